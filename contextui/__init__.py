@@ -1,0 +1,1 @@
+"""A project's memory, for its developers and their coding agents."""

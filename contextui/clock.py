@@ -1,0 +1,89 @@
+"""Time. Moments and durations are whole microseconds; moments count from the Unix epoch."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+
+from contextui.errors import BadInput
+
+Clock = Callable[[], int]
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+NEVER = 0
+"""The lifetime of what does not expire."""
+
+_UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_LONGEST = 100 * _UNITS["y"]
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def system_clock() -> int:
+    return time.time_ns() // 1000
+
+
+def to_datetime(moment: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=moment)
+
+
+def to_moment(when: datetime) -> int:
+    """A time without a zone is local."""
+    return (when.astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def parse_duration(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([ywdhms])", text.strip().lower())
+    duration = int(float(match[1]) * _UNITS[match[2]]) if match else 0
+    if not 0 < duration <= _LONGEST:
+        raise BadInput(f"“{text}” is not a duration. Write one such as 90s, 30m, 2h, 7d or 4w, up to 100y.")
+    return duration
+
+
+def parse_lifetime(text: str) -> int:
+    return NEVER if text.strip().lower() == "never" else parse_duration(text)
+
+
+def parse_moment(text: str, now: int) -> int:
+    """Read `today`, `yesterday`, a duration ago or an ISO date, all in local time."""
+    days_back = {"today": 0, "yesterday": 1}.get(text.lower())
+    if days_back is not None:
+        day = local_date(now) - timedelta(days=days_back)
+        return to_moment(datetime.combine(day, datetime.min.time()))
+    try:
+        return now - parse_duration(text) if text[-2:-1].isdigit() and text[-1] in _UNITS else _iso(text)
+    except (BadInput, ValueError, OverflowError, OSError):
+        raise BadInput(f"“{text}” is not a time. Write today, yesterday, 2h, 7d or 2026-03-01.") from None
+
+
+def _iso(text: str) -> int:
+    return to_moment(datetime.fromisoformat(text))
+
+
+def local_date(moment: int) -> date:
+    return to_datetime(moment).astimezone().date()
+
+
+def local_time(when: datetime) -> str:
+    return when.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def exact_lifetime(lifetime: int) -> str:
+    """The text that `parse_lifetime` reads back."""
+    if lifetime == NEVER:
+        return "never"
+    unit = next((unit for unit in "dhm" if lifetime % _UNITS[unit] == 0), "s")
+    return f"{lifetime / _UNITS[unit]:.15g}{unit}"
+
+
+def rough_duration(duration: int) -> str:
+    """In its largest unit, such as `3h`."""
+    unit = next((unit for unit in "ydhm" if duration >= _UNITS[unit]), "s")
+    return f"{max(duration, 0) // _UNITS[unit]}{unit}"
+
+
+def age(when: datetime, now: int) -> str:
+    elapsed = now - to_moment(when)
+    return "now" if elapsed < MINUTE else rough_duration(elapsed)

@@ -1,0 +1,1 @@
+"""Moving records in from other formats."""

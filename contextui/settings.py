@@ -1,0 +1,166 @@
+"""Where contextui keeps its files, and `config.toml`."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from contextui.clock import parse_duration, parse_lifetime
+from contextui.errors import BadInput, ContextuiError
+from contextui.text import did_you_mean, quoted
+from contextui.vocabulary import DEFAULT_LIFETIMES
+
+Value = str | int | bool
+KEYS = "keys."
+"""The prefix of key bindings, whose names only the app knows."""
+
+
+class Setting(NamedTuple):
+    default: Value
+    help: str
+    check: Callable[[str], object] | None = None
+
+
+SETTINGS = {
+    "theme": Setting("contextui-dark", "The app's colour theme."),
+    "ascii": Setting(False, "Draw the app's markers and borders in plain ASCII."),
+    "editor": Setting("", "The editor command. When empty, $VISUAL, then $EDITOR."),
+    "mask_secrets": Setting(True, "Mask tokens, private keys and passwords before they are stored."),
+    "claims.ttl": Setting("2h", "How long a claim outlasts its holder's last write.", parse_duration),
+    "threads.stale_after": Setting("14d", "Time untouched before a thread can go stale.", parse_duration),
+    "threads.stale_saves": Setting(8, "Later saves before a thread can go stale."),
+    "threads.watch_for": Setting("3d", "Time after which a watch expires.", parse_duration),
+    "threads.watch_saves": Setting(15, "Later saves on its branch after which a watch expires."),
+    **{
+        f"lifetimes.{kind}": Setting(lifetime, f"The lifetime of notes of kind {kind}.", parse_lifetime)
+        for kind, lifetime in DEFAULT_LIFETIMES.items()
+    },
+}
+
+
+def default_home() -> Path:
+    if home := os.environ.get("CONTEXTUI_HOME"):
+        return Path(home).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("contextui", appauthor=False)
+
+
+class Settings:
+    """The settings in one home folder. The file is read when the first of them is asked for."""
+
+    def __init__(self, home: Path) -> None:
+        self.path = home / "config.toml"
+        self._chosen: dict[str, Value] | None = None
+
+    def __getitem__(self, name: str) -> Any:
+        return self.chosen[name] if name in self.chosen else _setting(name).default
+
+    @property
+    def chosen(self) -> dict[str, Value]:
+        """What the file sets."""
+        if self._chosen is None:
+            self._chosen = self._load()
+        return self._chosen
+
+    @property
+    def keymap(self) -> dict[str, str]:
+        chosen = self.chosen.items()
+        return {name.removeprefix(KEYS): str(keys) for name, keys in chosen if name.startswith(KEYS)}
+
+    def set(self, name: str, text: str) -> None:
+        self._rewrite(name, _checked(name, _from_text(text, _setting(name).default)))
+
+    def unset(self, name: str) -> None:
+        if not self._rewrite(name, None):
+            _setting(name)
+
+    def _load(self) -> dict[str, Value]:
+        source = self._source()
+        if not source:
+            return {}
+        import tomllib
+
+        try:
+            return {name: _checked(name, value) for name, value in _flatten(tomllib.loads(source))}
+        except (tomllib.TOMLDecodeError, BadInput) as error:
+            raise self._broken(error) from None
+
+    def _source(self) -> str:
+        try:
+            return self.path.read_text(encoding="utf-8-sig")
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        except (OSError, UnicodeDecodeError) as error:
+            raise self._broken(error) from None
+
+    def _broken(self, error: Exception) -> BadInput:
+        return BadInput(f"Cannot use {self.path}: {str(error).rstrip('.')}. Mend the file or delete it.")
+
+    def _rewrite(self, name: str, value: Value | None) -> bool:
+        """Change one setting, keeping the user's comments. Say whether it was set before."""
+        import tomlkit
+
+        try:
+            document = tomlkit.parse(self._source())
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise self._broken(error) from None
+        section, _, key = name.rpartition(".")
+        table = document.setdefault(section, tomlkit.table()) if section else document
+        if not isinstance(table, dict):
+            raise self._broken(ValueError(f"{section} must be a table"))
+        was_set = key in table
+        if value is not None:
+            table[key] = value
+        elif was_set:
+            del table[key]
+        else:
+            return False
+        self._save(tomlkit.dumps(document))
+        return was_set
+
+    def _save(self, source: str) -> None:
+        target = self.path.resolve()  # It may be a link into a dotfiles repository.
+        draft = target.with_suffix(f".{os.getpid()}.tmp")
+        try:
+            target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_text(source, encoding="utf-8")
+            draft.replace(target)
+        except OSError as error:
+            raise ContextuiError(f"Cannot write {self.path}: {error.strerror}. Check its folder.") from None
+        self._chosen = None
+
+
+def _setting(name: str) -> Setting:
+    if name.startswith(KEYS):
+        return Setting("", "A key binding.")
+    if name not in SETTINGS:
+        hint = did_you_mean(name, SETTINGS) or " `contextui config list` shows them all."
+        raise BadInput(f"There is no setting {quoted(name)}.{hint}")
+    return SETTINGS[name]
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _from_text(text: str, like: Value) -> Value:
+    if isinstance(like, bool):
+        return {"true": True, "false": False}.get(text.lower(), text)
+    return int(text) if isinstance(like, int) and text.isdecimal() and len(text) < 10 else text
+
+
+def _checked(name: str, value: Any) -> Value:
+    setting = _setting(name)
+    expected = type(setting.default)
+    if type(value) is not expected or (type(value) is int and value < 1):
+        wanted = {bool: "true or false", int: "a whole number from 1 up", str: "text in quotes"}[expected]
+        raise BadInput(f"{name} must be {wanted}, not {quoted(str(value))}.")
+    checked: Value = value
+    if setting.check:
+        setting.check(str(checked))
+    return checked

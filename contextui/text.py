@@ -1,0 +1,64 @@
+"""Users' text: comparing it, shortening it, and showing it without obeying it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_MARKERS = re.compile(r"(?:#{1,6}\s+|>\s*|(?:[-*+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?)*")
+_BOLD_OPENING = re.compile(r"^\*\*([^*]+)\*\*")
+_LINE = re.compile(r"\S[^\r\n]*")
+_LEAD_LENGTH = 500
+
+_CONTROLS = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\n\t"}
+_CONTROLS[0x7F] = "␡"
+_CONTROLS |= {code: f"<U+{code:04X}>" for code in (*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))}
+_ONE_LINE = _CONTROLS | {ord("\n"): " ", ord("\t"): " "}
+
+
+def fold(text: str) -> str:
+    """The form in which two texts are the same: letter case and spacing aside."""
+    return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
+
+
+def lead(markdown: str) -> str:
+    """The first line, less its Markdown markers."""
+    for match in _LINE.finditer(markdown):
+        line = match[0][: 2 * _LEAD_LENGTH].rstrip()
+        if not line.startswith(("```", "~~~")):
+            bare = _BOLD_OPENING.sub(r"\1", _MARKERS.sub("", line, count=1))
+            return (bare or line)[:_LEAD_LENGTH]
+    return markdown.strip()[:3]
+
+
+def visible(text: str) -> str:
+    """Replace what would command a terminal or reorder a line with a sign for it."""
+    return text.replace("\r\n", "\n").translate(_CONTROLS)
+
+
+def visible_line(text: str) -> str:
+    return text.replace("\r\n", "\n").translate(_ONE_LINE)
+
+
+def shorten(text: str, length: int = 60) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def quoted(text: str) -> str:
+    return f"“{shorten(' '.join(text.split()))}”"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:
+    """The choices that `word` may be a misspelling of, likeliest first."""
+    from rapidfuzz import fuzz, process
+
+    found = process.extract(word, list(choices), scorer=fuzz.ratio, processor=str.casefold, limit=limit)
+    return [choice for choice, score, _ in found if score >= 60]
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing."""
+    return "".join(f" Did you mean {choice}?" for choice in nearest(word, choices))

@@ -1,0 +1,65 @@
+"""The words that records are described with, and the limits on their size."""
+
+from collections.abc import Collection
+
+from contextui.errors import BadInput
+from contextui.text import did_you_mean, quoted
+
+RECORDS = ("note", "thread", "plan", "issue", "checkpoint")
+
+DEFAULT_LIFETIMES = {
+    "note": "never",
+    "decision": "never",
+    "fact": "never",
+    "command": "never",
+    "config": "never",
+    "progress": "never",
+    "trace": "never",
+    "error": "30d",
+    "reminder": "14d",
+    "scratch": "1d",
+}
+NOTE_KINDS = tuple(DEFAULT_LIFETIMES)
+SCOPES = ("project", "session")
+ACTION_TYPES = ("conversation", "research", "decision", "file_edit", "tool_use")
+PRIORITIES = ("critical", "high", "normal", "low", "lowest")
+NORMAL = PRIORITIES.index("normal")
+
+THREAD_KINDS = ("open", "watch")
+THREAD_STATES = ("live", "stale", "expired-watch", "archived", "closed")
+PLAN_STATUSES = ("draft", "active", "completed", "cancelled")
+ISSUE_TYPES = ("task", "bug", "feature", "epic", "chore")
+ISSUE_STATUSES = ("backlog", "open", "in_progress", "blocked", "deferred", "closed")
+ISSUE_LINKS = ("blocked_by", "related", "discovered_from", "duplicate_of")
+SESSION_STATUSES = ("active", "paused", "completed")
+
+TEMPLATES = {
+    "decision": "Choice: \n\nRationale: \n\nTrade-offs: \n\nRejected: ",
+    "error": "Problem: \n\nCause: \n\nFix: ",
+    "progress": "Done: \n\nNext: ",
+    "fact": "Fact: \n\nSource: ",
+    "command": "Purpose: \n\nCommand: ",
+}
+
+MAX_BODY_BYTES = 1_000_000
+MAX_TITLE_LENGTH = 500
+MAX_TAGS = 100
+MAX_DEPTH = 50
+MAX_IMPORT_BYTES = 1_000_000_000
+
+
+def choose(what: str, word: str, choices: Collection[str]) -> str:
+    """The choice that `word` names, whatever its letter case and whichever of `-`, `_` and space it uses."""
+    spelling = word.strip().lower().replace("-", "_").replace(" ", "_")
+    for choice in choices:
+        if choice.replace("-", "_") == spelling:
+            return choice
+    raise BadInput(f"Unknown {what} {quoted(word)}. Use one of: {', '.join(choices)}.{did_you_mean(word, choices)}")
+
+
+def priority_rank(word: str) -> int:
+    """0 for `critical` or `P0`, up to 4 for `lowest` or `P4`."""
+    numbered = [f"p{rank}" for rank in range(len(PRIORITIES))]
+    if word.strip().lower() in numbered:
+        return numbered.index(word.strip().lower())
+    return PRIORITIES.index(choose("priority", word, PRIORITIES))
