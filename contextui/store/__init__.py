@@ -1,0 +1,1 @@
+"""The SQLite store: its tables, its journal and its word index."""

@@ -1,0 +1,173 @@
+"""The journal: the one write path, and reading history back.
+
+A record is the fold of its changes in clock order, so the tables are a function of the set of operations.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from contextui.store import erasure, records, replica, words
+from contextui.store.database import Store
+from contextui.store.records import Fields, State
+
+FORMAT = 1
+
+
+class Origin(NamedTuple):
+    """Who writes, and from where."""
+
+    project: str
+    actor: str
+    instance: str
+    session: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+
+
+class Entry(NamedTuple):
+    """One change to one record."""
+
+    operation: str
+    replaces: str
+    fields: Fields
+
+
+class Transaction:
+    """One operation in the making. Its writes reach the tables at once, so later rules can see them."""
+
+    def __init__(self, store: Store, origin: Origin, verb: str) -> None:
+        self.store = store
+        self.origin = origin
+        self.verb = verb
+        self.reverts: str | None = None
+        self.uid = store.new_uid()
+        self.now = store.clock()
+        self._before: dict[str, State] = {}
+        self._after: dict[str, State] = {}
+        self._changes: dict[str, Fields] = {}
+
+    @property
+    def changed(self) -> list[State]:
+        return list(self._after.values())
+
+    def create(self, uid: str, fields: Mapping[str, Any]) -> State:
+        return self._write(State(None, uid, self.origin.project, "", {}), {"created_at": self.now, **fields})
+
+    def update(self, uid: str, fields: Mapping[str, Any]) -> State:
+        """Set fields; None removes one. Those that already have the value are not journaled."""
+        state = self._after.get(uid) or records.get(self.store, uid)
+        if state is None:
+            raise LookupError(uid)
+        return self._write(state, fields)
+
+    def erase(self, uid: str) -> None:
+        """Purge a record: only its ids and times stay, in the tables and in every change to it."""
+        state = self.update(uid, {"gone": "purged"})
+        self.update(uid, {name: None for name in state.fields if name not in erasure.KEPT_FIELDS})
+        self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in erasure.KEPT_FIELDS}
+        erasure.blank(self.store, uid)
+
+    def _write(self, state: State, fields: Mapping[str, Any]) -> State:
+        change = {name: value for name, value in fields.items() if state.fields.get(name) != value}
+        if not change:
+            return state
+        journaled = self._changes.setdefault(state.uid, {})
+        if "updated_at" not in fields and not journaled:
+            change["updated_at"] = self.now
+        journaled |= change
+        self._before.setdefault(state.uid, state)
+        after = state._replace(heads=self.uid, fields=records.merged(state.fields, change))
+        after = self._after[state.uid] = records.write(self.store, after, change)
+        return after
+
+    def _append(self) -> None:
+        store, origin = self.store, self.origin
+        own = replica.for_writing(store)
+        clock = max(self.now, (store.value("SELECT max(clock) FROM operation") or 0) + 1)
+        sequence = store.value(
+            "SELECT coalesce(max(sequence), 0) + 1 FROM operation WHERE project = ? AND replica = ?",
+            [origin.project, own],
+        )
+        store.run(
+            'INSERT INTO operation (project, actor, instance, session, branch, "commit", uid, replica, '
+            f"sequence, clock, at, verb, reverts, format) VALUES ({', '.join('?' * 14)})",
+            [*origin, self.uid, own, sequence, clock, self.now, self.verb, self.reverts, FORMAT],
+        )
+        store.run_many(
+            "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)",
+            (
+                (self.uid, uid, clock, self._before[uid].heads, records.encode(change))
+                for uid, change in self._changes.items()
+            ),
+        )
+        words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
+
+
+@contextmanager
+def transaction(store: Store, origin: Origin, verb: str) -> Iterator[Transaction]:
+    """Journal what the block writes as one operation; none if it changes nothing and reverts nothing."""
+    with store.writing():
+        current = Transaction(store, origin, verb)
+        yield current
+        if current._changes or current.reverts:
+            current._append()
+
+
+def histories(store: Store, uids: Iterable[str]) -> dict[str, list[Entry]]:
+    """Each record's changes, oldest first."""
+    found: dict[str, list[Entry]] = {}
+    rows = store.run(
+        "SELECT record, operation, replaces, fields FROM change "
+        "WHERE record IN (SELECT value FROM json_each(?)) ORDER BY record, clock, operation",
+        [json.dumps(list(uids))],
+    )
+    for uid, operation, replaces, fields in rows:
+        found.setdefault(uid, []).append(Entry(operation, replaces, json.loads(fields)))
+    return found
+
+
+def changed_by(store: Store, operation: str, limit: int = -1) -> list[str]:
+    """The uids of the records that an operation changed."""
+    return store.column("SELECT record FROM change WHERE operation = ? ORDER BY n LIMIT ?", [operation, limit])
+
+
+def fields_at(history: list[Entry], heads: str) -> Fields:
+    """A record as it was when `heads` were its heads. Changes that arrived later play no part."""
+    wanted = set(heads.split())
+    lineage = []
+    for entry in reversed(history):
+        if entry.operation in wanted:
+            wanted.update(entry.replaces.split())
+            lineage.append(entry)
+    return fold(reversed(lineage))
+
+
+def fold(entries: Iterable[Entry]) -> Fields:
+    fields: Fields = {}
+    for entry in entries:
+        fields |= entry.fields
+    return records.merged(fields, {})
+
+
+def rebuild(store: Store) -> None:
+    """Make the record tables and the word index anew from the journal alone."""
+    with store.writing():
+        for table in ("record", "link", "stems", "spellings"):
+            store.run(f"DELETE FROM {table}")
+        projects: dict[str, str] = dict(
+            store.run(
+                "SELECT record, project FROM change JOIN operation ON operation.uid = change.operation "
+                "WHERE replaces = '' ORDER BY change.n"
+            )
+        )
+        by_record = histories(store, projects)
+        states = []
+        for uid, project in projects.items():
+            history = by_record[uid]
+            replaced = {head for entry in history for head in entry.replaces.split()}
+            heads = " ".join(sorted(entry.operation for entry in history if entry.operation not in replaced))
+            fields = fold(history)
+            states.append(records.write(store, State(None, uid, project, heads, fields), fields))
+        words.index(store, states)

@@ -1,0 +1,70 @@
+"""The schema, as numbered steps. A released step is never edited; a change is a new step."""
+
+_FIRST = """
+CREATE TABLE operation (
+    n INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, project TEXT NOT NULL, replica TEXT NOT NULL,
+    sequence INTEGER NOT NULL, clock INTEGER NOT NULL, at INTEGER NOT NULL, actor TEXT NOT NULL,
+    instance TEXT NOT NULL, session TEXT, branch TEXT, "commit" TEXT, verb TEXT NOT NULL, reverts TEXT,
+    format INTEGER NOT NULL
+);
+CREATE INDEX operation_arrival ON operation (project);
+CREATE INDEX operation_sequence ON operation (project, replica, sequence);
+CREATE INDEX operation_clock ON operation (clock);
+CREATE INDEX operation_instance ON operation (project, instance);
+CREATE INDEX operation_verb ON operation (project, verb, at);
+CREATE INDEX operation_reverts ON operation (reverts) WHERE reverts IS NOT NULL;
+
+CREATE TABLE change (
+    n INTEGER PRIMARY KEY, operation TEXT NOT NULL, record TEXT NOT NULL, clock INTEGER NOT NULL,
+    replaces TEXT NOT NULL, fields TEXT NOT NULL
+);
+CREATE INDEX change_operation ON change (operation);
+CREATE INDEX change_record ON change (record, clock);
+
+CREATE TABLE record (
+    n INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, project TEXT NOT NULL, heads TEXT NOT NULL, name TEXT,
+    digest TEXT, record TEXT, handle TEXT COLLATE NOCASE, external_id TEXT COLLATE NOCASE, key TEXT,
+    namespace TEXT, scope TEXT, kind TEXT, status TEXT, priority INTEGER, pinned INTEGER, ttl INTEGER,
+    parent TEXT, plan TEXT, position REAL, superseded_by TEXT, caused_by TEXT, actor TEXT, session TEXT,
+    branch TEXT, "commit" TEXT, created_at INTEGER, updated_at INTEGER, touched_at INTEGER,
+    deleted_at INTEGER, gone TEXT, title TEXT, extra TEXT, body TEXT
+);
+CREATE INDEX record_listing ON record (
+    project, record, deleted_at, touched_at, kind, status, priority, pinned, ttl, superseded_by, uid
+);
+CREATE INDEX record_projects ON record (record) WHERE record = 'project';
+CREATE INDEX record_handle ON record (handle);
+CREATE INDEX record_name ON record (name) WHERE name IS NOT NULL;
+CREATE INDEX record_digest ON record (digest) WHERE digest IS NOT NULL;
+CREATE INDEX record_external_id ON record (external_id) WHERE external_id IS NOT NULL;
+CREATE INDEX record_parent ON record (parent) WHERE parent IS NOT NULL;
+CREATE INDEX record_plan ON record (plan) WHERE plan IS NOT NULL;
+CREATE INDEX record_scope ON record (scope) WHERE scope IS NOT NULL;
+CREATE INDEX record_superseded_by ON record (superseded_by) WHERE superseded_by IS NOT NULL;
+CREATE INDEX record_caused_by ON record (caused_by) WHERE caused_by IS NOT NULL;
+
+CREATE TABLE link (
+    source TEXT NOT NULL, kind TEXT NOT NULL, target TEXT NOT NULL, value TEXT NOT NULL,
+    PRIMARY KEY (source, kind, target)
+) WITHOUT ROWID;
+CREATE INDEX link_target ON link (kind, target);
+
+CREATE VIRTUAL TABLE stems USING fts5 (
+    title, body, content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2'
+);
+CREATE VIRTUAL TABLE spellings USING fts5 (
+    text, content = '', contentless_delete = 1, detail = none, tokenize = 'unicode61 remove_diacritics 2'
+);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab (spellings, row);
+
+CREATE TABLE claim (
+    project TEXT NOT NULL, subject TEXT NOT NULL, text TEXT, actor TEXT NOT NULL, instance TEXT NOT NULL,
+    ttl INTEGER NOT NULL, expires_at INTEGER NOT NULL, PRIMARY KEY (project, subject)
+) WITHOUT ROWID;
+CREATE TABLE drift (note TEXT NOT NULL, worktree TEXT NOT NULL, PRIMARY KEY (note, worktree)) WITHOUT ROWID;
+CREATE TABLE folder (path TEXT PRIMARY KEY, token TEXT, project TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+"""
+
+MIGRATIONS = [_FIRST]
+"""The store's `user_version` is the number of these that it has been through."""

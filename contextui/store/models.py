@@ -1,0 +1,125 @@
+"""The tables. Models are bound to no database: a `Store` runs each query against its own."""
+
+from peewee import AutoField, CompositeKey, FloatField, IntegerField, Model, TextField
+
+
+class Operation(Model):
+    """One action by one actor."""
+
+    n = AutoField()  # The order of arrival in this store. It never leaves the store.
+    uid = TextField()
+    project = TextField()
+    replica = TextField()
+    sequence = IntegerField()
+    clock = IntegerField()
+    at = IntegerField()
+    actor = TextField()
+    instance = TextField()
+    session = TextField(null=True)
+    branch = TextField(null=True)
+    commit = TextField(null=True)
+    verb = TextField()
+    reverts = TextField(null=True)
+    format = IntegerField()
+
+
+class Change(Model):
+    """What one operation did to one record."""
+
+    n = AutoField()
+    operation = TextField()
+    record = TextField()
+    clock = IntegerField()
+    replaces = TextField()  # The record's heads before this change.
+    fields = TextField()
+
+
+class Record(Model):
+    """The present state of a record of any sort. Fields that no query needs are JSON in `extra`."""
+
+    n = AutoField()
+    uid = TextField()
+    project = TextField()
+    heads = TextField()  # The operations of the changes that nothing has replaced, joined by spaces.
+    name = TextField(null=True)  # The folded key or title.
+    digest = TextField(null=True)  # A hash of a note's folded body.
+    record = TextField()
+    handle = TextField(null=True)
+    external_id = TextField(null=True)
+    key = TextField(null=True)
+    namespace = TextField(null=True)
+    scope = TextField(null=True)
+    kind = TextField(null=True)
+    status = TextField(null=True)
+    priority = IntegerField(null=True)
+    pinned = IntegerField(null=True)
+    ttl = IntegerField(null=True)
+    parent = TextField(null=True)
+    plan = TextField(null=True)
+    position = FloatField(null=True)
+    superseded_by = TextField(null=True)
+    caused_by = TextField(null=True)
+    actor = TextField(null=True)
+    session = TextField(null=True)
+    branch = TextField(null=True)
+    commit = TextField(null=True)
+    created_at = IntegerField(null=True)
+    updated_at = IntegerField(null=True)
+    touched_at = IntegerField(null=True)  # What lists are ordered by, and lifetimes and decay count from.
+    deleted_at = IntegerField(null=True)
+    gone = TextField(null=True)  # Why a deleted record cannot be revived: `purged` or `unmade`.
+    title = TextField(null=True)
+    extra = TextField(null=True)
+    body = TextField(null=True)
+
+
+class Link(Model):
+    """A field named `kind:target`: a tag, a cited file, a link to a record, a note in a checkpoint."""
+
+    source = TextField()
+    kind = TextField()
+    target = TextField()
+    value = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("source", "kind", "target")
+
+
+class Claim(Model):
+    """A lease on an issue, whose uid is the subject, or on free text. Not journaled."""
+
+    project = TextField()
+    subject = TextField()
+    text = TextField(null=True)
+    actor = TextField()
+    instance = TextField()
+    ttl = IntegerField()
+    expires_at = IntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("project", "subject")
+
+
+class Drift(Model):
+    """A note whose cited code differs in a worktree. Not journaled."""
+
+    note = TextField()
+    worktree = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("note", "worktree")
+
+
+class Folder(Model):
+    """A folder of this machine that belongs to a project. Not journaled."""
+
+    path = TextField(primary_key=True)
+    token = TextField(null=True)
+    project = TextField()
+
+
+class Local(Model):
+    """What this copy of the store remembers for itself. Not journaled."""
+
+    name = TextField(primary_key=True)
+    value = TextField()

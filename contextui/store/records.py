@@ -1,0 +1,127 @@
+"""Records as maps of fields, and how those maps are kept in the `record` and `link` tables."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from peewee import SQL, Node
+
+from contextui.store.database import Row, Store
+from contextui.store.models import Record
+from contextui.text import fold
+
+Fields = dict[str, Any]
+"""Field names and JSON values. In a change, None removes the field."""
+
+_BOOKKEEPING = ("n", "uid", "project", "heads", "name", "digest", "extra")
+COLUMNS = tuple(name for name in Record._meta.sorted_field_names if name not in _BOOKKEEPING)
+_COLUMN_SET = frozenset(COLUMNS)
+_QUOTED = ", ".join(f'"{name}"' for name in COLUMNS)
+_SELECT = f"SELECT n, uid, project, heads, extra, {_QUOTED} FROM record"
+_REPLACE = (
+    f"REPLACE INTO record (n, uid, project, heads, name, digest, extra, {_QUOTED}) "
+    f"VALUES ({', '.join('?' * (len(COLUMNS) + 7))})"
+)
+
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
+
+
+class State(NamedTuple):
+    """A record at one point of its history."""
+
+    n: int | None
+    uid: str
+    project: str
+    heads: str
+    fields: Fields
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.fields.get(name, default)
+
+    def members(self, kind: str) -> Fields:
+        """The targets and values of the fields named `kind:target`."""
+        prefix = f"{kind}:"
+        return {name[len(prefix) :]: value for name, value in self.fields.items() if name.startswith(prefix)}
+
+    @property
+    def record(self) -> str:
+        return str(self.fields.get("record"))
+
+    @property
+    def handle(self) -> str:
+        return str(self.fields.get("handle"))
+
+    @property
+    def live(self) -> bool:
+        return "deleted_at" not in self.fields
+
+
+def merged(fields: Fields, change: Mapping[str, Any]) -> Fields:
+    return {name: value for name, value in {**fields, **change}.items() if value is not None}
+
+
+def digest(body: str) -> str:
+    return hashlib.blake2b(fold(body).encode(), digest_size=12).hexdigest()
+
+
+def each(values: Iterable[object]) -> Node:
+    """The right side of an IN, for any number of values at the price of one parameter."""
+    return SQL("(SELECT value FROM json_each(?))", [json.dumps(list(values))])
+
+
+def get(store: Store, uid: str) -> State | None:
+    states = _states(store, store.run(f"{_SELECT} WHERE uid = ?", [uid]))
+    return states[0] if states else None
+
+
+def where(store: Store, column: str, *values: object, without: str = "") -> list[State]:
+    """The records, of any project, with one of `values` in an indexed column, less links of kind `without`."""
+    if len(values) == 1:
+        rows = store.run(f'{_SELECT} WHERE "{column}" = ?', values)
+    else:
+        rows = store.run(f'{_SELECT} WHERE "{column}" IN (SELECT value FROM json_each(?))', [json.dumps(values)])
+    return _states(store, rows, without)
+
+
+def linking_to(store: Store, kind: str, target: str) -> list[State]:
+    sources = store.column("SELECT source FROM link WHERE kind = ? AND target = ?", [kind, target])
+    return where(store, "uid", *sources) if sources else []
+
+
+def write(store: Store, state: State, change: Fields) -> State:
+    """Store `state`, which differs from what is stored by `change`."""
+    fields = state.fields
+    extra = {name: value for name, value in fields.items() if name not in _COLUMN_SET and ":" not in name}
+    name = fields.get("key") or fields.get("title")
+    body = fields.get("body") if state.record == "note" else None
+    derived = [name and fold(name), body and digest(body), encode(extra) if extra else None]
+    row = [state.n, state.uid, state.project, state.heads, *derived, *map(fields.get, COLUMNS)]
+    store.run(_REPLACE, row)
+    n = state.n or store.value("SELECT last_insert_rowid()")
+    if links := [(*name.split(":", 1), value) for name, value in change.items() if ":" in name]:
+        store.run_many(
+            "DELETE FROM link WHERE source = ? AND kind = ? AND target = ?",
+            ((state.uid, kind, target) for kind, target, value in links if value is None),
+        )
+        store.run_many(
+            "REPLACE INTO link VALUES (?, ?, ?, ?)",
+            ((state.uid, kind, target, encode(value)) for kind, target, value in links if value is not None),
+        )
+    return state._replace(n=n)
+
+
+def _states(store: Store, rows: Sequence[Row], without: str = "") -> list[State]:
+    states = {}
+    for n, uid, project, heads, extra, *values in rows:
+        fields = {name: value for name, value in zip(COLUMNS, values, strict=True) if value is not None}
+        states[uid] = State(n, uid, project, heads, fields | json.loads(extra) if extra else fields)
+    if states:
+        links = store.run(
+            "SELECT source, kind, target, value FROM link "
+            "WHERE source IN (SELECT value FROM json_each(?)) AND kind != ?",
+            [json.dumps(list(states)), without],
+        )
+        for source, kind, target, value in links:
+            states[source].fields[f"{kind}:{target}"] = json.loads(value)
+    return list(states.values())
