@@ -1,0 +1,1 @@
+"""The rules, one module a noun. Every function takes the `Workspace` that it acts in."""

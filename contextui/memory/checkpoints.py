@@ -1,0 +1,221 @@
+"""Checkpoints: freezing notes, and reading and comparing what was frozen."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from contextui.clock import SECOND
+from contextui.errors import BadInput, NotFound
+from contextui.git import worktree
+from contextui.memory import derived, fields, filters, frozen, loading, query, references, threads, trees
+from contextui.memory.differences import RecordChange, difference
+from contextui.memory.frozen import HOLDS
+from contextui.memory.items import Checkpoint, Item, Note
+from contextui.memory.loading import Listing
+from contextui.memory.workspace import Workspace, create
+from contextui.store import records
+from contextui.store.models import Record
+from contextui.store.records import Fields, State
+from contextui.text import fold, quoted
+
+_DRAFTED_LINES = 10
+# A split's source and parts share their time; the source comes first.
+_NEWEST = (Record.touched_at.desc(), Record.n)
+
+
+def create_checkpoint(
+    space: Workspace,
+    name: str,
+    *,
+    notes: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    keys: Sequence[str] = (),
+    filter: str = "",
+    status: str | None = None,
+    summary: str | None = None,
+    decisions: str | None = None,
+    remaining: Sequence[str] = (),
+    remarks: str | None = None,
+) -> Checkpoint:
+    """Freeze the notes named and those selected; by default the session's, or else the project's.
+
+    Sections that are not given are drafted from the notes, plans and threads.
+    """
+    values = {"name": name, "status": status or "in-progress", "summary": summary, "decisions": decisions}
+    given = fields.clean(space, "checkpoint", {**values, "remarks": remarks})
+    work = [line for text in remaining if (line := fields.line(space, "remaining item", text))]
+    selection = selection_text(space, tags=tags, kinds=kinds, keys=keys, filter=filter)
+    if root := space.location.root:
+        given["git"] = fields.masked_json(space, "git state", asdict(worktree.read_state(root)))
+    with space.action("checkpoint.create") as action:
+        session = space.session()
+        if not selection and not notes and session:
+            selection = f"session:{session.handle}"
+        held = {note.uid: note for note in references.resolve_all(space, notes, "note")}
+        if selection or not notes:
+            matches = Listing.of(space, Note, filters.matching(space, "note", filters.read(space, selection)))
+            held |= {note.uid: note for note in records.where(space.store, "uid", *matches.uids)}
+            given["selection"] = [selection]
+        if not held:
+            space.notice(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
+        plans = [tree for tree in trees.roots(space) if tree.status == "active"]
+        given |= holding(held.values()) | _continuity(space, action.now, session)
+        given |= {"remaining": work or _open_work(space, plans), "plans": [plan.uid for plan in plans]}
+        checkpoint = create(action, "checkpoint", given)
+    return loading.load(space, Checkpoint, checkpoint.uid)
+
+
+def selection_text(
+    space: Workspace,
+    *,
+    tags: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    keys: Sequence[str] = (),
+    filter: str = "",
+) -> str:
+    """One filter for all these. Several tags, kinds or keys mean any of them."""
+    any_kind = [kind for text in kinds for kind in text.split(",")]
+    parts = [
+        query.either("tag", fields.tags(space, tags)),
+        query.either("kind", any_kind),
+        query.either("key", keys),
+    ]
+    return " ".join(part for part in (*parts, filter.strip()) if part)
+
+
+def holding(notes: Iterable[State]) -> Fields:
+    """The fields of a checkpoint of these notes, with the sections that are drafted from them."""
+    newest = sorted(notes, key=lambda note: (note.get("touched_at"), note.uid), reverse=True)
+    current = [note for note in newest if not note.get("superseded_by") and note.get("kind") != "trace"]
+
+    def quotes(chosen: list[State], limit: int = _DRAFTED_LINES) -> list[frozen.Line]:
+        return [frozen.quote(note) for note in chosen[:limit]]
+
+    def of_kind(*kinds: str) -> list[State]:
+        return [note for note in current if note.get("kind") in kinds]
+
+    dead_ends = [note for note in current if note.get("what_failed") and note.get("kind") != "decision"]
+    warnings = list({note.uid: note for note in dead_ends + of_kind("error", "reminder")}.values())
+    return {
+        **{f"{HOLDS}:{note.uid}": note.heads for note in newest},
+        "drafted_summary": quotes(of_kind("progress") or current, 1),
+        "drafted_decisions": quotes(of_kind("decision")),
+        "drafted_remarks": quotes(warnings),
+    }
+
+
+def listing(space: Workspace, filter: str = "") -> Listing[Checkpoint]:
+    condition = filters.matching(space, "checkpoint", filters.read(space, filter))
+    return Listing.of(space, Checkpoint, condition, *_NEWEST)
+
+
+def find(space: Workspace, reference: str | None = None) -> State:
+    """For reading: by name, fragment or number in the list. By default this branch's newest, else any."""
+    if reference is None:
+        on_branch = derived.live(space, "checkpoint") & (Record.branch >> space.location.branch)
+        uids = Listing.of(space, Checkpoint, on_branch, *_NEWEST).uids or listing(space).uids
+        if not uids:
+            raise NotFound("There is no checkpoint yet. `contextui checkpoint create NAME` makes one.")
+        reference = uids[0]
+    elif reference.isdecimal() and len(reference) < 6:
+        uids = listing(space).uids
+        if 0 < int(reference) <= len(uids):
+            reference = uids[int(reference) - 1]
+        else:
+            return references.resolve(space, reference, "checkpoint")
+    return references.resolve(space, reference, "checkpoint", fragment=True)
+
+
+def show(space: Workspace, reference: str) -> Checkpoint:
+    return loading.load(space, Checkpoint, find(space, reference).uid)
+
+
+def held_notes(space: Workspace, reference: str, limit: int | None = None) -> list[Note]:
+    """A checkpoint's notes as they were frozen, newest first."""
+    checkpoint = references.resolve(space, reference, "checkpoint", fragment=True, deleted=True)
+    return loading.describe(space, Note, frozen.held_notes(space.store, checkpoint)[:limit])
+
+
+def add(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
+    """Freeze more notes, as they are now. One that it holds already is frozen anew."""
+    with space.action("checkpoint.add") as action:
+        checkpoint = references.resolve(space, reference, "checkpoint")
+        held = {note.uid: note for note in frozen.held_notes(space.store, checkpoint)}
+        held |= {note.uid: note for note in references.resolve_all(space, notes, "note")}
+        action.update(checkpoint.uid, holding(held.values()))
+    return loading.load(space, Checkpoint, checkpoint.uid)
+
+
+def remove(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
+    with space.action("checkpoint.remove") as action:
+        checkpoint = references.resolve(space, reference, "checkpoint")
+        held = {note.uid: note for note in frozen.held_notes(space.store, checkpoint)}
+        dropped: Fields = {}
+        for note in references.resolve_all(space, notes, "note", deleted=True):
+            if held.pop(note.uid, None) is None:
+                raise BadInput(f"{quoted(checkpoint.get('title'))} does not hold {references.mention(note)}.")
+            dropped[f"{HOLDS}:{note.uid}"] = None
+        action.update(checkpoint.uid, dropped | holding(held.values()))
+    return loading.load(space, Checkpoint, checkpoint.uid)
+
+
+def diff(space: Workspace, reference: str, other: str | None = None) -> list[RecordChange]:
+    """From a checkpoint to another, or to the present: its notes now, and the newer ones that it would select."""
+    checkpoint = find(space, reference)
+    before = {note.uid: note.fields for note in frozen.held_notes(space.store, checkpoint)}
+    if other is None:
+        later = records.where(space.store, "uid", *before) + newer_notes(space, checkpoint)
+    else:
+        later = frozen.held_notes(space.store, find(space, other))
+    after = {note.uid: note.fields for note in later}
+    changes = (difference(space, before.get(uid, {}), after.get(uid, {})) for uid in before | after)
+    return [change for change in changes if change.fields]
+
+
+def newer_notes(space: Workspace, checkpoint: State, narrowed_by: str = "") -> list[State]:
+    """The notes made since a checkpoint that its own selection covers. One of picked notes covers none."""
+    if (selection := checkpoint.get("selection")) is None:
+        return []
+    wanted = query.Query(tuple(term for text in (*selection, narrowed_by) for term in query.parse(text).terms))
+    condition = filters.matching(space, "note", wanted) & (Record.created_at > checkpoint.get("created_at"))
+    uids = [uid for uid in Listing.of(space, Note, condition).uids if f"{HOLDS}:{uid}" not in checkpoint.fields]
+    return [note for note in records.where(space.store, "uid", *uids) if note.live]
+
+
+def select(space: Workspace, held: Sequence[State], filter: str) -> list[State]:
+    """The frozen notes that match, either as they were frozen or, so that tagging afterwards works, as they are."""
+    chosen = list(held)
+    for term in filters.read(space, filter).terms:
+        among = Record.uid.in_(records.each(note.uid for note in chosen))
+        as_now = set(Listing.of(space, Note, among & filters.holds(space, term._replace(negated=False))).uids)
+        values = {fold(value) for value in term.values}
+        if term.field == "tag":
+            as_now |= {note.uid for note in chosen if values & {*note.members("tag")}}
+        elif term.field == "kind":
+            as_now |= {note.uid for note in chosen if note.get("kind") in values}
+        chosen = [note for note in chosen if (note.uid in as_now) != term.negated]
+    return chosen
+
+
+def _continuity(space: Workspace, now: int, session: State | None) -> Fields:
+    """The checkpoint before this one, and how long the work since then, or in this session, took."""
+    try:
+        previous = find(space)
+    except NotFound:
+        previous = None
+    start = session or previous
+    return {
+        "previous": previous and previous.uid,
+        "duration_seconds": start and (now - start.get("touched_at")) // SECOND,
+    }
+
+
+def _open_work(space: Workspace, plans: list[trees.Node]) -> list[frozen.Line]:
+    under_way = (
+        derived.live(space, "issue") & (Record.status != "closed") & (derived.issue_status(space) == "in_progress")
+    )
+    steps = [leaf.uid for plan in plans for leaf in plan.unfinished_leaves()]
+    work = list(dict.fromkeys(steps + Listing.of(space, Item, under_way).uids))[:_DRAFTED_LINES]
+    uids = work + threads.listing(space).uids[:_DRAFTED_LINES]
+    states = {state.uid: state for state in records.where(space.store, "uid", *uids)}
+    return [frozen.quote(states[uid]) for uid in uids]

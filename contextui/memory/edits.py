@@ -1,0 +1,146 @@
+"""What can be done to a record of any sort: editing, tagging and reverting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from peewee import SQL, fn
+
+from contextui.errors import BadInput, Conflict
+from contextui.memory import activity, fields, integrity, issues, loading, notes, references
+from contextui.memory.differences import field_label
+from contextui.memory.items import Item, Note
+from contextui.memory.references import mention
+from contextui.memory.workspace import Workspace, stamps
+from contextui.store import journal
+from contextui.store.journal import Transaction
+from contextui.store.models import Link, Record
+from contextui.store.records import Fields, State, merged
+
+_FROZEN_SECTIONS = frozenset(("summary", "decisions", "remarks"))
+
+
+def edit(
+    space: Workspace,
+    reference: str,
+    values: Mapping[str, Any] | None = None,
+    *,
+    append: str | None = None,
+    based_on: Item | None = None,
+) -> Item:
+    """Set fields, named as in `fields.FIELDS`, and `tags` and a note's `files`. An empty text clears one.
+
+    `append` adds a line to the record's main text, atomically. With `based_on`, the edit is refused
+    if one of its fields has changed since that item was loaded.
+    """
+    values = {name: value for name, value in (values or {}).items() if value is not None}
+    if not values and append is None:
+        raise BadInput("There is nothing to change. Give a field, or text to append.")
+    with space.action("edit") as action:
+        state = references.resolve(space, reference)
+        change = _change(space, state, values)
+        if append is not None:
+            change |= _appended(space, state, change, append)
+        if based_on:
+            _refuse_if_overtaken(space, state, based_on.version, change)
+        _apply(space, action, state, change)
+    return loading.load(space, Item, state.uid)
+
+
+def edit_all(space: Workspace, targets: Sequence[str], values: Mapping[str, Any]) -> list[Item]:
+    with space.action("edit"):
+        return [edit(space, target, values) for target in targets]
+
+
+def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
+    added, removed = fields.tags(space, add), fields.tags(space, remove)
+    if not added and not removed:
+        raise BadInput("Name a tag to add or to remove.")
+    with space.action("tag") as action:
+        states = references.resolve_all(space, targets)
+        for state in states:
+            action.update(state.uid, fields.retagged(state, added, removed))
+    return loading.load_all(space, Item, (state.uid for state in states))
+
+
+def tags_in_use(space: Workspace) -> dict[str, int]:
+    """Each tag with the number of records that have it, commonest first."""
+    tagged = Link.select(fn.min(fn.json_extract(Link.value, "$")), fn.count()).join(Record, "CROSS JOIN", on=None)
+    query = tagged.where(
+        Link.kind == "tag",
+        Record.uid == Link.source,
+        Record.project == space.project,
+        Record.deleted_at.is_null(),
+    )
+    return dict(space.store.run(query.group_by(Link.target).order_by(SQL("2 DESC"), Link.target)))
+
+
+def revert(space: Workspace, reference: str, operation: str) -> Item:
+    """Give a record the text, tags and settings that it had right after an operation in its history."""
+    with space.action("revert") as action:
+        state = references.resolve(space, reference)
+        history = journal.histories(space.store, [state.uid])[state.uid]
+        uid = activity.resolve(space, operation).uid
+        if not any(entry.operation == uid for entry in history):
+            raise BadInput(f"{operation} did not change {mention(state)}. `contextui history` lists those that did.")
+        then = state._replace(fields=journal.fields_at(history, uid))
+        change = {name: then.get(name) for name in map(fields.stored_name, fields.FIELDS[state.record])}
+        change |= fields.with_tags(state, then.members("tag").values())
+        _apply(space, action, state, change | notes.with_citations(state, then.members("cites")))
+    return loading.load(space, Item, state.uid)
+
+
+def _change(space: Workspace, state: State, values: dict[str, Any]) -> Fields:
+    if state.record == "checkpoint" and _FROZEN_SECTIONS & {*values}:
+        raise BadInput("A checkpoint's sections are frozen. Its name, status and tags can change.")
+    change: Fields = {}
+    if "tags" in values:
+        change |= fields.with_tags(state, fields.tags(space, values.pop("tags")))
+    if state.record == "note" and "files" in values:
+        change |= notes.with_citations(state, notes.citations(space, values.pop("files")))
+    # One pair of names serves every sort of record, whatever that sort calls them.
+    for general, own in {"issue": [("body", "description")], "checkpoint": [("title", "name")]}.get(state.record, []):
+        if general in values:
+            values[own] = values.pop(general)
+    return change | fields.clean(space, state.record, values)
+
+
+def _appended(space: Workspace, state: State, change: Fields, text: str) -> Fields:
+    if state.record == "checkpoint":
+        raise BadInput("A checkpoint's sections are frozen. Save a note, and add that to it.")
+    name = "answer" if state.record == "thread" else "body"
+    addition = fields.required(fields.long_text)(space, "text to append", text)
+    before = (state.fields | change).get(name) or ""
+    joined = before + ("\n" if before and not before.endswith("\n") else "") + addition
+    fields.check_size(name, joined)
+    return {name: joined}
+
+
+def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: Fields) -> None:
+    if state.heads == version:
+        return
+    history = journal.histories(space.store, [state.uid])[state.uid]
+    then = journal.fields_at(history, version)
+    for name, value in change.items():
+        if state.get(name) not in (then.get(name), value):
+            writer = activity.last_writer(space, history, name)
+            raise Conflict(
+                f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
+            )
+
+
+def _apply(space: Workspace, action: Transaction, state: State, change: Fields) -> None:
+    if state.record == "note":
+        change["namespace"] = notes.namespace(space, state, change)
+        if change.get("body", state.get("body")) != state.get("body"):
+            change |= stamps(action) | {"session": action.origin.session or state.get("session")}
+        elif any(change.get(name, state.get(name)) != state.get(name) for name in ("ttl", "kind", "pinned")):
+            change |= _lifetime_from_now(space, action, state, change)
+    if state.record == "issue" and "status" in change:
+        change = issues.status_change(space, action, state, change["status"]) | change
+    integrity.check(space.store, action.update(state.uid, change))
+
+
+def _lifetime_from_now(space: Workspace, action: Transaction, note: State, change: Fields) -> Fields:
+    """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
+    after = note._replace(fields=merged(note.fields, change))
+    return {"touched_at": action.now} if loading.describe(space, Note, [after])[0].expires_at else {}

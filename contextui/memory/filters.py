@@ -1,0 +1,158 @@
+"""Turning a parsed filter into SQL."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from peewee import OP, SQL, Case, Expression, NodeList, fn
+
+from contextui.clock import parse_moment
+from contextui.memory import derived, query, trees
+from contextui.memory.derived import Sql
+from contextui.memory.query import Query, Term
+from contextui.memory.workspace import Workspace
+from contextui.store import words
+from contextui.store.models import Link, Record
+from contextui.store.records import each
+from contextui.text import fold
+from contextui.vocabulary import PLAN_STATUSES, PRIORITIES
+
+
+def read(space: Workspace, text: str) -> Query:
+    """Parse a filter, and pass its hints on to the user."""
+    parsed = query.parse(text)
+    for hint in parsed.hints:
+        space.notice(f"{hint} It was taken as text.")
+    return parsed
+
+
+def matching(space: Workspace, record: str, wanted: Query) -> Sql:
+    """The project's records of one sort that match, less the hidden ones that the filter does not ask for."""
+    conditions = [derived.in_project(space, record), undeleted(wanted)]
+    if record == "note":
+        conditions.append(unexpired(space, wanted))
+        if not _asks_for_hidden(wanted):
+            conditions.append(Record.superseded_by.is_null())
+    return all_of([*conditions, *(holds(space, term) for term in wanted.terms)])
+
+
+def undeleted(wanted: Query) -> Sql:
+    return Record.gone.is_null() if wanted.mentions("is", "deleted") else Record.deleted_at.is_null()
+
+
+def unexpired(space: Workspace, wanted: Query) -> Sql:
+    if _asks_for_hidden(wanted):
+        return SQL("1")
+    return (Record.record != "note") | ~derived.is_expired(space)
+
+
+def holds(space: Workspace, term: Term) -> Sql:
+    if term.field is None:
+        condition = _has_text(term)
+    elif term.field == "id":
+        condition = Record.handle.in_(each(term.values)) | Record.external_id.in_(each(term.values))
+    else:
+        condition = any_of(_FIELDS[term.field](space, value) for value in term.values)
+    return ~fn.coalesce(condition, 0) if term.negated else condition
+
+
+def contains(text: str) -> Sql:
+    """Literal text, for what has no words in it or depends on its punctuation."""
+    columns = (Record.body, Record.title, Record.key, Record.handle)
+    return any_of(fn.instr(fn.lower(column), fn.lower(text)) > 0 for column in columns)
+
+
+def all_of(conditions: Iterable[Sql]) -> Sql:
+    return NodeList([SQL("1"), *conditions], " AND ", parens=True)
+
+
+def any_of(conditions: Iterable[Sql]) -> Sql:
+    return NodeList(list(conditions) or [SQL("0")], " OR ", parens=True)
+
+
+def _asks_for_hidden(wanted: Query) -> bool:
+    """Asking for one hidden sort shows all of it, also those hidden for a second reason."""
+    return any(wanted.mentions("is", hidden) for hidden in ("expired", "superseded", "deleted"))
+
+
+def _has_text(term: Term) -> Sql:
+    (text,) = term.values
+    tokens = words.tokens(text)[: query.MAX_TERMS]
+    if not tokens:
+        return contains(text)
+    condition = Record.n.in_(words.with_phrase(tokens))
+    if not term.is_phrase and not term.negated:  # The word may still be being typed.
+        condition |= Record.n.in_(words.with_beginnings(tokens))
+    if re.search(r"\w[+#]+$", text):  # C++ and C# are not the word C.
+        condition &= contains(text)
+    return condition | (Record.handle == text) if len(text) > 3 else condition
+
+
+def _glob(column: Sql, pattern: str) -> Sql:
+    return Expression(column, OP.LIKE, pattern[:1000].replace("[", "[[]"))  # Peewee's LIKE is SQLite's GLOB.
+
+
+def _named(reference: str) -> Sql:
+    """The uids of the records that have this id or name."""
+    other = Record.alias()
+    return other.select(other.uid).where((other.handle == reference) | (other.name == fold(reference)))
+
+
+def _linked(kind: str, condition: Sql) -> Sql:
+    return Record.uid.in_(Link.select(Link.source).where(Link.kind == kind, condition))
+
+
+def _cites(_: Workspace, path: str) -> Sql:
+    path = path.removeprefix("./").rstrip("/")
+    return _linked("cites", any_of(_glob(Link.target, path + ending) for ending in ("", ":*", "/*")))
+
+
+def _since(space: Workspace, time: str) -> Sql:
+    """Tagging a note does not make it recent; any change to the rest does."""
+    changed_at = Case(Record.record, [("note", Record.touched_at)], Record.updated_at)
+    return changed_at >= parse_moment(time, space.now())
+
+
+def _status(space: Workspace, status: str) -> Sql:
+    thread_states = ("live", "stale", "expired-watch") if status == "open" else (status,)
+    conditions = [
+        (Record.record == "issue") & (derived.issue_status(space) == status),
+        (Record.record == "thread") & derived.thread_state(space).in_(thread_states),
+        (Record.record == "checkpoint") & (fn.replace(Record.status, "-", "_") == status),
+    ]
+    if status in PLAN_STATUSES:
+        plans = space.store.column(Record.select(Record.uid).where(derived.live(space, "plan")))
+        conditions.append(Record.uid.in_(each(t.uid for t in trees.grow(space, plans) if t.status == status)))
+    return any_of(conditions)
+
+
+def _is(space: Workspace, flag: str) -> Sql:
+    match flag:
+        case "pinned":
+            return Record.pinned.is_null(False)
+        case "drifted":
+            return derived.is_drifted(space)
+        case "expired":
+            return (Record.record == "note") & derived.is_expired(space)
+        case "superseded":
+            return Record.superseded_by.is_null(False)
+        case "ready":
+            return (Record.record == "issue") & derived.is_ready(space)
+    return Record.deleted_at.is_null(False)
+
+
+_FIELDS: dict[str, Callable[[Workspace, str], Sql]] = {
+    "kind": lambda _, kind: Record.kind == kind,
+    "tag": lambda _, tag: _linked("tag", Link.target == fold(tag)),
+    "key": lambda _, pattern: Record.key.is_null(False) & _glob(Record.name, fold(pattern)),
+    "type": lambda _, sort: (Record.kind == sort) & (Record.record == "issue") | (Record.record == sort),
+    "plan": lambda _, reference: Record.plan.in_(_named(reference)),
+    "parent": lambda _, reference: Record.parent.in_(_named(reference)),
+    "status": _status,
+    "priority": lambda _, priority: Record.priority == PRIORITIES.index(priority),
+    "branch": lambda _, pattern: _glob(Record.branch, pattern),
+    "session": lambda _, reference: Record.session.in_(_named(reference)),
+    "by": lambda _, name: _glob(fn.lower(Record.actor), name.lower()) | (Record.actor == name),
+    "since": _since,
+    "file": _cites,
+    "is": _is,
+}

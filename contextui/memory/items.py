@@ -1,0 +1,145 @@
+"""Records as front ends get them. Other records appear by their `id`, the alias that a person types."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from datetime import datetime
+from typing import Any
+
+from contextui.git.worktree import WorktreeState
+
+INTERNAL = {"json": False}
+"""Field metadata that keeps a field out of `to_json`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    id: str
+    record: str
+    title: str
+    """For a note, its lead."""
+    tags: list[str]
+    actor: str
+    session: str | None
+    branch: str | None
+    commit: str | None
+    created_at: datetime
+    updated_at: datetime
+    deleted: bool
+    uid: str
+    project_uid: str = field(metadata=INTERNAL)
+    version: str = field(metadata=INTERNAL)
+    """Names the changes that this is the result of, so that an edit can notice later ones."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note(Item):
+    key: str | None
+    body: str
+    kind: str
+    priority: str
+    pinned: bool
+    scope: str
+    what_worked: str | None
+    what_failed: str | None
+    rationale: str | None
+    source: str | None
+    channel: str | None
+    metadata: dict[str, Any]
+    files: list[str]
+    action_type: str | None
+    caused_by: str | None
+    superseded_by: str | None
+    ttl: str | None
+    """Its own lifetime; None when it has that of its kind."""
+    saved_at: datetime
+    expires_at: datetime | None
+    expired: bool
+    drifted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thread(Item):
+    kind: str
+    state: str
+    answer: str | None
+    touched_at: datetime
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issue(Item):
+    description: str | None
+    details: str | None
+    type: str
+    status: str
+    """As shown: a blocker makes it `blocked`, and a claim `in_progress`."""
+    priority: str
+    parent: str | None
+    plan: str | None
+    blocked_by: list[str]
+    related: list[str]
+    discovered_from: list[str]
+    duplicate_of: list[str]
+    claimed_by: str | None
+    close_reason: str | None
+    closed_at: datetime | None
+    external_id: str | None
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Item):
+    body: str | None
+    success_criteria: str | None
+    status: str
+    done: int
+    total: int
+    next: Issue | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint(Item):
+    name: str
+    status: str
+    summary: str
+    decisions: str
+    remaining: list[str]
+    remarks: str
+    """The section headed Notes."""
+    note_count: int
+    duration_seconds: int | None
+    previous: str | None
+    split_from: str | None
+    automatic: bool
+    git: WorktreeState
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session(Item):
+    name: str
+    description: str | None
+    status: str
+    current: bool
+    """Whether the caller is in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project(Item):
+    name: str
+    description: str | None
+    prefix: str
+    folders: list[str]
+    current: bool
+
+
+def to_json(value: Any) -> Any:
+    """Any result of this package as JSON values, with times in UTC."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if is_dataclass(value):
+        shown = (part.name for part in fields(value) if part.metadata.get("json", True))
+        return {name: to_json(getattr(value, name)) for name in shown}
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="microseconds").replace("+00:00", "Z")
+    if isinstance(value, dict):
+        return {name: to_json(part) for name, part in value.items()}
+    return [to_json(part) for part in value]

@@ -1,0 +1,227 @@
+"""Notes: saving, keys and scopes, superseding, listing and pruning."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+from contextui.clock import local_date
+from contextui.errors import BadInput, ContextuiError
+from contextui.memory import derived, fields, filters, integrity, loading, references
+from contextui.memory.items import Note
+from contextui.memory.loading import Listing
+from contextui.memory.references import mention
+from contextui.memory.workspace import Workspace, create, stamps
+from contextui.store import records
+from contextui.store.journal import Transaction
+from contextui.store.records import Fields, State
+from contextui.text import fold, quoted
+from contextui.vocabulary import NORMAL, SCOPES, choose
+
+_KEYED_BY_BRANCH = ("progress", "scratch")
+_REPEATABLE = ("progress", "trace")
+
+
+class NoteOptions(TypedDict, total=False):
+    """What a save may give besides the body. None means not given, and keeps what the note has."""
+
+    key: str | None
+    kind: str | None
+    priority: str | None
+    tags: Sequence[str] | None
+    ttl: str | None
+    pinned: bool | None
+    scope: str | None
+    what_worked: str | None
+    what_failed: str | None
+    rationale: str | None
+    source: str | None
+    channel: str | None
+    metadata: dict[str, Any] | None
+    files: Sequence[str] | None
+    action_type: str | None
+    caused_by: str | None
+    supersedes: Sequence[str] | None
+
+
+class Draft(NamedTuple):
+    """A checked note, ready to be written."""
+
+    fields: Fields
+    tags: list[str] | None
+    files: list[str] | None
+    scope: str
+    caused_by: str | None
+    supersedes: list[str]
+
+
+@dataclass(frozen=True)
+class Saved:
+    note: Note
+    created: bool
+
+
+def save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> Saved:
+    return save_drafts(space, [draft(space, {"body": body, **options})])[0]
+
+
+def draft(space: Workspace, values: Mapping[str, Any]) -> Draft:
+    """Check a note's values, named as in `NoteOptions`, before the write lock is taken."""
+    given = {name: value for name, value in values.items() if value is not None}
+    if "body" not in given:
+        raise BadInput("A note needs a body.")
+    tags, files = given.pop("tags", None), given.pop("files", None)
+    scope, cause = given.pop("scope", "project"), given.pop("caused_by", None)
+    supersedes = fields.strings("notes to supersede", given.pop("supersedes", []))
+    return Draft(
+        fields=fields.clean(space, "note", given),
+        tags=None if tags is None else fields.tags(space, tags),
+        files=None if files is None else citations(space, files),
+        scope=choose("scope", str(scope), SCOPES),
+        caused_by=None if cause is None else str(cause),
+        supersedes=supersedes,
+    )
+
+
+def save_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[Saved]:
+    """Save all or none, as one action."""
+    written = write_drafts(space, drafts)
+    notes = loading.load_all(space, Note, (uid for uid, _ in written))
+    return [Saved(note, created) for note, (_, created) in zip(notes, written, strict=True)]
+
+
+def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, bool]]:
+    """Like `save_drafts`, but gives only each note's uid and whether it is new."""
+    written = []
+    with space.action("save") as action:
+        if all(one.fields.get("kind") == "trace" for one in drafts) and action.verb == "save":
+            action.verb = "trace"  # Traces do not age threads.
+        for number, one in enumerate(drafts):
+            try:
+                written.append(_write(space, action, one, action.now + number, alone=len(drafts) == 1))
+            except ContextuiError as error:
+                if len(drafts) > 1:
+                    error.args = (f"Note {number + 1}: {error} Nothing was saved.",)
+                raise
+    return written
+
+
+def listing(space: Workspace, filter: str = "") -> Listing[Note]:
+    """Live notes, newest first."""
+    return Listing.of(space, Note, filters.matching(space, "note", filters.read(space, filter)))
+
+
+def supersede(space: Workspace, old: str, new: str | None) -> Note:
+    """Mark `old` as replaced by `new`; with None, as current again."""
+    with space.action("supersede") as action:
+        note = references.resolve(space, old, "note")
+        successor = references.resolve(space, new, "note").uid if new is not None else None
+        integrity.check(space.store, action.update(note.uid, {"superseded_by": successor}))
+    return loading.load(space, Note, note.uid)
+
+
+def prunable(space: Workspace) -> Listing[Note]:
+    return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
+
+
+def citations(space: Workspace, given: Any) -> list[str]:
+    """`PATH[:A[-B]]`, each made relative to the project's root."""
+    cited = []
+    for text in fields.strings("files", given):
+        text = fields.required(fields.line)(space, "file name", text)
+        match = re.fullmatch(r"(.+?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?", text, re.DOTALL)
+        assert match
+        name, first, last = match.groups()
+        if first and not 0 < int(first) <= int(last or first):
+            raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {name}:10-20.")
+        here, from_root = (Path(os.path.normpath(base / name)) for base in (space.directory, space.root))
+        path = from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
+        if not path.is_relative_to(space.root):
+            path = Path(os.path.realpath(path))
+        inside = path.relative_to(space.root) if path.is_relative_to(space.root) else path
+        cited.append(inside.as_posix() + text[len(name) :])
+    return cited
+
+
+def with_citations(note: State | None, files: Iterable[str]) -> Fields:
+    present = note.members("cites") if note else {}
+    wanted = dict.fromkeys(present) | {path: present.get(path, True) for path in files}
+    return {f"cites:{path}": value for path, value in wanted.items()}
+
+
+def namespace(space: Workspace, note: State | None, change: Fields) -> str | None:
+    """The namespace of a note's key after a change. It moves only when the key or the kind does."""
+    before = note.fields if note else {}
+    after = before | change
+    if note and all(after.get(name) == before.get(name) for name in ("key", "kind")):
+        return before.get("namespace")
+    return references.branch_namespace(space) if after.get("key") and after.get("kind") in _KEYED_BY_BRANCH else None
+
+
+def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, alone: bool) -> tuple[str, bool]:
+    scope = action.origin.session if one.scope == "session" else None
+    if one.scope == "session" and scope is None:
+        raise BadInput("There is no session to save into. `contextui session start NAME` starts one.")
+    change = dict(one.fields)
+    key = change.get("key")
+    holders = integrity.key_holders(space.store, space.project, key) if key else []
+    old = _holder(space, holders, scope) if key else _twin(space, action, change, scope)
+    if old and not key:
+        change = {name: value for name, value in change.items() if name not in ("body", "key")}
+    if one.tags is not None:
+        change |= fields.with_tags(old, one.tags) if key else fields.retagged(old, add=one.tags)
+    if one.files is not None:
+        change |= with_citations(old, one.files)
+    if one.caused_by is not None:
+        change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
+    replaced = references.resolve_all(space, one.supersedes, "note")
+    change |= {"touched_at": moment, "namespace": namespace(space, old, change)}
+    if old:
+        note = action.update(old.uid, {**stamps(action), **change, "superseded_by": None})
+        integrity.check(space.store, note)
+    else:
+        note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
+    for state in replaced:
+        integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
+    if alone:
+        _explain(space, action, note, old, holders)
+    return note.uid, old is None
+
+
+def _holder(space: Workspace, holders: list[State], scope: str | None) -> State | None:
+    """The note that a save to a key updates: this branch's, else the one that all branches share."""
+    for place in (references.branch_namespace(space), None):
+        for note in holders:
+            if (note.get("scope"), note.get("namespace")) == (scope, place):
+                return note
+    return None
+
+
+def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:
+    """The note that already has this text."""
+    for note in records.where(space.store, "digest", records.digest(change["body"])):
+        if not note.live or note.project != space.project or note.get("scope") != scope:
+            continue
+        if note.get("superseded_by"):
+            continue
+        same_occasion = note.get("commit") == action.origin.commit and (
+            local_date(note.get("touched_at")) == local_date(action.now)
+        )
+        if same_occasion or not {note.get("kind"), change.get("kind")} & set(_REPEATABLE):
+            return note
+    return None
+
+
+def _explain(space: Workspace, action: Transaction, note: State, old: State | None, holders: list[State]) -> None:
+    if old and fold(old.get("body")) != fold(note.get("body")):
+        space.notice(f"Replaced {quoted(loading.label(old))}; undo or its history brings that back.")
+    elif old:
+        space.notice(f"{mention(note)} already had this text; its lifetime starts again.")
+    if old and old.get("superseded_by"):
+        space.notice(f"{mention(note)} had been superseded, and is current again.")
+    session = action.origin.session
+    for other in holders:
+        if session and other.get("scope") == session and note.get("scope") is None:
+            space.notice(f"In this session the key is shadowed by the session's own note {other.handle}.")

@@ -1,0 +1,41 @@
+"""Projects. One appears at the first write in a folder; see `Workspace`."""
+
+from peewee import SQL
+
+from contextui.memory import fields, loading, references
+from contextui.memory.items import Project
+from contextui.memory.loading import Listing
+from contextui.memory.workspace import Workspace
+from contextui.store.models import Record
+
+
+def current(space: Workspace) -> Project | None:
+    return loading.load(space, Project, space.project) if space.project else None
+
+
+def listing(space: Workspace) -> Listing[Project]:
+    return Listing.of(space, Project, Record.record == SQL("'project'"), Record.name)  # A literal uses the index.
+
+
+def find(space: Workspace, reference: str) -> Project:
+    return loading.load(space, Project, references.resolve(space, reference, "project", anywhere=True).uid)
+
+
+def update(
+    space: Workspace, *, name: str | None = None, description: str | None = None, prefix: str | None = None
+) -> Project:
+    """Existing issues keep their ids when the prefix changes."""
+    given = fields.clean(space, "project", {"name": name, "description": description, "prefix": prefix})
+    with space.action("edit") as action:
+        action.update(space.project, given)
+    return loading.load(space, Project, space.project)
+
+
+def link(space: Workspace, reference: str) -> Project:
+    """Attach this folder, such as a second clone, to an existing project."""
+    project, former = find(space, reference), current(space)
+    with space.store.writing():
+        space.attach(project.uid)
+    if former and former.uid != project.uid:
+        space.notice(f"What was saved here before stays in project {former.id}; linking to that goes back.")
+    return loading.load(space, Project, project.uid)

@@ -1,0 +1,180 @@
+"""Finding the record that a person means."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+
+from peewee import fn
+
+from contextui.errors import Ambiguous, BadInput, NotFound
+from contextui.memory import loading
+from contextui.memory.derived import Sql
+from contextui.memory.frozen import HOLDS
+from contextui.memory.items import Item
+from contextui.memory.workspace import Workspace
+from contextui.store import records, words
+from contextui.store.models import Record
+from contextui.store.records import State
+from contextui.text import fold, nearest, quoted
+from contextui.vocabulary import RECORDS
+
+_LISTED = 8
+
+
+def resolve(
+    space: Workspace,
+    reference: str,
+    *sorts: str,
+    fragment: bool = False,
+    deleted: bool = False,
+    anywhere: bool = False,
+) -> State:
+    """The record, of one of `sorts`, with that id, key, name or title.
+
+    `fragment` also takes a unique part of one, `deleted` a deleted record, and `anywhere` another project's.
+    """
+    if not reference.strip():
+        raise BadInput("The reference is empty. Give a record's id, key or title.")
+    sorts = sorts or RECORDS
+    reference = reference.strip()
+    everything: list[State] = []
+    for column, value in _lookups(reference):
+        found = records.where(space.store, column, value)
+        everything += found
+        found = [state for state in found if state.record in sorts and state.get("gone") is None]
+        here = [state for state in found if _belongs(space, state)] or (found if anywhere else [])
+        if live := [state for state in here if state.live]:
+            return _single(reference, _preferred(space, live) if column == "name" else live)
+        if here and deleted:
+            return max(here, key=lambda state: state.get("deleted_at"))
+    if everything := [state for state in everything if _belongs(space, state)]:
+        raise NotFound(_unusable(reference, everything, sorts))
+    if found := _by_lead(space, reference, sorts) or (_by_fragment(space, reference, sorts) if fragment else []):
+        return _single(reference, found)
+    raise NotFound(_missing(space, reference, sorts))
+
+
+def resolve_all(space: Workspace, references: Iterable[str], *sorts: str, deleted: bool = False) -> list[State]:
+    states = (resolve(space, reference, *sorts, deleted=deleted) for reference in references)
+    return list({state.uid: state for state in states}.values())
+
+
+def show(space: Workspace, references: Sequence[str]) -> list[Item]:
+    """Records for reading. Ids are looked up all at once, and in other projects too."""
+    rows = space.store.run(
+        "SELECT lower(handle), uid, record FROM record "
+        "WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ? AND gone IS NULL",
+        [json.dumps(list(references)), space.project],
+    )
+    by_id = {handle: uid for handle, uid, record in rows if record in RECORDS}
+    uids = [by_id.get(reference.lower()) or _for_reading(space, reference).uid for reference in references]
+    return loading.load_all(space, Item, uids)
+
+
+def mention(state: State) -> str:
+    """A record, as messages name it."""
+    return f"{state.handle} {quoted(state.get('key') or loading.label(state))}"
+
+
+def key_scopes(space: Workspace) -> list[str | None]:
+    """Where keys are looked up, in order. None is the project."""
+    session = space.session()
+    return [session.uid, None] if session else [None]
+
+
+def branch_namespace(space: Workspace) -> str:
+    """Keeps one worktree's progress from overwriting another's."""
+    return f"git:{space.location.branch or ''}"
+
+
+def _for_reading(space: Workspace, reference: str) -> State:
+    elsewhere = [s for s in records.where(space.store, "handle", reference) if s.record in RECORDS and s.live]
+    return elsewhere[0] if len(elsewhere) == 1 else resolve(space, reference, fragment=True, deleted=True)
+
+
+def _lookups(reference: str) -> Iterable[tuple[str, str]]:
+    yield "handle", reference.removeprefix("[").removesuffix("]")
+    yield "external_id", reference
+    yield "name", fold(reference)
+    if len(reference) == 32:
+        yield "uid", reference
+
+
+def _belongs(space: Workspace, state: State) -> bool:
+    return state.project == space.project or f"spans:{space.project}" in state.fields
+
+
+def _preferred(space: Workspace, named: list[State]) -> list[State]:
+    """Of records that share a name: keys in scope order, then checkpoints, then titles."""
+    if notes := [state for state in named if state.record == "note"]:
+        for scope in key_scopes(space):
+            for namespace in (branch_namespace(space), None):
+                if found := [n for n in notes if (n.get("scope"), n.get("namespace")) == (scope, namespace)]:
+                    return [min(found, key=lambda note: note.get("created_at"))]
+        return notes
+    if checkpoints := [state for state in named if state.record == "checkpoint"]:
+        branch = space.location.branch
+        return [max(checkpoints, key=lambda c: (c.get("branch") == branch, c.get("created_at"), c.n))]
+    if all(state.record == "thread" for state in named):
+        return [state for state in named if state.get("status") != "closed"] or named
+    return named
+
+
+def _single(reference: str, found: Sequence[State]) -> State:
+    if len(found) == 1:
+        return found[0]
+    listed = "; ".join(f"{state.record} {mention(state)}" for state in found[:_LISTED])
+    more = "; and more" if len(found) > _LISTED else ""
+    raise Ambiguous(f"{quoted(reference)} matches several records: {listed}{more}. Use an id.")
+
+
+def _candidates(space: Workspace, sorts: Collection[str]) -> Sql:
+    return (Record.project == space.project) & Record.record.in_(sorts) & Record.deleted_at.is_null()
+
+
+def _notes_with(space: Workspace, match: Sql) -> list[State]:
+    query = Record.select(Record.uid).where(_candidates(space, ["note"]), Record.n.in_(match))
+    return records.where(space.store, "uid", *space.store.column(query))
+
+
+def _by_lead(space: Workspace, reference: str, sorts: Collection[str]) -> list[State]:
+    """A note's lead is its title."""
+    if "note" not in sorts or not (tokens := words.tokens(reference)):
+        return []
+    notes = _notes_with(space, words.with_phrase(tokens))
+    return [note for note in notes if fold(loading.label(note)) == fold(reference)]
+
+
+def _by_fragment(space: Workspace, reference: str, sorts: Collection[str]) -> list[State]:
+    part = fold(reference)
+    in_names = (fn.instr(Record.name, part) > 0) | (fn.instr(fn.lower(Record.handle), part) > 0)
+    uids = space.store.column(Record.select(Record.uid).where(_candidates(space, sorts), in_names).limit(100))
+    found = {state.uid: state for state in records.where(space.store, "uid", *uids, without=HOLDS)}
+    if "note" in sorts and (tokens := words.tokens(reference)[:20]):
+        notes = _notes_with(space, words.with_beginnings(tokens))
+        found |= {note.uid: note for note in notes if part in fold(loading.label(note))}
+    matches = list(found.values())
+    if len({(state.record, fold(state.get("key") or state.get("title") or state.uid)) for state in matches}) == 1:
+        return records.where(space.store, "uid", *(state.uid for state in _preferred(space, matches)))
+    return matches
+
+
+def _unusable(reference: str, found: list[State], sorts: Collection[str]) -> str:
+    state = min(found, key=lambda state: (state.record not in sorts, state.get("gone") is not None))
+    if state.record not in sorts:
+        return f"{quoted(reference)} names the {state.record} {state.handle}, but this needs: {', '.join(sorts)}."
+    if state.get("gone") == "purged":
+        return f"{state.handle} was purged, and cannot be brought back."
+    if state.get("gone"):
+        return f"Making {mention(state)} was undone. `contextui redo` or `contextui log` leads back to it."
+    return f"{mention(state)} is deleted. `contextui undelete {state.handle}` brings it back."
+
+
+def _missing(space: Workspace, reference: str, sorts: Collection[str]) -> str:
+    rows = space.store.run(Record.select(Record.handle, Record.name).where(_candidates(space, sorts)))
+    names = {name: f"{handle} {quoted(name)}" for handle, name in rows if name}
+    names |= {handle: handle for handle, _ in rows}
+    close = [names[name] for name in nearest(reference, names, limit=3)]
+    close = close or [mention(state) for state in _by_fragment(space, reference, sorts)[:3]]
+    what = next(iter(sorts)) if len(sorts) == 1 else "record"
+    way_out = f"Did you mean {' or '.join(close)}?" if close else "`contextui search` finds records by their words."
+    return f"There is no {what} {quoted(reference)}. {way_out}"

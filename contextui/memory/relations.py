@@ -1,0 +1,53 @@
+"""The records that a record is tied to, in both directions."""
+
+from dataclasses import dataclass
+
+from contextui.memory import frozen, loading
+from contextui.memory.items import Item
+from contextui.memory.workspace import Workspace
+from contextui.store import records
+from contextui.store.models import Link, Record
+
+_MOST = 50
+_POINTERS = {
+    "parent": ("parent", None),
+    "plan": ("plan", None),
+    "superseded_by": ("replaced by", "replaces"),
+    "caused_by": ("because", "led to"),
+}
+_LINKS = {
+    "blocked_by": ("blocked by", "blocks"),
+    "related": ("related", "related"),
+    "discovered_from": ("found in", "turned up"),
+    "duplicate_of": ("duplicate of", "duplicated by"),
+}
+
+
+@dataclass(frozen=True)
+class Relation:
+    relation: str
+    id: str
+    title: str
+    closed: bool
+
+
+def relations(space: Workspace, item: Item) -> list[Relation]:
+    store = space.store
+    (state,) = records.where(store, "uid", item.uid, without=frozen.HOLDS)
+    ties: list[tuple[str, str]] = []
+    for pointer, (outward, inward) in _POINTERS.items():
+        if state.get(pointer):
+            ties.append(("split from" if item.record == "checkpoint" else outward, state.get(pointer)))
+        if inward:
+            pointing = Record.select(Record.uid).where(getattr(Record, pointer) == item.uid).limit(_MOST)
+            ties += [(inward, uid) for uid in store.column(pointing)]
+    for kind, (outward, inward) in _LINKS.items() if item.record == "issue" else ():
+        ties += [(outward, uid) for uid in state.members(kind)]
+        linking = Link.select(Link.source).where(Link.kind == kind, Link.target == item.uid).limit(_MOST)
+        ties += [(inward, uid) for uid in store.column(linking)]
+    others = {s.uid: s for s in records.where(store, "uid", *(uid for _, uid in ties), without=frozen.HOLDS) if s.live}
+    return [
+        Relation(relation, other.handle, loading.label(other), other.get("status") == "closed")
+        for relation, uid in dict.fromkeys(ties)
+        if (other := others.get(uid))
+    ]

@@ -1,0 +1,88 @@
+"""Picking up from a checkpoint: what was left to do, and what has happened since."""
+
+from dataclasses import dataclass
+
+from contextui.memory import checkpoints, frozen, issues, loading, references, trees
+from contextui.memory.items import Checkpoint, Issue
+from contextui.memory.workspace import Workspace
+from contextui.store import records
+from contextui.store.records import State
+from contextui.text import fold, quoted
+
+
+@dataclass(frozen=True)
+class RemainingItem:
+    text: str
+    id: str | None
+    """The issue or thread that tracks it."""
+    outcome: str
+    """`open`, or what has become of it since: `done`, `cancelled` or `deleted`."""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    checkpoint: Checkpoint
+    remaining: list[RemainingItem]
+    warnings: list[str]
+
+
+def resume(space: Workspace, reference: str | None = None) -> Resumption:
+    """Changes nothing."""
+    checkpoint = checkpoints.find(space, reference)
+    item = loading.load(space, Checkpoint, checkpoint.uid)
+    return Resumption(item, remaining(space, checkpoint), warnings(space, checkpoint))
+
+
+def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
+    """Make an issue of each remaining item that nothing tracks yet."""
+    with space.action("issue.create"):
+        checkpoint = references.resolve(space, reference, "checkpoint")
+        untracked = {fold(item.text): item.text for item in remaining(space, checkpoint) if item.id is None}
+        if not untracked:
+            space.notice("Every remaining item is an issue or a thread already.")
+        return [issues.create_issue(space, text) for text in untracked.values()]
+
+
+def remaining(space: Workspace, checkpoint: State) -> list[RemainingItem]:
+    items = []
+    for text, uid in frozen.sections(space.store, checkpoint).remaining:
+        state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
+        items.append(RemainingItem(text, state.handle if state else None, _outcome(space, state) if state else "open"))
+    return items
+
+
+def warnings(space: Workspace, checkpoint: State) -> list[str]:
+    found = []
+    branch, commit, here = checkpoint.get("branch"), checkpoint.get("commit"), space.location
+    if branch != here.branch and (branch or commit):
+        found.append(f"It was made on {_place(branch)}, and you are on {_place(here.branch)}.")
+    if commit and here.commit and commit != here.commit:
+        found.append(f"HEAD has moved since, from {commit[:7]} to {here.commit[:7]}.")
+    for plan in records.where(space.store, "uid", *checkpoint.get("plans", [])):
+        if not plan.live or plan.get("status") == "cancelled":
+            fate = "cancelled" if plan.live else "deleted"
+            found.append(f"The plan {quoted(loading.label(plan))} was {fate} since, and stays so.")
+    return found
+
+
+def _place(branch: str | None) -> str:
+    return f"branch {branch}" if branch else "no branch"
+
+
+def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:
+    """The issue or thread with this title, unless it was closed before the checkpoint was made."""
+    for state in records.where(space.store, "name", fold(text)):
+        if state.record in ("issue", "thread") and state.project == checkpoint.project and state.live:
+            closed_before = state.get("status") == "closed" and state.get("updated_at") < checkpoint.get("created_at")
+            if not closed_before:
+                return state
+    return None
+
+
+def _outcome(space: Workspace, state: State) -> str:
+    if not state.live:
+        return "deleted"
+    if state.get("status") == "closed" or (state.record == "issue" and trees.grow(space, [state.uid])[0].complete):
+        return "done"
+    plan = records.get(space.store, state.get("plan")) if state.get("plan") else None
+    return "cancelled" if plan and plan.get("status") == "cancelled" else "open"

@@ -1,0 +1,120 @@
+"""Sessions: named stretches of work. Each caller attends at most one in a project."""
+
+from contextui.errors import NotFound
+from contextui.memory import derived, fields, loading, references
+from contextui.memory.items import Session
+from contextui.memory.loading import Listing
+from contextui.memory.workspace import Workspace, create
+from contextui.store import records
+from contextui.store.journal import Transaction
+from contextui.store.models import Link, Record
+from contextui.store.records import State
+from contextui.text import fold, quoted
+
+
+def start(space: Workspace, name: str, description: str | None = None, *, new: bool = False) -> Session:
+    """Resume the caller's active session, else a paused one of this name, else start one.
+
+    `new` pauses the active one and starts another.
+    """
+    given = fields.clean(space, "session", {"name": name, "description": description})
+    with space.action("session.start") as action:
+        if not new and (active := space.session()):
+            if fold(active.get("title")) != fold(given["title"]):
+                space.notice(f"You are in the session {quoted(active.get('title'))} already; --new starts another.")
+            return loading.load(space, Session, active.uid)
+        namesakes = [
+            state
+            for state in records.where(space.store, "name", fold(given["title"]))
+            if (state.record, state.project, state.get("status")) == ("session", space.project, "paused") and state.live
+        ]
+        if namesakes and not new:
+            session = max(namesakes, key=lambda state: state.get("touched_at"))
+            space.notice(f"Resumed the paused session {quoted(session.get('title'))}.")
+        else:
+            session = create(action, "session", {**given, "session": None})
+        return _attend(space, action, session)
+
+
+def switch(space: Workspace, reference: str) -> Session:
+    """Leave the active session for another, which may be completed or belong to another project."""
+    with space.action("session.resume") as action:
+        return _attend(space, action, references.resolve(space, reference, "session", anywhere=True))
+
+
+def pause(space: Workspace, reference: str | None = None) -> Session:
+    """Leave a session. It stays active while others attend it, unless it is named."""
+    with space.action("session.pause") as action:
+        session = _named_or_active(space, reference)
+        if reference:
+            _stop(action, session, "paused")
+        else:
+            _leave(space, action, session)
+    return loading.load(space, Session, session.uid)
+
+
+def end(space: Workspace, reference: str | None = None) -> Session:
+    with space.action("session.end") as action:
+        session = _named_or_active(space, reference)
+        _stop(action, session, "completed")
+    return loading.load(space, Session, session.uid)
+
+
+def update(space: Workspace, reference: str, *, name: str | None = None, description: str | None = None) -> Session:
+    given = fields.clean(space, "session", {"name": name, "description": description})
+    with space.action("edit") as action:
+        session = action.update(references.resolve(space, reference, "session").uid, given)
+    return loading.load(space, Session, session.uid)
+
+
+def delete(space: Workspace, reference: str) -> Session:
+    """Its notes and checkpoints stay."""
+    with space.action("delete") as action:
+        session = references.resolve(space, reference, "session")
+        _stop(action, session, "completed")
+        action.update(session.uid, {"deleted_at": action.now})
+    return loading.load(space, Session, session.uid)
+
+
+def current(space: Workspace) -> Session | None:
+    session = space.session()
+    return loading.load(space, Session, session.uid) if session else None
+
+
+def listing(space: Workspace) -> Listing[Session]:
+    """This project's sessions and those that span it, last resumed first."""
+    own = Listing.of(space, Session, derived.live(space, "session")).uids
+    visiting = Link.select(Link.source).where(Link.kind == "spans", Link.target == space.project)
+    uids = own + space.store.column(visiting)
+    return Listing.of(space, Session, Record.uid.in_(records.each(uids)) & Record.deleted_at.is_null())
+
+
+def _named_or_active(space: Workspace, reference: str | None) -> State:
+    session = references.resolve(space, reference, "session") if reference else space.session()
+    if session is None:
+        raise NotFound("You are in no session. `contextui session start NAME` starts one.")
+    return session
+
+
+def _attend(space: Workspace, action: Transaction, session: State) -> Session:
+    attended = records.linking_to(space.store, "attended_by", space.attendance)
+    for other in attended:
+        if other.uid != session.uid:
+            _leave(space, action, other)
+    change: records.Fields = {"status": "active", f"attended_by:{space.attendance}": True}
+    if session.get("status") != "active":
+        change["touched_at"] = action.now
+    if session.project != space.project:
+        change[f"spans:{space.project}"] = True
+    return loading.load(space, Session, action.update(session.uid, change).uid)
+
+
+def _leave(space: Workspace, action: Transaction, session: State) -> None:
+    left = action.update(session.uid, {f"attended_by:{space.attendance}": None})
+    if not left.members("attended_by") and left.get("status") == "active":
+        action.update(session.uid, {"status": "paused"})
+
+
+def _stop(action: Transaction, session: State, status: str) -> None:
+    attendees = {f"attended_by:{attendee}": None for attendee in session.members("attended_by")}
+    action.update(session.uid, {"status": status, **attendees})

@@ -1,0 +1,208 @@
+"""One caller's view of the store: a project, an actor, a place in git. Also where every action starts."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from contextui.errors import BadInput, NotFound
+from contextui.git.location import Location, locate
+from contextui.memory import actors, folders
+from contextui.settings import Settings, default_home
+from contextui.store import erasure, handles, journal, records
+from contextui.store.database import Store
+from contextui.store.journal import Origin, Transaction
+from contextui.store.records import State
+from contextui.text import counted, fold, quoted
+
+_RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
+
+
+class Workspace:
+    """For one thread. Git is asked once, so whatever runs for long takes a `fresh` one for each action."""
+
+    def __init__(
+        self,
+        store: Store,
+        directory: Path,
+        *,
+        actor: str | None = None,
+        session: str | None = None,
+        project: str | None = None,
+        at_keyboard: bool = False,
+    ) -> None:
+        self.store = store
+        self.settings = Settings(store.home)
+        self.directory = directory
+        self.keep_secrets = False
+        self.masked_secrets = 0
+        self.last_operation: str | None = None
+        """The uid of the last operation made through this workspace."""
+        self._actor_name = actor
+        self._session_reference = session
+        self._chosen_project = project
+        self._at_keyboard = at_keyboard
+        self._notices: list[str] = []
+        self._transaction: Transaction | None = None
+        self._match: folders.Match | None = None
+
+    @classmethod
+    def open(
+        cls,
+        directory: Path | str = ".",
+        *,
+        home: Path | None = None,
+        actor: str | None = None,
+        session: str | None = None,
+        at_keyboard: bool = False,
+        **store_options: Any,
+    ) -> Self:
+        try:
+            folder = Path(directory).expanduser().resolve(strict=True)
+        except (OSError, RuntimeError):
+            folder = None
+        if folder is None or not folder.is_dir():
+            raise BadInput(f"There is no folder {directory}. Name the project's folder, or go there first.")
+        store = Store(home or default_home(), **store_options)
+        erasure.finish(store)
+        session = session or os.environ.get("CONTEXTUI_SESSION")
+        return cls(store, folder, actor=actor, session=session, at_keyboard=at_keyboard)
+
+    def fresh(self, *, project: str | None = None) -> "Workspace":
+        """The same caller, with git and settings read anew; in another project if its uid is given."""
+        return Workspace(
+            self.store,
+            self.directory,
+            actor=self._actor_name,
+            session=None if project else self._session_reference,
+            project=project or self._chosen_project,
+            at_keyboard=self._at_keyboard,
+        )
+
+    @cached_property
+    def location(self) -> Location:
+        """Another project than the folder's own is seen from outside git, so that its records get no branch."""
+        here = locate(self.directory)
+        if self._chosen_project and folders.find(self.store, here).project != self._chosen_project:
+            return Location(self.directory)
+        return here
+
+    @cached_property
+    def actor(self) -> actors.Actor:
+        return actors.identify(self.directory, self._actor_name, at_keyboard=self._at_keyboard)
+
+    @property
+    def anchor(self) -> folders.Anchor:
+        return self._folder().anchor
+
+    @property
+    def root(self) -> Path:
+        return self.location.root or self.anchor.path
+
+    @property
+    def project(self) -> str:
+        """The project's uid. Before its first write it is empty, which no record matches."""
+        return self._chosen_project or self._folder().project or ""
+
+    @property
+    def attendance(self) -> str:
+        """How a session names this caller, in this project, as taking part."""
+        return f"{self.project}/{self.actor.instance}"
+
+    def now(self) -> int:
+        return self.store.clock()
+
+    def session(self) -> State | None:
+        """The session that was asked for, else the caller's active one."""
+        if reference := self._session_reference:
+            named = records.where(self.store, "handle", reference) or records.where(self.store, "name", fold(reference))
+            found = [state for state in named if state.record == "session" and state.live]
+            if not found:
+                raise NotFound(f"There is no session {quoted(reference)}. `contextui session list` shows them.")
+            return max(found, key=lambda state: (state.project == self.project, state.get("touched_at")))
+        attended = records.linking_to(self.store, "attended_by", self.attendance)
+        return next((state for state in attended if state.live and state.get("status") == "active"), None)
+
+    def notice(self, sentence: str) -> None:
+        """Leave something for the front end to tell the user."""
+        if sentence not in self._notices:
+            self._notices.append(sentence)
+
+    def take_notices(self) -> list[str]:
+        notices, self._notices = self._notices, []
+        if self.masked_secrets:
+            notices.append(f"Masked {counted(self.masked_secrets, 'secret')}; --keep-secrets stores text as is.")
+            self.masked_secrets = 0
+        return notices
+
+    @contextmanager
+    def action(self, verb: str) -> Iterator[Transaction]:
+        """One transaction and one undo step. An action inside another is part of it."""
+        if self._transaction:
+            yield self._transaction
+            return
+        # These may run git or read a file, which must not happen under the write lock.
+        location, actor, _, _ = self.location, self.actor, self._folder(), self.settings.chosen
+        notices = list(self._notices)
+        try:
+            with self.store.writing():
+                self._ensure_project()
+                session = self.session()
+                origin = Origin(self.project, *actor, session and session.uid, location.branch, location.commit)
+                with journal.transaction(self.store, origin, verb) as self._transaction:
+                    yield self._transaction
+                self.store.run(_RENEW_CLAIMS, [self._transaction.now, self.project, actor.instance])
+            if self._transaction.changed or self._transaction.reverts:
+                self.last_operation = self._transaction.uid
+        except BaseException:
+            self._match, self._notices, self.masked_secrets = None, notices, 0
+            raise
+        finally:
+            self._transaction = None
+
+    def attach(self, project: str) -> None:
+        """Make this folder one of a project's."""
+        folders.attach(self.store, self.anchor, project)
+        self._match = folders.Match(self.anchor, project, recorded=True)
+
+    def _folder(self) -> folders.Match:
+        if self._match is None:
+            self._match = folders.find(self.store, self.location)
+        elif self._match.project is None:  # Another process may have made the project since.
+            self._match = folders.find(self.store, self.location, ask_git=False)
+        return self._match
+
+    def _ensure_project(self) -> None:
+        match = self._folder()
+        if not self._chosen_project and not match.recorded:
+            self.attach(match.project or self._create_project(match.anchor.name))
+
+    def _create_project(self, name: str) -> str:
+        uid = self.store.new_uid()
+        prefix = re.sub(r"[^A-Z0-9]", "", name.upper())[:4] or "ISS"
+        with journal.transaction(self.store, Origin(uid, *actors.SYSTEM), "project.create") as transaction:
+            handle = handles.new_handle(self.store, uid)
+            transaction.create(uid, {"record": "project", "handle": handle, "title": name, "prefix": prefix})
+        return uid
+
+
+def stamps(transaction: Transaction) -> records.Fields:
+    """What is filled in for whoever writes a record."""
+    origin = transaction.origin
+    return {
+        "actor": origin.actor,
+        "session": origin.session,
+        "branch": origin.branch,
+        "commit": origin.commit,
+        "touched_at": transaction.now,
+    }
+
+
+def create(transaction: Transaction, record: str, fields: records.Fields, uid: str | None = None) -> State:
+    """Make a record, with its stamps and, unless `fields` has one, a handle."""
+    uid = uid or transaction.store.new_uid()
+    handle = fields.get("handle") or handles.new_handle(transaction.store, uid)
+    return transaction.create(uid, {**stamps(transaction), **fields, "record": record, "handle": handle})

@@ -1,0 +1,33 @@
+"""A save together with what it settles: threads opened and closed, issues completed."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from contextui.memory import issues, notes, threads
+from contextui.memory.notes import NoteOptions, Saved
+from contextui.memory.workspace import Workspace
+from contextui.text import quoted
+
+
+def save(
+    space: Workspace,
+    body: str,
+    *,
+    opens: Sequence[str] = (),
+    closes: Sequence[str] = (),
+    completes: Sequence[str] = (),
+    **options: Unpack[NoteOptions],
+) -> Saved:
+    """All or nothing, and one undo step."""
+    draft = notes.draft(space, {"body": body, **options})
+    with space.action("save"):
+        (saved,) = notes.save_drafts(space, [draft])
+        pointer = f"See note {saved.note.id}."
+        for thread in threads.close(space, closes, pointer) if closes else ():
+            space.notice(f"Closed thread {thread.id} {quoted(thread.title)}.")
+        for issue in issues.set_status(space, completes, "closed", pointer) if completes else ():
+            space.notice(f"Closed {issue.id} {quoted(issue.title)}.")
+        for title in opens:
+            thread = threads.open_thread(space, title)
+            space.notice(f"Opened thread {thread.id} {quoted(thread.title)}.")
+    return saved
