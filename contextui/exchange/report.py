@@ -1,0 +1,79 @@
+"""What an import tells its user: progress while it runs, and a report at the end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from contextui.text import shorten
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]
+"""Gets the stage, how many records it has done, and how many it has in all."""
+
+_PROGRESS_STEP = 200
+
+
+class Place(Protocol):
+    """Where something stands in the source."""
+
+    @property
+    def line(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+
+
+@dataclass
+class Finding:
+    """Everything that was skipped, or mapped, for one reason."""
+
+    reason: str
+    count: int = 0
+    lines: list[int] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    """For each of `lines`, what the source calls the record; for a link, both its ends."""
+
+
+@dataclass
+class Report:
+    format: str
+    source: str
+    dry_run: bool
+    created: int
+    updated: int
+    unchanged: int
+    skipped: list[Finding]
+    """Rows, links and values that were left out."""
+    mapped: list[Finding]
+    """What was carried over in another form."""
+
+
+class Findings:
+    """Gathers findings by reason."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, list[tuple[int, str]]] = {}
+
+    def add(self, reason: str, place: Place, target: str | None = None) -> None:
+        name = place.name if target is None else f"{place.name} → {target}"
+        self._cases.setdefault(_encodable(reason), []).append((place.line, _encodable(shorten(name, 200))))
+
+    def commonest_first(self) -> list[Finding]:
+        found = []
+        for reason, cases in self._cases.items():
+            lines, names = zip(*sorted(cases), strict=True)
+            found.append(Finding(reason, len(cases), list(lines), list(names)))
+        return sorted(found, key=lambda finding: -finding.count)
+
+
+def tracked(items: Sequence[T], stage: str, progress: Progress | None) -> Iterator[T]:
+    for done, item in enumerate(items):
+        if progress and done % _PROGRESS_STEP == 0:
+            progress(stage, done, len(items))
+        yield item
+    if progress:
+        progress(stage, len(items), len(items))
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no terminal can be sent."""
+    return text.encode(errors="replace").decode()
