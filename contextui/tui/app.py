@@ -1,0 +1,51 @@
+"""The app: its theme, its first screen, and watching the store."""
+
+import os
+from collections.abc import Sequence
+
+from textual.filter import LineFilter
+
+from contextui.memory.workspace import Workspace
+from contextui.tui import themes
+from contextui.tui.look import AsciiFilter, Look
+from contextui.tui.screens.main import MainScreen
+from contextui.tui.shell import Shell
+
+_POLL_SECONDS = 0.2
+_AGEING_SECONDS = 60
+
+
+class ContextuiApp(Shell):
+    TITLE = "contextui"
+    CSS_PATH = "app.tcss"
+    main: MainScreen
+
+    def __init__(self, space: Workspace, theme: str | None = None) -> None:
+        chosen = themes.check(theme or space.settings["theme"])
+        if not os.environ.get("NO_COLOR"):
+            os.environ.pop("NO_COLOR", None)  # An empty one means nothing, but Textual would obey it.
+        colourless = "NO_COLOR" in os.environ
+        # Textual drops colour altogether only in an ANSI theme; any other it turns grey.
+        super().__init__(space, ansi_color=True if colourless else None)
+        self._drawing_filters = [AsciiFilter()] if space.settings["ascii"] else []
+        for own in themes.OWN:
+            self.register_theme(own)
+        self.theme = "ansi-dark" if colourless else chosen
+        self.look = Look(self.current_theme, self.get_css_variables())
+        self.animation_level = "none"
+
+    def get_default_screen(self) -> MainScreen:
+        self.main = MainScreen()
+        return self.main
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._drawing_filters]
+
+    def on_mount(self) -> None:
+        self.set_interval(_POLL_SECONDS, self.poll)
+        self.set_interval(_AGEING_SECONDS, self.reload)  # Ages, lifetimes and claims run on without a write.
+        self.watch(self, "theme", self._restyle, init=False)
+
+    def _restyle(self) -> None:
+        self.look = Look(self.current_theme, self.get_css_variables())
+        self.reload()

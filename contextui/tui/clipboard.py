@@ -1,0 +1,27 @@
+"""Copying, both through the terminal (OSC 52, which reaches over SSH) and through the system's own tool."""
+
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from typing import Any
+
+from textual.app import App
+
+# Each tool, with the variable that shows its display server to be there.
+_TOOLS = (
+    ("pbcopy", "PATH"),
+    ("wl-copy", "WAYLAND_DISPLAY"),
+    ("xclip -selection clipboard", "DISPLAY"),
+    ("xsel --clipboard --input", "DISPLAY"),
+    ("clip.exe", "PATH"),
+)
+
+
+def copy(app: App[Any], text: str) -> None:
+    app.copy_to_clipboard(text)
+    usable = (line.split() for line, variable in _TOOLS if os.environ.get(variable) and shutil.which(line.split()[0]))
+    if not app.is_headless and (command := next(usable, None)):
+        data = text.encode("utf-16-le" if command[0] == "clip.exe" else "utf-8")
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(command, input=data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=1)

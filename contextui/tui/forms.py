@@ -1,0 +1,126 @@
+"""The form for making and for editing each sort of record."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from contextui import vocabulary as words
+from contextui.memory import checkpoints, edits, issues, notes, plans, projects, threads
+from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
+from contextui.memory.workspace import Workspace
+from contextui.text import counted
+from contextui.tui.screens.form import Entered, Form
+from contextui.tui.widgets.fields import Field
+
+Then = Callable[[Item], object]
+
+_TAGS = Field("tags")
+_PRIORITY = Field("priority", "normal", options=words.PRIORITIES)
+_FIELDS = {
+    "note": [
+        Field("body", hint="What should be remembered? The first line is its lead. Markdown.", is_long=True),
+        Field("kind", "note", options=words.NOTE_KINDS),
+        Field("key", hint="optional; saving to it again updates the note"),
+        _TAGS,
+        _PRIORITY,
+        Field("rationale", label="Why"),
+        Field("what_worked", label="Worked"),
+        Field("what_failed", label="Failed"),
+        Field("ttl", label="Lifetime", hint="that of its kind; or 7d, never"),
+    ],
+    "thread": [Field("title", label="Subject"), Field("kind", "open", options=words.THREAD_KINDS)],
+    "plan": [
+        Field("title"),
+        Field("body", hint="Markdown. In a new plan, a nested list becomes its steps.", is_long=True),
+        Field("success_criteria", label="Success"),
+        Field("status", "active", options=words.PLAN_STATUSES),
+    ],
+    "issue": [
+        Field("title"),
+        Field("description", hint="What, and why. Markdown.", is_long=True),
+        Field("type", "task", options=words.ISSUE_TYPES),
+        _PRIORITY,
+        _TAGS,
+        Field("details", hint="how"),
+    ],
+    "checkpoint": [Field("name"), Field("status", hint="in-progress")],
+}
+
+
+def new_note(space: Workspace, then: Then, *, supersedes: Sequence[Note] = ()) -> Form[Item]:
+    def work(space: Workspace, entered: Entered) -> Item:
+        given = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
+        return notes.save_drafts(space, [notes.draft(space, given)])[0].note
+
+    heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"
+    scope = [Field("scope", "project", options=words.SCOPES)] if space.session() else []
+    draft = {"kind": supersedes[0].kind, "tags": ", ".join(supersedes[0].tags)} if supersedes else {}
+    return Form(heading, _FIELDS["note"] + scope, work, then, draft=draft, templates=words.TEMPLATES)
+
+
+def new_thread(then: Then) -> Form[Thread]:
+    return Form(
+        "New thread",
+        _FIELDS["thread"],
+        lambda space, entered: threads.open_thread(space, entered["title"], watch=entered["kind"] == "watch"),
+        then,
+    )
+
+
+def close_threads(uids: Sequence[str], then: Callable[[object], object]) -> Form[list[Thread]]:
+    return Form(
+        f"Close {counted(len(uids), 'thread')}",
+        [Field("answer", hint="optional")],
+        lambda space, entered: threads.close(space, uids, entered["answer"] or None),
+        then,
+    )
+
+
+def new_plan(then: Then) -> Form[Plan]:
+    return Form("New plan", _FIELDS["plan"], lambda space, entered: plans.create_plan(space, **entered), then)
+
+
+def new_issue(heading: str, then: Then, **place: Any) -> Form[Issue]:
+    return Form(heading, _FIELDS["issue"], lambda space, entered: issues.create_issue(space, **entered, **place), then)
+
+
+def new_checkpoint(scope: str, then: Then, *, marked: Sequence[str], filter: str) -> Form[Checkpoint]:
+    def work(space: Workspace, entered: Entered) -> Checkpoint:
+        lines = entered.pop("remaining").splitlines()
+        return checkpoints.create_checkpoint(space, **entered, remaining=lines, notes=marked, filter=filter)
+
+    sections = [
+        Field("summary", hint="drafted from the notes if empty"),
+        Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True),
+    ]
+    return Form(f"Checkpoint of {scope}", _FIELDS["checkpoint"] + sections, work, then)
+
+
+def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None]:
+    def work(space: Workspace, entered: Entered) -> Item | None:
+        based_on = None if entered.insisted else item
+        return edits.edit(space, item.uid, entered.changed, based_on=based_on) if entered.changed else None
+
+    fields = _FIELDS[item.record] + ([Field("answer", is_long=True)] if isinstance(item, Thread) else [])
+    return Form(f"Edit {item.record} {item.id}", _filled(fields, item), work, draft=draft)
+
+
+def tag(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[object]:
+    """The field starts with the tags that all have; those that only some have are left alone."""
+    common = [tag for tag in items[0].tags if all(tag in item.tags for item in items)]
+
+    def work(space: Workspace, entered: Entered) -> object:
+        add, remove = entered["tags"], [tag for tag in common if tag not in entered["tags"]]
+        return (add or remove) and edits.tag(space, [item.uid for item in items], add=add, remove=remove)
+
+    heading = f"Tag {items[0].id if len(items) == 1 else counted(len(items), items[0].record)}"
+    return Form(heading, [Field("tags", "".join(f"{tag}, " for tag in common))], work, then, note=note)
+
+
+def edit_project(project: Project) -> Form[Project]:
+    fields = _filled([Field("name"), Field("description", label="About"), Field("prefix", label="Id prefix")], project)
+    return Form("Project", fields, lambda space, entered: projects.update(space, **entered.changed))
+
+
+def _filled(fields: Sequence[Field], item: Item) -> list[Field]:
+    values = {field.name: getattr(item, field.name) or "" for field in fields} | {"tags": ", ".join(item.tags)}
+    return [field._replace(value=values[field.name]) for field in fields]

@@ -1,0 +1,191 @@
+"""Every action of the app, with its keys. Users rebind them by id under `[keys]` in the settings."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from contextui.errors import BadInput
+from contextui.text import did_you_mean, quoted
+
+
+class Action(NamedTuple):
+    """Runs the method `do_<id>` of the innermost widget or screen that has one."""
+
+    id: str
+    keys: tuple[str, ...]
+    description: str
+    area: str
+
+
+_TABLE = {
+    "move": [
+        ("up", "k up", "Up"),
+        ("down", "j down", "Down"),
+        ("left", "h left", "Left; fold"),
+        ("right", "l right", "Right; unfold"),
+        ("top", "g home", "To the top"),
+        ("bottom", "G end", "To the bottom"),
+        ("page_up", "pageup", "A page up"),
+        ("page_down", "pagedown", "A page down"),
+        ("next_pane", "tab", "Next pane or field"),
+        ("previous_pane", "shift+tab", "Previous pane or field"),
+        ("preview_up", "[", "Scroll the preview up"),
+        ("preview_down", "]", "Scroll the preview down"),
+        ("open", "enter", "Open or confirm"),
+        ("back", "escape", "Close, unmark or clear the filter"),
+    ],
+    "mark": [
+        ("mark", "space", "Mark or unmark"),
+        ("mark_range", "v", "Mark from the last mark to here"),
+        ("mark_up", "shift+up", "Mark upwards"),
+        ("mark_down", "shift+down", "Mark downwards"),
+        ("mark_all", "*", "Mark or unmark all that is listed"),
+    ],
+    "app": [
+        ("help", "? f1", "Show the keys"),
+        ("undo", "u", "Undo"),
+        ("redo", "U", "Redo"),
+        ("quit", "q ctrl+q ctrl+c", "Quit"),
+    ],
+    "project": [
+        ("save", "s", "Save a note"),
+        ("checkpoint", "c", "Make a checkpoint"),
+        ("split", "S", "Split the checkpoint"),
+        ("restore", "r", "Restore"),
+        ("resume", "R", "Resume from this branch's checkpoint"),
+        ("activity", "a", "Show who changed what"),
+        ("palette", "ctrl+p :", "Run any action, or find any record"),
+        ("find", "f", "Find any record"),
+        ("jump_back", "backspace", "Go back to before the last jump"),
+        ("filter", "/", "Filter this pane"),
+        ("zoom", "z", "Zoom this pane"),
+        ("plans", "1", "Go to the plans"),
+        ("threads", "2", "Go to the threads"),
+        ("checkpoints", "3", "Go to the checkpoints"),
+        ("memory", "4", "Go to the memory"),
+        ("board", "5", "Go to the board"),
+        ("projects", "P", "Switch project"),
+        ("edit_project", "", "Rename or describe the project"),
+        ("sessions", "W", "Start, switch or end a session"),
+        ("claims", "", "List and release claims"),
+        ("theme", "T", "Choose a theme"),
+        ("demo", "D", "Look round the sample project"),
+    ],
+    "record": [
+        ("new", "n", "New in this pane"),
+        ("edit", "e", "Edit"),
+        ("editor", "E", "Edit in your editor"),
+        ("tag", "t", "Tag"),
+        ("done", "x", "Close or reopen"),
+        ("delete", "d delete", "Delete, or undelete"),
+        ("copy", "y", "Copy the id"),
+        ("copy_markdown", "Y", "Copy as Markdown"),
+        ("history", "H", "Show its history"),
+        ("follow", "o", "Go to a linked record"),
+        ("priority", "!", "Set the priority"),
+        ("purge", "", "Purge for good"),
+    ],
+    "memory": [
+        ("pin", "p", "Pin or unpin"),
+        ("supersede", "X", "Supersede with a new note"),
+        ("add_to_checkpoint", "+", "Add to the selected checkpoint"),
+        ("remove_from_checkpoint", "-", "Remove from the selected checkpoint"),
+        ("prune", "", "Delete the expired notes"),
+    ],
+    "threads": [
+        ("archive", "A", "Archive"),
+        ("show_all", ".", "Show or hide those that are not live"),
+        ("restore_all", "", "Restore all that are stale or expired"),
+    ],
+    "checkpoints": [
+        ("compare", "=", "Compare two marked, or one with now"),
+        ("make_issues", "I", "Turn remaining work into issues"),
+    ],
+    "issue": [
+        ("new_child", "N", "New issue under this"),
+        ("new_plan", "ctrl+n", "New plan"),
+        ("move_up", "K", "Move up among its siblings"),
+        ("move_down", "J", "Move down among its siblings"),
+        ("move_left", "< shift+left", "Move out a level, or a column left"),
+        ("move_right", "> shift+right", "Move in a level, or a column right"),
+        ("status", "m", "Set the status"),
+        ("reparent", "M", "Move under another issue or plan"),
+        ("link", "L", "Link to another issue, or unlink"),
+        ("claim", "C", "Claim or release"),
+        ("claim_next", "", "Claim the next ready issue"),
+        ("clone", "", "Clone"),
+    ],
+    "dialog": [
+        ("submit", "ctrl+s", "Save"),
+        ("form_editor", "ctrl+o", "Write the text in your editor"),
+    ],
+}
+
+ACTIONS = {
+    name: Action(name, tuple(keys.split()), description, area)
+    for area, actions in _TABLE.items()
+    for name, keys, description in actions
+}
+
+# The areas whose keys are in force at the same time, and so must not clash.
+_SHARED = ("move", "mark", "app", "project", "record")
+_TOGETHER = [(*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")]
+_NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
+_KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")
+_SHORT_NAMES = {
+    "escape": "esc",
+    "up": "↑",
+    "down": "↓",
+    "left": "←",
+    "right": "→",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+}
+
+
+class Keymap:
+    def __init__(self, overrides: Mapping[str, str]) -> None:
+        """`overrides` maps action ids to keys, separated by spaces or commas; none unbinds the action."""
+        self.actions = ACTIONS | {name: _rebound(name, keys) for name, keys in overrides.items()}
+        self._by_key: dict[str, list[Action]] = {}
+        for action in self.actions.values():
+            for key in action.keys:
+                _refuse_clash(key, action, self._by_key.setdefault(key, []))
+                self._by_key[key].append(action)
+
+    def bound_to(self, key: str) -> list[Action]:
+        return self._by_key.get(key, [])
+
+    def label(self, name: str, *, all_keys: bool = False) -> str:
+        keys = self.actions[name].keys
+        return " ".join(_SHORT_NAMES.get(key, key) for key in (keys if all_keys else keys[:1]))
+
+    def fill(self, sentence: str) -> str:
+        """Put the user's keys in for each `{action}` of one of our own sentences."""
+        return sentence.format_map({name: self.label(name) or f"“{a.description}”" for name, a in self.actions.items()})
+
+
+def check(keymap: Mapping[str, str]) -> None:
+    Keymap(keymap)
+
+
+def bindings(keymap: Mapping[str, str]) -> list[tuple[str, str, str]]:
+    return [(action.id, " ".join(action.keys), action.description) for action in Keymap(keymap).actions.values()]
+
+
+def _rebound(name: str, text: str) -> Action:
+    if name not in ACTIONS:
+        hint = did_you_mean(name, ACTIONS) or " `contextui config keys` lists them."
+        raise BadInput(f"There is no action {quoted(name)} to bind a key to.{hint}")
+    typed = [key for word in text.split() for key in (word.split(",") if word != "," else [word]) if key]
+    keys = tuple(dict.fromkeys(key if len(key) == 1 else key.lower() for key in typed))
+    for key in keys:
+        if not _KEY.fullmatch(key):
+            raise BadInput(f"{quoted(key)}, for {name}, is not a key. Write one such as x, X, ctrl+x, f2 or pagedown.")
+    return ACTIONS[name]._replace(keys=keys)
+
+
+def _refuse_clash(key: str, action: Action, others: list[Action]) -> None:
+    for other in others:
+        if any(action.area in areas and other.area in areas for areas in _TOGETHER):
+            raise BadInput(f"The key {key} is bound to both {other.id} and {action.id}. Give one of them another.")

@@ -1,0 +1,26 @@
+"""Starting the app."""
+
+import gc
+
+from contextui.errors import ContextuiError
+from contextui.memory.workspace import Workspace
+
+
+def run(space: Workspace, theme: str | None = None) -> None:
+    gc.disable()  # Importing Textual makes many objects and no garbage.
+    from contextui.tui.app import ContextuiApp
+
+    gc.freeze()
+    gc.enable()
+    space.store.on_wait = None  # The app says so itself; anything printed would tear its screen.
+    while True:
+        app = ContextuiApp(space, theme)
+        outcome = app.run()
+        if app.return_code:
+            raise ContextuiError("The app stopped on an error of its own. Everything that it said was saved is.")
+        if outcome != "demo":
+            return
+        from contextui.workflows.demo import sample_project
+
+        with sample_project() as sample:
+            run(sample, app.theme)

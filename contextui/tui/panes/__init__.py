@@ -1,0 +1,1 @@
+"""The five panes of the main screen. Each holds its own actions."""

@@ -1,0 +1,238 @@
+"""A pane: a filtered list of records, and what can be done to a record of any sort."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ClassVar, Generic, TypeVar
+
+from textual.message import Message
+
+from contextui.errors import ContextuiError
+from contextui.memory import deletion, documents, edits, loading, query, references, relations
+from contextui.memory.items import Item
+from contextui.memory.workspace import Workspace
+from contextui.text import counted, quoted
+from contextui.tui import clipboard, forms
+from contextui.tui.screens.picker import confirm, option, pick
+from contextui.tui.shell import Hints, Unavailable
+from contextui.tui.text import Row, pattern, title
+from contextui.tui.widgets.rows import MarkableList
+from contextui.vocabulary import PRIORITIES
+
+T = TypeVar("T", bound=Item)
+_READ_AHEAD = 40
+
+
+class Pane(MarkableList, Generic[T]):
+    NAME: ClassVar[str]
+    """Also the id of the action that goes to it."""
+    EMPTY: ClassVar[str]
+    HINTS: ClassVar[Hints]
+    sort: type[T]
+
+    class Wanted(Message):
+        """Asks for a record to be shown in its own pane."""
+
+        def __init__(self, item: Item) -> None:
+            super().__init__()
+            self.item = item
+
+    def __init__(self) -> None:
+        super().__init__(id=self.NAME)
+        self.filter = ""
+        self.is_stale = True
+        self._failure = self._subtitle = ""
+        self._summary: list[str] = []
+        self._items: dict[str, T] = {}
+        self._unfiltered_count: int | None = None
+
+    def fetch(self, space: Workspace, filter: str) -> list[str]:
+        """The uids to list."""
+        raise NotImplementedError
+
+    def cells(self, item: T) -> Row:
+        raise NotImplementedError
+
+    def count(self, space: Workspace, filter: str) -> int:
+        return len(self.cursor.keys if filter == self.filter else self.fetch(space, filter))
+
+    def aside(self) -> str:
+        """What the border says besides the count."""
+        return ""
+
+    def reload(self) -> None:
+        self._items, self._unfiltered_count, self.is_stale = {}, None, False
+        self._list()
+
+    def set_filter(self, text: str) -> None:
+        if text.strip() != self.filter:
+            self.filter = text.strip()
+            self.matches = pattern(term.values[0] for term in query.parse(text).texts)
+            self._list()
+
+    def reveal(self, item: Item) -> None:
+        """Put the cursor on a record, changing the filter if that hides it."""
+        for filter in (self.filter, "", self.filter_for(item)):
+            self.set_filter(filter)
+            if self.select(item.uid):
+                break
+        self.changed()
+
+    def filter_for(self, item: Item) -> str:
+        return f"id:{item.id}{' is:deleted' if item.deleted else ''}"
+
+    def select(self, uid: str) -> bool:
+        return self.cursor.select(uid)
+
+    def listed(self) -> list[str]:
+        return self.cursor.keys
+
+    def around(self, uid: str) -> list[str]:
+        """The uids worth loading together with this one."""
+        top = self.cursor.top
+        return self.cursor.keys[max(0, top - _READ_AHEAD) : top + self.cursor.height + _READ_AHEAD]
+
+    def item(self, uid: str) -> T:
+        if uid not in self._items:
+            wanted = [key for key in dict.fromkeys([uid, *self.around(uid)]) if key not in self._items]
+            self._items |= {item.uid: item for item in loading.load_all(self.app.space, self.sort, wanted)}
+        return self._items[uid]
+
+    def row(self, key: str) -> Row:
+        return self.cells(self.item(key))
+
+    def current(self) -> T:
+        if self.cursor.key is None:
+            raise Unavailable(f"There is nothing in {self.NAME.capitalize()} to do that to. {{new}} makes something.")
+        return self.item(self.cursor.key)
+
+    def targets(self) -> list[T]:
+        """The marked records, or else the one at the cursor."""
+        return loading.load_all(self.app.space, self.sort, self.marks) if self.marks else [self.current()]
+
+    def apply(self, work: Callable[[Workspace, list[str]], object], then: Callable[[], object] | None = None) -> None:
+        """Do one action to all the targets."""
+        uids = list(self.marks) or [self.current().uid]
+
+        def finish(_: object) -> None:
+            self.unmark()
+            if then:
+                then()
+
+        self.app.write(lambda space: work(space, uids), finish, note=self.hidden_marks())
+
+    def hidden_marks(self) -> str:
+        hidden = len(self.marks.keys() - set(self.listed()))
+        return f"That includes {counted(hidden, 'marked row')} that the filter hides." if hidden else ""
+
+    def empty_lines(self) -> str:
+        fill = self.app.keymap.fill
+        if self._failure:
+            return self._failure
+        if self.filter:
+            return f"Nothing matches {quoted(self.filter)}.\n" + fill("{back} clears the filter.")
+        return fill(self.EMPTY)
+
+    def label(self) -> None:
+        self.border_title = title(f"{self.app.keymap.label(self.NAME)} {self.NAME.capitalize()}".strip())
+        space = self.app.space
+        shown = self.count(space, self.filter)
+        if self.filter and self._unfiltered_count is None:
+            self._unfiltered_count = self.count(space, "")
+        total = f" of {self._unfiltered_count:,}" if shown <= (self._unfiltered_count or 0) else ""
+        amount = f"/{self.filter}  {shown:,}{total}" if self.filter else f"{shown:,}" if shown else ""
+        self._summary = [amount, self.aside()]
+        self.label_marks()
+
+    def label_marks(self) -> None:
+        marked = f"● {len(self.marks):,} marked" if self.marks else ""
+        subtitle = " · ".join(filter(None, (marked, *self._summary)))
+        if subtitle != self._subtitle:  # Setting it repaints the whole pane.
+            self._subtitle = subtitle
+            self.border_subtitle = title(subtitle)
+
+    def do_edit(self) -> None:
+        self.app.show(forms.edit(self.current()))
+
+    def do_editor(self) -> None:
+        item = self.current()
+        text = self.app.edit_externally(documents.editable_text(item))
+        values = {} if text is None else documents.edited_values(item, text)
+        if not values:
+            raise Unavailable("The text is unchanged, so nothing was saved.")
+
+        def keep_draft(error: ContextuiError) -> None:
+            form = forms.edit(item, values)
+            self.app.show(form)
+            form.call_after_refresh(form.refuse, error)
+
+        self.app.write(lambda space: edits.edit(space, item.uid, values, based_on=item), failed=keep_draft)
+
+    def do_tag(self) -> None:
+        self.app.show(forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
+
+    def do_delete(self) -> None:
+        all_deleted = all(item.deleted for item in self.targets())
+        self.apply(deletion.undelete if all_deleted else deletion.delete)
+
+    def do_purge(self) -> None:
+        item = self.current()
+        confirm(
+            self.app,
+            f"Erase {item.id} {quoted(item.title)}? This cannot be undone.",
+            "No, keep it",
+            "Yes, erase it from history, checkpoints and backups",
+            lambda: self.app.write(lambda space: deletion.purge(space, item.uid)),
+        )
+
+    def do_copy(self) -> None:
+        ids = " ".join(item.id for item in self.targets())
+        clipboard.copy(self.app, ids)
+        self.app.say(f"Copied {quoted(ids)}.", "success")
+
+    def do_copy_markdown(self) -> None:
+        items = self.targets()
+        clipboard.copy(self.app, "\n".join(map(documents.markdown, items)))
+        self.app.say(f"Copied {counted(len(items), items[0].record)} as Markdown.", "success")
+
+    def do_history(self) -> None:
+        from contextui.tui.screens.activity import HistoryScreen
+
+        self.app.show(HistoryScreen(self.current()))
+
+    def do_follow(self) -> None:
+        def go(reference: str) -> None:
+            self.post_message(self.Wanted(references.show(self.app.space, [reference])[0]))
+
+        ties = relations.relations(self.app.space, self.current())
+        if not ties:
+            raise Unavailable("This is linked to nothing.")
+        options = [option(f"{tie.relation}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
+        pick(self.app, "Go to", options)
+
+    def choose(self, name: str, values: Sequence[str], present: str) -> None:
+        """Let the user set a field of all the targets to one of `values`."""
+
+        def set_to(value: str) -> None:
+            item = self.current()
+            self.apply(
+                lambda space, uids: edits.edit_all(space, uids, {name: value}), lambda: self.reveal_if_listed(item)
+            )
+
+        options = [option(value.replace("_", " "), partial(set_to, value)) for value in values]
+        pick(self.app, name.capitalize(), options, start=values.index(present) if present in values else 0)
+
+    def choose_priority(self) -> None:
+        self.choose("priority", PRIORITIES, getattr(self.current(), "priority", "normal"))
+
+    def reveal_if_listed(self, item: Item) -> None:
+        self.select(item.uid)
+        self.changed()
+
+    def _list(self) -> None:
+        try:
+            self.show(self.fetch(self.app.space, self.filter))
+            self.label()
+            self._failure = ""
+        except ContextuiError as error:
+            self._failure = str(error)
+            self.show([])

@@ -1,0 +1,61 @@
+"""The checkpoints."""
+
+from contextui.clock import age
+from contextui.memory import checkpoints, resuming
+from contextui.memory.items import Checkpoint
+from contextui.memory.workspace import Workspace
+from contextui.tui.panes.base import Pane
+from contextui.tui.shell import Unavailable
+from contextui.tui.text import REST, Cell, Row
+
+
+class CheckpointsPane(Pane[Checkpoint]):
+    NAME = "checkpoints"
+    EMPTY = "No checkpoints.\n{checkpoint} freezes your notes as they are."
+    HINTS = [
+        ("checkpoint", "new"),
+        ("split", "split"),
+        ("restore", "restore"),
+        ("compare", "compare"),
+        ("open", "read"),
+        ("undo", "undo"),
+        ("make_issues", "make issues"),
+    ]
+    sort = Checkpoint
+
+    def fetch(self, space: Workspace, filter: str) -> list[str]:
+        return checkpoints.listing(space, filter).uids
+
+    def around(self, uid: str) -> list[str]:
+        return []  # Each reads its sections from the journal, so only those in view are loaded.
+
+    def cells(self, item: Checkpoint) -> Row:
+        space = self.app.space
+        is_here = item.branch == space.location.branch
+        return [
+            Cell("↳ " if item.split_from else "◇ ", "secondary"),
+            Cell(item.name, "muted" if item.automatic else "plain", REST),
+            Cell(f" {item.status}", "muted", 14, needs=70),
+            Cell(f" {'this branch' if is_here and item.branch else item.branch or ''}", "muted", 13, needs=40),
+            Cell(f"{item.note_count:>5,}", "secondary"),
+            Cell(f"{age(item.created_at, space.now()):>5}", "muted"),
+        ]
+
+    def current(self) -> Checkpoint:
+        if self.is_stale:
+            self.reload()
+        if self.cursor.key is None:
+            raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.")
+        return super().current()
+
+    def do_compare(self) -> None:
+        from contextui.tui.screens.comparison import ComparisonScreen
+
+        chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)
+        if len(chosen) > 2:
+            raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
+        self.app.show(ComparisonScreen(*chosen))
+
+    def do_make_issues(self) -> None:
+        checkpoint = self.current()
+        self.app.write(lambda space: resuming.issues_from_remaining(space, checkpoint.uid))

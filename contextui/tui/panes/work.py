@@ -1,0 +1,96 @@
+"""What can be done to an issue, in both of the panes that show issues."""
+
+from functools import partial
+
+from contextui.clock import local_time
+from contextui.memory import claims, edits, issues, placement
+from contextui.memory.items import Issue, Item, Plan
+from contextui.memory.workspace import Workspace
+from contextui.tui import forms
+from contextui.tui.panes.base import Pane
+from contextui.tui.screens.finder import find_record
+from contextui.tui.screens.picker import option, pick
+from contextui.tui.shell import Unavailable
+from contextui.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
+
+
+class WorkPane(Pane[Item]):
+    sort = Item
+
+    def issue(self) -> Issue:
+        item = self.current()
+        if not isinstance(item, Issue):
+            raise Unavailable("That is for issues, and this is a plan.")
+        return item
+
+    def do_new_child(self) -> None:
+        parent = self.current()
+        self.app.show(forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
+
+    def do_new_plan(self) -> None:
+        self.app.show(forms.new_plan(lambda plan: self.post_message(self.Wanted(plan))))
+
+    def do_done(self) -> None:
+        items = self.targets()
+        reopen = all(getattr(item, "status", "") in ("closed", "completed", "cancelled") for item in items)
+        if all(isinstance(item, Plan) for item in items):
+            self.apply(lambda space, uids: edits.edit_all(space, uids, {"status": "active" if reopen else "completed"}))
+        else:
+            self.apply(lambda space, uids: issues.set_status(space, uids, "open" if reopen else "closed"))
+
+    def do_status(self) -> None:
+        item = self.current()
+        self.choose("status", PLAN_STATUSES if isinstance(item, Plan) else ISSUE_STATUSES, getattr(item, "status", ""))
+
+    def do_priority(self) -> None:
+        self.issue()
+        self.choose_priority()
+
+    def do_claim(self) -> None:
+        issue = self.issue()
+
+        def toggle(space: Workspace) -> None:
+            if any(claim.mine for claim in claims.listing(space, issue.uid)):
+                claims.release(space, issue.uid)
+                space.notice(f"Released {issue.id}.")
+            else:
+                space.notice(f"Claimed {issue.id} until {local_time(claims.claim(space, issue.uid).expires_at)}.")
+
+        self.app.write(toggle, lambda _: self.reveal_if_listed(issue))
+
+    def do_claim_next(self) -> None:
+        self.app.write(issues.claim_next, lambda issue: self.post_message(self.Wanted(issue)), note="Claimed this.")
+
+    def do_clone(self) -> None:
+        issue = self.issue()
+        self.app.write(lambda space: issues.clone(space, issue.uid), self.reveal)
+
+    def do_reparent(self) -> None:
+        issue = self.issue()
+
+        def move(parent: Item | None) -> None:
+            uid = parent.uid if parent else None
+            self.app.write(lambda space: placement.move(space, issue.uid, parent=uid), self.reveal_if_listed)
+
+        loose = option("Nowhere: out of its parent and plan", partial(move, None))
+        find_record(self.app, f"Move {issue.id} under", move, within="type:issue,plan", first=[loose])
+
+    def do_link(self) -> None:
+        issue = self.issue()
+
+        def add(kind: str, other: Item) -> None:
+            if kind == "duplicate_of":
+                self.app.write(lambda space: issues.mark_duplicate(space, issue.uid, other.uid))
+            else:
+                self.app.write(lambda space: issues.link(space, issue.uid, kind, [other.uid]))
+
+        def remove(kind: str, other: str) -> None:
+            self.app.write(lambda space: issues.link(space, issue.uid, kind, [other], remove=True))
+
+        options = []
+        for kind in ISSUE_LINKS:
+            words = kind.replace("_", " ")
+            ask = partial(find_record, self.app, f"{issue.id} {words}", partial(add, kind), within="type:issue")
+            options.append(option(f"{words.capitalize()}…", ask))
+            options += [option(f"Unlink: {words} {id}", partial(remove, kind, id)) for id in getattr(issue, kind)]
+        pick(self.app, f"Link {issue.id}", options)

@@ -1,0 +1,139 @@
+"""What the preview shows of a record, and how changes are drawn."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from contextui.memory import checkpoints, documents, relations, resuming
+from contextui.memory.differences import FieldChange, RecordChange, diff_lines
+from contextui.memory.items import Checkpoint, Item, Note, Plan
+from contextui.memory.workspace import Workspace
+from contextui.text import counted, visible_line
+from contextui.tui.look import Look
+from contextui.tui.signs import KIND_ROLES
+from contextui.tui.text import paragraph
+
+_GLANCE, _MOST_MARKDOWN = 3_000, 30_000
+"""Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
+_MOST_CHANGES, _MOST_LINES, _MOST_NOTES = 100, 200, 200
+_CHANGE_SIGNS = {"added": ("+", "success"), "removed": ("-", "error"), "changed": ("~", "warning")}
+_LINE_ROLES = {"+": "success", "-": "error"}
+
+
+def heading(item: Item) -> str:
+    return f"{item.key} · {item.id}" if isinstance(item, Note) and item.key else item.id
+
+
+def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator[RenderableType]:
+    if not isinstance(item, Note):
+        yield paragraph(look, (item.title, "bold"))
+    yield _facts(look, item)
+    if isinstance(item, Plan) and item.next:
+        yield paragraph(look, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
+    for relation in relations.relations(space, item):
+        role = "muted" if relation.closed else "plain"
+        yield _line(look, (f"{relation.relation} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
+    is_resumable = isinstance(item, Checkpoint) and not item.deleted
+    if is_resumable:
+        yield from _resumption(space, look, item)
+    for name, text in documents.sections(item):
+        if not (is_resumable and name == "Remaining Work"):
+            yield from _section(look, name)
+            yield _markdown(look, text, whole=whole)
+    if isinstance(item, Checkpoint):
+        yield from _contents(space, look, item, whole=whole)
+
+
+def changes(look: Look, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:
+    for change in listed[:_MOST_CHANGES]:
+        sign, role = _CHANGE_SIGNS[change.change]
+        yield _line(look, (f"{sign} ", f"bold {role}"), (f"{change.id} ", role), (change.title, "bold"))
+        for field in change.fields:
+            yield from _field_change(look, field)
+        yield Text()
+    if (left_out := (total or len(listed)) - min(len(listed), _MOST_CHANGES)) > 0:
+        yield paragraph(look, (f"… and {counted(left_out, 'more record')}", "muted"))
+
+
+def warnings(look: Look, sentences: Sequence[str]) -> Iterator[RenderableType]:
+    for sentence in sentences:
+        yield paragraph(look, (f"! {sentence}", "warning"))
+
+
+def _line(look: Look, *parts: tuple[str, str]) -> Text:
+    return Text.assemble(*((visible_line(text), look[role]) for text, role in parts), no_wrap=True, overflow="ellipsis")
+
+
+def _section(look: Look, name: str | None) -> Iterator[RenderableType]:
+    yield Text()
+    if name:
+        yield paragraph(look, (name, "bold " + {"Failed": "error", "Worked": "success"}.get(name, "primary")))
+
+
+def _facts(look: Look, item: Item) -> Text:
+    first, *rest = documents.facts(item)
+    parts = [(first, KIND_ROLES.get(first, "secondary"))]
+    for fact in rest:
+        parts += [("\n" if fact is item.actor else " · ", "faint"), (fact, "accent" if fact.startswith("#") else "muted")]
+    return paragraph(look, *parts)
+
+
+def _markdown(look: Look, text: str, *, whole: bool) -> RenderableType:
+    from contextui.tui.markdown import Document
+
+    if not whole and len(text) > _GLANCE:
+        return Document(text[:_GLANCE] + "…")
+    return Document(text) if len(text) <= _MOST_MARKDOWN else paragraph(look, (text, "plain"))
+
+
+def _resumption(space: Workspace, look: Look, checkpoint: Item) -> Iterator[RenderableType]:
+    resumed = resuming.resume(space, checkpoint.uid)
+    yield from warnings(look, resumed.warnings)
+    if resumed.remaining:
+        yield from _section(look, "Remaining Work")
+    for work in resumed.remaining:
+        if work.outcome == "open":
+            yield paragraph(look, ("○ ", "muted"), (work.text, "plain"))
+        else:
+            sign = ("✓ ", "success") if work.outcome == "done" else ("✗ ", "muted")
+            yield paragraph(look, sign, (f"{work.text} ({work.outcome} since)", "muted"))
+
+
+def _contents(space: Workspace, look: Look, checkpoint: Checkpoint, *, whole: bool) -> Iterator[RenderableType]:
+    git = checkpoint.git
+    if git.changed_files:
+        yield from _section(look, "Changed files")
+        yield paragraph(look, ("\n".join(git.changed_files[:_MOST_NOTES]), "muted"))
+    if 0 < checkpoint.note_count <= _MOST_NOTES or (whole and checkpoint.note_count):
+        yield from _section(look, f"Holds {counted(checkpoint.note_count, 'note')}")
+        for note in checkpoints.held_notes(space, checkpoint.uid, _MOST_NOTES):
+            yield _line(look, (f"{note.id} ", "muted"), (note.title, "plain"))
+        if checkpoint.note_count > _MOST_NOTES:
+            yield paragraph(look, (f"… and {checkpoint.note_count - _MOST_NOTES:,} more", "muted"))
+
+
+def _field_change(look: Look, change: FieldChange) -> Iterator[RenderableType]:
+    sides = [text for text in (change.before, change.after) if text is not None]
+    if change.field not in ("body", "description") and all(len(text) < 40 and "\n" not in text for text in sides):
+        before = [] if change.before is None else [(change.before, "error")]
+        after = [] if change.after is None else [(change.after, "success")]
+        between = [(" → ", "muted")] if before and after else []
+        label = f"  {'-' if not after else '+' if not before else ' '} {change.field}: "
+        yield paragraph(look, (label, "muted"), *before, *between, *after)
+        return
+    if change.field != "body":
+        yield paragraph(look, (f"    {change.field}:", "muted"))
+    lines = diff_lines(change)
+    for sign, text in lines[:_MOST_LINES] + [("…", "")] * (len(lines) > _MOST_LINES):
+        role = _LINE_ROLES.get(sign, "muted")
+        yield _hanging(paragraph(look, (f"  {sign} ", role)), paragraph(look, (text[:_GLANCE], role)))
+
+
+def _hanging(margin: Text, text: Text) -> Table:
+    grid = Table.grid()
+    grid.add_column(no_wrap=True, min_width=len(margin))
+    grid.add_column(overflow="fold")
+    grid.add_row(margin, text)
+    return grid

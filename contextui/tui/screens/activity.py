@@ -1,0 +1,117 @@
+"""Who changed what: in the whole project, or in one record."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from contextui.clock import age, local_time
+from contextui.memory import activity, edits, undo
+from contextui.memory.activity import Operation
+from contextui.memory.differences import RecordChange
+from contextui.memory.items import Item
+from contextui.tui import previews
+from contextui.tui.screens.two_sided import TwoSided
+from contextui.tui.shell import Unavailable
+from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.widgets.rows import RowList
+
+_PAGE = 100
+
+
+class _OperationsScreen(TwoSided):
+    def __init__(self, heading: str) -> None:
+        super().__init__(RowList(self._row, empty="Nothing has happened here yet.\n{back} goes back."), heading)
+        self.operations: dict[str, Operation] = {}
+        self.new: set[str] = set()
+
+    def changes(self, operation: Operation) -> tuple[Sequence[RecordChange], int]:
+        """Those to show, and how many there are."""
+        raise NotImplementedError
+
+    def list(self, operations: Sequence[Operation]) -> None:
+        self.operations = {operation.uid: operation for operation in operations}
+        self.new |= {operation.uid for operation in operations if operation.new}
+        self.rows.show([*self.operations])
+
+    def current(self) -> Operation:
+        if self.rows.cursor.key is None:
+            raise Unavailable("Nothing has happened here yet.")
+        return self.operations[self.rows.cursor.key]
+
+    def on_row_list_moved(self) -> None:
+        if self.rows.cursor.key:
+            operation = self.current()
+            self.pager.show(operation.uid, operation.id, lambda: self._details(operation))
+
+    def do_undo(self) -> None:
+        """The selected operation, whoever made it."""
+        operation = self.current()
+        self.app.write(lambda space: undo.undo(space, operation.uid))
+
+    def _row(self, uid: str) -> Row:
+        operation = self.operations[uid]
+        return [
+            Cell("● " if uid in self.new else "  ", "accent"),
+            Cell(operation.actor, "secondary", 12),
+            Cell(f" {operation.summary}", "muted" if operation.undone else "plain", REST),
+            Cell(" undone" if operation.undone else "", "warning"),
+            Cell(f"{age(operation.at, self.app.space.now()):>5}", "muted"),
+        ]
+
+    def _details(self, operation: Operation) -> Iterator[RenderableType]:
+        look = self.app.look
+        facts = filter(None, (local_time(operation.at), operation.branch, operation.undone and "undone"))
+        yield paragraph(look, (operation.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts))
+        yield Text()
+        yield from previews.changes(look, *self.changes(operation))
+
+
+class ActivityScreen(_OperationsScreen):
+    HINTS = [("undo", "take this back"), ("redo", "redo"), ("next_pane", "scroll the changes")]
+
+    def __init__(self) -> None:
+        super().__init__("Activity")
+        self._limit = _PAGE
+
+    def reload(self) -> None:
+        operations = activity.log(self.app.space, self._limit)
+        self.list(operations)
+        news = Cell(f"   ● {len(self.new)} new since you last looked" if self.new else "", "accent")
+        self.top_line.show([Cell(" Activity", "bold primary"), news])
+        if any(operation.new for operation in operations):
+            activity.mark_seen(self.app.space, operations[0])
+
+    def changes(self, operation: Operation) -> tuple[Sequence[RecordChange], int]:
+        return activity.changes(self.app.space, operation, _PAGE), operation.record_count
+
+    def on_row_list_moved(self) -> None:
+        if self.rows.cursor.index + 1 == self._limit:
+            self._limit *= 2
+            self.reload()
+
+    def do_back(self) -> None:
+        super().do_back()
+        self.app.reload()  # What was new has now been seen.
+
+
+class HistoryScreen(_OperationsScreen):
+    HINTS = [("restore", "go back to this version"), ("undo", "take this change back")]
+
+    def __init__(self, item: Item) -> None:
+        super().__init__("History")
+        self._item = item
+        self._changes: dict[str, RecordChange] = {}
+        self.top_line.show([Cell(f" History of {item.id}  ", "bold primary"), Cell(item.title, "plain", REST)])
+
+    def reload(self) -> None:
+        revisions = activity.history(self.app.space, self._item.uid)
+        self._changes = {revision.operation.uid: revision.change for revision in revisions}
+        self.list([revision.operation for revision in revisions])
+
+    def changes(self, operation: Operation) -> tuple[Sequence[RecordChange], int]:
+        return [self._changes[operation.uid]], 1
+
+    def do_restore(self) -> None:
+        operation = self.current()
+        self.app.write(lambda space: edits.revert(space, self._item.uid, operation.uid), lambda _: self.rows.do_top())

@@ -1,0 +1,55 @@
+"""What full screens, and dialogs, have in common."""
+
+from textual import getters
+from textual.screen import ModalScreen
+
+from contextui.memory import undo
+from contextui.tui.shell import Shell, View
+from contextui.tui.widgets.bars import Notice
+
+NARROW = 100
+"""Below this many columns, one pane shows at a time."""
+
+
+class Page(View):
+    """A full screen. It composes a `Notice`."""
+
+    app = getters.app(Shell)
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+
+    def say(self, message: str, role: str) -> None:
+        for notice in self.query_children(Notice):
+            notice.show(message, role)
+
+    def do_help(self) -> None:
+        from contextui.tui.screens.palette import show_help
+
+        show_help(self.app, self)
+
+    def do_undo(self) -> None:
+        self.app.write(undo.undo)
+
+    def do_redo(self) -> None:
+        self.app.write(undo.redo)
+
+    def do_back(self) -> None:
+        self.app.pop_screen()
+
+    def do_quit(self) -> None:
+        self.do_back()
+
+
+class Dialog(View, ModalScreen[None]):
+    app = getters.app(Shell)
+
+    def close(self) -> None:
+        if self in self.app.screen_stack:
+            while self.app.screen is not self:
+                self.app.pop_screen()
+            self.app.pop_screen()
+
+    def do_back(self) -> None:
+        self.close()
+
+    def do_quit(self) -> None:
+        self.do_back()

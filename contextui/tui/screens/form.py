@@ -1,0 +1,175 @@
+"""A dialog of fields. It stays open, draft and all, until its write has succeeded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widgets import TextArea
+
+from contextui.errors import Conflict, ContextuiError
+from contextui.memory import edits
+from contextui.memory.workspace import Workspace
+from contextui.text import visible, visible_line
+from contextui.tui.screens.base import Dialog
+from contextui.tui.screens.picker import confirm
+from contextui.tui.shell import Hints, Unavailable
+from contextui.tui.text import Cell, title, unescaped
+from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, split_tags
+
+T = TypeVar("T")
+
+
+class Entered(dict[str, Any]):
+    """What a form holds, by field name. `tags` is a list."""
+
+    def __init__(self, values: Mapping[str, Any], changed: Sequence[str], *, insisted: bool) -> None:
+        super().__init__(values)
+        self.changed = {name: self[name] for name in changed}
+        self.insisted = insisted
+        """Submitted again after a conflict."""
+
+
+class Form(Dialog, Generic[T]):
+    def __init__(
+        self,
+        heading: str,
+        fields: Sequence[Field],
+        work: Callable[[Workspace, Entered], T],
+        then: Callable[[T], object] | None = None,
+        *,
+        draft: Mapping[str, str] | None = None,
+        templates: Mapping[str, str] | None = None,
+        note: str = "",
+    ) -> None:
+        """`draft` overrides the fields' values; `templates` fill the long field by the field `kind`."""
+        super().__init__()
+        self._heading, self._work, self._then, self._note = heading, work, then, note
+        self._fields = {field.name: field for field in fields}
+        self._templates = templates or {}
+        self._known_tags = edits.tags_in_use(self.app.space) if "tags" in self._fields else {}
+        self.inputs = {f.name: self._input(f, (draft or {}).get(f.name, f.value)) for f in fields}
+        self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextArea)), None)
+        self._suggestions = Line(classes="suggestions")
+        self._notice, self._keys = Notice(), KeyBar()
+        self._saving = self._conflicted = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes=f"dialog form {'-tall' if self._long else ''}") as box:
+            box.border_title = title(self._heading)
+            for name, widget in self.inputs.items():
+                if widget is self._long:
+                    yield widget
+                    continue
+                label = self._fields[name].label or name.replace("_", " ").capitalize()
+                yield Horizontal(Line(Cell(label, "muted"), classes="label"), widget, classes="field")
+                if name == "tags":
+                    yield self._suggestions
+            yield self._notice
+            yield self._keys
+
+    def on_mount(self) -> None:
+        self.set_focus(next(iter(self.inputs.values())))
+        if self._long:
+            self._long.move_cursor(self._long.document.end)
+        self._advise()
+
+    def say(self, message: str, role: str) -> None:
+        self._notice.show(message, role)
+
+    def on_descendant_focus(self) -> None:
+        self._advise()
+
+    def on_input_changed(self) -> None:
+        self._advise()
+
+    def on_choice_changed(self) -> None:
+        if self._templates and self._long and self._long.text in ("", *self._templates.values()):
+            self._long.text = self._templates.get(self._text("kind"), "")
+            self._long.move_cursor((0, len(self._long.document.get_line(0))))
+
+    def do_next_pane(self) -> None:
+        if not (isinstance(self.focused, TagInput) and self.focused.complete()):
+            self.focus_next()
+
+    def do_previous_pane(self) -> None:
+        self.focus_previous()
+
+    def do_up(self) -> Any:
+        return NotImplemented if self.focused is self._long else self.focus_previous()
+
+    def do_down(self) -> Any:
+        return NotImplemented if self.focused is self._long else self.focus_next()
+
+    def do_open(self) -> Any:
+        return NotImplemented if self.focused is self._long else self.do_submit()
+
+    def do_form_editor(self) -> None:
+        if self._long is None:
+            raise Unavailable("This form has no long text to write.")
+        if (edited := self.app.edit_externally(self._long.text)) is not None:
+            self._long.text = visible(edited.removesuffix("\n"))
+
+    def do_submit(self) -> None:
+        if self._saving:
+            return
+        values: dict[str, Any] = {name: unescaped(self._text(name), f.value) for name, f in self._fields.items()}
+        if "tags" in values:
+            values["tags"] = split_tags(values["tags"], self._known_tags)
+        entered = Entered(values, self._changed(), insisted=self._conflicted)
+        self._saving = True
+        self.app.write(lambda space: self._work(space, entered), self._saved, failed=self.refuse, note=self._note)
+
+    def do_back(self) -> None:
+        if self._saving:
+            raise Unavailable("This is being saved.")
+        if self._changed():
+            confirm(self.app, "Discard what you typed?", "No, keep editing", "Yes, discard it", self.close)
+        else:
+            self.close()
+
+    def refuse(self, error: ContextuiError) -> None:
+        self._saving = False
+        self._conflicted = isinstance(error, Conflict) and "meanwhile" in str(error)
+        way_out = self.app.keymap.fill(" {submit} again saves over that.") if self._conflicted else ""
+        self.say(f"{error}{way_out}", "error")
+
+    def _saved(self, result: T) -> None:
+        self.close()
+        if self._then:
+            self._then(result)
+
+    def _input(self, field: Field, value: str) -> TextArea | LineInput | Choice:
+        if field.is_long:
+            area = TextArea(visible(value), placeholder=field.hint, compact=True, highlight_cursor_line=False)
+            area.cursor_blink = False
+            return area
+        if field.options:
+            return Choice(value, field.options)
+        if field.name == "tags":
+            return TagInput(visible_line(value), self._known_tags)
+        return LineInput(visible(value).replace("\n", "␊"), field.hint)
+
+    def _text(self, name: str) -> str:
+        widget = self.inputs[name]
+        if isinstance(widget, TextArea):
+            return widget.text
+        return widget.value.replace("␊", "\n") if "\n" in self._fields[name].value else widget.value
+
+    def _changed(self) -> list[str]:
+        return [name for name, field in self._fields.items() if self._text(name) != visible(field.value)]
+
+    def _advise(self) -> None:
+        focused = self.focused
+        self._suggestions.show(focused.suggestions() if isinstance(focused, TagInput) else [])
+        hints: Hints = [("submit" if focused is self._long else "open", "save")]
+        if isinstance(focused, TagInput):
+            hints.append(("next_pane", "complete"))
+        elif len(self.inputs) > 1:
+            hints.append(("next_pane", "next field"))
+        if isinstance(focused, Choice):
+            hints.append(("←→", "change"))
+        elif focused is self._long:
+            hints.append(("form_editor", "editor"))
+        self._keys.offer([*hints, ("back", "cancel")])

@@ -1,0 +1,304 @@
+"""The main screen: the panes and the preview, and the actions that span them."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from contextui.memory import checkpoints, projects, resuming
+from contextui.memory.items import Item
+from contextui.text import counted, quoted
+from contextui.tui import forms, previews
+from contextui.tui.keymap import ACTIONS
+from contextui.tui.panes.base import Pane
+from contextui.tui.panes.board import BoardPane
+from contextui.tui.panes.checkpoints import CheckpointsPane
+from contextui.tui.panes.memory import MemoryPane
+from contextui.tui.panes.plans import PlansPane
+from contextui.tui.panes.threads import ThreadsPane
+from contextui.tui.screens import switchers
+from contextui.tui.screens.base import NARROW, Page
+from contextui.tui.screens.filtering import Filtering
+from contextui.tui.screens.finder import find_record
+from contextui.tui.screens.palette import show_palette
+from contextui.tui.shell import Unavailable
+from contextui.tui.text import Cell
+from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.widgets.pager import Pager
+from contextui.tui.widgets.rows import RowList
+from contextui.tui.widgets.top_bar import TopBar
+
+_READING_HINTS = [("back", "back"), ("edit", "edit"), ("tag", "tag"), ("copy_markdown", "copy"), ("follow", "links")]
+_NEED_NO_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_all", "prune")
+
+
+class MainScreen(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self.plans, self.threads, self.checkpoints = PlansPane(), ThreadsPane(), CheckpointsPane()
+        self.memory, self.board = MemoryPane(), BoardPane()
+        self.panes: list[Pane[Any]] = [self.plans, self.threads, self.checkpoints, self.memory, self.board]
+        self.pane: Pane[Any] = self.memory
+        self.preview = Pager(id="preview")
+        self.top_bar, self._tabs, self._keys = TopBar(), Line(id="tabs"), KeyBar()
+        self._grid = Container(id="panes")
+        self._zoomed = self._reading = False
+        self._filtering: Filtering | None = None
+        self._jumps: list[tuple[Pane[Any], str, str | None]] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.top_bar
+        yield self._tabs
+        with self._grid:
+            yield from (self.plans, self.memory, self.threads, self.preview, self.checkpoints, self.board)
+        yield Notice()
+        yield self._keys
+
+    def on_mount(self) -> None:
+        with self.app.reporting():
+            self.reload()
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def handlers(self) -> list[object]:
+        if self._filtering:
+            return [self._filtering]
+        return [self.preview, self.pane, self] if self._reading else [self.pane, self]
+
+    def unavailable(self) -> Collection[str]:
+        names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore", "resume"]
+        if self.pane.cursor.key is None:
+            names += [n for n in ACTIONS if hasattr(self.pane, f"do_{n}") and n not in _NEED_NO_RECORD]
+        return names
+
+    def reload(self) -> None:
+        for pane in self.panes:
+            pane.is_stale = True
+        self.top_bar.reload()
+        self._arrange()
+
+    def enter(self, pane: Pane[Any]) -> None:
+        if self._filtering:
+            self._filtering.do_open()
+        self.pane, self._reading = pane, False
+        self._arrange()
+
+    def reveal(self, item: Item) -> None:
+        """Go to a record in its own pane."""
+        self._jumps.append((self.pane, self.pane.filter, self.pane.cursor.key))
+        in_tree = self.pane is self.plans or getattr(item, "plan", None) or getattr(item, "type", None) == "epic"
+        homes: dict[str, Pane[Any]] = {
+            "note": self.memory,
+            "thread": self.threads,
+            "plan": self.plans,
+            "checkpoint": self.checkpoints,
+        }
+        self.enter(homes.get(item.record) or (self.plans if in_tree and self.plans.holds(item.uid) else self.board))
+        self.pane.reveal(item)
+
+    def on_pane_wanted(self, message: Pane.Wanted) -> None:
+        self.reveal(message.item)
+
+    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
+        if isinstance(message.rows, Pane):
+            self.enter(message.rows)
+            if message.twice and self.pane.cursor.key:
+                self.do_open()
+
+    def on_row_list_moved(self) -> None:
+        self._follow_cursor()
+
+    def do_plans(self) -> None:
+        self.enter(self.plans)
+
+    def do_threads(self) -> None:
+        self.enter(self.threads)
+
+    def do_checkpoints(self) -> None:
+        self.enter(self.checkpoints)
+
+    def do_memory(self) -> None:
+        self.enter(self.memory)
+
+    def do_board(self) -> None:
+        self.enter(self.board)
+
+    def do_next_pane(self) -> None:
+        self.enter(self.panes[(self.panes.index(self.pane) + 1) % len(self.panes)])
+
+    def do_previous_pane(self) -> None:
+        self.enter(self.panes[self.panes.index(self.pane) - 1])
+
+    def do_zoom(self) -> None:
+        self._zoomed, self._reading = not self._zoomed, False
+        self._arrange()
+
+    def do_open(self) -> None:
+        self.pane.current()
+        self._reading = not self._reading
+        self._arrange()
+
+    def do_preview_up(self) -> None:
+        self.preview.do_page_up()
+
+    def do_preview_down(self) -> None:
+        self.preview.do_page_down()
+
+    def do_back(self) -> None:
+        if self._reading:
+            self._reading = False
+        elif self.pane.marks:
+            self.pane.unmark()
+        elif self.pane.filter:
+            self.pane.set_filter("")
+        else:
+            self._zoomed = False
+        self._arrange()
+
+    def do_quit(self) -> None:
+        self.app.exit()
+
+    def do_filter(self) -> None:
+        def finished() -> None:
+            self._filtering = None
+            self._arrange()
+
+        self._filtering, self._reading = Filtering(self.pane, finished), False
+        self.app.before_next_key(self.mount(self._filtering.bar))
+        self._arrange()
+
+    def do_find(self) -> None:
+        find_record(self.app, "Find", self.reveal)
+
+    def do_palette(self) -> None:
+        show_palette(self.app, self, self.reveal)
+
+    def do_jump_back(self) -> None:
+        if not self._jumps:
+            raise Unavailable("You have not jumped anywhere. {find} finds any record.")
+        pane, filter, uid = self._jumps.pop()
+        self.enter(pane)
+        pane.set_filter(filter)
+        pane.select(uid or "")
+        pane.changed()
+
+    def do_save(self) -> None:
+        self.app.show(forms.new_note(self.app.space, self.reveal))
+
+    def do_checkpoint(self) -> None:
+        def made(checkpoint: Item) -> None:
+            self.memory.unmark()
+            self.reveal(checkpoint)
+
+        marked = list(self.memory.marks)
+        filter = self.memory.filter if self.pane is self.memory and not marked else ""
+        scope = "this session's notes" if self.app.space.session() else "all notes"
+        scope = (
+            counted(len(marked), "marked note")
+            if marked
+            else f"the notes matching {quoted(filter)}"
+            if filter
+            else scope
+        )
+        self.app.show(forms.new_checkpoint(scope, made, marked=marked, filter=filter))
+
+    def do_new(self) -> None:
+        self.do_checkpoint()  # Every other pane has its own.
+
+    def do_add_to_checkpoint(self) -> None:
+        uid = self.checkpoints.current().uid
+        self._notes().apply(lambda space, notes: checkpoints.add(space, uid, notes))
+
+    def do_remove_from_checkpoint(self) -> None:
+        uid = self.checkpoints.current().uid
+        self._notes().apply(lambda space, notes: checkpoints.remove(space, uid, notes))
+
+    def do_split(self) -> None:
+        from contextui.tui.screens.split import SplitScreen
+
+        self.app.show(SplitScreen(self.checkpoints.current(), self.reveal))
+
+    def do_restore(self) -> None:
+        from contextui.tui.screens.restore import RestoreScreen
+
+        self.app.show(RestoreScreen(self.checkpoints.current()))
+
+    def do_resume(self) -> None:
+        self.checkpoints.current()
+        self.reveal(resuming.resume(self.app.space).checkpoint)
+        self.do_open()
+
+    def do_activity(self) -> None:
+        from contextui.tui.screens.activity import ActivityScreen
+
+        self.app.show(ActivityScreen())
+
+    def do_projects(self) -> None:
+        def switch(uid: str) -> None:
+            self.app.space = self.app.space.fresh(project=uid)
+            self._jumps.clear()
+            for pane in self.panes:
+                pane.marks, pane.filter, pane.matches = {}, "", None
+            self.app.reload()
+
+        switchers.pick_project(self.app, switch)
+
+    def do_edit_project(self) -> None:
+        if (project := projects.current(self.app.space)) is None:
+            raise Unavailable("There is no project here yet. The first thing you save makes one.")
+        self.app.show(forms.edit_project(project))
+
+    def do_sessions(self) -> None:
+        switchers.pick_session(self.app)
+
+    def do_claims(self) -> None:
+        switchers.pick_claim(self.app)
+
+    def do_theme(self) -> None:
+        switchers.pick_theme(self.app)
+
+    def do_demo(self) -> None:
+        self.app.exit("demo")
+
+    def _notes(self) -> MemoryPane:
+        if self.pane is not self.memory:
+            raise Unavailable("That is for notes. {memory} goes to them.")
+        return self.memory
+
+    def _arrange(self) -> None:
+        """Show the panes that the mode and the width call for, and load those that are out of date."""
+        is_narrow = self.app.size.width < NARROW
+        is_single = is_narrow or self._zoomed
+        layout = "reading" if self._reading else "single" if is_narrow else "zoomed" if is_single else "all"
+        self._grid.set_classes(f"-{layout} -on-{self.pane.NAME}")
+        for pane in self.panes:
+            pane.display = not self._reading and (pane is self.pane or not is_single)
+            pane.set_class(pane is self.pane, "-active")
+            if pane.is_stale and (pane.display or pane is self.pane):
+                pane.reload()
+        self.checkpoints.set_class(len(self.checkpoints.cursor.keys) > 1, "-resting")
+        self.preview.display = self._reading or not is_narrow
+        self.preview.set_class(self._reading, "-active")
+        self._tabs.display = is_single
+        self._tabs.show([cell for pane in self.panes for cell in self._tab(pane)])
+        self._keys.display = not self._filtering
+        self._follow_cursor()
+
+    def _tab(self, pane: Pane[Any]) -> list[Cell]:
+        role = "cursor bold" if pane is self.pane else "muted"
+        return [Cell(f" {self.app.keymap.label(pane.NAME)} {pane.NAME.capitalize()} ", role), Cell(" ")]
+
+    def _follow_cursor(self) -> None:
+        pane, app = self.pane, self.app
+        pane.label_marks()
+        self._keys.offer([*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable())
+        if pane.cursor.key is None:
+            self.preview.show(None, "", list)
+        elif self.preview.display:
+            with app.reporting():
+                item = pane.current()
+                source = partial(previews.record, app.space, app.look, item, whole=self._reading)
+                self.preview.show(item.uid, previews.heading(item), source)

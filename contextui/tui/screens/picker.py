@@ -1,0 +1,139 @@
+"""A list to choose from, narrowed as one types."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from contextui.text import fold
+from contextui.tui.screens.base import Dialog
+from contextui.tui.shell import Shell
+from contextui.tui.text import REST, Cell, Row, pattern, title
+from contextui.tui.widgets.bars import KeyBar, Notice
+from contextui.tui.widgets.fields import LineInput
+from contextui.tui.widgets.rows import RowList
+
+
+class Option(NamedTuple):
+    cells: Row
+    run: Callable[[], object] | None
+    """None makes it a heading or a remark, which the cursor skips."""
+    hover: Callable[[], object] | None = None
+
+
+def option(label: str, run: Callable[[], object], aside: str = "") -> Option:
+    return Option([Cell(label, "plain", REST), Cell(f" {aside}", "muted")], run)
+
+
+def narrowed(options: Sequence[Option], typed: str) -> list[Option]:
+    """Those that have every typed word, the ones with a word that begins so first."""
+    words = fold(typed).split()
+    if not words:
+        return list(options)
+    texts = [(f" {fold(' '.join(cell.text for cell in one.cells))}", one) for one in options if one.run]
+    found = [(text, one) for text, one in texts if all(word in text for word in words)]
+    return [one for _, one in sorted(found, key=lambda pair: f" {words[0]}" not in pair[0])]
+
+
+def pick(app: Shell, heading: str, options: Sequence[Option], *, start: int = 0) -> None:
+    app.show(Picker(heading, lambda typed: narrowed(options, typed), start=start, height=len(options)))
+
+
+def confirm(app: Shell, question: str, refusal: str, consent: str, run: Callable[[], object]) -> None:
+    """The cursor starts on the refusal, so that a stray Enter does no harm."""
+    pick(app, question, [option(refusal, lambda: None), option(consent, run)])
+
+
+class Picker(Dialog):
+    def __init__(
+        self,
+        heading: str,
+        source: Callable[[str], list[Option]],
+        *,
+        hint: str = "Type to narrow the list",
+        start: int = 0,
+        height: int = 22,
+        cancelled: Callable[[], object] | None = None,
+    ) -> None:
+        super().__init__()
+        self._heading, self._source, self._start, self._height, self._cancelled = (
+            heading,
+            source,
+            start,
+            height,
+            cancelled,
+        )
+        self._input = LineInput(hint=hint)
+        self._typed: str | None = None
+        self.options: list[Option] = []
+        self.rows = RowList(lambda key: self.options[int(key)].cells, empty="Nothing matches. {back} closes this.")
+        self._notice = Notice()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog picker") as box:
+            box.border_title = title(self._heading)
+            box.styles.height = min(max(self._height, 2), 22) + 6
+            yield self._input
+            yield self.rows.add_class("-active")
+            yield self._notice
+            yield KeyBar([("↑↓", "move"), ("open", "choose"), ("back", "cancel")])
+
+    def on_mount(self) -> None:
+        self.set_focus(self._input)
+        self._refill()
+        self._step(self._start, 1)
+
+    def say(self, message: str, role: str) -> None:
+        self._notice.show(message, role)
+
+    def on_input_changed(self) -> None:
+        with self.app.reporting():
+            self._refill()
+
+    def on_row_list_clicked(self) -> None:
+        with self.app.reporting():
+            self.do_open()
+
+    def do_up(self) -> None:
+        self._step(-1, -1)
+
+    def do_down(self) -> None:
+        self._step(1, 1)
+
+    def do_page_up(self) -> None:
+        self._step(-self.rows.cursor.height, 1)
+
+    def do_page_down(self) -> None:
+        self._step(self.rows.cursor.height, -1)
+
+    def do_open(self) -> None:
+        self._refill()
+        if self.options and (run := self.options[self.rows.cursor.index].run):
+            self.close()
+            run()
+
+    def do_back(self) -> None:
+        self.close()
+        if self._cancelled:
+            self._cancelled()
+
+    def _refill(self) -> None:
+        if self._input.value != self._typed:
+            self._typed = self._input.value
+            self.options = self._source(self._typed)
+            self.rows.matches = pattern(self._typed.split())
+            self.rows.show([str(index) for index in range(len(self.options))])
+            self.rows.go(0)
+            self._step(0, 1)
+
+    def _step(self, distance: int, onwards: int) -> None:
+        self._refill()
+        self.rows.go(self.rows.cursor.index + distance)
+        here = self.rows.cursor.index
+        runnable = [index for index, one in enumerate(self.options) if one.run]
+        if runnable:
+            nearest = min(runnable, key=lambda index: ((index - here) * onwards < 0, abs(index - here)))
+            self.rows.go(nearest)
+            if hover := self.options[nearest].hover:
+                hover()

@@ -1,0 +1,80 @@
+"""Pickers for what the whole app is set to: project, session and theme; and the claims in force."""
+
+from collections.abc import Callable
+from functools import partial
+
+from contextui.clock import age, local_time
+from contextui.memory import claims, projects, sessions
+from contextui.memory.items import Session
+from contextui.memory.workspace import Workspace
+from contextui.tui import themes
+from contextui.tui.screens.form import Form
+from contextui.tui.screens.picker import Picker, narrowed, option, pick
+from contextui.tui.shell import Shell, Unavailable
+from contextui.tui.widgets.fields import Field
+
+
+def pick_project(app: Shell, switch: Callable[[str], object]) -> None:
+    listed = list(projects.listing(app.space))
+    if not listed:
+        raise Unavailable("There is no project yet. The first thing you save makes one; {save} saves a note.")
+    options = [option(one.name, partial(switch, one.uid), "".join(one.folders[:1])[-40:]) for one in listed]
+    pick(app, "Projects", options, start=next((index for index, one in enumerate(listed) if one.current), 0))
+
+
+def pick_session(app: Shell) -> None:
+    def start() -> None:
+        app.show(
+            Form("New session", [Field("name")], lambda space, given: sessions.start(space, given["name"], new=True))
+        )
+
+    def rename(session: Session) -> None:
+        fields = [Field("name", session.name), Field("description", session.description or "", "About")]
+        app.show(Form("Session", fields, lambda space, given: sessions.update(space, session.uid, **given.changed)))
+
+    def writing(work: Callable[[Workspace, str], object], session: Session) -> Callable[[], None]:
+        return partial(app.write, lambda space: work(space, session.uid))
+
+    options = [option("Start a session…", start)]
+    for session in sessions.listing(app.space):
+        if session.current:
+            options[1:1] = [
+                option(f"Pause {session.name}", partial(app.write, sessions.pause)),
+                option(f"End {session.name}", writing(sessions.end, session)),
+                option(f"Rename {session.name}…", partial(rename, session)),
+                option(f"Delete {session.name}", writing(sessions.delete, session), "its notes stay"),
+            ]
+        else:
+            aside = f"{session.status} · {age(session.updated_at, app.space.now())}"
+            options.append(option(f"Switch to {session.name}", writing(sessions.switch, session), aside))
+    pick(app, "Sessions", options)
+
+
+def pick_claim(app: Shell) -> None:
+    def release(claim: claims.Claim) -> None:
+        what = claim.issue or claim.title
+        app.write(lambda space: claims.release(space, what, force=True), note=f"Released {what}.")
+
+    options = [
+        option(claim.title, partial(release, claim), f"{claim.claimed_by} until {local_time(claim.expires_at)}")
+        for claim in claims.listing(app.space)
+    ]
+    if not options:
+        raise Unavailable("Nothing is claimed.")
+    pick(app, "Release a claim", options)
+
+
+def pick_theme(app: Shell) -> None:
+    if app.no_color:
+        raise Unavailable("NO_COLOR is set, so themes have no effect.")
+
+    def use(name: str) -> None:
+        app.theme = name
+
+    def keep(name: str) -> None:
+        use(name)
+        app.space.settings.set("theme", name)
+
+    options = [option(name, partial(keep, name))._replace(hover=partial(use, name)) for name in themes.NAMES]
+    start = themes.NAMES.index(app.theme)
+    app.show(Picker("Theme", partial(narrowed, options), start=start, cancelled=partial(use, app.theme)))

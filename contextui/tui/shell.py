@@ -1,0 +1,242 @@
+"""What every screen relies on: keys handled in order, writes off the screen's thread, and messages."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from textual import events
+from textual.app import App, SuspendNotSupported
+from textual.screen import Screen
+from textual.widget import Widget
+
+from contextui.errors import ContextuiError
+from contextui.memory import activity
+from contextui.memory.workspace import Workspace
+from contextui.text import visible
+from contextui.tui.keymap import Action, Keymap
+from contextui.tui.look import Look
+
+T = TypeVar("T")
+Hints = list[tuple[str, str]]
+"""For the key bar: action ids, each with a word for what it does here."""
+
+_KEYS_WAIT_FOR_A_WRITE = 0.5
+
+
+class Unavailable(ContextuiError):
+    """An action that does not apply just now. Its message is one of ours, with `{action}` for a key."""
+
+
+class View(Screen[None]):
+    """A screen of this app."""
+
+    AUTO_FOCUS = ""
+    ALLOW_SELECT = False
+
+    def handlers(self) -> list[object]:
+        """Whatever has `do_` methods just now, innermost first."""
+        return [self]
+
+    def unavailable(self) -> Collection[str]:
+        """The actions to dim. Running one says why."""
+        return ()
+
+    def unbound_key(self, key: str) -> None:
+        """A key that no action here takes."""
+
+    def reload(self) -> None:
+        """The store has changed."""
+
+    def say(self, message: str, role: str) -> None:
+        """Show a message; an empty one clears it."""
+
+
+class Shell(App[str], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
+    look: Look
+
+    def __init__(self, space: Workspace, **options: Any) -> None:
+        super().__init__(**options)
+        self.space = space
+        self.keymap = Keymap(space.settings.keymap)
+        self._writer = ThreadPoolExecutor(max_workers=1)
+        self._writes: set[asyncio.Task[None]] = set()
+        self._unwaited_writes: set[asyncio.Task[None]] = set()
+        self._mounting: list[Awaitable[Any]] = []
+        self._data_version = space.store.data_version()
+
+    @property
+    def views(self) -> list[View]:
+        return [screen for screen in self.screen_stack if isinstance(screen, View)]
+
+    async def on_event(self, event: events.Event) -> None:
+        """Finish with each key before the next, so that what is typed ahead lands where it was meant to."""
+        if isinstance(event, events.Paste):
+            event.text = visible(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.views:
+            await super().on_event(event)
+            return
+        self.app_focus = True
+        await self._catch_up()
+        if isinstance(event, events.Key) and self._dispatch(event):
+            await self._catch_up()
+        elif field := self.focused:
+            await super().on_event(event)
+            await _drained(field)
+
+    def handler(self, name: str, view: View | None = None) -> Callable[[], object] | None:
+        """The method for an action. One that returns NotImplemented leaves its key to the focused field."""
+        methods = (getattr(handler, f"do_{name}", None) for handler in (view or self.views[-1]).handlers())
+        return next(filter(None, methods), None)
+
+    def available(self, view: View) -> list[Action]:
+        return [action for action in self.keymap.actions.values() if self.handler(action.id, view)]
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show a failure as a sentence."""
+        try:
+            yield
+        except Unavailable as reason:
+            self.say(self.keymap.fill(str(reason)), "warning")
+        except ContextuiError as error:
+            self.say(str(error), "error")
+
+    def say(self, message: str, role: str = "plain") -> None:
+        for view in self.views[-1:]:
+            view.say(message, role)
+
+    def show(self, view: View) -> None:
+        self.before_next_key(self.push_screen(view))
+
+    def before_next_key(self, mounting: Awaitable[Any]) -> None:
+        self._mounting.append(mounting)
+
+    def write(
+        self,
+        work: Callable[[Workspace], T],
+        then: Callable[[T], object] | None = None,
+        *,
+        failed: Callable[[ContextuiError], object] | None = None,
+        note: str = "",
+    ) -> None:
+        """Change the store, reload, call `then` with the result, and say what was done, with `note`."""
+        task = asyncio.create_task(self._write(self.space, work, then, failed, note))
+        task.add_done_callback(self._finished)
+        self._writes.add(task)
+        self._unwaited_writes.add(task)
+
+    def poll(self) -> None:
+        with self.reporting():
+            if self.space.store.data_version() != self._data_version:
+                self.reload()
+
+    def reload(self) -> None:
+        with self.reporting():
+            self._data_version = self.space.store.data_version()
+            fresh = self.space.fresh()
+            fresh.settings.chosen  # noqa: B018 (a broken file must leave the last good settings in force)
+            self.space = fresh
+        with self.reporting():
+            for view in self.views:
+                if view.is_mounted:
+                    view.reload()
+
+    def edit_externally(self, text: str) -> str | None:
+        from contextui.workflows.editor import edit_text
+
+        try:
+            with self.suspend():
+                try:  # Textual does not resume the terminal if an exception leaves the block.
+                    outcome: str | ContextuiError | None = edit_text(self.space.settings, text)
+                except ContextuiError as error:
+                    outcome = error
+        except SuspendNotSupported:  # Without a terminal to hand over, only an editor with a window can work.
+            return edit_text(self.space.settings, text)
+        if isinstance(outcome, ContextuiError):
+            raise outcome
+        return outcome
+
+    async def idle(self) -> None:
+        """Return once every write has ended."""
+        while self._writes:
+            await asyncio.wait(self._writes)
+
+    def on_unmount(self) -> None:
+        self._writer.submit(self.space.store.close)
+        self._writer.shutdown()
+
+    def _dispatch(self, event: events.Key) -> bool:
+        field = self.focused
+        is_copying = event.key == "ctrl+c" and bool(getattr(field, "selected_text", None))
+        if field and (event.is_printable or is_copying):
+            return False
+        key = event.character if event.is_printable and "+" not in event.key and event.key != "space" else event.key
+        for action in self.keymap.bound_to(key or ""):
+            if method := self.handler(action.id):
+                self.say("")
+                with self.reporting():
+                    return method() is not NotImplemented
+                return True
+        with self.reporting():
+            self.views[-1].unbound_key(event.key)
+        return False
+
+    async def _catch_up(self) -> None:
+        if self._unwaited_writes:
+            writes, self._unwaited_writes = self._unwaited_writes, set()
+            _, slow = await asyncio.wait(writes, timeout=_KEYS_WAIT_FOR_A_WRITE)
+            if slow:
+                self.say("Writing… If another process holds the store, this waits for it.", "warning")
+        while self._mounting:
+            await self._mounting.pop(0)
+
+    async def _write(
+        self,
+        base: Workspace,
+        work: Callable[[Workspace], T],
+        then: Callable[[T], object] | None,
+        failed: Callable[[ContextuiError], object] | None,
+        note: str,
+    ) -> None:
+        def run() -> tuple[T, str]:
+            space = base.fresh()
+            return work(space), self._account(space, note)
+
+        try:
+            result, account = await asyncio.get_running_loop().run_in_executor(self._writer, run)
+        except ContextuiError as error:
+            self.reload()
+            if failed:
+                failed(error)
+            else:
+                self.say(str(error), "error")
+            return
+        self.reload()
+        with self.reporting():
+            if then:
+                then(result)
+            self.say(account, "success")
+
+    def _account(self, space: Workspace, note: str) -> str:
+        sentences = [*space.take_notices(), note]
+        if space.last_operation:
+            operation = activity.load(space, space.last_operation)
+            sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")
+            way_back = {"undo": "{redo} redoes it.", "purge": ""}.get(operation.verb, "{undo} undoes it.")
+            sentences.append(self.keymap.fill(way_back))
+        return " ".join(filter(None, sentences))
+
+    def _finished(self, task: "asyncio.Task[None]") -> None:
+        self._writes.discard(task)
+        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+            self._handle_exception(error)
+
+
+async def _drained(field: Widget) -> None:
+    """Wait until a field has dealt with what was sent to it."""
+    done = asyncio.Event()
+    if field.call_later(done.set):
+        await asyncio.wait([asyncio.create_task(done.wait())], timeout=1)

@@ -1,0 +1,51 @@
+"""The signs and colours of kinds and states. Each state has a sign, so none depends on colour."""
+
+from contextui.memory.items import Issue, Item, Note, Thread
+from contextui.tui.text import REST, Cell, Row
+
+KIND_ROLES = {
+    "decision": "primary", "fact": "secondary", "command": "secondary", "config": "secondary", "error": "error",
+    "reminder": "warning", "progress": "success",
+}  # fmt: skip
+_STATUSES = {
+    "in_progress": Cell("→ ", "primary"),
+    "blocked": Cell("⊘ ", "error"),
+    "closed": Cell("✓ ", "success"),
+    "completed": Cell("✓ ", "success"),
+    "cancelled": Cell("✗ ", "muted"),
+    "deferred": Cell("◷ ", "muted"),
+}
+_PRIORITIES = {"critical": Cell("!!", "error bold"), "high": Cell("! ", "warning bold")}
+
+
+def status_sign(status: str) -> Cell:
+    return _STATUSES.get(status, Cell("○ ", "muted"))
+
+
+def priority_sign(priority: str) -> Cell:
+    return _PRIORITIES.get(priority, Cell("  " if priority == "normal" else "↓ ", "muted"))
+
+
+def note_sign(note: Note) -> Cell:
+    if note.deleted or note.superseded_by or note.expired:
+        return Cell("✗ ", "muted")
+    return Cell("◆ ", "accent") if note.pinned else priority_sign(note.priority)
+
+
+def progress(done: int, total: int, needs: int = 0) -> Row:
+    filled = 5 * done // total if total else 0
+    bar = [Cell(" " + "▰" * filled, "success", needs=needs), Cell("▱" * (5 - filled), "faint", needs=needs)]
+    return [*bar, Cell(f" {done}/{total}", "muted")]
+
+
+def any_record(item: Item) -> Row:
+    """A record among records of other sorts."""
+    kind = item.kind if isinstance(item, Note) else item.record
+    state = item.status if isinstance(item, Issue) else item.state if isinstance(item, Thread) else ""
+    key = [Cell(f"{item.key}  ", "bold")] if isinstance(item, Note) and item.key and len(item.key) < 25 else []
+    return [
+        Cell(kind, KIND_ROLES.get(kind, "muted"), 11),
+        *key,
+        Cell(item.title, "muted" if state == "closed" else "plain", REST),
+        Cell(f" {item.id}", "muted"),
+    ]

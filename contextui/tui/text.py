@@ -1,0 +1,72 @@
+"""Putting users' text on the screen. It is never parsed as markup, and cannot command the terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.text import Text
+from textual.content import Content
+from textual.strip import Strip
+
+from contextui.text import visible, visible_line
+from contextui.tui.look import Look
+
+
+class Cell(NamedTuple):
+    """A part of a row."""
+
+    text: str
+    role: str = "plain"
+    width: int | None = None
+    """By default that of its text; `REST` takes what the other cells leave."""
+    needs: int = 0
+    """The narrowest row that it appears in, so that minor columns go before the title is cut."""
+
+
+REST = -1
+Row = Sequence[Cell]
+
+
+def fitted(text: str, width: int) -> str:
+    """Padded, or cut with an ellipsis, to exactly `width` terminal cells."""
+    if width <= 0:
+        return ""
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def strip(row: Row, width: int, look: Look, matches: re.Pattern[str] | None = None) -> Strip:
+    cells = [cell._replace(text=visible_line(cell.text[: 4 * width])) for cell in row if cell.needs <= width]
+    widths = [cell_len(cell.text) if cell.width is None else cell.width for cell in cells]
+    rest = width - sum(taken for taken in widths if taken != REST)
+    segments = []
+    for cell, taken in zip(cells, widths, strict=True):
+        text, style = fitted(cell.text, rest if taken == REST else taken), look[cell.role]
+        parts = matches.split(text) if matches and cell.width is not None else [text]
+        segments += [Segment(part, style + look["match"] if odd % 2 else style) for odd, part in enumerate(parts)]
+    return Strip(segments).adjust_cell_length(width)
+
+
+def pattern(words: Iterable[str]) -> re.Pattern[str] | None:
+    """Finds the words of a filter in a row."""
+    longest_first = sorted(filter(None, words), key=len, reverse=True)
+    return re.compile(f"({'|'.join(map(re.escape, longest_first))})", re.IGNORECASE) if longest_first else None
+
+
+def paragraph(look: Look, *parts: tuple[str, str]) -> Text:
+    """Text that wraps, from pairs of text and role."""
+    return Text.assemble(*((visible(text), look[role]) for text, role in parts))
+
+
+def title(text: str) -> Content:
+    return Content(visible_line(text))
+
+
+def unescaped(edited: str, original: str) -> str:
+    """Turn the signs that stood for control characters in a field back into them."""
+    for character in set(original) - {"\r"}:
+        sign = visible(character)
+        if sign != character and sign not in original:
+            edited = edited.replace(sign, character)
+    return edited

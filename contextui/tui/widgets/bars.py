@@ -1,0 +1,86 @@
+"""Single lines: the bar at the top, the keys at the bottom, and messages."""
+
+from collections.abc import Collection
+
+from rich.cells import cell_len
+from textual import getters
+from textual.strip import Strip
+from textual.timer import Timer
+from textual.widget import Widget
+from textual.widgets import Static
+
+from contextui.tui.shell import Hints, Shell
+from contextui.tui.text import Cell, Row, paragraph, strip
+
+_MESSAGE_SECONDS = 8
+
+
+class Line(Widget):
+    app = getters.app(Shell)
+    ALLOW_SELECT = False
+
+    def __init__(self, *cells: Cell, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._cells: Row = cells
+
+    def show(self, cells: Row) -> None:
+        if cells != self._cells:
+            self._cells = cells
+            self.refresh()
+
+    def cells(self) -> Row:
+        return self._cells
+
+    def render_line(self, y: int) -> Strip:
+        return strip(self.cells(), self.size.width, self.app.look).apply_style(self.rich_style)
+
+
+class KeyBar(Line):
+    """As many of the hints as fit, and always the last."""
+
+    def __init__(self, hints: Hints | None = None) -> None:
+        super().__init__()
+        self._hints = hints or []
+        self._dimmed: Collection[str] = ()
+
+    def offer(self, hints: Hints, dimmed: Collection[str] = ()) -> None:
+        if (hints, dimmed) != (self._hints, self._dimmed):
+            self._hints, self._dimmed = hints, dimmed
+            self.refresh()
+
+    def cells(self) -> Row:
+        keymap = self.app.keymap
+        labels = {name: keymap.label(name) if name in keymap.actions else name for name, _ in self._hints}
+        keyed = [(name, labels[name], word) for name, word in self._hints if labels[name]]
+        while len(keyed) > 1 and sum(cell_len(key + word) + 3 for _, key, word in keyed) > self.size.width + 1:
+            del keyed[-2]
+        cells = []
+        for name, key, word in keyed:
+            key_role, word_role = ("faint", "faint") if name in self._dimmed else ("bold primary", "muted")
+            cells += [Cell(f" {key}", key_role), Cell(f" {word} ", word_role)]
+        return cells
+
+
+class Notice(Static):
+    """A message that lies over the bottom of a screen until the next action."""
+
+    app = getters.app(Shell)
+
+    def __init__(self) -> None:
+        super().__init__(markup=False)
+        self.message = ""
+        self._timer: Timer | None = None
+
+    def show(self, message: str, role: str = "plain") -> None:
+        if message == self.message == "":
+            return
+        self.message = message
+        sign = {"success": "✓ ", "error": "✗ ", "warning": "! "}.get(role, "")
+        self.update(
+            paragraph(self.app.look, (sign, f"bold {role}"), (message, "error" if role == "error" else "plain"))
+        )
+        self.display = bool(message)
+        if self._timer:
+            self._timer.stop()
+        if message and role != "error":
+            self._timer = self.set_timer(_MESSAGE_SECONDS, lambda: self.show(""))

@@ -1,0 +1,104 @@
+"""The fields of a form."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from textual import events
+from textual.message import Message
+from textual.widgets import Input
+
+from contextui.text import fold
+from contextui.tui.text import Cell, Row
+from contextui.tui.widgets.bars import Line
+
+
+class Field(NamedTuple):
+    name: str
+    value: str = ""
+    label: str = ""
+    hint: str = ""
+    options: Sequence[str] = ()
+    is_long: bool = False
+    """The one field of a form that takes several lines."""
+
+
+class LineInput(Input):
+    def __init__(self, value: str = "", hint: str = "") -> None:
+        super().__init__(value, placeholder=hint, compact=True, select_on_focus=False)
+        self.cursor_blink = False
+
+
+class TagInput(LineInput):
+    """Tags, separated by spaces or commas, with completion from those in use."""
+
+    def __init__(self, value: str, known: Collection[str]) -> None:
+        super().__init__(value, "separated by spaces")
+        self._known = known
+
+    def candidates(self) -> list[str]:
+        given = {fold(tag) for tag in split_tags(self.value, self._known)}
+        return [tag for tag in self._known if fold(tag).startswith(fold(self._typed)) and fold(tag) not in given]
+
+    def complete(self) -> bool:
+        if not self._typed or fold(self._typed) in map(fold, self._known) or not (candidates := self.candidates()):
+            return False
+        self.value = f"{self.value.removesuffix(self._typed)}{candidates[0]}, "
+        self.cursor_position = len(self.value)
+        return True
+
+    def suggestions(self) -> Row:
+        return [
+            Cell(f"#{tag} ", "accent bold" if self._typed and not index else "muted")
+            for index, tag in enumerate(self.candidates()[:12])
+        ]
+
+    @property
+    def _typed(self) -> str:
+        return re.split(r"[\s,#]", self.value)[-1]
+
+
+def split_tags(text: str, known: Collection[str]) -> list[str]:
+    """Spaces separate tags too, except within one that is in use already."""
+    pieces = (piece.strip() for piece in text.split(","))
+    return [tag.lstrip("#") for piece in pieces for tag in ([piece] if piece in known else piece.split())]
+
+
+class Choice(Line, can_focus=True):
+    """One of a few words. Left and right, or a first letter, change it."""
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, value: str, options: Sequence[str]) -> None:
+        super().__init__()
+        self.value = value
+        self._options = list(options) if value in options else [value, *options]
+
+    def cells(self) -> Row:
+        if not self.has_focus:
+            return [Cell(self.value.replace("_", " "))]
+        index = self._options.index(self.value)
+        fits = sum(len(option) + 2 for option in self._options[: index + 2]) <= self.size.width
+        return [
+            Cell(f"‹{shown}›", "cursor bold") if option == self.value else Cell(f" {shown} ", "muted")
+            for option in self._options[0 if fits else max(index - 2, 0) :]
+            for shown in [option.replace("_", " ")]
+        ]
+
+    def on_key(self, event: events.Key) -> None:
+        index = self._options.index(self.value)
+        onwards = self._options[index + 1 :] + self._options[: index + 1]
+        by_letter = next((option for option in onwards if option[0] == event.character), self.value)
+        self._pick(
+            {"right": onwards[0], "space": onwards[0], "left": self._options[index - 1]}.get(event.key, by_letter)
+        )
+
+    def on_click(self) -> None:
+        self._pick(self._options[(self._options.index(self.value) + 1) % len(self._options)])
+
+    def _pick(self, value: str) -> None:
+        if value != self.value:
+            self.value = value
+            self.refresh()
+            self.post_message(self.Changed())

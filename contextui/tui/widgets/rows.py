@@ -1,0 +1,178 @@
+"""A list that draws only the lines in view, so that its length costs nothing."""
+
+import re
+from collections.abc import Callable
+from textwrap import wrap
+
+from rich.segment import Segment
+from textual import events, getters
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from contextui.tui.shell import Shell
+from contextui.tui.text import Cell, Row, strip
+from contextui.tui.widgets.cursor import Cursor, thumb
+
+
+class RowList(Widget):
+    app = getters.app(Shell)
+    ALLOW_SELECT = False
+
+    class Moved(Message):
+        """The cursor or the marks have changed."""
+
+    class Clicked(Message):
+        def __init__(self, rows: "RowList", *, twice: bool) -> None:
+            super().__init__()
+            self.rows = rows
+            self.twice = twice
+
+    def __init__(self, draw: Callable[[str], Row] | None = None, *, id: str | None = None, empty: str = "") -> None:
+        super().__init__(id=id)
+        self.cursor = Cursor()
+        self.marks: dict[str, None] = {}
+        """Keys, in the order that they were marked in."""
+        self.matches: re.Pattern[str] | None = None
+        self.empty = empty
+        self._draw = draw
+
+    @property
+    def active(self) -> bool:
+        return self.has_class("-active")
+
+    def row(self, key: str) -> Row:
+        assert self._draw
+        return self._draw(key)
+
+    def empty_lines(self) -> str:
+        return self.app.keymap.fill(self.empty)
+
+    def show(self, keys: list[str]) -> None:
+        self.cursor.replace(keys)
+        self.changed()
+
+    def changed(self) -> None:
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def go(self, index: int) -> None:
+        cursor = self.cursor
+        top, before = cursor.top, cursor.index
+        cursor.move_to(index)
+        if cursor.top == top:
+            self.refresh(*(self._line_of(row) for row in (before, cursor.index)))
+        else:
+            self.refresh()
+        self.post_message(self.Moved())
+
+    def do_up(self) -> None:
+        self.go(self.cursor.index - 1)
+
+    def do_down(self) -> None:
+        self.go(self.cursor.index + 1)
+
+    def do_top(self) -> None:
+        self.go(0)
+
+    def do_bottom(self) -> None:
+        self.go(len(self.cursor.keys))
+
+    def do_page_up(self) -> None:
+        self.go(self.cursor.index - self.cursor.height)
+
+    def do_page_down(self) -> None:
+        self.go(self.cursor.index + self.cursor.height)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.fit()  # The first paint at a new size comes before the resize event.
+        return super().render_lines(crop)
+
+    def fit(self) -> None:
+        self.cursor.resize(self.size.height)
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            self.point_at(*offset)
+        self.post_message(self.Clicked(self, twice=event.chain > 1))
+
+    def point_at(self, x: int, y: int) -> None:
+        self.go(self.cursor.top + y)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.go(self.cursor.index + 3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.go(self.cursor.index - 3)
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        line = self.draw_line(self.cursor, y, width) if self.cursor.keys else self.draw_empty(y, width)
+        return line.apply_style(self.rich_style)
+
+    def draw_line(self, cursor: Cursor, y: int, width: int) -> Strip:
+        look, index = self.app.look, cursor.top + y
+        if index >= len(cursor.keys):
+            return Strip.blank(width)
+        key = cursor.keys[index]
+        is_current = cursor is self.cursor and index == cursor.index
+        gutter = (
+            Cell("●", "accent") if key in self.marks else Cell("▌" if is_current and self.active else " ", "primary")
+        )
+        line = strip([gutter, *self.row(key)], width - 1, look, self.matches)
+        if is_current and (self.active or self.has_class("-resting")):
+            line = Strip(Segment.apply_style(line, post_style=look["cursor" if self.active else "resting"]))
+        bar = "▐" if y in thumb(cursor.top, cursor.height, len(cursor.keys)) else " "
+        return Strip([*line, Segment(bar, look["faint"])], width)
+
+    def draw_empty(self, y: int, width: int) -> Strip:
+        lines = [part for line in self.empty_lines().split("\n") for part in wrap(line, max(width - 4, 8)) or [""]]
+        index = y - max(0, (self.size.height - len(lines)) // 2)
+        text = lines[index] if 0 <= index < len(lines) else ""
+        return strip([Cell(text.center(width), "muted")], width, self.app.look)
+
+    def _line_of(self, index: int) -> Region:
+        return Region(0, self.size.height - self.cursor.height + index - self.cursor.top, self.size.width, 1)
+
+
+class MarkableList(RowList):
+    def chosen(self) -> list[str]:
+        """The marked keys, or else the one at the cursor."""
+        return list(self.marks) or self.cursor.keys[self.cursor.index : self.cursor.index + 1]
+
+    def unmark(self) -> None:
+        self.marks = {}
+        self.changed()
+
+    def do_mark(self) -> None:
+        if key := self.cursor.key:
+            if key in self.marks:
+                del self.marks[key]
+            else:
+                self.marks[key] = None
+            self.do_down()
+
+    def do_mark_range(self) -> None:
+        keys = self.cursor.keys
+        last = next((keys.index(key) for key in reversed(self.marks) if key in keys), self.cursor.index)
+        low, high = sorted((last, self.cursor.index))
+        self.marks |= dict.fromkeys(keys[low : high + 1])
+        self.changed()
+
+    def do_mark_up(self) -> None:
+        self._mark_along(-1)
+
+    def do_mark_down(self) -> None:
+        self._mark_along(1)
+
+    def do_mark_all(self) -> None:
+        listed = dict.fromkeys(self.cursor.keys)
+        self.marks = {} if listed.keys() <= self.marks.keys() else self.marks | listed
+        self.changed()
+
+    def _mark_along(self, step: int) -> None:
+        for index in (self.cursor.index, self.cursor.index + step):
+            self.go(index)
+            if key := self.cursor.key:
+                self.marks[key] = None

@@ -1,0 +1,51 @@
+"""The line at the top: project, git, session, and what is new."""
+
+import asyncio
+from pathlib import Path
+
+from contextui.git import worktree
+from contextui.git.location import Location, locate
+from contextui.memory import activity, projects, sessions
+from contextui.text import shorten
+from contextui.tui.text import REST, Cell
+from contextui.tui.widgets.bars import Line
+
+_GIT_SECONDS = 5
+
+
+class TopBar(Line):
+    _changed_files = 0
+
+    def on_mount(self) -> None:
+        self.set_interval(_GIT_SECONDS, self.read_git)
+        self.set_timer(0.5, self.read_git)  # Not at once: importing GitPython would delay the first keys.
+
+    def reload(self) -> None:
+        space = self.app.space
+        project, session, here = projects.current(space), sessions.current(space), space.location
+        cells = [Cell(f" {shorten(project.name if project else space.anchor.name, 24)} ", "bold primary")]
+        if here.common_dir:
+            cells.append(Cell(f"  {shorten(here.branch or 'detached', 24)}", "secondary"))
+            cells.append(Cell(f" {(here.commit or '')[:7]}", "muted", needs=90))
+            cells.append(Cell(f" ~{self._changed_files}" if self._changed_files else "", "warning"))
+        cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
+        if unseen := activity.unseen(space):
+            total = unseen.total()
+            who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
+            cells.append(Cell(f" ● {total}{'+' * (total >= activity.MOST_UNSEEN)} new", "accent bold"))
+            cells.append(Cell(f" from {who}", "accent", needs=75))
+            cells.append(Cell(f" ({self.app.keymap.label('activity')}) ", "muted"))
+        self.show(cells)
+
+    async def read_git(self) -> None:
+        """Notice a checkout, a commit or an edit, none of which changes the store."""
+        space = self.app.space
+        location, changed = await asyncio.to_thread(_git_facts, space.directory)
+        if space.location.common_dir and (location, changed) != (space.location, self._changed_files):
+            self._changed_files = changed
+            self.app.reload()
+
+
+def _git_facts(directory: Path) -> tuple[Location, int]:
+    location = locate(directory)
+    return location, len(worktree.changed_files(location.root)) if location.root else 0
