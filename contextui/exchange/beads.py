@@ -13,7 +13,7 @@ from contextui.exchange.report import Progress, tracked
 from contextui.text import fold, lead, quoted
 from contextui.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES
 
-_FILES = (".beads/issues.jsonl", "issues.jsonl", ".beads/beads.jsonl", "beads.jsonl")
+FILES = (".beads/issues.jsonl", "issues.jsonl", ".beads/beads.jsonl", "beads.jsonl")
 _STATUSES = {
     **dict.fromkeys(("hooked", "review", "in_review", "doing", "started", "testing"), "in_progress"),
     **dict.fromkeys(("done", "completed", "resolved", "cancelled", "canceled", "wontfix"), "closed"),
@@ -39,7 +39,7 @@ _DOTTED = re.compile(r"(.+)\.([0-9]{1,9})")
 
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:
-    source = source.inside(*_FILES)
+    source = source.inside(*FILES)
     rows = [_Row(batch, line, values) for line, values in source.json_lines()]
     if not rows:
         raise BadInput(f"{source.name} is empty. `bd export` writes a tracker's issues.")

@@ -1,0 +1,1 @@
+"""The speed budgets, measured. Run `python -m benchmarks`."""

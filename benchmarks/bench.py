@@ -1,0 +1,114 @@
+"""What every area measures with: scratch projects, a filled store, and a stopwatch for whole processes."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+from tempfile import mkdtemp
+from unittest.mock import patch
+
+from benchmarks.corpus import Corpus, write_lines
+from contextui.errors import ContextuiError
+
+Command = Sequence[str | Path]
+
+SMALL_STORE = 10_000
+"""Budgets are set for this many records, and for ten times as many."""
+
+
+def contextui(*arguments: str | Path) -> Command:
+    """The installed command, as users start it."""
+    return [Path(sys.executable).with_name("contextui"), *arguments]
+
+
+def python(code: str) -> Command:
+    return [sys.executable, "-c", code]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A git repository with a store of its own. `Workspace.open(site.repository, home=site.home)` opens it."""
+
+    repository: Path
+    home: Path
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, "CONTEXTUI_HOME": str(self.home)}
+
+    def run(self, command: Command) -> str:
+        """The output of a command that must succeed."""
+        done = subprocess.run(
+            command, cwd=self.repository, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        if done.returncode:
+            raise ContextuiError(f"{' '.join(map(str, command))} failed:\n{done.stderr.decode(errors='replace')}")
+        return done.stdout.decode()
+
+    def seconds(self, command: Command) -> float:
+        started = time.perf_counter()
+        self.run(command)
+        return time.perf_counter() - started
+
+
+class Bench:
+    def __init__(self, scratch: Path, tracker: Path, *, records: int, runs: int) -> None:
+        self.scratch = scratch
+        self.corpus = Corpus(tracker)
+        self.records = records
+        self.runs = runs
+
+    def budget(self, small: float, large: float) -> float:
+        """The budget for 10,000 records up to that size, and beyond it the one for 100,000."""
+        return small if self.records <= SMALL_STORE else large
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """Keep this process and its children from the user's store and settings, and let them cache bytecode."""
+        user = self.scratch / "user"
+        user.mkdir()
+        (user / ".gitconfig").write_text("[user]\nname = developer\nemail = developer@example.com\n")
+        unwanted = ("CONTEXTUI_", "GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+        environment |= {
+            "HOME": str(user),
+            "USERPROFILE": str(user),
+            "CONTEXTUI_HOME": str(self.scratch / "store"),
+            "PYTHONPYCACHEPREFIX": str(self.scratch / "bytecode"),  # The installation may be read-only.
+        }
+        with patch.dict(os.environ, environment, clear=True):
+            yield
+
+    def empty_site(self, home: Path | None = None) -> Site:
+        folder = Path(mkdtemp(dir=self.scratch))
+        site = Site(folder / "project", home or folder / "store")
+        site.repository.mkdir()
+        site.run(["git", "init", "--initial-branch", "main"])
+        site.run(["git", "commit", "--allow-empty", "--message", "Start"])
+        return site
+
+    @cached_property
+    def site(self) -> Site:
+        """The project that areas share, half issues and half notes. Its store is this process's default."""
+        site = self.empty_site(self.scratch / "store")
+        issues = self.records // 2
+        site.run(contextui("import", "beads", self.issue_file(issues)))
+        site.run(contextui("save", "--from", self.note_file(self.records - issues)))
+        return site
+
+    def issue_file(self, number: int) -> Path:
+        return write_lines(self.scratch / f"{number}-issues.jsonl", self.corpus.issues(number))
+
+    def note_file(self, number: int) -> Path:
+        return write_lines(self.scratch / f"{number}-notes.jsonl", self.corpus.notes(number))
+
+    def medians(self, timers: Mapping[str, Callable[[], float]], runs: int | None = None) -> dict[str, float]:
+        """Timers take turns, so that a busy spell slows them alike. A first round only warms the caches."""
+        rounds = [{name: timer() for name, timer in timers.items()} for _ in range(1 + (runs or self.runs))]
+        return {name: median(timings[name] for timings in rounds[1:]) for name in timers}
