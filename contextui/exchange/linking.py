@@ -42,14 +42,21 @@ def wanted_links(batch: Batch, source: Incoming, uids: Mapping[Identity, str]) -
     return links
 
 
-def settle(space: Workspace, batch: Batch, steps: Sequence[Step]) -> dict[str, str | None]:
-    """Drop the links that break a rule, and place the issues that move. Returns their descendants' new plans."""
+def settle(space: Workspace, batch: Batch, steps: Sequence[Step], names: Mapping[str, str]) -> dict[str, str | None]:
+    """Drop the links that break a rule, and place the issues that move. Returns their descendants' new plans.
+
+    `names` has what the source calls each uid.
+    """
     steps = [step for step in steps if step.source.record == "issue"]
     if not steps:
         return {}
     forest = _Forest(space, steps)
-    _settle_blockers(space, batch, steps)
-    _settle_parents(batch, steps, forest)
+    for step, blocker in _cyclic_blockers(space, steps):
+        batch.skipped.add("blocker that would make a cycle", step.source, names[blocker])
+        _drop(step, _BLOCKED_BY + blocker)
+    for step, objection in _move_all(steps, forest):
+        batch.skipped.add(objection, step.source, names[step.change["parent"]])
+        _drop(step, "parent")
     moved = [step for step in steps if "parent" in step.change]
     for step in sorted(moved, key=_sibling_order):
         step.change |= forest.place(step.uid)
@@ -116,8 +123,8 @@ class _Forest:
                 return
 
 
-def _settle_parents(batch: Batch, steps: Sequence[Step], forest: _Forest) -> None:
-    """One move can make way for another, so those refused are tried again until none gets through."""
+def _move_all(steps: Sequence[Step], forest: _Forest) -> list[tuple[Step, str]]:
+    """Returns the moves refused, and why. One move can make way for another, so each gets further tries."""
     waiting = [step for step in steps if "parent" in step.change]
     while True:
         refused = []
@@ -128,14 +135,12 @@ def _settle_parents(batch: Batch, steps: Sequence[Step], forest: _Forest) -> Non
             else:
                 forest.move(step.uid, parent)
         if len(refused) == len(waiting):
-            break
+            return refused
         waiting = [step for step, _ in refused]
-    for step, objection in refused:
-        _drop(step, "parent")
-        batch.skipped.add(objection, step.source)
 
 
-def _settle_blockers(space: Workspace, batch: Batch, steps: Sequence[Step]) -> None:
+def _cyclic_blockers(space: Workspace, steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
+    """The new blockers that would each close a cycle."""
     blockers: dict[str, set[str]] = defaultdict(set)
     live = Record.select(Record.uid).where(derived.live(space, "issue"))
     stored = Link.select(Link.source, Link.target).where(Link.kind == "blocked_by", Link.source.in_(live))
@@ -152,8 +157,7 @@ def _settle_blockers(space: Workspace, batch: Batch, steps: Sequence[Step]) -> N
     blocking = {blocker for targets in blockers.values() for blocker in targets}
     for step, blocker in added:
         if step.uid in blocking and _leads_to(blockers, blocker, step.uid):
-            _drop(step, _BLOCKED_BY + blocker)
-            batch.skipped.add("blocker that would make a cycle", step.source)
+            yield step, blocker
         else:
             blockers[step.uid].add(blocker)
             blocking.add(blocker)

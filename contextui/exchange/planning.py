@@ -66,7 +66,8 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
         if step.change:
             _fit_to_record(batch, step)
     _settle_keys(space, batch, steps)
-    replanned = linking.settle(space, batch, [step for step in steps if step.change])
+    names = {uid: identity[-1] for identity, uid in uids.items()}
+    replanned = linking.settle(space, batch, [step for step in steps if step.change], names)
     changing = [step for step in steps if step.change]
     _choose_handles(space, batch, changing)
     for step in changing:
