@@ -1,0 +1,3 @@
+from contextui.cli import main
+
+main()

@@ -1,0 +1,253 @@
+"""The Python API: the everyday actions, over the same core as the app and the command line."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from contextui.errors import BadInput
+from contextui.memory import (
+    activity,
+    checkpoints,
+    claims,
+    deletion,
+    edits,
+    fields,
+    issues,
+    notes,
+    plans,
+    references,
+    restoring,
+    resuming,
+    sessions,
+    splitting,
+    threads,
+    undo,
+)
+from contextui.memory.activity import Operation, Revision
+from contextui.memory.claims import Claim
+from contextui.memory.differences import RecordChange
+from contextui.memory.issues import IssueOptions
+from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Session, Thread
+from contextui.memory.notes import NoteOptions
+from contextui.memory.restoring import Restoration
+from contextui.memory.resuming import Resumption
+from contextui.memory.splitting import Split
+from contextui.memory.workspace import Workspace
+from contextui.recall import search
+from contextui.recall.search import Hit
+from contextui.workflows import saving
+
+Ref = str | Item
+"""A record, or its id, key, name or title."""
+Refs = Ref | Sequence[Ref]
+
+
+def open(
+    path: str | os.PathLike[str] = ".",
+    *,
+    actor: str | None = None,
+    session: str | None = None,
+    home: str | os.PathLike[str] | None = None,
+    keep_secrets: bool = False,
+) -> "Memory":
+    """The memory of the project that `path` is in. `home` is the store's folder, if not the user's own."""
+    folder = None if home is None else Path(home).expanduser().absolute()
+    return Memory(Workspace.open(Path(path), home=folder, actor=actor, session=session), keep_secrets=keep_secrets)
+
+
+class Memory:
+    """One project's memory. Each call reads git and the settings anew, and each write is one undo step."""
+
+    def __init__(self, space: Workspace, *, keep_secrets: bool = False) -> None:
+        self.notices: list[str] = []
+        """What the last call had to say, such as that it masked a secret."""
+        self._space = space
+        self._keep_secrets = keep_secrets
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._space.store.close()
+
+    def save(
+        self, body: str, *, opens: Sequence[str] = (), closes: Refs = (), completes: Refs = (),
+        **options: Unpack[NoteOptions],
+    ) -> Note:  # fmt: skip
+        """Save a note, or update the one with this `key`. It may also open and close threads, and close issues."""
+        with self._call() as space:
+            titles = fields.strings("threads to open", opens)
+            return saving.save(
+                space, body, opens=titles, closes=_all(closes), completes=_all(completes), **options
+            ).note
+
+    def notes(self, filter: str = "", *, limit: int | None = None) -> list[Note]:
+        """Live notes, newest first."""
+        with self._call() as space:
+            return notes.listing(space, filter)[:limit]
+
+    def search(self, text: str, *, limit: int | None = search.DEFAULT_LIMIT, all_projects: bool = False) -> list[Hit]:
+        with self._call() as space:
+            return search.search(space, text, limit=limit, all_projects=all_projects).hits
+
+    def show(self, ref: Ref) -> Item:
+        with self._call() as space:
+            return references.show(space, [_one(ref)])[0]
+
+    def edit(self, ref: Ref, *, append: str | None = None, **values: Any) -> Item:
+        """Set fields, named as on the record. An empty text clears one."""
+        with self._call() as space:
+            return edits.edit(space, _one(ref), values, append=append)
+
+    def tag(self, refs: Refs, *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
+        with self._call() as space:
+            return edits.tag(space, _all(refs), add=add, remove=remove)
+
+    def delete(self, refs: Refs) -> list[Item]:
+        with self._call() as space:
+            return deletion.delete(space, _all(refs))
+
+    def undelete(self, refs: Refs) -> list[Item]:
+        with self._call() as space:
+            return deletion.undelete(space, _all(refs))
+
+    def open_thread(self, title: str, *, watch: bool = False) -> Thread:
+        with self._call() as space:
+            return threads.open_thread(space, title, watch=watch)
+
+    def close_thread(self, ref: Ref, answer: str | None = None) -> Thread:
+        with self._call() as space:
+            return threads.close(space, [_one(ref)], answer)[0]
+
+    def threads(self, filter: str = "", *, state: str | None = None) -> list[Thread]:
+        with self._call() as space:
+            return threads.listing(space, filter, state)[:]
+
+    def create_plan(self, title: str, body: str | None = None) -> Plan:
+        """The nested list in the Markdown `body` becomes the plan's issues."""
+        with self._call() as space:
+            return plans.create_plan(space, title, body)
+
+    def plans(self, filter: str = "") -> list[Plan]:
+        with self._call() as space:
+            return plans.listing(space, filter)[:]
+
+    def create_issue(
+        self, title: str, *, tags: Sequence[str] = (), parent: Ref | None = None, blocked_by: Refs = (),
+        **options: Unpack[IssueOptions],
+    ) -> Issue:  # fmt: skip
+        """`parent` is an issue or a plan."""
+        with self._call() as space:
+            above = None if parent is None else _one(parent)
+            return issues.create_issue(space, title, tags=tags, parent=above, blocked_by=_all(blocked_by), **options)
+
+    def close_issue(self, ref: Ref, reason: str | None = None) -> Issue:
+        with self._call() as space:
+            return issues.set_status(space, [_one(ref)], "closed", reason)[0]
+
+    def issues(self, filter: str = "", *, closed: bool = False, limit: int | None = None) -> list[Issue]:
+        with self._call() as space:
+            return issues.listing(space, filter, closed=closed)[:limit]
+
+    def ready(self, filter: str = "", *, limit: int | None = None) -> list[Issue]:
+        with self._call() as space:
+            return issues.ready(space, filter)[:limit]
+
+    def claim_next(self, filter: str = "", *, ttl: str | None = None) -> Issue:
+        """Claim the first ready issue, or raise `NotFound`."""
+        with self._call() as space:
+            return issues.claim_next(space, filter, ttl)
+
+    def claim(self, what: Ref, *, ttl: str | None = None) -> Claim:
+        with self._call() as space:
+            return claims.claim(space, _one(what), ttl)
+
+    def release(self, what: Ref, *, force: bool = False) -> Claim:
+        with self._call() as space:
+            return claims.release(space, _one(what), force=force)
+
+    def create_checkpoint(
+        self, name: str, *, notes: Refs = (), filter: str = "", summary: str | None = None,
+        remaining: Sequence[str] = (),
+    ) -> Checkpoint:  # fmt: skip
+        """Freeze the notes named or matching; by default the session's, or else the project's."""
+        with self._call() as space:
+            work = fields.strings("remaining work", remaining)
+            return checkpoints.create_checkpoint(
+                space, name, notes=_all(notes), filter=filter, summary=summary, remaining=work
+            )
+
+    def checkpoints(self, filter: str = "") -> list[Checkpoint]:
+        with self._call() as space:
+            return checkpoints.listing(space, filter)[:]
+
+    def diff(self, checkpoint: Ref, other: Ref | None = None) -> list[RecordChange]:
+        """From a checkpoint to another, or to the present."""
+        with self._call() as space:
+            return checkpoints.diff(space, _one(checkpoint), None if other is None else _one(other))
+
+    def split(self, checkpoint: Ref, parts: Mapping[str, str]) -> Split:
+        """`parts` maps each new checkpoint's name to its filter."""
+        with self._call() as space:
+            return splitting.split(space, _one(checkpoint), [splitting.Part(*part) for part in parts.items()])
+
+    def restore(
+        self, checkpoint: Ref, *, filter: str = "", exact: bool = False, force: bool = False, dry_run: bool = False
+    ) -> Restoration:
+        with self._call() as space:
+            return restoring.restore(space, _one(checkpoint), filter=filter, exact=exact, force=force, dry_run=dry_run)
+
+    def resume(self, checkpoint: Ref | None = None) -> Resumption:
+        with self._call() as space:
+            return resuming.resume(space, None if checkpoint is None else _one(checkpoint))
+
+    def start_session(self, name: str, description: str | None = None, *, new: bool = False) -> Session:
+        with self._call() as space:
+            return sessions.start(space, name, description, new=new)
+
+    def end_session(self) -> Session:
+        with self._call() as space:
+            return sessions.end(space)
+
+    def log(self, limit: int | None = None) -> list[Operation]:
+        with self._call() as space:
+            return activity.log(space, limit)
+
+    def history(self, ref: Ref) -> list[Revision]:
+        with self._call() as space:
+            return activity.history(space, _one(ref))
+
+    def undo(self, operation: str | None = None) -> Operation:
+        """Take back an operation, named by its id; by default the caller's last."""
+        with self._call() as space:
+            return undo.undo(space, operation)
+
+    def redo(self) -> Operation:
+        with self._call() as space:
+            return undo.redo(space)
+
+    @contextmanager
+    def _call(self) -> Iterator[Workspace]:
+        space = self._space.fresh()
+        space.keep_secrets = self._keep_secrets
+        try:
+            yield space
+        finally:
+            self.notices = space.take_notices()
+
+
+def _one(ref: object) -> str:
+    if isinstance(ref, Item):
+        return ref.id
+    if not isinstance(ref, str):
+        raise BadInput(f"A reference is a record, or its id, key or title; not {type(ref).__name__}.")
+    return ref
+
+
+def _all(refs: Refs) -> list[str]:
+    return [_one(ref) for ref in refs] if isinstance(refs, Sequence) and not isinstance(refs, str) else [_one(refs)]

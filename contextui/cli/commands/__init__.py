@@ -1,0 +1,1 @@
+"""The commands, one module a noun. Each parses, calls the core and renders what comes back."""

@@ -1,0 +1,38 @@
+"""Starting the full-screen app."""
+
+import gc
+
+import click
+
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.parsing import command
+from contextui.cli.views import rows
+from contextui.memory import notes
+from contextui.memory.workspace import Workspace
+
+_YOUNG_OBJECTS = 10_000
+
+
+def open_app(space: Workspace, theme: str | None) -> None:
+    from contextui.tui import launch
+
+    gc.set_threshold(_YOUNG_OBJECTS)  # `main` put collecting off, which suits only a short run.
+    launch.run(space, theme)
+
+
+@command()
+@click.option("--theme", type=options.NAME, help="The app's colours.")
+def demo(call: Call, theme: str | None) -> None:
+    """Open the app on a throwaway sample project.
+
+    Your own store is not touched. Without a terminal, this lists the sample's notes.
+    """
+    from contextui.workflows.demo import sample_project
+
+    with sample_project() as space:
+        if call.interactive:
+            open_app(space, theme or click.get_current_context().find_root().params["theme"])
+        else:
+            call.space, call.limit = space, 0
+            call.reply_list(notes.listing(space), rows.notes, "The sample has no notes.")

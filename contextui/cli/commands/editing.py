@@ -1,0 +1,78 @@
+"""Editing records of any sort."""
+
+from typing import Any
+
+import click
+
+from contextui import vocabulary
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.options import TEXT, one_of, word
+from contextui.cli.parsing import command
+from contextui.cli.views import rows
+from contextui.errors import BadInput
+from contextui.memory import documents, edits, loading, references
+from contextui.memory.items import Item
+
+_KINDS = (*vocabulary.NOTE_KINDS, *vocabulary.THREAD_KINDS)
+_STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)
+
+
+@command()
+@click.argument("refs", metavar="REF...", type=options.RECORD, nargs=-1, required=True)
+@click.option("--append", type=TEXT, help="Add a line to the main text, whoever else is writing to it.")
+@click.option("--body", type=TEXT, help="A note's or a plan's text.")
+@click.option("--title", "--name", "title", type=TEXT, help="The title, or a checkpoint's name.")
+@click.option("--tag", "tags", type=options.TAG, multiple=True, help="Replace the tags. Repeatable.")
+@click.option("--priority", type=options.PRIORITY, help=options.PRIORITY_HELP)
+@click.option("--status", type=word("status", _STATUSES), help="An issue's, a plan's or a checkpoint's.")
+@click.option("--kind", type=word("kind", _KINDS), help="A note's kind, or a thread's: open or watch.")
+@click.option("--metadata", type=options.JSON, help="A JSON object, for a note or an issue.")
+@click.option("--key", type=options.KEY, help="Note: its name.")
+@click.option("--ttl", type=options.DURATION, help="Note: its lifetime, such as 7d, never or default.")
+@click.option("--pin/--unpin", "pinned", default=None, help="Note: a pinned one never expires.")
+@click.option("--worked", "what_worked", type=TEXT, help="Note: what worked.")
+@click.option("--failed", "what_failed", type=TEXT, help="Note: what failed.")
+@click.option("--rationale", type=TEXT, help="Note: why.")
+@click.option("--source", type=TEXT, help="Note: where it was learned.")
+@click.option("--channel", type=options.NAME, help="Note: its topic.")
+@click.option("--action-type", type=word("type", vocabulary.ACTION_TYPES), help="Note: what sort of work led to it.")
+@click.option("--file", "files", type=options.CITATION, multiple=True, help="Note: replace its citations. Repeatable.")
+@click.option("--description", type=TEXT, help="Issue: what and why.")
+@click.option("--details", type=TEXT, help="Issue: how.")
+@click.option(
+    "--type", type=word("type", vocabulary.ISSUE_TYPES), help=f"Issue: {one_of(vocabulary.ISSUE_TYPES).lower()}"
+)
+@click.option("--reason", "close_reason", type=TEXT, help="Issue: why it was closed.")
+@click.option("--criteria", "success_criteria", type=TEXT, help="Plan: its success criteria.")
+@click.option("--answer", type=TEXT, help="Thread: its answer.")
+def edit(call: Call, refs: tuple[str, ...], append: str | None, **values: Any) -> None:
+    """Change records' fields, or open one in your editor.
+
+    An empty text clears a field. With no option, a terminal opens the record in $VISUAL or $EDITOR.
+    """
+    given = {name: value for name, value in values.items() if value not in (None, ())}
+    if "files" in given:
+        given["files"] = [path for path in given["files"] if path]
+    if len(refs) > 1:
+        if append is not None:
+            raise BadInput("--append takes one record. Run it once for each.")
+        items = edits.edit_all(call.space, refs, given)
+    elif given or append is not None or not call.interactive:
+        items = [edits.edit(call.space, refs[0], given, append=append)]
+    else:
+        _edit_in_editor(call, refs[0])
+        return
+    call.reply_each(items, rows.changed(call, "Edited", items), single=len(refs) == 1)
+
+
+def _edit_in_editor(call: Call, ref: str) -> None:
+    from contextui.cli.drafting import drafting
+
+    item = loading.load(call.space, Item, references.resolve(call.space, ref).uid)
+    with drafting(call, documents.editable_text(item)) as text:
+        if text is None or not (values := documents.edited_values(item, text)):
+            call.reply(item, (), "Nothing was changed.")
+            return
+        edited = edits.edit(call.space, item.uid, values, based_on=item)
+    call.reply(edited, rows.changed(call, "Edited", [edited]))

@@ -1,0 +1,62 @@
+"""Plans."""
+
+from itertools import chain
+from typing import Any
+
+import click
+
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.options import PLAN, TEXT
+from contextui.cli.parsing import Group
+from contextui.cli.views import pages, rows, trees
+from contextui.errors import BadInput
+from contextui.memory import edits, loading, plans, references
+from contextui.memory.items import Plan
+from contextui.vocabulary import PLAN_STATUSES
+
+_STATUS = options.word("status", PLAN_STATUSES)
+
+plan = Group("plan", "Documents with an ordered tree of issues.")
+
+
+@plan.command()
+@click.argument("title", type=TEXT)
+@click.option("--from", "path", type=options.FILE, metavar="FILE", help="Markdown whose nested list becomes issues.")
+@click.option("--body", type=TEXT, help="The same, given as text.")
+@click.option("--criteria", "success_criteria", type=TEXT, help="What success looks like.")
+@click.option("--status", type=_STATUS, help=f"{options.one_of(PLAN_STATUSES)} Default: active.")
+@click.option("--tag", "tags", type=options.TAG, multiple=True, help="A tag. Repeatable.")
+def create(call: Call, title: str, path: str | None, body: str | None, **values: Any) -> None:
+    """Make a plan."""
+    if path is not None and body is not None:
+        raise BadInput("Give the plan's text with --from or with --body, not both.")
+    made = plans.create_plan(call.space, title, body if path is None else options.read_text(call, path), **values)
+    steps = trees.branches(call, plans.tree(call.space, made.uid))
+    call.reply(made, chain(rows.changed(call, "Created", [made]), steps))
+
+
+@plan.command("list")
+@options.filtered
+@options.paged
+def list_plans(call: Call, filter: str) -> None:
+    """List plans, with their progress and next step."""
+    empty = "No plan matches that filter." if filter else "No plans yet. `contextui plan create TITLE` makes one."
+    call.reply_list(plans.listing(call.space, filter), rows.plans, empty)
+
+
+@plan.command()
+@click.argument("ref", type=PLAN)
+def show(call: Call, ref: str) -> None:
+    """Show a plan and its tree."""
+    found = references.resolve(call.space, ref, "plan", fragment=True, deleted=True)
+    pages.reply(call, [loading.load(call.space, Plan, found.uid)])
+
+
+@plan.command("status")
+@click.argument("ref", type=PLAN)
+@click.argument("status", type=_STATUS)
+def set_status(call: Call, ref: str, status: str) -> None:
+    """Make a plan draft, active, completed or cancelled."""
+    changed = edits.edit(call.space, references.resolve(call.space, ref, "plan").uid, {"status": status})
+    call.reply(changed, rows.plans(call, [changed] if isinstance(changed, Plan) else []))

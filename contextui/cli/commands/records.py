@@ -1,0 +1,69 @@
+"""Showing and deleting records of any sort."""
+
+import click
+
+from contextui.cli.call import Call
+from contextui.cli.options import RECORD, Value
+from contextui.cli.parsing import command
+from contextui.cli.views import pages, rows
+from contextui.errors import BadInput, ContextuiError
+from contextui.memory import references, relations
+from contextui.text import quoted
+from contextui.vocabulary import RECORDS
+
+
+@command()
+@click.argument("refs", metavar="REF...", type=RECORD, nargs=-1, required=True)
+def show(call: Call, refs: tuple[str, ...]) -> None:
+    """Show records in full."""
+    pages.reply(call, references.show(call.space, refs))
+
+
+@command()
+@click.argument("ref", type=RECORD)
+def links(call: Call, ref: str) -> None:
+    """List what a record is tied to, in both directions."""
+    (item,) = references.show(call.space, [ref])
+    found = relations.relations(call.space, item)
+    call.reply_page(found, len(found), pages.ties(call, found), f"{item.id} is tied to nothing.")
+
+
+@command()
+@click.argument("refs", metavar="REF...", type=RECORD, nargs=-1, required=True)
+def delete(call: Call, refs: tuple[str, ...]) -> None:
+    """Delete records. This can be undone."""
+    from contextui.memory import deletion
+
+    items = deletion.delete(call.space, refs)
+    call.reply_each(items, rows.changed(call, "Deleted", items), single=len(refs) == 1)
+
+
+@command()
+@click.argument("refs", metavar="REF...", type=Value("ref", "deleted", *RECORDS, "session"), nargs=-1, required=True)
+def undelete(call: Call, refs: tuple[str, ...]) -> None:
+    """Bring deleted records back.
+
+    `contextui search is:deleted` lists them.
+    """
+    from contextui.memory import deletion
+
+    items = deletion.undelete(call.space, refs)
+    call.reply_each(items, rows.changed(call, "Undeleted", items), single=len(refs) == 1)
+
+
+@command()
+@click.argument("ref", type=RECORD)
+@click.option("--yes", is_flag=True, help="Do not ask. Required without a terminal.")
+def purge(call: Call, ref: str, yes: bool) -> None:
+    """Erase a record's text for good.
+
+    It goes from the history, checkpoints and backups too. This is the one action that cannot be undone.
+    """
+    from contextui.memory import deletion
+
+    if not yes and not call.interactive:
+        raise BadInput("Purging cannot be undone. Add --yes to go ahead, or use `contextui delete`.")
+    if not yes and not call.output.confirm(f"Erase {quoted(ref)} and its history for good?"):
+        raise ContextuiError("Nothing was purged.")
+    item = deletion.purge(call.space, ref)
+    call.reply(item, rows.changed(call, "Purged", [item]))

@@ -1,0 +1,57 @@
+"""Searching every sort of record."""
+
+import re
+from collections.abc import Iterator
+
+import click
+
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table
+from contextui.cli.parsing import command
+from contextui.cli.views import rows
+from contextui.memory.items import Note, to_json
+from contextui.recall import search as searching
+from contextui.vocabulary import choose
+
+_MODES = ("words",)
+
+
+@command()
+@click.argument("text", type=options.FILTER, nargs=-1, required=True)
+@click.option("--mode", type=options.word("mode", _MODES), default="words", help="How to match: words.")
+@click.option("--all-projects", is_flag=True, help="Search every project in the store.")
+@options.paged
+def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool) -> None:
+    """Find records by their words, best first.
+
+    Any word may match, typos included. "Phrases" and filter terms such as kind:decision or since:7d must all hold.
+    """
+    choose("mode", mode, _MODES)
+    limit = searching.DEFAULT_LIMIT if call.limit is None else call.limit or None
+    found = searching.search(call.space, " ".join(text), limit=limit, offset=call.offset, all_projects=all_projects)
+    hits = [
+        to_json(hit.item) | {"score": hit.score, "passage": hit.passage, "replaces": hit.replaces} for hit in found.hits
+    ]
+    empty = "Nothing matches." + ("" if all_projects else " --all-projects looks further.")
+    call.reply_page(hits, found.total, _lines(call, found), empty)
+
+
+def _lines(call: Call, found: searching.Results) -> Iterator[Line]:
+    def row(hit: searching.Hit) -> list[Line]:
+        item = hit.item
+        sort = rows.word(item.kind if isinstance(item, Note) else item.record)
+        state = getattr(item, "state", None) or getattr(item, "status", None)
+        ended = dim(f"({state})") if state in ("closed", "completed", "cancelled", "archived") else None
+        replaces = Span(f"(replaces {', '.join(hit.replaces)})", "yellow") if hit.replaces else None
+        return [line(handle(item.id)), line(sort), joined([ended, replaces, rows.named(item)])]
+
+    for hit, heading in zip(found.hits, table(map(row, found.hits), call.width), strict=True):
+        yield heading
+        if hit.passage and hit.item.title not in hit.passage:
+            yield clipped(line("    ", _highlighted(hit.passage, found.words)), call.width)
+
+
+def _highlighted(passage: str, words: list[str]) -> Line:
+    parts = re.split(f"({'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})", passage, flags=re.I)
+    return [Span(part, "bold" if index % 2 else "dim") for index, part in enumerate(parts)]

@@ -1,0 +1,140 @@
+"""Click's commands with this program's habits: common options everywhere, and text that may begin with a dash."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from contextui.cli.layout import bold
+from contextui.cli.options import COMMON, Query
+from contextui.errors import BadInput
+
+_OPTION_SHAPE = re.compile(r"--?[A-Za-z][\w-]*")
+_ATTACHED_FOLDER = re.compile(r"-C[./~]")
+
+
+def _print_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        lines = ctx.get_help().splitlines()
+        ctx.obj.output.stdout.print(bold(text) if text.endswith(":") and text[0] != " " else text for text in lines)
+        ctx.exit()
+
+
+_HELP = click.Option(
+    ["-h", "--help"], is_flag=True, is_eager=True, expose_value=False, callback=_print_help, help="Show help and exit."
+)
+
+
+class Command(click.Command):
+    """Its function gets the `Call` first."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), *COMMON]
+
+    def get_help_option(self, ctx: click.Context) -> click.Option:
+        return _HELP
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if rows := self.option_rows(ctx):
+            with formatter.section("Options"):
+                formatter.write_dl(rows)
+
+    def option_rows(self, ctx: click.Context) -> list[tuple[str, str]]:
+        """Its own options. The common ones are explained once, at the top."""
+        records = (param.get_help_record(ctx) for param in self.params if isinstance(param, click.Option))
+        return [record for record in records if record]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, self.arranged(ctx, args))
+        except click.UsageError as error:
+            error.ctx = error.ctx or ctx  # So that the message can name this command's help.
+            raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.obj.output.as_json = ctx.obj.as_json
+        return self.callback and self.callback(ctx.obj, **ctx.params)
+
+    def arranged(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Options first, then `--` and the arguments, among which Click would take `-tag:x` or `- milk` for options."""
+        known = {
+            name: param
+            for param in self.get_params(ctx)
+            if isinstance(param, click.Option)
+            for name in (*param.opts, *param.secondary_opts)
+        }
+        options: list[str] = []
+        arguments: list[str] = []
+        remaining = iter(args)
+        for given in remaining:
+            if given == "--":
+                arguments += remaining
+            elif given in known and not known[given].is_flag:
+                if (value := next(remaining, None)) is None:
+                    return [*options, given]
+                options += [given, value]
+            elif given.partition("=")[0] in known or _ATTACHED_FOLDER.match(given):
+                options.append(given)
+            elif not _OPTION_SHAPE.fullmatch(given.partition("=")[0]) or self._is_text(ctx, given, arguments, [*known]):
+                arguments.append(given)
+            else:
+                options.append(given)
+        return [*options, "--", *arguments]
+
+    def _is_text(self, ctx: click.Context, given: str, earlier: list[str], known: list[str]) -> bool:
+        """Whether something that looks like an option, but is none of this command's, is meant as text."""
+        queries = [p for p in self.params if isinstance(p, click.Argument) and isinstance(p.type, Query)]
+        if not given.startswith("--"):
+            return bool(queries)
+        if earlier or not any(query.required for query in queries):
+            return False
+        from difflib import get_close_matches
+
+        if get_close_matches(given.partition("=")[0], known, cutoff=0.8):
+            return False
+        ctx.obj.notice(f"{given} is not an option of {self.name}, so it was taken as text.")
+        return True
+
+
+class Group(Command, click.Group):
+    """A noun. Alone, it lists."""
+
+    command_class = Command
+
+    def __init__(self, name: str, help: str, **attributes: Any) -> None:
+        super().__init__(name, help=help, invoke_without_command=True, **attributes)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+
+    def arranged(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return args
+
+    def invoke(self, ctx: click.Context) -> Any:
+        click.Group.invoke(self, ctx)
+        if ctx.invoked_subcommand is None:
+            self.invoke_alone(ctx)
+
+    def invoke_alone(self, ctx: click.Context) -> None:
+        listing = self.get_command(ctx, "list")
+        assert listing
+        with listing.make_context("list", [], parent=ctx) as inner:
+            listing.invoke(inner)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
+            from contextui.text import did_you_mean, quoted
+
+            hint = did_you_mean(args[0], self.list_commands(ctx)) or f" `{ctx.command_path} --help` lists them."
+            raise BadInput(f"`{ctx.command_path}` has no command {quoted(args[0])}.{hint}")
+        return super().resolve_command(ctx, args)
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command)

@@ -1,0 +1,128 @@
+"""One record in full."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from contextui.cli.call import PAGE_LENGTH, Call
+from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
+from contextui.cli.views import rows
+from contextui.memory import documents, relations
+from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
+from contextui.text import counted
+
+_WIDEST_TEXT = 100
+
+
+def reply(call: Call, items: Sequence[Item]) -> None:
+    """Records with what they hold. Ties cost queries for each record, so only a record alone shows them."""
+    single = len(items) == 1
+    pages = (page(call, item, with_ties=single) for item in items)
+    call.reply_each([_data(call, item) for item in items] if call.as_json else items, spaced(pages), single=single)
+
+
+def page(call: Call, item: Item, *, with_ties: bool = False) -> Iterator[Cell]:
+    blocks = [heading(call, item), *(section(call, *part) for part in documents.sections(item))]
+    match item:
+        case Note():
+            blocks.append(_particulars(item))
+        case Plan() | Issue() if with_ties or isinstance(item, Plan):
+            blocks.append(_steps(call, item))
+        case Checkpoint():
+            blocks += [git_state(item), _held_notes(call, item)]
+        case Session() | Project():
+            blocks.append(section(call, None, item.description or ""))
+    if with_ties:
+        blocks.append(ties(call, relations.relations(call.space, item)))
+    yield from spaced(blocks)
+
+
+def heading(call: Call, item: Item) -> Iterator[Cell]:
+    name = (item.key or item.record) if isinstance(item, Note) else item.title
+    yield joined([handle(item.id), bold(name)], "  ")
+    own = [item.status] if isinstance(item, Session) else []
+    if isinstance(item, Project):
+        yield dim(" · ".join([f"prefix {item.prefix}", *item.folders]))
+    else:
+        yield from map(dim, wrapped(" · ".join(own + documents.facts(item)), call.width))
+
+
+def section(call: Call, title: str | None, markdown: str) -> Iterator[Cell]:
+    """Markdown as it was written, with headings in bold and prose wrapped."""
+    if title:
+        yield bold(title)
+    width = call.width and min(call.width, _WIDEST_TEXT)
+    in_code = False
+    for text in markdown.replace("\r\n", "\n").strip("\n").split("\n") if markdown else ():
+        is_fence = text.lstrip().startswith(("```", "~~~"))
+        in_code ^= is_fence
+        if in_code or is_fence or text.startswith(("    ", "\t", "|")):
+            yield dim(text) if is_fence else text
+        else:
+            style = "bold" if text.startswith("#") and text.lstrip("#").startswith(" ") else ""
+            yield from (Span(part, style) for part in wrapped(text, width))
+
+
+def spaced(blocks: Iterable[Iterable[Cell]]) -> Iterator[Cell]:
+    """The blocks that have any lines, with an empty line between them."""
+    gap: list[Cell] = []
+    for block in filter(None, map(list, blocks)):
+        yield from chain(gap, block)
+        gap = [None]
+
+
+def ties(call: Call, found: Sequence[relations.Relation]) -> Iterator[Cell]:
+    yield from table(
+        ([dim(tie.relation), handle(tie.id), dim(f"✓ {tie.title}") if tie.closed else tie.title] for tie in found),
+        call.width,
+    )
+
+
+def git_state(checkpoint: Checkpoint) -> Iterator[Cell]:
+    git = checkpoint.git
+    if git.changed_files:
+        yield line(bold("Changed files"), " ", dim(f"{len(git.changed_files):,}"))
+        yield from git.changed_files[:PAGE_LENGTH]
+        if len(git.changed_files) > PAGE_LENGTH:
+            yield dim(f"and {len(git.changed_files) - PAGE_LENGTH:,} more")
+    for label, statistics in (("staged", git.staged), ("unstaged", git.unstaged)):
+        if statistics:
+            yield dim(f"{label}: {statistics}")
+
+
+def _data(call: Call, item: Item) -> Any:
+    if isinstance(item, Plan):
+        from contextui.memory import plans
+
+        return to_json(item) | {"children": plans.tree(call.space, item.uid).children}
+    if isinstance(item, Checkpoint):
+        from contextui.memory import checkpoints
+
+        return to_json(item) | {"notes": checkpoints.held_notes(call.space, item.uid)}
+    return item
+
+
+def _particulars(note: Note) -> Iterator[Cell]:
+    given = {"source": note.source, "channel": note.channel, "action": note.action_type, **note.metadata}
+    yield from table(([dim(name), str(value)] for name, value in given.items() if value is not None), None)
+
+
+def _steps(call: Call, item: Item) -> Iterator[Cell]:
+    from contextui.cli.views import trees
+    from contextui.memory import plans
+
+    top = plans.tree(call.space, item.uid)
+    if top.children:
+        yield line(bold("Steps"), "  ", rows.meter(top.done, top.total))
+        yield from trees.branches(call, top)
+
+
+def _held_notes(call: Call, checkpoint: Checkpoint) -> Iterator[Cell]:
+    from contextui.memory import checkpoints
+
+    held = checkpoints.held_notes(call.space, checkpoint.uid, call.page_length())
+    if held:
+        yield bold(f"Holds {counted(checkpoint.note_count, 'note')}")
+        yield from rows.notes(call, held)
+    if len(held) < checkpoint.note_count:
+        yield dim(f"and {checkpoint.note_count - len(held):,} more; `checkpoint show {checkpoint.id} --all` lists them")

@@ -1,0 +1,150 @@
+"""Records, one line each."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from contextui.cli.call import PAGE_LENGTH, Call
+from contextui.cli.layout import Cell, Line, Span, bold, clipped, dim, handle, joined, line, table
+from contextui.clock import DAY, HOUR, MINUTE, age, rough_duration, to_moment
+from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, Thread
+from contextui.text import counted
+
+_METER_LENGTH = 5
+_STYLES = {
+    "decision": "magenta", "fact": "blue", "command": "green", "config": "green", "error": "red",
+    "reminder": "yellow", "progress": "yellow", "scratch": "dim", "trace": "dim",
+    "critical": "bold red", "high": "yellow", "low": "dim", "lowest": "dim",
+    "bug": "red", "epic": "magenta", "feature": "green", "task": "dim", "chore": "dim",
+    "in_progress": "yellow", "blocked": "red", "closed": "dim", "backlog": "dim", "deferred": "dim",
+    "live": "green", "stale": "yellow", "expired-watch": "yellow", "archived": "dim", "watch": "blue",
+    "active": "green", "draft": "yellow", "paused": "yellow", "completed": "dim", "cancelled": "dim",
+    "expired": "yellow", "superseded": "yellow", "drifted": "yellow", "deleted": "red", "pinned": "yellow",
+    "added": "green", "changed": "yellow", "removed": "red", "done": "green",
+}  # fmt: skip
+
+
+def word(name: str) -> Span:
+    """A word of the vocabulary, in its colour."""
+    return Span(name.replace("_", " "), _STYLES.get(name, ""))
+
+
+def meter(done: int, total: int) -> Line:
+    filled = _METER_LENGTH * done // total if total else 0
+    return line(Span("▰" * filled, "green"), dim("▱" * (_METER_LENGTH - filled)), f" {done}/{total}")
+
+
+def ago(call: Call, when: datetime) -> Span:
+    return dim(f"{age(when, call.space.now()):>3}")
+
+
+def time_left(call: Call, until: datetime) -> Span:
+    """To the nearest unit, so that two hours do not read as one a moment after they begin."""
+    left = to_moment(until) - call.space.now()
+    unit = next((unit for unit in (DAY, HOUR, MINUTE) if left >= unit), 0)
+    return dim(f"{rough_duration(left + unit // 2)} left")
+
+
+def titled(item: Item) -> Line:
+    """A title, between what must not be missed and the tags."""
+    warnings = ["deleted"] if item.deleted else []
+    if isinstance(item, Note):
+        flags = {"expired": item.expired, "superseded": item.superseded_by, "drifted": item.drifted}
+        warnings += [name for name, holds in flags.items() if holds]
+    marks = (Span(f"({name})", _STYLES[name]) for name in warnings)
+    pin = Span("★", "yellow") if isinstance(item, Note) and item.pinned else None
+    return joined([pin, *marks, item.title, _tags(item)])
+
+
+def named(item: Item) -> Line:
+    key = item.key if isinstance(item, Note) else None
+    return joined([bold(key), titled(item)], "  ")
+
+
+def changed(call: Call, verb: str, items: Sequence[Item]) -> Iterator[Line]:
+    """What a write did."""
+    for item in items[:PAGE_LENGTH]:
+        opening = line(Span(verb, "green"), f" {item.record} ", handle(item.id), "  ")
+        yield clipped(
+            line(opening, joined([bold(getattr(item, "key", None)), item.title, _tags(item)], "  ")), call.width
+        )
+    if len(items) > PAGE_LENGTH:
+        yield line(dim(f"and {len(items) - PAGE_LENGTH:,} more"))
+
+
+def notes(call: Call, items: Sequence[Note]) -> Iterator[Line]:
+    yield from table(
+        ([handle(n.id), ago(call, n.saved_at), word(n.kind), _priority(n), bold(n.key), titled(n)] for n in items),
+        call.width,
+    )
+
+
+def threads(call: Call, items: Sequence[Thread]) -> Iterator[Line]:
+    def row(thread: Thread) -> list[Cell]:
+        state: Cell = None if thread.state == "live" else word(thread.state)
+        if thread.expires_at and thread.state == "live":
+            state = time_left(call, thread.expires_at)
+        kind = word("watch" if thread.kind == "watch" else "question")
+        answer = thread.answer and dim(f"→ {thread.answer}")
+        return [handle(thread.id), ago(call, thread.touched_at), kind, state, joined([titled(thread), answer])]
+
+    yield from table(map(row, items), call.width)
+
+
+def issue_row(issue: Issue, *, with_status: bool = True) -> list[Cell]:
+    holder = issue.claimed_by and Span(f"@{issue.claimed_by}", "yellow")
+    status = word(issue.status) if with_status else None
+    return [handle(issue.id), status, word(issue.type), _priority(issue), joined([holder, titled(issue)])]
+
+
+def issues(call: Call, items: Sequence[Issue]) -> Iterator[Line]:
+    yield from table(map(issue_row, items), call.width)
+
+
+def plans(call: Call, items: Sequence[Plan]) -> Iterator[Line]:
+    def row(plan: Plan) -> list[Cell]:
+        upcoming = dim(f" next: {plan.next.id} {plan.next.title}") if plan.next else None
+        return [handle(plan.id), word(plan.status), meter(plan.done, plan.total), joined([titled(plan), upcoming])]
+
+    yield from table(map(row, items), call.width)
+
+
+def checkpoints(call: Call, items: Sequence[Checkpoint], numbers: dict[str, int]) -> Iterator[Line]:
+    def row(one: Checkpoint) -> list[Cell]:
+        number = f"{numbers.get(one.uid, ''):>{len(str(len(numbers)))}}"
+        origin = dim(f"(split from {one.split_from})") if one.split_from else None
+        facts: list[Cell] = [
+            ago(call, one.created_at),
+            counted(one.note_count, "note"),
+            Span(one.branch or "", "magenta"),
+        ]
+        return [bold(number), handle(one.id), *facts, dim(one.status), joined([titled(one), origin])]
+
+    yield from table(map(row, items), call.width)
+
+
+def sessions(call: Call, items: Sequence[Session]) -> Iterator[Line]:
+    yield from table(
+        (
+            [_current(s), handle(s.id), ago(call, s.updated_at), word(s.status), joined([s.name, dim(s.description)])]
+            for s in items
+        ),
+        call.width,
+    )
+
+
+def projects(call: Call, items: Sequence[Project]) -> Iterator[Line]:
+    yield from table(
+        ([_current(p), handle(p.id), bold(p.name), p.prefix, dim(", ".join(p.folders))] for p in items), call.width
+    )
+
+
+def _tags(item: Item) -> Span:
+    return Span(" ".join(f"#{tag}" for tag in item.tags), "blue")
+
+
+def _priority(item: Note | Issue) -> Cell:
+    return None if item.priority == "normal" else word(item.priority)
+
+
+def _current(item: Session | Project) -> Cell:
+    return Span("→", "green") if item.current else None

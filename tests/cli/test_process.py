@@ -1,0 +1,88 @@
+"""What only a real process shows."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+from tests.cli.shell import PROGRAM, process
+
+HEAVY = {"rich", "textual", "git", "rapidfuzz", "markdown_it", "tomlkit", "difflib", "asyncio"}
+
+
+def loaded_by(*arguments):
+    script = (
+        "import sys; from contextui.cli.root import run; code = run(sys.argv[1:]); "
+        "print(*sys.modules, file=sys.stderr); sys.exit(code)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    return set(done.stderr.split())
+
+
+@pytest.mark.parametrize("words", ["save more", "list", "show k", "issue ready"])
+def test_everyday_commands_load_nothing_heavy(cli, words):
+    cli("save text --key k")
+    cli("issue create Work")
+    modules = loaded_by(*words.split())
+    assert not modules & (HEAVY | {"contextui.tui", "contextui.exchange", "contextui.api", "contextui.recall"})
+    assert len([name for name in modules if name.startswith("contextui.cli.commands.")]) == 1
+
+
+@pytest.mark.parametrize("words", ["list", "--json list", "--help"])
+def test_a_closed_pipe_is_no_error(cli, words):
+    cli("save text")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*PROGRAM, *words.split()], stdout=writer, stderr=PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_under_stdout_is_an_error(cli):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*PROGRAM, "--json", "list"], stdout=full, stderr=PIPE)
+    assert done.returncode == 1
+    assert "Cannot write" in json.loads(done.stderr)["error"]["message"]
+
+
+def test_closed_standard_input_is_bad_input(cli):
+    done = process("save", "-", preexec_fn=lambda: os.close(0))
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+
+
+def test_an_ascii_stdout_loses_nothing_in_json_and_draws_in_ascii(cli):
+    cli("plan create 库存 --body '- step'")
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert json.loads(process("--json", "plan", "list", env=narrow).stdout)["items"][0]["title"] == "库存"
+    shown = process("issue", "tree", env=narrow).stdout
+    assert b"\\u5e93\\u5b58" in shown
+    assert b"`- o " in shown
+
+
+def test_undecodable_arguments_are_bad_input(cli):
+    done = process("save", b"caf\xe9")
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_a_waiting_writer_says_why_and_can_be_interrupted(cli, store, interrupt):
+    with store.writing():
+        writer = subprocess.Popen(
+            [*PROGRAM, "save", "patient"],
+            stdout=PIPE,
+            stderr=PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # Background jobs inherit ignoring it.
+        )
+        assert b"Waiting for another process" in writer.stderr.readline()
+        if interrupt:
+            writer.send_signal(signal.SIGINT)
+            writer.wait(60)
+    _, err = writer.communicate(timeout=60)
+    assert b"Traceback" not in err
+    assert (writer.returncode, cli("list")["total"]) == ((130, 0) if interrupt else (0, 1))
