@@ -35,6 +35,7 @@ _SAME_LINKS = {
 _NEAREST_LINKS = {"conditional-blocks": "blocked_by", "waits-for": "blocked_by", "caused-by": "discovered_from"}
 _SECTIONS = {"design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
 _DERIVED = ("_type", "content_hash", "dependency_count", "dependent_count", "comment_count")
+_CONTAINERS = (list, dict)
 _DOTTED = re.compile(r"(.+)\.([0-9]{1,9})")
 
 
@@ -71,7 +72,7 @@ class _Row:
         self.name = _text(values.get("key" if self.sort == "memory" else "id")).strip()
         self.is_tombstone = _word(values.get("status")) in ("tombstone", "deleted")
         self._batch = batch
-        self._rest = {name: v for name, v in values.items() if v not in (None, "", [], {}) and name not in _DERIVED}
+        self._rest = {name: v for name, v in values.items() if (v or v == 0) and name not in _DERIVED}
 
     @property
     def looks_like_beads(self) -> bool:
@@ -158,10 +159,12 @@ class _Row:
         return to_moment(when if when.tzinfo else when.replace(tzinfo=UTC))
 
     def _take_text(self, name: str) -> str:
-        if isinstance(self._rest.get(name), list | dict):
+        if name not in self._rest:
+            return ""
+        if isinstance(self._rest[name], _CONTAINERS):
             self._batch.mapped.add(f"{name} that is not text → metadata", self)
             return ""
-        return _text(self._rest.pop(name, None))
+        return str(self._rest.pop(name))
 
     def _take_choice(self, name: str, ours: Collection[str], nearest: Mapping[str, str], otherwise: str) -> str:
         word = _word(self._rest.get(name))
@@ -193,7 +196,7 @@ class _Row:
     def _take_labels(self) -> list[str]:
         labels = self._take_list("labels")
         for label in labels:
-            if isinstance(label, list | dict):
+            if isinstance(label, _CONTAINERS):
                 self._keep("labels", label)
                 self._batch.mapped.add("label that is not text → metadata", self)
         return [_text(label) for label in labels]
@@ -244,7 +247,7 @@ class _Row:
 
 def _text(value: Any) -> str:
     """Ids, among other fields, have been numbers in some versions."""
-    return "" if value is None or isinstance(value, list | dict) else str(value)
+    return "" if value is None or isinstance(value, _CONTAINERS) else str(value)
 
 
 def _word(value: Any) -> str:

@@ -1,6 +1,8 @@
 """Importing another tool's data: read it, clean it, work out what is new, and write that as one action."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from contextui.exchange import beads, cleaning, planning, writing
 from contextui.exchange.incoming import Batch
@@ -15,6 +17,19 @@ FORMATS: dict[str, Callable[[Source, Batch, Progress | None], None]] = {"beads":
 """Each reader fills a batch from a source, and knows nothing of the store."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """An import makes many objects and no cycles. Searching them for some takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def run(
     space: Workspace, format: str, source: Source, *, dry_run: bool = False, progress: Progress | None = None
 ) -> Report:

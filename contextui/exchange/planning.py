@@ -97,6 +97,8 @@ def _imports_in_force(space: Workspace, uids: Iterable[str]) -> dict[str, list[E
 
 
 def _differences(base: Fields, wanted: Fields) -> Fields:
+    if not base:
+        return dict(wanted)
     dropped = base.keys() - wanted.keys() - _SET_HERE - _TIMES
     return {name: value for name, value in wanted.items() if base.get(name) != value} | dict.fromkeys(dropped)
 
