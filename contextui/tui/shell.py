@@ -83,7 +83,12 @@ class Shell(App[str], inherit_bindings=False):
         if isinstance(event, events.Key) and self._dispatch(event):
             await self._catch_up()
         elif field := self.focused:
-            await super().on_event(event)
+            # Left to Textual, a field's own bindings, such as Backspace, would run after the keys that follow.
+            bound = self.active_bindings.get(event.key) if isinstance(event, events.Key) else None
+            if bound and bound.node is field:
+                await self.run_action(bound.binding.action, field)
+            else:
+                await super().on_event(event)
             await _drained(field)
 
     def handler(self, name: str, view: View | None = None) -> Callable[[], object] | None:
@@ -225,7 +230,7 @@ class Shell(App[str], inherit_bindings=False):
         if space.last_operation:
             operation = activity.load(space, space.last_operation)
             sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")
-            way_back = {"undo": "{redo} redoes it.", "purge": ""}.get(operation.verb, "{undo} undoes it.")
+            way_back = {"undo": "Redo with {redo}.", "purge": ""}.get(operation.verb, "Undo with {undo}.")
             sentences.append(self.keymap.fill(way_back))
         return " ".join(filter(None, sentences))
 

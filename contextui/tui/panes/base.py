@@ -45,6 +45,10 @@ class Pane(MarkableList, Generic[T]):
         self._items: dict[str, T] = {}
         self._unfiltered_count: int | None = None
 
+    @property
+    def heading(self) -> str:
+        return f"{self.app.keymap.label(self.NAME)} {self.NAME.capitalize()}".strip()
+
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         """The uids to list."""
         raise NotImplementedError
@@ -133,12 +137,12 @@ class Pane(MarkableList, Generic[T]):
         return fill(self.EMPTY)
 
     def label(self) -> None:
-        self.border_title = title(f"{self.app.keymap.label(self.NAME)} {self.NAME.capitalize()}".strip())
         space = self.app.space
         shown = self.count(space, self.filter)
         if self.filter and self._unfiltered_count is None:
             self._unfiltered_count = self.count(space, "")
-        total = f" of {self._unfiltered_count:,}" if shown <= (self._unfiltered_count or 0) else ""
+        everything = self._unfiltered_count or 0
+        total = f" of {everything:,}" if shown <= everything else ""  # A filter can also show hidden records.
         amount = f"/{self.filter}  {shown:,}{total}" if self.filter else f"{shown:,}" if shown else ""
         self._summary = [amount, self.aside()]
         self.label_marks()

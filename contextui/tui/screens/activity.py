@@ -71,7 +71,7 @@ class ActivityScreen(_OperationsScreen):
     HINTS = [("undo", "take this back"), ("redo", "redo"), ("next_pane", "scroll the changes")]
 
     def __init__(self) -> None:
-        super().__init__("Activity")
+        super().__init__("Newest first")
         self._limit = _PAGE
 
     def reload(self) -> None:
@@ -99,7 +99,7 @@ class HistoryScreen(_OperationsScreen):
     HINTS = [("restore", "go back to this version"), ("undo", "take this change back")]
 
     def __init__(self, item: Item) -> None:
-        super().__init__("History")
+        super().__init__("Versions")
         self._item = item
         self._changes: dict[str, RecordChange] = {}
         self.top_line.show([Cell(f" History of {item.id}  ", "bold primary"), Cell(item.title, "plain", REST)])

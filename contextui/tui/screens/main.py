@@ -24,7 +24,7 @@ from contextui.tui.screens.filtering import Filtering
 from contextui.tui.screens.finder import find_record
 from contextui.tui.screens.palette import show_palette
 from contextui.tui.shell import Unavailable
-from contextui.tui.text import Cell
+from contextui.tui.text import Cell, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.pager import Pager
 from contextui.tui.widgets.rows import RowList
@@ -277,6 +277,7 @@ class MainScreen(Page):
         for pane in self.panes:
             pane.display = not self._reading and (pane is self.pane or not is_single)
             pane.set_class(pane is self.pane, "-active")
+            pane.border_title = title("" if is_single else pane.heading)  # Otherwise the tabs name it.
             if pane.is_stale and (pane.display or pane is self.pane):
                 pane.reload()
         self.checkpoints.set_class(len(self.checkpoints.cursor.keys) > 1, "-resting")
@@ -289,7 +290,7 @@ class MainScreen(Page):
 
     def _tab(self, pane: Pane[Any]) -> list[Cell]:
         role = "cursor bold" if pane is self.pane else "muted"
-        return [Cell(f" {self.app.keymap.label(pane.NAME)} {pane.NAME.capitalize()} ", role), Cell(" ")]
+        return [Cell(f" {pane.heading} ", role), Cell(" ")]
 
     def _follow_cursor(self) -> None:
         pane, app = self.pane, self.app

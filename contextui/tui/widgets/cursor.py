@@ -7,7 +7,7 @@ class Cursor:
         self.index = 0
         self.top = 0
         """The index of the first row in view."""
-        self.height = 1
+        self.height = 40  # Until it is first drawn.
 
     @property
     def key(self) -> str | None:

@@ -1,0 +1,81 @@
+"""Driving the app by keyboard, and reading its screen."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from textual import events
+from textual.keys import _character_to_key
+
+from contextui.memory.references import show
+from contextui.tui.app import ContextuiApp
+from contextui.tui.widgets.bars import Notice
+from contextui.tui.widgets.pager import Pager
+
+WIDE, NARROW = (140, 40), (80, 24)
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    @property
+    def main(self):
+        return self.app.main
+
+    @property
+    def message(self):
+        return self.app.screen.query_one(Notice).message
+
+    @property
+    def screen_text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    def send(self, *keys):
+        """Without waiting between them, as fast typing or a paste into tmux does."""
+        for key in keys:
+            character = {"space": " "}.get(key, key if len(key) == 1 else None)
+            name = _character_to_key(key) if len(key) == 1 and not key.isalnum() else key
+            self.app.post_message(events.Key(name, character))
+
+    async def press(self, *keys):
+        self.send(*keys)
+        await self.settle()
+
+    async def type(self, text, *then):
+        await self.press(*({"\n": "enter", " ": "space"}.get(character, character) for character in text), *then)
+
+    async def run(self, action):
+        """From the palette, by its description."""
+        await self.press("ctrl+p")
+        await self.type(action, "enter")
+
+    async def settle(self):
+        await self.pilot.pause()
+        await self.app.idle()
+        self.app.poll()
+        await self.pilot.pause()
+        for pager in self.app.screen.query(Pager):
+            pager.draw()
+        await self.pilot.pause()
+
+    async def until(self, condition):
+        async with asyncio.timeout(30):
+            while not condition():
+                await asyncio.sleep(0.02)
+
+
+@asynccontextmanager
+async def running(space, size=WIDE, theme=None):
+    async with ContextuiApp(space, theme).run_test(size=size) as pilot:
+        driver = Driver(pilot)
+        await driver.settle()
+        yield driver
+
+
+def stored(space, reference):
+    return show(space.fresh(), [reference])[0]
+
+
+def titles(listing):
+    return [item.title for item in listing]
