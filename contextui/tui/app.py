@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from textual.filter import LineFilter
+from textual.app import App
+from textual.filter import ANSIToTruecolor, LineFilter
 
 from contextui.memory.workspace import Workspace
 from contextui.tui import themes
@@ -30,8 +31,14 @@ class ContextuiApp(Shell):
         self._drawing_filters = [AsciiFilter()] if space.settings["ascii"] else []
         for own in themes.OWN:
             self.register_theme(own)
-        self.theme = "ansi-dark" if colourless else chosen
-        self.look = Look(self.current_theme, self.get_css_variables())
+        # Assigning the theme would have the stylesheet parsed and applied twice before the first frame.
+        self.set_reactive(App.theme, "ansi-dark" if colourless else chosen)
+        variables = self.get_css_variables()
+        self.stylesheet.set_variables(variables)
+        self.update_classes(
+            {"-dark-mode": self.current_theme.dark, "-light-mode": not self.current_theme.dark}, update=False
+        )
+        self.look = Look(self.current_theme, variables)
         self.animation_level = "none"
 
     def get_default_screen(self) -> MainScreen:
@@ -39,7 +46,11 @@ class ContextuiApp(Shell):
         return self.main
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._drawing_filters]
+        """Less the one that converts ANSI colours: only the ANSI themes draw with them, and it slows every line."""
+        return [
+            *(one for one in super().get_line_filters() if not isinstance(one, ANSIToTruecolor)),
+            *self._drawing_filters,
+        ]
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)

@@ -1,17 +1,18 @@
 """Starting the app."""
 
 import gc
+import os
 
 from contextui.errors import ContextuiError
 from contextui.memory.workspace import Workspace
 
 
 def run(space: Workspace, theme: str | None = None) -> None:
-    gc.disable()  # Importing Textual makes many objects and no garbage.
+    # Textual paints on a timer, so a key waits for its next tick. An idle timer is paused and costs nothing.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     from contextui.tui.app import ContextuiApp
 
-    gc.freeze()
-    gc.enable()
+    gc.freeze()  # What has been imported stays, and looking through it again would make the cursor stutter.
     space.store.on_wait = None  # The app says so itself; anything printed would tear its screen.
     while True:
         app = ContextuiApp(space, theme)

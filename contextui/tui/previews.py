@@ -76,7 +76,10 @@ def _facts(look: Look, item: Item) -> Text:
     first, *rest = documents.facts(item)
     parts = [(first, KIND_ROLES.get(first, "secondary"))]
     for fact in rest:
-        parts += [("\n" if fact is item.actor else " · ", "faint"), (fact, "accent" if fact.startswith("#") else "muted")]
+        parts += [
+            ("\n" if fact is item.actor else " · ", "faint"),
+            (fact, "accent" if fact.startswith("#") else "muted"),
+        ]
     return paragraph(look, *parts)
 
 

@@ -113,7 +113,7 @@ async def test_switching_sessions_and_projects(space, tmp_path):
         await ui.type("sAlso the blog", "ctrl+s")
         await ui.run("rename project")
         await ui.type("2", "enter")
-    assert [(note.title, note.branch) for note in notes.listing(other)][0] == ("Also the blog", None)
+    assert (stored(other, "Also the blog").project_uid, stored(other, "Also the blog").branch) == (other.project, None)
     assert titles(projects.listing(space)) == ["blog2", "shop"]
 
 

@@ -12,7 +12,22 @@ async def test_opening_the_app_makes_no_project_and_names_the_next_keys(space):
 
 async def test_saving_a_note_with_every_field_in_one_burst_of_keys(space):
     async with running(space) as ui:
-        await ui.type("sUse teak\nIt lastss", "backspace", ".", "tab", "d", "tab", *"wood", "tab", *"a,b", "tab", "h", "tab", "w", "enter")
+        await ui.type(
+            "sUse teak\nIt lastss",
+            "backspace",
+            ".",
+            "tab",
+            "d",
+            "tab",
+            *"wood",
+            "tab",
+            *"a,b",
+            "tab",
+            "h",
+            "tab",
+            "w",
+            "enter",
+        )
         assert ui.message == "Saved note “wood”. Undo with u."
         assert "Use teak" in ui.screen_text
     note = stored(space, "wood")

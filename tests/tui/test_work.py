@@ -74,7 +74,10 @@ async def test_linking_claiming_and_moving_issues(space, agent):
         assert stored(space, "Plaster").claimed_by == "developer"
         await ui.press("C", "M")
         await ui.type("wire", "enter")
-        assert (stored(space, "Plaster").claimed_by, stored(space, "Plaster").parent) == (None, stored(space, "Wire").id)
+        assert (stored(space, "Plaster").claimed_by, stored(space, "Plaster").parent) == (
+            None,
+            stored(space, "Wire").id,
+        )
         await ui.press("l", "C")
         assert "claimed by agent until" in ui.message
         await ui.press("l", "L")

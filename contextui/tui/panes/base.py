@@ -11,15 +11,14 @@ from contextui.memory import deletion, documents, edits, loading, query, referen
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, quoted
-from contextui.tui import clipboard, forms
-from contextui.tui.screens.picker import confirm, option, pick
+from contextui.tui import later
 from contextui.tui.shell import Hints, Unavailable
 from contextui.tui.text import Row, pattern, title
 from contextui.tui.widgets.rows import MarkableList
 from contextui.vocabulary import PRIORITIES
 
 T = TypeVar("T", bound=Item)
-_READ_AHEAD = 40
+_READ_AHEAD = 15
 
 
 class Pane(MarkableList, Generic[T]):
@@ -155,7 +154,7 @@ class Pane(MarkableList, Generic[T]):
             self.border_subtitle = title(subtitle)
 
     def do_edit(self) -> None:
-        self.app.show(forms.edit(self.current()))
+        self.app.show(later.forms.edit(self.current()))
 
     def do_editor(self) -> None:
         item = self.current()
@@ -165,14 +164,14 @@ class Pane(MarkableList, Generic[T]):
             raise Unavailable("The text is unchanged, so nothing was saved.")
 
         def keep_draft(error: ContextuiError) -> None:
-            form = forms.edit(item, values)
+            form = later.forms.edit(item, values)
             self.app.show(form)
             form.call_after_refresh(form.refuse, error)
 
         self.app.write(lambda space: edits.edit(space, item.uid, values, based_on=item), failed=keep_draft)
 
     def do_tag(self) -> None:
-        self.app.show(forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
+        self.app.show(later.forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
 
     def do_delete(self) -> None:
         all_deleted = all(item.deleted for item in self.targets())
@@ -180,7 +179,7 @@ class Pane(MarkableList, Generic[T]):
 
     def do_purge(self) -> None:
         item = self.current()
-        confirm(
+        later.picker.confirm(
             self.app,
             f"Erase {item.id} {quoted(item.title)}? This cannot be undone.",
             "No, keep it",
@@ -190,18 +189,16 @@ class Pane(MarkableList, Generic[T]):
 
     def do_copy(self) -> None:
         ids = " ".join(item.id for item in self.targets())
-        clipboard.copy(self.app, ids)
+        later.clipboard.copy(self.app, ids)
         self.app.say(f"Copied {quoted(ids)}.", "success")
 
     def do_copy_markdown(self) -> None:
         items = self.targets()
-        clipboard.copy(self.app, "\n".join(map(documents.markdown, items)))
+        later.clipboard.copy(self.app, "\n".join(map(documents.markdown, items)))
         self.app.say(f"Copied {counted(len(items), items[0].record)} as Markdown.", "success")
 
     def do_history(self) -> None:
-        from contextui.tui.screens.activity import HistoryScreen
-
-        self.app.show(HistoryScreen(self.current()))
+        self.app.show(later.activity.HistoryScreen(self.current()))
 
     def do_follow(self) -> None:
         def go(reference: str) -> None:
@@ -210,8 +207,8 @@ class Pane(MarkableList, Generic[T]):
         ties = relations.relations(self.app.space, self.current())
         if not ties:
             raise Unavailable("This is linked to nothing.")
-        options = [option(f"{tie.relation}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
-        pick(self.app, "Go to", options)
+        options = [later.picker.option(f"{tie.relation}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
+        later.picker.pick(self.app, "Go to", options)
 
     def choose(self, name: str, values: Sequence[str], present: str) -> None:
         """Let the user set a field of all the targets to one of `values`."""
@@ -222,8 +219,8 @@ class Pane(MarkableList, Generic[T]):
                 lambda space, uids: edits.edit_all(space, uids, {name: value}), lambda: self.reveal_if_listed(item)
             )
 
-        options = [option(value.replace("_", " "), partial(set_to, value)) for value in values]
-        pick(self.app, name.capitalize(), options, start=values.index(present) if present in values else 0)
+        options = [later.picker.option(value.replace("_", " "), partial(set_to, value)) for value in values]
+        later.picker.pick(self.app, name.capitalize(), options, start=values.index(present) if present in values else 0)
 
     def choose_priority(self) -> None:
         self.choose("priority", PRIORITIES, getattr(self.current(), "priority", "normal"))

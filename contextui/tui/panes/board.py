@@ -5,7 +5,7 @@ from textual.strip import Strip
 from contextui.memory import issues
 from contextui.memory.items import Issue, Item
 from contextui.memory.workspace import Workspace
-from contextui.tui import forms
+from contextui.tui import later
 from contextui.tui.panes.work import WorkPane
 from contextui.tui.shell import Unavailable
 from contextui.tui.signs import priority_sign, status_sign
@@ -38,6 +38,7 @@ class BoardPane(WorkPane):
         self.status = "open"
         self.cursor = self.columns[self.status]
         self._first_in_view = 0
+        self._in_view: dict[str, int] = {}
 
     @property
     def statuses(self) -> list[str]:
@@ -81,21 +82,21 @@ class BoardPane(WorkPane):
             *([] if is_closed or item.priority == "normal" else [Cell(" "), priority_sign(item.priority)]),
         ]
 
-    def render_line(self, y: int) -> Strip:
-        if not any(column.keys for column in self.columns.values()):
-            return self.draw_empty(y, self.size.width).apply_style(self.rich_style)
-        parts = [
-            self.draw_line(self.columns[status], y - 1, width) if y else self._heading(status, width)
-            for status, width in self._in_view().items()
-        ]
-        return Strip.join(parts).apply_style(self.rich_style)
-
-    def fit(self) -> None:
+    def fit(self, width: int, height: int) -> None:
         for column in self.columns.values():
-            column.resize(self.size.height - 1)
+            column.resize(height - 1)
+        self._in_view = self._widths(width)
+
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        if not any(column.keys for column in self.columns.values()):
+            return self.draw_empty(y, width, height)
+        return Strip.join(
+            self.draw_line(self.columns[status], y - 1, share) if y else self._heading(status, share)
+            for status, share in self._in_view.items()
+        )
 
     def point_at(self, x: int, y: int) -> None:
-        for status, width in self._in_view().items():
+        for status, width in self._in_view.items():
             if 0 <= x < width:
                 self._enter(status)
             x -= width
@@ -110,7 +111,7 @@ class BoardPane(WorkPane):
 
     def do_new(self) -> None:
         status = "open" if self.status in ("closed", "blocked") else self.status
-        self.app.show(forms.new_issue("New issue", self.reveal, status=status))
+        self.app.show(later.forms.new_issue("New issue", self.reveal, status=status))
 
     def do_move_left(self) -> None:
         self._move_cards(-1)
@@ -133,9 +134,9 @@ class BoardPane(WorkPane):
         self.status, self.cursor = status, self.columns[status]
         self.changed()
 
-    def _in_view(self) -> dict[str, int]:
+    def _widths(self, room: int) -> dict[str, int]:
         """The columns that fit, each with its width. Empty ones are narrow: they are only destinations."""
-        statuses, room = self.statuses, self.size.width
+        statuses = self.statuses
         least = {s: _COLUMN_WIDTH if self.columns[s].keys else len(s) + 8 for s in statuses}
         here = statuses.index(self.status)
         first = min(self._first_in_view, here)
@@ -154,7 +155,7 @@ class BoardPane(WorkPane):
         return {s: width + share * (s in growing) + rest * (s == growing[-1]) for s, width in widths.items()}
 
     def _heading(self, status: str, width: int) -> Strip:
-        statuses, in_view = self.statuses, list(self._in_view())
+        statuses, in_view = self.statuses, list(self._in_view)
         before = statuses.index(status) if status == in_view[0] else 0
         after = len(statuses) - statuses.index(status) - 1 if status == in_view[-1] else 0
         is_current = status == self.status and self.active

@@ -4,6 +4,7 @@ from contextui.clock import age
 from contextui.memory import checkpoints, resuming
 from contextui.memory.items import Checkpoint
 from contextui.memory.workspace import Workspace
+from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, Row
@@ -49,12 +50,10 @@ class CheckpointsPane(Pane[Checkpoint]):
         return super().current()
 
     def do_compare(self) -> None:
-        from contextui.tui.screens.comparison import ComparisonScreen
-
         chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)
         if len(chosen) > 2:
             raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
-        self.app.show(ComparisonScreen(*chosen))
+        self.app.show(later.comparison.ComparisonScreen(*chosen))
 
     def do_make_issues(self) -> None:
         checkpoint = self.current()

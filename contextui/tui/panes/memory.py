@@ -4,7 +4,7 @@ from contextui.clock import age
 from contextui.memory import deletion, edits, notes
 from contextui.memory.items import Item, Note
 from contextui.memory.workspace import Workspace
-from contextui.tui import forms
+from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
 from contextui.tui.signs import KIND_ROLES, note_sign
@@ -42,14 +42,14 @@ class MemoryPane(Pane[Note]):
         return f"id:{item.id} is:{hidden_as}"
 
     def do_new(self) -> None:
-        self.app.show(forms.new_note(self.app.space, self.reveal))
+        self.app.show(later.forms.new_note(self.app.space, self.reveal))
 
     def do_supersede(self) -> None:
         def show_successor(note: Item) -> None:
             self.unmark()
             self.reveal(note)
 
-        self.app.show(forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
+        self.app.show(later.forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
 
     def do_pin(self) -> None:
         pinned = not all(note.pinned for note in self.targets())

@@ -7,7 +7,7 @@ from contextui.memory import placement, plans, trees
 from contextui.memory.items import Issue
 from contextui.memory.trees import Node
 from contextui.memory.workspace import Workspace
-from contextui.tui import forms
+from contextui.tui import later
 from contextui.tui.panes.work import WorkPane
 from contextui.tui.signs import progress, status_sign
 from contextui.tui.text import REST, Cell, Row
@@ -110,7 +110,7 @@ class PlansPane(WorkPane):
             self.do_new_plan()
         elif self._places[self.cursor.key].depth:
             sibling = self.issue()
-            self.app.show(forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid))
+            self.app.show(later.forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid))
         else:
             self.do_new_child()
 

@@ -4,7 +4,7 @@ from contextui.clock import age, rough_duration, to_moment
 from contextui.memory import threads
 from contextui.memory.items import Item, Thread
 from contextui.memory.workspace import Workspace
-from contextui.tui import forms
+from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.text import REST, Cell, Row
 
@@ -46,12 +46,12 @@ class ThreadsPane(Pane[Thread]):
         return f"{super().filter_for(item)} status:{item.state}"
 
     def do_new(self) -> None:
-        self.app.show(forms.new_thread(self.reveal))
+        self.app.show(later.forms.new_thread(self.reveal))
 
     def do_done(self) -> None:
         unclosed = [thread.uid for thread in self.targets() if thread.state != "closed"]
         if unclosed:
-            self.app.show(forms.close_threads(unclosed, lambda _: self.unmark()))
+            self.app.show(later.forms.close_threads(unclosed, lambda _: self.unmark()))
         else:
             self.do_restore()
 

@@ -6,10 +6,8 @@ from contextui.clock import local_time
 from contextui.memory import claims, edits, issues, placement
 from contextui.memory.items import Issue, Item, Plan
 from contextui.memory.workspace import Workspace
-from contextui.tui import forms
+from contextui.tui import later
 from contextui.tui.panes.base import Pane
-from contextui.tui.screens.finder import find_record
-from contextui.tui.screens.picker import option, pick
 from contextui.tui.shell import Unavailable
 from contextui.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
 
@@ -25,10 +23,10 @@ class WorkPane(Pane[Item]):
 
     def do_new_child(self) -> None:
         parent = self.current()
-        self.app.show(forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
+        self.app.show(later.forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
 
     def do_new_plan(self) -> None:
-        self.app.show(forms.new_plan(lambda plan: self.post_message(self.Wanted(plan))))
+        self.app.show(later.forms.new_plan(lambda plan: self.post_message(self.Wanted(plan))))
 
     def do_done(self) -> None:
         items = self.targets()
@@ -72,8 +70,8 @@ class WorkPane(Pane[Item]):
             uid = parent.uid if parent else None
             self.app.write(lambda space: placement.move(space, issue.uid, parent=uid), self.reveal_if_listed)
 
-        loose = option("Nowhere: out of its parent and plan", partial(move, None))
-        find_record(self.app, f"Move {issue.id} under", move, within="type:issue,plan", first=[loose])
+        loose = later.picker.option("Nowhere: out of its parent and plan", partial(move, None))
+        later.finder.find_record(self.app, f"Move {issue.id} under", move, within="type:issue,plan", first=[loose])
 
     def do_link(self) -> None:
         issue = self.issue()
@@ -90,7 +88,11 @@ class WorkPane(Pane[Item]):
         options = []
         for kind in ISSUE_LINKS:
             words = kind.replace("_", " ")
-            ask = partial(find_record, self.app, f"{issue.id} {words}", partial(add, kind), within="type:issue")
-            options.append(option(f"{words.capitalize()}…", ask))
-            options += [option(f"Unlink: {words} {id}", partial(remove, kind, id)) for id in getattr(issue, kind)]
-        pick(self.app, f"Link {issue.id}", options)
+            ask = partial(
+                later.finder.find_record, self.app, f"{issue.id} {words}", partial(add, kind), within="type:issue"
+            )
+            options.append(later.picker.option(f"{words.capitalize()}…", ask))
+            options += [
+                later.picker.option(f"Unlink: {words} {id}", partial(remove, kind, id)) for id in getattr(issue, kind)
+            ]
+        later.picker.pick(self.app, f"Link {issue.id}", options)

@@ -11,6 +11,7 @@ from contextui.memory.activity import Operation
 from contextui.memory.differences import RecordChange
 from contextui.memory.items import Item
 from contextui.tui import previews
+from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, Row, paragraph
@@ -20,6 +21,8 @@ _PAGE = 100
 
 
 class _OperationsScreen(TwoSided):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+
     def __init__(self, heading: str) -> None:
         super().__init__(RowList(self._row, empty="Nothing has happened here yet.\n{back} goes back."), heading)
         self.operations: dict[str, Operation] = {}
@@ -42,7 +45,7 @@ class _OperationsScreen(TwoSided):
     def on_row_list_moved(self) -> None:
         if self.rows.cursor.key:
             operation = self.current()
-            self.pager.show(operation.uid, operation.id, lambda: self._details(operation))
+            self.pager.show(operation.uid, lambda: operation.id, lambda: self._details(operation))
 
     def do_undo(self) -> None:
         """The selected operation, whoever made it."""

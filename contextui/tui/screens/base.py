@@ -4,6 +4,7 @@ from textual import getters
 from textual.screen import ModalScreen
 
 from contextui.memory import undo
+from contextui.tui import later
 from contextui.tui.shell import Shell, View
 from contextui.tui.widgets.bars import Notice
 
@@ -15,16 +16,13 @@ class Page(View):
     """A full screen. It composes a `Notice`."""
 
     app = getters.app(Shell)
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
 
     def say(self, message: str, role: str) -> None:
         for notice in self.query_children(Notice):
             notice.show(message, role)
 
     def do_help(self) -> None:
-        from contextui.tui.screens.palette import show_help
-
-        show_help(self.app, self)
+        later.palette.show_help(self.app, self)
 
     def do_undo(self) -> None:
         self.app.write(undo.undo)

@@ -34,7 +34,7 @@ class ComparisonScreen(Page):
         return [self, self.pager]
 
     def reload(self) -> None:
-        self.pager.show(None, "Changes", self._changes)
+        self.pager.show(None, lambda: "Changes", self._changes)
 
     def _changes(self) -> Iterator[RenderableType]:
         changes = checkpoints.diff(self.app.space, self._earlier.uid, self._later.uid if self._later else None)

@@ -1,16 +1,16 @@
 """The main screen: the panes and the preview, and the actions that span them."""
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Collection, Iterable
 from typing import Any
 
+from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
 from contextui.memory import checkpoints, projects, resuming
 from contextui.memory.items import Item
 from contextui.text import counted, quoted
-from contextui.tui import forms, previews
+from contextui.tui import later
 from contextui.tui.keymap import ACTIONS
 from contextui.tui.panes.base import Pane
 from contextui.tui.panes.board import BoardPane
@@ -18,19 +18,18 @@ from contextui.tui.panes.checkpoints import CheckpointsPane
 from contextui.tui.panes.memory import MemoryPane
 from contextui.tui.panes.plans import PlansPane
 from contextui.tui.panes.threads import ThreadsPane
-from contextui.tui.screens import switchers
 from contextui.tui.screens.base import NARROW, Page
-from contextui.tui.screens.filtering import Filtering
-from contextui.tui.screens.finder import find_record
-from contextui.tui.screens.palette import show_palette
 from contextui.tui.shell import Unavailable
-from contextui.tui.text import Cell, title
+from contextui.tui.text import Cell, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.pager import Pager
 from contextui.tui.widgets.rows import RowList
 from contextui.tui.widgets.top_bar import TopBar
 
 _READING_HINTS = [("back", "back"), ("edit", "edit"), ("tag", "tag"), ("copy_markdown", "copy"), ("follow", "links")]
+_NO_PREVIEW = (
+    "The record under the cursor shows here.\n\n{next_pane} changes pane, {find} finds a record, {help} lists the keys."
+)
 _NEED_NO_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_all", "prune")
 
 
@@ -45,10 +44,11 @@ class MainScreen(Page):
         self.top_bar, self._tabs, self._keys = TopBar(), Line(id="tabs"), KeyBar()
         self._grid = Container(id="panes")
         self._zoomed = self._reading = False
-        self._filtering: Filtering | None = None
+        self._filtering: later.filtering.Filtering | None = None
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
 
     def compose(self) -> ComposeResult:
+        self._lay_out()  # Before they are mounted, so that they are styled once.
         yield self.top_bar
         yield self._tabs
         with self._grid:
@@ -166,15 +166,15 @@ class MainScreen(Page):
             self._filtering = None
             self._arrange()
 
-        self._filtering, self._reading = Filtering(self.pane, finished), False
+        self._filtering, self._reading = later.filtering.Filtering(self.pane, finished), False
         self.app.before_next_key(self.mount(self._filtering.bar))
         self._arrange()
 
     def do_find(self) -> None:
-        find_record(self.app, "Find", self.reveal)
+        later.finder.find_record(self.app, "Find", self.reveal)
 
     def do_palette(self) -> None:
-        show_palette(self.app, self, self.reveal)
+        later.palette.show_palette(self.app, self, self.reveal)
 
     def do_jump_back(self) -> None:
         if not self._jumps:
@@ -186,7 +186,7 @@ class MainScreen(Page):
         pane.changed()
 
     def do_save(self) -> None:
-        self.app.show(forms.new_note(self.app.space, self.reveal))
+        self.app.show(later.forms.new_note(self.app.space, self.reveal))
 
     def do_checkpoint(self) -> None:
         def made(checkpoint: Item) -> None:
@@ -203,7 +203,7 @@ class MainScreen(Page):
             if filter
             else scope
         )
-        self.app.show(forms.new_checkpoint(scope, made, marked=marked, filter=filter))
+        self.app.show(later.forms.new_checkpoint(scope, made, marked=marked, filter=filter))
 
     def do_new(self) -> None:
         self.do_checkpoint()  # Every other pane has its own.
@@ -217,14 +217,10 @@ class MainScreen(Page):
         self._notes().apply(lambda space, notes: checkpoints.remove(space, uid, notes))
 
     def do_split(self) -> None:
-        from contextui.tui.screens.split import SplitScreen
-
-        self.app.show(SplitScreen(self.checkpoints.current(), self.reveal))
+        self.app.show(later.split.SplitScreen(self.checkpoints.current(), self.reveal))
 
     def do_restore(self) -> None:
-        from contextui.tui.screens.restore import RestoreScreen
-
-        self.app.show(RestoreScreen(self.checkpoints.current()))
+        self.app.show(later.restore.RestoreScreen(self.checkpoints.current()))
 
     def do_resume(self) -> None:
         self.checkpoints.current()
@@ -232,9 +228,7 @@ class MainScreen(Page):
         self.do_open()
 
     def do_activity(self) -> None:
-        from contextui.tui.screens.activity import ActivityScreen
-
-        self.app.show(ActivityScreen())
+        self.app.show(later.activity.ActivityScreen())
 
     def do_projects(self) -> None:
         def switch(uid: str) -> None:
@@ -244,21 +238,21 @@ class MainScreen(Page):
                 pane.marks, pane.filter, pane.matches = {}, "", None
             self.app.reload()
 
-        switchers.pick_project(self.app, switch)
+        later.switchers.pick_project(self.app, switch)
 
     def do_edit_project(self) -> None:
         if (project := projects.current(self.app.space)) is None:
             raise Unavailable("There is no project here yet. The first thing you save makes one.")
-        self.app.show(forms.edit_project(project))
+        self.app.show(later.forms.edit_project(project))
 
     def do_sessions(self) -> None:
-        switchers.pick_session(self.app)
+        later.switchers.pick_session(self.app)
 
     def do_claims(self) -> None:
-        switchers.pick_claim(self.app)
+        later.switchers.pick_claim(self.app)
 
     def do_theme(self) -> None:
-        switchers.pick_theme(self.app)
+        later.switchers.pick_theme(self.app)
 
     def do_demo(self) -> None:
         self.app.exit("demo")
@@ -269,37 +263,44 @@ class MainScreen(Page):
         return self.memory
 
     def _arrange(self) -> None:
-        """Show the panes that the mode and the width call for, and load those that are out of date."""
+        self._lay_out()
+        for pane in self.panes:
+            if pane.is_stale and (pane.display or pane is self.pane):
+                pane.reload()
+        self._follow_cursor()
+
+    def _lay_out(self) -> None:
+        """Show the panes that the mode and the width call for."""
         is_narrow = self.app.size.width < NARROW
         is_single = is_narrow or self._zoomed
         layout = "reading" if self._reading else "single" if is_narrow else "zoomed" if is_single else "all"
-        self._grid.set_classes(f"-{layout} -on-{self.pane.NAME}")
+        self._grid.set_classes(f"-{layout}" + " -board" * (layout == "zoomed" and self.pane is self.board))
         for pane in self.panes:
             pane.display = not self._reading and (pane is self.pane or not is_single)
             pane.set_class(pane is self.pane, "-active")
             pane.border_title = title("" if is_single else pane.heading)  # Otherwise the tabs name it.
-            if pane.is_stale and (pane.display or pane is self.pane):
-                pane.reload()
-        self.checkpoints.set_class(len(self.checkpoints.cursor.keys) > 1, "-resting")
+        self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self.preview.display = self._reading or not is_narrow
         self.preview.set_class(self._reading, "-active")
         self._tabs.display = is_single
         self._tabs.show([cell for pane in self.panes for cell in self._tab(pane)])
         self._keys.display = not self._filtering
-        self._follow_cursor()
 
     def _tab(self, pane: Pane[Any]) -> list[Cell]:
         role = "cursor bold" if pane is self.pane else "muted"
         return [Cell(f" {pane.heading} ", role), Cell(" ")]
 
     def _follow_cursor(self) -> None:
-        pane, app = self.pane, self.app
+        pane = self.pane
         pane.label_marks()
         self._keys.offer([*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable())
-        if pane.cursor.key is None:
-            self.preview.show(None, "", list)
-        elif self.preview.display:
-            with app.reporting():
-                item = pane.current()
-                source = partial(previews.record, app.space, app.look, item, whole=self._reading)
-                self.preview.show(item.uid, previews.heading(item), source)
+        self.preview.show(pane.cursor.key, self._preview_heading, self._preview)
+
+    def _preview_heading(self) -> str:
+        return later.previews.heading(self.pane.current()) if self.pane.cursor.key else ""
+
+    def _preview(self) -> Iterable[RenderableType]:
+        app = self.app
+        if self.pane.cursor.key is None:
+            return [paragraph(app.look, (app.keymap.fill(_NO_PREVIEW), "muted"))]
+        return later.previews.record(app.space, app.look, self.pane.current(), whole=self._reading)

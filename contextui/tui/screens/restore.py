@@ -74,7 +74,7 @@ class RestoreScreen(TwoSided):
         tally = f"{counted(len(plan.changes), 'note')} to change · {plan.unchanged:,} as frozen "
         name = Cell(self._checkpoint.name, "plain", REST)
         self.top_line.show([Cell(" Restore  ", "bold primary"), name, Cell(tally, "muted")])
-        self.pager.show(None, "What would change", lambda: self._changes(plan))
+        self.pager.show(None, lambda: "What would change", lambda: self._changes(plan))
 
     def _row(self, switch: str) -> Row:
         is_on = switch not in self._off

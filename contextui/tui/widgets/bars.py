@@ -6,19 +6,16 @@ from rich.cells import cell_len
 from textual import getters
 from textual.strip import Strip
 from textual.timer import Timer
-from textual.widget import Widget
 from textual.widgets import Static
 
 from contextui.tui.shell import Hints, Shell
 from contextui.tui.text import Cell, Row, paragraph, strip
+from contextui.tui.widgets.canvas import Canvas
 
 _MESSAGE_SECONDS = 8
 
 
-class Line(Widget):
-    app = getters.app(Shell)
-    ALLOW_SELECT = False
-
+class Line(Canvas):
     def __init__(self, *cells: Cell, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._cells: Row = cells
@@ -31,8 +28,8 @@ class Line(Widget):
     def cells(self) -> Row:
         return self._cells
 
-    def render_line(self, y: int) -> Strip:
-        return strip(self.cells(), self.size.width, self.app.look).apply_style(self.rich_style)
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        return strip(self.cells(), width, self.app.look)
 
 
 class KeyBar(Line):

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable
 from rich.console import Console, Group, RenderableType
 from rich.segment import Segment
 from rich.theme import Theme
-from textual import getters
 from textual.strip import Strip
 from textual.timer import Timer
-from textual.widget import Widget
 
 from contextui.errors import ContextuiError
-from contextui.tui.shell import Shell
 from contextui.tui.text import paragraph, title
+from contextui.tui.widgets.canvas import Canvas
 from contextui.tui.widgets.cursor import thumb
 
 Source = Callable[[], Iterable[RenderableType]]
@@ -25,13 +23,10 @@ _MARKDOWN_ROLES = {
 }  # fmt: skip
 
 
-class Pager(Widget):
-    app = getters.app(Shell)
-    ALLOW_SELECT = False
-
+class Pager(Canvas):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._heading = ""
+        self._heading: Callable[[], str] = str
         self._subject: object = None
         self._source: Source = list
         self._lines: list[Strip] = []
@@ -42,7 +37,7 @@ class Pager(Widget):
     def text(self) -> str:
         return "\n".join(line.text.rstrip() for line in self._lines)
 
-    def show(self, subject: object, heading: str, source: Source) -> None:
+    def show(self, subject: object, heading: Callable[[], str], source: Source) -> None:
         """Draw shortly. While the subject stays the same, so does the scroll position."""
         if subject != self._subject:
             self._top = 0
@@ -61,11 +56,11 @@ class Pager(Widget):
         styles = {f"markdown.{name}": look[role] for name, role in _MARKDOWN_ROLES.items()}
         console = Console(width=width, theme=Theme(styles), markup=False, emoji=False, highlight=False)
         try:
-            parts = list(self._source())
+            heading, parts = self._heading(), list(self._source())
         except ContextuiError as error:
-            parts = [paragraph(look, (str(error), "error"))]
+            heading, parts = "", [paragraph(look, (str(error), "error"))]
         self._lines = [Strip(line, width) for line in console.render_lines(Group(*parts))]
-        self.border_title = title(self._heading)
+        self.border_title = title(heading)
         self.scroll_by(0)
 
     def scroll_by(self, lines: int) -> None:
@@ -99,9 +94,9 @@ class Pager(Widget):
     def on_mouse_scroll_up(self) -> None:
         self.scroll_by(-3)
 
-    def render_line(self, y: int) -> Strip:
-        width, index = self.size.width, self._top + y
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        index = self._top + y
         line = self._lines[index] if index < len(self._lines) else Strip([])
-        bar = "▐" if y in thumb(self._top, self.size.height, len(self._lines)) else " "
+        bar = "▕" if y in thumb(self._top, height, len(self._lines)) else " "
         segments = [Segment(" "), *line.adjust_cell_length(width - 2), Segment(bar, self.app.look["faint"])]
-        return Strip(segments, width).apply_style(self.rich_style)
+        return Strip(segments, width)

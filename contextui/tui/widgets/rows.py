@@ -5,21 +5,17 @@ from collections.abc import Callable
 from textwrap import wrap
 
 from rich.segment import Segment
-from textual import events, getters
+from textual import events
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
-from textual.widget import Widget
 
-from contextui.tui.shell import Shell
 from contextui.tui.text import Cell, Row, strip
+from contextui.tui.widgets.canvas import Canvas
 from contextui.tui.widgets.cursor import Cursor, thumb
 
 
-class RowList(Widget):
-    app = getters.app(Shell)
-    ALLOW_SELECT = False
-
+class RowList(Canvas):
     class Moved(Message):
         """The cursor or the marks have changed."""
 
@@ -85,12 +81,8 @@ class RowList(Widget):
     def do_page_down(self) -> None:
         self.go(self.cursor.index + self.cursor.height)
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self.fit()  # The first paint at a new size comes before the resize event.
-        return super().render_lines(crop)
-
-    def fit(self) -> None:
-        self.cursor.resize(self.size.height)
+    def fit(self, width: int, height: int) -> None:
+        self.cursor.resize(height)
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
@@ -106,10 +98,8 @@ class RowList(Widget):
     def on_mouse_scroll_up(self) -> None:
         self.go(self.cursor.index - 3)
 
-    def render_line(self, y: int) -> Strip:
-        width = self.size.width
-        line = self.draw_line(self.cursor, y, width) if self.cursor.keys else self.draw_empty(y, width)
-        return line.apply_style(self.rich_style)
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        return self.draw_line(self.cursor, y, width) if self.cursor.keys else self.draw_empty(y, width, height)
 
     def draw_line(self, cursor: Cursor, y: int, width: int) -> Strip:
         look, index = self.app.look, cursor.top + y
@@ -123,12 +113,12 @@ class RowList(Widget):
         line = strip([gutter, *self.row(key)], width - 1, look, self.matches)
         if is_current and (self.active or self.has_class("-resting")):
             line = Strip(Segment.apply_style(line, post_style=look["cursor" if self.active else "resting"]))
-        bar = "▐" if y in thumb(cursor.top, cursor.height, len(cursor.keys)) else " "
+        bar = "▕" if y in thumb(cursor.top, cursor.height, len(cursor.keys)) else " "
         return Strip([*line, Segment(bar, look["faint"])], width)
 
-    def draw_empty(self, y: int, width: int) -> Strip:
+    def draw_empty(self, y: int, width: int, height: int) -> Strip:
         lines = [part for line in self.empty_lines().split("\n") for part in wrap(line, max(width - 4, 8)) or [""]]
-        index = y - max(0, (self.size.height - len(lines)) // 2)
+        index = y - max(0, (height - len(lines)) // 2)
         text = lines[index] if 0 <= index < len(lines) else ""
         return strip([Cell(text.center(width), "muted")], width, self.app.look)
 

@@ -1,0 +1,125 @@
+"""The app, in a pseudo-terminal: from a start or a key press to the bytes that redraw the screen."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import subprocess
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import median, quantiles
+
+from benchmarks.bench import Bench, Command, Site, contextui, python
+from benchmarks.results import Result
+from contextui.errors import ContextuiError
+
+_FLOOR = """
+from textual.app import App
+from textual.widgets import Footer, Static
+class Floor(App):
+    def compose(self):
+        yield Static("Ready")
+        yield Footer()
+Floor().run()
+"""
+_ROWS, _COLUMNS = 40, 140
+_CURSOR = "▌".encode()
+_FILTERS = ("daemon sync error", "kind:decision import", "the test")
+
+
+class Terminal:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def seconds_until(self, expected: bytes, keys: str = "") -> float:
+        started = time.perf_counter()
+        os.write(self._descriptor, keys.encode())
+        seen = b""
+        while expected not in seen:
+            if not select.select([self._descriptor], [], [], 30)[0]:
+                raise ContextuiError(f"The app never drew {expected!r}.")
+            seen += os.read(self._descriptor, 1 << 16)
+        return time.perf_counter() - started
+
+    def drain(self, seconds: float) -> None:
+        deadline = time.perf_counter() + seconds
+        while (left := deadline - time.perf_counter()) > 0:
+            if select.select([self._descriptor], [], [], left)[0]:
+                os.read(self._descriptor, 1 << 16)
+
+
+@contextmanager
+def _terminal(site: Site, command: Command) -> Iterator[Terminal]:
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", _ROWS, _COLUMNS, 0, 0))
+    environment = site.environment | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+    process = subprocess.Popen(
+        command, cwd=site.repository, env=environment, stdin=theirs, stdout=theirs, stderr=theirs
+    )
+    try:
+        yield Terminal(ours)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+def _first_frame(site: Site, command: Command, expected: bytes) -> float:
+    started = time.perf_counter()
+    with _terminal(site, command) as terminal:
+        terminal.seconds_until(expected)
+        return time.perf_counter() - started
+
+
+def _cursor_moves(terminal: Terminal) -> Iterator[float]:
+    """A held key, at 30 repeats a second: down the notes, the plans and the closed issues, scrolling each."""
+    for pane in ("4", "1", "5lll"):
+        terminal.seconds_until(_CURSOR, pane)
+        terminal.drain(0.5)
+        for _ in range(60):
+            seconds = terminal.seconds_until(_CURSOR, "j")
+            yield seconds
+            terminal.drain(max(1 / 30 - seconds, 0.005))
+
+
+def _filter_keystrokes(terminal: Terminal) -> Iterator[float]:
+    """Until the pane's border shows the new filter with its count. Half-typed filters redraw nothing."""
+    for pane in "45":
+        for text in _FILTERS:
+            terminal.seconds_until(b"keep", f"{pane}/")
+            start = text.index(" ") if ":" in text else 0
+            terminal.seconds_until(b"", text[:start])
+            for end in range(start, len(text)):
+                terminal.drain(0.15)
+                if text[end] == " ":
+                    terminal.seconds_until(b"", " ")
+                else:
+                    yield terminal.seconds_until(f"/{text[: end + 1]}  ".encode(), text[end])
+            terminal.seconds_until(b"help", "\x1b")
+            terminal.drain(0.3)
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    site = bench.site
+    frames = bench.medians(
+        {
+            "floor": lambda: _first_frame(site, python(_FLOOR), b"Ready"),
+            "app": lambda: _first_frame(site, contextui(), _CURSOR),
+        }
+    )
+    yield Result.ratio("First frame with data", frames["app"], frames["floor"], bench.budget(1.6, 1.8))
+    with _terminal(site, contextui()) as terminal:
+        terminal.seconds_until(_CURSOR)
+        terminal.drain(2)
+        for name, timings, budget in (
+            ("Cursor move", list(_cursor_moves(terminal)), 16),
+            ("Filter keystroke", list(_filter_keystrokes(terminal)), bench.budget(50, 100)),
+        ):
+            slow = quantiles(timings, n=20)[-1]
+            yield Result(
+                f"{name}, 95th percentile", slow * 1000, budget, "ms", f"median {median(timings) * 1000:.1f} ms"
+            )

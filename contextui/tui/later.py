@@ -1,0 +1,41 @@
+"""Modules that the first frame does not need. Each is imported when it is first used: `later.forms.edit(...)`."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contextui.tui import clipboard, forms, previews
+    from contextui.tui.screens import (
+        activity,
+        comparison,
+        filtering,
+        finder,
+        palette,
+        picker,
+        restore,
+        split,
+        switchers,
+    )
+
+_BESIDE = ("clipboard", "forms", "previews")
+__all__ = [
+    "activity",
+    "clipboard",
+    "comparison",
+    "filtering",
+    "finder",
+    "forms",
+    "palette",
+    "picker",
+    "previews",
+    "restore",
+    "split",
+    "switchers",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in __all__:
+        raise AttributeError(name)
+    return import_module(f"contextui.tui.{name}" if name in _BESIDE else f"contextui.tui.screens.{name}")
