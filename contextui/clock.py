@@ -48,18 +48,15 @@ def parse_lifetime(text: str) -> int:
 
 def parse_moment(text: str, now: int) -> int:
     """Read `today`, `yesterday`, a duration ago or an ISO date, all in local time."""
-    days_back = {"today": 0, "yesterday": 1}.get(text.lower())
+    word = text.lower()
+    days_back = {"today": 0, "yesterday": 1}.get(word)
     if days_back is not None:
         day = local_date(now) - timedelta(days=days_back)
         return to_moment(datetime.combine(day, datetime.min.time()))
     try:
-        return now - parse_duration(text) if text[-2:-1].isdigit() and text[-1] in _UNITS else _iso(text)
+        return now - parse_duration(word) if word[-1:] in _UNITS else to_moment(datetime.fromisoformat(text))
     except (BadInput, ValueError, OverflowError, OSError):
         raise BadInput(f"“{text}” is not a time. Write today, yesterday, 2h, 7d or 2026-03-01.") from None
-
-
-def _iso(text: str) -> int:
-    return to_moment(datetime.fromisoformat(text))
 
 
 def local_date(moment: int) -> date:

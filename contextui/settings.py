@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from contextui.clock import parse_duration, parse_lifetime
 from contextui.errors import BadInput, ContextuiError
-from contextui.text import did_you_mean, quoted
+from contextui.text import did_you_mean, is_unicode, quoted
 from contextui.vocabulary import DEFAULT_LIFETIMES
 
 Value = str | int | bool
@@ -105,10 +105,13 @@ class Settings:
             document = tomlkit.parse(self._source())
         except tomlkit.exceptions.TOMLKitError as error:
             raise self._broken(error) from None
-        section, _, key = name.rpartition(".")
-        table = document.setdefault(section, tomlkit.table()) if section else document
-        if not isinstance(table, dict):
-            raise self._broken(ValueError(f"{section} must be a table"))
+        table: Any = document
+        key = name
+        while key not in table and "." in key:  # The file may spell a dotted name as one key or as nested tables.
+            section, _, key = key.partition(".")
+            table = table.setdefault(section, tomlkit.table())
+            if not isinstance(table, dict):
+                raise self._broken(ValueError(f"{section} must be a table"))
         was_set = key in table
         if value is not None:
             table[key] = value
@@ -161,6 +164,8 @@ def _checked(name: str, value: Any) -> Value:
         wanted = {bool: "true or false", int: "a whole number from 1 up", str: "text in quotes"}[expected]
         raise BadInput(f"{name} must be {wanted}, not {quoted(str(value))}.")
     checked: Value = value
+    if isinstance(checked, str) and not is_unicode(name + checked):
+        raise BadInput("That setting is not valid Unicode. Convert it to UTF-8 and try again.")
     if setting.check:
         setting.check(str(checked))
     return checked

@@ -20,6 +20,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
+def is_unicode(text: str) -> bool:
+    """False for the lone surrogates that stand for undecodable bytes in arguments and file names."""
+    return text.encode(errors="replace").decode() == text
+
+
 def lead(markdown: str) -> str:
     """The first line, less its Markdown markers."""
     for match in _LINE.finditer(markdown):

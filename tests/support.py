@@ -1,10 +1,15 @@
 """What tests of every layer share."""
 
 import subprocess
+import sys
+import textwrap
 from datetime import UTC, datetime
 from pathlib import Path
 
 from contextui.clock import parse_duration, to_moment
+from contextui.memory import loading, notes
+from contextui.memory.items import Item
+from contextui.recall.search import search
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 """Public sample data that a user's clone does not have. Use it through the `shared` fixture."""
@@ -43,3 +48,76 @@ def make_repository(folder):
     git(folder, "init", "-b", "main")
     commit(folder, "Start", README="A project.\n")
     return folder
+
+
+def save(space, body, **options):
+    return notes.save(space, body, **options).note
+
+
+def reread(space, item):
+    """The record as it is now, deleted or not."""
+    return loading.load(space, Item, item.uid)
+
+
+def titles(items):
+    return [item.title for item in items]
+
+
+def found(space, text, **options):
+    return titles(hit.item for hit in search(space, text, **options).hits)
+
+
+def told(space):
+    return " ".join(space.take_notices())
+
+
+def switch_branch(space, branch):
+    """The same caller after checking out a branch, which is made at HEAD."""
+    git(space.directory, "checkout", "-B", branch)
+    return space.fresh()
+
+
+def files_holding(folder, text):
+    """The files under `folder` that hold the text.
+
+    Another process reads them, since closing a file drops every lock that SQLite has on it in this one.
+    """
+    script = (
+        "import pathlib, sys\n"
+        "for path in pathlib.Path(sys.argv[1]).rglob('*'):\n"
+        "    if path.is_file() and sys.argv[2].lower().encode() in path.read_bytes().lower(): print(path.name)"
+    )
+    return subprocess.check_output([sys.executable, "-S", "-c", script, folder, text], text=True).split()
+
+
+def start_python(script, *arguments, **options):
+    """A real process, in which `space` is open on the folder that is the first argument once a line is sent."""
+    opening = (
+        "import sys\n"
+        "from contextui.errors import *\n"
+        "from contextui.memory import claims, edits, issues, notes\n"
+        "from contextui.memory.workspace import Workspace\n"
+        "print('ready', flush=True)\n"
+        "input()\n"
+        "space = Workspace.open(sys.argv[1], actor=sys.argv[2])\n"
+    )
+    command = [sys.executable, "-c", opening + textwrap.dedent(script), *map(str, arguments)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
+
+
+def let_go(*processes):
+    """Have processes from `start_python` open the store at the same moment."""
+    for process in processes:
+        assert process.stdout.readline() == "ready\n"
+    for process in processes:
+        process.stdin.write("\n")
+        process.stdin.flush()
+
+
+def run_together(count, script, folder):
+    """What each of `count` processes printed. They are the actors `writer-0` and on, and all must succeed."""
+    processes = [start_python(script, folder, f"writer-{number}") for number in range(count)]
+    let_go(*processes)
+    printed = [process.communicate(timeout=120)[0].strip() for process in processes]
+    assert [process.returncode for process in processes] == [0] * count
+    return printed

@@ -38,7 +38,7 @@ def locate(directory: Path) -> Location:
 
 
 def user_name(directory: Path) -> str | None:
-    return " ".join(_git(directory, "config", "user.name")).strip() or None
+    return _decoded(" ".join(_git(directory, "config", "user.name"))).strip() or None
 
 
 def has_commit(directory: Path, commit: str) -> bool:
@@ -46,9 +46,12 @@ def has_commit(directory: Path, commit: str) -> bool:
 
 
 def _branch(ref: str) -> str | None:
-    if not ref.startswith("refs/heads/"):
-        return None
-    return os.fsencode(ref.removeprefix("refs/heads/")).decode(errors="replace")
+    return _decoded(ref.removeprefix("refs/heads/")) if ref.startswith("refs/heads/") else None
+
+
+def _decoded(name: str) -> str:
+    """Git allows any bytes in a name; the store only Unicode."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _git(directory: Path, *arguments: str) -> list[str]:

@@ -18,6 +18,7 @@ _AGENT_PROGRAMS = {
     "gemini": "gemini",
     "opencode": "opencode",
 }
+_INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
 
 
 class Actor(NamedTuple):
@@ -55,11 +56,22 @@ def _login() -> str:
 
 def _enclosing_agent() -> Actor | None:
     for process in _ancestors_from_proc() if Path("/proc/self").exists() else _ancestors_from_ps():
-        programs = [Path(argument).stem for argument in process.arguments[:2]] or [""]
-        is_interpreter = programs[0] in ("node", "bun", "deno") or programs[0].startswith("python")
-        if name := _AGENT_PROGRAMS.get(programs[-1] if is_interpreter else programs[0]):
+        if name := _AGENT_PROGRAMS.get(_program(process.arguments)):
             return Actor(name, f"{name}:{process.pid}:{process.started}")
     return None
+
+
+def _program(arguments: list[str]) -> str:
+    """What a command line runs: for an interpreter, its script. The text after `-c` is no script."""
+    program = Path(arguments[0]).stem
+    if program not in _INTERPRETERS and not program.lower().startswith("python"):
+        return program
+    for argument in arguments[1:]:
+        if not argument.startswith("-"):
+            return Path(argument).stem
+        if not argument.startswith("--") and argument.endswith("c"):
+            break
+    return program
 
 
 def _ancestors_from_proc() -> Iterator[_Process]:
@@ -70,7 +82,7 @@ def _ancestors_from_proc() -> Iterator[_Process]:
             arguments = os.fsdecode(Path("/proc", pid, "cmdline").read_bytes()).split("\0")
         except OSError:
             return
-        yield _Process(pid, status[19], [argument for argument in arguments if not argument.startswith("-")])
+        yield _Process(pid, status[19], arguments)
         pid = status[1]
 
 
@@ -84,5 +96,5 @@ def _ancestors_from_ps() -> Iterator[_Process]:
     table = {words[0]: words for line in listing.splitlines() if len(words := line.split()) > 7}
     pid = str(os.getppid())
     while words := table.pop(pid, []):
-        yield _Process(pid, "".join(words[2:7]), [word for word in words[7:] if not word.startswith("-")])
+        yield _Process(pid, "".join(words[2:7]), words[7:])
         pid = words[1]

@@ -118,11 +118,11 @@ def find(space: Workspace, reference: str | None = None) -> State:
             raise NotFound("There is no checkpoint yet. `contextui checkpoint create NAME` makes one.")
         reference = uids[0]
     elif reference.isdecimal() and len(reference) < 6:
+        named = Listing.of(space, Checkpoint, derived.live(space, "checkpoint") & (Record.name == reference))
         uids = listing(space).uids
-        if 0 < int(reference) <= len(uids):
-            reference = uids[int(reference) - 1]
-        else:
+        if named or not 0 < int(reference) <= len(uids):
             return references.resolve(space, reference, "checkpoint")
+        reference = uids[int(reference) - 1]
     return references.resolve(space, reference, "checkpoint", fragment=True)
 
 
@@ -173,13 +173,16 @@ def diff(space: Workspace, reference: str, other: str | None = None) -> list[Rec
 
 
 def newer_notes(space: Workspace, checkpoint: State, narrowed_by: str = "") -> list[State]:
-    """The notes made since a checkpoint that its own selection covers. One of picked notes covers none."""
+    """The notes made since a checkpoint that its own selection covers. One of picked notes covers none.
+
+    Hidden ones count: a superseded note would be current again once its successor was gone.
+    """
     if (selection := checkpoint.get("selection")) is None:
         return []
-    wanted = query.Query(tuple(term for text in (*selection, narrowed_by) for term in query.parse(text).terms))
-    condition = filters.matching(space, "note", wanted) & (Record.created_at > checkpoint.get("created_at"))
-    uids = [uid for uid in Listing.of(space, Note, condition).uids if f"{HOLDS}:{uid}" not in checkpoint.fields]
-    return [note for note in records.where(space.store, "uid", *uids) if note.live]
+    terms = [term for text in (*selection, narrowed_by) for term in query.parse(text).terms]
+    newer = derived.live(space, "note") & (Record.created_at > checkpoint.get("created_at"))
+    uids = Listing.of(space, Note, filters.all_of([newer, *(filters.holds(space, term) for term in terms)])).uids
+    return records.where(space.store, "uid", *(uid for uid in uids if f"{HOLDS}:{uid}" not in checkpoint.fields))
 
 
 def select(space: Workspace, held: Sequence[State], filter: str) -> list[State]:

@@ -57,6 +57,8 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
 
 
 def end(space: Workspace, subject: str, *, force: bool) -> None:
+    if not space.store.run("SELECT 1 FROM claim WHERE project = ? AND subject = ?", [space.project, subject]):
+        return  # Asked of every issue in a bulk action, and seldom so.
     if not force:
         _refuse_if_held(space, subject)
     space.store.run(Lease.delete().where(Lease.project == space.project, Lease.subject == subject))

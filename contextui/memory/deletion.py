@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 
 from contextui.errors import BadInput
-from contextui.memory import claims, frozen, integrity, loading, notes, references
+from contextui.memory import claims, frozen, integrity, loading, notes, placement, references
 from contextui.memory.items import Item, Note
 from contextui.memory.workspace import Workspace
-from contextui.store import erasure, records
+from contextui.store import erasure, journal, records
 from contextui.store.journal import Transaction
-from contextui.store.records import State
+from contextui.store.records import Fields, State
 from contextui.text import counted
 from contextui.vocabulary import RECORDS
+
+_TAKEN = ("parent", "plan", "superseded_by")
+"""The pointers to a record that deleting it takes away."""
+_PURGE_PATIENCE_SECONDS = 2.0
 
 
 def delete(space: Workspace, targets: Sequence[str]) -> list[Item]:
@@ -26,9 +30,14 @@ def undelete(space: Workspace, targets: Sequence[str]) -> list[Item]:
     with space.action("undelete") as action:
         states = references.resolve_all(space, targets, *RECORDS, "session", deleted=True)
         for state in states:
-            action.update(state.uid, {"deleted_at": None})
-        for state in action.changed:
-            integrity.check(space.store, action.update(state.uid, _reattached(space, state)))
+            if state.live:
+                space.notice(f"{references.mention(state)} is not deleted.")
+        deleted = [state for state in states if not state.live]
+        action.update_all(detached(space, deleted))
+        for state in action.update_all({state.uid: {"deleted_at": None} for state in deleted}):
+            action.update(state.uid, _reattached(space, state))
+        integrity.check(space.store, *action.changed)
+        placement.settle_plans(space, action)
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
@@ -46,34 +55,71 @@ def purge(space: Workspace, reference: str) -> Item:
         state = _purgeable(space, reference)
         if state.live:
             bury(space, action, [state.uid])
+        for pointer in _TAKEN:  # Deleted records too, or undoing their deletion would lead nowhere.
+            for other in records.where(space.store, pointer, state.uid):
+                if other.record != "checkpoint":
+                    action.update(other.uid, {pointer: nearest_live(space, other, pointer)})
         for checkpoint in records.linking_to(space.store, frozen.HOLDS, state.uid):
             action.update(checkpoint.uid, {f"{frozen.HOLDS}:{state.uid}": None})
         action.erase(state.uid)
-    if not erasure.finish(space.store):
-        space.notice("Another process is using the store, so the text is erased from its file at the next open.")
+    if not erasure.finish(space.store, min(space.store.patience, _PURGE_PATIENCE_SECONDS)):
+        space.notice(
+            "The store is in use, or a backup cannot be written, so the text is still in a file. "
+            "Erasing it is finished at the next open."
+        )
     return loading.load(space, Item, state.uid)
 
 
 def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
     """Delete records, and close the gaps: what they replaced or held does not vanish with them."""
     store = space.store
-    moved = set()
-    for uid in uids:
-        action.update(uid, {"deleted_at": action.now})
-    for uid in uids:
-        state = action.update(uid, {})
-        if state.record == "note":
-            for old in integrity.pointing_to(store, "superseded_by", uid):
-                action.update(old.uid, {"superseded_by": nearest_live(space, state, "superseded_by")})
-        elif state.record == "issue":
-            claims.end(space, uid, force=True)
-            for child in integrity.pointing_to(store, "parent", uid):
-                moved.add(action.update(child.uid, {"parent": nearest_live(space, state, "parent")}).uid)
-        elif state.record == "plan":
-            for member in integrity.pointing_to(store, "plan", uid):
-                moved.add(action.update(member.uid, {"plan": None}).uid)
-    if moved:
-        space.notice(f"Kept the {counted(len(moved), 'issue')} that stood under it.")
+    buried = {state.uid: state for state in action.update_all({uid: {"deleted_at": action.now} for uid in uids})}
+    current_again = 0
+    for old in integrity.pointing_to(store, "superseded_by", *buried):
+        successor = nearest_live(space, old, "superseded_by")
+        action.update(old.uid, {"superseded_by": successor})
+        current_again += successor is None
+    issues = [uid for uid, state in buried.items() if state.record == "issue"]
+    for uid in issues:
+        claims.end(space, uid, force=True)
+    orphans: dict[str, list[State]] = {}
+    for child in sorted(integrity.pointing_to(store, "parent", *issues), key=lambda child: child.get("position", 0)):
+        orphans.setdefault(child.get("parent"), []).append(child)
+    for uid, children in orphans.items():
+        parent = nearest_live(space, buried[uid], "parent")
+        positions = placement.positions_in_place_of(space, buried[uid], len(children))
+        for child, position in zip(children, positions, strict=True):
+            action.update(child.uid, {"parent": parent, "position": position})
+    members = [action.update(member.uid, {"plan": None}) for member in integrity.pointing_to(store, "plan", *buried)]
+    if kept := {issue.uid for group in (members, *orphans.values()) for issue in group}:
+        space.notice(f"Kept the {counted(len(kept), 'issue')} that stood under it.")
+    if current_again:
+        space.notice(f"That makes the {counted(current_again, 'note')} it had replaced current again.")
+
+
+def detached(space: Workspace, deleted: Sequence[State]) -> dict[str, Fields]:
+    """The changes that give deleted records back what `bury` took from them, unless it has been moved since."""
+    store = space.store
+    histories = journal.histories(store, (state.uid for state in deleted))
+    deletions = {
+        next(entry.operation for entry in reversed(history) if "deleted_at" in entry.fields)
+        for history in histories.values()
+    }
+    bystanders = integrity.pointing_to(
+        store, "uid", *(uid for op in deletions for uid in journal.changed_by(store, op))
+    )
+    past = journal.histories(store, (state.uid for state in bystanders))
+    changes: dict[str, Fields] = {}
+    for state in bystanders:
+        for index, entry in enumerate(past[state.uid]):
+            if entry.operation not in deletions:
+                continue
+            before, after = (journal.fold(past[state.uid][:end]) for end in (index, index + 1))
+            unmoved = all(state.get(pointer) == after.get(pointer) for pointer in _TAKEN)
+            for pointer in _TAKEN:
+                if unmoved and pointer in entry.fields and before.get(pointer) in histories:
+                    changes.setdefault(state.uid, {"position": before.get("position")})[pointer] = before[pointer]
+    return changes
 
 
 def _purgeable(space: Workspace, reference: str) -> State:
@@ -94,12 +140,10 @@ def nearest_live(space: Workspace, state: State, pointer: str) -> str | None:
     return None
 
 
-def _reattached(space: Workspace, state: State) -> records.Fields:
+def _reattached(space: Workspace, state: State) -> Fields:
     """Pointers for a revived record, past whatever was deleted in the meantime."""
     if state.record == "note":
         return {"superseded_by": nearest_live(space, state, "superseded_by")}
     if state.record != "issue":
         return {}
-    parent = nearest_live(space, state, "parent")
-    above = records.get(space.store, parent) if parent else None
-    return {"parent": parent, "plan": nearest_live(space, above or state, "plan")}
+    return {pointer: nearest_live(space, state, pointer) for pointer in ("parent", "plan")}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from peewee import SQL, Case, fn
+from peewee import SQL, Case, NodeList, fn
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
 from contextui.memory.workspace import Workspace
@@ -60,26 +60,30 @@ def thread_state(space: Workspace) -> Sql:
     )
 
 
+def _is_in_force() -> Sql:
+    """For an operation: whether it has been redone as often as undone."""
+    reverts = "UNION SELECT later.uid FROM chain JOIN operation AS later ON later.reverts = chain.uid"
+    chain = NodeList([SQL("SELECT"), Operation.uid, SQL(reverts)], parens=True)
+    return NodeList([SQL("WITH RECURSIVE chain (uid) AS"), chain, SQL("SELECT count(*) % 2 FROM chain")], parens=True)
+
+
 def _later_saves(count: int, *conditions: Sql) -> Sql:
-    undo = Operation.alias()
     saves = Operation.select(SQL("1")).where(
         Operation.project == Record.project,
         Operation.verb == "save",
         Operation.at > Record.touched_at,
-        ~fn.EXISTS(undo.select(SQL("1")).where(undo.reverts == Operation.uid)),
+        _is_in_force(),
         *conditions,
     )
     return fn.EXISTS(saves.limit(1).offset(count - 1))
 
 
-def blocked_issues() -> Sql:
-    """The uids of issues that have an unclosed blocker."""
+def _is_blocked(issue: Sql) -> Sql:
+    """Whether the issue with this uid has an unclosed blocker."""
     blocker = Record.alias()
-    return (
-        Link.select(Link.source)
-        .join(blocker, on=blocker.uid == Link.target)
-        .where(Link.kind == "blocked_by", blocker.deleted_at.is_null(), blocker.status != "closed")
-    )
+    blockers = Link.select(SQL("1")).join(blocker, on=blocker.uid == Link.target)
+    unclosed = blocker.deleted_at.is_null() & (blocker.status != "closed")
+    return fn.EXISTS(blockers.where(Link.source == issue, Link.kind == "blocked_by", unclosed))
 
 
 def claim_field(space: Workspace, column: Sql) -> Sql:
@@ -94,7 +98,7 @@ def is_claimed(space: Workspace) -> Sql:
 
 
 def issue_status(space: Workspace) -> Sql:
-    is_blocked = fn.EXISTS(blocked_issues().where(Link.source == Record.uid))
+    is_blocked = _is_blocked(Record.uid)
     return Case(
         None,
         [(Record.status == "closed", "closed"), (is_blocked, "blocked"), (is_claimed(space), "in_progress")],
@@ -102,25 +106,26 @@ def issue_status(space: Workspace) -> Sql:
     )
 
 
-# Waiting, and so not ready: issues with an unclosed blocker, in a cancelled plan or under a closed
-# parent, with everything below them; and parents of unclosed issues.
-_WAITING = """(
-    WITH RECURSIVE held (uid) AS (
-        SELECT source FROM link CROSS JOIN record AS blocker ON blocker.uid = link.target
-        WHERE link.kind = 'blocked_by' AND blocker.deleted_at IS NULL AND blocker.status != 'closed'
-        UNION SELECT member.uid FROM record AS plan CROSS JOIN record AS member ON member.plan = plan.uid
-        WHERE plan.project = ? AND plan.record = 'plan' AND plan.deleted_at IS NULL AND plan.status = 'cancelled'
-        UNION SELECT child.uid FROM record AS child INDEXED BY record_parent
-        CROSS JOIN record AS parent ON parent.uid = child.parent
-        WHERE child.parent IS NOT NULL AND parent.status = 'closed'
-        UNION SELECT child.uid FROM held CROSS JOIN record AS child ON child.parent = held.uid
-    )
-    SELECT uid FROM held
-    UNION ALL SELECT parent FROM record INDEXED BY record_parent
-    WHERE parent IS NOT NULL AND deleted_at IS NULL AND status != 'closed'
-)"""
-
-
 def is_ready(space: Workspace) -> Sql:
-    waiting = SQL(_WAITING, [space.project])
-    return (Record.status == "open") & ~is_claimed(space) & Record.uid.not_in(waiting)
+    """Judged from each open issue upwards, so that closed ones cost nothing however many there are."""
+    child, plan = Record.alias(), Record.alias()
+    unclosed_children = child.select(SQL("1")).where(
+        child.parent == Record.uid, child.deleted_at.is_null(), child.status != "closed"
+    )
+    cancelled_plan = plan.select(SQL("1")).where(plan.uid == Record.plan, plan.status == "cancelled")
+    return (
+        (Record.status == "open")
+        & ~is_claimed(space)
+        & ~_is_blocked(Record.uid)
+        & ~fn.EXISTS(unclosed_children)
+        & (Record.plan.is_null() | ~fn.EXISTS(cancelled_plan))
+        & (Record.parent.is_null() | ~_is_held_from_above())
+    )
+
+
+def _is_held_from_above() -> Sql:
+    """Whether an ancestor is closed or has an unclosed blocker."""
+    step = "UNION SELECT parent FROM line JOIN record USING (uid) WHERE parent IS NOT NULL"
+    line = NodeList([SQL("SELECT"), Record.parent, SQL(step)], parens=True)
+    holding = SQL("SELECT 1 FROM line CROSS JOIN record AS above USING (uid) WHERE above.status = 'closed' OR")
+    return fn.EXISTS(NodeList([SQL("WITH RECURSIVE line (uid) AS"), line, holding, _is_blocked(SQL("above.uid"))]))

@@ -32,14 +32,9 @@ def edit(
     `append` adds a line to the record's main text, atomically. With `based_on`, the edit is refused
     if one of its fields has changed since that item was loaded.
     """
-    values = {name: value for name, value in (values or {}).items() if value is not None}
-    if not values and append is None:
-        raise BadInput("There is nothing to change. Give a field, or text to append.")
     with space.action("edit") as action:
         state = references.resolve(space, reference)
-        change = _change(space, state, values)
-        if append is not None:
-            change |= _appended(space, state, change, append)
+        change = _change(space, state, values or {}, append)
         if based_on:
             _refuse_if_overtaken(space, state, based_on.version, change)
         _apply(space, action, state, change)
@@ -47,8 +42,11 @@ def edit(
 
 
 def edit_all(space: Workspace, targets: Sequence[str], values: Mapping[str, Any]) -> list[Item]:
-    with space.action("edit"):
-        return [edit(space, target, values) for target in targets]
+    with space.action("edit") as action:
+        states = references.resolve_all(space, targets)
+        for state in states:
+            _apply(space, action, state, _change(space, state, values, None))
+    return loading.load_all(space, Item, (state.uid for state in states))
 
 
 def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
@@ -57,8 +55,7 @@ def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), re
         raise BadInput("Name a tag to add or to remove.")
     with space.action("tag") as action:
         states = references.resolve_all(space, targets)
-        for state in states:
-            action.update(state.uid, fields.retagged(state, added, removed))
+        action.update_all({state.uid: fields.retagged(state, added, removed) for state in states})
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
@@ -83,13 +80,17 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
         if not any(entry.operation == uid for entry in history):
             raise BadInput(f"{operation} did not change {mention(state)}. `contextui history` lists those that did.")
         then = state._replace(fields=journal.fields_at(history, uid))
-        change = {name: then.get(name) for name in map(fields.stored_name, fields.FIELDS[state.record])}
+        names = map(fields.stored_name, fields.FIELDS[state.record])
+        change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
         change |= fields.with_tags(state, then.members("tag").values())
         _apply(space, action, state, change | notes.with_citations(state, then.members("cites")))
     return loading.load(space, Item, state.uid)
 
 
-def _change(space: Workspace, state: State, values: dict[str, Any]) -> Fields:
+def _change(space: Workspace, state: State, given: Mapping[str, Any], append: str | None) -> Fields:
+    values = {name: value for name, value in given.items() if value is not None}
+    if not values and append is None:
+        raise BadInput("There is nothing to change. Give a field, or text to append.")
     if state.record == "checkpoint" and _FROZEN_SECTIONS & {*values}:
         raise BadInput("A checkpoint's sections are frozen. Its name, status and tags can change.")
     change: Fields = {}
@@ -101,7 +102,8 @@ def _change(space: Workspace, state: State, values: dict[str, Any]) -> Fields:
     for general, own in {"issue": [("body", "description")], "checkpoint": [("title", "name")]}.get(state.record, []):
         if general in values:
             values[own] = values.pop(general)
-    return change | fields.clean(space, state.record, values)
+    change |= fields.clean(space, state.record, values)
+    return change if append is None else change | _appended(space, state, change, append)
 
 
 def _appended(space: Workspace, state: State, change: Fields, text: str) -> Fields:
@@ -131,13 +133,19 @@ def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: F
 def _apply(space: Workspace, action: Transaction, state: State, change: Fields) -> None:
     if state.record == "note":
         change["namespace"] = notes.namespace(space, state, change)
-        if change.get("body", state.get("body")) != state.get("body"):
+        if _alters(state, change, "body"):
             change |= stamps(action) | {"session": action.origin.session or state.get("session")}
-        elif any(change.get(name, state.get(name)) != state.get(name) for name in ("ttl", "kind", "pinned")):
+        elif _alters(state, change, "ttl", "kind", "pinned"):
             change |= _lifetime_from_now(space, action, state, change)
+    if state.record == "thread" and _alters(state, change, "title", "kind", "answer"):
+        change["touched_at"] = action.now
     if state.record == "issue" and "status" in change:
         change = issues.status_change(space, action, state, change["status"]) | change
     integrity.check(space.store, action.update(state.uid, change))
+
+
+def _alters(state: State, change: Fields, *names: str) -> bool:
+    return any(name in change and change[name] != state.get(name) for name in names)
 
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: State, change: Fields) -> Fields:

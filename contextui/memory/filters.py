@@ -62,11 +62,17 @@ def contains(text: str) -> Sql:
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:
-    return NodeList([SQL("1"), *conditions], " AND ", parens=True)
+    return _joined([SQL("1"), *conditions], " AND ")
 
 
 def any_of(conditions: Iterable[Sql]) -> Sql:
-    return NodeList(list(conditions) or [SQL("0")], " OR ", parens=True)
+    return _joined(list(conditions) or [SQL("0")], " OR ")
+
+
+def _joined(conditions: list[Sql], glue: str) -> Sql:
+    if len(conditions) > 50:  # SQLite refuses a chain of a thousand, but not a tree.
+        conditions = [_joined(conditions[::2], glue), _joined(conditions[1::2], glue)]
+    return NodeList(conditions, glue, parens=True)
 
 
 def _asks_for_hidden(wanted: Query) -> bool:

@@ -55,13 +55,17 @@ def find(store: Store, location: Location, *, ask_git: bool = True) -> Match:
 
 def attach(store: Store, anchor: Anchor, project: str) -> None:
     token = _read_token(anchor) or _write_token(anchor, store.new_uid())
-    known = store.column("SELECT path FROM folder WHERE token = ?", [token])
-    store.run(Folder.delete().where(Folder.path.in_([path for path in known if not Path(path).exists()])))
-    store.run(Folder.replace(path=_printable(str(anchor.path)), token=token, project=project))
+    path = _printable(str(anchor.path))
+    # Whatever was at this path before may only have moved, so its token must go on naming its project.
+    store.run("UPDATE folder SET path = NULL WHERE path = ?", [path])
+    for row, known_path in store.run("SELECT rowid, path FROM folder WHERE token IS ?", [token]):
+        if known_path is None or (token and not Path(known_path).exists()):
+            store.run("DELETE FROM folder WHERE rowid = ?", [row])
+    store.run(Folder.insert(path=path, token=token, project=project))
 
 
 def paths_of(store: Store, project: str) -> list[str]:
-    return store.column(Folder.select(Folder.path).where(Folder.project == project))
+    return store.column(Folder.select(Folder.path).where(Folder.project == project, Folder.path.is_null(False)))
 
 
 def _anchors(location: Location) -> Iterator[Anchor]:

@@ -60,7 +60,7 @@ def write_new(space: Workspace, action: Transaction, given: Fields) -> State:
     }
     closed_at = action.now if given.get("status") == "closed" else None
     issue = create(action, "issue", {**defaults, "closed_at": closed_at, **given}, uid)
-    integrity.check(space.store, issue)
+    integrity.check_depth(space.store, issue)
     return issue
 
 
@@ -83,8 +83,7 @@ def set_status(space: Workspace, issues: Sequence[str], status: str, reason: str
     status = given["status"]
     with space.action("issue.close" if status == "closed" else "issue.status") as action:
         states = references.resolve_all(space, issues, "issue")
-        for state in states:
-            action.update(state.uid, status_change(space, action, state, status) | given)
+        action.update_all({state.uid: status_change(space, action, state, status) | given for state in states})
     changed = loading.load_all(space, Issue, (state.uid for state in states))
     for issue in changed:
         if issue.status == "blocked" != status:
@@ -110,7 +109,9 @@ def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, rem
         state = references.resolve(space, issue, "issue")
         others = references.resolve_all(space, targets, "issue", deleted=remove)
         for other in others:
-            if remove and f"{kind}:{other.uid}" not in state.fields:
+            if remove and kind == "related" and f"related:{state.uid}" in other.fields:  # It has no direction.
+                action.update(other.uid, {f"related:{state.uid}": None})
+            elif remove and f"{kind}:{other.uid}" not in state.fields:
                 raise NotFound(f"{state.handle} has no {kind.replace('_', '-')} link to {other.handle}.")
             if other.uid == state.uid and kind != "blocked_by":  # That one is reported as the cycle it is.
                 raise BadInput(f"{state.handle} cannot be linked to itself. Name another issue.")

@@ -1,13 +1,20 @@
 """Where an issue stands in its tree: its parent, its plan and its position among its siblings."""
 
+import json
+
 from contextui.errors import BadInput
 from contextui.memory import integrity, loading, references
 from contextui.memory.items import Issue
 from contextui.memory.workspace import Workspace
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
+from contextui.vocabulary import MAX_DEPTH, choose
 
 _SMALLEST_GAP = 1e-6
+_STRAYS = """
+SELECT child.uid, above.plan FROM record AS above CROSS JOIN record AS child ON child.parent = above.uid
+WHERE above.uid IN (SELECT value FROM json_each(?)) AND child.deleted_at IS NULL AND child.plan IS NOT above.plan
+"""
 
 
 def move(
@@ -24,15 +31,33 @@ def move(
         state = references.resolve(space, issue, "issue")
         spot = place(space, action, parent=parent, plan=plan, before=before, after=after)
         integrity.check(space.store, action.update(state.uid, spot))
-        level = [state]
-        while level := integrity.pointing_to(space.store, "parent", *(node.uid for node in level)):
-            for node in level:
-                action.update(node.uid, {"plan": spot["plan"]})
+        settle_plans(space, action)
     return loading.load(space, Issue, state.uid)
+
+
+def settle_plans(space: Workspace, action: Transaction) -> None:
+    """After an action that moved or revived issues: an issue is always in its parent's plan."""
+    store = space.store
+    issues = [state for state in action.changed if state.record == "issue" and state.live]
+    parents = {uid for issue in issues for uid in (issue.uid, issue.get("parent")) if uid}
+    for _ in range(MAX_DEPTH):
+        strays: dict[str, str | None] = dict(store.run(_STRAYS, [json.dumps(list(parents))]))
+        if not strays:
+            return
+        parents = {action.update(uid, {"plan": plan}).uid for uid, plan in strays.items()}
+
+
+def positions_in_place_of(space: Workspace, issue: State, count: int) -> list[float]:
+    """For `count` issues that take a deleted one's place among its siblings."""
+    low = issue.get("position", 0)
+    later = (position for _, position in _siblings(space, issue.get("parent"), issue.get("plan")) if position > low)
+    step = (next(later, low + 1) - low) / count
+    return [low + step * number for number in range(count)]
 
 
 def nudge(space: Workspace, issue: str, direction: str) -> Issue:
     """One step `up` or `down` among its siblings, `in` under the one before it, or `out` beside its parent."""
+    direction = choose("direction", direction, ("up", "down", "in", "out"))
     with space.action("issue.move"):
         state = references.resolve(space, issue, "issue")
         if direction == "out":

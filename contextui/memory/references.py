@@ -36,25 +36,39 @@ def resolve(
         raise BadInput("The reference is empty. Give a record's id, key or title.")
     sorts = sorts or RECORDS
     reference = reference.strip()
-    everything: list[State] = []
+    seen: list[State] = []
     for column, value in _lookups(reference):
-        found = records.where(space.store, column, value)
-        everything += found
+        found = records.where(space.store, column, value, without=HOLDS)
+        seen += [state for state in found if _belongs(space, state)]
         found = [state for state in found if state.record in sorts and state.get("gone") is None]
         here = [state for state in found if _belongs(space, state)] or (found if anywhere else [])
-        if live := [state for state in here if state.live]:
-            return _single(reference, _preferred(space, live) if column == "name" else live)
-        if here and deleted:
-            return max(here, key=lambda state: state.get("deleted_at"))
-    if everything := [state for state in everything if _belongs(space, state)]:
-        raise NotFound(_unusable(reference, everything, sorts))
-    if found := _by_lead(space, reference, sorts) or (_by_fragment(space, reference, sorts) if fragment else []):
-        return _single(reference, found)
-    raise NotFound(_missing(space, reference, sorts))
+        live = [state for state in here if state.live]
+        if live and column == "name":
+            live = _preferred(space, live, any_scope=fragment or anywhere)
+            if live and live[0].record not in ("note", "checkpoint"):
+                live += _by_lead(space, reference, sorts)
+        if live:
+            return _single(space, reference, live)
+        if deleted and (dead := [state for state in here if not state.live]):
+            return _single(space, reference, [max(dead, key=lambda state: state.get("deleted_at"))])
+    if not any(state.record in sorts for state in seen):
+        found = _by_lead(space, reference, sorts) or (_by_fragment(space, reference, sorts) if fragment else [])
+        if found:
+            return _single(space, reference, found)
+    raise NotFound(_unusable(reference, seen, sorts) if seen else _missing(space, reference, sorts))
 
 
 def resolve_all(space: Workspace, references: Iterable[str], *sorts: str, deleted: bool = False) -> list[State]:
-    states = (resolve(space, reference, *sorts, deleted=deleted) for reference in references)
+    """Each record once. Uids and ids, which is how thousands are named, are looked up all at once."""
+    references = list(references)
+    exact: dict[str, State] = {}
+    if len(references) > 1:
+        for column in ("uid", "handle"):
+            for state in records.where(space.store, column, *(ref for ref in references if ref.lower() not in exact)):
+                usable = state.live or (deleted and not state.get("gone"))
+                if usable and state.record in (sorts or RECORDS) and state.project == space.project:
+                    exact[state.uid if column == "uid" else state.handle.lower()] = state
+    states = (exact.get(ref.lower()) or resolve(space, ref, *sorts, deleted=deleted) for ref in references)
     return list({state.uid: state for state in states}.values())
 
 
@@ -103,14 +117,18 @@ def _belongs(space: Workspace, state: State) -> bool:
     return state.project == space.project or f"spans:{space.project}" in state.fields
 
 
-def _preferred(space: Workspace, named: list[State]) -> list[State]:
-    """Of records that share a name: keys in scope order, then checkpoints, then titles."""
+def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list[State]:
+    """Of records that share a name: keys in scope order, then checkpoints, then titles.
+
+    With `any_scope`, another session's or branch's key comes last. It is fit to be read, but not to be changed.
+    """
     if notes := [state for state in named if state.record == "note"]:
         for scope in key_scopes(space):
             for namespace in (branch_namespace(space), None):
                 if found := [n for n in notes if (n.get("scope"), n.get("namespace")) == (scope, namespace)]:
                     return [min(found, key=lambda note: note.get("created_at"))]
-        return notes
+        if not (named := [state for state in named if state.record != "note"]):
+            return notes if any_scope else []
     if checkpoints := [state for state in named if state.record == "checkpoint"]:
         branch = space.location.branch
         return [max(checkpoints, key=lambda c: (c.get("branch") == branch, c.get("created_at"), c.n))]
@@ -119,9 +137,9 @@ def _preferred(space: Workspace, named: list[State]) -> list[State]:
     return named
 
 
-def _single(reference: str, found: Sequence[State]) -> State:
-    if len(found) == 1:
-        return found[0]
+def _single(space: Workspace, reference: str, found: Sequence[State]) -> State:
+    if len(found) == 1:  # Candidates are loaded without the thousands of notes that a checkpoint may hold.
+        return records.where(space.store, "uid", found[0].uid)[0] if found[0].record == "checkpoint" else found[0]
     listed = "; ".join(f"{state.record} {mention(state)}" for state in found[:_LISTED])
     more = "; and more" if len(found) > _LISTED else ""
     raise Ambiguous(f"{quoted(reference)} matches several records: {listed}{more}. Use an id.")
@@ -154,7 +172,7 @@ def _by_fragment(space: Workspace, reference: str, sorts: Collection[str]) -> li
         found |= {note.uid: note for note in notes if part in fold(loading.label(note))}
     matches = list(found.values())
     if len({(state.record, fold(state.get("key") or state.get("title") or state.uid)) for state in matches}) == 1:
-        return records.where(space.store, "uid", *(state.uid for state in _preferred(space, matches)))
+        return _preferred(space, matches, any_scope=True)
     return matches
 
 
@@ -162,6 +180,10 @@ def _unusable(reference: str, found: list[State], sorts: Collection[str]) -> str
     state = min(found, key=lambda state: (state.record not in sorts, state.get("gone") is not None))
     if state.record not in sorts:
         return f"{quoted(reference)} names the {state.record} {state.handle}, but this needs: {', '.join(sorts)}."
+    if state.live:
+        return (
+            f"The key {quoted(reference)} is another session's or branch's. Name that note by its id, {state.handle}."
+        )
     if state.get("gone") == "purged":
         return f"{state.handle} was purged, and cannot be brought back."
     if state.get("gone"):

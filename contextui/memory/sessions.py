@@ -29,7 +29,8 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
             if (state.record, state.project, state.get("status")) == ("session", space.project, "paused") and state.live
         ]
         if namesakes and not new:
-            session = max(namesakes, key=lambda state: state.get("touched_at"))
+            newest = max(namesakes, key=lambda state: state.get("touched_at"))
+            session = action.update(newest.uid, {**given, "title": newest.get("title")})
             space.notice(f"Resumed the paused session {quoted(session.get('title'))}.")
         else:
             session = create(action, "session", {**given, "session": None})

@@ -4,7 +4,7 @@ from peewee import SQL, fn
 
 from contextui.clock import local_time
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import activity, claims, integrity
+from contextui.memory import activity, claims, integrity, placement
 from contextui.memory.activity import Operation
 from contextui.memory.derived import Sql
 from contextui.memory.differences import field_label
@@ -84,69 +84,67 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
     if uids and not states:
         raise Conflict("What that changed has been purged since, and cannot be brought back.")
-    for state in states:
-        action.update(state.uid, _inverse(space, action, state, histories[state.uid], uid))
+    purged = set(store.column("SELECT uid FROM record WHERE gone = 'purged'"))
+    action.update_all({state.uid: _inverse(space, action, state, histories[state.uid], purged) for state in states})
     _check_result(space, action.changed)
+    placement.settle_plans(space, action)
 
 
-def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], uid: str) -> Fields:
-    index = next(index for index, entry in enumerate(history) if entry.operation == uid)
+def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], purged: set[str]) -> Fields:
+    """What takes back the operation's change to one record. A purge blocks no undo, and no undo leads to it."""
+    index = next(index for index, entry in enumerate(history) if entry.operation == action.reverts)
     before = journal.fold(history[:index])
     after = records.merged(before, history[index].fields)
     inverse = {name: before.get(name) for name in history[index].fields}
     if not before:
         inverse = {"deleted_at": action.now, "gone": "unmade"}
     # A record may only vanish, or be changed back, while nobody else has built on it.
-    vanishes = inverse.get("gone") is not None
-    guarded = {*after, *state.fields} if vanishes else {*inverse, "deleted_at"}
-    for name in sorted(guarded - {"updated_at"}, key=lambda name: (name not in ("deleted_at", "body"), name)):
-        if state.get(name) != after.get(name) and not _left_by_purge(space, state, name):
-            writer = activity.last_writer(space, history, name)
+    guarded = {*after, *state.fields} if inverse.get("deleted_at") else {*inverse, "deleted_at"}
+    overtaken = [name for name in guarded - {"updated_at"} if state.get(name) != after.get(name)]
+    for name in sorted(overtaken, key=lambda name: (name not in ("deleted_at", "body"), name)):
+        if _refers_to(purged, name, after.get(name)):
+            continue
+        writer = activity.last_writer(space, history, name)
+        if writer.verb != "purge":
             raise Conflict(
                 f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
                 f"{mention(state)} since ({local_time(writer.at)}). Undo {writer.id} first."
             )
     if state.get("updated_at") != after.get("updated_at"):
         inverse.pop("updated_at", None)
-    return {name: value for name, value in inverse.items() if not _left_by_purge(space, state, name)}
+    return {name: value for name, value in inverse.items() if not _refers_to(purged, name, value)}
 
 
-def _left_by_purge(space: Workspace, state: State, name: str) -> bool:
-    """A purge takes its note out of every checkpoint. That blocks no undo, and no undo puts it back."""
-    if state.record != "checkpoint" or not name.startswith("holds:"):
-        return False
-    return bool(space.store.value("SELECT gone = 'purged' FROM record WHERE uid = ?", [name.partition(":")[2]]))
+def _refers_to(uids: set[str], name: str, value: object) -> bool:
+    return value in uids if name in _HOLDING_POINTERS else value is not None and name.partition(":")[2] in uids
 
 
 def _check_result(space: Workspace, changed: list[State]) -> None:
     store = space.store
+    integrity.check(store, *changed)
+    _refuse_if_dangling(space, [state for state in changed if state.live])
     for state in changed:
         if state.record == "issue" and (not state.live or state.get("status") == "closed"):
             claims.end(space, state.uid, force=False)  # Refuses if someone else is working on it.
-        if state.live:
-            integrity.check(store, state)
-            _refuse_if_dangling(space, state)
     needed = [s.uid for s in changed if not s.live and (s.get("gone") or s.record in ("issue", "plan", "note"))]
-    for pointer in _HOLDING_POINTERS:
-        for dependant in integrity.pointing_to(store, pointer, *needed):
-            raise _depends(dependant)
     unmade = [state.uid for state in changed if state.get("gone")]
-    for dependant in integrity.pointing_to(store, "caused_by", *unmade):
-        raise _depends(dependant)
     linked = Link.select(Link.source).where(Link.kind.in_(ISSUE_LINKS), Link.target.in_(each(unmade)))
-    for dependant in integrity.pointing_to(store, "uid", *store.column(linked)):
-        raise _depends(dependant)
+    ties = [*((pointer, needed) for pointer in _HOLDING_POINTERS), ("caused_by", unmade), ("uid", store.column(linked))]
+    for column, uids in ties:
+        if dependants := integrity.pointing_to(store, column, *uids):
+            first = dependants[0]
+            raise Conflict(
+                f"Cannot undo that: {first.record} {mention(first)}, by {first.get('actor')}, "
+                "depends on it. Delete or move that first."
+            )
 
 
-def _refuse_if_dangling(space: Workspace, state: State) -> None:
-    pointers = {"issue": ("parent", "plan"), "note": ("superseded_by",)}.get(state.record, ())
-    for uid in filter(None, map(state.get, pointers)):
-        if (target := records.get(space.store, uid)) and not target.live:
-            raise Conflict(f"Cannot undo that: {mention(state)} needs {mention(target)}, which has been deleted.")
-
-
-def _depends(dependant: State) -> Conflict:
-    return Conflict(
-        f"Cannot undo that: {dependant.record} {mention(dependant)}, by {dependant.get('actor')}, "
-        "depends on it. Delete or move that first."
-    )
+def _refuse_if_dangling(space: Workspace, states: list[State]) -> None:
+    pointers = {"issue": ("parent", "plan"), "note": ("superseded_by",)}
+    needs = {uid: state for state in states for uid in map(state.get, pointers.get(state.record, ())) if uid}
+    for target in records.where(space.store, "uid", *needs):
+        if not target.live:
+            raise Conflict(
+                f"Cannot undo that: {mention(needs[target.uid])} needs {mention(target)}, which has been deleted. "
+                "Bring that back first."
+            )

@@ -89,7 +89,7 @@ def _terms(space: Workspace, wanted: Query) -> list[tuple[str, ...]]:
 
 def _forms(space: Workspace, word: str) -> list[str]:
     """The word itself if the index knows it; else the words that it begins, or is a typo of."""
-    if words.is_cjk(word):
+    if words.is_unspaced(word):
         return words.spellings(space.store, word)[:200] if len(word) == 1 else [word]
     if len(word) < 3 or words.is_known(space.store, word):
         return [word]
@@ -129,7 +129,7 @@ def _scores(space: Workspace, wanted: Query, terms: list[tuple[str, ...]], scope
 
 def _exactly(text: str, wanted: Query, scores: dict[str, float]) -> Sql:
     """What the index cannot tell: a record's id, and text that is all or mostly punctuation, such as `C++`."""
-    has_id = Record.uid.in_(_ALIAS.select(_ALIAS.uid).where(_ALIAS.handle == text))
+    has_id = Record.uid.in_(_ALIAS.select(_ALIAS.uid).where((_ALIAS.handle == text) | (_ALIAS.external_id == text)))
     if re.search(r"\w[+#]+$", text):
         return Record.uid.in_(records.each(scores)) & filters.contains(text)
     is_symbol = not words.tokens(text) and (len(wanted.texts) == 1 or not text.isascii())

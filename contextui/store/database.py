@@ -14,12 +14,11 @@ from peewee import DatabaseError, Node, SqliteDatabase
 from contextui.clock import Clock, system_clock
 from contextui.errors import BadInput, StoreError
 from contextui.store.migrations import MIGRATIONS
-from contextui.store.models import Local
 
 Row = tuple[Any, ...]
 
 PATIENCE_SECONDS = 60.0
-_BUSY_SECONDS = 1.0
+_SILENT_SECONDS = 1.0
 
 
 class _Database(SqliteDatabase):
@@ -30,8 +29,12 @@ class _Database(SqliteDatabase):
 
     server_version = cysqlite.sqlite_version_info
 
+    def __init__(self, path: Path, patience: float) -> None:
+        super().__init__(str(path))
+        self.patience = patience
+
     def _connect(self) -> cysqlite.Connection:
-        connection = cysqlite.Connection(self.database, timeout=_BUSY_SECONDS)
+        connection = cysqlite.Connection(self.database, timeout=self.patience)
         connection.execute_simple("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
         return connection
 
@@ -55,14 +58,21 @@ class Store:
         self.random = random or SystemRandom()
         self.patience = patience
         self.on_wait = on_wait
-        self._database = _Database(str(self.path))
+        self._database = _Database(self.path, patience)
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             _create_private(self.path)
         except OSError as error:
             raise self._unwritable(error.strerror) from None
-        if self._checked_version() < len(MIGRATIONS):
-            self._migrate()
+        try:
+            version = self._checked_version()
+            if self.value("PRAGMA journal_mode") != "wal":  # A new file, or a backup put in its place.
+                self._insist("PRAGMA journal_mode = WAL", patience)
+            if version < len(MIGRATIONS):
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         """Close the calling thread's connection."""
@@ -99,7 +109,10 @@ class Store:
         return value
 
     def remember(self, name: str, value: str | None) -> None:
-        self.run(Local.delete().where(Local.name == name) if value is None else Local.replace(name=name, value=value))
+        if value is None:
+            self.run("DELETE FROM local WHERE name = ?", [name])
+        else:
+            self.run("REPLACE INTO local VALUES (?, ?)", [name, value])
 
     def data_version(self) -> int:
         """A number that changes when another connection than this thread's commits."""
@@ -121,10 +134,19 @@ class Store:
             if connection.in_transaction:
                 connection.rollback()
 
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        """Shorten how long each statement in the block waits for a lock."""
+        self.run(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        try:
+            yield
+        finally:
+            self.run(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+
     def _connection(self) -> cysqlite.Connection:
         try:
             connection: cysqlite.Connection = self._database.connection()
-        except DatabaseError as error:
+        except (cysqlite.Error, DatabaseError) as error:
             raise self._explained(error) from error
         return connection
 
@@ -132,8 +154,7 @@ class Store:
         """Retry while the store is locked. SQLite's own waiting is silent, and the switch to WAL skips it."""
         started = time.monotonic()
         announce = self.on_wait
-        self.run(f"PRAGMA busy_timeout = {int(min(patience, _BUSY_SECONDS) * 1000)}")
-        try:
+        with self.waiting_at_most(min(patience, _SILENT_SECONDS)):
             while True:
                 try:
                     self.run(sql)
@@ -142,12 +163,10 @@ class Store:
                     waited = time.monotonic() - started
                     if not isinstance(error.__cause__, cysqlite.DatabaseLockedError) or waited >= patience:
                         raise
-                if announce and waited >= _BUSY_SECONDS:
+                if announce and waited >= _SILENT_SECONDS:
                     announce("Waiting for another process to finish writing to the store…")
                     announce = None
                 time.sleep(0.005)
-        finally:
-            self.run(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
 
     def _checked_version(self) -> int:
         version = int(self.value("PRAGMA user_version"))
@@ -159,7 +178,6 @@ class Store:
         return version
 
     def _migrate(self) -> None:
-        self._insist("PRAGMA journal_mode = WAL", self.patience)
         with self.writing():
             version = self._checked_version()  # Another process may have migrated while we waited.
             if version == len(MIGRATIONS):

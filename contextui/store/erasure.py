@@ -14,7 +14,9 @@ from contextui.store.records import COLUMNS, encode
 KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at", "touched_at", "deleted_at", "gone"))
 """What is left of a purged record."""
 
+# Each holds the uid of a purged record: the last one, and the last that the file was rewritten after.
 _PENDING = "erasure-pending"
+_REWRITTEN = "erasure-rewritten"
 Run = Callable[[str, list[Any]], Any]
 
 
@@ -22,28 +24,48 @@ def blank(store: Store, uid: str) -> None:
     """Blank a record's changes. The bytes stay in the file until `finish`."""
     store.run("PRAGMA secure_delete = ON")
     _blank_changes(store.run, uid)
-    store.remember(_PENDING, "yes")
+    store.remember(_PENDING, uid)
 
 
-def finish(store: Store) -> bool:
+def finish(store: Store, patience: float = 0) -> bool:
     """Erase what `blank` left in the files, if anything. False if another process is in the way."""
-    if not store.recall(_PENDING):
+    if not (pending := store.recall(_PENDING)):
         return True
     try:
-        with store.writing(patience=1):
-            purged = store.column("SELECT uid FROM record WHERE gone = 'purged'")
-            _compact_index(store.run)
-        for backup in store.backups.glob("*.db"):
-            _erase_in_backup(backup, purged)
-        store.run("VACUUM")
-        if store.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            return False
-        with store.writing(patience=1):
-            if store.value("SELECT count(*) FROM record WHERE gone = 'purged'") == len(purged):
+        if store.recall(_REWRITTEN) != pending:  # The slow part is not repeated while a reader holds up the rest.
+            _rewrite(store, pending, patience)
+        with store.waiting_at_most(patience):
+            log_in_use = store.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        with store.writing(patience):
+            if _erase_in_backups(store) and not log_in_use and store.recall(_PENDING) == pending:
                 store.remember(_PENDING, None)
-    except (StoreError, cysqlite.Error):
+    except StoreError:
         return False
-    return True
+    return not store.recall(_PENDING)
+
+
+def _rewrite(store: Store, pending: str, patience: float) -> None:
+    with store.writing(patience):
+        _compact_index(store.run)
+    with store.waiting_at_most(patience):
+        store.run("VACUUM")
+    with store.writing(patience):
+        store.remember(_REWRITTEN, pending)
+
+
+def _erase_in_backups(store: Store) -> bool:
+    """One that is locked or damaged does not spare the others."""
+    purged = store.column("SELECT uid FROM record WHERE gone = 'purged'")
+    complete = True
+    for path in [*store.backups.glob("*.tmp"), *store.backups.glob("*.db")]:
+        try:
+            if path.suffix == ".tmp":  # Left by a backup that was interrupted.
+                path.unlink()
+            else:
+                _erase_in_backup(path, purged)
+        except (cysqlite.Error, OSError):
+            complete = False
+    return complete
 
 
 def _blank_changes(run: Run, uid: str) -> None:
@@ -57,9 +79,13 @@ def _compact_index(run: Run) -> None:
         run(f"INSERT INTO {table} ({table}) VALUES ('optimize')", [])
 
 
-def _erase_in_backup(path: Path, uids: list[str]) -> None:
-    backup = cysqlite.Connection(str(path))
+def _erase_in_backup(path: Path, purged: list[str]) -> None:
+    backup = cysqlite.Connection(str(path), timeout=0)
     try:
+        unpurged = "SELECT uid FROM record WHERE uid IN (SELECT value FROM json_each(?)) AND gone IS NOT 'purged'"
+        if not (uids := [uid for (uid,) in backup.execute(unpurged, [json.dumps(purged)])]):
+            return
+        backup.execute("PRAGMA secure_delete = ON")
         present = {row[1] for row in backup.execute("PRAGMA table_info(record)")}
         blanked = present & {*COLUMNS, "name", "digest", "extra"} - KEPT_FIELDS
         assignments = ", ".join(f'"{column}" = NULL' for column in blanked)
@@ -73,7 +99,8 @@ def _erase_in_backup(path: Path, uids: list[str]) -> None:
                 )
                 backup.execute("DELETE FROM link WHERE source = ?", [uid])
                 backup.execute(
-                    f"UPDATE record SET {assignments}, gone = 'purged', deleted_at = updated_at WHERE uid = ?",
+                    f"UPDATE record SET {assignments}, gone = 'purged', "
+                    "deleted_at = (SELECT max(clock) FROM change WHERE record = ?1) WHERE uid = ?1",
                     [uid],
                 )
                 for table in ("stems", "spellings"):

@@ -62,6 +62,12 @@ class Transaction:
             raise LookupError(uid)
         return self._write(state, fields)
 
+    def update_all(self, changes: Mapping[str, Mapping[str, Any]]) -> list[State]:
+        """Like `update` for each uid, but reads the records all at once."""
+        stored = records.where(self.store, "uid", *changes.keys() - self._after.keys())
+        states = {state.uid: state for state in stored}
+        return [self._write(self._after.get(uid) or states[uid], fields) for uid, fields in changes.items()]
+
     def erase(self, uid: str) -> None:
         """Purge a record: only its ids and times stay, in the tables and in every change to it."""
         state = self.update(uid, {"gone": "purged"})

@@ -33,6 +33,7 @@ CREATE INDEX record_listing ON record (
     project, record, deleted_at, touched_at, kind, status, priority, pinned, ttl, superseded_by, uid
 );
 CREATE INDEX record_projects ON record (record) WHERE record = 'project';
+CREATE INDEX record_purged ON record (gone) WHERE gone = 'purged';
 CREATE INDEX record_handle ON record (handle);
 CREATE INDEX record_name ON record (name) WHERE name IS NOT NULL;
 CREATE INDEX record_digest ON record (digest) WHERE digest IS NOT NULL;
@@ -50,10 +51,10 @@ CREATE TABLE link (
 CREATE INDEX link_target ON link (kind, target);
 
 CREATE VIRTUAL TABLE stems USING fts5 (
-    title, body, content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2'
+    title, body, content = '', contentless_delete = 1, tokenize = 'porter ascii'
 );
 CREATE VIRTUAL TABLE spellings USING fts5 (
-    text, content = '', contentless_delete = 1, detail = none, tokenize = 'unicode61 remove_diacritics 2'
+    text, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii'
 );
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (spellings, row);
 
@@ -62,7 +63,7 @@ CREATE TABLE claim (
     ttl INTEGER NOT NULL, expires_at INTEGER NOT NULL, PRIMARY KEY (project, subject)
 ) WITHOUT ROWID;
 CREATE TABLE drift (note TEXT NOT NULL, worktree TEXT NOT NULL, PRIMARY KEY (note, worktree)) WITHOUT ROWID;
-CREATE TABLE folder (path TEXT PRIMARY KEY, token TEXT, project TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE folder (path TEXT UNIQUE, token TEXT, project TEXT NOT NULL);
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 """
 

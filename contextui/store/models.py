@@ -113,9 +113,12 @@ class Drift(Model):
 class Folder(Model):
     """A folder of this machine that belongs to a project. Not journaled."""
 
-    path = TextField(primary_key=True)
+    path = TextField(null=True)  # None once another folder has taken the path: the token may turn up elsewhere.
     token = TextField(null=True)
     project = TextField()
+
+    class Meta:
+        primary_key = False
 
 
 class Local(Model):

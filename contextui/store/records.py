@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from peewee import SQL, Node
@@ -14,14 +15,19 @@ from contextui.text import fold
 Fields = dict[str, Any]
 """Field names and JSON values. In a change, None removes the field."""
 
+
+def _quoted(columns: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
+
+
 _BOOKKEEPING = ("n", "uid", "project", "heads", "name", "digest", "extra")
 COLUMNS = tuple(name for name in Record._meta.sorted_field_names if name not in _BOOKKEEPING)
 _COLUMN_SET = frozenset(COLUMNS)
-_QUOTED = ", ".join(f'"{name}"' for name in COLUMNS)
-_SELECT = f"SELECT n, uid, project, heads, extra, {_QUOTED} FROM record"
-_REPLACE = (
-    f"REPLACE INTO record (n, uid, project, heads, name, digest, extra, {_QUOTED}) "
-    f"VALUES ({', '.join('?' * (len(COLUMNS) + 7))})"
+_SELECT = f"SELECT n, uid, project, heads, extra, {_quoted(COLUMNS)} FROM record"
+# Two ranges rather than `!=`, which would read through the thousands of links that it leaves out.
+_LINKS = " UNION ALL ".join(
+    f"SELECT source, kind, target, value FROM link WHERE source IN (SELECT value FROM json_each(?1)) AND kind {side} ?2"
+    for side in "<>"
 )
 
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
@@ -91,14 +97,13 @@ def linking_to(store: Store, kind: str, target: str) -> list[State]:
 
 def write(store: Store, state: State, change: Fields) -> State:
     """Store `state`, which differs from what is stored by `change`."""
-    fields = state.fields
-    extra = {name: value for name, value in fields.items() if name not in _COLUMN_SET and ":" not in name}
-    name = fields.get("key") or fields.get("title")
-    body = fields.get("body") if state.record == "note" else None
-    derived = [name and fold(name), body and digest(body), encode(extra) if extra else None]
-    row = [state.n, state.uid, state.project, state.heads, *derived, *map(fields.get, COLUMNS)]
-    store.run(_REPLACE, row)
-    n = state.n or store.value("SELECT last_insert_rowid()")
+    row = _columns(state, change)
+    if state.n is None:
+        row |= {"uid": state.uid, "project": state.project}
+        store.run(_insert(*row), list(row.values()))
+        state = state._replace(n=store.value("SELECT last_insert_rowid()"))
+    else:
+        store.run(_update(*row), [*row.values(), state.n])
     if links := [(*name.split(":", 1), value) for name, value in change.items() if ":" in name]:
         store.run_many(
             "DELETE FROM link WHERE source = ? AND kind = ? AND target = ?",
@@ -108,7 +113,32 @@ def write(store: Store, state: State, change: Fields) -> State:
             "REPLACE INTO link VALUES (?, ?, ?, ?)",
             ((state.uid, kind, target, encode(value)) for kind, target, value in links if value is not None),
         )
-    return state._replace(n=n)
+    return state
+
+
+def _columns(state: State, change: Fields) -> Fields:
+    """Only those that the change touches, so that SQLite leaves the indexes of the others alone."""
+    fields = state.fields
+    row = {name: value for name, value in change.items() if name in _COLUMN_SET}
+    if any(name not in _COLUMN_SET and ":" not in name for name in change):
+        extra = {name: value for name, value in fields.items() if name not in _COLUMN_SET and ":" not in name}
+        row["extra"] = encode(extra) if extra else None
+    if "key" in change or "title" in change:
+        row["name"] = fold(fields.get("key") or fields.get("title") or "") or None
+    if "body" in change and state.record == "note":
+        row["digest"] = change["body"] and digest(change["body"])
+    row["heads"] = state.heads
+    return row
+
+
+@lru_cache
+def _insert(*columns: str) -> str:
+    return f"INSERT INTO record ({_quoted(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+@lru_cache
+def _update(*columns: str) -> str:
+    return f"UPDATE record SET ({_quoted(columns)}) = ({', '.join('?' * len(columns))}) WHERE n = ?"
 
 
 def _states(store: Store, rows: Sequence[Row], without: str = "") -> list[State]:
@@ -117,11 +147,7 @@ def _states(store: Store, rows: Sequence[Row], without: str = "") -> list[State]
         fields = {name: value for name, value in zip(COLUMNS, values, strict=True) if value is not None}
         states[uid] = State(n, uid, project, heads, fields | json.loads(extra) if extra else fields)
     if states:
-        links = store.run(
-            "SELECT source, kind, target, value FROM link "
-            "WHERE source IN (SELECT value FROM json_each(?)) AND kind != ?",
-            [json.dumps(list(states)), without],
-        )
+        links = store.run(_LINKS, [json.dumps(list(states)), without])
         for source, kind, target, value in links:
             states[source].fields[f"{kind}:{target}"] = json.loads(value)
     return list(states.values())

@@ -1,30 +1,34 @@
-"""This store's identity among its copies. Two copies must never number operations under one id."""
+"""This store's identity among its copies. Two copies must never number operations under one id.
 
+Each operation rewrites a small file beside the store, and the store remembers how it left that file.
+Copying or restoring either of them, or both, breaks the match. A needless new id does no harm.
+"""
+
+import os
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 from contextui.store.database import Store
 
 
 def for_writing(store: Store) -> str:
     """The replica id for the next operation: a new one if the file was copied or put back from a backup."""
-    place = f"{socket.gethostname()}:{store.path.stat().st_ino}"
-    written = store.value("SELECT coalesce(max(n), 0) FROM operation")
+    seal = store.home / "store.seal"
     replica = store.recall("replica")
-    if replica is None or store.recall("replica-place") != place or _raise_mark(store, written) > written:
+    if replica is None or store.recall("replica-seal") != _impression(store, seal):
         replica = store.new_uid()
         store.remember("replica", replica)
-        store.remember("replica-place", place)
-        _raise_mark(store, written)
+    # A fixed width spares a truncation, which makes ext4 flush.
+    with suppress(OSError), os.fdopen(os.open(seal, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
+        file.write(b"%020d" % store.value("SELECT coalesce(max(n), 0) FROM operation"))
+    store.remember("replica-seal", _impression(store, seal))
     return replica
 
 
-def _raise_mark(store: Store, written: int) -> int:
-    """Note beside the file how long its journal is about to be, and return the previous note."""
-    mark = store.home / "store.length"
-    previous = 0
-    with suppress(OSError, ValueError):
-        previous = int(mark.read_bytes())
-    with suppress(OSError), mark.open("r+b" if previous else "wb") as file:
-        file.write(b"%020d" % (written + 1))  # A fixed width spares a truncation, which makes ext4 flush.
-    return previous
+def _impression(store: Store, seal: Path) -> str:
+    place = f"{socket.gethostname()}:{store.path.stat().st_ino}"
+    try:
+        return f"{place}:{seal.stat().st_ctime_ns}:{seal.read_bytes().hex()}"  # No copy keeps a change time.
+    except OSError:
+        return place

@@ -1,9 +1,13 @@
-"""The word index: `stems` ranks and matches inflections, `spellings` completes and corrects."""
+"""The word index: `stems` ranks and matches inflections, `spellings` completes and corrects.
+
+SQLite only splits at ASCII punctuation and spaces. All other text is brought into that form here,
+by one function for records and queries, so the two cannot disagree about what a word is.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
+from functools import lru_cache
 
 from peewee import SQL, Node
 
@@ -15,40 +19,60 @@ from contextui.vocabulary import RECORDS
 _NAMES = ("key", "title")
 _TEXTS = (
     "body", "details", "what_worked", "what_failed", "rationale", "answer", "close_reason",
-    "success_criteria", "decisions", "remarks", "remaining",
+    "success_criteria", "decisions", "remarks",
 )  # fmt: skip
-_INDEXED = frozenset((*_NAMES, *_TEXTS, "gone"))
+_INDEXED = frozenset((*_NAMES, *_TEXTS, "remaining"))
 
-# Scripts that put no spaces between words: kana, Han and Hangul.
-_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002ffff"
-_WORD = re.compile(r"[^\W_]+")
-_HUMPED = re.compile(r"\b\w*?(?:[a-z0-9][A-Z]|[A-Z][A-Z][a-z])\w*")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_MARKS = re.compile("[\u0300-\u036f]")
+# Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
+_UNSPACED = (
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+    "\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+# Marks that writers add or leave out at will: accents, Hebrew and Arabic vowels, joiners, emoji modifiers.
+_OPTIONAL = (
+    range(0x00AD, 0x00AE), range(0x0300, 0x0370), range(0x0591, 0x05C8), range(0x064B, 0x0660),
+    range(0x200C, 0x200E), range(0x20D0, 0x2100), range(0xFE00, 0xFE10),
+)  # fmt: skip
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
+_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+_WORD = re.compile(r"[^\x00-/:-@\[-`{-\x7f]+")
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]))")
+_REST_OF_WORD = re.compile(r"[^\W_]*")
 
 
 def is_affected(change: Fields) -> bool:
-    return any(name in _INDEXED or name.startswith("tag:") for name in change)
+    return change.get("gone") == "purged" or any(name in _INDEXED or name.startswith("tag:") for name in change)
 
 
 def index(store: Store, states: Iterable[State]) -> None:
-    rows = [(state.n, *_document(state)) for state in states if state.record in RECORDS]
+    # FTS5 writes a new segment whenever a row id is lower than the last.
+    rows = sorted((state.n, *_document(state)) for state in states if state.record in RECORDS)
     store.run_many("REPLACE INTO stems (rowid, title, body) VALUES (?, ?, ?)", rows)
     store.run_many("REPLACE INTO spellings (rowid, text) VALUES (?1, ?2 || ' ' || ?3)", rows)
 
 
 def tokens(text: str) -> list[str]:
     """The words of a query, as the index would hold them."""
-    return _WORD.findall(_unaccented(_segmented(text, for_query=True)).lower())
+    return _WORD.findall(_plain(text)[0].lower())
 
 
 def humps(text: str) -> list[str]:
     """The parts of the camelCase words in `text`."""
-    return [part for word in _HUMPED.findall(text) for part in _HUMP.split(word)]
+    parts: list[str] = []
+    end = 0
+    while hump := _HUMP.search(text, end):  # Several times faster than a pattern that is tried at every word.
+        start = hump.start()
+        while start > end and text[start - 1].isalnum():
+            start -= 1
+        rest = _REST_OF_WORD.match(text, hump.end())
+        assert rest
+        end = rest.end()
+        parts += _HUMP.sub(r" \g<0>", text[start:end]).split()
+    return parts
 
 
-def is_cjk(token: str) -> bool:
-    return not token.isascii() and re.match(f"[{_CJK}]", token) is not None
+def is_unspaced(token: str) -> bool:
+    return not token.isascii() and re.match(_UNSPACED, token) is not None
 
 
 def phrase(words: Iterable[str]) -> str:
@@ -82,35 +106,41 @@ def _document(state: State) -> tuple[str, str]:
     names = [state.get(name, "") for name in _NAMES]
     if state.record == "note":
         names.append(lead(state.get("body", ""))[:100])
-    texts = [*(text for name in _TEXTS for text in _strings(state.get(name))), *state.members("tag")]
+    texts = [*filter(None, map(state.fields.get, _TEXTS)), *sorted(state.members("tag"))]
+    texts += [line for line in state.get("remaining", ()) if isinstance(line, str)]
     return _searchable(" ".join(names)), _searchable("\n".join(texts))
 
 
-def _strings(value: Any) -> Iterator[str]:
-    for part in value if isinstance(value, list) else [value]:
-        if isinstance(part, str):
-            yield part
-
-
 def _searchable(text: str) -> str:
-    return " ".join([_unaccented(_segmented(text, for_query=False)), *humps(text)])
+    """Parts and endings come after the text, so that they interrupt no phrase."""
+    return " ".join([*_plain(text), _plain(" ".join(humps(text)))[0]])
 
 
-def _unaccented(text: str) -> str:
+def _plain(text: str) -> tuple[str, str]:
+    """The text with bare, lower-case letters for what is not ASCII, and unspaced runs cut into overlapping pairs.
+
+    Also the last character of each such run: with those, every character of a run begins some word.
+    """
     if text.isascii():
-        return text
-    bare = unicodedata.normalize("NFC", _MARKS.sub("", unicodedata.normalize("NFD", text)))
-    return " ".join(_WORD.findall(bare))  # SQLite would glue emoji newer than its tables to words.
-
-
-def _segmented(text: str, *, for_query: bool) -> str:
-    """Cut CJK runs into overlapping pairs. The index adds a run's last character, so that each begins a token."""
-    if text.isascii():
-        return text
+        return text, ""
+    endings = []
 
     def pairs(match: re.Match[str]) -> str:
         run = match[0]
-        count = max(len(run) - 1, 1) if for_query else len(run)
-        return f" {' '.join(run[start : start + 2] for start in range(count))} "
+        endings.append(run[-1])
+        return f" {' '.join(run[start : start + 2] for start in range(max(len(run) - 1, 1)))} "
 
-    return re.sub(f"[{_CJK}]+", pairs, unicodedata.normalize("NFKC", text))
+    def letters(match: re.Match[str]) -> str:
+        bare = unicodedata.normalize("NFC", "".join(map(_bare, match[0])))
+        return bare if bare.isascii() else re.sub(f"{_UNSPACED}+", pairs, bare)
+
+    return _NON_ASCII.sub(letters, text), " ".join(endings)
+
+
+@lru_cache(maxsize=20_000)
+def _bare(character: str) -> str:
+    """Marks count as letters: in scripts such as Devanagari they are the vowels."""
+    is_symbol = unicodedata.category(character)[0] == "S"  # Or ™ would become two letters of the word before.
+    parts = character if is_symbol else unicodedata.normalize("NFKD", character).casefold().translate(_STROKED)
+    kept = (part for part in parts if not any(ord(part) in span for span in _OPTIONAL))
+    return "".join(part if unicodedata.category(part)[0] in "LNM" else " " for part in kept)

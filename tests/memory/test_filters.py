@@ -1,0 +1,95 @@
+import pytest
+
+from contextui.memory import deletion, edits, issues, notes, plans, query, sessions
+from tests.support import save, switch_branch, titles, told
+
+
+@pytest.fixture
+def filled(space, agent, clock):
+    save(space, "Alpha retries the webhook", key="web-retry", kind="decision", tags=["api", "Two Words"])
+    save(space, "Gone, superseded")
+    save(space, "Expired", ttl="1h")
+    deletion.delete(space, [save(space, "Deleted").id])
+    clock.advance("3d")
+    save(agent, "Beta webhook retries in C++", priority="high", tags=["db"], files=["src/a.py:3"], pinned=True)
+    sessions.start(space, "Work")
+    save(switch_branch(space, "feature/x"), "Charlie writes C", key="[odd]", supersedes=["Gone, superseded"])
+    return space
+
+
+def test_the_grammar(filled):
+    expected = {
+        "": "ABC",
+        "webhook retry": "AB",
+        "webh": "AB",
+        '"webhook retries"': "B",
+        "-webhook": "C",
+        '-"webhook retries"': "AC",
+        "C++": "B",
+        "kind:decision": "A",
+        "KIND:Decision,note": "ABC",
+        "tag:api,db": "AB",
+        "tag:api tag:db": "",
+        'tag:"two words"': "A",
+        "-tag:#api": "BC",
+        "key:WEB-*": "A",
+        "key:[odd]": "C",
+        "-key:web-*": "BC",
+        f"id:{notes.listing(filled)[0].id.upper()}": "C",
+        "priority:P1": "B",
+        "branch:feature/*": "C",
+        "session:work": "C",
+        "by:Agent": "B",
+        "since:1d": "BC",
+        "file:src": "B",
+        "file:src/a.py": "B",
+        "file:src/a": "",
+        "is:pinned": "B",
+        "is:expired": "E",
+        "is:superseded": "G",
+        "is:deleted": "D",
+        "is:drifted": "",
+        "-is:deleted": "ABC",
+    }
+    assert {
+        text: "".join(sorted(title[0] for title in titles(notes.listing(filled, text)))) for text in expected
+    } == expected
+
+
+def test_issues_are_filtered_by_what_they_show(space):
+    plans.create_plan(space, "Plan", "- Parent\n  - Child\n- [x] Done")
+    issues.create_issue(space, "Bug", type="bug", blocked_by=["Child"])
+    expected = {
+        "type:bug": ["Bug"],
+        "status:blocked": ["Bug"],
+        "status:closed": ["Done"],
+        "plan:plan": ["Parent", "Child"],
+        "parent:parent": ["Child"],
+        "is:ready": ["Child"],
+    }
+    assert {text: titles(issues.listing(space, text)) for text in expected} == expected
+
+
+def test_what_is_no_filter_is_text_with_a_hint_if_it_looks_like_one(space):
+    save(space, "See https://example.com/a and kind:decison")
+    assert (len(notes.listing(space, "https://example.com/a")), told(space)) == (1, "")
+    assert len(notes.listing(space, "kind:decison")) == 1
+    assert "Did you mean decision" in told(space)
+
+
+def test_a_filter_of_a_thousand_terms_is_no_error(space):
+    save(space, "Tagged", tags=["t7"])
+    assert len(notes.listing(space, "tag:" + ",".join(f"t{number}" for number in range(1100)))) == 1
+    assert len(notes.listing(space, " ".join(f"-key:k{number}" for number in range(1100)))) == 1
+
+
+@pytest.mark.parametrize("value", ["plain", "two words", "a,b", 'say "hi"', '"', "-x", "a:b"])
+def test_any_value_can_be_written_as_a_filter(value):
+    assert query.parse(query.either("key", [value, "other"])).terms == (query.Term("key", (value, "other")),)
+
+
+def test_tags_in_use_are_counted_whatever_their_case(space):
+    save(space, "A", tags=["api", "db"])
+    save(space, "B", tags=["#DB, db"])
+    deletion.delete(space, [save(space, "C", tags=["gone"]).id])
+    assert list(edits.tags_in_use(space).items()) == [("db", 2), ("api", 1)]

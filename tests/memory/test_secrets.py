@@ -1,0 +1,93 @@
+import pytest
+
+from contextui.memory import checkpoints, edits, issues, threads
+from contextui.memory.secrets import mask
+from tests.support import commit, save, told
+
+RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
+TOKEN = "ghp" + "_" + RANDOM
+BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        TOKEN,
+        "github" + "_pat_" + RANDOM,
+        "glpat" + "-" + RANDOM,
+        "sk" + "-ant-api03-" + RANDOM,
+        "sk" + "_live_" + RANDOM,
+        "AKIA" + RANDOM[:16].upper(),
+        "AIza" + RANDOM[:35],
+        "xox" + "b-1234567890-" + RANDOM,
+        "npm" + "_" + RANDOM,
+        "eyJ" + RANDOM + ".eyJ" + RANDOM + "." + RANDOM,
+        f"{BEGIN}\n{RANDOM}\n{END}",
+        f"{BEGIN}\n{RANDOM}\n{RANDOM}",
+    ],
+    ids=lambda secret: secret[:6],
+)
+def test_known_shapes_are_masked(secret):
+    assert mask(f"use `{secret}` here") == ("use `[secret]` here", 1)
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("postgres://u:{}@h/db?as=a@b", "pw"),
+        ("redis://:{}@h", "p@ss#w?rd"),
+        ("https://u:{}@[::1]/", "%40encoded"),
+        ('{{"authorization": "Bearer {}"}}', RANDOM),
+        ("aws_secret_access_key = {}", RANDOM + "abcd"),
+        ("escaped\\n{}", TOKEN),
+        ("token%3D{}", TOKEN),
+    ],
+    ids=range(7),
+)
+def test_what_surrounds_a_secret_stays(template, secret):
+    assert mask(template.format(secret)) == (template.format("[secret]"), 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "9fceb02d0ae598e95dc970b74767f19372d61af8 123e4567-e89b-12d3-a456-426614174000",
+        'API_KEY = os.environ["API_KEY"]',
+        "postgres://u:${PASSWORD}@h postgres://u:<password>@h postgres://u:%s@h postgres://u:[secret]@h",
+        "ssh://git@host:22/repo http://localhost:8080/@scope/name http://host:80?to=a@b.example",
+        '{"url":"http://host:80","mail":"a@b.example"}',
+        "docker://alpine:3.19@sha256:abcdef",
+        "task-0123456789abcdef0123456789 disk_test_withAVeryLongName1 laughs_AtVeryLongCamelCaseNames",
+        "sk-learn-is-a-library-for-python xoxb-your-token-here",
+        "Authorization: Bearer $TOKEN",
+        f"The file begins with {BEGIN} and so on.",
+    ],
+    ids=range(10),
+)
+def test_what_only_resembles_a_secret_is_left_alone(text):
+    assert mask(text) == (text, 0)
+
+
+@pytest.mark.parametrize("unit", ["://a:", "://a:b@/", "sk-", "-eyJ", "eyJaaaaaaaa.a.", BEGIN + " ", "Bearer ", "a:"])
+def test_a_megabyte_of_near_misses_is_got_through(unit):
+    text = "://" + unit * (1_000_000 // len(unit))
+    assert mask(text) == (text, 0)
+
+
+def test_every_text_of_every_record_is_masked(space, repo):
+    commit(repo, f"Use {TOKEN}")
+    made = [
+        save(space, TOKEN, key=TOKEN, tags=[TOKEN], what_failed=TOKEN, metadata={"a": [TOKEN]}),
+        edits.edit(space, issues.create_issue(space, TOKEN, details=TOKEN).id, append=TOKEN),
+        threads.close(space, [threads.open_thread(space, TOKEN).id], TOKEN),
+        checkpoints.create_checkpoint(space, TOKEN, remaining=[TOKEN]),
+    ]
+    assert RANDOM not in str(made)
+    assert "Masked 13 secrets" in told(space)
+
+
+def test_masking_can_be_turned_off(space, agent):
+    space.keep_secrets = True
+    assert save(space, TOKEN).body == TOKEN
+    agent.settings.set("mask_secrets", "false")
+    assert save(agent, f"Also {TOKEN}").body == f"Also {TOKEN}"

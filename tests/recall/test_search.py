@@ -1,0 +1,119 @@
+import pytest
+from hypothesis import given, settings, strategies
+
+from contextui.memory import checkpoints, deletion, issues, notes, plans, threads
+from contextui.memory.workspace import Workspace
+from contextui.recall.search import search
+from tests.support import found, save, told
+
+TEXTS = {
+    "Retrying failed payments": ["retry", "payment fails", "paymnets", "paym", "wayments"],
+    "Call parseHTTPResponse first": ["http response", "parse_http_response", "parsehttpresponse", "HttpResponse"],
+    "Set max_pool_size": ["pool", "maxPoolSize"],
+    "Le café de Łódź, Straße™": ["CAFE", "cafe\u0301", "lodz", "strasse"],
+    "Ошибка подключения к базе": ["ОШИБКА", "подключ"],
+    "किताब मेज़ पर है": ["किताब"],
+    "कुत्ता बाहर है": ["कुत्ता"],
+    "كَتَبَ الولد": ["كتب"],
+    "ภาษาไทยง่าย": ["ไทย"],
+    "データベースを移行する": ["移行", "ﾃﾞｰﾀ", "る"],
+    "결제가 실패했다": ["결제"],
+    "重跑gen-itgc后": ['"重跑gen-itgc"', "跑"],
+    "Shipped🚀today ⚠️careful": ["shipped", "🚀", "careful"],
+    "before\0after": ["after"],
+}
+
+
+def test_each_form_of_a_word_finds_its_note_and_no_other(space):
+    for text in TEXTS:
+        save(space, text)
+    expected = {query: [text] for text, queries in TEXTS.items() for query in queries}
+    assert {query: found(space, query) for query in expected} == expected
+
+
+def test_any_word_may_match_and_more_and_titles_rank_higher(space):
+    for body in ["Unrelated", "Other\nIt names the cache", "Cache\nIt names the other", "Cache eviction\nIt is so"]:
+        save(space, body)
+    assert found(space, "what is the cache eviction") == ["Cache eviction", "Cache", "Other"]
+
+
+def test_phrases_filters_and_negations_must_hold(space):
+    save(space, "Rate limit hit", tags=["api"])
+    save(space, "Limit the rate")
+    assert found(space, '"rate limit"') == found(space, "rate tag:api") == found(space, "tag:api") == ["Rate limit hit"]
+    assert found(space, "rate -hit") == ["Limit the rate"]
+
+
+def test_every_sort_of_record_is_found_by_any_of_its_texts_or_its_id(space):
+    made = [
+        save(space, "Note", what_failed="walrus"),
+        issues.create_issue(space, "Issue", details="walrus"),
+        plans.create_plan(space, "Plan", tags=["walrus"]),
+        threads.close(space, [threads.open_thread(space, "Thread").id], "walrus")[0],
+        checkpoints.create_checkpoint(space, "Checkpoint", remaining=["walrus"]),
+    ]
+    assert sorted(found(space, "walrus")) == sorted(item.title for item in made)
+    assert found(space, made[1].id.lower())[0] == "Issue"
+
+
+def test_hidden_notes_and_other_projects_are_found_only_on_request(space, store, tmp_path, clock):
+    (tmp_path / "other").mkdir()
+    save(Workspace(store, tmp_path / "other"), "Walrus elsewhere")
+    save(space, "Walrus expired", ttl="1h")
+    deletion.delete(space, [save(space, "Walrus deleted").id])
+    clock.advance("2h")
+    assert found(space, "walrus") == []
+    assert found(space, "walrus is:expired") == ["Walrus expired"]
+    assert found(space, "walrus is:deleted") == ["Walrus deleted"]
+    assert found(space, "walrus", all_projects=True) == ["Walrus elsewhere"]
+
+
+def test_a_page_counts_every_match(space):
+    notes.save_drafts(space, [notes.draft(space, {"body": f"Walrus {number}"}) for number in range(30)])
+    page = search(space, "walrus", limit=5, offset=27)
+    assert (len(page.hits), page.total, len(search(space, "walrus").hits)) == (3, 30, 20)
+
+
+def test_a_hit_has_its_best_line_and_a_correction_is_told(space):
+    save(space, "Title\nNothing here\nThe daemon restarts\n")
+    assert search(space, "deamon").hits[0].passage == "The daemon restarts"
+    assert "searched for “daemon”" in told(space)
+
+
+PIECES = [
+    '"',
+    "-",
+    ":",
+    ",",
+    " ",
+    "*",
+    "(",
+    "\0",
+    "\udcff",
+    "tag:",
+    "since:",
+    "key:",
+    "is:",
+    "NEAR",
+    "库",
+    "é",
+    "\u0301",
+]
+
+
+def test_no_text_is_an_error(space):
+    save(space, "A note")
+
+    @settings(max_examples=150)
+    @given(strategies.lists(strategies.sampled_from(PIECES) | strategies.text(max_size=3), max_size=8).map("".join))
+    def check(text):
+        assert search(space, text).total <= 1
+        assert len(notes.listing(space, text)) <= 1
+
+    check()
+
+
+@pytest.mark.parametrize("word", ["aB" * 400_000, "库" * 300_000], ids=["humps", "pairs"])
+def test_one_enormous_word_is_indexed_and_searched_for(space, word):
+    save(space, f"Walrus\n{word}")
+    assert found(space, f"walrus {word[:20_000]}") == ["Walrus"]

@@ -1,0 +1,131 @@
+import shutil
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cysqlite
+import pytest
+from peewee import Model
+
+from contextui.errors import StoreError
+from contextui.memory import notes
+from contextui.memory.workspace import Workspace
+from contextui.store import models
+from contextui.store.database import Store
+from tests.support import save, titles
+
+MODELS = [model for model in Model.__subclasses__() if model.__module__ == models.__name__]
+
+
+def test_the_models_match_the_schema(store):
+    listed = store.run("PRAGMA main.table_list")
+    tables = {name for _, name, sort, *_ in listed if sort == "table" and not name.startswith("sqlite_")}
+    assert tables == {model._meta.table_name for model in MODELS}
+    types = {"AUTO": "INTEGER", "INT": "INTEGER", "FLOAT": "REAL", "TEXT": "TEXT"}
+    for model in MODELS:
+        columns = store.run(f"PRAGMA table_info({model._meta.table_name})")
+        assert [(name, sort) for _, name, sort, *_ in columns] == [
+            (field.column_name, types[field.field_type]) for field in model._meta.sorted_fields
+        ]
+        assert not any(model._meta.fields[name].null for _, name, _, required, *_ in columns if required)
+
+
+def test_commits_are_durable_and_readers_do_not_block(store):
+    assert (store.value("PRAGMA journal_mode"), store.value("PRAGMA synchronous")) == ("wal", 2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no mode bits")
+def test_only_the_owner_can_read_the_store(space, home):
+    save(space, "Private")
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (home, *home.iterdir())} == {0}
+
+
+def test_a_newer_file_is_refused_also_by_a_running_program(space, home):
+    save(space, "Before")
+    newer = cysqlite.Connection(str(space.store.path))
+    newer.execute("PRAGMA user_version = 99")
+    newer.close()
+    with pytest.raises(StoreError, match="Upgrade contextui and restart"):
+        save(space, "After")
+    with pytest.raises(StoreError, match="newer contextui"):
+        Store(home)
+
+
+def test_a_damaged_file_is_reported_and_left_alone(home):
+    home.mkdir()
+    (home / "store.db").write_bytes(b"not a database" * 500)
+    with pytest.raises(StoreError, match="is damaged"):
+        Store(home)
+    assert (home / "store.db").read_bytes() == b"not a database" * 500
+
+
+def test_a_home_that_cannot_be_made_names_the_way_out(repo):
+    with pytest.raises(StoreError, match="CONTEXTUI_HOME"):
+        Store(repo / "README" / "store")
+
+
+def test_a_full_disk_changes_nothing(space):
+    save(space, "Fits")
+    space.store.run(f"PRAGMA max_page_count = {space.store.value('PRAGMA page_count')}")
+    with pytest.raises(StoreError, match="is full"):
+        save(space, "large " * 100_000)
+    assert titles(notes.listing(space)) == ["Fits"]
+
+
+def test_a_writer_gives_up_when_its_patience_ends(store, home, repo):
+    impatient = Workspace.open(repo, patience=0.01)
+    with store.writing(), pytest.raises(StoreError, match="Nothing was changed"):
+        save(impatient, "Refused")
+
+
+def test_the_data_version_tells_of_other_writers(store, repo):
+    before = store.data_version()
+    save(Workspace.open(repo), "From another connection")
+    assert store.data_version() != before
+
+
+def test_two_stores_in_two_threads_stay_apart(tmp_path, repo):
+    stores = {name: Store(tmp_path / name) for name in ("left", "right")}
+    save(Workspace(stores["left"], repo), "left first")
+
+    def fill(name):
+        space = Workspace(stores[name], repo)
+        for number in range(60):
+            save(space, f"{name} {number}")
+        return {title.split()[0] for title in titles(notes.listing(space))}, len(notes.listing(space))
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(fill, stores)) == [({"left"}, 61), ({"right"}, 60)]
+
+
+def write_in(home, repo, body):
+    """Open, save and close; gives the replica id that the save was numbered under."""
+    space = Workspace.open(repo, home=home)
+    save(space, body)
+    replica = space.store.value("SELECT replica FROM operation ORDER BY n DESC")
+    space.store.close()
+    return replica
+
+
+def test_a_copied_store_takes_a_new_replica_id(home, repo, tmp_path):
+    original = write_in(home, repo, "One")
+    shutil.copytree(home, tmp_path / "copy")
+    assert write_in(tmp_path / "copy", repo, "Two") != original
+    assert write_in(home, repo, "Three") == original
+
+
+@pytest.mark.parametrize("restored", ["store.db", "*"])
+def test_a_store_restored_in_place_takes_a_new_replica_id(home, repo, tmp_path, restored):
+    original = write_in(home, repo, "One")
+    shutil.copytree(home, tmp_path / "backup")
+    write_in(home, repo, "Lost by restoring")
+    for path in (tmp_path / "backup").glob(restored):
+        shutil.copy2(path, home)
+    assert write_in(home, repo, "Two") != original
+
+
+def test_a_backup_put_in_place_is_in_wal_mode_again(space, tmp_path):
+    save(space, "Kept")
+    (tmp_path / "restored").mkdir()
+    space.store.run("VACUUM INTO ?", [str(tmp_path / "restored" / "store.db")])
+    assert Store(tmp_path / "restored").value("PRAGMA journal_mode") == "wal"

@@ -1,0 +1,132 @@
+import cysqlite
+import pytest
+
+from contextui.errors import BadInput, NotFound
+from contextui.memory import activity, checkpoints, deletion, edits, issues, notes, plans, threads, undo
+from contextui.memory.workspace import Workspace
+from contextui.store import journal
+from contextui.store.database import Store
+from tests.support import files_holding, found, reread, save, titles, told
+
+WORD = "zxqvwombat"
+
+
+def back_up(store, name="old.db"):
+    store.backups.mkdir(exist_ok=True)
+    store.run("VACUUM INTO ?", [str(store.backups / name)])
+
+
+def test_purged_text_is_in_no_file(space, home):
+    save(space, "Stays")
+    note = save(space, f"First {WORD}", key=WORD, tags=[WORD], files=[WORD], metadata={WORD: WORD}, kind="decision")
+    checkpoints.create_checkpoint(space, "before")
+    back_up(space.store)
+    back_up(space.store, "interrupted.tmp")
+    edits.edit(space, note.id, {"body": f"Second {WORD} " * 5000, "rationale": WORD})
+    assert {"old.db", "store.db-wal"} <= set(files_holding(home, WORD))
+
+    deletion.purge(space, note.id)
+
+    assert files_holding(home, WORD) == files_holding(home, WORD[2:-2]) == []
+    assert titles(checkpoints.held_notes(space, "before")) == ["Stays"]
+    checkpoint = checkpoints.show(space, "before")
+    assert (checkpoint.note_count, checkpoint.decisions) == (1, "")
+    assert WORD not in str([(op, activity.changes(space, op)) for op in activity.log(space)])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda space: issues.create_issue(space, WORD, description=WORD),
+        lambda space: threads.open_thread(space, WORD),
+        lambda space: plans.create_plan(space, WORD, WORD),
+        lambda space: checkpoints.create_checkpoint(space, WORD, remaining=[WORD]),
+    ],
+)
+def test_any_record_can_be_purged_also_when_a_checkpoint_quotes_it(space, home, make):
+    record = make(space)
+    checkpoints.create_checkpoint(space, "quoting")
+    assert deletion.purge(space, record.id).title == "(purged)"
+    assert files_holding(home, WORD) == []
+    assert checkpoints.show(space, "quoting").remaining == []
+
+
+@pytest.mark.parametrize("remove", [lambda space, note: deletion.delete(space, [note.id]), lambda s, _: undo.undo(s)])
+def test_what_was_deleted_or_undone_can_be_purged(space, home, remove):
+    note = save(space, WORD)
+    remove(space, note)
+    deletion.purge(space, note.id)
+    assert files_holding(home, WORD) == []
+
+
+def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
+    space = Workspace.open(repo, patience=0.05)
+    note = save(space, WORD)
+    reader = cysqlite.Connection(str(space.store.path))
+    reader.begin()
+    reader.execute("SELECT * FROM record").fetchall()
+
+    deletion.purge(space, note.id)
+
+    assert "next open" in told(space)
+    assert found(Workspace.open(repo), WORD) == []
+    assert files_holding(home, WORD)
+    reader.rollback()
+    Workspace.open(repo)
+    assert files_holding(home, WORD) == []
+
+
+def test_a_damaged_backup_is_reported_and_spares_no_other_file(space, home):
+    note = save(space, WORD)
+    back_up(space.store)
+    (space.store.backups / "damaged.db").write_bytes(b"rubbish" * 1000)
+    deletion.purge(space, note.id)
+    assert "backup" in told(space)
+    assert files_holding(home, WORD) == []
+
+
+def test_replay_after_a_purge_gives_the_same_tables_in_the_store_and_its_backup(space, tmp_path):
+    note = save(space, WORD, tags=["a"])
+    save(space, "Stays")
+    back_up(space.store)
+    deletion.purge(space, note.id)
+    (tmp_path / "restored").mkdir()
+    (space.store.backups / "old.db").rename(tmp_path / "restored" / "store.db")
+    for store in (space.store, Store(tmp_path / "restored")):
+        before = store.run("SELECT * FROM record")
+        journal.rebuild(store)
+        assert store.run("SELECT * FROM record") == before
+        assert titles(notes.listing(Workspace(store, space.directory))) == ["Stays"]
+
+
+def test_a_purge_cannot_be_taken_back(space):
+    note = save(space, WORD)
+    deletion.purge(space, note.id)
+    with pytest.raises(BadInput, match="cannot be undone"):
+        undo.undo(space, space.last_operation)
+    with pytest.raises(NotFound, match="was purged"):
+        deletion.undelete(space, [note.id])
+    with pytest.raises(NotFound, match="nothing to undo"):
+        undo.undo(space)
+
+
+@pytest.mark.parametrize("deleted_first", [False, True])
+def test_purging_a_successor_does_not_jam_undo(space, deleted_first):
+    old = save(space, "Old")
+    new = save(space, WORD, supersedes=[old.id])
+    checkpoints.create_checkpoint(space, "holding")
+    if deleted_first:
+        deletion.delete(space, [new.id])
+    deletion.purge(space, new.id)
+    for _ in range(3 + deleted_first):
+        undo.undo(space)
+    assert reread(space, old).deleted
+
+
+def test_a_deleted_child_of_a_purged_parent_can_come_back(space):
+    parent = issues.create_issue(space, WORD)
+    child = issues.create_issue(space, "Child", parent=parent.id)
+    deletion.delete(space, [child.id])
+    deletion.purge(space, parent.id)
+    undo.undo(space)
+    assert titles(issues.ready(space)) == ["Child"]
