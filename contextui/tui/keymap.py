@@ -47,28 +47,36 @@ _TABLE = {
         ("redo", "U", "Redo"),
         ("quit", "q ctrl+q ctrl+c", "Quit"),
     ],
-    "project": [
+    "note": [
         ("save", "s", "Save a note"),
+    ],
+    "checkpoint": [
         ("checkpoint", "c", "Make a checkpoint"),
         ("split", "S", "Split the checkpoint"),
         ("restore", "r", "Restore"),
         ("resume", "R", "Resume from this branch's checkpoint"),
+    ],
+    "view": [
         ("activity", "a", "Show who changed what"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
-        ("find", "f", "Find any record"),
-        ("jump_back", "backspace", "Go back to before the last jump"),
         ("filter", "/", "Filter this pane"),
         ("zoom", "z", "Zoom this pane"),
+        ("theme", "T", "Choose a theme"),
+    ],
+    "go": [
+        ("find", "f", "Find any record"),
+        ("jump_back", "backspace", "Go back to before the last jump"),
         ("plans", "1", "Go to the plans"),
         ("threads", "2", "Go to the threads"),
         ("checkpoints", "3", "Go to the checkpoints"),
         ("memory", "4", "Go to the memory"),
         ("board", "5", "Go to the board"),
+    ],
+    "project": [
         ("projects", "P", "Switch project"),
         ("edit_project", "", "Rename or describe the project"),
         ("sessions", "W", "Start, switch or end a session"),
         ("claims", "", "List and release claims"),
-        ("theme", "T", "Choose a theme"),
         ("demo", "D", "Look round the sample project"),
     ],
     "record": [
@@ -127,8 +135,9 @@ ACTIONS = {
     for name, keys, description in actions
 }
 
+EVERYWHERE = ("note", "checkpoint", "view", "go", "project", "app")
 # The areas whose keys are in force at the same time, and so must not clash.
-_SHARED = ("move", "mark", "app", "project", "record")
+_SHARED = ("move", "mark", "record", *EVERYWHERE)
 _TOGETHER = [(*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")]
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")
@@ -162,7 +171,7 @@ class Keymap:
 
     def fill(self, sentence: str) -> str:
         """Put the user's keys in for each `{action}` of one of our own sentences."""
-        return sentence.format_map({name: self.label(name) or f"“{a.description}”" for name, a in self.actions.items()})
+        return sentence.format_map({name: f"[{self.label(name) or name}]" for name in self.actions})
 
 
 def check(keymap: Mapping[str, str]) -> None:

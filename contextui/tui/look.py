@@ -30,7 +30,7 @@ class Look:
         ink, paper, tint = (Color.parse(variables[name]) for name in ("foreground", "background", "primary"))
         self._styles |= {
             "muted": Style(color=ink.blend(paper, 0.31, 1).rich_color),
-            "faint": Style(color=ink.blend(paper, 0.7, 1).rich_color),
+            "faint": Style(color=ink.blend(paper, 0.6, 1).rich_color),
             "cursor": Style(bgcolor=paper.blend(tint, 0.24 if theme.dark else 0.16, 1).rich_color),
             "resting": Style(bgcolor=paper.blend(ink, 0.07, 1).rich_color),
         }

@@ -35,6 +35,13 @@ class View(Screen[None]):
     AUTO_FOCUS = ""
     ALLOW_SELECT = False
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.ready = asyncio.Event()
+
+    def on_mount(self) -> None:
+        self.ready.set()  # Textual calls this after the subclasses' own.
+
     def handlers(self) -> list[object]:
         """Whatever has `do_` methods just now, innermost first."""
         return [self]
@@ -113,9 +120,6 @@ class Shell(App[str], inherit_bindings=False):
         for view in self.views[-1:]:
             view.say(message, role)
 
-    def show(self, view: View) -> None:
-        self.before_next_key(self.push_screen(view))
-
     def before_next_key(self, mounting: Awaitable[Any]) -> None:
         self._mounting.append(mounting)
 
@@ -146,7 +150,7 @@ class Shell(App[str], inherit_bindings=False):
             self.space = fresh
         with self.reporting():
             for view in self.views:
-                if view.is_mounted:
+                if view.ready.is_set():
                     view.reload()
 
     def edit_externally(self, text: str) -> str | None:
@@ -197,6 +201,7 @@ class Shell(App[str], inherit_bindings=False):
                 self.say("Writing… If another process holds the store, this waits for it.", "warning")
         while self._mounting:
             await self._mounting.pop(0)
+        await self.views[-1].ready.wait()
 
     async def _write(
         self,

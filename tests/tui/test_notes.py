@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 from contextui.memory import activity, edits, notes, projects
-from tests.tui.driving import NARROW, running, stored, titles
+from contextui.tui.app import ContextuiApp
+from tests.tui.driving import NARROW, Driver, running, stored, titles
 
 
 async def test_opening_the_app_makes_no_project_and_names_the_next_keys(space):
     async with running(space) as ui:
         await ui.press("1", "2", "3", "5", "4", "e")
-        assert "s saves a note" in ui.screen_text
+        assert "[s] saves a note" in ui.screen_text
         assert "nothing in Memory" in ui.message
     assert len(projects.listing(space)) == 0
 
@@ -28,11 +31,20 @@ async def test_saving_a_note_with_every_field_in_one_burst_of_keys(space):
             "w",
             "enter",
         )
-        assert ui.message == "Saved note “wood”. Undo with u."
+        assert ui.message == "Saved note “wood”. Undo with [u]."
         assert "Use teak" in ui.screen_text
     note = stored(space, "wood")
     assert (note.body, note.kind, note.tags) == ("Use teak\nIt lasts.", "decision", ["a", "b"])
     assert (note.priority, note.rationale) == ("high", "w")
+
+
+async def test_keys_typed_before_the_first_frame_act_on_the_loaded_panes(space):
+    notes.save(space, "First")
+    app = ContextuiApp(space)
+    app.call_later(Driver.send, SimpleNamespace(app=app), "p")
+    async with app.run_test() as pilot:
+        await Driver(pilot).settle()
+    assert stored(space, "First").pinned
 
 
 async def test_choosing_a_kind_offers_its_template(space):

@@ -154,7 +154,7 @@ class Pane(MarkableList, Generic[T]):
             self.border_subtitle = title(subtitle)
 
     def do_edit(self) -> None:
-        self.app.show(later.forms.edit(self.current()))
+        self.app.push_screen(later.forms.edit(self.current()))
 
     def do_editor(self) -> None:
         item = self.current()
@@ -165,13 +165,13 @@ class Pane(MarkableList, Generic[T]):
 
         def keep_draft(error: ContextuiError) -> None:
             form = later.forms.edit(item, values)
-            self.app.show(form)
+            self.app.push_screen(form)
             form.call_after_refresh(form.refuse, error)
 
         self.app.write(lambda space: edits.edit(space, item.uid, values, based_on=item), failed=keep_draft)
 
     def do_tag(self) -> None:
-        self.app.show(later.forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
+        self.app.push_screen(later.forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
 
     def do_delete(self) -> None:
         all_deleted = all(item.deleted for item in self.targets())
@@ -198,7 +198,7 @@ class Pane(MarkableList, Generic[T]):
         self.app.say(f"Copied {counted(len(items), items[0].record)} as Markdown.", "success")
 
     def do_history(self) -> None:
-        self.app.show(later.activity.HistoryScreen(self.current()))
+        self.app.push_screen(later.activity.HistoryScreen(self.current()))
 
     def do_follow(self) -> None:
         def go(reference: str) -> None:

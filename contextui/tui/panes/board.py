@@ -111,7 +111,7 @@ class BoardPane(WorkPane):
 
     def do_new(self) -> None:
         status = "open" if self.status in ("closed", "blocked") else self.status
-        self.app.show(later.forms.new_issue("New issue", self.reveal, status=status))
+        self.app.push_screen(later.forms.new_issue("New issue", self.reveal, status=status))
 
     def do_move_left(self) -> None:
         self._move_cards(-1)

@@ -53,7 +53,7 @@ class CheckpointsPane(Pane[Checkpoint]):
         chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)
         if len(chosen) > 2:
             raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
-        self.app.show(later.comparison.ComparisonScreen(*chosen))
+        self.app.push_screen(later.comparison.ComparisonScreen(*chosen))
 
     def do_make_issues(self) -> None:
         checkpoint = self.current()

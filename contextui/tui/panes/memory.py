@@ -42,14 +42,14 @@ class MemoryPane(Pane[Note]):
         return f"id:{item.id} is:{hidden_as}"
 
     def do_new(self) -> None:
-        self.app.show(later.forms.new_note(self.app.space, self.reveal))
+        self.app.push_screen(later.forms.new_note(self.app.space, self.reveal))
 
     def do_supersede(self) -> None:
         def show_successor(note: Item) -> None:
             self.unmark()
             self.reveal(note)
 
-        self.app.show(later.forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
+        self.app.push_screen(later.forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
 
     def do_pin(self) -> None:
         pinned = not all(note.pinned for note in self.targets())

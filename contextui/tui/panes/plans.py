@@ -110,7 +110,9 @@ class PlansPane(WorkPane):
             self.do_new_plan()
         elif self._places[self.cursor.key].depth:
             sibling = self.issue()
-            self.app.show(later.forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid))
+            self.app.push_screen(
+                later.forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid)
+            )
         else:
             self.do_new_child()
 

@@ -46,12 +46,12 @@ class ThreadsPane(Pane[Thread]):
         return f"{super().filter_for(item)} status:{item.state}"
 
     def do_new(self) -> None:
-        self.app.show(later.forms.new_thread(self.reveal))
+        self.app.push_screen(later.forms.new_thread(self.reveal))
 
     def do_done(self) -> None:
         unclosed = [thread.uid for thread in self.targets() if thread.state != "closed"]
         if unclosed:
-            self.app.show(later.forms.close_threads(unclosed, lambda _: self.unmark()))
+            self.app.push_screen(later.forms.close_threads(unclosed, lambda _: self.unmark()))
         else:
             self.do_restore()
 

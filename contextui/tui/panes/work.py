@@ -23,10 +23,10 @@ class WorkPane(Pane[Item]):
 
     def do_new_child(self) -> None:
         parent = self.current()
-        self.app.show(later.forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
+        self.app.push_screen(later.forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
 
     def do_new_plan(self) -> None:
-        self.app.show(later.forms.new_plan(lambda plan: self.post_message(self.Wanted(plan))))
+        self.app.push_screen(later.forms.new_plan(lambda plan: self.post_message(self.Wanted(plan))))
 
     def do_done(self) -> None:
         items = self.targets()

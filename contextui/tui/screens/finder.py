@@ -28,4 +28,4 @@ def find_record(
             return found(app, f"{within} {typed}", chosen)
         return [*first, *found(app, within or "-is:deleted", chosen)]
 
-    app.show(Picker(heading, source, hint="Words, an id, or filters such as kind:decision"))
+    app.push_screen(Picker(heading, source, hint="Words, an id, or filters such as kind:decision"))

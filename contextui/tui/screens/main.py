@@ -186,7 +186,7 @@ class MainScreen(Page):
         pane.changed()
 
     def do_save(self) -> None:
-        self.app.show(later.forms.new_note(self.app.space, self.reveal))
+        self.app.push_screen(later.forms.new_note(self.app.space, self.reveal))
 
     def do_checkpoint(self) -> None:
         def made(checkpoint: Item) -> None:
@@ -203,7 +203,7 @@ class MainScreen(Page):
             if filter
             else scope
         )
-        self.app.show(later.forms.new_checkpoint(scope, made, marked=marked, filter=filter))
+        self.app.push_screen(later.forms.new_checkpoint(scope, made, marked=marked, filter=filter))
 
     def do_new(self) -> None:
         self.do_checkpoint()  # Every other pane has its own.
@@ -217,10 +217,10 @@ class MainScreen(Page):
         self._notes().apply(lambda space, notes: checkpoints.remove(space, uid, notes))
 
     def do_split(self) -> None:
-        self.app.show(later.split.SplitScreen(self.checkpoints.current(), self.reveal))
+        self.app.push_screen(later.split.SplitScreen(self.checkpoints.current(), self.reveal))
 
     def do_restore(self) -> None:
-        self.app.show(later.restore.RestoreScreen(self.checkpoints.current()))
+        self.app.push_screen(later.restore.RestoreScreen(self.checkpoints.current()))
 
     def do_resume(self) -> None:
         self.checkpoints.current()
@@ -228,7 +228,7 @@ class MainScreen(Page):
         self.do_open()
 
     def do_activity(self) -> None:
-        self.app.show(later.activity.ActivityScreen())
+        self.app.push_screen(later.activity.ActivityScreen())
 
     def do_projects(self) -> None:
         def switch(uid: str) -> None:
@@ -243,7 +243,7 @@ class MainScreen(Page):
     def do_edit_project(self) -> None:
         if (project := projects.current(self.app.space)) is None:
             raise Unavailable("There is no project here yet. The first thing you save makes one.")
-        self.app.show(later.forms.edit_project(project))
+        self.app.push_screen(later.forms.edit_project(project))
 
     def do_sessions(self) -> None:
         later.switchers.pick_session(self.app)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from contextui.memory.items import Item
-from contextui.tui.keymap import Action
+from contextui.tui.keymap import EVERYWHERE, Action
 from contextui.tui.screens.finder import found
 from contextui.tui.screens.picker import Option, Picker, narrowed
 from contextui.tui.shell import Shell, View
 from contextui.tui.text import REST, Cell
 
-_SECTIONS = {"project": "Everywhere", "app": "Everywhere", "mark": "Marking", "move": "Moving"}
+_SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
 _FILTERS = (
     'words  "a phrase"  -not  tag:a,b  kind:  key:glob*  id:',
     "status:  type:  priority:  plan:  parent:  branch:  by:",
@@ -30,7 +30,9 @@ def show_help(app: Shell, view: View) -> None:
         if listed
         for one in (Option([], None), Option([Cell(name, "bold accent")], None), *listed)
     ][1:]
-    app.show(Picker("Keys", lambda typed: narrowed(options, typed), hint="Type to narrow the list; enter runs one"))
+    app.push_screen(
+        Picker("Keys", lambda typed: narrowed(options, typed), hint="Type to narrow the list; enter runs one")
+    )
 
 
 def show_palette(app: Shell, view: View, reveal: Callable[[Item], object]) -> None:
@@ -46,7 +48,7 @@ def show_palette(app: Shell, view: View, reveal: Callable[[Item], object]) -> No
     def source(typed: str) -> list[Option]:
         return narrowed(options, typed) + (found(app, typed, reveal) if len(typed.strip()) > 1 else [])
 
-    app.show(Picker("Run an action, or find a record", source, hint="An action, or a record's words or id"))
+    app.push_screen(Picker("Run an action, or find a record", source, hint="An action, or a record's words or id"))
 
 
 def _option(app: Shell, view: View, action: Action, first: Cell, description: str, key: str = "") -> Option:

@@ -37,7 +37,7 @@ def narrowed(options: Sequence[Option], typed: str) -> list[Option]:
 
 
 def pick(app: Shell, heading: str, options: Sequence[Option], *, start: int = 0) -> None:
-    app.show(Picker(heading, lambda typed: narrowed(options, typed), start=start, height=len(options)))
+    app.push_screen(Picker(heading, lambda typed: narrowed(options, typed), start=start, height=len(options)))
 
 
 def confirm(app: Shell, question: str, refusal: str, consent: str, run: Callable[[], object]) -> None:

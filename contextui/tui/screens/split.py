@@ -150,7 +150,7 @@ class SplitScreen(Page):
         def checked(space: Workspace, entered: Entered) -> str:
             return str(fields.clean(space, "checkpoint", entered)["title"])
 
-        self.app.show(Form(heading, [Field("name", name)], checked, then))
+        self.app.push_screen(Form(heading, [Field("name", name)], checked, then))
 
     def _move(self, target: _Draft | None) -> None:
         chosen = set(self.note_rows.chosen())

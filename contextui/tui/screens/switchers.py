@@ -24,13 +24,15 @@ def pick_project(app: Shell, switch: Callable[[str], object]) -> None:
 
 def pick_session(app: Shell) -> None:
     def start() -> None:
-        app.show(
+        app.push_screen(
             Form("New session", [Field("name")], lambda space, given: sessions.start(space, given["name"], new=True))
         )
 
     def rename(session: Session) -> None:
         fields = [Field("name", session.name), Field("description", session.description or "", "About")]
-        app.show(Form("Session", fields, lambda space, given: sessions.update(space, session.uid, **given.changed)))
+        app.push_screen(
+            Form("Session", fields, lambda space, given: sessions.update(space, session.uid, **given.changed))
+        )
 
     def writing(work: Callable[[Workspace, str], object], session: Session) -> Callable[[], None]:
         return partial(app.write, lambda space: work(space, session.uid))
@@ -77,4 +79,4 @@ def pick_theme(app: Shell) -> None:
 
     options = [option(name, partial(keep, name))._replace(hover=partial(use, name)) for name in themes.NAMES]
     start = themes.NAMES.index(app.theme)
-    app.show(Picker("Theme", partial(narrowed, options), start=start, cancelled=partial(use, app.theme)))
+    app.push_screen(Picker("Theme", partial(narrowed, options), start=start, cancelled=partial(use, app.theme)))
