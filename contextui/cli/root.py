@@ -101,6 +101,8 @@ contextui = Root(
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     call = Call()
+    if arguments and arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
     # Parsing may fail before it gets as far as this option.
     call.output.as_json = "--json" in takewhile(lambda given: given != "--", arguments)
     try:
@@ -126,8 +128,18 @@ def run(arguments: Sequence[str]) -> int:
 def _explained(error: click.UsageError) -> BadInput:
     cause = error.format_message().rstrip()
     way_out = f"See `{error.ctx.command_path if error.ctx else PROGRAM} --help`"
-    if isinstance(error, click.NoSuchOption):
+    if isinstance(error, click.NoSuchOption) and (term := _as_filter_term(error)):
+        way_out = f"Select with a filter term, such as {term}"
+    elif isinstance(error, click.NoSuchOption):
         way_out += ", or put `--` before text that begins with a dash"
     elif "extra argument" in cause:
         way_out += ", and put quotes round text that has spaces"
     return BadInput(f"{cause}{'' if cause.rstrip(')').endswith(('.', '?')) else '.'} {way_out}.")
+
+
+def _as_filter_term(error: click.NoSuchOption) -> str | None:
+    from contextui.memory.query import FIELDS
+
+    name, params = error.option_name.lstrip("-"), error.ctx.command.params if error.ctx else []
+    takes_filter = any(isinstance(param, click.Argument) and isinstance(param.type, options.Query) for param in params)
+    return f"{name}:VALUE" if takes_filter and name in FIELDS else None

@@ -86,8 +86,12 @@ def load(space: Workspace, uid: str) -> Operation:
     return _operations(space, Journal.uid == uid)[0]
 
 
+def changed_uids(space: Workspace, operation: Operation, limit: int = -1) -> list[str]:
+    return journal.changed_by(space.store, operation.uid, limit)
+
+
 def changes(space: Workspace, operation: Operation, limit: int = -1) -> list[RecordChange]:
-    uids = journal.changed_by(space.store, operation.uid, limit)
+    uids = changed_uids(space, operation, limit)
     histories = journal.histories(space.store, uids)
     return [_change_in(space, histories[uid], operation.uid) for uid in uids]
 

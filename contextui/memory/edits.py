@@ -52,7 +52,7 @@ def edit_all(space: Workspace, targets: Sequence[str], values: Mapping[str, Any]
 def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
     added, removed = fields.tags(space, add), fields.tags(space, remove)
     if not added and not removed:
-        raise BadInput("Name a tag to add or to remove.")
+        raise BadInput("Name a tag to add or to remove, as with --add TAG or --remove TAG.")
     with space.action("tag") as action:
         states = references.resolve_all(space, targets)
         action.update_all({state.uid: fields.retagged(state, added, removed) for state in states})
@@ -137,6 +137,8 @@ def _apply(space: Workspace, action: Transaction, state: State, change: Fields) 
             change |= stamps(action) | {"session": action.origin.session or state.get("session")}
         elif _alters(state, change, "ttl", "kind", "pinned"):
             change |= _lifetime_from_now(space, action, state, change)
+    if state.record == "plan" and _alters(state, change, "body"):
+        space.notice("A plan's steps are issues: changing the list in its text does not change them.")
     if state.record == "thread" and _alters(state, change, "title", "kind", "answer"):
         change["touched_at"] = action.now
     if state.record == "issue" and "status" in change:

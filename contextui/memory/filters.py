@@ -90,7 +90,8 @@ def _has_text(term: Term) -> Sql:
         condition |= Record.n.in_(words.with_beginnings(tokens))
     if re.search(r"\w[+#]+$", text):  # C++ and C# are not the word C.
         condition &= contains(text)
-    return condition | (Record.handle == text) if len(text) > 3 else condition
+    has_id = Record.n.in_(SQL("(SELECT n FROM record WHERE handle = ?)", [text]))  # A subquery keeps to the index.
+    return condition | has_id if len(text) > 3 else condition
 
 
 def _glob(column: Sql, pattern: str) -> Sql:

@@ -13,6 +13,7 @@ from contextui.store import handles, records
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
 from contextui.store.records import Fields, State
+from contextui.text import counted
 from contextui.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, NORMAL, choose
 
 _CODE_LENGTH = 4
@@ -85,10 +86,17 @@ def set_status(space: Workspace, issues: Sequence[str], status: str, reason: str
         states = references.resolve_all(space, issues, "issue")
         action.update_all({state.uid: status_change(space, action, state, status) | given for state in states})
     changed = loading.load_all(space, Issue, (state.uid for state in states))
+    if status == "closed" and (left := _unclosed_children(space, states)):
+        space.notice(f"That leaves {counted(left, 'unclosed issue')} under it, out of the ready list.")
     for issue in changed:
         if issue.status == "blocked" != status:
             space.notice(f"{issue.id} shows as blocked until its blockers close: {', '.join(issue.blocked_by)}.")
     return changed
+
+
+def _unclosed_children(space: Workspace, parents: Sequence[State]) -> int:
+    children = records.where(space.store, "parent", *(parent.uid for parent in parents))
+    return sum(child.live and child.get("status") != "closed" for child in children)
 
 
 def status_change(space: Workspace, action: Transaction, issue: State, status: str) -> Fields:

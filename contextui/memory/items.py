@@ -12,6 +12,8 @@ INTERNAL = {"json": False}
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
+    """What every record has."""
+
     id: str
     record: str
     title: str
@@ -32,6 +34,8 @@ class Item:
 
 @dataclass(frozen=True, kw_only=True)
 class Note(Item):
+    """Something remembered."""
+
     key: str | None
     body: str
     kind: str
@@ -58,6 +62,8 @@ class Note(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Thread(Item):
+    """An open question, or something to watch."""
+
     kind: str
     state: str
     answer: str | None
@@ -67,6 +73,8 @@ class Thread(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Issue(Item):
+    """A piece of work: a card on the board, and a step of a plan."""
+
     description: str | None
     details: str | None
     type: str
@@ -88,6 +96,8 @@ class Issue(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Item):
+    """A document and a tree of issues."""
+
     body: str | None
     success_criteria: str | None
     status: str
@@ -98,6 +108,8 @@ class Plan(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint(Item):
+    """Notes frozen at one moment, with the state of the work."""
+
     name: str
     status: str
     summary: str
@@ -115,6 +127,8 @@ class Checkpoint(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Session(Item):
+    """A named stretch of work."""
+
     name: str
     description: str | None
     status: str
@@ -124,6 +138,8 @@ class Session(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Project(Item):
+    """A repository or folder, and all that is remembered about it."""
+
     name: str
     description: str | None
     prefix: str

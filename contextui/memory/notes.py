@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
-from contextui.clock import local_date
+from contextui.clock import local_date, rough_duration
 from contextui.errors import BadInput, ContextuiError
 from contextui.memory import derived, fields, filters, integrity, loading, references
 from contextui.memory.items import Note
@@ -17,11 +17,13 @@ from contextui.memory.workspace import Workspace, create, stamps
 from contextui.store import records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
-from contextui.text import fold, quoted
+from contextui.text import quoted
 from contextui.vocabulary import NORMAL, SCOPES, choose
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
 _REPEATABLE = ("progress", "trace")
+_CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
+_TELLING = {"rationale": "its rationale", "what_worked": "what worked", "what_failed": "what failed"}
 
 
 class NoteOptions(TypedDict, total=False):
@@ -186,7 +188,7 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
     for state in replaced:
         integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
     if alone:
-        _explain(space, action, note, old, holders)
+        _explain(space, action, note, old, holders, one.fields)
     return note.uid, old is None
 
 
@@ -204,7 +206,7 @@ def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | No
     for note in records.where(space.store, "digest", records.digest(change["body"])):
         if not note.live or note.project != space.project or note.get("scope") != scope:
             continue
-        if note.get("superseded_by"):
+        if note.get("superseded_by") or _differs_as_code(note, change):
             continue
         same_occasion = note.get("commit") == action.origin.commit and (
             local_date(note.get("touched_at")) == local_date(action.now)
@@ -214,11 +216,35 @@ def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | No
     return None
 
 
-def _explain(space: Workspace, action: Transaction, note: State, old: State | None, holders: list[State]) -> None:
-    if old and fold(old.get("body")) != fold(note.get("body")):
-        space.notice(f"Replaced {quoted(loading.label(old))}; undo or its history brings that back.")
+def _differs_as_code(note: State, change: Fields) -> bool:
+    """`git branch -d` is not `git branch -D`: in commands, settings, flags and code spans, letter case counts."""
+    old, new = note.get("body"), change["body"]
+    if {note.get("kind"), change.get("kind")} & {"command", "config"}:
+        return bool(old.split() != new.split())
+    return [code.split() for code in _CODE.findall(old)] != [code.split() for code in _CODE.findall(new)]
+
+
+def _kept(space: Workspace, note: State, given: Fields) -> str:
+    """What a note with new text has left over from the old, and the saver may not expect."""
+    kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
+    if "kind" not in given and note.get("kind") != "note":
+        lifetime = None if note.get("pinned") else note.get("ttl", derived.lifetimes(space).get(note.get("kind")))
+        kept.insert(
+            0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(lifetime)})" if lifetime else "")
+        )
+    return f" It keeps {' and '.join(kept)}." if kept else ""
+
+
+def _explain(
+    space: Workspace, action: Transaction, note: State, old: State | None, holders: list[State], given: Fields
+) -> None:
+    if old and old.get("body").split() != note.get("body").split():
+        way_back = "undo or its history brings that back"
+        space.notice(f"Replaced {quoted(loading.label(old))}; {way_back}.{_kept(space, note, given)}")
     elif old:
         space.notice(f"{mention(note)} already had this text; its lifetime starts again.")
+    if old and old.get("kind") != note.get("kind"):
+        space.notice(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
     if old and old.get("superseded_by"):
         space.notice(f"{mention(note)} had been superseded, and is current again.")
     session = action.origin.session

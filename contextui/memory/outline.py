@@ -8,6 +8,12 @@ from contextui.vocabulary import MAX_DEPTH
 
 _CHECKBOX = re.compile(r"\[([ xX])\]\s+")
 _CRITERIA = re.compile(r"(success|acceptance) criteria:?", re.IGNORECASE)
+_PROSE = re.compile(
+    r"(key |critical |open |known |relevant |affected )?(risks?|notes?|context|background|(non-?)?goals|assumptions|"
+    r"constraints|questions|references|alternatives|decisions|trade-?offs|files|out of scope|overview|summary)"
+    r"( considered| and mitigations?| to (change|modify))?:?",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -34,10 +40,13 @@ def parse(markdown: str) -> Outline:
     lines = source.split("\n")
     stack = [Step()]
     criteria: list[str] = []
-    in_criteria = False
+    in_criteria = in_prose = False
     for index, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0:
-            in_criteria = _CRITERIA.fullmatch(tokens[index + 1].content.strip("*_ ")) is not None
+            heading = tokens[index + 1].content.strip("*_ ")
+            in_criteria, in_prose = bool(_CRITERIA.fullmatch(heading)), bool(_PROSE.fullmatch(heading))
+        elif in_prose:
+            continue
         elif in_criteria:
             if token.level == 0 and token.map:
                 criteria += lines[slice(*token.map)]

@@ -192,6 +192,8 @@ def _unusable(reference: str, found: list[State], sorts: Collection[str]) -> str
 
 
 def _missing(space: Workspace, reference: str, sorts: Collection[str]) -> str:
+    if reference.isdecimal() and len(reference) < 6 and [*sorts] == ["checkpoint"]:
+        return "List numbers shift with each new checkpoint, so they serve only for reading. Give its name or id."
     rows = space.store.run(Record.select(Record.handle, Record.name).where(_candidates(space, sorts)))
     names = {name: f"{handle} {quoted(name)}" for handle, name in rows if name}
     names |= {handle: handle for handle, _ in rows}

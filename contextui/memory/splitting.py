@@ -46,6 +46,9 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
         assigned: set[str] = set()
         for name, part in zip(names, parts, strict=True):
             notes = _members(space, source, held, part)
+            namesakes = records.where(space.store, "name", fold(name), without=frozen.HOLDS)
+            if any(other.live and other.get("parent") == source.uid for other in namesakes):
+                space.notice(f"It had been split into {quoted(name)} before; that name now means the new part.")
             assigned.update(note.uid for note in notes)
             own: Fields = {"title": name, "parent": source.uid, **checkpoints.holding(notes)}
             if part.filter and source.get("selection") is not None:

@@ -1,15 +1,23 @@
 """Plans and epics as trees: what is complete, and what comes next."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from peewee import SQL
+
 from contextui.memory import derived
-from contextui.memory.derived import Sql
 from contextui.memory.items import INTERNAL
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Claim, Record
-from contextui.store.records import each
-from contextui.vocabulary import MAX_DEPTH
+
+_WITH_DESCENDANTS = """(
+    WITH RECURSIVE tree (uid) AS (
+        SELECT value FROM json_each(?)
+        UNION SELECT record.uid FROM tree JOIN record ON parent = tree.uid WHERE deleted_at IS NULL
+        UNION SELECT record.uid FROM tree JOIN record ON plan = tree.uid WHERE deleted_at IS NULL AND +parent IS NULL
+    ) SELECT uid FROM tree
+)"""
 
 
 @dataclass(slots=True)
@@ -68,25 +76,6 @@ def grow(space: Workspace, uids: list[str]) -> list[Node]:
     """The trees under these plans or issues, oldest first."""
     if not uids:
         return []
-    nodes: dict[str, Node] = {}
-    tops = [node for node, _ in _load(space, Record.uid.in_(each(uids)), Record.created_at)]
-    nodes.update((top.uid, top) for top in tops)
-    level = list(nodes)
-    for _ in range(MAX_DEPTH + 1):
-        below = Record.parent.in_(each(level)) | (Record.plan.in_(each(level)) & Record.parent.is_null())
-        level = []
-        for node, above in _load(space, below & Record.deleted_at.is_null(), Record.position):
-            if node.uid not in nodes:
-                level.append(node.uid)
-            nodes[above].children.append(nodes.setdefault(node.uid, node))
-        if not level:
-            break
-    for top in tops:
-        _tally(top)
-    return tops
-
-
-def _load(space: Workspace, condition: Sql, order: Sql) -> Iterator[tuple[Node, str]]:
     query = Record.select(
         Record.handle,
         Record.record,
@@ -97,11 +86,22 @@ def _load(space: Workspace, condition: Sql, order: Sql) -> Iterator[tuple[Node, 
         derived.claim_field(space, Claim.instance),
         Record.parent,
         Record.plan,
-    )
-    rows = space.store.run(query.where(condition).order_by(order, Record.created_at, Record.uid))
-    for handle, record, title, status, holder, uid, instance, parent, plan in rows:
+        Record.created_at,
+        Record.deleted_at,
+    ).where(Record.uid.in_(SQL(_WITH_DESCENDANTS, [json.dumps(uids)])))
+    rows = space.store.run(query.order_by(Record.position, Record.created_at, Record.uid))
+    nodes: dict[str, Node] = {}
+    ages = {}
+    for handle, record, title, status, holder, uid, instance, _, _, created_at, _ in rows:
         mine = instance is not None and instance == space.actor.instance
-        yield Node(handle, record, title or "", status, holder, uid, mine), parent or plan
+        nodes[uid], ages[uid] = Node(handle, record, title or "", status, holder, uid, mine), (created_at, uid)
+    for node, (*_, parent, plan, _, deleted_at) in zip(nodes.values(), rows, strict=True):
+        if deleted_at is None and (above := nodes.get(parent or plan)):
+            above.children.append(node)
+    tops = [nodes[uid] for uid in sorted(nodes.keys() & set(uids), key=ages.__getitem__)]
+    for top in tops:
+        _tally(top)
+    return tops
 
 
 def _tally(node: Node) -> None:

@@ -112,7 +112,18 @@ def _inverse(space: Workspace, action: Transaction, state: State, history: list[
             )
     if state.get("updated_at") != after.get("updated_at"):
         inverse.pop("updated_at", None)
+        inverse |= _time_of_version(history, records.merged(state.fields, inverse))
     return {name: value for name, value in inverse.items() if not _refers_to(purged, name, value)}
+
+
+def _time_of_version(history: list[Entry], wanted: Fields) -> Fields:
+    """A record that undos have led back to an earlier version, in whatever order, has that version's time."""
+    fields: Fields = {}
+    for entry in history:
+        fields = records.merged(fields, entry.fields)
+        if fields | {"updated_at": None} == wanted | {"updated_at": None}:
+            return {"updated_at": fields.get("updated_at")}
+    return {}
 
 
 def _refers_to(uids: set[str], name: str, value: object) -> bool:

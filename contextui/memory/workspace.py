@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from contextui.clock import HOUR
 from contextui.errors import BadInput, NotFound
 from contextui.git.location import Location, locate
 from contextui.memory import actors, folders
@@ -19,6 +20,10 @@ from contextui.store.records import State
 from contextui.text import counted, fold, quoted
 
 _RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
+_BEGIN_STRETCH = (
+    "INSERT OR IGNORE INTO stretch VALUES (?, ?, EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?))"
+)
+_READING_LASTS = 12 * HOUR
 
 
 class Workspace:
@@ -155,6 +160,7 @@ class Workspace:
                 with journal.transaction(self.store, origin, verb) as self._transaction:
                     yield self._transaction
                 self.store.run(_RENEW_CLAIMS, [self._transaction.now, self.project, actor.instance])
+                self._note_first_write(self._transaction)
             if self._transaction.changed or self._transaction.reverts:
                 self.last_operation = self._transaction.uid
         except BaseException:
@@ -167,6 +173,13 @@ class Workspace:
         """Make this folder one of a project's."""
         folders.attach(self.store, self.anchor, project)
         self._match = folders.Match(self.anchor, project, recorded=True)
+
+    def _note_first_write(self, action: Transaction) -> None:
+        """For `usage`. Starting a session is not yet work, and a person outside one has no stretch."""
+        origin = action.origin
+        stretch = origin.session or (origin.instance if origin.instance != origin.actor else None)
+        if stretch and action.changed and not action.verb.startswith("session."):
+            self.store.run(_BEGIN_STRETCH, [self.project, stretch, self.attendance, action.now - _READING_LASTS])
 
     def _folder(self) -> folders.Match:
         if self._match is None:

@@ -17,6 +17,7 @@ from contextui.text import quoted, shorten
 from contextui.vocabulary import RECORDS
 
 DEFAULT_LIMIT = 20
+_COUNTED_AS_READ = 3
 _TITLE_WEIGHT = 3.0
 _PASSAGE_LENGTH = 160
 _STOP_WORD = re.compile(
@@ -41,6 +42,11 @@ class Results(NamedTuple):
     total: int
     words: list[str]
     """What was looked for, with typos corrected: for highlighting."""
+
+    @property
+    def best_uids(self) -> list[str]:
+        """The hits that count as read."""
+        return [hit.item.uid for hit in self.hits[:_COUNTED_AS_READ]]
 
 
 def search(
@@ -102,10 +108,10 @@ def _forms(space: Workspace, word: str) -> list[str]:
 
     for beginning in (word[0], ""):  # The first letter is seldom the wrong one, and narrows the list.
         vocabulary = words.spellings(space.store, beginning)
-        close = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=1 if len(word) < 8 else 2, limit=3)
+        close = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=1 if len(word) < 8 else 2, limit=1)
         if close:
             space.notice(f"Nothing has {quoted(word)}; searched for {quoted(close[0][0])}.")
-            return [spelling for spelling, distance, _ in close if distance == close[0][1]]
+            return [close[0][0]]
     return [word]
 
 

@@ -119,20 +119,27 @@ class Store:
         return int(self.value("PRAGMA data_version"))
 
     @contextmanager
-    def writing(self, patience: float | None = None) -> Iterator[None]:
-        """Hold the write lock for one transaction, which commits whole or not at all."""
+    def writing(self, patience: float | None = None, *, durable: bool = True) -> Iterator[None]:
+        """Hold the write lock for one transaction, which commits whole or not at all.
+
+        One that is not `durable` does not wait for the disk, and a power cut may take it back.
+        """
         connection = self._connection()
         if connection.in_transaction:
             yield
             return
-        self._insist("BEGIN IMMEDIATE", self.patience if patience is None else patience)
         try:
+            if not durable:
+                self.run("PRAGMA synchronous = NORMAL")
+            self._insist("BEGIN IMMEDIATE", self.patience if patience is None else patience)
             self._checked_version()
             yield
             self.run("COMMIT")
         finally:
             if connection.in_transaction:
                 connection.rollback()
+            if not durable:
+                self.run("PRAGMA synchronous = FULL")
 
     @contextmanager
     def waiting_at_most(self, seconds: float) -> Iterator[None]:

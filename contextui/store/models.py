@@ -110,6 +110,32 @@ class Drift(Model):
         primary_key = CompositeKey("note", "worktree")
 
 
+class Use(Model):
+    """How often a record has been shown, and when last. Not journaled."""
+
+    record = TextField(primary_key=True)
+    reads = IntegerField()
+    read_at = IntegerField()
+
+
+class Reader(Model):
+    """When an actor last consulted a project's memory. Not journaled."""
+
+    attendance = TextField(primary_key=True)
+    read_at = IntegerField()
+
+
+class Stretch(Model):
+    """A session or an agent's run that has written, and whether it had read memory by then. Not journaled."""
+
+    project = TextField()
+    name = TextField()  # The session's uid, or the agent's instance.
+    read_first = IntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("project", "name")
+
+
 class Folder(Model):
     """A folder of this machine that belongs to a project. Not journaled."""
 

@@ -1,5 +1,6 @@
 """The app: its theme, its first screen, and watching the store."""
 
+import gc
 import os
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from contextui.tui.shell import Shell
 
 _POLL_SECONDS = 0.2
 _AGEING_SECONDS = 60
+_YOUNG_OBJECTS = 10_000
 
 
 class ContextuiApp(Shell):
@@ -56,6 +58,11 @@ class ContextuiApp(Shell):
         self.set_interval(_POLL_SECONDS, self.poll)
         self.set_interval(_AGEING_SECONDS, self.reload)  # Ages, lifetimes and claims run on without a write.
         self.watch(self, "theme", self._restyle, init=False)
+
+    def on_ready(self) -> None:
+        if not self.is_headless:
+            gc.freeze()  # What start-up made stays, and looking through it again would make the cursor stutter.
+            gc.set_threshold(_YOUNG_OBJECTS)  # The command line put collecting off, which suits only a short run.
 
     def _restyle(self) -> None:
         self.look = Look(self.current_theme, self.get_css_variables())

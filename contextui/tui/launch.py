@@ -1,6 +1,5 @@
 """Starting the app."""
 
-import gc
 import os
 
 from contextui.errors import ContextuiError
@@ -12,7 +11,6 @@ def run(space: Workspace, theme: str | None = None) -> None:
     os.environ.setdefault("TEXTUAL_FPS", "240")
     from contextui.tui.app import ContextuiApp
 
-    gc.freeze()  # What has been imported stays, and looking through it again would make the cursor stutter.
     space.store.on_wait = None  # The app says so itself; anything printed would tear its screen.
     while True:
         app = ContextuiApp(space, theme)

@@ -211,3 +211,19 @@ def test_an_editors_final_newline_is_no_change(space):
     note = save(space, "Text")
     assert documents.edited_values(note, documents.editable_text(note) + "\n") == {}
     assert documents.edited_values(note, "Other\n") == {"body": "Other"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kind"),
+    [("git branch -d old", "git branch -D old", None), ("Call `get`", "Call `GET`", None), ("A=b", "A=B", "config")],
+)
+def test_letter_case_tells_code_apart(space, first, second, kind):
+    assert notes.save(space, first, kind=kind).created
+    assert notes.save(space, second, kind=kind).created
+    assert not notes.save(space, second.replace(" ", "  "), kind=kind).created
+
+
+def test_saving_to_a_key_says_what_the_note_keeps(space):
+    notes.save(space, "Temp", key="k", kind="scratch", what_failed="Polling")
+    notes.save(space, "Permanent", key="k")
+    assert "It keeps the kind scratch (it expires in 1d) and what failed." in space.take_notices()[0]

@@ -126,3 +126,9 @@ def test_an_undeleted_plan_gets_back_the_issues_that_were_not_moved_meanwhile(sp
     deletion.undelete(space, [plan.id])
     assert (shape(space), shape(space, "Other")) == ("Form Webhook(Verify Retry)", "Invoice")
     assert titles(issues.listing(space, "plan:payments")) == ["Webhook", "Verify", "Retry"]
+
+
+def test_lists_under_headings_of_prose_are_no_steps(space):
+    body = "## Context\n- Old code\n\n## Steps\n1. Ship\n\n## Risks\n- Stripe may be down\n\n## Then\n- Announce"
+    plan = plans.create_plan(space, "Launch", body)
+    assert [step.title for step in plans.tree(space, plan.id).children] == ["Ship", "Announce"]

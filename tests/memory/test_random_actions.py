@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from random import Random
 
-from hypothesis import given, settings, strategies
+from hypothesis import Phase, example, given, settings, strategies
 
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.memory import (
@@ -103,6 +103,8 @@ ACTIONS = {
     "redo": lambda s, _: undo.redo(s),
     "undo any": lambda s, p: undo.undo(s, p.any(*activity.log(s, 6)).uid),
 }
+UNDONE_OUT_OF_ORDER = ["append", "save", "save, settling", "supersede", "supersede", "revert", "delete", "supersede"]
+UNDONE_OUT_OF_ORDER += ["save", "undo any"]
 OPENING = ("save", "save", "save", "plan", "open thread", "checkpoint")
 
 
@@ -142,7 +144,9 @@ def test_undoing_all_restores_the_first_state_replay_rebuilds_and_checkpoints_st
     git(repo, "worktree", "add", tmp_path / "feature")
     succeeded = set()
 
-    @settings(max_examples=18)
+    @settings(max_examples=18, phases=[Phase.explicit, Phase.generate])  # Shrinking these takes minutes.
+    @example(661, [*UNDONE_OUT_OF_ORDER, *["save"] * 20])
+    @example(1, [*ACTIONS, *ACTIONS, *["save", "undo", "redo"] * 3])
     @given(
         strategies.integers(0, 2**32),
         strategies.lists(strategies.sampled_from(list(ACTIONS)), min_size=30, max_size=45),

@@ -1,7 +1,5 @@
 """Starting the full-screen app."""
 
-import gc
-
 import click
 
 from contextui.cli import options
@@ -11,13 +9,10 @@ from contextui.cli.views import rows
 from contextui.memory import notes
 from contextui.memory.workspace import Workspace
 
-_YOUNG_OBJECTS = 10_000
-
 
 def open_app(space: Workspace, theme: str | None) -> None:
     from contextui.tui import launch
 
-    gc.set_threshold(_YOUNG_OBJECTS)  # `main` put collecting off, which suits only a short run.
     launch.run(space, theme)
 
 

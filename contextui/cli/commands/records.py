@@ -7,7 +7,7 @@ from contextui.cli.options import RECORD, Value
 from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import references, relations
+from contextui.memory import references, relations, usage
 from contextui.text import quoted
 from contextui.vocabulary import RECORDS
 
@@ -16,7 +16,9 @@ from contextui.vocabulary import RECORDS
 @click.argument("refs", metavar="REF...", type=RECORD, nargs=-1, required=True)
 def show(call: Call, refs: tuple[str, ...]) -> None:
     """Show records in full."""
-    pages.reply(call, references.show(call.space, refs))
+    items = references.show(call.space, refs)
+    usage.record_read(call.space, (item.uid for item in items))
+    pages.reply(call, items)
 
 
 @command()

@@ -10,6 +10,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
+from contextui.memory import usage
 from contextui.memory.items import Note, to_json
 from contextui.recall import search as searching
 from contextui.vocabulary import choose
@@ -30,6 +31,7 @@ def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool) -> 
     choose("mode", mode, _MODES)
     limit = searching.DEFAULT_LIMIT if call.limit is None else call.limit or None
     found = searching.search(call.space, " ".join(text), limit=limit, offset=call.offset, all_projects=all_projects)
+    usage.record_read(call.space, found.best_uids)
     hits = [
         to_json(hit.item) | {"score": hit.score, "passage": hit.passage, "replaces": hit.replaces} for hit in found.hits
     ]

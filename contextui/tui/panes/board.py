@@ -137,7 +137,7 @@ class BoardPane(WorkPane):
     def _widths(self, room: int) -> dict[str, int]:
         """The columns that fit, each with its width. Empty ones are narrow: they are only destinations."""
         statuses = self.statuses
-        least = {s: _COLUMN_WIDTH if self.columns[s].keys else len(s) + 8 for s in statuses}
+        least = {s: _COLUMN_WIDTH if self.columns[s].keys else len(s) + 12 for s in statuses}
         here = statuses.index(self.status)
         first = min(self._first_in_view, here)
         while first < here and sum(least[s] for s in statuses[first : here + 1]) > room:
@@ -160,10 +160,10 @@ class BoardPane(WorkPane):
         after = len(statuses) - statuses.index(status) - 1 if status == in_view[-1] else 0
         is_current = status == self.status and self.active
         cells = [
-            Cell(f"‹{before} " if before else " ", "accent"),
+            Cell(f"‹ +{before}  " if before else " ", "accent"),
             status_sign(status),
             Cell(status.replace("_", " ").capitalize(), "bold match primary" if is_current else "bold"),
             Cell(f" {len(self.columns[status].keys):,}", "muted", REST),
-            Cell(f"{after}› " if after else "", "accent"),
+            Cell(f" +{after} › " if after else "", "accent"),
         ]
         return strip(cells, width, self.app.look)

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import checkpoints, projects, resuming
+from contextui.memory import activity, checkpoints, issues, projects, resuming, undo
 from contextui.memory.items import Item
 from contextui.text import counted, quoted
 from contextui.tui import later
@@ -59,6 +59,8 @@ class MainScreen(Page):
     def on_mount(self) -> None:
         with self.app.reporting():
             self.reload()
+            if not self.memory.listed() and issues.listing(self.app.space):
+                self.enter(self.board)
 
     def on_resize(self) -> None:
         self._arrange()
@@ -158,6 +160,12 @@ class MainScreen(Page):
             self._zoomed = False
         self._arrange()
 
+    def do_undo(self) -> None:
+        self.app.write(undo.undo, self._go_to_what_changed)
+
+    def do_redo(self) -> None:
+        self.app.write(undo.redo, self._go_to_what_changed)
+
     def do_quit(self) -> None:
         self.app.exit()
 
@@ -256,6 +264,10 @@ class MainScreen(Page):
 
     def do_demo(self) -> None:
         self.app.exit("demo")
+
+    def _go_to_what_changed(self, operation: activity.Operation) -> None:
+        if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):
+            self.pane.changed()
 
     def _notes(self) -> MemoryPane:
         if self.pane is not self.memory:

@@ -42,7 +42,8 @@ def pick(app: Shell, heading: str, options: Sequence[Option], *, start: int = 0)
 
 def confirm(app: Shell, question: str, refusal: str, consent: str, run: Callable[[], object]) -> None:
     """The cursor starts on the refusal, so that a stray Enter does no harm."""
-    pick(app, question, [option(refusal, lambda: None), option(consent, run)])
+    answers = [option(refusal, lambda: None), option(consent, run)]
+    app.push_screen(Picker(question, lambda _: answers, hint=None, height=len(answers)))
 
 
 class Picker(Dialog):
@@ -51,20 +52,17 @@ class Picker(Dialog):
         heading: str,
         source: Callable[[str], list[Option]],
         *,
-        hint: str = "Type to narrow the list",
+        hint: str | None = "Type to narrow the list",
         start: int = 0,
         height: int = 22,
         cancelled: Callable[[], object] | None = None,
     ) -> None:
+        """Without a `hint` there is nothing to type, and letters move the cursor as they do in a pane."""
         super().__init__()
-        self._heading, self._source, self._start, self._height, self._cancelled = (
-            heading,
-            source,
-            start,
-            height,
-            cancelled,
-        )
-        self._input = LineInput(hint=hint)
+        self._heading, self._source, self._cancelled = heading, source, cancelled
+        self._start, self._height = start, height
+        self._input = LineInput(hint=hint or "")
+        self._input.display = hint is not None
         self._typed: str | None = None
         self.options: list[Option] = []
         self.rows = RowList(lambda key: self.options[int(key)].cells, empty="Nothing matches. {back} closes this.")
@@ -73,14 +71,14 @@ class Picker(Dialog):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog picker") as box:
             box.border_title = title(self._heading)
-            box.styles.height = min(max(self._height, 2), 22) + 6
+            box.styles.height = min(max(self._height, 2), 22) + (6 if self._input.display else 4)
             yield self._input
             yield self.rows.add_class("-active")
             yield self._notice
             yield KeyBar([("↑↓", "move"), ("open", "choose"), ("back", "cancel")])
 
     def on_mount(self) -> None:
-        self.set_focus(self._input)
+        self.set_focus(self._input if self._input.display else None)
         self._refill()
         self._step(self._start, 1)
 

@@ -1,0 +1,43 @@
+"""What has been read, and whether each stretch of work read memory before it wrote. None of it is journaled."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from contextui.errors import StoreError
+from contextui.memory.workspace import Workspace
+
+_COUNT = (
+    "INSERT INTO use SELECT value, 1, ? FROM json_each(?) WHERE true "
+    "ON CONFLICT DO UPDATE SET reads = reads + 1, read_at = excluded.read_at"
+)
+
+
+@dataclass(frozen=True)
+class ReadFirst:
+    """A stretch is a session or, outside one, an agent's run."""
+
+    read_first: int
+    stretches: int
+
+
+def record_read(space: Workspace, uids: Iterable[str] = ()) -> None:
+    """The caller has consulted memory, and been shown these records. It gives up rather than wait or fail."""
+    if not space.project:
+        return
+    store, attendance, now = space.store, space.attendance, space.now()
+    with suppress(StoreError), store.writing(patience=0, durable=False):
+        store.run("REPLACE INTO reader VALUES (?, ?)", [attendance, now])
+        store.run(_COUNT, [now, json.dumps(list(uids))])
+
+
+def read_first(space: Workspace) -> ReadFirst:
+    query = "SELECT coalesce(sum(read_first), 0), count(*) FROM stretch WHERE project = ?"
+    return ReadFirst(*space.store.run(query, [space.project])[0])
+
+
+def session_read_first(space: Workspace, session: str) -> bool | None:
+    """For a session's uid. None before its first write."""
+    found = space.store.value("SELECT read_first FROM stretch WHERE project = ? AND name = ?", [space.project, session])
+    return None if found is None else bool(found)
