@@ -26,6 +26,7 @@ SETTINGS = {
     "ascii": Setting(False, "Draw the app's markers and borders in plain ASCII."),
     "editor": Setting("", "The editor command. When empty, $VISUAL, then $EDITOR."),
     "mask_secrets": Setting(True, "Mask tokens, private keys and passwords before they are stored."),
+    "briefing.budget": Setting(2000, "The most tokens that a briefing takes."),
     "claims.ttl": Setting("2h", "How long a claim outlasts its holder's last write.", parse_duration),
     "threads.stale_after": Setting("14d", "Time untouched before a thread can go stale.", parse_duration),
     "threads.stale_saves": Setting(8, "Later saves before a thread can go stale."),

@@ -120,10 +120,13 @@ class Group(Command, click.Group):
             self.invoke_alone(ctx)
 
     def invoke_alone(self, ctx: click.Context) -> None:
-        listing = self.get_command(ctx, "list")
-        assert listing
-        with listing.make_context("list", [], parent=ctx) as inner:
-            listing.invoke(inner)
+        self.invoke_bare(ctx, "list")
+
+    def invoke_bare(self, ctx: click.Context, name: str) -> None:
+        chosen = self.get_command(ctx, name)
+        assert chosen
+        with chosen.make_context(name, [], parent=ctx) as inner:
+            chosen.invoke(inner)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -17,6 +17,7 @@ COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
 
 SECTIONS = {
     "Notes": {"save": "notes", "list": "notes", "supersede": "notes", "prune": "notes"},
+    "Agents": {"brief": "briefing"},
     "Any record": {
         "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",
         "delete": "records", "undelete": "records", "purge": "records",
@@ -37,7 +38,7 @@ _MODULES = {name: module for section in SECTIONS.values() for name, module in se
 
 _HELP = """A project's memory, for its developers and their coding agents.
 
-With no command, opens the app; without a terminal, lists the notes.
+With no command, opens the app; without a terminal, prints the briefing.
 
 A REF is a record's id, key, name or title. Commands that only read also take a unique part of one.
 `-` as a text or a file reads standard input."""
@@ -67,7 +68,7 @@ class Root(Group):
 
     def invoke_alone(self, ctx: click.Context) -> None:
         if not ctx.obj.interactive:
-            super().invoke_alone(ctx)
+            self.invoke_bare(ctx, "brief")
             return
         from contextui.cli.commands.app import open_app
 

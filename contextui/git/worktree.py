@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from contextui.git.glance import uncommitted_files
+
 RECENT_COMMITS = 10
 
 
@@ -18,16 +20,11 @@ class WorktreeState:
 
 def read_state(root: Path) -> WorktreeState:
     return WorktreeState(
-        changed_files=changed_files(root),
+        changed_files=uncommitted_files(root),
         staged=_git(root, "diff", "--cached", "--shortstat").strip(),
         unstaged=_git(root, "diff", "--shortstat").strip(),
         recent_commits=_git(root, "log", f"-{RECENT_COMMITS}", "--no-show-signature", "--format=%h %s").splitlines(),
     )
-
-
-def changed_files(root: Path) -> list[str]:
-    entries = _git(root, "status", "--porcelain", "-z", "--no-renames").split("\0")
-    return [entry[3:] for entry in entries if entry]
 
 
 def _git(root: Path, command: str, *arguments: str) -> str:

@@ -23,8 +23,8 @@ CREATE INDEX change_record ON change (record, clock);
 
 CREATE TABLE record (
     n INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, project TEXT NOT NULL, heads TEXT NOT NULL, name TEXT,
-    digest TEXT, record TEXT, handle TEXT COLLATE NOCASE, external_id TEXT COLLATE NOCASE, key TEXT,
-    namespace TEXT, scope TEXT, kind TEXT, status TEXT, priority INTEGER, pinned INTEGER, ttl INTEGER,
+    digest TEXT, dead_end INTEGER, record TEXT, handle TEXT COLLATE NOCASE, external_id TEXT COLLATE NOCASE,
+    key TEXT, namespace TEXT, scope TEXT, kind TEXT, status TEXT, priority INTEGER, pinned INTEGER, ttl INTEGER,
     parent TEXT, plan TEXT, position REAL, superseded_by TEXT, caused_by TEXT, actor TEXT, session TEXT,
     branch TEXT, "commit" TEXT, created_at INTEGER, updated_at INTEGER, touched_at INTEGER,
     deleted_at INTEGER, gone TEXT, title TEXT, extra TEXT, body TEXT
@@ -32,6 +32,13 @@ CREATE TABLE record (
 CREATE INDEX record_listing ON record (
     project, record, deleted_at, touched_at, kind, status, priority, pinned, ttl, superseded_by, uid
 );
+CREATE INDEX record_kinds ON record (project, kind, touched_at, pinned, ttl, scope, record, deleted_at, superseded_by)
+    WHERE record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL;
+CREATE INDEX record_pinned ON record (project, touched_at) WHERE pinned IS NOT NULL;
+CREATE INDEX record_urgent ON record (project, priority, touched_at) WHERE record = 'note' AND priority < 2;
+CREATE INDEX record_dead_ends ON record (project, touched_at) WHERE dead_end IS NOT NULL;
+CREATE INDEX record_unclosed ON record (project, priority, touched_at, status)
+    WHERE record = 'issue' AND deleted_at IS NULL AND status != 'closed';
 CREATE INDEX record_projects ON record (record) WHERE record = 'project';
 CREATE INDEX record_purged ON record (gone) WHERE gone = 'purged';
 CREATE INDEX record_handle ON record (handle);

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from peewee import SQL, Node
 
+from contextui import prose
 from contextui.store.database import Row, Store
 from contextui.store.models import Record
 from contextui.text import fold
@@ -20,7 +21,7 @@ def _quoted(columns: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in columns)
 
 
-_BOOKKEEPING = ("n", "uid", "project", "heads", "name", "digest", "extra")
+_BOOKKEEPING = ("n", "uid", "project", "heads", "name", "digest", "dead_end", "extra")
 COLUMNS = tuple(name for name in Record._meta.sorted_field_names if name not in _BOOKKEEPING)
 _COLUMN_SET = frozenset(COLUMNS)
 _SELECT = f"SELECT n, uid, project, heads, extra, {_quoted(COLUMNS)} FROM record"
@@ -127,6 +128,8 @@ def _columns(state: State, change: Fields) -> Fields:
         row["name"] = fold(fields.get("key") or fields.get("title") or "") or None
     if "body" in change and state.record == "note":
         row["digest"] = change["body"] and digest(change["body"])
+    if ("body" in change or "what_failed" in change) and state.record == "note":
+        row["dead_end"] = bool(prose.dead_end(fields)) or None
     row["heads"] = state.heads
     return row
 

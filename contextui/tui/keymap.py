@@ -57,6 +57,7 @@ _TABLE = {
         ("resume", "R", "Resume from this branch's checkpoint"),
     ],
     "view": [
+        ("briefing", "b", "Show what an agent would be told"),
         ("activity", "a", "Show who changed what"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("filter", "/", "Filter this pane"),
@@ -123,6 +124,11 @@ _TABLE = {
         ("claim_next", "", "Claim the next ready issue"),
         ("clone", "", "Clone"),
     ],
+    "briefing": [
+        ("task", "/", "Favour what is relevant to a task"),
+        ("larger_budget", "+", "Try a larger budget"),
+        ("smaller_budget", "-", "Try a smaller budget"),
+    ],
     "dialog": [
         ("submit", "ctrl+s", "Save"),
         ("form_editor", "ctrl+o", "Write the text in your editor"),
@@ -139,6 +145,7 @@ EVERYWHERE = ("note", "checkpoint", "view", "go", "project", "app")
 # The areas whose keys are in force at the same time, and so must not clash.
 _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _TOGETHER = [(*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")]
+_TOGETHER.append(("move", "app", "record", "briefing"))
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")
 _SHORT_NAMES = {

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from contextui.tui import clipboard, forms, previews
     from contextui.tui.screens import (
         activity,
+        briefing,
         comparison,
         filtering,
         finder,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _BESIDE = ("clipboard", "forms", "previews")
 __all__ = [
     "activity",
+    "briefing",
     "clipboard",
     "comparison",
     "filtering",

@@ -235,6 +235,9 @@ class MainScreen(Page):
         self.reveal(resuming.resume(self.app.space).checkpoint)
         self.do_open()
 
+    def do_briefing(self) -> None:
+        self.app.push_screen(later.briefing.BriefingScreen(self.reveal))
+
     def do_activity(self) -> None:
         self.app.push_screen(later.activity.ActivityScreen())
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from contextui.git import worktree
+from contextui.git import glance
 from contextui.git.location import Location, locate
 from contextui.memory import activity, projects, sessions
 from contextui.text import shorten
@@ -18,7 +18,7 @@ class TopBar(Line):
 
     def on_mount(self) -> None:
         self.set_interval(_GIT_SECONDS, self.read_git)
-        self.set_timer(0.5, self.read_git)  # Not at once: importing GitPython would delay the first keys.
+        self.set_timer(0.5, self.read_git)  # Not at once: it would delay the first keys.
 
     def reload(self) -> None:
         space = self.app.space
@@ -48,4 +48,4 @@ class TopBar(Line):
 
 def _git_facts(directory: Path) -> tuple[Location, int]:
     location = locate(directory)
-    return location, len(worktree.changed_files(location.root)) if location.root else 0
+    return location, len(glance.uncommitted_files(location.root)) if location.root else 0

@@ -1,0 +1,52 @@
+"""A record in one line of a briefing. On one line, no text can pass for a heading or for another record."""
+
+import re
+
+from contextui import prose
+from contextui.store.records import State
+from contextui.text import lead, shorten, visible_line
+
+LEAD_LENGTH = 100
+_STATEMENT, _REASON, _DEAD_END, _WHOLE = 280, 240, 200, 700
+_UNSTOPPED = re.compile(r"(?<=[\w)])(?=\r?\n\r?\n)")
+"""The end of a paragraph, such as a title, that would run into the next."""
+
+
+def flat(text: str, length: int) -> str:
+    stopped = _UNSTOPPED.sub(".", text[: 4 * length].strip())
+    return visible_line(shorten(" ".join(stopped.split()), length))
+
+
+def headline(note: State, length: int = LEAD_LENGTH) -> str:
+    return _keyed(note, flat(lead(note.get("body", "")), length))
+
+
+def whole(note: State) -> str:
+    """For what must be followed to the letter: a rule, a command."""
+    return _with_parts(note, _keyed(note, flat(_unmarked(note), _WHOLE)), note.get("rationale", ""))
+
+
+def reasoned(note: State) -> str:
+    """The lead, why, and what failed. Where no reason is labelled, the text that follows stands for it."""
+    if why := prose.reason(note.fields):
+        return _with_parts(note, headline(note, _STATEMENT), why)
+    length = min(len(lead(note.get("body", ""))), _STATEMENT) + _REASON
+    return _with_parts(note, _keyed(note, flat(_unmarked(note), length)), "")
+
+
+def _unmarked(note: State) -> str:
+    """The text, with its lead in place of its first line."""
+    body = note.get("body", "")[: 4 * _WHOLE].strip()
+    first, _, rest = body.partition("\n")
+    return f"{lead(first)}\n{rest}" if len(first) < _STATEMENT and not first.startswith(("```", "~~~")) else body
+
+
+def _keyed(note: State, text: str) -> str:
+    return f"{flat(note.get('key'), 60)}: {text}" if note.get("key") else text
+
+
+def _with_parts(note: State, text: str, why: str) -> str:
+    for label, part in (("Why", flat(why, _REASON)), ("Failed", flat(prose.dead_end(note.fields), _DEAD_END))):
+        if part.removesuffix("…") not in text:
+            text += f" · {label}: {part}"
+    return text
