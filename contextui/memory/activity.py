@@ -34,6 +34,7 @@ _DONE = {
     "unlink": "unlinked", "duplicate": "closed as a duplicate", "clone": "cloned", "move": "moved",
     "start": "started", "resume": "switched to", "pause": "paused", "end": "ended", "split": "split off",
     "add": "added notes to", "remove": "removed notes from",
+    "wrap-up": "wrapped up", "handoff": "handed off", "summarise": "kept the summary in", "revise": "revised",
 }  # fmt: skip
 
 

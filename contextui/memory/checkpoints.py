@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
+from peewee import fn
+
 from contextui.clock import SECOND
 from contextui.errors import BadInput, NotFound
 from contextui.git import worktree
@@ -13,10 +15,12 @@ from contextui.memory.items import Checkpoint, Item, Note
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace, create
 from contextui.store import records
+from contextui.store.journal import Transaction
 from contextui.store.models import Record
 from contextui.store.records import Fields, State
 from contextui.text import fold, quoted
 
+IS_AUTOMATIC: derived.Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
 _DRAFTED_LINES = 10
 # A split's source and parts share their time; the source comes first.
 _NEWEST = (Record.touched_at.desc(), Record.n)
@@ -41,15 +45,12 @@ def create_checkpoint(
 
     Sections that are not given are drafted from the notes, plans and threads.
     """
-    values = {"name": name, "status": status or "in-progress", "summary": summary, "decisions": decisions}
-    given = fields.clean(space, "checkpoint", {**values, "remarks": remarks})
-    work = [line for text in remaining if (line := fields.line(space, "remaining item", text))]
     selection = selection_text(space, tags=tags, kinds=kinds, keys=keys, filter=filter)
-    if root := space.location.root:
-        given["git"] = fields.masked_json(space, "git state", asdict(worktree.read_state(root)))
+    given = draft(
+        space, name, status=status, summary=summary, decisions=decisions, remaining=remaining, remarks=remarks
+    )
     with space.action("checkpoint.create") as action:
-        session = space.session()
-        if not selection and not notes and session:
+        if not selection and not notes and (session := space.session()):
             selection = f"session:{session.handle}"
         held = {note.uid: note for note in references.resolve_all(space, notes, "note")}
         if selection or not notes:
@@ -58,11 +59,36 @@ def create_checkpoint(
             given["selection"] = [selection]
         if not held:
             space.notice(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
-        plans = [tree for tree in trees.roots(space) if tree.status == "active"]
-        given |= holding(held.values()) | _continuity(space, action.now, session)
-        given |= {"remaining": work or _open_work(space, plans), "plans": [plan.uid for plan in plans]}
-        checkpoint = create(action, "checkpoint", given)
+        checkpoint = write(space, action, given, held.values())
     return loading.load(space, Checkpoint, checkpoint.uid)
+
+
+def draft(
+    space: Workspace, name: str, *, status: str | None = None, remaining: Sequence[str] = (), **sections: str | None
+) -> Fields:
+    """Check a checkpoint's values and read git, both before the write lock is taken."""
+    given = fields.clean(space, "checkpoint", {"name": name, "status": status or "in-progress", **sections})
+    items = fields.strings("remaining work", remaining)
+    given["remaining"] = [line for text in items if (line := fields.line(space, "remaining item", text))]
+    if root := space.location.root:
+        given["git"] = fields.masked_json(space, "git state", asdict(worktree.read_state(root)))
+    return given
+
+
+def write(
+    space: Workspace,
+    action: Transaction,
+    given: Fields,
+    held: Iterable[State],
+    *,
+    carried: Sequence[frozen.Line] = (),
+    uid: str | None = None,
+) -> State:
+    """Write a draft. Where it names no remaining work, that is the `carried` lines and then what is open now."""
+    plans = [tree for tree in trees.roots(space) if tree.status == "active"]
+    work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
+    drafted = holding(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
+    return create(action, "checkpoint", drafted | given | {"remaining": work}, uid)
 
 
 def selection_text(
@@ -85,8 +111,8 @@ def selection_text(
 
 def holding(notes: Iterable[State]) -> Fields:
     """The fields of a checkpoint of these notes, with the sections that are drafted from them."""
-    newest = sorted(notes, key=lambda note: (note.get("touched_at"), note.uid), reverse=True)
-    current = [note for note in newest if not note.get("superseded_by") and note.get("kind") != "trace"]
+    ordered = sorted(notes, key=lambda note: (note.get("touched_at"), note.uid), reverse=True)
+    current = [note for note in ordered if not note.get("superseded_by") and note.get("kind") != "trace"]
 
     def quotes(chosen: list[State], limit: int = _DRAFTED_LINES) -> list[frozen.Line]:
         return [frozen.quote(note) for note in chosen[:limit]]
@@ -97,27 +123,41 @@ def holding(notes: Iterable[State]) -> Fields:
     dead_ends = [note for note in current if note.get("what_failed") and note.get("kind") != "decision"]
     warnings = list({note.uid: note for note in dead_ends + of_kind("error", "reminder")}.values())
     return {
-        **{f"{HOLDS}:{note.uid}": note.heads for note in newest},
+        **{f"{HOLDS}:{note.uid}": note.heads for note in ordered},
         "drafted_summary": quotes(of_kind("progress") or current, 1),
         "drafted_decisions": quotes(of_kind("decision")),
         "drafted_remarks": quotes(warnings),
     }
 
 
-def listing(space: Workspace, filter: str = "") -> Listing[Checkpoint]:
-    condition = filters.matching(space, "checkpoint", filters.read(space, filter))
+def listing(space: Workspace, filter: str = "", *, folded: bool = False) -> Listing[Checkpoint]:
+    """`folded` leaves out the automatic ones, but for the newest of all, unless the filter names ids or actors."""
+    wanted = filters.read(space, filter)
+    condition = filters.matching(space, "checkpoint", wanted)
+    if folded and not wanted.mentions("id") and not wanted.mentions("by"):
+        condition &= ~IS_AUTOMATIC | (Record.uid == newest(space))
     return Listing.of(space, Checkpoint, condition, *_NEWEST)
 
 
+def newest(space: Workspace, *conditions: derived.Sql) -> str | None:
+    query = Record.select(Record.uid).where(derived.live(space, "checkpoint"), *conditions)
+    uid: str | None = space.store.value(query.order_by(*_NEWEST).limit(1))
+    return uid
+
+
+def latest(space: Workspace) -> State | None:
+    """This branch's newest, else any; loaded without the thousands of notes that it may hold."""
+    uid = newest(space, Record.branch >> space.location.branch) or newest(space)
+    return records.where(space.store, "uid", uid, without=HOLDS)[0] if uid else None
+
+
 def find(space: Workspace, reference: str | None = None) -> State:
-    """For reading: by name, fragment or number in the list. By default this branch's newest, else any."""
+    """For reading: by name, fragment or number in the list. By default the `latest`."""
     if reference is None:
-        on_branch = derived.live(space, "checkpoint") & (Record.branch >> space.location.branch)
-        uids = Listing.of(space, Checkpoint, on_branch, *_NEWEST).uids or listing(space).uids
-        if not uids:
-            raise NotFound("There is no checkpoint yet. `contextui checkpoint create NAME` makes one.")
-        reference = uids[0]
-    elif reference.isdecimal() and len(reference) < 6:
+        if found := latest(space):
+            return found
+        raise NotFound("There is no checkpoint yet. `contextui checkpoint create NAME` makes one.")
+    if reference.isdecimal() and len(reference) < 6:
         named = Listing.of(space, Checkpoint, derived.live(space, "checkpoint") & (Record.name == reference))
         uids = listing(space).uids
         if named or not 0 < int(reference) <= len(uids):
@@ -200,13 +240,10 @@ def select(space: Workspace, held: Sequence[State], filter: str) -> list[State]:
     return chosen
 
 
-def _continuity(space: Workspace, now: int, session: State | None) -> Fields:
+def _continuity(space: Workspace, now: int) -> Fields:
     """The checkpoint before this one, and how long the work since then, or in this session, took."""
-    try:
-        previous = find(space)
-    except NotFound:
-        previous = None
-    start = session or previous
+    previous = latest(space)
+    start = space.session() or previous
     return {
         "previous": previous and previous.uid,
         "duration_seconds": start and (now - start.get("touched_at")) // SECOND,

@@ -56,6 +56,14 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
         return held[0]
 
 
+def release_all(space: Workspace) -> list[Claim]:
+    """Give up all the caller's claims in this project."""
+    with space.action("release"):
+        held = [one for one in listing(space) if one.mine]
+        space.store.run(Lease.delete().where(Lease.project == space.project, Lease.instance == space.actor.instance))
+    return held
+
+
 def end(space: Workspace, subject: str, *, force: bool) -> None:
     if not space.store.run("SELECT 1 FROM claim WHERE project = ? AND subject = ?", [space.project, subject]):
         return  # Asked of every issue in a bulk action, and seldom so.

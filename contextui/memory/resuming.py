@@ -9,6 +9,8 @@ from contextui.store import records
 from contextui.store.records import State
 from contextui.text import fold, quoted
 
+_CARRIED_ISSUES = 20
+
 
 @dataclass(frozen=True)
 class RemainingItem:
@@ -51,6 +53,21 @@ def remaining(space: Workspace, checkpoint: State) -> list[RemainingItem]:
     return items
 
 
+def unfinished(space: Workspace) -> list[frozen.Line]:
+    """What is still open of the latest checkpoint's remaining work, for the next one to carry forward."""
+    if (checkpoint := checkpoints.latest(space)) is None:
+        return []
+    own: list[frozen.Line] = []
+    issues_left: list[frozen.Line] = []
+    for text, uid in frozen.sections(space.store, checkpoint).remaining:
+        state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
+        if state is None:
+            own.append(text)
+        elif _outcome(space, state) == "open" and state.record == "issue":  # Live threads are drafted anew.
+            (issues_left if uid else own).append(frozen.quote(state))
+    return own + issues_left[:_CARRIED_ISSUES]
+
+
 def warnings(space: Workspace, checkpoint: State) -> list[str]:
     found = []
     branch, commit, here = checkpoint.get("branch"), checkpoint.get("commit"), space.location
@@ -82,7 +99,7 @@ def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:
 def _outcome(space: Workspace, state: State) -> str:
     if not state.live:
         return "deleted"
-    if state.get("status") == "closed" or (state.record == "issue" and trees.grow(space, [state.uid])[0].complete):
+    if state.get("status") == "closed" or (state.record == "issue" and trees.is_complete(space, state)):
         return "done"
     plan = records.get(space.store, state.get("plan")) if state.get("plan") else None
     return "cancelled" if plan and plan.get("status") == "cancelled" else "open"

@@ -1,0 +1,90 @@
+"""The state of the work as Markdown for an agent. Lines and lists are both cut short, so that a reply is bounded."""
+
+from collections.abc import Iterable, Sequence
+
+from peewee import fn
+
+from contextui.memory import derived, loading
+from contextui.memory.claims import Claim
+from contextui.memory.derived import Sql
+from contextui.memory.items import Checkpoint, Note
+from contextui.memory.resuming import RemainingItem
+from contextui.memory.workspace import Workspace
+from contextui.store.models import Record
+from contextui.text import counted, lead, shorten, visible, visible_line
+from contextui.vocabulary import NORMAL
+
+MOST_NOTES = 6
+_MOST_LINES = 12
+_LINE_LENGTH = 140
+_SUMMARY_LENGTH = 1200
+
+
+def urgent(space: Workspace) -> list[Note]:
+    """Pinned notes, then critical and high ones."""
+    pressing = Record.pinned.is_null(False) | (Record.priority < NORMAL)
+    return _current(space, pressing, Record.pinned.is_null(), Record.priority)
+
+
+def decisions(space: Workspace) -> list[Note]:
+    return _current(space, Record.kind == "decision")
+
+
+def dead_ends(space: Workspace) -> list[Note]:
+    return _current(space, fn.json_extract(Record.extra, "$.what_failed").is_null(False))
+
+
+def document(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def section(heading: str, lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
+    return "\n- ".join([f"## {heading}", *lines[:_MOST_LINES], *more]) if lines else ""
+
+
+def note_sections(groups: dict[str, list[Note]]) -> Iterable[str]:
+    """A note is shown in the first group that has it."""
+    shown: set[str] = set()
+    for heading, notes in groups.items():
+        yield section(heading, [_note(note) for note in notes if note.uid not in shown])
+        shown.update(note.uid for note in notes)
+
+
+def cited(id: str | None, text: str) -> str:
+    return f"[{id}] {clipped(text)}" if id else clipped(text)
+
+
+def clipped(text: str) -> str:
+    return shorten(visible_line(text), _LINE_LENGTH)
+
+
+def checkpoint_line(checkpoint: Checkpoint) -> str:
+    where = f", on {clipped(checkpoint.branch)}" if checkpoint.branch else ""
+    return f"{cited(checkpoint.id, checkpoint.name)} ({counted(checkpoint.note_count, 'note')}{where})"
+
+
+def summary(checkpoint: Checkpoint) -> str:
+    return checkpoint.summary and f"## Summary\n{shorten(visible(checkpoint.summary.strip()), _SUMMARY_LENGTH)}"
+
+
+def remaining(items: Sequence[RemainingItem]) -> str:
+    return section("Remaining work", [cited(item.id, item.text) for item in items if item.outcome == "open"])
+
+
+def claims(heading: str, held: Sequence[Claim]) -> str:
+    return section(heading, [cited(claim.issue, claim.title) for claim in held])
+
+
+def _current(space: Workspace, condition: Sql, *order: Sql) -> list[Note]:
+    session = space.session()
+    in_scope = Record.scope.is_null() | (Record.scope == (session.uid if session else ""))
+    query = Record.select(Record.uid).where(derived.is_current_note(space), Record.kind != "trace", in_scope, condition)
+    uids = space.store.column(query.order_by(*order, Record.touched_at.desc()).limit(MOST_NOTES))
+    return loading.load_all(space, Note, uids)
+
+
+def _note(note: Note) -> str:
+    told = (("Why", note.rationale), ("Failed", note.what_failed))
+    parts = [cited(note.id, note.title), *(f"{label}: {clipped(lead(text))}" for label, text in told if text)]
+    return " · ".join(parts) + (" (the code that it cites has changed)" if note.drifted else "")
