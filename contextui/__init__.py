@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Ambiguous",
     "BadInput",
+    "Briefing",
     "Checkpoint",
     "Claim",
     "Conflict",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from contextui.memory.restoring import Restoration
     from contextui.memory.resuming import Resumption
     from contextui.memory.splitting import Split
+    from contextui.recall.briefing import Briefing
     from contextui.recall.search import Hit
 else:
 

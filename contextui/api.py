@@ -35,7 +35,8 @@ from contextui.memory.restoring import Restoration
 from contextui.memory.resuming import Resumption
 from contextui.memory.splitting import Split
 from contextui.memory.workspace import Workspace
-from contextui.recall import search
+from contextui.recall import briefing, search
+from contextui.recall.briefing import Briefing
 from contextui.recall.search import Hit
 from contextui.workflows import saving
 
@@ -94,6 +95,10 @@ class Memory:
     def search(self, text: str, *, limit: int | None = search.DEFAULT_LIMIT, all_projects: bool = False) -> list[Hit]:
         with self._call() as space:
             return search.search(space, text, limit=limit, all_projects=all_projects).hits
+
+    def brief(self, task: str | None = None, *, budget: int | None = None, since: str | None = None) -> Briefing:
+        with self._call() as space:
+            return briefing.brief(space, task, budget=budget, since=since)
 
     def show(self, ref: Ref) -> Item:
         with self._call() as space:

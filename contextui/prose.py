@@ -17,7 +17,6 @@ def _label(names: str) -> str:
 
 _NEXT = rf"(?=\n\s*\n|{_label(f'{_REASONS}|{_DEAD_ENDS}|{_OTHERS}')}|^#|\Z)"
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.DOTALL
-_HAS_DEAD_END = ("rejected", "failed", "tried", "dead end", "t work")
 
 
 def reason(note: Mapping[str, Any]) -> str:
@@ -26,13 +25,12 @@ def reason(note: Mapping[str, Any]) -> str:
 
 def dead_end(note: Mapping[str, Any]) -> str:
     """What a note says was tried and failed, or was rejected."""
-    if note.get("what_failed"):
-        return str(note["what_failed"])
-    body = (note.get("body") or "")[:_READ]
-    lowered = body.lower()  # Every save asks, and looking for the words is far quicker than the pattern.
-    return _part(body, _DEAD_ENDS) if any(word in lowered for word in _HAS_DEAD_END) else ""
+    return note.get("what_failed") or _part(note.get("body") or "", _DEAD_ENDS)
 
 
 def _part(text: str, names: str) -> str:
-    match = re.search(rf"{_label(names)}\s*+(.*?){_NEXT}", text[:_READ], _FLAGS)
+    text = text[:_READ]
+    if not re.search(rf"(?:{names})[*_ ]*[:\r\n]", text.lower()):  # Most notes have no label, and this tells quickly.
+        return ""
+    match = re.search(rf"{_label(names)}\s*+(.*?){_NEXT}", text, _FLAGS)
     return match[1].strip() if match else ""

@@ -17,6 +17,7 @@ PICTURES = {
     "board": ("light", (124, 28), ["5", "z"]),
     "split": ("dark", (110, 18), ["S", "j"]),
     "restore": ("dark", (110, 18), ["r"]),
+    "briefing": ("dark", (124, 30), ["b", "j", "j", "j"]),
     "activity": ("light", (124, 22), ["a", "j"]),
 }
 

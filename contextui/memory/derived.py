@@ -1,16 +1,27 @@
 """What follows from stored fields and the time, as SQL: filters and loaded records share each rule."""
 
+import re
 from typing import Any
 
-from peewee import SQL, Case, NodeList, fn
+from peewee import SQL, NodeList
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
 from contextui.memory.workspace import Workspace
-from contextui.store.models import Claim, Drift, Link, Operation, Record
+from contextui.store.models import Drift, Record
 from contextui.vocabulary import NOTE_KINDS
 
 Sql = Any
 """A Peewee expression. Its stubs type few of the operators."""
+
+_IS_CLAIMED = "{uid} IN (SELECT subject FROM claim WHERE expires_at > {now})"
+# A save is in force if it has been redone as often as undone.
+_LATER_SAVES = """
+    SELECT 1 FROM operation AS save WHERE save.project = {project} AND save.verb = 'save' AND save.at > {touched_at}
+    AND (
+        WITH RECURSIVE chain (uid) AS (
+            SELECT save.uid UNION SELECT later.uid FROM chain JOIN operation AS later ON later.reverts = chain.uid
+        ) SELECT count(*) % 2 FROM chain
+    )"""
 
 
 def in_project(space: Workspace, record: str) -> Sql:
@@ -27,9 +38,11 @@ def lifetimes(space: Workspace) -> dict[str, int]:
 
 def is_expired(space: Workspace) -> Sql:
     """For notes. `loading` works out the moment itself, since frozen notes have no row."""
-    mortal = [(kind, lifetime) for kind, lifetime in lifetimes(space).items() if lifetime != NEVER]
-    lifetime = fn.coalesce(Record.ttl, Case(Record.kind, mortal, NEVER) if mortal else NEVER)
-    return Record.pinned.is_null() & lifetime.between(1, space.now() - Record.touched_at)
+    by_kind = " ".join(
+        f"WHEN '{kind}' THEN {lifetime:d}" for kind, lifetime in lifetimes(space).items() if lifetime != NEVER
+    )
+    default = f"CASE kind {by_kind} ELSE {NEVER} END" if by_kind else NEVER
+    return SQL(f"(pinned IS NULL AND coalesce(ttl, {default}) BETWEEN 1 AND ? - touched_at)", [space.now()])
 
 
 def is_current_note(space: Workspace) -> Sql:
@@ -41,91 +54,76 @@ def is_drifted(space: Workspace) -> Sql:
 
 
 def thread_state(space: Workspace) -> Sql:
-    settings = space.settings
-    untouched = space.now() - Record.touched_at
-    watch_over = (untouched >= parse_duration(settings["threads.watch_for"])) | _later_saves(
-        settings["threads.watch_saves"], Operation.branch >> Record.branch
+    settings, now = space.settings, space.now()
+    return _sql(
+        f"""CASE WHEN {{status}} != 'open' THEN {{status}}
+        WHEN {{kind}} = 'watch' AND ({{touched_at}} <= {{watch_start}}
+            OR EXISTS ({_LATER_SAVES} AND save.branch IS {{branch}} LIMIT 1 OFFSET {{watch_saves}})
+        ) THEN 'expired-watch'
+        WHEN {{kind}} = 'open' AND {{touched_at}} <= {{stale_start}}
+            AND EXISTS ({_LATER_SAVES} LIMIT 1 OFFSET {{stale_saves}}) THEN 'stale'
+        ELSE 'live' END""",
+        watch_start=now - parse_duration(settings["threads.watch_for"]),
+        watch_saves=settings["threads.watch_saves"] - 1,
+        stale_start=now - parse_duration(settings["threads.stale_after"]),
+        stale_saves=settings["threads.stale_saves"] - 1,
     )
-    stale = (untouched >= parse_duration(settings["threads.stale_after"])) & _later_saves(
-        settings["threads.stale_saves"]
-    )
-    return Case(
-        None,
-        [
-            (Record.status != "open", Record.status),
-            ((Record.kind == "watch") & watch_over, "expired-watch"),
-            ((Record.kind == "open") & stale, "stale"),
-        ],
-        "live",
-    )
-
-
-def _is_in_force() -> Sql:
-    """For an operation: whether it has been redone as often as undone."""
-    reverts = "UNION SELECT later.uid FROM chain JOIN operation AS later ON later.reverts = chain.uid"
-    chain = NodeList([SQL("SELECT"), Operation.uid, SQL(reverts)], parens=True)
-    return NodeList([SQL("WITH RECURSIVE chain (uid) AS"), chain, SQL("SELECT count(*) % 2 FROM chain")], parens=True)
-
-
-def _later_saves(count: int, *conditions: Sql) -> Sql:
-    saves = Operation.select(SQL("1")).where(
-        Operation.project == Record.project,
-        Operation.verb == "save",
-        Operation.at > Record.touched_at,
-        _is_in_force(),
-        *conditions,
-    )
-    return fn.EXISTS(saves.limit(1).offset(count - 1))
-
-
-def _is_blocked(issue: Sql) -> Sql:
-    """Whether the issue with this uid has an unclosed blocker."""
-    blocker = Record.alias()
-    blockers = Link.select(SQL("1")).join(blocker, on=blocker.uid == Link.target)
-    unclosed = blocker.deleted_at.is_null() & (blocker.status != "closed")
-    return fn.EXISTS(blockers.where(Link.source == issue, Link.kind == "blocked_by", unclosed))
 
 
 def claim_field(space: Workspace, column: Sql) -> Sql:
     """A column of the claim in force on an issue, or null."""
-    return Claim.select(column).where(
-        Claim.project == Record.project, Claim.subject == Record.uid, Claim.expires_at > space.now()
-    )
+    in_force = "claim.project = {project} AND claim.subject = {uid} AND claim.expires_at > {now}"
+    return _sql(f"SELECT claim.{column.name} FROM claim WHERE {in_force}", now=space.now())
 
 
 def is_claimed(space: Workspace) -> Sql:
-    return Record.uid.in_(Claim.select(Claim.subject).where(Claim.expires_at > space.now()))
+    return _sql(_IS_CLAIMED, now=space.now())
 
 
 def issue_status(space: Workspace) -> Sql:
-    is_blocked = _is_blocked(Record.uid)
-    return Case(
-        None,
-        [(Record.status == "closed", "closed"), (is_blocked, "blocked"), (is_claimed(space), "in_progress")],
-        Record.status,
+    return _sql(
+        f"""CASE WHEN {{status}} = 'closed' THEN 'closed' WHEN {_is_blocked("{uid}")} THEN 'blocked'
+        WHEN {_IS_CLAIMED} THEN 'in_progress' ELSE {{status}} END""",
+        now=space.now(),
     )
 
 
 def is_ready(space: Workspace) -> Sql:
     """Judged from each open issue upwards, so that closed ones cost nothing however many there are."""
-    child, plan = Record.alias(), Record.alias()
-    unclosed_children = child.select(SQL("1")).where(
-        child.parent == Record.uid, child.deleted_at.is_null(), child.status != "closed"
-    )
-    cancelled_plan = plan.select(SQL("1")).where(plan.uid == Record.plan, plan.status == "cancelled")
-    return (
-        (Record.status == "open")
-        & ~is_claimed(space)
-        & ~_is_blocked(Record.uid)
-        & ~fn.EXISTS(unclosed_children)
-        & (Record.plan.is_null() | ~fn.EXISTS(cancelled_plan))
-        & (Record.parent.is_null() | ~_is_held_from_above())
+    return _sql(
+        f"""{{status}} = 'open' AND NOT {_IS_CLAIMED} AND NOT {_is_blocked("{uid}")}
+        AND NOT EXISTS (
+            SELECT 1 FROM record AS child
+            WHERE child.parent = {{uid}} AND child.deleted_at IS NULL AND child.status != 'closed'
+        ) AND NOT EXISTS (
+            SELECT 1 FROM record AS owner WHERE owner.uid = {{plan}} AND owner.status = 'cancelled'
+        ) AND ({{parent}} IS NULL OR NOT EXISTS (
+            WITH RECURSIVE line (uid) AS (
+                SELECT {{parent}} UNION SELECT parent FROM line JOIN record USING (uid) WHERE parent IS NOT NULL
+            )
+            SELECT 1 FROM line CROSS JOIN record AS above USING (uid)
+            WHERE above.status = 'closed' OR {_is_blocked("above.uid")}
+        ))""",
+        now=space.now(),
     )
 
 
-def _is_held_from_above() -> Sql:
-    """Whether an ancestor is closed or has an unclosed blocker."""
-    step = "UNION SELECT parent FROM line JOIN record USING (uid) WHERE parent IS NOT NULL"
-    line = NodeList([SQL("SELECT"), Record.parent, SQL(step)], parens=True)
-    holding = SQL("SELECT 1 FROM line CROSS JOIN record AS above USING (uid) WHERE above.status = 'closed' OR")
-    return fn.EXISTS(NodeList([SQL("WITH RECURSIVE line (uid) AS"), line, holding, _is_blocked(SQL("above.uid"))]))
+def _is_blocked(issue: str) -> str:
+    return f"""EXISTS (
+        SELECT 1 FROM link JOIN record AS blocker ON blocker.uid = link.target
+        WHERE link.source = {issue} AND link.kind = 'blocked_by'
+            AND blocker.deleted_at IS NULL AND blocker.status != 'closed'
+    )"""
+
+
+def _sql(text: str, **values: object) -> Sql:
+    """SQL in which `{name}` is one of `values`, or else that column of the record in question.
+
+    Built from Peewee's own expressions, these rules took three times as long to write out as to run.
+    """
+    parts = re.split(r"\{(\w+)\}", text)
+    nodes = [
+        (values[part] if part in values else getattr(Record, part)) if odd % 2 else SQL(part)
+        for odd, part in enumerate(parts)
+    ]
+    return NodeList(nodes, glue="", parens=True)

@@ -10,6 +10,7 @@ from contextui.memory import derived
 from contextui.memory.items import INTERNAL
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Claim, Record
+from contextui.store.records import State
 
 _WITH_DESCENDANTS = """(
     WITH RECURSIVE tree (uid) AS (
@@ -102,6 +103,12 @@ def grow(space: Workspace, uids: list[str]) -> list[Node]:
     for top in tops:
         _tally(top)
     return tops
+
+
+def is_complete(space: Workspace, issue: State) -> bool:
+    if space.store.run("SELECT 1 FROM record WHERE parent = ? LIMIT 1", [issue.uid]):
+        return grow(space, [issue.uid])[0].complete
+    return bool(issue.get("status") == "closed")
 
 
 def _tally(node: Node) -> None:

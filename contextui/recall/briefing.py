@@ -100,8 +100,9 @@ def _relevant(space: Workspace, notes: Notes, task: str, pool: int) -> Iterator[
     states = {state.uid: state for state in records.where(space.store, "uid", *told)}
     section = sections.RELEVANT
     wanted = [hit for hit in hits if hit.item.uid in told or hit.item.record in ("issue", "thread", "plan")]
+    best = max((hit.score for hit in wanted), default=0)
     for rank, hit in enumerate(wanted[:pool]):
-        item, score = hit.item, sections.score(section, rank) * (hit.score / (wanted[0].score or 1)) ** 0.5
+        item, score = hit.item, sections.score(section, rank) * (hit.score / best if best else 1) ** 0.5
         if item.uid in told:
             yield notes.candidate(states[item.uid], section, score)
             continue

@@ -1,20 +1,19 @@
 """A record in one line of a briefing. On one line, no text can pass for a heading or for another record."""
 
-import re
-
 from contextui import prose
 from contextui.store.records import State
 from contextui.text import lead, shorten, visible_line
 
 LEAD_LENGTH = 100
 _STATEMENT, _REASON, _DEAD_END, _WHOLE = 280, 240, 200, 700
-_UNSTOPPED = re.compile(r"(?<=[\w)])(?=\r?\n\r?\n)")
-"""The end of a paragraph, such as a title, that would run into the next."""
 
 
 def flat(text: str, length: int) -> str:
-    stopped = _UNSTOPPED.sub(".", text[: 4 * length].strip())
-    return visible_line(shorten(" ".join(stopped.split()), length))
+    *paragraphs, last = text[: 2 * length].replace("\r\n", "\n").strip().split("\n\n")
+    # A paragraph without a full stop, such as a title, would run into the next.
+    stopped = [f"{one}." if one[-1:].isalnum() or (one[-1:] == "`" != one[-2:-1]) else one for one in paragraphs]
+    line = shorten(" ".join(" ".join([*stopped, last]).split()), length)
+    return line if line.isprintable() else visible_line(line)
 
 
 def headline(note: State, length: int = LEAD_LENGTH) -> str:

@@ -1,13 +1,11 @@
 """The notes that a briefing may tell of. Each pool is the top of an index, so its cost does not grow with the store."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from peewee import SQL, fn
-
 from contextui.clock import age, to_datetime
 from contextui.memory import derived
-from contextui.memory.derived import Sql
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
@@ -30,40 +28,44 @@ class Notes:
 
     def __init__(self, space: Workspace, since: int | None = None) -> None:
         self._space = space
-        session = space.session()
+        session, expired = space.session(), derived.is_expired(space)
         # Literals, not parameters, are what lets SQLite use the partial indexes.
-        self._told: Sql = (
-            (Record.project == space.project)
-            & SQL("record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND kind != 'trace'")
-            & SQL("(scope IS NULL OR scope = ?)", [session and session.uid])
-            & ~derived.is_expired(space)
+        self._told = (
+            "project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND kind != 'trace' "
+            f"AND (scope IS NULL OR scope = ?) AND NOT {expired.sql}"
         )
+        self._parameters = [space.project, session and session.uid, *expired.params]
         if since is not None:
-            self._told &= (Record.touched_at >= since) | (Record.pinned.is_null(False) & (Record.updated_at >= since))
+            self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
+            self._parameters += [since, since]
         self._drifted = set(space.store.column(Record.select(Record.uid).where(derived.is_drifted(space))))
 
     def counts(self) -> Counter[str]:
-        query = Record.select(Record.kind, fn.count()).where(self._told).group_by(Record.kind)
-        found: Counter[str] = Counter()
-        for kind, count in self._space.store.run(query):
-            found[_sort(kind)] += count
-        return found
+        query = "SELECT count(*) FILTER (WHERE kind = 'decision'), count(*) FROM record INDEXED BY record_kinds"
+        decisions, everything = self._space.store.run(f"{query} WHERE {self._told}", self._parameters)[0]
+        return Counter(decision=decisions, note=everything - decisions)
 
     def among(self, uids: list[str]) -> set[str]:
-        query = Record.select(Record.uid, self._told).where(Record.uid.in_(records.each(uids)))
-        return {uid for uid, is_told in self._space.store.run(query) if is_told}
+        query = f"SELECT uid, {self._told} FROM record WHERE uid IN (SELECT value FROM json_each(?))"
+        return {uid for uid, is_told in self._space.store.run(query, [*self._parameters, json.dumps(uids)]) if is_told}
 
     def candidates(self, pool: int) -> Iterator[Candidate]:
+        def of_kind(kind: str, limit: int = pool) -> list[str]:
+            return self._newest("kinds", f"kind = '{kind}'", limit)
+
+        def of_priority(rank: int) -> list[str]:
+            return self._newest("urgent", f"priority < 2 AND priority = {rank}", pool)
+
         pools = {
-            sections.PINNED: self._newest("pinned IS NOT NULL", 4 * pool),
-            sections.URGENT: [uid for p in (0, 1) for uid in self._newest(f"priority < 2 AND priority = {p}", pool)],
-            sections.DECISIONS: self._newest("kind = 'decision'", pool),
-            sections.DEAD_ENDS: self._newest("dead_end IS NOT NULL", pool),
-            sections.ERRORS: self._newest("kind = 'error'", pool // 3),
-            sections.REMINDERS: self._newest("kind = 'reminder'", pool),
-            sections.FACTS: _alternating(self._newest(f"kind = '{k}'", pool) for k in ("fact", "command", "config")),
-            sections.RECENT: self._newest("kind = 'progress'", pool),
-            sections.INDEX: self._newest("1", 4 * pool),
+            sections.PINNED: self._newest("pinned", "pinned IS NOT NULL", 4 * pool),
+            sections.URGENT: of_priority(0) + of_priority(1),
+            sections.DECISIONS: of_kind("decision"),
+            sections.DEAD_ENDS: self._newest("dead_ends", "dead_end IS NOT NULL", pool),
+            sections.ERRORS: of_kind("error", pool // 3),
+            sections.REMINDERS: of_kind("reminder"),
+            sections.FACTS: _alternating(map(of_kind, ("fact", "command", "config")))[: 2 * pool],
+            sections.RECENT: of_kind("progress"),
+            sections.INDEX: self._newest("listing", "1", 4 * pool),
         }
         wanted = {uid for uids in pools.values() for uid in uids}
         states = {state.uid: state for state in records.where(self._space.store, "uid", *wanted)}
@@ -94,9 +96,11 @@ class Notes:
     def _is_elsewhere(self, note: State) -> bool:
         return note.get("branch") not in (None, self._space.location.branch)
 
-    def _newest(self, condition: str, limit: int) -> list[str]:
+    def _newest(self, index: str, condition: str, limit: int) -> list[str]:
         return self._space.store.column(
-            Record.select(Record.uid).where(self._told, SQL(condition)).order_by(Record.touched_at.desc()).limit(limit)
+            f"SELECT uid FROM record INDEXED BY record_{index} WHERE {self._told} AND {condition} "
+            "ORDER BY touched_at DESC LIMIT ?",
+            [*self._parameters, limit],
         )
 
 

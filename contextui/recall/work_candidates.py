@@ -58,7 +58,8 @@ def issues(space: Workspace, pool: int) -> Iterator[Candidate]:
 
 
 def unclosed_issues(space: Workspace) -> int:
-    return int(space.store.value(f"SELECT count(*) FROM record WHERE project = ? AND {_UNCLOSED}", [space.project]))
+    query = f"SELECT count(*) FROM record INDEXED BY record_unclosed WHERE project = ? AND {_UNCLOSED}"
+    return int(space.store.value(query, [space.project]))
 
 
 def threads(space: Workspace) -> tuple[list[Candidate], list[str]]:

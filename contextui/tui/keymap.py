@@ -144,8 +144,10 @@ ACTIONS = {
 EVERYWHERE = ("note", "checkpoint", "view", "go", "project", "app")
 # The areas whose keys are in force at the same time, and so must not clash.
 _SHARED = ("move", "mark", "record", *EVERYWHERE)
-_TOGETHER = [(*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")]
-_TOGETHER.append(("move", "app", "record", "briefing"))
+_TOGETHER = [
+    *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),
+    ("move", "app", "record", "briefing"),
+]
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")
 _SHORT_NAMES = {

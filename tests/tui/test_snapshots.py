@@ -14,6 +14,7 @@ VIEWS = {
     "memory": ["4"],
     "board": ["5", "z"],
     "activity": ["a"],
+    "briefing": ["b", "j", "j"],
     "split": ["S"],
     "restore": ["r"],
     "comparison": ["3", "="],
