@@ -17,7 +17,7 @@ COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
 
 SECTIONS = {
     "Notes": {"save": "notes", "list": "notes", "supersede": "notes", "prune": "notes"},
-    "Agents": {"brief": "briefing"},
+    "Agents": {"brief": "briefing", "mcp": "mcp"},
     "Any record": {
         "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",
         "delete": "records", "undelete": "records", "purge": "records",
