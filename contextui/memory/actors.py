@@ -19,6 +19,7 @@ _AGENT_PROGRAMS = {
     "opencode": "opencode",
 }
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
+_LONGEST_OWN_NAME = 60
 
 
 class Actor(NamedTuple):
@@ -38,13 +39,29 @@ SYSTEM = Actor("system", "system")
 
 def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = False) -> Actor:
     """The named actor, else the enclosing agent, else the person. Whoever is at the keyboard is no agent."""
+    if known := _named(name) or (None if at_keyboard else _enclosing_agent()):
+        return known
+    person = user_name(directory) or _login()
+    return Actor(person, person)
+
+
+def recognised_agent(name: str | None = None) -> Actor | None:
+    """For a caller that is known not to be the person: the named actor, else the enclosing agent."""
+    return _named(name) or _enclosing_agent()
+
+
+def stranger(name: str | None) -> Actor:
+    """An agent known only by what it calls itself. Each is an instance of its own, so none passes for another."""
+    name = " ".join((name or "").split())[:_LONGEST_OWN_NAME]
+    name = name if name not in ("", SYSTEM.name) else "agent"
+    return Actor(name, f"{name}:{os.getpid()}:{os.urandom(4).hex()}")
+
+
+def _named(name: str | None) -> Actor | None:
     name = " ".join((name or os.environ.get("CONTEXTUI_ACTOR", "")).split())
     if name == SYSTEM.name or len(name) > MAX_TITLE_LENGTH:
         raise BadInput(f"An actor's name has at most {MAX_TITLE_LENGTH} characters and is not “system”.")
-    if not name and not at_keyboard and (agent := _enclosing_agent()):
-        return agent
-    name = name or user_name(directory) or _login()
-    return Actor(name, name)
+    return Actor(name, name) if name else None
 
 
 def _login() -> str:

@@ -34,7 +34,7 @@ class Workspace:
         store: Store,
         directory: Path,
         *,
-        actor: str | None = None,
+        actor: str | actors.Actor | None = None,
         session: str | None = None,
         project: str | None = None,
         at_keyboard: bool = False,
@@ -46,7 +46,7 @@ class Workspace:
         self.masked_secrets = 0
         self.last_operation: str | None = None
         """The uid of the last operation made through this workspace."""
-        self._actor_name = actor
+        self._given_actor = actor
         self._session_reference = session
         self._chosen_project = project
         self._at_keyboard = at_keyboard
@@ -60,17 +60,12 @@ class Workspace:
         directory: Path | str = ".",
         *,
         home: Path | None = None,
-        actor: str | None = None,
+        actor: str | actors.Actor | None = None,
         session: str | None = None,
         at_keyboard: bool = False,
         **store_options: Any,
     ) -> Self:
-        try:
-            folder = Path(directory).expanduser().resolve(strict=True)
-        except (OSError, RuntimeError):
-            folder = None
-        if folder is None or not folder.is_dir():
-            raise BadInput(f"There is no folder {directory}. Name the project's folder, or go there first.")
+        folder = existing_folder(directory)
         store = Store(home or default_home(), **store_options)
         erasure.finish(store)
         session = session or os.environ.get("CONTEXTUI_SESSION")
@@ -81,7 +76,7 @@ class Workspace:
         return Workspace(
             self.store,
             self.directory,
-            actor=self._actor_name,
+            actor=self._given_actor,
             session=None if project else self._session_reference,
             project=project or self._chosen_project,
             at_keyboard=self._at_keyboard,
@@ -97,7 +92,9 @@ class Workspace:
 
     @cached_property
     def actor(self) -> actors.Actor:
-        return actors.identify(self.directory, self._actor_name, at_keyboard=self._at_keyboard)
+        if isinstance(self._given_actor, actors.Actor):
+            return self._given_actor
+        return actors.identify(self.directory, self._given_actor, at_keyboard=self._at_keyboard)
 
     @property
     def anchor(self) -> folders.Anchor:
@@ -200,6 +197,16 @@ class Workspace:
             handle = handles.new_handle(self.store, uid)
             transaction.create(uid, {"record": "project", "handle": handle, "title": name, "prefix": prefix})
         return uid
+
+
+def existing_folder(directory: Path | str) -> Path:
+    try:
+        folder = Path(directory).expanduser().resolve(strict=True)
+    except (OSError, RuntimeError, ValueError):
+        folder = None
+    if folder is None or not folder.is_dir():
+        raise BadInput(f"There is no folder {directory}. Name the project's folder, or go there first.")
+    return folder
 
 
 def stamps(transaction: Transaction) -> records.Fields:

@@ -29,7 +29,7 @@ issue = Group("issue", "Tasks, bugs, features, epics and chores.")
 
 
 @issue.command()
-@click.argument("title", type=TEXT)
+@click.argument("title", type=TEXT, required=False)
 @click.option("--description", type=TEXT, help="What and why.")
 @click.option("--details", type=TEXT, help="How.")
 @click.option("--type", type=options.word("type", ISSUE_TYPES), help=options.one_of(ISSUE_TYPES))
@@ -41,9 +41,31 @@ issue = Group("issue", "Tasks, bugs, features, epics and chores.")
 @click.option("--after", type=ISSUE, help="Put it right after this sibling.")
 @click.option("--blocked-by", type=ISSUE, multiple=True, help="An issue that must close first. Repeatable.")
 @click.option("--metadata", type=options.JSON, help="A JSON object of your own.")
-def create(call: Call, title: str, **values: Any) -> None:
-    """Make an issue."""
-    _reply(call, "Created", issues.create_issue(call.space, title, **values))
+@click.option("--from", "path", type=options.FILE, metavar="FILE", help="Make JSON Lines of issues, all or none.")
+def create(call: Call, title: str | None, path: str | None, **values: Any) -> None:
+    """Make an issue, or a batch of them.
+
+    A line of FILE has a title, and may have description, details, type, priority, status, tags, metadata, parent,
+    plan, blocked_by, related, discovered_from and duplicate_of. Lines name each other by title, or by a `ref` of
+    your choice. --parent or --plan places those that have no place of their own.
+    """
+    if path is not None:
+        _create_batch(call, path, title, **values)
+    elif title is None:
+        raise BadInput("An issue needs a title. Give it as an argument, or a file of issues with --from.")
+    else:
+        _reply(call, "Created", issues.create_issue(call.space, title, **values))
+
+
+def _create_batch(call: Call, path: str, title: str | None, parent: str | None, plan: str | None, **rest: Any) -> None:
+    from contextui.exchange import reading
+    from contextui.memory import batches
+
+    if title is not None or any(value not in (None, ()) for value in rest.values()):
+        raise BadInput("--from goes only with --parent or --plan. Put each issue's fields on its line.")
+    entries = [values for _, values in reading.open_source(options.claim_stdin(call, path)).json_lines()]
+    made = batches.create_issues(call.space, entries, parent=parent, plan=plan)
+    call.reply_each(made, rows.changed(call, "Created", made), single=False)
 
 
 @issue.command("list")

@@ -1,0 +1,100 @@
+"""The MCP server over real standard streams: how soon it is ready, its warm calls, and its memory."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count, cycle
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from benchmarks.bench import Bench, Site, contextui, python
+from benchmarks.results import Result
+from contextui.errors import ContextuiError
+
+_HANDSHAKE = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+_WARMING_CALLS = 5
+_CALLS_A_RUN = 4
+
+
+class _Client:
+    """Plain JSON-RPC, so that the time is the server's and not the SDK client's."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdin and process.stdout
+        self.pid, self._requests, self._replies = process.pid, process.stdin, process.stdout
+        self._numbers = count()
+
+    def send(self, method: str, **message: Any) -> None:
+        self._requests.write(json.dumps({"jsonrpc": "2.0", "method": method, **message}).encode() + b"\n")
+        self._requests.flush()
+
+    def seconds(self, method: str, **params: Any) -> float:
+        started = time.perf_counter()
+        self.send(method, params=params, id=next(self._numbers))
+        line = self._replies.readline()
+        taken = time.perf_counter() - started
+        if (reply := json.loads(line or "{}")).get("result", {"isError": True}).get("isError"):
+            raise ContextuiError(f"The server failed at {method}: {reply}")
+        return taken
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    site = bench.site
+    seconds = bench.medians({"floor": lambda: _seconds_to_import(site), "ready": lambda: _seconds_to_ready(site)})
+    yield Result.ratio("MCP server ready", seconds["ready"], seconds["floor"], 1.3)
+    rows = list(bench.corpus.notes(200))
+    bodies = (f"{row['body'][:1000]}\n\nSeen again, time {number}." for number, row in enumerate(cycle(rows)))
+    queries = (" ".join(row["body"].split()[:5]) for row in cycle(rows))
+    with _serving(site) as client:
+
+        def milliseconds(tool: str, arguments: Iterator[dict[str, Any]]) -> float:
+            calls = range(_WARMING_CALLS + _CALLS_A_RUN * bench.runs)
+            timings = [client.seconds("tools/call", name=tool, arguments=next(arguments)) for _ in calls]
+            return 1000 * median(timings[_WARMING_CALLS:])
+
+        saves = ({"body": body, "kind": "decision", "tags": ["timed"]} for body in bodies)
+        yield Result("MCP `save`", milliseconds("save", saves), 8, "ms")
+        searches = ({"query": query} for query in queries)
+        yield Result("MCP `search`", milliseconds("search", searches), bench.budget(20, 120), "ms")
+        yield Result("MCP `brief`", milliseconds("brief", cycle([{}])), bench.budget(30, 60), "ms")
+        yield Result("MCP server's resident memory", _megabytes(client.pid), bench.budget(220, 400), "MB")
+
+
+@contextmanager
+def _serving(site: Site) -> Iterator[_Client]:
+    """A server that has listed its tools."""
+    with subprocess.Popen(
+        contextui("mcp"), cwd=site.repository, env=site.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        client = _Client(process)
+        client.seconds("initialize", **_HANDSHAKE)
+        client.send("notifications/initialized")
+        client.seconds("tools/list")
+        yield client
+
+
+def _seconds_to_ready(site: Site) -> float:
+    started = time.perf_counter()
+    with _serving(site):
+        return time.perf_counter() - started
+
+
+def _seconds_to_import(site: Site) -> float:
+    """Up to its first output, as for the server: the time that Python takes to exit is no part of either."""
+    started = time.perf_counter()
+    command = python("import mcp.server; print(flush=True)")
+    with subprocess.Popen(command, env=site.environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        process.stdout.readline()
+        return time.perf_counter() - started
+
+
+def _megabytes(pid: int) -> float:
+    try:
+        kilobytes = Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]
+    except FileNotFoundError:
+        kilobytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)], text=True)
+    return int(kilobytes) / 1024

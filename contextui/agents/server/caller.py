@@ -1,0 +1,122 @@
+"""One connected agent: who it is, where it works, and what it has been told. Nothing here knows the protocol."""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+from contextui.agents.server import arguments
+from contextui.agents.server.tools import DIRECTORY, Tool
+from contextui.errors import BadInput, ContextuiError
+from contextui.memory import actors, claims, sessions
+from contextui.memory.meanwhile import Lookout
+from contextui.memory.workspace import Workspace, existing_folder
+
+_PATIENCE_SECONDS = 45.0
+"""Some clients give up on a call after a minute, and the agent should hear from us first."""
+
+
+class Reply(NamedTuple):
+    text: str
+    failed: bool
+    notices: list[str]
+    news: list[str]
+    """What others did since the last call."""
+
+
+class Caller:
+    """The store is opened by the first call that can, so a server starts whatever state it is in."""
+
+    def __init__(
+        self,
+        directory: Path | str,
+        *,
+        actor: str | None = None,
+        session: str | None = None,
+        keep_secrets: bool = False,
+        **store_options: Any,
+    ) -> None:
+        self._start = directory
+        self._moved_to: Path | None = None
+        self._actor_name = actor
+        self._session = session or os.environ.get("CONTEXTUI_SESSION")
+        self._keep_secrets = keep_secrets
+        self._store_options = {"patience": _PATIENCE_SECONDS, **store_options}
+        self._first: Workspace | None = None
+        self._is_stranger = False
+        self._opening = Lock()
+        self._lookout = Lookout()
+
+    def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
+        """Never raises: the agent is told of a failure, and the server goes on."""
+        space, failed = None, True
+        try:
+            values = arguments.checked(tool.name, tool.parameters, given)
+            places = [values.pop(name, None) for name, one in tool.parameters.items() if one is DIRECTORY]
+            space = self.workspace(client, *places)
+            text, failed = tool.function(space, **values), False
+        except ContextuiError as error:
+            text = str(error)
+        except Exception as error:
+            logging.getLogger(__name__).exception("%s failed", tool.name)
+            text = (
+                f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). "
+                "Before trying a write again, see in `contextui log` whether it was made."
+            )
+        news: list[str] = []
+        with suppress(ContextuiError):  # A write that was made must be reported as made.
+            news = self._lookout.news(space) if space else []
+        return Reply(text, failed, space.take_notices() if space else [], news)
+
+    def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
+        """With git and the settings read anew. A `directory` holds for later calls too."""
+        notice = None
+        if directory:
+            folder = self._move(directory)
+        elif self._moved_to and self._moved_to.is_dir():
+            folder = self._moved_to
+            notice = f"Still working in {folder}; pass directory if you have left it."
+        else:
+            folder = existing_folder(self._start)
+            notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
+            self._moved_to = None
+        first = self._opened(folder, client)
+        space = Workspace(first.store, folder, actor=first.actor, session=self._session)
+        space.keep_secrets = self._keep_secrets
+        if notice:
+            space.notice(notice)
+        return space
+
+    def leave(self) -> None:
+        """An actor that ends with this server has no hook to tidy up after it, and could never release its claims."""
+        if self._first and self._is_stranger:
+            with suppress(ContextuiError):
+                space = self.workspace()
+                if any(claim.mine for claim in claims.listing(space)):
+                    claims.release_all(space)
+                if not self._session and sessions.current(space):
+                    sessions.pause(space)
+
+    def close(self) -> None:
+        """Close the calling thread's connection."""
+        if self._first:
+            self._first.store.close()
+
+    def _move(self, directory: str) -> Path:
+        try:
+            folder = existing_folder(directory if directory.startswith("~") else Path(self._start, directory))
+        except BadInput:
+            raise BadInput(f"There is no folder {directory}. Give directory as an absolute path, or omit it.") from None
+        self._moved_to = None if folder == Path(os.path.realpath(self._start)) else folder
+        return folder
+
+    def _opened(self, folder: Path, client: str | None) -> Workspace:
+        with self._opening:
+            if self._first is None:
+                known = actors.recognised_agent(self._actor_name)
+                self._is_stranger = known is None
+                self._first = Workspace.open(folder, actor=known or actors.stranger(client), **self._store_options)
+            return self._first

@@ -1,0 +1,92 @@
+"""The tool `list`."""
+
+from collections.abc import Callable, Sequence
+
+from contextui.agents.server import replies
+from contextui.agents.server.native import lines
+from contextui.agents.server.tools import Tool, number, text
+from contextui.clock import age, local_time
+from contextui.errors import BadInput
+from contextui.memory import activity, checkpoints, claims, edits, issues, notes, plans, sessions, threads, usage
+from contextui.memory.items import Item
+from contextui.memory.workspace import Workspace
+from contextui.vocabulary import choose
+
+_RECORDS: dict[str, Callable[[Workspace, str], Sequence[Item]]] = {
+    "notes": notes.listing,
+    "threads": threads.listing,
+    "plans": plans.listing,
+    "issues": issues.listing,
+    "ready": issues.ready,
+    "checkpoints": checkpoints.listing,
+}
+_EMPTY = {
+    "threads": 'No thread is live. filter="status:stale,expired-watch,closed" lists others.',
+    "issues": 'No issue is unclosed. filter="status:closed" lists the closed ones.',
+    "ready": 'No issue is ready. `list(what="issues")` shows what is blocked or claimed.',
+}
+
+
+def held(claim: claims.Claim) -> str:
+    issue = f"[{claim.issue}] " if claim.issue else ""
+    holder = "you" if claim.mine else claim.claimed_by
+    return f"{issue}{lines.brief(claim.title)} (held by {holder} until {local_time(claim.expires_at)})"
+
+
+def _claims(space: Workspace, part: slice) -> tuple[list[str], int]:
+    found = claims.listing(space)
+    return [f"- {held(claim)}" for claim in found[part]], len(found)
+
+
+def _sessions(space: Workspace, part: slice) -> tuple[list[str], int]:
+    found = sessions.listing(space)
+    return [lines.row(space, session) for session in found[part]], len(found)
+
+
+def _tags(space: Workspace, part: slice) -> tuple[list[str], int]:
+    found = list(edits.tags_in_use(space).items())
+    return [f"- {lines.brief(tag)} ({count:,})" for tag, count in found[part]], len(found)
+
+
+def _log(space: Workspace, part: slice) -> tuple[list[str], int]:
+    shown = [
+        f"- {one.actor} {lines.brief(one.summary)} ({'undone, ' * one.undone}{age(one.at, space.now())})"
+        for one in activity.log(space, part.stop - part.start, part.start)
+    ]
+    return shown, activity.log_length(space)
+
+
+_UNFILTERED = {"claims": _claims, "sessions": _sessions, "tags": _tags, "log": _log}
+_WHAT = (*_RECORDS, *_UNFILTERED)
+
+
+def browse(space: Workspace, what: str = "notes", filter: str = "", limit: int | None = None, offset: int = 0) -> str:
+    what, part = choose("list", what, _WHAT), slice(offset, offset + replies.rows_wanted(limit))
+    if what in _RECORDS:
+        found = _RECORDS[what](space, filter)
+        shown, total = [lines.row(space, item) for item in found[part]], len(found)
+    elif filter:
+        raise BadInput(f"The list of {what} takes no filter. Call again without it.")
+    else:
+        shown, total = _UNFILTERED[what](space, part)
+    usage.record_read(space)
+    return replies.page(
+        shown, total, offset, "Nothing matches that filter." if filter else _EMPTY.get(what, "None yet.")
+    )
+
+
+LIST = Tool(
+    "list",
+    "Page through notes (the default; newest first) or others. ready = issues free to start.",
+    {
+        "what": text(choices=_WHAT),
+        "filter": text(
+            "Words and kind: tag: key:GLOB status: type: priority: plan: parent: branch: by: file: since:2d "
+            "is:pinned|superseded|expired|deleted; a,b = either; - negates"
+        ),
+        "limit": number(),
+        "offset": number(),
+    },
+    browse,
+    read_only=True,
+)

@@ -1,0 +1,48 @@
+"""Records in full, and their history, as Markdown."""
+
+from collections.abc import Iterator, Sequence
+
+from contextui.agents.server import replies
+from contextui.agents.server.native import lines
+from contextui.clock import local_time
+from contextui.memory import activity, checkpoints, differences, documents, plans, relations
+from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan
+from contextui.memory.workspace import Workspace
+
+
+def records(space: Workspace, items: Sequence[Item]) -> str:
+    """Ties cost queries for each record, so only a record alone shows them all."""
+    return "\n\n".join("\n\n".join(filter(None, _blocks(space, item, alone=len(items) == 1))) for item in items)
+
+
+def history(space: Workspace, item: Item) -> str:
+    found = [f"## History of {lines.named(item)}"]
+    for revision in activity.history(space, item.uid):
+        operation = revision.operation
+        found.append(f"\n### {local_time(operation.at)} {operation.actor} {operation.summary}")
+        for field in revision.change.fields:
+            found += [f"{field.field}:", *(f"{sign} {text}" for sign, text in differences.diff_lines(field))]
+    return "\n".join(found)
+
+
+def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
+    yield documents.markdown(item).rstrip("\n")
+    if isinstance(item, Note):
+        particulars = {"source": item.source, "channel": item.channel, **item.metadata}
+        particulars |= {} if alone else {"replaced by": item.superseded_by}
+        yield "\n".join(f"- {name}: {value}" for name, value in particulars.items() if value is not None)
+    elif isinstance(item, Plan) or (isinstance(item, Issue) and alone):
+        if steps := lines.steps(plans.tree(space, item.uid)):
+            yield "\n".join(["### Steps\n", *steps])
+    elif isinstance(item, Checkpoint):
+        rest = f'checkpoint(action="notes", name="{item.id}")'
+        if files := item.git.changed_files:
+            yield f"Uncommitted then: {lines.brief(', '.join(files), 1000)}"
+        if held := checkpoints.held_notes(space, item.uid, replies.PAGE_LENGTH):
+            more = [f"And {item.note_count - len(held):,} more: `{rest}`."] * (item.note_count > len(held))
+            yield "\n".join(["### Holds\n", *(lines.row(space, note) for note in held), *more])
+    if alone:
+        yield "\n".join(
+            f"- {tie.relation} [{tie.id}] {lines.brief(tie.title)}{' (closed)' * tie.closed}"
+            for tie in relations.relations(space, item)
+        )

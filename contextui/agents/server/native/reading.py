@@ -1,0 +1,73 @@
+"""The tools `brief`, `search` and `show`."""
+
+from contextui.agents.server import replies
+from contextui.agents.server.native import lines, pages
+from contextui.agents.server.tools import Tool, flag, number, text, texts
+from contextui.memory import references, usage
+from contextui.memory.workspace import Workspace
+from contextui.recall import briefing
+from contextui.recall import search as searching
+
+_MOST_TOKENS = 6_000
+_HITS = 10
+
+
+def brief(space: Workspace, task: str | None = None, budget: int | None = None, since: str | None = None) -> str:
+    budget = budget or space.settings["briefing.budget"]
+    if budget > _MOST_TOKENS:
+        space.notice(f"A reply holds at most {_MOST_TOKENS:,} tokens, so that was the budget. `list` has the rest.")
+    return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), since=since).text
+
+
+def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0) -> str:
+    found = searching.search(space, query, limit=replies.rows_wanted(limit, _HITS), offset=offset)
+    usage.record_read(space, found.best_uids)
+    empty = "Nothing matches. Try other or fewer words, or `list` to browse."
+    return replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
+
+
+def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = False) -> str:
+    items = references.show(space, ids)
+    if not offset:
+        usage.record_read(space, (item.uid for item in items))
+    whole = "\n\n".join(pages.history(space, item) for item in items) if history else pages.records(space, items)
+    return replies.text_page(whole, offset)
+
+
+def _hit(space: Workspace, hit: searching.Hit) -> str:
+    replaces = f" It replaces {lines.brief(', '.join(hit.replaces))}, which matched." if hit.replaces else ""
+    passage = f"\n  {lines.brief(hit.passage, 200)}" if hit.passage and hit.item.title not in hit.passage else ""
+    return lines.row(space, hit.item) + replaces + passage
+
+
+BRIEF = Tool(
+    "brief",
+    "Where the project stands: rules, plans, next tasks, decisions, dead ends, open threads. Call it first.",
+    {
+        "task": text("What you are about to do"),
+        "budget": number("Tokens; default 2000"),
+        "since": text("Only changes since: 2h, today"),
+    },
+    brief,
+    read_only=True,
+    always_loaded=True,
+)
+SEARCH = Tool(
+    "search",
+    "Find notes, issues, threads, plans and checkpoints, best first.",
+    {
+        "query": text('Words, "phrases" and the filter terms of list', required=True),
+        "limit": number(),
+        "offset": number(),
+    },
+    search,
+    read_only=True,
+    always_loaded=True,
+)
+SHOW = Tool(
+    "show",
+    "Records in full, with links and steps.",
+    {"ids": texts("Ids, keys or titles", required=True), "offset": number(), "history": flag("Every change instead")},
+    show,
+    read_only=True,
+)

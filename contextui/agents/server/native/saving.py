@@ -1,0 +1,41 @@
+"""The tool `save`."""
+
+from typing import Any
+
+from contextui.agents.server.native import lines
+from contextui.agents.server.tools import Tool, flag, text, texts
+from contextui.memory.workspace import Workspace
+from contextui.vocabulary import NOTE_KINDS, SCOPES
+from contextui.workflows import saving
+
+
+def save(space: Workspace, body: str, **options: Any) -> str:
+    saved = saving.save(space, body, **options)
+    return f"{'Saved' if saved.created else 'Updated'} {saved.note.kind} {lines.named(saved.note)}"
+
+
+SAVE = Tool(
+    "save",
+    "Remember a decision, dead end, fact or finished step.",
+    {
+        "body": text("The point on line one, then why. Under 1,000 characters", required=True),
+        "key": text("A name; saving to it again replaces the text"),
+        "kind": text(choices=NOTE_KINDS),
+        "tags": texts(),
+        "priority": text("critical, high, normal or low"),
+        "rationale": text(),
+        "what_failed": text("What was tried or rejected, and why"),
+        "what_worked": text(),
+        "files": texts("Cited code: path or path:10-20"),
+        "supersedes": texts("Notes that this makes untrue"),
+        "caused_by": text("A note"),
+        "pinned": flag("In every briefing"),
+        "ttl": text("7d, never"),
+        "scope": text(choices=SCOPES),
+        "opens": texts("Questions to open as threads"),
+        "closes": texts("Threads answered"),
+        "completes": texts("Issues finished"),
+    },
+    save,
+    always_loaded=True,
+)

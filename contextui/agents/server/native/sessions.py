@@ -1,0 +1,65 @@
+"""The tool `session`."""
+
+from collections.abc import Sequence
+
+from contextui.agents.server.native import lines
+from contextui.agents.server.tools import Actions, Tool, text, texts
+from contextui.agents.server.wording import for_agent
+from contextui.memory import sessions
+from contextui.memory.workspace import Workspace
+from contextui.workflows import closing
+from contextui.workflows.status import status
+
+
+def _status(space: Workspace) -> str:
+    return _with_way_on(status(space).text)
+
+
+def _wrap_up(
+    space: Workspace, summary: str | None = None, remaining: Sequence[str] = (), name: str | None = None
+) -> str:
+    return _with_way_on(closing.wrap_up(space, summary, name=name, remaining=remaining).text)
+
+
+def _handoff(space: Workspace, summary: str | None = None, remaining: Sequence[str] = ()) -> str:
+    return _with_way_on(closing.handoff(space, summary, remaining=remaining).text)
+
+
+def _compact(space: Workspace, summary: str | None = None) -> str:
+    return _with_way_on(closing.compact(space, summary).text)
+
+
+def _start(space: Workspace, name: str) -> str:
+    return lines.changed("In", [sessions.start(space, name)])
+
+
+def _switch(space: Workspace, name: str) -> str:
+    return lines.changed("In", [sessions.switch(space, name)])
+
+
+def _pause(space: Workspace) -> str:
+    return lines.changed("Left", [sessions.pause(space)])
+
+
+def _end(space: Workspace) -> str:
+    return lines.changed("Ended", [sessions.end(space)])
+
+
+def _with_way_on(account: str) -> str:
+    """Its last paragraph says what to do next. The others quote notes, which stay as they were written."""
+    quoting, gap, last = account.rpartition("\n\n")
+    return quoting + gap + for_agent(last)
+
+
+_ACTIONS = Actions(
+    wrap_up=_wrap_up, handoff=_handoff, compact=_compact, status=_status,
+    start=_start, switch=_switch, pause=_pause, end=_end,
+)  # fmt: skip
+
+SESSION = Tool(
+    "session",
+    "wrap_up(summary, remaining?): record progress and checkpoint before you stop; handoff: the same, for another "
+    "agent; compact(summary?): when context runs low; status. Optional named sessions: start/switch(name), pause, end.",
+    {"action": _ACTIONS.parameter, "summary": text(), "remaining": texts(), "name": text()},
+    _ACTIONS,
+)

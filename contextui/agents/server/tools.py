@@ -1,0 +1,130 @@
+"""What a tool is, whatever carries it: a name, a description, flat parameters and a function that returns text."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from inspect import Parameter as Signed
+from inspect import signature
+from typing import Any, Literal, NamedTuple
+
+from contextui.errors import BadInput
+from contextui.memory.workspace import Workspace
+from contextui.vocabulary import choose
+
+Function = Callable[..., str]
+"""Takes the workspace, then the arguments by name."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Its schema has one type and no references, which is all that every client accepts."""
+
+    type: Literal["string", "integer", "boolean", "array", "object"]
+    description: str = ""
+    choices: Sequence[str] = ()
+    """For the schema only. The core checks words, and also takes other spellings."""
+    required: bool = False
+    clears: bool = False
+    """Whether an empty value means something. Otherwise it counts as not given, since some models fill every blank."""
+    items: "Parameter | None" = None
+    fields: Mapping[str, "Parameter"] = field(default_factory=dict)
+
+    def schema(self) -> dict[str, Any]:
+        parts = {
+            "description": self.description,
+            "enum": list(self.choices),
+            "items": self.items and self.items.schema(),
+            "properties": {name: part.schema() for name, part in self.fields.items()},
+            "required": [name for name, part in self.fields.items() if part.required],
+        }
+        return {"type": self.type} | {name: part for name, part in parts.items() if part}
+
+
+def text(description: str = "", **traits: Any) -> Parameter:
+    return Parameter("string", description, **traits)
+
+
+def texts(description: str = "", **traits: Any) -> Parameter:
+    return Parameter("array", description, items=text(), **traits)
+
+
+def number(description: str = "") -> Parameter:
+    return Parameter("integer", description)
+
+
+def flag(description: str = "") -> Parameter:
+    return Parameter("boolean", description)
+
+
+def objects(description: str = "", /, **fields: Parameter) -> Parameter:
+    return Parameter("array", description, items=Parameter("object", fields=fields))
+
+
+DIRECTORY = text()
+"""A parameter, of any name, that moves the caller to another folder. The function does not get it."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Parameter]
+    function: Function
+    read_only: bool = False
+    always_loaded: bool = False
+    """Asks clients that load tools on demand to load this one at the start."""
+
+    def schema(self) -> dict[str, Any]:
+        return {"properties": {}} | Parameter("object", fields=self.parameters).schema()
+
+
+class Resource(NamedTuple):
+    uri: str
+    name: str
+
+
+class Resources(NamedTuple):
+    template: str
+    description: str
+    listing: Callable[[Workspace], list[Resource]]
+    read: Callable[[Workspace, str], str]
+
+
+@dataclass(frozen=True)
+class Toolset:
+    """All that one server offers. A prompt is a tool that only reads, and that the person calls."""
+
+    name: str
+    instructions: str
+    tools: Sequence[Tool]
+    prompts: Sequence[Tool] = ()
+    resources: Resources | None = None
+
+
+class Actions:
+    """A tool's function that hands over to one of several, by the argument `action`.
+
+    Each one's signature says which arguments it takes and needs.
+    """
+
+    def __init__(self, default: str | None = None, /, **functions: Function) -> None:
+        self._default = default
+        self._functions = functions
+
+    @property
+    def parameter(self) -> Parameter:
+        return text(choices=list(self._functions), required=self._default is None)
+
+    def __call__(self, space: Workspace, action: str | None = None, **arguments: Any) -> str:
+        action = choose("action", action or self._default or "", self._functions)
+        function = self._functions[action]
+        _, *taken = signature(function).parameters.values()
+        names = [one.name for one in taken]
+        if not any(one.kind is Signed.VAR_KEYWORD for one in taken):
+            if stray := [name for name, value in arguments.items() if value and name not in names]:
+                takes = ", ".join(names) or "no other argument"
+                raise BadInput(f"The action {action} has no use for {', '.join(stray)}. It takes {takes}.")
+            arguments = {name: value for name, value in arguments.items() if name in names}
+        needed = (one.name for one in taken if one.default is Signed.empty and one.kind is not Signed.VAR_KEYWORD)
+        if missing := [name for name in needed if name not in arguments]:
+            raise BadInput(f"The action {action} needs {' and '.join(missing)}. Call again with that.")
+        return function(space, **arguments)

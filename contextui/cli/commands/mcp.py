@@ -1,0 +1,28 @@
+"""The MCP server."""
+
+import os
+
+import click
+from click.core import ParameterSource
+
+from contextui.cli.call import Call
+from contextui.cli.parsing import command
+
+
+@command()
+def mcp(call: Call) -> None:
+    """Serve this project's memory to a coding agent.
+
+    The agent's client runs this, and speaks MCP on standard input and output. The project is that of -C, else of
+    CLAUDE_PROJECT_DIR, else of the current folder.
+    """
+    from contextui.agents.server import stdio
+    from contextui.agents.server.caller import Caller
+    from contextui.agents.server.native import TOOLSET
+
+    if call.interactive:
+        call.output.aside("Waiting for an MCP client on standard input; Ctrl+D ends. `contextui init` connects one.")
+    context = click.get_current_context()
+    sources = {level.get_parameter_source("directory") for level in (context, context.find_root())}
+    directory = call.directory if ParameterSource.COMMANDLINE in sources else os.getenv("CLAUDE_PROJECT_DIR") or "."
+    stdio.serve(TOOLSET, Caller(directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets))
