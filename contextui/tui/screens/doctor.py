@@ -1,0 +1,84 @@
+"""What `contextui doctor` finds, shown as it is found."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+
+from rich.console import RenderableType
+from rich.table import Table
+from textual.app import ComposeResult
+
+from contextui.errors import ContextuiError
+from contextui.tui.screens.base import Page
+from contextui.tui.text import REST, Cell, paragraph
+from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.widgets.pager import Pager
+from contextui.workflows import doctor
+from contextui.workflows.doctor.findings import Finding, summary
+
+_ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
+
+
+class DoctorScreen(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self.findings: list[Finding] = []
+        self.is_finished = False
+        self._has_left = Event()
+        self._top_line, self._pager = Line(classes="top"), Pager().add_class("-active")
+
+    def compose(self) -> ComposeResult:
+        yield self._top_line
+        yield self._pager
+        yield Notice()
+        yield KeyBar([("back", "back"), ("help", "help")])
+
+    def on_mount(self) -> None:
+        self._show()
+        self.run_worker(self._examine())
+
+    def on_unmount(self) -> None:
+        self._has_left.set()
+
+    def handlers(self) -> list[object]:
+        return [self, self._pager]
+
+    async def _examine(self) -> None:
+        space = self.app.space
+        checks = asyncio.create_task(asyncio.to_thread(self._collect, space.store.home, space.directory))
+        while not checks.done():
+            await asyncio.wait([checks], timeout=0.2)
+            self.is_finished = checks.done()
+            self._show()
+        if failure := checks.result():
+            self.say(failure, "error")
+
+    def _collect(self, home: Path, directory: Path) -> str | None:
+        """On a thread of its own, since starting servers takes seconds."""
+        try:
+            with closing(doctor.examine(home, directory)) as findings:
+                for finding in findings:
+                    if self._has_left.is_set():
+                        break
+                    self.findings.append(finding)
+        except ContextuiError as error:
+            return str(error)
+        return None
+
+    def _show(self) -> None:
+        state = summary(self.findings) if self.is_finished else "Checking…"
+        self._top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
+        self._pager.show(None, lambda: "Findings", self._table)
+
+    def _table(self) -> Iterator[RenderableType]:
+        look, table = self.app.look, Table.grid(padding=(0, 2))
+        for width in (7, 11, None):
+            table.add_column(min_width=width, overflow="fold")
+        for one in list(self.findings):
+            told = paragraph(look, (one.message, "plain"), (f"\n{one.fix}" if one.fix else "", "accent"))
+            table.add_row(
+                paragraph(look, (one.status, _ROLES[one.status])), paragraph(look, (one.check, "muted")), told
+            )
+        yield table

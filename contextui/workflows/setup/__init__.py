@@ -1,0 +1,1 @@
+"""Connecting coding agents: what goes into their settings, and taking it out again."""

@@ -1,0 +1,126 @@
+"""What connecting or disconnecting clients would change, and doing it."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from contextui.errors import NotFound
+from contextui.git import layout
+from contextui.memory.workspace import Workspace
+from contextui.text import counted
+from contextui.vocabulary import choose
+from contextui.workflows.setup import clients, files
+from contextui.workflows.setup.changes import Change, Editor
+from contextui.workflows.setup.clients import Client
+from contextui.workflows.setup.launch import Launch
+from contextui.workflows.setup.parts import Part
+
+_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "vs-code": "vscode", "code": "vscode"}
+_SCOPE = (
+    "These are your own settings, so they reach every worktree, and nothing is written to the repository: teammates "
+    "run `contextui init` themselves. Agents have the tools in all your projects; the hooks act only in those where "
+    "you have run init or something has been saved."
+)
+
+
+@dataclass
+class Setup:
+    clients: list[str]
+    removing: bool
+    changes: list[Change]
+    notes: list[str]
+    """What to know before agreeing."""
+    next_steps: list[str]
+    titles: dict[str, str] = field(metadata={"json": False})
+
+    @property
+    def skipped(self) -> list[Change]:
+        return [change for change in self.changes if change.action == "skip"]
+
+    @property
+    def has_work(self) -> bool:
+        return len(self.changes) > len(self.skipped)
+
+    @property
+    def outcome(self) -> str:
+        """What to say once it is applied."""
+        if not self.changes:
+            names = ", ".join(self.titles[name] for name in self.clients)
+            return "There is nothing to remove." if self.removing else f"Already connected: {names}."
+        left = f" and left {len(self.skipped)} alone" if self.skipped else ""
+        return " ".join([f"Changed {counted(len(self.changes) - len(self.skipped), 'file')}{left}.", *self.next_steps])
+
+
+def known_clients(home: Path) -> dict[str, Client]:
+    return clients.every(Launch.of_this_installation(home))
+
+
+def in_use(home: Path, root: Path) -> list[str]:
+    return [name for name, client in known_clients(home).items() if client.is_in_use(root) or client.is_connected()]
+
+
+def plan(home: Path, root: Path, names: Sequence[str] = (), *, remove: bool = False) -> Setup:
+    """Changes nothing. Without `names`: the clients in use or, to remove, all."""
+    known = known_clients(home)
+    chosen = list(dict.fromkeys(choose("client", _ALIASES.get(name.lower(), name), known) for name in names))
+    if not (chosen := chosen or (list(known) if remove else in_use(home, root))):
+        raise NotFound(f"Found no coding agent on this machine. Name one with --client: {', '.join(known)}.")
+    before = {name for name, client in known.items() if client.is_connected()}
+    after = before.difference(chosen) if remove else before.union(chosen)
+    editor, changes = Editor(home), []
+    for name, client in known.items():
+        if name in chosen or (name == "cursor" and name in after and "claude-code" in chosen):
+            wanted = _wanted_parts(client, after) if name in after else []
+            unwanted = [part for part in (*client.parts, *client.former) if part not in wanted]
+            changes += editor.preview(name, wanted, unwanted)
+    titles = {name: client.title for name, client in known.items()}
+    if remove:
+        notes = ["This disconnects every project on this machine. Their memory is kept."]
+        return Setup(chosen, True, changes, notes if changes else [], [], titles)
+    changed = [known[name] for name in known if any(c.client == name and c.action != "skip" for c in changes)]
+    steps = [f"Restart {', '.join(client.title for client in changed)}."] if changed else []
+    steps += [client.next_step for client in changed if client.next_step]
+    notes = list(_notes([known[name] for name in chosen], after, changes, root))
+    return Setup(chosen, False, changes, notes, steps, titles)
+
+
+def apply(home: Path, setup: Setup) -> Setup:
+    """A file that cannot be changed after all is marked as skipped."""
+    editor = Editor(home)
+    for change in setup.changes:
+        if change.action != "skip":
+            editor.apply(change)
+    return setup
+
+
+def enrol(space: Workspace) -> None:
+    """Give the folder a project. Hooks do nothing where there is none."""
+    if not space.project:
+        with space.action("init"):
+            space.notice(f"Started a project for {files.shown(space.anchor.path)}.")
+
+
+def _wanted_parts(client: Client, connected: set[str]) -> list[Part]:
+    return [part for part in client.parts if not (part is client.hooks and clients.borrows_hooks(client, connected))]
+
+
+def _notes(chosen: Sequence[Client], connected: set[str], changes: Sequence[Change], root: Path) -> Iterator[str]:
+    for client in chosen:
+        if not clients.is_present(client.server) and all(client.server not in one.wanted for one in changes):
+            yield f"{files.shown(client.server.path)} already has a contextui server of your own, which stays as it is."
+    if not changes:
+        return
+    yield _SCOPE
+    python = Path(sys.executable)
+    yield f"Agents start contextui with {files.shown(python)}, whatever their PATH. If that moves, run init again."
+    is_fleeting = python.is_relative_to(tempfile.gettempdir()) or ".cache" in python.parts
+    if is_fleeting or (python.is_relative_to(root) and not Path.home().is_relative_to(root)):
+        yield "That Python is in a folder that may not last. `pipx install` gives contextui one of its own."
+    if any(clients.borrows_hooks(client, connected) for client in chosen):
+        yield "Cursor runs Claude Code's hooks, so it gets none of its own."
+    for change in changes:
+        real = files.target(Path(change.path))
+        if python.as_posix() in (change.snippet or "") and layout.is_tracked(real):
+            yield f"{files.shown(real)} is tracked by git, and gets a path that works only on this machine."
