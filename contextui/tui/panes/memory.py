@@ -15,7 +15,7 @@ class MemoryPane(Pane[Note]):
     NAME = "memory"
     EMPTY = (
         "Nothing is remembered here yet.\n\n{save} saves a note.  {demo} opens a sample project.\n\n"
-        "Scripts and agents write here with: contextui save TEXT"
+        "{connect} connects a coding agent. Scripts use: contextui save TEXT"
     )
     HINTS = [
         ("save", "save"),
