@@ -38,7 +38,10 @@ from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, search
 from contextui.recall.briefing import Briefing
 from contextui.recall.search import Hit
-from contextui.workflows import saving
+from contextui.store.backups import Backup, back_up
+from contextui.workflows import closing, saving
+from contextui.workflows.closing import Closing, Compaction
+from contextui.workflows.status import Status, status
 
 Ref = str | Item
 """A record, or its id, key, name or title."""
@@ -210,6 +213,29 @@ class Memory:
     def resume(self, checkpoint: Ref | None = None) -> Resumption:
         with self._call() as space:
             return resuming.resume(space, None if checkpoint is None else _one(checkpoint))
+
+    def wrap_up(self, summary: str | None = None, *, name: str | None = None, remaining: Sequence[str] = ()) -> Closing:
+        """Save a progress note, tag and checkpoint the caller's notes, and pause the session."""
+        with self._call() as space:
+            return closing.wrap_up(space, summary, name=name, remaining=remaining)
+
+    def handoff(self, summary: str | None = None, *, remaining: Sequence[str] = ()) -> Closing:
+        """Wrap up and release the caller's claims. Its `text` is for the next agent."""
+        with self._call() as space:
+            return closing.handoff(space, summary, remaining=remaining)
+
+    def compact(self, summary: str | None = None) -> Compaction:
+        with self._call() as space:
+            return closing.compact(space, summary)
+
+    def status(self) -> Status:
+        with self._call() as space:
+            return status(space)
+
+    def backup(self, path: str | os.PathLike[str] | None = None) -> Backup:
+        """Copy the whole store to a new file, or into a folder."""
+        with self._call() as space:
+            return back_up(space.store, path)
 
     def start_session(self, name: str, description: str | None = None, *, new: bool = False) -> Session:
         with self._call() as space:

@@ -8,10 +8,19 @@ def main() -> None:
     # Start-up makes many objects and no garbage. Collecting then, and again at exit, would slow every command.
     gc.set_threshold(200_000)
     try:
-        from contextui.cli.root import run
-
-        status = run(sys.argv[1:])
+        status = _run(sys.argv[1:])
     except KeyboardInterrupt:  # While still importing.
         status = 130
     gc.freeze()
     sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    # Click exits with 2 on a usage error, which from a hook would block the agent.
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & {*arguments}:
+        from contextui.agents import hooks
+
+        return hooks.run(arguments[1:])
+    from contextui.cli.root import run
+
+    return run(arguments)

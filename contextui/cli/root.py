@@ -17,7 +17,7 @@ COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
 
 SECTIONS = {
     "Notes": {"save": "notes", "list": "notes", "supersede": "notes", "prune": "notes"},
-    "Agents": {"brief": "briefing", "mcp": "mcp"},
+    "Agents": {"brief": "briefing", "hook": "hook", "mcp": "mcp"},
     "Any record": {
         "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",
         "delete": "records", "undelete": "records", "purge": "records",
@@ -26,10 +26,15 @@ SECTIONS = {
         "thread": "threads", "plan": "plans", "issue": "issues",
         "claim": "claims", "release": "claims", "claims": "claims",
     },
-    "Checkpoints and sessions": {"checkpoint": "checkpoints", "resume": "checkpoints", "session": "sessions"},
+    "Checkpoints and sessions": {
+        "checkpoint": "checkpoints", "resume": "checkpoints", "session": "sessions", "status": "status",
+        "wrap-up": "closing", "handoff": "closing", "compact": "closing",
+    },
     "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
     "Set-up": {
+        "init": "init", "doctor": "doctor",
         "demo": "app", "import": "importing", "project": "projects", "config": "config", "completion": "completion",
+        "backup": "backup",
     },
 }  # fmt: skip
 """Each heading of the help, with its commands and their modules. A module is imported when it is needed."""

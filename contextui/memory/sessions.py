@@ -1,7 +1,7 @@
 """Sessions: named stretches of work. Each caller attends at most one in a project."""
 
 from contextui.errors import NotFound
-from contextui.memory import derived, fields, loading, references
+from contextui.memory import claims, derived, fields, loading, references
 from contextui.memory.items import Session
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace, create
@@ -59,6 +59,15 @@ def end(space: Workspace, reference: str | None = None) -> Session:
         session = _named_or_active(space, reference)
         _stop(action, session, "completed")
     return loading.load(space, Session, session.uid)
+
+
+def depart(space: Workspace) -> None:
+    """The caller's run is over: take them out of their session, and free their claims."""
+    if space.session() or any(claim.mine for claim in claims.listing(space)):
+        with space.action("session.pause", automatic=True) as action:
+            if session := space.session():
+                _leave(space, action, session)
+            claims.release_all(space)
 
 
 def update(space: Workspace, reference: str, *, name: str | None = None, description: str | None = None) -> Session:

@@ -141,8 +141,11 @@ class Workspace:
         return notices
 
     @contextmanager
-    def action(self, verb: str) -> Iterator[Transaction]:
-        """One transaction and one undo step. An action inside another is part of it."""
+    def action(self, verb: str, *, automatic: bool = False) -> Iterator[Transaction]:
+        """One transaction and one undo step. An action inside another is part of it.
+
+        An `automatic` one is by `system`, and so in nobody's undo stack.
+        """
         if self._transaction:
             yield self._transaction
             return
@@ -153,11 +156,13 @@ class Workspace:
             with self.store.writing():
                 self._ensure_project()
                 session = self.session()
-                origin = Origin(self.project, *actor, session and session.uid, location.branch, location.commit)
+                author = actors.SYSTEM if automatic else actor
+                origin = Origin(self.project, *author, session and session.uid, location.branch, location.commit)
                 with journal.transaction(self.store, origin, verb) as self._transaction:
                     yield self._transaction
                 self.store.run(_RENEW_CLAIMS, [self._transaction.now, self.project, actor.instance])
-                self._note_first_write(self._transaction)
+                if not automatic:
+                    self._note_first_write(self._transaction)
             if self._transaction.changed or self._transaction.reverts:
                 self.last_operation = self._transaction.uid
         except BaseException:

@@ -150,6 +150,15 @@ class Store:
         finally:
             self.run(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
 
+    def copy_to(self, path: Path) -> None:
+        """Write what is committed now to a new, private file. Writers are not held up."""
+        _create_private(path)
+        reader = cysqlite.Connection(str(self.path))  # VACUUM cannot run inside our own transaction.
+        try:
+            reader.execute("VACUUM INTO ?", [str(path)])
+        finally:
+            reader.close()
+
     def _connection(self) -> cysqlite.Connection:
         try:
             connection: cysqlite.Connection = self._database.connection()
@@ -204,12 +213,7 @@ class Store:
         target.parent.mkdir(mode=0o700, exist_ok=True)
         draft = target.with_suffix(".tmp")
         draft.unlink(missing_ok=True)
-        _create_private(draft)
-        reader = cysqlite.Connection(str(self.path))  # VACUUM cannot run inside our own transaction.
-        try:
-            reader.execute("VACUUM INTO ?", [str(draft)])
-        finally:
-            reader.close()
+        self.copy_to(draft)
         draft.replace(target)
 
     def _unwritable(self, reason: object) -> StoreError:

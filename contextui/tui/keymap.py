@@ -55,6 +55,9 @@ _TABLE = {
         ("split", "S", "Split the checkpoint"),
         ("restore", "r", "Restore"),
         ("resume", "R", "Resume from this branch's checkpoint"),
+        ("wrap_up", "", "Wrap up: note progress, checkpoint, pause"),
+        ("handoff", "", "Handoff: wrap up for the next agent"),
+        ("compact", "", "Compact: checkpoint and show the essentials"),
     ],
     "view": [
         ("briefing", "b", "Show what an agent would be told"),
@@ -75,9 +78,12 @@ _TABLE = {
     ],
     "project": [
         ("projects", "P", "Switch project"),
+        ("project_status", "", "Show the project's status"),
         ("edit_project", "", "Rename or describe the project"),
         ("sessions", "W", "Start, switch or end a session"),
         ("claims", "", "List and release claims"),
+        ("connect", "ctrl+g", "Connect a coding agent"),
+        ("doctor", "", "Check the set-up"),
         ("demo", "D", "Look round the sample project"),
     ],
     "record": [
@@ -109,6 +115,7 @@ _TABLE = {
     "checkpoints": [
         ("compare", "=", "Compare two marked, or one with now"),
         ("make_issues", "I", "Turn remaining work into issues"),
+        ("unfold", ".", "Show or fold the automatic ones"),
     ],
     "issue": [
         ("new_child", "N", "New issue under this"),

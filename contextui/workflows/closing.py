@@ -1,7 +1,6 @@
 """Closing a stretch of work: wrapping up, handing off and compacting. Each is one action."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -50,7 +49,7 @@ def wrap_up(
     `name`, by default the session's, names the checkpoint and the tag.
     """
     session = space.session()
-    name = (name or "").strip() or (session.get("title") if session else "wrap-up")
+    name = (name is not None and fields.line(space, "name", name)) or (session.get("title") if session else "wrap-up")
     done = _close(space, "wrap-up", name, summary, remaining)
     text = accounts.document(
         _opening("Wrapped up", done),
@@ -128,7 +127,7 @@ def _selection(space: Workspace) -> Fields:
 
 def _account(space: Workspace, verb: str, saved: list[State]) -> str:
     """The progress note of a caller who gave no summary. It copies no note's text, which a purge would miss."""
-    decisions = Counter(note.get("kind") for note in saved)["decision"]
+    decisions = sum(note.get("kind") == "decision" for note in saved)
     closed = stretches.closed_issues(space)
     more = f" and {len(closed) - _NAMED_ISSUES:,} more" if len(closed) > _NAMED_ISSUES else ""
     facts = [

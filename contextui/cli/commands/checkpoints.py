@@ -13,7 +13,7 @@ from contextui.cli.views import checkpoints as views
 from contextui.errors import BadInput
 from contextui.memory import checkpoints, deletion, references, restoring, resuming, splitting
 from contextui.memory.items import to_json
-from contextui.text import quoted
+from contextui.text import counted, quoted
 
 checkpoint = Group("checkpoint", "Frozen sets of notes, with the state of the work.")
 
@@ -42,16 +42,19 @@ def create(call: Call, name: str, **values: Any) -> None:
 
 @checkpoint.command("list")
 @options.filtered
+@click.option("--all", "unfolded", is_flag=True, help="Also list the earlier automatic ones.")
 @options.paged
-def list_checkpoints(call: Call, filter: str) -> None:
+def list_checkpoints(call: Call, filter: str, unfolded: bool) -> None:
     """List checkpoints, newest first. `resume`, `show` and `diff` take their numbers."""
-    found = checkpoints.listing(call.space, filter)
+    found = checkpoints.listing(call.space, filter, folded=not unfolded)
+    folded = len(checkpoints.listing(call.space, filter)) - len(found)
     numbers = {uid: number for number, uid in enumerate(checkpoints.listing(call.space).uids, 1)}
     shown = call.page(found)
     values = [to_json(one) | {"number": numbers.get(one.uid)} for one in shown]
     none_yet = "No checkpoints yet. `contextui checkpoint create NAME` makes one."
     empty = "No checkpoint matches that filter." if filter else none_yet
-    call.reply_page(values, len(found), rows.checkpoints(call, shown, numbers), empty)
+    aside = f"{counted(folded, 'automatic checkpoint')} folded; --all lists them." if folded else None
+    call.reply_page(values, len(found), rows.checkpoints(call, shown, numbers), aside or empty, aside)
 
 
 @checkpoint.command()

@@ -1,15 +1,18 @@
 """Sessions."""
 
+from itertools import chain
+
 import click
 
 from contextui.cli import options
 from contextui.cli.call import Call
+from contextui.cli.layout import dim
 from contextui.cli.options import SESSION, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows
 from contextui.errors import NotFound
-from contextui.memory import loading, references, sessions
-from contextui.memory.items import Session
+from contextui.memory import loading, references, sessions, usage
+from contextui.memory.items import Session, to_json
 
 session = Group("session", "Named stretches of work. Writing needs none.")
 
@@ -72,7 +75,10 @@ def delete(call: Call, ref: str) -> None:
 def list_sessions(call: Call) -> None:
     """List sessions, last resumed first."""
     empty = "No sessions yet. `contextui session start NAME` starts one."
-    call.reply_list(sessions.listing(call.space), rows.sessions, empty)
+    found = sessions.listing(call.space)
+    shown = call.page(found)
+    values = [to_json(one) | {"read_first": usage.session_read_first(call.space, one.uid)} for one in shown]
+    call.reply_page(values, len(found), rows.sessions(call, shown), empty)
 
 
 @session.command()
@@ -85,7 +91,11 @@ def show(call: Call, ref: str | None) -> None:
         found = current
     else:
         raise NotFound("You are in no session. `contextui session start NAME` starts one.")
-    call.reply(found, pages.page(call, found), f"`contextui list session:{found.id}` lists its notes.")
+    read_first = usage.session_read_first(call.space, found.uid)
+    habit = {None: [], True: [dim("It read memory before writing.")], False: [dim("It wrote before reading memory.")]}
+    lines = chain(pages.page(call, found), habit[read_first])
+    aside = f"`contextui list session:{found.id}` lists its notes."
+    call.reply(to_json(found) | {"read_first": read_first}, lines, aside)
 
 
 def _reply(call: Call, verb: str, item: Session) -> None:

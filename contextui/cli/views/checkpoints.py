@@ -49,6 +49,11 @@ def resumption(call: Call, found: Resumption) -> Iterator[Cell]:
     yield from pages.spaced([*top, work, *rest, pages.git_state(checkpoint)])
 
 
+def account(call: Call, markdown: str) -> Iterator[Cell]:
+    """What a workflow tells an agent, as a person gets it too."""
+    return pages.section(call, None, markdown)
+
+
 def _warnings(call: Call, sentences: Sequence[str]) -> Iterator[Cell]:
     return (Span(part, "yellow") for sentence in sentences for part in wrapped(f"! {sentence}", call.width))
 

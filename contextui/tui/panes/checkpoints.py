@@ -23,9 +23,14 @@ class CheckpointsPane(Pane[Checkpoint]):
         ("make_issues", "make issues"),
     ]
     sort = Checkpoint
+    _shows_all = False
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        return checkpoints.listing(space, filter).uids
+        return checkpoints.listing(space, filter, folded=not self._shows_all).uids
+
+    def aside(self) -> str:
+        folded = len(checkpoints.listing(self.app.space, self.filter)) - len(self.cursor.keys)
+        return "all" if self._shows_all else f"+{folded} automatic" if folded > 0 else ""
 
     def around(self, uid: str) -> list[str]:
         return []  # Each reads its sections from the journal, so only those in view are loaded.
@@ -48,6 +53,10 @@ class CheckpointsPane(Pane[Checkpoint]):
         if self.cursor.key is None:
             raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.")
         return super().current()
+
+    def do_unfold(self) -> None:
+        self._shows_all = not self._shows_all
+        self.reload()
 
     def do_compare(self) -> None:
         chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)

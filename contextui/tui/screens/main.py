@@ -238,6 +238,18 @@ class MainScreen(Page):
     def do_briefing(self) -> None:
         self.app.push_screen(later.briefing.BriefingScreen(self.reveal))
 
+    def do_wrap_up(self) -> None:
+        later.closing.wrap_up(self.app, lambda done: self.reveal(done.checkpoint))
+
+    def do_handoff(self) -> None:
+        later.closing.handoff(self.app)
+
+    def do_compact(self) -> None:
+        later.closing.compact(self.app)
+
+    def do_project_status(self) -> None:
+        later.closing.show_status(self.app)
+
     def do_activity(self) -> None:
         self.app.push_screen(later.activity.ActivityScreen())
 
@@ -264,6 +276,12 @@ class MainScreen(Page):
 
     def do_theme(self) -> None:
         later.switchers.pick_theme(self.app)
+
+    def do_connect(self) -> None:
+        self.app.push_screen(later.connect.ConnectScreen(self.app.space))
+
+    def do_doctor(self) -> None:
+        self.app.push_screen(later.doctor.DoctorScreen())
 
     def do_demo(self) -> None:
         self.app.exit("demo")

@@ -1,0 +1,30 @@
+"""Hooks, for the help and for completion. `cli.main` runs them without Click, whose usage errors exit with 2."""
+
+import click
+
+from contextui.agents import hooks
+from contextui.agents.hooks.clients import CLIENTS
+from contextui.agents.hooks.events import EVENTS
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.parsing import command
+
+
+@command()
+@click.argument("event", type=options.word("event", EVENTS))
+@click.option(
+    "--client",
+    type=options.word("name", CLIENTS),
+    help=f"Whose output shape and size limit to use: {', '.join(CLIENTS)}. Default: told from the input.",
+)
+def hook(call: Call, event: str, client: str | None) -> None:
+    """Answer an agent client's hook. `init` installs these.
+
+    It reads the client's JSON from standard input, and always exits with 0.
+    """
+    folder = None if call.directory == "." else call.directory
+    given = {"--client": client, "--actor": call.actor, "--session": call.session, "-C": folder}
+    hooks.run([event, *(f"{option}={value}" for option, value in given.items() if value)])
+
+
+hook.help = "\n\n".join([(hook.__doc__ or ""), *(f"    `{name}`: {event.help}" for name, event in EVENTS.items())])

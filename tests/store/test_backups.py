@@ -1,0 +1,56 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from contextui.errors import BadInput, Conflict, StoreError
+from contextui.memory import deletion, notes
+from contextui.memory.workspace import Workspace
+from contextui.store.backups import back_up
+from contextui.store.database import Store
+from tests.support import files_holding, found, save, titles
+
+
+def test_a_copy_made_during_a_write_can_be_put_back(space, repo, tmp_path):
+    save(space, "Committed zebrawood")
+    with space.action("save"):
+        save(space, "Not yet committed")
+        made = back_up(space.store, tmp_path / "copy.db")
+    assert (made.projects, made.purgeable, Path(made.path).stat().st_mode & 0o777) == (1, False, 0o600)
+
+    (tmp_path / "new").mkdir()
+    shutil.copy(made.path, tmp_path / "new" / "store.db")
+    restored = Workspace(Store(tmp_path / "new"), repo)
+    assert titles(notes.listing(restored)) == found(restored, "zebrawood") == ["Committed zebrawood"]
+    save(restored, "Later")
+    assert restored.store.recall("replica") != space.store.recall("replica")
+    restored.store.close()
+
+
+def test_nothing_is_overwritten(space, tmp_path, home):
+    assert back_up(space.store).path != back_up(space.store).path
+    assert [path.suffix for path in space.store.backups.iterdir()] == [".db", ".db"]
+    (tmp_path / "mine").write_text("Mine")
+    with pytest.raises(Conflict, match="never overwrites"):
+        back_up(space.store, tmp_path / "mine")
+    assert (tmp_path / "mine").read_text() == "Mine"
+    for path in (tmp_path / "absent" / "copy.db", f"{tmp_path}/absent/", home / "store.db-journal"):
+        with pytest.raises(BadInput, match="folder"):
+            back_up(space.store, path)
+
+
+def test_a_purge_reaches_the_stores_own_backups(space, home):
+    note = save(space, "The word is zebrawood")
+    made = back_up(space.store)
+    assert made.purgeable
+    assert Path(made.path).name in files_holding(home, "zebrawood")
+    deletion.purge(space, note.id)
+    assert files_holding(home, "zebrawood") == []
+
+
+def test_a_copy_that_fails_its_check_is_not_kept(space):
+    save(space, "Something")
+    space.store.run("DELETE FROM stems_data WHERE id > 10")
+    with pytest.raises(StoreError, match=r"failed its check|Could not back up"):
+        back_up(space.store)
+    assert [*space.store.backups.iterdir()] == []
