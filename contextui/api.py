@@ -38,8 +38,9 @@ from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, search
 from contextui.recall.briefing import Briefing
 from contextui.recall.search import Hit
-from contextui.store.backups import Backup, back_up
+from contextui.store.backups import Backup
 from contextui.workflows import closing, saving
+from contextui.workflows.backing_up import back_up
 from contextui.workflows.closing import Closing, Compaction
 from contextui.workflows.status import Status, status
 
@@ -235,7 +236,7 @@ class Memory:
     def backup(self, path: str | os.PathLike[str] | None = None) -> Backup:
         """Copy the whole store to a new file, or into a folder."""
         with self._call() as space:
-            return back_up(space.store, path)
+            return back_up(space, path)
 
     def start_session(self, name: str, description: str | None = None, *, new: bool = False) -> Session:
         with self._call() as space:

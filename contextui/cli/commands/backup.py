@@ -6,8 +6,8 @@ from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Span, dim, joined
 from contextui.cli.parsing import command
-from contextui.store.backups import back_up
 from contextui.text import counted
+from contextui.workflows.backing_up import back_up
 
 
 @command()
@@ -17,8 +17,6 @@ def backup(call: Call, path: str | None) -> None:
 
     PATH is a new file or a folder; by default the store's `backups` folder. Others may go on writing meanwhile.
     """
-    made = back_up(call.space.store, path)
-    if not made.purgeable:
-        call.notice("`purge` does not reach this copy.")
+    made = back_up(call.space, path)
     facts = [counted(made.projects, "project"), counted(made.operations, "operation"), f"{made.bytes / 1e6:,.1f} MB"]
     call.reply(made, [joined([Span("Backed up", "green"), "to", made.path]), dim(" · ".join([*facts, "verified"]))])
