@@ -1,5 +1,7 @@
 """Hooks, for the help and for completion. `cli.main` runs them without Click, whose usage errors exit with 2."""
 
+from inspect import cleandoc
+
 import click
 
 from contextui.agents import hooks
@@ -27,4 +29,4 @@ def hook(call: Call, event: str, client: str | None) -> None:
     hooks.run([event, *(f"{option}={value}" for option, value in given.items() if value)])
 
 
-hook.help = "\n\n".join([(hook.__doc__ or ""), *(f"    `{name}`: {event.help}" for name, event in EVENTS.items())])
+hook.help = "\n\n".join([cleandoc(hook.help or ""), *(f"`{name}`: {event.help}" for name, event in EVENTS.items())])
