@@ -38,6 +38,7 @@ class Workspace:
         session: str | None = None,
         project: str | None = None,
         at_keyboard: bool = False,
+        last_location: Location | None = None,
     ) -> None:
         self.store = store
         self.settings = Settings(store.home)
@@ -50,6 +51,7 @@ class Workspace:
         self._session_reference = session
         self._chosen_project = project
         self._at_keyboard = at_keyboard
+        self._last_location = last_location
         self._notices: list[str] = []
         self._transaction: Transaction | None = None
         self._match: folders.Match | None = None
@@ -85,7 +87,7 @@ class Workspace:
     @cached_property
     def location(self) -> Location:
         """Another project than the folder's own is seen from outside git, so that its records get no branch."""
-        here = locate(self.directory)
+        here = locate(self.directory, self._last_location)
         if self._chosen_project and folders.find(self.store, here).project != self._chosen_project:
             return Location(self.directory)
         return here

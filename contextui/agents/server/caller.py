@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from contextui.agents.server import arguments
 from contextui.agents.server.tools import DIRECTORY, Tool
 from contextui.errors import BadInput, ContextuiError
+from contextui.git.location import Location
 from contextui.memory import actors, claims, sessions
 from contextui.memory.meanwhile import Lookout
 from contextui.memory.workspace import Workspace, existing_folder
@@ -41,6 +42,7 @@ class Caller:
     ) -> None:
         self._start = directory
         self._moved_to: Path | None = None
+        self._location: Location | None = None
         self._actor_name = actor
         self._session = session or os.environ.get("CONTEXTUI_SESSION")
         self._keep_secrets = keep_secrets
@@ -84,7 +86,8 @@ class Caller:
             notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
             self._moved_to = None
         first = self._opened(folder, client)
-        space = Workspace(first.store, folder, actor=first.actor, session=self._session)
+        space = Workspace(first.store, folder, actor=first.actor, session=self._session, last_location=self._location)
+        self._location = space.location
         space.keep_secrets = self._keep_secrets
         if notice:
             space.notice(notice)

@@ -11,8 +11,8 @@ T = TypeVar("T")
 
 PAGE_LENGTH = 20
 PAGE_BYTES = 16_000
-MOST_BYTES = 30_000
-"""Clients warn at about 10,000 tokens, and one cuts at 40,000 characters."""
+MOST_BYTES = 26_000
+"""With notices and news, that stays under 10,000 tokens, where clients warn, and 40,000 characters, where one cuts."""
 _MOST_ROWS = 200
 _MOST_NOTICES = 8
 _LONGEST_ERROR = 2_000
@@ -21,6 +21,13 @@ _LONGEST_ERROR = 2_000
 def fitting(text: str, size: int) -> str:
     """As much of its beginning as fits in so many bytes."""
     return text[:size].encode(errors="replace")[:size].decode(errors="ignore")
+
+
+def bounded(text: str, size: int = MOST_BYTES) -> str:
+    """For what has no pages of its own."""
+    kept = fitting(text, size)
+    left = len(text) - len(kept)
+    return f"{kept}\n\n[{left:,} more characters. `show` has each record in full.]" if left else kept
 
 
 def rows_wanted(limit: int | None, default: int = PAGE_LENGTH) -> int:
@@ -69,8 +76,5 @@ def written(reply: Reply) -> str:
     if len(reply.notices) > _MOST_NOTICES:
         notices.append(f"And {len(reply.notices) - _MOST_NOTICES:,} more notices.")
     news = ["Since your last call:", *(f"- {for_agent(one)}" for one in reply.news)] if reply.news else []
-    kept = fitting(text, MOST_BYTES - 4_000)
-    if len(kept) < len(text):
-        kept += f"\n\n[{len(text) - len(kept):,} more characters. `show` has each record in full.]"
-    blocks = "\n\n".join(filter(None, (kept.rstrip("\n"), "\n".join(notices), "\n".join(news))))
+    blocks = "\n\n".join(filter(None, (bounded(text).rstrip("\n"), "\n".join(notices), "\n".join(news))))
     return blocks.encode(errors="replace").decode()

@@ -63,7 +63,7 @@ def steps(top: Node) -> list[str]:
 def _facts(item: Item) -> list[object]:
     match item:
         case Note():
-            warnings = [item.expired and "expired", item.drifted and "its cited code has changed"]
+            warnings: list[object] = [item.expired and "expired", item.drifted and "its cited code has changed"]
             warnings += [item.superseded_by and f"replaced by {item.superseded_by}"]
             return [item.kind, item.priority != "normal" and item.priority, item.pinned and "pinned", *warnings]
         case Thread():

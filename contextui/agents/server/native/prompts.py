@@ -19,7 +19,7 @@ def _resume(space: Workspace, checkpoint: str | None = None) -> str:
     blocks = [
         "Pick up the work on this project. Below is what its memory holds. Tell me in a few lines where things stand "
         "and what you would do next, and mention any warning.",
-        replies.fitting(checkpoints.resume(space, checkpoint), replies.PAGE_BYTES)
+        replies.bounded(checkpoints.resume(space, checkpoint), replies.PAGE_BYTES)
         if checkpoint or stored.listing(space)
         else "",
         reading.brief(space),
