@@ -15,9 +15,13 @@ from unittest.mock import patch
 
 from benchmarks.corpus import Corpus, write_lines
 from contextui.errors import ContextuiError
+from contextui.recall.meaning import models
+from contextui.recall.meaning.downloading import download
+from contextui.settings import DEFAULT_MODEL
 
 Command = Sequence[str | Path]
 
+_MODELS = Path(__file__).parents[1] / ".cache"
 SMALL_STORE = 10_000
 """Budgets are set for this many records, and for ten times as many."""
 
@@ -60,6 +64,7 @@ class Site:
 class Bench:
     def __init__(self, scratch: Path, tracker: Path, *, records: int, runs: int) -> None:
         self.scratch = scratch
+        self.tracker = tracker
         self.corpus = Corpus(tracker)
         self.records = records
         self.runs = runs
@@ -74,12 +79,15 @@ class Bench:
         user = self.scratch / "user"
         user.mkdir()
         (user / ".gitconfig").write_text("[user]\nname = developer\nemail = developer@example.com\n")
+        model = models.named(DEFAULT_MODEL)._replace(folder=_MODELS / DEFAULT_MODEL.replace("/", "--"))
+        download(model)
         unwanted = ("CONTEXTUI_", "GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         environment |= {
             "HOME": str(user),
             "USERPROFILE": str(user),
             "CONTEXTUI_HOME": str(self.scratch / "store"),
+            "CONTEXTUI_MODEL": str(model.folder),
             "PYTHONPYCACHEPREFIX": str(self.scratch / "bytecode"),  # The installation may be read-only.
         }
         with patch.dict(os.environ, environment, clear=True):

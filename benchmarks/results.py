@@ -12,6 +12,8 @@ class Result:
     unit: str
     """Such as `×`, `ms`, `s` or `MB`."""
     detail: str = ""
+    is_least: bool = False
+    """Whether the budget is a target to reach, not a limit."""
 
     @classmethod
     def ratio(cls, measure: str, seconds: float, floor: float, budget: float) -> "Result":
@@ -19,7 +21,7 @@ class Result:
 
     @property
     def holds(self) -> bool:
-        return self.value <= self.budget
+        return self.value >= self.budget if self.is_least else self.value <= self.budget
 
 
 def table(results: Iterable[Result]) -> str:
@@ -32,7 +34,12 @@ def table(results: Iterable[Result]) -> str:
 
 
 def _cells(result: Result) -> tuple[str, str, str, str]:
-    unit = result.unit if result.unit == "×" else f" {result.unit}"
-    value = f"{result.value:.{2 if result.value < 10 else 1}f}{unit}"
+    unit = result.unit if result.unit in ("×", "") else f" {result.unit}"
+    value = f"{result.value:.{3 if not unit else 2 if result.value < 10 else 1}f}{unit}"
     detail = f" ({result.detail})" if result.detail else ""
-    return result.measure, value + detail, f"≤ {result.budget:g}{unit}", "ok" if result.holds else "OVER"
+    return (
+        result.measure,
+        value + detail,
+        f"{'≥' if result.is_least else '≤'} {result.budget:g}{unit}",
+        "ok" if result.holds else "MISSED",
+    )

@@ -13,6 +13,7 @@ from contextui.vocabulary import DEFAULT_LIFETIMES
 Value = str | int | bool
 KEYS = "keys."
 """The prefix of key bindings, whose names only the app knows."""
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 class Setting(NamedTuple):
@@ -26,7 +27,9 @@ SETTINGS = {
     "ascii": Setting(False, "Draw the app's markers and borders in plain ASCII."),
     "editor": Setting("", "The editor command. When empty, $VISUAL, then $EDITOR."),
     "mask_secrets": Setting(True, "Mask tokens, private keys and passwords before they are stored."),
+    "hints": Setting(True, "Tell a saver of a note that is much like theirs, or of a matching dead end."),
     "briefing.budget": Setting(2000, "The most tokens that a briefing takes."),
+    "search.model": Setting(DEFAULT_MODEL, "For search by meaning: a model on the hub, a folder, or none."),
     "claims.ttl": Setting("2h", "How long a claim outlasts its holder's last write.", parse_duration),
     "threads.stale_after": Setting("14d", "Time untouched before a thread can go stale.", parse_duration),
     "threads.stale_saves": Setting(8, "Later saves before a thread can go stale."),

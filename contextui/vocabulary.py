@@ -32,6 +32,7 @@ ISSUE_TYPES = ("task", "bug", "feature", "epic", "chore")
 ISSUE_STATUSES = ("backlog", "open", "in_progress", "blocked", "deferred", "closed")
 ISSUE_LINKS = ("blocked_by", "related", "discovered_from", "duplicate_of")
 SESSION_STATUSES = ("active", "paused", "completed")
+SEARCH_MODES = ("hybrid", "words", "meaning")
 
 TEMPLATES = {
     "decision": "Choice: \n\nRationale: \n\nTrade-offs: \n\nRejected: ",

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from contextui.memory.workspace import Workspace
+from contextui.settings import DEFAULT_MODEL
 from contextui.store.database import Store
-from tests.support import SHARED, FakeClock, make_repository
+from tests.support import SHARED, FakeClock, cached_model, make_repository
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -31,6 +32,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     monkeypatch.setenv("CONTEXTUI_HOME", str(tmp_path / "store"))
     monkeypatch.setenv("CONTEXTUI_ACTOR", "developer")
+    monkeypatch.setenv("CONTEXTUI_MODEL", "none")
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.chdir(tmp_path)
     time.tzset()
@@ -70,3 +72,11 @@ def space(store, repo):
 def agent(store, repo):
     """Another actor in the same project."""
     return Workspace(store, repo, actor="agent")
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """Turns search by meaning on, with the real default model."""
+    folder = cached_model(DEFAULT_MODEL)
+    monkeypatch.setenv("CONTEXTUI_MODEL", str(folder))
+    return folder

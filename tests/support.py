@@ -9,6 +9,7 @@ from pathlib import Path
 from contextui.clock import parse_duration, to_moment
 from contextui.memory import loading, notes
 from contextui.memory.items import Item
+from contextui.recall.meaning import downloading, models
 from contextui.recall.search import search
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -121,3 +122,10 @@ def run_together(count, script, folder):
     printed = [process.communicate(timeout=120)[0].strip() for process in processes]
     assert [process.returncode for process in processes] == [0] * count
     return printed
+
+
+def cached_model(name):
+    """The folder of a real model, which is downloaded into the checkout at its first use."""
+    model = models.named(name)._replace(folder=Path(__file__).parents[1] / ".cache" / name.replace("/", "--"))
+    downloading.download(model)
+    return model.folder

@@ -33,7 +33,8 @@ SECTIONS = {
     "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
     "Set-up": {
         "init": "init", "doctor": "doctor",
-        "demo": "app", "import": "importing", "project": "projects", "config": "config", "completion": "completion",
+        "demo": "app", "import": "importing", "project": "projects", "config": "config",
+        "index": "index", "completion": "completion",
         "backup": "backup",
     },
 }  # fmt: skip

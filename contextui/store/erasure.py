@@ -8,6 +8,7 @@ from typing import Any
 import cysqlite
 
 from contextui.errors import StoreError
+from contextui.store import vectors
 from contextui.store.database import Store
 from contextui.store.records import COLUMNS, encode
 
@@ -37,7 +38,7 @@ def finish(store: Store, patience: float = 0) -> bool:
         with store.waiting_at_most(patience):
             log_in_use = store.value("PRAGMA wal_checkpoint(TRUNCATE)")
         with store.writing(patience):
-            if _erase_in_backups(store) and not log_in_use and store.recall(_PENDING) == pending:
+            if _erase_in_copies(store) and not log_in_use and store.recall(_PENDING) == pending:
                 store.remember(_PENDING, None)
     except StoreError:
         return False
@@ -53,10 +54,10 @@ def _rewrite(store: Store, pending: str, patience: float) -> None:
         store.remember(_REWRITTEN, pending)
 
 
-def _erase_in_backups(store: Store) -> bool:
-    """One that is locked or damaged does not spare the others."""
+def _erase_in_copies(store: Store) -> bool:
+    """In vectors and backups. One that is locked or damaged does not spare the others."""
     purged = store.column("SELECT uid FROM record WHERE gone = 'purged'")
-    complete = True
+    complete = vectors.erase(store, purged)
     for path in [*store.backups.glob("*.tmp"), *store.backups.glob("*.db")]:
         try:
             if path.suffix == ".tmp":  # Left by a backup that was interrupted.
@@ -87,7 +88,7 @@ def _erase_in_backup(path: Path, purged: list[str]) -> None:
             return
         backup.execute("PRAGMA secure_delete = ON")
         present = {row[1] for row in backup.execute("PRAGMA table_info(record)")}
-        blanked = present & {*COLUMNS, "name", "digest", "extra"} - KEPT_FIELDS
+        blanked = present & {*COLUMNS, "name", "digest", "dead_end", "extra"} - KEPT_FIELDS
         assignments = ", ".join(f'"{column}" = NULL' for column in blanked)
         with backup.atomic():
             for uid in uids:

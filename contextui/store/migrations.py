@@ -23,7 +23,7 @@ CREATE INDEX change_record ON change (record, clock);
 
 CREATE TABLE record (
     n INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, project TEXT NOT NULL, heads TEXT NOT NULL, name TEXT,
-    digest TEXT, dead_end INTEGER, record TEXT, handle TEXT COLLATE NOCASE, external_id TEXT COLLATE NOCASE,
+    digest TEXT, dead_end TEXT, record TEXT, handle TEXT COLLATE NOCASE, external_id TEXT COLLATE NOCASE,
     key TEXT, namespace TEXT, scope TEXT, kind TEXT, status TEXT, priority INTEGER, pinned INTEGER, ttl INTEGER,
     parent TEXT, plan TEXT, position REAL, superseded_by TEXT, caused_by TEXT, actor TEXT, session TEXT,
     branch TEXT, "commit" TEXT, created_at INTEGER, updated_at INTEGER, touched_at INTEGER,

@@ -43,7 +43,7 @@ class Record(Model):
     heads = TextField()  # The operations of the changes that nothing has replaced, joined by spaces.
     name = TextField(null=True)  # The folded key or title.
     digest = TextField(null=True)  # A hash of a note's folded body.
-    dead_end = IntegerField(null=True)  # Set if a note records what was tried and failed.
+    dead_end = TextField(null=True)  # The start of what a note says was tried and failed.
     record = TextField()
     handle = TextField(null=True)
     external_id = TextField(null=True)

@@ -21,6 +21,7 @@ def _quoted(columns: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in columns)
 
 
+_DEAD_END_LENGTH = 300
 _BOOKKEEPING = ("n", "uid", "project", "heads", "name", "digest", "dead_end", "extra")
 COLUMNS = tuple(name for name in Record._meta.sorted_field_names if name not in _BOOKKEEPING)
 _COLUMN_SET = frozenset(COLUMNS)
@@ -91,6 +92,11 @@ def where(store: Store, column: str, *values: object, without: str = "") -> list
     return _states(store, rows, without)
 
 
+def uids_with(store: Store, column: str, values: Sequence[str]) -> list[str]:
+    query = f'SELECT uid FROM record WHERE "{column}" IN (SELECT value FROM json_each(?))'
+    return store.column(query, [json.dumps(values)])
+
+
 def linking_to(store: Store, kind: str, target: str) -> list[State]:
     sources = store.column("SELECT source FROM link WHERE kind = ? AND target = ?", [kind, target])
     return where(store, "uid", *sources) if sources else []
@@ -129,7 +135,7 @@ def _columns(state: State, change: Fields) -> Fields:
     if "body" in change and state.record == "note":
         row["digest"] = change["body"] and digest(change["body"])
     if ("body" in change or "what_failed" in change) and state.record == "note":
-        row["dead_end"] = bool(prose.dead_end(fields)) or None
+        row["dead_end"] = prose.dead_end(fields)[:_DEAD_END_LENGTH] or None
     row["heads"] = state.heads
     return row
 

@@ -17,11 +17,11 @@ from contextui.text import lead
 from contextui.vocabulary import RECORDS
 
 _NAMES = ("key", "title")
-_TEXTS = (
+TEXTS = (
     "body", "details", "what_worked", "what_failed", "rationale", "answer", "close_reason",
     "success_criteria", "decisions", "remarks",
 )  # fmt: skip
-_INDEXED = frozenset((*_NAMES, *_TEXTS, "remaining"))
+_INDEXED = frozenset((*_NAMES, *TEXTS, "remaining"))
 
 # Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
 _UNSPACED = (
@@ -106,7 +106,7 @@ def _document(state: State) -> tuple[str, str]:
     names = [state.get(name, "") for name in _NAMES]
     if state.record == "note":
         names.append(lead(state.get("body", ""))[:100])
-    texts = [*filter(None, map(state.fields.get, _TEXTS)), *sorted(state.members("tag"))]
+    texts = [*filter(None, map(state.fields.get, TEXTS)), *sorted(state.members("tag"))]
     texts += [line for line in state.get("remaining", ()) if isinstance(line, str)]
     return _searchable(" ".join(names)), _searchable("\n".join(texts))
 

@@ -6,6 +6,7 @@ from typing import Unpack
 from contextui.memory import issues, notes, threads
 from contextui.memory.notes import NoteOptions, Saved
 from contextui.memory.workspace import Workspace
+from contextui.recall import hints
 from contextui.text import quoted
 
 
@@ -18,7 +19,7 @@ def save(
     completes: Sequence[str] = (),
     **options: Unpack[NoteOptions],
 ) -> Saved:
-    """All or nothing, and one undo step."""
+    """All or nothing, and one undo step. A new note is answered with any hints about it."""
     draft = notes.draft(space, {"body": body, **options})
     with space.action("save"):
         (saved,) = notes.save_drafts(space, [draft])
@@ -30,4 +31,7 @@ def save(
         for title in opens:
             thread = threads.open_thread(space, title)
             space.notice(f"Opened thread {thread.id} {quoted(thread.title)}.")
+    if saved.created and space.settings["hints"]:
+        for hint in hints.for_note(space, saved.note.uid):
+            space.notice(hint)
     return saved

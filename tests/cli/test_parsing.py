@@ -98,7 +98,7 @@ def test_help_lists_every_command_under_its_heading(cli):
     shown = cli.text("--help")
     for heading, names in SECTIONS.items():
         section = shown.partition(f"{heading}:\n")[2].partition("\n\n")[0]
-        assert re.findall(r"^  (\w+)", section, re.MULTILINE) == list(names)
+        assert re.findall(r"^  ([\w-]+)", section, re.MULTILINE) == list(names)
 
 
 def test_every_command_that_a_message_names_exists(cli):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -12,25 +13,30 @@ from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.memory import usage
 from contextui.memory.items import Note, to_json
+from contextui.recall import by_meaning
 from contextui.recall import search as searching
-from contextui.vocabulary import choose
-
-_MODES = ("words",)
+from contextui.vocabulary import SEARCH_MODES, choose
 
 
 @command()
 @click.argument("text", type=options.FILTER, nargs=-1, required=True)
-@click.option("--mode", type=options.word("mode", _MODES), default="words", help="How to match: words.")
+@click.option("--mode", type=options.word("mode", SEARCH_MODES), default="hybrid", help=options.one_of(SEARCH_MODES))
+@click.option(
+    "--threshold", type=float, metavar="0-1", help="How alike in meaning a record with none of the words must be."
+)
 @click.option("--all-projects", is_flag=True, help="Search every project in the store.")
 @options.paged
-def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool) -> None:
-    """Find records by their words, best first.
+def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool, **choices: Any) -> None:
+    """Find records by their words and their meaning, best first.
 
     Any word may match, typos included. "Phrases" and filter terms such as kind:decision or since:7d must all hold.
     """
-    choose("mode", mode, _MODES)
+    if choose("mode", mode, SEARCH_MODES) != "words":
+        by_meaning.prepare(call.space, call.output.progress)
     limit = searching.DEFAULT_LIMIT if call.limit is None else call.limit or None
-    found = searching.search(call.space, " ".join(text), limit=limit, offset=call.offset, all_projects=all_projects)
+    found = searching.search(
+        call.space, " ".join(text), limit=limit, offset=call.offset, all_projects=all_projects, mode=mode, **choices
+    )
     usage.record_read(call.space, found.best_uids)
     hits = [
         to_json(hit.item) | {"score": hit.score, "passage": hit.passage, "replaces": hit.replaces} for hit in found.hits
@@ -55,5 +61,7 @@ def _lines(call: Call, found: searching.Results) -> Iterator[Line]:
 
 
 def _highlighted(passage: str, words: list[str]) -> Line:
+    if not words:
+        return line(dim(passage))
     parts = re.split(f"({'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})", passage, flags=re.I)
     return [Span(part, "bold" if index % 2 else "dim") for index, part in enumerate(parts)]

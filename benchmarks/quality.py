@@ -1,0 +1,62 @@
+"""How well search ranks: whether, and how high, the first relevant record comes for public sets of queries."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+from typing import Any, NamedTuple
+
+from benchmarks.bench import Bench, contextui
+from benchmarks.results import Result
+from contextui.memory import notes
+from contextui.memory.workspace import Workspace
+from contextui.recall.meaning.index import index_all
+from contextui.recall.search import search
+
+_TARGETS = {"Tracker": (0.86, 0.76), "Questions": (0.80, 0.67)}
+
+
+class Case(NamedTuple):
+    space: Workspace
+    query: str
+    relevant: set[str]
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    for name, cases in {"Tracker": [*_tracker(bench)], "Questions": [*_questions(bench)]}.items():
+        alone = {mode: _scores(cases, mode=mode) for mode in ("words", "meaning")}
+        for column, (metric, value) in enumerate(zip(("hit@5", "MRR@10"), _scores(cases), strict=True)):
+            detail = f"BM25 alone {alone['words'][column]:.3f}, vectors alone {alone['meaning'][column]:.3f}"
+            yield Result(f"{name}, {metric}", value, _TARGETS[name][column], "", detail, is_least=True)
+
+
+def _scores(cases: list[Case], **options: Any) -> tuple[float, float]:
+    ranks = []
+    for space, query, relevant in cases:
+        hits = search(space, query, limit=10, **options).hits
+        ranks.append(next((rank for rank, hit in enumerate(hits, 1) if hit.item.id in relevant), None))
+    return mean(rank is not None and rank <= 5 for rank in ranks), mean(1 / rank if rank else 0 for rank in ranks)
+
+
+def _tracker(bench: Bench) -> Iterator[Case]:
+    site = bench.empty_site()
+    site.run(contextui("import", "beads", bench.tracker))
+    space = Workspace.open(site.repository, home=site.home)
+    index_all(space)
+    for row in _rows(bench.tracker.with_name("tracker-queries.jsonl")):
+        yield Case(space, row["query"], set(row["relevant"]))
+
+
+def _questions(bench: Bench) -> Iterator[Case]:
+    for row in _rows(bench.tracker.with_name("questions.jsonl")):
+        site = bench.empty_site()
+        space = Workspace.open(site.repository, home=site.home)
+        saved = notes.save_drafts(space, [notes.draft(space, {"body": body}) for body in row["notes"].values()])
+        ids = {name: one.note.id for name, one in zip(row["notes"], saved, strict=True)}
+        index_all(space)
+        for question in row["queries"]:
+            yield Case(space, question["query"], {ids[name] for name in question["relevant"]})
+
+
+def _rows(path: Path) -> list[Any]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

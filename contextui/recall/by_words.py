@@ -1,0 +1,90 @@
+"""Matching by words, over every sort of record. Any word may match, and no query is an error."""
+
+import re
+from typing import NamedTuple
+
+from peewee import SQL, Select, Table
+
+from contextui.memory import filters
+from contextui.memory.derived import Sql
+from contextui.memory.query import MAX_TERMS, Query
+from contextui.memory.workspace import Workspace
+from contextui.store import records, words
+from contextui.store.models import Record
+from contextui.text import quoted
+
+_TITLE_WEIGHT = 3.0
+STOP_WORD = re.compile(
+    "a|an|and|are|as|at|be|but|by|did|do|does|for|from|had|has|have|how|i|in|is|it|its|of|on|or|s|t|that|the|"
+    "their|this|to|was|we|were|what|when|where|which|who|why|with"
+)
+
+
+class Matches(NamedTuple):
+    scores: dict[str, float]
+    """BM25, by uid."""
+    exact: set[str]
+    """The records that the query names by id, or whose symbols it has."""
+    sought: list[str]
+    """The words looked for, with typos corrected."""
+
+
+def match(space: Workspace, wanted: Query, scope: Sql) -> Matches:
+    store, terms = space.store, _terms(space, wanted)
+    scores: dict[str, float] = {}
+    if terms:
+        stems = Table("stems").alias("stems")
+        matching = SQL("stems MATCH ?", [" OR ".join(map(words.phrase, terms))])
+        ranked = Select([stems], [Record.uid, SQL("-bm25(stems, ?, 1.0)", [_TITLE_WEIGHT])])
+        scores = dict(store.run(ranked.join(Record, "CROSS JOIN").where(matching, Record.n == stems.c.rowid, scope)))
+    exact = _exactly(space, wanted, scores)
+    named = set(store.column(Record.select(Record.uid).where(filters.any_of(exact), scope))) if exact else set()
+    return Matches(scores, named, [word for term in terms for word in term])
+
+
+def _terms(space: Workspace, wanted: Query) -> list[tuple[str, ...]]:
+    """Words and phrases, any of which may match."""
+    singles: list[str] = []
+    phrases = []
+    for term in wanted.texts:
+        tokens = words.tokens(term.values[0])
+        singles += [*tokens, *words.tokens(" ".join(words.humps(term.values[0])))]
+        if len(tokens) > 1:
+            phrases.append(tuple(tokens[:MAX_TERMS]))
+    singles = list(dict.fromkeys([word for word in singles if not STOP_WORD.fullmatch(word)] or singles))[:MAX_TERMS]
+    return [*((form,) for word in singles for form in _forms(space, word)), *phrases]
+
+
+def _forms(space: Workspace, word: str) -> list[str]:
+    """The word itself if the index knows it; else the words that it begins, or is a typo of."""
+    if words.is_unspaced(word):
+        return words.spellings(space.store, word)[:200] if len(word) == 1 else [word]
+    if len(word) < 3 or words.is_known(space.store, word):
+        return [word]
+    if completions := words.spellings(space.store, word):
+        return completions[:5]
+    if len(word) < 4 or not word.isalpha():
+        return [word]
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    for beginning in (word[0], ""):  # The first letter is seldom the wrong one, and narrows the list.
+        vocabulary = words.spellings(space.store, beginning)
+        close = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=1 if len(word) < 8 else 2, limit=1)
+        if close:
+            space.notice(f"Nothing has {quoted(word)}; searched for {quoted(close[0][0])}.")
+            return [close[0][0]]
+    return [word]
+
+
+def _exactly(space: Workspace, wanted: Query, scores: dict[str, float]) -> list[Sql]:
+    """What the index cannot tell: a record's id, and text that is all or mostly punctuation, such as `C++`."""
+    texts = [term.values[0] for term in wanted.texts]
+    conditions = []
+    for text in texts:
+        if re.search(r"\w[+#]+$", text):
+            conditions.append(Record.uid.in_(records.each(scores)) & filters.contains(text))
+        elif not words.tokens(text) and (len(texts) == 1 or not text.isascii()):
+            conditions.append(filters.contains(text))
+    named = [uid for column in ("handle", "external_id") for uid in records.uids_with(space.store, column, texts)]
+    return [*conditions, Record.uid.in_(records.each(named))] if named else conditions

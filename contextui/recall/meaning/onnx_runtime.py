@@ -1,0 +1,41 @@
+"""The default runtime: a sentence model exported to ONNX, which starts in a fraction of PyTorch's time and memory."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy
+import onnxruntime
+from tokenizers import Tokenizer
+
+from contextui.recall.meaning.embedder import Vectors
+
+_MOST_TOKENS = 256
+
+
+class OnnxEmbedder:
+    def __init__(self, weights: Path, tokenizer: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.enable_cpu_mem_arena = False  # It would keep the memory that the longest passage took.
+        options.intra_op_num_threads = min(os.cpu_count() or 1, 4)
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Or idle threads hold their cores.
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
+
+    def passages(self, texts: Sequence[str]) -> Vectors:
+        """One at a time: a batch is padded to its longest, which takes far more memory and no less time."""
+        return numpy.stack([self.query(text) for text in texts])
+
+    def query(self, text: str) -> Vectors:
+        encoded = self._tokenizer.encode(text)
+        known = {"input_ids": encoded.ids, "attention_mask": encoded.attention_mask, "token_type_ids": encoded.type_ids}
+        tokens = self._session.run(None, {name: numpy.array([known[name]], numpy.int64) for name in self._inputs})[0]
+        mean: Vectors = tokens[0].mean(axis=0)
+        return (mean / numpy.linalg.norm(mean)).astype(numpy.float32)
+
+    def piece_count(self, word: str) -> int:
+        return len(self._tokenizer.encode(word, add_special_tokens=False).ids)
