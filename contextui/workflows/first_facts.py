@@ -4,7 +4,6 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from contextui.memory import folders, notes
 from contextui.memory.workspace import Workspace
 from contextui.store import records
-from contextui.text import shorten
+from contextui.text import shorten, visible_line
 
 _TASKS = ("test", "check", "lint", "typecheck", "format", "fmt", "build", "dev", "run", "start")
 _NAMED_DEPENDENCIES = 12
@@ -37,7 +36,7 @@ def propose(space: Workspace) -> list[Fact]:
         return []  # The manifests here are another project's.
     return [
         fact
-        for fact in read(space.root)
+        for fact in read(space.root, space.notice)
         if all(state.project != space.project for state in records.where(space.store, "name", fact.key))
     ]
 
@@ -52,14 +51,19 @@ def save(space: Workspace, facts: Sequence[Fact]) -> None:
         notes.write_drafts(space, drafts)
 
 
-def read(root: Path) -> list[Fact]:
+def read(root: Path, tell: Callable[[str], object]) -> list[Fact]:
     facts: dict[str, Fact] = {}
     for name, reader in _READERS.items():
-        # A manifest that its own tool would reject has no facts to give.
-        with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
+        try:
             text = (root / name).read_text(encoding="utf-8-sig", errors="replace")
             for key, kind, body in reader(text, root):
-                facts.setdefault(key, Fact(key, kind, body.encode(errors="replace").decode(), name))
+                facts.setdefault(key, Fact(key, kind, visible_line(body.encode(errors="replace").decode()), name))
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError, RecursionError) as error:
+            tell(f"Took no facts from {name}, which cannot be read: {error}.")
+        except (TypeError, AttributeError):
+            tell(f"Could not take every fact from {name}: a value in it has the wrong type.")
     return list(facts.values())
 
 

@@ -30,6 +30,7 @@ class ConnectScreen(TwoSided):
         if space.store.home != default_home():
             raise Unavailable("Agents cannot reach a sample project. Connect them from one of your own.")
         super().__init__(RowList(self._row), "Include")
+        self.rows.styles.max_width = 27
         self._home, self._root = space.store.home, space.root
         self._labels = {name: client.title for name, client in connecting.known_clients(self._home).items()}
         self._labels[_FACTS] = "First facts"
@@ -84,6 +85,8 @@ class ConnectScreen(TwoSided):
         look, setup = self.app.look, self._setup
         if not (setup and setup.changes):
             yield paragraph(look, (f"{setup.outcome if setup else 'Switch on the clients that you use.'}\n", "muted"))
+        for note in setup.notes if setup else ():
+            yield paragraph(look, (f"{note}\n", "muted"))
         for name, changes in groupby(setup.changes if setup else (), lambda change: change.client):
             yield paragraph(look, (self._labels[name], "bold"))
             for change in changes:
@@ -95,5 +98,3 @@ class ConnectScreen(TwoSided):
         if self._facts:
             listed = "".join(f"  - {fact.body}\n" for fact in self._facts)
             yield paragraph(look, ("First facts\n", "bold"), (listed, "plain"))
-        for note in setup.notes if setup else ():
-            yield paragraph(look, (f"{note}\n", "muted"))

@@ -110,7 +110,8 @@ class Editor:
             files.target(path).unlink()
         else:
             files.write(path, content.encoded())
-        self._receipts["files"].pop(change.path, None)
+        kept = self._receipts["files"].items()
+        self._receipts["files"] = {name: one for name, one in kept if name != change.path and Path(name).exists()}
         for folder in sorted(self._receipts["folders"], reverse=True):
             with suppress(OSError):
                 Path(folder).rmdir()

@@ -1,6 +1,5 @@
 """What connecting or disconnecting clients would change, and doing it."""
 
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,15 +8,15 @@ from pathlib import Path
 from contextui.errors import NotFound
 from contextui.git import layout
 from contextui.memory.workspace import Workspace
-from contextui.text import counted
+from contextui.text import counted, fold
 from contextui.vocabulary import choose
-from contextui.workflows.setup import clients, files
+from contextui.workflows.setup import clients, files, launch
 from contextui.workflows.setup.changes import Change, Editor
 from contextui.workflows.setup.clients import Client
 from contextui.workflows.setup.launch import Launch
 from contextui.workflows.setup.parts import Part
 
-_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "vs-code": "vscode", "code": "vscode"}
+_ALIASES = {"claude": "claude-code", "gemini cli": "gemini", "vs code": "vscode"}
 _SCOPE = (
     "These are your own settings, so they reach every worktree, and nothing is written to the repository: teammates "
     "run `contextui init` themselves. Agents have the tools in all your projects; the hooks act only in those where "
@@ -64,7 +63,9 @@ def in_use(home: Path, root: Path) -> list[str]:
 def plan(home: Path, root: Path, names: Sequence[str] = (), *, remove: bool = False) -> Setup:
     """Changes nothing. Without `names`: the clients in use or, to remove, all."""
     known = known_clients(home)
-    chosen = list(dict.fromkeys(choose("client", _ALIASES.get(name.lower(), name), known) for name in names))
+    chosen = list(
+        dict.fromkeys(choose("client", _ALIASES.get(fold(name.replace("-", " ")), name), known) for name in names)
+    )
     if not (chosen := chosen or (list(known) if remove else in_use(home, root))):
         raise NotFound(f"Found no coding agent on this machine. Name one with --client: {', '.join(known)}.")
     before = {name for name, client in known.items() if client.is_connected()}
@@ -80,7 +81,7 @@ def plan(home: Path, root: Path, names: Sequence[str] = (), *, remove: bool = Fa
         notes = ["This disconnects every project on this machine. Their memory is kept."]
         return Setup(chosen, True, changes, notes if changes else [], [], titles)
     changed = [known[name] for name in known if any(c.client == name and c.action != "skip" for c in changes)]
-    steps = [f"Restart {', '.join(client.title for client in changed)}."] if changed else []
+    steps = [f"Now restart {', '.join(client.title for client in changed)}."] if changed else []
     steps += [client.next_step for client in changed if client.next_step]
     notes = list(_notes([known[name] for name in chosen], after, changes, root))
     return Setup(chosen, False, changes, notes, steps, titles)
@@ -113,7 +114,7 @@ def _notes(chosen: Sequence[Client], connected: set[str], changes: Sequence[Chan
     if not changes:
         return
     yield _SCOPE
-    python = Path(sys.executable)
+    python = launch.python()
     yield f"Agents start contextui with {files.shown(python)}, whatever their PATH. If that moves, run init again."
     is_fleeting = python.is_relative_to(tempfile.gettempdir()) or ".cache" in python.parts
     if is_fleeting or (python.is_relative_to(root) and not Path.home().is_relative_to(root)):

@@ -40,7 +40,7 @@ def text_of(path: Path) -> str:
 
 
 def line_end(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
+    return "\r\n" if "\r\n" in text or text.endswith("\r") else "\n"
 
 
 def target(path: Path) -> Path:

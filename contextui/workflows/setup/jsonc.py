@@ -64,10 +64,10 @@ class Document:
 
     def delete(self, keys: Keys) -> None:
         parent, member = keys[:-1], self._member(keys)
-        start, end = len(self.text[: member.start].rstrip()), member.end
+        start, end = self._end_of_content(member.start), member.end
         if comma := re.match(r"\s*,", self._bare[end:]):
             end += comma.end()
-        after_comment = self._bare[start - 1] != self.text[start - 1]
+        after_comment = self._bare[:start].rstrip() != self._bare[: len(self.text[:start].rstrip())]
         if after_comment and self.text[end] not in "\r\n" and "\n" in self.text[start : member.start]:
             start = member.start  # Or the comment would swallow the rest of this line.
         before = len(self._bare[:start].rstrip()) - 1
@@ -89,10 +89,10 @@ class Document:
     def _insert(self, keys: Keys, key: str | None, value: object) -> None:
         opening, closing, members = self._container(keys)
         inside, newline = self.text[opening + 1 : closing], line_end(self.text)
-        place = opening + 1 + len(inside.rstrip())
+        place = self._end_of_content(closing)
         label = "" if key is None else f"{json.dumps(key)}: "
         outer = self._indent_at(opening)
-        if members and "\n" not in inside:
+        if inside.strip() and "\n" not in self.text[members[-1].end if members else opening : closing]:
             entry = f" {label}{json.dumps(value)}"
         else:
             indent = self._indent_at(members[-1].start) if members else outer + self._unit
@@ -128,6 +128,12 @@ class Document:
         gap = _GAP.match(self._plain, place)
         return gap.end() if gap else place
 
+    def _end_of_content(self, place: int) -> int:
+        """Before the spacing that leads up to `place`. Spaces that end a line belong to that line."""
+        end = len(self.text[:place].rstrip())
+        trailing = re.match(r"[ \t]*(?=[\r\n])", self.text[end:place])
+        return end + trailing.end() if trailing else end
+
     def _indent_at(self, place: int) -> str:
         line = self.text[self.text.rfind("\n", 0, place) + 1 : place]
         return line[: len(line) - len(line.lstrip(" \t"))]
@@ -145,11 +151,14 @@ class Document:
 
     def _load(self, text: str) -> None:
         """Comments, then trailing commas, become spaces, so that a place in one text is the same in all three."""
-        self.text = text
-        self._bare = _COMMENT.sub(_blanked, text)
-        self._plain = _LAST_COMMA.sub(_blanked, self._bare)
+        self.text = self._bare = self._plain = text
         try:
-            self.data = json.loads(self._plain)
+            try:  # Claude Code's state is strict JSON, and can run to megabytes.
+                self.data = json.loads(text)
+            except ValueError:
+                self._bare = _COMMENT.sub(_blanked, text)
+                self._plain = _LAST_COMMA.sub(_blanked, self._bare)
+                self.data = json.loads(self._plain)
         except (ValueError, RecursionError) as error:
             raise Unusable(f"it is not valid JSON ({error})") from None
         if not isinstance(self.data, dict):

@@ -20,7 +20,7 @@ class Launch(NamedTuple):
     def of_this_installation(cls, home: Path) -> "Launch":
         """A store that the shell's variables chose is named, since clients drop those or never see them."""
         is_moved = any(os.environ.get(name) for name in (HOME_VARIABLE, "XDG_DATA_HOME"))
-        return cls((Path(sys.executable).as_posix(), *_MODULE), {HOME_VARIABLE: str(home)} if is_moved else {})
+        return cls((python().as_posix(), *_MODULE), {HOME_VARIABLE: str(home)} if is_moved else {})
 
     @classmethod
     def of_entry(cls, entry: Any) -> "Launch":
@@ -43,6 +43,13 @@ class Launch(NamedTuple):
         variables = {} if os.name == "nt" else self.environment  # Its shells have no such prefix.
         prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
         return prefix + shlex.join([*self.words, *arguments])
+
+
+def python() -> Path:
+    """Under one name however contextui was started, since Codex wants a changed hook trusted again."""
+    running = Path(sys.executable)
+    plain = running.with_name("python")
+    return plain if plain.exists() and plain.samefile(running) else running
 
 
 def is_our_hook(command: str) -> bool:

@@ -1,0 +1,118 @@
+import json
+import sys
+
+import pytest
+
+from contextui.memory import deletion, edits
+from contextui.store import health
+from contextui.workflows import doctor
+from contextui.workflows.demo import sample_project
+from contextui.workflows.doctor import servers
+from tests.setup.stand_in import load, put
+from tests.support import found, save
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Leaves out starting the server."""
+    monkeypatch.setattr(doctor, "CHECKS", [check for check in doctor.CHECKS if check[0] != "server"])
+
+
+def faults(cli, status="broken"):
+    code, out, err = cli.run("doctor --json")
+    report = json.loads(out)
+    assert (code, err) == (0 if report["ok"] else 1, "")
+    assert report["ok"] == all(one["status"] != "broken" for one in report["items"])
+    assert all(one["fix"] for one in report["items"] if one["status"] != "ok")
+    return {one["check"]: f"{one['message']} {one['fix']}" for one in report["items"] if one["status"] == status}
+
+
+def test_a_fresh_set_up_is_healthy(cli):
+    cli("init --yes --client claude-code --client cursor")
+    report = cli("doctor")["items"]
+    assert {one["status"] for one in report} == {"ok"}
+    started = [one["message"].partition(": the server listed")[0] for one in report if one["check"] == "server"]
+    assert started == ["Claude Code", "Cursor"]
+
+
+@pytest.mark.parametrize("damage", ["rubbish", "pages", "truncated", "newer"])
+def test_a_damaged_store_is_a_finding(cli, space, home, quick, damage):
+    save(space, "Words " * 5000)
+    if damage == "newer":
+        space.store.run("PRAGMA user_version = 99")
+    space.store.close()
+    data = (home / "store.db").read_bytes()
+    spoilt = {"rubbish": b"x" * 9000, "pages": data[:8192] + b"\xff" * 20480 + data[28672:], "truncated": data[:9000]}
+    (home / "store.db").write_bytes(spoilt.get(damage, data))
+    (message,) = faults(cli).values()
+    assert ("Upgrade contextui" if damage == "newer" else "Put a backup in its place") in message
+    assert "git" in faults(cli, "ok")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM stems",
+        "DELETE FROM spellings",
+        "UPDATE record SET body = 'Uses oak' WHERE body IS NOT NULL",
+        "UPDATE stems_data SET block = x'ffffffffffff' WHERE id > 10",
+    ],
+)
+def test_a_wrong_index_is_found_and_mended(cli, space, quick, sql):
+    save(space, "Uses teak")
+    space.store.run(sql)
+    assert "--reindex" in faults(cli)["index"]
+    assert cli("doctor --reindex")["ok"]
+    assert len(found(space, "uses")) == 1
+
+
+def test_everyday_changes_leave_the_index_right(clock):
+    with sample_project(clock) as space:
+        first, second, third = (save(space, body) for body in ("getUserName café", "数据库迁移", "Third"))
+        edits.edit_all(space, [first.uid], {"body": "Changed"})
+        deletion.delete(space, [second.uid])
+        deletion.purge(space, third.uid)
+        assert health.index_faults(space.store) == []
+
+
+def test_settings_permissions_and_git(cli, home, quick, monkeypatch):
+    cli("save", "Makes the store")
+    (home / "config.toml").write_text("theme = ")
+    home.chmod(0o755)
+    (home / "store.db").chmod(0o644)
+    monkeypatch.setenv("PATH", "")
+    assert list(faults(cli)) == ["settings"]
+    assert list(faults(cli, "warning")) == ["permissions", "git", "clients"]
+
+
+def test_a_moved_installation_is_found_and_init_mends_it(cli, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", "/gone/python")
+        cli("init --yes --client codex")
+    broken = faults(cli)
+    assert list(broken) == ["clients", "hooks", "server"]
+    assert all("contextui init --client codex" in message for message in broken.values())
+    cli("init --yes --client codex")
+    assert faults(cli) == {}
+
+
+def test_missing_hooks_unreadable_files_and_overrides(cli, user, repo, quick):
+    cli("init --yes --client claude-code --client codex")
+    settings = load(user / ".claude/settings.json")
+    del settings["hooks"]["PreCompact"]
+    put(user, {".claude/settings.json": json.dumps(settings), ".codex/config.toml": "["})
+    put(repo, {".mcp.json": '{"mcpServers": {"contextui": {"command": "other"}}}'})
+    assert "no hook for pre-compact" in faults(cli)["hooks"]
+    assert "not valid TOML" in faults(cli)["clients"]
+    assert "overrides" in faults(cli, "warning")["clients"]
+
+
+@pytest.mark.parametrize(
+    ("script", "seconds", "told"),
+    [("raise SystemExit('No such module')", 30, "No such module"), ("import sys; sys.stdin.read()", 0.5, "not answer")],
+)
+def test_a_server_that_dies_or_hangs(cli, user, monkeypatch, script, seconds, told):
+    monkeypatch.setattr(servers, "TIMEOUT_SECONDS", seconds)
+    entry = {"command": sys.executable, "args": ["-c", script]}
+    put(user, {".claude.json": json.dumps({"mcpServers": {"contextui": entry}})})
+    assert told in faults(cli)["server"].partition("Run `")[0]

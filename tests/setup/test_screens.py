@@ -1,0 +1,60 @@
+from threading import Event
+
+from contextui.workflows import doctor
+from contextui.workflows.demo import sample_project
+from contextui.workflows.doctor.findings import broken
+from tests.setup.stand_in import load, put
+from tests.tui.driving import NARROW, running
+
+
+async def test_connecting_from_the_empty_screen(space, user, repo):
+    (user / ".claude").mkdir()
+    put(repo, {"Makefile": "test:\n"})
+    async with running(space) as app:
+        assert "[ctrl+g] connects a coding agent" in app.screen_text
+        await app.press("ctrl+g")
+        assert "~/.claude/settings.json" in app.screen_text
+        await app.press("space", "j", "space")
+        assert "~/.claude/settings.json" not in app.screen_text
+        assert not (user / ".codex").exists()
+        await app.press("enter")
+        assert "Changed 3 files" in app.message
+        assert "make test" in app.screen_text
+    assert "contextui" in load(user / ".codex/config.toml")["mcp_servers"]
+    assert not (user / ".claude.json").exists()
+
+
+async def test_a_file_left_alone_stays_on_screen(space, user):
+    put(user, {".cursor/mcp.json": "{"})
+    async with running(space, NARROW) as app:
+        await app.press("ctrl+g", "enter")
+        assert "left 1 alone" in app.message
+        assert '"mcpServers"' in app.app.screen.pager.text
+
+
+async def test_the_sample_project_is_not_connected(clock):
+    with sample_project(clock) as space:
+        async with running(space) as app:
+            await app.press("ctrl+g")
+            assert "sample project" in app.message
+
+
+async def test_findings_come_in_while_keys_still_work(space, monkeypatch):
+    go_on = Event()
+
+    def slow(_):
+        go_on.wait(30)
+        yield broken("It is [b]late", "Wait less.")
+
+    monkeypatch.setattr(doctor, "CHECKS", [doctor.CHECKS[0], ("slow", slow)])
+    async with running(space) as app:
+        await app.run("Check the set-up")
+        await app.until(lambda: "is sound" in app.screen_text)
+        await app.press("?")
+        assert "Keys" in app.screen_text
+        await app.press("escape")
+        assert "Checking…" in app.screen_text
+        go_on.set()
+        await app.until(lambda: "Wait less." in app.screen_text)
+        assert "It is [b]late" in app.screen_text
+        assert "1 broken" in app.screen_text
