@@ -92,7 +92,7 @@ class Document:
         place = self._end_of_content(closing)
         label = "" if key is None else f"{json.dumps(key)}: "
         outer = self._indent_at(opening)
-        if inside.strip() and "\n" not in self.text[members[-1].end if members else opening : closing]:
+        if inside.strip() and "\n" not in self.text[place:closing]:
             entry = f" {label}{json.dumps(value)}"
         else:
             indent = self._indent_at(members[-1].start) if members else outer + self._unit
