@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import median, quantiles
 
-from benchmarks.bench import Bench, Command, Site, contextui, python
+from benchmarks.bench import Bench, Command, Site, contextui, python, resident_megabytes
 from benchmarks.results import Result
 from contextui.errors import ContextuiError
 
@@ -31,8 +31,8 @@ _FILTERS = ("daemon sync error", "kind:decision import", "the test")
 
 
 class Terminal:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self, descriptor: int, pid: int) -> None:
+        self._descriptor, self.pid = descriptor, pid
 
     def seconds_until(self, expected: bytes, keys: str = "") -> float:
         started = time.perf_counter()
@@ -60,7 +60,7 @@ def _terminal(site: Site, command: Command) -> Iterator[Terminal]:
         command, cwd=site.repository, env=environment, stdin=theirs, stdout=theirs, stderr=theirs
     )
     try:
-        yield Terminal(ours)
+        yield Terminal(ours, process.pid)
     finally:
         process.kill()
         process.wait()
@@ -104,7 +104,7 @@ def _filter_keystrokes(terminal: Terminal) -> Iterator[float]:
 
 
 def measure(bench: Bench) -> Iterator[Result]:
-    site = bench.site
+    site = bench.indexed_site
     frames = bench.medians(
         {
             "floor": lambda: _first_frame(site, python(_FLOOR), b"Ready"),
@@ -114,7 +114,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     yield Result.ratio("First frame with data", frames["app"], frames["floor"], bench.budget(1.6, 1.8))
     with _terminal(site, contextui()) as terminal:
         terminal.seconds_until(_CURSOR)
-        terminal.drain(2)
+        terminal.drain(4)
         for name, timings, budget in (
             ("Cursor move", list(_cursor_moves(terminal)), 16),
             ("Filter keystroke", list(_filter_keystrokes(terminal)), bench.budget(50, 100)),
@@ -123,3 +123,8 @@ def measure(bench: Bench) -> Iterator[Result]:
             yield Result(
                 f"{name}, 95th percentile", slow * 1000, budget, "ms", f"median {median(timings) * 1000:.1f} ms"
             )
+        for key in "f" + _FILTERS[0]:
+            terminal.seconds_until(b"", key)
+        terminal.drain(2)
+        megabytes = resident_megabytes(terminal.pid)
+        yield Result("The app's resident memory, model loaded", megabytes, bench.budget(220, 400), "MB")

@@ -1,23 +1,29 @@
 """What every area measures with: scratch projects, a filled store, and a stopwatch for whole processes."""
 
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
 from unittest.mock import patch
 
+import numpy
+
 from benchmarks.corpus import Corpus, write_lines
 from contextui.errors import ContextuiError
 from contextui.recall.meaning import models
 from contextui.recall.meaning.downloading import download
-from contextui.settings import DEFAULT_MODEL
+from contextui.recall.meaning.embedder import Embedder, Vectors
+from contextui.recall.meaning.index import Index
+from contextui.settings import DEFAULT_MODEL, Settings
+from contextui.store.database import Store
 
 Command = Sequence[str | Path]
 
@@ -59,6 +65,24 @@ class Site:
         started = time.perf_counter()
         self.run(command)
         return time.perf_counter() - started
+
+
+def resident_megabytes(pid: int) -> float:
+    try:
+        kilobytes = Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]
+    except FileNotFoundError:
+        kilobytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)], text=True)
+    return int(kilobytes) / 1024
+
+
+class _Remembering:
+    """Embeds each of the tracker's passages once. Its copies differ only by a number, and would take half an hour."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.query, self.piece_count = cache(embedder.query), embedder.piece_count
+
+    def passages(self, texts: Sequence[str]) -> Vectors:
+        return numpy.stack([self.query(re.sub(r"^note \d+: | \(\d+\)", "", text)) for text in texts])
 
 
 class Bench:
@@ -109,6 +133,19 @@ class Bench:
         site.run(contextui("import", "beads", self.issue_file(issues)))
         site.run(contextui("save", "--from", self.note_file(self.records - issues)))
         return site
+
+    @cached_property
+    def _embedder(self) -> "_Remembering":
+        return _Remembering(models.load(models.required(Settings(self.site.home))))
+
+    @property
+    def indexed_site(self) -> Site:
+        """The shared project, with a vector for every record."""
+        with closing(Store(self.site.home)) as store:
+            index = Index.of(store, models.required(Settings(store.home)))
+            while index.embed(store, self._embedder, 500, workers=os.cpu_count() or 1):
+                pass
+        return self.site
 
     def issue_file(self, number: int) -> Path:
         return write_lines(self.scratch / f"{number}-issues.jsonl", self.corpus.issues(number))

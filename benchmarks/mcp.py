@@ -6,17 +6,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, cycle
-from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.bench import Bench, Site, contextui, python
+from benchmarks.bench import Bench, Site, contextui, python, resident_megabytes
 from benchmarks.results import Result
 from contextui.errors import ContextuiError
 
 _HANDSHAKE = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
 _WARMING_CALLS = 5
 _CALLS_A_RUN = 4
+_INDEXING_SECONDS = 4
 
 
 class _Client:
@@ -42,7 +42,7 @@ class _Client:
 
 
 def measure(bench: Bench) -> Iterator[Result]:
-    site = bench.site
+    site = bench.indexed_site
     seconds = bench.medians({"floor": lambda: _seconds_to_import(site), "ready": lambda: _seconds_to_ready(site)})
     yield Result.ratio("MCP server ready", seconds["ready"], seconds["floor"], 1.3)
     rows = list(bench.corpus.notes(200))
@@ -55,12 +55,17 @@ def measure(bench: Bench) -> Iterator[Result]:
             timings = [client.seconds("tools/call", name=tool, arguments=next(arguments)) for _ in calls]
             return 1000 * median(timings[_WARMING_CALLS:])
 
-        saves = ({"body": body, "kind": "decision", "tags": ["timed"]} for body in bodies)
-        yield Result("MCP `save`", milliseconds("save", saves), 8, "ms")
         searches = ({"query": query} for query in queries)
         yield Result("MCP `search`", milliseconds("search", searches), bench.budget(20, 120), "ms")
         yield Result("MCP `brief`", milliseconds("brief", cycle([{}])), bench.budget(30, 60), "ms")
-        yield Result("MCP server's resident memory", _megabytes(client.pid), bench.budget(220, 400), "MB")
+        saves = ({"body": body, "kind": "decision", "tags": ["timed"]} for body in bodies)
+        yield Result("MCP `save`, with hints", milliseconds("save", saves), bench.budget(20, 40), "ms")
+        megabytes = resident_megabytes(client.pid)
+        site.run(contextui("config", "set", "hints", "false"))
+        time.sleep(_INDEXING_SECONDS)
+        yield Result("MCP `save`, without hints", milliseconds("save", saves), 8, "ms")
+        site.run(contextui("config", "unset", "hints"))
+        yield Result("MCP server's resident memory, model loaded", megabytes, bench.budget(220, 400), "MB")
 
 
 @contextmanager
@@ -90,11 +95,3 @@ def _seconds_to_import(site: Site) -> float:
         assert process.stdout
         process.stdout.readline()
         return time.perf_counter() - started
-
-
-def _megabytes(pid: int) -> float:
-    try:
-        kilobytes = Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]
-    except FileNotFoundError:
-        kilobytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)], text=True)
-    return int(kilobytes) / 1024

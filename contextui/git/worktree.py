@@ -1,10 +1,10 @@
 """The state of a working tree, as a checkpoint records it."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextui.git.glance import uncommitted_files
+from contextui.git.running import decoded, lines
 
 RECENT_COMMITS = 10
 
@@ -21,24 +21,11 @@ class WorktreeState:
 def read_state(root: Path) -> WorktreeState:
     return WorktreeState(
         changed_files=uncommitted_files(root),
-        staged=_git(root, "diff", "--cached", "--shortstat").strip(),
-        unstaged=_git(root, "diff", "--shortstat").strip(),
-        recent_commits=_git(root, "log", f"-{RECENT_COMMITS}", "--no-show-signature", "--format=%h %s").splitlines(),
+        staged="".join(_git(root, "diff", "--cached", "--shortstat")),
+        unstaged="".join(_git(root, "diff", "--shortstat")),
+        recent_commits=_git(root, "log", f"-{RECENT_COMMITS}", "--no-show-signature", "--format=%h %s"),
     )
 
 
-def _git(root: Path, command: str, *arguments: str) -> str:
-    """What git prints; nothing if it fails, as `log` does before the first commit."""
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # Otherwise the import fails without git.
-    import git
-
-    environment = {
-        "GIT_OPTIONAL_LOCKS": "0",  # `status` then leaves the user's index file alone.
-        "GIT_DIR": str(root / ".git"),  # A git hook may have pointed these two elsewhere.
-        "GIT_WORK_TREE": str(root),
-    }
-    try:
-        output: bytes = getattr(git.Git(root), command)(*arguments, env=environment, stdout_as_string=False)
-    except git.GitError:
-        return ""
-    return output.decode(errors="replace")
+def _git(root: Path, *arguments: str) -> list[str]:
+    return [decoded(line).strip() for line in lines(root, "--no-optional-locks", *arguments) if line]

@@ -57,8 +57,14 @@ def brief(
 
 
 def compose(
-    space: Workspace, task: str | None = None, *, budget: int | None = None, since: str | None = None
+    space: Workspace,
+    task: str | None = None,
+    *,
+    budget: int | None = None,
+    since: str | None = None,
+    waits: bool = True,
 ) -> Briefing:
+    """Unless it `waits`, a task is matched by meaning only if the model is in memory already."""
     budget = space.settings["briefing.budget"] if budget is None else budget
     if not LEAST_BUDGET <= budget <= MOST_BUDGET:
         raise BadInput(f"A briefing's budget is {LEAST_BUDGET} to {MOST_BUDGET:,} tokens, not {budget:,}.")
@@ -76,7 +82,7 @@ def compose(
     candidates += work.last_checkpoint(space, start, {candidate.id for candidate in candidates} - {None})
     totals |= Counter(candidate.sort for candidate in _once_each(candidates))
     if task and task.strip():
-        candidates += _relevant(space, notes, task, pool)
+        candidates += _relevant(space, notes, task, pool, waits=waits)
     opening = _opening(space, start, budget)
     ranked = _once_each(sorted(candidates, key=lambda candidate: -candidate.score))
     room = budget * BYTES_PER_TOKEN - _size(opening) - _size(_closing(totals, decayed, is_empty=False))
@@ -91,11 +97,13 @@ def tokens(text: str) -> int:
     return -(-_size(text) // BYTES_PER_TOKEN)
 
 
-def _relevant(space: Workspace, notes: Notes, task: str, pool: int) -> Iterator[Candidate]:
+def _relevant(space: Workspace, notes: Notes, task: str, pool: int, *, waits: bool) -> Iterator[Candidate]:
+    from contextui.recall.by_meaning import Readiness
     from contextui.recall.search import search
 
+    readiness = Readiness.LOAD if waits else Readiness.LOADED
     words = re.sub(r'["]|(?<!\S)-+|(?<=\w):', " ", task[:2000])  # A task is prose; none of it is a filter.
-    hits = search(space, words, limit=2 * pool).hits
+    hits = search(space, words, limit=2 * pool, readiness=readiness).hits
     told = notes.among([hit.item.uid for hit in hits])
     states = {state.uid: state for state in records.where(space.store, "uid", *told)}
     section = sections.RELEVANT

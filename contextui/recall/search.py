@@ -13,6 +13,7 @@ from contextui.memory.workspace import Workspace
 from contextui.recall import by_meaning, by_words, excerpts
 from contextui.recall.by_meaning import Readiness
 from contextui.recall.by_words import Matches
+from contextui.store import records
 from contextui.store.models import Record
 from contextui.vocabulary import RECORDS, SEARCH_MODES, choose
 
@@ -34,6 +35,8 @@ class Hit:
     """The part of its text that matches best, if any does."""
     replaces: list[str] = field(default_factory=list)
     """The ids of the superseded notes that matched, and that this stands in for."""
+    project: str | None = None
+    """The name of its project, if that is not the caller's."""
 
 
 class Results(NamedTuple):
@@ -84,7 +87,13 @@ def search(
     replaced = {} if wanted.mentions("is", "superseded") else _hand_to_successors(space, scores)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     hits = [
-        Hit(item, round(scores[item.uid], 4), _passage(space, item, matches, meant), replaced.get(item.uid, []))
+        Hit(
+            item,
+            round(scores[item.uid], 4),
+            _passage(space, item, matches, meant),
+            replaced.get(item.uid, []),
+            _project(space, item),
+        )
         for item in loading.load_all(space, Item, ranked[offset:])
     ]
     return Results(hits, len(scores), matches.sought, "words" if meant is None else mode)
@@ -116,6 +125,11 @@ def _fused(matches: Matches, meant: by_meaning.Matches | None) -> dict[str, floa
     for uid in matches.exact:
         scores[uid] = scores.get(uid, 0.0) + 1
     return scores
+
+
+def _project(space: Workspace, item: Item) -> str | None:
+    other = None if item.project_uid == space.project else records.get(space.store, item.project_uid)
+    return other.get("title") if other else None
 
 
 def _passage(space: Workspace, item: Item, matches: Matches, meant: by_meaning.Matches | None) -> str:

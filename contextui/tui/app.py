@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from textual.app import App
 from textual.filter import ANSIToTruecolor, LineFilter
@@ -42,6 +43,7 @@ class ContextuiApp(Shell):
         )
         self.look = Look(self.current_theme, variables)
         self.animation_level = "none"
+        self._background = ExitStack()
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen()
@@ -63,6 +65,15 @@ class ContextuiApp(Shell):
         if not self.is_headless:
             gc.freeze()  # What start-up made stays, and looking through it again would make the cursor stutter.
             gc.set_threshold(_YOUNG_OBJECTS)  # The command line put collecting off, which suits only a short run.
+            self.set_timer(_POLL_SECONDS, self._start_indexing)
+
+    def on_unmount(self) -> None:
+        self._background.close()
+
+    def _start_indexing(self) -> None:
+        from contextui.recall.meaning.background import Indexer
+
+        self._background.enter_context(Indexer(self.space))
 
     def _restyle(self) -> None:
         self.look = Look(self.current_theme, self.get_css_variables())

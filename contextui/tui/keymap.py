@@ -69,6 +69,7 @@ _TABLE = {
     ],
     "go": [
         ("find", "f", "Find any record"),
+        ("find_anywhere", "F", "Find a record in any project"),
         ("jump_back", "backspace", "Go back to before the last jump"),
         ("plans", "1", "Go to the plans"),
         ("threads", "2", "Go to the threads"),
@@ -102,6 +103,7 @@ _TABLE = {
     ],
     "memory": [
         ("pin", "p", "Pin or unpin"),
+        ("accept_tags", "#", "Accept the suggested tags"),
         ("supersede", "X", "Supersede with a new note"),
         ("add_to_checkpoint", "+", "Add to the selected checkpoint"),
         ("remove_from_checkpoint", "-", "Remove from the selected checkpoint"),

@@ -65,7 +65,7 @@ class StandIn:
 
     def __init__(self, name, folder):
         self.name, self.folder, self.home = name, folder, Path.home()
-        self.environment = {"HOME": str(self.home), "PATH": os.environ["PATH"]}
+        self.environment = {"HOME": str(self.home), "PATH": os.environ["PATH"], "CONTEXTUI_MODEL": "none"}
 
     def server(self):
         file, table = SERVERS[self.name]

@@ -41,11 +41,13 @@ def _run(arguments: Sequence[str]) -> str | None:
     if not (default_home() / "store.db").exists():  # Opening it would make it, and hooks may be set for every folder.
         return payload.fault
 
+    from contextui.memory import actors
     from contextui.memory.workspace import Workspace
 
     folder = options.get("-C") or payload.folder
-    actor, session = options.get("--actor"), options.get("--session")
-    space = Workspace.open(folder, actor=actor, session=session, patience=PATIENCE_SECONDS)
+    # A hook is never the person, whose session and claims an agent's end must leave alone.
+    actor = actors.recognised_agent(options.get("--actor")) or actors.stranger(options.get("--client"))
+    space = Workspace.open(folder, actor=actor, session=options.get("--session"), patience=PATIENCE_SECONDS)
     try:
         if space.project and (context := event.handle(space, payload, client.most_bytes)):
             _write(sys.stdout, client.reply(payload.text("hook_event_name") or event.client_name, context))

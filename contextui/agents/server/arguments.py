@@ -11,6 +11,7 @@ from contextui.text import did_you_mean, quoted
 
 _WANTED = {
     "string": "text",
+    "number": "a number",
     "integer": "a whole number from 0 up",
     "boolean": "true or false",
     "array": 'a JSON list, such as ["a", "b"]',
@@ -53,6 +54,8 @@ def _converted(name: str, parameter: Parameter, value: Any) -> Any:
             return str(value)
         case "integer", _ if whole := re.fullmatch(r"\s*([0-9]{1,15})(?:\.0+)?\s*", str(value)):
             return int(whole[1])
+        case "number", _ if re.fullmatch(r"\s*[0-9]{0,15}\.?[0-9]{1,20}\s*", str(value)):
+            return float(value)
         case "boolean", _ if (word := str(value).strip().lower()) in _FLAGS:
             return _FLAGS[word]
         case "array", _ if parameter.items:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from contextui.git.location import Location
 from contextui.memory import actors, claims, sessions
 from contextui.memory.meanwhile import Lookout
 from contextui.memory.workspace import Workspace, existing_folder
+from contextui.recall.meaning.background import Indexer
 
 _PATIENCE_SECONDS = 45.0
 """Some clients give up on a call after a minute, and the agent should hear from us first."""
@@ -38,8 +39,11 @@ class Caller:
         actor: str | None = None,
         session: str | None = None,
         keep_secrets: bool = False,
+        indexes: bool = False,
         **store_options: Any,
     ) -> None:
+        """With `indexes`, vectors are made in the background from the first call on."""
+        self._indexes, self._background = indexes, ExitStack()
         self._start = directory
         self._moved_to: Path | None = None
         self._location: Location | None = None
@@ -103,6 +107,9 @@ class Caller:
                 if not self._session and sessions.current(space):
                     sessions.pause(space)
 
+    def stop_indexing(self) -> None:
+        self._background.close()
+
     def close(self) -> None:
         """Close the calling thread's connection."""
         if self._first:
@@ -122,4 +129,6 @@ class Caller:
                 known = actors.recognised_agent(self._actor_name)
                 self._is_stranger = known is None
                 self._first = Workspace.open(folder, actor=known or actors.stranger(client), **self._store_options)
+                if self._indexes:
+                    self._background.enter_context(Indexer(self._first))
             return self._first

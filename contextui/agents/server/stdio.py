@@ -32,5 +32,6 @@ def serve(toolset: Toolset, caller: Caller) -> None:
         asyncio.run(run())
     except* BrokenPipeError:
         pass  # The client has gone without closing our input first.
+    caller.stop_indexing()
     if not lanes.close(_GRACE_SECONDS):
         os._exit(0)  # A write is still waiting for the lock, and nobody for its reply. SQLite keeps it out whole.

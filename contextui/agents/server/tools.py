@@ -18,7 +18,7 @@ Function = Callable[..., str]
 class Parameter:
     """Its schema has one type and no references, which is all that every client accepts."""
 
-    type: Literal["string", "integer", "boolean", "array", "object"]
+    type: Literal["string", "integer", "number", "boolean", "array", "object"]
     description: str = ""
     choices: Sequence[str] = ()
     """For the schema only. The core checks words, and also takes other spellings."""

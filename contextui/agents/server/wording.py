@@ -27,6 +27,7 @@ _PHRASES = {
     r"Take other work, or end that with `contextui release --force`": "Take other work with `contextui issue next`",
     r"Undo \w+ first\.": "Leave it, or change the record with `edit`.",
     r"; --keep-secrets stores text as is": " before storing",
+    r"; `contextui index` mends that": "; the rest follows shortly",
     r"--new starts another": "pause or end it to start another",
     r"--add TAG or --remove TAG": "add_tags or remove_tags",
 }

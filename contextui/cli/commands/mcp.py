@@ -25,4 +25,5 @@ def mcp(call: Call) -> None:
     context = click.get_current_context()
     sources = {level.get_parameter_source("directory") for level in (context, context.find_root())}
     directory = call.directory if ParameterSource.COMMANDLINE in sources else os.getenv("CLAUDE_PROJECT_DIR") or "."
-    stdio.serve(TOOLSET, Caller(directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets))
+    caller = Caller(directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets, indexes=True)
+    stdio.serve(TOOLSET, caller)

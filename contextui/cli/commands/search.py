@@ -39,7 +39,9 @@ def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool, **c
     )
     usage.record_read(call.space, found.best_uids)
     hits = [
-        to_json(hit.item) | {"score": hit.score, "passage": hit.passage, "replaces": hit.replaces} for hit in found.hits
+        to_json(hit.item)
+        | {"score": hit.score, "passage": hit.passage, "replaces": hit.replaces, "project": hit.project}
+        for hit in found.hits
     ]
     empty = "Nothing matches." + ("" if all_projects else " --all-projects looks further.")
     call.reply_page(hits, found.total, _lines(call, found), empty)
@@ -52,7 +54,11 @@ def _lines(call: Call, found: searching.Results) -> Iterator[Line]:
         state = getattr(item, "state", None) or getattr(item, "status", None)
         ended = dim(f"({state})") if state in ("closed", "completed", "cancelled", "archived") else None
         replaces = Span(f"(replaces {', '.join(hit.replaces)})", "yellow") if hit.replaces else None
-        return [line(handle(item.id)), line(sort), joined([ended, replaces, rows.named(item)])]
+        return [
+            line(handle(item.id)),
+            line(sort),
+            joined([(hit.project and Span(f"{hit.project}:", "magenta")) or None, ended, replaces, rows.named(item)]),
+        ]
 
     for hit, heading in zip(found.hits, table(map(row, found.hits), call.width), strict=True):
         yield heading

@@ -181,6 +181,14 @@ class MainScreen(Page):
     def do_find(self) -> None:
         later.finder.find_record(self.app, "Find", self.reveal)
 
+    def do_find_anywhere(self) -> None:
+        def go(item: Item) -> None:
+            if item.project_uid != self.app.space.project:
+                self._switch_project(item.project_uid)
+            self.reveal(item)
+
+        later.finder.find_anywhere(self.app, go)
+
     def do_palette(self) -> None:
         later.palette.show_palette(self.app, self, self.reveal)
 
@@ -254,14 +262,7 @@ class MainScreen(Page):
         self.app.push_screen(later.activity.ActivityScreen())
 
     def do_projects(self) -> None:
-        def switch(uid: str) -> None:
-            self.app.space = self.app.space.fresh(project=uid)
-            self._jumps.clear()
-            for pane in self.panes:
-                pane.marks, pane.filter, pane.matches = {}, "", None
-            self.app.reload()
-
-        later.switchers.pick_project(self.app, switch)
+        later.switchers.pick_project(self.app, self._switch_project)
 
     def do_edit_project(self) -> None:
         if (project := projects.current(self.app.space)) is None:
@@ -289,6 +290,13 @@ class MainScreen(Page):
     def _go_to_what_changed(self, operation: activity.Operation) -> None:
         if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
+
+    def _switch_project(self, uid: str) -> None:
+        self.app.space = self.app.space.fresh(project=uid)
+        self._jumps.clear()
+        for pane in self.panes:
+            pane.marks, pane.filter, pane.matches = {}, "", None
+        self.app.reload()
 
     def _notes(self) -> MemoryPane:
         if self.pane is not self.memory:

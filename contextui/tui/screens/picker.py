@@ -1,7 +1,9 @@
 """A list to choose from, narrowed as one types."""
 
+import asyncio
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -13,6 +15,8 @@ from contextui.tui.text import REST, Cell, Row, pattern, title
 from contextui.tui.widgets.bars import KeyBar, Notice
 from contextui.tui.widgets.fields import LineInput
 from contextui.tui.widgets.rows import RowList
+
+_PAUSE_SECONDS = 0.12
 
 
 class Option(NamedTuple):
@@ -56,11 +60,16 @@ class Picker(Dialog):
         start: int = 0,
         height: int = 22,
         cancelled: Callable[[], object] | None = None,
+        slow_source: Callable[[str], list[Option] | None] | None = None,
     ) -> None:
-        """Without a `hint` there is nothing to type, and letters move the cursor as they do in a pane."""
+        """Without a `hint` there is nothing to type, and letters move the cursor as they do in a pane.
+
+        `slow_source` runs on a thread once typing pauses, and its options then replace those of `source`.
+        """
         super().__init__()
         self._heading, self._source, self._cancelled = heading, source, cancelled
-        self._start, self._height = start, height
+        self._start, self._height, self._slow_source = start, height, slow_source
+        self._has_moved = False
         self._input = LineInput(hint=hint or "")
         self._input.display = hint is not None
         self._typed: str | None = None
@@ -119,14 +128,28 @@ class Picker(Dialog):
     def _refill(self) -> None:
         if self._input.value != self._typed:
             self._typed = self._input.value
-            self.options = self._source(self._typed)
             self.rows.matches = pattern(self._typed.split())
-            self.rows.show([str(index) for index in range(len(self.options))])
-            self.rows.go(0)
-            self._step(0, 1)
+            self._offer(self._source(self._typed))
+            if self._slow_source and self._typed.strip():
+                work: Callable[[], Any] = partial(self._improve, self._slow_source, self._typed)
+                self.run_worker(work, exclusive=True)
+
+    async def _improve(self, source: Callable[[str], list[Option] | None], typed: str) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        with self.app.reporting():
+            better = await asyncio.to_thread(source, typed)
+            if better is not None and typed == self._input.value and not self._has_moved:  # Never under the cursor.
+                self._offer(better)
+
+    def _offer(self, options: list[Option]) -> None:
+        self.options, self._has_moved = options, False
+        self.rows.show([str(index) for index in range(len(options))])
+        self.rows.go(0)
+        self._step(0, 1)
 
     def _step(self, distance: int, onwards: int) -> None:
         self._refill()
+        self._has_moved |= distance != 0
         self.rows.go(self.rows.cursor.index + distance)
         here = self.rows.cursor.index
         runnable = [index for index, one in enumerate(self.options) if one.run]

@@ -7,7 +7,7 @@ from pathlib import Path
 from contextui.errors import ContextuiError
 from contextui.store import health
 from contextui.store.database import Store
-from contextui.workflows.doctor import agents, local, servers
+from contextui.workflows.doctor import agents, local, meaning, servers
 from contextui.workflows.doctor.findings import Finding, Patient, Verdict, broken
 
 Check = Callable[[Patient], Iterable[Verdict]]
@@ -17,6 +17,7 @@ CHECKS: Sequence[tuple[str, Check]] = [
     ("permissions", local.permissions),
     ("settings", local.settings),
     ("index", local.index),
+    ("model", meaning.model),
     ("git", local.git),
     ("project", local.project),
     ("clients", agents.clients),

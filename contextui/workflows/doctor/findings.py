@@ -40,6 +40,12 @@ def broken(message: str, fix: str) -> Verdict:
     return "broken", message, fix
 
 
+def from_error(message: str) -> Verdict:
+    """An error's last sentence is the way out."""
+    cause, stop, fix = message.rpartition(". ")
+    return broken(cause + stop.strip(), fix)
+
+
 def summary(findings: Sequence[Finding]) -> str:
     faults, warnings = (sum(one.status == status for one in findings) for status in ("broken", "warning"))
     return f"{f'{faults} broken' if faults else 'Nothing is broken'}; {counted(warnings, 'warning')}."

@@ -11,7 +11,7 @@ from contextui.memory import folders
 from contextui.settings import Settings
 from contextui.store import health, records
 from contextui.text import counted
-from contextui.workflows.doctor.findings import Patient, Verdict, broken, ok, warning
+from contextui.workflows.doctor.findings import Patient, Verdict, broken, from_error, ok, warning
 from contextui.workflows.setup.files import shown
 
 _OLDEST_GIT = (2, 31)  # For `rev-parse --path-format`.
@@ -19,7 +19,7 @@ _OLDEST_GIT = (2, 31)  # For `rev-parse --path-format`.
 
 def store(patient: Patient) -> Iterator[Verdict]:
     if patient.store is None:
-        yield _from_error(patient.store_fault)
+        yield from_error(patient.store_fault)
         return
     megabytes = patient.store.path.stat().st_size / 1e6
     yield ok(f"{shown(patient.store.path)} is sound: format {health.format_of(patient.store)}, {megabytes:.1f} MB.")
@@ -41,7 +41,7 @@ def settings(patient: Patient) -> Iterator[Verdict]:
     try:
         count = len(chosen.chosen)
     except BadInput as error:
-        yield _from_error(str(error))
+        yield from_error(str(error))
     else:
         yield ok(f"{shown(chosen.path)} makes {counted(count, 'choice')}." if count else "All are at their defaults.")
 
@@ -82,9 +82,3 @@ def project(patient: Patient) -> Iterator[Verdict]:
         yield ok(f"This folder belongs to {found.get('title')} ({found.handle}).")
     else:
         yield warning("This folder has no project, so hooks do nothing here.", "Run `contextui init`, or save a note.")
-
-
-def _from_error(message: str) -> Verdict:
-    """An error's last sentence is the way out."""
-    cause, stop, fix = message.rpartition(". ")
-    return broken(cause + stop.strip(), fix)

@@ -1,12 +1,15 @@
 """The tools `brief`, `search` and `show`."""
 
+from typing import Any
+
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines, pages
-from contextui.agents.server.tools import Tool, flag, number, text, texts
+from contextui.agents.server.tools import Parameter, Tool, flag, number, text, texts
 from contextui.memory import references, usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall import search as searching
+from contextui.vocabulary import SEARCH_MODES
 
 _MOST_TOKENS = 6_000
 _HITS = 10
@@ -19,8 +22,8 @@ def brief(space: Workspace, task: str | None = None, budget: int | None = None, 
     return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), since=since).text
 
 
-def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0) -> str:
-    found = searching.search(space, query, limit=replies.rows_wanted(limit, _HITS), offset=offset)
+def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **choices: Any) -> str:
+    found = searching.search(space, query, limit=replies.rows_wanted(limit, _HITS), offset=offset, **choices)
     usage.record_read(space, found.best_uids)
     empty = "Nothing matches. Try other or fewer words, or `list` to browse."
     return replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
@@ -37,7 +40,8 @@ def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = Fals
 def _hit(space: Workspace, hit: searching.Hit) -> str:
     replaces = f" It replaces {lines.brief(', '.join(hit.replaces))}, which matched." if hit.replaces else ""
     passage = f"\n  {lines.brief(hit.passage, 200)}" if hit.passage and hit.item.title not in hit.passage else ""
-    return lines.row(space, hit.item) + replaces + passage
+    project = f" In project {lines.brief(hit.project)}." if hit.project else ""
+    return lines.row(space, hit.item) + project + replaces + passage
 
 
 BRIEF = Tool(
@@ -54,9 +58,12 @@ BRIEF = Tool(
 )
 SEARCH = Tool(
     "search",
-    "Find notes, issues, threads, plans and checkpoints, best first.",
+    "Find notes, issues, threads, plans and checkpoints by words and meaning, best first.",
     {
-        "query": text('Words, "phrases" and the filter terms of list', required=True),
+        "query": text('A question, words, "phrases", filter terms of list', required=True),
+        "mode": text(choices=SEARCH_MODES),
+        "threshold": Parameter("number"),
+        "all_projects": flag(),
         "limit": number(),
         "offset": number(),
     },
