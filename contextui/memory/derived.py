@@ -49,6 +49,10 @@ def is_current_note(space: Workspace) -> Sql:
     return live(space, "note") & Record.superseded_by.is_null() & ~is_expired(space)
 
 
+def drifted(space: Workspace) -> set[str]:
+    return set(space.store.column("SELECT note FROM drift WHERE worktree = ?", [ascii(str(space.root))]))
+
+
 def is_drifted(space: Workspace) -> Sql:
     return Record.uid.in_(Drift.select(Drift.note).where(Drift.worktree == ascii(str(space.root))))
 

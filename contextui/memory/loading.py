@@ -106,7 +106,7 @@ class _Batch:
 
     @cached_property
     def _drifted(self) -> set[str]:
-        return set(self.space.store.column(Record.select(Record.uid).where(derived.is_drifted(self.space))))
+        return derived.drifted(self.space)
 
     @cached_property
     def _thread_states(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Matching by words, over every sort of record. Any word may match, and no query is an error."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from peewee import SQL, Select, Table
@@ -14,9 +15,12 @@ from contextui.store.models import Record
 from contextui.text import quoted
 
 _TITLE_WEIGHT = 3.0
+_MOST_PAIRS = 16
+_COMMON_ONE_IN, _MANY, _ENOUGH = 7, 700, 30
 STOP_WORD = re.compile(
-    "a|an|and|are|as|at|be|but|by|did|do|does|for|from|had|has|have|how|i|in|is|it|its|of|on|or|s|t|that|the|"
-    "their|this|to|was|we|were|what|when|where|which|who|why|with"
+    "a|about|am|an|and|are|as|at|be|been|being|but|by|can|could|did|do|does|for|from|had|has|have|he|her|hers|him|"
+    "his|how|i|in|into|is|it|its|me|my|of|on|or|our|s|she|should|so|some|t|than|that|the|their|them|then|there|these|"
+    "they|this|those|to|us|was|we|were|what|when|where|which|who|why|will|with|would|you|your"
 )
 
 
@@ -31,19 +35,34 @@ class Matches(NamedTuple):
 
 def match(space: Workspace, wanted: Query, scope: Sql) -> Matches:
     store, terms = space.store, _terms(space, wanted)
-    scores: dict[str, float] = {}
-    if terms:
-        stems = Table("stems").alias("stems")
-        matching = SQL("stems MATCH ?", [" OR ".join(map(words.phrase, terms))])
-        ranked = Select([stems], [Record.uid, SQL("-bm25(stems, ?, 1.0)", [_TITLE_WEIGHT])])
-        scores = dict(store.run(ranked.join(Record, "CROSS JOIN").where(matching, Record.n == stems.c.rowid, scope)))
+    telling = _telling(space, terms)
+    scores = _scores(space, telling, scope)
+    if len(scores) < _ENOUGH and telling != terms:
+        scores = _scores(space, terms, scope)
     exact = _exactly(space, wanted, scores)
     named = set(store.column(Record.select(Record.uid).where(filters.any_of(exact), scope))) if exact else set()
-    return Matches(scores, named, [word for term in terms for word in term])
+    return Matches(scores, named, list(dict.fromkeys(word for term in terms for word in term)))
+
+
+def _scores(space: Workspace, terms: list[tuple[str, ...]], scope: Sql) -> dict[str, float]:
+    if not terms:
+        return {}
+    stems = Table("stems").alias("stems")
+    matching = SQL("stems MATCH ?", [" OR ".join(map(words.phrase, terms))])
+    ranked = Select([stems], [Record.uid, SQL("-bm25(stems, ?, 1.0)", [_TITLE_WEIGHT])]).join(Record, "CROSS JOIN")
+    return dict(space.store.run(ranked.where(matching, Record.n == stems.c.rowid, scope)))
+
+
+def _telling(space: Workspace, terms: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Less the words that much of a large store has: they decide little, and ranking all their records is slow."""
+    common = (space.store.value("SELECT max(n) FROM record") or 0) // _COMMON_ONE_IN
+    if len(terms) < 2 or common < _MANY:
+        return terms
+    return [term for term in terms if len(term) > 1 or words.uses(space.store, term[0], common) < common]
 
 
 def _terms(space: Workspace, wanted: Query) -> list[tuple[str, ...]]:
-    """Words and phrases, any of which may match."""
+    """Words and phrases, any of which may match. Words that stand together, as in the query, count again."""
     singles: list[str] = []
     phrases = []
     for term in wanted.texts:
@@ -51,8 +70,10 @@ def _terms(space: Workspace, wanted: Query) -> list[tuple[str, ...]]:
         singles += [*tokens, *words.tokens(" ".join(words.humps(term.values[0])))]
         if len(tokens) > 1:
             phrases.append(tuple(tokens[:MAX_TERMS]))
+    in_order = [word for term in wanted.texts for word in words.tokens(term.values[0])][:_MOST_PAIRS]
+    phrases += [pair for pair in pairwise(in_order) if not any(map(STOP_WORD.fullmatch, pair))]
     singles = list(dict.fromkeys([word for word in singles if not STOP_WORD.fullmatch(word)] or singles))[:MAX_TERMS]
-    return [*((form,) for word in singles for form in _forms(space, word)), *phrases]
+    return [*((form,) for word in singles for form in _forms(space, word)), *dict.fromkeys(phrases)]
 
 
 def _forms(space: Workspace, word: str) -> list[str]:

@@ -1,8 +1,9 @@
 """What a save answers back: that a note is much like another, or proposes what was tried and failed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, lru_cache
 
 from contextui import prose
 from contextui.errors import StoreError
@@ -10,20 +11,21 @@ from contextui.memory import derived, loading
 from contextui.memory.workspace import Workspace
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
-from contextui.recall.meaning.embedder import Embedder
+from contextui.recall.meaning.embedder import Vectors
 from contextui.store import records, words
 from contextui.store.models import Record
 from contextui.store.records import State
 from contextui.text import quoted
 
-_READ = 400
+_READ = 240
 """Characters of a note. What it is about is said at its start."""
 _RARE, _RAREST = 150, 6
 _CANDIDATES, _DEAD_ENDS = 8, 200
 _SHARED_WORDS, _ALIKE = 0.6, 0.8
 _ATTEMPT_ALIKE = 0.55
 _END_OF_ATTEMPT = re.compile(r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—])\s")
-_FILLER = frozenset(("use", "using", "used", "try", "tried", "tryin", "will", "shoul", "our", "all", "just", "now"))
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
+_FILLER = frozenset(("use", "using", "used", "try", "tried", "trying", "all", "just", "now"))
 
 
 def for_note(space: Workspace, uid: str) -> list[str]:
@@ -33,16 +35,17 @@ def for_note(space: Workspace, uid: str) -> list[str]:
         return []
     model = models.chosen(space.settings)
     embedder = models.loaded(model) if model else None
+    embed = cache(embedder.query) if embedder else None
     text = _proposal(note)
     near: dict[str, float] = {}
-    if model and embedder:
+    if model and embed:
         from contextui.recall.meaning.index import Index
 
         with suppress(StoreError):
-            found = Index.of(space.store, model).near(embedder.query(text), [space.project], 5 * _CANDIDATES)
+            found = Index.of(space.store, model).near(embed(text), [space.project], 5 * _CANDIDATES)
             closest = sorted(found, key=lambda other: -found[other].cosine)[:_CANDIDATES]
             near = {other: found[other].cosine for other in closest}
-    return [*_likenesses(space, note, text, near), *_dead_ends(space, note, text, near, embedder)]
+    return [*_likenesses(space, note, text, near), *_dead_ends(space, note, text, near, embed)]
 
 
 def _likenesses(space: Workspace, note: State, text: str, near: dict[str, float]) -> Iterator[str]:
@@ -58,7 +61,7 @@ def _likenesses(space: Workspace, note: State, text: str, near: dict[str, float]
 
 
 def _dead_ends(
-    space: Workspace, note: State, text: str, near: dict[str, float], embedder: Embedder | None
+    space: Workspace, note: State, text: str, near: dict[str, float], embed: Callable[[str], Vectors] | None
 ) -> Iterator[str]:
     own = _stems(text)
     columns = "SELECT uid, handle, dead_end FROM record"
@@ -75,8 +78,8 @@ def _dead_ends(
         if uid == note.uid or not tried or tried <= known:
             continue
         is_same = len(tried & own) > 2 / 3 * len(tried)
-        if not is_same and embedder and near.get(uid, 0) >= _ATTEMPT_ALIKE - 0.15:
-            is_same = float(embedder.query(attempt) @ embedder.query(text)) >= _ATTEMPT_ALIKE
+        if not is_same and embed and near.get(uid, 0) >= _ATTEMPT_ALIKE - 0.15:
+            is_same = float(embed(attempt) @ embed(text)) >= _ATTEMPT_ALIKE
         if is_same and _current(space, [uid]):
             yield f"This was tried and failed: [{handle}] {quoted(dead_end)}."
             return
@@ -88,18 +91,18 @@ def _proposal(note: State) -> str:
     return body.replace(prose.dead_end({"body": body}), "")[:_READ]
 
 
-def _stems(text: str) -> set[str]:
+@lru_cache(maxsize=1000)
+def _stems(text: str) -> frozenset[str]:
     """Roughly: endings are cut off, and long words cut short."""
     tokens = (word for word in words.tokens(text) if not STOP_WORD.fullmatch(word))
-    return {re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word)[:5] for word in tokens if word not in _FILLER}
+    return frozenset(_ENDING.sub("", word)[:5] for word in tokens if word not in _FILLER)
 
 
 def _sharing_rare_words(space: Workspace, text: str) -> list[int]:
     """Ranking by common words would take as long as a search."""
-    count = f"SELECT count(*) FROM (SELECT 1 FROM stems WHERE stems MATCH ? LIMIT {_RARE})"
-    phrases = [words.phrase([word]) for word in dict.fromkeys(words.tokens(text)) if not STOP_WORD.fullmatch(word)][:24]
-    uses = {phrase: space.store.value(count, [phrase]) for phrase in phrases}
-    rarest = sorted((phrase for phrase in phrases if uses[phrase] > 1), key=uses.__getitem__)[:_RAREST]
+    telling = [word for word in dict.fromkeys(words.tokens(text)) if not STOP_WORD.fullmatch(word)][:24]
+    uses = {words.phrase([word]): words.uses(space.store, word, _RARE) for word in telling}
+    rarest = sorted((phrase for phrase in uses if uses[phrase] > 1), key=uses.__getitem__)[:_RAREST]
     if rare := [phrase for phrase in rarest if uses[phrase] < _RARE]:
         query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rank LIMIT ?"
         return space.store.column(query, [" OR ".join(rare), _CANDIDATES])

@@ -94,6 +94,12 @@ def is_known(store: Store, word: str) -> bool:
     return bool(store.run("SELECT 1 FROM stems WHERE stems MATCH ? LIMIT 1", [phrase([word])]))
 
 
+def uses(store: Store, word: str, most: int) -> int:
+    """How many records have a word or an inflection of it, counted no further than `most`."""
+    query = "SELECT count(*) FROM (SELECT 1 FROM stems WHERE stems MATCH ? LIMIT ?)"
+    return int(store.value(query, [phrase([word]), most]))
+
+
 def spellings(store: Store, beginning: str) -> list[str]:
     """The indexed words that begin so, commonest first."""
     return store.column(

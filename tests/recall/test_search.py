@@ -117,3 +117,9 @@ def test_no_text_is_an_error(space):
 def test_one_enormous_word_is_indexed_and_searched_for(space, word):
     save(space, f"Walrus\n{word}")
     assert found(space, f"walrus {word[:20_000]}") == ["Walrus"]
+
+
+def test_in_a_large_store_a_common_word_matches_when_the_others_find_little(space):
+    bodies = [f"cache {number}" for number in range(5000)] + [f"teak {number}" for number in range(40)] + ["oak"]
+    notes.write_drafts(space, [notes.draft(space, {"body": body}) for body in bodies])
+    assert [search(space, text).total for text in ("cache teak", "cache oak", "cache")] == [40, 5001, 5000]

@@ -63,11 +63,9 @@ class Index:
 
     def catch_up(self, store: Store, embedder: Embedder) -> int:
         """Embed what is queued if that is little. Returns how many records still wait."""
-        if not (work := self._work(store, _IN_PASSING + 1)):
-            return 0
-        if len(work) <= _IN_PASSING:
+        if 0 < len(self.file.queued(_IN_PASSING + 1)) <= _IN_PASSING:
             room, short = _IN_PASSING, []
-            for one in work:
+            for one in self._work(store, _IN_PASSING):
                 if len(one[3]) <= room:
                     room -= len(one[3])
                     short.append(one)

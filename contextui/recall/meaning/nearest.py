@@ -16,7 +16,8 @@ from contextui.store.vectors import VectorFile
 
 _BETTER_SHARE = 0.7
 """Of the title's likeness and the best passage's, how much the better one counts."""
-_CENTRING, _FEW = 0.5, 50
+_FEW = 50
+"""The mean of this few records is half chance."""
 
 
 class Likeness(NamedTuple):
@@ -77,8 +78,8 @@ def _likenesses(vector: Vectors, stored: dict[str, bytes]) -> dict[str, Likeness
         return {}
     size = len(vector)
     rows = unpacked(size.to_bytes(4, "little") + b"".join(data[4:] for data in stored.values()))
-    # Notes of one project share much, such as its name. Taking some of that away lets their differences decide.
-    common = rows.mean(axis=0) * (_CENTRING * len(stored) / (len(stored) + _FEW))
+    # Notes of one project share much, such as its name. Taking that away lets their differences decide.
+    common = rows.mean(axis=0) * (len(stored) / (len(stored) + _FEW))
     cosines = numpy.einsum("ij,j->i", rows, vector).tolist()  # Not `@`, which wakes a pool of threads.
     centred = numpy.einsum("ij,j->i", _unit(rows - common), _unit(vector - common)).tolist()
     found, start = {}, 0
