@@ -1,6 +1,7 @@
 """Where contextui keeps its files, and `config.toml`."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,14 @@ class Setting(NamedTuple):
     check: Callable[[str], object] | None = None
 
 
+def _check_url(text: str) -> None:
+    """The message does not repeat the address, which may hold a password."""
+    if text.strip() and not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/\S*)?", text.strip()):
+        raise BadInput(
+            "summaries.url must be like http://localhost:11434/v1. A key goes in CONTEXTUI_SUMMARIES_KEY, not in it."
+        )
+
+
 SETTINGS = {
     "theme": Setting("contextui-dark", "The app's colour theme."),
     "ascii": Setting(False, "Draw the app's markers and borders in plain ASCII."),
@@ -30,6 +39,9 @@ SETTINGS = {
     "hints": Setting(True, "Tell a saver of a note that is much like theirs, or of a matching dead end."),
     "briefing.budget": Setting(2000, "The most tokens that a briefing takes."),
     "search.model": Setting(DEFAULT_MODEL, "For search by meaning: a model on the hub, a folder, or none."),
+    "summaries.url": Setting("", "An OpenAI-compatible endpoint, which is sent notes to summarise.", _check_url),
+    "summaries.model": Setting("", "The name of the model at that endpoint."),
+    "summaries.timeout": Setting("60s", "How long the endpoint may take over one note.", parse_duration),
     "claims.ttl": Setting("2h", "How long a claim outlasts its holder's last write.", parse_duration),
     "threads.stale_after": Setting("14d", "Time untouched before a thread can go stale.", parse_duration),
     "threads.stale_saves": Setting(8, "Later saves before a thread can go stale."),

@@ -1,11 +1,12 @@
 """Splitting a checkpoint into several, by tags, kinds or picked notes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from contextui.errors import BadInput
 from contextui.memory import checkpoints, fields, frozen, loading, query, references
-from contextui.memory.items import Checkpoint
+from contextui.memory.items import Checkpoint, Note
 from contextui.memory.workspace import Workspace, create
 from contextui.store import records
 from contextui.store.records import Fields, State
@@ -15,6 +16,8 @@ _INHERITED = (
     "status", "branch", "commit", "session", "git", "created_at", "touched_at", "duration_seconds",
     "previous", "remaining", "plans",
 )  # fmt: skip
+_MOST_GUESSED, _MOST_NEW_PARTS = 300, 9
+"""Of untagged notes, the newest; each takes a few milliseconds."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Part:
     name: str
     filter: str = ""
     notes: Sequence[str] | None = None
+    guessed: Sequence[str] = ()
+    """In a proposal, those of `notes` that a suggested tag put there."""
 
 
 @dataclass(frozen=True)
@@ -61,15 +66,44 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
     return Split(loading.load(space, Checkpoint, source.uid), loading.load_all(space, Checkpoint, made), unassigned)
 
 
-def propose(space: Workspace, reference: str) -> list[Part]:
-    """One part for each tag that the notes had or have now, largest first. `notes` are uids."""
+def propose(space: Workspace, reference: str, *, suggested: bool = False) -> list[Part]:
+    """One part for each tag that the notes had or have now, largest first. `notes` are uids.
+
+    With `suggested`, untagged notes are placed by their suggested tags, and a part that has any has no filter.
+    """
     held = frozen.held_notes(space.store, checkpoints.find(space, reference))
     tagged: dict[str, dict[str, None]] = {}
     for note in held + records.where(space.store, "uid", *(note.uid for note in held)):
         for tag in note.members("tag"):
             tagged.setdefault(tag, {})[note.uid] = None
-    largest = sorted(tagged, key=lambda tag: (-len(tagged[tag]), tag))
-    return [Part(tag, query.either("tag", [tag]), list(tagged[tag])) for tag in largest]
+    placed = {uid for uids in tagged.values() for uid in uids}
+    guessed = _guess(space, [note.uid for note in held if note.uid not in placed], set(tagged)) if suggested else {}
+    parts = [Part(tag, query.either("tag", [tag]), list(uids)) for tag, uids in tagged.items() if tag not in guessed]
+    parts += [Part(tag, "", [*tagged.get(tag, ()), *uids], uids) for tag, uids in guessed.items()]
+    return sorted(parts, key=lambda part: (-len(part.notes or ()), part.name))
+
+
+def _guess(space: Workspace, untagged: list[str], existing: set[str]) -> dict[str, list[str]]:
+    """A note joins an existing part if it can. The rest are grouped by what they share; a note alone is no part."""
+    from contextui.memory import summaries
+
+    suggestions = summaries.of_all(space, loading.load_all(space, Note, untagged[:_MOST_GUESSED]))
+    groups: dict[str, list[str]] = {}
+    loose = {}
+    for uid, summary in suggestions.items():
+        tags = list(map(fold, summary.tags))
+        if known := next((tag for tag in tags if tag in existing), None):
+            groups.setdefault(known, []).append(uid)
+        else:
+            loose[uid] = tags
+    for _ in range(_MOST_NEW_PARTS):
+        commonest = Counter(tag for tags in loose.values() for tag in tags).most_common(1)
+        if not commonest or commonest[0][1] < 2:
+            break
+        tag = commonest[0][0]
+        groups[tag] = [uid for uid, tags in loose.items() if tag in tags]
+        loose = {uid: tags for uid, tags in loose.items() if tag not in tags}
+    return groups
 
 
 def _members(space: Workspace, source: State, held: list[State], part: Part) -> list[State]:

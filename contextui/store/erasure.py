@@ -73,6 +73,7 @@ def _blank_changes(run: Run, uid: str) -> None:
     for n, fields in list(run("SELECT n, fields FROM change WHERE record = ?", [uid])):
         kept = {name: value for name, value in json.loads(fields).items() if name in KEPT_FIELDS}
         run("UPDATE change SET fields = ? WHERE n = ?", [encode(kept), n])
+    run("DELETE FROM summary WHERE note = ?", [uid])
 
 
 def _compact_index(run: Run) -> None:

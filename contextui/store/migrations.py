@@ -75,6 +75,10 @@ CREATE TABLE reader (attendance TEXT PRIMARY KEY, read_at INTEGER NOT NULL) WITH
 CREATE TABLE stretch (
     project TEXT NOT NULL, name TEXT NOT NULL, read_first INTEGER NOT NULL, PRIMARY KEY (project, name)
 ) WITHOUT ROWID;
+CREATE TABLE summary (
+    note TEXT PRIMARY KEY, model TEXT NOT NULL, version TEXT NOT NULL, basis TEXT NOT NULL, text TEXT,
+    tags TEXT NOT NULL
+) WITHOUT ROWID;
 CREATE TABLE folder (path TEXT UNIQUE, token TEXT, project TEXT NOT NULL);
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 """

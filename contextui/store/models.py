@@ -137,6 +137,17 @@ class Stretch(Model):
         primary_key = CompositeKey("project", "name")
 
 
+class Summary(Model):
+    """What a model wrote about a note. Not journaled."""
+
+    note = TextField(primary_key=True)
+    model = TextField()
+    version = TextField()  # The note's heads when this was last known to be current.
+    basis = TextField()  # A hash of the text that the model was given.
+    text = TextField(null=True)  # None if the reply was unusable.
+    tags = TextField()
+
+
 class Folder(Model):
     """A folder of this machine that belongs to a project. Not journaled."""
 

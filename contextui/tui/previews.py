@@ -6,11 +6,12 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from contextui.memory import checkpoints, documents, relations, resuming
+from contextui.memory import checkpoints, documents, relations, resuming, summaries
 from contextui.memory.differences import FieldChange, RecordChange, diff_lines
 from contextui.memory.items import Checkpoint, Item, Note, Plan
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, visible_line
+from contextui.tui.keymap import Keymap
 from contextui.tui.look import Look
 from contextui.tui.signs import KIND_ROLES
 from contextui.tui.text import paragraph
@@ -35,6 +36,8 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
     for relation in relations.relations(space, item):
         role = "muted" if relation.closed else "plain"
         yield _line(look, (f"{relation.relation} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
+    if isinstance(item, Note) and not item.deleted:
+        yield from _summary(space, look, item)
     is_resumable = isinstance(item, Checkpoint) and not item.deleted
     if is_resumable:
         yield from _resumption(space, look, item)
@@ -81,6 +84,17 @@ def _facts(look: Look, item: Item) -> Text:
             (fact, "accent" if fact.startswith("#") else "muted"),
         ]
     return paragraph(look, *parts)
+
+
+def _summary(space: Workspace, look: Look, note: Note) -> Iterator[RenderableType]:
+    summary = summaries.of(space, note)
+    if summary.new_tags:
+        key = Keymap(space.settings.keymap).label("accept_tags")
+        tags = " ".join(f"#{tag}" for tag in summary.new_tags)
+        yield _line(look, ("suggested ", "muted"), (tags, "secondary"), (f"  [{key}] accepts" if key else "", "muted"))
+    if summary.saves_reading:
+        label = "model's summary " if summary.model else "summary "
+        yield paragraph(look, (label, "muted"), (summary.text, "plain"))
 
 
 def _markdown(look: Look, text: str, *, whole: bool) -> RenderableType:

@@ -100,7 +100,7 @@ async def test_replies_are_bounded_and_lead_to_the_rest(space, repo):
             if not (more := re.search(r"\n\n\[[\d,]+ more characters\. .* offset=(\d+)\.\]$", reply)):
                 break
             whole, offset = whole + reply[: more.start()], int(more[1])
-    assert (whole + reply).endswith(body)
+    assert body in whole + reply
 
 
 @pytest.mark.parametrize("trouble", ["first run", "broken settings", "no git", "pending migration", "newer", "damaged"])

@@ -21,7 +21,7 @@ def test_save_sets_every_field(cli):
         "metadata": {"n": 1}, "branch": "main", "actor": "developer", "created": True,
     }  # fmt: skip
     assert {name: note[name] for name in expected} == expected
-    assert cli("show retry") | {"created": True} == note
+    assert note.items() <= (cli("show retry") | {"created": True}).items()
     assert cli.each("relation", "links Research") == ["led to"]
 
 

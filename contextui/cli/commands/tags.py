@@ -19,12 +19,20 @@ from contextui.memory import edits, notes
 @click.option("--filter", type=options.FILTER, default="", help="Also every note that matches this.")
 @click.option("--add", type=options.TAG, multiple=True, help="A tag to add. Repeatable.")
 @click.option("--remove", type=options.TAG, multiple=True, help="A tag to remove. Repeatable.")
-def tag(call: Call, refs: tuple[str, ...], filter: str, add: tuple[str, ...], remove: tuple[str, ...]) -> None:
+@click.option("--suggested", is_flag=True, help="Add each note's suggested tags, except those given to --remove.")
+def tag(
+    call: Call, refs: tuple[str, ...], filter: str, add: tuple[str, ...], remove: tuple[str, ...], suggested: bool
+) -> None:
     """Add and remove tags."""
     if not refs and not filter.strip():
         raise BadInput("Name the records to tag, or select notes with --filter.")
     matching = notes.listing(call.space, filter).uids if filter.strip() else []
-    items = edits.tag(call.space, [*refs, *matching], add=add, remove=remove)
+    if suggested:
+        from contextui.memory import summaries
+
+        items = summaries.accept_tags(call.space, [*refs, *matching], add=add, remove=remove)
+    else:
+        items = edits.tag(call.space, [*refs, *matching], add=add, remove=remove)
     if not items:
         call.notice("No note matches that filter.")
     call.reply_each(items, rows.changed(call, "Tagged", items), single=len(refs) == 1 and not filter)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
@@ -11,18 +11,25 @@ from contextui.memory import documents, relations
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
+if TYPE_CHECKING:
+    from contextui.memory.summaries import Summary
+
 _WIDEST_TEXT = 100
 
 
 def reply(call: Call, items: Sequence[Item]) -> None:
     """Records with what they hold. Ties cost queries for each record, so only a record alone shows them."""
     single = len(items) == 1
-    pages = (page(call, item, with_ties=single) for item in items)
-    call.reply_each([_data(call, item) for item in items] if call.as_json else items, spaced(pages), single=single)
+    summed = _summaries(call, items)
+    pages = (page(call, item, with_ties=single, summary=summed.get(item.uid)) for item in items)
+    values = [_data(call, item, summed.get(item.uid)) for item in items] if call.as_json else items
+    call.reply_each(values, spaced(pages), single=single)
 
 
-def page(call: Call, item: Item, *, with_ties: bool = False) -> Iterator[Cell]:
+def page(call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None) -> Iterator[Cell]:
     blocks = [heading(call, item), *(section(call, *part) for part in documents.sections(item))]
+    if summary:
+        blocks[0] = chain(blocks[0], _summary(call, summary))
     match item:
         case Note():
             blocks.append(_particulars(item))
@@ -90,7 +97,28 @@ def git_state(checkpoint: Checkpoint) -> Iterator[Cell]:
             yield dim(f"{label}: {statistics}")
 
 
-def _data(call: Call, item: Item) -> Any:
+def _summaries(call: Call, items: Sequence[Item]) -> "dict[str, Summary]":
+    if not any(isinstance(item, Note) for item in items):
+        return {}
+    from contextui.memory import summaries
+
+    return summaries.of_all(call.space, items)
+
+
+def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
+    width = call.width and min(call.width, _WIDEST_TEXT)
+    if summary.new_tags:
+        yield from map(dim, wrapped("suggested " + " ".join(f"#{tag}" for tag in summary.new_tags), width))
+    if summary.saves_reading:
+        label = "model's summary:" if summary.model else "summary:"
+        first, *rest = wrapped(f"{label} {summary.text}", width)
+        yield line(dim(label), first.removeprefix(label))
+        yield from rest
+
+
+def _data(call: Call, item: Item, summary: "Summary | None") -> Any:
+    if summary:
+        return to_json(item) | {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
     if isinstance(item, Plan):
         from contextui.memory import plans
 

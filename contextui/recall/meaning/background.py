@@ -1,10 +1,11 @@
-"""Making vectors while the app or the server runs."""
+"""Making vectors, and having summaries written, while the app or the server runs."""
 
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from contextui.clock import SECOND, system_clock
 from contextui.errors import ContextuiError
@@ -13,41 +14,55 @@ from contextui.recall.meaning import downloading, models
 from contextui.recall.meaning.index import Index
 from contextui.settings import Settings
 
+if TYPE_CHECKING:
+    from contextui.recall.summarising.writing import Summariser
+
 _PAUSE_SECONDS, _PAUSE_AFTER_FAILURE = 1.0, 60.0
 _BATCH = 8
 _LEASE = 10 * SECOND
 
 
 class Indexer:
-    """A thread that fetches and loads the model once the store has a record, and then keeps the vectors current."""
+    """A thread that fetches and loads the model once the store has a record, and then keeps the vectors current.
+
+    A second thread takes notes to the summary endpoint, if there is one, so that no vector waits for the network.
+    """
 
     def __init__(self, space: Workspace) -> None:
         self._store = space.store
         self._stopping = threading.Event()
         self._working = threading.Lock()
-        self._thread = threading.Thread(target=self._run, name="indexer", daemon=True)
+        self._summariser: Summariser | None = None
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        for name, step in (("indexer", self._step), ("summariser", self._summarise)):
+            threading.Thread(target=self._run, args=[step], name=name, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """A download is abandoned. The runtime is waited for a moment, since exiting inside it can abort."""
+        """Downloads and requests are abandoned. The runtime gets a moment, since exiting inside it can abort."""
         self._stopping.set()
         if self._working.acquire(timeout=1.5):
             self._working.release()
 
-    def _run(self) -> None:
+    def _run(self, step: Callable[[], bool]) -> None:
         if sys.platform == "linux":  # Only there is it a thread's own.
             with suppress(OSError):
                 os.nice(10)
         pause = _PAUSE_SECONDS
         while not self._stopping.wait(pause):
             try:
-                pause = 0 if self._step() else _PAUSE_SECONDS
-            except ContextuiError:  # A search meets the same trouble, and has someone to tell.
+                pause = 0 if step() else _PAUSE_SECONDS
+            except ContextuiError:  # A search or `index` meets the same trouble, and has someone to tell.
                 pause = _PAUSE_AFTER_FAILURE
         self._store.close()
+
+    def _summarise(self) -> bool:
+        if self._summariser is None and Settings(self._store.home)["summaries.url"]:
+            from contextui.recall.summarising.writing import Summariser
+
+            self._summariser = Summariser(self._store)
+        return self._summariser is not None and self._summariser.step()
 
     def _step(self) -> bool:
         """Whether there may be more to do."""

@@ -55,6 +55,11 @@ class MemoryPane(Pane[Note]):
         pinned = not all(note.pinned for note in self.targets())
         self.apply(lambda space, uids: edits.edit_all(space, uids, {"pinned": pinned}))
 
+    def do_accept_tags(self) -> None:
+        from contextui.memory import summaries
+
+        self.apply(summaries.accept_tags)
+
     def do_priority(self) -> None:
         self.choose_priority()
 

@@ -50,10 +50,10 @@ class SplitScreen(Page):
         self._source, self._then = source, then
         self._notes = {note.uid: note for note in checkpoints.held_notes(space, source.uid)}
         self._new_key = map(str, count())
-        self.parts = {
-            next(self._new_key): _Draft(part.name, part.filter, set(part.notes or ()))
-            for part in splitting.propose(space, source.uid)
-        }
+        proposed = splitting.propose(space, source.uid, suggested=True)
+        self.parts = {next(self._new_key): _Draft(part.name, part.filter, set(part.notes or ())) for part in proposed}
+        self._guesses = {uid: part.name for part in proposed for uid in part.guessed}
+        """The suggested tag that placed each untagged note."""
         self.note_rows = MarkableList(self._note_row, empty="This checkpoint holds no notes.\n{back} goes back.")
         self.part_rows = RowList(
             self._part_row, id="parts", empty="No tags to propose parts from.\n{new} makes a part."
@@ -176,11 +176,13 @@ class SplitScreen(Page):
     def _note_row(self, uid: str) -> Row:
         note = self._notes[uid]
         numbers = ",".join(str(number) for number, part in enumerate(self.parts.values(), 1) if uid in part.notes)
+        guess = self._guesses.get(uid)
+        tags = f" #{guess}?" if guess else "".join(f" #{tag}" for tag in note.tags)
         return [
             Cell(f" {numbers or '·'}", "bold accent" if numbers else "muted", 7),
             Cell(note.kind, KIND_ROLES.get(note.kind, "muted"), 9),
             Cell(note.title, "plain", REST),
-            Cell("".join(f" #{tag}" for tag in note.tags), "accent", 19, needs=80),
+            Cell(tags, "muted" if guess else "accent", 19, needs=80),
         ]
 
     def _part_row(self, key: str) -> Row:

@@ -6,7 +6,7 @@ from typing import Any
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, flag, text, texts
 from contextui.errors import BadInput
-from contextui.memory import deletion, edits
+from contextui.memory import deletion, edits, summaries
 from contextui.memory import undo as undoing
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
@@ -18,18 +18,20 @@ def _update(
     append: str | None = None,
     add_tags: Sequence[str] = (),
     remove_tags: Sequence[str] = (),
+    add_suggested_tags: bool = False,
     **values: Any,
 ) -> str:
     if append and len(ids) > 1:
         raise BadInput("append goes to one record at a time. Call again with one id.")
-    is_tagging = bool(add_tags or remove_tags)
+    is_tagging = bool(add_tags or remove_tags or add_suggested_tags)
     is_editing = bool(values or append) or not is_tagging
     items: list[Item] = []
     with space.action("edit" if is_editing else "tag"):
         if is_editing:
             items = [edits.edit(space, ids[0], values, append=append)] if append else edits.edit_all(space, ids, values)
         if is_tagging:  # By uid, since the edit may have changed the key or title that named a record.
-            items = edits.tag(space, [item.uid for item in items] or ids, add=add_tags, remove=remove_tags)
+            tag = summaries.accept_tags if add_suggested_tags else edits.tag
+            items = tag(space, [item.uid for item in items] or ids, add=add_tags, remove=remove_tags)
     return lines.changed("Edited" if is_editing else "Tagged", items)
 
 
@@ -68,6 +70,7 @@ EDIT = Tool(
         "ttl": text(),
         "add_tags": texts(),
         "remove_tags": texts(),
+        "add_suggested_tags": flag(),
     },
     _ACTIONS,
 )

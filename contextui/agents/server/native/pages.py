@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines
 from contextui.clock import local_time
-from contextui.memory import activity, checkpoints, differences, documents, plans, relations
+from contextui.memory import activity, checkpoints, differences, documents, plans, relations, summaries
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan
 from contextui.memory.workspace import Workspace
 
@@ -25,12 +25,20 @@ def history(space: Workspace, item: Item) -> str:
     return "\n".join(found)
 
 
+def _summary(summary: summaries.Summary) -> Iterator[str]:
+    if summary.saves_reading:
+        yield f"- summary{' by a model' * bool(summary.model)}: {summary.text}"
+    if summary.new_tags:
+        yield f"- suggested tags: {', '.join(summary.new_tags)}"
+
+
 def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
     yield documents.markdown(item).rstrip("\n")
     if isinstance(item, Note):
         particulars = {"source": item.source, "channel": item.channel, **item.metadata}
         particulars |= {} if alone else {"replaced by": item.superseded_by}
         yield "\n".join(f"- {name}: {value}" for name, value in particulars.items() if value is not None)
+        yield "\n".join(_summary(summaries.of(space, item)))
     elif isinstance(item, Plan) or (isinstance(item, Issue) and alone):
         if steps := lines.steps(plans.tree(space, item.uid)):
             yield "\n".join(["### Steps\n", *steps])

@@ -1,0 +1,113 @@
+"""Taking notes to the endpoint: all at once for `contextui index`, or one at a time in the background."""
+
+from dataclasses import dataclass
+
+from contextui.clock import SECOND
+from contextui.memory.summaries import written
+from contextui.recall.meaning.models import Progress
+from contextui.recall.summarising.endpoint import Endpoint, EndpointFailed, Unusable
+from contextui.settings import Settings
+from contextui.store.database import Store
+
+_LEASE = "summaries-lease"
+_FIRST_REST, _LONGEST_REST = 5 * SECOND, 900 * SECOND
+_UNUSABLE_IN_A_ROW = 5
+
+
+@dataclass(frozen=True)
+class Summarised:
+    model: str
+    written: int
+    left: int
+    """Notes that keep their extracted summary."""
+    problem: str | None
+
+
+def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = None) -> Summarised:
+    """Newest first, then those that failed before. It stops when going on looks pointless."""
+    uids = [*reversed(written.changed(store, endpoint.model)), *written.failed(store, endpoint.model)]
+    done = in_a_row = 0
+    problem = None
+    for position, uid in enumerate(uids):
+        if progress:
+            progress("Writing summaries", position, len(uids))
+        try:
+            if _summarise(store, endpoint, uid, retry=True):
+                done, in_a_row = done + 1, 0
+        except (EndpointFailed, Unusable) as error:
+            problem, in_a_row = str(error), in_a_row + 1
+            if isinstance(error, EndpointFailed) or in_a_row == _UNUSABLE_IN_A_ROW:
+                break
+    left = len(written.changed(store, endpoint.model)) + len(written.failed(store, endpoint.model))
+    return Summarised(endpoint.model, done, left, problem)
+
+
+class Summariser:
+    """The background's share. Of the processes on one store, one asks at a time, and all rest when it fails."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._name = store.new_uid()
+        self._endpoint: Endpoint | None = None
+        self._waiting: dict[str, None] = {}
+        self._seen = self._failures = self._resting_until = 0
+
+    def step(self) -> bool:
+        """Deal with the newest waiting note. Returns whether there may be more to do."""
+        store = self._store
+        if (chosen := Endpoint.chosen(Settings(store.home))) != self._endpoint:
+            self._start(chosen)
+        if (endpoint := self._endpoint) is None or store.clock() < self._resting_until:
+            return False
+        if (last := written.last_change(store)) != self._seen:
+            for uid in written.changed(store, endpoint.model, self._seen):
+                self._waiting.pop(uid, None)
+                self._waiting[uid] = None
+            self._seen = last
+        if not self._waiting or not self._lease(store.clock() + int(2 * endpoint.timeout * SECOND)):
+            return False
+        uid = next(reversed(self._waiting))
+        try:
+            if _summarise(store, endpoint, uid, retry=False):
+                self._failures = 0
+        except EndpointFailed:
+            del self._waiting[uid]
+            self._waiting = {uid: None} | self._waiting  # To the back, in case it is this note that takes too long.
+            self._rest()
+            return False
+        except Unusable:
+            self._rest()
+        del self._waiting[uid]
+        return True
+
+    def _start(self, endpoint: Endpoint | None) -> None:
+        self._endpoint, self._waiting = endpoint, {}
+        self._seen = self._failures = self._resting_until = 0
+
+    def _rest(self) -> None:
+        self._resting_until = self._store.clock() + min(_FIRST_REST << self._failures, _LONGEST_REST)
+        self._failures += 1
+        self._lease(self._resting_until + _FIRST_REST)
+
+    def _lease(self, until: int) -> bool:
+        if not self._may_lease():  # Asked first without the lock, since most processes only ever get a no.
+            return False
+        with self._store.writing(durable=False):
+            if is_ours := self._may_lease():
+                self._store.remember(_LEASE, f"{self._name} {until}")
+        return is_ours
+
+    def _may_lease(self) -> bool:
+        holder, _, until = (self._store.recall(_LEASE) or "nobody 0").partition(" ")
+        return holder == self._name or int(until) <= self._store.clock()
+
+
+def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bool:
+    if (text := written.to_ask(store, endpoint.model, uid, retry=retry)) is None:
+        return False
+    try:
+        reply = endpoint.summarise(text)
+    except Unusable:
+        written.keep(store, endpoint.model, uid, text, None)
+        raise
+    return written.keep(store, endpoint.model, uid, text, reply)

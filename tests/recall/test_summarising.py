@@ -1,0 +1,223 @@
+"""Against a server of the tests' own, on loopback."""
+
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from contextui.errors import BadInput, ContextuiError
+from contextui.memory import activity, deletion, edits, summaries
+from contextui.recall.meaning.background import Indexer
+from contextui.recall.meaning.index import Index
+from contextui.recall.meaning.models import chosen
+from contextui.recall.summarising import replies
+from contextui.recall.summarising.endpoint import KEY_VARIABLE
+from contextui.recall.summarising.writing import Summariser
+from contextui.store.backups import back_up
+from contextui.workflows.indexing import index
+from tests.cli.shell import Shell
+from tests.support import files_holding, reread, save, told
+
+KEY = "opensesame-4711"
+GOOD = json.dumps({"summary": "Zebrawood in brief.", "tags": ["Rate Limits", "#stripe", "queues"]})
+
+
+def completion(content, **choice):
+    return 200, json.dumps({"choices": [{"message": {"content": content}, **choice}]})
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.asked.append(asked | {"path": self.path, "key": self.headers["Authorization"]})
+        if answer := self.server.answer(asked):
+            status, body = answer
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            for part in [body] if isinstance(body, str) else body:
+                self.wfile.write(part.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(space, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        running.asked, running.over = [], threading.Event()
+        running.answer = lambda _: completion(GOOD)
+        running.handle_error = lambda *_: None
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        space.settings.set("summaries.url", f"http://127.0.0.1:{running.server_port}/v1/")
+        space.settings.set("summaries.model", "small")
+        monkeypatch.setenv(KEY_VARIABLE, KEY)
+        yield running
+        running.over.set()
+        running.shutdown()
+
+
+def writer(space, note):
+    return summaries.of(space, reread(space, note)).model
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_index_has_the_model_write_outside_the_journal(space, server, home):
+    space.keep_secrets = True
+    note = save(space, "Retry with postgres://u:hunter22@h/db", tags=["rate-limit"])
+    assert server.asked == []
+    cli = Shell()
+    assert cli("index")["summaries"] == {"model": "small", "written": 1, "left": 0, "problem": None}
+    summary = summaries.of(space, note)
+    assert (summary.text, summary.tags) == ("Zebrawood in brief.", ["rate-limit", "stripe", "queues"])
+    (asked,) = server.asked
+    assert (asked["path"], asked["model"], asked["key"]) == ("/v1/chat/completions", "small", f"Bearer {KEY}")
+    assert "hunter22" not in str(asked) and files_holding(home, KEY) == []
+    assert activity.log_length(space) == 1 and reread(space, note) == note
+
+
+def test_only_new_text_or_another_model_outdates_it(space, server):
+    note = save(space, "Retry")
+    index(space)
+    edits.tag(space, [note.id], add=["mine"])
+    assert (index(space).summaries.left, len(server.asked), writer(space, note)) == (0, 1, "small")
+    edits.edit(space, note.id, {"rationale": "Timeouts"})
+    assert writer(space, note) is None
+    assert (index(space).summaries.written, writer(space, note)) == (1, "small")
+    space.settings.set("summaries.model", "large")
+    assert writer(space, note) is None
+    assert (index(space).summaries.written, writer(space, note)) == (1, "large")
+
+
+def test_a_purge_erases_it_from_the_store_and_backups(space, server, home):
+    note = save(space, "Retry")
+    index(space)
+    back_up(space.store)
+    assert len(files_holding(home, "zebrawood")) >= 2
+    deletion.purge(space, note.id)
+    assert files_holding(home, "zebrawood") == []
+
+
+def test_a_reply_that_comes_after_a_purge_is_dropped(space, agent, server, home):
+    note = save(space, "Retry")
+    server.answer = lambda _: (deletion.purge(agent, note.id), agent.store.close(), completion(GOOD))[-1]
+    assert index(space).summaries.written == 0
+    assert reread(space, note).deleted and files_holding(home, "zebrawood") == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        ((401, json.dumps({"error": {"message": f"Bad key {KEY[:10]}"}})), KEY_VARIABLE),
+        ((404, json.dumps({"error": "model small not found"})), "model small not found"),
+        ((429, ""), "429. Try again later"),
+        ((500, json.dumps({"error": {"message": f"Choked on\x1b[2J {KEY}"}})), "Choked on [secret]"),
+        ((307, ""), "answered 307"),
+        ((400, "{}"), "turned the request down"),
+        ((200, "<html>"), "not answer with a chat completion"),
+        ((200, '{"choices": []}'), "not answer with a chat completion"),
+        ((200, "[" * 100_000), "not answer with a chat completion"),
+        (completion(GOOD + " " * 300_000), "not answer with a chat completion"),
+        (completion("I cannot help with that."), "not JSON with a summary"),
+        (completion(None), "not JSON with a summary"),
+        (completion('{"summary": ["x"]}'), "not JSON with a summary"),
+        (None, "cannot be reached"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failure_is_explained_and_leaves_the_extracted_summary(space, server, answer, said):
+    note = save(space, "Retry")
+    server.answer = lambda _: answer
+    message = Shell().fails(1, "index")
+    assert said in message and "stay for 1 note" in message and KEY[:10] not in message
+    assert summaries.of(space, note).text == "Retry"
+    server.answer = lambda _: completion(GOOD)
+    assert index(space).summaries.written == 1
+
+
+@pytest.mark.parametrize("trickling", [False, True])
+def test_a_silent_or_trickling_server_times_out(space, server, trickling):
+    def trickle():
+        while not server.over.wait(0.1):
+            yield " "
+
+    save(space, "One"), save(space, "Two")
+    space.settings.set("summaries.timeout", "1s")
+    server.answer = lambda _: (200, trickle()) if trickling else server.over.wait() and None
+    with pytest.raises(ContextuiError, match="did not answer in 1 s"):
+        index(space)
+    assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize("balk", [(400, "{}"), completion("", finish_reason="length")])
+def test_a_server_that_balks_at_the_options_is_asked_plainly_from_then_on(space, server, balk):
+    save(space, "One"), save(space, "Two")
+    server.answer = lambda asked: balk if "max_tokens" in asked else completion(GOOD)
+    assert (index(space).summaries.written, len(server.asked)) == (2, 3)
+
+
+def test_one_unusable_reply_holds_up_no_other_note(space, server):
+    save(space, "Fine"), save(space, "Odd")
+    server.answer = lambda asked: completion("No." if asked["messages"][-1]["content"] == "Odd" else GOOD)
+    assert index(space).summaries.written == 1
+    assert "stay for 1 note" in told(space)
+
+
+def test_what_a_model_writes_is_bounded_cleaned_and_masked():
+    token = "ghp_" + "a" * 30
+    summary = f"\x1b[31mUse\u202e\n{token[:9]}\u200b{token[9:]} \ud800{KEY} " + "on and " * 99
+    tags = [token, "A b, C++", 7, "x" * 99, '"-tag:y"', "", "a-b", "one", "two", "three"]
+    content = (
+        f'<think>{{"summary": "no"}}</think>Sure {{!\n```json\n{json.dumps({"summary": summary, "tags": tags})}```'
+    )
+    text, kept = replies.parse(content, KEY)
+    assert text.startswith("Use [secret] [secret] on and") and len(text) <= 240
+    assert kept == ["a-b", "c++", "tag-y", "one", "two"]
+
+
+def test_a_bad_address_or_key_is_refused_without_being_repeated(space, server, monkeypatch):
+    for address in ("localhost:11434", "file:///tmp/x", "http://me:hunter22@127.0.0.1/v1"):
+        with pytest.raises(BadInput, match="must be like") as refusal:
+            space.settings.set("summaries.url", address)
+        assert "hunter22" not in str(refusal.value)
+    save(space, "Retry")
+    monkeypatch.setenv(KEY_VARIABLE, f"{KEY}\nmore")
+    message = Shell().fails(1, "index")
+    assert KEY_VARIABLE in message and KEY not in message
+
+
+def test_the_background_backs_off_and_one_process_asks_at_a_time(space, server, clock):
+    note = save(space, "Retry")
+    server.answer = lambda _: (503, "")
+    first, second = Summariser(space.store), Summariser(space.store)
+    counts = []
+    for _ in range(8):
+        first.step(), second.step()
+        counts.append(len(server.asked))
+        clock.advance("5s")
+    assert counts == [1, 2, 2, 3, 3, 3, 3, 4]
+    server.answer = lambda _: completion(GOOD)
+    clock.advance("1h")
+    assert second.step() and writer(space, note) == "small"
+    later = save(space, "Later")
+    assert second.step() and not second.step() and writer(space, later) == "small"
+
+
+def test_a_hanging_endpoint_delays_neither_saves_nor_vectors(space, server, model):
+    server.answer = lambda _: server.over.wait() and completion(GOOD)
+    first = save(space, "Retry")
+    with Indexer(space):
+        until(lambda: server.asked)
+        second = save(space, "Back off")
+        until(lambda: Index.of(space.store, chosen(space.settings)).vector_of(second.uid) is not None)
+        assert writer(space, first) is None
+        server.over.set()
+        until(lambda: writer(space, first) and writer(space, second))
