@@ -24,6 +24,8 @@ from contextui.memory import (
     splitting,
     threads,
     undo,
+    usage,
+    value,
 )
 from contextui.memory.activity import Operation, Revision
 from contextui.memory.claims import Claim
@@ -34,10 +36,13 @@ from contextui.memory.notes import NoteOptions
 from contextui.memory.restoring import Restoration
 from contextui.memory.resuming import Resumption
 from contextui.memory.splitting import Split
+from contextui.memory.value import Value
 from contextui.memory.workspace import Workspace
-from contextui.recall import briefing, search
+from contextui.recall import briefing, causes, reranking, search, statistics
 from contextui.recall.briefing import Briefing
+from contextui.recall.causes import Step
 from contextui.recall.search import Hit
+from contextui.recall.statistics import Statistics
 from contextui.store.backups import Backup
 from contextui.workflows import closing, saving
 from contextui.workflows.backing_up import back_up
@@ -96,9 +101,14 @@ class Memory:
         with self._call() as space:
             return notes.listing(space, filter)[:limit]
 
-    def search(self, text: str, *, limit: int | None = search.DEFAULT_LIMIT, all_projects: bool = False) -> list[Hit]:
+    def search(
+        self, text: str, *, limit: int | None = search.DEFAULT_LIMIT, all_projects: bool = False, deep: bool = False
+    ) -> list[Hit]:
+        """`deep` reranks the best with a cross-encoder, which is downloaded at its first use."""
         with self._call() as space:
-            return search.search(space, text, limit=limit, all_projects=all_projects).hits
+            if deep:
+                reranking.prepare(space)
+            return search.search(space, text, limit=limit, all_projects=all_projects, deep=deep).hits
 
     def brief(self, task: str | None = None, *, budget: int | None = None, since: str | None = None) -> Briefing:
         with self._call() as space:
@@ -106,7 +116,31 @@ class Memory:
 
     def show(self, ref: Ref) -> Item:
         with self._call() as space:
-            return references.show(space, [_one(ref)])[0]
+            (item,) = references.show(space, [_one(ref)])
+            usage.record_read(space, [item.uid])
+            return item
+
+    def chain(self, ref: Ref, *, stated: bool = False, all_projects: bool = False) -> list[Step]:
+        """A note's causes, root first. `stated` leaves out the inferred ones."""
+        with self._call() as space:
+            note = causes.start(space, _one(ref))
+            return causes.steps(space, causes.chain(space, note, stated=stated, all_projects=all_projects))
+
+    def dependents(self, ref: Ref, *, stated: bool = False, all_projects: bool = False) -> list[Step]:
+        """Everything that depends on a note, in any project."""
+        with self._call() as space:
+            note = causes.start(space, _one(ref))
+            return causes.steps(space, causes.dependents(space, note, stated=stated, all_projects=all_projects))
+
+    def value(self, ref: Ref) -> Value:
+        """A note's tier, and its value score with the reasons. Asking is not a read."""
+        with self._call() as space:
+            uid = causes.start(space, _one(ref)).uid
+            return value.of(space, [uid])[uid]
+
+    def stats(self, *, days: int = statistics.DAYS, top: int = statistics.VALUABLE) -> Statistics:
+        with self._call() as space:
+            return statistics.gather(space, days=days, top=top)
 
     def edit(self, ref: Ref, *, append: str | None = None, **values: Any) -> Item:
         """Set fields, named as on the record. An empty text clears one."""

@@ -19,7 +19,7 @@ _BAR_LENGTH = 24
 _ERROR = "Error:"
 # JSON allows these unescaped, but a terminal would obey them or an encoder refuse them.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_IN_ASCII = str.maketrans("“”…·─│├└▰▱✓✗→←○●⊘◌◷★", '""~--||`#.x-><o*!.w*')
+_IN_ASCII = str.maketrans("“”…·─│├└▰▱✓✗→←○●⊘◌◷★▁▂▃▄▅▆▇█■", '""~--||`#.x-><o*!.w*_..::####')
 
 
 class Stream:

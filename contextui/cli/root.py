@@ -17,6 +17,7 @@ COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
 
 SECTIONS = {
     "Notes": {"save": "notes", "list": "notes", "supersede": "notes", "prune": "notes"},
+    "Causes and use": {"chain": "causes", "dependents": "causes", "stats": "stats"},
     "Agents": {"brief": "briefing", "hook": "hook", "mcp": "mcp"},
     "Any record": {
         "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",

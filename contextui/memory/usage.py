@@ -9,8 +9,9 @@ from contextui.errors import StoreError
 from contextui.memory.workspace import Workspace
 
 _COUNT = (
-    "INSERT INTO use SELECT value, 1, ? FROM json_each(?) WHERE true "
-    "ON CONFLICT DO UPDATE SET reads = reads + 1, read_at = excluded.read_at"
+    "INSERT INTO use SELECT uid, project, 1, ?, 0 FROM record "
+    "WHERE uid IN (SELECT value FROM json_each(?)) AND +record = 'note' "
+    "ON CONFLICT DO UPDATE SET reads = reads + 1, read_at = excluded.read_at, home = excluded.home"
 )
 
 

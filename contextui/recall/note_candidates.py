@@ -5,16 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import age, to_datetime
-from contextui.memory import derived
+from contextui.memory import derived, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
 from contextui.store import records
-from contextui.store.models import Record
 from contextui.store.records import State
 from contextui.vocabulary import NORMAL
 
 _BY_PRIORITY = (1.15, 1.05, 1.0, 0.6, 0.4)
+_MUCH = {"reads": 3, "dependents": 2}
+"""So many of either put a note, however old, in the running."""
+_FULL_VALUE = 50
+_SHRINKING = (sections.FACTS, sections.RECENT, sections.RELEVANT, sections.VALUED)
 _WORDING: dict[Section, Callable[[State], str]] = {
     sections.PINNED: gists.whole,
     sections.URGENT: gists.whole,
@@ -38,7 +41,7 @@ class Notes:
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]
-        self._drifted = set(space.store.column(Record.select(Record.uid).where(derived.is_drifted(space))))
+        self._drifted = derived.drifted(space)
 
     def counts(self) -> Counter[str]:
         query = "SELECT count(*) FILTER (WHERE kind = 'decision'), count(*) FROM record INDEXED BY record_kinds"
@@ -56,6 +59,7 @@ class Notes:
         def of_priority(rank: int) -> list[str]:
             return self._newest("urgent", f"priority < 2 AND priority = {rank}", pool)
 
+        valued = self._valued(pool // 4)
         pools = {
             sections.PINNED: self._newest("pinned", "pinned IS NOT NULL", 4 * pool),
             sections.URGENT: of_priority(0) + of_priority(1),
@@ -65,21 +69,32 @@ class Notes:
             sections.REMINDERS: of_kind("reminder"),
             sections.FACTS: _alternating(map(of_kind, ("fact", "command", "config")))[: 2 * pool],
             sections.RECENT: of_kind("progress"),
+            sections.VALUED: list(valued),
             sections.INDEX: self._newest("listing", "1", 4 * pool),
         }
         wanted = {uid for uids in pools.values() for uid in uids}
         states = {state.uid: state for state in records.where(self._space.store, "uid", *wanted)}
         branch = self._space.location.branch
         pools[sections.RECENT].sort(key=lambda uid: states[uid].get("branch") != branch)
+        pools[sections.DECISIONS] += [uid for uid in valued if states[uid].get("kind") == "decision"]
+        lifts = {
+            uid: sections.score(sections.VALUED, rank) * min(worth.value / _FULL_VALUE, 1) ** 0.5
+            for rank, (uid, worth) in enumerate(valued.items())
+        }
         placed: set[str] = set()
         for section, uids in pools.items():
-            for rank, uid in enumerate([uid for uid in uids if uid not in placed]):
+            for rank, uid in enumerate([uid for uid in dict.fromkeys(uids) if uid not in placed]):
                 placed.add(uid)
                 note = states[uid]
                 weight = (
                     1.0 if section.heading == sections.PINNED.heading else _BY_PRIORITY[note.get("priority", NORMAL)]
                 )
-                yield self.candidate(note, section, sections.score(section, rank) * weight)
+                own = 0 if section is sections.VALUED else sections.score(section, rank)
+                found = self.candidate(note, section, max(own, lifts.get(uid, 0)) * weight)
+                if worth := valued.get(uid):
+                    reason = f"{section.reason}; its value is {worth.value}: {', '.join(worth.value_reasons)}"
+                    found = found._replace(section=section._replace(reason=reason))
+                yield found
 
     def candidate(self, note: State, section: Section, score: float) -> Candidate:
         remarks = ["the code that it cites has changed"] if note.uid in self._drifted else []
@@ -89,12 +104,26 @@ class Notes:
         aside = f" ({', '.join(remarks)})" if remarks else ""
         text = _WORDING.get(section, gists.reasoned)(note)
         # A decision without its reason invites undoing it, and half a rule misleads.
-        may_shrink = section in (sections.FACTS, sections.RECENT, sections.RELEVANT) and note.get("kind") != "decision"
+        may_shrink = section in _SHRINKING and note.get("kind") != "decision"
         shorter = gists.headline(note) + aside if may_shrink else None
         return Candidate(section, score, note.handle, _sort(note.get("kind")), text + aside, shorter)
 
     def _is_elsewhere(self, note: State) -> bool:
         return note.get("branch") not in (None, self._space.location.branch)
+
+    def _valued(self, limit: int) -> dict[str, value.Value]:
+        """The best of the most read and the most depended on. Old progress misleads, however often it was read."""
+        uids = {
+            uid
+            for measure, least in _MUCH.items()
+            for uid in self._space.store.column(
+                f"SELECT uid FROM use INDEXED BY use_{measure} CROSS JOIN record ON uid = note WHERE home = ? "
+                f"AND {measure} >= ? AND {self._told} AND kind NOT IN ('progress', 'scratch') "
+                f"ORDER BY {measure} DESC LIMIT ?",
+                [self._space.project, least, *self._parameters, limit],
+            )
+        }
+        return dict(list(value.of(self._space, uids).items())[:limit]) if uids else {}
 
     def _newest(self, index: str, condition: str, limit: int) -> list[str]:
         return self._space.store.column(

@@ -29,11 +29,12 @@ RECENT = Section("Recent activity", 81, 0.7, "Recent progress, this branch's fir
 CHANGED = Section("Changed work", 85, 0.95, "It changed in that time")
 ENDED = Section("No longer holds", 87, 0.95, "It was replaced or deleted in that time")
 CLAIMS = Section("Claims", 89, 0.9, "A claim in force")
+VALUED = Section("Often needed", 91, 0.9, "Among the most used notes")
 INDEX = Section("Other notes", 40, 0.97, "Among the newest notes; only its lead is given")
 
 _IN_ORDER = (
-    PINNED, RELEVANT, PLANS, CHANGED, THREADS, DECISIONS, DEAD_ENDS, ENDED, CHECKPOINT, REMINDERS, FACTS, RECENT,
-    CLAIMS, INDEX,
+    PINNED, RELEVANT, PLANS, CHANGED, THREADS, DECISIONS, DEAD_ENDS, ENDED, CHECKPOINT, REMINDERS, FACTS, VALUED,
+    RECENT, CLAIMS, INDEX,
 )  # fmt: skip
 HEADINGS = tuple(section.heading for section in _IN_ORDER)
 REMAINING, ISSUE = "remaining item", "unclosed issue"

@@ -70,7 +70,26 @@ CREATE TABLE claim (
     ttl INTEGER NOT NULL, expires_at INTEGER NOT NULL, PRIMARY KEY (project, subject)
 ) WITHOUT ROWID;
 CREATE TABLE drift (note TEXT NOT NULL, worktree TEXT NOT NULL, PRIMARY KEY (note, worktree)) WITHOUT ROWID;
-CREATE TABLE use (record TEXT PRIMARY KEY, reads INTEGER NOT NULL, read_at INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE use (
+    note TEXT PRIMARY KEY, home TEXT NOT NULL, reads INTEGER NOT NULL, read_at INTEGER NOT NULL,
+    dependents INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX use_reads ON use (home, reads);
+CREATE INDEX use_dependents ON use (home, dependents);
+CREATE TRIGGER dependent_made AFTER INSERT ON record WHEN new.caused_by IS NOT NULL AND new.deleted_at IS NULL BEGIN
+    INSERT INTO use VALUES (
+        new.caused_by, coalesce((SELECT project FROM record WHERE uid = new.caused_by), new.project), 0, 0, 1
+    ) ON CONFLICT DO UPDATE SET dependents = dependents + 1;
+END;
+CREATE TRIGGER dependent_changed AFTER UPDATE OF caused_by, deleted_at ON record BEGIN
+    UPDATE use SET dependents = dependents - 1 WHERE note = old.caused_by AND old.deleted_at IS NULL;
+    INSERT INTO use
+    SELECT new.caused_by, coalesce((SELECT project FROM record WHERE uid = new.caused_by), new.project), 0, 0, 1
+    WHERE new.caused_by IS NOT NULL AND new.deleted_at IS NULL ON CONFLICT DO UPDATE SET dependents = dependents + 1;
+END;
+CREATE TRIGGER dependent_dropped AFTER DELETE ON record WHEN old.caused_by IS NOT NULL AND old.deleted_at IS NULL BEGIN
+    UPDATE use SET dependents = dependents - 1 WHERE note = old.caused_by;
+END;
 CREATE TABLE reader (attendance TEXT PRIMARY KEY, read_at INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE stretch (
     project TEXT NOT NULL, name TEXT NOT NULL, read_first INTEGER NOT NULL, PRIMARY KEY (project, name)

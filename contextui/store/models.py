@@ -112,11 +112,13 @@ class Drift(Model):
 
 
 class Use(Model):
-    """How often a record has been shown, and when last. Not journaled."""
+    """How often a note has been shown, when last, and how many notes name it as their cause. Not journaled."""
 
-    record = TextField(primary_key=True)
+    note = TextField(primary_key=True)
+    home = TextField()  # The note's project.
     reads = IntegerField()
     read_at = IntegerField()
+    dependents = IntegerField()  # Triggers keep it.
 
 
 class Reader(Model):

@@ -62,6 +62,8 @@ _TABLE = {
     "view": [
         ("briefing", "b", "Show what an agent would be told"),
         ("activity", "a", "Show who changed what"),
+        ("graph", "O", "Walk a note's causes and effects"),
+        ("statistics", "%", "Show the statistics"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("filter", "/", "Filter this pane"),
         ("zoom", "z", "Zoom this pane"),
@@ -138,6 +140,9 @@ _TABLE = {
         ("larger_budget", "+", "Try a larger budget"),
         ("smaller_budget", "-", "Try a smaller budget"),
     ],
+    "graph": [
+        ("infer_widely", ".", "Infer links from all projects, or only this one"),
+    ],
     "dialog": [
         ("submit", "ctrl+s", "Save"),
         ("form_editor", "ctrl+o", "Write the text in your editor"),
@@ -156,6 +161,7 @@ _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _TOGETHER = [
     *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),
     ("move", "app", "record", "briefing"),
+    ("move", "app", "go", "graph"),
 ]
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")

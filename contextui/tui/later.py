@@ -15,10 +15,12 @@ if TYPE_CHECKING:
         doctor,
         filtering,
         finder,
+        graph,
         palette,
         picker,
         restore,
         split,
+        statistics,
         switchers,
     )
 
@@ -34,11 +36,13 @@ __all__ = [
     "filtering",
     "finder",
     "forms",
+    "graph",
     "palette",
     "picker",
     "previews",
     "restore",
     "split",
+    "statistics",
     "switchers",
 ]
 

@@ -10,6 +10,7 @@ from textual.theme import Theme
 
 _COLOURS = ("primary", "secondary", "accent", "success", "warning", "error")
 _ASCII = str.maketrans("╭╮╰╯┏┓┗┛─━│┃▌▕●○◆◇✓✗→←↑↓▸▾▰▱◷⊘↳‹›·…“”•", '++++++++-=||>|*o*-x-><^v>v#-w!`<>-~""*')
+_ASCII |= str.maketrans("├═▁▂▃▄▅▆▇█■", "+=_..::####")
 
 
 class Look:

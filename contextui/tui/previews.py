@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from contextui.memory import checkpoints, documents, relations, resuming, summaries
+from contextui.memory import checkpoints, documents, relations, resuming, summaries, value
 from contextui.memory.differences import FieldChange, RecordChange, diff_lines
 from contextui.memory.items import Checkpoint, Item, Note, Plan
 from contextui.memory.workspace import Workspace
@@ -31,6 +31,8 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
     if not isinstance(item, Note):
         yield paragraph(look, (item.title, "bold"))
     yield _facts(look, item)
+    for use in value.of(space, [item.uid]).values():
+        yield paragraph(look, (use.summary, "muted"))
     if isinstance(item, Plan) and item.next:
         yield paragraph(look, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
     for relation in relations.relations(space, item):

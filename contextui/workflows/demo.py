@@ -6,9 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
-from contextui.clock import Clock, parse_duration, system_clock
+from contextui.clock import DAY, Clock, parse_duration, system_clock
 from contextui.git import sample
-from contextui.memory import activity, checkpoints, claims, edits, issues, plans, projects, sessions, threads
+from contextui.memory import (
+    activity,
+    checkpoints,
+    claims,
+    edits,
+    issues,
+    plans,
+    projects,
+    references,
+    sessions,
+    threads,
+    usage,
+)
+from contextui.memory.actors import Actor
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from contextui.workflows.saving import save
@@ -57,7 +70,13 @@ class _Story:
 
     def at(self, ago: str, actor: str = _PERSON) -> Workspace:
         self._moment = self._end - parse_duration(ago) - 1_000_000
-        return Workspace(self.store, self.root, actor=actor)
+        run = Actor(actor, f"{actor}/{parse_duration(ago) // DAY}")  # An agent runs once a day.
+        return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
+
+    def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
+        space = self.at(ago, actor)
+        usage.record_read(space, [note.uid for note in references.show(space, keys)])
+        return space
 
 
 def _sign_in(story: _Story) -> None:
@@ -68,10 +87,10 @@ def _sign_in(story: _Story) -> None:
     save(you, "Run the tests with `make test`\n\nThey need Postgres: `make db`.", key="test", kind="command")
     threads.open_thread(you, "Do we need sign-in with Apple?")
     plans.create_plan(you, "Sign-in", _SIGN_IN)
-    agent = story.at("19d", "claude-code")
+    agent = story.reads("19d", "claude-code", "money", "test")
     save(agent, "Keep sessions in Redis.", key="sessions-v1", kind="decision", tags=["auth"])
     save(
-        story.at("12d", "claude-code"),
+        story.reads("12d", "claude-code", "sessions-v1", "test"),
         "Sign in with short-lived JWTs\n\nAccess tokens last 15 minutes; refresh tokens rotate on every use.",
         key="sessions",
         kind="decision",
@@ -81,9 +100,16 @@ def _sign_in(story: _Story) -> None:
         files=["shop/auth.py:1"],
         supersedes=["sessions-v1"],
     )
-    agent = story.at("9d", "codex")
-    save(agent, "Tokens allow 30 seconds of clock skew.", key="jwt-leeway", kind="config", tags=["auth"])
-    save(agent, "Sign-in is finished and deployed to staging.", kind="progress", tags=["auth"])
+    agent = story.reads("9d", "codex", "sessions", "test")
+    save(
+        agent,
+        "Tokens allow 30 seconds of clock skew.",
+        key="jwt-leeway",
+        kind="config",
+        tags=["auth"],
+        caused_by="sessions",
+    )
+    save(agent, "Sign-in is finished and deployed to staging.", kind="progress", tags=["auth"], caused_by="sessions")
     checkpoints.create_checkpoint(agent, "auth-done", status="completed", remaining=["Write the sign-in guide"])
 
 
@@ -109,11 +135,11 @@ def _payments(story: _Story) -> None:
     plans.create_plan(you, "Payments", _PAYMENTS, tags=["stripe"])
     issues.link(you, "Refunds", "blocked_by", ["Ignore duplicate events"])
     save(you, "Orders are soft-deleted, for the auditors.", key="soft-delete", kind="decision", tags=["db"])
-    agent = story.at("4d", "claude-code")
+    agent = story.reads("4d", "claude-code", "money", "test", "soft-delete")
     save(agent, "Stripe's API version is pinned in client.py.", key="api-version", kind="fact", tags=["stripe"])
     threads.open_thread(agent, "Should the payment routes be rate-limited?")
     threads.open_thread(story.at("3d"), "Who gets the invoice on a gift order?")
-    agent = story.at("1d", "claude-code")
+    agent = story.reads("1d", "claude-code", "money", "test", "api-version")
     save(
         agent,
         "Verify the signature before parsing the body\n\nThe JSON middleware re-encodes it, so every check failed.",
@@ -121,10 +147,24 @@ def _payments(story: _Story) -> None:
         kind="error",
         tags=["stripe", "webhooks"],
         what_worked="Reading `await request.body()` first.",
+        files=["shop/webhooks.py"],
     )
-    save(agent, "Stripe gives up on an event after three days.", key="retry-window", kind="fact", tags=["webhooks"])
+    save(
+        agent,
+        "Stripe gives up on an event after three days.",
+        key="retry-window",
+        kind="fact",
+        tags=["webhooks"],
+        files=["shop/webhooks.py"],
+    )
     threads.open_thread(agent, "Duplicate events on staging", watch=True)
-    save(story.at("5h"), "Rotate the staging keys before the launch.", kind="reminder", tags=["stripe"])
+    save(
+        story.at("5h"),
+        "Rotate the staging keys before the launch.",
+        kind="reminder",
+        tags=["stripe"],
+        caused_by="raw-body",
+    )
     checkpoints.create_checkpoint(story.at("3h"), "pre-refactor", summary="Signatures verify. Retries are next.")
 
 
@@ -132,7 +172,7 @@ def _today(story: _Story) -> None:
     you = story.at("3h")
     sessions.start(you, "payments-webhooks")
     activity.mark_seen(you, activity.log(you, 1)[0])
-    agent = story.at("50m", "claude-code")
+    agent = story.reads("50m", "claude-code", "raw-body", "retry-window")
     edits.edit(agent, "raw-body", append="\nThe same goes for the refund endpoint.")
     edits.edit(story.at("40m", "claude-code"), "api-version", {"body": "Stripe's API version is set per request."})
     agent = story.at("12m", "claude-code")

@@ -7,7 +7,7 @@ from datetime import datetime
 from peewee import SQL, fn
 
 from contextui.clock import age, to_datetime
-from contextui.memory import checkpoints, claims, derived, loading, projects, sessions, threads, usage
+from contextui.memory import checkpoints, claims, derived, loading, projects, sessions, threads, usage, value
 from contextui.memory.claims import Claim
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, Project, Session
@@ -29,6 +29,7 @@ class NoteCounts:
     oldest: datetime | None
     """When the oldest live note was made."""
     by_kind: dict[str, int]
+    by_tier: dict[str, int]
     since_checkpoint: int
     """Live notes saved since the latest checkpoint, traces aside."""
 
@@ -90,6 +91,7 @@ def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
         superseded=count(undeleted, Record.superseded_by.is_null(False)),
         oldest=None if oldest is None else to_datetime(oldest),
         by_kind=by_kind,
+        by_tier=value.tier_counts(space),
         since_checkpoint=count(current, Record.kind != "trace", Record.touched_at > checkpointed_at),
     )
 
@@ -109,6 +111,7 @@ def _text(found: Status, now: int) -> str:
         "Session": session and accounts.cited(session.id, session.name) + habit[found.session_read_first],
         "Notes": (amounts or "none") + (f"; the oldest is from {_ago(notes.oldest, now)}" if notes.oldest else ""),
         "Kinds": _listed(notes.by_kind),
+        "Tiers": _listed(notes.by_tier),
         "Threads": _listed(found.threads),
         "Issues": _listed(found.issues),
         "Checkpoints": checkpoint
@@ -121,7 +124,7 @@ def _text(found: Status, now: int) -> str:
     heading = f"# {accounts.clipped(found.project.name + (f' on {found.branch}' if found.branch else ''))}"
     held = [f"{accounts.cited(one.issue, one.title)} ({accounts.clipped(one.claimed_by)})" for one in found.claims]
     return accounts.document(
-        "\n- ".join([heading, *(f"{label}: {value}" for label, value in rows.items() if value)]),
+        "\n- ".join([heading, *(f"{label}: {text}" for label, text in rows.items() if text)]),
         accounts.section("Claims", held),
         f"Compacting is due: {since}. `contextui compact` makes one."
         if found.compact_due

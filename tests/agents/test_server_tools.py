@@ -45,7 +45,7 @@ async def test_search_and_show_count_as_reading(space):
         assert ids(found) == [first.id] and "Kept in zebrawood boxes" in found
         assert "Because" in await call("show", ids=[f"[{second.id}]"])
         assert "Nothing matches" in await call("search", query="***")
-    assert set(space.store.column("SELECT record FROM use")) == {first.uid, second.uid}
+    assert set(space.store.column("SELECT note FROM use")) == {first.uid, second.uid}
 
 
 async def test_the_briefing_takes_a_task_and_keeps_to_what_a_reply_holds(space):

@@ -70,7 +70,7 @@ def test_keys_can_be_swapped_and_shared_between_panes():
 
 
 async def test_every_action_is_reachable_and_survives_an_empty_store(space):
-    reached = {"submit", "form_editor", "quit", "demo"}
+    reached = {"infer_widely", "submit", "form_editor", "quit", "demo"}
     async with running(space) as ui:
         for pane in "12345":
             for action in [None, *keymap.ACTIONS]:

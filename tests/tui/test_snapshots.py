@@ -15,6 +15,7 @@ VIEWS = {
     "board": ["5", "z"],
     "activity": ["a"],
     "briefing": ["b", "j", "j"],
+    "statistics": ["%"],
     "split": ["S"],
     "restore": ["r"],
     "comparison": ["3", "="],
@@ -25,6 +26,7 @@ VIEWS = {
 OF_A_RECORD = {
     "reading": ["3", "enter"],
     "history": ["j", "H"],
+    "graph": ["O"],
     "edit": ["e"],
     "tag": ["space", "space", "t", "w"],
     "filter": ["/", *"stripe"],
@@ -55,7 +57,7 @@ def test_view(snap_compare, request, view, content, theme, size):
     assert compare(snap_compare, space, theme, size, (VIEWS | OF_A_RECORD)[view])
 
 
-@pytest.mark.parametrize("view", ["plans", "split", "restore", "activity", "edit"])
+@pytest.mark.parametrize("view", ["plans", "split", "restore", "activity", "edit", "graph", "statistics"])
 def test_without_colour(snap_compare, demo, monkeypatch, view):
     monkeypatch.setenv("NO_COLOR", "1")
     assert compare(snap_compare, demo, None, NARROW, (VIEWS | OF_A_RECORD)[view])

@@ -17,8 +17,8 @@ from contextui.vocabulary import RECORDS
 def show(call: Call, refs: tuple[str, ...]) -> None:
     """Show records in full."""
     items = references.show(call.space, refs)
-    usage.record_read(call.space, (item.uid for item in items))
     pages.reply(call, items)
+    usage.record_read(call.space, (item.uid for item in items))  # Afterwards, or every note would show as active.
 
 
 @command()

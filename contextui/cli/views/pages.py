@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import rows
-from contextui.memory import documents, relations
+from contextui.memory import documents, relations, value
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
@@ -21,13 +21,18 @@ def reply(call: Call, items: Sequence[Item]) -> None:
     """Records with what they hold. Ties cost queries for each record, so only a record alone shows them."""
     single = len(items) == 1
     summed = _summaries(call, items)
-    pages = (page(call, item, with_ties=single, summary=summed.get(item.uid)) for item in items)
-    values = [_data(call, item, summed.get(item.uid)) for item in items] if call.as_json else items
+    used = value.of(call.space, (item.uid for item in items))
+    pages = (page(call, one, with_ties=single, summary=summed.get(one.uid), use=used.get(one.uid)) for one in items)
+    values = [_data(call, one, summed.get(one.uid), used.get(one.uid)) for one in items] if call.as_json else items
     call.reply_each(values, spaced(pages), single=single)
 
 
-def page(call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None) -> Iterator[Cell]:
+def page(
+    call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None, use: value.Value | None = None
+) -> Iterator[Cell]:
     blocks = [heading(call, item), *(section(call, *part) for part in documents.sections(item))]
+    if use:
+        blocks[0] = chain(blocks[0], map(dim, wrapped(use.summary, call.width)))
     if summary:
         blocks[0] = chain(blocks[0], _summary(call, summary))
     match item:
@@ -116,9 +121,10 @@ def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
         yield from rest
 
 
-def _data(call: Call, item: Item, summary: "Summary | None") -> Any:
-    if summary:
-        return to_json(item) | {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
+def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | None) -> Any:
+    if summary or use:
+        summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
+        return to_json(item) | (summed or {}) | (to_json(use) or {})
     if isinstance(item, Plan):
         from contextui.memory import plans
 

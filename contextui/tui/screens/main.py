@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import activity, checkpoints, issues, projects, resuming, undo
+from contextui.memory import activity, checkpoints, issues, projects, resuming, undo, usage
 from contextui.memory.items import Item
 from contextui.text import counted, quoted
 from contextui.tui import later
@@ -139,8 +139,10 @@ class MainScreen(Page):
         self._arrange()
 
     def do_open(self) -> None:
-        self.pane.current()
+        item = self.pane.current()
         self._reading = not self._reading
+        if self._reading:
+            usage.record_read(self.app.space, [item.uid])
         self._arrange()
 
     def do_preview_up(self) -> None:
@@ -182,12 +184,7 @@ class MainScreen(Page):
         later.finder.find_record(self.app, "Find", self.reveal)
 
     def do_find_anywhere(self) -> None:
-        def go(item: Item) -> None:
-            if item.project_uid != self.app.space.project:
-                self._switch_project(item.project_uid)
-            self.reveal(item)
-
-        later.finder.find_anywhere(self.app, go)
+        later.finder.find_anywhere(self.app, self._reveal_anywhere)
 
     def do_palette(self) -> None:
         later.palette.show_palette(self.app, self, self.reveal)
@@ -246,6 +243,12 @@ class MainScreen(Page):
     def do_briefing(self) -> None:
         self.app.push_screen(later.briefing.BriefingScreen(self.reveal))
 
+    def do_graph(self) -> None:
+        self.app.push_screen(later.graph.GraphScreen(self._notes().current(), self._reveal_anywhere))
+
+    def do_statistics(self) -> None:
+        self.app.push_screen(later.statistics.StatisticsScreen(self.reveal))
+
     def do_wrap_up(self) -> None:
         later.closing.wrap_up(self.app, lambda done: self.reveal(done.checkpoint))
 
@@ -290,6 +293,11 @@ class MainScreen(Page):
     def _go_to_what_changed(self, operation: activity.Operation) -> None:
         if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
+
+    def _reveal_anywhere(self, item: Item) -> None:
+        if item.project_uid != self.app.space.project:
+            self._switch_project(item.project_uid)
+        self.reveal(item)
 
     def _switch_project(self, uid: str) -> None:
         self.app.space = self.app.space.fresh(project=uid)

@@ -5,14 +5,16 @@ from typing import Any
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines, pages
 from contextui.agents.server.tools import Parameter, Tool, flag, number, text, texts
+from contextui.errors import BadInput
 from contextui.memory import references, usage
 from contextui.memory.workspace import Workspace
-from contextui.recall import briefing
+from contextui.recall import briefing, causes
 from contextui.recall import search as searching
-from contextui.vocabulary import SEARCH_MODES
+from contextui.vocabulary import SEARCH_MODES, choose
 
 _MOST_TOKENS = 6_000
 _HITS = 10
+_WALKS = {"chain": causes.chain, "dependents": causes.dependents}
 
 
 def brief(space: Workspace, task: str | None = None, budget: int | None = None, since: str | None = None) -> str:
@@ -29,12 +31,30 @@ def search(space: Workspace, query: str, limit: int | None = None, offset: int =
     return replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
 
 
-def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = False) -> str:
+def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = False, causes: str | None = None) -> str:
+    if causes:
+        if history or len(ids) != 1:
+            raise BadInput("`causes` takes one note, and no `history`. Call again with one id.")
+        return _walk(space, ids[0], choose("causes", causes, _WALKS), offset)
     items = references.show(space, ids)
     if not offset:
         usage.record_read(space, (item.uid for item in items))
     whole = "\n\n".join(pages.history(space, item) for item in items) if history else pages.records(space, items)
     return replies.text_page(whole, offset)
+
+
+def _walk(space: Workspace, reference: str, direction: str, offset: int) -> str:
+    def row(step: causes.Step) -> str:
+        project = f" In project {lines.brief(step.project)}." if step.project else ""
+        link = f"{'Led to' if direction == 'chain' else 'Follows from'} {step.via}"
+        inferred = f" ({'inferred: ' * step.is_guess}{lines.brief('; '.join(step.reasons))})" if step.inferred else ""
+        return f"{lines.row(space, step.note)}{project} {link}{inferred}."
+
+    ties = _WALKS[direction](space, causes.start(space, reference))
+    usage.record_read(space)
+    steps = causes.steps(space, ties[offset : offset + replies.PAGE_LENGTH])
+    empty = "It has no known cause." if direction == "chain" else "Nothing depends on it."
+    return replies.page(map(row, steps), len(ties), offset, empty)
 
 
 def _hit(space: Workspace, hit: searching.Hit) -> str:
@@ -74,7 +94,12 @@ SEARCH = Tool(
 SHOW = Tool(
     "show",
     "Records in full, with links and steps.",
-    {"ids": texts("Ids, keys or titles", required=True), "offset": number(), "history": flag("Every change instead")},
+    {
+        "ids": texts("Ids, keys or titles", required=True),
+        "offset": number(),
+        "history": flag("Every change instead"),
+        "causes": text("What led to a note, or followed", choices=list(_WALKS)),
+    },
     show,
     read_only=True,
 )

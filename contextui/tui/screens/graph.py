@@ -1,0 +1,184 @@
+"""A note's neighbourhood: its causes above it, and what depends on it below."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.strip import Strip
+
+from contextui.clock import age
+from contextui.errors import NotFound
+from contextui.memory.items import Item, Note
+from contextui.recall import neighbourhood
+from contextui.recall.causes import Step
+from contextui.text import counted
+from contextui.tui import previews
+from contextui.tui.screens.base import NARROW
+from contextui.tui.screens.two_sided import TwoSided
+from contextui.tui.shell import Unavailable
+from contextui.tui.signs import KIND_ROLES
+from contextui.tui.text import REST, Cell, Row, paragraph, strip
+from contextui.tui.widgets.rows import RowList
+
+_CENTRE = "centre"
+_DEEPEST, _LABEL = 6, 12
+_ALONE = "No note is linked to this one. `contextui save --caused-by REF` states a note's cause."
+
+
+class Node(NamedTuple):
+    note: Note
+    branch: str
+    relation: str
+    step: Step | None = None
+
+
+class Drawing(RowList):
+    """Where there is room, the rows stand in the middle, with a line between each two."""
+
+    def __init__(self, draw: Callable[[str], Row], branch: Callable[[str], str]) -> None:
+        super().__init__(draw, empty="This note is gone. {back} goes back.")
+        self._branch = branch
+
+    def go(self, index: int) -> None:
+        super().go(index)
+        self.refresh()
+
+    def point_at(self, x: int, y: int) -> None:
+        margin = self._margin()
+        super().point_at(x, y if margin is None else (y - margin) // 2)
+
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        if (margin := self._margin()) is None:
+            return super().draw_row(y, width, height)
+        keys, (index, is_between) = self.cursor.keys, divmod(y - margin, 2)
+        if not 0 <= index < len(keys) - is_between:
+            return Strip.blank(width)
+        if not is_between:
+            return self.draw_line(self.cursor, index, width)
+        pairs = zip_longest(self._branch(keys[index]), self._branch(keys[index + 1]), fillvalue=" ")
+        rails = "".join("│" if upper in "╭├│" or lower in "╰├│" else " " for upper, lower in pairs)
+        return strip([Cell("", width=1 + _LABEL), Cell(rails, "muted")], width, self.app.look)
+
+    def _margin(self) -> int | None:
+        spare = self.cursor.height - (2 * len(self.cursor.keys) - 1)
+        return spare // 2 if self.cursor.keys and spare >= 0 else None
+
+
+class GraphScreen(TwoSided):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+    HINTS = [("right", "walk to it"), ("left", "walk back"), ("open", "go to it"), ("infer_widely", "all projects")]
+
+    def __init__(self, note: Item, reveal: Callable[[Item], object]) -> None:
+        super().__init__(Drawing(self._row, lambda key: self._shown[key].branch), "Causes above, effects below")
+        self._reveal = reveal
+        self._trail = [note.uid]
+        self._all_projects = False
+        self._shown: dict[str, Node] = {}
+
+    def reload(self) -> None:
+        try:
+            found = neighbourhood.around(self.app.space, self._trail[-1], all_projects=self._all_projects)
+        except NotFound:
+            self._shown = {}
+            self.rows.show([])
+            return
+        is_new = self.rows.cursor.key is None
+        # Upside down, the causes are a tree like that of the effects.
+        line = [step for step in found.causes if step.depth > 1][::-1]
+        direct = [step for step in found.causes if step.depth == 1]
+        above = [*(("replaces", s) for s in found.replaced), *(("cause", s) for s in [*direct[::-1], *line])]
+        below = [*(("replaced by", s) for s in found.successors), *(("led to", s) for s in found.dependents)]
+        nodes = [*reversed(_tree(above, "╭")), Node(found.note, "● ", "this note"), *_tree(below, "╰")]
+        self._shown = {f"{node.relation} {node.note.uid}" if node.step else _CENTRE: node for node in nodes}
+        self.rows.show([*self._shown])
+        if is_new:
+            self.rows.cursor.select(_CENTRE)
+        counts = f"{counted(len(found.causes), 'cause')}, {counted(len(found.dependents), 'effect')}"
+        self.top_line.show(
+            [
+                Cell(" Graph  ", "bold primary"),
+                Cell(found.note.title, "plain", REST),
+                Cell("  all projects" * self._all_projects, "accent"),
+                Cell(f"  {counts}{'; walk on for more' * found.is_cut} ", "muted"),
+            ]
+        )
+
+    def on_row_list_moved(self) -> None:
+        if node := self._shown.get(self.rows.cursor.key or ""):
+            self.pager.show(node.note.uid, lambda: previews.heading(node.note), lambda: self._preview(node))
+        else:
+            self.pager.show(None, str, list)
+
+    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
+        message.stop()
+        if message.twice:
+            with self.app.reporting():
+                self.do_right()
+
+    def do_open(self) -> None:
+        note = self._current()
+        self.do_back()
+        self._reveal(note)
+
+    def do_right(self) -> None:
+        if (uid := self._current().uid) == self._trail[-1]:
+            raise Unavailable("You are at this note. {up} and {down} choose another to walk to.")
+        self._trail.append(uid)
+        self._recentre(uid)
+
+    def do_left(self) -> None:
+        if len(self._trail) == 1:
+            raise Unavailable("This is where you started. {back} closes the graph.")
+        self._recentre(self._trail.pop())
+
+    do_jump_back = do_left
+
+    def do_infer_widely(self) -> None:
+        self._all_projects = not self._all_projects
+        self.reload()
+
+    def _recentre(self, cursor_on: str) -> None:
+        self.reload()
+        self.rows.cursor.select(next((key for key, node in self._shown.items() if node.note.uid == cursor_on), _CENTRE))
+        self.rows.changed()
+
+    def _current(self) -> Note:
+        if (node := self._shown.get(self.rows.cursor.key or "")) is None:
+            raise Unavailable("This note is gone. {back} goes back.")
+        return node.note
+
+    def _row(self, key: str) -> Row:
+        note, branch, relation, step = self._shown[key]
+        is_inferred = step is not None and step.is_guess
+        is_current = not (note.deleted or note.superseded_by or note.expired)
+        return [
+            Cell("inferred" if is_inferred else relation, "warning" if is_inferred else "muted", _LABEL),
+            Cell(branch, "muted" if step else "bold primary"),
+            Cell(f"{step.project}: " if step and step.project else "", "accent"),
+            Cell(note.title, "bold" if step is None else "plain" if is_current else "muted", REST),
+            Cell(f" {note.kind:<8}", KIND_ROLES.get(note.kind, "muted"), needs=62),
+            Cell(f"{age(note.created_at, self.app.space.now()):>4}", "muted"),
+        ]
+
+    def _preview(self, node: Node) -> Iterator[RenderableType]:
+        look = self.app.look
+        if node.step and node.step.inferred:
+            reasons = f"Linked to {node.step.via}: {'; '.join(node.step.reasons)}."
+            yield from (paragraph(look, ("Inferred  ", "bold warning"), (reasons, "muted")), Text())
+        elif len(self._shown) == 1:
+            yield from (paragraph(look, (_ALONE, "muted")), Text())
+        yield from previews.record(self.app.space, look, node.note, whole=False)
+
+
+def _tree(steps: Sequence[tuple[str, Step]], corner: str) -> list[Node]:
+    """Steps, each before those beyond it, with the lines that join them. An inferred link is dotted."""
+    nodes = []
+    continuing: set[int] = set()
+    for relation, step in reversed(steps):
+        rails = "".join("│  " if depth in continuing else "   " for depth in range(1, min(step.depth, _DEEPEST)))
+        stroke = "·" if step.is_guess else "─" if relation in ("cause", "led to") else "═"
+        nodes.append(Node(step.note, f"{rails}{'├' if step.depth in continuing else corner}{stroke} ", relation, step))
+        continuing = {depth for depth in continuing if depth < step.depth} | {step.depth}
+    return nodes[::-1]

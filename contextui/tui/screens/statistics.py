@@ -1,0 +1,169 @@
+"""The project's memory in small charts."""
+
+from collections.abc import Callable, Mapping
+from textwrap import wrap
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.strip import Strip
+
+from contextui import charts
+from contextui.memory import references
+from contextui.memory.items import Item
+from contextui.recall import statistics
+from contextui.recall.statistics import Statistics, Valuable
+from contextui.text import counted
+from contextui.tui.screens.base import Page
+from contextui.tui.shell import Unavailable
+from contextui.tui.signs import KIND_ROLES
+from contextui.tui.text import REST, Cell, Row, strip, title
+from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.widgets.canvas import Canvas
+from contextui.tui.widgets.rows import RowList
+
+_TOP = 30
+_TIER_ROLES = {"active": "success", "recent": "primary", "archived": "secondary", "dormant": "muted"}
+_TIER_SPANS = {"active": "< 1h", "recent": "< 1d", "archived": "< 30d", "dormant": "older"}
+
+
+class Chart(Canvas):
+    def __init__(self, heading: str, draw: Callable[[int, int], list[Row]], id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.border_title = title(heading)
+        self._draw = draw
+        self._rows: list[Row] = []
+
+    def fit(self, width: int, height: int) -> None:
+        self._rows = self._draw(max(width, 10), max(height, 1))
+
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        return strip(self._rows[y] if y < len(self._rows) else [], width, self.app.look)
+
+
+class StatisticsScreen(Page):
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+    found: Statistics | None = None
+
+    def __init__(self, reveal: Callable[[Item], object]) -> None:
+        super().__init__()
+        self._reveal = reveal
+        self._notes: dict[str, Valuable] = {}
+        self._top_line = Line(classes="top")
+        self.rows = RowList(self._row, empty="No note is live yet. Notes rise here as they are read and built on.")
+        self.rows.add_class("-active").border_title = title("Most valuable")
+
+    def compose(self) -> ComposeResult:
+        yield self._top_line
+        with Container(id="charts"):
+            yield from (Chart("Kinds", self._kinds), Chart("Tiers, by last use", self._tiers))
+            yield from (
+                Chart("Read before writing", self._habit),
+                Chart("Actions by day", self._days, "days"),
+                self.rows,
+            )
+        yield Notice()
+        yield KeyBar([("open", "go to it"), ("back", "back"), ("help", "help")])
+
+    def on_mount(self) -> None:
+        with self.app.reporting():
+            self.reload()
+
+    def handlers(self) -> list[object]:
+        return [self, self.rows]
+
+    def reload(self) -> None:
+        found = self.found = statistics.gather(
+            self.app.space, days=2 * statistics.DAYS, top=_TOP
+        )  # Spare days fill the chart's width.
+        self._notes = {note.id: note for note in found.most_valuable}
+        self.rows.show([*self._notes])
+        lately = list(found.actions_by_day.values())[-statistics.DAYS :]
+        actions = f"{counted(sum(lately), 'action')} in {len(lately)} days"
+        self._top_line.show(
+            [
+                Cell(" Statistics  ", "bold primary"),
+                Cell(counted(found.notes, "live note")),
+                Cell(f" · {actions}", "muted"),
+            ]
+        )
+        for chart in self.query(Chart):
+            chart.refresh()
+
+    def do_open(self) -> None:
+        if self.rows.cursor.key is None:
+            raise Unavailable("There is no note to go to yet.")
+        (note,) = references.show(self.app.space, [self.rows.cursor.key])
+        self.do_back()
+        self._reveal(note)
+
+    def _row(self, key: str) -> Row:
+        note = self._notes[key]
+        filled = round(note.value / 10)
+        return [
+            Cell(f"{note.value:>3} ", "bold"),
+            Cell("▰" * filled, "success", needs=100),
+            Cell("▱" * (10 - filled) + " ", "faint", needs=100),
+            Cell(note.kind, KIND_ROLES.get(note.kind, "muted"), 9),
+            Cell(note.title, "plain", REST),
+            Cell(f"  {', '.join(note.value_reasons)}", "muted", 56, needs=125)
+            if self.size.width >= 128
+            else Cell(f"  {note.value_reasons[0]}", "muted", 23, needs=70),
+        ]
+
+    def _kinds(self, width: int, height: int) -> list[Row]:
+        counts = list(self.found.by_kind.items()) if self.found else []
+        if len(counts) > height:
+            counts[height - 1 :] = [("others", sum(count for _, count in counts[height - 1 :]))]
+        return _bars(dict(counts), KIND_ROLES, width) or _said("No note is live yet.", width)
+
+    def _tiers(self, width: int, height: int) -> list[Row]:
+        counts = self.found.by_tier if self.found else {}
+        if width < 34:
+            return _bars(counts, _TIER_ROLES, width)
+        bars = _bars(counts, _TIER_ROLES, width - 6)
+        return [[row[0], Cell(_TIER_SPANS[tier], "muted", 6), *row[1:]] for tier, row in zip(counts, bars, strict=True)]
+
+    def _days(self, width: int, height: int) -> list[Row]:
+        by_day = self.found.actions_by_day if self.found else {}
+        if not any(by_day.values()):
+            return _said(f"Nothing has happened in {len(by_day)} days.", width)
+        margin = len(f"{max(by_day.values()):,}") + 1
+        step = max((width - margin) // statistics.DAYS, 1)
+        days = list(by_day)[-max((width - margin) // step, 1) :]
+        counts = [by_day[day] for day in days]
+        lines = charts.columns(counts, max(height - 2, 1), step)
+        rule, labels = charts.day_axis(days, step)
+        return [
+            *(
+                [Cell("" if y else f"{max(counts):,}", "muted", margin), Cell(text, "primary")]
+                for y, text in enumerate(lines)
+            ),
+            [Cell("", width=margin), Cell(rule, "faint")],
+            [Cell("", width=margin), Cell(labels, "muted")],
+        ]
+
+    def _habit(self, width: int, height: int) -> list[Row]:
+        if not self.found or not (habit := self.found.read_first).stretches:
+            return _said("No session or agent has written here yet.", width)
+        share, room = habit.read_first / habit.stretches, width - 5
+        filled = round(room * share)
+        meter = [Cell(f"{share:.0%}", "bold", 5), Cell("▰" * filled, "success"), Cell("▱" * (room - filled), "faint")]
+        sentence = f"{habit.read_first:,} of {habit.stretches:,} sessions and agent runs read memory before they wrote."
+        return [meter, [], *_said(sentence, width)]
+
+
+def _bars(counts: Mapping[str, int], roles: Mapping[str, str], width: int) -> list[Row]:
+    most = max(counts.values(), default=0)
+    digits = len(f"{most:,}")
+    return [
+        [
+            Cell(name, "plain", 9),
+            Cell(f"{count:>{digits},} ", "bold" if count else "muted"),
+            Cell(charts.bar(count, most, width - digits - 10), roles.get(name, "muted")),
+        ]
+        for name, count in counts.items()
+    ]
+
+
+def _said(sentence: str, width: int) -> list[Row]:
+    return [[Cell(text, "muted")] for text in wrap(sentence, width)]
