@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The extras are large, so they get an environment of their own.
+ALL := .venv-all/bin
+EXTRAS := sentence-transformers
 
-.PHONY: run demo test format screenshots benchmarks
+.PHONY: run demo test test-all test-extras format screenshots benchmarks
 
 run: .venv/.app
 	@$(BIN)/contextui
@@ -15,6 +18,12 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+
+test-all: test test-extras
+
+test-extras: .venv-all/.dev
+	$(ALL)/mypy --cache-dir .mypy_cache/all
+	$(ALL)/pytest tests/extras --no-skips $(PYTEST_FLAGS)
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix .
@@ -36,3 +45,13 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/.app
+
+$(ALL)/python:
+	$(PYTHON) -m venv .venv-all
+
+# Pip prefers this release's CPU build wherever its sources offer one; TORCH_FLAGS can add such a source.
+# Where the release cannot be had, the extra brings another.
+.venv-all/.dev: pyproject.toml | $(ALL)/python
+	-$(ALL)/python -m pip install --quiet $(TORCH_FLAGS) torch==2.13.0
+	$(ALL)/python -m pip install --quiet --editable ".[dev,$(EXTRAS)]"
+	@touch $@

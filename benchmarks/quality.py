@@ -1,7 +1,9 @@
 """How well search ranks: whether, and how high, the first relevant record comes for public sets of queries."""
 
 import json
+import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
@@ -10,10 +12,15 @@ from benchmarks.bench import Bench, contextui
 from benchmarks.results import Result
 from contextui.memory import notes
 from contextui.memory.workspace import Workspace
+from contextui.recall.meaning import models
+from contextui.recall.meaning.downloading import download
 from contextui.recall.meaning.index import index_all
 from contextui.recall.search import search
+from contextui.settings import DEFAULT_RERANKER
 
 _TARGETS = {"Tracker": (0.86, 0.76), "Questions": (0.80, 0.67)}
+_DEEP_TARGETS = {"Questions": 0.71}
+"""MRR@10. Elsewhere deep search must do no worse than plain search."""
 
 
 class Case(NamedTuple):
@@ -23,11 +30,27 @@ class Case(NamedTuple):
 
 
 def measure(bench: Bench) -> Iterator[Result]:
+    if not (has_extra := find_spec("sentence_transformers") is not None):
+        print("--deep is not measured: it needs the extra sentence-transformers (docs/models.md).", file=sys.stderr)
     for name, cases in {"Tracker": [*_tracker(bench)], "Questions": [*_questions(bench)]}.items():
         alone = {mode: _scores(cases, mode=mode) for mode in ("words", "meaning")}
-        for column, (metric, value) in enumerate(zip(("hit@5", "MRR@10"), _scores(cases), strict=True)):
+        plain = _scores(cases)
+        for column, (metric, value) in enumerate(zip(("hit@5", "MRR@10"), plain, strict=True)):
             detail = f"BM25 alone {alone['words'][column]:.3f}, vectors alone {alone['meaning'][column]:.3f}"
             yield Result(f"{name}, {metric}", value, _TARGETS[name][column], "", detail, is_least=True)
+        if has_extra:
+            hits, mrr = _deep_scores(cases)
+            yield Result(f"{name}, --deep, hit@5", hits, _TARGETS[name][0], "", is_least=True)
+            target = _DEEP_TARGETS.get(name, round(plain[1], 3))
+            yield Result(f"{name}, --deep, MRR@10", mrr, target, "", f"{mrr - plain[1]:+.3f}", is_least=True)
+
+
+def _deep_scores(cases: list[Case]) -> tuple[float, float]:
+    folder = Path(__file__).parents[1] / ".cache" / DEFAULT_RERANKER.replace("/", "--")
+    download(models.named(DEFAULT_RERANKER, "search.reranker")._replace(folder=folder))
+    for space in {case.space for case in cases}:
+        space.settings.set("search.reranker", str(folder))
+    return _scores(cases, deep=True)
 
 
 def _scores(cases: list[Case], **options: Any) -> tuple[float, float]:

@@ -15,6 +15,7 @@ Value = str | int | bool
 KEYS = "keys."
 """The prefix of key bindings, whose names only the app knows."""
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 class Setting(NamedTuple):
@@ -39,6 +40,7 @@ SETTINGS = {
     "hints": Setting(True, "Tell a saver of a note that is much like theirs, or of a matching dead end."),
     "briefing.budget": Setting(2000, "The most tokens that a briefing takes."),
     "search.model": Setting(DEFAULT_MODEL, "For search by meaning: a model on the hub, a folder, or none."),
+    "search.reranker": Setting(DEFAULT_RERANKER, "For deep search: a cross-encoder on the hub, or a folder."),
     "summaries.url": Setting("", "An OpenAI-compatible endpoint, which is sent notes to summarise.", _check_url),
     "summaries.model": Setting("", "The name of the model at that endpoint."),
     "summaries.timeout": Setting("60s", "How long the endpoint may take over one note.", parse_duration),

@@ -10,7 +10,7 @@ from contextui.memory.derived import Sql
 from contextui.memory.items import Item
 from contextui.memory.query import Query
 from contextui.memory.workspace import Workspace
-from contextui.recall import by_meaning, by_words, excerpts
+from contextui.recall import by_meaning, by_words, excerpts, reranking
 from contextui.recall.by_meaning import Readiness
 from contextui.recall.by_words import Matches
 from contextui.store import records
@@ -22,7 +22,7 @@ _COUNTED_AS_READ = 3
 _COMPARED = 100
 """How many of the best matches by words are also judged by meaning."""
 _WORDS_SHARE = 0.5
-_WEAK_MATCH = 15.0
+_WEAK_MATCH = 20.0
 """BM25 is scaled by its best score plus this, so that the best of some poor matches does not pass for a good one."""
 
 
@@ -62,11 +62,13 @@ def search(
     all_projects: bool = False,
     mode: str = "hybrid",
     threshold: float | None = None,
+    deep: bool = False,
     readiness: Readiness = Readiness.LOAD,
 ) -> Results:
     """Best first. Filters and quoted phrases in `text` must all hold; with no words, the newest come first.
 
     A record that shares no word with `text` needs a cosine of `threshold`, which by default suits the store's size.
+    `deep` has a cross-encoder reorder the best, once `reranking.prepare` has fetched it.
     """
     mode = choose("mode", mode, SEARCH_MODES)
     if threshold is not None and not 0 <= threshold <= 1:
@@ -85,6 +87,8 @@ def search(
         newest = Record.select(Record.uid).where(scope).order_by(Record.touched_at.desc())
         scores = dict.fromkeys(space.store.column(newest) if wanted.terms else (), 0.0)
     replaced = {} if wanted.mentions("is", "superseded") else _hand_to_successors(space, scores)
+    if deep:
+        scores |= reranking.reranked(space, wanted, scores, meant)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     hits = [
         Hit(

@@ -13,7 +13,7 @@ from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.memory import usage
 from contextui.memory.items import Note, to_json
-from contextui.recall import by_meaning
+from contextui.recall import by_meaning, reranking
 from contextui.recall import search as searching
 from contextui.vocabulary import SEARCH_MODES, choose
 
@@ -24,6 +24,7 @@ from contextui.vocabulary import SEARCH_MODES, choose
 @click.option(
     "--threshold", type=float, metavar="0-1", help="How alike in meaning a record with none of the words must be."
 )
+@click.option("--deep", is_flag=True, help="Rerank the best 20: slower and better. Needs sentence-transformers.")
 @click.option("--all-projects", is_flag=True, help="Search every project in the store.")
 @options.paged
 def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool, **choices: Any) -> None:
@@ -31,6 +32,8 @@ def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool, **c
 
     Any word may match, typos included. "Phrases" and filter terms such as kind:decision or since:7d must all hold.
     """
+    if choices["deep"]:
+        reranking.prepare(call.space, call.output.progress)
     if choose("mode", mode, SEARCH_MODES) != "words":
         by_meaning.prepare(call.space, call.output.progress)
     limit = searching.DEFAULT_LIMIT if call.limit is None else call.limit or None

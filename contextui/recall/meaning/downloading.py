@@ -1,16 +1,23 @@
 """Fetching a model from the Hugging Face hub, once. Its folder appears whole or not at all."""
 
+import json
 import logging
 import shutil
 import tempfile
+import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
+from contextui.recall.meaning.models import Model, ModelUnavailable, Progress, require_runtime
 
 _ONNX_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
+_SMALL_FILES = (".json", ".txt", ".model", ".jinja")
+"""Configuration and vocabularies. Code is never fetched."""
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+"""Repositories often hold the same weights in many forms. The first of these that is there is taken."""
 _RETRY_SECONDS = 24 * 60 * 60
 
 
@@ -24,9 +31,11 @@ def has_failed_lately(model: Model) -> bool:
 def download(model: Model, progress: Progress | None = None) -> None:
     if model.is_here or model.is_local:
         return
+    require_runtime(model)
     logging.getLogger("huggingface_hub").disabled = True
     try:
         model.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _sweep(model.folder.parent)
         with tempfile.TemporaryDirectory(dir=model.folder.parent, prefix=".part-") as draft:
             _fetch(model, Path(draft, "model"), progress)
             shutil.rmtree(Path(draft, "model", ".cache"), ignore_errors=True)
@@ -42,8 +51,8 @@ def download(model: Model, progress: Progress | None = None) -> None:
         if isinstance(error, ModelUnavailable):
             raise
         raise ModelUnavailable(
-            f"Could not download the model {model.name}: {_reason(error)}. `contextui index` tries again, "
-            "and the setting search.model can name a folder that holds it."
+            f"Could not download the model {model.name}: {_reason(error)}. {model.fetched_by} tries again, "
+            f"and the setting {model.setting} can name a folder that holds it."
         ) from error
 
 
@@ -61,15 +70,32 @@ def _fetch(model: Model, folder: Path, progress: Progress | None) -> None:
             if progress and self.total and self.total > 1_000_000:
                 progress(f"Downloading {model.name}, once", int(self.done), int(self.total))
 
+    def fetch(name: str) -> Path:
+        return Path(huggingface_hub.hf_hub_download(model.name, name, local_dir=folder, tqdm_class=Reporting))
+
+    tqdm.set_lock(threading.RLock())  # Its own needs a helper process, which cannot start inside the app.
     huggingface_hub.logging.set_verbosity(logging.CRITICAL)
-    for name in _ONNX_FILES if model.is_onnx else _transformers_files(model):
-        huggingface_hub.hf_hub_download(model.name, name, local_dir=folder, tqdm_class=Reporting)
+    for name in _ONNX_FILES if model.is_onnx else needed(model, huggingface_hub.list_repo_files(model.name), fetch):
+        fetch(name)
 
 
-def _transformers_files(model: Model) -> list[str]:
-    from contextui.recall.meaning import transformers_runtime
-
-    return transformers_runtime.files(model.name)
+def needed(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> list[str]:
+    """Of a repository's files, those that sentence-transformers reads."""
+    modules = json.loads(fetch("modules.json").read_bytes()) if "modules.json" in offered else []
+    own = {PurePosixPath(module["path"]) for module in modules} - {PurePosixPath()}
+    paths = [path for path in map(PurePosixPath, offered) if len(path.parts) == 1 or own & {*path.parents}]
+    weights: list[PurePosixPath] = []
+    for parent in dict.fromkeys(path.parent for path in paths):
+        forms = ([path for path in paths if path.parent == parent and path.match(form)] for form in _WEIGHTS)
+        weights += next(filter(None, forms), [])
+    if not weights:
+        raise ModelUnavailable(
+            f"The model {model.name} has no weights for sentence-transformers. Mend the setting {model.setting}."
+        )
+    return [
+        *(str(path) for path in paths if path.suffix in _SMALL_FILES and path.name != "modules.json"),
+        *map(str, weights),
+    ]
 
 
 def _reason(error: Exception) -> str:
@@ -79,6 +105,14 @@ def _reason(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return "that is no model's name" if type(error).__name__ == "HFValidationError" else "the hub cannot be reached"
+
+
+def _sweep(folder: Path) -> None:
+    """A process that ended during a download left its draft."""
+    for draft in folder.glob(".part-*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _RETRY_SECONDS:
+                shutil.rmtree(draft)
 
 
 def _failure_mark(model: Model) -> Path:

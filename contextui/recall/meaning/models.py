@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ Progress = Callable[[str, int, int], None]
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
+_DECISIVE = ("*.safetensors", "*.bin", "config*.json", *_WEIGHTS)
 _loading = threading.Lock()
 _loaded: dict[str, Embedder] = {}
 
@@ -29,17 +31,25 @@ class Model(NamedTuple):
     folder: Path
     is_local: bool
     """Whether the user named the folder, or it is where the download goes."""
+    setting: str = "search.model"
+    """The one that names it."""
+
+    @property
+    def fetched_by(self) -> str:
+        return "`contextui index`" if self.setting == "search.model" else "`contextui search --deep`"
 
     @property
     def identity(self) -> str:
         """Changes when the vectors would: also when the files in the user's folder are replaced."""
         if not self.is_local:
             return self.name
-        files = (path for pattern in ("*.safetensors", "*.bin", *_WEIGHTS) for path in self.folder.glob(pattern))
+        files = (path for pattern in _DECISIVE for path in self.folder.glob(pattern))
         return f"{max((path.stat().st_mtime_ns for path in files), default=0)} {self.folder}"
 
     @property
     def is_onnx(self) -> bool:
+        if self.setting != "search.model":
+            return False
         if not self.is_local:
             return self.name == DEFAULT_MODEL
         return self.weights is not None and not (self.folder / "modules.json").exists()
@@ -59,10 +69,10 @@ def chosen(settings: Settings) -> Model | None:
     return None if name.lower() in ("", "none") else named(name)
 
 
-def named(name: str) -> Model:
+def named(name: str, setting: str = "search.model") -> Model:
     if name.startswith(("~", ".")) or Path(name).is_absolute():
-        return Model(name, default_home() / os.path.expanduser(name), is_local=True)  # noqa: PTH111 (never raises)
-    return Model(name, default_home() / "models" / name.replace("/", "--"), is_local=False)
+        return Model(name, default_home() / os.path.expanduser(name), True, setting)  # noqa: PTH111 (never raises)
+    return Model(name, default_home() / "models" / name.replace("/", "--"), False, setting)
 
 
 def required(settings: Settings) -> Model:
@@ -77,29 +87,50 @@ def loaded(model: Model) -> Embedder | None:
 
 def load(model: Model) -> Embedder:
     """From this machine; the network is never asked."""
-    if not model.is_here:
-        if model.is_local:
-            raise ModelUnavailable(f"There is no model folder {model.folder}. Mend the setting search.model.")
-        raise ModelUnavailable(f"The model {model.name} is not here yet. `contextui index` downloads it.")
     with _loading:
         if (identity := model.identity) not in _loaded:
-            _loaded.clear()
-            _loaded[identity] = _start(model)
+            with starting(model):
+                _loaded.clear()
+                _loaded[identity] = _start(model)
         return _loaded[identity]
 
 
-def _start(model: Model) -> Embedder:
+def require_runtime(model: Model) -> None:
+    from importlib.util import find_spec
+
+    if not model.is_onnx and find_spec("sentence_transformers") is None:
+        needer = f"The model {model.name}" if model.setting == "search.model" else "Deep search"
+        raise ModelUnavailable(
+            f"{needer} needs the extra sentence-transformers. In your clone of contextui, run "
+            '`pip install ".[sentence-transformers]"` or `pipx install --force ".[sentence-transformers]"`.'
+        )
+
+
+@contextmanager
+def starting(model: Model) -> Iterator[None]:
+    """Around reading a model from its folder: whatever stands in the way is raised with the way out."""
+    if model.is_local and not model.is_here:
+        raise ModelUnavailable(f"There is no model folder {model.folder}. Mend the setting {model.setting}.")
+    require_runtime(model)
+    if not model.is_here:
+        raise ModelUnavailable(f"The model {model.name} is not here yet. {model.fetched_by} downloads it.")
     try:
-        if not model.is_onnx:
-            from contextui.recall.meaning import transformers_runtime
-
-            return transformers_runtime.embedder(model.folder)
-        from contextui.recall.meaning.onnx_runtime import OnnxEmbedder
-
-        return OnnxEmbedder(model.weights or model.folder / _WEIGHTS[0], model.folder / _TOKENIZER)
-    except ContextuiError:
-        raise
+        yield
     except Exception as error:  # The runtimes raise bare exceptions of many kinds.
-        way_out = "Mend the setting search.model" if model.is_local else "Delete that folder, and run `contextui index`"
+        way_out = f"Mend the setting {model.setting}"
         reason = (str(error).splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+        if "trust_remote_code" in str(error):
+            reason = "it comes with code of its own, which contextui never runs"
+        elif not model.is_local:
+            way_out += f", or delete that folder and run {model.fetched_by}"
         raise ModelUnavailable(f"Cannot load the model in {model.folder}: {reason}. {way_out}.") from error
+
+
+def _start(model: Model) -> Embedder:
+    if not model.is_onnx:
+        from contextui.recall.meaning.transformers_runtime import TransformersEmbedder
+
+        return TransformersEmbedder(model.folder)
+    from contextui.recall.meaning.onnx_runtime import OnnxEmbedder
+
+    return OnnxEmbedder(model.weights or model.folder / _WEIGHTS[0], model.folder / _TOKENIZER)

@@ -1,0 +1,39 @@
+"""What needs no extra, and so also runs in `make test`."""
+
+import json
+import sys
+
+import pytest
+
+from contextui.recall.meaning import downloading, models
+
+INSTALL = 'pip install ".[sentence-transformers]"'
+
+
+@pytest.fixture(autouse=True)
+def absent(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+
+
+def test_deep_search_says_how_to_install_the_extra(cli):
+    cli("save", "Tokens last 15 minutes")
+    assert INSTALL in cli.fails(1, "search tokens --deep")
+
+
+def test_another_model_says_how_to_install_it_and_words_still_find(cli, monkeypatch):
+    monkeypatch.setenv("CONTEXTUI_MODEL", "intfloat/e5-small-v2")
+    cli("save", "Tokens last 15 minutes")
+    assert INSTALL in cli.fails(1, "index")
+    code, out, err = cli.run("search tokens")
+    assert (code, "15 minutes" in out, INSTALL in err) == (0, True, True)
+    assert not downloading.has_failed_lately(models.named("intfloat/e5-small-v2")), "installing must work at once"
+
+
+def test_only_one_form_of_the_weights_is_fetched_and_no_code(tmp_path):
+    modules = tmp_path / "modules.json"
+    modules.write_text(json.dumps([{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Dense"}]))
+    wanted = ["config.json", "vocab.txt", "model.safetensors", "1_Pooling/config.json", "2_Dense/pytorch_model.bin"]
+    others = ["modules.json", "pytorch_model.bin", "tf_model.h5", "modeling.py", "onnx/model.onnx", "onnx/config.json"]
+    assert sorted(downloading.needed(models.named("a/b"), wanted + others, lambda _: modules)) == sorted(wanted)
+    with pytest.raises(models.ModelUnavailable, match="no weights"):
+        downloading.needed(models.named("a/b"), ["config.json", "onnx/model.onnx"], lambda _: modules)
