@@ -1,10 +1,12 @@
 """Checkpoints: freezing notes, and reading and comparing what was frozen."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from peewee import fn
 
+from contextui import prose
 from contextui.clock import SECOND
 from contextui.errors import BadInput, NotFound
 from contextui.git import worktree
@@ -22,6 +24,8 @@ from contextui.text import fold, quoted
 
 IS_AUTOMATIC: derived.Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
 _DRAFTED_LINES = 10
+_ITEM_MARKER = re.compile(r"^[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+(?:\[ \][ \t]+)?", re.MULTILINE)
+_NOTHING = ("none", "nothing")
 # A split's source and parts share their time; the source comes first.
 _NEWEST = (Record.touched_at.desc(), Record.n)
 
@@ -68,8 +72,8 @@ def draft(
 ) -> Fields:
     """Check a checkpoint's values and read git, both before the write lock is taken."""
     given = fields.clean(space, "checkpoint", {"name": name, "status": status or "in-progress", **sections})
-    items = fields.strings("remaining work", remaining)
-    given["remaining"] = [line for text in items if (line := fields.line(space, "remaining item", text))]
+    items = [item for text in fields.strings("remaining work", remaining) for item in _remaining_items(space, text)]
+    given["remaining"] = [item for item in items if fold(item).rstrip(".") not in _NOTHING]
     if root := space.location.root:
         given["git"] = fields.masked_json(space, "git state", asdict(worktree.read_state(root)))
     return given
@@ -120,7 +124,7 @@ def holding(notes: Iterable[State]) -> Fields:
     def of_kind(*kinds: str) -> list[State]:
         return [note for note in current if note.get("kind") in kinds]
 
-    dead_ends = [note for note in current if note.get("what_failed") and note.get("kind") != "decision"]
+    dead_ends = [note for note in current if prose.dead_end(note.fields) and note.get("kind") != "decision"]
     warnings = list({note.uid: note for note in dead_ends + of_kind("error", "reminder")}.values())
     return {
         **{f"{HOLDS}:{note.uid}": note.heads for note in ordered},
@@ -238,6 +242,19 @@ def select(space: Workspace, held: Sequence[State], filter: str) -> list[State]:
             as_now |= {note.uid for note in chosen if note.get("kind") in values}
         chosen = [note for note in chosen if (note.uid in as_now) != term.negated]
     return chosen
+
+
+def _remaining_items(space: Workspace, text: str) -> list[str]:
+    """Several lines are several items: those of a Markdown list, or else one a line."""
+    parts = [text]
+    masked_before = None
+    if "\n" in text.strip():
+        whole = fields.long_text(space, "remaining work", text) or ""  # A private key is known only while it is whole.
+        parts = _ITEM_MARKER.split(whole) if _ITEM_MARKER.search(whole) else whole.split("\n")
+        masked_before = space.masked_secrets
+    items = [line for part in parts if (line := fields.line(space, "remaining item", part))]
+    space.masked_secrets = masked_before or space.masked_secrets
+    return items
 
 
 def _continuity(space: Workspace, now: int) -> Fields:

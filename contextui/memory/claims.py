@@ -6,14 +6,17 @@ from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
 from contextui.errors import Ambiguous, Conflict, NotFound
-from contextui.memory import fields, loading, references
+from contextui.memory import derived, fields, loading, references
 from contextui.memory.items import Issue
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.models import Claim as Lease
+from contextui.store.models import Record
 from contextui.text import fold, quoted
 
 _TEXT = "text:"
+_VERY_NEAR = 80
+_ARTICLES = ("a", "an", "the")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
         _refuse_if_held(space, subject)
         if text is None:
             _refuse_if_unworkable(loading.load(space, Issue, subject))
+        else:
+            space.notice(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
         space.store.run(Lease.delete().where(Lease.expires_at <= action.now))
         name, instance = space.actor
         space.store.run(
@@ -64,12 +69,15 @@ def release_all(space: Workspace) -> list[Claim]:
     return held
 
 
-def end(space: Workspace, subject: str, *, force: bool) -> None:
+def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
+    """Returns the claim that was in force, if any."""
     if not space.store.run("SELECT 1 FROM claim WHERE project = ? AND subject = ?", [space.project, subject]):
-        return  # Asked of every issue in a bulk action, and seldom so.
+        return []  # Asked of every issue in a bulk action, and seldom so.
     if not force:
         _refuse_if_held(space, subject)
+    ended = listing(space, subject)
     space.store.run(Lease.delete().where(Lease.project == space.project, Lease.subject == subject))
+    return ended
 
 
 def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
@@ -102,6 +110,29 @@ def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
             raise
     text = fields.required(fields.line)(space, "claim", what)
     return _TEXT + fold(text), text
+
+
+def _issue_meant(space: Workspace, text: str) -> str:
+    """A sentence on the unclosed issue with nearly this title. If it is another's work in the same words, refuse."""
+    from rapidfuzz import fuzz, process
+
+    unclosed = Record.select(Record.uid, Record.title).where(derived.live(space, "issue"), Record.status != "closed")
+    titles: dict[str, str] = dict(space.store.run(unclosed))
+    found = process.extractOne(text, titles, scorer=fuzz.ratio, processor=_bare_words, score_cutoff=_VERY_NEAR)
+    if not found or not _bare_words(text):
+        return ""
+    title, _, uid = found
+    question = f" Did you mean {references.mention(records.where(space.store, 'uid', uid)[0])}?"
+    for held in listing(space, uid):
+        holder = "you" if held.mine else held.claimed_by
+        question += f" It is claimed by {holder} until {local_time(held.expires_at)}."
+        if not held.mine and _bare_words(title) == _bare_words(text):
+            raise Conflict(f"Nothing was claimed.{question} Take other work, or describe yours in other words.")
+    return question
+
+
+def _bare_words(text: str) -> str:
+    return " ".join(sorted(word for word in re.findall(r"\w+", text.casefold()) if word not in _ARTICLES))
 
 
 def _refuse_if_held(space: Workspace, subject: str) -> None:

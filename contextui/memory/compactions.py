@@ -5,6 +5,7 @@ from itertools import count
 
 from peewee import fn
 
+from contextui import prose
 from contextui.memory import checkpoints, fields, resuming, stretches
 from contextui.memory.actors import SYSTEM
 from contextui.memory.workspace import Workspace
@@ -13,7 +14,6 @@ from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 from contextui.store.models import Operation, Record
 from contextui.store.records import Fields, State
-from contextui.text import shorten
 
 MOST_NOTES = 50
 MOST_FILES = 100
@@ -32,10 +32,10 @@ def checkpoint(space: Workspace, conversation: str) -> State:
 def keep_summary(space: Workspace, conversation: str, summary: str) -> None:
     """Put it in the checkpoint made before this compaction, or in a new one if that was missed."""
     # Masked before the last cut, which could leave half of a secret that no longer looks like one.
-    masked = fields.long_text(space, "summary", _ANALYSIS.sub("", summary[: 5 * SUMMARY_LENGTH]).strip())
+    masked = fields.long_text(space, "summary", prose.abridged(_ANALYSIS.sub("", summary).strip(), 5 * SUMMARY_LENGTH))
     if masked is None:
         return
-    text = shorten(masked, SUMMARY_LENGTH)
+    text = prose.abridged(masked, SUMMARY_LENGTH)
 
     def fitting() -> State | None:
         found = last(space, conversation)

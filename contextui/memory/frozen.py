@@ -46,7 +46,8 @@ def versions(store: Store, project: str, wanted: Mapping[str, str]) -> list[Stat
     return [state for state in states if state.get("body") or state.get("title")]
 
 
-def sections(store: Store, checkpoint: State) -> Sections:
+def sections(store: Store, checkpoint: State, *, cited: bool = False) -> Sections:
+    """With `cited`, a drafted line starts with its note's id."""
     drafts: dict[str, list[Line]] = {
         name: checkpoint.get(f"drafted_{name}", []) for name in ("summary", "decisions", "remarks")
     }
@@ -55,7 +56,8 @@ def sections(store: Store, checkpoint: State) -> Sections:
     quoted = {state.uid: state for state in versions(store, checkpoint.project, quotes)}
 
     def drafted(name: str) -> list[str]:
-        return [_sentence(quoted[uid]) for uid, _ in _quotes(drafts[name]) if uid in quoted]
+        notes = [quoted[uid] for uid, _ in _quotes(drafts[name]) if uid in quoted]
+        return [f"[{note.handle}] {_sentence(note)}" if cited else _sentence(note) for note in notes]
 
     return Sections(
         summary=checkpoint.get("body") or "\n\n".join(drafted("summary")),
@@ -79,7 +81,7 @@ def _bullets(sentences: list[str]) -> str:
 
 def _sentence(note: State) -> str:
     parts = [lead(note.get("body"))]
-    for label, name in (("Why", "rationale"), ("Failed", "what_failed")):
+    for label, name in (("Why", "rationale"), ("Failed", "what_failed"), ("Worked", "what_worked")):
         if note.get(name):
             parts.append(f"{label}: {shorten(lead(note.get(name)), 200)}")
     return " · ".join(parts)

@@ -13,7 +13,7 @@ from contextui.store import handles, records
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
 from contextui.store.records import Fields, State
-from contextui.text import counted
+from contextui.text import counted, quoted
 from contextui.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, NORMAL, choose
 
 _CODE_LENGTH = 4
@@ -102,7 +102,9 @@ def _unclosed_children(space: Workspace, parents: Sequence[State]) -> int:
 def status_change(space: Workspace, action: Transaction, issue: State, status: str) -> Fields:
     """What goes with a new status. Closing ends anyone's claim; stepping back needs it to be one's own."""
     if status != "in_progress":
-        claims.end(space, issue.uid, force=status == "closed")
+        for ended in claims.end(space, issue.uid, force=status == "closed"):
+            if not ended.mine:
+                space.notice(f"{issue.handle} was claimed by {ended.claimed_by}; closing it ended that claim.")
     if (status == "closed") == (issue.get("status") == "closed"):
         return {"status": status}
     if status == "closed":
@@ -177,6 +179,18 @@ def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Is
     with space.action("claim"):
         uids = ready(space, filter).uids
         if not uids:
-            raise NotFound("No issue is ready. `contextui issue list` shows what is blocked or claimed.")
+            raise NotFound(_why_none_is_ready(space, filter))
         claims.claim(space, uids[0], ttl)
     return loading.load(space, Issue, uids[0])
+
+
+def _why_none_is_ready(space: Workspace, filter: str) -> str:
+    way_on = "`contextui issue list` shows what is blocked or claimed."
+    if not filter.strip():
+        return f"No issue is ready. {way_on}"
+    if listing(space, filter):
+        return f"No issue that matches the filter {quoted(filter)} is ready. {way_on}"
+    return (
+        f"No unclosed issue matches the filter {quoted(filter)}; without it, {len(ready(space)):,} would be ready. "
+        'A value with spaces needs quotes, as in plan:"Card payments".'
+    )

@@ -1,4 +1,4 @@
-"""What others have claimed, replaced or taken back since a long-running caller last asked."""
+"""What others have claimed, closed, replaced or taken back since a long-running caller last asked."""
 
 from threading import Lock
 
@@ -10,7 +10,7 @@ from contextui.store import records
 from contextui.text import quoted
 
 _MOST = 5
-_CLAIMS = "SELECT subject, instance, actor, text FROM claim WHERE project = ? AND instance != ? AND expires_at > ?"
+_CLAIMS = "SELECT subject, instance, actor, text FROM claim WHERE project = ? AND expires_at > ?"
 _OTHERS = "operation.n > ?1 AND operation.n <= ?2 AND operation.project = ?3 AND operation.instance NOT IN (?4, ?5)"
 _REPLACED = f"""
 SELECT change.record, operation.actor FROM operation
@@ -19,6 +19,10 @@ WHERE {_OTHERS} AND change.replaces != '' AND record.record = 'note' AND record.
 AND NOT EXISTS (SELECT 1 FROM operation AS own WHERE own.uid = operation.reverts AND own.instance = ?4)
 AND (change.fields ->> 'body' IS NOT NULL OR change.fields ->> 'superseded_by' = record.superseded_by)
 ORDER BY operation.n
+"""
+_CLOSED = f"""
+SELECT operation.actor FROM change CROSS JOIN operation ON operation.uid = change.operation
+WHERE change.record = ?6 AND {_OTHERS} AND change.fields ->> 'status' = 'closed' ORDER BY operation.n DESC LIMIT 1
 """
 _TAKEN_BACK = f"""
 SELECT operation.actor, own.uid FROM operation CROSS JOIN operation AS own ON own.uid = operation.reverts
@@ -41,20 +45,27 @@ class Lookout:
         store, own = space.store, space.actor.instance
         with self._lock:
             since, self._position = self._position, store.value("SELECT coalesce(max(n), 0) FROM operation")
-            held = store.run(_CLAIMS, [space.project, own, space.now()])
+            held = store.run(_CLAIMS, [space.project, space.now()])
             known, self._claims = self._claims, {(subject, instance) for subject, instance, _, _ in held}
             span = [since, self._position, space.project, own, SYSTEM.instance]
         if since is None:
             return []
-        claimed = [row for row in held if row[:2] not in known]
+        claimed = [row for row in held if row[1] != own and row[:2] not in known]
+        lost = [subject for subject, instance in known - {row[:2] for row in held} if instance == own]
+        closed = [
+            f"{actor} closed {mention(issue)}, which you had claimed."
+            for issue in records.where(store, "uid", *lost)
+            for actor in store.column(_CLOSED, [*span, issue.uid])
+        ]
         taken_back = store.run(_TAKEN_BACK, span)
         replaced: list[tuple[str, str]] = list(dict(store.run(_REPLACED, span)).items())
-        told = [
+        told = closed[:_MOST]
+        told += [
             f"{actor} undid this of yours: {activity.load(space, uid).summary}." for actor, uid in taken_back[:_MOST]
         ]
         told += [_claimed(space, actor, subject, text) for subject, _, actor, text in claimed[:_MOST]]
         told += [_replaced(space, actor, uid) for uid, actor in replaced[:_MOST]]
-        if left := len(taken_back) + len(claimed) + len(replaced) - len(told):
+        if left := len(closed) + len(taken_back) + len(claimed) + len(replaced) - len(told):
             told.append(f"And {left:,} more; `contextui log` and `contextui claims` have them.")
         return told
 

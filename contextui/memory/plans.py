@@ -7,10 +7,16 @@ from contextui.memory import fields, filters, issues, loading, outline, referenc
 from contextui.memory.items import Item, Plan
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace, create
+from contextui.store import records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields
-from contextui.text import shorten
+from contextui.text import fold, shorten
 from contextui.vocabulary import MAX_TITLE_LENGTH
+
+ORDER_DOES_NOT_BLOCK = (
+    "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. "
+    "To make one wait, use `contextui issue link LATER --blocked-by EARLIER`."
+)
 
 
 class _CheckedStep(NamedTuple):
@@ -27,15 +33,18 @@ def create_plan(
     status: str | None = None,
     tags: Sequence[str] = (),
 ) -> Plan:
-    """The nested list in the Markdown `body` becomes the plan's issues; ticked items are closed."""
+    """The steps in the Markdown `body` become the plan's issues; ticked items are closed."""
     given = fields.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
     document = outline.parse(given.get("body") or "")
     given |= fields.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
     given |= fields.retagged(None, add=fields.tags(space, tags))
     steps = [_checked(space, step) for step in document.steps]
     with space.action("plan.create") as action:
+        _warn_of_namesake(space, given["title"])
         plan = create(action, "plan", given)
         _write_steps(space, action, steps, plan.uid, None)
+    if len(steps) > 1 or any(len(step.children) > 1 for step in steps):
+        space.notice(ORDER_DOES_NOT_BLOCK)
     return loading.load(space, Plan, plan.uid)
 
 
@@ -54,6 +63,17 @@ def matching_nodes(space: Workspace, filter: str) -> set[str]:
     wanted = filters.read(space, filter)
     listings = (Listing.of(space, Item, filters.matching(space, record, wanted)) for record in ("plan", "issue"))
     return {uid for found in listings for uid in found.uids}
+
+
+def _warn_of_namesake(space: Workspace, title: str) -> None:
+    named = records.where(space.store, "name", fold(title))
+    uids = [one.uid for one in named if one.record == "plan" and one.live and one.project == space.project]
+    if unfinished := [tree for tree in trees.grow(space, uids) if tree.status in ("draft", "active")]:
+        other = unfinished[-1]
+        space.notice(
+            f"The plan {other.id} ({other.done}/{other.total} done) has the same title, so there are now two. "
+            "If you meant that one, `contextui undo` takes this back."
+        )
 
 
 def _checked(space: Workspace, step: outline.Step) -> _CheckedStep:

@@ -1,13 +1,14 @@
 """Picking up from a checkpoint: what was left to do, and what has happened since."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from contextui.git.checkouts import worktree_of
 from contextui.memory import checkpoints, frozen, issues, loading, references, trees
 from contextui.memory.items import Checkpoint, Issue
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.records import State
-from contextui.text import fold, quoted
+from contextui.text import counted, fold, quoted
 
 _CARRIED_ISSUES = 20
 
@@ -28,11 +29,14 @@ class Resumption:
     warnings: list[str]
 
 
-def resume(space: Workspace, reference: str | None = None) -> Resumption:
-    """Changes nothing."""
+def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
+    """Changes nothing. With `cited`, the lines drafted from notes start with their ids."""
     checkpoint = checkpoints.find(space, reference)
     item = loading.load(space, Checkpoint, checkpoint.uid)
-    return Resumption(item, remaining(space, checkpoint), warnings(space, checkpoint))
+    if cited:
+        told = frozen.sections(space.store, checkpoint, cited=True)
+        item = replace(item, decisions=told.decisions, remarks=told.remarks)
+    return Resumption(item, remaining(space, checkpoint), warnings(space, checkpoint) + _files_elsewhere(space, item))
 
 
 def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
@@ -80,6 +84,13 @@ def warnings(space: Workspace, checkpoint: State) -> list[str]:
             fate = "cancelled" if plan.live else "deleted"
             found.append(f"The plan {quoted(loading.label(plan))} was {fate} since, and stays so.")
     return found
+
+
+def _files_elsewhere(space: Workspace, checkpoint: Checkpoint) -> list[str]:
+    files, branch, here = checkpoint.git.changed_files, checkpoint.branch, space.location
+    if files and branch and branch != here.branch and here.root and (other := worktree_of(here.root, branch)):
+        return [f"It had {counted(len(files), 'uncommitted file')}; that branch is in the worktree {other}, not here."]
+    return []
 
 
 def _place(branch: str | None) -> str:

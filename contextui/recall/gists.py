@@ -26,7 +26,7 @@ def whole(note: State) -> str:
 
 
 def reasoned(note: State) -> str:
-    """The lead, why, and what failed. Where no reason is labelled, the text that follows stands for it."""
+    """The lead, why, what failed and what worked. Where no reason is labelled, the text that follows stands for it."""
     if why := prose.reason(note.fields):
         return _with_parts(note, headline(note, _STATEMENT), why)
     length = min(len(lead(note.get("body", ""))), _STATEMENT) + _REASON
@@ -45,7 +45,8 @@ def _keyed(note: State, text: str) -> str:
 
 
 def _with_parts(note: State, text: str, why: str) -> str:
-    for label, part in (("Why", flat(why, _REASON)), ("Failed", flat(prose.dead_end(note.fields), _DEAD_END))):
+    failed, worked = flat(prose.dead_end(note.fields), _DEAD_END), flat(note.get("what_worked", ""), _DEAD_END)
+    for label, part in (("Why", flat(why, _REASON)), ("Failed", failed), ("Worked", worked)):
         if part.removesuffix("…") not in text:
             text += f" · {label}: {part}"
     return text

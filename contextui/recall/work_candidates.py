@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import age, local_time, to_datetime
-from contextui.memory import claims, derived, frozen, loading, resuming, trees
+from contextui.memory import checkpoints, claims, derived, frozen, loading, resuming, trees
 from contextui.memory.derived import Sql
 from contextui.memory.workspace import Workspace
 from contextui.recall import sections
@@ -17,7 +17,7 @@ from contextui.store.records import State
 from contextui.vocabulary import NORMAL, PRIORITIES
 
 _TITLE_LENGTH = 160
-_MOST_PLANS, _MOST_REPEATED = 8, 10
+_MOST_PLANS, _MOST_REPEATED = 8, 4
 _UNCLOSED = "record = 'issue' AND deleted_at IS NULL AND status != 'closed'"
 _CHANGED_SINCE = (
     "SELECT record FROM change JOIN operation ON operation.uid = change.operation "
@@ -89,27 +89,22 @@ def claimed(space: Workspace) -> Iterator[Candidate]:
 def last_checkpoint(space: Workspace, since: int | None, told: Collection[str | None]) -> Iterator[Candidate]:
     """The one that `resume` would pick, with what is still left of its remaining work.
 
-    Work whose id is in `told` has a line elsewhere, and is only named.
+    After an automatic one comes the last that somebody chose to make. Work whose id is in `told` has a line
+    elsewhere, and is only named.
     """
-    query = Record.select(Record.uid).where(derived.live(space, "checkpoint"), Record.touched_at >= (since or 0))
-    order = ((Record.branch >> space.location.branch).desc(), Record.touched_at.desc(), Record.n)
-    if not (uid := space.store.value(query.order_by(*order).limit(1))):
+    if not (checkpoint := _newest_checkpoint(space, since)):
         return
-    (checkpoint,) = records.where(space.store, "uid", uid, without=frozen.HOLDS)
     section = sections.CHECKPOINT
-    elapsed = age(to_datetime(checkpoint.get("touched_at")), space.now())
-    facts = ["just now" if elapsed == "now" else f"{elapsed} ago"]
-    if checkpoint.get("branch") not in (None, space.location.branch):
-        facts.append(f"on {flat(checkpoint.get('branch'), 40)}")
-    name = f"{flat(checkpoint.get('title'), 80)} ({', '.join(facts)})"
-    summary = f": {flat(checkpoint.get('body'), 300)}" if checkpoint.get("body") else ""
-    yield Candidate(section, section.worth, checkpoint.handle, "checkpoint", name + summary, name)
+    yield _checkpoint_line(space, checkpoint, section.worth)
+    if checkpoint.get("automatic") and (deliberate := _newest_checkpoint(space, since, ~checkpoints.IS_AUTOMATIC)):
+        yield _checkpoint_line(space, deliberate, section.worth - 0.01)
     left = [item for item in resuming.remaining(space, checkpoint) if item.outcome == "open"]
     for rank, item in enumerate((item for item in left if item.id not in told), 1):
         text = f"Remaining: {flat(item.text, 2 * _TITLE_LENGTH)}"
         yield Candidate(section, sections.score(section, rank), item.id or checkpoint.handle, sections.REMAINING, text)
-    if repeated := [f"[{item.id}]" for item in left if item.id in told]:
-        text = f"Remaining then, and still open: {' '.join(repeated[:_MOST_REPEATED])}"
+    if repeated := [f"{flat(item.text, 40)} [{item.id}]" for item in left if item.id in told]:
+        more = [f"and {len(repeated) - _MOST_REPEATED:,} more"] if len(repeated) > _MOST_REPEATED else []
+        text = f"Still open: {'; '.join(repeated[:_MOST_REPEATED] + more)}"
         yield Candidate(section, sections.score(section, len(left)), checkpoint.handle, sections.REMAINING, text)
 
 
@@ -126,6 +121,26 @@ def changes(space: Workspace, since: int) -> Iterator[Candidate]:
     for rank, state in enumerate(states[uid] for uid in uids if uid in states):
         section = sections.ENDED if state.record == "note" else sections.CHANGED
         yield Candidate(section, sections.score(section, rank), state.handle, "change", _change(space, state))
+
+
+def _newest_checkpoint(space: Workspace, since: int | None, *conditions: Sql) -> State | None:
+    conditions += (Record.touched_at >= (since or 0),)
+    here = Record.branch >> space.location.branch
+    uid = checkpoints.newest(space, here, *conditions) or checkpoints.newest(space, *conditions)
+    return records.where(space.store, "uid", uid, without=frozen.HOLDS)[0] if uid else None
+
+
+def _checkpoint_line(space: Workspace, checkpoint: State, score: float) -> Candidate:
+    elapsed = age(to_datetime(checkpoint.get("touched_at")), space.now())
+    facts = ["just now" if elapsed == "now" else f"{elapsed} ago"]
+    if checkpoint.get("branch") not in (None, space.location.branch):
+        facts.append(f"on {flat(checkpoint.get('branch'), 40)}")
+    name = f"{flat(checkpoint.get('title'), 80)} ({', '.join(facts)})"
+    summary = checkpoint.get("body", "")
+    if summary and checkpoint.get("automatic"):  # How a client's summary opens says little of where the work stands.
+        summary = "holds the summary of a compacted conversation"
+    text = f"{name}: {flat(summary, 300)}" if summary else name
+    return Candidate(sections.CHECKPOINT, score, checkpoint.handle, "checkpoint", text, name)
 
 
 def _change(space: Workspace, state: State) -> str:

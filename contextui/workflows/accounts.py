@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from peewee import fn
-
+from contextui import prose
 from contextui.memory import derived, loading
 from contextui.memory.claims import Claim
 from contextui.memory.derived import Sql
@@ -31,7 +30,7 @@ def decisions(space: Workspace) -> list[Note]:
 
 
 def dead_ends(space: Workspace) -> list[Note]:
-    return _current(space, fn.json_extract(Record.extra, "$.what_failed").is_null(False))
+    return _current(space, Record.dead_end.is_null(False))
 
 
 def document(*blocks: str) -> str:
@@ -65,7 +64,7 @@ def checkpoint_line(checkpoint: Checkpoint) -> str:
 
 
 def summary(checkpoint: Checkpoint) -> str:
-    return checkpoint.summary and f"## Summary\n{shorten(visible(checkpoint.summary.strip()), _SUMMARY_LENGTH)}"
+    return checkpoint.summary and f"## Summary\n{prose.abridged(visible(checkpoint.summary.strip()), _SUMMARY_LENGTH)}"
 
 
 def remaining(items: Sequence[RemainingItem]) -> str:
@@ -85,6 +84,8 @@ def _current(space: Workspace, condition: Sql, *order: Sql) -> list[Note]:
 
 
 def _note(note: Note) -> str:
-    told = (("Why", note.rationale), ("Failed", note.what_failed))
+    in_body = prose.dead_end({"body": note.body})
+    failed = note.what_failed or (lead(in_body) not in note.title and in_body)
+    told = (("Why", note.rationale), ("Failed", failed), ("Worked", note.what_worked))
     parts = [cited(note.id, note.title), *(f"{label}: {clipped(lead(text))}" for label, text in told if text)]
     return " · ".join(parts) + (" (the code that it cites has changed)" if note.drifted else "")

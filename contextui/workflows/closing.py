@@ -27,6 +27,10 @@ class Closing:
     session: Session | None
     """The one that the caller left."""
     remaining: list[RemainingItem]
+    carried: list[str]
+    """The previous checkpoint's unfinished items that no issue tracks, where no remaining work was given."""
+    dropped: list[str]
+    """Those that the remaining work given leaves out."""
     released: list[Claim]
     text: str
 
@@ -53,9 +57,9 @@ def wrap_up(
     done = _close(space, "wrap-up", name, summary, remaining)
     text = accounts.document(
         _opening("Wrapped up", done),
-        accounts.remaining(done.remaining),
+        _work_left(done),
         accounts.claims("Still claimed by you", _own_claims(space)),
-        _way_back(done.checkpoint),
+        _way_back(done.checkpoint, done.carried),
     )
     return replace(done, text=text)
 
@@ -66,11 +70,11 @@ def handoff(space: Workspace, summary: str | None = None, *, remaining: Sequence
     text = accounts.document(
         _opening("Handed off", done),
         accounts.summary(done.checkpoint),
-        accounts.remaining(done.remaining),
+        _work_left(done),
         accounts.claims("Released, and free to claim", done.released),
         *accounts.note_sections(_essentials(space)),
         accounts.section("Uncommitted files", [*map(accounts.clipped, done.checkpoint.git.changed_files)]),
-        _way_back(done.checkpoint),
+        _way_back(done.checkpoint, done.carried),
     )
     return replace(done, text=text)
 
@@ -101,19 +105,34 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     status = "handed-off" if verb == "handoff" else "paused"
     given = checkpoints.draft(space, name, status=status, summary=whole, remaining=remaining)
     tag = "-".join(re.findall(r"\w+", fold(given["title"])))[:_TAG_LENGTH].rstrip("-") or verb
+    is_told = any(text.strip() for text in fields.strings("remaining work", remaining))
     with space.action(verb) as action:
-        earlier = stretches.notes(space)
+        earlier = [note for note in stretches.notes(space) if not _is_from_manifest(note)]
+        unfinished = resuming.unfinished(space)
         progress = notes.draft(space, {"body": summary or _account(space, verb, earlier), "kind": "progress"})
         ((uid, _),) = notes.write_drafts(space, [progress])
         changes = {note.uid: _tagging(note, tag) for note in (*earlier, *action.changed)}
         held = action.update_all(changes)
         if not summary and (told := [note for note in held if note.get("kind") == "progress" and note.uid != uid]):
             given["drafted_summary"] = [frozen.quote(told[0])]  # The caller's own words say more than our count.
-        made = checkpoints.write(space, action, given | _selection(space), held)
+        made = checkpoints.write(space, action, given | _selection(space), held, carried=() if is_told else unfinished)
         session = sessions.pause(space) if space.session() else None
         released = claims.release_all(space) if verb == "handoff" else []
     note, checkpoint = loading.load(space, Note, uid), loading.load(space, Checkpoint, made.uid)
-    return Closing(note, checkpoint, tag, session, resuming.remaining(space, made), released, text="")
+    untracked, kept = [line for line in unfinished if isinstance(line, str)], set(map(fold, checkpoint.remaining))
+    carried, dropped = [] if is_told else untracked, [text for text in untracked if fold(text) not in kept]
+    return Closing(note, checkpoint, tag, session, resuming.remaining(space, made), carried, dropped, released, text="")
+
+
+def _is_from_manifest(note: State) -> bool:
+    """`init` saves these in the person's name, but they are nobody's work."""
+    return "manifest" in note.members("tag") and bool(note.get("source"))
+
+
+def _work_left(done: Closing) -> str:
+    heading = f"No longer remaining, though open in checkpoint [{done.checkpoint.previous}]"
+    dropped = accounts.section(heading, [*map(accounts.clipped, done.dropped)])
+    return accounts.document(accounts.remaining(done.remaining), dropped)
 
 
 def _tagging(note: State, tag: str) -> Fields:
@@ -162,5 +181,11 @@ def _own_claims(space: Workspace) -> list[Claim]:
     return [claim for claim in claims.listing(space) if claim.mine]
 
 
-def _way_back(checkpoint: Checkpoint) -> str:
-    return f"To pick this up: `contextui resume {checkpoint.id}`, or `contextui brief` for the whole project."
+def _way_back(checkpoint: Checkpoint, carried: Sequence[str] = ()) -> str:
+    way = f"To pick this up: `contextui resume {checkpoint.id}`, or `contextui brief` for the whole project."
+    if not carried:
+        return way
+    return (
+        f"Carried forward {counted(len(carried), 'remaining item')} from checkpoint [{checkpoint.previous}]. "
+        f"To end any, give --remaining with what is still to do, or --remaining none.\n{way}"
+    )

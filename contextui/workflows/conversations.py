@@ -1,5 +1,6 @@
 """What an agent is told, unasked, at moments in its conversation."""
 
+from contextui import prose
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, visible
 
@@ -16,7 +17,7 @@ def opening(space: Workspace, conversation: str, most_bytes: int, *, compacted: 
 
 
 def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
-    from contextui.memory import approvals
+    from contextui.memory import approvals, plans
     from contextui.workflows.accounts import cited
 
     plan = approvals.keep(space, markdown, source)
@@ -24,7 +25,8 @@ def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
         return None
     upcoming = f" The next is {cited(plan.next.id, plan.next.title)}." if plan.next else ""
     steps = f", with {counted(plan.total, 'step')} as issues" if plan.total else ""
-    return f"contextui keeps the approved plan as {cited(plan.id, plan.title)}{steps}.{upcoming}"
+    order = f"\n{plans.ORDER_DOES_NOT_BLOCK}" if plan.total > 1 else ""
+    return f"contextui keeps the approved plan as {cited(plan.id, plan.title)}{steps}.{upcoming}{order}"
 
 
 def _kept_summary(space: Workspace, conversation: str) -> str:
@@ -36,6 +38,8 @@ def _kept_summary(space: Workspace, conversation: str) -> str:
     whole = visible(checkpoint.get("body", ""))
     if not whole:  # A client may start the conversation again before it hands over the summary.
         return f"\nThe state before compaction is in checkpoint [{checkpoint.handle}].\n"
-    start = whole.encode()[:_SUMMARY_BYTES].decode(errors="ignore")
-    rest = "…\n`show` gives the rest." if start != whole else ""
-    return f"\n## Summary kept at compaction, in checkpoint [{checkpoint.handle}]\n{start}{rest}\n"
+    length = _SUMMARY_BYTES
+    while (size := len((shown := prose.abridged(whole, length)).encode())) > _SUMMARY_BYTES:
+        length = len(shown) * _SUMMARY_BYTES // size
+    rest = "\n`show` gives the rest." if shown != whole else ""
+    return f"\n## Summary kept at compaction, in checkpoint [{checkpoint.handle}]\n{shown}{rest}\n"

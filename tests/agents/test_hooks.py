@@ -210,3 +210,14 @@ def test_the_start_imports_nothing_heavy(space, repo):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "peewee" in imported
     assert not imported & {"click", "git", "textual", "rich", "mcp", "numpy", "markdown_it"}
+
+
+def test_a_long_summary_keeps_both_ends_and_does_not_displace_a_deliberate_one(space, repo):
+    checkpoints.create_checkpoint(space, "by hand", summary="The form works")
+    middle = "\n".join(f"Detail {number} of the work" for number in range(9000))
+    hook("post-compact", repo, compact_summary=f"The request was refunds.\n{middle}\nNext step: the handler.")
+    after = context(hook("session-start", repo, source="compact"))
+    assert (after.count("The request was refunds."), after.count("Next step: the handler.")) == (1, 1)
+    fresh = context(hook("session-start", repo, source="startup", session_id="two"))
+    assert "The form works" in fresh
+    assert "The request was" not in fresh

@@ -116,3 +116,17 @@ def test_a_server_that_dies_or_hangs(cli, user, monkeypatch, script, seconds, to
     entry = {"command": sys.executable, "args": ["-c", script]}
     put(user, {".claude.json": json.dumps({"mcpServers": {"contextui": entry}})})
     assert told in faults(cli)["server"].partition("Run `")[0]
+
+
+def test_a_narrowed_matcher_is_found(cli, user, quick):
+    cli("init --yes --client claude-code")
+    settings = load(user / ".claude/settings.json")
+
+    def told(matcher, status):
+        settings["hooks"]["SessionStart"][0]["matcher"] = matcher
+        put(user, {".claude/settings.json": json.dumps(settings)})
+        return faults(cli, status).get("hooks", "")
+
+    assert "does not run for startup, clear, compact" in told("resume", "broken")
+    assert "does not run for compact" in told("startup|resume|clear|fork", "warning")
+    assert told("*", "broken") + told("*", "warning") == ""

@@ -7,6 +7,8 @@ from contextui.errors import BadInput
 from contextui.memory import activity, checkpoints, claims, edits, issues, notes, sessions, threads, undo, usage
 from contextui.memory.actors import Actor
 from contextui.memory.items import to_json
+from contextui.recall.briefing import brief
+from contextui.workflows import first_facts
 from contextui.workflows.closing import compact, handoff, wrap_up
 from contextui.workflows.status import COMPACT_AFTER, status
 from tests.support import reread, save, titles
@@ -144,3 +146,37 @@ def test_status_shows_who_read_before_writing(space, agent):
     save(agent, "Read")
     assert (status(space).session_read_first, status(agent).session_read_first) == (False, True)
     assert "1 of 2 sessions" in status(space).text
+
+
+def test_unfinished_items_are_carried_until_they_are_left_out_by_name(space, agent):
+    handoff(agent, remaining=["Refunds", "Invoices", "Taxes"])
+    issues.set_status(space, [issues.create_issue(space, "Taxes").id], "closed")
+    carrying = wrap_up(space)
+    assert (carrying.checkpoint.remaining, carrying.dropped) == (["Refunds", "Invoices"], [])
+    fewer = wrap_up(space, remaining=["refunds"])
+    assert f"open in checkpoint [{carrying.checkpoint.id}]\n- Invoices" in fewer.text
+    ended = wrap_up(space, remaining=["None"])
+    assert (ended.dropped, ended.remaining, wrap_up(space).remaining) == (["refunds"], [], [])
+
+
+@pytest.mark.parametrize("text", ["- one\n- two more", "1. one\r\n2. [ ] two\r\n   more\r\n", "one\n\ntwo more"])
+def test_several_lines_of_remaining_work_are_several_items(space, text):
+    assert wrap_up(space, remaining=[text]).checkpoint.remaining == ["one", "two more"]
+
+
+def test_a_key_in_remaining_work_is_masked_before_its_lines_are_parted(space):
+    key = f"-----BEGIN PRIVATE KEY-----\n{'MIIEvQIBADANBgkq' * 4}\n-----END PRIVATE KEY-----"
+    assert "MIIE" not in wrap_up(space, remaining=[f"Rotate\n{key}"]).text
+
+
+def test_the_facts_from_manifests_are_nobodys_work(space, repo):
+    (repo / "Makefile").write_text("test:\n")
+    first_facts.save(space, first_facts.propose(space))
+    wrap_up(space)
+    assert [note.tags for note in notes.listing(space, "kind:command")] == [["manifest"]]
+
+
+def test_the_briefing_gives_remaining_issues_by_title(space):
+    issue = issues.create_issue(space, "Refunds")
+    wrap_up(space, remaining=["Refunds"])
+    assert f"Still open: Refunds [{issue.id}]" in brief(space).text

@@ -12,10 +12,11 @@ from contextui.agents.server import arguments
 from contextui.agents.server.tools import DIRECTORY, Tool
 from contextui.errors import BadInput, ContextuiError
 from contextui.git.location import Location
-from contextui.memory import actors, claims, sessions
+from contextui.memory import actors, claims, projects, sessions
 from contextui.memory.meanwhile import Lookout
 from contextui.memory.workspace import Workspace, existing_folder
 from contextui.recall.meaning.background import Indexer
+from contextui.text import quoted
 
 _PATIENCE_SECONDS = 45.0
 """Some clients give up on a call after a minute, and the agent should hear from us first."""
@@ -47,6 +48,8 @@ class Caller:
         self._start = directory
         self._moved_to: Path | None = None
         self._location: Location | None = None
+        self._start_location: Location | None = None
+        self._last_written: tuple[str, Path] | None = None
         self._actor_name = actor
         self._session = session or os.environ.get("CONTEXTUI_SESSION")
         self._keep_secrets = keep_secrets
@@ -63,7 +66,10 @@ class Caller:
             values = arguments.checked(tool.name, tool.parameters, given)
             places = [values.pop(name, None) for name, one in tool.parameters.items() if one is DIRECTORY]
             space = self.workspace(client, *places)
+            is_new = not space.project
             text, failed = tool.function(space, **values), False
+            with suppress(ContextuiError):
+                self._tell_of_project(space, is_new=is_new, is_undo=tool.name == "undo")
         except ContextuiError as error:
             text = str(error)
         except Exception as error:
@@ -81,7 +87,7 @@ class Caller:
         """With git and the settings read anew. A `directory` holds for later calls too."""
         notice = None
         if directory:
-            folder = self._move(directory)
+            folder = self._named(directory)
         elif self._moved_to and self._moved_to.is_dir():
             folder = self._moved_to
             notice = f"Still working in {folder}; pass directory if you have left it."
@@ -92,6 +98,8 @@ class Caller:
         first = self._opened(folder, client)
         space = Workspace(first.store, folder, actor=first.actor, session=self._session, last_location=self._location)
         self._location = space.location
+        if directory:
+            self._move(space)
         space.keep_secrets = self._keep_secrets
         if notice:
             space.notice(notice)
@@ -115,13 +123,42 @@ class Caller:
         if self._first:
             self._first.store.close()
 
-    def _move(self, directory: str) -> Path:
+    def _named(self, directory: str) -> Path:
         try:
-            folder = existing_folder(directory if directory.startswith("~") else Path(self._start, directory))
+            return existing_folder(directory if directory.startswith("~") else Path(self._start, directory))
         except BadInput:
             raise BadInput(f"There is no folder {directory}. Give directory as an absolute path, or omit it.") from None
-        self._moved_to = None if folder == Path(os.path.realpath(self._start)) else folder
-        return folder
+
+    def _move(self, space: Workspace) -> None:
+        folder, start = space.directory, Path(os.path.realpath(self._start))
+        if folder == start:
+            self._moved_to = None
+            return
+        if not space.project and not space.location.common_dir:
+            raise BadInput(
+                f"{folder} is neither in a git repository nor a known project, so nothing was done. "
+                "Omit directory, or give a worktree's path."
+            )
+        self._moved_to = folder
+        if start.is_dir():
+            own = Workspace(space.store, start, actor=space.actor, last_location=self._start_location)
+            self._start_location = own.location
+            if own.anchor != space.anchor and not (own.project and own.project == space.project):
+                space.notice(
+                    f"{folder} is in another project than {start}, with its own notes, issues and undo. "
+                    "Calls go there until you pass another directory."
+                )
+
+    def _tell_of_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
+        if is_new and space.last_operation and (project := projects.current(space)):
+            space.notice(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")
+        if is_undo and self._last_written and self._last_written[0] != space.project:
+            space.notice(
+                f"Undo is per project: this was in {space.anchor.path}. Your last write, in {self._last_written[1]}, "
+                "stands; pass that as directory to undo it."
+            )
+        elif space.last_operation:
+            self._last_written = None if is_undo else (space.project, space.directory)
 
     def _opened(self, folder: Path, client: str | None) -> Workspace:
         with self._opening:

@@ -9,6 +9,7 @@ _COMMANDS = {
     r"issue ready": 'list(what="ready")',
     r"(thread|plan|issue|checkpoint|session) list": r'list(what="\1s")',
     r"issue next": 'work(action="next")',
+    r"issue link LATER --blocked-by EARLIER": 'work(action="link", ids=["LATER"], to=["EARLIER"])',
     r"session start NAME": 'session(action="start", name=...)',
     r"checkpoint create NAME": 'checkpoint(action="create", name=...)',
     r"resume": 'checkpoint(action="resume")',
@@ -28,6 +29,8 @@ _PHRASES = {
     r"Undo \w+ first\.": "Leave it, or change the record with `edit`.",
     r"; --keep-secrets stores text as is": " before storing",
     r"; `contextui index` mends that": "; the rest follows shortly",
+    r"--remaining none": 'remaining=["none"]',
+    r"--remaining": "`remaining`",
     r"--new starts another": "pause or end it to start another",
     r"--add TAG or --remove TAG": "add_tags or remove_tags",
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from contextui.memory.items import Item
+from contextui.text import fold
 from contextui.tui.keymap import EVERYWHERE, Action
 from contextui.tui.screens.finder import found
 from contextui.tui.screens.picker import Option, Picker, narrowed
@@ -10,6 +11,8 @@ from contextui.tui.shell import Shell, View
 from contextui.tui.text import REST, Cell
 
 _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
+_COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
+"""The command line's names for actions, where they are not the id."""
 _FILTERS = (
     'words  "a phrase"  -not  tag:a,b  kind:  key:glob*  id:',
     "status:  type:  priority:  plan:  parent:  branch:  by:",
@@ -38,17 +41,28 @@ def show_help(app: Shell, view: View) -> None:
 def show_palette(app: Shell, view: View, reveal: Callable[[Item], object]) -> None:
     actions = sorted(app.available(view), key=lambda action: action.area == "app")
     options = [
-        _option(
-            app, view, action, Cell(f"{action.area}:", "muted", 13), action.description, app.keymap.label(action.id)
+        _named(
+            action,
+            _option(
+                app, view, action, Cell(f"{action.area}:", "muted", 13), action.description, app.keymap.label(action.id)
+            ),
         )
         for action in actions
         if action.area not in ("move", "mark") and action.id != "palette"
     ]
 
     def source(typed: str) -> list[Option]:
-        return narrowed(options, typed) + (found(app, typed, reveal) if len(typed.strip()) > 1 else [])
+        matching = sorted(narrowed(options, typed), key=lambda one: fold(typed) not in one.cells[-1].text.split())
+        shown = [one._replace(cells=one.cells[:-1]) for one in matching]
+        return shown + (found(app, typed, reveal) if len(typed.strip()) > 1 else [])
 
     app.push_screen(Picker("Run an action, or find a record", source, hint="An action, or a record's words or id"))
+
+
+def _named(action: Action, option: Option) -> Option:
+    """With a last cell that is matched but not shown."""
+    names = f"{action.id} {action.id.replace('_', '-')} {_COMMANDS.get(action.id, '')}"
+    return option._replace(cells=[*option.cells, Cell(names, "plain")])
 
 
 def _option(app: Shell, view: View, action: Action, first: Cell, description: str, key: str = "") -> Option:

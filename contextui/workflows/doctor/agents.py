@@ -11,8 +11,11 @@ from contextui.workflows.doctor.findings import Patient, Verdict, broken, ok, wa
 from contextui.workflows.setup import files
 from contextui.workflows.setup.clients import Client, borrows_hooks, is_present
 from contextui.workflows.setup.files import Unusable, shown
-from contextui.workflows.setup.json_parts import Hooks, parsed
+from contextui.workflows.setup.json_parts import Hook, Hooks, parsed
 from contextui.workflows.setup.launch import Launch, hook_event
+
+_UNMATCHED = {"session-start": "startup|resume|clear", "pre-compact": "auto|manual", "post-compact": "auto|manual"}
+"""What a hook that is installed without a matcher has to run for."""
 
 
 def clients(patient: Patient) -> Iterator[Verdict]:
@@ -91,7 +94,31 @@ def _hooks(client: Client, part: Hooks, *, is_borrowing: bool) -> Verdict:
         return broken(f"{title}: the hooks' command {lost[0]} does not exist.", again(client))
     if parsed(text).get("disableAllHooks"):
         return warning(f"{title} has all hooks turned off.", f"Take disableAllHooks out of {shown(part.path)}.")
+    for hook in part.commands:
+        wanted = (hook.matcher or _UNMATCHED.get(hook.event, "")).split("|")
+        matchers = list(_matchers(parsed(text).get("hooks", hook.trigger), hook))
+        if missed := [case for case in wanted if case and not any(_matches(one, case) for one in matchers)]:
+            mend = f'Set its matcher to "{hook.matcher}"' if hook.matcher else "Remove its matcher"
+            return (broken if wanted[0] in missed else warning)(
+                f"{title}: the {hook.trigger} hook does not run for {', '.join(missed)}.",
+                f"{mend} in {shown(part.path)}.",
+            )
     return ok(f"{title}: {', '.join(events)}.")
+
+
+def _matchers(groups: object, hook: Hook) -> Iterator[str]:
+    """Of the entries under one trigger that run this hook."""
+    for group in groups if isinstance(groups, list) else ():
+        if isinstance(group, dict):
+            handlers = group["hooks"] if isinstance(group.get("hooks"), list) else [group]
+            if any(isinstance(one, dict) and hook_event(str(one.get("command"))) == hook.event for one in handlers):
+                yield str(group.get("matcher") or "")
+
+
+def _matches(matcher: str, case: str) -> bool:
+    with suppress(re.error):
+        return matcher in ("", "*") or bool(re.search(matcher, case))
+    return False
 
 
 def _program(command: str) -> str:

@@ -12,7 +12,7 @@ from contextui.text import counted
 
 
 def resume(space: Workspace, name: str | None = None) -> str:
-    found = resuming.resume(space, name)
+    found = resuming.resume(space, name, cited=True)
     checkpoint = found.checkpoint
     usage.record_read(space, [checkpoint.uid])
     work = [
@@ -22,6 +22,8 @@ def resume(space: Workspace, name: str | None = None) -> str:
     blocks = [f"## {lines.named(checkpoint)}\n{' · '.join(documents.facts(checkpoint))}", "\n".join(found.warnings)]
     blocks.append("\n".join(["### Remaining Work", *work]) if work else "")
     blocks += [f"### {title}\n{body}" for title, body in documents.sections(checkpoint) if title != "Remaining Work"]
+    if files := checkpoint.git.changed_files:
+        blocks.append(f"Uncommitted then: {lines.brief(', '.join(files), 1000)}")
     return "\n\n".join(filter(None, blocks))
 
 

@@ -74,4 +74,6 @@ EDIT = Tool(
     },
     _ACTIONS,
 )
-UNDO = Tool("undo", "Take back your own last write; call again to go further back.", {"redo": flag()}, undo)
+UNDO = Tool(
+    "undo", "Take back your own last write in this project; call again to go further back.", {"redo": flag()}, undo
+)

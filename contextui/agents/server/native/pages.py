@@ -1,6 +1,7 @@
 """Records in full, and their history, as Markdown."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines
@@ -33,7 +34,9 @@ def _summary(summary: summaries.Summary) -> Iterator[str]:
 
 
 def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
-    yield documents.markdown(item).rstrip("\n")
+    # Next to an issue's claimant, a bare name would read as a second one.
+    labelled = replace(item, actor=f"created by {item.actor}") if isinstance(item, Issue) else item
+    yield documents.markdown(labelled).rstrip("\n")
     if isinstance(item, Note):
         particulars = {"source": item.source, "channel": item.channel, **item.metadata}
         particulars |= {} if alone else {"replaced by": item.superseded_by}

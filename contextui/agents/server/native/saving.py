@@ -1,15 +1,24 @@
 """The tool `save`."""
 
+import re
 from typing import Any
 
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Tool, flag, text, texts
+from contextui.errors import BadInput
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import NOTE_KINDS, SCOPES
 from contextui.workflows import saving
 
+_DEAD_END = r"dead[\s_-]*ends?|fail(?:ed|ure)"
+
 
 def save(space: Workspace, body: str, **options: Any) -> str:
+    if re.fullmatch(_DEAD_END, options.get("kind", "").strip(), re.IGNORECASE):
+        raise BadInput(
+            "A dead end is not a kind, so nothing was saved. Call again without kind, with what was tried and why it "
+            "failed in what_failed, and any way round it in what_worked."
+        )
     saved = saving.save(space, body, **options)
     return f"{'Saved' if saved.created else 'Updated'} {saved.note.kind} {lines.named(saved.note)}"
 

@@ -21,6 +21,8 @@ def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequenc
         plan = plans.create_plan(space, title, body)
         if issues:
             batches.create_issues(space, issues, plan=plan.uid)
+    if len(issues) > 1 and not any(issue.get("blocked_by") for issue in issues):
+        space.notice(plans.ORDER_DOES_NOT_BLOCK)
     steps = replies.some(lines.steps(plans.tree(space, plan.uid)), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
     none = f'It has no steps yet. `work(action="create", parent="{plan.id}", issues=[...])` adds them.'
     return "\n".join([lines.changed("Created", [plan]), *(steps or [none])])
@@ -85,7 +87,7 @@ _ACTIONS = Actions(
 
 WORK = Tool(
     "work",
-    "Plans, issues and claims. plan(title, body): body's nested Markdown list becomes its issues; "
+    "Plans, issues and claims. plan(title, body): body's Markdown list or numbered headings become its issues; "
     "create(issues, parent?); next(filter?): claim the first ready issue; claim/release(ids): issues or any text, "
     "one holder each; close(ids, reason?); reopen(ids); link/unlink(ids, to, link=blocked_by); move(ids, parent).",
     {
