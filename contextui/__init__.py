@@ -10,11 +10,13 @@ __all__ = [
     "Checkpoint",
     "Claim",
     "Conflict",
+    "ContextBranch",
     "ContextuiError",
     "Hit",
     "Issue",
     "Item",
     "Memory",
+    "Merge",
     "NotFound",
     "Note",
     "Operation",
@@ -35,9 +37,10 @@ if TYPE_CHECKING:
     from contextui.api import Memory, open
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
     from contextui.memory.activity import Operation, Revision
+    from contextui.memory.branches import Merge
     from contextui.memory.claims import Claim
     from contextui.memory.differences import RecordChange
-    from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Session, Thread, to_json
+    from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread, to_json
     from contextui.memory.restoring import Restoration
     from contextui.memory.resuming import Resumption
     from contextui.memory.splitting import Split

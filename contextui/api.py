@@ -9,8 +9,10 @@ from typing import Any, Self, Unpack
 from contextui.errors import BadInput
 from contextui.memory import (
     activity,
+    branches,
     checkpoints,
     claims,
+    conflicts,
     deletion,
     edits,
     fields,
@@ -28,10 +30,11 @@ from contextui.memory import (
     value,
 )
 from contextui.memory.activity import Operation, Revision
+from contextui.memory.branches import Merge
 from contextui.memory.claims import Claim
 from contextui.memory.differences import RecordChange
 from contextui.memory.issues import IssueOptions
-from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Session, Thread
+from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.memory.notes import NoteOptions
 from contextui.memory.restoring import Restoration
 from contextui.memory.resuming import Resumption
@@ -279,6 +282,26 @@ class Memory:
     def end_session(self) -> Session:
         with self._call() as space:
             return sessions.end(space)
+
+    def start_branch(self, name: str, description: str | None = None) -> ContextBranch:
+        with self._call() as space:
+            return branches.start(space, name, description)
+
+    def merge_branch(self, name: Ref | None = None) -> Merge:
+        with self._call() as space:
+            return branches.merge(space, None if name is None else _one(name))
+
+    def abandon_branch(self, name: Ref | None = None, reason: str | None = None) -> ContextBranch:
+        with self._call() as space:
+            return branches.abandon(space, None if name is None else _one(name), reason)
+
+    def branches(self) -> list[ContextBranch]:
+        with self._call() as space:
+            return list(branches.listing(space))
+
+    def resolve(self, ref: Ref, keep: str | None = None, *, text: str | None = None) -> Note:
+        with self._call() as space:
+            return conflicts.resolve(space, _one(ref), keep, text=text)
 
     def log(self, limit: int | None = None) -> list[Operation]:
         with self._call() as space:

@@ -20,7 +20,7 @@ DEFAULT_LIFETIMES = {
     "scratch": "1d",
 }
 NOTE_KINDS = tuple(DEFAULT_LIFETIMES)
-SCOPES = ("project", "session")
+SCOPES = ("project", "branch", "session")
 ACTION_TYPES = ("conversation", "research", "decision", "file_edit", "tool_use")
 PRIORITIES = ("critical", "high", "normal", "low", "lowest")
 NORMAL = PRIORITIES.index("normal")

@@ -31,6 +31,7 @@ SECTIONS = {
         "checkpoint": "checkpoints", "resume": "checkpoints", "session": "sessions", "status": "status",
         "wrap-up": "closing", "handoff": "closing", "compact": "closing",
     },
+    "Context branches": {"branch": "branches", "conflicts": "branches", "resolve": "branches"},
     "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
     "Set-up": {
         "init": "init", "doctor": "doctor",

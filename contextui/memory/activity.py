@@ -33,6 +33,7 @@ _DONE = {
     "archive": "archived", "restore": "restored", "status": "changed the status of", "link": "linked",
     "unlink": "unlinked", "duplicate": "closed as a duplicate", "clone": "cloned", "move": "moved",
     "start": "started", "resume": "switched to", "pause": "paused", "end": "ended", "split": "split off",
+    "merge": "merged", "abandon": "abandoned", "resolve": "settled the conflict of",
     "add": "added notes to", "remove": "removed notes from",
     "wrap-up": "wrapped up", "handoff": "handed off", "summarise": "kept the summary in", "revise": "revised",
 }  # fmt: skip

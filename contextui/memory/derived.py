@@ -6,8 +6,10 @@ from typing import Any
 from peewee import SQL, NodeList
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
+from contextui.memory import scopes
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Drift, Record
+from contextui.store.records import each
 from contextui.vocabulary import NOTE_KINDS
 
 Sql = Any
@@ -46,7 +48,12 @@ def is_expired(space: Workspace) -> Sql:
 
 
 def is_current_note(space: Workspace) -> Sql:
-    return live(space, "note") & Record.superseded_by.is_null() & ~is_expired(space)
+    return live(space, "note") & Record.superseded_by.is_null() & ~is_expired(space) & is_in_sight(space)
+
+
+def is_in_sight(space: Workspace, *, with_abandoned: bool = False) -> Sql:
+    hidden = scopes.out_of_sight(space, but_abandoned=with_abandoned)
+    return Record.n.not_in(each(hidden)) if hidden else SQL("1")
 
 
 def drifted(space: Workspace) -> set[str]:

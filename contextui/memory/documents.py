@@ -13,7 +13,7 @@ def facts(item: Item) -> list[str]:
             expiry = item.expires_at and f"{'expired' if item.expired else 'expires'} {local_time(item.expires_at)}"
             own = [item.kind, item.priority != "normal" and item.priority, item.pinned and "pinned"]
             own += [item.superseded_by and "superseded", item.drifted and "drifted", expiry]
-            own += [item.scope != "project" and f"{item.scope} scope"]
+            own += [item.scope == "session" and "session scope", *standing(item)]
         case Thread():
             own = ["watch" if item.kind == "watch" else "question", item.state]
         case Issue():
@@ -35,6 +35,13 @@ def facts(item: Item) -> list[str]:
         when,
     ]
     return [str(fact) for fact in everything if fact]
+
+
+def standing(note: Note) -> list[str]:
+    """What a context branch makes of a note."""
+    where = "tried on the abandoned" if note.abandoned else "on the"
+    branch = [f"{where} context branch {note.context_branch}"] if note.context_branch else []
+    return branch + ([f"conflicts with {note.conflicts_with}"] if note.conflicts_with else [])
 
 
 def sections(item: Item) -> list[tuple[str | None, str]]:

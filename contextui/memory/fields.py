@@ -198,6 +198,7 @@ FIELDS: dict[str, dict[str, Cleaner]] = {
         "remarks": long_text,
     },
     "session": {"name": required(line), "description": long_text},
+    "branch": {"name": required(line), "description": long_text},
     "project": {"name": required(line), "description": long_text, "prefix": _prefix},
 }
 """What can be set on each sort of record, by the name that users know it by."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from peewee import OP, SQL, Case, Expression, NodeList, fn
 
 from contextui.clock import parse_moment
-from contextui.memory import derived, query, trees
+from contextui.memory import derived, query, scopes, trees
 from contextui.memory.derived import Sql
 from contextui.memory.query import Query, Term
 from contextui.memory.workspace import Workspace
@@ -29,7 +29,7 @@ def matching(space: Workspace, record: str, wanted: Query) -> Sql:
     """The project's records of one sort that match, less the hidden ones that the filter does not ask for."""
     conditions = [derived.in_project(space, record), undeleted(wanted)]
     if record == "note":
-        conditions.append(unexpired(space, wanted))
+        conditions += [unexpired(space, wanted), in_sight(space, wanted)]
         if not _asks_for_hidden(wanted):
             conditions.append(Record.superseded_by.is_null())
     return all_of([*conditions, *(holds(space, term) for term in wanted.terms)])
@@ -43,6 +43,13 @@ def unexpired(space: Workspace, wanted: Query) -> Sql:
     if _asks_for_hidden(wanted):
         return SQL("1")
     return (Record.record != "note") | ~derived.is_expired(space)
+
+
+def in_sight(space: Workspace, wanted: Query, *, with_abandoned: bool = False) -> Sql:
+    """Less what context branches hide from the caller, unless the filter names a branch or a record."""
+    if wanted.mentions("context") or wanted.mentions("id"):
+        return SQL("1")
+    return derived.is_in_sight(space, with_abandoned=with_abandoned)
 
 
 def holds(space: Workspace, term: Term) -> Sql:
@@ -142,6 +149,8 @@ def _is(space: Workspace, flag: str) -> Sql:
             return (Record.record == "note") & derived.is_expired(space)
         case "superseded":
             return Record.superseded_by.is_null(False)
+        case "conflicted":
+            return Record.uid.in_(each(scopes.rivals(space)))
         case "ready":
             return (Record.record == "issue") & derived.is_ready(space)
     return Record.deleted_at.is_null(False)
@@ -157,6 +166,7 @@ _FIELDS: dict[str, Callable[[Workspace, str], Sql]] = {
     "status": _status,
     "priority": lambda _, priority: Record.priority == PRIORITIES.index(priority),
     "branch": lambda _, pattern: _glob(Record.branch, pattern),
+    "context": lambda _, reference: Record.scope.in_(_named(reference)),
     "session": lambda _, reference: Record.session.in_(_named(reference)),
     "by": lambda _, name: _glob(fn.lower(Record.actor), name.lower()) | (Record.actor == name),
     "since": _since,

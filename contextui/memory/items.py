@@ -42,6 +42,11 @@ class Note(Item):
     priority: str
     pinned: bool
     scope: str
+    context_branch: str | None
+    """The name of the unmerged context branch that it is on."""
+    abandoned: bool
+    """Whether that branch was given up, so that this is only something tried."""
+    conflicts_with: str | None
     what_worked: str | None
     what_failed: str | None
     rationale: str | None
@@ -134,6 +139,17 @@ class Session(Item):
     status: str
     current: bool
     """Whether the caller is in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextBranch(Item):
+    """An experiment's notes. Its `branch` is the git branch on which it is in force."""
+
+    name: str
+    description: str | None
+    status: str
+    note_count: int
+    current: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, overload
 
 from contextui import clock
 from contextui.git.worktree import WorktreeState
-from contextui.memory import derived, folders, frozen, trees
+from contextui.memory import derived, folders, frozen, scopes, trees
 from contextui.memory.derived import Sql
-from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, Thread
+from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.models import Claim, Record
@@ -109,6 +109,14 @@ class _Batch:
         return derived.drifted(self.space)
 
     @cached_property
+    def _owners(self) -> dict[str, State]:
+        return scopes.owners(self.space, list(self.states))
+
+    @cached_property
+    def _rivals(self) -> dict[str, str]:
+        return scopes.rivals(self.space)
+
+    @cached_property
     def _thread_states(self) -> dict[str, Any]:
         return self._columns("thread", derived.thread_state(self.space))
 
@@ -145,6 +153,7 @@ class _Batch:
         kind = state.get("kind", "note")
         lifetime = clock.NEVER if state.get("pinned") else state.get("ttl", self._lifetimes.get(kind))
         expiry = state.get("touched_at") + lifetime if lifetime else None
+        owner = self._owners.get(state.get("scope"))
         return Note(
             **self._common(state),
             **_same(state, "key", "what_worked", "what_failed", "rationale", "source", "channel", "action_type"),
@@ -152,7 +161,10 @@ class _Batch:
             kind=kind,
             priority=PRIORITIES[state.get("priority", NORMAL)],
             pinned=bool(state.get("pinned")),
-            scope="session" if state.get("scope") else "project",
+            scope=owner.record if owner else "project",
+            context_branch=owner.get("title") if owner and owner.record == "branch" else None,
+            abandoned=owner is not None and owner.get("status") == "abandoned",
+            conflicts_with=self._rivals.get(state.uid) if state.n is not None else None,
             metadata=state.get("metadata", {}),
             files=sorted(state.members("cites")),
             caused_by=self._ids.get(state.get("caused_by")),
@@ -239,6 +251,17 @@ class _Batch:
             current=current is not None and current.uid == state.uid,
         )
 
+    def branch(self, state: State) -> ContextBranch:
+        count = "SELECT count(*) FROM record WHERE scope = ? AND deleted_at IS NULL"
+        return ContextBranch(
+            **self._common(state),
+            name=label(state),
+            description=state.get("body"),
+            status=state.get("status", "abandoned"),
+            note_count=self.space.store.value(count, [state.uid]),
+            current=scopes.branches(self.space).here == state.uid,
+        )
+
     def project(self, state: State) -> Project:
         return Project(
             **self._common(state),
@@ -257,6 +280,7 @@ _BUILDERS: dict[str, Callable[[_Batch, State], Item]] = {
     "plan": _Batch.plan,
     "checkpoint": _Batch.checkpoint,
     "session": _Batch.session,
+    "branch": _Batch.branch,
     "project": _Batch.project,
 }
 

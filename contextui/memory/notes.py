@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from contextui.clock import local_date, rough_duration
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import derived, fields, filters, integrity, loading, references
+from contextui.memory import derived, fields, filters, integrity, loading, references, scopes
 from contextui.memory.items import Note
 from contextui.memory.loading import Listing
 from contextui.memory.references import mention
@@ -21,6 +22,7 @@ from contextui.text import quoted
 from contextui.vocabulary import NORMAL, SCOPES, choose
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
+_NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
 _REPEATABLE = ("progress", "trace")
 _CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
 _TELLING = {"rationale": "its rationale", "what_worked": "what worked", "what_failed": "what failed"}
@@ -54,7 +56,7 @@ class Draft(NamedTuple):
     fields: Fields
     tags: list[str] | None
     files: list[str] | None
-    scope: str
+    scope: str | None
     caused_by: str | None
     supersedes: list[str]
 
@@ -75,13 +77,13 @@ def draft(space: Workspace, values: Mapping[str, Any]) -> Draft:
     if "body" not in given:
         raise BadInput("A note needs a body.")
     tags, files = given.pop("tags", None), given.pop("files", None)
-    scope, cause = given.pop("scope", "project"), given.pop("caused_by", None)
+    scope, cause = given.pop("scope", None), given.pop("caused_by", None)
     supersedes = fields.strings("notes to supersede", given.pop("supersedes", []))
     return Draft(
         fields=fields.clean(space, "note", given),
         tags=None if tags is None else fields.tags(space, tags),
         files=None if files is None else citations(space, files),
-        scope=choose("scope", str(scope), SCOPES),
+        scope=None if scope is None else choose("scope", str(scope), SCOPES),
         caused_by=None if cause is None else str(cause),
         supersedes=supersedes,
     )
@@ -163,13 +165,16 @@ def namespace(space: Workspace, note: State | None, change: Fields) -> str | Non
 
 
 def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, alone: bool) -> tuple[str, bool]:
-    scope = action.origin.session if one.scope == "session" else None
-    if one.scope == "session" and scope is None:
-        raise BadInput("There is no session to save into. `contextui session start NAME` starts one.")
+    scope = scopes.for_saving(space, one.scope)
+    is_on_branch = scope is not None and one.scope != "session"
     change = dict(one.fields)
     key = change.get("key")
     holders = integrity.key_holders(space.store, space.project, key) if key else []
     old = _holder(space, holders, scope) if key else _twin(space, action, change, scope)
+    if is_on_branch and key and not old and (shadowed := _holder(space, holders, None)):
+        old = _copy_to_branch(space, action, shadowed, scope)
+    elif is_on_branch and not key:
+        old = old or _twin(space, action, change, None)
     if old and not key:
         change = {name: value for name, value in change.items() if name not in ("body", "key")}
     if one.tags is not None:
@@ -186,10 +191,20 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
     else:
         note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
     for state in replaced:
-        integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
+        if is_on_branch and note.get("scope") != state.get("scope"):
+            action.update(note.uid, {f"{scopes.REPLACES}:{state.uid}": True})
+        else:
+            integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
     if alone:
         _explain(space, action, note, old, holders, one.fields)
     return note.uid, old is None
+
+
+def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: str | None) -> State:
+    """What a context branch changes instead of the project's note. It remembers the version that it began as."""
+    copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
+    space.notice(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
+    return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
 
 
 def _holder(space: Workspace, holders: list[State], scope: str | None) -> State | None:
@@ -247,7 +262,8 @@ def _explain(
         space.notice(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
     if old and old.get("superseded_by"):
         space.notice(f"{mention(note)} had been superseded, and is current again.")
-    session = action.origin.session
+    nearer = list(takewhile(lambda scope: scope != note.get("scope"), scopes.for_keys(space))) if holders else []
     for other in holders:
-        if session and other.get("scope") == session and note.get("scope") is None:
-            space.notice(f"In this session the key is shadowed by the session's own note {other.handle}.")
+        if other.get("scope") in nearer:
+            where = "In this session" if other.get("scope") == action.origin.session else "On this context branch"
+            space.notice(f"{where} the key is shadowed by its own note {other.handle}.")

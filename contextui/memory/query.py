@@ -8,7 +8,7 @@ from contextui import vocabulary as words
 from contextui.clock import parse_moment
 from contextui.errors import BadInput
 
-FLAGS = ("pinned", "drifted", "expired", "superseded", "deleted", "ready")
+FLAGS = ("pinned", "drifted", "expired", "superseded", "deleted", "ready", "conflicted")
 _KINDS = (*words.NOTE_KINDS, *words.THREAD_KINDS)
 _TYPES = (*words.ISSUE_TYPES, *words.RECORDS)
 _STATUSES = tuple(dict.fromkeys((*words.ISSUE_STATUSES, *words.THREAD_STATES, *words.PLAN_STATUSES)))
@@ -34,6 +34,7 @@ FIELDS: dict[str, Callable[[str], str]] = {
     "status": lambda value: words.choose("status", value, _STATUSES),
     "priority": lambda value: words.PRIORITIES[words.priority_rank(value)],
     "branch": str,
+    "context": str,
     "session": str,
     "by": str,
     "since": _time,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from peewee import fn
 
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import loading
+from contextui.memory import loading, scopes
 from contextui.memory.derived import Sql
 from contextui.memory.frozen import HOLDS
 from contextui.memory.items import Item
@@ -89,12 +89,6 @@ def mention(state: State) -> str:
     return f"{state.handle} {quoted(state.get('key') or loading.label(state))}"
 
 
-def key_scopes(space: Workspace) -> list[str | None]:
-    """Where keys are looked up, in order. None is the project."""
-    session = space.session()
-    return [session.uid, None] if session else [None]
-
-
 def branch_namespace(space: Workspace) -> str:
     """Keeps one worktree's progress from overwriting another's."""
     return f"git:{space.location.branch or ''}"
@@ -123,7 +117,7 @@ def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list
     With `any_scope`, another session's or branch's key comes last. It is fit to be read, but not to be changed.
     """
     if notes := [state for state in named if state.record == "note"]:
-        for scope in key_scopes(space):
+        for scope in scopes.for_keys(space):
             for namespace in (branch_namespace(space), None):
                 if found := [n for n in notes if (n.get("scope"), n.get("namespace")) == (scope, namespace)]:
                     return [min(found, key=lambda note: note.get("created_at"))]
@@ -132,6 +126,8 @@ def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list
     if checkpoints := [state for state in named if state.record == "checkpoint"]:
         branch = space.location.branch
         return [max(checkpoints, key=lambda c: (c.get("branch") == branch, c.get("created_at"), c.n))]
+    if all(state.record == "branch" for state in named):
+        return [max(named, key=lambda branch: (branch.get("status") == "active", branch.get("created_at")))]
     if all(state.record == "thread" for state in named):
         return [state for state in named if state.get("status") != "closed"] or named
     return named

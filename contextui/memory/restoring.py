@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from contextui.memory import checkpoints, deletion, frozen, integrity, loading, references, resuming
+from contextui.memory import checkpoints, deletion, frozen, integrity, loading, references, resuming, scopes
 from contextui.memory.differences import FieldChange, RecordChange, difference
 from contextui.memory.items import Checkpoint, Note
 from contextui.memory.references import mention
@@ -121,9 +121,12 @@ def _step(space: Workspace, note: State, change: Fields) -> _Step:
 def _rehomed(space: Workspace, chosen: list[State]) -> Iterator[State]:
     """Frozen notes, with session notes put in the caller's session. Of two that then share a key, the newer has it."""
     session = space.session()
-    taken = set()
+    owners, taken = scopes.owners(space, chosen), set()
     for note in chosen:
-        change: Fields = {"scope": session.uid, "session": session.uid} if session and note.get("scope") else {}
+        owner = owners.get(note.get("scope"))
+        change: Fields = {} if owner else {"scope": None, "based_on": None}  # Its context branch may be merged by now.
+        if session and owner and owner.record == "session":
+            change = {"scope": session.uid, "session": session.uid}
         if note.get("key"):
             place = (fold(note.get("key")), change.get("scope", note.get("scope")), note.get("namespace"))
             if place in taken:

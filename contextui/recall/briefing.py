@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from contextui.clock import local_time, parse_moment, to_datetime
 from contextui.errors import BadInput
 from contextui.git import glance
-from contextui.memory import usage
+from contextui.memory import branches, usage
 from contextui.memory.items import INTERNAL
 from contextui.memory.workspace import Workspace
 from contextui.recall import sections
@@ -51,6 +51,7 @@ def brief(
     space: Workspace, task: str | None = None, *, budget: int | None = None, since: str | None = None
 ) -> Briefing:
     """Like `compose`, and counts as the caller's having read memory."""
+    branches.merge_landed(space)
     briefing = compose(space, task, budget=budget, since=since)
     usage.record_read(space)
     return briefing
@@ -159,6 +160,8 @@ def _opening(space: Workspace, start: int | None, budget: int) -> str:
         named = ", ".join(flat(file, 40) for file in files[:_NAMED_FILES]) + ", …" * (len(files) > _NAMED_FILES)
         changed = f"; {counted(len(files), 'uncommitted file')}{f': {named}' * is_roomy}" if files else ""
         lines.append(f"Git: {place}, {f'at {here.commit[:7]}' if here.commit else 'no commit yet'}{changed}")
+    if is_roomy and (branch := branches.current(space)):
+        lines.append(f"Context branch: {flat(branch.name, 60)}; notes saved here stay on it until it is merged.")
     if is_roomy and (session := space.session()):
         lines.append(f"Session: {flat(session.get('title'), 60)}")
     if start is not None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import age, to_datetime
-from contextui.memory import derived, value
+from contextui.memory import derived, scopes, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
@@ -31,13 +31,17 @@ class Notes:
 
     def __init__(self, space: Workspace, since: int | None = None) -> None:
         self._space = space
-        session, expired = space.session(), derived.is_expired(space)
+        own, expired = scopes.for_keys(space), derived.is_expired(space)
         # Literals, not parameters, are what lets SQLite use the partial indexes.
         self._told = (
             "project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND kind != 'trace' "
-            f"AND (scope IS NULL OR scope = ?) AND NOT {expired.sql}"
+            f"AND (scope IS NULL OR scope IN (?, ?)) AND NOT {expired.sql}"
         )
-        self._parameters = [space.project, session and session.uid, *expired.params]
+        self._parameters = [space.project, *(own * 2)[:2], *expired.params]
+        if hidden := scopes.out_of_sight(space):
+            self._told += " AND n NOT IN (SELECT value FROM json_each(?))"
+            self._parameters.append(json.dumps(hidden))
+        self._rivals = scopes.rivals(space)
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]
@@ -98,6 +102,7 @@ class Notes:
 
     def candidate(self, note: State, section: Section, score: float) -> Candidate:
         remarks = ["the code that it cites has changed"] if note.uid in self._drifted else []
+        remarks += [f"conflicts with [{self._rivals[note.uid]}]"] if note.uid in self._rivals else []
         if section is sections.RECENT:
             remarks += [gists.flat(note.get("actor"), 30), _ago(note, self._space.now())]
             remarks += [f"on {gists.flat(note.get('branch'), 40)}"] if self._is_elsewhere(note) else []

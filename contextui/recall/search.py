@@ -106,6 +106,7 @@ def search(
 def _scope(space: Workspace, wanted: Query, *, all_projects: bool) -> Sql:
     required = [term for term in wanted.terms if term.field or term.negated or term.is_phrase]
     conditions = [Record.record.in_(RECORDS), filters.undeleted(wanted), filters.unexpired(space, wanted)]
+    conditions.append(filters.in_sight(space, wanted, with_abandoned=True))
     if not all_projects:
         conditions.append(Record.project == space.project)
     return filters.all_of([*conditions, *(filters.holds(space, term) for term in required)])

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from contextui import vocabulary as words
-from contextui.memory import checkpoints, edits, issues, notes, plans, projects, threads
+from contextui.memory import branches, checkpoints, edits, issues, plans, projects, threads
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.widgets.fields import Field
+from contextui.workflows import saving
 
 Then = Callable[[Item], object]
 
@@ -48,11 +49,12 @@ _FIELDS = {
 
 def new_note(space: Workspace, then: Then, *, supersedes: Sequence[Note] = ()) -> Form[Item]:
     def work(space: Workspace, entered: Entered) -> Item:
-        given = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
-        return notes.save_drafts(space, [notes.draft(space, given)])[0].note
+        given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
+        return saving.save(space, **given).note
 
     heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"
-    scope = [Field("scope", "project", options=words.SCOPES)] if space.session() else []
+    places = ["branch"] * bool(branches.current(space)) + ["project"] + ["session"] * bool(space.session())
+    scope = [Field("scope", places[0], options=places)] if len(places) > 1 else []
     draft = {"kind": supersedes[0].kind, "tags": ", ".join(supersedes[0].tags)} if supersedes else {}
     return Form(heading, _FIELDS["note"] + scope, work, then, draft=draft, templates=words.TEMPLATES)
 

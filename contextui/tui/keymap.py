@@ -84,6 +84,8 @@ _TABLE = {
         ("project_status", "", "Show the project's status"),
         ("edit_project", "", "Rename or describe the project"),
         ("sessions", "W", "Start, switch or end a session"),
+        ("branches", "B", "Start, merge or abandon a context branch"),
+        ("conflicts", "~", "Settle conflicts"),
         ("claims", "", "List and release claims"),
         ("connect", "ctrl+g", "Connect a coding agent"),
         ("doctor", "", "Check the set-up"),
@@ -143,6 +145,11 @@ _TABLE = {
     "graph": [
         ("infer_widely", ".", "Infer links from all projects, or only this one"),
     ],
+    "conflicts": [
+        ("keep_ours", "<", "Keep ours"),
+        ("keep_theirs", ">", "Keep theirs"),
+        ("keep_both", "=", "Keep both"),
+    ],
     "dialog": [
         ("submit", "ctrl+s", "Save"),
         ("form_editor", "ctrl+o", "Write the text in your editor"),
@@ -161,6 +168,7 @@ _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _TOGETHER = [
     *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),
     ("move", "app", "record", "briefing"),
+    ("move", "app", "record", "conflicts"),
     ("move", "app", "go", "graph"),
 ]
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"

@@ -27,7 +27,7 @@ def priority_sign(priority: str) -> Cell:
 
 
 def note_sign(note: Note) -> Cell:
-    if note.deleted or note.superseded_by or note.expired:
+    if note.deleted or note.superseded_by or note.expired or note.abandoned:
         return Cell("✗ ", "muted")
     return Cell("◆ ", "accent") if note.pinned else priority_sign(note.priority)
 

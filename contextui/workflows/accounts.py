@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from contextui import prose
-from contextui.memory import derived, loading
+from contextui.memory import derived, loading, scopes
 from contextui.memory.claims import Claim
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, Note
@@ -76,8 +76,7 @@ def claims(heading: str, held: Sequence[Claim]) -> str:
 
 
 def _current(space: Workspace, condition: Sql, *order: Sql) -> list[Note]:
-    session = space.session()
-    in_scope = Record.scope.is_null() | (Record.scope == (session.uid if session else ""))
+    in_scope = Record.scope.is_null() | Record.scope.in_(scopes.for_keys(space))
     query = Record.select(Record.uid).where(derived.is_current_note(space), Record.kind != "trace", in_scope, condition)
     uids = space.store.column(query.order_by(*order, Record.touched_at.desc()).limit(MOST_NOTES))
     return loading.load_all(space, Note, uids)

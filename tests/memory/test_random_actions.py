@@ -10,6 +10,7 @@ from hypothesis import Phase, example, given, settings, strategies
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.memory import (
     activity,
+    branches,
     checkpoints,
     claims,
     deletion,
@@ -58,7 +59,7 @@ class Player:
         return self.any([], [self.one(*sorts)])
 
     def note_options(self):
-        scopes = ["session", None] if self.space.session() else [None]
+        scopes = ["session", "project", None] if self.space.session() else ["project", None]
         kind = self.any(None, "decision", "progress", "scratch")
         return {"key": self.any(None, *WORDS), "kind": kind, "tags": [self.word()], "scope": self.any(*scopes)}
 
@@ -98,6 +99,9 @@ ACTIONS = {
     "split": lambda s, p: splitting.split(s, p.one("checkpoint"), [splitting.Part(p.word(), f"-tag:{p.word()}")]),
     "restore": lambda s, p: restoring.restore(
         s, p.one("checkpoint"), exact=p.any(True, False), force=p.any(True, False)
+    ),
+    "branch": lambda s, p: (p.any(branches.merge, branches.abandon) if branches.current(s) else branches.start)(
+        s, branches.current(s).id if branches.current(s) else p.text()
     ),
     "undo": lambda s, _: undo.undo(s),
     "redo": lambda s, _: undo.redo(s),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextui.memory import checkpoints
+from contextui.memory import branches, checkpoints, notes
 from contextui.memory.workspace import Workspace
 from contextui.tui.app import ContextuiApp
 from tests.tui.driving import NARROW, WIDE, Driver
@@ -14,6 +14,7 @@ VIEWS = {
     "memory": ["4"],
     "board": ["5", "z"],
     "activity": ["a"],
+    "branches": ["B"],
     "briefing": ["b", "j", "j"],
     "statistics": ["%"],
     "split": ["S"],
@@ -61,3 +62,13 @@ def test_view(snap_compare, request, view, content, theme, size):
 def test_without_colour(snap_compare, demo, monkeypatch, view):
     monkeypatch.setenv("NO_COLOR", "1")
     assert compare(snap_compare, demo, None, NARROW, (VIEWS | OF_A_RECORD)[view])
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["80x24", "140x40"])
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_conflicts(snap_compare, demo, theme, size):
+    branches.start(demo, "patience")
+    notes.save(demo, "Back off exponentially, eight tries\n\nStripe tries for three days.", key="webhook-retry")
+    notes.save(demo, "Back off linearly\n\nStripe tries for three days.", key="webhook-retry", scope="project")
+    branches.merge(demo)
+    assert compare(snap_compare, demo, theme, size, ["~"])

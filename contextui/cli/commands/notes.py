@@ -24,7 +24,11 @@ from contextui.text import counted
 @click.option("--tag", "tags", type=options.TAG, multiple=True, help="A tag. Repeatable.")
 @click.option("--ttl", type=options.DURATION, help="Its lifetime, such as 7d or never. Default: its kind's.")
 @click.option("--pin/--unpin", "pinned", default=None, help="A pinned note never expires.")
-@click.option("--scope", type=word("scope", vocabulary.SCOPES), help="Where the key is unique: project or session.")
+@click.option(
+    "--scope",
+    type=word("scope", vocabulary.SCOPES),
+    help="project, branch or session. Default: the context branch, if any.",
+)
 @click.option("--worked", "what_worked", type=TEXT, help="What worked.")
 @click.option("--failed", "what_failed", type=TEXT, help="What was tried and failed.")
 @click.option("--rationale", type=TEXT, help="Why.")
@@ -92,7 +96,8 @@ def list_notes(call: Call, filter: str) -> None:
     """List live notes, newest first.
 
     A FILTER has words, "phrases" and the terms kind:, tag:, key:GLOB, id:, type:, plan:, parent:, status:,
-    priority:, branch:, session:, by:, since:, file: and is:pinned|expired|superseded|deleted.
+    priority:, branch:, context:, session:, by:, since:, file: and
+    is:pinned|drifted|conflicted|expired|superseded|deleted.
     All must hold; `tag:a,b` means either, and `-` before a term negates it.
     """
     empty = "No note matches that filter." if filter else "No notes yet. `contextui save TEXT` saves one."

@@ -19,7 +19,7 @@ _STYLES = {
     "live": "green", "stale": "yellow", "expired-watch": "yellow", "archived": "dim", "watch": "blue",
     "active": "green", "draft": "yellow", "paused": "yellow", "completed": "dim", "cancelled": "dim",
     "expired": "yellow", "superseded": "yellow", "drifted": "yellow", "deleted": "red", "pinned": "yellow",
-    "added": "green", "changed": "yellow", "removed": "red", "done": "green",
+    "abandoned": "yellow", "conflicted": "red", "merged": "dim", "added": "green", "changed": "yellow", "removed": "red", "done": "green",
 }  # fmt: skip
 
 
@@ -49,6 +49,7 @@ def titled(item: Item) -> Line:
     warnings = ["deleted"] if item.deleted else []
     if isinstance(item, Note):
         flags = {"expired": item.expired, "superseded": item.superseded_by, "drifted": item.drifted}
+        flags |= {"abandoned": item.abandoned, "conflicted": item.conflicts_with}
         warnings += [name for name, holds in flags.items() if holds]
     marks = (Span(f"({name})", _STYLES[name]) for name in warnings)
     pin = Span("★", "yellow") if isinstance(item, Note) and item.pinned else None

@@ -42,7 +42,7 @@ class BriefingScreen(TwoSided):
         self._lines: dict[str, Line] = {}
 
     def reload(self) -> None:
-        told = self.told = briefing.compose(self.app.space, self._subject, budget=self._budget)
+        told = self.told = briefing.compose(self.app.space, self._subject, budget=self._budget, waits=False)
         self._cells, self._lines = {_WHOLE: [Cell("The whole text", "bold")]}, {}
         for line in told.lines:
             self._cells.setdefault(f"# {line.section}", [Cell(line.section, "bold primary")])

@@ -275,6 +275,16 @@ class MainScreen(Page):
     def do_sessions(self) -> None:
         later.switchers.pick_session(self.app)
 
+    def do_branches(self) -> None:
+        def show_notes(filter: str) -> None:
+            self.enter(self.memory)
+            self.memory.set_filter(filter)
+
+        later.switchers.pick_branch(self.app, show_notes)
+
+    def do_conflicts(self) -> None:
+        self.app.push_screen(later.conflicts.ConflictsScreen())
+
     def do_claims(self) -> None:
         later.switchers.pick_claim(self.app)
 

@@ -1,12 +1,13 @@
-"""Pickers for what the whole app is set to: project, session and theme; and the claims in force."""
+"""Pickers for what the whole app is set to: project, session, context branch and theme; and the claims in force."""
 
 from collections.abc import Callable
 from functools import partial
 
 from contextui.clock import age, local_time
-from contextui.memory import claims, projects, sessions
+from contextui.memory import branches, claims, projects, sessions
 from contextui.memory.items import Session
 from contextui.memory.workspace import Workspace
+from contextui.text import counted
 from contextui.tui import themes
 from contextui.tui.screens.form import Form
 from contextui.tui.screens.picker import Picker, narrowed, option, pick
@@ -50,6 +51,31 @@ def pick_session(app: Shell) -> None:
             aside = f"{session.status} · {age(session.updated_at, app.space.now())}"
             options.append(option(f"Switch to {session.name}", writing(sessions.switch, session), aside))
     pick(app, "Sessions", options)
+
+
+def pick_branch(app: Shell, show_notes: Callable[[str], object]) -> None:
+    def start() -> None:
+        fields = [Field("name"), Field("description", label="Trying", hint="optional")]
+        app.push_screen(Form("New context branch", fields, lambda space, given: branches.start(space, **given)))
+
+    def abandon(uid: str) -> None:
+        field = Field("reason", hint="why it failed; briefings tell of it")
+        app.push_screen(Form("Abandon", [field], lambda space, given: branches.abandon(space, uid, given["reason"])))
+
+    options = [] if branches.current(app.space) else [option("Start a context branch…", start)]
+    for branch in sorted(branches.listing(app.space), key=lambda one: (not one.current, one.status != "active")):
+        if branch.status != "merged":
+            aside = (
+                "in force here" if branch.current else branch.branch or "" if branch.status == "active" else "abandoned"
+            )
+            notes = f"List the {counted(branch.note_count, 'note')} of {branch.name}"
+            options.append(option(notes, partial(show_notes, f"context:{branch.id}"), aside))
+            options.append(
+                option(f"Merge {branch.name}", partial(app.write, partial(branches.merge, reference=branch.uid)))
+            )
+        if branch.status == "active":
+            options.append(option(f"Abandon {branch.name}…", partial(abandon, branch.uid)))
+    pick(app, "Context branches", options)
 
 
 def pick_claim(app: Shell) -> None:

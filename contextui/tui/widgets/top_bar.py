@@ -1,12 +1,15 @@
 """The line at the top: project, git, session, and what is new."""
 
 import asyncio
+from contextlib import closing, suppress
 from pathlib import Path
 
+from contextui.errors import ContextuiError
 from contextui.git import glance
 from contextui.git.location import Location, locate
-from contextui.memory import activity, projects, sessions
-from contextui.text import shorten
+from contextui.memory import activity, branches, projects, scopes, sessions
+from contextui.memory.workspace import Workspace
+from contextui.text import counted, shorten
 from contextui.tui.text import REST, Cell
 from contextui.tui.widgets.bars import Line
 
@@ -28,6 +31,10 @@ class TopBar(Line):
             cells.append(Cell(f"  {shorten(here.branch or 'detached', 24)}", "secondary"))
             cells.append(Cell(f" {(here.commit or '')[:7]}", "muted", needs=90))
             cells.append(Cell(f" ~{self._changed_files}" if self._changed_files else "", "warning"))
+        if branch := branches.current(space):
+            cells.append(Cell(f"  ↳ {shorten(branch.name, 20)}", "accent"))
+        if unsettled := len(scopes.conflicts(space)):
+            cells.append(Cell(f"  ! {counted(unsettled, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
         cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
         if unseen := activity.unseen(space):
             total = unseen.total()
@@ -41,9 +48,17 @@ class TopBar(Line):
         """Notice a checkout, a commit or an edit, none of which changes the store."""
         space = self.app.space
         location, changed = await asyncio.to_thread(_git_facts, space.directory)
+        if scopes.branches(space).elsewhere:
+            with suppress(ContextuiError):
+                await asyncio.to_thread(_merge_landed, space.fresh())
         if space.location.common_dir and (location, changed) != (space.location, self._changed_files):
             self._changed_files = changed
             self.app.reload()
+
+
+def _merge_landed(space: Workspace) -> None:
+    with closing(space.store):
+        branches.merge_landed(space)
 
 
 def _git_facts(directory: Path) -> tuple[Location, int]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from contextui.agents.server import replies
 from contextui.clock import age
+from contextui.memory import documents
 from contextui.memory.differences import RecordChange
-from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Session, Thread
+from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.memory.trees import Node
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, shorten, visible_line
@@ -64,6 +65,7 @@ def _facts(item: Item) -> list[object]:
     match item:
         case Note():
             warnings: list[object] = [item.expired and "expired", item.drifted and "its cited code has changed"]
+            warnings += documents.standing(item)
             warnings += [item.superseded_by and f"replaced by {item.superseded_by}"]
             return [item.kind, item.priority != "normal" and item.priority, item.pinned and "pinned", *warnings]
         case Thread():
@@ -78,6 +80,8 @@ def _facts(item: Item) -> list[object]:
             return ["plan", item.status, f"{item.done}/{item.total} done", item.next and f"next {item.next.id}"]
         case Checkpoint():
             return ["checkpoint", counted(item.note_count, "note"), item.automatic and "automatic"]
+        case ContextBranch():
+            return [item.status, counted(item.note_count, "note"), item.current and "in force here"]
         case Session():
             return ["session", item.status, item.current and "yours"]
     return []

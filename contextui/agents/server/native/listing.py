@@ -7,7 +7,19 @@ from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Tool, number, text
 from contextui.clock import age, local_time
 from contextui.errors import BadInput
-from contextui.memory import activity, checkpoints, claims, edits, issues, notes, plans, sessions, threads, usage
+from contextui.memory import (
+    activity,
+    branches,
+    checkpoints,
+    claims,
+    edits,
+    issues,
+    notes,
+    plans,
+    sessions,
+    threads,
+    usage,
+)
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import choose
@@ -43,6 +55,11 @@ def _sessions(space: Workspace, part: slice) -> tuple[list[str], int]:
     return [lines.row(space, session) for session in found[part]], len(found)
 
 
+def _branches(space: Workspace, part: slice) -> tuple[list[str], int]:
+    found = branches.listing(space)
+    return [lines.row(space, branch) for branch in found[part]], len(found)
+
+
 def _tags(space: Workspace, part: slice) -> tuple[list[str], int]:
     found = list(edits.tags_in_use(space).items())
     return [f"- {lines.brief(tag)} ({count:,})" for tag, count in found[part]], len(found)
@@ -56,7 +73,7 @@ def _log(space: Workspace, part: slice) -> tuple[list[str], int]:
     return shown, activity.log_length(space)
 
 
-_UNFILTERED = {"claims": _claims, "sessions": _sessions, "tags": _tags, "log": _log}
+_UNFILTERED = {"claims": _claims, "sessions": _sessions, "branches": _branches, "tags": _tags, "log": _log}
 _WHAT = (*_RECORDS, *_UNFILTERED)
 
 
@@ -82,7 +99,7 @@ LIST = Tool(
         "what": text(choices=_WHAT),
         "filter": text(
             "Words and kind: tag: key:GLOB status: type: priority: plan: parent: branch: by: file: since:2d "
-            "is:pinned|superseded|expired|deleted; a,b = either; - negates"
+            "is:pinned|drifted|superseded|expired|deleted; a,b = either; - negates"
         ),
         "limit": number(),
         "offset": number(),

@@ -8,7 +8,7 @@ from contextui.agents.server.tools import Parameter, Tool, flag, number, text, t
 from contextui.errors import BadInput
 from contextui.memory import references, usage
 from contextui.memory.workspace import Workspace
-from contextui.recall import briefing, causes
+from contextui.recall import briefing, causes, reranking
 from contextui.recall import search as searching
 from contextui.vocabulary import SEARCH_MODES, choose
 
@@ -25,6 +25,8 @@ def brief(space: Workspace, task: str | None = None, budget: int | None = None, 
 
 
 def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **choices: Any) -> str:
+    if choices.get("deep"):
+        reranking.prepare(space)
     found = searching.search(space, query, limit=replies.rows_wanted(limit, _HITS), offset=offset, **choices)
     usage.record_read(space, found.best_uids)
     empty = "Nothing matches. Try other or fewer words, or `list` to browse."
@@ -84,6 +86,7 @@ SEARCH = Tool(
         "mode": text(choices=SEARCH_MODES),
         "threshold": Parameter("number"),
         "all_projects": flag(),
+        "deep": flag(),
         "limit": number(),
         "offset": number(),
     },

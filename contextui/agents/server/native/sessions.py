@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, text, texts
 from contextui.agents.server.wording import for_agent
-from contextui.memory import sessions
+from contextui.memory import branches, sessions
 from contextui.memory.workspace import Workspace
 from contextui.workflows import closing
 from contextui.workflows.status import status
@@ -45,6 +45,18 @@ def _end(space: Workspace) -> str:
     return lines.changed("Ended", [sessions.end(space)])
 
 
+def _start_branch(space: Workspace, name: str, summary: str | None = None) -> str:
+    return lines.changed("Started", [branches.start(space, name, summary)])
+
+
+def _merge_branch(space: Workspace, name: str | None = None) -> str:
+    return lines.changed("Merged", [branches.merge(space, name).branch])
+
+
+def _abandon_branch(space: Workspace, name: str | None = None, summary: str | None = None) -> str:
+    return lines.changed("Abandoned", [branches.abandon(space, name, summary)])
+
+
 def _with_way_on(account: str) -> str:
     """Its last paragraph says what to do next. The others quote notes, which stay as they were written."""
     quoting, gap, last = account.rpartition("\n\n")
@@ -54,12 +66,14 @@ def _with_way_on(account: str) -> str:
 _ACTIONS = Actions(
     wrap_up=_wrap_up, handoff=_handoff, compact=_compact, status=_status,
     start=_start, switch=_switch, pause=_pause, end=_end,
+    start_branch=_start_branch, merge_branch=_merge_branch, abandon_branch=_abandon_branch,
 )  # fmt: skip
 
 SESSION = Tool(
     "session",
     "wrap_up(summary, remaining?): record progress and checkpoint before you stop; handoff: the same, for another "
-    "agent; compact(summary?): when context runs low; status. Optional named sessions: start/switch(name), pause, end.",
+    "agent; compact(summary?): when context runs low; status. Optional named sessions: start/switch(name), pause, end. "
+    "start_branch(name) keeps an experiment's notes apart.",
     {"action": _ACTIONS.parameter, "summary": text(), "remaining": texts(), "name": text()},
     _ACTIONS,
 )

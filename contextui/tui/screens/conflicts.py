@@ -1,0 +1,113 @@
+"""Conflicts, each with its two versions side by side."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from contextui.clock import local_time
+from contextui.memory import conflicts, documents
+from contextui.memory.conflicts import Disagreement
+from contextui.memory.items import Note
+from contextui.tui.screens.base import NARROW, Page
+from contextui.tui.screens.form import Form
+from contextui.tui.shell import Unavailable
+from contextui.tui.text import REST, Cell, Row, paragraph, title
+from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.pager import Pager
+from contextui.tui.widgets.rows import RowList
+
+_HINTS = [
+    ("keep_ours", "keep ours"), ("keep_theirs", "keep theirs"), ("keep_both", "keep both"), ("edit", "combine"),
+    ("undo", "undo"), ("back", "back"), ("help", "help"),
+]  # fmt: skip
+
+
+class ConflictsScreen(Page):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW - 30, "-wide")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = RowList(self._row, id="conflicts", empty="There are no conflicts. {back} goes back.")
+        self.rows.add_class("-active").border_title = title("Changed on both sides")
+        self.ours, self.theirs = Pager(), Pager()
+        self._top = Line(classes="top")
+        self._found: dict[str, Disagreement] = {}
+
+    def compose(self) -> ComposeResult:
+        yield self._top
+        yield self.rows
+        yield Container(self.ours, self.theirs, classes="sides")
+        yield Notice()
+        yield KeyBar(_HINTS)
+
+    def on_mount(self) -> None:
+        with self.app.reporting():
+            self.reload()
+
+    def handlers(self) -> list[object]:
+        return [self, self.rows]
+
+    def reload(self) -> None:
+        self._found = {one.id: one for one in conflicts.listing(self.app.space)}
+        self.rows.show([*self._found])
+        self._top.show([Cell(" Conflicts", "bold primary"), Cell(f"  {len(self._found) or ''}", "warning")])
+
+    def on_row_list_moved(self) -> None:
+        one = self._found.get(self.rows.cursor.key or "")
+        if one is None:
+            for pager in (self.ours, self.theirs):
+                pager.show(None, str, list)
+            return
+        self.ours.show(one.id, lambda: f"Ours · {one.ours.id}", lambda: self._side(one.ours, one.theirs))
+        self.theirs.show(one.id, lambda: f"Theirs · {one.theirs.id}", lambda: self._side(one.theirs, one.ours))
+
+    def do_keep_ours(self) -> None:
+        self._keep("ours")
+
+    def do_keep_theirs(self) -> None:
+        self._keep("theirs")
+
+    def do_keep_both(self) -> None:
+        self._keep("both")
+
+    def do_edit(self) -> None:
+        one = self._current()
+        field = Field("body", f"{one.ours.body}\n\n{one.theirs.body}", is_long=True)
+        form = Form("Combine", [field], lambda space, given: conflicts.resolve(space, one.id, text=given["body"]))
+        self.app.push_screen(form)
+
+    def do_preview_up(self) -> None:
+        self.ours.do_page_up()
+        self.theirs.do_page_up()
+
+    def do_preview_down(self) -> None:
+        self.ours.do_page_down()
+        self.theirs.do_page_down()
+
+    def _keep(self, side: str) -> None:
+        one = self._current()
+        self.app.write(lambda space: conflicts.resolve(space, one.id, side))
+
+    def _current(self) -> Disagreement:
+        if self.rows.cursor.key is None:
+            raise Unavailable("There are no conflicts.")
+        return self._found[self.rows.cursor.key]
+
+    def _row(self, key: str) -> Row:
+        ours = self._found[key].ours
+        return [Cell(f"{ours.key}  " if ours.key else "", "bold"), Cell(ours.title, "plain", REST)]
+
+    def _side(self, note: Note, other: Note) -> Iterator[RenderableType]:
+        """The lines that the other lacks are marked."""
+        look = self.app.look
+        facts = filter(None, (note.branch, local_time(note.saved_at)))
+        yield paragraph(look, (note.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts))
+        shared = {line for _, text in documents.sections(other) for line in text.splitlines()}
+        for heading, text in documents.sections(note):
+            yield paragraph(look, (f"\n{heading}" if heading else "", "bold primary"))
+            for line in text.splitlines():
+                is_own = bool(line.strip()) and line not in shared
+                yield paragraph(look, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))
