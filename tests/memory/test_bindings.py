@@ -1,0 +1,190 @@
+import itertools
+import subprocess
+
+import pytest
+
+from contextui.memory import bindings
+from contextui.memory.workspace import Workspace
+from contextui.store.database import Store
+from tests import support
+from tests.support import git, save
+
+
+@pytest.fixture(params=["seconds apart", "in one second"])
+def commit(request, monkeypatch):
+    """People's commits have dates of their own; a script's do not."""
+    dates = itertools.count(1_780_000_000, 60 if request.param == "seconds apart" else 0)
+
+    def made(folder, message, **files):
+        monkeypatch.setenv("GIT_AUTHOR_DATE", f"{next(dates)} +0000")
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{next(dates)} +0000")
+        name = support.commit(folder, message, **files)
+        monkeypatch.delenv("GIT_AUTHOR_DATE")
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{next(dates)} +0000")
+        return name
+
+    return made
+
+
+@pytest.fixture
+def feature(space, repo, commit):
+    """The fork and two commits, each with a note, on a branch that main has moved on from."""
+    made = [git(repo, "rev-parse", "HEAD")]
+    git(repo, "checkout", "-b", "feature")
+    save(space.fresh(), "At the fork")
+    for name in ("one", "two"):
+        made.append(commit(repo, f"Add {name}", **{name: f"{name}\n"}))
+        save(space.fresh(), f"After {name}")
+    git(repo, "checkout", "main")
+    commit(repo, "Move on", other="other\n")
+    return made
+
+
+def now(space, *commits):
+    found = bindings.successors(space.fresh(), commits)
+    return [found.get(name) for name in commits]
+
+
+def head(repo, revision="HEAD"):
+    return git(repo, "rev-parse", revision)
+
+
+def collect(repo):
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "--prune=now")
+
+
+def land(repo, way):
+    if way == "merge":
+        git(repo, "merge", "--no-edit", "feature")
+    elif way == "rebase":
+        git(repo, "rebase", "main", "feature")
+        git(repo, "checkout", "main")
+        git(repo, "merge", "--ff-only", "feature")
+    elif way == "forge rebase":
+        git(repo, "cherry-pick", "main..feature")
+    else:
+        git(repo, "merge", "--squash", "feature")
+        git(repo, "commit", "-m", "The feature")
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("way", ["merge", "rebase", "forge rebase", "squash"])
+def test_a_branch_is_unmerged_until_it_lands(space, repo, feature, way, deleted):
+    fork, one, two = feature
+    assert bindings.unmerged_branches(space.fresh()) == {"feature"}
+    assert not bindings.has_merged(space.fresh(), "feature", fork)
+    assert now(space, *feature) == [fork, None, None]
+    land(repo, way)
+    if deleted:
+        git(repo, "branch", "-D", "feature")
+    assert bindings.unmerged_branches(space.fresh()) == set()
+    assert bindings.has_merged(space.fresh(), "feature", fork)
+    expected = {"merge": [one, two], "squash": [head(repo)] * 2}.get(way, [head(repo, "HEAD~"), head(repo)])
+    assert now(space, one, two) == expected
+    collect(repo)
+    support.commit(repo, later="later\n")
+    assert now(space, one, two) == expected
+    assert bindings.unmerged_branches(space.fresh()) == set()
+
+
+def test_a_deleted_branch_is_judged_by_its_last_tip(space, repo, commit):
+    git(repo, "checkout", "-b", "spike")
+    save(space.fresh(), "Before any commit")
+    commit(repo, "Try it", spike="x\n")
+    git(repo, "checkout", "main")
+    git(repo, "branch", "-D", "spike")
+    assert bindings.unmerged_branches(space.fresh()) == {"spike"}
+    collect(repo)
+    assert bindings.unmerged_branches(space.fresh()) == {"spike"}
+
+
+def test_picking_the_last_commit_merges_nothing(space, repo, feature):
+    git(repo, "cherry-pick", "feature")
+    assert bindings.unmerged_branches(space.fresh()) == {"feature"}
+    assert now(space, *feature[1:]) == [None, head(repo)]
+
+
+def test_the_trunk_a_child_and_catching_up_are_no_merges(space, repo, feature):
+    save(space.fresh(), "On main")
+    git(repo, "checkout", "-b", "idle", feature[0])
+    git(repo, "merge", "main")
+    git(repo, "checkout", "-b", "child", "feature")
+    assert [bindings.has_merged(space.fresh(), name, feature[0]) for name in ("main", "feature", "idle")] == [False] * 3
+    assert bindings.unmerged_branches(space.fresh()) == set()
+
+
+def test_a_merge_on_the_remote_counts_once_fetched(space, repo, feature, tmp_path):
+    git(tmp_path, "clone", repo, "forge")
+    git(tmp_path / "forge", "merge", "--squash", "origin/feature")
+    git(tmp_path / "forge", "commit", "-m", "The feature")
+    git(repo, "remote", "add", "origin", tmp_path / "forge")
+    assert not bindings.has_merged(space.fresh(), "feature", feature[0])
+    git(repo, "fetch")
+    assert bindings.has_merged(space.fresh(), "feature", feature[0])
+    assert not bindings.has_merged(space.fresh(), "feature", feature[2])
+
+
+def test_amend_then_rebase_then_squash(space, repo, feature):
+    git(repo, "checkout", "feature")
+    (repo / "two").write_text("quite different\n")
+    git(repo, "commit", "-a", "--amend", "-m", "Reworded")
+    git(repo, "rebase", "main")
+    git(repo, "checkout", "main")
+    land(repo, "squash")
+    assert now(space, *feature[1:]) == [head(repo)] * 2
+
+
+def test_an_interactive_squash_onto_a_new_base(space, repo, feature):
+    git(repo, "-c", "sequence.editor=sed -i.old 2s/pick/fixup/", "rebase", "-i", "main", "feature")
+    assert now(space, *feature[1:]) == [head(repo)] * 2
+
+
+def test_a_squash_with_conflicts_is_known_by_its_message(space, repo, feature, commit):
+    git(repo, "merge", "--squash", "feature")
+    commit(repo, "The feature (#7)\n\n* Add one\n\n* Add two", one="resolved otherwise\n")
+    assert now(space, *feature[1:]) == [head(repo)] * 2
+
+
+def test_a_rebase_is_followed_after_gc_took_the_originals(space, repo, feature, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "1790000000 +0000")
+    git(repo, "rebase", "main", "feature")
+    collect(repo)
+    assert now(space, *feature[1:]) == [head(repo, "HEAD~"), head(repo)]
+
+
+def test_a_dropped_commit_has_no_successor(space, repo, feature, commit):
+    git(repo, "checkout", "feature")
+    git(repo, "reset", "--hard", "HEAD~")
+    commit(repo, "Something else", three="three\n")
+    assert now(space, *feature[1:], "--not a commit") == [feature[1], None, None]
+
+
+def test_no_git_runs_while_nothing_moves_or_under_the_lock(space, repo, feature, monkeypatch):
+    def answers(here):
+        merged = bindings.has_merged(here, "feature", feature[0])
+        return bindings.unmerged_branches(here), bindings.successors(here, feature), merged
+
+    here = space.fresh()
+    first = answers(here)
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "run", None)
+        assert answers(here) == first
+    git(repo, "branch", "another")
+    with here.action("save"), monkeypatch.context() as patch:
+        patch.setattr(subprocess, "run", None)
+        assert answers(here) == first
+
+
+def test_a_writer_holds_up_no_answer(space, feature, home):
+    writer = Store(home)
+    with writer.writing():
+        assert bindings.unmerged_branches(space.fresh()) == {"feature"}
+    writer.close()
+
+
+def test_each_worktree_has_its_own_answers(space, store, repo, feature, tmp_path):
+    git(repo, "worktree", "add", "--detach", tmp_path / "other tree", "feature")
+    other = Workspace(store, tmp_path / "other tree")
+    assert (bindings.unmerged_branches(other), now(other, *feature)) == (set(), feature)
+    assert bindings.unmerged_branches(space.fresh()) == {"feature"}
