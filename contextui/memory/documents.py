@@ -13,6 +13,7 @@ def facts(item: Item) -> list[str]:
             expiry = item.expires_at and f"{'expired' if item.expired else 'expires'} {local_time(item.expires_at)}"
             own = [item.kind, item.priority != "normal" and item.priority, item.pinned and "pinned"]
             own += [item.superseded_by and "superseded", item.drifted and "drifted", expiry]
+            own += [item.unmerged and "unmerged"]
             own += [item.scope == "session" and "session scope", *standing(item)]
         case Thread():
             own = ["watch" if item.kind == "watch" else "question", item.state]

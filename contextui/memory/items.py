@@ -63,6 +63,10 @@ class Note(Item):
     expires_at: datetime | None
     expired: bool
     drifted: bool
+    unmerged: bool
+    """Whether the work of the git branch that it was saved on is not in HEAD."""
+    original_commit: str | None
+    """The commit that it was saved at. `commit` is what stands for that now."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 
 from contextui import clock
 from contextui.git.worktree import WorktreeState
-from contextui.memory import derived, folders, frozen, scopes, trees
+from contextui.memory import bindings, derived, folders, frozen, scopes, trees
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.memory.workspace import Workspace
@@ -117,6 +117,15 @@ class _Batch:
         return scopes.rivals(self.space)
 
     @cached_property
+    def _successors(self) -> dict[str, str]:
+        own = (state for state in self.states if state.record == "note" and state.project == self.space.project)
+        return bindings.successors(self.space, (state.get("commit") for state in own))
+
+    @cached_property
+    def _unmerged(self) -> set[str]:
+        return bindings.unmerged_branches(self.space)
+
+    @cached_property
     def _thread_states(self) -> dict[str, Any]:
         return self._columns("thread", derived.thread_state(self.space))
 
@@ -154,8 +163,11 @@ class _Batch:
         lifetime = clock.NEVER if state.get("pinned") else state.get("ttl", self._lifetimes.get(kind))
         expiry = state.get("touched_at") + lifetime if lifetime else None
         owner = self._owners.get(state.get("scope"))
+        commit = state.get("commit")
         return Note(
-            **self._common(state),
+            **self._common(state) | {"commit": self._successors.get(commit, commit)},
+            original_commit=commit,
+            unmerged=state.project == self.space.project and state.get("branch") in self._unmerged,
             **_same(state, "key", "what_worked", "what_failed", "rationale", "source", "channel", "action_type"),
             body=state.get("body", ""),
             kind=kind,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import age, to_datetime
-from contextui.memory import derived, scopes, value
+from contextui.memory import bindings, derived, scopes, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
@@ -46,6 +46,7 @@ class Notes:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]
         self._drifted = derived.drifted(space)
+        self._unmerged = bindings.unmerged_branches(space)
 
     def counts(self) -> Counter[str]:
         query = "SELECT count(*) FILTER (WHERE kind = 'decision'), count(*) FROM record INDEXED BY record_kinds"
@@ -105,7 +106,10 @@ class Notes:
         remarks += [f"conflicts with [{self._rivals[note.uid]}]"] if note.uid in self._rivals else []
         if section is sections.RECENT:
             remarks += [gists.flat(note.get("actor"), 30), _ago(note, self._space.now())]
-            remarks += [f"on {gists.flat(note.get('branch'), 40)}"] if self._is_elsewhere(note) else []
+        if note.get("branch") in self._unmerged:
+            remarks += [f"on unmerged {gists.flat(note.get('branch'), 40)}"]
+        elif section is sections.RECENT and self._is_elsewhere(note):
+            remarks += [f"on {gists.flat(note.get('branch'), 40)}"]
         aside = f" ({', '.join(remarks)})" if remarks else ""
         text = _WORDING.get(section, gists.reasoned)(note)
         # A decision without its reason invites undoing it, and half a rule misleads.

@@ -87,4 +87,5 @@ def _note(note: Note) -> str:
     failed = note.what_failed or (lead(in_body) not in note.title and in_body)
     told = (("Why", note.rationale), ("Failed", failed), ("Worked", note.what_worked))
     parts = [cited(note.id, note.title), *(f"{label}: {clipped(lead(text))}" for label, text in told if text)]
+    parts += [f"on unmerged {note.branch}"] * note.unmerged
     return " · ".join(parts) + (" (the code that it cites has changed)" if note.drifted else "")

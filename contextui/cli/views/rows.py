@@ -20,6 +20,7 @@ _STYLES = {
     "active": "green", "draft": "yellow", "paused": "yellow", "completed": "dim", "cancelled": "dim",
     "expired": "yellow", "superseded": "yellow", "drifted": "yellow", "deleted": "red", "pinned": "yellow",
     "abandoned": "yellow", "conflicted": "red", "merged": "dim", "added": "green", "changed": "yellow", "removed": "red", "done": "green",
+    "unmerged": "magenta",
 }  # fmt: skip
 
 
@@ -50,7 +51,7 @@ def titled(item: Item) -> Line:
     if isinstance(item, Note):
         flags = {"expired": item.expired, "superseded": item.superseded_by, "drifted": item.drifted}
         flags |= {"abandoned": item.abandoned, "conflicted": item.conflicts_with}
-        warnings += [name for name, holds in flags.items() if holds]
+        warnings += [name for name, holds in flags.items() if holds] + ["unmerged"] * item.unmerged
     marks = (Span(f"({name})", _STYLES[name]) for name in warnings)
     pin = Span("★", "yellow") if isinstance(item, Note) and item.pinned else None
     return joined([pin, *marks, item.title, _tags(item)])

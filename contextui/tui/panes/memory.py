@@ -81,6 +81,7 @@ def note_cells(note: Note, now: int) -> Row:
         Cell(note.key or "", "bold", 15, needs=64),
         Cell(" ", needs=64),
         Cell(note.title, "plain" if is_current else "muted", REST),
+        Cell(" unmerged" * note.unmerged, "warning"),
         Cell("".join(f" #{tag}" for tag in note.tags), "accent", 19, needs=96),
         Cell(f" {note.actor}", "muted", 13, needs=125),
         Cell(f"{age(note.saved_at, now):>5}", "muted"),

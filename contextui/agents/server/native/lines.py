@@ -28,7 +28,8 @@ def row(space: Workspace, item: Item) -> str:
     when = item.saved_at if isinstance(item, Note) else item.updated_at
     tags = " ".join(f"#{brief(tag, 40)}" for tag in item.tags[:_MOST_TAGS]) + " …" * (len(item.tags) > _MOST_TAGS)
     elsewhere = isinstance(item, Note | Checkpoint) and item.branch not in (None, space.location.branch)
-    facts = [item.deleted and "deleted", *_facts(item), tags, elsewhere and f"on {item.branch}", age(when, space.now())]
+    place = f"on {'unmerged ' * (isinstance(item, Note) and item.unmerged)}{item.branch}"
+    facts = [item.deleted and "deleted", *_facts(item), tags, elsewhere and place, age(when, space.now())]
     return f"- {named(item)} ({', '.join(str(fact) for fact in facts if fact)})"
 
 
