@@ -57,7 +57,7 @@ async def test_deleting_needs_ids_and_can_be_undone(space):
 def test_the_tool_list_is_small_and_flat(repo):
     def check(schema):
         assert schema.keys() <= {"type", "description", "enum", "items", "properties", "required"}
-        assert schema["type"] in ("string", "integer", "boolean", "array", "object")
+        assert schema["type"] in ("string", "integer", "number", "boolean", "array", "object")
         assert ("items" in schema, "properties" in schema) == (schema["type"] == "array", schema["type"] == "object")
         for part in (*schema.get("properties", {}).values(), *([schema["items"]] if "items" in schema else [])):
             check(part)

@@ -36,7 +36,7 @@ def test_a_search_may_begin_with_an_option_of_another_program(cli):
     assert cli("search '--dry-run flag'")["total"] == 1
     assert "taken as text" in cli("search --dry-run flag")["notices"][0]
     assert "--limit" in cli.fails(2, "search --limt 5 flag")
-    cli.fails(2, "search flag --deep")
+    cli.fails(2, "search flag --shallow")
 
 
 @pytest.mark.parametrize(

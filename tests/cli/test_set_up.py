@@ -73,10 +73,10 @@ def test_import_draws_a_bar_on_a_terminal_and_clears_it(cli, tmp_path):
     assert drawn.endswith("\r\x1b[K")
 
 
-def test_alone_it_lists_without_a_terminal_and_opens_the_app_with_one(cli, repo, monkeypatch):
+def test_alone_it_briefs_without_a_terminal_and_opens_the_app_with_one(cli, repo, monkeypatch):
     cli("save hello")
-    assert cli.text("") == cli.text("list")
-    assert cli("") == cli("list")
+    assert cli.text("") == cli.text("brief")
+    assert cli("") == cli("brief")
     opened = []
     monkeypatch.setattr("contextui.tui.launch.run", lambda space, theme: opened.append((space.root, theme)))
     cli.text("--theme light", terminal=True)

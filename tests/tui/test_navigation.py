@@ -79,9 +79,12 @@ async def test_every_action_is_reachable_and_survives_an_empty_store(space):
                     reached.add(action)
                     with ui.app.reporting():
                         method()
+                    await ui.app.idle()
                     if ui.app.screen is not ui.main or action == "filter":
+                        await ui.settle()
+                        reached.update(one.id for one in ui.app.available(ui.app.views[-1]))
                         await ui.press("escape")
-                    assert ui.app.screen is ui.main
+                    assert ui.app.screen is ui.main, action
         await ui.settle()
     assert reached == set(keymap.ACTIONS)
 
