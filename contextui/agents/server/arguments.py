@@ -8,6 +8,7 @@ from typing import Any
 from contextui.agents.server.tools import Parameter
 from contextui.errors import BadInput
 from contextui.text import did_you_mean, quoted
+from contextui.vocabulary import choose
 
 _WANTED = {
     "string": "text",
@@ -22,8 +23,8 @@ _FLAGS = {"true": True, "false": False, "1": True, "0": False}
 
 
 def checked(owner: str, parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that were really given, each of its parameter's type."""
-    values = {}
+    """The arguments that were really given, each of its parameter's type, and the defaults of the others."""
+    values = {name: one.default for name, one in parameters.items() if one.default is not None}
     for name, value in given.items():
         if name not in parameters:
             raise BadInput(
@@ -47,7 +48,11 @@ def _converted(name: str, parameter: Parameter, value: Any) -> Any:
             value = json.loads(value)
         except (ValueError, RecursionError):
             raise _mismatch(name, parameter, value) from None
+    if parameter.strict and parameter.type == "number":
+        parameter = Parameter("integer")
     match parameter.type, value:
+        case "string", str() if parameter.strict and value:
+            return choose(name.removeprefix("Each of "), value, parameter.choices)
         case "string", str():
             return value
         case "string", int() | float() if not isinstance(value, bool):
@@ -62,7 +67,7 @@ def _converted(name: str, parameter: Parameter, value: Any) -> Any:
             parts = value if isinstance(value, list) else [value]
             return [_converted(f"Each of {name}", parameter.items, part) for part in parts]
         case "object", dict():
-            return checked(name, parameter.fields, value)
+            return checked(name, parameter.fields, value) if parameter.fields else value
     raise _mismatch(name, parameter, value)
 
 

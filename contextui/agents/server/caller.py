@@ -9,7 +9,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from contextui.agents.server import arguments
-from contextui.agents.server.tools import DIRECTORY, Tool
+from contextui.agents.server.tools import DIRECTORY, Json, Tool
 from contextui.errors import BadInput, ContextuiError
 from contextui.git.location import Location
 from contextui.memory import actors, claims, projects, sessions
@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 45.0
 
 
 class Reply(NamedTuple):
-    text: str
+    text: str | Json
     failed: bool
     notices: list[str]
     news: list[str]

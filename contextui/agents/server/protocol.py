@@ -8,6 +8,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from contextui.agents.server import arguments, replies
+from contextui.agents.server.caller import Reply
 from contextui.agents.server.lanes import Lanes
 from contextui.agents.server.tools import Resources, Tool, Toolset
 from contextui.agents.server.wording import for_agent
@@ -52,12 +53,15 @@ class _Handlers:
         try:
             tool = _named("tool", request.name, self._toolset.tools)
         except NotFound as error:
-            return types.CallToolResult(content=[_content(str(error))], is_error=True)
+            return self._result(Reply(str(error), True, [], []))
         lanes, client = self._lanes_for(context), _client_name(context)
         reply = await lanes.run(
             lambda: lanes.caller.call(tool, request.arguments or {}, client), read_only=tool.read_only
         )
-        return types.CallToolResult(content=[_content(replies.written(reply))], is_error=reply.failed)
+        return self._result(reply)
+
+    def _result(self, reply: Reply) -> types.CallToolResult:
+        return types.CallToolResult(content=[_content(replies.written(reply, self._toolset))], is_error=reply.failed)
 
     async def list_prompts(self, *_: object) -> types.ListPromptsResult:
         prompts = [
@@ -76,7 +80,8 @@ class _Handlers:
     async def get_prompt(self, context: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
         def write(space: Workspace) -> str:
             prompt = _named("prompt", request.name, self._toolset.prompts)
-            return prompt.function(space, **arguments.checked(prompt.name, prompt.parameters, request.arguments or {}))
+            given = arguments.checked(prompt.name, prompt.parameters, request.arguments or {})
+            return str(prompt.function(space, **given))
 
         text = await self._read(context, write)
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=_content(text))])

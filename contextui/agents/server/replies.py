@@ -1,10 +1,13 @@
 """Keeping replies within what clients accept, and saying what was left out."""
 
+import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from contextui.agents.server.caller import Reply
-from contextui.agents.server.wording import for_agent
+from contextui.agents.server.tools import Json, Toolset
+from contextui.agents.server.wording import for_agent, for_dialect
 from contextui.text import shorten
 
 T = TypeVar("T")
@@ -16,6 +19,13 @@ MOST_BYTES = 26_000
 _MOST_ROWS = 200
 _MOST_NOTICES = 8
 _LONGEST_ERROR = 2_000
+_MOST_FIELDS = 40
+_CUTS = (
+    *((characters, 1_000) for characters in (20_000, 8_000, 3_000, 1_000)),
+    *((500, entries) for entries in (200, 140, 100, 70, 50, 35, 25, 15, 10, 5, 2, 1)),
+    (100, 0),
+)
+"""The longest text and the longest list, tried in turn until JSON fits."""
 
 
 def fitting(text: str, size: int) -> str:
@@ -23,11 +33,11 @@ def fitting(text: str, size: int) -> str:
     return text[:size].encode(errors="replace")[:size].decode(errors="ignore")
 
 
-def bounded(text: str, size: int = MOST_BYTES) -> str:
+def bounded(text: str, size: int = MOST_BYTES, *, reader: str = "show") -> str:
     """For what has no pages of its own."""
     kept = fitting(text, size)
     left = len(text) - len(kept)
-    return f"{kept}\n\n[{left:,} more characters. `show` has each record in full.]" if left else kept
+    return f"{kept}\n\n[{left:,} more characters. `{reader}` has each record in full.]" if left else kept
 
 
 def rows_wanted(limit: int | None, default: int = PAGE_LENGTH) -> int:
@@ -69,12 +79,54 @@ def some(found: Sequence[T], line: Callable[[T], str], rest: str, most: int = PA
     return [*lines, f"And {len(found) - most:,} more: `{rest}`."] if len(found) > most else lines
 
 
-def written(reply: Reply) -> str:
+def bounded_json(data: Json, size: int = MOST_BYTES) -> Json:
+    """Long texts are cut first, then long lists. `truncated` says what was."""
+    kept = data
+    for characters, entries in _CUTS:
+        if len(_dumped(kept).encode(errors="replace")) <= size:
+            break
+        losses: Counter[str] = Counter()
+        kept = {name: _cut(part, characters, entries, losses) for name, part in data.items()}
+        lost = " and ".join(f"{amount:,} {what}" for what, amount in losses.items())
+        kept["truncated"] = f"{lost} did not fit. Ask for less, or run `contextui show ID` in a shell."
+    return kept
+
+
+def written(reply: Reply, toolset: Toolset) -> str:
     """The result, then what the core had to say, then what others did meanwhile."""
-    text = for_agent(shorten(reply.text, _LONGEST_ERROR)) if reply.failed else reply.text
-    notices = [for_agent(shorten(notice, _LONGEST_ERROR // 4)) for notice in reply.notices[:_MOST_NOTICES]]
+    reword = for_dialect if toolset.is_dialect else for_agent
+    result = reply.text
+    if reply.failed:
+        result = reword(shorten(str(result), _LONGEST_ERROR))
+        result = toolset.failure(result) if toolset.failure else result
+    notices = [reword(shorten(notice, _LONGEST_ERROR // 4)) for notice in reply.notices[:_MOST_NOTICES]]
     if len(reply.notices) > _MOST_NOTICES:
         notices.append(f"And {len(reply.notices) - _MOST_NOTICES:,} more notices.")
-    news = ["Since your last call:", *(f"- {for_agent(one)}" for one in reply.news)] if reply.news else []
-    blocks = "\n\n".join(filter(None, (bounded(text).rstrip("\n"), "\n".join(notices), "\n".join(news))))
-    return blocks.encode(errors="replace").decode()
+    news = [reword(one) for one in reply.news]
+    if isinstance(result, str):
+        text = bounded(result, reader="contextui show" if toolset.is_dialect else "show").rstrip("\n")
+        listed = "\n- ".join(["Since your last call:", *news]) if news else ""
+        whole = "\n\n".join(filter(None, (text, "\n".join(notices), listed)))
+    else:
+        extras = {"notices": notices, "since_your_last_call": news}
+        whole = _dumped(bounded_json(result) | {name: part for name, part in extras.items() if part})
+    return whole.encode(errors="replace").decode()
+
+
+def _dumped(data: Json) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+
+
+def _cut(value: Any, characters: int, entries: int, losses: Counter[str]) -> Any:
+    match value:
+        case str() if len(value) > characters:
+            losses["characters"] += len(value) - characters
+            return value[:characters] + "…"
+        case list() | tuple():
+            losses += Counter(entries=len(value) - entries)
+            return [_cut(part, characters, entries, losses) for part in value[:entries]]
+        case dict():
+            fields = list(value.items())[: max(entries, _MOST_FIELDS)]
+            losses += Counter(entries=len(value) - len(fields))
+            return {str(name)[:characters]: _cut(part, characters, entries, losses) for name, part in fields}
+    return value

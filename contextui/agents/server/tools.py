@@ -1,6 +1,6 @@
-"""What a tool is, whatever carries it: a name, a description, flat parameters and a function that returns text."""
+"""What a tool is, whatever carries it: a name, a description, flat parameters and a function that replies."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import Parameter as Signed
 from inspect import signature
@@ -10,8 +10,9 @@ from contextui.errors import BadInput
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import choose
 
-Function = Callable[..., str]
-"""Takes the workspace, then the arguments by name."""
+Json = dict[str, Any]
+Function = Callable[..., str | Json]
+"""Takes the workspace, then the arguments by name. A dictionary is sent as JSON text."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,16 @@ class Parameter:
     type: Literal["string", "integer", "number", "boolean", "array", "object"]
     description: str = ""
     choices: Sequence[str] = ()
-    """For the schema only. The core checks words, and also takes other spellings."""
+    """For the schema only, unless `strict`. The core checks words, and also takes other spellings."""
+    strict: bool = False
+    default: Any = None
+    """What the function gets when nothing is given."""
     required: bool = False
     clears: bool = False
     """Whether an empty value means something. Otherwise it counts as not given, since some models fill every blank."""
     items: "Parameter | None" = None
     fields: Mapping[str, "Parameter"] = field(default_factory=dict)
+    """An object without any takes whatever it is given."""
 
     def schema(self) -> dict[str, Any]:
         parts = {
@@ -36,7 +41,8 @@ class Parameter:
             "properties": {name: part.schema() for name, part in self.fields.items()},
             "required": [name for name, part in self.fields.items() if part.required],
         }
-        return {"type": self.type} | {name: part for name, part in parts.items() if part}
+        default = {} if self.default is None else {"default": self.default}
+        return {"type": self.type} | {name: part for name, part in parts.items() if part} | default
 
 
 def text(description: str = "", **traits: Any) -> Parameter:
@@ -47,12 +53,26 @@ def texts(description: str = "", **traits: Any) -> Parameter:
     return Parameter("array", description, items=text(), **traits)
 
 
-def number(description: str = "") -> Parameter:
-    return Parameter("integer", description)
+def choice(choices: Iterable[str], description: str = "", **traits: Any) -> Parameter:
+    """A word that the core does not know. The function gets it spelled as in `choices`."""
+    return Parameter("string", description, choices=list(choices), strict=True, **traits)
 
 
-def flag(description: str = "") -> Parameter:
-    return Parameter("boolean", description)
+def number(description: str = "", **traits: Any) -> Parameter:
+    return Parameter("integer", description, **traits)
+
+
+def real(description: str = "", **traits: Any) -> Parameter:
+    return Parameter("number", description, **traits)
+
+
+def count(description: str = "", **traits: Any) -> Parameter:
+    """A whole number that a foreign schema calls `number`. The function gets an `int`."""
+    return Parameter("number", description, strict=True, **traits)
+
+
+def flag(description: str = "", **traits: Any) -> Parameter:
+    return Parameter("boolean", description, **traits)
 
 
 def objects(description: str = "", /, **fields: Parameter) -> Parameter:
@@ -98,6 +118,10 @@ class Toolset:
     tools: Sequence[Tool]
     prompts: Sequence[Tool] = ()
     resources: Resources | None = None
+    is_dialect: bool = False
+    """Its agents lack our own tools, so errors and notices name shell commands instead."""
+    failure: Callable[[str], Json] | None = None
+    """Makes an error's sentence into JSON."""
 
 
 class Actions:
@@ -114,7 +138,7 @@ class Actions:
     def parameter(self) -> Parameter:
         return text(choices=list(self._functions), required=self._default is None)
 
-    def __call__(self, space: Workspace, action: str | None = None, **arguments: Any) -> str:
+    def __call__(self, space: Workspace, action: str | None = None, **arguments: Any) -> str | Json:
         action = choose("action", action or self._default or "", self._functions)
         function = self._functions[action]
         _, *taken = signature(function).parameters.values()

@@ -1,6 +1,7 @@
 """The core's sentences name commands and flags. An agent is told the tool call that does the same."""
 
 import re
+from collections.abc import Callable
 
 _COMMANDS = {
     r"log": 'list(what="log")',
@@ -38,19 +39,40 @@ _PHRASES = {
     r"--new starts another": "pause or end it to start another",
     r"--add TAG or --remove TAG": "add_tags or remove_tags",
 }
+_DIALECT_PHRASES = {
+    r"Take other work, or end that with `contextui release --force`": "Take other work",
+    r"Undo \w+ first\.": "Leave it as it is.",
+    r"; --keep-secrets stores text as is": " before storing",
+    r"; `contextui index` mends that": "; the rest follows shortly",
+    r"undo or its history brings that back": "`contextui undo` brings that back",
+    r"--new starts another": "pause or end it to start another",
+    r"`contextui [^`]+`": r"\g<0> (a shell command)",
+}
 _USERS_TEXT = re.compile(r"(“[^”]*”)")
 
 
 def for_agent(sentence: str) -> str:
-    """What the sentence quotes stays as it is."""
+    return _outside_quotes(sentence, _reworded)
+
+
+def for_dialect(sentence: str) -> str:
+    """For an agent that has another tool's calls, and none of ours."""
+    return _outside_quotes(sentence, lambda text: _replaced(text, _DIALECT_PHRASES))
+
+
+def _outside_quotes(sentence: str, reword: Callable[[str], str]) -> str:
     parts = _USERS_TEXT.split(sentence)
-    return "".join(part if index % 2 else _reworded(part) for index, part in enumerate(parts))
+    return "".join(part if index % 2 else reword(part) for index, part in enumerate(parts))
+
+
+def _replaced(text: str, phrases: dict[str, str]) -> str:
+    for pattern, replacement in phrases.items():
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def _reworded(text: str) -> str:
-    for pattern, replacement in _PHRASES.items():
-        text = re.sub(pattern, replacement, text)
-    return re.sub(r"`contextui ([^`]+)`", _as_call, text)
+    return re.sub(r"`contextui ([^`]+)`", _as_call, _replaced(text, _PHRASES))
 
 
 def _as_call(mention: re.Match[str]) -> str:

@@ -5,12 +5,18 @@ import os
 import click
 from click.core import ParameterSource
 
+from contextui.agents import dialects
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 
 
 @command()
-def mcp(call: Call) -> None:
+@click.option(
+    "--dialect",
+    type=click.Choice(list(dialects.MODULES), case_sensitive=False),
+    help="Serve another tool's names and parameters instead of contextui's own.",
+)
+def mcp(call: Call, dialect: str | None) -> None:
     """Serve this project's memory to a coding agent.
 
     The agent's client runs this, and speaks MCP on standard input and output. The project is that of -C, else of
@@ -18,7 +24,6 @@ def mcp(call: Call) -> None:
     """
     from contextui.agents.server import stdio
     from contextui.agents.server.caller import Caller
-    from contextui.agents.server.native import TOOLSET
 
     if call.interactive:
         call.output.aside("Waiting for an MCP client on standard input; Ctrl+D ends. `contextui init` connects one.")
@@ -26,4 +31,4 @@ def mcp(call: Call) -> None:
     sources = {level.get_parameter_source("directory") for level in (context, context.find_root())}
     directory = call.directory if ParameterSource.COMMANDLINE in sources else os.getenv("CLAUDE_PROJECT_DIR") or "."
     caller = Caller(directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets, indexes=True)
-    stdio.serve(TOOLSET, caller)
+    stdio.serve(dialects.toolset(dialect), caller)
