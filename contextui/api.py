@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from contextui.errors import BadInput
+from contextui.exchange.checkpoints import resuming
 from contextui.memory import (
     activity,
     branches,
@@ -21,7 +22,6 @@ from contextui.memory import (
     plans,
     references,
     restoring,
-    resuming,
     sessions,
     splitting,
     threads,
@@ -33,6 +33,8 @@ from contextui.memory.activity import Operation, Revision
 from contextui.memory.branches import Merge
 from contextui.memory.claims import Claim
 from contextui.memory.differences import RecordChange
+from contextui.memory.drift import review
+from contextui.memory.drift.review import Drifted
 from contextui.memory.issues import IssueOptions
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.memory.notes import NoteOptions
@@ -46,6 +48,7 @@ from contextui.recall.briefing import Briefing
 from contextui.recall.causes import Step
 from contextui.recall.search import Hit
 from contextui.recall.statistics import Statistics
+from contextui.recall.why import Why, explain
 from contextui.store.backups import Backup
 from contextui.workflows import closing, saving
 from contextui.workflows.backing_up import back_up
@@ -113,9 +116,12 @@ class Memory:
                 reranking.prepare(space)
             return search.search(space, text, limit=limit, all_projects=all_projects, deep=deep).hits
 
-    def brief(self, task: str | None = None, *, budget: int | None = None, since: str | None = None) -> Briefing:
+    def brief(
+        self, task: str | None = None, *, budget: int | None = None, since: str | None = None, at: str | None = None
+    ) -> Briefing:
+        """With `at`, a git revision, as it stood when that commit was last HEAD."""
         with self._call() as space:
-            return briefing.brief(space, task, budget=budget, since=since)
+            return briefing.brief(space, task, budget=budget, since=since, at=at)
 
     def show(self, ref: Ref) -> Item:
         with self._call() as space:
@@ -128,6 +134,11 @@ class Memory:
         with self._call() as space:
             note = causes.start(space, _one(ref))
             return causes.steps(space, causes.chain(space, note, stated=stated, all_projects=all_projects))
+
+    def why(self, place: str | os.PathLike[str]) -> Why:
+        """The decisions, dead ends and threads behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
+        with self._call() as space:
+            return explain(space, os.fspath(place))
 
     def dependents(self, ref: Ref, *, stated: bool = False, all_projects: bool = False) -> list[Step]:
         """Everything that depends on a note, in any project."""
@@ -149,6 +160,16 @@ class Memory:
         """Set fields, named as on the record. An empty text clears one."""
         with self._call() as space:
             return edits.edit(space, _one(ref), values, append=append)
+
+    def drift(self) -> list[Drifted]:
+        """The notes whose cited code has changed, each with its diffs."""
+        with self._call() as space:
+            return review.explained(space, review.listing(space)[:])
+
+    def confirm(self, refs: Refs) -> list[Note]:
+        """Say that notes still hold for the code as it is now."""
+        with self._call() as space:
+            return review.confirm(space, _all(refs))
 
     def tag(self, refs: Refs, *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
         with self._call() as space:
@@ -251,6 +272,11 @@ class Memory:
     def resume(self, checkpoint: Ref | None = None) -> Resumption:
         with self._call() as space:
             return resuming.resume(space, None if checkpoint is None else _one(checkpoint))
+
+    def export_checkpoint(self, checkpoint: Ref) -> Path:
+        """Write it as a file in `.autodev/checkpoints`."""
+        with self._call() as space:
+            return Path(checkpoints.export(space, _one(checkpoint)).path)
 
     def wrap_up(self, summary: str | None = None, *, name: str | None = None, remaining: Sequence[str] = ()) -> Closing:
         """Save a progress note, tag and checkpoint the caller's notes, and pause the session."""

@@ -17,7 +17,8 @@ COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
 
 SECTIONS = {
     "Notes": {"save": "notes", "list": "notes", "supersede": "notes", "prune": "notes"},
-    "Causes and use": {"chain": "causes", "dependents": "causes", "stats": "stats"},
+    "Drift": {"drift": "drift", "confirm": "drift"},
+    "Causes and use": {"chain": "causes", "dependents": "causes", "why": "why", "stats": "stats"},
     "Agents": {"brief": "briefing", "hook": "hook", "mcp": "mcp"},
     "Any record": {
         "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",

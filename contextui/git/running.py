@@ -10,19 +10,25 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR
 
 def lines(directory: Path, *arguments: str, timeout: float | None = None) -> list[str]:
     """The lines that git prints; none if it fails, takes too long or is not installed."""
+    printed = output(directory, *arguments, timeout=timeout)
+    return [] if printed is None else os.fsdecode(printed).removesuffix("\n").split("\n")
+
+
+def output(directory: Path, *arguments: str, given: bytes = b"", timeout: float | None = None) -> bytes | None:
+    """Like `lines`, but the very bytes, or None. Git reads `given`."""
     environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
         done = subprocess.run(
             ["git", *arguments],
             cwd=directory,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired):
-        return []
-    return os.fsdecode(done.stdout).removesuffix("\n").split("\n") if done.returncode == 0 else []
+        return None
+    return done.stdout if done.returncode == 0 else None
 
 
 def decoded(name: str) -> str:

@@ -36,6 +36,7 @@ _DONE = {
     "merge": "merged", "abandon": "abandoned", "resolve": "settled the conflict of",
     "add": "added notes to", "remove": "removed notes from",
     "wrap-up": "wrapped up", "handoff": "handed off", "summarise": "kept the summary in", "revise": "revised",
+    "confirm": "confirmed",
 }  # fmt: skip
 
 

@@ -10,7 +10,19 @@ from contextui import prose
 from contextui.clock import SECOND
 from contextui.errors import BadInput, NotFound
 from contextui.git import worktree
-from contextui.memory import derived, fields, filters, frozen, loading, query, references, threads, trees
+from contextui.memory import (
+    checkpoint_files,
+    derived,
+    drift,
+    fields,
+    filters,
+    frozen,
+    loading,
+    query,
+    references,
+    threads,
+    trees,
+)
 from contextui.memory.differences import RecordChange, difference
 from contextui.memory.frozen import HOLDS
 from contextui.memory.items import Checkpoint, Item, Note
@@ -64,7 +76,18 @@ def create_checkpoint(
         if not held:
             space.notice(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
         checkpoint = write(space, action, given, held.values())
-    return loading.load(space, Checkpoint, checkpoint.uid)
+    return finished(space, checkpoint)
+
+
+def finished(space: Workspace, made: State) -> Checkpoint:
+    """Once the action that made it has ended: the checkpoint, written as a file too if the settings ask for that."""
+    checkpoint = loading.load(space, Checkpoint, made.uid)
+    checkpoint_files.export_if_wanted(space, checkpoint)
+    return checkpoint
+
+
+def export(space: Workspace, reference: str) -> checkpoint_files.Export:
+    return checkpoint_files.export(space, show(space, reference))
 
 
 def draft(
@@ -104,6 +127,8 @@ def selection_text(
     filter: str = "",
 ) -> str:
     """One filter for all these. Several tags, kinds or keys mean any of them."""
+    if "drifted" in filter.lower() or "file:" in filter.lower():
+        drift.judged(space)  # The filter is applied under the write lock, where the last verdicts stand.
     any_kind = [kind for text in kinds for kind in text.split(",")]
     parts = [
         query.either("tag", fields.tags(space, tags)),
@@ -151,7 +176,8 @@ def newest(space: Workspace, *conditions: derived.Sql) -> str | None:
 
 def latest(space: Workspace) -> State | None:
     """This branch's newest, else any; loaded without the thousands of notes that it may hold."""
-    uid = newest(space, Record.branch >> space.location.branch) or newest(space)
+    here = fn.nullif(Record.branch, checkpoint_files.DETACHED) >> space.location.branch
+    uid = newest(space, here) or newest(space)
     return records.where(space.store, "uid", uid, without=HOLDS)[0] if uid else None
 
 

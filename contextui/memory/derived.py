@@ -6,9 +6,9 @@ from typing import Any
 from peewee import SQL, NodeList
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
-from contextui.memory import scopes
+from contextui.memory import drift, scopes
 from contextui.memory.workspace import Workspace
-from contextui.store.models import Drift, Record
+from contextui.store.models import Record
 from contextui.store.records import each
 from contextui.vocabulary import NOTE_KINDS
 
@@ -57,11 +57,11 @@ def is_in_sight(space: Workspace, *, with_abandoned: bool = False) -> Sql:
 
 
 def drifted(space: Workspace) -> set[str]:
-    return set(space.store.column("SELECT note FROM drift WHERE worktree = ?", [ascii(str(space.root))]))
+    return drift.drifted(space)
 
 
 def is_drifted(space: Workspace) -> Sql:
-    return Record.uid.in_(Drift.select(Drift.note).where(Drift.worktree == ascii(str(space.root))))
+    return Record.uid.in_(each(drifted(space)))
 
 
 def thread_state(space: Workspace) -> Sql:

@@ -88,10 +88,17 @@ def _readable(space: Workspace, fields: Fields) -> Iterator[tuple[str, str]]:
     for kind, members in sets.items():
         if kind == frozen.HOLDS:
             yield "notes", counted(len(members), "note")
-        elif kind in ("tag", "cites"):
-            yield field_label(record, kind), ", ".join(members.values() if kind == "tag" else members)
+        elif kind == "tag":
+            yield "tags", ", ".join(members.values())
+        elif kind == "cites":
+            yield "files", ", ".join(target + _confirmations(value) for target, value in members.items())
         elif kind not in ("attended_by", "spans"):
             yield field_label(record, kind), _handles(space, members)
+
+
+def _confirmations(citation: Any) -> str:
+    count = len(citation.get("versions", ())) - 1 + ("absent" in citation) if isinstance(citation, dict) else 0
+    return f" ({counted(count, 'change')} accepted)" if count > 0 else ""
 
 
 def _value(space: Workspace, name: str, value: Any) -> str:

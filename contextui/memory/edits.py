@@ -6,7 +6,7 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.errors import BadInput, Conflict
-from contextui.memory import activity, fields, integrity, issues, loading, notes, references
+from contextui.memory import activity, citations, fields, integrity, issues, loading, notes, references
 from contextui.memory.differences import field_label
 from contextui.memory.items import Item, Note
 from contextui.memory.references import mention
@@ -15,6 +15,9 @@ from contextui.store import journal
 from contextui.store.journal import Transaction
 from contextui.store.models import Link, Record
 from contextui.store.records import Fields, State, merged
+
+Cited = Mapping[str, citations.Reading]
+"""By the uid of the note."""
 
 _FROZEN_SECTIONS = frozenset(("summary", "decisions", "remarks"))
 
@@ -26,27 +29,45 @@ def edit(
     *,
     append: str | None = None,
     based_on: Item | None = None,
+    cited: Cited | None = None,
 ) -> Item:
     """Set fields, named as in `fields.FIELDS`, and `tags` and a note's `files`. An empty text clears one.
 
     `append` adds a line to the record's main text, atomically. With `based_on`, the edit is refused
-    if one of its fields has changed since that item was loaded.
+    if one of its fields has changed since that item was loaded. Inside a larger action, give `cited`.
     """
+    cited = read_cited(space, [reference], values or {}, append) if cited is None else cited
     with space.action("edit") as action:
         state = references.resolve(space, reference)
-        change = _change(space, state, values or {}, append)
+        change = _change(space, state, values or {}, append, cited)
         if based_on:
             _refuse_if_overtaken(space, state, based_on.version, change)
         _apply(space, action, state, change)
     return loading.load(space, Item, state.uid)
 
 
-def edit_all(space: Workspace, targets: Sequence[str], values: Mapping[str, Any]) -> list[Item]:
+def edit_all(
+    space: Workspace, targets: Sequence[str], values: Mapping[str, Any], *, cited: Cited | None = None
+) -> list[Item]:
+    cited = read_cited(space, targets, values) if cited is None else cited
     with space.action("edit") as action:
         states = references.resolve_all(space, targets)
         for state in states:
-            _apply(space, action, state, _change(space, state, values, None))
+            _apply(space, action, state, _change(space, state, values, None, cited))
     return loading.load_all(space, Item, (state.uid for state in states))
+
+
+def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, Any], append: str | None = None) -> Cited:
+    """The code that an edit's notes will cite. Call it before the write lock is taken."""
+    files, body = values.get("files"), values.get("body")
+    texts = [text for text in (body, append) if isinstance(text, str)]
+    if files is None and not texts:
+        return {}
+    return {
+        note.uid: citations.read(space, files, "\n".join(texts), note if body else None)
+        for note in references.resolve_all(space, targets)
+        if note.record == "note"
+    }
 
 
 def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
@@ -83,11 +104,11 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
         names = map(fields.stored_name, fields.FIELDS[state.record])
         change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
         change |= fields.with_tags(state, then.members("tag").values())
-        _apply(space, action, state, change | notes.with_citations(state, then.members("cites")))
+        _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
     return loading.load(space, Item, state.uid)
 
 
-def _change(space: Workspace, state: State, given: Mapping[str, Any], append: str | None) -> Fields:
+def _change(space: Workspace, state: State, given: Mapping[str, Any], append: str | None, cited: Cited) -> Fields:
     values = {name: value for name, value in given.items() if value is not None}
     if not values and append is None:
         raise BadInput("There is nothing to change. Give a field, or text to append.")
@@ -96,14 +117,18 @@ def _change(space: Workspace, state: State, given: Mapping[str, Any], append: st
     change: Fields = {}
     if "tags" in values:
         change |= fields.with_tags(state, fields.tags(space, values.pop("tags")))
-    if state.record == "note" and "files" in values:
-        change |= notes.with_citations(state, notes.citations(space, values.pop("files")))
+    if state.record == "note":
+        values.pop("files", None)
     # One pair of names serves every sort of record, whatever that sort calls them.
     for general, own in {"issue": [("body", "description")], "checkpoint": [("title", "name")]}.get(state.record, []):
         if general in values:
             values[own] = values.pop(general)
     change |= fields.clean(space, state.record, values)
-    return change if append is None else change | _appended(space, state, change, append)
+    if append is not None:
+        change |= _appended(space, state, change, append)
+    if state.uid in cited:
+        change |= citations.change(space, state, cited[state.uid], change.get("body"), appended="body" not in values)
+    return change
 
 
 def _appended(space: Workspace, state: State, change: Fields, text: str) -> Fields:

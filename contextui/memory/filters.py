@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 
 from peewee import OP, SQL, Case, Expression, NodeList, fn
 
 from contextui.clock import parse_moment
-from contextui.memory import derived, query, scopes, trees
+from contextui.memory import derived, drift, query, scopes, trees
 from contextui.memory.derived import Sql
 from contextui.memory.query import Query, Term
 from contextui.memory.workspace import Workspace
@@ -115,9 +116,12 @@ def _linked(kind: str, condition: Sql) -> Sql:
     return Record.uid.in_(Link.select(Link.source).where(Link.kind == kind, condition))
 
 
-def _cites(_: Workspace, path: str) -> Sql:
+def _cites(space: Workspace, path: str) -> Sql:
     path = path.removeprefix("./").rstrip("/")
-    return _linked("cites", any_of(_glob(Link.target, path + ending) for ending in ("", ":*", "/*")))
+    patterns = [path + ending for ending in ("", ":*", "/*")]
+    moved = [one for one in drift.judged(space) if one.place != one.citation]
+    now = [one.note for one in moved if any(fnmatchcase(one.place, form.replace("[", "[[]")) for form in patterns)]
+    return _linked("cites", any_of(_glob(Link.target, pattern) for pattern in patterns)) | Record.uid.in_(each(now))
 
 
 def _since(space: Workspace, time: str) -> Sql:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 
 from contextui import clock
 from contextui.git.worktree import WorktreeState
-from contextui.memory import bindings, derived, folders, frozen, scopes, trees
+from contextui.memory import bindings, derived, drift, folders, frozen, scopes, trees
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.memory.workspace import Workspace
@@ -105,8 +105,18 @@ class _Batch:
         return derived.lifetimes(self.space)
 
     @cached_property
+    def _verdicts(self) -> dict[tuple[str, str], drift.Verdict]:
+        citing = [state.uid for state in self.states if state.n is not None and state.members("cites")]
+        return {(one.note, one.citation): one for one in drift.judged(self.space, citing)} if citing else {}
+
+    @cached_property
     def _drifted(self) -> set[str]:
-        return derived.drifted(self.space)
+        return {one.note for one in drift.flagged(self.space, self._verdicts.values())}
+
+    def _files(self, state: State) -> list[str]:
+        """Under their present names and line numbers."""
+        verdicts = {target: self._verdicts.get((state.uid, target)) for target in state.members("cites")}
+        return sorted({verdict.place if verdict else target for target, verdict in verdicts.items()})
 
     @cached_property
     def _owners(self) -> dict[str, State]:
@@ -178,7 +188,7 @@ class _Batch:
             abandoned=owner is not None and owner.get("status") == "abandoned",
             conflicts_with=self._rivals.get(state.uid) if state.n is not None else None,
             metadata=state.get("metadata", {}),
-            files=sorted(state.members("cites")),
+            files=self._files(state),
             caused_by=self._ids.get(state.get("caused_by")),
             superseded_by=self._ids.get(state.get("superseded_by")),
             ttl=clock.exact_lifetime(state.get("ttl")) if "ttl" in state.fields else None,

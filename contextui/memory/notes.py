@@ -1,16 +1,14 @@
 """Notes: saving, keys and scopes, superseding, listing and pruning."""
 
-import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from contextui.clock import local_date, rough_duration
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import derived, fields, filters, integrity, loading, references, scopes
+from contextui.memory import citations, derived, fields, filters, integrity, loading, references, scopes
 from contextui.memory.items import Note
 from contextui.memory.loading import Listing
 from contextui.memory.references import mention
@@ -55,7 +53,7 @@ class Draft(NamedTuple):
 
     fields: Fields
     tags: list[str] | None
-    files: list[str] | None
+    cited: citations.Reading
     scope: str | None
     caused_by: str | None
     supersedes: list[str]
@@ -79,11 +77,14 @@ def draft(space: Workspace, values: Mapping[str, Any]) -> Draft:
     tags, files = given.pop("tags", None), given.pop("files", None)
     scope, cause = given.pop("scope", None), given.pop("caused_by", None)
     supersedes = fields.strings("notes to supersede", given.pop("supersedes", []))
+    cleaned = fields.clean(space, "note", given)
+    scope = None if scope is None else choose("scope", str(scope), SCOPES)
+    text = "" if cleaned.get("kind") == "trace" else cleaned["body"]
     return Draft(
-        fields=fields.clean(space, "note", given),
+        fields=cleaned,
         tags=None if tags is None else fields.tags(space, tags),
-        files=None if files is None else citations(space, files),
-        scope=None if scope is None else choose("scope", str(scope), SCOPES),
+        cited=citations.read(space, files, text, _citing_holder(space, cleaned.get("key"), scope)),
+        scope=scope,
         caused_by=None if cause is None else str(cause),
         supersedes=supersedes,
     )
@@ -130,31 +131,6 @@ def prunable(space: Workspace) -> Listing[Note]:
     return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
 
 
-def citations(space: Workspace, given: Any) -> list[str]:
-    """`PATH[:A[-B]]`, each made relative to the project's root."""
-    cited = []
-    for text in fields.strings("files", given):
-        text = fields.required(fields.line)(space, "file name", text)
-        match = re.fullmatch(r"(.+?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?", text, re.DOTALL)
-        assert match
-        name, first, last = match.groups()
-        if first and not 0 < int(first) <= int(last or first):
-            raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {name}:10-20.")
-        here, from_root = (Path(os.path.normpath(base / name)) for base in (space.directory, space.root))
-        path = from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
-        if not path.is_relative_to(space.root):
-            path = Path(os.path.realpath(path))
-        inside = path.relative_to(space.root) if path.is_relative_to(space.root) else path
-        cited.append(inside.as_posix() + text[len(name) :])
-    return cited
-
-
-def with_citations(note: State | None, files: Iterable[str]) -> Fields:
-    present = note.members("cites") if note else {}
-    wanted = dict.fromkeys(present) | {path: present.get(path, True) for path in files}
-    return {f"cites:{path}": value for path, value in wanted.items()}
-
-
 def namespace(space: Workspace, note: State | None, change: Fields) -> str | None:
     """The namespace of a note's key after a change. It moves only when the key or the kind does."""
     before = note.fields if note else {}
@@ -179,8 +155,7 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
         change = {name: value for name, value in change.items() if name not in ("body", "key")}
     if one.tags is not None:
         change |= fields.with_tags(old, one.tags) if key else fields.retagged(old, add=one.tags)
-    if one.files is not None:
-        change |= with_citations(old, one.files)
+    change |= citations.change(space, old, one.cited, change.get("body"))
     if one.caused_by is not None:
         change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
     replaced = references.resolve_all(space, one.supersedes, "note")
@@ -214,6 +189,14 @@ def _holder(space: Workspace, holders: list[State], scope: str | None) -> State 
             if (note.get("scope"), note.get("namespace")) == (scope, place):
                 return note
     return None
+
+
+def _citing_holder(space: Workspace, key: str | None, scope: str | None) -> State | None:
+    """The note that a save is about to rewrite, unless none with its key cites anything."""
+    holders = integrity.key_holders(space.store, space.project, key) if key else []
+    if not any(note.members("cites") for note in holders):
+        return None
+    return _holder(space, holders, scopes.for_saving(space, scope)) or _holder(space, holders, None)
 
 
 def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:

@@ -112,6 +112,11 @@ class Workspace:
         return self._chosen_project or self._folder().project or ""
 
     @property
+    def is_in_own_folder(self) -> bool:
+        """False while looking at another project than the folder's, whose files are not under `root`."""
+        return self._chosen_project in (None, self._folder().project)
+
+    @property
     def attendance(self) -> str:
         """How a session names this caller, in this project, as taking part."""
         return f"{self.project}/{self.actor.instance}"

@@ -114,6 +114,11 @@ class Store:
         else:
             self.run("REPLACE INTO local VALUES (?, ?)", [name, value])
 
+    @property
+    def is_writing(self) -> bool:
+        """Whether this thread holds the write lock."""
+        return bool(self._connection().in_transaction)
+
     def data_version(self) -> int:
         """A number that changes when another connection than this thread's commits."""
         return int(self.value("PRAGMA data_version"))

@@ -69,7 +69,15 @@ CREATE TABLE claim (
     project TEXT NOT NULL, subject TEXT NOT NULL, text TEXT, actor TEXT NOT NULL, instance TEXT NOT NULL,
     ttl INTEGER NOT NULL, expires_at INTEGER NOT NULL, PRIMARY KEY (project, subject)
 ) WITHOUT ROWID;
-CREATE TABLE drift (note TEXT NOT NULL, worktree TEXT NOT NULL, PRIMARY KEY (note, worktree)) WITHOUT ROWID;
+CREATE TABLE drift (
+    note TEXT NOT NULL, citation TEXT NOT NULL, worktree TEXT NOT NULL, basis TEXT NOT NULL, path TEXT NOT NULL,
+    first INTEGER, last INTEGER, change TEXT, watched TEXT NOT NULL, stamp TEXT NOT NULL,
+    PRIMARY KEY (note, citation, worktree)
+) WITHOUT ROWID;
+CREATE TRIGGER citation_dropped AFTER DELETE ON link WHEN old.kind = 'cites' BEGIN
+    DELETE FROM drift WHERE note = old.source AND citation = old.target;
+END;
+CREATE TABLE original (blob TEXT PRIMARY KEY, text BLOB NOT NULL);
 CREATE TABLE use (
     note TEXT PRIMARY KEY, home TEXT NOT NULL, reads INTEGER NOT NULL, read_at INTEGER NOT NULL,
     dependents INTEGER NOT NULL

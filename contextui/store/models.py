@@ -1,6 +1,6 @@
 """The tables. Models are bound to no database: a `Store` runs each query against its own."""
 
-from peewee import AutoField, CompositeKey, FloatField, IntegerField, Model, TextField
+from peewee import AutoField, BlobField, CompositeKey, FloatField, IntegerField, Model, TextField
 
 
 class Operation(Model):
@@ -102,13 +102,28 @@ class Claim(Model):
 
 
 class Drift(Model):
-    """A note whose cited code differs in a worktree. Not journaled."""
+    """The last verdict on a citation in a worktree: a cache, whose columns `drift.Verdict` explains. Not journaled."""
 
     note = TextField()
+    citation = TextField()
     worktree = TextField()
+    basis = TextField()  # The citation's value when it was judged.
+    path = TextField()
+    first = IntegerField(null=True)
+    last = IntegerField(null=True)
+    change = TextField(null=True)
+    watched = TextField()
+    stamp = TextField()
 
     class Meta:
-        primary_key = CompositeKey("note", "worktree")
+        primary_key = CompositeKey("note", "citation", "worktree")
+
+
+class Original(Model):
+    """A cited file as it was, masked and compressed, for diffs. Not journaled."""
+
+    blob = TextField(primary_key=True)
+    text = BlobField()
 
 
 class Use(Model):

@@ -13,7 +13,9 @@ from contextui.tui import themes
 from contextui.tui.look import AsciiFilter, Look
 from contextui.tui.screens.main import MainScreen
 from contextui.tui.shell import Shell
+from contextui.tui.watching import CodeWatch
 
+_WATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.2
 _AGEING_SECONDS = 60
 _YOUNG_OBJECTS = 10_000
@@ -44,6 +46,7 @@ class ContextuiApp(Shell):
         self.look = Look(self.current_theme, variables)
         self.animation_level = "none"
         self._background = ExitStack()
+        self.code_watch = CodeWatch(self)
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen()
@@ -59,6 +62,7 @@ class ContextuiApp(Shell):
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
         self.set_interval(_AGEING_SECONDS, self.reload)  # Ages, lifetimes and claims run on without a write.
+        self.set_interval(_WATCH_SECONDS, lambda: self.run_worker(self.code_watch.look()))
         self.watch(self, "theme", self._restyle, init=False)
 
     def on_ready(self) -> None:

@@ -47,15 +47,18 @@ _FIELDS = {
 }
 
 
-def new_note(space: Workspace, then: Then, *, supersedes: Sequence[Note] = ()) -> Form[Item]:
+def new_note(
+    space: Workspace, then: Then, *, supersedes: Sequence[Note] = (), body: str = "", files: Sequence[str] | None = None
+) -> Form[Item]:
     def work(space: Workspace, entered: Entered) -> Item:
         given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
-        return saving.save(space, **given).note
+        return saving.save(space, files=files, **given).note
 
     heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"
     places = ["branch"] * bool(branches.current(space)) + ["project"] + ["session"] * bool(space.session())
     scope = [Field("scope", places[0], options=places)] if len(places) > 1 else []
     draft = {"kind": supersedes[0].kind, "tags": ", ".join(supersedes[0].tags)} if supersedes else {}
+    draft |= {"body": body} if body else {}
     return Form(heading, _FIELDS["note"] + scope, work, then, draft=draft, templates=words.TEMPLATES)
 
 

@@ -62,7 +62,10 @@ _TABLE = {
     "view": [
         ("briefing", "b", "Show what an agent would be told"),
         ("activity", "a", "Show who changed what"),
+        ("timeline", "@", "Show the commits, and the briefing at each"),
         ("graph", "O", "Walk a note's causes and effects"),
+        ("drift", "V", "Review the notes whose cited code has changed"),
+        ("why", "w", "Ask why a file is as it is"),
         ("statistics", "%", "Show the statistics"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("filter", "/", "Filter this pane"),
@@ -108,6 +111,7 @@ _TABLE = {
     "memory": [
         ("pin", "p", "Pin or unpin"),
         ("accept_tags", "#", "Accept the suggested tags"),
+        ("confirm", "C", "Confirm that it holds for the code as it is"),
         ("supersede", "X", "Supersede with a new note"),
         ("add_to_checkpoint", "+", "Add to the selected checkpoint"),
         ("remove_from_checkpoint", "-", "Remove from the selected checkpoint"),
@@ -121,6 +125,7 @@ _TABLE = {
     "checkpoints": [
         ("compare", "=", "Compare two marked, or one with now"),
         ("make_issues", "I", "Turn remaining work into issues"),
+        ("export", "w", "Write as a file in .autodev/checkpoints"),
         ("unfold", ".", "Show or fold the automatic ones"),
     ],
     "issue": [

@@ -14,15 +14,19 @@ if TYPE_CHECKING:
         conflicts,
         connect,
         doctor,
+        drift,
         filtering,
         finder,
         graph,
         palette,
         picker,
         restore,
+        resuming,
         split,
         statistics,
         switchers,
+        timeline,
+        why,
     )
 
 _BESIDE = ("clipboard", "forms", "previews")
@@ -35,6 +39,7 @@ __all__ = [
     "conflicts",
     "connect",
     "doctor",
+    "drift",
     "filtering",
     "finder",
     "forms",
@@ -43,9 +48,12 @@ __all__ = [
     "picker",
     "previews",
     "restore",
+    "resuming",
     "split",
     "statistics",
     "switchers",
+    "timeline",
+    "why",
 ]
 
 

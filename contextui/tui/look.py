@@ -9,7 +9,7 @@ from textual.filter import LineFilter
 from textual.theme import Theme
 
 _COLOURS = ("primary", "secondary", "accent", "success", "warning", "error")
-_ASCII = str.maketrans("╭╮╰╯┏┓┗┛─━│┃▌▕●○◆◇✓✗→←↑↓▸▾▰▱◷⊘↳‹›·…“”•", '++++++++-=||>|*o*-x-><^v>v#-w!`<>-~""*')
+_ASCII = str.maketrans("╭╮╰╯┏┓┗┛─━│┃▌▕●○◆◇✓✗→←↑↓▸▾▰▱◷⊘↳‹›·…“”•≠", '++++++++-=||>|*o*-x-><^v>v#-w!`<>-~""*~')
 _ASCII |= str.maketrans("├═▁▂▃▄▅▆▇█■", "+=_..::####")
 
 

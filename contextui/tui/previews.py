@@ -1,6 +1,7 @@
 """What the preview shows of a record, and how changes are drawn."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -15,6 +16,9 @@ from contextui.tui.keymap import Keymap
 from contextui.tui.look import Look
 from contextui.tui.signs import KIND_ROLES
 from contextui.tui.text import paragraph
+
+if TYPE_CHECKING:
+    from contextui.memory.drift.review import Change
 
 _GLANCE, _MOST_MARKDOWN = 3_000, 30_000
 """Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
@@ -31,6 +35,11 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
     if not isinstance(item, Note):
         yield paragraph(look, (item.title, "bold"))
     yield _facts(look, item)
+    if isinstance(item, Note) and item.drifted:
+        key = Keymap(space.settings.keymap).label("drift")
+        yield paragraph(
+            look, ("≠ The code that it cites has changed.", "warning"), (f"  [{key}] reviews" if key else "", "muted")
+        )
     for use in value.of(space, [item.uid]).values():
         yield paragraph(look, (use.summary, "muted"))
     if isinstance(item, Plan) and item.next:
@@ -49,6 +58,33 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
             yield _markdown(look, text, whole=whole)
     if isinstance(item, Checkpoint):
         yield from _contents(space, look, item, whole=whole)
+    if isinstance(item, Note) and item.drifted:
+        from contextui.memory.drift import review
+
+        for change in review.changes(space, [item]).get(item.uid, ()):
+            yield Text()
+            yield from code_change(look, change)
+
+
+def note_text(look: Look, note: Note) -> Iterator[RenderableType]:
+    yield _facts(look, note)
+    for name, text in documents.sections(note):
+        yield from _section(look, name)
+        yield _markdown(look, text, whole=True)
+
+
+def code_change(look: Look, change: "Change") -> Iterator[RenderableType]:
+    yield paragraph(look, (change.heading, "bold warning"))
+    grid = Table.grid()
+    grid.add_column(no_wrap=True, min_width=2)
+    grid.add_column(overflow="fold")
+    for line in change.diff:
+        role = _LINE_ROLES.get(line[0], "muted")
+        sign, text = ("", line) if line[0] == "@" else (line[0], line[1:].expandtabs(4))
+        grid.add_row(paragraph(look, (sign, role)), paragraph(look, (text, role)))
+    yield grid
+    if change.remark:
+        yield paragraph(look, (change.remark, "muted"))
 
 
 def changes(look: Look, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:

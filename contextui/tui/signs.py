@@ -29,6 +29,8 @@ def priority_sign(priority: str) -> Cell:
 def note_sign(note: Note) -> Cell:
     if note.deleted or note.superseded_by or note.expired or note.abandoned:
         return Cell("✗ ", "muted")
+    if note.drifted:
+        return Cell("≠ ", "warning bold")
     return Cell("◆ ", "accent") if note.pinned else priority_sign(note.priority)
 
 
@@ -45,6 +47,7 @@ def any_record(item: Item) -> Row:
     key = [Cell(f"{item.key}  ", "bold")] if isinstance(item, Note) and item.key and len(item.key) < 25 else []
     return [
         Cell(kind, KIND_ROLES.get(kind, "muted"), 11),
+        Cell("≠ " if isinstance(item, Note) and item.drifted else "", "warning bold"),
         *key,
         Cell(item.title, "muted" if state == "closed" else "plain", REST),
         Cell(f" {item.id}", "muted"),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
-from contextui.clock import DAY, Clock, parse_duration, system_clock
+from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
 from contextui.git import sample
 from contextui.memory import (
     activity,
@@ -42,6 +42,17 @@ _PAYMENTS = """Take card payments through Stripe, and send an invoice for each.
 A paid order is fulfilled exactly once, even when Stripe sends its event twice.
 """
 _SIGN_IN = "- [x] Password reset by e-mail\n- [x] Rotate refresh tokens\n- [x] Lock out after ten failures\n"
+_AUTH = """ACCESS_MINUTES = 15
+
+
+def read_token(token):
+    return jwt.decode(
+        token,
+        PUBLIC_KEY,
+        algorithms=["ES256"],
+        leeway=30,
+    )
+"""
 
 
 @contextmanager
@@ -73,6 +84,9 @@ class _Story:
         run = Actor(actor, f"{actor}/{parse_duration(ago) // DAY}")  # An agent runs once a day.
         return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
 
+    def commit(self, ago: str, branch: str, message: str, files: dict[str, str]) -> None:
+        sample.commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
+
     def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
         space = self.at(ago, actor)
         usage.record_read(space, [note.uid for note in references.show(space, keys)])
@@ -80,7 +94,7 @@ class _Story:
 
 
 def _sign_in(story: _Story) -> None:
-    sample.commit(story.root, "main", "Start the API", {"shop/auth.py": "ACCESS_MINUTES = 15\n"})
+    story.commit("22d", "main", "Start the API", {"shop/auth.py": _AUTH})
     you = story.at("21d")
     projects.update(you, description="The HTTP API behind the shop.")
     save(you, "Money is whole cents, never a float.", key="money", kind="fact", priority="critical", pinned=True)
@@ -89,6 +103,7 @@ def _sign_in(story: _Story) -> None:
     plans.create_plan(you, "Sign-in", _SIGN_IN)
     agent = story.reads("19d", "claude-code", "money", "test")
     save(agent, "Keep sessions in Redis.", key="sessions-v1", kind="decision", tags=["auth"])
+    story.commit("13d", "main", "Replace Redis sessions with JWTs", {"shop/tokens.py": "REFRESH_DAYS = 30\n"})
     save(
         story.reads("12d", "claude-code", "sessions-v1", "test"),
         "Sign in with short-lived JWTs\n\nAccess tokens last 15 minutes; refresh tokens rotate on every use.",
@@ -100,6 +115,8 @@ def _sign_in(story: _Story) -> None:
         files=["shop/auth.py:1"],
         supersedes=["sessions-v1"],
     )
+    story.commit("11d", "main", "Lock out after ten failures", {"shop/lockout.py": "MAX_FAILURES = 10\n"})
+    story.commit("10d", "main", "Deploy sign-in to staging", {"deploy/staging.env": "SIGN_IN=on\n"})
     agent = story.reads("9d", "codex", "sessions", "test")
     save(
         agent,
@@ -107,6 +124,7 @@ def _sign_in(story: _Story) -> None:
         key="jwt-leeway",
         kind="config",
         tags=["auth"],
+        files=["shop/auth.py:4-10"],
         caused_by="sessions",
     )
     save(agent, "Sign-in is finished and deployed to staging.", kind="progress", tags=["auth"], caused_by="sessions")
@@ -130,7 +148,8 @@ def _backlog(story: _Story) -> None:
 
 def _payments(story: _Story) -> None:
     files = {"shop/webhooks.py": "MAX_TRIES = 5\n", "shop/client.py": 'API_VERSION = "2025-09-30"\n'}
-    sample.commit(story.root, "feature/payments", "Add the webhook handler", files)
+    files["shop/auth.py"] = "import jwt\n\n" + _AUTH.replace("leeway=30", "leeway=5")  # Under `jwt-leeway`.
+    story.commit("7d", "feature/payments", "Add the webhook handler", files)
     you = story.at("6d")
     plans.create_plan(you, "Payments", _PAYMENTS, tags=["stripe"])
     issues.link(you, "Refunds", "blocked_by", ["Ignore duplicate events"])
@@ -139,6 +158,7 @@ def _payments(story: _Story) -> None:
     save(agent, "Stripe's API version is pinned in client.py.", key="api-version", kind="fact", tags=["stripe"])
     threads.open_thread(agent, "Should the payment routes be rate-limited?")
     threads.open_thread(story.at("3d"), "Who gets the invoice on a gift order?")
+    story.commit("30h", "feature/payments", "Verify Stripe's signatures", {"shop/signatures.py": "TOLERANCE = 300\n"})
     agent = story.reads("1d", "claude-code", "money", "test", "api-version")
     save(
         agent,

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
-from contextui.cli.views import rows
+from contextui.cli.views import diffs, rows
 from contextui.memory import documents, relations, value
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
 if TYPE_CHECKING:
+    from contextui.memory.drift.review import Change
     from contextui.memory.summaries import Summary
 
 _WIDEST_TEXT = 100
@@ -37,7 +38,7 @@ def page(
         blocks[0] = chain(blocks[0], _summary(call, summary))
     match item:
         case Note():
-            blocks.append(_particulars(item))
+            blocks += [diffs.changes(_drift(call, item)), _particulars(item)]
         case Plan() | Issue() if with_ties or isinstance(item, Plan):
             blocks.append(_steps(call, item))
         case Checkpoint():
@@ -124,7 +125,7 @@ def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
 def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | None) -> Any:
     if summary or use:
         summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
-        return to_json(item) | (summed or {}) | (to_json(use) or {})
+        return to_json(item) | (summed or {}) | (to_json(use) or {}) | {"drift": _drift(call, item)}
     if isinstance(item, Plan):
         from contextui.memory import plans
 
@@ -134,6 +135,14 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | 
 
         return to_json(item) | {"notes": checkpoints.held_notes(call.space, item.uid)}
     return item
+
+
+def _drift(call: Call, item: Item) -> "list[Change]":
+    if not (isinstance(item, Note) and item.drifted):
+        return []
+    from contextui.memory.drift import review
+
+    return review.changes(call.space, [item]).get(item.uid, [])
 
 
 def _particulars(note: Note) -> Iterator[Cell]:

@@ -60,6 +60,11 @@ class MemoryPane(Pane[Note]):
 
         self.apply(summaries.accept_tags)
 
+    def do_confirm(self) -> None:
+        from contextui.memory.drift import review
+
+        self.apply(review.confirm)
+
     def do_priority(self) -> None:
         self.choose_priority()
 

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import activity, checkpoints, issues, projects, resuming, undo, usage
+from contextui.memory import activity, checkpoints, issues, projects, undo, usage
 from contextui.memory.items import Item
 from contextui.text import counted, quoted
 from contextui.tui import later
@@ -71,7 +71,7 @@ class MainScreen(Page):
         return [self.preview, self.pane, self] if self._reading else [self.pane, self]
 
     def unavailable(self) -> Collection[str]:
-        names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore", "resume"]
+        names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
         if self.pane.cursor.key is None:
             names += [n for n in ACTIONS if hasattr(self.pane, f"do_{n}") and n not in _NEED_NO_RECORD]
         return names
@@ -236,15 +236,26 @@ class MainScreen(Page):
         self.app.push_screen(later.restore.RestoreScreen(self.checkpoints.current()))
 
     def do_resume(self) -> None:
-        self.checkpoints.current()
-        self.reveal(resuming.resume(self.app.space).checkpoint)
-        self.do_open()
+        def read(checkpoint: Item) -> None:
+            self.reveal(checkpoint)
+            self.do_open()
+
+        later.resuming.resume(self.app, read)
 
     def do_briefing(self) -> None:
         self.app.push_screen(later.briefing.BriefingScreen(self.reveal))
 
+    def do_timeline(self) -> None:
+        self.app.push_screen(later.timeline.TimelineScreen())
+
     def do_graph(self) -> None:
         self.app.push_screen(later.graph.GraphScreen(self._notes().current(), self._reveal_anywhere))
+
+    def do_drift(self) -> None:
+        self.app.push_screen(later.drift.DriftScreen(self.memory.cursor.key))
+
+    def do_why(self) -> None:
+        later.why.ask(self.app, self.reveal)
 
     def do_statistics(self) -> None:
         self.app.push_screen(later.statistics.StatisticsScreen(self.reveal))

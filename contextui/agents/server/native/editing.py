@@ -8,6 +8,7 @@ from contextui.agents.server.tools import Actions, Tool, flag, text, texts
 from contextui.errors import BadInput
 from contextui.memory import deletion, edits, summaries
 from contextui.memory import undo as undoing
+from contextui.memory.drift import review
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
 
@@ -26,13 +27,21 @@ def _update(
     is_tagging = bool(add_tags or remove_tags or add_suggested_tags)
     is_editing = bool(values or append) or not is_tagging
     items: list[Item] = []
+    cited = edits.read_cited(space, ids, values, append)
     with space.action("edit" if is_editing else "tag"):
-        if is_editing:
-            items = [edits.edit(space, ids[0], values, append=append)] if append else edits.edit_all(space, ids, values)
+        if append:
+            items = [edits.edit(space, ids[0], values, append=append, cited=cited)]
+        elif is_editing:
+            items = edits.edit_all(space, ids, values, cited=cited)
         if is_tagging:  # By uid, since the edit may have changed the key or title that named a record.
             tag = summaries.accept_tags if add_suggested_tags else edits.tag
             items = tag(space, [item.uid for item in items] or ids, add=add_tags, remove=remove_tags)
     return lines.changed("Edited" if is_editing else "Tagged", items)
+
+
+def _confirm(space: Workspace, ids: list[str]) -> str:
+    notes = review.confirm(space, ids)
+    return lines.changed("Confirmed" if space.last_operation else "Unchanged:", notes)
 
 
 def _delete(space: Workspace, ids: list[str]) -> str:
@@ -48,7 +57,7 @@ def undo(space: Workspace, redo: bool = False) -> str:
     return f"{summary[0].upper()}{summary[1:]}."
 
 
-_ACTIONS = Actions("update", update=_update, delete=_delete, undelete=_undelete)
+_ACTIONS = Actions("update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm)
 
 EDIT = Tool(
     "edit",

@@ -7,6 +7,7 @@ from contextui.agents.server import replies
 from contextui.agents.server.native import lines
 from contextui.clock import local_time
 from contextui.memory import activity, checkpoints, differences, documents, plans, relations, summaries
+from contextui.memory.drift import review
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan
 from contextui.memory.workspace import Workspace
 
@@ -33,6 +34,17 @@ def _summary(summary: summaries.Summary) -> Iterator[str]:
         yield f"- suggested tags: {', '.join(summary.new_tags)}"
 
 
+def _drift(space: Workspace, note: Note) -> Iterator[str]:
+    if not note.drifted:
+        return
+    for change in review.changes(space, [note]).get(note.uid, ()):
+        yield f"### {lines.brief(change.heading, 300)}"
+        fence = "`" * (3 + max((line.count("`") for line in change.diff), default=0))
+        yield "\n".join([f"{fence}diff", *change.diff, fence]) if change.diff else ""
+        yield change.remark or ""
+    yield f'If the note still holds: `edit(ids=["{note.id}"], action="confirm")`. If not, edit its body or delete it.'
+
+
 def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
     # Next to an issue's claimant, a bare name would read as a second one.
     labelled = replace(item, actor=f"created by {item.actor}") if isinstance(item, Issue) else item
@@ -42,6 +54,7 @@ def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
         particulars |= {} if alone else {"replaced by": item.superseded_by}
         yield "\n".join(f"- {name}: {value}" for name, value in particulars.items() if value is not None)
         yield "\n".join(_summary(summaries.of(space, item)))
+        yield from _drift(space, item)
     elif isinstance(item, Plan) or (isinstance(item, Issue) and alone):
         if steps := lines.steps(plans.tree(space, item.uid)):
             yield "\n".join(["### Steps\n", *steps])
