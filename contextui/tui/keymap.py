@@ -125,7 +125,7 @@ _TABLE = {
     "checkpoints": [
         ("compare", "=", "Compare two marked, or one with now"),
         ("make_issues", "I", "Turn remaining work into issues"),
-        ("export", "w", "Write as a file in .autodev/checkpoints"),
+        ("export", "ctrl+e", "Write as a file in .autodev/checkpoints"),
         ("unfold", ".", "Show or fold the automatic ones"),
     ],
     "issue": [

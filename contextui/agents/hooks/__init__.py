@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TextIO
 
-from contextui.agents.hooks import clients, payloads
+from contextui.agents.hooks import clients, git_events, payloads
 from contextui.agents.hooks.events import EVENTS
+from contextui.agents.hooks.git_events import GIT_EVENTS
 from contextui.errors import BadInput, ContextuiError
 from contextui.text import quoted, shorten, visible_line
 
@@ -30,6 +31,9 @@ def run(arguments: Sequence[str]) -> int:
 
 def _run(arguments: Sequence[str]) -> str | None:
     name, options = _parsed(arguments)
+    if name in GIT_EVENTS:
+        _run_for_git(name, options.get("-C", "."))
+        return None
     event = EVENTS[name]
     payload = payloads.read(sys.stdin)
     client = clients.choose(options.get("--client"), payload)
@@ -56,6 +60,19 @@ def _run(arguments: Sequence[str]) -> str | None:
     return payload.fault
 
 
+def _run_for_git(name: str, folder: str) -> None:
+    from contextui.memory import actors
+    from contextui.memory.workspace import Workspace
+    from contextui.settings import default_home
+
+    rewritten = list(sys.stdin) if name == "post-rewrite" and sys.stdin and not sys.stdin.isatty() else []
+    if (default_home() / "store.db").exists():
+        space = Workspace.open(folder, actor=actors.SYSTEM, patience=PATIENCE_SECONDS)
+        with closing(space.store):
+            if space.project and space.location.root:
+                git_events.handle(space, rewritten)
+
+
 def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, str]]:
     words, options = [], {}
     remaining = iter(arguments)
@@ -65,7 +82,7 @@ def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, str]]:
             options[option] = value if equals else next(remaining, "")
         elif given != "--json":
             words.append(given)
-    if len(words) != 1 or words[0] not in EVENTS:
+    if len(words) != 1 or words[0] not in (*EVENTS, *GIT_EVENTS):
         cause = f"There is no event {quoted(' '.join(words))}." if words else "The event is missing."
         raise BadInput(f"{cause} Use `contextui hook EVENT [--client NAME]` with one of: {', '.join(EVENTS)}.")
     return words[0], options

@@ -1,5 +1,6 @@
 """The events, and what each does. A handler imports what it needs, so that no event pays for another."""
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
     from contextui.memory.workspace import Workspace
 
 _SAME_AGENT_GOES_ON = ("clear", "resume")
+_EDITING_TOOLS = ("", "Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
+_PATCHED = r"(?m)^\*\*\* (?:Update|Delete) File: (.+?)\r?$"
 
 
 class Event(NamedTuple):
@@ -24,6 +27,10 @@ def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str
     from contextui.workflows import conversations
 
     compacted = payload.text("source") == "compact"
+    if compacted:
+        from contextui.workflows import before_edit
+
+        before_edit.forget(space, payload.conversation)
     return conversations.opening(space, payload.conversation, most_bytes, compacted=compacted)
 
 
@@ -55,10 +62,22 @@ def _plan_approved(space: "Workspace", payload: Payload, _: int) -> str | None:
     return conversations.plan_approved(space, text, payload.text("tool_response", "file_path") or payload.conversation)
 
 
+def _before_edit(space: "Workspace", payload: Payload, _: int) -> str | None:
+    if payload.text("tool_name") not in _EDITING_TOOLS:
+        return None
+    from contextui.workflows import before_edit
+
+    path = payload.text("tool_input", "file_path") or payload.text("tool_input", "notebook_path")
+    paths = [path] if path else re.findall(_PATCHED, payload.text("tool_input", "command"))
+    listener = payload.conversation + payload.text("agent_id")  # A subagent has not heard what its parent has.
+    return before_edit.reminder(space, listener, paths, payload.text("tool_input", "old_string"))
+
+
 EVENTS = {
     "session-start": Event("SessionStart", "Print the briefing.", _session_start, needs_input=False),
     "pre-compact": Event("PreCompact", "Make an automatic checkpoint.", _pre_compact),
     "post-compact": Event("PostCompact", "Keep the client's summary with that checkpoint.", _post_compact),
     "session-end": Event("SessionEnd", "Pause the agent's session and release its claims.", _session_end),
     "plan-approved": Event("PostToolUse", "Keep an approved plan as a plan.", _plan_approved),
+    "before-edit": Event("PreToolUse", "Print what cites the file, once a conversation.", _before_edit),
 }

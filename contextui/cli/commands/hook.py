@@ -7,13 +7,14 @@ import click
 from contextui.agents import hooks
 from contextui.agents.hooks.clients import CLIENTS
 from contextui.agents.hooks.events import EVENTS
+from contextui.agents.hooks.git_events import GIT_EVENTS
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 
 
 @command()
-@click.argument("event", type=options.word("event", EVENTS))
+@click.argument("event", type=options.word("event", [*EVENTS, *GIT_EVENTS]))
 @click.option(
     "--client",
     type=options.word("name", CLIENTS),
@@ -29,4 +30,5 @@ def hook(call: Call, event: str, client: str | None) -> None:
     hooks.run([event, *(f"{option}={value}" for option, value in given.items() if value)])
 
 
-hook.help = "\n\n".join([cleandoc(hook.help or ""), *(f"`{name}`: {event.help}" for name, event in EVENTS.items())])
+_HELP = {name: event.help for name, event in EVENTS.items()} | GIT_EVENTS
+hook.help = "\n\n".join([cleandoc(hook.help or ""), *(f"`{name}`: {text}" for name, text in _HELP.items())])

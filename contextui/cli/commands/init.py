@@ -27,15 +27,26 @@ _COLOURS = {"create": "green", "edit": "cyan", "delete": "red", "skip": "yellow"
 @click.option(
     "--client", "names", type=options.word("name", CLIENTS), multiple=True, help=f"One of {', '.join(CLIENTS)}."
 )
+@click.option("--git-hooks", is_flag=True, help="Also bind notes to commits from this repository's git hooks.")
+@click.option("--before-edit", is_flag=True, help="Also tell agents what cites a file when they edit it.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-@click.option("--remove", is_flag=True, help="Take out all that init put in. Memory is kept.")
+@click.option("--remove", is_flag=True, help="Take out all that init put in, or only the hooks named. Memory is kept.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change, with the text that would be added.")
 @click.option("--no-facts", is_flag=True, help="Do not save first facts from the project's manifests.")
-def init(call: Call, names: tuple[str, ...], yes: bool, remove: bool, dry_run: bool, no_facts: bool) -> None:
+def init(
+    call: Call,
+    names: tuple[str, ...],
+    git_hooks: bool,
+    before_edit: bool,
+    yes: bool,
+    remove: bool,
+    dry_run: bool,
+    no_facts: bool,
+) -> None:
     """Connect your coding agents.
 
     Adds the MCP server, hooks and a few lines of instructions to your own settings for each client in use, or each
-    one named. They then hold in every worktree, and the repository is not touched.
+    one named. They then hold in every worktree, and only --git-hooks touches the repository.
 
     Exits 1 if a file had to be left alone.
     """
@@ -45,7 +56,8 @@ def init(call: Call, names: tuple[str, ...], yes: bool, remove: bool, dry_run: b
 
     home = default_home()
     # Disconnecting must work when the store does not.
-    setup = connecting.plan(home, Path() if remove else call.space.root, names, remove=remove)
+    root = Path(call.directory).expanduser().absolute() if remove else call.space.root
+    setup = connecting.plan(home, root, names, remove=remove, git=git_hooks, edits=before_edit)
     facts = [] if remove or no_facts else first_facts.propose(call.space)
     if not call.as_json:
         call.output.stdout.print(_preview(call, setup, facts, whole=dry_run))

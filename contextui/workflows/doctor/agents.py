@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from contextui.git import layout
 from contextui.workflows.doctor.findings import Patient, Verdict, broken, ok, warning
-from contextui.workflows.setup import files
+from contextui.workflows.setup import files, git_hooks
 from contextui.workflows.setup.clients import Client, borrows_hooks, is_present
 from contextui.workflows.setup.files import Unusable, shown
 from contextui.workflows.setup.json_parts import Hook, Hooks, parsed
@@ -38,6 +39,28 @@ def hooks(patient: Patient) -> Iterator[Verdict]:
             yield _hooks(client, client.hooks, is_borrowing=borrows_hooks(client, names))
         except Unusable as error:
             yield broken(f"{client.title}: cannot use {shown(client.hooks.path)}: {error}.", "Mend that file.")
+    yield from _git_hooks(patient)
+
+
+def _git_hooks(patient: Patient) -> Iterator[Verdict]:
+    """They are optional, and fail in silence."""
+    if not layout.hooks_folder(patient.root):
+        return
+    ours = git_hooks.ours(patient.root, Launch.of_this_installation(patient.home))
+    if not any(map(is_present, ours)):
+        return
+    fix = "Run `contextui init --git-hooks`."
+    for hook in ours:
+        if not is_present(hook):
+            yield warning(f"Git: {shown(hook.path)} does not run contextui.", fix)
+        elif git_hooks.is_ignored(hook):
+            yield warning(f"Git ignores {shown(hook.path)}.", "Make it executable.")
+        elif hook.add(text := files.text_of(hook.path), {}) != text:
+            yield warning(f"Git: {shown(hook.path)} names another installation or store.", fix)
+        else:
+            continue
+        return
+    yield ok(f"Git: {', '.join(hook.path.name for hook in ours)}.")
 
 
 def launch_of(client: Client) -> Launch:

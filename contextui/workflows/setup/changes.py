@@ -35,7 +35,7 @@ class Change:
 
     @property
     def summary(self) -> str:
-        return f"{'+' if self.wanted else '-'} {', '.join(self.parts)}"
+        return f"{'+' if any(part.label in self.parts for part in self.wanted) else '-'} {', '.join(self.parts)}"
 
     @property
     def advice(self) -> str:
@@ -51,6 +51,10 @@ class Editor:
             match json.loads(self._path.read_bytes()):
                 case {"files": dict(), "folders": list()} as receipts:
                     self._receipts = receipts
+
+    @property
+    def changed_files(self) -> list[Path]:
+        return [Path(name) for name in self._receipts["files"]]
 
     def preview(self, client: str, wanted: Sequence[Part], unwanted: Sequence[Part] = ()) -> list[Change]:
         changes = []

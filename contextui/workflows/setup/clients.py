@@ -16,7 +16,7 @@ from typing import Any
 import platformdirs
 
 from contextui.workflows.setup import files
-from contextui.workflows.setup.json_parts import Hook, Hooks, Listed, parsed
+from contextui.workflows.setup.json_parts import Hook, Hooks, Listed, OptionalHooks, parsed
 from contextui.workflows.setup.launch import Launch
 from contextui.workflows.setup.parts import Part, Section
 from contextui.workflows.setup.servers import JsonServer, Server, TomlServer
@@ -54,6 +54,10 @@ HOOKS: dict[str, Sequence[Hook]] = {
         Hook("SessionEnd", "session-end", timeout=5_000),
     ],
     "vscode": [Hook("SessionStart", "session-start"), _PRE_COMPACT],
+}
+BEFORE_EDIT = {
+    "claude-code": Hook("PreToolUse", "before-edit", "Edit|Write|MultiEdit|NotebookEdit", timeout=5),
+    "codex": Hook("PreToolUse", "before-edit", "apply_patch", timeout=5),
 }
 
 WORKSPACE = "${workspaceFolder}"
@@ -96,6 +100,12 @@ def is_present(part: Part) -> bool:
 
 def every(launch: Launch) -> dict[str, Client]:
     return {client.name: client for client in (make(launch) for make in _CLIENTS)}
+
+
+def before_edit(client: Client, launch: Launch) -> OptionalHooks | None:
+    if not (client.hooks and (hook := BEFORE_EDIT.get(client.name))):
+        return None
+    return OptionalHooks(client.hooks.path, {hook: launch.shell("hook", hook.event, "--client", client.name)})
 
 
 def borrows_hooks(client: Client, connected: Collection[str]) -> bool:

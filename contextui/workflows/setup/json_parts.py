@@ -95,15 +95,28 @@ class Hooks(JsonPart):
                     document.set((*keys, "command"), command)
 
     def _remove(self, document: Document) -> None:
-        while keys := next((keys for keys, command in _handlers(document) if is_our_hook(command)), None):
+        while keys := next((keys for keys, command in _handlers(document) if self._owns(command)), None):
             document.delete(keys[:3] if len(document.get(*keys[:-1])) == 1 else keys)
         if _VERSION in document.hollows and document.get("version") and not document.get("hooks"):
             document.delete(("version",))
+
+    def _owns(self, command: str) -> bool:
+        return is_our_hook(command)
 
     def _entry(self, hook: Hook, command: str) -> dict[str, Any]:
         handler = {"type": "command", "command": command, "timeout": hook.timeout}
         matcher = {"matcher": hook.matcher} if hook.matcher else {}
         return matcher | ({"hooks": [handler]} if self.nested else handler)
+
+
+@dataclass(frozen=True)
+class OptionalHooks(Hooks):
+    """They can be removed while the others stay."""
+
+    label = "before-edit hook"
+
+    def _owns(self, command: str) -> bool:
+        return is_our_hook(command) and any(hook.event == hook_event(command) for hook in self.commands)
 
 
 def _handlers(document: Document) -> Iterator[tuple[Keys, str]]:

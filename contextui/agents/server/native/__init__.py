@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from contextui.agents.server.native import checkpoints, editing, listing, reading, saving, sessions, threads, work
+from contextui.agents.server.native import checkpoints, editing, listing, reading, saving, sessions, threads, why, work
 from contextui.agents.server.native.prompts import PROMPTS
 from contextui.agents.server.native.resources import RESOURCES
 from contextui.agents.server.tools import DIRECTORY, Toolset
@@ -24,7 +24,7 @@ The developer sees every write, and `undo` takes back your last."""
 
 _TOOLS = (
     reading.BRIEF, saving.SAVE, reading.SEARCH, reading.SHOW, listing.LIST, editing.EDIT, threads.THREAD, work.WORK,
-    checkpoints.CHECKPOINT, sessions.SESSION, editing.UNDO,
+    checkpoints.CHECKPOINT, sessions.SESSION, editing.UNDO, why.WHY,
 )  # fmt: skip
 
 TOOLSET = Toolset(

@@ -1,0 +1,125 @@
+"""Why code is as it is: choosing a file, and the records behind it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from contextui.clock import age
+from contextui.memory.items import Item
+from contextui.recall import why
+from contextui.recall.why import Entry, Why, places
+from contextui.text import counted, fold
+from contextui.tui import previews
+from contextui.tui.screens.base import NARROW
+from contextui.tui.screens.picker import Option, Picker, option
+from contextui.tui.screens.two_sided import TwoSided
+from contextui.tui.shell import Shell, Unavailable
+from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.widgets.rows import RowList
+
+_MOST_FILES, _MOST_COMMITS = 200, 50
+_TYPED = re.compile(r"(.*?)(?:(:[0-9]+(?:-[0-9]+)?)|:)?-?")
+_NOTHING = "Nothing is remembered about this code."
+_LABELS = {
+    "decision": ("decision", "secondary"),
+    "replaced": ("replaced", "muted"),
+    "dead_end": ("dead end", "error"),
+    "thread": ("thread", "warning"),
+    "note": ("note", "muted"),
+}
+
+
+def ask(app: Shell, reveal: Callable[[Item], object]) -> None:
+    counts = places.choices(app.space)
+    folded = {path: fold(path) for path in counts}
+
+    def show(target: str) -> None:
+        app.push_screen(WhyScreen(why.explain(app.space, target), reveal))
+
+    def offer(typed: str) -> list[Option]:
+        found = _TYPED.fullmatch(typed.strip())
+        name, span = (found[1], found[2] or "") if found else (typed, "")
+        words = fold(name).split()
+        paths = (path for path in counts if path != name and all(word in folded[path] for word in words))
+        return [
+            option(path + span, partial(show, f"{app.space.root / path}{span}"), _cited(counts[path]))
+            for path in [name] * (name in counts) + list(islice(paths, _MOST_FILES))
+        ] or [option(typed, partial(show, typed))] * bool(words)
+
+    app.push_screen(
+        Picker("Why is this code as it is?", offer, hint="A file; add :LINE or :FIRST-LAST", height=len(counts))
+    )
+
+
+def _cited(count: int) -> str:
+    return counted(count, "citation") if count else ""
+
+
+class WhyScreen(TwoSided):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+    HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll the note")]
+
+    def __init__(self, found: Why, reveal: Callable[[Item], object]) -> None:
+        super().__init__(RowList(self._row, empty=f"{_NOTHING}\n{{why}} asks about another file."), "Behind this code")
+        self._found, self._reveal = found, reveal
+        self._shown: dict[str, Entry] = {}
+        self._is_current = True
+
+    def reload(self) -> None:
+        if not self._is_current:
+            self._found = why.explain(self.app.space, str(self.app.space.root / str(self._found.place)))
+        self._is_current, found = False, self._found
+        self._shown = {entry.item.uid: entry for _, entries in why.grouped(found.entries) for entry in entries}
+        self.rows.show([*self._shown])
+        facts = [counted(len(self._shown), "record"), counted(len(found.commits), "commit")]
+        facts += [counted(found.uncommitted_lines, "uncommitted line")] * bool(found.uncommitted_lines)
+        title = [Cell(" Why  ", "bold primary"), Cell(str(found.place), "plain", REST)]
+        self.top_line.show([*title, Cell(f"  {', '.join(facts)} ", "muted")])
+
+    def on_row_list_moved(self) -> None:
+        if entry := self._shown.get(self.rows.cursor.key or ""):
+            self.pager.show(entry.item.uid, lambda: previews.heading(entry.item), lambda: self._preview(entry))
+        else:
+            self.pager.show(None, lambda: "Commits", self._commits)
+
+    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
+        message.stop()
+        if message.twice:
+            with self.app.reporting():
+                self.do_open()
+
+    def do_open(self) -> None:
+        if (entry := self._shown.get(self.rows.cursor.key or "")) is None:
+            raise Unavailable(_NOTHING)
+        self.do_back()
+        self._reveal(entry.item)
+
+    def do_why(self) -> None:
+        self.do_back()
+        ask(self.app, self._reveal)
+
+    def _row(self, uid: str) -> Row:
+        entry = self._shown[uid]
+        warning = next((name for name in ("drifted", "unmerged") if getattr(entry.item, name, False)), None)
+        return [
+            Cell(*_LABELS[entry.section], 10),
+            Cell(entry.item.title, "muted" if entry.section == "replaced" else "plain", REST),
+            Cell(f" {warning}" if warning else "", "warning"),
+            Cell(f"{age(entry.item.created_at, self.app.space.now()):>5}", "muted"),
+        ]
+
+    def _preview(self, entry: Entry) -> Iterator[RenderableType]:
+        look = self.app.look
+        for tie in entry.ties:
+            yield paragraph(look, (tie.text[:1].upper() + tie.text[1:], "accent"))
+        yield Text()
+        yield from previews.record(self.app.space, look, entry.item, whole=False)
+
+    def _commits(self) -> Iterator[RenderableType]:
+        for one in self._found.commits[:_MOST_COMMITS]:
+            size = f"  {counted(one.lines, 'line')}"
+            yield paragraph(self.app.look, (f"{one.commit[:7]} ", "primary"), (one.subject, "plain"), (size, "muted"))
