@@ -39,6 +39,7 @@ SETTINGS = {
     "mask_secrets": Setting(True, "Mask tokens, private keys and passwords before they are stored."),
     "hints": Setting(True, "Tell a saver of a note that is much like theirs, or of a matching dead end."),
     "briefing.budget": Setting(2000, "The most tokens that a briefing takes."),
+    "checkpoints.export": Setting(False, "Also write each checkpoint, wrap-up and handoff to .autodev/checkpoints."),
     "search.model": Setting(DEFAULT_MODEL, "For search by meaning: a model on the hub, a folder, or none."),
     "search.reranker": Setting(DEFAULT_RERANKER, "For deep search: a cross-encoder on the hub, or a folder."),
     "summaries.url": Setting("", "An OpenAI-compatible endpoint, which is sent notes to summarise.", _check_url),

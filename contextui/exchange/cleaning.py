@@ -42,6 +42,8 @@ def clean(space: Workspace, batch: Batch, record: Incoming) -> Cleaned | None:
 
 def _fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, Any], tags: list[str]) -> Fields:
     found = fields.clean(space, record.record, values)
+    if record.stored:
+        found |= fields.masked_json(space, "field", record.stored)
     if tags:
         found |= fields.retagged(None, add=fields.tags(space, tags))
     found |= {
@@ -57,9 +59,11 @@ def _fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, 
 
 def _fitted(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str, Any], list[str]]:
     """Values and tags that break no limit. What does not fit goes to the metadata while there is room."""
-    values, tags, actor = _valid_unicode(batch, record, [record.values, record.tags, record.actor])
+    given = [record.values, record.tags, record.actor, record.stored]
+    values, tags, actor, record.stored = _valid_unicode(batch, record, given)
     record.actor = actor and shorten(actor, MAX_TITLE_LENGTH)
     overflow: dict[str, Any] = {}
+    has_metadata = "metadata" in fields.FIELDS[record.record]
     for name, value in values.items():
         if not isinstance(value, str):
             continue
@@ -70,13 +74,14 @@ def _fitted(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str,
             # Masked first, since half a secret has no shape to be known by.
             values[name] = shorten(fields.long_text(space, name, value.strip()) or "", MAX_TITLE_LENGTH)
             overflow[f"full_{name}"] = value
-            batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened; whole in metadata", record)
+            whole = "; whole in metadata" * has_metadata
+            batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened{whole}", record)
     parts = list(dict.fromkeys(part for tag in tags for part in tag.split(",")))
     kept = [tag for tag in parts if len(tag) <= MAX_TITLE_LENGTH][:MAX_TAGS]
     if len(kept) < len(parts):
         overflow["more_tags"] = [tag for tag in parts if tag not in kept]
         batch.mapped.add("tags over the limits → metadata", record)
-    if metadata := (values.get("metadata") or {}) | overflow:
+    if has_metadata and (metadata := (values.get("metadata") or {}) | overflow):
         values["metadata"] = _within_size(batch, record, metadata)
     return values, kept
 

@@ -1,20 +1,44 @@
 """Importing another tool's data: read it, clean it, work out what is new, and write that as one action."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import NamedTuple
 
-from contextui.exchange import beads, cleaning, planning, writing
+from contextui.errors import BadInput
+from contextui.exchange import cleaning, planning, writing
 from contextui.exchange.incoming import Batch
-from contextui.exchange.reading import Source
+from contextui.exchange.reading import Source, open_source
 from contextui.exchange.report import Finding, Progress, Report, tracked
+from contextui.memory.checkpoint_files import FOLDER
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import choose
 
-__all__ = ["FORMATS", "Finding", "Progress", "Report", "run"]
+__all__ = ["FORMATS", "Finding", "Progress", "Report", "run", "usual_source"]
 
-FORMATS: dict[str, Callable[[Source, Batch, Progress | None], None]] = {"beads": beads.read}
-"""Each reader fills a batch from a source, and knows nothing of the store."""
+
+class Format(NamedTuple):
+    reader: str
+    """A module of this package, imported at its first use. Its `read(source, batch, progress)` fills the batch,
+    and knows nothing of the store."""
+    usual_path: str
+    """Where a project keeps such data, from its root."""
+
+
+FORMATS = {
+    "beads": Format("beads", ".beads"),
+    "checkpoints": Format("checkpoints.reader", FOLDER),
+}
+
+
+def usual_source(space: Workspace, format: str) -> Source:
+    """The project's own data of that format."""
+    usual = FORMATS[choose("format", format, FORMATS)].usual_path
+    try:
+        return open_source(str(space.root / usual))
+    except BadInput:
+        raise BadInput(f"There is no {usual} to read in {space.root}. Give the path of what to import.") from None
 
 
 @contextmanager
@@ -35,7 +59,7 @@ def run(
 ) -> Report:
     """Import all of a source or nothing. A dry run gives the same report and writes nothing."""
     batch = Batch(choose("format", format, FORMATS))
-    FORMATS[batch.format](source, batch, progress)
+    import_module(f"{__package__}.{FORMATS[batch.format].reader}").read(source, batch, progress)
     incoming = tracked(list(batch.records.values()), "Checking", progress)
     cleaned = [one for record in incoming if (one := cleaning.clean(space, batch, record))]
     if dry_run or not cleaned:

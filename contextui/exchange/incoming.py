@@ -11,10 +11,18 @@ Identity = tuple[str, ...]
 
 class Edge(NamedTuple):
     kind: str
-    """`parent`, or one of `ISSUE_LINKS`. Of several parents, the first that exists counts."""
+    """`parent`, `previous`, or one of `ISSUE_LINKS`. Of several parents, the first that exists counts."""
     target: Identity
     guessed: bool = False
     """The source only implies it, so a missing target is nothing to report."""
+
+
+class Original(NamedTuple):
+    """The record that contextui exported a row from."""
+
+    uid: str
+    created_at: int
+    """To the second."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -22,10 +30,15 @@ class Incoming:
     record: str
     identity: Identity
     line: int
+    """0 for a record that is a whole file."""
     name: str
     """What the report calls it."""
     values: dict[str, Any]
     """By the names in `fields.FIELDS`."""
+    stored: dict[str, Any] = field(default_factory=dict)
+    """Fields that users cannot set, such as `branch`, as they are stored. Secrets in them are masked."""
+    original: Original | None = None
+    """If the project has that record, this one is left out."""
     tags: list[str] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     external_id: str | None = None

@@ -30,6 +30,8 @@ def wanted_links(batch: Batch, source: Incoming, uids: Mapping[Identity, str]) -
                 batch.skipped.add(f"link to {missing}", source, target[-1])
         elif target == source.identity:
             batch.skipped.add("link to itself", source)
+        elif kind == "previous":
+            links.setdefault(kind, uid)
         elif kind != "parent":
             links[f"{kind}:{uid}"] = True
         elif "parent" not in links:

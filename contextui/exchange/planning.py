@@ -7,11 +7,13 @@ Only where source and base differ is the record changed, so local edits survive.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from contextui.clock import SECOND
 from contextui.exchange import linking
 from contextui.exchange.cleaning import Cleaned
-from contextui.exchange.incoming import Batch, Identity
+from contextui.exchange.incoming import Batch, Identity, Incoming
 from contextui.exchange.steps import Step
 from contextui.memory import activity, integrity
+from contextui.memory.frozen import HOLDS
 from contextui.memory.workspace import Workspace
 from contextui.store import handles, journal, records
 from contextui.store.journal import Entry
@@ -38,8 +40,12 @@ class Plan:
 
 
 def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
+    exported = {one.source.identity for one in cleaned if original(space, one.source)}
+    cleaned = [one for one in cleaned if one.source.identity not in exported]
+    for identity in exported:
+        batch.skipped.add("exported from a record that is here", batch.records[identity])
     arriving = {one.source.identity for one in cleaned}
-    uids = _uids(space, batch, arriving | {edge.target for one in cleaned for edge in one.source.edges})
+    uids = uids_of(space, batch, arriving | {edge.target for one in cleaned for edge in one.source.edges})
     states = {state.uid: state for state in records.where(space.store, "uid", *uids.values())}
     targets = {
         identity: uid
@@ -76,7 +82,19 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     return Plan(changing, len(steps) - len(changing), replanned)
 
 
-def _uids(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> dict[Identity, str]:
+def original(space: Workspace, record: Incoming) -> State | None:
+    """The project's own record that this was exported from, even if it has been deleted since."""
+    if record.original:
+        for state in records.where(space.store, "uid", record.original.uid, without=HOLDS):
+            if (
+                state.project == space.project
+                and state.get("created_at") // SECOND == record.original.created_at // SECOND
+            ):
+                return state
+    return None
+
+
+def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> dict[Identity, str]:
     """The same in every clone, unless another project of this store has imported the same source."""
 
     def derived(identity: Identity, *salt: str) -> str:

@@ -48,6 +48,16 @@ class Source:
                 raise _unreadable(self.name, error) from None
         raise BadInput(f"The folder {self.name} holds no {candidates[0]}. Name the file itself.")
 
+    def folder_inside(self, *candidates: str) -> "Source":
+        """A folder's first subfolder of these, or else the source itself."""
+        if self.path is None or not self.is_folder:
+            return self
+        try:
+            inner = (Source(str(Path(self.name, name)), self.path / name) for name in candidates)
+            return next((source for source in inner if source.is_folder), self)
+        except OSError as error:
+            raise _unreadable(self.name, error) from None
+
     def text(self) -> str:
         """The content, without a byte order mark and with `\\n` for Windows' line ends."""
         data = self._bytes()

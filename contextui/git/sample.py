@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def commit(root: Path, branch: str, message: str, files: Mapping[str, str]) -> None:
-    """Commit files on a branch, with the same hash on every machine. Without git, only write them."""
+def commit(root: Path, branch: str, message: str, files: Mapping[str, str], second: int) -> None:
+    """Commit files on a branch, with the same hash for the same time on every machine. Without git, only write them."""
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content.encode())
@@ -17,7 +17,7 @@ def commit(root: Path, branch: str, message: str, files: Mapping[str, str]) -> N
     for role in ("AUTHOR", "COMMITTER"):
         environment[f"GIT_{role}_NAME"] = "demo"
         environment[f"GIT_{role}_EMAIL"] = "demo@example.com"
-        environment[f"GIT_{role}_DATE"] = "2026-01-01T00:00:00Z"
+        environment[f"GIT_{role}_DATE"] = f"@{second} +0000"
     with suppress(OSError):
         for arguments in (["init"], ["checkout", "-B", branch], ["add", "-A"], ["commit", "-m", message]):
             subprocess.run(["git", *arguments], cwd=root, env=environment, capture_output=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from contextui.git.checkouts import worktree_of
 from contextui.memory import checkpoints, frozen, issues, loading, references, trees
+from contextui.memory.checkpoint_files import DETACHED
 from contextui.memory.items import Checkpoint, Issue
 from contextui.memory.workspace import Workspace
 from contextui.store import records
@@ -27,12 +28,18 @@ class Resumption:
     checkpoint: Checkpoint
     remaining: list[RemainingItem]
     warnings: list[str]
+    file: str | None = None
+    """Where it was read from, if the store does not have it."""
 
 
 def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
-    """Changes nothing. With `cited`, the lines drafted from notes start with their ids."""
-    checkpoint = checkpoints.find(space, reference)
-    item = loading.load(space, Checkpoint, checkpoint.uid)
+    """From one in the store. Changes nothing. With `cited`, the lines drafted from notes start with their ids."""
+    return resume_from(space, checkpoints.find(space, reference), cited=cited)
+
+
+def resume_from(space: Workspace, checkpoint: State, *, cited: bool = False) -> Resumption:
+    """The checkpoint need not be in the store."""
+    (item,) = loading.describe(space, Checkpoint, [checkpoint])
     if cited:
         told = frozen.sections(space.store, checkpoint, cited=True)
         item = replace(item, decisions=told.decisions, remarks=told.remarks)
@@ -75,9 +82,9 @@ def unfinished(space: Workspace) -> list[frozen.Line]:
 def warnings(space: Workspace, checkpoint: State) -> list[str]:
     found = []
     branch, commit, here = checkpoint.get("branch"), checkpoint.get("commit"), space.location
-    if branch != here.branch and (branch or commit):
+    if (None if branch == DETACHED else branch) != here.branch and (branch or commit):
         found.append(f"It was made on {_place(branch)}, and you are on {_place(here.branch)}.")
-    if commit and here.commit and commit != here.commit:
+    if commit and here.commit and not here.commit.startswith(commit):  # A file may abbreviate it.
         found.append(f"HEAD has moved since, from {commit[:7]} to {here.commit[:7]}.")
     for plan in records.where(space.store, "uid", *checkpoint.get("plans", [])):
         if not plan.live or plan.get("status") == "cancelled":
@@ -94,7 +101,7 @@ def _files_elsewhere(space: Workspace, checkpoint: Checkpoint) -> list[str]:
 
 
 def _place(branch: str | None) -> str:
-    return f"branch {branch}" if branch else "no branch"
+    return f"branch {branch}" if branch and branch != DETACHED else "no branch"
 
 
 def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from contextui.clock import local_time, parse_moment, to_datetime
 from contextui.errors import BadInput
 from contextui.git import glance
-from contextui.memory import branches, usage
+from contextui.memory import branches, past, usage
 from contextui.memory.items import INTERNAL
+from contextui.memory.past import PastWorkspace, Point
 from contextui.memory.workspace import Workspace
 from contextui.recall import sections
 from contextui.recall import work_candidates as work
@@ -48,9 +49,17 @@ class Briefing:
 
 
 def brief(
-    space: Workspace, task: str | None = None, *, budget: int | None = None, since: str | None = None
+    space: Workspace,
+    task: str | None = None,
+    *,
+    budget: int | None = None,
+    since: str | None = None,
+    at: str | None = None,
 ) -> Briefing:
-    """Like `compose`, and counts as the caller's having read memory."""
+    """Like `compose`, and counts as the caller's having read memory; but not `at` a past commit."""
+    if at is not None:
+        with past.at(space, at) as then:
+            return compose(then, task, budget=budget, since=since)
     branches.merge_landed(space)
     briefing = compose(space, task, budget=budget, since=since)
     usage.record_read(space)
@@ -104,7 +113,11 @@ def _relevant(space: Workspace, notes: Notes, task: str, pool: int, *, waits: bo
 
     readiness = Readiness.LOAD if waits else Readiness.LOADED
     words = re.sub(r'["]|(?<!\S)-+|(?<=\w):', " ", task[:2000])  # A task is prose; none of it is a filter.
-    hits = search(space, words, limit=2 * pool, readiness=readiness).hits
+    mode = "hybrid"
+    if isinstance(space, PastWorkspace):  # Vectors are of the present texts.
+        space.store.index_words()
+        mode = "words"
+    hits = search(space, words, limit=2 * pool, mode=mode, readiness=readiness).hits
     told = notes.among([hit.item.uid for hit in hits])
     states = {state.uid: state for state in records.where(space.store, "uid", *told)}
     section = sections.RELEVANT
@@ -152,6 +165,8 @@ def _opening(space: Workspace, start: int | None, budget: int) -> str:
     project, here = records.get(space.store, space.project), space.location
     lines = [f"# Memory of {flat(project.get('title') if project else space.anchor.name, 30)}", _PREFACE]
     is_roomy = budget >= 500
+    if isinstance(space, PastWorkspace):
+        lines[1:1] = _as_it_stood(space.point, is_roomy=is_roomy)
     if project and project.get("body") and is_roomy:
         lines.append(f"About: {flat(project.get('body'), 120)}")
     if here.common_dir:
@@ -167,6 +182,16 @@ def _opening(space: Workspace, start: int | None, budget: int) -> str:
     if start is not None:
         lines.append(f"Only what has changed since {local_time(to_datetime(start))}.")
     return "".join(f"{line}\n" for line in lines)
+
+
+def _as_it_stood(point: Point, *, is_roomy: bool) -> Iterator[str]:
+    subject = f" “{flat(point.commit.subject, 60)}”" if is_roomy else ""
+    when = local_time(to_datetime(point.moment))
+    yield f"As it stood at commit {point.commit.id[:7]}{subject}, on {when}. Anything later is left out."
+    if not point.clock:
+        yield "That was before this project's first record."
+    elif not point.has_writes and is_roomy:
+        yield "Nothing was saved at that commit; this is what had been saved before."
 
 
 def _body(chosen: list[Candidate]) -> str:

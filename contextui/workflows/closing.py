@@ -85,7 +85,7 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
     with space.action("checkpoint.create") as action:
         held, carried = stretches.notes(space), resuming.unfinished(space)
         made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
-    checkpoint, work = loading.load(space, Checkpoint, made.uid), resuming.remaining(space, made)
+    checkpoint, work = checkpoints.finished(space, made), resuming.remaining(space, made)
     essentials = _essentials(space)
     text = accounts.document(
         f"Saved checkpoint {accounts.checkpoint_line(checkpoint)}.",
@@ -118,7 +118,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
         made = checkpoints.write(space, action, given | _selection(space), held, carried=() if is_told else unfinished)
         session = sessions.pause(space) if space.session() else None
         released = claims.release_all(space) if verb == "handoff" else []
-    note, checkpoint = loading.load(space, Note, uid), loading.load(space, Checkpoint, made.uid)
+    note, checkpoint = loading.load(space, Note, uid), checkpoints.finished(space, made)
     untracked, kept = [line for line in unfinished if isinstance(line, str)], set(map(fold, checkpoint.remaining))
     carried, dropped = [] if is_told else untracked, [text for text in untracked if fold(text) not in kept]
     return Closing(note, checkpoint, tag, session, resuming.remaining(space, made), carried, dropped, released, text="")

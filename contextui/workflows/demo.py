@@ -137,13 +137,13 @@ def _backlog(story: _Story) -> None:
     issues.create_issue(you, "Index products by category", parent=epic, status="closed")
     issues.create_issue(you, "Cache the price list", parent=epic, tags=["db"])
     issues.create_issue(
-        story.at("2d", "codex"),
+        story.at("190h", "codex"),
         "Cart total is a cent off with coupons",
         type="bug",
         priority="high",
         description="A 15% coupon is rounded on each line, then again on the total.\n\nRound once, in `Cart.total`.",
     )
-    issues.create_issue(story.at("2d"), "Upgrade to Postgres 17", type="chore", priority="low", tags=["db"])
+    issues.create_issue(story.at("180h"), "Upgrade to Postgres 17", type="chore", priority="low", tags=["db"])
 
 
 def _payments(story: _Story) -> None:

@@ -6,11 +6,13 @@ import click
 
 from contextui.cli import options
 from contextui.cli.call import Call
+from contextui.cli.layout import Span, dim, joined
 from contextui.cli.options import CHECKPOINT, FILTER, KIND, NOTE, TAG, TEXT
 from contextui.cli.parsing import Group, command
 from contextui.cli.views import changes, pages, rows
 from contextui.cli.views import checkpoints as views
 from contextui.errors import BadInput
+from contextui.exchange.checkpoints import resuming as resuming_anywhere
 from contextui.memory import checkpoints, deletion, references, restoring, resuming, splitting
 from contextui.memory.items import to_json
 from contextui.text import counted, quoted
@@ -134,6 +136,18 @@ def restore(call: Call, ref: str, **values: Any) -> None:
     call.reply(done, views.restoration(call, done))
 
 
+@checkpoint.command()
+@click.argument("ref", type=CHECKPOINT)
+def export(call: Call, ref: str) -> None:
+    """Write a checkpoint as a file in .autodev/checkpoints.
+
+    No file is ever overwritten. The setting checkpoints.export does this for every new checkpoint.
+    """
+    done = checkpoints.export(call.space, ref)
+    verb = Span("Wrote", "green") if done.created else dim("Already in")
+    call.reply(to_json(done.checkpoint) | {"path": done.path, "created": done.created}, [joined([verb, done.path])])
+
+
 @checkpoint.command("issues")
 @click.argument("ref", type=CHECKPOINT)
 def make_issues(call: Call, ref: str) -> None:
@@ -156,6 +170,7 @@ def resume(call: Call, ref: str | None) -> None:
     """Show where a checkpoint left off. Changes nothing.
 
     REF may be a number from `checkpoint list`. By default it is this branch's newest checkpoint, else the newest.
+    Files in .autodev/checkpoints take part, in every worktree.
     """
-    found = resuming.resume(call.space, ref)
+    found = resuming_anywhere.resume(call.space, ref)
     call.reply(found, views.resumption(call, found))

@@ -17,14 +17,18 @@ _EXAMPLES = 3
 
 @command("import")
 @click.argument("format", type=options.word("format", importing.FORMATS))
-@click.argument("path", type=options.FILE)
+@click.argument("path", type=options.FILE, required=False)
 @click.option("--dry-run", is_flag=True, help="Only report what would be imported.")
-def import_data(call: Call, format: str, path: str, dry_run: bool) -> None:
+def import_data(call: Call, format: str, path: str | None, dry_run: bool) -> None:
     """Import another tool's data.
 
-    FORMAT is beads. An import is one undo step, and importing the same data again changes nothing.
+    FORMAT is beads or checkpoints. Without a PATH, it reads the project's .beads or .autodev/checkpoints.
+    An import is one undo step, and importing the same data again changes nothing.
     """
-    source = reading.open_source(options.claim_stdin(call, path))
+    if path is None:
+        source = importing.usual_source(call.space, format)
+    else:
+        source = reading.open_source(options.claim_stdin(call, path))
     report = importing.run(call.space, format, source, dry_run=dry_run, progress=call.output.progress)
     call.output.end_progress()
     findings = [_findings(call, "Skipped", report.skipped), _findings(call, "Mapped", report.mapped)]
@@ -45,6 +49,7 @@ def _findings(call: Call, heading: str, findings: list[Finding]) -> Iterator[Cel
     for finding in findings:
         first, *rest = wrapped(indent + finding.reason, call.width)
         yield from [f"  {finding.count:{digits},}  {first.lstrip()}", *rest]
-        examples = [f"{name} (line {number})" for name, number in zip(finding.ids, finding.lines, strict=True)]
+        places = zip(finding.ids, finding.lines, strict=True)
+        examples = [f"{name} (line {number})" if number else name for name, number in places]
         more = ", …" if finding.count > _EXAMPLES else ""
         yield clipped(line(indent, dim(", ".join(examples[:_EXAMPLES]) + more)), call.width)

@@ -1,9 +1,13 @@
 """The checkpoints."""
 
+from pathlib import Path
+
 from contextui.clock import age
 from contextui.memory import checkpoints, resuming
+from contextui.memory.checkpoint_files import FOLDER
 from contextui.memory.items import Checkpoint
 from contextui.memory.workspace import Workspace
+from contextui.text import counted
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
@@ -63,6 +67,16 @@ class CheckpointsPane(Pane[Checkpoint]):
         if len(chosen) > 2:
             raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
         self.app.push_screen(later.comparison.ComparisonScreen(*chosen))
+
+    def do_export(self) -> None:
+        uids = [checkpoint.uid for checkpoint in self.targets()]
+
+        def export(space: Workspace) -> None:
+            done = [checkpoints.export(space, uid) for uid in uids]
+            what = Path(done[0].path).name if len(done) == 1 else counted(len(done), "file")
+            space.notice(f"{'Wrote' if any(one.created for one in done) else 'Already written:'} {what} in {FOLDER}.")
+
+        self.app.write(export)
 
     def do_make_issues(self) -> None:
         checkpoint = self.current()

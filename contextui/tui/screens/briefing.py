@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory import edits, references
+from contextui.memory import edits, past, references
 from contextui.memory.items import Item, Note
+from contextui.memory.past import PastWorkspace
+from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.briefing import Briefing, Line
 from contextui.text import counted, quoted
@@ -14,7 +16,7 @@ from contextui.tui import later, previews
 from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
-from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.text import REST, Cell, Row, paragraph, title
 from contextui.tui.widgets.rows import RowList
 
 _METER = 20
@@ -41,8 +43,16 @@ class BriefingScreen(TwoSided):
         self._cells: dict[str, Row] = {}
         self._lines: dict[str, Line] = {}
 
+    @property
+    def space(self) -> Workspace:
+        return self.app.space
+
+    @property
+    def heading(self) -> str:
+        return "Briefing"
+
     def reload(self) -> None:
-        told = self.told = briefing.compose(self.app.space, self._subject, budget=self._budget, waits=False)
+        told = self.told = briefing.compose(self.space, self._subject, budget=self._budget, waits=False)
         self._cells, self._lines = {_WHOLE: [Cell("The whole text", "bold")]}, {}
         for line in told.lines:
             self._cells.setdefault(f"# {line.section}", [Cell(line.section, "bold primary")])
@@ -55,7 +65,7 @@ class BriefingScreen(TwoSided):
         filled = round(_METER * told.tokens / told.budget)
         self.top_line.show(
             [
-                Cell(" Briefing  ", "bold primary"),
+                Cell(f" {self.heading}  ", "bold primary"),
                 Cell("▰" * filled, "success", needs=70),
                 Cell("▱" * (_METER - filled) + " ", "faint", needs=70),
                 Cell(f"{told.tokens:,} of {told.budget:,} tokens"),
@@ -126,7 +136,7 @@ class BriefingScreen(TwoSided):
             yield paragraph(self.app.look, (text, "bold primary" if text.startswith("#") else "plain"))
 
     def _explanation(self, line: Line) -> Iterator[RenderableType]:
-        look, space = self.app.look, self.app.space
+        look, space = self.app.look, self.space
         cost = counted(line.tokens, "token")
         if line in self.told.lines:
             yield paragraph(look, ("In  ", "bold success"), (f"{line.reason}. It takes {cost}.", "muted"))
@@ -138,3 +148,43 @@ class BriefingScreen(TwoSided):
             yield Text()
             yield paragraph(look, ("The record", "bold primary"))
             yield from previews.record(space, look, references.show(space, [line.id])[0], whole=False)
+
+
+class PastBriefingScreen(BriefingScreen):
+    """As it stood at a commit, and so only to be read."""
+
+    HINTS = [("task", "task"), ("larger_budget", "budget"), ("copy", "copy"), ("next_pane", "scroll")]
+
+    def __init__(self, commit: str) -> None:
+        super().__init__(lambda _: None)
+        self.rows.border_title = title("What an agent was told")
+        self._commit = commit
+        self._then: PastWorkspace | None = None
+        self._data_version = 0
+
+    @property
+    def space(self) -> Workspace:
+        """Made anew once the store has changed, since a purge reaches the past too."""
+        present = self.app.space
+        if self._then is None or self._data_version != present.store.data_version():
+            self.on_unmount()
+            self._data_version = present.store.data_version()
+            self._then = PastWorkspace(present, past.point_of(present, self._commit))
+        return self._then
+
+    @property
+    def heading(self) -> str:
+        return f"Briefing at {self._commit[:7]}, read-only"
+
+    def on_unmount(self) -> None:
+        if self._then:
+            self._then.store.close()
+            self._then = None
+
+    def do_open(self) -> None:
+        self.do_next_pane()
+
+    def do_pin(self) -> None:
+        raise Unavailable("This is the past, which can only be read. {back} leaves it.")
+
+    do_undo = do_redo = do_pin

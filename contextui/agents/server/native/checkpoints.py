@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, flag, number, objects, text, texts
-from contextui.memory import checkpoints, documents, restoring, resuming, splitting, usage
+from contextui.exchange.checkpoints import resuming
+from contextui.memory import checkpoints, documents, restoring, splitting, usage
 from contextui.memory.items import Checkpoint
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
@@ -14,7 +15,7 @@ from contextui.text import counted
 def resume(space: Workspace, name: str | None = None) -> str:
     found = resuming.resume(space, name, cited=True)
     checkpoint = found.checkpoint
-    usage.record_read(space, [checkpoint.uid])
+    usage.record_read(space, [] if found.file else [checkpoint.uid])
     work = [
         f"- {f'[{item.id}] ' * bool(item.id)}{item.text}{f' ({item.outcome} since)' * (item.outcome != 'open')}"
         for item in found.remaining

@@ -17,11 +17,17 @@ _HITS = 10
 _WALKS = {"chain": causes.chain, "dependents": causes.dependents}
 
 
-def brief(space: Workspace, task: str | None = None, budget: int | None = None, since: str | None = None) -> str:
+def brief(
+    space: Workspace,
+    task: str | None = None,
+    budget: int | None = None,
+    since: str | None = None,
+    at: str | None = None,
+) -> str:
     budget = budget or space.settings["briefing.budget"]
     if budget > _MOST_TOKENS:
         space.notice(f"A reply holds at most {_MOST_TOKENS:,} tokens, so that was the budget. `list` has the rest.")
-    return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), since=since).text
+    return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), since=since, at=at or None).text
 
 
 def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **choices: Any) -> str:
@@ -73,6 +79,7 @@ BRIEF = Tool(
         "task": text("What you are about to do"),
         "budget": number("Tokens; default 2000"),
         "since": text("Only changes since: 2h, today"),
+        "at": text("As of a git commit"),
     },
     brief,
     read_only=True,

@@ -1,0 +1,1 @@
+"""Checkpoint files, as the autodev protocol, gstack, people and contextui write them."""
