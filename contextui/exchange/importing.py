@@ -29,6 +29,7 @@ class Format(NamedTuple):
 FORMATS = {
     "beads": Format("beads", ".beads"),
     "checkpoints": Format("checkpoints.reader", FOLDER),
+    "contextui": Format("journal_file", "contextui.jsonl"),
 }
 
 
@@ -59,6 +60,10 @@ def run(
 ) -> Report:
     """Import all of a source or nothing. A dry run gives the same report and writes nothing."""
     batch = Batch(choose("format", format, FORMATS))
+    if batch.format == "contextui":  # It brings operations, not records.
+        from contextui.exchange import journal_file
+
+        return journal_file.run(space, source, dry_run=dry_run, progress=progress)
     import_module(f"{__package__}.{FORMATS[batch.format].reader}").read(source, batch, progress)
     incoming = tracked(list(batch.records.values()), "Checking", progress)
     cleaned = [one for record in incoming if (one := cleaning.clean(space, batch, record))]

@@ -19,6 +19,7 @@ from contextui.memory.workspace import Workspace
 from contextui.store import journal, records
 from contextui.store.journal import Entry
 from contextui.store.models import Operation as Journal
+from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, each
 from contextui.text import counted, quoted
 from contextui.vocabulary import RECORDS
@@ -33,6 +34,7 @@ _DONE = {
     "archive": "archived", "restore": "restored", "status": "changed the status of", "link": "linked",
     "unlink": "unlinked", "duplicate": "closed as a duplicate", "clone": "cloned", "move": "moved",
     "start": "started", "resume": "switched to", "pause": "paused", "end": "ended", "split": "split off",
+    "undo": "took back a change to",
     "merge": "merged", "abandon": "abandoned", "resolve": "settled the conflict of",
     "add": "added notes to", "remove": "removed notes from",
     "wrap-up": "wrapped up", "handoff": "handed off", "summarise": "kept the summary in", "revise": "revised",
@@ -178,11 +180,13 @@ def _operations(space: Workspace, condition: Sql, limit: int | None = None, offs
 def _summary(space: Workspace, uid: str) -> str:
     """Worked out when shown, not stored, so that a purge leaves no title behind in the journal."""
     store = space.store
-    verb, reverts = store.run("SELECT verb, reverts FROM operation WHERE uid = ?", [uid])[0]
+    query = "SELECT uid, verb, reverts, replica, sequence, clock FROM operation WHERE uid = ? AND clock <= ?"
+    _, verb, reverts, replica, sequence, moment = store.run(query, [uid, 2**62])[0]
     opening = {"undo": "undid: ", "redo": "redid: "}.get(verb, "")
-    while reverts:
-        uid = reverts
-        verb, reverts = store.run("SELECT verb, reverts FROM operation WHERE uid = ?", [uid])[0]
+    while reverts and (earlier := store.run(query, [reverts, moment - 1])):  # What it undid may not have come along.
+        ((uid, verb, reverts, replica, sequence, moment),) = earlier
+    if replica == LOCAL:
+        return f"{opening}imported {counted(sequence, 'operation')}"
     sorts = store.run(
         "SELECT record.record, count(*), min(change.n), record.uid FROM change "
         "JOIN record ON record.uid = change.record WHERE operation = ? GROUP BY 1 ORDER BY 3",

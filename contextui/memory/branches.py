@@ -10,6 +10,7 @@ from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace, create
 from contextui.store import journal, records
 from contextui.store.journal import Transaction
+from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
 from contextui.text import counted, fold, quoted
 
@@ -139,7 +140,7 @@ def _land(space: Workspace, action: Transaction, note: State) -> bool:
     if rival and note.get("superseded_by"):
         change |= keyless
     elif rival and (is_conflict := rival.uid not in replaced and _has_diverged(space, note, rival)):
-        change |= {**keyless, f"{scopes.CONFLICTS_WITH}:{rival.uid}": True}
+        change |= {**keyless, f"{CONFLICTS_WITH}:{rival.uid}": True}
     elif rival:
         action.update(rival.uid, {**keyless, "superseded_by": rival.get("superseded_by") or note.uid})
     action.update(note.uid, change)

@@ -7,6 +7,7 @@ from contextui.memory import edits, integrity, loading, references, scopes
 from contextui.memory.items import Note
 from contextui.memory.workspace import Workspace
 from contextui.store import records
+from contextui.store.mending import CONFLICTS_WITH
 from contextui.vocabulary import choose
 
 SIDES = ("ours", "theirs", "both")
@@ -37,7 +38,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
         if pair is None:
             raise NotFound(f"{references.mention(named)} is in no conflict. `contextui conflicts` lists them.")
         theirs, ours = pair
-        action.update(theirs, {f"{scopes.CONFLICTS_WITH}:{ours}": None})
+        action.update(theirs, {f"{CONFLICTS_WITH}:{ours}": None})
         if keep == "ours":
             action.update(theirs, {"superseded_by": ours})
         elif keep == "theirs":

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from contextui.errors import BadInput
 from contextui.memory.workspace import Workspace
 from contextui.store import records
+from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
 
 REPLACES = "replaces"
 """The kind of link from a branch's note to a note outside that it supersedes, for now only on that branch."""
-CONFLICTS_WITH = "conflicts_with"
 
 _UNMERGED = (
     "SELECT uid, status, branch FROM record WHERE project = ? AND record = 'branch' AND deleted_at IS NULL "

@@ -10,10 +10,11 @@ from contextui.memory.derived import Sql
 from contextui.memory.differences import field_label
 from contextui.memory.references import mention
 from contextui.memory.workspace import Workspace
-from contextui.store import journal, records
+from contextui.store import arrivals, journal, records
 from contextui.store.journal import Entry, Transaction
 from contextui.store.models import Change, Link, Record
 from contextui.store.models import Operation as Journal
+from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, State, each
 from contextui.vocabulary import ISSUE_LINKS
 
@@ -60,7 +61,7 @@ def _last(space: Workspace, condition: Sql) -> str | None:
         .join(Record, on=Record.uid == Change.record)
         .where(Change.operation == Journal.uid, fn.coalesce(Record.gone, "") != "purged")
     )
-    query = _own(space, Journal.uid).where(condition, ~is_reverted, fn.EXISTS(unpurged))
+    query = _own(space, Journal.uid).where(condition, ~is_reverted, fn.EXISTS(unpurged) | (Journal.replica == LOCAL))
     uid: str | None = space.store.value(query.order_by(Journal.n.desc()).limit(1))
     return uid
 
@@ -79,8 +80,8 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     store = space.store
     action.reverts = uid
     action.verb = "redo" if store.value("SELECT verb FROM operation WHERE uid = ?", [uid]) == "undo" else "undo"
-    uids = journal.changed_by(store, uid)
-    histories = journal.histories(store, uids)
+    histories = arrivals.as_one_step(store, uid) or journal.histories(store, journal.changed_by(store, uid))
+    uids = list(histories)
     states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
     if uids and not states:
         raise Conflict("What that changed has been purged since, and cannot be brought back.")
@@ -93,6 +94,7 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
 def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], purged: set[str]) -> Fields:
     """What takes back the operation's change to one record. A purge blocks no undo, and no undo leads to it."""
     index = next(index for index, entry in enumerate(history) if entry.operation == action.reverts)
+    state = state._replace(fields=journal.fold(history))  # What a merge had to mend is nobody's later change.
     before = journal.fold(history[:index])
     after = records.merged(before, history[index].fields)
     inverse = {name: before.get(name) for name in history[index].fields}

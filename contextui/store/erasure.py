@@ -100,6 +100,7 @@ def _erase_in_backup(path: Path, purged: list[str]) -> None:
                     [uid],
                 )
                 backup.execute("DELETE FROM link WHERE source = ?", [uid])
+                backup.execute("DELETE FROM mend WHERE record = ?", [uid])
                 backup.execute(
                     f"UPDATE record SET {assignments}, gone = 'purged', "
                     "deleted_at = (SELECT max(clock) FROM change WHERE record = ?1) WHERE uid = ?1",

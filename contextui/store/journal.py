@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from contextui.store import erasure, records, replica, words
+from contextui.store import erasure, mending, records, replica, words
 from contextui.store.database import Store
+from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, State
 
 FORMAT = 1
@@ -91,16 +92,13 @@ class Transaction:
     def _append(self) -> None:
         store, origin = self.store, self.origin
         own = replica.for_writing(store)
+        needs_mending = mending.adopt(store, origin.project, self._changes)
         clock = max(self.now, (store.value("SELECT max(clock) FROM operation") or 0) + 1)
         sequence = store.value(
             "SELECT coalesce(max(sequence), 0) + 1 FROM operation WHERE project = ? AND replica = ?",
             [origin.project, own],
         )
-        store.run(
-            'INSERT INTO operation (project, actor, instance, session, branch, "commit", uid, replica, '
-            f"sequence, clock, at, verb, reverts, format) VALUES ({', '.join('?' * 14)})",
-            [*origin, self.uid, own, sequence, clock, self.now, self.verb, self.reverts, FORMAT],
-        )
+        _insert(store, origin, self.uid, own, sequence, clock, self.now, self.verb, self.reverts)
         store.run_many(
             "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)",
             (
@@ -109,6 +107,8 @@ class Transaction:
             ),
         )
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
+        if needs_mending:
+            mending.mend(store, origin.project)
 
 
 @contextmanager
@@ -121,12 +121,28 @@ def transaction(store: Store, origin: Origin, verb: str) -> Iterator[Transaction
             current._append()
 
 
+def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
+    """Make the last `count` operations, which came from elsewhere, one undo step in this store."""
+    uid, clock = store.new_uid(), store.value("SELECT max(clock) FROM operation")
+    _insert(store, origin, uid, LOCAL, count, clock, store.clock(), verb, None)
+    return uid
+
+
+def _insert(store: Store, origin: Origin, *values: object) -> None:
+    store.run(
+        'INSERT INTO operation (project, actor, instance, session, branch, "commit", uid, replica, '
+        f"sequence, clock, at, verb, reverts, origin, format) VALUES ({', '.join('?' * 15)})",
+        [*origin, *values, origin.project, FORMAT],
+    )
+
+
 def histories(store: Store, uids: Iterable[str]) -> dict[str, list[Entry]]:
-    """Each record's changes, oldest first."""
+    """Each record's changes, oldest first. If two stores made it, as by one import, the earlier making prevails."""
     found: dict[str, list[Entry]] = {}
     rows = store.run(
         "SELECT record, operation, replaces, fields FROM change "
-        "WHERE record IN (SELECT value FROM json_each(?)) ORDER BY record, clock, operation",
+        "WHERE record IN (SELECT value FROM json_each(?)) "
+        "ORDER BY record, iif(replaces = '', -clock, clock), operation",
         [json.dumps(list(uids))],
     )
     for uid, operation, replaces, fields in rows:
@@ -141,13 +157,35 @@ def changed_by(store: Store, operation: str, limit: int = -1) -> list[str]:
 
 def fields_at(history: list[Entry], heads: str) -> Fields:
     """A record as it was when `heads` were its heads. Changes that arrived later play no part."""
+    return fold(lineage(history, heads))
+
+
+def lineage(history: list[Entry], heads: str) -> list[Entry]:
+    """The changes named by `heads`, and all that those follow."""
     wanted = set(heads.split())
-    lineage = []
+    found = []
     for entry in reversed(history):
         if entry.operation in wanted:
             wanted.update(entry.replaces.split())
-            lineage.append(entry)
-    return fold(reversed(lineage))
+            found.append(entry)
+    return found[::-1]
+
+
+def heads(history: list[Entry]) -> str:
+    replaced = {head for entry in history for head in entry.replaces.split()}
+    return " ".join(sorted(entry.operation for entry in history if entry.operation not in replaced))
+
+
+def present(history: list[Entry]) -> Fields:
+    """The fold of a whole history. A purge outlasts the changes that were made without knowing of it."""
+    fields = fold(history)
+    if not any(entry.fields.get("gone") == "purged" for entry in history):
+        return fields
+    deleted_at = fields.get("deleted_at") or max(entry.fields.get("deleted_at") or 0 for entry in history)
+    return {name: fields[name] for name in erasure.KEPT_FIELDS & fields.keys()} | {
+        "gone": "purged",
+        "deleted_at": deleted_at,
+    }
 
 
 def fold(entries: Iterable[Entry]) -> Fields:
@@ -160,7 +198,7 @@ def fold(entries: Iterable[Entry]) -> Fields:
 def rebuild(store: Store) -> None:
     """Make the record tables and the word index anew from the journal alone."""
     with store.writing():
-        for table in ("record", "link", "stems", "spellings"):
+        for table in ("record", "link", "mend", "stems", "spellings"):
             store.run(f"DELETE FROM {table}")
         projects: dict[str, str] = dict(
             store.run(
@@ -171,9 +209,8 @@ def rebuild(store: Store) -> None:
         by_record = histories(store, projects)
         states = []
         for uid, project in projects.items():
-            history = by_record[uid]
-            replaced = {head for entry in history for head in entry.replaces.split()}
-            heads = " ".join(sorted(entry.operation for entry in history if entry.operation not in replaced))
-            fields = fold(history)
-            states.append(records.write(store, State(None, uid, project, heads, fields), fields))
+            fields = present(by_record[uid])
+            states.append(records.write(store, State(None, uid, project, heads(by_record[uid]), fields), fields))
         words.index(store, states)
+        for project in set(projects.values()):
+            mending.after_arrival(store, project, [uid for uid, home in projects.items() if home == project])

@@ -5,7 +5,7 @@ CREATE TABLE operation (
     n INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, project TEXT NOT NULL, replica TEXT NOT NULL,
     sequence INTEGER NOT NULL, clock INTEGER NOT NULL, at INTEGER NOT NULL, actor TEXT NOT NULL,
     instance TEXT NOT NULL, session TEXT, branch TEXT, "commit" TEXT, verb TEXT NOT NULL, reverts TEXT,
-    format INTEGER NOT NULL
+    origin TEXT NOT NULL, format INTEGER NOT NULL
 );
 CREATE INDEX operation_arrival ON operation (project);
 CREATE INDEX operation_sequence ON operation (project, replica, sequence);
@@ -105,6 +105,9 @@ CREATE TABLE stretch (
 CREATE TABLE summary (
     note TEXT PRIMARY KEY, model TEXT NOT NULL, version TEXT NOT NULL, basis TEXT NOT NULL, text TEXT,
     tags TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE mend (
+    project TEXT NOT NULL, record TEXT NOT NULL, field TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (record, field)
 ) WITHOUT ROWID;
 CREATE TABLE folder (path TEXT UNIQUE, token TEXT, project TEXT NOT NULL);
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;

@@ -20,6 +20,7 @@ class Operation(Model):
     commit = TextField(null=True)
     verb = TextField()
     reverts = TextField(null=True)
+    origin = TextField()  # The project's uid in the store that made the operation.
     format = IntegerField()
 
 
@@ -163,6 +164,18 @@ class Summary(Model):
     basis = TextField()  # A hash of the text that the model was given.
     text = TextField(null=True)  # None if the reply was unusable.
     tags = TextField()
+
+
+class Mend(Model):
+    """A field that the tables do not have as the journal says, since that would break a rule. Derived."""
+
+    project = TextField()
+    record = TextField()
+    field = TextField()
+    value = TextField()  # The journal's, as JSON.
+
+    class Meta:
+        primary_key = CompositeKey("record", "field")
 
 
 class Folder(Model):

@@ -55,7 +55,5 @@ class PastStore(Store):
         self.run("INSERT INTO link SELECT * FROM present.link WHERE source IN (SELECT uid FROM main.record)")
         changed = self.column("SELECT DISTINCT record FROM change WHERE record NOT IN (SELECT uid FROM record)")
         for uid, history in journal.histories(self, changed).items():
-            replaced = {head for entry in history for head in entry.replaces.split()}
-            heads = " ".join(sorted(entry.operation for entry in history if entry.operation not in replaced))
             fields = journal.fold(history)
-            records.write(self, State(None, uid, project, heads, fields), fields)
+            records.write(self, State(None, uid, project, journal.heads(history), fields), fields)

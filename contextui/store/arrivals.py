@@ -1,0 +1,144 @@
+"""Taking in operations that another store made. Whatever their order, the same set gives the same tables."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from contextui.errors import Conflict
+from contextui.store import erasure, journal, mending, operations, records, words
+from contextui.store.database import Store
+from contextui.store.journal import Entry
+from contextui.store.operations import Operation
+from contextui.store.records import Fields, State
+
+_INSERT = (
+    f"INSERT INTO operation (project, {', '.join(map(json.dumps, operations.COLUMNS))}) "
+    f"VALUES (?{', ?' * len(operations.COLUMNS)})"
+)
+_UNDOES_THE_FUTURE = """
+    SELECT 1 FROM json_each(?) CROSS JOIN operation AS undo ON undo.uid = value
+    CROSS JOIN operation AS done ON done.uid = undo.reverts WHERE done.clock >= undo.clock"""
+
+
+class Arrival(NamedTuple):
+    operations: list[Operation]
+    """Those that were new."""
+    before: dict[str, State]
+    after: dict[str, State]
+    """The records that they changed, by uid, before any mending."""
+    clashes: list[str]
+    """The uids of the records in which two people, unknown to each other, changed one text."""
+    mends: list[mending.Mend]
+    """Those that are new."""
+
+
+def homes(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
+    """For each of these that is here already, the project that it is in."""
+    query = "SELECT uid, project FROM operation WHERE uid IN (SELECT value FROM json_each(?))"
+    return dict(store.run(query, [json.dumps([operation["uid"] for operation in arriving])]))
+
+
+def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arrival:
+    """Add checked operations to a project, in one transaction. After a purge among them, call `erasure.finish`."""
+    with store.writing():
+        known = homes(store, arriving)
+        new = {operation["uid"]: operation for operation in arriving if operation["uid"] not in known}
+        fresh = sorted(new.values(), key=lambda operation: (operation["clock"], operation["uid"]))
+        changes = [
+            (
+                one["uid"],
+                project if c["record"] == one["origin"] else c["record"],
+                one["clock"],
+                c["replaces"],
+                c["fields"],
+            )
+            for one in fresh
+            for c in one["changes"]
+        ]
+        uids = list(dict.fromkeys(uid for _, uid, *_ in changes))
+        before = {state.uid: state for state in records.where(store, "uid", *uids)}
+        _refuse_intrusion(project, before, changes)
+        store.run_many(_INSERT, ([project, *map(one.get, operations.COLUMNS)] for one in fresh))
+        if store.run(_UNDOES_THE_FUTURE, [json.dumps(list(new))]):
+            raise Conflict("An operation in that takes back one that is not before it. Nothing was taken in.")
+        store.run_many(
+            "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)",
+            ((*row, records.encode(fields)) for *row, fields in changes),
+        )
+        histories = journal.histories(store, uids)
+        written = (_write(store, project, uid, before.get(uid), histories[uid]) for uid in uids)
+        after = {state.uid: state for state in written if state}
+        words.index(store, after.values())
+        earlier = set(map(_place, mending.listed(store, project)))
+        mending.after_arrival(store, project, after)
+        mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
+    clashes = [uid for uid in after if any(entry.operation in new for entry in clashing(histories[uid]))]
+    return Arrival(fresh, before, after, clashes, mends)
+
+
+def as_one_step(store: Store, mark: str) -> dict[str, list[Entry]]:
+    """For the mark of an arrival, the histories of what it changed, as if the mark had made those changes itself."""
+    query = "SELECT n - sequence, n, project FROM operation WHERE uid = ? AND replica = ?"
+    for first, last, project in store.run(query, [mark, operations.LOCAL]):
+        places: dict[str, int] = dict(store.run("SELECT uid, n FROM operation WHERE n >= ?", [first]))
+        arrived = [uid for uid, n in places.items() if n < last]
+        changed = (
+            "SELECT DISTINCT record FROM change WHERE operation IN (SELECT value FROM json_each(?)) AND record != ?"
+        )
+        steps = {}
+        for uid, history in journal.histories(store, store.column(changed, [json.dumps(arrived), project])).items():
+            before = journal.fold(entry for entry in history if entry.operation not in places)
+            after = journal.fold(entry for entry in history if places.get(entry.operation, 0) < last)
+            change = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
+            later = [entry for entry in history if places.get(entry.operation, 0) > last]
+            if change and (before or "deleted_at" not in after):
+                steps[uid] = [Entry("", "", before), Entry(mark, "", change), *later]
+        return steps
+    return {}
+
+
+def clashing(history: list[Entry]) -> list[Entry]:
+    """The changes to a text that were made side by side, with different results, and that nothing has followed."""
+    if len(history) < 3:
+        return []
+    found = []
+    for field in ("title", *words.TEXTS):
+        setting = [entry for entry in history if field in entry.fields and entry.replaces]
+        if len(setting) > 1:
+            replaced = " ".join(entry.replaces for entry in setting)
+            followed = {entry.operation for entry in journal.lineage(history, replaced)}
+            last = [entry for entry in setting if entry.operation not in followed]
+            found += last if len({entry.fields[field] for entry in last}) > 1 else []
+    return found
+
+
+def _write(store: Store, project: str, uid: str, old: State | None, history: list[Entry]) -> State | None:
+    if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
+        return None
+    fields = journal.present(history)
+    if fields.get("gone") == "purged":
+        erasure.blank(store, uid)
+    stored = old.fields if old else {}
+    change = {name: fields.get(name) for name in stored | fields if stored.get(name) != fields.get(name)}
+    state = State(old and old.n, uid, old.project if old else project, journal.heads(history), fields)
+    return records.write(store, state, change)
+
+
+def _refuse_intrusion(
+    project: str, present: dict[str, State], changes: list[tuple[str, str, int, str, Fields]]
+) -> None:
+    """Only a session, which may span projects, is changed from outside its own."""
+    for _, uid, _, replaces, fields in changes:
+        state = present.get(uid)
+        if state and state.project != project and (state.record != "session" or not replaces):
+            raise Conflict(f"That would change {state.handle}, which is in another project here. Nothing was taken in.")
+        if not replaces and (fields["record"] == "project") != (uid == project):
+            raise Conflict("That would make a project inside a project. Nothing was taken in.")
+        if not replaces and state and fields["record"] != state.record:
+            raise Conflict(
+                f"That would turn the {state.record} {state.handle} into something else. Nothing was taken in."
+            )
+
+
+def _place(mend: mending.Mend) -> tuple[str, str]:
+    return mend.record, mend.field

@@ -1,0 +1,171 @@
+"""Checking an operation that comes from outside, so that nothing that reads the store has to distrust it.
+
+Verbs and fields that this version does not know are let through, to be kept and passed on.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from contextui import vocabulary
+from contextui.store.journal import FORMAT
+from contextui.store.operations import COLUMNS, Operation
+from contextui.text import quoted
+
+Check = Callable[[Any], object]
+
+_UID = re.compile("[0-9a-f]{32}")
+_YEAR_1, _YEAR_9000 = -62_000_000_000_000_000, 221_000_000_000_000_000
+_CENTURY = 3_200_000_000_000_000
+_MOST_FIELD_BYTES = 8 * vocabulary.MAX_BODY_BYTES
+
+
+class Invalid(Exception):
+    """Its message is a sentence about the operation."""
+
+
+def _text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _name(value: Any) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= 2 * vocabulary.MAX_TITLE_LENGTH
+
+
+def is_uid(value: Any) -> object:
+    return isinstance(value, str) and _UID.fullmatch(value)
+
+
+def _version(value: Any) -> bool:
+    return isinstance(value, str) and all(map(is_uid, value.split()))
+
+
+def _whole(least: int, most: int) -> Check:
+    return lambda value: type(value) is int and least <= value <= most
+
+
+def _optional(check: Check) -> Check:
+    return lambda value: value is None or check(value)
+
+
+def _each(check: Check) -> Check:
+    return lambda value: isinstance(value, list) and all(map(check, value))
+
+
+def _quote(value: Any) -> object:
+    return isinstance(value, list) and len(value) == 2 and is_uid(value[0]) and _version(value[1])
+
+
+def _git_state(value: Any) -> bool:
+    parts: dict[str, Check] = {
+        "changed_files": _each(_text),
+        "recent_commits": _each(_text),
+        "staged": _text,
+        "unstaged": _text,
+    }
+    return isinstance(value, dict) and all(name in parts and parts[name](part) for name, part in value.items())
+
+
+def _citation(value: Any) -> bool:
+    parts: dict[str, Check] = {"path": _name, "digest": _text, "excerpt": _optional(_text), "owner": _optional(_text)}
+    parts |= dict.fromkeys(("blob", "commit"), _optional(_commit))
+    parts |= dict.fromkeys(("first", "last", "opening", "repeats"), _optional(_whole(0, 2**64)))
+
+    def is_version(one: Any) -> bool:
+        return isinstance(one, dict) and all(parts[name](part) for name, part in one.items() if name in parts)
+
+    return value is True or (isinstance(value, dict) and bool(_each(is_version)(value.get("versions", []))))
+
+
+def _commit(value: Any) -> object:
+    return isinstance(value, str) and re.fullmatch(r"\w[^\0]{0,200}", value)  # It is given to git, so is no option.
+
+
+_TIME = _whole(_YEAR_1, _YEAR_9000)
+_OPERATION: dict[str, Check] = {
+    **dict.fromkeys(("uid", "origin", "replica"), is_uid),
+    **dict.fromkeys(("actor", "instance", "verb"), _name),
+    **dict.fromkeys(("session", "reverts"), _optional(is_uid)),
+    "sequence": _whole(1, 2**53),
+    "clock": _whole(0, _YEAR_9000),
+    "at": _TIME,
+    "branch": _optional(_name),
+    "commit": _optional(_commit),
+    "format": _whole(1, 2**31),
+}
+_TEXTS = (
+    "key", "namespace", "title", "body", "details", "what_worked", "what_failed", "rationale", "answer",
+    "close_reason", "success_criteria", "decisions", "remarks", "source", "channel", "action_type", "status",
+)  # fmt: skip
+_FIELDS: dict[str, Check] = {
+    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys(("record", "handle", "external_id", "kind", "actor", "branch", "prefix", "tag:"), _name),
+    **dict.fromkeys(("parent", "plan", "scope", "session", "superseded_by", "caused_by", "previous"), is_uid),
+    **dict.fromkeys(("created_at", "updated_at", "touched_at", "deleted_at", "closed_at"), _TIME),
+    **dict.fromkeys(("drafted_summary", "drafted_decisions", "drafted_remarks"), _each(_quote)),
+    "remaining": _each(lambda line: _text(line) or _quote(line)),
+    "commit": _commit,
+    "priority": _whole(0, len(vocabulary.PRIORITIES) - 1),
+    "ttl": _whole(0, _CENTURY),
+    "duration_seconds": _whole(-(2**40), 2**40),
+    "position": lambda value: type(value) in (int, float) and abs(value) < 2**62,
+    "pinned": lambda value: value is True or value == 1,
+    "gone": lambda value: value in ("purged", "unmade"),
+    "metadata": lambda value: isinstance(value, dict),
+    "git": _git_state,
+    "selection": _each(_text),
+    "plans": _each(is_uid),
+    "based_on": _quote,
+    "holds:": _version,
+    "cites:": _citation,
+}
+_FROM_THE_START = ("record", "handle", "created_at", "updated_at")
+_NEVER_REMOVED = (*_FROM_THE_START, "touched_at")
+
+
+def checked(given: Any) -> Operation:
+    if not isinstance(given, dict) or not isinstance(given.get("changes"), list):
+        raise Invalid("It is not an operation: those are objects with a list of changes.")
+    for name in COLUMNS:
+        if not _OPERATION[name](given.get(name)):
+            raise Invalid(f"Its {name} is missing or malformed.")
+    if given["format"] > FORMAT:
+        raise Invalid(f"A newer contextui wrote it (format {given['format']}). Upgrade contextui.")
+    for change in given["changes"]:
+        _check_change(change)
+    if len({change["record"] for change in given["changes"]}) < len(given["changes"]):
+        raise Invalid("It changes one record twice.")
+    operation: Any = {name: given.get(name) for name in (*COLUMNS, "changes")}
+    _check_encoding([operation[name] for name in COLUMNS])
+    checked_operation: Operation = operation
+    return checked_operation
+
+
+def _check_change(change: Any) -> None:
+    if not (isinstance(change, dict) and is_uid(change.get("record")) and _version(change.get("replaces"))):
+        raise Invalid("One of its changes does not say which record, or which version, it changes.")
+    if not isinstance(fields := change.get("fields"), dict):
+        raise Invalid("One of its changes has no fields.")
+    for name, value in fields.items():
+        kind, colon, _ = name.partition(":")
+        check = _FIELDS.get(kind + colon)
+        is_allowed = name not in _NEVER_REMOVED if value is None else check is None or check(value)
+        if not is_allowed:
+            raise Invalid(f"The field {quoted(ascii(name)[1:-1])} has a value that it cannot have.")
+    if change["replaces"] and {"record", "handle"} & fields.keys():
+        raise Invalid("It changes a record's sort or id.")
+    needed = _FROM_THE_START if fields.get("record") == "project" else _NEVER_REMOVED
+    if not change["replaces"] and (missing := [name for name in needed if name not in fields]):
+        raise Invalid(f"A new record has no {missing[0]}.")
+    for part in (fields,) if len(fields) < 100 else fields.items():
+        _check_encoding(part)
+
+
+def _check_encoding(value: Any) -> None:
+    try:
+        size = len(json.dumps(value, ensure_ascii=False, allow_nan=False).encode())
+    except (UnicodeEncodeError, ValueError, RecursionError):
+        raise Invalid("It holds text that is not valid Unicode, or a value that JSON cannot hold.") from None
+    if size > _MOST_FIELD_BYTES:
+        raise Invalid("One of its records is over the limit of 1 MB for each text.")
