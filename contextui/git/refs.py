@@ -45,9 +45,9 @@ def stamp(common_dir: Path) -> int:
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:
             folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-    for path in (*folders, common_dir / "packed-refs", common_dir / "shallow"):
+    for path in (*map(Path, folders), common_dir / "packed-refs", common_dir / "shallow"):
         with suppress(OSError):
-            seen.append(Path(path).stat().st_mtime_ns)
+            seen.append(path.stat().st_mtime_ns)
     return zlib.crc32(repr(seen).encode())
 
 

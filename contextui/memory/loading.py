@@ -174,8 +174,10 @@ class _Batch:
         expiry = state.get("touched_at") + lifetime if lifetime else None
         owner = self._owners.get(state.get("scope"))
         commit = state.get("commit")
+        common = self._common(state)
+        common["commit"] = self._successors.get(commit, commit)
         return Note(
-            **self._common(state) | {"commit": self._successors.get(commit, commit)},
+            **common,
             original_commit=commit,
             unmerged=state.project == self.space.project and state.get("branch") in self._unmerged,
             **_same(state, "key", "what_worked", "what_failed", "rationale", "source", "channel", "action_type"),
@@ -269,6 +271,7 @@ class _Batch:
             **self._common(state),
             name=label(state),
             description=state.get("body"),
+            channel=state.get("channel"),
             status=state.get("status", "completed"),
             current=current is not None and current.uid == state.uid,
         )

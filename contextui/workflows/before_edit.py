@@ -26,7 +26,8 @@ def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced
         with suppress(BadInput):
             place = _place(space, places.relative(space, path), replaced)
             found |= {e.item.uid: (place.path, e) for e in why.cited(space, place) if _is_news(e, told)}
-    text, said = "contextui remembers this about the code being edited; its `why` tool has more.", []
+    text = "contextui remembers this about the code being edited; its `why` tool has more."
+    said: list[str] = []
     for uid, (path, entry) in list(found.items())[:_MOST_RECORDS]:
         if len((longer := f"{text}\n{_line(path, entry)}").encode()) <= MOST_BYTES or not said:
             text = longer.encode()[:MOST_BYTES].decode(errors="ignore")

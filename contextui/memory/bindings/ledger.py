@@ -15,7 +15,7 @@ _unwritten: dict[tuple[str, str], str] = {}
 def read(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
     names = [f"git.{topic}:{key}" for key in keys]
     query = "SELECT name, value FROM local WHERE name IN (SELECT value FROM json_each(?))"
-    found = dict(store.run(query, [json.dumps(names)]))
+    found: dict[str, str] = dict(store.run(query, [json.dumps(names)]))
     found |= {name: text for name in names if (text := _unwritten.get((str(store.path), name)))}
     return {name.partition(":")[2]: json.loads(text) for name, text in found.items()}
 

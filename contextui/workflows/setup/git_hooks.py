@@ -19,7 +19,7 @@ _BODIES = {
     "post-commit": '[ -d "$(git rev-parse --git-path rebase-merge)" ] || ({} &) </dev/null >/dev/null 2>&1',
     "post-merge": "({} &) </dev/null >/dev/null 2>&1",
     "post-rewrite": """\
-contextui_rewritten=$(cat)
+contextui_rewritten=$(while read -r pair; do echo "$pair"; done)
 (printf '%s\\n' "$contextui_rewritten" | {} &) >/dev/null 2>&1
 # The rest of this hook gets the same input.
 [ -z "$contextui_rewritten" ] || exec <<CONTEXTUI
