@@ -34,12 +34,22 @@ def indexed_blobs(root: Path) -> dict[str, str]:
     return {path: facts.split()[1] for facts, _, path in entries}
 
 
-def new_files(root: Path) -> list[str]:
-    """Those not yet committed, then those that the last commits added."""
-    uncommitted = [entry[3:] for entry in _names(root, *_STATUS) if {"?", "A"} & {*entry[:2]}]
+def uncommitted_additions(root: Path) -> list[str]:
+    return [entry[3:] for entry in _names(root, *_STATUS) if {"?", "A"} & {*entry[:2]}]
+
+
+def added_since(root: Path, commit: str) -> list[str] | None:
+    """The files that HEAD has and a commit has not. None if git no longer has that commit."""
+    printed = _run(
+        root, "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", "--name-only", commit, "HEAD", "--"
+    )
+    return None if printed is None else os.fsdecode(printed).split("\0")[:-1]
+
+
+def recent_additions(root: Path) -> list[str]:
     since = _names(root, "rev-list", "--first-parent", "-1", f"--skip={_RECENT_COMMITS}", "HEAD", "--")
     span = f"{since[0].strip()}..HEAD" if since else "HEAD"
-    return uncommitted + _names(root, *_LOG, "--no-renames", "--diff-filter=A", "--name-only", span, "--")
+    return _names(root, *_LOG, "--no-renames", "--diff-filter=A", "--name-only", span, "--")
 
 
 def renames(root: Path, paths: Collection[str]) -> dict[str, str]:

@@ -158,7 +158,8 @@ def _named_in(space: Workspace, text: str) -> Iterator[str]:
         if any(
             os.access(name if name[:1] == "/" else f"{base}/{name}", os.F_OK) for base in {space.directory, space.root}
         ):
-            yield _relative(space, name) + lines
+            if (path := _relative(space, name)).isprintable():
+                yield path + lines
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str]]:

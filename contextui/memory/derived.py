@@ -1,6 +1,7 @@
 """What follows from stored fields and the time, as SQL: filters and loaded records share each rule."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from peewee import SQL, NodeList
@@ -56,8 +57,8 @@ def is_in_sight(space: Workspace, *, with_abandoned: bool = False) -> Sql:
     return Record.n.not_in(each(hidden)) if hidden else SQL("1")
 
 
-def drifted(space: Workspace) -> set[str]:
-    return drift.drifted(space)
+def drifted(space: Workspace, among: Collection[str] | None = None) -> set[str]:
+    return drift.drifted(space, among)
 
 
 def is_drifted(space: Workspace) -> Sql:

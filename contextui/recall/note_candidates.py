@@ -45,7 +45,7 @@ class Notes:
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]
-        self._drifted = derived.drifted(space)
+        self._drifted: set[str] = set()
         self._unmerged = bindings.unmerged_branches(space)
 
     def counts(self) -> Counter[str]:
@@ -55,6 +55,7 @@ class Notes:
 
     def among(self, uids: list[str]) -> set[str]:
         query = f"SELECT uid, {self._told} FROM record WHERE uid IN (SELECT value FROM json_each(?))"
+        self._drifted |= derived.drifted(self._space, uids)
         return {uid for uid, is_told in self._space.store.run(query, [*self._parameters, json.dumps(uids)]) if is_told}
 
     def candidates(self, pool: int) -> Iterator[Candidate]:
@@ -79,6 +80,7 @@ class Notes:
         }
         wanted = {uid for uids in pools.values() for uid in uids}
         states = {state.uid: state for state in records.where(self._space.store, "uid", *wanted)}
+        self._drifted |= derived.drifted(self._space, wanted)
         branch = self._space.location.branch
         pools[sections.RECENT].sort(key=lambda uid: states[uid].get("branch") != branch)
         pools[sections.DECISIONS] += [uid for uid in valued if states[uid].get("kind") == "decision"]

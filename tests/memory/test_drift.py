@@ -126,6 +126,16 @@ def test_a_deleted_file_is_not_mistaken_for_its_twin(space, repo, file):
     assert [(one.change, one.diff[1:]) for one in changes(space, note)] == [("deleted", ["-TTL = 900"])]
 
 
+def test_a_deleted_file_that_returns_under_another_name_is_found(space, repo, file, note):
+    file.unlink()
+    commit(repo)
+    assert now(space, note) == (True, "cache.py:6-8")
+    commit(repo, **{"other.py": "X = 1\n"})
+    assert now(space, note) == (True, "cache.py:6-8")
+    commit(repo, **{"back.py": CODE})
+    assert now(space, note) == (False, "back.py:6-8")
+
+
 def test_old_memory_is_not_presented_as_current_fact(space, repo):
     """Row 35 of the faults."""
 

@@ -15,7 +15,7 @@ async def test_the_open_app_notices_an_edit_and_one_key_settles_each_note(space,
         assert "3 notes to review" in ui.screen_text and "+ C = [/x]" in ui.app.screen.diff.text
         await ui.press("C")
         assert not stored(space, "c").drifted and "+ B = 2" in ui.app.screen.diff.text
-        await ui.press("X", "ctrl+s")
+        await ui.press("X", "!", "ctrl+s")
         await ui.press("d")
         assert "No note has drifted" in ui.screen_text
         assert [note.files for note in notes.listing(space.fresh())] == [["a.py:2"], ["a.py:3"]]

@@ -38,7 +38,12 @@ def judge(space: Workspace, stale: Sequence[tuple[Verdict, str]], stamps: Stamps
         for one in known:
             if path := next(filter(read, [one.path, *(other.path for other in known), *followed]), None):
                 paths[one] = path
-    if lost := {known[0] for known in judgeable if known and known[0] not in paths and not known[0].owner}:
+    lost = {
+        known[0]: last.searched_at if last.path == known[0].path else None
+        for (last, *_), known in zip(cases, judgeable, strict=True)
+        if known and known[0] not in paths and not known[0].owner
+    }
+    if lost:
         from contextui.memory.drift import renames
 
         for one in lost:

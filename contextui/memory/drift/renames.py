@@ -16,16 +16,34 @@ Reader = Callable[[str], Content | None]
 
 _LONGEST_CHAIN = 10
 _MOST_CANDIDATES = 200
+_MOST_SEARCHES = 3
 _MOST_WALKED = 5000
 _ALIKE = 0.5
 """The share of lines that makes a file the same one, as for git."""
 
 
-def find(space: Workspace, lost: Collection[Version], read: Reader) -> dict[Version, str]:
-    """The present path of each that has one: by git's history, else by content."""
-    found = _by_history(space, lost, read) if space.location.commit else {}
-    rest = [one for one in lost if one not in found]
-    return found | (_by_content(space, rest, read) if rest else {})
+def find(space: Workspace, lost: Mapping[Version, str | None], read: Reader) -> dict[Version, str]:
+    """The present path of each that has one: by git's history, else by content.
+
+    One that was looked for before comes with the commit of that search, and can only be a file that is new since.
+    """
+    commits = sorted(set(filter(None, lost.values())))
+    added = {commit: tracing.added_since(space.root, commit) for commit in commits[:_MOST_SEARCHES]}
+    again = [one for one, commit in lost.items() if added.get(commit or "") is not None]
+    first = [one for one in lost if added.get(lost[one] or "") is None]
+    found = _by_history(space, first, read) if space.location.commit else {}
+    rest = [one for one in first if one not in found]
+    if not (rest or again):
+        return found
+    if space.location.root is None:
+        return _by_content(space, rest, read, list(islice(_walk(space), _MOST_WALKED)), {})
+    new = tracing.uncommitted_additions(space.root) + [path for paths in added.values() for path in paths or ()]
+    new += tracing.recent_additions(space.root) if rest else []
+    for folder in _submodules(space, lost):
+        inner = tracing.uncommitted_additions(space.root / folder) + tracing.recent_additions(space.root / folder)
+        new += [f"{folder}/{path}" for path in inner]
+    indexed = tracing.indexed_blobs(space.root) if rest else {}
+    return found | _by_content(space, rest + again, read, list(dict.fromkeys(new)), indexed)
 
 
 def _by_history(space: Workspace, lost: Collection[Version], read: Reader) -> dict[Version, str]:
@@ -41,13 +59,10 @@ def _by_history(space: Workspace, lost: Collection[Version], read: Reader) -> di
     return found
 
 
-def _by_content(space: Workspace, lost: list[Version], read: Reader) -> dict[Version, str]:
+def _by_content(
+    space: Workspace, lost: list[Version], read: Reader, new: list[str], indexed: Mapping[str, str]
+) -> dict[Version, str]:
     """For renames that are uncommitted, or that an amend, a shallow clone or the want of git keeps from history."""
-    in_git = space.location.root is not None
-    new = list(dict.fromkeys(tracing.new_files(space.root) if in_git else islice(_walk(space), _MOST_WALKED)))
-    for folder in _submodules(space, lost):
-        new += [f"{folder}/{path}" for path in tracing.new_files(space.root / folder)]
-    indexed = tracing.indexed_blobs(space.root) if in_git else {}
     related: dict[str | None, list[str]] = {}
     for path in new:
         for trait in (basename(path), f"*{splitext(path)[1]}"):
@@ -93,7 +108,7 @@ class _Likeness:
         return len(before & lines) / max(len(before), len(lines)) if before else 0
 
 
-def _submodules(space: Workspace, lost: list[Version]) -> list[str]:
+def _submodules(space: Workspace, lost: Collection[Version]) -> list[str]:
     folders = {folder for one in lost if _is_plain(one.path) for folder in Path(one.path).parents[:-1]}
     return sorted(folder.as_posix() for folder in folders if (space.root / folder / ".git").exists())
 

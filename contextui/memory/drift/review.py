@@ -44,9 +44,9 @@ class Drifted:
     changes: list[Change]
 
 
-def listing(space: Workspace) -> Listing[Note]:
+def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:
     """The current notes that have drifted, newest first."""
-    uids = {one.note for one in flagged(space, judged(space, thorough=True))}
+    uids = {one.note for one in flagged(space, judged(space, thorough=thorough))}
     return Listing.of(space, Note, derived.is_current_note(space) & Record.uid.in_(records.each(uids)))
 
 

@@ -44,6 +44,11 @@ class Verdict(NamedTuple):
     stamp: str
 
     @property
+    def searched_at(self) -> str | None:
+        """For a file that was looked for in vain, the commit that was HEAD; empty if there was none."""
+        return self.stamp.partition("@")[2] if self.watched and self.watched.endswith("/") else None
+
+    @property
     def place(self) -> str:
         """Like `citation`, but as things are now."""
         lines = "" if self.first is None else f":{self.first}" + (f"-{self.last}" if self.last != self.first else "")
@@ -67,7 +72,9 @@ def judged(space: Workspace, among: Collection[str] | None = None, *, thorough: 
     sound, stale = [], []
     for row in rows:
         verdict = Verdict._make(row[:-1])
-        if row[-1] is None and stamps.confirm(verdict) and not (thorough and verdict.watched.endswith("/")):
+        if thorough and verdict.searched_at is not None:
+            verdict = verdict._replace(stamp="")
+        if row[-1] is None and stamps.confirm(verdict):
             sound.append(verdict)
         elif value := row[-1] or space.store.value(_VALUE, [verdict.note, verdict.citation]):
             stale.append((verdict, value))
@@ -131,7 +138,7 @@ class Stamps:
         return stamp
 
     def _stat(self, path: str) -> str:
-        head = self._head if path.endswith("/") else ""
+        head = f"@{self._head or ''}" if path.endswith("/") else ""
         try:
             status = os.stat(self._root + path)  # noqa: PTH116 (making a Path costs more than the call)
         except (OSError, ValueError):
@@ -139,5 +146,5 @@ class Stamps:
         changed = status.st_ctime_ns
         # File times move in ticks, so a second write within the same one would leave this stamp as it is.
         if abs(self._now - changed) < (_TICK_NS if changed % _SECOND_NS else _COARSE_TICK_NS):
-            return _UNSETTLED
+            return _UNSETTLED + head
         return f"{status.st_mtime_ns}:{changed}:{status.st_size}:{status.st_ino}{head}"

@@ -56,7 +56,7 @@ class DriftScreen(Page):
         return [self, self._sides[0]]
 
     def reload(self) -> None:
-        uids = review.listing(self.app.space).uids
+        uids = review.listing(self.app.space, thorough=not self.ready.is_set()).uids
         self._notes = {}
         self.rows.show(uids)
         left = f"  {counted(len(uids), 'note')} to review" if uids else ""
