@@ -160,7 +160,9 @@ def test_a_locked_store_is_not_waited_for(event, space, repo):
             timeout=30,
         )
     assert done.returncode == 0
-    if event == "session-start":
+    if event == "before-edit":
+        assert (done.stdout, done.stderr) == (b"", b"")
+    elif event == "session-start":
         assert (b"Session: work" in done.stdout, done.stderr) == (True, b"")
     else:
         assert (b"locked" in done.stderr, done.stderr.count(b"\n")) == (True, 1)

@@ -20,7 +20,7 @@ from contextui.workflows.setup.parts import Part
 _ALIASES = {"claude": "claude-code", "gemini cli": "gemini", "vs code": "vscode"}
 _GIT = "git"
 _SCOPE = (
-    "These are your own settings, so they reach every worktree, and nothing is written to the repository: teammates "
+    "These are your own settings, so they reach every worktree, and there is nothing to commit: teammates "
     "run `contextui init` themselves. Agents have the tools in all your projects; the hooks act only in those where "
     "you have run init or something has been saved."
 )
