@@ -65,7 +65,7 @@ _TABLE = {
         ("timeline", "@", "Show the commits, and the briefing at each"),
         ("graph", "O", "Walk a note's causes and effects"),
         ("drift", "V", "Review the notes whose cited code has changed"),
-        ("why", "w", "Ask why a file is as it is"),
+        ("why", "i", "Ask why a file is as it is"),
         ("statistics", "%", "Show the statistics"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("filter", "/", "Filter this pane"),

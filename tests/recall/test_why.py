@@ -172,7 +172,7 @@ async def test_every_front_end_answers(space, repo, tuned, monkeypatch):
     async with in_memory(space.fresh()) as call:
         assert f"## Decisions\n- [{tuned.id}]" in await call("why", path="client.py:3")
     async with running(space.fresh()) as ui:
-        await ui.press("w")
+        await ui.press("i")
         await ui.type("clie:3", "enter")
         assert "Saved while working towards" in ui.screen_text
         await ui.press("enter")
