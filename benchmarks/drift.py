@@ -140,7 +140,7 @@ def speed(bench: Bench) -> Iterator[Result]:
         )
     later = bench.medians({"brief": after_a_commit, "floor": lambda: site.seconds(commands["floor"])})
     yield Result.ratio(f"`brief` after a commit, {among}", later["brief"], later["floor"], bench.budget(3, 3.5))
-    yield Result(f"First `brief`, judging all {among}", first, 2, "s")
+    yield Result(f"First `brief`, {among}", first, 2, "s")
 
 
 def _path(number: int) -> str:

@@ -59,11 +59,12 @@ def read(space: Workspace, files: Any, text: str, rewriting: State | None = None
     if targets is None and not named and not verdicts:
         return NOTHING
     originals: Originals = {}
-    given = None if targets is None else {target: _value(space, target, originals) for target in targets}
+    given = None if targets is None else dict(_taken(space, target, originals) for target in targets)
     for target, value in (given or {}).items():
         if value is True and not (space.root / target).is_dir():
             space.notice(f"{quoted(target)} is not in the project, so changes to it will not be noticed.")
-    found = {name: value | {"found": True} for name in named if (value := _value(space, name, originals)) is not True}
+    taken = (_taken(space, target, originals) for target in named)
+    found = {target: value | {"found": True} for target, value in taken if value is not True}
     renewed = {}
     for verdict in verdicts:
         assert rewriting
@@ -124,7 +125,9 @@ def _is_found(value: Any) -> bool:
 
 def _is_named(target: str, text: str) -> bool:
     """Whether or not the file is still there."""
-    return any(f"/{target}".endswith(f"/{name}{lines}") for name, lines in _mentions(text[:_SEARCHED_CHARACTERS]))
+    path, first, _ = split(target)
+    named = (split(name + lines) for name, lines in _mentions(text[:_SEARCHED_CHARACTERS]) if name)
+    return any(f"/{path}".endswith(f"/{name}") and line == first for name, line, _ in named)
 
 
 def _target(space: Workspace, text: str) -> str:
@@ -133,7 +136,7 @@ def _target(space: Workspace, text: str) -> str:
     name, first, last = split(text)
     if first is not None and not 0 < first <= (last or 0):
         raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {name}:10-20.")
-    return _relative(space, name) + text[len(name) :]
+    return f"{_relative(space, name)}{text[len(name) :]}"
 
 
 def _relative(space: Workspace, name: str) -> str:
@@ -145,21 +148,22 @@ def _relative(space: Workspace, name: str) -> str:
     return inside.as_posix()
 
 
-def _value(space: Workspace, target: str, originals: "Originals") -> Any:
+def _taken(space: Workspace, target: str, originals: "Originals") -> tuple[str, Any]:
+    """A target, less any lines that its file does not have, and its value."""
     from contextui.memory.drift import versions
 
     path, first, last = split(target)
     version = versions.take(space, path, (first, last) if first and last else None, originals)
-    return {"versions": [version.stored()]} if version else True
+    if version is None:
+        return target, True
+    return drift.place(path, version.first, version.last), {"versions": [version.stored()]}
 
 
 def _named_in(space: Workspace, text: str) -> Iterator[str]:
     for name, lines in _mentions(text):
-        if any(
-            os.access(name if name[:1] == "/" else f"{base}/{name}", os.F_OK) for base in {space.directory, space.root}
-        ):
-            if (path := _relative(space, name)).isprintable():
-                yield path + lines
+        candidates = [name] if name.startswith("/") else {f"{base}/{name}" for base in (space.directory, space.root)}
+        if any(os.access(one, os.F_OK) for one in candidates) and (path := _relative(space, name)).isprintable():
+            yield path + lines
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str]]:

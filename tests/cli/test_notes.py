@@ -17,7 +17,7 @@ def test_save_sets_every_field(cli):
     expected = {
         "record": "note", "body": "Back off", "key": "retry", "kind": "decision", "priority": "high",
         "tags": ["a", "b"], "ttl": "7d", "what_worked": "w", "what_failed": "f", "rationale": "r", "source": "s",
-        "channel": "c", "files": ["README:1-2"], "action_type": "research", "caused_by": cause["id"],
+        "channel": "c", "files": ["README:1"], "action_type": "research", "caused_by": cause["id"],
         "metadata": {"n": 1}, "branch": "main", "actor": "developer", "created": True,
     }  # fmt: skip
     assert {name: note[name] for name in expected} == expected

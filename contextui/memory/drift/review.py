@@ -6,7 +6,7 @@ from typing import Any
 
 from contextui.memory import citations, derived, loading, references
 from contextui.memory.drift import contents, versions
-from contextui.memory.drift.verdicts import Verdict, flagged, judged
+from contextui.memory.drift.verdicts import Verdict, flagged, judged, place
 from contextui.memory.drift.versions import Version
 from contextui.memory.items import Item, Note
 from contextui.memory.loading import Listing
@@ -73,7 +73,7 @@ def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
     old = versions.old_files(space, (version for _, version in cases))
     found: dict[str, list[Change]] = {}
     for verdict, version in cases:
-        cited = verdict._replace(path=version.path, first=version.first, last=version.last).place
+        cited = place(version.path, version.first, version.last)
         now = verdict.place if verdict.change == "changed" else None
         diff, remark = _difference(space, verdict, version, old.get(version.blob))
         found.setdefault(verdict.note, []).append(Change(cited, now, verdict.change or "", diff, remark))
@@ -103,7 +103,7 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
 def surviving_files(space: Workspace, note: Note) -> list[str]:
     """What a note that replaces this one should cite."""
     gone = {verdict.place for verdict in judged(space, [note.uid]) if verdict.change in ("removed", "deleted")}
-    return [place for place in note.files if place not in gone]
+    return [cited for cited in note.files if cited not in gone]
 
 
 def _accepting(value: dict[str, Any], version: Version | None) -> dict[str, Any]:

@@ -51,8 +51,11 @@ class Verdict(NamedTuple):
     @property
     def place(self) -> str:
         """Like `citation`, but as things are now."""
-        lines = "" if self.first is None else f":{self.first}" + (f"-{self.last}" if self.last != self.first else "")
-        return self.path + lines
+        return place(self.path, self.first, self.last)
+
+
+def place(path: str, first: int | None, last: int | None) -> str:
+    return path if first is None else f"{path}:{first}" + (f"-{last}" if last != first else "")
 
 
 def judged(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
