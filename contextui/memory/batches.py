@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError
-from contextui.memory import fields, issues, loading, placement
-from contextui.memory.items import Issue
+from contextui.memory import fields, issues, loading, placement, plans
+from contextui.memory.items import Issue, Plan
 from contextui.memory.workspace import Workspace
 from contextui.store.records import Fields
 from contextui.text import did_you_mean, fold, quoted
@@ -56,6 +56,15 @@ def create_issues(
                 for kind, targets in entry.links.items():
                     issues.link(space, made[index], kind, [reference(name) for name in targets])
     return loading.load_all(space, Issue, (made[index] for index in range(len(checked))))
+
+
+def create_plan(space: Workspace, title: str, entries: Sequence[Mapping[str, Any]], status: str | None = None) -> Plan:
+    """A plan with these issues, if any, as one action."""
+    with space.action("plan.create"):
+        plan = plans.create_plan(space, title, status=status)
+        if entries:
+            create_issues(space, entries, plan=plan.uid)
+    return loading.load(space, Plan, plan.uid)
 
 
 class _Names:

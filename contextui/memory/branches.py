@@ -26,18 +26,21 @@ class Merge:
     """The ids of its notes whose key was changed on both sides."""
 
 
-def start(space: Workspace, name: str, description: str | None = None) -> ContextBranch:
+def start(space: Workspace, name: str, description: str | None = None, *, on: str | None = None) -> ContextBranch:
+    """`on` names another git branch than the present one, which need not exist yet."""
     given = fields.clean(space, "branch", {"name": name, "description": description})
+    git_branch = space.location.branch if on is None else fields.required(fields.line)(space, "git branch", on)
     with space.action("branch.start") as action:
-        if present := current(space):
+        if present := next((one for one in listing(space) if (one.status, one.branch) == ("active", git_branch)), None):
+            place = "here" if present.current else f"on {git_branch}"
             raise Conflict(
-                f"The context branch {quoted(present.name)} is in force here. Merge or abandon it, "
+                f"The context branch {quoted(present.name)} is in force {place}. Merge or abandon it, "
                 "or start the new one on another git branch."
             )
         if any(one.status == "active" and fold(one.name) == fold(given["title"]) for one in listing(space)):
             raise Conflict(f"There is an active context branch {quoted(name)} already. Give this one another name.")
-        branch = create(action, "branch", {**given, "status": "active"})
-    where = f" on git branch {space.location.branch}" if space.location.branch else ""
+        branch = create(action, "branch", {**given, "status": "active", "branch": git_branch})
+    where = f" on git branch {git_branch}" if git_branch else ""
     space.notice(f"Notes saved{where} now stay on it until it is merged.")
     return loading.load(space, ContextBranch, branch.uid)
 

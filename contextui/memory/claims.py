@@ -1,13 +1,13 @@
 """Claims: leases on issues or on free text, with one winner. They are not journaled."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
 from contextui.errors import Ambiguous, Conflict, NotFound
 from contextui.memory import derived, fields, loading, references
-from contextui.memory.items import Issue
+from contextui.memory.items import INTERNAL, Issue
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.models import Claim as Lease
@@ -27,6 +27,7 @@ class Claim:
     claimed_by: str
     expires_at: datetime
     mine: bool
+    subject: str = field(metadata=INTERNAL)
 
 
 def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
@@ -94,6 +95,7 @@ def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
             claimed_by=actor,
             expires_at=to_datetime(expires_at),
             mine=instance == space.actor.instance,
+            subject=uid,
         )
         for uid, text, actor, instance, expires_at in rows
     ]

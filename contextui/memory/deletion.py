@@ -41,10 +41,11 @@ def undelete(space: Workspace, targets: Sequence[str]) -> list[Item]:
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
-def prune(space: Workspace) -> list[Note]:
-    """Delete the expired notes. `notes.prunable` is the preview."""
+def prune(space: Workspace, limit: int | None = None) -> list[Note]:
+    """Delete the expired notes; with a limit, the oldest. `notes.prunable` is the preview."""
     with space.action("prune") as action:
         uids = notes.prunable(space).uids
+        uids = uids if limit is None else uids[::-1][:limit]
         bury(space, action, uids)
     return loading.load_all(space, Note, uids)
 

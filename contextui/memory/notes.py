@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from contextui.clock import local_date, rough_duration
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import citations, derived, fields, filters, integrity, loading, references, scopes
+from contextui.memory import citations, derived, fields, filters, integrity, loading, namespaces, references, scopes
 from contextui.memory.items import Note
 from contextui.memory.loading import Listing
+from contextui.memory.namespaces import Namespace
 from contextui.memory.references import mention
 from contextui.memory.workspace import Workspace, create, stamps
 from contextui.store import records
@@ -57,6 +58,7 @@ class Draft(NamedTuple):
     scope: str | None
     caused_by: str | None
     supersedes: list[str]
+    namespace: Namespace | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> Saved:
     return save_drafts(space, [draft(space, {"body": body, **options})])[0]
 
 
-def draft(space: Workspace, values: Mapping[str, Any]) -> Draft:
+def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | None = None) -> Draft:
     """Check a note's values, named as in `NoteOptions`, before the write lock is taken."""
     given = {name: value for name, value in values.items() if value is not None}
     if "body" not in given:
@@ -83,10 +85,11 @@ def draft(space: Workspace, values: Mapping[str, Any]) -> Draft:
     return Draft(
         fields=cleaned,
         tags=None if tags is None else fields.tags(space, tags),
-        cited=citations.read(space, files, text, _citing_holder(space, cleaned.get("key"), scope)),
+        cited=citations.read(space, files, text, _citing_holder(space, cleaned, scope, namespace)),
         scope=scope,
         caused_by=None if cause is None else str(cause),
         supersedes=supersedes,
+        namespace=namespace,
     )
 
 
@@ -145,9 +148,9 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
     is_on_branch = scope is not None and one.scope != "session"
     change = dict(one.fields)
     key = change.get("key")
-    holders = integrity.key_holders(space.store, space.project, key) if key else []
-    old = _holder(space, holders, scope) if key else _twin(space, action, change, scope)
-    if is_on_branch and key and not old and (shadowed := _holder(space, holders, None)):
+    holders = _holders(space, change, one.namespace)
+    old = holder(space, holders, scope) if key else _twin(space, action, change, scope)
+    if is_on_branch and key and not old and (shadowed := holder(space, holders, None)):
         old = _copy_to_branch(space, action, shadowed, scope)
     elif is_on_branch and not key:
         old = old or _twin(space, action, change, None)
@@ -160,6 +163,8 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
         change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
     replaced = references.resolve_all(space, one.supersedes, "note")
     change |= {"touched_at": moment, "namespace": namespace(space, old, change)}
+    if one.namespace and not old:
+        change = {"kind": one.namespace.kinds[0], **change, "namespace": one.namespace.name}
     if old:
         note = action.update(old.uid, {**stamps(action), **change, "superseded_by": None})
         integrity.check(space.store, note)
@@ -182,21 +187,26 @@ def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: 
     return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
 
 
-def _holder(space: Workspace, holders: list[State], scope: str | None) -> State | None:
-    """The note that a save to a key updates: this branch's, else the one that all branches share."""
+def _holders(space: Workspace, given: Fields, namespace: Namespace | None) -> list[State]:
+    holders = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
+    return namespaces.narrowed(holders, namespace, given.get("kind"))
+
+
+def holder(space: Workspace, holders: list[State], scope: str | None) -> State | None:
+    """The note that a save to a key updates: this branch's, else the one that all branches share, else a named one."""
     for place in (references.branch_namespace(space), None):
         for note in holders:
             if (note.get("scope"), note.get("namespace")) == (scope, place):
                 return note
-    return None
+    return namespaces.sole_holder(holders, scope)
 
 
-def _citing_holder(space: Workspace, key: str | None, scope: str | None) -> State | None:
+def _citing_holder(space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None) -> State | None:
     """The note that a save is about to rewrite, unless none with its key cites anything."""
-    holders = integrity.key_holders(space.store, space.project, key) if key else []
+    holders = _holders(space, given, namespace)
     if not any(note.members("cites") for note in holders):
         return None
-    return _holder(space, holders, scopes.for_saving(space, scope)) or _holder(space, holders, None)
+    return holder(space, holders, scopes.for_saving(space, scope)) or holder(space, holders, None)
 
 
 def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from peewee import fn
 
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import loading, scopes
+from contextui.memory import loading, namespaces, scopes
 from contextui.memory.derived import Sql
 from contextui.memory.frozen import HOLDS
 from contextui.memory.items import Item
@@ -91,7 +91,7 @@ def mention(state: State) -> str:
 
 def branch_namespace(space: Workspace) -> str:
     """Keeps one worktree's progress from overwriting another's."""
-    return f"git:{space.location.branch or ''}"
+    return f"{namespaces.GIT}{space.location.branch or ''}"
 
 
 def _for_reading(space: Workspace, reference: str) -> State:
@@ -121,6 +121,8 @@ def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list
             for namespace in (branch_namespace(space), None):
                 if found := [n for n in notes if (n.get("scope"), n.get("namespace")) == (scope, namespace)]:
                     return [min(found, key=lambda note: note.get("created_at"))]
+            if found := [note for note in notes if note.get("scope") == scope and namespaces.is_named(note)]:
+                return found
         if not (named := [state for state in named if state.record != "note"]):
             return notes if any_scope else []
     if checkpoints := [state for state in named if state.record == "checkpoint"]:
@@ -136,7 +138,10 @@ def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list
 def _single(space: Workspace, reference: str, found: Sequence[State]) -> State:
     if len(found) == 1:  # Candidates are loaded without the thousands of notes that a checkpoint may hold.
         return records.where(space.store, "uid", found[0].uid)[0] if found[0].record == "checkpoint" else found[0]
-    listed = "; ".join(f"{state.record} {mention(state)}" for state in found[:_LISTED])
+    listed = "; ".join(
+        f"{state.get('kind') if namespaces.is_named(state) else state.record} {mention(state)}"
+        for state in found[:_LISTED]
+    )
     more = "; and more" if len(found) > _LISTED else ""
     raise Ambiguous(f"{quoted(reference)} matches several records: {listed}{more}. Use an id.")
 

@@ -20,7 +20,8 @@ _ON_BRANCHES = "SELECT n FROM record WHERE scope IN (SELECT value FROM json_each
 _SHADOWED = f"""
     SELECT other.n FROM record AS own CROSS JOIN record AS other ON other.name = own.name
     WHERE own.scope = ?1 AND own.deleted_at IS NULL AND other.scope IS NULL AND other.record = 'note'
-        AND other.project = own.project AND (other.namespace IS own.namespace OR other.namespace IS NULL)
+        AND other.project = own.project
+        AND (other.namespace IS own.namespace OR (other.namespace IS NULL AND own.namespace GLOB 'git:*'))
     UNION SELECT other.n FROM record AS own CROSS JOIN link ON source = own.uid AND link.kind = '{REPLACES}'
         CROSS JOIN record AS other ON other.uid = target WHERE own.scope = ?1 AND own.deleted_at IS NULL
 """

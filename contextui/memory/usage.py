@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
+from contextui.clock import local_date, to_datetime
 from contextui.errors import StoreError
 from contextui.memory.workspace import Workspace
 
@@ -36,6 +38,22 @@ def record_read(space: Workspace, uids: Iterable[str] = ()) -> None:
 def read_first(space: Workspace) -> ReadFirst:
     query = "SELECT coalesce(sum(read_first), 0), count(*) FROM stretch WHERE project = ?"
     return ReadFirst(*space.store.run(query, [space.project])[0])
+
+
+def latest_stretches(space: Workspace, limit: int) -> list[tuple[datetime, bool]]:
+    """When each began, and whether it read first. Oldest first."""
+    query = "SELECT began_at, read_first FROM stretch WHERE project = ? ORDER BY began_at DESC LIMIT ?"
+    return [(to_datetime(at), bool(read)) for at, read in reversed(space.store.run(query, [space.project, limit]))]
+
+
+def settle_read_first(space: Workspace) -> bool:
+    """Record it now, as a first write would, unless one has. An actor who is only a name has a stretch a day."""
+    with space.action("read") as action:
+        origin = action.origin
+        day = f"@{local_date(action.now)}" if origin.instance == origin.actor else ""
+        stretch = origin.session or origin.instance + day
+        space.begin_stretch(stretch, action.now)
+        return bool(session_read_first(space, stretch))
 
 
 def session_read_first(space: Workspace, session: str) -> bool | None:

@@ -14,9 +14,10 @@ _TIER_ENDS = {"active": HOUR, "recent": DAY, "archived": 30 * DAY}
 TIERS = (*_TIER_ENDS, "dormant")
 
 _LAST_USE = "max(touched_at, coalesce(read_at, 0))"
+WEIGHTS = {"recency": 30.0, "reads": 35.0, "dependants": 35.0}
 # Each part is half of its most at a week's rest, five reads and two dependants.
-_SCORE = f"""30.0 * {7 * DAY} / ({7 * DAY} + max(? - {_LAST_USE}, 0))
-    + coalesce(35.0 * reads / (reads + 5) + 35.0 * dependents / (dependents + 2), 0)"""
+_SCORE = f"""{WEIGHTS["recency"]} * {7 * DAY} / ({7 * DAY} + max(? - {_LAST_USE}, 0))
+    + coalesce({WEIGHTS["reads"]} * reads / (reads + 5) + {WEIGHTS["dependants"]} * dependents / (dependents + 2), 0)"""
 _USED = "use CROSS JOIN record ON record.uid = use.note"
 
 

@@ -21,7 +21,7 @@ from contextui.text import counted, fold, quoted
 
 _RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
 _BEGIN_STRETCH = (
-    "INSERT OR IGNORE INTO stretch VALUES (?, ?, EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?))"
+    "INSERT OR IGNORE INTO stretch VALUES (?, ?, EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?), ?)"
 )
 _READING_LASTS = 12 * HOUR
 
@@ -183,12 +183,24 @@ class Workspace:
         folders.attach(self.store, self.anchor, project)
         self._match = folders.Match(self.anchor, project, recorded=True)
 
+    def begin_stretch(self, name: str, now: int) -> None:
+        """Unless it has begun, record whether the caller has read memory by now."""
+        self.store.run(_BEGIN_STRETCH, [self.project, name, self.attendance, now - _READING_LASTS, now])
+
+    @contextmanager
+    def through(self, other: "Workspace") -> Iterator["Workspace"]:
+        """Work in another project or name. What there is to tell of it is told here."""
+        other.keep_secrets = self.keep_secrets
+        yield other
+        for sentence in other.take_notices():
+            self.notice(sentence)
+
     def _note_first_write(self, action: Transaction) -> None:
         """For `usage`. Starting a session is not yet work, and a person outside one has no stretch."""
         origin = action.origin
         stretch = origin.session or (origin.instance if origin.instance != origin.actor else None)
         if stretch and action.changed and not action.verb.startswith("session."):
-            self.store.run(_BEGIN_STRETCH, [self.project, stretch, self.attendance, action.now - _READING_LASTS])
+            self.begin_stretch(stretch, action.now)
 
     def _folder(self) -> folders.Match:
         if self._match is None:
@@ -204,11 +216,16 @@ class Workspace:
 
     def _create_project(self, name: str) -> str:
         uid = self.store.new_uid()
-        prefix = re.sub(r"[^A-Z0-9]", "", name.upper())[:4] or "ISS"
+        prefix = prefix_for(name)
         with journal.transaction(self.store, Origin(uid, *actors.SYSTEM), "project.create") as transaction:
             handle = handles.new_handle(self.store, uid)
             transaction.create(uid, {"record": "project", "handle": handle, "title": name, "prefix": prefix})
         return uid
+
+
+def prefix_for(name: str) -> str:
+    """What a project's issue ids begin with, unless it says otherwise."""
+    return re.sub(r"[^A-Z0-9]", "", name.upper())[:4] or "ISS"
 
 
 def existing_folder(directory: Path | str) -> Path:

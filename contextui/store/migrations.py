@@ -100,7 +100,8 @@ CREATE TRIGGER dependent_dropped AFTER DELETE ON record WHEN old.caused_by IS NO
 END;
 CREATE TABLE reader (attendance TEXT PRIMARY KEY, read_at INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE stretch (
-    project TEXT NOT NULL, name TEXT NOT NULL, read_first INTEGER NOT NULL, PRIMARY KEY (project, name)
+    project TEXT NOT NULL, name TEXT NOT NULL, read_first INTEGER NOT NULL, began_at INTEGER NOT NULL,
+    PRIMARY KEY (project, name)
 ) WITHOUT ROWID;
 CREATE TABLE summary (
     note TEXT PRIMARY KEY, model TEXT NOT NULL, version TEXT NOT NULL, basis TEXT NOT NULL, text TEXT,

@@ -150,6 +150,7 @@ class Stretch(Model):
     project = TextField()
     name = TextField()  # The session's uid, or the agent's instance.
     read_first = IntegerField()
+    began_at = IntegerField()
 
     class Meta:
         primary_key = CompositeKey("project", "name")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from contextui.memory import issues, notes, threads
+from contextui.memory import claims, issues, notes, threads
 from contextui.memory.notes import NoteOptions, Saved
 from contextui.memory.workspace import Workspace
 from contextui.recall import hints
@@ -15,8 +15,10 @@ def save(
     body: str,
     *,
     opens: Sequence[str] = (),
+    watches: Sequence[str] = (),
     closes: Sequence[str] = (),
     completes: Sequence[str] = (),
+    releases_claims: bool = False,
     **options: Unpack[NoteOptions],
 ) -> Saved:
     """All or nothing, and one undo step. A new note is answered with any hints about it."""
@@ -28,9 +30,11 @@ def save(
             space.notice(f"Closed thread {thread.id} {quoted(thread.title)}.")
         for issue in issues.set_status(space, completes, "closed", pointer) if completes else ():
             space.notice(f"Closed {issue.id} {quoted(issue.title)}.")
-        for title in opens:
-            thread = threads.open_thread(space, title)
+        for title in (*opens, *watches):
+            thread = threads.open_thread(space, title, watch=title in watches)
             space.notice(f"Opened thread {thread.id} {quoted(thread.title)}.")
+        for claim in claims.release_all(space) if releases_claims else ():
+            space.notice(f"Released your claim on {quoted(claim.title)}.")
     if saved.created and space.settings["hints"]:
         for hint in hints.for_note(space, saved.note.uid):
             space.notice(hint)

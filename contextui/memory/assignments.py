@@ -1,0 +1,48 @@
+"""Claims as an orchestrator makes them: on behalf of another actor, about a thread, and named by an id."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from contextui.memory import claims, fields, references
+from contextui.memory.claims import Claim
+from contextui.memory.items import Thread
+from contextui.memory.workspace import Workspace
+from contextui.store.models import Claim as Lease
+from contextui.text import fold
+
+
+def id_of(claim: Claim) -> str:
+    """The same for as long as the subject is, whoever holds it."""
+    return claim.issue or sha256(claim.subject.encode()).hexdigest()[:8]
+
+
+def assign(
+    space: Workspace, what: str, ttl: str | None, *, actor: str | None = None, thread: str | None = None
+) -> Claim:
+    """The claim is `actor`'s alone: only a caller who goes by that name renews or releases it."""
+    about = references.resolve(space, thread, "thread") if thread else None
+    name = fields.line(space, "actor", actor or "")
+    holder = Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
+    with space.through(holder), holder.action("claim"):
+        claim = claims.claim(holder, what, ttl)
+        if about and not claim.issue:
+            same = (Lease.project == holder.project) & (Lease.subject == claim.subject)
+            space.store.run(Lease.update(text=f"{claim.title} (thread {about.handle})").where(same))
+    return claims.listing(space, claim.subject)[0]
+
+
+def release(space: Workspace, reference: str) -> Claim:
+    """By its id, or as `claims.release` takes it."""
+    for claim in claims.listing(space):
+        if fold(id_of(claim)) == fold(reference):
+            with space.action("release"):
+                claims.end(space, claim.subject, force=False)
+            return claim
+    return claims.release(space, reference)
+
+
+def claim_on(thread: Thread, held: Sequence[Claim]) -> Claim | None:
+    """One that was made about the thread, or on its very subject."""
+    return next(
+        (c for c in held if c.title.endswith(f"(thread {thread.id})") or fold(c.title) == fold(thread.title)), None
+    )

@@ -1,0 +1,19 @@
+"""Merging a context branch, with a note in the project that says so."""
+
+from contextui.memory import branches, notes, references
+from contextui.memory.branches import Merge
+from contextui.memory.items import Note
+from contextui.memory.query import either
+from contextui.memory.workspace import Workspace
+
+_NAMED = 20
+
+
+def merge_and_record(space: Workspace, reference: str) -> tuple[Merge, Note]:
+    """One undo step. The note gives ids, so that purging a merged note leaves none of its text."""
+    branch = references.resolve(space, reference, "branch")
+    ids = " ".join(f"[{note.id}]" for note in notes.listing(space, either("context", [branch.handle]))[:_NAMED])
+    body = f"Merged the context branch {branch.get('title')}" + (f"\n\nIts notes include: {ids}" if ids else "")
+    draft = notes.draft(space, {"body": body, "kind": "progress", "scope": "project"})
+    with space.action("branch.merge"):
+        return branches.merge(space, branch.uid), notes.save_drafts(space, [draft])[0].note
