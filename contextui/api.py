@@ -7,7 +7,12 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from contextui.errors import BadInput
+from contextui.exchange import discovery, exporting, importing
 from contextui.exchange.checkpoints import resuming
+from contextui.exchange.discovery import Offer
+from contextui.exchange.exporting import Export
+from contextui.exchange.reading import open_source
+from contextui.exchange.report import Report
 from contextui.memory import (
     activity,
     branches,
@@ -296,6 +301,26 @@ class Memory:
         with self._call() as space:
             return status(space)
 
+    def find_imports(self) -> list[Offer]:
+        """Other tools' data in and around the project, each with a preview."""
+        with self._call() as space:
+            return discovery.offers(space)
+
+    def import_data(self, format: str, path: str | os.PathLike[str] | None = None, *, dry_run: bool = False) -> Report:
+        """Without a path, from the tool's usual place."""
+        with self._call() as space:
+            source = importing.usual_source(space, format) if path is None else open_source(os.fspath(path))
+            return importing.run(space, format, source, dry_run=dry_run)
+
+    def export(
+        self, format: str = "contextui", path: str | os.PathLike[str] | None = None, *,
+        all_projects: bool = False, force: bool = False,
+    ) -> Export:  # fmt: skip
+        """Without a path, under the format's usual name in the project's root."""
+        with self._call() as space:
+            target = None if path is None else os.fspath(path)
+            return exporting.write(space, format, target, all_projects=all_projects, force=force)
+
     def backup(self, path: str | os.PathLike[str] | None = None) -> Backup:
         """Copy the whole store to a new file, or into a folder."""
         with self._call() as space:
@@ -325,7 +350,7 @@ class Memory:
         with self._call() as space:
             return list(branches.listing(space))
 
-    def resolve(self, ref: Ref, keep: str | None = None, *, text: str | None = None) -> Note:
+    def resolve(self, ref: Ref, keep: str | None = None, *, text: str | None = None) -> Item:
         with self._call() as space:
             return conflicts.resolve(space, _one(ref), keep, text=text)
 

@@ -33,10 +33,11 @@ SECTIONS = {
         "wrap-up": "closing", "handoff": "closing", "compact": "closing",
     },
     "Context branches": {"branch": "branches", "conflicts": "branches", "resolve": "branches"},
+    "Sharing": {"remote": "remotes", "push": "remotes", "pull": "remotes", "sync": "remotes"},
     "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
     "Set-up": {
         "init": "init", "doctor": "doctor",
-        "demo": "app", "import": "importing", "project": "projects", "config": "config",
+        "demo": "app", "import": "importing", "export": "exporting", "project": "projects", "config": "config",
         "index": "index", "completion": "completion",
         "backup": "backup",
     },

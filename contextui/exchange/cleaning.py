@@ -52,7 +52,8 @@ def _fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, 
         "created_at": record.created_at,
         "updated_at": record.updated_at,
         "closed_at": record.closed_at,
-        "touched_at": (record.closed_at or record.created_at) if record.record == "issue" else record.updated_at,
+        "touched_at": record.touched_at
+        or ((record.closed_at or record.created_at) if record.record == "issue" else record.updated_at),
     }
     return {name: value for name, value in found.items() if value is not None}
 

@@ -1,13 +1,15 @@
 """Importing another tool's data: read it, clean it, work out what is new, and write that as one action."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 from contextui.errors import BadInput
-from contextui.exchange import cleaning, planning, writing
+from contextui.exchange import cleaning, destinations, writing
 from contextui.exchange.incoming import Batch
 from contextui.exchange.reading import Source, open_source
 from contextui.exchange.report import Finding, Progress, Report, tracked
@@ -21,25 +23,44 @@ __all__ = ["FORMATS", "Finding", "Progress", "Report", "run", "usual_source"]
 class Format(NamedTuple):
     reader: str
     """A module of this package, imported at its first use. Its `read(source, batch, progress)` fills the batch,
-    and knows nothing of the store."""
+    and knows nothing of the store. Its `discover(root, home)` lists the paths that hold such data."""
     usual_path: str
-    """Where a project keeps such data, from its root."""
+    """Where a project keeps such data, from its root; empty if it has no such place."""
 
 
 FORMATS = {
     "beads": Format("beads", ".beads"),
     "checkpoints": Format("checkpoints.reader", FOLDER),
+    "devmcp": Format("devmcp", "ai-context"),
+    "mcp-memory": Format("mcp_memory", "memory.jsonl"),
+    "markdown": Format("markdown_notes", ""),
+    "savecontext": Format("savecontext", "~/.savecontext/data/savecontext.db"),
+    "contextgit": Format("contextgit", ".contextgit"),
+    "backlog": Format("backlog", "backlog"),
     "contextui": Format("journal_file", "contextui.jsonl"),
 }
 
 
-def usual_source(space: Workspace, format: str) -> Source:
-    """The project's own data of that format."""
-    usual = FORMATS[choose("format", format, FORMATS)].usual_path
+def places(format: str, root: Path, home: Path) -> list[Path]:
+    """Where there is data of that format for the project at `root`, of the user whose folder is `home`."""
     try:
-        return open_source(str(space.root / usual))
-    except BadInput:
-        raise BadInput(f"There is no {usual} to read in {space.root}. Give the path of what to import.") from None
+        return list(import_module(f"{__package__}.{FORMATS[format].reader}").discover(root, home))
+    except OSError:  # What cannot be looked at cannot be offered.
+        return []
+
+
+def usual_source(space: Workspace, format: str) -> Source:
+    """The project's own data of that format, else the only data of it that is found."""
+    usual = FORMATS[format := choose("format", format, FORMATS)].usual_path
+    if usual and os.path.exists(space.root / usual):  # noqa: PTH110 (unlike Path's, it never raises)
+        return open_source(usual if usual.startswith("~/") else str(space.root / usual))
+    found = places(format, space.root, Path.home())
+    if len(found) > 1:
+        raise BadInput(f"There is {format} data in several places. Give one of: {', '.join(map(str, found))}")
+    if not found:
+        what = usual or f"{format} data"
+        raise BadInput(f"There is no {what} to read in {space.root}. Give the path of what to import.")
+    return open_source(str(found[0]))
 
 
 @contextmanager
@@ -64,22 +85,33 @@ def run(
         from contextui.exchange import journal_file
 
         return journal_file.run(space, source, dry_run=dry_run, progress=progress)
+    if batch.format == "devmcp":  # It may bring edits to our own notes.
+        from contextui.exchange.devmcp import merging
+
+        return merging.run(space, source, dry_run=dry_run, progress=progress)
+    if source.path and space.store.path.exists() and source.path.samefile(space.store.path):
+        raise BadInput(f"{source.name} is contextui's own store. Name the other tool's data.")
     import_module(f"{__package__}.{FORMATS[batch.format].reader}").read(source, batch, progress)
     incoming = tracked(list(batch.records.values()), "Checking", progress)
     cleaned = [one for record in incoming if (one := cleaning.clean(space, batch, record))]
+    places = destinations.choose(space, batch, cleaned)
     if dry_run or not cleaned:
-        plan = planning.plan(space, batch, cleaned)
+        plans = destinations.plans(batch, places)
     else:
-        with space.action(planning.VERB) as action:
-            plan = planning.plan(space, batch, cleaned)
-            writing.write(space, action, plan, progress)
+        with destinations.actions(places) as actions:
+            plans = destinations.plans(batch, places)
+            for place, action, plan in zip(places, actions, plans, strict=True):
+                destinations.describe(place, action, plan)
+                writing.write(place.space, action, plan, progress)
+    destinations.announce(space, batch, places)
+    steps = [step for plan in plans for step in plan.steps]
     return Report(
         format=batch.format,
         source=source.name,
         dry_run=dry_run,
-        created=sum(step.is_new for step in plan.steps),
-        updated=sum(not step.is_new for step in plan.steps),
-        unchanged=plan.unchanged,
+        created=sum(step.is_new for step in steps),
+        updated=sum(not step.is_new for step in steps),
+        unchanged=sum(plan.unchanged for plan in plans),
         skipped=batch.skipped.commonest_first(),
         mapped=batch.mapped.commonest_first(),
     )

@@ -8,10 +8,13 @@ from contextui.exchange.report import Findings
 Identity = tuple[str, ...]
 """What makes a record the same one in every copy of its source, such as `("issue", "shop-12")`."""
 
+POINTERS = ("previous", "plan", "scope", "session")
+"""Fields that name one other record. An issue with a parent is in its parent's plan."""
+
 
 class Edge(NamedTuple):
     kind: str
-    """`parent`, `previous`, or one of `ISSUE_LINKS`. Of several parents, the first that exists counts."""
+    """`parent`, `holds`, or one of `POINTERS` or `ISSUE_LINKS`. Of several parents, the first that exists counts."""
     target: Identity
     guessed: bool = False
     """The source only implies it, so a missing target is nothing to report."""
@@ -23,6 +26,16 @@ class Original(NamedTuple):
     uid: str
     created_at: int
     """To the second."""
+
+
+class Home(NamedTuple):
+    """One of a source's projects."""
+
+    folder: str | None
+    values: dict[str, Any]
+    """Its name, description and prefix, as far as the source has them."""
+    is_callers: bool = False
+    """It goes into the caller's project, though the source has others."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -43,10 +56,16 @@ class Incoming:
     edges: list[Edge] = field(default_factory=list)
     external_id: str | None = None
     """Also becomes its id here, if that is free."""
+    handle: str | None = None
+    """The id to give it instead. Empty for one of our own making."""
     actor: str | None = None
     created_at: int | None = None
     updated_at: int | None = None
     closed_at: int | None = None
+    touched_at: int | None = None
+    """Where that is not when it was last updated."""
+    homes: list[str] = field(default_factory=list)
+    """Keys of `Batch.homes`: its own project, and then those that it spans."""
     rank: int | None = None
     """Its place among its siblings. Those without one follow, oldest first."""
 
@@ -57,6 +76,8 @@ class Batch:
 
     format: str
     records: dict[Identity, Incoming] = field(default_factory=dict)
+    homes: dict[str, Home] = field(default_factory=dict)
+    """The source's projects, if it knows of such. With several, every record names its own."""
     left_out: set[Identity] = field(default_factory=set)
     """Rows that were skipped, which tells a link to one from a link to nothing."""
     skipped: Findings = field(default_factory=Findings)

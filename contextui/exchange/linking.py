@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
-from contextui.exchange.incoming import Batch, Identity, Incoming
+from contextui.exchange.incoming import POINTERS, Batch, Identity, Incoming
 from contextui.exchange.steps import Step
 from contextui.memory import derived
 from contextui.memory.workspace import Workspace
@@ -26,11 +26,10 @@ def wanted_links(batch: Batch, source: Incoming, uids: Mapping[Identity, str]) -
         uid = uids.get(target)
         if uid is None:
             if not guessed:
-                missing = "a row that was skipped" if target in batch.left_out else "a record that is missing"
-                batch.skipped.add(f"link to {missing}", source, target[-1])
+                batch.skipped.add(f"link to {_absentee(batch, target)}", source, target[-1])
         elif target == source.identity:
             batch.skipped.add("link to itself", source)
-        elif kind == "previous":
+        elif kind in POINTERS:
             links.setdefault(kind, uid)
         elif kind != "parent":
             links[f"{kind}:{uid}"] = True
@@ -41,7 +40,15 @@ def wanted_links(batch: Batch, source: Incoming, uids: Mapping[Identity, str]) -
         elif links["parent"] != uid:
             links[f"related:{uid}"] = True
             batch.mapped.add("second parent → related", source, target[-1])
+    if "parent" in links:
+        links.pop("plan", None)
     return links
+
+
+def _absentee(batch: Batch, target: Identity) -> str:
+    if target in batch.left_out:
+        return "a row that was skipped"
+    return "a record in another project" if target in batch.records else "a record that is missing"
 
 
 def settle(space: Workspace, batch: Batch, steps: Sequence[Step], names: Mapping[str, str]) -> dict[str, str | None]:
@@ -59,7 +66,10 @@ def settle(space: Workspace, batch: Batch, steps: Sequence[Step], names: Mapping
     for step, objection in _move_all(steps, forest):
         batch.skipped.add(objection, step.source, names[step.change["parent"]])
         _drop(step, "parent")
-    moved = [step for step in steps if "parent" in step.change]
+    for step in steps:
+        if "plan" in step.change and not forest.enrol(step.uid, step.change["plan"]) and not step.is_new:
+            del step.change["plan"]
+    moved = [step for step in steps if step.change.keys() & {"parent", "plan"}]
     for step in sorted(moved, key=_sibling_order):
         step.change |= forest.place(step.uid)
     return {uid: plan for step in moved for uid, plan in forest.hand_down_plan(step.uid)}
@@ -72,6 +82,7 @@ class _Forest:
         self.parents: dict[str, str | None] = {step.uid: None for step in steps}
         self._children: dict[str | None, set[str]] = defaultdict(set)
         self._plans: dict[str, str | None] = {}
+        self._new_plans: dict[str, str | None] = {}
         self._last_position: dict[str | None, float] = defaultdict(float)
         issues = Record.select(Record.uid, Record.parent, Record.plan, Record.position)
         for uid, parent, plan, position in space.store.run(issues.where(derived.live(space, "issue"))):
@@ -83,6 +94,12 @@ class _Forest:
         self._children[self.parents.get(uid)].discard(uid)
         self._children[parent].add(uid)
         self.parents[uid] = parent
+
+    def enrol(self, uid: str, plan: str | None) -> bool:
+        """Put the top of a tree in a plan. False for an issue further down, which has no say in that."""
+        if is_top := not self.parents[uid]:
+            self._new_plans[uid] = plan
+        return is_top
 
     def objection(self, uid: str, parent: str) -> str | None:
         """Why the issue cannot go under that parent."""
@@ -109,7 +126,8 @@ class _Forest:
             yield from ((below, plan) for level in self._levels(uid) for below in level if below in self._plans)
 
     def _plan(self, uid: str) -> str | None:
-        return self._plans.get(self._lineage(uid)[-1])
+        top = self._lineage(uid)[-1]
+        return self._new_plans.get(top, self._plans.get(top))
 
     def _lineage(self, uid: str) -> list[str]:
         lineage = [uid]

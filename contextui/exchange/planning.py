@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from contextui.clock import SECOND
-from contextui.exchange import linking
+from contextui.exchange import holding, linking
 from contextui.exchange.cleaning import Cleaned
 from contextui.exchange.incoming import Batch, Identity, Incoming
 from contextui.exchange.steps import Step
@@ -25,7 +25,7 @@ from contextui.vocabulary import MAX_TAGS, MAX_TITLE_LENGTH
 VERB = "import"
 
 _SET_HERE = frozenset(("record", "handle", "position", "plan"))
-"""An import writes these, but no source has a say in them."""
+"""An import writes these unasked, so their absence from the source is no change."""
 _TIMES = frozenset(("created_at", "updated_at", "touched_at"))
 """Filled in where the source has none, so their absence is no change."""
 _CLOSING = ("closed_at", "close_reason", "touched_at")
@@ -63,6 +63,8 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
         else:
             wanted = fields | linking.wanted_links(batch, source, targets)
             steps.append(Step(source, uid, state, journal.fold(imports.get(uid, ())), wanted))
+    _settle_plans(batch, steps)
+    holding.leave_frozen(batch, steps)
     file_is_older = any(step.age < 0 for step in steps)
     for step in steps:
         step.change = _differences(step.base, step.wanted)
@@ -76,6 +78,7 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     replanned = linking.settle(space, batch, [step for step in steps if step.change], names)
     changing = [step for step in steps if step.change]
     _choose_handles(space, batch, changing)
+    holding.choose_versions(changing, {uid: entries[-1].operation for uid, entries in imports.items() if entries})
     for step in changing:
         if step.overwrites_an_edit:
             batch.mapped.add("changed both here and in the source → the source's value", step.source)
@@ -96,14 +99,14 @@ def original(space: Workspace, record: Incoming) -> State | None:
 
 def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> dict[Identity, str]:
     """The same in every clone, unless another project of this store has imported the same source."""
-
-    def derived(identity: Identity, *salt: str) -> str:
-        return handles.derived_uid(batch.format, *(part.encode(errors="replace").decode() for part in identity), *salt)
-
-    uids = {identity: derived(identity) for identity in identities}
+    uids = {identity: derived_uid(batch, identity) for identity in identities}
     foreign = Record.select(Record.uid).where(Record.uid.in_(each(uids.values())), Record.project != space.project)
     taken = set(space.store.column(foreign))
-    return {identity: derived(identity, space.project) if uid in taken else uid for identity, uid in uids.items()}
+    return {one: derived_uid(batch, one, space.project) if uid in taken else uid for one, uid in uids.items()}
+
+
+def derived_uid(batch: Batch, identity: Identity, *salt: str) -> str:
+    return handles.derived_uid(batch.format, *(part.encode(errors="replace").decode() for part in identity), *salt)
 
 
 def _imports_in_force(space: Workspace, uids: Iterable[str]) -> dict[str, list[Entry]]:
@@ -112,6 +115,19 @@ def _imports_in_force(space: Workspace, uids: Iterable[str]) -> dict[str, list[E
     in_force = {uid for uid in space.store.column(imports) if not activity.standing_for(space, uid)[1]}
     histories = journal.histories(space.store, uids)
     return {uid: [entry for entry in history if entry.operation in in_force] for uid, history in histories.items()}
+
+
+def _settle_plans(batch: Batch, steps: Sequence[Step]) -> None:
+    """Where the source has plans, it also says which issues are in none."""
+    if not any(record.record == "plan" for record in batch.records.values()):
+        return
+    plans = {step.uid for step in steps if step.source.record == "plan"}
+    for step in steps:
+        if step.source.record != "issue" or "parent" in step.wanted:
+            continue
+        if step.wanted.setdefault("plan", None) not in (None, *plans):
+            step.wanted["plan"] = step.base.get("plan") if not step.is_new else None
+            batch.skipped.add("link to a plan that was deleted here", step.source)
 
 
 def _differences(base: Fields, wanted: Fields) -> Fields:
@@ -136,7 +152,7 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
         return
     if step.is_new:  # Its import was undone, and what that left must not shine through.
         step.change = _differences(state.fields, step.wanted) | step.wanted
-        step.change |= {"parent": step.wanted.get("parent"), "plan": None, "position": None}
+        step.change |= {"parent": step.wanted.get("parent"), "plan": step.wanted.get("plan"), "position": None}
         return
     if state.record == "issue" and "status" in change:
         change |= {name: step.wanted.get(name) for name in _CLOSING if name in step.wanted or name not in _TIMES}
@@ -150,11 +166,14 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
 
 def _settle_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """A note that was saved here keeps its key."""
-    given: set[str] = set()
+    given: set[tuple[str | None, ...]] = set()
+
+    def place(key: str, step: Step) -> tuple[str | None, ...]:
+        return fold(key), step.wanted.get("scope"), step.wanted.get("namespace")
 
     def is_free(key: str, step: Step) -> bool:
-        rival = integrity.key_rival(space.store, State(None, step.uid, space.project, "", {"key": key}))
-        return rival is None and fold(key) not in given and len(key) <= MAX_TITLE_LENGTH
+        rival = integrity.key_rival(space.store, State(None, step.uid, space.project, "", step.wanted | {"key": key}))
+        return rival is None and place(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
 
     for step in steps:
         if not (key := step.change.get("key")):
@@ -162,7 +181,7 @@ def _settle_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
         prefixed = f"{batch.format}/{key}"
         chosen = prefixed if step.base.get("key") == prefixed else None
         chosen = step.change["key"] = chosen or next((k for k in (key, prefixed) if is_free(k, step)), None)
-        given.add(fold(chosen or ""))
+        given.add(place(chosen or "", step))
         if chosen != key:
             batch.mapped.add(f"key in use here → {f'{batch.format}/KEY' if chosen else 'no key'}", step.source)
         if chosen == step.base.get("key") and not step.is_new:
@@ -171,7 +190,7 @@ def _settle_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
 
 def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """The source's id where it is free. The others get one when they are written."""
-    wishes = [(step, handle) for step in steps if not step.state and (handle := step.wanted.get("external_id"))]
+    wishes = [(step, handle) for step in steps if not step.state and (handle := step.wished_handle)]
     in_use = space.store.column(
         "SELECT handle FROM record WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ?",
         [records.encode([handle for _, handle in wishes]), space.project],
@@ -179,7 +198,8 @@ def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> No
     taken = {handle.lower() for handle in in_use}
     for step, handle in wishes:
         if handle.lower() in taken:
-            batch.mapped.add("id in use here → a new id; the old one is the external id", step.source)
+            kept = "; the old one is the external id" * (step.source.handle is None)
+            batch.mapped.add(f"id in use here → a new id{kept}", step.source)
         else:
             step.change["handle"] = handle
             taken.add(handle.lower())

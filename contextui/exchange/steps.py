@@ -19,11 +19,17 @@ class Step:
     wanted: Fields
     """What the source says now."""
     change: Fields = field(default_factory=dict)
+    held: dict[str, str | None] = field(default_factory=dict)
+    """Of a checkpoint that gains notes: the version of each, or None for the one that this import writes."""
 
     @property
     def is_new(self) -> bool:
         """Also true of a record whose import was undone."""
         return self.state is None or not self.state.live
+
+    @property
+    def wished_handle(self) -> str | None:
+        return self.wanted.get("external_id") if self.source.handle is None else self.source.handle
 
     @property
     def age(self) -> int:

@@ -1,5 +1,6 @@
 """Writing a planned import into its one action."""
 
+from contextui.exchange import holding
 from contextui.exchange.planning import Plan
 from contextui.exchange.report import Progress, tracked
 from contextui.exchange.steps import Step
@@ -12,8 +13,11 @@ from contextui.store.records import State
 
 def write(space: Workspace, action: Transaction, plan: Plan, progress: Progress | None) -> None:
     # Those that keep their id go first, so that no id made here can be one of theirs.
-    steps = sorted(plan.steps, key=lambda step: "handle" not in step.change)
+    # Checkpoints go last, since they freeze what is written before them.
+    steps = sorted(plan.steps, key=lambda step: (bool(step.held), "handle" not in step.change))
     for step in tracked(steps, "Writing", progress):
+        if step.held:
+            step.change |= holding.frozen_fields(space, step)
         if step.state:
             _update(space, action, step, step.state)
         else:

@@ -1,13 +1,12 @@
 """Reading commits and their changes in bulk: one run of git, however many there are."""
 
-import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.git.running import _HOOK_VARIABLES
+from contextui.git.running import environment
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LOG = ("log", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%n%P%n%T%n%ae%n%at%n%ct%n%s%n%b")
@@ -85,10 +84,9 @@ def piped(root: Path, given: bytes, *arguments: str) -> bytes:
     """What git prints; nothing if it fails. A partial clone fetches nothing for it."""
     if not given:
         return b""
-    environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
-    environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"}
+    variables = environment() | {"GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"}
     try:
-        done = subprocess.run(["git", *arguments], cwd=root, env=environment, input=given, capture_output=True)
+        done = subprocess.run(["git", *arguments], cwd=root, env=variables, input=given, capture_output=True)
     except OSError:
         return b""
     return b"" if done.returncode else done.stdout

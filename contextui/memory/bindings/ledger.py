@@ -36,8 +36,3 @@ def write(store: Store, *, patience: float = 0, **topics: Mapping[str, Any]) -> 
                 store.run_many("REPLACE INTO local VALUES (?, ?)", ((name, v) for (_, name), v in waiting.items()))
             for key in waiting:
                 _unwritten.pop(key, None)
-
-
-def is_locked(store: Store) -> bool:
-    """Whether the caller holds the write lock, under which git must not run."""
-    return bool(store._connection().in_transaction)
