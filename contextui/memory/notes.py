@@ -176,7 +176,8 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
         else:
             integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
     if alone:
-        _explain(space, action, note, old, holders, one.fields)
+        implied = {"kind": note.get("kind")} if one.namespace else {}
+        _explain(space, action, note, old, holders, implied | one.fields)
     return note.uid, old is None
 
 
