@@ -6,8 +6,10 @@ from itertools import count
 from peewee import fn
 
 from contextui import prose
-from contextui.memory import checkpoints, fields, resuming, stretches
+from contextui.memory import checkpoints, derived, fields, resuming, stretches
 from contextui.memory.actors import SYSTEM
+from contextui.memory.items import Checkpoint
+from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.handles import derived_uid
@@ -50,6 +52,12 @@ def keep_summary(space: Workspace, conversation: str, summary: str) -> None:
 def last(space: Workspace, conversation: str) -> State | None:
     uid = checkpoints.newest(space, fn.json_extract(Record.extra, "$.conversation") == _mark(space, conversation))
     return records.get(space.store, uid) if uid else None
+
+
+def summarised(space: Workspace) -> Listing[Checkpoint]:
+    """The checkpoints that hold a client's summary, newest first."""
+    has_summary = checkpoints.IS_AUTOMATIC & Record.body.is_null(False)
+    return Listing.of(space, Checkpoint, derived.live(space, "checkpoint") & has_summary)
 
 
 def _mark(space: Workspace, conversation: str) -> str:

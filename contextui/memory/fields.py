@@ -197,7 +197,7 @@ FIELDS: dict[str, dict[str, Cleaner]] = {
         "decisions": long_text,
         "remarks": long_text,
     },
-    "session": {"name": required(line), "description": long_text},
+    "session": {"name": required(line), "description": long_text, "channel": line},
     "branch": {"name": required(line), "description": long_text},
     "project": {"name": required(line), "description": long_text, "prefix": _prefix},
 }

@@ -172,6 +172,7 @@ _FIELDS: dict[str, Callable[[Workspace, str], Sql]] = {
     "branch": lambda _, pattern: _glob(Record.branch, pattern),
     "context": lambda _, reference: Record.scope.in_(_named(reference)),
     "session": lambda _, reference: Record.session.in_(_named(reference)),
+    "channel": lambda _, name: fn.lower(fn.json_extract(Record.extra, "$.channel")) == fn.lower(name),
     "by": lambda _, name: _glob(fn.lower(Record.actor), name.lower()) | (Record.actor == name),
     "since": _since,
     "file": _cites,

@@ -140,6 +140,7 @@ class Session(Item):
 
     name: str
     description: str | None
+    channel: str | None
     status: str
     current: bool
     """Whether the caller is in it."""

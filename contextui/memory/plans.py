@@ -32,13 +32,14 @@ def create_plan(
     success_criteria: str | None = None,
     status: str | None = None,
     tags: Sequence[str] = (),
+    with_steps: bool = True,
 ) -> Plan:
-    """The steps in the Markdown `body` become the plan's issues; ticked items are closed."""
+    """`with_steps`, those in the Markdown `body` become the plan's issues; ticked items are closed."""
     given = fields.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
     document = outline.parse(given.get("body") or "")
     given |= fields.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
     given |= fields.retagged(None, add=fields.tags(space, tags))
-    steps = [_checked(space, step) for step in document.steps]
+    steps = [_checked(space, step) for step in document.steps if with_steps]
     with space.action("plan.create") as action:
         _warn_of_namesake(space, given["title"])
         plan = create(action, "plan", given)

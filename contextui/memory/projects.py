@@ -2,7 +2,7 @@
 
 from peewee import SQL
 
-from contextui.memory import fields, loading, references
+from contextui.memory import fields, loading, project_removal, references
 from contextui.memory.items import Project
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace
@@ -14,7 +14,8 @@ def current(space: Workspace) -> Project | None:
 
 
 def listing(space: Workspace) -> Listing[Project]:
-    return Listing.of(space, Project, Record.record == SQL("'project'"), Record.name)  # A literal uses the index.
+    is_project = Record.record == SQL("'project'")  # A literal uses the index.
+    return Listing.of(space, Project, is_project & project_removal.is_listed(), Record.name)
 
 
 def find(space: Workspace, reference: str) -> Project:

@@ -36,6 +36,7 @@ FIELDS: dict[str, Callable[[str], str]] = {
     "branch": str,
     "context": str,
     "session": str,
+    "channel": str,
     "by": str,
     "since": _time,
     "file": str,

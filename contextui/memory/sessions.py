@@ -1,13 +1,12 @@
 """Sessions: named stretches of work. Each caller attends at most one in a project."""
 
 from contextui.errors import NotFound
-from contextui.memory import claims, derived, fields, loading, references
+from contextui.memory import claims, fields, loading, references, spans
 from contextui.memory.items import Session
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace, create
 from contextui.store import records
 from contextui.store.journal import Transaction
-from contextui.store.models import Link, Record
 from contextui.store.records import State
 from contextui.text import fold, quoted
 
@@ -70,8 +69,15 @@ def depart(space: Workspace) -> None:
             claims.release_all(space)
 
 
-def update(space: Workspace, reference: str, *, name: str | None = None, description: str | None = None) -> Session:
-    given = fields.clean(space, "session", {"name": name, "description": description})
+def update(
+    space: Workspace,
+    reference: str,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    channel: str | None = None,
+) -> Session:
+    given = fields.clean(space, "session", {"name": name, "description": description, "channel": channel})
     with space.action("edit") as action:
         session = action.update(references.resolve(space, reference, "session").uid, given)
     return loading.load(space, Session, session.uid)
@@ -93,10 +99,7 @@ def current(space: Workspace) -> Session | None:
 
 def listing(space: Workspace) -> Listing[Session]:
     """This project's sessions and those that span it, last resumed first."""
-    own = Listing.of(space, Session, derived.live(space, "session")).uids
-    visiting = Link.select(Link.source).where(Link.kind == "spans", Link.target == space.project)
-    uids = own + space.store.column(visiting)
-    return Listing.of(space, Session, Record.uid.in_(records.each(uids)) & Record.deleted_at.is_null())
+    return Listing.of(space, Session, spans.belonging(space, "session"))
 
 
 def _named_or_active(space: Workspace, reference: str | None) -> State:

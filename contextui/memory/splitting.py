@@ -29,6 +29,7 @@ class Part:
     notes: Sequence[str] | None = None
     guessed: Sequence[str] = ()
     """In a proposal, those of `notes` that a suggested tag put there."""
+    summary: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
                 space.notice(f"It had been split into {quoted(name)} before; that name now means the new part.")
             assigned.update(note.uid for note in notes)
             own: Fields = {"title": name, "parent": source.uid, **checkpoints.holding(notes)}
+            own |= fields.clean(space, "checkpoint", {"summary": part.summary})
             if part.filter and source.get("selection") is not None:
                 own["selection"] = [*source.get("selection"), part.filter]
             made.append(create(action, "checkpoint", {name: source.get(name) for name in _INHERITED} | own).uid)

@@ -12,7 +12,7 @@ from contextui.memory import branches, past, usage
 from contextui.memory.items import INTERNAL
 from contextui.memory.past import PastWorkspace, Point
 from contextui.memory.workspace import Workspace
-from contextui.recall import sections
+from contextui.recall import fading, sections
 from contextui.recall import work_candidates as work
 from contextui.recall.gists import flat
 from contextui.recall.note_candidates import Notes
@@ -55,13 +55,14 @@ def brief(
     budget: int | None = None,
     since: str | None = None,
     at: str | None = None,
+    half_life: int | None = None,
 ) -> Briefing:
     """Like `compose`, and counts as the caller's having read memory; but not `at` a past commit."""
     if at is not None:
         with past.at(space, at) as then:
-            return compose(then, task, budget=budget, since=since)
+            return compose(then, task, budget=budget, since=since, half_life=half_life)
     branches.merge_landed(space)
-    briefing = compose(space, task, budget=budget, since=since)
+    briefing = compose(space, task, budget=budget, since=since, half_life=half_life)
     usage.record_read(space)
     return briefing
 
@@ -73,6 +74,7 @@ def compose(
     budget: int | None = None,
     since: str | None = None,
     waits: bool = True,
+    half_life: int | None = None,
 ) -> Briefing:
     """Unless it `waits`, a task is matched by meaning only if the model is in memory already."""
     budget = space.settings["briefing.budget"] if budget is None else budget
@@ -93,6 +95,8 @@ def compose(
     totals |= Counter(candidate.sort for candidate in _once_each(candidates))
     if task and task.strip():
         candidates += _relevant(space, notes, task, pool, waits=waits)
+    if half_life is not None:
+        candidates = fading.faded(space, candidates, half_life)
     opening = _opening(space, start, budget)
     ranked = _once_each(sorted(candidates, key=lambda candidate: -candidate.score))
     room = budget * BYTES_PER_TOKEN - _size(opening) - _size(_closing(totals, decayed, is_empty=False))
