@@ -69,6 +69,12 @@ def _database_in(folder: Source, home: Path) -> Source | None:
     return Source(str(Path(folder.name, "context.db")), local) if local.is_file() else None
 
 
+def _handle(row: Row) -> str:
+    """What ContextGit shows for it, and so what saves may mention. One with a leading dash would read as an option."""
+    start = re.match(r"[A-Za-z0-9][\w-]{5}", row.id, re.ASCII)
+    return start[0] if start else ""
+
+
 class _Reader:
     def __init__(self, database: Database, batch: Batch, progress: Progress | None) -> None:
         self._database, self._batch, self._progress = database, batch, progress
@@ -115,7 +121,7 @@ class _Reader:
         content = "" if sort in ("branch-init", "merge") else row.text("content")
         if is_routine := sort in ("branch-init", "merge", "auto"):
             self._batch.mapped.add(f"{sort} save → trace" + " of its message" * (sort != "auto"), row)
-        parts = [message] if content.strip() == message.strip() else [message, content]
+        parts = [content] if content.strip().partition("\n")[0] == message.strip() else [message, content]
         self._note(row, "\n\n".join(filter(str.strip, parts)), "trace" if is_routine else "progress")
 
     def _trace(self, row: Row) -> None:
@@ -212,7 +218,7 @@ class _Reader:
             values=values,
             stored=stored,
             external_id=row.id,
-            handle="",
+            handle=_handle(row) if record in ("thread", "plan", "issue") else "",
             created_at=created,
             updated_at=max(updated or 0, created or 0) or None,
             homes=[project],

@@ -118,7 +118,7 @@ def _checkpoint(reading: Reading, row: Row, held: list[Identity]) -> None:
             "summary": row.text("description"),
             "remarks": git_status and f"Git status: {git_status}",
         },
-        stored={"branch": row.text("git_branch") or None, "automatic": name.startswith("pre-compact-") or None},
+        stored={"branch": row.text("git_branch") or None},
         edges=[*([Edge("session", session.identity)] if session else []), *(Edge(HOLDS, item) for item in held)],
         homes=session.homes[:1] if session else [NOWHERE],
     )

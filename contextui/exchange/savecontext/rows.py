@@ -51,7 +51,8 @@ class Reading:
             external_id=row.id,
             created_at=created or updated,
             updated_at=updated or created,
-            **{"handle": ""} | more,
+            handle=more.pop("handle", ""),
+            **more,
         )
         (incoming.values if "metadata" in FIELDS[record] else incoming.stored)["metadata"] = row.rest(*_BOOKKEEPING)
         self.batch.add(incoming)

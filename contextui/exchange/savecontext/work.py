@@ -22,7 +22,7 @@ _OWNER = ("issue_id", "task_id")
 
 
 def read(reading: Reading) -> None:
-    plans = {}
+    plans: dict[str, str] = {}
     for row in reading.each("plans"):
         plans |= dict.fromkeys((row.peek("short_id"), row.id), row.id)
         _plan(reading, row)
