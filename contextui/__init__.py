@@ -28,6 +28,7 @@ __all__ = [
     "Session",
     "Split",
     "StoreError",
+    "Synced",
     "Thread",
     "open",
     "to_json",
@@ -36,6 +37,7 @@ __all__ = [
 if TYPE_CHECKING:
     from contextui.api import Memory, open
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
+    from contextui.exchange.sync.syncing import Synced
     from contextui.memory.activity import Operation, Revision
     from contextui.memory.branches import Merge
     from contextui.memory.claims import Claim

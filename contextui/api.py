@@ -13,6 +13,8 @@ from contextui.exchange.discovery import Offer
 from contextui.exchange.exporting import Export
 from contextui.exchange.reading import open_source
 from contextui.exchange.report import Report
+from contextui.exchange.sync import addresses, syncing
+from contextui.exchange.sync.syncing import Synced
 from contextui.memory import (
     activity,
     branches,
@@ -353,6 +355,11 @@ class Memory:
     def resolve(self, ref: Ref, keep: str | None = None, *, text: str | None = None) -> Item:
         with self._call() as space:
             return conflicts.resolve(space, _one(ref), keep, text=text)
+
+    def sync(self, remote: str | None = None) -> list[Synced]:
+        """Pull from and push to one remote, or all."""
+        with self._call() as space:
+            return [syncing.sync(space, address) for address in addresses.find(space, remote)]
 
     def log(self, limit: int | None = None) -> list[Operation]:
         with self._call() as space:

@@ -14,6 +14,7 @@ from contextui.vocabulary import DEFAULT_LIFETIMES
 Value = str | int | bool
 KEYS = "keys."
 """The prefix of key bindings, whose names only the app knows."""
+REMOTES_FILE = "remotes.json"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -45,6 +46,8 @@ SETTINGS = {
     "summaries.url": Setting("", "An OpenAI-compatible endpoint, which is sent notes to summarise.", _check_url),
     "summaries.model": Setting("", "The name of the model at that endpoint."),
     "summaries.timeout": Setting("60s", "How long the endpoint may take over one note.", parse_duration),
+    "sync.automatic": Setting(False, "Let the app sync in the background."),
+    "sync.every": Setting("5m", "How often the app syncs, or else asks how far behind it is.", parse_duration),
     "claims.ttl": Setting("2h", "How long a claim outlasts its holder's last write.", parse_duration),
     "threads.stale_after": Setting("14d", "Time untouched before a thread can go stale.", parse_duration),
     "threads.stale_saves": Setting(8, "Later saves before a thread can go stale."),

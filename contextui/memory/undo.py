@@ -79,7 +79,9 @@ def _undoable(space: Workspace, operation: Operation) -> str:
 def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     store = space.store
     action.reverts = uid
-    action.verb = "redo" if store.value("SELECT verb FROM operation WHERE uid = ?", [uid]) == "undo" else "undo"
+    verb = store.value("SELECT verb FROM operation WHERE uid = ?", [uid])
+    action.verb = "redo" if verb == "undo" else "undo"
+    action.may_break_rules = verb == "resolve"  # That brings the conflict back.
     histories = arrivals.as_one_step(store, uid) or journal.histories(store, journal.changed_by(store, uid))
     uids = list(histories)
     states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
@@ -87,7 +89,8 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
         raise Conflict("What that changed has been purged since, and cannot be brought back.")
     purged = set(store.column("SELECT uid FROM record WHERE gone = 'purged'"))
     action.update_all({state.uid: _inverse(space, action, state, histories[state.uid], purged) for state in states})
-    _check_result(space, action.changed)
+    if not action.may_break_rules:
+        _check_result(space, action.changed)
     placement.settle_plans(space, action)
 
 

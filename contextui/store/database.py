@@ -78,11 +78,6 @@ class Store:
         """Close the calling thread's connection."""
         self._database.close()
 
-    @property
-    def is_writing(self) -> bool:
-        """Whether the calling thread holds the write lock, under which git must not run."""
-        return bool(self._connection().in_transaction)
-
     def new_uid(self) -> str:
         return f"{self.random.getrandbits(128):032x}"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from contextui.store import erasure, mending, records, replica, words
+from contextui.store import clashes, erasure, mending, records, replica, words
 from contextui.store.database import Store
 from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, State
@@ -43,6 +43,8 @@ class Transaction:
         self.origin = origin
         self.verb = verb
         self.reverts: str | None = None
+        self.may_break_rules = False
+        """If set, what its changes break is mended as it would be after a merge."""
         self.uid = store.new_uid()
         self.now = store.clock()
         self._before: dict[str, State] = {}
@@ -69,6 +71,13 @@ class Transaction:
         states = {state.uid: state for state in stored}
         return [self._write(self._after.get(uid) or states[uid], fields) for uid, fields in changes.items()]
 
+    def affirm(self, uid: str, fields: Mapping[str, Any]) -> State:
+        """Like `update`, but journals the fields that already have the value too, as a decision for it."""
+        state = self._after.get(uid) or records.get(self.store, uid)
+        if state is None:
+            raise LookupError(uid)
+        return self._write(state, fields, always=True)
+
     def erase(self, uid: str) -> None:
         """Purge a record: only its ids and times stay, in the tables and in every change to it."""
         state = self.update(uid, {"gone": "purged"})
@@ -76,8 +85,8 @@ class Transaction:
         self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in erasure.KEPT_FIELDS}
         erasure.blank(self.store, uid)
 
-    def _write(self, state: State, fields: Mapping[str, Any]) -> State:
-        change = {name: value for name, value in fields.items() if state.fields.get(name) != value}
+    def _write(self, state: State, fields: Mapping[str, Any], *, always: bool = False) -> State:
+        change = {name: value for name, value in fields.items() if always or state.fields.get(name) != value}
         if not change:
             return state
         journaled = self._changes.setdefault(state.uid, {})
@@ -95,7 +104,7 @@ class Transaction:
         needs_mending = mending.adopt(store, origin.project, self._changes)
         clock = max(self.now, (store.value("SELECT max(clock) FROM operation") or 0) + 1)
         sequence = store.value(
-            "SELECT coalesce(max(sequence), 0) + 1 FROM operation WHERE project = ? AND replica = ?",
+            "SELECT coalesce(max(sequence), 0) + 1 FROM operation WHERE project = ?1 AND replica = ?2 AND origin = ?1",
             [origin.project, own],
         )
         _insert(store, origin, self.uid, own, sequence, clock, self.now, self.verb, self.reverts)
@@ -107,8 +116,9 @@ class Transaction:
             ),
         )
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
-        if needs_mending:
-            mending.mend(store, origin.project)
+        clashes.settle(store, self._changes)
+        if needs_mending or self.may_break_rules:
+            mending.mend(store, origin.project, self._changes if self.may_break_rules else ())
 
 
 @contextmanager
@@ -212,5 +222,6 @@ def rebuild(store: Store) -> None:
             fields = present(by_record[uid])
             states.append(records.write(store, State(None, uid, project, heads(by_record[uid]), fields), fields))
         words.index(store, states)
+        clashes.find(store, by_record)
         for project in set(projects.values()):
             mending.after_arrival(store, project, [uid for uid, home in projects.items() if home == project])

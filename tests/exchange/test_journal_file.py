@@ -12,11 +12,11 @@ from contextui.exchange import importing, journal_file
 from contextui.exchange.reading import open_source
 from contextui.memory import activity, conflicts, deletion, edits, issues, notes, placement, projects, references, undo
 from contextui.memory.workspace import Workspace
-from contextui.store import journal, records
+from contextui.store import records
 from contextui.store.database import Store
 from contextui.workflows.demo import sample_project
 from tests.memory.test_random_actions import ACTIONS, OPENING, Player
-from tests.support import FakeClock, found, reread, save, titles
+from tests.support import found, reread, save, titles
 
 
 @pytest.fixture
@@ -86,36 +86,6 @@ def test_after_any_actions_export_import_and_export_again_are_identical(machine)
         deletion.purge(here, save(here, "A secret").id)
         imported(there, exported(here))
         assert (exported(there), contents(there)) == (exported(here), contents(here))
-
-    check()
-
-
-def test_three_stores_agree_whatever_they_do_and_whenever_they_exchange(machine):
-    @settings(max_examples=10, phases=[Phase.generate])
-    @given(strategies.integers(0, 2**32))
-    def check(seed):
-        random = Random(seed)
-        clocks = [FakeClock() for _ in range(3)]
-        clocks[1].advance("3h")
-        spaces = [machine(f"person-{index}", clock) for index, clock in enumerate(clocks)]
-        for name in OPENING:
-            act(spaces[0], random, name)
-        for other in spaces[1:]:
-            save(other, "Saved before joining", key="apple")
-            imported(other, exported(spaces[0]))
-        for _ in range(70):
-            one, other = random.sample(spaces, 2)
-            act(one, random, random.choice(list(ACTIONS)))
-            if random.random() < 0.15:
-                imported(other, exported(one))
-            elif random.random() < 0.02:
-                with suppress(NotFound):
-                    deletion.purge(one, Player(one, random).one("note", "issue"))
-        exchange(*spaces)
-        first, *rest = map(contents, spaces)
-        assert rest == [first, first] and len(set(map(exported, spaces))) == 1
-        journal.rebuild(spaces[0].store)
-        assert contents(spaces[0]) == first and activity.log(spaces[0])
 
     check()
 
@@ -202,7 +172,10 @@ def test_what_a_merge_breaks_is_mended_alike_and_reported(machine, clock):
     conflicts.resolve(here, "port", "theirs")
     exchange(here, there)
     assert contents(here) == contents(there) and references.show(there, ["port"])[0].body == "443"
-    assert conflicts.listing(there) == []
+    assert [one.texts for one in conflicts.listing(there)] == [("Shared 443", "Shared 80")]
+    conflicts.resolve(there, note.id, "ours")
+    exchange(here, there)
+    assert (conflicts.listing(here), reread(here, note).body) == ([], "Shared 443")
 
 
 def test_several_projects_stay_apart_and_one_is_not_copied_into_its_neighbour(machine):

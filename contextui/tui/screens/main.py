@@ -1,5 +1,6 @@
 """The main screen: the panes and the preview, and the actions that span them."""
 
+import asyncio
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -61,6 +62,8 @@ class MainScreen(Page):
             self.reload()
             if not self.memory.listed() and issues.listing(self.app.space):
                 self.enter(self.board)
+            elif not self.memory.listed():
+                self.call_after_refresh(lambda: self.run_worker(self._offer_imports()))
 
     def on_resize(self) -> None:
         self._arrange()
@@ -293,6 +296,9 @@ class MainScreen(Page):
 
         later.switchers.pick_branch(self.app, show_notes)
 
+    def do_sync(self) -> None:
+        self.top_bar.sharing.sync()
+
     def do_conflicts(self) -> None:
         self.app.push_screen(later.conflicts.ConflictsScreen())
 
@@ -305,11 +311,25 @@ class MainScreen(Page):
     def do_connect(self) -> None:
         self.app.push_screen(later.connect.ConnectScreen(self.app.space))
 
+    def do_import(self) -> None:
+        self.app.push_screen(later.importing.ImportScreen())
+
+    def do_export(self) -> None:
+        self.app.push_screen(later.exporting.ExportForm())
+
     def do_doctor(self) -> None:
         self.app.push_screen(later.doctor.DoctorScreen())
 
     def do_demo(self) -> None:
         self.app.exit("demo")
+
+    async def _offer_imports(self) -> None:
+        """In an empty project. Even the code that looks is loaded off the screen's thread."""
+        with self.app.reporting():
+            screens = await asyncio.to_thread(getattr, later, "importing")
+            if offer := await screens.first_offer(self.app.space):
+                self.memory.EMPTY = f"{MemoryPane.EMPTY}\n\n{offer}"  # type: ignore[misc]
+                self.memory.refresh()
 
     def _go_to_what_changed(self, operation: activity.Operation) -> None:
         if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):

@@ -2,16 +2,22 @@
 
 import asyncio
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from contextui.errors import ContextuiError
 from contextui.git import glance
 from contextui.git.location import Location, locate
-from contextui.memory import activity, branches, projects, scopes, sessions
+from contextui.memory import activity, branches, conflicts, projects, scopes, sessions
 from contextui.memory.workspace import Workspace
+from contextui.settings import REMOTES_FILE
 from contextui.text import counted, shorten
 from contextui.tui.text import REST, Cell
 from contextui.tui.widgets.bars import Line
+
+if TYPE_CHECKING:
+    from contextui.tui.sharing import Sharing
 
 _GIT_SECONDS = 5
 
@@ -19,7 +25,20 @@ _GIT_SECONDS = 5
 class TopBar(Line):
     _changed_files = 0
 
+    @cached_property
+    def sharing(self) -> "Sharing":
+        from contextui.tui.sharing import Sharing
+
+        return Sharing(self.app)
+
+    @property
+    def _has_remotes(self) -> bool:
+        """In any project. Until then, nothing of sync is imported."""
+        return (self.app.space.store.home / REMOTES_FILE).exists()
+
     def on_mount(self) -> None:
+        self.set_timer(0.5, self._keep_up)
+        self.set_interval(_GIT_SECONDS, self._keep_up)
         self.set_interval(_GIT_SECONDS, self.read_git)
         self.set_timer(0.5, self.read_git)  # Not at once: it would delay the first keys.
 
@@ -33,9 +52,10 @@ class TopBar(Line):
             cells.append(Cell(f" ~{self._changed_files}" if self._changed_files else "", "warning"))
         if branch := branches.current(space):
             cells.append(Cell(f"  ↳ {shorten(branch.name, 20)}", "accent"))
-        if unsettled := len(scopes.conflicts(space)):
+        if unsettled := conflicts.count(space):
             cells.append(Cell(f"  ! {counted(unsettled, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
         cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
+        cells += self.sharing.cells() if self._has_remotes else []
         if unseen := activity.unseen(space):
             total = unseen.total()
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
@@ -43,6 +63,11 @@ class TopBar(Line):
             cells.append(Cell(f" from {who}", "accent", needs=75))
             cells.append(Cell(f" ({self.app.keymap.label('activity')}) ", "muted"))
         self.show(cells)
+
+    def _keep_up(self) -> None:
+        with suppress(ContextuiError):
+            if self._has_remotes:
+                self.sharing.keep_up()
 
     async def read_git(self) -> None:
         """Notice a checkout, a commit or an edit, none of which changes the store."""
