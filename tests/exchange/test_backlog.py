@@ -74,12 +74,13 @@ def test_older_and_hand_edited_files_are_read(space, take):
             .replace("\n", "\r\n")
             .encode("utf-8-sig"),
             "completed/c.md": task("task-2.1", status="Done", created_date="05/01/2026"),
+            "docs/doc-2 - Lost.md": "",
             "docs/guides/Setup.md": "# Setup\n\nRun it.",
             "decisions/d.md": task("decision-1", "## Context\n\nSlow\n\n## Decision\n\n", status="rejected"),
         },
         folder=".backlog",
     )
-    assert reasons(report.skipped) == {"file without an id": 1, "link to a record that is missing": 1}
+    assert reasons(report.skipped) == {"file without an id": 1, "empty file": 1, "link to a record that is missing": 1}
     first, second, child = (shown(space, id) for id in ("task-001", "task-2", "task-2.1"))
     assert (first.status, first.actor, first.description) == ("closed", "ann", text)
     assert first.plan == plans.tree(space, "One").id
@@ -128,6 +129,11 @@ def test_one_broken_file_stops_the_import(space, take, content, message):
     with pytest.raises(BadInput, match=message):
         take({"tasks/task-1 - Good.md": task("task-1"), "tasks/task-2 - Bad.md": content})
     assert operations(space) == 0
+
+
+def test_colour_codes_pasted_into_front_matter_hide_no_key(space, take):
+    take({"tasks/a.md": "---\nid: task-1\n\x1b[32mtitle:\xa0Pasted\x1b[0m\n---\n"})
+    assert shown(space, "task-1").title == "Pasted"
 
 
 def test_a_folder_of_other_markdown_is_refused(take):

@@ -98,6 +98,9 @@ def load(source: Source, place: Path, batch: Batch) -> File | None:
     if "\0" in text:
         raise BadInput(f"{source.name} is a binary file. Move it away, or save it as text.")
     matter, body = front_matter.split(text)
+    head = text.removesuffix(body)
+    if "\x1b" in head or "\xa0" in head:  # Pasted from a terminal or a web page, and they would hide a key.
+        matter, _ = front_matter.split(re.sub(r"\x1b\[[0-9;]*m", "", head).replace("\xa0", " "))
     named = _NAME.fullmatch(place.stem)
     file = File(str(place), "", folders[:1] == ["archive"], "", "", matter, body)
     file.id = file.take("id").strip() or (named[1] if named else "")
@@ -107,6 +110,9 @@ def load(source: Source, place: Path, batch: Batch) -> File | None:
     if not file.id and (file.sort != "doc" or place.stem.lower() == "readme"):
         if place.stem.lower() != "readme":
             batch.skipped.add("file without an id", file)
+        return None
+    if file.sort == "doc" and not text.strip():
+        batch.skipped.add("empty file", file)
         return None
     _check_whole(source, text, needs_matter=file.sort != "doc" and body == text)
     return file
