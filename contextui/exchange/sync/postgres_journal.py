@@ -1,0 +1,122 @@
+"""A project's operations in PostgreSQL.
+
+Big tables are read only by key, through a subquery that the planner cannot flatten (`OFFSET 0`): whatever its
+statistics say, a small sync then stays small.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from contextui.exchange.sync.postgres_database import Run
+from contextui.exchange.sync.remote import RemoteError
+from contextui.store import operations
+from contextui.store.erasure import KEPT_FIELDS
+from contextui.store.operations import Change, Operation, Positions
+
+Key = Sequence[int]
+"""An operation's stream and sequence number."""
+
+_BYTES_A_BATCH = 2_000_000
+_BEYOND = """
+    SELECT id, wanted, size FROM contextui.stream,
+    generate_series(coalesce((:known::jsonb ->> name)::bigint, 0) + 1, last) AS wanted,
+    LATERAL (SELECT clock, size FROM contextui.operation WHERE stream = id AND sequence = wanted OFFSET 0) AS found
+    WHERE project = :project ORDER BY max(clock) OVER (PARTITION BY id ORDER BY wanted), id, wanted"""
+_READ = """
+    SELECT body FROM unnest(:streams::integer[], :sequences::bigint[]) WITH ORDINALITY AS wanted (id, number, place),
+    LATERAL (SELECT body FROM contextui.operation WHERE stream = id AND sequence = number OFFSET 0) AS found
+    ORDER BY place"""
+_ADVANCE = """
+    INSERT INTO contextui.stream (project, name, last) SELECT :project, key, value::bigint FROM json_each_text(:reached)
+    ON CONFLICT (project, name) DO UPDATE SET last = excluded.last RETURNING name, id"""
+_PURGED = """
+    SELECT replace(wanted::text, '-', '') FROM unnest(:records::uuid[]) AS wanted,
+    LATERAL (SELECT FROM contextui.purged WHERE project = :project AND record = wanted OFFSET 0) AS found"""
+_CHANGING = """
+    SELECT DISTINCT stream, sequence FROM unnest(:records::uuid[]) AS wanted,
+    LATERAL (SELECT stream, sequence FROM contextui.change WHERE record = wanted OFFSET 0) AS found
+    WHERE stream IN (SELECT id FROM contextui.stream WHERE project = :project)"""
+_INSERT = """
+    INSERT INTO contextui.operation SELECT stream, sequence, clock, length(body), body
+    FROM json_to_recordset(:rows) AS given (stream integer, sequence bigint, clock bigint, body text)"""
+_INDEX = """
+    INSERT INTO contextui.change SELECT record, stream, sequence
+    FROM json_to_recordset(:rows) AS given (record uuid, stream integer, sequence bigint)"""
+
+
+def positions(run: Run, project: str) -> Positions:
+    return dict(run("SELECT name, last FROM contextui.stream WHERE project = :project", project=project))
+
+
+def beyond(run: Run, project: str, known: Positions) -> list[list[Key]]:
+    """In batches, causes first."""
+    batches: list[list[Key]] = []
+    room = 0
+    for stream, sequence, size in run(_BEYOND, project=project, known=json.dumps(known)):
+        if size > room:
+            batches.append([])
+            room = _BYTES_A_BATCH
+        batches[-1].append((stream, sequence))
+        room -= size
+    return batches
+
+
+def read(run: Run, keys: list[Key]) -> list[Any]:
+    rows = run(_READ, streams=[key[0] for key in keys], sequences=[key[1] for key in keys])
+    try:
+        return [json.loads(body) for (body,) in rows]
+    except (ValueError, RecursionError):
+        raise RemoteError("A row of contextui.operation is damaged. Restore the database from a backup.") from None
+
+
+def lock(run: Run, project: str) -> None:
+    """Make the project if it is new. Its writers take turns from here until they commit."""
+    run(
+        "INSERT INTO contextui.project VALUES (:project) ON CONFLICT (name) DO UPDATE SET name = '' WHERE false",
+        project=project,
+    )
+
+
+def append(run: Run, project: str, sent: list[Operation]) -> None:
+    lock(run, project)
+    held = positions(run, project)
+    by_place = {(operations.stream(one), one["sequence"]): one for one in sent}
+    if not (new := [one for (stream, sequence), one in by_place.items() if sequence > held.get(stream, 0)]):
+        return
+    if not operations.follow_on(held, new):
+        raise RemoteError("The remote lacks operations that come before these, so it kept none. Push again.")
+    ids = dict(run(_ADVANCE, project=project, reached=json.dumps(operations.reach(new))))
+    changes = [change for one in new for change in one["changes"]]
+    if purging := {change["record"] for change in changes if change["fields"].get("gone") == "purged"}:
+        _purge(run, project, purging)
+    purged = {uid for (uid,) in run(_PURGED, project=project, records=list({one["record"] for one in changes}))}
+    rows, index = [], []
+    for one in new:
+        key = {"stream": ids[operations.stream(one)], "sequence": one["sequence"]}
+        rows.append({**key, "clock": one["clock"], "body": _body(one, purged)})
+        index += [{**key, "record": change["record"]} for change in one["changes"]]
+    run(_INSERT, rows=json.dumps(rows))
+    run(_INDEX, rows=json.dumps(index))
+
+
+def _purge(run: Run, project: str, uids: set[str]) -> None:
+    run(
+        "INSERT INTO contextui.purged SELECT :project, unnest(:records::uuid[]) ON CONFLICT DO NOTHING",
+        project=project, records=list(uids),
+    )  # fmt: skip
+    keys = run(_CHANGING, project=project, records=list(uids))
+    for (stream, sequence), one in zip(keys, read(run, keys), strict=True):
+        run(
+            "UPDATE contextui.operation SET body = :body WHERE stream = :stream AND sequence = :sequence",
+            body=_body(one, uids), stream=stream, sequence=sequence,
+        )  # fmt: skip
+
+
+def _body(operation: Operation, purged: set[str]) -> str:
+    changes = [_blanked(change) if change["record"] in purged else change for change in operation["changes"]]
+    return json.dumps({**operation, "changes": changes}, separators=(",", ":"))
+
+
+def _blanked(change: Change) -> Change:
+    return {**change, "fields": {name: value for name, value in change["fields"].items() if name in KEPT_FIELDS}}
