@@ -34,7 +34,7 @@ FORMATS = {
     "devmcp": Format("devmcp", "ai-context"),
     "mcp-memory": Format("mcp_memory", "memory.jsonl"),
     "markdown": Format("markdown_notes", ""),
-    "savecontext": Format("savecontext", "~/.savecontext/data/savecontext.db"),
+    "savecontext": Format("savecontext", ""),
     "contextgit": Format("contextgit", ".contextgit"),
     "backlog": Format("backlog", "backlog"),
     "contextui": Format("journal_file", "contextui.jsonl"),
@@ -53,7 +53,7 @@ def usual_source(space: Workspace, format: str) -> Source:
     """The project's own data of that format, else the only data of it that is found."""
     usual = FORMATS[format := choose("format", format, FORMATS)].usual_path
     if usual and os.path.exists(space.root / usual):  # noqa: PTH110 (unlike Path's, it never raises)
-        return open_source(usual if usual.startswith("~/") else str(space.root / usual))
+        return open_source(str(space.root / usual))
     found = places(format, space.root, Path.home())
     if len(found) > 1:
         raise BadInput(f"There is {format} data in several places. Give one of: {', '.join(map(str, found))}")
