@@ -1,11 +1,12 @@
 """contextui's own format: a project's whole journal as JSON Lines, which loses nothing and can be merged."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from contextui.errors import Conflict
+from contextui.exchange.merges import accounted
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Findings, Progress, Report, tracked
 from contextui.memory.workspace import Workspace
@@ -18,10 +19,6 @@ from contextui.vocabulary import ISSUE_LINKS
 
 FORMAT = "contextui"
 _VERSION = 1
-_MENDS = {
-    "handle": "Two records had one id; each now has a longer one",
-    "key": "Two notes had one key; the earlier keeps it, and `contextui conflicts` shows both",
-}
 
 
 @dataclass
@@ -45,14 +42,20 @@ class _DryRunOver(Exception):
     pass
 
 
+def discover(root: Path, home: Path) -> list[Path]:
+    return [path for path in [root / f"{FORMAT}.jsonl"] if path.is_file()]
+
+
 def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
     """The same operations give the same lines, whichever store they are in."""
     for project in projects:
         numbers, record = operations.numbers(space.store, project), records.get(space.store, project)
         first = next(operations.read(space.store, numbers[:1]))
         name = record and record.get("title")
-        yield _line({FORMAT: _VERSION, "project": first["origin"], "name": name, "operations": len(numbers)})
-        yield from map(_line, operations.read(space.store, numbers))
+        yield operations.as_line(
+            {FORMAT: _VERSION, "project": first["origin"], "name": name, "operations": len(numbers)}
+        )
+        yield from map(operations.as_line, operations.read(space.store, numbers))
 
 
 def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress | None) -> Report:
@@ -83,10 +86,6 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     return report
 
 
-def _line(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
-
-
 def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
     sections: dict[str, _Section] = {}
     section = None
@@ -105,6 +104,8 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
             raise source.error(line, str(fault)) from None
         for change in operation["changes"]:
             section.lines.setdefault(change["record"], line)
+    if not sections:
+        raise source.error(1, "The file is empty. Export it again.")
     for section in sections.values():
         if len(section.operations) < max(section.length, 1):
             announced = counted(section.length, "operation")
@@ -154,12 +155,8 @@ def _account(
         if uid not in targets or targets[uid].get("gone"):
             name = targets[uid].handle if uid in targets else uid[:8]
             skipped.add("A link to a record that is purged or not here", place(state), name)
-    for uid in set(arrival.clashes) & shown.keys():
-        mapped.add("A text was changed on both sides; the later stands, and history has both", place(shown[uid]))
-    for mend in arrival.mends:
-        if not mend.field.startswith("conflicts_with") and (mended := records.get(space.store, mend.record)):
-            reason = _MENDS.get(mend.field, "A link that closes a cycle, or leads to a deleted record, is ignored")
-            mapped.add(reason, _Place(section.lines.get(mended.uid, 0), mended.handle))
+    for state, reason in accounted(space, arrival):
+        mapped.add(reason, _Place(section.lines.get(state.uid, 0), state.handle))
 
 
 def _links(state: State) -> list[str]:

@@ -16,12 +16,11 @@ def lines(directory: Path, *arguments: str, timeout: float | None = None) -> lis
 
 def output(directory: Path, *arguments: str, given: bytes = b"", timeout: float | None = None) -> bytes | None:
     """Like `lines`, but the very bytes, or None. Git reads `given`."""
-    environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
         done = subprocess.run(
             ["git", *arguments],
             cwd=directory,
-            env=environment,
+            env=environment(),
             input=given,
             capture_output=True,
             timeout=timeout,
@@ -29,6 +28,10 @@ def output(directory: Path, *arguments: str, given: bytes = b"", timeout: float 
     except (OSError, subprocess.TimeoutExpired):
         return None
     return done.stdout if done.returncode == 0 else None
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
 
 def decoded(name: str) -> str:

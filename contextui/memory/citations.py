@@ -62,7 +62,9 @@ def read(space: Workspace, files: Any, text: str, rewriting: State | None = None
     given = None if targets is None else dict(_taken(space, target, originals) for target in targets)
     for target, value in (given or {}).items():
         if value is True and not (space.root / target).is_dir():
-            space.notice(f"{quoted(target)} is not in the project, so changes to it will not be noticed.")
+            is_there = target != (path := split(target)[0]) and (space.root / path).is_file()
+            fault = "is past the end of its file" if is_there else "is not in the project"
+            space.notice(f"{quoted(target)} {fault}, so changes to it will not be noticed.")
     taken = (_taken(space, target, originals) for target in named)
     found = {target: value | {"found": True} for target, value in taken if value is not True}
     renewed = {}

@@ -1,14 +1,19 @@
-"""Keys that were changed both on a context branch and in the project, and deciding between the two."""
+"""What merging leaves for someone to decide: two notes for one key, and two versions of one text."""
 
 from dataclasses import dataclass
 
+from contextui.clock import to_moment
 from contextui.errors import BadInput, NotFound
-from contextui.memory import edits, integrity, loading, references, scopes
-from contextui.memory.items import Note
+from contextui.memory import activity, documents, edits, fields, integrity, loading, references, scopes
+from contextui.memory.differences import field_label
+from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
-from contextui.store import records
+from contextui.store import clashes, journal, records
+from contextui.store.clashes import Clash
+from contextui.store.journal import Entry, Transaction
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.vocabulary import choose
+from contextui.store.records import State
+from contextui.vocabulary import RECORDS, choose
 
 SIDES = ("ours", "theirs", "both")
 
@@ -16,37 +21,96 @@ SIDES = ("ours", "theirs", "both")
 @dataclass(frozen=True)
 class Disagreement:
     id: str
-    ours: Note
-    """What the project had, and what the key still names."""
-    theirs: Note
-    """What was merged in."""
+    field: str
+    """`key`, or the text that has two versions."""
+    ours: Item
+    """What stands for now."""
+    theirs: Item
+    """The other note, or the same record with the other text."""
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        """What there is to choose between."""
+        if self.field == "key":
+            ours, theirs = ("\n\n".join(filter(None, part)) for part in map(_parts, (self.ours, self.theirs)))
+            return ours, theirs
+        name = (
+            "description" if self.field == "body" and not hasattr(self.ours, "body") else self.field.replace(" ", "_")
+        )
+        return getattr(self.ours, name, None) or "", getattr(self.theirs, name, None) or ""
 
 
 def listing(space: Workspace) -> list[Disagreement]:
-    pairs = (loading.load_all(space, Note, pair) for pair in scopes.conflicts(space))
-    return [Disagreement(theirs.id, ours, theirs) for theirs, ours in pairs]
+    pairs = (loading.load_all(space, Item, pair) for pair in scopes.conflicts(space))
+    keys = [Disagreement(theirs.id, "key", ours, theirs) for theirs, ours in pairs]
+    return keys + [_versions(space, clash) for clash in clashes.listed(space.store, space.project)]
 
 
-def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Note:
-    """Keep one side, which then has the key and supersedes the other; or both; or give `text` to replace them."""
+def count(space: Workspace) -> int:
+    return len(scopes.conflicts(space)) + len(clashes.listed(space.store, space.project))
+
+
+def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
+    """Settle a record's first conflict, by keeping one side or both, or with a `text` that replaces them."""
     if (keep is None) == (text is None):
         raise BadInput(f"Say which to keep ({', '.join(SIDES)}), or give the text that replaces both.")
     keep = choose("side", keep or "ours", SIDES)
     with space.action("resolve") as action:
-        named = references.resolve(space, reference, "note")
-        pair = next((pair for pair in scopes.conflicts(space) if named.uid in pair), None)
-        if pair is None:
+        named = references.resolve(space, reference, *RECORDS, "session", "branch", "project")
+        if pair := next((pair for pair in scopes.conflicts(space) if named.uid in pair), None):
+            kept = _settle_key(space, action, *pair, keep, text)
+        elif clash := next(
+            (one for one in clashes.listed(space.store, space.project) if one.record == named.uid), None
+        ):
+            kept = _settle_text(space, action, named, clash, keep, text)
+        else:
             raise NotFound(f"{references.mention(named)} is in no conflict. `contextui conflicts` lists them.")
-        theirs, ours = pair
-        action.update(theirs, {f"{CONFLICTS_WITH}:{ours}": None})
-        if keep == "ours":
-            action.update(theirs, {"superseded_by": ours})
-        elif keep == "theirs":
-            (loser,) = records.where(space.store, "uid", ours)
-            place = {name: loser.get(name) for name in ("key", "namespace")}
-            action.update(ours, {**dict.fromkeys(place), "superseded_by": theirs})
-            action.update(theirs, place)
-        if text is not None:
-            edits.edit(space, ours, {"body": text})
         integrity.check(space.store, *action.changed)
-    return loading.load(space, Note, theirs if keep == "theirs" else ours)
+    return loading.load(space, Item, kept)
+
+
+def _settle_key(space: Workspace, action: Transaction, theirs: str, ours: str, keep: str, text: str | None) -> str:
+    """The note that is kept has the key, and supersedes the other."""
+    action.update(theirs, {f"{CONFLICTS_WITH}:{ours}": None})
+    if keep == "ours":
+        action.update(theirs, {"superseded_by": ours})
+    elif keep == "theirs":
+        (loser,) = records.where(space.store, "uid", ours)
+        place = {name: loser.get(name) for name in ("key", "namespace")}
+        action.update(ours, {**dict.fromkeys(place), "superseded_by": theirs})
+        action.update(theirs, place)
+    if text is not None:
+        edits.edit(space, ours, {"body": text})
+    return theirs if keep == "theirs" else ours
+
+
+def _settle_text(
+    space: Workspace, action: Transaction, record: State, clash: Clash, keep: str, text: str | None
+) -> str:
+    ours, theirs = record.get(clash.field), _losing(space, clash).fields[clash.field]
+    is_title = clash.field == "title"
+    if text is None and keep == "both":
+        text = (" / " if is_title else "\n\n").join(filter(None, (ours, theirs)))
+    if text is not None:
+        ours = fields.required(fields.line if is_title else fields.long_text)(space, "text", text)
+    return action.affirm(record.uid, {clash.field: theirs if keep == "theirs" else ours}).uid
+
+
+def _versions(space: Workspace, clash: Clash) -> Disagreement:
+    (record,) = records.where(space.store, "uid", clash.record, without="holds")
+    history = journal.histories(space.store, [record.uid])[record.uid]
+    sides = []
+    for entry in (next(one for one in reversed(history) if clash.field in one.fields), _losing(space, clash)):
+        made = activity.load(space, entry.operation)
+        change = {clash.field: entry.fields[clash.field], "actor": made.actor, "branch": made.branch}
+        sides.append(record._replace(fields=records.merged(record.fields, change | {"updated_at": to_moment(made.at)})))
+    return Disagreement(record.handle, field_label(record.record, clash.field), *loading.describe(space, Item, sides))
+
+
+def _losing(space: Workspace, clash: Clash) -> Entry:
+    history = journal.histories(space.store, [clash.record])[clash.record]
+    return next(entry for entry in history if entry.operation == clash.loser)
+
+
+def _parts(note: Item) -> list[str]:
+    return [f"{heading}: {text}" if heading else text for heading, text in documents.sections(note)]

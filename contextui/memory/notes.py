@@ -150,7 +150,8 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
     key = change.get("key")
     holders = _holders(space, change, one.namespace)
     old = holder(space, holders, scope) if key else _twin(space, action, change, scope)
-    if is_on_branch and key and not old and (shadowed := holder(space, holders, None)):
+    shadowed = holder(space, holders, None) if is_on_branch and key and not old else None
+    if shadowed:
         old = _copy_to_branch(space, action, shadowed, scope)
     elif is_on_branch and not key:
         old = old or _twin(space, action, change, None)
@@ -177,8 +178,8 @@ def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, al
             integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
     if alone:
         implied = {"kind": note.get("kind")} if one.namespace else {}
-        _explain(space, action, note, old, holders, implied | one.fields)
-    return note.uid, old is None
+        _explain(space, action, note, None if shadowed else old, holders, implied | one.fields)
+    return note.uid, old is None or shadowed is not None
 
 
 def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: str | None) -> State:

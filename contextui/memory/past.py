@@ -84,7 +84,9 @@ def point_of(space: Workspace, revision: str) -> Point:
     descendants = history.descendants(here.directory, commit.id, here.commit)
     own = made_at({commit.id})
     later = made_at({one.id for one in descendants}) - own
-    last = next((write for write in reversed(writes) if write.commit in own), None)
+    # A branch that has no commit of its own yet stands at this one too, but tells of work that came after it.
+    at_it = [write for write in writes if write.commit in own]
+    last = next((write for write in reversed(at_it) if write.branch == here.branch), at_it[-1] if at_it else None)
     # The first write at a descendant shows that the work had moved on.
     end = next((w for w in writes if w.commit in later and w.clock > (last.clock if last else 0)), None)
     writes = [write for write in writes if end is None or write.clock < end.clock]
@@ -98,7 +100,8 @@ def point_of(space: Workspace, revision: str) -> Point:
     moments = [second * SECOND for second in seen if second * SECOND < (end.at if end else now)]
     moment = max([*moments, *([last.at] if last else [])], default=min(commit.authored * SECOND, now))
     clock = max((write.clock for write in writes if write.at < moment or write is last), default=0)
-    return Point(commit, clock, moment, last.branch if last else None, has_writes)
+    is_in_history = bool(descendants) and not has_writes
+    return Point(commit, clock, moment, here.branch if is_in_history else last.branch if last else None, has_writes)
 
 
 def _commit(space: Workspace, revision: str) -> Commit:

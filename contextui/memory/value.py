@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from contextui.clock import DAY, HOUR, age, to_datetime
-from contextui.memory import derived
+from contextui.memory import derived, scopes
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 
@@ -85,7 +85,8 @@ def _live(space: Workspace) -> tuple[str, list[object]]:
     condition = (
         f"project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND NOT {expired.sql}"
     )
-    return condition, [space.project, *expired.params]
+    hidden = json.dumps(scopes.out_of_sight(space))
+    return f"{condition} AND n NOT IN (SELECT value FROM json_each(?))", [space.project, *expired.params, hidden]
 
 
 def _value(now: int, score: float, reads: int, dependents: int, used_at: int, saved_at: int) -> Value:

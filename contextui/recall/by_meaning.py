@@ -1,8 +1,11 @@
 """Matching by meaning, and what to do when there is no model to do it with."""
 
+import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.errors import StoreError
@@ -12,7 +15,7 @@ from contextui.memory.query import Query
 from contextui.memory.workspace import Workspace
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models, passages
-from contextui.recall.meaning.embedder import Embedder
+from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
 from contextui.store import records, words
@@ -20,9 +23,14 @@ from contextui.store.models import Record
 from contextui.text import counted
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     from contextui.recall.meaning.nearest import Likeness
 
 _NEAREST = 200
+_COMPARED = 100
+"""How many of the best matches by words are also judged by meaning."""
+_BEFORE_A_COMMAND = 200
 _COMPARED_OUTRIGHT = 2000
 """When a filter leaves this few records, each is compared, so that the filter applies before any limit."""
 _GIBBERISH_THRESHOLD = 0.55
@@ -46,6 +54,20 @@ class Question(NamedTuple):
     is_essential: bool
     """Whether having no model is an error, there being no words to fall back on."""
 
+    @property
+    def text(self) -> str:
+        return " ".join(term.values[0] for term in self.wanted.texts)
+
+
+class Begun(NamedTuple):
+    model: Model
+    embedder: Embedder
+    vector: "Future[Vectors]"
+
+    def knows(self, word: str) -> bool:
+        """Whether it is a word in its own right, and so no typo of one in the store."""
+        return self.embedder.piece_count(word) == 1
+
 
 class Matches(NamedTuple):
     likeness: "dict[str, Likeness]"
@@ -54,31 +76,61 @@ class Matches(NamedTuple):
 
 
 def prepare(space: Workspace, progress: Progress | None = None) -> None:
-    """Download the model if it is not here. A failure is told once, and not tried again for a day."""
-    model = models.chosen(space.settings)
-    if model and not model.is_here and space.project:
-        from contextui.recall.meaning import downloading
+    """For a command, which has no background: download the model, and make the missing vectors if they are few.
 
-        try:
+    A failed download is told once, and not tried again for a day.
+    """
+    if (model := models.chosen(space.settings)) is None or not space.project:
+        return
+    try:
+        if not model.is_here:
+            from contextui.recall.meaning import downloading
+
             if not downloading.has_failed_lately(model):
                 downloading.download(model, progress)
-        except ModelUnavailable as error:
-            _say_once(space, model, error)
+    except ModelUnavailable as error:
+        _say_once(space, model, error)
+    with suppress(ModelUnavailable):  # The search meets that too, and says so.
+        embedder = models.load(model)
+        try:
+            Index.of(space.store, model).catch_up(space.store, embedder, _BEFORE_A_COMMAND)
+        except StoreError as error:
+            space.notice(str(error))
 
 
-def match(space: Workspace, question: Question, by_words: Sequence[str]) -> Matches | None:
-    """None if search must go by words alone."""
+def begin(space: Workspace, question: Question) -> Begun | None:
+    """Set the model to work on the query, while the caller matches words. None if there is no model to use."""
     model = models.required(space.settings) if question.is_essential else models.chosen(space.settings)
+    if model is None or not (space.project or question.all_projects):
+        return None
+    with _falling_back(space, question, model):
+        if embedder := models.loaded(model) if question.readiness is Readiness.LOADED else models.load(model):
+            return Begun(model, embedder, _thinker().submit(embedder.query, question.text))
+    return None
+
+
+def match(space: Workspace, question: Question, begun: Begun, by_words: Mapping[str, float]) -> Matches | None:
+    """None if search must go by words alone after all."""
+    with _falling_back(space, question, begun.model):
+        return _match(space, question, by_words, Index.of(space.store, begun.model), begun)
+    return None
+
+
+@cache
+def _thinker() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(1, "embedding")
+
+
+@contextmanager
+def _falling_back(space: Workspace, question: Question, model: Model) -> Iterator[None]:
     try:
-        if model is None or not (space.project or question.all_projects):
-            return None
-        embedder = models.loaded(model) if question.readiness is Readiness.LOADED else models.load(model)
-        return _match(space, question, by_words, Index.of(space.store, model), embedder) if embedder else None
+        yield
     except (ModelUnavailable, StoreError) as error:
-        if question.is_essential or model is None:
+        if question.is_essential:
             raise
         _say_once(space, model, error)
-        return None
 
 
 def passage(space: Workspace, uid: str, number: int) -> str:
@@ -86,30 +138,31 @@ def passage(space: Workspace, uid: str, number: int) -> str:
     return "".join(passages.of(state)[number : number + 1])
 
 
-def _match(space: Workspace, question: Question, by_words: Sequence[str], index: Index, embedder: Embedder) -> Matches:
-    store = space.store
+def _match(space: Workspace, question: Question, by_words: Mapping[str, float], index: Index, begun: Begun) -> Matches:
+    store, embedder, text = space.store, begun.embedder, question.text
+    best = heapq.nlargest(_COMPARED, by_words, key=by_words.__getitem__)
     if question.readiness is Readiness.LOAD and (waiting := index.catch_up(store, embedder)):
         space.notice(f"{counted(waiting, 'record')} can so far be found only by words; `contextui index` mends that.")
-    text = " ".join(term.values[0] for term in question.wanted.texts)
     projects = (
         store.column("SELECT uid FROM record WHERE record = 'project'") if question.all_projects else [space.project]
     )
     everything = store.value("SELECT max(n) FROM record") or 1
-    count, also = _NEAREST, list(by_words)
+    count, also = _NEAREST, best
     if any(term.field or term.negated or term.is_phrase for term in question.wanted.terms):
         allowed = store.column(Record.select(Record.uid).where(question.scope))
         if len(allowed) <= _COMPARED_OUTRIGHT:
             count, also = 0, allowed
         else:
             count = _NEAREST * everything // len(allowed)
-    near = index.near(embedder.query(text), projects, count, also)
+    near = index.near(begun.vector.result(), projects, count, also)
     threshold = question.threshold
     if threshold is None:
         threshold = _threshold(everything) if _has_a_word(space, embedder, text) else _GIBBERISH_THRESHOLD
-    close = [uid for uid, likeness in near.items() if likeness.cosine >= threshold]
-    in_scope = Record.select(Record.uid, question.scope).where(Record.uid.in_(records.each(close)))
-    kept = [*(uid for uid, holds in store.run(in_scope) if holds), *by_words]
-    return Matches({uid: near[uid] for uid in kept if uid in near}, [uid for uid in by_words if uid not in near])
+    kept = [uid for uid in near if uid in by_words]
+    if close := [uid for uid, likeness in near.items() if likeness.cosine >= threshold and uid not in by_words]:
+        in_scope = Record.select(Record.uid, question.scope).where(Record.uid.in_(records.each(close)))
+        kept += [uid for uid, holds in store.run(in_scope) if holds]
+    return Matches({uid: near[uid] for uid in kept}, [uid for uid in best if uid not in near])
 
 
 def _threshold(records_stored: int) -> float:

@@ -1,6 +1,7 @@
 """Matching by words, over every sort of record. Any word may match, and no query is an error."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,8 +34,8 @@ class Matches(NamedTuple):
     """The words looked for, with typos corrected."""
 
 
-def match(space: Workspace, wanted: Query, scope: Sql) -> Matches:
-    store, terms = space.store, _terms(space, wanted)
+def match(space: Workspace, wanted: Query, scope: Sql, is_a_word: Callable[[str], bool]) -> Matches:
+    store, terms = space.store, _terms(space, wanted, is_a_word)
     telling = _telling(space, terms)
     scores = _scores(space, telling, scope)
     if len(scores) < _ENOUGH and telling != terms:
@@ -61,7 +62,7 @@ def _telling(space: Workspace, terms: list[tuple[str, ...]]) -> list[tuple[str, 
     return [term for term in terms if len(term) > 1 or words.uses(space.store, term[0], common) < common]
 
 
-def _terms(space: Workspace, wanted: Query) -> list[tuple[str, ...]]:
+def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) -> list[tuple[str, ...]]:
     """Words and phrases, any of which may match. Words that stand together, as in the query, count again."""
     singles: list[str] = []
     phrases = []
@@ -73,10 +74,10 @@ def _terms(space: Workspace, wanted: Query) -> list[tuple[str, ...]]:
     in_order = [word for term in wanted.texts for word in words.tokens(term.values[0])][:_MOST_PAIRS]
     phrases += [pair for pair in pairwise(in_order) if not any(map(STOP_WORD.fullmatch, pair))]
     singles = list(dict.fromkeys([word for word in singles if not STOP_WORD.fullmatch(word)] or singles))[:MAX_TERMS]
-    return [*((form,) for word in singles for form in _forms(space, word)), *dict.fromkeys(phrases)]
+    return [*((form,) for word in singles for form in _forms(space, word, is_a_word)), *dict.fromkeys(phrases)]
 
 
-def _forms(space: Workspace, word: str) -> list[str]:
+def _forms(space: Workspace, word: str, is_a_word: Callable[[str], bool]) -> list[str]:
     """The word itself if the index knows it; else the words that it begins, or is a typo of."""
     if words.is_unspaced(word):
         return words.spellings(space.store, word)[:200] if len(word) == 1 else [word]
@@ -84,7 +85,7 @@ def _forms(space: Workspace, word: str) -> list[str]:
         return [word]
     if completions := words.spellings(space.store, word):
         return completions[:5]
-    if len(word) < 4 or not word.isalpha():
+    if len(word) < 4 or not word.isalpha() or is_a_word(word):
         return [word]
     from rapidfuzz import process
     from rapidfuzz.distance import OSA

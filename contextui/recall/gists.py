@@ -1,11 +1,29 @@
 """A record in one line of a briefing. On one line, no text can pass for a heading or for another record."""
 
+from collections.abc import Callable
+from functools import wraps
+
 from contextui import prose
 from contextui.store.records import State
 from contextui.text import lead, shorten, visible_line
 
 LEAD_LENGTH = 100
+_MOST_REMEMBERED = 5000
 _STATEMENT, _REASON, _DEAD_END, _WHOLE = 280, 240, 200, 700
+
+
+def _remembered(wording: Callable[[State], str]) -> Callable[[State], str]:
+    """A server words much the same notes for every briefing, which took a quarter of its time."""
+    known: dict[tuple[str, str, str | None], str] = {}
+
+    @wraps(wording)
+    def word(note: State) -> str:
+        if len(known) > _MOST_REMEMBERED:
+            known.clear()
+        version = note.uid, note.heads, note.get("key")
+        return known.get(version) or known.setdefault(version, wording(note))
+
+    return word
 
 
 def flat(text: str, length: int) -> str:
@@ -20,11 +38,13 @@ def headline(note: State, length: int = LEAD_LENGTH) -> str:
     return _keyed(note, flat(lead(note.get("body", "")), length))
 
 
+@_remembered
 def whole(note: State) -> str:
     """For what must be followed to the letter: a rule, a command."""
     return _with_parts(note, _keyed(note, flat(_unmarked(note), _WHOLE)), note.get("rationale", ""))
 
 
+@_remembered
 def reasoned(note: State) -> str:
     """The lead, why, what failed and what worked. Where no reason is labelled, the text that follows stands for it."""
     if why := prose.reason(note.fields):

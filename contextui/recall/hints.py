@@ -23,7 +23,10 @@ _RARE, _RAREST = 150, 6
 _CANDIDATES, _DEAD_ENDS = 8, 200
 _SHARED_WORDS, _ALIKE = 0.6, 0.8
 _ATTEMPT_ALIKE = 0.55
-_END_OF_ATTEMPT = re.compile(r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—])\s")
+_END_OF_ATTEMPT = re.compile(
+    r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—]|hits?|fail(?:s|ed)|breaks|broke|caus(?:es|ed)|trip(?:s|ped)|"
+    r"gave|gives|le(?:d|ads) to|time[sd] out|is|are|was|were|d(?:id|oes)(?: not|n't))\b"
+)
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
 _FILLER = frozenset(("use", "using", "used", "try", "tried", "trying", "all", "just", "now"))
 
@@ -51,7 +54,7 @@ def for_note(space: Workspace, uid: str) -> list[str]:
 def _likenesses(space: Workspace, note: State, text: str, near: dict[str, float]) -> Iterator[str]:
     own = _stems(text)
     alike = {uid: cosine for uid, cosine in near.items() if cosine >= _ALIKE}
-    for other in records.where(space.store, "n", *_sharing_rare_words(space, text)):
+    for other in () if alike else records.where(space.store, "n", *_sharing_rare_words(space, text)):
         theirs = _stems(_proposal(other))
         if len(own) > 2 and (shared := len(own & theirs) / len(own | theirs)) >= _SHARED_WORDS:
             alike[other.uid] = max(shared, alike.get(other.uid, 0))
@@ -100,7 +103,7 @@ def _stems(text: str) -> frozenset[str]:
 
 def _sharing_rare_words(space: Workspace, text: str) -> list[int]:
     """Ranking by common words would take as long as a search."""
-    telling = [word for word in dict.fromkeys(words.tokens(text)) if not STOP_WORD.fullmatch(word)][:24]
+    telling = [word for word in dict.fromkeys(words.tokens(text)) if not STOP_WORD.fullmatch(word)][:16]
     uses = {words.phrase([word]): words.uses(space.store, word, _RARE) for word in telling}
     rarest = sorted((phrase for phrase in uses if uses[phrase] > 1), key=uses.__getitem__)[:_RAREST]
     if rare := [phrase for phrase in rarest if uses[phrase] < _RARE]:

@@ -19,8 +19,6 @@ from contextui.vocabulary import RECORDS, SEARCH_MODES, choose
 
 DEFAULT_LIMIT = 20
 _COUNTED_AS_READ = 3
-_COMPARED = 100
-"""How many of the best matches by words are also judged by meaning."""
 _WORDS_SHARE = 0.5
 _WEAK_MATCH = 20.0
 """BM25 is scaled by its best score plus this, so that the best of some poor matches does not pass for a good one."""
@@ -77,11 +75,11 @@ def search(
     scope = _scope(space, wanted, all_projects=all_projects)
     matches, meant = Matches({}, set(), []), None
     if wanted.texts:
-        matches = matches if mode == "meaning" else by_words.match(space, wanted, scope)
-        if mode != "words":
-            best = heapq.nlargest(_COMPARED, matches.scores, key=matches.scores.__getitem__)
-            question = by_meaning.Question(wanted, scope, all_projects, threshold, readiness, mode == "meaning")
-            meant = by_meaning.match(space, question, best)
+        question = by_meaning.Question(wanted, scope, all_projects, threshold, readiness, mode == "meaning")
+        begun = None if mode == "words" else by_meaning.begin(space, question)
+        if mode != "meaning":
+            matches = by_words.match(space, wanted, scope, begun.knows if begun else lambda _: False)
+        meant = by_meaning.match(space, question, begun, matches.scores) if begun else None
         scores = _fused(matches, meant)
     else:
         newest = Record.select(Record.uid).where(scope).order_by(Record.touched_at.desc())

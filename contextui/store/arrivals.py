@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
-from contextui.store import erasure, journal, mending, operations, records, words
+from contextui.store import clashes, erasure, journal, mending, operations, records, words
 from contextui.store.database import Store
 from contextui.store.journal import Entry
 from contextui.store.operations import Operation
@@ -44,6 +44,8 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         known = homes(store, arriving)
         new = {operation["uid"]: operation for operation in arriving if operation["uid"] not in known}
         fresh = sorted(new.values(), key=lambda operation: (operation["clock"], operation["uid"]))
+        if not operations.follow_on(operations.positions(store, project), fresh):
+            raise Conflict("Operations are missing from the middle of that. Nothing was taken in; get it whole.")
         changes = [
             (
                 one["uid"],
@@ -72,8 +74,8 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         earlier = set(map(_place, mending.listed(store, project)))
         mending.after_arrival(store, project, after)
         mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
-    clashes = [uid for uid in after if any(entry.operation in new for entry in clashing(histories[uid]))]
-    return Arrival(fresh, before, after, clashes, mends)
+        clashing = clashes.find(store, {uid: histories[uid] for uid in after})
+    return Arrival(fresh, before, after, [clash.record for clash in clashing], mends)
 
 
 def as_one_step(store: Store, mark: str) -> dict[str, list[Entry]]:
@@ -95,21 +97,6 @@ def as_one_step(store: Store, mark: str) -> dict[str, list[Entry]]:
                 steps[uid] = [Entry("", "", before), Entry(mark, "", change), *later]
         return steps
     return {}
-
-
-def clashing(history: list[Entry]) -> list[Entry]:
-    """The changes to a text that were made side by side, with different results, and that nothing has followed."""
-    if len(history) < 3:
-        return []
-    found = []
-    for field in ("title", *words.TEXTS):
-        setting = [entry for entry in history if field in entry.fields and entry.replaces]
-        if len(setting) > 1:
-            replaced = " ".join(entry.replaces for entry in setting)
-            followed = {entry.operation for entry in journal.lineage(history, replaced)}
-            last = [entry for entry in setting if entry.operation not in followed]
-            found += last if len({entry.fields[field] for entry in last}) > 1 else []
-    return found
 
 
 def _write(store: Store, project: str, uid: str, old: State | None, history: list[Entry]) -> State | None:

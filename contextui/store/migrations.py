@@ -8,7 +8,7 @@ CREATE TABLE operation (
     origin TEXT NOT NULL, format INTEGER NOT NULL
 );
 CREATE INDEX operation_arrival ON operation (project);
-CREATE INDEX operation_sequence ON operation (project, replica, sequence);
+CREATE INDEX operation_sequence ON operation (project, replica, origin, sequence);
 CREATE INDEX operation_clock ON operation (clock);
 CREATE INDEX operation_instance ON operation (project, instance);
 CREATE INDEX operation_verb ON operation (project, verb, at);
@@ -109,6 +109,9 @@ CREATE TABLE summary (
 ) WITHOUT ROWID;
 CREATE TABLE mend (
     project TEXT NOT NULL, record TEXT NOT NULL, field TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (record, field)
+) WITHOUT ROWID;
+CREATE TABLE clash (
+    record TEXT NOT NULL, field TEXT NOT NULL, loser TEXT NOT NULL, PRIMARY KEY (record, field, loser)
 ) WITHOUT ROWID;
 CREATE TABLE folder (path TEXT UNIQUE, token TEXT, project TEXT NOT NULL);
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;

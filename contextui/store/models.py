@@ -179,6 +179,17 @@ class Mend(Model):
         primary_key = CompositeKey("record", "field")
 
 
+class Clash(Model):
+    """A change to a text that lost to one made at the same time elsewhere. Derived."""
+
+    record = TextField()
+    field = TextField()
+    loser = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("record", "field", "loser")
+
+
 class Folder(Model):
     """A folder of this machine that belongs to a project. Not journaled."""
 

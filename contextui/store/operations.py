@@ -1,7 +1,7 @@
 """Operations in the form in which they leave the store and enter another: one JSON object each, with its changes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, TypedDict
 
@@ -14,7 +14,21 @@ COLUMNS = (
 LOCAL = "local"
 """The replica of operations that only mark something for this store, and never leave it."""
 
+Positions = dict[str, int]
+"""For each stream, which is what one replica made in one project, the last sequence number that someone has."""
+
 _BATCH = 500
+_NEXT_STREAM = """
+    SELECT replica, origin, (
+        SELECT max(sequence) FROM operation WHERE project = ?1 AND replica = next.replica AND origin = next.origin
+    ) FROM (
+        SELECT * FROM (
+            SELECT replica, origin FROM operation WHERE project = ?1 AND replica = ?2 AND origin > ?3
+            ORDER BY origin LIMIT 1
+        ) UNION ALL SELECT * FROM (
+            SELECT replica, origin FROM operation WHERE project = ?1 AND replica > ?2 ORDER BY replica, origin LIMIT 1
+        ) LIMIT 1
+    ) AS next"""
 
 
 class Change(TypedDict):
@@ -47,6 +61,51 @@ def numbers(store: Store, project: str) -> list[int]:
     """Of all a project's operations, in an order that is the same in every store and puts causes first."""
     query = "SELECT n FROM operation WHERE project = ? AND replica != ? ORDER BY clock, uid"
     return store.column(query, [project, LOCAL])
+
+
+def stream(operation: Operation) -> str:
+    return f"{operation['replica']}-{operation['origin']}"
+
+
+def positions(store: Store, project: str) -> Positions:
+    """It hops through the index from stream to stream, so it does not slow as the journal grows."""
+    found: Positions = {}
+    replica, origin = "", ""
+    while row := store.run(_NEXT_STREAM, [project, replica, origin]):
+        ((replica, origin, last),) = row
+        if replica != LOCAL:
+            found[f"{replica}-{origin}"] = last
+    return found
+
+
+def beyond(store: Store, project: str, known: Positions) -> list[int]:
+    """The numbers of the operations that someone at `known` lacks, causes first."""
+    query = "SELECT clock, uid, n FROM operation WHERE project = ? AND replica = ? AND origin = ? AND sequence > ?"
+    streams = positions(store, project)
+    rows = (row for name in streams for row in store.run(query, [project, *name.split("-"), known.get(name, 0)]))
+    return [n for _, _, n in sorted(rows)]
+
+
+def distance(start: Positions, end: Positions) -> int:
+    return sum(max(last - start.get(name, 0), 0) for name, last in end.items())
+
+
+def reach(some: Iterable[Operation]) -> Positions:
+    return {stream(one): one["sequence"] for one in sorted(some, key=lambda one: one["sequence"])}
+
+
+def follow_on(known: Positions, arriving: Iterable[Operation]) -> bool:
+    """Whether these leave no gap in any stream."""
+    reached = dict(known)
+    for one in sorted(arriving, key=lambda one: one["sequence"]):
+        if one["sequence"] > (last := reached.get(stream(one), 0)) + 1:
+            return False
+        reached[stream(one)] = max(last, one["sequence"])
+    return True
+
+
+def as_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
 def read(store: Store, numbers: list[int]) -> Iterator[Operation]:

@@ -124,6 +124,12 @@ _FROM_THE_START = ("record", "handle", "created_at", "updated_at")
 _NEVER_REMOVED = (*_FROM_THE_START, "touched_at")
 
 
+def are_positions(given: Any) -> bool:
+    return isinstance(given, dict) and all(
+        re.fullmatch(f"{_UID.pattern}-{_UID.pattern}", name) and _whole(1, 2**53)(last) for name, last in given.items()
+    )
+
+
 def checked(given: Any) -> Operation:
     if not isinstance(given, dict) or not isinstance(given.get("changes"), list):
         raise Invalid("It is not an operation: those are objects with a list of changes.")

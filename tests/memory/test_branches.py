@@ -1,7 +1,18 @@
 import pytest
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import activity, branches, checkpoints, conflicts, edits, notes, references, restoring, undo
+from contextui.memory import (
+    activity,
+    branches,
+    checkpoints,
+    conflicts,
+    edits,
+    notes,
+    references,
+    restoring,
+    undo,
+    value,
+)
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.search import search
@@ -208,3 +219,17 @@ async def test_in_the_app_from_start_to_a_settled_conflict(space):
         assert keyed(space).title == "Cache in [/x] Redis" and "no conflicts" in ui.screen_text
         await ui.press("u", "e", "ctrl+s")
         assert keyed(space).body == "Cache in Postgres\n\nCache in [/x] Redis"
+
+
+def test_the_past_of_the_trunk_is_not_told_as_the_experiment_saw_it(space, side, repo):
+    save(side, "Cache in Redis", key="cache")
+    commit(repo, first="change")
+    commit(repo, second="change")
+    for revision in ("HEAD~1", "HEAD~2"):
+        told = briefing.brief(space.fresh(), at=revision).text
+        assert "Cache in SQLite" in told and "Redis" not in told
+
+
+def test_a_shadow_is_a_new_note_and_hidden_notes_are_in_no_count(space, side):
+    assert notes.save(side, "Cache in Redis", key="cache").created and "Replaced" not in str(side.take_notices())
+    assert [sum(value.tier_counts(where).values()) for where in (space, side)] == [1, 1]

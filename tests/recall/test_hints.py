@@ -44,6 +44,11 @@ def test_proposing_a_dead_end_is_answered_with_it(space, recorded):
     assert hints(space, "Queue the events", what_failed="Polling") == ""
 
 
+def test_a_dead_end_is_matched_by_what_was_tried_not_by_how_it_failed(space):
+    note = save(space, "Use carrier webhooks", what_failed="Polling the carrier API hits 429")
+    assert f"[{note.id}]" in hints(space, "Let's poll the carrier API for tracking")
+
+
 def test_what_is_superseded_deleted_or_turned_off_gives_no_hint(space):
     old = save(space, "Sessions are cached in Redis for an hour")
     assert hints(space, "Sessions are cached in Redis for a day", supersedes=[old.id]) == ""

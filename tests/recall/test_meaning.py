@@ -120,6 +120,17 @@ def test_a_record_without_a_vector_is_found_by_its_words(shop):
     assert (index_all(shop).embedded, index_all(shop).embedded, index_all(shop, anew=True).embedded) == (40, 0, 44)
 
 
+def test_a_real_word_is_not_taken_for_a_typo(shop):
+    save(shop, "Invoices break on long addresses")
+    assert found(shop, "banana bread") == [] and found(shop, "invoyces") == ["Invoices break on long addresses"]
+
+
+def test_a_command_first_makes_the_vectors_of_a_small_store(shop, repo):
+    notes.write_drafts(shop, [notes.draft(shop, {"body": f"Zebrawood sample {n}"}) for n in range(40)])
+    reply = run(repo, "search", "authentication")
+    assert reply["items"][0]["title"] == SIGN_IN and "notices" not in reply
+
+
 def test_a_purge_erases_the_vectors(shop):
     note = save(shop, "The vault code is behind the painting")
     index_all(shop)

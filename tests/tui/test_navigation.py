@@ -75,7 +75,8 @@ async def test_every_action_is_reachable_and_survives_an_empty_store(space):
         for pane in "12345":
             for action in [None, *keymap.ACTIONS]:
                 ui.main.enter(ui.main.panes[int(pane) - 1])
-                if action not in ("quit", "demo") and (method := ui.app.handler(action)):
+                is_new_here = action not in reached or hasattr(ui.main.pane, f"do_{action}")
+                if is_new_here and action not in ("quit", "demo") and (method := ui.app.handler(action)):
                     reached.add(action)
                     with ui.app.reporting():
                         method()

@@ -61,16 +61,16 @@ def list_branches(call: Call) -> None:
 @command()
 @options.paged
 def conflicts(call: Call) -> None:
-    """Show the keys that were changed on both sides of a merge."""
+    """Show the keys and texts that were changed on both sides of a merge or a sync."""
     call.reply_list(conflicting.listing(call.space), _both_sides, "There are no conflicts.")
 
 
 @command()
-@click.argument("ref", type=options.NOTE)
+@click.argument("ref", type=options.RECORD)
 @click.option("--keep", type=options.word("side", conflicting.SIDES), help=options.one_of(conflicting.SIDES))
 @click.option("--text", type=TEXT, help="A text that replaces both.")
 def resolve(call: Call, ref: str, keep: str | None, text: str | None) -> None:
-    """Settle a conflict. Ours is the project's note, and theirs the one merged in."""
+    """Settle a conflict. Ours is what stands for now, and theirs the other."""
     kept = conflicting.resolve(call.space, ref, keep, text=text)
     call.reply(kept, rows.changed(call, "Kept", [kept]))
 
@@ -93,10 +93,9 @@ def _branch_rows(call: Call, items: Sequence[ContextBranch]) -> Iterator[Line]:
 
 def _both_sides(_: Call, found: Sequence[conflicting.Disagreement]) -> Iterator[Cell]:
     for one in found:
-        yield bold(one.ours.key or one.ours.title)
-        for side, note in (("ours", one.ours), ("theirs", one.theirs)):
-            yield line(
-                Span(f"  {side:7}", "yellow"), handle(note.id), dim(f"  {note.actor}, on {note.branch or 'no branch'}")
-            )
-            yield from (f"    {text}" for text in note.body.splitlines())
+        yield line(bold(getattr(one.ours, "key", None) or one.ours.title), dim(f"  {one.ours.record} {one.field}"))
+        for side, item, text in zip(("ours", "theirs"), (one.ours, one.theirs), one.texts, strict=True):
+            where = f", on {item.branch}" if item.branch else ""
+            yield line(Span(f"  {side:7}", "yellow"), handle(item.id), dim(f"  {item.actor}{where}"))
+            yield from (f"    {part}" for part in text.splitlines())
         yield dim(f"  contextui resolve {one.id} --keep ours|theirs|both")

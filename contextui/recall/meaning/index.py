@@ -61,11 +61,11 @@ class Index:
         data = self.file.of([uid]).get(uid)
         return None if data is None else unpacked(data)[:2][-1]
 
-    def catch_up(self, store: Store, embedder: Embedder) -> int:
-        """Embed what is queued if that is little. Returns how many records still wait."""
-        if 0 < len(self.file.queued(_IN_PASSING + 1)) <= _IN_PASSING:
-            room, short = _IN_PASSING, []
-            for one in self._work(store, _IN_PASSING):
+    def catch_up(self, store: Store, embedder: Embedder, most: int = _IN_PASSING) -> int:
+        """Embed what is queued if that is at most so many passages. Returns how many records still wait."""
+        if 0 < len(self.file.queued(most + 1)) <= most:
+            room, short = most, []
+            for one in self._work(store, most):
                 if len(one[3]) <= room:
                     room -= len(one[3])
                     short.append(one)

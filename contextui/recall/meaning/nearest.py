@@ -80,17 +80,17 @@ def _likenesses(vector: Vectors, stored: dict[str, bytes]) -> dict[str, Likeness
     rows = unpacked(size.to_bytes(4, "little") + b"".join(data[4:] for data in stored.values()))
     # Notes of one project share much, such as its name. Taking that away lets their differences decide.
     common = rows.mean(axis=0) * (len(stored) / (len(stored) + _FEW))
-    cosines = numpy.einsum("ij,j->i", rows, vector).tolist()  # Not `@`, which wakes a pool of threads.
-    centred = numpy.einsum("ij,j->i", _unit(rows - common), _unit(vector - common)).tolist()
-    found, start = {}, 0
-    for uid, data in stored.items():
-        end = start + (len(data) - 4) // size
-        own, title = cosines[start:end], centred[start]
-        text = max(centred[start + 1 : end], default=title)
-        rank = _BETTER_SHARE * max(title, text) + (1 - _BETTER_SHARE) * min(title, text)
-        found[uid] = Likeness(max(own), rank, own.index(max(own)))
-        start = end
-    return found
+    cosines = numpy.einsum("ij,j->i", rows, vector)  # Not `@`, which wakes a pool of threads.
+    centred = numpy.einsum("ij,j->i", _unit(rows - common), _unit(vector - common))
+    counts = numpy.array([(len(data) - 4) // size for data in stored.values()])
+    starts = numpy.cumsum(counts) - counts
+    titles = centred[starts]
+    centred[starts[counts > 1]] = -1  # What is left are the texts; a record of one passage is its own.
+    texts, best = (numpy.maximum.reduceat(values, starts) for values in (centred, cosines))
+    ranks = _BETTER_SHARE * numpy.maximum(titles, texts) + (1 - _BETTER_SHARE) * numpy.minimum(titles, texts)
+    places = numpy.where(cosines == numpy.repeat(best, counts), numpy.arange(len(rows)), len(rows))
+    passages = numpy.minimum.reduceat(places, starts) - starts
+    return dict(zip(stored, map(Likeness, best.tolist(), ranks.tolist(), passages.tolist()), strict=True))
 
 
 def _sketch(vector: Vectors) -> bytes:

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from contextui.clock import local_time
-from contextui.memory import conflicts, documents
+from contextui.memory import conflicts
 from contextui.memory.conflicts import Disagreement
-from contextui.memory.items import Note
+from contextui.memory.items import Item
 from contextui.tui.screens.base import NARROW, Page
 from contextui.tui.screens.form import Form
 from contextui.tui.shell import Unavailable
@@ -51,7 +51,7 @@ class ConflictsScreen(Page):
         return [self, self.rows]
 
     def reload(self) -> None:
-        self._found = {one.id: one for one in conflicts.listing(self.app.space)}
+        self._found = {f"{one.id} {index}": one for index, one in enumerate(conflicts.listing(self.app.space))}
         self.rows.show([*self._found])
         self._top.show([Cell(" Conflicts", "bold primary"), Cell(f"  {len(self._found) or ''}", "warning")])
 
@@ -61,8 +61,8 @@ class ConflictsScreen(Page):
             for pager in (self.ours, self.theirs):
                 pager.show(None, str, list)
             return
-        self.ours.show(one.id, lambda: f"Ours · {one.ours.id}", lambda: self._side(one.ours, one.theirs))
-        self.theirs.show(one.id, lambda: f"Theirs · {one.theirs.id}", lambda: self._side(one.theirs, one.ours))
+        self.ours.show(one.id, lambda: f"Ours · {one.ours.id}", lambda: self._side(one.ours, *one.texts))
+        self.theirs.show(one.id, lambda: f"Theirs · {one.theirs.id}", lambda: self._side(one.theirs, *one.texts[::-1]))
 
     def do_keep_ours(self) -> None:
         self._keep("ours")
@@ -75,7 +75,7 @@ class ConflictsScreen(Page):
 
     def do_edit(self) -> None:
         one = self._current()
-        field = Field("body", f"{one.ours.body}\n\n{one.theirs.body}", is_long=True)
+        field = Field("body", "\n\n".join(one.texts), is_long=True)
         form = Form("Combine", [field], lambda space, given: conflicts.resolve(space, one.id, text=given["body"]))
         self.app.push_screen(form)
 
@@ -97,17 +97,16 @@ class ConflictsScreen(Page):
         return self._found[self.rows.cursor.key]
 
     def _row(self, key: str) -> Row:
-        ours = self._found[key].ours
-        return [Cell(f"{ours.key}  " if ours.key else "", "bold"), Cell(ours.title, "plain", REST)]
+        one = self._found[key]
+        name = getattr(one.ours, "key", None)
+        what = Cell(f" {one.ours.record} {one.field}", "muted")
+        return [Cell(f"{name}  " if name else "", "bold"), Cell(one.ours.title, "plain", REST), what]
 
-    def _side(self, note: Note, other: Note) -> Iterator[RenderableType]:
+    def _side(self, item: Item, text: str, other: str) -> Iterator[RenderableType]:
         """The lines that the other lacks are marked."""
-        look = self.app.look
-        facts = filter(None, (note.branch, local_time(note.saved_at)))
-        yield paragraph(look, (note.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts))
-        shared = {line for _, text in documents.sections(other) for line in text.splitlines()}
-        for heading, text in documents.sections(note):
-            yield paragraph(look, (f"\n{heading}" if heading else "", "bold primary"))
-            for line in text.splitlines():
-                is_own = bool(line.strip()) and line not in shared
-                yield paragraph(look, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))
+        look, shared = self.app.look, set(other.splitlines())
+        facts = filter(None, (item.branch, local_time(item.updated_at)))
+        yield paragraph(look, (item.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts), ("\n", "plain"))
+        for line in text.splitlines():
+            is_own = bool(line.strip()) and line not in shared
+            yield paragraph(look, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))

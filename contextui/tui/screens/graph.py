@@ -152,7 +152,7 @@ class GraphScreen(TwoSided):
     def _row(self, key: str) -> Row:
         note, branch, relation, step = self._shown[key]
         is_inferred = step is not None and step.is_guess
-        is_current = not (note.deleted or note.superseded_by or note.expired)
+        is_current = not (note.deleted or note.superseded_by or note.expired or note.abandoned)
         return [
             Cell("inferred" if is_inferred else relation, "warning" if is_inferred else "muted", _LABEL),
             Cell(branch, "muted" if step else "bold primary"),

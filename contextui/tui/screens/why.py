@@ -105,9 +105,11 @@ class WhyScreen(TwoSided):
     def _row(self, uid: str) -> Row:
         entry = self._shown[uid]
         warning = next((name for name in ("drifted", "unmerged") if getattr(entry.item, name, False)), None)
+        is_by_time = all(tie.kind == "towards" for tie in entry.ties)
         return [
             Cell(*_LABELS[entry.section], 10),
-            Cell(entry.item.title, "muted" if entry.section == "replaced" else "plain", REST),
+            Cell(entry.item.title, "muted" if entry.section == "replaced" or is_by_time else "plain", REST),
+            Cell(" by time" if is_by_time else "", "muted"),
             Cell(f" {warning}" if warning else "", "warning"),
             Cell(f"{age(entry.item.created_at, self.app.space.now()):>5}", "muted"),
         ]

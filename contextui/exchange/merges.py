@@ -1,0 +1,23 @@
+"""Telling what had to be settled when operations from elsewhere were taken in."""
+
+from collections.abc import Iterator
+
+from contextui.memory.workspace import Workspace
+from contextui.store import records
+from contextui.store.arrivals import Arrival
+from contextui.store.mending import CONFLICTS_WITH
+from contextui.store.records import State
+
+_CLASH = "A text was changed on both sides; the later stands, and `contextui conflicts` shows both"
+_LINK = "A link that closes a cycle, or leads to a deleted record, is ignored"
+_MENDS = {
+    "handle": "Two records had one id; each now has a longer one",
+    "key": "Two notes had one key; the earlier keeps it, and `contextui conflicts` shows both",
+}
+
+
+def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[State, str]]:
+    """Each record concerned, with the reason."""
+    mends = [(one.record, _MENDS.get(one.field, _LINK)) for one in arrival.mends if CONFLICTS_WITH not in one.field]
+    for uid, reason in dict.fromkeys([*((uid, _CLASH) for uid in arrival.clashes), *mends]):
+        yield from ((state, reason) for state in records.where(space.store, "uid", uid, without="holds"))

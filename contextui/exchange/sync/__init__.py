@@ -1,0 +1,1 @@
+"""Exchanging a project's operations with remotes."""

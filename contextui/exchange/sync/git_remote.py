@@ -1,0 +1,130 @@
+"""A remote that is a ref in a git repository.
+
+Its tree has `positions.json` and a file of JSON Lines for each run of operations that was pushed together, at
+`STREAM/THOUSAND/FIRST-LAST.jsonl`. Files are only ever added, so two pushes never conflict; the loser of a race adds
+its files again on top of the winner's.
+"""
+
+import hashlib
+import json
+import random
+import re
+import time
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from contextui.errors import BadInput
+from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.remote import RemoteError, Unreachable
+from contextui.git.mirror import GitFailed, Mirror, remote_url
+from contextui.memory.workspace import Workspace
+from contextui.store import operations, validation
+from contextui.store.operations import Operation, Positions
+from contextui.text import quoted
+
+DEFAULT_REF = "refs/contextui/journal"
+_POSITIONS = "positions.json"
+_FOLDER_SIZE = 1000
+_ATTEMPTS = 12
+_FILE = re.compile(r".*/(\d+)-(\d+)\.jsonl")
+
+
+def connect(space: Workspace, address: Address) -> "GitRemote":
+    ref, target = address.ref or DEFAULT_REF, address.url.removeprefix("git+")
+    ref = ref if ref.startswith("refs/") else f"refs/heads/{ref}"
+    if not re.fullmatch(r"refs(/\w[\w-]*(\.\w[\w-]*)*){2,}", ref) or ref.endswith(".lock"):
+        raise BadInput(f"{quoted(ref)} is no git ref. Write one such as {DEFAULT_REF}, or a branch's name.")
+    if not (url := remote_url(space.root, target)):
+        raise BadInput(
+            f"{quoted(address.shown)} names no git remote of this repository, and no URL or folder. "
+            "`git remote` lists the names."
+        )
+    name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
+    return GitRemote(Mirror(space.store.home / "remotes" / f"{name}.git", url, ref, space.root), address)
+
+
+class GitRemote:
+    def __init__(self, mirror: Mirror, address: Address) -> None:
+        self._mirror, self._address = mirror, address
+        self._tip: str | None = None
+        self._positions: Positions | None = None
+
+    def positions(self) -> Positions:
+        try:
+            self._tip = self._mirror.fetch()
+            content = self._mirror.read(self._tip, [_POSITIONS])[0] if self._tip else b"{}"
+        except GitFailed as error:
+            raise Unreachable(
+                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; try again."
+            ) from None
+        try:
+            self._positions = json.loads(content or b"")
+        except ValueError:
+            self._positions = None
+        if self._positions is None or not validation.are_positions(self._positions):
+            raise RemoteError(
+                f"{self._mirror.ref} at {self._address.shown} holds something else than contextui's operations. "
+                "Add the remote again with a --ref that is not in use."
+            )
+        return dict(self._positions)
+
+    def fetch(self, known: Positions) -> Iterator[list[Any]]:
+        theirs = self._positions or self.positions()
+        folders = [
+            f"{stream}/{thousand}/"
+            for stream, last in theirs.items()
+            if last > (have := known.get(stream, 0))
+            for thousand in range((have + 1) // _FOLDER_SIZE, min(last, have + 10**7) // _FOLDER_SIZE + 1)
+        ]
+        if not self._tip or not folders:
+            return
+        try:
+            listed = ((path, _FILE.fullmatch(path)) for path in self._mirror.files(self._tip, folders))
+            paths = [path for path, span in listed if span and int(span[2]) > known.get(path.split("/")[0], 0)]
+            yield [
+                json.loads(line)
+                for content in self._mirror.read(self._tip, paths)
+                for line in (content or b"").splitlines()
+            ]
+        except (GitFailed, ValueError, RecursionError):
+            raise RemoteError(f"A file under {self._mirror.ref} at {self._address.shown} is damaged.") from None
+
+    def send(self, sent: list[Operation]) -> None:
+        theirs = self.positions() if self._positions is None else self._positions
+        for attempt in range(_ATTEMPTS):
+            new = [one for one in sent if one["sequence"] > theirs.get(operations.stream(one), 0)]
+            if not new:
+                return
+            if not operations.follow_on(theirs, new):
+                raise RemoteError(f"{self._address.shown} has lost operations since this began. Push again.")
+            reached, tip = theirs | operations.reach(new), self._tip
+            files = {**_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
+            try:
+                self._tip, self._positions = self._mirror.push(tip, files, f"Add {len(new)} operations"), reached
+                return
+            except GitFailed as error:
+                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+                theirs = self.positions()
+                if self._tip == tip and attempt:  # Nobody else got in first, so it is us that the host refuses.
+                    raise RemoteError(
+                        f"Cannot push to {self._address.shown}: {error}. If the host allows only branches, "
+                        "add the remote again with --ref contextui."
+                    ) from None
+        raise RemoteError(f"Others kept pushing to {self._address.shown} first. Nothing is lost; try again.")
+
+    def close(self) -> None:
+        """There is no connection to close."""
+
+
+def _files(new: list[Operation]) -> dict[str, bytes]:
+    def folder(operation: Operation) -> str:
+        return f"{operations.stream(operation)}/{operation['sequence'] // _FOLDER_SIZE}"
+
+    files = {}
+    for name, group in groupby(sorted(new, key=lambda one: (operations.stream(one), one["sequence"])), key=folder):
+        run = list(group)
+        files[f"{name}/{run[0]['sequence']}-{run[-1]['sequence']}.jsonl"] = "".join(
+            map(operations.as_line, run)
+        ).encode()
+    return files

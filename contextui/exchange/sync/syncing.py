@@ -1,0 +1,147 @@
+"""Push and pull. Each side says how far it has each stream, and only what lies beyond that travels."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from contextui.clock import to_datetime
+from contextui.errors import Conflict, StoreError
+from contextui.exchange.merges import accounted
+from contextui.exchange.report import Progress
+from contextui.exchange.sync import addresses
+from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.remote import Remote, RemoteError
+from contextui.memory.workspace import Workspace
+from contextui.store import arrivals, erasure, operations, records, validation
+from contextui.store.operations import Operation, Positions
+from contextui.text import quoted
+
+_CHANGES_A_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a project stands to a remote, as of the last contact."""
+
+    name: str
+    url: str
+    ahead: int
+    behind: int
+    synced_at: datetime | None
+    """When both sides last had the same."""
+
+
+@dataclass
+class Synced:
+    remote: str
+    pulled: int = 0
+    pushed: int = 0
+    mended: list[str] = field(default_factory=list)
+    """What the merge had to settle, as sentences."""
+
+
+def sync(
+    space: Workspace, address: Address, *, pull: bool = True, push: bool = True, progress: Progress | None = None
+) -> Synced:
+    """Each batch is whole or not at all, so one that is interrupted goes on from there next time."""
+    done = Synced(address.name)
+    with _connected(space, address) as remote:
+        theirs = _checked(remote.positions())
+        ours = operations.positions(space.store, space.project)
+        is_joining = bool(theirs) and not theirs.keys() & ours.keys()
+        try:
+            if pull and (total := operations.distance(ours, theirs)):
+                for batch in remote.fetch(ours):
+                    _take_in(space, address, batch, done)
+                    if progress:
+                        progress(f"Pulling from {address.name}", done.pulled, total)
+            if push:
+                numbers = operations.beyond(space.store, space.project, theirs)
+                for sent in _batches(operations.read(space.store, numbers)):
+                    remote.send(sent)
+                    theirs |= operations.reach(sent)
+                    done.pushed += len(sent)
+                    if progress:
+                        progress(f"Pushing to {address.name}", done.pushed, len(numbers))
+        finally:
+            _remember(space, address, theirs)
+            erasure.finish(space.store)
+    if is_joining and done.pulled and (project := records.get(space.store, space.project)):
+        space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
+    return done
+
+
+def check(space: Workspace, address: Address) -> Standing:
+    """Ask the remote how far it is, and exchange nothing."""
+    with _connected(space, address) as remote:
+        _remember(space, address, _checked(remote.positions()))
+    return standing(space, address)
+
+
+def standing(space: Workspace, address: Address) -> Standing:
+    theirs, synced_at = _recalled(space, address)
+    ours = operations.positions(space.store, space.project)
+    ahead, behind = operations.distance(theirs, ours), operations.distance(ours, theirs)
+    return Standing(address.name, address.shown, ahead, behind, to_datetime(synced_at) if synced_at else None)
+
+
+@contextmanager
+def _connected(space: Workspace, address: Address) -> Iterator[Remote]:
+    try:
+        with closing(addresses.connect(space, address)) as remote:
+            yield remote
+    except RemoteError as error:
+        raise type(error)(address.censored(str(error))) from None
+
+
+def _take_in(space: Workspace, address: Address, batch: list[object], done: Synced) -> None:
+    try:
+        checked = [validation.checked(one) for one in batch]
+    except validation.Invalid as fault:
+        raise RemoteError(
+            f"{address.name} sent an operation that cannot be used. {fault} It was not taken in."
+        ) from None
+    with space.store.writing():
+        for other in records.where(
+            space.store, "uid", *{*arrivals.homes(space.store, checked).values()} - {space.project}
+        ):
+            raise Conflict(
+                f"This store has that remote's project already, as {quoted(other.get('title'))}. "
+                f"Give this folder to it with `contextui project link {other.handle}`."
+            )
+        arrival = arrivals.take_in(space.store, space.project, checked)
+    done.pulled += len(arrival.operations)
+    done.mended += [f"{state.handle}: {reason}." for state, reason in accounted(space, arrival)]
+
+
+def _batches(stream: Iterator[Operation]) -> Iterator[list[Operation]]:
+    batch: list[Operation] = []
+    size = 0
+    for operation in stream:
+        if batch and size + len(operation["changes"]) > _CHANGES_A_BATCH:
+            yield batch
+            batch, size = [], 0
+        batch.append(operation)
+        size += len(operation["changes"]) or 1
+    if batch:
+        yield batch
+
+
+def _checked(positions: Positions) -> Positions:
+    if not validation.are_positions(positions):
+        raise RemoteError("The remote's account of what it has makes no sense. Check that its URL is right.")
+    return dict(positions)
+
+
+def _recalled(space: Workspace, address: Address) -> tuple[Positions, int | None]:
+    positions, synced_at = json.loads(space.store.recall(addresses.contact_name(space, address)) or "[{}, null]")
+    return positions, synced_at
+
+
+def _remember(space: Workspace, address: Address, theirs: Positions) -> None:
+    with suppress(StoreError), space.store.writing(patience=1, durable=False):
+        is_level = theirs == operations.positions(space.store, space.project)
+        synced_at = space.now() if is_level else _recalled(space, address)[1]
+        space.store.remember(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

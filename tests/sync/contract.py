@@ -1,0 +1,168 @@
+"""What every kind of remote must do. A test module inherits `Contract`, and gives the fixture `remote_url`."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from random import Random
+
+from contextui.exchange import importing, journal_file
+from contextui.exchange.reading import open_source
+from contextui.exchange.sync import addresses, syncing
+from contextui.memory import activity, checkpoints, conflicts, deletion, edits, issues, notes
+from contextui.memory.workspace import Workspace
+from contextui.store import operations
+from contextui.store.database import Store
+from contextui.workflows.demo import sample_project
+from tests.exchange.test_journal_file import contents, exported
+from tests.support import make_repository, reread, save, titles
+
+
+class Team:
+    """Clones with stores of their own, and one remote."""
+
+    def __init__(self, folder, url):
+        self.folder, self.url, self.stores = folder, url, []
+
+    def clone(self, name):
+        self.stores.append(Store(self.folder / f"{name}-store"))
+        space = Workspace(self.stores[-1], make_repository(self.folder / f"{name}-shop"), actor=name)
+        addresses.add(space, "origin", self.url)
+        return space
+
+    def close(self):
+        for store in self.stores:
+            store.close()
+
+
+def sync(*spaces, **directions):
+    return [syncing.sync(space, addresses.find(space)[0], **directions) for space in spaces][-1]
+
+
+def start(space, *arguments):
+    environment = os.environ | {"CONTEXTUI_HOME": str(space.store.home)}
+    command = [sys.executable, "-m", "contextui", *arguments]
+    return subprocess.Popen(command, cwd=space.directory, env=environment, stdout=subprocess.DEVNULL)
+
+
+def held(space):
+    """All that the remote has."""
+    with closing(addresses.connect(space, addresses.find(space)[0])) as remote:
+        remote.positions()
+        return [one for batch in remote.fetch({}) for one in batch]
+
+
+class Contract:
+    def test_two_clones_work_offline_sync_and_agree_on_everything(self, team, clock):
+        first, second = team.clone("first"), team.clone("second")
+        with sample_project(clock) as sample:
+            (team.folder / "sample").write_text("".join(journal_file.lines(sample, [sample.project])), encoding="utf-8")
+        importing.run(first, "contextui", open_source(str(team.folder / "sample")))
+        save(second, "Saved before joining\u2028\x00 库存")
+        sync(first, second, first)
+        assert "Joined the project “shop-api”" in second.take_notices()[-1]
+        edits.edit(first, "webhook-retry", append="Edited offline")
+        checkpoints.create_checkpoint(second, "offline")
+        deletion.delete(second, ["money"])
+
+        sync(first, second, first)
+
+        assert contents(first) == contents(second) and exported(first) == exported(second)
+        for view in (
+            lambda space: [(note.id, note.body) for note in checkpoints.held_notes(space, "offline")],
+            lambda space: [(one.operation.id, one.change) for one in activity.history(space, "webhook-retry")],
+        ):
+            assert view(first) == view(second) != []
+        done, standing = sync(second), syncing.standing(second, addresses.find(second)[0])
+        assert (done.pulled, done.pushed, standing.ahead, standing.behind) == (0, 0, 0, 0) and standing.synced_at
+
+    def test_push_and_pull_go_one_way_and_ahead_and_behind_count(self, team):
+        first, second = team.clone("first"), team.clone("second")
+        sync(first, second, first)
+        save(first, "One"), save(first, "Two"), save(second, "Three")
+        assert sync(first, pull=False).pushed == 2
+        standing = syncing.check(second, addresses.find(second)[0])
+        assert (standing.ahead, standing.behind) == (1, 2)
+        assert sync(second, push=False).pulled == 2 and sync(first).pulled == 0
+
+    def test_row_17_an_import_with_old_dates_still_travels(self, team):
+        first, second = team.clone("first"), team.clone("second")
+        sync(first, second)
+        dates = '"created_at": "2020-01-01T00:00:00Z", "updated_at": "2020-01-01T00:00:00Z"'
+        (team.folder / "old.jsonl").write_text(f'{{"id": "bd-1", "title": "From 2020", "status": "open", {dates}}}\n')
+        importing.run(first, "beads", open_source(str(team.folder / "old.jsonl")))
+        sync(first, second)
+        assert [(one.title, one.created_at.year) for one in issues.listing(second)] == [("From 2020", 2020)]
+
+    def test_a_text_edited_on_both_sides_is_a_conflict_on_both_until_one_settles_it(self, team):
+        first, second = team.clone("first"), team.clone("second")
+        note = save(first, "Shared")
+        sync(first, second)
+        for space in (first, second):
+            edits.edit(space, note.id, {"body": f"By {space.actor.name}"})
+        assert note.id in sync(first, second).mended[0]
+        sync(first)
+        for space in (first, second):
+            (one,) = conflicts.listing(space)
+            assert (one.ours.body, one.theirs.body) == ("By second", "By first")
+        conflicts.resolve(first, note.id, "theirs")
+        sync(first, second)
+        assert (conflicts.listing(second), reread(second, note).body) == ([], "By first")
+
+    def test_a_purge_travels(self, team):
+        first, second = team.clone("first"), team.clone("second")
+        note = save(first, "Zebrawood")
+        sync(first, second)
+        edits.edit(second, note.id, append="More zebrawood")
+        deletion.purge(first, note.id)
+        sync(first, second, first, late := team.clone("late"))
+        for space in (first, second, late):
+            assert not any(b"ebrawood" in path.read_bytes() for path in space.store.home.glob("store.db*"))
+
+    def test_only_this_project_is_sent(self, team):
+        first = team.clone("first")
+        save(Workspace(first.store, make_repository(team.folder / "private")), "Private")
+        save(first, "Public")
+        sync(first)
+        assert "Public" in str(held(first)) and "rivate" not in str(held(first))
+
+    def test_sending_again_changes_nothing(self, team):
+        first = team.clone("first")
+        save(first, "Once")
+        sync(first)
+        everything = list(operations.read(first.store, operations.numbers(first.store, first.project)))
+        with closing(addresses.connect(first, addresses.find(first)[0])) as remote:
+            remote.send(everything)
+        assert held(first) == everything
+
+    def test_many_pushing_at_once_lose_and_double_nothing(self, team):
+        spaces = [team.clone(f"person{number}") for number in range(4)]
+        for space in spaces:
+            save(space, f"By {space.actor.name}")
+
+        def push(space):
+            with closing(space.store):
+                sync(space.fresh())
+
+        with ThreadPoolExecutor(5) as pool:
+            list(pool.map(push, [*spaces, spaces[0]]))
+        sync(*spaces)
+        assert len(held(spaces[0])) == 8 and [len(notes.listing(space)) for space in spaces] == [4] * 4
+
+    def test_a_client_killed_in_mid_sync_loses_and_doubles_nothing(self, team):
+        first, second, random = team.clone("first"), team.clone("second"), Random(1)
+        started = time.monotonic()
+        assert start(first, "sync").wait(120) == 0
+        usual = time.monotonic() - started
+        for number in range(6):
+            writer = (first, second)[number % 2]
+            notes.write_drafts(writer, [notes.draft(writer, {"body": f"Note {number} {n}"}) for n in range(50)])
+            process = start(writer, "sync")
+            time.sleep(usual * random.uniform(0.6, 1.1))
+            process.kill()
+            process.wait()
+        sync(first, second, first)
+        assert len(set(titles(notes.listing(first)))) == len(notes.listing(second)) == 300
+        assert len(held(first)) == 8 and contents(first) == contents(second)

@@ -1,0 +1,146 @@
+import shutil
+
+import pytest
+
+from contextui.errors import BadInput, Conflict, NotFound
+from contextui.exchange.sync import addresses
+from contextui.exchange.sync.remote import RemoteError, Unreachable
+from contextui.memory import notes
+from contextui.memory.workspace import Workspace
+from contextui.store.database import Store
+from tests.cli.shell import Shell
+from tests.exchange.test_journal_file import contents, exported
+from tests.support import git, make_repository, save, titles
+from tests.sync.contract import Contract, sync
+
+
+@pytest.fixture
+def host(tmp_path):
+    git(tmp_path, "init", "--bare", "--initial-branch", "main", "host.git")
+    return tmp_path / "host.git"
+
+
+@pytest.fixture
+def remote_url(host):
+    return f"git+{host}"
+
+
+class TestGit(Contract):
+    pass
+
+
+def test_a_fresh_clone_needs_only_remote_add_and_pull_and_no_branch_is_touched(host, repo, tmp_path, monkeypatch):
+    cli = Shell()
+    git(repo, "remote", "add", "origin", host)
+    git(repo, "push", "origin", "main")
+    before = git(repo, "for-each-ref")
+    monkeypatch.chdir(repo)
+    cli("save Shared")
+    assert "no remote" in cli.fails(3, "sync")
+    cli("remote add origin git+origin")
+    assert cli.each("ahead", "remote list") == [2] and "pushed 2 operations" in cli.text("push")
+    assert git(repo, "for-each-ref") == before and git(repo, "status", "--porcelain") == ""
+    assert git(host, "for-each-ref", "--format=%(refname)").split() == ["refs/contextui/journal", "refs/heads/main"]
+
+    git(tmp_path, "clone", host, "laptop")
+    monkeypatch.chdir(tmp_path / "laptop")
+    monkeypatch.setenv("CONTEXTUI_HOME", str(tmp_path / "laptop-store"))
+    cli("remote add origin git+origin")
+    assert cli.each("pulled", "pull") == [2] and cli.each("title", "list") == ["Shared"]
+    assert cli.each("name", "project list") == ["shop"]
+    cli("remote remove origin")
+    assert cli("remote list")["total"] == 0
+
+
+def test_a_host_that_allows_only_branches_is_explained_and_can_be_used(host, space):
+    hook = host / "hooks" / "update"
+    hook.write_text('#!/bin/sh\ncase "$1" in refs/heads/*) ;; *) echo "branches only"; exit 1;; esac\n')
+    hook.chmod(0o755)
+    addresses.add(space, "origin", f"git+{host}")
+    with pytest.raises(RemoteError, match=r"branches only.*--ref contextui"):
+        sync(space)
+    addresses.remove(space, "origin")
+    addresses.add(space, "origin", f"git+{host}", "contextui")
+    assert sync(space).pushed == 1 and "contextui" in git(host, "branch")
+
+
+def test_a_branch_that_holds_code_is_never_written_to(host, space, repo):
+    git(repo, "push", host, "main")
+    addresses.add(space, "origin", f"git+{host}", "main")
+    with pytest.raises(RemoteError, match="something else"):
+        sync(space)
+    assert git(host, "rev-parse", "main") == git(repo, "rev-parse", "main")
+
+
+def test_a_remote_that_has_lost_its_ref_is_filled_again(team, host):
+    first = team.clone("first")
+    save(first, "Kept")
+    sync(first)
+    git(host, "update-ref", "-d", "refs/contextui/journal")
+    assert sync(first).pushed == 2
+
+
+def test_a_store_copied_to_a_second_machine_corrupts_neither(team):
+    first = team.clone("first")
+    save(first, "Before the copy")
+    first.store.close()
+    shutil.copytree(first.store.home, team.folder / "copy")
+    team.stores.append(Store(team.folder / "copy"))
+    second = Workspace(team.stores[-1], first.directory, actor="first")
+    save(first, "On the original"), save(second, "On the copy")
+    sync(first, second, first)
+    assert len(notes.listing(first)) == 3 and contents(first) == contents(second)
+
+
+def test_a_tampered_operation_is_refused_and_nothing_of_it_is_kept(team, host):
+    first, second = team.clone("first"), team.clone("second")
+    save(first, "Honest")
+    sync(first)
+    git(team.folder, "init", "edit")
+    edit = team.folder / "edit"
+    git(edit, "pull", host, "refs/contextui/journal")
+    (file,) = edit.glob("*/*/*.jsonl")
+    file.write_text(file.read_text().replace('"priority":2', '"priority":"high"'))
+    git(edit, "commit", "--all", "--message", "Tamper")
+    git(edit, "push", host, "HEAD:refs/contextui/journal")
+    with pytest.raises(RemoteError, match="priority"):
+        sync(second)
+    assert titles(notes.listing(second)) == []
+
+
+def test_a_second_clone_on_this_machine_is_told_to_link(team):
+    first = team.clone("first")
+    sync(first)
+    beside = Workspace(first.store, make_repository(team.folder / "beside"))
+    addresses.add(beside, "origin", team.url)
+    with pytest.raises(Conflict, match="project link"):
+        sync(beside)
+
+
+def test_credentials_reach_no_message_journal_or_export(space, repo, monkeypatch, tmp_path):
+    monkeypatch.chdir(repo)
+    cli = Shell()
+    url = f"git+file://user:s3cr%40t@{tmp_path}/absent.git"
+    said = (
+        cli.text(f"remote add origin {url}")
+        + cli.text("remote list")
+        + cli.fails(1, "sync")
+        + cli.fails(3, f"sync {url}")
+    )
+    assert "s3cr" not in said + exported(space.fresh()) and "***@" in said
+    assert not any(b"s3cr" in path.read_bytes() for path in space.store.home.glob("store.db*"))
+    assert (space.store.home / "remotes.json").stat().st_mode & 0o077 == 0
+
+
+def test_mistakes_are_refused(space, host, tmp_path):
+    for name, url, ref in (("a", "ftp://x", None), ("a", "git+nowhere", None), ("a", "git+--help", None),
+                           (f"git+{host}", "a", None), ("a", f"git+{host}", "a b")):  # fmt: skip
+        with pytest.raises(BadInput):
+            addresses.add(space, name, url, ref)
+    addresses.add(space, "origin", f"git+{tmp_path}/absent.git")
+    with pytest.raises(Conflict):
+        addresses.add(space, "origin", f"git+{host}")
+    with pytest.raises(NotFound, match="Did you mean origin"):
+        addresses.find(space, "orign")
+    with pytest.raises(Unreachable, match="Nothing is lost"):
+        sync(space)
