@@ -108,8 +108,8 @@ def _purge(run: Run, project: str, uids: set[str]) -> None:
     keys = run(_CHANGING, project=project, records=list(uids))
     for (stream, sequence), one in zip(keys, read(run, keys), strict=True):
         run(
-            "UPDATE contextui.operation SET body = :body WHERE stream = :stream AND sequence = :sequence",
-            body=_body(one, uids), stream=stream, sequence=sequence,
+            "UPDATE contextui.operation SET body = :body WHERE stream = :id AND sequence = :sequence",
+            body=_body(one, uids), id=stream, sequence=sequence,
         )  # fmt: skip
 
 
