@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from contextui.clock import to_moment
@@ -37,6 +38,11 @@ _SECTIONS = {"design": "Design", "acceptance_criteria": "Acceptance criteria", "
 _DERIVED = ("_type", "content_hash", "dependency_count", "dependent_count", "comment_count")
 _CONTAINERS = (list, dict)
 _DOTTED = re.compile(r"(.+)\.([0-9]{1,9})")
+
+
+def discover(root: Path, home: Path) -> list[Path]:
+    paths = (root / name for name in FILES if name.startswith(".beads/"))
+    return [path for path in paths if path.is_file()][:1]
 
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:

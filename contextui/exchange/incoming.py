@@ -8,7 +8,7 @@ from contextui.exchange.report import Findings
 Identity = tuple[str, ...]
 """What makes a record the same one in every copy of its source, such as `("issue", "shop-12")`."""
 
-POINTERS = ("previous", "plan", "scope", "session")
+POINTERS = ("previous", "plan", "scope", "session", "superseded_by", "caused_by")
 """Fields that name one other record. An issue with a parent is in its parent's plan."""
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from contextui.clock import SECOND
-from contextui.exchange import holding, linking
+from contextui.exchange import holding, linking, note_links
 from contextui.exchange.cleaning import Cleaned
 from contextui.exchange.incoming import Batch, Identity, Incoming
 from contextui.exchange.steps import Step
@@ -74,6 +74,7 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
         if step.change:
             _fit_to_record(batch, step)
     _settle_keys(space, batch, steps)
+    note_links.settle(space, batch, steps)
     names = {uid: identity[-1] for identity, uid in uids.items()}
     replanned = linking.settle(space, batch, [step for step in steps if step.change], names)
     changing = [step for step in steps if step.change]

@@ -1,5 +1,6 @@
 """Importing other tools' data."""
 
+import shlex
 from collections.abc import Iterator
 
 import click
@@ -9,30 +10,60 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, clipped, dim, line, wrapped
 from contextui.cli.parsing import command
 from contextui.cli.views import pages
-from contextui.exchange import importing, reading
+from contextui.exchange import discovery, importing, reading
 from contextui.exchange.importing import Finding, Report
 
 _EXAMPLES = 3
 
 
 @command("import")
-@click.argument("format", type=options.word("format", importing.FORMATS))
+@click.argument("format", type=options.word("format", importing.FORMATS), required=False)
 @click.argument("path", type=options.FILE, required=False)
 @click.option("--dry-run", is_flag=True, help="Only report what would be imported.")
-def import_data(call: Call, format: str, path: str | None, dry_run: bool) -> None:
+def import_data(call: Call, format: str | None, path: str | None, dry_run: bool) -> None:
     """Import another tool's data.
 
-    FORMAT is beads or checkpoints. Without a PATH, it reads the project's .beads or .autodev/checkpoints.
-    An import is one undo step, and importing the same data again changes nothing.
+    FORMAT is beads, savecontext, contextgit, devmcp, checkpoints, backlog, mcp-memory, markdown or contextui.
+    Without a PATH, it reads that tool's usual place. Without a FORMAT, it lists what it finds, and on a terminal
+    offers each. An import is one undo step, and importing the same data again changes nothing.
     """
-    if path is None:
-        source = importing.usual_source(call.space, format)
+    if format is None:
+        _offer(call, asking=call.interactive and not dry_run)
+    elif path is None:
+        _import(call, format, importing.usual_source(call.space, format), dry_run=dry_run)
     else:
-        source = reading.open_source(options.claim_stdin(call, path))
+        _import(call, format, reading.open_source(options.claim_stdin(call, path)), dry_run=dry_run)
+
+
+def _import(call: Call, format: str, source: reading.Source, *, dry_run: bool) -> None:
     report = importing.run(call.space, format, source, dry_run=dry_run, progress=call.output.progress)
     call.output.end_progress()
     findings = [_findings(call, "Skipped", report.skipped), _findings(call, "Mapped", report.mapped)]
     call.reply(report, pages.spaced([*findings, [_summary(report)]]))
+
+
+def _offer(call: Call, *, asking: bool) -> None:
+    offers = discovery.offers(call.space, call.output.progress)
+    call.output.end_progress()
+    news = [offer for offer in offers if offer.has_news]
+    how = (
+        None if asking or not news else f"To import one: contextui import {news[0].format} {shlex.quote(news[0].path)}"
+    )
+    nothing = "No other tool's data was found here. Name some: contextui import FORMAT PATH"
+    call.reply_page(offers, len(offers), _offers(call, offers), nothing, how)
+    for offer in news if asking else ():
+        if call.output.confirm(f"Import {offer.format} from {offer.path}?"):
+            _import(call, offer.format, reading.open_source(offer.path), dry_run=False)
+
+
+def _offers(call: Call, offers: list[discovery.Offer]) -> Iterator[Cell]:
+    for offer in offers:
+        yield line(bold(offer.format), "  ", offer.path)
+        if offer.preview:
+            skipped = sum(finding.count for finding in offer.preview.skipped)
+            yield line("  ", _summary(offer.preview), dim(f"; {skipped:,} skipped" if skipped else ""))
+        else:
+            yield from (Span(part, "red") for part in wrapped(f"  {offer.problem}", call.width))
 
 
 def _summary(report: Report) -> Cell:

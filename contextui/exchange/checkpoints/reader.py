@@ -1,7 +1,9 @@
 """Checkpoint files as incoming records."""
 
+import os
 import re
 from datetime import datetime
+from pathlib import Path
 
 from contextui.clock import to_moment
 from contextui.errors import BadInput
@@ -17,6 +19,15 @@ from contextui.vocabulary import MAX_TITLE_LENGTH
 
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _SPAN = r"(\d{1,9}(?:\.\d+)?) ?(d(?:ays?)?|h(?:ou)?(?:rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
+
+
+def discover(root: Path, home: Path) -> list[Path]:
+    """The project's own, and gstack's, whose folder is named `OWNER-REPOSITORY`."""
+    projects = Path(os.environ.get("GSTACK_HOME") or home / ".gstack") / "projects"
+    named = [
+        path for path in sorted(projects.glob("*/checkpoints")) if f"-{path.parent.name}".endswith(f"-{root.name}")
+    ]
+    return [folder for folder in (root / FOLDER, *named) if any(folder.glob("*.md"))]
 
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:

@@ -314,7 +314,7 @@ class MainScreen(Page):
     def do_import(self) -> None:
         self.app.push_screen(later.importing.ImportScreen())
 
-    def do_export(self) -> None:
+    def do_export_project(self) -> None:
         self.app.push_screen(later.exporting.ExportForm())
 
     def do_doctor(self) -> None:

@@ -1,0 +1,42 @@
+"""Finding other tools' data in and around a project, and what importing each would bring."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextui.errors import ContextuiError
+from contextui.exchange import importing
+from contextui.exchange.reading import open_source
+from contextui.exchange.report import Progress, Report
+from contextui.memory.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Offer:
+    format: str
+    path: str
+    preview: Report | None
+    problem: str | None
+    """Why there is no preview."""
+
+    @property
+    def has_news(self) -> bool:
+        return self.preview is not None and bool(self.preview.created or self.preview.updated)
+
+
+def find(space: Workspace) -> list[tuple[str, str]]:
+    """Formats and paths. It is quick, since it reads no more than it takes to know a source."""
+    formats = importing.FORMATS if space.is_in_own_folder else ()
+    return [(format, str(path)) for format in formats for path in importing.places(format, space.root, Path.home())]
+
+
+def offer(space: Workspace, format: str, path: str, progress: Progress | None = None) -> Offer:
+    """A source that cannot be read is an offer too, so that it hides no other."""
+    try:
+        preview = importing.run(space.fresh(), format, open_source(path), dry_run=True, progress=progress)
+    except ContextuiError as error:
+        return Offer(format, path, None, str(error))
+    return Offer(format, path, preview, None)
+
+
+def offers(space: Workspace, progress: Progress | None = None) -> list[Offer]:
+    return [offer(space, format, path, progress) for format, path in find(space)]

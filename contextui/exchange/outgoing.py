@@ -1,0 +1,67 @@
+"""What every export needs: one state of the store, no secrets, and files written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from contextui.errors import Conflict, ContextuiError
+from contextui.memory import secrets
+from contextui.memory.workspace import Workspace
+
+
+class WouldOverwrite(Conflict):
+    """Something of the user's is in the way. Each front end has its own way to insist."""
+
+
+@contextmanager
+def one_state(space: Workspace) -> Iterator[None]:
+    """The block sees nothing that others write meanwhile, and holds nobody up."""
+    space.store.run("BEGIN")
+    try:
+        yield
+    finally:
+        space.store.run("ROLLBACK")
+
+
+def masked(space: Workspace, text: str) -> str:
+    """For files that get shared and committed: also the secrets that were saved on purpose."""
+    if space.keep_secrets or not space.settings["mask_secrets"]:
+        return text
+    hidden, count = secrets.mask(text)
+    space.masked_secrets += count * (hidden != text)
+    return hidden
+
+
+def content(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        raise ContextuiError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are on the disk. Links stay links, and files keep their permissions."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, data in files.items():
+            real = Path(os.path.realpath(path))
+            if real.exists() and not (real.is_file() and os.access(real, os.W_OK)):
+                raise ContextuiError(f"Cannot write {path}: it is read-only, or no ordinary file. Name another place.")
+            real.parent.mkdir(parents=True, exist_ok=True)
+            draft = real.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
+            with draft.open("xb") as file:
+                drafts[real] = draft
+                if real.exists():
+                    shutil.copymode(real, draft)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise ContextuiError(f"Cannot write {path}: {error.strerror}. Name another place, or make room.") from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

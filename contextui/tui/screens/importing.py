@@ -1,0 +1,166 @@
+"""Importing: what was found in and around the project, each with a preview."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from rich.console import RenderableType
+
+from contextui.exchange import discovery, importing
+from contextui.exchange.discovery import Offer
+from contextui.exchange.reading import open_source
+from contextui.exchange.report import Report
+from contextui.memory.workspace import Workspace
+from contextui.tui.screens.form import Entered, Form
+from contextui.tui.screens.two_sided import TwoSided
+from contextui.tui.shell import Unavailable
+from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.rows import RowList
+from contextui.workflows.setup.files import shown
+
+T = TypeVar("T")
+
+_OTHER = "other"
+_EXAMPLES = 5
+_REDRAW_SECONDS = 0.1
+
+
+async def aside(space: Workspace, work: Callable[[Workspace], T]) -> T:
+    """Read on a thread, and so a connection, of its own."""
+
+    def run() -> T:
+        try:
+            return work(space.fresh())
+        finally:
+            space.store.close()
+
+    return await asyncio.to_thread(run)
+
+
+async def first_offer(space: Workspace) -> str | None:
+    formats = dict.fromkeys(format for format, _ in await aside(space, discovery.find))
+    return f"Found data to import: {', '.join(formats)}. {{import}} previews it." if formats else None
+
+
+class ImportScreen(TwoSided):
+    HINTS = [("open", "import"), ("next_pane", "scroll the preview")]
+
+    def __init__(self) -> None:
+        super().__init__(RowList(self._row), "Sources")
+        self.rows.styles.max_width = 36
+        self.offers: dict[str, Offer] = {}
+        self.activity = "Looking…"
+        """What is under way, if anything. Other threads set it."""
+        self._imported: dict[str, Report] = {}
+
+    def on_mount(self) -> None:
+        self.set_interval(_REDRAW_SECONDS, self._show_activity)
+        self.run_worker(self._look(lambda space: discovery.offers(space, self._progress)))
+
+    def reload(self) -> None:
+        self.rows.show([*self.offers, _OTHER])
+        self._show_activity()
+        self.on_row_list_moved()
+
+    def on_row_list_moved(self) -> None:
+        key = self.rows.cursor.key
+        self.pager.show(key, lambda: "Imported" if key in self._imported else "Preview", self._preview)
+
+    def do_open(self) -> None:
+        if self.activity:
+            raise Unavailable("Wait for the preview, or the import, to finish.")
+        if (offer := self.offers.get(key := self.rows.cursor.key or "")) is None:
+            self._ask_for_path()
+            return
+
+        def bring(space: Workspace) -> Report:
+            try:
+                return importing.run(space, offer.format, open_source(offer.path), progress=self._progress)
+            finally:
+                self.activity = ""
+
+        def show(report: Report) -> None:
+            self._imported[key] = report
+            if self.is_attached:
+                self.reload()
+
+        self.activity = "Importing…"
+        self.app.write(bring, show)
+
+    do_submit = do_open
+
+    def do_undo(self) -> None:
+        self._imported.clear()
+        super().do_undo()
+
+    def _ask_for_path(self) -> None:
+        def located(space: Workspace, entered: Entered) -> tuple[str, str]:
+            typed = entered["path"].strip()
+            return entered["format"], str(
+                open_source(typed if typed.startswith("~/") else str(space.root / typed)).path
+            )
+
+        def preview(chosen: tuple[str, str]) -> None:
+            self.activity = "Reading…"
+            self.run_worker(self._look(lambda space: [discovery.offer(space, *chosen, self._progress)]))
+
+        formats = list(importing.FORMATS)
+        fields = [
+            Field("path", hint="a file or folder, from the project's root"),
+            Field("format", formats[0], options=formats),
+        ]
+        self.app.push_screen(Form("Preview an import", fields, located, preview))
+
+    async def _look(self, work: Callable[[Workspace], list[Offer]]) -> None:
+        with self.app.reporting():
+            try:
+                found = {f"{offer.format} {offer.path}": offer for offer in await aside(self.app.space, work)}
+            finally:
+                self.activity = ""
+            self.offers |= found
+            self._imported = {key: report for key, report in self._imported.items() if key not in found}
+            self.rows.show([*self.offers, _OTHER])
+            self.rows.go(self.rows.cursor.keys.index(next(iter(found), _OTHER)))
+            self.reload()
+
+    def _progress(self, stage: str, done: int, total: int) -> None:
+        self.activity = f"{stage}: {done:,} of {total:,}"
+
+    def _show_activity(self) -> None:
+        self.top_line.show([Cell(" Import", "bold primary", REST), Cell(f"{self.activity} ", "muted")])
+
+    def _row(self, key: str) -> Row:
+        if (offer := self.offers.get(key)) is None:
+            return [Cell("Another file or folder…", "muted", REST)]
+        if key in self._imported:
+            state = Cell("imported", "success")
+        elif offer.preview is None:
+            state = Cell("unreadable", "error")
+        elif offer.has_news:
+            state = Cell(f"{offer.preview.created + offer.preview.updated:,} to import", "accent")
+        else:
+            state = Cell("up to date", "muted")
+        return [Cell(offer.format, "plain", REST), state]
+
+    def _preview(self) -> Iterator[RenderableType]:
+        look, key = self.app.look, self.rows.cursor.key or ""
+        if (offer := self.offers.get(key)) is None:
+            nothing = "" if self.offers or self.activity else "No other tool's data was found here. "
+            yield paragraph(look, (nothing + self.app.keymap.fill("{open} asks for a path and its format."), "muted"))
+            return
+        yield paragraph(look, (f"{shown(Path(offer.path))}\n", "muted"))
+        if (report := self._imported.get(key) or offer.preview) is None:
+            yield paragraph(look, (offer.problem or "", "error"))
+            return
+        counts = f"{report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged"
+        yield paragraph(look, (f"{'Would import' if report.dry_run else 'Imported'} {counts}", "bold"))
+        for heading, findings in (("Skipped", report.skipped), ("Mapped", report.mapped)):
+            if findings:
+                yield paragraph(look, (f"\n{heading}", "bold"))
+            for one in findings:
+                places = zip(one.ids[:_EXAMPLES], one.lines, strict=False)
+                examples = ", ".join(f"{name} (line {line})" if line else name for name, line in places)
+                more = ", …" * (one.count > _EXAMPLES)
+                yield paragraph(look, (f"{one.count:,}  {one.reason}\n", "plain"), (f"   {examples}{more}", "muted"))

@@ -1,0 +1,126 @@
+"""`export`, and `import` without a format."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import contextui
+from contextui.exchange import exporting, journal_file, outgoing
+from contextui.memory.workspace import Workspace
+from contextui.store.database import Store
+from tests.support import save
+
+TOKEN = "ghp_" + "a1B2" * 9
+SECRETS = f"{TOKEN} postgres://u:hunter2@h/db\n-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\n-----END PRIVATE KEY-----"
+HARMLESS = f"{'9f' * 20} API_KEY=os.environ['KEY']"
+
+
+@pytest.fixture
+def sources(repo):
+    (repo / "memory.jsonl").write_text('{"type":"entity","name":"a","entityType":"x","observations":["One"]}')
+    (repo / ".beads").mkdir()
+    (repo / ".beads" / "issues.jsonl").write_text('{"id": "cut')
+    memory = Path.home() / ".claude" / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(repo)) / "memory"
+    memory.mkdir(parents=True)
+    (memory / "build.md").write_text("Run make.")
+
+
+def test_bare_import_only_lists_without_a_terminal(cli, sources):
+    found = {offer["format"]: offer for offer in cli("import")["items"]}
+    assert [found[name]["preview"]["created"] for name in ("mcp-memory", "markdown")] == [1, 1]
+    assert "cut off" in found["beads"]["problem"]
+    assert "Would import 1 new" in cli.text("import", stdin="y\ny\n")
+    assert cli("project list")["total"] == 0
+
+
+def test_bare_import_offers_each_on_a_terminal(cli, sources):
+    cli.text("import", stdin="n\ny\n", terminal=True)
+    assert cli.each("key", "list") == ["build"]
+    assert cli("import markdown")["unchanged"] == 1
+
+
+@pytest.mark.parametrize("format", exporting.FORMATS)
+def test_row_41_no_secret_reaches_an_export(cli, tmp_path, format):
+    cli("save --key deploy --kind error --worked", TOKEN, "--tag", TOKEN, f"{SECRETS}\n{HARMLESS}")
+    cli("issue create Rotate --description", SECRETS)
+    cli("checkpoint create now")
+    if format != "contextui":
+        cli("save --keep-secrets", f"On purpose: {TOKEN}")
+    written = "".join(
+        Path(path).read_text() for path in cli(f"export --format {format} -o", tmp_path / "out")["written"]
+    )
+    assert HARMLESS in written
+    assert not re.search("ghp_|hunter2|MIIEvQ", written)
+
+
+def test_markdown_has_every_sort_of_record(cli):
+    cli("session start Morning")
+    cli("save --kind decision --key db --rationale Simple", "SQLite\n```\nunclosed")
+    cli("thread open Why?")
+    cli("plan create Launch --from -", stdin="- Build\n  - Test\n")
+    cli("checkpoint create Noon")
+    cli("branch start idea")
+    cli("delete", cli("save Deleted")["id"])
+    text = cli.text("export --format markdown")
+    headings = ["Notes: decision", "Threads", "Plans", "Issues", "Checkpoints", "Sessions", "Context branches"]
+    assert re.findall(r"(?m)^## (.*)", text) == headings
+    assert "unclosed\n```\n\n**Rationale**\n\nSimple" in text
+    assert "  - [ ] Test" in text
+    assert "Deleted" not in text
+
+
+def test_a_file_is_overwritten_only_when_asked(cli, repo):
+    cli.fails(3, "export")
+    cli("save One")
+    (path := repo / "mine.jsonl").write_text("Mine")
+    assert "--force" in cli.fails(4, "export -o mine.jsonl")
+    assert cli.run("export -o mine.jsonl", stdin="n\n", terminal=True).code == 1
+    assert path.read_text() == "Mine"
+    cli("export -o mine.jsonl --force")
+    assert path.read_text() == cli.text("export")
+    assert cli("export -o mine.jsonl")["written"] == []
+
+
+def test_the_empty_file_that_a_failed_export_leaves_is_refused(cli):
+    assert "empty" in cli.fails(2, "import contextui -")
+
+
+def test_all_projects(cli, tmp_path):
+    cli("save One")
+    (tmp_path / "other").mkdir()
+    cli("save Two -C", tmp_path / "other")
+    rows = map(json.loads, cli.text("export --all-projects").splitlines())
+    assert {row["name"] for row in rows if "contextui" in row} == {"shop", "other"}
+    cli.fails(2, "export --all-projects --format devmcp")
+
+
+def test_a_failure_leaves_every_file_as_it_was(tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    (folder / "a").write_text("Old")
+    with pytest.raises(contextui.ContextuiError, match="Cannot write"):
+        outgoing.write_files({folder / "a": b"New", folder / "a" / "b": b"New"})
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"a": "Old"}
+
+
+def test_an_export_does_not_see_a_write_made_meanwhile(space, home, repo, monkeypatch):
+    save(space, "Before")
+    other, lines = Workspace(Store(home), repo), journal_file.lines
+
+    def interrupted(*arguments):
+        save(other, "Meanwhile")
+        return lines(*arguments)
+
+    monkeypatch.setattr(journal_file, "lines", interrupted)
+    assert "Meanwhile" not in exporting.text(space, "contextui", all_projects=True)
+    other.store.close()
+
+
+def test_from_python(repo, tmp_path):
+    with contextui.open(repo) as memory:
+        memory.save("One")
+        memory.export()
+    with contextui.open(repo, home=tmp_path / "elsewhere") as memory:
+        assert [offer.format for offer in memory.find_imports()] == ["contextui"]
+        assert memory.import_data("contextui").created == 1
