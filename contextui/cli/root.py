@@ -33,7 +33,10 @@ SECTIONS = {
         "wrap-up": "closing", "handoff": "closing", "compact": "closing",
     },
     "Context branches": {"branch": "branches", "conflicts": "branches", "resolve": "branches"},
-    "Sharing": {"remote": "remotes", "push": "remotes", "pull": "remotes", "sync": "remotes"},
+    "Sharing": {
+        "remote": "remotes", "push": "remotes", "pull": "remotes", "sync": "remotes",
+        "serve": "serving", "keygen": "serving",
+    },
     "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
     "Set-up": {
         "init": "init", "doctor": "doctor",

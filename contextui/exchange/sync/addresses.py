@@ -15,9 +15,13 @@ from contextui.memory.workspace import Workspace
 from contextui.settings import REMOTES_FILE
 from contextui.text import did_you_mean, quoted
 
-_KINDS = {"git+": "git_remote", "postgresql://": "postgres_remote", "postgres://": "postgres_remote"}
+_KINDS = {
+    "git+": "git_remote",
+    **dict.fromkeys(("postgresql://", "postgres://"), "postgres_remote"),
+    **dict.fromkeys(("https://", "http://"), "http_remote"),
+}
 """How a URL begins, and the module whose `connect(space, address)` gives its `Remote`."""
-_FORMS = "git+origin, git+URL or postgresql://HOST/DATABASE?project=NAME"
+_FORMS = "git+origin, git+URL, postgresql://HOST/DATABASE?project=NAME or https://HOST/projects/NAME"
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)([^/]*)(?=@)|(?:(?<=password=)|(?<=[?&]key=))([^&]+)")
 
 

@@ -1,0 +1,1 @@
+"""The HTTP server: sync, claims, a REST API and MCP, each behind a key."""

@@ -1,0 +1,1 @@
+"""What a server keeps: its keys, and its projects as remotes."""

@@ -1,0 +1,155 @@
+"""The projects that a server holds. Each has a store of its own, so no id, link or query can lead to another."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from threading import RLock
+from typing import Any, NamedTuple
+
+from contextui.errors import BadInput, ContextuiError
+from contextui.exchange.hosting.guests import GuestWorkspace
+from contextui.exchange.hosting.keys import Key
+from contextui.exchange.hosting.stored import StoredProject
+from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.remote import Arbiter, Lease, RemoteError
+from contextui.memory.actors import Actor
+from contextui.store import erasure, operations, validation
+from contextui.store.database import Store
+from contextui.store.operations import Positions
+from contextui.text import is_unicode
+from contextui.vocabulary import MAX_TITLE_LENGTH
+
+_PATIENCE_SECONDS = 45.0
+_LONGEST_LEASE = 3_200_000_000_000_000
+
+
+class Page(NamedTuple):
+    operations: list[Any]
+    reached: Positions
+    more: bool
+
+
+class Project:
+    """With a `database`, that holds the operations and decides claims, and the store is a working copy."""
+
+    def __init__(self, home: Path, name: str, database: str | None = None) -> None:
+        self.name = name
+        self.store = Store(home / "server" / "projects" / name, patience=_PATIENCE_SECONDS)
+        with self.store.writing():
+            self._uid = self.store.recall("served-project") or self.store.new_uid()
+            self.store.remember("served-project", self._uid)
+        self._copy = StoredProject(self.store, self._uid)
+        self._database = database
+        self._connection: Any = None
+        self._using = RLock()
+
+    def workspace(self, key: Key) -> GuestWorkspace:
+        return GuestWorkspace(self.store, self._uid, self.name, Actor(key.name, f"{key.name}:key:{key.id}"))
+
+    def positions(self) -> Positions:
+        self.keep_in_step()
+        return self._copy.positions()
+
+    def page(self, known: object) -> Page:
+        """The first batch of what lies beyond `known`."""
+        if not (isinstance(known, dict) and validation.are_positions(known)):
+            raise BadInput("known must map streams to sequence numbers, as the positions do.")
+        end = self.positions()
+        batch = next(self._copy.fetch(known), [])
+        reached = known | operations.reach(batch)
+        return Page(batch, reached, bool(batch and operations.distance(reached, end)))
+
+    def send(self, arriving: Sequence[object]) -> None:
+        """The working copy goes first, so that the database gets nothing that a store would refuse."""
+        self.keep_in_step()
+        self._copy.send(arriving)
+        self.keep_in_step()
+
+    def claim(self, wanted: Lease) -> Lease:
+        _check_texts(wanted.subject, wanted.text or "", wanted.actor, wanted.holder)
+        if not 0 < wanted.lasts <= _LONGEST_LEASE or not (wanted.text or validation.is_uid(wanted.subject)):
+            raise BadInput("A claim lasts some microseconds, and is on an issue's uid unless it has a text.")
+        with self._arbiter() as arbiter:
+            return arbiter.claim(wanted)
+
+    def release(self, subject: str, holder: str | None) -> None:
+        _check_texts(subject, holder or "")
+        with self._arbiter() as arbiter:
+            arbiter.release(subject, holder)
+
+    def leases(self) -> list[Lease]:
+        with self._arbiter() as arbiter:
+            return arbiter.leases()
+
+    def keep_in_step(self) -> None:
+        """Exchange with the database what either lacks, and finish any erasing that a reader held up."""
+        erasure.finish(self.store)
+        if self._database:
+            with self._upstream() as database:
+                theirs = database.positions()
+                if operations.distance(ours := self._copy.positions(), theirs):
+                    for batch in database.fetch(ours):
+                        self._copy.send(batch)
+                for batch in self._copy.fetch(theirs):
+                    database.send(batch)
+
+    def close(self) -> None:
+        self._disconnect()
+        self.store.close()
+
+    @contextmanager
+    def _arbiter(self) -> Iterator[Arbiter]:
+        if self._database:
+            with self._upstream() as database:
+                yield database
+        else:
+            yield self._copy
+
+    @contextmanager
+    def _upstream(self) -> Iterator[Any]:
+        """One connection, for one thread at a time, and a new one after a failure."""
+        assert self._database
+        with self._using:
+            try:
+                if self._connection is None:
+                    module = import_module("contextui.exchange.sync.postgres_remote")
+                    self._connection = module.open_project(self._database, self.name)
+                yield self._connection
+            except RemoteError as error:
+                self._disconnect()
+                raise type(error)(Address("", self._database).censored(str(error))) from None
+
+    def _disconnect(self) -> None:
+        with self._using, suppress(ContextuiError):
+            connection, self._connection = self._connection, None
+            if connection:
+                connection.close()
+
+
+class Host:
+    """Opens each project when it is first asked for."""
+
+    def __init__(self, home: Path, database: str | None = None) -> None:
+        if database and not database.startswith(("postgresql://", "postgres://")):
+            raise BadInput("The database's URL begins with postgresql://. Without one, projects are kept in SQLite.")
+        self.home = home
+        self._database = database
+        self._projects: dict[str, Project] = {}
+        self._opening = RLock()
+
+    def project(self, name: str) -> Project:
+        with self._opening:
+            if name not in self._projects:
+                self._projects[name] = Project(self.home, name, self._database)
+            return self._projects[name]
+
+    def close(self) -> None:
+        with self._opening:
+            for project in self._projects.values():
+                project.close()
+
+
+def _check_texts(*texts: str) -> None:
+    if not all(len(one) <= 4 * MAX_TITLE_LENGTH and is_unicode(one) and "\0" not in one for one in texts):
+        raise BadInput(f"Each text of a claim is valid Unicode of at most {4 * MAX_TITLE_LENGTH:,} characters.")
