@@ -73,7 +73,8 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     for note in notes.values():
         batch.add(note)
     for (start, relation, end), line in relations.items():
-        if note := notes.get(start):
+        if start in notes:
+            note = notes[start]
             gap = "\n" if "relations" in note.values["metadata"] else "\n\n"
             note.values["body"] += f"{gap}- {relation} [[{end}]]"
             graphs.relate(batch, Place(line, start), note, relation, end, notes.get(end))
