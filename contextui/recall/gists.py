@@ -1,29 +1,26 @@
 """A record in one line of a briefing. On one line, no text can pass for a heading or for another record."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache
 
 from contextui import prose
 from contextui.store.records import State
 from contextui.text import lead, shorten, visible_line
 
 LEAD_LENGTH = 100
-_MOST_REMEMBERED = 5000
+_TEXTS = ("key", "body", "rationale", "what_worked", "what_failed")
+_READ = 4_000
 _STATEMENT, _REASON, _DEAD_END, _WHOLE = 280, 240, 200, 700
 
 
 def _remembered(wording: Callable[[State], str]) -> Callable[[State], str]:
     """A server words much the same notes for every briefing, which took a quarter of its time."""
-    known: dict[tuple[str, str, str | None], str] = {}
 
-    @wraps(wording)
-    def word(note: State) -> str:
-        if len(known) > _MOST_REMEMBERED:
-            known.clear()
-        version = note.uid, note.heads, note.get("key")
-        return known.get(version) or known.setdefault(version, wording(note))
+    @lru_cache(maxsize=1000)
+    def word(*texts: str) -> str:
+        return wording(State(None, "", "", "", {name: text for name, text in zip(_TEXTS, texts, strict=True) if text}))
 
-    return word
+    return lambda note: word(*((note.get(name) or "")[:_READ] for name in _TEXTS))
 
 
 def flat(text: str, length: int) -> str:

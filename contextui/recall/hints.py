@@ -24,8 +24,8 @@ _CANDIDATES, _DEAD_ENDS = 8, 200
 _SHARED_WORDS, _ALIKE = 0.6, 0.8
 _ATTEMPT_ALIKE = 0.55
 _END_OF_ATTEMPT = re.compile(
-    r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—]|hits?|fail(?:s|ed)|breaks|broke|caus(?:es|ed)|trip(?:s|ped)|"
-    r"gave|gives|le(?:d|ads) to|time[sd] out|is|are|was|were|d(?:id|oes)(?: not|n't))\b"
+    r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—]|hits?|fail(?:s|ed)|breaks|broke|"
+    r"caus(?:es|ed)|trip(?:s|ped)|gave|gives|le(?:d|ads) to|time[sd] out|is|are|was|were|d(?:id|oes)(?: not|n't))\b"
 )
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
 _FILLER = frozenset(("use", "using", "used", "try", "tried", "trying", "all", "just", "now"))

@@ -105,7 +105,7 @@ class WhyScreen(TwoSided):
     def _row(self, uid: str) -> Row:
         entry = self._shown[uid]
         warning = next((name for name in ("drifted", "unmerged") if getattr(entry.item, name, False)), None)
-        is_by_time = all(tie.kind == "towards" for tie in entry.ties)
+        is_by_time = all(tie.kind in ("towards", "uncommitted", "after") for tie in entry.ties)
         return [
             Cell(*_LABELS[entry.section], 10),
             Cell(entry.item.title, "muted" if entry.section == "replaced" or is_by_time else "plain", REST),
