@@ -19,7 +19,6 @@ from contextui.memory import (
     activity,
     branches,
     checkpoints,
-    claims,
     conflicts,
     deletion,
     edits,
@@ -57,7 +56,7 @@ from contextui.recall.search import Hit
 from contextui.recall.statistics import Statistics
 from contextui.recall.why import Why, explain
 from contextui.store.backups import Backup
-from contextui.workflows import closing, saving
+from contextui.workflows import claiming, closing, saving
 from contextui.workflows.backing_up import back_up
 from contextui.workflows.closing import Closing, Compaction
 from contextui.workflows.status import Status, status
@@ -235,15 +234,15 @@ class Memory:
     def claim_next(self, filter: str = "", *, ttl: str | None = None) -> Issue:
         """Claim the first ready issue, or raise `NotFound`."""
         with self._call() as space:
-            return issues.claim_next(space, filter, ttl)
+            return claiming.claim_next(space, filter, ttl)
 
     def claim(self, what: Ref, *, ttl: str | None = None) -> Claim:
         with self._call() as space:
-            return claims.claim(space, _one(what), ttl)
+            return claiming.claim(space, _one(what), ttl)
 
     def release(self, what: Ref, *, force: bool = False) -> Claim:
         with self._call() as space:
-            return claims.release(space, _one(what), force=force)
+            return claiming.release(space, _one(what), force=force)
 
     def create_checkpoint(
         self, name: str, *, notes: Refs = (), filter: str = "", summary: str | None = None,

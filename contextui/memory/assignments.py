@@ -16,17 +16,18 @@ def id_of(claim: Claim) -> str:
     return claim.issue or sha256(claim.subject.encode()).hexdigest()[:8]
 
 
-def assign(
-    space: Workspace, what: str, ttl: str | None, *, actor: str | None = None, thread: str | None = None
-) -> Claim:
-    """The claim is `actor`'s alone: only a caller who goes by that name renews or releases it."""
-    about = references.resolve(space, thread, "thread") if thread else None
+def acting_as(space: Workspace, actor: str | None) -> Workspace:
+    """What this claims is `actor`'s alone: only a caller who goes by that name renews or releases it."""
     name = fields.line(space, "actor", actor or "")
-    holder = Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
-    with space.through(holder), holder.action("claim"):
-        claim = claims.claim(holder, what, ttl)
+    return Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
+
+
+def assign(space: Workspace, what: str, ttl: str | None, *, thread: str | None = None) -> Claim:
+    about = references.resolve(space, thread, "thread") if thread else None
+    with space.action("claim"):
+        claim = claims.claim(space, what, ttl)
         if about and not claim.issue:
-            same = (Lease.project == holder.project) & (Lease.subject == claim.subject)
+            same = (Lease.project == space.project) & (Lease.subject == claim.subject)
             space.store.run(Lease.update(text=f"{claim.title} (thread {about.handle})").where(same))
     return claims.listing(space, claim.subject)[0]
 

@@ -14,7 +14,8 @@ from contextui.store.models import Claim as Lease
 from contextui.store.models import Record
 from contextui.text import fold, quoted
 
-_TEXT = "text:"
+TEXT = "text:"
+"""How the subject of a claim on free text begins."""
 _VERY_NEAR = 80
 _ARTICLES = ("a", "an", "the")
 
@@ -111,7 +112,7 @@ def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
         if isinstance(error, Ambiguous) or looks_like_an_id or records.where(space.store, "handle", what):
             raise
     text = fields.required(fields.line)(space, "claim", what)
-    return _TEXT + fold(text), text
+    return TEXT + fold(text), text
 
 
 def _issue_meant(space: Workspace, text: str) -> str:

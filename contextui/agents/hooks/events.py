@@ -48,9 +48,11 @@ def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
 
 def _session_end(space: "Workspace", payload: Payload, _: int) -> None:
     from contextui.memory import sessions
+    from contextui.workflows import claiming
 
     if payload.text("reason") not in _SAME_AGENT_GOES_ON:
-        sessions.depart(space)
+        with claiming.releasing(space, claiming.PARTING_SECONDS):
+            sessions.depart(space)
 
 
 def _plan_approved(space: "Workspace", payload: Payload, _: int) -> str | None:

@@ -17,6 +17,7 @@ from contextui.memory.meanwhile import Lookout
 from contextui.memory.workspace import Workspace, existing_folder
 from contextui.recall.meaning.background import Indexer
 from contextui.text import quoted
+from contextui.workflows import claiming
 
 _PATIENCE_SECONDS = 45.0
 """Some clients give up on a call after a minute, and the agent should hear from us first."""
@@ -111,7 +112,8 @@ class Caller:
             with suppress(ContextuiError):
                 space = self.workspace()
                 if any(claim.mine for claim in claims.listing(space)):
-                    claims.release_all(space)
+                    with claiming.releasing(space, claiming.PARTING_SECONDS):
+                        claims.release_all(space)
                 if not self._session and sessions.current(space):
                     sessions.pause(space)
 

@@ -12,6 +12,7 @@ from contextui.cli.views import rows
 from contextui.clock import local_time
 from contextui.memory import claims
 from contextui.memory.claims import Claim
+from contextui.workflows import claiming
 
 
 @command()
@@ -19,7 +20,7 @@ from contextui.memory.claims import Claim
 @click.option("--ttl", type=options.DURATION, help="How long it outlasts your last write. Default: 2h.")
 def claim(call: Call, what: str, ttl: str | None) -> None:
     """Claim an issue, or any work named in words."""
-    held = claims.claim(call.space, what, ttl)
+    held = claiming.claim(call.space, what, ttl)
     until = dim(f"until {local_time(held.expires_at)}")
     call.reply(held, [joined([Span("Claimed", "green"), handle(held.issue), held.title, until])])
 
@@ -29,7 +30,7 @@ def claim(call: Call, what: str, ttl: str | None) -> None:
 @click.option("--force", is_flag=True, help="Also if it is someone else's.")
 def release(call: Call, what: str, force: bool) -> None:
     """Give up a claim."""
-    ended = claims.release(call.space, what, force=force)
+    ended = claiming.release(call.space, what, force=force)
     call.reply(ended, [joined([Span("Released", "green"), handle(ended.issue), ended.title])])
 
 

@@ -14,6 +14,7 @@ from contextui.errors import BadInput
 from contextui.memory import issues, loading, placement, references
 from contextui.memory.items import Issue
 from contextui.vocabulary import ISSUE_STATUSES, ISSUE_TYPES
+from contextui.workflows import claiming
 
 _STATUS = options.word("status", ISSUE_STATUSES)
 _NODE = options.reference("issue", "plan")
@@ -141,7 +142,7 @@ def ready(call: Call, filter: str) -> None:
 @click.option("--ttl", type=options.DURATION, help="How long the claim outlasts your last write. Default: 2h.")
 def claim_next(call: Call, filter: str, ttl: str | None) -> None:
     """Claim the first ready issue. Exits 3 if there is none."""
-    _reply(call, "Claimed", issues.claim_next(call.space, filter, ttl))
+    _reply(call, "Claimed", claiming.claim_next(call.space, filter, ttl))
 
 
 @issue.command()

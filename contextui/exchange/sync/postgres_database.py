@@ -76,9 +76,9 @@ class Database:
     def transaction(self) -> Iterator[Run]:
         with self._turn:
             try:
-                run = self._begin()
-                yield run
-                run("COMMIT")
+                self._begin()
+                yield self._connection.run
+                self._connection.run("COMMIT")
             except BaseException as error:
                 self.close()  # Which rolls back.
                 if isinstance(error, self._failures):
@@ -92,18 +92,16 @@ class Database:
                     one.close()
             self._connection = self._socket = None
 
-    def _begin(self) -> Run:
+    def _begin(self) -> None:
         # The second limit frees the locks of a client that vanished.
         begin = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '{self.target.timeout}s'; "
             f"SET LOCAL idle_in_transaction_session_timeout = '{self.target.timeout}s'; "
         )
-        run: Run
         if self._connection:
             try:
-                run = self._connection.run
-                self._refuse_newer(run(begin + _VERSION)[0][0])
-                return run
+                self._refuse_newer(self._connection.run(begin + _VERSION)[0][0])
+                return
             except self._failures:  # The server may have dropped it while it was idle.
                 self.close()
         self._connect()
@@ -111,7 +109,6 @@ class Database:
         if not run(begin + _HAS_TABLES) or self._refuse_newer(run(_VERSION)[0][0]) < len(MIGRATIONS):
             self._migrate(run)
             run(f"COMMIT; {begin}")
-        return run
 
     def _migrate(self, run: Run) -> None:
         run(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")

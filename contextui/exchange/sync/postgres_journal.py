@@ -79,7 +79,7 @@ def lock(run: Run, project: str) -> None:
 
 
 def append(run: Run, project: str, sent: list[Operation]) -> None:
-    lock(run, project)
+    """The caller holds the project's `lock`."""
     held = positions(run, project)
     by_place = {(operations.stream(one), one["sequence"]): one for one in sent}
     if not (new := [one for (stream, sequence), one in by_place.items() if sequence > held.get(stream, 0)]):

@@ -10,9 +10,9 @@ from contextui.clock import to_datetime
 from contextui.errors import Conflict, StoreError
 from contextui.exchange.merges import accounted
 from contextui.exchange.report import Progress
-from contextui.exchange.sync import addresses
+from contextui.exchange.sync import addresses, leases
 from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import Remote, RemoteError
+from contextui.exchange.sync.remote import Arbiter, Remote, RemoteError, Unreachable
 from contextui.memory.workspace import Workspace
 from contextui.store import arrivals, erasure, operations, records, validation
 from contextui.store.operations import Operation, Positions
@@ -46,36 +46,51 @@ def sync(
     space: Workspace, address: Address, *, pull: bool = True, push: bool = True, progress: Progress | None = None
 ) -> Synced:
     """Each batch is whole or not at all, so one that is interrupted goes on from there next time."""
+    with connected(space, address) as remote:
+        return exchange(space, address, remote, pull=pull, push=push, progress=progress)
+
+
+def exchange(
+    space: Workspace, address: Address, remote: Remote, *, pull: bool = True, push: bool = True,
+    progress: Progress | None = None,
+) -> Synced:  # fmt: skip
+    """A sync with a remote that is open already."""
     done = Synced(address.name)
-    with _connected(space, address) as remote:
-        theirs = _checked(remote.positions())
-        ours = operations.positions(space.store, space.project)
-        is_joining = bool(theirs) and not theirs.keys() & ours.keys()
-        try:
-            if pull and (total := operations.distance(ours, theirs)):
-                for batch in remote.fetch(ours):
-                    _take_in(space, address, batch, done)
-                    if progress:
-                        progress(f"Pulling from {address.name}", done.pulled, total)
-            if push:
-                numbers = operations.beyond(space.store, space.project, theirs)
-                for sent in _batches(operations.read(space.store, numbers)):
-                    remote.send(sent)
-                    theirs |= operations.reach(sent)
-                    done.pushed += len(sent)
-                    if progress:
-                        progress(f"Pushing to {address.name}", done.pushed, len(numbers))
-        finally:
-            _remember(space, address, theirs)
-            erasure.finish(space.store)
+    theirs = _checked(remote.positions())
+    ours = operations.positions(space.store, space.project)
+    is_joining = bool(theirs) and not theirs.keys() & ours.keys()
+    try:
+        if pull and (total := operations.distance(ours, theirs)):
+            for batch in remote.fetch(ours):
+                _take_in(space, address, batch, done)
+                if progress:
+                    progress(f"Pulling from {address.name}", done.pulled, total)
+        if push:
+            numbers = operations.beyond(space.store, space.project, theirs)
+            for sent in _batches(operations.read(space.store, numbers)):
+                remote.send(sent)
+                theirs |= operations.reach(sent)
+                done.pushed += len(sent)
+                if progress:
+                    progress(f"Pushing to {address.name}", done.pushed, len(numbers))
+    finally:
+        _remember(space, address, theirs)
+        erasure.finish(space.store)
     if is_joining and done.pulled and (project := records.get(space.store, space.project)):
         space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
+    if isinstance(remote, Arbiter) and address == leases.deciding(space):
+        try:
+            leases.Leases(space, remote).settle(has_pushed=push, brought_news=pull and done.pushed > 0)
+        except Unreachable:
+            raise
+        except RemoteError as refusal:  # Someone who may only read has pulled all the same.
+            space.notice(f"Claims made here stay local. {address.censored(str(refusal))}")
     return done
 
 
 def check(space: Workspace, address: Address) -> Standing:
     """Ask the remote how far it is, and exchange nothing."""
-    with _connected(space, address) as remote:
+    with connected(space, address) as remote:
         _remember(space, address, _checked(remote.positions()))
     return standing(space, address)
 
@@ -88,7 +103,7 @@ def standing(space: Workspace, address: Address) -> Standing:
 
 
 @contextmanager
-def _connected(space: Workspace, address: Address) -> Iterator[Remote]:
+def connected(space: Workspace, address: Address) -> Iterator[Remote]:
     try:
         with closing(addresses.connect(space, address)) as remote:
             yield remote

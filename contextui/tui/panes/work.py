@@ -10,6 +10,7 @@ from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
 from contextui.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
+from contextui.workflows import claiming
 
 
 class WorkPane(Pane[Item]):
@@ -49,15 +50,15 @@ class WorkPane(Pane[Item]):
 
         def toggle(space: Workspace) -> None:
             if any(claim.mine for claim in claims.listing(space, issue.uid)):
-                claims.release(space, issue.uid)
+                claiming.release(space, issue.uid)
                 space.notice(f"Released {issue.id}.")
             else:
-                space.notice(f"Claimed {issue.id} until {local_time(claims.claim(space, issue.uid).expires_at)}.")
+                space.notice(f"Claimed {issue.id} until {local_time(claiming.claim(space, issue.uid).expires_at)}.")
 
         self.app.write(toggle, lambda _: self.reveal_if_listed(issue))
 
     def do_claim_next(self) -> None:
-        self.app.write(issues.claim_next, lambda issue: self.post_message(self.Wanted(issue)), note="Claimed this.")
+        self.app.write(claiming.claim_next, lambda issue: self.post_message(self.Wanted(issue)), note="Claimed this.")
 
     def do_clone(self) -> None:
         issue = self.issue()

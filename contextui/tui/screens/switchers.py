@@ -13,6 +13,7 @@ from contextui.tui.screens.form import Form
 from contextui.tui.screens.picker import Picker, narrowed, option, pick
 from contextui.tui.shell import Shell, Unavailable
 from contextui.tui.widgets.fields import Field
+from contextui.workflows import claiming
 
 
 def pick_project(app: Shell, switch: Callable[[str], object]) -> None:
@@ -81,7 +82,7 @@ def pick_branch(app: Shell, show_notes: Callable[[str], object]) -> None:
 def pick_claim(app: Shell) -> None:
     def release(claim: claims.Claim) -> None:
         what = claim.issue or claim.title
-        app.write(lambda space: claims.release(space, what, force=True), note=f"Released {what}.")
+        app.write(lambda space: claiming.release(space, what, force=True), note=f"Released {what}.")
 
     options = [
         option(claim.title, partial(release, claim), f"{claim.claimed_by} until {local_time(claim.expires_at)}")

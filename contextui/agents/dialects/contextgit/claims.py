@@ -6,6 +6,7 @@ from contextui.clock import local_time
 from contextui.memory import assignments
 from contextui.memory.claims import Claim
 from contextui.memory.workspace import Workspace
+from contextui.workflows import claiming
 
 
 def claim(
@@ -17,7 +18,7 @@ def claim(
     thread_id: str | None = None,
 ) -> str:
     hours = f"{ttl_hours:f}".rstrip("0").removesuffix(".")
-    held = assignments.assign(space, task, f"{hours}h", actor=for_agent_id, thread=thread_id)
+    held = claiming.assign(space, task, f"{hours}h", actor=for_agent_id, thread=thread_id)
     return (
         f"Claimed for {held.claimed_by}.\nID: {assignments.id_of(held)}\nTask: {line(held.title)}\nStatus: {status}\n"
         f"TTL: {hours}h from the holder's last write, for now until {local_time(held.expires_at)}"
@@ -25,7 +26,8 @@ def claim(
 
 
 def unclaim(space: Workspace, claim_id: str) -> str:
-    released = assignments.release(space, claim_id)
+    with claiming.releasing(space):
+        released = assignments.release(space, claim_id)
     return f"Released [{assignments.id_of(released)}] {line(released.title)}"
 
 

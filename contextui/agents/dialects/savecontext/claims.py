@@ -8,10 +8,11 @@ from contextui.agents.dialects.savecontext.issue_lists import urgent_and_labelle
 from contextui.agents.server import tools
 from contextui.agents.server.tools import texts
 from contextui.errors import Conflict, NotFound
-from contextui.memory import claims, elsewhere, finishing
+from contextui.memory import claims, elsewhere
 from contextui.memory.items import Issue
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
+from contextui.workflows import claiming
 
 
 def _claim(space: Workspace, issue_ids: list[str]) -> Done:
@@ -28,7 +29,7 @@ def _claim(space: Workspace, issue_ids: list[str]) -> Done:
 
 def _claimed(space: Workspace, issue: Issue) -> str:
     try:
-        claims.claim(space, issue.uid)
+        claiming.claim(space, issue.uid)
     except Conflict as refusal:
         space.notice(str(refusal))
         return "already_claimed" if any(not one.mine for one in claims.listing(space, issue.uid)) else "not_claimable"
@@ -41,7 +42,7 @@ def _release(space: Workspace, issue_ids: list[str]) -> Done:
         try:
             with elsewhere.at_home_of(space, Issue, reference) as (home, issue):
                 if is_mine := any(one.mine for one in claims.listing(home, issue.uid)):
-                    claims.release(home, issue.uid)
+                    claiming.release(home, issue.uid)
                 outcomes["released" if is_mine else "not_owned"].append(issue.id)
         except NotFound:
             outcomes["not_found"].append(reference)
@@ -49,7 +50,7 @@ def _release(space: Workspace, issue_ids: list[str]) -> Done:
 
 
 def _next_block(space: Workspace, count: int = 3, priority_min: int = 0, labels: Sequence[str] = ()) -> Done:
-    taken = finishing.claim_several(space, count, urgent_and_labelled(priority_min, labels))
+    taken = claiming.claim_several(space, count, urgent_and_labelled(priority_min, labels))
     data = {"issues": [*map(shapes.issue, taken)], "claimed_count": len(taken), "your_agent_id": space.actor.name}
     return Done(f"Claimed {counted(len(taken), 'issue')}.", data)
 

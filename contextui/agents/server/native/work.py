@@ -12,6 +12,7 @@ from contextui.memory import batches, claims, placement, plans
 from contextui.memory import issues as tracker
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import ISSUE_LINKS, ISSUE_TYPES
+from contextui.workflows import claiming
 
 _MOST_STEPS = 100
 
@@ -42,17 +43,16 @@ def _create(
 
 
 def _next(space: Workspace, filter: str = "") -> str:
-    issue = tracker.claim_next(space, filter)
+    issue = claiming.claim_next(space, filter)
     return f"Claimed for you:\n\n{replies.text_page(pages.records(space, [issue]), 0)}"
 
 
 def _claim(space: Workspace, ids: list[str]) -> str:
-    with space.action("claim"):
-        return "\n".join([f"Claimed {held(claims.claim(space, one))}" for one in ids])
+    return "\n".join(f"Claimed {held(one)}" for one in claiming.claim_all(space, ids))
 
 
 def _release(space: Workspace, ids: list[str]) -> str:
-    with space.action("release"):
+    with claiming.releasing(space), space.action("release"):
         released = [claims.release(space, one) for one in ids]
     return "\n".join(f"Released {f'[{one.issue}] ' if one.issue else ''}{lines.brief(one.title)}" for one in released)
 

@@ -1,0 +1,123 @@
+"""Claiming and releasing in a project that has remotes.
+
+The work is done in the store first, by the usual rules, and what it did to the claims is then put to the remote.
+If a claim loses there, the winner's is copied and the work is done again: it then refuses, or picks other work.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
+
+from contextui.errors import Conflict, ContextuiError
+from contextui.exchange.sync import addresses, leases, syncing
+from contextui.exchange.sync.leases import Leases, Row
+from contextui.exchange.sync.remote import Arbiter, RemoteError, Unreachable
+from contextui.memory.workspace import Workspace
+
+T = TypeVar("T")
+
+_ATTEMPTS = 50
+
+
+def claiming(space: Workspace, work: Callable[[], T]) -> T:
+    if not (address := leases.deciding(space)):
+        result = work()
+        space.notice("This claim is local: a git remote cannot tell other machines of it.")
+        return result
+    with syncing.connected(space, address) as remote:
+        assert isinstance(remote, Arbiter)
+        book = Leases(space, remote)
+        for _ in range(_ATTEMPTS):
+            try:
+                syncing.exchange(space, address, remote, push=False)  # Else we might take what another has closed.
+            except Unreachable:
+                result = _recorded(space, work)[0]
+                break
+            result, before, after = _recorded(space, work)
+            try:
+                if _is_granted(space, book, before, after):
+                    return result
+            except Unreachable:
+                break
+        else:
+            raise Conflict("Others kept claiming the same work first. Nothing was claimed; try again.")
+    space.notice(f"This claim is local: {address.name} cannot be reached. The next sync asks for it there.")
+    return result
+
+
+@contextmanager
+def releasing(space: Workspace, patience: float | None = None) -> Iterator[None]:
+    """The claims that the block ends are ended at the remote too, if that takes no more than `patience` seconds."""
+    address, before = leases.deciding(space), leases.rows(space)
+    yield
+    if not address or not (ended := leases.lacking(before, leases.rows(space))):
+        return
+    held = [(row.subject, leases.holder(space, row)) for row in ended]
+    told = threading.Event()
+
+    def tell() -> None:
+        with suppress(ContextuiError), closing(addresses.connect(space, address)) as remote:
+            assert isinstance(remote, Arbiter)
+            for subject, holder in held:
+                remote.release(subject, holder)
+            told.set()
+
+    if patience is None:
+        tell()
+    else:
+        thread = threading.Thread(target=tell, daemon=True)
+        thread.start()
+        thread.join(patience)
+    if not told.is_set():
+        outcome = "The next sync does that" if all(row.is_ours for row in ended) else "Release it again once it can"
+        space.notice(f"This release is local: {address.name} could not be told. {outcome}.")
+
+
+def refresh(space: Workspace) -> None:
+    """Learn who holds what, if the remote can be reached."""
+    if address := leases.deciding(space):
+        with suppress(RemoteError):
+            syncing.sync(space, address, push=False)
+
+
+def _recorded(space: Workspace, work: Callable[[], T]) -> tuple[T, dict[str, Row], dict[str, Row]]:
+    with space.action("claim"):
+        before = leases.rows(space)
+        result = work()
+        after = leases.rows(space)
+        leases.note_grants(space, {row.subject: 0 for row in leases.lacking(after, before)})
+    return result, before, after
+
+
+def _is_granted(space: Workspace, book: Leases, before: dict[str, Row], after: dict[str, Row]) -> bool:
+    """All that is new, or none of it. They are asked for in one order, so that two askers cannot both lose."""
+    new = sorted(leases.lacking(after, before))
+    won: list[Row] = []
+    try:
+        for row in new:
+            if book.ask_for(row):
+                break
+            won.append(row)
+        else:
+            renewed = (row for row in after.values() if row not in new and row != before[row.subject])
+            if not any(book.ask_for(row) for row in renewed):
+                return True
+    except Unreachable:
+        raise
+    except RemoteError:
+        _take_back(space, new)
+        raise
+    _take_back(space, new)
+    with suppress(Unreachable):  # Then the next attempt is an offline one.
+        for row in won:
+            book.give_up(row)
+    return False
+
+
+def _take_back(space: Workspace, new: list[Row]) -> None:
+    with space.store.writing():
+        space.store.run_many(
+            "DELETE FROM claim WHERE project = ? AND subject = ? AND instance = ?",
+            ((space.project, row.subject, row.instance) for row in new),
+        )

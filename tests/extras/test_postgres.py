@@ -1,0 +1,188 @@
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from contextui.errors import Conflict
+from contextui.exchange.sync import addresses, postgres_journal
+from contextui.exchange.sync.postgres_remote import open_project
+from contextui.exchange.sync.remote import Arbiter, RemoteError
+from contextui.memory import deletion, edits, notes
+from contextui.memory.workspace import Workspace
+from contextui.store import operations
+from contextui.store.database import Store
+from contextui.workflows import claiming
+from tests.support import commit, git, save, titles
+from tests.sync.claims_contract import ClaimsContract, leases, race
+from tests.sync.conftest import team  # noqa: F401 (a fixture)
+from tests.sync.contract import Contract, held, sync
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+def remote_url(postgres, database):
+    """The contracts' clones are unrelated repositories."""
+    return postgres.url(database) + "?project=shop&join=true"
+
+
+@pytest.fixture
+def clones(team):  # noqa: F811
+    return team
+
+
+@pytest.fixture(scope="module")
+def pooler(postgres):
+    return postgres.start_pooler()
+
+
+class TestPostgres(Contract, ClaimsContract):
+    pass
+
+
+class TestThroughAPooler:
+    @pytest.fixture
+    def remote_url(self, postgres, database, pooler):
+        return postgres.url(database, pooler) + "?project=shop&join=true"
+
+    test_pushing = Contract.test_many_pushing_at_once_lose_and_double_nothing
+    test_purging = Contract.test_a_purge_travels
+    test_claiming = ClaimsContract.test_sixteen_clients_racing_for_one_claim_give_one_winner
+
+
+def made_up(sequences):
+    common = {"origin": "a" * 32, "replica": "b" * 32}
+    changes = {n: [{"record": f"{n:032x}", "replaces": "", "fields": {"body": "Words " * 20}}] for n in sequences}
+    return [{**common, "sequence": n, "clock": n, "changes": changes[n]} for n in sequences]
+
+
+def test_racing_clients_make_the_schema_once_and_nothing_outside_it(clones, postgres, database):
+    spaces = [clones.clone(f"racer{number}") for number in range(8)]
+    assert [done.pushed for done in race(spaces, sync)] == [1] * 8
+    assert postgres.sql(database, "SELECT version FROM contextui.format") == [[1]]
+    assert postgres.sql(database, "SELECT DISTINCT schemaname FROM pg_stat_user_tables") == [["contextui"]]
+
+
+def test_a_newer_schema_is_refused_also_by_a_client_that_was_connected(postgres, database):
+    with closing(open_project(postgres.url(database), "shop")) as remote:
+        assert remote.positions() == {} and isinstance(remote, Arbiter)
+        postgres.sql(database, "UPDATE contextui.format SET version = 99")
+        for _ in range(2):
+            with pytest.raises(RemoteError, match="Upgrade contextui"):
+                remote.positions()
+
+
+def test_a_user_who_may_not_create_can_use_a_schema_made_for_them(postgres, database):
+    postgres.sql(database, "CREATE ROLE modest LOGIN PASSWORD 'pw'")
+    with closing(open_project(postgres.url(database) + "?user=modest&password=pw", "shop")) as remote:
+        with pytest.raises(RemoteError, match="needs CREATE"):
+            remote.positions()
+        postgres.sql(database, "CREATE SCHEMA contextui AUTHORIZATION modest")
+        assert remote.positions() == {}
+
+
+def test_a_send_with_a_gap_keeps_nothing_and_one_that_overlaps_doubles_nothing(postgres, database):
+    with closing(open_project(postgres.url(database), "shop")) as remote:
+        with pytest.raises(RemoteError, match="kept none"):
+            remote.send(made_up([1, 2, 4]))
+        assert remote.positions() == {}
+        remote.send(made_up([1, 2]))
+        remote.send(made_up([3, 2, 3]))
+        assert list(remote.fetch({})) == [made_up([1, 2, 3])]
+
+
+def test_a_small_sync_reads_no_more_rows_of_a_long_journal(postgres, database):
+    counted = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+    with closing(open_project(postgres.url(database), "shop")) as remote:
+        remote.send(made_up(range(1, 10_001)))
+        known = remote.positions()
+        batches = list(remote.fetch({}))
+        assert len(batches) > 1 and [one["sequence"] for batch in batches for one in batch] == [*range(1, 10_001)]
+    postgres.sql(database, "ANALYZE")
+    with closing(postgres.connect(database)) as connection:
+        connection.run("BEGIN")
+        postgres_journal.append(connection.run, "shop", made_up(range(10_001, 10_011)))
+        (keys,) = postgres_journal.beyond(connection.run, "shop", known)
+        assert len(postgres_journal.read(connection.run, keys)) == 10
+        assert 10 <= connection.run(counted)[0][0] < 200
+
+
+def test_odd_text_survives_a_database_in_another_encoding(clones, postgres):
+    latin = postgres.new_database("ENCODING LATIN1 TEMPLATE template0")
+    clones.url = postgres.url(latin) + "?project=shop&join=true"
+    first, second = clones.clone("first"), clones.clone("second")
+    note = save(first, "Odd", metadata={"text": "\x00 库存 🙂 \\u0000 ' \" :name $1 %s \u2028"})
+    sync(first, second)
+    assert [one.metadata for one in notes.listing(second)] == [note.metadata] and "\x00" in note.metadata["text"]
+
+
+def test_a_purge_blanks_what_the_database_holds_and_what_comes_later(clones, postgres, database):
+    def holds(word):
+        return word in str(postgres.sql(database, "SELECT body FROM contextui.operation"))
+
+    first, second = clones.clone("first"), clones.clone("second")
+    note, _ = save(first, "Zebrawood"), save(first, "Rosewood")
+    sync(first, second)
+    assert holds("Zebrawood")
+    deletion.purge(first, note.id)
+    sync(first)
+    assert not holds("ebrawood")
+    edits.edit(second, note.id, append="More zebrawood")
+    sync(second, pull=False)
+    assert not holds("ebrawood") and holds("Rosewood")
+    assert len(held(first)) == len(operations.numbers(second.store, second.project)) + 1
+
+
+def test_projects_in_one_database_are_apart(clones, postgres, database):
+    first = clones.clone("first")
+    clones.url = postgres.url(database) + "?project=blog"
+    second = clones.clone("second")
+    for space in (first, second):
+        save(space, f"By {space.actor.name}")
+        claiming.claim(space, "The same words")
+    sync(first, second, first)
+    assert titles(notes.listing(first)) == ["By first"] and [one.actor for one in leases(second)] == ["second"]
+
+
+def test_clones_join_and_an_unrelated_repository_does_not(space, repo, tmp_path, postgres, database):
+    url = postgres.url(database) + "?project=shop"
+
+    def pulled(folder, url=url):
+        with closing(Store(tmp_path / f"{folder.replace('/', '-')}-{len(url)}-store")) as store:
+            other = Workspace(store, tmp_path / folder)
+            addresses.add(other, "origin", url)
+            sync(other)
+            return titles(notes.listing(other))
+
+    commit(repo, "More", README="More.\n")
+    save(space, "Shared")
+    addresses.add(space, "origin", url)
+    sync(space)
+    git(tmp_path, "clone", repo, "laptop")
+    git(tmp_path, "clone", "--depth", "1", repo.as_uri(), "ci")
+    assert pulled("laptop") == pulled("ci") == ["Shared"]
+
+    git(tmp_path, "init", "other/shop")
+    commit(tmp_path / "other/shop", "Another start", README="Another project.\n")
+    (tmp_path / "plain").mkdir()
+    before = held(space)
+    for folder in ("other/shop", "plain"):
+        with pytest.raises(Conflict, match=r"another repository.*join=true"):
+            pulled(folder)
+    assert held(space) == before and pulled("plain", url + "&join=true") == ["Shared"]
+
+
+def test_the_session_end_hook_frees_the_lease_at_once(clones, monkeypatch):
+    first = clones.clone("first")
+    claiming.claim(first, "Tidy the docs")
+    monkeypatch.setenv("CONTEXTUI_HOME", str(first.store.home))
+    monkeypatch.setenv("CONTEXTUI_ACTOR", "first")
+    hook = (
+        "from contextui.workflows import claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"
+    )
+    subprocess.run([sys.executable, "-c", hook, "hook", "session-end"], cwd=first.directory, input=b"{}", check=True)
+    assert leases(first) == []

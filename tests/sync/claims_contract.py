@@ -1,0 +1,217 @@
+"""What every remote that decides claims must do. Inherit `ClaimsContract`, and give the fixture `remote_url`."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+
+from contextui.clock import HOUR
+from contextui.errors import Conflict, NotFound
+from contextui.exchange.sync import addresses
+from contextui.exchange.sync.remote import Lease, Unreachable
+from contextui.memory import claims, issues, sessions
+from contextui.memory.workspace import Workspace
+from contextui.workflows import claiming
+from tests.support import save
+from tests.sync.contract import start, sync
+
+
+def arbiter(space):
+    return closing(addresses.connect(space, addresses.find(space)[0]))
+
+
+def leases(space):
+    with arbiter(space) as remote:
+        return remote.leases()
+
+
+def holders(space):
+    return [(one.title, one.claimed_by, one.mine) for one in claims.listing(space)]
+
+
+def pair(team, *titles):
+    """Two clones that both know these issues, and the issues' ids."""
+    first, second = team.clone("first"), team.clone("second")
+    made = [issues.create_issue(first, title).id for title in titles]
+    sync(first, second, first)
+    first.take_notices(), second.take_notices()
+    return first, second, *made
+
+
+def race(spaces, work):
+    """What each got, or the error that it was refused with."""
+    line = threading.Barrier(len(spaces))
+
+    def run(space):
+        with closing(space.store):
+            line.wait(60)
+            try:
+                return work(space)
+            except (Conflict, NotFound) as refusal:
+                return refusal
+
+    with ThreadPoolExecutor(len(spaces)) as pool:
+        return list(pool.map(run, spaces))
+
+
+@contextmanager
+def replaced(space, *methods, by):
+    with arbiter(space) as remote, pytest.MonkeyPatch.context() as patch:
+        for name in methods:
+            patch.setattr(type(remote), name, by(getattr(type(remote), name)))
+        yield
+
+
+def offline(space, methods=("positions", "claim", "release", "leases")):
+    def fail(*_):
+        raise Unreachable("No network.")
+
+    return replaced(space, *methods, by=lambda _: fail)
+
+
+class ClaimsContract:
+    def test_a_lease_has_one_holder_who_renews_and_ends_it(self, team):
+        mine = Lease("text:odd \x00 库存", "Odd \x00 库存", "first", "one/first", HOUR)
+        other = mine._replace(actor="second", holder="two/second")
+        with arbiter(team.clone("first")) as remote:
+            assert remote.claim(mine)[:4] == remote.claim(other)[:4] == mine[:4]
+            assert HOUR < remote.claim(mine._replace(lasts=2 * HOUR)).lasts <= 2 * HOUR
+            remote.release(mine.subject, other.holder)
+            assert [one[:4] for one in remote.leases()] == [mine[:4]]
+            remote.release(mine.subject, None)
+            assert remote.leases() == []
+            remote.claim(mine._replace(lasts=1))
+            assert remote.leases() == [] and remote.claim(other)[:4] == other[:4]
+
+    def test_sixteen_clients_racing_for_one_claim_give_one_winner(self, team):
+        first, _, issue = pair(team, "Contested")
+        spaces = [team.clone(f"racer{number}") for number in range(16)]
+        sync(*spaces)
+        outcomes = race(spaces, lambda space: claiming.claim(space, issue))
+        (winner,) = [one.claimed_by for one in outcomes if not isinstance(one, Conflict)]
+        assert sum(f"claimed by {winner} until" in str(one) for one in outcomes) == 15
+        assert [one.actor for one in leases(first)] == [winner]
+        assert {holders(space)[0][1] for space in spaces} == {winner}
+
+    def test_racing_for_the_next_issue_gives_each_another(self, team):
+        _, _, *ids = pair(team, "A", "B", "C", "D")
+        outcomes = race([team.clone(f"racer{number}") for number in range(5)], claiming.claim_next)
+        assert sorted(one.id for one in outcomes if not isinstance(one, NotFound)) == sorted(ids)
+
+    def test_others_claims_show_after_a_sync_and_go_when_released(self, team):
+        first, second, issue = pair(team, "Taken")
+        claiming.claim_all(first, [issue, "Tidy the docs"])
+        assert "local" not in str(first.take_notices())
+        sync(second)
+        assert sorted(holders(second)) == [("Taken", "first", False), ("Tidy the docs", "first", False)]
+        assert not issues.ready(second) and issues.board(second)["in_progress"][0].claimed_by == "first"
+        with pytest.raises(Conflict, match="claimed by first"):
+            claiming.release(second, issue)
+        claiming.release(first, issue)
+        assert claiming.claim_next(second).id == issue
+
+    def test_one_name_on_two_machines_is_two_holders(self, team):
+        first, second, issue = pair(team, "Taken")
+        claiming.claim(first, issue)
+        with pytest.raises(Conflict, match="claimed by first"):
+            claiming.claim(Workspace(second.store, second.directory, actor="first"), issue)
+
+    def test_several_claims_are_won_together_or_not_at_all(self, team):
+        first, second = pair(team)
+        stale = [[]]
+        claiming.claim(first, "b")
+        with (
+            replaced(second, "leases", by=lambda real: lambda remote: stale.pop() if stale else real(remote)),
+            pytest.raises(Conflict, match="claimed by first"),
+        ):
+            claiming.claim_all(second, ["a", "b"])
+        assert [one.text for one in leases(first)] == ["b"] and holders(second) == [("b", "first", False)]
+
+    def test_a_claim_on_an_issue_that_was_not_pushed_troubles_nobody(self, team):
+        first, second = pair(team)
+        claiming.claim(first, issues.create_issue(first, "Not yet shared").id)
+        sync(second)
+        assert holders(second) == []
+        sync(first, second)
+        assert holders(second) == [("Not yet shared", "first", False)]
+
+    def test_a_forced_release_ends_anothers_claim_for_good(self, team):
+        first, second, issue = pair(team, "Stuck")
+        claiming.claim(first, issue)
+        assert claiming.release(second, issue, force=True).claimed_by == "first"
+        sync(first)
+        assert holders(first) == leases(first) == [] and "someone ended it" in first.take_notices()[-1]
+
+    def test_later_writes_prolong_the_lease_at_the_next_sync(self, team):
+        first, _, issue = pair(team, "Long")
+        claiming.claim(first, issue)
+        now = first.store.clock
+        first.store.clock = lambda: now() + HOUR
+        with arbiter(first) as remote:
+            remote.claim(remote.leases()[0]._replace(lasts=HOUR))
+        sync(first)
+        assert leases(first)[0].lasts <= HOUR
+        save(first, "Progress")
+        sync(first)
+        assert leases(first)[0].lasts > 1.9 * HOUR
+
+    @pytest.mark.parametrize("closer", [0, 1])
+    def test_closing_frees_the_lease_once_the_remote_knows_of_it(self, team, closer):
+        *spaces, issue = pair(team, "Done soon")
+        claiming.claim(spaces[0], issue)
+        issues.set_status(spaces[closer], [issue], "closed")
+        sync(spaces[closer], push=False)
+        assert len(leases(spaces[0])) == 1
+        sync(spaces[closer])
+        assert leases(spaces[0]) == []
+        with pytest.raises(NotFound):
+            claiming.claim_next(spaces[1 - closer])
+        assert holders(spaces[0]) == holders(spaces[1]) == []
+
+    def test_leaving_frees_the_lease_by_the_next_sync(self, team):
+        first, _, issue = pair(team, "Left")
+        claiming.claim(first, issue)
+        sessions.depart(first)
+        sync(first)
+        assert leases(first) == []
+
+    def test_offline_a_claim_is_local_and_the_next_sync_decides(self, team):
+        first, second, won, lost = pair(team, "Won", "Lost")
+        with offline(first):
+            claiming.claim(first, won)
+        with offline(first, ["claim"]):
+            claiming.claim(first, lost)
+        assert "claim is local" in first.take_notices()[-1] and leases(first) == []
+        claiming.claim(second, lost)
+        sync(first)
+        assert f"Your claim on {lost} is over: it is claimed by second until" in first.take_notices()[-1]
+        assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
+        with offline(first):
+            claiming.release(first, won)
+        assert "release is local" in first.take_notices()[-1] and len(leases(first)) == 2
+        sync(first)
+        assert [one.actor for one in leases(first)] == ["second"]
+
+    def test_the_network_is_never_used_under_the_write_lock(self, team):
+        first, _, issue = pair(team, "Taken")
+        locked = []
+
+        def watched(real):
+            return lambda *arguments: locked.append(first.store.is_writing) or real(*arguments)
+
+        with replaced(first, "positions", "claim", "release", "leases", by=watched):
+            claiming.claim_next(first)
+            claiming.release(first, issue)
+            claiming.assign(first, issue, None, actor="helper")
+        assert set(locked) == {False} and [one.actor for one in leases(first)] == ["helper"]
+
+    def test_the_command_line_asks_the_remote(self, team):
+        first, second, issue = pair(team, "Taken")
+        steps = [
+            (first, "issue", "next"),
+            (second, "claim", issue),
+            (first, "release", issue),
+            (second, "claim", issue),
+        ]
+        assert [start(*step).wait(120) for step in steps] == [0, 4, 0, 0]
