@@ -18,6 +18,7 @@ PICTURES = {
     "split": ("dark", (110, 18), ["S", "j"]),
     "restore": ("dark", (110, 18), ["r"]),
     "briefing": ("dark", (124, 30), ["b", "j", "j", "j"]),
+    "drift": ("dark", (110, 20), ["V"]),
     "activity": ("light", (124, 22), ["a", "j"]),
 }
 

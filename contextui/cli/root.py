@@ -16,10 +16,10 @@ PROGRAM = "contextui"
 COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
 
 SECTIONS = {
-    "Notes": {"save": "notes", "list": "notes", "supersede": "notes", "prune": "notes"},
-    "Drift": {"drift": "drift", "confirm": "drift"},
-    "Causes and use": {"chain": "causes", "dependents": "causes", "why": "why", "stats": "stats"},
-    "Agents": {"brief": "briefing", "hook": "hook", "mcp": "mcp"},
+    "Notes": {
+        "save": "notes", "list": "notes", "supersede": "notes", "prune": "notes",
+        "chain": "causes", "dependents": "causes",
+    },
     "Any record": {
         "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",
         "delete": "records", "undelete": "records", "purge": "records",
@@ -28,21 +28,22 @@ SECTIONS = {
         "thread": "threads", "plan": "plans", "issue": "issues",
         "claim": "claims", "release": "claims", "claims": "claims",
     },
+    "Where things stand": {"brief": "briefing", "status": "status", "stats": "stats"},
     "Checkpoints and sessions": {
-        "checkpoint": "checkpoints", "resume": "checkpoints", "session": "sessions", "status": "status",
+        "checkpoint": "checkpoints", "resume": "checkpoints", "session": "sessions",
         "wrap-up": "closing", "handoff": "closing", "compact": "closing",
     },
-    "Context branches": {"branch": "branches", "conflicts": "branches", "resolve": "branches"},
+    "Code and git": {"why": "why", "drift": "drift", "confirm": "drift", "branch": "branches"},
+    "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
+    "Agents": {"init": "init", "mcp": "mcp", "hook": "hook"},
     "Sharing": {
         "remote": "remotes", "push": "remotes", "pull": "remotes", "sync": "remotes",
-        "serve": "serving", "keygen": "serving",
+        "conflicts": "branches", "resolve": "branches", "serve": "serving", "keygen": "serving",
+        "import": "importing", "export": "exporting",
     },
-    "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
     "Set-up": {
-        "init": "init", "doctor": "doctor",
-        "demo": "app", "import": "importing", "export": "exporting", "project": "projects", "config": "config",
-        "index": "index", "completion": "completion",
-        "backup": "backup",
+        "demo": "app", "project": "projects", "config": "config", "index": "index", "backup": "backup",
+        "doctor": "doctor", "completion": "completion",
     },
 }  # fmt: skip
 """Each heading of the help, with its commands and their modules. A module is imported when it is needed."""

@@ -41,9 +41,9 @@ def find(
     for duration, column in ((created_within, Record.created_at), (updated_within, Record.updated_at)):
         if duration is not None:
             conditions.append(column >= max(space.now() - duration, 0))
-    column = _RISING[choose("order", order, _RISING)]
+    rising = _RISING[choose("order", order, _RISING)]
     ties = Record.n.desc() if descending and order != "priority" else Record.n
-    return Listing.of(space, Issue, filters.all_of(conditions), column.desc() if descending else column, ties)
+    return Listing.of(space, Issue, filters.all_of(conditions), rising.desc() if descending else rising, ties)
 
 
 def _has_children() -> Sql:

@@ -41,7 +41,7 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
         if inward:
             pointing = Record.select(Record.uid).where(getattr(Record, pointer) == item.uid).limit(_MOST)
             ties += [(inward, uid) for uid in store.column(pointing)]
-    for kind, (outward, inward) in _LINKS.items() if item.record == "issue" else ():
+    for kind, (outward, inward) in _LINKS.items() if item.record in ("issue", "note") else ():
         ties += [(outward, uid) for uid in state.members(kind)]
         linking = Link.select(Link.source).where(Link.kind == kind, Link.target == item.uid).limit(_MOST)
         ties += [(inward, uid) for uid in store.column(linking)]

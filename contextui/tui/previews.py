@@ -40,15 +40,11 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
         yield paragraph(
             look, ("≠ The code that it cites has changed.", "warning"), (f"  [{key}] reviews" if key else "", "muted")
         )
-    for use in value.of(space, [item.uid]).values():
-        yield paragraph(look, (use.summary, "muted"))
     if isinstance(item, Plan) and item.next:
         yield paragraph(look, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
     for relation in relations.relations(space, item):
         role = "muted" if relation.closed else "plain"
         yield _line(look, (f"{relation.relation} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
-    if isinstance(item, Note) and not item.deleted:
-        yield from _summary(space, look, item)
     is_resumable = isinstance(item, Checkpoint) and not item.deleted
     if is_resumable:
         yield from _resumption(space, look, item)
@@ -64,6 +60,10 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
         for change in review.changes(space, [item]).get(item.uid, ()):
             yield Text()
             yield from code_change(look, change)
+    if isinstance(item, Note) and not item.deleted:  # What was worked out comes after what was written.
+        yield Text()
+        yield from _summary(space, look, item)
+        yield from (paragraph(look, (use.summary, "muted")) for use in value.of(space, [item.uid]).values())
 
 
 def note_text(look: Look, note: Note) -> Iterator[RenderableType]:

@@ -1,4 +1,4 @@
-"""The main screen: the panes and the preview, and the actions that span them."""
+"""The main screen: the panes and the preview, and moving among them."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -8,9 +8,8 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import activity, checkpoints, issues, projects, undo, usage
+from contextui.memory import activity, issues, undo, usage
 from contextui.memory.items import Item
-from contextui.text import counted, quoted
 from contextui.tui import later
 from contextui.tui.keymap import ACTIONS
 from contextui.tui.panes.base import Pane
@@ -20,6 +19,7 @@ from contextui.tui.panes.memory import MemoryPane
 from contextui.tui.panes.plans import PlansPane
 from contextui.tui.panes.threads import ThreadsPane
 from contextui.tui.screens.base import NARROW, Page
+from contextui.tui.screens.doors import Doors
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import Cell, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
@@ -44,6 +44,7 @@ class MainScreen(Page):
         self.preview = Pager(id="preview")
         self.top_bar, self._tabs, self._keys = TopBar(), Line(id="tabs"), KeyBar()
         self._grid = Container(id="panes")
+        self._doors = Doors(self)
         self._zoomed = self._reading = False
         self._filtering: later.filtering.Filtering | None = None
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
@@ -71,7 +72,7 @@ class MainScreen(Page):
     def handlers(self) -> list[object]:
         if self._filtering:
             return [self._filtering]
-        return [self.preview, self.pane, self] if self._reading else [self.pane, self]
+        return [*([self.preview] if self._reading else []), self.pane, self, self._doors]
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
@@ -183,15 +184,6 @@ class MainScreen(Page):
         self.app.before_next_key(self.mount(self._filtering.bar))
         self._arrange()
 
-    def do_find(self) -> None:
-        later.finder.find_record(self.app, "Find", self.reveal)
-
-    def do_find_anywhere(self) -> None:
-        later.finder.find_anywhere(self.app, self._reveal_anywhere)
-
-    def do_palette(self) -> None:
-        later.palette.show_palette(self.app, self, self.reveal)
-
     def do_jump_back(self) -> None:
         if not self._jumps:
             raise Unavailable("You have not jumped anywhere. {find} finds any record.")
@@ -200,128 +192,6 @@ class MainScreen(Page):
         pane.set_filter(filter)
         pane.select(uid or "")
         pane.changed()
-
-    def do_save(self) -> None:
-        self.app.push_screen(later.forms.new_note(self.app.space, self.reveal))
-
-    def do_checkpoint(self) -> None:
-        def made(checkpoint: Item) -> None:
-            self.memory.unmark()
-            self.reveal(checkpoint)
-
-        marked = list(self.memory.marks)
-        filter = self.memory.filter if self.pane is self.memory and not marked else ""
-        scope = "this session's notes" if self.app.space.session() else "all notes"
-        scope = (
-            counted(len(marked), "marked note")
-            if marked
-            else f"the notes matching {quoted(filter)}"
-            if filter
-            else scope
-        )
-        self.app.push_screen(later.forms.new_checkpoint(scope, made, marked=marked, filter=filter))
-
-    def do_new(self) -> None:
-        self.do_checkpoint()  # Every other pane has its own.
-
-    def do_add_to_checkpoint(self) -> None:
-        uid = self.checkpoints.current().uid
-        self._notes().apply(lambda space, notes: checkpoints.add(space, uid, notes))
-
-    def do_remove_from_checkpoint(self) -> None:
-        uid = self.checkpoints.current().uid
-        self._notes().apply(lambda space, notes: checkpoints.remove(space, uid, notes))
-
-    def do_split(self) -> None:
-        self.app.push_screen(later.split.SplitScreen(self.checkpoints.current(), self.reveal))
-
-    def do_restore(self) -> None:
-        self.app.push_screen(later.restore.RestoreScreen(self.checkpoints.current()))
-
-    def do_resume(self) -> None:
-        def read(checkpoint: Item) -> None:
-            self.reveal(checkpoint)
-            self.do_open()
-
-        later.resuming.resume(self.app, read)
-
-    def do_briefing(self) -> None:
-        self.app.push_screen(later.briefing.BriefingScreen(self.reveal))
-
-    def do_timeline(self) -> None:
-        self.app.push_screen(later.timeline.TimelineScreen())
-
-    def do_graph(self) -> None:
-        self.app.push_screen(later.graph.GraphScreen(self._notes().current(), self._reveal_anywhere))
-
-    def do_drift(self) -> None:
-        self.app.push_screen(later.drift.DriftScreen(self.memory.cursor.key))
-
-    def do_why(self) -> None:
-        later.why.ask(self.app, self.reveal)
-
-    def do_statistics(self) -> None:
-        self.app.push_screen(later.statistics.StatisticsScreen(self.reveal))
-
-    def do_wrap_up(self) -> None:
-        later.closing.wrap_up(self.app, lambda done: self.reveal(done.checkpoint))
-
-    def do_handoff(self) -> None:
-        later.closing.handoff(self.app)
-
-    def do_compact(self) -> None:
-        later.closing.compact(self.app)
-
-    def do_project_status(self) -> None:
-        later.closing.show_status(self.app)
-
-    def do_activity(self) -> None:
-        self.app.push_screen(later.activity.ActivityScreen())
-
-    def do_projects(self) -> None:
-        later.switchers.pick_project(self.app, self._switch_project)
-
-    def do_edit_project(self) -> None:
-        if (project := projects.current(self.app.space)) is None:
-            raise Unavailable("There is no project here yet. The first thing you save makes one.")
-        self.app.push_screen(later.forms.edit_project(project))
-
-    def do_sessions(self) -> None:
-        later.switchers.pick_session(self.app)
-
-    def do_branches(self) -> None:
-        def show_notes(filter: str) -> None:
-            self.enter(self.memory)
-            self.memory.set_filter(filter)
-
-        later.switchers.pick_branch(self.app, show_notes)
-
-    def do_sync(self) -> None:
-        self.top_bar.sharing.sync()
-
-    def do_conflicts(self) -> None:
-        self.app.push_screen(later.conflicts.ConflictsScreen())
-
-    def do_claims(self) -> None:
-        later.switchers.pick_claim(self.app)
-
-    def do_theme(self) -> None:
-        later.switchers.pick_theme(self.app)
-
-    def do_connect(self) -> None:
-        self.app.push_screen(later.connect.ConnectScreen(self.app.space))
-
-    def do_import(self) -> None:
-        self.app.push_screen(later.importing.ImportScreen())
-
-    def do_export_project(self) -> None:
-        self.app.push_screen(later.exporting.ExportForm())
-
-    def do_doctor(self) -> None:
-        self.app.push_screen(later.doctor.DoctorScreen())
-
-    def do_demo(self) -> None:
-        self.app.exit("demo")
 
     async def _offer_imports(self) -> None:
         """In an empty project. Even the code that looks is loaded off the screen's thread."""
@@ -335,22 +205,17 @@ class MainScreen(Page):
         if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
 
-    def _reveal_anywhere(self, item: Item) -> None:
+    def reveal_anywhere(self, item: Item) -> None:
         if item.project_uid != self.app.space.project:
-            self._switch_project(item.project_uid)
+            self.switch_project(item.project_uid)
         self.reveal(item)
 
-    def _switch_project(self, uid: str) -> None:
+    def switch_project(self, uid: str) -> None:
         self.app.space = self.app.space.fresh(project=uid)
         self._jumps.clear()
         for pane in self.panes:
             pane.marks, pane.filter, pane.matches = {}, "", None
         self.app.reload()
-
-    def _notes(self) -> MemoryPane:
-        if self.pane is not self.memory:
-            raise Unavailable("That is for notes. {memory} goes to them.")
-        return self.memory
 
     def _arrange(self) -> None:
         self._lay_out()
