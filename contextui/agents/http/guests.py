@@ -9,7 +9,7 @@ from typing import Any
 from contextui.agents.http.limits import Uploads
 from contextui.agents.server.caller import Caller, Reply
 from contextui.agents.server.native import TOOLSET
-from contextui.agents.server.tools import Function, Json, Tool, Toolset
+from contextui.agents.server.tools import Json, Tool, Toolset
 from contextui.errors import ContextuiError, StoreError
 from contextui.exchange.hosting.keys import Key
 from contextui.exchange.hosting.projects import Host, Project
@@ -42,28 +42,30 @@ class Guest(Caller):
 
     def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
         try:
-            self.project.keep_in_step()
+            space = self.project.workspace(self.key)
+            self.project.settle(space)
         except (StoreError, RemoteError) as error:
             raise discreet(error) from None
-        space = self.project.workspace(self.key)
         self._on_use(space)
         return space
 
     def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
-        return super().call(replace(tool, function=partial(self._run, tool.function)), given, client)
+        return super().call(replace(tool, function=partial(self._run, tool)), given, client)
 
     def publish(self, space: Workspace) -> None:
         """A write that was made must be reported as made, also if the database has gone since."""
         try:
-            if space.last_operation:
-                self.project.keep_in_step()
+            self.project.settle(space)
         except ContextuiError as error:
             logging.getLogger(__name__).error("%s", error)
             space.notice("This is in the server's working copy, and goes to its database once that answers.")
 
-    def _run(self, function: Function, space: Workspace, /, **values: Any) -> str | Json:
+    def _run(self, tool: Tool, space: Workspace, /, **values: Any) -> str | Json:
+        work = partial(tool.function, space, **values)
         try:
-            reply = function(space, **values)
+            if tool.read_only:
+                return work()
+            reply = self.project.decided(space, work)
         except Exception as error:
             raise discreet(error) from None
         self.publish(space)

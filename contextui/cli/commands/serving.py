@@ -55,7 +55,7 @@ def serve(
         call.notice("Keys and memory will travel unencrypted. Give --tls-cert, or put a proxy with TLS in front.")
 
     def ready(url: str) -> None:
-        lines = [line(Span("Serving", "green"), f" {url}"), *(f"  {url}/projects/{name}" for name in names)]
+        lines: list[Cell] = [line(Span("Serving", "green"), f" {url}"), *(f"  {url}/projects/{name}" for name in names)]
         call.reply({"url": url, "projects": names}, lines, "Ctrl+C stops it.")
 
     with closing(Host(default_home(), database)) as projects:

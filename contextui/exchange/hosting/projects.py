@@ -1,26 +1,31 @@
 """The projects that a server holds. Each has a store of its own, so no id, link or query can lead to another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from contextui.errors import BadInput, ContextuiError
+from contextui.errors import BadInput, Conflict, ContextuiError
 from contextui.exchange.hosting.guests import GuestWorkspace
 from contextui.exchange.hosting.keys import Key
 from contextui.exchange.hosting.stored import StoredProject
+from contextui.exchange.sync import leases
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import Arbiter, Lease, RemoteError
+from contextui.memory import claims
 from contextui.memory.actors import Actor
+from contextui.memory.workspace import Workspace
 from contextui.store import erasure, operations, validation
 from contextui.store.database import Store
 from contextui.store.operations import Positions
 from contextui.text import is_unicode
 from contextui.vocabulary import MAX_TITLE_LENGTH
 
+T = TypeVar("T")
+
 _PATIENCE_SECONDS = 45.0
+_ATTEMPTS = 50
 _LONGEST_LEASE = 3_200_000_000_000_000
 
 
@@ -68,8 +73,9 @@ class Project:
 
     def claim(self, wanted: Lease) -> Lease:
         _check_texts(wanted.subject, wanted.text or "", wanted.actor, wanted.holder)
-        if not 0 < wanted.lasts <= _LONGEST_LEASE or not (wanted.text or validation.is_uid(wanted.subject)):
-            raise BadInput("A claim lasts some microseconds, and is on an issue's uid unless it has a text.")
+        is_named = wanted.subject.startswith(claims.TEXT) if wanted.text else validation.is_uid(wanted.subject)
+        if not is_named or not 0 < wanted.lasts <= _LONGEST_LEASE:
+            raise BadInput("A claim lasts some microseconds, and is on an issue's uid or, with a text, on text:TEXT.")
         with self._arbiter() as arbiter:
             return arbiter.claim(wanted)
 
@@ -94,6 +100,32 @@ class Project:
                 for batch in self._copy.fetch(theirs):
                     database.send(batch)
 
+    def settle(self, space: Workspace) -> None:
+        """Keep in step, and the working copy's claims too. For before and after a guest's work."""
+        self.keep_in_step()
+        if self._database and space.project:
+            with self._upstream() as database:
+                leases.Leases(space, database).settle(has_pushed=True)
+
+    def decided(self, space: Workspace, work: Callable[[], T]) -> T:
+        """Do a guest's write. If it claims what the database gives another, do it again, knowing that."""
+        if not self._database:
+            return work()
+        with self._upstream() as database:
+            for _ in range(_ATTEMPTS):
+                before = leases.rows(space)
+                result = work()
+                new, is_granted = sorted(leases.lacking(leases.rows(space), before)), False
+                try:
+                    is_granted = not any(map(leases.Leases(space, database).ask_for, new))
+                finally:
+                    for row in () if is_granted else new:
+                        self._copy.release(row.subject, row.instance)
+                if is_granted:
+                    return result
+                self.settle(space)
+        raise Conflict("Others kept claiming the same work first. Nothing was claimed; try again.")
+
     def close(self) -> None:
         self._disconnect()
         self.store.close()
@@ -113,8 +145,9 @@ class Project:
         with self._using:
             try:
                 if self._connection is None:
-                    module = import_module("contextui.exchange.sync.postgres_remote")
-                    self._connection = module.open_project(self._database, self.name)
+                    from contextui.exchange.sync.postgres_remote import open_project
+
+                    self._connection = open_project(self._database, self.name)
                 yield self._connection
             except RemoteError as error:
                 self._disconnect()
@@ -151,5 +184,5 @@ class Host:
 
 
 def _check_texts(*texts: str) -> None:
-    if not all(len(one) <= 4 * MAX_TITLE_LENGTH and is_unicode(one) and "\0" not in one for one in texts):
+    if not all(len(one) <= 4 * MAX_TITLE_LENGTH and is_unicode(one) for one in texts):
         raise BadInput(f"Each text of a claim is valid Unicode of at most {4 * MAX_TITLE_LENGTH:,} characters.")

@@ -12,7 +12,13 @@ from contextui.store.operations import Operation, Positions
 _CHANGES_A_BATCH = 5000
 _CHARACTERS_A_BATCH = 4_000_000
 _ERASING_SECONDS = 2
-_LEASES = "SELECT subject, text, actor, instance, expires_at - ?2 FROM claim WHERE project = ?1 AND expires_at > ?2"
+# A lease on an issue that has not arrived is kept aside, where the store's own claims do not come upon it.
+_ASIDE = "?1 || ' ahead'"
+_OURS = f"project IN (?1, {_ASIDE})"
+_LEASES = f"SELECT subject, text, actor, instance, expires_at - ?2 FROM claim WHERE {_OURS} AND expires_at > ?2"
+_ADMIT = f"""
+    UPDATE OR REPLACE claim SET project = ?1 WHERE project = {_ASIDE}
+    AND (text IS NOT NULL OR EXISTS (SELECT 1 FROM record WHERE uid = subject AND record = 'issue'))"""
 
 
 class StoredProject:
@@ -42,7 +48,9 @@ class StoredProject:
             checked = [validation.checked(one) for one in arriving]
         except validation.Invalid as fault:
             raise BadInput(f"An operation cannot be used. {fault} Nothing was taken in.") from None
-        arrivals.take_in(self._store, self._project, checked)
+        with self._store.writing():
+            arrivals.take_in(self._store, self._project, checked)
+            self._store.run(_ADMIT, [self._project])
         erasure.finish(self._store, _ERASING_SECONDS)
 
     def close(self) -> None:
@@ -57,14 +65,15 @@ class StoredProject:
             self._store.run("DELETE FROM claim WHERE expires_at <= ?", [now])
             self._store.run(
                 "REPLACE INTO claim (project, subject, text, actor, instance, ttl, expires_at) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                f"VALUES ({_ASIDE}, ?, ?, ?, ?, ?, ?)",
                 [self._project, *wanted, now + wanted.lasts],
             )
+            self._store.run(_ADMIT, [self._project])
         return wanted
 
     def release(self, subject: str, holder: str | None) -> None:
         with self._store.writing():
-            query = "DELETE FROM claim WHERE project = ? AND subject = ? AND instance = coalesce(?, instance)"
+            query = f"DELETE FROM claim WHERE {_OURS} AND subject = ? AND instance = coalesce(?, instance)"
             self._store.run(query, [self._project, subject, holder])
 
     def leases(self) -> list[Lease]:
