@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The extras are large, so they get an environment of their own.
 ALL := .venv-all/bin
-EXTRAS := sentence-transformers
+EXTRAS := sentence-transformers,postgres
 
 .PHONY: run demo test test-all test-extras format screenshots benchmarks
 
@@ -22,8 +22,9 @@ test: .venv/.dev
 test-all: test test-extras
 
 test-extras: .venv-all/.dev
+	tests/extras/install-postgres.sh .venv-all/postgres
 	$(ALL)/mypy --cache-dir .mypy_cache/all
-	$(ALL)/pytest tests/extras --no-skips $(PYTEST_FLAGS)
+	PATH="$$PATH:$(CURDIR)/.venv-all/postgres/bin" $(ALL)/pytest tests/extras --no-skips $(PYTEST_FLAGS)
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix .

@@ -38,10 +38,8 @@ class Server:
             shutil.chown(self.folder, "nobody")
             self._as["user"] = "nobody"
         (self.folder / "password").write_text(PASSWORD)
-        self._run(
-            self.programs / "initdb",
-            *["-D", "data", "-U", "team", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "-N"],
-        )
+        options = "--pgdata data --username team --pwfile password --auth scram-sha-256 --encoding UTF8 --no-sync"
+        self._run(self.programs / "initdb", *options.split())
         self.certificate = self.make_certificate("server")
 
     def make_certificate(self, name):

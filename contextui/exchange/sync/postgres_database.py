@@ -93,10 +93,10 @@ class Database:
             self._connection = self._socket = None
 
     def _begin(self) -> None:
-        # The second limit frees the locks of a client that vanished.
+        # The second limit frees the locks of a client that vanished. Compiling a query takes longer than any here.
         begin = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '{self.target.timeout}s'; "
-            f"SET LOCAL idle_in_transaction_session_timeout = '{self.target.timeout}s'; "
+            f"SET LOCAL idle_in_transaction_session_timeout = '{self.target.timeout}s'; SET LOCAL jit = off; "
         )
         if self._connection:
             try:

@@ -63,6 +63,8 @@ def exchange(
         if pull and (total := operations.distance(ours, theirs)):
             for batch in remote.fetch(ours):
                 _take_in(space, address, batch, done)
+                # Others may have pushed since we asked, and what came from there need not go back.
+                theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
                 if progress:
                     progress(f"Pulling from {address.name}", done.pulled, total)
         if push:
