@@ -134,6 +134,7 @@ def test_the_password_may_come_from_the_environment(url, monkeypatch):
     ],
 )  # fmt: skip
 def test_a_bad_url_is_explained_without_repeating_it(space, ending, said):
+    pytest.importorskip("pg8000")
     with pytest.raises(BadInput, match=said) as raised:
         addresses.add(space, "origin", f"postgres://team:s3cret{ending}")
     assert "s3cret" not in str(raised.value) and addresses.listing(space) == []
