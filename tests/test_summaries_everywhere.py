@@ -36,7 +36,7 @@ async def test_the_app(space):
     checkpoints.create_checkpoint(space, "all")
     async with running(space) as ui:
         await ui.press("4")
-        assert "summary Webhook deliveries" in ui.screen_text and "[#] accepts" in ui.screen_text
+        assert "summary Webhook deliveries" in ui.screen_text and "[#] accepts" in ui.main.preview.text
         await ui.press("S")
         assert "#redis?" in ui.screen_text
         await ui.press("escape", "4", "j", "space", "space", "#")

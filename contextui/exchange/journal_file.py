@@ -9,6 +9,7 @@ from contextui.errors import Conflict
 from contextui.exchange.merges import accounted
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Findings, Progress, Report, tracked
+from contextui.memory import activity, folders, undo
 from contextui.memory.workspace import Workspace
 from contextui.store import arrivals, erasure, journal, operations, records, validation
 from contextui.store.arrivals import Arrival
@@ -70,11 +71,12 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 project = _home(space, section, alone=len(sections) == 1)
                 if is_new_here and len(sections) == 1 and not dry_run:
                     space.attach(project)
+                revived = _redo_import(space, section) if project == space.project else set()
                 arrival = arrivals.take_in(store, project, section.operations)
                 if arrival.operations:
                     origin = journal.Origin(project, *space.actor)
                     space.last_operation = journal.mark_arrival(store, origin, "import", len(arrival.operations))
-                _account(space, section, arrival, report, skipped, mapped)
+                _account(space, section, arrival, revived, report, skipped, mapped)
             if dry_run:
                 raise _DryRunOver
     except _DryRunOver:
@@ -116,7 +118,9 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
 def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
     known = set(arrivals.homes(space.store, section.operations).values())
     wanted = space.project if alone and space.project else min(known, default=section.project)
-    for other in records.where(space.store, "uid", *known - {wanted}):
+    # Two folders become one project only when the user says so.
+    is_anothers = alone and not space.project and folders.paths_of(space.store, wanted)
+    for other in records.where(space.store, "uid", *known - (set() if is_anothers else {wanted})):
         raise Conflict(
             f"This store has that project already, as {quoted(other.get('title'))}. Import it in that project's "
             f"folder, or give this folder to it with `contextui project link {other.handle}`."
@@ -124,8 +128,24 @@ def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
     return wanted
 
 
+def _redo_import(space: Workspace, section: _Section) -> set[str]:
+    """Operations arrive only once, so importing what was imported and undone redoes that. Returns what it changed."""
+    changed: set[str] = set()
+    for mark in arrivals.marks_of(space.store, section.operations):
+        last, is_undone = activity.standing_for(space, mark)
+        if is_undone:
+            changed.update(activity.changed_uids(space, undo.undo(space, last)))
+    return changed
+
+
 def _account(
-    space: Workspace, section: _Section, arrival: Arrival, report: Report, skipped: Findings, mapped: Findings
+    space: Workspace,
+    section: _Section,
+    arrival: Arrival,
+    revived: set[str],
+    report: Report,
+    skipped: Findings,
+    mapped: Findings,
 ) -> None:
     present = {state.uid: state for state in records.where(space.store, "uid", *section.lines, without="holds")}
     shown = {uid: state for uid, state in present.items() if state.record != "project"}
@@ -142,10 +162,14 @@ def _account(
     for uid, state in shown.items():
         if not state.live and not deleted_there.get(uid):
             skipped.add("Deleted here since, and stays deleted", place(state))
+        elif uid in revived:
+            report.created += 1
         elif uid not in arrival.after:
             report.unchanged += 1
         elif uid in arrival.before:
             report.updated += 1
+            if arrival.before[uid].live and not state.live:
+                mapped.add("Deleted there, and so now here; `contextui undo` takes this import back", place(state))
         elif state.live:
             report.created += 1
     arrived = [shown[uid] for uid in arrival.after if uid in shown and shown[uid].live]

@@ -84,6 +84,10 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     action.may_break_rules = verb == "resolve"  # That brings the conflict back.
     histories = arrivals.as_one_step(store, uid) or journal.histories(store, journal.changed_by(store, uid))
     uids = list(histories)
+    if store.value("SELECT replica FROM operation WHERE uid = ?", [uid]) == LOCAL:
+        space.notice(
+            "Like any undo, this travels: a store that you later sync with or export to loses those changes too."
+        )
     states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
     if uids and not states:
         raise Conflict("What that changed has been purged since, and cannot be brought back.")

@@ -78,6 +78,14 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
     return Arrival(fresh, before, after, [clash.record for clash in clashing], mends)
 
 
+def marks_of(store: Store, some: Sequence[Operation]) -> list[str]:
+    """The marks of the arrivals that brought nothing but these operations, oldest first."""
+    uids = {operation["uid"] for operation in some}
+    marks = store.run("SELECT uid, n - sequence, n FROM operation WHERE replica = ? ORDER BY n", [operations.LOCAL])
+    brought = "SELECT uid FROM operation WHERE n >= ? AND n < ?"
+    return [mark for mark, *span in marks if uids.issuperset(store.column(brought, span))]
+
+
 def as_one_step(store: Store, mark: str) -> dict[str, list[Entry]]:
     """For the mark of an arrival, the histories of what it changed, as if the mark had made those changes itself."""
     query = "SELECT n - sequence, n, project FROM operation WHERE uid = ? AND replica = ?"

@@ -45,6 +45,9 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
     for relation in relations.relations(space, item):
         role = "muted" if relation.closed else "plain"
         yield _line(look, (f"{relation.relation} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
+    summary = summaries.of(space, item) if isinstance(item, Note) and not item.deleted else None
+    if summary and summary.saves_reading:
+        yield paragraph(look, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
     is_resumable = isinstance(item, Checkpoint) and not item.deleted
     if is_resumable:
         yield from _resumption(space, look, item)
@@ -60,9 +63,10 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
         for change in review.changes(space, [item]).get(item.uid, ()):
             yield Text()
             yield from code_change(look, change)
-    if isinstance(item, Note) and not item.deleted:  # What was worked out comes after what was written.
+    if summary:  # What was worked out comes after what was written.
         yield Text()
-        yield from _summary(space, look, item)
+        if summary.new_tags:
+            yield _suggestions(space, look, summary.new_tags)
         yield from (paragraph(look, (use.summary, "muted")) for use in value.of(space, [item.uid]).values())
 
 
@@ -124,15 +128,10 @@ def _facts(look: Look, item: Item) -> Text:
     return paragraph(look, *parts)
 
 
-def _summary(space: Workspace, look: Look, note: Note) -> Iterator[RenderableType]:
-    summary = summaries.of(space, note)
-    if summary.new_tags:
-        key = Keymap(space.settings.keymap).label("accept_tags")
-        tags = " ".join(f"#{tag}" for tag in summary.new_tags)
-        yield _line(look, ("suggested ", "muted"), (tags, "secondary"), (f"  [{key}] accepts" if key else "", "muted"))
-    if summary.saves_reading:
-        label = "model's summary " if summary.model else "summary "
-        yield paragraph(look, (label, "muted"), (summary.text, "plain"))
+def _suggestions(space: Workspace, look: Look, new_tags: Sequence[str]) -> RenderableType:
+    key = Keymap(space.settings.keymap).label("accept_tags")
+    tags = " ".join(f"#{tag}" for tag in new_tags)
+    return _line(look, ("suggested ", "muted"), (tags, "secondary"), (f"  [{key}] accepts" if key else "", "muted"))
 
 
 def _markdown(look: Look, text: str, *, whole: bool) -> RenderableType:

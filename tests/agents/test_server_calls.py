@@ -70,7 +70,7 @@ def test_every_command_and_flag_that_a_rule_names_has_a_tool_call():
         if re.search(r"`contextui [^`]+`|\s--[a-z]", node.value)
     ]
     assert len(sentences) > 15
-    assert [told for told in map(for_agent, sentences) if re.search(r"`contextui|\s--[a-z]", told)] == []
+    assert [told for told in map(for_agent, sentences) if re.search(r"`contextui|^(?!.*`git ).*\s--[a-z]", told)] == []
     assert for_agent("Replaced “Run `contextui log`”.") == "Replaced “Run `contextui log`”."
 
 

@@ -145,7 +145,7 @@ def test_search_hands_a_superseded_note_to_its_successor(cli):
     assert (hit["body"], hit["replaces"]) == ("Use Postgres", [old["id"]])
     assert hit.keys() - new.keys() == {"score", "passage", "replaces", "project"}
     assert cli("supersede --clear", old["id"])["superseded_by"] is None
-    assert "words" in cli.fails(2, "search x --mode meaning")
+    assert "search.model" in cli.fails(1, "search x --mode meaning")
 
 
 def test_prune_previews_first(cli):

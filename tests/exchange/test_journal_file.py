@@ -152,6 +152,21 @@ def test_an_import_is_one_undo_step(machine):
     assert (titles(notes.listing(here)), len(issues.listing(here))) == (["Version two"], 2)
 
 
+def test_importing_again_after_an_undo_brings_the_records_back(machine):
+    here, there = machine(), machine()
+    save(here, "Kept")
+    text = exported(here)
+    imported(there, text)
+    undo.undo(there)
+    assert "travels" in there.take_notices()[-1]
+    assert "Deleted there" in str(reasons(imported(here, exported(there), dry_run=True)))
+    assert imported(there, text, dry_run=True).created == 1 and titles(notes.listing(there)) == []
+    assert imported(there, text).created == 1 and titles(notes.listing(there)) == ["Kept"]
+    (there.directory.parent / "other").mkdir()
+    with pytest.raises(Conflict, match="project link"):
+        imported(Workspace(there.store, there.directory.with_name("other")), text)
+
+
 def test_what_a_merge_breaks_is_mended_alike_and_reported(machine, clock):
     here, there = machine(), machine()
     a, b = (issues.create_issue(here, title) for title in "AB")

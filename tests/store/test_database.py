@@ -21,7 +21,7 @@ def test_the_models_match_the_schema(store):
     listed = store.run("PRAGMA main.table_list")
     tables = {name for _, name, sort, *_ in listed if sort == "table" and not name.startswith("sqlite_")}
     assert tables == {model._meta.table_name for model in MODELS}
-    types = {"AUTO": "INTEGER", "INT": "INTEGER", "FLOAT": "REAL", "TEXT": "TEXT"}
+    types = {"AUTO": "INTEGER", "INT": "INTEGER", "FLOAT": "REAL", "TEXT": "TEXT", "BLOB": "BLOB"}
     for model in MODELS:
         columns = store.run(f"PRAGMA table_info({model._meta.table_name})")
         assert [(name, sort) for _, name, sort, *_ in columns] == [
