@@ -130,14 +130,14 @@ class _Reader:
     def _note(self, row: Row, body: str, kind: str) -> None:
         sha = row.peek("git_commit_sha").lower()
         commit = row.text("git_commit_sha").lower() if re.fullmatch("[0-9a-f]{7,64}", sha) else None
-        branch = ("branch", row.peek("branch_id"))
+        branch = self._batch.records.get(("branch", row.peek("branch_id")))
         self._add(
             row,
             "note",
             {"body": body, "kind": kind, "priority": "normal", "source": "contextgit"},
             {"commit": commit, "branch": self._git_branch(row)},
             actor=row.text("agent_id"),
-            edges=[Edge("scope", branch)] if branch in self._batch.records else [],
+            edges=[Edge("scope", branch.identity)] if branch and branch.stored["status"] != "merged" else [],
         )
 
     def _thread(self, row: Row) -> None:

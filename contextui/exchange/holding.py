@@ -41,4 +41,6 @@ def frozen_fields(space: Workspace, step: Step) -> Fields:
     earlier = {uid: version for uid, version in step.held.items() if version}
     present = records.where(space.store, "uid", *step.held.keys() - earlier.keys())
     versions = {_HOLDS + uid: version for uid, version in earlier.items()}
-    return versions | checkpoints.holding(present + frozen.versions(space.store, space.project, earlier))
+    held = checkpoints.holding(present + frozen.versions(space.store, space.project, earlier))
+    held.pop("drafted_summary", None)  # It would pass for a description that the source never had.
+    return versions | held

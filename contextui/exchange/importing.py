@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -15,6 +16,7 @@ from contextui.exchange.reading import Source, open_source
 from contextui.exchange.report import Finding, Progress, Report, tracked
 from contextui.memory.checkpoint_files import FOLDER
 from contextui.memory.workspace import Workspace
+from contextui.text import quoted
 from contextui.vocabulary import choose
 
 __all__ = ["FORMATS", "Finding", "Progress", "Report", "run", "usual_source"]
@@ -41,6 +43,20 @@ FORMATS = {
 }
 
 
+def _format(word: str) -> str:
+    try:
+        return choose("format", word, FORMATS)
+    except BadInput:
+        if re.fullmatch(r"basic[-_ ]?memory", word.strip(), re.IGNORECASE):
+            raise BadInput("Basic Memory's notes are Markdown files. Use: contextui import markdown PATH") from None
+        if re.search(r"[./\\]", word) or os.path.exists(word):  # noqa: PTH110 (unlike Path's, it never raises)
+            raise BadInput(
+                f"{quoted(word)} looks like a path, and the format comes first: contextui import FORMAT PATH. "
+                f"FORMAT is one of: {', '.join(FORMATS)}."
+            ) from None
+        raise
+
+
 def places(format: str, root: Path, home: Path) -> list[Path]:
     """Where there is data of that format for the project at `root`, of the user whose folder is `home`."""
     try:
@@ -51,13 +67,18 @@ def places(format: str, root: Path, home: Path) -> list[Path]:
 
 def usual_source(space: Workspace, format: str) -> Source:
     """The project's own data of that format, else the only data of it that is found."""
-    usual = FORMATS[format := choose("format", format, FORMATS)].usual_path
+    usual = FORMATS[format := _format(format)].usual_path
     if usual and os.path.exists(space.root / usual):  # noqa: PTH110 (unlike Path's, it never raises)
         return open_source(str(space.root / usual))
     found = places(format, space.root, Path.home())
     if len(found) > 1:
         raise BadInput(f"There is {format} data in several places. Give one of: {', '.join(map(str, found))}")
     if not found:
+        if format == "savecontext":  # Its one database may know this project by another folder.
+            from contextui.exchange import savecontext
+
+            if explanation := savecontext.explain_absence(space.root, Path.home()):
+                raise BadInput(explanation)
         what = usual or f"{format} data"
         raise BadInput(f"There is no {what} to read in {space.root}. Give the path of what to import.")
     return open_source(str(found[0]))
@@ -80,7 +101,7 @@ def run(
     space: Workspace, format: str, source: Source, *, dry_run: bool = False, progress: Progress | None = None
 ) -> Report:
     """Import all of a source or nothing. A dry run gives the same report and writes nothing."""
-    batch = Batch(choose("format", format, FORMATS))
+    batch = Batch(_format(format))
     if batch.format == "contextui":  # It brings operations, not records.
         from contextui.exchange import journal_file
 

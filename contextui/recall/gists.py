@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from contextui import prose
 from contextui.store.records import State
-from contextui.text import lead, shorten, visible_line
+from contextui.text import fold, lead, shorten, visible_line
 
 LEAD_LENGTH = 100
 _TEXTS = ("key", "body", "rationale", "what_worked", "what_failed")
@@ -58,7 +58,8 @@ def _unmarked(note: State) -> str:
 
 
 def _keyed(note: State, text: str) -> str:
-    return f"{flat(note.get('key'), 60)}: {text}" if note.get("key") else text
+    key = note.get("key")
+    return f"{flat(key, 60)}: {text}" if key and fold(key) != fold(lead(note.get("body", ""))) else text
 
 
 def _with_parts(note: State, text: str, why: str) -> str:

@@ -10,6 +10,7 @@ import contextui
 from contextui.exchange import exporting, journal_file, outgoing
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
+from tests.exchange.stores import write_database
 from tests.support import save
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -124,3 +125,39 @@ def test_from_python(repo, tmp_path):
     with contextui.open(repo, home=tmp_path / "elsewhere") as memory:
         assert [offer.format for offer in memory.find_imports()] == ["contextui"]
         assert memory.import_data("contextui").created == 1
+
+
+def test_a_key_that_restates_the_lead_is_not_repeated(cli, repo):
+    (repo / "notes").mkdir()
+    (repo / "notes" / "gauge.md").write_text("# Gauge feed\n\nPolled hourly.\n")
+    entity = {"type": "entity", "name": "Tide table", "entityType": "x", "observations": ["Daily"]}
+    (repo / "memory.jsonl").write_text(json.dumps(entity))
+    cli("import markdown notes")
+    cli("import mcp-memory")
+    cli("save --key units Metres")
+    for shown in (cli.text("list"), cli.text("brief")):
+        assert [shown.count(text) for text in ("Gauge feed", "Tide table", "units")] == [1, 1, 1]
+
+
+def test_a_savecontext_database_of_another_folder_is_named(cli):
+    path = write_database(
+        Path.home() / ".savecontext/data/savecontext.db",
+        sessions=[{"id": "s", "name": "work", "project_path": "/old/shop"}],
+        context_items="session_id key value",
+    )
+    message = cli.fails(2, "import savecontext")
+    assert "only for /old/shop" in message
+    assert cli(message.rpartition(": contextui ")[2])["source"] == str(path)
+
+
+def test_a_word_that_is_no_format_gets_the_way_out(cli):
+    assert "import FORMAT PATH" in cli.fails(2, "import ../all.jsonl")
+    assert "import markdown" in cli.fails(2, "import basic-memory")
+    assert "Unknown format" in cli.fails(2, "import beds")
+
+
+def test_a_markdown_name_needs_a_format(cli, repo):
+    cli("save Metres")
+    assert "--format markdown" in cli.fails(2, "export -o b.md")
+    assert not (repo / "b.md").exists()
+    assert cli("export -o b.md --format contextui")["written"]

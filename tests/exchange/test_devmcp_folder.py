@@ -250,3 +250,29 @@ AWKWARD = st.lists(st.sampled_from(PIECES)).map(lambda pieces: f"a{''.join(piece
 def test_any_text_survives_being_written_and_read(value, outcome):
     read = entries.as_read(Entry("errors", "key", value, {"what_worked": outcome}, ["a|b"]))
     assert (read.value, read.meta, read.tags) == (value, {"what_worked": outcome}, ["a|b"])
+
+
+@pytest.mark.parametrize("key", ["first", "units"])
+def test_a_comment_that_lost_its_heading_is_refused(space, folder, key):
+    write(folder, "project", entry("first", "One"), entry("units", "Metres"))
+    bring(space)
+    export(space)
+    page = folder / "project.md"
+    line = page.read_text().split("\n").index(f"### {key}") + 1
+    edit(page, f"### {key}\n", "")
+    with pytest.raises(BadInput, match=f"line {line}: This meta comment has no"):
+        bring(space)
+    assert {note.body for note in notes.listing(space)} == {"One", "Metres"}
+
+
+def test_a_lifetime_changed_by_hand_counts_from_the_import(space, folder):
+    write(folder, "project", entry("units", "Metres").replace("2026", "2020"))
+    bring(space)
+    export(space)
+    edit(folder / "project.md", "ttl=never", "ttl=2w")
+    before = space.now()
+    assert counts(bring(space)) == (0, 1, 0)
+    (note,) = notes.listing(space)
+    assert to_moment(note.saved_at) >= before
+    assert (note.expires_at - note.saved_at).days == 14
+    assert counts(bring(space)) == (0, 0, 1)

@@ -4,12 +4,13 @@ import io
 import sys
 
 import click
+from click.core import ParameterSource
 
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.output import Stream
 from contextui.cli.parsing import command
-from contextui.errors import Conflict, ContextuiError
+from contextui.errors import BadInput, Conflict, ContextuiError
 from contextui.exchange import exporting
 from contextui.text import visible
 
@@ -31,6 +32,12 @@ def export(call: Call, format: str, path: str | None, all_projects: bool, force:
     output. devmcp is a folder to edit by hand, by default the project's ai-context. `import` reads contextui and
     devmcp back.
     """
+    is_default = click.get_current_context().get_parameter_source("format") is ParameterSource.DEFAULT
+    if is_default and path and path.lower().endswith((".md", ".markdown")):
+        raise BadInput(
+            f"{path} is named like Markdown, but the default format is JSON Lines. "
+            "Add --format markdown for a document to read, or --format contextui for one to import."
+        )
     if path == "-" or (path is None and format != "devmcp"):
         _print(call, format, exporting.text(call.space, format, all_projects=all_projects))
         return

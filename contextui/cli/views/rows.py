@@ -7,7 +7,7 @@ from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Line, Span, bold, clipped, dim, handle, joined, line, table
 from contextui.clock import DAY, HOUR, MINUTE, age, rough_duration, to_moment
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, Thread
-from contextui.text import counted
+from contextui.text import counted, fold
 
 _METER_LENGTH = 5
 _STYLES = {
@@ -58,8 +58,7 @@ def titled(item: Item) -> Line:
 
 
 def named(item: Item) -> Line:
-    key = item.key if isinstance(item, Note) else None
-    return joined([bold(key), titled(item)], "  ")
+    return joined([bold(_key(item)), titled(item)], "  ")
 
 
 def changed(call: Call, verb: str, items: Sequence[Item]) -> Iterator[Line]:
@@ -75,7 +74,7 @@ def changed(call: Call, verb: str, items: Sequence[Item]) -> Iterator[Line]:
 
 def notes(call: Call, items: Sequence[Note]) -> Iterator[Line]:
     yield from table(
-        ([handle(n.id), ago(call, n.saved_at), word(n.kind), _priority(n), bold(n.key), titled(n)] for n in items),
+        ([handle(n.id), ago(call, n.saved_at), word(n.kind), _priority(n), bold(_key(n)), titled(n)] for n in items),
         call.width,
     )
 
@@ -138,6 +137,11 @@ def projects(call: Call, items: Sequence[Project]) -> Iterator[Line]:
     yield from table(
         ([_current(p), handle(p.id), bold(p.name), p.prefix, dim(", ".join(p.folders))] for p in items), call.width
     )
+
+
+def _key(item: Item) -> str | None:
+    """Unless it only restates the title."""
+    return item.key if isinstance(item, Note) and item.key and fold(item.key) != fold(item.title) else None
 
 
 def _tags(item: Item) -> Span:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from contextui.clock import NEVER
 from contextui.errors import BadInput
 from contextui.exchange import cleaning, planning
 from contextui.exchange.devmcp import entries, matching, pages
@@ -19,7 +20,7 @@ from contextui.memory import deletion, derived, fields
 from contextui.memory.workspace import Workspace
 from contextui.store import handles, records
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields
+from contextui.store.records import Fields, State
 from contextui.text import fold, shorten
 from contextui.vocabulary import MAX_TITLE_LENGTH
 
@@ -133,9 +134,16 @@ def _change(space: Workspace, batch: Batch, match: Match) -> Fields | None:
     change: dict[str, Any] = {(name := _STORED_AS.get(part, part)): wanted.get(name) for part in edited - {"tags"}}
     if "tags" in edited:
         change |= fields.with_tags(state, [tag for name, tag in wanted.items() if name.startswith("tag:")])
-    if "updated" not in edited and change.get("body", state.get("body")) != state.get("body"):
-        change["touched_at"] = space.now()  # As any save, it starts the lifetime again.
+    if "updated" not in edited and _restarts_lifetime(space, state, change):
+        change["touched_at"] = space.now()
     return change
+
+
+def _restarts_lifetime(space: Workspace, note: State, change: Fields) -> bool:
+    """A new text does, as any save. So does a new lifetime, or an old note would expire on being given one."""
+    after = note._replace(fields=records.merged(note.fields, change))
+    old, new = (one.get("ttl", derived.lifetimes(space)[one.get("kind")]) for one in (note, after))
+    return bool(after.get("body") != note.get("body") or new not in (old, NEVER))
 
 
 def _plan_removals(space: Workspace, batch: Batch, baseline: Baseline, found: dict[str, Page], done: Plan) -> None:

@@ -24,6 +24,7 @@ _HEADING = re.compile(
     rf"(?:(?P<meta>(?:(?!\n{_OPENING})[\s\S])*?)-->[ \t\xa0]*$)?)?",
     re.MULTILINE | re.IGNORECASE,
 )
+_COMMENT = re.compile(f"^{_OPENING}", re.MULTILINE | re.IGNORECASE)
 _FIELD = re.compile(rf"(?<!\S)({'|'.join(META)})=", re.IGNORECASE)
 _SPECIAL_LINE = r"\\*(?:###(?!\S)|[ \t]*<!--[ \t]*(?i:meta):|<{7}|>{7})"
 _SPECIAL_IN_META = re.compile(rf"[\n\r|]|&(?=#\d+;)|(?<=--)>|{'|'.join(f'(?<={name})=' for name in META)}", re.I)
@@ -91,6 +92,8 @@ def parse(source: Source, category: str, text: str) -> Page:
         raise source.error(1, f"This is no file of devmcp's, which begins with “# {category}”. Check the format.")
     if not (starts or is_ours or text.endswith(("\n", "---"))):
         raise source.error(marks.line_at(text, len(text)), "The file is cut off. Copy it again.")
+    if is_ours:
+        _refuse_orphans(source, text, starts)
     entries, line, position = [], 1, 0
     for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
         line, position = line + text.count("\n", position, start.start()), start.start()
@@ -139,6 +142,17 @@ def _starts(text: str, headings: list[re.Match[str]], *, is_ours: bool) -> list[
             if prose[heading.start() - begin :].startswith("#"):
                 starts.append(heading)
     return starts
+
+
+def _refuse_orphans(source: Source, text: str, starts: list[re.Match[str]]) -> None:
+    """We escape such a comment in a note's text, so a bare one has lost its heading."""
+    begins, ends = [0, *(start.end() for start in starts)], [*(start.start() for start in starts), len(text)]
+    for begin, end in zip(begins, ends, strict=True):
+        if orphan := _COMMENT.search(marks.without_code(text[begin:end])):
+            raise source.error(
+                marks.line_at(text, begin + orphan.start()),
+                "This meta comment has no `### key` heading. Put that back, or remove the comment and its text too.",
+            )
 
 
 def _meta(comment: str) -> dict[str, str]:

@@ -8,6 +8,8 @@ from contextui.exchange.savecontext.rows import NOWHERE, Reading, homes
 from contextui.memory.frozen import HOLDS
 from contextui.vocabulary import NOTE_KINDS, PRIORITIES, SESSION_STATUSES
 
+GIT_STATUS = "Git status: "
+"""What a checkpoint's remarks begin with, if it came with one."""
 _KINDS = {kind: kind for kind in NOTE_KINDS} | {"task": "reminder"}
 _PRIORITIES = {word: word for word in PRIORITIES}
 _EMPTY = "(empty)"
@@ -116,7 +118,7 @@ def _checkpoint(reading: Reading, row: Row, held: list[Identity]) -> None:
             "name": name,
             "status": "in-progress",
             "summary": row.text("description"),
-            "remarks": git_status and f"Git status: {git_status}",
+            "remarks": git_status and GIT_STATUS + git_status,
         },
         stored={"branch": row.text("git_branch") or None},
         edges=[*([Edge("session", session.identity)] if session else []), *(Edge(HOLDS, item) for item in held)],

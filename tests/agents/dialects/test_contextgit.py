@@ -1,7 +1,11 @@
 import json
 import re
 
+import pytest
+
 from contextui.agents.dialects import toolset
+from contextui.agents.dialects.contextgit import saves
+from contextui.errors import NotFound
 from contextui.memory import branches, claims, issues, notes, plans, threads, undo
 from contextui.memory.workspace import Workspace
 from tests.agents.dialects import lists
@@ -176,3 +180,10 @@ async def test_a_bad_plan_makes_nothing(space):
         bad = {"title": "Plan", "children": [{"title": "Step", "children": [{"title": " "}]}]}
         assert "title is empty" in await call.fails("project_memory_plan", create=bad)
     assert not plans.listing(space)
+
+
+def test_a_save_that_closes_an_unknown_thread_says_that_nothing_was_saved(space):
+    saves.save(space, "First", "Kept")
+    with pytest.raises(NotFound, match=r"Nothing was saved\..*nowhere.*project_memory_threads"):
+        saves.save(space, "Second", "Lost", closes_threads=["nowhere"])
+    assert titles(notes.listing(space)) == ["First"]

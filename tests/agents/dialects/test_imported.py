@@ -3,8 +3,9 @@
 import json
 
 from contextui.agents.dialects import toolset
+from contextui.recall import briefing
 from tests.agents.mcp_clients import in_memory
-from tests.exchange.stores import bring, expected
+from tests.exchange.stores import bring, expected, write_database
 
 
 async def test_savecontext_carries_on_where_it_stopped(space, shared):
@@ -42,3 +43,31 @@ async def test_contextgit_carries_on_where_it_stopped(space, shared):
         assert "c3bef53b" in await call("project_memory_retrieve", tier="trace")
         await call("project_memory_save", message="Retry", content="Thrice", closes_threads=["0dhmRv"])
         assert "retry policy" not in await call("project_memory_threads", filter="live")
+
+
+async def test_savecontext_shows_no_trace_and_invents_no_description(space, tmp_path):
+    item = {"session_id": "s", "priority": "high", "category": "progress"}
+    path = write_database(
+        tmp_path / "savecontext.db",
+        sessions=[{"id": "s", "name": "work"}],
+        context_items=[
+            item | {"id": "a", "key": "login", "value": "Half done"},
+            item | {"id": "b", "key": "compaction_summary_1", "value": "{}", "channel": "system"},
+        ],
+        checkpoints=[{"id": "old-one", "session_id": "s", "name": "early", "git_status": "M app.py"}],
+        checkpoint_items=[{"checkpoint_id": "old-one", "context_item_id": "a"}],
+    )
+    bring(space, "savecontext", path)
+    async with in_memory(space, "agent", toolset=toolset("savecontext")) as call:
+        await call("context_session_start", name="work", description="Again")
+        assert [one["key"] for one in json.loads(await call("context_prime"))["data"]["high_priority"]] == ["login"]
+        found = json.loads(await call("context_get_checkpoint", checkpoint_id="old-one"))["data"]
+        assert (found["item_count"], found["git_status"]) == (1, "M app.py")
+        assert not found.get("description")
+
+
+async def test_a_merged_branch_has_given_its_saves_to_the_project(space, shared):
+    bring(space, "contextgit", shared / "samples/contextgit")
+    assert "Queue works" in briefing.brief(space).text
+    async with in_memory(space, "agent", toolset=toolset("contextgit")) as call:
+        assert "Queue works" in await call("project_memory_retrieve", tier="commits")

@@ -7,8 +7,8 @@ from contextui.agents.dialects.wording import block, line
 from contextui.agents.server import replies
 from contextui.agents.server.tools import Tool, choice, number, text, texts
 from contextui.clock import local_time
-from contextui.errors import BadInput
-from contextui.memory import branches, notes, usage
+from contextui.errors import BadInput, NotFound
+from contextui.memory import branches, notes, references, usage
 from contextui.memory.items import Note
 from contextui.memory.query import either
 from contextui.memory.workspace import Workspace
@@ -29,6 +29,10 @@ def save(
     closes_threads: Sequence[str] = (),
     completes_tasks: Sequence[str] = (),
 ) -> str:
+    try:
+        references.resolve_all(space, closes_threads, "thread")
+    except NotFound as error:
+        raise type(error)(f"Nothing was saved. {error} project_memory_threads lists the threads.") from None
     note = saving.save(
         space,
         content if content.strip().partition("\n")[0] == message.strip() else f"{message}\n\n{content}",
@@ -50,9 +54,11 @@ def trace(space: Workspace, note: str, git_commit_sha: str | None = None) -> str
 
 
 def commits(space: Workspace, filter: str = "", *, this_branch: bool) -> Sequence[Note]:
-    """What ContextGit calls so: any note but a trace."""
-    branch = space.location.branch
-    return notes.listing(space, f"-kind:trace {filter} {either('branch', [branch] if this_branch and branch else [])}")
+    """What ContextGit calls so: any note but a trace. Those of a merged context branch count on every git branch."""
+    names = []
+    if this_branch and (here := space.location.branch):
+        names = [here, *(one.branch for one in branches.listing(space) if one.status == "merged" and one.branch)]
+    return notes.listing(space, f"-kind:trace {filter} {either('branch', names)}")
 
 
 def retrieve(space: Workspace, tier: str, window: int, offset: int) -> str:

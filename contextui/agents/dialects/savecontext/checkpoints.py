@@ -6,6 +6,7 @@ from contextui.agents.dialects.savecontext import items, shapes, words
 from contextui.agents.dialects.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
 from contextui.agents.server.tools import Json, Parameter, count, flag, text, texts
 from contextui.errors import BadInput
+from contextui.exchange.savecontext.context import GIT_STATUS
 from contextui.memory import checkpoints, deletion, elsewhere, keyed, restoring, session_contents, splitting, usage
 from contextui.memory.items import Checkpoint, Session
 from contextui.memory.query import either
@@ -140,6 +141,8 @@ def _selection(space: Workspace, tags: Sequence[str], categories: Sequence[str],
 def _git(checkpoint: Checkpoint) -> Json:
     git = checkpoint.git
     lines = [git.staged and f"Staged: {git.staged}", git.unstaged and f"Unstaged: {git.unstaged}", *git.changed_files]
+    if not any(lines) and checkpoint.remarks.startswith(GIT_STATUS):
+        lines = [checkpoint.remarks.removeprefix(GIT_STATUS)]
     return {"git_commit": checkpoint.commit, "git_status": shapes.clipped("\n".join(filter(None, lines)), 4_000)}
 
 

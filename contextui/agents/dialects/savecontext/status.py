@@ -11,7 +11,7 @@ from contextui.recall import briefing
 from contextui.text import counted
 from contextui.workflows.status import status
 
-_URGENT = "priority:critical,high"
+_URGENT = "priority:critical,high -kind:trace"
 _LARGEST_BUDGET = 4_500
 """In tokens, so that a reply is not cut."""
 
@@ -102,7 +102,7 @@ def _lists(space: Workspace, *, in_session: bool) -> Json:
 
     usage.record_read(space)
     latest = checkpoints.listing(space)[:1]
-    memory = keyed.listing(space, "project")[:20]
+    memory = keyed.listing(space, "project", "-kind:trace")[:20]
     return {
         "high_priority": newest(_URGENT, 10),
         "decisions": newest("kind:decision", 10),
