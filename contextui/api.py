@@ -355,10 +355,10 @@ class Memory:
         with self._call() as space:
             return conflicts.resolve(space, _one(ref), keep, text=text)
 
-    def sync(self, remote: str | None = None) -> list[Synced]:
+    def sync(self, remote: str | None = None, *, join: bool = False) -> list[Synced]:
         """Pull from and push to one remote, or all."""
         with self._call() as space:
-            return [syncing.sync(space, address) for address in addresses.find(space, remote)]
+            return [syncing.sync(space, address, join=join) for address in addresses.find(space, remote)]
 
     def log(self, limit: int | None = None) -> list[Operation]:
         with self._call() as space:

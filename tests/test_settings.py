@@ -15,7 +15,11 @@ def settings(home):
 def test_every_setting_is_documented_with_its_default():
     page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
     for name, setting in SETTINGS.items():
-        default = f"`{str(setting.default).lower() if isinstance(setting.default, bool) else setting.default}`" if setting.default != "" else "empty"
+        default = (
+            f"`{str(setting.default).lower() if isinstance(setting.default, bool) else setting.default}`"
+            if setting.default != ""
+            else "empty"
+        )
         assert f"| `{name}` | {default} |" in page
 
 

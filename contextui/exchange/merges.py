@@ -10,6 +10,10 @@ from contextui.store.records import State
 
 _CLASH = "A text was changed on both sides; the later stands, and `contextui conflicts` shows both"
 _LINK = "A link that closes a cycle, or leads to a deleted record, is ignored"
+_LOST = (
+    "Deleted on one side and changed on the other; `contextui undelete` brings it back with that change",
+    "Purged or taken back on one side, so a change to it on the other is gone",
+)
 _MENDS = {
     "handle": "Two records had one id; each now has a longer one",
     "key": "Two notes had one key; the earlier keeps it, and `contextui conflicts` shows both",
@@ -19,5 +23,10 @@ _MENDS = {
 def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[State, str]]:
     """Each record concerned, with the reason."""
     mends = [(one.record, _MENDS.get(one.field, _LINK)) for one in arrival.mends if CONFLICTS_WITH not in one.field]
-    for uid, reason in dict.fromkeys([*((uid, _CLASH) for uid in arrival.clashes), *mends]):
+    lost = [
+        (uid, _LOST[bool(state.get("gone"))])
+        for uid, state in arrival.after.items()
+        if not state.live and " " in state.heads and uid in arrival.before and state.heads != arrival.before[uid].heads
+    ]
+    for uid, reason in dict.fromkeys([*lost, *((uid, _CLASH) for uid in arrival.clashes), *mends]):
         yield from ((state, reason) for state in records.where(space.store, "uid", uid, without="holds"))

@@ -1,9 +1,10 @@
 """Where a folder is in git."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.git.running import decoded, lines
+from contextui.git.running import decoded, lines, output
 
 
 class Location(NamedTuple):
@@ -39,6 +40,11 @@ def locate(directory: Path, last: Location | None = None) -> Location:
 
 def user_name(directory: Path) -> str | None:
     return decoded(" ".join(lines(directory, "config", "user.name"))).strip() or None
+
+
+def has_any_commit(directory: Path, commits: Iterable[str]) -> bool:
+    ids = "".join(f"{commit}\n" for commit in commits if commit.isascii() and commit.isalnum())
+    return b" commit " in (output(directory, "cat-file", "--batch-check", given=ids.encode()) or b"")
 
 
 def has_commit(directory: Path, commit: str) -> bool:

@@ -15,7 +15,7 @@ from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
 from contextui.vocabulary import RECORDS, choose
 
-SIDES = ("ours", "theirs", "both")
+SIDES = ("current", "other", "both")
 
 
 @dataclass(frozen=True)
@@ -23,26 +23,28 @@ class Disagreement:
     id: str
     field: str
     """`key`, or the text that has two versions."""
-    ours: Item
+    current: Item
     """What stands for now."""
-    theirs: Item
+    other: Item
     """The other note, or the same record with the other text."""
 
     @property
     def texts(self) -> tuple[str, str]:
         """What there is to choose between."""
         if self.field == "key":
-            ours, theirs = ("\n\n".join(filter(None, part)) for part in map(_parts, (self.ours, self.theirs)))
-            return ours, theirs
+            current, other = ("\n\n".join(filter(None, part)) for part in map(_parts, (self.current, self.other)))
+            return current, other
         name = (
-            "description" if self.field == "body" and not hasattr(self.ours, "body") else self.field.replace(" ", "_")
+            "description"
+            if self.field == "body" and not hasattr(self.current, "body")
+            else self.field.replace(" ", "_")
         )
-        return getattr(self.ours, name, None) or "", getattr(self.theirs, name, None) or ""
+        return getattr(self.current, name, None) or "", getattr(self.other, name, None) or ""
 
 
 def listing(space: Workspace) -> list[Disagreement]:
     pairs = (loading.load_all(space, Item, pair) for pair in scopes.conflicts(space))
-    keys = [Disagreement(theirs.id, "key", ours, theirs) for theirs, ours in pairs]
+    keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
     return keys + [_versions(space, clash) for clash in clashes.listed(space.store, space.project)]
 
 
@@ -54,7 +56,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
     """Settle a record's first conflict, by keeping one side or both, or with a `text` that replaces them."""
     if (keep is None) == (text is None):
         raise BadInput(f"Say which to keep ({', '.join(SIDES)}), or give the text that replaces both.")
-    keep = choose("side", keep or "ours", SIDES)
+    keep = choose("side", keep or "current", SIDES)
     with space.action("resolve") as action:
         named = references.resolve(space, reference, *RECORDS, "session", "branch", "project")
         if pair := next((pair for pair in scopes.conflicts(space) if named.uid in pair), None):
@@ -69,31 +71,32 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
     return loading.load(space, Item, kept)
 
 
-def _settle_key(space: Workspace, action: Transaction, theirs: str, ours: str, keep: str, text: str | None) -> str:
+def _settle_key(space: Workspace, action: Transaction, other: str, current: str, keep: str, text: str | None) -> str:
     """The note that is kept has the key, and supersedes the other."""
-    action.update(theirs, {f"{CONFLICTS_WITH}:{ours}": None})
-    if keep == "ours":
-        action.update(theirs, {"superseded_by": ours})
-    elif keep == "theirs":
-        (loser,) = records.where(space.store, "uid", ours)
+    action.update(other, {f"{CONFLICTS_WITH}:{current}": None})
+    if keep == "current":
+        action.update(other, {"superseded_by": current})
+    elif keep == "other":
+        (loser,) = records.where(space.store, "uid", current)
         place = {name: loser.get(name) for name in ("key", "namespace")}
-        action.update(ours, {**dict.fromkeys(place), "superseded_by": theirs})
-        action.update(theirs, place)
+        action.update(current, {**dict.fromkeys(place), "superseded_by": other})
+        action.update(other, place)
     if text is not None:
-        edits.edit(space, ours, {"body": text})
-    return theirs if keep == "theirs" else ours
+        edits.edit(space, current, {"body": text})
+    return other if keep == "other" else current
 
 
 def _settle_text(
     space: Workspace, action: Transaction, record: State, clash: Clash, keep: str, text: str | None
 ) -> str:
-    ours, theirs = record.get(clash.field), _losing(space, clash).fields[clash.field]
+    current, other = record.get(clash.field), _losing(space, clash).fields[clash.field]
     is_title = clash.field == "title"
     if text is None and keep == "both":
-        text = (" / " if is_title else "\n\n").join(filter(None, (ours, theirs)))
+        text = (" / " if is_title else "\n\n").join(filter(None, (current, other)))
+        space.notice("The two texts now follow each other in the one record.")
     if text is not None:
-        ours = fields.required(fields.line if is_title else fields.long_text)(space, "text", text)
-    return action.affirm(record.uid, {clash.field: theirs if keep == "theirs" else ours}).uid
+        current = fields.required(fields.line if is_title else fields.long_text)(space, "text", text)
+    return action.affirm(record.uid, {clash.field: other if keep == "other" else current}).uid
 
 
 def _versions(space: Workspace, clash: Clash) -> Disagreement:

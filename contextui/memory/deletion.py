@@ -63,6 +63,10 @@ def purge(space: Workspace, reference: str) -> Item:
         for checkpoint in records.linking_to(space.store, frozen.HOLDS, state.uid):
             action.update(checkpoint.uid, {f"{frozen.HOLDS}:{state.uid}": None})
         action.erase(state.uid)
+    if space.store.run("SELECT 1 FROM local WHERE name LIKE ?", [f"remote:{space.project}/%"]):
+        space.notice(
+            "Other stores erase it when they sync. A git remote keeps what was pushed: treat a secret as leaked."
+        )
     if not erasure.finish(space.store, min(space.store.patience, _PURGE_PATIENCE_SECONDS)):
         space.notice(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "

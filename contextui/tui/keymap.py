@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from contextui.errors import BadInput
@@ -154,8 +155,8 @@ _TABLE = {
         ("infer_widely", ".", "Infer links from all projects, or only this one"),
     ],
     "conflicts": [
-        ("keep_ours", "<", "Keep ours"),
-        ("keep_theirs", ">", "Keep theirs"),
+        ("keep_current", "<", "Keep the current version"),
+        ("keep_other", ">", "Keep the other version"),
         ("keep_both", "=", "Keep both"),
     ],
     "dialog": [
@@ -211,7 +212,11 @@ class Keymap:
 
     def fill(self, sentence: str) -> str:
         """Put the user's keys in for each `{action}` of one of our own sentences."""
-        return sentence.format_map({name: f"[{self.label(name) or name}]" for name in self.actions})
+        return sentence.format_map(self._bracketed)
+
+    @cached_property
+    def _bracketed(self) -> dict[str, str]:
+        return {name: f"[{self.label(name) or name}]" for name in self.actions}
 
 
 def check(keymap: Mapping[str, str]) -> None:

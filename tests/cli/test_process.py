@@ -29,7 +29,9 @@ def test_everyday_commands_load_nothing_heavy(cli, words):
     cli("save text --key k")
     cli("issue create Work")
     modules = loaded_by(*words.split())
-    assert not modules & (HEAVY | {"contextui.tui", "contextui.exchange", "contextui.api", "contextui.recall.search", "numpy"})
+    assert not modules & (
+        HEAVY | {"contextui.tui", "contextui.exchange", "contextui.api", "contextui.recall.search", "numpy"}
+    )
     assert len([name for name in modules if name.startswith("contextui.cli.commands.")]) == 1
 
 

@@ -184,11 +184,11 @@ def test_what_a_merge_breaks_is_mended_alike_and_reported(machine, clock):
     assert [(one.blocked_by, one.parent) for one in references.show(here, [a.id, b.id])] == [([b.id], b.id), ([], None)]
     assert len({issue.id for issue in issues.listing(here, "child")}) == 2
     assert reread(here, note).body == "Shared 443" and references.show(here, ["port"])[0].body == "80"
-    conflicts.resolve(here, "port", "theirs")
+    conflicts.resolve(here, "port", "other")
     exchange(here, there)
     assert contents(here) == contents(there) and references.show(there, ["port"])[0].body == "443"
     assert [one.texts for one in conflicts.listing(there)] == [("Shared 443", "Shared 80")]
-    conflicts.resolve(there, note.id, "ours")
+    conflicts.resolve(there, note.id, "current")
     exchange(here, there)
     assert (conflicts.listing(here), reread(here, note).body) == ([], "Shared 443")
 

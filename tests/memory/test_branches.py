@@ -91,8 +91,8 @@ def test_a_key_changed_on_both_sides_is_a_visible_conflict(space, conflict):
 @pytest.mark.parametrize(
     ("choice", "left"),
     [
-        ({"keep": "ours"}, ["Cache in Postgres"]),
-        ({"keep": "theirs"}, ["Cache in Redis"]),
+        ({"keep": "current"}, ["Cache in Postgres"]),
+        ({"keep": "other"}, ["Cache in Redis"]),
         ({"keep": "both"}, ["Cache in Postgres", "Cache in Redis"]),
         ({"text": "Cache in both"}, ["Cache in both"]),
     ],
@@ -101,7 +101,7 @@ def test_a_conflict_is_settled_in_one_undoable_step(space, conflict, choice, lef
     conflicts.resolve(space, "cache", **choice)
     assert (seen(space), keyed(space).title, conflicts.listing(space)) == (left, left[0], [])
     with pytest.raises(NotFound, match="no conflict"):
-        conflicts.resolve(space, "cache", "ours")
+        conflicts.resolve(space, "cache", "current")
     undo.undo(space)
     assert len(conflicts.listing(space)) == 1
 
@@ -111,7 +111,7 @@ def test_a_key_made_on_both_sides_conflicts_unless_the_texts_agree(space, side):
         save(where, text, key="port")
         save(where, "example.com", key="host")
     branches.merge(side)
-    assert [one.ours.key for one in conflicts.listing(space)] == ["port"]
+    assert [one.current.key for one in conflicts.listing(space)] == ["port"]
     assert titles(notes.listing(space, "example")) == ["example.com"]
 
 
@@ -186,7 +186,7 @@ def test_on_the_command_line(repo, monkeypatch):
     (theirs,) = cli("branch merge redis")["conflicts"]
     assert cli.each("id", "conflicts") == [theirs] and "Postgres" in cli.text("conflicts")
     assert "Say which" in cli.fails(2, f"resolve {theirs}")
-    assert cli(f"resolve {theirs} --keep theirs")["key"] == "cache"
+    assert cli(f"resolve {theirs} --keep other")["key"] == "cache"
     cli("branch start other")
     assert cli("branch abandon --reason slow")["status"] == "abandoned"
 
@@ -214,7 +214,7 @@ async def test_in_the_app_from_start_to_a_settled_conflict(space):
         await ui.type("merge", "enter")
         assert "1 conflict" in ui.screen_text
         await ui.press("~")
-        assert "+ Cache in Postgres" in ui.app.screen.ours.text and "[/x] Redis" in ui.app.screen.theirs.text
+        assert "+ Cache in Postgres" in ui.app.screen.current.text and "[/x] Redis" in ui.app.screen.other.text
         await ui.press(">")
         assert keyed(space).title == "Cache in [/x] Redis" and "no conflicts" in ui.screen_text
         await ui.press("u", "e", "ctrl+s")

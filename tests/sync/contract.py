@@ -17,7 +17,7 @@ from contextui.store import operations
 from contextui.store.database import Store
 from contextui.workflows.demo import sample_project
 from tests.exchange.test_journal_file import contents, exported
-from tests.support import make_repository, reread, save, titles
+from tests.support import git, make_repository, reread, save, titles
 
 
 class Team:
@@ -28,7 +28,10 @@ class Team:
 
     def clone(self, name):
         self.stores.append(Store(self.folder / f"{name}-store"))
-        space = Workspace(self.stores[-1], make_repository(self.folder / f"{name}-shop"), actor=name)
+        if not (self.folder / "upstream").exists():
+            make_repository(self.folder / "upstream")
+        git(self.folder, "clone", "upstream", f"{name}-shop")
+        space = Workspace(self.stores[-1], self.folder / f"{name}-shop", actor=name)
         addresses.add(space, "origin", self.url)
         return space
 
@@ -60,6 +63,7 @@ class Contract:
         with sample_project(clock) as sample:
             (team.folder / "sample").write_text("".join(journal_file.lines(sample, [sample.project])), encoding="utf-8")
         importing.run(first, "contextui", open_source(str(team.folder / "sample")))
+        save(first, "Saved in this repository")
         save(second, "Saved before joining\u2028\x00 库存")
         sync(first, second, first)
         assert "Joined the project “shop-api”" in second.take_notices()[-1]
@@ -106,8 +110,8 @@ class Contract:
         sync(first)
         for space in (first, second):
             (one,) = conflicts.listing(space)
-            assert (one.ours.body, one.theirs.body) == ("By second", "By first")
-        conflicts.resolve(first, note.id, "theirs")
+            assert (one.current.body, one.other.body) == ("By second", "By first")
+        conflicts.resolve(first, note.id, "other")
         sync(first, second)
         assert (conflicts.listing(second), reread(second, note).body) == ([], "By first")
 
@@ -127,6 +131,15 @@ class Contract:
         save(first, "Public")
         sync(first)
         assert "Public" in str(held(first)) and "rivate" not in str(held(first))
+
+    def test_an_edit_that_meets_a_deletion_is_reported(self, team):
+        first, second = team.clone("first"), team.clone("second")
+        note = save(first, "Shared")
+        sync(first, second)
+        deletion.delete(first, [note.id])
+        edits.edit(second, note.id, append="Precious")
+        assert f"{note.id}: Deleted on one side" in sync(first, second).mended[0]
+        assert "Precious" in deletion.undelete(second, [note.id])[0].body
 
     def test_sending_again_changes_nothing(self, team):
         first = team.clone("first")

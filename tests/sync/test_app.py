@@ -18,7 +18,7 @@ async def test_the_app_shows_where_it_stands_syncs_by_a_key_and_settles_a_confli
         await ui.until(lambda: "pulled 1 operation, pushed 1" in ui.message)
         assert "↑0 ↓0" in ui.screen_text and "1 conflict" in ui.screen_text
         await ui.press("~")
-        assert "By there" in ui.app.screen.ours.text and "By here" in ui.app.screen.theirs.text
+        assert "By there" in ui.app.screen.current.text and "By here" in ui.app.screen.other.text
         await ui.press("=")
         assert reread(here, note).body == "By there\n\nBy here"
 

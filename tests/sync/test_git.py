@@ -10,7 +10,7 @@ from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import Shell
 from tests.exchange.test_journal_file import contents, exported
-from tests.support import git, make_repository, save, titles
+from tests.support import commit, git, make_repository, save, titles
 from tests.sync.contract import Contract, sync
 
 
@@ -106,6 +106,21 @@ def test_a_tampered_operation_is_refused_and_nothing_of_it_is_kept(team, host):
     with pytest.raises(RemoteError, match="priority"):
         sync(second)
     assert titles(notes.listing(second)) == []
+
+
+def test_another_repository_joins_only_when_told_to(team, tmp_path):
+    first = team.clone("first")
+    commit(first.directory, "Only here")
+    save(first.fresh(), "Shop")
+    sync(first)
+    team.stores.append(Store(tmp_path / "blog-store"))
+    blog = Workspace(team.stores[-1], make_repository(tmp_path / "blog"))
+    save(blog, "Private")
+    addresses.add(blog, "origin", team.url)
+    for directions in ({}, {"pull": False}, {"push": False}):
+        with pytest.raises(Conflict, match="--join"):
+            sync(blog, **directions)
+    assert sync(first).pulled == 0 and sync(blog, join=True).pushed == 2
 
 
 def test_a_second_clone_on_this_machine_is_told_to_link(team):

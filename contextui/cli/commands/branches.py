@@ -70,7 +70,7 @@ def conflicts(call: Call) -> None:
 @click.option("--keep", type=options.word("side", conflicting.SIDES), help=options.one_of(conflicting.SIDES))
 @click.option("--text", type=TEXT, help="A text that replaces both.")
 def resolve(call: Call, ref: str, keep: str | None, text: str | None) -> None:
-    """Settle a conflict. Ours is what stands for now, and theirs the other."""
+    """Settle a conflict. The current version is the one that stands for now."""
     kept = conflicting.resolve(call.space, ref, keep, text=text)
     call.reply(kept, rows.changed(call, "Kept", [kept]))
 
@@ -93,9 +93,11 @@ def _branch_rows(call: Call, items: Sequence[ContextBranch]) -> Iterator[Line]:
 
 def _both_sides(_: Call, found: Sequence[conflicting.Disagreement]) -> Iterator[Cell]:
     for one in found:
-        yield line(bold(getattr(one.ours, "key", None) or one.ours.title), dim(f"  {one.ours.record} {one.field}"))
-        for side, item, text in zip(("ours", "theirs"), (one.ours, one.theirs), one.texts, strict=True):
+        yield line(
+            bold(getattr(one.current, "key", None) or one.current.title), dim(f"  {one.current.record} {one.field}")
+        )
+        for side, item, text in zip(("current", "other"), (one.current, one.other), one.texts, strict=True):
             where = f", on {item.branch}" if item.branch else ""
-            yield line(Span(f"  {side:7}", "yellow"), handle(item.id), dim(f"  {item.actor}{where}"))
+            yield line(Span(f"  {side:8}", "yellow"), handle(item.id), dim(f"  {item.actor}{where}"))
             yield from (f"    {part}" for part in text.splitlines())
-        yield dim(f"  contextui resolve {one.id} --keep ours|theirs|both")
+        yield dim(f"  contextui resolve {one.id} --keep current|other|both")

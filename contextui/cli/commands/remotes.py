@@ -11,10 +11,12 @@ from contextui.cli.parsing import Group, command
 from contextui.clock import local_time
 from contextui.errors import ContextuiError
 from contextui.exchange.sync import addresses, syncing
+from contextui.exchange.sync.remote import RemoteError
 from contextui.exchange.sync.syncing import Standing, Synced
 from contextui.text import counted
 
 remote = Group("remote", "Where this project's memory is shared. Nothing leaves the machine without one.")
+_join = click.option("--join", is_flag=True, help="Go on though the remote seems to hold another repository's memory.")
 
 
 @remote.command()
@@ -43,29 +45,38 @@ def remove(call: Call, name: str) -> None:
 @options.paged
 def list_remotes(call: Call, check: bool) -> None:
     """List the remotes, and by how many operations this store is ahead and behind."""
-    found = [(syncing.check if check else syncing.standing)(call.space, one) for one in addresses.listing(call.space)]
+    known = addresses.listing(call.space)
+    for address in known if check else ():
+        try:
+            syncing.check(call.space, address)
+        except RemoteError as error:
+            call.notice(f"The figures for {address.name} are old. {error}")
+    found = [syncing.standing(call.space, address) for address in known]
     call.reply_list(found, _rows, "No remotes. `contextui remote add origin git+origin` uses the git remote.")
 
 
 @command()
 @click.argument("name", type=options.NAME, required=False)
-def push(call: Call, name: str | None) -> None:
+@_join
+def push(call: Call, name: str | None, join: bool) -> None:
     """Send what a remote lacks. By default, to all of them."""
-    _exchange(call, name, pull=False)
+    _exchange(call, name, pull=False, join=join)
 
 
 @command()
 @click.argument("name", type=options.NAME, required=False)
-def pull(call: Call, name: str | None) -> None:
+@_join
+def pull(call: Call, name: str | None, join: bool) -> None:
     """Take in what a remote has. By default, from all of them."""
-    _exchange(call, name, push=False)
+    _exchange(call, name, push=False, join=join)
 
 
 @command()
 @click.argument("name", type=options.NAME, required=False)
-def sync(call: Call, name: str | None) -> None:
+@_join
+def sync(call: Call, name: str | None, join: bool) -> None:
     """Pull, then push."""
-    _exchange(call, name)
+    _exchange(call, name, join=join)
 
 
 def _exchange(call: Call, name: str | None, **directions: bool) -> None:

@@ -75,7 +75,7 @@ def make(call: Call, name: str, project: str, read_only: bool) -> None:
     NAME is the actor of what is written with it through REST and MCP.
     """
     key, secret = keys.make(default_home(), name, project, read_only=read_only)
-    use = f"contextui remote add origin https://KEY@HOST/projects/{key.project}"
+    use = f"contextui remote add origin http(s)://KEY@HOST:PORT/projects/{key.project}"
     call.reply(to_json(key) | {"key": secret}, [secret], f"Key {key.id} is not shown again. A client runs `{use}`.")
 
 

@@ -19,7 +19,8 @@ _STYLES = {
     "live": "green", "stale": "yellow", "expired-watch": "yellow", "archived": "dim", "watch": "blue",
     "active": "green", "draft": "yellow", "paused": "yellow", "completed": "dim", "cancelled": "dim",
     "expired": "yellow", "superseded": "yellow", "drifted": "yellow", "deleted": "red", "pinned": "yellow",
-    "abandoned": "yellow", "conflicted": "red", "merged": "dim", "added": "green", "changed": "yellow", "removed": "red", "done": "green",
+    "abandoned": "yellow", "conflicted": "red", "merged": "dim",
+    "added": "green", "changed": "yellow", "removed": "red", "done": "green",
     "unmerged": "magenta",
 }  # fmt: skip
 

@@ -56,7 +56,7 @@ class GitRemote:
             content = self._mirror.read(self._tip, [_POSITIONS])[0] if self._tip else b"{}"
         except GitFailed as error:
             raise Unreachable(
-                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; try again."
+                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; check its URL, or try later."
             ) from None
         try:
             self._positions = json.loads(content or b"")

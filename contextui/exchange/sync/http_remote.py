@@ -145,7 +145,8 @@ class HttpRemote:
             if "certificate" in cause.lower():
                 way_out = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
                 raise RemoteError(f"Cannot trust {self._url}: {cause}. {way_out}.") from None
-            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost; try again later.") from None
+            way_out = "it does not speak TLS, so try http://" if "WRONG_VERSION" in str(cause) else "try again later"
+            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost; {way_out}.") from None
 
     def _positions(self, given: Any) -> Positions:
         if not validation.are_positions(given):

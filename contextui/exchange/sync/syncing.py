@@ -10,7 +10,7 @@ from contextui.clock import to_datetime
 from contextui.errors import Conflict, StoreError
 from contextui.exchange.merges import accounted
 from contextui.exchange.report import Progress
-from contextui.exchange.sync import addresses, leases
+from contextui.exchange.sync import addresses, joining, leases
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import Arbiter, Remote, RemoteError, Unreachable
 from contextui.memory.workspace import Workspace
@@ -30,7 +30,6 @@ class Standing:
     ahead: int
     behind: int
     synced_at: datetime | None
-    """When both sides last had the same."""
 
 
 @dataclass
@@ -43,25 +42,36 @@ class Synced:
 
 
 def sync(
-    space: Workspace, address: Address, *, pull: bool = True, push: bool = True, progress: Progress | None = None
+    space: Workspace,
+    address: Address,
+    *,
+    pull: bool = True,
+    push: bool = True,
+    join: bool = False,
+    progress: Progress | None = None,
 ) -> Synced:
     """Each batch is whole or not at all, so one that is interrupted goes on from there next time."""
     with connected(space, address) as remote:
-        return exchange(space, address, remote, pull=pull, push=push, progress=progress)
+        return exchange(space, address, remote, pull=pull, push=push, join=join, progress=progress)
 
 
 def exchange(
     space: Workspace, address: Address, remote: Remote, *, pull: bool = True, push: bool = True,
-    progress: Progress | None = None,
+    join: bool = False, progress: Progress | None = None,
 ) -> Synced:  # fmt: skip
     """A sync with a remote that is open already."""
     done = Synced(address.name)
     theirs = _checked(remote.positions())
     ours = operations.positions(space.store, space.project)
     is_joining = bool(theirs) and not theirs.keys() & ours.keys()
+    batches = joining.vetted(space, address, remote.fetch(ours)) if is_joining and not join else None
+    if not theirs:
+        outcome = "so this starts a new project there" if push else "so there was nothing to pull"
+        space.notice(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
+    synced_at = None
     try:
         if pull and (total := operations.distance(ours, theirs)):
-            for batch in remote.fetch(ours):
+            for batch in batches or remote.fetch(ours):
                 _take_in(space, address, batch, done)
                 # Others may have pushed since we asked, and what came from there need not go back.
                 theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
@@ -75,8 +85,9 @@ def exchange(
                 done.pushed += len(sent)
                 if progress:
                     progress(f"Pushing to {address.name}", done.pushed, len(numbers))
+        synced_at = space.now()
     finally:
-        _remember(space, address, theirs)
+        _remember(space, address, theirs, synced_at)
         erasure.finish(space.store)
     if is_joining and done.pulled and (project := records.get(space.store, space.project)):
         space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
@@ -157,8 +168,7 @@ def _recalled(space: Workspace, address: Address) -> tuple[Positions, int | None
     return positions, synced_at
 
 
-def _remember(space: Workspace, address: Address, theirs: Positions) -> None:
+def _remember(space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None) -> None:
     with suppress(StoreError), space.store.writing(patience=1, durable=False):
-        is_level = theirs == operations.positions(space.store, space.project)
-        synced_at = space.now() if is_level else _recalled(space, address)[1]
+        synced_at = synced_at or _recalled(space, address)[1]
         space.store.remember(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

@@ -20,7 +20,7 @@ from contextui.tui.widgets.pager import Pager
 from contextui.tui.widgets.rows import RowList
 
 _HINTS = [
-    ("keep_ours", "keep ours"), ("keep_theirs", "keep theirs"), ("keep_both", "keep both"), ("edit", "combine"),
+    ("keep_current", "keep current"), ("keep_other", "keep other"), ("keep_both", "keep both"), ("edit", "combine"),
     ("undo", "undo"), ("back", "back"), ("help", "help"),
 ]  # fmt: skip
 
@@ -32,14 +32,14 @@ class ConflictsScreen(Page):
         super().__init__()
         self.rows = RowList(self._row, id="conflicts", empty="There are no conflicts. {back} goes back.")
         self.rows.add_class("-active").border_title = title("Changed on both sides")
-        self.ours, self.theirs = Pager(), Pager()
+        self.current, self.other = Pager(), Pager()
         self._top = Line(classes="top")
         self._found: dict[str, Disagreement] = {}
 
     def compose(self) -> ComposeResult:
         yield self._top
         yield self.rows
-        yield Container(self.ours, self.theirs, classes="sides")
+        yield Container(self.current, self.other, classes="sides")
         yield Notice()
         yield KeyBar(_HINTS)
 
@@ -58,17 +58,19 @@ class ConflictsScreen(Page):
     def on_row_list_moved(self) -> None:
         one = self._found.get(self.rows.cursor.key or "")
         if one is None:
-            for pager in (self.ours, self.theirs):
+            for pager in (self.current, self.other):
                 pager.show(None, str, list)
             return
-        self.ours.show(one.id, lambda: f"Ours · {one.ours.id}", lambda: self._side(one.ours, *one.texts))
-        self.theirs.show(one.id, lambda: f"Theirs · {one.theirs.id}", lambda: self._side(one.theirs, *one.texts[::-1]))
+        self.current.show(
+            one.id, lambda: f"Current, by {one.current.actor}", lambda: self._side(one.current, *one.texts)
+        )
+        self.other.show(one.id, lambda: f"Other, by {one.other.actor}", lambda: self._side(one.other, *one.texts[::-1]))
 
-    def do_keep_ours(self) -> None:
-        self._keep("ours")
+    def do_keep_current(self) -> None:
+        self._keep("current")
 
-    def do_keep_theirs(self) -> None:
-        self._keep("theirs")
+    def do_keep_other(self) -> None:
+        self._keep("other")
 
     def do_keep_both(self) -> None:
         self._keep("both")
@@ -80,12 +82,12 @@ class ConflictsScreen(Page):
         self.app.push_screen(form)
 
     def do_preview_up(self) -> None:
-        self.ours.do_page_up()
-        self.theirs.do_page_up()
+        self.current.do_page_up()
+        self.other.do_page_up()
 
     def do_preview_down(self) -> None:
-        self.ours.do_page_down()
-        self.theirs.do_page_down()
+        self.current.do_page_down()
+        self.other.do_page_down()
 
     def _keep(self, side: str) -> None:
         one = self._current()
@@ -98,9 +100,9 @@ class ConflictsScreen(Page):
 
     def _row(self, key: str) -> Row:
         one = self._found[key]
-        name = getattr(one.ours, "key", None)
-        what = Cell(f" {one.ours.record} {one.field}", "muted")
-        return [Cell(f"{name}  " if name else "", "bold"), Cell(one.ours.title, "plain", REST), what]
+        name = getattr(one.current, "key", None)
+        what = Cell(f" {one.current.record} {one.field}", "muted")
+        return [Cell(f"{name}  " if name else "", "bold"), Cell(one.current.title, "plain", REST), what]
 
     def _side(self, item: Item, text: str, other: str) -> Iterator[RenderableType]:
         """The lines that the other lacks are marked."""
