@@ -97,8 +97,10 @@ class _Batch:
         """The handles of the live records that the batch points to."""
         uids = {state.get(name) for state in self.states for name in _POINTERS} - {None}
         uids.update(uid for s in self.states if s.record == "issue" for k in ISSUE_LINKS for uid in s.members(k))
+        if not uids:
+            return {}
         query = Record.select(Record.uid, Record.handle).where(Record.uid.in_(each(uids)), Record.deleted_at.is_null())
-        return dict(self.space.store.run(query)) if uids else {}
+        return dict(self.space.store.run(query))
 
     @cached_property
     def _lifetimes(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Matching by words, over every sort of record. Any word may match, and no query is an error."""
 
+import json
 import re
 from collections.abc import Callable
 from itertools import pairwise
@@ -50,8 +51,11 @@ def _scores(space: Workspace, terms: list[tuple[str, ...]], scope: Sql) -> dict[
         return {}
     stems = Table("stems").alias("stems")
     matching = SQL("stems MATCH ?", [" OR ".join(map(words.phrase, terms))])
-    ranked = Select([stems], [Record.uid, SQL("-bm25(stems, ?, 1.0)", [_TITLE_WEIGHT])]).join(Record, "CROSS JOIN")
-    return dict(space.store.run(ranked.where(matching, Record.n == stems.c.rowid, scope)))
+    columns = [Record.uid.alias("uid"), SQL("round(-1e9 * bm25(stems, ?, 1.0)) AS score", [_TITLE_WEIGHT])]
+    ranked = Select([stems], columns).join(Record, "CROSS JOIN").where(matching, Record.n == stems.c.rowid, scope)
+    # As one row: each would hand the interpreter to the model's thread and back.
+    scores = space.store.value(Select([ranked.limit(-1)], [SQL("json_group_object(uid, CAST(score AS INTEGER))")]))
+    return {uid: score / 1e9 for uid, score in json.loads(scores).items()}
 
 
 def _telling(space: Workspace, terms: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
@@ -78,14 +82,14 @@ def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) ->
 
 
 def _forms(space: Workspace, word: str, is_a_word: Callable[[str], bool]) -> list[str]:
-    """The word itself if the index knows it; else the words that it begins, or is a typo of."""
+    """The word itself if the model or the index knows it; else the words that it begins, or is a typo of."""
     if words.is_unspaced(word):
         return words.spellings(space.store, word)[:200] if len(word) == 1 else [word]
-    if len(word) < 3 or words.is_known(space.store, word):
+    if len(word) < 3 or is_a_word(word) or words.is_known(space.store, word):
         return [word]
     if completions := words.spellings(space.store, word):
         return completions[:5]
-    if len(word) < 4 or not word.isalpha() or is_a_word(word):
+    if len(word) < 4 or not word.isalpha():
         return [word]
     from rapidfuzz import process
     from rapidfuzz.distance import OSA

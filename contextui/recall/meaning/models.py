@@ -1,9 +1,10 @@
 """Which model is chosen, and loading it once in a process. Nothing heavy is imported until then."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ Progress = Callable[[str, int, int], None]
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
-_DECISIVE = ("*.safetensors", "*.bin", "config*.json", *_WEIGHTS)
+_DECISIVE = re.compile(r".*\.(safetensors|bin|onnx)|config.*\.json")
 _loading = threading.Lock()
 _loaded: dict[str, Embedder] = {}
 
@@ -43,8 +44,11 @@ class Model(NamedTuple):
         """Changes when the vectors would: also when the files in the user's folder are replaced."""
         if not self.is_local:
             return self.name
-        files = (path for pattern in _DECISIVE for path in self.folder.glob(pattern))
-        return f"{max((path.stat().st_mtime_ns for path in files), default=0)} {self.folder}"
+        times = [0]
+        for folder in (self.folder, self.folder / "onnx"):
+            with suppress(OSError), os.scandir(folder) as entries:
+                times += [entry.stat().st_mtime_ns for entry in entries if _DECISIVE.fullmatch(entry.name)]
+        return f"{max(times)} {self.folder}"
 
     @property
     def is_onnx(self) -> bool:

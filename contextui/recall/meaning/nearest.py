@@ -77,11 +77,17 @@ def _likenesses(vector: Vectors, stored: dict[str, bytes]) -> dict[str, Likeness
     if not stored:
         return {}
     size = len(vector)
-    rows = unpacked(size.to_bytes(4, "little") + b"".join(data[4:] for data in stored.values()))
+    # Not `@`, which wakes a pool of threads; and no copy of the rows, whose memory would take longer than the sums.
+    rows = numpy.frombuffer(b"".join(data[4:] for data in stored.values()), numpy.int8).reshape(-1, size)
+    values = rows.astype(numpy.float32)
+    scales = 1 / numpy.sqrt(numpy.einsum("ij,ij->i", values, values))
+    cosines = numpy.einsum("ij,j->i", values, vector) * scales
     # Notes of one project share much, such as its name. Taking that away lets their differences decide.
-    common = rows.mean(axis=0) * (len(stored) / (len(stored) + _FEW))
-    cosines = numpy.einsum("ij,j->i", rows, vector)  # Not `@`, which wakes a pool of threads.
-    centred = numpy.einsum("ij,j->i", _unit(rows - common), _unit(vector - common))
+    common = numpy.einsum("ij,i->j", values, scales) * (len(stored) / (len(stored) + _FEW) / len(rows))
+    shared, own_share, length = numpy.einsum("ij,j->i", values, common) * scales, vector @ common, common @ common
+    centred = (cosines - shared - own_share + length) / numpy.sqrt(
+        (1 - 2 * shared + length) * (1 - 2 * own_share + length)
+    )
     counts = numpy.array([(len(data) - 4) // size for data in stored.values()])
     starts = numpy.cumsum(counts) - counts
     titles = centred[starts]
