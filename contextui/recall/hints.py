@@ -17,7 +17,7 @@ from contextui.store.models import Record
 from contextui.store.records import State
 from contextui.text import quoted
 
-_READ = 240
+_READ = 160
 """Characters of a note. What it is about is said at its start."""
 _RARE, _RAREST = 150, 6
 _CANDIDATES, _DEAD_ENDS = 8, 200

@@ -1,6 +1,5 @@
 """The default runtime: a sentence model exported to ONNX, which starts in a fraction of PyTorch's time and memory."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,8 +17,8 @@ class OnnxEmbedder:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.enable_cpu_mem_arena = False  # It would keep the memory that the longest passage took.
-        options.intra_op_num_threads = min(os.cpu_count() or 1, 4)
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Or idle threads hold their cores.
+        options.enable_mem_pattern = False  # It would keep a plan for each length of text.
+        options.intra_op_num_threads = 1  # Callers run several texts at once, or have other work for the cores.
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
