@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
-from peewee import SQL, Select, Table
+from peewee import SQL, NodeList, Select, Table
 
 from contextui.memory import filters
 from contextui.memory.derived import Sql
@@ -52,7 +52,8 @@ def _scores(space: Workspace, terms: list[tuple[str, ...]], scope: Sql) -> dict[
     stems = Table("stems").alias("stems")
     matching = SQL("stems MATCH ?", [" OR ".join(map(words.phrase, terms))])
     columns = [Record.uid.alias("uid"), SQL("round(-1e9 * bm25(stems, ?, 1.0)) AS score", [_TITLE_WEIGHT])]
-    ranked = Select([stems], columns).join(Record, "CROSS JOIN").where(matching, Record.n == stems.c.rowid, scope)
+    source = NodeList([stems, SQL("CROSS JOIN"), Record, SQL("INDEXED BY record_sifting")])
+    ranked = Select([source], columns).where(matching, Record.n == stems.c.rowid, scope)
     # As one row: each would hand the interpreter to the model's thread and back.
     scores = space.store.value(Select([ranked.limit(-1)], [SQL("json_group_object(uid, CAST(score AS INTEGER))")]))
     return {uid: score / 1e9 for uid, score in json.loads(scores).items()}

@@ -34,6 +34,7 @@ CREATE INDEX record_listing ON record (
 );
 CREATE INDEX record_kinds ON record (project, kind, touched_at, pinned, ttl, scope, record, deleted_at, superseded_by)
     WHERE record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL;
+CREATE INDEX record_sifting ON record (n, uid, project, record, deleted_at, kind, pinned, ttl, touched_at);
 CREATE INDEX record_pinned ON record (project, touched_at) WHERE pinned IS NOT NULL;
 CREATE INDEX record_urgent ON record (project, priority, touched_at) WHERE record = 'note' AND priority < 2;
 CREATE INDEX record_dead_ends ON record (project, touched_at) WHERE dead_end IS NOT NULL;

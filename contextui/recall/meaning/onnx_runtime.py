@@ -1,6 +1,9 @@
 """The default runtime: a sentence model exported to ONNX, which starts in a fraction of PyTorch's time and memory."""
 
+import ctypes
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy
@@ -24,6 +27,7 @@ class OnnxEmbedder:
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
+        _return_freed_memory()
 
     def passages(self, texts: Sequence[str]) -> Vectors:
         """One at a time: a batch is padded to its longest, which takes far more memory and no less time."""
@@ -38,3 +42,10 @@ class OnnxEmbedder:
 
     def piece_count(self, word: str) -> int:
         return len(self._tokenizer.encode(word, add_special_tokens=False).ids)
+
+
+def _return_freed_memory() -> None:
+    """Loading frees more than the model's size, which glibc would keep for as long as the server runs."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):
+            ctypes.CDLL(None).malloc_trim(0)
