@@ -48,6 +48,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     rows = list(bench.corpus.notes(200))
     bodies = (f"{row['body'][:1000]}\n\nSeen again, time {number}." for number, row in enumerate(cycle(rows)))
     queries = (" ".join(row["body"].split()[:5]) for row in cycle(rows))
+    site.run(contextui("search", "warm"))  # Caches the runtime's bytecode, whose compiling would count as memory.
     with _serving(site) as client:
 
         def milliseconds(tool: str, arguments: Iterator[dict[str, Any]]) -> float:
