@@ -1,7 +1,7 @@
 """What has been read, and whether each stretch of work read memory before it wrote. None of it is journaled."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -60,3 +60,9 @@ def session_read_first(space: Workspace, session: str) -> bool | None:
     """For a session's uid. None before its first write."""
     found = space.store.value("SELECT read_first FROM stretch WHERE project = ? AND name = ?", [space.project, session])
     return None if found is None else bool(found)
+
+
+def record_past(space: Workspace, stretches: Mapping[int, bool]) -> None:
+    """Another tool's count of whether memory was read first, by the moment that each stretch began."""
+    rows = ((space.project, f"imported:{moment}", read, moment) for moment, read in stretches.items())
+    space.store.run_many("INSERT OR IGNORE INTO stretch VALUES (?, ?, ?, ?)", rows)

@@ -14,7 +14,7 @@ from contextui.exchange.devmcp import entries
 from contextui.exchange.devmcp.pages import Entry
 from contextui.exchange.devmcp_categories import CATEGORIES
 from contextui.exchange.reading import open_source
-from contextui.memory import deletion, namespaced, notes, undo
+from contextui.memory import deletion, namespaced, notes, undo, usage
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.exchange.rows import counts, ids_by_reason, shown
@@ -65,7 +65,8 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
     assert not space.project
     report = bring(space, sample)
     assert counts(report) == (total, 0, 0)
-    assert sum(finding.count for finding in report.skipped) == len(expected["session_log"])
+    log = expected["session_log"]
+    assert report.skipped == [] and usage.read_first(space) == usage.ReadFirst(sum(log), len(log))
     for wanted in expected["entries"]:
         note = namespaced.find(space, CATEGORIES[wanted["category"]], wanted["key"])
         assert {

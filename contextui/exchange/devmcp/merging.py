@@ -1,13 +1,12 @@
 """Importing a folder. Unlike other sources it may hold our own notes, so edits and removals land on those."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from contextui.clock import NEVER
 from contextui.errors import BadInput
 from contextui.exchange import cleaning, planning
-from contextui.exchange.devmcp import entries, matching, pages
+from contextui.exchange.devmcp import entries, matching, pages, session_log
 from contextui.exchange.devmcp.baseline import Baseline, print_of
 from contextui.exchange.devmcp.matching import Match
 from contextui.exchange.devmcp.pages import Entry, Page
@@ -16,7 +15,7 @@ from contextui.exchange.graphs import Place
 from contextui.exchange.incoming import Batch
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Progress, Report, tracked
-from contextui.memory import deletion, derived, fields
+from contextui.memory import deletion, derived, fields, usage
 from contextui.memory.workspace import Workspace
 from contextui.store import handles, records
 from contextui.store.journal import Transaction
@@ -24,7 +23,6 @@ from contextui.store.records import Fields, State
 from contextui.text import fold, shorten
 from contextui.vocabulary import MAX_TITLE_LENGTH
 
-_SESSION_LOG = "_session_log.md"
 _STORED_AS = {"value": "body", "updated": "touched_at", "category": "kind"}
 
 
@@ -46,6 +44,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     if not (found := pages.read_all(folder)):
         raise BadInput(f"{folder.name} holds none of devmcp's files, such as project.md. Name its ai-context folder.")
     _report_what_is_no_entry(batch, folder, found)
+    sessions = session_log.read(folder, batch)
     if dry_run or not (space.project or any(page.entries for page in found.values())):
         done = plan(space, batch, Baseline(space, folder.path), found, progress)
     else:
@@ -53,6 +52,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
             baseline = Baseline(space, folder.path)
             done = plan(space, batch, baseline, found, progress)
             _write(space, action, done, progress)
+            usage.record_past(space, sessions)
             seen = dict.fromkeys(done.removed) | {m.uid: m.there for m in done.matches if m.entry not in done.left_out}
             baseline.imported(action.uid if action.changed else None, seen)
     created = sum(match.is_new and match.uid in done.changes for match in done.matches)
@@ -98,11 +98,7 @@ def _report_what_is_no_entry(batch: Batch, folder: Source, found: dict[str, Page
             if "\n### " in entry.value:
                 batch.mapped.add("heading without a meta comment → part of the entry above", entry)
     for path in sorted(folder.path.glob("*.md")):
-        if path.name == _SESSION_LOG:
-            for line, row in enumerate(Source(str(path), path).text().split("\n"), 1):
-                if re.search(r"\|\s*(?:true|false)\s*\|", row):
-                    batch.skipped.add("row of the session log, which is about devmcp's own use", Place(line, path.name))
-        elif path.stem.lower() not in (*CATEGORIES, "_meta"):
+        if path.name != session_log.NAME and path.stem.lower() not in (*CATEGORIES, "_meta"):
             batch.skipped.add("file that is no category", Place(0, path.name))
 
 
