@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -106,9 +107,11 @@ def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, b
     with space.action("save") as action:
         if all(one.fields.get("kind") == "trace" for one in drafts) and action.verb == "save":
             action.verb = "trace"  # Traces do not age threads.
+        scope_for = cache(partial(scopes.for_saving, space))
         for number, one in enumerate(drafts):
             try:
-                written.append(_write(space, action, one, action.now + number, alone=len(drafts) == 1))
+                scope = scope_for(one.scope)
+                written.append(_write(space, action, one, scope, action.now + number, alone=len(drafts) == 1))
             except ContextuiError as error:
                 if len(drafts) > 1:
                     error.args = (f"Note {number + 1}: {error} Nothing was saved.",)
@@ -143,8 +146,9 @@ def namespace(space: Workspace, note: State | None, change: Fields) -> str | Non
     return references.branch_namespace(space) if after.get("key") and after.get("kind") in _KEYED_BY_BRANCH else None
 
 
-def _write(space: Workspace, action: Transaction, one: Draft, moment: int, *, alone: bool) -> tuple[str, bool]:
-    scope = scopes.for_saving(space, one.scope)
+def _write(
+    space: Workspace, action: Transaction, one: Draft, scope: str | None, moment: int, *, alone: bool
+) -> tuple[str, bool]:
     is_on_branch = scope is not None and one.scope != "session"
     change = dict(one.fields)
     key = change.get("key")

@@ -114,7 +114,7 @@ class Workspace:
     @property
     def is_in_own_folder(self) -> bool:
         """False while looking at another project than the folder's, whose files are not under `root`."""
-        return self._chosen_project in (None, self._folder().project)
+        return self._chosen_project is None or self._chosen_project == self._folder().project
 
     @property
     def attendance(self) -> str:
