@@ -84,3 +84,8 @@ def rough_duration(duration: int) -> str:
 def age(when: datetime, now: int) -> str:
     elapsed = now - to_moment(when)
     return "now" if elapsed < MINUTE else rough_duration(elapsed)
+
+
+def ago(when: datetime, now: int) -> str:
+    """The age, as part of a sentence."""
+    return "just now" if (elapsed := age(when, now)) == "now" else f"{elapsed} ago"

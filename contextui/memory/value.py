@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from contextui.clock import DAY, HOUR, age, to_datetime
+from contextui.clock import DAY, HOUR, ago, to_datetime
 from contextui.memory import derived, scopes
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
@@ -90,7 +90,7 @@ def _live(space: Workspace) -> tuple[str, list[object]]:
 
 
 def _value(now: int, score: float, reads: int, dependents: int, used_at: int, saved_at: int) -> Value:
-    when = "just now" if (elapsed := age(to_datetime(used_at), now)) == "now" else f"{elapsed} ago"
+    when = ago(to_datetime(used_at), now)
     reasons = [
         dependents and f"{counted(dependents, 'note')} depend{'s' * (dependents == 1)} on it",
         reads and ("read once" if reads == 1 else f"read {reads:,} times"),

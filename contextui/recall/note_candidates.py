@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from contextui.clock import age, to_datetime
+from contextui.clock import ago, to_datetime
 from contextui.memory import bindings, derived, scopes, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
@@ -107,7 +107,7 @@ class Notes:
         remarks = ["the code that it cites has changed"] if note.uid in self._drifted else []
         remarks += [f"conflicts with [{self._rivals[note.uid]}]"] if note.uid in self._rivals else []
         if section is sections.RECENT:
-            remarks += [gists.flat(note.get("actor"), 30), _ago(note, self._space.now())]
+            remarks += [gists.flat(note.get("actor"), 30), ago(to_datetime(note.get("touched_at")), self._space.now())]
         if note.get("branch") in self._unmerged:
             remarks += [f"on unmerged {gists.flat(note.get('branch'), 40)}"]
         elif section is sections.RECENT and self._is_elsewhere(note):
@@ -146,11 +146,6 @@ class Notes:
 
 def _sort(kind: str) -> str:
     return "decision" if kind == "decision" else "note"
-
-
-def _ago(note: State, now: int) -> str:
-    elapsed = age(to_datetime(note.get("touched_at")), now)
-    return "just now" if elapsed == "now" else f"{elapsed} ago"
 
 
 def _alternating(pools: Iterator[list[str]]) -> list[str]:

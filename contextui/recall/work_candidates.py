@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from peewee import SQL, fn
 
-from contextui.clock import age, local_time, to_datetime
+from contextui.clock import ago, local_time, to_datetime
 from contextui.memory import checkpoints, claims, derived, frozen, loading, resuming, trees
 from contextui.memory.derived import Sql
 from contextui.memory.workspace import Workspace
@@ -131,8 +131,7 @@ def _newest_checkpoint(space: Workspace, since: int | None, *conditions: Sql) ->
 
 
 def _checkpoint_line(space: Workspace, checkpoint: State, score: float) -> Candidate:
-    elapsed = age(to_datetime(checkpoint.get("touched_at")), space.now())
-    facts = ["just now" if elapsed == "now" else f"{elapsed} ago"]
+    facts = [ago(to_datetime(checkpoint.get("touched_at")), space.now())]
     if checkpoint.get("branch") not in (None, space.location.branch):
         facts.append(f"on {flat(checkpoint.get('branch'), 40)}")
     name = f"{flat(checkpoint.get('title'), 80)} ({', '.join(facts)})"

@@ -60,10 +60,7 @@ class Transaction:
 
     def update(self, uid: str, fields: Mapping[str, Any]) -> State:
         """Set fields; None removes one. Those that already have the value are not journaled."""
-        state = self._after.get(uid) or records.get(self.store, uid)
-        if state is None:
-            raise LookupError(uid)
-        return self._write(state, fields)
+        return self._write(self._latest(uid), fields)
 
     def update_all(self, changes: Mapping[str, Mapping[str, Any]]) -> list[State]:
         """Like `update` for each uid, but reads the records all at once."""
@@ -73,10 +70,7 @@ class Transaction:
 
     def affirm(self, uid: str, fields: Mapping[str, Any]) -> State:
         """Like `update`, but journals the fields that already have the value too, as a decision for it."""
-        state = self._after.get(uid) or records.get(self.store, uid)
-        if state is None:
-            raise LookupError(uid)
-        return self._write(state, fields, always=True)
+        return self._write(self._latest(uid), fields, always=True)
 
     def erase(self, uid: str) -> None:
         """Purge a record: only its ids and times stay, in the tables and in every change to it."""
@@ -84,6 +78,12 @@ class Transaction:
         self.update(uid, {name: None for name in state.fields if name not in erasure.KEPT_FIELDS})
         self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in erasure.KEPT_FIELDS}
         erasure.blank(self.store, uid)
+
+    def _latest(self, uid: str) -> State:
+        state = self._after.get(uid) or records.get(self.store, uid)
+        if state is None:
+            raise LookupError(uid)
+        return state
 
     def _write(self, state: State, fields: Mapping[str, Any], *, always: bool = False) -> State:
         change = {name: value for name, value in fields.items() if always or state.fields.get(name) != value}

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from peewee import SQL, fn
 
-from contextui.clock import age, to_datetime
+from contextui.clock import ago, to_datetime
 from contextui.memory import checkpoints, claims, derived, loading, projects, sessions, threads, usage, value
 from contextui.memory.claims import Claim
 from contextui.memory.derived import Sql
@@ -109,14 +109,14 @@ def _text(found: Status, now: int) -> str:
     habit = {None: "", True: ", read memory before writing", False: ", wrote before reading memory"}
     rows = {
         "Session": session and accounts.cited(session.id, session.name) + habit[found.session_read_first],
-        "Notes": (amounts or "none") + (f"; the oldest is from {_ago(notes.oldest, now)}" if notes.oldest else ""),
+        "Notes": (amounts or "none") + (f"; the oldest is from {ago(notes.oldest, now)}" if notes.oldest else ""),
         "Kinds": _listed(notes.by_kind),
         "Tiers": _listed(notes.by_tier),
         "Threads": _listed(found.threads),
         "Issues": _listed(found.issues),
         "Checkpoints": checkpoint
         and f"{found.checkpoints:,}; the latest is {accounts.checkpoint_line(checkpoint)}, "
-        f"from {_ago(checkpoint.created_at, now)}",
+        f"from {ago(checkpoint.created_at, now)}",
         "Read before writing": reading.stretches
         and f"{reading.read_first:,} of {reading.stretches:,} sessions and agent runs",
     }
@@ -134,7 +134,3 @@ def _text(found: Status, now: int) -> str:
 
 def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
-
-
-def _ago(when: datetime, now: int) -> str:
-    return "just now" if (elapsed := age(when, now)) == "now" else f"{elapsed} ago"
