@@ -40,22 +40,24 @@ class Terminal:
         seen = b""
         while expected not in seen:
             if not select.select([self._descriptor], [], [], 30)[0]:
-                raise ContextuiError(f"The app never drew {expected!r}.")
+                raise ContextuiError(f"The app never drew {expected!r}. Its last output: {seen[-300:]!r}")
             seen += os.read(self._descriptor, 1 << 16)
         return time.perf_counter() - started
 
-    def drain(self, seconds: float) -> None:
-        deadline = time.perf_counter() + seconds
+    def drain(self, seconds: float) -> bytes:
+        deadline, seen = time.perf_counter() + seconds, b""
         while (left := deadline - time.perf_counter()) > 0:
             if select.select([self._descriptor], [], [], left)[0]:
-                os.read(self._descriptor, 1 << 16)
+                seen += os.read(self._descriptor, 1 << 16)
+        return seen
 
 
 @contextmanager
-def _terminal(site: Site, command: Command) -> Iterator[Terminal]:
+def in_terminal(site: Site, command: Command) -> Iterator[Terminal]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", _ROWS, _COLUMNS, 0, 0))
     environment = site.environment | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+    environment |= {"LINES": str(_ROWS), "COLUMNS": str(_COLUMNS)}  # Inherited ones would overrule the terminal.
     process = subprocess.Popen(
         command, cwd=site.repository, env=environment, stdin=theirs, stdout=theirs, stderr=theirs
     )
@@ -70,14 +72,14 @@ def _terminal(site: Site, command: Command) -> Iterator[Terminal]:
 
 def _first_frame(site: Site, command: Command, expected: bytes) -> float:
     started = time.perf_counter()
-    with _terminal(site, command) as terminal:
+    with in_terminal(site, command) as terminal:
         terminal.seconds_until(expected)
         return time.perf_counter() - started
 
 
 def _cursor_moves(terminal: Terminal) -> Iterator[float]:
-    """A held key, at 30 repeats a second: down the notes, the plans and the closed issues, scrolling each."""
-    for pane in ("4", "1", "5lll"):
+    """A held key, at 30 repeats a second: down the plans, the notes and the closed issues, scrolling each."""
+    for pane in ("1", "4", "5lllll"):
         terminal.seconds_until(_CURSOR, pane)
         terminal.drain(0.5)
         for _ in range(60):
@@ -88,7 +90,7 @@ def _cursor_moves(terminal: Terminal) -> Iterator[float]:
 
 def _filter_keystrokes(terminal: Terminal) -> Iterator[float]:
     """Until the pane's border shows the new filter with its count. Half-typed filters redraw nothing."""
-    for pane in "45":
+    for pane in "451":
         for text in _FILTERS:
             terminal.seconds_until(b"keep", f"{pane}/")
             start = text.index(" ") if ":" in text else 0
@@ -112,7 +114,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         }
     )
     yield Result.ratio("First frame with data", frames["app"], frames["floor"], bench.budget(1.6, 1.8))
-    with _terminal(site, contextui()) as terminal:
+    with in_terminal(site, contextui()) as terminal:
         terminal.seconds_until(_CURSOR)
         terminal.drain(4)
         for name, timings, budget in (

@@ -6,8 +6,8 @@ from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
-from contextui.exchange import beads
-from contextui.exchange.incoming import Batch
+from contextui.exchange.formats import beads
+from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.reading import open_source
 
 Row = dict[str, Any]

@@ -12,7 +12,8 @@ from pathlib import Path
 from benchmarks.bench import Bench, Site, contextui, python
 from benchmarks.corpus import write_lines
 from benchmarks.results import Result
-from contextui.memory import drift, notes
+from contextui.memory import drift
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 

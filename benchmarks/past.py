@@ -8,7 +8,7 @@ from contextlib import closing
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
 from contextui.errors import ContextuiError
-from contextui.memory import timeline
+from contextui.memory.history import timeline
 from contextui.memory.workspace import Workspace
 
 _COMMITS = 5_000

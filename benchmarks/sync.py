@@ -7,7 +7,7 @@ from itertools import count
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
 from contextui.exchange.sync import addresses, syncing
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 
 _SHORT = 1_000

@@ -9,7 +9,7 @@ from random import Random
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
 from contextui.git.location import Location
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 
 COMMITS, NOTES, FILES, LINES = 5_000, 1_000, 100, 300

@@ -4,56 +4,57 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
-    "Ambiguous",
-    "BadInput",
-    "Briefing",
-    "Checkpoint",
-    "Claim",
-    "Conflict",
-    "ContextBranch",
-    "ContextuiError",
-    "Hit",
-    "Issue",
-    "Item",
-    "Memory",
-    "Merge",
-    "NotFound",
-    "Note",
-    "Operation",
-    "Plan",
-    "RecordChange",
-    "Restoration",
-    "Resumption",
-    "Revision",
-    "Session",
-    "Split",
-    "StoreError",
-    "Synced",
-    "Thread",
-    "open",
-    "to_json",
-]
+    "Ambiguous", "Backup", "BadInput", "Briefing", "Checkpoint", "Claim", "Closing", "Compaction", "Conflict",
+    "ContextBranch", "ContextuiError", "Disagreement", "Drifted", "Export", "Hit", "Issue", "Item", "Memory", "Merge",
+    "NotFound", "Note", "Offer", "Operation", "Plan", "Project", "RecordChange", "Report", "Restoration", "Resumption",
+    "Revision", "Session", "Split", "Statistics", "Status", "Step", "StoreError", "Synced", "Thread", "Value", "Why",
+    "open", "to_json",
+]  # fmt: skip
 
 if TYPE_CHECKING:
     from contextui.api import Memory, open
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
+    from contextui.exchange.discovery import Offer
+    from contextui.exchange.exporting import Export
+    from contextui.exchange.report import Report
     from contextui.exchange.sync.syncing import Synced
-    from contextui.memory.activity import Operation, Revision
-    from contextui.memory.branches import Merge
-    from contextui.memory.claims import Claim
-    from contextui.memory.differences import RecordChange
-    from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread, to_json
-    from contextui.memory.restoring import Restoration
-    from contextui.memory.resuming import Resumption
-    from contextui.memory.splitting import Split
+    from contextui.memory.checkpointing.restoring import Restoration
+    from contextui.memory.checkpointing.resuming import Resumption
+    from contextui.memory.checkpointing.splitting import Split
+    from contextui.memory.drift.review import Drifted
+    from contextui.memory.history.activity import Operation, Revision
+    from contextui.memory.history.differences import RecordChange
+    from contextui.memory.items import (
+        Checkpoint,
+        ContextBranch,
+        Issue,
+        Item,
+        Note,
+        Plan,
+        Project,
+        Session,
+        Thread,
+        to_json,
+    )
+    from contextui.memory.knowledge.branches import Merge
+    from contextui.memory.knowledge.conflicts import Disagreement
+    from contextui.memory.knowledge.value import Value
+    from contextui.memory.work.claims import Claim
     from contextui.recall.briefing import Briefing
+    from contextui.recall.causes import Step
     from contextui.recall.search import Hit
+    from contextui.recall.statistics import Statistics
+    from contextui.recall.why import Why
+    from contextui.store.backups import Backup
+    from contextui.workflows.closing import Closing, Compaction
+    from contextui.workflows.status import Status
 else:
 
     def __getattr__(name: str) -> object:
         """Every command imports this package, so the API is loaded only when it is used."""
         if name in __all__:
-            for home in ("errors", "memory.items", "api"):
+            parts = (f"api.{part}" for part in ("records", "recall", "work", "checkpoints", "sharing"))
+            for home in ("errors", "memory.items", "api", *parts):  # A result's type is in the part that returns it.
                 if hasattr(module := import_module(f"contextui.{home}"), name):
                     return getattr(module, name)
         raise AttributeError(f"module 'contextui' has no attribute {name!r}")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 
 from contextui.errors import BadInput
+from contextui.text import quoted
 
 Clock = Callable[[], int]
 
@@ -36,9 +37,9 @@ def to_moment(when: datetime) -> int:
 
 def parse_duration(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([ywdhms])", text.strip().lower())
-    duration = int(float(match[1]) * _UNITS[match[2]]) if match else 0
+    duration = round(float(match[1]) * _UNITS[match[2]]) if match else 0
     if not 0 < duration <= _LONGEST:
-        raise BadInput(f"“{text}” is not a duration. Write one such as 90s, 30m, 2h, 7d or 4w, up to 100y.")
+        raise BadInput(f"{quoted(text)} is not a duration. Write one such as 90s, 30m, 2h, 7d or 4w, up to 100y.")
     return duration
 
 
@@ -56,7 +57,7 @@ def parse_moment(text: str, now: int) -> int:
     try:
         return now - parse_duration(word) if word[-1:] in _UNITS else to_moment(datetime.fromisoformat(text))
     except (BadInput, ValueError, OverflowError, OSError):
-        raise BadInput(f"“{text}” is not a time. Write today, yesterday, 2h, 7d or 2026-03-01.") from None
+        raise BadInput(f"{quoted(text)} is not a time. Write today, yesterday, 2h, 7d or 2026-03-01.") from None
 
 
 def local_date(moment: int) -> date:
@@ -72,7 +73,7 @@ def exact_lifetime(lifetime: int) -> str:
     if lifetime == NEVER:
         return "never"
     unit = next((unit for unit in "dhm" if lifetime % _UNITS[unit] == 0), "s")
-    return f"{lifetime / _UNITS[unit]:.15g}{unit}"
+    return f"{lifetime / _UNITS[unit]:f}".rstrip("0").rstrip(".") + unit
 
 
 def rough_duration(duration: int) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +49,9 @@ SETTINGS = {
     "summaries.timeout": Setting("60s", "How long the endpoint may take over one note.", parse_duration),
     "sync.automatic": Setting(False, "Let the app sync in the background."),
     "sync.every": Setting("5m", "How often the app syncs, or else asks how far behind it is.", parse_duration),
+    "backups.automatic": Setting(True, "Keep copies of the journal in the store's backups folder."),
+    "backups.every": Setting("1h", "How often one of them is brought up to date.", parse_duration),
+    "backups.keep": Setting(3, "How many of them take turns."),
     "claims.ttl": Setting("2h", "How long a claim outlasts its holder's last write.", parse_duration),
     "threads.stale_after": Setting("14d", "Time untouched before a thread can go stale.", parse_duration),
     "threads.stale_saves": Setting(8, "Later saves before a thread can go stale."),
@@ -105,7 +109,7 @@ class Settings:
 
         try:
             return {name: _checked(name, value) for name, value in _flatten(tomllib.loads(source))}
-        except (tomllib.TOMLDecodeError, BadInput) as error:
+        except (ValueError, RecursionError, BadInput) as error:
             raise self._broken(error) from None
 
     def _source(self) -> str:
@@ -152,6 +156,8 @@ class Settings:
             draft.write_text(source, encoding="utf-8")
             draft.replace(target)
         except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
             raise ContextuiError(f"Cannot write {self.path}: {error.strerror}. Check its folder.") from None
         self._chosen = None
 

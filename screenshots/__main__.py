@@ -14,7 +14,7 @@ from contextui.workflows.demo import sample_project
 NOW = to_moment(datetime(2026, 3, 10, 15, 0, tzinfo=UTC))
 PICTURES = {
     "main": ("dark", (124, 38), []),
-    "board": ("light", (124, 28), ["5", "z"]),
+    "board": ("light", (150, 26), ["5", "z"]),
     "split": ("dark", (110, 18), ["S", "j"]),
     "restore": ("dark", (110, 18), ["r"]),
     "briefing": ("dark", (124, 30), ["b", "j", "j", "j"]),

@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 from random import Random
 
@@ -10,6 +11,8 @@ from contextui.settings import DEFAULT_MODEL
 from contextui.store.database import Store
 from tests.support import SHARED, FakeClock, cached_model, make_repository
 
+_FOREIGN_PREFIXES = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
@@ -20,9 +23,9 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """The store's folder. No test sees the user's home, git settings, terminal or time zone."""
+    """The store's folder. No test sees the user's home, agents, git settings, terminal or time zone."""
     for name in list(os.environ):
-        if name.startswith(("CONTEXTUI_", "GIT_", "XDG_")) or name in ("NO_COLOR", "FORCE_COLOR", "VISUAL", "EDITOR"):
+        if name.startswith(_FOREIGN_PREFIXES) or name in ("NO_COLOR", "FORCE_COLOR", "VISUAL", "EDITOR"):
             monkeypatch.delenv(name)
     user = tmp_path / "user"
     user.mkdir()
@@ -77,6 +80,8 @@ def agent(store, repo):
 @pytest.fixture
 def model(monkeypatch):
     """Turns search by meaning on, with the real default model."""
+    if sys.version_info >= (3, 15):
+        pytest.importorskip("onnxruntime", reason="onnxruntime is not a dependency on this Python")
     folder = cached_model(DEFAULT_MODEL)
     monkeypatch.setenv("CONTEXTUI_MODEL", str(folder))
     return folder

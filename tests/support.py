@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from contextui.clock import parse_duration, to_moment
-from contextui.memory import loading, notes
+from contextui.memory import loading
 from contextui.memory.items import Item
+from contextui.memory.knowledge import notes
 from contextui.recall.meaning import downloading, models
 from contextui.recall.search import search
 
@@ -96,7 +97,9 @@ def start_python(script, *arguments, **options):
     opening = (
         "import sys\n"
         "from contextui.errors import *\n"
-        "from contextui.memory import claims, edits, issues, notes\n"
+        "from contextui.memory import edits\n"
+        "from contextui.memory.knowledge import notes\n"
+        "from contextui.memory.work import claims, issues\n"
         "from contextui.memory.workspace import Workspace\n"
         "print('ready', flush=True)\n"
         "input()\n"

@@ -1,10 +1,14 @@
+import inspect
 import subprocess
 import sys
+from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pytest
 
 import contextui
-from tests.support import git
+from tests.cli.shell import Shell
+from tests.support import commit, git
 
 
 @pytest.fixture
@@ -75,7 +79,7 @@ def test_checkpoints(memory):
     assert memory.show(login).body == "login"
     assert memory.resume().checkpoint.remaining == ["Ship it"]
     assert len(memory.checkpoints()) == 2
-    assert memory.end_session().id == session.id
+    assert memory.end_session().id == memory.sessions()[0].id == session.id
 
 
 def test_notices_and_another_store(memory, repo, tmp_path):
@@ -94,3 +98,74 @@ def test_errors(memory, tmp_path):
         memory.delete(7)
     with pytest.raises(contextui.BadInput, match="no folder"):
         contextui.open(tmp_path / "absent")
+
+
+def test_every_method_is_documented_and_returns_a_public_type():
+    page = (Path(__file__).parents[1] / "docs" / "python.md").read_text(encoding="utf-8")
+    for name, method in inspect.getmembers(contextui.Memory, inspect.isfunction):
+        if not name.startswith("_"):
+            returned = get_type_hints(method)["return"]
+            (sort,) = get_args(returned) or [returned]
+            assert f"`{name}`" in page
+            assert not sort.__module__.startswith("contextui") or getattr(contextui, sort.__name__) is sort
+
+
+def test_results_become_the_json_that_commands_print(memory, repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    commit(repo, **{"pay.py": "TRIES = 5\n"})
+    cause = memory.save("Events get lost", files=["pay.py:1"])
+    memory.save("Retry events", key="retry", caused_by=cause.id)
+    (repo / "pay.py").write_text("TRIES = 6\n")
+    results = {
+        "list": memory.notes(), "search events": memory.search("events"), "chain retry": memory.chain("retry"),
+        "drift": memory.drift(), "why pay.py": memory.why("pay.py").entries, "log": memory.log(),
+    }  # fmt: skip
+    for command, result in results.items():
+        printed = Shell()(command)["items"]
+        assert [list(one) for one in contextui.to_json(result)] == [list(one) for one in printed] != []
+        assert cause.uid not in f"{printed} {result}"
+
+
+def test_pages(memory):
+    one, two, three = (memory.save(text) for text in ("one", "two", "three"))
+    assert (memory.notes(limit=1, offset=1), memory.notes(limit=0)) == ([two], [three, two, one])
+    assert len(memory.log(offset=2)) == 1
+    with pytest.raises(contextui.BadInput, match="limit"):
+        memory.notes(limit=-1)
+
+
+def test_links_and_claims(memory):
+    first, second = memory.create_issue("First"), memory.create_issue("Second")
+    assert memory.link(second, blocked_by=first, related=[first]).status == "blocked"
+    assert memory.unlink(second, blocked_by=first).related == [first.id]
+    assert [memory.claim(second)] == memory.claims()
+    memory.close_issue(first)
+    assert (len(memory.issues()), len(memory.issues(all=True)), memory.reopen_issue(first).status) == (1, 2, "open")
+
+
+def test_superseding_and_pruning(space, clock):
+    memory = contextui.Memory(space)
+    old, new = memory.save("old"), memory.save("new")
+    assert memory.supersede(old, new).superseded_by == new.id
+    assert memory.supersede(old, None).superseded_by is None
+    memory.save("for a day", kind="scratch")
+    clock.advance("2d")
+    assert [note.body for note in memory.prune(dry_run=True)] == [note.body for note in memory.prune()] == ["for a day"]
+    assert memory.prune() == []
+
+
+def test_context_branches(memory):
+    memory.start_branch("redis")
+    memory.save("Redis is too much")
+    assert memory.abandon_branch(reason="Too much").status == "abandoned"
+    memory.start_branch("files")
+    memory.save("Files will do")
+    memory.merge_branch()
+    bodies = [note.body for note in memory.notes()]
+    assert "Files will do" in bodies and "Redis is too much" not in bodies
+    assert {one.name: one.status for one in memory.branches()} == {"redis": "abandoned", "files": "merged"}
+
+
+def test_a_checkpoint_becomes_a_file(memory, repo):
+    path = memory.export_checkpoint(memory.create_checkpoint("Half way", remaining=["Refunds"]))
+    assert path.is_relative_to(repo) and "Refunds" in path.read_text()

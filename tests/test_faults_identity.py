@@ -2,7 +2,8 @@
 
 import pytest
 
-from contextui.memory import notes, projects
+from contextui.memory.knowledge import notes
+from contextui.memory.places import projects
 from contextui.memory.workspace import Workspace
 from tests.support import commit, git, make_repository, save, titles
 
@@ -12,6 +13,7 @@ def at(store):
     return lambda folder: Workspace(store, folder)
 
 
+@pytest.mark.fault(row=9)
 def test_a_worktree_reads_no_stale_copy_of_the_store(at, repo, tmp_path):
     git(repo, "branch", "old")
     commit(repo)
@@ -24,6 +26,7 @@ def test_a_worktree_reads_no_stale_copy_of_the_store(at, repo, tmp_path):
     assert [note.branch for note in notes.listing(at(repo))] == ["old", "main"]
 
 
+@pytest.mark.fault(row=10)
 def test_git_is_not_assumed_to_be_a_folder_in_a_bare_repository_with_worktrees(at, repo, tmp_path):
     bare = tmp_path / "api.git"
     git(tmp_path, "clone", "--bare", repo, bare)
@@ -35,6 +38,7 @@ def test_git_is_not_assumed_to_be_a_folder_in_a_bare_repository_with_worktrees(a
     assert len(notes.listing(at(tmp_path / "dev"))) == 3
 
 
+@pytest.mark.fault(row=10)
 def test_git_is_not_assumed_to_be_a_folder_in_a_submodule(at, repo, tmp_path):
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", make_repository(tmp_path / "lib"), "lib")
     save(at(repo), "Outer")
@@ -44,6 +48,7 @@ def test_git_is_not_assumed_to_be_a_folder_in_a_submodule(at, repo, tmp_path):
     assert projects.current(at(moved / "lib")).name == "lib"
 
 
+@pytest.mark.fault(row=10)
 def test_git_is_not_assumed_to_be_a_normal_clone_without_commits_or_a_branch(at, tmp_path):
     git(tmp_path, "init", "-b", "main", "new")
     save(at(tmp_path / "new"), "No commit")
@@ -56,6 +61,7 @@ def test_git_is_not_assumed_to_be_a_normal_clone_without_commits_or_a_branch(at,
     ]
 
 
+@pytest.mark.fault(row=11)
 def test_changing_the_remote_or_moving_the_folder_orphans_no_memory(at, tmp_path):
     first, second = make_repository(tmp_path / "one" / "api"), make_repository(tmp_path / "two" / "api")
     git(first, "remote", "add", "origin", "../old.git")

@@ -8,7 +8,10 @@ from random import Random
 import pytest
 
 from contextui.errors import StoreError
-from contextui.memory import activity, claims, edits, issues, notes, undo
+from contextui.memory import edits
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import notes
+from contextui.memory.work import claims, issues
 from contextui.memory.workspace import Workspace
 from contextui.store import journal
 from contextui.store.database import Store
@@ -16,6 +19,7 @@ from contextui.store.migrations import MIGRATIONS
 from tests.support import found, let_go, reread, run_together, save, start_python, titles, told
 
 
+@pytest.mark.fault(row=1)
 def test_acknowledged_writes_do_not_vanish_when_two_processes_modify_one_store(space, repo):
     issue = issues.create_issue(space, "Log")
     script = """
@@ -29,6 +33,7 @@ def test_acknowledged_writes_do_not_vanish_when_two_processes_modify_one_store(s
     assert len(set(reread(space, issue).description.splitlines())) == 50
 
 
+@pytest.mark.fault(row=2)
 def test_no_database_is_locked_error_for_eight_processes_from_the_very_first_open(repo):
     run_together(8, "for number in range(15): notes.save(space, f'{space.actor.name} {number}')", repo)
     space = Workspace.open(repo)
@@ -37,6 +42,7 @@ def test_no_database_is_locked_error_for_eight_processes_from_the_very_first_ope
     assert numbering == [(1, 121, 121)]
 
 
+@pytest.mark.fault(row=2)
 def test_no_database_is_locked_error_while_another_holds_the_lock(space, repo):
     save(space, "Before")
     waiting = threading.Event()
@@ -79,6 +85,7 @@ def test_a_killed_writer_leaves_every_acknowledged_write_and_no_half_action(repo
     assert space.store.run("SELECT * FROM record") == before
 
 
+@pytest.mark.fault(row=3)
 def test_saving_under_an_existing_name_does_not_destroy_the_old_text(space):
     save(space, "A", key="daily")
     save(space, "B", key="daily")
@@ -86,6 +93,7 @@ def test_saving_under_an_existing_name_does_not_destroy_the_old_text(space):
     assert edits.revert(space, "daily", activity.history(space, "daily")[-1].operation.id).body == "A"
 
 
+@pytest.mark.fault(row=4)
 def test_an_edit_does_not_drop_the_entry_from_the_index(space):
     def matching():
         return {word for word in ("zebrawood", "teak", "timber") if found(space, word) and notes.listing(space, word)}
@@ -102,6 +110,7 @@ def test_an_edit_does_not_drop_the_entry_from_the_index(space):
     assert (matching(), found(space, "teak")) == ({"zebrawood"}, [])
 
 
+@pytest.mark.fault(row=5)
 def test_a_failed_upgrade_does_not_leave_an_empty_store(space, home, repo, monkeypatch):
     notes.write_drafts(space, [notes.draft(space, {"body": f"Entry {number}"}) for number in range(40)])
     monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "DELETE FROM record; SELECT nonsense;"])
@@ -118,6 +127,7 @@ def test_a_failed_upgrade_does_not_leave_an_empty_store(space, home, repo, monke
     assert len(notes.listing(Workspace.open(repo, home=backup.parent))) == 40
 
 
+@pytest.mark.fault(row=20)
 def test_a_claim_is_atomic(space, repo, clock):
     issue = issues.create_issue(space, "The only one")
     script = """

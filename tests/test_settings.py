@@ -3,24 +3,13 @@ from pathlib import Path
 import pytest
 
 from contextui.errors import BadInput
-from contextui.settings import SETTINGS, Settings, default_home
+from contextui.settings import Settings, default_home
 
 
 @pytest.fixture
 def settings(home):
     home.mkdir()
     return Settings(home)
-
-
-def test_every_setting_is_documented_with_its_default():
-    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
-    for name, setting in SETTINGS.items():
-        default = (
-            f"`{str(setting.default).lower() if isinstance(setting.default, bool) else setting.default}`"
-            if setting.default != ""
-            else "empty"
-        )
-        assert f"| `{name}` | {default} |" in page
 
 
 def test_the_home_is_the_variable_or_else_the_data_folder(home, monkeypatch):

@@ -1,6 +1,6 @@
 """Summaries and suggested tags through each front end."""
 
-from contextui.memory import checkpoints
+from contextui.memory.checkpointing import checkpoints
 from tests.agents.mcp_clients import in_memory
 from tests.cli.shell import Shell
 from tests.memory.test_summaries import LONG

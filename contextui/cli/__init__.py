@@ -11,6 +11,10 @@ def main() -> None:
         status = _run(sys.argv[1:])
     except KeyboardInterrupt:  # While still importing.
         status = 130
+    except Exception as error:
+        from contextui.cli import last_resort
+
+        status = last_resort.report(error, sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 

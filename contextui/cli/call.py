@@ -1,6 +1,7 @@
 """One run of a command: its common options, its workspace, and the forms that its reply can take."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -37,6 +38,8 @@ class Call:
             self.directory, actor=self.actor, session=self.session, at_keyboard=self.at_keyboard, on_wait=self._waiting
         )
         space.keep_secrets = self.keep_secrets
+        if self.session:
+            space.session()  # Not every command asks for it, and a wrong name must not pass unseen.
         return space
 
     @property
@@ -50,6 +53,7 @@ class Call:
 
     def close(self) -> None:
         if "space" in vars(self):
+            self.space.back_up(max(time.process_time() - 1, 0) / 10)  # An import pays for its own copy.
             self.space.store.close()
 
     def notice(self, sentence: str) -> None:
@@ -75,12 +79,13 @@ class Call:
         self.reply(values[0] if single else {"items": values, "total": len(values)}, lines)
 
     def reply_page(
-        self, shown: Sequence[Any], total: int, lines: Iterable[Cell], empty: str, aside: str | None = None
+        self, shown: Sequence[Any], total: int, lines: Iterable[Cell], empty: str, aside: str | None = None, **more: Any
     ) -> None:
+        """`more` are further fields of the JSON."""
         if len(shown) < total:
             part = f"{self.offset + 1:,} to {self.offset + len(shown):,}" if self.offset and shown else len(shown)
             aside = f"{part} of {total:,}; --limit 0{' without --offset' if self.offset else ''} shows all."
-        self.reply({"items": shown, "total": total}, lines, aside if total else empty)
+        self.reply({"items": shown, "total": total, **more}, lines, aside if total else empty)
 
     def reply_list(self, found: Sequence[T], view: Callable[["Call", Sequence[T]], Iterable[Cell]], empty: str) -> None:
         shown = self.page(found)

@@ -92,9 +92,10 @@ KIND = word("kind", vocabulary.NOTE_KINDS)
 PRIORITY = word("priority", vocabulary.PRIORITIES)
 RECORD = reference(*vocabulary.RECORDS)
 NOTE, THREAD, PLAN, ISSUE = reference("note"), reference("thread"), reference("plan"), reference("issue")
-CHECKPOINT, SESSION = reference("checkpoint"), reference("session")
+CHECKPOINT, SESSION, PROJECT = reference("checkpoint"), reference("session"), reference("project")
 
 PRIORITY_HELP = f"{', '.join(vocabulary.PRIORITIES)}; or P0 to P4."
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Required without a terminal.")
 
 
 def one_of(choices: Collection[str]) -> str:
@@ -141,15 +142,16 @@ COMMON = [
 ]
 
 
+def paged_with(default: str) -> Callable[[F], F]:
+    """Add `--limit` and `--offset`, which `Call.page` obeys. `default` is for the help."""
+    shared: dict[str, Any] = {"type": Count("n"), "expose_value": False, "callback": _remember}
+    limit = click.option("--limit", help=f"Show at most N; 0 for all. Default: {default}.", **shared)
+    offset = click.option("--offset", help="Skip the first N.", **shared)
+    return lambda command: limit(offset(command))
+
+
 def paged(command: F) -> F:
-    """Add `--limit` and `--offset`, which `Call.page` obeys."""
-    for name, explanation in (
-        ("--offset", "Skip the first N."),
-        ("--limit", f"Show at most N; 0 for all. Default: {PAGE_LENGTH}."),
-    ):
-        add = click.option(name, type=Count("n"), expose_value=False, callback=_remember, help=explanation)
-        command = add(command)
-    return command
+    return paged_with(f"{PAGE_LENGTH}, or all with --json")(command)
 
 
 def filtered(command: F) -> F:

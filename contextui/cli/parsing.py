@@ -109,7 +109,9 @@ class Group(Command, click.Group):
         return list(self.commands)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        self.format_commands(ctx, formatter)
+        """Click's own would cut a long first sentence short."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, one.get_short_help_str(200)) for name, one in self.commands.items()])
 
     def arranged(self, ctx: click.Context, args: list[str]) -> list[str]:
         return args
@@ -134,9 +136,27 @@ class Group(Command, click.Group):
         if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
             from contextui.text import did_you_mean, quoted
 
-            hint = did_you_mean(args[0], self.list_commands(ctx)) or f" `{ctx.command_path} --help` lists them."
+            elsewhere = " or ".join(f"`{path}`" for path in _paths_to(ctx, args[0]))
+            hint = f" Did you mean {elsewhere}?" if elsewhere else did_you_mean(args[0], self.list_commands(ctx))
+            hint = hint or f" `{ctx.command_path} --help` lists them."
             raise BadInput(f"`{ctx.command_path}` has no command {quoted(args[0])}.{hint}")
         return super().resolve_command(ctx, args)
+
+
+_OUR_WORDS = {"done": "close", "complete": "close", "new": "create", "rm": "delete", "ls": "list", "find": "search"}
+
+
+def _paths_to(ctx: click.Context, name: str) -> list[str]:
+    """Where a command of that name is: `issue edit` is `edit`, and `next` is `issue next`."""
+    top = ctx.find_root()
+    assert isinstance(top.command, Group) and isinstance(ctx.command, Group)
+    if (name := _OUR_WORDS.get(name, name)) in ctx.command.list_commands(ctx):
+        return [f"{ctx.command_path} {name}"]
+    if ctx is not top:
+        return [f"{top.command_path} {name}"] if name in top.command.list_commands(top) else []
+    commands = (top.command.get_command(top, noun) for noun in top.command.list_commands(top))
+    groups = (one for one in commands if isinstance(one, Group) and name in one.commands)
+    return [f"{top.command_path} {group.name} {name}" for group in groups]
 
 
 def command(name: str | None = None) -> Callable[[Callable[..., Any]], Command]:

@@ -38,7 +38,7 @@ SECTIONS = {
     "Agents": {"init": "init", "mcp": "mcp", "hook": "hook"},
     "Sharing": {
         "remote": "remotes", "push": "remotes", "pull": "remotes", "sync": "remotes",
-        "conflicts": "branches", "resolve": "branches", "serve": "serving", "keygen": "serving",
+        "conflicts": "conflicts", "resolve": "conflicts", "serve": "serving", "keygen": "serving",
         "import": "importing", "export": "exporting",
     },
     "Set-up": {
@@ -141,7 +141,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _explained(error: click.UsageError) -> BadInput:
-    cause = error.format_message().rstrip()
+    cause = " ".join(error.format_message().split())
     way_out = f"See `{error.ctx.command_path if error.ctx else PROGRAM} --help`"
     if isinstance(error, click.NoSuchOption) and (term := _as_filter_term(error)):
         way_out = f"Select with a filter term, such as {term}"

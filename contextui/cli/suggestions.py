@@ -60,7 +60,7 @@ def _tags(call: Call, _: str, __: Sequence[str]) -> Offers:
 
 
 def _operations(call: Call, _: str, __: Sequence[str]) -> Offers:
-    from contextui.memory import activity
+    from contextui.memory.history import activity
 
     return ((operation.id, operation.summary) for operation in activity.log(call.space, _OPERATIONS))
 

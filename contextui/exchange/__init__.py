@@ -1,1 +1,1 @@
-"""Moving records in from other formats."""
+"""Moving records in and out: import, export, sync, and what a server keeps."""

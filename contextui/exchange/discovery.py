@@ -1,6 +1,6 @@
 """Finding other tools' data in and around a project, and what importing each would bring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextui.errors import ContextuiError
@@ -17,6 +17,8 @@ class Offer:
     preview: Report | None
     problem: str | None
     """Why there is no preview."""
+    notices: list[str] = field(default_factory=list)
+    """What else importing it would do, such as making other projects."""
 
     @property
     def has_news(self) -> bool:
@@ -31,12 +33,17 @@ def find(space: Workspace) -> list[tuple[str, str]]:
 
 def offer(space: Workspace, format: str, path: str, progress: Progress | None = None) -> Offer:
     """A source that cannot be read is an offer too, so that it hides no other."""
+    apart = space.fresh()
     try:
-        preview = importing.run(space.fresh(), format, open_source(path), dry_run=True, progress=progress)
+        preview = importing.run(apart, format, open_source(path), dry_run=True, progress=progress)
     except ContextuiError as error:
         return Offer(format, path, None, str(error))
-    return Offer(format, path, preview, None)
+    return Offer(format, path, preview, None, apart.take_notices())
 
 
 def offers(space: Workspace, progress: Progress | None = None) -> list[Offer]:
-    return [offer(space, format, path, progress) for format, path in find(space)]
+    found = find(space)
+    for format in importing.FORMATS.keys() - {format for format, _ in found} if space.is_in_own_folder else ():
+        if explanation := importing.explain_absence(format, space.root):
+            space.notice(explanation)
+    return [offer(space, format, path, progress) for format, path in found]

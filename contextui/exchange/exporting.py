@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextui.errors import BadInput, NotFound
-from contextui.exchange import devmcp, journal_file, markdown_export, outgoing
-from contextui.exchange.devmcp import writer
+from contextui.exchange import outgoing
+from contextui.exchange.formats import devmcp, journal_file, markdown_export
+from contextui.exchange.formats.devmcp import writer
 from contextui.exchange.outgoing import WouldOverwrite
-from contextui.memory import projects
+from contextui.memory.places import projects
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.vocabulary import choose
@@ -29,17 +30,15 @@ class Export:
     def summary(self) -> str:
         if not self.written:
             return f"{self.path} is up to date."
-        return (
-            f"Wrote {counted(len(self.written), 'file')} in {self.path}."
-            if self.format == "devmcp"
-            else f"Wrote {self.path}."
-        )
+        if self.format == "devmcp":
+            return f"Wrote {counted(len(self.written), 'file')} in {self.path}."
+        return f"Wrote {self.path}, as {'Markdown' if self.format == 'markdown' else 'JSON Lines'}."
 
 
 def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
     if (format := choose("format", format, FORMATS)) == "devmcp":
         raise BadInput("The format devmcp is a folder. Name one to write it in.")
-    _ = space.actor, space.project  # They may ask git.
+    space.look_around()
     with outgoing.one_state(space):
         uids = _projects(space, all_projects=all_projects)
         if format == "contextui":

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from contextui.errors import BadInput
-from contextui.exchange import cleaning, destinations, writing
-from contextui.exchange.incoming import Batch
+from contextui.exchange.intake import cleaning, destinations, writing
+from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.reading import Source, open_source
 from contextui.exchange.report import Finding, Progress, Report, tracked
-from contextui.memory.checkpoint_files import FOLDER
+from contextui.memory.checkpointing.checkpoint_files import FOLDER
 from contextui.memory.workspace import Workspace
 from contextui.text import quoted
 from contextui.vocabulary import choose
@@ -24,23 +25,29 @@ __all__ = ["FORMATS", "Finding", "Progress", "Report", "run", "usual_source"]
 
 class Format(NamedTuple):
     reader: str
-    """A module of this package, imported at its first use. Its `read(source, batch, progress)` fills the batch,
+    """A module of `formats`, imported at its first use. Its `read(source, batch, progress)` fills the batch,
     and knows nothing of the store. Its `discover(root, home)` lists the paths that hold such data."""
     usual_path: str
     """Where a project keeps such data, from its root; empty if it has no such place."""
+    runner: str = ""
+    """For a format that brings more than records, the module of `formats` whose `run` does the whole import."""
 
 
 FORMATS = {
     "beads": Format("beads", ".beads"),
     "checkpoints": Format("checkpoints.reader", FOLDER),
-    "devmcp": Format("devmcp", "ai-context"),
+    "devmcp": Format("devmcp", "ai-context", runner="devmcp.merging"),
     "mcp-memory": Format("mcp_memory", "memory.jsonl"),
     "markdown": Format("markdown_notes", ""),
     "savecontext": Format("savecontext", ""),
     "contextgit": Format("contextgit", ".contextgit"),
     "backlog": Format("backlog", "backlog"),
-    "contextui": Format("journal_file", "contextui.jsonl"),
+    "contextui": Format("journal_file", "contextui.jsonl", runner="journal_file"),
 }
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__package__}.formats.{name}")
 
 
 def _format(word: str) -> str:
@@ -60,9 +67,15 @@ def _format(word: str) -> str:
 def places(format: str, root: Path, home: Path) -> list[Path]:
     """Where there is data of that format for the project at `root`, of the user whose folder is `home`."""
     try:
-        return list(import_module(f"{__package__}.{FORMATS[format].reader}").discover(root, home))
+        return list(_module(FORMATS[format].reader).discover(root, home))
     except OSError:  # What cannot be looked at cannot be offered.
         return []
+
+
+def explain_absence(format: str, root: Path) -> str | None:
+    """For a tool with one store for all projects, which may know this one by another folder: what that holds."""
+    explain = getattr(_module(FORMATS[format].reader), "explain_absence", None)
+    return explain(root, Path.home()) if explain else None
 
 
 def usual_source(space: Workspace, format: str) -> Source:
@@ -74,11 +87,8 @@ def usual_source(space: Workspace, format: str) -> Source:
     if len(found) > 1:
         raise BadInput(f"There is {format} data in several places. Give one of: {', '.join(map(str, found))}")
     if not found:
-        if format == "savecontext":  # Its one database may know this project by another folder.
-            from contextui.exchange import savecontext
-
-            if explanation := savecontext.explain_absence(space.root, Path.home()):
-                raise BadInput(explanation)
+        if explanation := explain_absence(format, space.root):
+            raise BadInput(explanation)
         what = usual or f"{format} data"
         raise BadInput(f"There is no {what} to read in {space.root}. Give the path of what to import.")
     return open_source(str(found[0]))
@@ -102,29 +112,26 @@ def run(
 ) -> Report:
     """Import all of a source or nothing. A dry run gives the same report and writes nothing."""
     batch = Batch(_format(format))
-    if batch.format == "contextui":  # It brings operations, not records.
-        from contextui.exchange import journal_file
-
-        return journal_file.run(space, source, dry_run=dry_run, progress=progress)
-    if batch.format == "devmcp":  # It may bring edits to our own notes.
-        from contextui.exchange.devmcp import merging
-
-        return merging.run(space, source, dry_run=dry_run, progress=progress)
+    if runner := FORMATS[batch.format].runner:
+        report: Report = _module(runner).run(space, source, dry_run=dry_run, progress=progress)
+        return report
     if source.path and space.store.path.exists() and source.path.samefile(space.store.path):
         raise BadInput(f"{source.name} is contextui's own store. Name the other tool's data.")
-    import_module(f"{__package__}.{FORMATS[batch.format].reader}").read(source, batch, progress)
+    _module(FORMATS[batch.format].reader).read(source, batch, progress)
     incoming = tracked(list(batch.records.values()), "Checking", progress)
     cleaned = [one for record in incoming if (one := cleaning.clean(space, batch, record))]
     places = destinations.choose(space, batch, cleaned)
+    announcement = list(destinations.announcement(space, batch, places, dry_run=dry_run))
     if dry_run or not cleaned:
         plans = destinations.plans(batch, places)
     else:
-        with destinations.actions(places) as actions:
+        with destinations.actions(space, places) as actions:
             plans = destinations.plans(batch, places)
             for place, action, plan in zip(places, actions, plans, strict=True):
                 destinations.describe(place, action, plan)
                 writing.write(place.space, action, plan, progress)
-    destinations.announce(space, batch, places)
+    for sentence in announcement:
+        space.notice(sentence)
     steps = [step for plan in plans for step in plan.steps]
     return Report(
         format=batch.format,

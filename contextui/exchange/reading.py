@@ -5,13 +5,15 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from contextui.errors import BadInput
 from contextui.text import quoted
-from contextui.vocabulary import MAX_IMPORT_BYTES
+from contextui.vocabulary import MAX_BODY_BYTES, MAX_IMPORT_BYTES
+
+CONFLICT = "This is a merge conflict marker. Resolve the conflict first."
 
 # UTF-32's marks come first, since one of them begins with UTF-16's.
 _BYTE_ORDER_MARKS = (
@@ -31,6 +33,7 @@ class Source:
 
     name: str
     path: Path | None
+    is_one_text: bool = False
 
     @property
     def is_folder(self) -> bool:
@@ -96,6 +99,8 @@ class Source:
         return b"".join(chunks)
 
     def _check_size(self, size: int) -> None:
+        if self.is_one_text and size > 4 * (MAX_BODY_BYTES + 1):  # As much as it may take in UTF-32.
+            raise BadInput(f"{self.name} is over the limit of 1 MB for a text. Shorten it, or cite it as a file.")
         if size > MAX_IMPORT_BYTES:
             raise BadInput(f"{self.name} is over the limit of 1 GB for a file. Split it into smaller ones.")
 
@@ -126,7 +131,7 @@ def open_source(path: str) -> Source:
 
 
 def read_text(path: str) -> str:
-    return open_source(path).text()
+    return replace(open_source(path), is_one_text=True).text()
 
 
 def _unreadable(name: str, error: OSError) -> BadInput:
@@ -189,7 +194,7 @@ class _JsonReader:
 
     def _malformed(self, error: json.JSONDecodeError) -> BadInput:
         if self._line_at(error.pos - error.colno + 1).startswith(_CONFLICT_MARKERS):
-            return self._source.error(error.lineno, "This is a merge conflict marker. Resolve the conflict first.")
+            return self._source.error(error.lineno, CONFLICT)
         opening = self._line_at(self._position)
         if not opening.startswith("{"):
             return self._not_an_object()

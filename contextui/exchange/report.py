@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from contextui.text import shorten
 
@@ -13,8 +13,15 @@ Progress = Callable[[str, int, int], None]
 _PROGRESS_STEP = 200
 
 
-class Place(Protocol):
+class Place(NamedTuple):
     """Where something stands in the source."""
+
+    line: int
+    name: str
+
+
+class Placed(Protocol):
+    """A place, or a row or record that knows its own."""
 
     @property
     def line(self) -> int: ...
@@ -53,7 +60,7 @@ class Findings:
     def __init__(self) -> None:
         self._cases: dict[str, list[tuple[int, str]]] = {}
 
-    def add(self, reason: str, place: Place, target: str | None = None) -> None:
+    def add(self, reason: str, place: Placed, target: str | None = None) -> None:
         name = place.name if target is None else f"{place.name} → {target}"
         self._cases.setdefault(_encodable(reason), []).append((place.line, _encodable(shorten(name, 200))))
 

@@ -1,12 +1,11 @@
 """Reading commits and their changes in bulk: one run of git, however many there are."""
 
 import re
-import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.git.running import environment
+from contextui.git.running import output
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LOG = ("log", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%n%P%n%T%n%ae%n%at%n%ct%n%s%n%b")
@@ -46,7 +45,7 @@ def log(root: Path, tips: Iterable[str], *options: str, without: Iterable[str | 
     if not (revisions := list(filter(is_id, tips))):
         return {}
     revisions += [f"^{name}" for name in without if is_id(name)]
-    printed = piped(root, _as_input(revisions), *_LOG, *options, "--ignore-missing", "--stdin", "--")
+    printed = _piped(root, _as_input(revisions), *_LOG, *options, "--ignore-missing", "--stdin", "--")
     found = {}
     for entry in filter(None, printed.decode(errors="replace").split("\0")):
         name, parents, tree, author, authored, committed, subject, body = entry.split("\n", 7)
@@ -76,26 +75,18 @@ def patch_ids(root: Path, spans: Sequence[Span]) -> dict[Span, str]:
     patches = _diffs(root, spans, "--patch", "--unified=0", "--full-index")
     ordered = list(patches)
     numbered = b"".join(b"commit %0*x\n%s" % (len(span.commit), n, patches[span]) for n, span in enumerate(ordered, 1))
-    pairs = map(str.split, piped(root, numbered, "patch-id", "--stable").decode().splitlines())
+    pairs = map(str.split, _piped(root, numbered, "patch-id", "--stable").decode().splitlines())
     return {ordered[int(number, 16) - 1]: patch for patch, number in pairs if int(number, 16)}
 
 
-def piped(root: Path, given: bytes, *arguments: str) -> bytes:
-    """What git prints; nothing if it fails. A partial clone fetches nothing for it."""
-    if not given:
-        return b""
-    variables = environment() | {"GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"}
-    try:
-        done = subprocess.run(["git", *arguments], cwd=root, env=variables, input=given, capture_output=True)
-    except OSError:
-        return b""
-    return b"" if done.returncode else done.stdout
+def _piped(root: Path, given: bytes, *arguments: str) -> bytes:
+    return (given and output(root, *arguments, given=given)) or b""
 
 
 def _diffs(root: Path, spans: Sequence[Span], *options: str) -> dict[Span, bytes]:
     # Git keeps a base that it is given as the commit's parent, so those without one go first.
     ordered = sorted(set(spans), key=lambda span: bool(span.base))
-    printed = piped(root, _as_input(" ".join(span).strip() for span in ordered), *_DIFF, *options)
+    printed = _piped(root, _as_input(" ".join(span).strip() for span in ordered), *_DIFF, *options)
     parts = re.split(rb"(?m)^\0$", printed)[1:]
     return dict(zip(ordered, parts, strict=True)) if len(parts) == len(ordered) else {}
 

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.git.location import Location
 from contextui.git.running import decoded, lines
 
 _LOG = ("log", "--no-show-signature", "--encoding=UTF-8", "-z", "--format=%H%x00%P%x00%at%x00%ct%x00%an%x00%s")
@@ -45,14 +44,6 @@ def descendants(directory: Path, commit: str, head: str | None) -> list[Commit]:
 
 def is_shallow(directory: Path) -> bool:
     return lines(directory, "rev-parse", "--is-shallow-repository") == ["true"]
-
-
-def worktrees(location: Location) -> list[Path]:
-    """The tops of a repository's worktrees, if it has several."""
-    if not (location.common_dir and (location.common_dir / "worktrees").is_dir()):
-        return []
-    listed = lines(location.directory, "worktree", "list", "--porcelain")
-    return [Path(line.removeprefix("worktree ")) for line in listed if line.startswith("worktree ")]
 
 
 def _log(directory: Path, *arguments: str) -> list[Commit]:

@@ -42,13 +42,15 @@ def user_name(directory: Path) -> str | None:
     return decoded(" ".join(lines(directory, "config", "user.name"))).strip() or None
 
 
+def remote_urls(directory: Path) -> dict[str, str]:
+    """By the remote's name."""
+    settings = (line.partition(" ") for line in lines(directory, "config", "--get-regexp", r"^remote\..*\.url$"))
+    return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in settings}
+
+
 def has_any_commit(directory: Path, commits: Iterable[str]) -> bool:
     ids = "".join(f"{commit}\n" for commit in commits if commit.isascii() and commit.isalnum())
-    return b" commit " in (output(directory, "cat-file", "--batch-check", given=ids.encode()) or b"")
-
-
-def has_commit(directory: Path, commit: str) -> bool:
-    return lines(directory, "cat-file", "-t", "--", commit) == ["commit"]
+    return bool(ids) and b" commit " in (output(directory, "cat-file", "--batch-check", given=ids.encode()) or b"")
 
 
 def _still_holds(last: Location) -> bool:

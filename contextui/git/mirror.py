@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from contextui.git.running import environment, lines
+from contextui.git.running import batch_objects, environment, lines
 
 _NETWORK_SECONDS = 600
 _ACCESS_SETTINGS = r"^(credential\.|http\.|url\.|ssh\.|core\.sshcommand)"
@@ -53,15 +53,8 @@ class Mirror:
         return [path for listing in listings for path in listing.decode(errors="replace").splitlines()]
 
     def read(self, commit: str, paths: Sequence[str]) -> list[bytes | None]:
-        output = self._git("cat-file", "--batch", given="".join(f"{commit}:{path}\n" for path in paths).encode())
-        contents: list[bytes | None] = []
-        start = 0
-        for _ in paths:
-            end = output.index(b"\n", start)
-            size = output[start:end].split()[-1]
-            contents.append(output[end + 1 : end + 1 + int(size)] if size.isdigit() else None)
-            start = end + 1 + (int(size) + 1 if size.isdigit() else 0)
-        return contents
+        printed = self._git("cat-file", "--batch", given="".join(f"{commit}:{path}\n" for path in paths).encode())
+        return [found and found[1] for found in batch_objects(printed)]
 
     def push(self, parent: str | None, files: Mapping[str, bytes], message: str) -> str:
         """Add a commit on `parent`. The remote refuses it if its ref has moved."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
-from contextui.git.running import output
+from contextui.git.running import batch_objects, output
 
 Standing = Literal["committed", "uncommitted", "ignored"]
 
@@ -62,18 +62,9 @@ def renames(root: Path, paths: Collection[str]) -> dict[str, str]:
 def blobs(root: Path, names: Sequence[str]) -> dict[str, bytes]:
     """The contents of those that the repository has. A name is an id, or `COMMIT:PATH`."""
     names = [name for name in dict.fromkeys(names) if "\n" not in name]
-    printed = names and _run(root, "cat-file", "--batch", given="".join(f"{name}\n" for name in names))
-    found, start = {}, 0
-    for name in names if printed else ():
-        assert isinstance(printed, bytes)
-        end = printed.index(b"\n", start)
-        header, start = printed[start:end].split(), end + 1
-        if header[-1].isdigit():
-            size = int(header[-1])
-            if header[-2] == b"blob":
-                found[name] = printed[start : start + size]
-            start += size + 1
-    return found
+    printed = _run(root, "cat-file", "--batch", given="".join(f"{name}\n" for name in names)) if names else None
+    objects = zip(names, batch_objects(printed or b""), strict=False)
+    return {name: found[1] for name, found in objects if found and found[0] == b"blob"}
 
 
 def _names(root: Path, *arguments: str) -> list[str]:
@@ -81,10 +72,6 @@ def _names(root: Path, *arguments: str) -> list[str]:
 
 
 def _run(folder: Path, *arguments: str, given: str = "") -> bytes | None:
-    options = (
-        "--no-optional-locks",
-        "--literal-pathspecs",
-        "-c",
-        "protocol.allow=never",
-    )  # A partial clone would fetch.
+    offline = ("-c", "protocol.allow=never")  # A partial clone would fetch.
+    options = ("--no-optional-locks", "--literal-pathspecs", *offline)
     return output(folder, *options, *arguments, given=os.fsencode(given), timeout=_PATIENCE_SECONDS)

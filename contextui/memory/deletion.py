@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from contextui.errors import BadInput
-from contextui.memory import claims, frozen, integrity, loading, notes, placement, references
+from contextui.memory import integrity, loading, references
+from contextui.memory.checkpointing import frozen
 from contextui.memory.items import Item, Note
+from contextui.memory.knowledge import notes
+from contextui.memory.work import claims, placement
 from contextui.memory.workspace import Workspace
-from contextui.store import erasure, journal, records
+from contextui.store import erasure, files, journal, records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
 from contextui.text import counted
@@ -17,11 +20,11 @@ _TAKEN = ("parent", "plan", "superseded_by")
 _PURGE_PATIENCE_SECONDS = 2.0
 
 
-def delete(space: Workspace, targets: Sequence[str]) -> list[Item]:
+def delete(space: Workspace, targets: Sequence[str], *sorts: str) -> list[Item]:
     if not targets:
         raise BadInput("Name at least one record to delete.")
     with space.action("delete") as action:
-        uids = [state.uid for state in references.resolve_all(space, targets)]
+        uids = [state.uid for state in references.resolve_all(space, targets, *sorts)]
         bury(space, action, uids)
     return loading.load_all(space, Item, uids)
 
@@ -67,6 +70,8 @@ def purge(space: Workspace, reference: str) -> Item:
         space.notice(
             "Other stores erase it when they sync. A git remote keeps what was pushed: treat a secret as leaked."
         )
+    if (aside := space.store.home / files.ASIDE).exists():
+        space.notice(f"What a recovery set aside may still have the text. Delete {aside}.")
     if not erasure.finish(space.store, min(space.store.patience, _PURGE_PATIENCE_SECONDS)):
         space.notice(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "

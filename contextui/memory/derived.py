@@ -7,7 +7,8 @@ from typing import Any
 from peewee import SQL, NodeList
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
-from contextui.memory import drift, scopes
+from contextui.memory import drift
+from contextui.memory.knowledge import scopes
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Record
 from contextui.store.records import each

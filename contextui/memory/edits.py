@@ -6,10 +6,13 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.errors import BadInput, Conflict
-from contextui.memory import activity, citations, fields, integrity, issues, loading, notes, references
-from contextui.memory.differences import field_label
+from contextui.memory import fields, integrity, loading, references
+from contextui.memory.history import activity
+from contextui.memory.history.differences import field_label
 from contextui.memory.items import Item, Note
+from contextui.memory.knowledge import citations, notes
 from contextui.memory.references import mention
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace, stamps
 from contextui.store import journal
 from contextui.store.journal import Transaction
@@ -20,6 +23,10 @@ Cited = Mapping[str, citations.Reading]
 """By the uid of the note."""
 
 _FROZEN_SECTIONS = frozenset(("summary", "decisions", "remarks"))
+
+
+class Overtaken(Conflict):
+    """Someone else has changed a field since the record was loaded."""
 
 
 def edit(
@@ -150,7 +157,7 @@ def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: F
     for name, value in change.items():
         if state.get(name) not in (then.get(name), value):
             writer = activity.last_writer(space, history, name)
-            raise Conflict(
+            raise Overtaken(
                 f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
             )
 

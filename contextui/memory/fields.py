@@ -106,7 +106,9 @@ def _check_tag_count(count: int) -> None:
 
 def _string(name: str, value: Any) -> str:
     if not isinstance(value, str):
-        raise BadInput(f"The {name} must be text, not {quoted(json.dumps(value, default=str))}.")
+        sort = "an object" if isinstance(value, dict) else "a list" if isinstance(value, list) else None
+        found = sort or quoted(json.dumps(value, default=str))
+        raise BadInput(f"The {name} must be text, not {found}.")
     return value
 
 
@@ -139,19 +141,20 @@ def _prefix(_: Workspace, name: str, value: Any) -> str:
 def _metadata(space: Workspace, name: str, value: Any) -> Any:
     try:
         size = len(json.dumps(value, allow_nan=False)) if isinstance(value, dict) else None
-        masked = masked_json(space, name, value)
     except (TypeError, ValueError, RecursionError):
         size = None
     if size is None or size > words.MAX_BODY_BYTES:
         raise BadInput(f"The {name} must be a JSON object of at most 1 MB.")
-    return masked or None
+    return masked_json(space, name, value) or None
 
 
-def masked_json(space: Workspace, name: str, value: Any) -> Any:
+def masked_json(space: Workspace, name: str, value: Any, depth: int = 0) -> Any:
+    if depth > words.MAX_DEPTH:
+        raise BadInput(f"The {name} is nested over {words.MAX_DEPTH} deep. Flatten it.")
     if isinstance(value, dict):
-        return {masked_json(space, name, str(k)): masked_json(space, name, v) for k, v in value.items()}
+        return {masked_json(space, name, str(k)): masked_json(space, name, v, depth + 1) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return [masked_json(space, name, part) for part in value]
+        return [masked_json(space, name, part, depth + 1) for part in value]
     return (long_text(space, name, value) or value) if isinstance(value, str) else value
 
 

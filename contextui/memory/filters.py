@@ -7,22 +7,36 @@ from fnmatch import fnmatchcase
 from peewee import OP, SQL, Case, Expression, NodeList, fn
 
 from contextui.clock import parse_moment
-from contextui.memory import derived, drift, query, scopes, trees
+from contextui.errors import BadInput
+from contextui.memory import derived, drift, query
 from contextui.memory.derived import Sql
+from contextui.memory.knowledge import scopes
 from contextui.memory.query import Query, Term
+from contextui.memory.work import trees
 from contextui.memory.workspace import Workspace
 from contextui.store import words
 from contextui.store.models import Link, Record
 from contextui.store.records import each
-from contextui.text import fold
+from contextui.text import fold, quoted
 from contextui.vocabulary import PLAN_STATUSES, PRIORITIES
 
+_NAMED_SORTS: dict[str | None, str] = {"plan": "plan", "parent": "issue", "session": "session", "context": "branch"}
 
-def read(space: Workspace, text: str) -> Query:
-    """Parse a filter, and pass its hints on to the user."""
+
+def read(space: Workspace, text: str | Query) -> Query:
+    """Parse a filter, unless that is done, and pass its hints on to the user."""
+    if isinstance(text, Query):
+        return text
     parsed = query.parse(text)
+    if parsed.size > query.MAX_VALUES:
+        raise BadInput(f"A filter has at most {query.MAX_VALUES:,} values. Use fewer, or a pattern such as key:pay-*.")
     for hint in parsed.hints:
         space.notice(f"{hint} It was taken as text.")
+    for term in parsed.terms:
+        if sort := _NAMED_SORTS.get(term.field):
+            for reference in term.values:
+                if not space.store.run(_named(reference).limit(1)):
+                    space.notice(f"No {sort} has the id or whole title {quoted(reference)}.")
     return parsed
 
 
@@ -63,6 +77,16 @@ def holds(space: Workspace, term: Term) -> Sql:
     return ~fn.coalesce(condition, 0) if term.negated else condition
 
 
+def lookups(term: Term) -> list[Sql]:
+    """For text that the indexes alone decide, subqueries that between them give the `n` of each record that has it."""
+    return [] if term.field or term.negated or ends_in_signs(term.values[0]) else _sources(term)
+
+
+def ends_in_signs(text: str) -> bool:
+    """C++ and C# are not the word C."""
+    return re.search(r"\w[+#]+$", text) is not None
+
+
 def contains(text: str) -> Sql:
     """Literal text, for what has no words in it or depends on its punctuation."""
     columns = (Record.body, Record.title, Record.key, Record.handle)
@@ -90,16 +114,21 @@ def _asks_for_hidden(wanted: Query) -> bool:
 
 def _has_text(term: Term) -> Sql:
     (text,) = term.values
-    tokens = words.tokens(text)[: query.MAX_TERMS]
-    if not tokens:
+    if not (sources := _sources(term)):
         return contains(text)
-    condition = Record.n.in_(words.with_phrase(tokens))
-    if not term.is_phrase and not term.negated:  # The word may still be being typed.
-        condition |= Record.n.in_(words.with_beginnings(tokens))
-    if re.search(r"\w[+#]+$", text):  # C++ and C# are not the word C.
-        condition &= contains(text)
-    has_id = Record.n.in_(SQL("(SELECT n FROM record WHERE handle = ?)", [text]))  # A subquery keeps to the index.
-    return condition | has_id if len(text) > 3 else condition
+    condition = any_of(map(Record.n.in_, sources))
+    return condition & contains(text) if ends_in_signs(text) else condition
+
+
+def _sources(term: Term) -> list[Sql]:
+    (text,) = term.values
+    if not (tokens := words.tokens(text)[: query.MAX_TERMS]):
+        return []
+    may_be_unfinished = not term.is_phrase and not term.negated
+    sources = [words.with_beginnings(tokens)] * may_be_unfinished
+    if not may_be_unfinished or len(tokens) > 1 or len(tokens[0]) > 2:  # A shorter word begins all its inflections.
+        sources.append(words.with_phrase(tokens))
+    return sources + [SQL("(SELECT n FROM record WHERE handle = ?)", [text])] * (len(text) > 3)
 
 
 def _glob(column: Sql, pattern: str) -> Sql:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from contextui.errors import BadInput, Conflict
-from contextui.memory.frozen import HOLDS
+from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.references import mention
 from contextui.store import records
 from contextui.store.database import Store

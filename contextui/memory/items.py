@@ -1,17 +1,43 @@
 """Records as front ends get them. Other records appear by their `id`, the alias that a person types."""
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import Field, FrozenInstanceError, dataclass, field, fields, is_dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar, dataclass_transform
 
 from contextui.git.worktree import WorktreeState
 
 INTERNAL = {"json": False}
-"""Field metadata that keeps a field out of `to_json`."""
+"""Field metadata that keeps a field out of `to_json`, and so out of the public interface."""
+SPREAD = {"spread": True}
+"""Field metadata for the record that a result is about: `to_json` gives that record, with the other fields added."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Item:
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+class Frozen:
+    """A frozen dataclass whose methods are written once. Generating them for each took a tenth of a command's time."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(init=False, repr=False, eq=False, kw_only=True)(cls)
+
+    def __init__(self, **values: Any) -> None:
+        if wrong := values.keys() ^ self.__dataclass_fields__.keys():
+            raise TypeError(f"{type(self).__name__} lacks, or does not take: {', '.join(sorted(wrong))}")
+        vars(self).update(values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        shown = (f"{part.name}={getattr(self, part.name)!r}" for part in fields(self) if part.repr)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class Item(Frozen):
     """What every record has."""
 
     id: str
@@ -26,13 +52,12 @@ class Item:
     created_at: datetime
     updated_at: datetime
     deleted: bool
-    uid: str
-    project_uid: str = field(metadata=INTERNAL)
-    version: str = field(metadata=INTERNAL)
+    uid: str = field(repr=False, metadata=INTERNAL)
+    project_uid: str = field(repr=False, metadata=INTERNAL)
+    version: str = field(repr=False, metadata=INTERNAL)
     """Names the changes that this is the result of, so that an edit can notice later ones."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Note(Item):
     """Something remembered."""
 
@@ -69,7 +94,6 @@ class Note(Item):
     """The commit that it was saved at. `commit` is what stands for that now."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Thread(Item):
     """An open question, or something to watch."""
 
@@ -80,7 +104,6 @@ class Thread(Item):
     expires_at: datetime | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Issue(Item):
     """A piece of work: a card on the board, and a step of a plan."""
 
@@ -103,7 +126,6 @@ class Issue(Item):
     metadata: dict[str, Any]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Plan(Item):
     """A document and a tree of issues."""
 
@@ -115,7 +137,6 @@ class Plan(Item):
     next: Issue | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Checkpoint(Item):
     """Notes frozen at one moment, with the state of the work."""
 
@@ -134,7 +155,6 @@ class Checkpoint(Item):
     git: WorktreeState
 
 
-@dataclass(frozen=True, kw_only=True)
 class Session(Item):
     """A named stretch of work."""
 
@@ -146,7 +166,6 @@ class Session(Item):
     """Whether the caller is in it."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class ContextBranch(Item):
     """An experiment's notes. Its `branch` is the git branch on which it is in force."""
 
@@ -157,7 +176,6 @@ class ContextBranch(Item):
     current: bool
 
 
-@dataclass(frozen=True, kw_only=True)
 class Project(Item):
     """A repository or folder, and all that is remembered about it."""
 
@@ -173,8 +191,13 @@ def to_json(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if is_dataclass(value):
-        shown = (part.name for part in fields(value) if part.metadata.get("json", True))
-        return {name: to_json(getattr(value, name)) for name in shown}
+        shown: dict[str, Any] = {}
+        for part in fields(value):
+            if not part.metadata:
+                shown[part.name] = to_json(getattr(value, part.name))
+            elif part.metadata == SPREAD:
+                shown |= to_json(getattr(value, part.name))
+        return shown
     if isinstance(value, datetime):
         return value.isoformat(timespec="microseconds").replace("+00:00", "Z")
     if isinstance(value, dict):

@@ -5,11 +5,17 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
+from peewee import SQL, Select
+
 from contextui import clock
 from contextui.git.worktree import WorktreeState
-from contextui.memory import bindings, derived, drift, folders, frozen, scopes, trees
+from contextui.memory import bindings, derived, drift
+from contextui.memory.checkpointing import frozen
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
+from contextui.memory.knowledge import scopes
+from contextui.memory.places import folders
+from contextui.memory.work import trees
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.models import Claim, Record
@@ -34,7 +40,8 @@ class Listing(Sequence[T]):
     def of(cls, space: Workspace, sort: type[T], condition: Sql, *order: Sql) -> "Listing[T]":
         """Newest first, unless an order is given."""
         query = Record.select(Record.uid).where(condition).order_by(*order or [Record.touched_at.desc()])
-        return cls(space, sort, space.store.column(query))
+        joined = space.store.value(Select([query], [SQL("group_concat(uid)")]))  # Rows take half as long again.
+        return cls(space, sort, joined.split(",") if joined else [])
 
     def __len__(self) -> int:
         return len(self.uids)
@@ -129,13 +136,9 @@ class _Batch:
         return scopes.rivals(self.space)
 
     @cached_property
-    def _successors(self) -> dict[str, str]:
+    def _standing(self) -> tuple[dict[str, str], set[str]]:
         own = (state for state in self.states if state.record == "note" and state.project == self.space.project)
-        return bindings.successors(self.space, (state.get("commit") for state in own))
-
-    @cached_property
-    def _unmerged(self) -> set[str]:
-        return bindings.unmerged_branches(self.space)
+        return bindings.standing(self.space, (state.get("commit") for state in own))
 
     @cached_property
     def _thread_states(self) -> dict[str, Any]:
@@ -177,11 +180,12 @@ class _Batch:
         owner = self._owners.get(state.get("scope"))
         commit = state.get("commit")
         common = self._common(state)
-        common["commit"] = self._successors.get(commit, commit)
+        successors, unmerged = self._standing
+        common["commit"] = successors.get(commit, commit)
         return Note(
             **common,
             original_commit=commit,
-            unmerged=state.project == self.space.project and state.get("branch") in self._unmerged,
+            unmerged=state.project == self.space.project and state.get("branch") in unmerged,
             **_same(state, "key", "what_worked", "what_failed", "rationale", "source", "channel", "action_type"),
             body=state.get("body", ""),
             kind=kind,

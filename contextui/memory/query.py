@@ -13,6 +13,7 @@ _KINDS = (*words.NOTE_KINDS, *words.THREAD_KINDS)
 _TYPES = (*words.ISSUE_TYPES, *words.RECORDS)
 _STATUSES = tuple(dict.fromkeys((*words.ISSUE_STATUSES, *words.THREAD_STATES, *words.PLAN_STATUSES)))
 MAX_TERMS = 64
+MAX_VALUES = 2000
 
 _TERM = re.compile(r'(?P<not>-(?=[\w"#]))?(?:(?P<field>[A-Za-z]+):)?(?P<value>(?:"[^"]*"|\S)*)')
 _VALUE = re.compile(r'(?:"[^"]*"|[^,])+')
@@ -67,6 +68,11 @@ class Query(NamedTuple):
         )
 
     @property
+    def size(self) -> int:
+        """How many conditions it takes. Any number of ids takes one."""
+        return sum(1 if term.field == "id" else len(term.values) for term in self.terms)
+
+    @property
     def texts(self) -> list[Term]:
         return [term for term in self.terms if term.field is None and not term.negated]
 
@@ -88,7 +94,7 @@ def parse(text: str) -> Query:
         is_phrase = len(typed) > 1 and typed[0] == typed[-1] == '"'
         if value := (typed[1:-1] if is_phrase else typed.strip('"') or typed).strip():
             terms.append(Term(None, (value,), negated, is_phrase))
-    return Query(_bounded(list(dict.fromkeys(terms))), tuple(hints))
+    return Query(_bounded(list(dict.fromkeys(terms))), tuple(dict.fromkeys(hints))[:MAX_TERMS])
 
 
 def either(field: str, values: Iterable[str]) -> str:
@@ -113,4 +119,4 @@ def _values(field: str, text: str) -> tuple[str, ...]:
     ]
     if not any(values):
         raise BadInput(f"{field}: needs a value right after the colon.")
-    return tuple(FIELDS[field](value) for value in values if value)
+    return tuple(dict.fromkeys(FIELDS[field](value) for value in dict.fromkeys(values) if value))

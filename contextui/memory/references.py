@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
 
 from peewee import fn
 
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import loading, namespaces, scopes
+from contextui.memory import loading
+from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
-from contextui.memory.frozen import HOLDS
 from contextui.memory.items import Item
+from contextui.memory.knowledge import namespaces, scopes
 from contextui.memory.workspace import Workspace
 from contextui.store import records, words
 from contextui.store.models import Record
@@ -17,6 +19,7 @@ from contextui.store.records import State
 from contextui.text import fold, nearest, quoted
 from contextui.vocabulary import RECORDS
 
+T = TypeVar("T", bound=Item)
 _LISTED = 8
 
 
@@ -82,6 +85,11 @@ def show(space: Workspace, references: Sequence[str]) -> list[Item]:
     by_id = {handle: uid for handle, uid, record in rows if record in RECORDS}
     uids = [by_id.get(reference.lower()) or _for_reading(space, reference).uid for reference in references]
     return loading.load_all(space, Item, uids)
+
+
+def read(space: Workspace, sort: type[T], reference: str) -> T:
+    """One record of a sort, for reading. It may be deleted."""
+    return loading.load(space, sort, resolve(space, reference, sort.__name__.lower(), fragment=True, deleted=True).uid)
 
 
 def mention(state: State) -> str:
@@ -201,5 +209,10 @@ def _missing(space: Workspace, reference: str, sorts: Collection[str]) -> str:
     close = [names[name] for name in nearest(reference, names, limit=3)]
     close = close or [mention(state) for state in _by_fragment(space, reference, sorts)[:3]]
     what = next(iter(sorts)) if len(sorts) == 1 else "record"
-    way_out = f"Did you mean {' or '.join(close)}?" if close else "`contextui search` finds records by their words."
+    if close:
+        way_out = f"Did you mean {' or '.join(close)}?"
+    elif what in (*RECORDS, "record"):
+        way_out = "`contextui search` finds records by their words."
+    else:
+        way_out = f"`contextui {what} list` shows them."
     return f"There is no {what} {quoted(reference)}. {way_out}"

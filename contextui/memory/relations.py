@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from contextui.memory import frozen, loading
+from contextui.memory import loading
+from contextui.memory.checkpointing import frozen
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
 from contextui.store import records
@@ -12,23 +13,33 @@ _MOST = 50
 _POINTERS = {
     "parent": ("parent", None),
     "plan": ("plan", None),
-    "superseded_by": ("replaced by", "replaces"),
-    "caused_by": ("because", "led to"),
+    "superseded_by": ("superseded_by", "supersedes"),
+    "caused_by": ("caused_by", "causes"),
 }
 _LINKS = {
-    "blocked_by": ("blocked by", "blocks"),
+    "blocked_by": ("blocked_by", "blocks"),
     "related": ("related", "related"),
-    "discovered_from": ("found in", "turned up"),
-    "duplicate_of": ("duplicate of", "duplicated by"),
+    "discovered_from": ("discovered_from", "discovered"),
+    "duplicate_of": ("duplicate_of", "duplicated_by"),
 }
+_LABELS = {
+    "superseded_by": "replaced by", "supersedes": "replaces", "caused_by": "because", "causes": "led to",
+    "discovered_from": "found in", "discovered": "turned up",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Relation:
     relation: str
+    """Outwards, the name of the record's own field, such as `blocked_by`."""
     id: str
+    record: str
     title: str
     closed: bool
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.relation) or self.relation.replace("_", " ")
 
 
 def relations(space: Workspace, item: Item) -> list[Relation]:
@@ -37,7 +48,7 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
     ties: list[tuple[str, str]] = []
     for pointer, (outward, inward) in _POINTERS.items():
         if state.get(pointer):
-            ties.append(("split from" if item.record == "checkpoint" else outward, state.get(pointer)))
+            ties.append(("split_from" if item.record == "checkpoint" else outward, state.get(pointer)))
         if inward:
             pointing = Record.select(Record.uid).where(getattr(Record, pointer) == item.uid).limit(_MOST)
             ties += [(inward, uid) for uid in store.column(pointing)]
@@ -47,7 +58,7 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
         ties += [(inward, uid) for uid in store.column(linking)]
     others = {s.uid: s for s in records.where(store, "uid", *(uid for _, uid in ties), without=frozen.HOLDS) if s.live}
     return [
-        Relation(relation, other.handle, loading.label(other), other.get("status") == "closed")
+        Relation(relation, other.handle, other.record, loading.label(other), other.get("status") == "closed")
         for relation, uid in dict.fromkeys(ties)
         if (other := others.get(uid))
     ]

@@ -11,9 +11,10 @@ from typing import Any, Self
 from contextui.clock import HOUR
 from contextui.errors import BadInput, NotFound
 from contextui.git.location import Location, locate
-from contextui.memory import actors, folders
+from contextui.memory import actors
+from contextui.memory.places import folders
 from contextui.settings import Settings, default_home
-from contextui.store import erasure, handles, journal, records
+from contextui.store import erasure, handles, journal, records, rotation
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.store.records import State
@@ -23,6 +24,7 @@ _RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND i
 _BEGIN_STRETCH = (
     "INSERT OR IGNORE INTO stretch VALUES (?, ?, EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?), ?)"
 )
+_BACKUP_REST_SECONDS = 10  # So that a run of quick commands pays for one slice.
 _READING_LASTS = 12 * HOUR
 
 
@@ -40,6 +42,7 @@ class Workspace:
         at_keyboard: bool = False,
         last_location: Location | None = None,
     ) -> None:
+        store.follow()
         self.store = store
         self.settings = Settings(store.home)
         self.directory = directory
@@ -83,6 +86,12 @@ class Workspace:
             project=project or self._chosen_project,
             at_keyboard=self._at_keyboard,
         )
+
+    def beside(self, project: str) -> "Workspace":
+        """The same caller in another project, seen from outside git. It asks git nothing, so it suits a held lock."""
+        other = Workspace(self.store, self.directory, actor=self.actor, project=project)
+        other.location, other.settings, other._match = Location(self.directory), self.settings, self._folder()
+        return other
 
     @cached_property
     def location(self) -> Location:
@@ -156,9 +165,8 @@ class Workspace:
         if self._transaction:
             yield self._transaction
             return
-        # These may run git or read a file, which must not happen under the write lock.
-        location, actor, _, _ = self.location, self.actor, self._folder(), self.settings.chosen
-        notices = list(self._notices)
+        self.look_around()
+        location, actor, notices = self.location, self.actor, list(self._notices)
         try:
             with self.store.writing():
                 self._ensure_project()
@@ -177,6 +185,21 @@ class Workspace:
             raise
         finally:
             self._transaction = None
+
+    @contextmanager
+    def one_step(self) -> Iterator[None]:
+        """One transaction and one undo step for actions in several projects, which each have their own journal."""
+        self.look_around()
+        with journal.one_step(self.store, Origin(self.project, *self.actor)):
+            yield
+
+    def back_up(self, seconds: float = 0) -> bool:
+        """Give the automatic backup a moment, if it is due. Returns whether it needs more."""
+        return rotation.keep_up(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
+
+    def look_around(self) -> None:
+        """Ask git and read the settings now, which must not happen under the write lock."""
+        _ = self.location, self.actor, self._folder(), self.settings.chosen
 
     def attach(self, project: str) -> None:
         """Make this folder one of a project's."""

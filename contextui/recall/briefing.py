@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from contextui.clock import local_time, parse_moment, to_datetime
 from contextui.errors import BadInput
 from contextui.git import glance
-from contextui.memory import branches, past, usage
+from contextui.memory.history import past
+from contextui.memory.history.past import PastWorkspace, Point
 from contextui.memory.items import INTERNAL
-from contextui.memory.past import PastWorkspace, Point
+from contextui.memory.knowledge import branches, usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import fading, sections
 from contextui.recall import work_candidates as work
@@ -104,7 +105,8 @@ def compose(
     left_out = totals - Counter(candidate.sort for candidate in chosen)
     chosen.sort(key=lambda one: (sections.HEADINGS.index(one.section.heading), -one.section.worth, -one.score))
     text = opening + _body(chosen) + _closing(left_out, decayed, is_empty=not ranked, has_start=start is not None)
-    return Briefing(text, tokens(text), budget, [*map(_line, chosen)], dict(left_out), [*map(_line, rejected[:200])])
+    counts = {sort.replace(" ", "_"): count for sort, count in left_out.items()}
+    return Briefing(text, tokens(text), budget, [*map(_line, chosen)], counts, [*map(_line, rejected[:200])])
 
 
 def tokens(text: str) -> int:

@@ -9,8 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.errors import StoreError
+from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
-from contextui.memory.frozen import HOLDS
 from contextui.memory.query import Query
 from contextui.memory.workspace import Workspace
 from contextui.recall.by_words import STOP_WORD

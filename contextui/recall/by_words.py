@@ -109,9 +109,17 @@ def _exactly(space: Workspace, wanted: Query, scores: dict[str, float]) -> list[
     texts = [term.values[0] for term in wanted.texts]
     conditions = []
     for text in texts:
-        if re.search(r"\w[+#]+$", text):
+        if filters.ends_in_signs(text):
             conditions.append(Record.uid.in_(records.each(scores)) & filters.contains(text))
         elif not words.tokens(text) and (len(texts) == 1 or not text.isascii()):
             conditions.append(filters.contains(text))
-    named = [uid for column in ("handle", "external_id") for uid in records.uids_with(space.store, column, texts)]
+    named = records.uids_with(space.store, "handle", [*texts, *_prefixed(space, texts)])
+    named += records.uids_with(space.store, "external_id", texts)
     return [*conditions, Record.uid.in_(records.each(named))] if named else conditions
+
+
+def _prefixed(space: Workspace, texts: list[str]) -> list[str]:
+    """People say an issue's id without the project's prefix."""
+    codes = [text for text in texts if re.fullmatch(r"[A-Za-z]\d\w+", text)]
+    project = records.get(space.store, space.project) if codes else None
+    return [f"{project.get('prefix')}-{code}" for code in codes] if project else []

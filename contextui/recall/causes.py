@@ -3,12 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from contextui.errors import BadInput
 from contextui.memory import loading, references
-from contextui.memory.items import Item, Note, to_json
+from contextui.memory.items import SPREAD, Item, Note
 from contextui.memory.workspace import Workspace
 from contextui.recall.inference import Inference
 from contextui.store import records
@@ -38,7 +38,7 @@ class Tie(NamedTuple):
 class Step:
     """A cause of a note, or something that depends on it."""
 
-    note: Note
+    note: Note = field(metadata=SPREAD)
     via: str
     """The id of the note that it is linked to, one step nearer the start."""
     depth: int
@@ -52,10 +52,6 @@ class Step:
     def is_guess(self) -> bool:
         """Whether its own link, to `via`, is inferred."""
         return self.inferred and self.reasons != [_PAST_GUESS]
-
-    def flattened(self) -> dict[str, Any]:
-        found: dict[str, Any] = to_json(self)
-        return {**found.pop("note"), **found}
 
 
 def start(space: Workspace, reference: str) -> Note:

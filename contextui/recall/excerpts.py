@@ -1,7 +1,5 @@
 """The part of a record to show beside a hit."""
 
-import re
-
 from contextui.memory import documents
 from contextui.memory.items import Item
 from contextui.text import shorten
@@ -13,13 +11,13 @@ def with_words(item: Item, sought: list[str]) -> str:
     """Stems are approximated by beginnings, since the index keeps no text to take a snippet from."""
     if not sought:
         return ""
-    pattern = re.compile("|".join(re.escape(word[: max(4, len(word) - 3)]) for word in sought), re.IGNORECASE)
+    beginnings = {word[: max(4, len(word) - 3)].lower() for word in sought}
     lines = (line.strip() for _, text in documents.sections(item) for line in text.splitlines())
-    best = max(lines, key=lambda line: len({found.lower() for found in pattern.findall(line)}), default="")
-    match = pattern.search(best)
-    if match is None:
+    best = max(lines, key=lambda line: sum(map(line.lower().__contains__, beginnings)), default="")
+    places = [place for place in map(best.lower().find, beginnings) if place >= 0]
+    if not places:
         return ""
-    start = best.rfind(" ", 0, max(match.start() - 40, 0)) + 1 if len(best) > _PASSAGE_LENGTH else 0
+    start = best.rfind(" ", 0, max(min(places) - 40, 0)) + 1 if len(best) > _PASSAGE_LENGTH else 0
     return ("…" if start else "") + shorten(best[start:], _PASSAGE_LENGTH)
 
 

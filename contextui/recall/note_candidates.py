@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import ago, to_datetime
-from contextui.memory import bindings, derived, scopes, value
+from contextui.memory import bindings, derived
+from contextui.memory.knowledge import scopes, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section

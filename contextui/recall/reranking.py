@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from contextui.memory.frozen import HOLDS
+from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.query import Query
 from contextui.memory.workspace import Workspace
 from contextui.recall import by_meaning

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from contextui.errors import BadInput
 from contextui.memory import filters, loading
 from contextui.memory.derived import Sql
-from contextui.memory.items import Item
+from contextui.memory.items import SPREAD, Item
 from contextui.memory.query import Query
 from contextui.memory.workspace import Workspace
 from contextui.recall import by_meaning, by_words, excerpts, reranking
@@ -26,7 +26,7 @@ _WEAK_MATCH = 20.0
 
 @dataclass(frozen=True)
 class Hit:
-    item: Item
+    item: Item = field(metadata=SPREAD)
     score: float
     """Higher is better. A close match is near 0.7, and a record named by its id over 1."""
     passage: str

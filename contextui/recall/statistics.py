@@ -9,9 +9,10 @@ from peewee import SQL, fn
 
 from contextui.clock import local_date, to_moment
 from contextui.errors import BadInput
-from contextui.memory import derived, loading, usage, value
+from contextui.memory import derived, loading
 from contextui.memory.items import Note
-from contextui.memory.usage import ReadFirst
+from contextui.memory.knowledge import usage, value
+from contextui.memory.knowledge.usage import ReadFirst
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Record
 
@@ -46,7 +47,7 @@ class Valuable:
 class Statistics:
     """The notes counted are the live ones."""
 
-    notes: int
+    note_count: int
     by_kind: dict[str, int]
     by_tier: dict[str, int]
     actions_by_day: dict[str, int]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from peewee import JOIN, fn
 
-from contextui.memory import derived, value
+from contextui.memory import derived
 from contextui.memory.items import Note
+from contextui.memory.knowledge import value
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace
 from contextui.recall.inference import Inference

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.memory import checkpoints, claims, derived, frozen, loading, resuming, trees
+from contextui.memory import derived, loading
+from contextui.memory.checkpointing import checkpoints, frozen, resuming
 from contextui.memory.derived import Sql
+from contextui.memory.work import claims, trees
 from contextui.memory.workspace import Workspace
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline

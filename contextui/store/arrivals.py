@@ -1,16 +1,19 @@
 """Taking in operations that another store made. Whatever their order, the same set gives the same tables."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
-from contextui.store import clashes, erasure, journal, mending, operations, records, words
+from contextui.store import clashes, erasure, journal, mending, operations, records, sorts, words
 from contextui.store.database import Store
 from contextui.store.journal import Entry
 from contextui.store.operations import Operation
 from contextui.store.records import Fields, State
+from contextui.text import quoted
+from contextui.vocabulary import MAX_DEPTH
 
+_DEEPEST = 2 * MAX_DEPTH
 _INSERT = (
     f"INSERT INTO operation (project, {', '.join(map(json.dumps, operations.COLUMNS))}) "
     f"VALUES (?{', ?' * len(operations.COLUMNS)})"
@@ -68,11 +71,13 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
             ((*row, records.encode(fields)) for *row, fields in changes),
         )
         histories = journal.histories(store, uids)
+        _refuse_misshapen(store, histories, new.keys())
         written = (_write(store, project, uid, before.get(uid), histories[uid]) for uid in uids)
         after = {state.uid: state for state in written if state}
         words.index(store, after.values())
         earlier = set(map(_place, mending.listed(store, project)))
         mending.after_arrival(store, project, after)
+        _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
         mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
         clashing = clashes.find(store, {uid: histories[uid] for uid in after})
     return Arrival(fresh, before, after, [clash.record for clash in clashing], mends)
@@ -81,7 +86,8 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
 def marks_of(store: Store, some: Sequence[Operation]) -> list[str]:
     """The marks of the arrivals that brought nothing but these operations, oldest first."""
     uids = {operation["uid"] for operation in some}
-    marks = store.run("SELECT uid, n - sequence, n FROM operation WHERE replica = ? ORDER BY n", [operations.LOCAL])
+    query = "SELECT uid, n - sequence, n FROM operation WHERE replica = ? AND sequence > 0 ORDER BY n"
+    marks = store.run(query, [operations.LOCAL])
     brought = "SELECT uid FROM operation WHERE n >= ? AND n < ?"
     return [mark for mark, *span in marks if uids.issuperset(store.column(brought, span))]
 
@@ -133,6 +139,43 @@ def _refuse_intrusion(
             raise Conflict(
                 f"That would turn the {state.record} {state.handle} into something else. Nothing was taken in."
             )
+
+
+def _refuse_misshapen(store: Store, histories: dict[str, list[Entry]], new: Collection[str]) -> None:
+    """A change does not name its record's sort, so this waits until the record's making is here too."""
+    made = {uid: history[0].fields for uid, history in histories.items() if not history[0].replaces}
+    leads: list[tuple[str, str, Collection[str]]] = []
+    for uid, first in made.items():
+        has_waited = histories[uid][0].operation in new
+        for entry in (entry for entry in histories[uid] if has_waited or entry.operation in new):
+            fault = sorts.fault(first["record"], entry.fields, is_making=not entry.replaces)
+            if fault or entry.fields.get("record", first["record"]) != first["record"]:
+                raise _misshapen(first["handle"], fault or "it is made twice, as two sorts of record")
+            leads += ((first["handle"], *target) for target in sorts.targets(first["record"], entry.fields))
+    query = "SELECT uid, record FROM record WHERE uid IN (SELECT value FROM json_each(?))"
+    known: dict[str, str] = dict(store.run(query, [json.dumps(list({uid for _, uid, _ in leads}))]))
+    known |= {uid: first["record"] for uid, first in made.items()}
+    for handle, uid, allowed in leads:
+        if uid in known and known[uid] not in allowed:
+            raise _misshapen(handle, f"it leads to a record of the sort {known[uid]}, not {' or '.join(allowed)}")
+
+
+def _refuse_deep_trees(store: Store, uids: list[str]) -> None:
+    """A merge may put one sound tree under another, but nothing sound goes further."""
+    for step in ("SELECT parent FROM record WHERE uid IN {}", "SELECT uid FROM record WHERE parent IN {}"):
+        query = step.format("(SELECT value FROM json_each(?))") + " AND record = 'issue' AND deleted_at IS NULL"
+        level = uids
+        for _ in range(_DEEPEST):
+            level = level and list(set(store.column(query, [json.dumps(level)])) - {None})
+        if level:
+            raise Conflict(f"That would make a tree of issues over {_DEEPEST} deep. Nothing was taken in.")
+
+
+def _misshapen(handle: str, fault: str) -> Conflict:
+    return Conflict(
+        f"A change to {quoted(handle)} cannot be used: {fault}. Nothing was taken in. "
+        "Upgrade contextui, or get the data from a store where it is sound."
+    )
 
 
 def _place(mend: mending.Mend) -> tuple[str, str]:

@@ -1,14 +1,17 @@
 """Copies of the store, made while it is in use."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cysqlite
 
 from contextui.clock import to_datetime
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.store.database import Store
+from contextui.store.files import connected, damaged, gist, is_damage, is_sound
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Backup:
     operations: int
     purgeable: bool
     """Whether a later purge erases text from it too."""
+
+
+class Survey(NamedTuple):
+    operations: int
+    only_here: int
+    """Those that the store lacks."""
 
 
 def back_up(store: Store, path: str | os.PathLike[str] | None = None) -> Backup:
@@ -36,10 +45,26 @@ def back_up(store: Store, path: str | os.PathLike[str] | None = None) -> Backup:
         purgeable = target.parent == store.backups.resolve() and target.suffix == ".db"
         return Backup(str(target), target.stat().st_size, projects, operations, purgeable)
     except (OSError, cysqlite.Error) as error:
-        reason = getattr(error, "strerror", None) or error
+        if is_damage(error):
+            raise damaged(store.path, error) from error
+        reason = getattr(error, "strerror", None) or gist(error)
         raise StoreError(
             f"Could not back up to {path or store.backups}: {reason}. No copy was made; mend that or name another path."
         ) from error
+
+
+def survey(store: Store, path: Path) -> Survey | None:
+    """None if the backup is damaged."""
+    if not is_sound(path, store.patience):
+        return None
+    try:
+        with connected(path, store.patience) as copy:
+            is_begun = copy.execute_scalar("PRAGMA user_version")
+            uids = [uid for (uid,) in copy.execute("SELECT uid FROM operation")] if is_begun else []
+    except cysqlite.Error:
+        return None
+    lacking = "SELECT count(*) FROM json_each(?) WHERE value NOT IN (SELECT uid FROM operation)"
+    return Survey(len(uids), store.value(lacking, [json.dumps(uids)]))
 
 
 def _target(store: Store, path: str | os.PathLike[str] | None) -> Path:

@@ -1,9 +1,10 @@
 """The SQLite file: opening and migrating it, its write lock, and its failures as sentences."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import Any
@@ -13,12 +14,26 @@ from peewee import DatabaseError, Node, SqliteDatabase
 
 from contextui.clock import Clock, system_clock
 from contextui.errors import BadInput, StoreError
+from contextui.store.files import (
+    BACKUPS,
+    JOURNAL_BACKUPS,
+    RECOVER,
+    RECOVERY_GATE,
+    STORE_FILE,
+    create_private,
+    damaged,
+    gist,
+    is_damage,
+    read_only,
+    too_new,
+)
 from contextui.store.migrations import MIGRATIONS
 
 Row = tuple[Any, ...]
 
 PATIENCE_SECONDS = 60.0
 _SILENT_SECONDS = 1.0
+_NEXT_TO_NO_ROOM = 100_000
 
 
 class _Database(SqliteDatabase):
@@ -32,10 +47,35 @@ class _Database(SqliteDatabase):
     def __init__(self, path: Path, patience: float) -> None:
         super().__init__(str(path))
         self.patience = patience
+        self.opened = threading.local()
+        """Of this thread's connection: the `inode` of its file, and whether it `is_snapshot`."""
+
+    def inode(self) -> int:
+        try:
+            return os.stat(self.database).st_ino  # noqa: PTH116
+        except OSError:
+            return 0
 
     def _connect(self) -> cysqlite.Connection:
-        connection = cysqlite.Connection(self.database, timeout=self.patience)
-        connection.execute_simple("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
+        self.opened.inode, self.opened.is_snapshot = self.inode(), False
+        try:
+            return self._connect_to(self.database)
+        except cysqlite.Error as error:
+            log = Path(f"{self.database}-wal")
+            is_unwritable = not is_damage(error) and not isinstance(error, cysqlite.DatabaseLockedError)
+            if not is_unwritable or (log.exists() and log.stat().st_size):
+                raise
+        # Even a reader makes files beside the store. Where it cannot, and there is no log, the file alone is the store.
+        self.opened.is_snapshot = True
+        return self._connect_to(f"{read_only(Path(self.database))}&immutable=1")
+
+    def _connect_to(self, name: str) -> cysqlite.Connection:
+        connection = cysqlite.Connection(name, timeout=self.patience, uri=True)
+        try:
+            connection.execute_simple("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
 
@@ -51,28 +91,29 @@ class Store:
         patience: float = PATIENCE_SECONDS,
         on_wait: Callable[[str], None] | None = None,
     ) -> None:
+        if cysqlite.sqlite_version_info < (3, 51, 3):  # Only where it was compiled against the system's.
+            raise StoreError(
+                f"cysqlite was built on SQLite {cysqlite.sqlite_version}, which can lose writes; 3.51.3 mended that. "
+                "Install contextui with a Python for which cysqlite has a wheel, such as 3.14."
+            )
         self.home = home
-        self.path = home / "store.db"
-        self.backups = home / "backups"
+        self.path = home / STORE_FILE
+        self.backups = home / BACKUPS
         self.clock = clock
         self.random = random or SystemRandom()
         self.patience = patience
         self.on_wait = on_wait
         self._database = _Database(self.path, patience)
-        try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _create_private(self.path)
-        except OSError as error:
-            raise self._unwritable(error.strerror) from None
-        try:
-            version = self._checked_version()
-            if self.value("PRAGMA journal_mode") != "wal":  # A new file, or a backup put in its place.
-                self._insist("PRAGMA journal_mode = WAL", patience)
-            if version < len(MIGRATIONS):
-                self._migrate()
-        except BaseException:
+        self._open()
+
+    def follow(self) -> None:
+        """Open the file anew if a recovery has replaced it, or if it could only be read before."""
+        database = self._database
+        if database.is_closed():
+            return
+        if (database.opened.is_snapshot or database.opened.inode != database.inode()) and not self.is_writing:
             self.close()
-            raise
+            self._open()
 
     def close(self) -> None:
         """Close the calling thread's connection."""
@@ -87,7 +128,7 @@ class Store:
             query, parameters = self._database.get_sql_context().sql(query).query()
         try:
             return self._connection().execute(str(query), parameters).fetchall()
-        except (cysqlite.Error, DatabaseError, UnicodeEncodeError) as error:
+        except (cysqlite.Error, DatabaseError, UnicodeError) as error:
             raise self._explained(error) from error
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
@@ -121,7 +162,8 @@ class Store:
 
     def data_version(self) -> int:
         """A number that changes when another connection than this thread's commits."""
-        return int(self.value("PRAGMA data_version"))
+        self.follow()
+        return hash((self.value("PRAGMA data_version"), self._database.opened.inode))
 
     @contextmanager
     def writing(self, patience: float | None = None, *, durable: bool = True) -> Iterator[None]:
@@ -129,14 +171,25 @@ class Store:
 
         One that is not `durable` does not wait for the disk, and a power cut may take it back.
         """
-        connection = self._connection()
-        if connection.in_transaction:
+        if self.is_writing:
             yield
             return
+        self.follow()
+        with self._transaction(self.patience if patience is None else patience, durable=durable):
+            yield
+
+    @contextmanager
+    def _transaction(self, patience: float, *, durable: bool = True) -> Iterator[None]:
+        connection = self._connection()
         try:
             if not durable:
                 self.run("PRAGMA synchronous = NORMAL")
-            self._insist("BEGIN IMMEDIATE", self.patience if patience is None else patience)
+            self._insist("BEGIN IMMEDIATE", patience)
+            self.check_gate()
+            if self._database.opened.is_snapshot:
+                raise self._unwritable("it can only be read")
+            if self._database.opened.inode != self._database.inode():
+                raise StoreError("The store has just been replaced. Nothing was changed; try again.")
             self._checked_version()
             yield
             self.run("COMMIT")
@@ -157,12 +210,50 @@ class Store:
 
     def copy_to(self, path: Path) -> None:
         """Write what is committed now to a new, private file. Writers are not held up."""
-        _create_private(path)
-        reader = cysqlite.Connection(str(self.path))  # VACUUM cannot run inside our own transaction.
+        create_private(path)
+        reader = _Database(self.path, self.patience)._connect()  # VACUUM cannot run inside our own transaction.
         try:
             reader.execute("VACUUM INTO ?", [str(path)])
         finally:
             reader.close()
+
+    def _open(self) -> None:
+        self.check_gate()
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self._has_content():
+                self._create()
+        except OSError as error:
+            raise self._unwritable(error.strerror) from None
+        try:
+            version = self._checked_version()
+            # A new file is in another mode, and so is a backup put in its place.
+            if self.value("PRAGMA journal_mode") != "wal" and not self._database.opened.is_snapshot:
+                self._insist("PRAGMA journal_mode = WAL", self.patience)
+            if version < len(MIGRATIONS):
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def _create(self) -> None:
+        """An empty store in the place of a lost one would look healthy."""
+        if any(self.backups.glob(JOURNAL_BACKUPS)) and not self._has_content():
+            raise StoreError(
+                f"{self.path} is missing or empty, but has backups. "
+                f"{RECOVER[:-1]}, or move {self.backups} away to start anew."
+            )
+        create_private(self.path)
+
+    def _has_content(self) -> bool:
+        return self.path.exists() and self.path.stat().st_size > 0
+
+    def check_gate(self) -> None:
+        if os.path.lexists(self.home / RECOVERY_GATE):
+            raise StoreError(
+                "The store is being recovered. Nothing was changed; try again, or if the recovery was interrupted, "
+                f"r{RECOVER[1:]}"
+            )
 
     def _connection(self) -> cysqlite.Connection:
         try:
@@ -192,14 +283,11 @@ class Store:
     def _checked_version(self) -> int:
         version = int(self.value("PRAGMA user_version"))
         if version > len(MIGRATIONS):
-            raise StoreError(
-                f"{self.path} was upgraded by a newer contextui (format {version}; this one knows "
-                f"{len(MIGRATIONS)}). Upgrade contextui and restart it."
-            )
+            raise too_new(self.path, version, len(MIGRATIONS))
         return version
 
     def _migrate(self) -> None:
-        with self.writing():
+        with self._transaction(self.patience):
             version = self._checked_version()  # Another process may have migrated while we waited.
             if version == len(MIGRATIONS):
                 return
@@ -209,6 +297,8 @@ class Store:
                 for script in MIGRATIONS[version:]:
                     self._connection().execute_simple(script)
             except (cysqlite.Error, OSError) as error:
+                if not version:
+                    raise self._explained(error) from error
                 raise StoreError(
                     f"Could not upgrade {self.path}: {error}. It is unchanged; mend the cause and try again."
                 ) from error
@@ -222,10 +312,18 @@ class Store:
         draft.replace(target)
 
     def _unwritable(self, reason: object) -> StoreError:
+        import shutil
+
+        with suppress(OSError):
+            if os.access(self.home, os.W_OK) and shutil.disk_usage(self.home).free < _NEXT_TO_NO_ROOM:
+                return self._full()
         return StoreError(
-            f"Cannot use the store at {self.path}: {reason}. "
-            "Check that folder, or point CONTEXTUI_HOME at one that you can write to."
+            f"Cannot use the store at {self.path}: {gist(reason)}. "
+            "Check that folder's permissions and free space, or point CONTEXTUI_HOME at one that you can write to."
         )
+
+    def _full(self) -> StoreError:
+        return StoreError(f"The disk that holds {self.path} is full. Nothing was changed; free some space.")
 
     def _explained(self, error: Exception) -> Exception:
         cause = getattr(error, "orig", error)
@@ -234,17 +332,7 @@ class Store:
         if isinstance(cause, cysqlite.DatabaseLockedError):
             return StoreError("Another process kept the store locked. Nothing was changed; try again.")
         if isinstance(cause, cysqlite.DiskFullError):
-            return StoreError(f"The disk that holds {self.path} is full. Nothing was changed; free some space.")
-        if isinstance(cause, cysqlite.DatabaseCorruptError) or "not a database" in str(cause):
-            return StoreError(
-                f"{self.path} is damaged ({cause}). Put a backup in its place, or move it aside to start anew."
-            )
+            return self._full()
+        if is_damage(cause):
+            return damaged(self.path, cause)
         return self._unwritable(cause)
-
-
-def _create_private(path: Path) -> None:
-    # Closing any descriptor of a file drops the process's locks on it, so never open one that exists.
-    try:
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    except FileExistsError:
-        return

@@ -10,6 +10,7 @@ import cysqlite
 from contextui.errors import StoreError
 from contextui.store import vectors
 from contextui.store.database import Store
+from contextui.store.files import JOURNAL_BACKUPS, connected, is_damage
 from contextui.store.records import COLUMNS, encode
 
 KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at", "touched_at", "deleted_at", "gone"))
@@ -18,6 +19,9 @@ KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at"
 # Each holds the uid of a purged record: the last one, and the last that the file was rewritten after.
 _PENDING = "erasure-pending"
 _REWRITTEN = "erasure-rewritten"
+# A backup lacks the operation that purged.
+_MARK_PURGED = "UPDATE change SET fields = json_set(fields, '$.gone', 'purged', '$.deleted_at', clock)"
+_TURN_SECONDS = 0.2
 Run = Callable[[str, list[Any]], Any]
 
 
@@ -58,27 +62,52 @@ def _erase_in_copies(store: Store) -> bool:
     """In vectors and backups. One that is locked or damaged does not spare the others."""
     purged = store.column("SELECT uid FROM record WHERE gone = 'purged'")
     complete = vectors.erase(store, purged)
-    for path in [*store.backups.glob("*.tmp"), *store.backups.glob("*.db")]:
+    for path in [*store.backups.glob("*.tmp"), *store.backups.glob("*.db"), *store.backups.glob(JOURNAL_BACKUPS)]:
         try:
             if path.suffix == ".tmp":  # Left by a backup that was interrupted.
                 path.unlink()
-            else:
+            elif path.suffix == ".db":
                 _erase_in_backup(path, purged)
+            else:
+                _erase_in_journal(path, purged)
         except (cysqlite.Error, OSError):
             complete = False
     return complete
 
 
+def _blanked(fields: str) -> str:
+    return encode({name: value for name, value in json.loads(fields).items() if name in KEPT_FIELDS})
+
+
 def _blank_changes(run: Run, uid: str) -> None:
     for n, fields in list(run("SELECT n, fields FROM change WHERE record = ?", [uid])):
-        kept = {name: value for name, value in json.loads(fields).items() if name in KEPT_FIELDS}
-        run("UPDATE change SET fields = ? WHERE n = ?", [encode(kept), n])
+        run("UPDATE change SET fields = ? WHERE n = ?", [_blanked(fields), n])
     run("DELETE FROM summary WHERE note = ?", [uid])
 
 
 def _compact_index(run: Run) -> None:
     for table in ("stems", "spellings"):
         run(f"INSERT INTO {table} ({table}) VALUES ('optimize')", [])
+
+
+def _erase_in_journal(path: Path, purged: list[str]) -> None:
+    """In an automatic backup. One that is too damaged for that is deleted."""
+    query = "SELECT n, record, fields FROM change WHERE record IN (SELECT value FROM json_each(?)) ORDER BY n"
+    try:
+        with connected(path, _TURN_SECONDS) as backup:
+            backup.execute_simple("PRAGMA secure_delete = ON; BEGIN IMMEDIATE")
+            is_begun = backup.execute_scalar("PRAGMA user_version")
+            rows = backup.execute(query, [json.dumps(purged)]).fetchall() if is_begun else []
+            if unerased := [row for row in rows if json.loads(row[2]).keys() - KEPT_FIELDS]:
+                backup.executemany(
+                    "UPDATE change SET fields = ? WHERE n = ?", [(_blanked(f), n) for n, _, f in unerased]
+                )
+                backup.executemany(f"{_MARK_PURGED} WHERE n = ?", [*{uid: (n,) for n, uid, _ in unerased}.values()])
+                backup.execute_simple("COMMIT; VACUUM")
+    except (cysqlite.Error, ValueError) as error:
+        if isinstance(error, cysqlite.Error) and not is_damage(error):
+            raise
+        path.unlink()
 
 
 def _erase_in_backup(path: Path, purged: list[str]) -> None:
@@ -94,11 +123,7 @@ def _erase_in_backup(path: Path, purged: list[str]) -> None:
         with backup.atomic():
             for uid in uids:
                 _blank_changes(backup.execute, uid)
-                backup.execute(
-                    "UPDATE change SET fields = json_set(fields, '$.gone', 'purged', '$.deleted_at', clock) "
-                    "WHERE record = ?",
-                    [uid],
-                )
+                backup.execute(f"{_MARK_PURGED} WHERE record = ?", [uid])
                 backup.execute("DELETE FROM link WHERE source = ?", [uid])
                 backup.execute("DELETE FROM mend WHERE record = ?", [uid])
                 backup.execute(

@@ -1,14 +1,23 @@
-"""Examining the store, and mending its word index."""
+"""Examining the store, and making anew what is derived from its journal."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 
-from contextui.store import records, words
+import cysqlite
+
+from contextui.store import journal, records, vectors, words
 from contextui.store.database import Store
+from contextui.store.files import connected, is_sound
 from contextui.store.records import State
 from contextui.vocabulary import RECORDS
 
 _BATCH = 2000
 _INDEXES = {"stems": "porter ascii", "spellings": "ascii"}
+
+_RECOUNT_DEPENDENTS = (
+    "UPDATE use SET dependents = (SELECT count(*) FROM record WHERE caused_by = note AND deleted_at IS NULL)"
+)
 
 
 def format_of(store: Store) -> int:
@@ -42,15 +51,50 @@ def index_faults(store: Store) -> list[str]:
     return faults
 
 
-def reindex(store: Store) -> None:
-    """Dropping the tables mends damage inside them too."""
+def misfolded(store: Store) -> int:
+    """How many records are missing from the tables, or are there otherwise than their changes and mends say."""
+    count = 0
+    store.run("BEGIN")
+    try:
+        mends: dict[str, records.Fields] = {}
+        for uid, field, value in store.run("SELECT record, field, value FROM mend"):
+            mends.setdefault(uid, {})[field] = json.loads(value)
+        uids = store.column("SELECT record FROM change WHERE replaces = '' UNION SELECT uid FROM record")
+        for start in range(0, len(uids), _BATCH):
+            batch = uids[start : start + _BATCH]
+            held = {
+                state.uid: (state.heads, records.merged(state.fields, mends.get(state.uid, {})))
+                for state in records.where(store, "uid", *batch)
+            }
+            wanted = {uid: (journal.heads(h), journal.present(h)) for uid, h in journal.histories(store, batch).items()}
+            count += sum(held.get(uid) != wanted.get(uid) for uid in batch)
+    finally:
+        store.run("ROLLBACK")
+    return count
+
+
+def rebuild(store: Store) -> int:
+    """Returns the number of records. Dropping the index's tables mends damage inside them too."""
     with store.writing():
         for name in _INDEXES:
             schema = store.value("SELECT sql FROM sqlite_schema WHERE name = ?", [name])
             store.run(f"DROP TABLE {name}")
             store.run(schema)
-        for batch in _batches(store):
-            words.index(store, batch)
+        store.run("DELETE FROM drift")
+        store.run("DELETE FROM clash")
+        journal.rebuild(store)
+        store.run(_RECOUNT_DEPENDENTS)
+        return sum(record in RECORDS for record in store.column("SELECT record FROM record"))
+
+
+def discard_vectors(store: Store) -> None:
+    """A sound file is emptied rather than deleted, so that those who have it open fill it again."""
+    for path in vectors.folder(store).glob("*.db"):
+        if is_sound(path, store.patience):
+            with suppress(cysqlite.Error), connected(path, store.patience) as file:
+                file.execute_simple("BEGIN IMMEDIATE; DELETE FROM vector; DELETE FROM queue; DELETE FROM state; COMMIT")
+                continue
+        vectors.remove(path)
 
 
 def _batches(store: Store) -> Iterator[list[State]]:

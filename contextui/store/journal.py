@@ -138,6 +138,38 @@ def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
     return uid
 
 
+@contextmanager
+def one_step(store: Store, origin: Origin) -> Iterator[None]:
+    """Make one undo step of what the block journals in several projects, to be taken back from any or from `origin`."""
+    with store.writing():
+        before = store.value("SELECT coalesce(max(n), 0) FROM operation")
+        yield
+        made = store.run(
+            "SELECT project, uid, max(n) FROM operation NOT INDEXED WHERE n > ? AND instance = ? "
+            "AND replica IN (?, ?) GROUP BY project",
+            [before, origin.instance, store.recall("replica"), LOCAL],
+        )
+        uids = {project: uid for project, uid, _ in made}
+        if uids and origin.project and origin.project not in uids:
+            uids[origin.project] = mark_arrival(store, origin, "import", 0)
+        if uids.keys() - {origin.project}:
+            store.run_many("UPDATE operation SET batch = ? WHERE uid = ?", ((made[0][1], uid) for uid in uids.values()))
+
+
+def last_step(store: Store, instance: str) -> tuple[str, str, str] | None:
+    """The project, uid and verb of that actor's newest operation that is part of such a step."""
+    query = "SELECT project, uid, verb FROM operation WHERE batch IS NOT NULL AND instance = ? ORDER BY +n DESC LIMIT 1"
+    return next(iter(store.run(query, [instance])), None)
+
+
+def companions(store: Store, operation: str) -> list[tuple[str, str]]:
+    """The project and uid of each other operation of its undo step."""
+    return store.run(
+        "SELECT project, uid FROM operation WHERE batch = (SELECT batch FROM operation WHERE uid = ?1) AND uid != ?1",
+        [operation],
+    )
+
+
 def _insert(store: Store, origin: Origin, *values: object) -> None:
     store.run(
         'INSERT INTO operation (project, actor, instance, session, branch, "commit", uid, replica, '
@@ -187,15 +219,22 @@ def heads(history: list[Entry]) -> str:
 
 
 def present(history: list[Entry]) -> Fields:
-    """The fold of a whole history. A purge outlasts the changes that were made without knowing of it."""
+    """The fold of a whole history. A purge outlasts the changes that were made without knowing of it.
+
+    A making that a purge has blanked tells of that purge, which may itself arrive much later.
+    """
     fields = fold(history)
-    if not any(entry.fields.get("gone") == "purged" for entry in history):
+    if not any(entry.fields.get("gone") == "purged" or _is_blanked(entry) for entry in history):
         return fields
     deleted_at = fields.get("deleted_at") or max(entry.fields.get("deleted_at") or 0 for entry in history)
     return {name: fields[name] for name in erasure.KEPT_FIELDS & fields.keys()} | {
         "gone": "purged",
         "deleted_at": deleted_at,
     }
+
+
+def _is_blanked(entry: Entry) -> bool:
+    return not entry.replaces and entry.fields.keys() <= erasure.KEPT_FIELDS
 
 
 def fold(entries: Iterable[Entry]) -> Fields:

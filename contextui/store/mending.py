@@ -5,7 +5,7 @@ only at the journal, so every store that has the same operations mends alike.
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from contextui.store import records, words
@@ -118,8 +118,8 @@ def _mend_cycles(store: Store, relation: str, starts: list[str]) -> None:
     while starts:
         level = [state for state in _states(store, "uid", starts) if state.live]
         graph |= dict.fromkeys(starts, []) | {state.uid: _targets(state, relation) for state in level}  # noqa: RUF024
-        starts = list({uid for state in level for uid in graph[state.uid]} - graph.keys())
-    links = [(source, target) for source in _in_or_before_cycles(graph) for target in graph[source]]
+        starts = list({uid for state in level for uid in graph[state.uid] if uid not in graph})
+    links = [(source, target) for source in in_or_before_cycles(graph) for target in graph[source]]
     fields = {link: f"{relation}:{link[1]}" if relation == "blocked_by" else relation for link in links}
     kept: dict[str, list[str]] = {}
     for source, target in sorted(links, key=lambda link: (_when_set(store, link[0], fields[link]), link)):
@@ -129,14 +129,14 @@ def _mend_cycles(store: Store, relation: str, starts: list[str]) -> None:
             kept.setdefault(source, []).append(target)
 
 
-def _in_or_before_cycles(graph: dict[str, list[str]]) -> set[str]:
+def in_or_before_cycles(graph: Mapping[str, Collection[str]]) -> set[str]:
     """What is left when records that lead nowhere are taken away, again and again."""
     onward = {uid: len(targets) for uid, targets in graph.items()}
     sources: dict[str, list[str]] = {}
     for uid, targets in graph.items():
         for target in targets:
             sources.setdefault(target, []).append(uid)
-    ends = [uid for uid, count in onward.items() if not count]
+    ends = [uid for uid in sources if not onward.get(uid)]
     while ends:
         for source in sources.get(ends.pop(), ()):
             onward[source] -= 1

@@ -5,13 +5,15 @@ CREATE TABLE operation (
     n INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, project TEXT NOT NULL, replica TEXT NOT NULL,
     sequence INTEGER NOT NULL, clock INTEGER NOT NULL, at INTEGER NOT NULL, actor TEXT NOT NULL,
     instance TEXT NOT NULL, session TEXT, branch TEXT, "commit" TEXT, verb TEXT NOT NULL, reverts TEXT,
-    origin TEXT NOT NULL, format INTEGER NOT NULL
+    origin TEXT NOT NULL, format INTEGER NOT NULL, batch TEXT
 );
 CREATE INDEX operation_arrival ON operation (project);
 CREATE INDEX operation_sequence ON operation (project, replica, origin, sequence);
 CREATE INDEX operation_clock ON operation (clock);
 CREATE INDEX operation_instance ON operation (project, instance);
 CREATE INDEX operation_verb ON operation (project, verb, at);
+CREATE INDEX operation_saves ON operation (project, branch, at) WHERE verb = 'save';
+CREATE INDEX operation_batch ON operation (batch) WHERE batch IS NOT NULL;
 CREATE INDEX operation_reverts ON operation (reverts) WHERE reverts IS NOT NULL;
 
 CREATE TABLE change (
@@ -40,6 +42,10 @@ CREATE INDEX record_urgent ON record (project, priority, touched_at) WHERE recor
 CREATE INDEX record_dead_ends ON record (project, touched_at) WHERE dead_end IS NOT NULL;
 CREATE INDEX record_unclosed ON record (project, priority, touched_at, status)
     WHERE record = 'issue' AND deleted_at IS NULL AND status != 'closed';
+CREATE INDEX record_open ON record (project, record, deleted_at, status, priority, touched_at, n, uid, parent, plan)
+    WHERE status = 'open';
+CREATE INDEX record_epics ON record (project, record, deleted_at, kind, plan, created_at, uid, parent, status)
+    WHERE kind = 'epic';
 CREATE INDEX record_projects ON record (record) WHERE record = 'project';
 CREATE INDEX record_purged ON record (gone) WHERE gone = 'purged';
 CREATE INDEX record_handle ON record (handle);
@@ -49,7 +55,7 @@ CREATE INDEX record_external_id ON record (external_id) WHERE external_id IS NOT
 CREATE INDEX record_parent ON record (parent) WHERE parent IS NOT NULL;
 CREATE INDEX record_plan ON record (plan) WHERE plan IS NOT NULL;
 CREATE INDEX record_scope ON record (scope) WHERE scope IS NOT NULL;
-CREATE INDEX record_superseded_by ON record (superseded_by) WHERE superseded_by IS NOT NULL;
+CREATE INDEX record_superseded_by ON record (superseded_by, deleted_at, uid, handle) WHERE superseded_by IS NOT NULL;
 CREATE INDEX record_caused_by ON record (caused_by) WHERE caused_by IS NOT NULL;
 
 CREATE TABLE link (
@@ -62,7 +68,7 @@ CREATE VIRTUAL TABLE stems USING fts5 (
     title, body, content = '', contentless_delete = 1, tokenize = 'porter ascii'
 );
 CREATE VIRTUAL TABLE spellings USING fts5 (
-    text, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii'
+    text, content = '', contentless_delete = 1, detail = none, prefix = 1, tokenize = 'ascii'
 );
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (spellings, row);
 

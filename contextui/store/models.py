@@ -22,6 +22,7 @@ class Operation(Model):
     reverts = TextField(null=True)
     origin = TextField()  # The project's uid in the store that made the operation.
     format = IntegerField()
+    batch = TextField(null=True)  # Shared by one action's operations in several projects. It never leaves the store.
 
 
 class Change(Model):

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from contextui.store.database import Store
 
+_SEAL = "store.seal"
+
 
 def for_writing(store: Store) -> str:
     """The replica id for the next operation: a new one if the file was copied or put back from a backup."""
-    seal = store.home / "store.seal"
+    seal = store.home / _SEAL
     replica = store.recall("replica")
     if replica is None or store.recall("replica-seal") != _impression(store, seal):
         replica = store.new_uid()
@@ -24,6 +26,14 @@ def for_writing(store: Store) -> str:
         file.write(b"%020d" % store.value("SELECT coalesce(max(n), 0) FROM operation"))
     store.remember("replica-seal", _impression(store, seal))
     return replica
+
+
+def operations_before_last(home: Path) -> int:
+    """How long the journal was when the last operation began. It is known even if nothing of the store is left."""
+    try:
+        return int((home / _SEAL).read_bytes())
+    except (OSError, ValueError):
+        return 0
 
 
 def _impression(store: Store, seal: Path) -> str:

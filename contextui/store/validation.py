@@ -16,7 +16,7 @@ from contextui.text import quoted
 Check = Callable[[Any], object]
 
 _UID = re.compile("[0-9a-f]{32}")
-_YEAR_1, _YEAR_9000 = -62_000_000_000_000_000, 221_000_000_000_000_000
+_YEAR_1, _YEAR_9000 = -62_000_000_000_000_000, 222_000_000_000_000_000
 _CENTURY = 3_200_000_000_000_000
 _MOST_FIELD_BYTES = 8 * vocabulary.MAX_BODY_BYTES
 
@@ -38,7 +38,7 @@ def is_uid(value: Any) -> object:
 
 
 def _version(value: Any) -> bool:
-    return isinstance(value, str) and all(map(is_uid, value.split()))
+    return isinstance(value, str) and (not value or all(map(is_uid, value.split(" "))))
 
 
 def _whole(least: int, most: int) -> Check:
@@ -51,6 +51,13 @@ def _optional(check: Check) -> Check:
 
 def _each(check: Check) -> Check:
     return lambda value: isinstance(value, list) and all(map(check, value))
+
+
+def _is_shallow(value: Any, room: int = 2 * vocabulary.MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    parts = value.values() if isinstance(value, dict) else value
+    return room > 0 and all(_is_shallow(part, room - 1) for part in parts)
 
 
 def _quote(value: Any) -> object:
@@ -90,17 +97,18 @@ _OPERATION: dict[str, Check] = {
     "sequence": _whole(1, 2**53),
     "clock": _whole(0, _YEAR_9000),
     "at": _TIME,
-    "branch": _optional(_name),
+    "branch": _optional(_text),
     "commit": _optional(_commit),
     "format": _whole(1, 2**31),
 }
 _TEXTS = (
     "key", "namespace", "title", "body", "details", "what_worked", "what_failed", "rationale", "answer",
     "close_reason", "success_criteria", "decisions", "remarks", "source", "channel", "action_type", "status",
+    "branch",
 )  # fmt: skip
 _FIELDS: dict[str, Check] = {
     **dict.fromkeys(_TEXTS, _text),
-    **dict.fromkeys(("record", "handle", "external_id", "kind", "actor", "branch", "prefix", "tag:"), _name),
+    **dict.fromkeys(("record", "handle", "external_id", "kind", "actor", "prefix", "tag:"), _name),
     **dict.fromkeys(("parent", "plan", "scope", "session", "superseded_by", "caused_by", "previous"), is_uid),
     **dict.fromkeys(("created_at", "updated_at", "touched_at", "deleted_at", "closed_at"), _TIME),
     **dict.fromkeys(("drafted_summary", "drafted_decisions", "drafted_remarks"), _each(_quote)),
@@ -112,13 +120,13 @@ _FIELDS: dict[str, Check] = {
     "position": lambda value: type(value) in (int, float) and abs(value) < 2**62,
     "pinned": lambda value: value is True or value == 1,
     "gone": lambda value: value in ("purged", "unmade"),
-    "metadata": lambda value: isinstance(value, dict),
+    "metadata": lambda value: isinstance(value, dict) and _is_shallow(value),
     "git": _git_state,
     "selection": _each(_text),
     "plans": _each(is_uid),
     "based_on": _quote,
     "holds:": _version,
-    "cites:": _citation,
+    "cites:": lambda value: _citation(value) and _is_shallow(value),
 }
 _FROM_THE_START = ("record", "handle", "created_at", "updated_at")
 _NEVER_REMOVED = (*_FROM_THE_START, "touched_at")
@@ -153,17 +161,20 @@ def _check_change(change: Any) -> None:
         raise Invalid("One of its changes does not say which record, or which version, it changes.")
     if not isinstance(fields := change.get("fields"), dict):
         raise Invalid("One of its changes has no fields.")
-    for name, value in fields.items():
-        kind, colon, _ = name.partition(":")
-        check = _FIELDS.get(kind + colon)
-        is_allowed = name not in _NEVER_REMOVED if value is None else check is None or check(value)
-        if not is_allowed:
-            raise Invalid(f"The field {quoted(ascii(name)[1:-1])} has a value that it cannot have.")
+    check_fields(fields)
     if change["replaces"] and {"record", "handle"} & fields.keys():
         raise Invalid("It changes a record's sort or id.")
     needed = _FROM_THE_START if fields.get("record") == "project" else _NEVER_REMOVED
     if not change["replaces"] and (missing := [name for name in needed if name not in fields]):
         raise Invalid(f"A new record has no {missing[0]}.")
+
+
+def check_fields(fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        kind, colon, _ = name.partition(":")
+        check = _FIELDS.get(kind + colon, _is_shallow)
+        if not (name not in _NEVER_REMOVED if value is None else check(value)):
+            raise Invalid(f"The field {quoted(ascii(name)[1:-1])} has a value that it cannot have.")
     for part in (fields,) if len(fields) < 100 else fields.items():
         _check_encoding(part)
 

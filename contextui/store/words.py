@@ -81,13 +81,13 @@ def phrase(words: Iterable[str]) -> str:
 
 
 def with_phrase(words: Iterable[str]) -> Node:
-    return SQL("(SELECT rowid FROM stems WHERE stems MATCH ?)", [phrase(words)])
+    return SQL("(SELECT rowid AS n FROM stems WHERE stems MATCH ?)", [phrase(words)])
 
 
 def with_beginnings(words: Iterable[str]) -> Node:
     """Records that have, for each of `words`, a word that begins with it."""
     match = " AND ".join(f"{phrase([word])}*" for word in words)
-    return SQL("(SELECT rowid FROM spellings WHERE spellings MATCH ?)", [match])
+    return SQL("(SELECT rowid AS n FROM spellings WHERE spellings MATCH ?)", [match])
 
 
 def is_known(store: Store, word: str) -> bool:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from textual.app import App
 from textual.filter import ANSIToTruecolor, LineFilter
 
+from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
 from contextui.tui import themes
 from contextui.tui.look import AsciiFilter, Look
@@ -26,7 +27,7 @@ class ContextuiApp(Shell):
     CSS_PATH = "app.tcss"
     main: MainScreen
 
-    def __init__(self, space: Workspace, theme: str | None = None) -> None:
+    def __init__(self, space: Workspace, theme: str | None = None, greeting: str = "") -> None:
         chosen = themes.check(theme or space.settings["theme"])
         if not os.environ.get("NO_COLOR"):
             os.environ.pop("NO_COLOR", None)  # An empty one means nothing, but Textual would obey it.
@@ -46,11 +47,15 @@ class ContextuiApp(Shell):
         self.look = Look(self.current_theme, variables)
         self.animation_level = "none"
         self._background = ExitStack()
+        self._greeting = greeting
         self.code_watch = CodeWatch(self)
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen()
         return self.main
+
+    def reveal(self, item: Item) -> None:
+        self.main.reveal(item)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Less the one that converts ANSI colours: only the ANSI themes draw with them, and it slows every line."""
@@ -64,8 +69,11 @@ class ContextuiApp(Shell):
         self.set_interval(_AGEING_SECONDS, self.reload)  # Ages, lifetimes and claims run on without a write.
         self.set_interval(_WATCH_SECONDS, lambda: self.run_worker(self.code_watch.look()))
         self.watch(self, "theme", self._restyle, init=False)
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))  # After `fg` the screen is blank.
 
     def on_ready(self) -> None:
+        if self._greeting:
+            self.say(self.keymap.fill(self._greeting))
         if not self.is_headless:
             gc.freeze()  # What start-up made stays, and looking through it again would make the cursor stutter.
             gc.set_threshold(_YOUNG_OBJECTS)  # The command line put collecting off, which suits only a short run.

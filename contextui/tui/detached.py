@@ -1,12 +1,25 @@
-"""Slow work that quitting must not wait for."""
+"""Slow work, off the screen's thread."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from threading import Thread
 from typing import TypeVar
 
+from contextui.memory.workspace import Workspace
+
 T = TypeVar("T")
+
+
+async def aside(space: Workspace, work: Callable[[Workspace], T]) -> T:
+    """On a thread, and so a connection, of its own. Give it a workspace that the screen is not using."""
+
+    def run() -> T:
+        with closing(space.store):
+            return work(space)
+
+    return await asyncio.to_thread(run)
 
 
 async def in_daemon_thread(work: Callable[[], T]) -> T:

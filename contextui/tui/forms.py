@@ -4,35 +4,44 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from contextui import vocabulary as words
-from contextui.memory import branches, checkpoints, edits, issues, plans, projects, threads
+from contextui.memory import edits
+from contextui.memory.checkpointing import checkpoints
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
+from contextui.memory.knowledge import branches, threads
+from contextui.memory.places import projects
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
-from contextui.text import counted
+from contextui.text import counted, quoted
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.widgets.fields import Field
 from contextui.workflows import saving
 
 Then = Callable[[Item], object]
 
+REMAINING = Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True)
+_BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: src/app.py:12"
 _TAGS = Field("tags")
 _PRIORITY = Field("priority", "normal", options=words.PRIORITIES)
 _FIELDS = {
     "note": [
-        Field("body", hint="What should be remembered? The first line is its lead. Markdown.", is_long=True),
+        Field("body", hint=_BODY_HINT, is_long=True),
         Field("kind", "note", options=words.NOTE_KINDS),
-        Field("key", hint="optional; saving to it again updates the note"),
+        Field("key", hint="optional; a name to update it by"),
         _TAGS,
         _PRIORITY,
-        Field("rationale", label="Why"),
-        Field("what_worked", label="Worked"),
-        Field("what_failed", label="Failed"),
+        Field("rationale", label="Why", hint="the reason for it"),
+        Field("what_worked", label="Worked", hint="what did work"),
+        Field("what_failed", label="Failed", hint="what did not, so that nobody retries it"),
         Field("ttl", label="Lifetime", hint="that of its kind; or 7d, never"),
     ],
-    "thread": [Field("title", label="Subject"), Field("kind", "open", options=words.THREAD_KINDS)],
+    "thread": [
+        Field("title", label="Subject", hint="a question, or something to watch"),
+        Field("kind", "open", options=words.THREAD_KINDS),
+    ],
     "plan": [
         Field("title"),
         Field("body", hint="Markdown. In a new plan, a nested list becomes its steps.", is_long=True),
-        Field("success_criteria", label="Success"),
+        Field("success_criteria", label="Success", hint="how to tell that it is done"),
         Field("status", "active", options=words.PLAN_STATUSES),
     ],
     "issue": [
@@ -41,7 +50,7 @@ _FIELDS = {
         Field("type", "task", options=words.ISSUE_TYPES),
         _PRIORITY,
         _TAGS,
-        Field("details", hint="how"),
+        Field("details", hint="how to go about it"),
     ],
     "checkpoint": [Field("name"), Field("status", hint="in-progress")],
 }
@@ -81,22 +90,30 @@ def close_threads(uids: Sequence[str], then: Callable[[object], object]) -> Form
 
 
 def new_plan(then: Then) -> Form[Plan]:
-    return Form("New plan", _FIELDS["plan"], lambda space, entered: plans.create_plan(space, **entered), then)
+    title, *rest = _FIELDS["plan"]
+    fields = [title._replace(leads_on=True), *rest]
+    return Form("New plan", fields, lambda space, entered: plans.create_plan(space, with_advice=False, **entered), then)
 
 
 def new_issue(heading: str, then: Then, **place: Any) -> Form[Issue]:
     return Form(heading, _FIELDS["issue"], lambda space, entered: issues.create_issue(space, **entered, **place), then)
 
 
-def new_checkpoint(scope: str, then: Then, *, marked: Sequence[str], filter: str) -> Form[Checkpoint]:
+def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filter: str) -> Form[Checkpoint]:
     def work(space: Workspace, entered: Entered) -> Checkpoint:
         lines = entered.pop("remaining").splitlines()
         return checkpoints.create_checkpoint(space, **entered, remaining=lines, notes=marked, filter=filter)
 
     sections = [
         Field("summary", hint="drafted from the notes if empty"),
-        Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True),
+        REMAINING,
     ]
+    if marked:
+        scope = counted(len(marked), "marked note")
+    elif filter:
+        scope = f"the notes matching {quoted(filter)}"
+    else:
+        scope = "this session's notes" if space.session() else "all notes"
     return Form(f"Checkpoint of {scope}", _FIELDS["checkpoint"] + sections, work, then)
 
 

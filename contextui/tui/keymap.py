@@ -44,8 +44,10 @@ _TABLE = {
     ],
     "app": [
         ("help", "? f1", "Show the keys"),
+        ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("undo", "u", "Undo"),
         ("redo", "U", "Redo"),
+        ("suspend", "ctrl+z", "Suspend; the shell's fg comes back"),
         ("quit", "q ctrl+q ctrl+c", "Quit"),
     ],
     "note": [
@@ -68,7 +70,6 @@ _TABLE = {
         ("drift", "V", "Review the notes whose cited code has changed"),
         ("why", "i", "Ask why a file is as it is"),
         ("statistics", "%", "Show the statistics"),
-        ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("filter", "/", "Filter this pane"),
         ("zoom", "z", "Zoom this pane"),
         ("theme", "T", "Choose a theme"),
@@ -77,11 +78,11 @@ _TABLE = {
         ("find", "f", "Find any record"),
         ("find_anywhere", "F", "Find a record in any project"),
         ("jump_back", "backspace", "Go back to before the last jump"),
-        ("plans", "1", "Go to the plans"),
-        ("threads", "2", "Go to the threads"),
-        ("checkpoints", "3", "Go to the checkpoints"),
-        ("memory", "4", "Go to the memory"),
-        ("board", "5", "Go to the board"),
+        ("go_to_plans", "1", "Go to the plans"),
+        ("go_to_threads", "2", "Go to the threads"),
+        ("go_to_checkpoints", "3", "Go to the checkpoints"),
+        ("go_to_memory", "4", "Go to the memory"),
+        ("go_to_board", "5", "Go to the board"),
     ],
     "project": [
         ("projects", "P", "Switch project"),
@@ -94,7 +95,7 @@ _TABLE = {
         ("claims", "", "List and release claims"),
         ("connect", "ctrl+g", "Connect a coding agent"),
         ("import", "ctrl+l", "Import from another tool"),
-        ("export_project", "", "Export the project"),
+        ("export", "", "Export the project"),
         ("doctor", "", "Check the set-up"),
         ("demo", "D", "Look round the sample project"),
     ],
@@ -110,6 +111,7 @@ _TABLE = {
         ("history", "H", "Show its history"),
         ("follow", "o", "Go to a linked record"),
         ("priority", "!", "Set the priority"),
+        ("show_all", ".", "Show or hide those left out by default"),
         ("purge", "", "Purge for good"),
     ],
     "memory": [
@@ -123,14 +125,12 @@ _TABLE = {
     ],
     "threads": [
         ("archive", "A", "Archive"),
-        ("show_all", ".", "Show or hide those that are not live"),
-        ("restore_all", "", "Restore all that are stale or expired"),
+        ("restore_threads", "", "Restore all that are stale or expired"),
     ],
     "checkpoints": [
         ("compare", "=", "Compare two marked, or one with now"),
         ("make_issues", "I", "Turn remaining work into issues"),
-        ("export", "ctrl+e", "Write as a file in .autodev/checkpoints"),
-        ("unfold", ".", "Show or fold the automatic ones"),
+        ("export_checkpoint", "ctrl+e", "Write as a file in .autodev/checkpoints"),
     ],
     "issue": [
         ("new_child", "N", "New issue under this"),
@@ -147,12 +147,12 @@ _TABLE = {
         ("clone", "", "Clone"),
     ],
     "briefing": [
-        ("task", "/", "Favour what is relevant to a task"),
+        ("briefing_task", "/", "Favour what is relevant to a task"),
         ("larger_budget", "+", "Try a larger budget"),
         ("smaller_budget", "-", "Try a smaller budget"),
     ],
     "graph": [
-        ("infer_widely", ".", "Infer links from all projects, or only this one"),
+        ("all_projects", ".", "Infer links from all projects, or only this one"),
     ],
     "conflicts": [
         ("keep_current", "<", "Keep the current version"),

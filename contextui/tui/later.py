@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from contextui.tui import clipboard, forms, previews
+    from contextui.tui import clipboard, editing, forms, previews
     from contextui.tui.screens import (
         activity,
         briefing,
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
         why,
     )
 
-_BESIDE = ("clipboard", "forms", "previews")
+_BESIDE = ("clipboard", "editing", "forms", "previews")
 __all__ = [
     "activity",
     "briefing",
@@ -42,6 +42,7 @@ __all__ = [
     "connect",
     "doctor",
     "drift",
+    "editing",
     "exporting",
     "filtering",
     "finder",

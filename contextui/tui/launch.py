@@ -1,24 +1,29 @@
 """Starting the app."""
 
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Thread
 
 from contextui.errors import ContextuiError
+from contextui.memory.knowledge import notes
+from contextui.memory.sieve import Sieve
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 
 
-def run(space: Workspace, theme: str | None = None) -> None:
+def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
     # Textual paints on a timer, so a key waits for its next tick. An idle timer is paused and costs nothing.
     os.environ.setdefault("TEXTUAL_FPS", "240")
-    asking_git = Thread(target=_ask_git, args=[space])
-    asking_git.start()
+    sieve, data_version = Sieve(space), space.store.data_version()
+    reading = Thread(target=_read_ahead, args=[space, sieve])
+    reading.start()
     from contextui.tui.app import ContextuiApp
 
-    asking_git.join()
+    reading.join()
     space.store.on_wait = None  # The app says so itself; anything printed would tear its screen.
     while True:
-        app = ContextuiApp(space, theme)
+        app = ContextuiApp(space, theme, greeting)
+        app.adopt(sieve, data_version)
         outcome = app.run()
         if app.return_code:
             raise ContextuiError("The app stopped on an error of its own. Everything that it said was saved is.")
@@ -27,10 +32,13 @@ def run(space: Workspace, theme: str | None = None) -> None:
         from contextui.workflows.demo import sample_project
 
         with sample_project() as sample:
-            run(sample, app.theme)
+            run(sample, app.theme, "This is a sample, and is thrown away. {quit} returns to your own project.")
+        sieve, data_version = Sieve(space), space.store.data_version()
 
 
-def _ask_git(space: Workspace) -> None:
-    """While Textual is imported. The workspace keeps the answers, and a failure comes again where it can be told."""
-    with suppress(ContextuiError):
+def _read_ahead(space: Workspace, sieve: Sieve) -> None:
+    """Git and the long lists, while Textual is imported. A failure comes again where it can be told."""
+    with suppress(ContextuiError), closing(space.store):
         _ = space.location, space.actor
+        sieve.split("", notes.listing)
+        sieve.split("", issues.board)

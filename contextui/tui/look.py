@@ -17,7 +17,6 @@ class Look:
     """A role is a colour's name, `plain`, `muted`, `faint`, `bold`, `match`, `cursor`, or several of them."""
 
     def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
-        self.is_ansi = theme.ansi
         self._styles = {"plain": Style(), "bold": Style(bold=True), "strike": Style(strike=True)}
         self._styles["match"] = Style(bold=True, underline=True)
         is_ours = theme.name.startswith("contextui")  # Textual's text-* shades lend other themes the contrast.

@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.padding import Padding
+from rich.segment import Segment
 from rich.text import Text
 
 from contextui.text import visible
@@ -37,3 +38,9 @@ class Document(Markdown):
                 token.type = "hardbreak"
             elif token.markup.startswith("_"):  # As in __init__.py.
                 token.type, token.tag, token.content = "text", "", token.markup
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        parts = iter(super().__rich_console__(console, options))
+        if (first := next(parts, None)) not in (None, Segment.line()):  # Rich puts an empty line before any list.
+            yield first or ""
+        yield from parts

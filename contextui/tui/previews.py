@@ -7,9 +7,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from contextui.memory import checkpoints, documents, relations, resuming, summaries, value
-from contextui.memory.differences import FieldChange, RecordChange, diff_lines
+from contextui.memory import documents, relations, summaries
+from contextui.memory.checkpointing import checkpoints, resuming
+from contextui.memory.history.differences import FieldChange, RecordChange, diff_lines
 from contextui.memory.items import Checkpoint, Item, Note, Plan
+from contextui.memory.knowledge import value
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, visible_line
 from contextui.tui.keymap import Keymap
@@ -31,20 +33,20 @@ def heading(item: Item) -> str:
     return f"{item.key} · {item.id}" if isinstance(item, Note) and item.key else item.id
 
 
-def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator[RenderableType]:
+def record(
+    space: Workspace, look: Look, item: Item, *, whole: bool, keymap: Keymap | None = None
+) -> Iterator[RenderableType]:
+    """With a `keymap`, it names the main screen's keys for what it suggests."""
     if not isinstance(item, Note):
         yield paragraph(look, (item.title, "bold"))
     yield _facts(look, item)
     if isinstance(item, Note) and item.drifted:
-        key = Keymap(space.settings.keymap).label("drift")
-        yield paragraph(
-            look, ("≠ The code that it cites has changed.", "warning"), (f"  [{key}] reviews" if key else "", "muted")
-        )
+        yield paragraph(look, ("≠ The code that it cites has changed.", "warning"), _key(keymap, "drift", "reviews"))
     if isinstance(item, Plan) and item.next:
         yield paragraph(look, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
     for relation in relations.relations(space, item):
         role = "muted" if relation.closed else "plain"
-        yield _line(look, (f"{relation.relation} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
+        yield _line(look, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
     summary = summaries.of(space, item) if isinstance(item, Note) and not item.deleted else None
     if summary and summary.saves_reading:
         yield paragraph(look, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
@@ -66,7 +68,8 @@ def record(space: Workspace, look: Look, item: Item, *, whole: bool) -> Iterator
     if summary:  # What was worked out comes after what was written.
         yield Text()
         if summary.new_tags:
-            yield _suggestions(space, look, summary.new_tags)
+            tags = " ".join(f"#{tag}" for tag in summary.new_tags)
+            yield _line(look, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
         yield from (paragraph(look, (use.summary, "muted")) for use in value.of(space, [item.uid]).values())
 
 
@@ -79,9 +82,7 @@ def note_text(look: Look, note: Note) -> Iterator[RenderableType]:
 
 def code_change(look: Look, change: "Change") -> Iterator[RenderableType]:
     yield paragraph(look, (change.heading, "bold warning"))
-    grid = Table.grid()
-    grid.add_column(no_wrap=True, min_width=2)
-    grid.add_column(overflow="fold")
+    grid = _hanging(2)
     for line in change.diff:
         role = _LINE_ROLES.get(line[0], "muted")
         sign, text = ("", line) if line[0] == "@" else (line[0], line[1:].expandtabs(4))
@@ -128,10 +129,9 @@ def _facts(look: Look, item: Item) -> Text:
     return paragraph(look, *parts)
 
 
-def _suggestions(space: Workspace, look: Look, new_tags: Sequence[str]) -> RenderableType:
-    key = Keymap(space.settings.keymap).label("accept_tags")
-    tags = " ".join(f"#{tag}" for tag in new_tags)
-    return _line(look, ("suggested ", "muted"), (tags, "secondary"), (f"  [{key}] accepts" if key else "", "muted"))
+def _key(keymap: Keymap | None, action: str, verb: str) -> tuple[str, str]:
+    key = keymap and keymap.label(action)
+    return f"  [{key}] {verb}" if key else "", "muted"
 
 
 def _markdown(look: Look, text: str, *, whole: bool) -> RenderableType:
@@ -174,20 +174,22 @@ def _field_change(look: Look, change: FieldChange) -> Iterator[RenderableType]:
         before = [] if change.before is None else [(change.before, "error")]
         after = [] if change.after is None else [(change.after, "success")]
         between = [(" → ", "muted")] if before and after else []
-        label = f"  {'-' if not after else '+' if not before else ' '} {change.field}: "
+        label = f"  {'-' if not after else '+' if not before else ' '} {change.label}: "
         yield paragraph(look, (label, "muted"), *before, *between, *after)
         return
     if change.field != "body":
-        yield paragraph(look, (f"    {change.field}:", "muted"))
+        yield paragraph(look, (f"    {change.label}:", "muted"))
     lines = diff_lines(change)
+    grid = _hanging(4)
     for sign, text in lines[:_MOST_LINES] + [("…", "")] * (len(lines) > _MOST_LINES):
         role = _LINE_ROLES.get(sign, "muted")
-        yield _hanging(paragraph(look, (f"  {sign} ", role)), paragraph(look, (text[:_GLANCE], role)))
+        grid.add_row(paragraph(look, (f"  {sign} ", role)), paragraph(look, (text[:_GLANCE], role)))
+    yield grid
 
 
-def _hanging(margin: Text, text: Text) -> Table:
+def _hanging(margin: int) -> Table:
+    """For lines that wrap beside a sign."""
     grid = Table.grid()
-    grid.add_column(no_wrap=True, min_width=len(margin))
+    grid.add_column(no_wrap=True, min_width=margin)
     grid.add_column(overflow="fold")
-    grid.add_row(margin, text)
     return grid

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from textual import events
-from textual.app import App, SuspendNotSupported
+from textual.app import App
 from textual.screen import Screen
 from textual.widget import Widget
 
 from contextui.errors import ContextuiError
-from contextui.memory import activity
+from contextui.memory.history import activity
+from contextui.memory.items import Item
+from contextui.memory.sieve import Sieve
 from contextui.memory.workspace import Workspace
 from contextui.text import visible
 from contextui.tui.keymap import Action, Keymap
@@ -50,6 +52,10 @@ class View(Screen[None]):
         """The actions to dim. Running one says why."""
         return ()
 
+    def is_text(self, character: str) -> bool:
+        """Whether a printable key goes to the focused field, rather than to its action."""
+        return True
+
     def unbound_key(self, key: str) -> None:
         """A key that no action here takes."""
 
@@ -72,7 +78,11 @@ class Shell(App[str], inherit_bindings=False):
         self._writes: set[asyncio.Task[None]] = set()
         self._unwaited_writes: set[asyncio.Task[None]] = set()
         self._mounting: list[Awaitable[Any]] = []
-        self._data_version = space.store.data_version()
+        self.sieve, self._data_version = Sieve(space), space.store.data_version()
+
+    def adopt(self, sieve: Sieve, data_version: int) -> None:
+        """Start from what was read ahead, when the store was at that version."""
+        self.sieve, self._data_version = sieve, data_version
 
     @property
     def views(self) -> list[View]:
@@ -80,6 +90,8 @@ class Shell(App[str], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Finish with each key before the next, so that what is typed ahead lands where it was meant to."""
+        if isinstance(event, events.InputEvent | events.Paste) and not self.screen_stack:
+            return  # Still queued as the app shuts down.
         if isinstance(event, events.Paste):
             event.text = visible(event.text.replace("\r\n", "\n").replace("\r", "\n"))
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.views:
@@ -87,6 +99,8 @@ class Shell(App[str], inherit_bindings=False):
             return
         self.app_focus = True
         await self._catch_up()
+        if not self.views:  # It has shut down meanwhile.
+            return
         if isinstance(event, events.Key) and self._dispatch(event):
             await self._catch_up()
         elif field := self.focused:
@@ -120,6 +134,10 @@ class Shell(App[str], inherit_bindings=False):
         for view in self.views[-1:]:
             view.say(message, role)
 
+    def reveal(self, item: Item) -> None:
+        """Put the main screen's cursor on a record."""
+        raise NotImplementedError
+
     def before_next_key(self, mounting: Awaitable[Any]) -> None:
         self._mounting.append(mounting)
 
@@ -148,25 +166,11 @@ class Shell(App[str], inherit_bindings=False):
             fresh = self.space.fresh()
             fresh.settings.chosen  # noqa: B018 (a broken file must leave the last good settings in force)
             self.space = fresh
+        self.sieve = Sieve(self.space)
         with self.reporting():
             for view in self.views:
                 if view.ready.is_set():
                     view.reload()
-
-    def edit_externally(self, text: str) -> str | None:
-        from contextui.workflows.editor import edit_text
-
-        try:
-            with self.suspend():
-                try:  # Textual does not resume the terminal if an exception leaves the block.
-                    outcome: str | ContextuiError | None = edit_text(self.space.settings, text)
-                except ContextuiError as error:
-                    outcome = error
-        except SuspendNotSupported:  # Without a terminal to hand over, only an editor with a window can work.
-            return edit_text(self.space.settings, text)
-        if isinstance(outcome, ContextuiError):
-            raise outcome
-        return outcome
 
     async def idle(self) -> None:
         """Return once every write has ended."""
@@ -180,7 +184,7 @@ class Shell(App[str], inherit_bindings=False):
     def _dispatch(self, event: events.Key) -> bool:
         field = self.focused
         is_copying = event.key == "ctrl+c" and bool(getattr(field, "selected_text", None))
-        if field and (event.is_printable or is_copying):
+        if field and (is_copying or (event.is_printable and self.views[-1].is_text(event.character or ""))):
             return False
         key = event.character if event.is_printable and "+" not in event.key and event.key != "space" else event.key
         for action in self.keymap.bound_to(key or ""):
@@ -201,7 +205,8 @@ class Shell(App[str], inherit_bindings=False):
                 self.say("Writing… If another process holds the store, this waits for it.", "warning")
         while self._mounting:
             await self._mounting.pop(0)
-        await self.views[-1].ready.wait()
+        for view in self.views[-1:]:
+            await view.ready.wait()
 
     async def _write(
         self,

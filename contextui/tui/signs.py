@@ -26,8 +26,16 @@ def priority_sign(priority: str) -> Cell:
     return _PRIORITIES.get(priority, Cell("  " if priority == "normal" else "↓ ", "muted"))
 
 
+def is_spent(note: Note) -> bool:
+    return bool(note.deleted or note.superseded_by or note.expired or note.abandoned)
+
+
+def switch_sign(is_on: bool) -> Cell:
+    return Cell("[x] ", "success") if is_on else Cell("[ ] ", "muted")
+
+
 def note_sign(note: Note) -> Cell:
-    if note.deleted or note.superseded_by or note.expired or note.abandoned:
+    if is_spent(note):
         return Cell("✗ ", "muted")
     if note.drifted:
         return Cell("≠ ", "warning bold")

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from contextui import prose
-from contextui.memory import derived, loading, scopes
-from contextui.memory.claims import Claim
+from contextui.memory import derived, loading
+from contextui.memory.checkpointing.resuming import RemainingItem
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, Note
-from contextui.memory.resuming import RemainingItem
+from contextui.memory.knowledge import scopes
+from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Record
 from contextui.text import counted, lead, shorten, visible, visible_line

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from contextui.errors import BadInput, StoreError
-from contextui.memory import usage
 from contextui.memory.items import Note
+from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, why
 from contextui.recall.why import Entry, places

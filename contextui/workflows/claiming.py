@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
-from contextui.memory import assignments, claims, finishing, issues
-from contextui.memory.claims import Claim
 from contextui.memory.items import Issue
+from contextui.memory.work import assignments, claims, finishing, issues
+from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 
 T = TypeVar("T")
@@ -52,6 +52,12 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
         arbitration.refresh(space)  # The claim may be one that this machine has not heard of.
     with releasing(space):
         return claims.release(space, what, force=force)
+
+
+def release_each(space: Workspace, several: Sequence[str]) -> list[Claim]:
+    """All or none."""
+    with releasing(space), space.action("release"):
+        return [claims.release(space, what) for what in several]
 
 
 def releasing(space: Workspace, patience: float | None = None) -> AbstractContextManager[None]:

@@ -4,10 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from contextui.memory import checkpoints, claims, fields, frozen, loading, notes, resuming, sessions, stretches
-from contextui.memory.claims import Claim
+from contextui.memory import fields, loading
+from contextui.memory.checkpointing import checkpoints, frozen, resuming, stretches
+from contextui.memory.checkpointing.resuming import RemainingItem
 from contextui.memory.items import Checkpoint, Note, Session
-from contextui.memory.resuming import RemainingItem
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
+from contextui.memory.work import claims
+from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 from contextui.store.records import Fields, State
 from contextui.text import counted, fold, lead, quoted

@@ -17,7 +17,7 @@ def opening(space: Workspace, conversation: str, most_bytes: int, *, compacted: 
 
 
 def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
-    from contextui.memory import approvals, plans
+    from contextui.memory.work import approvals, plans
     from contextui.workflows.accounts import cited
 
     plan = approvals.keep(space, markdown, source)
@@ -30,7 +30,7 @@ def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
 
 
 def _kept_summary(space: Workspace, conversation: str) -> str:
-    from contextui.memory import compactions
+    from contextui.memory.checkpointing import compactions
 
     checkpoint = compactions.last(space, conversation)
     if checkpoint is None:

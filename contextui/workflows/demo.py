@@ -8,20 +8,13 @@ from random import Random
 
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
 from contextui.git import sample
-from contextui.memory import (
-    activity,
-    checkpoints,
-    claims,
-    edits,
-    issues,
-    plans,
-    projects,
-    references,
-    sessions,
-    threads,
-    usage,
-)
+from contextui.memory import edits, references
 from contextui.memory.actors import Actor
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
+from contextui.memory.knowledge import threads, usage
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import claims, issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from contextui.workflows.saving import save

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contextui.memory import folders, notes
+from contextui.memory.knowledge import notes
+from contextui.memory.places import folders
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.text import shorten, visible_line

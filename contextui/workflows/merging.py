@@ -1,8 +1,9 @@
 """Merging a context branch, with a note in the project that says so."""
 
-from contextui.memory import branches, notes, references
-from contextui.memory.branches import Merge
+from contextui.memory import references
 from contextui.memory.items import Note
+from contextui.memory.knowledge import branches, notes
+from contextui.memory.knowledge.branches import Merge
 from contextui.memory.query import either
 from contextui.memory.workspace import Workspace
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from contextui.memory import claims, issues, notes, threads
-from contextui.memory.notes import NoteOptions, Saved
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.knowledge.notes import NoteOptions, Saved
+from contextui.memory.work import claims, issues
 from contextui.memory.workspace import Workspace
 from contextui.recall import hints
 from contextui.text import quoted

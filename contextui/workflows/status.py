@@ -7,11 +7,15 @@ from datetime import datetime
 from peewee import SQL, fn
 
 from contextui.clock import ago, to_datetime
-from contextui.memory import checkpoints, claims, derived, loading, projects, sessions, threads, usage, value
-from contextui.memory.claims import Claim
+from contextui.memory import derived, loading
+from contextui.memory.checkpointing import checkpoints
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, Project, Session
-from contextui.memory.usage import ReadFirst
+from contextui.memory.knowledge import threads, usage, value
+from contextui.memory.knowledge.usage import ReadFirst
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import claims
+from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Record
 from contextui.text import counted
@@ -26,7 +30,7 @@ class NoteCounts:
     live: int
     expired: int
     superseded: int
-    oldest: datetime | None
+    oldest_at: datetime | None
     """When the oldest live note was made."""
     by_kind: dict[str, int]
     by_tier: dict[str, int]
@@ -46,7 +50,7 @@ class Status:
     threads: dict[str, int]
     issues: dict[str, int]
     claims: list[Claim]
-    checkpoints: int
+    checkpoint_count: int
     checkpoint: Checkpoint | None
     """The one that resuming would pick."""
     compact_due: bool
@@ -68,7 +72,7 @@ def status(space: Workspace) -> Status:
         threads=threads.counts(space),
         issues=_tally(space, derived.issue_status(space), derived.live(space, "issue")),
         claims=claims.listing(space),
-        checkpoints=len(checkpoints.listing(space)),
+        checkpoint_count=len(checkpoints.listing(space)),
         checkpoint=loading.describe(space, Checkpoint, [latest])[0] if latest else None,
         compact_due=notes.since_checkpoint >= COMPACT_AFTER,
         read_first=usage.read_first(space),
@@ -89,7 +93,7 @@ def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
         live=sum(by_kind.values()),
         expired=count(undeleted, derived.is_expired(space)),
         superseded=count(undeleted, Record.superseded_by.is_null(False)),
-        oldest=None if oldest is None else to_datetime(oldest),
+        oldest_at=None if oldest is None else to_datetime(oldest),
         by_kind=by_kind,
         by_tier=value.tier_counts(space),
         since_checkpoint=count(current, Record.kind != "trace", Record.touched_at > checkpointed_at),
@@ -109,16 +113,15 @@ def _text(found: Status, now: int) -> str:
     habit = {None: "", True: ", read memory before writing", False: ", wrote before reading memory"}
     rows = {
         "Session": session and accounts.cited(session.id, session.name) + habit[found.session_read_first],
-        "Notes": (amounts or "none") + (f"; the oldest is from {ago(notes.oldest, now)}" if notes.oldest else ""),
+        "Notes": (amounts or "none") + (f"; the oldest is from {ago(notes.oldest_at, now)}" if notes.oldest_at else ""),
         "Kinds": _listed(notes.by_kind),
         "Tiers": _listed(notes.by_tier),
         "Threads": _listed(found.threads),
         "Issues": _listed(found.issues),
         "Checkpoints": checkpoint
-        and f"{found.checkpoints:,}; the latest is {accounts.checkpoint_line(checkpoint)}, "
+        and f"{found.checkpoint_count:,}; the latest is {accounts.checkpoint_line(checkpoint)}, "
         f"from {ago(checkpoint.created_at, now)}",
-        "Read before writing": reading.stretches
-        and f"{reading.read_first:,} of {reading.stretches:,} sessions and agent runs",
+        "Read before writing": reading.total and f"{reading.count:,} of {reading.total:,} sessions and agent runs",
     }
     since = f"{counted(notes.since_checkpoint, 'note')} {'since the latest' if checkpoint else 'and no'} checkpoint"
     heading = f"# {accounts.clipped(found.project.name + (f' on {found.branch}' if found.branch else ''))}"

@@ -60,7 +60,7 @@ async def over_stdio(folder, actor="agent", *, mode="auto", command=SERVER, **en
 class Wire:
     """A server whose output is read raw. Every line of it must be JSON-RPC."""
 
-    def __init__(self, folder, *arguments, **environment):
+    def __init__(self, folder, *arguments, limit=None, **environment):
         self.process = subprocess.Popen(
             [*SERVER, *map(str, arguments)],
             cwd=folder,
@@ -68,6 +68,7 @@ class Wire:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            preexec_fn=limit,
         )
 
     def __enter__(self):

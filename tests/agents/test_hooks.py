@@ -8,7 +8,11 @@ import pytest
 
 from contextui.agents.hooks.clients import CLIENTS
 from contextui.agents.hooks.events import EVENTS
-from contextui.memory import activity, checkpoints, claims, notes, plans, sessions
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, plans
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import PROGRAM, process
@@ -49,6 +53,7 @@ def complaint(*arguments, **options):
     return line
 
 
+@pytest.mark.fault(row=27)
 @pytest.mark.parametrize("source", ["startup", "resume", "clear", "compact", "fork"])
 def test_every_start_is_briefed(space, repo, source):
     save(space, "Never log card numbers", pinned=True)
@@ -57,6 +62,7 @@ def test_every_start_is_briefed(space, repo, source):
     assert "Never log card numbers" in context(reply)
 
 
+@pytest.mark.fault(row=38)
 def test_a_dead_end_the_remaining_work_and_the_summary_outlast_compaction(space, repo):
     sessions.start(space, "first")
     save(space, "Use webhooks", kind="decision", what_failed="rejected: polling, hits 429")
@@ -142,6 +148,7 @@ def test_a_folder_with_no_project_is_left_alone(event, tmp_path, home):
     store.close()
 
 
+@pytest.mark.fault(row=25)
 @pytest.mark.parametrize("event", EVENTS)
 def test_a_corrupt_store_is_one_line(event, repo, home):
     home.mkdir()
@@ -149,6 +156,7 @@ def test_a_corrupt_store_is_one_line(event, repo, home):
     assert "is damaged" in complaint(event, input=sent(repo))
 
 
+@pytest.mark.fault(row=25)
 @pytest.mark.parametrize("event", EVENTS)
 def test_a_locked_store_is_not_waited_for(event, space, repo):
     sessions.start(space, "work")
@@ -168,6 +176,7 @@ def test_a_locked_store_is_not_waited_for(event, space, repo):
         assert (b"locked" in done.stderr, done.stderr.count(b"\n")) == (True, 1)
 
 
+@pytest.mark.fault(row=25)
 @pytest.mark.parametrize("event", EVENTS)
 @pytest.mark.parametrize("given", [b"", b'{"cwd": \xff'])
 def test_bad_input_is_one_line_and_writes_nothing(event, given, space, repo):

@@ -14,7 +14,12 @@ import contextui.memory
 from contextui.agents.server.native import TOOLSET
 from contextui.agents.server.tools import Tool
 from contextui.agents.server.wording import for_agent
-from contextui.memory import activity, actors, checkpoints, claims, edits, issues, notes, sessions, undo, usage
+from contextui.memory import actors, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import notes, usage
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues
 from tests.agents.mcp_clients import ERAS, SERVER, Wire, ids, in_memory, over_stdio
 from tests.support import commit, git, make_repository, save
 
@@ -64,7 +69,7 @@ async def test_a_fault_in_a_tool_is_told_and_the_server_goes_on(space):
 def test_every_command_and_flag_that_a_rule_names_has_a_tool_call():
     sentences = [
         node.value
-        for path in Path(contextui.memory.__file__).parent.glob("*.py")
+        for path in Path(contextui.memory.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
         if re.search(r"`contextui [^`]+`|\s--[a-z]", node.value)

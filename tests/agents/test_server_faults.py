@@ -12,12 +12,15 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.memory import batches, checkpoints, issues, notes
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import notes
+from contextui.memory.work import batches, issues
 from contextui.store.database import Store
 from tests.agents.mcp_clients import ERAS, Wire, ids, in_memory, over_stdio
 from tests.support import reread, save, titles
 
 
+@pytest.mark.fault(row=1)
 async def test_two_servers_lose_no_write(space, repo):
     issue = issues.create_issue(space, "Shared")
 
@@ -33,6 +36,7 @@ async def test_two_servers_lose_no_write(space, repo):
     assert len(set(reread(space, issue).description.splitlines())) == 50
 
 
+@pytest.mark.fault(row=6)
 @pytest.mark.parametrize("mode", ERAS)
 async def test_a_running_server_refuses_an_upgraded_store(space, repo, mode):
     async with over_stdio(repo, mode=mode) as call:
@@ -42,6 +46,7 @@ async def test_a_running_server_refuses_an_upgraded_store(space, repo, mode):
     assert titles(notes.listing(space)) == ["Before"]
 
 
+@pytest.mark.fault(row=8)
 async def test_deleting_needs_ids_and_can_be_undone(space):
     note = save(space, "Keep")
     async with in_memory(space) as call:
@@ -54,6 +59,7 @@ async def test_deleting_needs_ids_and_can_be_undone(space):
     assert titles(notes.listing(space)) == ["Keep"]
 
 
+@pytest.mark.fault(row=21)
 def test_the_tool_list_is_small_and_flat(repo):
     def check(schema):
         assert schema.keys() <= {"type", "description", "enum", "items", "properties", "required"}
@@ -75,6 +81,7 @@ def test_the_tool_list_is_small_and_flat(repo):
         assert " ".join(tools[name]["inputSchema"]["properties"]).startswith(parameters)
 
 
+@pytest.mark.fault(row=22)
 async def test_replies_are_bounded_and_lead_to_the_rest(space, repo):
     batches.create_issues(space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
     body = "\n".join(f"Line {number} of the 長い log" for number in range(8000))
@@ -103,6 +110,7 @@ async def test_replies_are_bounded_and_lead_to_the_rest(space, repo):
     assert body in whole + reply
 
 
+@pytest.mark.fault(row=23)
 @pytest.mark.parametrize("trouble", ["first run", "broken settings", "no git", "pending migration", "newer", "damaged"])
 def test_whatever_is_wrong_the_server_starts_and_writes_only_json_rpc(repo, home, trouble):
     if trouble != "first run":
@@ -127,6 +135,7 @@ def test_whatever_is_wrong_the_server_starts_and_writes_only_json_rpc(repo, home
         assert server.hang_up() == (0, "", "")
 
 
+@pytest.mark.fault(row=24)
 @pytest.mark.parametrize("mode", ERAS)
 async def test_lists_and_numbers_may_come_as_text(space, repo, mode):
     async with over_stdio(repo, mode=mode) as call:
@@ -140,6 +149,7 @@ async def test_lists_and_numbers_may_come_as_text(space, repo, mode):
     assert checkpoints.show(space, "x").note_count == 1
 
 
+@pytest.mark.fault(row=26)
 def test_servers_exit_when_their_input_closes(space, repo):
     save(space, "There")
     with ExitStack() as stack:
@@ -163,6 +173,7 @@ def test_an_interrupt_ends_the_server_without_a_traceback(repo):
         assert server.hang_up() == (-signal.SIGINT, "", "")
 
 
+@pytest.mark.fault(row=33)
 @pytest.mark.parametrize(
     ("zone", "today", "shown"), [("Pacific/Auckland", 1, "11 12:30"), ("America/Los_Angeles", 0, "10 16:30")]
 )
@@ -178,6 +189,7 @@ async def test_today_is_the_local_day(space, clock, monkeypatch, zone, today, sh
         assert f"2026-03-{shown}" in await call("show", ids=["late"])
 
 
+@pytest.mark.fault(row=36)
 async def test_what_was_replaced_leads_to_what_replaced_it(space):
     async with in_memory(space) as call:
         (old,) = ids(await call("save", body="Cache in SQLite", kind="decision"))

@@ -8,7 +8,10 @@ import sys
 
 import pytest
 
-from contextui.memory import activity, checkpoints, claims, plans, threads
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
+from contextui.memory.knowledge import threads
+from contextui.memory.work import claims, plans
 from contextui.memory.workspace import Workspace
 from tests.agents.mcp_clients import ERAS, ids, over_stdio
 from tests.support import git, titles

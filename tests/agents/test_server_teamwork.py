@@ -1,6 +1,9 @@
 """What agents are told where they could otherwise lose work or repeat another's."""
 
-from contextui.memory import checkpoints, claims, issues, notes, projects
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import notes
+from contextui.memory.places import projects
+from contextui.memory.work import claims, issues
 from tests.agents.mcp_clients import ids, in_memory
 from tests.support import git, make_repository, save
 

@@ -1,7 +1,11 @@
 """What each tool and action does to the store."""
 
-from contextui.memory import activity, checkpoints, claims, issues, notes, plans, sessions, threads
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.places import sessions
 from contextui.memory.references import show
+from contextui.memory.work import claims, issues, plans
 from tests.agents.mcp_clients import ids, in_memory
 from tests.support import save, titles
 

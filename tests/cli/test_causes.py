@@ -26,7 +26,7 @@ def test_show_gives_the_use_before_its_own_read(cli):
 
 
 def test_stats(cli):
-    assert cli("stats")["notes"] == 0
+    assert cli("stats")["note_count"] == 0
     cli("save '[bold]Outage' --kind error")
     assert all(part in cli.text("stats") for part in ("error    1 ■", "1 action in 30 days", "[bold]Outage", "today"))
     assert list(cli("stats --days 2 --top 0")["actions_by_day"].values()) == [0, 1]

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import contextui
-from contextui.memory import compactions
+from contextui.memory.checkpointing import compactions
 
 
 def test_the_workflows(cli):
@@ -40,5 +40,5 @@ def test_the_python_api(repo):
         assert [note.title for note in memory.compact().decisions] == ["Use Stripe"]
         assert memory.wrap_up("Done", remaining="Refunds").checkpoint.remaining == ["Refunds"]
         assert memory.handoff().tag == "handoff"
-        assert memory.status().checkpoints == 3
+        assert memory.status().checkpoint_count == 3
         assert Path(memory.backup().path).is_file()

@@ -11,7 +11,7 @@ def test_a_drifted_note_is_flagged_everywhere_until_it_is_confirmed(cli, repo):
     for command in ("drift", "drift ttl", "show ttl"):
         assert "-TTL = 900\n+TTL = 600" in cli.text(command) and "\x1b" not in cli.text(command)
     (found,) = cli("drift")["items"]
-    assert found["note"]["drifted"] and found["changes"] == cli("show ttl")["drift"] != []
+    assert found["drifted"] and found["drift"] == cli("show ttl")["drift"] != []
     assert "Confirmed" in cli.text("confirm ttl") and cli("drift")["total"] == 0
     assert "1 change accepted" in cli.text("history ttl")
     cli("undo")

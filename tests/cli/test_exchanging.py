@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.exchange import exporting, journal_file, outgoing
+from contextui.exchange import exporting, outgoing
+from contextui.exchange.formats import journal_file
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.exchange.stores import write_database

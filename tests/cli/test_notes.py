@@ -22,7 +22,7 @@ def test_save_sets_every_field(cli):
     }  # fmt: skip
     assert {name: note[name] for name in expected} == expected
     assert note.items() <= (cli("show retry") | {"created": True}).items()
-    assert cli.each("relation", "links Research") == ["led to"]
+    assert cli.each("relation", "links Research") == ["causes"]
 
 
 def test_saving_to_a_key_keeps_what_is_not_given(cli):
@@ -179,3 +179,10 @@ def test_log_new_shows_others_work_once(cli):
     assert cli("log --new --limit 1")["total"] == 2
     assert cli.each("actor", "log --new") == ["agent", "agent"]
     assert cli("log --new")["total"] == 0
+
+
+def test_the_log_counts_only_what_a_delete_deleted(cli):
+    cli("save old")
+    cli("save new --supersedes old")
+    cli("delete new")
+    assert cli.each("summary", "log")[0] == "deleted note “new”"

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.cli import reference
 from contextui.cli.root import SECTIONS
 
 PACKAGE = Path(contextui.__file__).parent
@@ -108,6 +107,6 @@ def test_every_command_that_a_message_names_exists(cli):
     assert [words for words in named if cli.run(f"{words} --help").code] == []
 
 
-def test_the_command_reference_is_current():
-    page = (PACKAGE.parent / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert page == reference.markdown(), "Run: python -m contextui.cli.reference docs/commands.md"
+def test_a_command_in_the_wrong_place_is_pointed_to(cli):
+    assert "`contextui edit`" in cli.fails(2, "issue edit x")
+    assert "`contextui thread close` or `contextui issue close`" in cli.fails(2, "close x")

@@ -15,6 +15,7 @@ def test_a_session_through_its_states(cli):
     assert "--new" in cli("session start second")["notices"][0]
     assert cli("session start second --new")["name"] == "second"
     assert cli("--session first show k")["body"] == "mine"
+    cli.fails(3, "list --session frist")
     assert cli("session switch first")["current"]
     assert cli("session pause")["status"] == "paused"
     assert cli("session resume second")["status"] == "active"

@@ -100,3 +100,43 @@ def test_claims_have_one_winner(cli):
     cli("release Work --force")
     cli("release 'the parser'")
     assert cli("claims")["total"] == 0
+
+
+def test_forcing_a_release_names_the_holder(cli):
+    cli("--actor agent claim 'Tidy the docs'")
+    assert "held by agent" in cli.run("release 'Tidy the docs' --force").err
+
+
+def test_several_plans_change_status_at_once(cli):
+    cli("plan create First")
+    cli("plan create Second")
+    assert cli.each("status", "plan status First Second cancelled") == ["cancelled", "cancelled"]
+    cli("undo")
+    assert cli.each("status", "plan list") == ["active", "active"]
+
+
+def test_a_link_that_leaves_nothing_ready_says_so(cli):
+    for words in ("Epic", "Child --parent Epic", "Other"):
+        cli(f"issue create {words}")
+    assert "notices" not in cli("issue link Epic --blocked-by Other")
+    assert "neither can become ready" in cli("issue link Epic --blocked-by Child")["notices"][0]
+
+
+def test_a_standstill_by_way_of_another_tree_says_so_too(cli):
+    for words in ("Design", "Build --blocked-by Design", "Form --parent Build", "Invoice --parent Build"):
+        assert "notices" not in cli(f"issue create {words}")
+    assert "notices" not in cli("issue link Invoice --blocked-by Form")
+    assert "neither can become ready" in cli("issue create Review --parent Build --blocked-by Build")["notices"][0]
+    cli("undo")
+    assert "neither can become ready" in cli("issue link Design --blocked-by Form")["notices"][0]
+    cli.fails(3, "issue next")
+
+
+def test_a_filter_that_names_no_plan_says_so(cli):
+    cli("plan create 'CSV export' --body '- Quote commas'")
+    assert "No plan has the id or whole title “CSV”" in cli("issue list plan:CSV")["notices"][0]
+    assert "notices" not in cli("issue list 'plan:\"csv export\"'")
+
+
+def test_a_usual_word_for_a_command_leads_to_it(cli):
+    assert "`contextui issue close`" in str(cli.fails(2, "issue done Form"))

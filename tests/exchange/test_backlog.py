@@ -3,8 +3,8 @@ import time
 import pytest
 
 from contextui.errors import BadInput
-from contextui.exchange import backlog
-from contextui.memory import issues, plans
+from contextui.exchange.formats import backlog
+from contextui.memory.work import issues, plans
 from tests.exchange.rows import counts, shown
 from tests.exchange.stores import bring, expected, operations, reasons
 

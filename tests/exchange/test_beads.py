@@ -8,8 +8,10 @@ import pytest
 from contextui.errors import BadInput
 from contextui.exchange import importing
 from contextui.exchange.reading import open_source
-from contextui.memory import activity, integrity, issues, trees
+from contextui.memory import integrity
+from contextui.memory.history import activity
 from contextui.memory.items import to_json
+from contextui.memory.work import issues, trees
 from contextui.store import records
 from tests.exchange.rows import bead, counts, day, ids_by_reason, memory, shown
 
@@ -80,6 +82,7 @@ def test_typed_era_has_memories(space, bring):
     assert (note.record, note.body, note.source, note.expires_at) == ("note", "Deploys need a tag", "beads", None)
 
 
+@pytest.mark.fault(row=19)
 def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(space, bring):
     comments = [{"id": 7, "text": "By number"}, {"id": "0c9d7e1e-6b1f-4f0a-9d55-3f6a2f1b8c44", "text": "By UUID"}]
     blocked = (bead(f"x-{number}", ("blocks", "x-gate"), priority=0) for number in range(30))

@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 
 from contextui.errors import Ambiguous, BadInput, NotFound
 from contextui.exchange import importing
-from contextui.exchange.checkpoints import body, files
-from contextui.exchange.checkpoints.resuming import resume
+from contextui.exchange.formats.checkpoints import body, files
+from contextui.exchange.formats.checkpoints.resuming import resume
 from contextui.exchange.reading import open_source
-from contextui.memory import activity, checkpoint_files, checkpoints, deletion, issues, undo
-from contextui.memory.checkpoint_files import FOLDER
+from contextui.memory import deletion
+from contextui.memory.checkpointing import checkpoint_files, checkpoints
+from contextui.memory.checkpointing.checkpoint_files import FOLDER
+from contextui.memory.history import activity, undo
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.workflows import closing
 from tests.agents.mcp_clients import in_memory

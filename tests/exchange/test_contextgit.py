@@ -3,8 +3,10 @@ import json
 import pytest
 
 from contextui.errors import BadInput
-from contextui.exchange import contextgit
-from contextui.memory import branches, notes, plans, projects, threads
+from contextui.exchange.formats import contextgit
+from contextui.memory.knowledge import branches, notes, threads
+from contextui.memory.places import projects
+from contextui.memory.work import plans
 from tests.exchange.rows import counts, shown
 from tests.exchange.stores import START, bring, expected, operations, reasons, write_database
 from tests.support import switch_branch, titles

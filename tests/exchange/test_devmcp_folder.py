@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from contextui.clock import to_moment
 from contextui.errors import BadInput
 from contextui.exchange import exporting, importing
-from contextui.exchange.devmcp import entries
-from contextui.exchange.devmcp.pages import Entry
-from contextui.exchange.devmcp_categories import CATEGORIES
+from contextui.exchange.formats.devmcp import entries
+from contextui.exchange.formats.devmcp.pages import Entry
+from contextui.exchange.formats.devmcp_categories import CATEGORIES
 from contextui.exchange.reading import open_source
-from contextui.memory import deletion, namespaced, notes, undo, usage
+from contextui.memory import deletion
+from contextui.memory.history import undo
+from contextui.memory.knowledge import namespaced, notes, usage
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.exchange.rows import counts, ids_by_reason, shown

@@ -7,7 +7,9 @@ import pytest
 from contextui.errors import BadInput
 from contextui.exchange import importing
 from contextui.exchange.reading import open_source
-from contextui.memory import deletion, notes, undo
+from contextui.memory import deletion
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes
 from contextui.store import records
 from tests.exchange.rows import counts, ids_by_reason, shown
 

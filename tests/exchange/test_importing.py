@@ -4,8 +4,11 @@ import pytest
 
 from contextui.errors import BadInput
 from contextui.exchange import importing
-from contextui.memory import integrity, issues, notes, undo
+from contextui.memory import integrity
+from contextui.memory.history import undo
 from contextui.memory.items import to_json
+from contextui.memory.knowledge import notes
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.database import Store

@@ -1,7 +1,10 @@
 """A source imported more than once, with edits on either side in between."""
 
-from contextui.memory import activity, claims, deletion, edits, issues, notes, placement, plans, trees, undo
+from contextui.memory import deletion, edits
+from contextui.memory.history import activity, undo
 from contextui.memory.items import to_json
+from contextui.memory.knowledge import notes
+from contextui.memory.work import claims, issues, placement, plans, trees
 from contextui.store import journal
 from tests.exchange.rows import bead, counts, day, ids_by_reason, memory, shown
 

@@ -8,9 +8,14 @@ import pytest
 from hypothesis import Phase, given, settings, strategies
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange import importing, journal_file
+from contextui.exchange import importing
+from contextui.exchange.formats import journal_file
 from contextui.exchange.reading import open_source
-from contextui.memory import activity, conflicts, deletion, edits, issues, notes, placement, projects, references, undo
+from contextui.memory import deletion, edits, references
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import conflicts, notes
+from contextui.memory.places import projects
+from contextui.memory.work import issues, placement
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.database import Store
@@ -65,7 +70,8 @@ def act(space, random, name):
         ACTIONS[name](space, Player(space, random))
 
 
-def test_row_15_a_project_of_every_kind_of_record_comes_back_identical(machine, clock):
+@pytest.mark.fault(row=15)
+def test_a_project_of_every_kind_of_record_comes_back_identical(machine, clock):
     with sample_project(clock) as sample:
         text, there = exported(sample), machine()
         assert imported(there, text, dry_run=True).created > 30 and not there.fresh().project
@@ -90,7 +96,8 @@ def test_after_any_actions_export_import_and_export_again_are_identical(machine)
     check()
 
 
-def test_row_13_issues_made_apart_keep_their_ids_and_links(machine):
+@pytest.mark.fault(row=13)
+def test_issues_made_apart_keep_their_ids_and_links(machine):
     spaces, made = (machine(), machine()), {}
     for space in spaces:
         blocker = issues.create_issue(space, "First")
@@ -101,7 +108,8 @@ def test_row_13_issues_made_apart_keep_their_ids_and_links(machine):
         assert len(projects.listing(space)) == 1
 
 
-def test_row_14_one_issue_inherited_twice_stays_one(machine):
+@pytest.mark.fault(row=14)
+def test_one_issue_inherited_twice_stays_one(machine):
     first, second, third = machine(), machine(), machine()
     issue = issues.create_issue(first, "Shared")
     imported(second, exported(first))
@@ -110,7 +118,9 @@ def test_row_14_one_issue_inherited_twice_stays_one(machine):
     assert [(one.id, one.status) for one in issues.listing(third)] == [(issue.id, "in_progress")]
 
 
-def test_rows_16_and_41_a_purge_travels_and_its_dangling_link_is_reported(machine):
+@pytest.mark.fault(row=16)
+@pytest.mark.fault(row=41)
+def test_a_purge_travels_and_its_dangling_link_is_reported(machine):
     here, there, earlier = machine(), machine(), machine()
     blocker = issues.create_issue(here, "Zebrawood")
     blocked = issues.create_issue(here, "B", description=f"Token ghp_{'a1' * 18}", blocked_by=[blocker.id])
@@ -128,7 +138,8 @@ def test_rows_16_and_41_a_purge_travels_and_its_dangling_link_is_reported(machin
         assert not any(b"ebrawood" in path.read_bytes() for path in space.store.home.glob("store.db*"))
 
 
-def test_row_18_what_was_deleted_stays_deleted_and_the_report_says_so(machine):
+@pytest.mark.fault(row=18)
+def test_what_was_deleted_stays_deleted_and_the_report_says_so(machine):
     space = machine()
     note = save(space, "X")
     older = exported(space)
@@ -203,6 +214,13 @@ def test_several_projects_stay_apart_and_one_is_not_copied_into_its_neighbour(ma
     assert exported(there, *(one.uid for one in projects.listing(there))) == text
     with pytest.raises(Conflict, match="project link"):
         imported(blog, exported(shop))
+    with pytest.raises(BadInput, match="1 of 2 projects"):
+        imported(there, text[: text.rindex('{"contextui"')])
+    homes = [there.fresh(project=one.uid) for one in projects.listing(there)]
+    undo.undo(homes[0])
+    assert [len(notes.listing(home)) for home in homes] == [0, 0]
+    assert imported(there, text).created == 2
+    assert [len(notes.listing(home)) for home in homes] == [1, 1]
 
 
 def test_unknown_verbs_and_fields_are_passed_on(machine):

@@ -1,9 +1,9 @@
 import pytest
 
 from contextui.errors import BadInput
-from contextui.exchange.note_lines import read_drafts
-from contextui.memory import notes
+from contextui.exchange.formats.note_lines import read_drafts
 from contextui.memory.items import to_json
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.support import make_repository

@@ -6,9 +6,15 @@ from subprocess import PIPE, Popen
 
 import pytest
 
-from contextui.errors import BadInput
-from contextui.exchange import savecontext
-from contextui.memory import checkpoints, deletion, edits, issues, keyed, notes, plans, projects, sessions, undo
+from contextui.errors import BadInput, Conflict
+from contextui.exchange import discovery
+from contextui.exchange.formats import savecontext
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import undo
+from contextui.memory.knowledge import keyed, notes
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.store import journal
 from contextui.vocabulary import PRIORITIES
@@ -57,19 +63,14 @@ def test_the_sample_imports_to_what_it_holds(space, shared):
     project = projects.current(space)
     assert [(project.name, project.prefix)] == [(one["name"], one["issue_prefix"]) for one in spot["projects"]]
     assert {(one.name, one.status, one.channel, one.branch) for one in sessions.listing(space)} == {
-        (one["name"], one["status"].replace("active", "paused"), one["channel"], one["branch"])
-        for one in spot["sessions"]
+        (one["name"], one["status"], one["channel"], one["branch"]) for one in spot["sessions"]
     }
     for one in spot["items"]:
         sessions.switch(space, one["session"])
         note = keyed.find(space, "session", one["key"])
-        kind = "trace" if one["key"].startswith("compaction_summary") else one["category"]
-        assert (note.kind, note.priority, note.channel, note.tags) == (
-            kind,
-            one["priority"],
-            one["channel"],
-            one["tags"],
-        )
+        assert [note.kind, note.priority, note.channel, note.tags] == [
+            one[name] for name in ("category", "priority", "channel", "tags")
+        ]
         assert note.body == spot["item_values"].get(one["key"], note.body)
         assert note.expires_at is None
     assert {(note.key, note.body, note.kind) for note in keyed.listing(space, "project")} == {
@@ -253,7 +254,34 @@ def test_several_projects_stay_apart_each_with_its_folder(space, store, repo, ta
     assert [[one.name for one in sessions.listing(there)] for there in spaces] == [["s"], ["s"], []]
     assert [one.name for one in projects.listing(space)] == ["away", "SaveContext, no project", "shop", "The Blog"]
     undo.undo(spaces[1])
-    assert [len(issues.listing(there)) for there in spaces] == [2, 0, 1]
+    assert [len(issues.listing(there)) for there in spaces] == [0, 0, 0]
+    undo.redo(space)
+    assert [len(issues.listing(there)) for there in spaces] == [2, 1, 1]
+    edits.edit(Workspace(store, other, actor="ana"), "S-other", {"title": "Built on"})
+    with pytest.raises(Conflict, match="ana changed"):
+        undo.undo(space)
+    assert [len(issues.listing(there)) for there in spaces] == [2, 1, 1]
+
+
+@pytest.mark.parametrize("own_notes", [0, 1])
+def test_an_import_into_other_projects_is_undone_where_it_was_run(space, store, take, own_notes):
+    def live_issues():
+        return store.value("SELECT count(*) FROM record WHERE record = 'issue' AND deleted_at IS NULL")
+
+    if own_notes:
+        notes.save(space, "Mine")
+    take(issues=[issue("a"), issue("b", "/nowhere/blog")])
+    for step, expected_issues in [(undo.undo, 0), (undo.redo, 2), (undo.undo, 0)]:
+        step(space)
+        assert (live_issues(), len(notes.listing(space))) == (expected_issues, own_notes)
+    assert bool(space.project) == bool(own_notes)
+
+
+def test_a_session_that_was_active_is_resumed_by_its_name(space, take):
+    take(sessions=[session("s", status="active")], context_items=[item("k")])
+    assert sessions.current(space) is None
+    sessions.start(space, "s")
+    assert (len(sessions.listing(space)), shown(space, "k").body) == (1, "Text")
 
 
 def test_a_store_that_gains_a_project_repeats_nothing(space, take):
@@ -273,6 +301,22 @@ def test_discovery_finds_a_store_only_for_its_own_projects(database, repo, tmp_p
     path = database(issues=[issue("a", repo / "web")])
     assert savecontext.discover(repo, tmp_path / "user") == [path]
     assert savecontext.discover(tmp_path / "sho", tmp_path / "user") == []
+
+
+def test_a_preview_tells_of_other_projects_and_of_a_store_that_knows_only_those(space, database, repo):
+    database()
+    assert discovery.offers(space) == [] and f"only for {SHOP}" in told(space)
+    database(issues=[issue("a", repo)])
+    (offer,) = discovery.offers(space)
+    assert "This would make 1 project besides this folder's." in offer.notices and not told(space)
+
+
+def test_records_that_a_grown_store_sends_to_a_second_project_are_reported(take, tmp_path):
+    shop = make_repository(tmp_path / "real-shop")
+    take(sessions=[session("s", shop)])
+    for dry_run in (True, False):
+        report = take(dry_run, sessions=[session("s", shop), session("t")])
+        assert reasons(report.mapped) == {"imported into the project “shop” before → a second copy": 1}
 
 
 def test_rows_still_in_the_wal_file_are_read_and_no_file_is_touched(space, database):

@@ -4,16 +4,14 @@ from contextlib import closing
 
 import pytest
 
-from contextui.errors import Conflict
-from contextui.exchange.sync import addresses, postgres_journal
+from contextui.exchange.sync import postgres_journal
 from contextui.exchange.sync.postgres_remote import open_project
 from contextui.exchange.sync.remote import Arbiter, RemoteError
-from contextui.memory import deletion, edits, notes
-from contextui.memory.workspace import Workspace
+from contextui.memory import deletion, edits
+from contextui.memory.knowledge import notes
 from contextui.store import operations
-from contextui.store.database import Store
 from contextui.workflows import claiming
-from tests.support import commit, git, save, titles
+from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, leases, race
 from tests.sync.conftest import team  # noqa: F401 (a fixture)
 from tests.sync.contract import Contract, held, sync
@@ -26,8 +24,7 @@ def database(postgres):
 
 @pytest.fixture
 def remote_url(postgres, database):
-    """The contracts' clones are unrelated repositories."""
-    return postgres.url(database) + "?project=shop&join=true"
+    return postgres.url(database) + "?project=shop"
 
 
 @pytest.fixture
@@ -47,7 +44,7 @@ class TestPostgres(Contract, ClaimsContract):
 class TestThroughAPooler:
     @pytest.fixture
     def remote_url(self, postgres, database, pooler):
-        return postgres.url(database, pooler) + "?project=shop&join=true"
+        return postgres.url(database, pooler) + "?project=shop"
 
     test_pushing = Contract.test_many_pushing_at_once_lose_and_double_nothing
     test_purging = Contract.test_a_purge_travels
@@ -113,7 +110,7 @@ def test_a_small_sync_reads_no_more_rows_of_a_long_journal(postgres, database):
 
 def test_odd_text_survives_a_database_in_another_encoding(clones, postgres):
     latin = postgres.new_database("ENCODING LATIN1 TEMPLATE template0")
-    clones.url = postgres.url(latin) + "?project=shop&join=true"
+    clones.url = postgres.url(latin) + "?project=shop"
     first, second = clones.clone("first"), clones.clone("second")
     note = save(first, "Odd", metadata={"text": "\x00 库存 🙂 \\u0000 ' \" :name $1 %s \u2028"})
     sync(first, second)
@@ -146,34 +143,6 @@ def test_projects_in_one_database_are_apart(clones, postgres, database):
         claiming.claim(space, "The same words")
     sync(first, second, first)
     assert titles(notes.listing(first)) == ["By first"] and [one.actor for one in leases(second)] == ["second"]
-
-
-def test_clones_join_and_an_unrelated_repository_does_not(space, repo, tmp_path, postgres, database):
-    url = postgres.url(database) + "?project=shop"
-
-    def pulled(folder, url=url):
-        with closing(Store(tmp_path / f"{folder.replace('/', '-')}-{len(url)}-store")) as store:
-            other = Workspace(store, tmp_path / folder)
-            addresses.add(other, "origin", url)
-            sync(other)
-            return titles(notes.listing(other))
-
-    commit(repo, "More", README="More.\n")
-    save(space, "Shared")
-    addresses.add(space, "origin", url)
-    sync(space)
-    git(tmp_path, "clone", repo, "laptop")
-    git(tmp_path, "clone", "--depth", "1", repo.as_uri(), "ci")
-    assert pulled("laptop") == pulled("ci") == ["Shared"]
-
-    git(tmp_path, "init", "other/shop")
-    commit(tmp_path / "other/shop", "Another start", README="Another project.\n")
-    (tmp_path / "plain").mkdir()
-    before = held(space)
-    for folder in ("other/shop", "plain"):
-        with pytest.raises(Conflict, match=r"another repository.*join=true"):
-            pulled(folder)
-    assert held(space) == before and pulled("plain", url + "&join=true") == ["Shared"]
 
 
 def test_the_session_end_hook_frees_the_lease_at_once(clones, monkeypatch):

@@ -9,7 +9,8 @@ from contextui.errors import BadInput
 from contextui.exchange.sync import addresses, postgres_journal, syncing
 from contextui.exchange.sync.postgres_remote import open_project
 from contextui.exchange.sync.remote import RemoteError, Unreachable
-from contextui.memory import claims, notes
+from contextui.memory.knowledge import notes
+from contextui.memory.work import claims
 from contextui.workflows import claiming
 from tests.exchange.test_journal_file import contents
 from tests.support import save
@@ -23,7 +24,7 @@ def url(postgres):
 
 @pytest.fixture
 def team(tmp_path, url):
-    with closing(Team(tmp_path, url + "?project=shop&join=true")) as made:
+    with closing(Team(tmp_path, url + "?project=shop")) as made:
         yield made
 
 

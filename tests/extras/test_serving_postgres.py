@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from contextui.memory import deletion, issues, notes
+from contextui.memory import deletion
+from contextui.memory.knowledge import notes
+from contextui.memory.work import issues
 from tests.extras.postgres_server import postgres  # noqa: F401 (a fixture)
 from tests.support import save, titles
 from tests.sync.contract import Team, held, sync
@@ -16,7 +18,7 @@ def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path
         closing(Server(tmp_path / "one", "--database", url)) as one,
         closing(Server(tmp_path / "two", "--database", url)) as two,
         closing(Team(tmp_path, one.admit("clone", "shop").remote_url)) as through_http,
-        closing(Team(tmp_path, f"{url}?project=shop&join=true")) as directly,
+        closing(Team(tmp_path, f"{url}?project=shop")) as directly,
     ):
         agents = [server.admit(f"agent{n}", "shop") for n, server in enumerate([one, two] * 8)]
         first, second = through_http.clone("first"), directly.clone("second")

@@ -29,6 +29,16 @@ def test_another_model_says_how_to_install_it_and_words_still_find(cli, monkeypa
     assert not downloading.has_failed_lately(models.named("intfloat/e5-small-v2")), "installing must work at once"
 
 
+def test_without_onnxruntime_words_still_find_and_nothing_is_downloaded(cli, home, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.delenv("CONTEXTUI_MODEL")
+    cli("save", "Tokens last 15 minutes")
+    assert "needs onnxruntime" in cli.fails(1, "index")
+    code, out, err = cli.run("search tokens")
+    assert (code, "15 minutes" in out, err.count("needs onnxruntime")) == (0, True, 1)
+    assert not (home / "models").exists()
+
+
 def test_only_one_form_of_the_weights_is_fetched_and_no_code(tmp_path):
     modules = tmp_path / "modules.json"
     modules.write_text(json.dumps([{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Dense"}]))

@@ -1,5 +1,5 @@
 from contextui.git import worktree
-from contextui.git.location import Location, has_commit, locate, user_name
+from contextui.git.location import Location, has_any_commit, locate, user_name
 from tests.support import commit, git, make_repository
 
 
@@ -8,8 +8,8 @@ def test_a_subfolder_knows_its_root_branch_and_commit(repo):
     (repo / "src" / "HEAD").write_text("A file that could be taken for the revision.")
     head = git(repo, "rev-parse", "HEAD")
     assert locate(repo / "src") == Location(repo / "src", repo, repo / ".git", "main", head)
-    assert has_commit(repo, head)
-    assert not has_commit(repo, "0" * 40)
+    assert has_any_commit(repo, ["0" * 40, head])
+    assert not has_any_commit(repo, ["0" * 40])
 
 
 def test_a_detached_head_has_no_branch(repo):

@@ -1,4 +1,6 @@
-from contextui.memory import activity, approvals, claims, deletion, issues, plans, undo
+from contextui.memory import deletion
+from contextui.memory.history import activity, undo
+from contextui.memory.work import approvals, claims, issues, plans
 from tests.support import titles
 
 FIRST = "# Plan: Payments\n- Card form\n- Webhooks\n  - Verify\n  - Retry\n- Polling\n- Invoices\n"

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from contextui.errors import ContextuiError
-from contextui.memory import activity, batches, issues, plans, undo
+from contextui.memory.history import activity, undo
+from contextui.memory.work import batches, issues, plans
 from tests.cli.shell import Shell
 from tests.support import titles
 

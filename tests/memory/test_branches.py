@@ -1,18 +1,10 @@
 import pytest
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import (
-    activity,
-    branches,
-    checkpoints,
-    conflicts,
-    edits,
-    notes,
-    references,
-    restoring,
-    undo,
-    value,
-)
+from contextui.memory import edits, references
+from contextui.memory.checkpointing import checkpoints, restoring
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import branches, conflicts, notes, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.search import search
@@ -196,7 +188,7 @@ async def test_through_mcp(space):
         await agent("session", action="start_branch", name="redis")
         await agent("save", body="Cache in Redis")
         assert "in force here" in await agent("list", what="branches")
-        await agent("session", action="abandon_branch", summary="Too slow")
+        await agent("session", action="abandon_branch", reason="Too slow")
         assert "tried on the abandoned context branch redis" in await agent("search", query="cache")
         await agent("session", action="merge_branch", name="redis")
     assert "Cache in Redis" in titles(notes.listing(space))

@@ -1,9 +1,14 @@
 import pytest
 
 from contextui.errors import BadInput, NotFound
-from contextui.memory import activity, checkpoints, deletion, edits, issues, plans, resuming, sessions, threads, undo
-from contextui.memory.checkpoints import create_checkpoint
-from contextui.memory.splitting import Part, propose, split
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints, resuming
+from contextui.memory.checkpointing.checkpoints import create_checkpoint
+from contextui.memory.checkpointing.splitting import Part, propose, split
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import threads
+from contextui.memory.places import sessions
+from contextui.memory.work import issues, plans
 from tests.support import commit, save, switch_branch, titles, told
 
 

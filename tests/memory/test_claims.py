@@ -1,7 +1,9 @@
 import pytest
 
 from contextui.errors import Conflict, NotFound
-from contextui.memory import activity, claims, edits, issues
+from contextui.memory import edits
+from contextui.memory.history import activity
+from contextui.memory.work import claims, issues
 from tests.support import reread, save, titles
 
 

@@ -1,4 +1,8 @@
-from contextui.memory import checkpoints, compactions, issues, notes, resuming, sessions, threads, undo, usage
+from contextui.memory.checkpointing import checkpoints, compactions, resuming
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes, threads, usage
+from contextui.memory.places import sessions
+from contextui.memory.work import issues
 from tests.support import save, titles
 
 

@@ -6,8 +6,11 @@ import zlib
 
 import pytest
 
-from contextui.memory import checkpoints, deletion, drift, edits, notes, undo
+from contextui.memory import deletion, drift, edits
+from contextui.memory.checkpointing import checkpoints
 from contextui.memory.drift import contents, review
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.store import journal
@@ -28,7 +31,7 @@ def now(space, note):
 
 
 def changes(space, note):
-    return review.one(space.fresh(), note.id).changes
+    return review.one(space.fresh(), note.id).drift
 
 
 def journaled(store):
@@ -136,9 +139,8 @@ def test_a_deleted_file_that_returns_under_another_name_is_found(space, repo, fi
     assert now(space, note) == (False, "back.py:6-8")
 
 
+@pytest.mark.fault(row=35)
 def test_old_memory_is_not_presented_as_current_fact(space, repo):
-    """Row 35 of the faults."""
-
     def is_flagged():
         return "has changed" in briefing.brief(space.fresh()).text
 

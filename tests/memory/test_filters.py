@@ -1,6 +1,12 @@
+from itertools import accumulate
+
 import pytest
 
-from contextui.memory import deletion, edits, issues, notes, plans, query, sessions
+from contextui.memory import deletion, edits, query
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
+from contextui.memory.sieve import Sieve
+from contextui.memory.work import issues, plans
 from tests.support import save, switch_branch, titles, told
 
 
@@ -54,6 +60,11 @@ def test_the_grammar(filled):
     assert {
         text: "".join(sorted(title[0] for title in titles(notes.listing(filled, text)))) for text in expected
     } == expected
+    sieve = Sieve(filled)
+    for text in [*expected, "kind:decision webh -charlie retr", '"webhook retries" C++ b']:
+        for typed in accumulate(text):
+            listing, keep = sieve.split(typed, notes.listing, "note")
+            assert keep(listing.uids) == notes.listing(filled, typed).uids, typed
 
 
 def test_issues_are_filtered_by_what_they_show(space):

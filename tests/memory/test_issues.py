@@ -3,8 +3,10 @@ import re
 import pytest
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import claims, deletion, documents, edits, issues, placement, plans, relations, undo
-from contextui.memory.issues import create_issue
+from contextui.memory import deletion, documents, edits, relations
+from contextui.memory.history import undo
+from contextui.memory.work import claims, issues, placement, plans
+from contextui.memory.work.issues import create_issue
 from tests.support import reread, titles
 
 
@@ -104,9 +106,9 @@ def test_links_are_seen_from_both_ends(space):
     a, b = create_issue(space, "A"), create_issue(space, "B")
     for kind in ("related", "discovered-from"):
         issues.link(space, a.id, kind, [b.id])
-    assert [tie.relation for tie in relations.relations(space, b)] == ["related", "turned up"]
+    assert [tie.label for tie in relations.relations(space, b)] == ["related", "turned up"]
     issues.link(space, b.id, "related", [a.id], remove=True)
-    assert [tie.relation for tie in relations.relations(space, a)] == ["found in"]
+    assert [tie.label for tie in relations.relations(space, a)] == ["found in"]
     with pytest.raises(NotFound, match="no related link"):
         issues.link(space, b.id, "related", [a.id], remove=True)
 

@@ -3,7 +3,10 @@ from datetime import timedelta
 import pytest
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import activity, deletion, documents, edits, notes, references, sessions, undo
+from contextui.memory import deletion, documents, edits, references
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
 from contextui.memory.workspace import Workspace
 from tests.support import commit, found, reread, save, switch_branch, titles, told
 

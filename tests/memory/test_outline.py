@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.memory import outline
+from contextui.memory.work import outline
 
 
 def shape(markdown):

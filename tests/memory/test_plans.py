@@ -1,7 +1,9 @@
 import pytest
 
 from contextui.errors import BadInput
-from contextui.memory import claims, deletion, edits, issues, placement, plans, trees, undo
+from contextui.memory import deletion, edits
+from contextui.memory.history import undo
+from contextui.memory.work import claims, issues, placement, plans, trees
 from tests.support import reread, titles
 
 OUTLINE = """\

@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 
 from contextui.errors import BadInput
-from contextui.memory import activity, issues, notes, projects, trees
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes
+from contextui.memory.places import projects
+from contextui.memory.work import issues, trees
 from contextui.memory.workspace import Workspace
 from tests.support import commit, found, git, make_repository, save, titles, told
 

@@ -8,25 +8,12 @@ from random import Random
 from hypothesis import Phase, example, given, settings, strategies
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import (
-    activity,
-    branches,
-    checkpoints,
-    claims,
-    deletion,
-    edits,
-    integrity,
-    issues,
-    notes,
-    placement,
-    plans,
-    projects,
-    restoring,
-    sessions,
-    splitting,
-    threads,
-    undo,
-)
+from contextui.memory import deletion, edits, integrity
+from contextui.memory.checkpointing import checkpoints, restoring, splitting
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import branches, notes, threads
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import claims, issues, placement, plans
 from contextui.memory.workspace import Workspace
 from contextui.store import journal, records
 from contextui.store.database import Store

@@ -1,8 +1,11 @@
 import pytest
 
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import checkpoints, deletion, issues, threads
+from contextui.memory import deletion
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import threads
 from contextui.memory.references import resolve, resolve_all, show
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from tests.support import save, switch_branch
 

@@ -1,10 +1,15 @@
 import pytest
 
-from contextui.memory import activity, checkpoints, deletion, edits, issues, notes, sessions, undo
-from contextui.memory.checkpoints import create_checkpoint
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.checkpointing.checkpoints import create_checkpoint
+from contextui.memory.checkpointing.restoring import restore
+from contextui.memory.checkpointing.splitting import Part, split
+from contextui.memory.history import activity, undo
 from contextui.memory.items import to_json
-from contextui.memory.restoring import restore
-from contextui.memory.splitting import Part, split
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
+from contextui.memory.work import issues
 from tests.support import reread, save, switch_branch, titles
 
 

@@ -1,7 +1,10 @@
 import pytest
 
-from contextui.memory import checkpoints, edits, issues, threads
+from contextui.memory import edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import threads
 from contextui.memory.secrets import mask
+from contextui.memory.work import issues
 from tests.support import commit, save, told
 
 RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"

@@ -1,7 +1,9 @@
 import pytest
 
 from contextui.errors import NotFound
-from contextui.memory import notes, sessions, undo
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
 from contextui.memory.workspace import Workspace
 from tests.support import reread, save, titles
 

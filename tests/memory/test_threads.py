@@ -1,6 +1,8 @@
 import pytest
 
-from contextui.memory import edits, notes, threads, undo
+from contextui.memory import edits
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes, threads
 from tests.support import reread, save, switch_branch, titles
 
 

@@ -1,8 +1,13 @@
 import pytest
 
 from contextui.errors import Conflict, NotFound
-from contextui.memory import activity, checkpoints, claims, deletion, edits, issues, notes, sessions, splitting
-from contextui.memory.undo import redo, undo
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints, splitting
+from contextui.memory.history import activity
+from contextui.memory.history.undo import redo, undo
+from contextui.memory.knowledge import notes
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues
 from contextui.memory.workspace import Workspace
 from tests.support import reread, save, titles, told
 

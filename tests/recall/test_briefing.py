@@ -4,7 +4,11 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from contextui.errors import BadInput
-from contextui.memory import checkpoints, claims, deletion, edits, issues, notes, plans, sessions, threads, usage
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import notes, threads, usage
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from tests.support import git, save
@@ -47,7 +51,8 @@ def test_among_5000_notes_1000_tokens_hold_what_matters_and_nothing_that_mislead
     assert len(shown) + result.left_out["note"] + result.left_out["decision"] == 5003
 
 
-def test_row_34_the_newest_rule_is_in_and_the_rest_is_counted(space):
+@pytest.mark.fault(row=34)
+def test_the_newest_rule_is_in_and_the_rest_is_counted(space):
     fill(space, 500)
     rule = save(space, "Migrations are never edited", pinned=True)
     text = told(space, budget=1000)
@@ -55,7 +60,8 @@ def test_row_34_the_newest_rule_is_in_and_the_rest_is_counted(space):
     assert re.search(r"Left out: \d+ decisions, \d+ notes; `search`", text)
 
 
-def test_row_36_only_the_successor_is_told(space):
+@pytest.mark.fault(row=36)
+def test_only_the_successor_is_told(space):
     old = save(space, "Cache in SQLite", kind="decision")
     save(space, "Cache in Postgres", kind="decision", supersedes=[old.id])
     assert "Postgres" in told(space) and "SQLite" not in told(space)
@@ -179,4 +185,4 @@ def test_sessions_are_measured_by_whether_they_read_before_writing(space, agent,
     assert usage.session_read_first(space, informed.uid) is None
     save(space, "Written after reading")
     assert [usage.session_read_first(space, one.uid) for one in (blind, informed)] == [False, True]
-    assert usage.read_first(space) == usage.ReadFirst(read_first=1, stretches=2)
+    assert usage.read_first(space) == usage.ReadFirst(count=1, total=2)

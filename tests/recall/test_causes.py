@@ -1,7 +1,10 @@
 import pytest
 
 from contextui.errors import BadInput, NotFound
-from contextui.memory import activity, deletion, issues, notes
+from contextui.memory import deletion
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.recall import causes
 from contextui.recall.meaning import models

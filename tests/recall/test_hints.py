@@ -1,6 +1,7 @@
 import pytest
 
-from contextui.memory import deletion, notes
+from contextui.memory import deletion
+from contextui.memory.knowledge import notes
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all
 from contextui.workflows import saving
@@ -13,7 +14,8 @@ def hints(space, body, **options):
     return " ".join(space.take_notices())
 
 
-def test_row_37_repeats_make_one_note_and_a_paraphrase_is_pointed_out(space):
+@pytest.mark.fault(row=37)
+def test_repeats_make_one_note_and_a_paraphrase_is_pointed_out(space):
     sentence = "Access tokens expire after fifteen minutes"
     for number in range(20):
         words = (word.upper() if number >> index & 1 else word for index, word in enumerate(sentence.split()))

@@ -10,7 +10,11 @@ import time
 import pytest
 
 from contextui.errors import BadInput
-from contextui.memory import checkpoints, deletion, edits, issues, notes, plans, threads, undo
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.meaning import models, passages

@@ -1,7 +1,10 @@
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.memory import checkpoints, deletion, issues, notes, plans, threads
+from contextui.memory import deletion
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.recall.search import search
 from tests.support import found, save, told
@@ -54,6 +57,7 @@ def test_every_sort_of_record_is_found_by_any_of_its_texts_or_its_id(space):
     ]
     assert sorted(found(space, "walrus")) == sorted(item.title for item in made)
     assert found(space, made[1].id.lower())[0] == "Issue"
+    assert found(space, made[1].id.partition("-")[2]) == ["Issue"]
 
 
 def test_hidden_notes_and_other_projects_are_found_only_on_request(space, store, tmp_path, clock):

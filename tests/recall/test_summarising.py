@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import activity, deletion, edits, summaries
+from contextui.memory import deletion, edits, summaries
+from contextui.memory.history import activity
 from contextui.recall.meaning.background import Indexer
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import chosen

@@ -2,7 +2,11 @@ import pytest
 
 from contextui.clock import SECOND
 from contextui.errors import BadInput, NotFound
-from contextui.memory import checkpoints, claims, deletion, edits, issues, threads, timeline
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import timeline
+from contextui.memory.knowledge import threads
+from contextui.memory.work import claims, issues
 from contextui.memory.workspace import Workspace
 from contextui.recall.briefing import brief
 from tests.agents.mcp_clients import in_memory

@@ -1,7 +1,9 @@
 import pytest
 
 from contextui.errors import BadInput
-from contextui.memory import deletion, notes, undo, usage, value
+from contextui.memory import deletion
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes, usage, value
 from contextui.recall import briefing, statistics
 from contextui.store import journal
 from contextui.workflows.status import status
@@ -84,7 +86,7 @@ def test_statistics_are_exact(space, clock):
     newer = [save(space, f"Note {number}") for number in range(3)]
     read(space, old, 2)
     found = statistics.gather(space, days=4, top=2)
-    assert (found.notes, found.by_kind, found.by_tier["active"]) == (4, {"note": 3, "fact": 1}, 4)
+    assert (found.note_count, found.by_kind, found.by_tier["active"]) == (4, {"note": 3, "fact": 1}, 4)
     assert found.actions_by_day == {"2026-03-09": 0, "2026-03-10": 2, "2026-03-11": 0, "2026-03-12": 3}
     assert [(note.id, note.value) for note in found.most_valuable] == [(old.id, 40), (newer[-1].id, 30)]
     with pytest.raises(BadInput, match="1 to 366 days"):

@@ -2,7 +2,8 @@ import pytest
 
 import contextui
 from contextui.errors import BadInput, NotFound
-from contextui.memory import bindings, deletion, notes, threads
+from contextui.memory import bindings, deletion
+from contextui.memory.knowledge import notes, threads
 from contextui.memory.workspace import Workspace
 from contextui.recall import why
 from contextui.recall.briefing import brief

@@ -45,7 +45,7 @@ def test_a_damaged_store_is_a_finding(cli, space, home, quick, damage):
     spoilt = {"rubbish": b"x" * 9000, "pages": data[:8192] + b"\xff" * 20480 + data[28672:], "truncated": data[:9000]}
     (home / "store.db").write_bytes(spoilt.get(damage, data))
     (message,) = faults(cli).values()
-    assert ("Upgrade contextui" if damage == "newer" else "Put a backup in its place") in message
+    assert ("Upgrade contextui" if damage == "newer" else "doctor --recover") in message
     assert "git" in faults(cli, "ok")
 
 
@@ -61,8 +61,8 @@ def test_a_damaged_store_is_a_finding(cli, space, home, quick, damage):
 def test_a_wrong_index_is_found_and_mended(cli, space, quick, sql):
     save(space, "Uses teak")
     space.store.run(sql)
-    assert "--reindex" in faults(cli)["index"]
-    assert cli("doctor --reindex")["ok"]
+    assert "--rebuild" in faults(cli)["index"]
+    assert cli("doctor --rebuild")["ok"]
     assert len(found(space, "uses")) == 1
 
 

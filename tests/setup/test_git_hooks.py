@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from contextui.memory import activity, bindings, branches
+from contextui.memory import bindings
 from contextui.memory.bindings import ledger
+from contextui.memory.history import activity
+from contextui.memory.knowledge import branches
 from contextui.memory.workspace import Workspace
 from contextui.recall import why
 from contextui.store.database import Store
@@ -49,6 +51,7 @@ def own_hook(path, text):
     path.chmod(0o755)
 
 
+@pytest.mark.fault(row=28)
 @pytest.mark.parametrize("folder", [".git/hooks", "my hooks"])
 def test_a_users_hooks_run_as_before_and_come_back_byte_for_byte(run, repo, store, folder):
     git(repo, "config", "core.hooksPath", folder)

@@ -29,6 +29,7 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.fault(row=28)
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 def test_installing_twice_and_removing_leaves_every_byte(cli, user, repo, home, saved_as):
     put(user, {name: SAVED_AS[saved_as](text) for name, text in THEIRS.items()})
@@ -176,7 +177,7 @@ def test_a_file_in_a_dotfiles_repository_is_pointed_out(cli, user):
     put(user, {".cursor/mcp.json": "{}"})
     git(user / ".cursor", "init")
     commit(user / ".cursor")
-    (told,) = [note for note in cli("init --dry-run")["notes"] if "tracked by git" in note]
+    (told,) = [note for note in cli("init --dry-run")["warnings"] if "tracked by git" in note]
     assert told.startswith("~/.cursor/mcp.json")
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.memory import deletion, notes
+from contextui.memory import deletion
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store.backups import back_up
 from contextui.store.database import Store
@@ -51,6 +52,6 @@ def test_a_purge_reaches_the_stores_own_backups(space, home):
 def test_a_copy_that_fails_its_check_is_not_kept(space):
     save(space, "Something")
     space.store.run("DELETE FROM stems_data WHERE id > 10")
-    with pytest.raises(StoreError, match=r"failed its check|Could not back up"):
+    with pytest.raises(StoreError, match=r"contextui doctor"):
         back_up(space.store)
     assert [*space.store.backups.iterdir()] == []

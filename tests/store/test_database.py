@@ -8,7 +8,7 @@ import pytest
 from peewee import Model
 
 from contextui.errors import StoreError
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store import models
 from contextui.store.database import Store
@@ -129,3 +129,10 @@ def test_a_backup_put_in_place_is_in_wal_mode_again(space, tmp_path):
     (tmp_path / "restored").mkdir()
     space.store.run("VACUUM INTO ?", [str(tmp_path / "restored" / "store.db")])
     assert Store(tmp_path / "restored").value("PRAGMA journal_mode") == "wal"
+
+
+def test_a_sqlite_that_can_lose_writes_is_refused(home, monkeypatch):
+    monkeypatch.setattr("cysqlite.sqlite_version_info", (3, 40, 1))
+    with pytest.raises(StoreError, match="can lose writes"):
+        Store(home)
+    assert not home.exists()

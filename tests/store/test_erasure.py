@@ -2,7 +2,11 @@ import cysqlite
 import pytest
 
 from contextui.errors import BadInput, NotFound
-from contextui.memory import activity, checkpoints, deletion, edits, issues, notes, plans, threads, undo
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.store import journal
 from contextui.store.database import Store

@@ -1,6 +1,7 @@
 import pytest
 
-from contextui.memory import edits, notes
+from contextui.memory import edits
+from contextui.memory.knowledge import notes
 from contextui.store import handles, journal, records
 from contextui.store.journal import Entry
 from tests.support import save

@@ -10,7 +10,8 @@ from contextui.clock import HOUR
 from contextui.errors import Conflict, NotFound
 from contextui.exchange.sync import addresses
 from contextui.exchange.sync.remote import Lease, Unreachable
-from contextui.memory import claims, issues, sessions
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues
 from contextui.memory.workspace import Workspace
 from contextui.workflows import claiming
 from tests.support import save

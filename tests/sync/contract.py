@@ -8,16 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from random import Random
 
-from contextui.exchange import importing, journal_file
+import pytest
+
+from contextui.errors import Conflict
+from contextui.exchange import importing
+from contextui.exchange.formats import journal_file
 from contextui.exchange.reading import open_source
 from contextui.exchange.sync import addresses, syncing
-from contextui.memory import activity, checkpoints, conflicts, deletion, edits, issues, notes
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
+from contextui.memory.knowledge import conflicts, notes
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.store import operations
 from contextui.store.database import Store
 from contextui.workflows.demo import sample_project
 from tests.exchange.test_journal_file import contents, exported
-from tests.support import git, make_repository, reread, save, titles
+from tests.support import commit, git, make_repository, reread, save, titles
 
 
 class Team:
@@ -58,6 +66,28 @@ def held(space):
 
 
 class Contract:
+    def test_another_repository_joins_only_when_told_to(self, team):
+        def newcomer(folder):
+            team.stores.append(Store(team.folder / f"store-{len(team.stores)}"))
+            space = Workspace(team.stores[-1], team.folder / folder)
+            addresses.add(space, "origin", team.url)
+            return space
+
+        first = team.clone("first")
+        commit(first.directory, "Only here")
+        save(first.fresh(), "Shop")
+        sync(first)
+        commit(first.directory, "Later")
+        git(team.folder, "clone", "--depth", "1", first.directory.as_uri(), "ci")
+        make_repository(team.folder / "namesake/first-shop")
+        (team.folder / "plain").mkdir()
+        for stranger in map(newcomer, ("namesake/first-shop", "plain")):
+            for directions in ({"pull": False}, {"push": False}):
+                with pytest.raises(Conflict, match="--join"):
+                    sync(stranger, **directions)
+        assert len(held(first)) == sync(newcomer("ci")).pulled == 2
+        assert sync(stranger, join=True).pushed == 1
+
     def test_two_clones_work_offline_sync_and_agree_on_everything(self, team, clock):
         first, second = team.clone("first"), team.clone("second")
         with sample_project(clock) as sample:
@@ -91,7 +121,8 @@ class Contract:
         assert (standing.ahead, standing.behind) == (1, 2)
         assert sync(second, push=False).pulled == 2 and sync(first).pulled == 0
 
-    def test_row_17_an_import_with_old_dates_still_travels(self, team):
+    @pytest.mark.fault(row=17)
+    def test_an_import_with_old_dates_still_travels(self, team):
         first, second = team.clone("first"), team.clone("second")
         sync(first, second)
         dates = '"created_at": "2020-01-01T00:00:00Z", "updated_at": "2020-01-01T00:00:00Z"'

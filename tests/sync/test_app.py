@@ -1,4 +1,5 @@
-from contextui.memory import edits, notes
+from contextui.memory import edits
+from contextui.memory.knowledge import notes
 from tests.support import reread, save, titles
 from tests.sync.contract import sync
 from tests.sync.test_git import host, remote_url  # noqa: F401

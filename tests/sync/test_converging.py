@@ -4,7 +4,9 @@ from random import Random
 from hypothesis import Phase, given, settings, strategies
 
 from contextui.errors import NotFound
-from contextui.memory import activity, conflicts, deletion, undo
+from contextui.memory import deletion
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import conflicts
 from contextui.store import arrivals, clashes, journal, operations, validation
 from tests.exchange.test_journal_file import act, contents, exchange, exported, machine  # noqa: F401
 from tests.memory.test_random_actions import ACTIONS, OPENING, Player

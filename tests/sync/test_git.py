@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange.sync import addresses
+from contextui.exchange.sync import addresses, syncing
 from contextui.exchange.sync.remote import RemoteError, Unreachable
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import Shell
@@ -108,19 +108,22 @@ def test_a_tampered_operation_is_refused_and_nothing_of_it_is_kept(team, host):
     assert titles(notes.listing(second)) == []
 
 
-def test_another_repository_joins_only_when_told_to(team, tmp_path):
-    first = team.clone("first")
+def test_the_repositorys_own_remote_is_joined_though_its_commits_were_never_pushed(team, host):
+    first, second = team.clone("first"), team.clone("second")
     commit(first.directory, "Only here")
     save(first.fresh(), "Shop")
     sync(first)
-    team.stores.append(Store(tmp_path / "blog-store"))
-    blog = Workspace(team.stores[-1], make_repository(tmp_path / "blog"))
-    save(blog, "Private")
-    addresses.add(blog, "origin", team.url)
-    for directions in ({}, {"pull": False}, {"push": False}):
-        with pytest.raises(Conflict, match="--join"):
-            sync(blog, **directions)
-    assert sync(first).pulled == 0 and sync(blog, join=True).pushed == 2
+    git(second.directory, "remote", "add", "host", host)
+    assert syncing.sync(second, addresses.add(second, "own", "git+host")).pulled == 2
+
+
+def test_a_refused_push_says_what_to_try(team, host):
+    first, hook = team.clone("first"), host / "hooks/pre-receive"
+    for complaint, advice in (("Permission denied", "check your access"), ("No such refs", "--ref contextui")):
+        hook.write_text(f"#!/bin/sh\necho {complaint}; exit 1\n")
+        hook.chmod(0o755)
+        with pytest.raises(RemoteError, match=advice):
+            sync(first)
 
 
 def test_a_second_clone_on_this_machine_is_told_to_link(team):

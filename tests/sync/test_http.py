@@ -18,7 +18,9 @@ from contextui.errors import BadInput, Conflict
 from contextui.exchange.sync import addresses, http_remote, syncing
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import Lease, RemoteError, Unreachable
-from contextui.memory import deletion, issues, notes
+from contextui.memory import deletion
+from contextui.memory.knowledge import notes
+from contextui.memory.work import issues
 from contextui.store import operations
 from contextui.workflows import claiming
 from tests.exchange.test_journal_file import contents
@@ -48,6 +50,22 @@ def test_agents_on_the_server_and_clones_compete_for_claims(team, holder):
         claiming.claim(first, shared)
     sync(first)
     assert "claimed by first" in holder.call("work", action="claim", ids=[unshared])[0]
+
+
+def test_rest_claims_take_an_issues_id_or_any_text(team, holder):
+    first, _, shared = pair(team, "Shared")
+
+    def claim(subject, name):
+        return holder.post("claims", subject=subject, actor=name, holder=name, lasts=60_000_000)
+
+    assert claim(shared.lower(), "script")["issue"] == shared
+    with pytest.raises(Conflict, match="claimed by script"):
+        claiming.claim(first, shared)
+    holder.post("release", subject=shared)
+    claiming.claim(first, shared)
+    assert claim("text:Deploy  It", "script")["holder"] == claim("text:deploy it", "other")["holder"] == "script"
+    missing = holder.ask("POST", "release", json={"subject": "Deploy it"})
+    assert refusal(missing) == (404, "not_found") and "text:TEXT" in missing.text
 
 
 def save_many(space, count, text):

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from contextui.exchange.sync import addresses
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from tests.support import save
 from tests.sync.contract import sync
 from tests.sync.http_server import holder, refusal, server  # noqa: F401 (fixtures)

@@ -118,16 +118,16 @@ def test_unfinished_pushes_give_way_to_new_ones():
 
 def test_keygen_shows_a_key_once_and_keeps_only_its_hash(home):
     cli = Shell()
-    made = cli("keygen make ci --project Shop --read-only")
+    made = cli("keygen create ci --project Shop --read-only")
     assert (made["project"], made["read_only"]) == ("shop", True) and keys.recognise(home, made["key"]).name == "ci"
     kept = "".join(f"{path}{path.read_text()}" for path in home.rglob("*") if path.is_file())
     assert made["key"][6:] not in kept + cli.text("keygen") + cli.text("keygen list --json")
-    second = cli.text("keygen make ci --project shop").strip()
+    second = cli.text("keygen create ci --project shop").strip()
     assert made["id"] in cli.fails(3, "keygen revoke ci")
     cli("keygen revoke", made["id"]), cli("keygen revoke", second)
     assert cli("keygen list")["total"] == 0 and second not in cli.fails(3, "keygen revoke", second)
-    assert "letters" in cli.fails(2, "keygen make ci --project ../up")
-    assert "system" in cli.fails(2, "keygen make system --project shop")
+    assert "letters" in cli.fails(2, "keygen create ci --project ../up")
+    assert "system" in cli.fails(2, "keygen create system --project shop")
 
 
 def test_serve_is_on_loopback_and_explains_what_stops_it(server):

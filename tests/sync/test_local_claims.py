@@ -1,5 +1,5 @@
 from contextui.exchange.sync import addresses
-from contextui.memory import issues
+from contextui.memory.work import issues
 from contextui.workflows import claiming
 from tests.support import git
 

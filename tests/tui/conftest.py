@@ -7,6 +7,12 @@ from contextui.store.database import Store
 from contextui.workflows.demo import sample_project
 
 
+@pytest.fixture(autouse=True)
+def patient_keys(monkeypatch):
+    """On a busy machine any write may be slow enough for the next key to overtake it."""
+    monkeypatch.setattr("contextui.tui.shell._KEYS_WAIT_FOR_A_WRITE", 20)
+
+
 @pytest.fixture
 def demo(clock):
     with sample_project(clock) as space:

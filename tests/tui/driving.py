@@ -11,7 +11,7 @@ from contextui.tui.app import ContextuiApp
 from contextui.tui.widgets.bars import Notice
 from contextui.tui.widgets.pager import Pager
 
-WIDE, NARROW = (140, 40), (80, 24)
+WIDE, NARROW, SMALLEST = (140, 40), (80, 24), (60, 20)
 
 
 class Driver:
@@ -50,14 +50,15 @@ class Driver:
         await self.press("ctrl+p")
         await self.type(action, "enter")
 
-    async def settle(self):
-        await self.pilot.pause()
+    async def settle(self, pause=None):
+        """By default each pause lasts until the app is idle."""
+        await self.pilot.pause(pause)
         await self.app.idle()
         self.app.poll()
-        await self.pilot.pause()
+        await self.pilot.pause(pause)
         for pager in self.app.screen.query(Pager):
             pager.draw()
-        await self.pilot.pause()
+        await self.pilot.pause(pause)
 
     async def until(self, condition):
         async with asyncio.timeout(30):

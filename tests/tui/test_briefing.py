@@ -1,4 +1,4 @@
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from contextui.recall import briefing
 from tests.support import save
 from tests.tui.driving import running, stored

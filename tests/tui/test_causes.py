@@ -1,4 +1,5 @@
-from contextui.memory import deletion, value
+from contextui.memory import deletion
+from contextui.memory.knowledge import value
 from contextui.memory.workspace import Workspace
 from tests.support import make_repository, save
 from tests.tui.driving import NARROW, running

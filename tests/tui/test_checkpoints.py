@@ -1,5 +1,8 @@
 from contextui.exchange import importing, reading
-from contextui.memory import checkpoints, edits, issues, notes, plans
+from contextui.memory import edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import notes
+from contextui.memory.work import issues, plans
 from tests.tui.driving import running, stored, titles
 
 

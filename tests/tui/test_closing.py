@@ -1,4 +1,5 @@
-from contextui.memory import checkpoints, compactions, sessions
+from contextui.memory.checkpointing import checkpoints, compactions
+from contextui.memory.places import sessions
 from tests.support import save
 from tests.tui.driving import running, titles
 

@@ -1,4 +1,4 @@
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from tests.support import commit, save
 from tests.tui.driving import running, stored
 

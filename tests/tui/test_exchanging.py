@@ -1,4 +1,4 @@
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from tests.support import save
 from tests.tui.driving import NARROW, running, titles
 

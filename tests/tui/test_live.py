@@ -3,7 +3,12 @@
 import subprocess
 import sys
 
-from contextui.memory import activity, deletion, edits, notes
+import pytest
+
+from contextui.errors import StoreError
+from contextui.memory import deletion, edits
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes
 from tests.tui.driving import running, stored, titles
 
 HOLD_THE_LOCK = """
@@ -35,6 +40,7 @@ async def test_another_process_appears_without_moving_the_cursor_marks_or_draft(
     assert stored(space, "Half a thought").actor == "developer"
 
 
+@pytest.mark.fault(row=40)
 async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undone(space, agent):
     notes.save(space, "Port is 80", key="port")
     notes.save(space, "Keep this")
@@ -56,7 +62,9 @@ async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undo
     assert not activity.unseen(space)
 
 
-async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(space):
+@pytest.mark.fault(row=2)
+async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(space, monkeypatch):
+    monkeypatch.setattr("contextui.tui.shell._KEYS_WAIT_FOR_A_WRITE", 0.1)
     notes.save(space, "First")
     notes.save(space, "Second")
     hold = [sys.executable, "-c", HOLD_THE_LOCK, space.store.path]
@@ -82,6 +90,36 @@ async def test_a_store_upgraded_underneath_gives_a_sentence(space):
         space.store.run("PRAGMA user_version = 99")
         await ui.press("d")
         assert "Upgrade contextui and restart it" in ui.message
+
+
+async def test_a_store_that_fails_while_rows_are_drawn_gives_a_sentence(space, monkeypatch):
+    def fail(*_):
+        raise StoreError("The disk has gone.")
+
+    with space.action("save"):
+        for number in range(90):
+            notes.save(space, f"Note {number}")
+    async with running(space) as ui:
+        monkeypatch.setattr(space.store, "run", fail)
+        await ui.press("G")
+        assert "The disk has gone." in ui.screen_text
+        monkeypatch.delattr(space.store, "run")
+        await ui.press("k")
+        assert "Note 3 " in ui.screen_text
+
+
+async def test_keys_still_queued_at_shutdown_are_dropped(space):
+    async with running(space) as ui:
+        ui.send("ctrl+p", *"wrap up")
+    assert not ui.app.return_code
+
+
+async def test_a_key_that_is_waiting_its_turn_at_shutdown_is_dropped(space):
+    async with running(space) as ui:
+        ui.app.before_next_key(ui.until(lambda: not ui.app.screen_stack))
+        ui.send("j")
+        await ui.until(lambda: not ui.app._mounting)
+    assert not ui.app.return_code
 
 
 async def test_settings_broken_while_running_leave_the_last_good_ones(space):

@@ -5,7 +5,8 @@ import pytest
 
 from contextui.clock import to_moment
 from contextui.errors import BadInput
-from contextui.memory import notes, projects, sessions
+from contextui.memory.knowledge import notes
+from contextui.memory.places import projects, sessions
 from contextui.memory.workspace import Workspace
 from contextui.settings import Settings
 from contextui.tui import keymap
@@ -70,7 +71,7 @@ def test_keys_can_be_swapped_and_shared_between_panes():
 
 
 async def test_every_action_is_reachable_and_survives_an_empty_store(space):
-    reached = {"infer_widely", "submit", "form_editor", "quit", "demo"}
+    reached = {"all_projects", "submit", "form_editor", "quit", "demo"}
     async with running(space) as ui:
         for pane in "12345":
             for action in [None, *keymap.ACTIONS]:
@@ -129,6 +130,7 @@ async def test_the_mouse_picks_a_pane_and_a_row(demo):
         assert ui.main.pane is ui.main.board
 
 
+@pytest.mark.fault(row=33)
 @pytest.mark.parametrize(("zone", "found"), [("Pacific/Auckland", 1), ("America/Los_Angeles", 1), ("UTC", 0)])
 async def test_today_is_the_local_day(space, clock, monkeypatch, zone, found):
     monkeypatch.setenv("TZ", zone)

@@ -1,6 +1,9 @@
 from types import SimpleNamespace
 
-from contextui.memory import activity, edits, notes, projects
+from contextui.memory import edits
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes
+from contextui.memory.places import projects
 from contextui.tui.app import ContextuiApp
 from tests.tui.driving import NARROW, Driver, running, stored, titles
 
@@ -153,6 +156,15 @@ async def test_filtering_as_one_types(demo):
         assert "1 of 11" in ui.screen_text
         await ui.press("escape")
         assert len(ui.main.memory.cursor.keys) == 11
+        await ui.type("/kind")
+        await ui.type(":d")
+        assert len(ui.main.memory.cursor.keys) == 11
+        await ui.press("f1")
+        assert "priority:" in ui.screen_text
+        await ui.press("escape")
+        await ui.type("ecision", "tab")
+        assert ui.main.pane is ui.main.board and "4 Memory  /kind:decision  3 of 11" in ui.screen_text
+        await ui.press("4", "escape")
         await ui.type("/zebra", "enter")
         assert "Nothing matches “zebra”" in ui.screen_text
 

@@ -2,17 +2,18 @@
 
 import pytest
 
-from contextui.memory import branches, checkpoints, notes
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import branches, notes
 from contextui.memory.workspace import Workspace
 from contextui.tui.app import ContextuiApp
-from tests.tui.driving import NARROW, WIDE, Driver
+from tests.tui.driving import NARROW, SMALLEST, WIDE, Driver
 
 VIEWS = {
     "plans": ["1"],
     "threads": ["2"],
     "checkpoints": ["3"],
     "memory": ["4"],
-    "board": ["5", "z"],
+    "board": ["z", "5"],
     "activity": ["a"],
     "branches": ["B"],
     "briefing": ["b", "j", "j"],
@@ -37,7 +38,9 @@ OF_A_RECORD = {
     "tag": ["space", "space", "t", "w"],
     "filter": ["/", *"stripe"],
     "help": ["?"],
+    "purge": ["ctrl+p", *"purge", "enter"],
 }
+LOOKS = {"dark-140x40": ("dark", WIDE), "light-80x24": ("light", NARROW), "colourless-60x20": (None, SMALLEST)}
 CASES = [(name, "empty") for name in VIEWS] + [(name, "full") for name in VIEWS | OF_A_RECORD]
 
 
@@ -50,30 +53,29 @@ def empty_space(request, view):
     return space
 
 
-def compare(snap_compare, space, theme, size, keys):
-    app = ContextuiApp(space, theme)
-    return snap_compare(app, terminal_size=size, run_before=lambda pilot: Driver(pilot).press(*keys))
+@pytest.fixture(params=LOOKS)
+def looks_as_before(request, snap_compare, monkeypatch):
+    theme, size = LOOKS[request.param]
+    if theme is None:
+        monkeypatch.setenv("NO_COLOR", "1")
+
+    def compare(space, keys):
+        app = ContextuiApp(space, theme)
+        return snap_compare(app, terminal_size=size, run_before=lambda pilot: Driver(pilot).press(*keys))
+
+    return compare
 
 
-@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["80x24", "140x40"])
-@pytest.mark.parametrize("theme", ["dark", "light"])
+@pytest.mark.fault(row=42)
 @pytest.mark.parametrize(("view", "content"), CASES)
-def test_view(snap_compare, request, view, content, theme, size):
+def test_view(looks_as_before, request, view, content):
     space = request.getfixturevalue("demo") if content == "full" else empty_space(request, view)
-    assert compare(snap_compare, space, theme, size, (VIEWS | OF_A_RECORD)[view])
+    assert looks_as_before(space, (VIEWS | OF_A_RECORD)[view])
 
 
-@pytest.mark.parametrize("view", ["plans", "split", "restore", "activity", "edit", "graph", "statistics"])
-def test_without_colour(snap_compare, demo, monkeypatch, view):
-    monkeypatch.setenv("NO_COLOR", "1")
-    assert compare(snap_compare, demo, None, NARROW, (VIEWS | OF_A_RECORD)[view])
-
-
-@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["80x24", "140x40"])
-@pytest.mark.parametrize("theme", ["dark", "light"])
-def test_conflicts(snap_compare, demo, theme, size):
+def test_conflicts(looks_as_before, demo):
     branches.start(demo, "patience")
     notes.save(demo, "Back off exponentially, eight tries\n\nStripe tries for three days.", key="webhook-retry")
     notes.save(demo, "Back off linearly\n\nStripe tries for three days.", key="webhook-retry", scope="project")
     branches.merge(demo)
-    assert compare(snap_compare, demo, theme, size, ["~"])
+    assert looks_as_before(demo, ["~"])

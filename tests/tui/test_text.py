@@ -3,7 +3,11 @@
 import pytest
 from textual.color import Color
 
-from contextui.memory import checkpoints, edits, issues, notes, plans, sessions, threads
+from contextui.memory import edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.places import sessions
+from contextui.memory.work import issues, plans
 from contextui.text import visible
 from contextui.tui import themes
 from contextui.tui.text import REST, Cell, strip
@@ -52,6 +56,7 @@ async def test_rows_are_cut_by_cell_width(space):
         assert strip(row, 12, ui.app.look).text == "种子库存… 2h"
 
 
+@pytest.mark.fault(row=42)
 async def test_without_colour_the_cursor_marks_and_states_still_show(demo, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with running(demo) as ui:
@@ -77,6 +82,7 @@ def luminance(colour):
     return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
 
+@pytest.mark.fault(row=42)
 @pytest.mark.parametrize("theme", themes.OWN, ids=lambda theme: theme.name)
 async def test_every_role_is_readable_on_the_background_and_the_cursor(space, theme):
     async with running(space, theme=theme.name) as ui:

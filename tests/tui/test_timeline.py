@@ -1,7 +1,9 @@
 import subprocess
 
-from contextui.memory import checkpoints, edits, timeline
-from contextui.memory.checkpoint_files import FOLDER
+from contextui.memory import edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.checkpointing.checkpoint_files import FOLDER
+from contextui.memory.history import timeline
 from contextui.memory.workspace import Workspace
 from tests.support import commit, save
 from tests.tui.driving import running, stored

@@ -1,4 +1,5 @@
-from contextui.memory import claims, issues, plans, threads
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.work import claims, issues, plans
 from tests.tui.driving import NARROW, running, stored, titles
 
 
@@ -51,6 +52,15 @@ async def test_moving_cards_across_the_board(space):
     assert stored(space, "Fix it").status == "backlog"
 
 
+async def test_the_board_is_entered_on_a_card(space):
+    notes.save(space, "So that the app starts in Memory")
+    issues.create_issue(space, "Later", status="backlog")
+    issues.create_issue(space, "Under way", status="in_progress")
+    async with running(space) as ui:
+        await ui.press("5")
+        assert ui.main.board.current().title == "Under way"
+
+
 async def test_a_narrow_board_signals_the_columns_out_of_view(demo):
     async with running(demo, (60, 20)) as ui:
         await ui.press("5")
@@ -98,3 +108,18 @@ async def test_opening_closing_and_restoring_threads(demo):
         assert "+1 stale" in ui.screen_text
         await ui.press(".", "G", "r")
     assert "Do we need sign-in with Apple?" in titles(threads.listing(demo))
+
+
+async def test_closed_epics_are_read_as_they_come_into_view(space):
+    with space.action("issue.create"):
+        for number in range(90):
+            epic = issues.create_issue(space, f"Epic {number}", type="epic", status="closed")
+            issues.create_issue(space, f"Part {number}", type="epic", parent=epic.uid, status="closed")
+    async with running(space, NARROW) as ui:
+        await ui.press("1", "G")
+        last = ui.main.plans.current().title
+        assert len(ui.main.plans.cursor.keys) == 90 and last in ui.screen_text and "Part" not in ui.screen_text
+        await ui.press("l", "j")
+        assert ui.main.plans.current().title == last.replace("Epic", "Part")
+        await ui.type("/part 45", "enter")
+        assert [ui.main.plans.item(uid).title for uid in ui.main.plans.cursor.keys] == ["Epic 45", "Part 45"]

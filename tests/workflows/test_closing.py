@@ -4,9 +4,14 @@ import subprocess
 import pytest
 
 from contextui.errors import BadInput
-from contextui.memory import activity, checkpoints, claims, edits, issues, notes, sessions, threads, undo, usage
+from contextui.memory import edits
 from contextui.memory.actors import Actor
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity, undo
 from contextui.memory.items import to_json
+from contextui.memory.knowledge import notes, threads, usage
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues
 from contextui.recall.briefing import brief
 from contextui.workflows import first_facts
 from contextui.workflows.closing import compact, handoff, wrap_up
@@ -127,7 +132,7 @@ def test_status_counts_and_says_when_compacting_is_due(space, clock):
     save(space, "New", supersedes=[save(space, "Old").id])
     found = status(space)
     assert (found.notes.live, found.notes.expired, found.notes.superseded) == (2, 1, 1)
-    assert (found.notes.by_kind, found.notes.oldest) == ({"decision": 1, "note": 1}, first.created_at)
+    assert (found.notes.by_kind, found.notes.oldest_at) == ({"decision": 1, "note": 1}, first.created_at)
     assert not found.compact_due
 
     for number in range(COMPACT_AFTER):

@@ -1,7 +1,9 @@
 import pytest
 
 from contextui.errors import NotFound
-from contextui.memory import issues, notes, threads, undo
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.work import issues
 from contextui.workflows.saving import save
 from tests.support import reread, titles, told
 

@@ -6,9 +6,10 @@ from typing import Any
 from contextui.agents.server.tools import Json, Tool, Toolset, choice, flag, number, text, texts
 from contextui.clock import DAY, to_moment
 from contextui.errors import BadInput
-from contextui.exchange.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
-from contextui.memory import branches, deletion, namespaced, usage
+from contextui.exchange.formats.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
+from contextui.memory import deletion
 from contextui.memory.items import Note, to_json
+from contextui.memory.knowledge import branches, namespaced, usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import search as searching
 from contextui.text import counted, quoted, shorten

@@ -65,7 +65,8 @@ def _run_for_git(name: str, folder: str) -> None:
     from contextui.memory.workspace import Workspace
     from contextui.settings import default_home
 
-    rewritten = list(sys.stdin) if name == "post-rewrite" and sys.stdin and not sys.stdin.isatty() else []
+    is_told = name == "post-rewrite" and sys.stdin and not sys.stdin.isatty()
+    rewritten = sys.stdin.read(payloads.MOST_BYTES).splitlines() if is_told else []
     if (default_home() / "store.db").exists():
         space = Workspace.open(folder, actor=actors.SYSTEM, patience=PATIENCE_SECONDS)
         with closing(space.store):

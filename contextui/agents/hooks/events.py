@@ -35,19 +35,19 @@ def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str
 
 
 def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.memory import compactions
+    from contextui.memory.checkpointing import compactions
 
     compactions.checkpoint(space, payload.conversation)
 
 
 def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.memory import compactions
+    from contextui.memory.checkpointing import compactions
 
     compactions.keep_summary(space, payload.conversation, payload.text("compact_summary"))
 
 
 def _session_end(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.memory import sessions
+    from contextui.memory.places import sessions
     from contextui.workflows import claiming
 
     if payload.text("reason") not in _SAME_AGENT_GOES_ON:

@@ -15,8 +15,8 @@ GIT_EVENTS = {
 
 def handle(space: "Workspace", rewritten: Iterable[str]) -> None:
     """The same for each, since a squash merge ends in a plain commit and a pull may be a rebase."""
-    from contextui.memory import branches
     from contextui.memory.bindings import work
+    from contextui.memory.knowledge import branches
 
     work.capture(space, [(words[0], words[1]) for words in map(str.split, rewritten) if len(words) > 1])
     branches.merge_landed(space)

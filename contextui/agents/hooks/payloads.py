@@ -9,6 +9,7 @@ from threading import Thread
 from time import monotonic
 from typing import Any, NamedTuple, TextIO
 
+MOST_BYTES = 16_000_000
 _WAIT_SECONDS = 0.4
 
 
@@ -39,13 +40,15 @@ class Payload(NamedTuple):
 def read(stream: TextIO | None) -> Payload:
     """Returns as soon as a whole object has come, since a client may leave the pipe open."""
     chunks: SimpleQueue[bytes] = SimpleQueue()
-    received = b""
+    received = bytearray()
     if stream is not None and not stream.isatty():
         Thread(target=_pump, args=(stream, chunks), daemon=True).start()  # Windows cannot poll a pipe.
         deadline = monotonic() + _WAIT_SECONDS
         with suppress(Empty):
             while (left := deadline - monotonic()) > 0 and (chunk := chunks.get(timeout=left)):
                 received += chunk
+                if len(received) > MOST_BYTES:
+                    return Payload({}, f"Standard input is over the limit of {MOST_BYTES // 1_000_000} MB.")
                 if chunk.rstrip().endswith(b"}") and (fields := _object(received)) is not None:
                     return Payload(fields)
     if (fields := _object(received)) is not None:
@@ -54,13 +57,16 @@ def read(stream: TextIO | None) -> Payload:
 
 
 def _pump(stream: TextIO, chunks: "SimpleQueue[bytes]") -> None:
+    size = 0
     with suppress(OSError, ValueError):
-        while chunk := os.read(stream.fileno(), 1 << 20):  # Not through the stream, whose lock Python needs to exit.
+        # Not through the stream, whose lock Python needs to exit.
+        while size <= MOST_BYTES and (chunk := os.read(stream.fileno(), 1 << 20)):
+            size += len(chunk)
             chunks.put(chunk)
     chunks.put(b"")
 
 
-def _object(received: bytes) -> dict[str, Any] | None:
+def _object(received: bytearray) -> dict[str, Any] | None:
     try:
         value = json.loads(received.decode(json.detect_encoding(received), errors="replace"))
     except (ValueError, RecursionError):

@@ -10,8 +10,8 @@ from contextui.agents.server.native import reading, saving
 from contextui.agents.server.tools import Json, Parameter, flag, number, real, text, texts
 from contextui.errors import BadInput
 from contextui.exchange.sync.remote import Lease
-from contextui.memory import usage
 from contextui.memory.items import to_json
+from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, search
 from contextui.workflows import saving as workflow
@@ -51,7 +51,7 @@ def save(guest: Guest, body: str, **options: Any) -> Json:
     space = guest.workspace()
     saved = workflow.save(space, body, **options)
     guest.publish(space)
-    return _told(space, to_json(saved.note) | {"created": saved.created})
+    return _told(space, to_json(saved))
 
 
 def brief(guest: Guest, **options: Any) -> Json:
@@ -63,8 +63,7 @@ def find(guest: Guest, query: str, limit: int, **options: Any) -> Json:
     space = guest.workspace()
     found = search.search(space, query, limit=min(limit or _MOST_HITS, _MOST_HITS), **options)
     usage.record_read(space, found.best_uids)
-    hits = [to_json(h.item) | {"score": h.score, "passage": h.passage, "replaces": h.replaces} for h in found.hits]
-    return _told(space, {"items": hits, "total": found.total})
+    return _told(space, {"items": to_json(found.hits), "total": found.total})
 
 
 def positions(guest: Guest) -> Json:
@@ -86,16 +85,21 @@ def push(guest: Guest, content: bytes, upload: str = "", offset: int = 0, size: 
 
 def leases(guest: Guest) -> Json:
     found = guest.project.leases()
-    return {"items": [one._asdict() for one in found], "total": len(found)}
+    return {"items": _described(guest, *found), "total": len(found)}
 
 
 def claim(guest: Guest, text: str | None = None, **wanted: Any) -> Json:
-    return guest.project.claim(Lease(text=text, **wanted))._asdict()
+    return _described(guest, guest.project.claim(guest.key, Lease(text=text, **wanted)))[0]
 
 
 def release(guest: Guest, subject: str, holder: str | None = None) -> Json:
-    guest.project.release(subject, holder)
+    guest.project.release(guest.key, subject, holder)
     return {}
+
+
+def _described(guest: Guest, *some: Lease) -> list[Json]:
+    ids = guest.project.issue_ids(some)
+    return [one._asdict() | {"issue": ids.get(one.subject)} for one in some]
 
 
 def _told(space: Workspace, result: Json) -> Json:
@@ -110,12 +114,13 @@ def _list(description: str = "", /, **fields: Parameter) -> Parameter:
 _POSITIONS = Parameter("object", "For each stream of operations, the last sequence number", required=True)
 _RECORD = {"id": text(), "record": text(), "title": text(), "actor": text(), "created_at": text(), "updated_at": text()}
 _LEASE = {
-    "subject": text("An issue's uid, or text: and the text in lower case", required=True),
-    "text": text("For a claim that is not on an issue"),
+    "subject": text("An issue's id or uid, or text: and any text", required=True),
+    "text": text("How to show a claim that is not on an issue"),
     "actor": text(required=True),
     "holder": text("An actor's instance on one machine", required=True),
     "lasts": number("Microseconds from now", required=True),
 }
+_HELD = {**_LEASE, "subject": text("The issue's uid, or text: and the text in lower case"), "issue": text("Its id")}
 
 ENDPOINTS = (
     Endpoint(
@@ -142,8 +147,8 @@ ENDPOINTS = (
         {"upload": text("Names the parts' whole"), "offset": number("Of this part"), "size": number("Of the whole")},
         {"complete": flag("False while parts are missing")}, writes=True, takes_bytes=True,
     ),
-    Endpoint("GET", "claims", "The leases in force.", leases, reply={"items": _list(**_LEASE), "total": number()}),
-    Endpoint("POST", "claims", "Take or renew a lease. Answers with the winner's.", claim, _LEASE, _LEASE, writes=True),
+    Endpoint("GET", "claims", "The leases in force.", leases, reply={"items": _list(**_HELD), "total": number()}),
+    Endpoint("POST", "claims", "Take or renew a lease. Answers with the winner's.", claim, _LEASE, _HELD, writes=True),
     Endpoint(
         "POST", "release", "End a lease.", release,
         {"subject": _LEASE["subject"], "holder": text("Without it, anyone's")}, writes=True,

@@ -57,7 +57,7 @@ class Gate:
             cause = (
                 "That key is wrong, or was revoked" if secret else "This needs a key, as `Authorization: Bearer KEY`"
             )
-            way_out = "`contextui keygen make` on the server makes one"
+            way_out = "`contextui keygen create` on the server makes one"
             raise Refusal(401, f"{cause}. {way_out}.", {"WWW-Authenticate": "Bearer"})
         if (named := re.match(r"/projects/([^/]*)", scope["path"])) and named[1] != key.project:
             raise Refusal(403, f"That key is for another project, at /projects/{key.project}. Check the URL.")

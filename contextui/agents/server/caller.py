@@ -12,8 +12,10 @@ from contextui.agents.server import arguments
 from contextui.agents.server.tools import DIRECTORY, Json, Tool
 from contextui.errors import BadInput, ContextuiError
 from contextui.git.location import Location
-from contextui.memory import actors, claims, projects, sessions
-from contextui.memory.meanwhile import Lookout
+from contextui.memory import actors
+from contextui.memory.history.meanwhile import Lookout
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace, existing_folder
 from contextui.recall.meaning.background import Indexer
 from contextui.text import quoted

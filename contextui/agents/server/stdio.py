@@ -4,10 +4,12 @@ import asyncio
 import gc
 import os
 import signal
+from typing import Any
 
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
-from contextui.agents.server import protocol
+from contextui.agents.server import long_lines, protocol
 from contextui.agents.server.caller import Caller
 from contextui.agents.server.lanes import Lanes
 from contextui.agents.server.tools import Toolset
@@ -20,7 +22,8 @@ def serve(toolset: Toolset, caller: Caller) -> None:
     server = protocol.build(toolset, lambda _: lanes)
 
     async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        lines: Any = long_lines.read(lambda error: outgoing.send(SessionMessage(error)))
+        async with stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     # Python's own handler would wait for the thread that reads the input, and so for the next line.

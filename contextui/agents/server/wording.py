@@ -44,7 +44,7 @@ _DIALECT_PHRASES = {
     r"Undo \w+ first\.": "Leave it as it is.",
     r"; --keep-secrets stores text as is": " before storing",
     r"; `contextui index` mends that": "; the rest follows shortly",
-    r"undo or its history brings that back": "`contextui undo` brings that back",
+    r"undo or its history brings that back": "its history has that, and `contextui revert` brings it back",
     r"--new starts another": "pause or end it to start another",
     r"`contextui [^`]+`": r"\g<0> (a shell command)",
 }

@@ -6,7 +6,7 @@ from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory import notes
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 
 

@@ -10,7 +10,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, bold, dim, handle, joined, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory import usage
+from contextui.memory.knowledge import usage
 from contextui.recall import causes
 from contextui.recall.causes import Step, Tie
 
@@ -48,8 +48,7 @@ def dependents(call: Call, ref: str, **choices: Any) -> None:
 def _reply(call: Call, ties: Sequence[Tie], empty: str, *, nested: bool) -> None:
     steps = causes.steps(call.space, call.page(ties))
     usage.record_read(call.space)
-    shown: Sequence[Any] = [step.flattened() for step in steps] if call.as_json else steps
-    call.reply_page(shown, len(ties), _lines(call, steps, nested=nested), empty)
+    call.reply_page(steps, len(ties), _lines(call, steps, nested=nested), empty)
 
 
 def _lines(call: Call, steps: Sequence[Step], *, nested: bool) -> Iterator[Line]:

@@ -12,12 +12,14 @@ from contextui.cli.parsing import Group, command
 from contextui.cli.views import changes, pages, rows
 from contextui.cli.views import checkpoints as views
 from contextui.errors import BadInput
-from contextui.exchange.checkpoints import resuming as resuming_anywhere
-from contextui.memory import checkpoints, deletion, references, restoring, resuming, splitting
+from contextui.exchange.formats.checkpoints import resuming as resuming_anywhere
+from contextui.memory import deletion
+from contextui.memory.checkpointing import checkpoints, restoring, resuming, splitting
 from contextui.memory.items import to_json
 from contextui.text import counted, quoted
 
 checkpoint = Group("checkpoint", "Frozen sets of notes, with the state of the work.")
+_notes = click.argument("notes", metavar="NOTE...", type=NOTE, nargs=-1, required=True)
 
 
 @checkpoint.command()
@@ -50,7 +52,7 @@ def list_checkpoints(call: Call, filter: str, unfolded: bool) -> None:
     """List checkpoints, newest first. `resume`, `show` and `diff` take their numbers."""
     found = checkpoints.listing(call.space, filter, folded=not unfolded)
     folded = len(checkpoints.listing(call.space, filter)) - len(found)
-    numbers = {uid: number for number, uid in enumerate(checkpoints.listing(call.space).uids, 1)}
+    numbers = checkpoints.numbers(call.space)
     shown = call.page(found)
     values = [to_json(one) | {"number": numbers.get(one.uid)} for one in shown]
     none_yet = "No checkpoints yet. `contextui checkpoint create NAME` makes one."
@@ -79,7 +81,7 @@ def diff(call: Call, ref: str, other: str | None) -> None:
 
 @checkpoint.command()
 @click.argument("ref", type=CHECKPOINT)
-@click.argument("notes", metavar="NOTE...", type=NOTE, nargs=-1, required=True)
+@_notes
 def add(call: Call, ref: str, notes: tuple[str, ...]) -> None:
     """Freeze more notes into a checkpoint."""
     changed = checkpoints.add(call.space, ref, notes)
@@ -88,7 +90,7 @@ def add(call: Call, ref: str, notes: tuple[str, ...]) -> None:
 
 @checkpoint.command()
 @click.argument("ref", type=CHECKPOINT)
-@click.argument("notes", metavar="NOTE...", type=NOTE, nargs=-1, required=True)
+@_notes
 def remove(call: Call, ref: str, notes: tuple[str, ...]) -> None:
     """Take notes out of a checkpoint."""
     changed = checkpoints.remove(call.space, ref, notes)
@@ -106,10 +108,10 @@ def split(call: Call, ref: str, given: tuple[str, ...], by_tag: bool) -> None:
     """
     if not given and not by_tag:
         raise BadInput("Give each part as --part NAME=FILTER, or use --by-tag.")
-    parts = [*map(_part, given), *(splitting.propose(call.space, ref) if by_tag else ())]
+    parts = [*map(_part, given), *(splitting.by_tag(call.space, ref) if by_tag else ())]
     done = splitting.split(call.space, ref, parts)
-    value = {"items": done.parts, "total": len(done.parts), "source": done.source, "unassigned": done.unassigned}
-    call.reply(value, views.counts(call, "Created", done.parts))
+    lines = views.counts(call, "Created", done.parts)
+    call.reply_page(done.parts, len(done.parts), lines, "", source=done.source, unassigned=done.unassigned)
 
 
 def _part(text: str) -> splitting.Part:
@@ -145,7 +147,7 @@ def export(call: Call, ref: str) -> None:
     """
     done = checkpoints.export(call.space, ref)
     verb = Span("Wrote", "green") if done.created else dim("Already in")
-    call.reply(to_json(done.checkpoint) | {"path": done.path, "created": done.created}, [joined([verb, done.path])])
+    call.reply(done, [joined([verb, done.path])])
 
 
 @checkpoint.command("issues")
@@ -160,7 +162,7 @@ def make_issues(call: Call, ref: str) -> None:
 @click.argument("refs", metavar="REF...", type=CHECKPOINT, nargs=-1, required=True)
 def delete(call: Call, refs: tuple[str, ...]) -> None:
     """Delete checkpoints. Their notes stay."""
-    items = deletion.delete(call.space, [one.uid for one in references.resolve_all(call.space, refs, "checkpoint")])
+    items = deletion.delete(call.space, refs, "checkpoint")
     call.reply_each(items, rows.changed(call, "Deleted", items), single=len(refs) == 1)
 
 

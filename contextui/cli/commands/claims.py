@@ -10,8 +10,8 @@ from contextui.cli.layout import Cell, Line, Span, dim, handle, joined, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.clock import local_time
-from contextui.memory import claims
-from contextui.memory.claims import Claim
+from contextui.memory.work import claims
+from contextui.memory.work.claims import Claim
 from contextui.workflows import claiming
 
 

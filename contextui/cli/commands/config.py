@@ -17,11 +17,13 @@ config = Group("config", "Settings and key bindings.")
 
 
 @config.command("list")
+@options.paged_with("all")
 def list_settings(call: Call) -> None:
     """List every setting. A star marks those that you have set."""
     settings = Settings(default_home())
     entries = [_entry(settings, name) for name in {**SETTINGS, **settings.chosen}]
-    call.reply_each(entries, table(map(_row, entries), call.width), single=False)
+    shown = call.page(entries, len(entries))
+    call.reply_page(shown, len(entries), table(map(_row, shown), call.width), "")
 
 
 @config.command()
@@ -60,14 +62,16 @@ def unset(call: Call, name: str) -> None:
 
 
 @config.command()
+@options.paged_with("all")
 def keys(call: Call) -> None:
     """List the app's actions and their keys."""
     from contextui.tui import keymap
 
     found = keymap.bindings(Settings(default_home()).keymap)
-    values = [{"action": action, "keys": bound, "description": text} for action, bound, text in found]
-    lines = table(([handle(action), bold(bound), text] for action, bound, text in found), call.width)
-    call.reply_page(values, len(values), lines, "", "`contextui config set keys.ACTION KEYS` changes one.")
+    shown = call.page(found, len(found))
+    values = [{"action": action, "keys": bound, "help": text} for action, bound, text in shown]
+    lines = table(([handle(action), bold(bound), text] for action, bound, text in shown), call.width)
+    call.reply_page(values, len(found), lines, "", "`contextui config set keys.ACTION KEYS` changes one.")
 
 
 @config.command()

@@ -21,7 +21,7 @@ def drift(call: Call, ref: str | None) -> None:
     """List the notes whose cited code has changed, with the diffs."""
     if ref is not None:
         one = review.one(call.space, ref)
-        call.reply(one, _entry(one), _WAYS_ON if one.changes else f"{one.note.id} has not drifted.")
+        call.reply(one, _entry(one), _WAYS_ON if one.drift else f"{one.note.id} has not drifted.")
         return
     found = review.listing(call.space)
     shown = review.explained(call.space, call.page(found))
@@ -39,4 +39,4 @@ def confirm(call: Call, refs: tuple[str, ...]) -> None:
 
 def _entry(drifted: review.Drifted) -> Iterator[Cell]:
     yield joined([handle(drifted.note.id), rows.named(drifted.note)], "  ")
-    yield from diffs.changes(drifted.changes)
+    yield from diffs.changes(drifted.drift)

@@ -10,9 +10,9 @@ from contextui.cli.call import Call
 from contextui.cli.options import TEXT, one_of, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.errors import BadInput
 from contextui.memory import documents, edits, loading, references
 from contextui.memory.items import Item
+from contextui.workflows import updating
 
 _KINDS = (*vocabulary.NOTE_KINDS, *vocabulary.THREAD_KINDS)
 _STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)
@@ -54,15 +54,10 @@ def edit(call: Call, refs: tuple[str, ...], append: str | None, **values: Any) -
     given = {name: value for name, value in values.items() if value not in (None, ())}
     if "files" in given:
         given["files"] = [path for path in given["files"] if path]
-    if len(refs) > 1:
-        if append is not None:
-            raise BadInput("--append takes one record. Run it once for each.")
-        items = edits.edit_all(call.space, refs, given)
-    elif given or append is not None or not call.interactive:
-        items = [edits.edit(call.space, refs[0], given, append=append)]
-    else:
+    if call.interactive and len(refs) == 1 and not given and append is None:
         _edit_in_editor(call, refs[0])
         return
+    items = updating.edit(call.space, refs, given, append)
     call.reply_each(items, rows.changed(call, "Edited", items), single=len(refs) == 1)
 
 

@@ -62,6 +62,7 @@ def _offers(call: Call, offers: list[discovery.Offer]) -> Iterator[Cell]:
         if offer.preview:
             skipped = sum(finding.count for finding in offer.preview.skipped)
             yield line("  ", _summary(offer.preview), dim(f"; {skipped:,} skipped" if skipped else ""))
+            yield from (part for sentence in offer.notices for part in wrapped(f"  {sentence}", call.width))
         else:
             yield from (Span(part, "red") for part in wrapped(f"  {offer.problem}", call.width))
 

@@ -25,11 +25,15 @@ _COLOURS = {"create": "green", "edit": "cyan", "delete": "red", "skip": "yellow"
 
 @command()
 @click.option(
-    "--client", "names", type=options.word("name", CLIENTS), multiple=True, help=f"One of {', '.join(CLIENTS)}."
+    "--client",
+    "names",
+    type=options.word("name", CLIENTS),
+    multiple=True,
+    help=f"{options.one_of(CLIENTS)} Repeatable.",
 )
 @click.option("--git-hooks", is_flag=True, help="Also bind notes to commits from this repository's git hooks.")
 @click.option("--before-edit", is_flag=True, help="Also tell agents what cites a file when they edit it.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.yes
 @click.option("--remove", is_flag=True, help="Take out all that init put in, or only the hooks named. Memory is kept.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change, with the text that would be added.")
 @click.option("--no-facts", is_flag=True, help="Do not save first facts from the project's manifests.")
@@ -102,9 +106,9 @@ def _preview(call: Call, setup: "Setup", facts: Sequence["Fact"], *, whole: bool
         for fact in facts:
             yield from wrapped(f"  - {fact.body}", call.width)
         yield ""
-    for note in setup.notes:
+    for note in setup.warnings:
         yield from wrapped(note, call.width)
-    if setup.notes:
+    if setup.warnings:
         yield ""
 
 

@@ -11,8 +11,9 @@ from contextui.cli.options import ISSUE, PLAN, TEXT, F
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
 from contextui.errors import BadInput
-from contextui.memory import issues, loading, placement, references
+from contextui.memory import references
 from contextui.memory.items import Issue
+from contextui.memory.work import issues, placement
 from contextui.vocabulary import ISSUE_STATUSES, ISSUE_TYPES
 from contextui.workflows import claiming
 
@@ -42,7 +43,7 @@ issue = Group("issue", "Tasks, bugs, features, epics and chores.")
 @click.option("--after", type=ISSUE, help="Put it right after this sibling.")
 @click.option("--blocked-by", type=ISSUE, multiple=True, help="An issue that must close first. Repeatable.")
 @click.option("--metadata", type=options.JSON, help="A JSON object of your own.")
-@click.option("--from", "path", type=options.FILE, metavar="FILE", help="Make JSON Lines of issues, all or none.")
+@click.option("--from", "path", type=options.FILE, metavar="FILE", help="Make the issues in JSON Lines, all or none.")
 def create(call: Call, title: str | None, path: str | None, **values: Any) -> None:
     """Make an issue, or a batch of them.
 
@@ -60,7 +61,7 @@ def create(call: Call, title: str | None, path: str | None, **values: Any) -> No
 
 def _create_batch(call: Call, path: str, title: str | None, parent: str | None, plan: str | None, **rest: Any) -> None:
     from contextui.exchange import reading
-    from contextui.memory import batches
+    from contextui.memory.work import batches
 
     if title is not None or any(value not in (None, ()) for value in rest.values()):
         raise BadInput("--from goes only with --parent or --plan. Put each issue's fields on its line.")
@@ -75,8 +76,7 @@ def _create_batch(call: Call, path: str, title: str | None, parent: str | None, 
 @options.paged
 def list_issues(call: Call, filter: str, closed: bool) -> None:
     """List unclosed issues, most urgent first."""
-    empty = "No issue matches that filter." if filter else "No issues. `contextui issue create TITLE` makes one."
-    empty += "" if closed else " --all includes closed ones."
+    empty = _no_issues(filter) + ("" if closed else " --all includes closed ones.")
     call.reply_list(issues.listing(call.space, filter, closed=closed), rows.issues, empty)
 
 
@@ -86,18 +86,14 @@ def show(call: Call, ref: str) -> None:
     """Show an issue in full."""
     from contextui.cli.views import pages
 
-    found = references.resolve(call.space, ref, "issue", fragment=True, deleted=True)
-    pages.reply(call, [loading.load(call.space, Issue, found.uid)])
+    pages.reply(call, [references.read(call.space, Issue, ref)])
 
 
 @issue.command()
 @options.filtered
-@options.paged
+@options.paged_with(f"{_CARDS}, or all with --json")
 def board(call: Call, filter: str) -> None:
-    """Show issues by status.
-
-    --limit and --offset apply to each column, of which people see 10 cards by default.
-    """
+    """Show issues by status. --limit and --offset apply to each column."""
     from contextui.cli.views import trees
 
     columns = issues.board(call.space, filter)
@@ -105,10 +101,8 @@ def board(call: Call, filter: str) -> None:
     totals = {status: len(found) for status, found in columns.items()}
     values = [{"status": status, "items": shown[status], "total": totals[status]} for status in columns]
     occupied = {status: cards for status, cards in shown.items() if totals[status]}
-    empty = "No issue matches that filter." if filter else "No issues. `contextui issue create TITLE` makes one."
-    call.reply(
-        {"items": values, "total": len(values)}, trees.board(call, occupied, totals), None if occupied else empty
-    )
+    empty = None if occupied else _no_issues(filter)
+    call.reply({"items": values, "total": len(values)}, trees.board(call, occupied, totals), empty)
 
 
 @issue.command()
@@ -117,8 +111,8 @@ def board(call: Call, filter: str) -> None:
 def tree(call: Call, ref: str | None) -> None:
     """Show an issue or plan with all that is under it; by default, every plan and epic."""
     from contextui.cli.views import pages, trees
-    from contextui.memory import plans
-    from contextui.memory.trees import roots
+    from contextui.memory.work import plans
+    from contextui.memory.work.trees import roots
 
     if ref is not None:
         top = plans.tree(call.space, ref)
@@ -200,9 +194,7 @@ def unlink(call: Call, ref: str, **targets: Sequence[str]) -> None:
 def _relink(call: Call, ref: str, targets: dict[str, Sequence[str]], *, remove: bool) -> Issue:
     if not any(targets.values()):
         raise BadInput("Name the other issue with --blocked-by, --related, --discovered-from or --duplicate-of.")
-    with call.space.action("issue.unlink" if remove else "issue.link"):
-        results = [issues.link(call.space, ref, kind, refs, remove=remove) for kind, refs in targets.items() if refs]
-    return results[-1]
+    return issues.link_all(call.space, [ref], targets, remove=remove)[0]
 
 
 @issue.command()
@@ -239,6 +231,10 @@ def clone(call: Call, ref: str, title: str | None) -> None:
 def duplicate(call: Call, ref: str, original: str) -> None:
     """Close an issue as a duplicate of ORIGINAL."""
     _reply(call, "Closed", issues.mark_duplicate(call.space, ref, original))
+
+
+def _no_issues(filter: str) -> str:
+    return "No issue matches that filter." if filter else "No issues. `contextui issue create TITLE` makes one."
 
 
 def _reply(call: Call, verb: str, item: Issue) -> None:

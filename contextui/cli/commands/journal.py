@@ -10,9 +10,10 @@ from contextui.cli.layout import Cell, Span, dim, joined
 from contextui.cli.parsing import command
 from contextui.cli.views import changes, pages, rows
 from contextui.errors import BadInput
-from contextui.memory import activity, edits, news
-from contextui.memory import undo as undoing
-from contextui.memory.activity import Operation, Revision
+from contextui.memory import edits
+from contextui.memory.history import activity
+from contextui.memory.history import undo as undoing
+from contextui.memory.history.activity import Operation, Revision
 from contextui.memory.items import to_json
 
 
@@ -30,11 +31,7 @@ def log(call: Call, operation: str | None, new: bool, diff: bool) -> None:
         one = activity.resolve(space, operation)
         call.reply(_with_changes(call, one) if call.as_json else None, _diff(call, one))
         return
-    if new:
-        unseen = news.unseen_operations(space)
-        shown, total = call.page(unseen), len(unseen)
-    else:
-        shown, total = activity.log(space, call.page_length(), call.offset), activity.log_length(space)
+    shown, total = activity.log(space, call.page_length(), call.offset, new=new), activity.log_length(space, new=new)
     values = [_with_changes(call, one) for one in shown] if diff and call.as_json else shown
     lines = pages.spaced(_diff(call, one) for one in shown) if diff else changes.operations(call, shown)
     call.reply_page(values, total, lines, "Nothing is new." if new else "Nothing has happened in this project yet.")

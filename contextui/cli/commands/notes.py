@@ -11,8 +11,7 @@ from contextui.cli.options import NOTE, TEXT, one_of, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.errors import BadInput
-from contextui.memory import notes
-from contextui.memory.items import to_json
+from contextui.memory.knowledge import notes
 from contextui.text import counted
 
 
@@ -70,23 +69,19 @@ def _save(call: Call, body: str, given: dict[str, Any]) -> None:
     from contextui.workflows import saving
 
     saved = saving.save(call.space, body, **given)
-    lines = rows.changed(call, "Saved" if saved.created else "Updated", [saved.note])
-    call.reply(_with_created(saved), lines)
+    call.reply(saved, rows.changed(call, "Saved" if saved.created else "Updated", [saved.note]))
 
 
 def _save_lines(call: Call, path: str) -> None:
-    from contextui.exchange import note_lines, reading
+    from contextui.exchange import reading
+    from contextui.exchange.formats import note_lines
 
     drafts = note_lines.read_drafts(call.space, reading.open_source(options.claim_stdin(call, path)))
     if call.as_json:
-        call.reply_each([_with_created(saved) for saved in notes.save_drafts(call.space, drafts)], (), single=False)
+        call.reply_each(notes.save_drafts(call.space, drafts), (), single=False)
     else:
         created = sum(is_new for _, is_new in notes.write_drafts(call.space, drafts))
         call.reply(None, [f"Saved {counted(len(drafts), 'note')}: {created:,} new, {len(drafts) - created:,} updated."])
-
-
-def _with_created(saved: notes.Saved) -> Any:
-    return to_json(saved.note) | {"created": saved.created}
 
 
 @command("list")
@@ -125,4 +120,4 @@ def prune(call: Call, dry_run: bool) -> None:
     expired = notes.prunable(call.space)[:] if dry_run else deletion.prune(call.space)
     lines = rows.notes(call, expired) if dry_run else rows.changed(call, "Deleted", expired)
     preview = f"Without --dry-run, this deletes {counted(len(expired), 'note')}." if dry_run else None
-    call.reply_page(expired, len(expired), lines, "No note has expired.", preview)
+    call.reply_page(expired, len(expired), lines, "No note has expired.", preview, dry_run=dry_run)

@@ -11,8 +11,9 @@ from contextui.cli.options import PLAN, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows, trees
 from contextui.errors import BadInput
-from contextui.memory import edits, loading, plans, references
+from contextui.memory import references
 from contextui.memory.items import Plan
+from contextui.memory.work import plans
 from contextui.vocabulary import PLAN_STATUSES
 
 _STATUS = options.word("status", PLAN_STATUSES)
@@ -49,14 +50,27 @@ def list_plans(call: Call, filter: str) -> None:
 @click.argument("ref", type=PLAN)
 def show(call: Call, ref: str) -> None:
     """Show a plan and its tree."""
-    found = references.resolve(call.space, ref, "plan", fragment=True, deleted=True)
-    pages.reply(call, [loading.load(call.space, Plan, found.uid)])
+    pages.reply(call, [references.read(call.space, Plan, ref)])
 
 
 @plan.command("status")
-@click.argument("ref", type=PLAN)
+@click.argument("refs", metavar="REF...", type=PLAN, nargs=-1, required=True)
 @click.argument("status", type=_STATUS)
-def set_status(call: Call, ref: str, status: str) -> None:
-    """Make a plan draft, active, completed or cancelled."""
-    changed = edits.edit(call.space, references.resolve(call.space, ref, "plan").uid, {"status": status})
-    call.reply(changed, rows.plans(call, [changed] if isinstance(changed, Plan) else []))
+def set_status(call: Call, refs: tuple[str, ...], status: str) -> None:
+    """Make plans draft, active, completed or cancelled."""
+    changed = plans.set_status(call.space, refs, status)
+    call.reply_each(changed, rows.plans(call, changed), single=len(refs) == 1)
+
+
+@plan.command()
+@click.argument("ref", type=PLAN)
+@click.option("--project", type=options.PROJECT, required=True, help="Where it goes.")
+def move(call: Call, ref: str, project: str) -> None:
+    """Move a plan, with its issues, to another project.
+
+    Their ids stay, and their history stays here. This can be undone.
+    """
+    from contextui.memory.work import moving
+
+    moved = moving.move_to_project(call.space, ref, project)
+    call.reply(moved, rows.changed(call, "Moved", [moved]))

@@ -7,9 +7,7 @@ from contextui.cli.call import Call
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows
 from contextui.errors import BadInput, NotFound
-from contextui.memory import projects
-
-_PROJECT = options.reference("project")
+from contextui.memory.places import projects
 
 project = Group("project", "The projects in the store. One appears at its first write.")
 
@@ -22,7 +20,7 @@ def list_projects(call: Call) -> None:
 
 
 @project.command()
-@click.argument("ref", type=_PROJECT, required=False)
+@click.argument("ref", type=options.PROJECT, required=False)
 def show(call: Call, ref: str | None) -> None:
     """Show this folder's project, or the one named."""
     found = projects.current(call.space) if ref is None else projects.find(call.space, ref)
@@ -44,8 +42,19 @@ def edit(call: Call, **values: str | None) -> None:
 
 
 @project.command()
-@click.argument("ref", type=_PROJECT)
+@click.argument("ref", type=options.PROJECT)
 def link(call: Call, ref: str) -> None:
     """Attach this folder, such as a second clone, to a project."""
     linked = projects.link(call.space, ref)
     call.reply(linked, rows.changed(call, "Linked to", [linked]))
+
+
+@project.command()
+@click.argument("ref", type=options.PROJECT)
+def delete(call: Call, ref: str) -> None:
+    """Delete a project, with its notes, threads, plans and issues. This can be undone.
+
+    Its checkpoints stay, and so do its sessions with their own notes. A write in its folder lists it again.
+    """
+    deleted = projects.delete(call.space, ref)
+    call.reply(deleted, rows.changed(call, "Deleted", [deleted]))

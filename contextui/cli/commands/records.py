@@ -2,12 +2,14 @@
 
 import click
 
+from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import RECORD, Value
 from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import references, relations, usage
+from contextui.memory import references, relations
+from contextui.memory.knowledge import usage
 from contextui.text import quoted
 from contextui.vocabulary import RECORDS
 
@@ -23,11 +25,11 @@ def show(call: Call, refs: tuple[str, ...]) -> None:
 
 @command()
 @click.argument("ref", type=RECORD)
+@options.paged
 def links(call: Call, ref: str) -> None:
     """List what a record is tied to, in both directions."""
     (item,) = references.show(call.space, [ref])
-    found = relations.relations(call.space, item)
-    call.reply_page(found, len(found), pages.ties(call, found), f"{item.id} is tied to nothing.")
+    call.reply_list(relations.relations(call.space, item), pages.ties, f"{item.id} is tied to nothing.")
 
 
 @command()
@@ -55,7 +57,7 @@ def undelete(call: Call, refs: tuple[str, ...]) -> None:
 
 @command()
 @click.argument("ref", type=RECORD)
-@click.option("--yes", is_flag=True, help="Do not ask. Required without a terminal.")
+@options.yes
 def purge(call: Call, ref: str, yes: bool) -> None:
     """Erase a record's text for good.
 

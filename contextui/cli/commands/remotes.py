@@ -9,7 +9,6 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, bold, dim, line, table
 from contextui.cli.parsing import Group, command
 from contextui.clock import local_time
-from contextui.errors import ContextuiError
 from contextui.exchange.sync import addresses, syncing
 from contextui.exchange.sync.remote import RemoteError
 from contextui.exchange.sync.syncing import Standing, Synced
@@ -80,16 +79,7 @@ def sync(call: Call, name: str | None, join: bool) -> None:
 
 
 def _exchange(call: Call, name: str | None, **directions: bool) -> None:
-    """One remote that fails does not keep the others waiting."""
-    done, failures = [], []
-    for address in addresses.find(call.space, name):
-        try:
-            done.append(syncing.sync(call.space, address, progress=call.output.progress, **directions))
-        except ContextuiError as error:
-            failures.append(error)
-    if failures:
-        others = [f"{one.remote} was done." for one in done]
-        raise type(failures[0])(" ".join([*map(str, failures), *others]))
+    done = syncing.sync_all(call.space, name, progress=call.output.progress, **directions)
     call.reply_each(done, (text for one in done for text in _account(one)), single=False)
 
 

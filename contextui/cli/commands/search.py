@@ -11,11 +11,10 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory import usage
-from contextui.memory.items import Note, to_json
-from contextui.recall import by_meaning, reranking
-from contextui.recall import search as searching
-from contextui.vocabulary import SEARCH_MODES, choose
+from contextui.memory.items import Note
+from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
+from contextui.vocabulary import SEARCH_MODES
+from contextui.workflows import searching
 
 
 @command()
@@ -26,32 +25,22 @@ from contextui.vocabulary import SEARCH_MODES, choose
 )
 @click.option("--deep", is_flag=True, help="Rerank the best 20: slower and better. Needs sentence-transformers.")
 @click.option("--all-projects", is_flag=True, help="Search every project in the store.")
-@options.paged
-def search(call: Call, text: tuple[str, ...], mode: str, all_projects: bool, **choices: Any) -> None:
+@options.paged_with(str(DEFAULT_LIMIT))
+def search(call: Call, text: tuple[str, ...], **choices: Any) -> None:
     """Find records by their words and their meaning, best first.
 
     Any word may match, typos included. "Phrases" and filter terms such as kind:decision or since:7d must all hold.
     """
-    if choices["deep"]:
-        reranking.prepare(call.space, call.output.progress)
-    if choose("mode", mode, SEARCH_MODES) != "words":
-        by_meaning.prepare(call.space, call.output.progress)
-    limit = searching.DEFAULT_LIMIT if call.limit is None else call.limit or None
+    limit = DEFAULT_LIMIT if call.limit is None else call.limit or None
     found = searching.search(
-        call.space, " ".join(text), limit=limit, offset=call.offset, all_projects=all_projects, mode=mode, **choices
+        call.space, " ".join(text), limit=limit, offset=call.offset, progress=call.output.progress, **choices
     )
-    usage.record_read(call.space, found.best_uids)
-    hits = [
-        to_json(hit.item)
-        | {"score": hit.score, "passage": hit.passage, "replaces": hit.replaces, "project": hit.project}
-        for hit in found.hits
-    ]
-    empty = "Nothing matches." + ("" if all_projects else " --all-projects looks further.")
-    call.reply_page(hits, found.total, _lines(call, found), empty)
+    empty = "Nothing matches." + ("" if choices["all_projects"] else " --all-projects looks further.")
+    call.reply_page(found.hits, found.total, _lines(call, found), empty)
 
 
-def _lines(call: Call, found: searching.Results) -> Iterator[Line]:
-    def row(hit: searching.Hit) -> list[Line]:
+def _lines(call: Call, found: Results) -> Iterator[Line]:
+    def row(hit: Hit) -> list[Line]:
         item = hit.item
         sort = rows.word(item.kind if isinstance(item, Note) else item.record)
         state = getattr(item, "state", None) or getattr(item, "status", None)

@@ -50,7 +50,7 @@ def serve(
         raise BadInput("--tls-key goes with --tls-cert. Give both.")
     names = list(dict.fromkeys(key.project for key in keys.listing(default_home())))
     if not names:
-        call.notice("There is no key yet, so every request is refused. `contextui keygen make` makes one.")
+        call.notice("There is no key yet, so every request is refused. `contextui keygen create` makes one.")
     if not tls_cert and not is_loopback(host):
         call.notice("Keys and memory will travel unencrypted. Give --tls-cert, or put a proxy with TLS in front.")
 
@@ -69,7 +69,7 @@ def serve(
 @click.argument("name", type=options.NAME)
 @click.option("--project", type=options.NAME, required=True, help="Its project on the server, which may be new.")
 @click.option("--read-only", is_flag=True, help="It can pull, search and brief, and change nothing.")
-def make(call: Call, name: str, project: str, read_only: bool) -> None:
+def create(call: Call, name: str, project: str, read_only: bool) -> None:
     """Make a key, and show it this once.
 
     NAME is the actor of what is written with it through REST and MCP.
@@ -83,7 +83,7 @@ def make(call: Call, name: str, project: str, read_only: bool) -> None:
 @options.paged
 def list_keys(call: Call) -> None:
     """List the keys in force."""
-    empty = "No keys. `contextui keygen make NAME --project PROJECT` makes one."
+    empty = "No keys. `contextui keygen create NAME --project PROJECT` makes one."
     call.reply_list(keys.listing(default_home()), _rows, empty)
 
 

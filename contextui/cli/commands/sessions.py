@@ -10,9 +10,9 @@ from contextui.cli.layout import dim
 from contextui.cli.options import SESSION, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows
-from contextui.errors import NotFound
-from contextui.memory import loading, references, sessions, usage
 from contextui.memory.items import Session, to_json
+from contextui.memory.knowledge import usage
+from contextui.memory.places import sessions
 
 session = Group("session", "Named stretches of work. Writing needs none.")
 
@@ -85,12 +85,7 @@ def list_sessions(call: Call) -> None:
 @click.argument("ref", type=SESSION, required=False)
 def show(call: Call, ref: str | None) -> None:
     """Show your session, or the one named."""
-    if ref is not None:
-        found = loading.load(call.space, Session, references.resolve(call.space, ref, "session", fragment=True).uid)
-    elif current := sessions.current(call.space):
-        found = current
-    else:
-        raise NotFound("You are in no session. `contextui session start NAME` starts one.")
+    found = sessions.show(call.space, ref)
     read_first = usage.session_read_first(call.space, found.uid)
     habit = {None: [], True: [dim("It read memory before writing.")], False: [dim("It wrote before reading memory.")]}
     lines = chain(pages.page(call, found), habit[read_first])

@@ -68,6 +68,6 @@ def _valuable(call: Call, found: Statistics) -> Iterator[Cell]:
 
 
 def _habit(found: Statistics) -> Iterator[Cell]:
-    if (habit := found.read_first).stretches:
-        meter = rows.meter(habit.read_first, habit.stretches)
+    if (habit := found.read_first).total:
+        meter = rows.meter(habit.count, habit.total)
         yield line(bold("Read before writing"), "  ", meter, dim(" sessions and agent runs"))

@@ -11,7 +11,9 @@ from contextui.cli.layout import Line, Span, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.errors import BadInput
-from contextui.memory import edits, notes
+from contextui.memory import edits
+from contextui.memory.knowledge import notes
+from contextui.workflows import updating
 
 
 @command()
@@ -27,12 +29,7 @@ def tag(
     if not refs and not filter.strip():
         raise BadInput("Name the records to tag, or select notes with --filter.")
     matching = notes.listing(call.space, filter).uids if filter.strip() else []
-    if suggested:
-        from contextui.memory import summaries
-
-        items = summaries.accept_tags(call.space, [*refs, *matching], add=add, remove=remove)
-    else:
-        items = edits.tag(call.space, [*refs, *matching], add=add, remove=remove)
+    items = updating.tag(call.space, [*refs, *matching], add=add, remove=remove, suggested=suggested)
     if not items:
         call.notice("No note matches that filter.")
     call.reply_each(items, rows.changed(call, "Tagged", items), single=len(refs) == 1 and not filter)

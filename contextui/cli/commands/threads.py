@@ -7,7 +7,7 @@ from contextui.cli.call import Call
 from contextui.cli.options import TEXT, THREAD
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
-from contextui.memory import threads
+from contextui.memory.knowledge import threads
 from contextui.vocabulary import THREAD_STATES
 
 _STATES = (*THREAD_STATES, "all")

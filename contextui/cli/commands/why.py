@@ -1,6 +1,7 @@
 """Why code is as it is."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import click
 
@@ -9,8 +10,8 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory import usage
 from contextui.memory.items import to_json
+from contextui.memory.knowledge import usage
 from contextui.recall import why as asking
 from contextui.recall.why import Entry, Why
 from contextui.text import counted
@@ -27,12 +28,12 @@ def why(call: Call, place: str) -> None:
     They are found by what they cite and by the commits that wrote it. LINE may be a range, such as 10-20.
     """
     found = asking.explain(call.space, place)
-    shown, total = call.page(found.entries), len(found.entries)
+    shown = call.page(found.entries)
     usage.record_read(call.space, (entry.item.uid for entry in shown))
-    aside = f"{len(shown):,} of {total:,}; --limit 0 shows all." if len(shown) < total else None
     empty = f"Nothing is remembered about this code. `contextui save TEXT --file {found.place}` cites it."
-    value = to_json(found) | {"items": [entry.flattened() for entry in shown], "total": total}
-    call.reply(value, _lines(call, found, shown), aside if total else empty)
+    place_facts = to_json(replace(found, entries=[]))
+    del place_facts["entries"]
+    call.reply_page(shown, len(found.entries), _lines(call, found, shown), empty, **place_facts)
 
 
 def _lines(call: Call, found: Why, shown: Sequence[Entry]) -> Iterator[Cell]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, clipped, dim, handle, joined, line, table, wrapped
 from contextui.cli.views.rows import ago, word
-from contextui.memory.activity import Operation
-from contextui.memory.differences import FieldChange, RecordChange, diff_lines
+from contextui.memory.history.activity import Operation
+from contextui.memory.history.differences import FieldChange, RecordChange, diff_lines
 
 _SHORT_VALUE = 32
 _SIGNS = {"+": "green", "-": "red", "…": "dim", " ": ""}
@@ -31,9 +31,9 @@ def records(call: Call, changes: Iterable[RecordChange], indent: str = "") -> It
 def fields(call: Call, change: RecordChange, indent: str) -> Iterator[Line]:
     for field in change.fields:
         if all(len(text) <= _SHORT_VALUE and "\n" not in text for text in (field.before, field.after) if text):
-            yield line(indent, dim(f"{field.field}: "), _in_one_line(field, signed=change.change == "changed"))
+            yield line(indent, dim(f"{field.label}: "), _in_one_line(field, signed=change.change == "changed"))
         else:
-            yield line(indent, dim(f"{field.field}:"))
+            yield line(indent, dim(f"{field.label}:"))
             width = call.width and call.width - len(indent) - 2
             for sign, text in diff_lines(field):
                 for number, part in enumerate(wrapped(text, width)):

@@ -7,9 +7,9 @@ from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, ta
 from contextui.cli.views import changes, pages, rows
 from contextui.clock import SECOND, rough_duration
 from contextui.memory import documents
+from contextui.memory.checkpointing.restoring import Restoration
+from contextui.memory.checkpointing.resuming import RemainingItem, Resumption
 from contextui.memory.items import Checkpoint
-from contextui.memory.restoring import Restoration
-from contextui.memory.resuming import RemainingItem, Resumption
 from contextui.text import counted
 
 

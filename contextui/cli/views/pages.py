@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import diffs, rows
-from contextui.memory import documents, relations, value
+from contextui.memory import documents, relations
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
+from contextui.memory.knowledge import value
 from contextui.text import counted
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def page(
     call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None, use: value.Value | None = None
 ) -> Iterator[Cell]:
     blocks = [heading(call, item), *(section(call, *part) for part in documents.sections(item))]
-    if use:
+    if use and not item.deleted:
         blocks[0] = chain(blocks[0], map(dim, wrapped(use.summary, call.width)))
     if summary:
         blocks[0] = chain(blocks[0], _summary(call, summary))
@@ -55,7 +56,7 @@ def heading(call: Call, item: Item) -> Iterator[Cell]:
     yield joined([handle(item.id), bold(name)], "  ")
     own = [item.status] if isinstance(item, Session) else []
     if isinstance(item, Project):
-        yield dim(" · ".join([f"prefix {item.prefix}", *item.folders]))
+        yield joined([dim(f"prefix {item.prefix}"), rows.folders(item)], dim(" · "))
     else:
         yield from map(dim, wrapped(" · ".join(own + documents.facts(item)), call.width))
 
@@ -86,7 +87,7 @@ def spaced(blocks: Iterable[Iterable[Cell]]) -> Iterator[Cell]:
 
 def ties(call: Call, found: Sequence[relations.Relation]) -> Iterator[Cell]:
     yield from table(
-        ([dim(tie.relation), handle(tie.id), dim(f"✓ {tie.title}") if tie.closed else tie.title] for tie in found),
+        ([dim(tie.label), handle(tie.id), dim(f"✓ {tie.title}") if tie.closed else tie.title] for tie in found),
         call.width,
     )
 
@@ -127,11 +128,11 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | 
         summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
         return to_json(item) | (summed or {}) | (to_json(use) or {}) | {"drift": _drift(call, item)}
     if isinstance(item, Plan):
-        from contextui.memory import plans
+        from contextui.memory.work import plans
 
         return to_json(item) | {"children": plans.tree(call.space, item.uid).children}
     if isinstance(item, Checkpoint):
-        from contextui.memory import checkpoints
+        from contextui.memory.checkpointing import checkpoints
 
         return to_json(item) | {"notes": checkpoints.held_notes(call.space, item.uid)}
     return item
@@ -152,7 +153,7 @@ def _particulars(note: Note) -> Iterator[Cell]:
 
 def _steps(call: Call, item: Item) -> Iterator[Cell]:
     from contextui.cli.views import trees
-    from contextui.memory import plans
+    from contextui.memory.work import plans
 
     top = plans.tree(call.space, item.uid)
     if top.children:
@@ -161,7 +162,7 @@ def _steps(call: Call, item: Item) -> Iterator[Cell]:
 
 
 def _held_notes(call: Call, checkpoint: Checkpoint) -> Iterator[Cell]:
-    from contextui.memory import checkpoints
+    from contextui.memory.checkpointing import checkpoints
 
     held = checkpoints.held_notes(call.space, checkpoint.uid, call.page_length())
     if held:

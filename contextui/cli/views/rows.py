@@ -1,5 +1,6 @@
 """Records, one line each."""
 
+import os
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -135,9 +136,15 @@ def sessions(call: Call, items: Sequence[Session]) -> Iterator[Line]:
 
 
 def projects(call: Call, items: Sequence[Project]) -> Iterator[Line]:
-    yield from table(
-        ([_current(p), handle(p.id), bold(p.name), p.prefix, dim(", ".join(p.folders))] for p in items), call.width
-    )
+    yield from table(([_current(p), handle(p.id), bold(p.name), p.prefix, folders(p)] for p in items), call.width)
+
+
+def folders(project: Project) -> Line:
+    if not project.folders:
+        return line(dim("no folder"))
+    missing = Span("(missing)", "yellow")
+    marks = (None if os.path.isdir(path) else missing for path in project.folders)  # noqa: PTH112 (never raises)
+    return joined((joined([mark, dim(path)]) for mark, path in zip(marks, project.folders, strict=True)), dim(", "))
 
 
 def _key(item: Item) -> str | None:

@@ -7,7 +7,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, bold, clipped, dim, handle, joined, length, line, padded, table
 from contextui.cli.views import rows
 from contextui.memory.items import Issue
-from contextui.memory.trees import Node
+from contextui.memory.work.trees import Node
 
 _NARROWEST_COLUMN = 36
 _MARKERS = {

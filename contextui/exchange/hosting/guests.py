@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from contextui.git.location import Location
-from contextui.memory import actors, folders
+from contextui.memory import actors
+from contextui.memory.places import folders
 from contextui.memory.workspace import Workspace, prefix_for
 from contextui.store import handles, journal, records
 from contextui.store.database import Store

@@ -6,27 +6,27 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
-from contextui.errors import BadInput, Conflict, ContextuiError
+from contextui.errors import BadInput, Conflict, ContextuiError, NotFound
 from contextui.exchange.hosting.guests import GuestWorkspace
 from contextui.exchange.hosting.keys import Key
 from contextui.exchange.hosting.stored import StoredProject
 from contextui.exchange.sync import leases
 from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import Arbiter, Lease, RemoteError
-from contextui.memory import claims
+from contextui.exchange.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
+from contextui.memory import references
 from contextui.memory.actors import Actor
+from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace
-from contextui.store import erasure, operations, validation
+from contextui.store import erasure, operations, records, validation
 from contextui.store.database import Store
 from contextui.store.operations import Positions
-from contextui.text import is_unicode
+from contextui.text import fold, is_unicode
 from contextui.vocabulary import MAX_TITLE_LENGTH
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 45.0
 _ATTEMPTS = 50
-_LONGEST_LEASE = 3_200_000_000_000_000
 
 
 class Page(NamedTuple):
@@ -71,18 +71,23 @@ class Project:
         self._copy.send(arriving)
         self.keep_in_step()
 
-    def claim(self, wanted: Lease) -> Lease:
+    def claim(self, key: Key, wanted: Lease) -> Lease:
         _check_texts(wanted.subject, wanted.text or "", wanted.actor, wanted.holder)
-        is_named = wanted.subject.startswith(claims.TEXT) if wanted.text else validation.is_uid(wanted.subject)
-        if not is_named or not 0 < wanted.lasts <= _LONGEST_LEASE:
-            raise BadInput("A claim lasts some microseconds, and is on an issue's uid or, with a text, on text:TEXT.")
+        if not 0 < wanted.lasts <= LONGEST_LEASE:
+            raise BadInput("A claim lasts a number of microseconds, from 1 up to 100 years' worth.")
+        subject, text = self._subject(key, wanted.subject)
         with self._arbiter() as arbiter:
-            return arbiter.claim(wanted)
+            return arbiter.claim(wanted._replace(subject=subject, text=text and (wanted.text or text)))
 
-    def release(self, subject: str, holder: str | None) -> None:
+    def release(self, key: Key, subject: str, holder: str | None) -> None:
         _check_texts(subject, holder or "")
+        subject, _ = self._subject(key, subject)
         with self._arbiter() as arbiter:
             arbiter.release(subject, holder)
+
+    def issue_ids(self, some: Sequence[Lease]) -> dict[str, str]:
+        """By subject, for the issues that have arrived."""
+        return {state.uid: state.handle for state in records.where(self.store, "uid", *(one.subject for one in some))}
 
     def leases(self) -> list[Lease]:
         with self._arbiter() as arbiter:
@@ -129,6 +134,18 @@ class Project:
     def close(self) -> None:
         self._disconnect()
         self.store.close()
+
+    def _subject(self, key: Key, given: str) -> tuple[str, str | None]:
+        """As leases spell it, and its text if it is no issue. A uid may be of an issue that is still to be pushed."""
+        if validation.is_uid(given):
+            return given, None
+        if given.startswith(claims.TEXT) and (text := given.removeprefix(claims.TEXT).strip()):
+            return claims.TEXT + fold(text), text
+        self.keep_in_step()
+        try:
+            return references.resolve(self.workspace(key), given, "issue").uid, None
+        except NotFound as error:
+            raise type(error)(f"{error} What is no issue is claimed as {claims.TEXT}TEXT.") from None
 
     @contextmanager
     def _arbiter(self) -> Iterator[Arbiter]:

@@ -44,7 +44,7 @@ class Address(NamedTuple):
 
 
 def listing(space: Workspace) -> list[Address]:
-    return [Address(**one) for one in _read(space).get(space.project, [])]
+    return _read(space).get(space.project, [])
 
 
 def find(space: Workspace, name: str | None = None) -> list[Address]:
@@ -97,24 +97,32 @@ def _path(space: Workspace) -> Path:
     return space.store.home / REMOTES_FILE
 
 
-def _read(space: Workspace) -> dict[str, list[dict[str, str]]]:
+def _read(space: Workspace) -> dict[str, list[Address]]:
     try:
         everything = json.loads(_path(space).read_text(encoding="utf-8-sig"))
-        return {project: [Address(**one)._asdict() for one in listed] for project, listed in everything.items()}
+        return {project: [_address(one) for one in listed] for project, listed in everything.items()}
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, TypeError, AttributeError):
         raise StoreError(f"Cannot read {_path(space)}. Mend it, or delete it and add the remotes again.") from None
 
 
+def _address(written: dict[str, str]) -> Address:
+    address = Address(**written)
+    if not all(isinstance(part, str) for part in (address.name, address.url, address.ref or "")):
+        raise TypeError(address.name)
+    return address
+
+
 def _write(space: Workspace, addresses: list[Address]) -> None:
-    everything = _read(space) | {space.project: [one._asdict() for one in addresses]}
+    everything = _read(space) | {space.project: addresses}
+    kept = {project: [one._asdict() for one in listed] for project, listed in everything.items() if listed}
     draft = _path(space).with_suffix(".tmp")
     try:
         with suppress(FileNotFoundError):
             draft.unlink()
         with os.fdopen(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="utf-8") as file:
-            json.dump({project: listed for project, listed in everything.items() if listed}, file, indent=2)
+            json.dump(kept, file, indent=2)
         draft.replace(_path(space))
     except OSError as error:
         raise StoreError(f"Cannot write {_path(space)}: {error.strerror}. Check its folder.") from None

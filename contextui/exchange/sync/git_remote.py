@@ -28,6 +28,9 @@ _POSITIONS = "positions.json"
 _FOLDER_SIZE = 1000
 _ATTEMPTS = 12
 _FILE = re.compile(r".*/(\d+)-(\d+)\.jsonl")
+_DENIED = re.compile(r"permission|authentication|could not read (username|password)|host key|error: 40[13]", re.I)
+_SIGN_IN = "check your access with `git fetch` and `git push` in a terminal, where git can ask for a password"
+_USE_A_BRANCH = "if the host allows only branches, remove the remote and add it again with --ref contextui"
 
 
 def connect(space: Workspace, address: Address) -> "GitRemote":
@@ -55,12 +58,13 @@ class GitRemote:
             self._tip = self._mirror.fetch()
             content = self._mirror.read(self._tip, [_POSITIONS])[0] if self._tip else b"{}"
         except GitFailed as error:
+            way_out = _SIGN_IN if _DENIED.search(str(error)) else "check its URL, or try later"
             raise Unreachable(
-                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; check its URL, or try later."
+                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; {way_out}."
             ) from None
         try:
             self._positions = json.loads(content or b"")
-        except ValueError:
+        except (ValueError, RecursionError):
             self._positions = None
         if self._positions is None or not validation.are_positions(self._positions):
             raise RemoteError(
@@ -88,7 +92,10 @@ class GitRemote:
                 for line in (content or b"").splitlines()
             ]
         except (GitFailed, ValueError, RecursionError):
-            raise RemoteError(f"A file under {self._mirror.ref} at {self._address.shown} is damaged.") from None
+            raise RemoteError(
+                f"A file under {self._mirror.ref} at {self._address.shown} is damaged. Delete that ref there, "
+                "and push again from a store that is up to date."
+            ) from None
 
     def send(self, sent: list[Operation]) -> None:
         theirs = self.positions() if self._positions is None else self._positions
@@ -107,9 +114,9 @@ class GitRemote:
                 time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
                 theirs = self.positions()
                 if self._tip == tip and attempt:  # Nobody else got in first, so it is us that the host refuses.
+                    way_out = _SIGN_IN if _DENIED.search(str(error)) else _USE_A_BRANCH
                     raise RemoteError(
-                        f"Cannot push to {self._address.shown}: {error}. If the host allows only branches, "
-                        "add the remote again with --ref contextui."
+                        f"Cannot push to {self._address.shown}: {error}. Nothing is lost; {way_out}."
                     ) from None
         raise RemoteError(f"Others kept pushing to {self._address.shown} first. Nothing is lost; try again.")
 

@@ -40,10 +40,10 @@ def connect(space: Workspace, address: Address) -> "HttpRemote":
         space.notice(f"{address.name} is plain HTTP, so its key and the memory travel unencrypted. Prefer https.")
     variable = "CONTEXTUI_KEY_" + re.sub(r"\W", "_", address.name).upper()
     in_url = unquote(url.password or url.username or "") or parse_qs(url.query).get("key", [""])[0]
-    key = in_url or os.environ.get(variable) or os.environ.get("CONTEXTUI_KEY", "")
-    return HttpRemote(
-        address.name, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}", key.strip()
-    )
+    keys = {"the remote's URL": in_url} | {name: os.environ.get(name, "") for name in (variable, "CONTEXTUI_KEY")}
+    source = next((source for source, key in keys.items() if key), "CONTEXTUI_KEY")
+    bare = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+    return HttpRemote(address.name, bare, keys[source].strip(), source)
 
 
 def is_loopback(host: str) -> bool:
@@ -54,8 +54,8 @@ def is_loopback(host: str) -> bool:
 
 
 class HttpRemote:
-    def __init__(self, name: str, url: str, key: str) -> None:
-        self._name, self._url, self._key = name, url, key
+    def __init__(self, name: str, url: str, key: str, key_source: str) -> None:
+        self._name, self._url, self._key, self._key_source = name, url, key, key_source
         self._client: httpx2.Client | None = None
 
     def positions(self) -> Positions:
@@ -120,6 +120,8 @@ class HttpRemote:
                 told = shorten(message.replace(self._key, "***"), 500)
             case _:
                 told = f"HTTP status {response.status_code}. Check that {self._url} is a running contextui server."
+        if response.status_code == 401:
+            told += f" The key is read from {self._key_source}."
         raise (Unreachable if response.status_code in (502, 503, 504) else RemoteError)(
             f"{self._name} answered: {told}"
         )
@@ -145,7 +147,9 @@ class HttpRemote:
             if "certificate" in cause.lower():
                 way_out = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
                 raise RemoteError(f"Cannot trust {self._url}: {cause}. {way_out}.") from None
-            way_out = "it does not speak TLS, so try http://" if "WRONG_VERSION" in str(cause) else "try again later"
+            way_out = "check the URL and that `contextui serve` is running, or try later"
+            if "WRONG_VERSION" in cause:
+                way_out = "it does not speak TLS, so try http://"
             raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost; {way_out}.") from None
 
     def _positions(self, given: Any) -> Positions:

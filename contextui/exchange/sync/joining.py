@@ -1,32 +1,49 @@
 """The first sync with a remote joins two memories for good, so one of another repository is refused."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 from contextui.errors import Conflict
 from contextui.exchange.sync.addresses import Address
 from contextui.git.history import is_shallow
-from contextui.git.location import has_any_commit
+from contextui.git.location import has_any_commit, remote_urls
 from contextui.memory.workspace import Workspace
+from contextui.store.operations import Operation
+from contextui.text import fold
 
 
-def vetted(space: Workspace, address: Address, batches: Iterator[list[Any]]) -> Iterator[list[Any]]:
-    """The same batches, if they were made at a commit that this repository has, or there is no telling."""
-    here = space.location
-    if not here.commit or "join=true" in address.url or is_shallow(here.directory):
+def vetted(space: Workspace, address: Address, batches: Iterator[list[Operation]]) -> Iterator[list[Operation]]:
+    """The same batches, unless they were made at commits, and at none that this repository has.
+
+    A shallow clone or a folder outside git cannot tell, so there a project of the same name will do.
+    """
+    here, remotes = space.location, remote_urls(space.directory)
+    if address.url in (f"git+{name}" for name in remotes):
         return batches
-    read, names_commits = [], False
+    names = set() if here.commit and not is_shallow(here.directory) else _names(space, *remotes.values())
+    read, has_commits = [], False
     for batch in batches:
         read.append(batch)
-        commits = {one["commit"] for one in batch if isinstance(one, dict) and isinstance(one.get("commit"), str)}
-        if has_any_commit(here.directory, commits):
+        commits = {one["commit"] for one in batch if one["commit"]}
+        if has_any_commit(here.directory, commits) or names.intersection(_project_names(batch)):
             return chain(read, batches)
-        names_commits |= bool(commits)
-    if names_commits:
+        has_commits |= bool(commits)
+    if has_commits:
         raise Conflict(
-            f"Nothing that {address.name} holds was saved at a commit of this repository, so it may be another "
-            "project's, and nothing was exchanged. Check its URL and `git fetch`, or merge the two with "
+            f"Nothing that {address.name} holds was saved at a commit that is here, so it may be another "
+            "project's, and nothing was exchanged. Check its URL and `git fetch`, or merge the two for good with "
             f"`contextui sync {address.name} --join`."
         )
     return iter(read)
+
+
+def _names(space: Workspace, *urls: str) -> set[str]:
+    last_parts = (re.split(r"[/:\\]", url.rstrip("/"))[-1].removesuffix(".git") for url in urls)
+    return {fold(name) for name in (space.anchor.name, *last_parts)}
+
+
+def _project_names(batch: list[Operation]) -> Iterator[str]:
+    for operation in batch:
+        own = (change["fields"] for change in operation["changes"] if change["record"] == operation["origin"])
+        yield from (fold(fields["title"]) for fields in own if fields.get("title"))

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from contextui.clock import local_time, to_datetime
 from contextui.exchange.sync import addresses
 from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import Arbiter, Lease, RemoteError
-from contextui.memory import claims
+from contextui.exchange.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
+from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.text import quoted
@@ -24,7 +24,6 @@ _ELSEWHERE = "elsewhere\n"
 """No actor's name has a line break."""
 _SLACK = 5_000_000
 """Microseconds by which two accounts of one lease's end may differ, for the time that messages take."""
-_LONGEST = 3_200_000_000_000_000
 
 
 class Row(NamedTuple):
@@ -145,7 +144,7 @@ class Leases:
             raise RemoteError("The remote's account of its claims makes no sense. Check that its URL is right.")
         is_ours = lease.holder.startswith(self._machine)
         instance = lease.holder.removeprefix(self._machine) if is_ours else _ELSEWHERE + lease.holder
-        lasts = min(max(lease.lasts, 1), _LONGEST)
+        lasts = min(max(lease.lasts, 1), LONGEST_LEASE)
         text = (
             (lease.text or lease.subject.removeprefix(claims.TEXT)) if lease.subject.startswith(claims.TEXT) else None
         )

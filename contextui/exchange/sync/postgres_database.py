@@ -5,6 +5,7 @@ Nothing outlasts a transaction (no setting, lock or prepared statement), so a po
 
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ MIGRATIONS = (
     """
     CREATE TABLE contextui.format (version integer NOT NULL);
     INSERT INTO contextui.format VALUES (0);
-    CREATE TABLE contextui.project (name text PRIMARY KEY, lineage text[] NOT NULL DEFAULT '{}');
+    CREATE TABLE contextui.project (name text PRIMARY KEY);
     CREATE TABLE contextui.stream (
         id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         project text NOT NULL REFERENCES contextui.project ON DELETE CASCADE,
@@ -150,7 +151,7 @@ class Database:
 
     def _dial(self) -> None:
         target = self.target
-        if target.host.startswith("/"):
+        if sys.platform != "win32" and target.host.startswith("/"):
             self._socket = socket.socket(socket.AF_UNIX)
             self._socket.settimeout(target.connect_timeout)
             self._socket.connect(f"{target.host}/.s.PGSQL.{target.port}")
@@ -171,7 +172,7 @@ class Database:
         if "authentication failed" in reason:  # A pooler reports this as a broken connection.
             state = "28"
         if state.startswith(_PASSING) or isinstance(cause, OSError) or reason == "network error":
-            return Unreachable(f"Cannot reach {place}: {reason}. Nothing is lost; try again.")
+            return Unreachable(f"Cannot reach {place}: {reason}. Nothing is lost; check the URL, or try later.")
         way_out = next((way for start, way in _WAYS_OUT.items() if state.startswith(start)), "Nothing was changed.")
         return RemoteError(f"{place} refused: {reason}. {way_out}")
 

@@ -6,16 +6,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from contextui.errors import BadInput, Conflict
-from contextui.exchange.sync import lineage, postgres_journal, postgres_url
+from contextui.errors import BadInput
+from contextui.exchange.sync import postgres_journal, postgres_url
 from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.postgres_database import Database, Run
+from contextui.exchange.sync.postgres_database import Database
 from contextui.exchange.sync.remote import Lease, RemoteError
 from contextui.memory.workspace import Workspace
-from contextui.store import operations
 from contextui.store.operations import Operation, Positions
 
-_LINEAGE = "SELECT unnest(lineage) FROM contextui.project WHERE name = :project"
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 _CLAIM = f"""
     INSERT INTO contextui.lease AS held VALUES (:project, :digest, :holder, :body, {_NOW} + :lasts)
@@ -36,7 +34,7 @@ def connect(space: Workspace, address: Address) -> "PostgresRemote":
             "A database holds many projects, so the URL must name this one. "
             f"End it with {'&' if '?' in address.url else '?'}project=NAME, the same for the whole team."
         )
-    return PostgresRemote(Database(target), project, space)
+    return PostgresRemote(Database(target), project)
 
 
 def open_project(url: str, project: str) -> "PostgresRemote":
@@ -45,21 +43,14 @@ def open_project(url: str, project: str) -> "PostgresRemote":
 
 
 class PostgresRemote:
-    def __init__(self, database: Database, project: str, space: Workspace | None = None) -> None:
+    def __init__(self, database: Database, project: str) -> None:
         if not re.fullmatch(r"\w[\w./-]{0,199}", project, re.ASCII):
             raise BadInput("A project's name in PostgreSQL is a word, such as shop-api or acme/shop.")
-        self._database, self._project, self._space = database, project, space
-        self._marks: set[str] = set()
-        """A newcomer's lineage, until a send has recorded it."""
+        self._database, self._project = database, project
 
     def positions(self) -> Positions:
         with self._database.transaction() as run:
-            theirs = postgres_journal.positions(run, self._project)
-        if (space := self._space) and not theirs.keys() & operations.positions(space.store, space.project).keys():
-            self._marks = lineage.marks(space)
-            with self._database.transaction() as run:
-                self._refuse_a_stranger(run)
-        return theirs
+            return postgres_journal.positions(run, self._project)
 
     def fetch(self, known: Positions) -> Iterator[list[Any]]:
         with self._database.transaction() as run:
@@ -72,11 +63,7 @@ class PostgresRemote:
     def send(self, sent: list[Operation]) -> None:
         with self._database.transaction() as run:
             postgres_journal.lock(run, self._project)
-            if self._marks:  # Asked again under the lock, since two may have found the project empty.
-                marks = sorted(self._marks | self._refuse_a_stranger(run))
-                run("UPDATE contextui.project SET lineage = :marks WHERE name = :name", marks=marks, name=self._project)
             postgres_journal.append(run, self._project, sent)
-        self._marks = set()
 
     def claim(self, wanted: Lease) -> Lease:
         place = {"project": self._project, "digest": _digest(wanted.subject)}
@@ -102,17 +89,6 @@ class PostgresRemote:
 
     def close(self) -> None:
         self._database.close()
-
-    def _refuse_a_stranger(self, run: Run) -> set[str]:
-        """Returns the project's lineage."""
-        theirs = {mark for (mark,) in run(_LINEAGE, project=self._project)}
-        if "join" not in self._database.target.options and not lineage.are_related(self._marks, theirs):
-            raise Conflict(
-                f"The project {self._project} in {self._database.target.place} belongs to another repository. "
-                "Nothing was exchanged. Add the remote again with another project=NAME, or with &join=true "
-                "to merge the two memories for good."
-            )
-        return theirs
 
 
 def _digest(text: str) -> str:

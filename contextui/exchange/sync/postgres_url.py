@@ -13,7 +13,7 @@ from contextui.errors import BadInput
 FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?project=NAME"
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _VARIABLES = {name: f"PG{name.upper()}" for name in ("password", "sslmode", "sslrootcert", "sslcert", "sslkey")}
-_OPTIONS = ("project", "join", "host", "port", "user", "connect_timeout", "timeout", *_VARIABLES)
+_OPTIONS = ("project", "host", "port", "user", "connect_timeout", "timeout", *_VARIABLES)
 _MALFORMED = f"That is no PostgreSQL URL. Write {FORM}, and any / ? # @ [ or ] in the password as %2F, %3F and so on."
 
 
@@ -92,8 +92,6 @@ def parse(url: str) -> Target:
         raise BadInput(f"The URL's sslmode must be one of {', '.join(_SSL_MODES)}.")
     if is_public and sslmode != "verify-full":
         raise BadInput("Anyone can get a public certificate, so sslrootcert=system needs sslmode=verify-full.")
-    if options.get("join", "true") != "true":
-        raise BadInput("Write join=true in the URL, or leave it out.")
     user = options.get("user") or getpass.getuser()
     return Target(
         host=options.get("host") or "localhost",

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from contextui.clock import DAY
 from contextui.errors import ContextuiError
 from contextui.store.operations import Operation, Positions
+
+LONGEST_LEASE = 36_500 * DAY
 
 
 class RemoteError(ContextuiError):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui.clock import to_datetime
-from contextui.errors import Conflict, StoreError
+from contextui.errors import Conflict, ContextuiError, StoreError
 from contextui.exchange.merges import accounted
 from contextui.exchange.report import Progress
 from contextui.exchange.sync import addresses, joining, leases
@@ -41,6 +41,20 @@ class Synced:
     """What the merge had to settle, as sentences."""
 
 
+def sync_all(space: Workspace, name: str | None, *, progress: Progress | None = None, **options: bool) -> list[Synced]:
+    """With the named remote, or with each. One that fails does not keep the others waiting."""
+    done, failures = [], []
+    for address in addresses.find(space, name):
+        try:
+            done.append(sync(space, address, progress=progress, **options))
+        except ContextuiError as error:
+            failures.append(error)
+    if failures:
+        others = [f"{one.remote} was done." for one in done]
+        raise type(failures[0])(" ".join([*map(str, failures), *others]))
+    return done
+
+
 def sync(
     space: Workspace,
     address: Address,
@@ -64,15 +78,17 @@ def exchange(
     theirs = _checked(remote.positions())
     ours = operations.positions(space.store, space.project)
     is_joining = bool(theirs) and not theirs.keys() & ours.keys()
-    batches = joining.vetted(space, address, remote.fetch(ours)) if is_joining and not join else None
+    batches = _fetched(address, remote, ours)
+    if is_joining and not join:
+        batches = joining.vetted(space, address, batches)
     if not theirs:
         outcome = "so this starts a new project there" if push else "so there was nothing to pull"
         space.notice(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
     synced_at = None
     try:
         if pull and (total := operations.distance(ours, theirs)):
-            for batch in batches or remote.fetch(ours):
-                _take_in(space, address, batch, done)
+            for batch in batches:
+                _take_in(space, batch, done)
                 # Others may have pushed since we asked, and what came from there need not go back.
                 theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
                 if progress:
@@ -124,17 +140,21 @@ def connected(space: Workspace, address: Address) -> Iterator[Remote]:
         raise type(error)(address.censored(str(error))) from None
 
 
-def _take_in(space: Workspace, address: Address, batch: list[object], done: Synced) -> None:
-    try:
-        checked = [validation.checked(one) for one in batch]
-    except validation.Invalid as fault:
-        raise RemoteError(
-            f"{address.name} sent an operation that cannot be used. {fault} It was not taken in."
-        ) from None
+def _fetched(address: Address, remote: Remote, known: Positions) -> Iterator[list[Operation]]:
+    for batch in remote.fetch(known):
+        try:
+            yield [validation.checked(one) for one in batch]
+        except validation.Invalid as fault:
+            raise RemoteError(
+                f"{address.name} sent an operation that cannot be used, so it was not taken in. {fault} "
+                "If the remote is damaged, push to a new one from a store that is up to date."
+            ) from None
+
+
+def _take_in(space: Workspace, checked: list[Operation], done: Synced) -> None:
     with space.store.writing():
-        for other in records.where(
-            space.store, "uid", *{*arrivals.homes(space.store, checked).values()} - {space.project}
-        ):
+        elsewhere = {*arrivals.homes(space.store, checked).values()} - {space.project}
+        for other in records.where(space.store, "uid", *elsewhere):
             raise Conflict(
                 f"This store has that remote's project already, as {quoted(other.get('title'))}. "
                 f"Give this folder to it with `contextui project link {other.handle}`."

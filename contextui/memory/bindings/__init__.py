@@ -37,14 +37,20 @@ def unmerged_branches(space: Workspace) -> set[str]:
 
     The trunk is never one: it is what the others merge into, and its notes hold for a branch that is behind it.
     """
-    return set(_survey(space).unmerged) - {space.location.branch}
+    return standing(space, ())[1]
 
 
 def successors(space: Workspace, commits: Iterable[str]) -> dict[str, str]:
     """The commit in HEAD's history that stands for each: itself, or what amend, rebase or squash made of it."""
+    return standing(space, commits)[0]
+
+
+def standing(space: Workspace, commits: Iterable[str]) -> tuple[dict[str, str], set[str]]:
+    """`successors` and `unmerged_branches`, from one look at git."""
     wanted = set(filter(None, commits))
-    known = _survey(space, wanted).successors if wanted else {}
-    return {name: found or name for name in wanted if (found := known.get(name)) is not None}
+    survey = _survey(space, wanted)
+    present = {name: found or name for name in wanted if (found := survey.successors.get(name)) is not None}
+    return present, set(survey.unmerged) - {space.location.branch}
 
 
 def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:

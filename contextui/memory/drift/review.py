@@ -1,14 +1,15 @@
 """Reviewing drifted notes: what has changed under each, and confirming that one still holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from contextui.memory import citations, derived, loading, references
+from contextui.memory import derived, loading, references
 from contextui.memory.drift import contents, versions
 from contextui.memory.drift.verdicts import Verdict, flagged, judged, place
 from contextui.memory.drift.versions import Version
-from contextui.memory.items import Item, Note
+from contextui.memory.items import SPREAD, Item, Note
+from contextui.memory.knowledge import citations
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace
 from contextui.store import records
@@ -40,8 +41,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Drifted:
-    note: Note
-    changes: list[Change]
+    note: Note = field(metadata=SPREAD)
+    drift: list[Change]
 
 
 def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:

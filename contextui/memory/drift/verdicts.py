@@ -111,7 +111,7 @@ def has_citations(space: Workspace) -> bool:
 
 def places(space: Workspace, path: str) -> list[tuple[str, int | None, int | None]]:
     """The live notes, superseded or not, that cite a file by its present name, each with its present lines."""
-    from contextui.memory.citations import split
+    from contextui.memory.knowledge.citations import split
 
     found = [(one.note, one.first, one.last) for one in judged(space) if one.path == path]
     unwatched = space.store.run(

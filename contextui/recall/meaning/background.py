@@ -13,6 +13,7 @@ from contextui.memory.workspace import Workspace
 from contextui.recall.meaning import downloading, models
 from contextui.recall.meaning.index import Index
 from contextui.settings import Settings
+from contextui.store import rotation
 
 if TYPE_CHECKING:
     from contextui.recall.summarising.writing import Summariser
@@ -26,6 +27,7 @@ class Indexer:
     """A thread that fetches and loads the model once the store has a record, and then keeps the vectors current.
 
     A second thread takes notes to the summary endpoint, if there is one, so that no vector waits for the network.
+    A third keeps up the automatic backups.
     """
 
     def __init__(self, space: Workspace) -> None:
@@ -35,7 +37,7 @@ class Indexer:
         self._summariser: Summariser | None = None
 
     def __enter__(self) -> Self:
-        for name, step in (("indexer", self._step), ("summariser", self._summarise)):
+        for name, step in (("indexer", self._step), ("summariser", self._summarise), ("backups", self._back_up)):
             threading.Thread(target=self._run, args=[step], name=name, daemon=True).start()
         return self
 
@@ -52,10 +54,14 @@ class Indexer:
         pause = _PAUSE_SECONDS
         while not self._stopping.wait(pause):
             try:
+                self._store.follow()
                 pause = 0 if step() else _PAUSE_SECONDS
             except ContextuiError:  # A search or `index` meets the same trouble, and has someone to tell.
                 pause = _PAUSE_AFTER_FAILURE
         self._store.close()
+
+    def _back_up(self) -> bool:
+        return rotation.keep_up(self._store, Settings(self._store.home))
 
     def _summarise(self) -> bool:
         if self._summariser is None and Settings(self._store.home)["summaries.url"]:

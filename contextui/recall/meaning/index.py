@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from contextui.memory.frozen import HOLDS
+from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.workspace import Workspace
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.embedder import Embedder, Vectors

@@ -102,6 +102,11 @@ def load(model: Model) -> Embedder:
 def require_runtime(model: Model) -> None:
     from importlib.util import find_spec
 
+    if model.is_onnx and find_spec("onnxruntime") is None:
+        raise ModelUnavailable(
+            "Search by meaning needs onnxruntime. Install it beside contextui or, if it has no build for this Python, "
+            "install contextui with Python 3.14. `contextui config set search.model none` does without."
+        )
     if not model.is_onnx and find_spec("sentence_transformers") is None:
         needer = f"The model {model.name}" if model.setting == "search.model" else "Deep search"
         raise ModelUnavailable(

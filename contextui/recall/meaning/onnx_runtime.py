@@ -19,7 +19,8 @@ class OnnxEmbedder:
     def __init__(self, weights: Path, tokenizer: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.enable_cpu_mem_arena = False  # It would keep the memory that the longest passage took.
+        # The arena is for working memory alone. It keeps 10 MB, where glibc would keep 28 in fragments.
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
         options.enable_mem_pattern = False  # It would keep a plan for each length of text.
         options.intra_op_num_threads = 1  # Callers run several texts at once, or have other work for the cores.
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])

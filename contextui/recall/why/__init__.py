@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from contextui import clock, prose
 from contextui.errors import NotFound
 from contextui.git import blame, commits
-from contextui.memory import citations, drift, filters, loading
-from contextui.memory.items import INTERNAL, Item, Note, Thread, to_json
+from contextui.memory import drift, filters, loading
+from contextui.memory.items import SPREAD, Item, Note, Thread
+from contextui.memory.knowledge import citations
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists
@@ -37,7 +37,7 @@ Ties = dict[str, list[Tie]]
 
 @dataclass(frozen=True)
 class Entry:
-    item: Item
+    item: Item = field(metadata=SPREAD)
     section: str
     ties: list[Tie]
     reason: str | None
@@ -52,9 +52,6 @@ class Entry:
         """What the title does not already say."""
         parts = (("Why", self.reason), ("Failed", self.dead_end))
         return [(label, text) for label, text in parts if text and text.rstrip(".…") not in self.item.title]
-
-    def flattened(self) -> dict[str, Any]:
-        return {**to_json(self.item), "section": self.section, "ties": to_json(self.ties)}
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Why:
     commits: list[Author]
     """Newest first."""
     uncommitted_lines: int
-    entries: list[Entry] = field(metadata=INTERNAL)
+    entries: list[Entry]
     """The most closely tied first."""
 
     @property

@@ -1,1 +1,1 @@
-"""The five panes of the main screen. Each holds its own actions."""
+"""The parts of the main screen."""

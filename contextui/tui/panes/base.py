@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
-from textual.message import Message
-
 from contextui.errors import ContextuiError
 from contextui.memory import deletion, documents, edits, loading, query, references, relations
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
-from contextui.text import counted, quoted
+from contextui.text import counted, quoted, shorten
 from contextui.tui import later
+from contextui.tui.keymap import ACTIONS
 from contextui.tui.shell import Hints, Unavailable
 from contextui.tui.text import Row, pattern, title
 from contextui.tui.widgets.rows import MarkableList
@@ -19,34 +18,29 @@ from contextui.vocabulary import PRIORITIES
 
 T = TypeVar("T", bound=Item)
 _READ_AHEAD = 15
+_NEED_NO_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_threads", "prune")
 
 
 class Pane(MarkableList, Generic[T]):
     NAME: ClassVar[str]
-    """Also the id of the action that goes to it."""
     EMPTY: ClassVar[str]
     HINTS: ClassVar[Hints]
     sort: type[T]
-
-    class Wanted(Message):
-        """Asks for a record to be shown in its own pane."""
-
-        def __init__(self, item: Item) -> None:
-            super().__init__()
-            self.item = item
 
     def __init__(self) -> None:
         super().__init__(id=self.NAME)
         self.filter = ""
         self.is_stale = True
-        self._failure = self._subtitle = ""
+        self.is_named = True
+        """Whether the border names it. Otherwise the tabs do."""
+        self._failure = self._title = self._subtitle = self._matched = ""
         self._summary: list[str] = []
         self._items: dict[str, T] = {}
         self._unfiltered_count: int | None = None
 
     @property
     def heading(self) -> str:
-        return f"{self.app.keymap.label(self.NAME)} {self.NAME.capitalize()}".strip()
+        return f"{self.app.keymap.label(f'go_to_{self.NAME}')} {self.NAME.capitalize()}".strip()
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         """The uids to list."""
@@ -61,6 +55,17 @@ class Pane(MarkableList, Generic[T]):
     def aside(self) -> str:
         """What the border says besides the count."""
         return ""
+
+    def expect_filter(self) -> None:
+        """Use the moment before the first letter of one."""
+
+    def entered(self) -> None:
+        """The user has come here from another pane."""
+
+    def unavailable(self) -> list[str]:
+        if self.cursor.key:
+            return []
+        return ["open", *(name for name in ACTIONS if hasattr(self, f"do_{name}") and name not in _NEED_NO_RECORD)]
 
     def reload(self) -> None:
         self._items, self._unfiltered_count, self.is_stale = {}, None, False
@@ -135,30 +140,31 @@ class Pane(MarkableList, Generic[T]):
             return f"Nothing matches {quoted(self.filter)}.\n" + fill("{back} clears the filter.")
         return fill(self.EMPTY)
 
-    def label(self) -> None:
+    def _tally(self) -> None:
         space = self.app.space
         shown = self.count(space, self.filter)
         if self.filter and self._unfiltered_count is None:
             self._unfiltered_count = self.count(space, "")
         everything = self._unfiltered_count or 0
         total = f" of {everything:,}" if shown <= everything else ""  # A filter can also show hidden records.
-        amount = f"/{self.filter}  {shown:,}{total}" if self.filter else f"{shown:,}" if shown else ""
-        self._summary = [amount, self.aside()]
-        self.label_marks()
+        self._matched = f"/{shorten(self.filter, 24)}  {shown:,}{total}" if self.filter else ""
+        self._summary = [f"{shown:,}" if shown and not self.filter else "", self.aside()]
+        self.label()
 
-    def label_marks(self) -> None:
+    def label(self) -> None:
+        heading = "  ".join(filter(None, (self.heading if self.is_named else "", self._matched)))
         marked = f"● {len(self.marks):,} marked" if self.marks else ""
         subtitle = " · ".join(filter(None, (marked, *self._summary)))
-        if subtitle != self._subtitle:  # Setting it repaints the whole pane.
-            self._subtitle = subtitle
-            self.border_subtitle = title(subtitle)
+        if (heading, subtitle) != (self._title, self._subtitle):  # Setting them repaints the whole pane.
+            self._title, self._subtitle = heading, subtitle
+            self.border_title, self.border_subtitle = title(heading), title(subtitle)
 
     def do_edit(self) -> None:
         self.app.push_screen(later.forms.edit(self.current()))
 
     def do_editor(self) -> None:
         item = self.current()
-        text = self.app.edit_externally(documents.editable_text(item))
+        text = later.editing.edit(self.app, documents.editable_text(item))
         values = {} if text is None else documents.edited_values(item, text)
         if not values:
             raise Unavailable("The text is unchanged, so nothing was saved.")
@@ -181,33 +187,33 @@ class Pane(MarkableList, Generic[T]):
         item = self.current()
         later.picker.confirm(
             self.app,
-            f"Erase {item.id} {quoted(item.title)}? This cannot be undone.",
+            "Erase for good? This cannot be undone",
             "No, keep it",
-            "Yes, erase it from history, checkpoints and backups",
+            "Yes, erase it from history and backups too",
             lambda: self.app.write(lambda space: deletion.purge(space, item.uid)),
+            about=f"{item.id} {item.title}",
         )
 
     def do_copy(self) -> None:
         ids = " ".join(item.id for item in self.targets())
-        later.clipboard.copy(self.app, ids)
-        self.app.say(f"Copied {quoted(ids)}.", "success")
+        later.clipboard.copy(self.app, ids, quoted(ids))
 
     def do_copy_markdown(self) -> None:
         items = self.targets()
-        later.clipboard.copy(self.app, "\n".join(map(documents.markdown, items)))
-        self.app.say(f"Copied {counted(len(items), items[0].record)} as Markdown.", "success")
+        text = "\n".join(map(documents.markdown, items))
+        later.clipboard.copy(self.app, text, f"{counted(len(items), items[0].record)} as Markdown")
 
     def do_history(self) -> None:
         self.app.push_screen(later.activity.HistoryScreen(self.current()))
 
     def do_follow(self) -> None:
         def go(reference: str) -> None:
-            self.post_message(self.Wanted(references.show(self.app.space, [reference])[0]))
+            self.app.reveal(references.show(self.app.space, [reference])[0])
 
         ties = relations.relations(self.app.space, self.current())
         if not ties:
             raise Unavailable("This is linked to nothing.")
-        options = [later.picker.option(f"{tie.relation}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
+        options = [later.picker.option(f"{tie.label}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
         later.picker.pick(self.app, "Go to", options)
 
     def choose(self, name: str, values: Sequence[str], present: str) -> None:
@@ -232,7 +238,7 @@ class Pane(MarkableList, Generic[T]):
     def _list(self) -> None:
         try:
             self.show(self.fetch(self.app.space, self.filter))
-            self.label()
+            self._tally()
             self._failure = ""
         except ContextuiError as error:
             self._failure = str(error)

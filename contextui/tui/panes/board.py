@@ -2,8 +2,8 @@
 
 from textual.strip import Strip
 
-from contextui.memory import issues
 from contextui.memory.items import Issue, Item
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.tui import later
 from contextui.tui.panes.work import WorkPane
@@ -14,12 +14,13 @@ from contextui.tui.widgets.cursor import Cursor
 from contextui.vocabulary import ISSUE_STATUSES
 
 _COLUMN_WIDTH = 26
+_LEAST_BESIDE_AN_ID = 24
 _ONLY_WHEN_OCCUPIED = ("backlog", "deferred")
 
 
 class BoardPane(WorkPane):
     NAME = "board"
-    EMPTY = "No issues.\n{new} makes one; contextui import brings in a tracker."
+    EMPTY = "No issues.\n{new} makes one; {import} imports a tracker."
     HINTS = [
         ("new", "new"),
         ("move_left", "move left"),
@@ -27,9 +28,7 @@ class BoardPane(WorkPane):
         ("done", "close"),
         ("claim", "claim"),
         ("filter", "filter"),
-        ("zoom", "zoom"),
         ("status", "status"),
-        ("link", "link"),
     ]
 
     def __init__(self) -> None:
@@ -39,6 +38,7 @@ class BoardPane(WorkPane):
         self.cursor = self.columns[self.status]
         self._first_in_view = 0
         self._in_view: dict[str, int] = {}
+        self._id_width = 0
 
     @property
     def statuses(self) -> list[str]:
@@ -48,12 +48,17 @@ class BoardPane(WorkPane):
         ]
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        for status, listing in issues.board(space, filter).items():
-            self.columns[status].replace(listing.uids)
+        for status, uids in self._cards(filter).items():
+            self.columns[status].replace(uids)
         return self.cursor.keys
 
+    def expect_filter(self) -> None:
+        self.app.sieve.prepare("issue")
+
     def count(self, space: Workspace, filter: str) -> int:
-        return len(self.listed()) if filter == self.filter else sum(map(len, issues.board(space, filter).values()))
+        if filter == self.filter:
+            return sum(len(column.keys) for column in self.columns.values())
+        return sum(map(len, self._cards(filter).values()))
 
     def listed(self) -> list[str]:
         return [uid for column in self.columns.values() for uid in column.keys]
@@ -63,8 +68,14 @@ class BoardPane(WorkPane):
 
     def set_filter(self, text: str) -> None:
         super().set_filter(text)
+        self.entered()
+
+    def entered(self) -> None:
+        """Put the cursor on a card, if there is any."""
         if not self.cursor.keys:
-            self._enter(next((status for status, column in self.columns.items() if column.keys), self.status))
+            occupied = [status for status, column in self.columns.items() if column.keys]
+            aside = (*_ONLY_WHEN_OCCUPIED, "closed")
+            self._enter(min(occupied, key=lambda status: status in aside, default=self.status))
 
     def select(self, uid: str) -> bool:
         for status, column in self.columns.items():
@@ -75,17 +86,18 @@ class BoardPane(WorkPane):
 
     def cells(self, item: Item) -> Row:
         assert isinstance(item, Issue)
-        is_closed = item.status == "closed"
+        is_closed, sign = item.status == "closed", priority_sign(item.priority)
         return [
-            Cell(f"{item.id} ", "muted", needs=22 + len(item.id)),
+            *([Cell(item.id, "muted", self._id_width)] if self._id_width else []),
+            *([] if is_closed or item.priority == "normal" else [sign._replace(text=f"{sign.text.strip()} ")]),
             Cell(item.title, "muted" if is_closed else "error" if item.type == "bug" else "plain", REST),
-            *([] if is_closed or item.priority == "normal" else [Cell(" "), priority_sign(item.priority)]),
         ]
 
     def fit(self, width: int, height: int) -> None:
         for column in self.columns.values():
             column.resize(height - 1)
         self._in_view = self._widths(width)
+        self._id_width = self._room_for_ids()
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
         if not any(column.keys for column in self.columns.values()):
@@ -118,6 +130,10 @@ class BoardPane(WorkPane):
 
     def do_move_right(self) -> None:
         self._move_cards(1)
+
+    def _cards(self, filter: str) -> dict[str, list[str]]:
+        board, keep = self.app.sieve.split(filter, issues.board, "issue")
+        return {status: keep(listing.uids) for status, listing in board.items()}
 
     def _move_cards(self, step: int) -> None:
         issue, status = self.current(), self._beside(step)
@@ -153,6 +169,17 @@ class BoardPane(WorkPane):
         growing = [status for status in widths if self.columns[status].keys] or list(widths)
         share, rest = divmod(room - sum(widths.values()), len(growing))
         return {s: width + share * (s in growing) + rest * (s == growing[-1]) for s, width in widths.items()}
+
+    def _room_for_ids(self) -> int:
+        """Every card in view has its id, or none has."""
+        occupied = [
+            (self.columns[status], width) for status, width in self._in_view.items() if self.columns[status].keys
+        ]
+        uids = (uid for column, _ in occupied for uid in column.keys[column.top : column.top + column.height])
+        longest = max((len(self.item(uid).id) for uid in uids), default=0)
+        if self._id_width > longest + 1 and self.cursor.top:  # Scrolling does not shift the titles to and fro.
+            longest = self._id_width - 1
+        return longest + 1 if all(width >= longest + _LEAST_BESIDE_AN_ID for _, width in occupied) else 0
 
     def _heading(self, status: str, width: int) -> Strip:
         statuses, in_view = self.statuses, list(self._in_view)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from contextui.clock import age
-from contextui.memory import checkpoints, resuming
-from contextui.memory.checkpoint_files import FOLDER
+from contextui.memory.checkpointing import checkpoints, resuming
+from contextui.memory.checkpointing.checkpoint_files import FOLDER
 from contextui.memory.items import Checkpoint
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
@@ -58,7 +58,7 @@ class CheckpointsPane(Pane[Checkpoint]):
             raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.")
         return super().current()
 
-    def do_unfold(self) -> None:
+    def do_show_all(self) -> None:
         self._shows_all = not self._shows_all
         self.reload()
 
@@ -66,9 +66,9 @@ class CheckpointsPane(Pane[Checkpoint]):
         chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)
         if len(chosen) > 2:
             raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
-        self.app.push_screen(later.comparison.ComparisonScreen(*chosen))
+        later.comparison.compare(self.app, *chosen)
 
-    def do_export(self) -> None:
+    def do_export_checkpoint(self) -> None:
         uids = [checkpoint.uid for checkpoint in self.targets()]
 
         def export(space: Workspace) -> None:

@@ -1,21 +1,25 @@
 """The notes."""
 
+from collections.abc import Callable
+
 from contextui.clock import age
-from contextui.memory import deletion, edits, notes
-from contextui.memory.items import Item, Note
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.items import Checkpoint, Item, Note
+from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
-from contextui.tui.signs import KIND_ROLES, note_sign
+from contextui.tui.signs import KIND_ROLES, is_spent, note_sign
 from contextui.tui.text import REST, Cell, Row
 
 
 class MemoryPane(Pane[Note]):
     NAME = "memory"
     EMPTY = (
-        "Nothing is remembered here yet.\n\n{save} saves a note.  {demo} opens a sample project.\n\n"
-        "{connect} connects a coding agent. Scripts use: contextui save TEXT"
+        "Nothing is remembered here yet.\n\n{save} saves a note.  {demo} opens a sample project.\n"
+        "{connect} connects a coding agent."
     )
     HINTS = [
         ("save", "save"),
@@ -25,16 +29,32 @@ class MemoryPane(Pane[Note]):
         ("filter", "filter"),
         ("undo", "undo"),
         ("mark", "mark"),
-        ("pin", "pin"),
-        ("delete", "delete"),
     ]
     sort = Note
 
+    def __init__(self, selected_checkpoint: Callable[[], Checkpoint]) -> None:
+        super().__init__()
+        self._selected_checkpoint = selected_checkpoint
+
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        return notes.listing(space, filter).uids
+        listing, keep = self.app.sieve.split(filter, notes.listing, "note")
+        return keep(listing.uids)
+
+    def expect_filter(self) -> None:
+        self.app.sieve.prepare("note")
 
     def cells(self, item: Note) -> Row:
-        return note_cells(item, self.app.space.now())
+        return [
+            note_sign(item),
+            Cell(f" {item.kind:<9}", KIND_ROLES.get(item.kind, "muted")),
+            Cell(item.key or "", "bold", 15, needs=64),
+            Cell(" ", needs=64),
+            Cell(item.title, "muted" if is_spent(item) else "plain", REST),
+            Cell(" unmerged" * item.unmerged, "warning"),
+            Cell("".join(f" #{tag}" for tag in item.tags), "accent", 19, needs=96),
+            Cell(f" {item.actor}", "muted", 13, needs=125),
+            Cell(f"{age(item.saved_at, self.app.space.now()):>5}", "muted"),
+        ]
 
     def filter_for(self, item: Item) -> str:
         assert isinstance(item, Note)
@@ -65,6 +85,14 @@ class MemoryPane(Pane[Note]):
 
         self.apply(review.confirm)
 
+    def do_add_to_checkpoint(self) -> None:
+        uid = self._selected_checkpoint().uid
+        self.apply(lambda space, uids: checkpoints.add(space, uid, uids))
+
+    def do_remove_from_checkpoint(self) -> None:
+        uid = self._selected_checkpoint().uid
+        self.apply(lambda space, uids: checkpoints.remove(space, uid, uids))
+
     def do_priority(self) -> None:
         self.choose_priority()
 
@@ -76,18 +104,3 @@ class MemoryPane(Pane[Note]):
         else:
             self.set_filter("is:expired")
             self.app.say("These have expired. Run the action again to delete them.", "warning")
-
-
-def note_cells(note: Note, now: int) -> Row:
-    is_current = not (note.deleted or note.superseded_by or note.expired)
-    return [
-        note_sign(note),
-        Cell(f" {note.kind:<9}", KIND_ROLES.get(note.kind, "muted")),
-        Cell(note.key or "", "bold", 15, needs=64),
-        Cell(" ", needs=64),
-        Cell(note.title, "plain" if is_current else "muted", REST),
-        Cell(" unmerged" * note.unmerged, "warning"),
-        Cell("".join(f" #{tag}" for tag in note.tags), "accent", 19, needs=96),
-        Cell(f" {note.actor}", "muted", 13, needs=125),
-        Cell(f"{age(note.saved_at, now):>5}", "muted"),
-    ]

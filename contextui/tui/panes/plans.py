@@ -1,16 +1,18 @@
 """Plans and epics, as trees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from contextui.memory import placement, plans, trees
 from contextui.memory.items import Issue
-from contextui.memory.trees import Node
+from contextui.memory.work import placement, plans, trees
+from contextui.memory.work.trees import Node
 from contextui.memory.workspace import Workspace
 from contextui.tui import later
 from contextui.tui.panes.work import WorkPane
 from contextui.tui.signs import progress, status_sign
 from contextui.tui.text import REST, Cell, Row
+
+_FOR_ISSUES = ["claim", "clone", "link", "priority", "reparent", "move_up", "move_down", "move_left", "move_right"]
 
 
 class _Place(NamedTuple):
@@ -24,56 +26,71 @@ class PlansPane(WorkPane):
     NAME = "plans"
     EMPTY = "No plans.\n{new} makes one from a Markdown list."
     HINTS = [
-        ("done", "done"),
-        ("new", "new step"),
+        ("new", "new"),
         ("new_child", "substep"),
-        ("move_down", "down"),
-        ("move_up", "up"),
-        ("move_right", "in"),
-        ("move_left", "out"),
-        ("new_plan", "new plan"),
+        ("done", "done"),
         ("claim", "claim"),
+        ("move_down", "move down"),
+        ("move_right", "indent"),
+        ("new_plan", "new plan"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._roots: list[Node] = []
+        self._roots: dict[str, Node | None] = {}
+        """In order. The tree of a closed epic is read only when it is needed."""
         self._next: set[str] = set()
         self._matching: set[str] | None = None
+        self._root_of: dict[str, str] = {}
+        """For every node, once there has been a filter."""
         self._places: dict[str, _Place] = {}
         self._unfolded: dict[str, bool] = {}
 
     def reload(self) -> None:
-        self._roots = []
+        self._roots, self._root_of = {}, {}
         super().reload()
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         if not self._roots:
-            self._roots = trees.roots(space)
-            self._next = {leaf.uid for root in self._roots if (leaf := root.next_leaf())}
-        self._matching = plans.matching_nodes(space, filter) if filter else None
+            unclosed = trees.roots(space, closed=False)
+            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(trees.closed_epics(space))
+            self._next = {leaf.uid for root in unclosed if (leaf := root.next_leaf())}
+        self._read(uid for uid in self._roots if self._unfolded.get(uid))
+        self._matching = None
+        if filter:
+            self.expect_filter()
+            allowed, keep = self.app.sieve.split(filter, plans.matching_nodes, "plan", "issue")
+            self._matching = allowed.intersection(keep(self._root_of))
         return self._flatten()
 
+    def expect_filter(self) -> None:
+        self._root_of = self._root_of or {n.uid: root.uid for root in self._read(self._roots) for n in root.walk()}
+        self.app.sieve.prepare("plan", "issue")
+
     def count(self, space: Workspace, filter: str) -> int:
-        nodes = (node.uid for root in self._roots for node in root.walk())
-        return sum(not filter or uid in (self._matching or ()) for uid in nodes)
+        if not self.filter:
+            return len(self._roots)
+        return len(self._matching or ()) if filter else len(self._root_of)
 
     def around(self, uid: str) -> list[str]:
         return []  # Rows are drawn from nodes; only the preview needs the whole record.
 
+    def unavailable(self) -> list[str]:
+        place = self._places.get(self.cursor.key or "")
+        return _FOR_ISSUES if place and place.node.record == "plan" else super().unavailable()
+
     def holds(self, uid: str) -> bool:
         if self.is_stale:
             self.reload()
-        return any(node.uid == uid for root in self._roots for node in root.walk())
+        return self._path_to(uid) is not None
 
     def select(self, uid: str) -> bool:
-        for root in self._roots:
-            self._unfolded |= {node.uid: True for node in _ancestors(root, uid) or ()}
+        self._unfolded |= {node.uid: True for node in self._path_to(uid) or ()}
         self.cursor.replace(self._flatten())
         return super().select(uid)
 
     def row(self, key: str) -> Row:
-        node, depth, _, is_open = self._places[key]
+        node, depth, _, is_open = self._place(key)
         is_over = node.complete or node.status == "cancelled"
         is_context = self._matching is not None and key not in self._matching
         fold = Cell(("▾ " if is_open else "▸ ") if node.children else "  ", "muted")
@@ -92,14 +109,14 @@ class PlansPane(WorkPane):
         return [*cells, *(progress(node.done, node.total, needs=40) if node.children else [])]
 
     def do_left(self) -> None:
-        place = self._places[self.current().uid]
+        place = self._place(self.current().uid)
         if place.is_open and self._matching is None:
             self._fold(place.node.uid, is_open=False)
         elif place.parent:
             self.go(self.cursor.keys.index(place.parent))
 
     def do_right(self) -> None:
-        place = self._places[self.current().uid]
+        place = self._place(self.current().uid)
         if place.is_open:
             self.do_down()
         else:
@@ -108,7 +125,7 @@ class PlansPane(WorkPane):
     def do_new(self) -> None:
         if self.cursor.key is None:
             self.do_new_plan()
-        elif self._places[self.cursor.key].depth:
+        elif self._place(self.cursor.key).depth:
             sibling = self.issue()
             self.app.push_screen(
                 later.forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid)
@@ -136,8 +153,34 @@ class PlansPane(WorkPane):
         self.show(self._flatten())
 
     def _flatten(self) -> list[str]:
-        self._places = {place.node.uid: place for root in self._roots for place in self._visible(root, 0, None)}
-        return list(self._places)
+        keys, self._places = [], {}
+        wanted = self._roots if self._matching is None else set(map(self._root_of.get, self._matching))
+        for uid, root in self._roots.items():
+            if uid not in wanted:
+                continue
+            places = {place.node.uid: place for place in self._visible(root, 0, None)} if root else {}
+            keys += list(places) if root else [uid]
+            self._places |= places
+        return keys
+
+    def _place(self, key: str) -> _Place:
+        if key not in self._places:
+            for root in self._read(uid for uid in [key, *super().around(key)] if uid not in self._places):
+                self._places[root.uid] = next(self._visible(root, 0, None))
+        return self._places[key]
+
+    def _read(self, uids: Iterable[str]) -> list[Node]:
+        """The trees of these roots."""
+        uids = list(uids)
+        self._roots |= {root.uid: root for root in trees.grow(self.app.space, [u for u in uids if not self._roots[u]])}
+        return list(filter(None, map(self._roots.get, uids)))
+
+    def _path_to(self, uid: str) -> list[Node] | None:
+        for uids in ([key for key, root in self._roots.items() if root], self._roots):
+            for root in self._read(uids):
+                if (path := _ancestors(root, uid)) is not None:
+                    return path
+        return None
 
     def _visible(self, node: Node, depth: int, parent: str | None) -> Iterator[_Place]:
         """Without a filter, what is unfolded. With one, the matches and their ancestors."""

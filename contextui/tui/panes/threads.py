@@ -1,8 +1,8 @@
 """The open questions and watches."""
 
 from contextui.clock import age, rough_duration, to_moment
-from contextui.memory import threads
 from contextui.memory.items import Item, Thread
+from contextui.memory.knowledge import threads
 from contextui.memory.workspace import Workspace
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
@@ -58,7 +58,7 @@ class ThreadsPane(Pane[Thread]):
     def do_restore(self) -> None:
         self.apply(threads.restore)
 
-    def do_restore_all(self) -> None:
+    def do_restore_threads(self) -> None:
         self.app.write(threads.restore)
 
     def do_archive(self) -> None:

@@ -3,8 +3,9 @@
 from functools import partial
 
 from contextui.clock import local_time
-from contextui.memory import claims, edits, issues, placement
+from contextui.memory import edits
 from contextui.memory.items import Issue, Item, Plan
+from contextui.memory.work import claims, issues, placement
 from contextui.memory.workspace import Workspace
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
@@ -27,7 +28,7 @@ class WorkPane(Pane[Item]):
         self.app.push_screen(later.forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
 
     def do_new_plan(self) -> None:
-        self.app.push_screen(later.forms.new_plan(lambda plan: self.post_message(self.Wanted(plan))))
+        self.app.push_screen(later.forms.new_plan(self.app.reveal))
 
     def do_done(self) -> None:
         items = self.targets()
@@ -58,7 +59,7 @@ class WorkPane(Pane[Item]):
         self.app.write(toggle, lambda _: self.reveal_if_listed(issue))
 
     def do_claim_next(self) -> None:
-        self.app.write(claiming.claim_next, lambda issue: self.post_message(self.Wanted(issue)), note="Claimed this.")
+        self.app.write(claiming.claim_next, self.app.reveal, note="Claimed this.")
 
     def do_clone(self) -> None:
         issue = self.issue()

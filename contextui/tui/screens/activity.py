@@ -6,12 +6,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age, local_time
-from contextui.memory import activity, edits, undo
-from contextui.memory.activity import Operation
-from contextui.memory.differences import RecordChange
+from contextui.memory import edits
+from contextui.memory.history import activity, undo
+from contextui.memory.history.activity import Operation
+from contextui.memory.history.differences import RecordChange
 from contextui.memory.items import Item
 from contextui.tui import previews
-from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, Row, paragraph
@@ -21,8 +21,6 @@ _PAGE = 100
 
 
 class _OperationsScreen(TwoSided):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-
     def __init__(self, heading: str) -> None:
         super().__init__(RowList(self._row, empty="Nothing has happened here yet.\n{back} goes back."), heading)
         self.operations: dict[str, Operation] = {}
@@ -71,7 +69,7 @@ class _OperationsScreen(TwoSided):
 
 
 class ActivityScreen(_OperationsScreen):
-    HINTS = [("undo", "take this back"), ("redo", "redo"), ("next_pane", "scroll the changes")]
+    HINTS = [("undo", "take this back"), ("redo", "redo"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
         super().__init__("Newest first")
@@ -91,7 +89,8 @@ class ActivityScreen(_OperationsScreen):
     def on_row_list_moved(self) -> None:
         if self.rows.cursor.index + 1 == self._limit:
             self._limit *= 2
-            self.reload()
+            with self.app.reporting():
+                self.reload()
 
     def do_back(self) -> None:
         super().do_back()
@@ -99,7 +98,7 @@ class ActivityScreen(_OperationsScreen):
 
 
 class HistoryScreen(_OperationsScreen):
-    HINTS = [("restore", "go back to this version"), ("undo", "take this change back")]
+    HINTS = [("restore", "revert to this"), ("undo", "take this back")]
 
     def __init__(self, item: Item) -> None:
         super().__init__("Versions")

@@ -3,7 +3,8 @@
 from textual import getters
 from textual.screen import ModalScreen
 
-from contextui.memory import undo
+from contextui.memory.history import undo
+from contextui.memory.items import Item
 from contextui.tui import later
 from contextui.tui.shell import Shell, View
 from contextui.tui.widgets.bars import Notice
@@ -21,6 +22,13 @@ class Page(View):
         for notice in self.query_children(Notice):
             notice.show(message, role)
 
+    def leave_for(self, item: Item) -> None:
+        self.app.pop_screen()
+        self.app.reveal(item)
+
+    def do_palette(self) -> None:
+        later.palette.show_palette(self.app, self)
+
     def do_help(self) -> None:
         later.palette.show_help(self.app, self)
 
@@ -33,8 +41,11 @@ class Page(View):
     def do_back(self) -> None:
         self.app.pop_screen()
 
+    def do_suspend(self) -> None:
+        self.app.action_suspend_process()
+
     def do_quit(self) -> None:
-        self.do_back()
+        self.app.exit()
 
 
 class Dialog(View, ModalScreen[None]):

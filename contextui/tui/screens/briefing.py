@@ -1,19 +1,19 @@
 """What an agent would be told now: each line with why it is in, and what there was no room for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory import edits, past, references
+from contextui.memory import edits, references
+from contextui.memory.history import past
+from contextui.memory.history.past import PastWorkspace
 from contextui.memory.items import Item, Note
-from contextui.memory.past import PastWorkspace
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.briefing import Briefing, Line
 from contextui.text import counted, quoted
 from contextui.tui import later, previews
-from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, Row, paragraph, title
@@ -25,19 +25,17 @@ _WHOLE, _LEFT_OUT = "whole", "left out"
 
 
 class BriefingScreen(TwoSided):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
     HINTS = [
         ("pin", "pin"),
         ("open", "go to it"),
-        ("task", "task"),
+        ("briefing_task", "task"),
         ("larger_budget", "budget"),
         ("copy", "copy"),
     ]
     told: Briefing
 
-    def __init__(self, reveal: Callable[[Item], object]) -> None:
+    def __init__(self) -> None:
         super().__init__(RowList(lambda key: self._cells[key]), "What an agent is told")
-        self._reveal = reveal
         self._subject = ""
         self._budget: int | None = None
         self._cells: dict[str, Row] = {}
@@ -81,9 +79,7 @@ class BriefingScreen(TwoSided):
             self.pager.show(_WHOLE, lambda: "Word for word", self._whole)
 
     def do_open(self) -> None:
-        item = self._current()
-        self.do_back()
-        self._reveal(item)
+        self.leave_for(self._current())
 
     def do_pin(self) -> None:
         note = self._current()
@@ -92,10 +88,11 @@ class BriefingScreen(TwoSided):
         self.app.write(lambda space: edits.edit(space, note.uid, {"pinned": not note.pinned}))
 
     def do_copy(self) -> None:
-        later.clipboard.copy(self.app, self.told.text)
-        self.app.say("Copied the briefing.", "success")
+        later.clipboard.copy(self.app, self.told.text, "the briefing")
 
-    def do_task(self) -> None:
+    do_copy_markdown = do_copy
+
+    def do_briefing_task(self) -> None:
         def choose(typed: str) -> None:
             self._subject = typed.strip()
             self.reload()
@@ -129,7 +126,7 @@ class BriefingScreen(TwoSided):
         return references.show(self.app.space, [line.id])[0]
 
     def _left_out(self) -> str:
-        return ", ".join(counted(count, sort) for sort, count in self.told.left_out.items())
+        return ", ".join(counted(count, sort.replace("_", " ")) for sort, count in self.told.left_out.items())
 
     def _whole(self) -> Iterator[RenderableType]:
         for text in self.told.text.splitlines():
@@ -153,10 +150,10 @@ class BriefingScreen(TwoSided):
 class PastBriefingScreen(BriefingScreen):
     """As it stood at a commit, and so only to be read."""
 
-    HINTS = [("task", "task"), ("larger_budget", "budget"), ("copy", "copy"), ("next_pane", "scroll")]
+    HINTS = [("briefing_task", "task"), ("larger_budget", "budget"), ("copy", "copy"), ("next_pane", "scroll")]
 
     def __init__(self, commit: str) -> None:
-        super().__init__(lambda _: None)
+        super().__init__()
         self.rows.border_title = title("What an agent was told")
         self._commit = commit
         self._then: PastWorkspace | None = None

@@ -3,41 +3,20 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
-from textual.app import ComposeResult
 
-from contextui.memory import checkpoints
+from contextui.memory.checkpointing import checkpoints
 from contextui.memory.items import Checkpoint
 from contextui.tui import previews
-from contextui.tui.screens.base import Page
-from contextui.tui.text import Cell, paragraph
-from contextui.tui.widgets.bars import KeyBar, Line, Notice
-from contextui.tui.widgets.pager import Pager
+from contextui.tui.screens.reading import TextScreen
+from contextui.tui.shell import Shell
+from contextui.tui.text import paragraph
 
 
-class ComparisonScreen(Page):
-    def __init__(self, earlier: Checkpoint, later: Checkpoint | None = None) -> None:
-        super().__init__()
-        self._earlier, self._later = earlier, later
-        self.pager = Pager()
-
-    def compose(self) -> ComposeResult:
-        span = f"{self._earlier.name} → {self._later.name if self._later else 'now'}"
-        yield Line(Cell(" Compare  ", "bold primary"), Cell(span), classes="top")
-        yield self.pager.add_class("-active")
-        yield Notice()
-        yield KeyBar([("↑↓", "scroll"), ("back", "back"), ("help", "help")])
-
-    def on_mount(self) -> None:
-        self.reload()
-
-    def handlers(self) -> list[object]:
-        return [self, self.pager]
-
-    def reload(self) -> None:
-        self.pager.show(None, lambda: "Changes", self._changes)
-
-    def _changes(self) -> Iterator[RenderableType]:
-        changes = checkpoints.diff(self.app.space, self._earlier.uid, self._later.uid if self._later else None)
-        yield from previews.changes(self.app.look, changes)
+def compare(app: Shell, earlier: Checkpoint, later: Checkpoint | None = None) -> None:
+    def differences() -> Iterator[RenderableType]:
+        changes = checkpoints.diff(app.space, earlier.uid, later.uid if later else None)
+        yield from previews.changes(app.look, changes)
         if not changes:
-            yield paragraph(self.app.look, ("Their notes are the same.", "muted"))
+            yield paragraph(app.look, ("Their notes are the same.", "muted"))
+
+    app.push_screen(TextScreen("Compare", differences, f"{earlier.name} → {later.name if later else 'now'}"))

@@ -3,63 +3,38 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
-from textual.app import ComposeResult
-from textual.containers import Container
 
 from contextui.clock import local_time
-from contextui.memory import conflicts
-from contextui.memory.conflicts import Disagreement
 from contextui.memory.items import Item
-from contextui.tui.screens.base import NARROW, Page
+from contextui.memory.knowledge import conflicts
+from contextui.memory.knowledge.conflicts import Disagreement
 from contextui.tui.screens.form import Form
+from contextui.tui.screens.two_sided import Paired
 from contextui.tui.shell import Unavailable
-from contextui.tui.text import REST, Cell, Row, paragraph, title
-from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.fields import Field
-from contextui.tui.widgets.pager import Pager
 from contextui.tui.widgets.rows import RowList
 
-_HINTS = [
-    ("keep_current", "keep current"), ("keep_other", "keep other"), ("keep_both", "keep both"), ("edit", "combine"),
-    ("undo", "undo"), ("back", "back"), ("help", "help"),
-]  # fmt: skip
 
-
-class ConflictsScreen(Page):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW - 30, "-wide")]
+class ConflictsScreen(Paired):
+    HINTS = [
+        ("keep_current", "current"), ("keep_other", "other"), ("keep_both", "both"), ("edit", "combine"),
+        ("undo", "undo"), ("next_pane", "scroll"),
+    ]  # fmt: skip
 
     def __init__(self) -> None:
-        super().__init__()
-        self.rows = RowList(self._row, id="conflicts", empty="There are no conflicts. {back} goes back.")
-        self.rows.add_class("-active").border_title = title("Changed on both sides")
-        self.current, self.other = Pager(), Pager()
-        self._top = Line(classes="top")
+        super().__init__(RowList(self._row, empty="There are no conflicts.\n{back} goes back."), "Keep which version?")
+        self.current, self.other = self.pagers
         self._found: dict[str, Disagreement] = {}
-
-    def compose(self) -> ComposeResult:
-        yield self._top
-        yield self.rows
-        yield Container(self.current, self.other, classes="sides")
-        yield Notice()
-        yield KeyBar(_HINTS)
-
-    def on_mount(self) -> None:
-        with self.app.reporting():
-            self.reload()
-
-    def handlers(self) -> list[object]:
-        return [self, self.rows]
 
     def reload(self) -> None:
         self._found = {f"{one.id} {index}": one for index, one in enumerate(conflicts.listing(self.app.space))}
         self.rows.show([*self._found])
-        self._top.show([Cell(" Conflicts", "bold primary"), Cell(f"  {len(self._found) or ''}", "warning")])
+        self.top_line.show([Cell(" Conflicts", "bold primary"), Cell(f"  {len(self._found) or ''}", "warning")])
 
     def on_row_list_moved(self) -> None:
         one = self._found.get(self.rows.cursor.key or "")
         if one is None:
-            for pager in (self.current, self.other):
-                pager.show(None, str, list)
             return
         self.current.show(
             one.id, lambda: f"Current, by {one.current.actor}", lambda: self._side(one.current, *one.texts)
@@ -81,14 +56,6 @@ class ConflictsScreen(Page):
         form = Form("Combine", [field], lambda space, given: conflicts.resolve(space, one.id, text=given["body"]))
         self.app.push_screen(form)
 
-    def do_preview_up(self) -> None:
-        self.current.do_page_up()
-        self.other.do_page_up()
-
-    def do_preview_down(self) -> None:
-        self.current.do_page_down()
-        self.other.do_page_down()
-
     def _keep(self, side: str) -> None:
         one = self._current()
         self.app.write(lambda space: conflicts.resolve(space, one.id, side))
@@ -101,7 +68,7 @@ class ConflictsScreen(Page):
     def _row(self, key: str) -> Row:
         one = self._found[key]
         name = getattr(one.current, "key", None)
-        what = Cell(f" {one.current.record} {one.field}", "muted")
+        what = Cell(f" {one.current.record} {one.label}", "muted")
         return [Cell(f"{name}  " if name else "", "bold"), Cell(one.current.title, "plain", REST), what]
 
     def _side(self, item: Item, text: str, other: str) -> Iterator[RenderableType]:

@@ -10,8 +10,9 @@ from rich.text import Text
 from contextui.memory.workspace import Workspace
 from contextui.settings import default_home
 from contextui.text import counted
-from contextui.tui.screens.two_sided import TwoSided
+from contextui.tui.screens.two_sided import Checklist
 from contextui.tui.shell import Unavailable
+from contextui.tui.signs import switch_sign
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import RowList
 from contextui.workflows import first_facts
@@ -23,14 +24,13 @@ _FACTS = "facts"
 _ROLES = {"create": "success", "edit": "accent", "delete": "error", "skip": "warning"}
 
 
-class ConnectScreen(TwoSided):
-    HINTS = [("open", "connect"), ("mark", "switch on or off"), ("next_pane", "scroll the changes")]
+class ConnectScreen(Checklist):
+    HINTS = [("open", "connect"), ("mark", "switch on or off"), ("next_pane", "scroll")]
 
     def __init__(self, space: Workspace) -> None:
         if space.store.home != default_home():
             raise Unavailable("Agents cannot reach a sample project. Connect them from one of your own.")
-        super().__init__(RowList(self._row), "Include")
-        self.rows.styles.max_width = 27
+        super().__init__(RowList(self._row))
         self._home, self._root = space.store.home, space.root
         self._labels = {name: client.title for name, client in connecting.known_clients(self._home).items()}
         self._labels[_FACTS] = "First facts"
@@ -48,13 +48,9 @@ class ConnectScreen(TwoSided):
         self.top_line.show([Cell(" Connect a coding agent", "bold primary", REST), Cell(tally, "muted")])
         self.pager.show(None, lambda: "What would change", self._changes)
 
-    def do_mark(self) -> None:
-        self._on ^= {self.rows.cursor.keys[self.rows.cursor.index]}
+    def switch(self, key: str) -> None:
+        self._on ^= {key}
         self.reload()
-
-    def on_row_list_clicked(self) -> None:
-        with self.app.reporting():
-            self.do_mark()
 
     def do_open(self) -> None:
         setup, facts = self._setup, self._facts
@@ -78,14 +74,13 @@ class ConnectScreen(TwoSided):
 
     def _row(self, name: str) -> Row:
         is_on = name in self._on
-        box = Cell("[x] " if is_on else "[ ] ", "success" if is_on else "muted")
-        return [box, Cell(self._labels[name], "plain" if is_on else "muted", REST)]
+        return [switch_sign(is_on), Cell(self._labels[name], "plain" if is_on else "muted", REST)]
 
     def _changes(self) -> Iterator[RenderableType]:
         look, setup = self.app.look, self._setup
         if not (setup and setup.changes):
             yield paragraph(look, (f"{setup.outcome if setup else 'Switch on the clients that you use.'}\n", "muted"))
-        for note in setup.notes if setup else ():
+        for note in setup.warnings if setup else ():
             yield paragraph(look, (f"{note}\n", "muted"))
         for name, changes in groupby(setup.changes if setup else (), lambda change: change.client):
             yield paragraph(look, (self._labels[name], "bold"))

@@ -1,8 +1,9 @@
-"""What `contextui doctor` finds, shown as it is found."""
+"""What `contextui doctor` finds, shown as it is found, and its repairs."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -11,11 +12,14 @@ from rich.table import Table
 from textual.app import ComposeResult
 
 from contextui.errors import ContextuiError
+from contextui.tui.screens import picker
 from contextui.tui.screens.base import Page
+from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, paragraph
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.pager import Pager
 from contextui.workflows import doctor
+from contextui.workflows.doctor import repairs
 from contextui.workflows.doctor.findings import Finding, summary
 
 _ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
@@ -26,6 +30,8 @@ class DoctorScreen(Page):
         super().__init__()
         self.findings: list[Finding] = []
         self.is_finished = False
+        self._is_repairing = False
+        self._account: list[str] = []
         self._has_left = Event()
         self._top_line, self._pager = Line(classes="top"), Pager().add_class("-active")
 
@@ -33,7 +39,7 @@ class DoctorScreen(Page):
         yield self._top_line
         yield self._pager
         yield Notice()
-        yield KeyBar([("back", "back"), ("help", "help")])
+        yield KeyBar([("open", "repair"), ("back", "back"), ("help", "help")])
 
     def on_mount(self) -> None:
         self._show()
@@ -44,6 +50,33 @@ class DoctorScreen(Page):
 
     def handlers(self) -> list[object]:
         return [self, self._pager]
+
+    def do_open(self) -> None:
+        if not self.is_finished:
+            raise Unavailable("Wait until this has finished.")
+        choices = {
+            "Rebuild the records and indexes from the journal": lambda home: repairs.account_of_rebuild(
+                repairs.rebuild(home, embed=False)
+            ),
+            "Recover the store from itself and its backups": lambda home: repairs.account_of_recovery(
+                repairs.recover(home)
+            ),
+        }
+        options = [picker.option(label, partial(self._start, repair)) for label, repair in choices.items()]
+        picker.pick(self.app, "Repair", options)
+
+    def _start(self, repair: Callable[[Path], list[str]]) -> None:
+        self.is_finished, self._is_repairing = False, True
+        self._show()
+        self.run_worker(self._repair(repair))
+
+    async def _repair(self, repair: Callable[[Path], list[str]]) -> None:
+        """Not as a write of the app's, which would need a store that works."""
+        with self.app.reporting():
+            self._account = await asyncio.to_thread(repair, self.app.space.store.home)
+            self.app.reload()
+        self._is_repairing, self.findings = False, []
+        await self._examine()
 
     async def _examine(self) -> None:
         space = self.app.space
@@ -68,12 +101,14 @@ class DoctorScreen(Page):
         return None
 
     def _show(self) -> None:
-        state = summary(self.findings) if self.is_finished else "Checking…"
+        state = summary(self.findings) if self.is_finished else "Repairing…" if self._is_repairing else "Checking…"
         self._top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
         self._pager.show(None, lambda: "Findings", self._table)
 
     def _table(self) -> Iterator[RenderableType]:
         look, table = self.app.look, Table.grid(padding=(0, 2))
+        if self._account:
+            yield paragraph(look, ("\n".join([*self._account, ""]), "plain"))
         for width in (7, 11, None):
             table.add_column(min_width=width, overflow="fold")
         for one in list(self.findings):

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from contextui.memory import checkpoints, projects
 from contextui.memory.items import Item
-from contextui.text import counted, quoted
+from contextui.memory.places import projects
 from contextui.tui import later
-from contextui.tui.panes.memory import MemoryPane
 from contextui.tui.shell import Shell, Unavailable
 
 if TYPE_CHECKING:
@@ -25,10 +23,7 @@ class Doors:
         later.finder.find_record(self.app, "Find", self._main.reveal)
 
     def do_find_anywhere(self) -> None:
-        later.finder.find_anywhere(self.app, self._main.reveal_anywhere)
-
-    def do_palette(self) -> None:
-        later.palette.show_palette(self.app, self._main, self._main.reveal)
+        later.finder.find_anywhere(self.app)
 
     def do_save(self) -> None:
         self.app.push_screen(later.forms.new_note(self.app.space, self._main.reveal))
@@ -40,29 +35,13 @@ class Doors:
 
         marked = list(self._main.memory.marks)
         filter = self._main.memory.filter if self._main.pane is self._main.memory and not marked else ""
-        scope = "this session's notes" if self.app.space.session() else "all notes"
-        scope = (
-            counted(len(marked), "marked note")
-            if marked
-            else f"the notes matching {quoted(filter)}"
-            if filter
-            else scope
-        )
-        self.app.push_screen(later.forms.new_checkpoint(scope, made, marked=marked, filter=filter))
+        self.app.push_screen(later.forms.new_checkpoint(self.app.space, made, marked=marked, filter=filter))
 
     def do_new(self) -> None:
         self.do_checkpoint()  # Every other pane has its own.
 
-    def do_add_to_checkpoint(self) -> None:
-        uid = self._main.checkpoints.current().uid
-        self._notes().apply(lambda space, notes: checkpoints.add(space, uid, notes))
-
-    def do_remove_from_checkpoint(self) -> None:
-        uid = self._main.checkpoints.current().uid
-        self._notes().apply(lambda space, notes: checkpoints.remove(space, uid, notes))
-
     def do_split(self) -> None:
-        self.app.push_screen(later.split.SplitScreen(self._main.checkpoints.current(), self._main.reveal))
+        self.app.push_screen(later.split.SplitScreen(self._main.checkpoints.current()))
 
     def do_restore(self) -> None:
         self.app.push_screen(later.restore.RestoreScreen(self._main.checkpoints.current()))
@@ -75,25 +54,27 @@ class Doors:
         later.resuming.resume(self.app, read)
 
     def do_briefing(self) -> None:
-        self.app.push_screen(later.briefing.BriefingScreen(self._main.reveal))
+        self.app.push_screen(later.briefing.BriefingScreen())
 
     def do_timeline(self) -> None:
         self.app.push_screen(later.timeline.TimelineScreen())
 
     def do_graph(self) -> None:
-        self.app.push_screen(later.graph.GraphScreen(self._notes().current(), self._main.reveal_anywhere))
+        if self._main.pane is not self._main.memory:
+            raise Unavailable("That is for notes. {go_to_memory} goes to them.")
+        self.app.push_screen(later.graph.GraphScreen(self._main.memory.current()))
 
     def do_drift(self) -> None:
         self.app.push_screen(later.drift.DriftScreen(self._main.memory.cursor.key))
 
     def do_why(self) -> None:
-        later.why.ask(self.app, self._main.reveal)
+        later.why.ask(self.app)
 
     def do_statistics(self) -> None:
-        self.app.push_screen(later.statistics.StatisticsScreen(self._main.reveal))
+        self.app.push_screen(later.statistics.StatisticsScreen())
 
     def do_wrap_up(self) -> None:
-        later.closing.wrap_up(self.app, lambda done: self._main.reveal(done.checkpoint))
+        later.closing.wrap_up(self.app)
 
     def do_handoff(self) -> None:
         later.closing.handoff(self.app)
@@ -143,7 +124,7 @@ class Doors:
     def do_import(self) -> None:
         self.app.push_screen(later.importing.ImportScreen())
 
-    def do_export_project(self) -> None:
+    def do_export(self) -> None:
         self.app.push_screen(later.exporting.ExportForm())
 
     def do_doctor(self) -> None:
@@ -151,8 +132,3 @@ class Doors:
 
     def do_demo(self) -> None:
         self.app.exit("demo")
-
-    def _notes(self) -> MemoryPane:
-        if self._main.pane is not self._main.memory:
-            raise Unavailable("That is for notes. {memory} goes to them.")
-        return self._main.memory

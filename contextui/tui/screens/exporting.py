@@ -4,18 +4,18 @@ from contextui.errors import Conflict, ContextuiError
 from contextui.exchange import exporting
 from contextui.memory.workspace import Workspace
 from contextui.tui.screens.form import Entered, Form
-from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.fields import Field, typed_path
 
 _FIELDS = [
     Field("format", "contextui", options=list(exporting.FORMATS)),
-    Field("path", hint="from the project's root; the format's usual name if empty"),
+    Field("path", hint="from the project's root; optional"),
     Field("projects", "this one", options=["this one", "all"]),
 ]
 
 
 class ExportForm(Form[None]):
     def __init__(self) -> None:
-        super().__init__("Export", _FIELDS, self._export)
+        super().__init__("Export", _FIELDS, self._export, verb="export")
         self._refused: dict[str, str] | None = None
 
     def refuse(self, error: ContextuiError) -> None:
@@ -24,8 +24,7 @@ class ExportForm(Form[None]):
         super().refuse(error)
 
     def _export(self, space: Workspace, entered: Entered) -> None:
-        typed = entered["path"].strip()
-        path = typed if typed.startswith("~/") else str(space.root / typed) if typed else None
+        path = typed_path(space.root, entered["path"]) if entered["path"].strip() else None
         everything, force = entered["projects"] == "all", self._refused == dict(entered)
         try:
             space.notice(exporting.write(space, entered["format"], path, all_projects=everything, force=force).summary)

@@ -1,20 +1,25 @@
 """The keys while a pane's filter is being typed."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from contextui.memory import query
-from contextui.tui.panes.base import Pane
+from contextui.tui import later
 from contextui.tui.widgets.filter_bar import FilterBar
+
+if TYPE_CHECKING:
+    from contextui.tui.screens.main import MainScreen
 
 
 class Filtering:
-    def __init__(self, pane: Pane[Any], finished: Callable[[], None]) -> None:
+    def __init__(self, main: "MainScreen", finished: Callable[[], None]) -> None:
+        pane = main.pane
         self.bar = FilterBar(pane.filter, self._typed)
         self._pane = pane
         self._finished = finished
         self.do_up, self.do_down = pane.do_up, pane.do_down
         self.do_page_up, self.do_page_down = pane.do_page_up, pane.do_page_down
+        self.do_next_pane, self.do_previous_pane = main.do_next_pane, main.do_previous_pane
 
     def do_open(self) -> None:
         self._finish(self.bar.input.value)
@@ -24,12 +29,18 @@ class Filtering:
 
     do_quit = do_back
 
+    def do_help(self) -> None:
+        later.palette.show_grammar(self._pane.app)
+
     def _typed(self, text: str) -> None:
         """A half-typed filter keeps the last results."""
         hints = query.parse(text).hints
         self._pane.app.say(" ".join(hints), "warning")
+        before, _, last = self._pane.filter.rpartition(" ")
         if not hints:
             self._pane.set_filter(text)
+        elif f"{last}:" in text:  # Until its colon came, the field's name was taken for a word to find.
+            self._pane.set_filter(before)
 
     def _finish(self, text: str) -> None:
         self._pane.set_filter(text)

@@ -37,8 +37,8 @@ def find_record(app: Shell, heading: str, chosen: Chosen, *, within: str = "", f
     _find(app, heading, chosen, within, first, everywhere=False)
 
 
-def find_anywhere(app: Shell, chosen: Chosen) -> None:
-    _find(app, "Find in every project", chosen, "", (), everywhere=True)
+def find_anywhere(app: Shell) -> None:
+    _find(app, "Find in every project", app.reveal, "", (), everywhere=True)
 
 
 def _find(app: Shell, heading: str, chosen: Chosen, within: str, first: Sequence[Option], *, everywhere: bool) -> None:
@@ -50,7 +50,7 @@ def _find(app: Shell, heading: str, chosen: Chosen, within: str, first: Sequence
     def slow_source(typed: str) -> list[Option] | None:
         return meant(app, f"{within} {typed}", chosen, everywhere=everywhere)
 
-    hint = "A question, words, an id, or filters such as kind:decision"
+    hint = "A question, words, an id, or a filter: kind:fact"
     app.push_screen(Picker(heading, source, hint=hint, slow_source=slow_source))
 
 

@@ -7,10 +7,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import TextArea
 
-from contextui.errors import Conflict, ContextuiError
+from contextui.errors import ContextuiError
 from contextui.memory import edits
 from contextui.memory.workspace import Workspace
 from contextui.text import visible, visible_line
+from contextui.tui import later
 from contextui.tui.screens.base import Dialog
 from contextui.tui.screens.picker import confirm
 from contextui.tui.shell import Hints, Unavailable
@@ -42,15 +43,18 @@ class Form(Dialog, Generic[T]):
         draft: Mapping[str, str] | None = None,
         templates: Mapping[str, str] | None = None,
         note: str = "",
+        verb: str = "save",
     ) -> None:
         """`draft` overrides the fields' values; `templates` fill the long field by the field `kind`."""
         super().__init__()
         self._heading, self._work, self._then, self._note = heading, work, then, note
+        self._verb = verb
         self._fields = {field.name: field for field in fields}
         self._templates = templates or {}
         self._known_tags = edits.tags_in_use(self.app.space) if "tags" in self._fields else {}
         self.inputs = {f.name: self._input(f, (draft or {}).get(f.name, f.value)) for f in fields}
         self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextArea)), None)
+        self._labels = {name: Line(classes="label") for name in self.inputs}
         self._suggestions = Line(classes="suggestions")
         self._notice, self._keys = Notice(), KeyBar()
         self._saving = self._conflicted = False
@@ -62,8 +66,7 @@ class Form(Dialog, Generic[T]):
                 if widget is self._long:
                     yield widget
                     continue
-                label = self._fields[name].label or name.replace("_", " ").capitalize()
-                yield Horizontal(Line(Cell(label, "muted"), classes="label"), widget, classes="field")
+                yield Horizontal(self._labels[name], widget, classes="field")
                 if name == "tags":
                     yield self._suggestions
             yield self._notice
@@ -103,12 +106,17 @@ class Form(Dialog, Generic[T]):
         return NotImplemented if self.focused is self._long else self.focus_next()
 
     def do_open(self) -> Any:
-        return NotImplemented if self.focused is self._long else self.do_submit()
+        if self.focused is self._long:
+            return NotImplemented
+        return self.focus_next() if self._leads_on() else self.do_submit()
+
+    def do_help(self) -> None:
+        later.palette.show_help(self.app, self)
 
     def do_form_editor(self) -> None:
         if self._long is None:
             raise Unavailable("This form has no long text to write.")
-        if (edited := self.app.edit_externally(self._long.text)) is not None:
+        if (edited := later.editing.edit(self.app, self._long.text)) is not None:
             self._long.text = visible(edited.removesuffix("\n"))
 
     def do_submit(self) -> None:
@@ -131,7 +139,7 @@ class Form(Dialog, Generic[T]):
 
     def refuse(self, error: ContextuiError) -> None:
         self._saving = False
-        self._conflicted = isinstance(error, Conflict) and "meanwhile" in str(error)
+        self._conflicted = isinstance(error, edits.Overtaken)
         way_out = self.app.keymap.fill(" {submit} again saves over that.") if self._conflicted else ""
         self.say(f"{error}{way_out}", "error")
 
@@ -160,10 +168,16 @@ class Form(Dialog, Generic[T]):
     def _changed(self) -> list[str]:
         return [name for name, field in self._fields.items() if self._text(name) != visible(field.value)]
 
+    def _leads_on(self) -> bool:
+        return any(field.leads_on and self.inputs[name] is self.focused for name, field in self._fields.items())
+
     def _advise(self) -> None:
         focused = self.focused
+        for name, field in self._fields.items():
+            label = field.label or name.replace("_", " ").capitalize()
+            self._labels[name].show([Cell(label, "bold primary" if self.inputs[name] is focused else "muted")])
         self._suggestions.show(focused.suggestions() if isinstance(focused, TagInput) else [])
-        hints: Hints = [("submit" if focused is self._long else "open", "save")]
+        hints: Hints = [("submit" if focused is self._long or self._leads_on() else "open", self._verb)]
         if isinstance(focused, TagInput):
             hints.append(("next_pane", "complete"))
         elif len(self.inputs) > 1:

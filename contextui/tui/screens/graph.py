@@ -15,10 +15,9 @@ from contextui.recall import neighbourhood
 from contextui.recall.causes import Step
 from contextui.text import counted
 from contextui.tui import previews
-from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
-from contextui.tui.signs import KIND_ROLES
+from contextui.tui.signs import KIND_ROLES, is_spent
 from contextui.tui.text import REST, Cell, Row, paragraph, strip
 from contextui.tui.widgets.rows import RowList
 
@@ -67,12 +66,10 @@ class Drawing(RowList):
 
 
 class GraphScreen(TwoSided):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-    HINTS = [("right", "walk to it"), ("left", "walk back"), ("open", "go to it"), ("infer_widely", "all projects")]
+    HINTS = [("right", "walk to it"), ("left", "walk back"), ("open", "go to it"), ("all_projects", "all projects")]
 
-    def __init__(self, note: Item, reveal: Callable[[Item], object]) -> None:
+    def __init__(self, note: Item) -> None:
         super().__init__(Drawing(self._row, lambda key: self._shown[key].branch), "Causes above, effects below")
-        self._reveal = reveal
         self._trail = [note.uid]
         self._all_projects = False
         self._shown: dict[str, Node] = {}
@@ -108,19 +105,13 @@ class GraphScreen(TwoSided):
     def on_row_list_moved(self) -> None:
         if node := self._shown.get(self.rows.cursor.key or ""):
             self.pager.show(node.note.uid, lambda: previews.heading(node.note), lambda: self._preview(node))
-        else:
-            self.pager.show(None, str, list)
 
-    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
-        message.stop()
-        if message.twice:
-            with self.app.reporting():
-                self.do_right()
+    def clicked(self, *, twice: bool) -> None:
+        if twice:
+            self.do_right()
 
     def do_open(self) -> None:
-        note = self._current()
-        self.do_back()
-        self._reveal(note)
+        self.leave_for(self._current())
 
     def do_right(self) -> None:
         if (uid := self._current().uid) == self._trail[-1]:
@@ -135,7 +126,7 @@ class GraphScreen(TwoSided):
 
     do_jump_back = do_left
 
-    def do_infer_widely(self) -> None:
+    def do_all_projects(self) -> None:
         self._all_projects = not self._all_projects
         self.reload()
 
@@ -152,12 +143,11 @@ class GraphScreen(TwoSided):
     def _row(self, key: str) -> Row:
         note, branch, relation, step = self._shown[key]
         is_inferred = step is not None and step.is_guess
-        is_current = not (note.deleted or note.superseded_by or note.expired or note.abandoned)
         return [
             Cell("inferred" if is_inferred else relation, "warning" if is_inferred else "muted", _LABEL),
             Cell(branch, "muted" if step else "bold primary"),
             Cell(f"{step.project}: " if step and step.project else "", "accent"),
-            Cell(note.title, "bold" if step is None else "plain" if is_current else "muted", REST),
+            Cell(note.title, "bold" if step is None else "muted" if is_spent(note) else "plain", REST),
             Cell(f" {note.kind:<8}", KIND_ROLES.get(note.kind, "muted"), needs=62),
             Cell(f"{age(note.created_at, self.app.space.now()):>4}", "muted"),
         ]

@@ -1,9 +1,7 @@
 """Importing: what was found in and around the project, each with a preview."""
 
-import asyncio
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from rich.console import RenderableType
 
@@ -12,44 +10,30 @@ from contextui.exchange.discovery import Offer
 from contextui.exchange.reading import open_source
 from contextui.exchange.report import Report
 from contextui.memory.workspace import Workspace
+from contextui.tui.detached import aside
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, Row, paragraph
-from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.fields import Field, typed_path
 from contextui.tui.widgets.rows import RowList
 from contextui.workflows.setup.files import shown
-
-T = TypeVar("T")
 
 _OTHER = "other"
 _EXAMPLES = 5
 _REDRAW_SECONDS = 0.1
 
 
-async def aside(space: Workspace, work: Callable[[Workspace], T]) -> T:
-    """Read on a thread, and so a connection, of its own."""
-
-    def run() -> T:
-        try:
-            return work(space.fresh())
-        finally:
-            space.store.close()
-
-    return await asyncio.to_thread(run)
-
-
 async def first_offer(space: Workspace) -> str | None:
-    formats = dict.fromkeys(format for format, _ in await aside(space, discovery.find))
+    formats = dict.fromkeys(format for format, _ in await aside(space.fresh(), discovery.find))
     return f"Found data to import: {', '.join(formats)}. {{import}} previews it." if formats else None
 
 
 class ImportScreen(TwoSided):
-    HINTS = [("open", "import"), ("next_pane", "scroll the preview")]
+    HINTS = [("open", "import"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
         super().__init__(RowList(self._row), "Sources")
-        self.rows.styles.max_width = 36
         self.offers: dict[str, Offer] = {}
         self.activity = "Looking…"
         """What is under way, if anything. Other threads set it."""
@@ -97,10 +81,7 @@ class ImportScreen(TwoSided):
 
     def _ask_for_path(self) -> None:
         def located(space: Workspace, entered: Entered) -> tuple[str, str]:
-            typed = entered["path"].strip()
-            return entered["format"], str(
-                open_source(typed if typed.startswith("~/") else str(space.root / typed)).path
-            )
+            return entered["format"], str(open_source(typed_path(space.root, entered["path"])).path)
 
         def preview(chosen: tuple[str, str]) -> None:
             self.activity = "Reading…"
@@ -111,12 +92,12 @@ class ImportScreen(TwoSided):
             Field("path", hint="a file or folder, from the project's root"),
             Field("format", formats[0], options=formats),
         ]
-        self.app.push_screen(Form("Preview an import", fields, located, preview))
+        self.app.push_screen(Form("Preview an import", fields, located, preview, verb="preview"))
 
     async def _look(self, work: Callable[[Workspace], list[Offer]]) -> None:
         with self.app.reporting():
             try:
-                found = {f"{offer.format} {offer.path}": offer for offer in await aside(self.app.space, work)}
+                found = {f"{offer.format} {offer.path}": offer for offer in await aside(self.app.space.fresh(), work)}
             finally:
                 self.activity = ""
             self.offers |= found
@@ -156,6 +137,7 @@ class ImportScreen(TwoSided):
             return
         counts = f"{report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged"
         yield paragraph(look, (f"{'Would import' if report.dry_run else 'Imported'} {counts}", "bold"))
+        yield from (paragraph(look, (sentence, "warning")) for sentence in offer.notices if report.dry_run)
         for heading, findings in (("Skipped", report.skipped), ("Mapped", report.mapped)):
             if findings:
                 yield paragraph(look, (f"\n{heading}", "bold"))

@@ -8,41 +8,41 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import activity, issues, undo, usage
+from contextui.memory.history import activity, undo
 from contextui.memory.items import Item
+from contextui.memory.knowledge import usage
+from contextui.memory.work import issues
 from contextui.tui import later
-from contextui.tui.keymap import ACTIONS
 from contextui.tui.panes.base import Pane
 from contextui.tui.panes.board import BoardPane
 from contextui.tui.panes.checkpoints import CheckpointsPane
 from contextui.tui.panes.memory import MemoryPane
 from contextui.tui.panes.plans import PlansPane
 from contextui.tui.panes.threads import ThreadsPane
+from contextui.tui.panes.top_bar import TopBar
 from contextui.tui.screens.base import NARROW, Page
 from contextui.tui.screens.doors import Doors
 from contextui.tui.shell import Unavailable
-from contextui.tui.text import Cell, paragraph, title
-from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.text import paragraph
+from contextui.tui.widgets.bars import KeyBar, Notice, Tabs
 from contextui.tui.widgets.pager import Pager
 from contextui.tui.widgets.rows import RowList
-from contextui.tui.widgets.top_bar import TopBar
 
 _READING_HINTS = [("back", "back"), ("edit", "edit"), ("tag", "tag"), ("copy_markdown", "copy"), ("follow", "links")]
 _NO_PREVIEW = (
     "The record under the cursor shows here.\n\n{next_pane} changes pane, {find} finds a record, {help} lists the keys."
 )
-_NEED_NO_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_all", "prune")
 
 
 class MainScreen(Page):
     def __init__(self) -> None:
         super().__init__()
         self.plans, self.threads, self.checkpoints = PlansPane(), ThreadsPane(), CheckpointsPane()
-        self.memory, self.board = MemoryPane(), BoardPane()
+        self.memory, self.board = MemoryPane(self.checkpoints.current), BoardPane()
         self.panes: list[Pane[Any]] = [self.plans, self.threads, self.checkpoints, self.memory, self.board]
         self.pane: Pane[Any] = self.memory
         self.preview = Pager(id="preview")
-        self.top_bar, self._tabs, self._keys = TopBar(), Line(id="tabs"), KeyBar()
+        self.top_bar, self._tabs, self._keys = TopBar(), Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
         self._grid = Container(id="panes")
         self._doors = Doors(self)
         self._zoomed = self._reading = False
@@ -76,9 +76,7 @@ class MainScreen(Page):
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
-        if self.pane.cursor.key is None:
-            names += [n for n in ACTIONS if hasattr(self.pane, f"do_{n}") and n not in _NEED_NO_RECORD]
-        return names
+        return [*names, *self.pane.unavailable(), *["graph"] * (self.pane is not self.memory)]
 
     def reload(self) -> None:
         for pane in self.panes:
@@ -89,11 +87,15 @@ class MainScreen(Page):
     def enter(self, pane: Pane[Any]) -> None:
         if self._filtering:
             self._filtering.do_open()
-        self.pane, self._reading = pane, False
+        left, self.pane, self._reading = self.pane, pane, False
         self._arrange()
+        if pane is not left:
+            pane.entered()
 
     def reveal(self, item: Item) -> None:
-        """Go to a record in its own pane."""
+        """Go to a record in its own pane, and in its own project."""
+        if item.project_uid != self.app.space.project:
+            self.switch_project(item.project_uid)
         self._jumps.append((self.pane, self.pane.filter, self.pane.cursor.key))
         in_tree = self.pane is self.plans or getattr(item, "plan", None) or getattr(item, "type", None) == "epic"
         homes: dict[str, Pane[Any]] = {
@@ -105,31 +107,29 @@ class MainScreen(Page):
         self.enter(homes.get(item.record) or (self.plans if in_tree and self.plans.holds(item.uid) else self.board))
         self.pane.reveal(item)
 
-    def on_pane_wanted(self, message: Pane.Wanted) -> None:
-        self.reveal(message.item)
-
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         if isinstance(message.rows, Pane):
             self.enter(message.rows)
             if message.twice and self.pane.cursor.key:
-                self.do_open()
+                with self.app.reporting():
+                    self.do_open()
 
     def on_row_list_moved(self) -> None:
         self._follow_cursor()
 
-    def do_plans(self) -> None:
+    def do_go_to_plans(self) -> None:
         self.enter(self.plans)
 
-    def do_threads(self) -> None:
+    def do_go_to_threads(self) -> None:
         self.enter(self.threads)
 
-    def do_checkpoints(self) -> None:
+    def do_go_to_checkpoints(self) -> None:
         self.enter(self.checkpoints)
 
-    def do_memory(self) -> None:
+    def do_go_to_memory(self) -> None:
         self.enter(self.memory)
 
-    def do_board(self) -> None:
+    def do_go_to_board(self) -> None:
         self.enter(self.board)
 
     def do_next_pane(self) -> None:
@@ -139,6 +139,8 @@ class MainScreen(Page):
         self.enter(self.panes[self.panes.index(self.pane) - 1])
 
     def do_zoom(self) -> None:
+        if self.app.size.width < NARROW:
+            raise Unavailable(f"Under {NARROW} columns every pane is zoomed already. {{open}} shows the record.")
         self._zoomed, self._reading = not self._zoomed, False
         self._arrange()
 
@@ -172,17 +174,22 @@ class MainScreen(Page):
     def do_redo(self) -> None:
         self.app.write(undo.redo, self._go_to_what_changed)
 
-    def do_quit(self) -> None:
-        self.app.exit()
-
     def do_filter(self) -> None:
         def finished() -> None:
             self._filtering = None
             self._arrange()
 
-        self._filtering, self._reading = later.filtering.Filtering(self.pane, finished), False
+        def use_the_pause() -> None:
+            with self.app.reporting():
+                self.pane.expect_filter()
+
+        self._filtering, self._reading = later.filtering.Filtering(self, finished), False
         self.app.before_next_key(self.mount(self._filtering.bar))
+        self.call_after_refresh(use_the_pause)
         self._arrange()
+
+    def do_palette(self) -> None:
+        later.palette.show_palette(self.app, self, finds_records=True)
 
     def do_jump_back(self) -> None:
         if not self._jumps:
@@ -204,11 +211,6 @@ class MainScreen(Page):
     def _go_to_what_changed(self, operation: activity.Operation) -> None:
         if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
-
-    def reveal_anywhere(self, item: Item) -> None:
-        if item.project_uid != self.app.space.project:
-            self.switch_project(item.project_uid)
-        self.reveal(item)
 
     def switch_project(self, uid: str) -> None:
         self.app.space = self.app.space.fresh(project=uid)
@@ -233,21 +235,18 @@ class MainScreen(Page):
         for pane in self.panes:
             pane.display = not self._reading and (pane is self.pane or not is_single)
             pane.set_class(pane is self.pane, "-active")
-            pane.border_title = title("" if is_single else pane.heading)  # Otherwise the tabs name it.
+            pane.is_named = not is_single
+            pane.label()
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self.preview.display = self._reading or not is_narrow
         self.preview.set_class(self._reading, "-active")
         self._tabs.display = is_single
-        self._tabs.show([cell for pane in self.panes for cell in self._tab(pane)])
+        self._tabs.name_all([pane.heading for pane in self.panes], self.panes.index(self.pane))
         self._keys.display = not self._filtering
-
-    def _tab(self, pane: Pane[Any]) -> list[Cell]:
-        role = "cursor bold" if pane is self.pane else "muted"
-        return [Cell(f" {pane.heading} ", role), Cell(" ")]
 
     def _follow_cursor(self) -> None:
         pane = self.pane
-        pane.label_marks()
+        pane.label()
         self._keys.offer([*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable())
         self.preview.show(pane.cursor.key, self._preview_heading, self._preview)
 
@@ -258,4 +257,4 @@ class MainScreen(Page):
         app = self.app
         if self.pane.cursor.key is None:
             return [paragraph(app.look, (app.keymap.fill(_NO_PREVIEW), "muted"))]
-        return later.previews.record(app.space, app.look, self.pane.current(), whole=self._reading)
+        return later.previews.record(app.space, app.look, self.pane.current(), whole=self._reading, keymap=app.keymap)

@@ -1,12 +1,14 @@
 """The actions, listed to be read and run: the help and the palette."""
 
-from collections.abc import Callable
+from contextlib import suppress
+from textwrap import wrap
 
-from contextui.memory.items import Item
+from contextui.errors import StoreError
+from contextui.memory import query
 from contextui.text import fold
 from contextui.tui.keymap import EVERYWHERE, Action
 from contextui.tui.screens.finder import found
-from contextui.tui.screens.picker import Option, Picker, narrowed
+from contextui.tui.screens.picker import Option, Picker, narrowed, option
 from contextui.tui.shell import Shell, View
 from contextui.tui.text import REST, Cell
 
@@ -14,10 +16,11 @@ _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move
 _COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
 """The command line's names for actions, where they are not the id."""
 _FILTERS = (
-    'words  "a phrase"  -not  tag:a,b  kind:  key:glob*  id:',
-    "status:  type:  priority:  plan:  parent:  branch:  by:",
-    "session:  file:  since:2d  is:pinned|ready|expired|deleted",
+    'words  "a phrase"  -not  tag:a,b  key:glob*  since:2d',
+    *wrap("  ".join(f"{field}:" for field in query.FIELDS if field not in ("tag", "key", "since", "is")), 52),
+    *wrap(f"is:{', '.join(query.FLAGS)}", 52, subsequent_indent="   "),
 )
+_GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 
 
 def show_help(app: Shell, view: View) -> None:
@@ -26,25 +29,34 @@ def show_help(app: Shell, view: View) -> None:
         keys = Cell(app.keymap.label(action.id, all_keys=True), "bold primary", 17)
         sections[_SECTIONS.get(action.area, "Here")].append(_option(app, view, action, keys, action.description))
     if app.handler("filter", view):
-        sections["Filters"] = [Option([Cell(line, "muted")], None) for line in _FILTERS]
+        sections["Filters"] = _GRAMMAR
     options = [
         one
         for name, listed in sections.items()
         if listed
         for one in (Option([], None), Option([Cell(name, "bold accent")], None), *listed)
     ][1:]
-    app.push_screen(
-        Picker("Keys", lambda typed: narrowed(options, typed), hint="Type to narrow the list; enter runs one")
-    )
+    hint = "Type to narrow the list; enter runs one"
+    app.push_screen(Picker("Keys", lambda typed: narrowed(options, typed), hint=hint, height=len(options)))
 
 
-def show_palette(app: Shell, view: View, reveal: Callable[[Item], object]) -> None:
+def show_grammar(app: Shell) -> None:
+    lines = [*_GRAMMAR, Option([], None), option("Go on typing", lambda: None)]
+    app.push_screen(Picker("Filters", lambda _: lines, hint=None, height=len(lines)))
+
+
+def show_palette(app: Shell, view: View, *, finds_records: bool = False) -> None:
     actions = sorted(app.available(view), key=lambda action: action.area == "app")
     options = [
         _named(
             action,
             _option(
-                app, view, action, Cell(f"{action.area}:", "muted", 13), action.description, app.keymap.label(action.id)
+                app,
+                view,
+                action,
+                Cell(f"{action.area}:", "muted", 13, needs=64),
+                action.description,
+                app.keymap.label(action.id),
             ),
         )
         for action in actions
@@ -54,17 +66,24 @@ def show_palette(app: Shell, view: View, reveal: Callable[[Item], object]) -> No
     def source(typed: str) -> list[Option]:
         matching = sorted(narrowed(options, typed), key=lambda one: fold(typed) not in one.cells[-1].text.split())
         shown = [one._replace(cells=one.cells[:-1]) for one in matching]
-        return shown + (found(app, typed, reveal) if len(typed.strip()) > 1 else [])
+        with suppress(StoreError):  # The way to repair a damaged store leads through here.
+            shown += found(app, typed, app.reveal) if finds_records and len(typed.strip()) > 1 else []
+        return shown
 
-    app.push_screen(Picker("Run an action, or find a record", source, hint="An action, or a record's words or id"))
+    if finds_records:
+        app.push_screen(Picker("Run an action, or find a record", source, hint="An action, or a record's words or id"))
+    else:
+        app.push_screen(Picker("Run an action", source, height=len(options)))
 
 
-def _named(action: Action, option: Option) -> Option:
+def _named(action: Action, one: Option) -> Option:
     """With a last cell that is matched but not shown."""
     names = f"{action.id} {action.id.replace('_', '-')} {_COMMANDS.get(action.id, '')}"
-    return option._replace(cells=[*option.cells, Cell(names, "plain")])
+    return one._replace(cells=[*one.cells, Cell(names, "plain")])
 
 
 def _option(app: Shell, view: View, action: Action, first: Cell, description: str, key: str = "") -> Option:
-    role = "faint" if action.id in view.unavailable() else "plain"
+    role = "plain"
+    with suppress(StoreError):
+        role = "faint" if action.id in view.unavailable() else role
     return Option([first, Cell(description, role, REST), Cell(f" {key}", "bold primary")], app.handler(action.id, view))

@@ -17,6 +17,7 @@ from contextui.tui.widgets.fields import LineInput
 from contextui.tui.widgets.rows import RowList
 
 _PAUSE_SECONDS = 0.12
+_TALLEST = 30
 
 
 class Option(NamedTuple):
@@ -40,14 +41,23 @@ def narrowed(options: Sequence[Option], typed: str) -> list[Option]:
     return [one for _, one in sorted(found, key=lambda pair: f" {words[0]}" not in pair[0])]
 
 
-def pick(app: Shell, heading: str, options: Sequence[Option], *, start: int = 0) -> None:
-    app.push_screen(Picker(heading, lambda typed: narrowed(options, typed), start=start, height=len(options)))
+def pick(
+    app: Shell,
+    heading: str,
+    options: Sequence[Option],
+    *,
+    start: int = 0,
+    cancelled: Callable[[], object] | None = None,
+) -> None:
+    source = partial(narrowed, options)
+    app.push_screen(Picker(heading, source, start=start, height=len(options), cancelled=cancelled, is_menu=True))
 
 
-def confirm(app: Shell, question: str, refusal: str, consent: str, run: Callable[[], object]) -> None:
+def confirm(app: Shell, question: str, refusal: str, consent: str, run: Callable[[], object], about: str = "") -> None:
     """The cursor starts on the refusal, so that a stray Enter does no harm."""
-    answers = [option(refusal, lambda: None), option(consent, run)]
-    app.push_screen(Picker(question, lambda _: answers, hint=None, height=len(answers)))
+    lines = [Option([Cell(about, "bold", REST)], None), Option([], None)] if about else []
+    lines += [option(refusal, lambda: None), option(consent, run)]
+    app.push_screen(Picker(question, lambda _: lines, hint=None, height=len(lines)).add_class("-question"))
 
 
 class Picker(Dialog):
@@ -58,29 +68,31 @@ class Picker(Dialog):
         *,
         hint: str | None = "Type to narrow the list",
         start: int = 0,
-        height: int = 22,
+        height: int = _TALLEST,
         cancelled: Callable[[], object] | None = None,
         slow_source: Callable[[str], list[Option] | None] | None = None,
+        is_menu: bool = False,
     ) -> None:
         """Without a `hint` there is nothing to type, and letters move the cursor as they do in a pane.
 
         `slow_source` runs on a thread once typing pauses, and its options then replace those of `source`.
+        In a menu, `j` and `k` move the cursor until something is typed, unless a word in it begins with one.
         """
         super().__init__()
         self._heading, self._source, self._cancelled = heading, source, cancelled
         self._start, self._height, self._slow_source = start, height, slow_source
-        self._has_moved = False
+        self._has_moved, self._is_menu = False, is_menu
         self._input = LineInput(hint=hint or "")
         self._input.display = hint is not None
         self._typed: str | None = None
         self.options: list[Option] = []
-        self.rows = RowList(lambda key: self.options[int(key)].cells, empty="Nothing matches. {back} closes this.")
+        self.rows = RowList(lambda key: self.options[int(key)].cells)
         self._notice = Notice()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog picker") as box:
             box.border_title = title(self._heading)
-            box.styles.height = min(max(self._height, 2), 22) + (6 if self._input.display else 4)
+            box.styles.height = min(max(self._height, 2), _TALLEST) + (6 if self._input.display else 4)
             yield self._input
             yield self.rows.add_class("-active")
             yield self._notice
@@ -88,11 +100,19 @@ class Picker(Dialog):
 
     def on_mount(self) -> None:
         self.set_focus(self._input if self._input.display else None)
-        self._refill()
-        self._step(self._start, 1)
+        with self.app.reporting():
+            self._step(self._start, 1)
 
     def say(self, message: str, role: str) -> None:
         self._notice.show(message, role)
+
+    def is_text(self, character: str) -> bool:
+        actions = self.app.keymap.actions
+        moves = {*actions["up"].keys, *actions["down"].keys}
+        if not self._is_menu or self._input.value or character not in moves:
+            return True
+        self._refill()
+        return any(word[0] in moves for one in self.options for cell in one.cells for word in fold(cell.text).split())
 
     def on_input_changed(self) -> None:
         with self.app.reporting():
@@ -100,13 +120,20 @@ class Picker(Dialog):
 
     def on_row_list_clicked(self) -> None:
         with self.app.reporting():
-            self.do_open()
+            if self.app.screen is self:  # The first half of a double click has closed it.
+                self.do_open()
 
     def do_up(self) -> None:
         self._step(-1, -1)
 
     def do_down(self) -> None:
         self._step(1, 1)
+
+    def do_top(self) -> Any:
+        return NotImplemented if self._input.value else self._step(-len(self.options), 1)
+
+    def do_bottom(self) -> Any:
+        return NotImplemented if self._input.value else self._step(len(self.options), -1)
 
     def do_page_up(self) -> None:
         self._step(-self.rows.cursor.height, 1)
@@ -128,6 +155,7 @@ class Picker(Dialog):
     def _refill(self) -> None:
         if self._input.value != self._typed:
             self._typed = self._input.value
+            self.rows.empty = f"Nothing {'matches' if self._typed else 'is here yet'}. {{back}} closes this."
             self.rows.matches = pattern(self._typed.split())
             self._offer(self._source(self._typed))
             if self._slow_source and self._typed.strip():

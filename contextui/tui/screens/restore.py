@@ -6,25 +6,27 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory import checkpoints, query, restoring, splitting
+from contextui.memory import query
+from contextui.memory.checkpointing import checkpoints, restoring, splitting
+from contextui.memory.checkpointing.restoring import Restoration
 from contextui.memory.items import Checkpoint
-from contextui.memory.restoring import Restoration
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.tui import previews
-from contextui.tui.screens.two_sided import TwoSided
+from contextui.tui.screens.two_sided import Checklist
 from contextui.tui.shell import Unavailable
+from contextui.tui.signs import switch_sign
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import RowList
 
 _OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
 
 
-class RestoreScreen(TwoSided):
-    HINTS = [("open", "restore"), ("mark", "switch on or off"), ("next_pane", "scroll the changes")]
+class RestoreScreen(Checklist):
+    HINTS = [("open", "restore"), ("mark", "switch on or off"), ("next_pane", "scroll")]
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(RowList(self._row), "Include")
+        super().__init__(RowList(self._row))
         self._checkpoint = checkpoint
         self._counts: dict[str, int] = {}
         """Each tag and kind, as a filter, with its number of notes."""
@@ -39,14 +41,10 @@ class RestoreScreen(TwoSided):
         self.rows.show([*self._counts, *_OPTIONS])
         self._preview()
 
-    def do_mark(self) -> None:
-        self._off ^= {self.rows.cursor.keys[self.rows.cursor.index]}
+    def switch(self, key: str) -> None:
+        self._off ^= {key}
         self.rows.refresh()
         self._preview()
-
-    def on_row_list_clicked(self) -> None:
-        with self.app.reporting():
-            self.do_mark()
 
     def do_open(self) -> None:
         if not (self.plan and self.plan.changes):
@@ -78,7 +76,7 @@ class RestoreScreen(TwoSided):
 
     def _row(self, switch: str) -> Row:
         is_on = switch not in self._off
-        box = Cell("[x] " if is_on else "[ ] ", "success" if is_on else "muted")
+        box = switch_sign(is_on)
         if switch in _OPTIONS:
             return [box, Cell(_OPTIONS[switch], "warning" if is_on else "muted", REST)]
         (term,) = query.parse(switch).terms

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from contextui.errors import NotFound
-from contextui.exchange.checkpoints import resuming
+from contextui.exchange.formats.checkpoints import resuming
 from contextui.memory import documents
+from contextui.memory.checkpointing.resuming import Resumption
 from contextui.memory.items import Item
-from contextui.memory.resuming import Resumption
-from contextui.tui.screens.closing import AccountScreen
+from contextui.tui.screens.reading import AccountScreen
 from contextui.tui.shell import Shell, Unavailable
 
 

@@ -7,9 +7,10 @@ from itertools import count
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import checkpoints, fields, splitting
-from contextui.memory.items import Checkpoint, Item
-from contextui.memory.splitting import Part, Split
+from contextui.memory import fields
+from contextui.memory.checkpointing import checkpoints, splitting
+from contextui.memory.checkpointing.splitting import Part, Split
+from contextui.memory.items import Checkpoint
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.tui.screens.base import Page
@@ -23,14 +24,14 @@ from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import MarkableList, RowList
 
 _HINTS = [
-    ("1-9", "to part"),
-    ("mark", "mark"),
-    ("new", "new part"),
+    ("0-9", "to part"),
     ("open", "split"),
+    ("new", "new part"),
+    ("mark", "mark"),
     ("edit", "rename"),
     ("delete", "drop part"),
-    ("0", "to none"),
     ("next_pane", "parts"),
+    ("back", "back"),
     ("help", "help"),
 ]
 
@@ -44,10 +45,12 @@ class _Draft:
 
 
 class SplitScreen(Page):
-    def __init__(self, source: Checkpoint, then: Callable[[Item], object]) -> None:
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-wide")]
+
+    def __init__(self, source: Checkpoint) -> None:
         super().__init__()
         space = self.app.space
-        self._source, self._then = source, then
+        self._source = source
         self._notes = {note.uid: note for note in checkpoints.held_notes(space, source.uid)}
         self._new_key = map(str, count())
         proposed = splitting.propose(space, source.uid, suggested=True)
@@ -86,6 +89,10 @@ class SplitScreen(Page):
     def on_row_list_moved(self) -> None:
         marked = len(self.note_rows.marks)
         self.note_rows.border_subtitle = title(f"● {marked:,} marked" if marked else f"{len(self._notes):,}")
+
+    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
+        if message.rows is not self._side:
+            self.do_next_pane()
 
     def do_next_pane(self) -> None:
         self._side.remove_class("-active")
@@ -131,15 +138,21 @@ class SplitScreen(Page):
     def do_back(self) -> None:
         if self.note_rows.marks:
             self.note_rows.unmark()
-        elif self._edited:
-            confirm(self.app, "Leave without splitting?", "No, stay", "Yes, leave", super().do_back)
         else:
-            super().do_back()
+            self._leave(super().do_back)
+
+    def do_quit(self) -> None:
+        self._leave(super().do_quit)
+
+    def _leave(self, leave: Callable[[], None]) -> None:
+        if self._edited:
+            confirm(self.app, "Leave without splitting?", "No, stay", "Yes, leave", leave)
+        else:
+            leave()
 
     def _finished(self, split: Split) -> None:
         if self.app.screen is self:
-            super().do_back()
-            self._then(split.parts[0])
+            self.leave_for(split.parts[0])
 
     def _selected(self) -> str:
         if self.part_rows.cursor.key is None:
@@ -150,7 +163,7 @@ class SplitScreen(Page):
         def checked(space: Workspace, entered: Entered) -> str:
             return str(fields.clean(space, "checkpoint", entered)["title"])
 
-        self.app.push_screen(Form(heading, [Field("name", name)], checked, then))
+        self.app.push_screen(Form(heading, [Field("name", name)], checked, then, verb="name it"))
 
     def _move(self, target: _Draft | None) -> None:
         chosen = set(self.note_rows.chosen())

@@ -9,7 +9,6 @@ from textual.strip import Strip
 
 from contextui import charts
 from contextui.memory import references
-from contextui.memory.items import Item
 from contextui.recall import statistics
 from contextui.recall.statistics import Statistics, Valuable
 from contextui.text import counted
@@ -44,9 +43,8 @@ class StatisticsScreen(Page):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
     found: Statistics | None = None
 
-    def __init__(self, reveal: Callable[[Item], object]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._reveal = reveal
         self._notes: dict[str, Valuable] = {}
         self._top_line = Line(classes="top")
         self.rows = RowList(self._row, empty="No note is live yet. Notes rise here as they are read and built on.")
@@ -55,9 +53,9 @@ class StatisticsScreen(Page):
     def compose(self) -> ComposeResult:
         yield self._top_line
         with Container(id="charts"):
-            yield from (Chart("Kinds", self._kinds), Chart("Tiers, by last use", self._tiers))
+            yield from (Chart("Kinds", self._kinds), Chart("Last use", self._tiers))
             yield from (
-                Chart("Read before writing", self._habit),
+                Chart("Read first", self._habit),
                 Chart("Actions by day", self._days, "days"),
                 self.rows,
             )
@@ -72,9 +70,8 @@ class StatisticsScreen(Page):
         return [self, self.rows]
 
     def reload(self) -> None:
-        found = self.found = statistics.gather(
-            self.app.space, days=2 * statistics.DAYS, top=_TOP
-        )  # Spare days fill the chart's width.
+        days = 2 * statistics.DAYS  # The spare ones fill the chart's width.
+        found = self.found = statistics.gather(self.app.space, days=days, top=_TOP)
         self._notes = {note.id: note for note in found.most_valuable}
         self.rows.show([*self._notes])
         lately = list(found.actions_by_day.values())[-statistics.DAYS :]
@@ -82,19 +79,23 @@ class StatisticsScreen(Page):
         self._top_line.show(
             [
                 Cell(" Statistics  ", "bold primary"),
-                Cell(counted(found.notes, "live note")),
+                Cell(counted(found.note_count, "live note")),
                 Cell(f" · {actions}", "muted"),
             ]
         )
         for chart in self.query(Chart):
             chart.refresh()
 
+    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
+        with self.app.reporting():
+            if message.twice and self.app.screen is self:
+                self.do_open()
+
     def do_open(self) -> None:
         if self.rows.cursor.key is None:
             raise Unavailable("There is no note to go to yet.")
         (note,) = references.show(self.app.space, [self.rows.cursor.key])
-        self.do_back()
-        self._reveal(note)
+        self.leave_for(note)
 
     def _row(self, key: str) -> Row:
         note = self._notes[key]
@@ -126,7 +127,7 @@ class StatisticsScreen(Page):
     def _days(self, width: int, height: int) -> list[Row]:
         by_day = self.found.actions_by_day if self.found else {}
         if not any(by_day.values()):
-            return _said(f"Nothing has happened in {len(by_day)} days.", width)
+            return _said(f"Nothing has happened in {statistics.DAYS} days.", width)
         margin = len(f"{max(by_day.values()):,}") + 1
         step = max((width - margin) // statistics.DAYS, 1)
         days = list(by_day)[-max((width - margin) // step, 1) :]
@@ -143,13 +144,13 @@ class StatisticsScreen(Page):
         ]
 
     def _habit(self, width: int, height: int) -> list[Row]:
-        if not self.found or not (habit := self.found.read_first).stretches:
+        if not self.found or not (habit := self.found.read_first).total:
             return _said("No session or agent has written here yet.", width)
-        share, room = habit.read_first / habit.stretches, width - 5
+        share, room = habit.count / habit.total, width - 5
         filled = round(room * share)
         meter = [Cell(f"{share:.0%}", "bold", 5), Cell("▰" * filled, "success"), Cell("▱" * (room - filled), "faint")]
-        sentence = f"{habit.read_first:,} of {habit.stretches:,} sessions and agent runs read memory before they wrote."
-        return [meter, [], *_said(sentence, width)]
+        sentence = f"{habit.count:,} of {habit.total:,} sessions and runs read before writing."
+        return [meter, *_said(sentence, width)]
 
 
 def _bars(counts: Mapping[str, int], roles: Mapping[str, str], width: int) -> list[Row]:

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-from contextui.clock import age, local_time
-from contextui.memory import branches, claims, projects, sessions
+from contextui.clock import age, rough_duration, to_moment
 from contextui.memory.items import Session
+from contextui.memory.knowledge import branches
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.tui import themes
 from contextui.tui.screens.form import Form
-from contextui.tui.screens.picker import Picker, narrowed, option, pick
+from contextui.tui.screens.picker import option, pick
 from contextui.tui.shell import Shell, Unavailable
 from contextui.tui.widgets.fields import Field
 from contextui.workflows import claiming
@@ -84,8 +86,11 @@ def pick_claim(app: Shell) -> None:
         what = claim.issue or claim.title
         app.write(lambda space: claiming.release(space, what, force=True), note=f"Released {what}.")
 
+    def left(claim: claims.Claim) -> str:
+        return rough_duration(to_moment(claim.expires_at) - app.space.now())
+
     options = [
-        option(claim.title, partial(release, claim), f"{claim.claimed_by} until {local_time(claim.expires_at)}")
+        option(claim.title, partial(release, claim), f"{claim.claimed_by}, {left(claim)} left")
         for claim in claims.listing(app.space)
     ]
     if not options:
@@ -106,4 +111,4 @@ def pick_theme(app: Shell) -> None:
 
     options = [option(name, partial(keep, name))._replace(hover=partial(use, name)) for name in themes.NAMES]
     start = themes.NAMES.index(app.theme)
-    app.push_screen(Picker("Theme", partial(narrowed, options), start=start, cancelled=partial(use, app.theme)))
+    pick(app, "Theme", options, start=start, cancelled=partial(use, app.theme))

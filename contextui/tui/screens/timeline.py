@@ -6,12 +6,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age, local_time
-from contextui.memory import loading, timeline
+from contextui.memory import loading
+from contextui.memory.history import timeline
+from contextui.memory.history.timeline import Entry
 from contextui.memory.items import Note
-from contextui.memory.timeline import Entry
 from contextui.text import counted
 from contextui.tui import later
-from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable
 from contextui.tui.signs import KIND_ROLES
@@ -23,8 +23,7 @@ _EMPTY = "There are no commits here.\n{back} goes back."
 
 
 class TimelineScreen(TwoSided):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-    HINTS = [("open", "the briefing then"), ("copy", "copy the hash"), ("next_pane", "scroll the notes")]
+    HINTS = [("open", "the briefing then"), ("copy", "copy the hash"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
         super().__init__(RowList(self._row, empty=_EMPTY), "Commits")
@@ -46,22 +45,17 @@ class TimelineScreen(TwoSided):
     def on_row_list_moved(self) -> None:
         cursor = self.rows.cursor
         if self._has_more and cursor.index + cursor.height >= len(self.entries):
-            self._load(timeline.PAGE)
-            self.rows.show([*self.entries])
+            with self.app.reporting():
+                self._load(timeline.PAGE)
+                self.rows.show([*self.entries])
         if entry := self.entries.get(cursor.key or ""):
             self.pager.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
-
-    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
-        if message.twice:
-            with self.app.reporting():
-                self.do_open()
 
     def do_open(self) -> None:
         self.app.push_screen(later.briefing.PastBriefingScreen(self._current().commit))
 
     def do_copy(self) -> None:
-        later.clipboard.copy(self.app, self._current().commit)
-        self.app.say("Copied the commit's hash.", "success")
+        later.clipboard.copy(self.app, self._current().commit, "the commit's hash")
 
     def _load(self, count: int) -> None:
         found = timeline.page(self.app.space, len(self.entries), count)

@@ -1,7 +1,7 @@
 """Why code is as it is: choosing a file, and the records behind it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -9,12 +9,10 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age
-from contextui.memory.items import Item
 from contextui.recall import why
 from contextui.recall.why import Entry, Why, places
 from contextui.text import counted, fold
 from contextui.tui import previews
-from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.picker import Option, Picker, option
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Shell, Unavailable
@@ -33,12 +31,12 @@ _LABELS = {
 }
 
 
-def ask(app: Shell, reveal: Callable[[Item], object]) -> None:
+def ask(app: Shell) -> None:
     counts = places.choices(app.space)
     folded = {path: fold(path) for path in counts}
 
     def show(target: str) -> None:
-        app.push_screen(WhyScreen(why.explain(app.space, target), reveal))
+        app.push_screen(WhyScreen(why.explain(app.space, target)))
 
     def offer(typed: str) -> list[Option]:
         found = _TYPED.fullmatch(typed.strip())
@@ -60,12 +58,11 @@ def _cited(count: int) -> str:
 
 
 class WhyScreen(TwoSided):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-    HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll the note")]
+    HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll")]
 
-    def __init__(self, found: Why, reveal: Callable[[Item], object]) -> None:
+    def __init__(self, found: Why) -> None:
         super().__init__(RowList(self._row, empty=f"{_NOTHING}\n{{why}} asks about another file."), "Behind this code")
-        self._found, self._reveal = found, reveal
+        self._found = found
         self._shown: dict[str, Entry] = {}
         self._is_current = True
 
@@ -86,21 +83,17 @@ class WhyScreen(TwoSided):
         else:
             self.pager.show(None, lambda: "Commits", self._commits)
 
-    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
-        message.stop()
-        if message.twice:
-            with self.app.reporting():
-                self.do_open()
+    def shows_nothing(self) -> bool:
+        return not (self._shown or self._found.commits)
 
     def do_open(self) -> None:
         if (entry := self._shown.get(self.rows.cursor.key or "")) is None:
             raise Unavailable(_NOTHING)
-        self.do_back()
-        self._reveal(entry.item)
+        self.leave_for(entry.item)
 
     def do_why(self) -> None:
         self.do_back()
-        ask(self.app, self._reveal)
+        ask(self.app)
 
     def _row(self, uid: str) -> Row:
         entry = self._shown[uid]

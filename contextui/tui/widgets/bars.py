@@ -1,9 +1,10 @@
-"""Single lines: the bar at the top, the keys at the bottom, and messages."""
+"""Single lines: tabs, the keys at the bottom, and messages."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import accumulate
 
 from rich.cells import cell_len
-from textual import getters
+from textual import events, getters
 from textual.strip import Strip
 from textual.timer import Timer
 from textual.widgets import Static
@@ -13,6 +14,7 @@ from contextui.tui.text import Cell, Row, paragraph, strip
 from contextui.tui.widgets.canvas import Canvas
 
 _MESSAGE_SECONDS = 8
+_MOST_HINTS = 7
 
 
 class Line(Canvas):
@@ -33,7 +35,7 @@ class Line(Canvas):
 
 
 class KeyBar(Line):
-    """As many of the hints as fit, and always the last."""
+    """As many of the hints as fit, and always the ways out and to help."""
 
     def __init__(self, hints: Hints | None = None) -> None:
         super().__init__()
@@ -49,13 +51,34 @@ class KeyBar(Line):
         keymap = self.app.keymap
         labels = {name: keymap.label(name) if name in keymap.actions else name for name, _ in self._hints}
         keyed = [(name, labels[name], word) for name, word in self._hints if labels[name]]
-        while len(keyed) > 1 and sum(cell_len(key + word) + 3 for _, key, word in keyed) > self.size.width + 1:
-            del keyed[-2]
+        spare = [hint for hint in keyed if hint[0] not in ("back", "help")]
+        room = self.size.width + 1
+        while spare and (len(spare) > _MOST_HINTS or sum(cell_len(key + word) + 3 for _, key, word in keyed) > room):
+            keyed.remove(spare.pop())
         cells = []
         for name, key, word in keyed:
             key_role, word_role = ("faint", "faint") if name in self._dimmed else ("bold primary", "muted")
             cells += [Cell(f" {key}", key_role), Cell(f" {word} ", word_role)]
         return cells
+
+
+class Tabs(Line):
+    """Names side by side, of which a click chooses one."""
+
+    def __init__(self, choose: Callable[[int], object]) -> None:
+        super().__init__()
+        self._choose = choose
+
+    def name_all(self, names: list[str], current: int) -> None:
+        roles = ("cursor bold" if index == current else "muted" for index in range(len(names)))
+        self.show(
+            [cell for name, role in zip(names, roles, strict=True) for cell in (Cell(f" {name} ", role), Cell(" "))]
+        )
+
+    def on_click(self, event: events.Click) -> None:
+        ends = accumulate(cell_len(cell.text) for cell in self._cells)
+        if (index := next((index for index, end in enumerate(ends) if event.x < end), None)) is not None:
+            self._choose(index // 2)
 
 
 class Notice(Static):
@@ -69,7 +92,7 @@ class Notice(Static):
         self._timer: Timer | None = None
 
     def show(self, message: str, role: str = "plain") -> None:
-        if message == self.message == "":
+        if message == self.message and (not message or role == "error"):  # An error can recur on every paint.
             return
         self.message = message
         sign = {"success": "✓ ", "error": "✗ ", "warning": "! "}.get(role, "")

@@ -20,8 +20,10 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._extent, self._backdrop = self.size, self.rich_style  # Too slow to ask for on every line.
-        self.fit(*self._extent)
-        return super().render_lines(crop)
+        with self.app.reporting():  # Rows are loaded as they are drawn, and the store can fail.
+            self.fit(*self._extent)
+            return super().render_lines(crop)
+        return [Strip.blank(crop.width, self._backdrop)] * crop.height
 
     def render_line(self, y: int) -> Strip:
         return self.draw_row(y, *self._extent).apply_style(self._backdrop)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from textual import events
@@ -21,6 +22,14 @@ class Field(NamedTuple):
     options: Sequence[str] = ()
     is_long: bool = False
     """The one field of a form that takes several lines."""
+    leads_on: bool = False
+    """Enter goes on to the next field, rather than saving a form whose point is still to come."""
+
+
+def typed_path(root: Path, typed: str) -> str:
+    """A path from a field: from the home folder if it starts so, and otherwise from the project's root."""
+    typed = typed.strip()
+    return typed if typed.startswith("~/") else str(root / typed)
 
 
 class LineInput(Input):

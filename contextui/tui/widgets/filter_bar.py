@@ -13,7 +13,7 @@ from contextui.tui.widgets.fields import LineInput
 class FilterBar(Horizontal):
     def __init__(self, text: str, changed: Callable[[str], None]) -> None:
         super().__init__()
-        self.input = LineInput(text, "words, tag:x, kind:decision, since:2d, -not")
+        self.input = LineInput(text, "words tag:x kind:fact since:2d -not")
         self._changed = changed
 
     def compose(self) -> ComposeResult:

@@ -17,6 +17,7 @@ Source = Callable[[], Iterable[RenderableType]]
 
 _DELAY = 0.05
 """Longer than the gap between repeats of a held key, so that only where the cursor stops is drawn."""
+_WIDEST = 120
 _MARKDOWN_ROLES = {
     "h2": "bold primary", "code": "secondary", "block_quote": "muted", "list": "plain", "item.bullet": "muted",
     "item.number": "muted", "hr": "faint", "table.border": "faint", "table.header": "bold",
@@ -50,7 +51,7 @@ class Pager(Canvas):
         if self._timer:
             self._timer.stop()
             self._timer = None
-        width, look = self.size.width - 2, self.app.look
+        width, look = min(self.size.width - 2, _WIDEST), self.app.look
         if width < 4 or not self.display:
             return
         styles = {f"markdown.{name}": look[role] for name, role in _MARKDOWN_ROLES.items()}

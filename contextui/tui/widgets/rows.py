@@ -10,6 +10,7 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
+from contextui.tui.shell import Unavailable
 from contextui.tui.text import Cell, Row, strip
 from contextui.tui.widgets.canvas import Canvas
 from contextui.tui.widgets.cursor import Cursor, thumb
@@ -136,12 +137,13 @@ class MarkableList(RowList):
         self.changed()
 
     def do_mark(self) -> None:
-        if key := self.cursor.key:
-            if key in self.marks:
-                del self.marks[key]
-            else:
-                self.marks[key] = None
-            self.do_down()
+        if (key := self.cursor.key) is None:
+            raise Unavailable("There is nothing here to mark.")
+        if key in self.marks:
+            del self.marks[key]
+        else:
+            self.marks[key] = None
+        self.do_down()
 
     def do_mark_range(self) -> None:
         keys = self.cursor.keys

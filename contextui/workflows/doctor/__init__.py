@@ -5,9 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from contextui.errors import ContextuiError
-from contextui.store import health
-from contextui.store.database import Store
-from contextui.workflows.doctor import agents, local, meaning, servers
+from contextui.workflows.doctor import agents, backups, local, meaning, servers
 from contextui.workflows.doctor.findings import Finding, Patient, Verdict, broken
 
 Check = Callable[[Patient], Iterable[Verdict]]
@@ -16,7 +14,9 @@ CHECKS: Sequence[tuple[str, Check]] = [
     ("store", local.store),
     ("permissions", local.permissions),
     ("settings", local.settings),
+    ("records", local.tables),
     ("index", local.index),
+    ("backups", backups.copies),
     ("model", meaning.model),
     ("git", local.git),
     ("project", local.project),
@@ -35,8 +35,3 @@ def examine(home: Path, directory: Path) -> Generator[Finding, None, None]:
             except Exception as error:  # Damage can take any form, and must not hide the other findings.
                 cause = str(error) if isinstance(error, ContextuiError) else f"{type(error).__name__}: {error}"
                 yield Finding(name, *broken(f"The check failed. {cause}", "Mend the other findings, and try again."))
-
-
-def reindex(home: Path) -> None:
-    with closing(Store(home)) as store:
-        health.reindex(store)

@@ -10,6 +10,7 @@ from contextui.errors import BadInput, StoreError
 from contextui.git.location import Location, locate
 from contextui.store import health
 from contextui.store.database import Store
+from contextui.store.files import damaged
 from contextui.text import counted
 from contextui.workflows.setup.clients import Client
 from contextui.workflows.setup.connecting import known_clients
@@ -64,10 +65,7 @@ class Patient:
         try:
             self.store = Store(home, patience=_PATIENCE_SECONDS)
             if damage := health.damage(self.store):
-                raise StoreError(
-                    f"{self.store.path} is damaged ({' '.join(damage[0].split())}). "
-                    "Put a backup in its place, or move it aside to start anew."
-                )
+                raise damaged(self.store.path, damage[0])
         except StoreError as error:
             self.close()
             self.store, self.store_fault = None, str(error)

@@ -7,14 +7,18 @@ from collections.abc import Iterator
 
 from contextui.errors import BadInput, StoreError
 from contextui.git import layout
-from contextui.memory import folders
+from contextui.memory.places import folders, projects
+from contextui.memory.workspace import Workspace
 from contextui.settings import Settings
 from contextui.store import health, records
+from contextui.store.files import RECOVER
 from contextui.text import counted
 from contextui.workflows.doctor.findings import Patient, Verdict, broken, from_error, ok, warning
 from contextui.workflows.setup.files import shown
 
 _OLDEST_GIT = (2, 31)  # For `rev-parse --path-format`.
+_MOST_NAMED = 5
+_REBUILD = "Run `contextui doctor --rebuild`."
 
 
 def store(patient: Patient) -> Iterator[Verdict]:
@@ -46,6 +50,20 @@ def settings(patient: Patient) -> Iterator[Verdict]:
         yield ok(f"{shown(chosen.path)} makes {counted(count, 'choice')}." if count else "All are at their defaults.")
 
 
+def tables(patient: Patient) -> Iterator[Verdict]:
+    if patient.store is None:
+        return
+    try:
+        count = health.misfolded(patient.store)
+    except (ValueError, StoreError):
+        yield broken("Some records or changes cannot be read.", RECOVER)
+        return
+    if count:
+        yield broken(f"The tables differ from the journal in {counted(count, 'record')}.", _REBUILD)
+    else:
+        yield ok("The records match the journal.")
+
+
 def index(patient: Patient) -> Iterator[Verdict]:
     if patient.store is None:
         yield warning("The word index was not checked.", "Mend the store first.")
@@ -56,7 +74,7 @@ def index(patient: Patient) -> Iterator[Verdict]:
         faults = [str(error.__cause__)]
     if faults:
         message = f"The word index does not match the records ({'; '.join(faults)}), so search can miss some."
-        yield broken(message, "Run `contextui doctor --reindex`.")
+        yield broken(message, _REBUILD)
     else:
         yield ok("The word index matches the records.")
 
@@ -81,4 +99,8 @@ def project(patient: Patient) -> Iterator[Verdict]:
     if found := records.get(patient.store, folders.find(patient.store, patient.location).project or ""):
         yield ok(f"This folder belongs to {found.get('title')} ({found.handle}).")
     else:
-        yield warning("This folder has no project, so hooks do nothing here.", "Run `contextui init`, or save a note.")
+        fix = "Run `contextui init`, or save a note, to start one."
+        if others := projects.listing(Workspace(patient.store, patient.directory)):
+            names = ", ".join(one.name for one in others[:_MOST_NAMED]) + ", …" * (len(others) > _MOST_NAMED)
+            fix += f" If the store has it already ({names}), run `contextui project link NAME` instead."
+        yield warning("This folder has no project, so hooks do nothing here.", fix)

@@ -31,4 +31,5 @@ def model(patient: Patient) -> Iterator[Verdict]:
         if waiting:
             yield warning(f"{counted(waiting, 'record')} can be found only by words so far.", "Run `contextui index`.")
         else:
-            yield ok(f"{chosen.name} works, with {size} dimensions, and no record lacks its vector.")
+            whole = ", and no record lacks its vector" if patient.store else ""
+            yield ok(f"{chosen.name} works, with {size} dimensions{whole}.")

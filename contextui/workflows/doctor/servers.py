@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 from contextui.text import counted, shorten
 from contextui.workflows.doctor.agents import again, launch_of
@@ -36,7 +36,8 @@ def _trial(launch: Launch, root: Path, who: str, fix: str) -> Verdict:
     launch = launch._replace(words=tuple(word.replace(WORKSPACE, str(root)) for word in launch.words))
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
-            tools, seconds = asyncio.run(_list_tools(launch, directory, log))
+            # On Windows it is a wrapper round the file.
+            tools, seconds = asyncio.run(_list_tools(launch, directory, cast(TextIO, log)))
         except TimeoutError:
             fault = f"did not answer in {TIMEOUT_SECONDS:g} s"
         except Exception as error:  # The SDK raises groups of many kinds.

@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from contextui.errors import ContextuiError
+from contextui.memory.items import INTERNAL
 from contextui.workflows.setup import files
 from contextui.workflows.setup.files import Content, Unusable
 from contextui.workflows.setup.parts import Part
-
-_HIDDEN = {"json": False}
 
 
 @dataclass
@@ -30,8 +29,8 @@ class Change:
     """Why a file is skipped."""
     snippet: str | None = None
     """Our parts alone, as they go into the file."""
-    wanted: Sequence[Part] = field(default=(), metadata=_HIDDEN)
-    unwanted: Sequence[Part] = field(default=(), metadata=_HIDDEN)
+    wanted: Sequence[Part] = field(default=(), metadata=INTERNAL)
+    unwanted: Sequence[Part] = field(default=(), metadata=INTERNAL)
 
     @property
     def summary(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from contextui.errors import NotFound
 from contextui.git import layout
 from contextui.git.location import locate
+from contextui.memory.items import INTERNAL
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, fold
 from contextui.vocabulary import choose
@@ -31,10 +32,10 @@ class Setup:
     clients: list[str]
     removing: bool
     changes: list[Change]
-    notes: list[str]
+    warnings: list[str]
     """What to know before agreeing."""
     next_steps: list[str]
-    titles: dict[str, str] = field(metadata={"json": False})
+    titles: dict[str, str] = field(metadata=INTERNAL)
 
     @property
     def skipped(self) -> list[Change]:
@@ -83,7 +84,7 @@ def plan(
     elif git:
         hooks = git_hooks.ours(root, Launch.of_this_installation(home))
         setup.changes += editor.preview(_GIT, hooks)
-        setup.notes += _git_notes(hooks, root)
+        setup.warnings += _git_notes(hooks, root)
     return setup
 
 

@@ -6,7 +6,9 @@ import pytest
 from contextui.agents.dialects import toolset
 from contextui.agents.dialects.contextgit import saves
 from contextui.errors import NotFound
-from contextui.memory import branches, claims, issues, notes, plans, threads, undo
+from contextui.memory.history import undo
+from contextui.memory.knowledge import branches, notes, threads
+from contextui.memory.work import claims, issues, plans
 from contextui.memory.workspace import Workspace
 from tests.agents.dialects import lists
 from tests.agents.mcp_clients import in_memory

@@ -4,8 +4,10 @@ import pytest
 
 from contextui.agents.dialects import toolset
 from contextui.errors import Ambiguous
-from contextui.exchange.devmcp_categories import CATEGORIES, category_of
-from contextui.memory import branches, namespaced, notes, references, undo, usage
+from contextui.exchange.formats.devmcp_categories import CATEGORIES, category_of
+from contextui.memory import references
+from contextui.memory.history import undo
+from contextui.memory.knowledge import branches, namespaced, notes, usage
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import NOTE_KINDS
 from tests.agents.dialects import lists
@@ -57,7 +59,7 @@ async def test_every_tool_over_stdio(space, repo):
             "errors": [{"key": "db", "lead_fact": "Login failed", "superseded_by": None}], "tasks": [], "ephemeral": [],
         }  # fmt: skip
         assert (await call("log_session_recall"))["recall_fired"] is True
-        assert usage.read_first(now).read_first == 1
+        assert usage.read_first(now).count == 1
         assert [row["recall_fired"] for row in (await call("session_start"))["recent_session_recall_stats"]] == [True]
 
         assert (await call("load", category="decisions"))["entries"] == [{

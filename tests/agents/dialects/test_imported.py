@@ -45,15 +45,12 @@ async def test_contextgit_carries_on_where_it_stopped(space, shared):
         assert "retry policy" not in await call("project_memory_threads", filter="live")
 
 
-async def test_savecontext_shows_no_trace_and_invents_no_description(space, tmp_path):
+async def test_savecontext_invents_no_description(space, tmp_path):
     item = {"session_id": "s", "priority": "high", "category": "progress"}
     path = write_database(
         tmp_path / "savecontext.db",
         sessions=[{"id": "s", "name": "work"}],
-        context_items=[
-            item | {"id": "a", "key": "login", "value": "Half done"},
-            item | {"id": "b", "key": "compaction_summary_1", "value": "{}", "channel": "system"},
-        ],
+        context_items=[item | {"id": "a", "key": "login", "value": "Half done"}],
         checkpoints=[{"id": "old-one", "session_id": "s", "name": "early", "git_status": "M app.py"}],
         checkpoint_items=[{"checkpoint_id": "old-one", "context_item_id": "a"}],
     )

@@ -8,18 +8,12 @@ import pytest
 from contextui.agents.dialects.savecontext import TOOLSET
 from contextui.agents.server.replies import MOST_BYTES
 from contextui.clock import DAY, system_clock
-from contextui.memory import (
-    checkpoints,
-    claims,
-    compactions,
-    issues,
-    notes,
-    plans,
-    projects,
-    references,
-    sessions,
-    undo,
-)
+from contextui.memory import references
+from contextui.memory.checkpointing import checkpoints, compactions
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes
+from contextui.memory.places import projects, sessions
+from contextui.memory.work import claims, issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from contextui.workflows import indexing

@@ -1,7 +1,9 @@
 import re
 
 from contextui.agents.dialects import toolset
-from contextui.memory import notes, projects, undo, usage, value
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes, usage, value
+from contextui.memory.places import projects, sessions
 from contextui.memory.workspace import Workspace
 from contextui.recall.search import search
 from tests.agents.dialects import lists
@@ -141,3 +143,11 @@ async def test_long_chains_and_large_graphs_fit(space):
         graph = await call("get_causal_graph", project="shop")
         assert (len(graph.encode()) <= 26_000, graph.count("caused_by")) == (True, len(ids(graph)) - 1)
         assert "Mean chain length: 106.00" in await call("get_causality_stats", project="shop")
+
+
+async def test_a_note_that_outlives_its_project_is_still_found(space):
+    sessions.start(space, "work")
+    save(space, "Verify signatures", scope="session")
+    projects.delete(space, "shop")
+    async with connected(space) as call:
+        assert "Project: a deleted project" in await call("search_context", query="signatures")

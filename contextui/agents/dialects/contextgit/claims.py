@@ -3,8 +3,8 @@
 from contextui.agents.dialects.wording import line
 from contextui.agents.server.tools import Tool, choice, real, text
 from contextui.clock import local_time
-from contextui.memory import assignments
-from contextui.memory.claims import Claim
+from contextui.memory.work import assignments
+from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 from contextui.workflows import claiming
 

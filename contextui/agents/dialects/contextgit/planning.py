@@ -7,8 +7,10 @@ from contextui.agents.dialects.wording import line
 from contextui.agents.server import arguments
 from contextui.agents.server.tools import Json, Parameter, Tool, choice, flag, text
 from contextui.errors import BadInput
-from contextui.memory import batches, edits, plans, references, trees, usage
-from contextui.memory.trees import Node
+from contextui.memory import edits, references
+from contextui.memory.knowledge import usage
+from contextui.memory.work import batches, plans, trees
+from contextui.memory.work.trees import Node
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.vocabulary import MAX_DEPTH
@@ -53,7 +55,7 @@ def listing(space: Workspace, completed: bool, plan: str | None = None) -> str |
 
 
 def unfinished(space: Workspace) -> list[Node]:
-    return [tree for tree in trees.roots(space) if not tree.complete and tree.status != "cancelled"]
+    return [tree for tree in trees.roots(space, closed=False) if not tree.complete and tree.status != "cancelled"]
 
 
 def outline(tree: Node, *, whole: bool = False) -> list[str]:

@@ -8,8 +8,9 @@ from contextui.agents.server import replies
 from contextui.agents.server.tools import Tool, choice, number, text, texts
 from contextui.clock import local_time
 from contextui.errors import BadInput, NotFound
-from contextui.memory import branches, notes, references, usage
+from contextui.memory import references
 from contextui.memory.items import Note
+from contextui.memory.knowledge import branches, notes, usage
 from contextui.memory.query import either
 from contextui.memory.workspace import Workspace
 from contextui.recall import search as searching

@@ -10,10 +10,11 @@ from contextui.agents.dialects.contextgit import threads as threading
 from contextui.agents.server import replies
 from contextui.agents.server.tools import Json, Tool, choice, number, real
 from contextui.clock import to_datetime, to_moment
-from contextui.memory import assignments, branches, claims, threads, usage
-from contextui.memory.claims import Claim
 from contextui.memory.items import Note, Thread
-from contextui.memory.trees import Node
+from contextui.memory.knowledge import branches, threads, usage
+from contextui.memory.work import assignments, claims
+from contextui.memory.work.claims import Claim
+from contextui.memory.work.trees import Node
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, sections
 

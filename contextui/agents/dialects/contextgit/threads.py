@@ -6,9 +6,10 @@ from contextui.agents.dialects.wording import line
 from contextui.agents.server.tools import Tool, choice, flag, text
 from contextui.clock import local_time
 from contextui.errors import BadInput
-from contextui.memory import assignments, claims, threads, usage
-from contextui.memory.claims import Claim
 from contextui.memory.items import Thread
+from contextui.memory.knowledge import threads, usage
+from contextui.memory.work import assignments, claims
+from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 
 _MOST_LISTED = 100

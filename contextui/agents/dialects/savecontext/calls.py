@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 from contextui.agents.server.replies import MOST_BYTES
 from contextui.agents.server.tools import Json, Parameter, Tool
 from contextui.errors import BadInput
-from contextui.memory import sessions
 from contextui.memory.items import Item, Session
+from contextui.memory.places import sessions
 from contextui.memory.workspace import Workspace
 from contextui.text import fold, quoted
 

@@ -6,9 +6,12 @@ from contextui.agents.dialects.savecontext import items, shapes, words
 from contextui.agents.dialects.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
 from contextui.agents.server.tools import Json, Parameter, count, flag, text, texts
 from contextui.errors import BadInput
-from contextui.exchange.savecontext.context import GIT_STATUS
-from contextui.memory import checkpoints, deletion, elsewhere, keyed, restoring, session_contents, splitting, usage
+from contextui.exchange.formats.savecontext.context import GIT_STATUS
+from contextui.memory import deletion
+from contextui.memory.checkpointing import checkpoints, restoring, selecting, splitting
 from contextui.memory.items import Checkpoint, Session
+from contextui.memory.knowledge import keyed, usage
+from contextui.memory.places import elsewhere, session_contents
 from contextui.memory.query import either
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, fold, quoted
@@ -29,7 +32,7 @@ def _create(
 ) -> Done:
     session = current_session(space)
     wanted = _selection(space, include_tags, include_categories, include_keys)
-    unwanted = checkpoints.selection_text(space, tags=exclude_tags)
+    unwanted = selecting.as_filter(space, tags=exclude_tags)
     made = keyed.checkpoint(space, name, f"{wanted} -{unwanted}" if unwanted else wanted, summary=description)
     data = {"session_name": session.name, "total_size": shapes.size(checkpoints.held_notes(space, made.uid))}
     return Done(_holding("Saved", made), shapes.checkpoint(made) | data | (_git(made) if include_git else {}))
@@ -134,7 +137,7 @@ def _get(space: Workspace, checkpoint_id: str) -> Done:
 
 
 def _selection(space: Workspace, tags: Sequence[str], categories: Sequence[str], keys: Sequence[str] = ()) -> str:
-    terms = (checkpoints.selection_text(space, tags=tags), shapes.of_categories(categories), either("key", keys))
+    terms = (selecting.as_filter(space, tags=tags), shapes.of_categories(categories), either("key", keys))
     return " ".join(filter(None, terms))
 
 

@@ -8,8 +8,9 @@ from contextui.agents.dialects.savecontext.issue_lists import urgent_and_labelle
 from contextui.agents.server import tools
 from contextui.agents.server.tools import texts
 from contextui.errors import Conflict, NotFound
-from contextui.memory import claims, elsewhere
 from contextui.memory.items import Issue
+from contextui.memory.places import elsewhere
+from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.workflows import claiming

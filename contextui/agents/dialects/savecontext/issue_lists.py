@@ -7,9 +7,10 @@ from contextui.agents.dialects.savecontext import shapes, words
 from contextui.agents.dialects.savecontext.calls import Done, listed, reader, rows
 from contextui.agents.server.tools import choice, count, flag, real, text, texts
 from contextui.clock import DAY, HOUR
-from contextui.memory import elsewhere, issue_queries
 from contextui.memory.items import Issue, Item, Plan
+from contextui.memory.places import elsewhere
 from contextui.memory.query import either
+from contextui.memory.work import issue_queries
 from contextui.memory.workspace import Workspace
 
 _ORDERS = {"priority": "priority", "createdAt": "created", "updatedAt": "updated"}

@@ -8,9 +8,11 @@ from contextui.agents.dialects.savecontext.calls import Done, confirm, tool
 from contextui.agents.dialects.savecontext.links import KINDS
 from contextui.agents.server.tools import Json, Parameter, choice, count, flag, objects, text, texts
 from contextui.errors import BadInput
-from contextui.memory import batches, deletion, edits, elsewhere, finishing, loading, placement, spans
-from contextui.memory import issues as tracker
+from contextui.memory import deletion, edits, loading
 from contextui.memory.items import Issue
+from contextui.memory.places import elsewhere, spans
+from contextui.memory.work import batches, finishing, placement
+from contextui.memory.work import issues as tracker
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, shorten
 from contextui.vocabulary import MAX_TITLE_LENGTH

@@ -8,8 +8,9 @@ from contextui.agents.dialects.savecontext.calls import MOST_ROWS, Done, current
 from contextui.agents.server.replies import PAGE_BYTES
 from contextui.agents.server.tools import choice, count, flag, real, text, texts
 from contextui.errors import BadInput, NotFound
-from contextui.memory import keyed, notes, session_contents, usage
 from contextui.memory.items import Note
+from contextui.memory.knowledge import keyed, notes, usage
+from contextui.memory.places import session_contents
 from contextui.memory.query import either
 from contextui.memory.workspace import Workspace
 from contextui.recall.search import search

@@ -3,8 +3,10 @@
 from contextui.agents.dialects.savecontext import words
 from contextui.agents.dialects.savecontext.calls import Done, tool
 from contextui.agents.server.tools import choice, texts
-from contextui.memory import edits, elsewhere, issues, loading, placement
+from contextui.memory import edits, loading
 from contextui.memory.items import Issue
+from contextui.memory.places import elsewhere
+from contextui.memory.work import issues, placement
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import ISSUE_LINKS
 

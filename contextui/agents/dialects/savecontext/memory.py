@@ -4,7 +4,7 @@ from contextui.agents.dialects.savecontext import shapes, words
 from contextui.agents.dialects.savecontext.calls import Done, listed, reader, rows, tool
 from contextui.agents.server.replies import PAGE_BYTES
 from contextui.agents.server.tools import choice, text
-from contextui.memory import keyed, usage
+from contextui.memory.knowledge import keyed, usage
 from contextui.memory.workspace import Workspace
 
 

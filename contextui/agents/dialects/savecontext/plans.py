@@ -5,8 +5,10 @@ from contextui.agents.dialects.savecontext.calls import Done, listed, reader, ro
 from contextui.agents.server.replies import PAGE_BYTES
 from contextui.agents.server.tools import Json, choice, count, text
 from contextui.errors import BadInput
-from contextui.memory import edits, elsewhere, issue_queries, loading, moving, plans, spans
+from contextui.memory import edits, loading
 from contextui.memory.items import Plan
+from contextui.memory.places import elsewhere, spans
+from contextui.memory.work import issue_queries, moving, plans
 from contextui.memory.workspace import Workspace
 
 _STATUSES = ("draft", "active", "completed")
@@ -55,7 +57,8 @@ def _update(
         raise BadInput("There is nothing to change. Give a field, such as status.")
     with elsewhere.at_home_of(space, Plan, id) as (home, plan), elsewhere.in_folder(space, project_path) as there:
         moves = bool(project_path) and there.project != home.project
-        with home.action("delete" if moves else "edit"):
+        there.look_around()
+        with home.one_step(), home.action("plan.leave" if moves else "edit"):
             if any(values.values()):
                 edits.edit(home, plan.uid, values)
             plan = moving.move_plan(home, plan.uid, there) if moves else loading.load(home, Plan, plan.uid)

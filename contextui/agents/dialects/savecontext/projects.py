@@ -4,8 +4,8 @@ from contextui.agents.dialects.savecontext import shapes, words
 from contextui.agents.dialects.savecontext.calls import Done, listed, reader, rows, tool
 from contextui.agents.server.tools import Json, count, flag, text
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import elsewhere, project_removal, projects, sessions
 from contextui.memory.items import Project
+from contextui.memory.places import elsewhere, project_removal, projects, sessions
 from contextui.memory.workspace import Workspace, prefix_for
 from contextui.text import quoted
 
@@ -44,16 +44,10 @@ def _get(space: Workspace, project_path: str) -> Done:
         return Done("Found.", _row(_existing(there, project_path)))
 
 
-def _update(
-    space: Workspace,
-    project_path: str,
-    name: str | None = None,
-    description: str | None = None,
-    issue_prefix: str | None = None,
-) -> Done:
+def _update(space: Workspace, project_path: str, issue_prefix: str | None = None, **texts: str) -> Done:
     with elsewhere.in_folder(space, project_path) as there:
         _existing(there, project_path)
-        return Done("Updated.", _row(projects.update(there, name=name, description=description, prefix=issue_prefix)))
+        return Done("Updated.", _row(projects.update(there, prefix=issue_prefix, **texts)))
 
 
 def _delete(space: Workspace, project_path: str, confirm: bool) -> Done:

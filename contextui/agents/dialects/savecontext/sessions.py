@@ -4,8 +4,8 @@ from contextui.agents.dialects.savecontext import shapes, words
 from contextui.agents.dialects.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
 from contextui.agents.server.tools import DIRECTORY, Json, choice, count, flag, text
 from contextui.errors import Conflict
-from contextui.memory import elsewhere, session_contents, sessions, spans
 from contextui.memory.items import Session
+from contextui.memory.places import elsewhere, session_contents, sessions, spans
 from contextui.memory.workspace import Workspace
 from contextui.text import fold, quoted
 from contextui.vocabulary import SESSION_STATUSES

@@ -5,7 +5,10 @@ from contextui.agents.dialects.savecontext import shapes
 from contextui.agents.dialects.savecontext.calls import Done, current_session, reader, tool
 from contextui.agents.server.tools import Json, count, flag, real, text
 from contextui.clock import DAY, to_datetime
-from contextui.memory import checkpoints, compactions, issues, keyed, session_contents, sessions, usage
+from contextui.memory.checkpointing import checkpoints, compactions
+from contextui.memory.knowledge import keyed, usage
+from contextui.memory.places import session_contents, sessions
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.text import counted

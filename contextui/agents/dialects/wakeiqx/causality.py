@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from contextui.agents.dialects.wakeiqx.projects import PROJECT, in_project
+from contextui.agents.dialects.wakeiqx.projects import PROJECT, in_project, project_names
 from contextui.agents.dialects.wording import block, line
 from contextui.agents.server import replies
 from contextui.agents.server.tools import Tool, count, text
 from contextui.clock import local_time
-from contextui.memory import notes, projects, summaries, usage, value
+from contextui.memory import summaries
 from contextui.memory.items import Note
+from contextui.memory.knowledge import notes, usage, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import causes, surveys
 from contextui.recall.causes import Tie
@@ -101,10 +102,10 @@ def _chain(space: Workspace, note: Note) -> list[Tie]:
 
 def _rows(space: Workspace, found: Sequence[Note]) -> Callable[[Note], str]:
     digests = summaries.of_all(space, found)
-    names = {project.uid: line(project.name, 60) for project in projects.listing(space)}
+    names = project_names(space)
     return lambda note: (
-        f"[{note.id}] {names[note.project_uid]} · {note.action_type or _UNSTATED} · {local_time(note.created_at)} · "
-        f"{line(digests[note.uid].text)}"
+        f"[{note.id}] {names[note.project_uid]} · {note.action_type or _UNSTATED} · "
+        f"{local_time(note.created_at)} · {line(digests[note.uid].text)}"
     )
 
 

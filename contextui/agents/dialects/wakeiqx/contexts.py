@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from contextui.agents.dialects.wakeiqx.projects import PROJECT, in_project
+from contextui.agents.dialects.wakeiqx.projects import PROJECT, in_project, project_names
 from contextui.agents.dialects.wording import block, line
 from contextui.agents.server import replies
 from contextui.agents.server.tools import Json, Parameter, Tool, choice, count, flag, text
 from contextui.clock import local_time
-from contextui.memory import loading, notes, projects, summaries, usage, value
+from contextui.memory import loading, summaries
 from contextui.memory.items import Note
+from contextui.memory.knowledge import notes, usage, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import search as searching
 from contextui.recall import surveys
@@ -71,13 +72,13 @@ def _shaped(space: Workspace, found: list[Note], mode: str) -> str:
     if mode == "minimalist":
         return "\n".join(f"- [{note.id}] {line(digests[note.uid].text, 600)}" for note in found)
     worth = value.of(space, (note.uid for note in found))
-    names = {project.uid: project.name for project in projects.listing(space)}
+    names = project_names(space)
     room = replies.PAGE_BYTES // max(len(found), 1)
 
     def entry(note: Note) -> str:
         summary, its = digests[note.uid], worth[note.uid]
         facts = {
-            "Project": line(names[note.project_uid], 60),
+            "Project": names[note.project_uid],
             "Saved": f"{local_time(note.saved_at)} by {line(note.actor, 60)}",
             "Tier": its.tier,
             "Action": note.action_type,

@@ -1,10 +1,12 @@
 """Tools that take a project by name."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from contextui.agents.dialects.wording import line
 from contextui.agents.server.tools import text
-from contextui.memory import visits
+from contextui.memory.places import projects, visits
 from contextui.memory.workspace import Workspace
 
 PROJECT = text("Its name", required=True)
@@ -18,3 +20,8 @@ def in_project(function: Callable[..., str]) -> Callable[..., str]:
             return function(there, **arguments)
 
     return call
+
+
+def project_names(space: Workspace) -> dict[str, str]:
+    """By uid. A deleted project's session notes stay, and can still be found."""
+    return defaultdict(lambda: "a deleted project", {one.uid: line(one.name, 60) for one in projects.listing(space)})

@@ -9,8 +9,10 @@ from contextui.agents.dialects.wording import line
 from contextui.agents.server import replies
 from contextui.agents.server.tools import Tool, count, real, text
 from contextui.errors import BadInput
-from contextui.memory import deletion, loading, notes, projects, summaries, usage, value
+from contextui.memory import deletion, loading, summaries
 from contextui.memory.items import Note
+from contextui.memory.knowledge import notes, usage, value
+from contextui.memory.places import projects
 from contextui.memory.workspace import Workspace
 from contextui.recall import surveys
 from contextui.recall.meaning.index import index_all
@@ -77,7 +79,7 @@ def health(space: Workspace) -> str:
     weights = ", ".join(f"{part} {most / 100:.2f}" for part, most in value.WEIGHTS.items())
     learning = (
         f"## Learning\nThe weights are fixed: {weights}.\n"
-        f"Read before writing: {habit.read_first:,} of {habit.stretches:,} sessions and agent runs"
+        f"Read before writing: {habit.count:,} of {habit.total:,} sessions and agent runs"
     )
     return "\n\n".join([tiers(space), causality.statistics(space), scores(space), learning])
 

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, flag, number, objects, text, texts
-from contextui.exchange.checkpoints import resuming
-from contextui.memory import checkpoints, documents, restoring, splitting, usage
+from contextui.exchange.formats.checkpoints import resuming
+from contextui.memory import documents
+from contextui.memory.checkpointing import checkpoints, restoring, splitting
 from contextui.memory.items import Checkpoint
+from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 

@@ -5,12 +5,11 @@ from typing import Any
 
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, flag, text, texts
-from contextui.errors import BadInput
-from contextui.memory import deletion, edits, summaries
-from contextui.memory import undo as undoing
+from contextui.memory import deletion
 from contextui.memory.drift import review
-from contextui.memory.items import Item
+from contextui.memory.history import undo as undoing
 from contextui.memory.workspace import Workspace
+from contextui.workflows import updating
 
 
 def _update(
@@ -22,21 +21,12 @@ def _update(
     add_suggested_tags: bool = False,
     **values: Any,
 ) -> str:
-    if append and len(ids) > 1:
-        raise BadInput("append goes to one record at a time. Call again with one id.")
-    is_tagging = bool(add_tags or remove_tags or add_suggested_tags)
-    is_editing = bool(values or append) or not is_tagging
-    items: list[Item] = []
-    cited = edits.read_cited(space, ids, values, append)
-    with space.action("edit" if is_editing else "tag"):
-        if append:
-            items = [edits.edit(space, ids[0], values, append=append, cited=cited)]
-        elif is_editing:
-            items = edits.edit_all(space, ids, values, cited=cited)
-        if is_tagging:  # By uid, since the edit may have changed the key or title that named a record.
-            tag = summaries.accept_tags if add_suggested_tags else edits.tag
-            items = tag(space, [item.uid for item in items] or ids, add=add_tags, remove=remove_tags)
-    return lines.changed("Edited" if is_editing else "Tagged", items)
+    tagging: dict[str, Any] = {"add": add_tags, "remove": remove_tags, "suggested": add_suggested_tags}
+    if not any(tagging.values()):
+        return lines.changed("Edited", updating.edit(space, ids, values, append))
+    if values or append:
+        return lines.changed("Edited", updating.edit_and_tag(space, ids, values, append, **tagging))
+    return lines.changed("Tagged", updating.tag(space, ids, **tagging))
 
 
 def _confirm(space: Workspace, ids: list[str]) -> str:
@@ -75,6 +65,8 @@ EDIT = Tool(
         "status": text("Issue: open, backlog, deferred. Plan: active, cancelled"),
         "rationale": text(clears=True),
         "what_failed": text(clears=True),
+        "what_worked": text(clears=True),
+        "files": texts(),
         "pinned": flag(),
         "ttl": text(),
         "add_tags": texts(),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextui.agents.server import replies
 from contextui.clock import age
 from contextui.memory import documents
-from contextui.memory.differences import RecordChange
+from contextui.memory.history.differences import RecordChange
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
-from contextui.memory.trees import Node
+from contextui.memory.work.trees import Node
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, shorten, visible_line
 

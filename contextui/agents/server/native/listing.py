@@ -7,20 +7,13 @@ from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Tool, number, text
 from contextui.clock import age, local_time
 from contextui.errors import BadInput
-from contextui.memory import (
-    activity,
-    branches,
-    checkpoints,
-    claims,
-    edits,
-    issues,
-    notes,
-    plans,
-    sessions,
-    threads,
-    usage,
-)
+from contextui.memory import edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
 from contextui.memory.items import Item
+from contextui.memory.knowledge import branches, notes, threads, usage
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import choose
 
@@ -50,14 +43,8 @@ def _claims(space: Workspace, part: slice) -> tuple[list[str], int]:
     return [f"- {held(claim)}" for claim in found[part]], len(found)
 
 
-def _sessions(space: Workspace, part: slice) -> tuple[list[str], int]:
-    found = sessions.listing(space)
-    return [lines.row(space, session) for session in found[part]], len(found)
-
-
-def _branches(space: Workspace, part: slice) -> tuple[list[str], int]:
-    found = branches.listing(space)
-    return [lines.row(space, branch) for branch in found[part]], len(found)
+def _rows(space: Workspace, found: Sequence[Item], part: slice) -> tuple[list[str], int]:
+    return [lines.row(space, item) for item in found[part]], len(found)
 
 
 def _tags(space: Workspace, part: slice) -> tuple[list[str], int]:
@@ -73,15 +60,20 @@ def _log(space: Workspace, part: slice) -> tuple[list[str], int]:
     return shown, activity.log_length(space)
 
 
-_UNFILTERED = {"claims": _claims, "sessions": _sessions, "branches": _branches, "tags": _tags, "log": _log}
+_UNFILTERED: dict[str, Callable[[Workspace, slice], tuple[list[str], int]]] = {
+    "claims": _claims,
+    "sessions": lambda space, part: _rows(space, sessions.listing(space), part),
+    "branches": lambda space, part: _rows(space, branches.listing(space), part),
+    "tags": _tags,
+    "log": _log,
+}
 _WHAT = (*_RECORDS, *_UNFILTERED)
 
 
 def browse(space: Workspace, what: str = "notes", filter: str = "", limit: int | None = None, offset: int = 0) -> str:
     what, part = choose("list", what, _WHAT), slice(offset, offset + replies.rows_wanted(limit))
     if what in _RECORDS:
-        found = _RECORDS[what](space, filter)
-        shown, total = [lines.row(space, item) for item in found[part]], len(found)
+        shown, total = _rows(space, _RECORDS[what](space, filter), part)
     elif filter:
         raise BadInput(f"The list of {what} takes no filter. Call again without it.")
     else:

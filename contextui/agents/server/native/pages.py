@@ -6,9 +6,12 @@ from dataclasses import replace
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines
 from contextui.clock import local_time
-from contextui.memory import activity, checkpoints, differences, documents, plans, relations, summaries
+from contextui.memory import documents, relations, summaries
+from contextui.memory.checkpointing import checkpoints
 from contextui.memory.drift import review
+from contextui.memory.history import activity, differences
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan
+from contextui.memory.work import plans
 from contextui.memory.workspace import Workspace
 
 
@@ -67,6 +70,6 @@ def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
             yield "\n".join(["### Holds\n", *(lines.row(space, note) for note in held), *more])
     if alone:
         yield "\n".join(
-            f"- {tie.relation} [{tie.id}] {lines.brief(tie.title)}{' (closed)' * tie.closed}"
+            f"- {tie.label} [{tie.id}] {lines.brief(tie.title)}{' (closed)' * tie.closed}"
             for tie in relations.relations(space, item)
         )

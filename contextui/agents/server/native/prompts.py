@@ -3,8 +3,8 @@
 from contextui.agents.server import replies
 from contextui.agents.server.native import checkpoints, reading
 from contextui.agents.server.tools import Tool, text
-from contextui.memory import checkpoints as stored
 from contextui.memory import query
+from contextui.memory.checkpointing import checkpoints as stored
 from contextui.memory.workspace import Workspace
 from contextui.text import quoted
 

@@ -6,7 +6,8 @@ from contextui.agents.server import replies
 from contextui.agents.server.native import lines, pages
 from contextui.agents.server.tools import Parameter, Tool, flag, number, text, texts
 from contextui.errors import BadInput
-from contextui.memory import references, usage
+from contextui.memory import references
+from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, causes, reranking
 from contextui.recall import search as searching
@@ -17,17 +18,11 @@ _HITS = 10
 _WALKS = {"chain": causes.chain, "dependents": causes.dependents}
 
 
-def brief(
-    space: Workspace,
-    task: str | None = None,
-    budget: int | None = None,
-    since: str | None = None,
-    at: str | None = None,
-) -> str:
+def brief(space: Workspace, task: str | None = None, budget: int | None = None, **when: Any) -> str:
     budget = budget or space.settings["briefing.budget"]
     if budget > _MOST_TOKENS:
         space.notice(f"A reply holds at most {_MOST_TOKENS:,} tokens, so that was the budget. `list` has the rest.")
-    return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), since=since, at=at or None).text
+    return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), **when).text
 
 
 def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **choices: Any) -> str:

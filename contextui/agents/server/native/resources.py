@@ -5,8 +5,10 @@ from urllib.parse import quote, unquote
 from contextui.agents.server.native import lines, reading
 from contextui.agents.server.tools import Resource, Resources
 from contextui.errors import NotFound
-from contextui.memory import checkpoints, issues, notes, plans, threads
+from contextui.memory.checkpointing import checkpoints
 from contextui.memory.items import Item
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.text import quoted
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, text, texts
 from contextui.agents.server.wording import for_agent
-from contextui.memory import branches, sessions
+from contextui.memory.knowledge import branches
+from contextui.memory.places import sessions
 from contextui.memory.workspace import Workspace
 from contextui.workflows import closing
 from contextui.workflows.status import status
@@ -29,8 +30,8 @@ def _compact(space: Workspace, summary: str | None = None) -> str:
     return _with_way_on(closing.compact(space, summary).text)
 
 
-def _start(space: Workspace, name: str) -> str:
-    return lines.changed("In", [sessions.start(space, name)])
+def _start(space: Workspace, name: str, description: str | None = None) -> str:
+    return lines.changed("In", [sessions.start(space, name, description)])
 
 
 def _switch(space: Workspace, name: str) -> str:
@@ -45,16 +46,16 @@ def _end(space: Workspace) -> str:
     return lines.changed("Ended", [sessions.end(space)])
 
 
-def _start_branch(space: Workspace, name: str, summary: str | None = None) -> str:
-    return lines.changed("Started", [branches.start(space, name, summary)])
+def _start_branch(space: Workspace, name: str, description: str | None = None) -> str:
+    return lines.changed("Started", [branches.start(space, name, description)])
 
 
 def _merge_branch(space: Workspace, name: str | None = None) -> str:
     return lines.changed("Merged", [branches.merge(space, name).branch])
 
 
-def _abandon_branch(space: Workspace, name: str | None = None, summary: str | None = None) -> str:
-    return lines.changed("Abandoned", [branches.abandon(space, name, summary)])
+def _abandon_branch(space: Workspace, name: str | None = None, reason: str | None = None) -> str:
+    return lines.changed("Abandoned", [branches.abandon(space, name, reason)])
 
 
 def _with_way_on(account: str) -> str:
@@ -74,6 +75,13 @@ SESSION = Tool(
     "wrap_up(summary, remaining?): record progress and checkpoint before you stop; handoff: the same, for another "
     "agent; compact(summary?): when context runs low; status. Optional named sessions: start/switch(name), pause, end. "
     "start_branch(name) keeps an experiment's notes apart.",
-    {"action": _ACTIONS.parameter, "summary": text(), "remaining": texts(), "name": text()},
+    {
+        "action": _ACTIONS.parameter,
+        "summary": text(),
+        "remaining": texts(),
+        "name": text(),
+        "description": text(),
+        "reason": text(),
+    },
     _ACTIONS,
 )

@@ -2,7 +2,7 @@
 
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Actions, Tool, text, texts
-from contextui.memory import threads
+from contextui.memory.knowledge import threads
 from contextui.memory.workspace import Workspace
 
 

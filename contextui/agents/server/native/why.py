@@ -3,7 +3,7 @@
 from contextui.agents.server import replies
 from contextui.agents.server.native import lines
 from contextui.agents.server.tools import Tool, number, text
-from contextui.memory import usage
+from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import why as asking
 

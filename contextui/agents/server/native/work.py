@@ -8,8 +8,8 @@ from contextui.agents.server.native import lines, pages
 from contextui.agents.server.native.listing import held
 from contextui.agents.server.tools import Actions, Tool, objects, text, texts
 from contextui.errors import BadInput
-from contextui.memory import batches, claims, placement, plans
-from contextui.memory import issues as tracker
+from contextui.memory.work import batches, placement, plans
+from contextui.memory.work import issues as tracker
 from contextui.memory.workspace import Workspace
 from contextui.vocabulary import ISSUE_LINKS, ISSUE_TYPES
 from contextui.workflows import claiming
@@ -18,10 +18,7 @@ _MOST_STEPS = 100
 
 
 def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequence[dict[str, Any]] = ()) -> str:
-    with space.action("plan.create"):
-        plan = plans.create_plan(space, title, body)
-        if issues:
-            batches.create_issues(space, issues, plan=plan.uid)
+    plan = batches.create_plan(space, title, issues, body=body)
     if len(issues) > 1 and not any(issue.get("blocked_by") for issue in issues):
         space.notice(plans.ORDER_DOES_NOT_BLOCK)
     steps = replies.some(lines.steps(plans.tree(space, plan.uid)), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
@@ -52,8 +49,7 @@ def _claim(space: Workspace, ids: list[str]) -> str:
 
 
 def _release(space: Workspace, ids: list[str]) -> str:
-    with claiming.releasing(space), space.action("release"):
-        released = [claims.release(space, one) for one in ids]
+    released = claiming.release_each(space, ids)
     return "\n".join(f"Released {f'[{one.issue}] ' if one.issue else ''}{lines.brief(one.title)}" for one in released)
 
 
@@ -66,18 +62,15 @@ def _reopen(space: Workspace, ids: list[str]) -> str:
 
 
 def _link(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    with space.action("issue.link"):
-        return lines.changed("Linked", [tracker.link(space, one, link, to) for one in ids])
+    return lines.changed("Linked", tracker.link_all(space, ids, {link: to}))
 
 
 def _unlink(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    with space.action("issue.unlink"):
-        return lines.changed("Unlinked", [tracker.link(space, one, link, to, remove=True) for one in ids])
+    return lines.changed("Unlinked", tracker.link_all(space, ids, {link: to}, remove=True))
 
 
 def _move(space: Workspace, ids: list[str], parent: str) -> str:
-    with space.action("issue.move"):
-        return lines.changed("Moved", [placement.move(space, one, parent=parent) for one in ids])
+    return lines.changed("Moved", placement.move_all(space, ids, parent))
 
 
 _ACTIONS = Actions(

@@ -1,0 +1,1 @@
+"""One module or package a format, and what their readers share."""

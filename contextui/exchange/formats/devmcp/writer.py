@@ -1,0 +1,92 @@
+"""Exporting a project's notes into a folder that people edit."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from contextui.errors import BadInput
+from contextui.exchange import outgoing
+from contextui.exchange.formats.devmcp import entries, matching, merging, pages
+from contextui.exchange.formats.devmcp.baseline import Baseline, Print, print_of
+from contextui.exchange.formats.devmcp.pages import Entry
+from contextui.exchange.intake.incoming import Batch
+from contextui.exchange.outgoing import WouldOverwrite
+from contextui.exchange.reading import Source
+from contextui.memory.workspace import Workspace
+from contextui.text import counted, visible_line
+
+_GUIDE = """# _meta
+
+> This folder is the project's memory, a file for each category. contextui writes it.
+
+- To change a note, edit the text under its `### key` heading, or the comment there.
+- To add one, write a new `### key` heading and text. The comment is optional.
+- To delete one, remove its heading, comment and text.
+
+`contextui import devmcp` takes your edits in. `contextui export --format devmcp` brings the folder up to date.
+"""
+
+
+def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
+    """Returns the files that changed."""
+    source, paths = Source(str(folder), folder), pages.paths(folder)
+    try:
+        before = pages.read_all(source)
+    except BadInput as error:
+        if not force:
+            raise WouldOverwrite(str(error)) from None
+        before = {}
+    with outgoing.one_state(space):
+        baseline, masked = Baseline(space, folder), space.masked_secrets
+        try:
+            pending = merging.plan(space, Batch("devmcp"), baseline, before)
+        except BadInput as error:
+            if not force:
+                raise WouldOverwrite(str(error)) from None
+            pending = merging.Plan([])
+        ours = entries.of_notes(space, matching.project_notes(space))
+        space.masked_secrets = masked
+    if not force:
+        _refuse_to_discard(folder, pending)
+    places = {match.uid: place for place, match in enumerate(pending.matches)}
+    ordered = sorted(ours, key=lambda uid: places.get(uid, len(places)))
+    files: dict[Path, str] = {}
+    prints: dict[str, Print] = {}
+    for category, path in paths.items():
+        uids = [uid for uid in ordered if ours[uid].category == category]
+        text = pages.render(category, [_masked(space, ours[uid]) for uid in uids], before.get(category))
+        prints |= dict(zip(uids, map(print_of, pages.parse(source, category, text).entries), strict=True))
+        files[path] = text.replace("\n", "\r\n") if b"\r\n" in outgoing.content(path) else text
+    if not (folder / "_meta.md").exists():
+        files[folder / "_meta.md"] = _GUIDE
+    changed = {path: data for path, text in files.items() if (data := text.encode()) != outgoing.content(path)}
+    outgoing.write_files(changed)
+    baseline.exported(prints)
+    return list(changed)
+
+
+def _refuse_to_discard(folder: Path, pending: merging.Plan) -> None:
+    edited = [match.entry.name for match in pending.matches if match.uid in pending.changes]
+    if names := [*edited, *pending.deleted.values()]:
+        problem, way_out = (
+            f"{counted(len(names), 'edit')} not yet imported",
+            "Run `contextui import devmcp` on it first",
+        )
+    elif names := [entry.name for entry in pending.left_out]:
+        problem, way_out = (
+            "entries that are empty, or were edited after their notes were deleted",
+            "Mend or remove them",
+        )
+    else:
+        return
+    listed = visible_line("; ".join(names[:3])) + "; …" * (len(names) > 3)
+    raise WouldOverwrite(f"{folder} has {problem} ({listed}). {way_out}.")
+
+
+def _masked(space: Workspace, entry: Entry) -> Entry:
+    return replace(
+        entry,
+        key=outgoing.masked(space, entry.key),
+        value=outgoing.masked(space, entry.value),
+        meta={name: outgoing.masked(space, said) for name, said in entry.meta.items()},
+        tags=[outgoing.masked(space, tag) for tag in entry.tags],
+    )

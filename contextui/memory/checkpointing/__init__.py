@@ -1,0 +1,1 @@
+"""Checkpoints: freezing notes, and splitting, restoring and resuming what was frozen."""

@@ -1,0 +1,208 @@
+"""Undo and redo. Each appends the inverse of an operation; neither ever overwrites a later change."""
+
+from peewee import SQL, fn
+
+from contextui.clock import local_time
+from contextui.errors import BadInput, Conflict, NotFound
+from contextui.memory import integrity
+from contextui.memory.derived import Sql
+from contextui.memory.history import activity
+from contextui.memory.history.activity import Operation
+from contextui.memory.history.differences import field_label
+from contextui.memory.references import mention
+from contextui.memory.work import claims, placement
+from contextui.memory.workspace import Workspace
+from contextui.store import arrivals, journal, records
+from contextui.store.journal import Entry, Transaction
+from contextui.store.models import Change, Link, Record
+from contextui.store.models import Operation as Journal
+from contextui.store.operations import LOCAL
+from contextui.store.records import Fields, State, each
+from contextui.text import quoted
+from contextui.vocabulary import ISSUE_LINKS
+
+_HOLDING_POINTERS = ("parent", "plan", "superseded_by", "scope")
+"""Pointers whose target must not be deleted."""
+
+
+def undo(space: Workspace, operation: str | None = None) -> Operation:
+    """Take back an operation of anyone's; by default the caller's last. Returns the new operation."""
+    if operation is None and (done := _from_outside(space, "import", "project.delete", "redo")):
+        return done
+    with space.one_step(), space.action("undo") as action:
+        if operation is None:
+            uid = _last(space, Journal.verb.not_in(["undo", "purge"]))
+            if uid is None:
+                raise NotFound("You have nothing to undo in this project. `contextui log` lists everyone's actions.")
+        else:
+            uid = _undoable(space, activity.resolve(space, operation))
+        _revert_step(space, action, uid)
+    return activity.load(space, action.uid)
+
+
+def redo(space: Workspace) -> Operation:
+    """Take back the caller's last undo, unless they have done something new since."""
+    if done := _from_outside(space, "undo"):
+        return done
+    with space.one_step(), space.action("redo") as action:
+        newest = space.store.value(
+            _own(space, Journal.n).where(Journal.verb.not_in(["undo", "redo"])).order_by(Journal.n.desc()).limit(1)
+        )
+        uid = _last(space, (Journal.verb == "undo") & (Journal.n > (newest or 0)))
+        if uid is None:
+            raise NotFound("You have nothing to redo. Redo follows an undo, until you do something new.")
+        _revert_step(space, action, uid)
+    return activity.load(space, action.uid)
+
+
+def _from_outside(space: Workspace, *verbs: str) -> Operation | None:
+    """A folder that is no project has no journal, yet others may have been imported into or deleted from it."""
+    last = None if space.project else journal.last_step(space.store, space.actor.instance)
+    if not last or last[2] not in verbs:
+        return None
+    with space.one_step(), space.through(space.beside(last[0])) as there:
+        return undo(there, last[1])
+
+
+def _own(space: Workspace, column: Sql) -> Sql:
+    return Journal.select(column).where(Journal.project == space.project, Journal.instance == space.actor.instance)
+
+
+def _last(space: Workspace, condition: Sql) -> str | None:
+    """The caller's newest such operation that is in force, and not about purged records alone."""
+    later = Journal.alias()
+    is_reverted = fn.EXISTS(later.select(SQL("1")).where(later.reverts == Journal.uid))
+    unpurged = (
+        Change.select(SQL("1"))
+        .join(Record, on=Record.uid == Change.record)
+        .where(Change.operation == Journal.uid, fn.coalesce(Record.gone, "") != "purged")
+    )
+    stands_for_others = (Journal.replica == LOCAL) | Journal.batch.is_null(False)
+    query = _own(space, Journal.uid).where(condition, ~is_reverted, fn.EXISTS(unpurged) | stands_for_others)
+    uid: str | None = space.store.value(query.order_by(Journal.n.desc()).limit(1))
+    return uid
+
+
+def _undoable(space: Workspace, operation: Operation) -> str:
+    if operation.verb in ("purge", "project.create"):
+        raise BadInput(f"Operation {operation.id} ({operation.summary}) cannot be undone.")
+    uid, undone = activity.standing_for(space, operation.uid)
+    if undone:
+        last = activity.load(space, uid)
+        raise Conflict(f"{last.actor} has undone {operation.id} already. Undoing {last.id} does it again.")
+    return uid
+
+
+def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
+    """An action that wrote to several projects is taken back in all of them."""
+    _revert(space, action, uid)
+    others = journal.companions(space.store, uid)
+    for project, other in others:
+        standing, undone = activity.standing_for(space, other)
+        if not undone:  # A teammate, who has only that project, may have taken it back.
+            with space.through(space.beside(project)) as there, there.action("undo") as part:
+                try:
+                    _revert(there, part, standing)
+                except Conflict as error:
+                    (home,) = records.where(space.store, "uid", project)
+                    raise Conflict(f"{error} That is in the project {quoted(home.get('title'))}.") from None
+    if others:
+        homes = records.where(space.store, "uid", space.project, *(project for project, _ in others))
+        space.notice(f"This step spans the projects {', '.join(sorted(quoted(one.get('title')) for one in homes))}.")
+
+
+def _revert(space: Workspace, action: Transaction, uid: str) -> None:
+    store = space.store
+    action.reverts = uid
+    verb = store.value("SELECT verb FROM operation WHERE uid = ?", [uid])
+    action.verb = "redo" if verb == "undo" else "undo"
+    action.may_break_rules = verb == "resolve"  # That brings the conflict back.
+    histories = arrivals.as_one_step(store, uid) or journal.histories(store, journal.changed_by(store, uid))
+    uids = list(histories)
+    if uids and store.value("SELECT replica FROM operation WHERE uid = ?", [uid]) == LOCAL:
+        space.notice(
+            "Like any undo, this travels: a store that you later sync with or export to loses those changes too."
+        )
+    states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
+    if uids and not states:
+        raise Conflict("What that changed has been purged since, and cannot be brought back.")
+    purged = set(store.column("SELECT uid FROM record WHERE gone = 'purged'"))
+    action.update_all({state.uid: _inverse(space, action, state, histories[state.uid], purged) for state in states})
+    if not action.may_break_rules:
+        _check_result(space, action.changed)
+        # A pointer to a record that never arrived may have come back.
+        pointed_to = {state.get(name) for state in action.changed for name in ("parent", "plan", "superseded_by")}
+        action.may_break_rules = not pointed_to <= {None, *records.uids_with(store, "uid", list(pointed_to))}
+    placement.settle_plans(space, action)
+
+
+def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], purged: set[str]) -> Fields:
+    """What takes back the operation's change to one record. A purge blocks no undo, and no undo leads to it."""
+    index = next(index for index, entry in enumerate(history) if entry.operation == action.reverts)
+    state = state._replace(fields=journal.fold(history))  # What a merge had to mend is nobody's later change.
+    before = journal.fold(history[:index])
+    after = records.merged(before, history[index].fields)
+    inverse = {name: before.get(name) for name in history[index].fields}
+    if not before:
+        inverse = {"deleted_at": action.now, "gone": "unmade"}
+    # A record may only vanish, or be changed back, while nobody else has built on it.
+    guarded = {*after, *state.fields} if inverse.get("deleted_at") else {*inverse, "deleted_at"}
+    overtaken = [name for name in guarded - {"updated_at"} if state.get(name) != after.get(name)]
+    for name in sorted(overtaken, key=lambda name: (name not in ("deleted_at", "body"), name)):
+        if _refers_to(purged, name, after.get(name)):
+            continue
+        writer = activity.last_writer(space, history, name)
+        if writer.verb != "purge":
+            raise Conflict(
+                f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
+                f"{mention(state)} since ({local_time(writer.at)}). Undo {writer.id} first."
+            )
+    if state.get("updated_at") != after.get("updated_at"):
+        inverse.pop("updated_at", None)
+        inverse |= _time_of_version(history, records.merged(state.fields, inverse))
+    return {name: value for name, value in inverse.items() if not _refers_to(purged, name, value)}
+
+
+def _time_of_version(history: list[Entry], wanted: Fields) -> Fields:
+    """A record that undos have led back to an earlier version, in whatever order, has that version's time."""
+    fields: Fields = {}
+    for entry in history:
+        fields = records.merged(fields, entry.fields)
+        if fields | {"updated_at": None} == wanted | {"updated_at": None}:
+            return {"updated_at": fields.get("updated_at")}
+    return {}
+
+
+def _refers_to(uids: set[str], name: str, value: object) -> bool:
+    return value in uids if name in _HOLDING_POINTERS else value is not None and name.partition(":")[2] in uids
+
+
+def _check_result(space: Workspace, changed: list[State]) -> None:
+    store = space.store
+    integrity.check(store, *changed)
+    _refuse_if_dangling(space, [state for state in changed if state.live])
+    for state in changed:
+        if state.record == "issue" and (not state.live or state.get("status") == "closed"):
+            claims.end(space, state.uid, force=False)  # Refuses if someone else is working on it.
+    needed = [s.uid for s in changed if not s.live and (s.get("gone") or s.record in ("issue", "plan", "note"))]
+    unmade = [state.uid for state in changed if state.get("gone")]
+    linked = Link.select(Link.source).where(Link.kind.in_(ISSUE_LINKS), Link.target.in_(each(unmade)))
+    ties = [*((pointer, needed) for pointer in _HOLDING_POINTERS), ("caused_by", unmade), ("uid", store.column(linked))]
+    for column, uids in ties:
+        if dependants := integrity.pointing_to(store, column, *uids):
+            first = dependants[0]
+            raise Conflict(
+                f"Cannot undo that: {first.record} {mention(first)}, by {first.get('actor')}, "
+                "depends on it. Delete or move that first."
+            )
+
+
+def _refuse_if_dangling(space: Workspace, states: list[State]) -> None:
+    pointers = {"issue": ("parent", "plan"), "note": ("superseded_by",)}
+    needs = {uid: state for state in states for uid in map(state.get, pointers.get(state.record, ())) if uid}
+    for target in records.where(space.store, "uid", *needs):
+        if not target.live:
+            raise Conflict(
+                f"Cannot undo that: {mention(needs[target.uid])} needs {mention(target)}, which has been deleted. "
+                "Bring that back first."
+            )

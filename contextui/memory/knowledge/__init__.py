@@ -1,0 +1,1 @@
+"""Notes and threads: their keys and scopes, context branches, citations and use."""

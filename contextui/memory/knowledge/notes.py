@@ -1,0 +1,270 @@
+"""Notes: saving, keys and scopes, superseding, listing and pruning."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import takewhile
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+from contextui.clock import local_date, rough_duration
+from contextui.errors import BadInput, ContextuiError
+from contextui.memory import derived, fields, filters, integrity, loading, references
+from contextui.memory.items import SPREAD, Note
+from contextui.memory.knowledge import citations, namespaces, scopes
+from contextui.memory.knowledge.namespaces import Namespace
+from contextui.memory.loading import Listing
+from contextui.memory.query import Query
+from contextui.memory.references import mention
+from contextui.memory.workspace import Workspace, create, stamps
+from contextui.store import records
+from contextui.store.journal import Transaction
+from contextui.store.records import Fields, State
+from contextui.text import quoted
+from contextui.vocabulary import NORMAL, SCOPES, choose
+
+_KEYED_BY_BRANCH = ("progress", "scratch")
+_NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
+_REPEATABLE = ("progress", "trace")
+_CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
+_TELLING = {"rationale": "its rationale", "what_worked": "what worked", "what_failed": "what failed"}
+
+
+class NoteOptions(TypedDict, total=False):
+    """What a save may give besides the body. None means not given, and keeps what the note has."""
+
+    key: str | None
+    kind: str | None
+    priority: str | None
+    tags: Sequence[str] | None
+    ttl: str | None
+    pinned: bool | None
+    scope: str | None
+    what_worked: str | None
+    what_failed: str | None
+    rationale: str | None
+    source: str | None
+    channel: str | None
+    metadata: dict[str, Any] | None
+    files: Sequence[str] | None
+    action_type: str | None
+    caused_by: str | None
+    supersedes: Sequence[str] | None
+
+
+class Draft(NamedTuple):
+    """A checked note, ready to be written."""
+
+    fields: Fields
+    tags: list[str] | None
+    cited: citations.Reading
+    scope: str | None
+    caused_by: str | None
+    supersedes: list[str]
+    namespace: Namespace | None = None
+
+
+@dataclass(frozen=True)
+class Saved:
+    note: Note = field(metadata=SPREAD)
+    created: bool
+
+
+def save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> Saved:
+    return save_drafts(space, [draft(space, {"body": body, **options})])[0]
+
+
+def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | None = None) -> Draft:
+    """Check a note's values, named as in `NoteOptions`, before the write lock is taken."""
+    given = {name: value for name, value in values.items() if value is not None}
+    if "body" not in given:
+        raise BadInput("A note needs a body.")
+    tags, files = given.pop("tags", None), given.pop("files", None)
+    scope, cause = given.pop("scope", None), given.pop("caused_by", None)
+    supersedes = fields.strings("notes to supersede", given.pop("supersedes", []))
+    cleaned = fields.clean(space, "note", given)
+    scope = None if scope is None else choose("scope", str(scope), SCOPES)
+    text = "" if cleaned.get("kind") == "trace" else cleaned["body"]
+    return Draft(
+        fields=cleaned,
+        tags=None if tags is None else fields.tags(space, tags),
+        cited=citations.read(space, files, text, _citing_holder(space, cleaned, scope, namespace)),
+        scope=scope,
+        caused_by=None if cause is None else str(cause),
+        supersedes=supersedes,
+        namespace=namespace,
+    )
+
+
+def save_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[Saved]:
+    """Save all or none, as one action."""
+    written = write_drafts(space, drafts)
+    notes = loading.load_all(space, Note, (uid for uid, _ in written))
+    return [Saved(note, created) for note, (_, created) in zip(notes, written, strict=True)]
+
+
+def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, bool]]:
+    """Like `save_drafts`, but gives only each note's uid and whether it is new."""
+    written = []
+    with space.action("save") as action:
+        if all(one.fields.get("kind") == "trace" for one in drafts) and action.verb == "save":
+            action.verb = "trace"  # Traces do not age threads.
+        scope_for = cache(partial(scopes.for_saving, space))
+        for number, one in enumerate(drafts):
+            try:
+                scope = scope_for(one.scope)
+                written.append(_write(space, action, one, scope, action.now + number, alone=len(drafts) == 1))
+            except ContextuiError as error:
+                if len(drafts) > 1:
+                    error.args = (f"Note {number + 1}: {error} Nothing was saved.",)
+                raise
+    return written
+
+
+def listing(space: Workspace, filter: str | Query = "") -> Listing[Note]:
+    """Live notes, newest first."""
+    return Listing.of(space, Note, filters.matching(space, "note", filters.read(space, filter)))
+
+
+def supersede(space: Workspace, old: str, new: str | None) -> Note:
+    """Mark `old` as replaced by `new`; with None, as current again."""
+    with space.action("supersede") as action:
+        note = references.resolve(space, old, "note")
+        successor = references.resolve(space, new, "note").uid if new is not None else None
+        integrity.check(space.store, action.update(note.uid, {"superseded_by": successor}))
+    return loading.load(space, Note, note.uid)
+
+
+def prunable(space: Workspace) -> Listing[Note]:
+    return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
+
+
+def namespace(space: Workspace, note: State | None, change: Fields) -> str | None:
+    """The namespace of a note's key after a change. It moves only when the key or the kind does."""
+    before = note.fields if note else {}
+    after = before | change
+    if note and all(after.get(name) == before.get(name) for name in ("key", "kind")):
+        return before.get("namespace")
+    return references.branch_namespace(space) if after.get("key") and after.get("kind") in _KEYED_BY_BRANCH else None
+
+
+def _write(
+    space: Workspace, action: Transaction, one: Draft, scope: str | None, moment: int, *, alone: bool
+) -> tuple[str, bool]:
+    is_on_branch = scope is not None and one.scope != "session"
+    change = dict(one.fields)
+    key = change.get("key")
+    holders = _holders(space, change, one.namespace)
+    old = holder(space, holders, scope) if key else _twin(space, action, change, scope)
+    shadowed = holder(space, holders, None) if is_on_branch and key and not old else None
+    if shadowed:
+        old = _copy_to_branch(space, action, shadowed, scope)
+    elif is_on_branch and not key:
+        old = old or _twin(space, action, change, None)
+    if old and not key:
+        change = {name: value for name, value in change.items() if name not in ("body", "key")}
+    if one.tags is not None:
+        change |= fields.with_tags(old, one.tags) if key else fields.retagged(old, add=one.tags)
+    change |= citations.change(space, old, one.cited, change.get("body"))
+    if one.caused_by is not None:
+        change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
+    replaced = references.resolve_all(space, one.supersedes, "note")
+    change |= {"touched_at": moment, "namespace": namespace(space, old, change)}
+    if one.namespace and not old:
+        change = {"kind": one.namespace.kinds[0], **change, "namespace": one.namespace.name}
+    if old:
+        note = action.update(old.uid, {**stamps(action), **change, "superseded_by": None})
+        integrity.check(space.store, note)
+    else:
+        note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
+    for state in replaced:
+        if is_on_branch and note.get("scope") != state.get("scope"):
+            action.update(note.uid, {f"{scopes.REPLACES}:{state.uid}": True})
+        else:
+            integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
+    if alone:
+        implied = {"kind": note.get("kind")} if one.namespace else {}
+        _explain(space, action, note, None if shadowed else old, holders, implied | one.fields)
+    return note.uid, old is None or shadowed is not None
+
+
+def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: str | None) -> State:
+    """What a context branch changes instead of the project's note. It remembers the version that it began as."""
+    copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
+    space.notice(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
+    return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
+
+
+def _holders(space: Workspace, given: Fields, namespace: Namespace | None) -> list[State]:
+    holders = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
+    return namespaces.narrowed(holders, namespace, given.get("kind"))
+
+
+def holder(space: Workspace, holders: list[State], scope: str | None) -> State | None:
+    """The note that a save to a key updates: this branch's, else the one that all branches share, else a named one."""
+    for place in (references.branch_namespace(space), None):
+        for note in holders:
+            if (note.get("scope"), note.get("namespace")) == (scope, place):
+                return note
+    return namespaces.sole_holder(holders, scope)
+
+
+def _citing_holder(space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None) -> State | None:
+    """The note that a save is about to rewrite, unless none with its key cites anything."""
+    holders = _holders(space, given, namespace)
+    if not any(note.members("cites") for note in holders):
+        return None
+    return holder(space, holders, scopes.for_saving(space, scope)) or holder(space, holders, None)
+
+
+def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:
+    """The note that already has this text."""
+    for note in records.where(space.store, "digest", records.digest(change["body"])):
+        if not note.live or note.project != space.project or note.get("scope") != scope:
+            continue
+        if note.get("superseded_by") or _differs_as_code(note, change):
+            continue
+        same_occasion = note.get("commit") == action.origin.commit and (
+            local_date(note.get("touched_at")) == local_date(action.now)
+        )
+        if same_occasion or not {note.get("kind"), change.get("kind")} & set(_REPEATABLE):
+            return note
+    return None
+
+
+def _differs_as_code(note: State, change: Fields) -> bool:
+    """`git branch -d` is not `git branch -D`: in commands, settings, flags and code spans, letter case counts."""
+    old, new = note.get("body"), change["body"]
+    if {note.get("kind"), change.get("kind")} & {"command", "config"}:
+        return bool(old.split() != new.split())
+    return [code.split() for code in _CODE.findall(old)] != [code.split() for code in _CODE.findall(new)]
+
+
+def _kept(space: Workspace, note: State, given: Fields) -> str:
+    """What a note with new text has left over from the old, and the saver may not expect."""
+    kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
+    if "kind" not in given and note.get("kind") != "note":
+        lifetime = None if note.get("pinned") else note.get("ttl", derived.lifetimes(space).get(note.get("kind")))
+        kept.insert(
+            0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(lifetime)})" if lifetime else "")
+        )
+    return f" It keeps {' and '.join(kept)}." if kept else ""
+
+
+def _explain(
+    space: Workspace, action: Transaction, note: State, old: State | None, holders: list[State], given: Fields
+) -> None:
+    if old and old.get("body").split() != note.get("body").split():
+        way_back = "undo or its history brings that back"
+        space.notice(f"Replaced {quoted(loading.label(old))}; {way_back}.{_kept(space, note, given)}")
+    elif old:
+        space.notice(f"{mention(note)} already had this text; its lifetime starts again.")
+    if old and old.get("kind") != note.get("kind"):
+        space.notice(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
+    if old and old.get("superseded_by"):
+        space.notice(f"{mention(note)} had been superseded, and is current again.")
+    nearer = list(takewhile(lambda scope: scope != note.get("scope"), scopes.for_keys(space))) if holders else []
+    for other in holders:
+        if other.get("scope") in nearer:
+            where = "In this session" if other.get("scope") == action.origin.session else "On this context branch"
+            space.notice(f"{where} the key is shadowed by its own note {other.handle}.")

@@ -1,0 +1,1 @@
+"""Where work happens: projects, their folders, and sessions."""

@@ -1,0 +1,111 @@
+"""Which project a folder belongs to.
+
+A folder is known by its path and by a token that moves with it: a file in the git folder or,
+outside git, the folder's birth time or an extended attribute. The working tree is never touched.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from contextui.git.location import Location, has_any_commit
+from contextui.store.database import Store
+from contextui.store.models import Folder, Operation
+
+_TOKEN_FILE = "contextui-id"
+_TOKEN_ATTRIBUTE = "user.contextui.id"
+_PLAIN = "folder:"
+
+
+class Anchor(NamedTuple):
+    """The folder that stands for a project: one for all of a repository's worktrees."""
+
+    path: Path
+    git_dir: Path | None
+
+    @property
+    def name(self) -> str:
+        folder = self.path.parent if self.path.name == ".bare" else self.path
+        return _printable(folder.name).removesuffix(".git") or "project"
+
+
+class Match(NamedTuple):
+    anchor: Anchor
+    project: str | None
+    recorded: bool = False
+    """Whether the table already says exactly this."""
+
+
+def find(store: Store, location: Location, *, ask_git: bool = True) -> Match:
+    anchors = list(_anchors(location))
+    for anchor in anchors:
+        path, token = _printable(str(anchor.path)), _read_token(anchor)
+        rows = store.run("SELECT path, token, project FROM folder WHERE path = ? OR token = ?", [path, token])
+        for known_path, known_token, project in sorted(rows, key=lambda row: (row[1] != token, row[0] != path)):
+            if known_token == token:
+                return Match(anchor, project, recorded=known_path == path)
+            was_plain = known_token is None or known_token.startswith(_PLAIN)
+            if was_plain or not anchor.git_dir or (ask_git and _is_a_new_clone(store, location, project)):
+                return Match(anchor, project)
+    return Match(anchors[0], None)
+
+
+def attach(store: Store, anchor: Anchor, project: str) -> None:
+    token = _read_token(anchor) or _write_token(anchor, store.new_uid())
+    path = _printable(str(anchor.path))
+    # Whatever was at this path before may only have moved, so its token must go on naming its project.
+    store.run("UPDATE folder SET path = NULL WHERE path = ?", [path])
+    for row, known_path in store.run("SELECT rowid, path FROM folder WHERE token IS ?", [token]):
+        if known_path is None or (token and not Path(known_path).exists()):
+            store.run("DELETE FROM folder WHERE rowid = ?", [row])
+    store.run(Folder.insert(path=path, token=token, project=project))
+
+
+def paths_of(store: Store, project: str) -> list[str]:
+    return store.column(Folder.select(Folder.path).where(Folder.project == project, Folder.path.is_null(False)))
+
+
+def _anchors(location: Location) -> Iterator[Anchor]:
+    if git_dir := location.common_dir:
+        yield Anchor(git_dir.parent if git_dir.name == ".git" else git_dir, git_dir)
+        return
+    yield Anchor(location.directory, None)
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (Path.home raises where there is none)
+    for parent in location.directory.parents:
+        if not home.is_relative_to(parent):
+            yield Anchor(parent, None)
+
+
+def _is_a_new_clone(store: Store, location: Location, project: str) -> bool:
+    """Tell the same repository, cloned again to its old path, from an unrelated one put there."""
+    commits = Operation.select(Operation.commit).where((Operation.project == project) & Operation.commit.is_null(False))
+    ends = {store.value(commits.order_by(order).limit(1)) for order in (Operation.n, Operation.n.desc())}
+    return has_any_commit(location.directory, filter(None, ends))
+
+
+def _read_token(anchor: Anchor) -> str | None:
+    with suppress(OSError, ValueError):
+        if anchor.git_dir:
+            return (anchor.git_dir / _TOKEN_FILE).read_text().strip() or None
+        if sys.platform == "linux":
+            return os.getxattr(anchor.path, _TOKEN_ATTRIBUTE).decode()
+        else:  # noqa: RET505 (mypy skips only whole branches of a platform check)
+            status = anchor.path.stat()
+            return f"{_PLAIN}{status.st_ino}:{getattr(status, 'st_birthtime', status.st_ctime)}"
+    return None
+
+
+def _write_token(anchor: Anchor, token: str) -> str | None:
+    with suppress(OSError):  # Some sandboxes make .git read-only; the path alone then identifies it.
+        if anchor.git_dir:
+            (anchor.git_dir / _TOKEN_FILE).write_text(token + "\n")
+        elif sys.platform == "linux":
+            os.setxattr(anchor.path, _TOKEN_ATTRIBUTE, (_PLAIN + token).encode())
+    return _read_token(anchor)
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

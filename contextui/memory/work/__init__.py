@@ -1,0 +1,1 @@
+"""Plans, issues and the claims on them."""

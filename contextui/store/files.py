@@ -1,0 +1,77 @@
+"""The SQLite files in the store's folder: their names, opening one, and telling what is wrong with one."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cysqlite
+
+from contextui.errors import StoreError
+
+STORE_FILE = "store.db"
+RECOVERY_GATE = "recovering"
+JOURNAL_BACKUPS = "*.journal"
+ASIDE = "damaged"
+"""The folder of the files that recoveries have replaced."""
+RECOVER = "Run `contextui doctor --recover`."
+BACKUPS = "backups"
+
+
+@contextmanager
+def connected(path: Path, patience: float = 0) -> Iterator[cysqlite.Connection]:
+    """What the block does not commit is rolled back."""
+    connection = cysqlite.Connection(str(path), timeout=patience, uri=True)
+    try:
+        yield connection
+    finally:
+        if connection.in_transaction:
+            connection.rollback()
+        connection.close()
+
+
+def is_sound(path: Path, patience: float = 0) -> bool:
+    try:
+        with connected(path, patience) as file:
+            return bool(file.execute_scalar("PRAGMA quick_check(1)") == "ok")
+    except (cysqlite.Error, UnicodeDecodeError):
+        return False
+
+
+def is_damage(error: object) -> bool:
+    signs = ("not a database", "malformed database schema", "unsupported file format", "fts5: corruption")
+    return isinstance(error, cysqlite.DatabaseCorruptError | UnicodeDecodeError) or any(s in str(error) for s in signs)
+
+
+def gist(error: object) -> str:
+    """SQLite's own words, without the statement and the codes that cysqlite puts round them."""
+    return " ".join(re.sub(r"(?s)^error [\w ]+: (?:\[.*\] )?| \(code=\d+.*\)$", "", str(error)).split())
+
+
+def damaged(path: Path, sign: object) -> StoreError:
+    return StoreError(f"{path} is damaged ({gist(sign)}). {RECOVER}")
+
+
+def too_new(path: Path, version: int, known: int) -> StoreError:
+    return StoreError(
+        f"{path} was upgraded by a newer contextui (format {version}; this one knows {known}). "
+        "Upgrade contextui and restart it."
+    )
+
+
+def backups_in(home: Path) -> list[Path]:
+    return sorted(path for pattern in (JOURNAL_BACKUPS, "*.db") for path in (home / BACKUPS).glob(pattern))
+
+
+def read_only(path: Path) -> str:
+    """The name under which SQLite opens a file only to read it."""
+    return f"{path.absolute().as_uri()}?mode=ro"
+
+
+def create_private(path: Path) -> None:
+    # Closing any descriptor of a file drops the process's locks on it, so never open one that exists.
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except FileExistsError:
+        return

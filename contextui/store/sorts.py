@@ -1,0 +1,77 @@
+"""What each sort of record must have, and may point to. Changes from outside are held to it, so readers rely on it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from contextui import vocabulary as words
+from contextui.store.erasure import KEPT_FIELDS
+from contextui.store.records import Fields
+from contextui.text import quoted
+
+
+class _Sort(NamedTuple):
+    texts: tuple[str, ...]
+    choices: Mapping[str, Collection[str]]
+    """It must have these and the texts."""
+    targets: Mapping[str, Collection[str]] = {}
+    """For each pointer and kind of link that it may have, the sorts that it may lead to."""
+
+
+_SORTS = {
+    "note": _Sort(
+        ("body",),
+        {"kind": words.NOTE_KINDS},
+        {"scope": ("session", "branch"), **dict.fromkeys(("superseded_by", "caused_by", "conflicts_with"), ("note",))},
+    ),
+    "thread": _Sort(("title",), {"kind": words.THREAD_KINDS, "status": ("open", "closed", "archived")}),
+    "plan": _Sort(("title",), {"status": words.PLAN_STATUSES}),
+    "issue": _Sort(
+        ("title",),
+        {"kind": words.ISSUE_TYPES, "status": words.ISSUE_STATUSES},
+        {"plan": ("plan",), "parent": ("issue",), "blocked_by": ("issue",)},
+    ),
+    "checkpoint": _Sort(("title",), {}, {"parent": ("checkpoint",), "previous": ("checkpoint",), "holds": ("note",)}),
+    "session": _Sort(("title",), {"status": words.SESSION_STATUSES}),
+    "branch": _Sort(("title",), {"status": ("active", "merged", "abandoned")}),
+    "project": _Sort(("title", "prefix"), {}),
+}
+_LEADING = frozenset(name for sort in _SORTS.values() for name in sort.targets)
+_QUOTING = {
+    "remaining": ("issue", "thread"),
+    **dict.fromkeys(("drafted_summary", "drafted_decisions", "drafted_remarks"), ("note",)),
+}
+
+
+def fault(record: str, change: Fields, *, is_making: bool) -> str | None:
+    """Why a record of that sort cannot have the change."""
+    if (sort := _SORTS.get(record)) is None:
+        return f"{quoted(record)} is no sort of record"
+    if record == "project" and (change.get("gone") == "purged" or (is_making and "title" not in change)):
+        return "a project cannot be purged"
+    if is_making and change.keys() <= KEPT_FIELDS:  # A purge has blanked it.
+        return None
+    for name in (*sort.texts, *sort.choices):
+        if (is_making or name in change) and not change.get(name):
+            return f"the {record} would have no {name}"
+        if name in sort.choices and name in change and change[name] not in sort.choices[name]:
+            return f"{quoted(change[name])} is no {record}'s {name}"
+    for name, value in change.items():
+        kind = name.partition(":")[0]
+        if (
+            value is not None
+            and kind not in sort.targets
+            and (kind in _LEADING or (name == "key" and record != "note"))
+        ):
+            return f"no {record} has {kind}"
+    return None
+
+
+def targets(record: str, change: Fields) -> Iterator[tuple[str, Collection[str]]]:
+    """The uid of each record that a faultless change leads to, and the sorts that it may be of."""
+    allowed = {**_SORTS[record].targets, "session": ("session",)}
+    for name, value in change.items():
+        kind, colon, uid = name.partition(":")
+        if value and kind in allowed:
+            yield uid if colon else value, allowed[kind]
+        elif value and name in _QUOTING:
+            yield from ((line[0], _QUOTING[name]) for line in value if isinstance(line, list))

@@ -1,0 +1,226 @@
+import json
+import shutil
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from contextui.errors import BadInput, Conflict, StoreError
+from contextui.memory import deletion, edits
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import notes
+from contextui.memory.work import claims
+from contextui.memory.workspace import Workspace
+from contextui.store import arrivals, backups, health, operations, recovery, validation
+from contextui.store.database import Store
+from contextui.workflows.demo import sample_project
+from tests.agents.mcp_clients import Wire
+from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
+from tests.support import files_holding, found, let_go, save, start_python, titles, told
+
+TABLES = ("operation", "change", "record", "link", "folder", "claim", "use")
+
+
+def write(space, name, count):
+    """Notes that each fill about a third of a page."""
+    for number in range(count):
+        save(space, f"{name} {number:02}\n\n" + "text " * 200)
+    return {f"{name} {number:02}" for number in range(count)}
+
+
+def listed(repo):
+    space = Workspace.open(repo)
+    assert (health.damage(space.store), health.misfolded(space.store), health.index_faults(space.store)) == ([], 0, [])
+    assert [one.summary for one in activity.log(space)] or not space.project
+    names = set(titles(notes.listing(space)))
+    space.store.close()
+    return names
+
+
+def test_recovering_a_sound_store_changes_nothing(clock):
+    with sample_project(clock) as space:
+        claims.claim(space, "The parser")
+        save(space, "Taken back")
+        undo.undo(space)
+        before = {table: space.store.run(f"SELECT * FROM {table}") for table in TABLES}
+        assert health.misfolded(space.store) == 0
+        done = recovery.recover(space.store.home)
+        assert (done.complete, done.salvaged, done.lost) == (True, len(before["operation"]), 0)
+        assert {table: space.fresh().store.run(f"SELECT * FROM {table}") for table in TABLES} == before
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(space, home, repo, damage):
+    old = write(space, "Old", 5)
+    space.back_up(60)
+    new = write(space, "New", 25)
+    space.store.close()
+    DAMAGE[damage](space.store.path)
+    spoilt = damage != "deleted" and space.store.path.read_bytes()
+    with pytest.raises(StoreError, match="contextui doctor --recover"):
+        notes.listing(Workspace.open(repo))[:]
+
+    done = recovery.recover(home)
+    back = listed(repo)
+    assert (done.from_backups, done.salvaged) == (6, len(back & new))
+    assert old <= back
+    assert done.complete == (back == old | new) == (damage in ("header", "first page"))
+    assert len(new - back) - 1 <= done.lost <= len(new - back)
+    assert spoilt == (done.set_aside is not None and Path(done.set_aside, "store.db").read_bytes())
+    save(Workspace.open(repo), "It works again")
+
+
+def test_a_store_that_a_purge_has_rewritten_is_read_without_its_first_page(space, home, repo):
+    kept = write(space, "Kept", 5)
+    deletion.purge(space, save(space, "Purged").id)
+    space.store.close()
+    DAMAGE["first page"](space.store.path)
+    assert recovery.recover(home).complete
+    assert listed(repo) == kept
+
+
+def test_a_hole_loses_whole_actions_only_names_them_and_leaves_a_journal_that_syncs(space, home, repo, tmp_path):
+    before = write(space, "Before", 6)
+    with space.action("save"):
+        torn = write(space, "Torn", 12)
+    after = write(space, "After", 6)
+    edits.edit(space, "Torn 00", append="More")
+    project = space.project
+    space.store.close()
+    spoil_pages_holding(space.store.path, '"body":"Torn 06')
+
+    done = recovery.recover(home)
+    assert listed(repo) == before | after
+    assert (done.lost, done.complete, {one.title for one in done.lost_records}) == (1, False, torn)
+    store, other = Store(home), Store(tmp_path / "other")
+    sent = [validation.checked(one) for one in operations.read(store, operations.numbers(store, project))]
+    assert len(arrivals.take_in(other, project, sent).operations) == 15
+
+
+def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(space, home, repo):
+    write(space, "Note", 12)
+    for table in ("operation", "change"):
+        space.store.run(f"DELETE FROM {table} WHERE n = 1")
+    assert recovery.recover(home).lost
+    assert "Note 11" in listed(repo)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damage_at_random_to_the_store_and_to_one_backup_loses_nothing_that_another_has(space, home, repo, seed):
+    everything = write(space, "Note", 20)
+    space.back_up(60)
+    copy = Path(backups.back_up(space.store).path)
+    space.store.close()
+    random = Random(seed)
+    for path in (space.store.path, copy):
+        for _ in range(12):
+            overwrite(path, random.randrange(path.stat().st_size - PAGE), random.choice((8, 200, PAGE)))
+    recovery.recover(home)
+    assert listed(repo) == everything
+
+
+def test_writes_that_are_only_in_the_log_survive_a_ruined_header_and_a_ruined_log_is_told_of(repo, home, tmp_path):
+    script = "for number in range(9): notes.save(space, f'Logged {number}')\nprint(flush=True)\ninput()"
+    writer = start_python(script, repo, "writer")
+    let_go(writer)
+    writer.stdout.readline()
+    writer.kill()
+    writer.communicate()
+    shutil.copytree(home, twin := tmp_path / "twin")
+    DAMAGE["emptied"](home / "store.db")
+    assert recovery.recover(home).complete
+    assert len(listed(repo)) == 9
+
+    overwrite(twin / "store.db-wal", (twin / "store.db-wal").stat().st_size * 3 // 4, 64)
+    done = recovery.recover(twin)
+    assert (done.complete, done.salvaged + done.lost) == (False, 9)
+
+
+def test_a_backup_from_elsewhere_fills_an_empty_home_and_revives_no_purged_text(space, home, repo, tmp_path):
+    secret = save(space, "Zebrawood")
+    save(space, "Kept")
+    copy = Path(backups.back_up(space.store, tmp_path / "copy.db").path)
+    assert recovery.recover(tmp_path / "new", [copy]).from_backups == 3
+    assert found(Workspace.open(repo, home=tmp_path / "new"), "zebrawood") == ["Zebrawood"]
+    deletion.purge(space, secret.id)
+    recovery.recover(home, [copy])
+    assert (listed(repo), files_holding(home, "zebrawood")) == ({"Kept"}, [])
+    deletion.purge(space, "Kept")
+    assert "set aside may still have the text" in told(space)
+
+
+def test_what_cannot_be_done_is_refused_and_changes_nothing(space, home, repo, tmp_path):
+    save(space, "Kept")
+    for path in (tmp_path / "absent", repo / "README"):
+        with pytest.raises(BadInput, match="backup"):
+            recovery.recover(home, [path])
+    with pytest.raises(BadInput, match="no store and no backup"):
+        recovery.recover(tmp_path / "nowhere")
+    space.store.run("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="newer contextui"):
+        recovery.recover(home)
+    assert {path.name for path in home.iterdir()} == {"store.db", "store.db-wal", "store.db-shm", "store.seal"}
+
+
+def test_a_running_server_is_refused_meanwhile_and_then_writes_to_the_new_store(repo, home):
+    def meanwhile(stage, *_):
+        if stage == "Rebuilding":
+            assert "being recovered" in server.call("save", body="Refused")
+            with pytest.raises(Conflict, match="Another process is recovering"):
+                recovery.recover(home)
+
+    with Wire(repo) as server:
+        server.greet()
+        server.call("save", body="Before")
+        server.call("list")
+        recovery.recover(home, progress=meanwhile)
+        save(Workspace.open(repo), "Beside")
+        assert "Saved" in server.call("save", body="After")
+        assert "Beside" in server.call("list")
+        assert server.hang_up() == (0, "", "")
+    assert listed(repo) == {"Before", "Beside", "After"}
+
+
+def test_no_write_that_races_with_recoveries_is_acknowledged_and_lost(space, repo, home):
+    save(space, "First")
+    script = """
+        import json, select
+        acknowledged = []
+        print(flush=True)
+        while not select.select([sys.stdin], [], [], 0.01)[0]:
+            try:
+                acknowledged.append(notes.save(space.fresh(), f"{space.actor.name} {len(acknowledged)}").note.title)
+            except StoreError:
+                pass
+        print(json.dumps(acknowledged))
+    """
+    writers = [start_python(script, repo, f"writer-{number}") for number in range(3)]
+    let_go(*writers)
+    for writer in writers:
+        writer.stdout.readline()
+    for _ in range(4):
+        count = len(notes.listing(space.fresh()))
+        while len(notes.listing(space.fresh())) < count + 3:
+            assert [writer.poll() for writer in writers] == [None] * 3
+        assert recovery.recover(home).complete
+    acknowledged = {title for writer in writers for title in json.loads(writer.communicate("\n")[0])}
+    assert listed(repo) == acknowledged | {"First"}
+
+
+@pytest.mark.parametrize("renames", [0, 1])
+def test_a_recovery_that_is_killed_keeps_writers_out_until_it_is_run_again(repo, home, renames):
+    script = f"""
+        import os, pathlib
+        from contextui.store import recovery
+        notes.save(space, "Only in the log")
+        rename, left = os.rename, iter(range({renames}))
+        pathlib.Path.rename = lambda *paths: os._exit(9) if next(left, None) is None else rename(*paths)
+        recovery.recover(space.store.home)
+    """
+    killed = start_python(script, repo, "writer")
+    let_go(killed)
+    assert killed.wait(60) == 9
+    with pytest.raises(StoreError, match="interrupted, run `contextui doctor --recover`"):
+        Store(home)
+    recovery.recover(home)
+    assert listed(repo) == {"Only in the log"}

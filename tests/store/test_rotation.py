@@ -1,0 +1,170 @@
+import shutil
+import time
+from contextlib import closing
+from pathlib import Path
+
+import cysqlite
+import pytest
+
+import contextui
+from contextui.memory import deletion
+from contextui.memory.knowledge import notes
+from contextui.memory.workspace import Workspace
+from contextui.store import backups, recovery, rotation
+from tests.agents.mcp_clients import Wire
+from tests.cli.shell import process
+from tests.support import files_holding, let_go, save, start_python, titles
+
+
+def held(store):
+    """The number of operations in each automatic backup."""
+    return {path.stem: backups.survey(store, path).operations for path in sorted(store.backups.glob("*.journal"))}
+
+
+def rows(path, table):
+    with closing(cysqlite.Connection(str(path))) as connection:
+        return connection.execute(f"SELECT * FROM {table}").fetchall()
+
+
+def fill(space, count):
+    notes.write_drafts(space, [notes.draft(space, {"body": f"Entry {number}"}) for number in range(count)])
+
+
+def test_the_copies_take_turns_when_due_and_only_after_a_change(space, clock):
+    assert (space.back_up(), space.store.backups.exists()) == (False, False)
+    fill(space, 20)
+    for number in range(4):
+        save(space, f"On the hour {number}")
+        space.back_up(60)
+        save(space, f"Soon after {number}")
+        space.back_up(60)
+        clock.advance("1h")
+    assert held(space.store) == {"automatic-1": 9, "automatic-2": 5, "automatic-3": 7}
+    for _ in range(3):
+        space.back_up(60)
+        clock.advance("1h")
+    assert held(space.store) == {"automatic-1": 9, "automatic-2": 10, "automatic-3": 7}
+    assert {path.stat().st_mode & 0o777 for path in space.store.backups.glob("*.journal")} == {0o600}
+
+
+def test_a_young_store_has_a_turn_whenever_it_has_doubled(space):
+    for number in range(40):
+        save(space, f"Entry {number}")
+        space.back_up(60)
+    assert sorted(held(space.store).values()) == [7, 14, 28]
+
+
+def test_settings_turn_them_off_and_say_how_many(space, clock):
+    space.settings.set("backups.automatic", "false")
+    save(space, "Off")
+    space.back_up(60)
+    assert held(space.store) == {}
+    for name, value in {"automatic": "true", "keep": "1", "every": "1m"}.items():
+        space.settings.set(f"backups.{name}", value)
+    for body in "AB":
+        save(space, body)
+        space.back_up(60)
+        clock.advance("1m")
+    assert held(space.store) == {"automatic-1": 4}
+
+
+def test_a_large_journal_is_copied_in_slices_and_no_operation_is_there_in_part(space, monkeypatch):
+    monkeypatch.setattr(rotation, "_SLICE_SECONDS", 0)
+    fill(space, 1600)
+    assert all(space.back_up() for _ in range(5))  # The first does a slice, and the others rest.
+    slices = 2
+    while rotation.keep_up(space.store, space.settings):
+        slices += 1
+        assert held(space.store) == {"automatic-1": 0}
+    assert slices == 4
+    for table in ("operation", "change", "folder"):
+        assert rows(space.store.backups / "automatic-1.journal", table) == space.store.run(f"SELECT * FROM {table}")
+
+
+@pytest.mark.parametrize("front_end", ["command", "server", "library"])
+def test_each_front_end_makes_them_alone(repo, home, front_end):
+    if front_end == "command":
+        assert process("save", "Zebrawood", cwd=repo).returncode == 0
+    elif front_end == "library":
+        with contextui.open(repo) as memory:
+            memory.save("Zebrawood")
+    else:
+        with Wire(repo) as server:
+            server.greet()
+            server.call("save", body="Zebrawood")
+            deadline = time.monotonic() + 60
+            while not (home / "backups" / "last-turn").exists() and time.monotonic() < deadline:
+                time.sleep(0.05)
+    assert "automatic-1.journal" in files_holding(home / "backups", "zebrawood")
+
+
+def test_processes_that_back_up_together_and_are_killed_leave_true_copies(space, repo):
+    space.settings.set("backups.every", "0.001s")
+    script = """
+        for number in range(100_000):
+            notes.save(space, f"{space.actor.name} {number}")
+            space.back_up(0.01)
+            print(number, flush=True)
+    """
+    writers = [start_python(script, repo, f"writer-{number}") for number in range(4)]
+    let_go(*writers)
+    for writer in writers:
+        assert [writer.stdout.readline() for _ in range(10)][-1] == "9\n"
+        writer.kill()
+        writer.communicate()
+    assert list(held(space.store)) == ["automatic-1", "automatic-2", "automatic-3"]
+    for path in space.store.backups.glob("*.journal"):
+        copied = rows(path, "change")
+        assert copied and copied == space.store.run("SELECT * FROM change LIMIT ?", [len(copied)])
+
+
+def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(space, home, repo, clock):
+    save(space, "Old")
+    older = backups.back_up(space.store, home.parent / "older.db").path
+    save(space, "New")
+    space.back_up(60)
+    space.store.close()
+    shutil.copy(older, home / "store.db")
+    for number in range(8):
+        clock.advance("1h")
+        save(space, f"Since {number}")
+        while space.back_up(60):
+            pass
+    (earlier,) = space.store.backups.glob("earlier-*")
+    assert backups.survey(space.store, earlier) == (3, 1)
+    recovery.recover(home)
+    assert "New" in titles(notes.listing(Workspace.open(repo)))
+
+
+def test_a_spoilt_change_is_not_copied_and_shortens_no_copy(space, clock):
+    save(space, "Good")
+    space.back_up(60)
+    save(space, "Spoilt")
+    space.store.run("UPDATE change SET fields = 'rubbish' WHERE fields LIKE '%Spoilt%'")
+    for number in range(4):
+        clock.advance("1h")
+        save(space, f"Later {number}")
+        assert not space.back_up(60)
+    assert held(space.store) == {"automatic-1": 2, "automatic-2": 0, "automatic-3": 0}
+
+
+def test_a_damaged_copy_is_begun_anew(space):
+    save(space, "Good")
+    space.store.backups.mkdir()
+    (space.store.backups / "automatic-1.journal").write_bytes(b"rubbish" * 1000)
+    while space.back_up(60):
+        pass
+    assert held(space.store) == {"automatic-1": 2}
+
+
+def test_a_purge_reaches_them_and_holds_when_they_are_all_that_is_left(space, home, repo):
+    note = save(space, "The word is zebrawood", tags=["zebrawood"])
+    save(space, "Kept")
+    space.back_up(60)
+    (space.store.backups / "automatic-2.journal").write_bytes(b"zebrawood" * 1000)
+    deletion.purge(space, note.id)
+    assert files_holding(home, "zebrawood") == []
+    space.store.close()
+    Path(space.store.path).unlink()
+    recovery.recover(home)
+    assert titles(notes.listing(Workspace.open(repo))) == ["Kept"]
