@@ -1,0 +1,137 @@
+"""Looks for input on which a parser takes more than linear time: `python -m tests.fuzz.growth [NAME...]`.
+
+At each place in each seed it repeats short pieces, and compares the processor time at two lengths.
+"""
+
+import gc
+import os
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from contextui.errors import ContextuiError
+from contextui.exchange import importing
+from contextui.exchange.formats import marks
+from contextui.exchange.formats.devmcp import pages, session_log
+from contextui.exchange.intake.incoming import Batch
+from contextui.exchange.reading import open_source
+from contextui.memory import query, secrets, summaries
+from contextui.memory.knowledge import notes
+from contextui.memory.work import outline
+from contextui.recall import briefing, search
+from contextui.workflows.setup.files import Unusable
+from contextui.workflows.setup.jsonc import Document
+from tests.fuzz import seeds
+from tests.fuzz.mutations import as_json, tokens
+from tests.fuzz.oracle import scratch
+from tests.fuzz.sources import write_files
+
+LENGTH = 24_000
+PIECES = (" ", "\n", " \n", "a", "0", "-", "#", "`", "[", '"', "\\", "/* ", '\\"')
+SUSPECT_SECONDS, HOPELESS_SECONDS = 0.1, 1.0
+
+
+class Hopeless(Exception):
+    pass
+
+
+class Done(Exception):
+    """Takes the trial's writes back."""
+
+
+def read(format, folder, name, text):
+    write_files(folder, {name: text})
+    source, batch = open_source(str(folder / name if name.endswith(".jsonl") else folder)), Batch(format)
+    if format == "devmcp":
+        pages.read_all(source)
+        session_log.read(source, batch)
+    else:
+        import_module(f"contextui.exchange.formats.{importing.FORMATS[format].reader}").read(source, batch, None)
+
+
+def save_and_recall(space, text):
+    with suppress(Done), space.store.writing():
+        summaries.of(space, notes.save(space, text, kind="decision").note)
+        briefing.brief(space)
+        search.search(space, "delay")
+        raise Done
+
+
+def parsers(space):
+    yield "note", partial(save_and_recall, space), seeds.NOTE
+    yield "filter", query.parse, seeds.FILTER
+    yield "secrets", secrets.mask, seeds.SECRETS
+    yield "jsonc", lambda text: Document(text).set(("servers", "ours"), 1), seeds.JSONC
+    yield "export", lambda text: marks.demoted(marks.closed(text), 3), seeds.OUTLINE
+    for text in (seeds.OUTLINE, seeds.LIST):
+        yield "outline", outline.parse, text
+    rows = {format: {"rows.jsonl": "\n".join(map(as_json, seed[:3]))} for format, seed in seeds.ROWS.items()}
+    for format, files in (seeds.FILES | rows).items():
+        for name, text in files.items():
+            folder = Path(tempfile.mkdtemp(dir=space.root))
+            (folder / "tasks").mkdir()
+            yield format, partial(read, format, folder, name), text
+
+
+def seconds(parse, text):
+    gc.disable()  # Its pauses fall on the longer text.
+    start = time.process_time()
+    signal.setitimer(signal.ITIMER_VIRTUAL, HOPELESS_SECONDS)
+    try:
+        with suppress(ContextuiError, Unusable):
+            parse(text)
+        return time.process_time() - start
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        gc.enable()
+
+
+def pumped(text):
+    """Each is what comes before, what is repeated, and what follows."""
+    parts, seen = tokens(text), set()
+    for place in range(len(parts)):
+        before, after = "".join(parts[:place]), "".join(parts[place:])
+        own = ["".join(parts[place : place + length]) for length in (1, 2, 4)] + [after.partition("\n")[0] + "\n"]
+        for piece in (*own, *PIECES):
+            if (sort := (before[-4:], piece)) not in seen:
+                seen.add(sort)
+                yield before, piece, ("!" + after, after, "!")[len(seen) % 3]
+
+
+def suspects(parse, text):
+    for before, piece, after in pumped(text):
+        long, short = (before + piece * (length // len(piece)) + after for length in (LENGTH, LENGTH // 4))
+        try:
+            if seconds(parse, long) > SUSPECT_SECONDS:  # Then again, at more leisure.
+                taken, quarter = (min(seconds(parse, one) for _ in range(3)) for one in (long, short))
+                if taken > max(9 * quarter, SUSPECT_SECONDS):
+                    yield f"{taken:.2f} s", before, piece
+        except Hopeless as error:
+            frame = traceback.extract_tb(error.__traceback__)[-2]
+            yield f"stopped in {Path(frame.filename).name}:{frame.lineno}", before, piece
+
+
+def give_up(*_):
+    raise Hopeless
+
+
+def main(wanted):
+    signal.signal(signal.SIGVTALRM, give_up)
+    os.environ["CONTEXTUI_MODEL"] = "none"
+    found = 0
+    with tempfile.TemporaryDirectory() as folder, scratch(folder) as space:
+        for name, parse, text in parsers(space):
+            for outcome, before, piece in suspects(parse, text) if name in (wanted or [name]) else ():
+                found += 1
+                print(f"{name}: {piece!r} repeated after {before[-24:]!r}: {outcome}", flush=True)
+    return bool(found)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,151 @@
+"""A user who presses keys at random, beside an agent who writes at random."""
+
+import asyncio
+from contextlib import suppress
+from random import Random
+from unittest.mock import patch
+
+from textual import events
+from textual.geometry import Size
+
+from contextui.errors import ContextuiError, StoreError
+from contextui.memory import deletion, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import undo
+from contextui.memory.knowledge import branches, notes, threads
+from contextui.memory.work import issues, plans
+from contextui.store.database import Store
+from contextui.tui.keymap import ACTIONS
+from contextui.tui.screens.form import Form
+from contextui.tui.screens.picker import Picker
+
+KEYS = sorted({key for action in ACTIONS.values() for key in action.keys} | {*"06789", "ctrl+a", "ctrl+u", "ctrl+z"})
+SIZES = [(60, 20), (80, 24), (100, 30), (140, 40), (200, 50), (99, 10), (20, 6), (3, 2), (120, 4)]
+WORDS = [
+    "stripe", "a", "retry", "tag:auth", "kind:", "is:deleted", "-is:ready", "since:2d", "plan:x", "id:", '"', "#db",
+    "7d", "never", "[/x]", "[@click=app.quit]", "{open}", "{", "%s", "\\", "日本語", "é́", "shop/auth.py:3",
+    "../..", "/",
+]  # fmt: skip
+PASTES = [
+    *WORDS,
+    "",
+    " ",
+    "- one\n  - two\n- [x] three",
+    "\x1b]0;title\x07\u202e\0",
+    "a\r\nb\tc",
+    "👩‍👩‍👧 " * 40,
+    "x" * 3000,
+]
+_SECONDS_TO_HANG = 90
+
+
+class Monkey:
+    def __init__(self, ui, agent, seed):
+        self.ui, self.agent, self.random = ui, agent, Random(seed)
+        self.screens_seen = set()
+        self._rounds_broken = 0
+
+    async def play(self, rounds):
+        run_any = Store.run
+
+        def run(store, query, *arguments):
+            if self._rounds_broken and not (isinstance(query, str) and query == "ROLLBACK"):
+                raise StoreError("The store cannot be read.")
+            return run_any(store, query, *arguments)
+
+        with patch.object(Store, "run", run):
+            await self._play(rounds)
+
+    async def _play(self, rounds):
+        """Each round is a burst of input with no pause in it. What it does is printed, for a failure's report."""
+        moves = {self.act: 30, self.answer: 14, self.press: 8, self.meddle: 4, self.click: 3, self.paste: 1}
+        moves |= {self.resize: 1, self.break_store: 0.5}
+        for _ in range(rounds):
+            self._rounds_broken = max(self._rounds_broken - 1, 0)
+            async with asyncio.timeout(_SECONDS_TO_HANG):
+                for move in self.random.choices(list(moves), list(moves.values()), k=self.random.choice([1, 1, 2, 5])):
+                    print(type(self.ui.app.screen).__name__, move.__name__, ascii(move())[:200])
+                await self.ui.settle(pause=0)
+            if not self.ui.app.is_running or self.ui.app.return_code:
+                return  # Leaving the app raises what stopped it.
+            self.screens_seen.add(type(self.ui.app.screen).__name__)
+            assert not {"\x1b", "\u202e", "\0"} & set(self.ui.screen_text)
+
+    def act(self):
+        """Something that this screen offers, through the palette if it has no key."""
+        view = self.ui.app.views[-1]
+        if isinstance(view, Form | Picker):
+            return self.answer()
+        if view is not self.ui.main and self.random.random() < 0.12:
+            return self._send("escape")
+        action = self.random.choice(self.ui.app.available(view))
+        return self._send(*action.keys[:1] or ["ctrl+p", *action.id, "enter"])
+
+    def answer(self):
+        """What gets a dialog filled in and closed."""
+        word, move = self.random.choice(WORDS), self.random.choice(["tab", "down", "right", "up"])
+        keys = [[*word], [*word, "ctrl+s"], [*word, "enter"], [move, *word], [move, "enter"], ["enter"], ["escape"]]
+        is_dialog = isinstance(self.ui.app.views[-1], Form | Picker) or self.ui.app.focused
+        return self._send(*self.random.choice([*keys, ["escape", "down", "enter"]] if is_dialog else [[move]]))
+
+    def press(self):
+        return self._send(self.random.choice(KEYS))
+
+    def paste(self):
+        text = self.random.choice(PASTES)
+        self.ui.app.post_message(events.Paste(text))
+        return text
+
+    def click(self):
+        width, height = self.ui.app.size
+        x, y = self.random.randrange(width), self.random.randrange(height)
+        click = [events.MouseMove, events.MouseDown, events.MouseUp]
+        kinds = self.random.choice([click, click, click * 2, [events.MouseScrollDown], [events.MouseScrollUp]])
+        for kind in kinds:
+            self.ui.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+        return x, y, [kind.__name__ for kind in kinds]
+
+    def resize(self):
+        size = Size(*self.random.choice(SIZES))
+        self.ui.app._driver._size = size
+        self.ui.app.post_message(events.Resize(size, size))
+        return size
+
+    def break_store(self):
+        """For a few rounds every query fails, as on a disk that has gone away."""
+        self._rounds_broken = 4
+
+    def meddle(self):
+        """The agent goes for the very record that the user is looking at."""
+        space, text = self.agent.fresh(), self.random.choice(PASTES)
+        uid, name = self.ui.main.pane.cursor.key or "none", f"name-{self.random.randrange(5)}"
+        writes = {
+            "save": lambda: notes.save(space, text, key=name, tags=[name]),
+            "supersede": lambda: notes.save(space, text, supersedes=[uid]),
+            "thread": lambda: threads.open_thread(space, text),
+            "plan": lambda: plans.create_plan(space, text, "- one\n  - two\n- three"),
+            "child": lambda: issues.create_issue(space, text, parent=uid),
+            "close": lambda: issues.set_status(space, [uid], "closed"),
+            "checkpoint": lambda: checkpoints.create_checkpoint(space, name),
+            "append": lambda: edits.edit(space, uid, append=text),
+            "delete": lambda: deletion.delete(space, [uid]),
+            "purge": lambda: deletion.purge(space, uid),
+            "undo": lambda: undo.undo(space),
+            "conflict": lambda: _disagree(space, name, text),
+        }
+        verb = self.random.choice(list(writes))
+        with suppress(ContextuiError):
+            writes[verb]()
+        return verb, uid, text
+
+    def _send(self, *keys):
+        self.ui.send(*keys)
+        return keys
+
+
+def _disagree(space, key, text):
+    notes.save(space, "As it was", key=key, scope="project")
+    branches.start(space, key)
+    notes.save(space, f"One side {text}", key=key)
+    notes.save(space, "The other side", key=key, scope="project")
+    branches.merge(space)
