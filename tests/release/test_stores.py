@@ -1,0 +1,141 @@
+"""A store of each released format still opens, shows what it did, and takes writes."""
+
+import gzip
+import json
+import re
+import shutil
+
+import pytest
+
+from contextui import vocabulary
+from contextui.store.migrations import MIGRATIONS
+from tests.release import specimen
+from tests.release.scenario import PURGED
+
+PRESENT = specimen.STORES / f"format-{len(MIGRATIONS)}"
+
+
+@pytest.fixture(params=sorted(specimen.STORES.glob("format-*")), ids=lambda folder: folder.name)
+def kept(request):
+    return request.param
+
+
+@pytest.fixture
+def answers(kept):
+    return json.loads((kept / "answers.json").read_text())
+
+
+@pytest.fixture
+def cli(stage, home, kept):
+    specimen.put_in_place(stage, home, kept)
+    return stage
+
+
+def assert_shows(cli, answers):
+    for question, expected in answers.items():
+        assert specimen.as_far_as(expected, cli(question)) == expected, question
+
+
+def records(value):
+    if isinstance(value, dict):
+        yield from [value] * ("record" in value and "created_at" in value)
+        value = list(value.values())
+    for part in value if isinstance(value, list) else ():
+        yield from records(part)
+
+
+def test_a_store_of_the_present_format_is_kept(stage, home, pinning):
+    if pinning == "anew":
+        shutil.rmtree(PRESENT, ignore_errors=True)
+    if pinning and not PRESENT.exists():
+        specimen.keep(stage, home, PRESENT)
+    assert PRESENT.exists(), "Run `make pin-store`."
+
+
+def test_its_migrations_have_not_been_edited(kept):
+    released = json.loads((kept / "facts.json").read_text())["migrations"]
+    assert specimen.migration_hashes()[: len(released)] == released, "Put that one back, and add a new migration."
+
+
+def test_it_holds_every_sort_of_record_in_every_state():
+    found = list(records(json.loads((PRESENT / "answers.json").read_text())))
+
+    def values(sort, field):
+        return {one[field] for one in found if one["record"] == sort and field in one}
+
+    assert values("note", "kind") == {*vocabulary.NOTE_KINDS}
+    assert values("note", "scope") == {*vocabulary.SCOPES}
+    assert values("note", "priority") == {*vocabulary.PRIORITIES}
+    assert values("thread", "state") == {*vocabulary.THREAD_STATES}
+    assert values("plan", "status") == {*vocabulary.PLAN_STATUSES}
+    assert values("issue", "status") == {*vocabulary.ISSUE_STATUSES}
+    assert values("issue", "type") == {*vocabulary.ISSUE_TYPES}
+    assert values("session", "status") == {*vocabulary.SESSION_STATUSES}
+    assert values("branch", "status") == {"active", "merged", "abandoned"}
+    assert len(values("project", "name")) == 2
+    never_set = {name for one in found for name in one} - {name for one in found for name in one if one[name]}
+    assert never_set == {"inferred"}  # Which is never stored.
+
+
+def test_every_table_has_a_row(stage, home, request):
+    specimen.put_in_place(stage, home, PRESENT)
+    store = request.getfixturevalue("store")
+    tables = store.column("SELECT name FROM sqlite_schema WHERE type = 'table'")
+    assert [name for name in tables if not store.value(f'SELECT count(*) FROM "{name}"')] == []
+
+
+def test_it_holds_no_path_of_its_maker_and_nothing_purged(kept):
+    for file in kept.iterdir():
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        assert not re.search(rf"/(tmp|home|root|work|Users|var)/|pytest|{PURGED}".encode(), content), file.name
+
+
+def test_it_shows_what_it_showed_and_its_settings_hold(cli, answers):
+    assert_shows(cli, answers)
+    assert [cli(f"config get {name}")["value"] for name in ("theme", "briefing.budget")] == ["nord", 1500]
+    assert {one["action"]: one["keys"] for one in cli("config keys")["items"]}["save"] == "w"
+    assert cli.each("key", "search exponentialy") == ["webhook-retry"]
+    assert "Back off exponentially" in cli("brief")["text"]
+
+
+def test_it_shows_the_same_once_rebuilt_from_its_journal(cli, answers):
+    assert cli("doctor --rebuild")["rebuilt"]
+    assert_shows(cli, answers)
+
+
+def test_it_takes_writes(cli, answers):
+    saved = cli("save 'Back off, with jitter' --key webhook-retry")
+    assert (saved["created"], saved["rationale"]) == (False, "The rate limit")
+    assert cli("issue create Log --parent 'Webhook handler'")["id"].endswith(".3")
+    cli("issue close Retry")
+    assert cli("show Refunds")["status"] == "open"
+    cli("checkpoint restore sign-in")
+    assert cli("show tokens")["body"] == "Access tokens last 15 minutes"
+    cli("resolve prices --keep other")
+    assert cli("conflicts")["total"] == answers["conflicts"]["total"] - 1
+    assert cli("log")["total"] == answers["log"]["total"] + 5
+
+
+def test_its_old_operations_can_be_undone(cli, answers):
+    cli("undo", next(one["id"] for one in answers["log"]["items"] if one["verb"] == "delete"))
+    assert cli("show deleted")["deleted"] is False
+    assert cli("show size")["tags"] == ["undo-me"]
+    cli("undo --actor agent")
+    assert cli("show size")["tags"] == []
+
+
+def test_it_exports_the_operations_that_it_did(cli, kept):
+    expected = [json.loads(line) for line in (kept / "export.jsonl").read_text(encoding="utf-8").splitlines()]
+    exported = [json.loads(line) for line in cli.text("export --all-projects").splitlines()]
+    assert [specimen.as_far_as(*pair) for pair in zip(expected, exported, strict=True)] == expected
+
+
+def test_its_export_gives_a_new_store_the_same_records(stage, home, kept, answers):
+    stage.clock.moment = json.loads((kept / "facts.json").read_text())["moment"]
+    stage.random.seed("Other ids than those in the export")
+    stage("import contextui", kept / "export.jsonl")
+    shutil.copy(kept / "config.toml", home)
+    stage("project link shop")
+    stage("project link billing -C ../billing")
+    questions = ("list", "list is:deleted", "list -C ../billing", "thread list --state all", "conflicts")
+    assert_shows(stage, {question: answers[question] for question in questions})

@@ -1,0 +1,167 @@
+"""Every command that prints JSON, run once at least on the story's store."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from tests.cli.shell import PROGRAM
+from tests.support import git
+
+WITHOUT_JSON = {"mcp", "hook"}
+"""These speak other programs' protocols."""
+
+FAILURES = [
+    "index",
+    "save x --kind no-such-kind",
+    "show no-such-record",
+    "show 'A note of'",
+    "claim 'Verify the signature'",
+]
+
+
+def run(stage):
+    for part in (_reading, _writing, _checkpoints, _sharing, _setting_up):
+        part(stage)
+
+
+def _reading(stage):
+    stage.each_line("""
+        --version
+        list
+        list is:superseded
+        show webhook-retry
+        show drifted
+        show webhook-retry 'How long does Stripe retry?' Payments Refunds pre-refactor
+        show 'How long does Stripe retry?'
+        show Payments
+        show Refunds
+        show pre-refactor
+        search 'retry fixed delay'
+        search invoices --all-projects
+        links webhook-retry
+        chain webhook-retry
+        dependents window
+        tags
+        thread list --state all
+        plan list
+        plan show Payments
+        issue list --all
+        issue show 'Webhook handler'
+        issue board
+        issue tree
+        issue ready
+        claims
+        brief
+        brief retry --at HEAD
+        status
+        stats
+        checkpoint list --all
+        checkpoint show pre-refactor
+        checkpoint diff pre-refactor
+        resume pre-refactor
+        session list
+        session show spike
+        why cache.py:4
+        drift
+        branch list
+        log --diff
+        history tokens
+        conflicts
+        project list
+        project show
+        config list
+        config keys
+        config get theme
+        config path
+        completion bash
+    """)
+    stage("log", stage("log")["items"][0]["id"])
+
+
+def _writing(stage):
+    stage("save --from -", stdin='{"body": "One of many"}')
+    stage("issue create --from -", stdin='{"title": "One of a batch"}')
+    stage("save", "The key is ghp_" + "a1B2" * 9)
+    stage("revert tokens", stage("history tokens")["items"][-1]["operation"]["id"])
+    stage.each_line("""
+        supersede size tokens
+        edit size tokens --priority low
+        tag size tokens --add pair
+        prune
+        undelete deleted
+        delete deleted awkward
+        thread close 'Is the queue durable?' --answer Yes
+        thread restore
+        plan status 'A draft plan' active
+        plan move 'A draft plan' --project billing
+        issue reopen 'Card form'
+        issue status 'Card form' deferred
+        issue unlink Refunds --blocked-by Retry
+        issue move Refunds --plan Payments
+        issue next
+        release Refunds
+        resolve prices --keep other
+        resolve cache --keep current
+    """)
+
+
+def _checkpoints(stage):
+    stage.each_line("""
+        checkpoint remove stripe-work window
+        edit tokens --body 'Access tokens last a day'
+        checkpoint restore sign-in
+        checkpoint split pre-refactor --part some=tag:auth
+        checkpoint export pre-refactor
+        checkpoint issues spike
+        checkpoint delete sign-in
+        session resume spike
+        session rename spike probe
+        claim 'The changelog'
+        save 'Ship on Friday' --priority critical --kind decision --failed 'Shipping on Monday'
+        compact
+        session switch finished
+        session pause
+        session delete finished
+        handoff
+    """)
+
+
+def _sharing(stage):
+    git(stage.folder, "init", "--bare", "origin.git")
+    stage("remote add origin", f"git+{stage.folder / 'origin.git'}")
+    Path(".beads").mkdir()
+    Path(".beads/issues.jsonl").write_text('{"id": "bd-8", "title": "Found", "status": "hooked"}\n')
+    stage.each_line("""
+        push
+        pull
+        sync
+        remote list --check
+        remote remove origin
+        import
+        import beads
+        export --format markdown
+        export --format devmcp
+        keygen create laptop --project shop
+        keygen list
+    """)
+    with subprocess.Popen([*PROGRAM, "serve", "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
+        try:
+            stage.replies.append(("serve", json.loads(server.stdout.readline())))
+        finally:
+            server.kill()
+    stage("keygen revoke laptop")
+
+
+def _setting_up(stage):
+    Path("Makefile").write_text("test:\n\tpytest\n")
+    stage.each_line("""
+        init --client claude-code --yes
+        init --remove --yes
+        config set ascii true
+        config unset ascii
+        backup
+        doctor --recover --rebuild
+        project link shop -C ..
+        project delete billing
+        demo
+    """)
