@@ -3,8 +3,15 @@ BIN := .venv/bin
 # The extras are large, so they get an environment of their own.
 ALL := .venv-all/bin
 EXTRAS := sentence-transformers,postgres
+# PIN=anew forgets what was pinned, which is right only if that was never released.
+PIN := add
+NEWEST := 3.15
+NEW := .venv-newest/bin
+CORE_TESTS := tests/release tests/store tests/cli/test_script.py tests/agents/test_server_scenario.py \
+	tests/tui/test_navigation.py tests/test_api.py
 
-.PHONY: run demo test test-all test-extras format screenshots benchmarks
+.PHONY: run demo check test test-all test-extras test-package test-newest format docs pins pin-store \
+	screenshots benchmarks stress
 
 run: .venv/.app
 	@$(BIN)/contextui
@@ -12,19 +19,37 @@ run: .venv/.app
 demo: .venv/.app
 	@$(BIN)/contextui demo
 
-test: .venv/.dev
+check: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
+
+test: check
 	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
 
-test-all: test test-extras
+test-all: test test-extras test-package test-newest
 
 test-extras: .venv-all/.dev
 	tests/extras/install-postgres.sh .venv-all/postgres
 	$(ALL)/mypy --cache-dir .mypy_cache/all
 	PATH="$$PATH:$(CURDIR)/.venv-all/postgres/bin" $(ALL)/pytest tests/extras --no-skips $(PYTEST_FLAGS)
+
+test-package: .venv/.dev
+	$(BIN)/pytest tests/package $(PYTEST_FLAGS)
+
+test-newest: .venv-newest/.dev
+	$(NEW)/pytest -o cache_dir=.pytest_cache/newest tests/package $(CORE_TESTS) $(PYTEST_FLAGS)
+
+docs: .venv/.app
+	$(BIN)/python docs/references.py
+
+pins: .venv/.dev
+	$(BIN)/pytest --quiet tests/release/test_interface.py --pin=$(PIN) -k what_is_pinned
+
+pin-store: .venv/.dev
+	$(BIN)/pytest --quiet tests/release/test_stores.py --pin=$(PIN) -k present_format
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix .
@@ -35,6 +60,9 @@ screenshots: .venv/.app
 
 benchmarks: .venv/.app
 	$(BIN)/python -m benchmarks $(BENCHMARK_FLAGS)
+
+stress: .venv/.app
+	$(BIN)/python -m benchmarks.stress $(STRESS_FLAGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -55,4 +83,13 @@ $(ALL)/python:
 .venv-all/.dev: pyproject.toml | $(ALL)/python
 	-$(ALL)/python -m pip install --quiet $(TORCH_FLAGS) torch==2.13.0
 	$(ALL)/python -m pip install --quiet --editable ".[dev,$(EXTRAS)]"
+	@touch $@
+
+# Where that Python is not installed, micromamba fetches it.
+$(NEW)/python:
+	python$(NEWEST) -m venv .venv-newest || \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-newest" --channel conda-forge python=$(NEWEST) pip
+
+.venv-newest/.dev: pyproject.toml | $(NEW)/python
+	$(NEW)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@
