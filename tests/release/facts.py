@@ -97,6 +97,12 @@ def of_mcp(space):
         yield from (Fact(f"mcp resource {one.uri}") for one in resources)
 
 
+def of_tool_replies(replies):
+    for dialect, tool, reply in replies:
+        fields = {name: value for name, value in reply.items() if name != "notices"}
+        yield from _json(f"reply {dialect} {tool} ", fields)
+
+
 def of_http(home):
     for route in app.build(Host(home), rate=1, most_push_bytes=1).routes:
         yield from (Fact(f"http {method} {route.path}") for method in route.methods - {"HEAD"})

@@ -1,13 +1,16 @@
 """Nothing that a script, a prompt or a settings file can depend on goes away, or asks for more than it did."""
 
+import asyncio
 import json
 from pathlib import Path
 
 import click
 import pytest
 
+from contextui.agents import dialects
 from contextui.cli import root
-from tests.release import facts, scenario, tour
+from tests.release import dialect_tour, facts, scenario, tour
+from tests.support import make_repository
 
 PINS = Path(__file__).parent / "interface.txt"
 
@@ -29,16 +32,20 @@ def failures(stage):
         yield from facts.of_failure(error)
 
 
-def test_what_is_pinned_holds_and_all_is_pinned(stage, home, pinning, request):
+def test_what_is_pinned_holds_and_all_is_pinned(stage, home, pinning, request, tmp_path):
     scenario.fill(stage, home)
     found = [*failures(stage)]
     tour.run(stage)
     found += [*facts.of_replies(stage.replies), *facts.of_the_command_line(), *facts.of_settings(), *facts.of_python()]
-    found += [*facts.of_http(home), *facts.of_mcp(request.getfixturevalue("space"))]
+    space = request.getfixturevalue("space")
+    replies = asyncio.run(dialect_tour.run(space, make_repository(tmp_path / "blog")))
+    found += [*facts.of_http(home), *facts.of_mcp(space), *facts.of_tool_replies(replies)]
     lines = {fact.line for fact in found}
     leaves = [path for path, command in facts.commands() if not isinstance(command, click.Group)]
     untoured = {path.removeprefix("contextui ") for path in leaves if f"json {path}: object" not in lines}
     assert untoured == tour.WITHOUT_JSON, "Run each new command in tests/release/tour.py."
+    tools = {(name, tool.name) for name in ("savecontext", "devmcp") for tool in dialects.toolset(name).tools}
+    assert not tools - {reply[:2] for reply in replies}, "Call each new tool in tests/release/dialect_tour.py."
 
     pinned = set() if pinning == "anew" else set(PINS.read_text(encoding="utf-8").splitlines())
     broken, new = compare(pinned, found)
