@@ -9,15 +9,12 @@ from threading import Event
 
 from rich.console import RenderableType
 from rich.table import Table
-from textual.app import ComposeResult
 
 from contextui.errors import ContextuiError
 from contextui.tui.screens import picker
-from contextui.tui.screens.base import Page
+from contextui.tui.screens.reading import TextScreen
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, paragraph
-from contextui.tui.widgets.bars import KeyBar, Line, Notice
-from contextui.tui.widgets.pager import Pager
 from contextui.workflows import doctor
 from contextui.workflows.doctor import repairs
 from contextui.workflows.doctor.findings import Finding, summary
@@ -25,31 +22,22 @@ from contextui.workflows.doctor.findings import Finding, summary
 _ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
 
 
-class DoctorScreen(Page):
+class DoctorScreen(TextScreen):
+    HINTS = [("open", "repair")]
+
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__("Check the set-up", self._table)
         self.findings: list[Finding] = []
         self.is_finished = False
         self._is_repairing = False
         self._account: list[str] = []
         self._has_left = Event()
-        self._top_line, self._pager = Line(classes="top"), Pager().add_class("-active")
-
-    def compose(self) -> ComposeResult:
-        yield self._top_line
-        yield self._pager
-        yield Notice()
-        yield KeyBar([("open", "repair"), ("back", "back"), ("help", "help")])
 
     def on_mount(self) -> None:
-        self._show()
         self.run_worker(self._examine())
 
     def on_unmount(self) -> None:
         self._has_left.set()
-
-    def handlers(self) -> list[object]:
-        return [self, self._pager]
 
     def do_open(self) -> None:
         if not self.is_finished:
@@ -67,7 +55,7 @@ class DoctorScreen(Page):
 
     def _start(self, repair: Callable[[Path], list[str]]) -> None:
         self.is_finished, self._is_repairing = False, True
-        self._show()
+        self.reload()
         self.run_worker(self._repair(repair))
 
     async def _repair(self, repair: Callable[[Path], list[str]]) -> None:
@@ -84,7 +72,7 @@ class DoctorScreen(Page):
         while not checks.done():
             await asyncio.wait([checks], timeout=0.2)
             self.is_finished = checks.done()
-            self._show()
+            self.reload()
         if failure := checks.result():
             self.say(failure, "error")
 
@@ -100,10 +88,10 @@ class DoctorScreen(Page):
             return str(error)
         return None
 
-    def _show(self) -> None:
+    def reload(self) -> None:
         state = summary(self.findings) if self.is_finished else "Repairing…" if self._is_repairing else "Checking…"
-        self._top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
-        self._pager.show(None, lambda: "Findings", self._table)
+        self.top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
+        super().reload()
 
     def _table(self) -> Iterator[RenderableType]:
         look, table = self.app.look, Table.grid(padding=(0, 2))
