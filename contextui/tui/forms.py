@@ -92,7 +92,7 @@ def close_threads(uids: Sequence[str], then: Callable[[object], object]) -> Form
 def new_plan(then: Then) -> Form[Plan]:
     title, *rest = _FIELDS["plan"]
     fields = [title._replace(leads_on=True), *rest]
-    return Form("New plan", fields, lambda space, entered: plans.create_plan(space, with_advice=False, **entered), then)
+    return Form("New plan", fields, lambda space, entered: plans.create_plan(space, **entered), then)
 
 
 def new_issue(heading: str, then: Then, **place: Any) -> Form[Issue]:

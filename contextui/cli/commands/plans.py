@@ -33,8 +33,9 @@ def create(call: Call, title: str, path: str | None, body: str | None, **values:
     if path is not None and body is not None:
         raise BadInput("Give the plan's text with --from or with --body, not both.")
     made = plans.create_plan(call.space, title, body if path is None else options.read_text(call, path), **values)
-    steps = trees.branches(call, plans.tree(call.space, made.uid))
-    call.reply(made, chain(rows.changed(call, "Created", [made]), steps))
+    tree = plans.tree(call.space, made.uid)
+    plans.advise_on_order(call.space, tree)
+    call.reply(made, chain(rows.changed(call, "Created", [made]), trees.branches(call, tree)))
 
 
 @plan.command("list")

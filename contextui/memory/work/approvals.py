@@ -14,8 +14,7 @@ from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
 from contextui.store.records import Fields, State
-from contextui.text import fold, lead, shorten
-from contextui.vocabulary import MAX_TITLE_LENGTH
+from contextui.text import fold, lead
 
 _COMPARED_PLANS = 10
 
@@ -81,9 +80,7 @@ class _Steps:
 
     def _place(self, steps: Sequence[Step], parent: str | None) -> None:
         for position, step in enumerate(steps, 1):
-            title = shorten(step.title, MAX_TITLE_LENGTH)
-            description = step.description if title == step.title else f"{step.title}\n\n{step.description}"
-            values = fields.clean(self._space, "issue", {"title": title, "description": description or None})
+            title, values = step.short_title, fields.clean(self._space, "issue", step.as_issue())
             values |= {"plan": self._plan, "parent": parent, "position": float(position)}
             if node := next((node for node in self._unplaced if fold(node.title) == fold(title)), None):
                 self._unplaced = [other for other in self._unplaced if other is not node]
@@ -91,8 +88,7 @@ class _Steps:
             elif fold(title) in self._removed_by_hand:
                 continue
             else:
-                status = "closed" if step.done else "open"
-                issue = issues.write_new(self._space, self._action, values | {"status": status})
+                issue = issues.write_new(self._space, self._action, values | {"status": step.status})
             self._place(step.children, issue.uid)
 
 
@@ -102,5 +98,5 @@ def _titles_in(plan: State) -> set[str]:
 
 def _titles(steps: Sequence[Step]) -> Iterator[str]:
     for step in steps:
-        yield fold(shorten(step.title, MAX_TITLE_LENGTH))
+        yield fold(step.short_title)
         yield from _titles(step.children)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from contextui.errors import BadInput
 from contextui.memory.work import headings
 from contextui.memory.work.headings import NO_WORK, Heading
-from contextui.vocabulary import MAX_DEPTH
+from contextui.store.records import Fields
+from contextui.text import shorten
+from contextui.vocabulary import MAX_DEPTH, MAX_TITLE_LENGTH
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Block
@@ -28,6 +30,19 @@ class Step:
     @property
     def description(self) -> str:
         return "\n\n".join(self.paragraphs)
+
+    @property
+    def status(self) -> str:
+        return "closed" if self.done else "open"
+
+    @property
+    def short_title(self) -> str:
+        return shorten(self.title, MAX_TITLE_LENGTH)
+
+    def as_issue(self) -> Fields:
+        """A title that has to be cut is kept whole in the description."""
+        whole = [] if self.short_title == self.title else [self.title]
+        return {"title": self.short_title, "description": "\n\n".join([*whole, *self.paragraphs]) or None}
 
 
 @dataclass

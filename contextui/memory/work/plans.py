@@ -12,8 +12,7 @@ from contextui.memory.workspace import Workspace, create
 from contextui.store import records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields
-from contextui.text import fold, shorten
-from contextui.vocabulary import MAX_TITLE_LENGTH
+from contextui.text import fold
 
 ORDER_DOES_NOT_BLOCK = (
     "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. "
@@ -35,7 +34,6 @@ def create_plan(
     status: str | None = None,
     tags: Sequence[str] = (),
     with_steps: bool = True,
-    with_advice: bool = True,
 ) -> Plan:
     """`with_steps`, those in the Markdown `body` become the plan's issues; ticked items are closed."""
     given = fields.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
@@ -47,9 +45,14 @@ def create_plan(
         _warn_of_namesake(space, given["title"])
         plan = create(action, "plan", given)
         _write_steps(space, action, steps, plan.uid, None)
-    if with_advice and (len(steps) > 1 or any(len(step.children) > 1 for step in steps)):
-        space.notice(ORDER_DOES_NOT_BLOCK)
     return loading.load(space, Plan, plan.uid)
+
+
+def advise_on_order(space: Workspace, plan: trees.Node) -> None:
+    """For a new plan whose steps stand in a row, with none waiting for another."""
+    nodes = list(plan.walk())
+    if any(node.total > 1 for node in nodes) and not any(node.status == "blocked" for node in nodes):
+        space.notice(ORDER_DOES_NOT_BLOCK)
 
 
 def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan]:
@@ -88,9 +91,7 @@ def _warn_of_namesake(space: Workspace, title: str) -> None:
 
 
 def _checked(space: Workspace, step: outline.Step) -> _CheckedStep:
-    title = shorten(step.title, MAX_TITLE_LENGTH)
-    description = step.description if title == step.title else f"{step.title}\n\n{step.description}"
-    values = {"title": title, "description": description, "status": "closed" if step.done else "open"}
+    values = step.as_issue() | {"status": step.status}
     return _CheckedStep(fields.clean(space, "issue", values), [_checked(space, child) for child in step.children])
 
 

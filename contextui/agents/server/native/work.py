@@ -19,9 +19,9 @@ _MOST_STEPS = 100
 
 def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequence[dict[str, Any]] = ()) -> str:
     plan = batches.create_plan(space, title, issues, body=body)
-    if len(issues) > 1 and not any(issue.get("blocked_by") for issue in issues):
-        space.notice(plans.ORDER_DOES_NOT_BLOCK)
-    steps = replies.some(lines.steps(plans.tree(space, plan.uid)), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
+    tree = plans.tree(space, plan.uid)
+    plans.advise_on_order(space, tree)
+    steps = replies.some(lines.steps(tree), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
     none = f'It has no steps yet. `work(action="create", parent="{plan.id}", issues=[...])` adds them.'
     return "\n".join([lines.changed("Created", [plan]), *(steps or [none])])
 
