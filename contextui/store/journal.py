@@ -14,6 +14,7 @@ from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, State
 
 FORMAT = 1
+NEVER_REMOVED = frozenset(("record", "handle", "created_at", "updated_at", "touched_at"))
 
 
 class Origin(NamedTuple):
@@ -89,6 +90,9 @@ class Transaction:
         change = {name: value for name, value in fields.items() if always or state.fields.get(name) != value}
         if not change:
             return state
+        if lost := [name for name in NEVER_REMOVED if change.get(name, True) is None]:
+            # The journal would keep it for good, and every other store would refuse all that follows it.
+            raise ValueError(f"A record cannot lose its {lost[0]}")
         journaled = self._changes.setdefault(state.uid, {})
         if "updated_at" not in fields and not journaled:
             change["updated_at"] = self.now

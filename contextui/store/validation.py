@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from contextui import vocabulary
-from contextui.store.journal import FORMAT
+from contextui.store.journal import FORMAT, NEVER_REMOVED
 from contextui.store.operations import COLUMNS, Operation
 from contextui.text import quoted
 
@@ -129,7 +129,6 @@ _FIELDS: dict[str, Check] = {
     "cites:": lambda value: _citation(value) and _is_shallow(value),
 }
 _FROM_THE_START = ("record", "handle", "created_at", "updated_at")
-_NEVER_REMOVED = (*_FROM_THE_START, "touched_at")
 
 
 def are_positions(given: Any) -> bool:
@@ -164,7 +163,7 @@ def _check_change(change: Any) -> None:
     check_fields(fields)
     if change["replaces"] and {"record", "handle"} & fields.keys():
         raise Invalid("It changes a record's sort or id.")
-    needed = _FROM_THE_START if fields.get("record") == "project" else _NEVER_REMOVED
+    needed = _FROM_THE_START if fields.get("record") == "project" else (*_FROM_THE_START, "touched_at")
     if not change["replaces"] and (missing := [name for name in needed if name not in fields]):
         raise Invalid(f"A new record has no {missing[0]}.")
 
@@ -173,7 +172,7 @@ def check_fields(fields: dict[str, Any]) -> None:
     for name, value in fields.items():
         kind, colon, _ = name.partition(":")
         check = _FIELDS.get(kind + colon, _is_shallow)
-        if not (name not in _NEVER_REMOVED if value is None else check(value)):
+        if not (name not in NEVER_REMOVED if value is None else check(value)):
             raise Invalid(f"The field {quoted(ascii(name)[1:-1])} has a value that it cannot have.")
     for part in (fields,) if len(fields) < 100 else fields.items():
         _check_encoding(part)

@@ -20,6 +20,7 @@ from contextui.memory.knowledge import namespaced, notes, usage
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.exchange.rows import counts, ids_by_reason, shown
+from tests.fuzz.oracle import check_usable
 from tests.support import make_repository, reread, save
 
 TIMES = "created=2026-01-01T09:00:00+00:00 updated=2026-01-02T09:00:00"
@@ -86,6 +87,16 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
     assert counts(bring(space, sample)) == (total, 0, 0)
     assert len(notes.listing(space)) == expected["counts"]["active"] - expected["counts"]["superseded"]
     space.store.close()
+
+
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_an_entry_without_times_comes_back_whole_after_its_import_was_undone(space, folder, ending):
+    write(folder, "decisions", f"### by hand\n\nNo comment{ending}")
+    bring(space)
+    undo.undo(space)
+    assert counts(bring(space)) == (1, 0, 0)
+    assert [note.body for note in notes.listing(space)] == ["No comment"]
+    check_usable(space)
 
 
 def test_what_devmcp_misreads_is_recovered(space, folder):

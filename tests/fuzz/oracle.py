@@ -76,6 +76,9 @@ def check_import(space, format, path):
         assert (again.created, again.updated) == (0, 0), again
         assert tables(space) == before, tables(space)[1][len(before[1]) :]
         check_usable(space)
+        if (report.created or report.updated) and attempt(space, lambda: undo.undo(space)):
+            run()
+            check_usable(space)
     return report
 
 

@@ -39,6 +39,14 @@ def test_an_interrupted_action_leaves_nothing(space):
     assert save(space, "Next").uid == notes.listing(space)[0].uid
 
 
+@pytest.mark.parametrize("field", sorted(journal.NEVER_REMOVED))
+def test_a_change_that_other_stores_would_refuse_is_never_journaled(space, field):
+    note = save(space, "Whole")
+    with pytest.raises(ValueError, match=field), space.action("edit") as action:
+        action.update(note.uid, {field: None})
+    assert len(journal.histories(space.store, [note.uid])[note.uid]) == 1
+
+
 def test_unknown_fields_survive_edits_and_replay(space):
     note = save(space, "From a newer version")
     with space.action("future.verb") as action:

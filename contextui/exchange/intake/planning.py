@@ -68,7 +68,7 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     holding.leave_frozen(batch, steps)
     file_is_older = any(step.age < 0 for step in steps)
     for step in steps:
-        step.change = _differences(step.base, step.wanted)
+        step.change = _differences(step.base, step)
         if step.change and not step.is_new and _is_outdated(step, imports.get(step.uid, []), file_is_older):
             batch.skipped.add("older than what was imported before", step.source)
             step.change = {}
@@ -133,12 +133,13 @@ def _settle_plans(batch: Batch, steps: Sequence[Step]) -> None:
             batch.skipped.add("link to a plan that was deleted here", step.source)
 
 
-def _differences(base: Fields, wanted: Fields) -> Fields:
+def _differences(base: Fields, step: Step) -> Fields:
+    wanted = step.wanted
     if not base:
         return dict(wanted)
     dropped = base.keys() - wanted.keys() - _SET_HERE - _TIMES
     differing = {name: value for name, value in wanted.items() if base.get(name) != value}
-    if base.get("record") == "note" and "updated_at" not in differing:
+    if step.source.record == "note" and "updated_at" not in differing:
         differing.pop("touched_at", None)  # An edit that left the source's time alone was given the import's.
     return differing | dict.fromkeys(dropped)
 
@@ -148,7 +149,7 @@ def _is_outdated(step: Step, imports: list[Entry], file_is_older: bool) -> bool:
     if step.age:
         return step.age < 0
     earlier = (journal.fold(imports[:count]) for count in range(1, len(imports)))
-    return file_is_older or any(not _differences(base, step.wanted) for base in earlier)
+    return file_is_older or any(not _differences(base, step) for base in earlier)
 
 
 def _fit_to_record(batch: Batch, step: Step) -> None:
@@ -157,7 +158,7 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
     if state is None:
         return
     if step.is_new:  # Its import was undone, and what that left must not shine through.
-        step.change = _differences(state.fields, step.wanted) | step.wanted
+        step.change = _differences(state.fields, step) | step.wanted
         step.change |= {"parent": step.wanted.get("parent"), "plan": step.wanted.get("plan"), "position": None}
         return
     if state.record == "issue" and "status" in change:

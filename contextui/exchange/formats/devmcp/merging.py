@@ -19,7 +19,7 @@ from contextui.exchange.report import Place, Progress, Report, tracked
 from contextui.memory import deletion, derived, fields
 from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
-from contextui.store import handles, records
+from contextui.store import handles, journal, records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
 from contextui.text import fold, shorten
@@ -109,7 +109,8 @@ def _refuse_cut(match: Match, page: Page) -> None:
     """A file that stops in the middle of a note would shorten that, and delete those that followed."""
     entry, body = match.entry, match.state and match.state.get("body", "").strip()
     is_at_the_end = entry is page.entries[-1] and not page.ends_its_line
-    if is_at_the_end and body and "value" in match.edited and body.startswith(entry.value):
+    is_shortened = body and body != entry.value and body.startswith(entry.value)
+    if is_at_the_end and is_shortened and "value" in match.edited:
         problem = "The file stops in the middle of this note. Copy it again or, if you shortened it, end the line."
         raise Source(f"{entry.category}.md", None).error(entry.line, problem)
 
@@ -125,7 +126,7 @@ def _change(space: Workspace, batch: Batch, match: Match) -> Fields | None:
     if state is None or match.is_new:
         if wanted.get("ttl") == derived.lifetimes(space)[wanted["kind"]]:
             del wanted["ttl"]
-        left = dict.fromkeys(state.fields.keys() - {"record", "handle", "created_at"}) if state else {}
+        left = dict.fromkeys(state.fields.keys() - journal.NEVER_REMOVED) if state else {}
         return left | {"touched_at": space.now()} | wanted
     edited = match.edited - {"superseded_by"} - ({"updated"} - match.there.keys())
     if any(match.here.get(part) != match.base.get(part) for part in edited - {"updated"}):
