@@ -10,7 +10,7 @@ from contextui.exchange.formats.devmcp import writer
 from contextui.exchange.outgoing import WouldOverwrite
 from contextui.memory.places import projects
 from contextui.memory.workspace import Workspace
-from contextui.text import counted
+from contextui.text import counted, quoted
 from contextui.vocabulary import choose
 
 __all__ = ["FORMATS", "Export", "WouldOverwrite", "text", "write"]
@@ -36,7 +36,7 @@ class Export:
 
 
 def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
-    if (format := choose("format", format, FORMATS)) == "devmcp":
+    if (format := _format(format)) == "devmcp":
         raise BadInput("The format devmcp is a folder. Name one to write it in.")
     space.look_around()
     with outgoing.one_state(space):
@@ -50,7 +50,7 @@ def write(
     space: Workspace, format: str, path: str | None = None, *, all_projects: bool = False, force: bool = False
 ) -> Export:
     """Without a path, under the usual name in the project's root. Only `force` overwrites what is the user's."""
-    format = choose("format", format, FORMATS)
+    format = _format(format)
     target = _target(space, format, path)
     if format == "devmcp":
         if all_projects:
@@ -64,6 +64,13 @@ def write(
         raise WouldOverwrite(f"{target} exists already.")
     outgoing.write_files({target: data})
     return Export(format, str(target), [str(target)])
+
+
+def _format(word: str) -> str:
+    for format, usual in FORMATS.items():
+        if word.strip(" ./").lower() in (usual, usual.rpartition(".")[2]):
+            raise BadInput(f"The format that writes {usual} is called {format}. Use that in place of {quoted(word)}.")
+    return choose("format", word, FORMATS)
 
 
 def _projects(space: Workspace, *, all_projects: bool) -> list[str]:

@@ -17,6 +17,7 @@ from contextui.exchange.reading import Source, open_source
 from contextui.exchange.report import Finding, Progress, Report, tracked
 from contextui.memory.checkpointing.checkpoint_files import FOLDER
 from contextui.memory.workspace import Workspace
+from contextui.store.records import Fields
 from contextui.text import quoted
 from contextui.vocabulary import choose
 
@@ -122,14 +123,21 @@ def run(
     cleaned = [one for record in incoming if (one := cleaning.clean(space, batch, record))]
     places = destinations.choose(space, batch, cleaned)
     announcement = list(destinations.announcement(space, batch, places, dry_run=dry_run))
+    taken: list[Fields] = []
     if dry_run or not cleaned:
         plans = destinations.plans(batch, places)
+        if cleaned:
+            taken = list(map(destinations.taken_over, places, plans))
     else:
         with destinations.actions(space, places) as actions:
             plans = destinations.plans(batch, places)
-            for place, action, plan in zip(places, actions, plans, strict=True):
-                destinations.describe(place, action, plan)
+            taken = list(map(destinations.taken_over, places, plans))
+            for place, action, plan, description in zip(places, actions, plans, taken, strict=True):
+                action.update(place.space.project, description)
                 writing.write(place.space, action, plan, progress)
+    for place, description in zip(places, taken, strict=False):
+        if place.space is space:
+            announcement += destinations.renaming(description, dry_run=dry_run)
     for sentence in announcement:
         space.notice(sentence)
     steps = [step for plan in plans for step in plan.steps]

@@ -155,6 +155,8 @@ def test_a_word_that_is_no_format_gets_the_way_out(cli):
     assert "import FORMAT PATH" in cli.fails(2, "import ../all.jsonl")
     assert "import markdown" in cli.fails(2, "import basic-memory")
     assert "Unknown format" in cli.fails(2, "import beds")
+    for word, format in [("ai-context", "devmcp"), ("md", "markdown"), ("jsonl", "contextui")]:
+        assert f"is called {format}" in cli.fails(2, f"export --format {word}")
 
 
 def test_a_markdown_name_needs_a_format(cli, repo):

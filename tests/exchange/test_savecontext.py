@@ -290,6 +290,15 @@ def test_a_store_that_gains_a_project_repeats_nothing(space, take):
     assert [one.id for one in issues.listing(space)] == ["S-a"]
 
 
+def test_taking_the_sources_name_is_announced(space, take):
+    source = {"projects": [{"id": "1", "project_path": SHOP, "name": "Theirs", "issue_prefix": "TH"}]}
+    for dry_run, verb in [(True, "would take"), (False, "took")]:
+        take(dry_run, **source, context_items=[item("k")])
+        assert f"{verb} the source's name “Theirs” and issue prefix “TH”" in " ".join(space.take_notices())
+    take(**source, context_items=[item("k"), item("more")])
+    assert space.take_notices() == []
+
+
 def test_a_name_given_here_is_kept(space, take):
     projects.update(space, name="Mine")
     take(projects=[{"id": "1", "project_path": SHOP, "name": "Theirs", "issue_prefix": "my-a"}])

@@ -23,6 +23,8 @@ from contextui.store.journal import Transaction
 from contextui.store.records import Fields
 from contextui.text import counted, is_unicode, quoted
 
+_NAMES = {"title": "name", "prefix": "issue prefix"}
+
 
 @dataclass
 class Destination:
@@ -99,16 +101,23 @@ def plans(batch: Batch, destinations: Sequence[Destination]) -> list[planning.Pl
     return [planning.plan(one.space, batch, one.cleaned) for one in destinations]
 
 
-def describe(destination: Destination, action: Transaction, plan: planning.Plan) -> None:
-    """Give the project the source's name, description and prefix, where nobody has set those here."""
+def taken_over(destination: Destination, plan: planning.Plan) -> Fields:
+    """The source's name, description and prefix for the project, where nobody has set those here."""
     space = destination.space
-    if not destination.description:
-        return
+    if not (destination.description and space.project):
+        return destination.description
     history = journal.histories(space.store, [space.project])[space.project]
-    if len(history) == 1 or any(step.is_new for step in plan.steps):
-        first, now = history[0].fields, journal.fold(history)
-        unset = {name: value for name, value in destination.description.items() if now.get(name) == first.get(name)}
-        action.update(space.project, unset)
+    if len(history) > 1 and not any(step.is_new for step in plan.steps):
+        return {}
+    first, now = history[0].fields, journal.fold(history)
+    return {name: value for name, value in destination.description.items() if value != now.get(name) == first.get(name)}
+
+
+def renaming(taken: Fields, *, dry_run: bool) -> Iterator[str]:
+    names = [f"{word} {quoted(taken[name])}" for name, word in _NAMES.items() if name in taken]
+    if names:
+        verb = "would take" if dry_run else "took"
+        yield f"This project {verb} the source's {' and '.join(names)}. `contextui project edit` sets your own."
 
 
 def announcement(space: Workspace, batch: Batch, places: Sequence[Destination], *, dry_run: bool) -> Iterator[str]:
