@@ -53,6 +53,9 @@ _TABLE = {
     "note": [
         ("save", "s", "Save a note"),
     ],
+    "plan": [
+        ("new_plan", "ctrl+n", "New plan"),
+    ],
     "checkpoint": [
         ("checkpoint", "c", "Make a checkpoint"),
         ("split", "S", "Split the checkpoint"),
@@ -134,7 +137,6 @@ _TABLE = {
     ],
     "issue": [
         ("new_child", "N", "New issue under this"),
-        ("new_plan", "ctrl+n", "New plan"),
         ("move_up", "K", "Move up among its siblings"),
         ("move_down", "J", "Move down among its siblings"),
         ("move_left", "< shift+left", "Move out a level, or a column left"),
@@ -171,7 +173,7 @@ ACTIONS = {
     for name, keys, description in actions
 }
 
-EVERYWHERE = ("note", "checkpoint", "view", "go", "project", "app")
+EVERYWHERE = ("note", "plan", "checkpoint", "view", "go", "project", "app")
 # The areas whose keys are in force at the same time, and so must not clash.
 _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _TOGETHER = [

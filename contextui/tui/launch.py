@@ -26,7 +26,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
         app.adopt(sieve, data_version)
         outcome = app.run()
         if app.return_code:
-            raise ContextuiError("The app stopped on an error of its own. Everything that it said was saved is.")
+            raise ContextuiError("The app stopped on an error of its own. What it reported as saved is safe.")
         if outcome != "demo":
             return
         from contextui.workflows.demo import sample_project

@@ -1,10 +1,13 @@
 from types import SimpleNamespace
 
+import pytest
+
 from contextui.memory import edits
 from contextui.memory.history import activity
 from contextui.memory.knowledge import notes
 from contextui.memory.places import projects
 from contextui.tui.app import ContextuiApp
+from contextui.tui.widgets.fields import Choice
 from tests.tui.driving import NARROW, Driver, running, stored, titles
 
 
@@ -39,6 +42,17 @@ async def test_saving_a_note_with_every_field_in_one_burst_of_keys(space):
     note = stored(space, "wood")
     assert (note.body, note.kind, note.tags) == ("Use teak\nIt lasts.", "decision", ["a", "b"])
     assert (note.priority, note.rationale) == ("high", "w")
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind"),
+    [("decision", "decision"), ("Decison", "decision"), ("fact", "fact"), (["d", "left", "right", "f"], "fact")],
+)
+async def test_typing_a_kind_chooses_it(space, monkeypatch, keys, kind):
+    monkeypatch.setattr(Choice, "PAUSE_SECONDS", float("inf"))
+    async with running(space) as ui:
+        await ui.type("sUse teak", "tab", *keys, "ctrl+s")
+    assert [note.kind for note in notes.listing(space)] == [kind]
 
 
 async def test_keys_typed_before_the_first_frame_act_on_the_loaded_panes(space):

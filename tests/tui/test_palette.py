@@ -1,5 +1,16 @@
+import pytest
+
 from tests.support import save
-from tests.tui.driving import running
+from tests.tui.driving import running, stored
+
+
+@pytest.mark.parametrize("keys", [("4", "ctrl+n"), ("4:new plan", "enter")])
+async def test_a_plan_is_started_from_the_memory_pane(space, keys):
+    save(space, "Something")
+    async with running(space) as ui:
+        await ui.type(*keys)
+        await ui.type("Refund flow", "ctrl+s")
+    assert stored(space, "Refund flow").record == "plan"
 
 
 async def test_actions_are_found_by_their_command_names(space):

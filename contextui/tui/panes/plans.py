@@ -124,7 +124,7 @@ class PlansPane(WorkPane):
 
     def do_new(self) -> None:
         if self.cursor.key is None:
-            self.do_new_plan()
+            self.app.push_screen(later.forms.new_plan(self.app.reveal))
         elif self._place(self.cursor.key).depth:
             sibling = self.issue()
             self.app.push_screen(

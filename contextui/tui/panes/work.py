@@ -27,9 +27,6 @@ class WorkPane(Pane[Item]):
         parent = self.current()
         self.app.push_screen(later.forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
 
-    def do_new_plan(self) -> None:
-        self.app.push_screen(later.forms.new_plan(self.app.reveal))
-
     def do_done(self) -> None:
         items = self.targets()
         reopen = all(getattr(item, "status", "") in ("closed", "completed", "cancelled") for item in items)

@@ -28,6 +28,9 @@ class Doors:
     def do_save(self) -> None:
         self.app.push_screen(later.forms.new_note(self.app.space, self._main.reveal))
 
+    def do_new_plan(self) -> None:
+        self.app.push_screen(later.forms.new_plan(self._main.reveal))
+
     def do_checkpoint(self) -> None:
         def made(checkpoint: Item) -> None:
             self._main.memory.unmark()

@@ -74,7 +74,10 @@ def split_tags(text: str, known: Collection[str]) -> list[str]:
 
 
 class Choice(Line, can_focus=True):
-    """One of a few words. Left and right, or a first letter, change it."""
+    """One of a few words. Left and right change it, as does typing one's start, or its first letter again."""
+
+    PAUSE_SECONDS = 1.0
+    """After which a letter starts a new word."""
 
     class Changed(Message):
         pass
@@ -83,6 +86,7 @@ class Choice(Line, can_focus=True):
         super().__init__()
         self.value = value
         self._options = list(options) if value in options else [value, *options]
+        self._typed, self._typed_at = "", 0.0
 
     def cells(self) -> Row:
         if not self.has_focus:
@@ -98,10 +102,15 @@ class Choice(Line, can_focus=True):
     def on_key(self, event: events.Key) -> None:
         index = self._options.index(self.value)
         onwards = self._options[index + 1 :] + self._options[: index + 1]
-        by_letter = next((option for option in onwards if option[0] == event.character), self.value)
-        self._pick(
-            {"right": onwards[0], "space": onwards[0], "left": self._options[index - 1]}.get(event.key, by_letter)
-        )
+        by_step = {"right": onwards[0], "space": onwards[0], "left": self._options[index - 1]}.get(event.key)
+        self._pick(self._by_typing(event, onwards) or by_step or self.value)
+
+    def _by_typing(self, event: events.Key, onwards: list[str]) -> str | None:
+        letter = (event.character or "").lower() if event.is_printable else ""
+        goes_on = letter and event.time - self._typed_at < self.PAUSE_SECONDS
+        self._typed, self._typed_at = (self._typed * bool(goes_on) + letter).lstrip(), event.time
+        start, order = (letter, onwards) if set(self._typed) == {letter} else (self._typed, [self.value, *onwards])
+        return next((one for one in order if start and one.replace("_", " ").lower().startswith(start)), None)
 
     def on_click(self) -> None:
         self._pick(self._options[(self._options.index(self.value) + 1) % len(self._options)])
