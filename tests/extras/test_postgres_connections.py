@@ -131,7 +131,7 @@ def test_the_password_may_come_from_the_environment(url, monkeypatch):
     [
         ("@127.0.0.1/db", r"\?project=NAME"), ("/x@127.0.0.1/db?project=a", "%2F"), ("#@127.0.0.1/db", "%2F"),
         ("@127.0.0.1/db?project=a b", "is a word"), ("@127.0.0.1/db?project=a&sslmode=yes", "verify-full"),
-        ("@127.0.0.1/db?project=a&ssl=1", "does not know"), ("@127.0.0.1/db?project=a&timeout=0", "whole number"),
+        ("@127.0.0.1/db?project=a&ssl=1", "ssl must be true"), ("@127.0.0.1/db?project=a&timeout=0", "whole number"),
     ],
 )  # fmt: skip
 def test_a_bad_url_is_explained_without_repeating_it(space, ending, said):
@@ -143,6 +143,8 @@ def test_a_bad_url_is_explained_without_repeating_it(space, ending, said):
 
 def test_without_the_extra_the_error_says_how_to_install_it(space, monkeypatch):
     monkeypatch.setitem(sys.modules, "pg8000", None)
+    monkeypatch.delitem(sys.modules, "contextui.exchange.sync.postgres_login", raising=False)
+    monkeypatch.delattr("contextui.exchange.sync.postgres_login", raising=False)
     with pytest.raises(RemoteError, match=r"pip install .*\[postgres\]"):
         addresses.add(space, "origin", "postgresql://127.0.0.1/db?project=shop")
 

@@ -60,15 +60,15 @@ class Database:
 
     def __init__(self, target: Target) -> None:
         try:
-            from pg8000 import exceptions, native
+            from contextui.exchange.sync import postgres_login
         except ImportError:
             raise RemoteError(
                 "PostgreSQL remotes need the postgres extra. "
                 'Install it with `pip install ".[postgres]"` in contextui\'s source folder.'
             ) from None
         self.target = target
-        self._open = native.Connection
-        self._failures = (exceptions.Error, OSError, UnicodeError)
+        self._open = postgres_login.Connection
+        self._failures = postgres_login.FAILURES
         self._connection: Any = None
         self._socket: Any = None
         self._turn = threading.RLock()
@@ -132,10 +132,7 @@ class Database:
         for tls in target.ways():
             self._dial()
             try:
-                self._connection = self._open(
-                    target.user, host=target.host, database=target.database, sock=self._socket, ssl_context=tls,
-                    password=target.options.get("password", ""), application_name="contextui",
-                )  # fmt: skip
+                self._connection = self._open(target, self._socket, tls)
             except self._failures as error:
                 self.close()
                 if isinstance(error.__cause__ or error, TimeoutError):
@@ -151,13 +148,14 @@ class Database:
 
     def _dial(self) -> None:
         target = self.target
-        if sys.platform != "win32" and target.host.startswith("/"):
+        if sys.platform != "win32" and target.dialled.startswith("/"):
             self._socket = socket.socket(socket.AF_UNIX)
             self._socket.settimeout(target.connect_timeout)
-            self._socket.connect(f"{target.host}/.s.PGSQL.{target.port}")
+            self._socket.connect(f"{target.dialled}/.s.PGSQL.{target.port}")
         else:
-            self._socket = socket.create_connection((target.host, target.port), target.connect_timeout)
+            self._socket = socket.create_connection((target.dialled, target.port), target.connect_timeout)
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
     def _explained(self, error: BaseException) -> RemoteError:
         place, report, cause = self.target.place, _report(error), error.__cause__ or error
@@ -168,7 +166,7 @@ class Database:
                 "Check the host and sslrootcert in the URL."
             )
         if reason == "Server refuses SSL":
-            return RemoteError(f"{place} offers no TLS, which the URL's sslmode asks for. Turn it on at the server.")
+            return RemoteError(f"{place} offers no TLS, which the URL asks for. Turn it on at the server.")
         if "authentication failed" in reason:  # A pooler reports this as a broken connection.
             state = "28"
         if state.startswith(_PASSING) or isinstance(cause, OSError) or reason == "network error":
