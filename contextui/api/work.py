@@ -1,6 +1,7 @@
 """Threads, plans, issues and claims."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Unpack
 
 from contextui.api.calls import Calls, Ref, Refs, optional, page, reference, several
@@ -57,6 +58,11 @@ class Work(Calls):
     def reopen_issue(self, ref: Ref) -> Issue:
         with self._call() as space:
             return issues.set_status(space, [reference(ref)], "open")[0]
+
+    def defer_issue(self, ref: Ref, until: str | date | None = None) -> Issue:
+        """Take an issue and all under it out of ready work: until a date or a duration such as `2w`, if given."""
+        with self._call() as space:
+            return issues.set_status(space, [reference(ref)], "deferred", until=until)[0]
 
     def link(self, ref: Ref, **links: Refs) -> Issue:
         """Link an issue to others, given as `blocked_by`, `related`, `discovered_from` or `duplicate_of`."""

@@ -17,7 +17,7 @@ from contextui.vocabulary import NOTE_KINDS
 Sql = Any
 """A Peewee expression. Its stubs type few of the operators."""
 
-_IS_CLAIMED = "{uid} IN (SELECT subject FROM claim WHERE expires_at > {now})"
+_CLAIMED = "(SELECT subject FROM claim WHERE expires_at > {now})"
 # A save is in force if it has been redone as often as undone.
 _LATER_SAVES = """
     SELECT 1 FROM operation AS save WHERE save.project = {project} AND save.verb = 'save' AND save.at > {touched_at}
@@ -90,43 +90,92 @@ def claim_field(space: Workspace, column: Sql) -> Sql:
 
 
 def is_claimed(space: Workspace) -> Sql:
-    return _sql(_IS_CLAIMED, now=space.now())
+    return _sql(f"{{uid}} IN {_CLAIMED}", now=space.now())
 
 
 def issue_status(space: Workspace) -> Sql:
+    """The stored status, as changed by the issue's own blockers, claim and deferral date."""
+    return _sql(_status("{uid}", "{status}", "{extra}"), now=space.now())
+
+
+def work_state(space: Workspace) -> Sql:
+    """The one rule for whether an issue is work: its status, as changed by the tree that it is in.
+
+    An open or in-progress issue that nobody has claimed is `closed` if its children are all complete. It is `dropped`
+    under a closed ancestor or in a finished plan, and else takes the status of a blocked, deferred or backlog ancestor.
+    It is judged from each issue upwards, so that closed ones cost nothing however many there are.
+    """
     return _sql(
-        f"""CASE WHEN {{status}} = 'closed' THEN 'closed' WHEN {_is_blocked("{uid}")} THEN 'blocked'
-        WHEN {_IS_CLAIMED} THEN 'in_progress' ELSE {{status}} END""",
+        f"""CASE WHEN {{status}} = 'closed' THEN 'closed' ELSE (SELECT CASE
+            WHEN own NOT IN ('open', 'in_progress') OR {{uid}} IN {_CLAIMED} THEN own
+            WHEN {_has_children("{uid}")} AND NOT EXISTS ({_UNFINISHED_LEAVES}) THEN 'closed'
+            ELSE coalesce({_INHERITED_STATE}, own) END
+        FROM (SELECT {_status("{uid}", "{status}", "{extra}")} AS own LIMIT 1)) END""",
         now=space.now(),
     )
 
 
 def is_ready(space: Workspace) -> Sql:
-    """Judged from each open issue upwards, so that closed ones cost nothing however many there are."""
+    """An issue without children whose `work_state` is open. The first line lets SQLite read only unclosed issues."""
     return _sql(
-        f"""{{status}} = 'open' AND NOT {_IS_CLAIMED} AND NOT {_is_blocked("{uid}")}
-        AND NOT EXISTS (
-            SELECT 1 FROM record AS child
-            WHERE child.parent = {{uid}} AND child.deleted_at IS NULL AND child.status != 'closed'
-        ) AND NOT EXISTS (
-            SELECT 1 FROM record AS owner WHERE owner.uid = {{plan}} AND owner.status = 'cancelled'
-        ) AND ({{parent}} IS NULL OR NOT EXISTS (
-            WITH RECURSIVE line (uid) AS (
-                SELECT {{parent}} UNION SELECT parent FROM line JOIN record USING (uid) WHERE parent IS NOT NULL
-            )
-            SELECT 1 FROM line CROSS JOIN record AS above USING (uid)
-            WHERE above.status = 'closed' OR {_is_blocked("above.uid")}
-        ))""",
-        now=space.now(),
+        f"""{{record}} = 'issue' AND {{status}} != 'closed' AND {{status}} IN ('open', 'deferred')
+        AND NOT {_has_children("{uid}")} AND {{state}} = 'open'""",
+        state=work_state(space),
     )
 
 
-def _is_blocked(issue: str) -> str:
-    return f"""EXISTS (
-        SELECT 1 FROM link JOIN record AS blocker ON blocker.uid = link.target
-        WHERE link.source = {issue} AND link.kind = 'blocked_by'
-            AND blocker.deleted_at IS NULL AND blocker.status != 'closed'
-    )"""
+def blockers() -> Sql:
+    """The ids of the unfinished issues that an issue waits for, as a JSON array."""
+    return _sql(f"SELECT json_group_array(DISTINCT handle) FROM ({_awaited('{uid}')})")
+
+
+def _status(uid: str, status: str, extra: str) -> str:
+    return f"""CASE WHEN {status} = 'closed' THEN 'closed'
+        WHEN EXISTS (SELECT 1 FROM link WHERE source = {uid} AND kind = 'blocked_by') AND EXISTS ({_awaited(uid)})
+            THEN 'blocked'
+        WHEN {uid} IN {_CLAIMED} THEN 'in_progress'
+        WHEN {status} = 'deferred' AND json_extract({extra}, '$.deferred_until') <= {{now}} THEN 'open'
+        ELSE {status} END"""
+
+
+def _awaited(issue: str) -> str:
+    """A query for an issue's unfinished blockers.
+
+    A closed duplicate stands for its original. A parent stands for its children, since nobody is offered it to close.
+    """
+    return f"""WITH RECURSIVE awaited (uid, status, handle) AS (
+            SELECT other.uid, other.status, other.handle FROM link CROSS JOIN record AS other ON other.uid = link.target
+                WHERE link.source = {issue} AND link.kind = 'blocked_by' AND other.deleted_at IS NULL
+            UNION SELECT other.uid, other.status, other.handle FROM awaited
+                CROSS JOIN link ON link.source = awaited.uid CROSS JOIN record AS other ON other.uid = link.target
+                WHERE awaited.status = 'closed' AND link.kind = 'duplicate_of'
+                    AND other.deleted_at IS NULL AND other.uid != {issue}
+            UNION SELECT child.uid, child.status, awaited.handle FROM awaited
+                CROSS JOIN record AS child ON child.parent = awaited.uid
+                WHERE awaited.status != 'closed' AND child.deleted_at IS NULL
+        ) SELECT handle FROM awaited WHERE status != 'closed' AND NOT {_has_children("awaited.uid")}"""
+
+
+def _has_children(issue: str) -> str:
+    return f"EXISTS (SELECT 1 FROM record AS child WHERE child.parent = {issue} AND child.deleted_at IS NULL)"
+
+
+_UNFINISHED_LEAVES = f"""WITH RECURSIVE below (uid) AS (
+        SELECT {{uid}} UNION SELECT child.uid FROM below CROSS JOIN record AS child ON child.parent = below.uid
+        WHERE child.deleted_at IS NULL AND child.status != 'closed'
+    ) SELECT 1 FROM below WHERE NOT {_has_children("below.uid")}"""
+# Of several ancestors that hold an issue back, the one that does so the longest counts.
+_INHERITED_STATE = f"""(
+        SELECT 'dropped' FROM record AS owner
+        WHERE owner.uid = {{plan}} AND owner.status IN ('completed', 'cancelled') AND owner.deleted_at IS NULL
+    ), CASE WHEN {{parent}} IS NOT NULL THEN (
+        WITH RECURSIVE line (uid) AS (
+            SELECT {{parent}} UNION SELECT parent FROM line JOIN record USING (uid) WHERE parent IS NOT NULL
+        ) SELECT CASE min(CASE {_status("above.uid", "above.status", "above.extra")}
+                WHEN 'closed' THEN 1 WHEN 'backlog' THEN 2 WHEN 'deferred' THEN 3 WHEN 'blocked' THEN 4 END)
+            WHEN 1 THEN 'dropped' WHEN 2 THEN 'backlog' WHEN 3 THEN 'deferred' WHEN 4 THEN 'blocked' END
+        FROM line CROSS JOIN record AS above USING (uid) WHERE above.deleted_at IS NULL
+    ) END"""
 
 
 def _sql(text: str, **values: object) -> Sql:

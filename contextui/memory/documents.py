@@ -4,6 +4,14 @@ from contextui.clock import SECOND, local_time, rough_duration
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Thread
 from contextui.text import counted
 
+_TREE_REASONS = {
+    "closed": "all its children are complete",
+    "dropped": "under a closed issue or a finished plan",
+    "backlog": "under a backlog issue",
+    "deferred": "under a deferred issue",
+    "blocked": "under a blocked issue",
+}
+
 
 def facts(item: Item) -> list[str]:
     """What is worth knowing at a glance, most telling first."""
@@ -18,7 +26,8 @@ def facts(item: Item) -> list[str]:
         case Thread():
             own = ["watch" if item.kind == "watch" else "question", item.state]
         case Issue():
-            own = [item.type, item.status.replace("_", " "), item.priority != "normal" and item.priority]
+            own = [item.type, item.status.replace("_", " "), why_not_ready(item)]
+            own += [item.priority != "normal" and item.priority]
             own += [item.claimed_by and f"claimed by {item.claimed_by}"]
         case Plan():
             own = ["plan", item.status, f"{item.done}/{item.total} done"]
@@ -36,6 +45,15 @@ def facts(item: Item) -> list[str]:
         when,
     ]
     return [str(fact) for fact in everything if fact]
+
+
+def why_not_ready(issue: Issue) -> str | None:
+    """What holds an issue back, where its status does not say it all."""
+    if issue.status == "blocked" and issue.waits_for:
+        return f"waits for {' '.join(issue.waits_for[:5])}"
+    if issue.status == "deferred" and issue.deferred_until:
+        return f"until {local_time(issue.deferred_until)}"
+    return _TREE_REASONS.get(issue.work_state) if issue.work_state != issue.status else None
 
 
 def standing(note: Note) -> list[str]:

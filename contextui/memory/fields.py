@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
 from contextui import vocabulary as words
-from contextui.clock import parse_lifetime
+from contextui.clock import DAY, local_date, parse_duration, parse_lifetime, to_moment
 from contextui.errors import BadInput
 from contextui.memory import secrets
 from contextui.memory.workspace import Workspace
@@ -13,6 +15,8 @@ from contextui.store.records import Fields, State
 from contextui.text import did_you_mean, fold, quoted
 
 Cleaner = Callable[[Workspace, str, Any], Any]
+
+_YEARS = range(1970, 9000)
 
 
 def long_text(space: Workspace, name: str, value: Any) -> str | None:
@@ -92,6 +96,8 @@ def clean(space: Workspace, record: str, values: Mapping[str, Any]) -> Fields:
             hint = did_you_mean(name, known) or f" It has: {', '.join(known)}."
             raise BadInput(f"{'An' if record == 'issue' else 'A'} {record} has no {quoted(name)} to set.{hint}")
         cleaned[stored_name(name)] = known[name](space, name.replace("_", " "), value)
+    if cleaned.get("deferred_until") is not None and cleaned.setdefault("status", "deferred") != "deferred":
+        raise BadInput(f"A date goes only with the status deferred, not {cleaned['status']}. Leave one of them out.")
     return cleaned
 
 
@@ -123,6 +129,23 @@ def _priority(_: Workspace, name: str, value: Any) -> int:
 def _lifetime(_: Workspace, name: str, value: Any) -> int | None:
     text = _string(name, value).strip()
     return None if text.lower() in ("", "default") else parse_lifetime(text)
+
+
+def _future_time(space: Workspace, name: str, value: Any) -> int | None:
+    """Read `tomorrow`, an ISO date or time, or a duration from now. A day starts at local midnight."""
+    text = value.isoformat() if isinstance(value, date) else _string(name, value).strip()
+    if not text:
+        return None
+    if text.lower() == "tomorrow":
+        text = local_date(space.now() + DAY).isoformat()
+    with suppress(ValueError, OverflowError, OSError):
+        if (when := datetime.fromisoformat(text.upper())).year in _YEARS:
+            return to_moment(when)
+    with suppress(BadInput):
+        return space.now() + parse_duration(text)
+    raise BadInput(
+        f"{quoted(text)} is not a date. Write one such as 2027-03-01, tomorrow, or 2w for two weeks from now."
+    )
 
 
 def _flag(_: Workspace, name: str, value: Any) -> bool | None:
@@ -190,6 +213,7 @@ FIELDS: dict[str, dict[str, Cleaner]] = {
         "type": _one_of(words.ISSUE_TYPES),
         "priority": _priority,
         "status": _one_of(words.ISSUE_STATUSES),
+        "deferred_until": _future_time,
         "close_reason": long_text,
         "metadata": _metadata,
     },

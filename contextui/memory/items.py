@@ -111,7 +111,8 @@ class Issue(Item):
     details: str | None
     type: str
     status: str
-    """As shown: a blocker makes it `blocked`, and a claim `in_progress`."""
+    """As shown: a blocker makes it `blocked`, a claim `in_progress`, and the end of a deferral `open`."""
+    deferred_until: datetime | None
     priority: str
     parent: str | None
     plan: str | None
@@ -124,6 +125,10 @@ class Issue(Item):
     closed_at: datetime | None
     external_id: str | None
     metadata: dict[str, Any]
+    waits_for: list[str] = field(repr=False, metadata=INTERNAL)
+    """Its unfinished blockers, with the original in place of a closed duplicate."""
+    work_state: str = field(repr=False, metadata=INTERNAL)
+    """Its status once its children, ancestors and plan are counted. See `derived.work_state`."""
 
 
 class Plan(Item):

@@ -1,5 +1,6 @@
 """Turning stored records into items, with a fixed number of queries however many there are."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -146,7 +147,11 @@ class _Batch:
 
     @cached_property
     def _issue_statuses(self) -> dict[str, Any]:
-        return self._columns("issue", derived.issue_status(self.space), derived.claim_field(self.space, Claim.actor))
+        space = self.space
+        holder = derived.claim_field(space, Claim.actor)
+        return self._columns(
+            "issue", derived.issue_status(space), derived.work_state(space), holder, derived.blockers()
+        )
 
     @cached_property
     def _plans(self) -> dict[str, tuple[trees.Node, Issue | None]]:
@@ -220,7 +225,7 @@ class _Batch:
         )
 
     def issue(self, state: State) -> Issue:
-        status, holder = self._issue_statuses[state.uid]
+        status, work_state, holder, blockers = self._issue_statuses[state.uid]
         links: dict[str, Any] = {
             kind: sorted(self._ids[uid] for uid in state.members(kind) if uid in self._ids) for kind in ISSUE_LINKS
         }
@@ -231,6 +236,9 @@ class _Batch:
             description=state.get("body"),
             type=state.get("kind", "task"),
             status=status or "closed",
+            deferred_until=_time(state.get("deferred_until") if state.get("status") == "deferred" else None),
+            waits_for=sorted(json.loads(blockers)),
+            work_state=work_state or "closed",
             priority=PRIORITIES[state.get("priority", NORMAL)],
             parent=self._ids.get(state.get("parent")),
             plan=self._ids.get(state.get("plan")),

@@ -45,8 +45,9 @@ def plans(space: Workspace) -> Iterator[Candidate]:
 
 def issues(space: Workspace, pool: int) -> Iterator[Candidate]:
     unclosed = (Record.project == space.project) & SQL(_UNCLOSED)
+    is_under_way = derived.work_state(space) == "in_progress"
     conditions = {
-        sections.UNDER_WAY: (Record.status == "in_progress") & ~derived.is_claimed(space),
+        sections.UNDER_WAY: (Record.status == "in_progress") & ~derived.is_claimed(space) & is_under_way,
         sections.READY: derived.is_ready(space),
     }
     for section, condition in conditions.items():

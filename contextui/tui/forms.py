@@ -99,6 +99,15 @@ def new_issue(heading: str, then: Then, **place: Any) -> Form[Issue]:
     return Form(heading, _FIELDS["issue"], lambda space, entered: issues.create_issue(space, **entered, **place), then)
 
 
+def defer_issues(uids: Sequence[str], then: Callable[[object], object]) -> Form[list[Issue]]:
+    return Form(
+        f"Defer {counted(len(uids), 'issue')}",
+        [Field("until", hint="optional; tomorrow, 2w or 2027-03-01")],
+        lambda space, entered: issues.set_status(space, uids, "deferred", until=entered["until"]),
+        then,
+    )
+
+
 def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filter: str) -> Form[Checkpoint]:
     def work(space: Workspace, entered: Entered) -> Checkpoint:
         lines = entered.pop("remaining").splitlines()

@@ -142,6 +142,7 @@ _TABLE = {
         ("move_left", "< shift+left", "Move out a level, or a column left"),
         ("move_right", "> shift+right", "Move in a level, or a column right"),
         ("status", "m", "Set the status"),
+        ("defer", "", "Defer, until a date or indefinitely"),
         ("reparent", "M", "Move under another issue or plan"),
         ("link", "L", "Link to another issue, or unlink"),
         ("claim", "C", "Claim or release"),

@@ -86,7 +86,7 @@ def test_what_is_ready(space, agent):
     under(create_issue(space, "Free"), "free")
     create_issue(space, "Done", status="closed", parent=create_issue(space, "Its children are done").id)
     create_issue(space, "Urgent", priority="high")
-    assert titles(issues.ready(space)) == ["Urgent", "Deep in free", "Its children are done"]
+    assert titles(issues.ready(space)) == ["Urgent", "Deep in free"]
 
 
 def test_the_board_is_by_urgency_but_closed_is_newest_first(space):

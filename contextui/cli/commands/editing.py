@@ -43,6 +43,7 @@ _STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)
 @click.option(
     "--type", type=word("type", vocabulary.ISSUE_TYPES), help=f"Issue: {one_of(vocabulary.ISSUE_TYPES).lower()}"
 )
+@click.option("--until", "deferred_until", type=TEXT, metavar="DATE", help="Issue: defer it until then.")
 @click.option("--reason", "close_reason", type=TEXT, help="Issue: why it was closed.")
 @click.option("--criteria", "success_criteria", type=TEXT, help="Plan: its success criteria.")
 @click.option("--answer", type=TEXT, help="Thread: its answer.")

@@ -47,9 +47,9 @@ issue = Group("issue", "Tasks, bugs, features, epics and chores.")
 def create(call: Call, title: str | None, path: str | None, **values: Any) -> None:
     """Make an issue, or a batch of them.
 
-    A line of FILE has a title, and may have description, details, type, priority, status, tags, metadata, parent,
-    plan, blocked_by, related, discovered_from and duplicate_of. Lines name each other by title, or by a `ref` of
-    your choice. --parent or --plan places those that have no place of their own.
+    A line of FILE has a title, and may have description, details, type, priority, status, deferred_until, tags,
+    metadata, parent, plan, blocked_by, related, discovered_from and duplicate_of. Lines name each other by title, or
+    by a `ref` of your choice. --parent or --plan places those that have no place of their own.
     """
     if path is not None:
         _create_batch(call, path, title, **values)
@@ -159,12 +159,16 @@ def reopen(call: Call, refs: tuple[str, ...]) -> None:
 @issue.command("status")
 @click.argument("refs", metavar="REF...", type=ISSUE, nargs=-1, required=True)
 @click.argument("status", type=_STATUS)
-def set_status(call: Call, refs: tuple[str, ...], status: str) -> None:
+@click.option(
+    "--until", type=TEXT, metavar="DATE", help="With deferred: when it is open again, such as 2027-03-01 or 2w."
+)
+def set_status(call: Call, refs: tuple[str, ...], status: str, until: str | None) -> None:
     """Move issues to another column of the board.
 
-    STATUS is backlog, open, in_progress, blocked, deferred or closed.
+    STATUS is backlog, open, in_progress, blocked, deferred or closed. Nothing under a backlog, blocked or deferred
+    issue is ready. Example: contextui issue status Refunds deferred --until 2027-03-01
     """
-    changed = issues.set_status(call.space, refs, status)
+    changed = issues.set_status(call.space, refs, status, until=until)
     call.reply_each(changed, rows.issues(call, changed), single=len(refs) == 1)
 
 
@@ -229,7 +233,7 @@ def clone(call: Call, ref: str, title: str | None) -> None:
 @click.argument("ref", type=ISSUE)
 @click.argument("original", type=ISSUE)
 def duplicate(call: Call, ref: str, original: str) -> None:
-    """Close an issue as a duplicate of ORIGINAL."""
+    """Close an issue as a duplicate of ORIGINAL. What waited for it waits for ORIGINAL."""
     _reply(call, "Closed", issues.mark_duplicate(call.space, ref, original))
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Line, Span, bold, clipped, dim, handle, joined, line, table
 from contextui.clock import DAY, HOUR, MINUTE, age, rough_duration, to_moment
+from contextui.memory import documents
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.text import counted, fold
 
@@ -96,7 +97,8 @@ def threads(call: Call, items: Sequence[Thread]) -> Iterator[Line]:
 def issue_row(issue: Issue, *, with_status: bool = True) -> list[Cell]:
     holder = issue.claimed_by and Span(f"@{issue.claimed_by}", "yellow")
     status = word(issue.status) if with_status else None
-    return [handle(issue.id), status, word(issue.type), _priority(issue), joined([holder, titled(issue)])]
+    reason = dim(f"({text})") if (text := documents.why_not_ready(issue)) else None
+    return [handle(issue.id), status, word(issue.type), _priority(issue), joined([holder, titled(issue), reason])]
 
 
 def issues(call: Call, items: Sequence[Issue]) -> Iterator[Line]:

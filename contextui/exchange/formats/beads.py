@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from contextui.clock import to_datetime
 from contextui.errors import BadInput
 from contextui.exchange.formats import times
 from contextui.exchange.intake.incoming import Batch, Edge, Incoming
@@ -118,6 +119,7 @@ class _Row:
         )
         created, updated = self.take_time("created_at"), self.take_time("updated_at")
         closed = (self.take_time("closed_at") or updated or created) if status == "closed" else None
+        until = self.take_time("defer_until") if status in ("open", "deferred") else None
         description = self._take_text("description")
         title = self._take_text("title").strip()
         if not title:
@@ -127,7 +129,8 @@ class _Row:
             "description": description or None,
             "details": "\n\n".join(self._take_details()) or None,
             "type": self._take_choice("issue_type", ISSUE_TYPES, _TYPES, "task"),
-            "status": status,
+            "status": "deferred" if until else status,
+            "deferred_until": to_datetime(until) if until else None,
             "priority": self._take_priority(),
             "close_reason": (status == "closed" and self._take_text("close_reason")) or None,
         }

@@ -163,6 +163,8 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
         return
     if state.record == "issue" and "status" in change:
         change |= {name: step.wanted.get(name) for name in _CLOSING if name in step.wanted or name not in _TIMES}
+        if "deferred_until" in state.fields or "deferred_until" in step.wanted:
+            change["deferred_until"] = step.wanted.get("deferred_until")
     elif state.record == "issue" and (state.get("status") == "closed") != (step.wanted.get("status") == "closed"):
         for name in _CLOSING:
             change.pop(name, None)

@@ -243,9 +243,9 @@ def _continuity(space: Workspace, now: int) -> Fields:
 
 def _open_work(space: Workspace, plans: list[trees.Node]) -> list[frozen.Line]:
     under_way = (
-        derived.live(space, "issue") & (Record.status != "closed") & (derived.issue_status(space) == "in_progress")
+        derived.live(space, "issue") & (Record.status != "closed") & (derived.work_state(space) == "in_progress")
     )
-    steps = [leaf.uid for plan in plans for leaf in plan.unfinished_leaves()]
+    steps = [leaf.uid for plan in plans for leaf in plan.remaining_leaves()]
     work = list(dict.fromkeys(steps + Listing.of(space, Item, under_way).uids))[:_DRAFTED_LINES]
     uids = work + threads.listing(space).uids[:_DRAFTED_LINES]
     states = {state.uid: state for state in records.where(space.store, "uid", *uids)}

@@ -3,16 +3,18 @@
 from dataclasses import dataclass, replace
 
 from contextui.git.checkouts import worktree_of
-from contextui.memory import loading, references
+from contextui.memory import derived, loading, references
 from contextui.memory.checkpointing import checkpoints, frozen
 from contextui.memory.checkpointing.checkpoint_files import DETACHED
 from contextui.memory.items import Checkpoint, Issue
-from contextui.memory.work import issues, trees
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.store import records
+from contextui.store.models import Record
 from contextui.store.records import State
 from contextui.text import counted, fold, quoted
 
+_OUTCOMES = {"closed": "done", "dropped": "cancelled", "backlog": "deferred", "deferred": "deferred"}
 _CARRIED_ISSUES = 20
 
 
@@ -22,7 +24,7 @@ class RemainingItem:
     id: str | None
     """The issue or thread that tracks it."""
     outcome: str
-    """`open`, or what has become of it since: `done`, `cancelled` or `deleted`."""
+    """`open`, or what has become of it since: `done`, `deferred`, `cancelled` or `deleted`."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:
 def _outcome(space: Workspace, state: State) -> str:
     if not state.live:
         return "deleted"
-    if state.get("status") == "closed" or (state.record == "issue" and trees.is_complete(space, state)):
-        return "done"
-    plan = records.get(space.store, state.get("plan")) if state.get("plan") else None
-    return "cancelled" if plan and plan.get("status") == "cancelled" else "open"
+    if state.record != "issue":
+        return "done" if state.get("status") == "closed" else "open"
+    query = Record.select(derived.work_state(space)).where(Record.uid == state.uid)
+    return _OUTCOMES.get(space.store.value(query), "open")

@@ -119,6 +119,8 @@ def _value(space: Workspace, name: str, value: Any) -> str:
             return str(PRIORITIES[value])
         case "ttl":
             return clock.exact_lifetime(value)
+        case "deferred_until":
+            return clock.local_time(clock.to_datetime(value))
         case "pinned" | "automatic":
             return "yes"
         case "position":

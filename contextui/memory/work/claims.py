@@ -153,5 +153,5 @@ def _refuse_if_unworkable(issue: Issue) -> None:
     if issue.status == "closed":
         raise Conflict(f"{issue.id} is closed. Reopen it first, or take other work with `contextui issue next`.")
     if issue.status == "blocked":
-        by = f" by {', '.join(issue.blocked_by)}" if issue.blocked_by else ""
+        by = f" by {', '.join(issue.waits_for)}" if issue.waits_for else ""
         raise Conflict(f"{issue.id} is blocked{by}. Take other work with `contextui issue next`.")

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from contextui.errors import Conflict
-from contextui.memory import integrity, loading, references
+from contextui.memory import derived, loading, references
 from contextui.memory.items import Issue, Plan
-from contextui.memory.work import claims, issues
+from contextui.memory.loading import Listing
+from contextui.memory.work import claims, issues, trees
 from contextui.memory.workspace import Workspace
-from contextui.store import records
+from contextui.store.models import Record
+from contextui.store.records import each
 
 
 class Finished(NamedTuple):
@@ -29,22 +31,22 @@ def finish(space: Workspace, reference: str) -> Finished:
     """Close an issue as done, which it is not while a blocker or a child is unclosed."""
     with space.action("issue.close"):
         state = references.resolve(space, reference, "issue")
-        blockers = integrity.pointing_to(space.store, "uid", *state.members("blocked_by"))
-        children = integrity.pointing_to(space.store, "parent", state.uid)
-        for what, others in (("blockers", blockers), ("children", children)):
-            unclosed = [other.handle for other in others if other.get("status") != "closed"]
+        blockers = loading.load(space, Issue, state.uid).waits_for
+        children = [child.id for child in trees.grow(space, [state.uid])[0].children if not child.complete]
+        for what, unclosed in (("blockers", blockers), ("children", children)):
             if unclosed and state.get("status") != "closed":
                 raise Conflict(
                     f"{state.handle} has unclosed {what}: {', '.join(unclosed)}. "
                     "Finish those first, or set its status to closed to close it regardless."
                 )
-        linked = (other.uid for other in records.linking_to(space.store, "blocked_by", state.uid) if other.live)
-        waiting = [other.uid for other in loading.load_all(space, Issue, linked) if other.status == "blocked"]
+        unclosed_issues = derived.live(space, "issue") & (Record.status != "closed")
+        is_blocked = derived.issue_status(space) == "blocked"
+        waiting = Listing.of(space, Issue, unclosed_issues & is_blocked & (Record.uid != state.uid), Record.n).uids
         plans = loading.load_all(space, Plan, filter(None, [state.get("plan")]))
         (closed,) = issues.set_status(space, [state.uid], "closed")
         unfinished = loading.load_all(space, Plan, (plan.uid for plan in plans if plan.status != "completed"))
         return Finished(
             closed,
-            [other for other in loading.load_all(space, Issue, waiting) if other.status != "blocked"],
+            Listing.of(space, Issue, Record.uid.in_(each(waiting)) & ~is_blocked, Record.n)[:],
             next((plan for plan in unfinished if plan.status == "completed"), None),
         )

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from datetime import date
 from itertools import count, product
 from typing import Any, TypedDict, Unpack
 
 from peewee import SQL, Select
 
 from contextui.errors import BadInput, NotFound
-from contextui.memory import derived, fields, filters, integrity, loading, references
+from contextui.memory import derived, documents, fields, filters, integrity, loading, references
 from contextui.memory.items import Issue
 from contextui.memory.loading import Listing
 from contextui.memory.query import Query
@@ -34,6 +35,7 @@ class IssueOptions(TypedDict, total=False):
     type: str | None
     priority: str | None
     status: str | None
+    deferred_until: str | date | None
     metadata: dict[str, Any] | None
 
 
@@ -87,10 +89,13 @@ def new_id(space: Workspace, uid: str, parent: str | None = None) -> str:
     return handles.new_handle(store, uid, prefix=f"{project.get('prefix')}-", length=_CODE_LENGTH)
 
 
-def set_status(space: Workspace, issues: Sequence[str], status: str, reason: str | None = None) -> list[Issue]:
+def set_status(
+    space: Workspace, issues: Sequence[str], status: str, reason: str | None = None, *, until: str | date | None = None
+) -> list[Issue]:
+    """`until` is when deferred issues become open again."""
     if not issues:
         raise BadInput("Name at least one issue.")
-    given = fields.clean(space, "issue", {"status": status, "close_reason": reason})
+    given = fields.clean(space, "issue", {"status": status, "close_reason": reason, "deferred_until": until})
     status = given["status"]
     with space.action("issue.close" if status == "closed" else "issue.status") as action:
         states = references.resolve_all(space, issues, "issue")
@@ -100,7 +105,11 @@ def set_status(space: Workspace, issues: Sequence[str], status: str, reason: str
         space.notice(f"That leaves {counted(left, 'unclosed issue')} under it, out of the ready list.")
     for issue in changed:
         if issue.status == "blocked" != status:
-            space.notice(f"{issue.id} shows as blocked until its blockers close: {', '.join(issue.blocked_by)}.")
+            space.notice(f"{issue.id} shows as blocked until its blockers close: {', '.join(issue.waits_for)}.")
+        elif issue.status == "open" != status:
+            space.notice(f"That time has passed, so {issue.id} is open.")
+        elif issue.work_state != issue.status:
+            space.notice(f"{issue.id} is not offered as work: {documents.why_not_ready(issue)}.")
     return changed
 
 
@@ -115,11 +124,12 @@ def status_change(space: Workspace, action: Transaction, issue: State, status: s
         for ended in claims.end(space, issue.uid, force=status == "closed"):
             if not ended.mine:
                 space.notice(f"{issue.handle} was claimed by {ended.claimed_by}; closing it ended that claim.")
+    change: Fields = {"status": status, "deferred_until": None}
     if (status == "closed") == (issue.get("status") == "closed"):
-        return {"status": status}
+        return change
     if status == "closed":
-        return {"status": status, "closed_at": action.now, "touched_at": action.now}
-    return {"status": status, "closed_at": None, "close_reason": None, "touched_at": issue.get("created_at")}
+        return change | {"closed_at": action.now, "touched_at": action.now}
+    return change | {"closed_at": None, "close_reason": None, "touched_at": issue.get("created_at")}
 
 
 def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, remove: bool = False) -> Issue:
@@ -157,7 +167,10 @@ def mark_duplicate(space: Workspace, issue: str, original: str) -> Issue:
     with space.action("issue.duplicate"):
         kept = references.resolve(space, original, "issue")
         duplicate = link(space, issue, "duplicate_of", [kept.uid])
-        return set_status(space, [duplicate.uid], "closed", f"Duplicate of {kept.handle}")[0]
+        (closed,) = set_status(space, [duplicate.uid], "closed", f"Duplicate of {kept.handle}")
+        for waiting in records.linking_to(space.store, "blocked_by", closed.uid):
+            standstills.warn(space, waiting)
+        return closed
 
 
 def clone(space: Workspace, issue: str, title: str | None = None) -> Issue:
@@ -182,15 +195,15 @@ def listing(space: Workspace, filter: str = "", *, closed: bool = False) -> List
 
 
 def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue]]:
-    """Issues by status: most urgent first, and the closed ones newest first."""
+    """Issues by `derived.work_state`, dropped ones in the backlog: most urgent first, and closed ones newest first."""
     condition = filters.matching(space, "issue", filters.read(space, filter))
-    shown = derived.issue_status(space).alias("shown")
+    shown = derived.work_state(space).alias("shown")
     newest = Record.select(Record.uid, shown, *_MOST_URGENT).where(condition).order_by(Record.touched_at.desc())
     # One pass, so that a filter's words are looked up once; and no row for each of the many closed ones.
     ((closed, unclosed),) = space.store.run(Select([newest], [SQL(_CLOSED_AND_OTHERS)]))
     columns: dict[str, list[str]] = {status: [] for status in ISSUE_STATUSES}
     for uid, status in json.loads(unclosed):
-        columns[status].append(uid)
+        columns["backlog" if status == "dropped" else status].append(uid)
     columns["closed"] = closed.split(",") if closed else []
     return {status: Listing(space, Issue, uids) for status, uids in columns.items()}
 

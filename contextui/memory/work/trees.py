@@ -10,7 +10,6 @@ from contextui.memory import derived
 from contextui.memory.items import INTERNAL
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Claim, Record
-from contextui.store.records import State
 
 _WITH_DESCENDANTS = """(
     WITH RECURSIVE tree (uid) AS (
@@ -42,6 +41,7 @@ class Node:
     uid: str = field(metadata=INTERNAL)
     mine: bool = field(metadata=INTERNAL)
     """Whether the caller holds its claim."""
+    work_state: str = field(metadata=INTERNAL)
     complete: bool = False
     done: int = 0
     total: int = 0
@@ -53,23 +53,20 @@ class Node:
             yield from child.walk()
 
     def next_leaf(self) -> "Node | None":
-        """The caller's claimed leaf, else the first that nothing stands in the way of."""
-        leaves = [] if self.status == "cancelled" else list(self._unfinished_leaves(blocked=False))
-        mine = (leaf for leaf, _ in leaves if leaf.mine)
-        free = (leaf for leaf, blocked in leaves if not blocked and not leaf.claimed_by)
+        """The caller's claimed leaf, else the first that is ready, or was started and is not claimed."""
+        leaves = [] if self.status == "cancelled" else list(self.remaining_leaves())
+        mine = (leaf for leaf in leaves if leaf.mine)
+        free = (leaf for leaf in leaves if leaf.work_state != "blocked" and not leaf.claimed_by)
         return next(mine, None) or next(free, None)
 
-    def unfinished_leaves(self) -> list["Node"]:
-        return [leaf for leaf, _ in self._unfinished_leaves(blocked=False)]
-
-    def _unfinished_leaves(self, *, blocked: bool) -> Iterator[tuple["Node", bool]]:
-        blocked = blocked or self.status == "blocked"
+    def remaining_leaves(self) -> Iterator["Node"]:
+        """The leaves that are work now, or will be when their blockers close."""
         if self.complete:
             return
-        if not self.children and self.record == "issue":
-            yield self, blocked
+        if not self.children and self.work_state in ("open", "in_progress", "blocked"):
+            yield self
         for child in self.children:
-            yield from child._unfinished_leaves(blocked=blocked)
+            yield from child.remaining_leaves()
 
 
 def roots(space: Workspace, *, closed: bool = True) -> list[Node]:
@@ -97,6 +94,7 @@ def grow(space: Workspace, uids: list[str]) -> list[Node]:
         derived.claim_field(space, Claim.actor),
         Record.uid,
         derived.claim_field(space, Claim.instance),
+        derived.work_state(space),
         Record.parent,
         Record.plan,
         Record.created_at,
@@ -105,9 +103,10 @@ def grow(space: Workspace, uids: list[str]) -> list[Node]:
     rows = space.store.run(query.order_by(Record.position, Record.created_at, Record.uid))
     nodes: dict[str, Node] = {}
     ages = {}
-    for handle, record, title, status, holder, uid, instance, _, _, created_at, _ in rows:
+    for handle, record, title, status, holder, uid, instance, work_state, _, _, created_at, _ in rows:
         mine = instance is not None and instance == space.actor.instance
-        nodes[uid], ages[uid] = Node(handle, record, title or "", status, holder, uid, mine), (created_at, uid)
+        nodes[uid] = Node(handle, record, title or "", status, holder, uid, mine, work_state)
+        ages[uid] = (created_at, uid)
     for node, (*_, parent, plan, _, deleted_at) in zip(nodes.values(), rows, strict=True):
         if deleted_at is None and (above := nodes.get(parent or plan)):
             above.children.append(node)
@@ -115,12 +114,6 @@ def grow(space: Workspace, uids: list[str]) -> list[Node]:
     for top in tops:
         _tally(top)
     return tops
-
-
-def is_complete(space: Workspace, issue: State) -> bool:
-    if space.store.run("SELECT 1 FROM record WHERE parent = ? LIMIT 1", [issue.uid]):
-        return grow(space, [issue.uid])[0].complete
-    return bool(issue.get("status") == "closed")
 
 
 def _tally(node: Node) -> None:

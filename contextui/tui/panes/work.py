@@ -39,6 +39,15 @@ class WorkPane(Pane[Item]):
         item = self.current()
         self.choose("status", PLAN_STATUSES if isinstance(item, Plan) else ISSUE_STATUSES, getattr(item, "status", ""))
 
+    def do_defer(self) -> None:
+        issue = self.issue()
+
+        def done(_: object) -> None:
+            self.unmark()
+            self.reveal_if_listed(issue)
+
+        self.app.push_screen(later.forms.defer_issues([item.uid for item in self.targets()], done))
+
     def do_priority(self) -> None:
         self.issue()
         self.choose_priority()

@@ -72,11 +72,11 @@ def _facts(item: Item) -> list[object]:
         case Thread():
             return ["watch" if item.kind == "watch" else "thread", item.state != "live" and item.state]
         case Issue():
-            status = (
-                f"blocked by {' '.join(item.blocked_by[:5])}" if item.status == "blocked" and item.blocked_by else None
-            )
+            status: list[object] = [item.status, documents.why_not_ready(item)]
+            if item.status == "blocked" and item.waits_for:
+                status = [f"blocked by {' '.join(item.waits_for[:5])}"]
             holder = item.claimed_by and f"claimed by {item.claimed_by}"
-            return [item.type, status or item.status, item.priority != "normal" and item.priority, holder]
+            return [item.type, *status, item.priority != "normal" and item.priority, holder]
         case Plan():
             return ["plan", item.status, f"{item.done}/{item.total} done", item.next and f"next {item.next.id}"]
         case Checkpoint():
