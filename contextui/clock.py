@@ -18,6 +18,20 @@ NEVER = 0
 """The lifetime of what does not expire."""
 
 _UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_UNIT_NAMES = {
+    name: length
+    for names, length in (
+        ("y yr yrs year years", _UNITS["y"]),
+        ("mo mos month months", 30 * DAY),
+        ("w wk wks week weeks", _UNITS["w"]),
+        ("d day days", DAY),
+        ("h hr hrs hour hours", HOUR),
+        ("m min mins minute minutes", MINUTE),
+        ("s sec secs second seconds", SECOND),
+    )
+    for name in names.split()
+}
+_DURATION = r"([0-9]{1,12}(?:\.[0-9]+)?) *([A-Za-z]+)"
 _LONGEST = 100 * _UNITS["y"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -36,10 +50,13 @@ def to_moment(when: datetime) -> int:
 
 
 def parse_duration(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([ywdhms])", text.strip().lower())
-    duration = round(float(match[1]) * _UNITS[match[2]]) if match else 0
+    """Read a number and a unit, such as `90s`, `3mo` or `2 weeks`. A month is 30 days."""
+    match = re.fullmatch(_DURATION, text.strip())
+    if match and match[2] == "M":
+        raise BadInput(f"{quoted(text)} could mean months or minutes. Write {match[1]}mo or {match[1]}min.")
+    duration = round(float(match[1]) * _UNIT_NAMES.get(match[2].lower(), 0)) if match else 0
     if not 0 < duration <= _LONGEST:
-        raise BadInput(f"{quoted(text)} is not a duration. Write one such as 90s, 30m, 2h, 7d or 4w, up to 100y.")
+        raise BadInput(f"{quoted(text)} is not a duration. Write one such as 90s, 30m, 2h, 7d, 4w or 3mo, up to 100y.")
     return duration
 
 
@@ -49,14 +66,15 @@ def parse_lifetime(text: str) -> int:
 
 def parse_moment(text: str, now: int) -> int:
     """Read `today`, `yesterday`, a duration ago or an ISO date, all in local time."""
-    word = text.lower()
-    days_back = {"today": 0, "yesterday": 1}.get(word)
+    days_back = {"today": 0, "yesterday": 1}.get(text.lower())
     if days_back is not None:
         day = local_date(now) - timedelta(days=days_back)
         return to_moment(datetime.combine(day, datetime.min.time()))
+    if re.fullmatch(_DURATION, text.strip()):
+        return now - parse_duration(text)
     try:
-        return now - parse_duration(word) if word[-1:] in _UNITS else to_moment(datetime.fromisoformat(text))
-    except (BadInput, ValueError, OverflowError, OSError):
+        return to_moment(datetime.fromisoformat(text))
+    except (ValueError, OverflowError, OSError):
         raise BadInput(f"{quoted(text)} is not a time. Write today, yesterday, 2h, 7d or 2026-03-01.") from None
 
 
@@ -66,6 +84,11 @@ def local_date(moment: int) -> date:
 
 def local_time(when: datetime) -> str:
     return when.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def expiry(moment: int, now: int) -> str:
+    """When something expires, as part of a sentence."""
+    return f"in {rough_duration(moment - now)}, at {local_time(to_datetime(moment))}"
 
 
 def exact_lifetime(lifetime: int) -> str:

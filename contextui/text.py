@@ -20,6 +20,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
+def is_blank(value: object) -> bool:
+    """Whether a value is only white space, an empty list or an empty object."""
+    return not value.strip() if isinstance(value, str) else value in ([], {})
+
+
 def is_unicode(text: str) -> bool:
     """False for the lone surrogates that stand for undecodable bytes in arguments and file names."""
     return text.encode(errors="replace").decode() == text

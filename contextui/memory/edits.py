@@ -5,11 +5,12 @@ from typing import Any
 
 from peewee import SQL, fn
 
+from contextui.clock import expiry
 from contextui.errors import BadInput, Conflict
-from contextui.memory import fields, integrity, loading, references
+from contextui.memory import derived, fields, integrity, loading, references
 from contextui.memory.history import activity
 from contextui.memory.history.differences import field_label
-from contextui.memory.items import Item, Note
+from contextui.memory.items import Item
 from contextui.memory.knowledge import citations, notes
 from contextui.memory.references import mention
 from contextui.memory.work import issues
@@ -167,7 +168,7 @@ def _apply(space: Workspace, action: Transaction, state: State, change: Fields) 
         change["namespace"] = notes.namespace(space, state, change)
         if _alters(state, change, "body"):
             change |= stamps(action) | {"session": action.origin.session or state.get("session")}
-        elif _alters(state, change, "ttl", "kind", "pinned"):
+        if _alters(state, change, "ttl", "kind", "pinned"):
             change |= _lifetime_from_now(space, action, state, change)
     if state.record == "plan" and _alters(state, change, "body"):
         space.notice("A plan's steps are issues: changing the list in its text does not change them.")
@@ -184,5 +185,7 @@ def _alters(state: State, change: Fields, *names: str) -> bool:
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: State, change: Fields) -> Fields:
     """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
-    after = note._replace(fields=merged(note.fields, change))
-    return {"touched_at": action.now} if loading.describe(space, Note, [after])[0].expires_at else {}
+    if not (lifetime := notes.lifetime(merged(note.fields, change), derived.lifetimes(space))):
+        return {}
+    space.notice(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")
+    return {"touched_at": action.now}

@@ -14,7 +14,7 @@ _WAY_OUT = "Choose an editor with `contextui config set editor COMMAND`."
 
 
 def edit_text(settings: Settings, text: str) -> str | None:
-    """The text as the editor left it; None if it is unchanged."""
+    """The text as the editor left it; None if it is unchanged or was left empty."""
     fallback = "notepad" if sys.platform == "win32" else "vi"
     command = settings["editor"] or os.environ.get("VISUAL") or os.environ.get("EDITOR") or fallback
     with tempfile.TemporaryDirectory(prefix="contextui-") as folder:  # Only its owner can read the folder.
@@ -30,7 +30,7 @@ def edit_text(settings: Settings, text: str) -> str | None:
         raise ContextuiError(f"The editor “{command}” exited with status {status}, so nothing was saved.")
     if "\r\n" not in text:
         edited = edited.replace("\r\n", "\n")
-    return None if edited == text else edited
+    return None if edited == text or not edited.strip() else edited
 
 
 def keep_draft(home: Path, text: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from contextui.agents.server.tools import Parameter
 from contextui.errors import BadInput
-from contextui.text import did_you_mean, quoted
+from contextui.text import did_you_mean, is_blank, quoted
 from contextui.vocabulary import choose
 
 _WANTED = {
@@ -25,6 +25,7 @@ _FLAGS = {"true": True, "false": False, "1": True, "0": False}
 def checked(owner: str, parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that were really given, each of its parameter's type, and the defaults of the others."""
     values = {name: one.default for name, one in parameters.items() if one.default is not None}
+    fills_blanks = sum(map(is_blank, given.values())) > 1
     for name, value in given.items():
         if name not in parameters:
             raise BadInput(
@@ -35,7 +36,11 @@ def checked(owner: str, parameters: Mapping[str, Parameter], given: Mapping[str,
         if value is None or (value == "" and parameter.type != "string"):
             continue
         value = _converted(name, parameter, value)
-        if parameter.clears or value not in ("", []):
+        if parameter.required:
+            is_given = parameter.clears or value not in ("", [])
+        else:
+            is_given = (parameter.clears and not fills_blanks) or not is_blank(value)
+        if is_given:
             values[name] = value
     if missing := [name for name, parameter in parameters.items() if parameter.required and name not in values]:
         raise BadInput(f"{owner} needs {' and '.join(missing)}, so nothing was done. Call again with that.")

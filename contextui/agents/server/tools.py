@@ -28,7 +28,10 @@ class Parameter:
     """What the function gets when nothing is given."""
     required: bool = False
     clears: bool = False
-    """Whether an empty value means something. Otherwise it counts as not given, since some models fill every blank."""
+    """Whether an empty value means something, if it is required or is the call's only empty argument.
+
+    Otherwise it counts as not given, since some models fill every blank.
+    """
     items: "Parameter | None" = None
     fields: Mapping[str, "Parameter"] = field(default_factory=dict)
     """An object without any takes whatever it is given."""

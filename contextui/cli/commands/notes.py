@@ -69,7 +69,7 @@ def _save(call: Call, body: str, given: dict[str, Any]) -> None:
     from contextui.workflows import saving
 
     saved = saving.save(call.space, body, **given)
-    call.reply(saved, rows.changed(call, "Saved" if saved.created else "Updated", [saved.note]))
+    call.reply(saved, [*rows.changed(call, "Saved" if saved.created else "Updated", [saved.note]), *saved.expiry])
 
 
 def _save_lines(call: Call, path: str) -> None:

@@ -40,11 +40,13 @@ def find(space: Workspace, scope: Scope, key: str) -> Note | None:
     return found[0] if found else None
 
 
-def save(space: Workspace, scope: Scope, key: str, values: Mapping[str, Any]) -> notes.Saved:
-    """`values` are named as in `notes.NoteOptions`."""
+def save(space: Workspace, scope: Scope, key: str, values: Mapping[str, Any], **defaults: str) -> notes.Saved:
+    """`values` are named as in `notes.NoteOptions`. `defaults` fill their gaps, unless the text is unchanged."""
     if not key.strip():
         raise BadInput("The key is empty. Give it some text.")
     old = find(space, scope, key)
+    if not old or old.body != values["body"]:
+        values = {**values, **{name: values.get(name) or value for name, value in defaults.items()}}
     with elsewhere.in_project(space, old.project_uid if old else space.project) as home:
         draft = notes.draft(home, {**values, "key": key, "scope": scope})
         with home.action("save") as action:

@@ -1,13 +1,13 @@
 """Notes: saving, keys and scopes, superseding, listing and pruning."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
-from contextui.clock import local_date, rough_duration
+from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
 from contextui.errors import BadInput, ContextuiError
 from contextui.memory import derived, fields, filters, integrity, loading, references
 from contextui.memory.items import SPREAD, Note
@@ -20,18 +20,23 @@ from contextui.memory.workspace import Workspace, create, stamps
 from contextui.store import records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
-from contextui.text import quoted
+from contextui.text import counted, is_blank, quoted
 from contextui.vocabulary import NORMAL, SCOPES, choose
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
 _NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
 _REPEATABLE = ("progress", "trace")
+_THROWAWAY = ("trace", "scratch")
+"""An ordinary save of the same text makes these ordinary notes."""
+_KIND_RANKS = {"trace": 0, "scratch": 1, "error": 2, "reminder": 2, "progress": 2, "note": 3, "decision": 5}
+"""Repeating a text changes its note's kind only to a higher one."""
+_OTHER_KINDS_RANK = 4
 _CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
 _TELLING = {"rationale": "its rationale", "what_worked": "what worked", "what_failed": "what failed"}
 
 
 class NoteOptions(TypedDict, total=False):
-    """What a save may give besides the body. None means not given, and keeps what the note has."""
+    """What a save may give besides the body. None or an empty text means not given, and keeps what the note has."""
 
     key: str | None
     kind: str | None
@@ -69,6 +74,12 @@ class Saved:
     note: Note = field(metadata=SPREAD)
     created: bool
 
+    @property
+    def expiry(self) -> list[str]:
+        """A sentence that says when the note expires, if it does."""
+        ends, began = self.note.expires_at, self.note.saved_at
+        return [f"It expires {expiry(to_moment(ends), to_moment(began))}."] if ends else []
+
 
 def save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> Saved:
     return save_drafts(space, [draft(space, {"body": body, **options})])[0]
@@ -82,7 +93,8 @@ def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | No
     tags, files = given.pop("tags", None), given.pop("files", None)
     scope, cause = given.pop("scope", None), given.pop("caused_by", None)
     supersedes = fields.strings("notes to supersede", given.pop("supersedes", []))
-    cleaned = fields.clean(space, "note", given)
+    blank = [name for name, value in given.items() if name != "body" and is_blank(value)]
+    cleaned = fields.clean(space, "note", given | dict.fromkeys(blank))
     scope = None if scope is None else choose("scope", str(scope), SCOPES)
     text = "" if cleaned.get("kind") == "trace" else cleaned["body"]
     return Draft(
@@ -118,7 +130,9 @@ def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, b
                 if len(drafts) > 1:
                     error.args = (f"Note {number + 1}: {error} Nothing was saved.",)
                 raise
-    return written
+        if len(drafts) > 1:  # For one note, front ends show `Saved.expiry`.
+            _tell_expiry(space, action, {note.uid: note for note, _ in written}.values())
+    return [(note.uid, created) for note, created in written]
 
 
 def listing(space: Workspace, filter: str | Query = "") -> Listing[Note]:
@@ -139,6 +153,11 @@ def prunable(space: Workspace) -> Listing[Note]:
     return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
 
 
+def lifetime(note: Mapping[str, Any], by_kind: Mapping[str, int]) -> int:
+    """How long a note lasts after it was last saved. `by_kind` comes from `derived.lifetimes`."""
+    return NEVER if note.get("pinned") else int(note.get("ttl", by_kind.get(note.get("kind", "note"), NEVER)))
+
+
 def namespace(space: Workspace, note: State | None, change: Fields) -> str | None:
     """The namespace of a note's key after a change. It moves only when the key or the kind does."""
     before = note.fields if note else {}
@@ -150,7 +169,7 @@ def namespace(space: Workspace, note: State | None, change: Fields) -> str | Non
 
 def _write(
     space: Workspace, action: Transaction, one: Draft, scope: str | None, moment: int, *, alone: bool
-) -> tuple[str, bool]:
+) -> tuple[State, bool]:
     is_on_branch = scope is not None and one.scope != "session"
     change = dict(one.fields)
     key = change.get("key")
@@ -162,7 +181,7 @@ def _write(
     elif is_on_branch and not key:
         old = old or _twin(space, action, change, None)
     if old and not key:
-        change = {name: value for name, value in change.items() if name not in ("body", "key")}
+        change = _repeated(space, old, change)
     if one.tags is not None:
         change |= fields.with_tags(old, one.tags) if key else fields.retagged(old, add=one.tags)
     change |= citations.change(space, old, one.cited, change.get("body"))
@@ -185,7 +204,7 @@ def _write(
     if alone:
         implied = {"kind": note.get("kind")} if one.namespace else {}
         _explain(space, action, note, None if shadowed else old, holders, implied | one.fields)
-    return note.uid, old is None or shadowed is not None
+    return note, old is None or shadowed is not None
 
 
 def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: str | None) -> State:
@@ -232,6 +251,42 @@ def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | No
     return None
 
 
+def _repeated(space: Workspace, note: State, given: Fields) -> Fields:
+    """What saving a note's text again changes. It can add to the note or promote it, but takes nothing away."""
+    if note.get("kind") in _THROWAWAY:
+        given = {"kind": "note", **given}
+    change = {name: value for name, value in given.items() if value is not None and name not in ("body", "ttl")}
+    kinds = note.get("kind"), given.get("kind", note.get("kind"))
+    change["kind"] = max(kinds, key=lambda kind: _KIND_RANKS.get(kind, _OTHER_KINDS_RANK))
+    change["priority"] = min(rank := note.get("priority", NORMAL), given.get("priority", rank))
+    for name in _TELLING.keys() & change.keys() & note.fields.keys():
+        if note.get(name) not in change[name]:
+            change[name] = note.get(name) if change[name] in note.get(name) else f"{note.get(name)}\n{change[name]}"
+            fields.check_size(name, change[name])
+    if "metadata" in change:
+        change["metadata"] = note.get("metadata", {}) | change["metadata"]
+
+    lifetimes = derived.lifetimes(space)
+    had = note.get("ttl", lifetimes.get(note.get("kind"), NEVER))
+    asked = lifetimes.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
+    longest = NEVER if NEVER in (had, asked) else max(had, asked)
+    if longest != note.get("ttl", lifetimes.get(change["kind"])):
+        change["ttl"] = None if longest == lifetimes.get(change["kind"]) else longest
+
+    kept = {name: given.get(name, change[name]) != change[name] for name in ("kind", "priority")}
+    kept |= {"lifetime": asked != longest, "pin": note.get("pinned") and not given.get("pinned", True)}
+    if any(kept.values()):
+        space.notice(f"{mention(note)} keeps its {' and '.join(filter(kept.get, kept))}; edit it to change that.")
+    return change
+
+
+def _tell_expiry(space: Workspace, action: Transaction, saved: Collection[State]) -> None:
+    by_kind = derived.lifetimes(space)
+    if expiring := [left for note in saved if (left := lifetime(note.fields, by_kind))]:
+        first = expiry(action.now + min(expiring), action.now)
+        space.notice(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
+
+
 def _differs_as_code(note: State, change: Fields) -> bool:
     """`git branch -d` is not `git branch -D`: in commands, settings, flags and code spans, letter case counts."""
     old, new = note.get("body"), change["body"]
@@ -244,10 +299,8 @@ def _kept(space: Workspace, note: State, given: Fields) -> str:
     """What a note with new text has left over from the old, and the saver may not expect."""
     kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
     if "kind" not in given and note.get("kind") != "note":
-        lifetime = None if note.get("pinned") else note.get("ttl", derived.lifetimes(space).get(note.get("kind")))
-        kept.insert(
-            0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(lifetime)})" if lifetime else "")
-        )
+        left = lifetime(note.fields, derived.lifetimes(space))
+        kept.insert(0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(left)})" if left else ""))
     return f" It keeps {' and '.join(kept)}." if kept else ""
 
 

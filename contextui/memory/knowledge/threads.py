@@ -30,7 +30,7 @@ def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
         ]
         if same:
             touch = {"status": "open", "touched_at": action.now, "branch": action.origin.branch}
-            thread = action.update(same[0].uid, touch | ({"kind": "watch"} if watch else {}))
+            thread = action.update(same[0].uid, touch)
             space.notice(f"Thread {thread.handle} is already on this subject; its clock starts again.")
         else:
             thread = create(action, "thread", {**given, "kind": "watch" if watch else "open", "status": "open"})
@@ -42,7 +42,7 @@ def close(space: Workspace, threads: Sequence[str], answer: str | None = None) -
         space,
         "thread.close",
         threads,
-        {"status": "closed", **fields.clean(space, "thread", {"answer": answer})},
+        {"status": "closed", **fields.clean(space, "thread", {"answer": answer or None})},
     )
 
 

@@ -18,7 +18,7 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
 
     `new` pauses the active one and starts another.
     """
-    given = fields.clean(space, "session", {"name": name, "description": description})
+    given = fields.clean(space, "session", {"name": name, "description": description or None})
     with space.action("session.start") as action:
         if not new and (active := space.session()):
             if fold(active.get("title")) != fold(given["title"]):

@@ -167,7 +167,7 @@ class Pane(MarkableList, Generic[T]):
         text = later.editing.edit(self.app, documents.editable_text(item))
         values = {} if text is None else documents.edited_values(item, text)
         if not values:
-            raise Unavailable("The text is unchanged, so nothing was saved.")
+            raise Unavailable("The text is unchanged or empty, so nothing was saved.")
 
         def keep_draft(error: ContextuiError) -> None:
             form = later.forms.edit(item, values)

@@ -18,11 +18,18 @@ from contextui.text import counted, quoted
 
 
 def _save(
-    space: Workspace, key: str, value: str, category: str = "note", priority: str = "normal", channel: str | None = None
+    space: Workspace,
+    key: str,
+    value: str,
+    category: str | None = None,
+    priority: str | None = None,
+    channel: str | None = None,
 ) -> Done:
     session = current_session(space)
     channel = channel or session_contents.channel_of(session)
-    saved = keyed.save(space, "session", key, _values(value, category, priority, channel))
+    saved = keyed.save(
+        space, "session", key, _values(value, category, priority, channel), kind="note", priority="normal"
+    )
     note = saved.note
     data = {"id": note.id, "key": note.key, "session_id": session.id, **shapes.times(note)}
     return Done("Saved." if saved.created else "Replaced.", data)

@@ -8,8 +8,8 @@ from contextui.memory.knowledge import keyed, usage
 from contextui.memory.workspace import Workspace
 
 
-def _save(space: Workspace, key: str, value: str, category: str = "command") -> Done:
-    saved = keyed.save(space, "project", key, {"body": words.body(value), "kind": category})
+def _save(space: Workspace, key: str, value: str, category: str | None = None) -> Done:
+    saved = keyed.save(space, "project", key, {"body": words.body(value), "kind": category}, kind="command")
     data = shapes.memory(saved.note) | {"project_path": str(space.anchor.path)}
     return Done("Saved." if saved.created else "Replaced.", data)
 

@@ -20,7 +20,8 @@ def save(space: Workspace, body: str, **options: Any) -> str:
             "failed in what_failed, and any way round it in what_worked."
         )
     saved = saving.save(space, body, **options)
-    return f"{'Saved' if saved.created else 'Updated'} {saved.note.kind} {lines.named(saved.note)}"
+    verb = "Saved" if saved.created else "Updated"
+    return "\n".join([f"{verb} {saved.note.kind} {lines.named(saved.note)}", *saved.expiry])
 
 
 SAVE = Tool(

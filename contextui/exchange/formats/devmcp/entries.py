@@ -68,9 +68,9 @@ def _time(moment: int) -> str:
 
 
 def _ttl(batch: Batch, entry: Entry) -> str | None:
-    if not (said := entry.meta.get("ttl", "").lower()):
+    if not (said := entry.meta.get("ttl", "")):
         return None
-    days = re.fullmatch(r"(-?[0-9]{1,30}) ?(?:d|days?)?", said)
+    days = re.fullmatch(r"(-?[0-9]{1,30}) ?(?:d|days?)?", said, re.IGNORECASE)
     if days and not 0 < int(days[1]) <= 36_500:
         nearest = "1s" if int(days[1]) < 0 else "never"
         batch.mapped.add(f"ttl {quoted(said)} → {nearest}", entry)
