@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 from contextui.errors import BadInput
 from contextui.memory.items import Item
 from contextui.memory.workspace import Workspace
+from contextui.workflows import renewal
 
 T = TypeVar("T")
 Ref = str | Item
@@ -39,10 +40,12 @@ class Calls:
     def _call(self) -> Iterator[Workspace]:
         space = self._space.fresh()
         space.keep_secrets = self._keep_secrets
+        losses: list[str] = []
         try:
             yield space
+            losses = renewal.check(space)
         finally:
-            self.notices = space.take_notices()
+            self.notices = space.take_notices() + losses
 
 
 def reference(ref: object) -> str:

@@ -103,7 +103,12 @@ class Call:
 
     def _take_notices(self) -> list[str]:
         notices, self._notices = self._notices, []
-        return notices + (self.space.take_notices() if "space" in vars(self) else [])
+        if "space" not in vars(self):
+            return notices
+        from contextui.workflows import renewal
+
+        losses = renewal.check(self.space)
+        return notices + self.space.take_notices() + losses
 
     def _waiting(self, sentence: str) -> None:
         if self.as_json and not self.output.stderr.is_terminal:  # A script may be reading stderr as JSON.

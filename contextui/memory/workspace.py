@@ -13,7 +13,7 @@ from contextui.errors import BadInput, NotFound
 from contextui.git.location import Location, locate
 from contextui.memory import actors
 from contextui.memory.places import folders
-from contextui.settings import Settings, default_home
+from contextui.settings import REMOTES_FILE, Settings, default_home
 from contextui.store import erasure, handles, journal, records, rotation
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
@@ -130,6 +130,16 @@ class Workspace:
         """How a session names this caller, in this project, as taking part."""
         return f"{self.project}/{self.actor.instance}"
 
+    @property
+    def has_remotes(self) -> bool:
+        """A glance at the file of remotes, which spares other projects the import of what reads it."""
+        try:
+            return bool(self.project) and self.project.encode() in (self.store.home / REMOTES_FILE).read_bytes()
+        except FileNotFoundError:
+            return False
+        except OSError:
+            return True  # Reading it properly says what is wrong.
+
     def now(self) -> int:
         return self.store.clock()
 
@@ -175,7 +185,7 @@ class Workspace:
                 origin = Origin(self.project, *author, session and session.uid, location.branch, location.commit)
                 with journal.transaction(self.store, origin, verb) as self._transaction:
                     yield self._transaction
-                self.store.run(_RENEW_CLAIMS, [self._transaction.now, self.project, actor.instance])
+                self.extend_claims(self._transaction.now)
                 if not automatic:
                     self._note_first_write(self._transaction)
             if self._transaction.changed or self._transaction.reverts:
@@ -205,6 +215,10 @@ class Workspace:
         """Make this folder one of a project's."""
         folders.attach(self.store, self.anchor, project)
         self._match = folders.Match(self.anchor, project, recorded=True)
+
+    def extend_claims(self, now: int) -> None:
+        """Restart the lifetime of the caller's claims that are in force."""
+        self.store.run(_RENEW_CLAIMS, [now, self.project, self.actor.instance])
 
     def begin_stretch(self, name: str, now: int) -> None:
         """Unless it has begun, record whether the caller has read memory by now."""

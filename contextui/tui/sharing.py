@@ -6,11 +6,13 @@ from contextlib import closing
 from contextui.clock import age, parse_duration
 from contextui.errors import ContextuiError
 from contextui.exchange.sync import addresses, syncing
+from contextui.memory.work import holdings
 from contextui.memory.workspace import Workspace
 from contextui.text import counted
 from contextui.tui.detached import in_daemon_thread
 from contextui.tui.shell import Shell, Unavailable
 from contextui.tui.text import Cell
+from contextui.workflows import renewal
 
 
 class Sharing:
@@ -42,11 +44,24 @@ class Sharing:
         self._start(exchanges=True, is_asked=True)
 
     def keep_up(self) -> None:
-        """Now and then, sync if that is turned on, and otherwise ask only how far behind we are."""
+        """Now and then, sync if that is turned on, and otherwise ask only how far behind we are. Renew claims."""
         space = self._app.space
+        if holdings.of(space):
+            self._app.run_worker(self._renew())
         is_due = space.now() - self._tried_at >= parse_duration(space.settings["sync.every"])
         if is_due and not self._running and addresses.listing(space):
             self._start(exchanges=space.settings["sync.automatic"], is_asked=False)
+
+    async def _renew(self) -> None:
+        space = self._app.space.fresh()
+
+        def renew() -> None:
+            with closing(space.store):
+                renewal.renew(space)
+
+        await in_daemon_thread(renew)
+        if notices := space.take_notices():
+            self._app.say(" ".join(notices), "warning")
 
     def _start(self, *, exchanges: bool, is_asked: bool) -> None:
         self._tried_at = self._app.space.now()
@@ -59,7 +74,8 @@ class Sharing:
         self._running, self._has_failed = None, bool(failures)
         self._app.reload()
         if is_asked:
-            self._app.say(" ".join([*failures, *said, *space.take_notices()]), "error" if failures else "success")
+            sentences = [*failures, *holdings.take_losses(space), *said, *space.take_notices()]
+            self._app.say(" ".join(sentences), "error" if failures else "success")
 
 
 def _contact(space: Workspace, *, exchanges: bool) -> tuple[list[str], list[str]]:

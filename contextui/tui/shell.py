@@ -15,6 +15,7 @@ from contextui.errors import ContextuiError
 from contextui.memory.history import activity
 from contextui.memory.items import Item
 from contextui.memory.sieve import Sieve
+from contextui.memory.work import holdings
 from contextui.memory.workspace import Workspace
 from contextui.text import visible
 from contextui.tui.keymap import Action, Keymap
@@ -236,7 +237,7 @@ class Shell(App[str], inherit_bindings=False):
             self.say(account, "success")
 
     def _account(self, space: Workspace, note: str) -> str:
-        sentences = [*space.take_notices(), note]
+        sentences = [*holdings.take_losses(space), *space.take_notices(), note]
         if space.last_operation:
             operation = activity.load(space, space.last_operation)
             sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")

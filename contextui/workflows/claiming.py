@@ -46,7 +46,7 @@ def assign(
 
 
 def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
-    if force and _has_remotes(space):
+    if force and space.has_remotes:
         from contextui.exchange.sync import arbitration
 
         arbitration.refresh(space)  # The claim may be one that this machine has not heard of.
@@ -62,7 +62,7 @@ def release_each(space: Workspace, several: Sequence[str]) -> list[Claim]:
 
 def releasing(space: Workspace, patience: float | None = None) -> AbstractContextManager[None]:
     """The claims that the block ends are ended at the remote too; failing that, by the next sync."""
-    if not _has_remotes(space):
+    if not space.has_remotes:
         return nullcontext()
     from contextui.exchange.sync import arbitration
 
@@ -70,18 +70,8 @@ def releasing(space: Workspace, patience: float | None = None) -> AbstractContex
 
 
 def _decided(space: Workspace, work: Callable[[], T]) -> T:
-    if not _has_remotes(space):
+    if not space.has_remotes:
         return work()
     from contextui.exchange.sync import arbitration
 
     return arbitration.claiming(space, work)
-
-
-def _has_remotes(space: Workspace) -> bool:
-    """A glance at the file that `addresses` keeps, which spares other projects the import of it."""
-    try:
-        return bool(space.project) and space.project.encode() in (space.store.home / "remotes.json").read_bytes()
-    except FileNotFoundError:
-        return False
-    except OSError:
-        return True  # And `addresses` says what is wrong.

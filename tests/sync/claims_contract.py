@@ -6,14 +6,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from contextui.clock import HOUR
+from contextui.clock import HOUR, MINUTE
 from contextui.errors import Conflict, NotFound
 from contextui.exchange.sync import addresses
 from contextui.exchange.sync.remote import Lease, Unreachable
 from contextui.memory.places import sessions
-from contextui.memory.work import claims, issues
+from contextui.memory.work import claims, holdings, issues
 from contextui.memory.workspace import Workspace
-from contextui.workflows import claiming
+from contextui.workflows import claiming, renewal
 from tests.support import save
 from tests.sync.contract import start, sync
 
@@ -71,7 +71,90 @@ def offline(space, methods=("positions", "claim", "release", "leases")):
     return replaced(space, *methods, by=lambda _: fail)
 
 
+def wait(space, duration):
+    """Let time pass for a clone, and for the leases at its remote, whose own clock cannot be set."""
+    now = space.store.clock
+    space.store.clock = lambda: now() + duration
+    with arbiter(space) as remote:
+        for lease in remote.leases():
+            remote.claim(lease._replace(lasts=max(lease.lasts - duration, 1)))
+
+
+def work(space):
+    """Write, and return what a front end would then say of lost claims."""
+    save(space, f"Progress at {space.now()}")
+    return " ".join(renewal.check(space))
+
+
 class ClaimsContract:
+    @pytest.mark.parametrize(("ttl", "pause"), [("2h", 110 * MINUTE), ("10m", 2 * MINUTE), ("1d", 20 * HOUR)])
+    def test_working_keeps_a_claim_without_a_sync(self, team, ttl, pause):
+        first, second, issue = pair(team, "Long")
+        claiming.claim(first, issue, ttl)
+        claiming.claim(first, "Tidy the docs", ttl)
+        for _ in range(8):
+            wait(first, pause)
+            assert work(first) == ""
+        for what in (issue, "Tidy the docs"):
+            with pytest.raises(Conflict, match="claimed by first"):
+                claiming.claim(second, what)
+
+    def test_a_run_of_writes_asks_the_remote_once_and_sends_no_memory(self, team):
+        first, second, issue = pair(team, "Busy")
+        claiming.claim(first, issue)
+        now, asked = first.now(), []
+        first.store.clock = lambda: now
+        with replaced(first, "leases", by=lambda real: lambda remote: asked.append(1) or real(remote)):
+            for _ in range(10):
+                work(first)
+        assert len(asked) == 1 and sync(second).pulled == 0
+
+    def test_a_forced_release_elsewhere_is_told_once_without_a_sync(self, team):
+        first, second, issue = pair(team, "Stuck")
+        claiming.claim(first, issue)
+        claiming.release(second, issue, force=True)
+        assert f"Your claim on {issue} is over: someone ended it" in work(first)
+        assert work(first) == "" and leases(first) == holders(first) == []
+
+    def test_a_claim_that_lapsed_and_was_taken_names_its_new_holder(self, team):
+        first, second, issue = pair(team, "Left lying")
+        claiming.claim(first, issue)
+        wait(first, 3 * HOUR)
+        claiming.claim(second, issue)
+        assert f"Your claim on {issue} is over: it is claimed by second until" in work(first)
+        assert holders(first) == [("Left lying", "second", False)]
+
+    def test_offline_work_goes_on_and_then_learns_what_became_of_each_claim(self, team):
+        first, second, kept, taken, closed = pair(team, "Kept", "Taken", "Closed")
+        claiming.claim_all(first, [kept, taken, closed])
+        for _ in range(3):
+            wait(first, HOUR)
+            with offline(first):
+                assert work(first) == work(first) == ""
+            assert sum("could not be renewed at origin" in one for one in first.take_notices()) == 1
+        claiming.claim(second, taken)
+        issues.set_status(second, [closed], "closed")
+        sync(second)
+        wait(first, 10 * MINUTE)
+        told = work(first)
+        assert f"{taken} is over: it is claimed by second" in told and f"second closed {closed}" in told
+        assert kept not in told and sorted(one.actor for one in leases(first)) == ["first", "second"]
+
+    def test_a_remote_that_hangs_does_not_hold_up_work(self, team, monkeypatch):
+        first, _, issue = pair(team, "Slow")
+        claiming.claim(first, issue)
+        monkeypatch.setattr("contextui.exchange.sync.arbitration._RENEWAL_TIMEOUT", 0.05)
+        answer = threading.Event()
+
+        def hang(_):
+            answer.wait(60)
+            raise Unreachable("No answer.")
+
+        with replaced(first, "leases", by=lambda _: hang):
+            assert work(first) == ""
+            answer.set()
+        assert "could not be renewed" in first.take_notices()[-1]
+
     def test_a_lease_has_one_holder_who_renews_and_ends_it(self, team):
         mine = Lease("text:odd \x00 库存", "Odd \x00 库存", "first", "one/first", HOUR)
         other = mine._replace(actor="second", holder="two/second")
@@ -127,6 +210,7 @@ class ClaimsContract:
             pytest.raises(Conflict, match="claimed by first"),
         ):
             claiming.claim_all(second, ["a", "b"])
+        assert holdings.take_losses(second) == []
         assert [one.text for one in leases(first)] == ["b"] and holders(second) == [("b", "first", False)]
 
     def test_a_claim_on_an_issue_that_was_not_pushed_troubles_nobody(self, team):
@@ -142,7 +226,7 @@ class ClaimsContract:
         claiming.claim(first, issue)
         assert claiming.release(second, issue, force=True).claimed_by == "first"
         sync(first)
-        assert holders(first) == leases(first) == [] and "someone ended it" in first.take_notices()[-1]
+        assert holders(first) == leases(first) == [] and "someone ended it" in holdings.take_losses(first)[0]
 
     def test_later_writes_prolong_the_lease_at_the_next_sync(self, team):
         first, _, issue = pair(team, "Long")
@@ -186,7 +270,7 @@ class ClaimsContract:
         assert "claim is local" in first.take_notices()[-1] and leases(first) == []
         claiming.claim(second, lost)
         sync(first)
-        assert f"Your claim on {lost} is over: it is claimed by second until" in first.take_notices()[-1]
+        assert f"Your claim on {lost} is over: it is claimed by second until" in holdings.take_losses(first)[0]
         assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
         with offline(first):
             claiming.release(first, won)
@@ -203,6 +287,7 @@ class ClaimsContract:
 
         with replaced(first, "positions", "claim", "release", "leases", by=watched):
             claiming.claim_next(first)
+            work(first)
             claiming.release(first, issue)
             claiming.assign(first, issue, None, actor="helper")
         assert set(locked) == {False} and [one.actor for one in leases(first)] == ["helper"]

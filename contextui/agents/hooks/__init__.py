@@ -53,7 +53,7 @@ def _run(arguments: Sequence[str]) -> str | None:
     actor = actors.recognised_agent(options.get("--actor")) or actors.stranger(options.get("--client"))
     space = Workspace.open(folder, actor=actor, session=options.get("--session"), patience=PATIENCE_SECONDS)
     try:
-        if space.project and (context := event.handle(space, payload, client.most_bytes)):
+        if space.project and (context := event.run(space, payload, client.most_bytes)):
             _write(sys.stdout, client.reply(payload.text("hook_event_name") or event.client_name, context))
     finally:
         space.store.close()

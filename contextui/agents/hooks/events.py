@@ -21,6 +21,18 @@ class Event(NamedTuple):
     handle: Callable[["Workspace", Payload, int], str | None]
     """Returns the text for the model, if any, in at most so many bytes."""
     needs_input: bool = True
+    is_work: bool = False
+    """Whether it shows that the agent is working, and can add text to its conversation."""
+
+    def run(self, space: "Workspace", payload: Payload, most_bytes: int) -> str | None:
+        """Handle the event. One that is work also renews the agent's claims, and starts with those it lost."""
+        if not self.is_work:
+            return self.handle(space, payload, most_bytes)
+        from contextui.workflows import renewal
+
+        losses = "".join(f"{sentence}\n" for sentence in renewal.check(space, is_work=True))
+        losses = losses.encode()[: most_bytes // 4].decode(errors="ignore")
+        return losses + (self.handle(space, payload, most_bytes - len(losses.encode())) or "")
 
 
 def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str:
@@ -76,10 +88,10 @@ def _before_edit(space: "Workspace", payload: Payload, _: int) -> str | None:
 
 
 EVENTS = {
-    "session-start": Event("SessionStart", "Print the briefing.", _session_start, needs_input=False),
+    "session-start": Event("SessionStart", "Print the briefing.", _session_start, needs_input=False, is_work=True),
     "pre-compact": Event("PreCompact", "Make an automatic checkpoint.", _pre_compact),
     "post-compact": Event("PostCompact", "Keep the client's summary with that checkpoint.", _post_compact),
     "session-end": Event("SessionEnd", "Pause the agent's session and release its claims.", _session_end),
-    "plan-approved": Event("PostToolUse", "Keep an approved plan as a plan.", _plan_approved),
-    "before-edit": Event("PreToolUse", "Print what cites the file, once a conversation.", _before_edit),
+    "plan-approved": Event("PostToolUse", "Keep an approved plan as a plan.", _plan_approved, is_work=True),
+    "before-edit": Event("PreToolUse", "Print what cites the file, once a conversation.", _before_edit, is_work=True),
 }

@@ -14,6 +14,7 @@ from contextui.memory.items import to_json
 from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, search
+from contextui.workflows import renewal
 from contextui.workflows import saving as workflow
 
 _MOST_HITS = 200
@@ -103,7 +104,7 @@ def _described(guest: Guest, *some: Lease) -> list[Json]:
 
 
 def _told(space: Workspace, result: Json) -> Json:
-    notices = space.take_notices()
+    notices = [*renewal.check(space), *space.take_notices()]
     return result | {"notices": notices} if notices else result
 
 

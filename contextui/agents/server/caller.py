@@ -19,7 +19,7 @@ from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace, existing_folder
 from contextui.recall.meaning.background import Indexer
 from contextui.text import quoted
-from contextui.workflows import claiming
+from contextui.workflows import claiming, renewal
 
 _PATIENCE_SECONDS = 45.0
 """Some clients give up on a call after a minute, and the agent should hear from us first."""
@@ -81,9 +81,9 @@ class Caller:
                 f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). "
                 "Before trying a write again, see in `contextui log` whether it was made."
             )
-        news: list[str] = []
+        news = renewal.check(space) if space else []
         with suppress(ContextuiError):  # A write that was made must be reported as made.
-            news = self._lookout.news(space) if space else []
+            news += self._lookout.news(space) if space else []
         return Reply(text, failed, space.take_notices() if space else [], news)
 
     def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:

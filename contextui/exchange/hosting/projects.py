@@ -124,8 +124,8 @@ class Project:
                 try:
                     is_granted = not any(map(leases.Leases(space, database).ask_for, new))
                 finally:
-                    for row in () if is_granted else new:
-                        self._copy.release(row.subject, row.instance)
+                    if not is_granted:
+                        claims.withdraw(space, [row.subject for row in new])
                 if is_granted:
                     return result
                 self.settle(space)

@@ -5,6 +5,7 @@ from typing import Any
 
 from contextui.errors import BadInput
 from contextui.exchange.sync.remote import Lease
+from contextui.memory.work.holdings import LAPSED_KEPT
 from contextui.store import arrivals, erasure, operations, validation
 from contextui.store.database import Store
 from contextui.store.operations import Operation, Positions
@@ -62,7 +63,7 @@ class StoredProject:
             for row in self._store.run(f"{_LEASES} AND subject = ?3", [self._project, now, wanted.subject]):
                 if (held := Lease(*row)).holder != wanted.holder:
                     return held
-            self._store.run("DELETE FROM claim WHERE expires_at <= ?", [now])
+            self._store.run("DELETE FROM claim WHERE expires_at <= ?", [now - LAPSED_KEPT])
             self._store.run(
                 "REPLACE INTO claim (project, subject, text, actor, instance, ttl, expires_at) "
                 f"VALUES ({_ASIDE}, ?, ?, ?, ?, ?, ?)",

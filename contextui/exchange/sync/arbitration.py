@@ -4,20 +4,28 @@ The work is done in the store first, by the usual rules, and what it did to the 
 If a claim loses there, the winner's is copied and the work is done again: it then refuses, or picks other work.
 """
 
+import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
+from contextui.clock import MINUTE, SECOND
 from contextui.errors import Conflict, ContextuiError
 from contextui.exchange.sync import addresses, leases, syncing
 from contextui.exchange.sync.leases import Leases, Row
 from contextui.exchange.sync.remote import Arbiter, RemoteError, Unreachable
+from contextui.memory.work import claims, holdings
 from contextui.memory.workspace import Workspace
 
 T = TypeVar("T")
 
 _ATTEMPTS = 50
+_RENEWAL_INTERVAL = 15 * SECOND
+_RETRY_INTERVAL = 5 * MINUTE
+_RENEWAL_TIMEOUT = 3.0
+"""Seconds. Clients give the hook before an edit five."""
+_OWN_LIFETIMES = "SELECT ttl FROM claim WHERE project = ? AND instance = ?"
 
 
 def claiming(space: Workspace, work: Callable[[], T]) -> T:
@@ -54,22 +62,14 @@ def releasing(space: Workspace, patience: float | None = None) -> Iterator[None]
     if not address or not (ended := leases.lacking(before, leases.rows(space))):
         return
     held = [(row.subject, leases.holder(space, row)) for row in ended]
-    told = threading.Event()
 
     def tell() -> None:
-        with suppress(ContextuiError), closing(addresses.connect(space, address)) as remote:
+        with closing(space.store), closing(addresses.connect(space, address)) as remote:
             assert isinstance(remote, Arbiter)
             for subject, holder in held:
                 remote.release(subject, holder)
-            told.set()
 
-    if patience is None:
-        tell()
-    else:
-        thread = threading.Thread(target=tell, daemon=True)
-        thread.start()
-        thread.join(patience)
-    if not told.is_set():
+    if not _finishes(tell, patience):
         outcome = "The next sync does that" if all(row.is_ours for row in ended) else "Release it again once it can"
         space.notice(f"This release is local: {address.name} could not be told. {outcome}.")
 
@@ -79,6 +79,47 @@ def refresh(space: Workspace) -> None:
     if address := leases.deciding(space):
         with suppress(RemoteError):
             syncing.sync(space, address, push=False)
+
+
+def renew(space: Workspace) -> None:
+    """Extend the leases of claims that work has extended here, and learn which were lost. Most calls do nothing."""
+    if not (address := leases.deciding(space)) or not _take_turn(space):
+        return
+    own = [row for row in leases.rows(space).values() if row.instance == space.actor.instance]
+    granted = leases.grants(space)
+    has_lapsed = any(granted.get(row.subject, 0) <= space.now() for row in own)
+    apart = space.fresh()
+
+    def settle() -> None:
+        with closing(apart.store), syncing.connected(apart, address) as remote:
+            assert isinstance(remote, Arbiter)
+            if has_lapsed:  # Another may have taken the issue and closed it meanwhile.
+                syncing.exchange(apart, address, remote, push=False)
+            else:
+                Leases(apart, remote).settle()
+
+    if not _finishes(settle, _RENEWAL_TIMEOUT) and own:
+        space.notice(
+            f"Your claims could not be renewed at {address.name}, where they may lapse. "
+            "That is tried again as you work; `contextui sync` shows the cause."
+        )
+        with space.store.writing(holdings.LOCK_SECONDS, durable=False):
+            space.store.remember(_last_renewal(space), json.dumps([space.now(), _RETRY_INTERVAL]))
+
+
+def _take_turn(space: Workspace) -> bool:
+    """Whether a renewal is due. If so the attempt is recorded, so that other processes do not repeat it."""
+    last, interval = json.loads(space.store.recall(_last_renewal(space)) or "[0, 0]")
+    lifetimes = space.store.column(_OWN_LIFETIMES, [space.project, space.actor.instance])
+    if 0 <= space.now() - last < min([interval, *(ttl // 10 for ttl in lifetimes)]):
+        return False
+    with space.store.writing(holdings.LOCK_SECONDS, durable=False):
+        space.store.remember(_last_renewal(space), json.dumps([space.now(), _RENEWAL_INTERVAL]))
+    return True
+
+
+def _last_renewal(space: Workspace) -> str:
+    return f"renewed:{space.project}"
 
 
 def _recorded(space: Workspace, work: Callable[[], T]) -> tuple[T, dict[str, Row], dict[str, Row]]:
@@ -106,18 +147,25 @@ def _is_granted(space: Workspace, book: Leases, before: dict[str, Row], after: d
     except Unreachable:
         raise
     except RemoteError:
-        _take_back(space, new)
+        claims.withdraw(space, [row.subject for row in new])
         raise
-    _take_back(space, new)
+    claims.withdraw(space, [row.subject for row in new])
     with suppress(Unreachable):  # Then the next attempt is an offline one.
         for row in won:
             book.give_up(row)
     return False
 
 
-def _take_back(space: Workspace, new: list[Row]) -> None:
-    with space.store.writing():
-        space.store.run_many(
-            "DELETE FROM claim WHERE project = ? AND subject = ? AND instance = ?",
-            ((space.project, row.subject, row.instance) for row in new),
-        )
+def _finishes(work: Callable[[], object], seconds: float | None) -> bool:
+    """Whether `work` succeeds within the timeout. It runs on a thread, which is abandoned after that."""
+    succeeded = threading.Event()
+
+    def run() -> None:
+        with suppress(ContextuiError):
+            work()
+            succeeded.set()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return succeeded.is_set()

@@ -11,19 +11,17 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from contextui.clock import local_time, to_datetime
+from contextui.clock import SECOND
 from contextui.exchange.sync import addresses
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
 from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace
 from contextui.store import records
-from contextui.text import quoted
 
 _ELSEWHERE = "elsewhere\n"
 """No actor's name has a line break."""
-_SLACK = 5_000_000
-"""Microseconds by which two accounts of one lease's end may differ, for the time that messages take."""
+_MOST_SLACK = 5 * SECOND
 
 
 class Row(NamedTuple):
@@ -37,6 +35,11 @@ class Row(NamedTuple):
     @property
     def is_ours(self) -> bool:
         return not self.instance.startswith(_ELSEWHERE)
+
+    @property
+    def slack(self) -> int:
+        """By how much two accounts of the lease's end may differ, for the time that messages take."""
+        return min(_MOST_SLACK, self.ttl // 20)
 
 
 def deciding(space: Workspace) -> Address | None:
@@ -65,11 +68,11 @@ def holder(space: Workspace, row: Row) -> str:
 def note_grants(space: Workspace, changed: dict[str, int]) -> None:
     """Until when the remote has granted each claim. If its lease is gone sooner, someone ended it."""
     with space.store.writing(durable=False):
-        grants = {subject: until for subject, until in (_grants(space) | changed).items() if until > space.now()}
-        space.store.remember(f"granted:{space.project}", json.dumps(grants) if grants else None)
+        kept = {subject: until for subject, until in (grants(space) | changed).items() if until > space.now()}
+        space.store.remember(f"granted:{space.project}", json.dumps(kept) if kept else None)
 
 
-def _grants(space: Workspace) -> dict[str, int]:
+def grants(space: Workspace) -> dict[str, int]:
     return dict(json.loads(space.store.recall(f"granted:{space.project}") or "{}"))
 
 
@@ -86,23 +89,22 @@ class Leases:
         Another's is ended only by a sync that `brought_news`, since its holder may have reopened the issue.
         """
         space = self._space
-        granted = _grants(space)
+        granted = grants(space)
         leased = {row.subject: row for row in map(self._as_row, self._arbiter.leases())}
         if not (leased or rows(space)):
             return
         with space.store.writing(durable=False):
-            here, still_granted = rows(space), _grants(space)
+            here, still_granted = rows(space), grants(space)
             finished, unknown = self._unworkable({*leased, *here})
             for row in lacking(here, leased):
                 rival, until = leased.get(row.subject), granted.get(row.subject, 0)
                 is_newer_than_the_list = still_granted.get(row.subject, 0) > until
-                is_lost = not rival.is_ours if rival else still_granted.get(row.subject, 0) > space.now() + _SLACK
+                is_lost = not rival.is_ours if rival else still_granted.get(row.subject, 0) > space.now() + row.slack
                 if row.is_ours and is_lost and not is_newer_than_the_list and row.subject not in finished:
-                    self._tell_of_loss(row, rival)
                     del here[row.subject]
             ours = {key: row for key, row in here.items() if row.is_ours and key not in finished}
             theirs = {key: row for key, row in leased.items() if not row.is_ours and key not in finished | unknown}
-            space.store.run("DELETE FROM claim WHERE project = ?", [space.project])
+            space.store.run("DELETE FROM claim WHERE project = ? AND expires_at > ?", [space.project, space.now()])
             self.put((theirs | ours).values())
         for row in lacking(leased, ours):
             is_known_there = has_pushed and (row.is_ours or brought_news)
@@ -110,9 +112,8 @@ class Leases:
                 self.give_up(row)
         for row in ours.values():
             there = leased.get(row.subject)
-            is_current = there and there.instance == row.instance and row.expires_at <= there.expires_at + _SLACK
+            is_current = there and there.instance == row.instance and row.expires_at <= there.expires_at + row.slack
             if not is_current and (rival := self.ask_for(row)):
-                self._tell_of_loss(row, rival)
                 with space.store.writing(durable=False):
                     self.put([rival])
 
@@ -157,13 +158,3 @@ class Leases:
         issues = [state for state in found if state.record == "issue" and state.project == self._space.project]
         finished = {state.uid for state in issues if not state.live or state.get("status") == "closed"}
         return finished, uids - {state.uid for state in issues}
-
-    def _tell_of_loss(self, row: Row, rival: Row | None) -> None:
-        issue = None if row.text else records.get(self._space.store, row.subject)
-        what = issue.handle if issue else quoted(row.text or "")
-        whose = "Your" if row.instance == self._space.actor.instance else f"{row.actor}'s"
-        if rival:
-            why = f"it is claimed by {rival.actor} until {local_time(to_datetime(rival.expires_at))}"
-        else:
-            why = "someone ended it on another machine"
-        self._space.notice(f"{whose} claim on {what} is over: {why}.")

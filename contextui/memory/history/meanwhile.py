@@ -1,4 +1,4 @@
-"""What others have claimed, closed, replaced or taken back since a long-running caller last asked."""
+"""What others have claimed, replaced or taken back since a long-running caller last asked."""
 
 from threading import Lock
 
@@ -20,10 +20,6 @@ WHERE {_OTHERS} AND change.replaces != '' AND record.record = 'note' AND record.
 AND NOT EXISTS (SELECT 1 FROM operation AS own WHERE own.uid = operation.reverts AND own.instance = ?4)
 AND (change.fields ->> 'body' IS NOT NULL OR change.fields ->> 'superseded_by' = record.superseded_by)
 ORDER BY operation.n
-"""
-_CLOSED = f"""
-SELECT operation.actor FROM change CROSS JOIN operation ON operation.uid = change.operation
-WHERE change.record = ?6 AND {_OTHERS} AND change.fields ->> 'status' = 'closed' ORDER BY operation.n DESC LIMIT 1
 """
 _TAKEN_BACK = f"""
 SELECT operation.actor, own.uid FROM operation CROSS JOIN operation AS own ON own.uid = operation.reverts
@@ -52,22 +48,15 @@ class Lookout:
         if since is None:
             return []
         claimed = [row for row in held if row[1] != own and row[:2] not in known]
-        lost = [subject for subject, instance in known - {row[:2] for row in held} if instance == own]
-        closed = [
-            f"{actor} closed {mention(issue)}, which you had claimed."
-            for issue in records.where(store, "uid", *lost)
-            for actor in store.column(_CLOSED, [*span, issue.uid])
-        ]
         has_moved = span[0] != span[1]
         taken_back = store.run(_TAKEN_BACK, span) if has_moved else []
         replaced: list[tuple[str, str]] = list(dict(store.run(_REPLACED, span)).items()) if has_moved else []
-        told = closed[:_MOST]
-        told += [
+        told = [
             f"{actor} undid this of yours: {activity.load(space, uid).summary}." for actor, uid in taken_back[:_MOST]
         ]
         told += [_claimed(space, actor, subject, text) for subject, _, actor, text in claimed[:_MOST]]
         told += [_replaced(space, actor, uid) for uid, actor in replaced[:_MOST]]
-        if left := len(closed) + len(taken_back) + len(claimed) + len(replaced) - len(told):
+        if left := len(taken_back) + len(claimed) + len(replaced) - len(told):
             told.append(f"And {left:,} more; `contextui log` and `contextui claims` have them.")
         return told
 

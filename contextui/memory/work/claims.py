@@ -1,6 +1,7 @@
 """Claims: leases on issues or on free text, with one winner. They are not journaled."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -8,6 +9,7 @@ from contextui.clock import local_time, parse_duration, to_datetime
 from contextui.errors import Ambiguous, Conflict, NotFound
 from contextui.memory import derived, fields, loading, references
 from contextui.memory.items import INTERNAL, Issue
+from contextui.memory.work import holdings
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.models import Claim as Lease
@@ -41,7 +43,7 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
             _refuse_if_unworkable(loading.load(space, Issue, subject))
         else:
             space.notice(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
-        space.store.run(Lease.delete().where(Lease.expires_at <= action.now))
+        space.store.run(Lease.delete().where(Lease.expires_at <= action.now - holdings.LAPSED_KEPT))
         name, instance = space.actor
         space.store.run(
             Lease.replace(
@@ -49,6 +51,7 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
                 ttl=duration, expires_at=action.now + duration,
             )
         )  # fmt: skip
+        holdings.add(space, subject, text)
         return listing(space, subject)[0]
 
 
@@ -69,8 +72,16 @@ def release_all(space: Workspace) -> list[Claim]:
     """Give up all the caller's claims in this project."""
     with space.action("release"):
         held = [one for one in listing(space) if one.mine]
-        space.store.run(Lease.delete().where(Lease.project == space.project, Lease.instance == space.actor.instance))
+        withdraw(space, [one.subject for one in held])
     return held
+
+
+def withdraw(space: Workspace, subjects: Sequence[str]) -> None:
+    """End those of the caller's own claims. They are given up, so the caller is not told of a loss."""
+    with space.store.writing():
+        own = (Lease.project == space.project) & (Lease.instance == space.actor.instance)
+        space.store.run(Lease.delete().where(own, Lease.subject.in_(subjects)))
+        holdings.remove(space, subjects)
 
 
 def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
@@ -81,6 +92,7 @@ def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
         _refuse_if_held(space, subject)
     ended = listing(space, subject)
     space.store.run(Lease.delete().where(Lease.project == space.project, Lease.subject == subject))
+    holdings.remove(space, [subject])
     return ended
 
 
