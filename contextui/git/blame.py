@@ -2,33 +2,42 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from contextui.git.running import decoded, lines
+from contextui.git.running import decoded, lines, output
 
 UNCOMMITTED = ""
+_IGNORED_COMMITS = ".git-blame-ignore-revs"
 _HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
 
 
 def blame(root: Path, path: str, first: int | None, last: int | None) -> Counter[str]:
-    """How many of the lines each commit wrote, through renames, moves and changes of white space."""
+    """How many of the lines each commit wrote, through renames, moves and changes of white space.
+
+    Commits listed in the repository's `.git-blame-ignore-revs` are skipped, as on GitHub and GitLab.
+    """
     import git
 
-    options = ["--incremental", "-w", "-M", *([f"-L{first},{last}"] if first else [])]
-    for fallback in ([], ["--no-ignore-revs-file"]):  # A user's settings may name a file that this repository lacks.
-        with suppress(git.CommandError):
-            printed = git.Git(root).blame(*options, *fallback, "--", path, stdout_as_string=False)
-            written: Counter[str] = Counter()
-            for commit, count in _HUNK.findall(printed):
-                written[commit.decode() if int(commit, 16) else UNCOMMITTED] += int(count)
-            return written
-    return Counter()
+    class Git(git.Git):
+        def execute(self, command: Any, *_: Any, **__: Any) -> Any:
+            # GitPython can add to the environment but cannot clear it, so the shared runner starts the process.
+            return output(root, *command[1:])
+
+    options = ["--incremental", "-w", "-M", "--no-textconv", "--no-ignore-revs-file"]
+    options += [f"-L{first},{last}"] if first else []
+    printed = None
+    if (root / _IGNORED_COMMITS).is_file():
+        printed = Git().blame(*options, "--ignore-revs-file", _IGNORED_COMMITS, "--", path)
+    written: Counter[str] = Counter()
+    for commit, count in _HUNK.findall(printed or Git().blame(*options, "--", path) or b""):
+        written[commit.decode() if int(commit, 16) else UNCOMMITTED] += int(count)
+    return written
 
 
 def is_new(root: Path, path: str) -> bool:
     """Untracked, and not ignored."""
-    return any(lines(root, "--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--", path))
+    return any(lines(root, "ls-files", "--others", "--exclude-standard", "--", path))
 
 
 def files(root: Path) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from contextui.git.running import output
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_LOG = ("log", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%n%P%n%T%n%ae%n%at%n%ct%n%s%n%b")
+_LOG = ("log", "-z", "--format=%H%n%P%n%T%n%ae%n%at%n%ct%n%s%n%b")
 _DIFF = ("diff-tree", "--stdin", "--root", "-r", "--no-renames", "--always", "--format=%x00")
 
 

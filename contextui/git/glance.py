@@ -7,6 +7,6 @@ from contextui.git.running import decoded, lines
 
 def uncommitted_files(root: Path, timeout: float | None = None) -> list[str]:
     """None, if git cannot answer in time."""
-    status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames")
+    status = ("status", "--porcelain", "-z", "--no-renames")
     entries = "\n".join(lines(root, *status, timeout=timeout)).split("\0")
     return [decoded(entry[3:]) for entry in entries if entry]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from contextui.git.running import decoded, lines
 
-_LOG = ("log", "--no-show-signature", "--encoding=UTF-8", "-z", "--format=%H%x00%P%x00%at%x00%ct%x00%an%x00%s")
+_LOG = ("log", "-z", "--format=%H%x00%P%x00%at%x00%ct%x00%an%x00%s")
 
 
 class Commit(NamedTuple):

@@ -12,7 +12,7 @@ def hooks_folder(directory: Path) -> Path | None:
 
 
 def is_tracked(path: Path) -> bool:
-    return bool(lines(path.parent, "--literal-pathspecs", "ls-files", "--error-unmatch", "--", path.name))
+    return bool(lines(path.parent, "ls-files", "--error-unmatch", "--", path.name))
 
 
 def version(directory: Path) -> str | None:

@@ -11,38 +11,41 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from contextui.git.running import batch_objects, environment, lines
+from contextui.git.remotes import ALIAS, Route
+from contextui.git.running import batch_objects, lines, output, run
 
 _NETWORK_SECONDS = 600
-_ACCESS_SETTINGS = r"^(credential\.|http\.|url\.|ssh\.|core\.sshcommand)"
+_OWN_SETTINGS = [
+    ("core.hooksPath", os.devnull),
+    ("push.pushOption", ""),
+    ("push.negotiate", "false"),
+    ("push.recurseSubmodules", "no"),
+]
+_NO_DIALOGS = {
+    "GIT_ASKPASS": "",  # Which also overrides core.askPass.
+    "GIT_TERMINAL_PROMPT": "0",
+    "SSH_ASKPASS": "false",  # For versions of ssh that lack the next one.
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
 
 
 class GitFailed(Exception):
     """Its message is git's own complaint."""
 
 
-def remote_url(root: Path, target: str) -> str | None:
-    """Where a remote's name, a URL or a path leads."""
-    if not target or target.startswith(("-", "ext::")):
-        return None
-    url = "".join(lines(root, "remote", "get-url", "--", target)) or target
-    if (folder := root / os.path.expanduser(url)).exists():  # noqa: PTH111 (never raises)
-        return str(folder.resolve())
-    return url if ":" in url or url != target or Path(url).is_absolute() else None
-
-
 class Mirror:
-    def __init__(self, path: Path, url: str, ref: str, user_repository: Path) -> None:
+    def __init__(self, path: Path, route: Route, ref: str, user_repository: Path) -> None:
         self.ref = ref
-        self._path, self._url, self._users = path, url, user_repository
+        self._path, self._route, self._users = path, route, user_repository
 
     def fetch(self) -> str | None:
         """The commit that the remote's ref names, with all its objects here; None if there is no such ref."""
         self._create()
-        listed = self._git("ls-remote", "--", self._url, self.ref).decode(errors="replace").splitlines()
+        listed = self._git("ls-remote", "--", ALIAS, self.ref).decode(errors="replace").splitlines()
         tip = next((line.split()[0] for line in listed if line.split()[1:] == [self.ref]), None)
         if tip and not self.read(tip, [""])[0]:
-            self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self._url, self.ref)
+            self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", ALIAS, self.ref)
             self._keep(tip)
         return tip
 
@@ -59,15 +62,12 @@ class Mirror:
     def push(self, parent: str | None, files: Mapping[str, bytes], message: str) -> str:
         """Add a commit on `parent`. The remote refuses it if its ref has moved."""
         draft = f"refs/drafts/{os.urandom(8).hex()}"
-        script = [
-            f"commit {draft}\nmark :1\ncommitter contextui <> {int(time.time())} +0000\n".encode(),
-            _data(message.encode()),
-        ]
+        script = [f"commit {draft}\nmark :1\n".encode(), b"committer " + self._committer(), _data(message.encode())]
         script += [f"from {parent}\n".encode()] if parent else []
         script += [f"M 100644 inline {path}\n".encode() + _data(content) for path, content in files.items()]
         commit = self._git("fast-import", "--quiet", given=b"".join([*script, b"\nget-mark :1\n"])).decode().strip()
         try:
-            self._git("push", "--quiet", "--no-verify", "--no-signed", "--", self._url, f"{commit}:{self.ref}")
+            self._git("push", "--quiet", "--no-verify", "--no-signed", "--", ALIAS, f"{commit}:{self.ref}")
             self._keep(commit)
         finally:
             with suppress(GitFailed):
@@ -96,18 +96,26 @@ class Mirror:
         except OSError:  # Another process was quicker.
             shutil.rmtree(draft, ignore_errors=True)
 
+    def _committer(self) -> bytes:
+        """The user, with the time and a line break. A host's push rules may accept no one else."""
+        fallback = b"contextui <contextui@localhost> %d +0000\n" % time.time()
+        return output(self._users, "var", "GIT_COMMITTER_IDENT") or fallback
+
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
-        variables = environment()
-        if arguments[0] in ("ls-remote", "fetch", "push"):
-            variables |= self._access()
+        online = arguments[0] in ("ls-remote", "fetch", "push")
+        # A command runs on the main thread. The app syncs on another, where nobody expects a question.
+        in_background = threading.current_thread() is not threading.main_thread()
         try:
-            done = subprocess.run(
-                ["git", f"--git-dir={self._path}", *arguments],
-                input=given,
-                env=variables,
-                capture_output=True,
+            done = run(
+                self._users,  # Relative paths in the user's settings start there.
+                f"--git-dir={self._path.absolute()}",
+                *arguments,
+                given=given,
                 timeout=_NETWORK_SECONDS,
-                start_new_session=not _may_prompt(),  # Without a terminal, git and ssh fail rather than ask.
+                settings=[*(self._route.access() if online else ()), *_OWN_SETTINGS],
+                variables=_NO_DIALOGS if in_background else None,
+                online=online,
+                detached=in_background or not (sys.stdin and sys.stdin.isatty()),
             )
         except subprocess.TimeoutExpired:
             raise GitFailed("git did not finish in ten minutes") from None
@@ -117,21 +125,6 @@ class Mirror:
             said = [line for line in done.stderr.decode(errors="replace").splitlines() if not line.startswith("hint:")]
             raise GitFailed(" ".join(" ".join(said[:3]).split()).removeprefix("fatal: ").rstrip(".") or "git failed")
         return done.stdout
-
-    def _access(self) -> dict[str, str]:
-        """The settings by which the user's own repository reaches its remotes."""
-        found = "\n".join(lines(self._users, "config", "--local", "--includes", "-z", "--get-regexp", _ACCESS_SETTINGS))
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        settings = [entry.partition("\n") for entry in found.split("\0") if entry]
-        variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-        for index, (key, _, value) in enumerate(settings, first):
-            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return variables
-
-
-def _may_prompt() -> bool:
-    """Only a command's main thread may ask for a password. The app syncs on another, under its own screen."""
-    return threading.current_thread() is threading.main_thread() and sys.stdin is not None and sys.stdin.isatty()
 
 
 def _data(content: bytes) -> bytes:

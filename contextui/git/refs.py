@@ -68,7 +68,7 @@ def branches(root: Path) -> Branches:
 
 def reflogs(root: Path, current: str | None) -> dict[str, list[Move]]:
     """Those of `HEAD` and of each branch, oldest move first. HEAD's outlives the branches that it was on."""
-    options = ("--walk-reflogs", f"-{_MOST_MOVES}", "--no-show-signature", "--date=unix", "--format=%gD %H %gs")
+    options = ("--walk-reflogs", f"-{_MOST_MOVES}", "--date=unix", "--format=%gD %H %gs")
     logs: dict[str, list[Move]] = {}
     for line in lines(root, "log", *options, "--ignore-missing", "HEAD", "--branches", "--"):
         if found := _MOVE.fullmatch(decoded(line)):

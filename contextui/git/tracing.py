@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 5
 _RECENT_COMMITS = 30
 _MOST_PATHSPECS = 50
 """Beyond so many, matching them against every commit costs more than it saves."""
-_LOG = ("log", "--no-show-signature", "--format=", "-z")
+_LOG = ("log", "--format=", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
 
 
@@ -72,6 +72,4 @@ def _names(root: Path, *arguments: str) -> list[str]:
 
 
 def _run(folder: Path, *arguments: str, given: str = "") -> bytes | None:
-    offline = ("-c", "protocol.allow=never")  # A partial clone would fetch.
-    options = ("--no-optional-locks", "--literal-pathspecs", *offline)
-    return output(folder, *options, *arguments, given=os.fsencode(given), timeout=_PATIENCE_SECONDS)
+    return output(folder, *arguments, given=os.fsencode(given), timeout=_PATIENCE_SECONDS)

@@ -23,9 +23,9 @@ def read_state(root: Path) -> WorktreeState:
         changed_files=uncommitted_files(root),
         staged="".join(_git(root, "diff", "--cached", "--shortstat")),
         unstaged="".join(_git(root, "diff", "--shortstat")),
-        recent_commits=_git(root, "log", f"-{RECENT_COMMITS}", "--no-show-signature", "--format=%h %s"),
+        recent_commits=_git(root, "log", f"-{RECENT_COMMITS}", "--format=%h %s"),
     )
 
 
 def _git(root: Path, *arguments: str) -> list[str]:
-    return [decoded(line).strip() for line in lines(root, "--no-optional-locks", *arguments) if line]
+    return [decoded(line).strip() for line in lines(root, *arguments) if line]

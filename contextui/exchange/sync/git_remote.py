@@ -17,7 +17,8 @@ from typing import Any
 from contextui.errors import BadInput
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import RemoteError, Unreachable
-from contextui.git.mirror import GitFailed, Mirror, remote_url
+from contextui.git import remotes
+from contextui.git.mirror import GitFailed, Mirror
 from contextui.memory.workspace import Workspace
 from contextui.store import operations, validation
 from contextui.store.operations import Operation, Positions
@@ -38,13 +39,13 @@ def connect(space: Workspace, address: Address) -> "GitRemote":
     ref = ref if ref.startswith("refs/") else f"refs/heads/{ref}"
     if not re.fullmatch(r"refs(/\w[\w-]*(\.\w[\w-]*)*){2,}", ref) or ref.endswith(".lock"):
         raise BadInput(f"{quoted(ref)} is no git ref. Write one such as {DEFAULT_REF}, or a branch's name.")
-    if not (url := remote_url(space.root, target)):
+    if not (route := remotes.resolve(space.root, target)):
         raise BadInput(
             f"{quoted(address.shown)} names no git remote of this repository, and no URL or folder. "
             "`git remote` lists the names."
         )
-    name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
-    return GitRemote(Mirror(space.store.home / "remotes" / f"{name}.git", url, ref, space.root), address)
+    name = hashlib.blake2b(f"{route.url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
+    return GitRemote(Mirror(space.store.home / "remotes" / f"{name}.git", route, ref, space.root), address)
 
 
 class GitRemote:
