@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
+from contextui.memory.work.headings import label_role
+from contextui.memory.work.outline import checkbox
 from contextui.text import fold
 
 _NAMES = {
@@ -19,7 +21,6 @@ _NAMES = {
 _SUFFIX = r"\s*(?:[(（\[【/／:：|–—]|\s-).*"
 _TITLE = re.compile(r"(?:working on|completed|checkpoint)\s*[:：]\s*", re.IGNORECASE)
 _MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,9}[.)])\s+")
-_BOX = re.compile(r"\[([ xX])\]\s+")
 _NOTHING = ("none", "nothing", "n/a", "-")
 _PARSER = MarkdownIt().disable(["html_block", "inline", "reference"])
 
@@ -74,12 +75,17 @@ def remaining_items(text: str) -> tuple[list[str], bool]:
     """The unticked items of Remaining Work, and whether they are all that it says.
 
     They are its top-level list items and steps in bold; failing those, its subheadings; failing those, its lines.
+    Nothing under a label such as `Out of scope:` is one, nor a plain item beside an unticked box.
     """
     lines, tokens = text.split("\n"), _PARSER.parse(text)
     found: dict[str, list[range]] = {"items": [], "headings": [], "lines": []}
-    in_step = False
+    in_step = is_excluded = False
     for token, following in pairwise(tokens):
         if not token.map:
+            continue
+        if token.type in ("heading_open", "paragraph_open") and not token.level:
+            is_excluded = label_role(following.content.rpartition("\n")[2]) == "excluded"
+        if is_excluded:
             continue
         if token.type == "list_item_open" and token.level == 1 and not in_step:
             is_wrapped = following.type == "paragraph_open" and following.map and following.map[0] == token.map[0]
@@ -95,16 +101,20 @@ def remaining_items(text: str) -> tuple[list[str], bool]:
                 found["items"].append(range(token.map[0], token.map[0] + 1))
             else:
                 found["lines"] += (range(number, number + 1) for number in range(*token.map))
-    items, told = [], set[int]()
-    for span in found["items"] or found["headings"] or found["lines"]:
-        item = " ".join(" ".join(lines[span.start : span.stop]).split())
-        item = item[marker.end() :] if (marker := _MARKER.match(item)) else re.sub(r"^#+ ", "", item)
-        box = _BOX.match(item)
-        if not (box and box[1] != " "):
-            items.append(item[box.end() :] if box else item)
-            told.update(span)
+    texts = {
+        span: _item(lines[span.start : span.stop]) for span in found["items"] or found["headings"] or found["lines"]
+    }
+    boxes = {span: box for span, item in texts.items() if (box := checkbox(item))}
+    unticked = {span: box.text for span, box in boxes.items() if box.status != "closed"}
+    work = unticked or {span: item for span, item in texts.items() if span not in boxes}
+    told = {number for span in work for number in span}
     is_all = all(number in told for number, line in enumerate(lines) if line.strip())
-    return [item for item in items if fold(item).strip("._*()") not in _NOTHING], is_all
+    return [item for item in work.values() if fold(item).strip("._*()") not in _NOTHING], is_all
+
+
+def _item(lines: list[str]) -> str:
+    item = " ".join(" ".join(lines).split())
+    return item[marker.end() :] if (marker := _MARKER.match(item)) else re.sub(r"^#+ ", "", item)
 
 
 def _headings(text: str) -> Iterator[_Heading]:
