@@ -46,7 +46,20 @@ def visible(text: str) -> str:
 
 
 def visible_line(text: str) -> str:
-    return text.replace("\r\n", "\n").translate(_ONE_LINE)
+    return text if text.isprintable() else text.replace("\r\n", "\n").translate(_ONE_LINE)
+
+
+def block_quote(text: str) -> str:
+    """Stored text as a Markdown quote, in which no line can pass for a heading or a record of the reply around it."""
+    return "\n".join(f"> {line}".rstrip() for line in visible(text).strip("\n").split("\n"))
+
+
+def with_id(id: str | None, text: str) -> str:
+    """One line of a list of records. A text that has no id cannot begin with one, or with a heading's mark."""
+    if id:
+        return visible_line(f"[{id}] {text}")
+    line = visible_line(text).lstrip()
+    return f"\\{line}" if line.startswith(("[", "#")) else line
 
 
 def shorten(text: str, length: int = 60) -> str:

@@ -9,6 +9,7 @@ from contextui.exchange.formats import devmcp, journal_file, markdown_export
 from contextui.exchange.formats.devmcp import writer
 from contextui.exchange.outgoing import WouldOverwrite
 from contextui.memory.places import projects
+from contextui.memory.places.links import refuse_link
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, quoted
 from contextui.vocabulary import choose
@@ -57,6 +58,7 @@ def write(
             raise BadInput("A devmcp folder holds one project. Export each from its own folder.")
         _projects(space, all_projects=False)
         return Export(format, str(target), [str(file) for file in writer.write(space, target, force=force)])
+    refuse_link(space.root, target)
     data = text(space, format, all_projects=all_projects).encode()
     if (present := outgoing.content(target)) == data:
         return Export(format, str(target), [])

@@ -42,19 +42,18 @@ def content(path: Path) -> bytes:
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are on the disk. Links stay links, and files keep their permissions."""
+    """No file is replaced until all are on the disk. Files keep their permissions."""
     drafts: dict[Path, Path] = {}
     try:
         for path, data in files.items():
-            real = Path(os.path.realpath(path))
-            if real.exists() and not (real.is_file() and os.access(real, os.W_OK)):
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
                 raise ContextuiError(f"Cannot write {path}: it is read-only, or no ordinary file. Name another place.")
-            real.parent.mkdir(parents=True, exist_ok=True)
-            draft = real.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
             with draft.open("xb") as file:
-                drafts[real] = draft
-                if real.exists():
-                    shutil.copymode(real, draft)
+                drafts[path] = draft
+                if path.exists():
+                    shutil.copymode(path, draft)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

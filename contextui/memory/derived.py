@@ -1,7 +1,7 @@
 """What follows from stored fields and the time, as SQL: filters and loaded records share each rule."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from peewee import SQL, NodeList
@@ -38,6 +38,11 @@ def live(space: Workspace, record: str) -> Sql:
 
 def lifetimes(space: Workspace) -> dict[str, int]:
     return {kind: parse_lifetime(space.settings[f"lifetimes.{kind}"]) for kind in NOTE_KINDS}
+
+
+def lifetime(note: Mapping[str, Any], by_kind: Mapping[str, int]) -> int:
+    """How long a note lasts after it was last saved. `by_kind` comes from `lifetimes`."""
+    return NEVER if note.get("pinned") else int(note.get("ttl", by_kind.get(note.get("kind", "note"), NEVER)))
 
 
 def is_expired(space: Workspace) -> Sql:

@@ -185,7 +185,7 @@ def _alters(state: State, change: Fields, *names: str) -> bool:
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: State, change: Fields) -> Fields:
     """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
-    if not (lifetime := notes.lifetime(merged(note.fields, change), derived.lifetimes(space))):
+    if not (lifetime := derived.lifetime(merged(note.fields, change), derived.lifetimes(space))):
         return {}
     space.notice(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")
     return {"touched_at": action.now}

@@ -42,7 +42,7 @@ def line(space: Workspace, name: str, value: Any) -> str | None:
     if len(text) > words.MAX_TITLE_LENGTH:
         raise BadInput(f"The {name} has {len(text):,} characters; the limit is {words.MAX_TITLE_LENGTH}.")
     masked = long_text(space, name, text)
-    return masked and " ".join(part.strip() for part in masked.replace("\r\n", "\n").split("\n"))
+    return masked and " ".join(part.strip() for part in masked.splitlines())
 
 
 def required(cleaner: Cleaner) -> Cleaner:

@@ -180,7 +180,7 @@ class _Batch:
 
     def note(self, state: State) -> Note:
         kind = state.get("kind", "note")
-        lifetime = clock.NEVER if state.get("pinned") else state.get("ttl", self._lifetimes.get(kind))
+        lifetime = derived.lifetime(state.fields, self._lifetimes)
         expiry = state.get("touched_at") + lifetime if lifetime else None
         owner = self._owners.get(state.get("scope"))
         commit = state.get("commit")

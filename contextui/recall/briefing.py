@@ -19,7 +19,7 @@ from contextui.recall.gists import flat
 from contextui.recall.note_candidates import Notes
 from contextui.recall.sections import Candidate
 from contextui.store import records
-from contextui.text import counted
+from contextui.text import counted, with_id
 
 BYTES_PER_TOKEN = 4
 LEAST_BUDGET, MOST_BUDGET = 200, 200_000
@@ -225,7 +225,7 @@ def _heading(heading: str) -> str:
 
 
 def _bullet(candidate: Candidate) -> str:
-    return f"- {f'[{candidate.id}] ' if candidate.id else ''}{candidate.text}\n"
+    return f"- {with_id(candidate.id, candidate.text)}\n"
 
 
 def _line(one: Candidate) -> Line:

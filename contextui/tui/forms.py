@@ -61,7 +61,10 @@ def new_note(
 ) -> Form[Item]:
     def work(space: Workspace, entered: Entered) -> Item:
         given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
-        return saving.save(space, files=files, **given).note
+        saved = saving.save(space, files=files, **given)
+        for sentence in saved.expiry:
+            space.notice(sentence)
+        return saved.note
 
     heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"
     places = ["branch"] * bool(branches.current(space)) + ["project"] + ["session"] * bool(space.session())

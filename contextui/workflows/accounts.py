@@ -11,7 +11,7 @@ from contextui.memory.knowledge import scopes
 from contextui.memory.work.claims import Claim
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Record
-from contextui.text import counted, lead, shorten, visible, visible_line
+from contextui.text import block_quote, counted, lead, shorten, visible_line, with_id
 from contextui.vocabulary import NORMAL
 
 MOST_NOTES = 6
@@ -40,7 +40,7 @@ def document(*blocks: str) -> str:
 
 def section(heading: str, lines: Sequence[str]) -> str:
     more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
-    return "\n- ".join([f"## {heading}", *lines[:_MOST_LINES], *more]) if lines else ""
+    return "\n- ".join([f"## {heading}", *map(visible_line, lines[:_MOST_LINES]), *more]) if lines else ""
 
 
 def note_sections(groups: dict[str, list[Note]]) -> Iterable[str]:
@@ -52,7 +52,7 @@ def note_sections(groups: dict[str, list[Note]]) -> Iterable[str]:
 
 
 def cited(id: str | None, text: str) -> str:
-    return f"[{id}] {clipped(text)}" if id else clipped(text)
+    return with_id(id, clipped(text))
 
 
 def clipped(text: str) -> str:
@@ -65,7 +65,8 @@ def checkpoint_line(checkpoint: Checkpoint) -> str:
 
 
 def summary(checkpoint: Checkpoint) -> str:
-    return checkpoint.summary and f"## Summary\n{prose.abridged(visible(checkpoint.summary.strip()), _SUMMARY_LENGTH)}"
+    text = prose.abridged(checkpoint.summary.strip(), _SUMMARY_LENGTH)
+    return text and f"## Summary\n{block_quote(text)}"
 
 
 def remaining(items: Sequence[RemainingItem]) -> str:

@@ -77,7 +77,9 @@ def handoff(space: Workspace, summary: str | None = None, *, remaining: Sequence
         _work_left(done),
         accounts.claims("Released, and free to claim", done.released),
         *accounts.note_sections(_essentials(space)),
-        accounts.section("Uncommitted files", [*map(accounts.clipped, done.checkpoint.git.changed_files)]),
+        accounts.section(
+            "Uncommitted files", [accounts.cited(None, file) for file in done.checkpoint.git.changed_files]
+        ),
         _way_back(done.checkpoint, done.carried),
     )
     return replace(done, text=text)

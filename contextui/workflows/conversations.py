@@ -2,7 +2,7 @@
 
 from contextui import prose
 from contextui.memory.workspace import Workspace
-from contextui.text import counted, visible
+from contextui.text import block_quote, counted
 
 _SUMMARY_BYTES = 3_000
 
@@ -35,11 +35,11 @@ def _kept_summary(space: Workspace, conversation: str) -> str:
     checkpoint = compactions.last(space, conversation)
     if checkpoint is None:
         return ""
-    whole = visible(checkpoint.get("body", ""))
+    whole = checkpoint.get("body", "")
     if not whole:  # A client may start the conversation again before it hands over the summary.
         return f"\nThe state before compaction is in checkpoint [{checkpoint.handle}].\n"
     length = _SUMMARY_BYTES
-    while (size := len((shown := prose.abridged(whole, length)).encode())) > _SUMMARY_BYTES:
-        length = len(shown) * _SUMMARY_BYTES // size
-    rest = "\n`show` gives the rest." if shown != whole else ""
+    while (size := len((shown := block_quote(prose.abridged(whole, length))).encode())) > _SUMMARY_BYTES:
+        length = min(length, len(whole)) * _SUMMARY_BYTES // size
+    rest = "\n\n`show` gives the rest." if length < len(whole) else ""
     return f"\n## Summary kept at compaction, in checkpoint [{checkpoint.handle}]\n{shown}{rest}\n"

@@ -71,7 +71,7 @@ def test_a_dead_end_the_remaining_work_and_the_summary_outlast_compaction(space,
     hook("post-compact", repo, compact_summary="We were halfway.\n\nThe handler is next.")
 
     after = context(hook("session-start", repo, source="compact"))
-    for part in ("polling, hits 429", "Rotate the keys", "We were halfway.\n\nThe handler is next."):
+    for part in ("polling, hits 429", "Rotate the keys", "> We were halfway.\n>\n> The handler is next."):
         assert part in after
 
     sessions.start(space, "second", new=True)

@@ -170,7 +170,7 @@ async def test_checkpoints(space):
         await call(
             "checkpoint", action="create", name="base", summary="Half done", remaining=["Ship"], filter="tag:net"
         )
-        assert "### Remaining Work\n- Ship\n\n### Summary\nHalf done" in await call("checkpoint", action="resume")
+        assert "### Remaining Work\n- Ship\n\n### Summary\n> Half done" in await call("checkpoint", action="resume")
         await call("checkpoint", action="add", name="base", ids=["auth"])
         await call("checkpoint", action="split", name="base", parts=[{"name": "sign-in", "filter": "tag:auth"}])
         await call("checkpoint", action="remove", name="base", ids=["auth"])

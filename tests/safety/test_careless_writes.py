@@ -18,6 +18,7 @@ from contextui.vocabulary import NOTE_KINDS
 from tests.agents.mcp_clients import in_memory
 from tests.cli.shell import Shell
 from tests.support import reread, save, told
+from tests.tui.driving import running
 
 
 @pytest.fixture
@@ -193,3 +194,9 @@ async def test_a_save_says_when_the_note_expires(cli, space):
     assert "2 of the 3 notes will expire, the first in 2h" in cli.run("save --from -", stdin=lines).err
     async with in_memory(space) as call:
         assert "It expires in 1d, at 2026-03-11 12:00." in await call("save", body="Soon gone", kind="scratch")
+
+
+async def test_the_app_says_when_a_note_expires(space):
+    async with running(space) as ui:
+        await ui.type("sSoon gone", "tab", "s", "enter")
+        assert "It expires in 1d" in ui.message

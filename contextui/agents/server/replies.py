@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from contextui.agents.server.caller import Reply
 from contextui.agents.server.tools import Json, Toolset
 from contextui.agents.server.wording import for_agent, for_dialect
-from contextui.text import shorten
+from contextui.text import shorten, visible_line, with_id
 
 T = TypeVar("T")
 
@@ -105,8 +105,8 @@ def written(reply: Reply, toolset: Toolset) -> str:
     news = [reword(one) for one in reply.news]
     if isinstance(result, str):
         text = bounded(result, reader="contextui show" if toolset.is_dialect else "show").rstrip("\n")
-        listed = "\n- ".join(["Since your last call:", *news]) if news else ""
-        whole = "\n\n".join(filter(None, (text, "\n".join(notices), listed)))
+        listed = "\n- ".join(["Since your last call:", *(with_id(None, one) for one in news)]) if news else ""
+        whole = "\n\n".join(filter(None, (text, "\n".join(map(visible_line, notices)), listed)))
     else:
         extras = {"notices": notices, "since_your_last_call": news}
         whole = _dumped(bounded_json(result) | {name: part for name, part in extras.items() if part})

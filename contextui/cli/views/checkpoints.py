@@ -10,7 +10,7 @@ from contextui.memory import documents
 from contextui.memory.checkpointing.restoring import Restoration
 from contextui.memory.checkpointing.resuming import RemainingItem, Resumption
 from contextui.memory.items import Checkpoint
-from contextui.text import counted
+from contextui.text import block_quote, counted
 
 
 def created(call: Call, made: Checkpoint) -> Iterator[Cell]:
@@ -44,7 +44,8 @@ def restoration(call: Call, done: Restoration) -> Iterator[Cell]:
 def resumption(call: Call, found: Resumption) -> Iterator[Cell]:
     checkpoint = found.checkpoint
     work: list[Cell] = [bold("Remaining Work"), *map(_remaining, found.remaining)] if found.remaining else []
-    rest = (pages.section(call, *part) for part in documents.sections(checkpoint) if part[0] != "Remaining Work")
+    sections = (part for part in documents.sections(checkpoint) if part[0] != "Remaining Work")
+    rest = (pages.section(call, title, block_quote(text)) for title, text in sections)
     top = [pages.heading(call, checkpoint), _warnings(call, found.warnings)]
     yield from pages.spaced([*top, work, *rest, pages.git_state(checkpoint)])
 

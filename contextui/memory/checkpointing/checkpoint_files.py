@@ -10,6 +10,7 @@ from contextui.errors import ContextuiError
 from contextui.memory import loading
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.items import SPREAD, Checkpoint
+from contextui.memory.places.links import refuse_link
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 
@@ -41,6 +42,7 @@ def export(space: Workspace, checkpoint: Checkpoint) -> Export:
         source = folder / Path(state.get("file", "")).name
         if source.is_file() and checkpoint.updated_at == checkpoint.created_at:  # Imported, and not changed since.
             return Export(checkpoint, str(source), created=False)
+        refuse_link(space.root, folder)
         folder.mkdir(parents=True, exist_ok=True)
         paths = (folder / f"{_stem(checkpoint)}{f'-{number}' * (number > 1)}.md" for number in count(1))
         while not (created := _create(path := next(paths), content)):

@@ -153,11 +153,6 @@ def prunable(space: Workspace) -> Listing[Note]:
     return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
 
 
-def lifetime(note: Mapping[str, Any], by_kind: Mapping[str, int]) -> int:
-    """How long a note lasts after it was last saved. `by_kind` comes from `derived.lifetimes`."""
-    return NEVER if note.get("pinned") else int(note.get("ttl", by_kind.get(note.get("kind", "note"), NEVER)))
-
-
 def namespace(space: Workspace, note: State | None, change: Fields) -> str | None:
     """The namespace of a note's key after a change. It moves only when the key or the kind does."""
     before = note.fields if note else {}
@@ -282,7 +277,7 @@ def _repeated(space: Workspace, note: State, given: Fields) -> Fields:
 
 def _tell_expiry(space: Workspace, action: Transaction, saved: Collection[State]) -> None:
     by_kind = derived.lifetimes(space)
-    if expiring := [left for note in saved if (left := lifetime(note.fields, by_kind))]:
+    if expiring := [left for note in saved if (left := derived.lifetime(note.fields, by_kind))]:
         first = expiry(action.now + min(expiring), action.now)
         space.notice(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
 
@@ -299,7 +294,7 @@ def _kept(space: Workspace, note: State, given: Fields) -> str:
     """What a note with new text has left over from the old, and the saver may not expect."""
     kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
     if "kind" not in given and note.get("kind") != "note":
-        left = lifetime(note.fields, derived.lifetimes(space))
+        left = derived.lifetime(note.fields, derived.lifetimes(space))
         kept.insert(0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(left)})" if left else ""))
     return f" It keeps {' and '.join(kept)}." if kept else ""
 

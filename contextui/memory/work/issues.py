@@ -95,7 +95,7 @@ def set_status(
     """`until` is when deferred issues become open again."""
     if not issues:
         raise BadInput("Name at least one issue.")
-    given = fields.clean(space, "issue", {"status": status, "close_reason": reason, "deferred_until": until})
+    given = fields.clean(space, "issue", {"status": status, "close_reason": reason or None, "deferred_until": until})
     status = given["status"]
     with space.action("issue.close" if status == "closed" else "issue.status") as action:
         states = references.resolve_all(space, issues, "issue")

@@ -32,7 +32,7 @@ def unclaim(space: Workspace, claim_id: str) -> str:
 
 
 def entry(held: Claim) -> str:
-    holder = "you" if held.mine else held.claimed_by
+    holder = "you" if held.mine else line(held.claimed_by)
     return f"- [{assignments.id_of(held)}] {line(held.title)} ({holder}, until {local_time(held.expires_at)})"
 
 

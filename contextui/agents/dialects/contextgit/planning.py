@@ -66,7 +66,11 @@ def outline(tree: Node, *, whole: bool = False) -> list[str]:
         marker = "→" if node is upcoming else _MARKERS[_status(node)]
         progress = f" ({node.done}/{node.total} done)" if node.total else ""
         aside = (
-            " (blocked)" if node.status == "blocked" else f" (claimed by {node.claimed_by})" if node.claimed_by else ""
+            " (blocked)"
+            if node.status == "blocked"
+            else f" (claimed by {line(node.claimed_by)})"
+            if node.claimed_by
+            else ""
         )
         yield f"{'  ' * depth}- {marker} [{node.id}] {line(node.title)}{progress}{aside}"
         for child in node.children if whole or not node.complete else ():

@@ -71,7 +71,7 @@ def retrieve(space: Workspace, tier: str, window: int, offset: int) -> str:
 
 
 def entry(note: Note, length: int = _BODY_LENGTH) -> str:
-    sha = str(note.metadata.get("git_commit_sha") or note.commit or "no commit")
+    sha = line(str(note.metadata.get("git_commit_sha") or note.commit or "no commit"))
     heading = f"- {local_time(note.saved_at)} {sha if ' ' in sha else sha[:8]} [{note.id}] {line(note.title)}"
     return f"{heading}\n{block(note, length, without_lead=True)}".rstrip()
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 from contextui.agents.dialects.contextgit import claims as claiming
 from contextui.agents.dialects.contextgit import planning, saves
 from contextui.agents.dialects.contextgit import threads as threading
+from contextui.agents.dialects.wording import line
 from contextui.agents.server import replies
 from contextui.agents.server.tools import Json, Tool, choice, number, real
 from contextui.clock import to_datetime, to_moment
@@ -17,6 +18,7 @@ from contextui.memory.work.claims import Claim
 from contextui.memory.work.trees import Node
 from contextui.memory.workspace import Workspace
 from contextui.recall import briefing, sections
+from contextui.text import with_id
 
 _MOST_ROWS = 50
 _SECTION_BYTES, _ACTIVITY_BYTES = 4_000, 8_000
@@ -62,12 +64,12 @@ def load(
 
 def _as_text(found: _Snapshot, *, is_markdown: bool) -> str:
     git, counts = found.git, found.thread_counts
-    place = [f"Branch: {git.branch or 'none'}", f"HEAD: {(git.commit or 'none')[:8]}"]
+    place = [f"Branch: {line(git.branch or 'none')}", f"HEAD: {(git.commit or 'none')[:8]}"]
     hidden = [f"{counts[state]} {state}" for state in threads.DECAYED if counts[state]]
     aside = [f"Set aside: {', '.join(hidden)}; project_memory_threads lists them."] if hidden else []
     length = max(_ACTIVITY_BYTES // max(len(found.recent), 1) - 400, 200)
     parts = {
-        "Git": [*place, f"Context branch: {git.contextBranch}"] if git.contextBranch else place,
+        "Git": [*place, f"Context branch: {line(git.contextBranch)}"] if git.contextBranch else place,
         "Plan": _fitted([row for plan in found.plans for row in planning.outline(plan)], "project_memory_plans"),
         "Open Threads": _fitted(
             [threading.entry(one, found.claims) for one in found.threads], "project_memory_threads", counts["live"]
@@ -79,7 +81,7 @@ def _as_text(found: _Snapshot, *, is_markdown: bool) -> str:
         "Active Claims": _fitted([claiming.entry(one) for one in found.claims], "`contextui claims` in a shell"),
     }
     if found.others:
-        parts["Also Remembered"] = _fitted([f"- [{one.id}] {one.text}" for one in found.others], "context_search")
+        parts["Also Remembered"] = _fitted([f"- {with_id(one.id, one.text)}" for one in found.others], "context_search")
     blocks = [
         "\n".join([f"## {name}" if is_markdown else name.upper(), *(rows or ["None."])]) for name, rows in parts.items()
     ]

@@ -41,7 +41,7 @@ def manage(
 def entry(thread: Thread, held: Sequence[Claim]) -> str:
     claim = assignments.claim_on(thread, held) if thread.state != "closed" else None
     facts = f"{thread.state}, {thread.kind}, {local_time(thread.touched_at)}"
-    return f"- [{thread.id}] {line(thread.title)} ({facts}{f', claimed by {claim.claimed_by}' if claim else ''})"
+    return f"- [{thread.id}] {line(thread.title)} ({facts}{f', claimed by {line(claim.claimed_by)}' if claim else ''})"
 
 
 def _listed(space: Workspace, heading: str, found: Sequence[Thread]) -> str:

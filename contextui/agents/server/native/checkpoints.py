@@ -11,7 +11,7 @@ from contextui.memory.checkpointing import checkpoints, restoring, splitting
 from contextui.memory.items import Checkpoint
 from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
-from contextui.text import counted
+from contextui.text import block_quote, counted, visible_line, with_id
 
 
 def resume(space: Workspace, name: str | None = None) -> str:
@@ -19,12 +19,14 @@ def resume(space: Workspace, name: str | None = None) -> str:
     checkpoint = found.checkpoint
     usage.record_read(space, [] if found.file else [checkpoint.uid])
     work = [
-        f"- {f'[{item.id}] ' * bool(item.id)}{item.text}{f' ({item.outcome} since)' * (item.outcome != 'open')}"
+        f"- {with_id(item.id, item.text)}{f' ({item.outcome} since)' * (item.outcome != 'open')}"
         for item in found.remaining
     ]
-    blocks = [f"## {lines.named(checkpoint)}\n{' · '.join(documents.facts(checkpoint))}", "\n".join(found.warnings)]
+    facts = visible_line("Status: " + " · ".join(documents.facts(checkpoint)))
+    blocks = [f"## {lines.named(checkpoint)}\n{facts}", "\n".join(map(visible_line, found.warnings))]
     blocks.append("\n".join(["### Remaining Work", *work]) if work else "")
-    blocks += [f"### {title}\n{body}" for title, body in documents.sections(checkpoint) if title != "Remaining Work"]
+    sections = (part for part in documents.sections(checkpoint) if part[0] != "Remaining Work")
+    blocks += [f"### {title}\n{block_quote(body)}" for title, body in sections]
     if files := checkpoint.git.changed_files:
         blocks.append(f"Uncommitted then: {lines.brief(', '.join(files), 1000)}")
     return "\n\n".join(filter(None, blocks))
@@ -78,7 +80,7 @@ def _remove(space: Workspace, name: str, ids: list[str]) -> str:
 
 
 def _told(verb: str, checkpoint: Checkpoint) -> str:
-    branch = f", on {checkpoint.branch}" if checkpoint.branch else ""
+    branch = f", on {lines.brief(checkpoint.branch)}" if checkpoint.branch else ""
     return f"{verb} checkpoint {lines.named(checkpoint)} ({counted(checkpoint.note_count, 'note')}{branch})"
 
 

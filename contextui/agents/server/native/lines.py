@@ -9,7 +9,7 @@ from contextui.memory.history.differences import RecordChange
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.memory.work.trees import Node
 from contextui.memory.workspace import Workspace
-from contextui.text import counted, shorten, visible_line
+from contextui.text import counted, shorten, visible_line, with_id
 
 _LONGEST_TITLE = 160
 _MOST_TAGS = 5
@@ -21,7 +21,7 @@ def brief(text: str, length: int = _LONGEST_TITLE) -> str:
 
 def named(item: Item) -> str:
     key = f"`{brief(item.key)}` " if isinstance(item, Note) and item.key else ""
-    return f"[{item.id}] {key}{brief(item.title)}"
+    return with_id(item.id, f"{key}{brief(item.title)}")
 
 
 def row(space: Workspace, item: Item) -> str:
@@ -30,7 +30,7 @@ def row(space: Workspace, item: Item) -> str:
     elsewhere = isinstance(item, Note | Checkpoint) and item.branch not in (None, space.location.branch)
     place = f"on {'unmerged ' * (isinstance(item, Note) and item.unmerged)}{item.branch}"
     facts = [item.deleted and "deleted", *_facts(item), tags, elsewhere and place, age(when, space.now())]
-    return f"- {named(item)} ({', '.join(str(fact) for fact in facts if fact)})"
+    return visible_line(f"- {named(item)} ({', '.join(str(fact) for fact in facts if fact)})")
 
 
 def changed(verb: str, items: Sequence[Item]) -> str:
@@ -56,7 +56,7 @@ def steps(top: Node) -> list[str]:
                 node is upcoming and "next",
             ]
             told = ", ".join(fact for fact in facts if isinstance(fact, str))
-            yield f"{indent}- [{node.id}] {brief(node.title)}{f' ({told})' if told else ''}"
+            yield visible_line(f"{indent}- [{node.id}] {brief(node.title)}{f' ({told})' if told else ''}")
             yield from under(node, indent + "  ")
 
     return list(under(top, ""))

@@ -15,6 +15,7 @@ from contextui.memory.knowledge import branches, notes, threads, usage
 from contextui.memory.places import sessions
 from contextui.memory.work import claims, issues, plans
 from contextui.memory.workspace import Workspace
+from contextui.text import with_id
 from contextui.vocabulary import choose
 
 _RECORDS: dict[str, Callable[[Workspace, str], Sequence[Item]]] = {
@@ -33,9 +34,8 @@ _EMPTY = {
 
 
 def held(claim: claims.Claim) -> str:
-    issue = f"[{claim.issue}] " if claim.issue else ""
     holder = "you" if claim.mine else claim.claimed_by
-    return f"{issue}{lines.brief(claim.title)} (held by {holder} until {local_time(claim.expires_at)})"
+    return with_id(claim.issue, f"{lines.brief(claim.title)} (held by {holder} until {local_time(claim.expires_at)})")
 
 
 def _claims(space: Workspace, part: slice) -> tuple[list[str], int]:

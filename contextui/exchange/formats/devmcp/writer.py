@@ -11,6 +11,7 @@ from contextui.exchange.formats.devmcp.pages import Entry
 from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.outgoing import WouldOverwrite
 from contextui.exchange.reading import Source
+from contextui.memory.places.links import refuse_link
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, visible_line
 
@@ -29,6 +30,8 @@ _GUIDE = """# _meta
 def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
     """Returns the files that changed."""
     source, paths = Source(str(folder), folder), pages.paths(folder)
+    for path in (*paths.values(), folder / "_meta.md"):
+        refuse_link(space.root, path)
     try:
         before = pages.read_all(source)
     except BadInput as error:
