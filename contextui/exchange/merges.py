@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from contextui.memory.workspace import Workspace
-from contextui.store import records
+from contextui.store import journal, records
 from contextui.store.arrivals import Arrival
 from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
@@ -12,8 +12,9 @@ _CLASH = "A text was changed on both sides; the later stands, and `contextui con
 _LINK = "A link that closes a cycle, or leads to a deleted record, is ignored"
 _LOST = (
     "Deleted on one side and changed on the other; `contextui undelete` brings it back with that change",
-    "Purged or taken back on one side, so a change to it on the other is gone",
+    "Purged on one side, so a change to it on the other is gone",
 )
+_KEPT = "Deleted on one side and saved on the other, so it stays"
 _MENDS = {
     "handle": "Two records had one id; each now has a longer one",
     "key": "Two notes had one key; the earlier keeps it, and `contextui conflicts` shows both",
@@ -23,10 +24,17 @@ _MENDS = {
 def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[State, str]]:
     """Each record concerned, with the reason."""
     mends = [(one.record, _MENDS.get(one.field, _LINK)) for one in arrival.mends if CONFLICTS_WITH not in one.field]
-    lost = [
-        (uid, _LOST[bool(state.get("gone"))])
+    met = [
+        state
         for uid, state in arrival.after.items()
-        if not state.live and " " in state.heads and uid in arrival.before and state.heads != arrival.before[uid].heads
+        if " " in state.heads and uid in arrival.before and state.heads != arrival.before[uid].heads
+    ]
+    histories = journal.histories(space.store, (state.uid for state in met))
+    lost = [
+        (state.uid, _KEPT if state.live else _LOST[state.get("gone") == "purged"])
+        for state in met
+        if {bool(one.fields.get("deleted_at")) for one in histories[state.uid] if one.operation in state.heads}
+        == {True, False}
     ]
     for uid, reason in dict.fromkeys([*lost, *((uid, _CLASH) for uid in arrival.clashes), *mends]):
         yield from ((state, reason) for state in records.where(space.store, "uid", uid, without="holds"))

@@ -5,19 +5,15 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
-from contextui.store import clashes, erasure, journal, mending, operations, records, sorts, words
+from contextui.store import aliases, clashes, journal, mending, merge, operations, records, sorts
 from contextui.store.database import Store
-from contextui.store.journal import Entry
+from contextui.store.merge import Entry
 from contextui.store.operations import Operation
 from contextui.store.records import Fields, State
 from contextui.text import quoted
 from contextui.vocabulary import MAX_DEPTH
 
 _DEEPEST = 2 * MAX_DEPTH
-_INSERT = (
-    f"INSERT INTO operation (project, {', '.join(map(json.dumps, operations.COLUMNS))}) "
-    f"VALUES (?{', ?' * len(operations.COLUMNS)})"
-)
 _UNDOES_THE_FUTURE = """
     SELECT 1 FROM json_each(?) CROSS JOIN operation AS undo ON undo.uid = value
     CROSS JOIN operation AS done ON done.uid = undo.reverts WHERE done.clock >= undo.clock"""
@@ -49,6 +45,7 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         fresh = sorted(new.values(), key=lambda operation: (operation["clock"], operation["uid"]))
         if not operations.follow_on(operations.positions(store, project), fresh):
             raise Conflict("Operations are missing from the middle of that. Nothing was taken in; get it whole.")
+        fresh = aliases.for_arrival(store, project, fresh)
         changes = [
             (
                 one["uid"],
@@ -63,20 +60,14 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         uids = list(dict.fromkeys(uid for _, uid, *_ in changes))
         before = {state.uid: state for state in records.where(store, "uid", *uids)}
         _refuse_intrusion(project, before, changes)
-        store.run_many(_INSERT, ([project, *map(one.get, operations.COLUMNS)] for one in fresh))
+        store.run_many(journal.INSERT_OPERATION, ([project, *map(one.get, operations.COLUMNS)] for one in fresh))
         if store.run(_UNDOES_THE_FUTURE, [json.dumps(list(new))]):
             raise Conflict("An operation in that takes back one that is not before it. Nothing was taken in.")
-        store.run_many(
-            "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)",
-            ((*row, records.encode(fields)) for *row, fields in changes),
-        )
+        store.run_many(journal.INSERT_CHANGE, ((*row, records.encode(fields)) for *row, fields in changes))
         histories = journal.histories(store, uids)
         _refuse_misshapen(store, histories, new.keys())
-        written = (_write(store, project, uid, before.get(uid), histories[uid]) for uid in uids)
-        after = {state.uid: state for state in written if state}
-        words.index(store, after.values())
         earlier = set(map(_place, mending.listed(store, project)))
-        mending.after_arrival(store, project, after)
+        after = journal.refold(store, project, histories)
         _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
         mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
         clashing = clashes.find(store, {uid: histories[uid] for uid in after})
@@ -103,26 +94,14 @@ def as_one_step(store: Store, mark: str) -> dict[str, list[Entry]]:
         )
         steps = {}
         for uid, history in journal.histories(store, store.column(changed, [json.dumps(arrived), project])).items():
-            before = journal.fold(entry for entry in history if entry.operation not in places)
-            after = journal.fold(entry for entry in history if places.get(entry.operation, 0) < last)
+            before = merge.fold([entry for entry in history if entry.operation not in places])
+            after = merge.fold([entry for entry in history if places.get(entry.operation, 0) < last])
             change = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
             later = [entry for entry in history if places.get(entry.operation, 0) > last]
             if change and (before or "deleted_at" not in after):
                 steps[uid] = [Entry("", "", before), Entry(mark, "", change), *later]
         return steps
     return {}
-
-
-def _write(store: Store, project: str, uid: str, old: State | None, history: list[Entry]) -> State | None:
-    if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
-        return None
-    fields = journal.present(history)
-    if fields.get("gone") == "purged":
-        erasure.blank(store, uid)
-    stored = old.fields if old else {}
-    change = {name: fields.get(name) for name in stored | fields if stored.get(name) != fields.get(name)}
-    state = State(old and old.n, uid, old.project if old else project, journal.heads(history), fields)
-    return records.write(store, state, change)
 
 
 def _refuse_intrusion(
@@ -144,20 +123,14 @@ def _refuse_intrusion(
 def _refuse_misshapen(store: Store, histories: dict[str, list[Entry]], new: Collection[str]) -> None:
     """A change does not name its record's sort, so this waits until the record's making is here too."""
     made = {uid: history[0].fields for uid, history in histories.items() if not history[0].replaces}
-    leads: list[tuple[str, str, Collection[str]]] = []
-    for uid, first in made.items():
-        has_waited = histories[uid][0].operation in new
-        for entry in (entry for entry in histories[uid] if has_waited or entry.operation in new):
-            fault = sorts.fault(first["record"], entry.fields, is_making=not entry.replaces)
-            if fault or entry.fields.get("record", first["record"]) != first["record"]:
-                raise _misshapen(first["handle"], fault or "it is made twice, as two sorts of record")
-            leads += ((first["handle"], *target) for target in sorts.targets(first["record"], entry.fields))
-    query = "SELECT uid, record FROM record WHERE uid IN (SELECT value FROM json_each(?))"
-    known: dict[str, str] = dict(store.run(query, [json.dumps(list({uid for _, uid, _ in leads}))]))
-    known |= {uid: first["record"] for uid, first in made.items()}
-    for handle, uid, allowed in leads:
-        if uid in known and known[uid] not in allowed:
-            raise _misshapen(handle, f"it leads to a record of the sort {known[uid]}, not {' or '.join(allowed)}")
+    changes = (
+        (uid, first["record"], entry.fields, not entry.replaces)
+        for uid, first in made.items()
+        for entry in histories[uid]
+        if entry.operation in new or histories[uid][0].operation in new
+    )
+    if found := sorts.first_fault(store, changes):
+        raise _misshapen(made[found[0]]["handle"], found[1])
 
 
 def _refuse_deep_trees(store: Store, uids: list[str]) -> None:

@@ -303,6 +303,10 @@ class Store:
                     f"Could not upgrade {self.path}: {error}. It is unchanged; mend the cause and try again."
                 ) from error
             self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            if version:
+                from contextui.store import journal
+
+                journal.merge_again(self)
 
     def _back_up(self, target: Path) -> None:
         target.parent.mkdir(mode=0o700, exist_ok=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import cysqlite
 
-from contextui.store import journal, records, vectors, words
+from contextui.store import journal, merge, records, vectors, words
 from contextui.store.database import Store
 from contextui.store.files import connected, is_sound
 from contextui.store.records import State
@@ -66,7 +66,7 @@ def misfolded(store: Store) -> int:
                 state.uid: (state.heads, records.merged(state.fields, mends.get(state.uid, {})))
                 for state in records.where(store, "uid", *batch)
             }
-            wanted = {uid: (journal.heads(h), journal.present(h)) for uid, h in journal.histories(store, batch).items()}
+            wanted = {uid: (merge.heads(h), journal.present(h)) for uid, h in journal.histories(store, batch).items()}
             count += sum(held.get(uid) != wanted.get(uid) for uid in batch)
     finally:
         store.run("ROLLBACK")

@@ -1,6 +1,6 @@
 """The journal: the one write path, and reading history back.
 
-A record is the fold of its changes in clock order, so the tables are a function of the set of operations.
+A record is what `merge` makes of its changes, so the tables are a function of the set of operations.
 """
 
 import json
@@ -8,13 +8,26 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from contextui.store import clashes, erasure, mending, records, replica, words
+from contextui.errors import BadInput
+from contextui.store import clashes, erasure, mending, merge, records, replica, sharing, sorts, validation, words
 from contextui.store.database import Store
-from contextui.store.operations import LOCAL
+from contextui.store.merge import APPENDED, Entry, fields_at, fold, heads
+from contextui.store.operations import COLUMNS, FORMAT, LOCAL
 from contextui.store.records import Fields, State
+from contextui.store.validation import NEVER_REMOVED
 
-FORMAT = 1
-NEVER_REMOVED = frozenset(("record", "handle", "created_at", "updated_at", "touched_at"))
+__all__ = ["FORMAT", "NEVER_REMOVED", "Entry", "fields_at", "fold", "heads"]
+
+INSERT_OPERATION = (
+    f"INSERT INTO operation (project, {', '.join(map(json.dumps, COLUMNS))}) VALUES (?{', ?' * len(COLUMNS)})"
+)
+INSERT_CHANGE = "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)"
+# A change that was made to a shared record in this store alone counts until it is undone.
+_HISTORIES = f"""
+    SELECT record, operation, replaces, fields, at, format FROM change CROSS JOIN operation ON uid = operation
+    WHERE record IN (SELECT value FROM json_each(?))
+    AND (replaces != '{LOCAL}' OR NOT EXISTS (SELECT 1 FROM operation WHERE reverts = change.operation))
+    ORDER BY record, iif(replaces = '', -change.clock, change.clock), operation"""
 
 
 class Origin(NamedTuple):
@@ -28,14 +41,6 @@ class Origin(NamedTuple):
     commit: str | None = None
 
 
-class Entry(NamedTuple):
-    """One change to one record."""
-
-    operation: str
-    replaces: str
-    fields: Fields
-
-
 class Transaction:
     """One operation in the making. Its writes reach the tables at once, so later rules can see them."""
 
@@ -46,6 +51,10 @@ class Transaction:
         self.reverts: str | None = None
         self.may_break_rules = False
         """If set, what its changes break is mended as it would be after a merge."""
+        self.is_local = False
+        """Set this before writing. The operation then stays in this store, and so do its effects on shared records."""
+        self.arrivals = 0
+        """How many of the operations just before a local one came from elsewhere, and are undone with it."""
         self.uid = store.new_uid()
         self.now = store.clock()
         self._before: dict[str, State] = {}
@@ -73,6 +82,17 @@ class Transaction:
         """Like `update`, but journals the fields that already have the value too, as a decision for it."""
         return self._write(self._latest(uid), fields, always=True)
 
+    def append(self, uid: str, name: str, line: str) -> State:
+        """Add a line to a text. Only the line is journaled, so that it merges with what others add."""
+        state = self._latest(uid)
+        earlier = self._changes.get(uid, {})
+        is_rewritten, lines = name in earlier, merge.with_line(earlier.get(APPENDED + name), line)
+        after = self._write(state, {name: merge.with_line(state.get(name), line)})
+        if not is_rewritten:
+            del self._changes[uid][name]
+            self._changes[uid][APPENDED + name] = lines
+        return after
+
     def erase(self, uid: str) -> None:
         """Purge a record: only its ids and times stay, in the tables and in every change to it."""
         state = self.update(uid, {"gone": "purged"})
@@ -90,56 +110,73 @@ class Transaction:
         change = {name: value for name, value in fields.items() if always or state.fields.get(name) != value}
         if not change:
             return state
-        if lost := [name for name in NEVER_REMOVED if change.get(name, True) is None]:
-            # The journal would keep it for good, and every other store would refuse all that follows it.
-            raise ValueError(f"A record cannot lose its {lost[0]}")
         journaled = self._changes.setdefault(state.uid, {})
         if "updated_at" not in fields and not journaled:
             change["updated_at"] = self.now
+        for name in [name for name in journaled if name.startswith(APPENDED) and name[1:] in change]:
+            del journaled[name]
         journaled |= change
         self._before.setdefault(state.uid, state)
-        after = state._replace(heads=self.uid, fields=records.merged(state.fields, change))
+        # No shared change may name a local one as what it follows.
+        heads = state.heads if self.is_local and state.heads else self.uid
+        after = state._replace(heads=heads, fields=records.merged(state.fields, change))
         after = self._after[state.uid] = records.write(self.store, after, change)
         return after
 
     def _append(self) -> None:
         store, origin = self.store, self.origin
         own = replica.for_writing(store)
-        needs_mending = mending.adopt(store, origin.project, self._changes)
+        needs_mending = not self.is_local and mending.adopt(store, origin.project, self._changes)
         clock = max(self.now, (store.value("SELECT max(clock) FROM operation") or 0) + 1)
         sequence = store.value(
             "SELECT coalesce(max(sequence), 0) + 1 FROM operation WHERE project = ?1 AND replica = ?2 AND origin = ?1",
             [origin.project, own],
         )
-        _insert(store, origin, self.uid, own, sequence, clock, self.now, self.verb, self.reverts)
-        store.run_many(
-            "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)",
-            (
-                (self.uid, uid, clock, self._before[uid].heads, records.encode(change))
-                for uid, change in self._changes.items()
-            ),
-        )
+        heading = origin._asdict() | {"uid": self.uid, "origin": origin.project, "replica": own, "sequence": sequence}
+        heading |= {"clock": clock, "at": self.now, "verb": self.verb, "reverts": self.reverts, "format": FORMAT}
+        encoded = self._checked(heading)
+        if self.is_local or (self._after and all(map(sharing.is_local, self._after.values()))):
+            heading |= {"replica": LOCAL, "sequence": self.arrivals}
+        store.run(INSERT_OPERATION, [origin.project, *map(heading.get, COLUMNS)])
+        store.run_many(INSERT_CHANGE, ((self.uid, uid, clock, self._replaces(uid), encoded[uid]) for uid in encoded))
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
-        clashes.settle(store, self._changes)
+        if disputed := clashes.affected_by(store, self._changes):
+            clashes.find(store, histories(store, disputed))
         if needs_mending or self.may_break_rules:
             mending.mend(store, origin.project, self._changes if self.may_break_rules else ())
+
+    def _replaces(self, uid: str) -> str:
+        heads = self._before[uid].heads
+        return LOCAL if self.is_local and heads else heads
+
+    def _checked(self, heading: dict[str, Any]) -> dict[str, str]:
+        """Each change as JSON. Nothing is written that another store would refuse."""
+        changes = [(uid, self._after[uid].record, c, not self._before[uid].heads) for uid, c in self._changes.items()]
+        try:
+            validation.check_heading(heading)
+            encoded = {uid: validation.check_change(c, is_making=is_making) for uid, _, c, is_making in changes}
+            if found := sorts.first_fault(self.store, changes):
+                raise validation.Invalid(f"In {self._after[found[0]].handle}, {found[1]}.")
+        except validation.Invalid as fault:
+            raise BadInput(f"That cannot be stored. {fault} Nothing was changed; correct it and try again.") from None
+        return encoded
 
 
 @contextmanager
 def transaction(store: Store, origin: Origin, verb: str) -> Iterator[Transaction]:
-    """Journal what the block writes as one operation; none if it changes nothing and reverts nothing."""
+    """Journal what the block writes as one operation; none if it is not local, changes nothing and reverts nothing."""
     with store.writing():
         current = Transaction(store, origin, verb)
         yield current
-        if current._changes or current.reverts:
+        if current._changes or current.reverts or current.is_local:
             current._append()
 
 
 def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
     """Make the last `count` operations, which came from elsewhere, one undo step in this store."""
-    uid, clock = store.new_uid(), store.value("SELECT max(clock) FROM operation")
-    _insert(store, origin, uid, LOCAL, count, clock, store.clock(), verb, None)
-    return uid
+    with transaction(store, origin, verb) as mark:
+        mark.is_local, mark.arrivals = True, count
+    return mark.uid
 
 
 @contextmanager
@@ -174,25 +211,11 @@ def companions(store: Store, operation: str) -> list[tuple[str, str]]:
     )
 
 
-def _insert(store: Store, origin: Origin, *values: object) -> None:
-    store.run(
-        'INSERT INTO operation (project, actor, instance, session, branch, "commit", uid, replica, '
-        f"sequence, clock, at, verb, reverts, origin, format) VALUES ({', '.join('?' * 15)})",
-        [*origin, *values, origin.project, FORMAT],
-    )
-
-
 def histories(store: Store, uids: Iterable[str]) -> dict[str, list[Entry]]:
     """Each record's changes, oldest first. If two stores made it, as by one import, the earlier making prevails."""
     found: dict[str, list[Entry]] = {}
-    rows = store.run(
-        "SELECT record, operation, replaces, fields FROM change "
-        "WHERE record IN (SELECT value FROM json_each(?)) "
-        "ORDER BY record, iif(replaces = '', -clock, clock), operation",
-        [json.dumps(list(uids))],
-    )
-    for uid, operation, replaces, fields in rows:
-        found.setdefault(uid, []).append(Entry(operation, replaces, json.loads(fields)))
+    for uid, operation, replaces, fields, at, format in store.run(_HISTORIES, [json.dumps(list(uids))]):
+        found.setdefault(uid, []).append(Entry(operation, replaces, json.loads(fields), at, format))
     return found
 
 
@@ -201,33 +224,12 @@ def changed_by(store: Store, operation: str, limit: int = -1) -> list[str]:
     return store.column("SELECT record FROM change WHERE operation = ? ORDER BY n LIMIT ?", [operation, limit])
 
 
-def fields_at(history: list[Entry], heads: str) -> Fields:
-    """A record as it was when `heads` were its heads. Changes that arrived later play no part."""
-    return fold(lineage(history, heads))
-
-
-def lineage(history: list[Entry], heads: str) -> list[Entry]:
-    """The changes named by `heads`, and all that those follow."""
-    wanted = set(heads.split())
-    found = []
-    for entry in reversed(history):
-        if entry.operation in wanted:
-            wanted.update(entry.replaces.split())
-            found.append(entry)
-    return found[::-1]
-
-
-def heads(history: list[Entry]) -> str:
-    replaced = {head for entry in history for head in entry.replaces.split()}
-    return " ".join(sorted(entry.operation for entry in history if entry.operation not in replaced))
-
-
 def present(history: list[Entry]) -> Fields:
     """The fold of a whole history. A purge outlasts the changes that were made without knowing of it.
 
     A making that a purge has blanked tells of that purge, which may itself arrive much later.
     """
-    fields = fold(history)
+    fields = merge.fold(history)
     if not any(entry.fields.get("gone") == "purged" or _is_blanked(entry) for entry in history):
         return fields
     deleted_at = fields.get("deleted_at") or max(entry.fields.get("deleted_at") or 0 for entry in history)
@@ -241,11 +243,33 @@ def _is_blanked(entry: Entry) -> bool:
     return not entry.replaces and entry.fields.keys() <= erasure.KEPT_FIELDS
 
 
-def fold(entries: Iterable[Entry]) -> Fields:
-    fields: Fields = {}
-    for entry in entries:
-        fields |= entry.fields
-    return records.merged(fields, {})
+def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, State]:
+    """Bring the tables up to date with these histories. Returns the records as they are before any mending."""
+    stored = {state.uid: state for state in records.where(store, "uid", *by_record)}
+    after = {}
+    for uid, history in by_record.items():
+        if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
+            continue
+        fields = present(history)
+        if fields.get("gone") == "purged":
+            erasure.blank(store, uid)
+        old = stored.get(uid) or State(None, uid, project, "", {})
+        change = {name: fields.get(name) for name in old.fields | fields if old.get(name) != fields.get(name)}
+        after[uid] = records.write(store, old._replace(heads=merge.heads(history), fields=fields), change)
+    words.index(store, after.values())
+    mending.after_arrival(store, project, after)
+    return after
+
+
+def merge_again(store: Store) -> None:
+    """After an upgrade, which may merge by other rules: work out each record that has had concurrent changes."""
+    query = "SELECT project, uid FROM record WHERE heads GLOB '* *' OR uid IN (SELECT record FROM change WHERE {})"
+    merged: dict[str, list[str]] = {}
+    for project, uid in store.run(query.format("replaces GLOB '* *'")):
+        merged.setdefault(project, []).append(uid)
+    for project, uids in merged.items():
+        refold(store, project, by_record := histories(store, uids))
+        clashes.find(store, by_record)
 
 
 def rebuild(store: Store) -> None:
@@ -263,7 +287,7 @@ def rebuild(store: Store) -> None:
         states = []
         for uid, project in projects.items():
             fields = present(by_record[uid])
-            states.append(records.write(store, State(None, uid, project, heads(by_record[uid]), fields), fields))
+            states.append(records.write(store, State(None, uid, project, merge.heads(by_record[uid]), fields), fields))
         words.index(store, states)
         clashes.find(store, by_record)
         for project in set(projects.values()):

@@ -124,5 +124,14 @@ CREATE TABLE folder (path TEXT UNIQUE, token TEXT, project TEXT NOT NULL);
 CREATE TABLE local (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 """
 
-MIGRATIONS = [_FIRST]
+_SECOND = """
+CREATE TABLE set_aside (
+    n INTEGER PRIMARY KEY, project TEXT NOT NULL, operation TEXT NOT NULL, undo TEXT, reason TEXT, line TEXT NOT NULL
+);
+CREATE TABLE alias (
+    project TEXT NOT NULL, shared TEXT NOT NULL, local TEXT NOT NULL, PRIMARY KEY (project, shared)
+) WITHOUT ROWID;
+"""
+
+MIGRATIONS = [_FIRST, _SECOND]
 """The store's `user_version` is the number of these that it has been through."""

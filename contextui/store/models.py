@@ -191,6 +191,31 @@ class Clash(Model):
         primary_key = CompositeKey("record", "field", "loser")
 
 
+class SetAside(Model):
+    """An operation that is kept but not applied, since it cannot be taken in or its import was undone."""
+
+    n = AutoField()
+    project = TextField()
+    operation = TextField()
+    undo = TextField(null=True)  # The operation that undid its import.
+    reason = TextField(null=True)  # Otherwise, why it was refused.
+    line = TextField()  # As it would be exported.
+
+    class Meta:
+        table_name = "set_aside"
+
+
+class Alias(Model):
+    """The uid under which a project keeps a record that another project of this store has too."""
+
+    project = TextField()
+    shared = TextField()
+    local = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("project", "shared")
+
+
 class Folder(Model):
     """A folder of this machine that belongs to a project. Not journaled."""
 

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, TypedDict
 
+from contextui.store import aliases, sharing
 from contextui.store.database import Store
 
+FORMAT = 2
 COLUMNS = (
     "uid", "origin", "replica", "sequence", "clock", "at", "actor", "instance", "session", "branch", "commit", "verb",
     "reverts", "format",
 )  # fmt: skip
 LOCAL = "local"
-"""The replica of operations that only mark something for this store, and never leave it."""
+"""The replica of operations that never leave this store."""
 
 Positions = dict[str, int]
 """For each stream, which is what one replica made in one project, the last sequence number that someone has."""
@@ -80,10 +82,16 @@ def positions(store: Store, project: str) -> Positions:
 
 def beyond(store: Store, project: str, known: Positions) -> list[int]:
     """The numbers of the operations that someone at `known` lacks, causes first."""
-    query = "SELECT clock, uid, n FROM operation WHERE project = ? AND replica = ? AND origin = ? AND sequence > ?"
-    streams = positions(store, project)
-    rows = (row for name in streams for row in store.run(query, [project, *name.split("-"), known.get(name, 0)]))
-    return [n for _, _, n in sorted(rows)]
+    query = (
+        "SELECT clock, sequence, n FROM operation WHERE project = ? AND replica = ? AND origin = ? AND sequence > ? "
+        "ORDER BY sequence"
+    )
+    ordered = []
+    for name in positions(store, project):
+        highest = 0  # A stream stays in order even where its clocks do not, as after a fork.
+        for clock, sequence, n in store.run(query, [project, *name.split("-"), known.get(name, 0)]):
+            ordered.append((highest := max(highest, clock), name, sequence, n))
+    return [n for *_, n in sorted(ordered)]
 
 
 def distance(start: Positions, end: Positions) -> int:
@@ -109,6 +117,28 @@ def as_line(value: object) -> str:
 
 
 def read(store: Store, numbers: list[int]) -> Iterator[Operation]:
+    """The operations as other stores may have them."""
+    for batch in _stored(store, numbers):
+        local = sharing.local_records(store, {change["record"] for _, one in batch for change in one["changes"]})
+        yield from _without_aliases(store, [(project, sharing.shared_part(one, local)) for project, one in batch])
+
+
+def read_whole(store: Store, numbers: list[int]) -> Iterator[Operation]:
+    """Like `read`, with what stays local. For operations that are to be taken in again by this store."""
+    for batch in _stored(store, numbers):
+        yield from _without_aliases(store, batch)
+
+
+def _without_aliases(store: Store, batch: list[tuple[str, Operation]]) -> Iterator[Operation]:
+    shared = {
+        project: {local: uid for uid, local in aliases.of_project(store, project).items()}
+        for project in {project for project, _ in batch}
+    }
+    return (aliases.renamed(one, shared[project]) for project, one in batch)
+
+
+def _stored(store: Store, numbers: list[int]) -> Iterator[list[tuple[str, Operation]]]:
+    """In batches, each operation with its project."""
     columns = ", ".join(f'"{name}"' for name in COLUMNS)
     for start in range(0, len(numbers), _BATCH):
         wanted = [json.dumps(numbers[start : start + _BATCH])]
@@ -119,6 +149,7 @@ def read(store: Store, numbers: list[int]) -> Iterator[Operation]:
             wanted,
         )
         by_operation = {uid: list(own) for uid, own in groupby(changes, key=lambda row: row[0])}
+        batch = []
         for project, *values in rows:
             operation: Any = dict(zip(COLUMNS, values, strict=True))
             operation["changes"] = [
@@ -127,4 +158,5 @@ def read(store: Store, numbers: list[int]) -> Iterator[Operation]:
                 )
                 for _, uid, replaces, fields in by_operation.get(operation["uid"], ())
             ]
-            yield operation
+            batch.append((project, operation))
+        yield batch

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from contextui.store import journal, records, words
+from contextui.store import journal, merge, records, words
 from contextui.store.database import Store, _Database
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.records import State
@@ -55,5 +55,5 @@ class PastStore(Store):
         self.run("INSERT INTO link SELECT * FROM present.link WHERE source IN (SELECT uid FROM main.record)")
         changed = self.column("SELECT DISTINCT record FROM change WHERE record NOT IN (SELECT uid FROM record)")
         for uid, history in journal.histories(self, changed).items():
-            fields = journal.fold(history)
-            records.write(self, State(None, uid, project, journal.heads(history), fields), fields)
+            fields = merge.fold(history)
+            records.write(self, State(None, uid, project, merge.heads(history), fields), fields)

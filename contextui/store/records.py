@@ -32,7 +32,7 @@ _LINKS = " UNION ALL ".join(
     for side in "<>"
 )
 
-encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True, allow_nan=False).encode
 
 
 class State(NamedTuple):

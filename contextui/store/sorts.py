@@ -1,9 +1,11 @@
-"""What each sort of record must have, and may point to. Changes from outside are held to it, so readers rely on it."""
+"""What each sort of record must have, and may point to. Every change is held to it, so readers rely on it."""
 
-from collections.abc import Collection, Iterator, Mapping
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from contextui import vocabulary as words
+from contextui.store.database import Store
 from contextui.store.erasure import KEPT_FIELDS
 from contextui.store.records import Fields
 from contextui.text import quoted
@@ -30,7 +32,12 @@ _SORTS = {
         {"kind": words.ISSUE_TYPES, "status": words.ISSUE_STATUSES},
         {"plan": ("plan",), "parent": ("issue",), "blocked_by": ("issue",)},
     ),
-    "checkpoint": _Sort(("title",), {}, {"parent": ("checkpoint",), "previous": ("checkpoint",), "holds": ("note",)}),
+    "checkpoint": _Sort(
+        ("title",),
+        {},
+        {"parent": ("checkpoint",), "previous": ("checkpoint",), "holds": ("note",), "note_set": ("note_set",)},
+    ),
+    "note_set": _Sort(("note_count",), {}, {"extends": ("note_set",), "holds": ("note",)}),
     "session": _Sort(("title",), {"status": words.SESSION_STATUSES}),
     "branch": _Sort(("title",), {"status": ("active", "merged", "abandoned")}),
     "project": _Sort(("title", "prefix"), {}),
@@ -40,6 +47,26 @@ _QUOTING = {
     "remaining": ("issue", "thread"),
     **dict.fromkeys(("drafted_summary", "drafted_decisions", "drafted_remarks"), ("note",)),
 }
+
+
+def first_fault(store: Store, changes: Iterable[tuple[str, str, Fields, bool]]) -> tuple[str, str] | None:
+    """Of changes, each as its record's uid and type, its fields and whether it makes the record: a uid and a fault."""
+    known: dict[str, str] = {}
+    leads: list[tuple[str, str, Collection[str]]] = []
+    for uid, record, fields, is_making in changes:
+        if found := fault(record, fields, is_making=is_making):
+            return uid, found
+        if fields.get("record", record) != record:
+            return uid, "it is made twice, as two types of record"
+        known[uid] = record
+        leads += ((uid, *target) for target in targets(record, fields))
+    if others := list({target for _, target, _ in leads} - known.keys()):
+        query = "SELECT uid, record FROM record WHERE uid IN (SELECT value FROM json_each(?))"
+        known |= dict(store.run(query, [json.dumps(others)]))
+    for uid, target, allowed in leads:
+        if target in known and known[target] not in allowed:
+            return uid, f"it leads to a record of the type {known[target]}, not {' or '.join(allowed)}"
+    return None
 
 
 def fault(record: str, change: Fields, *, is_making: bool) -> str | None:

@@ -1,20 +1,22 @@
-"""Checking an operation that comes from outside, so that nothing that reads the store has to distrust it.
+"""Checking an operation. One that is written here passes the same checks as one that arrives.
 
 Verbs and fields that this version does not know are let through, to be kept and passed on.
 """
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any
 
 from contextui import vocabulary
-from contextui.store.journal import FORMAT, NEVER_REMOVED
-from contextui.store.operations import COLUMNS, Operation
+from contextui.store.merge import APPENDED
+from contextui.store.operations import COLUMNS, FORMAT, Operation
+from contextui.store.records import encode
+from contextui.store.words import TEXTS
 from contextui.text import quoted
 
 Check = Callable[[Any], object]
 
+NEVER_REMOVED = frozenset(("record", "handle", "created_at", "updated_at", "touched_at"))
 _UID = re.compile("[0-9a-f]{32}")
 _YEAR_1, _YEAR_9000 = -62_000_000_000_000_000, 222_000_000_000_000_000
 _CENTURY = 3_200_000_000_000_000
@@ -23,6 +25,10 @@ _MOST_FIELD_BYTES = 8 * vocabulary.MAX_BODY_BYTES
 
 class Invalid(Exception):
     """Its message is a sentence about the operation."""
+
+
+class TooNew(Invalid):
+    """An upgrade would make it usable."""
 
 
 def _text(value: Any) -> bool:
@@ -67,6 +73,8 @@ def _quote(value: Any) -> object:
 def _git_state(value: Any) -> bool:
     parts: dict[str, Check] = {
         "changed_files": _each(_text),
+        "new_files": _each(_text),
+        "unpushed_commits": _each(_text),
         "recent_commits": _each(_text),
         "staged": _text,
         "unstaged": _text,
@@ -107,10 +115,12 @@ _TEXTS = (
     "branch",
 )  # fmt: skip
 _FIELDS: dict[str, Check] = {
-    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys((*_TEXTS, *(APPENDED + name for name in TEXTS)), _text),
     **dict.fromkeys(("record", "handle", "external_id", "kind", "actor", "prefix", "tag:"), _name),
     **dict.fromkeys(("parent", "plan", "scope", "session", "superseded_by", "caused_by", "previous"), is_uid),
-    **dict.fromkeys(("created_at", "updated_at", "touched_at", "deleted_at", "closed_at"), _TIME),
+    **dict.fromkeys(("note_set", "extends"), is_uid),
+    "note_count": _whole(0, 2**53),
+    **dict.fromkeys(("created_at", "updated_at", "touched_at", "deleted_at", "closed_at", "deferred_until"), _TIME),
     **dict.fromkeys(("drafted_summary", "drafted_decisions", "drafted_remarks"), _each(_quote)),
     "remaining": _each(lambda line: _text(line) or _quote(line)),
     "commit": _commit,
@@ -140,48 +150,69 @@ def are_positions(given: Any) -> bool:
 def checked(given: Any) -> Operation:
     if not isinstance(given, dict) or not isinstance(given.get("changes"), list):
         raise Invalid("It is not an operation: those are objects with a list of changes.")
-    for name in COLUMNS:
-        if not _OPERATION[name](given.get(name)):
-            raise Invalid(f"Its {name} is missing or malformed.")
-    if given["format"] > FORMAT:
-        raise Invalid(f"A newer contextui wrote it (format {given['format']}). Upgrade contextui.")
+    check_heading(given)
     for change in given["changes"]:
-        _check_change(change)
+        if not (isinstance(change, dict) and is_uid(change.get("record")) and _version(change.get("replaces"))):
+            raise Invalid("One of its changes does not say which record, or which version, it changes.")
+        if not isinstance(fields := change.get("fields"), dict):
+            raise Invalid("One of its changes has no fields.")
+        check_change(fields, is_making=not change["replaces"])
     if len({change["record"] for change in given["changes"]}) < len(given["changes"]):
         raise Invalid("It changes one record twice.")
     operation: Any = {name: given.get(name) for name in (*COLUMNS, "changes")}
-    _check_encoding([operation[name] for name in COLUMNS])
     checked_operation: Operation = operation
     return checked_operation
 
 
-def _check_change(change: Any) -> None:
-    if not (isinstance(change, dict) and is_uid(change.get("record")) and _version(change.get("replaces"))):
-        raise Invalid("One of its changes does not say which record, or which version, it changes.")
-    if not isinstance(fields := change.get("fields"), dict):
-        raise Invalid("One of its changes has no fields.")
-    check_fields(fields)
-    if change["replaces"] and {"record", "handle"} & fields.keys():
-        raise Invalid("It changes a record's sort or id.")
+def is_sound(column: str, value: Any) -> bool:
+    return bool(_OPERATION[column](value))
+
+
+def check_heading(given: dict[str, Any]) -> None:
+    """Check all of an operation but its changes."""
+    if is_sound("format", given.get("format")) and given["format"] > FORMAT:
+        raise TooNew(f"A newer contextui wrote it (format {given['format']}). Upgrade contextui.")
+    for name in COLUMNS:
+        if not is_sound(name, given.get(name)):
+            raise Invalid(f"Its {name} is missing or malformed.")
+    _encoded([given.get(name) for name in COLUMNS])
+
+
+def check_change(fields: dict[str, Any], *, is_making: bool) -> str:
+    """Returns the fields as JSON."""
+    encoded = check_fields(fields)
+    if not is_making and ("record" in fields or "handle" in fields):
+        raise Invalid("It changes a record's type or id.")
     needed = _FROM_THE_START if fields.get("record") == "project" else (*_FROM_THE_START, "touched_at")
-    if not change["replaces"] and (missing := [name for name in needed if name not in fields]):
+    if is_making and (missing := [name for name in needed if name not in fields]):
         raise Invalid(f"A new record has no {missing[0]}.")
+    return encoded
 
 
-def check_fields(fields: dict[str, Any]) -> None:
+def check_fields(fields: dict[str, Any]) -> str:
+    """Returns them as JSON."""
     for name, value in fields.items():
-        kind, colon, _ = name.partition(":")
-        check = _FIELDS.get(kind + colon, _is_shallow)
+        check = _FIELDS.get(name) or _check_for(name)
         if not (name not in NEVER_REMOVED if value is None else check(value)):
             raise Invalid(f"The field {quoted(ascii(name)[1:-1])} has a value that it cannot have.")
-    for part in (fields,) if len(fields) < 100 else fields.items():
-        _check_encoding(part)
-
-
-def _check_encoding(value: Any) -> None:
-    try:
-        size = len(json.dumps(value, ensure_ascii=False, allow_nan=False).encode())
-    except (UnicodeEncodeError, ValueError, RecursionError):
-        raise Invalid("It holds text that is not valid Unicode, or a value that JSON cannot hold.") from None
-    if size > _MOST_FIELD_BYTES:
+    encoded, size = _encoded(fields)
+    # Any number of links is allowed.
+    if size > _MOST_FIELD_BYTES and any(_encoded(value)[1] > _MOST_FIELD_BYTES for value in fields.values()):
         raise Invalid("One of its records is over the limit of 1 MB for each text.")
+    return encoded
+
+
+def _check_for(name: str) -> Check:
+    if name.startswith(APPENDED):
+        return lambda _: False
+    kind, colon, _ = name.partition(":")
+    return _FIELDS.get(kind + colon, _is_shallow)
+
+
+def _encoded(value: Any) -> tuple[str, int]:
+    """As JSON, with its size in bytes."""
+    try:
+        text = encode(value)
+        return text, len(text.encode())
+    except (UnicodeEncodeError, ValueError, TypeError, RecursionError):
+        raise Invalid("It holds text that is not valid Unicode, or a value that JSON cannot hold.") from None

@@ -238,7 +238,7 @@ def test_unknown_verbs_and_fields_are_passed_on(machine):
         (lambda text: "".join(text.splitlines(keepends=True)[:-1]), "cut off"),
         (lambda text: text.replace("\n", "\n<<<<<<< HEAD\n", 1), "conflict"),
         (lambda _: json.dumps({"id": "bd-1", "title": "Other"}), "no export of contextui's"),
-        (lambda text: text.replace('"format":1', '"format":2'), "Upgrade"),
+        (lambda text: text.replace('"format":2', '"format":3'), "Upgrade"),
         (lambda text: text.replace('"priority":2', '"priority":9'), "priority"),
         (lambda text: text.replace('"body":"Note"', '"body":["Note"]'), "body"),
         (lambda text: text.replace('"body":"Note"', '"body":"\\ud800"'), "Unicode"),

@@ -1,9 +1,10 @@
 import pytest
 
+from contextui.errors import BadInput
 from contextui.memory import edits
 from contextui.memory.knowledge import notes
-from contextui.store import handles, journal, records
-from contextui.store.journal import Entry
+from contextui.store import handles, journal, merge, records, validation
+from contextui.store.merge import Entry
 from tests.support import save
 
 
@@ -39,10 +40,10 @@ def test_an_interrupted_action_leaves_nothing(space):
     assert save(space, "Next").uid == notes.listing(space)[0].uid
 
 
-@pytest.mark.parametrize("field", sorted(journal.NEVER_REMOVED))
+@pytest.mark.parametrize("field", sorted(validation.NEVER_REMOVED))
 def test_a_change_that_other_stores_would_refuse_is_never_journaled(space, field):
     note = save(space, "Whole")
-    with pytest.raises(ValueError, match=field), space.action("edit") as action:
+    with pytest.raises(BadInput, match=field), space.action("edit") as action:
         action.update(note.uid, {field: None})
     assert len(journal.histories(space.store, [note.uid])[note.uid]) == 1
 
@@ -59,7 +60,7 @@ def test_unknown_fields_survive_edits_and_replay(space):
 
 def test_a_version_ignores_changes_that_arrived_later_with_earlier_clocks():
     history = [Entry("a", "", {"body": "A"}), Entry("late", "a", {"key": "k"}), Entry("b", "a", {"body": "B"})]
-    assert journal.fields_at(history, "b") == {"body": "B"}
+    assert merge.fields_at(history, "b") == {"body": "B"}
 
 
 def test_a_handle_that_is_taken_is_not_given_again(space):

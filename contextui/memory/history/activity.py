@@ -17,8 +17,8 @@ from contextui.memory.derived import Sql
 from contextui.memory.history.differences import RecordChange, difference
 from contextui.memory.items import INTERNAL
 from contextui.memory.workspace import Workspace
-from contextui.store import journal, operations, records
-from contextui.store.journal import Entry
+from contextui.store import journal, merge, operations, records
+from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
 from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, each
@@ -119,14 +119,14 @@ def history(space: Workspace, reference: str) -> list[Revision]:
     revisions = []
     before: Fields = {}
     for entry in entries:
-        after = records.merged(before, entry.fields)
+        after = merge.applied(before, entry.fields)
         revisions.append(Revision(by_uid[entry.operation], difference(space, before, after)))
         before = after
     return revisions[::-1]
 
 
 def last_writer(space: Workspace, entries: Sequence[Entry], name: str) -> Operation:
-    return load(space, next(entry.operation for entry in reversed(entries) if name in entry.fields))
+    return load(space, next(entry.operation for entry in reversed(entries) if entry.sets(name)))
 
 
 def standing_for(space: Workspace, uid: str) -> tuple[str, bool]:
@@ -200,8 +200,8 @@ def _summary(space: Workspace, uid: str) -> str:
     opening = {"undo": "undid: ", "redo": "redid: "}.get(verb, "")
     while reverts and (earlier := store.run(query, [reverts, moment - 1])):  # What it undid may not have come along.
         ((uid, verb, reverts, replica, sequence, moment),) = earlier
-    if replica == LOCAL:
-        return opening + (f"imported {counted(sequence, 'operation')}" if sequence else "changed other projects")
+    if replica == LOCAL and sequence:
+        return f"{opening}imported {counted(sequence, 'operation')}"
     sorts = store.run(
         "SELECT record.record, count(*), min(change.n), record.uid FROM change "
         "JOIN record ON record.uid = change.record WHERE operation = ? "
@@ -214,10 +214,12 @@ def _summary(space: Workspace, uid: str) -> str:
         name = quoted(state.get("key") or loading.label(state))
         parts.append(f"{sort} {name}" if count == 1 else counted(count, sort))
     action = verb.rpartition(".")[2]
+    if not parts:
+        return opening + ("changed other projects" if replica == LOCAL else "changed nothing that is shared")
     return f"{opening}{_DONE.get(action, action)} {', '.join(parts)}"
 
 
 def _change_in(space: Workspace, entries: list[Entry], operation: str) -> RecordChange:
     index = next(index for index, entry in enumerate(entries) if entry.operation == operation)
-    before = journal.fold(entries[:index])
-    return difference(space, before, records.merged(before, entries[index].fields))
+    before = merge.fold(entries[:index])
+    return difference(space, before, merge.applied(before, entries[index].fields))

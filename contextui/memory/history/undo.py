@@ -12,8 +12,9 @@ from contextui.memory.history.differences import field_label
 from contextui.memory.references import mention
 from contextui.memory.work import claims, placement
 from contextui.memory.workspace import Workspace
-from contextui.store import arrivals, journal, records
-from contextui.store.journal import Entry, Transaction
+from contextui.store import arrivals, journal, merge, records
+from contextui.store.journal import Transaction
+from contextui.store.merge import Entry
 from contextui.store.models import Change, Link, Record
 from contextui.store.models import Operation as Journal
 from contextui.store.operations import LOCAL
@@ -139,10 +140,10 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
 def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], purged: set[str]) -> Fields:
     """What takes back the operation's change to one record. A purge blocks no undo, and no undo leads to it."""
     index = next(index for index, entry in enumerate(history) if entry.operation == action.reverts)
-    state = state._replace(fields=journal.fold(history))  # What a merge had to mend is nobody's later change.
-    before = journal.fold(history[:index])
-    after = records.merged(before, history[index].fields)
-    inverse = {name: before.get(name) for name in history[index].fields}
+    state = state._replace(fields=merge.fold(history))  # What a merge had to mend is nobody's later change.
+    before = merge.fold(history[:index])
+    after = merge.fold(history[: index + 1])
+    inverse = {name: before.get(name) for name in history[index].names}
     if not before:
         inverse = {"deleted_at": action.now, "gone": "unmade"}
     # A record may only vanish, or be changed back, while nobody else has built on it.
@@ -167,7 +168,7 @@ def _time_of_version(history: list[Entry], wanted: Fields) -> Fields:
     """A record that undos have led back to an earlier version, in whatever order, has that version's time."""
     fields: Fields = {}
     for entry in history:
-        fields = records.merged(fields, entry.fields)
+        fields = merge.applied(fields, entry.fields)
         if fields | {"updated_at": None} == wanted | {"updated_at": None}:
             return {"updated_at": fields.get("updated_at")}
     return {}

@@ -11,9 +11,9 @@ from contextui.memory.history.differences import field_name
 from contextui.memory.items import Item
 from contextui.memory.knowledge import scopes
 from contextui.memory.workspace import Workspace
-from contextui.store import clashes, journal, records
+from contextui.store import clashes, journal, merge, records
 from contextui.store.clashes import Clash
-from contextui.store.journal import Entry, Transaction
+from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
 from contextui.vocabulary import RECORDS, choose
@@ -92,30 +92,27 @@ def _settle_key(space: Workspace, action: Transaction, other: str, current: str,
 def _settle_text(
     space: Workspace, action: Transaction, record: State, clash: Clash, keep: str, text: str | None
 ) -> str:
-    current, other = record.get(clash.field), _losing(space, clash).fields[clash.field]
+    history = journal.histories(space.store, [record.uid])[record.uid]
+    current, other = record.get(clash.field), merge.text_by(history, clash.field, clash.loser)
     is_title = clash.field == "title"
     if text is None and keep == "both":
         text = (" / " if is_title else "\n\n").join(filter(None, (current, other)))
         space.notice("The two texts now follow each other in the one record.")
     if text is not None:
         current = fields.required(fields.line if is_title else fields.long_text)(space, "text", text)
-    return action.affirm(record.uid, {clash.field: other if keep == "other" else current}).uid
+    settled = f"{merge.SETTLED}:{clash.field}:{clash.loser}"
+    return action.update(record.uid, {clash.field: other if keep == "other" else current, settled: True}).uid
 
 
 def _versions(space: Workspace, clash: Clash) -> Disagreement:
     (record,) = records.where(space.store, "uid", clash.record, without=HOLDS)
     history = journal.histories(space.store, [record.uid])[record.uid]
     sides = []
-    for entry in (next(one for one in reversed(history) if clash.field in one.fields), _losing(space, clash)):
-        made = activity.load(space, entry.operation)
-        change = {clash.field: entry.fields[clash.field], "actor": made.actor, "branch": made.branch}
+    for operation in (merge.winner(history, clash.field).operation, clash.loser):
+        made, text = activity.load(space, operation), merge.text_by(history, clash.field, operation)
+        change = {clash.field: text, "actor": made.actor, "branch": made.branch}
         sides.append(record._replace(fields=records.merged(record.fields, change | {"updated_at": to_moment(made.at)})))
     return Disagreement(record.handle, field_name(record.record, clash.field), *loading.describe(space, Item, sides))
-
-
-def _losing(space: Workspace, clash: Clash) -> Entry:
-    history = journal.histories(space.store, [clash.record])[clash.record]
-    return next(entry for entry in history if entry.operation == clash.loser)
 
 
 def _parts(note: Item) -> list[str]:

@@ -1,0 +1,224 @@
+"""What a record's changes add up to. These are pure functions, so stores with the same changes have the same record.
+
+Each field is merged on its own. A change replaces the values that it follows. Of changes that did not know of each
+other, the one made later by its machine's clock wins.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from contextui.store.operations import LOCAL
+from contextui.store.records import Fields, merged
+from contextui.store.words import TEXTS
+
+APPENDED = "+"
+"""The field `+body` holds only the line that was added to `body`."""
+SETTLED = "settled"
+"""The link `settled:FIELD:OPERATION` ends the conflict over the text that the operation wrote."""
+
+_TEXTS = ("title", *TEXTS)
+_SAVING = frozenset((*_TEXTS, *(APPENDED + name for name in TEXTS), "touched_at", "pinned", "ttl"))
+
+
+class Entry(NamedTuple):
+    """One change to one record. A history lists them with each after those that it follows."""
+
+    operation: str
+    replaces: str
+    """Empty if it makes the record. `LOCAL` if it changes a shared record in this store alone."""
+    fields: Fields
+    at: int = 0
+    format: int = 0
+
+    def sets(self, name: str) -> bool:
+        return name in self.fields or APPENDED + name in self.fields
+
+    @property
+    def names(self) -> list[str]:
+        return [name.removeprefix(APPENDED) for name in self.fields]
+
+
+def with_line(text: str | None, line: str) -> str:
+    return f"{text}\n{line}" if text and not text.endswith("\n") else (text or "") + line
+
+
+def applied(fields: Fields, change: Mapping[str, Any]) -> Fields:
+    """A record after a change that follows all its others."""
+    after = dict(fields)
+    _apply(after, change)
+    return merged(after, {})
+
+
+def fold(history: Sequence[Entry]) -> Fields:
+    if not _is_linear(history):
+        return _Graph(history).fold()
+    fields: Fields = {}
+    for entry in history:
+        _apply(fields, entry.fields)
+    return merged(fields, {})
+
+
+def heads(history: Sequence[Entry]) -> str:
+    """A record's version: the operations of the changes that no other follows."""
+    replaced = {head for entry in history for head in entry.replaces.split()}
+    return " ".join(sorted(e.operation for e in history if e.operation not in replaced and e.replaces != LOCAL))
+
+
+def fields_at(history: Sequence[Entry], version: str) -> Fields:
+    """A record as it was at a version. Changes that arrived later play no part."""
+    wanted = set(version.split())
+    followed = []
+    for entry in reversed(history):
+        if entry.operation in wanted:
+            wanted.update(entry.replaces.split())
+            followed.append(entry)
+    return fold(followed[::-1])
+
+
+def losses(history: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+    """The field and operation of each text that lost to a concurrent one, and that nobody has replaced or settled."""
+    if _is_linear(history):
+        return
+    graph = _Graph(history)
+    fields = graph.fold()
+    for name in _TEXTS:
+        for index in graph.lost(name, fields):
+            yield name, history[index].operation
+
+
+def winner(history: Sequence[Entry], name: str) -> Entry:
+    """The change whose value of a field stands, apart from any appended lines."""
+    graph = _Graph(history)
+    return history[graph.winner(graph.writers[name])]
+
+
+def text_by(history: Sequence[Entry], name: str, operation: str) -> str | None:
+    """What a text would be if that operation's had won."""
+    return _Graph(history).text(name, next(i for i, entry in enumerate(history) if entry.operation == operation))
+
+
+def _apply(fields: Fields, change: Mapping[str, Any]) -> None:
+    for name, value in change.items():
+        if not name.startswith(APPENDED):
+            fields[name] = value
+        elif value:
+            fields[name[1:]] = with_line(fields.get(name[1:]), value)
+
+
+def _is_linear(history: Sequence[Entry]) -> bool:
+    return all(later.replaces == earlier.operation for earlier, later in pairwise(history))
+
+
+class _Graph:
+    """A history in which some changes did not know of each other. Changes are named by their index in it."""
+
+    def __init__(self, history: Sequence[Entry]) -> None:
+        self._history = history
+        self._parents: list[list[int]] = []
+        self._ancestors: list[int] = []
+        """For each change, a bit for every change that it follows."""
+        self.writers: dict[str, list[int]] = {}
+        indexes: dict[str, int] = {}
+        local: list[int] = []
+        for index, entry in enumerate(history):
+            named = entry.replaces.split()
+            # Where a change in between is missing, the order of the clocks is all that there is to go by.
+            is_whole = all(name in indexes for name in named)
+            parents = [*(indexes[name] for name in named), *local] if is_whole else list(range(index))
+            ancestors = 0
+            for parent in parents:
+                ancestors |= self._ancestors[parent] | 1 << parent
+            self._parents.append(parents)
+            self._ancestors.append(ancestors)
+            indexes[entry.operation] = index
+            if entry.replaces == LOCAL:
+                local.append(index)
+            for name in entry.fields:
+                self.writers.setdefault(name, []).append(index)
+
+    def fold(self) -> Fields:
+        winners = {name: self.winner(writers) for name, writers in self.writers.items() if name[:1] != APPENDED}
+        fields = {name: self._history[index].fields[name] for name, index in winners.items()}
+        for name in (name[1:] for name in self.writers if name.startswith(APPENDED)):
+            fields[name] = self.text(name, winners.get(name))
+        if fields.get("gone") != "purged":
+            deletion = winners["deleted_at"] if fields.get("deleted_at") else None
+            if deletion is None or self._is_saved_despite(deletion):
+                fields["deleted_at"] = fields["gone"] = None
+            else:
+                fields["gone"] = self._history[deletion].fields.get("gone")
+        return merged(fields, {})
+
+    def winner(self, writers: Iterable[int]) -> int:
+        return max(self._latest(writers), key=self._rank)
+
+    def text(self, name: str, base: int | None) -> str | None:
+        """The text of one change, with every appended line that its author had not seen."""
+        text: str | None = None if base is None else self._history[base].fields[name]
+        for index in self.writers.get(APPENDED + name, ()):
+            if (line := self._history[index].fields[APPENDED + name]) and not (base and self._follows(base, index)):
+                text = with_line(text, line)
+        return text
+
+    def lost(self, name: str, fields: Fields) -> list[int]:
+        history, writers = self._history, self.writers.get(name, [])
+        if len(writers) < 2:
+            return []
+        seen = self._replaced(name) | {self.winner(writers)}
+        seen |= {index for index in writers if f"{SETTLED}:{name}:{history[index].operation}" in fields}
+        # What settling wrote does not count as seen, or undoing it could not bring the conflict back.
+        texts = {None, *(history[index].fields[name] for index in seen if not self._settles(index))}
+        lost = {}
+        for index in writers:
+            entry = history[index]
+            # Each store names a project after its own folder, and format 1 never compared what two imports made.
+            is_exempt = not entry.replaces and (entry.format < 2 or fields.get("record") == "project")
+            if index not in seen and not is_exempt and entry.fields[name] not in texts:
+                lost[entry.fields[name]] = index
+        return list(lost.values())
+
+    def _replaced(self, name: str) -> set[int]:
+        """The changes whose text someone had before them when they wrote another."""
+        replaced: set[int] = set()
+        standing: list[list[int]] = []
+        for index, entry in enumerate(self._history):
+            before = self._latest({writer for parent in self._parents[index] for writer in standing[parent]})
+            if name in entry.fields and before:
+                # Format 1 ended a conflict with any later write, and its users have not been shown it since.
+                replaced.update(before if entry.format < 2 else [max(before, key=self._rank)])
+            standing.append([index] if name in entry.fields else before)
+        return replaced
+
+    def _is_saved_despite(self, deletion: int) -> bool:
+        """Whether there is a save that no deleter had seen. Any change counts if undeleting could not bring it back."""
+        is_final = bool(self._history[deletion].fields.get("gone"))
+        seen = 0
+        for index in self.writers["deleted_at"]:
+            if self._history[index].fields["deleted_at"]:
+                seen |= self._ancestors[index] | 1 << index
+        return any(
+            (is_final or not _SAVING.isdisjoint(entry.fields)) and not self._follows(index, deletion)
+            for index, entry in enumerate(self._history)
+            if not seen >> index & 1
+        )
+
+    def _latest(self, indexes: Iterable[int]) -> list[int]:
+        """Those that none of the others follows."""
+        followed, latest = 0, []
+        for index in sorted(indexes, reverse=True):
+            if not followed >> index & 1:
+                latest.append(index)
+                followed |= self._ancestors[index]
+        return latest
+
+    def _rank(self, index: int) -> tuple[bool, int, int]:
+        """If two stores made the record, as by importing one source, any edit wins over both."""
+        entry = self._history[index]
+        return (True, entry.at, index) if entry.replaces else (False, 0, index)
+
+    def _follows(self, later: int, earlier: int) -> bool:
+        return bool(self._ancestors[later] >> earlier & 1)
+
+    def _settles(self, index: int) -> bool:
+        return any(name.startswith(f"{SETTLED}:") for name in self._history[index].fields)

@@ -1,0 +1,57 @@
+"""The line between what is shared and what stays on this machine. Every operation that leaves passes through here.
+
+What someone chose to save is shared. What contextui picked up by itself is not: automatic checkpoints with their
+compaction summaries, the names of files that git does not have, unpushed commits and lines of cited files.
+"""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
+
+from contextui.store.database import Store
+from contextui.store.records import Fields, State
+
+if TYPE_CHECKING:
+    from contextui.store.operations import Operation
+
+_SHARED_GIT_STATE = ("changed_files", "staged", "unstaged", "recent_commits")
+_LOCAL_RECORDS = """
+    SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value
+    WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
+
+
+def is_local(state: State) -> bool:
+    return state.record == "checkpoint" and "automatic" in state.fields
+
+
+def local_records(store: Store, uids: Iterable[str]) -> set[str]:
+    return set(store.column(_LOCAL_RECORDS, [json.dumps(list(uids))]))
+
+
+def shared_part(operation: "Operation", local: Collection[str] = ()) -> "Operation":
+    """An operation without its changes to the `local` records, and without the local parts of other changes."""
+    return {
+        **operation,
+        "changes": [
+            {**change, "fields": _shared_fields(change["fields"], operation["format"])}
+            for change in operation["changes"]
+            if change["record"] not in local
+        ],
+    }
+
+
+def _shared_fields(fields: Fields, format: int) -> Fields:
+    shared = dict(fields)
+    for name, value in fields.items():
+        if name == "git" and isinstance(value, dict):
+            # Format 1 listed untracked files among the changed ones.
+            parts = (part for part in _SHARED_GIT_STATE if format > 1 or part != "changed_files")
+            shared[name] = {part: value[part] for part in parts if part in value}
+        elif isinstance(value, dict) and name.startswith("cites:") and isinstance(value.get("versions"), list):
+            shared[name] = value | {"versions": list(map(_without_excerpt, value["versions"]))}
+    return shared
+
+
+def _without_excerpt(version: Any) -> Any:
+    """Format 1 kept the cited lines of an uncommitted file with the citation."""
+    return {name: part for name, part in version.items() if name != "excerpt"} if isinstance(version, dict) else version
