@@ -25,6 +25,7 @@ def start(call: Call, name: str, description: str | None) -> None:
     """Start a context branch on the present git branch.
 
     Notes saved there shadow the project's, and are not seen elsewhere. It is merged when that git branch is.
+    On a git branch that the team shares, such as the trunk, it takes only your own saves.
     """
     started = branches.start(call.space, name, description)
     call.reply(started, rows.changed(call, "Started", [started]))
@@ -65,6 +66,7 @@ def _branch_rows(call: Call, items: Sequence[ContextBranch]) -> Iterator[Line]:
             rows.ago(call, one.created_at),
             rows.word(one.status),
             dim(one.branch or ""),
+            dim(one.actor),
             notes,
             name,
         ]

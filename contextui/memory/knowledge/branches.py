@@ -6,16 +6,29 @@ from dataclasses import dataclass, field
 from contextui.errors import Conflict, NotFound, StoreError
 from contextui.memory import derived, fields, integrity, loading, references
 from contextui.memory.items import SPREAD, ContextBranch
-from contextui.memory.knowledge import notes, scopes
+from contextui.memory.knowledge import notes, scopes, three_way
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace, create
 from contextui.store import journal, records
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.records import State
+from contextui.store.records import Fields, State
+from contextui.store.words import TEXTS
 from contextui.text import counted, fold, quoted
+from contextui.vocabulary import NORMAL
 
-_CONTENT = ("body", "rationale", "what_worked", "what_failed", "deleted_at", "superseded_by")
+_NOT_MERGED = (
+    "record", "handle", "external_id", "created_at", "updated_at", "touched_at", "actor", "session", "branch", "commit",
+    "scope", "based_on", "superseded_by", "settled", scopes.REPLACES, CONFLICTS_WITH,
+)  # fmt: skip
+_KEYLESS = {"key": None, "namespace": None}
+_FIELD_CHANGES = "SELECT key, record FROM change, json_each(fields) WHERE record IN (?, ?) ORDER BY clock"
+_SAVED_FROM_ELSEWHERE = """
+    SELECT 1 FROM operation WHERE project = ?1 AND branch = ?2 AND verb = 'save' AND origin != ?1 LIMIT 1"""
+_ON_MERGED_BRANCHES = """
+    SELECT note.uid FROM record AS owner CROSS JOIN record AS note ON note.scope = owner.uid
+    WHERE owner.project = ? AND owner.record = 'branch' AND owner.deleted_at IS NULL AND owner.status = 'merged'
+        AND note.deleted_at IS NULL"""
 _NAMED_IN_DEAD_END = 3
 
 
@@ -24,15 +37,17 @@ class Merge:
     branch: ContextBranch = field(metadata=SPREAD)
     merged: int
     conflicts: list[str]
-    """The ids of its notes whose key was changed on both sides."""
+    """The ids of its notes with a text that both sides rewrote."""
 
 
 def start(space: Workspace, name: str, description: str | None = None, *, on: str | None = None) -> ContextBranch:
     """`on` names another git branch than the present one, which need not exist yet."""
     given = fields.clean(space, "branch", {"name": name, "description": description})
     git_branch = space.location.branch if on is None else fields.required(fields.line)(space, "git branch", on)
+    is_personal = _is_shared(space, git_branch)
     with space.action("branch.start") as action:
-        if present := next((one for one in listing(space) if (one.status, one.branch) == ("active", git_branch)), None):
+        if uid := scopes.branches(space, on=git_branch).here:
+            present = loading.load(space, ContextBranch, uid)
             place = "here" if present.current else f"on {git_branch}"
             raise Conflict(
                 f"The context branch {quoted(present.name)} is in force {place}. Merge or abandon it, "
@@ -40,9 +55,13 @@ def start(space: Workspace, name: str, description: str | None = None, *, on: st
             )
         if any(one.status == "active" and fold(one.name) == fold(given["title"]) for one in listing(space)):
             raise Conflict(f"There is an active context branch {quoted(name)} already. Give this one another name.")
-        branch = create(action, "branch", {**given, "status": "active", "branch": git_branch})
+        started = {"status": "active", "branch": git_branch, "personal": is_personal or None}
+        branch = create(action, "branch", given | started)
     where = f" on git branch {git_branch}" if git_branch else ""
-    space.notice(f"Notes saved{where} now stay on it until it is merged.")
+    if is_personal:
+        space.notice(f"Notes that you save{where} now stay on it until it is merged. Teammates' go to the project.")
+    else:
+        space.notice(f"Notes saved{where} now stay on it until it is merged.")
     return loading.load(space, ContextBranch, branch.uid)
 
 
@@ -71,13 +90,15 @@ def merge(space: Workspace, reference: str | None = None, *, automatic: bool = F
 
 
 def abandon(space: Workspace, reference: str | None = None, reason: str | None = None) -> ContextBranch:
-    """Its notes stay findable by search, and a note in the project records the dead end."""
+    """Its starter's notes stay findable by search, and a note records the dead end. Others' go to the project."""
     with space.action("branch.abandon") as action:
         branch = _unmerged(space, reference)
         name = branch.get("title")
         if branch.get("status") == "abandoned":
             raise Conflict(f"{quoted(name)} is abandoned already. `contextui branch merge` takes its notes after all.")
         action.update(branch.uid, {"status": "abandoned"})
+        if kept := _hand_over_strays(space, action):
+            space.notice(f"{counted(kept, 'note')} that others saved on it went to the project.")
         own = _notes_of(space, branch)
         if own or reason:
             # By id, so that purging one of them leaves none of its text here.
@@ -89,7 +110,11 @@ def abandon(space: Workspace, reference: str | None = None, reason: str | None =
 
 
 def merge_landed(space: Workspace) -> list[Merge]:
-    """Merge the context branches whose git branch has been merged. A busy store puts that off."""
+    """Merge the context branches whose git branch has been merged, and hand over strays. A busy store puts that off."""
+    if _strays(space):
+        space.look_around()
+        with suppress(StoreError, Conflict), space.store.writing(0.1), space.action("edit", automatic=True) as action:
+            _hand_over_strays(space, action)
     if not (elsewhere := scopes.branches(space).elsewhere) or not space.location.common_dir:
         return []
     from contextui.memory import bindings
@@ -107,6 +132,17 @@ def merge_landed(space: Workspace) -> list[Merge]:
                 merges.append(merge(space, branch.uid, automatic=True))
                 space.notice(f"Merged the context branch {quoted(branch.get('title'))}, as its git branch was.")
     return merges
+
+
+def _is_shared(space: Workspace, git_branch: str | None) -> bool:
+    """Whether others work on a git branch regardless of any experiment: it is the trunk, or they have saved there."""
+    from contextui.git import refs
+
+    return (
+        scopes.is_shared_by_name(git_branch)
+        or bool(space.store.run(_SAVED_FROM_ELSEWHERE, [space.project, git_branch]))
+        or bool(space.location.root and refs.branches(space.location.root).trunk == git_branch)
+    )
 
 
 def _was_unmerged(space: Workspace, branch: State) -> bool:
@@ -131,31 +167,86 @@ def _notes_of(space: Workspace, branch: State) -> list[State]:
     return sorted(own, key=lambda note: note.get("touched_at"), reverse=True)
 
 
-def _land(space: Workspace, action: Transaction, note: State) -> bool:
-    """Move a note to the project. False if its key was changed there too; both then stay, until someone decides."""
+def _hand_over_strays(space: Workspace, action: Transaction) -> int:
+    """Give the project the notes that are on a branch but should not be. Returns how many there were."""
+    known, strays = scopes.branches(space), _strays(space)
+    for note in strays:
+        is_experimental = note.get("scope") in known.abandoned and note.get("scope") not in known.personal
+        _land(space, action, note, may_replace=not is_experimental)
+    integrity.check(space.store, *action.changed)
+    return len(strays)
+
+
+def _strays(space: Workspace) -> list[State]:
+    late = space.store.column(_ON_MERGED_BRANCHES, [space.project])
+    return records.where(space.store, "uid", *late, *scopes.strays(space, scopes.branches(space)).values())
+
+
+def _land(space: Workspace, action: Transaction, note: State, *, may_replace: bool = True) -> bool:
+    """Move a note to the project, merged with the one that it shadowed. False if they conflict; both then stay.
+
+    Unless it `may_replace` them, the project's notes stay as they are, and any other text is a conflict.
+    """
     replaced = note.members(scopes.REPLACES)
-    change: records.Fields = {"scope": None, "based_on": None, **{f"{scopes.REPLACES}:{uid}": None for uid in replaced}}
-    for old in integrity.pointing_to(space.store, "uid", *replaced):
+    change: Fields = {"scope": None, "based_on": None, **{f"{scopes.REPLACES}:{uid}": None for uid in replaced}}
+    for old in integrity.pointing_to(space.store, "uid", *replaced) if may_replace else ():
         if not old.get("superseded_by"):
             action.update(old.uid, {"superseded_by": note.uid})
-    rival = integrity.key_rival(space.store, note._replace(fields=records.merged(note.fields, change)))
-    keyless = {"key": None, "namespace": None}
-    is_conflict = False
-    if rival and note.get("superseded_by"):
-        change |= keyless
-    elif rival and (is_conflict := rival.uid not in replaced and _has_diverged(space, note, rival)):
-        change |= {**keyless, f"{CONFLICTS_WITH}:{rival.uid}": True}
-    elif rival:
-        action.update(rival.uid, {**keyless, "superseded_by": rival.get("superseded_by") or note.uid})
-    action.update(note.uid, change)
-    return not is_conflict
-
-
-def _has_diverged(space: Workspace, note: State, rival: State) -> bool:
-    if all(note.get(name) == rival.get(name) for name in _CONTENT):
-        return False
-    uid, version = note.get("based_on", (None, ""))
-    if uid != rival.uid:
+    rival, base = _counterpart(space, note)
+    if rival is None:
+        action.update(note.uid, change)
         return True
-    base = journal.fields_at(journal.histories(space.store, [uid])[uid], version)
-    return any(base.get(name) != rival.get(name) for name in _CONTENT)
+    merged = three_way.merge(base, _content(rival), _content(note), _changed_later(space, rival, note))
+    is_current = not rival.get("superseded_by")
+    if is_current and not may_replace:
+        change |= {**_KEYLESS, f"{CONFLICTS_WITH}:{rival.uid}": True}
+        if not (is_conflict := any(note.get(name) != rival.get(name) for name in TEXTS)):
+            change |= {f"{CONFLICTS_WITH}:{rival.uid}": None, "superseded_by": rival.uid}
+    elif is_conflict := is_current and bool(merged.conflicts):
+        # Whichever is kept then has both sides' other changes.
+        action.update(rival.uid, _without_text(merged.fields, rival))
+        change |= {**_without_text(merged.fields, note), **_KEYLESS, f"{CONFLICTS_WITH}:{rival.uid}": True}
+    else:
+        action.update(rival.uid, {**_KEYLESS, "superseded_by": rival.get("superseded_by") or note.uid})
+        change |= {**merged.fields, "touched_at": max(note.get("touched_at"), rival.get("touched_at"))}
+    action.update(note.uid, change)
+    return not is_conflict or bool(note.get("superseded_by"))
+
+
+def _counterpart(space: Workspace, note: State) -> tuple[State | None, Fields]:
+    """The project's note that a branch's note stands in for, and the version that both grew from."""
+    rival = integrity.key_rival(space.store, note._replace(fields=records.merged(note.fields, {"scope": None})))
+    uid, version = note.get("based_on", (None, ""))
+    if original := uid and records.get(space.store, uid):
+        base = journal.fields_at(journal.histories(space.store, [uid])[uid], version)
+        is_renamed = not rival and all(note.get(name) == base.get(name) for name in _KEYLESS)
+        if is_renamed and original.live and not original.get("superseded_by"):
+            rival = original
+        if rival and rival.uid in _successors(space, original):
+            return rival, base
+    return rival, {"kind": "note", "priority": NORMAL}
+
+
+def _successors(space: Workspace, note: State | None) -> set[str]:
+    """The note and those that superseded it, as another branch's merge does."""
+    found = set()
+    while note and note.uid not in found:
+        found.add(note.uid)
+        note = note.get("superseded_by") and records.get(space.store, note.get("superseded_by"))
+    return found
+
+
+def _content(note: State) -> Fields:
+    return {name: value for name, value in note.fields.items() if name.partition(":")[0] not in _NOT_MERGED}
+
+
+def _without_text(merged: Fields, side: State) -> Fields:
+    """What one side of a conflict takes from a merge. It keeps its key, its body and the citations made for that."""
+    kept = {"body", *_KEYLESS, *(f"cites:{target}" for target in side.members("cites"))}
+    return {name: value for name, value in merged.items() if name not in kept}
+
+
+def _changed_later(space: Workspace, note: State, other: State) -> set[str]:
+    """The fields that were last changed on `note`, rather than on `other`."""
+    last: dict[str, str] = dict(space.store.run(_FIELD_CHANGES, [note.uid, other.uid]))
+    return {name for name, uid in last.items() if uid == note.uid}
