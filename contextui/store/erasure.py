@@ -11,10 +11,10 @@ from contextui.errors import StoreError
 from contextui.store import vectors
 from contextui.store.database import Store
 from contextui.store.files import JOURNAL_BACKUPS, connected, is_damage
+from contextui.store.purges import KEPT_FIELDS
 from contextui.store.records import COLUMNS, encode
 
-KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at", "touched_at", "deleted_at", "gone"))
-"""What is left of a purged record."""
+__all__ = ["KEPT_FIELDS", "blank", "finish"]
 
 # Each holds the uid of a purged record: the last one, and the last that the file was rewritten after.
 _PENDING = "erasure-pending"

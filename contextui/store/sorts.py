@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from contextui import vocabulary as words
 from contextui.store.database import Store
-from contextui.store.erasure import KEPT_FIELDS
+from contextui.store.purges import KEPT_FIELDS
 from contextui.store.records import Fields
 from contextui.text import quoted
 
@@ -74,7 +74,7 @@ def fault(record: str, change: Fields, *, is_making: bool) -> str | None:
     if (sort := _SORTS.get(record)) is None:
         return f"{quoted(record)} is no sort of record"
     if record == "project" and (change.get("gone") == "purged" or (is_making and "title" not in change)):
-        return "a project cannot be purged"
+        return "a project cannot be purged whole"
     if is_making and change.keys() <= KEPT_FIELDS:  # A purge has blanked it.
         return None
     for name in (*sort.texts, *sort.choices):

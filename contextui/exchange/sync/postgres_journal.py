@@ -11,8 +11,9 @@ from typing import Any
 from contextui.exchange.sync.postgres_database import Run
 from contextui.exchange.sync.remote import RemoteError
 from contextui.store import operations
-from contextui.store.erasure import KEPT_FIELDS
-from contextui.store.operations import Change, Operation, Positions
+from contextui.store.operations import Operation, Positions
+from contextui.store.purges import Purges
+from contextui.store.validation import is_uid
 
 Key = Sequence[int]
 """An operation's stream and sequence number."""
@@ -87,36 +88,35 @@ def append(run: Run, project: str, sent: list[Operation]) -> None:
     if not operations.follow_on(held, new):
         raise RemoteError("The remote lacks operations that come before these, so it kept none. Push again.")
     ids = dict(run(_ADVANCE, project=project, reached=json.dumps(operations.reach(new))))
-    changes = [change for one in new for change in one["changes"]]
-    if purging := {change["record"] for change in changes if change["fields"].get("gone") == "purged"}:
-        _purge(run, project, purging)
-    purged = {uid for (uid,) in run(_PURGED, project=project, records=list({one["record"] for one in changes}))}
+    origins = list({stream.partition("-")[2] for stream in held})
+    if purges := Purges().add_operations(new):
+        _purge(run, project, purges, origins)
+    changed = list({change["record"] for one in new for change in one["changes"]})
+    purges.records.update(uid for (uid,) in run(_PURGED, project=project, records=changed))
+    purges.add_operations(read(run, run(_CHANGING, project=project, records=origins)))  # These list erased copies.
     rows, index = [], []
     for one in new:
         key = {"stream": ids[operations.stream(one)], "sequence": one["sequence"]}
-        rows.append({**key, "clock": one["clock"], "body": _body(one, purged)})
+        rows.append({**key, "clock": one["clock"], "body": _body(one, purges)})
         index += [{**key, "record": change["record"]} for change in one["changes"]]
     run(_INSERT, rows=json.dumps(rows))
     run(_INDEX, rows=json.dumps(index))
 
 
-def _purge(run: Run, project: str, uids: set[str]) -> None:
+def _purge(run: Run, project: str, purges: Purges, origins: list[str]) -> None:
+    """`origins` are the uids that the project's own record goes by."""
     run(
         "INSERT INTO contextui.purged SELECT :project, unnest(:records::uuid[]) ON CONFLICT DO NOTHING",
-        project=project, records=list(uids),
+        project=project, records=list(purges.records),
     )  # fmt: skip
-    keys = run(_CHANGING, project=project, records=list(uids))
+    copies = {uid for _, record in purges.places for uid in ([record] if record else origins) if is_uid(uid)}
+    keys = run(_CHANGING, project=project, records=list(purges.records | copies))
     for (stream, sequence), one in zip(keys, read(run, keys), strict=True):
         run(
             "UPDATE contextui.operation SET body = :body WHERE stream = :id AND sequence = :sequence",
-            body=_body(one, uids), id=stream, sequence=sequence,
+            body=_body(one, purges), id=stream, sequence=sequence,
         )  # fmt: skip
 
 
-def _body(operation: Operation, purged: set[str]) -> str:
-    changes = [_blanked(change) if change["record"] in purged else change for change in operation["changes"]]
-    return json.dumps({**operation, "changes": changes}, separators=(",", ":"))
-
-
-def _blanked(change: Change) -> Change:
-    return {**change, "fields": {name: value for name, value in change["fields"].items() if name in KEPT_FIELDS}}
+def _body(operation: Operation, purges: Purges) -> str:
+    return json.dumps(purges.applied_to(operation), separators=(",", ":"))
