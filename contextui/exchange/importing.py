@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from contextui.errors import BadInput
-from contextui.exchange.intake import cleaning, destinations, writing
+from contextui.exchange.intake import cleaning, destinations, origins, writing
 from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.reading import Source, open_source
 from contextui.exchange.report import Finding, Progress, Report, tracked
@@ -119,6 +119,7 @@ def run(
     if source.path and space.store.path.exists() and source.path.samefile(space.store.path):
         raise BadInput(f"{source.name} is contextui's own store. Name the other tool's data.")
     _module(FORMATS[batch.format].reader).read(source, batch, progress)
+    origins.locate(space, batch)
     incoming = tracked(list(batch.records.values()), "Checking", progress)
     cleaned = [one for record in incoming if (one := cleaning.clean(space, batch, record))]
     places = destinations.choose(space, batch, cleaned)
@@ -135,6 +136,7 @@ def run(
             for place, action, plan, description in zip(places, actions, plans, taken, strict=True):
                 action.update(place.space.project, description)
                 writing.write(place.space, action, plan, progress)
+            origins.remember(space, batch)
     for place, description in zip(places, taken, strict=False):
         if place.space is space:
             announcement += destinations.renaming(description, dry_run=dry_run)

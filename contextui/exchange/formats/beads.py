@@ -47,6 +47,7 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     source = source.inside(*FILES)
+    batch.path = source.path or Path("-")
     rows = [_Row(batch, line, values) for line, values in source.json_lines()]
     if not rows:
         raise BadInput(f"{source.name} is empty. `bd export` writes a tracker's issues.")

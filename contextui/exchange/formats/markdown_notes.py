@@ -135,7 +135,7 @@ def _page(batch: Batch, name: str, file: Source) -> _Page | None:
     values |= {"key": key, "body": "\n\n".join(filter(None, (opening, body))) or key, "source": name, "metadata": rest}
     note = Incoming(
         record="note", identity=(), line=0, name=name, values=values, tags=tags, actor=actor,
-        created_at=created or updated, updated_at=updated or created,
+        created_at=created or updated, updated_at=updated or created, file=file.path,
     )  # fmt: skip
     names = [path, permalink, key, posixpath.basename(path), permalink.partition("/")[2], *matter.get("aliases", [])]
     return _Page(note, prose, names)

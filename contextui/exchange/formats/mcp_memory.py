@@ -42,6 +42,7 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     source = source.inside(*FILES)
+    batch.path = source.path or Path("-")
     rows = list(_rows(source))
     if not rows:
         raise BadInput(f"{source.name} holds no entities, so there is nothing to import.")

@@ -1,6 +1,7 @@
 """Records on their way in, as every format hands them over: in our words, but not yet checked."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from contextui.exchange.report import Findings
@@ -68,6 +69,14 @@ class Incoming:
     """Keys of `Batch.homes`: its own project, and then those that it spans."""
     rank: int | None = None
     """Its place among its siblings. Those without one follow, oldest first."""
+    file: Path | None = None
+    """For a record that is a whole file, wherever in its source that is."""
+    origin: str | None = None
+    """Set by `origins.locate`."""
+
+    @property
+    def is_known_by_path(self) -> bool:
+        return self.file is not None and self.identity[0] == "file"
 
 
 @dataclass
@@ -75,6 +84,10 @@ class Batch:
     """All that one source holds, and what has been found out about it so far."""
 
     format: str
+    path: Path | None = None
+    """The file or folder that was read, for a format whose ids another source may use too."""
+    behind: dict[str, set[str]] = field(default_factory=dict)
+    """For commits that imports were made at, the files that this checkout has in an older version."""
     records: dict[Identity, Incoming] = field(default_factory=dict)
     homes: dict[str, Home] = field(default_factory=dict)
     """The source's projects, if it knows of such. With several, every record names its own."""

@@ -6,14 +6,16 @@ Only where source and base differ is the record changed, so local edits survive.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from contextui.clock import SECOND
-from contextui.exchange.intake import holding, linking, note_links
+from contextui.exchange.intake import holding, linking, note_links, origins
 from contextui.exchange.intake.cleaning import Cleaned
 from contextui.exchange.intake.incoming import Batch, Identity, Incoming
 from contextui.exchange.intake.steps import Step
 from contextui.memory import integrity
 from contextui.memory.checkpointing.frozen import HOLDS
+from contextui.memory.derived import Sql
 from contextui.memory.history import activity
 from contextui.memory.workspace import Workspace
 from contextui.store import handles, journal, records
@@ -25,7 +27,7 @@ from contextui.vocabulary import MAX_TAGS, MAX_TITLE_LENGTH
 
 VERB = "import"
 
-_SET_HERE = frozenset(("record", "handle", "position", "plan"))
+_SET_HERE = frozenset(("record", "handle", "position", "plan", origins.ORIGIN, origins.ALIAS))
 """An import writes these unasked, so their absence from the source is no change."""
 _TIMES = frozenset(("created_at", "updated_at", "touched_at"))
 """Filled in where the source has none, so their absence is no change."""
@@ -46,7 +48,8 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     for identity in exported:
         batch.skipped.add("exported from a record that is here", batch.records[identity])
     arriving = {one.source.identity for one in cleaned}
-    uids = uids_of(space, batch, arriving | {edge.target for one in cleaned for edge in one.source.edges})
+    plain = uids_of(space, batch, arriving | {edge.target for one in cleaned for edge in one.source.edges})
+    uids = plain | origins.Recognizer(space, partial(uids_of, space, batch)).uids(cleaned)
     states = {state.uid: state for state in records.where(space.store, "uid", *uids.values())}
     targets = {
         identity: uid
@@ -67,9 +70,12 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     _settle_plans(batch, steps)
     holding.leave_frozen(batch, steps)
     file_is_older = any(step.age < 0 for step in steps)
+    commits: dict[str, str | None] = dict(space.store.run(_imports(space).select(Operation.uid, Operation.commit)))
     for step in steps:
         step.change = _differences(step.base, step)
-        if step.change and not step.is_new and _is_outdated(step, imports.get(step.uid, []), file_is_older):
+        earlier = imports.get(step.uid, [])
+        is_behind = bool(earlier) and origins.is_behind(batch, step.source, commits[earlier[-1].operation])
+        if step.change and not step.is_new and _is_outdated(step, earlier, file_is_older or is_behind):
             batch.skipped.add("older than what was imported before", step.source)
             step.change = {}
         if step.change:
@@ -79,6 +85,11 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     names = {uid: identity[-1] for identity, uid in uids.items()}
     replanned = linking.settle(space, batch, [step for step in steps if step.change], names)
     changing = [step for step in steps if step.change]
+    for step in changing:
+        if step.source.origin:
+            step.change[origins.ORIGIN] = step.source.origin
+        if step.uid != plain[step.source.identity]:
+            step.change[origins.ALIAS] = plain[step.source.identity]
     _choose_handles(space, batch, changing)
     _report_copies(space, batch, changing)
     holding.choose_versions(changing, {uid: entries[-1].operation for uid, entries in imports.items() if entries})
@@ -112,10 +123,13 @@ def derived_uid(batch: Batch, identity: Identity, *salt: str) -> str:
     return handles.derived_uid(batch.format, *(part.encode(errors="replace").decode() for part in identity), *salt)
 
 
+def _imports(space: Workspace) -> Sql:
+    return Operation.select(Operation.uid).where(Operation.project == space.project, Operation.verb == VERB)
+
+
 def _imports_in_force(space: Workspace, uids: Iterable[str]) -> dict[str, list[Entry]]:
     """Each record's changes by imports that are not undone."""
-    imports = Operation.select(Operation.uid).where(Operation.project == space.project, Operation.verb == VERB)
-    in_force = {uid for uid in space.store.column(imports) if not activity.standing_for(space, uid)[1]}
+    in_force = {uid for uid in space.store.column(_imports(space)) if not activity.standing_for(space, uid)[1]}
     histories = journal.histories(space.store, uids)
     return {uid: [entry for entry in history if entry.operation in in_force] for uid, history in histories.items()}
 
@@ -200,7 +214,11 @@ def _settle_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
 def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """A source that has gained projects since may now send a record to another one than it did."""
     copies = {uid: s.source for s in steps if s.is_new and (uid := derived_uid(batch, s.source.identity)) != s.uid}
-    earlier = [state for state in records.where(space.store, "uid", *copies, without=HOLDS) if state.live]
+    earlier = [
+        state
+        for state in records.where(space.store, "uid", *copies, without=HOLDS)
+        if state.live and state.project != space.project
+    ]
     projects = records.where(space.store, "uid", *{state.project for state in earlier})
     names = {project.uid: quoted(project.get("title", "")) for project in projects}
     for state in earlier:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from contextui.exchange.intake.incoming import Incoming
 from contextui.store.records import Fields, State
 
-_BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan"))
+_BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan", "imported_from", "imported_as"))
 
 
 @dataclass(slots=True)

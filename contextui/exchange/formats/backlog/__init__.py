@@ -32,9 +32,11 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
         if not is_part and not any((top / name).is_dir() for name in files.SORTS):
             raise BadInput(f"{source.name} is not a Backlog.md folder, which has tasks/ in it. Name that folder.")
         top = top.parent if is_part else top
+        batch.path = top
         config = _config(top / "config.yml") or _config(top.parent / _ROOT_CONFIG)
         found = [(Source(str(path), path), path.relative_to(top)) for path in files.paths(source.path.resolve())]
     else:
+        batch.path = source.path
         found = [(source, Path(Path(source.name).name))]
     statuses = config.get("statuses", [])
     converter = Converter(batch, statuses[-1] if statuses else None)

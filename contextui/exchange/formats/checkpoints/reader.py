@@ -34,6 +34,7 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     folder = source.folder_inside(FOLDER, "checkpoints")
+    batch.path = folder.path and (folder.path if folder.is_folder else folder.path.parent).resolve()
     for file in tracked(files.newest_first(folder) if folder.is_folder else [files.of(source)], "Reading", progress):
         if record := incoming(file, batch):
             batch.add(record)

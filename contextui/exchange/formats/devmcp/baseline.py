@@ -11,6 +11,7 @@ from typing import Any
 
 from contextui.exchange.formats import times
 from contextui.exchange.formats.devmcp.pages import META, Entry
+from contextui.exchange.intake import origins
 from contextui.memory.history import activity
 from contextui.memory.workspace import Workspace
 from contextui.store.models import Local
@@ -23,14 +24,15 @@ def print_of(entry: Entry) -> Print:
     parts: dict[str, Any] = {name: entry.meta.get(name) for name in META}
     parts |= {name: times.moment(parts[name]) for name in ("created", "updated")}
     parts |= {"key": entry.key, "value": entry.value, "tags": sorted(entry.tags)}
-    return {name: _hash(part) for name, part in parts.items() if part} | {"category": entry.category}
+    return {name: hashed(part) for name, part in parts.items() if part} | {"category": entry.category}
 
 
 class Baseline:
     """The last export, under a layer for each import since. An import that was undone does not count."""
 
     def __init__(self, space: Workspace, folder: Path) -> None:
-        self._space, self._folder = space, _hash(str(folder.resolve()))
+        self._space, self._folder = space, hashed(str(folder.resolve()))
+        self.origin = origins.of(space, folder.resolve())
         stored = space.store.value(Local.select(Local.value).where(Local.name == self._name))
         self._kept: dict[str, Any] = json.loads(stored) if stored else {"exported": False, "layers": []}
         self.was_exported: bool = self._kept["exported"]
@@ -57,5 +59,5 @@ class Baseline:
             self._space.store.run(Local.replace(name=self._name, value=json.dumps(value)))
 
 
-def _hash(part: object) -> str:
+def hashed(part: object) -> str:
     return hashlib.blake2b(json.dumps(part).encode(), digest_size=8).hexdigest()

@@ -4,10 +4,12 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from contextui.exchange.formats import times
 from contextui.exchange.formats.devmcp import entries
-from contextui.exchange.formats.devmcp.baseline import Baseline, Print, print_of
+from contextui.exchange.formats.devmcp.baseline import Baseline, Print, hashed, print_of
+from contextui.exchange.formats.devmcp.checkout import Checkout
 from contextui.exchange.formats.devmcp.pages import Entry
-from contextui.exchange.intake import planning
+from contextui.exchange.intake import origins, planning
 from contextui.exchange.intake.incoming import Batch
 from contextui.memory import derived
 from contextui.memory.workspace import Workspace
@@ -29,6 +31,8 @@ class Match:
     there: Print
     base: Print
     here: Print
+    is_outdated: bool = False
+    """The entry is an older version than the one that the store last saw in the folder."""
 
     @property
     def is_new(self) -> bool:
@@ -48,7 +52,7 @@ def project_notes(space: Workspace) -> list[State]:
     return records.where(space.store, "uid", *space.store.column(query))
 
 
-def match(space: Workspace, batch: Batch, baseline: Baseline, found: list[Entry]) -> list[Match]:
+def match(space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout, found: list[Entry]) -> list[Match]:
     there = {entry: print_of(entry) for entry in found}
     ours = entries.of_notes(space, project_notes(space))
     here = {uid: print_of(entries.as_read(entry)) for uid, entry in ours.items()}
@@ -63,7 +67,7 @@ def match(space: Workspace, batch: Batch, baseline: Baseline, found: list[Entry]
     for entry in found:
         if entry not in uids:
             uid = derived_uids[entry.category, entry.key]
-            while uid in taken or (baseline.was_exported and _is_made(space, uid)):
+            while uid in taken or _is_anothers(space, baseline, uid, entry):
                 uid = handles.derived_uid(uid, "again")  # The key has been another note's.
             uids[entry] = derived_uids[entry.category, entry.key] = uid
             taken.add(uids[entry])
@@ -71,15 +75,37 @@ def match(space: Workspace, batch: Batch, baseline: Baseline, found: list[Entry]
     matches = []
     for entry in found:
         uid = uids[entry]
-        base = baseline.prints.get(uid) or (
-            _when_written(space, states[uid], there[entry], here[uid]) if uid in here else {}
-        )
-        matches.append(Match(entry, uid, states.get(uid), there[entry], base, here.get(uid, {})))
+        one = Match(entry, uid, states.get(uid), there[entry], baseline.prints.get(uid, {}), here.get(uid, {}))
+        if one.state and one.here and one.there != one.base:
+            _allow_for_age(space, checkout, one, one.state)
+        matches.append(one)
     return matches
 
 
-def _is_made(space: Workspace, uid: str) -> bool:
-    return (state := records.get(space.store, uid)) is not None and state.get("gone") != "unmade"
+def _allow_for_age(space: Workspace, checkout: Checkout, one: Match, note: State) -> None:
+    """An entry of an older checkout or copy has only the edits that set it apart from the note as it was then."""
+    if one.there == one.here:
+        one.base = one.base or one.here
+        return
+    history = journal.histories(space.store, [note.uid])[note.uid]
+    written = times.moment(one.entry.meta.get("updated"))
+    saves = (entry.fields["touched_at"] for entry in history if "touched_at" in entry.fields)
+    is_earlier = any(written and written < time and hashed(time) == one.base.get("updated") for time in saves)
+    if checkout.is_older(one.there, one.base) or (is_earlier and checkout.is_committed(one.there)):
+        one.is_outdated = True
+    elif not one.base or is_earlier or checkout.is_behind(one.base):
+        seen, one.base = one.base, _when_written(space, note, history, one.there, one.here)
+        one.is_outdated = bool(seen) and not one.edited
+
+
+def _is_anothers(space: Workspace, baseline: Baseline, uid: str, entry: Entry) -> bool:
+    """Whether the uid that an unmatched entry's key gives belongs to another entry, of this folder or another."""
+    if (note := records.get(space.store, uid)) is None or note.get("gone") == "unmade":
+        return False
+    if baseline.was_exported or note.get(origins.ORIGIN, baseline.origin) != baseline.origin:
+        return note.live or baseline.was_exported
+    created = times.moment(entry.meta.get("created"))
+    return origins.ORIGIN not in note.fields and note.live and created not in (None, note.get("created_at"))
 
 
 def _pair(uids: dict[Entry, str], there: dict[Entry, Print], known: dict[str, Print], signs: tuple[str, ...]) -> None:
@@ -102,11 +128,8 @@ def _sole(things: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, T
     return {said: group[0] for said, group in groups.items() if len(group) == 1}
 
 
-def _when_written(space: Workspace, note: State, there: Print, here: Print) -> Print:
-    """For want of a baseline: the version of the note that the entry is most like, the newest of equals."""
-    if there == here:
-        return here
-    history = journal.histories(space.store, [note.uid])[note.uid]
+def _when_written(space: Workspace, note: State, history: list[journal.Entry], there: Print, here: Print) -> Print:
+    """The version of the note that the entry is most like, the newest of equals."""
     versions = [note._replace(fields=journal.fold(history[:end])) for end in range(len(history), 0, -1)]
     past = [print_of(entries.as_read(e)) for one in versions for e in entries.of_notes(space, [one]).values()]
     return max([here, *past], key=lambda one: sum(one.get(part) == there.get(part) for part in here | there))

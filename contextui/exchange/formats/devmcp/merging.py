@@ -8,10 +8,11 @@ from contextui.clock import NEVER
 from contextui.errors import BadInput
 from contextui.exchange.formats.devmcp import entries, matching, pages, session_log
 from contextui.exchange.formats.devmcp.baseline import Baseline, print_of
+from contextui.exchange.formats.devmcp.checkout import Checkout
 from contextui.exchange.formats.devmcp.matching import Match
 from contextui.exchange.formats.devmcp.pages import Entry, Page
 from contextui.exchange.formats.devmcp_categories import CATEGORIES, category_of
-from contextui.exchange.intake import cleaning, planning
+from contextui.exchange.intake import cleaning, origins, planning
 from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.intake.note_links import stored_chains
 from contextui.exchange.reading import Source
@@ -47,15 +48,16 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
         raise BadInput(f"{folder.name} holds none of devmcp's files, such as project.md. Name its ai-context folder.")
     _report_what_is_no_entry(batch, folder, found)
     sessions = session_log.read(folder, batch)
+    checkout = Checkout(folder.path, Baseline(space, folder.path), found)
     if dry_run or not (space.project or any(page.entries for page in found.values())):
-        done = plan(space, batch, Baseline(space, folder.path), found, progress)
+        done = plan(space, batch, Baseline(space, folder.path), checkout, found, progress)
     else:
         with space.action(planning.VERB) as action:
             baseline = Baseline(space, folder.path)
-            done = plan(space, batch, baseline, found, progress)
+            done = plan(space, batch, baseline, checkout, found, progress)
             _write(space, action, done, progress)
             usage.record_past(space, sessions)
-            left_out = set(done.left_out)
+            left_out = {*done.left_out, *(match.entry for match in done.matches if match.is_outdated)}
             seen = dict.fromkeys(done.removed) | {m.uid: m.there for m in done.matches if m.entry not in left_out}
             baseline.imported(action.uid if action.changed else None, seen)
     created = sum(match.is_new and match.uid in done.changes for match in done.matches)
@@ -66,22 +68,29 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
 
 
 def plan(
-    space: Workspace, batch: Batch, baseline: Baseline, found: dict[str, Page], progress: Progress | None = None
+    space: Workspace,
+    batch: Batch,
+    baseline: Baseline,
+    checkout: Checkout,
+    found: dict[str, Page],
+    progress: Progress | None = None,
 ) -> Plan:
     listed = [entry for page in found.values() for entry in page.entries]
-    done = Plan(matching.match(space, batch, baseline, listed))
+    done = Plan(matching.match(space, batch, baseline, checkout, listed))
     for match in tracked(done.matches, "Checking", progress):
         _refuse_cut(match, found[match.entry.category])
-        if match.is_new or (match.here and match.edited):
+        if match.is_outdated:
+            batch.skipped.add("older than what was imported or exported before", match.entry)
+        elif match.is_new or (match.here and match.edited):
             if (change := _change(space, batch, match)) is None:
                 done.left_out.append(match.entry)
             else:
-                done.changes[match.uid] = change
+                done.changes[match.uid] = change | ({origins.ORIGIN: baseline.origin} if match.is_new else {})
         elif not match.here:
             batch.skipped.add("deleted here; it stays deleted", match.entry)
             if match.base and match.edited:
                 done.left_out.append(match.entry)
-    _plan_removals(space, batch, baseline, found, done)
+    _plan_removals(space, batch, baseline, checkout, found, done)
     _settle_keys(space, batch, done)
     _settle_successors(space, batch, done)
     for match in done.matches:
@@ -146,13 +155,21 @@ def _restarts_lifetime(space: Workspace, note: State, change: Fields) -> bool:
     return bool(after.get("body") != note.get("body") or new not in (old, NEVER))
 
 
-def _plan_removals(space: Workspace, batch: Batch, baseline: Baseline, found: dict[str, Page], done: Plan) -> None:
-    """Only from a folder that we keep, and from a file that is there: a lost file is no wish to forget."""
+def _plan_removals(
+    space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout, found: dict[str, Page], done: Plan
+) -> None:
+    """Only from a folder that we keep, and from a file that is there: a lost file is no wish to forget.
+
+    Nor is an entry that this checkout never had.
+    """
     present = {match.uid for match in done.matches}
-    done.removed = [uid for uid, one in baseline.prints.items() if uid not in present and one["category"] in found]
-    notes = [note for note in records.where(space.store, "uid", *done.removed) if note.live]
+    missing = [uid for uid, one in baseline.prints.items() if uid not in present and one["category"] in found]
+    done.removed = [uid for uid in missing if not checkout.is_behind(baseline.prints[uid])]
+    notes = [note for note in records.where(space.store, "uid", *missing) if note.live]
     for uid, entry in entries.of_notes(space, notes).items() if baseline.was_exported else ():
-        if print_of(entries.as_read(entry))["value"] != baseline.prints[uid].get("value"):
+        if checkout.is_behind(baseline.prints[uid]):
+            batch.skipped.add("never committed in this checkout; the note stays", entry)
+        elif print_of(entries.as_read(entry))["value"] != baseline.prints[uid].get("value"):
             batch.skipped.add("removed there but rewritten here; the note stays", entry)
         else:
             done.deleted[uid] = entry.name

@@ -7,6 +7,7 @@ from contextui.errors import BadInput
 from contextui.exchange import outgoing
 from contextui.exchange.formats.devmcp import entries, matching, merging, pages
 from contextui.exchange.formats.devmcp.baseline import Baseline, Print, print_of
+from contextui.exchange.formats.devmcp.checkout import Checkout
 from contextui.exchange.formats.devmcp.pages import Entry
 from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.outgoing import WouldOverwrite
@@ -38,10 +39,11 @@ def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
         if not force:
             raise WouldOverwrite(str(error)) from None
         before = {}
+    checkout = Checkout(folder, Baseline(space, folder), before)
     with outgoing.one_state(space):
         baseline, masked = Baseline(space, folder), space.masked_secrets
         try:
-            pending = merging.plan(space, Batch("devmcp"), baseline, before)
+            pending = merging.plan(space, Batch("devmcp"), baseline, checkout, before)
         except BadInput as error:
             if not force:
                 raise WouldOverwrite(str(error)) from None
