@@ -6,8 +6,14 @@ import socket
 import subprocess
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 from socketserver import BaseRequestHandler, ThreadingTCPServer
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 SIGNED_IN = "Basic " + base64.b64encode(b"dev:s3cret").decode()
 HELPER = "!f() { echo username=dev; echo password=s3cret; }; f"
@@ -43,6 +49,7 @@ class _Http(BaseHTTPRequestHandler):
         if given != [SIGNED_IN] and (not host.is_public or "receive-pack" in self.path):
             self.send_response(host.anonymous_status)
             self.send_header("WWW-Authenticate", 'Basic realm="git"')
+            self.send_header("Content-Length", "0")
             self.end_headers()
             return
         path, _, query = self.path.partition("?")
@@ -58,7 +65,8 @@ class _Http(BaseHTTPRequestHandler):
         }
         printed = subprocess.run(["git", "http-backend"], env=variables, input=body, capture_output=True).stdout
         status = printed[8:11] if printed.startswith(b"Status: ") else b"200"
-        self.wfile.write(b"HTTP/1.0 %s -\r\n%s" % (status, printed))
+        length = len(printed.partition(b"\r\n\r\n")[2])
+        self.wfile.write(b"HTTP/1.0 %s -\r\nContent-Length: %d\r\n%s" % (status, length, printed))
 
     do_POST = do_GET
 
@@ -105,3 +113,14 @@ def script(path, text):
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return path
+
+
+def write_certificate(certificate, private):
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
+    here = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    validity = (datetime(year, 1, 1, tzinfo=UTC) for year in (2020, 2120))
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, *validity)
+    pem = serialization.Encoding.PEM
+    certificate.write_bytes(draft.add_extension(here, False).sign(key, hashes.SHA256()).public_bytes(pem))
+    private.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))

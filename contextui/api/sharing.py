@@ -8,8 +8,8 @@ from contextui.exchange.discovery import Offer
 from contextui.exchange.exporting import Export
 from contextui.exchange.reading import open_source
 from contextui.exchange.report import Report
-from contextui.exchange.sync import syncing
-from contextui.exchange.sync.syncing import Synced
+from contextui.exchange.sync import addresses, syncing
+from contextui.exchange.sync.syncing import Standing, Synced
 from contextui.memory.items import ContextBranch, Item
 from contextui.memory.knowledge import branches, conflicts
 from contextui.memory.knowledge.branches import Merge
@@ -42,6 +42,11 @@ class Sharing(Calls):
     def resolve(self, ref: Ref, keep: str | None = None, *, text: str | None = None) -> Item:
         with self._call() as space:
             return conflicts.resolve(space, reference(ref), keep, text=text)
+
+    def add_remote(self, name: str, url: str, *, ref: str | None = None, public: bool = False) -> Standing:
+        """A git repository that anyone can read is refused unless `public`."""
+        with self._call() as space:
+            return syncing.standing(space, addresses.add(space, name, url, ref, public=public))
 
     def sync(self, remote: str | None = None, *, join: bool = False) -> list[Synced]:
         """Pull from and push to one remote, or all."""

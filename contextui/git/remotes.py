@@ -29,7 +29,8 @@ class Route(NamedTuple):
         """What another repository needs to reach `url` as `ALIAS`."""
         # It reads the global settings by itself too, so each list is emptied before it is given again.
         lists = dict.fromkeys(key for key, _ in self.settings if key.endswith((".helper", ".extraheader")))
-        return [*((key, "") for key in lists), *self.settings, alias_for(self.url)]
+        disabled = [] if self.push_urls else [(f"remote.{ALIAS}.pushurl", os.devnull)]
+        return [*((key, "") for key in lists), *self.settings, *disabled, alias_for(self.url)]
 
 
 def resolve(root: Path, target: str) -> Route | None:
@@ -57,6 +58,43 @@ def resolve(root: Path, target: str) -> Route | None:
 
 def alias_for(url: str) -> Setting:
     return f"url.{url}.insteadOf", ALIAS
+
+
+def parse(url: str) -> tuple[str, str, str]:
+    """The scheme, host and path. A folder, or a URL of a remote helper, has only a path."""
+    if found := re.fullmatch(r"([\w+]+)://(?:[^/]*@)?(\[[^]]*]|[^/:]*)[^/]*/*(.*)", url):
+        return found[1].lower(), found[2].lower(), found[3]
+    if found := re.fullmatch(r"(?:[^/]*@)?(\[[^]]*]|[^/:]{2,}):(?!:)/*(.*)", url):
+        return "ssh", found[1].lower(), found[2]
+    return "", "", url
+
+
+def repository(url: str) -> str:
+    """The same for each way to write one repository's URL, such as over SSH and over https."""
+    _, host, path = parse(url)
+    return f"{host}/{path.strip('/').removesuffix('.git')}"
+
+
+def without_credentials(url: str) -> str:
+    """An SSH user stays, since a path may be relative to that user's home."""
+    return re.sub(r"(?i)(https?://)[^/]*@|(://[^/:]*):[^/]*(?=@)", r"\1\2", url, count=1)
+
+
+def origin(git_dir: Path) -> str | None:
+    """The `repository` of the remote named origin, else of the first. Every command asks, so git is not run."""
+    try:
+        text = (git_dir / "config").read_text("utf-8", errors="replace")
+    except OSError:
+        return None
+    urls: dict[str, str] = {}
+    name = None
+    for line in map(str.strip, text.splitlines()):
+        key, _, value = line.partition("=")
+        if line.startswith("["):
+            name = line.split('"')[1] if line.lower().startswith('[remote "') else None
+        elif name and key.strip().lower() == "url":
+            urls.setdefault(name, repository(value.strip().strip('"')))
+    return urls.get("origin") or next(iter(urls.values()), None)
 
 
 def _rewritten(url: str, settings: Sequence[Setting], rule: str) -> str | None:

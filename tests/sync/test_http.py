@@ -1,18 +1,12 @@
 """The HTTP remote, against a real server."""
 
-import datetime
-import ipaddress
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from contextui.errors import BadInput, Conflict
 from contextui.exchange.sync import addresses, http_remote, syncing
@@ -24,6 +18,7 @@ from contextui.memory.work import issues
 from contextui.store import operations
 from contextui.workflows import claiming
 from tests.exchange.test_journal_file import contents
+from tests.git_server import write_certificate
 from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, pair
 from tests.sync.contract import Contract, Team, held, sync
@@ -212,13 +207,8 @@ def test_a_server_that_never_answers_is_given_up(space, monkeypatch):
 
 
 def test_tls_is_served_and_verified(space, tmp_path, monkeypatch):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    now, day = datetime.datetime.fromtimestamp(time.time(), datetime.UTC), datetime.timedelta(1)
-    here = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).add_extension(here, False)
-    pem, certificate, private = serialization.Encoding.PEM, tmp_path / "certificate.pem", tmp_path / "key.pem"
-    certificate.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(pem))
-    private.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+    certificate, private = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    write_certificate(certificate, private)
     with closing(Server(tmp_path / "server", "--tls-cert", certificate, "--tls-key", private)) as own:
         addresses.add(space, "origin", own.admit().remote_url)
         with pytest.raises(RemoteError, match="Cannot trust https"):

@@ -58,7 +58,10 @@ class Gate:
                 "That key is wrong, or was revoked" if secret else "This needs a key, as `Authorization: Bearer KEY`"
             )
             way_out = "`contextui keygen create` on the server makes one"
-            raise Refusal(401, f"{cause}. {way_out}.", {"WWW-Authenticate": "Bearer"})
+            answer = {"WWW-Authenticate": "Bearer"}
+            if challenge := Headers(scope=scope).get(keys.CHALLENGE_HEADER):
+                answer[keys.PROOF_HEADER] = keys.prove(self._home, challenge)
+            raise Refusal(401, f"{cause}. {way_out}.", answer)
         if (named := re.match(r"/projects/([^/]*)", scope["path"])) and named[1] != key.project:
             raise Refusal(403, f"That key is for another project, at /projects/{key.project}. Check the URL.")
         scope["auth"] = key

@@ -22,12 +22,13 @@ _join = click.option("--join", is_flag=True, help="Go on though the remote seems
 @click.argument("name", type=options.NAME)
 @click.argument("url", type=options.TEXT)
 @click.option("--ref", type=options.NAME, help="For git: the ref or branch to use. Default: refs/contextui/journal.")
-def add(call: Call, name: str, url: str, ref: str | None) -> None:
-    """Add a remote.
+@click.option("--public", is_flag=True, help="For git: accept a repository that anyone can read.")
+def add(call: Call, name: str, url: str, ref: str | None, public: bool) -> None:
+    """Add a remote, or accept the new address of one that has changed.
 
     URL is git+ and a git remote's name or URL, postgresql://… or http(s)://…
     """
-    added = syncing.standing(call.space, addresses.add(call.space, name, url, ref))
+    added = syncing.standing(call.space, addresses.add(call.space, name, url, ref, public=public))
     call.reply(added, [line(Span("Added", "green"), f" {added.name}  {added.url}")], "`contextui sync` uses it.")
 
 

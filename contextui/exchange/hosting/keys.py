@@ -1,6 +1,7 @@
 """A server's keys. Each is a file named by its hash, so a running server needs no telling when one comes or goes."""
 
 import hashlib
+import hmac
 import json
 import re
 import secrets
@@ -18,6 +19,7 @@ from contextui.text import did_you_mean, quoted
 PREFIX = "ctxui_"
 PROJECT_NAME = r"[a-z0-9][a-z0-9_-]{0,59}"
 """It is part of a URL and of a path, also where case does not count."""
+CHALLENGE_HEADER, PROOF_HEADER = "Contextui-Challenge", "Contextui-Proof"
 _LONGEST_NAME = 60
 _ID_LENGTH = 8
 
@@ -60,6 +62,22 @@ def recognise(home: Path, secret: str) -> Key | None:
         return None
 
 
+def id_of(secret: str) -> str:
+    return _digest(secret)[:_ID_LENGTH]
+
+
+def challenge_for(secret: str) -> tuple[str, str]:
+    """A question that does not reveal the key, and the proof that only a server that has the key can give."""
+    challenge = id_of(secret) + secrets.token_hex(16)
+    return challenge, _proof(_digest(secret), challenge)
+
+
+def prove(home: Path, challenge: str) -> str:
+    """The proof for each key that has the challenge's id; `none` if there is no such key."""
+    known = (path.stem for path in _folder(home).glob("*.json"))
+    return " ".join(_proof(one, challenge) for one in known if one[:_ID_LENGTH] == challenge[:_ID_LENGTH]) or "none"
+
+
 def listing(home: Path) -> list[Key]:
     found = []
     for path in _folder(home).glob("*.json"):
@@ -90,6 +108,10 @@ def revoke(home: Path, reference: str) -> Key:
 def _digest(secret: str) -> str:
     """A key is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _proof(digest: str, challenge: str) -> str:
+    return hmac.new(digest.encode(), challenge.encode(), "sha256").hexdigest()
 
 
 def _folder(home: Path) -> Path:

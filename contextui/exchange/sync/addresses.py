@@ -3,14 +3,16 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from contextui.errors import BadInput, Conflict, NotFound, StoreError
-from contextui.exchange.sync.remote import Remote
+from contextui.exchange.sync.remote import Remote, RemoteError
 from contextui.memory.workspace import Workspace
 from contextui.settings import REMOTES_FILE
 from contextui.text import did_you_mean, quoted
@@ -20,9 +22,16 @@ _KINDS = {
     **dict.fromkeys(("postgresql://", "postgres://"), "postgres_remote"),
     **dict.fromkeys(("https://", "http://"), "http_remote"),
 }
-"""How a URL begins, and the module whose `connect(space, address)` gives its `Remote`."""
+"""How a URL begins, and the module for it.
+
+Its `resolve(space, address)` checks a new address and says where it leads, and its `connect` gives the `Remote`.
+"""
 _FORMS = "git+origin, git+URL, postgresql://HOST/DATABASE?project=NAME or https://HOST/projects/NAME"
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)([^/]*)(?=@)|(?:(?<=password=)|(?<=[?&]key=))([^&]+)")
+
+
+class Moved(RemoteError):
+    """A remote no longer leads where it did when it was added."""
 
 
 class Address(NamedTuple):
@@ -30,6 +39,10 @@ class Address(NamedTuple):
     url: str
     ref: str | None = None
     """For git."""
+    public: bool = False
+    """Whether the user has accepted that anyone may read it."""
+    resolved: tuple[str, ...] = ()
+    """Where it led when it was added, without credentials. Format 1 did not record that."""
 
     @property
     def shown(self) -> str:
@@ -58,17 +71,22 @@ def find(space: Workspace, name: str | None = None) -> list[Address]:
     return known
 
 
-def add(space: Workspace, name: str, url: str, ref: str | None = None) -> Address:
-    address = Address(name, url.strip(), ref)
+def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public: bool = False) -> Address:
+    """Adding a remote again accepts where it leads now."""
+    address = Address(name, url.strip(), ref, public)
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise BadInput("A remote's name is a word, such as origin, and comes before its URL.")
     if ref and not address.url.startswith("git+"):
         raise BadInput("Only a git remote has a ref. Leave it out.")
-    connect(space, address).close()  # It checks the URL, and does not yet use the network.
+    has_moved = any(one.name == name and _has_moved(space, one) for one in listing(space))
+    address = address._replace(resolved=_module(address).resolve(space, address))
     with space.action("remote.add"):  # For the lock, and because a folder needs a project to have remotes.
-        if any(one.name == name for one in listing(space)):
+        known = {one.name: one for one in listing(space)}
+        if has_moved:
+            _forget(space, address)
+        elif name in known and (known[name].url, known[name].ref) != (address.url, ref):
             raise Conflict(f"There is a remote {name} already. Remove it first, or use another name.")
-        _write(space, [*listing(space), address])
+        _write(space, list((known | {name: address}).values()))
     return address
 
 
@@ -76,21 +94,67 @@ def remove(space: Workspace, name: str) -> Address:
     with space.store.writing():
         (address,) = find(space, name)
         _write(space, [one for one in listing(space) if one != address])
-        space.store.remember(contact_name(space, address), None)
+        _forget(space, address)
     return address
 
 
 def connect(space: Workspace, address: Address) -> Remote:
-    for beginning, module in _KINDS.items():
-        if address.url.startswith(beginning):
-            remote: Remote = import_module(f"{__package__}.{module}").connect(space, address)
-            return remote
-    raise BadInput(f"{quoted(address.shown)} is no remote's URL. Write {_FORMS}.")
+    remote: Remote = _module(address).connect(space, address)
+    return remote
+
+
+def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
+    """The error for a remote whose address has changed. Either address may be unknown."""
+    was, leads = (" and ".join(dict.fromkeys(urls)) for urls in (before, now))
+    options = f" --ref {address.ref}" * bool(address.ref)
+    url = address.url if address.url == address.shown and re.fullmatch(r"[\w+:/@.-]+", address.url) else "URL"
+    return Moved(
+        f"{address.name} has changed since it was added: it leads to {leads or 'no repository'}"
+        f"{f' instead of {was}' * bool(was)}. Nothing was exchanged. Change it back, or accept the new address with "
+        f"`contextui remote add {address.name} {url if now else 'URL'}{options}`."
+    )
+
+
+def record(space: Workspace, address: Address, resolved: tuple[str, ...]) -> None:
+    """Note where a remote from format 1 leads."""
+    with space.store.writing():
+        if address in (known := listing(space)):
+            _write(space, [one._replace(resolved=resolved) if one == address else one for one in known])
+
+
+def has_had_another(space: Workspace, address: Address) -> bool:
+    """Whether the project has been in contact with another remote, or has had one that is now gone."""
+    others = (contact_name(space, one) for one in listing(space) if one.name != address.name)
+    return any(space.store.recall(name) for name in (_former_name(space), *others))
 
 
 def contact_name(space: Workspace, address: Address) -> str:
     """Under which the store remembers what it last learned from a remote."""
     return f"remote:{space.project}/{address.name}"
+
+
+def _former_name(space: Workspace) -> str:
+    return f"former remote:{space.project}"
+
+
+def _forget(space: Workspace, address: Address) -> None:
+    space.store.remember(contact_name(space, address), None)
+    space.store.remember(_former_name(space), address.name)
+
+
+def _module(address: Address) -> ModuleType:
+    for beginning, module in _KINDS.items():
+        if address.url.startswith(beginning):
+            return import_module(f"{__package__}.{module}")
+    raise BadInput(f"{quoted(address.shown)} is no remote's URL. Write {_FORMS}.")
+
+
+def _has_moved(space: Workspace, address: Address) -> bool:
+    try:
+        connect(space, address).close()  # This does not use the network yet.
+    except (Moved, BadInput):
+        return True
+    return False
 
 
 def _path(space: Workspace) -> Path:
@@ -107,11 +171,11 @@ def _read(space: Workspace) -> dict[str, list[Address]]:
         raise StoreError(f"Cannot read {_path(space)}. Mend it, or delete it and add the remotes again.") from None
 
 
-def _address(written: dict[str, str]) -> Address:
+def _address(written: dict[str, Any]) -> Address:
     address = Address(**written)
-    if not all(isinstance(part, str) for part in (address.name, address.url, address.ref or "")):
+    if not all(isinstance(part, str) for part in (address.name, address.url, address.ref or "", *address.resolved)):
         raise TypeError(address.name)
-    return address
+    return address._replace(resolved=tuple(address.resolved))
 
 
 def _write(space: Workspace, addresses: list[Address]) -> None:

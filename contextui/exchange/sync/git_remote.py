@@ -10,14 +10,16 @@ import json
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from contextui.errors import BadInput
+from contextui.exchange.sync import git_destination
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import RemoteError, Unreachable
-from contextui.git import remotes
 from contextui.git.mirror import GitFailed, Mirror
 from contextui.memory.workspace import Workspace
 from contextui.store import operations, validation
@@ -34,23 +36,34 @@ _SIGN_IN = "check your access with `git fetch` and `git push` in a terminal, whe
 _USE_A_BRANCH = "if the host allows only branches, remove the remote and add it again with --ref contextui"
 
 
+def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    _ref(address)
+    return git_destination.accept(space, address)
+
+
 def connect(space: Workspace, address: Address) -> "GitRemote":
-    ref, target = address.ref or DEFAULT_REF, address.url.removeprefix("git+")
+    ref = _ref(address)
+
+    def folder(url: str) -> Path:
+        name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
+        return space.store.home / "remotes" / f"{name}.git"
+
+    route = git_destination.confirmed(space, address, was_mirrored=lambda url: folder(url).exists())
+    check_push = cache(lambda: git_destination.check_push(space, address, route))
+    return GitRemote(Mirror(folder(route.url), route, ref, space.root), address, check_push)
+
+
+def _ref(address: Address) -> str:
+    ref = address.ref or DEFAULT_REF
     ref = ref if ref.startswith("refs/") else f"refs/heads/{ref}"
     if not re.fullmatch(r"refs(/\w[\w-]*(\.\w[\w-]*)*){2,}", ref) or ref.endswith(".lock"):
         raise BadInput(f"{quoted(ref)} is no git ref. Write one such as {DEFAULT_REF}, or a branch's name.")
-    if not (route := remotes.resolve(space.root, target)):
-        raise BadInput(
-            f"{quoted(address.shown)} names no git remote of this repository, and no URL or folder. "
-            "`git remote` lists the names."
-        )
-    name = hashlib.blake2b(f"{route.url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
-    return GitRemote(Mirror(space.store.home / "remotes" / f"{name}.git", route, ref, space.root), address)
+    return ref
 
 
 class GitRemote:
-    def __init__(self, mirror: Mirror, address: Address) -> None:
-        self._mirror, self._address = mirror, address
+    def __init__(self, mirror: Mirror, address: Address, check_push: Callable[[], None]) -> None:
+        self._mirror, self._address, self._check_push = mirror, address, check_push
         self._tip: str | None = None
         self._positions: Positions | None = None
 
@@ -100,6 +113,7 @@ class GitRemote:
 
     def send(self, sent: list[Operation]) -> None:
         theirs = self.positions() if self._positions is None else self._positions
+        self._check_push()
         for attempt in range(_ATTEMPTS):
             new = [one for one in sent if one["sequence"] > theirs.get(operations.stream(one), 0)]
             if not new:

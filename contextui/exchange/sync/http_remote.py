@@ -1,17 +1,17 @@
 """A project on a `contextui serve`, as a remote that also decides claims."""
 
 import json
-import os
 import re
 import secrets
 import time
 from collections.abc import Iterator
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from contextui.errors import BadInput
 from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.http_key import ClientKey
 from contextui.exchange.sync.remote import Lease, RemoteError, Unreachable
 from contextui.memory.workspace import Workspace
 from contextui.store import operations, validation
@@ -28,7 +28,20 @@ _MOST_WAITS, _LONGEST_WAIT = 5, 10
 _LEASE_TYPES = (str, str | None, str, str, int)
 
 
+def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    url = _bare_url(address)
+    _warn_if_plain(space, address)
+    ClientKey(space.store, address).reserve()
+    return (url,)
+
+
 def connect(space: Workspace, address: Address) -> "HttpRemote":
+    url = _bare_url(address)
+    _warn_if_plain(space, address)
+    return HttpRemote(address.name, url, ClientKey(space.store, address))
+
+
+def _bare_url(address: Address) -> str:
     try:
         url = urlsplit(address.url)
         is_sound = bool(url.hostname and url.port != 0 and re.search(r"/projects/[\w-]+/?$", url.path, re.ASCII))
@@ -36,14 +49,13 @@ def connect(space: Workspace, address: Address) -> "HttpRemote":
         is_sound = False
     if not is_sound or not address.url.isprintable() or " " in address.url:
         raise BadInput("A server's URL is https://HOST/projects/NAME, or with its key, https://KEY@HOST/projects/NAME.")
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+
+def _warn_if_plain(space: Workspace, address: Address) -> None:
+    url = urlsplit(address.url)
     if url.scheme == "http" and not is_loopback(url.hostname or ""):
         space.notice(f"{address.name} is plain HTTP, so its key and the memory travel unencrypted. Prefer https.")
-    variable = "CONTEXTUI_KEY_" + re.sub(r"\W", "_", address.name).upper()
-    in_url = unquote(url.password or url.username or "") or parse_qs(url.query).get("key", [""])[0]
-    keys = {"the remote's URL": in_url} | {name: os.environ.get(name, "") for name in (variable, "CONTEXTUI_KEY")}
-    source = next((source for source, key in keys.items() if key), "CONTEXTUI_KEY")
-    bare = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
-    return HttpRemote(address.name, bare, keys[source].strip(), source)
 
 
 def is_loopback(host: str) -> bool:
@@ -54,8 +66,8 @@ def is_loopback(host: str) -> bool:
 
 
 class HttpRemote:
-    def __init__(self, name: str, url: str, key: str, key_source: str) -> None:
-        self._name, self._url, self._key, self._key_source = name, url, key, key_source
+    def __init__(self, name: str, url: str, key: ClientKey) -> None:
+        self._name, self._url, self._key = name, url, key
         self._client: httpx2.Client | None = None
 
     def positions(self) -> Positions:
@@ -99,12 +111,31 @@ class HttpRemote:
             self._client = None
 
     def _ask(self, method: str, path: str, seconds: float = _ANSWER_SECONDS, **request: Any) -> dict[str, Any]:
+        if not re.fullmatch(r"[!-~]+", self._key.secret):
+            raise RemoteError(
+                f"{self._name} needs a key, as `keygen` gave it. Set CONTEXTUI_KEY, or put it in the URL."
+            )
+        if not self._key.is_confirmed:
+            response = self._response("GET", "positions", seconds, {"headers": self._key.challenge()})
+            if response.status_code != 401:
+                self._answer(response)
+                raise self._nonsense()
+            self._key.check(response.headers)
+        request["headers"] = {"Authorization": f"Bearer {self._key.secret}"}
+        answer = self._answer(self._response(method, path, seconds, request))
+        self._key.confirm()
+        return answer
+
+    def _response(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
         for waits_left in reversed(range(_MOST_WAITS + 1)):
             response = self._request(method, path, seconds, request)
             wait = response.headers.get("retry-after", "")
             if response.status_code != 429 or not waits_left or not wait.isdecimal() or int(wait) > _LONGEST_WAIT:
                 break
             time.sleep(int(wait))
+        return response
+
+    def _answer(self, response: "httpx2.Response") -> dict[str, Any]:
         if 300 <= response.status_code < 400:
             raise RemoteError(f"{self._url} redirects, and a key is not sent on. Add the remote by its final URL.")
         try:
@@ -117,11 +148,11 @@ class HttpRemote:
             return answer
         match answer:
             case {"error": {"message": str(message)}}:
-                told = shorten(message.replace(self._key, "***"), 500)
+                told = shorten(message.replace(self._key.secret, "***"), 500)
             case _:
                 told = f"HTTP status {response.status_code}. Check that {self._url} is a running contextui server."
         if response.status_code == 401:
-            told += f" The key is read from {self._key_source}."
+            told += f" The key is read from {self._key.source}."
         raise (Unreachable if response.status_code in (502, 503, 504) else RemoteError)(
             f"{self._name} answered: {told}"
         )
@@ -129,21 +160,16 @@ class HttpRemote:
     def _request(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
         import httpx2
 
-        if not re.fullmatch(r"[!-~]+", self._key):
-            raise RemoteError(
-                f"{self._name} needs a key, as `keygen` gave it. Set CONTEXTUI_KEY, or put it in the URL."
-            )
         try:
             if self._client is None:
                 # A transport of our own passes by any proxy that the environment names.
                 direct = httpx2.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None
-                headers = {"Authorization": f"Bearer {self._key}"}
-                self._client = httpx2.Client(headers=headers, transport=direct, follow_redirects=False)
+                self._client = httpx2.Client(transport=direct, follow_redirects=False)
             timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
             return self._client.request(method, f"{self._url}/{path}", timeout=timeout, **request)
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
             cause = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else str(error)
-            cause = cause.replace(self._key, "***").rstrip(".") or "the connection was lost"
+            cause = cause.replace(self._key.secret, "***").rstrip(".") or "the connection was lost"
             if "certificate" in cause.lower():
                 way_out = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
                 raise RemoteError(f"Cannot trust {self._url}: {cause}. {way_out}.") from None

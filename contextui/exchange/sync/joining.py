@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from contextui.errors import Conflict
-from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.addresses import Address, has_had_another
 from contextui.git.history import is_shallow
 from contextui.git.location import has_any_commit, remote_urls
 from contextui.memory.workspace import Workspace
@@ -19,7 +19,8 @@ def vetted(space: Workspace, address: Address, batches: Iterator[list[Operation]
     A shallow clone or a folder outside git cannot tell, so there a project of the same name will do.
     """
     here, remotes = space.location, remote_urls(space.directory)
-    if address.url in (f"git+{name}" for name in remotes):
+    # A repository's own remote is trusted, unless the project was shared elsewhere: then the remote may have moved.
+    if address.url in (f"git+{name}" for name in remotes) and not has_had_another(space, address):
         return batches
     names = set() if here.commit and not is_shallow(here.directory) else _names(space, *remotes.values())
     read, has_commits = [], False

@@ -8,7 +8,7 @@ from typing import Any
 
 from contextui.errors import BadInput
 from contextui.exchange.sync import postgres_journal, postgres_url
-from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.addresses import Address, moved
 from contextui.exchange.sync.postgres_database import Database
 from contextui.exchange.sync.remote import Lease, RemoteError
 from contextui.memory.workspace import Workspace
@@ -27,8 +27,18 @@ _SWEEP = f"""
     )"""
 
 
+def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    resolved = (postgres_url.parse(address.url).address,)
+    connect(space, address._replace(resolved=resolved)).close()  # It checks the rest of the URL.
+    return resolved
+
+
 def connect(space: Workspace, address: Address) -> "PostgresRemote":
     target = postgres_url.parse(address.url)
+    # Format 1 took no part of the address from the environment.
+    before = address.resolved or (postgres_url.parse(address.url, {}).address,)
+    if before != (target.address,):
+        raise moved(address, before, [f"{target.address} (check PGHOST, PGPORT, PGDATABASE and PGUSER)"])
     if not (project := target.options.get("project")):
         raise BadInput(
             "A database holds many projects, so the URL must name this one. "
