@@ -103,7 +103,7 @@ class Bench:
         user = self.scratch / "user"
         user.mkdir()
         (user / ".gitconfig").write_text("[user]\nname = developer\nemail = developer@example.com\n")
-        model = models.named(DEFAULT_MODEL)._replace(folder=_MODELS / DEFAULT_MODEL.replace("/", "--"))
+        model = models.Model(DEFAULT_MODEL, _MODELS / DEFAULT_MODEL.replace("/", "--"), is_local=False)
         download(model)
         unwanted = ("CONTEXTUI_", "GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}

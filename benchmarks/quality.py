@@ -47,7 +47,7 @@ def measure(bench: Bench) -> Iterator[Result]:
 
 def _deep_scores(cases: list[Case]) -> tuple[float, float]:
     folder = Path(__file__).parents[1] / ".cache" / DEFAULT_RERANKER.replace("/", "--")
-    download(models.named(DEFAULT_RERANKER, "search.reranker")._replace(folder=folder))
+    download(models.Model(DEFAULT_RERANKER, folder, is_local=False, setting="search.reranker"))
     for space in {case.space for case in cases}:
         space.settings.set("search.reranker", str(folder))
     return _scores(cases, deep=True)

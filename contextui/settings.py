@@ -76,6 +76,7 @@ class Settings:
     """The settings in one home folder. The file is read when the first of them is asked for."""
 
     def __init__(self, home: Path) -> None:
+        self.home = home
         self.path = home / "config.toml"
         self._chosen: dict[str, Value] | None = None
 

@@ -129,6 +129,6 @@ def run_together(count, script, folder):
 
 def cached_model(name):
     """The folder of a real model, which is downloaded into the checkout at its first use."""
-    model = models.named(name)._replace(folder=Path(__file__).parents[1] / ".cache" / name.replace("/", "--"))
+    model = models.Model(name, Path(__file__).parents[1] / ".cache" / name.replace("/", "--"), is_local=False)
     downloading.download(model)
     return model.folder

@@ -60,7 +60,7 @@ def _chosen(space: Workspace) -> Model:
     name = space.settings["search.reranker"].strip()
     if name.lower() in ("", "none"):
         raise ModelUnavailable("Deep search is off. `contextui config unset search.reranker` turns it on.")
-    return models.named(name, "search.reranker")
+    return models.named(name, space.store.home, "search.reranker")
 
 
 def _load(model: Model) -> "CrossEncoder":

@@ -13,7 +13,7 @@ from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all
 from contextui.recall.meaning.models import ModelUnavailable
 from contextui.recall.search import search
-from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER
+from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER, default_home
 from contextui.store import vectors
 from tests.cli.shell import process
 from tests.support import cached_model, found, save
@@ -98,7 +98,7 @@ def test_a_change_of_model_reindexes_and_never_mixes(shop, use):
 
 def test_prompts_are_known_by_name_or_declared(tmp_path):
     def vectors_of(folder):
-        embedder = models.load(models.named(str(folder)))
+        embedder = models.load(models.named(str(folder), default_home()))
         return numpy.stack([embedder.query("token expiry"), *embedder.passages(["token expiry"])])
 
     known, renamed = vectors_of(cached_model(E5)), shutil.copytree(cached_model(E5), tmp_path / "renamed")
@@ -110,7 +110,7 @@ def test_prompts_are_known_by_name_or_declared(tmp_path):
 
 
 def test_threads_each_get_their_own_vectors():
-    embedder = models.load(models.named(str(cached_model(MINILM))))
+    embedder = models.load(models.named(str(cached_model(MINILM)), default_home()))
     asked = [[*ANSWERS][start:] for start in range(len(ANSWERS))] * 2
     with ThreadPoolExecutor(6) as pool:
         together = [*pool.map(embedder.passages, asked)]
@@ -123,7 +123,7 @@ def test_a_model_with_code_of_its_own_is_refused(tmp_path):
     (folder / "modules.json").write_text(json.dumps([{"idx": 0, "name": "0", "path": "", "type": "own.Module"}]))
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\nclass Module: ...\n")
     with pytest.raises(ModelUnavailable, match="code of its own"):
-        models.load(models.named(str(folder)))
+        models.load(models.named(str(folder), default_home()))
     assert not (tmp_path / "ran").exists()
 
 
@@ -163,7 +163,7 @@ def test_the_reranker_is_downloaded_once_with_progress(space):
 
 def test_cached_models_run_offline_and_print_nothing(shop, home):
     for name in (E5, DEFAULT_RERANKER):
-        shutil.copytree(cached_model(name), models.named(name).folder)
+        shutil.copytree(cached_model(name), models.named(name, default_home()).folder)
     offline = os.environ | {"CONTEXTUI_MODEL": E5, "HF_HUB_OFFLINE": "1"}
     done = process("--json", "search", "orders and releases", "--deep", cwd=shop.directory, env=offline)
     assert (done.returncode, done.stderr) == (0, b"")

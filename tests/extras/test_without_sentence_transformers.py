@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from contextui.recall.meaning import downloading, models
+from contextui.settings import default_home
 
 INSTALL = 'pip install ".[sentence-transformers]"'
 
@@ -26,7 +27,9 @@ def test_another_model_says_how_to_install_it_and_words_still_find(cli, monkeypa
     assert INSTALL in cli.fails(1, "index")
     code, out, err = cli.run("search tokens")
     assert (code, "15 minutes" in out, INSTALL in err) == (0, True, True)
-    assert not downloading.has_failed_lately(models.named("intfloat/e5-small-v2")), "installing must work at once"
+    assert not downloading.has_failed_lately(models.named("intfloat/e5-small-v2", default_home())), (
+        "installing must work at once"
+    )
 
 
 def test_without_onnxruntime_words_still_find_and_nothing_is_downloaded(cli, home, monkeypatch):
@@ -44,6 +47,8 @@ def test_only_one_form_of_the_weights_is_fetched_and_no_code(tmp_path):
     modules.write_text(json.dumps([{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Dense"}]))
     wanted = ["config.json", "vocab.txt", "model.safetensors", "1_Pooling/config.json", "2_Dense/pytorch_model.bin"]
     others = ["modules.json", "pytorch_model.bin", "tf_model.h5", "modeling.py", "onnx/model.onnx", "onnx/config.json"]
-    assert sorted(downloading.needed(models.named("a/b"), wanted + others, lambda _: modules)) == sorted(wanted)
+    assert sorted(
+        downloading.needed(models.named("a/b", default_home()), wanted + others, lambda _: modules)
+    ) == sorted(wanted)
     with pytest.raises(models.ModelUnavailable, match="no weights"):
-        downloading.needed(models.named("a/b"), ["config.json", "onnx/model.onnx"], lambda _: modules)
+        downloading.needed(models.named("a/b", default_home()), ["config.json", "onnx/model.onnx"], lambda _: modules)

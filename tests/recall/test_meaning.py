@@ -1,10 +1,8 @@
-import http.server
 import json
 import os
 import shutil
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -24,6 +22,7 @@ from contextui.recall.search import search
 from contextui.store import backups, vectors
 from contextui.store.database import Store
 from tests.agents.mcp_clients import over_stdio
+from tests.recall.hub import serving
 from tests.support import found, make_repository, save
 
 pytestmark = pytest.mark.usefixtures("model")
@@ -195,35 +194,8 @@ def test_a_save_never_loads_the_model(shop, repo):
 
 @pytest.fixture
 def hub(model):
-    """A stand-in for the hub that serves the real model's files, while it is `online`."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            server.requests.append(self.path)
-            file = model / self.path.partition("/resolve/")[2].partition("/")[2]
-            content = file.read_bytes() if server.online and file.is_file() else b""
-            self.send_response(200 if content else 403)
-            for name, value in {
-                "Content-Length": len(content),
-                "ETag": len(content),
-                "X-Repo-Commit": "a" * 40,
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            if self.command == "GET":
-                self.wfile.write(content)
-
-        do_GET = do_HEAD
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.online = [], True
-        server.environment = {"CONTEXTUI_MODEL": "", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(model) as server:
         yield server
-        server.shutdown()
 
 
 def test_the_model_is_downloaded_once_and_the_network_never_asked_again(shop, repo, hub):

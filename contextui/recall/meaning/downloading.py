@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 import tempfile
 import threading
@@ -12,7 +13,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress, require_runtime
+from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER
 
+_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
+_HEADERS = {"user-agent": "contextui"}
 _ONNX_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja")
 """Configuration and vocabularies. Code is never fetched."""
@@ -57,7 +61,8 @@ def download(model: Model, progress: Progress | None = None) -> None:
 
 
 def _fetch(model: Model, folder: Path, progress: Progress | None) -> None:
-    import huggingface_hub
+    import huggingface_hub.constants
+    import huggingface_hub.errors
     from tqdm import tqdm
 
     class Reporting(tqdm):  # type: ignore[misc]
@@ -70,13 +75,31 @@ def _fetch(model: Model, folder: Path, progress: Progress | None) -> None:
             if progress and self.total and self.total > 1_000_000:
                 progress(f"Downloading {model.name}, once", int(self.done), int(self.total))
 
-    def fetch(name: str) -> Path:
-        return Path(huggingface_hub.hf_hub_download(model.name, name, local_dir=folder, tqdm_class=Reporting))
+    def fetch_all(token: str | bool) -> None:
+        request: dict[str, Any] = {"revision": _REVISIONS.get(model.name), "token": token}
 
+        def fetch(name: str) -> Path:
+            options: dict[str, Any] = request | {"headers": _HEADERS, "local_dir": folder, "tqdm_class": Reporting}
+            return Path(huggingface_hub.hf_hub_download(model.name, name, **options))
+
+        hub = huggingface_hub.HfApi(headers=_HEADERS)
+        for name in _ONNX_FILES if model.is_onnx else needed(model, hub.list_repo_files(model.name, **request), fetch):
+            fetch(name)
+
+    # Set here, since a program may have imported the library before contextui. With telemetry it asks the hub for a
+    # list of coding agents, and Xet is a second client, with servers and log files of its own.
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    huggingface_hub.constants.HF_HUB_DISABLE_XET = True
     tqdm.set_lock(threading.RLock())  # Its own needs a helper process, which cannot start inside the app.
     huggingface_hub.logging.set_verbosity(logging.CRITICAL)
-    for name in _ONNX_FILES if model.is_onnx else needed(model, huggingface_hub.list_repo_files(model.name), fetch):
-        fetch(name)
+    try:
+        fetch_all(token=False)
+    except huggingface_hub.errors.HfHubHTTPError as error:
+        # Only a model that the user chose, and that the hub will not give anonymously, is worth their token.
+        token = os.environ.get("HF_TOKEN", "").strip()
+        if not token or error.response.status_code != 401 or model.name in (DEFAULT_MODEL, DEFAULT_RERANKER):
+            raise
+        fetch_all(token)
 
 
 def needed(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> list[str]:
@@ -101,7 +124,7 @@ def needed(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> li
 def _reason(error: Exception) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
-        return "the hub has no such model, or keeps it private"
+        return "the hub has no such model, or keeps it private (HF_TOKEN gives access)"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return "that is no model's name" if type(error).__name__ == "HFValidationError" else "the hub cannot be reached"

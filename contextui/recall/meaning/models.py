@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from contextui.errors import ContextuiError
 from contextui.recall.meaning.embedder import Embedder
-from contextui.settings import DEFAULT_MODEL, Settings, default_home
+from contextui.settings import DEFAULT_MODEL, Settings
 
 Progress = Callable[[str, int, int], None]
 """Takes a stage, and how much of how much is done."""
@@ -70,13 +70,14 @@ class Model(NamedTuple):
 def chosen(settings: Settings) -> Model | None:
     """None if search by meaning is turned off."""
     name = (os.environ.get("CONTEXTUI_MODEL") or settings["search.model"]).strip()
-    return None if name.lower() in ("", "none") else named(name)
+    return None if name.lower() in ("", "none") else named(name, settings.home)
 
 
-def named(name: str, setting: str = "search.model") -> Model:
+def named(name: str, home: Path, setting: str = "search.model") -> Model:
+    """The model of that name, for the store in the folder `home`."""
     if name.startswith(("~", ".")) or Path(name).is_absolute():
-        return Model(name, default_home() / os.path.expanduser(name), True, setting)  # noqa: PTH111 (never raises)
-    return Model(name, default_home() / "models" / name.replace("/", "--"), False, setting)
+        return Model(name, home / os.path.expanduser(name), True, setting)  # noqa: PTH111 (never raises)
+    return Model(name, home / "models" / name.replace("/", "--"), False, setting)
 
 
 def required(settings: Settings) -> Model:
@@ -104,8 +105,9 @@ def require_runtime(model: Model) -> None:
 
     if model.is_onnx and find_spec("onnxruntime") is None:
         raise ModelUnavailable(
-            "Search by meaning needs onnxruntime. Install it beside contextui or, if it has no build for this Python, "
-            "install contextui with Python 3.14. `contextui config set search.model none` does without."
+            "Search by meaning needs onnxruntime, which is left out where it has no build: on Alpine, Python 3.15, "
+            "and older Macs with Python 3.13 or later. Install it beside contextui, or install contextui with "
+            "Python 3.12. `contextui config set search.model none` does without."
         )
     if not model.is_onnx and find_spec("sentence_transformers") is None:
         needer = f"The model {model.name}" if model.setting == "search.model" else "Deep search"

@@ -17,6 +17,8 @@ _MOST_TOKENS = 256
 
 class OnnxEmbedder:
     def __init__(self, weights: Path, tokenizer: Path) -> None:
+        # For builds that ignore ORT_DISABLE_TELEMETRY, and programs that loaded the runtime before contextui.
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # The arena is for working memory alone. It keeps 10 MB, where glibc would keep 28 in fragments.
