@@ -46,7 +46,10 @@ class Mirror:
         tip = next((line.split()[0] for line in listed if line.split()[1:] == [self.ref]), None)
         if tip and not self.read(tip, [""])[0]:
             self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", ALIAS, self.ref)
+            is_rewritten = self._git("for-each-ref", f"--no-merged={tip}", "refs/mirror")
             self._keep(tip)
+            if is_rewritten:
+                self.prune(tip)
         return tip
 
     def files(self, commit: str, folders: Sequence[str]) -> list[str]:
@@ -55,24 +58,42 @@ class Mirror:
         )
         return [path for listing in listings for path in listing.decode(errors="replace").splitlines()]
 
+    def changed(self, commit: str, since: str | None = None) -> list[str]:
+        """The files of a commit: all, or those that differ from an earlier one's, if that is here."""
+        if since and self.read(since, [""])[0]:
+            listing = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", since, commit)
+        else:
+            listing = self._git("ls-tree", "-r", "-z", "--name-only", commit)
+        return listing.decode(errors="replace").split("\0")[:-1]
+
     def read(self, commit: str, paths: Sequence[str]) -> list[bytes | None]:
         printed = self._git("cat-file", "--batch", given="".join(f"{commit}:{path}\n" for path in paths).encode())
         return [found and found[1] for found in batch_objects(printed)]
 
-    def push(self, parent: str | None, files: Mapping[str, bytes], message: str) -> str:
-        """Add a commit on `parent`. The remote refuses it if its ref has moved."""
+    def push(self, parent: str | None, files: Mapping[str, bytes], message: str, *, replace: bool = False) -> str:
+        """Add a commit on `parent`, or `replace` that and all its history. The remote refuses if its ref has moved."""
         draft = f"refs/drafts/{os.urandom(8).hex()}"
         script = [f"commit {draft}\nmark :1\n".encode(), b"committer " + self._committer(), _data(message.encode())]
-        script += [f"from {parent}\n".encode()] if parent else []
+        script += [f"from {parent}\n".encode()] if parent and not replace else []
         script += [f"M 100644 inline {path}\n".encode() + _data(content) for path, content in files.items()]
         commit = self._git("fast-import", "--quiet", given=b"".join([*script, b"\nget-mark :1\n"])).decode().strip()
+        lease = [f"--force-with-lease={self.ref}:{parent}"] if replace else []
         try:
-            self._git("push", "--quiet", "--no-verify", "--no-signed", "--", ALIAS, f"{commit}:{self.ref}")
+            self._git("push", "--quiet", "--no-verify", "--no-signed", *lease, "--", ALIAS, f"{commit}:{self.ref}")
             self._keep(commit)
         finally:
             with suppress(GitFailed):
                 self._git("update-ref", "-d", draft)
         return commit
+
+    def prune(self, kept: str | None) -> None:
+        """Delete every object that is not part of that commit."""
+        if kept:
+            self._keep(kept)
+        names = self._git("for-each-ref", "--format=%(refname)", "refs/drafts" if kept else "refs").decode().split()
+        self._git("update-ref", "--stdin", given="".join(f"delete {name}\n" for name in names).encode())
+        self._git("repack", "--quiet", "-a", "-d")
+        self._git("prune", "--expire=now")
 
     def _keep(self, commit: str) -> None:
         """The ref spares the next fetch what is here. A process that was killed may have left it locked."""

@@ -17,6 +17,8 @@ ASIDE = "damaged"
 """The folder of the files that recoveries have replaced."""
 RECOVER = "Run `contextui doctor --recover`."
 BACKUPS = "backups"
+MIRRORS = "remotes"
+"""The folder of the mirrors of git remotes."""
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from contextui.store.operations import Operation
 from contextui.store.records import Fields
 from contextui.store.words import TEXTS
 
@@ -48,10 +47,11 @@ class Purges:
     def __bool__(self) -> bool:
         return bool(self.records or self.places)
 
-    def add_operations(self, operations: Iterable[Operation]) -> "Purges":
+    def add_operations(self, operations: Iterable[Any]) -> "Purges":
+        """They need not have been checked: what is malformed purges nothing."""
         for operation in operations:
-            for change in operation["changes"]:
-                self.add_change(operation["verb"], change["record"], change["replaces"], change["fields"])
+            for change in filter(_is_change, _changes(operation)):
+                self.add_change(operation.get("verb"), change["record"], change.get("replaces", "?"), change["fields"])
         return self
 
     def add_change(self, verb: str, record: str, replaces: str, fields: Fields) -> None:
@@ -95,14 +95,26 @@ class Purges:
             left[name] = value
         return left
 
-    def applied_to(self, operation: Operation) -> Operation:
-        if not self:
+    def applied_to(self, operation: Any) -> Any:
+        """What is left of an operation. It need not have been checked: what is malformed is left as it is."""
+        if not self or not _changes(operation):
             return operation
         changes = []
         for change in operation["changes"]:
-            record = "" if change["record"] == operation["origin"] else change["record"]
-            changes.append(change | {"fields": self.left_of(operation["uid"], record, change["fields"])})
-        return {**operation, "changes": changes}
+            if _is_change(change):
+                record = "" if change["record"] == operation.get("origin") else change["record"]
+                change = change | {"fields": self.left_of(str(operation.get("uid")), record, change["fields"])}
+            changes.append(change)
+        return operation | {"changes": changes}
+
+
+def _changes(operation: Any) -> list[Any]:
+    changes = operation.get("changes") if isinstance(operation, dict) else None
+    return changes if isinstance(changes, list) else []
+
+
+def _is_change(change: Any) -> bool:
+    return isinstance(change, dict) and isinstance(change.get("record"), str) and isinstance(change.get("fields"), dict)
 
 
 def is_purge(replaces: str, fields: Fields) -> bool:
@@ -113,7 +125,7 @@ def is_purge(replaces: str, fields: Fields) -> bool:
 def selector(name: str, kept: Iterable[str] | None = None) -> str:
     """A field's kind and a hash of its name; with `kept`, only as much of the hash as tells it from those fields."""
     kind = name.partition(":")[0]
-    whole = f"{kind}:{hashlib.blake2b(name.encode(), digest_size=8).hexdigest()}"
+    whole = f"{kind}:" + hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
     if kept is None:
         return whole
     others = [selector(other) for other in kept]

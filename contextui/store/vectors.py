@@ -38,6 +38,10 @@ _REWORDED = f"""
     AND (replaces = '' OR EXISTS (SELECT 1 FROM json_each(fields) WHERE key IN ({_READ_FIELDS})))
     ORDER BY change.n
 """
+_LAST_CHANGES = f"""
+    SELECT max(change.n), uid FROM json_each(?) CROSS JOIN record ON uid = value CROSS JOIN change ON change.record = uid
+    WHERE record.record IN ({", ".join(f"'{sort}'" for sort in RECORDS)}) AND gone IS NOT 'purged' GROUP BY uid
+"""
 _PATIENCE_SECONDS = 5
 
 
@@ -177,17 +181,21 @@ def remove(path: Path) -> None:
 
 
 def erase(store: Store, uids: list[str]) -> bool:
-    """A vector can be turned back into much of its text. False if another process is in the way."""
-    complete = True
+    """A vector can be turned back into much of its text. False if another process is in the way.
+
+    The records are queued again, since a copy keeps the rest of its text.
+    """
+    complete, wanted = True, [json.dumps(uids)]
+    queued = store.run(_LAST_CHANGES, wanted)
     for path in folder(store).glob("*.db"):
         try:
             file = cysqlite.Connection(str(path), timeout=1)
             try:
                 file.execute("PRAGMA secure_delete = ON")
                 for table in ("vector", "queue"):
-                    file.execute(
-                        f"DELETE FROM {table} WHERE uid IN (SELECT value FROM json_each(?))", [json.dumps(uids)]
-                    )
+                    file.execute(f"DELETE FROM {table} WHERE uid IN (SELECT value FROM json_each(?))", wanted)
+                if queued:
+                    file.executemany("REPLACE INTO queue VALUES (?, ?)", queued)
                 complete &= not file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
             finally:
                 file.close()
