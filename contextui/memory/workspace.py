@@ -250,6 +250,11 @@ class Workspace:
         match = self._folder()
         if not self._chosen_project and not match.recorded:
             self.attach(match.project or self._create_project(match.anchor.name))
+            if match.copy_of and (original := records.get(self.store, match.copy_of)):
+                self.notice(
+                    f"This is a copy of {quoted(original.get('title'))} with another origin, so it is a new project. "
+                    f"To share that one's memory instead, run `contextui project link {original.handle}`."
+                )
 
     def _create_project(self, name: str) -> str:
         uid = self.store.new_uid()

@@ -2,16 +2,19 @@
 
 A folder is known by its path and by a token that moves with it: a file in the git folder or,
 outside git, the folder's birth time or an extended attribute. The working tree is never touched.
+A copy of a repository has the same token, and belongs to the same project only while it has the same origin.
 """
 
+import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from contextui.git.location import Location, has_any_commit
+from contextui.git.remotes import origin
 from contextui.store.database import Store
 from contextui.store.models import Folder, Operation
 
@@ -37,6 +40,16 @@ class Match(NamedTuple):
     project: str | None
     recorded: bool = False
     """Whether the table already says exactly this."""
+    copy_of: str | None = None
+    """The project that it was copied from, if it has another origin and no project of its own yet."""
+
+
+class _Repository(NamedTuple):
+    """What tells the repository that a token was made for from its copies."""
+
+    path: str
+    inode: int | None
+    origin: str | None
 
 
 def find(store: Store, location: Location, *, ask_git: bool = True) -> Match:
@@ -44,9 +57,14 @@ def find(store: Store, location: Location, *, ask_git: bool = True) -> Match:
     for anchor in anchors:
         path, token = _printable(str(anchor.path)), _read_token(anchor)
         rows = store.run("SELECT path, token, project FROM folder WHERE path = ? OR token = ?", [path, token])
-        for known_path, known_token, project in sorted(rows, key=lambda row: (row[1] != token, row[0] != path)):
+        rows = sorted(rows, key=lambda row: (row[1] != token, row[0] != path))
+        standing = _standing(store, anchor, token)
+        if standing == "separate":
+            own = next((project for _, known_token, project in rows if known_token is None), None)
+            return Match(anchor, own, copy_of=rows[0][2] if rows and not own else None)
+        for known_path, known_token, project in rows:
             if known_token == token:
-                return Match(anchor, project, recorded=known_path == path)
+                return Match(anchor, project, recorded=known_path == path and standing == "known")
             was_plain = known_token is None or known_token.startswith(_PLAIN)
             if was_plain or not anchor.git_dir or (ask_git and _is_a_new_clone(store, location, project)):
                 return Match(anchor, project)
@@ -55,6 +73,11 @@ def find(store: Store, location: Location, *, ask_git: bool = True) -> Match:
 
 def attach(store: Store, anchor: Anchor, project: str) -> None:
     token = _read_token(anchor) or _write_token(anchor, store.new_uid())
+    if _standing(store, anchor, token) == "separate":
+        own = _write_token(anchor, store.new_uid())
+        token = None if own == token else own
+    if _standing(store, anchor, token) == "changed":
+        store.remember(f"repository:{token}", json.dumps(_describe(anchor)))
     path = _printable(str(anchor.path))
     # Whatever was at this path before may only have moved, so its token must go on naming its project.
     store.run("UPDATE folder SET path = NULL WHERE path = ?", [path])
@@ -77,6 +100,38 @@ def _anchors(location: Location) -> Iterator[Anchor]:
     for parent in location.directory.parents:
         if not home.is_relative_to(parent):
             yield Anchor(parent, None)
+
+
+def _standing(store: Store, anchor: Anchor, token: str | None) -> Literal["known", "changed", "separate"]:
+    """How a folder relates to the repository that its token was made for.
+
+    It is `changed` if it is that repository, and has moved or has a new origin; `separate` if it is a copy with
+    another origin. Git is not run, so the write lock may be held.
+    """
+    if not (anchor.git_dir and token):
+        return "known"
+    here = _describe(anchor)
+    if recorded := store.recall(f"repository:{token}"):
+        first = _Repository(*json.loads(recorded))
+    else:  # Format 1 kept only the paths.
+        path = store.value("SELECT path FROM folder WHERE token = ? AND path IS NOT NULL ORDER BY rowid", [token])
+        first = _Repository(path or here.path, None, None)
+    if here.path == first.path:
+        return "known" if here == first else "changed"
+    folder = Path(first.path)
+    original = Anchor(folder, folder / ".git" if os.path.isdir(folder / ".git") else folder)  # noqa: PTH112 (never raises)
+    if _read_token(original) == token and (there := _describe(original)).inode != here.inode:
+        origins = {there.origin, first.origin} if recorded else {there.origin}
+        return "known" if here.origin in origins else "separate"
+    # A move keeps the inode, except to another file system.
+    return "changed" if not recorded or here.inode == first.inode or here.origin == first.origin else "separate"
+
+
+def _describe(anchor: Anchor) -> _Repository:
+    git_dir, inode = anchor.git_dir or anchor.path, None
+    with suppress(OSError):
+        inode = git_dir.stat().st_ino
+    return _Repository(_printable(str(anchor.path)), inode, origin(git_dir))
 
 
 def _is_a_new_clone(store: Store, location: Location, project: str) -> bool:

@@ -1,0 +1,106 @@
+"""A copy of a repository with another origin is a new project; the repository itself keeps its memory."""
+
+import shutil
+
+import pytest
+
+from contextui.exchange.sync import addresses
+from contextui.memory.knowledge import notes
+from contextui.memory.places import folders, projects
+from contextui.memory.workspace import Workspace
+from tests.support import git, save, titles, told
+
+ORIGIN, OTHER = "https://host.test/acme/shop.git", "https://host.test/acme/other.git"
+
+
+@pytest.fixture
+def at(store):
+    return lambda folder: Workspace(store, folder)
+
+
+@pytest.fixture
+def memory(at):
+    return lambda folder: sorted(titles(notes.listing(at(folder))))
+
+
+@pytest.fixture(params=["current", "format 1"])
+def original(request, repo, store, at):
+    git(repo, "remote", "add", "origin", ORIGIN)
+    save(at(repo), "First")
+    if request.param == "format 1":
+        with store.writing():
+            store.run("DELETE FROM local WHERE name LIKE 'repository:%'")
+    return repo
+
+
+@pytest.fixture
+def copy(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [f"set-url origin {OTHER}"],
+        ["remove origin"],
+        ["rename origin upstream", f"add origin {OTHER}"],
+        ["remove origin", f"add client {OTHER}"],
+    ],
+)
+@pytest.mark.parametrize("was_used", [False, True])
+def test_a_copy_with_another_origin_starts_empty(original, copy, at, memory, tmp_path, commands, was_used):
+    addresses.add(at(original), "backup", f"git+{tmp_path}/backup.git")
+    if was_used:
+        save(at(copy), "First")
+    for command in commands:
+        git(copy, "remote", *command.split())
+    assert memory(copy) == [] and addresses.listing(at(copy)) == []
+    save(space := at(copy), "Second")
+    assert "project link" in told(space)
+    moved = copy.rename(tmp_path / "moved")
+    assert (memory(original), memory(moved)) == (["First"], ["Second"])
+
+
+@pytest.mark.parametrize("command", ["rename origin upstream", "set-url origin git@host.test:acme/shop"])
+def test_a_copy_with_the_same_origin_shares_the_memory(original, copy, at, memory, command):
+    git(copy, "remote", *command.split())
+    save(at(copy), "Second")
+    assert memory(original) == memory(copy) == ["First", "Second"]
+
+
+def test_the_original_keeps_its_memory_when_its_origin_changes_and_it_moves(original, copy, at, memory, tmp_path):
+    save(at(copy), "Second")
+    git(original, "remote", "set-url", "origin", OTHER)
+    assert memory(original) == ["First", "Second"]
+    assert memory(original.rename(tmp_path / "moved")) == ["First", "Second"]
+
+
+def test_a_move_to_another_file_system_keeps_the_memory(original, at, memory, tmp_path):
+    git(original, "remote", "set-url", "origin", OTHER)
+    save(at(original), "Second")
+    moved = shutil.copytree(original, tmp_path / "moved")
+    shutil.rmtree(original)
+    save(at(moved), "Third")
+    git(moved, "remote", "set-url", "origin", ORIGIN)
+    assert memory(moved) == ["First", "Second", "Third"]
+
+
+def test_a_copy_is_told_from_an_original_that_has_moved(original, at, memory, tmp_path):
+    save(at(original), "Second")
+    moved = original.rename(tmp_path / "moved")
+    git(copy := shutil.copytree(moved, tmp_path / "copy"), "remote", "set-url", "origin", OTHER)
+    assert (memory(copy), memory(moved)) == ([], ["First", "Second"])
+
+
+def test_a_copy_can_be_linked(original, copy, at, memory):
+    git(copy, "remote", "set-url", "origin", OTHER)
+    projects.link(at(copy), "shop")
+    save(at(copy), "Second")
+    assert memory(original) == memory(copy) == ["First", "Second"]
+
+
+def test_a_copy_whose_git_folder_is_read_only_is_known_by_its_path(original, copy, at, memory, monkeypatch):
+    git(copy, "remote", "set-url", "origin", OTHER)
+    monkeypatch.setattr(folders, "_write_token", lambda anchor, _: folders._read_token(anchor))
+    save(at(copy), "Second"), save(at(copy), "Third")
+    assert (memory(original), memory(copy)) == (["First"], ["Second", "Third"])
