@@ -2,7 +2,7 @@
 
 Its tree has `positions.json` and a file of JSON Lines for each run of operations that was pushed together, at
 `STREAM/THOUSAND/FIRST-LAST.jsonl`. Files are only ever added, so two pushes never conflict; the loser of a race adds
-its files again on top of the winner's.
+its files again on top of the winner's. Only a purge changes files, and it replaces the ref's whole history.
 """
 
 import hashlib
@@ -11,19 +11,23 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from contextui.errors import BadInput
-from contextui.exchange.sync import git_destination
+from contextui.errors import BadInput, StoreError
+from contextui.exchange.sync import git_destination, git_erasure
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import RemoteError, Unreachable
 from contextui.git.mirror import GitFailed, Mirror
 from contextui.memory.workspace import Workspace
 from contextui.store import operations, validation
+from contextui.store.files import MIRRORS
+from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
+from contextui.store.purges import VERB, Purges
 from contextui.text import quoted
 
 DEFAULT_REF = "refs/contextui/journal"
@@ -46,11 +50,11 @@ def connect(space: Workspace, address: Address) -> "GitRemote":
 
     def folder(url: str) -> Path:
         name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
-        return space.store.home / "remotes" / f"{name}.git"
+        return space.store.home / MIRRORS / f"{name}.git"
 
     route = git_destination.confirmed(space, address, was_mirrored=lambda url: folder(url).exists())
     check_push = cache(lambda: git_destination.check_push(space, address, route))
-    return GitRemote(Mirror(folder(route.url), route, ref, space.root), address, check_push)
+    return GitRemote(space, Mirror(folder(route.url), route, ref, space.root), address, check_push)
 
 
 def _ref(address: Address) -> str:
@@ -62,8 +66,8 @@ def _ref(address: Address) -> str:
 
 
 class GitRemote:
-    def __init__(self, mirror: Mirror, address: Address, check_push: Callable[[], None]) -> None:
-        self._mirror, self._address, self._check_push = mirror, address, check_push
+    def __init__(self, space: Workspace, mirror: Mirror, address: Address, check_push: Callable[[], None]) -> None:
+        self._space, self._mirror, self._address, self._check_push = space, mirror, address, check_push
         self._tip: str | None = None
         self._positions: Positions | None = None
 
@@ -121,6 +125,7 @@ class GitRemote:
             if not operations.follow_on(theirs, new):
                 raise RemoteError(f"{self._address.shown} has lost operations since this began. Push again.")
             reached, tip = theirs | operations.reach(new), self._tip
+            new = list(map(self._purges().applied_to, new))
             files = {**_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
             try:
                 self._tip, self._positions = self._mirror.push(tip, files, f"Add {len(new)} operations"), reached
@@ -135,8 +140,60 @@ class GitRemote:
                     ) from None
         raise RemoteError(f"Others kept pushing to {self._address.shown} first. Nothing is lost; try again.")
 
+    def erase_purged(self) -> None:
+        """Rewrite the ref if it holds purged text. If that fails, the user is told, and the next sync tries again."""
+        for attempt in range(_ATTEMPTS):
+            if not (tip := self._tip) or not (purges := self._purges()):
+                return
+            try:
+                self._erase(tip, purges)
+                return
+            except GitFailed as error:
+                refusal = error
+                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+                self.positions()
+                if self._tip == tip and attempt:
+                    break
+        with suppress(GitFailed):
+            self._mirror.prune(None)
+        self._space.notice(
+            self._address.censored(
+                f"{self._address.name} still holds purged text, since {self._mirror.ref} could not be rewritten: "
+                f"{refusal}. Allow forced pushes to that ref and sync again, or have it deleted there and push again."
+            )
+        )
+
     def close(self) -> None:
         """There is no connection to close."""
+
+    def _purges(self) -> Purges:
+        """This store's, and those at the remote that it has not pulled."""
+        store, project = self._space.store, self._space.project
+        unpulled = (one for batch in self.fetch(operations.positions(store, project)) for one in batch)
+        own = store.column("SELECT n FROM operation WHERE project = ? AND verb = ?", [project, VERB])
+        return Purges().add_operations(operations.read(store, own)).add_operations(unpulled)
+
+    def _erase(self, tip: str, purges: Purges) -> None:
+        """Unless there is a new purge, only the files that were added since the last time are read."""
+        store, name = self._space.store, f"erased:{self._space.project}/{self._address.name}"
+        digest = derived_uid(*sorted(purges.records), json.dumps(purges.listed_places()))
+        last_digest, _, last_tip = (store.recall(name) or "").partition(" ")
+        if (last_digest, last_tip) == (digest, tip):
+            return
+        if git_erasure.holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
+            files = git_erasure.cleaned(self._read(tip), purges)
+            self._tip = self._mirror.push(tip, files, "Erase purged text", replace=True)
+            self._mirror.prune(self._tip)
+        with suppress(StoreError), store.writing(patience=1, durable=False):
+            store.remember(name, f"{digest} {self._tip}")
+
+    def _read(self, tip: str, since: str | None = None) -> dict[str, bytes]:
+        paths = self._mirror.changed(tip, since)
+        contents = self._mirror.read(tip, paths)
+        files = {path: content for path, content in zip(paths, contents, strict=True) if content is not None}
+        if len(files) < len(paths):  # A rewrite without them would lose operations.
+            raise GitFailed("another process has emptied the mirror")
+        return files
 
 
 def _files(new: list[Operation]) -> dict[str, bytes]:
