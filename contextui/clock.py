@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from contextui.errors import BadInput
@@ -33,6 +34,7 @@ _UNIT_NAMES = {
 }
 _DURATION = r"([0-9]{1,12}(?:\.[0-9]+)?) *([A-Za-z]+)"
 _LONGEST = 100 * _UNITS["y"]
+_STORED_YEARS = range(1970, 9000)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -76,6 +78,18 @@ def parse_moment(text: str, now: int) -> int:
         return to_moment(datetime.fromisoformat(text))
     except (ValueError, OverflowError, OSError):
         raise BadInput(f"{quoted(text)} is not a time. Write today, yesterday, 2h, 7d or 2026-03-01.") from None
+
+
+def parse_future(text: str, now: int) -> int:
+    """Read `tomorrow`, a duration from now, or an ISO date or time. A day starts at local midnight."""
+    if text.lower() == "tomorrow":
+        text = (local_date(now) + timedelta(days=1)).isoformat()
+    if re.fullmatch(_DURATION, text):
+        return now + parse_duration(text)
+    with suppress(ValueError, OverflowError, OSError):
+        if (when := datetime.fromisoformat(text.upper())).year in _STORED_YEARS:
+            return to_moment(when)
+    raise BadInput(f"{quoted(text)} is not a date. Write one such as 2027-03-01, tomorrow, or 2w for in two weeks.")
 
 
 def local_date(moment: int) -> date:

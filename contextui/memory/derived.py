@@ -110,12 +110,12 @@ def work_state(space: Workspace) -> Sql:
     under a closed ancestor or in a finished plan, and else takes the status of a blocked, deferred or backlog ancestor.
     It is judged from each issue upwards, so that closed ones cost nothing however many there are.
     """
+    stored = _stored_status("{status}", "{extra}")
     return _sql(
-        f"""CASE WHEN {{status}} = 'closed' THEN 'closed' ELSE (SELECT CASE
-            WHEN own NOT IN ('open', 'in_progress') OR {{uid}} IN {_CLAIMED} THEN own
-            WHEN {_has_children("{uid}")} AND NOT EXISTS ({_UNFINISHED_LEAVES}) THEN 'closed'
-            ELSE coalesce({_INHERITED_STATE}, own) END
-        FROM (SELECT {_status("{uid}", "{status}", "{extra}")} AS own LIMIT 1)) END""",
+        f"""CASE {_overrides("{uid}", "{status}")}
+        WHEN {stored} NOT IN ('open', 'in_progress') THEN {{status}}
+        WHEN {_has_children("{uid}")} AND NOT EXISTS ({_UNFINISHED_LEAVES}) THEN 'closed'
+        ELSE coalesce({_INHERITED_STATE}, {stored}) END""",
         now=space.now(),
     )
 
@@ -135,12 +135,26 @@ def blockers() -> Sql:
 
 
 def _status(uid: str, status: str, extra: str) -> str:
-    return f"""CASE WHEN {status} = 'closed' THEN 'closed'
-        WHEN EXISTS (SELECT 1 FROM link WHERE source = {uid} AND kind = 'blocked_by') AND EXISTS ({_awaited(uid)})
-            THEN 'blocked'
-        WHEN {uid} IN {_CLAIMED} THEN 'in_progress'
-        WHEN {status} = 'deferred' AND json_extract({extra}, '$.deferred_until') <= {{now}} THEN 'open'
-        ELSE {status} END"""
+    return f"CASE {_overrides(uid, status)} ELSE {_stored_status(status, extra)} END"
+
+
+def _overrides(uid: str, status: str) -> str:
+    """The first branches of a CASE. A recursive query is slow to start, so it runs only for a parent or duplicate."""
+    return f"""WHEN {status} = 'closed' THEN 'closed'
+        WHEN EXISTS (
+            SELECT 1 FROM link CROSS JOIN record AS blocker ON blocker.uid = link.target
+            WHERE link.source = {uid} AND link.kind = 'blocked_by' AND blocker.deleted_at IS NULL AND CASE
+                WHEN blocker.status != 'closed' AND NOT {_has_children("blocker.uid")} THEN 1
+                WHEN blocker.status != 'closed'
+                    OR EXISTS (SELECT 1 FROM link WHERE source = blocker.uid AND kind = 'duplicate_of')
+                THEN EXISTS ({_awaited(uid)}) END
+        ) THEN 'blocked'
+        WHEN {uid} IN {_CLAIMED} THEN 'in_progress'"""
+
+
+def _stored_status(status: str, extra: str) -> str:
+    """A deferral that has ended counts as open."""
+    return f"iif({status} = 'deferred' AND json_extract({extra}, '$.deferred_until') <= {{now}}, 'open', {status})"
 
 
 def _awaited(issue: str) -> str:

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 from contextui import vocabulary as words
-from contextui.clock import DAY, local_date, parse_duration, parse_lifetime, to_moment
+from contextui.clock import parse_future, parse_lifetime
 from contextui.errors import BadInput
 from contextui.memory import secrets
 from contextui.memory.workspace import Workspace
@@ -15,8 +14,6 @@ from contextui.store.records import Fields, State
 from contextui.text import did_you_mean, fold, quoted
 
 Cleaner = Callable[[Workspace, str, Any], Any]
-
-_YEARS = range(1970, 9000)
 
 
 def long_text(space: Workspace, name: str, value: Any) -> str | None:
@@ -132,20 +129,8 @@ def _lifetime(_: Workspace, name: str, value: Any) -> int | None:
 
 
 def _future_time(space: Workspace, name: str, value: Any) -> int | None:
-    """Read `tomorrow`, an ISO date or time, or a duration from now. A day starts at local midnight."""
     text = value.isoformat() if isinstance(value, date) else _string(name, value).strip()
-    if not text:
-        return None
-    if text.lower() == "tomorrow":
-        text = local_date(space.now() + DAY).isoformat()
-    with suppress(ValueError, OverflowError, OSError):
-        if (when := datetime.fromisoformat(text.upper())).year in _YEARS:
-            return to_moment(when)
-    with suppress(BadInput):
-        return space.now() + parse_duration(text)
-    raise BadInput(
-        f"{quoted(text)} is not a date. Write one such as 2027-03-01, tomorrow, or 2w for two weeks from now."
-    )
+    return parse_future(text, space.now()) if text else None
 
 
 def _flag(_: Workspace, name: str, value: Any) -> bool | None:

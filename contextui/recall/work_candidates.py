@@ -103,7 +103,7 @@ def last_checkpoint(space: Workspace, since: int | None, told: Collection[str | 
         yield _checkpoint_line(space, deliberate, section.worth - 0.01)
     left = [item for item in resuming.remaining(space, checkpoint) if item.outcome == "open"]
     for rank, item in enumerate((item for item in left if item.id not in told), 1):
-        text = f"Remaining: {flat(item.text, 2 * _TITLE_LENGTH)}"
+        text = f"Remaining{' (blocked)' * item.is_blocked}: {flat(item.text, 2 * _TITLE_LENGTH)}"
         yield Candidate(section, sections.score(section, rank), item.id or checkpoint.handle, sections.REMAINING, text)
     if repeated := [f"{flat(item.text, 40)} [{item.id}]" for item in left if item.id in told]:
         more = [f"and {len(repeated) - _MOST_REPEATED:,} more"] if len(repeated) > _MOST_REPEATED else []

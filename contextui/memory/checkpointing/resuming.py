@@ -1,12 +1,12 @@
 """Picking up from a checkpoint: what was left to do, and what has happened since."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from contextui.git.checkouts import worktree_of
 from contextui.memory import derived, loading, references
 from contextui.memory.checkpointing import checkpoints, frozen
 from contextui.memory.checkpointing.checkpoint_files import DETACHED
-from contextui.memory.items import Checkpoint, Issue
+from contextui.memory.items import INTERNAL, Checkpoint, Issue
 from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.store import records
@@ -14,7 +14,13 @@ from contextui.store.models import Record
 from contextui.store.records import State
 from contextui.text import counted, fold, quoted
 
-_OUTCOMES = {"closed": "done", "dropped": "cancelled", "backlog": "deferred", "deferred": "deferred"}
+_OUTCOMES = {
+    "closed": "done",
+    "dropped": "cancelled",
+    "backlog": "deferred",
+    "deferred": "deferred",
+    "deleted": "deleted",
+}
 _CARRIED_ISSUES = 20
 
 
@@ -25,6 +31,7 @@ class RemainingItem:
     """The issue or thread that tracks it."""
     outcome: str
     """`open`, or what has become of it since: `done`, `deferred`, `cancelled` or `deleted`."""
+    is_blocked: bool = field(default=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,8 @@ def remaining(space: Workspace, checkpoint: State) -> list[RemainingItem]:
     items = []
     for text, uid in frozen.sections(space.store, checkpoint).remaining:
         state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
-        items.append(RemainingItem(text, state.handle if state else None, _outcome(space, state) if state else "open"))
+        now = _work_state(space, state) if state else "open"
+        items.append(RemainingItem(text, state.handle if state else None, _OUTCOMES.get(now, "open"), now == "blocked"))
     return items
 
 
@@ -78,7 +86,7 @@ def unfinished(space: Workspace) -> list[frozen.Line]:
         state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
         if state is None:
             own.append(text)
-        elif _outcome(space, state) == "open" and state.record == "issue":  # Live threads are drafted anew.
+        elif state.record == "issue" and _work_state(space, state) not in _OUTCOMES:  # Live threads are drafted anew.
             (issues_left if uid else own).append(frozen.quote(state))
     return own + issues_left[:_CARRIED_ISSUES]
 
@@ -118,10 +126,9 @@ def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:
     return None
 
 
-def _outcome(space: Workspace, state: State) -> str:
+def _work_state(space: Workspace, state: State) -> str:
+    """Of an issue or a thread."""
     if not state.live:
         return "deleted"
-    if state.record != "issue":
-        return "done" if state.get("status") == "closed" else "open"
-    query = Record.select(derived.work_state(space)).where(Record.uid == state.uid)
-    return _OUTCOMES.get(space.store.value(query), "open")
+    column = derived.work_state(space) if state.record == "issue" else Record.status
+    return str(space.store.value(Record.select(column).where(Record.uid == state.uid)))

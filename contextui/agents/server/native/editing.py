@@ -63,6 +63,7 @@ EDIT = Tool(
         "type": text(),
         "priority": text(),
         "status": text("Issue: open, backlog, deferred. Plan: active, cancelled"),
+        "deferred_until": text("Issue: a date, or e.g. 2w", clears=True),
         "rationale": text(clears=True),
         "what_failed": text(clears=True),
         "what_worked": text(clears=True),
