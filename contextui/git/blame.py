@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from contextui.git.running import decoded, lines, output
+from contextui.git.running import decoded, lines, output, read_settings
 
 UNCOMMITTED = ""
 _IGNORED_COMMITS = ".git-blame-ignore-revs"
@@ -33,6 +33,10 @@ def blame(root: Path, path: str, first: int | None, last: int | None) -> Counter
     for commit, count in _HUNK.findall(printed or Git().blame(*options, "--", path) or b""):
         written[commit.decode() if int(commit, 16) else UNCOMMITTED] += int(count)
     return written
+
+
+def is_partial_clone(root: Path) -> bool:
+    return bool(read_settings(root, r"remote\..*\.promisor|extensions\.partialclone"))
 
 
 def is_new(root: Path, path: str) -> bool:

@@ -10,8 +10,10 @@ from contextui.exchange.sync.remote import Unreachable
 from contextui.git import blame, commits, history, refs, remotes, tracing, worktree
 from contextui.git.commits import Span
 from contextui.git.location import locate, user_name
+from contextui.memory.workspace import Workspace
+from contextui.recall import why
 from tests.git_server import HELPER, SIGNED_IN, HttpHost, script, serving
-from tests.support import commit, git, make_repository, save
+from tests.support import commit, git, make_repository, save, told
 from tests.sync.contract import sync
 
 CODE = "".join(f"line {number}\n" for number in range(40))
@@ -117,6 +119,15 @@ def test_a_partial_clone_fetches_nothing(busy, tmp_path, omitted):
     assert everything(clone)["blobs"]
     tracing.blobs(clone, ["HEAD~2:a.py"])
     assert sorted((clone / ".git/objects/pack").iterdir()) == packs
+
+
+def test_why_says_when_a_partial_clone_lacks_a_files_history(busy, store, tmp_path):
+    git(busy, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", busy.as_uri(), clone := tmp_path / "partial")
+    space = Workspace(store, clone)
+    assert not why.explain(space, "b.py").commits and "partial clone" in told(space)
+    git(clone, "blame", "b.py")
+    assert why.explain(space, "b.py").commits and not told(space)
 
 
 @pytest.fixture

@@ -114,6 +114,8 @@ def _blame(space: Workspace, place: Place) -> Counter[str]:
     if written := blame.blame(space.root, *place):
         return written
     if space.location.commit and not blame.is_new(space.root, place.path):
+        if content and blame.is_partial_clone(space.root):
+            space.notice(f"This partial clone may lack the history of {place.path}. `git blame` on it fetches that.")
         return Counter()
     count = place.last - place.first + 1 if place.first and place.last else len(content.splitlines())
     return Counter({blame.UNCOMMITTED: count})
