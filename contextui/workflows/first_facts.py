@@ -102,9 +102,9 @@ def _rust(text: str, root: Path) -> Found:
 
 
 def _go(text: str, root: Path) -> Found:
-    if module := re.search(r'^\s*module\s+"?([^\s"]+)', text, re.M):
-        version = re.search(r"^\s*go\s+(\S+)", text, re.M)
-        needs = re.findall(r"^\s*(?:require\s+)?(\S+\.\S+) v\S+\s*$", text, re.M)
+    if module := re.search(r'^[ \t]*module\s+"?([^\s"]+)', text, re.M):
+        version = re.search(r"^[ \t]*go\s+(\S+)", text, re.M)
+        needs = re.findall(r"^[ \t]*(?:require[ \t]+)?([^\s.]+\.\S+) v\S+[ \t\r]*$", text, re.M)
         yield "go-project", "fact", _summary({"name": module[1]}, f"Go {version[1] if version else ''}", None, needs)
 
 

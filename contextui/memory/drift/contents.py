@@ -18,12 +18,6 @@ _SECRET_NAME = re.compile(
     r"|.+\.(?:pem|key|p12|pfx|jks|keystore|tfvars)|\.?(?:secrets?|credentials)(?:\.(?:json|ya?ml|toml|ini|txt))?)",
     re.IGNORECASE,
 )
-_KEY_BLOCK = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[\s\S]*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\Z)"
-_ASSIGNED_SECRET = (
-    r"""(?im)((?:password|passwd|secret|token|(?:api|secret|private)[_-]?key)"""
-    r"""["']?[ \t]*(?::[ \t]*str[ \t]*)?[=:][ \t]*)"""
-    r"""(?:"[^"\n]{4,}"|'[^'\n]{4,}'|(?=[^\s(\[]*\d)[^\s(\[]{6,}$)"""
-)
 
 
 @dataclass
@@ -45,12 +39,7 @@ class Content:
     @cached_property
     def shown(self) -> list[str]:
         """The same lines, fit to keep and to show."""
-        text = b"\n".join(self.lines).decode(errors="replace")
-        if "PRIVATE KEY" in text:
-            text = re.sub(_KEY_BLOCK, lambda block: re.sub(r".+", secrets.MASK, block[0]), text)
-        text = secrets.mask(text)[0]
-        if any(map(text.lower().__contains__, ("passw", "secret", "token", "key"))):
-            text = re.sub(_ASSIGNED_SECRET, rf"\1{secrets.MASK}", text)
+        text = secrets.mask(b"\n".join(self.lines).decode(errors="replace"), keep_lines=True)[0]
         return text.split("\n") if self.lines and self.is_text else []
 
     def blob(self, length: int) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from contextui.memory.summaries.common_words import ABBREVIATIONS, FUNCTION_WORDS, VAGUE_WORDS
 from contextui.store import words
 
-_NOISE = re.compile(r"\w+://\S+|\[secret\]|(?<=\w)['’](?:t|s|ll|re|ve|d|m)\b|(?<=\w)\.(?:py|go|[jt]sx?|rs|md|txt)\b")
+_NOISE = re.compile(r"\b\w++://\S+|\[secret\]|(?<=\w)['’](?:t|s|ll|re|ve|d|m)\b|(?<=\w)\.(?:py|go|[jt]sx?|rs|md|txt)\b")
 _TOKEN = re.compile(r"[^\W_]+(?:[-_][^\W_]+)*(?:\+\+|#)?")
 _LONGEST = 24
 # Compiled only for text that is not ASCII, since wide ranges take milliseconds.

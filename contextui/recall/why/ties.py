@@ -42,7 +42,7 @@ def by_citation(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
 def by_name(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
     """Threads cite nothing, but may name the file."""
     name = place.path.rpartition("/")[2]
-    mention = re.compile(rf"[\w./-]*(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
+    mention = re.compile(rf"(?<![\w./-])[\w./-]*(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
     query = "SELECT uid, title FROM record WHERE project = ? AND record = 'thread' AND instr(title, ?)"
     for uid, title in space.store.run(query, [space.project, name]):
         named = (found.removeprefix("./") for found in mention.findall(title))

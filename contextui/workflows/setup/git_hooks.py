@@ -12,7 +12,7 @@ from contextui.workflows.setup.files import Unusable, line_end
 from contextui.workflows.setup.launch import Launch
 from contextui.workflows.setup.parts import Memo, Section
 
-_SHELL = re.compile(r"#!.*\b(?:ba|da|k|z)?sh\b.*\n")
+_SHELL = re.compile(r"#!(?>.*\b(?:ba|da|k|z)?sh\b).*\n")
 _BARE = "(bare)"
 _BODIES = {
     # A rebase commits many times, and post-rewrite follows it.

@@ -83,7 +83,7 @@ class TomlServer(Server):
             return text
         # A heading, and what follows it up to the last line before the next heading that is no comment.
         table = re.compile(
-            rf"^\[{self.table}\.{NAME}(?:\..*)?\][^\r\n]*(?:(?:\s*#.*)*\s*\n[ \t]*[^\s\[#][^\r\n]*)*", re.M
+            rf"^\[{self.table}\.{NAME}(?:\..*)?\][^\r\n]*(?:(?:\s*+#.*+)*+\s*\n[ \t]*+[^\s\[#][^\r\n]*)*", re.M
         )
         rest = text
         while found := table.search(rest):

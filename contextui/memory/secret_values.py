@@ -1,0 +1,202 @@
+"""Telling a secret from ordinary text, given the name that it is assigned to."""
+
+import re
+from enum import IntEnum
+
+MASK = "[secret]"
+
+
+class Bar(IntEnum):
+    """What a value must be like to count as a secret. Each bar also lets through what the higher ones do."""
+
+    LITERAL = 0
+    """Anything but a placeholder."""
+    MIXED = 1
+    """Letters with digits or signs, as in a password that a person chose."""
+    MIXED_WORD = 2
+    """The same, but no slug, version or file name."""
+    RANDOM = 3
+    """Generated, which includes hexadecimal numbers and UUIDs."""
+    RANDOM_TEXT = 4
+    """Generated, long and in both letter cases, so no hash or id."""
+
+
+_PARTS = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_PASSWORD_NAMES = ("password", "passwd", "passphrase", "passcode")
+_TOKEN_NAMES = ("secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "authorization", "bearer")
+_VAGUE_NAMES = ("key", "keys", "auth", "credential", "credentials", "creds", "sig", "secrets", "tokens", "passwords")
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SECRET_KEYS = _words(
+    "access account admin api app application auth client consumer decryption deploy encryption functions hmac jwt "
+    "licence license master preshared private secret server service session shared signing storage subscription "
+    "webhook"
+)
+"""Before `key`, these make it the name of a secret."""
+_PUBLIC = _words(
+    "cache cancel cancellation continuation dedup fencing foreign gpg host idempotency issue lock next object page "
+    "pagination partition pub public publishable request row site sort starting"
+)
+"""Before `key` or `token`, these make it the name of something else."""
+_VERBS = _words(
+    "allow ask change edit enter forgot has hide invalid is need needs require reset save show skip use wrong"
+)
+"""Before `password`, these make it the name of a switch or a label."""
+_ABOUT = _words(
+    "address algorithm arn at branch certificate checksum commit digest dir endpoint etag field file filename "
+    "fingerprint fix format hash id ids label name path pattern prefix ref rev sha type uid uri url uuid version"
+)
+"""After the name of a secret, these name a fact about it."""
+_PLACEHOLDER_WORDS = _words(
+    "a an api app at auth bar be bearer bool boolean bytes change changeit changeme db default disabled dummy empty "
+    "enabled encrypted enter env example fake false foo goes hashed here hidden in insert invalid is it kennwort key "
+    "masked me missing must my mypassword new nil no none not null of off omitted on optional or pass passphrase "
+    "passwd password passwort placeholder prompt pwd redacted removed replace required sample secret senha some str "
+    "string tbd test text the this to todo token true undefined unset user value with yes your yourpassword"
+)
+_VARIABLE = r"""(?x)
+    \$(?:env:)?[A-Za-z_]\w*(?:[./]\S*)? | \$\d | %\w+% | %(?:\(\w+\))?[a-z]    # Shells and format strings
+  | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+ | [A-Z]+(?:PASSWORD|SECRET) | __\w+__        # A variable's name
+  | [!@:*&]\w+                                                                 # YAML tags and anchors, SQL parameters
+"""
+_TEMPLATE = r"""(?x)
+    \$[{(] | \{[{%] | \#\{ | <% | \{[\w.]*\} | %s\W | \\[xuU][0-9a-f]{2}       # Interpolation and escapes
+  | ^[<\[{(].*[>\]})]$ | ^[<\[{(][A-Za-z_ !-]*$                                # In brackets
+  | \.\.\. | … | \*\*\* | (?i:xxx)                                             # Left out
+"""
+_LOCATION = r"(?:~|\.{0,2})/[\w.]|[A-Z]:\\"
+_CODE = r"""(?x)
+    [(&*!]* [A-Za-z_$@][\w$]* (?: (?:\??\.|::|->) [A-Za-z_]\w* )*
+    (?: [(\[<{] | ->\{ | (?:\??\.|::|->) (?: [A-Za-z_]+ | \w*(?i:pass|secret|token|key)\w* ) [!,;)]{0,3}$ )
+"""
+_TERM = r"""(?ix)
+    (?:sha|md|utf|base|argon|pbkdf|oauth|aes|rsa|hs|rs|es|ed|ipv|tls|u?int|float|v|[\w-]*password)
+    (?: [-_]?\d | -?(?:16|32|64|128|256|384|512|25519) ) (?: id | [-.][\w.-]+ )?   # sha256, password2
+  | \d+ (?:\+|-\d+)? -?[a-z]+ (?:-[a-z]+)*                                         # 12-character
+  | (?:cve|rfc)-?[\d-]+ | \d{4}-\d\d-\d\d.* | [a-z.]+@[a-z.-]+\.[a-z]+             # References, dates, addresses
+"""
+"""Ordinary words that mix letters with digits or signs."""
+
+
+def bar_for(name: str) -> Bar | None:
+    """The bar for a value that is plainly assigned to this name. None if it names no secret."""
+    words = [word.lower() for word in re.findall(_PARTS, name) if not word.isdigit()]
+    for place in reversed(range(len(words))):
+        before, word, after = words[place - 1] if place else "", words[place], words[place + 1 :]
+        if word in _ABOUT or (word in ("key", "token") and _PUBLIC.intersection(words[:place][-2:])):
+            return None
+        is_variable = name.isupper() and "_" in name
+        if word.endswith(_PASSWORD_NAMES) or (word in ("pass", "pwd", "secret") and is_variable):
+            bar = Bar.RANDOM if before in _VERBS else Bar.LITERAL
+        elif word in ("pass", "pwd", "requirepass"):
+            bar = Bar.MIXED_WORD
+        elif word.endswith(_TOKEN_NAMES) or (word == "key" and (before in _SECRET_KEYS or (before and is_variable))):
+            is_chosen = (is_variable and word != "key") or not {"secret", "api"}.isdisjoint((word, before))
+            bar = Bar.MIXED_WORD if is_chosen else Bar.RANDOM
+        elif word in _VAGUE_NAMES:
+            bar = Bar.RANDOM_TEXT
+        else:
+            continue
+        return max(bar, Bar.MIXED_WORD if name.isupper() else Bar.RANDOM) if after else bar
+    return None
+
+
+def is_secret(value: str, bar: Bar) -> bool:
+    """Whether a value clears the bar. Its first few hundred characters decide."""
+    value = value[:300]
+    if MASK in value or re.match(r"[a-z][a-z0-9+.-]*://|arn:|sha\d+[:-]|ssh-", value):
+        return False
+    noise = _noise(value)
+    is_prose = " " in value.strip()
+    if noise >= 20 and not is_prose and not re.search(r"\$\{\w+[}:]|\$\(\w{2}|^[\w.]+\(.*\)$", value):
+        if bar == Bar.RANDOM_TEXT:
+            return (
+                noise >= 0.6 * len(value)
+                and value not in (value.lower(), value.upper())
+                and not re.search(_UUID, value)
+            )
+        return not re.match(_LOCATION, value) or bool(re.fullmatch(r"[A-Za-z0-9+/=]+", value))
+    if is_placeholder(value) or re.match(_LOCATION, value):
+        return False
+    if bar == Bar.RANDOM_TEXT:
+        return _is_login(value)
+    if is_prose:  # A passphrase has no small words, where a message or a label has.
+        words = value.lower().split()
+        is_phrase = (len(words) > 2 and value.islower()) or any(is_secret(word, Bar.MIXED_WORD) for word in words)
+        return bar == Bar.LITERAL and is_phrase and value.isascii() and _PLACEHOLDER_WORDS.isdisjoint(words)
+    if is_random(value) or _is_login(value):
+        return True
+    if bar == Bar.LITERAL:
+        return value.isascii() or any(map(str.isdigit, value))
+    if bar == Bar.RANDOM or len(value) < 6 or re.fullmatch(_TERM, value):
+        return False
+    if bar == Bar.MIXED and re.fullmatch(r"[0-9]+|[a-z]{16,}|[a-z]{3,}(?:secret|password)", value):
+        return True
+    parts = [value] if bar == Bar.MIXED else re.split(r"[-_./:=,]", value)
+    return any(
+        len(part) >= 6 and re.search("[A-Za-z]", part) and re.search(r"[0-9]|[!@#$%^&*]\w", part) for part in parts
+    )
+
+
+def is_random(value: str) -> bool:
+    """Whether it looks generated, rather than made of words and numbers."""
+    noise = _noise(value[:300])
+    return noise >= 16 or noise >= max(8, len(value) / 2)
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether it stands for a secret: a variable, a template, or words such as `your-password-here`."""
+    if re.search(_TEMPLATE, value) or not re.search(r"[^\W_0xX]", value):
+        return True
+    if re.fullmatch(_VARIABLE, value) and not is_random(value) and not re.fullmatch(r"\W[A-Za-z]*[a-z]\d\w*", value):
+        return True
+    words = [word.lower() for word in re.findall(_PARTS, value)]
+    if not re.fullmatch(r"[A-Za-z_ .-]+", value):
+        return bool(words) and (words[0] in ("your", "example", "dummy", "required") or words[-1] == "here")
+    return _PLACEHOLDER_WORDS.issuperset(words) or not {"your", "here", "example", "placeholder"}.isdisjoint(words)
+
+
+def is_code(value: str) -> bool:
+    """For a value without quotes: whether it is a call, a subscript or an attribute."""
+    found = re.match(_CODE, value)
+    return found is not None and _noise(found[0] if value.endswith(")") else value) < 20
+
+
+def _noise(value: str) -> int:
+    """How many of its characters are in runs that no person would read as words."""
+    if re.search(_UUID, value):
+        return 32
+    is_base64 = re.fullmatch(r"(?=.*[a-z][A-Z])[\w+/=-]{24,}", value)
+    is_scrambled = len(set(value) & set("!@#$%^&*?~")) > 1 and re.fullmatch(r"[!-\[\]-~]{12,}", value)
+    if is_scrambled and len(re.findall(_PARTS, value)) > len(value) / 3:
+        return max(len(value), 20)
+    if is_base64 and len(value) < 3.2 * len(re.findall(_PARTS, value)):
+        return len(value)
+    return sum(len(run) for run in re.findall(r"[A-Za-z0-9]{6,}", value) if _is_noise(run))
+
+
+def _is_noise(run: str) -> bool:
+    if not run.strip("xX0"):
+        return False
+    if len(run) < 16 and (run.isdigit() or (run.isalpha() and (run.isupper() or run[1:].islower()))):
+        return False
+    parts = re.findall(_PARTS, run)
+    if sum(map(str.isdigit, parts)) >= 3 or (len(run) >= 16 and re.fullmatch("(?i)[0-9a-f]+", run)):
+        return True
+    readable = (part for part in parts if len(part) > 2 and re.search("(?i)[aeiouy]", part))
+    letters = sum(len(part) for part in readable if not re.search("(?i)[^aeiouy]{6}|q[^ul]", part))
+    return letters < 0.6 * sum(1 if part.isdigit() else len(part) for part in parts)
+
+
+def _is_login(value: str) -> bool:
+    """`user:password` in base64, as HTTP, npm and Docker keep it."""
+    if len(value) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]{6,}={0,2}", value):
+        return False
+    from binascii import a2b_base64
+
+    return bool(re.fullmatch(rb"[\w.@-]+:[ -~]{3,}", a2b_base64(value)))
