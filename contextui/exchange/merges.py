@@ -37,4 +37,6 @@ def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[State, str]]
         == {True, False}
     ]
     for uid, reason in dict.fromkeys([*lost, *((uid, _CLASH) for uid in arrival.clashes), *mends]):
-        yield from ((state, reason) for state in records.where(space.store, "uid", uid, without="holds"))
+        for state in records.where(space.store, "uid", uid, without="holds"):
+            if state.live or reason in _LOST:  # A twin has been deleted since, and is in no conflict.
+                yield state, reason

@@ -1,12 +1,15 @@
 """The state of a working tree, as a checkpoint records it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
-from contextui.git.glance import uncommitted_files
+from contextui.git.glance import statuses
 from contextui.git.running import decoded, lines
 
 RECENT_COMMITS = 10
+MOST_FILES = 1000
 
 
 @dataclass(frozen=True)
@@ -17,14 +20,39 @@ class WorktreeState:
     unstaged: str = ""
     recent_commits: list[str] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        """From what `read_state` returned, or the part of it that is shared."""
+        return cls(
+            [*stored.get("changed_files", ()), *stored.get("new_files", ())],
+            stored.get("staged", ""),
+            stored.get("unstaged", ""),
+            [*stored.get("unpushed_commits", ()), *stored.get("recent_commits", ())],
+        )
 
-def read_state(root: Path) -> WorktreeState:
-    return WorktreeState(
-        changed_files=uncommitted_files(root),
-        staged="".join(_git(root, "diff", "--cached", "--shortstat")),
-        unstaged="".join(_git(root, "diff", "--shortstat")),
-        recent_commits=_git(root, "log", f"-{RECENT_COMMITS}", "--format=%h %s"),
-    )
+
+def read_state(root: Path, most_files: int = MOST_FILES) -> dict[str, Any]:
+    """Files that no commit has, and commits that no git remote has, are listed apart so that they can stay local."""
+    files = list(statuses(root).items())[:most_files]
+    commits = _log(root)
+    unpushed = _log(root, "HEAD", "--not", "--remotes") if _git(root, "rev-list", "-1", "--remotes") else []
+    state = {
+        "changed_files": [path for path, status in files if not _is_new(status)],
+        "new_files": [path for path, status in files if _is_new(status)],
+        "staged": "".join(_git(root, "diff", "--cached", "--shortstat")),
+        "unstaged": "".join(_git(root, "diff", "--shortstat")),
+        "recent_commits": [commit for commit in commits if commit not in unpushed],
+        "unpushed_commits": [commit for commit in commits if commit in unpushed],
+    }
+    return {name: value for name, value in state.items() if value}
+
+
+def _is_new(status: str) -> bool:
+    return "?" in status or "A" in status
+
+
+def _log(root: Path, *revisions: str) -> list[str]:
+    return _git(root, "log", f"-{RECENT_COMMITS}", "--format=%h %s", *revisions, "--")
 
 
 def _git(root: Path, *arguments: str) -> list[str]:

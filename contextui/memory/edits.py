@@ -15,7 +15,7 @@ from contextui.memory.knowledge import citations, notes
 from contextui.memory.references import mention
 from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace, stamps
-from contextui.store import journal
+from contextui.store import journal, merge
 from contextui.store.journal import Transaction
 from contextui.store.models import Link, Record
 from contextui.store.records import Fields, State, merged
@@ -47,9 +47,12 @@ def edit(
     cited = read_cited(space, [reference], values or {}, append) if cited is None else cited
     with space.action("edit") as action:
         state = references.resolve(space, reference)
-        change = _change(space, state, values or {}, append, cited)
+        line = None if append is None else fields.required(fields.long_text)(space, "text to append", append)
+        change = _change(space, state, values or {}, line, cited)
         if based_on:
             _refuse_if_overtaken(space, state, based_on.version, change)
+        if line and change[name := _main_text(state)] == merge.with_line(state.get(name), line):
+            action.append(state.uid, name, line)
         _apply(space, action, state, change)
     return loading.load(space, Item, state.uid)
 
@@ -108,7 +111,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
         uid = activity.resolve(space, operation).uid
         if not any(entry.operation == uid for entry in history):
             raise BadInput(f"{operation} did not change {mention(state)}. `contextui history` lists those that did.")
-        then = state._replace(fields=journal.fields_at(history, uid))
+        then = state._replace(fields=merge.fields_at(history, uid))
         names = map(fields.stored_name, fields.FIELDS[state.record])
         change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
         change |= fields.with_tags(state, then.members("tag").values())
@@ -133,19 +136,21 @@ def _change(space: Workspace, state: State, given: Mapping[str, Any], append: st
             values[own] = values.pop(general)
     change |= fields.clean(space, state.record, values)
     if append is not None:
-        change |= _appended(space, state, change, append)
+        change |= _appended(state, change, append)
     if state.uid in cited:
         change |= citations.change(space, state, cited[state.uid], change.get("body"), appended="body" not in values)
     return change
 
 
-def _appended(space: Workspace, state: State, change: Fields, text: str) -> Fields:
+def _main_text(state: State) -> str:
+    return "answer" if state.record == "thread" else "body"
+
+
+def _appended(state: State, change: Fields, text: str) -> Fields:
     if state.record == "checkpoint":
         raise BadInput("A checkpoint's sections are frozen. Save a note, and add that to it.")
-    name = "answer" if state.record == "thread" else "body"
-    addition = fields.required(fields.long_text)(space, "text to append", text)
-    before = (state.fields | change).get(name) or ""
-    joined = before + ("\n" if before and not before.endswith("\n") else "") + addition
+    name = _main_text(state)
+    joined = merge.with_line((state.fields | change).get(name), text)
     fields.check_size(name, joined)
     return {name: joined}
 
@@ -154,7 +159,7 @@ def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: F
     if state.heads == version:
         return
     history = journal.histories(space.store, [state.uid])[state.uid]
-    then = journal.fields_at(history, version)
+    then = merge.fields_at(history, version)
     for name, value in change.items():
         if state.get(name) not in (then.get(name), value):
             writer = activity.last_writer(space, history, name)

@@ -11,7 +11,7 @@ from peewee import SQL, Select
 from contextui import clock
 from contextui.git.worktree import WorktreeState
 from contextui.memory import bindings, derived, drift
-from contextui.memory.checkpointing import frozen
+from contextui.memory.checkpointing import frozen, note_sets
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.memory.knowledge import scopes
@@ -269,14 +269,12 @@ class _Batch:
             decisions=sections.decisions,
             remaining=[text for text, _ in sections.remaining],
             remarks=sections.remarks,
-            note_count=store.value(
-                "SELECT count(*) FROM link WHERE source = ? AND kind = ?", [state.uid, frozen.HOLDS]
-            ),
+            note_count=note_sets.count(store, state),
             duration_seconds=state.get("duration_seconds"),
             previous=self._ids.get(state.get("previous")),
             split_from=self._ids.get(state.get("parent")),
             automatic=bool(state.get("automatic")),
-            git=WorktreeState(**state.get("git", {})),
+            git=WorktreeState.of(state.get("git", {})),
         )
 
     def session(self, state: State) -> Session:

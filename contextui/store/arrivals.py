@@ -1,19 +1,22 @@
 """Taking in operations that another store made. Whatever their order, the same set gives the same tables."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
-from contextui.store import aliases, clashes, journal, mending, merge, operations, records, sorts
+from contextui.store import aliases, clashes, journal, mending, operations, records, sorts
 from contextui.store.database import Store
+from contextui.store.handles import derived_uid
 from contextui.store.merge import Entry
-from contextui.store.operations import Operation
+from contextui.store.operations import PLACEHOLDER, Operation
 from contextui.store.records import Fields, State
 from contextui.text import quoted
 from contextui.vocabulary import MAX_DEPTH
 
+NOTHING_TAKEN = "Nothing was taken in."
 _DEEPEST = 2 * MAX_DEPTH
+_REPLACE = f"UPDATE operation SET {', '.join(f'[{name}] = ?' for name in operations.COLUMNS)} WHERE uid = ?"
 _UNDOES_THE_FUTURE = """
     SELECT 1 FROM json_each(?) CROSS JOIN operation AS undo ON undo.uid = value
     CROSS JOIN operation AS done ON done.uid = undo.reverts WHERE done.clock >= undo.clock"""
@@ -40,11 +43,10 @@ def homes(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
 def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arrival:
     """Add checked operations to a project, in one transaction. After a purge among them, call `erasure.finish`."""
     with store.writing():
-        known = homes(store, arriving)
-        new = {operation["uid"]: operation for operation in arriving if operation["uid"] not in known}
-        fresh = sorted(new.values(), key=lambda operation: (operation["clock"], operation["uid"]))
+        fresh = sorted(_unknown(store, project, arriving), key=lambda one: (one["clock"], one["uid"]))
         if not operations.follow_on(operations.positions(store, project), fresh):
-            raise Conflict("Operations are missing from the middle of that. Nothing was taken in; get it whole.")
+            raise Conflict(f"Operations are missing from the middle of that. {NOTHING_TAKEN} Get it whole.")
+        new = {one["uid"] for one in fresh}
         fresh = aliases.for_arrival(store, project, fresh)
         changes = [
             (
@@ -60,12 +62,12 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         uids = list(dict.fromkeys(uid for _, uid, *_ in changes))
         before = {state.uid: state for state in records.where(store, "uid", *uids)}
         _refuse_intrusion(project, before, changes)
-        store.run_many(journal.INSERT_OPERATION, ([project, *map(one.get, operations.COLUMNS)] for one in fresh))
+        _insert(store, project, fresh)
         if store.run(_UNDOES_THE_FUTURE, [json.dumps(list(new))]):
             raise Conflict("An operation in that takes back one that is not before it. Nothing was taken in.")
         store.run_many(journal.INSERT_CHANGE, ((*row, records.encode(fields)) for *row, fields in changes))
         histories = journal.histories(store, uids)
-        _refuse_misshapen(store, histories, new.keys())
+        _refuse_misshapen(store, histories, new)
         earlier = set(map(_place, mending.listed(store, project)))
         after = journal.refold(store, project, histories)
         _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
@@ -74,34 +76,31 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
     return Arrival(fresh, before, after, [clash.record for clash in clashing], mends)
 
 
-def marks_of(store: Store, some: Sequence[Operation]) -> list[str]:
-    """The marks of the arrivals that brought nothing but these operations, oldest first."""
-    uids = {operation["uid"] for operation in some}
-    query = "SELECT uid, n - sequence, n FROM operation WHERE replica = ? AND sequence > 0 ORDER BY n"
-    marks = store.run(query, [operations.LOCAL])
-    brought = "SELECT uid FROM operation WHERE n >= ? AND n < ?"
-    return [mark for mark, *span in marks if uids.issuperset(store.column(brought, span))]
+def _unknown(store: Store, project: str, arriving: Sequence[Operation]) -> Iterator[Operation]:
+    """Those that the store lacks, or has only a placeholder for."""
+    known, held = homes(store, arriving), operations.occupants(store, project, arriving)
+    for uid, one in {one["uid"]: one for one in arriving}.items():
+        occupant, verb = held.get((operations.stream(one), one["sequence"]), (None, None))
+        fills_a_place = verb == PLACEHOLDER != one["verb"] and (uid == occupant or uid not in known)
+        if occupant is None and uid in known:  # It has moved to another stream after a fork.
+            if known[uid] == project:
+                yield operations.placeholder({**one, "uid": derived_uid(uid, operations.stream(one))})
+        elif occupant is None or fills_a_place:
+            yield one
+        elif uid not in known and one["verb"] != PLACEHOLDER:
+            raise Conflict(f"A copy of that store has sent other operations meanwhile. {NOTHING_TAKEN} Sync again.")
 
 
-def as_one_step(store: Store, mark: str) -> dict[str, list[Entry]]:
-    """For the mark of an arrival, the histories of what it changed, as if the mark had made those changes itself."""
-    query = "SELECT n - sequence, n, project FROM operation WHERE uid = ? AND replica = ?"
-    for first, last, project in store.run(query, [mark, operations.LOCAL]):
-        places: dict[str, int] = dict(store.run("SELECT uid, n FROM operation WHERE n >= ?", [first]))
-        arrived = [uid for uid, n in places.items() if n < last]
-        changed = (
-            "SELECT DISTINCT record FROM change WHERE operation IN (SELECT value FROM json_each(?)) AND record != ?"
-        )
-        steps = {}
-        for uid, history in journal.histories(store, store.column(changed, [json.dumps(arrived), project])).items():
-            before = merge.fold([entry for entry in history if entry.operation not in places])
-            after = merge.fold([entry for entry in history if places.get(entry.operation, 0) < last])
-            change = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
-            later = [entry for entry in history if places.get(entry.operation, 0) > last]
-            if change and (before or "deleted_at" not in after):
-                steps[uid] = [Entry("", "", before), Entry(mark, "", change), *later]
-        return steps
-    return {}
+def _insert(store: Store, project: str, fresh: Sequence[Operation]) -> None:
+    placeholders = operations.occupants(store, project, fresh)
+    added = []
+    for one in fresh:
+        row = [*map(one.get, operations.COLUMNS)]
+        if replaced := placeholders.get((operations.stream(one), one["sequence"])):
+            store.run(_REPLACE, [*row, replaced[0]])
+        else:
+            added.append([project, *row])
+    store.run_many(journal.INSERT_OPERATION, added)
 
 
 def _refuse_intrusion(

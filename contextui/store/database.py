@@ -179,6 +179,20 @@ class Store:
             yield
 
     @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Inside a transaction: if the block fails, take back only what it wrote."""
+        self.run("SAVEPOINT part")
+        try:
+            yield
+        except BaseException:
+            if self.is_writing:
+                self.run("ROLLBACK TO part")
+            raise
+        finally:
+            if self.is_writing:
+                self.run("RELEASE part")
+
+    @contextmanager
     def _transaction(self, patience: float, *, durable: bool = True) -> Iterator[None]:
         connection = self._connection()
         try:

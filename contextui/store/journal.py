@@ -53,6 +53,8 @@ class Transaction:
         """If set, what its changes break is mended as it would be after a merge."""
         self.is_local = False
         """Set this before writing. The operation then stays in this store, and so do its effects on shared records."""
+        self.is_step = False
+        """If set, it is an undo step in this store even if it changes no record."""
         self.arrivals = 0
         """How many of the operations just before a local one came from elsewhere, and are undone with it."""
         self.uid = store.new_uid()
@@ -135,11 +137,13 @@ class Transaction:
         heading = origin._asdict() | {"uid": self.uid, "origin": origin.project, "replica": own, "sequence": sequence}
         heading |= {"clock": clock, "at": self.now, "verb": self.verb, "reverts": self.reverts, "format": FORMAT}
         encoded = self._checked(heading)
-        if self.is_local or (self._after and all(map(sharing.is_local, self._after.values()))):
+        if self.is_local or ((self._after or self.is_step) and all(map(sharing.is_local, self._after.values()))):
             heading |= {"replica": LOCAL, "sequence": self.arrivals}
         store.run(INSERT_OPERATION, [origin.project, *map(heading.get, COLUMNS)])
         store.run_many(INSERT_CHANGE, ((self.uid, uid, clock, self._replaces(uid), encoded[uid]) for uid in encoded))
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
+        if self.is_local and self.reverts:
+            refold(store, origin.project, histories(store, changed_here(store, self.reverts)))
         if disputed := clashes.affected_by(store, self._changes):
             clashes.find(store, histories(store, disputed))
         if needs_mending or self.may_break_rules:
@@ -164,18 +168,22 @@ class Transaction:
 
 @contextmanager
 def transaction(store: Store, origin: Origin, verb: str) -> Iterator[Transaction]:
-    """Journal what the block writes as one operation; none if it is not local, changes nothing and reverts nothing."""
+    """Journal what the block writes as one operation; none if it changes nothing, reverts nothing and is no step."""
     with store.writing():
         current = Transaction(store, origin, verb)
         yield current
-        if current._changes or current.reverts or current.is_local:
+        if current._changes or current.reverts or current.is_step:
             current._append()
+
+
+def length(store: Store) -> int:
+    return int(store.value("SELECT coalesce(max(n), 0) FROM operation"))
 
 
 def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
     """Make the last `count` operations, which came from elsewhere, one undo step in this store."""
     with transaction(store, origin, verb) as mark:
-        mark.is_local, mark.arrivals = True, count
+        mark.is_step, mark.arrivals = True, count
     return mark.uid
 
 
@@ -183,7 +191,7 @@ def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
 def one_step(store: Store, origin: Origin) -> Iterator[None]:
     """Make one undo step of what the block journals in several projects, to be taken back from any or from `origin`."""
     with store.writing():
-        before = store.value("SELECT coalesce(max(n), 0) FROM operation")
+        before = length(store)
         yield
         made = store.run(
             "SELECT project, uid, max(n) FROM operation NOT INDEXED WHERE n > ? AND instance = ? "
@@ -222,6 +230,12 @@ def histories(store: Store, uids: Iterable[str]) -> dict[str, list[Entry]]:
 def changed_by(store: Store, operation: str, limit: int = -1) -> list[str]:
     """The uids of the records that an operation changed."""
     return store.column("SELECT record FROM change WHERE operation = ? ORDER BY n LIMIT ?", [operation, limit])
+
+
+def changed_here(store: Store, operation: str) -> dict[str, Fields]:
+    """What a local operation did to shared records, by their uids."""
+    rows = store.run("SELECT record, fields FROM change WHERE operation = ? AND replaces = ?", [operation, LOCAL])
+    return {uid: json.loads(fields) for uid, fields in rows}
 
 
 def present(history: list[Entry]) -> Fields:

@@ -1,7 +1,7 @@
 """Operations in the form in which they leave the store and enter another: one JSON object each, with its changes."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, TypedDict
 
@@ -15,6 +15,8 @@ COLUMNS = (
 )  # fmt: skip
 LOCAL = "local"
 """The replica of operations that never leave this store."""
+PLACEHOLDER = "lost"
+"""The verb of an operation without changes that keeps the place of one which this store cannot have."""
 
 Positions = dict[str, int]
 """For each stream, which is what one replica made in one project, the last sequence number that someone has."""
@@ -98,18 +100,49 @@ def distance(start: Positions, end: Positions) -> int:
     return sum(max(last - start.get(name, 0), 0) for name, last in end.items())
 
 
+def common(one: Positions, other: Positions) -> Positions:
+    return {name: min(one[name], other[name]) for name in one.keys() & other.keys()}
+
+
 def reach(some: Iterable[Operation]) -> Positions:
     return {stream(one): one["sequence"] for one in sorted(some, key=lambda one: one["sequence"])}
 
 
-def follow_on(known: Positions, arriving: Iterable[Operation]) -> bool:
+def follow_on(known: Positions, arriving: Sequence[Operation]) -> bool:
     """Whether these leave no gap in any stream."""
-    reached = dict(known)
+    return len(following_on(known, arriving)) == len(arriving)
+
+
+def following_on(known: Positions, arriving: Iterable[Operation]) -> list[Operation]:
+    """Those that come before any gap in their stream, causes first."""
+    reached, highest, ordered = dict(known), dict[str, int](), []
     for one in sorted(arriving, key=lambda one: one["sequence"]):
-        if one["sequence"] > (last := reached.get(stream(one), 0)) + 1:
-            return False
-        reached[stream(one)] = max(last, one["sequence"])
-    return True
+        if one["sequence"] <= (last := reached.get(name := stream(one), 0)) + 1:
+            reached[name], highest[name] = max(last, one["sequence"]), max(highest.get(name, 0), one["clock"])
+            ordered.append((highest[name], one))
+    return [one for _, one in sorted(ordered, key=lambda pair: pair[0])]
+
+
+def occupants(store: Store, project: str, some: Iterable[Operation]) -> dict[tuple[str, int], tuple[str, str]]:
+    """The uid and verb of what this store has in the places of these operations, by stream and sequence number."""
+    last = positions(store, project)
+    places = [
+        [one["replica"], one["origin"], one["sequence"]] for one in some if one["sequence"] <= last.get(stream(one), 0)
+    ]
+    rows = store.run(
+        "SELECT replica || '-' || origin, sequence, uid, verb FROM json_each(?) CROSS JOIN operation "
+        "WHERE project = ? AND replica = value ->> 0 AND origin = value ->> 1 AND sequence = value ->> 2",
+        [json.dumps(places), project],
+    )
+    return {(name, sequence): (uid, verb) for name, sequence, uid, verb in rows}
+
+
+def placeholder(heading: Mapping[str, Any]) -> Operation:
+    """With the uid, stream, sequence number and times of the `heading`."""
+    made: Any = dict.fromkeys(COLUMNS) | {"actor": "system", "instance": "system", "verb": PLACEHOLDER, "changes": []}
+    made |= {name: heading[name] for name in ("uid", "origin", "replica", "sequence", "clock", "at")}
+    operation: Operation = made | {"format": FORMAT}
+    return operation
 
 
 def as_line(value: object) -> str:

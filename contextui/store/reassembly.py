@@ -12,8 +12,8 @@ from contextui.store.journal import Origin
 from contextui.store.salvage import Named, Wreck
 from contextui.store.validation import is_uid
 
-_SYSTEM, _LOST = "system", "lost"
-_LOCAL_TABLES = ("folder", "local", "claim", "original", "summary", "use", "reader", "stretch")
+_SYSTEM, _LOST = "system", operations.PLACEHOLDER
+_LOCAL_TABLES = ("folder", "local", "claim", "original", "summary", "use", "reader", "stretch", "alias")
 _GAPS = """
     SELECT project, replica, origin, before + 1, sequence, clock, at FROM (
         SELECT *, lag(sequence, 1, 0) OVER (PARTITION BY project, replica, origin ORDER BY sequence) AS before
@@ -93,7 +93,7 @@ class Reassembly:
 
     def _fill_gaps(self) -> int:
         """With empty operations, since a remote takes nothing that follows a gap."""
-        blank = {"n": None, "actor": _SYSTEM, "instance": _SYSTEM, "verb": _LOST, "format": journal.FORMAT}
+        blank = {"n": None, "actor": _SYSTEM, "instance": _SYSTEM, "verb": _LOST, "format": operations.FORMAT}
         rows = [
             blank
             | {"uid": self._store.new_uid(), "project": project, "replica": replica, "origin": origin}

@@ -23,7 +23,7 @@ _EARLY_AFTER_CHANGES, _FEW_CHANGES = 1000, 5
 """A young store has a turn whenever it has doubled, or its first hour would be in no copy."""
 _STEP_ROWS, _STEP_BYTES = 500, 500_000
 _ROOM_LEFT_BYTES = 50_000_000
-_WHOLE_TABLES = ("folder", "local")
+_WHOLE_TABLES = ("folder", "local", "alias", "set_aside")
 _LAST_ROW = {"operation": "n, uid", "change": "n, operation"}
 
 

@@ -37,7 +37,7 @@ _SORTS = {
         {},
         {"parent": ("checkpoint",), "previous": ("checkpoint",), "holds": ("note",), "note_set": ("note_set",)},
     ),
-    "note_set": _Sort(("note_count",), {}, {"extends": ("note_set",), "holds": ("note",)}),
+    "note_set": _Sort(("note_count",), {}, {"extends": ("note_set",), "member": ("note",)}),
     "session": _Sort(("title",), {"status": words.SESSION_STATUSES}),
     "branch": _Sort(("title",), {"status": ("active", "merged", "abandoned")}),
     "project": _Sort(("title", "prefix"), {}),

@@ -27,6 +27,10 @@ class Invalid(Exception):
     """Its message is a sentence about the operation."""
 
 
+class TooLarge(Invalid):
+    """Its changes are well formed."""
+
+
 class TooNew(Invalid):
     """An upgrade would make it usable."""
 
@@ -136,6 +140,7 @@ _FIELDS: dict[str, Check] = {
     "plans": _each(is_uid),
     "based_on": _quote,
     "holds:": _version,
+    "member:": _version,
     "cites:": lambda value: _citation(value) and _is_shallow(value),
 }
 _FROM_THE_START = ("record", "handle", "created_at", "updated_at")
@@ -154,9 +159,10 @@ def checked(given: Any) -> Operation:
     for change in given["changes"]:
         if not (isinstance(change, dict) and is_uid(change.get("record")) and _version(change.get("replaces"))):
             raise Invalid("One of its changes does not say which record, or which version, it changes.")
-        if not isinstance(fields := change.get("fields"), dict):
+        if not isinstance(change.get("fields"), dict):
             raise Invalid("One of its changes has no fields.")
-        check_change(fields, is_making=not change["replaces"])
+    for change in given["changes"]:
+        check_change(change["fields"], is_making=not change["replaces"])
     if len({change["record"] for change in given["changes"]}) < len(given["changes"]):
         raise Invalid("It changes one record twice.")
     operation: Any = {name: given.get(name) for name in (*COLUMNS, "changes")}
@@ -198,7 +204,7 @@ def check_fields(fields: dict[str, Any]) -> str:
     encoded, size = _encoded(fields)
     # Any number of links is allowed.
     if size > _MOST_FIELD_BYTES and any(_encoded(value)[1] > _MOST_FIELD_BYTES for value in fields.values()):
-        raise Invalid("One of its records is over the limit of 1 MB for each text.")
+        raise TooLarge("One of its records is over the limit of 1 MB for each text.")
     return encoded
 
 

@@ -35,11 +35,12 @@ _READ_FIELDS = ", ".join(f"'{name}'" for name in ("key", "title", "remaining", "
 _REWORDED = f"""
     SELECT change.n, record.uid FROM change CROSS JOIN record ON record.uid = change.record
     WHERE change.n > ? AND change.n <= ? AND record.record IN ({", ".join(f"'{sort}'" for sort in RECORDS)})
-    AND (replaces = '' OR EXISTS (SELECT 1 FROM json_each(fields) WHERE key IN ({_READ_FIELDS})))
+    AND (replaces = '' OR EXISTS (SELECT 1 FROM json_each(fields) WHERE ltrim(key, '+') IN ({_READ_FIELDS})))
     ORDER BY change.n
 """
 _LAST_CHANGES = f"""
-    SELECT max(change.n), uid FROM json_each(?) CROSS JOIN record ON uid = value CROSS JOIN change ON change.record = uid
+    SELECT max(change.n), uid FROM json_each(?) CROSS JOIN record ON uid = value
+    CROSS JOIN change ON change.record = uid
     WHERE record.record IN ({", ".join(f"'{sort}'" for sort in RECORDS)}) AND gone IS NOT 'purged' GROUP BY uid
 """
 _PATIENCE_SECONDS = 5

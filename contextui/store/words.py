@@ -41,7 +41,7 @@ _REST_OF_WORD = re.compile(r"[^\W_]*")
 
 
 def is_affected(change: Fields) -> bool:
-    return change.get("gone") == "purged" or any(name in _INDEXED or name.startswith("tag:") for name in change)
+    return change.get("gone") == "purged" or any(name in _INDEXED or name.startswith(("tag:", "+")) for name in change)
 
 
 def index(store: Store, states: Iterable[State]) -> None:

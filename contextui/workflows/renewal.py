@@ -24,7 +24,7 @@ def renew(space: Workspace, *, is_work: bool = False) -> None:
     A write has already extended the claims in the store. `is_work` does the same for work that writes nothing.
     """
     with suppress(ContextuiError):
-        if space.store.is_writing or not holdings.of(space):
+        if space.store.is_writing or not (holdings.of(space) or holdings.are_untold(space)):
             return
         if is_work:
             with space.store.writing(holdings.LOCK_SECONDS, durable=False):

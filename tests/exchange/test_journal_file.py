@@ -12,7 +12,7 @@ from contextui.exchange import importing
 from contextui.exchange.formats import journal_file
 from contextui.exchange.reading import open_source
 from contextui.memory import deletion, edits, references
-from contextui.memory.history import activity, undo
+from contextui.memory.history import undo
 from contextui.memory.knowledge import conflicts, notes
 from contextui.memory.places import projects
 from contextui.memory.work import issues, placement
@@ -158,7 +158,7 @@ def test_an_import_is_one_undo_step(machine):
     assert undo.undo(here).summary == "undid: imported 3 operations"
     assert (titles(notes.listing(here)), titles(issues.listing(here))) == (["Version one"], [])
     imported(there, exported(here))
-    assert contents(there) == contents(here) and activity.log(there, 2)[1].summary.startswith("undid: took back")
+    assert (titles(notes.listing(there)), len(issues.listing(there))) == (["Version two"], 2)
     undo.redo(here)
     assert (titles(notes.listing(here)), len(issues.listing(here))) == (["Version two"], 2)
 
@@ -169,8 +169,7 @@ def test_importing_again_after_an_undo_brings_the_records_back(machine):
     text = exported(here)
     imported(there, text)
     undo.undo(there)
-    assert "travels" in there.take_notices()[-1]
-    assert "Deleted there" in str(reasons(imported(here, exported(there), dry_run=True)))
+    assert "Kept" not in exported(there)
     assert imported(there, text, dry_run=True).created == 1 and titles(notes.listing(there)) == []
     assert imported(there, text).created == 1 and titles(notes.listing(there)) == ["Kept"]
     (there.directory.parent / "other").mkdir()

@@ -262,15 +262,15 @@ def test_in_any_sort_of_repository(store, tmp_path, monkeypatch, sort, name):
 
 
 @pytest.mark.parametrize("committed", [True, False])
-def test_a_teammate_gets_the_diff_from_git_or_the_excerpt(space, store, repo, file, committed):
+def test_a_teammate_gets_the_diff_only_of_lines_that_git_has(space, store, repo, file, committed):
     file.write_bytes(CODE.replace("900", "700").replace("\n", "\r\n").encode())
     if committed:
         commit(repo)
     note = save(space, "TTL", files=["cache.py:1-3"])
-    assert ("TTL = 700" in journaled(store)) != committed
+    assert "TTL = 700" not in journaled(store)
     as_a_teammate(store)
     file.write_text("# Top.\n" + CODE)
-    assert changes(space, note)[0].diff[-2:] == ["-TTL = 700", "+TTL = 900"]
+    assert changes(space, note)[0].diff[-2:] == (["-TTL = 700", "+TTL = 900"] if committed else [])
 
 
 def test_secrets_are_neither_kept_nor_shown(space, store, repo):

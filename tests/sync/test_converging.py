@@ -1,27 +1,100 @@
+import json
+import re
 from contextlib import suppress
+from itertools import count
 from random import Random
 
 from hypothesis import Phase, given, settings, strategies
 
-from contextui.errors import NotFound
-from contextui.memory import deletion
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import conflicts
-from contextui.store import arrivals, clashes, journal, operations, validation
-from tests.exchange.test_journal_file import act, contents, exchange, exported, machine  # noqa: F401
+from contextui.errors import BadInput, Conflict, NotFound
+from contextui.exchange import importing
+from contextui.exchange.hosting.stored import StoredProject
+from contextui.exchange.reading import open_source
+from contextui.exchange.sync import syncing
+from contextui.exchange.sync.addresses import Address
+from contextui.exchange.sync.remote import Unreachable
+from contextui.memory import deletion, edits
+from contextui.memory.history import undo
+from contextui.memory.knowledge import conflicts, notes
+from contextui.memory.places import projects
+from contextui.store import clashes, health, journal, records, set_aside
+from tests.exchange.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
 from tests.memory.test_random_actions import ACTIONS, OPENING, Player
 from tests.support import FakeClock, save
 
-
-def send(source, target, share=1.0):
-    """As a sync that is cut off after that share of what there is to send."""
-    numbers = operations.beyond(source.store, source.project, operations.positions(target.store, target.project))
-    batch = operations.read(source.store, numbers[: round(share * len(numbers))])
-    arrivals.take_in(target.store, target.project, [validation.checked(one) for one in batch])
+MARKER = re.compile(r"mark\d+x")
 
 
-def made(space):
-    return set(space.store.column("SELECT uid FROM operation"))
+class MarkingPlayer(Player):
+    """Each text that it makes up has a marker of its own."""
+
+    numbers = count()
+
+    def text(self):
+        return f"{self.word()} mark{next(self.numbers)}x"
+
+
+def import_tracker(space, player):
+    """Every store reads the same two issues, though not always with the same text."""
+    now = player.any("2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z")
+    rows = [{"id": f"bd-{n}", "title": player.any("Card form", player.text()), "updated_at": now} for n in (1, 2)]
+    (path := space.directory.with_name("issues.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    importing.run(space, "beads", open_source(str(path)))
+
+
+def settle(space, player):
+    conflicts.resolve(
+        space, player.any("none", *(one.id for one in conflicts.listing(space))), player.any(*conflicts.SIDES)
+    )
+
+
+TEAMWORK = ACTIONS | {
+    "append": lambda s, p: edits.edit(s, p.one("note", "issue", "thread"), append=p.text()),
+    "rewrite": lambda s, p: edits.edit(s, p.one("note"), {"body": p.text()}),
+    "save to a key": lambda s, p: notes.save(s, p.any("The same text", p.text()), key=p.word()),
+    "settle": settle,
+    "import a tracker": import_tracker,
+    "delete the project here": lambda s, _: projects.delete(s, s.project),
+    "delete the project everywhere": lambda s, _: projects.delete(s, s.project, everywhere=True),
+    "purge": lambda s, p: deletion.purge(s, p.one("note", "issue")),
+}
+COMMON = ["append", "rewrite", "save to a key", "undo", "undo", "redo", "import an export", "wait and prune", "delete"]
+RARE = ("purge", "delete the project everywhere")
+
+
+class Interrupted(StoredProject):
+    """A remote whose connection breaks after so many operations."""
+
+    def __init__(self, store, limit):
+        super().__init__(store, "0" * 32)
+        self.limit = limit
+
+    def fetch(self, known):
+        everything = [one for batch in super().fetch(known) for one in batch]
+        yield everything[: self.limit]
+        self.break_after(everything)
+
+    def send(self, arriving):
+        super().send(arriving[: self.limit])
+        self.break_after(arriving)
+
+    def break_after(self, wanted):
+        if self.limit is not None and len(wanted) > self.limit:
+            raise Unreachable("The connection broke.")
+
+
+def sync(space, hosts, index, limit=None, **directions):
+    with suppress(Unreachable):
+        remote = Interrupted(hosts[index].store, limit)
+        syncing.exchange(space, Address(f"host-{index}", "https://"), remote, join=True, **directions)
+
+
+def markers(space):
+    """Those in live records, and those only in open conflicts, each with its record's uid."""
+    states = [state for state in records.where(space.store, "project", space.project) if state.live]
+    live = {marker: state.uid for state in states for marker in MARKER.findall(str(state.fields))}
+    disputed = {marker: one.other.uid for one in conflicts.listing(space) for marker in MARKER.findall(one.texts[1])}
+    return live, {marker: uid for marker, uid in disputed.items() if marker not in live}
 
 
 def disputes(space):
@@ -30,39 +103,69 @@ def disputes(space):
     ]
 
 
-def test_three_replicas_with_skewed_clocks_and_partial_syncs_converge_and_lose_nothing(machine):  # noqa: F811
-    @settings(max_examples=10, phases=[Phase.generate])
+def play(make, seed, steps=120):
+    random, wall = Random(seed), FakeClock()
+    skews = [0, random.choice([3, 720]) * 3_600_000_000, -random.choice([0, 2]) * 3_600_000_000]
+    clocks = [lambda index=index: wall() + skews[index] for index in range(3)]
+    for clock in clocks:
+        clock.advance = wall.advance
+    spaces, hosts = [make(f"person-{index}", clock) for index, clock in enumerate(clocks)], [make(), make()]
+    acknowledged, removed = {}, set()
+
+    def act(space, name):
+        live, disputed = markers(space)
+        last = journal.length(space.store)
+        with suppress(BadInput, Conflict, NotFound):
+            TEAMWORK[name](space, MarkingPlayer(space, random))
+        after = dict.__or__(*markers(space))
+        acknowledged.update(after)
+        if space.store.run("SELECT 1 FROM operation WHERE n > ? AND replica != 'local'", [last]):
+            alive = {state.uid for state in records.where(space.store, "uid", *disputed.values()) if state.live}
+            seen = {*live, *(marker for marker, uid in disputed.items() if name == "settle" or uid not in alive)}
+            removed.update(seen - after.keys())
+
+    for name in OPENING:
+        act(spaces[0], name)
+    sync(spaces[0], hosts, 0)
+    for other in spaces[1:]:
+        act(other, "save to a key"), act(other, "open thread")
+        sync(other, hosts, 0)
+    for step in range(steps):
+        one, other = random.sample(spaces, 2)
+        name = random.choice(random.choice([COMMON, list(TEAMWORK)]))
+        if name == "import an export":
+            imported(one, exported(other))
+        elif name not in RARE or random.random() < 0.3:
+            act(one, name)
+        if random.random() < 0.2:
+            directions = random.choice([{}, {}, {"pull": False}, {"push": False}])
+            sync(one, hosts, random.randrange(2), random.choice([None, random.randrange(8)]), **directions)
+        if step == steps // 2:
+            skews[1] = 0
+
+    for _ in range(3):
+        for space in spaces:
+            sync(space, hosts, 0), sync(space, hosts, 1)
+
+    for view in (contents, exported, disputes):
+        first, *rest = map(view, spaces)
+        assert rest == [first, first]
+    assert [set_aside.listed(space.store, space.project) for space in spaces] == [[]] * 3
+    assert [health.misfolded(space.store) for space in spaces] == [0] * 3
+    purged = set(spaces[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
+    kept = {*removed, *dict.__or__(*markers(spaces[0]))}
+    assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}
+    journal.rebuild(spaces[0].store)
+    assert (contents(spaces[0]), disputes(spaces[0])) == (contents(spaces[1]), disputes(spaces[1]))
+
+
+def test_three_replicas_converge_are_never_refused_and_lose_no_text(machine):  # noqa: F811
+    """Every acknowledged text ends up live, in an open conflict, purged, or removed by someone who had seen it."""
+
+    @settings(max_examples=8, phases=[Phase.generate])
     @given(strategies.integers(0, 2**32))
     def check(seed):
-        random = Random(seed)
-        clocks = [FakeClock() for _ in range(3)]
-        clocks[1].advance("3h")
-        spaces = [machine(f"person-{index}", clock) for index, clock in enumerate(clocks)]
-        for name in OPENING:
-            act(spaces[0], random, name)
-        for other in spaces[1:]:
-            save(other, "Saved before joining", key="apple")
-            send(spaces[0], other)
-        for _ in range(70):
-            one, other = random.sample(spaces, 2)
-            act(one, random, random.choice(list(ACTIONS)))
-            if random.random() < 0.2:
-                send(one, other, random.choice([1, random.random()]))
-            elif random.random() < 0.02:
-                with suppress(NotFound):
-                    deletion.purge(one, Player(one, random).one("note", "issue"))
-        everything = set().union(*map(made, spaces))
-
-        for source, target in ((0, 1), (1, 2), (2, 0), (0, 1)):
-            send(spaces[source], spaces[target])
-
-        for view in (contents, exported, disputes, made):
-            first, *rest = map(view, spaces)
-            assert rest == [first, first]
-        assert first == everything and len(conflicts.listing(spaces[0])) == conflicts.count(spaces[1])
-        journal.rebuild(spaces[0].store)
-        assert (contents(spaces[0]), disputes(spaces[0])) == (contents(spaces[1]), disputes(spaces[1]))
-        assert len(activity.log(spaces[0])) == len(everything) - 3
+        play(machine, seed)
 
     check()
 

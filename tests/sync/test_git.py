@@ -92,7 +92,7 @@ def test_a_store_copied_to_a_second_machine_corrupts_neither(team):
     assert len(notes.listing(first)) == 3 and contents(first) == contents(second)
 
 
-def test_a_tampered_operation_is_refused_and_nothing_of_it_is_kept(team, host):
+def test_a_tampered_operation_is_set_aside_and_named(team, host):
     first, second = team.clone("first"), team.clone("second")
     save(first, "Honest")
     sync(first)
@@ -103,9 +103,10 @@ def test_a_tampered_operation_is_refused_and_nothing_of_it_is_kept(team, host):
     file.write_text(file.read_text().replace('"priority":2', '"priority":"high"'))
     git(edit, "commit", "--all", "--message", "Tamper")
     git(edit, "push", host, "HEAD:refs/contextui/journal")
-    with pytest.raises(RemoteError, match="priority"):
-        sync(second)
-    assert titles(notes.listing(second)) == []
+    save(first, "Later")
+    sync(first, second)
+    assert [notice for notice in second.take_notices() if notice.startswith("Set aside") and "priority" in notice]
+    assert titles(notes.listing(second)) == ["Later"]
 
 
 def test_the_repositorys_own_remote_is_joined_though_its_commits_were_never_pushed(team, host):

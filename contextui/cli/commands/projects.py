@@ -51,10 +51,12 @@ def link(call: Call, ref: str) -> None:
 
 @project.command()
 @click.argument("ref", type=options.PROJECT)
-def delete(call: Call, ref: str) -> None:
-    """Delete a project, with its notes, threads, plans and issues. This can be undone.
+@click.option("--everywhere", is_flag=True, help="Also delete it in every store that syncs with this one.")
+def delete(call: Call, ref: str, everywhere: bool) -> None:
+    """Delete a project on this machine, with its notes, threads, plans and issues. This can be undone.
 
     Its checkpoints stay, and so do its sessions with their own notes. A write in its folder lists it again.
+    It stops syncing until a remote is added again.
     """
-    deleted = projects.delete(call.space, ref)
+    deleted = projects.delete(call.space, ref, everywhere=everywhere)
     call.reply(deleted, rows.changed(call, "Deleted", [deleted]))

@@ -8,10 +8,10 @@ from contextui.errors import Conflict
 from contextui.exchange.merges import accounted
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Findings, Place, Progress, Report, tracked
-from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import twins
 from contextui.memory.places import folders
 from contextui.memory.workspace import Workspace
-from contextui.store import arrivals, erasure, journal, operations, records, validation
+from contextui.store import arrivals, erasure, forks, journal, operations, records, set_aside, validation
 from contextui.store.arrivals import Arrival
 from contextui.store.operations import Operation
 from contextui.store.records import State
@@ -51,7 +51,10 @@ def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
         name = record and record.get("title")
         sizes = {"operations": len(numbers), "projects": len(projects)}
         yield operations.as_line({FORMAT: _VERSION, "project": first["origin"], "name": name, **sizes})
-        yield from map(operations.as_line, operations.read(space.store, numbers))
+        for operation, problem in map(set_aside.sendable, operations.read(space.store, numbers)):
+            if problem:
+                space.notice(problem)
+            yield operations.as_line(operation)
 
 
 def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress | None) -> Report:
@@ -59,19 +62,20 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     sections = _read(source, progress)
     report, skipped, mapped = Report(FORMAT, source.name, dry_run, 0, 0, 0, [], []), Findings(), Findings()
     store, is_new_here = space.store, not space.project
-    revived: set[str] = set()
     try:
         with space.one_step():
             for section in sections.values():
                 project = _home(space, section, alone=len(sections) == 1)
                 if is_new_here and len(sections) == 1 and not dry_run:
                     space.attach(project)
-                revived |= _redo_import(space if project == space.project else space.beside(project), section)
+                forks.make_room(store, project, section.operations)
+                before = journal.length(store)
                 arrival = arrivals.take_in(store, project, section.operations)
                 if arrival.operations:
+                    twins.unite(space.beside(project))
                     origin = journal.Origin(project, *space.actor)
-                    space.last_operation = journal.mark_arrival(store, origin, "import", len(arrival.operations))
-                _account(space, section, arrival, revived, report, skipped, mapped)
+                    space.last_operation = journal.mark_arrival(store, origin, "import", journal.length(store) - before)
+                _account(space, section, arrival, report, skipped, mapped)
             if dry_run:
                 raise _DryRunOver
     except _DryRunOver:
@@ -127,29 +131,16 @@ def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
     return wanted
 
 
-def _redo_import(space: Workspace, section: _Section) -> set[str]:
-    """Operations arrive only once, so importing what was imported and undone redoes that. Returns what it changed."""
-    changed: set[str] = set()
-    for mark in arrivals.marks_of(space.store, section.operations):
-        last, is_undone = activity.standing_for(space, mark)
-        if is_undone:
-            redone = undo.undo(space, last).uid
-            for _, part in [(space.project, redone), *journal.companions(space.store, redone)]:
-                changed.update(journal.changed_by(space.store, part))
-    return changed
-
-
 def _account(
     space: Workspace,
     section: _Section,
     arrival: Arrival,
-    revived: set[str],
     report: Report,
     skipped: Findings,
     mapped: Findings,
 ) -> None:
     present = {state.uid: state for state in records.where(space.store, "uid", *section.lines, without="holds")}
-    shown = {uid: state for uid, state in present.items() if state.record != "project"}
+    shown = {uid: state for uid, state in present.items() if state.record not in ("project", "note_set")}
 
     def place(state: State) -> Place:
         return Place(section.lines[state.uid], state.handle)
@@ -161,10 +152,10 @@ def _account(
         if "deleted_at" in change["fields"]
     }
     for uid, state in shown.items():
-        if not state.live and not deleted_there.get(uid):
+        if not state.live and not deleted_there.get(uid) and uid in arrival.after and arrival.after[uid].live:
+            mapped.add("The same key and text as a note here, so they became one", place(state))
+        elif not state.live and not deleted_there.get(uid):
             skipped.add("Deleted here since, and stays deleted", place(state))
-        elif uid in revived:
-            report.created += 1
         elif uid not in arrival.after:
             report.unchanged += 1
         elif uid in arrival.before:

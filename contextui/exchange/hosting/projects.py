@@ -101,7 +101,7 @@ class Project:
                 theirs = database.positions()
                 if operations.distance(ours := self._copy.positions(), theirs):
                     for batch in database.fetch(ours):
-                        self._copy.send(batch)
+                        self._copy.take_in(batch)
                 for batch in self._copy.fetch(theirs):
                     database.send(batch)
 
@@ -125,7 +125,7 @@ class Project:
                     is_granted = not any(map(leases.Leases(space, database).ask_for, new))
                 finally:
                     if not is_granted:
-                        claims.withdraw(space, [row.subject for row in new])
+                        claims.refuse(space, [row.subject for row in new])
                 if is_granted:
                     return result
                 self.settle(space)

@@ -6,7 +6,7 @@ from typing import Any
 from contextui.errors import BadInput
 from contextui.exchange.sync.remote import Lease
 from contextui.memory.work.holdings import LAPSED_KEPT
-from contextui.store import arrivals, erasure, operations, validation
+from contextui.store import arrivals, erasure, operations, set_aside, validation
 from contextui.store.database import Store
 from contextui.store.operations import Operation, Positions
 
@@ -35,7 +35,7 @@ class StoredProject:
         batch: list[Operation] = []
         changes = characters = 0
         for operation in operations.read(self._store, operations.beyond(self._store, self._project, known)):
-            batch.append(operation)
+            batch.append(set_aside.sendable(operation)[0])
             changes += len(operation["changes"]) or 1
             characters += len(operations.as_line(operation))
             if changes >= _CHANGES_A_BATCH or characters >= _CHARACTERS_A_BATCH:
@@ -52,6 +52,17 @@ class StoredProject:
         with self._store.writing():
             arrivals.take_in(self._store, self._project, checked)
             self._store.run(_ADMIT, [self._project])
+        erasure.finish(self._store, _ERASING_SECONDS)
+
+    def take_in(self, fetched: Sequence[object]) -> None:
+        """Like `send`, for what a database behind this store holds already. What cannot be used is set aside."""
+        try:
+            with self._store.writing():
+                intake = set_aside.Intake(self._store, self._project)
+                intake.take_in(intake.checked(fetched))
+                self._store.run(_ADMIT, [self._project])
+        except validation.TooNew as fault:
+            raise BadInput(f"The server's database holds an operation that it cannot use. {fault}") from None
         erasure.finish(self._store, _ERASING_SECONDS)
 
     def close(self) -> None:

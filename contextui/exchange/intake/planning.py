@@ -18,10 +18,10 @@ from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
 from contextui.memory.history import activity
 from contextui.memory.workspace import Workspace
-from contextui.store import handles, journal, records
-from contextui.store.journal import Entry
-from contextui.store.models import Operation, Record
-from contextui.store.records import Fields, State, each
+from contextui.store import aliases, handles, journal, merge, records
+from contextui.store.merge import Entry
+from contextui.store.models import Operation
+from contextui.store.records import Fields, State
 from contextui.text import fold, quoted
 from contextui.vocabulary import MAX_TAGS, MAX_TITLE_LENGTH
 
@@ -66,7 +66,7 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
             batch.skipped.add("deleted here; it stays deleted", source)
         else:
             wanted = fields | linking.wanted_links(batch, source, targets)
-            steps.append(Step(source, uid, state, journal.fold(imports.get(uid, ())), wanted))
+            steps.append(Step(source, uid, state, merge.fold(imports.get(uid, ())), wanted))
     _settle_plans(batch, steps)
     holding.leave_frozen(batch, steps)
     file_is_older = any(step.age < 0 for step in steps)
@@ -112,11 +112,18 @@ def original(space: Workspace, record: Incoming) -> State | None:
 
 
 def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> dict[Identity, str]:
-    """The same in every clone, unless another project of this store has imported the same source."""
-    uids = {identity: derived_uid(batch, identity) for identity in identities}
-    foreign = Record.select(Record.uid).where(Record.uid.in_(each(uids.values())), Record.project != space.project)
-    taken = set(space.store.column(foreign))
-    return {one: derived_uid(batch, one, space.project) if uid in taken else uid for one, uid in uids.items()}
+    """The same in every clone. Where another project of this store has imported the same source, they are aliases."""
+    store, project = space.store, space.project
+    shared = {identity: derived_uid(batch, identity) for identity in identities}
+    needed = aliases.needed(store, project, shared.values())
+    # Format 1 gave such a record a uid of its own.
+    separate = {uid: derived_uid(batch, identity, project) for identity, uid in shared.items() if uid in needed}
+    present = set(records.uids_with(store, "uid", list(separate.values())))
+    separate = {uid: own for uid, own in separate.items() if own in present}
+    if store.is_writing:
+        aliases.add(store, project, {uid: alias for uid, alias in needed.items() if uid not in separate})
+    local = needed | aliases.of_project(store, project) | separate
+    return {identity: local.get(uid, uid) for identity, uid in shared.items()}
 
 
 def derived_uid(batch: Batch, identity: Identity, *salt: str) -> str:
@@ -162,7 +169,7 @@ def _is_outdated(step: Step, imports: list[Entry], file_is_older: bool) -> bool:
     """Some rows have no time, and some edits leave it alone. Then the rest of the file and the past decide."""
     if step.age:
         return step.age < 0
-    earlier = (journal.fold(imports[:count]) for count in range(1, len(imports)))
+    earlier = (merge.fold(imports[:count]) for count in range(1, len(imports)))
     return file_is_older or any(not _differences(base, step) for base in earlier)
 
 

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from contextui.errors import BadInput, Conflict, NotFound, StoreError
 from contextui.exchange.sync.remote import Remote, RemoteError
+from contextui.memory.places import project_removal
 from contextui.memory.workspace import Workspace
 from contextui.settings import REMOTES_FILE
 from contextui.text import did_you_mean, quoted
@@ -57,7 +58,8 @@ class Address(NamedTuple):
 
 
 def listing(space: Workspace) -> list[Address]:
-    return _read(space).get(space.project, [])
+    known = _read(space).get(space.project, [])
+    return [] if known and project_removal.is_disconnected(space) else known
 
 
 def find(space: Workspace, name: str | None = None) -> list[Address]:
@@ -87,6 +89,7 @@ def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public
         elif name in known and (known[name].url, known[name].ref) != (address.url, ref):
             raise Conflict(f"There is a remote {name} already. Remove it first, or use another name.")
         _write(space, list((known | {name: address}).values()))
+        project_removal.reconnect(space)
     return address
 
 

@@ -111,9 +111,10 @@ def _take_turn(space: Workspace) -> bool:
     """Whether a renewal is due. If so the attempt is recorded, so that other processes do not repeat it."""
     last, interval = json.loads(space.store.recall(_last_renewal(space)) or "[0, 0]")
     lifetimes = space.store.column(_OWN_LIFETIMES, [space.project, space.actor.instance])
-    if 0 <= space.now() - last < min([interval, *(ttl // 10 for ttl in lifetimes)]):
+    if 0 <= space.now() - last < min([interval, *(ttl // 10 for ttl in lifetimes)]) and not holdings.are_untold(space):
         return False
     with space.store.writing(holdings.LOCK_SECONDS, durable=False):
+        space.store.remember(holdings.UNTOLD, None)
         space.store.remember(_last_renewal(space), json.dumps([space.now(), _RENEWAL_INTERVAL]))
     return True
 
@@ -147,9 +148,9 @@ def _is_granted(space: Workspace, book: Leases, before: dict[str, Row], after: d
     except Unreachable:
         raise
     except RemoteError:
-        claims.withdraw(space, [row.subject for row in new])
+        claims.refuse(space, [row.subject for row in new])
         raise
-    claims.withdraw(space, [row.subject for row in new])
+    claims.refuse(space, [row.subject for row in new])
     with suppress(Unreachable):  # Then the next attempt is an offline one.
         for row in won:
             book.give_up(row)

@@ -85,7 +85,7 @@ class HttpRemote:
                 return
             known = reached
 
-    def send(self, operations: list[Operation]) -> None:
+    def send(self, operations: list[Operation]) -> int:
         content = json.dumps({"operations": operations}, ensure_ascii=False, separators=(",", ":")).encode()
         whole = {"upload": secrets.token_hex(16), "size": len(content)}
         for offset in range(0, len(content), _PART_BYTES):
@@ -93,6 +93,7 @@ class HttpRemote:
             answer = self._ask("POST", "push", _TRANSFER_SECONDS, params={**whole, "offset": offset}, content=part)
         if answer.get("complete") is not True:
             raise self._nonsense()
+        return 0  # The server compares each with the one that it has.
 
     def claim(self, wanted: Lease) -> Lease:
         return self._lease(self._ask("POST", "claims", json=wanted._asdict()))

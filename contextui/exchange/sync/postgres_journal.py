@@ -79,12 +79,12 @@ def lock(run: Run, project: str) -> None:
     )
 
 
-def append(run: Run, project: str, sent: list[Operation]) -> None:
-    """The caller holds the project's `lock`."""
+def append(run: Run, project: str, sent: list[Operation]) -> int:
+    """The caller holds the project's `lock`. Returns how many it had numbers for already."""
     held = positions(run, project)
     by_place = {(operations.stream(one), one["sequence"]): one for one in sent}
     if not (new := [one for (stream, sequence), one in by_place.items() if sequence > held.get(stream, 0)]):
-        return
+        return len(sent)
     if not operations.follow_on(held, new):
         raise RemoteError("The remote lacks operations that come before these, so it kept none. Push again.")
     ids = dict(run(_ADVANCE, project=project, reached=json.dumps(operations.reach(new))))
@@ -101,6 +101,7 @@ def append(run: Run, project: str, sent: list[Operation]) -> None:
         index += [{**key, "record": change["record"]} for change in one["changes"]]
     run(_INSERT, rows=json.dumps(rows))
     run(_INDEX, rows=json.dumps(index))
+    return len(sent) - len(new)
 
 
 def _purge(run: Run, project: str, purges: Purges, origins: list[str]) -> None:

@@ -70,10 +70,10 @@ class PostgresRemote:
                 found = postgres_journal.read(run, batch)
             yield found
 
-    def send(self, sent: list[Operation]) -> None:
+    def send(self, sent: list[Operation]) -> int:
         with self._database.transaction() as run:
             postgres_journal.lock(run, self._project)
-            postgres_journal.append(run, self._project, sent)
+            return postgres_journal.append(run, self._project, sent)
 
     def claim(self, wanted: Lease) -> Lease:
         place = {"project": self._project, "digest": _digest(wanted.subject)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from contextui.clock import to_datetime
 from contextui.errors import Conflict, ContextuiError, StoreError
@@ -13,9 +14,13 @@ from contextui.exchange.report import Progress
 from contextui.exchange.sync import addresses, joining, leases
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import Arbiter, Remote, RemoteError, Unreachable
+from contextui.memory.knowledge import twins
+from contextui.memory.places import project_removal
 from contextui.memory.workspace import Workspace
-from contextui.store import arrivals, erasure, operations, records, validation
+from contextui.store import arrivals, erasure, forks, operations, records, set_aside, validation
+from contextui.store.arrivals import Arrival
 from contextui.store.operations import Operation, Positions
+from contextui.store.set_aside import Intake
 from contextui.text import quoted
 
 _CHANGES_A_BATCH = 2000
@@ -74,36 +79,44 @@ def exchange(
     join: bool = False, progress: Progress | None = None,
 ) -> Synced:  # fmt: skip
     """A sync with a remote that is open already."""
-    done = Synced(address.name)
+    done, store = Synced(address.name), space.store
     theirs = _checked(remote.positions())
-    ours = operations.positions(space.store, space.project)
+    ours = operations.positions(store, space.project)
     is_joining = bool(theirs) and not theirs.keys() & ours.keys()
-    batches = _fetched(address, remote, ours)
+    agreed = forks.agreed(store, space.project, address.name) if _recalled(space, address)[0] else {}
+    agreed = operations.common(agreed, both := operations.common(ours, theirs))
+    # Beyond that, a copy of a store may have given other operations the same numbers, so those are fetched again.
+    is_doubtful = agreed != both
+    intake = Intake(store, space.project)
+    unwanted = {} if pull or is_joining else {name: last for name, last in theirs.items() if name not in ours}
+    batches = _checked_batches(address, intake, remote.fetch(agreed | unwanted))
     if is_joining and not join:
         batches = joining.vetted(space, address, batches)
+    project_removal.rejoin(space, is_known_there=bool(theirs) and not is_joining)
     if not theirs:
         outcome = "so this starts a new project there" if push else "so there was nothing to pull"
         space.notice(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
     synced_at = None
     try:
-        if pull and (total := operations.distance(ours, theirs)):
-            for batch in batches:
-                _take_in(space, batch, done)
-                # Others may have pushed since we asked, and what came from there need not go back.
-                theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
-                if progress:
-                    progress(f"Pulling from {address.name}", done.pulled, total)
+        total = operations.distance(ours, theirs) if pull else 0
+        for batch in batches if total or is_doubtful else ():
+            wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream(one), 0)]
+            _refuse_if_elsewhere(space, wanted)
+            _account(space, intake.take_in(wanted), done)
+            # Others may have pushed since we asked, and what came from there need not go back.
+            theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
+            if progress and total:
+                progress(f"Pulling from {address.name}", min(done.pulled, total), total)
+        if pull:
+            _account(space, list(set_aside.retry(store, space.project)), done)
+        agreed = operations.common(operations.positions(store, space.project), theirs)
         if push:
-            numbers = operations.beyond(space.store, space.project, theirs)
-            for sent in _batches(operations.read(space.store, numbers)):
-                remote.send(sent)
-                theirs |= operations.reach(sent)
-                done.pushed += len(sent)
-                if progress:
-                    progress(f"Pushing to {address.name}", done.pushed, len(numbers))
+            _push(space, remote, theirs, agreed, done, progress)
         synced_at = space.now()
     finally:
-        _remember(space, address, theirs, synced_at)
+        _remember(space, address, theirs, synced_at, agreed)
+        for problem in intake.problems:
+            space.notice(problem)
         erasure.finish(space.store)
     if is_joining and done.pulled and (project := records.get(space.store, space.project)):
         space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
@@ -140,28 +153,46 @@ def connected(space: Workspace, address: Address) -> Iterator[Remote]:
         raise type(error)(address.censored(str(error))) from None
 
 
-def _fetched(address: Address, remote: Remote, known: Positions) -> Iterator[list[Operation]]:
-    for batch in remote.fetch(known):
-        try:
-            yield [validation.checked(one) for one in batch]
-        except validation.Invalid as fault:
-            raise RemoteError(
-                f"{address.name} sent an operation that cannot be used, so it was not taken in. {fault} "
-                "If the remote is damaged, push to a new one from a store that is up to date."
-            ) from None
+def _checked_batches(address: Address, intake: Intake, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
+    try:
+        yield from map(intake.checked, fetched)
+    except validation.TooNew as fault:
+        raise RemoteError(f"An operation at {address.name} cannot be used yet. {fault} Nothing is lost.") from None
 
 
-def _take_in(space: Workspace, checked: list[Operation], done: Synced) -> None:
-    with space.store.writing():
-        elsewhere = {*arrivals.homes(space.store, checked).values()} - {space.project}
-        for other in records.where(space.store, "uid", *elsewhere):
-            raise Conflict(
-                f"This store has that remote's project already, as {quoted(other.get('title'))}. "
-                f"Give this folder to it with `contextui project link {other.handle}`."
-            )
-        arrival = arrivals.take_in(space.store, space.project, checked)
-    done.pulled += len(arrival.operations)
-    done.mended += [f"{state.handle}: {reason}." for state, reason in accounted(space, arrival)]
+def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
+    elsewhere = {*arrivals.homes(space.store, batch).values()} - {space.project}
+    for other in records.where(space.store, "uid", *elsewhere):
+        raise Conflict(
+            f"This store has that remote's project already, as {quoted(other.get('title'))}. "
+            f"Give this folder to it with `contextui project link {other.handle}`."
+        )
+
+
+def _account(space: Workspace, some: list[Arrival], done: Synced) -> None:
+    twins.unite(space)
+    for arrival in some:
+        done.pulled += len(arrival.operations)
+        done.mended += [f"{state.handle}: {reason}." for state, reason in accounted(space, arrival)]
+
+
+def _push(
+    space: Workspace, remote: Remote, theirs: Positions, agreed: Positions, done: Synced, progress: Progress | None
+) -> None:
+    """`theirs` and `agreed` are moved on as batches are accepted."""
+    numbers = operations.beyond(space.store, space.project, theirs)
+    was_overtaken = False
+    for batch in _batches(operations.read(space.store, numbers)):
+        sent, problems = zip(*map(set_aside.sendable, batch), strict=True)
+        was_overtaken |= bool(remote.send(list(sent)))
+        theirs |= operations.reach(sent)
+        if not was_overtaken:
+            agreed |= operations.reach(sent)
+        done.pushed += len(sent)
+        for problem in filter(None, problems):
+            space.notice(problem)
+        if progress:
+            progress(f"Pushing to {done.remote}", done.pushed, len(numbers))
 
 
 def _batches(stream: Iterator[Operation]) -> Iterator[list[Operation]]:
@@ -188,7 +219,12 @@ def _recalled(space: Workspace, address: Address) -> tuple[Positions, int | None
     return positions, synced_at
 
 
-def _remember(space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None) -> None:
+def _remember(
+    space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None, agreed: Positions | None = None
+) -> None:
     with suppress(StoreError), space.store.writing(patience=1, durable=False):
-        synced_at = synced_at or _recalled(space, address)[1]
+        earlier, last_synced_at = _recalled(space, address)
+        synced_at = synced_at or last_synced_at
+        if agreed is not None or not earlier:
+            forks.agree(space.store, space.project, address.name, agreed or {})
         space.store.remember(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

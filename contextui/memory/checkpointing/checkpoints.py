@@ -1,8 +1,7 @@
 """Checkpoints: freezing notes, and reading and comparing what was frozen."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Sequence
 
 from peewee import fn
 
@@ -11,7 +10,7 @@ from contextui.clock import SECOND
 from contextui.errors import BadInput, NotFound
 from contextui.git import worktree
 from contextui.memory import derived, fields, filters, loading, references
-from contextui.memory.checkpointing import checkpoint_files, frozen, selecting
+from contextui.memory.checkpointing import checkpoint_files, frozen, note_sets, selecting
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.history.differences import RecordChange, difference
 from contextui.memory.items import Checkpoint, Item, Note
@@ -82,14 +81,20 @@ def export(space: Workspace, reference: str) -> checkpoint_files.Export:
 
 
 def draft(
-    space: Workspace, name: str, *, status: str | None = None, remaining: Sequence[str] = (), **sections: str | None
+    space: Workspace,
+    name: str,
+    *,
+    status: str | None = None,
+    remaining: Sequence[str] = (),
+    most_files: int = worktree.MOST_FILES,
+    **sections: str | None,
 ) -> Fields:
     """Check a checkpoint's values and read git, both before the write lock is taken."""
     given = fields.clean(space, "checkpoint", {"name": name, "status": status or "in-progress", **sections})
     items = [item for text in fields.strings("remaining work", remaining) for item in _remaining_items(space, text)]
     given["remaining"] = [item for item in items if fold(item).rstrip(".") not in _NOTHING]
     if root := space.location.root:
-        given["git"] = fields.masked_json(space, "git state", asdict(worktree.read_state(root)))
+        given["git"] = fields.masked_json(space, "git state", worktree.read_state(root, most_files))
     return given
 
 
@@ -97,7 +102,7 @@ def write(
     space: Workspace,
     action: Transaction,
     given: Fields,
-    held: Iterable[State],
+    held: Collection[State],
     *,
     carried: Sequence[frozen.Line] = (),
     uid: str | None = None,
@@ -105,12 +110,17 @@ def write(
     """Write a draft. Where it names no remaining work, that is the `carried` lines and then what is open now."""
     plans = [tree for tree in trees.roots(space, closed=False) if tree.status == "active"]
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
+    _correct_future_times(space, action)
     drafted = holding(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
-    return create(action, "checkpoint", drafted | given | {"remaining": work}, uid)
+    return create(action, "checkpoint", note_sets.compacted(action, drafted | given | {"remaining": work}), uid)
 
 
-def holding(notes: Iterable[State]) -> Fields:
+def holding(notes: Collection[State]) -> Fields:
     """The fields of a checkpoint of these notes, with the sections that are drafted from them."""
+    return {f"{HOLDS}:{note.uid}": note.heads for note in notes} | _drafted(notes)
+
+
+def _drafted(notes: Iterable[State]) -> Fields:
     ordered = sorted(notes, key=lambda note: (note.get("touched_at"), note.uid), reverse=True)
     current = [note for note in ordered if not note.get("superseded_by") and note.get("kind") != "trace"]
 
@@ -123,7 +133,6 @@ def holding(notes: Iterable[State]) -> Fields:
     dead_ends = [note for note in current if prose.dead_end(note.fields) and note.get("kind") != "decision"]
     warnings = list({note.uid: note for note in dead_ends + of_kind("error", "reminder")}.values())
     return {
-        **{f"{HOLDS}:{note.uid}": note.heads for note in ordered},
         "drafted_summary": quotes(of_kind("progress") or current, 1),
         "drafted_decisions": quotes(of_kind("decision")),
         "drafted_remarks": quotes(warnings),
@@ -187,8 +196,9 @@ def add(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
     with space.action("checkpoint.add") as action:
         checkpoint = references.resolve(space, reference, "checkpoint")
         held = {note.uid: note for note in frozen.held_notes(space.store, checkpoint)}
-        held |= {note.uid: note for note in references.resolve_all(space, notes, "note")}
-        action.update(checkpoint.uid, holding(held.values()))
+        added = {note.uid: note for note in references.resolve_all(space, notes, "note")}
+        versions = {f"{HOLDS}:{uid}": note.heads for uid, note in added.items()}
+        action.update(checkpoint.uid, versions | _drafted((held | added).values()))
     return loading.load(space, Checkpoint, checkpoint.uid)
 
 
@@ -200,8 +210,8 @@ def remove(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint
         for note in references.resolve_all(space, notes, "note", deleted=True):
             if held.pop(note.uid, None) is None:
                 raise BadInput(f"{quoted(checkpoint.get('title'))} does not hold {references.mention(note)}.")
-            dropped[f"{HOLDS}:{note.uid}"] = None
-        action.update(checkpoint.uid, dropped | holding(held.values()))
+            dropped[f"{HOLDS}:{note.uid}"] = note_sets.DROPPED if checkpoint.get("note_set") else None
+        action.update(checkpoint.uid, dropped | _drafted(held.values()))
     return loading.load(space, Checkpoint, checkpoint.uid)
 
 
@@ -229,6 +239,13 @@ def _remaining_items(space: Workspace, text: str) -> list[str]:
     items = [line for part in parts if (line := fields.line(space, "remaining item", part))]
     space.masked_secrets = masked_before or space.masked_secrets
     return items
+
+
+def _correct_future_times(space: Workspace, action: Transaction) -> None:
+    """Checkpoints from a machine whose clock was ahead go before the new one, in their own order."""
+    query = Record.select(Record.uid).where(derived.live(space, "checkpoint"), Record.touched_at > action.now)
+    for place, uid in enumerate(space.store.column(query.order_by(*_NEWEST)), 1):
+        action.update(uid, {"touched_at": action.now - place})
 
 
 def _continuity(space: Workspace, now: int) -> Fields:

@@ -66,9 +66,7 @@ def _mark(space: Workspace, conversation: str) -> str:
 
 
 def _draft(space: Workspace, conversation: str) -> Fields:
-    given = checkpoints.draft(space, _NAME)
-    if git := given.get("git"):
-        del git["changed_files"][MOST_FILES:]
+    given = checkpoints.draft(space, _NAME, most_files=MOST_FILES)
     return given | {"automatic": True, "conversation": _mark(space, conversation)}
 
 

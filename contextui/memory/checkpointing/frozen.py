@@ -7,13 +7,13 @@ the lines of its drafted sections, so that later edits cannot reach it and a pur
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from contextui.store import journal
+from contextui.memory.checkpointing import note_sets
+from contextui.store import journal, merge
 from contextui.store.database import Store
 from contextui.store.records import State
 from contextui.text import lead, shorten
 
-HOLDS = "holds"
-"""The kind of link from a checkpoint to a note. Its value is the note's version."""
+HOLDS = note_sets.HOLDS
 
 Line = str | list[str]
 """A line of a section: the user's own text, or the uid and version of the record that it quotes."""
@@ -33,14 +33,14 @@ def quote(state: State) -> Line:
 
 def held_notes(store: Store, checkpoint: State) -> list[State]:
     """Newest first."""
-    states = versions(store, checkpoint.project, checkpoint.members(HOLDS))
+    states = versions(store, checkpoint.project, note_sets.held(store, checkpoint))
     return sorted(states, key=lambda state: (state.get("touched_at"), state.uid), reverse=True)
 
 
 def versions(store: Store, project: str, wanted: Mapping[str, str]) -> list[State]:
     """Records as they were at the given versions, less those purged since."""
     states = [
-        State(None, uid, project, wanted[uid], journal.fields_at(history, wanted[uid]))
+        State(None, uid, project, wanted[uid], merge.fields_at(history, wanted[uid]))
         for uid, history in journal.histories(store, wanted).items()
     ]
     return [state for state in states if state.get("body") or state.get("title")]

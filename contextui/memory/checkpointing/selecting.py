@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from contextui.memory import derived, drift, fields, filters, query
-from contextui.memory.checkpointing.frozen import HOLDS
+from contextui.memory.checkpointing import note_sets
 from contextui.memory.items import Note
 from contextui.memory.loading import Listing
 from contextui.memory.workspace import Workspace
@@ -58,4 +58,5 @@ def newer_notes(space: Workspace, checkpoint: State, narrowed_by: str = "") -> l
     terms = [term for text in (*selection, narrowed_by) for term in query.parse(text).terms]
     newer = derived.live(space, "note") & (Record.created_at > checkpoint.get("created_at"))
     uids = Listing.of(space, Note, filters.all_of([newer, *(filters.holds(space, term) for term in terms)])).uids
-    return records.where(space.store, "uid", *(uid for uid in uids if f"{HOLDS}:{uid}" not in checkpoint.fields))
+    held = note_sets.held(space.store, checkpoint, uids)
+    return records.where(space.store, "uid", *(uid for uid in uids if uid not in held))

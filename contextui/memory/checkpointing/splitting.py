@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from contextui.errors import BadInput
 from contextui.memory import fields, loading, query, references
-from contextui.memory.checkpointing import checkpoints, frozen, selecting
+from contextui.memory.checkpointing import checkpoints, frozen, note_sets, selecting
 from contextui.memory.items import Checkpoint, Note
 from contextui.memory.workspace import Workspace, create
 from contextui.store import records
@@ -61,7 +61,8 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
             own |= fields.clean(space, "checkpoint", {"summary": part.summary})
             if part.filter and source.get("selection") is not None:
                 own["selection"] = [*source.get("selection"), part.filter]
-            made.append(create(action, "checkpoint", {name: source.get(name) for name in _INHERITED} | own).uid)
+            own = note_sets.compacted(action, {name: source.get(name) for name in _INHERITED} | own)
+            made.append(create(action, "checkpoint", own).uid)
         unassigned = [note.handle for note in held if note.uid not in assigned]
         if unassigned:
             shown = ", ".join(unassigned[:10]) + (", …" if len(unassigned) > 10 else "")

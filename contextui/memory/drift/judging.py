@@ -90,7 +90,7 @@ def _closely(
     if version.blob in old:
         now = lines.follow(old[version.blob], span, content.shown)
     else:
-        now = lines.resemble((version.excerpt or "").split("\n"), span, content.shown)
+        now = (span[0], min(span[1], len(content.lines))) if span[0] <= len(content.lines) else None
     starts = _starts(version, span, content, key)
     # If one of several equal runs has gone, only its place in the file tells whether it was the cited one.
     if len(starts) > (version.repeats or 0) or (

@@ -40,16 +40,6 @@ def follow(old: Sequence[str], span: Span, new: Sequence[str]) -> Span | None:
     return None
 
 
-def resemble(excerpt: Sequence[str], span: Span, new: Sequence[str]) -> Span | None:
-    """Like `follow`, where no more of the old file is known than how the span began, if that."""
-    start = span[0] - 1
-    for offset, line in enumerate(excerpt):
-        if line.strip() and new.count(line) == 1:
-            start = max(new.index(line) - offset, 0)
-            break
-    return (start + 1, min(start + span[1] - span[0] + 1, len(new))) if start < len(new) else None
-
-
 def _alignment(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
     from difflib import SequenceMatcher
 

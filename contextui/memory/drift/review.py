@@ -123,18 +123,15 @@ def _difference(
     content = contents.read(space.root, verdict.path) if verdict.change == "changed" else None
     if not version.blob or (content and not content.is_text):
         return [], "The file is binary, or too large to compare line by line."
-    if old is None and version.excerpt is None:
+    if old is None:
         return [], "Its earlier text is neither on this machine nor in this clone."
     old_start, new_start = (version.first or 1) - 1, (verdict.first or 1) - 1
-    before = (version.excerpt or "").split("\n") if old is None else old[old_start : version.last]
+    before = old[old_start : version.last]
     after = content.shown[new_start : verdict.last] if content else []
-    remark = None
-    if old is None and len(before) < (version.last or 0) - old_start:
-        after, remark = after[: len(before)], f"Only the first {len(before)} lines of its earlier text are known here."
     diff = _hunks(before, after, old_start, new_start)
     if len(diff) > _MOST_LINES:
-        remark = f"The diff goes on for {len(diff) - _MOST_LINES:,} more lines."
-    return diff[:_MOST_LINES], remark or (None if diff else "Only a masked secret differs.")
+        return diff[:_MOST_LINES], f"The diff goes on for {len(diff) - _MOST_LINES:,} more lines."
+    return diff, None if diff else "Only a masked secret differs."
 
 
 def _hunks(before: list[str], after: list[str], old_start: int, new_start: int) -> list[str]:

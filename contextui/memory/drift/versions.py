@@ -16,7 +16,6 @@ from contextui.memory.workspace import Workspace
 Originals = dict[str, bytes]
 """Masked, compressed copies of cited files, by blob id."""
 
-_EXCERPT_LINES, _EXCERPT_CHARACTERS = 20, 1000
 _KEY = "drift-key"
 _ASKED_SINGLY = 5
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -36,8 +35,6 @@ class Version(NamedTuple):
     """How many more times the file had the same lines."""
     blob: str | None = None
     commit: str | None = None
-    excerpt: str | None = None
-    """Only of lines that git did not have."""
     owner: str | None = None
     """For a private file, the worktree whose key is in the digest. No other can judge it, or guess at its text."""
 
@@ -77,10 +74,7 @@ def take(space: Workspace, path: str, span: Span | None, originals: Originals) -
         return version._replace(blob=blob)
     opening = lines.opening(cited[0])
     repeats = len(lines.occurrences(content.lines, len(cited), version.digest, opening)) - 1
-    excerpt = "\n".join(content.shown[first - 1 : last][:_EXCERPT_LINES])[:_EXCERPT_CHARACTERS]
-    return version._replace(
-        blob=blob, opening=opening, repeats=repeats or None, excerpt=None if standing == "committed" else excerpt
-    )
+    return version._replace(blob=blob, opening=opening, repeats=repeats or None)
 
 
 def keep(space: Workspace, originals: Mapping[str, bytes]) -> None:

@@ -16,6 +16,7 @@ from contextui.memory.checkpointing import frozen
 from contextui.memory.derived import Sql
 from contextui.memory.history.differences import RecordChange, difference
 from contextui.memory.items import INTERNAL
+from contextui.memory.work import claim_steps
 from contextui.memory.workspace import Workspace
 from contextui.store import journal, merge, operations, records
 from contextui.store.merge import Entry
@@ -30,6 +31,9 @@ MOST_UNSEEN = 100
 NEWS_REACH = 5_000
 """Only this many of the newest operations can be new, so that asking costs the same in a long journal."""
 
+_SHOWN_CHANGES = """FROM change WHERE operation = ?1 AND record NOT IN (
+    SELECT uid FROM record WHERE project = (SELECT project FROM operation WHERE uid = ?1) AND record = 'note_set')"""
+_IS_CLAIM = (Journal.replica == LOCAL) & Journal.verb.in_(claim_steps.VERBS)
 _DONE = {
     "save": "saved", "trace": "traced", "edit": "edited", "tag": "tagged", "delete": "deleted",
     "undelete": "undeleted", "revert": "reverted", "supersede": "superseded", "prune": "pruned",
@@ -42,6 +46,7 @@ _DONE = {
     "add": "added notes to", "remove": "removed notes from",
     "wrap-up": "wrapped up", "handoff": "handed off", "summarise": "kept the summary in", "revise": "revised",
     "confirm": "confirmed", "leave": "moved away", "arrive": "moved here",
+    "unite": "united", "claim": "claimed", "release": "released",
 }  # fmt: skip
 
 
@@ -81,7 +86,7 @@ def log_length(space: Workspace, *, new: bool = False) -> int:
         return count(_is_new(space))
     # Streams are numbered without gaps, which spares counting the whole journal.
     shared = sum(operations.positions(space.store, space.project).values())
-    return shared + count(Journal.replica == LOCAL) - count(Journal.verb == "project.create")
+    return shared + count(Journal.replica == LOCAL) - count(Journal.verb == "project.create") - count(_IS_CLAIM)
 
 
 def resolve(space: Workspace, reference: str) -> Operation:
@@ -102,7 +107,7 @@ def load(space: Workspace, uid: str) -> Operation:
 
 
 def changed_uids(space: Workspace, operation: Operation, limit: int = -1) -> list[str]:
-    return journal.changed_by(space.store, operation.uid, limit)
+    return space.store.column(f"SELECT change.record {_SHOWN_CHANGES} ORDER BY n LIMIT ?2", [operation.uid, limit])
 
 
 def changes(space: Workspace, operation: Operation, limit: int = -1) -> list[RecordChange]:
@@ -162,7 +167,7 @@ def _is_new(space: Workspace) -> Sql:
 
 
 def _visible(space: Workspace) -> Sql:
-    return (Journal.project == space.project) & (Journal.verb != "project.create")
+    return (Journal.project == space.project) & (Journal.verb != "project.create") & ~_IS_CLAIM
 
 
 def _operations(space: Workspace, condition: Sql, limit: int | None = None, offset: int = 0) -> list[Operation]:
@@ -172,7 +177,7 @@ def _operations(space: Workspace, condition: Sql, limit: int | None = None, offs
     found = []
     for row in space.store.run(query.order_by(Journal.n.desc()).limit(limit).offset(offset)):
         n, uid, verb, actor, instance, at, branch, commit, reverts = row
-        count = space.store.value("SELECT count(*) FROM change WHERE operation = ?", [uid])
+        count = space.store.value(f"SELECT count(*) {_SHOWN_CHANGES}", [uid])
         found.append(
             Operation(
                 id=uid[:ID_LENGTH],
@@ -204,7 +209,7 @@ def _summary(space: Workspace, uid: str) -> str:
         return f"{opening}imported {counted(sequence, 'operation')}"
     sorts = store.run(
         "SELECT record.record, count(*), min(change.n), record.uid FROM change "
-        "JOIN record ON record.uid = change.record WHERE operation = ? "
+        "JOIN record ON record.uid = change.record WHERE operation = ? AND record.record != 'note_set' "
         "AND (? OR change.fields ->> 'deleted_at' IS NOT NULL) GROUP BY 1 ORDER BY 3",
         [uid, verb not in ("delete", "prune")],  # Those also adjust what pointed to the records that they delete.
     )
@@ -214,6 +219,9 @@ def _summary(space: Workspace, uid: str) -> str:
         name = quoted(state.get("key") or loading.label(state))
         parts.append(f"{sort} {name}" if count == 1 else counted(count, sort))
     action = verb.rpartition(".")[2]
+    for step in () if parts else claim_steps.of(store, uid):
+        issue = None if step.text else records.get(store, step.subject)
+        parts.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(step.text or ""))
     if not parts:
         return opening + ("changed other projects" if replica == LOCAL else "changed nothing that is shared")
     return f"{opening}{_DONE.get(action, action)} {', '.join(parts)}"

@@ -16,7 +16,7 @@ from contextui.vocabulary import PRIORITIES
 _UNSHOWN = frozenset(
     ("record", "handle", "actor", "session", "branch", "commit", "namespace", "created_at", "updated_at",
      "touched_at", "closed_at", "gone", "git", "selection", "plans", "previous", "duration_seconds",
-     "drafted_summary", "drafted_decisions", "drafted_remarks", "based_on", "imported_from", "imported_as")
+     "drafted_summary", "drafted_decisions", "drafted_remarks", "based_on", "note_set", "imported_from", "imported_as")
 )  # fmt: skip
 _POINTERS = ("parent", "plan", "superseded_by", "caused_by", "scope")
 _NAMES = {("issue", "body"): "description", ("issue", "kind"): "type", ("checkpoint", "body"): "summary"}
@@ -102,7 +102,7 @@ def _readable(space: Workspace, fields: Fields) -> Iterator[tuple[str, str]]:
             yield "tags", ", ".join(members.values())
         elif kind == "cites":
             yield "files", ", ".join(target + _confirmations(value) for target, value in members.items())
-        elif kind not in ("attended_by", "spans"):
+        elif kind not in ("attended_by", "spans", "settled"):
             yield field_name(record, kind), _handles(space, members)
 
 

@@ -1,6 +1,8 @@
 """Undo and redo. Each appends the inverse of an operation; neither ever overwrites a later change."""
 
-from peewee import SQL, fn
+from collections.abc import Collection
+
+from peewee import SQL, Value, fn
 
 from contextui.clock import local_time
 from contextui.errors import BadInput, Conflict, NotFound
@@ -9,17 +11,18 @@ from contextui.memory.derived import Sql
 from contextui.memory.history import activity
 from contextui.memory.history.activity import Operation
 from contextui.memory.history.differences import field_label
+from contextui.memory.knowledge import twins
 from contextui.memory.references import mention
-from contextui.memory.work import claims, placement
+from contextui.memory.work import claim_steps, claims, placement
 from contextui.memory.workspace import Workspace
-from contextui.store import arrivals, journal, merge, records
+from contextui.store import journal, merge, records, withdrawal
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
-from contextui.store.models import Change, Link, Record
+from contextui.store.models import Change, Link, Local, Record
 from contextui.store.models import Operation as Journal
 from contextui.store.operations import LOCAL
 from contextui.store.records import Fields, State, each
-from contextui.text import quoted
+from contextui.text import counted, quoted
 from contextui.vocabulary import ISSUE_LINKS
 
 _HOLDING_POINTERS = ("parent", "plan", "superseded_by", "scope")
@@ -32,7 +35,7 @@ def undo(space: Workspace, operation: str | None = None) -> Operation:
         return done
     with space.one_step(), space.action("undo") as action:
         if operation is None:
-            uid = _last(space, Journal.verb.not_in(["undo", "purge"]))
+            uid = _latest(space, Journal.verb.not_in(["undo", "purge"]) & _is_in_force())
             if uid is None:
                 raise NotFound("You have nothing to undo in this project. `contextui log` lists everyone's actions.")
         else:
@@ -46,10 +49,9 @@ def redo(space: Workspace) -> Operation:
     if done := _from_outside(space, "undo"):
         return done
     with space.one_step(), space.action("redo") as action:
-        newest = space.store.value(
-            _own(space, Journal.n).where(Journal.verb.not_in(["undo", "redo"])).order_by(Journal.n.desc()).limit(1)
-        )
-        uid = _last(space, (Journal.verb == "undo") & (Journal.n > (newest or 0)))
+        uid = _latest(space, (Journal.verb == "undo") & _is_in_force())
+        if uid and _latest(space, (Journal.uid == uid) | Journal.verb.not_in(["undo", "redo"])) != uid:
+            uid = None
         if uid is None:
             raise NotFound("You have nothing to redo. Redo follows an undo, until you do something new.")
         _revert_step(space, action, uid)
@@ -65,12 +67,24 @@ def _from_outside(space: Workspace, *verbs: str) -> Operation | None:
         return undo(there, last[1])
 
 
-def _own(space: Workspace, column: Sql) -> Sql:
-    return Journal.select(column).where(Journal.project == space.project, Journal.instance == space.actor.instance)
+def _latest(space: Workspace, condition: Sql) -> str | None:
+    """The caller's latest such operation.
+
+    What they did on another machine is later than what they did here only if it arrived afterwards, and its time is
+    later too without being in the future.
+    """
+    own = Journal.select(Journal.uid, Journal.n, Journal.at).where(
+        Journal.project == space.project, Journal.instance == space.actor.instance, condition
+    )
+    here = space.store.run(own.where(Journal.origin == space.project).order_by(Journal.n.desc()).limit(1))
+    for _, n, at in here:
+        own = own.where(Journal.n > n, Journal.at > min(at, space.now()), Journal.at <= space.now())
+    uid: str | None = space.store.value(own.order_by(Journal.clock.desc()).limit(1))
+    return uid or (here[0][0] if here else None)
 
 
-def _last(space: Workspace, condition: Sql) -> str | None:
-    """The caller's newest such operation that is in force, and not about purged records alone."""
+def _is_in_force() -> Sql:
+    """Neither undone, nor about purged records alone, nor a claim that was refused."""
     later = Journal.alias()
     is_reverted = fn.EXISTS(later.select(SQL("1")).where(later.reverts == Journal.uid))
     unpurged = (
@@ -78,10 +92,9 @@ def _last(space: Workspace, condition: Sql) -> str | None:
         .join(Record, on=Record.uid == Change.record)
         .where(Change.operation == Journal.uid, fn.coalesce(Record.gone, "") != "purged")
     )
-    stands_for_others = (Journal.replica == LOCAL) | Journal.batch.is_null(False)
-    query = _own(space, Journal.uid).where(condition, ~is_reverted, fn.EXISTS(unpurged) | stands_for_others)
-    uid: str | None = space.store.value(query.order_by(Journal.n.desc()).limit(1))
-    return uid
+    has_claims = fn.EXISTS(Local.select(SQL("1")).where(Local.name == Value(claim_steps.KEY).concat(Journal.uid)))
+    is_mark = (Journal.replica == LOCAL) & Journal.verb.not_in(claim_steps.VERBS)
+    return ~is_reverted & (fn.EXISTS(unpurged) | is_mark | Journal.batch.is_null(False) | has_claims)
 
 
 def _undoable(space: Workspace, operation: Operation) -> str:
@@ -115,15 +128,58 @@ def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
 def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     store = space.store
     action.reverts = uid
-    verb = store.value("SELECT verb FROM operation WHERE uid = ?", [uid])
+    query = "SELECT verb, replica, sequence, reverts FROM operation WHERE uid = ?"
+    ((verb, replica, sequence, reverted),) = store.run(query, [uid])
     action.verb = "redo" if verb == "undo" else "undo"
     action.may_break_rules = verb == "resolve"  # That brings the conflict back.
-    histories = arrivals.as_one_step(store, uid) or journal.histories(store, journal.changed_by(store, uid))
-    uids = list(histories)
-    if uids and store.value("SELECT replica FROM operation WHERE uid = ?", [uid]) == LOCAL:
+    uids = journal.changed_by(store, uid)
+    if replica == LOCAL and (not uids or journal.changed_here(store, uid)):
+        action.is_local = True
+        _revert_local(space, action, uid, sequence, reverted)
+    else:
+        _revert_changes(space, action, uids)
+    claims.revert(space, action, uid)
+
+
+def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int, reverted: str | None) -> None:
+    """An import or a deletion in this store alone, or the undo of one. The journal lifts such a deletion by itself."""
+    store = space.store
+    if arrivals:
+        _withdraw(space, action, uid)
+    elif reverted:
+        before = journal.length(store)
+        if withdrawal.restore(store, space.project, uid):
+            twins.unite(space.beside(space.project))
+        action.arrivals = journal.length(store) - before
+        deletion = journal.changed_here(store, reverted)
+        standing = {one.uid for one in records.where(store, "uid", *deletion) if one.get("gone") != "purged"}
+        action.update_all({record: change for record, change in deletion.items() if record in standing})
+
+
+def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
+    planned = withdrawal.plan(space.store, space.project, mark)
+    for uid, history in planned.histories.items():
+        for name in planned.later_changes(uid):
+            (state,) = records.where(space.store, "uid", uid)
+            if state.get("gone") == "purged":
+                raise Conflict(f"Cannot undo that: {state.handle} has been purged since. Delete the other records.")
+            raise _overtaken(space, state, history, name)
+    vanishing = [
+        one._replace(fields=one.fields | {"deleted_at": 1, "gone": "unmade"}) for one in planned.vanishing(space.store)
+    ]
+    _end_claims(space, vanishing)
+    _refuse_if_needed(space, vanishing, despite=planned.histories)
+    withdrawal.carry_out(space.store, planned, action.uid)
+    if planned.kept:
         space.notice(
-            "Like any undo, this travels: a store that you later sync with or export to loses those changes too."
+            f"{counted(planned.kept, 'operation')} of that import had been synced, and stay: they are the team's now. "
+            "Delete the records that you do not want."
         )
+
+
+def _revert_changes(space: Workspace, action: Transaction, uids: list[str]) -> None:
+    store = space.store
+    histories = journal.histories(store, uids)
     states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
     if uids and not states:
         raise Conflict("What that changed has been purged since, and cannot be brought back.")
@@ -144,7 +200,12 @@ def _inverse(space: Workspace, action: Transaction, state: State, history: list[
     before = merge.fold(history[:index])
     after = merge.fold(history[: index + 1])
     inverse = {name: before.get(name) for name in history[index].names}
-    if not before:
+    if state.record == "note_set":  # Other checkpoints may share it.
+        return {}
+    if not history[index].replaces and _is_also_made(space, history, index):
+        return {}
+    if not before or not history[index].replaces:
+        after = merge.fold([entry for entry in history if not entry.replaces])
         inverse = {"deleted_at": action.now, "gone": "unmade"}
     # A record may only vanish, or be changed back, while nobody else has built on it.
     guarded = {*after, *state.fields} if inverse.get("deleted_at") else {*inverse, "deleted_at"}
@@ -152,16 +213,26 @@ def _inverse(space: Workspace, action: Transaction, state: State, history: list[
     for name in sorted(overtaken, key=lambda name: (name not in ("deleted_at", "body"), name)):
         if _refers_to(purged, name, after.get(name)):
             continue
-        writer = activity.last_writer(space, history, name)
-        if writer.verb != "purge":
-            raise Conflict(
-                f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
-                f"{mention(state)} since ({local_time(writer.at)}). Undo {writer.id} first."
-            )
+        if activity.last_writer(space, history, name).verb != "purge":
+            raise _overtaken(space, state, history, name)
     if state.get("updated_at") != after.get("updated_at"):
         inverse.pop("updated_at", None)
         inverse |= _time_of_version(history, records.merged(state.fields, inverse))
     return {name: value for name, value in inverse.items() if not _refers_to(purged, name, value)}
+
+
+def _is_also_made(space: Workspace, history: list[Entry], index: int) -> bool:
+    """Whether someone else has imported the same record, and has not undone that."""
+    others = (entry for entry in history if not entry.replaces and entry is not history[index])
+    return any(not activity.standing_for(space, entry.operation)[1] for entry in others)
+
+
+def _overtaken(space: Workspace, state: State, history: list[Entry], name: str) -> Conflict:
+    writer = activity.last_writer(space, history, name)
+    return Conflict(
+        f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
+        f"{mention(state)} since ({local_time(writer.at)}). Undo {writer.id} first."
+    )
 
 
 def _time_of_version(history: list[Entry], wanted: Fields) -> Fields:
@@ -182,15 +253,25 @@ def _check_result(space: Workspace, changed: list[State]) -> None:
     store = space.store
     integrity.check(store, *changed)
     _refuse_if_dangling(space, [state for state in changed if state.live])
+    _end_claims(space, changed)
+    _refuse_if_needed(space, changed)
+
+
+def _end_claims(space: Workspace, changed: list[State]) -> None:
     for state in changed:
         if state.record == "issue" and (not state.live or state.get("status") == "closed"):
             claims.end(space, state.uid, force=False)  # Refuses if someone else is working on it.
+
+
+def _refuse_if_needed(space: Workspace, changed: list[State], despite: Collection[str] = ()) -> None:
+    """If a live record depends on one that goes, unless its uid is in `despite`."""
+    store = space.store
     needed = [s.uid for s in changed if not s.live and (s.get("gone") or s.record in ("issue", "plan", "note"))]
     unmade = [state.uid for state in changed if state.get("gone")]
     linked = Link.select(Link.source).where(Link.kind.in_(ISSUE_LINKS), Link.target.in_(each(unmade)))
     ties = [*((pointer, needed) for pointer in _HOLDING_POINTERS), ("caused_by", unmade), ("uid", store.column(linked))]
     for column, uids in ties:
-        if dependants := integrity.pointing_to(store, column, *uids):
+        if dependants := [one for one in integrity.pointing_to(store, column, *uids) if one.uid not in despite]:
             first = dependants[0]
             raise Conflict(
                 f"Cannot undo that: {first.record} {mention(first)}, by {first.get('actor')}, "

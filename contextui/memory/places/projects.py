@@ -38,13 +38,17 @@ def update(
     return loading.load(space, Project, space.project)
 
 
-def delete(space: Workspace, reference: str) -> Project:
+def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Project:
     """Any project, as an undo step of the caller's own. `project_removal.remove` says what goes."""
     project = find(space, reference)
     if project.uid not in listing(space).uids:
         raise NotFound(f"The project {quoted(project.name)} is deleted already. Name another.")
     with elsewhere.in_project(space, project.uid) as there, space.one_step():
-        gone = project_removal.remove(there)
+        gone = project_removal.remove(there, everywhere=everywhere)
+        if there.has_remotes and everywhere:
+            space.notice("Your teammates lose it too, once you and they have synced.")
+        elif there.has_remotes:
+            space.notice("It is deleted on this machine only, and no longer syncs. `contextui remote add` joins again.")
     if counts := [counted(gone[sort], sort) for sort in RECORDS if gone[sort]]:
         space.notice(f"With it went {', '.join(counts)}. `contextui undo` brings it all back.")
     return replace(project, deleted=True)

@@ -9,9 +9,11 @@ from contextui.clock import local_time, parse_duration, to_datetime
 from contextui.errors import Ambiguous, Conflict, NotFound
 from contextui.memory import derived, fields, loading, references
 from contextui.memory.items import INTERNAL, Issue
-from contextui.memory.work import holdings
+from contextui.memory.work import claim_steps, holdings
+from contextui.memory.work.claim_steps import Step
 from contextui.memory.workspace import Workspace
 from contextui.store import records
+from contextui.store.journal import Transaction
 from contextui.store.models import Claim as Lease
 from contextui.store.models import Record
 from contextui.text import fold, quoted
@@ -43,29 +45,39 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
             _refuse_if_unworkable(loading.load(space, Issue, subject))
         else:
             space.notice(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
-        space.store.run(Lease.delete().where(Lease.expires_at <= action.now - holdings.LAPSED_KEPT))
-        name, instance = space.actor
-        space.store.run(
-            Lease.replace(
-                project=space.project, subject=subject, text=text, actor=name, instance=instance,
-                ttl=duration, expires_at=action.now + duration,
-            )
-        )  # fmt: skip
-        holdings.add(space, subject, text)
+        claim_steps.add(action, Step(subject, text, _lifetime(space, subject), duration))
+        _hold(space, subject, text, duration)
         return listing(space, subject)[0]
 
 
 def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
     """Give up a claim. `force` also ends someone else's."""
-    with space.action("release"):
-        subject, _ = _subject(space, what)
+    with space.action("release") as action:
+        subject, text = _subject(space, what)
         held = listing(space, subject)
         if not held:
             raise NotFound(f"Nobody has claimed {quoted(what)}. `contextui claims` lists the claims in force.")
+        claim_steps.add(action, Step(subject, text, _lifetime(space, subject), None))
         end(space, subject, force=force)
         if not held[0].mine:
             space.notice(f"That claim was held by {held[0].claimed_by}, who may still be working on it.")
         return held[0]
+
+
+def revert(space: Workspace, action: Transaction, operation: str) -> None:
+    """Take back what an operation did to the caller's claims, as far as they have not changed since."""
+    for subject, text, before, after in reversed(claim_steps.of(space.store, operation)):
+        claim_steps.add(action, Step(subject, text, after, before))
+        if before is None:
+            withdraw(space, [subject])
+        elif after is None:
+            _refuse_if_held(space, subject)
+            if text is None and not any(state.live for state in records.where(space.store, "uid", subject)):
+                continue
+            if text is None:
+                _refuse_if_unworkable(loading.load(space, Issue, subject))
+            _hold(space, subject, text, before)
+        space.store.remember(holdings.UNTOLD, space.project)
 
 
 def release_all(space: Workspace) -> list[Claim]:
@@ -82,6 +94,14 @@ def withdraw(space: Workspace, subjects: Sequence[str]) -> None:
         own = (Lease.project == space.project) & (Lease.instance == space.actor.instance)
         space.store.run(Lease.delete().where(own, Lease.subject.in_(subjects)))
         holdings.remove(space, subjects)
+
+
+def refuse(space: Workspace, subjects: Sequence[str]) -> None:
+    """End claims that the caller has just made and the remote did not grant."""
+    with space.store.writing():
+        withdraw(space, subjects)
+        if subjects:
+            claim_steps.forget_last(space.store, space.project, space.actor.instance)
 
 
 def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
@@ -114,6 +134,25 @@ def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
         )
         for uid, text, actor, instance, expires_at in rows
     ]
+
+
+def _hold(space: Workspace, subject: str, text: str | None, lifetime: int) -> None:
+    now, (name, instance) = space.now(), space.actor
+    space.store.run(Lease.delete().where(Lease.expires_at <= now - holdings.LAPSED_KEPT))
+    space.store.run(
+        Lease.replace(
+            project=space.project, subject=subject, text=text, actor=name, instance=instance,
+            ttl=lifetime, expires_at=now + lifetime,
+        )
+    )  # fmt: skip
+    holdings.add(space, subject, text)
+
+
+def _lifetime(space: Workspace, subject: str) -> int | None:
+    """That of the caller's claim, if they have one in force."""
+    query = "SELECT ttl FROM claim WHERE project = ? AND subject = ? AND instance = ? AND expires_at > ?"
+    lifetime: int | None = space.store.value(query, [space.project, subject, space.actor.instance, space.now()])
+    return lifetime
 
 
 def _subject(space: Workspace, what: str) -> tuple[str, str | None]:

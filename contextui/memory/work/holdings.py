@@ -18,6 +18,8 @@ LAPSED_KEPT = 7 * DAY
 """How long a lapsed claim stays in its table, so that its holder can be told that it lapsed."""
 LOCK_SECONDS = 0.1
 """How long bookkeeping waits for the write lock. What it misses is done at the next action."""
+UNTOLD = "claims-untold"
+"""Names the project whose claims an undo has changed, until its remote has been told."""
 
 _ANY = "SELECT 1 FROM local WHERE name > 'holdings:' AND name < 'holdings;' LIMIT 1"
 _CLAIMS = "SELECT subject, instance, actor, expires_at FROM claim WHERE project = ?"
@@ -33,6 +35,10 @@ def of(space: Workspace) -> dict[str, str | None]:
     if not space.store.run(_ANY):  # Identifying the caller can take a call to git.
         return {}
     return dict(json.loads(space.store.recall(_name(space)) or "{}"))
+
+
+def are_untold(space: Workspace) -> bool:
+    return bool(project := space.store.recall(UNTOLD)) and project == space.project
 
 
 def add(space: Workspace, subject: str, text: str | None) -> None:

@@ -1,0 +1,33 @@
+"""Claims and releases as undo steps. Claims are not journaled, so what each step did is kept beside its operation."""
+
+import json
+from typing import NamedTuple
+
+from contextui.store.database import Store
+from contextui.store.journal import Transaction
+
+VERBS = ("claim", "release")
+KEY = "claim-step:"
+
+
+class Step(NamedTuple):
+    subject: str
+    text: str | None
+    before: int | None
+    after: int | None
+    """The lifetime of the caller's claim; None where they held none."""
+
+
+def of(store: Store, operation: str) -> list[Step]:
+    return [Step(*step) for step in json.loads(store.recall(KEY + operation) or "[]")]
+
+
+def add(action: Transaction, step: Step) -> None:
+    action.is_step = True
+    action.store.remember(KEY + action.uid, json.dumps([*of(action.store, action.uid), step]))
+
+
+def forget_last(store: Store, project: str, instance: str) -> None:
+    """The caller's last action was a claim that the remote refused, so there is nothing to undo."""
+    query = "SELECT uid FROM operation WHERE project = ? AND instance = ? AND verb = 'claim' ORDER BY n DESC LIMIT 1"
+    store.remember(f"{KEY}{store.value(query, [project, instance])}", None)

@@ -1,0 +1,53 @@
+"""Forks: two copies of a store, as from one disk snapshot, that gave different operations the same number.
+
+The operation that arrives keeps the number. This store's own moves to a new stream, in which it syncs like any other.
+"""
+
+import json
+from collections.abc import Sequence
+
+from contextui.store import operations
+from contextui.store.database import Store
+from contextui.store.handles import derived_uid
+from contextui.store.operations import PLACEHOLDER, Operation, Positions
+
+
+def make_room(store: Store, project: str, arriving: Sequence[Operation]) -> int:
+    """Move this store's operations out of the places that others arrive for. Returns how many it moved."""
+    uids = {one["uid"] for one in arriving}
+    held = operations.occupants(store, project, [one for one in arriving if one["verb"] != PLACEHOLDER])
+    displaced: dict[str, list[str]] = {}
+    for (stream, _), (uid, verb) in sorted(held.items()):
+        if uid not in uids and verb != PLACEHOLDER:
+            displaced.setdefault(stream, []).append(uid)
+    for run in displaced.values():
+        # Any store that has to move the same operations puts them in the same stream.
+        replica = derived_uid("fork", *run)
+        moves = ((replica, sequence, uid) for sequence, uid in enumerate(run, 1))
+        store.run_many("UPDATE operation SET replica = ?, sequence = ? WHERE uid = ?", moves)
+    if displaced:
+        store.remember("replica", None)
+        store.run("UPDATE local SET value = '{}' WHERE name LIKE ?", [_name(project, "%")])
+    return sum(map(len, displaced.values()))
+
+
+def agreed(store: Store, project: str, remote: str) -> Positions:
+    """How far each stream is known to hold the same operations here and at a remote."""
+    return dict(json.loads(store.recall(_name(project, remote)) or "{}"))
+
+
+def agree(store: Store, project: str, remote: str, positions: Positions) -> None:
+    store.remember(_name(project, remote), json.dumps(positions))
+
+
+def shared(store: Store, project: str) -> Positions:
+    """How far some remote, past or present, is known to have each stream."""
+    found: Positions = {}
+    query = "SELECT iif(name LIKE ?1, value, value -> 0) FROM local WHERE name LIKE ?1 OR name LIKE ?2"
+    for positions in store.column(query, [_name(project, "%"), f"remote:{project}/%"]):
+        found |= {stream: max(last, found.get(stream, 0)) for stream, last in json.loads(positions).items()}
+    return found
+
+
+def _name(project: str, remote: str) -> str:
+    return f"agreed:{project}/{remote}"

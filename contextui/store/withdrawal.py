@@ -1,0 +1,136 @@
+"""Undoing the import of an export. Its operations are taken out of the journal, as if they had never arrived.
+
+An inverse would sync, and delete the records in the stores that made them. The operations wait in `set_aside` for
+a redo, and arrive again in the usual way if a remote has them.
+"""
+
+import json
+from itertools import groupby
+from typing import NamedTuple
+
+from contextui.store import arrivals, clashes, forks, journal, mending, merge, operations, records
+from contextui.store.database import Store
+from contextui.store.merge import Entry
+from contextui.store.records import State
+
+TIDYING = "note.unite"
+"""The verb of what an import writes here unasked. Its changes go with the import."""
+
+_IMPORTED = """
+    SELECT one.replica || '-' || one.origin, one.sequence, one.n, one.uid, one.verb
+    FROM operation AS mark JOIN operation AS one ON one.n >= mark.n - mark.sequence AND one.n < mark.n
+    WHERE mark.uid = ? ORDER BY 1, 2 DESC"""
+_EACH = "(SELECT value FROM json_each(?))"
+
+
+class Withdrawal(NamedTuple):
+    project: str
+    operations: dict[str, int]
+    """Their uids and numbers."""
+    kept: int
+    """How many others cannot go, since they have been synced."""
+    histories: dict[str, list[Entry]]
+    """Of the records that they changed."""
+    dropped: dict[str, set[str]]
+    """For each of those, the operations whose changes go: these, and later ones that follow them."""
+    tidying: set[str]
+
+    def remaining(self, uid: str) -> list[Entry]:
+        return [entry for entry in self.histories[uid] if entry.operation not in self.dropped[uid]]
+
+    def later_changes(self, uid: str) -> list[str]:
+        """The fields in which changes that build on the import have made a difference."""
+        history = self.histories[uid]
+        later = self.dropped[uid] - self.operations.keys() - self.tidying
+        now, then = merge.fold(history), merge.fold([entry for entry in history if entry.operation not in later])
+        return [name for name in now | then if name != "updated_at" and now.get(name) != then.get(name)]
+
+    def vanishing(self, store: Store) -> list[State]:
+        return records.where(store, "uid", *(uid for uid in self.histories if not _is_made(self.remaining(uid))))
+
+
+def plan(store: Store, project: str, mark: str) -> Withdrawal:
+    """For the operations that the `mark` of an arrival stands for."""
+    rows, last, shared = (
+        store.run(_IMPORTED, [mark]),
+        operations.positions(store, project),
+        forks.shared(store, project),
+    )
+    own = journal.histories(store, [project]).get(project, [])
+    makings = {entry.operation for entry in own if not entry.replaces}
+    needed = makings if makings <= {uid for *_, uid, _ in rows} else set()  # The project itself stays.
+    leaving, tidying = {}, set()
+    for stream, run in groupby(rows, key=lambda row: row[0]):
+        for _, sequence, n, uid, verb in run:
+            if sequence <= shared.get(stream, 0) or uid in needed:
+                break
+            if sequence == last[stream]:  # A stream has no gaps, so only its end can go.
+                leaving[uid], last[stream] = n, sequence - 1
+            elif verb == TIDYING:
+                tidying.add(uid)
+    changed = store.column(f"SELECT DISTINCT record FROM change WHERE operation IN {_EACH}", [json.dumps([*leaving])])
+    histories = journal.histories(store, changed)
+    dropped = {uid: _with_followers(history, {*leaving, *tidying}) for uid, history in histories.items()}
+    kept = len(rows) - len(leaving) - len(tidying) - len(needed)
+    return Withdrawal(project, leaving, kept, histories, dropped, tidying)
+
+
+def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
+    project, numbers = withdrawal.project, sorted(withdrawal.operations.values())
+    if not numbers:
+        return
+    kept = ((project, one["uid"], undo, operations.as_line(one)) for one in operations.read_whole(store, numbers))
+    store.run_many("INSERT INTO set_aside (project, operation, undo, line) VALUES (?, ?, ?, ?)", kept)
+    for state in withdrawal.vanishing(store):
+        _remove(store, state)
+    first_change = store.value(f"SELECT min(n) FROM change WHERE operation IN {_EACH}", [_all(withdrawal)])
+    pairs = ((uid, operation) for uid, dropped in withdrawal.dropped.items() for operation in dropped)
+    store.run_many("DELETE FROM change WHERE record = ? AND operation = ?", pairs)
+    store.run(f"DELETE FROM operation WHERE uid IN {_EACH}", [_all(withdrawal)])
+    _close_gaps(store, "operation", numbers[0])
+    if first_change:
+        _close_gaps(store, "change", first_change)
+    store.run("UPDATE local SET value = ?1 WHERE name LIKE 'seen:%' AND CAST(value AS INTEGER) > ?1", [numbers[0] - 1])
+    histories = journal.histories(
+        store, {*withdrawal.histories, *(one.record for one in mending.listed(store, project))}
+    )
+    journal.refold(store, project, histories)
+    clashes.find(store, histories)
+
+
+def restore(store: Store, project: str, undo: str) -> int:
+    """Take in again what an undo withdrew. Returns how many operations had not come back by other ways."""
+    lines = store.column("DELETE FROM set_aside WHERE undo = ? RETURNING line", [undo])
+    withdrawn = [json.loads(line) for line in lines]
+    forks.make_room(store, project, withdrawn)
+    return len(arrivals.take_in(store, project, withdrawn).operations)
+
+
+def _all(withdrawal: Withdrawal) -> str:
+    return json.dumps([*withdrawal.operations])
+
+
+def _is_made(history: list[Entry]) -> bool:
+    return bool(history) and not history[0].replaces
+
+
+def _with_followers(history: list[Entry], leaving: set[str]) -> set[str]:
+    dropped: set[str] = set()
+    for entry in history:
+        if entry.operation in leaving or not dropped.isdisjoint(entry.replaces.split()):
+            dropped.add(entry.operation)
+    return dropped
+
+
+def _remove(store: Store, state: State) -> None:
+    for table, column in (("record", "uid"), ("link", "source"), ("mend", "record"), ("clash", "record")):
+        store.run(f"DELETE FROM {table} WHERE {column} = ?", [state.uid])
+    for table in ("stems", "spellings"):
+        store.run(f"DELETE FROM {table} WHERE rowid = ?", [state.n])
+    store.run("DELETE FROM summary WHERE note = ?", [state.uid])
+
+
+def _close_gaps(store: Store, table: str, first: int) -> None:
+    """Backups and recovery take a gap in the numbers for damage."""
+    later = store.column(f"SELECT n FROM {table} WHERE n >= ? ORDER BY n", [first])
+    store.run_many(f"UPDATE {table} SET n = ? WHERE n = ?", enumerate(later, first))
