@@ -7,8 +7,8 @@ __all__ = [
     "Ambiguous", "Backup", "BadInput", "Briefing", "Checkpoint", "Claim", "Closing", "Compaction", "Conflict",
     "ContextBranch", "ContextuiError", "Disagreement", "Drifted", "Export", "Hit", "Issue", "Item", "Memory", "Merge",
     "NotFound", "Note", "Offer", "Operation", "Plan", "Project", "RecordChange", "Report", "Restoration", "Resumption",
-    "Revision", "Session", "Split", "Statistics", "Status", "Step", "StoreError", "Synced", "Thread", "Value", "Why",
-    "open", "to_json",
+    "Revision", "Session", "Split", "Standing", "Statistics", "Status", "Step", "StoreError", "Synced", "Thread",
+    "Value", "Why", "open", "to_json",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from contextui.exchange.discovery import Offer
     from contextui.exchange.exporting import Export
     from contextui.exchange.report import Report
-    from contextui.exchange.sync.syncing import Synced
+    from contextui.exchange.sync.syncing import Standing, Synced
     from contextui.memory.checkpointing.restoring import Restoration
     from contextui.memory.checkpointing.resuming import Resumption
     from contextui.memory.checkpointing.splitting import Split
