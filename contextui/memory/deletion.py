@@ -1,23 +1,27 @@
 """Deleting, which leaves a tombstone and can be undone, and purging, which erases."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
-from contextui.errors import BadInput
+from contextui.errors import BadInput, NotFound
 from contextui.memory import integrity, loading, references
 from contextui.memory.checkpointing import frozen
 from contextui.memory.items import Item, Note
 from contextui.memory.knowledge import notes
 from contextui.memory.work import claims, placement
 from contextui.memory.workspace import Workspace
-from contextui.store import erasure, files, journal, records
+from contextui.store import erasure, files, journal, purges, records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
-from contextui.text import counted
+from contextui.text import counted, fold
 from contextui.vocabulary import RECORDS
 
 _TAKEN = ("parent", "plan", "superseded_by")
 """The pointers to a record that deleting it takes away."""
 _PURGE_PATIENCE_SECONDS = 2.0
+_CONTAINERS = ("branch", "project")
+_NAMED = 10
+_HAS_MOVED = "SELECT 1 FROM change JOIN operation ON uid = operation WHERE record = ? AND verb = 'plan.leave'"
 
 
 def delete(space: Workspace, targets: Sequence[str], *sorts: str) -> list[Item]:
@@ -54,30 +58,50 @@ def prune(space: Workspace, limit: int | None = None) -> list[Note]:
 
 
 def purge(space: Workspace, reference: str) -> Item:
-    """Erase a record's text for good: from the journal, checkpoints, the index, the file and backups."""
-    with space.action("purge") as action:
-        state = _purgeable(space, reference)
-        if state.live:
-            bury(space, action, [state.uid])
-        for pointer in _TAKEN:  # Deleted records too, or undoing their deletion would lead nowhere.
-            for other in records.where(space.store, pointer, state.uid):
-                if other.record != "checkpoint":
-                    action.update(other.uid, {pointer: nearest_live(space, other, pointer)})
-        for checkpoint in records.linking_to(space.store, frozen.HOLDS, state.uid):
-            action.update(checkpoint.uid, {f"{frozen.HOLDS}:{state.uid}": None})
-        action.erase(state.uid)
-    if space.store.run("SELECT 1 FROM local WHERE name LIKE ?", [f"remote:{space.project}/%"]):
-        space.notice(
-            "Other stores erase it when they sync. A git remote keeps what was pushed: treat a secret as leaked."
-        )
-    if (aside := space.store.home / files.ASIDE).exists():
-        space.notice(f"What a recovery set aside may still have the text. Delete {aside}.")
-    if not erasure.finish(space.store, min(space.store.patience, _PURGE_PATIENCE_SECONDS)):
+    """Erase a record's text for good, with every copy that contextui made of it.
+
+    A project or a context branch holds other records, so it lives on, and loses only its names and descriptions.
+    """
+    from contextui.memory import purged_files
+    from contextui.store import copies
+
+    store = space.store
+    with space.action(purges.VERB) as action:
+        state = _purgeable(space, action, reference)
+        if state.record in _CONTAINERS and state.get("gone") != "purged":
+            places = copies.everywhere_in(store, state.uid, ("title", "body"))
+            erased = erasure.erase(store, state.project, places, are_journaled=False)
+            erasure.journal_copies(store, action.origin)
+            is_here = state.uid == space.project and space.is_in_own_folder
+            with _purging_in(space, action, state.project) as there:
+                there.update(state.uid, {"title": space.anchor.name if is_here else state.handle})
+        else:
+            selves = [state, *_earlier_selves(space, state)]
+            whole = purges.Purges({one.uid for one in selves})
+            erased = erasure.erase(store, state.project, whole, are_journaled=False)
+            erasure.journal_copies(store, action.origin)
+            for one in selves:
+                with _purging_in(space, action, one.project) as there:
+                    _erase_record(space, there, one.uid)
+    _tell_of_copies(space, erased.copies - {state.uid}, set(copies.holders(store, erased.texts)) - {state.uid})
+    purged_files.erase(space, erased)
+    finish_purge(space)
+    return loading.load(space, Item, state.uid)
+
+
+def finish_purge(space: Workspace) -> None:
+    """Erase the text from the files in the store's folder, and say what is left to do."""
+    store = space.store
+    kept = [*files.backups_in(store.home), *(store.home / files.ASIDE).glob("*")]
+    if not erasure.finish(store, min(store.patience, _PURGE_PATIENCE_SECONDS)):
         space.notice(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "
             "Erasing it is finished at the next open."
         )
-    return loading.load(space, Item, state.uid)
+    for path in (path for path in kept if not path.exists()):
+        space.notice(f"Deleted the backup {path}: it was too damaged to erase the text from.")
+    if space.has_remotes:
+        space.notice("Sync to erase it from remotes and other stores. If it was a secret that was synced, replace it.")
 
 
 def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
@@ -132,12 +156,66 @@ def detached(space: Workspace, deleted: Sequence[State]) -> dict[str, Fields]:
     return changes
 
 
-def _purgeable(space: Workspace, reference: str) -> State:
-    """Also a record whose making was undone, since its text is still in the journal."""
-    for state in records.where(space.store, "handle", reference):
-        if state.project == space.project and state.get("gone") == "unmade":
-            return state
-    return references.resolve(space, reference, *RECORDS, "session", deleted=True)
+def _purgeable(space: Workspace, action: Transaction, reference: str) -> State:
+    """Also a record whose making was undone, since its text is still in the journal, and any project."""
+    try:
+        return references.resolve(space, reference, *RECORDS, "session", *_CONTAINERS, deleted=True)
+    except NotFound:
+        named = records.where(space.store, "handle", reference) or records.where(space.store, "name", fold(reference))
+        found = [
+            state
+            for state in named
+            if state.record == "project" or (state.project == space.project and state.get("gone") == "unmade")
+        ]
+        if len(found) == 1:
+            return found[0]
+        if making := erasure.set_aside_making(space.store, space.project, reference):
+            uid, fields = making
+            return action.create(uid, fields | {"deleted_at": action.now, "gone": "purged"})
+        raise
+
+
+def _earlier_selves(space: Workspace, state: State) -> list[State]:
+    """A plan that moves to another project leaves its history, and that of its issues, in deleted records."""
+    namesakes = records.where(space.store, "handle", state.handle) if state.record in ("plan", "issue") else []
+    return [
+        other
+        for other in namesakes
+        if other.uid != state.uid and not other.live and other.get("created_at") == state.get("created_at")
+        if space.store.run(_HAS_MOVED, [other.uid])
+    ]
+
+
+def _purging_in(space: Workspace, action: Transaction, project: str) -> AbstractContextManager[Transaction]:
+    """A change is journaled in the project that it has to travel with."""
+    if project == action.origin.project:
+        return nullcontext(action)
+    return journal.transaction(space.store, action.origin._replace(project=project), purges.VERB)
+
+
+def _erase_record(space: Workspace, action: Transaction, uid: str) -> None:
+    if action.update(uid, {}).live:
+        bury(space, action, [uid])
+    for pointer in _TAKEN:  # Deleted records too, or undoing their deletion would lead nowhere.
+        for other in records.where(space.store, pointer, uid):
+            if other.record != "checkpoint":
+                action.update(other.uid, {pointer: nearest_live(space, other, pointer)})
+    for checkpoint in records.linking_to(space.store, frozen.HOLDS, uid):
+        if checkpoint.record == "checkpoint":
+            action.update(checkpoint.uid, {f"{frozen.HOLDS}:{uid}": None})
+    action.erase(uid)
+
+
+def _tell_of_copies(space: Workspace, copies: set[str], holders: set[str]) -> None:
+    def listed(uids: set[str]) -> str:
+        states = records.where(space.store, "uid", *uids, without=frozen.HOLDS)
+        names = sorted(f"{state.record} {state.handle}" + ("" if state.live else " (deleted)") for state in states)
+        return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+    if copies:
+        space.notice(f"Also erased the copies of its text in {listed(copies)}.")
+    if names := listed(holders):
+        space.notice(f"Some of its text is also in {names}, where it is no copy of this. Purge that too if need be.")
 
 
 def nearest_live(space: Workspace, state: State, pointer: str) -> str | None:

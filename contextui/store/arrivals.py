@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
-from contextui.store import aliases, clashes, journal, mending, operations, records, sorts
+from contextui.store import aliases, clashes, erasure, journal, mending, operations, records, sorts
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
 from contextui.store.merge import Entry
@@ -32,6 +32,7 @@ class Arrival(NamedTuple):
     """The uids of the records in which two people, unknown to each other, changed one text."""
     mends: list[mending.Mend]
     """Those that are new."""
+    erased: erasure.Erased
 
 
 def homes(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
@@ -47,7 +48,7 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         if not operations.follow_on(operations.positions(store, project), fresh):
             raise Conflict(f"Operations are missing from the middle of that. {NOTHING_TAKEN} Get it whole.")
         new = {one["uid"] for one in fresh}
-        fresh = aliases.for_arrival(store, project, fresh)
+        fresh, erased = erasure.before_arrival(store, project, aliases.for_arrival(store, project, fresh))
         changes = [
             (
                 one["uid"],
@@ -73,7 +74,7 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
         mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
         clashing = clashes.find(store, {uid: histories[uid] for uid in after})
-    return Arrival(fresh, before, after, [clash.record for clash in clashing], mends)
+    return Arrival(fresh, before, after, [clash.record for clash in clashing], mends, erased)
 
 
 def _unknown(store: Store, project: str, arriving: Sequence[Operation]) -> Iterator[Operation]:

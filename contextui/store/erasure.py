@@ -1,139 +1,312 @@
-"""Erasing purged text from the journal, from the file's free space and from backups."""
+"""Erasing purged text from the store: from its journal and tables at once, and then from every file in its folder."""
 
 import json
-from collections.abc import Callable
+import shutil
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import cysqlite
 
 from contextui.errors import StoreError
-from contextui.store import vectors
-from contextui.store.database import Store
-from contextui.store.files import JOURNAL_BACKUPS, connected, is_damage
-from contextui.store.purges import KEPT_FIELDS
-from contextui.store.records import COLUMNS, encode
+from contextui.store import aliases, clashes, files, journal, records, vectors
+from contextui.store.database import Store, _Database
+from contextui.store.journal import Origin
+from contextui.store.operations import Operation
+from contextui.store.purges import ERASED, PLACEHOLDER, VERB, Purges
+from contextui.store.records import Fields, encode
+from contextui.store.words import TEXTS
+from contextui.text import fold
 
-__all__ = ["KEPT_FIELDS", "blank", "finish"]
-
-# Each holds the uid of a purged record: the last one, and the last that the file was rewritten after.
+# The uids of the records whose text may still be in a file, and what they were when the store's file was rewritten.
 _PENDING = "erasure-pending"
 _REWRITTEN = "erasure-rewritten"
-# A backup lacks the operation that purged.
-_MARK_PURGED = "UPDATE change SET fields = json_set(fields, '$.gone', 'purged', '$.deleted_at', clock)"
-_TURN_SECONDS = 0.2
-Run = Callable[[str, list[Any]], Any]
+_UNJOURNALED = "erasure-unjournaled"
+_SYSTEM = Origin("", "system", "system")
+_BACKUP_WAIT_SECONDS = 0.2
+_PROJECTS = "SELECT uid FROM record WHERE record = 'project'"
+_CHANGES = "SELECT verb, record, replaces, fields FROM operation CROSS JOIN change ON operation = uid"
+_TARGETS = """
+    SELECT n, operation, record, fields FROM change
+    WHERE record IN (SELECT value FROM json_each(?)) OR operation IN (SELECT value FROM json_each(?))"""
+_UNCITED_ORIGINALS = """
+    DELETE FROM original WHERE blob NOT IN (
+        SELECT part.atom FROM change, json_tree(fields) AS part
+        WHERE instr(fields, '"blob":') AND part.key = 'blob' AND part.atom IS NOT NULL
+    )"""
+
+
+@dataclass
+class Erased:
+    """What was erased just now. It holds the text, so it is never stored."""
+
+    records: set[str] = field(default_factory=set)
+    """The uids of the records that are purged whole."""
+    copies: set[str] = field(default_factory=set)
+    """The uids of the records that lost part of their text."""
+    texts: set[str] = field(default_factory=set)
+
+
+def in_force(store: Store) -> Purges:
+    """All the purges that the store knows of."""
+    purges = _purges_among(store, f"{_CHANGES} WHERE project IN ({_PROJECTS}) AND verb = '{VERB}'")
+    purges.records.update(store.column("SELECT uid FROM record WHERE gone = 'purged'"))
+    return purges
+
+
+def erase(store: Store, project: str, new: Purges, *, are_journaled: bool) -> Erased:
+    """Apply new purges to the journal, and erase the copies of their text. Call `journal_copies` or `finish` next.
+
+    The caller updates the tables for the records that are purged whole.
+    """
+    from contextui.store import copies
+
+    store.run("PRAGMA secure_delete = ON")
+    found = copies.find(store, project, new)
+    changed = _rewrite_changes(store, new, [project])
+    unjournaled = json.loads(store.recall(_UNJOURNALED) or "[]")
+    for home, places in sorted(found.places.items()):
+        if (further := _rewrite_changes(store, places, [home])) or not are_journaled:
+            unjournaled.append([home, places.listed_places(), sorted(further)])
+        changed |= further
+    store.remember(_UNJOURNALED, json.dumps(unjournaled) if unjournaled else None)
+    _refold(store, changed - new.records)
+    _erase_local_tables(store, new, changed | new.records)
+    erase_claims(store, found.texts)
+    _leave_pending(store, changed | new.records)
+    return Erased(new.records, changed - new.records, found.texts)
+
+
+def before_arrival(store: Store, project: str, arriving: Sequence[Operation]) -> tuple[list[Operation], Erased]:
+    """Apply the purges among operations from elsewhere. Returns what all purges leave of those operations.
+
+    Whoever purged could not know of the copies that only this store has. It still has the text, so it finds them now.
+    """
+    known, new = in_force(store), Purges().add_operations(arriving)
+    new.records -= known.records
+    erased = erase(store, project, new, are_journaled=True) if new else Erased()
+    known.add_operations(arriving)
+    return [known.applied_to(operation) for operation in arriving], erased
+
+
+def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
+    """Journal the places of the copies that `erase` found, so that every store erases the same.
+
+    A note or an issue that was nothing but a copy is deleted too.
+    """
+    if not store.recall(_UNJOURNALED):
+        return
+    with store.writing():
+        for project, places, copies in json.loads(store.recall(_UNJOURNALED) or "[]"):
+            with journal.transaction(store, origin._replace(project=project), VERB) as action:
+                action.may_break_rules = True
+                for state in records.where(store, "uid", project):
+                    action.affirm(project, {ERASED: places, "updated_at": state.get("updated_at")})
+                for state in records.where(store, "uid", *copies, without="holds"):
+                    is_empty = {state.get(name) for name in ("title", *TEXTS)} == {None, PLACEHOLDER}
+                    if is_empty and state.live and state.record in ("note", "issue"):
+                        action.update(state.uid, {"deleted_at": action.now})
+        store.remember(_UNJOURNALED, None)
+
+
+def set_aside_making(store: Store, project: str, handle: str) -> tuple[str, Fields] | None:
+    """The uid and kept fields of a record that is only among the operations set aside, as after an undone import."""
+    query = """
+        SELECT change.value ->> 'record', change.value -> 'fields'
+        FROM set_aside, json_each(line, '$.changes') AS change
+        WHERE project = ? AND undo IS NOT NULL AND change.value ->> '$.fields.handle' = ? COLLATE NOCASE
+        AND change.value ->> '$.fields.record' != 'project'"""
+    for shared, fields in store.run(query, [project, handle]):
+        uid = aliases.of_project(store, project).get(shared) or str(shared)
+        if records.get(store, uid) is None:
+            return uid, Purges({uid}).left_of("", uid, json.loads(fields))
+    return None
+
+
+def erase_claims(store: Store, texts: Collection[str]) -> bool:
+    """End the claims on these texts, and forget those that have ended. Returns whether there were any."""
+    subjects = {f"text:{fold(text)}" for text in texts}
+    store.run("PRAGMA secure_delete = ON")
+    query = "DELETE FROM claim WHERE subject IN (SELECT value FROM json_each(?)) RETURNING 1"
+    was_claimed = bool(store.run(query, [json.dumps(list(subjects))]))
+    for name, value in store.run(
+        "SELECT name, value FROM local WHERE name GLOB 'holdings:*' OR name GLOB 'claim-step:*'"
+    ):
+        noted = json.loads(value)
+        if isinstance(noted, dict):
+            kept: object = {subject: text for subject, text in noted.items() if subject not in subjects}
+        else:
+            kept = [step for step in noted if step[0] not in subjects]
+        if kept != noted:
+            store.remember(name, json.dumps(kept) if kept else None)
+            was_claimed = True
+    if was_claimed:
+        _leave_pending(store, [store.new_uid()])
+    return was_claimed
 
 
 def blank(store: Store, uid: str) -> None:
-    """Blank a record's changes. The bytes stay in the file until `finish`."""
+    erase_again(store)
+
+
+def erase_again(store: Store) -> None:
+    """In a journal that was put together from copies, of which one from elsewhere may still have had the text."""
+    purges = _purges_among(store, _CHANGES)
     store.run("PRAGMA secure_delete = ON")
-    _blank_changes(store.run, uid)
-    store.remember(_PENDING, uid)
+    if changed := _rewrite_changes(store, purges, store.column("SELECT DISTINCT project FROM operation")):
+        _erase_local_tables(store, purges, changed)
+        _leave_pending(store, [store.new_uid()])  # Naming the records would delete what the recovery has set aside.
 
 
 def finish(store: Store, patience: float = 0) -> bool:
-    """Erase what `blank` left in the files, if anything. False if another process is in the way."""
+    """Erase what `erase` left in the files, if anything. False if another process is in the way."""
     if not (pending := store.recall(_PENDING)):
         return True
     try:
+        if store.recall(_UNJOURNALED):
+            with store.writing(patience):
+                journal_copies(store)
         if store.recall(_REWRITTEN) != pending:  # The slow part is not repeated while a reader holds up the rest.
-            _rewrite(store, pending, patience)
+            _rewrite_file(store, pending, patience)
         with store.waiting_at_most(patience):
             log_in_use = store.value("PRAGMA wal_checkpoint(TRUNCATE)")
         with store.writing(patience):
-            if _erase_in_copies(store) and not log_in_use and store.recall(_PENDING) == pending:
+            if _erase_in_files(store, pending.split()) and not log_in_use and store.recall(_PENDING) == pending:
                 store.remember(_PENDING, None)
-    except StoreError:
+                store.remember(_REWRITTEN, None)
+    except (StoreError, OSError):
         return False
     return not store.recall(_PENDING)
 
 
-def _rewrite(store: Store, pending: str, patience: float) -> None:
+def _purges_among(store: Store, changes: str) -> Purges:
+    purges = Purges()
+    for verb, record, replaces, fields in store.run(changes):
+        purges.add_change(verb, record, replaces, json.loads(fields))
+    return purges
+
+
+def _leave_pending(store: Store, uids: Collection[str]) -> None:
+    store.remember(_PENDING, " ".join([*(store.recall(_PENDING) or "").split(), *sorted(uids)]) or None)
+
+
+def _rewrite_changes(store: Store, purges: Purges, projects: Collection[str]) -> set[str]:
+    """Returns the uids of the records whose changes lost anything."""
+    changed = set()
+    wanted = [json.dumps(list(purges.records)), json.dumps([operation for operation, _ in purges.places])]
+    for n, operation, record, stored in store.run(_TARGETS, wanted):
+        fields = json.loads(stored)
+        if (left := purges.left_of(operation, "" if record in projects else record, fields)) != fields:
+            store.run("UPDATE change SET fields = ? WHERE n = ?", [encode(left), n])
+            changed.add(record)
+    return changed
+
+
+def _refold(store: Store, uids: Collection[str]) -> None:
+    by_project: dict[str, list[str]] = {}
+    for state in records.where(store, "uid", *uids, without="holds"):
+        by_project.setdefault(state.project, []).append(state.uid)
+    for project, own in by_project.items():
+        journal.refold(store, project, histories := journal.histories(store, own))
+        clashes.find(store, histories)
+
+
+def _erase_local_tables(store: Store, purges: Purges, uids: Collection[str]) -> None:
+    """In the store, or in a backup, which may lack some of these tables."""
+    tables = set(store.column("SELECT name FROM sqlite_schema WHERE type = 'table'"))
+    if "summary" in tables:
+        store.run("DELETE FROM summary WHERE note IN (SELECT value FROM json_each(?))", [json.dumps(list(uids))])
+        store.run(_UNCITED_ORIGINALS)
+    if "set_aside" in tables:
+        for n, project, line in store.run("SELECT n, project, line FROM set_aside"):
+            renamed = aliases.of_project(store, project) if "alias" in tables else {}
+            operation = aliases.renamed(json.loads(line), renamed)
+            if (left := purges.applied_to(operation)) != operation:
+                shared = aliases.renamed(left, {local: uid for uid, local in renamed.items()})
+                store.run("UPDATE set_aside SET line = ? WHERE n = ?", [json.dumps(shared), n])
+
+
+def _rewrite_file(store: Store, pending: str, patience: float) -> None:
     with store.writing(patience):
-        _compact_index(store.run)
+        _compact_index(store)
     with store.waiting_at_most(patience):
         store.run("VACUUM")
+    for mirror in (store.home / files.MIRRORS).glob("*.git"):
+        _empty_mirror(mirror)
     with store.writing(patience):
         store.remember(_REWRITTEN, pending)
 
 
-def _erase_in_copies(store: Store) -> bool:
-    """In vectors and backups. One that is locked or damaged does not spare the others."""
-    purged = store.column("SELECT uid FROM record WHERE gone = 'purged'")
-    complete = vectors.erase(store, purged)
-    for path in [*store.backups.glob("*.tmp"), *store.backups.glob("*.db"), *store.backups.glob(JOURNAL_BACKUPS)]:
+def _empty_mirror(mirror: Path) -> None:
+    """It stays a repository, and the next sync fetches its ref again."""
+    (mirror / "packed-refs").unlink(missing_ok=True)
+    for path in (path for folder in ("refs", "objects") for path in (mirror / folder).rglob("*") if path.is_file()):
+        path.chmod(0o600)  # Git makes objects read-only, and Windows does not delete such files.
+        path.unlink()
+
+
+def _compact_index(store: Store) -> None:
+    for table in ("stems", "spellings"):
+        store.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+
+
+def _erase_in_files(store: Store, uids: list[str]) -> bool:
+    """In vectors, backups and what recoveries have set aside. One that is locked does not spare the others."""
+    purges, projects = in_force(store), store.column(_PROJECTS)
+    complete = vectors.erase(store, uids)
+    for path in [*store.backups.glob("*.tmp"), *files.backups_in(store.home), *(store.home / files.ASIDE).glob("*/")]:
         try:
             if path.suffix == ".tmp":  # Left by a backup that was interrupted.
                 path.unlink()
-            elif path.suffix == ".db":
-                _erase_in_backup(path, purged)
-            else:
-                _erase_in_journal(path, purged)
-        except (cysqlite.Error, OSError):
+            elif path.parent == store.backups:
+                _erase_in_backup(store, path, purges, projects)
+            elif any(_mentions(file, uids) for file in path.iterdir()):  # A damaged file cannot be rewritten.
+                shutil.rmtree(path)
+        except (StoreError, OSError):
             complete = False
     return complete
 
 
-def _blanked(fields: str) -> str:
-    return encode({name: value for name, value in json.loads(fields).items() if name in KEPT_FIELDS})
+def _mentions(path: Path, uids: list[str]) -> bool:
+    content = path.read_bytes()
+    return any(uid.encode() in content for uid in uids)
 
 
-def _blank_changes(run: Run, uid: str) -> None:
-    for n, fields in list(run("SELECT n, fields FROM change WHERE record = ?", [uid])):
-        run("UPDATE change SET fields = ? WHERE n = ?", [_blanked(fields), n])
-    run("DELETE FROM summary WHERE note = ?", [uid])
+class _Backup(Store):
+    """A backup of any format, opened as it is. An automatic one has only the journal and a few local tables."""
+
+    def __init__(self, store: Store, path: Path) -> None:
+        vars(self).update(vars(store))
+        self.path, self._database = path, _Database(path, _BACKUP_WAIT_SECONDS)
 
 
-def _compact_index(run: Run) -> None:
-    for table in ("stems", "spellings"):
-        run(f"INSERT INTO {table} ({table}) VALUES ('optimize')", [])
-
-
-def _erase_in_journal(path: Path, purged: list[str]) -> None:
-    """In an automatic backup. One that is too damaged for that is deleted."""
-    query = "SELECT n, record, fields FROM change WHERE record IN (SELECT value FROM json_each(?)) ORDER BY n"
+def _erase_in_backup(store: Store, path: Path, purges: Purges, projects: list[str]) -> None:
+    """One that is too damaged for that is deleted."""
     try:
-        with connected(path, _TURN_SECONDS) as backup:
-            backup.execute_simple("PRAGMA secure_delete = ON; BEGIN IMMEDIATE")
-            is_begun = backup.execute_scalar("PRAGMA user_version")
-            rows = backup.execute(query, [json.dumps(purged)]).fetchall() if is_begun else []
-            if unerased := [row for row in rows if json.loads(row[2]).keys() - KEPT_FIELDS]:
-                backup.executemany(
-                    "UPDATE change SET fields = ? WHERE n = ?", [(_blanked(f), n) for n, _, f in unerased]
-                )
-                backup.executemany(f"{_MARK_PURGED} WHERE n = ?", [*{uid: (n,) for n, uid, _ in unerased}.values()])
-                backup.execute_simple("COMMIT; VACUUM")
-    except (cysqlite.Error, ValueError) as error:
-        if isinstance(error, cysqlite.Error) and not is_damage(error):
+        with closing(_Backup(store, path)) as backup:
+            backup.run("PRAGMA secure_delete = ON")
+            backup.run("BEGIN IMMEDIATE")
+            try:
+                if backup.value("PRAGMA user_version"):
+                    _erase_rows(backup, purges, projects)
+                backup.run("COMMIT")
+            finally:
+                if backup.is_writing:
+                    backup.run("ROLLBACK")
+            if backup.value("SELECT total_changes()"):
+                backup.run("VACUUM")
+    except (StoreError, ValueError) as error:
+        if isinstance(error, StoreError) and not files.is_damage(getattr(error.__cause__, "orig", error.__cause__)):
             raise
         path.unlink()
 
 
-def _erase_in_backup(path: Path, purged: list[str]) -> None:
-    backup = cysqlite.Connection(str(path), timeout=0)
-    try:
-        unpurged = "SELECT uid FROM record WHERE uid IN (SELECT value FROM json_each(?)) AND gone IS NOT 'purged'"
-        if not (uids := [uid for (uid,) in backup.execute(unpurged, [json.dumps(purged)])]):
-            return
-        backup.execute("PRAGMA secure_delete = ON")
-        present = {row[1] for row in backup.execute("PRAGMA table_info(record)")}
-        blanked = present & {*COLUMNS, "name", "digest", "dead_end", "extra"} - KEPT_FIELDS
-        assignments = ", ".join(f'"{column}" = NULL' for column in blanked)
-        with backup.atomic():
-            for uid in uids:
-                _blank_changes(backup.execute, uid)
-                backup.execute(f"{_MARK_PURGED} WHERE record = ?", [uid])
-                backup.execute("DELETE FROM link WHERE source = ?", [uid])
-                backup.execute("DELETE FROM mend WHERE record = ?", [uid])
-                backup.execute(
-                    f"UPDATE record SET {assignments}, gone = 'purged', "
-                    "deleted_at = (SELECT max(clock) FROM change WHERE record = ?1) WHERE uid = ?1",
-                    [uid],
-                )
-                for table in ("stems", "spellings"):
-                    backup.execute(f"DELETE FROM {table} WHERE rowid = (SELECT n FROM record WHERE uid = ?)", [uid])
-            _compact_index(backup.execute)
-        backup.execute("VACUUM")
-    finally:
-        backup.close()
+def _erase_rows(backup: Store, purges: Purges, projects: list[str]) -> None:
+    changed = _rewrite_changes(backup, purges, projects)
+    _erase_local_tables(backup, purges, changed)
+    # Claims are on any text, and are out of date by the time that a backup is put back.
+    backup.run("DELETE FROM local WHERE name GLOB 'holdings:*' OR name GLOB 'claim-step:*' OR name GLOB 'granted:*'")
+    if backup.run("SELECT 1 FROM sqlite_schema WHERE name = 'record'"):
+        backup.run("DELETE FROM claim")
+        if changed:
+            _refold(backup, changed)
+            _compact_index(backup)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from contextui.errors import BadInput
-from contextui.store import clashes, erasure, mending, merge, records, replica, sharing, sorts, validation, words
+from contextui.store import clashes, mending, merge, purges, records, replica, sharing, sorts, validation, words
 from contextui.store.database import Store
 from contextui.store.merge import APPENDED, Entry, fields_at, fold, heads
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
@@ -96,11 +96,10 @@ class Transaction:
         return after
 
     def erase(self, uid: str) -> None:
-        """Purge a record: only its ids and times stay, in the tables and in every change to it."""
+        """Purge a record: only its ids and times stay. `erasure.erase` does the same to its earlier changes."""
         state = self.update(uid, {"gone": "purged"})
-        self.update(uid, {name: None for name in state.fields if name not in erasure.KEPT_FIELDS})
-        self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in erasure.KEPT_FIELDS}
-        erasure.blank(self.store, uid)
+        self.update(uid, {name: None for name in state.fields if name not in purges.KEPT_FIELDS})
+        self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in purges.KEPT_FIELDS}
 
     def _latest(self, uid: str) -> State:
         state = self._after.get(uid) or records.get(self.store, uid)
@@ -239,22 +238,15 @@ def changed_here(store: Store, operation: str) -> dict[str, Fields]:
 
 
 def present(history: list[Entry]) -> Fields:
-    """The fold of a whole history. A purge outlasts the changes that were made without knowing of it.
-
-    A making that a purge has blanked tells of that purge, which may itself arrive much later.
-    """
+    """The fold of a whole history. A purge outlasts the changes that were made without knowing of it."""
     fields = merge.fold(history)
-    if not any(entry.fields.get("gone") == "purged" or _is_blanked(entry) for entry in history):
+    if not any(purges.is_purge(entry.replaces, entry.fields) for entry in history):
         return fields
     deleted_at = fields.get("deleted_at") or max(entry.fields.get("deleted_at") or 0 for entry in history)
-    return {name: fields[name] for name in erasure.KEPT_FIELDS & fields.keys()} | {
+    return {name: fields[name] for name in purges.KEPT_FIELDS & fields.keys()} | {
         "gone": "purged",
         "deleted_at": deleted_at,
     }
-
-
-def _is_blanked(entry: Entry) -> bool:
-    return not entry.replaces and entry.fields.keys() <= erasure.KEPT_FIELDS
 
 
 def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, State]:
@@ -265,8 +257,6 @@ def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> 
         if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
             continue
         fields = present(history)
-        if fields.get("gone") == "purged":
-            erasure.blank(store, uid)
         old = stored.get(uid) or State(None, uid, project, "", {})
         change = {name: fields.get(name) for name in old.fields | fields if old.get(name) != fields.get(name)}
         after[uid] = records.write(store, old._replace(heads=merge.heads(history), fields=fields), change)

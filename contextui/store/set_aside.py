@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from contextui.errors import Conflict
-from contextui.store import arrivals, forks, operations, sharing, validation
+from contextui.store import arrivals, erasure, forks, operations, sharing, validation
 from contextui.store.arrivals import Arrival
 from contextui.store.database import Store
 from contextui.store.operations import Operation
@@ -84,7 +84,7 @@ class Intake:
         is_missing = store.value("SELECT verb FROM operation WHERE uid = ?", row[1:]) == operations.PLACEHOLDER
         if is_missing and not store.run(f"SELECT 1 {_REFUSED} AND operation = ?", row):
             insert = "INSERT INTO set_aside (project, operation, reason, line) VALUES (?, ?, ?, ?)"
-            store.run(insert, [*row, reason, json.dumps(given)])
+            store.run(insert, [*row, reason, json.dumps(erasure.in_force(store).applied_to(given))])
             self.problems.append(_sentence(given, reason))
 
 

@@ -61,13 +61,14 @@ def undelete(call: Call, refs: tuple[str, ...]) -> None:
 def purge(call: Call, ref: str, yes: bool) -> None:
     """Erase a record's text for good.
 
-    It goes from the history, checkpoints and backups too. This is the one action that cannot be undone.
+    It goes from the history, from backups, from the copies that contextui made of it and, at the next sync, from
+    remotes. REF may also be a session, a context branch, a project or the text of a claim. This cannot be undone.
     """
-    from contextui.memory import deletion
+    from contextui.workflows import purging
 
     if not yes and not call.interactive:
         raise BadInput("Purging cannot be undone. Add --yes to go ahead, or use `contextui delete`.")
     if not yes and not call.output.confirm(f"Erase {quoted(ref)} and its history for good?"):
         raise ContextuiError("Nothing was purged.")
-    item = deletion.purge(call.space, ref)
-    call.reply(item, rows.changed(call, "Purged", [item]))
+    item = purging.purge(call.space, ref)
+    call.reply(item, rows.changed(call, "Purged", [item]) if item else ["Purged the claim."])

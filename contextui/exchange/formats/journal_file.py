@@ -8,6 +8,7 @@ from contextui.errors import Conflict
 from contextui.exchange.merges import accounted
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Findings, Place, Progress, Report, tracked
+from contextui.memory import purged_files
 from contextui.memory.knowledge import twins
 from contextui.memory.places import folders
 from contextui.memory.workspace import Workspace
@@ -62,6 +63,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     sections = _read(source, progress)
     report, skipped, mapped = Report(FORMAT, source.name, dry_run, 0, 0, 0, [], []), Findings(), Findings()
     store, is_new_here = space.store, not space.project
+    erased = []
     try:
         with space.one_step():
             for section in sections.values():
@@ -71,6 +73,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 forks.make_room(store, project, section.operations)
                 before = journal.length(store)
                 arrival = arrivals.take_in(store, project, section.operations)
+                erased.append(arrival.erased)
                 if arrival.operations:
                     twins.unite(space.beside(project))
                     origin = journal.Origin(project, *space.actor)
@@ -80,6 +83,9 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 raise _DryRunOver
     except _DryRunOver:
         space.last_operation = None
+    else:
+        for one in erased:
+            purged_files.erase(space, one)
     erasure.finish(store)
     if len(sections) > 1:
         space.notice(f"The {len(sections)} projects stay apart. `contextui project link NAME` gives a folder to one.")

@@ -115,13 +115,13 @@ class GitRemote:
                 "and push again from a store that is up to date."
             ) from None
 
-    def send(self, sent: list[Operation]) -> None:
+    def send(self, sent: list[Operation]) -> int:
         theirs = self.positions() if self._positions is None else self._positions
         self._check_push()
         for attempt in range(_ATTEMPTS):
             new = [one for one in sent if one["sequence"] > theirs.get(operations.stream(one), 0)]
             if not new:
-                return
+                return len(sent)
             if not operations.follow_on(theirs, new):
                 raise RemoteError(f"{self._address.shown} has lost operations since this began. Push again.")
             reached, tip = theirs | operations.reach(new), self._tip
@@ -129,7 +129,7 @@ class GitRemote:
             files = {**_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
             try:
                 self._tip, self._positions = self._mirror.push(tip, files, f"Add {len(new)} operations"), reached
-                return
+                return len(sent) - len(new)
             except GitFailed as error:
                 time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
                 theirs = self.positions()

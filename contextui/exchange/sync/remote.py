@@ -32,6 +32,13 @@ class Remote(Protocol):
     def close(self) -> None: ...
 
 
+@runtime_checkable
+class Rewritable(Protocol):
+    """A remote that only stores what it is sent, so that whoever pushes has to erase purged text there."""
+
+    def erase_purged(self) -> None: ...
+
+
 class Lease(NamedTuple):
     subject: str
     text: str | None

@@ -13,7 +13,8 @@ from contextui.exchange.merges import accounted
 from contextui.exchange.report import Progress
 from contextui.exchange.sync import addresses, joining, leases
 from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import Arbiter, Remote, RemoteError, Unreachable
+from contextui.exchange.sync.remote import Arbiter, Remote, RemoteError, Rewritable, Unreachable
+from contextui.memory import purged_files
 from contextui.memory.knowledge import twins
 from contextui.memory.places import project_removal
 from contextui.memory.workspace import Workspace
@@ -112,6 +113,8 @@ def exchange(
         agreed = operations.common(operations.positions(store, space.project), theirs)
         if push:
             _push(space, remote, theirs, agreed, done, progress)
+            if isinstance(remote, Rewritable):
+                remote.erase_purged()
         synced_at = space.now()
     finally:
         _remember(space, address, theirs, synced_at, agreed)
@@ -170,8 +173,10 @@ def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
 
 
 def _account(space: Workspace, some: list[Arrival], done: Synced) -> None:
+    erasure.journal_copies(space.store)
     twins.unite(space)
     for arrival in some:
+        purged_files.erase(space, arrival.erased)
         done.pulled += len(arrival.operations)
         done.mended += [f"{state.handle}: {reason}." for state, reason in accounted(space, arrival)]
 

@@ -22,6 +22,7 @@ from contextui.store import journal, merge, operations, records
 from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
 from contextui.store.operations import LOCAL
+from contextui.store.purges import ERASED
 from contextui.store.records import Fields, each
 from contextui.text import counted, quoted
 from contextui.vocabulary import RECORDS
@@ -210,6 +211,7 @@ def _summary(space: Workspace, uid: str) -> str:
     sorts = store.run(
         "SELECT record.record, count(*), min(change.n), record.uid FROM change "
         "JOIN record ON record.uid = change.record WHERE operation = ? AND record.record != 'note_set' "
+        f"AND change.fields -> '{ERASED}' IS NULL "
         "AND (? OR change.fields ->> 'deleted_at' IS NOT NULL) GROUP BY 1 ORDER BY 3",
         [uid, verb not in ("delete", "prune")],  # Those also adjust what pointed to the records that they delete.
     )
@@ -222,6 +224,8 @@ def _summary(space: Workspace, uid: str) -> str:
     for step in () if parts else claim_steps.of(store, uid):
         issue = None if step.text else records.get(store, step.subject)
         parts.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(step.text or ""))
+    if verb == "purge" and not parts:
+        return "purged copies of a text"
     if not parts:
         return opening + ("changed other projects" if replica == LOCAL else "changed nothing that is shared")
     return f"{opening}{_DONE.get(action, action)} {', '.join(parts)}"

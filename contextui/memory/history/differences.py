@@ -16,7 +16,8 @@ from contextui.vocabulary import PRIORITIES
 _UNSHOWN = frozenset(
     ("record", "handle", "actor", "session", "branch", "commit", "namespace", "created_at", "updated_at",
      "touched_at", "closed_at", "gone", "git", "selection", "plans", "previous", "duration_seconds",
-     "drafted_summary", "drafted_decisions", "drafted_remarks", "based_on", "note_set", "imported_from", "imported_as")
+     "drafted_summary", "drafted_decisions", "drafted_remarks", "based_on", "erased", "note_set",
+     "imported_from", "imported_as")
 )  # fmt: skip
 _POINTERS = ("parent", "plan", "superseded_by", "caused_by", "scope")
 _NAMES = {("issue", "body"): "description", ("issue", "kind"): "type", ("checkpoint", "body"): "summary"}

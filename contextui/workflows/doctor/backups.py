@@ -21,7 +21,7 @@ def copies(patient: Patient) -> Iterator[Verdict]:
     if recovery.set_aside_in(patient.home):
         folder = patient.home / ASIDE
         yield warning(
-            f"{shown(folder)} holds what a recovery replaced, and `purge` does not reach it.",
+            f"{shown(folder)} holds the files that a recovery replaced.",
             f"Once you miss nothing, run `rm -r {shlex.quote(str(folder))}`.",
         )
 

@@ -1,0 +1,396 @@
+"""Finding the copies that contextui made of a text that is being purged.
+
+Equal text alone is no copy: someone else may have written it. A copy is text that an action which copies, such as a
+clone or a wrap-up, carried from one record into another. It is then followed through that record's later versions and
+into copies of the copy. Only the journal is read, so copies that earlier releases made are found too.
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from contextui.store import purges
+from contextui.store.database import Store
+from contextui.store.purges import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, Purges, Span
+from contextui.store.records import Fields, encode
+from contextui.text import fold, lead, quoted
+
+Spans = dict[str, list[Span]]
+"""The parts of lines that are copied text, by line. A tag, a cited file, an item or a JSON value counts as a line."""
+Match = Callable[[Collection[str]], Spans]
+
+_ALL_FIELDS = (*TEXT_FIELDS, *VALUE_FIELDS, *NAMED_FIELDS, REMAINING)
+_CLOSING_VERBS = ("wrap-up", "handoff")
+_DISTINCTIVE_LENGTH = 8
+_SHORTEST_CUT = 50
+"""Wherever contextui shortens a text, it keeps at least this many characters."""
+_MOST_SEARCHED = 20
+_CHANNEL_LENGTH = 20
+_STEP_FIELDS = ("title", "body", "details")
+_ACCOUNTS = ("Wrapped up “", "Handed off “")
+"""How the note of a wrap-up without a summary begins, if it names a session."""
+_WORD = re.compile(r"\w+")
+_TOKEN = re.compile(r"\S+")
+_CODE_LIKE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6}")
+_CHANGES = """
+    SELECT change.operation, iif(change.record = project, '', change.record), project, change.clock, verb, fields
+    FROM change JOIN operation ON uid = change.operation WHERE {} ORDER BY change.clock, change.operation"""
+
+
+class _Change(NamedTuple):
+    operation: str
+    record: str
+    project: str
+    clock: int
+    verb: str
+    fields: Fields
+
+
+class _Copying(NamedTuple):
+    """A change that may have copied text, how to recognise that text, and the fields to look in."""
+
+    change: _Change
+    match: Match
+    fields: Collection[str] = _ALL_FIELDS
+
+
+@dataclass
+class Found:
+    places: dict[str, Purges] = field(default_factory=dict)
+    """The copies, by the project whose operations hold them."""
+    texts: set[str] = field(default_factory=set)
+    """Each line or part of a line that is erased, in the records and in their copies."""
+
+
+def find(store: Store, project: str, purged: Purges) -> Found:
+    """The copies of whatever these purges erase. They must not have been applied yet."""
+    search = _Search(store)
+    for uid in sorted(purged.records):
+        history = search.history(uid)
+        lines = _everything([line for one in history for _, _, line in _lines(one.fields, _ALL_FIELDS)])
+        search.found.texts.update(_values(history, "key"))
+        search.follow(history, lines, is_whole=True)
+    for record in sorted({record for _, record in purged.places}):
+        history = search.history(record or project)
+        lines = search.trace(history, [_Copying(one, _at_places(one, purged)) for one in history])
+        search.follow(history, lines, is_whole=False)
+    return search.found
+
+
+def everywhere_in(store: Store, uid: str, names: Collection[str]) -> Purges:
+    """The places of all that these fields of a record have ever held."""
+    search = _Search(store)
+    history = search.history(uid)
+    search.trace(history, [_Copying(one, _everything, names) for one in history])
+    return search.found.places.get(history[0].project, Purges())
+
+
+def holders(store: Store, texts: Iterable[str]) -> list[str]:
+    """The uids of the records that have ever held one of the longest of these texts."""
+    longest = sorted((text for text in texts if len(text) >= _DISTINCTIVE_LENGTH), key=len)[-_MOST_SEARCHED:]
+    query = """
+        SELECT DISTINCT record FROM change
+        WHERE EXISTS (SELECT 1 FROM json_each(?) WHERE instr(fields, value)) ORDER BY n"""
+    return store.column(query, [json.dumps([encode(text)[1:-1] for text in longest])])
+
+
+def removed_from(document: str, texts: Collection[str], *, is_related: bool) -> str:
+    """A file's content without the texts, also where it shows only their start, or without their Markdown markers.
+
+    In a document that need not be about those texts, a short one counts only as a whole line.
+    """
+    lines = list(purges.lines(document))
+    spans = [(at, at + len(line)) for at, line in lines if line in texts and _WORD.search(line)]
+    searched = [text for text in {*texts, *map(lead, texts)} if len(text) >= (1 if is_related else _DISTINCTIVE_LENGTH)]
+    for text in filter(_WORD.search, searched):
+        start = text[:_SHORTEST_CUT]
+        pattern = _whole_words(text) if start == text else re.compile(re.escape(start))
+        for at, line in lines if start in document else ():
+            for first in (found.start() for found in pattern.finditer(line)):
+                differing = (n for n, pair in enumerate(zip(text, line[first:], strict=False)) if pair[0] != pair[1])
+                spans.append((at + first, at + first + next(differing, min(len(text), len(line) - first))))
+    if not is_related:
+        edited = _edited([text for text in searched if text not in document], {line for _, line in lines})
+        spans += [(at + start, at + end) for at, line in lines for start, end in edited.get(line, ())]
+    return purges.without(document, spans) if spans else document
+
+
+class _Search:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._followed: dict[str, set[str]] = {}
+        self._known: dict[tuple[object, ...], list[_Change]] = {}
+        self.found = Found()
+
+    def history(self, uid: str) -> list[_Change]:
+        return self._changes("change.record = ?", uid)
+
+    def follow(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> None:
+        """Find the copies of these lines of a record, and the copies of those."""
+        waiting = [(history, lines, is_whole)]
+        while waiting:
+            history, lines, is_whole = waiting.pop()
+            if not lines or lines.keys() <= (followed := self._followed.setdefault(history[0].record, set())):
+                continue
+            followed.update(lines)
+            self.found.texts.update(_fragments(lines))
+            by_record: dict[str, list[_Copying]] = {}
+            for copying in self._copyings(history, lines, is_whole=is_whole):
+                if copying.change.record not in ("", history[0].record):
+                    by_record.setdefault(copying.change.record, []).append(copying)
+            for uid, copyings in by_record.items():
+                if any(one.match([line for *_, line in _lines(one.change.fields, one.fields)]) for one in copyings):
+                    waiting.append((self.history(uid), self.trace(self.history(uid), copyings), False))
+
+    def trace(self, history: list[_Change], copyings: list[_Copying]) -> Spans:
+        """Note the places of the copied text in each version of a record. Returns the lines that hold any.
+
+        A line is judged when it first appears in a field, so what the record had before the copying stays its own.
+        """
+        judged: dict[str, Spans] = {name: {} for name in _ALL_FIELDS}
+        for change in history:
+            own = [one for one in copyings if one.change.operation == change.operation]
+            erased = []
+            for kind, verdicts in judged.items():
+                lines = list(_lines(change.fields, [kind]))
+                present = {line for _, _, line in lines}
+                found: Spans = {}
+                if (new := present - verdicts.keys()) and kind in TEXT_FIELDS and kind in change.fields:
+                    found = _edited(_fragments({line: verdicts[line] for line in verdicts.keys() - present}), new)
+                for copying in (one for one in own if kind in one.fields):
+                    found |= copying.match(new)
+                verdicts |= {line: found.get(line, []) for line in new}
+                erased += [(name, at + a, at + b) for name, at, line in lines for a, b in verdicts[line]]
+            self._note(change, erased)
+        return {line: spans for verdicts in judged.values() for line, spans in verdicts.items() if spans}
+
+    def _note(self, change: _Change, erased: list[tuple[str, int, int]]) -> None:
+        kept = change.fields.keys() - {name for name, _, _ in erased}
+        for name, start, end in erased:
+            if name.startswith(NAMED_FIELDS):
+                name = purges.selector(name, filter(lambda other: other.startswith(NAMED_FIELDS), kept))
+            places = self.found.places.setdefault(change.project, Purges())
+            is_text = name.removeprefix("+") in TEXT_FIELDS
+            places.add_place(change.operation, change.record, name, start, end if is_text else start + 1)
+
+    def _copyings(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Copying]:
+        first = history[0]
+        uid, record = first.record, min(_values(history, "record"), default=None)
+
+        def same(candidates: Collection[str]) -> Spans:
+            return {line: lines[line] for line in candidates if line in lines}
+
+        def embedded(candidates: Collection[str]) -> Spans:
+            texts = _fragments(lines)
+            return _resembling([*texts, *(quoted(text)[1:-1] for text in texts)], candidates)
+
+        if record == "note":
+            yield from (_Copying(one, same) for one in self._pointing("based_on", uid))
+            for one in self._beside(history, "branch.merge", "branch.abandon", "edit", "resolve"):
+                if not _identities(history).isdisjoint(_identities(self.history(one.record))):
+                    yield _Copying(one, embedded, TEXT_FIELDS) if one.verb == "resolve" else _Copying(one, same)
+            if is_whole:
+                yield from (_Copying(one, same) for one in self._replaced_by_merging(history))
+                for twin in map(self.history, {one.record for one in self._beside(history, "note.unite")}):
+                    if not _identities(history).isdisjoint(_identities(twin)):  # The two became one note.
+                        yield from (_Copying(one, same) for one in twin)
+            saves = [one for one in history if "touched_at" in one.fields]
+            yield from (_Copying(one, same, ["body"]) for one in self._beside(saves, *_CLOSING_VERBS))
+        elif record == "checkpoint":
+            yield from (_Copying(one, same, [REMAINING]) for one in self._pointing("previous", uid))
+            inherited = (REMAINING, *VALUE_FIELDS)
+            yield from (_Copying(one, same, inherited) for one in self._pointing("parent", uid))
+            items = {line for one in history for _, _, line in _lines(one.fields, [REMAINING])}
+            for one in self._made_by("issue.create", first):
+                if one.fields.get("title") in items and not {"body", "parent", "plan"} & _given(one.fields):
+                    yield _Copying(one, same, ["title"])
+            if is_whole:
+                closing = self._beside(history, *_CLOSING_VERBS)
+                yield from (_Copying(one, _everything, ["body"]) for one in closing if "record" in one.fields)
+                yield from (_Copying(one, _closing_tags, ["tag:"]) for one in closing)
+        elif record in ("issue", "plan"):
+            for one in self._made_by("plan.arrive", first):
+                if all(one.fields.get(name) == first.fields.get(name) for name in ("handle", "created_at")):
+                    yield _Copying(one, same)
+            if record == "issue":
+                yield from self._clones(history, lines)
+            if is_whole:
+                yield from self._plan_and_steps(history)
+        elif record == "session":
+            yield from self._named_after(uid, lines, embedded)
+        elif record == "branch":
+            notes = (one for one in self._beside(history, "branch.abandon", "branch.merge") if "record" in one.fields)
+            yield from (_Copying(one, embedded, TEXT_FIELDS) for one in notes)
+
+    def _replaced_by_merging(self, history: list[_Change]) -> Iterator[_Change]:
+        """Once its context branch is merged, a note and the one that it began as are versions of one note."""
+        seen = {history[0].record}
+        while (base := history[0].fields.get("based_on")) and base[0] not in seen:
+            is_merged = any(one.fields.get("scope", True) is None for one in history)
+            if not (history := self.history(base[0]) if is_merged else []):
+                return
+            seen.add(base[0])
+            yield from history
+
+    def _clones(self, history: list[_Change], lines: Spans) -> Iterator[_Copying]:
+        """A clone does not name its original. It stands beside it, and has its title or one of its texts."""
+        first = history[0]
+        if first.verb == "issue.clone":  # Its original's other clones are not copies of this one.
+            earlier = self._changes("project = ? AND change.clock < ?", first.project, first.clock)
+            had = {line for one in earlier for _, _, line in _lines(one.fields, _ALL_FIELDS)}
+            lines = {line: spans for line, spans in lines.items() if line not in had}
+        names = ("title", "body", "details")
+        texts = {(name, one.fields[name]) for one in history for name in names if one.fields.get(name)}
+        parents = {None, *_values(history, "parent")}
+
+        def match(candidates: Collection[str]) -> Spans:
+            titles = [line for line in candidates if line.startswith("Copy of ")]
+            return _resembling(_fragments(lines), titles) | {one: lines[one] for one in candidates if one in lines}
+
+        for clone in self._made_by("issue.clone", first):
+            title, body = (clone.fields.get(name) or "" for name in ("title", "body"))
+            own = {(name, clone.fields.get(name)) for name in names} | {("title", title.removeprefix("Copy of "))}
+            is_appended_to = any(one.fields.get("+body") and one.fields["+body"] in body for one in history)
+            if (own & texts or is_appended_to) and clone.fields.get("parent") in parents:
+                yield _Copying(clone, match)
+
+    def _plan_and_steps(self, history: list[_Change]) -> Iterator[_Copying]:
+        """Steps are read from their plan's text, by the action that writes that text."""
+        uid, plans = history[0].record, _values(history, "plan")
+        for change in (one for one in history if one.verb in ("plan.create", "plan.revise")):
+            for other in self._changes("change.operation = ?", change.operation):
+                if other.record in plans:
+                    texts = _read_from(other, [line for _, _, line in _lines(change.fields, _STEP_FIELDS)])
+                    yield _Copying(other, partial(_resembling, texts), TEXT_FIELDS)
+                elif not plans and uid in _values(self.history(other.record), "plan"):
+                    yield _Copying(other, partial(_read_from, change), _STEP_FIELDS)
+
+    def _named_after(self, session: str, lines: Spans, embedded: Match) -> Iterator[_Copying]:
+        """A session's name is the default for its wrap-ups' checkpoint and tag, and for its notes' channel."""
+        labels = {"-".join(re.findall(r"[^\W_]+", text.lower()))[:_CHANNEL_LENGTH].rstrip("-") for text in lines}
+
+        def channels(candidates: Collection[str]) -> Spans:
+            return _everything([one for one in candidates if one in lines or one in labels])
+
+        made = self._changes("operation.session = ?", session)
+        named = {one.operation for one in made if one.verb in _CLOSING_VERBS and one.fields.get("title") in lines}
+        for one in made:
+            yield _Copying(one, channels, ["channel"])
+            if one.operation in named:
+                yield _Copying(one, _everything, ["title"])
+                yield _Copying(one, _closing_tags, ["tag:"])
+            if one.verb in _CLOSING_VERBS and (one.fields.get("body") or "").startswith(_ACCOUNTS):
+                yield _Copying(one, embedded, ["body"])
+
+    def _beside(self, history: list[_Change], *verbs: str) -> list[_Change]:
+        """The changes that were made together with those of `history`, by an action with one of these verbs."""
+        operations = (one.operation for one in history if one.verb in verbs)
+        return [change for uid in operations for change in self._changes("change.operation = ?", uid)]
+
+    def _pointing(self, name: str, uid: str) -> list[_Change]:
+        return [one for one in self._changes("fields ->> ? IS NOT NULL", name) if uid in one.fields[name]]
+
+    def _made_by(self, verb: str, since: _Change) -> list[_Change]:
+        return [one for one in self._changes("verb = ? AND replaces = ''", verb) if one.clock > since.clock]
+
+    def _changes(self, condition: str, *parameters: object) -> list[_Change]:
+        if (key := (condition, *parameters)) not in self._known:
+            rows = self._store.run(_CHANGES.format(condition), parameters)
+            self._known[key] = [_Change._make([*row, json.loads(fields)]) for *row, fields in rows]
+        return self._known[key]
+
+
+def _identities(history: list[_Change]) -> set[str]:
+    """What two notes have in common if a merge can take one for the other: a key, or the note that one began as."""
+    bases = (one.fields["based_on"][0] for one in history if one.fields.get("based_on"))
+    return {*map(fold, _values(history, "key")), *(one.record for one in history), *bases}
+
+
+def _values(history: list[_Change], name: str) -> set[str]:
+    return {one.fields[name] for one in history if one.fields.get(name)}
+
+
+def _read_from(plan: _Change, candidates: Collection[str]) -> Spans:
+    """The lines whose words stand in a plan's text, in that order."""
+    text = " ".join(_WORD.findall(plan.fields.get("body") or ""))
+    return _everything([line for line in candidates if text and " ".join(_WORD.findall(line)) in text])
+
+
+def _given(fields: Fields) -> set[str]:
+    return {name for name, value in fields.items() if value is not None}
+
+
+def _lines(fields: Fields, kinds: Collection[str]) -> Iterator[tuple[str, int, str]]:
+    """The field, position and text of each line in the fields of these kinds."""
+    for name, value in fields.items():
+        kind = "".join(name.removeprefix("+").partition(":")[:2])
+        if kind not in kinds:
+            continue
+        if kind in NAMED_FIELDS:
+            yield name, 0, name
+        elif kind == REMAINING and value:
+            yield from ((name, at, item) for at, item in enumerate(value) if isinstance(item, str))
+        elif kind in VALUE_FIELDS and value:
+            yield from ((name, 0, encode(part)) for part in (value if isinstance(value, list) else [value]))
+        elif isinstance(value, str):
+            yield from ((name, at, line) for at, line in purges.lines(value))
+
+
+def _fragments(lines: Spans) -> list[str]:
+    return sorted({line[start:end] for line, spans in lines.items() for start, end in spans})
+
+
+def _everything(candidates: Collection[str]) -> Spans:
+    return {line: [(0, len(line))] for line in candidates}
+
+
+def _closing_tags(candidates: Collection[str]) -> Spans:
+    return _everything([name for name in candidates if name.removeprefix("tag:") not in _CLOSING_VERBS])
+
+
+def _at_places(change: _Change, purged: Purges) -> Match:
+    """Recognises what the purges erase of one change."""
+    places = purged.places.get((change.operation, change.record), {})
+    left = {line for _, _, line in _lines(purged.left_of(change.operation, change.record, change.fields), _ALL_FIELDS)}
+    found: Spans = {}
+    for name, at, line in _lines(change.fields, _ALL_FIELDS) if places else ():
+        if name.removeprefix("+") in TEXT_FIELDS:
+            spans = ((max(start - at, 0), min(end - at, len(line))) for start, end in places.get(name, ()))
+            found[line] = found.get(line) or sorted(span for span in spans if span[0] < span[1])
+        elif line not in left:
+            found[line] = [(0, len(line))]
+    return lambda candidates: {line: found[line] for line in candidates if found.get(line)}
+
+
+def _resembling(texts: Iterable[str], candidates: Collection[str]) -> Spans:
+    """For each text, its place in the lines that are most like it: all of it, or else most of its words."""
+    words = {line: set(_WORD.findall(line)) for line in candidates}
+    found: Spans = {}
+    for text in texts:
+        own, exact = set(_WORD.findall(text)), _whole_words(text)
+        holders = [line for line in candidates if text in line and exact.search(line)]
+        holders = holders or [line for line in candidates if 2 * len(own & words[line]) > len(own)]
+        likeness = {line: len(own & words[line]) / (len(own | words[line]) or 1) for line in holders}
+        for line in (line for line in holders if likeness[line] == max(likeness.values())):
+            spans = [one.span() for one in exact.finditer(line)] or _tokens_with(own, line)
+            found[line] = sorted({*found.get(line, ()), *spans})
+    return found
+
+
+def _edited(texts: list[str], candidates: Collection[str]) -> Spans:
+    """What an edit kept of copied lines. A word that looks like a key is erased however much else was rewritten."""
+    found = _resembling(texts, candidates) if texts else {}
+    if keys := {word for text in texts for word in _WORD.findall(text) if _CODE_LIKE.match(word)}:
+        found |= {line: sorted({*found.get(line, ()), *_tokens_with(keys, line)}) for line in candidates}
+    return found
+
+
+def _whole_words(text: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])")
+
+
+def _tokens_with(words: set[str], line: str) -> list[Span]:
+    return [token.span() for token in _TOKEN.finditer(line) if not words.isdisjoint(_WORD.findall(token[0]))]
