@@ -74,10 +74,19 @@ class Reassembly:
         store.run("UPDATE use SET dependents = 0")  # The rebuild counts them.
         for uid in store.column("SELECT DISTINCT record FROM change WHERE fields ->> 'gone' = 'purged'"):
             erasure.blank(store, uid)  # A copy from elsewhere may still have had the text.
-        for project in store.column(_PROJECTS_NEVER_MADE):
-            self._remake(project)
         journal.rebuild(store)
+        if lost:  # The next sync then compares the whole journal, and so fetches what the remote still has.
+            store.run("UPDATE local SET value = '{}' WHERE name LIKE 'agreed:%'")
         return lost
+
+    def remake_projects(self) -> None:
+        """Those of which nothing says what they were. Their records would be out of reach without them."""
+        store = self._store
+        for project in store.column(_PROJECTS_NEVER_MADE):
+            with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
+                fields: records.Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
+                transaction.create(project, fields | {"handle": handles.new_handle(store, project)})
+            journal.refold(store, project, journal.histories(store, [project]))
 
     def _insert(self, table: str, rows: Iterable[Named], on_conflict: str = "IGNORE") -> None:
         """A row keeps its number unless another has it, so that cursors and automatic backups stay valid."""
@@ -104,17 +113,11 @@ class Reassembly:
         self._insert("operation", rows)
         return len(rows)
 
-    def _remake(self, project: str) -> None:
-        """Its records would be out of reach without it."""
-        store = self._store
-        with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
-            fields: records.Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
-            transaction.create(project, fields | {"handle": handles.new_handle(store, project)})
-
 
 def _runs_of_changes(wreck: Wreck) -> Iterator[tuple[str, list[Named], bool]]:
     """An operation's changes have consecutive numbers. With each run comes whether no hole is in it or touches it."""
-    runs = (list(run) for _, run in groupby(wreck.numbered("change"), key=itemgetter("operation")))
+    rows = (row for row in wreck.numbered("change") if type(row["clock"]) is int)
+    runs = (list(run) for _, run in groupby(rows, key=itemgetter("operation")))
     before = 0
     for run, following in pairwise(chain(runs, [[]])):
         last = run[-1]["n"]

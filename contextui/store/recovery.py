@@ -13,7 +13,7 @@ import cysqlite
 
 from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.store import erasure, health, records, replica
+from contextui.store import erasure, health, replica, restoration
 from contextui.store.database import PATIENCE_SECONDS, Store
 from contextui.store.files import (
     ASIDE,
@@ -28,6 +28,7 @@ from contextui.store.files import (
 )
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.reassembly import Reassembly
+from contextui.store.records import State
 from contextui.store.salvage import Wreck
 from contextui.text import lead, shorten
 from contextui.vocabulary import RECORDS
@@ -53,8 +54,10 @@ class Recovery:
     """The operations that only the damaged store had."""
     lost: int
     """The operations that are known to be lost."""
+    restored: int
+    """The records that had lost changes, and were brought back as the damaged store showed them."""
     lost_records: list[LostRecord]
-    """Those whose last change is lost, as far as the damaged store still names them."""
+    """Those that had lost changes and could not be brought back, as far as the damaged store still names them."""
     complete: bool
     """Whether the damaged store's journal was read to its end, and nothing is known to be lost."""
     newest_at: datetime | None
@@ -96,7 +99,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
     damaged = home / STORE_FILE
     # A backup's text was sound when it was copied, so it comes first. An interrupted recovery left its files aside.
     backups = [*sorted(backups_in(home), key=lambda path: (not is_sound(path, 1), -path.stat().st_mtime)), *others]
-    sources = [*backups, *set_aside_in(home), *filter(Path.exists, [damaged])]
+    sources = [*backups, *set_aside_in(home)[::-1], *filter(Path.exists, [damaged])]
     with closing(Store(work / "new")) as store, ExitStack() as stack:
         with store.writing():
             whole, counts, last = Reassembly(store), [], None
@@ -114,29 +117,35 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
             progress("Rebuilding", len(sources), len(sources) + 1)
             found = store.value("SELECT coalesce(max(n), 0) FROM operation")
             newest = store.value("SELECT max(at) FROM operation")
-            lost = max(whole.finish(), replica.operations_before_last(home) - found)
+            before_last = replica.operations_before_last(home)
+            lost = max(whole.finish(), before_last - found)
+            restored, failed = restoration.restore(store, wreck) if len(sources) > len(backups) else ([], [])
+            whole.remake_projects()
         if faults := health.damage(store):
             raise StoreError(
                 f"The recovered store failed its check ({faults[0]}). Nothing was changed; check the disk."
             )
-        lost_records = list(_lost_records(store, last)) if last else []
-        is_complete = last is not None and not (last.cut_short & {"operation", "change"} or lost or lost_records)
+        lost_records = [_named(state) for state in failed if state.record in RECORDS]
+        has_end = last is not None and ("operation" not in last.cut_short or 0 < before_last < found)
+        is_complete = has_end and not (lost or restored or failed)
     while _left_open:
         _left_open.pop().close()
     aside = _swap(home, store.path)
     salvaged = sum(counts[len(backups) :])
     return Recovery(
-        sum(counts) - salvaged, salvaged, lost, lost_records, is_complete, newest and to_datetime(newest), aside
+        from_backups=sum(counts) - salvaged,
+        salvaged=salvaged,
+        lost=lost,
+        restored=sum(state.record in RECORDS for state in restored),
+        lost_records=lost_records,
+        complete=is_complete,
+        newest_at=newest and to_datetime(newest),
+        set_aside=aside,
     )
 
 
-def _lost_records(store: Store, wreck: Wreck) -> Iterator[LostRecord]:
-    changes = set(store.run("SELECT record, operation FROM change"))
-    for row in wreck.numbered("record"):
-        if row["record"] in RECORDS and not row["gone"] and isinstance(row["heads"], str):
-            is_current = all((row["uid"], head) in changes for head in row["heads"].split())
-            if not is_current or records.get(store, row["uid"]) is None:
-                yield LostRecord(str(row["handle"]), shorten(str(row["title"] or lead(str(row["body"])))))
+def _named(state: State) -> LostRecord:
+    return LostRecord(state.handle, shorten(str(state.get("title") or lead(str(state.get("body"))))))
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """Reading whatever can still be read in a store or a backup, however damaged."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -13,22 +14,26 @@ import cysqlite
 from contextui.store.database import Row
 from contextui.store.files import connected
 from contextui.store.migrations import MIGRATIONS
+from contextui.store.pages import PAGE_BYTES, Pages
+from contextui.store.records import Fields
+from contextui.store.validation import is_uid
 
 Named = dict[str, Any]
 
 _UNREADABLE = (cysqlite.Error, UnicodeDecodeError, MemoryError)
-_PAGE_BYTES, _HEADER_BYTES = 4096, 100
-_SMALLEST_ROW_BYTES = 40
+_HEADER_BYTES = 100
+_PAGE_LIST = slice(_HEADER_BYTES, _HEADER_BYTES + 12)
 
 
 class Wreck:
     """It may write to the file, so give it a copy."""
 
     def __init__(self, path: Path) -> None:
-        self._most_rows = sum(one.stat().st_size for one in path.parent.glob(f"{path.name}*")) // _SMALLEST_ROW_BYTES
+        self._path = path
         self._connection = _opened(path)
+        self._pages: Pages | None = None
         self.cut_short: set[str] = set()
-        """The tables in which `numbered` could not read to the end."""
+        """The tables of which `numbered` cannot tell that it has read the last row."""
 
     @property
     def format(self) -> int:
@@ -41,6 +46,8 @@ class Wreck:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
+        if self._pages:
+            self._pages.close()
 
     def rows(self, sql: str, *parameters: object) -> Iterator[Row]:
         """Up to the first that cannot be read."""
@@ -48,27 +55,34 @@ class Wreck:
             yield from self._connection.execute(sql, parameters) if self._connection else ()
 
     def named(self, table: str) -> Iterator[Named]:
-        columns = self._columns(table)
+        columns = [row[1] for row in self.rows(f"PRAGMA table_info({table})")]
+        if table == "folder" and not self._is_whole(table):  # Without it, no folder leads to its project.
+            return (row for row in self._from_pages(table) if is_uid(row["project"]))
         return (_named(columns, row) for row in self.rows(f"SELECT * FROM {table}"))
 
     def numbered(self, table: str) -> Iterator[Named]:
-        """The rows of a table whose key is `n`, stepping over those on damaged pages."""
-        columns, start, failures = self._columns(table), 1, 0
-        while self._connection and columns and start <= self._most_rows:
-            try:
-                for row in self._connection.execute(f"SELECT * FROM {table} WHERE n >= ? ORDER BY n", [start]):
-                    if start <= row[0] <= self._most_rows:
-                        start, failures = row[0] + 1, 0
-                        yield _named(columns, row)
+        """The rows of a table whose key is `n`, in its order. Those of a damaged table may include strays."""
+        last = None
+        with suppress(*_UNREADABLE):
+            if self._connection and self._is_whole(table):
+                for row in self._connection.execute(f"SELECT * FROM {table} ORDER BY n"):
+                    last = row[0]
+                    yield _named(_columns(table), row)
                 return
-            except _UNREADABLE:
-                # The cursor reads a row ahead, so a good row can fail by its neighbour's fault.
-                for row in self.rows(f"SELECT * FROM {table} WHERE n = ?", start):
-                    failures = 0
-                    yield _named(columns, row)
-                failures += 1
-                start += 1 + failures // 200  # The end of a table whose last pages are gone is never announced.
-        self.cut_short.add(table)
+        for named in self._from_pages(table):
+            if last is None or named["n"] > last:
+                last = named["n"]
+                yield named
+        if list(self.rows(f"SELECT n FROM {table} ORDER BY n DESC LIMIT 1")) != [(last,)]:
+            self.cut_short.add(table)
+
+    def links_of(self, record: str) -> Fields | None:
+        """As the record's fields, or None if they cannot be read."""
+        with suppress(*_UNREADABLE, TypeError, ValueError):
+            if self._connection:
+                rows = self._connection.execute("SELECT kind, target, value FROM link WHERE source = ?", [record])
+                return {f"{kind}:{target}": json.loads(value) for kind, target, value in rows}
+        return None
 
     def changes_of(self, operation: str) -> set[int] | None:
         """The numbers of an operation's changes as the index has them, or None if it cannot say."""
@@ -77,8 +91,24 @@ class Wreck:
             return {n for (n,) in self._connection.execute(query, [operation])} if self._connection else None
         return None
 
-    def _columns(self, table: str) -> list[str]:
-        return [row[1] for row in self.rows(f"PRAGMA table_info({table})")]
+    def _is_whole(self, table: str) -> bool:
+        return list(self.rows(f"PRAGMA quick_check({table})")) == [("ok",)]
+
+    def _from_pages(self, table: str) -> Iterator[Named]:
+        if self._pages is None:
+            list(self.rows("PRAGMA wal_checkpoint(TRUNCATE)"))  # The newest pages are in the log.
+            self._pages = Pages(self._path)
+        columns = _columns(table)
+        for rowid, values in self._pages.rows(len(columns)):
+            yield _named(columns, (rowid, *values[1:]) if columns[0] == "n" else tuple(values))
+
+
+@cache
+def _columns(table: str) -> list[str]:
+    """Those of the journal, the records and the folders are the same in every format."""
+    with connected(Path(":memory:")) as empty:
+        empty.execute_simple(MIGRATIONS[0])
+        return [row[1] for row in empty.execute(f"PRAGMA table_info({table})")]
 
 
 def _named(columns: list[str], row: Row) -> Named:
@@ -87,27 +117,45 @@ def _named(columns: list[str], row: Row) -> Named:
 
 
 def _opened(path: Path) -> cysqlite.Connection | None:
-    """As it is; else with a sound header; else with the first page, which leads to the schema, of an empty store."""
-    for patch in _patches(path.with_name("empty.db")):
+    """As it is; else with the header, or the pages that hold the schema, of an empty store."""
+    for patch in _patches(path):
         with path.open("rb+") as file:
-            file.write(patch)
-            file.truncate(max(ceil(file.seek(0, 2) / _PAGE_BYTES), 1) * _PAGE_BYTES)
+            for number, content in patch.items():
+                file.seek((number - 1) * PAGE_BYTES)
+                file.write(content)
+            file.truncate(max(ceil(file.seek(0, 2) / PAGE_BYTES), 1) * PAGE_BYTES)
         connection = cysqlite.Connection(str(path))
         with suppress(*_UNREADABLE):
             # With the first, SQLite overlooks a file that is too short and the parts of a schema that it cannot read.
             connection.execute_simple("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON")
-            if connection.execute("SELECT 1 FROM pragma_table_info('change') WHERE name = 'fields'").fetchall():
+            if ("change",) in connection.execute("SELECT name FROM sqlite_schema").fetchall():
                 return connection
         connection.close()
     return None
 
 
-def _patches(scratch: Path) -> Iterator[bytes]:
-    yield b""
+def _patches(path: Path) -> Iterator[dict[int, bytes]]:
+    """Each is what to write at the start of some pages, by their numbers."""
+    yield {}
+    with path.open("rb") as file:
+        own = file.read(PAGE_BYTES)
+    schemas = list(_empty_schemas(path.with_name("empty.db")))
+    # The first page lists the others. If it lists the same as an empty store's, they can be overwritten safely.
+    for schema in schemas:
+        if schema[1][_PAGE_LIST] == own[_PAGE_LIST]:
+            yield {number: page for number, page in schema.items() if number > 1}
+    for schema in schemas:
+        yield {1: schema[1][:_HEADER_BYTES]}
+        yield {1: schema[1]}
+
+
+def _empty_schemas(scratch: Path) -> Iterator[dict[int, bytes]]:
+    """The pages that hold an empty store's schema, which are all that are not the root of a table or an index."""
     for script in (";".join(MIGRATIONS), "VACUUM"):  # A purge vacuums the store, which lays it out otherwise.
         with connected(scratch) as empty:
             empty.execute_simple(f"PRAGMA synchronous = OFF; PRAGMA user_version = {len(MIGRATIONS)}; {script}")
-        page = bytearray(scratch.read_bytes()[:_PAGE_BYTES])
-        page[28:32] = bytes(4)  # The number of pages. Without it, SQLite goes by the file's size.
-        yield bytes(page[:_HEADER_BYTES])
-        yield bytes(page)
+            roots = {root for (root,) in empty.execute("SELECT rootpage FROM sqlite_schema")}
+        data = bytearray(scratch.read_bytes())
+        data[28:32] = bytes(4)  # The number of pages. Without it, SQLite goes by the file's size.
+        pages = enumerate((bytes(data[start : start + PAGE_BYTES]) for start in range(0, len(data), PAGE_BYTES)), 1)
+        yield {number: page for number, page in pages if number not in roots}

@@ -62,10 +62,11 @@ def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(space
 
     done = recovery.recover(home)
     back = listed(repo)
-    assert (done.from_backups, done.salvaged) == (6, len(back & new))
+    assert (done.from_backups, done.salvaged) == (6, len(back & new) - done.restored)
     assert old <= back
-    assert done.complete == (back == old | new) == (damage in ("header", "first page"))
-    assert len(new - back) - 1 <= done.lost <= len(new - back)
+    assert done.complete == (damage in ("header", "first page"))
+    assert back == old | new or not done.complete
+    assert len(new - back) - 1 <= done.lost - done.restored <= len(new - back)
     assert spoilt == (done.set_aside is not None and Path(done.set_aside, "store.db").read_bytes())
     save(Workspace.open(repo), "It works again")
 
@@ -79,7 +80,9 @@ def test_a_store_that_a_purge_has_rewritten_is_read_without_its_first_page(space
     assert listed(repo) == kept
 
 
-def test_a_hole_loses_whole_actions_only_names_them_and_leaves_a_journal_that_syncs(space, home, repo, tmp_path):
+def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(
+    space, home, repo, tmp_path
+):
     before = write(space, "Before", 6)
     with space.action("save"):
         torn = write(space, "Torn", 12)
@@ -90,11 +93,11 @@ def test_a_hole_loses_whole_actions_only_names_them_and_leaves_a_journal_that_sy
     spoil_pages_holding(space.store.path, '"body":"Torn 06')
 
     done = recovery.recover(home)
-    assert listed(repo) == before | after
-    assert (done.lost, done.complete, {one.title for one in done.lost_records}) == (1, False, torn)
+    assert listed(repo) == before | torn | after
+    assert (done.lost, done.complete, done.restored, done.lost_records) == (1, False, len(torn), [])
     store, other = Store(home), Store(tmp_path / "other")
     sent = [validation.checked(one) for one in operations.read(store, operations.numbers(store, project))]
-    assert len(arrivals.take_in(other, project, sent).operations) == 15
+    assert len(arrivals.take_in(other, project, sent).operations) == len(sent)
 
 
 def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(space, home, repo):

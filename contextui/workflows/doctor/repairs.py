@@ -58,7 +58,9 @@ def account_of_recovery(done: Recovery) -> list[str]:
     else:
         lines += [f"Lost at least {counted(done.lost, 'operation')}."] * bool(done.lost)
         newest = f"The newest that was recovered is of {local_time(done.newest_at)}" if done.newest_at else ""
-        lines.append(f"{newest}; any later are lost." if newest else "Nothing could be read.")
+        lines.append(f"{newest}; any later are not in the history." if newest else "Nothing could be read.")
+    if done.restored:
+        lines.append(f"Brought back {counted(done.restored, 'record')} as last shown, without the lost history.")
     if lost := done.lost_records:
         lines.append(f"Missing, or back at an earlier version: {counted(len(lost), 'record')}.")
         lines += [f"  {one.id} {quoted(one.title)}" for one in lost[:_MOST_NAMED]]
