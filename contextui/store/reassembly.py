@@ -62,6 +62,8 @@ class Reassembly:
                 known = set(self._store.run("SELECT token, project FROM folder WHERE path IS NULL"))
                 rows = (row for row in rows if row["path"] or (row["token"], row["project"]) not in known)
             self._insert(table, rows, "REPLACE" if prevailing else "IGNORE")
+        if prevailing:  # An older copy's may have been taken in since.
+            self._insert("set_aside", wreck.named("set_aside"))
 
     def finish(self) -> int:
         """Make the store usable. Returns how many operations are known to be lost."""
@@ -74,6 +76,7 @@ class Reassembly:
         store.run("UPDATE use SET dependents = 0")  # The rebuild counts them.
         for uid in store.column("SELECT DISTINCT record FROM change WHERE fields ->> 'gone' = 'purged'"):
             erasure.blank(store, uid)  # A copy from elsewhere may still have had the text.
+        store.remember("erasure-rewritten", None)  # That was another file.
         journal.rebuild(store)
         if lost:  # The next sync then compares the whole journal, and so fetches what the remote still has.
             store.run("UPDATE local SET value = '{}' WHERE name LIKE 'agreed:%'")

@@ -21,14 +21,12 @@ def restore(store: Store, wreck: Wreck) -> tuple[list[State], list[State]]:
     """Returns the records that it brought back, and those that are too damaged for that."""
     restored, failed = [], []
     for shown in list(_with_lost_changes(store, wreck)):
-        store.run("SAVEPOINT restoring")
         try:
-            if _restore(store, shown, has_links=wreck.links_of(shown.uid) is not None):
-                restored.append(shown)
+            with store.savepoint():
+                if _restore(store, shown, has_links=wreck.links_of(shown.uid) is not None):
+                    restored.append(shown)
         except BadInput:
-            store.run("ROLLBACK TO restoring")
             failed.append(shown)
-        store.run("RELEASE restoring")
     return restored, failed
 
 

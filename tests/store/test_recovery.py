@@ -80,9 +80,7 @@ def test_a_store_that_a_purge_has_rewritten_is_read_without_its_first_page(space
     assert listed(repo) == kept
 
 
-def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(
-    space, home, repo, tmp_path
-):
+def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(space, home, repo, tmp_path):
     before = write(space, "Before", 6)
     with space.action("save"):
         torn = write(space, "Torn", 12)
