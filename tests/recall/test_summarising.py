@@ -1,8 +1,10 @@
 """Against a server of the tests' own, on loopback."""
 
 import json
+import math
 import threading
 import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,7 +15,7 @@ from contextui.memory.history import activity
 from contextui.recall.meaning.background import Indexer
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import chosen
-from contextui.recall.summarising import replies
+from contextui.recall.summarising import replies, writing
 from contextui.recall.summarising.endpoint import KEY_VARIABLE
 from contextui.recall.summarising.writing import Summariser
 from contextui.store.backups import back_up
@@ -34,8 +36,10 @@ class Handler(BaseHTTPRequestHandler):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.asked.append(asked | {"path": self.path, "key": self.headers["Authorization"]})
         if answer := self.server.answer(asked):
-            status, body = answer
+            status, body, *retry_after = answer
             self.send_response(status)
+            for value in retry_after:
+                self.send_header("Retry-After", value)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
             for part in [body] if isinstance(body, str) else body:
@@ -158,11 +162,69 @@ def test_a_silent_or_trickling_server_times_out(space, server, trickling):
     assert len(server.asked) == 1
 
 
-@pytest.mark.parametrize("balk", [(400, "{}"), completion("", finish_reason="length")])
+CUT_OFF = [completion(part, finish_reason="length") for part in ("", None, GOOD[:30], "<think>First, the note")]
+
+
+@pytest.mark.parametrize("balk", [(400, "{}"), *CUT_OFF])
 def test_a_server_that_balks_at_the_options_is_asked_plainly_from_then_on(space, server, balk):
     save(space, "One"), save(space, "Two")
     server.answer = lambda asked: balk if "max_tokens" in asked else completion(GOOD)
     assert (index(space).summaries.written, len(server.asked)) == (2, 3)
+
+
+def test_a_reply_that_is_cut_off_twice_is_explained(space, server):
+    save(space, "One")
+    server.answer = lambda _: CUT_OFF[2]
+    assert "token limit" in Shell().fails(1, "index") and len(server.asked) == 2
+
+
+@pytest.fixture
+def waits(monkeypatch, clock):
+    """The seconds slept, which pass on the store's clock only."""
+    slept = []
+
+    def sleep(seconds):
+        if seconds:
+            slept.append(round(seconds, 3))
+            clock.advance(f"{math.ceil(seconds)}s")
+
+    monkeypatch.setattr(writing, "sleep", sleep)
+    return slept
+
+
+@pytest.mark.parametrize(
+    ("status", "header", "slept"),
+    [(429, "7", [7]), (503, "0.5", [0.5]), (429, "0", []), (503, "Wed, 21 Oct 2015 07:28:00 GMT", [])],
+)
+def test_index_waits_as_long_as_the_server_asks(space, server, waits, status, header, slept):
+    save(space, "One"), save(space, "Two")
+    server.answer = lambda _: (status, "", header) if len(server.asked) == 2 else completion(GOOD)
+    assert (index(space).summaries.written, waits) == (2, slept)
+
+
+@pytest.mark.parametrize(("header", "asked"), [("2", 4), ("soon", 1), ("-5", 1), ("9" * 400, 1)])
+def test_index_does_not_wait_for_ever(space, server, waits, header, asked):
+    save(space, "One"), save(space, "Two")
+    server.answer = lambda _: (429, "", header)
+    with pytest.raises(ContextuiError, match="Try again"):
+        index(space)
+    assert (len(server.asked), waits) == (asked, [2] * (asked - 1))
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_long_wait_holds_for_every_process(space, server, clock, waits, as_date):
+    save(space, "One")
+    server.answer = lambda _: (429, "", formatdate(time.time() + 3600, usegmt=True) if as_date else "3600")
+    first, second = Summariser(space.store), Summariser(space.store)
+    first.step()
+    server.answer = lambda _: completion(GOOD)
+    clock.advance("50m")
+    first.step(), second.step()
+    with pytest.raises(ContextuiError, match=r"busy. Try again in \d\d\d s"):
+        index(space)
+    assert (len(server.asked), waits) == (1, [])
+    clock.advance("11m")
+    assert second.step() and len(server.asked) == 2
 
 
 def test_one_unusable_reply_holds_up_no_other_note(space, server):

@@ -1,9 +1,13 @@
 """Asking an OpenAI-compatible server about one note."""
 
 import json
+import math
 import os
+import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPException, HTTPResponse
 from typing import Any
 from urllib import request
@@ -19,11 +23,21 @@ from contextui.text import shorten
 KEY_VARIABLE = "CONTEXTUI_SUMMARIES_KEY"
 _MOST_BYTES, _MOST_TOKENS = 256_000, 300
 _NOT_THIS_REQUEST = (400, 413, 422)
+_BUSY = (408, 429, *range(500, 600))
+_LONGEST_WAIT_SECONDS = 24 * 60 * 60
 _CHECK_URL = "Check summaries.url, which usually ends in /v1"
 
 
 class EndpointFailed(ContextuiError):
     """No note would fare better just now."""
+
+
+class Busy(EndpointFailed):
+    """The server said in `Retry-After` how many seconds to wait."""
+
+    def __init__(self, url: str, seconds: float) -> None:
+        super().__init__(f"The endpoint at {urlsplit(url).netloc} is busy. Try again in {math.ceil(seconds):,} s.")
+        self.seconds = seconds
 
 
 class Unusable(ContextuiError):
@@ -55,9 +69,9 @@ class Endpoint:
         shape = {"type": "json_schema", "json_schema": {"name": "note", "strict": True, "schema": replies.SCHEMA}}
         options = {"temperature": 0, "max_tokens": _MOST_TOKENS, "response_format": shape}
         status, body = self._post(plain if self._is_plain else plain | options)
-        if not self._is_plain and (status in _NOT_THIS_REQUEST or _is_still_thinking(body)):
+        if _is_cut_off(body) or (status in _NOT_THIS_REQUEST and not self._is_plain):
             status, body = self._post(plain)
-            self._is_plain = status == 200
+            self._is_plain = status == 200 and not _is_cut_off(body)
         if status != 200:
             raise self._refusal(status, body)
         if not isinstance(message := _part(body, "choices", 0, "message"), dict):
@@ -65,6 +79,8 @@ class Endpoint:
         content = message.get("content")
         if reply := isinstance(content, str) and replies.parse(content, self.key):
             return reply
+        if _is_cut_off(body):
+            raise Unusable("The reply was cut off twice at the token limit. Raise the server's limit or context size.")
         raise Unusable("The reply was not JSON with a summary in it. A larger model may do better.")
 
     def _post(self, payload: dict[str, Any]) -> tuple[int, Any]:
@@ -76,6 +92,8 @@ class Endpoint:
         try:
             asking = request.Request(self.url, json.dumps(payload).encode(), headers)
             with self._opener().open(asking, timeout=self.timeout) as response:
+                if response.status in _BUSY and (wait := _seconds(response.headers.get("Retry-After", ""))) is not None:
+                    raise Busy(self.url, min(wait, _LONGEST_WAIT_SECONDS))
                 return response.status, _json(response, deadline)
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "reason", error)
@@ -126,10 +144,19 @@ def _json(response: HTTPResponse, deadline: float) -> Any:
         return None
 
 
-def _is_still_thinking(body: Any) -> bool:
-    """A reasoning model can spend the allowed tokens before its answer begins."""
-    choice = _part(body, "choices", 0)
-    return _part(choice, "finish_reason") == "length" and not _part(choice, "message", "content")
+def _seconds(retry_after: str) -> float | None:
+    """The header is a number of seconds or a date. None if it is neither."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after.strip()):
+        return float(retry_after)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(retry_after):
+            return max(mktime_tz(date) - time.time(), 0)
+    return None
+
+
+def _is_cut_off(body: Any) -> bool:
+    """A reasoning model can spend the allowed tokens before its answer ends, or even begins."""
+    return bool(_part(body, "choices", 0, "finish_reason") == "length")
 
 
 def _part(value: Any, *path: str | int) -> Any:

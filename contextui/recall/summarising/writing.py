@@ -1,17 +1,20 @@
 """Taking notes to the endpoint: all at once for `contextui index`, or one at a time in the background."""
 
 from dataclasses import dataclass
+from time import sleep
+from urllib.parse import urlsplit
 
 from contextui.clock import SECOND
 from contextui.memory.summaries import written
 from contextui.recall.meaning.models import Progress
-from contextui.recall.summarising.endpoint import Endpoint, EndpointFailed, Unusable
+from contextui.recall.summarising.endpoint import Busy, Endpoint, EndpointFailed, Unusable
 from contextui.settings import Settings
 from contextui.store.database import Store
 
 _LEASE = "summaries-lease"
 _FIRST_REST, _LONGEST_REST = 5 * SECOND, 900 * SECOND
 _UNUSABLE_IN_A_ROW = 5
+_MOST_WAITS, _LONGEST_WAIT_SECONDS = 3, 60
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = 
         if progress:
             progress("Writing summaries", position, len(uids))
         try:
-            if _summarise(store, endpoint, uid, retry=True):
+            if _summarise_waiting(store, endpoint, uid):
                 done, in_a_row = done + 1, 0
         except (EndpointFailed, Unusable) as error:
             problem, in_a_row = str(error), in_a_row + 1
@@ -64,7 +67,9 @@ class Summariser:
                 self._waiting.pop(uid, None)
                 self._waiting[uid] = None
             self._seen = last
-        if not self._waiting or not self._lease(store.clock() + int(2 * endpoint.timeout * SECOND)):
+        if not self._waiting or _seconds_busy(store, endpoint):
+            return False
+        if not self._lease(store.clock() + int(2 * endpoint.timeout * SECOND)):
             return False
         uid = next(reversed(self._waiting))
         try:
@@ -102,12 +107,39 @@ class Summariser:
         return holder == self._name or int(until) <= self._store.clock()
 
 
+def _summarise_waiting(store: Store, endpoint: Endpoint, uid: str) -> bool:
+    """Wait as long as the server asks, if a person at the command line would."""
+    attempts = 0
+    while (seconds := _seconds_busy(store, endpoint)) <= _LONGEST_WAIT_SECONDS:
+        sleep(seconds)
+        try:
+            return _summarise(store, endpoint, uid, retry=True)
+        except Busy:
+            attempts += 1
+            if attempts > _MOST_WAITS:
+                raise
+    raise Busy(endpoint.url, seconds)
+
+
 def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bool:
     if (text := written.to_ask(store, endpoint.model, uid, retry=retry)) is None:
         return False
     try:
         reply = endpoint.summarise(text)
+    except Busy as busy:
+        with store.writing(durable=False):
+            store.remember(_busy_key(endpoint), str(store.clock() + int(busy.seconds * SECOND)))
+        raise
     except Unusable:
         written.keep(store, endpoint.model, uid, text, None)
         raise
     return written.keep(store, endpoint.model, uid, text, reply)
+
+
+def _seconds_busy(store: Store, endpoint: Endpoint) -> float:
+    """What is left of the wait that the server asked for. It holds for every process on the store."""
+    return max(int(store.recall(_busy_key(endpoint)) or 0) - store.clock(), 0) / SECOND
+
+
+def _busy_key(endpoint: Endpoint) -> str:
+    return f"summaries-busy:{urlsplit(endpoint.url).netloc}/{endpoint.model}"
