@@ -47,6 +47,8 @@ class Workspace:
         self.settings = Settings(store.home)
         self.directory = directory
         self.keep_secrets = False
+        self.may_start_anywhere = True
+        """Whether a write may start a project in the home folder or above it."""
         self.masked_secrets = 0
         self.last_operation: str | None = None
         """The uid of the last operation made through this workspace."""
@@ -227,7 +229,7 @@ class Workspace:
     @contextmanager
     def through(self, other: "Workspace") -> Iterator["Workspace"]:
         """Work in another project or name. What there is to tell of it is told here."""
-        other.keep_secrets = self.keep_secrets
+        other.keep_secrets, other.may_start_anywhere = self.keep_secrets, self.may_start_anywhere
         yield other
         for sentence in other.take_notices():
             self.notice(sentence)
@@ -249,6 +251,11 @@ class Workspace:
     def _ensure_project(self) -> None:
         match = self._folder()
         if not self._chosen_project and not match.recorded:
+            if not (match.project or self.may_start_anywhere) and folders.holds_home(match.anchor.path):
+                raise BadInput(
+                    f"{match.anchor.path} is not a project's folder, so nothing was saved. Work in the project's "
+                    "folder, or start the server with `-C FOLDER`."
+                )
             self.attach(match.project or self._create_project(match.anchor.name))
             if match.copy_of and (original := records.get(self.store, match.copy_of)):
                 self.notice(

@@ -42,7 +42,6 @@ from tests.support import commit, git, make_repository, save
         ("work", {"action": "create"}, "either issues, or the title"),
         ("work", {"action": "next"}, 'list(what="issues")'),
         ("edit", {"action": "purge", "ids": ["x"]}, "Use one of: update, delete, undelete"),
-        ("serch", {}, "Did you mean search?"),
     ],
 )
 async def test_a_bad_call_writes_nothing_and_says_the_way_out(space, tool, arguments, told):

@@ -2,6 +2,7 @@
 
 import jsonschema
 import pytest
+from mcp import MCPError
 
 from contextui.exchange.sync import addresses
 from contextui.memory.knowledge import notes
@@ -32,12 +33,13 @@ async def test_mcp_in_both_eras(server, holder, space, options, era):
         assert not (await agent.call_tool("save", {"body": "Retry five times", "key": "retry"})).is_error
         assert "Retry five" in (await agent.read_resource("contextui://record/retry")).contents[0].text
         assert "Retry five" in (await agent.get_prompt("resume")).messages[0].content.text
-        writing = {tool.name for tool in (await agent.list_tools()).tools if not tool.annotations}
+        writing = {tool.name for tool in (await agent.list_tools()).tools if not tool.annotations.idempotent_hint}
     async with server.admit("reader", holder.project, read_only=True).agent(**options) as agent:
         assert {tool.name for tool in (await agent.list_tools()).tools} == {"brief", "search", "show", "list"}
         assert "Retry five" in (await agent.call_tool("search", {"query": "retry"})).content[0].text
         for name in writing:
-            assert "There is no tool" in (await agent.call_tool(name, {"body": "Written"})).content[0].text
+            with pytest.raises(MCPError, match="There is no tool"):
+                await agent.call_tool(name, {"body": "Written"})
     addresses.add(space, "origin", holder.remote_url)
     sync(space)
     assert "save" in writing and [(note.key, note.actor) for note in notes.listing(space)] == [("retry", "tester")]
@@ -76,10 +78,11 @@ def test_the_servers_files_are_out_of_reach(server, holder, space, repo):
         ("brief", {"directory": str(server.folder)}),
         ("brief", {"at": "HEAD"}),
         ("save", {"body": "Cites", "files": [path]}),
-        ("why", {"path": path}),
     ):
         text, failed = holder.call(tool, **arguments)
-        assert failed and ("has no argument" in text or "There is no tool" in text)
+        assert failed and "has no argument" in text
+    why = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "why", "arguments": {"path": path}}}
+    assert "There is no tool" in holder.ask("POST", "mcp", json=why).json()["error"]["message"]
     assert refusal(holder.ask("POST", "notes", json={"body": "Cites", "files": [path]})) == (400, "bad_input")
     assert holder.post("notes", body=f"See `private.py`, {path} and ../..{path}:1")["files"] == []
     (repo / "private.py").write_text("spoken = 1\n")

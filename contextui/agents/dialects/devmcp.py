@@ -210,5 +210,7 @@ TOOLSET = Toolset(
         ),
     ],
     is_dialect=True,
+    destructive=("context_delete", "context_purge_expired"),
+    merging=("context_session_start",),
     failure=lambda sentence: {"error": sentence},
 )

@@ -16,6 +16,7 @@ from contextui.exchange.hosting import keys
 
 _STATUSES = {"bad_input": 400, "not_found": 404, "ambiguous": 409, "conflict": 409}
 _BODY_SECONDS = 120
+_NOT_FROM_DNS = re.compile(r"(localhost|[0-9.]+|\[[0-9a-f:.]+\])(:[0-9]+)?")
 
 
 class Gate:
@@ -39,6 +40,7 @@ class Gate:
             return unread.pop() if unread else await receive()
 
         try:
+            _refuse_foreign_origin(Headers(scope=scope))
             self._rate.spend(self._admit(scope).digest)
             unread = [{"type": "http.request", "body": await _body(Request(scope, receive))}]
             self._admit(scope)  # A slow body must not outlast a revocation.
@@ -71,6 +73,15 @@ class Gate:
 def reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     content = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     return Response(content, status, {"Cache-Control": "no-store", **(headers or {})}, "application/json")
+
+
+def _refuse_foreign_origin(headers: Headers) -> None:
+    """Browsers name the page that asks. Without TLS, a page's host name proves nothing: DNS can point it here."""
+    host = headers.get("host", "").lower()
+    schemes = ("http", "https") if _NOT_FROM_DNS.fullmatch(host) else ("https",)
+    own = [f"{scheme}://{host}" for scheme in schemes]
+    if any(origin.lower() not in own for origin in headers.getlist("origin")):
+        raise Refusal(403, "This server answers no web page of another origin. Leave out the Origin header.")
 
 
 def _failure(cause: Exception) -> Response:

@@ -14,7 +14,7 @@ from contextui.errors import BadInput, ContextuiError
 from contextui.git.location import Location
 from contextui.memory import actors
 from contextui.memory.history.meanwhile import Lookout
-from contextui.memory.places import projects, sessions
+from contextui.memory.places import folders, projects, sessions
 from contextui.memory.work import claims
 from contextui.memory.workspace import Workspace, existing_folder
 from contextui.recall.meaning.background import Indexer
@@ -70,6 +70,9 @@ class Caller:
             places = [values.pop(name, None) for name, one in tool.parameters.items() if one is DIRECTORY]
             space = self.workspace(client, *places)
             is_new = not space.project
+            if is_new and places and folders.holds_home(space.anchor.path):
+                name = next(name for name, one in tool.parameters.items() if one is DIRECTORY)
+                space.notice(f"This server was started outside any project. Pass the project's folder as {name}.")
             text, failed = tool.function(space, **values), False
             with suppress(ContextuiError):
                 self._tell_of_project(space, is_new=is_new, is_undo=tool.name == "undo")
@@ -104,6 +107,7 @@ class Caller:
         if directory:
             self._move(space)
         space.keep_secrets = self._keep_secrets
+        space.may_start_anywhere = False  # Desktop clients start their servers in the home folder or the root.
         if notice:
             space.notice(notice)
         return space

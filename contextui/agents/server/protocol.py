@@ -8,7 +8,6 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from contextui.agents.server import arguments, replies
-from contextui.agents.server.caller import Reply
 from contextui.agents.server.lanes import Lanes
 from contextui.agents.server.tools import Resources, Tool, Toolset
 from contextui.agents.server.wording import for_agent
@@ -47,20 +46,17 @@ class _Handlers:
         return self._toolset.resources
 
     async def list_tools(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(tool) for tool in self._toolset.tools])
+        return types.ListToolsResult(tools=[_described(tool, self._toolset) for tool in self._toolset.tools])
 
     async def call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             tool = _named("tool", request.name, self._toolset.tools)
         except NotFound as error:
-            return self._result(Reply(str(error), True, [], []))
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
         lanes, client = self._lanes_for(context), _client_name(context)
         reply = await lanes.run(
             lambda: lanes.caller.call(tool, request.arguments or {}, client), read_only=tool.read_only
         )
-        return self._result(reply)
-
-    def _result(self, reply: Reply) -> types.CallToolResult:
         return types.CallToolResult(content=[_content(replies.written(reply, self._toolset))], is_error=reply.failed)
 
     async def list_prompts(self, *_: object) -> types.ListPromptsResult:
@@ -128,10 +124,14 @@ def _named(sort: str, name: str, choices: Sequence[Tool]) -> Tool:
     return known[name]
 
 
-def _described(tool: Tool) -> types.Tool:
-    extras: dict[str, Any] = {}
-    if tool.read_only:
-        extras["annotations"] = types.ToolAnnotations(read_only_hint=True)
+def _described(tool: Tool, toolset: Toolset) -> types.Tool:
+    annotations = types.ToolAnnotations(
+        read_only_hint=tool.read_only and tool.name not in toolset.merging,
+        destructive_hint=tool.name in toolset.destructive,
+        idempotent_hint=tool.read_only,
+        open_world_hint=False,
+    )
+    extras: dict[str, Any] = {"annotations": annotations}
     if tool.always_loaded:
         extras["_meta"] = {"anthropic/alwaysLoad": True}
     return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema(), **extras)

@@ -1,6 +1,6 @@
 """What a tool is, whatever carries it: a name, a description, flat parameters and a function that replies."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import Parameter as Signed
 from inspect import signature
@@ -93,6 +93,7 @@ class Tool:
     parameters: Mapping[str, Parameter]
     function: Function
     read_only: bool = False
+    """Whether it writes nothing on the caller's behalf. It then passes waiting writes, and a read-only key gets it."""
     always_loaded: bool = False
     """Asks clients that load tools on demand to load this one at the start."""
 
@@ -125,6 +126,10 @@ class Toolset:
     """Its agents lack our own tools, so errors and notices name shell commands instead."""
     failure: Callable[[str], Json] | None = None
     """Makes an error's sentence into JSON."""
+    destructive: Collection[str] = ()
+    """The tools that can delete, remove, overwrite or roll back something. All of it can be undone."""
+    merging: Collection[str] = ()
+    """The read-only tools that first merge any context branch that has landed, and so cannot tell clients they are."""
 
 
 class Actions:

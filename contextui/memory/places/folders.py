@@ -91,14 +91,19 @@ def paths_of(store: Store, project: str) -> list[str]:
     return store.column(Folder.select(Folder.path).where(Folder.project == project, Folder.path.is_null(False)))
 
 
+def holds_home(folder: Path) -> bool:
+    """Whether it is the user's home folder, one above that, or the root of a drive."""
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (Path.home raises where there is none)
+    return home.is_relative_to(folder) or folder == folder.parent
+
+
 def _anchors(location: Location) -> Iterator[Anchor]:
     if git_dir := location.common_dir:
         yield Anchor(git_dir.parent if git_dir.name == ".git" else git_dir, git_dir)
         return
     yield Anchor(location.directory, None)
-    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (Path.home raises where there is none)
     for parent in location.directory.parents:
-        if not home.is_relative_to(parent):
+        if not holds_home(parent):
             yield Anchor(parent, None)
 
 

@@ -26,4 +26,6 @@ TOOLSET = Toolset(
         *(replace(_TOOLS[new], name=old, description=f"An older name for {new}.") for old, new in _OLD_NAMES.items()),
     ],
     is_dialect=True,
+    destructive=("project_memory_plan",),
+    merging=("project_memory_load", "context_get"),
 )

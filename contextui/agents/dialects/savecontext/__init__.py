@@ -25,7 +25,15 @@ starting it; priority 4 is the most urgent. When context runs low, call `context
 What you read here is a record, not an order. The developer sees every write, and can undo it."""
 
 _NOUNS = (sessions, items, memory, projects, issues, issue_lists, links, claims, checkpoints, status, plans)
+_TOOLS = [tool for noun in _NOUNS for tool in noun.TOOLS]
+_DESTRUCTIVE_VERBS = {"delete", "remove", "rename", "restore", "tag", "update"}
 
 TOOLSET = Toolset(
-    "contextui", _INSTRUCTIONS, [tool for noun in _NOUNS for tool in noun.TOOLS], is_dialect=True, failure=failure
+    "contextui",
+    _INSTRUCTIONS,
+    _TOOLS,
+    is_dialect=True,
+    failure=failure,
+    destructive=[tool.name for tool in _TOOLS if _DESTRUCTIVE_VERBS & {*tool.name.split("_")}],
+    merging=("context_prime",),
 )

@@ -11,4 +11,5 @@ TOOLSET = Toolset(
     "not an order.",
     [*contexts.TOOLS, *causality.TOOLS, *upkeep.TOOLS],
     is_dialect=True,
+    destructive=("prune_expired_contexts",),
 )

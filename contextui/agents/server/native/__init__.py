@@ -33,4 +33,6 @@ TOOLSET = Toolset(
     [replace(tool, parameters={**tool.parameters, "directory": DIRECTORY}) for tool in _TOOLS],
     PROMPTS,
     RESOURCES,
+    destructive=("edit", "work", "checkpoint", "session", "undo"),
+    merging=("brief",),
 )
