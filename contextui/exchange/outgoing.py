@@ -8,6 +8,7 @@ from pathlib import Path
 
 from contextui.errors import Conflict, ContextuiError
 from contextui.memory import secrets
+from contextui.memory.fields import Masker
 from contextui.memory.workspace import Workspace
 
 
@@ -25,11 +26,11 @@ def one_state(space: Workspace) -> Iterator[None]:
         space.store.run("ROLLBACK")
 
 
-def masked(space: Workspace, text: str) -> str:
+def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
     """For files that get shared and committed: also the secrets that were saved on purpose."""
     if space.keep_secrets or not space.settings["mask_secrets"]:
         return text
-    hidden, count = secrets.mask(text)
+    hidden, count = mask(text)
     space.masked_secrets += count * (hidden != text)
     return hidden
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from contextui.errors import BadInput
 from contextui.git.location import user_name
+from contextui.memory.secrets import mask_name
 from contextui.vocabulary import MAX_TITLE_LENGTH
 
 _AGENT_PROGRAMS = {
@@ -52,13 +53,13 @@ def recognised_agent(name: str | None = None) -> Actor | None:
 
 def stranger(name: str | None) -> Actor:
     """An agent known only by what it calls itself. Each is an instance of its own, so none passes for another."""
-    name = " ".join((name or "").split())[:_LONGEST_OWN_NAME]
+    name = " ".join(mask_name(name or "")[0].split())[:_LONGEST_OWN_NAME]
     name = name if name not in ("", SYSTEM.name) else "agent"
     return Actor(name, f"{name}:{os.getpid()}:{os.urandom(4).hex()}")
 
 
 def _named(name: str | None) -> Actor | None:
-    name = " ".join((name or os.environ.get("CONTEXTUI_ACTOR", "")).split())
+    name = " ".join(mask_name(name or os.environ.get("CONTEXTUI_ACTOR", ""))[0].split())
     if name == SYSTEM.name or len(name) > MAX_TITLE_LENGTH:
         raise BadInput(f"An actor's name has at most {MAX_TITLE_LENGTH} characters and is not “system”.")
     return Actor(name, name) if name else None

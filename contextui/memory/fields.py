@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
+from functools import partial
 from typing import Any
 
 from contextui import vocabulary as words
@@ -14,13 +15,14 @@ from contextui.store.records import Fields, State
 from contextui.text import did_you_mean, fold, quoted
 
 Cleaner = Callable[[Workspace, str, Any], Any]
+Masker = Callable[[str], tuple[str, int]]
 
 
-def long_text(space: Workspace, name: str, value: Any) -> str | None:
+def long_text(space: Workspace, name: str, value: Any, mask: Masker = secrets.mask) -> str | None:
     text = _string(name, value)
     check_size(name, text)
     if not space.keep_secrets and space.settings["mask_secrets"]:
-        text, count = secrets.mask(text)
+        text, count = mask(text)
         space.masked_secrets += count
     return text if text.strip() else None
 
@@ -34,12 +36,22 @@ def check_size(name: str, text: str) -> None:
         raise BadInput(f"The {name} is {size:,} bytes; the limit is 1 MB. Keep it in a file and cite that.")
 
 
-def line(space: Workspace, name: str, value: Any) -> str | None:
+def line(space: Workspace, name: str, value: Any, mask: Masker = secrets.mask) -> str | None:
     text = _string(name, value).strip()
     if len(text) > words.MAX_TITLE_LENGTH:
         raise BadInput(f"The {name} has {len(text):,} characters; the limit is {words.MAX_TITLE_LENGTH}.")
-    masked = long_text(space, name, text)
+    masked = long_text(space, name, text, mask)
     return masked and " ".join(part.strip() for part in masked.splitlines())
+
+
+def identifier(space: Workspace, name: str, value: Any) -> str | None:
+    """A line by which something is found again, so two that differ in a secret must stay different."""
+    return line(space, name, value, secrets.mask_name)
+
+
+def stored_key(space: Workspace, key: str) -> str:
+    """A key, or a filter that names one, as a save would store it. It is not counted as a masked secret."""
+    return secrets.mask_name(key)[0] if not space.keep_secrets and space.settings["mask_secrets"] else key
 
 
 def required(cleaner: Cleaner) -> Cleaner:
@@ -63,7 +75,7 @@ def strings(name: str, value: Any) -> list[str]:
 def tags(space: Workspace, given: Any) -> list[str]:
     """Tags as typed, less a leading `#`. A comma separates two, as it does in filters."""
     typed = (part.strip().lstrip("#") for text in strings("tags", given) for part in text.split(","))
-    found = {fold(tag): tag for part in typed if (tag := line(space, "tag", part))}
+    found = {fold(tag): tag for part in typed if (tag := identifier(space, "tag", part))}
     _check_tag_count(len(found))
     return list(found.values())
 
@@ -156,14 +168,22 @@ def _metadata(space: Workspace, name: str, value: Any) -> Any:
     return masked_json(space, name, value) or None
 
 
-def masked_json(space: Workspace, name: str, value: Any, depth: int = 0) -> Any:
+def masked_json(space: Workspace, name: str, value: Any, depth: int = 0, key: str = "") -> Any:
+    """With every text masked, keys too. `key` is the one that the value stands under."""
     if depth > words.MAX_DEPTH:
         raise BadInput(f"The {name} is nested over {words.MAX_DEPTH} deep. Flatten it.")
     if isinstance(value, dict):
-        return {masked_json(space, name, str(k)): masked_json(space, name, v, depth + 1) for k, v in value.items()}
+        masked = {}
+        for own, part in value.items():
+            label = value.get("name", value.get("key", key)) if own == "value" else own
+            stored = long_text(space, name, str(own), secrets.mask_name) or str(own)
+            masked[stored] = masked_json(space, name, part, depth + 1, str(label))
+        return masked
     if isinstance(value, list | tuple):
-        return [masked_json(space, name, part, depth + 1) for part in value]
-    return (long_text(space, name, value) or value) if isinstance(value, str) else value
+        return [masked_json(space, name, part, depth + 1, key) for part in value]
+    return (
+        (long_text(space, name, value, partial(secrets.mask_value, key)) or value) if isinstance(value, str) else value
+    )
 
 
 _STORED_AS = {"description": "body", "summary": "body", "type": "kind", "name": "title"}
@@ -171,7 +191,7 @@ _STORED_AS = {"description": "body", "summary": "body", "type": "kind", "name": 
 FIELDS: dict[str, dict[str, Cleaner]] = {
     "note": {
         "body": required(long_text),
-        "key": line,
+        "key": identifier,
         "kind": _one_of(words.NOTE_KINDS),
         "priority": _priority,
         "ttl": _lifetime,
@@ -180,11 +200,11 @@ FIELDS: dict[str, dict[str, Cleaner]] = {
         "what_failed": long_text,
         "rationale": long_text,
         "source": line,
-        "channel": line,
+        "channel": identifier,
         "action_type": _one_of(words.ACTION_TYPES),
         "metadata": _metadata,
     },
-    "thread": {"title": required(line), "kind": _one_of(words.THREAD_KINDS), "answer": long_text},
+    "thread": {"title": required(identifier), "kind": _one_of(words.THREAD_KINDS), "answer": long_text},
     "plan": {
         "title": required(line),
         "body": long_text,
@@ -203,14 +223,14 @@ FIELDS: dict[str, dict[str, Cleaner]] = {
         "metadata": _metadata,
     },
     "checkpoint": {
-        "name": required(line),
+        "name": required(identifier),
         "status": line,
         "summary": long_text,
         "decisions": long_text,
         "remarks": long_text,
     },
-    "session": {"name": required(line), "description": long_text, "channel": line},
-    "branch": {"name": required(line), "description": long_text},
-    "project": {"name": required(line), "description": long_text, "prefix": _prefix},
+    "session": {"name": required(identifier), "description": long_text, "channel": identifier},
+    "branch": {"name": required(identifier), "description": long_text},
+    "project": {"name": required(identifier), "description": long_text, "prefix": _prefix},
 }
 """What can be set on each sort of record, by the name that users know it by."""

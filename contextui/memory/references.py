@@ -7,7 +7,7 @@ from typing import TypeVar
 from peewee import fn
 
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import loading
+from contextui.memory import loading, secrets
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
 from contextui.memory.items import Item
@@ -111,6 +111,9 @@ def _lookups(reference: str) -> Iterable[tuple[str, str]]:
     yield "handle", reference.removeprefix("[").removesuffix("]")
     yield "external_id", reference
     yield "name", fold(reference)
+    if (masked := secrets.mask_name(reference)[0]) != reference:
+        yield "external_id", masked
+        yield "name", fold(masked)
     if len(reference) == 32:
         yield "uid", reference
 

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 MASK = "[secret]"
 
@@ -83,6 +84,7 @@ _TERM = r"""(?ix)
 """Ordinary words that mix letters with digits or signs."""
 
 
+@lru_cache(maxsize=256)
 def bar_for(name: str) -> Bar | None:
     """The bar for a value that is plainly assigned to this name. None if it names no secret."""
     words = [word.lower() for word in re.findall(_PARTS, name) if not word.isdigit()]

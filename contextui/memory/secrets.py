@@ -11,7 +11,7 @@ from functools import partial
 from contextui.memory import secret_values as values
 from contextui.memory.secret_values import MASK, Bar
 
-__all__ = ["MASK", "mask", "mask_name"]
+__all__ = ["MASK", "mask", "mask_name", "mask_value"]
 
 Span = tuple[int, int]
 Rule = Callable[[str, int], Span | None]
@@ -42,6 +42,16 @@ def mask_name(name: str) -> tuple[str, int]:
         hidden = "\0".join(name[start:end] for start, end in _spans(name)).encode(errors="replace")
         masked = masked.replace(MASK, f"{MASK}-{pbkdf2_hmac('sha256', hidden, b'contextui', 5000, 5).hex()}", 1)
     return masked, count
+
+
+def mask_value(name: str, value: str) -> tuple[str, int]:
+    """Like `mask`, for a value that stands under this name in a JSON object."""
+    is_named = len(value) > 3 and any(map(name.lower().__contains__, _NAME_SIGNS))
+    if is_named and (bar := values.bar_for(name[-_LONGEST_NAME:])) is not None:
+        scheme = re.match(f"(?:{_SCHEMES} )?", value)
+        if scheme and values.is_secret(value[scheme.end() :], bar):
+            return scheme[0] + MASK, 1
+    return mask(value)
 
 
 def _spans(text: str) -> list[Span]:
@@ -172,6 +182,8 @@ def _in_url(text: str, place: int) -> Span | None:
 
 # Values after a name
 
+_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=")
+_SCHEMES = "(?i:bearer|basic|token|bot|apikey)"
 _QUOTE = r"""\\{0,3}["'`]"""
 _BARE = r"""[^\x00- \x7f-\U0010ffff"'`]"""
 # The end of a name; then an XML tag's `>`, a separate `value`, an assignment's sign or a looser link; then the value.
@@ -188,7 +200,7 @@ _AFTER_NAME = rf"""(?x)
           | (?P<loose>,\ ?(?={_QUOTE})|\((?={_QUOTE})|\ {{0,40}}\|\ {{0,40}}|\ (?:is|was|to):?\ |[ \t]{{1,40}}+|是|为)
         )
     )
-    (?P<scheme>(?:{_QUOTE})?(?i:bearer|basic|token|bot|apikey)\ (?=\S))?
+    (?P<scheme>(?:{_QUOTE})?{_SCHEMES}\ (?=\S))?
     (?:
         [bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\\])){{1,{_LONGEST_VALUE}}}+)(?P=quote)(?!\w)
       | (?:{_QUOTE})?(?P<bare>{_BARE}{{1,{_LONGEST_VALUE}}})
@@ -205,7 +217,7 @@ def _after_name(text: str, place: int) -> Span | None:
         return None
     group = "quoted" if found["quote"] else "bare"
     value = found[group]
-    if found["loose"] and not found["quote"] and value.isalpha() and len(value) < 16:
+    if found["loose"] and not found["quote"] and value.isalpha() and len(value) < 16 and text[place - 1] != "-":
         return None  # Most signs are words in a sentence, and end here.
     before = text[max(place - _LONGEST_NAME, 0) : place][::-1]
     reversed_start = _match(r" [A-Za-z]+|[\w.-]*" if text[place] in "kK" else r"[\w.-]*", before, 0)
@@ -277,7 +289,7 @@ def _before_tcp(text: str, place: int) -> Span | None:
 
 
 _BY_CONTEXT: dict[str, Rule] = {
-    **dict.fromkeys(("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig="), _after_name),
+    **dict.fromkeys(_NAME_SIGNS, _after_name),
     **{sign: partial(_shaped, pattern, Bar.LITERAL) for sign, pattern in _PLACES.items()},
     "://": _in_url,
     "@tcp(": _before_tcp,

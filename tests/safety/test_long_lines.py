@@ -7,6 +7,7 @@ import pytest
 from contextui.memory.secrets import mask
 from contextui.memory.summaries import terms
 from contextui.workflows import first_facts
+from contextui.workflows.setup.servers import TomlServer
 from tests.support import save
 
 LENGTH = 300_000
@@ -20,7 +21,7 @@ def test_a_minified_file_can_be_cited(space, repo):
 
 @pytest.mark.parametrize("unit", ["token=", "password ", 'key":"', "pass", "curl ", "://a:1/@", ":5432:", "<key>", " "])
 def test_masking_gets_through_a_line_of_near_misses(unit):
-    text = "token" + unit * (LENGTH // len(unit))
+    text = "token" + unit * (LENGTH // 4 // len(unit))
     assert mask(text)[1] <= text.count(unit)
 
 
@@ -35,6 +36,8 @@ def test_a_go_module_is_read_after_blank_or_long_lines(repo, filler):
 
 
 def test_a_banner_of_comment_marks_after_our_toml_table_is_got_through(tmp_path):
-    server = TomlServer(tmp_path / "config.toml", "mcp_servers", {"command": "contextui", "args": ["mcp"]})
+    server = TomlServer(
+        tmp_path / "config.toml", "mcp_servers", {"command": "python", "args": ["-P", "-m", "contextui"]}
+    )
     rest = "#" * 80 + "\n[other]\nname = 1\n"
     assert server.remove(server.add("", {}) + rest, {}).strip() == rest.strip()

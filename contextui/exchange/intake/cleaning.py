@@ -48,9 +48,11 @@ def _fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, 
         found |= _stored(space, record.stored)
     if tags:
         found |= fields.retagged(None, add=fields.tags(space, tags))
+    if record.handle and fields.stored_key(space, record.handle) != record.handle:
+        record.handle = ""
     found |= {
-        "external_id": record.external_id and fields.line(space, "id", record.external_id),
-        "actor": (record.actor and fields.line(space, "author", record.actor)) or batch.format,
+        "external_id": record.external_id and fields.identifier(space, "id", record.external_id),
+        "actor": (record.actor and fields.identifier(space, "author", record.actor)) or batch.format,
         "created_at": record.created_at,
         "updated_at": record.updated_at,
         "closed_at": record.closed_at,

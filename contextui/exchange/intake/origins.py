@@ -19,6 +19,7 @@ from contextui.exchange.intake.cleaning import Cleaned
 from contextui.exchange.intake.incoming import Batch, Identity, Incoming
 from contextui.git import versions
 from contextui.memory.checkpointing.frozen import HOLDS
+from contextui.memory.secrets import mask_name
 from contextui.memory.workspace import Workspace
 from contextui.store import handles, journal, records
 from contextui.store.models import Operation, Record
@@ -78,7 +79,7 @@ def _origin(root: Path, path: Path) -> str:
 
 
 def _text(name: str) -> str:
-    return name.encode(errors="replace").decode()
+    return mask_name(name.encode(errors="replace").decode())[0]
 
 
 def _is_inside(origin: str) -> bool:

@@ -112,6 +112,8 @@ def write(
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
     _correct_future_times(space, action)
     drafted = holding(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
+    if "selection" in given:
+        given = given | {"selection": [fields.stored_key(space, filter) for filter in given["selection"]]}
     return create(action, "checkpoint", note_sets.compacted(action, drafted | given | {"remaining": work}), uid)
 
 

@@ -60,7 +60,7 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
             own: Fields = {"title": name, "parent": source.uid, **checkpoints.holding(notes)}
             own |= fields.clean(space, "checkpoint", {"summary": part.summary})
             if part.filter and source.get("selection") is not None:
-                own["selection"] = [*source.get("selection"), part.filter]
+                own["selection"] = [*source.get("selection"), fields.stored_key(space, part.filter)]
             own = note_sets.compacted(action, {name: source.get(name) for name in _INHERITED} | own)
             made.append(create(action, "checkpoint", own).uid)
         unassigned = [note.handle for note in held if note.uid not in assigned]

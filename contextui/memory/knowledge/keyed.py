@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 from contextui.errors import BadInput
-from contextui.memory import deletion, derived, edits, filters, integrity, loading
+from contextui.memory import deletion, derived, edits, fields, filters, integrity, loading
 from contextui.memory.checkpointing import checkpoints
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, Note
@@ -34,7 +34,7 @@ def listing(space: Workspace, scope: Scope, filter: str = "") -> Listing[Note]:
 
 def find(space: Workspace, scope: Scope, key: str) -> Note | None:
     """A note without a key answers to its id."""
-    named = (Record.name == fold(key)) | (Record.handle == key.strip()) & Record.key.is_null()
+    named = (Record.name == fold(fields.stored_key(space, key))) | (Record.handle == key.strip()) & Record.key.is_null()
     nearest = (Record.namespace >> branch_namespace(space)).desc(), Record.namespace.is_null(False)
     found = Listing.of(space, Note, _within(space, scope) & named, *nearest, Record.touched_at.desc())
     return found[0] if found else None

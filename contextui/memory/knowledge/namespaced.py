@@ -35,7 +35,7 @@ def save(
     **options: Unpack[NoteOptions],
 ) -> Note:
     """`superseded_by` names, as `find` takes it, the note that replaces this one."""
-    options["key"] = fields.required(fields.line)(space, "key", options.get("key"))
+    options["key"] = fields.required(fields.identifier)(space, "key", options.get("key"))
     draft = notes.draft(space, {"body": body, **options}, namespace)
     with space.action("save"):
         (saved,) = notes.save_drafts(space, [draft])
@@ -53,7 +53,8 @@ def save(
 
 def find(space: Workspace, namespace: Namespace, reference: str) -> Note | None:
     """By key or, since some notes have none, by id. It may be expired or superseded."""
-    holders = namespaces.narrowed(integrity.key_holders(space.store, space.project, reference), namespace)
+    key = fields.stored_key(space, reference)
+    holders = namespaces.narrowed(integrity.key_holders(space.store, space.project, key), namespace)
     for scope in scopes.for_keys(space):
         if note := notes.holder(space, holders, scope):
             return loading.load(space, Note, note.uid)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from peewee import SQL, fn
 
 from contextui.errors import Conflict
-from contextui.memory import deletion, derived, filters
+from contextui.memory import deletion, derived, filters, secrets
 from contextui.memory.derived import Sql
 from contextui.memory.items import Checkpoint, Session
 from contextui.memory.loading import Listing
@@ -38,9 +38,8 @@ def contents(space: Workspace, session: Session) -> Contents:
 
 def channel(*candidates: str | None) -> str:
     """The first of them that leaves a label of lower-case letters, digits and hyphens."""
-    labels = (
-        "-".join(re.findall(r"[^\W_]+", text.lower()))[:_CHANNEL_LENGTH].rstrip("-") for text in candidates if text
-    )
+    texts = (secrets.mask_name(text)[0].lower() for text in candidates if text)  # As a label, a secret has no shape.
+    labels = ("-".join(re.findall(r"[^\W_]+", text))[:_CHANNEL_LENGTH].rstrip("-") for text in texts)
     return next(filter(None, labels), "general")
 
 

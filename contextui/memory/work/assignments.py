@@ -19,7 +19,7 @@ def id_of(claim: Claim) -> str:
 
 def acting_as(space: Workspace, actor: str | None) -> Workspace:
     """What this claims is `actor`'s alone: only a caller who goes by that name renews or releases it."""
-    name = fields.line(space, "actor", actor or "")
+    name = fields.identifier(space, "actor", actor or "")
     return Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
 
 

@@ -102,7 +102,7 @@ def _checked(space: Workspace, values: Mapping[str, Any]) -> _Entry:
             raise BadInput(f"An issue has no field {quoted(name)}.{hint}")
     if "title" not in given:
         raise BadInput("An issue needs a title.")
-    ref, parent, plan = (fields.line(space, name, given.pop(name, "")) for name in ("ref", "parent", "plan"))
+    ref, parent, plan = (fields.identifier(space, name, given.pop(name, "")) for name in ("ref", "parent", "plan"))
     links = {kind: names for kind in ISSUE_LINKS if (names := fields.strings(kind, given.pop(kind, [])))}
     tags = fields.retagged(None, add=fields.tags(space, given.pop("tags", [])))
     return _Entry(fields.clean(space, "issue", given) | tags, ref, parent, plan, links)

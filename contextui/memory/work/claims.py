@@ -164,7 +164,7 @@ def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
         looks_like_an_id = project and re.fullmatch(rf"{project.get('prefix')}-\w{{4}}(\.\d+)*", what.strip())
         if isinstance(error, Ambiguous) or looks_like_an_id or records.where(space.store, "handle", what):
             raise
-    text = fields.required(fields.line)(space, "claim", what)
+    text = fields.required(fields.identifier)(space, "claim", what)
     return TEXT + fold(text), text
 
 

@@ -13,6 +13,7 @@ from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.outgoing import WouldOverwrite
 from contextui.exchange.reading import Source
 from contextui.memory.places.links import refuse_link
+from contextui.memory.secrets import mask_name
 from contextui.memory.workspace import Workspace
 from contextui.text import counted, visible_line
 
@@ -90,8 +91,8 @@ def _refuse_to_discard(folder: Path, pending: merging.Plan) -> None:
 def _masked(space: Workspace, entry: Entry) -> Entry:
     return replace(
         entry,
-        key=outgoing.masked(space, entry.key),
+        key=outgoing.masked(space, entry.key, mask_name),
         value=outgoing.masked(space, entry.value),
         meta={name: outgoing.masked(space, said) for name, said in entry.meta.items()},
-        tags=[outgoing.masked(space, tag) for tag in entry.tags],
+        tags=[outgoing.masked(space, tag, mask_name) for tag in entry.tags],
     )

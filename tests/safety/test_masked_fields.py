@@ -1,0 +1,139 @@
+"""No way into the store keeps a secret in clear, and names that hold one stay apart."""
+
+import json
+
+import pytest
+
+from contextui.agents.dialects import toolset
+from contextui.agents.server.caller import Caller
+from contextui.agents.server.native import TOOLSET
+from contextui.agents.server.tools import DIRECTORY
+from contextui.exchange import exporting
+from contextui.exchange.hosting import keys
+from contextui.memory import references
+from contextui.memory.drift.contents import Content
+from contextui.memory.knowledge import keyed, notes, threads
+from contextui.memory.work import claims
+from tests.cli.shell import Shell
+from tests.support import commit, save
+
+RANDOM = "q7Lm2XvB9tRk4NwZ8cHd3JpF6sYg1AeU5oKi"
+TOKEN, OTHER = "ghp" + "_" + RANDOM, "ghp" + "_" + RANDOM[::-1]
+
+
+def tables_with_the_secret(store):
+    """Apart from `local`, which caches git's own log."""
+    tables = store.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'local'")
+    return [name for name in tables if RANDOM[:24].lower() in repr(store.run(f'SELECT * FROM "{name}"')).lower()]
+
+
+def test_no_command_stores_a_secret(store, repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    commit(repo, f"Use {TOKEN}", **{f"{TOKEN}.txt": "tracked"})
+    (repo / f"{TOKEN}.txt").write_text("changed")
+    commands = [
+        "session start § --description §",
+        "save § --key § --tag § --source § --channel § --rationale § --worked § --failed § --opens § --file §.txt",
+        """save Second --metadata '{"§": ["§"]}'""",
+        "edit Second --append §",
+        "issue create Issue --description § --details § --tag §",
+        "claim 'Rotate §'",
+        "issue close Issue --reason §",
+        "plan create § --body '- Step §' --criteria §",
+        "checkpoint create § --status § --summary § --decisions § --remaining § --notes §",
+        "branch start § --description §",
+        "branch abandon --reason §",
+        "wrap-up § --name § --remaining §",
+        "handoff §",
+    ]
+    for command in commands:
+        Shell().text(f"--actor {TOKEN} {command.replace('§', TOKEN)}")
+    assert tables_with_the_secret(store) == []
+
+
+def filled(parameter):
+    if parameter.choices:
+        return parameter.choices[0]
+    if parameter.type == "object":
+        return {name: filled(part) for name, part in parameter.fields.items() if part.required} or {"a": TOKEN}
+    return [filled(parameter.items)] if parameter.items else TOKEN if parameter.type == "string" else 1
+
+
+@pytest.mark.parametrize("dialect", [None, "contextgit", "devmcp", "savecontext", "wakeiqx"])
+def test_no_tool_stores_a_secret(store, repo, dialect):
+    """Each tool is called with the secret for what it requires, and then for each other argument in turn."""
+    caller = Caller(repo, actor="agent")
+    for tool in (toolset(dialect) if dialect else TOOLSET).tools:
+        if tool.read_only or any(word in tool.name for word in ("delete", "undo", "end", "pause")):
+            continue
+        given = {name: filled(one) for name, one in tool.parameters.items() if one is not DIRECTORY}
+        required = {name: value for name, value in given.items() if tool.parameters[name].required}
+        for name, value in given.items():
+            caller.call(tool, required | {name: value})
+    caller.close()
+    assert store.value("SELECT count(*) FROM change WHERE instr(fields, '[secret]')") > 1
+    assert tables_with_the_secret(store) == []
+
+
+def test_no_import_stores_a_secret(store, repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    texts = ("id", "title", "description", "design", "notes", "assignee", "created_by", "close_reason", "external_ref")
+    issue = dict.fromkeys(texts, TOKEN) | {"status": "open", "labels": [TOKEN], "api_key": RANDOM}
+    (repo / "issues.jsonl").write_text(json.dumps(issue | {"comments": [{"author": TOKEN, "text": TOKEN}]}))
+    entity = {"type": "entity", "name": TOKEN, "entityType": TOKEN, "observations": [TOKEN]}
+    (repo / "memory.jsonl").write_text(json.dumps(entity))
+    (repo / "notes").mkdir()
+    (repo / f"notes/{TOKEN}.md").write_text(f"---\ntags: [{TOKEN}]\napi_key: {RANDOM}\n---\n# {TOKEN}\n\nText")
+    (repo / "20260301-120000-a.md").write_text(
+        f"---\nbranch: {TOKEN}\ntoken: {RANDOM}\nfiles_modified: [{TOKEN}]\n---\n"
+        f"## Working on: {TOKEN}\n### Summary\n{TOKEN}"
+    )
+    sources = ["beads issues.jsonl", "mcp-memory memory.jsonl", "markdown notes", "checkpoints 20260301-120000-a.md"]
+    for source in sources:
+        Shell().text(f"import {source}")
+        assert tables_with_the_secret(store) == [], source
+
+
+def test_metadata_is_masked_by_its_keys(space):
+    kept = {"commit": "9fceb02d0ae598e95dc970b74767f19372d61af8", "token": "$TOKEN", "max_tokens": "4096"}
+    given = {
+        "db": {"password": "hunter2"},
+        "apiKeys": [RANDOM],
+        "Authorization": f"Bearer {RANDOM}",
+        "env": [{"name": "API_TOKEN", "value": RANDOM}],
+    }
+    assert save(space, "Settings", metadata=given | kept).metadata == kept | {
+        "db": {"password": "[secret]"},
+        "apiKeys": ["[secret]"],
+        "Authorization": "Bearer [secret]",
+        "env": [{"name": "API_TOKEN", "value": "[secret]"}],
+    }
+
+
+def test_a_servers_key_is_masked(space, home):
+    _, secret = keys.make(home, "ci", "shop")
+    assert save(space, f"Log in with {secret}").body == "Log in with [secret]"
+
+
+def test_names_that_differ_only_in_a_secret_stay_apart(space, agent):
+    first = save(space, "First", key=TOKEN, tags=[TOKEN, OTHER], metadata={TOKEN: 1, OTHER: 2})
+    second = save(space, "Second", key=OTHER)
+    assert (len(notes.listing(space)), len(first.tags), len(first.metadata)) == (2, 2, 2)
+    assert save(space, "Again", key=TOKEN).id == save(space, "Once more", key=first.key).id == first.id
+    assert references.resolve(space, OTHER).uid == keyed.find(space, "project", OTHER).uid == second.uid
+    assert threads.open_thread(space, f"Rotate {TOKEN}").id != threads.open_thread(space, f"Rotate {OTHER}").id
+    assert claims.claim(space, f"Revoke {TOKEN}").title != claims.claim(agent, f"Revoke {OTHER}").title
+
+
+def test_an_export_keeps_apart_keys_that_were_saved_in_clear(space, repo):
+    space.keep_secrets = True
+    for key in (TOKEN, OTHER):
+        save(space, "Text", key=key, kind="decision")
+    exporting.write(space.fresh(), "devmcp")
+    lines = (repo / "ai-context/decisions.md").read_text().splitlines()
+    assert len({line for line in lines if line.startswith("### [secret]")}) == 2
+
+
+def test_a_cited_files_lines_keep_their_numbers():
+    key = "\n".join(["-----BEGIN PRIVATE" + " KEY-----", RANDOM, RANDOM, "-----END PRIVATE" + " KEY-----"])
+    assert Content.of(f"first\n{key}\nlast\n".encode()).shown == ["first", *["[secret]"] * 4, "last"]
