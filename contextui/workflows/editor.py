@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,8 +22,9 @@ def edit_text(settings: Settings, text: str) -> str | None:
         path = Path(folder, "draft.md")
         path.write_bytes(text.encode())
         try:
-            words = shlex.split(command, posix=sys.platform != "win32")
-            status = subprocess.run([*words, str(path)]).returncode
+            program, *options = _words(command)
+            # Windows finds only .exe files by itself, and editors such as `code` are .cmd files.
+            status = subprocess.run([shutil.which(program) or program, *options, str(path)]).returncode
             edited = path.read_bytes().decode("utf-8-sig", errors="replace")
         except (OSError, ValueError) as error:
             raise ContextuiError(f"Cannot run the editor “{command}”: {error}. {_WAY_OUT}") from None
@@ -31,6 +33,18 @@ def edit_text(settings: Settings, text: str) -> str | None:
     if "\r\n" not in text:
         edited = edited.replace("\r\n", "\n")
     return None if edited == text or not edited.strip() else edited
+
+
+def _words(command: str) -> list[str]:
+    if shutil.which(command):  # A program's path alone needs no quotes, even with spaces in it.
+        return [command]
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":
+        # A backslash separates folders, and an apostrophe is part of a name unless the command starts with one.
+        lexer.escape = ""
+        lexer.quotes = "'\"" if command.startswith("'") else '"'
+    return list(lexer)
 
 
 def keep_draft(home: Path, text: str) -> Path:

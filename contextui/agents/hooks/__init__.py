@@ -13,7 +13,7 @@ from contextui.errors import BadInput, ContextuiError
 from contextui.text import quoted, shorten, visible_line
 
 PATIENCE_SECONDS = 0.5
-_OPTIONS = ("--client", "--actor", "--session", "-C")
+_OPTIONS = ("--client", "--actor", "--session", "--home", "-C")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -31,6 +31,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def _run(arguments: Sequence[str]) -> str | None:
     name, options = _parsed(arguments)
+    if home := options.get("--home"):
+        os.environ["CONTEXTUI_HOME"] = home
     if name in GIT_EVENTS:
         _run_for_git(name, options.get("-C", "."))
         return None

@@ -20,13 +20,14 @@ from contextui.cli.parsing import command
     type=options.word("name", CLIENTS),
     help=f"Whose output shape and size limit to use: {', '.join(CLIENTS)}. Default: told from the input.",
 )
-def hook(call: Call, event: str, client: str | None) -> None:
+@click.option("--home", metavar="FOLDER", help="The store's folder, in place of CONTEXTUI_HOME.")
+def hook(call: Call, event: str, client: str | None, home: str | None) -> None:
     """Answer an agent client's hook. `init` installs these.
 
     It reads the client's JSON from standard input, and always exits with 0.
     """
     folder = None if call.directory == "." else call.directory
-    given = {"--client": client, "--actor": call.actor, "--session": call.session, "-C": folder}
+    given = {"--client": client, "--actor": call.actor, "--session": call.session, "--home": home, "-C": folder}
     hooks.run([event, *(f"{option}={value}" for option, value in given.items() if value)])
 
 

@@ -105,7 +105,7 @@ def every(launch: Launch) -> dict[str, Client]:
 def before_edit(client: Client, launch: Launch) -> OptionalHooks | None:
     if not (client.hooks and (hook := BEFORE_EDIT.get(client.name))):
         return None
-    return OptionalHooks(client.hooks.path, {hook: launch.shell("hook", hook.event, "--client", client.name)})
+    return OptionalHooks(client.hooks.path, {hook: launch.hook(hook.event, client.name)})
 
 
 def borrows_hooks(client: Client, connected: Collection[str]) -> bool:
@@ -193,4 +193,4 @@ def _entry(launch: Launch, *options: str) -> dict[str, Any]:
 
 
 def _commands(launch: Launch, client: str) -> dict[Hook, str]:
-    return {hook: launch.shell("hook", hook.event, "--client", client) for hook in HOOKS[client]}
+    return {hook: launch.hook(hook.event, client) for hook in HOOKS[client]}

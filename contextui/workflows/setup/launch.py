@@ -40,9 +40,31 @@ class Launch(NamedTuple):
         return self.words[1 : 1 + len(_MODULE)] == _MODULE
 
     def shell(self, *arguments: str) -> str:
-        variables = {} if os.name == "nt" else self.environment  # Its shells have no such prefix.
-        prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
+        """The command for a POSIX shell, which is what runs git's hooks on every system."""
+        prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in self.environment.items())
         return prefix + shlex.join([*self.words, *arguments])
+
+    def hook(self, event: str, client: str) -> str:
+        """The command for a client's hook. On Windows, clients run it in Git Bash, PowerShell or cmd, as they find."""
+        arguments = ["hook", event, "--client", client]
+        if sys.platform != "win32":
+            return self.shell(*arguments)
+        if home := self.environment.get(HOME_VARIABLE):  # Those shells have no common way to set a variable.
+            arguments += ["--home", home]
+        return " ".join(map(_for_windows, [*self.words, *arguments]))
+
+
+def _for_windows(word: str) -> str:
+    """PowerShell takes a command that starts with a quote for a string, so only a path's odd names are quoted."""
+
+    def quoted(name: str) -> str:
+        if re.fullmatch(r"[\w.:~+-]*", name):
+            return name
+        if re.search("[$`]", name):  # Double quotes would expand these. Only cmd cannot read the result.
+            return "".join(f"'{part}'" if part != "'" else '"\'"' for part in re.split("(')", name) if part)
+        return f'"{name}"'
+
+    return "/".join(map(quoted, re.split(r"[\\/]", word)))
 
 
 def python() -> Path:
