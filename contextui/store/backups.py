@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import cysqlite
-
 from contextui.clock import to_datetime
 from contextui.errors import BadInput, Conflict, StoreError
+from contextui.store import sqlite
 from contextui.store.database import Store
 from contextui.store.files import connected, damaged, gist, is_damage, is_sound
 
@@ -44,7 +43,7 @@ def back_up(store: Store, path: str | os.PathLike[str] | None = None) -> Backup:
             draft.unlink(missing_ok=True)
         purgeable = target.parent == store.backups.resolve() and target.suffix == ".db"
         return Backup(str(target), target.stat().st_size, projects, operations, purgeable)
-    except (OSError, cysqlite.Error) as error:
+    except (OSError, sqlite.Error) as error:
         if is_damage(error):
             raise damaged(store.path, error) from error
         reason = getattr(error, "strerror", None) or gist(error)
@@ -61,7 +60,7 @@ def survey(store: Store, path: Path) -> Survey | None:
         with connected(path, store.patience) as copy:
             is_begun = copy.execute_scalar("PRAGMA user_version")
             uids = [uid for (uid,) in copy.execute("SELECT uid FROM operation")] if is_begun else []
-    except cysqlite.Error:
+    except sqlite.Error:
         return None
     lacking = "SELECT count(*) FROM json_each(?) WHERE value NOT IN (SELECT uid FROM operation)"
     return Survey(len(uids), store.value(lacking, [json.dumps(uids)]))
@@ -90,7 +89,7 @@ def _target(store: Store, path: str | os.PathLike[str] | None) -> Path:
 
 
 def _verified(store: Store, draft: Path) -> tuple[int, int]:
-    copy = cysqlite.Connection(str(draft))
+    copy = sqlite.Connection(str(draft))
     try:
         ((verdict,),) = copy.execute("PRAGMA integrity_check(1)").fetchall()
         if verdict != "ok":

@@ -9,11 +9,11 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import Any
 
-import cysqlite
 from peewee import DatabaseError, Node, SqliteDatabase
 
 from contextui.clock import Clock, system_clock
 from contextui.errors import BadInput, StoreError
+from contextui.store import sqlite
 from contextui.store.files import (
     BACKUPS,
     JOURNAL_BACKUPS,
@@ -37,12 +37,12 @@ _NEXT_TO_NO_ROOM = 100_000
 
 
 class _Database(SqliteDatabase):
-    """Peewee on cysqlite, whose SQLite has the fix for commits lost between processes in WAL mode.
+    """Peewee on a SQLite that has the fix for commits lost between processes in WAL mode.
 
-    `playhouse.cysqlite_ext` does the same, but importing it would slow every command.
+    `playhouse` has classes that do the same, but importing one would slow every command.
     """
 
-    server_version = cysqlite.sqlite_version_info
+    server_version = sqlite.sqlite_version_info
 
     def __init__(self, path: Path, patience: float) -> None:
         super().__init__(str(path))
@@ -56,21 +56,21 @@ class _Database(SqliteDatabase):
         except OSError:
             return 0
 
-    def _connect(self) -> cysqlite.Connection:
+    def _connect(self) -> sqlite.Connection:
         self.opened.inode, self.opened.is_snapshot = self.inode(), False
         try:
             return self._connect_to(self.database)
-        except cysqlite.Error as error:
+        except sqlite.Error as error:
             log = Path(f"{self.database}-wal")
-            is_unwritable = not is_damage(error) and not isinstance(error, cysqlite.DatabaseLockedError)
+            is_unwritable = not is_damage(error) and not isinstance(error, sqlite.DatabaseLockedError)
             if not is_unwritable or (log.exists() and log.stat().st_size):
                 raise
         # Even a reader makes files beside the store. Where it cannot, and there is no log, the file alone is the store.
         self.opened.is_snapshot = True
         return self._connect_to(f"{read_only(Path(self.database))}&immutable=1")
 
-    def _connect_to(self, name: str) -> cysqlite.Connection:
-        connection = cysqlite.Connection(name, timeout=self.patience, uri=True)
+    def _connect_to(self, name: str) -> sqlite.Connection:
+        connection = sqlite.Connection(name, timeout=self.patience, uri=True)
         try:
             connection.execute_simple("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
         except BaseException:
@@ -91,10 +91,10 @@ class Store:
         patience: float = PATIENCE_SECONDS,
         on_wait: Callable[[str], None] | None = None,
     ) -> None:
-        if cysqlite.sqlite_version_info < (3, 51, 3):  # Only where it was compiled against the system's.
+        if sqlite.sqlite_version_info < (3, 51, 3):  # Only where it was compiled against the system's.
             raise StoreError(
-                f"cysqlite was built on SQLite {cysqlite.sqlite_version}, which can lose writes; 3.51.3 mended that. "
-                "Install contextui with a Python for which cysqlite has a wheel, such as 3.14."
+                f"The SQLite driver was built on SQLite {sqlite.sqlite_version}, which can lose writes; 3.51.3 fixed "
+                "that. Beside contextui, run `pip uninstall cysqlite` and `pip install --upgrade apsw`."
             )
         self.home = home
         self.path = home / STORE_FILE
@@ -128,14 +128,14 @@ class Store:
             query, parameters = self._database.get_sql_context().sql(query).query()
         try:
             return self._connection().execute(str(query), parameters).fetchall()
-        except (cysqlite.Error, DatabaseError, UnicodeError) as error:
+        except (sqlite.Error, DatabaseError, UnicodeError) as error:
             raise self._explained(error) from error
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         try:
             if batch := list(rows):
                 self._connection().executemany(sql, batch)
-        except (cysqlite.Error, UnicodeEncodeError) as error:
+        except (sqlite.Error, UnicodeEncodeError) as error:
             raise self._explained(error) from error
 
     def column(self, query: Node | str, parameters: Sequence[Any] = ()) -> list[Any]:
@@ -269,10 +269,10 @@ class Store:
                 f"r{RECOVER[1:]}"
             )
 
-    def _connection(self) -> cysqlite.Connection:
+    def _connection(self) -> sqlite.Connection:
         try:
-            connection: cysqlite.Connection = self._database.connection()
-        except (cysqlite.Error, DatabaseError) as error:
+            connection: sqlite.Connection = self._database.connection()
+        except (sqlite.Error, DatabaseError) as error:
             raise self._explained(error) from error
         return connection
 
@@ -287,7 +287,7 @@ class Store:
                     return
                 except StoreError as error:
                     waited = time.monotonic() - started
-                    if not isinstance(error.__cause__, cysqlite.DatabaseLockedError) or waited >= patience:
+                    if not isinstance(error.__cause__, sqlite.DatabaseLockedError) or waited >= patience:
                         raise
                 if announce and waited >= _SILENT_SECONDS:
                     announce("Waiting for another process to finish writing to the store…")
@@ -310,7 +310,7 @@ class Store:
                     self._back_up(self.backups / f"format-{version}.db")
                 for script in MIGRATIONS[version:]:
                     self._connection().execute_simple(script)
-            except (cysqlite.Error, OSError) as error:
+            except (sqlite.Error, OSError) as error:
                 if not version:
                     raise self._explained(error) from error
                 raise StoreError(
@@ -347,9 +347,9 @@ class Store:
         cause = getattr(error, "orig", error)
         if isinstance(cause, UnicodeEncodeError):
             return BadInput("That text is not valid Unicode. Convert it to UTF-8 and try again.")
-        if isinstance(cause, cysqlite.DatabaseLockedError):
+        if isinstance(cause, sqlite.DatabaseLockedError):
             return StoreError("Another process kept the store locked. Nothing was changed; try again.")
-        if isinstance(cause, cysqlite.DiskFullError):
+        if isinstance(cause, sqlite.DiskFullError):
             return self._full()
         if is_damage(cause):
             return damaged(self.path, cause)

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import cysqlite
-
 from contextui.errors import StoreError
+from contextui.store import sqlite
 
 STORE_FILE = "store.db"
 RECOVERY_GATE = "recovering"
@@ -22,9 +21,9 @@ MIRRORS = "remotes"
 
 
 @contextmanager
-def connected(path: Path, patience: float = 0) -> Iterator[cysqlite.Connection]:
+def connected(path: Path, patience: float = 0) -> Iterator[sqlite.Connection]:
     """What the block does not commit is rolled back."""
-    connection = cysqlite.Connection(str(path), timeout=patience, uri=True)
+    connection = sqlite.Connection(str(path), timeout=patience, uri=True)
     try:
         yield connection
     finally:
@@ -37,13 +36,13 @@ def is_sound(path: Path, patience: float = 0) -> bool:
     try:
         with connected(path, patience) as file:
             return bool(file.execute_scalar("PRAGMA quick_check(1)") == "ok")
-    except (cysqlite.Error, UnicodeDecodeError):
+    except (sqlite.Error, UnicodeDecodeError):
         return False
 
 
 def is_damage(error: object) -> bool:
     signs = ("not a database", "malformed database schema", "unsupported file format", "fts5: corruption")
-    return isinstance(error, cysqlite.DatabaseCorruptError | UnicodeDecodeError) or any(s in str(error) for s in signs)
+    return isinstance(error, sqlite.DatabaseCorruptError | UnicodeDecodeError) or any(s in str(error) for s in signs)
 
 
 def gist(error: object) -> str:

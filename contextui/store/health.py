@@ -4,9 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-import cysqlite
-
-from contextui.store import journal, merge, records, vectors, words
+from contextui.store import journal, merge, records, sqlite, vectors, words
 from contextui.store.database import Store
 from contextui.store.files import connected, is_sound
 from contextui.store.records import State
@@ -91,7 +89,7 @@ def discard_vectors(store: Store) -> None:
     """A sound file is emptied rather than deleted, so that those who have it open fill it again."""
     for path in vectors.folder(store).glob("*.db"):
         if is_sound(path, store.patience):
-            with suppress(cysqlite.Error), connected(path, store.patience) as file:
+            with suppress(sqlite.Error), connected(path, store.patience) as file:
                 file.execute_simple("BEGIN IMMEDIATE; DELETE FROM vector; DELETE FROM queue; DELETE FROM state; COMMIT")
                 continue
         vectors.remove(path)

@@ -9,11 +9,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
-import cysqlite
-
 from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.store import erasure, health, replica, restoration
+from contextui.store import erasure, health, replica, restoration, sqlite
 from contextui.store.database import PATIENCE_SECONDS, Store
 from contextui.store.files import (
     ASIDE,
@@ -81,7 +79,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
                 result = _recover(home, work, others, progress or (lambda *_: None))
             finally:
                 shutil.rmtree(work, ignore_errors=True)
-    except (OSError, cysqlite.Error) as error:
+    except (OSError, sqlite.Error) as error:
         raise StoreError(
             f"Could not recover {home / STORE_FILE}: {getattr(error, 'strerror', None) or gist(error)}. "
             "Nothing is lost; see that its folder is writable and has room for two more copies, and try again."
@@ -156,7 +154,7 @@ def _gate_closed(home: Path) -> Iterator[None]:
     create_private(gate)
     with ExitStack() as stack:
         lock = stack.enter_context(connected(gate))
-        with suppress(cysqlite.DatabaseLockedError):
+        with suppress(sqlite.DatabaseLockedError):
             lock.execute_simple("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         if not (lock.in_transaction and gate.exists()):
             raise Conflict("Another process is recovering the store. Wait for it to finish.")
@@ -178,9 +176,9 @@ def _wait_for_the_writer(path: Path) -> None:
         connection.db_config(_NO_CHECKPOINT_ON_CLOSE, 1)  # The files stay as they were found.
         try:
             connection.execute_simple("BEGIN IMMEDIATE; ROLLBACK")
-        except cysqlite.DatabaseLockedError:
+        except sqlite.DatabaseLockedError:
             raise Conflict("Another process kept the store locked. Stop it, and try again.") from None
-        except cysqlite.Error:
+        except sqlite.Error:
             return  # Too damaged for anyone to write to.
 
 

@@ -10,11 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import cysqlite
-
 from contextui.clock import parse_duration, to_datetime
 from contextui.errors import ContextuiError
 from contextui.settings import Settings
+from contextui.store import sqlite
 from contextui.store.database import Store
 from contextui.store.files import JOURNAL_BACKUPS, connected, create_private, is_damage, read_only
 
@@ -58,7 +57,7 @@ def keep_up(store: Store, settings: Settings, seconds: float = 0, rest: float = 
         if not _take_turn(store, path, time.monotonic() + max(seconds, _SLICE_SECONDS)):
             return True
         _stamp(store).write_text(f"{number} {now} {changes}")
-    except (ContextuiError, cysqlite.Error, OSError):
+    except (ContextuiError, sqlite.Error, OSError):
         pass
     return False
 
@@ -90,7 +89,7 @@ def _take_turn(store: Store, path: Path, deadline: float) -> bool:
             copy.execute_simple("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
             if copy.execute_scalar("PRAGMA user_version"):
                 _last_rows(copy)
-        except cysqlite.Error as error:
+        except sqlite.Error as error:
             if not is_damage(error):
                 raise
             path.unlink()  # The store has not been touched yet, so it is the copy that is damaged.
@@ -103,7 +102,7 @@ def _take_turn(store: Store, path: Path, deadline: float) -> bool:
                 is_done = _append(copy, deadline)
                 copy.execute("COMMIT")
                 return is_done
-        except (cysqlite.Error, _Unsound) as error:
+        except (sqlite.Error, _Unsound) as error:
             if isinstance(error, _Unsound) or is_damage(error):
                 return True  # Trying again at once would slow every command.
             raise
@@ -115,7 +114,7 @@ class _Unsound(Exception):
     """The store's journal has a gap, or a row that is not what was written."""
 
 
-def _last_rows(copy: cysqlite.Connection) -> dict[str, tuple[int, str]]:
+def _last_rows(copy: sqlite.Connection) -> dict[str, tuple[int, str]]:
     found = {
         table: copy.execute(f"SELECT {columns} FROM main.{table} ORDER BY n DESC LIMIT 1").fetchall()
         for table, columns in _LAST_ROW.items()
@@ -123,7 +122,7 @@ def _last_rows(copy: cysqlite.Connection) -> dict[str, tuple[int, str]]:
     return {table: rows[0] for table, rows in found.items() if rows}
 
 
-def _create_tables(copy: cysqlite.Connection) -> None:
+def _create_tables(copy: sqlite.Connection) -> None:
     """Without indexes, which would double the size and slow each turn."""
     if copy.execute_scalar("PRAGMA main.user_version"):
         return
@@ -134,7 +133,7 @@ def _create_tables(copy: cysqlite.Connection) -> None:
     copy.execute(f"PRAGMA main.user_version = {copy.execute_scalar('PRAGMA store.user_version')}")
 
 
-def _is_behind_the_store(copy: cysqlite.Connection) -> bool:
+def _is_behind_the_store(copy: sqlite.Connection) -> bool:
     """False if the store has been upgraded, or has lost operations that the copy has."""
     formats = {copy.execute_scalar(f"PRAGMA {name}.user_version") for name in ("main", "store")}
     return len(formats) == 1 and all(
@@ -143,7 +142,7 @@ def _is_behind_the_store(copy: cysqlite.Connection) -> bool:
     )
 
 
-def _append(copy: cysqlite.Connection, deadline: float) -> bool:
+def _append(copy: sqlite.Connection, deadline: float) -> bool:
     """Changes go first, so an operation that is in the copy is there whole."""
     for table, size, is_sound in (("change", "octet_length(fields)", "json_valid(fields)"), ("operation", "0", "1")):
         last = _last_rows(copy).get(table, (0,))[0]

@@ -9,8 +9,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-import cysqlite
-
+from contextui.store import sqlite
 from contextui.store.database import Row
 from contextui.store.files import connected
 from contextui.store.migrations import MIGRATIONS
@@ -20,7 +19,7 @@ from contextui.store.validation import is_uid
 
 Named = dict[str, Any]
 
-_UNREADABLE = (cysqlite.Error, UnicodeDecodeError, MemoryError)
+_UNREADABLE = (sqlite.Error, UnicodeDecodeError, MemoryError)
 _HEADER_BYTES = 100
 _PAGE_LIST = slice(_HEADER_BYTES, _HEADER_BYTES + 12)
 
@@ -116,7 +115,7 @@ def _named(columns: list[str], row: Row) -> Named:
     return defaultdict(lambda: None, zip(columns, row, strict=False))
 
 
-def _opened(path: Path) -> cysqlite.Connection | None:
+def _opened(path: Path) -> sqlite.Connection | None:
     """As it is; else with the header, or the pages that hold the schema, of an empty store."""
     for patch in _patches(path):
         with path.open("rb+") as file:
@@ -124,7 +123,7 @@ def _opened(path: Path) -> cysqlite.Connection | None:
                 file.seek((number - 1) * PAGE_BYTES)
                 file.write(content)
             file.truncate(max(ceil(file.seek(0, 2) / PAGE_BYTES), 1) * PAGE_BYTES)
-        connection = cysqlite.Connection(str(path))
+        connection = sqlite.Connection(str(path))
         with suppress(*_UNREADABLE):
             # With the first, SQLite overlooks a file that is too short and the parts of a schema that it cannot read.
             connection.execute_simple("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON")

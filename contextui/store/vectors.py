@@ -10,9 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cysqlite
-
 from contextui.errors import StoreError
+from contextui.store import sqlite
 from contextui.store.database import Row, Store
 from contextui.store.words import TEXTS
 from contextui.vocabulary import RECORDS
@@ -140,32 +139,32 @@ class VectorFile:
         try:
             yield
             self._run("COMMIT")
-        except cysqlite.Error as error:
+        except sqlite.Error as error:
             raise self._explained(error) from error
         finally:
-            with suppress(cysqlite.Error):  # It may have been discarded.
+            with suppress(sqlite.Error):  # It may have been discarded.
                 if connection.in_transaction:
                     connection.rollback()
 
     def _run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         try:
             return self._connection().execute(sql, parameters).fetchall()
-        except (cysqlite.Error, OSError) as error:
+        except (sqlite.Error, OSError) as error:
             raise self._explained(error) from error
 
-    def _connection(self) -> cysqlite.Connection:
+    def _connection(self) -> sqlite.Connection:
         if not hasattr(self._local, "connection"):
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            opened = cysqlite.Connection(str(self.path), timeout=_PATIENCE_SECONDS)
+            opened = sqlite.Connection(str(self.path), timeout=_PATIENCE_SECONDS)
             opened.execute_simple("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
             if not opened.execute("SELECT 1 FROM sqlite_schema WHERE name = 'state'").fetchall():
                 opened.execute_simple(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_SCHEMA} COMMIT")
             self._local.connection = opened
-        connection: cysqlite.Connection = self._local.connection
+        connection: sqlite.Connection = self._local.connection
         return connection
 
     def _explained(self, error: Exception) -> StoreError:
-        if isinstance(error, cysqlite.DatabaseCorruptError) or "not a database" in str(error):
+        if isinstance(error, sqlite.DatabaseCorruptError) or "not a database" in str(error):
             self.discard()
             return StoreError(f"{self.path} was damaged, and has been discarded. `contextui index` makes it anew.")
         return StoreError(f"Cannot use {self.path}: {error}. Check its folder, or delete it: it is made anew.")
@@ -190,7 +189,7 @@ def erase(store: Store, uids: list[str]) -> bool:
     queued = store.run(_LAST_CHANGES, wanted)
     for path in folder(store).glob("*.db"):
         try:
-            file = cysqlite.Connection(str(path), timeout=1)
+            file = sqlite.Connection(str(path), timeout=1)
             try:
                 file.execute("PRAGMA secure_delete = ON")
                 for table in ("vector", "queue"):
@@ -200,8 +199,8 @@ def erase(store: Store, uids: list[str]) -> bool:
                 complete &= not file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
             finally:
                 file.close()
-        except cysqlite.DatabaseLockedError:
+        except sqlite.DatabaseLockedError:
             complete = False
-        except cysqlite.Error:
+        except sqlite.Error:
             remove(path)
     return complete

@@ -114,7 +114,7 @@ for module in pkgutil.walk_packages(contextui.__path__, "contextui."):
     except ModuleNotFoundError as error:
         print(error.name)
 """
-    optional = {"pg8000", "sentence_transformers", "torch", "transformers"}
+    optional = {"apsw", "pg8000", "sentence_transformers", "torch", "transformers"}
     if sys.version_info >= (3, 15):
         optional.add("onnxruntime")
     assert set(run(program.with_name("python"), "-c", script, cwd=repo).split()) <= optional

@@ -3,14 +3,13 @@ import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import cysqlite
 import pytest
 from peewee import Model
 
 from contextui.errors import StoreError
 from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
-from contextui.store import models
+from contextui.store import models, sqlite
 from contextui.store.database import Store
 from tests.support import save, titles
 
@@ -42,7 +41,7 @@ def test_only_the_owner_can_read_the_store(space, home):
 
 def test_a_newer_file_is_refused_also_by_a_running_program(space, home):
     save(space, "Before")
-    newer = cysqlite.Connection(str(space.store.path))
+    newer = sqlite.Connection(str(space.store.path))
     newer.execute("PRAGMA user_version = 99")
     newer.close()
     with pytest.raises(StoreError, match="Upgrade contextui and restart"):
@@ -132,7 +131,7 @@ def test_a_backup_put_in_place_is_in_wal_mode_again(space, tmp_path):
 
 
 def test_a_sqlite_that_can_lose_writes_is_refused(home, monkeypatch):
-    monkeypatch.setattr("cysqlite.sqlite_version_info", (3, 40, 1))
+    monkeypatch.setattr("contextui.store.sqlite.sqlite_version_info", (3, 40, 1))
     with pytest.raises(StoreError, match="can lose writes"):
         Store(home)
     assert not home.exists()

@@ -3,14 +3,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import cysqlite
 import pytest
 
 import contextui
 from contextui.memory import deletion
 from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
-from contextui.store import backups, recovery, rotation
+from contextui.store import backups, recovery, rotation, sqlite
 from tests.agents.mcp_clients import Wire
 from tests.cli.shell import process
 from tests.support import files_holding, let_go, save, start_python, titles
@@ -22,7 +21,7 @@ def held(store):
 
 
 def rows(path, table):
-    with closing(cysqlite.Connection(str(path))) as connection:
+    with closing(sqlite.Connection(str(path))) as connection:
         return connection.execute(f"SELECT * FROM {table}").fetchall()
 
 

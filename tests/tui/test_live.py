@@ -12,8 +12,9 @@ from contextui.memory.knowledge import notes
 from tests.tui.driving import running, stored, titles
 
 HOLD_THE_LOCK = """
-import cysqlite, sys
-connection = cysqlite.connect(sys.argv[1])
+import sys
+from contextui.store import sqlite
+connection = sqlite.Connection(sys.argv[1])
 connection.execute("BEGIN IMMEDIATE")
 print("held", flush=True)
 sys.stdin.read()
