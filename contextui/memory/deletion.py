@@ -21,6 +21,8 @@ _TAKEN = ("parent", "plan", "superseded_by")
 _PURGE_PATIENCE_SECONDS = 2.0
 _CONTAINERS = ("branch", "project")
 _NAMED = 10
+_CHANGED_FROM = """
+    SELECT DISTINCT project FROM change JOIN operation ON uid = operation WHERE record = ? AND project != ?"""
 _HAS_MOVED = "SELECT 1 FROM change JOIN operation ON uid = operation WHERE record = ? AND verb = 'plan.leave'"
 
 
@@ -83,6 +85,9 @@ def purge(space: Workspace, reference: str) -> Item:
             for one in selves:
                 with _purging_in(space, action, one.project) as there:
                     _erase_record(space, there, one.uid)
+            for project in store.column(_CHANGED_FROM, [state.uid, state.project]):
+                with _purging_in(space, action, project) as there:  # Its remotes have those changes of a session.
+                    there.affirm(state.uid, {"gone": "purged"})
     _tell_of_copies(space, erased.copies - {state.uid}, set(copies.holders(store, erased.texts)) - {state.uid})
     purged_files.erase(space, erased)
     finish_purge(space)

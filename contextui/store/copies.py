@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from contextui.store import purges
@@ -216,7 +216,7 @@ class _Search:
                 if all(one.fields.get(name) == first.fields.get(name) for name in ("handle", "created_at")):
                     yield _Copying(one, same)
             if record == "issue":
-                yield from self._clones(history, lines)
+                yield from self._clones(history, lines, is_whole=is_whole)
             if is_whole:
                 yield from self._plan_and_steps(history)
         elif record == "session":
@@ -235,10 +235,10 @@ class _Search:
             seen.add(base[0])
             yield from history
 
-    def _clones(self, history: list[_Change], lines: Spans) -> Iterator[_Copying]:
+    def _clones(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Copying]:
         """A clone does not name its original. It stands beside it, and has its title or one of its texts."""
         first = history[0]
-        if first.verb == "issue.clone":  # Its original's other clones are not copies of this one.
+        if is_whole and first.verb == "issue.clone":  # Its original's other clones are not copies of this one.
             earlier = self._changes("project = ? AND change.clock < ?", first.project, first.clock)
             had = {line for one in earlier for _, _, line in _lines(one.fields, _ALL_FIELDS)}
             lines = {line: spans for line, spans in lines.items() if line not in had}
@@ -315,8 +315,13 @@ def _values(history: list[_Change], name: str) -> set[str]:
 
 def _read_from(plan: _Change, candidates: Collection[str]) -> Spans:
     """The lines whose words stand in a plan's text, in that order."""
-    text = " ".join(_WORD.findall(plan.fields.get("body") or ""))
+    text = _bare_words(plan.fields.get("body") or "")
     return _everything([line for line in candidates if text and " ".join(_WORD.findall(line)) in text])
+
+
+@lru_cache(maxsize=1)
+def _bare_words(text: str) -> str:
+    return " ".join(_WORD.findall(text))
 
 
 def _given(fields: Fields) -> set[str]:
@@ -374,7 +379,8 @@ def _resembling(texts: Iterable[str], candidates: Collection[str]) -> Spans:
         holders = [line for line in candidates if text in line and exact.search(line)]
         holders = holders or [line for line in candidates if 2 * len(own & words[line]) > len(own)]
         likeness = {line: len(own & words[line]) / (len(own | words[line]) or 1) for line in holders}
-        for line in (line for line in holders if likeness[line] == max(likeness.values())):
+        best = max(likeness.values(), default=0)
+        for line in (line for line in holders if likeness[line] == best):
             spans = [one.span() for one in exact.finditer(line)] or _tokens_with(own, line)
             found[line] = sorted({*found.get(line, ()), *spans})
     return found

@@ -23,6 +23,7 @@ _REWRITTEN = "erasure-rewritten"
 _UNJOURNALED = "erasure-unjournaled"
 _SYSTEM = Origin("", "system", "system")
 _BACKUP_WAIT_SECONDS = 0.2
+_ABOUT_CLAIMS = "name GLOB 'holdings:*' OR name GLOB 'claim-step:*'"
 _PROJECTS = "SELECT uid FROM record WHERE record = 'project'"
 _CHANGES = "SELECT verb, record, replaces, fields FROM operation CROSS JOIN change ON operation = uid"
 _TARGETS = """
@@ -128,9 +129,7 @@ def erase_claims(store: Store, texts: Collection[str]) -> bool:
     store.run("PRAGMA secure_delete = ON")
     query = "DELETE FROM claim WHERE subject IN (SELECT value FROM json_each(?)) RETURNING 1"
     was_claimed = bool(store.run(query, [json.dumps(list(subjects))]))
-    for name, value in store.run(
-        "SELECT name, value FROM local WHERE name GLOB 'holdings:*' OR name GLOB 'claim-step:*'"
-    ):
+    for name, value in store.run(f"SELECT name, value FROM local WHERE {_ABOUT_CLAIMS}"):
         noted = json.loads(value)
         if isinstance(noted, dict):
             kept: object = {subject: text for subject, text in noted.items() if subject not in subjects}
@@ -142,10 +141,6 @@ def erase_claims(store: Store, texts: Collection[str]) -> bool:
     if was_claimed:
         _leave_pending(store, [store.new_uid()])
     return was_claimed
-
-
-def blank(store: Store, uid: str) -> None:
-    erase_again(store)
 
 
 def erase_again(store: Store) -> None:
@@ -304,7 +299,7 @@ def _erase_rows(backup: Store, purges: Purges, projects: list[str]) -> None:
     changed = _rewrite_changes(backup, purges, projects)
     _erase_local_tables(backup, purges, changed)
     # Claims are on any text, and are out of date by the time that a backup is put back.
-    backup.run("DELETE FROM local WHERE name GLOB 'holdings:*' OR name GLOB 'claim-step:*' OR name GLOB 'granted:*'")
+    backup.run(f"DELETE FROM local WHERE {_ABOUT_CLAIMS} OR name GLOB 'granted:*'")
     if backup.run("SELECT 1 FROM sqlite_schema WHERE name = 'record'"):
         backup.run("DELETE FROM claim")
         if changed:

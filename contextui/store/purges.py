@@ -119,7 +119,7 @@ def _is_change(change: Any) -> bool:
 
 def is_purge(replaces: str, fields: Fields) -> bool:
     """Whether a change purges its record. A first change with no text does too: its purge may arrive much later."""
-    return fields.get("gone") == "purged" or (not replaces and fields.keys() <= KEPT_FIELDS)
+    return fields.get("gone") == "purged" or (not replaces and "record" in fields and fields.keys() <= KEPT_FIELDS)
 
 
 def selector(name: str, kept: Iterable[str] | None = None) -> str:

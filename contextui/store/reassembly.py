@@ -74,9 +74,7 @@ class Reassembly:
         )
         lost = max(int(torn), self._fill_gaps())
         store.run("UPDATE use SET dependents = 0")  # The rebuild counts them.
-        for uid in store.column("SELECT DISTINCT record FROM change WHERE fields ->> 'gone' = 'purged'"):
-            erasure.blank(store, uid)  # A copy from elsewhere may still have had the text.
-        store.remember("erasure-rewritten", None)  # That was another file.
+        erasure.erase_again(store)
         journal.rebuild(store)
         if lost:  # The next sync then compares the whole journal, and so fetches what the remote still has.
             store.run("UPDATE local SET value = '{}' WHERE name LIKE 'agreed:%'")

@@ -11,6 +11,7 @@ from contextui.memory import deletion, edits
 from contextui.memory.knowledge import notes
 from contextui.store import operations
 from contextui.workflows import claiming
+from tests.safety.test_purge_remotes import PurgeContract
 from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, leases, race
 from tests.sync.conftest import team  # noqa: F401 (a fixture)
@@ -37,7 +38,7 @@ def pooler(postgres):
     return postgres.start_pooler()
 
 
-class TestPostgres(Contract, ClaimsContract):
+class TestPostgres(Contract, ClaimsContract, PurgeContract):
     pass
 
 

@@ -16,7 +16,7 @@ from contextui.memory.knowledge import branches, conflicts, keyed, notes
 from contextui.memory.places import projects, session_contents, sessions
 from contextui.memory.work import approvals, claims, issues, moving, plans
 from contextui.memory.workspace import Workspace
-from contextui.store import backups, health, purges, recovery
+from contextui.store import backups, health, purges, recovery, vectors
 from contextui.store.database import Store
 from contextui.workflows import closing, editor, merging, purging
 from tests.support import files_holding, found, git, make_repository, reread, save, switch_branch, titles, told
@@ -311,8 +311,22 @@ def test_the_copy_of_a_cited_file_goes_unless_another_note_cites_it(space, repo)
     assert space.store.value("SELECT count(*) FROM original") == 1
 
 
-def test_the_text_of_a_claim_can_be_purged(space, home):
+def test_vectors_go_and_a_copy_is_queued_for_new_ones(space):
+    issue = issues.create_issue(space, "Fix it", description=WORD)
+    clone, other = issues.clone(space, issue.id, OWN), save(space, "Other")
+    file = vectors.VectorFile(space.store, "model")
+    file.follow(space.store)
+    file.put(vectors.Made(change, uid, space.project, b"vector", [b"sketch"]) for change, uid in file.queued(10))
+    deletion.purge(space, issue.id)
+    assert list(file.of([issue.uid, clone.uid, other.uid])) == [other.uid]
+    assert [uid for _, uid in file.queued(10)] == [clone.uid]
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_the_text_of_a_claim_can_be_purged(space, home, is_released):
     claims.claim(space, f"Rotate {WORD}"), claims.claim(space, OWN)
+    if is_released:
+        claims.release(space, f"Rotate {WORD}")
     space.back_up(60)
     backups.back_up(space.store)
     assert purging.purge(space, f"rotate {WORD}") is None

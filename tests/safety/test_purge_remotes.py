@@ -10,13 +10,14 @@ from contextui.git.mirror import Mirror
 from contextui.memory import deletion, edits
 from contextui.memory.checkpointing import checkpoints
 from contextui.memory.knowledge import conflicts, notes
-from contextui.memory.places import projects
+from contextui.memory.places import projects, sessions
 from contextui.memory.work import issues
+from contextui.memory.workspace import Workspace
 from contextui.store import operations
 from tests.exchange.test_journal_file import contents
 from tests.safety import test_purge
 from tests.safety.test_purge import OWN, WORD, is_sound, live_text
-from tests.support import files_holding, git, reread, save, titles, told
+from tests.support import files_holding, git, make_repository, reread, save, titles, told
 from tests.sync.contract import Team, held, sync
 
 REF = git_remote.DEFAULT_REF
@@ -145,6 +146,43 @@ def test_a_teammates_checkpoint_files_are_erased_when_the_purge_arrives(team):
     deletion.purge(first, note.id)
     sync(first, second)
     assert files_holding(second.directory, WORD) == []
+
+
+def test_a_session_is_erased_from_the_remote_of_a_project_that_it_spans(team, host, tmp_path):
+    first = team.clone("first")
+    elsewhere = Workspace(first.store, make_repository(tmp_path / "blog"))
+    session = sessions.start(elsewhere, "Both")
+    sessions.update(first, sessions.switch(first, session.id).id, description=WORD)
+    sync(first)
+    assert WORD in history(host)
+    deletion.purge(elsewhere, session.id)
+    sync(first)
+    assert WORD not in history(host) and is_sound(first.store)
+
+
+def test_notes_that_became_one_are_erased_together(team, host):
+    first, second = team.clone("first"), team.clone("second")
+    save(first, WORD, key="db"), save(second, WORD, key="db")
+    sync(first, second, first)
+    deletion.purge(first, "db")
+    sync(first, second)
+    assert WORD not in history(host) and traces(first, second) == []
+
+
+def test_a_mirror_that_an_earlier_release_left_unpruned_is_pruned(team, monkeypatch):
+    first, second = team.clone("first"), team.clone("second")
+    note = save(first, WORD)
+    sync(first, second)
+    deletion.purge(first, note.id)
+    for space in (first, second, second):
+        push_without_rewriting(space, monkeypatch)
+    sync(first)
+    with monkeypatch.context() as patch:
+        patch.setattr(Mirror, "prune", lambda *_: None)
+        push_without_rewriting(second, monkeypatch)
+    assert traces(second)
+    sync(second)
+    assert traces(second) == []
 
 
 def test_a_push_that_gets_in_before_the_rewrite_is_kept(team, host, monkeypatch):

@@ -147,7 +147,7 @@ def test_a_backup_from_elsewhere_fills_an_empty_home_and_revives_no_purged_text(
     recovery.recover(home, [copy])
     assert (listed(repo), files_holding(home, "zebrawood")) == ({"Kept"}, [])
     deletion.purge(space, "Kept")
-    assert "set aside may still have the text" in told(space)
+    assert "too damaged to erase" in told(space) and files_holding(home, "Kept") == []
 
 
 def test_what_cannot_be_done_is_refused_and_changes_nothing(space, home, repo, tmp_path):

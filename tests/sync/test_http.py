@@ -19,6 +19,7 @@ from contextui.store import operations
 from contextui.workflows import claiming
 from tests.exchange.test_journal_file import contents
 from tests.git_server import write_certificate
+from tests.safety.test_purge_remotes import PurgeContract
 from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, pair
 from tests.sync.contract import Contract, Team, held, sync
@@ -27,7 +28,7 @@ from tests.sync.http_server import Server, holder, refusal, remote_url, server  
 # ruff: noqa: F811
 
 
-class TestHttp(Contract):
+class TestHttp(Contract, PurgeContract):
     pass
 
 

@@ -183,6 +183,7 @@ class GitRemote:
         if git_erasure.holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
             files = git_erasure.cleaned(self._read(tip), purges)
             self._tip = self._mirror.push(tip, files, "Erase purged text", replace=True)
+        if (last_digest, tip) != (digest, self._tip):  # An earlier release may have fetched someone else's rewrite.
             self._mirror.prune(self._tip)
         with suppress(StoreError), store.writing(patience=1, durable=False):
             store.remember(name, f"{digest} {self._tip}")

@@ -12,7 +12,7 @@ from contextui.exchange.sync.postgres_database import Run
 from contextui.exchange.sync.remote import RemoteError
 from contextui.store import operations
 from contextui.store.operations import Operation, Positions
-from contextui.store.purges import Purges
+from contextui.store.purges import ERASED, Purges
 from contextui.store.validation import is_uid
 
 Key = Sequence[int]
@@ -38,6 +38,10 @@ _CHANGING = """
     SELECT DISTINCT stream, sequence FROM unnest(:records::uuid[]) AS wanted,
     LATERAL (SELECT stream, sequence FROM contextui.change WHERE record = wanted OFFSET 0) AS found
     WHERE stream IN (SELECT id FROM contextui.stream WHERE project = :project)"""
+_ERASING_COPIES = f"""
+    SELECT body FROM ({_CHANGING}) AS changing, LATERAL (
+        SELECT body FROM contextui.operation WHERE stream = changing.stream AND sequence = changing.sequence OFFSET 0
+    ) AS found WHERE strpos(body, '"{ERASED}"') > 0"""
 _INSERT = """
     INSERT INTO contextui.operation SELECT stream, sequence, clock, length(body), body
     FROM json_to_recordset(:rows) AS given (stream integer, sequence bigint, clock bigint, body text)"""
@@ -64,7 +68,10 @@ def beyond(run: Run, project: str, known: Positions) -> list[list[Key]]:
 
 
 def read(run: Run, keys: list[Key]) -> list[Any]:
-    rows = run(_READ, streams=[key[0] for key in keys], sequences=[key[1] for key in keys])
+    return _parsed(run(_READ, streams=[key[0] for key in keys], sequences=[key[1] for key in keys]))
+
+
+def _parsed(rows: list[list[str]]) -> list[Any]:
     try:
         return [json.loads(body) for (body,) in rows]
     except (ValueError, RecursionError):
@@ -93,7 +100,7 @@ def append(run: Run, project: str, sent: list[Operation]) -> int:
         _purge(run, project, purges, origins)
     changed = list({change["record"] for one in new for change in one["changes"]})
     purges.records.update(uid for (uid,) in run(_PURGED, project=project, records=changed))
-    purges.add_operations(read(run, run(_CHANGING, project=project, records=origins)))  # These list erased copies.
+    purges.add_operations(_parsed(run(_ERASING_COPIES, project=project, records=origins)))
     rows, index = [], []
     for one in new:
         key = {"stream": ids[operations.stream(one)], "sequence": one["sequence"]}
