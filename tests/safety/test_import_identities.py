@@ -1,6 +1,7 @@
 """Different sources never share a record, the same source always does, and an older checkout destroys nothing."""
 
 import json
+import os
 import re
 import shutil
 from random import Random
@@ -130,6 +131,17 @@ def test_what_the_first_release_imported_is_updated_by_its_own_source_only(space
     assert bring(space, format, make(repo / "Web", "Web", "Served by the proxy")) == (1, 0, 0)
     assert bring(space, format, make(repo / "API", "API", "Listens on port 9000 of the loopback address")) == (0, 1, 0)
     assert "Served by the proxy" in texts(space)
+
+
+@pytest.mark.parametrize("order", [("API", "Web"), ("Web", "API")])
+def test_an_old_note_follows_its_edited_file_and_not_a_namesake_that_is_more_like_it(
+    space, repo, without_origins, order
+):
+    os.utime(markdown(repo / "Web", "API", "Listens on 3000") / "setup.md", (0, 0))
+    without_origins(space, "markdown", markdown(repo / "API", "API", "Listens on 8000"))
+    markdown(repo / "API", "API", "Listens on 8001 now")
+    made = {name: bring(space, "markdown", repo / name / "docs") for name in order}
+    assert made == {"API": (0, 1, 0), "Web": (1, 0, 0)}
 
 
 @pytest.mark.parametrize("is_old", [True, False])

@@ -6,15 +6,14 @@ project, a hash stands for the folder, since the journal is shared. Records that
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from peewee import fn
 
-from contextui.clock import MINUTE
+from contextui.clock import MINUTE, SECOND
 from contextui.exchange.intake.cleaning import Cleaned
 from contextui.exchange.intake.incoming import Batch, Identity, Incoming
 from contextui.git import versions
@@ -27,7 +26,7 @@ from contextui.store.records import Fields, State
 
 ORIGIN = "imported_from"
 ALIAS = "imported_as"
-"""On a record whose uid does not follow from its identity alone: the uid that would."""
+"""On a record whose uid does not follow from its identity alone: a hash of that identity."""
 
 _OUTSIDE = "//"
 _RECENT_COMMITS = 20
@@ -37,6 +36,10 @@ _COMPARED_LENGTH = 10_000
 
 def of(space: Workspace, path: Path) -> str:
     return _origin(space.root, path.parent.resolve() / path.name)
+
+
+def alias(record: Incoming) -> str:
+    return handles.derived_uid(*(part.encode(errors="replace").decode() for part in record.identity))
 
 
 def locate(space: Workspace, batch: Batch) -> None:
@@ -130,6 +133,20 @@ class _Pair:
             for earlier in self.earlier_texts("body")
         )
 
+    def likeness_of(self, file: Path) -> float:
+        """How likely a file is to be the stored note's source."""
+        imported_at = Operation.select(Operation.at).where(Operation.uid == self._history[0].operation)
+        try:
+            text = file.read_text(encoding="utf-8", errors="replace")
+            is_edited = file.stat().st_mtime * SECOND > self.space.store.value(imported_at)
+        except OSError:
+            return 0
+        bodies = self.earlier_texts("body")
+        if any(text.rstrip().endswith(body) for body in bodies):
+            return 100
+        # One that has not been edited since the import would have had the same text.
+        return max((_similarity(text, body) for body in bodies), default=0) / (1 if is_edited else 100)
+
     def earlier_texts(self, name: str) -> list[str]:
         return [entry.fields[name] for entry in self._history if entry.fields.get(name)]
 
@@ -145,6 +162,7 @@ class Recognizer:
         self._space, self._uids_of = space, uids_of
         self._exists = cache(self._source_exists)
         self._arriving: set[str | None] = set()
+        self._origins_in_use: Collection[str] = ()
 
     def uids(self, cleaned: Sequence[Cleaned]) -> dict[Identity, str]:
         """The uid of each record that has an origin: a stored record's, or else a new one."""
@@ -152,11 +170,18 @@ class Recognizer:
         self._arriving = {one.source.origin for one in cleaned}
         plain = self._uids_of(one.source.identity for one in cleaned)
         own = self._uids_of(_own_identity(one.source) for one in cleaned if one.source.is_known_by_path)
-        pairs, in_use = self._pairs(cleaned, plain, own)
+        known, times = self._known()
+        self._origins_in_use = known.keys()
+        # The usual case, of a row that is where it was, needs no comparison.
+        found = {
+            source.identity: uid
+            for source, _ in cleaned
+            if not source.file and times.get(uid := plain[source.identity]) == (source.origin, source.created_at)
+        }
+        pairs, in_use = self._pairs([one for one in cleaned if one.source.identity not in found], known, plain, own)
         doubtful = [pair for pair in pairs if pair.earlier_origin != pair.source.origin]
         agreeing = {pair.source.identity for pair in doubtful if pair.made_together or pair.has_same_text}
         is_copy = 2 * len(agreeing) > len({pair.source.identity for pair in doubtful})
-        found: dict[Identity, str] = {}
         taken: set[str] = set()
         for pair in sorted(pairs, key=_surest_first):
             if pair.source.identity not in found and pair.state.uid not in taken and self._is_same(pair, is_copy):
@@ -177,21 +202,32 @@ class Recognizer:
                 return uid
             identity += ("again",)  # The file that had this path has moved.
 
+    def _known(self) -> tuple[dict[str, list[str]], dict[str, tuple[str, int]]]:
+        """The project's records by origin and by alias; and the origin and creation time of each."""
+        known: dict[str, list[str]] = defaultdict(list)
+        times = {}
+        origins, aliases = (fn.json_extract(Record.extra, f"$.{name}") for name in (ORIGIN, ALIAS))
+        query = Record.select(Record.uid, origins, aliases, Record.created_at)
+        rows = self._space.store.run(query.where(Record.project == self._space.project, origins.is_null(False)))
+        for uid, origin, other_name, created_at in rows:
+            known[origin].append(uid)
+            known[other_name].append(uid)
+            times[uid] = origin, created_at
+        return known, times
+
     def _pairs(
-        self, cleaned: Sequence[Cleaned], plain: dict[Identity, str], own: dict[Identity, str]
+        self,
+        cleaned: Sequence[Cleaned],
+        known: dict[str, list[str]],
+        plain: dict[Identity, str],
+        own: dict[Identity, str],
     ) -> tuple[list[_Pair], set[str]]:
         """Also returns the uids of all the stored records that it looked at."""
         store = self._space.store
-        known: dict[str, list[str]] = defaultdict(list)
-        origin, alias = (fn.json_extract(Record.extra, f"$.{name}") for name in (ORIGIN, ALIAS))
-        query = Record.select(Record.uid, origin, alias).where(Record.project == self._space.project)
-        for uid, *names in store.run(query.where(origin.is_null(False))):
-            for name in filter(None, names):
-                known[name].append(uid)
         candidates = []
         for one in cleaned:
             source = one.source
-            uids = [plain[source.identity], *known.get(plain[source.identity], ())]
+            uids = [plain[source.identity], *known.get(alias(source), ())]
             if source.is_known_by_path:
                 uids += [own[_own_identity(source)], *known.get(source.origin or "", ()), *self._in_first_clone(source)]
             candidates += [(one, uid) for uid in dict.fromkeys(uids)]
@@ -238,12 +274,9 @@ class Recognizer:
         assert pair.source.file
         ending = PurePosixPath(*pair.source.identity[1:]).parts
         files = [file for file in self._project_files[ending[-1]] if file.parts[-len(ending) :] == ending]
-        scores = dict.fromkeys([pair.source.file.resolve(), *files], 0.0)
-        for file in scores if len(scores) > 1 else ():
-            with suppress(OSError):
-                text = file.read_text(encoding="utf-8", errors="replace")
-                scores[file] = max(_similarity(text, earlier) for earlier in ["", *pair.earlier_texts("body")])
-        return max(scores, key=scores.__getitem__) == next(iter(scores))
+        files = [file for file in files if of(self._space, file) not in self._origins_in_use]
+        own = pair.source.file.resolve()
+        return set(files) <= {own} or max([own, *files], key=pair.likeness_of) == own
 
     @cached_property
     def _project_files(self) -> dict[str, list[Path]]:

@@ -89,7 +89,7 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
         if step.source.origin:
             step.change[origins.ORIGIN] = step.source.origin
         if step.uid != plain[step.source.identity]:
-            step.change[origins.ALIAS] = plain[step.source.identity]
+            step.change[origins.ALIAS] = origins.alias(step.source)
     _choose_handles(space, batch, changing)
     _report_copies(space, batch, changing)
     holding.choose_versions(changing, {uid: entries[-1].operation for uid, entries in imports.items() if entries})
