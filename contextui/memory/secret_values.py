@@ -70,6 +70,8 @@ _TEMPLATE = r"""(?x)
   | ^[<\[{(].*[>\]})]$ | ^[<\[{(][A-Za-z_ !-]*$                                # In brackets
   | \.\.\. | … | \*\*\* | (?i:xxx)                                             # Left out
 """
+_NEVER = r"[a-z][a-z0-9+.-]*://|arn:|sha\d+[:-]|ssh-|.*\[.?\w?(?:a-z|A-Z|0-9)"
+"""Addresses, digests, public keys and regular expressions, however generated they look."""
 _LOCATION = r"(?:~|\.{0,2})/[\w.]|[A-Z]:\\"
 _CODE = r"""(?x)
     [(&*!]* [A-Za-z_$@][\w$]* (?: (?:\??\.|::|->) [A-Za-z_]\w* )*
@@ -111,7 +113,7 @@ def bar_for(name: str) -> Bar | None:
 def is_secret(value: str, bar: Bar) -> bool:
     """Whether a value clears the bar. Its first few hundred characters decide."""
     value = value[:300]
-    if MASK in value or re.match(r"[a-z][a-z0-9+.-]*://|arn:|sha\d+[:-]|ssh-", value):
+    if MASK in value or re.match(_NEVER, value):
         return False
     noise = _noise(value)
     is_prose = " " in value.strip()

@@ -156,16 +156,15 @@ _PRIVATE_KEY = (
 
 _LOGIN = r"""://(?P<user>[\w.%+~$@{}-]{0,128}+)"""
 _HOST = r"@(?!sha256:)(?=[\[$<{]|/?\w)"
-_URL_PASSWORDS = tuple(
-    rf"""{_LOGIN}:(?P<secret>[^\x00- \x7f-\U0010ffff"'<>`|{more}]{{1,1500}}{lazy}){_HOST}"""
-    for more, lazy in (("/", ""), ("", "?"))
-)
+_IN_PASSWORD = "!#-&(-.0-;=?-_a-{}~"
+"""Visible ASCII but for quotes, angle brackets, `|` and `/`."""
+_URL_PASSWORD = rf"{_LOGIN}:(?P<secret>[{_IN_PASSWORD}]{{1,1500}}|[{_IN_PASSWORD}/]{{1,1500}}?){_HOST}"
 
 
 def _in_url(text: str, place: int) -> Span | None:
     if text.find("@", place, place + 1700) < 0:
         return None
-    if found := next(filter(None, (_match(pattern, text, place) for pattern in _URL_PASSWORDS)), None):
+    if found := _match(_URL_PASSWORD, text, place):
         password = found["secret"]
         if re.match(r"\d{1,5}[/?#,;)]", password):  # More likely a port, and then a path or an address.
             is_secret = not re.search(r"[=.]|/.*/", password) and values.is_secret(password, Bar.RANDOM_TEXT)
@@ -185,7 +184,8 @@ def _in_url(text: str, place: int) -> Span | None:
 _NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=")
 _SCHEMES = "(?i:bearer|basic|token|bot|apikey)"
 _QUOTE = r"""\\{0,3}["'`]"""
-_BARE = r"""[^\x00- \x7f-\U0010ffff"'`]"""
+_BARE = "[!#-&(-_a-~]"
+"""Visible ASCII but for quotes."""
 # The end of a name; then an XML tag's `>`, a separate `value`, an assignment's sign or a looser link; then the value.
 _AFTER_NAME = rf"""(?x)
     (?P<name>[\w.-]{{1,{_LONGEST_NAME}}}+)
@@ -193,8 +193,8 @@ _AFTER_NAME = rf"""(?x)
         (?P<element>"?(?:\ [^<>\n]{{1,80}})?>\s{{0,40}}(?:<!\[CDATA\[)?)(?=[^<\s]{{1,{_LONGEST_VALUE}}}+\s{{0,40}}</)
       | (?:{_QUOTE})? (?:
             (?P<pair>,?\s{{1,40}}(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?\ ?[:=]\ ?)
-          | [\]*]{{0,2}} (?:\ \[[\w*]{{1,30}}\]|\ for\ [\w.@-]{{1,40}})?
-            (?::\ ?[\w&\[\]|\ ]{{1,30}}(?=\ =\ )|\ string(?=\ =))?
+          | [\]*]{{0,2}} (?:\ \[(?!secret)[\w*]{{1,30}}\]|\ for\ [\w.@-]{{1,40}})?
+            (?::\ ?(?!\[)[\w&\[\]|\ ]{{1,30}}(?=\ =\ )|\ string(?=\ =))?
             (?P<sign>[ \t]{{0,40}}+(?:=>|:=|\?=|={{1,3}}|:(?!:)|：)\**[ \t]{{0,40}}+)
             (?P<below>(?:[|>]-?)?\r?\n[ \t]{{1,40}}+)?
           | (?P<loose>,\ ?(?={_QUOTE})|\((?={_QUOTE})|\ {{0,40}}\|\ {{0,40}}|\ (?:is|was|to):?\ |[ \t]{{1,40}}+|是|为)
@@ -213,7 +213,7 @@ _BEFORE_A_PASSWORD = r"(?i)(?:\b(?:login|user|username) \S+\s+(?:and )?|\bwith )
 
 
 def _after_name(text: str, place: int) -> Span | None:
-    if not (found := _match(_AFTER_NAME, text, place)):
+    if text.startswith(MASK, place - 1) or not (found := _match(_AFTER_NAME, text, place)):
         return None
     group = "quoted" if found["quote"] else "bare"
     value = found[group]

@@ -196,6 +196,8 @@ ORDINARY = lines(rf"""
     The password field2 is on password page404. HAS_PASSWORD=1 USE_PASSWORD=auto REDIS_KEY=user123
     "password": "Mot de passe", "forgotPassword": "Forgot?", "password": "required|min:8"
     password: CVE-2024-12345, secret: RFC7519, password: 2024-01-15T10:00:00Z, password: ann@example.com
+    key=r"[@a-zA-Z_-][a-zA-Z0-9_-]*=", "password": "^[A-Za-z0-9!@#$%]+$"
+    password: [secret]: {UUID}, and the key [secret]-3f9a1c07b2
     password: z.string().min(8), token: base64UrlEncode(bytes32)
     fields = ["password", "username", "token", "created_at"]
     "password": "Password", "password_error": "Too short", "password": "Enter your password"
