@@ -1,7 +1,6 @@
 """Erasing purged text from the store: from its journal and tables at once, and then from every file in its folder."""
 
 import json
-import shutil
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -246,6 +245,8 @@ def _compact_index(store: Store) -> None:
 
 def _erase_in_files(store: Store, uids: list[str]) -> bool:
     """In vectors, backups and what recoveries have set aside. One that is locked does not spare the others."""
+    import shutil
+
     purges, projects = in_force(store), store.column(_PROJECTS)
     complete = vectors.erase(store, uids)
     for path in [*store.backups.glob("*.tmp"), *files.backups_in(store.home), *(store.home / files.ASIDE).glob("*/")]:

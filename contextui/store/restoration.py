@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from contextui.errors import BadInput
-from contextui.store import journal, records
+from contextui.store import erasure, journal, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.store.operations import LOCAL
@@ -27,6 +27,8 @@ def restore(store: Store, wreck: Wreck) -> tuple[list[State], list[State]]:
                     restored.append(shown)
         except BadInput:
             failed.append(shown)
+    if any(shown.get("gone") == "purged" for shown in restored):
+        erasure.erase_again(store)
     return restored, failed
 
 

@@ -19,6 +19,7 @@ from contextui.memory.workspace import Workspace
 from contextui.store import backups, health, purges, recovery, vectors
 from contextui.store.database import Store
 from contextui.workflows import closing, editor, merging, purging
+from tests.cli.shell import Shell
 from tests.support import files_holding, found, git, make_repository, reread, save, switch_branch, titles, told
 
 WORD = "zxqvwombat"
@@ -329,7 +330,7 @@ def test_the_text_of_a_claim_can_be_purged(space, home, is_released):
         claims.release(space, f"Rotate {WORD}")
     space.back_up(60)
     backups.back_up(space.store)
-    assert purging.purge(space, f"rotate {WORD}") is None
+    assert Shell()("purge --yes", f"rotate {WORD}", "-C", space.directory)["record"] == "claim"
     assert files_holding(home, WORD) == [] and [one.title for one in claims.listing(space)] == [OWN]
     with pytest.raises(NotFound):
         purging.purge(space, f"rotate {WORD}")

@@ -70,5 +70,7 @@ def purge(call: Call, ref: str, yes: bool) -> None:
         raise BadInput("Purging cannot be undone. Add --yes to go ahead, or use `contextui delete`.")
     if not yes and not call.output.confirm(f"Erase {quoted(ref)} and its history for good?"):
         raise ContextuiError("Nothing was purged.")
-    item = purging.purge(call.space, ref)
-    call.reply(item, rows.changed(call, "Purged", [item]) if item else ["Purged the claim."])
+    if item := purging.purge(call.space, ref):
+        call.reply(item, rows.changed(call, "Purged", [item]))
+    else:
+        call.reply({"record": "claim", "title": "(purged)"}, ["Purged the claim."])
