@@ -37,7 +37,10 @@ class MarkingPlayer(Player):
 def import_tracker(space, player):
     """Every store reads the same two issues, though not always with the same text."""
     now = player.any("2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z")
-    rows = [{"id": f"bd-{n}", "title": player.any("Card form", player.text()), "updated_at": now} for n in (1, 2)]
+    rows = [
+        {"id": f"bd-{n}", "title": player.any("Card form", player.text()), "status": "open", "updated_at": now}
+        for n in (1, 2)
+    ]
     (path := space.directory.with_name("issues.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
     importing.run(space, "beads", open_source(str(path)))
 

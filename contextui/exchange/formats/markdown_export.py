@@ -5,7 +5,7 @@ from itertools import groupby
 
 from contextui.exchange.formats import marks
 from contextui.memory import derived, documents, loading
-from contextui.memory.checkpointing import frozen
+from contextui.memory.checkpointing import checkpoints, frozen
 from contextui.memory.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
 from contextui.memory.loading import Listing
 from contextui.memory.work import trees
@@ -41,7 +41,8 @@ def _blocks(space: Workspace) -> Iterator[str | None]:
         for note in group:
             yield from _record(space, note)
     for record, heading in _HEADINGS.items():
-        items = Listing.of(space, Item, derived.live(space, record), Record.created_at, Record.handle)
+        shared = derived.live(space, record) & ~checkpoints.IS_AUTOMATIC
+        items = Listing.of(space, Item, shared, Record.created_at, Record.handle)
         yield f"## {heading}" if items else None
         for item in items:
             yield from _record(space, item)

@@ -159,7 +159,7 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
 def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
     planned = withdrawal.plan(space.store, space.project, mark)
     for uid, history in planned.histories.items():
-        for name in planned.later_changes(uid):
+        for name in sorted(planned.later_changes(uid), key=_most_telling):
             (state,) = records.where(space.store, "uid", uid)
             if state.get("gone") == "purged":
                 raise Conflict(f"Cannot undo that: {state.handle} has been purged since. Delete the other records.")
@@ -210,7 +210,7 @@ def _inverse(space: Workspace, action: Transaction, state: State, history: list[
     # A record may only vanish, or be changed back, while nobody else has built on it.
     guarded = {*after, *state.fields} if inverse.get("deleted_at") else {*inverse, "deleted_at"}
     overtaken = [name for name in guarded - {"updated_at"} if state.get(name) != after.get(name)]
-    for name in sorted(overtaken, key=lambda name: (name not in ("deleted_at", "body"), name)):
+    for name in sorted(overtaken, key=_most_telling):
         if _refers_to(purged, name, after.get(name)):
             continue
         if activity.last_writer(space, history, name).verb != "purge":
@@ -225,6 +225,10 @@ def _is_also_made(space: Workspace, history: list[Entry], index: int) -> bool:
     """Whether someone else has imported the same record, and has not undone that."""
     others = (entry for entry in history if not entry.replaces and entry is not history[index])
     return any(not activity.standing_for(space, entry.operation)[1] for entry in others)
+
+
+def _most_telling(name: str) -> tuple[bool, str]:
+    return name not in ("deleted_at", "body"), name
 
 
 def _overtaken(space: Workspace, state: State, history: list[Entry], name: str) -> Conflict:

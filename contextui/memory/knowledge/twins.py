@@ -26,7 +26,9 @@ def unite(space: Workspace) -> set[str]:
                 for pointer in ("superseded_by", "caused_by"):
                     for other in integrity.pointing_to(space.store, pointer, twin.uid):
                         action.update(other.uid, {pointer: None if other.uid == note.uid else note.uid})
-                action.update(twin.uid, {"deleted_at": action.now, f"{CONFLICTS_WITH}:{note.uid}": None})
+                # With its key, so that it is a conflict if someone has rewritten it meanwhile.
+                ending = {"deleted_at": action.now, "key": note.get("key"), f"{CONFLICTS_WITH}:{note.uid}": None}
+                action.update(twin.uid, ending)
                 action.may_break_rules = True
                 united.add(twin.uid)
     return united

@@ -10,7 +10,7 @@ from contextui.git import layout
 from contextui.memory.places import folders, projects
 from contextui.memory.workspace import Workspace
 from contextui.settings import Settings
-from contextui.store import health, records
+from contextui.store import health, records, set_aside
 from contextui.store.files import RECOVER
 from contextui.text import counted
 from contextui.workflows.doctor.findings import Patient, Verdict, broken, from_error, ok, warning
@@ -62,6 +62,8 @@ def tables(patient: Patient) -> Iterator[Verdict]:
         yield broken(f"The tables differ from the journal in {counted(count, 'record')}.", _REBUILD)
     else:
         yield ok("The records match the journal.")
+    for sentence in set_aside.listed(patient.store, folders.find(patient.store, patient.location).project or ""):
+        yield warning(sentence, "Each sync tries it again. Upgrade contextui, or ask its author to repeat the action.")
 
 
 def index(patient: Patient) -> Iterator[Verdict]:
