@@ -123,7 +123,7 @@ def test_two_projects_can_import_one_source(office, tried, own_import):
         scratch(command)
     if own_import == "before":
         beta("import beads", source)
-    alpha("import beads", source), alpha("issue link shop-1 blocked_by shop-0")
+    alpha("import beads", source), alpha("issue link shop-1 --blocked-by shop-0")
     sync(alpha, beta)
     if own_import == "after":
         assert beta("import beads", source)["created"] == 0

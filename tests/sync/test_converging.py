@@ -4,8 +4,6 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
-from hypothesis import Phase, given, settings, strategies
-
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.exchange import importing
 from contextui.exchange.hosting.stored import StoredProject
@@ -107,19 +105,21 @@ def disputes(space):
 
 
 def play(make, seed, steps=120):
+    """Returns the names of the actions that were carried out."""
     random, wall = Random(seed), FakeClock()
     skews = [0, random.choice([3, 720]) * 3_600_000_000, -random.choice([0, 2]) * 3_600_000_000]
     clocks = [lambda index=index: wall() + skews[index] for index in range(3)]
     for clock in clocks:
         clock.advance = wall.advance
     spaces, hosts = [make(f"person-{index}", clock) for index, clock in enumerate(clocks)], [make(), make()]
-    acknowledged, removed = {}, set()
+    acknowledged, removed, done = {}, set(), set()
 
     def act(space, name):
         live, disputed = markers(space)
         last = journal.length(space.store)
         with suppress(BadInput, Conflict, NotFound):
             TEAMWORK[name](space, MarkingPlayer(space, random))
+            done.add(name)
         after = dict.__or__(*markers(space))
         acknowledged.update(after)
         if space.store.run("SELECT 1 FROM operation WHERE n > ? AND replica != 'local'", [last]):
@@ -160,17 +160,13 @@ def play(make, seed, steps=120):
     assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}
     journal.rebuild(spaces[0].store)
     assert (contents(spaces[0]), disputes(spaces[0])) == (contents(spaces[1]), disputes(spaces[1]))
+    return done
 
 
 def test_three_replicas_converge_are_never_refused_and_lose_no_text(machine):  # noqa: F811
     """Every acknowledged text ends up live, in an open conflict, purged, or removed by someone who had seen it."""
-
-    @settings(max_examples=8, phases=[Phase.generate])
-    @given(strategies.integers(0, 2**32))
-    def check(seed):
-        play(machine, seed)
-
-    check()
+    done = set().union(*(play(machine, seed) for seed in range(8)))
+    assert done >= {*COMMON, *TEAMWORK.keys() - ACTIONS.keys()} - {"import an export"}
 
 
 def test_settling_a_key_that_two_stores_used_can_be_undone(machine):  # noqa: F811
