@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 
-from contextui.store import erasure, handles, journal, operations, records
+from contextui.store import erasure, handles, journal, operations, records, withdrawal
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.salvage import Named, Wreck
@@ -31,6 +31,7 @@ class Reassembly:
         self._store = store
         self._seen: set[str] = set()
         """Operations of which something could be read, in some copy."""
+        self._in_last_copy: set[str] = set()
 
     def add_operations(self, wreck: Wreck) -> int:
         """Those that are new and whole. Returns how many that were."""
@@ -41,6 +42,7 @@ class Reassembly:
             and all(type(row[name]) is int for name in ("sequence", "clock", "at", "format"))
             and all(type(row[name]) is str for name in ("replica", "actor", "instance", "verb"))
         }
+        self._in_last_copy = set(found)
         wanted = found.keys() - set(self._store.column("SELECT uid FROM operation"))
         whole, in_part = set(), set()
         for uid, changes, has_neighbours in _runs_of_changes(wreck):
@@ -72,7 +74,11 @@ class Reassembly:
             "SELECT count(*) FROM json_each(?) WHERE value NOT IN (SELECT uid FROM operation)",
             [json.dumps([*self._seen])],
         )
+        self._drop_withdrawn()
         lost = max(int(torn), self._fill_gaps())
+        for table in ("operation", "change"):
+            if store.value(f"SELECT max(n) > count(*) FROM {table}"):
+                withdrawal.close_gaps(store, table, 1)
         store.run("UPDATE use SET dependents = 0")  # The rebuild counts them.
         erasure.erase_again(store)
         journal.rebuild(store)
@@ -88,6 +94,16 @@ class Reassembly:
                 fields: records.Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
                 transaction.create(project, fields | {"handle": handles.new_handle(store, project)})
             journal.refold(store, project, journal.histories(store, [project]))
+
+    def _drop_withdrawn(self) -> None:
+        """An older copy may still have the operations of an import that was undone since."""
+        store = self._store
+        withdrawn = {*store.column("SELECT operation FROM set_aside WHERE undo IS NOT NULL")} - self._in_last_copy
+        changed = {uid for operation in withdrawn for uid in journal.changed_by(store, operation)}
+        for uid, history in journal.histories(store, changed).items():
+            dropped = withdrawal.with_followers(history, withdrawn)
+            store.run_many("DELETE FROM change WHERE record = ? AND operation = ?", ((uid, one) for one in dropped))
+        store.run_many("DELETE FROM operation WHERE uid = ?", ([uid] for uid in withdrawn))
 
     def _insert(self, table: str, rows: Iterable[Named], on_conflict: str = "IGNORE") -> None:
         """A row keeps its number unless another has it, so that cursors and automatic backups stay valid."""

@@ -70,7 +70,7 @@ def plan(store: Store, project: str, mark: str) -> Withdrawal:
                 tidying.add(uid)
     changed = store.column(f"SELECT DISTINCT record FROM change WHERE operation IN {_EACH}", [json.dumps([*leaving])])
     histories = journal.histories(store, changed)
-    dropped = {uid: _with_followers(history, {*leaving, *tidying}) for uid, history in histories.items()}
+    dropped = {uid: with_followers(history, {*leaving, *tidying}) for uid, history in histories.items()}
     kept = len(rows) - len(leaving) - len(tidying) - len(needed)
     return Withdrawal(project, leaving, kept, histories, dropped, tidying)
 
@@ -87,9 +87,9 @@ def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
     pairs = ((uid, operation) for uid, dropped in withdrawal.dropped.items() for operation in dropped)
     store.run_many("DELETE FROM change WHERE record = ? AND operation = ?", pairs)
     store.run(f"DELETE FROM operation WHERE uid IN {_EACH}", [_all(withdrawal)])
-    _close_gaps(store, "operation", numbers[0])
+    close_gaps(store, "operation", numbers[0])
     if first_change:
-        _close_gaps(store, "change", first_change)
+        close_gaps(store, "change", first_change)
     store.run("UPDATE local SET value = ?1 WHERE name LIKE 'seen:%' AND CAST(value AS INTEGER) > ?1", [numbers[0] - 1])
     histories = journal.histories(
         store, {*withdrawal.histories, *(one.record for one in mending.listed(store, project))}
@@ -114,7 +114,8 @@ def _is_made(history: list[Entry]) -> bool:
     return bool(history) and not history[0].replaces
 
 
-def _with_followers(history: list[Entry], leaving: set[str]) -> set[str]:
+def with_followers(history: list[Entry], leaving: set[str]) -> set[str]:
+    """The operations of those changes in a history that are `leaving`, or follow one that is."""
     dropped: set[str] = set()
     for entry in history:
         if entry.operation in leaving or not dropped.isdisjoint(entry.replaces.split()):
@@ -130,7 +131,7 @@ def _remove(store: Store, state: State) -> None:
     store.run("DELETE FROM summary WHERE note = ?", [state.uid])
 
 
-def _close_gaps(store: Store, table: str, first: int) -> None:
+def close_gaps(store: Store, table: str, first: int) -> None:
     """Backups and recovery take a gap in the numbers for damage."""
     later = store.column(f"SELECT n FROM {table} WHERE n >= ? ORDER BY n", [first])
     store.run_many(f"UPDATE {table} SET n = ? WHERE n = ?", enumerate(later, first))

@@ -7,15 +7,18 @@ from random import Random
 import pytest
 
 from contextui.errors import StoreError
+from contextui.exchange import exporting, importing
+from contextui.exchange.reading import open_source
 from contextui.memory import deletion, edits
 from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import undo
 from contextui.memory.knowledge import conflicts, notes
 from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.store import health, records, recovery
 from contextui.store.database import Store
 from tests.store.damage import PAGE, overwrite, pages_holding
-from tests.support import files_holding, git, reread, save, titles
+from tests.support import files_holding, git, make_repository, reread, save, titles
 from tests.sync.contract import Team, sync
 
 
@@ -121,6 +124,36 @@ def test_recovering_twice_writes_nothing_more_and_keeps_later_edits(space, home)
     edits.edit(space.fresh(), note.id, {"body": "Later"})
     assert recovery.recover(home).restored == 0
     assert reread(space.fresh(), note).body == "Later"
+
+
+def test_automatic_backups_go_on_after_operations_were_lost(space, home, repo):
+    fill(space, "Note", 24)
+    spoil(space.store.path, pages_of(space.store, "change")["change"][1][1])
+    assert recovery.recover(home).lost
+    save(space.fresh(), "After")
+    space.back_up(60)
+    space.store.close()
+    space.store.path.unlink()
+    shutil.rmtree(home / "damaged")
+    recovery.recover(home)
+    assert "After" in titles(notes.listing(space.fresh()))
+
+
+def test_an_import_that_was_undone_stays_undone_and_can_be_redone(space, home, tmp_path):
+    with closing(Store(tmp_path / "other")) as store:
+        other = Workspace(store, make_repository(tmp_path / "blog"))
+        save(other, "Imported")
+        exporting.write(other, "contextui", str(tmp_path / "all.jsonl"))
+    save(space, "Here")
+    importing.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
+    space.store.copy_to(copy := tmp_path / "copy.db")
+    undo.undo(space)
+    assert recovery.recover(home, [copy]).complete
+    space = space.fresh()
+    assert titles(notes.listing(space)) == ["Here"]
+    assert_sound(space.store)
+    undo.redo(space)
+    assert sorted(titles(notes.listing(space))) == ["Here", "Imported"]
 
 
 def test_a_purge_whose_change_is_lost_is_not_undone_by_an_older_copy(space, home, tmp_path):
