@@ -139,7 +139,7 @@ def test_recovering_from_the_command_line(kept, repo, quick):
     assert "--recover" in cli.fails(2, "doctor --from copy.db")
     told = cli.text("doctor --recover")
     assert "3 operations: 2 from backups, and 1 from the store itself.\nNothing is known to be lost." in told
-    assert "`purge` does not reach it" in told
+    assert "holds the files that a recovery replaced" in " ".join(told.split())
     DAMAGE["rubbish"](kept)
     report = cli("doctor --recover")
     assert (report["ok"], report["recovered"]["complete"], report["rebuilt"]) == (True, False, None)
