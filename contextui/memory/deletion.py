@@ -10,7 +10,7 @@ from contextui.memory.items import Item, Note
 from contextui.memory.knowledge import notes
 from contextui.memory.work import claims, placement
 from contextui.memory.workspace import Workspace
-from contextui.store import erasure, files, journal, purges, records
+from contextui.store import erasure, files, journal, merge, purges, records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
 from contextui.text import counted, fold
@@ -153,7 +153,7 @@ def detached(space: Workspace, deleted: Sequence[State]) -> dict[str, Fields]:
         for index, entry in enumerate(past[state.uid]):
             if entry.operation not in deletions:
                 continue
-            before, after = (journal.fold(past[state.uid][:end]) for end in (index, index + 1))
+            before, after = (merge.fold(past[state.uid][:end]) for end in (index, index + 1))
             unmoved = all(state.get(pointer) == after.get(pointer) for pointer in _TAKEN)
             for pointer in _TAKEN:
                 if unmoved and pointer in entry.fields and before.get(pointer) in histories:

@@ -41,8 +41,7 @@ def find(store: Store, histories: Mapping[str, list[Entry]]) -> list[Clash]:
 
 
 def affected_by(store: Store, changes: Mapping[str, Fields]) -> set[str]:
-    """The records whose clashes may end or return with changes made here, which cannot start one."""
-    reopened = {
-        uid for uid, change in changes.items() if "record" not in change for name in change if merge.SETTLED in name
-    }
+    """The records whose clashes may be different after these changes, which were made here."""
+    edits = ((uid, change) for uid, change in changes.items() if "record" not in change)
+    reopened = {uid for uid, change in edits for name in change if name.startswith((merge.SETTLED, merge.UNSEEN))}
     return reopened | (changes.keys() & store.column("SELECT record FROM clash"))

@@ -11,12 +11,9 @@ from typing import Any, NamedTuple
 from contextui.errors import BadInput
 from contextui.store import clashes, mending, merge, purges, records, replica, sharing, sorts, validation, words
 from contextui.store.database import Store
-from contextui.store.merge import APPENDED, Entry, fields_at, fold, heads
+from contextui.store.merge import APPENDED, Entry
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
 from contextui.store.records import Fields, State
-from contextui.store.validation import NEVER_REMOVED
-
-__all__ = ["FORMAT", "NEVER_REMOVED", "Entry", "fields_at", "fold", "heads"]
 
 INSERT_OPERATION = (
     f"INSERT INTO operation (project, {', '.join(map(json.dumps, COLUMNS))}) VALUES (?{', ?' * len(COLUMNS)})"

@@ -16,6 +16,8 @@ APPENDED = "+"
 """The field `+body` holds only the line that was added to `body`."""
 SETTLED = "settled"
 """The link `settled:FIELD:OPERATION` ends the conflict over the text that the operation wrote."""
+UNSEEN = "unseen"
+"""The link `unseen:FIELD:TOKEN` says that the change which set it wrote a text without regard to the one before."""
 
 _TEXTS = ("title", *TEXTS)
 _SAVING = frozenset((*_TEXTS, *(APPENDED + name for name in TEXTS), "touched_at", "pinned", "ttl"))
@@ -41,6 +43,11 @@ class Entry(NamedTuple):
 
 def with_line(text: str | None, line: str) -> str:
     return f"{text}\n{line}" if text and not text.endswith("\n") else (text or "") + line
+
+
+def unseen(names: Iterable[str], token: str) -> Fields:
+    """What a change also sets so that the texts which it overwrites stay in view, as conflicts."""
+    return {f"{UNSEEN}:{name}:{token}": True for name in names if name in _TEXTS}
 
 
 def applied(fields: Fields, change: Mapping[str, Any]) -> Fields:
@@ -78,7 +85,7 @@ def fields_at(history: Sequence[Entry], version: str) -> Fields:
 
 def losses(history: Sequence[Entry]) -> Iterator[tuple[str, str]]:
     """The field and operation of each text that lost to a concurrent one, and that nobody has replaced or settled."""
-    if _is_linear(history):
+    if _is_linear(history) and not any(name.startswith(UNSEEN) for entry in history for name in entry.fields):
         return
     graph = _Graph(history)
     fields = graph.fold()
@@ -165,26 +172,27 @@ class _Graph:
         history, writers = self._history, self.writers.get(name, [])
         if len(writers) < 2:
             return []
-        seen = self._replaced(name) | {self.winner(writers)}
-        seen |= {index for index in writers if f"{SETTLED}:{name}:{history[index].operation}" in fields}
+        settled = {index for index in writers if f"{SETTLED}:{name}:{history[index].operation}" in fields}
+        seen = {*self._replaced(name, fields), self.winner(writers), *settled}
         # What settling wrote does not count as seen, or undoing it could not bring the conflict back.
         texts = {None, *(history[index].fields[name] for index in seen if not self._settles(index))}
-        lost = {}
+        lost: dict[str | None, list[int]] = {}
         for index in writers:
             entry = history[index]
             # Each store names a project after its own folder, and format 1 never compared what two imports made.
             is_exempt = not entry.replaces and (entry.format < 2 or fields.get("record") == "project")
-            if index not in seen and not is_exempt and entry.fields[name] not in texts:
-                lost[entry.fields[name]] = index
-        return list(lost.values())
+            if index in settled or (index not in seen and not is_exempt and entry.fields[name] not in texts):
+                lost.setdefault(self.text(name, index), []).append(index)
+        return [equal[-1] for equal in lost.values() if settled.isdisjoint(equal)]
 
-    def _replaced(self, name: str) -> set[int]:
+    def _replaced(self, name: str, fields: Fields) -> set[int]:
         """The changes whose text someone had before them when they wrote another."""
         replaced: set[int] = set()
         standing: list[list[int]] = []
         for index, entry in enumerate(self._history):
             before = self._latest({writer for parent in self._parents[index] for writer in standing[parent]})
-            if name in entry.fields and before:
+            marks = (mark for mark in entry.fields if mark.startswith(f"{UNSEEN}:{name}:"))
+            if name in entry.fields and before and fields.keys().isdisjoint(marks):
                 # Format 1 ended a conflict with any later write, and its users have not been shown it since.
                 replaced.update(before if entry.format < 2 else [max(before, key=self._rank)])
             standing.append([index] if name in entry.fields else before)

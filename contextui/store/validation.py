@@ -116,7 +116,7 @@ _OPERATION: dict[str, Check] = {
 _TEXTS = (
     "key", "namespace", "title", "body", "details", "what_worked", "what_failed", "rationale", "answer",
     "close_reason", "success_criteria", "decisions", "remarks", "source", "channel", "action_type", "status",
-    "branch",
+    "branch", "imported_from", "imported_as",
 )  # fmt: skip
 _FIELDS: dict[str, Check] = {
     **dict.fromkeys((*_TEXTS, *(APPENDED + name for name in TEXTS)), _text),

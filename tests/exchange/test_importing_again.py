@@ -1,5 +1,6 @@
 """A source imported more than once, with edits on either side in between."""
 
+from contextui.exchange.intake.steps import OVERWRITTEN
 from contextui.memory import deletion, edits
 from contextui.memory.history import activity, undo
 from contextui.memory.items import to_json
@@ -39,7 +40,7 @@ def test_the_source_wins_a_field_changed_on_both_sides_and_says_so(space, bring)
     report = bring(bead("x-1", updated=2, title="Theirs"))
 
     assert shown(space, "x-1").title == "Theirs"
-    assert ids_by_reason(report.mapped) == {"changed both here and in the source → the source's value": ["x-1"]}
+    assert ids_by_reason(report.mapped) == {OVERWRITTEN: ["x-1"]}
 
 
 def test_an_edit_survives_after_both_sides_once_agreed(space, bring):

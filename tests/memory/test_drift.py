@@ -345,3 +345,10 @@ def test_a_purge_leaves_no_verdict_and_a_later_format_is_passed_over(space, stor
     assert now(space, note) == (False, "README", "cache.py:6-8")
     deletion.purge(space, "get")
     assert "cache.py" not in journaled(store) + json.dumps(store.run("SELECT * FROM drift"))
+
+
+def test_a_database_file_is_watched_by_its_content(space, repo):
+    commit(repo, **{"fixtures.db": "\0one"})
+    note = save(space, "Fixtures", files=["fixtures.db"])
+    (repo / "fixtures.db").write_text("\0two")
+    assert [one.change for one in changes(space, note)] == ["changed"]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from contextui.exchange import importing
+from contextui.exchange.reading import open_source
 from contextui.memory import deletion, edits, references
 from contextui.memory.checkpointing import checkpoints
 from contextui.memory.history import undo
@@ -178,3 +180,31 @@ def test_one_fast_clock_decides_no_later_change(machine, clock, skew, busier):
     for space in spaces:
         assert reread(space, issue).priority == "critical" and checkpoints.find(space).get("title") == "by beta"
         assert titles(checkpoints.listing(space)).index("less old") < titles(checkpoints.listing(space)).index("old")
+
+
+@pytest.mark.parametrize("edit", [{"values": {"body": "Mine"}}, {"append": "Mine"}])
+@pytest.mark.parametrize(
+    ("format", "name", "content"),
+    [
+        ("markdown", "docs/setup.md", "{}\n"),
+        ("beads", "issues.jsonl", '{{"id": "x-1", "title": "Setup", "status": "open", "description": "{}"}}\n'),
+        ("devmcp", "ai-context/decisions.md", "# decisions\n\n### setup\n\n{}\n"),
+    ],
+)
+def test_an_import_keeps_a_text_that_it_overwrites_as_a_conflict(machine, format, name, content, edit):
+    space = machine()
+    (path := space.directory / name).parent.mkdir(exist_ok=True)
+
+    def bring(text):
+        path.write_text(content.format(text))
+        importing.run(space, format, open_source(str(path if format == "beads" else path.parent)))
+
+    bring("First")
+    (item,) = [*notes.listing(space), *issues.listing(space)]
+    edits.edit(space, item.id, **edit)
+    bring("Second")
+    assert [(current, other[-4:]) for current, other in disputes(space)] == [("Second", "Mine")]
+    undo.undo(space)
+    assert disputes(space) == []
+    undo.redo(space), bring("Third")
+    assert [(current, other[-4:]) for current, other in disputes(space)] == [("Third", "Mine")]

@@ -18,7 +18,7 @@ from contextui.git.location import Location
 from contextui.memory import fields
 from contextui.memory.places import folders
 from contextui.memory.workspace import Workspace, existing_folder
-from contextui.store import journal, records
+from contextui.store import journal, merge, records
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields
 from contextui.text import counted, is_unicode, quoted
@@ -109,7 +109,7 @@ def taken_over(destination: Destination, plan: planning.Plan) -> Fields:
     history = journal.histories(space.store, [space.project])[space.project]
     if len(history) > 1 and not any(step.is_new for step in plan.steps):
         return {}
-    first, now = history[0].fields, journal.fold(history)
+    first, now = history[0].fields, merge.fold(history)
     return {name: value for name, value in destination.description.items() if value != now.get(name) == first.get(name)}
 
 

@@ -20,7 +20,7 @@ from contextui.git import versions
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.secrets import mask_name
 from contextui.memory.workspace import Workspace
-from contextui.store import handles, journal, records
+from contextui.store import handles, journal, merge, records
 from contextui.store.models import Operation, Record
 from contextui.store.records import Fields, State
 
@@ -151,7 +151,7 @@ class _Pair:
         return [entry.fields[name] for entry in self._history if entry.fields.get(name)]
 
     @cached_property
-    def _history(self) -> list[journal.Entry]:
+    def _history(self) -> list[merge.Entry]:
         return journal.histories(self.space.store, [self.state.uid])[self.state.uid]
 
 

@@ -12,7 +12,7 @@ from contextui.clock import SECOND
 from contextui.exchange.intake import holding, linking, note_links, origins
 from contextui.exchange.intake.cleaning import Cleaned
 from contextui.exchange.intake.incoming import Batch, Identity, Incoming
-from contextui.exchange.intake.steps import Step
+from contextui.exchange.intake.steps import OVERWRITTEN, Step
 from contextui.memory import integrity
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
@@ -94,8 +94,9 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     _report_copies(space, batch, changing)
     holding.choose_versions(changing, {uid: entries[-1].operation for uid, entries in imports.items() if entries})
     for step in changing:
-        if step.overwrites_an_edit:
-            batch.mapped.add("changed both here and in the source → the source's value", step.source)
+        if names := step.overwritten:
+            batch.mapped.add(OVERWRITTEN, step.source)
+            step.change |= merge.unseen(names, space.store.new_uid())
     return Plan(changing, len(steps) - len(changing), replanned)
 
 
@@ -158,7 +159,7 @@ def _differences(base: Fields, step: Step) -> Fields:
     wanted = step.wanted
     if not base:
         return dict(wanted)
-    dropped = base.keys() - wanted.keys() - _SET_HERE - _TIMES
+    dropped = {name for name in base.keys() - wanted.keys() - _SET_HERE - _TIMES if not name.startswith(merge.UNSEEN)}
     differing = {name: value for name, value in wanted.items() if base.get(name) != value}
     if step.source.record == "note" and "updated_at" not in differing:
         differing.pop("touched_at", None)  # An edit that left the source's time alone was given the import's.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from contextui.exchange.intake.incoming import Incoming
 from contextui.store.records import Fields, State
 
+OVERWRITTEN = "changed both here and in the source → the source's value; `contextui conflicts` keeps a text of yours"
 _BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan", "imported_from", "imported_as"))
 
 
@@ -39,8 +40,9 @@ class Step:
         return int(self.wanted["updated_at"] - self.base["updated_at"])
 
     @property
-    def overwrites_an_edit(self) -> bool:
+    def overwritten(self) -> list[str]:
+        """The fields that were changed both here and in the source, to different values."""
         if self.state is None or self.is_new:
-            return False
+            return []
         names = self.change.keys() - _BOOKKEEPING
-        return any(self.state.get(name) not in (self.base.get(name), self.change[name]) for name in names)
+        return sorted(name for name in names if self.state.get(name) not in (self.base.get(name), self.change[name]))

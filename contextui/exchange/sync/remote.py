@@ -26,7 +26,7 @@ class Remote(Protocol):
     def fetch(self, known: Positions) -> Iterator[list[Any]]:
         """What lies beyond `known`, in batches, each stream in its order. The caller checks them."""
 
-    def send(self, operations: list[Operation]) -> int | None:
+    def send(self, operations: list[Operation]) -> int:
         """Keep all of these or none. Returns how many it passed over unread, since it had one of that number."""
 
     def close(self) -> None: ...

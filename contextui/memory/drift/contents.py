@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from contextui.memory import secrets
+from contextui.store.files import STORE_FILE
 
 LARGEST_TEXT = 1 << 20
 _LARGEST_READ = 32 << 20
@@ -66,7 +67,10 @@ def read(root: Path, path: str) -> Content | None:
         return None
     try:
         size = file.stat().st_size
-        if file.name.endswith((".db", ".db-shm", ".db-wal")):  # Closing our own store's would drop SQLite's locks.
+        # Closing a file of our own store would drop SQLite's locks on it.
+        if file.name.endswith((".db", ".db-shm", ".db-wal")) and any(
+            (up / STORE_FILE).exists() for up in file.parents[:2]
+        ):
             return Content.of(b"\0%d" % size)
         with file.open("rb") as stream:
             if size <= _LARGEST_READ:

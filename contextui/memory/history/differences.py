@@ -103,7 +103,7 @@ def _readable(space: Workspace, fields: Fields) -> Iterator[tuple[str, str]]:
             yield "tags", ", ".join(members.values())
         elif kind == "cites":
             yield "files", ", ".join(target + _confirmations(value) for target, value in members.items())
-        elif kind not in ("attended_by", "spans", "settled"):
+        elif kind not in ("attended_by", "spans", "settled", "unseen"):
             yield field_name(record, kind), _handles(space, members)
 
 

@@ -12,6 +12,7 @@ from contextui.memory.workspace import Workspace, create
 from contextui.store import journal, records
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
+from contextui.store.merge import fields_at
 from contextui.store.records import Fields, State
 from contextui.store.words import TEXTS
 from contextui.text import counted, fold, quoted
@@ -218,7 +219,7 @@ def _counterpart(space: Workspace, note: State) -> tuple[State | None, Fields]:
     rival = integrity.key_rival(space.store, note._replace(fields=records.merged(note.fields, {"scope": None})))
     uid, version = note.get("based_on", (None, ""))
     if original := uid and records.get(space.store, uid):
-        base = journal.fields_at(journal.histories(space.store, [uid])[uid], version)
+        base = fields_at(journal.histories(space.store, [uid])[uid], version)
         is_renamed = not rival and all(note.get(name) == base.get(name) for name in _KEYLESS)
         if is_renamed and original.live and not original.get("superseded_by"):
             rival = original

@@ -46,7 +46,7 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
         else:
             space.notice(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
         claim_steps.add(action, Step(subject, text, _lifetime(space, subject), duration))
-        _hold(space, subject, text, duration)
+        _hold(space, action, subject, text, duration)
         return listing(space, subject)[0]
 
 
@@ -76,7 +76,7 @@ def revert(space: Workspace, action: Transaction, operation: str) -> None:
                 continue
             if text is None:
                 _refuse_if_unworkable(loading.load(space, Issue, subject))
-            _hold(space, subject, text, before)
+            _hold(space, action, subject, text, before)
         space.store.remember(holdings.UNTOLD, space.project)
 
 
@@ -136,8 +136,8 @@ def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
     ]
 
 
-def _hold(space: Workspace, subject: str, text: str | None, lifetime: int) -> None:
-    now, (name, instance) = space.now(), space.actor
+def _hold(space: Workspace, action: Transaction, subject: str, text: str | None, lifetime: int) -> None:
+    now, (name, instance) = action.now, space.actor
     space.store.run(Lease.delete().where(Lease.expires_at <= now - holdings.LAPSED_KEPT))
     space.store.run(
         Lease.replace(

@@ -13,7 +13,7 @@ from contextui.exchange.intake import origins, planning
 from contextui.exchange.intake.incoming import Batch
 from contextui.memory import derived
 from contextui.memory.workspace import Workspace
-from contextui.store import handles, journal, records
+from contextui.store import handles, journal, merge, records
 from contextui.store.models import Record
 from contextui.store.records import State
 
@@ -128,8 +128,8 @@ def _sole(things: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, T
     return {said: group[0] for said, group in groups.items() if len(group) == 1}
 
 
-def _when_written(space: Workspace, note: State, history: list[journal.Entry], there: Print, here: Print) -> Print:
+def _when_written(space: Workspace, note: State, history: list[merge.Entry], there: Print, here: Print) -> Print:
     """The version of the note that the entry is most like, the newest of equals."""
-    versions = [note._replace(fields=journal.fold(history[:end])) for end in range(len(history), 0, -1)]
+    versions = [note._replace(fields=merge.fold(history[:end])) for end in range(len(history), 0, -1)]
     past = [print_of(entries.as_read(e)) for one in versions for e in entries.of_notes(space, [one]).values()]
     return max([here, *past], key=lambda one: sum(one.get(part) == there.get(part) for part in here | there))

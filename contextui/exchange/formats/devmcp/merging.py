@@ -15,12 +15,13 @@ from contextui.exchange.formats.devmcp_categories import CATEGORIES, category_of
 from contextui.exchange.intake import cleaning, origins, planning
 from contextui.exchange.intake.incoming import Batch
 from contextui.exchange.intake.note_links import stored_chains
+from contextui.exchange.intake.steps import OVERWRITTEN
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Place, Progress, Report, tracked
 from contextui.memory import deletion, derived, fields
 from contextui.memory.knowledge import usage
 from contextui.memory.workspace import Workspace
-from contextui.store import handles, journal, records
+from contextui.store import handles, merge, records, validation
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
 from contextui.text import fold, shorten
@@ -135,12 +136,14 @@ def _change(space: Workspace, batch: Batch, match: Match) -> Fields | None:
     if state is None or match.is_new:
         if wanted.get("ttl") == derived.lifetimes(space)[wanted["kind"]]:
             del wanted["ttl"]
-        left = dict.fromkeys(state.fields.keys() - journal.NEVER_REMOVED) if state else {}
+        left = dict.fromkeys(state.fields.keys() - validation.NEVER_REMOVED) if state else {}
         return left | {"touched_at": space.now()} | wanted
     edited = match.edited - {"superseded_by"} - ({"updated"} - match.there.keys())
-    if any(match.here.get(part) != match.base.get(part) for part in edited - {"updated"}):
-        batch.mapped.add("changed both here and in the source → the source's value", entry)
     change: dict[str, Any] = {(name := _STORED_AS.get(part, part)): wanted.get(name) for part in edited - {"tags"}}
+    if both := [part for part in edited - {"updated"} if match.here.get(part) != match.base.get(part)]:
+        batch.mapped.add(OVERWRITTEN, entry)
+        names = (_STORED_AS.get(part, part) for part in both)
+        change |= merge.unseen((name for name in names if state.get(name) != wanted.get(name)), space.store.new_uid())
     if "tags" in edited:
         change |= fields.with_tags(state, [tag for name, tag in wanted.items() if name.startswith("tag:")])
     if "updated" not in edited and _restarts_lifetime(space, state, change):
