@@ -31,7 +31,7 @@ class Reassembly:
         self._store = store
         self._seen: set[str] = set()
         """Operations of which something could be read, in some copy."""
-        self._in_last_copy: set[str] = set()
+        self.in_last_copy: set[str] = set()
 
     def add_operations(self, wreck: Wreck) -> int:
         """Those that are new and whole. Returns how many that were."""
@@ -42,7 +42,7 @@ class Reassembly:
             and all(type(row[name]) is int for name in ("sequence", "clock", "at", "format"))
             and all(type(row[name]) is str for name in ("replica", "actor", "instance", "verb"))
         }
-        self._in_last_copy = set(found)
+        self.in_last_copy = set(found)
         wanted = found.keys() - set(self._store.column("SELECT uid FROM operation"))
         whole, in_part = set(), set()
         for uid, changes, has_neighbours in _runs_of_changes(wreck):
@@ -98,7 +98,7 @@ class Reassembly:
     def _drop_withdrawn(self) -> None:
         """An older copy may still have the operations of an import that was undone since."""
         store = self._store
-        withdrawn = {*store.column("SELECT operation FROM set_aside WHERE undo IS NOT NULL")} - self._in_last_copy
+        withdrawn = {*store.column("SELECT operation FROM set_aside WHERE undo IS NOT NULL")} - self.in_last_copy
         changed = {uid for operation in withdrawn for uid in journal.changed_by(store, operation)}
         for uid, history in journal.histories(store, changed).items():
             dropped = withdrawal.with_followers(history, withdrawn)

@@ -124,7 +124,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
                 f"The recovered store failed its check ({faults[0]}). Nothing was changed; check the disk."
             )
         lost_records = [_named(state) for state in failed if state.record in RECORDS]
-        has_end = last is not None and ("operation" not in last.cut_short or 0 < before_last < found)
+        has_end = last is not None and ("operation" not in last.cut_short or 0 < before_last < len(whole.in_last_copy))
         is_complete = has_end and not (lost or restored or failed)
     while _left_open:
         _left_open.pop().close()
