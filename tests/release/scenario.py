@@ -146,6 +146,8 @@ def _work(stage):
     """)
     row = {"id": "bd-7", "title": "From beads", "status": "open", "created_at": "2026-01-05T09:00:00Z"}
     stage("import beads -", stdin=json.dumps(row))
+    stage("import beads - -C ../billing", stdin=json.dumps(row))
+    stage("issue status 'An issue that is deferred' deferred --until 2099-01-01")
 
 
 def _sessions_and_checkpoints(stage):
@@ -195,9 +197,13 @@ def _another_machine(stage):
         stage("edit prices --body 'Prices are decimals'")
         stage("save 'Deploy on Mondays' --key deploy")
         stage("export -o", back)
+        stage("save 'A note whose import is undone'")
+        stage("export --force -o", there)
     stage("edit prices --body 'Prices are in minor units'")
     stage("save 'Deploy on Fridays' --key deploy")
     stage("import contextui", back)
+    stage("import contextui", there)
+    stage("undo")
 
 
 def _summaries(stage, home):
@@ -214,6 +220,8 @@ def _summaries(stage, home):
 
 def _history(stage):
     stage.each_line(f"""
+        edit window --append 'It gives up after that'
+        checkpoint create everything
         save 'A note that is deleted' --key deleted
         delete deleted
         save 'The password is {PURGED}' --key leaked

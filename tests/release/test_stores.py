@@ -116,16 +116,25 @@ def test_it_takes_writes(cli, answers):
     assert cli("log")["total"] == answers["log"]["total"] + 5
 
 
-def test_its_old_operations_can_be_undone(cli, answers):
+def test_its_old_operations_can_be_undone(cli, kept, answers):
     cli("undo", next(one["id"] for one in answers["log"]["items"] if one["verb"] == "delete"))
     assert cli("show deleted")["deleted"] is False
     assert cli("show size")["tags"] == ["undo-me"]
+    if kept.name != "format-1":  # In which claims were no undo steps.
+        assert cli("undo --actor agent")["summary"].startswith("undid: claimed")
     cli("undo --actor agent")
     assert cli("show size")["tags"] == []
 
 
-def test_it_exports_the_operations_that_it_did(cli, kept):
-    expected = [json.loads(line) for line in (kept / "export.jsonl").read_text(encoding="utf-8").splitlines()]
+def test_it_exports_the_operations_that_it_did_less_what_stays_local(cli, kept):
+    def shared(value):
+        return {name: part for name, part in value.items() if name not in local}
+
+    local = ("excerpt", "changed_files") if kept.name == "format-1" else ()
+    lines = (kept / "export.jsonl").read_text(encoding="utf-8").splitlines()
+    expected = [json.loads(line, object_hook=shared) for line in lines]
+    for operation in (one for one in expected if "changes" in one):
+        operation["changes"] = [one for one in operation["changes"] if "automatic" not in one["fields"]]
     exported = [json.loads(line) for line in cli.text("export --all-projects").splitlines()]
     assert [specimen.as_far_as(*pair) for pair in zip(expected, exported, strict=True)] == expected
 

@@ -94,9 +94,9 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     _report_copies(space, batch, changing)
     holding.choose_versions(changing, {uid: entries[-1].operation for uid, entries in imports.items() if entries})
     for step in changing:
-        if names := step.overwritten:
+        if overwritten := step.overwritten:
             batch.mapped.add(OVERWRITTEN, step.source)
-            step.change |= merge.unseen(names, space.store.new_uid())
+            step.change |= merge.unseen(overwritten, space.store.new_uid())
     return Plan(changing, len(steps) - len(changing), replanned)
 
 
