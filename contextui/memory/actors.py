@@ -21,6 +21,7 @@ _AGENT_PROGRAMS = {
 }
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
 _LONGEST_OWN_NAME = 60
+_MOST_WORDS = 24
 
 
 class Actor(NamedTuple):
@@ -105,14 +106,26 @@ def _ancestors_from_proc() -> Iterator[_Process]:
 
 
 def _ancestors_from_ps() -> Iterator[_Process]:
+    # The start time names the instance, so it must read the same whatever the caller's language and time zone.
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "LC_CTYPE": "en_US.UTF-8"}
     try:
-        listing = subprocess.run(
-            ["ps", "-axo", "pid=,ppid=,lstart=,args="], capture_output=True, text=True, errors="replace"
-        ).stdout
+        command = ["ps", "-axww", "-o", "pid=,ppid=,lstart=,args="]
+        listing = os.fsdecode(subprocess.run(command, capture_output=True, env=environment).stdout)
     except OSError:
         return
-    table = {words[0]: words for line in listing.splitlines() if len(words := line.split()) > 7}
+    table = {words[0]: words for line in listing.splitlines() if len(words := line.split(maxsplit=7)) > 7}
     pid = str(os.getppid())
     while words := table.pop(pid, []):
-        yield _Process(pid, "".join(words[2:7]), words[7:])
+        yield _Process(pid, "".join(words[2:7]), _arguments(words[7]))
         pid = words[1]
+
+
+def _arguments(line: str) -> list[str]:
+    """`ps` joins arguments with spaces and quotes none, so words that together name a file are put together again."""
+    words, arguments = line.split(" ")[:_MOST_WORDS], []
+    while words:
+        ends = range(len(words), 1, -1) if "/" in words[0] else ()
+        end = next((end for end in ends if os.path.isfile(" ".join(words[:end]))), 1)  # noqa: PTH113 (never raises)
+        arguments.append(" ".join(words[:end]))
+        del words[:end]
+    return arguments

@@ -16,6 +16,7 @@ from contextui.recall.search import search
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER, default_home
 from contextui.store import vectors
 from tests.cli.shell import process
+from tests.safety.spy import network  # noqa: F401 (a fixture)
 from tests.support import cached_model, found, save
 
 pytestmark = pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the extra sentence-transformers")
@@ -161,10 +162,11 @@ def test_the_reranker_is_downloaded_once_with_progress(space):
     assert reports == []
 
 
-def test_cached_models_run_offline_and_print_nothing(shop, home):
+def test_cached_models_run_offline_and_print_nothing(shop, home, request):
     for name in (E5, DEFAULT_RERANKER):
         shutil.copytree(cached_model(name), models.named(name, default_home()).folder)
-    offline = os.environ | {"CONTEXTUI_MODEL": E5, "HF_HUB_OFFLINE": "1"}
+    used = request.getfixturevalue("network")  # Only now, since the models may have needed downloading.
+    offline = os.environ | {"CONTEXTUI_MODEL": E5}
     done = process("--json", "search", "orders and releases", "--deep", cwd=shop.directory, env=offline)
     assert (done.returncode, done.stderr) == (0, b"")
-    assert json.loads(done.stdout)["total"] >= 2
+    assert json.loads(done.stdout)["total"] >= 2 and used() == set()

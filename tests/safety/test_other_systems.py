@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from contextui.memory import actors
 from contextui.settings import Settings
 from contextui.workflows import editor
 from contextui.workflows.setup import launch
@@ -80,3 +81,35 @@ def test_an_editor_in_a_folder_with_spaces_runs(home, tmp_path, monkeypatch, for
     program = script(tmp_path / "Sublime Text.app" / "subl", 'printf " more" >> "$1"')
     monkeypatch.setenv("EDITOR", form.format(program))
     assert editor.edit_text(Settings(home), "Text") == "Text more"
+
+
+WHO = "from contextui.memory import actors; print(*[actors._program(p.arguments) for p in actors._ancestors_from_ps()])"
+
+
+@pytest.mark.parametrize("as_script", [False, True])
+@pytest.mark.parametrize(
+    ("place", "name"),
+    [
+        ("Library/Application Support/Claude/claude", "claude"),
+        ("Jane  Doe/my - tools/codex", "codex"),
+        ("codex helper/tool", "tool"),
+    ],
+)
+def test_ps_names_a_program_whose_path_has_spaces(tmp_path, place, name, as_script):
+    if not shutil.which("ps"):
+        pytest.skip("ps is not installed")
+    run = f'"{sys.executable}" -c "{WHO}"; true'
+    program = script(tmp_path / place, run)
+    if not as_script:
+        program.unlink()
+        program.symlink_to(shutil.which("sh"))
+    done = subprocess.run([program, "-c", run], capture_output=True, text=True, check=True)
+    assert done.stdout.split()[0] == name
+
+
+def test_ps_gives_one_instance_whatever_the_time_zone(monkeypatch):
+    if not shutil.which("ps"):
+        pytest.skip("ps is not installed")
+    here = next(actors._ancestors_from_ps())
+    monkeypatch.setenv("TZ", "XXX-9")
+    assert next(actors._ancestors_from_ps()) == here

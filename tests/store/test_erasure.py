@@ -1,4 +1,3 @@
-import cysqlite
 import pytest
 
 from contextui.errors import BadInput, NotFound
@@ -8,7 +7,7 @@ from contextui.memory.history import activity, undo
 from contextui.memory.knowledge import notes, threads
 from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
-from contextui.store import journal
+from contextui.store import journal, sqlite
 from contextui.store.database import Store
 from tests.support import files_holding, found, reread, save, titles, told
 
@@ -66,7 +65,7 @@ def test_what_was_deleted_or_undone_can_be_purged(space, home, remove):
 def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
     space = Workspace.open(repo, patience=0.05)
     note = save(space, WORD)
-    reader = cysqlite.Connection(str(space.store.path))
+    reader = sqlite.Connection(str(space.store.path))
     reader.begin()
     reader.execute("SELECT * FROM record").fetchall()
 
