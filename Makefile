@@ -67,11 +67,11 @@ stress: .venv/.app
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.app: pyproject.toml | $(BIN)/python
+.venv/.app: pyproject.toml hatch_build.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
+.venv/.dev: pyproject.toml hatch_build.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/.app
 
@@ -80,7 +80,7 @@ $(ALL)/python:
 
 # Pip prefers this release's CPU build wherever its sources offer one; TORCH_FLAGS can add such a source.
 # Where the release cannot be had, the extra brings another.
-.venv-all/.dev: pyproject.toml | $(ALL)/python
+.venv-all/.dev: pyproject.toml hatch_build.py | $(ALL)/python
 	-$(ALL)/python -m pip install --quiet $(TORCH_FLAGS) torch==2.13.0
 	$(ALL)/python -m pip install --quiet --editable ".[dev,$(EXTRAS)]"
 	@touch $@
@@ -90,6 +90,6 @@ $(NEW)/python:
 	python$(NEWEST) -m venv .venv-newest || \
 		micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-newest" --channel conda-forge python=$(NEWEST) pip
 
-.venv-newest/.dev: pyproject.toml | $(NEW)/python
+.venv-newest/.dev: pyproject.toml hatch_build.py | $(NEW)/python
 	$(NEW)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@

@@ -40,6 +40,8 @@ def test_without_onnxruntime_words_still_find_and_nothing_is_downloaded(cli, hom
     code, out, err = cli.run("search tokens")
     assert (code, "15 minutes" in out, err.count("needs onnxruntime")) == (0, True, 1)
     assert not (home / "models").exists()
+    advice = cli.run("doctor").out
+    assert "onnxruntime" in advice and "contextui index" not in advice
 
 
 def test_only_one_form_of_the_weights_is_fetched_and_no_code(tmp_path):

@@ -66,7 +66,7 @@ def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
     space = Workspace.open(repo, patience=0.05)
     note = save(space, WORD)
     reader = sqlite.Connection(str(space.store.path))
-    reader.begin()
+    reader.execute("BEGIN")
     reader.execute("SELECT * FROM record").fetchall()
 
     deletion.purge(space, note.id)

@@ -105,9 +105,9 @@ def require_runtime(model: Model) -> None:
 
     if model.is_onnx and find_spec("onnxruntime") is None:
         raise ModelUnavailable(
-            "Search by meaning needs onnxruntime, which is left out where it has no build: on Alpine, Python 3.15, "
-            "and older Macs with Python 3.13 or later. Install it beside contextui, or install contextui with "
-            "Python 3.12. `contextui config set search.model none` does without."
+            "Search by meaning needs onnxruntime, which has no build for Alpine or Python 3.15, and on older Macs "
+            "none for Python 3.13 or later. Install it beside contextui, or use a system and Python that have one. "
+            "`contextui config set search.model none` does without."
         )
     if not model.is_onnx and find_spec("sentence_transformers") is None:
         needer = f"The model {model.name}" if model.setting == "search.model" else "Deep search"

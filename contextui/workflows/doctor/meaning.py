@@ -20,7 +20,12 @@ def model(patient: Patient) -> Iterator[Verdict]:
     if chosen is None:
         yield ok("Search by meaning is turned off.")
     elif not chosen.is_here and not chosen.is_local:
-        yield warning(f"{chosen.name} is not downloaded, so search goes by words alone.", "Run `contextui index`.")
+        way_out = "Run `contextui index`."
+        try:
+            models.require_runtime(chosen)
+        except models.ModelUnavailable as error:
+            way_out = str(error)
+        yield warning(f"{chosen.name} is not downloaded, so search goes by words alone.", way_out)
     else:
         try:
             size = len(models.load(chosen).query("Is this working?"))
