@@ -181,7 +181,7 @@ def _in_url(text: str, place: int) -> Span | None:
 
 # Values after a name
 
-_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=")
+_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=", "signature=")
 _SCHEMES = "(?i:bearer|basic|token|bot|apikey)"
 _QUOTE = r"""\\{0,3}["'`]"""
 _BARE = "[!#-&(-_a-~]"

@@ -26,7 +26,7 @@ _BY_DAY = """
     )
     SELECT (
         SELECT count(*) FROM operation INDEXED BY operation_verb WHERE project = ?1
-        AND verb IN (SELECT name FROM verbs WHERE name != 'project.create')
+        AND verb IN (SELECT name FROM verbs WHERE name NOT IN ('project.create', 'claim', 'release'))
         AND at >= day.value ->> 0 AND at < day.value ->> 1
     ) FROM json_each(?2) AS day ORDER BY day.key
 """

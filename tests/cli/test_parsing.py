@@ -55,8 +55,8 @@ def test_a_search_may_begin_with_an_option_of_another_program(cli):
     ],
 )
 def test_bad_input_exits_2_and_names_the_way_out(cli, words, way_out):
-    assert way_out in cli.fails(2, words)
-    code, out, err = cli.run(words)
+    assert way_out in cli.fails(2, words, stdin="Text")
+    code, out, err = cli.run(words, stdin="Text")
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert err.startswith("Error: ")
 

@@ -125,8 +125,8 @@ def test_a_filter_too_large_for_sql_is_refused_by_name(there):
         ("issue", {"record": "note"}, "no body"),
         ("issue", {"status": None}, "no status"),
         ("issue", {"key": "retry"}, "no issue has key"),
-        ("issue", {"parent": "note"}, "of the sort note, not issue"),
-        ("checkpoint", {"drafted_decisions": [["issue", ""]]}, "of the sort issue, not note"),
+        ("issue", {"parent": "note"}, "of the type note, not issue"),
+        ("checkpoint", {"drafted_decisions": [["issue", ""]]}, "of the type issue, not note"),
     ],
 )
 def test_a_change_that_does_not_suit_its_record_is_refused(space, there, record, change, complaint):

@@ -20,7 +20,7 @@ def test_a_detached_head_has_no_branch(repo):
 def test_a_new_repository_has_a_branch_but_no_commit(tmp_path):
     git(tmp_path, "init", "-b", "trunk", "new")
     assert locate(tmp_path / "new")[3:] == ("trunk", None)
-    assert worktree.read_state(tmp_path / "new") == worktree.WorktreeState()
+    assert worktree.read_state(tmp_path / "new") == {}
 
 
 def test_without_git_a_folder_is_just_a_folder(repo, monkeypatch):
@@ -34,7 +34,7 @@ def test_a_hooks_variables_do_not_lead_to_another_repository(repo, tmp_path, mon
     commit(other, "Elsewhere", other="x")
     monkeypatch.setenv("GIT_DIR", str(other / ".git"))
     assert locate(repo).common_dir == repo / ".git"
-    assert len(worktree.read_state(repo).recent_commits) == 1
+    assert len(worktree.read_state(repo)["recent_commits"]) == 1
 
 
 def test_a_name_that_is_not_utf_8_is_still_storable(repo):
@@ -48,8 +48,22 @@ def test_the_state_of_a_worktree(repo):
     (repo / "README").write_text("Changed.\n")
     (repo / "naïve name").write_text("one\ntwo\n")
     git(repo, "add", "naïve name")
-    state = worktree.read_state(repo)
+    state = worktree.WorktreeState.of(worktree.read_state(repo))
     assert sorted(state.changed_files) == ["README", "naïve name"]
     assert "2 insertions" in state.staged
     assert "1 deletion" in state.unstaged
     assert [line.split(" ", 1)[1] for line in state.recent_commits] == [f"Step {n}" for n in range(10, 0, -1)]
+
+
+def test_new_files_and_unpushed_commits_are_listed_apart(repo, tmp_path):
+    git(tmp_path, "clone", repo, "clone")
+    commit(clone := tmp_path / "clone", "Not pushed")
+    for name in ("README", "staged", "untracked"):
+        (clone / name).write_text("Changed.\n")
+    git(clone, "add", "staged")
+    state = worktree.read_state(clone)
+    assert (state["changed_files"], state["new_files"]) == (["README"], ["staged", "untracked"])
+    assert [state[name][0].split(" ", 1)[1] for name in ("unpushed_commits", "recent_commits")] == [
+        "Not pushed",
+        "Start",
+    ]

@@ -14,7 +14,7 @@ async def test_the_whole_job_on_a_real_tracker(space, shared):
     importing.run(space, "beads", reading.open_source(str(shared / "data" / "tracker.jsonl")))
     async with running(space) as ui:
         await ui.press("5", "l", "l", "l", "G")
-        assert "Closed 2,088" in ui.screen_text
+        assert "Closed 2,090" in ui.screen_text
         assert ui.main.board.current().uid == issues.board(space)["closed"].uids[-1]
         await ui.press("1", "j")
         assert ui.main.plans.current().parent

@@ -48,7 +48,7 @@ def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Pro
         if there.has_remotes and everywhere:
             space.notice("Your teammates lose it too, once you and they have synced.")
         elif there.has_remotes:
-            space.notice("It is deleted on this machine only, and no longer syncs. `contextui remote add` joins again.")
+            space.notice("It is deleted on this machine only, and does not sync until you add a remote again.")
     if counts := [counted(gone[sort], sort) for sort in RECORDS if gone[sort]]:
         space.notice(f"With it went {', '.join(counts)}. `contextui undo` brings it all back.")
     return replace(project, deleted=True)
