@@ -26,19 +26,7 @@ _PARTS = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _PASSWORD_NAMES = ("password", "passwd", "passphrase", "passcode")
 _TOKEN_NAMES = ("secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "authorization", "bearer")
-_VAGUE_NAMES = (
-    "key",
-    "keys",
-    "auth",
-    "credential",
-    "credentials",
-    "creds",
-    "sig",
-    "signature",
-    "secrets",
-    "tokens",
-    "passwords",
-)
+_VAGUE_NAMES = ("key", "keys", "auth", "credential", "credentials", "creds", "sig", "secrets", "tokens", "passwords")
 
 
 def _words(text: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ A pattern that fails reads a bounded stretch, and one that succeeds is skipped o
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from contextui.memory import secret_values as values
 from contextui.memory.secret_values import MASK, Bar
@@ -33,6 +33,7 @@ def mask(text: str, *, keep_lines: bool = False) -> tuple[str, int]:
     return "".join([*parts, text[done:]]), len(spans)
 
 
+@lru_cache(maxsize=1024)  # A bulk save repeats its tags.
 def mask_name(name: str) -> tuple[str, int]:
     """Like `mask`, for a key, tag or other name. A fingerprint keeps names apart that differ only in a secret."""
     masked, count = mask(name)
@@ -181,7 +182,7 @@ def _in_url(text: str, place: int) -> Span | None:
 
 # Values after a name
 
-_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=", "signature=")
+_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=")
 _SCHEMES = "(?i:bearer|basic|token|bot|apikey)"
 _QUOTE = r"""\\{0,3}["'`]"""
 _BARE = "[!#-&(-_a-~]"
@@ -278,6 +279,7 @@ _PLACES = {
     "identified ": (
         r"(?:IDENTIFIED (?:WITH \w{1,40} )?BY '|identified by '(?=[a-z]{0,40}[^a-z' ]))(?P<secret>[^'\n]{1,256})'"
     ),
+    "-signature=": r"-(?i:signature)=(?P<secret>[0-9a-f]{40,512})",  # Of a presigned S3 or Google Storage URL.
     ":5432:": rf":5432:[\w*-]{{1,64}}:[\w*.-]{{1,64}}:{_ARGUMENT}",  # A line of .pgpass.
 }
 

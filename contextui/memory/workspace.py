@@ -60,6 +60,7 @@ class Workspace:
         self._notices: list[str] = []
         self._transaction: Transaction | None = None
         self._match: folders.Match | None = None
+        self._known_folders: object = None
 
     @classmethod
     def open(
@@ -244,8 +245,9 @@ class Workspace:
     def _folder(self) -> folders.Match:
         if self._match is None:
             self._match = folders.find(self.store, self.location)
-        elif self._match.project is None:  # Another process may have made the project since.
-            self._match = folders.find(self.store, self.location, ask_git=False)
+        elif self._match.project is None and (known := folders.listed(self.store)) != self._known_folders:
+            # Another process may have made the project since.
+            self._match, self._known_folders = folders.find(self.store, self.location, ask_git=False), known
         return self._match
 
     def _ensure_project(self) -> None:

@@ -255,10 +255,13 @@ def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> 
             continue
         fields = present(history)
         old = stored.get(uid) or State(None, uid, project, "", {})
-        change = {name: fields.get(name) for name in old.fields | fields if old.get(name) != fields.get(name)}
+        was = old.fields
+        change = (
+            {name: fields.get(name) for name in was | fields if was.get(name) != fields.get(name)} if was else fields
+        )
         after[uid] = records.write(store, old._replace(heads=merge.heads(history), fields=fields), change)
     words.index(store, after.values())
-    mending.after_arrival(store, project, after)
+    mending.after_arrival(store, project, after.values())
     return after
 
 
@@ -292,4 +295,4 @@ def rebuild(store: Store) -> None:
         words.index(store, states)
         clashes.find(store, by_record)
         for project in set(projects.values()):
-            mending.after_arrival(store, project, [uid for uid, home in projects.items() if home == project])
+            mending.after_arrival(store, project, [state for state in states if state.project == project])

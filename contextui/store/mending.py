@@ -34,11 +34,12 @@ def listed(store: Store, project: str) -> list[Mend]:
     return [Mend(uid, field, json.loads(value)) for uid, field, value in rows]
 
 
-def after_arrival(store: Store, project: str, uids: Collection[str]) -> None:
+def after_arrival(store: Store, project: str, states: Collection[State]) -> None:
     """For records that have just been written as the journal has them."""
+    uids = [state.uid for state in states]
     store.run("DELETE FROM mend WHERE record IN (SELECT value FROM json_each(?))", [json.dumps(list(uids))])
     _mend_handles(store, project, uids)
-    mend(store, project, uids)
+    mend(store, project, [state.uid for state in states if _can_break_a_rule(state)])
 
 
 def adopt(store: Store, project: str, changes: dict[str, Fields]) -> bool:
@@ -72,6 +73,10 @@ def mend(store: Store, project: str, uids: Iterable[str] = ()) -> None:
     _mend_keys(store, seeds)
     for relation in _ACYCLIC:
         _mend_cycles(store, relation, [seed.uid for seed in seeds if _targets(seed, relation)])
+
+
+def _can_break_a_rule(state: State) -> bool:
+    return not _DECIDING.isdisjoint(state.fields) or (state.record == "issue" and bool(state.members("blocked_by")))
 
 
 def _mend_handles(store: Store, project: str, uids: Collection[str]) -> None:

@@ -58,7 +58,7 @@ def applied(fields: Fields, change: Mapping[str, Any]) -> Fields:
 
 
 def fold(history: Sequence[Entry]) -> Fields:
-    if not _is_linear(history):
+    if len(history) > 1 and not _is_linear(history):
         return _Graph(history).fold()
     fields: Fields = {}
     for entry in history:
@@ -107,7 +107,7 @@ def text_by(history: Sequence[Entry], name: str, operation: str) -> str | None:
 
 def _apply(fields: Fields, change: Mapping[str, Any]) -> None:
     for name, value in change.items():
-        if not name.startswith(APPENDED):
+        if name[:1] != APPENDED:
             fields[name] = value
         elif value:
             fields[name[1:]] = with_line(fields.get(name[1:]), value)

@@ -112,10 +112,8 @@ def write(store: Store, state: State, change: Fields) -> State:
     else:
         store.run(_update(*row), [*row.values(), state.n])
     if links := [(*name.split(":", 1), value) for name, value in change.items() if ":" in name]:
-        store.run_many(
-            "DELETE FROM link WHERE source = ? AND kind = ? AND target = ?",
-            ((state.uid, kind, target) for kind, target, value in links if value is None),
-        )
+        if removed := [(state.uid, kind, target) for kind, target, value in links if value is None]:
+            store.run_many("DELETE FROM link WHERE source = ? AND kind = ? AND target = ?", removed)
         store.run_many(
             "REPLACE INTO link VALUES (?, ?, ?, ?)",
             ((state.uid, kind, target, encode(value)) for kind, target, value in links if value is not None),

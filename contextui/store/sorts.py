@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from contextui import vocabulary as words
@@ -82,23 +83,27 @@ def fault(record: str, change: Fields, *, is_making: bool) -> str | None:
             return f"the {record} would have no {name}"
         if name in sort.choices and name in change and change[name] not in sort.choices[name]:
             return f"{quoted(change[name])} is no {record}'s {name}"
-    for name, value in change.items():
-        kind = name.partition(":")[0]
-        if (
-            value is not None
-            and kind not in sort.targets
-            and (kind in _LEADING or (name == "key" and record != "note"))
-        ):
+    for name, kind in _leading(tuple(change)):
+        is_allowed = kind in sort.targets or kind in ("session", *_QUOTING) or (name == "key" and record == "note")
+        if change[name] is not None and not is_allowed:
             return f"no {record} has {kind}"
     return None
 
 
 def targets(record: str, change: Fields) -> Iterator[tuple[str, Collection[str]]]:
     """The uid of each record that a faultless change leads to, and the sorts that it may be of."""
-    allowed = {**_SORTS[record].targets, "session": ("session",)}
-    for name, value in change.items():
-        kind, colon, uid = name.partition(":")
-        if value and kind in allowed:
-            yield uid if colon else value, allowed[kind]
-        elif value and name in _QUOTING:
+    allowed = _SORTS[record].targets
+    for name, kind in _leading(tuple(change)):
+        if not (value := change[name]):
+            continue
+        if kind in allowed or kind == "session":
+            yield name[len(kind) + 1 :] if name != kind else value, allowed.get(kind, ("session",))
+        elif name in _QUOTING:
             yield from ((line[0], _QUOTING[name]) for line in value if isinstance(line, list))
+
+
+@lru_cache(maxsize=256)
+def _leading(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The fields that may lead to another record, and the key, each with its kind. Bulk changes repeat their names."""
+    kinds = ((name, name.partition(":")[0]) for name in names)
+    return [(name, kind) for name, kind in kinds if kind in _LEADING or kind == "session" or name in ("key", *_QUOTING)]

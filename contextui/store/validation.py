@@ -12,7 +12,7 @@ from contextui.store.merge import APPENDED
 from contextui.store.operations import COLUMNS, FORMAT, Operation
 from contextui.store.records import encode
 from contextui.store.words import TEXTS
-from contextui.text import quoted
+from contextui.text import is_unicode, quoted
 
 Check = Callable[[Any], object]
 
@@ -178,10 +178,11 @@ def check_heading(given: dict[str, Any]) -> None:
     """Check all of an operation but its changes."""
     if is_sound("format", given.get("format")) and given["format"] > FORMAT:
         raise TooNew(f"A newer contextui wrote it (format {given['format']}). Upgrade contextui.")
-    for name in COLUMNS:
-        if not is_sound(name, given.get(name)):
+    for name, check in _OPERATION.items():
+        if not check(given.get(name)):
             raise Invalid(f"Its {name} is missing or malformed.")
-    _encoded([given.get(name) for name in COLUMNS])
+    if not is_unicode("".join(given.get(name) or "" for name in ("actor", "instance", "verb", "branch", "commit"))):
+        raise Invalid("It holds text that is not valid Unicode.")
 
 
 def check_change(fields: dict[str, Any], *, is_making: bool) -> str:

@@ -125,6 +125,7 @@ def test_a_chosen_password_is_masked(template):
         ("AWS_SESSION_TOKEN=§ next", f"{RANDOM}/+" * 30 + "=="),
         ('"token": "§", "a": 1', RANDOM * 30),
         ("aws_secret_access_key = §", f"/{RANDOM[:19]}/{RANDOM[20:]}"),
+        ("https://example.com/file?X-Amz-Expires=60&X-Amz-Signature=§", "0a1b2c3d4e5f6978" * 4),
         ("https://example.com/blob?sv=2&sig=§&se=3", f"{RANDOM}%3D"),
         *(("postgres://app:§@db/x", start + RANDOM) for start in ("ab/", "$", "2024#", "12/", "*", "%", "a@b:")),
         ("postgres://app:§@db/x", RANDOM * 30),

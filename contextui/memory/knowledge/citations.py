@@ -162,10 +162,13 @@ def _taken(space: Workspace, target: str, originals: "Originals") -> tuple[str, 
 
 
 def _named_in(space: Workspace, text: str) -> Iterator[str]:
+    bases = {str(space.directory), str(space.root)}
     for name, lines in _mentions(text):
-        candidates = [name] if name.startswith("/") else {f"{base}/{name}" for base in (space.directory, space.root)}
-        if any(os.access(one, os.F_OK) for one in candidates) and (path := _relative(space, name)).isprintable():
-            yield path + lines
+        for base in bases:
+            if os.access(name if name[:1] == "/" else f"{base}/{name}", os.F_OK):
+                if (path := _relative(space, name)).isprintable():
+                    yield path + lines
+                break
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str]]:

@@ -87,6 +87,10 @@ def attach(store: Store, anchor: Anchor, project: str) -> None:
     store.run(Folder.insert(path=path, token=token, project=project))
 
 
+def listed(store: Store) -> list[tuple[object, ...]]:
+    return store.run("SELECT path, token, project FROM folder")
+
+
 def paths_of(store: Store, project: str) -> list[str]:
     return store.column(Folder.select(Folder.path).where(Folder.project == project, Folder.path.is_null(False)))
 
