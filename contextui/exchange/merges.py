@@ -14,6 +14,7 @@ _LOST = (
     "Deleted on one side and changed on the other; `contextui undelete` brings it back with that change",
     "Purged on one side, so a change to it on the other is gone",
 )
+_REMOVED = "The project was deleted everywhere; `contextui log` names the operation, and undoing that brings it back"
 _KEPT = "Deleted on one side and saved on the other, so it stays"
 _MENDS = {
     "handle": "Two records had one id; each now has a longer one",
@@ -36,6 +37,9 @@ def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[State, str]]
         if {bool(one.fields.get("deleted_at")) for one in histories[state.uid] if one.operation in state.heads}
         == {True, False}
     ]
+    project, before = arrival.after.get(space.project), arrival.before.get(space.project)
+    if project and before and project.get("removed_at") not in (None, before.get("removed_at")):
+        yield project, _REMOVED
     for uid, reason in dict.fromkeys([*lost, *((uid, _CLASH) for uid in arrival.clashes), *mends]):
         for state in records.where(space.store, "uid", uid, without="holds"):
             if state.live or reason in _LOST:  # A twin has been deleted since, and is in no conflict.

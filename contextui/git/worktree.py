@@ -10,6 +10,7 @@ from contextui.git.running import decoded, lines
 
 RECENT_COMMITS = 10
 MOST_FILES = 1000
+_UNPUSHED = ("HEAD", "--not", "--remotes")
 
 
 @dataclass(frozen=True)
@@ -32,23 +33,23 @@ class WorktreeState:
 
 
 def read_state(root: Path, most_files: int = MOST_FILES) -> dict[str, Any]:
-    """Files that no commit has, and commits that no git remote has, are listed apart so that they can stay local."""
+    """Files and commits that git, or its remotes, do not have are listed apart so that they can stay local."""
     files = list(statuses(root).items())[:most_files]
     commits = _log(root)
-    unpushed = _log(root, "HEAD", "--not", "--remotes") if _git(root, "rev-list", "-1", "--remotes") else []
+    unpushed = _log(root, *_UNPUSHED) if _git(root, "rev-list", "-1", "--remotes") else []
+    new = {path for path, status in files if "?" in status or "A" in status}
+    if unpushed and files:
+        added = lines(root, "log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A", *_UNPUSHED)
+        new.update(map(decoded, "\n".join(added).split("\0")))
     state = {
-        "changed_files": [path for path, status in files if not _is_new(status)],
-        "new_files": [path for path, status in files if _is_new(status)],
+        "changed_files": [path for path, _ in files if path not in new],
+        "new_files": [path for path, _ in files if path in new],
         "staged": "".join(_git(root, "diff", "--cached", "--shortstat")),
         "unstaged": "".join(_git(root, "diff", "--shortstat")),
         "recent_commits": [commit for commit in commits if commit not in unpushed],
         "unpushed_commits": [commit for commit in commits if commit in unpushed],
     }
     return {name: value for name, value in state.items() if value}
-
-
-def _is_new(status: str) -> bool:
-    return "?" in status or "A" in status
 
 
 def _log(root: Path, *revisions: str) -> list[str]:

@@ -57,10 +57,11 @@ def why_not_ready(issue: Issue) -> str | None:
 
 
 def standing(note: Note) -> list[str]:
-    """What a context branch makes of a note."""
+    """What a context branch or a merge makes of a note."""
     where = "tried on the abandoned" if note.abandoned else "on the"
     branch = [f"{where} context branch {note.context_branch}"] if note.context_branch else []
-    return branch + ([f"conflicts with {note.conflicts_with}"] if note.conflicts_with else [])
+    conflict = [f"conflicts with {note.conflicts_with}"] if note.conflicts_with else []
+    return branch + conflict + ["has a conflicting version"] * note.disputed
 
 
 def sections(item: Item) -> list[tuple[str | None, str]]:

@@ -14,7 +14,7 @@ from contextui.memory.knowledge import scopes
 from contextui.memory.query import Query, Term
 from contextui.memory.work import trees
 from contextui.memory.workspace import Workspace
-from contextui.store import words
+from contextui.store import clashes, words
 from contextui.store.models import Link, Record
 from contextui.store.records import each
 from contextui.text import fold, quoted
@@ -183,7 +183,7 @@ def _is(space: Workspace, flag: str) -> Sql:
         case "superseded":
             return Record.superseded_by.is_null(False)
         case "conflicted":
-            return Record.uid.in_(each(scopes.rivals(space)))
+            return Record.uid.in_(each({*scopes.rivals(space), *clashes.records(space.store)}))
         case "ready":
             return (Record.record == "issue") & derived.is_ready(space)
     return Record.deleted_at.is_null(False)

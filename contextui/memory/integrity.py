@@ -39,6 +39,12 @@ def check(store: Store, *written: State) -> None:
             check_depth(store, state, below=_height(store, state))
 
 
+def check_duplicates(store: Store, issue: State) -> None:
+    """Issues that were closed as duplicates of each other would leave none to be done."""
+    if path := _cycle(store, [issue], lambda state: state.members("duplicate_of")):
+        raise Conflict(f"That would make a cycle of duplicates: {' → '.join(path)}. Remove one of these links.")
+
+
 def check_depth(store: Store, issue: State, below: int = 0) -> None:
     """All that a new issue can break, since nothing leads back to it yet."""
     depth, parent = 1 + below, issue.get("parent")

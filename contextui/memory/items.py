@@ -72,6 +72,8 @@ class Note(Item):
     abandoned: bool
     """Whether that branch was given up, so that this is only something tried."""
     conflicts_with: str | None
+    disputed: bool
+    """Whether one of its texts has another version, from a merge, that nobody has settled."""
     what_worked: str | None
     what_failed: str | None
     rationale: str | None

@@ -18,7 +18,7 @@ from contextui.memory.knowledge import scopes
 from contextui.memory.places import folders
 from contextui.memory.work import trees
 from contextui.memory.workspace import Workspace
-from contextui.store import records
+from contextui.store import clashes, records
 from contextui.store.models import Claim, Record
 from contextui.store.records import State, each
 from contextui.text import lead
@@ -133,6 +133,10 @@ class _Batch:
         return scopes.owners(self.space, list(self.states))
 
     @cached_property
+    def _disputed(self) -> set[str]:
+        return clashes.records(self.space.store)
+
+    @cached_property
     def _rivals(self) -> dict[str, str]:
         return scopes.rivals(self.space)
 
@@ -199,6 +203,7 @@ class _Batch:
             scope=owner.record if owner else "project",
             context_branch=owner.get("title") if owner and owner.record == "branch" else None,
             abandoned=owner is not None and owner.get("status") == "abandoned",
+            disputed=state.n is not None and state.uid in self._disputed,
             conflicts_with=self._rivals.get(state.uid) if state.n is not None else None,
             metadata=state.get("metadata", {}),
             files=self._files(state),

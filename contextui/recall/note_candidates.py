@@ -10,7 +10,7 @@ from contextui.memory.knowledge import scopes, value
 from contextui.memory.workspace import Workspace
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
-from contextui.store import records
+from contextui.store import clashes, records
 from contextui.store.records import State
 from contextui.vocabulary import NORMAL
 
@@ -42,7 +42,7 @@ class Notes:
         if hidden := scopes.out_of_sight(space):
             self._told += " AND n NOT IN (SELECT value FROM json_each(?))"
             self._parameters.append(json.dumps(hidden))
-        self._rivals = scopes.rivals(space)
+        self._rivals, self._disputed = scopes.rivals(space), clashes.records(space.store)
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]
@@ -107,6 +107,7 @@ class Notes:
     def candidate(self, note: State, section: Section, score: float) -> Candidate:
         remarks = ["the code that it cites has changed"] if note.uid in self._drifted else []
         remarks += [f"conflicts with [{self._rivals[note.uid]}]"] if note.uid in self._rivals else []
+        remarks += ["has a conflicting version"] if note.uid in self._disputed else []
         if section is sections.RECENT:
             remarks += [gists.flat(note.get("actor"), 30), ago(to_datetime(note.get("touched_at")), self._space.now())]
         if note.get("branch") in self._unmerged:

@@ -70,7 +70,9 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         histories = journal.histories(store, uids)
         _refuse_misshapen(store, histories, new)
         earlier = set(map(_place, mending.listed(store, project)))
-        after = journal.refold(store, project, histories)
+        after = journal.refold(store, project, {uid: histories[uid] for uid in uids})
+        deleted = [uid for uid, state in after.items() if not state.live]
+        store.run("DELETE FROM claim WHERE subject IN (SELECT value FROM json_each(?))", [json.dumps(deleted)])
         _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
         mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
         clashing = clashes.find(store, {uid: histories[uid] for uid in after})

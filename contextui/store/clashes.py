@@ -26,6 +26,11 @@ def listed(store: Store, project: str) -> list[Clash]:
     return [Clash(*row) for row in store.run(query, [project])]
 
 
+def records(store: Store) -> set[str]:
+    """The uids of the records, of any project, that have one."""
+    return set(store.column("SELECT record FROM clash"))
+
+
 def find(store: Store, histories: Mapping[str, list[Entry]]) -> list[Clash]:
     """Work out these records' clashes anew. Returns those that were not known."""
     these = "FROM clash WHERE record IN (SELECT value FROM json_each(?))"
@@ -44,4 +49,4 @@ def affected_by(store: Store, changes: Mapping[str, Fields]) -> set[str]:
     """The records whose clashes may be different after these changes, which were made here."""
     edits = ((uid, change) for uid, change in changes.items() if "record" not in change)
     reopened = {uid for uid, change in edits for name in change if name.startswith((merge.SETTLED, merge.UNSEEN))}
-    return reopened | (changes.keys() & store.column("SELECT record FROM clash"))
+    return reopened | (changes.keys() & records(store))

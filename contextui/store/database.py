@@ -73,6 +73,7 @@ class _Database(SqliteDatabase):
         connection = sqlite.Connection(name, timeout=self.patience, uri=True)
         try:
             connection.execute_simple("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
+            connection.execute_simple("PRAGMA secure_delete = FAST")  # So that ended claims leave no text.
         except BaseException:
             connection.close()
             raise

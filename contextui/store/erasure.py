@@ -22,7 +22,7 @@ _REWRITTEN = "erasure-rewritten"
 _UNJOURNALED = "erasure-unjournaled"
 _SYSTEM = Origin("", "system", "system")
 _BACKUP_WAIT_SECONDS = 0.2
-_ABOUT_CLAIMS = "name GLOB 'holdings:*' OR name GLOB 'claim-step:*'"
+_ABOUT_CLAIMS = "name GLOB 'holdings:*' OR name GLOB 'claim-step:*' OR name GLOB 'granted:*'"
 _PROJECTS = "SELECT uid FROM record WHERE record = 'project'"
 _CHANGES = "SELECT verb, record, replaces, fields FROM operation CROSS JOIN change ON operation = uid"
 _TARGETS = """

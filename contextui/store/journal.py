@@ -202,8 +202,14 @@ def one_step(store: Store, origin: Origin) -> Iterator[None]:
 
 
 def last_step(store: Store, instance: str) -> tuple[str, str, str] | None:
-    """The project, uid and verb of that actor's newest operation that is part of such a step."""
-    query = "SELECT project, uid, verb FROM operation WHERE batch IS NOT NULL AND instance = ? ORDER BY +n DESC LIMIT 1"
+    """The project, uid and verb of that actor's newest operation, if it is part of such a step."""
+    query = """
+        SELECT project, uid, verb FROM (
+            SELECT * FROM operation WHERE batch IS NOT NULL AND instance = ?1 ORDER BY +n DESC LIMIT 1
+        ) AS step WHERE NOT EXISTS (
+            SELECT 1 FROM operation AS later WHERE n > step.n AND instance = ?1 AND origin = project
+            AND NOT EXISTS (SELECT 1 FROM operation WHERE reverts = later.uid) AND verb != 'undo'
+        )"""
     return next(iter(store.run(query, [instance])), None)
 
 
@@ -247,7 +253,10 @@ def present(history: list[Entry]) -> Fields:
 
 
 def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, State]:
-    """Bring the tables up to date with these histories. Returns the records as they are before any mending."""
+    """Bring the tables up to date with these histories. Returns the records as they are before any mending.
+
+    New records are added in the order given, which lists keep among those of the same time.
+    """
     stored = {state.uid: state for state in records.where(store, "uid", *by_record)}
     after = {}
     for uid, history in by_record.items():

@@ -198,7 +198,7 @@ class SetAside(Model):
     project = TextField()
     operation = TextField()
     undo = TextField(null=True)  # The operation that undid its import.
-    reason = TextField(null=True)  # Otherwise, why it was refused.
+    reason = TextField(null=True)  # Why it was refused, or why only some of its changes are here.
     line = TextField()  # As it would be exported.
 
     class Meta:

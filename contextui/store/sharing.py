@@ -14,7 +14,9 @@ from contextui.store.records import Fields, State
 if TYPE_CHECKING:
     from contextui.store.operations import Operation
 
-_SHARED_GIT_STATE = ("changed_files", "staged", "unstaged", "recent_commits")
+_STATISTICS = ("staged", "unstaged")
+"""All that is shared of format 1's git state, which listed new files and unpushed commits among the others."""
+_SHARED_GIT_STATE = (*_STATISTICS, "changed_files", "recent_commits")
 _LOCAL_RECORDS = """
     SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value
     WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
@@ -35,7 +37,8 @@ def shared_part(operation: "Operation", local: Collection[str] = ()) -> "Operati
         "changes": [
             {**change, "fields": _shared_fields(change["fields"], operation["format"])}
             for change in operation["changes"]
-            if change["record"] not in local
+            # Its purge is shared, since format 1 may have sent the record.
+            if change["record"] not in local or change["fields"].get("gone") == "purged"
         ],
     }
 
@@ -44,8 +47,7 @@ def _shared_fields(fields: Fields, format: int) -> Fields:
     shared = dict(fields)
     for name, value in fields.items():
         if name == "git" and isinstance(value, dict):
-            # Format 1 listed untracked files among the changed ones.
-            parts = (part for part in _SHARED_GIT_STATE if format > 1 or part != "changed_files")
+            parts = _SHARED_GIT_STATE if format > 1 else _STATISTICS
             shared[name] = {part: value[part] for part in parts if part in value}
         elif isinstance(value, dict) and name.startswith("cites:") and isinstance(value.get("versions"), list):
             shared[name] = value | {"versions": list(map(_without_excerpt, value["versions"]))}

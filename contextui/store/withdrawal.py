@@ -8,9 +8,10 @@ import json
 from itertools import groupby
 from typing import NamedTuple
 
-from contextui.store import arrivals, clashes, forks, journal, mending, merge, operations, records
+from contextui.store import aliases, arrivals, clashes, forks, journal, mending, merge, operations, records
 from contextui.store.database import Store
 from contextui.store.merge import Entry
+from contextui.store.operations import Operation
 from contextui.store.records import State
 
 TIDYING = "note.unite"
@@ -20,6 +21,7 @@ _IMPORTED = """
     SELECT one.replica || '-' || one.origin, one.sequence, one.n, one.uid, one.verb
     FROM operation AS mark JOIN operation AS one ON one.n >= mark.n - mark.sequence AND one.n < mark.n
     WHERE mark.uid = ? ORDER BY 1, 2 DESC"""
+_LATER = "it builds on an import that was undone"
 _EACH = "(SELECT value FROM json_each(?))"
 
 
@@ -81,6 +83,7 @@ def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
         return
     kept = ((project, one["uid"], undo, operations.as_line(one)) for one in operations.read_whole(store, numbers))
     store.run_many("INSERT INTO set_aside (project, operation, undo, line) VALUES (?, ?, ?, ?)", kept)
+    _keep_later_changes(store, withdrawal, undo)
     for state in withdrawal.vanishing(store):
         _remove(store, state)
     first_change = store.value(f"SELECT min(n) FROM change WHERE operation IN {_EACH}", [_all(withdrawal)])
@@ -100,10 +103,41 @@ def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
 
 def restore(store: Store, project: str, undo: str) -> int:
     """Take in again what an undo withdrew. Returns how many operations had not come back by other ways."""
-    lines = store.column("DELETE FROM set_aside WHERE undo = ? RETURNING line", [undo])
-    withdrawn = [json.loads(line) for line in lines]
+    rows = store.run("DELETE FROM set_aside WHERE undo = ? RETURNING reason, line", [undo])
+    withdrawn = [json.loads(line) for reason, line in rows if reason is None]
     forks.make_room(store, project, withdrawn)
-    return len(arrivals.take_in(store, project, withdrawn).operations)
+    count = len(arrivals.take_in(store, project, withdrawn).operations)
+    _restore_later_changes(store, project, [json.loads(line) for reason, line in rows if reason == _LATER])
+    return count
+
+
+def _keep_later_changes(store: Store, withdrawal: Withdrawal, undo: str) -> None:
+    """Edits of imported records that were undone before the import was. They can be redone after it."""
+    later = set().union(*withdrawal.dropped.values()) - withdrawal.operations.keys() - withdrawal.tidying
+    numbers = store.column(f"SELECT n FROM operation WHERE uid IN {_EACH} ORDER BY n", [json.dumps([*later])])
+    store.run_many(
+        "INSERT INTO set_aside (project, operation, undo, reason, line) VALUES (?, ?, ?, ?, ?)",
+        [
+            (withdrawal.project, one["uid"], undo, _LATER, operations.as_line(one))
+            for one in operations.read_whole(store, numbers)
+        ],
+    )
+
+
+def _restore_later_changes(store: Store, project: str, later: list[Operation]) -> None:
+    """Unless their operations have been synced without them meanwhile."""
+    shared, changed = forks.shared(store, project), set()
+    for one in aliases.for_arrival(store, project, later):
+        if one["sequence"] <= shared.get(operations.stream(one), 0):
+            continue
+        present = set(journal.changed_by(store, one["uid"]))
+        for change in one["changes"]:
+            if (uid := project if change["record"] == one["origin"] else change["record"]) not in present:
+                row = [one["uid"], uid, one["clock"], change["replaces"], records.encode(change["fields"])]
+                store.run(journal.INSERT_CHANGE, row)
+                changed.add(uid)
+    journal.refold(store, project, histories := journal.histories(store, changed))
+    clashes.find(store, histories)
 
 
 def _all(withdrawal: Withdrawal) -> str:

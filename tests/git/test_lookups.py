@@ -57,12 +57,12 @@ def test_the_state_of_a_worktree(repo):
 
 def test_new_files_and_unpushed_commits_are_listed_apart(repo, tmp_path):
     git(tmp_path, "clone", repo, "clone")
-    commit(clone := tmp_path / "clone", "Not pushed")
-    for name in ("README", "staged", "untracked"):
+    commit(clone := tmp_path / "clone", "Not pushed", committed="x", other="x")
+    for name in ("README", "committed", "staged", "untracked"):
         (clone / name).write_text("Changed.\n")
     git(clone, "add", "staged")
     state = worktree.read_state(clone)
-    assert (state["changed_files"], state["new_files"]) == (["README"], ["staged", "untracked"])
+    assert (state["changed_files"], state["new_files"]) == (["README"], ["committed", "staged", "untracked"])
     assert [state[name][0].split(" ", 1)[1] for name in ("unpushed_commits", "recent_commits")] == [
         "Not pushed",
         "Start",

@@ -130,7 +130,7 @@ def test_it_exports_the_operations_that_it_did_less_what_stays_local(cli, kept):
     def shared(value):
         return {name: part for name, part in value.items() if name not in local}
 
-    local = ("excerpt", "changed_files") if kept.name == "format-1" else ()
+    local = ("excerpt", "changed_files", "recent_commits") if kept.name == "format-1" else ()
     lines = (kept / "export.jsonl").read_text(encoding="utf-8").splitlines()
     expected = [json.loads(line, object_hook=shared) for line in lines]
     for operation in (one for one in expected if "changes" in one):

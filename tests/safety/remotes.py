@@ -8,7 +8,7 @@ import json
 
 from tests.release.specimen import as_far_as
 from tests.safety.machines import sync
-from tests.support import commit
+from tests.support import commit, files_holding, git
 
 MARKERS = ("untrackedmarker", "uncommittedmarker", "summarymarker", "purgedmarker")
 
@@ -16,6 +16,7 @@ MARKERS = ("untrackedmarker", "uncommittedmarker", "summarymarker", "purgedmarke
 def plant(machine):
     """Each marker where contextui comes upon it, beside something that is meant to be shared."""
     commit(machine.directory, **{"config.yml": "host: db\nname: shop\n"})
+    git(machine.directory, "push")
     (machine.directory / "config.yml").write_text("host: db\nname: uncommittedmarker\n")
     (machine.directory / "untrackedmarker.txt").touch()
     machine("save 'The database is set in config.yml:1-2' --key config")
@@ -60,6 +61,24 @@ class SafeRemote:
         assert found_in(remote_bytes()) == [] and alpha.bodies() == beta.bodies() != []
         assert "summarymarker" in str(alpha("checkpoint list --all")) and beta("checkpoint list --all")["total"] == 2
         assert "untrackedmarker.txt" in alpha("checkpoint show deliberate")["git"]["changed_files"]
+
+    def test_purging_a_summary_that_format_1_sent_reaches_teammates(
+        self, office, remote_url, remote_bytes, release, upgrade_remote
+    ):
+        alpha, beta = office.team("alpha", "beta", url=remote_url, release=release)
+        plant(alpha), sync(alpha, beta)
+        assert files_holding(beta.home, "summarymarker")
+        upgrade_remote()
+        alpha.release = beta.release = None
+        alpha("purge before-compaction --yes"), sync(alpha, beta)
+        assert files_holding(beta.home, "summarymarker") == [] and b"summarymarker" not in remote_bytes()
+
+    def test_a_purged_claim_leaves_no_text(self, office, remote_url, remote_bytes):
+        alpha, beta = office.team("alpha", "beta", url=remote_url)
+        alpha("claim 'Rotate claimmarker'"), sync(beta)
+        alpha("purge 'Rotate claimmarker' --yes"), sync(alpha, beta)
+        assert files_holding(alpha.home, "claimmarker") == files_holding(beta.home, "claimmarker") == []
+        assert b"claimmarker" not in remote_bytes()
 
     def test_a_team_upgrades_one_by_one_and_loses_nothing(self, office, remote_url, release, upgrade_remote):
         alpha, beta = office.team("alpha", "beta", url=remote_url, release=release)

@@ -62,8 +62,10 @@ class TestDeletingAProject:
 
     def test_everywhere_reaches_the_team(self, office):
         alpha, beta = office.team("alpha", "beta")
-        beta("project delete shop --everywhere"), sync(beta, alpha)
-        assert alpha.bodies() == []
+        alpha("issue create Task"), alpha("claim Task"), sync(alpha, beta)
+        beta("project delete shop --everywhere")
+        assert "deleted everywhere" in str(sync(beta, alpha))
+        assert alpha.bodies() == alpha.each("title", "claims") == []
 
 
 class TestUndoingAnImport:
@@ -90,6 +92,13 @@ class TestUndoingAnImport:
             alpha("undo"), alpha("redo")
             assert alpha.bodies() == ["Reworded", "Theirs"]
         assert not [one for one in json.loads(alpha.run("doctor --json").out)["items"] if one["status"] == "broken"]
+
+    def test_an_edit_that_was_undone_before_it_can_be_redone_after_it(self, team):
+        alpha, beta = team
+        for command in ("edit theirs --append Mine", "undo", "undo", "redo", "redo", "undo", "undo", "redo", "redo"):
+            alpha(command)
+        sync(alpha, beta)
+        assert alpha.bodies() == beta.bodies() == ["Reworded", "Theirs\nMine"]
 
     def test_what_has_been_synced_stays(self, team):
         alpha, beta = team
@@ -124,6 +133,12 @@ class TestTheLatestAction:
         laptop("save Tuesday"), sync(laptop, desktop)
         for one in (laptop, desktop):
             assert "Tuesday" in one("undo")["summary"] and one.bodies() == ["Monday", "Seed"]
+
+    def test_a_folder_without_a_project_does_not_reach_an_older_import(self, office):
+        alpha = office.machine("alpha")
+        alpha("import beads", tracker(office.folder, "Card form")), alpha("save Later")
+        (office.folder / "plain").mkdir()
+        assert "nothing to undo" in alpha.fails(3, "undo -C", office.folder / "plain")
 
     def test_an_older_action_that_arrives_does_not_end_a_redo(self, office):
         desktop, laptop = office.team("desktop", "laptop", actor="developer")

@@ -8,8 +8,9 @@ from contextui.memory import deletion, edits, references
 from contextui.memory.checkpointing import checkpoints
 from contextui.memory.history import undo
 from contextui.memory.knowledge import conflicts, notes, threads
-from contextui.memory.work import issues
+from contextui.memory.work import issues, plans
 from contextui.store import health
+from tests.agents.mcp_clients import in_memory
 from tests.exchange.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
 from tests.support import FakeClock, found, reread, save, titles
 
@@ -208,3 +209,26 @@ def test_an_import_keeps_a_text_that_it_overwrites_as_a_conflict(machine, format
     assert disputes(space) == []
     undo.redo(space), bring("Third")
     assert [(current, other[-4:]) for current, other in disputes(space)] == [("Third", "Mine")]
+
+
+def test_a_teammate_is_offered_a_plans_steps_in_their_order(pair):
+    here, there = pair
+    steps = [f"Step {number}" for number in range(8)]
+    plans.create_plan(here, "Plan", "".join(f"- {step}\n" for step in steps))
+    exchange(here, there)
+    assert titles(issues.ready(there)) == steps
+
+
+async def test_an_agent_sees_a_conflict_between_two_texts_and_can_settle_it(space, machine):
+    save(space, "Log", key="log", pinned=True)
+    imported(there := machine("beta"), exported(space))
+    save(there, "Use Redis", key="log"), save(space, "Use SQLite", key="log")
+    (export := there.directory / "export.jsonl").write_text(exported(there))
+    importing.run(space, "contextui", open_source(str(export)))
+    async with in_memory(space) as call:
+        assert "conflicting version" in await call("brief")
+        assert "Use SQLite" in await call("list", what="notes", filter="is:conflicted")
+        assert "> Use Redis" in await call("show", ids=["log"])
+        await call("edit", ids=["log"], action="resolve", body="Use both")
+        assert "conflicting" not in await call("brief") + await call("show", ids=["log"])
+    assert (body(space), disputes(space)) == ("Use both", [])

@@ -9,7 +9,7 @@ import pytest
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.exchange import exporting, importing
 from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits
+from contextui.memory import deletion, edits, references
 from contextui.memory.checkpointing import checkpoints, resuming
 from contextui.memory.history import undo
 from contextui.memory.work import claims, finishing, issues, plans
@@ -186,7 +186,9 @@ def test_duplicates_of_each_other_or_of_the_waiting_issue_block_nothing(space):
         issues.create_issue(space, title)
     issues.create_issue(space, "Waiting", blocked_by=["A", "C"])
     for pair in ("AB", "BA", ("C", "Waiting")):
-        issues.mark_duplicate(space, *pair)
+        duplicate, original = references.show(space, pair)
+        with space.action("issue.duplicate") as action:  # As two machines may, each without knowing of the other.
+            action.update(duplicate.uid, {f"duplicate_of:{original.uid}": True, "status": "closed"})
     assert titles(issues.ready(space)) == ["Waiting"]
     assert "each other" not in told(space)
 
@@ -209,3 +211,19 @@ def test_duplicates_and_deferrals_hold_in_another_store(space, tmp_path, clock):
     other = Workspace(Store(tmp_path / "other", clock=clock, random=Random(2)), make_repository(tmp_path / "clone"))
     importing.run(other, "contextui", open_source(str(tmp_path / "journal.jsonl")))
     assert titles(issues.ready(space)) == titles(issues.ready(other.fresh())) == ["a"]
+
+
+def test_two_issues_cannot_be_closed_as_duplicates_of_each_other(space):
+    first, second, third = (issues.create_issue(space, title) for title in "ABC")
+    issues.mark_duplicate(space, first.id, second.id), issues.mark_duplicate(space, second.id, third.id)
+    with pytest.raises(Conflict, match="cycle of duplicates"):
+        issues.mark_duplicate(space, third.id, first.id)
+    assert [one.title for one in issues.ready(space)] == ["C"]
+
+
+@pytest.mark.parametrize(
+    "text", ["- [ ] A\n- [ ] ~~B~~\n", "1. A\n2. ~~B~~ (dropped)\n", "1. A\n\n## Rollback plan\n- Drop the table\n"]
+)
+def test_struck_out_and_rollback_steps_are_not_offered(space, text):
+    plans.create_plan(space, "Plan", text)
+    assert [one.title for one in issues.ready(space)] == ["A"]

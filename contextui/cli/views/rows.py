@@ -53,7 +53,7 @@ def titled(item: Item) -> Line:
     warnings = ["deleted"] if item.deleted else []
     if isinstance(item, Note):
         flags = {"expired": item.expired, "superseded": item.superseded_by, "drifted": item.drifted}
-        flags |= {"abandoned": item.abandoned, "conflicted": item.conflicts_with}
+        flags |= {"abandoned": item.abandoned, "conflicted": item.conflicts_with or item.disputed}
         warnings += [name for name, holds in flags.items() if holds] + ["unmerged"] * item.unmerged
     marks = (Span(f"({name})", _STYLES[name]) for name in warnings)
     pin = Span("★", "yellow") if isinstance(item, Note) and item.pinned else None

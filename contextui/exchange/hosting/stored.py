@@ -5,6 +5,7 @@ from typing import Any
 
 from contextui.errors import BadInput
 from contextui.exchange.sync.remote import Lease
+from contextui.memory.work import claims
 from contextui.memory.work.holdings import LAPSED_KEPT
 from contextui.store import arrivals, erasure, operations, set_aside, validation
 from contextui.store.database import Store
@@ -87,6 +88,9 @@ class StoredProject:
         with self._store.writing():
             query = f"DELETE FROM claim WHERE {_OURS} AND subject = ? AND instance = coalesce(?, instance)"
             self._store.run(query, [self._project, subject, holder])
+        if subject.startswith(claims.TEXT):  # Its holder may be purging the text, which the log would keep.
+            with self._store.waiting_at_most(_ERASING_SECONDS):
+                self._store.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def leases(self) -> list[Lease]:
         return [Lease(*row) for row in self._store.run(_LEASES, [self._project, self._store.clock()])]

@@ -152,6 +152,8 @@ class HttpRemote:
                 told = shorten(message.replace(self._key.secret, "***"), 500)
             case _:
                 told = f"HTTP status {response.status_code}. Check that {self._url} is a running contextui server."
+        if "A newer contextui wrote it" in told:
+            told += " It is the server that needs the upgrade."
         if response.status_code == 401:
             told += f" The key is read from {self._key.source}."
         raise (Unreachable if response.status_code in (502, 503, 504) else RemoteError)(

@@ -51,6 +51,11 @@ def listing(space: Workspace) -> list[Disagreement]:
     return keys + [_versions(space, clash) for clash in clashes.listed(space.store, space.project)]
 
 
+def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
+    """The conflicts between two versions of a text of this record."""
+    return [_versions(space, one) for one in clashes.listed(space.store, item.project_uid) if one.record == item.uid]
+
+
 def count(space: Workspace) -> int:
     return len(scopes.conflicts(space)) + len(clashes.listed(space.store, space.project))
 

@@ -27,7 +27,7 @@ _SECTIONS: dict[Role, str] = {
     r"( (and|&) (verification|validation|testing))?|how to (test|verify)",
     "prose": r"(key |critical |open |known |relevant |affected )?(risks?|notes?|context|background|goals?|"
     r"assumptions|constraints|questions|references|alternatives|decisions|trade-?offs|files|overview|"
-    r"(implementation |completion )?(summary|notes))"
+    r"roll-?back( plan| strategy| steps| procedure)?|(implementation |completion )?(summary|notes))"
     r"( considered| (and|&) mitigations?| changed| modified| to (change|modify|create))?",
 }
 NO_WORK = ("criteria", "checks", "prose", "excluded")

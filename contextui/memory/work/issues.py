@@ -147,6 +147,8 @@ def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, rem
                 raise BadInput(f"{state.handle} cannot be linked to itself. Name another issue.")
         change = {f"{kind}:{other.uid}": None if remove else True for other in others}
         integrity.check(space.store, state := action.update(state.uid, change))
+        if kind == "duplicate_of" and not remove:
+            integrity.check_duplicates(space.store, state)
         if kind == "blocked_by" and not remove:
             standstills.warn(space, state)
     return loading.load(space, Issue, state.uid)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _CHECKBOX = re.compile(r"\\?\[ ?(?P<mark>[ xX✓✔✅/~>!?-]?) ?\\?\](?P<optional>\\?\*(?=\s))?(?![(\[:])\s*")
 _STATUSES = {**dict.fromkeys("xX✓✔✅", "closed"), **dict.fromkeys("-/", "in_progress")}
+_STRUCK_OUT = re.compile(r"~~[^~]+~~(?:\s*[(:–—-].*)?\s*")
+"""A whole task, perhaps with a reason after it."""
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---$", re.DOTALL | re.MULTILINE)
 _LISTS = ("bullet_list", "ordered_list")
 _ORDERED = ("ordered_list",)
@@ -245,6 +247,8 @@ def _add_text(step: Step, text: str) -> None:
         elif text.startswith("✅"):
             step.status = "closed"
         step.title, _, text = text.partition("\n")
+        if _STRUCK_OUT.fullmatch(step.title):
+            step.status = "closed"
     _describe(step, text)
 
 

@@ -8,6 +8,7 @@ from contextui.agents.server.tools import Actions, Tool, flag, text, texts
 from contextui.memory import deletion
 from contextui.memory.drift import review
 from contextui.memory.history import undo as undoing
+from contextui.memory.knowledge import conflicts
 from contextui.memory.workspace import Workspace
 from contextui.workflows import updating
 
@@ -34,6 +35,12 @@ def _confirm(space: Workspace, ids: list[str]) -> str:
     return lines.changed("Confirmed" if space.last_operation else "Unchanged:", notes)
 
 
+def _resolve(space: Workspace, ids: list[str], body: str | None = None) -> str:
+    with space.action("resolve"):
+        kept = [conflicts.resolve(space, one, None if body else "current", text=body) for one in ids]
+    return lines.changed("Settled", kept)
+
+
 def _delete(space: Workspace, ids: list[str]) -> str:
     return lines.changed("Deleted", deletion.delete(space, ids)) + "\n`undo` takes this back."
 
@@ -47,7 +54,7 @@ def undo(space: Workspace, redo: bool = False) -> str:
     return f"{summary[0].upper()}{summary[1:]}."
 
 
-_ACTIONS = Actions("update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm)
+_ACTIONS = Actions("update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm, resolve=_resolve)
 
 EDIT = Tool(
     "edit",

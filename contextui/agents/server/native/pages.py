@@ -11,8 +11,10 @@ from contextui.memory.checkpointing import checkpoints
 from contextui.memory.drift import review
 from contextui.memory.history import activity, differences
 from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan
+from contextui.memory.knowledge import conflicts
 from contextui.memory.work import plans
 from contextui.memory.workspace import Workspace
+from contextui.text import block_quote
 
 
 def records(space: Workspace, items: Sequence[Item]) -> str:
@@ -48,10 +50,20 @@ def _drift(space: Workspace, note: Note) -> Iterator[str]:
     yield f'If the note still holds: `edit(ids=["{note.id}"], action="confirm")`. If not, edit its body or delete it.'
 
 
+def _conflicts(space: Workspace, item: Item) -> Iterator[str]:
+    for conflict in (found := conflicts.other_versions(space, item)):
+        yield f"### A conflicting {conflict.label}, by {lines.brief(conflict.other.actor, 60)}"
+        yield block_quote(conflict.texts[1])
+    if found:
+        call = f'edit(ids=["{item.id}"], action="resolve")'
+        yield f"If you can tell which is right, `{call}` keeps the present text; with `body`, that replaces both."
+
+
 def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
     # Next to an issue's claimant, a bare name would read as a second one.
     labelled = replace(item, actor=f"created by {item.actor}") if isinstance(item, Issue) else item
     yield documents.markdown(labelled).rstrip("\n")
+    yield from _conflicts(space, item)
     if isinstance(item, Note):
         particulars = {"source": item.source, "channel": item.channel, **item.metadata}
         particulars |= {} if alone else {"replaced by": item.superseded_by}
