@@ -201,15 +201,18 @@ class _Graph:
     def _is_saved_despite(self, deletion: int) -> bool:
         """Whether there is a save that no deleter had seen. Any change counts if undeleting could not bring it back."""
         is_final = bool(self._history[deletion].fields.get("gone"))
+        deletions = [index for index in self.writers["deleted_at"] if self._history[index].fields["deleted_at"]]
         seen = 0
-        for index in self.writers["deleted_at"]:
-            if self._history[index].fields["deleted_at"]:
-                seen |= self._ancestors[index] | 1 << index
-        return any(
-            (is_final or not _SAVING.isdisjoint(entry.fields)) and not self._follows(index, deletion)
-            for index, entry in enumerate(self._history)
-            if not seen >> index & 1
-        )
+        for index in deletions:
+            seen |= self._ancestors[index] | 1 << index
+        for index, entry in enumerate(self._history):
+            if seen >> index & 1:
+                continue
+            if not _SAVING.isdisjoint(entry.fields) and not all(self._follows(index, one) for one in deletions):
+                return True
+            if is_final and not self._follows(index, deletion):
+                return True
+        return False
 
     def _latest(self, indexes: Iterable[int]) -> list[int]:
         """Those that none of the others follows."""

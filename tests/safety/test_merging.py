@@ -232,3 +232,16 @@ async def test_an_agent_sees_a_conflict_between_two_texts_and_can_settle_it(spac
         await call("edit", ids=["log"], action="resolve", body="Use both")
         assert "conflicting" not in await call("brief") + await call("show", ids=["log"])
     assert (body(space), disputes(space)) == ("Use both", [])
+
+
+def test_an_edit_survives_a_deletion_though_it_follows_an_undo_that_lost(pair):
+    here, there = pair
+    edits.tag(there, ["log"], add=["kept"])
+    undo.undo(here)
+    tagged = exported(there)
+    deletion.delete(there, ["log"])
+    undo.redo(here), undo.undo(here)
+    imported(here, tagged)
+    save(here, "New", key="log")
+    exchange(here, there)
+    assert body(there) == "New"

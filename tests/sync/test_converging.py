@@ -15,7 +15,7 @@ from contextui.memory import deletion, edits
 from contextui.memory.history import undo
 from contextui.memory.knowledge import conflicts, notes
 from contextui.memory.places import projects
-from contextui.store import clashes, health, journal, records, set_aside
+from contextui.store import clashes, health, journal, merge, records, set_aside
 from tests.exchange.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
 from tests.memory.test_random_actions import ACTIONS, OPENING, Player
 from tests.support import FakeClock, save
@@ -90,18 +90,25 @@ def sync(space, hosts, index, limit=None, **directions):
         syncing.exchange(space, Address(f"host-{index}", "https://"), remote, join=True, **directions)
 
 
+def is_live(space, state):
+    """For the team. A deletion on this machine alone removes no text."""
+    if state.live:
+        return True
+    history = journal.histories(space.store, [state.uid])[state.uid]
+    return "deleted_at" not in merge.fold([entry for entry in history if entry.replaces != "local"])
+
+
 def markers(space):
     """Those in live records, and those only in open conflicts, each with its record's uid."""
-    states = [state for state in records.where(space.store, "project", space.project) if state.live]
-    live = {marker: state.uid for state in states for marker in MARKER.findall(str(state.fields))}
-    disputed = {marker: one.other.uid for one in conflicts.listing(space) for marker in MARKER.findall(one.texts[1])}
-    return live, {marker: uid for marker, uid in disputed.items() if marker not in live}
+    states = [state for state in records.where(space.store, "project", space.project) if is_live(space, state)]
+    live = {(marker, state.uid) for state in states for marker in MARKER.findall(str(state.fields))}
+    disputed = {(marker, one.other.uid) for one in conflicts.listing(space) for marker in MARKER.findall(one.texts[1])}
+    return live, disputed - live
 
 
 def disputes(space):
-    return [
-        one._replace(record=one.record.replace(space.project, "")) for one in clashes.listed(space.store, space.project)
-    ]
+    listed = clashes.listed(space.store, space.project)
+    return sorted(one._replace(record=one.record.replace(space.project, "")) for one in listed)
 
 
 def play(make, seed, steps=120):
@@ -120,12 +127,12 @@ def play(make, seed, steps=120):
         with suppress(BadInput, Conflict, NotFound):
             TEAMWORK[name](space, MarkingPlayer(space, random))
             done.add(name)
-        after = dict.__or__(*markers(space))
+        after = set.union(*markers(space))
         acknowledged.update(after)
         if space.store.run("SELECT 1 FROM operation WHERE n > ? AND replica != 'local'", [last]):
-            alive = {state.uid for state in records.where(space.store, "uid", *disputed.values()) if state.live}
-            seen = {*live, *(marker for marker, uid in disputed.items() if name == "settle" or uid not in alive)}
-            removed.update(seen - after.keys())
+            alive = {one.uid for one in records.where(space.store, "project", space.project) if one.live}
+            seen = live | {(marker, uid) for marker, uid in disputed if name == "settle" or uid not in alive}
+            removed.update(marker for marker, _ in seen - after)
 
     for name in OPENING:
         act(spaces[0], name)
@@ -156,7 +163,7 @@ def play(make, seed, steps=120):
     assert [set_aside.listed(space.store, space.project) for space in spaces] == [[]] * 3
     assert [health.misfolded(space.store) for space in spaces] == [0] * 3
     purged = set(spaces[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
-    kept = {*removed, *dict.__or__(*markers(spaces[0]))}
+    kept = removed | {marker for marker, _ in set.union(*markers(spaces[0]))}
     assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}
     journal.rebuild(spaces[0].store)
     assert (contents(spaces[0]), disputes(spaces[0])) == (contents(spaces[1]), disputes(spaces[1]))
