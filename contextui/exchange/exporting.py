@@ -11,6 +11,7 @@ from contextui.exchange.outgoing import WouldOverwrite
 from contextui.memory.places import projects
 from contextui.memory.places.links import refuse_link
 from contextui.memory.workspace import Workspace
+from contextui.store import forks
 from contextui.text import counted, quoted
 from contextui.vocabulary import choose
 
@@ -42,9 +43,12 @@ def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
     space.look_around()
     with outgoing.one_state(space):
         uids = _projects(space, all_projects=all_projects)
-        if format == "contextui":
-            return "".join(journal_file.lines(space, uids))
-        return outgoing.masked(space, "\n".join(markdown_export.document(space, uid) for uid in uids))
+        if format == "markdown":
+            return outgoing.masked(space, "\n".join(markdown_export.document(space, uid) for uid in uids))
+        exported = "".join(journal_file.lines(space, uids))
+    for uid in uids:
+        forks.note_export(space.store, uid)
+    return exported
 
 
 def write(

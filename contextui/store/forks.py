@@ -5,11 +5,15 @@ The operation that arrives keeps the number. This store's own moves to a new str
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
+from contextui.errors import StoreError
 from contextui.store import operations
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
 from contextui.store.operations import PLACEHOLDER, Operation, Positions
+
+_EXPORT_WAIT_SECONDS = 1
 
 
 def make_room(store: Store, project: str, arriving: Sequence[Operation]) -> int:
@@ -40,13 +44,20 @@ def agree(store: Store, project: str, remote: str, positions: Positions) -> None
     store.remember(_name(project, remote), json.dumps(positions))
 
 
-def shared(store: Store, project: str) -> Positions:
-    """How far some remote, past or present, is known to have each stream."""
+def shared(store: Store, project: str, *, exported: bool = False) -> Positions:
+    """How far some remote, past or present, is known to have each stream; if `exported`, or some export."""
     found: Positions = {}
-    query = "SELECT iif(name LIKE ?1, value, value -> 0) FROM local WHERE name LIKE ?1 OR name LIKE ?2"
-    for positions in store.column(query, [_name(project, "%"), f"remote:{project}/%"]):
+    query = "SELECT iif(name LIKE ?2, value -> 0, value) FROM local WHERE name LIKE ?1 OR name LIKE ?2 OR name = ?3"
+    names = [_name(project, "%"), f"remote:{project}/%", f"exported:{project}" * exported]
+    for positions in store.column(query, names):
         found |= {stream: max(last, found.get(stream, 0)) for stream, last in json.loads(positions).items()}
     return found
+
+
+def note_export(store: Store, project: str) -> None:
+    """Others may come to have all that the project has now. A store that cannot be written is exported all the same."""
+    with suppress(StoreError), store.writing(_EXPORT_WAIT_SECONDS):
+        store.remember(f"exported:{project}", json.dumps(operations.positions(store, project)))
 
 
 def _name(project: str, remote: str) -> str:

@@ -139,7 +139,8 @@ class Transaction:
         store.run_many(INSERT_CHANGE, ((self.uid, uid, clock, self._replaces(uid), encoded[uid]) for uid in encoded))
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
         if self.is_local and self.reverts:
-            refold(store, origin.project, histories(store, changed_here(store, self.reverts)))
+            refold(store, origin.project, lifted := histories(store, changed_here(store, self.reverts)))
+            clashes.find(store, lifted)
         if disputed := clashes.affected_by(store, self._changes):
             clashes.find(store, histories(store, disputed))
         if needs_mending or self.may_break_rules:

@@ -127,20 +127,20 @@ class _Graph:
         """For each change, a bit for every change that it follows."""
         self.writers: dict[str, list[int]] = {}
         indexes: dict[str, int] = {}
-        local: list[int] = []
+        local = 0  # Every later change overrides a local one, without thereby following what that follows.
         for index, entry in enumerate(history):
             named = entry.replaces.split()
             # Where a change in between is missing, the order of the clocks is all that there is to go by.
             is_whole = all(name in indexes for name in named)
-            parents = [*(indexes[name] for name in named), *local] if is_whole else list(range(index))
-            ancestors = 0
+            parents = [indexes[name] for name in named] if is_whole else list(range(index))
+            ancestors = local
             for parent in parents:
                 ancestors |= self._ancestors[parent] | 1 << parent
             self._parents.append(parents)
             self._ancestors.append(ancestors)
             indexes[entry.operation] = index
             if entry.replaces == LOCAL:
-                local.append(index)
+                local |= 1 << index
             for name in entry.fields:
                 self.writers.setdefault(name, []).append(index)
 
@@ -161,10 +161,14 @@ class _Graph:
         return max(self._latest(writers), key=self._rank)
 
     def text(self, name: str, base: int | None) -> str | None:
-        """The text of one change, with every appended line that its author had not seen."""
+        """The text of one change, with the appended lines that neither it nor a concurrent rewrite had seen."""
         text: str | None = None if base is None else self._history[base].fields[name]
+        seen = 0
+        for writer in self.writers.get(name, ()):
+            if base is None or not self._follows(writer, base):
+                seen |= self._ancestors[writer]
         for index in self.writers.get(APPENDED + name, ()):
-            if (line := self._history[index].fields[APPENDED + name]) and not (base and self._follows(base, index)):
+            if (line := self._history[index].fields[APPENDED + name]) and not seen >> index & 1:
                 text = with_line(text, line)
         return text
 
@@ -172,31 +176,39 @@ class _Graph:
         history, writers = self._history, self.writers.get(name, [])
         if len(writers) < 2:
             return []
-        settled = {index for index in writers if f"{SETTLED}:{name}:{history[index].operation}" in fields}
-        seen = {*self._replaced(name, fields), self.winner(writers), *settled}
-        # What settling wrote does not count as seen, or undoing it could not bring the conflict back.
-        texts = {None, *(history[index].fields[name] for index in seen if not self._settles(index))}
-        lost: dict[str | None, list[int]] = {}
-        for index in writers:
-            entry = history[index]
+        winner, replacements = self.winner(writers), self._replacements(name, fields)
+        seen = {winner, *(old for old, _ in replacements)}
+        settled = [index for index in writers if f"{SETTLED}:{name}:{history[index].operation}" in fields]
+        lost: dict[str | None, int] = {}
+        for index in (index for index in writers if index not in seen):
+            entry, text = history[index], self.text(name, index)
             # Each store names a project after its own folder, and format 1 never compared what two imports made.
-            is_exempt = not entry.replaces and (entry.format < 2 or fields.get("record") == "project")
-            if index in settled or (index not in seen and not is_exempt and entry.fields[name] not in texts):
-                lost.setdefault(self.text(name, index), []).append(index)
-        return [equal[-1] for equal in lost.values() if settled.isdisjoint(equal)]
+            if entry.fields[name] is None or (
+                not entry.replaces and (entry.format < 2 or fields.get("record") == "project")
+            ):
+                continue
+            # An equal text was seen too. What settled this one does not count, or undoing that could not reopen it.
+            others = [winner, *(old for old, new in replacements if new != index and not self._follows(index, new))]
+            equal = (one for one in others if history[one].fields[name] == entry.fields[name])
+            if any(not (self._settles(one) and self._follows(one, index)) for one in equal):
+                continue
+            if index not in settled and (self._settles(index) or text not in (self.text(name, one) for one in settled)):
+                lost[text] = index
+        return list(lost.values())
 
-    def _replaced(self, name: str, fields: Fields) -> set[int]:
-        """The changes whose text someone had before them when they wrote another."""
-        replaced: set[int] = set()
+    def _replacements(self, name: str, fields: Fields) -> list[tuple[int, int]]:
+        """Each change whose text someone had before them when they wrote another, with that other change."""
+        replacements: list[tuple[int, int]] = []
         standing: list[list[int]] = []
         for index, entry in enumerate(self._history):
             before = self._latest({writer for parent in self._parents[index] for writer in standing[parent]})
             marks = (mark for mark in entry.fields if mark.startswith(f"{UNSEEN}:{name}:"))
             if name in entry.fields and before and fields.keys().isdisjoint(marks):
                 # Format 1 ended a conflict with any later write, and its users have not been shown it since.
-                replaced.update(before if entry.format < 2 else [max(before, key=self._rank)])
+                replaced = before if entry.format < 2 else [max(before, key=self._rank)]
+                replacements += ((old, index) for old in replaced)
             standing.append([index] if name in entry.fields else before)
-        return replaced
+        return replacements
 
     def _is_saved_despite(self, deletion: int) -> bool:
         """Whether there is a save that no deleter had seen. Any change counts if undeleting could not bring it back."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from contextui.store import aliases, arrivals, clashes, forks, journal, mending, merge, operations, records
 from contextui.store.database import Store
 from contextui.store.merge import Entry
-from contextui.store.operations import Operation
+from contextui.store.operations import LOCAL, Operation
 from contextui.store.records import State
 
 TIDYING = "note.unite"
@@ -36,6 +36,8 @@ class Withdrawal(NamedTuple):
     dropped: dict[str, set[str]]
     """For each of those, the operations whose changes go: these, and later ones that follow them."""
     tidying: set[str]
+    given_out: set[str]
+    """Those of the later operations that other stores may have. Their changes must stay."""
 
     def remaining(self, uid: str) -> list[Entry]:
         return [entry for entry in self.histories[uid] if entry.operation not in self.dropped[uid]]
@@ -74,7 +76,16 @@ def plan(store: Store, project: str, mark: str) -> Withdrawal:
     histories = journal.histories(store, changed)
     dropped = {uid: with_followers(history, {*leaving, *tidying}) for uid, history in histories.items()}
     kept = len(rows) - len(leaving) - len(tidying) - len(needed)
-    return Withdrawal(project, leaving, kept, histories, dropped, tidying)
+    later, sent = set().union(*dropped.values()) - leaving.keys(), forks.shared(store, project, exported=True)
+    places = store.run(
+        f"SELECT uid, replica, origin, sequence FROM operation WHERE uid IN {_EACH}", [json.dumps([*later])]
+    )
+    given_out = {
+        uid
+        for uid, replica, origin, sequence in places
+        if origin != project or (replica != LOCAL and sequence <= sent.get(f"{replica}-{origin}", 0))
+    }
+    return Withdrawal(project, leaving, kept, histories, dropped, tidying, given_out)
 
 
 def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
@@ -125,8 +136,8 @@ def _keep_later_changes(store: Store, withdrawal: Withdrawal, undo: str) -> None
 
 
 def _restore_later_changes(store: Store, project: str, later: list[Operation]) -> None:
-    """Unless their operations have been synced without them meanwhile."""
-    shared, changed = forks.shared(store, project), set()
+    """Unless their operations have been synced or exported without them meanwhile."""
+    shared, changed = forks.shared(store, project, exported=True), set()
     for one in aliases.for_arrival(store, project, later):
         if one["sequence"] <= shared.get(operations.stream(one), 0):
             continue

@@ -100,6 +100,11 @@ class TestUndoingAnImport:
         sync(alpha, beta)
         assert alpha.bodies() == beta.bodies() == ["Reworded", "Theirs\nMine"]
 
+    def test_it_is_refused_once_an_undone_edit_has_been_exported(self, team):
+        alpha, _ = team
+        alpha("edit theirs --append Mine"), alpha("undo"), alpha("export")
+        assert "synced or exported" in alpha.fails(4, "undo")
+
     def test_what_has_been_synced_stays(self, team):
         alpha, beta = team
         sync(alpha)

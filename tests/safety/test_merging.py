@@ -245,3 +245,11 @@ def test_an_edit_survives_a_deletion_though_it_follows_an_undo_that_lost(pair):
     save(here, "New", key="log")
     exchange(here, there)
     assert body(there) == "New"
+
+
+def test_an_undone_line_stays_out_of_a_concurrent_rewrite_and_the_text_before_it_stays_in_view(pair):
+    here, there = pair
+    save(here, "Mine", key="log"), edits.edit(here, "log", append="Mistake"), undo.undo(here)
+    save(there, "Theirs", key="log")
+    exchange(here, there)
+    assert disputes(here) == [("Theirs", "Mine")]

@@ -5,7 +5,7 @@ from itertools import count
 from random import Random
 
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange import importing
+from contextui.exchange import exporting, importing
 from contextui.exchange.hosting.stored import StoredProject
 from contextui.exchange.reading import open_source
 from contextui.exchange.sync import syncing
@@ -127,12 +127,13 @@ def play(make, seed, steps=120):
         with suppress(BadInput, Conflict, NotFound):
             TEAMWORK[name](space, MarkingPlayer(space, random))
             done.add(name)
-        after = set.union(*markers(space))
+        still_live, still_disputed = markers(space)
+        after = still_live | still_disputed
         acknowledged.update(after)
         if space.store.run("SELECT 1 FROM operation WHERE n > ? AND replica != 'local'", [last]):
             alive = {one.uid for one in records.where(space.store, "project", space.project) if one.live}
-            seen = live | {(marker, uid) for marker, uid in disputed if name == "settle" or uid not in alive}
-            removed.update(marker for marker, _ in seen - after)
+            settled = {(marker, uid) for marker, uid in disputed - after if name == "settle" or uid not in alive}
+            removed.update(marker for marker, _ in (live - still_live) | settled)
 
     for name in OPENING:
         act(spaces[0], name)
@@ -144,7 +145,7 @@ def play(make, seed, steps=120):
         one, other = random.sample(spaces, 2)
         name = random.choice(random.choice([COMMON, list(TEAMWORK)]))
         if name == "import an export":
-            imported(one, exported(other))
+            imported(one, exporting.text(other, "contextui"))
         elif name not in RARE or random.random() < 0.3:
             act(one, name)
         if random.random() < 0.2:

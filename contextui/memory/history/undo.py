@@ -164,6 +164,11 @@ def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
             if state.get("gone") == "purged":
                 raise Conflict(f"Cannot undo that: {state.handle} has been purged since. Delete the other records.")
             raise _overtaken(space, state, history, name)
+    if planned.given_out:
+        raise Conflict(
+            "Cannot undo that: later changes to its records have been synced or exported. "
+            "Delete the records that you do not want."
+        )
     vanishing = [
         one._replace(fields=one.fields | {"deleted_at": 1, "gone": "unmade"}) for one in planned.vanishing(space.store)
     ]
