@@ -3,7 +3,7 @@
 from contextui.memory import derived, integrity
 from contextui.memory.knowledge import scopes
 from contextui.memory.workspace import Workspace
-from contextui.store import journal, records
+from contextui.store import clashes, journal, records
 from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import Fields, State
 from contextui.store.withdrawal import TIDYING
@@ -36,6 +36,8 @@ def unite(space: Workspace) -> set[str]:
 
 def _are_twins(space: Workspace, twin_uid: str, note_uid: str) -> tuple[State, State] | None:
     """Whether each text of the twin is one that the note has, once had or lacks altogether."""
+    if twin_uid in clashes.records(space.store):  # It has another text too, which would go with it.
+        return None
     twin, note = records.get(space.store, twin_uid), records.get(space.store, note_uid)
     assert twin and note
     history = journal.histories(space.store, [note_uid])[note_uid]
