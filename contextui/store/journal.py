@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from contextui.errors import BadInput
-from contextui.store import clashes, mending, merge, purges, records, replica, sharing, sorts, validation, words
+from contextui.store import clashes, mending, merge, purges, records, replica, sharing, words
 from contextui.store.database import Store
 from contextui.store.merge import APPENDED, Entry
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
@@ -152,6 +152,8 @@ class Transaction:
 
     def _checked(self, heading: dict[str, Any]) -> dict[str, str]:
         """Each change as JSON. Nothing is written that another store would refuse."""
+        from contextui.store import sorts, validation  # Commands that only read start faster without them.
+
         changes = [(uid, self._after[uid].record, c, not self._before[uid].heads) for uid, c in self._changes.items()]
         try:
             validation.check_heading(heading)
