@@ -111,8 +111,8 @@ class Transaction:
         journaled = self._changes.setdefault(state.uid, {})
         if "updated_at" not in fields and not journaled:
             change["updated_at"] = self.now
-        for name in [name for name in journaled if name.startswith(APPENDED) and name[1:] in change]:
-            del journaled[name]
+        for name in change if journaled else ():  # A rewrite replaces the lines that this operation appended.
+            journaled.pop(APPENDED + name, None)
         journaled |= change
         self._before.setdefault(state.uid, state)
         # No shared change may name a local one as what it follows.
@@ -139,8 +139,7 @@ class Transaction:
         store.run_many(INSERT_CHANGE, ((self.uid, uid, clock, self._replaces(uid), encoded[uid]) for uid in encoded))
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
         if self.is_local and self.reverts:
-            refold(store, origin.project, lifted := histories(store, changed_here(store, self.reverts)))
-            clashes.find(store, lifted)
+            refresh(store, origin.project, changed_here(store, self.reverts))
         if disputed := clashes.affected_by(store, self._changes):
             clashes.find(store, histories(store, disputed))
         if needs_mending or self.may_break_rules:
@@ -277,15 +276,23 @@ def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> 
     return after
 
 
+def refresh(store: Store, project: str, uids: Iterable[str]) -> None:
+    """Work out these records and their conflicts again from the journal."""
+    by_record = histories(store, uids)
+    refold(store, project, by_record)
+    clashes.find(store, by_record)
+
+
 def merge_again(store: Store) -> None:
     """After an upgrade, which may merge by other rules: work out each record that has had concurrent changes."""
-    query = "SELECT project, uid FROM record WHERE heads GLOB '* *' OR uid IN (SELECT record FROM change WHERE {})"
+    query = """
+        SELECT project, uid FROM record
+        WHERE heads GLOB '* *' OR uid IN (SELECT record FROM change WHERE replaces GLOB '* *')"""
     merged: dict[str, list[str]] = {}
-    for project, uid in store.run(query.format("replaces GLOB '* *'")):
+    for project, uid in store.run(query):
         merged.setdefault(project, []).append(uid)
     for project, uids in merged.items():
-        refold(store, project, by_record := histories(store, uids))
-        clashes.find(store, by_record)
+        refresh(store, project, uids)
 
 
 def rebuild(store: Store) -> None:

@@ -8,7 +8,7 @@ import json
 from itertools import groupby
 from typing import NamedTuple
 
-from contextui.store import aliases, arrivals, clashes, forks, journal, mending, merge, operations, records
+from contextui.store import aliases, arrivals, forks, journal, mending, merge, operations, records
 from contextui.store.database import Store
 from contextui.store.merge import Entry
 from contextui.store.operations import LOCAL, Operation
@@ -45,7 +45,7 @@ class Withdrawal(NamedTuple):
     def later_changes(self, uid: str) -> list[str]:
         """The fields in which changes that build on the import have made a difference."""
         history = self.histories[uid]
-        later = self.dropped[uid] - self.operations.keys() - self.tidying
+        later = {one for one in self.dropped[uid] if one not in self.operations and one not in self.tidying}
         now, then = merge.fold(history), merge.fold([entry for entry in history if entry.operation not in later])
         return [name for name in now | then if name != "updated_at" and now.get(name) != then.get(name)]
 
@@ -55,11 +55,8 @@ class Withdrawal(NamedTuple):
 
 def plan(store: Store, project: str, mark: str) -> Withdrawal:
     """For the operations that the `mark` of an arrival stands for."""
-    rows, last, shared = (
-        store.run(_IMPORTED, [mark]),
-        operations.positions(store, project),
-        forks.shared(store, project),
-    )
+    rows = store.run(_IMPORTED, [mark])
+    last, shared = operations.positions(store, project), forks.shared(store, project)
     own = journal.histories(store, [project]).get(project, [])
     makings = {entry.operation for entry in own if not entry.replaces}
     needed = makings if makings <= {uid for *_, uid, _ in rows} else set()  # The project itself stays.
@@ -74,18 +71,22 @@ def plan(store: Store, project: str, mark: str) -> Withdrawal:
                 tidying.add(uid)
     changed = store.column(f"SELECT DISTINCT record FROM change WHERE operation IN {_EACH}", [json.dumps([*leaving])])
     histories = journal.histories(store, changed)
-    dropped = {uid: with_followers(history, {*leaving, *tidying}) for uid, history in histories.items()}
+    going = {*leaving, *tidying}
+    dropped = {uid: with_followers(history, going) for uid, history in histories.items()}
     kept = len(rows) - len(leaving) - len(tidying) - len(needed)
-    later, sent = set().union(*dropped.values()) - leaving.keys(), forks.shared(store, project, exported=True)
-    places = store.run(
-        f"SELECT uid, replica, origin, sequence FROM operation WHERE uid IN {_EACH}", [json.dumps([*later])]
-    )
-    given_out = {
+    later = set().union(*dropped.values()) - leaving.keys()
+    return Withdrawal(project, leaving, kept, histories, dropped, tidying, _given_out(store, project, later))
+
+
+def _given_out(store: Store, project: str, uids: set[str]) -> set[str]:
+    """Those of these operations that other stores may have."""
+    sent = forks.shared(store, project, exported=True)
+    query = f"SELECT uid, replica, origin, sequence FROM operation WHERE uid IN {_EACH}"
+    return {
         uid
-        for uid, replica, origin, sequence in places
+        for uid, replica, origin, sequence in store.run(query, [json.dumps([*uids])])
         if origin != project or (replica != LOCAL and sequence <= sent.get(f"{replica}-{origin}", 0))
     }
-    return Withdrawal(project, leaving, kept, histories, dropped, tidying, given_out)
 
 
 def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
@@ -105,11 +106,8 @@ def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
     if first_change:
         close_gaps(store, "change", first_change)
     store.run("UPDATE local SET value = ?1 WHERE name LIKE 'seen:%' AND CAST(value AS INTEGER) > ?1", [numbers[0] - 1])
-    histories = journal.histories(
-        store, {*withdrawal.histories, *(one.record for one in mending.listed(store, project))}
-    )
-    journal.refold(store, project, histories)
-    clashes.find(store, histories)
+    mended = (one.record for one in mending.listed(store, project))
+    journal.refresh(store, project, {*withdrawal.histories, *mended})
 
 
 def restore(store: Store, project: str, undo: str) -> int:
@@ -147,8 +145,7 @@ def _restore_later_changes(store: Store, project: str, later: list[Operation]) -
                 row = [one["uid"], uid, one["clock"], change["replaces"], records.encode(change["fields"])]
                 store.run(journal.INSERT_CHANGE, row)
                 changed.add(uid)
-    journal.refold(store, project, histories := journal.histories(store, changed))
-    clashes.find(store, histories)
+    journal.refresh(store, project, changed)
 
 
 def _all(withdrawal: Withdrawal) -> str:

@@ -201,14 +201,14 @@ def _revert_changes(space: Workspace, action: Transaction, uids: list[str]) -> N
 def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], purged: set[str]) -> Fields:
     """What takes back the operation's change to one record. A purge blocks no undo, and no undo leads to it."""
     index = next(index for index, entry in enumerate(history) if entry.operation == action.reverts)
-    state = state._replace(fields=merge.fold(history))  # What a merge had to mend is nobody's later change.
-    before = merge.fold(history[:index])
-    after = merge.fold(history[: index + 1])
-    inverse = {name: before.get(name) for name in history[index].names}
     if state.record == "note_set":  # Other checkpoints may share it.
         return {}
     if not history[index].replaces and _is_also_made(space, history, index):
         return {}
+    state = state._replace(fields=merge.fold(history))  # What a merge had to mend is nobody's later change.
+    before = merge.fold(history[:index])
+    after = merge.fold(history[: index + 1])
+    inverse = {name: before.get(name) for name in history[index].names}
     if not before or not history[index].replaces:
         after = merge.fold([entry for entry in history if not entry.replaces])
         inverse = {"deleted_at": action.now, "gone": "unmade"}
