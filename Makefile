@@ -7,8 +7,8 @@ EXTRAS := sentence-transformers,postgres
 PIN := add
 NEWEST := 3.15
 NEW := .venv-newest/bin
-CORE_TESTS := tests/release tests/store tests/cli/test_script.py tests/agents/test_server_scenario.py \
-	tests/tui/test_navigation.py tests/test_api.py
+CORE_TESTS := tests/release tests/store tests/cli/test_script.py tests/mcp/test_scenario.py \
+	tests/app/test_navigation.py tests/test_api.py
 
 .PHONY: run demo check test test-all test-extras test-package test-newest format docs pins pin-store \
 	screenshots benchmarks stress

@@ -18,7 +18,6 @@ def save_all(space, bodies):
     return notes.write_drafts(space, [notes.draft(space, {"body": body}) for body in bodies])
 
 
-@pytest.mark.fault(row=19)
 def test_blocked_items_do_not_hide_ready_ones(space):
     with space.action("issue.create"):
         blocker = issues.create_issue(space, "Blocker", status="deferred")
@@ -28,14 +27,12 @@ def test_blocked_items_do_not_hide_ready_ones(space):
     assert titles(issues.ready(space)[:1]) == ["Free"]
 
 
-@pytest.mark.fault(row=30)
 def test_cjk_text_can_be_found(space):
     save_all(space, ["种子库存需要每周核对", "重跑gen-itgc后"])
     assert found(space, "库存") == titles(notes.listing(space, "库存")) == ["种子库存需要每周核对"]
     assert found(space, "itgc") == ["重跑gen-itgc后"]
 
 
-@pytest.mark.fault(row=31)
 def test_a_raw_query_is_not_parsed_as_fts5_syntax(space):
     queries = ["rate-limit", "don't", "src/a.py", "C++", '"open', "retry OR", "status: done", "***"]
     save_all(space, ["Plain C", *(f"About {query} here" for query in queries)])
@@ -45,7 +42,6 @@ def test_a_raw_query_is_not_parsed_as_fts5_syntax(space):
     assert found(space, "") == []
 
 
-@pytest.mark.fault(row=32)
 def test_a_filter_is_not_applied_after_the_limit(space, clock):
     save_all(space, (f"cache cache cache {number}" for number in range(200)))
     clock.advance("9d")
@@ -53,7 +49,6 @@ def test_a_filter_is_not_applied_after_the_limit(space, clock):
     assert len(found(space, "cache since:1d", limit=5)) == 1
 
 
-@pytest.mark.fault(row=33)
 @pytest.mark.parametrize(("zone", "today"), [("NZDT-13", ["Late"]), ("PDT+7", ["Late", "Early"]), ("UTC", [])])
 def test_local_time_and_utc_are_not_mixed_in_filters(space, clock, monkeypatch, zone, today):
     monkeypatch.setenv("TZ", zone)
@@ -67,7 +62,6 @@ def test_local_time_and_utc_are_not_mixed_in_filters(space, clock, monkeypatch, 
     assert titles(notes.listing(space, "since:today")) == found(space, "since:today") == today
 
 
-@pytest.mark.fault(row=36)
 def test_contradicting_facts_neither_both_stay_live_nor_both_disappear(space):
     first = save(space, "Cache in SQLite")
     second = save(space, "Cache in Redis", supersedes=[first.id])
@@ -78,7 +72,6 @@ def test_contradicting_facts_neither_both_stay_live_nor_both_disappear(space):
     assert search(space, "sqlite is:superseded").hits[0].item.superseded_by == second.id
 
 
-@pytest.mark.fault(row=39)
 def test_restoring_does_not_revive_a_cancelled_plan(space):
     plan = plans.create_plan(space, "Rewrite", "- First step")
     checkpoints.create_checkpoint(space, "before")
@@ -89,7 +82,6 @@ def test_restoring_does_not_revive_a_cancelled_plan(space):
     assert [item.outcome for item in resuming.resume(space).remaining] == ["cancelled"]
 
 
-@pytest.mark.fault(row=41)
 def test_secrets_are_not_saved_verbatim(space, home):
     token, key, password = "q7" * 18, "MIIE" + "x9" * 30, "hunter" + "2222"
     pem = "\n".join(["-----BEGIN PRIVATE" + " KEY-----", key, "-----END PRIVATE" + " KEY-----"])
@@ -103,7 +95,6 @@ def test_secrets_are_not_saved_verbatim(space, home):
         assert secret not in str(activity.history(space, note.id)) + exporting.text(space, "contextui")
 
 
-@pytest.mark.fault(row=43)
 def test_showing_many_ids_takes_no_query_for_each(space, monkeypatch):
     save_all(space, (f"Entry {number}" for number in range(9_900)))
     plans.create_plan(space, "Plan", "\n".join(f"- Step {number}" for number in range(100)))

@@ -33,7 +33,6 @@ def test_each_has_a_test():
     assert marked == set(range(1, len(KNOWN) + 1))
 
 
-@pytest.mark.fault(row=25)
 @pytest.mark.parametrize("event", ["post-commit", "post-merge", "post-rewrite"])
 def test_gits_hooks_survive_a_corrupt_store_too(event, repo, home):
     home.mkdir()

@@ -11,7 +11,7 @@ from contextui.exchange import exporting, outgoing
 from contextui.exchange.formats import journal_file
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
-from tests.exchange.stores import write_database
+from tests.importing.stores import write_database
 from tests.support import save
 
 TOKEN = "ghp_" + "a1B2" * 9

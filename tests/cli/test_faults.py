@@ -29,7 +29,6 @@ except ChildProcessError:
 """
 
 
-@pytest.mark.fault(row=3)
 def test_saving_under_an_existing_name_destroys_no_text(cli):
     cli("save A --key daily")
     assert "Replaced “A”" in cli.run("save B --key daily").err
@@ -37,7 +36,6 @@ def test_saving_under_an_existing_name_destroys_no_text(cli):
     assert cli("revert daily", oldest)["body"] == "A"
 
 
-@pytest.mark.fault(row=7)
 def test_needing_no_database_server_it_opens_no_port_and_leaves_no_process(cli, tmp_path):
     fresh = {"HOME": str(tmp_path / "fresh"), "PATH": os.environ["PATH"]}
     for words in ("save hello", "list"):
@@ -48,7 +46,6 @@ def test_needing_no_database_server_it_opens_no_port_and_leaves_no_process(cli, 
     assert len(list((tmp_path / "fresh").rglob("store.db"))) == 1
 
 
-@pytest.mark.fault(row=29)
 def test_the_tool_does_not_litter_the_working_tree(cli, repo, monkeypatch):
     nested = repo / "src" / "deep"
     nested.mkdir(parents=True)
@@ -79,7 +76,6 @@ def test_the_tool_does_not_litter_the_working_tree(cli, repo, monkeypatch):
     assert git(repo, "status", "--porcelain", "--ignored") == ""
 
 
-@pytest.mark.fault(row=31)
 @pytest.mark.parametrize(
     "query", ["rate-limit", "don't", "src/a.py", "C++", '"open', "retry OR", "status: done", "***"]
 )
@@ -90,13 +86,11 @@ def test_a_raw_query_is_not_parsed_as_fts5_syntax(cli, query):
     assert cli.each("id", "list", query) == [wanted]
 
 
-@pytest.mark.fault(row=31)
 def test_a_raw_query_may_be_empty(cli):
     cli("save text")
     assert cli("search", "") == {"items": [], "total": 0}
 
 
-@pytest.mark.fault(row=33)
 @pytest.mark.parametrize(
     ("zone", "shown", "today"),
     [("Pacific/Auckland", "2026-03-11 12:30", 1), ("America/Los_Angeles", "2026-03-10 16:30", 1), ("UTC", "23:30", 0)],
@@ -112,7 +106,6 @@ def test_local_time_and_utc_are_not_mixed_in_filters(cli, monkeypatch, zone, sho
     assert shown in cli.text("show late")
 
 
-@pytest.mark.fault(row=43)
 @pytest.mark.parametrize("form", ["", "--json"])
 def test_showing_many_ids_takes_no_query_for_each(cli, monkeypatch, form):
     lines = "\n".join(json.dumps({"body": f"note {number}"}) for number in range(10_000))

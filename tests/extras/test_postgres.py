@@ -11,11 +11,11 @@ from contextui.memory import deletion, edits
 from contextui.memory.knowledge import notes
 from contextui.store import operations
 from contextui.workflows import claiming
-from tests.safety.test_purge_remotes import PurgeContract
 from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, leases, race
 from tests.sync.conftest import team  # noqa: F401 (a fixture)
 from tests.sync.contract import Contract, held, sync
+from tests.sync.test_purge import PurgeContract
 
 
 @pytest.fixture

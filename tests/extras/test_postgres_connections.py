@@ -12,7 +12,7 @@ from contextui.exchange.sync.remote import RemoteError, Unreachable
 from contextui.memory.knowledge import notes
 from contextui.memory.work import claims
 from contextui.workflows import claiming
-from tests.exchange.test_journal_file import contents
+from tests.importing.test_journal_file import contents
 from tests.support import save
 from tests.sync.contract import Team, held, sync
 

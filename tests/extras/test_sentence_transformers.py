@@ -16,7 +16,7 @@ from contextui.recall.search import search
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER, default_home
 from contextui.store import vectors
 from tests.cli.shell import process
-from tests.safety.spy import network  # noqa: F401 (a fixture)
+from tests.privacy.spy import network  # noqa: F401 (a fixture)
 from tests.support import cached_model, found, save
 
 pytestmark = pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the extra sentence-transformers")

@@ -7,9 +7,9 @@ from contextui.memory import deletion
 from contextui.memory.knowledge import notes
 from contextui.memory.work import issues
 from tests.extras.postgres_server import postgres  # noqa: F401 (a fixture)
+from tests.server.http_server import Server, refusal
 from tests.support import save, titles
 from tests.sync.contract import Team, held, sync
-from tests.sync.http_server import Server, refusal
 
 
 def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path):  # noqa: F811

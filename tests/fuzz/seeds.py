@@ -1,7 +1,7 @@
 """A small, sound source in each format, which uses every part that its reader knows."""
 
-from tests.exchange.rows import bead, day, memory
-from tests.exchange.stores import START
+from tests.importing.rows import bead, day, memory
+from tests.importing.stores import START
 
 SHOP, BLOG = "/nowhere/shop", "/nowhere/blog"
 

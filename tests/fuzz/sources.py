@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from tests.exchange.stores import START
 from tests.fuzz.mutations import as_json
+from tests.importing.stores import START
 
 
 def write_files(folder, files):

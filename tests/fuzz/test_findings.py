@@ -21,12 +21,12 @@ from contextui.store import arrivals, operations, records
 from contextui.workflows import status
 from contextui.workflows.setup.files import Unusable
 from contextui.workflows.setup.jsonc import Document
-from tests.exchange.rows import bead, counts
-from tests.exchange.stores import bring, reasons
 from tests.fuzz import seeds
 from tests.fuzz.mutations import Raw
 from tests.fuzz.oracle import check_import, scratch, tables
 from tests.fuzz.sources import write_files, write_rows, write_tables
+from tests.importing.rows import bead, counts
+from tests.importing.stores import bring, reasons
 from tests.support import save
 
 LONG = 300_000

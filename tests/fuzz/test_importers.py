@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from contextui.exchange.formats import note_lines
 from contextui.exchange.reading import open_source
 from contextui.memory.knowledge import notes
-from tests.exchange.stores import bring
 from tests.fuzz import seeds
 from tests.fuzz.mutations import CELLS, VALUES, edited_files, edited_tree, effort, text_edits, tree_edits
 from tests.fuzz.oracle import attempt, check_import, check_usable, printed, scratch
 from tests.fuzz.sources import write_files, write_rows, write_tables
+from tests.importing.stores import bring
 
 CASES = {
     **{

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.mcp_clients import over_stdio
+from tests.mcp.clients import over_stdio
 from tests.support import git
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import json
 
 from contextui.agents import dialects
-from tests.agents.mcp_clients import in_memory
+from tests.mcp.clients import in_memory
 
 
 class Recorder:

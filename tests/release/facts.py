@@ -20,7 +20,7 @@ from contextui.exchange.hosting.projects import Host
 from contextui.memory import items, query
 from contextui.settings import SETTINGS
 from contextui.tui.keymap import ACTIONS
-from tests.agents.mcp_clients import in_memory
+from tests.mcp.clients import in_memory
 
 REQUIRED = " (required)"
 _DATA = {"metadata", "by_kind", "by_tier", "actions_by_day", "left_out"}

@@ -11,7 +11,7 @@ from contextui import vocabulary
 from contextui.agents.hooks import payloads
 from contextui.memory.workspace import Workspace
 from tests.cli.shell import Shell
-from tests.recall.test_summarising import GOOD, Handler, completion
+from tests.notes.test_summary_endpoint import GOOD, Handler, completion
 from tests.support import FakeClock, commit, git
 
 SETTINGS = """\

@@ -29,7 +29,6 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.fault(row=28)
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 def test_installing_twice_and_removing_leaves_every_byte(cli, user, repo, home, saved_as):
     put(user, {name: SAVED_AS[saved_as](text) for name, text in THEIRS.items()})

@@ -3,8 +3,8 @@ from threading import Event
 from contextui.workflows import doctor
 from contextui.workflows.demo import sample_project
 from contextui.workflows.doctor.findings import broken
+from tests.app.driving import NARROW, running
 from tests.setup.stand_in import load, put
-from tests.tui.driving import NARROW, running
 
 
 async def test_connecting_from_the_empty_screen(space, user, repo):

@@ -3,9 +3,9 @@
 import pytest
 
 from contextui.memory.workspace import Workspace
+from tests.app.driving import running
 from tests.setup.stand_in import EVERY, HOOKS, SERVERS, StandIn
 from tests.support import git, make_repository
-from tests.tui.driving import running
 
 
 @pytest.mark.parametrize("name", SERVERS)
@@ -36,7 +36,6 @@ def test_init_alone_is_enough_for_hooks_to_act(cli, repo):
     assert cli("project show")["name"] in StandIn("claude-code", repo).start_session()[0]
 
 
-@pytest.mark.fault(row=27)
 def test_matchers_cover_every_way_a_session_starts(cli, repo):
     cli(f"init --yes {EVERY}")
     for name in ("claude-code", "codex", "cursor", "gemini", "vscode"):
@@ -52,7 +51,6 @@ def test_cursor_has_one_set_of_hooks_as_claude_code_comes_and_goes(cli, repo):
         assert [c.split()[-1] for c in StandIn("cursor", repo).commands("SessionStart", "startup")] == [owner]
 
 
-@pytest.mark.fault(row=12)
 async def test_every_front_end_follows_a_link_to_another_project(cli, store, tmp_path, monkeypatch):
     cli("save --pin", "Invoices are numbered per tenant")
     project = cli("project show")

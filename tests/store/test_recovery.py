@@ -14,7 +14,7 @@ from contextui.memory.workspace import Workspace
 from contextui.store import arrivals, backups, health, operations, recovery, validation
 from contextui.store.database import Store
 from contextui.workflows.demo import sample_project
-from tests.agents.mcp_clients import Wire
+from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
 from tests.support import files_holding, found, let_go, save, start_python, titles, told
 

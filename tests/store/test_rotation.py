@@ -10,8 +10,8 @@ from contextui.memory import deletion
 from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store import backups, recovery, rotation, sqlite
-from tests.agents.mcp_clients import Wire
 from tests.cli.shell import process
+from tests.mcp.clients import Wire
 from tests.support import files_holding, let_go, save, start_python, titles
 
 

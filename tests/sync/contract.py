@@ -24,7 +24,7 @@ from contextui.memory.workspace import Workspace
 from contextui.store import operations
 from contextui.store.database import Store
 from contextui.workflows.demo import sample_project
-from tests.exchange.test_journal_file import contents, exported
+from tests.importing.test_journal_file import contents, exported
 from tests.support import commit, git, make_repository, reread, save, titles
 
 
@@ -121,7 +121,6 @@ class Contract:
         assert (standing.ahead, standing.behind) == (1, 2)
         assert sync(second, push=False).pulled == 2 and sync(first).pulled == 0
 
-    @pytest.mark.fault(row=17)
     def test_an_import_with_old_dates_still_travels(self, team):
         first, second = team.clone("first"), team.clone("second")
         sync(first, second)

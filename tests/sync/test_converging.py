@@ -16,8 +16,8 @@ from contextui.memory.history import undo
 from contextui.memory.knowledge import conflicts, notes
 from contextui.memory.places import projects
 from contextui.store import clashes, health, journal, merge, records, set_aside
-from tests.exchange.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
-from tests.memory.test_random_actions import ACTIONS, OPENING, Player
+from tests.history.test_random_actions import ACTIONS, OPENING, Player
+from tests.importing.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
 from tests.support import FakeClock, save
 
 MARKER = re.compile(r"mark\d+x")

@@ -9,7 +9,7 @@ from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import Shell
-from tests.exchange.test_journal_file import contents, exported
+from tests.importing.test_journal_file import contents, exported
 from tests.support import commit, git, make_repository, save, titles
 from tests.sync.contract import Contract, sync
 

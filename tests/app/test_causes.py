@@ -1,0 +1,48 @@
+from contextui.memory import deletion
+from contextui.memory.knowledge import value
+from contextui.memory.workspace import Workspace
+from tests.app.driving import NARROW, running
+from tests.support import make_repository, save
+
+
+async def test_walking_the_graph_and_going_to_a_note(space):
+    root = save(space, "Outage [bold]")
+    middle = save(space, "Postmortem", caused_by=root.id, supersedes=[save(space, "Draft").id])
+    save(space, "Failover", caused_by=middle.id)
+    async with running(space, NARROW) as ui:
+        await ui.press("O")
+        assert "╭─ Outage [bold]" in ui.screen_text and "● Failover" in ui.screen_text
+        await ui.press("k", "l")
+        assert all(part in ui.screen_text for part in ("═ Draft", "● Postmortem", "╰─ Failover"))
+        await ui.press("h")
+        assert "● Failover" in ui.screen_text
+        await ui.press("g", "enter")
+        assert ui.app.screen is ui.main and ui.main.pane.current().id == root.id
+
+
+async def test_the_graph_leads_into_another_project_and_outlives_a_purge(space, agent, store, tmp_path):
+    cause = save(Workspace(store, make_repository(tmp_path / "mobile")), "Offline mode")
+    effect = save(space, "Sync endpoint", caused_by=cause.id)
+    async with running(space) as ui:
+        await ui.press("O", "k", "l")
+        deletion.purge(agent, effect.id)
+        await ui.press("h")
+        assert "This note is gone" in ui.screen_text
+        await ui.press("escape")
+        save(agent, "Sync again", caused_by=cause.id)
+        await ui.settle()
+        await ui.press("O", "k")
+        assert "mobile: Offline mode" in ui.screen_text
+        await ui.press("enter")
+        assert ui.main.pane.current().id == cause.id
+
+
+async def test_opening_a_note_is_a_read_and_passing_over_it_is_not(space):
+    older, newer = save(space, "Older"), save(space, "Newer")
+    async with running(space) as ui:
+        await ui.press("j", "enter", "escape", "k")
+        assert [worth.reads for worth in value.of(space, [older.uid, newer.uid]).values()] == [1, 0]
+        await ui.press("%")
+        assert "2 live notes" in ui.screen_text and "read once" in ui.screen_text
+        await ui.press("enter")
+        assert ui.main.pane.current().id == older.id and "active · value 36" in ui.main.preview.text

@@ -1,0 +1,74 @@
+"""What holds on every screen."""
+
+import re
+
+import pytest
+
+from contextui.memory.work import plans
+from tests.app.driving import SMALLEST, running, stored
+from tests.support import save
+
+
+async def test_every_page_keeps_its_ways_out_in_view_and_offers_the_palette(demo):
+    async with running(demo, SMALLEST) as ui:
+        for key in "ab@%VSrO~H":
+            await ui.press(key)
+            assert ui.screen_text.splitlines()[-1].rstrip().endswith("esc back  ? help"), key
+            ui.send("ctrl+p", *"quit")
+            await ui.settle(pause=0)
+            assert "Quit" in ui.screen_text
+            ui.send("escape", "escape")
+
+
+async def test_quitting_works_from_any_page_but_asks_about_an_unfinished_split(demo):
+    async with running(demo) as ui:
+        await ui.press("S", "1", "q")
+        assert "Leave without splitting?" in ui.screen_text
+        await ui.press("enter", "escape", "j", "enter", "a")
+        ui.send("q")
+        await ui.until(lambda: not ui.app.is_running)
+
+
+async def test_an_empty_page_shows_one_box_and_says_why_a_key_does_nothing(space):
+    async with running(space) as ui:
+        await ui.press("V", "C")
+        assert ui.screen_text.count("╭") == 1 and "No note has drifted" in ui.message
+        assert "confirm" in ui.app.screen.unavailable()
+
+
+@pytest.mark.parametrize(("width", "ids"), [(124, 0), (140, 0), (160, 15)])
+async def test_the_board_shows_the_id_of_every_card_or_of_none(demo, width, ids):
+    async with running(demo, (width, 40)) as ui:
+        await ui.press("5", "z")
+        board = ui.screen_text.partition("╰")[0]
+        assert len(re.findall("SHOP-", board)) == ids
+
+
+async def test_enter_in_a_new_plans_title_goes_on_to_its_steps(space):
+    async with running(space) as ui:
+        await ui.type("1nRelease\n- Build\n- Ship", "ctrl+s")
+    assert [(plan.title, plan.total) for plan in plans.listing(space)] == [("Release", 2)]
+
+
+async def test_letters_move_in_a_menu_until_something_is_typed(space):
+    save(space, "First")
+    async with running(space) as ui:
+        await ui.type("!jjk", "enter")
+        assert stored(space, "First").priority == "low"
+        await ui.press("!", "home", "enter")
+        assert stored(space, "First").priority == "critical"
+        await ui.type("!lk")
+        assert "Nothing matches" in ui.screen_text
+
+
+async def test_a_click_on_a_tab_goes_to_its_pane(space):
+    async with running(space, SMALLEST) as ui:
+        await ui.pilot.click(offset=(ui.screen_text.splitlines()[1].index("Threads"), 1))
+        assert ui.main.pane is ui.main.threads
+
+
+async def test_a_fields_cursor_shows_without_colour(space, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with running(space) as ui:
+        await ui.type("2nWhy", "left")
+        assert [part.text for part in ui.app.focused.render_line(0) if part.style.reverse] == ["y"]

@@ -1,0 +1,31 @@
+from contextui.memory.workspace import Workspace
+from contextui.recall.meaning import models
+from tests.app.driving import running
+from tests.support import make_repository, save
+
+
+async def test_typing_shows_word_matches_while_the_model_is_busy_and_meaning_afterwards(space, model):
+    wanted = save(space, "Users sign in with OAuth tokens from Google")
+    save(space, "Thumbnails are 200 pixels wide")
+    async with running(space) as ui:
+        with models._loading:
+            await ui.press("f")
+            await ui.type("thumbnails")
+            await ui.pilot.pause(0.3)
+            await ui.type(" authentication")
+            assert len(ui.app.screen.options) == 1
+        await ui.until(lambda: len(ui.app.screen.options) == 2)
+        await ui.press("down", "enter")
+        assert ui.main.memory.current().id == wanted.id
+
+
+async def test_a_record_is_found_in_another_project_with_its_passage(space, store, tmp_path):
+    save(space, "Here")
+    other = Workspace(store, make_repository(tmp_path / "blog"))
+    wanted = save(other, "Publishing\n\nPosts are written in [/x] Markdown")
+    async with running(space) as ui:
+        await ui.press("F")
+        await ui.type("markdown")
+        assert "in blog · Posts are written in [/x] Markdown" in ui.screen_text
+        await ui.press("enter")
+        assert (ui.app.space.project, ui.main.memory.current().id) == (other.project, wanted.id)

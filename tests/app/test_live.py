@@ -1,0 +1,128 @@
+"""The app beside other writers."""
+
+import subprocess
+import sys
+
+from contextui.errors import StoreError
+from contextui.memory import deletion, edits
+from contextui.memory.history import activity
+from contextui.memory.knowledge import notes
+from tests.app.driving import running, stored, titles
+
+HOLD_THE_LOCK = """
+import sys
+from contextui.store import sqlite
+connection = sqlite.Connection(sys.argv[1])
+connection.execute("BEGIN IMMEDIATE")
+print("held", flush=True)
+sys.stdin.read()
+"""
+
+
+def save_command(space, body):
+    return [sys.executable, "-m", "contextui", "-C", space.directory, "--actor", "agent", "save", body]
+
+
+async def test_another_process_appears_without_moving_the_cursor_marks_or_draft(space):
+    for number in range(60):
+        notes.save(space, f"Note {number}")
+    async with running(space) as ui:
+        await ui.press(*["j"] * 30, "space")
+        cursor = ui.main.memory.cursor
+        before = (cursor.key, cursor.index - cursor.top, dict(ui.main.memory.marks))
+        await ui.type("sHalf a thou")
+        subprocess.run(save_command(space, "From outside"), check=True)
+        await ui.until(lambda: len(cursor.keys) == 61)
+        assert (cursor.key, cursor.index - cursor.top, ui.main.memory.marks) == before
+        await ui.type("ght", "ctrl+s")
+        assert "1 new from agent" in ui.screen_text
+    assert stored(space, "Half a thought").actor == "developer"
+
+
+async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undone(space, agent):
+    notes.save(space, "Port is 80", key="port")
+    notes.save(space, "Keep this")
+    async with running(space) as ui:
+        for body in ("One", "Two", "Three"):
+            notes.save(agent, body)
+        edits.edit(agent, "port", {"body": "Port is 8080"})
+        deletion.delete(agent, ["Keep this"])
+        await ui.settle()
+        assert "5 new from agent" in ui.screen_text
+        await ui.press("a", "j")
+        assert ui.screen_text.count("● agent") == 5
+        assert "- Port is 80 " in ui.screen_text and "+ Port is 8080" in ui.screen_text
+        await ui.press("k", *["u", "j"] * 5)
+        assert ui.screen_text.count(" undone") == 5
+        await ui.press("escape")
+        assert "new from" not in ui.screen_text
+    assert titles(notes.listing(space)) == ["Keep this", "Port is 80"]
+    assert not activity.unseen(space)
+
+
+async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(space, monkeypatch):
+    monkeypatch.setattr("contextui.tui.shell._KEYS_WAIT_FOR_A_WRITE", 0.1)
+    notes.save(space, "First")
+    notes.save(space, "Second")
+    hold = [sys.executable, "-c", HOLD_THE_LOCK, space.store.path]
+    async with running(space) as ui:
+        with subprocess.Popen(hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            holder.stdout.readline()
+            waiting = subprocess.Popen(save_command(space, "Patient"), stderr=subprocess.PIPE, text=True)
+            ui.send("p", "j", "a")
+            await ui.until(lambda: "saved note “First”" in ui.screen_text)
+            assert ui.main.memory.current().title == "First"
+            assert "Waiting" in waiting.stderr.readline()
+            assert titles(notes.listing(space, "is:pinned")) == []
+        waiting.communicate()
+        assert waiting.returncode == 0
+        await ui.settle()
+    assert titles(notes.listing(space, "is:pinned")) == ["Second"]
+    assert stored(space, "Patient").actor == "agent"
+
+
+async def test_a_store_upgraded_underneath_gives_a_sentence(space):
+    notes.save(space, "First")
+    async with running(space) as ui:
+        space.store.run("PRAGMA user_version = 99")
+        await ui.press("d")
+        assert "Upgrade contextui and restart it" in ui.message
+
+
+async def test_a_store_that_fails_while_rows_are_drawn_gives_a_sentence(space, monkeypatch):
+    def fail(*_):
+        raise StoreError("The disk has gone.")
+
+    with space.action("save"):
+        for number in range(90):
+            notes.save(space, f"Note {number}")
+    async with running(space) as ui:
+        monkeypatch.setattr(space.store, "run", fail)
+        await ui.press("G")
+        assert "The disk has gone." in ui.screen_text
+        monkeypatch.delattr(space.store, "run")
+        await ui.press("k")
+        assert "Note 3 " in ui.screen_text
+
+
+async def test_keys_still_queued_at_shutdown_are_dropped(space):
+    async with running(space) as ui:
+        ui.send("ctrl+p", *"wrap up")
+    assert not ui.app.return_code
+
+
+async def test_a_key_that_is_waiting_its_turn_at_shutdown_is_dropped(space):
+    async with running(space) as ui:
+        ui.app.before_next_key(ui.until(lambda: not ui.app.screen_stack))
+        ui.send("j")
+        await ui.until(lambda: not ui.app._mounting)
+    assert not ui.app.return_code
+
+
+async def test_settings_broken_while_running_leave_the_last_good_ones(space):
+    notes.save(space, "First")
+    async with running(space) as ui:
+        space.settings.path.write_text("theme = ")
+        ui.app.reload()
+        await ui.settle()
+        assert "config.toml" in ui.message and "First" in ui.screen_text

@@ -1,0 +1,63 @@
+"""Random keys, pastes, clicks and resizes. For a long run, `FUZZ_SEEDS=100-200` names the seeds."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from contextui.errors import BadInput
+from contextui.memory.workspace import Workspace
+from contextui.store.database import Store
+from contextui.tui.app import ContextuiApp
+from contextui.tui.screens import exporting, importing
+from contextui.tui.widgets.fields import typed_path
+from tests.app.driving import running
+from tests.app.monkey import SIZES, Monkey
+
+FIRST, _, LAST = os.environ.get("FUZZ_SEEDS", "").partition("-")
+SEEDS, ROUNDS = (range(int(FIRST), int(LAST or FIRST) + 1), 250) if FIRST else ([1], 40)
+
+
+@pytest.fixture(autouse=True)
+def fenced(tmp_path, monkeypatch, editor):
+    """Whatever is pressed, no program runs but git and this Python, and no typed path leads out of `tmp_path`."""
+
+    def path_inside(root, typed):
+        path = typed_path(root, typed)
+        if not Path(os.path.normpath(Path(path).expanduser())).is_relative_to(tmp_path):
+            raise BadInput("That is outside the test's folder.")
+        return path
+
+    def start(process, words, *arguments, **options):
+        assert Path(words[0]).name in ("git", Path(sys.executable).name, "contextui"), words
+        start_any(process, words, *arguments, **options)
+
+    start_any, programs = subprocess.Popen.__init__, tmp_path / "bin"
+    programs.mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(programs))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(subprocess.Popen, "__init__", start)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for screen in (exporting, importing):
+        monkeypatch.setattr(screen, "typed_path", path_inside)
+    monkeypatch.setattr(ContextuiApp, "exit", lambda *_: None)  # Quitting would only cut the run short.
+    editor("size = path.stat().st_size\npath.write_text('Edited\\n\\n' * (size % 3))\nsys.exit(size % 5 == 0)")
+
+
+@pytest.mark.parametrize("content", ["demo", "space"], ids=["full", "empty"])
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_input_crashes_or_hangs_the_app(request, clock, content, seed):
+    space = request.getfixturevalue(content)
+    store = Store(space.store.home, clock=clock)
+    request.addfinalizer(store.close)
+    async with running(space, SIZES[seed % 4]) as ui:
+        monkey = Monkey(ui, Workspace(store, space.directory, actor="agent"), f"{content} {seed}")
+        await monkey.play(ROUNDS)
+    print(sorted(monkey.screens_seen))
+    assert len(monkey.screens_seen) > 2

@@ -1,0 +1,80 @@
+"""Pictures of each pane and screen. `pytest tests/app/test_snapshots.py --snapshot-update` redraws them."""
+
+import pytest
+
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.knowledge import branches, notes
+from contextui.memory.workspace import Workspace
+from contextui.tui.app import ContextuiApp
+from tests.app.driving import NARROW, SMALLEST, WIDE, Driver
+
+VIEWS = {
+    "plans": ["1"],
+    "threads": ["2"],
+    "checkpoints": ["3"],
+    "memory": ["4"],
+    "board": ["z", "5"],
+    "activity": ["a"],
+    "branches": ["B"],
+    "briefing": ["b", "j", "j"],
+    "timeline": ["@"],
+    "statistics": ["%"],
+    "drift": ["V"],
+    "split": ["S"],
+    "restore": ["r"],
+    "comparison": ["3", "="],
+    "new-note": ["s"],
+    "palette": ["ctrl+p"],
+    "find": ["f"],
+}
+OF_A_RECORD = {
+    "reading": ["3", "enter"],
+    "history": ["j", "H"],
+    "past-briefing": ["@", "j", "enter"],
+    "graph": ["O"],
+    "why-file": ["i"],
+    "why": ["i", "enter"],
+    "edit": ["e"],
+    "tag": ["space", "space", "t", "w"],
+    "filter": ["/", *"stripe"],
+    "help": ["?"],
+    "purge": ["ctrl+p", *"purge", "enter"],
+}
+LOOKS = {"dark-140x40": ("dark", WIDE), "light-80x24": ("light", NARROW), "colourless-60x20": (None, SMALLEST)}
+CASES = [(name, "empty") for name in VIEWS] + [(name, "full") for name in VIEWS | OF_A_RECORD]
+
+
+def empty_space(request, view):
+    folder = request.getfixturevalue("tmp_path") / "shop"
+    folder.mkdir()
+    space = Workspace(request.getfixturevalue("store"), folder)
+    if view in ("split", "restore", "comparison"):
+        checkpoints.create_checkpoint(space, "nothing-yet")
+    return space
+
+
+@pytest.fixture(params=LOOKS)
+def looks_as_before(request, snap_compare, monkeypatch):
+    theme, size = LOOKS[request.param]
+    if theme is None:
+        monkeypatch.setenv("NO_COLOR", "1")
+
+    def compare(space, keys):
+        app = ContextuiApp(space, theme)
+        return snap_compare(app, terminal_size=size, run_before=lambda pilot: Driver(pilot).press(*keys))
+
+    return compare
+
+
+@pytest.mark.parametrize(("view", "content"), CASES)
+def test_view(looks_as_before, request, view, content):
+    space = request.getfixturevalue("demo") if content == "full" else empty_space(request, view)
+    assert looks_as_before(space, (VIEWS | OF_A_RECORD)[view])
+
+
+def test_conflicts(looks_as_before, demo):
+    branches.start(demo, "patience")
+    notes.save(demo, "Back off exponentially, eight tries\n\nStripe tries for three days.", key="webhook-retry")
+    notes.save(demo, "Back off linearly\n\nStripe tries for three days.", key="webhook-retry", scope="project")
+    branches.merge(demo)
+    assert looks_as_before(demo, ["~"])

@@ -1,0 +1,177 @@
+import json
+
+import pytest
+
+from contextui.agents.dialects import toolset
+from contextui.errors import Ambiguous
+from contextui.exchange.formats.devmcp_categories import CATEGORIES, category_of
+from contextui.memory import references
+from contextui.memory.history import undo
+from contextui.memory.knowledge import branches, namespaced, notes, usage
+from contextui.memory.workspace import Workspace
+from contextui.vocabulary import NOTE_KINDS
+from tests.dialects import lists
+from tests.mcp.clients import in_memory
+from tests.support import reread, save, titles
+
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+def parsing(agent):
+    async def call(tool, /, **arguments):
+        return json.loads(await agent(f"context_{tool}", **arguments))
+
+    return call
+
+
+def connected(space):
+    return in_memory(space, toolset=toolset("devmcp"))
+
+
+async def test_the_tool_list_is_the_original(space, shared):
+    async with connected(space) as agent:
+        await lists.assert_lists_match(agent, shared, "devmcp")
+        assert await lists.defaults(agent) == {"context_load.include_expired": False}
+
+
+async def test_every_tool_over_stdio(space, repo):
+    lapsed = save(space, "Long ago", key="old", kind="scratch")  # The test's clock is months behind the server's.
+    now = Workspace.open(repo, actor="agent")
+    async with lists.serving("devmcp", repo) as agent:
+        call = parsing(agent)
+        value = "Use Postgres\n\n### Why\n    ACID --> ttl=60s"
+        saved = await call("save", category="decisions", key="db ", value=value, tags=["a b"], what_worked="ACID, MVCC")
+        assert saved == {
+            "saved": True, "category": "decisions", "key": "db", "ttl_days": None, "expires": "never",
+            "superseded_by": None,
+        }  # fmt: skip
+        (decision,) = references.show(now, ["db"])
+        assert (decision.kind, decision.body, decision.tags, decision.actor) == ("decision", value, ["a b"], "agent")
+
+        saved = await call("save", category="errors", key="db", value=f"Login failed\n{TOKEN}", what_failed="Retrying")
+        assert (saved["expires"], "Masked 1 secret" in saved["notices"][0]) == ("in 30 days", True)
+        assert TOKEN not in notes.listing(now, "kind:error")[0].body
+        assert reread(now, decision).body == value
+
+        started = await call("session_start")
+        assert started["auto_loaded"] == {"project": [], "decisions": [{"key": "db", "value": value, "tags": ["a b"]}]}
+        assert started["compact_index"] == {
+            "errors": [{"key": "db", "lead_fact": "Login failed", "superseded_by": None}], "tasks": [], "ephemeral": [],
+        }  # fmt: skip
+        assert (await call("log_session_recall"))["recall_fired"] is True
+        assert usage.read_first(now).count == 1
+        assert [row["recall_fired"] for row in (await call("session_start"))["recent_session_recall_stats"]] == [True]
+
+        assert (await call("load", category="decisions"))["entries"] == [{
+            "key": "db", "value": value, "age_days": 0, "ttl_days": None, "tags": ["a b"], "source": "agent",
+            "what_worked": "ACID, MVCC", "what_failed": None, "superseded_by": None,
+        }]  # fmt: skip
+        assert [(hit["category"], hit["key"]) for hit in (await call("search", query="retrying"))["results"]] == [
+            ("errors", "db")
+        ]
+
+        ephemeral = (await call("status"))["categories"][-1]
+        assert [ephemeral[f"{name}_entries"] for name in ("total", "active", "expired")] == [1, 0, 1]
+        assert (await call("load", category="ephemeral"))["count"] == 0
+        assert (await call("load", category="ephemeral", include_expired=True))["count"] == 1
+        assert (await call("purge_expired"))["purged"] == 1
+        assert reread(now, lapsed).deleted
+
+        assert (await call("delete", category="tasks", key="db"))["deleted"] is False
+        assert (await call("delete", category="errors", key="db"))["deleted"] is True
+        assert titles(notes.listing(now)) == ["Use Postgres"]
+    undo.undo(now)
+    assert len(notes.listing(now)) == 2
+    now.store.close()
+
+
+async def test_superseding_is_checked_and_search_gives_the_successor(space):
+    async with connected(space) as agent:
+        call, old = parsing(agent), {"category": "decisions", "key": "auth-v1", "value": "Cookies"}
+        await call("save", **old, tags=["auth"])
+        assert "Save that first" in await agent.fails(
+            "context_save", **old | {"value": "Lost"}, superseded_by="auth-v2"
+        )
+        assert titles(notes.listing(space)) == ["Cookies"]
+        await call("save", category="decisions", key="auth-v2", value="Tokens")
+        assert (await call("save", **old, superseded_by="auth-v2"))["superseded_by"] == "auth-v2"
+        assert "cycle" in await agent.fails("context_save", **old, superseded_by="auth-v1")
+
+        assert "empty" in await agent.fails("context_search", query=" ")
+        assert [hit["key"] for hit in (await call("search", query="cookies"))["results"]] == ["auth-v2"]
+        assert [one["key"] for one in (await call("session_start"))["auto_loaded"]["decisions"]] == ["auth-v2"]
+        entry = (await call("load", category="decisions"))["entries"][0]
+        assert (entry["key"], entry["tags"], entry["superseded_by"]) == ("auth-v1", ["auth"], "auth-v2")
+        backwards = await call("save", category="decisions", key="auth-v3", value="Keys", superseded_by="auth-v2")
+        assert "the reverse" in backwards["notices"][0]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"category": "bugs"}, "Use one of: project"),
+        ({"key": " "}, "key is empty"),
+        ({"ttl_days": -1}, "from 0 up"),
+        ({"ttl_days": 9_999_999}, "100y"),
+    ],
+)
+async def test_bad_input_is_a_json_error_and_saves_nothing(space, change, cause):
+    async with connected(space) as agent:
+        reply = await agent.fails("context_save", **{"category": "tasks", "key": "k", "value": "v"} | change)
+    assert cause in json.loads(reply)["error"]
+    assert not notes.listing(space)
+
+
+async def test_lifetimes(space, clock):
+    async with connected(space) as agent:
+        call = parsing(agent)
+        assert (await call("save", category="errors", key="kept", value="Kept", ttl_days=0))["expires"] == "never"
+        await call("save", category="errors", key="brief", value="Brief", ttl_days=2)
+        clock.advance("40d")
+        (entry,) = (await call("load", category="errors"))["entries"]
+        assert (entry["key"], entry["age_days"]) == ("kept", 40)
+        assert (await call("status"))["categories"][2]["oldest_days"] == 40
+
+
+async def test_a_large_reply_is_still_json(space):
+    for number in range(150):
+        save(space, f"Fact {number} " + '"é" ' * 2_000, kind="fact")
+    async with connected(space) as agent:
+        for tool, arguments in (("context_session_start", {}), ("context_load", {"category": "project"})):
+            reply = await agent(tool, **arguments)
+            assert len(reply.encode()) < 27_000
+            assert "did not fit" in json.loads(reply)["truncated"]
+            assert "Fact 149" in reply
+
+
+async def test_notes_made_elsewhere_are_entries(space):
+    setting, keyless = save(space, "8080", key="port", kind="config"), save(space, "No key")
+    async with connected(space) as agent:
+        call = parsing(agent)
+        await call("save", category="project", key="port", value="9090")
+        assert (reread(space, setting).body, reread(space, setting).kind) == ("9090", "config")
+        assert [one["key"] for one in (await call("load", category="project"))["entries"]] == ["port", keyless.id]
+        assert (await call("delete", category="project", key=keyless.id))["deleted"]
+    assert [kind for kind in NOTE_KINDS if category_of(kind) is None] == ["trace"]
+
+
+def test_a_key_in_a_namespace_works_without_it(space):
+    decision = namespaced.save(space, CATEGORIES["decisions"], "Postgres", key="db")
+    assert save(space, "SQLite", key="db").id == decision.id
+    error = namespaced.save(space, CATEGORIES["errors"], "Locked", key="db")
+    with pytest.raises(Ambiguous, match=f"error {error.id}"):
+        references.resolve(space, "db")
+    with pytest.raises(Ambiguous, match="Give the kind"):
+        save(space, "Which?", key="db")
+    assert save(space, "Busy", key="db", kind="error").id == error.id
+    assert reread(space, decision).body == "SQLite"
+
+
+def test_a_context_branch_shadows_one_namespace_only(space):
+    save(space, "Plain", key="db")
+    namespaced.save(space, CATEGORIES["decisions"], "Postgres", key="db")
+    branches.start(space, "trial")
+    namespaced.save(space, CATEGORIES["decisions"], "SQLite", key="db")
+    assert titles(notes.listing(space)) == ["SQLite", "Plain"]
+    assert branches.merge(space).conflicts == []
+    assert namespaced.find(space, CATEGORIES["decisions"], "db").body == "SQLite"

@@ -1,0 +1,194 @@
+import pytest
+
+import contextui
+from contextui.errors import BadInput, NotFound
+from contextui.memory import bindings, deletion
+from contextui.memory.knowledge import notes, threads
+from contextui.memory.workspace import Workspace
+from contextui.recall import why
+from contextui.recall.briefing import brief
+from tests import support
+from tests.app.driving import running
+from tests.cli.shell import Shell
+from tests.mcp.clients import in_memory
+from tests.support import git, make_repository, reread, save
+
+CODE = "".join(f"line_{number} = {number}\n" for number in range(1, 11))
+TUNED = CODE.replace("line_3 = 3", "retries = 5")
+
+
+@pytest.fixture
+def commit(clock, monkeypatch):
+    """On the store's clock, an hour after the last event and an hour before the next."""
+
+    def made(folder, message, **files):
+        clock.advance("1h")
+        for role in ("AUTHOR", "COMMITTER"):
+            monkeypatch.setenv(f"GIT_{role}_DATE", f"{clock() // 1_000_000} +0000")
+        name = support.commit(folder, message, **files)
+        clock.advance("1h")
+        return name
+
+    return made
+
+
+@pytest.fixture
+def tuned(space, repo, commit):
+    """Line 3 was written on a branch, after a decision that cites nothing."""
+    commit(repo, "Add the client", **{"client.py": CODE})
+    git(repo, "checkout", "-b", "feature")
+    decision = save(space.fresh(), "Retry five times", kind="decision", rationale="Three lost events")
+    commit(repo, "Retry", **{"client.py": TUNED})
+    save(space.fresh(), "About the next thing")
+    commit(repo, "Document", README="More.\n")
+    return decision
+
+
+def asked(space, place):
+    entries = why.explain(space.fresh(), place).entries
+    return {entry.item.title: (entry.section, *(tie.kind for tie in entry.ties)) for entry in entries}
+
+
+RETRY = {"Retry five times": ("decision", "towards")}
+
+
+def test_a_note_belongs_to_the_commit_after_it(space, tuned):
+    assert asked(space, "client.py:3") == asked(space, "client.py") == asked(space, "client.py:2-4") == RETRY
+    assert asked(space, "client.py:4") == {}
+
+
+def test_it_holds_through_amend_rebase_and_rename(space, repo, commit, tuned):
+    git(repo, "commit", "--amend", "-m", "Reworded")
+    git(repo, "checkout", "main")
+    commit(repo, "Move on", other="other\n")
+    git(repo, "rebase", "main", "feature")
+    git(repo, "mv", "--", "client.py", "-the client.py")
+    commit(repo, "Rename")
+    assert asked(space, "-the client.py:3") == RETRY
+    assert asked(space, "other") == {}
+
+
+@pytest.mark.parametrize("way", ["--no-ff", "--squash"])
+def test_it_holds_after_a_merge_and_the_branch_is_deleted(space, repo, commit, tuned, way):
+    git(repo, "checkout", "main")
+    git(repo, "merge", "--no-commit", way, "feature")
+    commit(repo, "The feature")
+    git(repo, "branch", "-D", "feature")
+    assert asked(space, "client.py:3").items() >= RETRY.items()
+
+
+def test_without_reflogs_the_parent_tells(space, repo, tuned):
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    assert asked(space, "client.py:3") == RETRY
+
+
+def test_each_section(space, tuned):
+    here = space.fresh()
+    cause = save(here, "Events get lost at night")
+    old = save(here, "Retry three times", kind="decision")
+    notes.supersede(here, old.id, tuned.id)
+    save(here, "Use a fixed delay", what_failed="It trips the rate limit", files=["client.py:3-4"])
+    save(here, "Keep it synchronous", kind="decision", files=["client.py"], caused_by=cause.id)
+    save(here, "Elsewhere in the file", files=["client.py:9"])
+    deletion.delete(here, [save(here, "A mistake", files=["client.py"]).id])
+    threads.open_thread(here, "Should client.py log retries?")
+    threads.open_thread(here, "Is old_client.py used?")
+    threads.close(here, [threads.open_thread(here, "Rename client.py?").id])
+    assert asked(space, "client.py:3") == RETRY | {
+        "Retry three times": ("replaced", "replaced"),
+        "Use a fixed delay": ("dead_end", "lines"),
+        "Keep it synchronous": ("decision", "file"),
+        "Events get lost at night": ("note", "cause"),
+        "Should client.py log retries?": ("thread", "names"),
+    }
+
+
+def test_uncommitted_lines_and_new_files(space, repo, tuned):
+    save(space.fresh(), "Add a timeout", kind="decision")
+    save(space.fresh(), "About the README", files=["README"])
+    (repo / "client.py").write_text("timeout = 9\n" + TUNED)
+    (repo / "new.py").write_text("new\n")
+    assert asked(space, "client.py:1") == asked(space, "new.py") == {"Add a timeout": ("decision", "uncommitted")}
+    assert asked(space, "client.py:4") == RETRY
+
+
+@pytest.mark.parametrize("layout", ["unborn", "sha256", "detached", "worktree", "submodule", "shallow"])
+def test_every_kind_of_repository(store, repo, commit, tmp_path, layout):
+    folder = tmp_path / "a project"
+    commit(repo, "Second", second="2\n")
+    if layout in ("unborn", "sha256"):
+        git(tmp_path, "init", f"--object-format={'sha1' if layout == 'unborn' else layout}", folder)
+        if layout == "sha256":
+            commit(folder, "Start", README="Hello\n")
+    elif layout == "submodule":
+        git(repo, "-c", "protocol.file.allow=always", "submodule", "add", make_repository(tmp_path / "lib"), "lib")
+        folder = repo / "lib"
+    elif layout == "shallow":
+        git(tmp_path, "clone", "--depth=1", repo.as_uri(), folder)
+    else:
+        git(repo, "worktree", "add", *(["--detach"] if layout == "detached" else ["-b", "side"]), folder)
+    space = Workspace(store, folder)
+    save(space, "Retry five times", kind="decision")
+    (folder / "client.py").write_text(TUNED)
+    assert asked(space, "client.py:3") == {"Retry five times": ("decision", "uncommitted")}
+    first = commit(folder, "Retry")
+    later = save(space.fresh(), "Later")
+    git(folder, "commit", "--amend", "-m", "Reworded")
+    assert asked(space, "client.py:3") == RETRY
+    assert reread(space.fresh(), later).commit == git(folder, "rev-parse", "HEAD") != first == later.original_commit
+
+
+def test_without_git(store, tmp_path, monkeypatch):
+    (folder := tmp_path / "plain").mkdir()
+    (folder / "client.py").write_text(CODE)
+    monkeypatch.setenv("PATH", str(folder))
+    space = Workspace(store, folder)
+    save(space, "Keep it short", files=["client.py:2-3"])
+    assert asked(space, "client.py:3") == {"Keep it short": ("note", "lines")}
+    assert bindings.unmerged_branches(space) == set()
+    assert why.places.choices(space) == {"client.py": 1}
+
+
+@pytest.mark.parametrize("place", ["", ".", "client.py:0", "client.py:5-2", "client.py:11", "../outside", "a\0"])
+def test_a_place_that_cannot_be(space, tuned, place):
+    with pytest.raises(BadInput):
+        why.explain(space.fresh(), place)
+
+
+@pytest.mark.parametrize("place", ["clint.py:3", "x" * 5_000])
+def test_a_missing_file(space, tuned, place):
+    with pytest.raises(NotFound):
+        why.explain(space.fresh(), place)
+
+
+async def test_every_front_end_answers(space, repo, tuned, monkeypatch):
+    monkeypatch.chdir(repo)
+    reply = Shell()("why client.py:3")
+    assert [(one["id"], one["section"], one["ties"][0]["commit"]) for one in reply["items"]] == [
+        (tuned.id, "decision", reply["commits"][0]["commit"])
+    ]
+    assert "Why: Three lost events" in Shell().text("why client.py:3")
+    with contextui.open(repo) as memory:
+        assert [entry.item.id for entry in memory.why("client.py:3").entries] == [tuned.id]
+    async with in_memory(space.fresh()) as call:
+        assert f"## Decisions\n- [{tuned.id}]" in await call("why", path="client.py:3")
+    async with running(space.fresh()) as ui:
+        await ui.press("i")
+        await ui.type("clie:3", "enter")
+        assert "Saved while working towards" in ui.screen_text
+        await ui.press("enter")
+        assert (ui.app.screen, ui.main.memory.cursor.key) == (ui.main, tuned.uid)
+
+
+async def test_notes_of_an_unmerged_branch_are_labelled_everywhere(space, repo, tuned, monkeypatch):
+    monkeypatch.chdir(repo)
+    assert not Shell()(f"show {tuned.id}")["unmerged"]
+    git(repo, "checkout", "main")
+    assert Shell()(f"show {tuned.id}")["unmerged"]
+    for words in ("list", "search retry", f"show {tuned.id}"):
+        assert "unmerged" in Shell().text(words)
+    assert "(on unmerged feature)" in brief(space.fresh()).text
+    async with in_memory(space.fresh()) as call:
+        assert "on unmerged feature" in await call("search", query="retry")
+    async with running(space.fresh()) as ui:
+        assert "unmerged" in ui.screen_text

@@ -1,0 +1,148 @@
+import time
+
+import pytest
+
+from contextui.errors import BadInput
+from contextui.exchange.formats import backlog
+from contextui.memory.work import issues, plans
+from tests.importing.rows import counts, shown
+from tests.importing.stores import bring, expected, operations, reasons
+
+SECTION = "## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{}\n<!-- SECTION:DESCRIPTION:END -->\n"
+
+
+def task(id, body="", **more):
+    values = {"id": id, "title": f"Work on {id}", "status": "To Do", "created_date": "'2026-01-05 10:00'"} | more
+    return "".join(["---\n", *(f"{key}: {value}\n" for key, value in values.items()), "---\n\n", body])
+
+
+@pytest.fixture
+def take(space, repo):
+    def run(files, folder="backlog"):
+        for name, content in files.items():
+            path = repo / folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return bring(space, "backlog", repo)
+
+    return run
+
+
+def test_the_sample_imports_to_what_it_holds(space, shared, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    time.tzset()
+    folder = shared / "samples/backlog"
+    wanted = expected(folder)
+    report = bring(space, "backlog", folder)
+    assert (report.created, report.skipped) == (sum(wanted["counts"]["by_folder"].values()), [])
+    statuses = {"Done": "closed", "To Do": "open", "In Progress": "in_progress", "Draft": "backlog"}
+    for name, one in wanted["spot"].items():
+        here = shown(space, one["id"])
+        assert (here.id, here.title) == (one["id"], one["title"])
+        if name.startswith(("tasks", "drafts")):
+            assert (here.status, here.type) == (statuses[one["status"]], one.get("type", "task"))
+            assert here.priority == one.get("priority", "medium").replace("medium", "normal")
+            assert (here.tags, here.blocked_by) == (sorted(one.get("labels", [])), one.get("dependencies", []))
+            assert here.parent == one.get("parent_task_id")
+            assert here.plan == (shown(space, here.parent).plan if here.parent else one.get("milestone"))
+            assert here.metadata == {key: one[key] for key in ("assignee", "modified_files") if key in one}
+    first, body = shown(space, "TASK-1"), wanted["task_1_body"]
+    assert (first.details.count("- [x]"), first.details.count("- [")) == (
+        body["acceptance_checked"],
+        body["acceptance_total"],
+    )
+    assert first.details.count(f"### {body['comment_author']}, ") == body["comments"]
+    assert first.close_reason == body["final_summary"]
+    assert first.created_at.isoformat() == "2026-12-25T10:35:00+00:00"
+    assert "<!--" not in first.description + first.details
+    assert (shown(space, "decision-1").kind, shown(space, "decision-1").body) == (
+        "decision",
+        "Use SQLite for the tide cache",
+    )
+    assert "Rejected Redis" in shown(space, "doc-1").body
+
+
+def test_older_and_hand_edited_files_are_read(space, take):
+    text = "## Not a section\n\n```\n<<<<<<< an example\n>>>>>>> of a conflict\n```"
+    report = take(
+        {
+            "config.yml": 'statuses: ["To Do", "QA", "Shipped"]\n',
+            "tasks/readme.md": "How to use this folder",
+            "tasks/thoughts.md": "Not a task",
+            "tasks/a.md": task("task-001", SECTION.format(text), status="Shipped", reporter="@ann", milestone="One"),
+            "tasks/b.MD": task("task-2", "Plain", title="Fix: it", dependencies="[1, task-9]", status="QA")
+            .replace("\n", "\r\n")
+            .encode("utf-8-sig"),
+            "completed/c.md": task("task-2.1", status="Done", created_date="05/01/2026"),
+            "docs/doc-2 - Lost.md": "",
+            "docs/guides/Setup.md": "# Setup\n\nRun it.",
+            "decisions/d.md": task("decision-1", "## Context\n\nSlow\n\n## Decision\n\n", status="rejected"),
+        },
+        folder=".backlog",
+    )
+    assert reasons(report.skipped) == {"file without an id": 1, "empty file": 1, "link to a record that is missing": 1}
+    first, second, child = (shown(space, id) for id in ("task-001", "task-2", "task-2.1"))
+    assert (first.status, first.actor, first.description) == ("closed", "ann", text)
+    assert first.plan == plans.tree(space, "One").id
+    assert (second.title, second.description, second.status) == ("Fix: it", "Plain", "in_progress")
+    assert second.blocked_by == ["task-001"]
+    assert (child.parent, child.metadata) == ("task-2", {"created_date": "05/01/2026"})
+    assert shown(space, "Setup").body == "# Setup\n\nRun it."
+    assert (shown(space, "decision-1").kind, shown(space, "decision-1").body) == (
+        "note",
+        "Work on decision-1 (rejected)\n\n## Context\n\nSlow",
+    )
+    assert counts(take({})) == (0, 0, 6)
+
+
+def test_tasks_that_share_an_id_are_all_kept_and_the_current_one_keeps_it(space, take):
+    take(
+        {
+            "archive/tasks/old.md": task("task-1", title="Old", created_date="2025-01-01"),
+            "tasks/one.md": task("task-1", title="Ours"),
+            "tasks/two.md": task("task-1", title="Theirs"),
+            "tasks/waits.md": task("task-2", dependencies="[task-1]"),
+        }
+    )
+    assert shown(space, "task-1").title == "Ours"
+    assert [shown(space, title).status for title in ("Old", "Theirs", "task-2")] == ["closed", "open", "blocked"]
+
+
+def test_a_task_that_is_renamed_and_archived_is_the_same_one(space, repo, take):
+    take({"tasks/a.md": task("task-1")})
+    (repo / "backlog/tasks/a.md").unlink()
+    assert counts(take({"archive/tasks/b.md": task("task-1", title="Renamed")})) == (0, 1, 0)
+    assert (shown(space, "Renamed").status, len(issues.listing(space, "status:open"))) == ("closed", 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (task("task-2")[:40], "line 1: The front matter has no end"),
+        ("", "no front matter"),
+        (task("task-2", SECTION.format("Text"))[:-35], "line 10: This section has no end"),
+        (task("task-2", "<<<<<<< HEAD\nA\n=======\nB\n>>>>>>> main\n"), "line 8: This is a merge conflict"),
+        (b"\x00\x01\x02" * 9, "binary"),
+    ],
+)
+def test_one_broken_file_stops_the_import(space, take, content, message):
+    with pytest.raises(BadInput, match=message):
+        take({"tasks/task-1 - Good.md": task("task-1"), "tasks/task-2 - Bad.md": content})
+    assert operations(space) == 0
+
+
+def test_colour_codes_pasted_into_front_matter_hide_no_key(space, take):
+    take({"tasks/a.md": "---\nid: task-1\n\x1b[32mtitle:\xa0Pasted\x1b[0m\n---\n"})
+    assert shown(space, "task-1").title == "Pasted"
+
+
+def test_a_folder_of_other_markdown_is_refused(take):
+    with pytest.raises(BadInput, match=r"not a Backlog\.md folder"):
+        take({"ideas.md": "# Ideas"})
+
+
+def test_discovery_follows_the_root_config(repo, take, tmp_path):
+    assert backlog.discover(repo, tmp_path) == []
+    (repo / "backlog.config.yml").write_text("backlog_directory: plan/work\n")
+    assert take({"tasks/task-1 - A.md": task("task-1")}, folder="plan/work").created == 1
+    assert backlog.discover(repo, tmp_path) == [repo / "plan/work"]

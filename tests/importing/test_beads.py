@@ -1,0 +1,151 @@
+"""What each part of a beads file becomes."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from contextui.errors import BadInput
+from contextui.exchange import importing
+from contextui.exchange.reading import open_source
+from contextui.memory import integrity
+from contextui.memory.history import activity
+from contextui.memory.items import to_json
+from contextui.memory.work import issues, trees
+from contextui.store import records
+from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
+
+
+def test_every_field_finds_a_place(space, bring):
+    text = {"description": "What", "design": "How", "notes": "Aside", "acceptance_criteria": "Passes"}
+    closing = {"status": "closed", "closed_at": day(3), "close_reason": "Shipped"}
+    extra = {"assignee": "worker", "estimated_minutes": 0, "metadata": {"sprint": 4}}
+    comment = {"id": 1, "author": "reviewer", "text": "Agreed", "created_at": day(2)}
+    basics = {"priority": 0, "issue_type": "bug", "labels": ["Pay", "ui"], "created_by": "planner"}
+    bring(bead("shop-1", updated=4, comments=[comment], comment_count=1, **basics, **text, **closing, **extra))
+
+    issue = shown(space, "shop-1")
+    assert (issue.id, issue.external_id, issue.actor, issue.commit) == ("shop-1", "shop-1", "planner", None)
+    assert (issue.type, issue.priority, issue.tags, issue.description) == ("bug", "critical", ["Pay", "ui"], "What")
+    assert (issue.created_at.day, issue.closed_at.day, issue.updated_at.day, issue.close_reason) == (1, 3, 4, "Shipped")
+    assert issue.details == (
+        "## Design\n\nHow\n\n## Acceptance criteria\n\nPasses\n\n## Notes\n\nAside\n\n"
+        f"## Comments\n\n### reviewer, {day(2)}\n\nAgreed"
+    )
+    assert issue.metadata == extra
+
+
+def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(space, bring):
+    old = {"content_hash": "ab12", "source_repo": ".", "created_at": "2025-11-26T18:36:24.908588941-05:00"}
+    bring(*(bead(id, **old) for id in ("v-2a.10", "v-2a.2", "v-9.1")), bead("v-2a", issue_type="epic", **old))
+
+    (epic,) = trees.roots(space)
+    assert [child.id for child in epic.children] == ["v-2a.2", "v-2a.10"]
+    orphan = to_json(shown(space, "v-9.1"))
+    assert (orphan["parent"], orphan["created_at"]) == (None, "2025-11-26T23:36:24.908588Z")
+    assert orphan["metadata"] == {"source_repo": "."}
+
+
+def test_agent_era_has_ephemeral_rows_and_words_of_its_own(space, bring):
+    report = bring(
+        bead("bd-a", ("blocks", "bd-wisp"), ("blocks", "gt-far"), ("tracks", "hq-cv"), parent="hq-cv", status="hooked"),
+        bead("bd-wisp", ephemeral=True),
+        bead("hq-cv", issue_type="convoy", status="pinned"),
+        bead("bd-old", status="tombstone"),
+    )
+
+    assert ids_by_reason(report.skipped) == {
+        "ephemeral": ["bd-wisp"],
+        "deleted in beads (tombstone)": ["bd-old"],
+        "link to a row that was skipped": ["bd-a → bd-wisp"],
+        "link to a record that is missing": ["bd-a → gt-far"],
+    }
+    assert {finding.reason: finding.lines for finding in report.mapped} == {
+        "status “hooked” → in_progress": [1],
+        "link “tracks” → related": [1],
+        "status “pinned” → backlog": [3],
+        "type “convoy” → epic": [3],
+    }
+    issue = shown(space, "bd-a")
+    assert (issue.status, issue.parent, issue.related, issue.blocked_by) == ("in_progress", "hq-cv", ["hq-cv"], [])
+    assert (issue.metadata["status"], issue.metadata["dependencies"][0]["type"]) == ("hooked", "tracks")
+
+
+def test_typed_era_has_memories(space, bring):
+    row = json.dumps(bead("lk-1", _type="issue", title="Q&A", started_at=day(2))).replace("&", "\\u0026")
+    report = bring(row.encode() + b"\n", memory("deploys", "Deploys need a tag"), {"_type": "event", "id": "e1"})
+
+    assert counts(report) == (2, 0, 0)
+    assert ids_by_reason(report.skipped) == {"row of the unknown sort “event”": ["e1"]}
+    assert (shown(space, "lk-1").title, shown(space, "lk-1").metadata) == ("Q&A", {"started_at": day(2)})
+    note = shown(space, "deploys")
+    assert (note.record, note.body, note.source, note.expires_at) == ("note", "Deploys need a tag", "beads", None)
+
+
+def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(space, bring):
+    comments = [{"id": 7, "text": "By number"}, {"id": "0c9d7e1e-6b1f-4f0a-9d55-3f6a2f1b8c44", "text": "By UUID"}]
+    blocked = (bead(f"x-{number}", ("blocks", "x-gate"), priority=0) for number in range(30))
+    bring(*blocked, bead("x-gate", status="in_progress"), bead("x-free", priority=3, comments=comments))
+
+    (first,) = issues.ready(space)[:1]
+    assert first.id == "x-free"
+    assert "By number" in first.details
+    assert "By UUID" in first.details
+
+
+def test_fields_of_an_unexpected_type_cost_nothing_else(space, bring):
+    odd = {"priority": "P1", "labels": "solo", "created_at": "last week", "description": {"text": "x"}, "title": 404}
+    report = bring(bead("x-1", dependencies=["x-2"], **odd), bead("x-2", priority=9, title=""), {"title": "Nameless"})
+
+    first, second = shown(space, "x-1"), shown(space, "x-2")
+    assert (first.title, first.priority, first.tags) == ("404", "high", ["solo"])
+    assert first.metadata == {"created_at": "last week", "description": {"text": "x"}, "dependencies": ["x-2"]}
+    assert (second.title, second.priority, second.metadata) == ("x-2", "lowest", {"priority": 9})
+    assert [(finding.reason, finding.lines) for finding in report.skipped] == [("row without an id", [3])]
+
+
+def test_of_rows_repeated_by_a_merge_the_newest_counts(space, bring):
+    rows = [bead("x-1", updated=3, title="New"), bead("x-1", title="Old")]
+    report = bring(*rows, bead("x-2"), bead("x-2", status="tombstone", deleted_at=day(2)))
+
+    assert [issue.title for issue in issues.listing(space)] == ["New"]
+    assert ids_by_reason(report.skipped)["repeated row; the newest counts"] == ["x-1", "x-2"]
+
+
+def test_a_folder_is_searched_for_its_tracker(space, repo):
+    with pytest.raises(BadInput, match=r"holds no \.beads/issues\.jsonl"):
+        importing.run(space, "beads", open_source(str(repo)))
+    (repo / ".beads").mkdir()
+    (repo / ".beads" / "issues.jsonl").write_text(json.dumps(bead("x-1")))
+    assert counts(importing.run(space, "beads", open_source(str(repo)))) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([{"id": "n1", "title": "A note", "body": "A note"}], "line 1: This is not a beads issue"),
+        ([bead("x-1"), b'{"id": "x-2", "ti'], "line 2: The JSON is cut off"),
+        ([], "is empty"),
+    ],
+)
+def test_a_file_that_is_refused_changes_nothing(space, bring, rows, message):
+    with pytest.raises(BadInput, match=message):
+        bring(*rows)
+    assert space.project == ""
+
+
+def test_a_real_tracker(space, shared):
+    tracker = open_source(str(shared / "data" / "tracker.jsonl"))
+    report = importing.run(space, "beads", tracker)
+
+    assert counts(report) == (2190, 0, 0)
+    assert [(finding.reason, finding.count) for finding in report.skipped] == [
+        ("deleted in beads (tombstone)", 345),
+        ("link to a row that was skipped", 3),
+    ]
+    states = records.where(space.store, "uid", *issues.listing(space, closed=True).uids)
+    assert Counter(state.get("status") for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
+    for state in states:
+        integrity.check(space.store, state)
+    assert counts(importing.run(space, "beads", tracker)) == (0, 0, 2190)
+    assert [operation.summary for operation in activity.log(space)] == ["imported 2,190 issues"]

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+
+from contextui.errors import BadInput
+from contextui.exchange.formats import contextgit
+from contextui.memory.knowledge import branches, notes, threads
+from contextui.memory.places import projects
+from contextui.memory.work import plans
+from tests.importing.rows import counts, shown
+from tests.importing.stores import START, bring, expected, operations, reasons, write_database
+from tests.support import switch_branch, titles
+
+
+def branch(id, git_branch, **more):
+    return {"id": id, "project_id": "p", "name": id, "git_branch": git_branch, "status": "active"} | more
+
+
+def save(id, branch="main", **more):
+    return {"id": id, "branch_id": branch, "message": f"Save {id}", "content": "Why", "agent_id": "agent"} | more
+
+
+def thread(id, **more):
+    return {"id": id, "project_id": "p", "branch_id": "main", "description": f"About {id}", "status": "open"} | more
+
+
+def write(path, **tables):
+    usual = {"projects": [{"id": "p", "name": "shop"}], "branches": [branch("main", "main")], "commits": [save("a")]}
+    return write_database(path, **usual | tables)
+
+
+@pytest.fixture
+def folder(repo):
+    (repo / ".contextgit").mkdir()
+    (repo / ".contextgit/config.json").write_text(json.dumps({"projectId": "p"}, indent=2))
+    return repo / ".contextgit"
+
+
+@pytest.fixture
+def take(space, repo, folder):
+    def run(**tables):
+        write(folder / "context.db", **tables)
+        return bring(space, "contextgit", repo)
+
+    return run
+
+
+def test_the_sample_imports_to_what_it_holds(space, shared):
+    folder = shared / "samples/contextgit"
+    spot = expected(folder)["spot"]
+    (claims,) = bring(space, "contextgit", folder).skipped
+    assert sorted(id.partition(" → ")[2] for id in claims.ids) == sorted(one["task"] for one in spot["claims"])
+
+    assert projects.current(space).name == spot["project"]["name"]
+    assert [(one.name, one.branch, one.status) for one in branches.listing(space)] == [
+        tuple(one.values()) for one in spot["branches"][1:]
+    ]
+    by_lead = {note.body.partition("\n")[0]: note for note in notes.listing(space)}
+    assert len(by_lead) == len(spot["commits"] + spot["trace"])
+    for one in spot["commits"]:
+        note = by_lead[one["message"]]
+        assert (note.branch, note.original_commit or note.commit) == (one["git_branch"], one["git_commit_sha"])
+        assert round(note.created_at.timestamp() * 1000) == one["created_at"]
+        assert note.kind == ("progress" if one["commit_type"] == "manual" else "trace")
+    for message, content in spot["save_content"].items():
+        assert [note.body for note in by_lead.values() if content in note.body] == [f"{message}\n\n{content}"]
+        assert by_lead[message].actor == "demo-agent"
+    for one in spot["trace"]:
+        assert one["note"] in [note.body for note in notes.listing(space, "kind:trace")]
+    for one in spot["threads"] + spot["archived_threads"]:
+        here = shown(space, one["id"])
+        assert (here.id, here.title, here.kind) == (one["id"][:6], one["description"], one["kind"])
+        assert (here.state == "closed") == ("archived_reason" in one)
+    trees = {title: plans.tree(space, title) for title in ("Payments", "Bootstrap")}
+    assert [tree.status for tree in trees.values()] == ["active", "completed"]
+    statuses = {"open": "pending", "in_progress": "in_progress", "closed": "done"}
+    assert {
+        (child.title, statuses[child.status], position, node.title)
+        for tree in trees.values()
+        for node in tree.walk()
+        for position, child in enumerate(node.children)
+    } == {(one["title"], one["status"], one["position"], one["parent"]) for one in spot["plan_nodes"] if one["parent"]}
+
+
+def test_a_thread_ends_as_its_reason_says(space, take):
+    take(threads=[thread("live"), thread("manual")])
+    report = take(
+        threads=[thread("live"), thread("old", status="closed", closed_note="Use cents")],
+        thread_archive=[
+            thread(reason, archived_reason=reason, archived_at=START + 1)
+            for reason in ("manual", "bulk-cleanup", "stale-age", "watch-expired")
+        ],
+    )
+    assert counts(report) == (4, 1, 2)
+    assert threads.counts(space) == {"live": 1, "stale": 0, "expired-watch": 0, "archived": 2, "closed": 3}
+    assert shown(space, "old").answer == "Use cents"
+
+
+def test_only_a_branch_started_on_purpose_keeps_its_saves_apart(space, take):
+    take(
+        branches=[
+            branch("main", "main"),
+            branch("also", "main", parent_branch_id="main"),
+            branch("spike", "spike", parent_branch_id="main"),
+            branch("given-up", "old", parent_branch_id="main", status="abandoned"),
+        ],
+        commits=[save(id, id) for id in ("main", "also", "spike", "given-up", "missing")],
+    )
+    assert set(titles(notes.listing(space))) == {"Save main", "Save also", "Save missing"}
+    there = switch_branch(space, "spike")
+    assert "Save spike" in titles(notes.listing(there))
+    assert branches.merge(there).merged == 1
+
+
+def test_broken_plan_nodes_still_arrive(space, take):
+    parents = {"a": "b", "b": "a", "c": "gone"}
+    report = take(plan_nodes=[{"id": id, "parent_id": parent, "title": f"Do {id}"} for id, parent in parents.items()])
+    assert report.created == 4
+    assert set(reasons(report.skipped)) == {"parent link that would make a cycle", "link to a record that is missing"}
+
+
+def test_other_projects_in_the_database_stay_apart(space, take):
+    tables = {
+        "projects": [{"id": "p", "name": "shop"}, {"id": "q", "name": "blog"}],
+        "branches": [branch("main", "main"), branch("theirs", "main", project_id="q")],
+        "commits": [save("a"), save("b", "theirs")],
+    }
+    take(**tables)
+    assert counts(take(**tables)) == (0, 0, 2)
+    blog, _ = projects.listing(space)
+    assert (blog.name, blog.folders) == ("blog", [])
+    assert [titles(notes.listing(there)) for there in (space, space.fresh(project=blog.uid))] == [
+        ["Save a"],
+        ["Save b"],
+    ]
+
+
+def test_the_older_database_in_the_home_folder_is_found(space, repo, folder, tmp_path):
+    assert contextgit.discover(repo, tmp_path / "user") == []
+    (folder / "context.db").write_bytes(b"")
+    write(tmp_path / "user/.contextgit/projects/p.db")
+    assert contextgit.discover(repo, tmp_path / "user") == [folder]
+    assert bring(space, "contextgit", folder / "config.json").created == 1
+
+
+def test_a_conflicted_config_or_another_tools_database_is_refused(space, folder):
+    (folder / "config.json").write_text('{\n<<<<<<< HEAD\n"projectId": "p"\n=======\n>>>>>>> theirs\n}\n')
+    with pytest.raises(BadInput, match="line 2: This is a merge conflict"):
+        bring(space, "contextgit", folder)
+    with pytest.raises(BadInput, match="not a ContextGit database"):
+        bring(space, "contextgit", write_database(folder / "other.db", sessions="id name"))
+    assert operations(space) == 0

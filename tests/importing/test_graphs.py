@@ -1,0 +1,142 @@
+"""The MCP memory server's graph, and folders of Markdown."""
+
+import json
+
+import pytest
+
+from contextui.errors import BadInput
+from contextui.exchange import importing
+from contextui.exchange.reading import open_source
+from contextui.memory import deletion
+from contextui.memory.history import undo
+from contextui.memory.knowledge import notes
+from contextui.store import records
+from tests.importing.rows import counts, ids_by_reason, shown
+
+
+def entity(name, *observations):
+    return {"type": "entity", "name": name, "entityType": "decision", "observations": observations}
+
+
+def relation(start, kind, end):
+    return {"type": "relation", "from": start, "to": end, "relationType": kind}
+
+
+@pytest.fixture
+def pages(space, tmp_path):
+    def bring(files):
+        for name, text in files.items():
+            (path := tmp_path / "notes" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+        return importing.run(space, "markdown", open_source(str(tmp_path / "notes")))
+
+    return bring
+
+
+def check_sample(space, format, path, total, relations):
+    source = open_source(str(path))
+    report = importing.run(space, format, source)
+    assert (counts(report), report.skipped) == ((total, 0, 0), [])
+    for start, kind, end in relations:
+        first, second = shown(space, start), shown(space, end)
+        assert {"type": kind, "to": end} in first.metadata["relations"]
+        if kind == "supersedes":
+            assert second.superseded_by == first.id
+        else:
+            assert second.uid in records.get(space.store, first.uid).members("related")
+    assert counts(importing.run(space, format, source)) == (0, 0, total)
+    undo.undo(space)
+    assert not notes.listing(space)
+    undo.redo(space)
+
+
+def test_the_memory_servers_sample(space, shared):
+    sample = shared / "samples" / "mcp-memory"
+    expected = json.loads((sample / "expected.json").read_text())
+    check_sample(space, "mcp-memory", sample, expected["counts"]["entities"], expected["relations"])
+    for name, observations in expected["spot"].items():
+        assert all(text in shown(space, name).body for text in observations)
+    types = [shown(space, name).metadata["entityType"] for name in expected["spot"]]
+    assert {one: types.count(one) for one in types} == expected["counts"]["by_type"]
+    assert shown(space, "gauge-feed").expires_at is None
+
+
+def test_basic_memorys_sample(space, shared):
+    sample = shared / "samples" / "markdown"
+    expected = json.loads((sample / "expected.json").read_text())
+    check_sample(space, "markdown", sample / "notes", expected["counts"]["notes"], expected["relations"])
+    for path, matter in expected["spot"].items():
+        note = shown(space, matter.pop("title"))
+        assert set(matter.pop("tags", [])) <= set(note.tags)
+        assert note.source == path
+        assert matter.items() <= note.metadata.items()
+    for title, category, text in expected["observations"]:
+        assert f"- [{category}] {text}" in shown(space, title).body
+    assert shown(space, "Gauge feed").tags == ["api"]
+
+
+def test_a_messy_graph_loses_nothing_unreported(space, source):
+    rows = [entity("a", "one"), entity("A"), entity("a", "two"), entity("b", "x"), {"type": "_aim"}]
+    rows += [relation("a", "supersedes", "b"), relation("b", "supersedes", "a")]
+    rows += [relation("a", "uses", "lost"), relation("lost", "uses", "a")]
+    report = importing.run(space, "mcp-memory", source(*rows))
+    assert counts(report) == (3, 0, 0)
+    assert sorted(line for finding in report.skipped for line in finding.lines) == [5, 8, 9]
+    assert shown(space, "a").body == "a\n\n- one\n- two\n\n- supersedes [[b]]\n- uses [[lost]]"
+    assert (shown(space, "a").superseded_by, shown(space, "mcp-memory/A").body) == (None, "A")
+
+
+def test_a_successor_that_was_deleted_here_hides_nothing(space, source):
+    rows = [entity("old", "x"), entity("new", "y")]
+    importing.run(space, "mcp-memory", source(*rows))
+    deletion.delete(space, ["new"])
+    report = importing.run(space, "mcp-memory", source(*rows, relation("new", "supersedes", "old")))
+    assert "link to a note that was deleted here" in ids_by_reason(report.skipped)
+    assert [note.key for note in notes.listing(space)] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("row", "complaint"),
+    [({"id": "x-1", "title": "A bead"}, "no entity"), (b'{"type": "ent', "cut off"), (b"", "no entities")],
+)
+def test_what_is_no_graph_is_refused(space, source, row, complaint):
+    with pytest.raises(BadInput, match=complaint):
+        importing.run(space, "mcp-memory", source(row))
+    assert not space.project
+
+
+def test_claude_codes_memory_folder(space, pages):
+    matter = (
+        "name: Tests\r\ndescription: Use a real database: always\r\ntype: feedback\r\nmodified: 2026-01-02T03:04:05Z"
+    )
+    report = pages({
+        "MEMORY.md": "# Memory\n\n- [Tests](tests.md) — no mocks\n",
+        "tests.md": f"\ufeff---\r\n{matter}\r\n---\r\nSee [the build](build.md) and [[lost]], not `[[code]]`.\r\n",
+        "build.md": "Run make.\n",
+        "a/same.md": "One", "b/same.md": "Two", "logo.png": "", ".obsidian/x.md": "Hidden",
+    })  # fmt: skip
+    assert counts(report) == (4, 0, 0)
+    note = shown(space, "Tests")
+    assert (note.title, note.kind, note.tags) == ("Use a real database: always", "fact", ["feedback"])
+    assert note.updated_at.isoformat() == "2026-01-02T03:04:05+00:00"
+    assert {(one.ids[0], one.lines[0]) for one in report.skipped} == {
+        ("MEMORY.md", 0),
+        ("logo.png", 0),
+        ("tests.md → lost", 7),
+    }
+    assert shown(space, "b/same").body == "Two"
+    assert counts(pages({"build.md": "Run just.\n"})) == (0, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("---\ntitle: Half\nty", "cut off"),
+        ("A\n<<<<<<< HEAD\nb\n=======\nc\n>>>>>>> x\n", "line 2: This is a merge conflict"),
+        ("PK\x03\x04\0\0", "binary"),
+    ],
+)
+def test_a_spoiled_page_stops_the_import(space, pages, text, complaint):
+    with pytest.raises(BadInput, match=complaint):
+        pages({"good.md": "```\n<<<<<<< an example\n```", "spoiled.md": text})
+    assert not space.project

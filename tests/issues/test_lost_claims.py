@@ -1,0 +1,147 @@
+"""Whoever loses a claim is told, and work renews one, in every front end. `claims_contract` has the remotes' part."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import contextui
+from contextui.clock import HOUR
+from contextui.memory import deletion
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, holdings, issues
+from contextui.memory.workspace import Workspace
+from contextui.workflows import claiming, renewal
+from tests.app.driving import running
+from tests.mcp.clients import in_memory
+from tests.server.http_server import holder, remote_url, server  # noqa: F401 (fixtures)
+from tests.sync.claims_contract import arbiter, leases, pair
+from tests.sync.conftest import team  # noqa: F401 (fixture)
+
+# ruff: noqa: F811
+
+
+def run(space, *arguments, **options):
+    environment = os.environ | {"CONTEXTUI_HOME": str(space.store.home), "CONTEXTUI_ACTOR": space.actor.name}
+    command = [sys.executable, "-m", "contextui", *arguments]
+    done = subprocess.run(command, cwd=space.directory, env=environment, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+async def command_line(space):
+    return run(space, "save", "Progress")
+
+
+async def script(space):
+    return str(json.loads(run(space, "save", "Progress", "--json")).get("notices"))
+
+
+async def hook(space):
+    payload = {"tool_name": "Edit", "tool_input": {"file_path": "README"}, "cwd": str(space.directory)}
+    return run(space, "hook", "before-edit", input=json.dumps(payload))
+
+
+async def python(space):
+    with contextui.open(space.directory, home=space.store.home, actor=space.actor.name) as memory:
+        memory.save("Progress")
+        return " ".join(memory.notices)
+
+
+async def mcp(space):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CONTEXTUI_HOME", str(space.store.home))
+        async with in_memory(space, space.actor.name) as call:
+            return await call("save", body="Progress")
+
+
+FRONT_ENDS = [command_line, script, hook, python, mcp]
+
+
+@pytest.fixture(autouse=True)
+def patient_renewal(monkeypatch):
+    monkeypatch.setattr("contextui.exchange.sync.arbitration._RENEWAL_TIMEOUT", 60)
+
+
+def claim_an_hour_ago(space, issue):
+    now = space.store.clock
+    space.store.clock = lambda: now() - HOUR
+    claiming.claim(space, issue)
+    space.store.clock = now
+    with arbiter(space) as remote:
+        remote.claim(remote.leases()[0]._replace(lasts=HOUR))
+
+
+@pytest.mark.parametrize("act", FRONT_ENDS)
+async def test_work_in_any_front_end_renews_the_lease(team, act):
+    first, _, issue = pair(team, "Long")
+    claim_an_hour_ago(first, issue)
+    assert "claim" not in await act(first)
+    assert leases(first)[0].lasts > 1.9 * HOUR
+
+
+@pytest.mark.parametrize("act", FRONT_ENDS)
+async def test_any_front_end_tells_of_a_loss_once(team, act):
+    first, second, issue = pair(team, "Stuck")
+    claiming.claim(first, issue)
+    claiming.release(second, issue, force=True)
+    claiming.claim(second, issue)
+    assert f"Your claim on {issue} is over: it is claimed by second" in await act(first)
+    assert renewal.check(first) == []
+
+
+async def test_the_app_renews_and_tells_of_a_loss(team):
+    first, _, issue = pair(team, "Long")
+    claim_an_hour_ago(first, issue)
+    async with running(first) as ui:
+        ui.app.write(lambda space: issues.create_issue(space, "Found on the way"))
+        await ui.until(lambda: leases(first)[0].lasts > 1.9 * HOUR)
+        claims.release(Workspace(first.store, first.directory, actor="other"), issue, force=True)
+        ui.app.write(lambda space: issues.create_issue(space, "And another"))
+        await ui.until(lambda: f"Your claim on {issue} is over" in ui.message)
+
+
+def test_an_agent_on_the_server_is_told_of_a_clones_forced_release(team, holder):
+    first, _, issue = pair(team, "Stuck")
+    holder.call("work", action="next")
+    claiming.release(first, issue, force=True)
+    assert f"Your claim on {issue} is over" in holder.call("save", body="Progress")[0]
+
+
+@pytest.mark.parametrize(
+    ("end", "told"),
+    [
+        (lambda other, issue: claims.release(other, issue, force=True), "is over: someone ended it"),
+        (lambda other, issue: issues.set_status(other, [issue], "closed"), "developer closed"),
+        (lambda other, issue: deletion.delete(other, [issue]), "developer deleted"),
+        (lambda other, issue: other.store.clock.advance("3h") or claims.claim(other, issue), "claimed by developer"),
+        (lambda other, _: other.store.clock.advance("3h") or claims.claim(other, "Other work"), "it lapsed at"),
+    ],
+)
+def test_each_way_to_lose_a_claim_on_one_machine_is_told_to_its_holder_alone(space, agent, end, told):
+    issue = issues.create_issue(space, "Parse payload").id
+    claims.claim(agent, issue)
+    end(space, issue)
+    assert renewal.check(space) == []
+    (sentence,) = renewal.check(agent)
+    assert told in sentence and issue in sentence
+    assert renewal.check(agent) == []
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        claims.release,
+        lambda agent, _: sessions.depart(agent),
+        lambda agent, issue: issues.set_status(agent, [issue], "closed"),
+        lambda agent, issue: deletion.delete(agent, [issue]),
+        lambda agent, issue: agent.store.clock.advance("3h") or claims.claim(agent, issue),
+    ],
+)
+def test_a_claim_that_its_holder_gave_up_or_took_again_is_no_loss(agent, end):
+    issue = issues.create_issue(agent, "Parse payload").id
+    claims.claim(agent, issue)
+    end(agent, issue)
+    assert holdings.take_losses(agent) == []

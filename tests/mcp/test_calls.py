@@ -1,0 +1,197 @@
+"""What holds for every call: arguments, errors, who and where the caller is, and news of others."""
+
+import ast
+import asyncio
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from mcp import MCPError
+
+import contextui.memory
+from contextui.agents.server.native import TOOLSET
+from contextui.agents.server.tools import Tool
+from contextui.agents.server.wording import for_agent
+from contextui.memory import actors, edits
+from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity, undo
+from contextui.memory.knowledge import notes, usage
+from contextui.memory.places import sessions
+from contextui.memory.work import claims, issues
+from tests.mcp.clients import ERAS, SERVER, Wire, ids, in_memory, over_stdio
+from tests.support import commit, git, make_repository, save
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "told"),
+    [
+        ("save", {"body": "x", "tag": "db"}, "no argument “tag”, so nothing was done. Did you mean tags?"),
+        ("save", {"key": "x"}, "save needs body"),
+        ("save", {"body": {"a": 1}}, "body must be text"),
+        ("save", {"body": "x", "tags": '["db", '}, "tags must be a JSON list"),
+        ("save", {"body": "x", "tags": '["\\ud800"]'}, "not valid Unicode"),
+        ("save", {"body": "x", "pinned": "maybe"}, "true or false"),
+        ("save", {"body": "x", "kind": "decison"}, "Did you mean decision?"),
+        ("save", {"body": "x", "directory": "/no/such"}, "There is no folder /no/such"),
+        ("search", {"query": "x", "limit": -1}, "whole number"),
+        ("thread", {"action": "open"}, "open needs title"),
+        ("thread", {"action": "open", "title": "x", "answer": "y"}, "no use for answer. It takes title"),
+        ("work", {"action": "create", "issues": [{"title": "x", "parnt": "y"}]}, "Did you mean parent?"),
+        ("work", {"action": "create"}, "either issues, or the title"),
+        ("work", {"action": "next"}, 'list(what="issues")'),
+        ("edit", {"action": "purge", "ids": ["x"]}, "Use one of: update, delete, undelete"),
+    ],
+)
+async def test_a_bad_call_writes_nothing_and_says_the_way_out(space, tool, arguments, told):
+    async with in_memory(space) as call:
+        assert told in await call.fails(tool, **arguments)
+    assert activity.log_length(space) == 0
+
+
+async def test_blanks_that_a_model_fills_in_count_as_not_given(space):
+    async with in_memory(space) as call:
+        await call("save", body="Kept", key="k", tags=["db"])
+        await call("save", body="Still", key="k", kind="", tags=[], caused_by="", ttl=None, pinned="", directory="")
+        await call("checkpoint", action="create", name="c", other="", dry_run=False, offset=0, parts=[])
+    assert [(note.body, note.tags) for note in notes.listing(space)] == [("Still", ["db"])]
+
+
+async def test_a_fault_in_a_tool_is_told_and_the_server_goes_on(space):
+    toolset = replace(TOOLSET, tools=[*TOOLSET.tools, Tool("divide", "Fails.", {}, lambda _: str(1 / 0))])
+    async with in_memory(space, toolset=toolset) as call:
+        assert "ZeroDivisionError" in await call.fails("divide")
+        assert "Saved" in await call("save", body="Next")
+
+
+def test_every_command_and_flag_that_a_rule_names_has_a_tool_call():
+    sentences = [
+        node.value
+        for path in Path(contextui.memory.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if re.search(r"`contextui [^`]+`|\s--[a-z]", node.value)
+    ]
+    assert len(sentences) > 15
+    assert [told for told in map(for_agent, sentences) if re.search(r"`contextui|^(?!.*`git ).*\s--[a-z]", told)] == []
+    assert for_agent("Replaced “Run `contextui log`”.") == "Replaced “Run `contextui log`”."
+
+
+async def test_git_is_read_at_each_call_and_a_directory_holds_until_it_is_gone(space, repo, tmp_path):
+    async with in_memory(space) as call:
+        await call("save", body="One")
+        git(repo, "checkout", "-b", "side")
+        await call("save", body="Two")
+        head = commit(repo)
+        await call("save", body="Three")
+        assert notes.listing(space)[0].commit == head
+        git(repo, "worktree", "add", "-b", "other", tmp_path / "tree")
+        await call("save", body="Four", directory=str(tmp_path / "tree"))
+        assert "Still working in" in await call("save", body="Five")
+        git(repo, "worktree", "remove", tmp_path / "tree")
+        assert "is gone" in await call("save", body="Six")
+    assert [note.branch for note in notes.listing(space)][::-1] == ["main", "side", "side", "other", "other", "side"]
+
+
+def test_the_option_comes_before_the_clients_variable_and_that_before_the_folder(space, repo, tmp_path):
+    other = make_repository(tmp_path / "other")
+    with Wire(other, CLAUDE_PROJECT_DIR=repo) as first, Wire(repo, "-C", ".", CLAUDE_PROJECT_DIR=other) as second:
+        for number, server in enumerate((first, second)):
+            server.greet()
+            server.call("save", body=f"Note {number}")
+    assert len(notes.listing(space)) == 2
+
+
+@pytest.mark.parametrize("mode", ERAS)
+async def test_an_unrecognised_client_is_an_actor_of_its_own_whose_claims_end_with_it(space, monkeypatch, mode):
+    person = space.actor
+    monkeypatch.delenv("CONTEXTUI_ACTOR")
+    monkeypatch.setattr(actors, "_AGENT_PROGRAMS", {})  # The tests may themselves be run by an agent.
+    save(space, "The person's")
+    async with (
+        in_memory(space, None, client=person.name, mode=mode) as first,
+        in_memory(space, None, client="Some Editor", mode=mode) as second,
+    ):
+        assert "nothing to undo" in await first.fails("undo")
+        await second("brief")
+        await second("save", body="Read first")
+        assert usage.read_first(space) == usage.ReadFirst(1, 1)
+        await second("session", action="start", name="morning")
+        await second("work", action="claim", ids=["the schema"])
+        assert "claimed by Some Editor" in await first.fails("work", action="claim", ids=["the schema"])
+    assert (claims.listing(space), sessions.listing(space)[0].status) == ([], "paused")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="The stand-in is a shell script")
+async def test_an_agents_server_and_shell_are_one_actor(space, repo, tmp_path):
+    client = tmp_path / "codex"
+    client.write_text(f'#!/bin/sh\n"{sys.executable}" -m contextui save "From the shell" >/dev/null\n"$@"\ntrue\n')
+    client.chmod(0o755)
+    async with over_stdio(repo, "", command=[client, *SERVER]) as call:
+        assert "Undid: saved note “From the shell”" in await call("undo")
+    assert {operation.actor for operation in activity.log(space)} == {"codex"}
+
+
+async def test_a_reply_tells_once_what_others_claimed_replaced_or_took_back(space):
+    old, issue = save(space, "Cache in SQLite"), issues.create_issue(space, "Invoices")
+    save(space, "Port 80", key="port")
+    async with in_memory(space) as call:
+        assert "Since" not in await call("save", body="Mine")
+        undo.undo(space, activity.log(space)[0].id)
+        claims.claim(space, issue.id)
+        new = save(space, "Cache in Postgres", supersedes=[old.id])
+        port = save(space, "Port 443", key="port")
+        edits.tag(space, [new.id], add=["unremarkable"])
+        assert (await call("list", what="tags")).partition("Since your last call:\n")[2].splitlines() == [
+            "- developer undid this of yours: saved note “Mine”.",
+            f"- developer claimed {issue.id} “Invoices”.",
+            f"- developer replaced {old.id} “Cache in SQLite” with {new.id} “Cache in Postgres”.",
+            f"- developer rewrote {port.id} “port”, now “Port 443”.",
+        ]
+        assert "Since" not in await call("save", body="Port 8080", key="port")
+        for number in range(8):
+            claims.claim(space, f"Area {number}")
+        assert 'And 3 more; `list(what="log")`' in await call("list")
+
+
+async def test_a_read_passes_a_write_that_waits_for_the_lock(space):
+    save(space, "There")
+    async with in_memory(space) as call:
+        await call("list")
+        with space.store.writing():
+            waiting = asyncio.create_task(call("save", body="Patient"))
+            await asyncio.sleep(0.1)
+            assert "There" in await call("search", query="there") and not waiting.done()
+        assert "Saved" in await waiting
+
+
+@pytest.mark.parametrize("mode", ERAS)
+async def test_prompts_and_resources(space, mode):
+    async def prompt(name, **arguments):
+        return (await call.client.get_prompt(name, arguments)).messages[0].content.text
+
+    note = save(space, "Back off", key="retry/policy", kind="decision")
+    async with in_memory(space, mode=mode) as call:
+        offered = [one.name for one in (await call.client.list_prompts()).prompts]
+        assert offered == ["resume", "wrap-up", "tag-and-checkpoint", "handoff"]
+        assert ids(await prompt("resume")) == [note.id]
+        checkpoints.create_checkpoint(space, "base", remaining=["Ship it"])
+        assert "Remaining Work\n- Ship it" in await prompt("resume", checkpoint="base")
+        assert 'action="wrap_up"' in await prompt("wrap-up") and 'action="handoff"' in await prompt("handoff")
+        assert "'tag:auth'" in await prompt("tag-and-checkpoint", tag="auth")
+        with pytest.raises(MCPError, match="needs tag"):
+            await prompt("tag-and-checkpoint")
+        (template,) = (await call.client.list_resource_templates()).resource_templates
+        listed = [one.uri for one in (await call.client.list_resources()).resources]
+        assert len(listed) == 3
+        for uri in (*listed, template.uri_template.format(id="retry%2Fpolicy")):
+            assert "Back off" in (await call.client.read_resource(uri)).contents[0].text
+        with pytest.raises(MCPError, match="no record"):
+            await call.client.read_resource("contextui://record/nothing-like-it")
+
+
+def test_the_instructions_open_with_what_stands_alone():
+    opening = TOOLSET.instructions.partition("\n")[0]
+    assert len(opening) <= 512 and len(TOOLSET.instructions) <= 2048
+    assert all(word in opening for word in ("`brief`", "`save`", "`search`", "rejected", "1,000", "`directory`"))
