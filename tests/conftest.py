@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from contextui.memory.workspace import Workspace
 from contextui.settings import DEFAULT_MODEL
 from contextui.store.database import Store
+from tests.cli.shell import Shell
 from tests.support import SHARED, FakeClock, cached_model, make_repository
 
 _FOREIGN_PREFIXES = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_")
@@ -85,3 +86,12 @@ def model(monkeypatch):
     folder = cached_model(DEFAULT_MODEL)
     monkeypatch.setenv("CONTEXTUI_MODEL", str(folder))
     return folder
+
+
+@pytest.fixture
+def cli(repo, monkeypatch):
+    """The command line, in a fresh repository."""
+    monkeypatch.chdir(repo)
+    monkeypatch.delenv("COLUMNS", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    return Shell()

@@ -132,3 +132,7 @@ def cached_model(name):
     model = models.Model(name, Path(__file__).parents[1] / ".cache" / name.replace("/", "--"), is_local=False)
     downloading.download(model)
     return model.folder
+
+
+def save_all(space, bodies):
+    return notes.write_drafts(space, [notes.draft(space, {"body": body}) for body in bodies])

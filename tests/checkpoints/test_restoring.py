@@ -1,7 +1,7 @@
 import pytest
 
 from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
+from contextui.memory.checkpointing import checkpoints, restoring, resuming
 from contextui.memory.checkpointing.checkpoints import create_checkpoint
 from contextui.memory.checkpointing.restoring import restore
 from contextui.memory.checkpointing.splitting import Part, split
@@ -9,7 +9,7 @@ from contextui.memory.history import activity, undo
 from contextui.memory.items import to_json
 from contextui.memory.knowledge import notes
 from contextui.memory.places import sessions
-from contextui.memory.work import issues
+from contextui.memory.work import issues, plans
 from tests.support import reread, save, switch_branch, titles
 
 
@@ -153,3 +153,13 @@ def test_session_notes_come_into_the_callers_session(space):
     assert (reread(space, own).session, reread(space, own).scope) == (second.id, "session")
     assert reread(space, shared) == shared
     assert edits.edit(space, "k", append="More").id == own.id
+
+
+def test_restoring_does_not_revive_a_cancelled_plan(space):
+    plan = plans.create_plan(space, "Rewrite", "- First step")
+    checkpoints.create_checkpoint(space, "before")
+    edits.edit(space, plan.id, {"status": "cancelled"})
+    assert "“Rewrite” was cancelled since" in restoring.restore(space, "before", dry_run=True).warnings[0]
+    restoring.restore(space, "before")
+    assert (reread(space, plan).status, reread(space, plan).next, len(issues.ready(space))) == ("cancelled", None, 0)
+    assert [item.outcome for item in resuming.resume(space).remaining] == ["cancelled"]

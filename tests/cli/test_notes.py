@@ -1,8 +1,13 @@
 import json
 import sys
 import time
+from datetime import UTC, datetime
+from functools import partialmethod
 
 import pytest
+
+from contextui.store.database import Store
+from tests.support import FakeClock
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -186,3 +191,53 @@ def test_the_log_counts_only_what_a_delete_deleted(cli):
     cli("save new --supersedes old")
     cli("delete new")
     assert cli.each("summary", "log")[0] == "deleted note “new”"
+
+
+def test_saving_under_an_existing_name_destroys_no_text(cli):
+    cli("save A --key daily")
+    assert "Replaced “A”" in cli.run("save B --key daily").err
+    oldest = cli("history daily")["items"][-1]["operation"]["id"]
+    assert cli("revert daily", oldest)["body"] == "A"
+
+
+@pytest.mark.parametrize(
+    "query", ["rate-limit", "don't", "src/a.py", "C++", '"open', "retry OR", "status: done", "***"]
+)
+def test_a_raw_query_is_not_parsed_as_fts5_syntax(cli, query):
+    wanted = cli("save", f"About {query} here")["id"]
+    cli("save 'Something else'")
+    assert cli.each("id", "search", query) == [wanted]
+    assert cli.each("id", "list", query) == [wanted]
+
+
+def test_a_raw_query_may_be_empty(cli):
+    cli("save text")
+    assert cli("search", "") == {"items": [], "total": 0}
+
+
+@pytest.mark.parametrize(
+    ("zone", "shown", "today"),
+    [("Pacific/Auckland", "2026-03-11 12:30", 1), ("America/Los_Angeles", "2026-03-10 16:30", 1), ("UTC", "23:30", 0)],
+)
+def test_local_time_and_utc_are_not_mixed_in_filters(cli, monkeypatch, zone, shown, today):
+    clock = FakeClock(datetime(2026, 3, 10, 23, 30, tzinfo=UTC))
+    monkeypatch.setattr(Store, "__init__", partialmethod(Store.__init__, clock=clock))
+    monkeypatch.setenv("TZ", zone)
+    time.tzset()
+    assert cli("save late")["created_at"].startswith("2026-03-10T23:30")
+    clock.advance("1h")
+    assert cli("list since:today")["total"] == today
+    assert shown in cli.text("show late")
+
+
+@pytest.mark.parametrize("form", ["", "--json"])
+def test_showing_many_ids_takes_no_query_for_each(cli, monkeypatch, form):
+    lines = "\n".join(json.dumps({"body": f"note {number}"}) for number in range(10_000))
+    cli.text("save --from -", stdin=lines)
+    ids = cli.each("id", "list --limit 200")
+    queries = []
+    run = Store.run
+    monkeypatch.setattr(Store, "run", lambda store, *query: queries.append(query) or run(store, *query))
+    shown = cli.text(f"{form} show", *ids)
+    assert all(one in shown for one in ids)
+    assert 0 < len(queries) < 40

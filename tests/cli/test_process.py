@@ -10,7 +10,10 @@ from subprocess import PIPE
 
 import pytest
 
+from contextui.cli.root import SECTIONS
+from contextui.workflows import doctor
 from tests.cli.shell import PROGRAM, process
+from tests.support import git
 
 HEAVY = {"rich", "textual", "git", "rapidfuzz", "markdown_it", "tomlkit", "difflib", "asyncio"}
 
@@ -88,3 +91,56 @@ def test_a_waiting_writer_says_why_and_can_be_interrupted(cli, store, interrupt)
     _, err = writer.communicate(timeout=60)
     assert b"Traceback" not in err
     assert (writer.returncode, cli("list")["total"]) == ((130, 0) if interrupt else (0, 1))
+
+
+# Reports any use of a socket, and then any child that is still alive.
+WATCHED = """
+import os, sys
+sys.addaudithook(lambda event, _: event.startswith("socket.") and event != "socket.gethostname" and print(event))
+from contextui.cli.root import run
+code = run(sys.argv[1:])
+try:
+    print("child", os.waitpid(-1, os.WNOHANG))
+except ChildProcessError:
+    sys.exit(code)
+"""
+
+
+def test_needing_no_database_server_it_opens_no_port_and_leaves_no_process(cli, tmp_path):
+    fresh = {"HOME": str(tmp_path / "fresh"), "PATH": os.environ["PATH"]}
+    for words in ("save hello", "list"):
+        done = subprocess.run([sys.executable, "-c", WATCHED, *words.split()], env=fresh, capture_output=True)
+        (only_line,) = done.stdout.splitlines()
+        assert (done.returncode, done.stderr) == (0, b"")
+        assert only_line.endswith(b"hello")
+    assert len(list((tmp_path / "fresh").rglob("store.db"))) == 1
+
+
+def test_the_tool_does_not_litter_the_working_tree(cli, repo, monkeypatch):
+    nested = repo / "src" / "deep"
+    nested.mkdir(parents=True)
+    monkeypatch.chdir(nested)
+    script = f"""
+        session start s; save one --key k --tag t --file ../../README; save two; list; show k; search one; links k;
+        edit k --append more; tag k --add u; tags; supersede two k; history k; log --diff; undo; redo; prune;
+        thread open q; thread close q; thread restore q; thread archive q; plan create p --body '- step'; plan show p;
+        issue create i; issue next; claims; release step; claim i; issue board; issue tree; issue close i;
+        checkpoint create c; checkpoint split c --by-tag; delete k; undelete k; checkpoint restore t; resume;
+        checkpoint diff c; checkpoint issues c; purge k --yes; config set ascii true; project edit --name n;
+        chain two; dependents two; brief; status; stats; why ../../README; drift; confirm two; compact; handoff;
+        session start u; wrap-up; branch start b; save A --key both; save B --key both --scope project; branch merge b;
+        conflicts; resolve both --keep both; remote add team git+{repo.parent}/team.git; push; pull; sync;
+        keygen create k --project shop; init --yes --client codex; backup; completion bash; doctor; export
+    """
+    git(repo.parent, "init", "--bare", "team.git")
+    monkeypatch.setattr(doctor, "CHECKS", [check for check in doctor.CHECKS if check[0] != "server"])
+    for words in script.split(";"):
+        cli.text(words)
+    cli.text("revert two", cli("history two")["items"][-1]["operation"]["id"])
+    cli.text("import beads -", stdin='{"id": "bd-1", "title": "Imported", "status": "open"}')
+    cli.text("demo")
+    cli.run("index")
+    assert process("hook", "pre-compact", input=b"{}").stderr == process("mcp", input=b"").stderr == b""
+    used = {words.split()[0] for words in script.split(";")} | {"revert", "import", "demo", "index", "hook", "mcp"}
+    assert {name for section in SECTIONS.values() for name in section} - used == {"serve"}
+    assert git(repo, "status", "--porcelain", "--ignored") == ""

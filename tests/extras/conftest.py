@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.cli.conftest import cli  # noqa: F401 (a fixture)
 from tests.extras.postgres_server import postgres  # noqa: F401 (a fixture)
 
 

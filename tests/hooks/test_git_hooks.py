@@ -14,6 +14,7 @@ from contextui.memory.workspace import Workspace
 from contextui.recall import why
 from contextui.store.database import Store
 from tests.cli.shell import Shell, process
+from tests.setup.conftest import user  # noqa: F401 (a fixture)
 from tests.support import commit, git, save
 
 INSTALL = "init --git-hooks --yes --no-facts --client claude-code"
@@ -144,3 +145,11 @@ def test_before_an_edit_an_agent_is_told_once_what_cites_the_lines(repo, store):
     assert told(conversation="two", tool_name="apply_patch", tool_input={"command": "*** Update File: client\n@@"})
     told("session-start", source="compact")
     assert told(tool_name="Edit", tool_input=edit)
+
+
+@pytest.mark.parametrize("event", ["post-commit", "post-merge", "post-rewrite"])
+def test_gits_hooks_survive_a_corrupt_store_too(event, repo, home):
+    home.mkdir()
+    (home / "store.db").write_bytes(b"not a database" * 500)
+    done = process("hook", event, input=b"", cwd=repo)
+    assert (done.returncode, done.stderr.count(b"\n"), b"is damaged" in done.stderr) == (0, 1, True)

@@ -1,10 +1,12 @@
+import time
+
 import pytest
 
 from contextui.errors import Conflict, NotFound
 from contextui.memory import edits
 from contextui.memory.history import activity
 from contextui.memory.work import claims, issues
-from tests.support import reread, save, titles
+from tests.support import reread, run_together, save, titles
 
 
 @pytest.fixture
@@ -69,3 +71,23 @@ def test_next_picks_and_claims(space, agent, issue):
     assert titles([issues.claim_next(agent), issues.claim_next(space)]) == ["Urgent", "Webhook"]
     with pytest.raises(NotFound, match="No issue is ready"):
         issues.claim_next(space)
+
+
+def test_a_claim_is_atomic(space, repo, clock):
+    issue = issues.create_issue(space, "The only one")
+    script = """
+        try:
+            print(issues.claim_next(space).claimed_by)
+        except NotFound:
+            try:
+                claims.claim(space, "The only one")
+            except Conflict as error:
+                print(error)
+    """
+    replies = run_together(8, script, repo)
+    (winner,) = [reply for reply in replies if reply.startswith("writer-")]
+    assert sum(f"claimed by {winner} until" in reply for reply in replies) == 7
+    clock.moment = time.time_ns() // 1000
+    assert claims.listing(space)[0].claimed_by == winner
+    clock.advance("2h")
+    assert issues.claim_next(space).id == issue.id

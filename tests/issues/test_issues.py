@@ -129,3 +129,12 @@ def test_an_issue_is_edited_as_a_title_over_its_text(space):
     assert documents.edited_values(issue, text) == {}
     assert edits.edit(space, issue.id, documents.edited_values(issue, text + "More\n")).description == "Text\nMore"
     assert "Text\nMore" in documents.markdown(reread(space, issue))
+
+
+def test_blocked_items_do_not_hide_ready_ones(space):
+    with space.action("issue.create"):
+        blocker = issues.create_issue(space, "Blocker", status="deferred")
+        for number in range(30):
+            issues.create_issue(space, f"Blocked {number}", priority="P0", blocked_by=[blocker.id])
+        issues.create_issue(space, "Free", priority="P3")
+    assert titles(issues.ready(space)[:1]) == ["Free"]

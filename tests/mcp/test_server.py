@@ -1,4 +1,4 @@
-"""Faults that users of other MCP servers report."""
+"""The MCP server: concurrent writers, reply sizes, start-up and shutdown."""
 
 import asyncio
 import json

@@ -230,3 +230,10 @@ def test_saving_to_a_key_says_what_the_note_keeps(space):
     notes.save(space, "Temp", key="k", kind="scratch", what_failed="Polling")
     notes.save(space, "Permanent", key="k")
     assert "It keeps the kind scratch (it expires in 1d) and what failed." in space.take_notices()[0]
+
+
+def test_saving_under_an_existing_name_does_not_destroy_the_old_text(space):
+    save(space, "A", key="daily")
+    save(space, "B", key="daily")
+    assert "Replaced “A”" in told(space)
+    assert edits.revert(space, "daily", activity.history(space, "daily")[-1].operation.id).body == "A"

@@ -1,11 +1,13 @@
 import pytest
 
+from contextui.exchange import exporting
 from contextui.memory import edits
 from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import activity
 from contextui.memory.knowledge import threads
 from contextui.memory.secrets import mask
 from contextui.memory.work import issues
-from tests.support import commit, save, told
+from tests.support import commit, files_holding, found, save, told
 
 RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
 TOKEN = "ghp" + "_" + RANDOM
@@ -94,3 +96,16 @@ def test_masking_can_be_turned_off(space, agent):
     assert save(space, TOKEN).body == TOKEN
     agent.settings.set("mask_secrets", "false")
     assert save(agent, f"Also {TOKEN}").body == f"Also {TOKEN}"
+
+
+def test_secrets_are_not_saved_verbatim(space, home):
+    token, key, password = "q7" * 18, "MIIE" + "x9" * 30, "hunter" + "2222"
+    pem = "\n".join(["-----BEGIN PRIVATE" + " KEY-----", key, "-----END PRIVATE" + " KEY-----"])
+    harmless = f"{space.location.commit} API_KEY=os.environ['API_KEY']"
+    note = save(space, f"ghp{'_'}{token}\n{pem}\npostgres://u:{password}@h/db\n{harmless}")
+    assert note.body == f"[secret]\n[secret]\npostgres://u:[secret]@h/db\n{harmless}"
+    assert "Masked 3 secrets" in told(space)
+    assert files_holding(home, harmless)
+    for secret in (token, key, password):
+        assert files_holding(home, secret) == found(space, secret) == []
+        assert secret not in str(activity.history(space, note.id)) + exporting.text(space, "contextui")

@@ -1,4 +1,4 @@
-"""Ways in which tools of this kind take one project for two, or two for one."""
+"""A project keeps its memory across worktrees, bare repositories, submodules and moves."""
 
 import pytest
 

@@ -1,3 +1,4 @@
+import time
 from itertools import accumulate
 
 import pytest
@@ -7,7 +8,7 @@ from contextui.memory.knowledge import notes
 from contextui.memory.places import sessions
 from contextui.memory.sieve import Sieve
 from contextui.memory.work import issues, plans
-from tests.support import save, switch_branch, titles, told
+from tests.support import found, save, switch_branch, titles, told
 
 
 @pytest.fixture
@@ -104,3 +105,16 @@ def test_tags_in_use_are_counted_whatever_their_case(space):
     save(space, "B", tags=["#DB, db"])
     deletion.delete(space, [save(space, "C", tags=["gone"]).id])
     assert list(edits.tags_in_use(space).items()) == [("db", 2), ("api", 1)]
+
+
+@pytest.mark.parametrize(("zone", "today"), [("NZDT-13", ["Late"]), ("PDT+7", ["Late", "Early"]), ("UTC", [])])
+def test_local_time_and_utc_are_not_mixed_in_filters(space, clock, monkeypatch, zone, today):
+    monkeypatch.setenv("TZ", zone)
+    time.tzset()
+    clock.moment -= 2 * 3600 * 10**6
+    save(space, "Early")
+    clock.advance("13.5h")
+    late = save(space, "Late")
+    clock.advance("1h")
+    assert f"{late.created_at:%H:%M %Z}" == "23:30 UTC"
+    assert titles(notes.listing(space, "since:today")) == found(space, "since:today") == today

@@ -1,13 +1,13 @@
 import pytest
 
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import deletion
+from contextui.memory import deletion, references
 from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import threads
+from contextui.memory.knowledge import notes, threads
 from contextui.memory.references import resolve, resolve_all, show
-from contextui.memory.work import issues
+from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
-from tests.support import save, switch_branch
+from tests.support import save, save_all, switch_branch
 
 
 def test_id_key_checkpoint_name_and_title_are_tried_in_that_order_in_any_case(space):
@@ -81,3 +81,16 @@ def test_an_odd_reference_matches_nothing(space, reference):
     save(space, "A note", key="key")
     with pytest.raises((BadInput, NotFound)):
         show(space, [reference])
+
+
+def test_showing_many_ids_takes_no_query_for_each(space, monkeypatch):
+    save_all(space, (f"Entry {number}" for number in range(9_900)))
+    plans.create_plan(space, "Plan", "\n".join(f"- Step {number}" for number in range(100)))
+    ids = [item.id for pair in zip(notes.listing(space)[:100], issues.listing(space), strict=True) for item in pair]
+    queries = []
+    run = space.store.run
+    monkeypatch.setattr(space.store, "run", lambda *arguments: queries.append(arguments) or run(*arguments))
+    references.show(space, ids[:2])
+    for_two = len(queries)
+    assert [item.id for item in references.show(space, ids)] == ids
+    assert len(queries) == 2 * for_two

@@ -1,13 +1,14 @@
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.memory import deletion
+from contextui.memory import deletion, edits
 from contextui.memory.checkpointing import checkpoints
+from contextui.memory.history import undo
 from contextui.memory.knowledge import notes, threads
 from contextui.memory.work import issues, plans
 from contextui.memory.workspace import Workspace
 from contextui.recall.search import search
-from tests.support import found, save, told
+from tests.support import found, save, save_all, titles, told
 
 TEXTS = {
     "Retrying failed payments": ["retry", "payment fails", "paymnets", "paym", "wayments"],
@@ -127,3 +128,51 @@ def test_in_a_large_store_a_common_word_matches_when_the_others_find_little(spac
     bodies = [f"cache {number}" for number in range(5000)] + [f"teak {number}" for number in range(40)] + ["oak"]
     notes.write_drafts(space, [notes.draft(space, {"body": body}) for body in bodies])
     assert [search(space, text).total for text in ("cache teak", "cache oak", "cache")] == [40, 5001, 5000]
+
+
+def test_cjk_text_can_be_found(space):
+    save_all(space, ["种子库存需要每周核对", "重跑gen-itgc后"])
+    assert found(space, "库存") == titles(notes.listing(space, "库存")) == ["种子库存需要每周核对"]
+    assert found(space, "itgc") == ["重跑gen-itgc后"]
+
+
+def test_a_raw_query_is_not_parsed_as_fts5_syntax(space):
+    queries = ["rate-limit", "don't", "src/a.py", "C++", '"open', "retry OR", "status: done", "***"]
+    save_all(space, ["Plain C", *(f"About {query} here" for query in queries)])
+    for query in queries:
+        assert found(space, query)[0] == f"About {query} here"
+        assert titles(notes.listing(space, query)) == [f"About {query} here"]
+    assert found(space, "") == []
+
+
+def test_a_filter_is_not_applied_after_the_limit(space, clock):
+    save_all(space, (f"cache cache cache {number}" for number in range(200)))
+    clock.advance("9d")
+    save(space, "Today we spoke of the cache once, among many other matters")
+    assert len(found(space, "cache since:1d", limit=5)) == 1
+
+
+def test_contradicting_facts_neither_both_stay_live_nor_both_disappear(space):
+    first = save(space, "Cache in SQLite")
+    second = save(space, "Cache in Redis", supersedes=[first.id])
+    save(space, "Cache in Postgres", supersedes=[second.id])
+    assert titles(notes.listing(space)) == found(space, "cache") == ["Cache in Postgres"]
+    (hit,) = search(space, "sqlite").hits
+    assert (hit.item.title, hit.replaces) == ("Cache in Postgres", [first.id])
+    assert search(space, "sqlite is:superseded").hits[0].item.superseded_by == second.id
+
+
+def test_an_edit_does_not_drop_the_entry_from_the_index(space):
+    def matching():
+        return {word for word in ("zebrawood", "teak", "timber") if found(space, word) and notes.listing(space, word)}
+
+    note = save(space, "uses zebrawood")
+    assert matching() == {"zebrawood"}
+    edits.edit(space, note.id, {"body": "uses teak"})
+    assert (matching(), found(space, "zebrawood"), len(notes.listing(space, "zebra"))) == ({"teak"}, [], 0)
+    edits.tag(space, [note.id], add=["timber"])
+    assert matching() == {"teak", "timber"}
+    undo.undo(space)
+    assert (matching(), found(space, "timber")) == ({"teak"}, [])
+    undo.undo(space)
+    assert (matching(), found(space, "teak")) == ({"zebrawood"}, [])

@@ -1,22 +1,17 @@
-"""Ways in which tools of this kind lose or split what they were given."""
+"""Several processes write to one store at once, and some are killed."""
 
 import threading
 import time
 from collections import Counter
 from random import Random
 
-import pytest
-
-from contextui.errors import StoreError
 from contextui.memory import edits
-from contextui.memory.history import activity, undo
+from contextui.memory.history import activity
 from contextui.memory.knowledge import notes
-from contextui.memory.work import claims, issues
+from contextui.memory.work import issues
 from contextui.memory.workspace import Workspace
 from contextui.store import journal
-from contextui.store.database import Store
-from contextui.store.migrations import MIGRATIONS
-from tests.support import found, let_go, reread, run_together, save, start_python, titles, told
+from tests.support import found, let_go, reread, run_together, save, start_python, titles
 
 
 def test_acknowledged_writes_do_not_vanish_when_two_processes_modify_one_store(space, repo):
@@ -80,62 +75,3 @@ def test_a_killed_writer_leaves_every_acknowledged_write_and_no_half_action(repo
     before = space.store.run("SELECT * FROM record")
     journal.rebuild(space.store)
     assert space.store.run("SELECT * FROM record") == before
-
-
-def test_saving_under_an_existing_name_does_not_destroy_the_old_text(space):
-    save(space, "A", key="daily")
-    save(space, "B", key="daily")
-    assert "Replaced “A”" in told(space)
-    assert edits.revert(space, "daily", activity.history(space, "daily")[-1].operation.id).body == "A"
-
-
-def test_an_edit_does_not_drop_the_entry_from_the_index(space):
-    def matching():
-        return {word for word in ("zebrawood", "teak", "timber") if found(space, word) and notes.listing(space, word)}
-
-    note = save(space, "uses zebrawood")
-    assert matching() == {"zebrawood"}
-    edits.edit(space, note.id, {"body": "uses teak"})
-    assert (matching(), found(space, "zebrawood"), len(notes.listing(space, "zebra"))) == ({"teak"}, [], 0)
-    edits.tag(space, [note.id], add=["timber"])
-    assert matching() == {"teak", "timber"}
-    undo.undo(space)
-    assert (matching(), found(space, "timber")) == ({"teak"}, [])
-    undo.undo(space)
-    assert (matching(), found(space, "teak")) == ({"zebrawood"}, [])
-
-
-def test_a_failed_upgrade_does_not_leave_an_empty_store(space, home, repo, monkeypatch):
-    notes.write_drafts(space, [notes.draft(space, {"body": f"Entry {number}"}) for number in range(40)])
-    monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "DELETE FROM record; SELECT nonsense;"])
-    for _ in range(2):
-        with pytest.raises(StoreError, match=r"Could not upgrade.*It is unchanged"):
-            Store(home)
-    assert len(notes.listing(space)) == 40
-    (backup,) = space.store.backups.iterdir()
-
-    monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "CREATE TABLE added (n);"])
-    upgraded = Workspace.open(repo)
-    assert (len(notes.listing(upgraded)), upgraded.store.run("SELECT * FROM added")) == (40, [])
-    backup.rename(backup.with_name("store.db"))
-    assert len(notes.listing(Workspace.open(repo, home=backup.parent))) == 40
-
-
-def test_a_claim_is_atomic(space, repo, clock):
-    issue = issues.create_issue(space, "The only one")
-    script = """
-        try:
-            print(issues.claim_next(space).claimed_by)
-        except NotFound:
-            try:
-                claims.claim(space, "The only one")
-            except Conflict as error:
-                print(error)
-    """
-    replies = run_together(8, script, repo)
-    (winner,) = [reply for reply in replies if reply.startswith("writer-")]
-    assert sum(f"claimed by {winner} until" in reply for reply in replies) == 7
-    clock.moment = time.time_ns() // 1000
-    assert claims.listing(space)[0].claimed_by == winner
-    clock.advance("2h")
-    assert issues.claim_next(space).id == issue.id

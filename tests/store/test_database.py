@@ -11,6 +11,7 @@ from contextui.memory.knowledge import notes
 from contextui.memory.workspace import Workspace
 from contextui.store import models, sqlite
 from contextui.store.database import Store
+from contextui.store.migrations import MIGRATIONS
 from tests.support import save, titles
 
 MODELS = [model for model in Model.__subclasses__() if model.__module__ == models.__name__]
@@ -135,3 +136,19 @@ def test_a_sqlite_that_can_lose_writes_is_refused(home, monkeypatch):
     with pytest.raises(StoreError, match="can lose writes"):
         Store(home)
     assert not home.exists()
+
+
+def test_a_failed_upgrade_does_not_leave_an_empty_store(space, home, repo, monkeypatch):
+    notes.write_drafts(space, [notes.draft(space, {"body": f"Entry {number}"}) for number in range(40)])
+    monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "DELETE FROM record; SELECT nonsense;"])
+    for _ in range(2):
+        with pytest.raises(StoreError, match=r"Could not upgrade.*It is unchanged"):
+            Store(home)
+    assert len(notes.listing(space)) == 40
+    (backup,) = space.store.backups.iterdir()
+
+    monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "CREATE TABLE added (n);"])
+    upgraded = Workspace.open(repo)
+    assert (len(notes.listing(upgraded)), upgraded.store.run("SELECT * FROM added")) == (40, [])
+    backup.rename(backup.with_name("store.db"))
+    assert len(notes.listing(Workspace.open(repo, home=backup.parent))) == 40
