@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from contextui.clock import parse_duration, parse_lifetime
-from contextui.errors import BadInput, ContextuiError
+from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.text import did_you_mean, is_unicode, quoted
 from contextui.vocabulary import DEFAULT_LIFETIMES
 
@@ -167,8 +167,8 @@ def _setting(name: str) -> Setting:
     if name.startswith(KEYS):
         return Setting("", "A key binding.")
     if name not in SETTINGS:
-        hint = did_you_mean(name, SETTINGS) or " `contextui config list` shows them all."
-        raise BadInput(f"There is no setting {quoted(name)}.{hint}")
+        hint = did_you_mean(name, SETTINGS) or NextStep(" {} shows them all.", Action("config.list"))
+        raise BadInput(Message(f"There is no setting {quoted(name)}.", hint))
     return SETTINGS[name]
 
 

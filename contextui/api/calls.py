@@ -45,7 +45,7 @@ class Calls:
             yield space
             losses = renewal.check(space)
         finally:
-            self.notices = space.take_notices() + losses
+            self.notices = [str(notice) for notice in space.take_notices() + losses]
 
 
 def reference(ref: object) -> str:

@@ -16,5 +16,5 @@ def drafting(call: Call, text: str) -> Iterator[str | None]:
         yield edited
     except ContextuiError as error:
         if edited and edited.strip():
-            error.args = (f"{error} Your text is kept in {editor.keep_draft(call.space.store.home, edited)}.",)
+            error.add_context(after=f" Your text is kept in {editor.keep_draft(call.space.store.home, edited)}.")
         raise

@@ -2,23 +2,32 @@
 
 from collections.abc import Iterator
 
+from contextui.errors import Action, Message, NextStep
 from contextui.memory.workspace import Workspace
 from contextui.store import journal, records
 from contextui.store.arrivals import Arrival
 from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
 
-_CLASH = "A text was changed on both sides; the later stands, and `contextui conflicts` shows both"
+_CLASH = Message(
+    "A text was changed on both sides; the later stands, and ", NextStep("{} shows both", Action("conflicts"))
+)
 _LINK = "A link that closes a cycle, or leads to a deleted record, is ignored"
 _LOST = (
-    "Deleted on one side and changed on the other; `contextui undelete` brings it back with that change",
+    Message(
+        "Deleted on one side and changed on the other; ",
+        NextStep("{} brings it back with that change", Action("undelete")),
+    ),
     "Purged on one side, so a change to it on the other is gone",
 )
-_REMOVED = "The project was deleted everywhere; `contextui log` names the operation, and undoing that brings it back"
+_REMOVED = Message(
+    "The project was deleted everywhere; ",
+    NextStep("{} names the operation, and undoing that brings it back", Action("log")),
+)
 _KEPT = "Deleted on one side and saved on the other, so it stays"
 _MENDS = {
     "handle": "Two records had one id; each now has a longer one",
-    "key": "Two notes had one key; the earlier keeps it, and `contextui conflicts` shows both",
+    "key": Message("Two notes had one key; the earlier keeps it, and ", NextStep("{} shows both", Action("conflicts"))),
 }
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
-from contextui.errors import BadInput
+from contextui.errors import BadInput, Message
 from contextui.text import quoted
 from contextui.vocabulary import MAX_BODY_BYTES, MAX_IMPORT_BYTES
 
@@ -76,7 +76,7 @@ class Source:
         return _JsonReader(self, self.text().replace("\r", "\n")).objects()
 
     def error(self, line: int, problem: str) -> BadInput:
-        return BadInput(f"{self.name}, line {line}: {problem} Nothing was changed.")
+        return BadInput(Message(f"{self.name}, line {line}: ", problem, " Nothing was changed."))
 
     def _bytes(self) -> bytes:
         if self.is_folder:

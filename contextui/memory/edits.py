@@ -6,7 +6,7 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.clock import expiry
-from contextui.errors import BadInput, Conflict
+from contextui.errors import Action, BadInput, Conflict, NextStep, Option
 from contextui.memory import derived, fields, integrity, loading, references
 from contextui.memory.history import activity
 from contextui.memory.history.differences import field_label
@@ -84,7 +84,10 @@ def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, An
 def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
     added, removed = fields.tags(space, add), fields.tags(space, remove)
     if not added and not removed:
-        raise BadInput("Name a tag to add or to remove, as with --add TAG or --remove TAG.")
+        raise BadInput(
+            "Name a tag to add or to remove,",
+            NextStep("as with {} or {}.", Option("add", "TAG"), Option("remove", "TAG")),
+        )
     with space.action("tag") as action:
         states = references.resolve_all(space, targets)
         action.update_all({state.uid: fields.retagged(state, added, removed) for state in states})
@@ -110,7 +113,9 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
         history = journal.histories(space.store, [state.uid])[state.uid]
         uid = activity.resolve(space, operation).uid
         if not any(entry.operation == uid for entry in history):
-            raise BadInput(f"{operation} did not change {mention(state)}. `contextui history` lists those that did.")
+            raise BadInput(
+                f"{operation} did not change {mention(state)}.", NextStep("{} lists those that did.", Action("history"))
+            )
         then = state._replace(fields=merge.fields_at(history, uid))
         names = map(fields.stored_name, fields.FIELDS[state.record])
         change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from peewee import fn
 
-from contextui.errors import Ambiguous, BadInput, NotFound
+from contextui.errors import Action, ActionName, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.memory import loading, secrets
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
@@ -199,8 +199,11 @@ def _unusable(reference: str, found: list[State], sorts: Collection[str]) -> str
     if state.get("gone") == "purged":
         return f"{state.handle} was purged, and cannot be brought back."
     if state.get("gone"):
-        return f"Making {mention(state)} was undone. `contextui redo` or `contextui log` leads back to it."
-    return f"{mention(state)} is deleted. `contextui undelete {state.handle}` brings it back."
+        return Message(
+            f"Making {mention(state)} was undone. ",
+            NextStep("{} or {} leads back to it.", Action("redo"), Action("log")),
+        )
+    return Message(f"{mention(state)} is deleted. ", NextStep("{} brings it back.", Action("undelete", state.handle)))
 
 
 def _missing(space: Workspace, reference: str, sorts: Collection[str]) -> str:
@@ -212,10 +215,11 @@ def _missing(space: Workspace, reference: str, sorts: Collection[str]) -> str:
     close = [names[name] for name in nearest(reference, names, limit=3)]
     close = close or [mention(state) for state in _by_fragment(space, reference, sorts)[:3]]
     what = next(iter(sorts)) if len(sorts) == 1 else "record"
+    listings: dict[str, ActionName] = {"session": "session.list", "branch": "branch.list", "project": "project.list"}
     if close:
-        way_out = f"Did you mean {' or '.join(close)}?"
-    elif what in (*RECORDS, "record"):
-        way_out = "`contextui search` finds records by their words."
+        step = NextStep("Did you mean {}?", " or ".join(close))
+    elif what in listings:
+        step = NextStep("{} shows them.", Action(listings[what]))
     else:
-        way_out = f"`contextui {what} list` shows them."
-    return f"There is no {what} {quoted(reference)}. {way_out}"
+        step = NextStep("{} finds records by their words.", Action("search"))
+    return Message(f"There is no {what} {quoted(reference)}. ", step)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from contextui.clock import HOUR
-from contextui.errors import BadInput, NotFound
+from contextui.errors import Action, BadInput, Message, NextStep, NotFound, Option, with_next_step
 from contextui.git.location import Location, locate
 from contextui.memory import actors
 from contextui.memory.places import folders
@@ -152,20 +152,23 @@ class Workspace:
             named = records.where(self.store, "handle", reference) or records.where(self.store, "name", fold(reference))
             found = [state for state in named if state.record == "session" and state.live]
             if not found:
-                raise NotFound(f"There is no session {quoted(reference)}. `contextui session list` shows them.")
+                raise NotFound(
+                    f"There is no session {quoted(reference)}.", NextStep("{} shows them.", Action("session.list"))
+                )
             return max(found, key=lambda state: (state.project == self.project, state.get("touched_at")))
         attended = records.linking_to(self.store, "attended_by", self.attendance)
         return next((state for state in attended if state.live and state.get("status") == "active"), None)
 
-    def notice(self, sentence: str) -> None:
+    def notice(self, message: str, next_step: NextStep | None = None) -> None:
         """Leave something for the front end to tell the user."""
-        if sentence not in self._notices:
-            self._notices.append(sentence)
+        if (notice := with_next_step(message, next_step)) not in self._notices:
+            self._notices.append(notice)
 
     def take_notices(self) -> list[str]:
         notices, self._notices = self._notices, []
         if self.masked_secrets:
-            notices.append(f"Masked {counted(self.masked_secrets, 'secret')}; --keep-secrets stores text as is.")
+            step = NextStep("; {} stores text as is.", Option("keep_secrets"), for_agents=" before storing.")
+            notices.append(Message(f"Masked {counted(self.masked_secrets, 'secret')}", step))
             self.masked_secrets = 0
         return notices
 
@@ -261,8 +264,8 @@ class Workspace:
             self.attach(match.project or self._create_project(match.anchor.name))
             if match.copy_of and (original := records.get(self.store, match.copy_of)):
                 self.notice(
-                    f"This is a copy of {quoted(original.get('title'))} with another origin, so it is a new project. "
-                    f"To share that one's memory instead, run `contextui project link {original.handle}`."
+                    f"This is a copy of {quoted(original.get('title'))} with another origin, so it is a new project.",
+                    NextStep("To share that one's memory instead, run {}.", Action("project.link", original.handle)),
                 )
 
     def _create_project(self, name: str) -> str:

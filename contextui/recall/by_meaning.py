@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.errors import StoreError
+from contextui.errors import Action, ContextuiError, Message, NextStep, StoreError
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.derived import Sql
 from contextui.memory.query import Query
@@ -95,7 +95,7 @@ def prepare(space: Workspace, progress: Progress | None = None) -> None:
         try:
             Index.of(space.store, model).catch_up(space.store, embedder, _BEFORE_A_COMMAND)
         except StoreError as error:
-            space.notice(str(error))
+            space.notice(error.message)
 
 
 def begin(space: Workspace, question: Question) -> Begun | None:
@@ -142,7 +142,10 @@ def _match(space: Workspace, question: Question, by_words: Mapping[str, float], 
     store, embedder, text = space.store, begun.embedder, question.text
     best = heapq.nlargest(_COMPARED, by_words, key=by_words.__getitem__)
     if question.readiness is Readiness.LOAD and (waiting := index.catch_up(store, embedder)):
-        space.notice(f"{counted(waiting, 'record')} can so far be found only by words; `contextui index` mends that.")
+        space.notice(
+            f"{counted(waiting, 'record')} can so far be found only by words;",
+            NextStep("{} mends that.", Action("index"), for_agents="the rest follows shortly."),
+        )
     projects = (
         store.column("SELECT uid FROM record WHERE record = 'project'") if question.all_projects else [space.project]
     )
@@ -182,10 +185,10 @@ def _has_a_word(space: Workspace, embedder: Embedder, text: str) -> bool:
     return False
 
 
-def _say_once(space: Workspace, model: Model, error: Exception) -> None:
+def _say_once(space: Workspace, model: Model, error: ContextuiError) -> None:
     name = "told-of-model"
     if space.store.recall(name) != model.name or model.is_here or model.is_local:  # Only being offline is normal.
-        space.notice(f"Searching by words alone. {error}")
+        space.notice(Message("Searching by words alone. ", error.message))
         try:
             with space.store.writing(patience=0, durable=False):
                 space.store.remember(name, model.name)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from contextui.errors import Action, NextStep
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.query import Query
 from contextui.memory.workspace import Workspace
@@ -59,7 +60,9 @@ def _reading(parts: list[str], nearest: int) -> str:
 def _chosen(space: Workspace) -> Model:
     name = space.settings["search.reranker"].strip()
     if name.lower() in ("", "none"):
-        raise ModelUnavailable("Deep search is off. `contextui config unset search.reranker` turns it on.")
+        raise ModelUnavailable(
+            "Deep search is off.", NextStep("{} turns it on.", Action("config.unset", "search.reranker"))
+        )
     return models.named(name, space.store.home, "search.reranker")
 
 

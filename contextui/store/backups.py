@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextui.clock import to_datetime
-from contextui.errors import BadInput, Conflict, StoreError
+from contextui.errors import Action, BadInput, Conflict, NextStep, StoreError
 from contextui.store import sqlite
 from contextui.store.database import Store
 from contextui.store.files import connected, damaged, gist, is_damage, is_sound
@@ -93,7 +93,9 @@ def _verified(store: Store, draft: Path) -> tuple[int, int]:
     try:
         ((verdict,),) = copy.execute("PRAGMA integrity_check(1)").fetchall()
         if verdict != "ok":
-            raise StoreError(f"The copy of {store.path} failed its check ({verdict}). Run `contextui doctor`.")
+            raise StoreError(
+                f"The copy of {store.path} failed its check ({verdict}).", NextStep("Run {}.", Action("doctor"))
+            )
         counts = "SELECT (SELECT count(*) FROM record WHERE record = 'project'), (SELECT count(*) FROM operation)"
         ((projects, operations),) = copy.execute(counts).fetchall()
         return projects, operations

@@ -12,7 +12,7 @@ from typing import Any
 from peewee import DatabaseError, Node, SqliteDatabase
 
 from contextui.clock import Clock, system_clock
-from contextui.errors import BadInput, StoreError
+from contextui.errors import BadInput, NextStep, StoreError
 from contextui.store import sqlite
 from contextui.store.files import (
     BACKUPS,
@@ -255,8 +255,8 @@ class Store:
         """An empty store in the place of a lost one would look healthy."""
         if any(self.backups.glob(JOURNAL_BACKUPS)) and not self._has_content():
             raise StoreError(
-                f"{self.path} is missing or empty, but has backups. "
-                f"{RECOVER[:-1]}, or move {self.backups} away to start anew."
+                f"{self.path} is missing or empty, but has backups.",
+                NextStep("Run {}, or move {} away to start anew.", RECOVER, str(self.backups)),
             )
         create_private(self.path)
 
@@ -266,8 +266,8 @@ class Store:
     def check_gate(self) -> None:
         if os.path.lexists(self.home / RECOVERY_GATE):
             raise StoreError(
-                "The store is being recovered. Nothing was changed; try again, or if the recovery was interrupted, "
-                f"r{RECOVER[1:]}"
+                "The store is being recovered. Nothing was changed;",
+                NextStep("try again, or if the recovery was interrupted, run {}.", RECOVER),
             )
 
     def _connection(self) -> sqlite.Connection:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from contextui.errors import StoreError
+from contextui.errors import Action, NextStep, Option, StoreError
 from contextui.store import sqlite
 
 STORE_FILE = "store.db"
@@ -14,7 +14,7 @@ RECOVERY_GATE = "recovering"
 JOURNAL_BACKUPS = "*.journal"
 ASIDE = "damaged"
 """The folder of the files that recoveries have replaced."""
-RECOVER = "Run `contextui doctor --recover`."
+RECOVER = Action("doctor", Option("recover"))
 BACKUPS = "backups"
 MIRRORS = "remotes"
 """The folder of the mirrors of git remotes."""
@@ -51,7 +51,7 @@ def gist(error: object) -> str:
 
 
 def damaged(path: Path, sign: object) -> StoreError:
-    return StoreError(f"{path} is damaged ({gist(sign)}). {RECOVER}")
+    return StoreError(f"{path} is damaged ({gist(sign)}).", NextStep("Run {}.", RECOVER))
 
 
 def too_new(path: Path, version: int, known: int) -> StoreError:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from contextui.clock import system_clock, to_datetime
-from contextui.errors import BadInput, Conflict, StoreError
+from contextui.errors import BadInput, Conflict, NextStep, Option, StoreError
 from contextui.store import erasure, health, replica, restoration, sqlite
 from contextui.store.database import PATIENCE_SECONDS, Store
 from contextui.store.files import (
@@ -68,7 +68,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
         if not path.is_file():
             raise BadInput(f"There is no file {path}. Name a backup.")
     if not (others or backups_in(home) or set_aside_in(home) or (home / STORE_FILE).exists()):
-        raise BadInput(f"{home} has no store and no backup. Name a backup with --from.")
+        raise BadInput(f"{home} has no store and no backup.", NextStep("Name a backup with {}.", Option("from")))
     work = home / "recovery.tmp"
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from contextui.errors import StoreError
+from contextui.errors import Action, NextStep, StoreError
 from contextui.store import sqlite
 from contextui.store.database import Row, Store
 from contextui.store.words import TEXTS
@@ -166,7 +166,9 @@ class VectorFile:
     def _explained(self, error: Exception) -> StoreError:
         if isinstance(error, sqlite.DatabaseCorruptError) or "not a database" in str(error):
             self.discard()
-            return StoreError(f"{self.path} was damaged, and has been discarded. `contextui index` makes it anew.")
+            return StoreError(
+                f"{self.path} was damaged, and has been discarded.", NextStep("{} makes it anew.", Action("index"))
+            )
         return StoreError(f"Cannot use {self.path}: {error}. Check its folder, or delete it: it is made anew.")
 
 

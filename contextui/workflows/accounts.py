@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from contextui import prose
+from contextui.errors import Message
 from contextui.memory import derived, loading
 from contextui.memory.checkpointing.resuming import RemainingItem
 from contextui.memory.derived import Sql
@@ -35,7 +36,9 @@ def dead_ends(space: Workspace) -> list[Note]:
 
 
 def document(*blocks: str) -> str:
-    return "\n\n".join(filter(None, blocks))
+    """Join the blocks that are not empty as paragraphs, keeping their next steps."""
+    parts = [part for block in blocks if block for part in ("\n\n", block)]
+    return Message(*parts[1:])
 
 
 def section(heading: str, lines: Sequence[str]) -> str:

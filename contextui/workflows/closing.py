@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from contextui.errors import Action, Message, NextStep, Option
 from contextui.memory import fields, loading
 from contextui.memory.checkpointing import checkpoints, frozen, resuming, stretches
 from contextui.memory.checkpointing.resuming import RemainingItem
@@ -188,10 +189,16 @@ def _own_claims(space: Workspace) -> list[Claim]:
 
 
 def _way_back(checkpoint: Checkpoint, carried: Sequence[str] = ()) -> str:
-    way = f"To pick this up: `contextui resume {checkpoint.id}`, or `contextui brief` for the whole project."
+    resume = NextStep(
+        "To pick this up: {}, or {} for the whole project.", Action("resume", checkpoint.id), Action("brief")
+    )
     if not carried:
-        return way
-    return (
-        f"Carried forward {counted(len(carried), 'remaining item')} from checkpoint [{checkpoint.previous}]. "
-        f"To end any, give --remaining with what is still to do, or --remaining none.\n{way}"
+        return Message(resume)
+    return Message(
+        f"Carried forward {counted(len(carried), 'remaining item')} from checkpoint [{checkpoint.previous}]. ",
+        NextStep(
+            "To end any, give {} with what is still to do, or {}.", Option("remaining"), Option("remaining", "none")
+        ),
+        "\n",
+        resume,
     )

@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from contextui.errors import ContextuiError
+from contextui.errors import Action, ContextuiError, NextStep
 from contextui.settings import Settings
 
-_WAY_OUT = "Choose an editor with `contextui config set editor COMMAND`."
+_CHOOSE_EDITOR = NextStep("Choose an editor with {}.", Action("config.set", "editor", "COMMAND"))
 
 
 def edit_text(settings: Settings, text: str) -> str | None:
@@ -27,7 +27,7 @@ def edit_text(settings: Settings, text: str) -> str | None:
             status = subprocess.run([shutil.which(program) or program, *options, str(path)]).returncode
             edited = path.read_bytes().decode("utf-8-sig", errors="replace")
         except (OSError, ValueError) as error:
-            raise ContextuiError(f"Cannot run the editor “{command}”: {error}. {_WAY_OUT}") from None
+            raise ContextuiError(f"Cannot run the editor “{command}”: {error}.", _CHOOSE_EDITOR) from None
     if status:
         raise ContextuiError(f"The editor “{command}” exited with status {status}, so nothing was saved.")
     if "\r\n" not in text:

@@ -7,6 +7,7 @@ from datetime import datetime
 from peewee import SQL, fn
 
 from contextui.clock import ago, to_datetime
+from contextui.errors import Action, Message, NextStep
 from contextui.memory import derived, loading
 from contextui.memory.checkpointing import checkpoints
 from contextui.memory.derived import Sql
@@ -129,7 +130,7 @@ def _text(found: Status, now: int) -> str:
     return accounts.document(
         "\n- ".join([heading, *(f"{label}: {text}" for label, text in rows.items() if text)]),
         accounts.section("Claims", held),
-        f"Compacting is due: {since}. `contextui compact` makes one."
+        Message(f"Compacting is due: {since}. ", NextStep("{} makes one.", Action("compact")))
         if found.compact_due
         else f"Compacting is not due: {since}.",
     )

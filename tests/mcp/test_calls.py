@@ -1,19 +1,14 @@
 """What holds for every call: arguments, errors, who and where the caller is, and news of others."""
 
-import ast
 import asyncio
-import re
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from mcp import MCPError
 
-import contextui.memory
 from contextui.agents.server.native import TOOLSET
 from contextui.agents.server.tools import Tool
-from contextui.agents.server.wording import for_agent
 from contextui.memory import actors, edits
 from contextui.memory.checkpointing import checkpoints
 from contextui.memory.history import activity, undo
@@ -63,19 +58,6 @@ async def test_a_fault_in_a_tool_is_told_and_the_server_goes_on(space):
     async with in_memory(space, toolset=toolset) as call:
         assert "ZeroDivisionError" in await call.fails("divide")
         assert "Saved" in await call("save", body="Next")
-
-
-def test_every_command_and_flag_that_a_rule_names_has_a_tool_call():
-    sentences = [
-        node.value
-        for path in Path(contextui.memory.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        if re.search(r"`contextui [^`]+`|\s--[a-z]", node.value)
-    ]
-    assert len(sentences) > 15
-    assert [told for told in map(for_agent, sentences) if re.search(r"`contextui|^(?!.*`git ).*\s--[a-z]", told)] == []
-    assert for_agent("Replaced “Run `contextui log`”.") == "Replaced “Run `contextui log`”."
 
 
 async def test_git_is_read_at_each_call_and_a_directory_holds_until_it_is_gone(space, repo, tmp_path):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from contextui.agents.server import arguments
 from contextui.agents.server.tools import DIRECTORY, Json, Tool
-from contextui.errors import BadInput, ContextuiError
+from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.git.location import Location
 from contextui.memory import actors
 from contextui.memory.history.meanwhile import Lookout
@@ -77,12 +77,12 @@ class Caller:
             with suppress(ContextuiError):
                 self._tell_of_project(space, is_new=is_new, is_undo=tool.name == "undo")
         except ContextuiError as error:
-            text = str(error)
+            text = error.message
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed", tool.name)
-            text = (
-                f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). "
-                "Before trying a write again, see in `contextui log` whether it was made."
+            text = Message(
+                f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). ",
+                NextStep("Before trying a write again, see in {} whether it was made.", Action("log")),
             )
         news = renewal.check(space) if space else []
         with suppress(ContextuiError):  # A write that was made must be reported as made.

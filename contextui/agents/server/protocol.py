@@ -114,7 +114,7 @@ class _Handlers:
             return await lanes.run(lambda: function(lanes.caller.workspace(client)), read_only=True)
         except ContextuiError as error:
             code = types.INVALID_PARAMS if isinstance(error, BadInput | NotFound) else types.INTERNAL_ERROR
-            raise MCPError(code, for_agent(str(error))) from None
+            raise MCPError(code, for_agent(error.message)) from None
 
 
 def _named(sort: str, name: str, choices: Sequence[Tool]) -> Tool:

@@ -96,10 +96,10 @@ def written(reply: Reply, toolset: Toolset) -> str:
     """The result, then what the core had to say, then what others did meanwhile."""
     reword = for_dialect if toolset.is_dialect else for_agent
     result = reply.text
-    if reply.failed:
-        result = reword(shorten(str(result), _LONGEST_ERROR))
+    if reply.failed and isinstance(result, str):
+        result = shorten(reword(result), _LONGEST_ERROR)
         result = toolset.failure(result) if toolset.failure else result
-    notices = [reword(shorten(notice, _LONGEST_ERROR // 4)) for notice in reply.notices[:_MOST_NOTICES]]
+    notices = [shorten(reword(notice), _LONGEST_ERROR // 4) for notice in reply.notices[:_MOST_NOTICES]]
     if len(reply.notices) > _MOST_NOTICES:
         notices.append(f"And {len(reply.notices) - _MOST_NOTICES:,} more notices.")
     news = [reword(one) for one in reply.news]

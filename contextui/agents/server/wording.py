@@ -1,82 +1,71 @@
-"""The core's sentences name commands and flags. An agent is told the tool call that does the same."""
+"""Wording next steps for agents: as calls of our own tools, or as shell commands where there is no tool."""
 
-import re
 from collections.abc import Callable
 
-_COMMANDS = {
-    r"log": 'list(what="log")',
-    r"claims": 'list(what="claims")',
-    r"list": 'list(what="notes")',
-    r"issue ready": 'list(what="ready")',
-    r"(thread|plan|issue|checkpoint|session) list": r'list(what="\1s")',
-    r"issue next": 'work(action="next")',
-    r"issue link LATER --blocked-by EARLIER": 'work(action="link", ids=["LATER"], to=["EARLIER"])',
-    r"session start NAME": 'session(action="start", name=...)',
-    r"checkpoint create NAME": 'checkpoint(action="create", name=...)',
-    r"resume": 'checkpoint(action="resume")',
-    r"resume (\S+)": r'checkpoint(action="resume", name="\1")',
-    r"(compact|handoff|status)": r'session(action="\1")',
-    r"branch start NAME": 'session(action="start_branch", name=...)',
-    r"branch merge": 'session(action="merge_branch")',
-    r"branch list": 'list(what="branches")',
-    r"conflicts": 'list(what="notes", filter="is:conflicted")',
-    r"history": "show(ids=[...], history=true)",
-    r"show ID": "show(ids=[...])",
-    r"search(?: TEXT)?": "search(query=...)",
-    r"brief": "brief()",
-    r"undo": "undo()",
-    r"redo": "undo(redo=true)",
-    r"undelete (\S+)": r'edit(action="undelete", ids=["\1"])',
+from contextui.errors import Action, ActionName, Message, NextStep, Option
+
+TOOL_CALLS: dict[ActionName, str] = {
+    "branch.list": 'list(what="branches")',
+    "branch.merge": 'session(action="merge_branch")',
+    "branch.start": 'session(action="start_branch", name=...)',
+    "brief": "brief()",
+    "checkpoint.create": 'checkpoint(action="create", name=...)',
+    "claims": 'list(what="claims")',
+    "compact": 'session(action="compact")',
+    "conflicts": 'list(what="notes", filter="is:conflicted")',
+    "edit": "edit",
+    "history": "show(ids=[...], history=true)",
+    "issue.link": 'work(action="link", ids=["{}"], to=["{}"])',
+    "issue.list": 'list(what="issues")',
+    "issue.next": 'work(action="next")',
+    "log": 'list(what="log")',
+    "redo": "undo(redo=true)",
+    "resume": 'checkpoint(action="resume", name="{}")',
+    "search": "search(query=...)",
+    "session.list": 'list(what="sessions")',
+    "session.start": 'session(action="start", name=...)',
+    "undelete": 'edit(action="undelete", ids=["{}"])',
+    "undo": "undo()",
 }
-_PHRASES = {
-    # What is left to the person: ending another's claim, undoing another's action, and storing a secret.
-    r"Take other work, or end that with `contextui release --force`": "Take other work with `contextui issue next`",
-    r"Undo \w+ first\.": "Leave it, or change the record with `edit`.",
-    r"; --keep-secrets stores text as is": " before storing",
-    r"; `contextui index` mends that": "; the rest follows shortly",
-    r"--remaining none": 'remaining=["none"]',
-    r"--remaining": "`remaining`",
-    r"--new starts another": "pause or end it to start another",
-    r"--add TAG or --remove TAG": "add_tags or remove_tags",
-}
-_DIALECT_PHRASES = {
-    r"Take other work, or end that with `contextui release --force`": "Take other work",
-    r"Undo \w+ first\.": "Leave it as it is.",
-    r"; --keep-secrets stores text as is": " before storing",
-    r"; `contextui index` mends that": "; the rest follows shortly",
-    r"undo or its history brings that back": "its history has that, and `contextui revert` brings it back",
-    r"--new starts another": "pause or end it to start another",
-    r"`contextui [^`]+`": r"\g<0> (a shell command)",
-}
-_USERS_TEXT = re.compile(r"(“[^”]*”)")
+"""The tool call for each action that has one. Each `{}` takes the action's next argument."""
+
+_PARAMETERS = {"add": "add_tags", "remove": "remove_tags", "remaining": "`remaining`"}
+"""The tool parameter for each option that has one."""
 
 
-def for_agent(sentence: str) -> str:
-    return _outside_quotes(sentence, _reworded)
+def for_agent(text: str) -> str:
+    """Return the text with its next steps worded for an agent that has our own tools."""
+    return _reworded(text, lambda step: step.for_agents, _as_tool_call)
 
 
-def for_dialect(sentence: str) -> str:
-    """For an agent that has another tool's calls, and none of ours."""
-    return _outside_quotes(sentence, lambda text: _replaced(text, _DIALECT_PHRASES))
+def for_dialect(text: str) -> str:
+    """Return the text with its next steps worded for an agent that has another product's tools."""
+    return _reworded(text, lambda step: step.for_dialects or step.for_agents, _as_shell_command)
 
 
-def _outside_quotes(sentence: str, reword: Callable[[str], str]) -> str:
-    parts = _USERS_TEXT.split(sentence)
-    return "".join(part if index % 2 else reword(part) for index, part in enumerate(parts))
+def _reworded(
+    part: str | NextStep, instead: Callable[[NextStep], NextStep | str | None], word: Callable[[Action | Option], str]
+) -> str:
+    if isinstance(part, Message):
+        return "".join(_reworded(inner, instead, word) for inner in part.parts)
+    if isinstance(part, str):
+        return part
+    replacement = instead(part)
+    return part.worded(word) if replacement is None else _reworded(replacement, instead, word)
 
 
-def _replaced(text: str, phrases: dict[str, str]) -> str:
-    for pattern, replacement in phrases.items():
-        text = re.sub(pattern, replacement, text)
-    return text
+def _as_tool_call(named: Action | Option) -> str:
+    if isinstance(named, Option):
+        if (named.name, named.value) == ("remaining", "none"):
+            return 'remaining=["none"]'
+        return _PARAMETERS.get(named.name, str(named))
+    values = [one.value if isinstance(one, Option) else one for one in named.arguments]
+    call = TOOL_CALLS.get(named.name)
+    # The table has no place for a flag, as in `search --deep`, and no call for `undelete` without an id.
+    if call is None or None in values or len(values) < call.count("{}"):
+        return _as_shell_command(named)
+    return f"`{call.format(*values)}`"
 
 
-def _reworded(text: str) -> str:
-    return re.sub(r"`contextui ([^`]+)`", _as_call, _replaced(text, _PHRASES))
-
-
-def _as_call(mention: re.Match[str]) -> str:
-    for pattern, call in _COMMANDS.items():
-        if match := re.fullmatch(pattern, mention[1]):
-            return f"`{match.expand(call)}`"
-    return f"{mention[0]} (a shell command)"
+def _as_shell_command(named: Action | Option) -> str:
+    return f"{named} (a shell command)" if isinstance(named, Action) else str(named)

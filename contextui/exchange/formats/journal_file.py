@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contextui.errors import Conflict
+from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.exchange.merges import accounted
 from contextui.exchange.reading import Source
 from contextui.exchange.report import Findings, Place, Progress, Report, tracked
@@ -88,7 +88,10 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
             purged_files.erase(space, one)
     erasure.finish(store)
     if len(sections) > 1:
-        space.notice(f"The {len(sections)} projects stay apart. `contextui project link NAME` gives a folder to one.")
+        space.notice(
+            f"The {len(sections)} projects stay apart.",
+            NextStep("{} gives a folder to one.", Action("project.link", "NAME")),
+        )
     report.skipped, report.mapped = skipped.commonest_first(), mapped.commonest_first()
     return report
 
@@ -104,7 +107,9 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
             section = sections.setdefault(str(project), _Section(line, str(project), length, row.get("projects")))
             continue
         if section is None:
-            raise source.error(line, "This is no export of contextui's. `contextui export` writes those.")
+            raise source.error(
+                line, Message("This is no export of contextui's. ", NextStep("{} writes those.", Action("export")))
+            )
         try:
             section.operations.append(operation := validation.checked(row))
         except validation.Invalid as fault:
@@ -131,8 +136,11 @@ def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
     is_anothers = alone and not space.project and folders.paths_of(space.store, wanted)
     for other in records.where(space.store, "uid", *known - (set() if is_anothers else {wanted})):
         raise Conflict(
-            f"This store has that project already, as {quoted(other.get('title'))}. Import it in that project's "
-            f"folder, or give this folder to it with `contextui project link {other.handle}`."
+            f"This store has that project already, as {quoted(other.get('title'))}.",
+            NextStep(
+                "Import it in that project's folder, or give this folder to it with {}.",
+                Action("project.link", other.handle),
+            ),
         )
     return wanted
 
@@ -167,7 +175,8 @@ def _account(
         elif uid in arrival.before:
             report.updated += 1
             if arrival.before[uid].live and not state.live:
-                mapped.add("Deleted there, and so now here; `contextui undo` takes this import back", place(state))
+                step = NextStep("{} takes this import back", Action("undo"))
+                mapped.add(Message("Deleted there, and so now here; ", step), place(state))
         elif state.live:
             report.created += 1
     arrived = [shown[uid] for uid in arrival.after if uid in shown and shown[uid].live]

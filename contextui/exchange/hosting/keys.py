@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from contextui.clock import system_clock, to_datetime
-from contextui.errors import Ambiguous, BadInput, NotFound, StoreError
+from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound, StoreError
 from contextui.memory.actors import SYSTEM
 from contextui.memory.items import INTERNAL
 from contextui.text import did_you_mean, quoted
@@ -92,9 +92,13 @@ def revoke(home: Path, reference: str) -> Key:
     found = [key for key in known if reference == key.id or _digest(reference) == key.digest]
     if not (found := found or [key for key in known if key.name == reference]):
         if PREFIX in reference:
-            raise NotFound("That key is not in force here. `contextui keygen list` shows those that are.")
-        hint = did_you_mean(reference, (key.name for key in known)) or " `contextui keygen list` shows them."
-        raise NotFound(f"There is no key {quoted(reference)}.{hint}")
+            raise NotFound(
+                "That key is not in force here.", NextStep("{} shows those that are.", Action("keygen.list"))
+            )
+        hint = did_you_mean(reference, (key.name for key in known)) or NextStep(
+            " {} shows them.", Action("keygen.list")
+        )
+        raise NotFound(Message(f"There is no key {quoted(reference)}.", hint))
     if len(found) > 1:
         listed = "; ".join(f"{key.id}, for {key.project}" for key in found)
         raise Ambiguous(f"Several keys are named {quoted(reference)}: {listed}. Use an id.")

@@ -145,7 +145,8 @@ class Project:
         try:
             return references.resolve(self.workspace(key), given, "issue").uid, None
         except NotFound as error:
-            raise type(error)(f"{error} What is no issue is claimed as {claims.TEXT}TEXT.") from None
+            error.add_context(after=f" What is no issue is claimed as {claims.TEXT}TEXT.")
+            raise
 
     @contextmanager
     def _arbiter(self) -> Iterator[Arbiter]:
@@ -168,7 +169,7 @@ class Project:
                 yield self._connection
             except RemoteError as error:
                 self._disconnect()
-                raise type(error)(Address("", self._database).censored(str(error))) from None
+                raise type(error)(Address("", self._database).censored(error.message)) from None
 
     def _disconnect(self) -> None:
         with self._using, suppress(ContextuiError):

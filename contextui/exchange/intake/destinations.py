@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from contextui.errors import BadInput
+from contextui.errors import Action, BadInput, Message, NextStep
 from contextui.exchange.intake import planning
 from contextui.exchange.intake.cleaning import Cleaned
 from contextui.exchange.intake.incoming import Batch, Home
@@ -117,7 +117,10 @@ def renaming(taken: Fields, *, dry_run: bool) -> Iterator[str]:
     names = [f"{word} {quoted(taken[name])}" for name, word in _NAMES.items() if name in taken]
     if names:
         verb = "would take" if dry_run else "took"
-        yield f"This project {verb} the source's {' and '.join(names)}. `contextui project edit` sets your own."
+        yield Message(
+            f"This project {verb} the source's {' and '.join(names)}. ",
+            NextStep("{} sets your own.", Action("project.edit")),
+        )
 
 
 def announcement(space: Workspace, batch: Batch, places: Sequence[Destination], *, dry_run: bool) -> Iterator[str]:
@@ -128,7 +131,10 @@ def announcement(space: Workspace, batch: Batch, places: Sequence[Destination], 
     if new := sum(one.space is not space and not one.space.project for one in places):
         yield f"{'This would make' if dry_run else 'This made'} {counted(new, 'project')} besides this folder's."
     if absent := [one for one in places[::-1] if isinstance(one.space, _Absent)]:
-        yield f"No folder was found for {_names(batch, absent)}. `contextui project link NAME` attaches one."
+        yield Message(
+            f"No folder was found for {_names(batch, absent)}. ",
+            NextStep("{} attaches one.", Action("project.link", "NAME")),
+        )
 
 
 def _names(batch: Batch, destinations: Sequence[Destination]) -> str:

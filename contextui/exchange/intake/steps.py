@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from contextui.errors import Action, Message, NextStep
 from contextui.exchange.intake.incoming import Incoming
 from contextui.store.records import Fields, State
 
-OVERWRITTEN = "changed both here and in the source → the source's value; `contextui conflicts` keeps a text of yours"
+OVERWRITTEN = Message(
+    "changed both here and in the source → the source's value; ",
+    NextStep("{} keeps a text of yours", Action("conflicts")),
+)
 _BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan", "imported_from", "imported_as"))
 
 

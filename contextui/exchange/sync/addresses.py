@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from contextui.errors import BadInput, Conflict, NotFound, StoreError
+from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound, Option, StoreError
 from contextui.exchange.sync.remote import Remote, RemoteError
 from contextui.memory.places import project_removal
 from contextui.memory.workspace import Workspace
@@ -52,9 +52,11 @@ class Address(NamedTuple):
     def censored(self, text: str) -> str:
         """Another program's message, less this URL's credentials in any of their spellings."""
         found = (match[0].partition(":")[2] or match[0] for match in _CREDENTIALS.finditer(self.url))
+        safe = text
         for secret in (spelling for one in found for spelling in (one, unquote(one)) if spelling):
-            text = text.replace(secret, "***")
-        return re.sub(r"(?<=://)(?!git@)[^/\s]*(?=@)", "***", text)
+            safe = safe.replace(secret, "***")
+        safe = re.sub(r"(?<=://)(?!git@)[^/\s]*(?=@)", "***", safe)
+        return text if safe == text else safe  # The original may be a Message, which has next steps.
 
 
 def listing(space: Workspace) -> list[Address]:
@@ -66,10 +68,15 @@ def find(space: Workspace, name: str | None = None) -> list[Address]:
     """The one named, or all of them."""
     known = listing(space)
     if not known:
-        raise NotFound("This project has no remote. `contextui remote add origin git+origin` uses its git remote.")
+        raise NotFound(
+            "This project has no remote.",
+            NextStep("{} uses its git remote.", Action("remote.add", "origin", "git+origin")),
+        )
     if name is not None and not (known := [one for one in known if one.name == name]):
-        hint = did_you_mean(name, (one.name for one in listing(space))) or " `contextui remote list` shows them."
-        raise NotFound(f"There is no remote {quoted(Address('', name).shown)}.{hint}")
+        hint = did_you_mean(name, (one.name for one in listing(space))) or NextStep(
+            " {} shows them.", Action("remote.list")
+        )
+        raise NotFound(Message(f"There is no remote {quoted(Address('', name).shown)}.", hint))
     return known
 
 
@@ -109,12 +116,15 @@ def connect(space: Workspace, address: Address) -> Remote:
 def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
     """The error for a remote whose address has changed. Either address may be unknown."""
     was, leads = (" and ".join(dict.fromkeys(urls)) for urls in (before, now))
-    options = f" --ref {address.ref}" * bool(address.ref)
+    options = [Option("ref", address.ref)] if address.ref else []
     url = address.url if address.url == address.shown and re.fullmatch(r"[\w+:/@.-]+", address.url) else "URL"
     return Moved(
         f"{address.name} has changed since it was added: it leads to {leads or 'no repository'}"
-        f"{f' instead of {was}' * bool(was)}. Nothing was exchanged. Change it back, or accept the new address with "
-        f"`contextui remote add {address.name} {url if now else 'URL'}{options}`."
+        f"{f' instead of {was}' * bool(was)}. Nothing was exchanged.",
+        NextStep(
+            "Change it back, or accept the new address with {}.",
+            Action("remote.add", address.name, url if now else "URL", *options),
+        ),
     )
 
 

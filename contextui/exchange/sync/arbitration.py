@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from contextui.clock import MINUTE, SECOND
-from contextui.errors import Conflict, ContextuiError
+from contextui.errors import Action, Conflict, ContextuiError, NextStep
 from contextui.exchange.sync import addresses, leases, syncing
 from contextui.exchange.sync.leases import Leases, Row
 from contextui.exchange.sync.remote import Arbiter, RemoteError, Unreachable
@@ -100,8 +100,8 @@ def renew(space: Workspace) -> None:
 
     if not _finishes(settle, _RENEWAL_TIMEOUT) and own:
         space.notice(
-            f"Your claims could not be renewed at {address.name}, where they may lapse. "
-            "That is tried again as you work; `contextui sync` shows the cause."
+            f"Your claims could not be renewed at {address.name}, where they may lapse.",
+            NextStep("That is tried again as you work; {} shows the cause.", Action("sync")),
         )
         with space.store.writing(holdings.LOCK_SECONDS, durable=False):
             space.store.remember(_last_renewal(space), json.dumps([space.now(), _RETRY_INTERVAL]))

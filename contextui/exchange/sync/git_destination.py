@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from contextui.clock import DAY
-from contextui.errors import BadInput
+from contextui.errors import Action, BadInput, NextStep, Option
 from contextui.exchange.sync import addresses
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import RemoteError, Unreachable
@@ -23,7 +23,10 @@ def accept(space: Workspace, address: Address) -> tuple[str, ...]:
         )
     url, seen = without_credentials(route.url), None if address.public else visibility(route)
     if seen == "public":
-        raise BadInput(f"Anyone can read {url}, so the memory would be public. Use a private repository, or --public.")
+        raise BadInput(
+            f"Anyone can read {url}, so the memory would be public.",
+            NextStep("Use a private repository, or {}.", Option("public")),
+        )
     if seen == "unknown":
         space.notice(f"Could not check whether {url} is public. Nothing is pushed there until that is known.")
     if not route.push_urls:
@@ -55,7 +58,8 @@ def check_push(space: Workspace, address: Address, route: Route) -> None:
     url = without_credentials(route.url)
     if not route.push_urls:
         raise RemoteError(
-            f"Git's settings disable pushing to {url}, so nothing was pushed. Use `contextui pull`, or another remote."
+            f"Git's settings disable pushing to {url}, so nothing was pushed.",
+            NextStep("Use {}, or another remote.", Action("pull")),
         )
     silence = f"silent until:{url}"
     if address.public or int(space.store.recall(silence) or 0) > space.now():
@@ -63,12 +67,13 @@ def check_push(space: Workspace, address: Address, route: Route) -> None:
     seen = visibility(route)
     if seen == "public":
         raise RemoteError(
-            f"Anyone can read {url}, so nothing was pushed. Make it private, or add {address.name} again with --public."
+            f"Anyone can read {url}, so nothing was pushed.",
+            NextStep("Make it private, or add {} again with {}.", address.name, Option("public")),
         )
     if seen == "unknown":
         raise Unreachable(
-            f"Could not check whether {url} is public, so nothing was pushed. "
-            f"Try later, or add {address.name} again with --public to skip the check."
+            f"Could not check whether {url} is public, so nothing was pushed.",
+            NextStep("Try later, or add {} again with {} to skip the check.", address.name, Option("public")),
         )
     if seen == "silent":  # Otherwise every push would wait for the timeout.
         with space.store.writing(durable=False):

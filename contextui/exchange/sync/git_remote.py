@@ -17,7 +17,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from contextui.errors import BadInput, StoreError
+from contextui.errors import BadInput, Message, NextStep, Option, StoreError
 from contextui.exchange.sync import git_destination, git_erasure
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import RemoteError, Unreachable
@@ -37,7 +37,9 @@ _ATTEMPTS = 12
 _FILE = re.compile(r".*/(\d+)-(\d+)\.jsonl")
 _DENIED = re.compile(r"permission|authentication|could not read (username|password)|host key|error: 40[13]", re.I)
 _SIGN_IN = "check your access with `git fetch` and `git push` in a terminal, where git can ask for a password"
-_USE_A_BRANCH = "if the host allows only branches, remove the remote and add it again with --ref contextui"
+_USE_A_BRANCH = NextStep(
+    "if the host allows only branches, remove the remote and add it again with {}", Option("ref", "contextui")
+)
 
 
 def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
@@ -86,8 +88,8 @@ class GitRemote:
             self._positions = None
         if self._positions is None or not validation.are_positions(self._positions):
             raise RemoteError(
-                f"{self._mirror.ref} at {self._address.shown} holds something else than contextui's operations. "
-                "Add the remote again with a --ref that is not in use."
+                f"{self._mirror.ref} at {self._address.shown} holds something else than contextui's operations.",
+                NextStep("Add the remote again with a {} that is not in use.", Option("ref")),
             )
         return dict(self._positions)
 
@@ -134,9 +136,9 @@ class GitRemote:
                 time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
                 theirs = self.positions()
                 if self._tip == tip and attempt:  # Nobody else got in first, so it is us that the host refuses.
-                    way_out = _SIGN_IN if _DENIED.search(str(error)) else _USE_A_BRANCH
+                    step = _SIGN_IN if _DENIED.search(str(error)) else _USE_A_BRANCH
                     raise RemoteError(
-                        f"Cannot push to {self._address.shown}: {error}. Nothing is lost; {way_out}."
+                        Message(f"Cannot push to {self._address.shown}: {error}. Nothing is lost; ", step, ".")
                     ) from None
         raise RemoteError(f"Others kept pushing to {self._address.shown} first. Nothing is lost; try again.")
 

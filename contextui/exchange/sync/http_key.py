@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from contextui.errors import StoreError
+from contextui.errors import Action, NextStep, StoreError
 from contextui.exchange.hosting import keys
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.remote import RemoteError
@@ -49,7 +49,8 @@ class ClientKey:
             if self._proof not in proofs.split():
                 raise RemoteError(
                     f"{name} does not have the key in {self.source}, so it was not sent. It is wrong, or was revoked, "
-                    "or is for another server. `contextui keygen create` on the server makes one."
+                    "or is for another server.",
+                    NextStep("{} on the server makes one.", Action("keygen.create")),
                 )
             return
         # A server of format 1 gives no proof, so only the user's own choice counts.

@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from contextui.errors import BadInput
+from contextui.errors import Action, BadInput, NextStep
 from contextui.exchange.sync.addresses import Address
 from contextui.exchange.sync.http_key import ClientKey
 from contextui.exchange.sync.remote import Lease, RemoteError, Unreachable
@@ -176,10 +176,10 @@ class HttpRemote:
             if "certificate" in cause.lower():
                 way_out = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
                 raise RemoteError(f"Cannot trust {self._url}: {cause}. {way_out}.") from None
-            way_out = "check the URL and that `contextui serve` is running, or try later"
+            step = NextStep("check the URL and that {} is running, or try later.", Action("serve"))
             if "WRONG_VERSION" in cause:
-                way_out = "it does not speak TLS, so try http://"
-            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost; {way_out}.") from None
+                step = NextStep("it does not speak TLS, so try http://.")
+            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost;", step) from None
 
     def _positions(self, given: Any) -> Positions:
         if not validation.are_positions(given):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from contextui.errors import Conflict
+from contextui.errors import Action, Conflict, NextStep, Option
 from contextui.exchange.sync.addresses import Address, has_had_another
 from contextui.git.history import is_shallow
 from contextui.git.location import has_any_commit, remote_urls
@@ -33,8 +33,11 @@ def vetted(space: Workspace, address: Address, batches: Iterator[list[Operation]
     if has_commits:
         raise Conflict(
             f"Nothing that {address.name} holds was saved at a commit that is here, so it may be another "
-            "project's, and nothing was exchanged. Check its URL and `git fetch`, or merge the two for good with "
-            f"`contextui sync {address.name} --join`."
+            "project's, and nothing was exchanged.",
+            NextStep(
+                "Check its URL and `git fetch`, or merge the two for good with {}.",
+                Action("sync", address.name, Option("join")),
+            ),
         )
     return iter(read)
 

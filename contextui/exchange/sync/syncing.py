@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from contextui.clock import to_datetime
-from contextui.errors import Conflict, ContextuiError, StoreError
+from contextui.errors import Action, Conflict, ContextuiError, NextStep, StoreError
 from contextui.exchange.merges import accounted
 from contextui.exchange.report import Progress
 from contextui.exchange.sync import addresses, joining, leases
@@ -153,7 +153,7 @@ def connected(space: Workspace, address: Address) -> Iterator[Remote]:
         with closing(addresses.connect(space, address)) as remote:
             yield remote
     except RemoteError as error:
-        raise type(error)(address.censored(str(error))) from None
+        raise type(error)(address.censored(error.message)) from None
 
 
 def _checked_batches(address: Address, intake: Intake, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
@@ -167,8 +167,8 @@ def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
     elsewhere = {*arrivals.homes(space.store, batch).values()} - {space.project}
     for other in records.where(space.store, "uid", *elsewhere):
         raise Conflict(
-            f"This store has that remote's project already, as {quoted(other.get('title'))}. "
-            f"Give this folder to it with `contextui project link {other.handle}`."
+            f"This store has that remote's project already, as {quoted(other.get('title'))}.",
+            NextStep("Give this folder to it with {}.", Action("project.link", other.handle)),
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from contextui.errors import ContextuiError
+from contextui.errors import ContextuiError, Message
 from contextui.memory import loading
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.items import SPREAD, Checkpoint
@@ -61,7 +61,7 @@ def export_if_wanted(space: Workspace, checkpoint: Checkpoint) -> None:
         try:
             space.notice(f"Wrote {FOLDER}/{Path(export(space, checkpoint).path).name}.")
         except ContextuiError as error:
-            space.notice(f"The checkpoint is saved, but has no file. {error}")
+            space.notice(Message("The checkpoint is saved, but has no file. ", error.message))
 
 
 def unescaped(text: str) -> str:

@@ -7,7 +7,7 @@ from peewee import fn
 
 from contextui import prose
 from contextui.clock import SECOND
-from contextui.errors import BadInput, NotFound
+from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import worktree
 from contextui.memory import derived, fields, filters, loading, references
 from contextui.memory.checkpointing import checkpoint_files, frozen, note_sets, selecting
@@ -173,7 +173,7 @@ def find(space: Workspace, reference: str | None = None) -> State:
     if reference is None:
         if found := latest(space):
             return found
-        raise NotFound("There is no checkpoint yet. `contextui checkpoint create NAME` makes one.")
+        raise NotFound("There is no checkpoint yet.", NextStep("{} makes one.", Action("checkpoint.create", "NAME")))
     if reference.isdecimal() and len(reference) < 6:
         named = Listing.of(space, Checkpoint, derived.live(space, "checkpoint") & (Record.name == reference))
         uids = listing(space).uids

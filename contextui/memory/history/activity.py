@@ -9,7 +9,7 @@ from datetime import datetime
 from peewee import fn
 
 from contextui import clock
-from contextui.errors import Ambiguous, NotFound, StoreError
+from contextui.errors import Action, Ambiguous, NextStep, NotFound, StoreError
 from contextui.memory import loading, references
 from contextui.memory.actors import SYSTEM
 from contextui.memory.checkpointing import frozen
@@ -97,7 +97,9 @@ def resolve(space: Workspace, reference: str) -> Operation:
         [start, space.project],
     )
     if not uids or len(start) < 4:
-        raise NotFound(f"There is no operation {quoted(reference)}. `contextui log` lists them with their ids.")
+        raise NotFound(
+            f"There is no operation {quoted(reference)}.", NextStep("{} lists them with their ids.", Action("log"))
+        )
     if len(uids) > 1:
         raise Ambiguous(f"{quoted(reference)} begins {' and '.join(uids)}. Give more of the id.")
     return load(space, uids[0])

@@ -2,6 +2,7 @@
 
 from threading import Lock
 
+from contextui.errors import Action, Message, NextStep
 from contextui.memory import loading
 from contextui.memory.actors import SYSTEM
 from contextui.memory.history import activity
@@ -57,7 +58,9 @@ class Lookout:
         told += [_claimed(space, actor, subject, text) for subject, _, actor, text in claimed[:_MOST]]
         told += [_replaced(space, actor, uid) for uid, actor in replaced[:_MOST]]
         if left := len(taken_back) + len(claimed) + len(replaced) - len(told):
-            told.append(f"And {left:,} more; `contextui log` and `contextui claims` have them.")
+            told.append(
+                Message(f"And {left:,} more; ", NextStep("{} and {} have them.", Action("log"), Action("claims")))
+            )
         return told
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from contextui.clock import SECOND
-from contextui.errors import BadInput, NotFound
+from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import history
 from contextui.git.history import Commit
 from contextui.git.location import Location
@@ -110,7 +110,10 @@ def _commit(space: Workspace, revision: str) -> Commit:
     if not revision or revision.startswith("-"):
         raise BadInput(f"{quoted(revision)} is not a revision. Give a commit, a tag or a branch, such as HEAD~3.")
     if not here.common_dir:
-        raise BadInput("Going back to a commit needs git, and a folder in a repository. `contextui log` has the past.")
+        raise BadInput(
+            "Going back to a commit needs git, and a folder in a repository.",
+            NextStep("{} has the past.", Action("log")),
+        )
     if found := history.resolve(here.directory, revision):
         return found
     way_out = "`git log --oneline` lists the commits."

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from peewee import SQL, Value, fn
 
 from contextui.clock import local_time
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound
 from contextui.memory import integrity
 from contextui.memory.derived import Sql
 from contextui.memory.history import activity
@@ -37,7 +37,9 @@ def undo(space: Workspace, operation: str | None = None) -> Operation:
         if operation is None:
             uid = _latest(space, Journal.verb.not_in(["undo", "purge"]) & _is_in_force())
             if uid is None:
-                raise NotFound("You have nothing to undo in this project. `contextui log` lists everyone's actions.")
+                raise NotFound(
+                    "You have nothing to undo in this project.", NextStep("{} lists everyone's actions.", Action("log"))
+                )
         else:
             uid = _undoable(space, activity.resolve(space, operation))
         _revert_step(space, action, uid)
@@ -119,7 +121,9 @@ def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
                     _revert(there, part, standing)
                 except Conflict as error:
                     (home,) = records.where(space.store, "uid", project)
-                    raise Conflict(f"{error} That is in the project {quoted(home.get('title'))}.") from None
+                    raise Conflict(
+                        Message(error.message, f" That is in the project {quoted(home.get('title'))}.")
+                    ) from None
     if others:
         homes = records.where(space.store, "uid", space.project, *(project for project, _ in others))
         space.notice(f"This step spans the projects {', '.join(sorted(quoted(one.get('title')) for one in homes))}.")
@@ -240,7 +244,13 @@ def _overtaken(space: Workspace, state: State, history: list[Entry], name: str) 
     writer = activity.last_writer(space, history, name)
     return Conflict(
         f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
-        f"{mention(state)} since ({local_time(writer.at)}). Undo {writer.id} first."
+        f"{mention(state)} since ({local_time(writer.at)}).",
+        NextStep(
+            "Undo {} first.",
+            writer.id,
+            for_agents=NextStep("Leave it, or change the record with {}.", Action("edit")),
+            for_dialects="Leave it as it is.",
+        ),
     )
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from contextui.errors import Conflict, NotFound, StoreError
+from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.memory import derived, fields, integrity, loading, references
 from contextui.memory.items import SPREAD, ContextBranch
 from contextui.memory.knowledge import notes, scopes, three_way
@@ -85,7 +85,8 @@ def merge(space: Workspace, reference: str | None = None, *, automatic: bool = F
         integrity.check(space.store, *action.changed)
     if conflicts:
         space.notice(
-            f"{counted(len(conflicts), 'key')} changed on both sides. `contextui conflicts` shows both versions."
+            f"{counted(len(conflicts), 'key')} changed on both sides.",
+            NextStep("{} shows both versions.", Action("conflicts")),
         )
     return Merge(loading.load(space, ContextBranch, branch.uid), len(own), conflicts)
 
@@ -96,7 +97,10 @@ def abandon(space: Workspace, reference: str | None = None, reason: str | None =
         branch = _unmerged(space, reference)
         name = branch.get("title")
         if branch.get("status") == "abandoned":
-            raise Conflict(f"{quoted(name)} is abandoned already. `contextui branch merge` takes its notes after all.")
+            raise Conflict(
+                f"{quoted(name)} is abandoned already.",
+                NextStep("{} takes its notes after all.", Action("branch.merge")),
+            )
         action.update(branch.uid, {"status": "abandoned"})
         if kept := _hand_over_strays(space, action):
             space.notice(f"{counted(kept, 'note')} that others saved on it went to the project.")
@@ -154,11 +158,14 @@ def _was_unmerged(space: Workspace, branch: State) -> bool:
 
 def _unmerged(space: Workspace, reference: str | None) -> State:
     if not (reference := reference or scopes.branches(space).here):
-        raise NotFound("No context branch is in force here. Name one; `contextui branch list` shows them.")
+        raise NotFound(
+            "No context branch is in force here.", NextStep("Name one; {} shows them.", Action("branch.list"))
+        )
     branch = references.resolve(space, reference, "branch")
     if branch.get("status") == "merged":
         raise Conflict(
-            f"{quoted(branch.get('title'))} is merged already. `contextui branch start NAME` starts another."
+            f"{quoted(branch.get('title'))} is merged already.",
+            NextStep("{} starts another.", Action("branch.start", "NAME")),
         )
     return branch
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from contextui.clock import to_moment
-from contextui.errors import BadInput, NotFound
+from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.memory import documents, edits, fields, integrity, loading, references
 from contextui.memory.checkpointing.frozen import HOLDS
 from contextui.memory.history import activity
@@ -74,7 +74,9 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
         ):
             kept = _settle_text(space, action, named, clash, keep, text)
         else:
-            raise NotFound(f"{references.mention(named)} is in no conflict. `contextui conflicts` lists them.")
+            raise NotFound(
+                f"{references.mention(named)} is in no conflict.", NextStep("{} lists them.", Action("conflicts"))
+            )
         integrity.check(space.store, *action.changed)
     return loading.load(space, Item, kept)
 

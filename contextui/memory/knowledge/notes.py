@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.errors import BadInput, ContextuiError
+from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.memory import derived, fields, filters, integrity, loading, references
 from contextui.memory.items import SPREAD, Note
 from contextui.memory.knowledge import citations, namespaces, scopes
@@ -128,7 +128,7 @@ def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, b
                 written.append(_write(space, action, one, scope, action.now + number, alone=len(drafts) == 1))
             except ContextuiError as error:
                 if len(drafts) > 1:
-                    error.args = (f"Note {number + 1}: {error} Nothing was saved.",)
+                    error.add_context(f"Note {number + 1}: ", " Nothing was saved.")
                 raise
         if len(drafts) > 1:  # For one note, front ends show `Saved.expiry`.
             _tell_expiry(space, action, {note.uid: note for note, _ in written}.values())
@@ -303,8 +303,11 @@ def _explain(
     space: Workspace, action: Transaction, note: State, old: State | None, holders: list[State], given: Fields
 ) -> None:
     if old and old.get("body").split() != note.get("body").split():
-        way_back = "undo or its history brings that back"
-        space.notice(f"Replaced {quoted(loading.label(old))}; {way_back}.{_kept(space, note, given)}")
+        restore = NextStep(
+            "undo or its history brings that back.",
+            for_dialects=NextStep("its history has that, and {} brings it back.", Action("revert")),
+        )
+        space.notice(Message(f"Replaced {quoted(loading.label(old))}; ", restore, _kept(space, note, given)))
     elif old:
         space.notice(f"{mention(note)} already had this text; its lifetime starts again.")
     if old and old.get("kind") != note.get("kind"):

@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from contextui.errors import BadInput
+from contextui.errors import Action, BadInput, NextStep
 from contextui.memory.workspace import Workspace
 from contextui.store import records
 from contextui.store.mending import CONFLICTS_WITH
@@ -108,11 +108,15 @@ def for_saving(space: Workspace, asked: str | None) -> str | None:
     """By default the context branch in force, else the project."""
     if asked == "session":
         if (session := space.session()) is None:
-            raise BadInput("There is no session to save into. `contextui session start NAME` starts one.")
+            raise BadInput(
+                "There is no session to save into.", NextStep("{} starts one.", Action("session.start", "NAME"))
+            )
         return session.uid
     here = None if asked == "project" else branches(space).here
     if asked == "branch" and here is None:
-        raise BadInput("No context branch is in force here. `contextui branch start NAME` starts one.")
+        raise BadInput(
+            "No context branch is in force here.", NextStep("{} starts one.", Action("branch.start", "NAME"))
+        )
     if here and not asked and not is_starter(space, here):
         (branch,) = records.where(space.store, "uid", here)
         space.notice(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from peewee import SQL
 
-from contextui.errors import NotFound
+from contextui.errors import Action, NextStep, NotFound
 from contextui.memory import fields, loading, references
 from contextui.memory.items import Project
 from contextui.memory.loading import Listing
@@ -50,7 +50,7 @@ def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Pro
         elif there.has_remotes:
             space.notice("It is deleted on this machine only, and does not sync until you add a remote again.")
     if counts := [counted(gone[sort], sort) for sort in RECORDS if gone[sort]]:
-        space.notice(f"With it went {', '.join(counts)}. `contextui undo` brings it all back.")
+        space.notice(f"With it went {', '.join(counts)}.", NextStep("{} brings it all back.", Action("undo")))
     return replace(project, deleted=True)
 
 

@@ -1,6 +1,6 @@
 """Sessions: named stretches of work. Each caller attends at most one in a project."""
 
-from contextui.errors import NotFound
+from contextui.errors import Action, NextStep, NotFound, Option
 from contextui.memory import fields, loading, references
 from contextui.memory.items import Session
 from contextui.memory.loading import Listing
@@ -22,7 +22,10 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
     with space.action("session.start") as action:
         if not new and (active := space.session()):
             if fold(active.get("title")) != fold(given["title"]):
-                space.notice(f"You are in the session {quoted(active.get('title'))} already; --new starts another.")
+                space.notice(
+                    f"You are in the session {quoted(active.get('title'))} already;",
+                    NextStep("{} starts another.", Option("new"), for_agents="pause or end it to start another."),
+                )
             return loading.load(space, Session, active.uid)
         namesakes = [
             state
@@ -119,7 +122,7 @@ def _is_vacant(session: State) -> bool:
 def _named_or_active(space: Workspace, reference: str | None) -> State:
     session = references.resolve(space, reference, "session") if reference else space.session()
     if session is None:
-        raise NotFound("You are in no session. `contextui session start NAME` starts one.")
+        raise NotFound("You are in no session.", NextStep("{} starts one.", Action("session.start", "NAME")))
     return session
 
 

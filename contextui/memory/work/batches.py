@@ -132,5 +132,5 @@ def _blaming(index: int, entries: Sequence[object]) -> Iterator[None]:
         yield
     except ContextuiError as error:
         if len(entries) > 1:
-            error.args = (f"Issue {index + 1}: {error} Nothing was made.",)
+            error.add_context(f"Issue {index + 1}: ", " Nothing was made.")
         raise

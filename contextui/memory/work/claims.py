@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
-from contextui.errors import Ambiguous, Conflict, NotFound
+from contextui.errors import Action, Ambiguous, Conflict, NextStep, NotFound, Option
 from contextui.memory import derived, fields, loading, references
 from contextui.memory.items import INTERNAL, Issue
 from contextui.memory.work import claim_steps, holdings
@@ -56,7 +56,9 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
         subject, text = _subject(space, what)
         held = listing(space, subject)
         if not held:
-            raise NotFound(f"Nobody has claimed {quoted(what)}. `contextui claims` lists the claims in force.")
+            raise NotFound(
+                f"Nobody has claimed {quoted(what)}.", NextStep("{} lists the claims in force.", Action("claims"))
+            )
         claim_steps.add(action, Step(subject, text, _lifetime(space, subject), None))
         end(space, subject, force=force)
         if not held[0].mine:
@@ -196,13 +198,21 @@ def _refuse_if_held(space: Workspace, subject: str) -> None:
         if not held.mine:
             raise Conflict(
                 f"{held.issue or quoted(held.title)} is claimed by {held.claimed_by} until "
-                f"{local_time(held.expires_at)}. Take other work, or end that with `contextui release --force`."
+                f"{local_time(held.expires_at)}.",
+                NextStep(
+                    "Take other work, or end that with {}.",
+                    Action("release", Option("force")),
+                    for_agents=NextStep("Take other work with {}.", Action("issue.next")),
+                    for_dialects="Take other work.",
+                ),
             )
 
 
 def _refuse_if_unworkable(issue: Issue) -> None:
     if issue.status == "closed":
-        raise Conflict(f"{issue.id} is closed. Reopen it first, or take other work with `contextui issue next`.")
+        raise Conflict(
+            f"{issue.id} is closed.", NextStep("Reopen it first, or take other work with {}.", Action("issue.next"))
+        )
     if issue.status == "blocked":
         by = f" by {', '.join(issue.waits_for)}" if issue.waits_for else ""
-        raise Conflict(f"{issue.id} is blocked{by}. Take other work with `contextui issue next`.")
+        raise Conflict(f"{issue.id} is blocked{by}.", NextStep("Take other work with {}.", Action("issue.next")))

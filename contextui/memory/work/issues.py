@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from peewee import SQL, Select
 
-from contextui.errors import BadInput, NotFound
+from contextui.errors import Action, BadInput, Message, NextStep, NotFound
 from contextui.memory import derived, documents, fields, filters, integrity, loading, references
 from contextui.memory.items import Issue
 from contextui.memory.loading import Listing
@@ -226,11 +226,11 @@ def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Is
 
 
 def _why_none_is_ready(space: Workspace, filter: str) -> str:
-    way_on = "`contextui issue list` shows what is blocked or claimed."
+    step = NextStep("{} shows what is blocked or claimed.", Action("issue.list"))
     if not filter.strip():
-        return f"No issue is ready. {way_on}"
+        return Message("No issue is ready. ", step)
     if listing(space, filter):
-        return f"No issue that matches the filter {quoted(filter)} is ready. {way_on}"
+        return Message(f"No issue that matches the filter {quoted(filter)} is ready. ", step)
     return (
         f"No unclosed issue matches the filter {quoted(filter)}; without it, {len(ready(space)):,} would be ready. "
         'A value with spaces needs quotes, as in plan:"Card payments".'

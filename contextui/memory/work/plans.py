@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from contextui.errors import Action, Message, NextStep, Option
 from contextui.memory import fields, filters, loading, references
 from contextui.memory.items import Item, Plan
 from contextui.memory.loading import Listing
@@ -14,9 +15,9 @@ from contextui.store.journal import Transaction
 from contextui.store.records import Fields
 from contextui.text import fold
 
-ORDER_DOES_NOT_BLOCK = (
-    "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. "
-    "To make one wait, use `contextui issue link LATER --blocked-by EARLIER`."
+ORDER_DOES_NOT_BLOCK = Message(
+    "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. ",
+    NextStep("To make one wait, use {}.", Action("issue.link", "LATER", Option("blocked_by", "EARLIER"))),
 )
 
 
@@ -85,8 +86,8 @@ def _warn_of_namesake(space: Workspace, title: str) -> None:
     if unfinished := [tree for tree in trees.grow(space, uids) if tree.status in ("draft", "active")]:
         other = unfinished[-1]
         space.notice(
-            f"The plan {other.id} ({other.done}/{other.total} done) has the same title, so there are now two. "
-            "If you meant that one, `contextui undo` takes this back."
+            f"The plan {other.id} ({other.done}/{other.total} done) has the same title, so there are now two.",
+            NextStep("If you meant that one, {} takes this back.", Action("undo")),
         )
 
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from contextui.errors import NextStep
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress, require_runtime
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER
 
@@ -55,8 +56,10 @@ def download(model: Model, progress: Progress | None = None) -> None:
         if isinstance(error, ModelUnavailable):
             raise
         raise ModelUnavailable(
-            f"Could not download the model {model.name}: {_reason(error)}. {model.fetched_by} tries again, "
-            f"and the setting {model.setting} can name a folder that holds it."
+            f"Could not download the model {model.name}: {_reason(error)}.",
+            NextStep(
+                "{} tries again, and the setting {} can name a folder that holds it.", model.fetched_by, model.setting
+            ),
         ) from error
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.errors import ContextuiError
+from contextui.errors import Action, ContextuiError, NextStep, Option
 from contextui.recall.meaning.embedder import Embedder
 from contextui.settings import DEFAULT_MODEL, Settings
 
@@ -36,8 +36,8 @@ class Model(NamedTuple):
     """The one that names it."""
 
     @property
-    def fetched_by(self) -> str:
-        return "`contextui index`" if self.setting == "search.model" else "`contextui search --deep`"
+    def fetched_by(self) -> Action:
+        return Action("index") if self.setting == "search.model" else Action("search", Option("deep"))
 
     @property
     def identity(self) -> str:
@@ -82,7 +82,9 @@ def named(name: str, home: Path, setting: str = "search.model") -> Model:
 
 def required(settings: Settings) -> Model:
     if (model := chosen(settings)) is None:
-        raise ModelUnavailable("Search by meaning is off. `contextui config unset search.model` turns it on.")
+        raise ModelUnavailable(
+            "Search by meaning is off.", NextStep("{} turns it on.", Action("config.unset", "search.model"))
+        )
     return model
 
 
@@ -106,8 +108,8 @@ def require_runtime(model: Model) -> None:
     if model.is_onnx and find_spec("onnxruntime") is None:
         raise ModelUnavailable(
             "Search by meaning needs onnxruntime, which has no build for Alpine or Python 3.15, and on older Macs "
-            "none for Python 3.13 or later. Install it beside contextui, or use a system and Python that have one. "
-            "`contextui config set search.model none` does without."
+            "none for Python 3.13 or later. Install it beside contextui, or use a system and Python that have one.",
+            NextStep("{} does without.", Action("config.set", "search.model", "none")),
         )
     if not model.is_onnx and find_spec("sentence_transformers") is None:
         needer = f"The model {model.name}" if model.setting == "search.model" else "Deep search"
@@ -124,17 +126,19 @@ def starting(model: Model) -> Iterator[None]:
         raise ModelUnavailable(f"There is no model folder {model.folder}. Mend the setting {model.setting}.")
     require_runtime(model)
     if not model.is_here:
-        raise ModelUnavailable(f"The model {model.name} is not here yet. {model.fetched_by} downloads it.")
+        raise ModelUnavailable(
+            f"The model {model.name} is not here yet.", NextStep("{} downloads it.", model.fetched_by)
+        )
     try:
         yield
     except Exception as error:  # The runtimes raise bare exceptions of many kinds.
-        way_out = f"Mend the setting {model.setting}"
+        step = NextStep("Mend the setting {}.", model.setting)
         reason = (str(error).splitlines() or [type(error).__name__])[0][:200].rstrip(".")
         if "trust_remote_code" in str(error):
             reason = "it comes with code of its own, which contextui never runs"
         elif not model.is_local:
-            way_out += f", or delete that folder and run {model.fetched_by}"
-        raise ModelUnavailable(f"Cannot load the model in {model.folder}: {reason}. {way_out}.") from error
+            step = NextStep("Mend the setting {}, or delete that folder and run {}.", model.setting, model.fetched_by)
+        raise ModelUnavailable(f"Cannot load the model in {model.folder}: {reason}.", step) from error
 
 
 def _start(model: Model) -> Embedder:

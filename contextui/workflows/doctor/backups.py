@@ -41,7 +41,7 @@ def _backups(store: Store) -> Iterator[Verdict]:
         elif survey.only_here and path.match(JOURNAL_BACKUPS):
             yield warning(
                 f"{shown(path)} has {counted(survey.only_here, 'operation')} that the store lacks.",
-                f"{RECOVER[:-1]} to take them back, or delete that file.",
+                f"Run {RECOVER} to take them back, or delete that file.",
             )
     total = store.value("SELECT count(*) FROM operation")
     if sound:

@@ -56,7 +56,7 @@ def tables(patient: Patient) -> Iterator[Verdict]:
     try:
         count = health.misfolded(patient.store)
     except (ValueError, StoreError):
-        yield broken("Some records or changes cannot be read.", RECOVER)
+        yield broken("Some records or changes cannot be read.", f"Run {RECOVER}.")
         return
     if count:
         yield broken(f"The tables differ from the journal in {counted(count, 'record')}.", _REBUILD)

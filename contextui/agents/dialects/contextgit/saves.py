@@ -33,7 +33,8 @@ def save(
     try:
         references.resolve_all(space, closes_threads, "thread")
     except NotFound as error:
-        raise type(error)(f"Nothing was saved. {error} project_memory_threads lists the threads.") from None
+        error.add_context("Nothing was saved. ", " project_memory_threads lists the threads.")
+        raise
     note = saving.save(
         space,
         content if content.strip().partition("\n")[0] == message.strip() else f"{message}\n\n{content}",

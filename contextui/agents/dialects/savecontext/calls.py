@@ -78,7 +78,8 @@ def _enveloped(function: Callable[..., Done]) -> Callable[..., Json]:
         done = function(space, **arguments)
         for notice in space.take_notices():
             for ours, theirs in _REWORDED.items():
-                notice = notice.replace(ours, theirs)
+                if ours in notice:
+                    notice = notice.replace(ours, theirs)
             space.notice(notice)
         return {"success": True, "data": done.data, "message": done.message}
 

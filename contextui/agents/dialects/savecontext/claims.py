@@ -32,7 +32,7 @@ def _claimed(space: Workspace, issue: Issue) -> str:
     try:
         claiming.claim(space, issue.uid)
     except Conflict as refusal:
-        space.notice(str(refusal))
+        space.notice(refusal.message)
         return "already_claimed" if any(not one.mine for one in claims.listing(space, issue.uid)) else "not_claimable"
     return "claimed"
 

@@ -13,21 +13,21 @@ from contextui.workflows.status import status
 
 
 def _status(space: Workspace) -> str:
-    return _with_way_on(status(space).text)
+    return for_agent(status(space).text)
 
 
 def _wrap_up(
     space: Workspace, summary: str | None = None, remaining: Sequence[str] = (), name: str | None = None
 ) -> str:
-    return _with_way_on(closing.wrap_up(space, summary, name=name, remaining=remaining).text)
+    return for_agent(closing.wrap_up(space, summary, name=name, remaining=remaining).text)
 
 
 def _handoff(space: Workspace, summary: str | None = None, remaining: Sequence[str] = ()) -> str:
-    return _with_way_on(closing.handoff(space, summary, remaining=remaining).text)
+    return for_agent(closing.handoff(space, summary, remaining=remaining).text)
 
 
 def _compact(space: Workspace, summary: str | None = None) -> str:
-    return _with_way_on(closing.compact(space, summary).text)
+    return for_agent(closing.compact(space, summary).text)
 
 
 def _start(space: Workspace, name: str, description: str | None = None) -> str:
@@ -56,12 +56,6 @@ def _merge_branch(space: Workspace, name: str | None = None) -> str:
 
 def _abandon_branch(space: Workspace, name: str | None = None, reason: str | None = None) -> str:
     return lines.changed("Abandoned", [branches.abandon(space, name, reason)])
-
-
-def _with_way_on(account: str) -> str:
-    """Its last paragraph says what to do next. The others quote notes, which stay as they were written."""
-    quoting, gap, last = account.rpartition("\n\n")
-    return quoting + gap + for_agent(last)
 
 
 _ACTIONS = Actions(

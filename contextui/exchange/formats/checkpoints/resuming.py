@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from contextui.errors import Ambiguous, BadInput, NotFound
+from contextui.errors import Action, Ambiguous, BadInput, NextStep, NotFound
 from contextui.exchange.formats.checkpoints import files
 from contextui.exchange.formats.checkpoints.files import File
 from contextui.exchange.reading import Source
@@ -33,7 +33,9 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     resumed = resuming.resume_from(space, state, cited=cited)
     if file is None or state.n is not None:
         return resumed
-    space.notice(f"Read from {file.source.name}. `contextui import checkpoints` keeps such files in the store.")
+    space.notice(
+        f"Read from {file.source.name}.", NextStep("{} keeps such files in the store.", Action("import", "checkpoints"))
+    )
     return replace(resumed, file=file.source.name)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from contextui.errors import BadInput
+from contextui.errors import Action, BadInput, NextStep
 from contextui.exchange import outgoing
 from contextui.exchange.formats.devmcp import entries, matching, merging, pages
 from contextui.exchange.formats.devmcp.baseline import Baseline, Print, print_of
@@ -73,19 +73,15 @@ def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
 def _refuse_to_discard(folder: Path, pending: merging.Plan) -> None:
     edited = [match.entry.name for match in pending.matches if match.uid in pending.changes]
     if names := [*edited, *pending.deleted.values()]:
-        problem, way_out = (
-            f"{counted(len(names), 'edit')} not yet imported",
-            "Run `contextui import devmcp` on it first",
-        )
+        problem = f"{counted(len(names), 'edit')} not yet imported"
+        step = NextStep("Run {} on it first.", Action("import", "devmcp"))
     elif names := [entry.name for entry in pending.left_out]:
-        problem, way_out = (
-            "entries that are empty, or were edited after their notes were deleted",
-            "Mend or remove them",
-        )
+        problem = "entries that are empty, or were edited after their notes were deleted"
+        step = NextStep("Mend or remove them.")
     else:
         return
     listed = visible_line("; ".join(names[:3])) + "; …" * (len(names) > 3)
-    raise WouldOverwrite(f"{folder} has {problem} ({listed}). {way_out}.")
+    raise WouldOverwrite(f"{folder} has {problem} ({listed}).", step)
 
 
 def _masked(space: Workspace, entry: Entry) -> Entry:
