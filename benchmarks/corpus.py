@@ -6,9 +6,9 @@ from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
-from contextui.exchange.formats import beads
-from contextui.exchange.intake.incoming import Batch
-from contextui.exchange.reading import open_source
+from contextui.transfer.formats import beads
+from contextui.transfer.intake.incoming import Batch
+from contextui.transfer.reading import open_source
 
 Row = dict[str, Any]
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from benchmarks.bench import Bench, Site, contextui, python
 from benchmarks.corpus import write_lines
 from benchmarks.results import Result
-from contextui.memory import drift
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core import drift
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.recall import briefing
 
 _PROJECT = Path(__file__).parents[1]

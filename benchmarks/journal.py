@@ -6,8 +6,8 @@ from functools import partial
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 
 SET_UP = (
     "save 'Retry five times' --key retry --kind decision",

@@ -7,9 +7,9 @@ from contextlib import closing
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
+from contextui.core.history import timeline
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory.history import timeline
-from contextui.memory.workspace import Workspace
 
 _COMMITS = 5_000
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.bench import Bench, contextui
 from benchmarks.results import Result
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.recall.meaning import models
 from contextui.recall.meaning.downloading import download
 from contextui.recall.meaning.index import index_all

@@ -6,9 +6,9 @@ from itertools import count
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.exchange.sync import addresses, syncing
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
+from contextui.sync import addresses, syncing
 
 _SHORT = 1_000
 _CHANGES = 10

@@ -8,9 +8,9 @@ from random import Random
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.git.location import Location
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
 
 COMMITS, NOTES, FILES, LINES = 5_000, 1_000, 100, 300
 _BUSIEST = "src/module_0.py"

@@ -12,19 +12,21 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
+    from contextui.actions.closing import Closing, Compaction
+    from contextui.actions.status import Status
     from contextui.api import Memory, open
+    from contextui.core.checkpointing.restoring import Restoration
+    from contextui.core.checkpointing.resuming import Resumption
+    from contextui.core.checkpointing.splitting import Split
+    from contextui.core.drift.review import Drifted
+    from contextui.core.history.activity import Operation, Revision
+    from contextui.core.history.differences import RecordChange
+    from contextui.core.knowledge.branches import Merge
+    from contextui.core.knowledge.conflicts import Disagreement
+    from contextui.core.knowledge.value import Value
+    from contextui.core.work.claims import Claim
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
-    from contextui.exchange.discovery import Offer
-    from contextui.exchange.exporting import Export
-    from contextui.exchange.report import Report
-    from contextui.exchange.sync.syncing import Standing, Synced
-    from contextui.memory.checkpointing.restoring import Restoration
-    from contextui.memory.checkpointing.resuming import Resumption
-    from contextui.memory.checkpointing.splitting import Split
-    from contextui.memory.drift.review import Drifted
-    from contextui.memory.history.activity import Operation, Revision
-    from contextui.memory.history.differences import RecordChange
-    from contextui.memory.items import (
+    from contextui.model.items import (
         Checkpoint,
         ContextBranch,
         Issue,
@@ -36,25 +38,23 @@ if TYPE_CHECKING:
         Thread,
         to_json,
     )
-    from contextui.memory.knowledge.branches import Merge
-    from contextui.memory.knowledge.conflicts import Disagreement
-    from contextui.memory.knowledge.value import Value
-    from contextui.memory.work.claims import Claim
     from contextui.recall.briefing import Briefing
     from contextui.recall.causes import Step
     from contextui.recall.search import Hit
     from contextui.recall.statistics import Statistics
     from contextui.recall.why import Why
     from contextui.store.backups import Backup
-    from contextui.workflows.closing import Closing, Compaction
-    from contextui.workflows.status import Status
+    from contextui.sync.syncing import Standing, Synced
+    from contextui.transfer.discovery import Offer
+    from contextui.transfer.exporting import Export
+    from contextui.transfer.report import Report
 else:
 
     def __getattr__(name: str) -> object:
         """Every command imports this package, so the API is loaded only when it is used."""
         if name in __all__:
             parts = (f"api.{part}" for part in ("records", "recall", "work", "checkpoints", "sharing"))
-            for home in ("errors", "memory.items", "api", *parts):  # A result's type is in the part that returns it.
+            for home in ("errors", "model.items", "api", *parts):  # A result's type is in the part that returns it.
                 if hasattr(module := import_module(f"contextui.{home}"), name):
                     return getattr(module, name)
         raise AttributeError(f"module 'contextui' has no attribute {name!r}")

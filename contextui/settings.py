@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from contextui.clock import parse_duration, parse_lifetime
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
+from contextui.model.vocabulary import DEFAULT_LIFETIMES
 from contextui.text import did_you_mean, is_unicode, quoted
-from contextui.vocabulary import DEFAULT_LIFETIMES
 
 Value = str | int | bool
 KEYS = "keys."

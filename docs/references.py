@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from contextui.agents import dialects
-from contextui.agents.server.tools import DIRECTORY, Parameter, Tool
+from contextui import compat
 from contextui.cli.parsing import Command, Group
 from contextui.cli.root import PROGRAM, SECTIONS, contextui
+from contextui.mcp.tools import DIRECTORY, Parameter, Tool
 from contextui.settings import SETTINGS
 from contextui.tui.keymap import ACTIONS
 
@@ -46,17 +46,17 @@ def settings() -> Iterator[str]:
 
 
 def tools() -> Iterator[str]:
-    native = dialects.toolset(None)
+    native = compat.toolset(None)
     for tool in native.tools:
         yield f"## {tool.name}"
         yield tool.description
         yield _table(["Parameter", "Type", "Meaning"], _parameter_rows(tool.parameters))
     yield "## Prompts"
     yield _table(["Prompt", "Asks the agent to"], ([_signature(one), one.description] for one in native.prompts))
-    for name in dialects.MODULES:
+    for name in compat.MODULES:
         yield f"## Dialect {name}"
         yield f"Served by `contextui mcp --dialect {name}`. [What differs]({name}.md) from the original."
-        yield "\n".join(f"- {_signature(tool)}" for tool in dialects.toolset(name).tools)
+        yield "\n".join(f"- {_signature(tool)}" for tool in compat.toolset(name).tools)
 
 
 PAGES = {"commands.md": commands, "keys.md": keys, "settings.md": settings, "tools.md": tools}

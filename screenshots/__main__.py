@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from contextui.clock import to_moment
+from contextui.setup.demo import sample_project
 from contextui.tui.app import ContextuiApp
-from contextui.workflows.demo import sample_project
 
 NOW = to_moment(datetime(2026, 3, 10, 15, 0, tzinfo=UTC))
 PICTURES = {

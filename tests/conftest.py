@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from hypothesis import HealthCheck, settings
 
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 from contextui.settings import DEFAULT_MODEL
 from contextui.store.database import Store
 from tests.cli.shell import Shell

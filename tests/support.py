@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from contextui.clock import parse_duration, to_moment
-from contextui.memory import loading
-from contextui.memory.items import Item
-from contextui.memory.knowledge import notes
+from contextui.core import loading
+from contextui.core.knowledge import notes
+from contextui.model.items import Item
 from contextui.recall.meaning import downloading, models
 from contextui.recall.search import search
 
@@ -97,10 +97,10 @@ def start_python(script, *arguments, **options):
     opening = (
         "import sys\n"
         "from contextui.errors import *\n"
-        "from contextui.memory import edits\n"
-        "from contextui.memory.knowledge import notes\n"
-        "from contextui.memory.work import claims, issues\n"
-        "from contextui.memory.workspace import Workspace\n"
+        "from contextui.core import edits\n"
+        "from contextui.core.knowledge import notes\n"
+        "from contextui.core.work import claims; from contextui.core.work import issues\n"
+        "from contextui.core.workspace import Workspace\n"
         "print('ready', flush=True)\n"
         "input()\n"
         "space = Workspace.open(sys.argv[1], actor=sys.argv[2])\n"

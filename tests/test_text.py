@@ -1,7 +1,8 @@
 import pytest
 
-from contextui import text, vocabulary
+from contextui import text
 from contextui.errors import BadInput
+from contextui.model import vocabulary
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks.stress.actions import KINDS, LOG, Attempt
-from contextui.memory.work import claims
-from contextui.memory.workspace import Workspace
+from contextui.core.work import claims
+from contextui.core.workspace import Workspace
 from contextui.store import backups, health, journal
 from contextui.store.database import Store
 from contextui.store.files import backups_in

@@ -19,8 +19,8 @@ from benchmarks.bench import Site, contextui
 from benchmarks.stress import checks
 from benchmarks.stress.actions import KINDS, LOG, SEED_TAG, SEEDS, Attempt
 from benchmarks.stress.writers import Writer
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory.workspace import Workspace
 
 _KEYS = "jjk12345"
 _LAST_WORDS = "Written after the storm"

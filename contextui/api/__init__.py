@@ -8,7 +8,7 @@ from contextui.api.recall import Recall
 from contextui.api.records import Records
 from contextui.api.sharing import Sharing
 from contextui.api.work import Work
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 
 
 class Memory(Records, Recall, Work, Checkpoints, Sharing):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self, TypeVar
 
+from contextui.actions import renewal
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory.items import Item
-from contextui.memory.workspace import Workspace
-from contextui.workflows import renewal
+from contextui.model.items import Item
 
 T = TypeVar("T")
 Ref = str | Item

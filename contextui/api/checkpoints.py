@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from contextui.actions import closing
+from contextui.actions.closing import Closing, Compaction
 from contextui.api.calls import Calls, Ref, Refs, optional, page, reference, several
-from contextui.exchange.formats.checkpoints import resuming
-from contextui.memory.checkpointing import checkpoints, restoring, splitting
-from contextui.memory.checkpointing.restoring import Restoration
-from contextui.memory.checkpointing.resuming import Resumption
-from contextui.memory.checkpointing.splitting import Split
-from contextui.memory.history.differences import RecordChange
-from contextui.memory.items import Checkpoint, Session
-from contextui.memory.places import sessions
-from contextui.workflows import closing
-from contextui.workflows.closing import Closing, Compaction
+from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core.checkpointing.restoring import Restoration
+from contextui.core.checkpointing.resuming import Resumption
+from contextui.core.checkpointing.splitting import Split
+from contextui.core.history.differences import RecordChange
+from contextui.core.places import sessions
+from contextui.model.items import Checkpoint, Session
+from contextui.transfer.formats.checkpoints import resuming
 
 
 class Checkpoints(Calls):

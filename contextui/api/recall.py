@@ -2,17 +2,17 @@
 
 import os
 
+from contextui.actions import searching
+from contextui.actions.status import Status, status
 from contextui.api.calls import Calls, FilePath, Ref, check_page, reference
-from contextui.memory.knowledge import value
-from contextui.memory.knowledge.value import Value
+from contextui.core.knowledge import value
+from contextui.core.knowledge.value import Value
 from contextui.recall import briefing, causes, search, statistics
 from contextui.recall.briefing import Briefing
 from contextui.recall.causes import Step
 from contextui.recall.search import Hit
 from contextui.recall.statistics import Statistics
 from contextui.recall.why import Why, explain
-from contextui.workflows import searching
-from contextui.workflows.status import Status, status
 
 
 class Recall(Calls):

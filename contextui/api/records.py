@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from contextui.actions import saving
 from contextui.api.calls import Calls, Ref, Refs, check_page, optional, page, reference, several
-from contextui.memory import deletion, edits, fields, references
-from contextui.memory.drift import review
-from contextui.memory.drift.review import Drifted
-from contextui.memory.history import activity, undo
-from contextui.memory.history.activity import Operation, Revision
-from contextui.memory.items import Item, Note
-from contextui.memory.knowledge import notes, usage
-from contextui.memory.knowledge.notes import NoteOptions
-from contextui.workflows import saving
+from contextui.core import deletion, edits, fields, references
+from contextui.core.drift import review
+from contextui.core.drift.review import Drifted
+from contextui.core.history import activity, undo
+from contextui.core.history.activity import Operation, Revision
+from contextui.core.knowledge import notes, usage
+from contextui.core.knowledge.notes import NoteOptions
+from contextui.model.items import Item, Note
 
 
 class Records(Calls):

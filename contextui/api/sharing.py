@@ -2,20 +2,20 @@
 
 import os
 
+from contextui.actions.backing_up import back_up
 from contextui.api.calls import Calls, FilePath, Ref, optional, reference
-from contextui.exchange import discovery, exporting, importing
-from contextui.exchange.discovery import Offer
-from contextui.exchange.exporting import Export
-from contextui.exchange.reading import open_source
-from contextui.exchange.report import Report
-from contextui.exchange.sync import addresses, syncing
-from contextui.exchange.sync.syncing import Standing, Synced
-from contextui.memory.items import ContextBranch, Item
-from contextui.memory.knowledge import branches, conflicts
-from contextui.memory.knowledge.branches import Merge
-from contextui.memory.knowledge.conflicts import Disagreement
+from contextui.core.knowledge import branches, conflicts
+from contextui.core.knowledge.branches import Merge
+from contextui.core.knowledge.conflicts import Disagreement
+from contextui.model.items import ContextBranch, Item
 from contextui.store.backups import Backup
-from contextui.workflows.backing_up import back_up
+from contextui.sync import addresses, syncing
+from contextui.sync.syncing import Standing, Synced
+from contextui.transfer import discovery, exporting, importing
+from contextui.transfer.discovery import Offer
+from contextui.transfer.exporting import Export
+from contextui.transfer.reading import open_source
+from contextui.transfer.report import Report
 
 
 class Sharing(Calls):

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Unpack
 
+from contextui.actions import claiming
 from contextui.api.calls import Calls, Ref, Refs, optional, page, reference, several
-from contextui.memory.items import Issue, Plan, Thread
-from contextui.memory.knowledge import threads
-from contextui.memory.work import claims, issues, plans
-from contextui.memory.work.claims import Claim
-from contextui.memory.work.issues import IssueOptions
-from contextui.workflows import claiming
+from contextui.core.knowledge import threads
+from contextui.core.work import claims, issues, plans
+from contextui.core.work.claims import Claim
+from contextui.core.work.issues import IssueOptions
+from contextui.model.items import Issue, Plan, Thread
 
 
 class Work(Calls):

@@ -22,7 +22,7 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     # Click exits with 2 on a usage error, which from a hook would block the agent.
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & {*arguments}:
-        from contextui.agents import hooks
+        from contextui import hooks
 
         return hooks.run(arguments[1:])
     from contextui.cli.root import run

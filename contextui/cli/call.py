@@ -10,7 +10,7 @@ from contextui.cli.layout import Cell
 from contextui.cli.output import Output
 
 if TYPE_CHECKING:
-    from contextui.memory.workspace import Workspace
+    from contextui.core.workspace import Workspace
 
 T = TypeVar("T")
 PAGE_LENGTH = 20
@@ -32,7 +32,7 @@ class Call:
 
     @cached_property
     def space(self) -> "Workspace":
-        from contextui.memory.workspace import Workspace
+        from contextui.core.workspace import Workspace
 
         space = Workspace.open(
             self.directory, actor=self.actor, session=self.session, at_keyboard=self.at_keyboard, on_wait=self._waiting
@@ -62,7 +62,7 @@ class Call:
     def reply(self, value: object, lines: Iterable[Cell], aside: str | None = None) -> None:
         """Print `value` under `--json`; else `lines`, which may be a generator so that only people pay for them."""
         if self.as_json:
-            from contextui.memory.items import to_json
+            from contextui.model.items import to_json
 
             result, notices = to_json(value), self._take_notices()
             self.output.json(result | {"notices": notices} if notices else result)
@@ -105,7 +105,7 @@ class Call:
         notices, self._notices = self._notices, []
         if "space" not in vars(self):
             return notices
-        from contextui.workflows import renewal
+        from contextui.actions import renewal
 
         losses = renewal.check(self.space)
         return notices + self.space.take_notices() + losses

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from contextui.actions import editor
 from contextui.cli.call import Call
 from contextui.errors import ContextuiError
-from contextui.workflows import editor
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from contextui import vocabulary
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.errors import BadInput
+from contextui.model import vocabulary
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -116,7 +116,7 @@ def claim_stdin(call: Call, path: str) -> str:
 
 
 def read_text(call: Call, path: str) -> str:
-    from contextui.exchange import reading
+    from contextui.transfer import reading
 
     text = reading.read_text(claim_stdin(call, path))
     if not text.strip():  # Most likely the command that was to write it failed.

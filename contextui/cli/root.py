@@ -153,7 +153,7 @@ def _explained(error: click.UsageError) -> BadInput:
 
 
 def _as_filter_term(error: click.NoSuchOption) -> str | None:
-    from contextui.memory.query import FIELDS
+    from contextui.model.filters import FIELDS
 
     name, params = error.option_name.lstrip("-"), error.ctx.command.params if error.ctx else []
     takes_filter = any(isinstance(param, click.Argument) and isinstance(param.type, options.Query) for param in params)

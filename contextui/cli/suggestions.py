@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from click.shell_completion import CompletionItem
 
-from contextui import vocabulary
 from contextui.cli.call import Call
 from contextui.errors import ContextuiError
+from contextui.model import vocabulary
 from contextui.text import shorten, visible_line
 
 Offers = Iterable[tuple[str, str]]
@@ -42,34 +42,34 @@ def _bare(values: Iterable[str]) -> Offers:
 
 
 def _references(call: Call, typed: str, sorts: Sequence[str], *, deleted: bool = False) -> Offers:
-    from contextui.memory import aliases
+    from contextui.core import aliases
 
     return aliases.beginning_with(call.space, typed, sorts, deleted=deleted, limit=_MOST)
 
 
 def _keys(call: Call, typed: str, _: Sequence[str]) -> Offers:
-    from contextui.memory import aliases
+    from contextui.core import aliases
 
     return aliases.keys_beginning_with(call.space, typed, limit=_MOST)
 
 
 def _tags(call: Call, _: str, __: Sequence[str]) -> Offers:
-    from contextui.memory import edits
+    from contextui.core import edits
 
     return _bare(edits.tags_in_use(call.space))
 
 
 def _operations(call: Call, _: str, __: Sequence[str]) -> Offers:
-    from contextui.memory.history import activity
+    from contextui.core.history import activity
 
     return ((operation.id, operation.summary) for operation in activity.log(call.space, _OPERATIONS))
 
 
 def _filters(call: Call, typed: str, _: Sequence[str]) -> Offers:
-    from contextui.memory import query
+    from contextui.model import filters
 
     field, colon, value = typed.partition(":")
-    values = _bare({**_FILTER_VALUES, "is": query.FLAGS}.get(field, ()))
+    values = _bare({**_FILTER_VALUES, "is": filters.FLAGS}.get(field, ()))
     if field in ("tag", "key"):
         values = _SOURCES[f"{field}s"](call, value, ())
     return ((f"{field}:{name}", description) for name, description in values if colon)

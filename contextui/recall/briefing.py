@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from contextui.clock import local_time, parse_moment, to_datetime
+from contextui.core.history import past
+from contextui.core.history.past import PastWorkspace, Point
+from contextui.core.knowledge import branches, usage
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import glance
-from contextui.memory.history import past
-from contextui.memory.history.past import PastWorkspace, Point
-from contextui.memory.items import INTERNAL
-from contextui.memory.knowledge import branches, usage
-from contextui.memory.workspace import Workspace
+from contextui.model.items import INTERNAL
 from contextui.recall import fading, sections
 from contextui.recall import work_candidates as work
 from contextui.recall.gists import flat

@@ -8,11 +8,11 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from contextui.core.checkpointing.frozen import HOLDS
+from contextui.core.derived import Sql
+from contextui.core.workspace import Workspace
 from contextui.errors import Action, ContextuiError, Message, NextStep, StoreError
-from contextui.memory.checkpointing.frozen import HOLDS
-from contextui.memory.derived import Sql
-from contextui.memory.query import Query
-from contextui.memory.workspace import Workspace
+from contextui.model.filters import Query
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.embedder import Embedder, Vectors

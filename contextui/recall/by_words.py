@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from peewee import SQL, NodeList, Select, Table
 
-from contextui.memory import filters
-from contextui.memory.derived import Sql
-from contextui.memory.query import MAX_TERMS, Query
-from contextui.memory.workspace import Workspace
+from contextui.core import filters
+from contextui.core.derived import Sql
+from contextui.core.workspace import Workspace
+from contextui.model.filters import MAX_TERMS, Query
 from contextui.store import records, words
 from contextui.store.models import Record
 from contextui.text import quoted

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from contextui.core import loading, references
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory import loading, references
-from contextui.memory.items import SPREAD, Item, Note
-from contextui.memory.workspace import Workspace
+from contextui.model.items import SPREAD, Item, Note
 from contextui.recall.inference import Inference
 from contextui.store import records
 from contextui.store.records import State, get

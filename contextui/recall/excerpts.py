@@ -1,7 +1,7 @@
 """The part of a record to show beside a hit."""
 
-from contextui.memory import documents
-from contextui.memory.items import Item
+from contextui.core import documents
+from contextui.model.items import Item
 from contextui.text import shorten
 
 _PASSAGE_LENGTH = 160

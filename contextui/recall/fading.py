@@ -1,7 +1,7 @@
 """Making a briefing favour recent notes more than it does by itself."""
 
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory.workspace import Workspace
 from contextui.recall.sections import Candidate
 from contextui.store.models import Record
 from contextui.store.records import each

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cache, lru_cache
 
 from contextui import prose
+from contextui.core import derived, loading
+from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.memory import derived, loading
-from contextui.memory.workspace import Workspace
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.embedder import Vectors

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from contextui.clock import HOUR, MINUTE, rough_duration
+from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.memory.workspace import Workspace
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import Index

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from contextui.memory.items import Note
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
+from contextui.model.items import Note
 from contextui.recall import causes
 from contextui.recall.causes import Step, Tie
 

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import ago, to_datetime
-from contextui.memory import bindings, derived
-from contextui.memory.knowledge import scopes, value
-from contextui.memory.workspace import Workspace
+from contextui.core import bindings, derived
+from contextui.core.knowledge import scopes, value
+from contextui.core.workspace import Workspace
+from contextui.model.vocabulary import NORMAL
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
 from contextui.store import clashes, records
 from contextui.store.records import State
-from contextui.vocabulary import NORMAL
 
 _BY_PRIORITY = (1.15, 1.05, 1.0, 0.6, 0.4)
 _MUCH = {"reads": 3, "dependents": 2}

@@ -4,18 +4,18 @@ import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from contextui.core import filters, loading
+from contextui.core.derived import Sql
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory import filters, loading
-from contextui.memory.derived import Sql
-from contextui.memory.items import SPREAD, Item
-from contextui.memory.query import Query
-from contextui.memory.workspace import Workspace
+from contextui.model.filters import Query
+from contextui.model.items import SPREAD, Item
+from contextui.model.vocabulary import RECORDS, SEARCH_MODES, choose
 from contextui.recall import by_meaning, by_words, excerpts, reranking
 from contextui.recall.by_meaning import Readiness
 from contextui.recall.by_words import Matches
 from contextui.store import records
 from contextui.store.models import Record
-from contextui.vocabulary import RECORDS, SEARCH_MODES, choose
 
 DEFAULT_LIMIT = 20
 _COUNTED_AS_READ = 3

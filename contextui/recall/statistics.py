@@ -8,12 +8,12 @@ from itertools import pairwise
 from peewee import SQL, fn
 
 from contextui.clock import local_date, to_moment
+from contextui.core import derived, loading
+from contextui.core.knowledge import usage, value
+from contextui.core.knowledge.usage import ReadFirst
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory import derived, loading
-from contextui.memory.items import Note
-from contextui.memory.knowledge import usage, value
-from contextui.memory.knowledge.usage import ReadFirst
-from contextui.memory.workspace import Workspace
+from contextui.model.items import Note
 from contextui.store.models import Record
 
 DAYS, MOST_DAYS, VALUABLE = 30, 366, 10

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from peewee import JOIN, fn
 
-from contextui.memory import derived
-from contextui.memory.items import Note
-from contextui.memory.knowledge import value
-from contextui.memory.loading import Listing
-from contextui.memory.workspace import Workspace
+from contextui.core import derived
+from contextui.core.knowledge import value
+from contextui.core.loading import Listing
+from contextui.core.workspace import Workspace
+from contextui.model.items import Note
 from contextui.recall.inference import Inference
 from contextui.store import records
 from contextui.store.models import Record, Use

@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.memory import derived, loading
-from contextui.memory.checkpointing import checkpoints, frozen, resuming
-from contextui.memory.derived import Sql
-from contextui.memory.work import claims, trees
-from contextui.memory.workspace import Workspace
+from contextui.core import derived, loading
+from contextui.core.checkpointing import checkpoints, frozen, resuming
+from contextui.core.derived import Sql
+from contextui.core.work import claims, trees
+from contextui.core.workspace import Workspace
+from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline
 from contextui.recall.sections import Candidate, Section
 from contextui.store import records
 from contextui.store.models import Record
 from contextui.store.records import State
-from contextui.vocabulary import NORMAL, PRIORITIES
 
 _TITLE_LENGTH = 160
 _MOST_PLANS, _MOST_REPEATED = 8, 4

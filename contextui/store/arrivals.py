@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
+from contextui.model.vocabulary import MAX_DEPTH
 from contextui.store import aliases, clashes, erasure, journal, mending, operations, records, sorts
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
@@ -12,7 +13,6 @@ from contextui.store.merge import Entry
 from contextui.store.operations import PLACEHOLDER, Operation
 from contextui.store.records import Fields, State
 from contextui.text import quoted
-from contextui.vocabulary import MAX_DEPTH
 
 NOTHING_TAKEN = "Nothing was taken in."
 _DEEPEST = 2 * MAX_DEPTH

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
+from contextui.model.vocabulary import RECORDS
 from contextui.store import journal, merge, records, sqlite, vectors, words
 from contextui.store.database import Store
 from contextui.store.files import connected, is_sound
 from contextui.store.records import State
-from contextui.vocabulary import RECORDS
 
 _BATCH = 2000
 _INDEXES = {"stems": "porter ascii", "spellings": "ascii"}

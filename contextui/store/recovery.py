@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, NextStep, Option, StoreError
+from contextui.model.vocabulary import RECORDS
 from contextui.store import erasure, health, replica, restoration, sqlite
 from contextui.store.database import PATIENCE_SECONDS, Store
 from contextui.store.files import (
@@ -29,7 +30,6 @@ from contextui.store.reassembly import Reassembly
 from contextui.store.records import State
 from contextui.store.salvage import Wreck
 from contextui.text import lead, shorten
-from contextui.vocabulary import RECORDS
 
 Progress = Callable[[str, int, int], None]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from contextui import vocabulary as words
+from contextui.model import vocabulary as words
 from contextui.store.database import Store
 from contextui.store.purges import KEPT_FIELDS
 from contextui.store.records import Fields

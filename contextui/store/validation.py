@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from contextui import vocabulary
+from contextui.model import vocabulary
 from contextui.store.merge import APPENDED
 from contextui.store.operations import COLUMNS, FORMAT, Operation
 from contextui.store.records import encode

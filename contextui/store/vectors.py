@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from contextui.errors import Action, NextStep, StoreError
+from contextui.model.vocabulary import RECORDS
 from contextui.store import sqlite
 from contextui.store.database import Row, Store
 from contextui.store.words import TEXTS
-from contextui.vocabulary import RECORDS
 
 _FORMAT = 1
 """Part of the file's name. Raise it when the tables, or what is read of a record, change."""

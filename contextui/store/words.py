@@ -11,10 +11,10 @@ from functools import lru_cache
 
 from peewee import SQL, Node
 
+from contextui.model.vocabulary import RECORDS
 from contextui.store.database import Store
 from contextui.store.records import Fields, State
 from contextui.text import lead
-from contextui.vocabulary import RECORDS
 
 _NAMES = ("key", "title")
 TEXTS = (

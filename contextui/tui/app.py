@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from textual.app import App
 from textual.filter import ANSIToTruecolor, LineFilter
 
-from contextui.memory.items import Item
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
+from contextui.model.items import Item
 from contextui.tui import themes
 from contextui.tui.look import AsciiFilter, Look
 from contextui.tui.screens.main import MainScreen

@@ -7,7 +7,7 @@ from contextlib import closing
 from threading import Thread
 from typing import TypeVar
 
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 
 T = TypeVar("T")
 

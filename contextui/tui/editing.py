@@ -2,9 +2,9 @@
 
 from textual.app import SuspendNotSupported
 
+from contextui.actions.editor import edit_text
 from contextui.errors import ContextuiError
 from contextui.tui.shell import Shell
-from contextui.workflows.editor import edit_text
 
 
 def edit(app: Shell, text: str) -> str | None:

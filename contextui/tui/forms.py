@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from contextui import vocabulary as words
-from contextui.memory import edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
-from contextui.memory.knowledge import branches, threads
-from contextui.memory.places import projects
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
+from contextui.actions import saving
+from contextui.core import edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import branches, threads
+from contextui.core.places import projects
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
+from contextui.model import vocabulary as words
+from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.text import counted, quoted
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.widgets.fields import Field
-from contextui.workflows import saving
 
 Then = Callable[[Item], object]
 

@@ -4,11 +4,11 @@ import os
 from contextlib import closing, suppress
 from threading import Thread
 
+from contextui.core.knowledge import notes
+from contextui.core.sieve import Sieve
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory.knowledge import notes
-from contextui.memory.sieve import Sieve
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
 
 
 def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
@@ -29,7 +29,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
             raise ContextuiError("The app stopped on an error of its own. What it reported as saved is safe.")
         if outcome != "demo":
             return
-        from contextui.workflows.demo import sample_project
+        from contextui.setup.demo import sample_project
 
         with sample_project() as sample:
             run(sample, app.theme, "This is a sample, and is thrown away. {quit} returns to your own project.")

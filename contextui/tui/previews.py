@@ -7,12 +7,12 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from contextui.memory import documents, relations, summaries
-from contextui.memory.checkpointing import checkpoints, resuming
-from contextui.memory.history.differences import FieldChange, RecordChange, diff_lines
-from contextui.memory.items import Checkpoint, Item, Note, Plan
-from contextui.memory.knowledge import value
-from contextui.memory.workspace import Workspace
+from contextui.core import documents, relations, summaries
+from contextui.core.checkpointing import checkpoints, resuming
+from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
+from contextui.core.knowledge import value
+from contextui.core.workspace import Workspace
+from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible_line
 from contextui.tui.keymap import Keymap
 from contextui.tui.look import Look
@@ -20,7 +20,7 @@ from contextui.tui.signs import KIND_ROLES
 from contextui.tui.text import paragraph
 
 if TYPE_CHECKING:
-    from contextui.memory.drift.review import Change
+    from contextui.core.drift.review import Change
 
 _GLANCE, _MOST_MARKDOWN = 3_000, 30_000
 """Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
@@ -60,7 +60,7 @@ def record(
     if isinstance(item, Checkpoint):
         yield from _contents(space, look, item, whole=whole)
     if isinstance(item, Note) and item.drifted:
-        from contextui.memory.drift import review
+        from contextui.core.drift import review
 
         for change in review.changes(space, [item]).get(item.uid, ()):
             yield Text()

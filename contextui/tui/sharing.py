@@ -3,16 +3,16 @@
 import asyncio
 from contextlib import closing
 
+from contextui.actions import renewal
 from contextui.clock import age, parse_duration
+from contextui.core.work import holdings
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.exchange.sync import addresses, syncing
-from contextui.memory.work import holdings
-from contextui.memory.workspace import Workspace
+from contextui.sync import addresses, syncing
 from contextui.text import counted
 from contextui.tui.detached import in_daemon_thread
 from contextui.tui.shell import Shell, Unavailable
 from contextui.tui.text import Cell
-from contextui.workflows import renewal
 
 
 class Sharing:

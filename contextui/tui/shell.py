@@ -11,12 +11,12 @@ from textual.app import App
 from textual.screen import Screen
 from textual.widget import Widget
 
+from contextui.core.history import activity
+from contextui.core.sieve import Sieve
+from contextui.core.work import holdings
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory.history import activity
-from contextui.memory.items import Item
-from contextui.memory.sieve import Sieve
-from contextui.memory.work import holdings
-from contextui.memory.workspace import Workspace
+from contextui.model.items import Item
 from contextui.text import visible
 from contextui.tui.keymap import Action, Keymap
 from contextui.tui.look import Look

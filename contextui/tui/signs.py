@@ -1,6 +1,6 @@
 """The signs and colours of kinds and states. Each state has a sign, so none depends on colour."""
 
-from contextui.memory.items import Issue, Item, Note, Thread
+from contextui.model.items import Issue, Item, Note, Thread
 from contextui.tui.text import REST, Cell, Row
 
 KIND_ROLES = {

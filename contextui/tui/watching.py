@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
+from contextui.core import drift
+from contextui.core.knowledge import branches, scopes
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.git import glance
 from contextui.git.location import Location, locate
-from contextui.memory import drift
-from contextui.memory.knowledge import branches, scopes
-from contextui.memory.workspace import Workspace
 from contextui.tui.detached import aside
 from contextui.tui.shell import Shell
 

@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
+from contextui.setup.demo import sample_project
 from contextui.store.database import Store
-from contextui.workflows.demo import sample_project
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key
 
-from contextui.memory.references import show
+from contextui.core.references import show
 from contextui.tui.app import ContextuiApp
 from contextui.tui.widgets.bars import Notice
 from contextui.tui.widgets.pager import Pager

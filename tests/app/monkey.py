@@ -8,12 +8,12 @@ from unittest.mock import patch
 from textual import events
 from textual.geometry import Size
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import branches, notes, threads
+from contextui.core.work import issues, plans
 from contextui.errors import ContextuiError, StoreError
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import branches, notes, threads
-from contextui.memory.work import issues, plans
 from contextui.store.database import Store
 from contextui.tui.keymap import ACTIONS
 from contextui.tui.screens.form import Form

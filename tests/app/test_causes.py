@@ -1,6 +1,6 @@
-from contextui.memory import deletion
-from contextui.memory.knowledge import value
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion
+from contextui.core.knowledge import value
+from contextui.core.workspace import Workspace
 from tests.app.driving import NARROW, running
 from tests.support import make_repository, save
 

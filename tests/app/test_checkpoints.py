@@ -1,8 +1,8 @@
-from contextui.exchange import importing, reading
-from contextui.memory import edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues, plans
+from contextui.core import edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes
+from contextui.core.work import issues, plans
+from contextui.transfer import importing, reading
 from tests.app.driving import running, stored, titles
 
 

@@ -1,5 +1,5 @@
-from contextui.memory.checkpointing import checkpoints, compactions
-from contextui.memory.places import sessions
+from contextui.core.checkpointing import checkpoints, compactions
+from contextui.core.places import sessions
 from tests.app.driving import running, titles
 from tests.support import save
 

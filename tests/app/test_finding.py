@@ -1,4 +1,4 @@
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 from contextui.recall.meaning import models
 from tests.app.driving import running
 from tests.support import make_repository, save

@@ -3,10 +3,10 @@
 import subprocess
 import sys
 
+from contextui.core import deletion, edits
+from contextui.core.history import activity
+from contextui.core.knowledge import notes
 from contextui.errors import StoreError
-from contextui.memory import deletion, edits
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes
 from tests.app.driving import running, stored, titles
 
 HOLD_THE_LOCK = """

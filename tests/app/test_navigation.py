@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
+from contextui.core.knowledge import notes
+from contextui.core.places import projects, sessions
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory.knowledge import notes
-from contextui.memory.places import projects, sessions
-from contextui.memory.workspace import Workspace
 from contextui.settings import Settings
 from contextui.tui import keymap
 from contextui.tui.app import ContextuiApp

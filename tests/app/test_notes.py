@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from contextui.memory import edits
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes
-from contextui.memory.places import projects
+from contextui.core import edits
+from contextui.core.history import activity
+from contextui.core.knowledge import notes
+from contextui.core.places import projects
 from contextui.tui.app import ContextuiApp
 from contextui.tui.widgets.fields import Choice
 from tests.app.driving import NARROW, Driver, running, stored, titles

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
 from contextui.tui.app import ContextuiApp
 from contextui.tui.screens import exporting, importing

@@ -2,9 +2,9 @@
 
 import pytest
 
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import branches, notes
-from contextui.memory.workspace import Workspace
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import branches, notes
+from contextui.core.workspace import Workspace
 from contextui.tui.app import ContextuiApp
 from tests.app.driving import NARROW, SMALLEST, WIDE, Driver
 

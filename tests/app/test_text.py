@@ -3,11 +3,11 @@
 import pytest
 from textual.color import Color
 
-from contextui.memory import edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.places import sessions
-from contextui.memory.work import issues, plans
+from contextui.core import edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes, threads
+from contextui.core.places import sessions
+from contextui.core.work import issues, plans
 from contextui.text import visible
 from contextui.tui import themes
 from contextui.tui.text import REST, Cell, strip

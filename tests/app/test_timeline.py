@@ -1,10 +1,10 @@
 import subprocess
 
-from contextui.memory import edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.checkpointing.checkpoint_files import FOLDER
-from contextui.memory.history import timeline
-from contextui.memory.workspace import Workspace
+from contextui.core import edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core.history import timeline
+from contextui.core.workspace import Workspace
 from tests.app.driving import running, stored
 from tests.support import commit, save
 

@@ -1,5 +1,5 @@
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.work import claims, issues, plans
+from contextui.core.knowledge import notes, threads
+from contextui.core.work import claims, issues, plans
 from tests.app.driving import NARROW, running, stored, titles
 
 

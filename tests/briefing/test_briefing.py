@@ -3,13 +3,13 @@ import re
 import pytest
 from hypothesis import given, settings, strategies
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes, threads, usage
+from contextui.core.places import sessions
+from contextui.core.work import claims, issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes, threads, usage
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, issues, plans
-from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from tests.support import git, save
 

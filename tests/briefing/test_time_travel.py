@@ -1,13 +1,13 @@
 import pytest
 
 from contextui.clock import SECOND
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import timeline
+from contextui.core.knowledge import threads
+from contextui.core.work import claims, issues
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import timeline
-from contextui.memory.knowledge import threads
-from contextui.memory.work import claims, issues
-from contextui.memory.workspace import Workspace
 from contextui.recall.briefing import brief
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory

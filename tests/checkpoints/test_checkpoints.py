@@ -1,14 +1,14 @@
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints, resuming
+from contextui.core.checkpointing.checkpoints import create_checkpoint
+from contextui.core.checkpointing.splitting import Part, propose, split
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import threads
+from contextui.core.places import sessions
+from contextui.core.work import issues, plans
 from contextui.errors import BadInput, NotFound
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints, resuming
-from contextui.memory.checkpointing.checkpoints import create_checkpoint
-from contextui.memory.checkpointing.splitting import Part, propose, split
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import threads
-from contextui.memory.places import sessions
-from contextui.memory.work import issues, plans
 from tests.support import commit, save, switch_branch, titles, told
 
 

@@ -1,8 +1,8 @@
-from contextui.memory.checkpointing import checkpoints, compactions, resuming
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, threads, usage
-from contextui.memory.places import sessions
-from contextui.memory.work import issues
+from contextui.core.checkpointing import checkpoints, compactions, resuming
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, threads, usage
+from contextui.core.places import sessions
+from contextui.core.work import issues
 from tests.support import save, titles
 
 

@@ -8,18 +8,18 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from contextui.actions import closing
+from contextui.core import deletion
+from contextui.core.checkpointing import checkpoint_files, checkpoints
+from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core.history import activity, undo
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.exchange import importing
-from contextui.exchange.formats.checkpoints import body, files
-from contextui.exchange.formats.checkpoints.resuming import resume
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion
-from contextui.memory.checkpointing import checkpoint_files, checkpoints
-from contextui.memory.checkpointing.checkpoint_files import FOLDER
-from contextui.memory.history import activity, undo
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
-from contextui.workflows import closing
+from contextui.transfer import importing
+from contextui.transfer.formats.checkpoints import body, files
+from contextui.transfer.formats.checkpoints.resuming import resume
+from contextui.transfer.reading import open_source
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import commit, git, make_repository, save, switch_branch, told

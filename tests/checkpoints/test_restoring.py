@@ -1,15 +1,15 @@
 import pytest
 
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints, restoring, resuming
-from contextui.memory.checkpointing.checkpoints import create_checkpoint
-from contextui.memory.checkpointing.restoring import restore
-from contextui.memory.checkpointing.splitting import Part, split
-from contextui.memory.history import activity, undo
-from contextui.memory.items import to_json
-from contextui.memory.knowledge import notes
-from contextui.memory.places import sessions
-from contextui.memory.work import issues, plans
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints, restoring, resuming
+from contextui.core.checkpointing.checkpoints import create_checkpoint
+from contextui.core.checkpointing.restoring import restore
+from contextui.core.checkpointing.splitting import Part, split
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.work import issues, plans
+from contextui.model.items import to_json
 from tests.support import reread, save, switch_branch, titles
 
 

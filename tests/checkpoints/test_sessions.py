@@ -1,10 +1,10 @@
 import pytest
 
+from contextui.core.history import undo
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes
-from contextui.memory.places import sessions
-from contextui.memory.workspace import Workspace
 from tests.support import reread, save, titles
 
 

@@ -2,11 +2,11 @@
 
 from random import Random
 
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints, restoring, splitting
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import notes
-from tests.importing.test_journal_file import exported, imported, machine  # noqa: F401
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes
+from tests.importing.test_journal_file import exported, imported
 from tests.support import save
 
 

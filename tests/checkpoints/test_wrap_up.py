@@ -3,19 +3,19 @@ import subprocess
 
 import pytest
 
+from contextui.actions.closing import compact, handoff, wrap_up
+from contextui.actions.status import COMPACT_AFTER, status
+from contextui.core import edits
+from contextui.core.actors import Actor
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes, threads, usage
+from contextui.core.places import sessions
+from contextui.core.work import claims, issues
 from contextui.errors import BadInput
-from contextui.memory import edits
-from contextui.memory.actors import Actor
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity, undo
-from contextui.memory.items import to_json
-from contextui.memory.knowledge import notes, threads, usage
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, issues
+from contextui.model.items import to_json
 from contextui.recall.briefing import brief
-from contextui.workflows import first_facts
-from contextui.workflows.closing import compact, handoff, wrap_up
-from contextui.workflows.status import COMPACT_AFTER, status
+from contextui.setup import first_facts
 from tests.support import reread, save, titles
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.exchange import exporting, outgoing
-from contextui.exchange.formats import journal_file
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 from contextui.store.database import Store
+from contextui.transfer import exporting, outgoing
+from contextui.transfer.formats import journal_file
 from tests.importing.stores import write_database
 from tests.support import save
 

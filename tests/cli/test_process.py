@@ -11,7 +11,7 @@ from subprocess import PIPE
 import pytest
 
 from contextui.cli.root import SECTIONS
-from contextui.workflows import doctor
+from contextui.setup import doctor
 from tests.cli.shell import PROGRAM, process
 from tests.support import git
 
@@ -33,7 +33,7 @@ def test_everyday_commands_load_nothing_heavy(cli, words):
     cli("issue create Work")
     modules = loaded_by(*words.split())
     assert not modules & (
-        HEAVY | {"contextui.tui", "contextui.exchange", "contextui.api", "contextui.recall.search", "numpy"}
+        HEAVY | {"contextui.tui", "contextui.transfer", "contextui.api", "contextui.recall.search", "numpy"}
     )
     assert len([name for name in modules if name.startswith("contextui.cli.commands.")]) == 1
 

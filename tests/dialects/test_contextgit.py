@@ -3,13 +3,13 @@ import re
 
 import pytest
 
-from contextui.agents.dialects import toolset
-from contextui.agents.dialects.contextgit import saves
+from contextui.compat import toolset
+from contextui.compat.contextgit import saves
+from contextui.core.history import undo
+from contextui.core.knowledge import branches, notes, threads
+from contextui.core.work import claims, issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.memory.history import undo
-from contextui.memory.knowledge import branches, notes, threads
-from contextui.memory.work import claims, issues, plans
-from contextui.memory.workspace import Workspace
 from tests.dialects import lists
 from tests.mcp.clients import in_memory
 from tests.support import git, save, titles

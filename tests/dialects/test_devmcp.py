@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from contextui.agents.dialects import toolset
+from contextui.compat import toolset
+from contextui.core import references
+from contextui.core.history import undo
+from contextui.core.knowledge import branches, namespaced, notes, usage
+from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous
-from contextui.exchange.formats.devmcp_categories import CATEGORIES, category_of
-from contextui.memory import references
-from contextui.memory.history import undo
-from contextui.memory.knowledge import branches, namespaced, notes, usage
-from contextui.memory.workspace import Workspace
-from contextui.vocabulary import NOTE_KINDS
+from contextui.model.vocabulary import NOTE_KINDS
+from contextui.transfer.formats.devmcp_categories import CATEGORIES, category_of
 from tests.dialects import lists
 from tests.mcp.clients import in_memory
 from tests.support import reread, save, titles

@@ -2,7 +2,7 @@
 
 import json
 
-from contextui.agents.dialects import toolset
+from contextui.compat import toolset
 from contextui.recall import briefing
 from tests.importing.stores import bring, expected, write_database
 from tests.mcp.clients import in_memory

@@ -5,18 +5,18 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from contextui.agents.dialects.savecontext import TOOLSET
-from contextui.agents.server.replies import MOST_BYTES
+from contextui.actions import indexing
 from contextui.clock import DAY, system_clock
-from contextui.memory import references
-from contextui.memory.checkpointing import checkpoints, compactions
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes
-from contextui.memory.places import projects, sessions
-from contextui.memory.work import claims, issues, plans
-from contextui.memory.workspace import Workspace
+from contextui.compat.savecontext import TOOLSET
+from contextui.core import references
+from contextui.core.checkpointing import checkpoints, compactions
+from contextui.core.history import undo
+from contextui.core.knowledge import notes
+from contextui.core.places import projects, sessions
+from contextui.core.work import claims, issues, plans
+from contextui.core.workspace import Workspace
+from contextui.mcp.replies import MOST_BYTES
 from contextui.store.database import Store
-from contextui.workflows import indexing
 from tests.dialects.lists import assert_lists_match, serving
 from tests.support import git, make_repository, titles
 

@@ -1,10 +1,10 @@
 import re
 
-from contextui.agents.dialects import toolset
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, usage, value
-from contextui.memory.places import projects, sessions
-from contextui.memory.workspace import Workspace
+from contextui.compat import toolset
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, usage, value
+from contextui.core.places import projects, sessions
+from contextui.core.workspace import Workspace
 from contextui.recall.search import search
 from tests.dialects import lists
 from tests.mcp.clients import ids, in_memory

@@ -4,16 +4,15 @@ from contextlib import closing
 
 import pytest
 
-from contextui.exchange.sync import postgres_journal
-from contextui.exchange.sync.postgres_remote import open_project
-from contextui.exchange.sync.remote import Arbiter, RemoteError
-from contextui.memory import deletion, edits
-from contextui.memory.knowledge import notes
+from contextui.actions import claiming
+from contextui.core import deletion, edits
+from contextui.core.knowledge import notes
 from contextui.store import operations
-from contextui.workflows import claiming
+from contextui.sync import postgres_journal
+from contextui.sync.postgres_remote import open_project
+from contextui.sync.remote import Arbiter, RemoteError
 from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, leases, race
-from tests.sync.conftest import team  # noqa: F401 (a fixture)
 from tests.sync.contract import Contract, held, sync
 from tests.sync.test_purge import PurgeContract
 
@@ -151,8 +150,6 @@ def test_the_session_end_hook_frees_the_lease_at_once(clones, monkeypatch):
     claiming.claim(first, "Tidy the docs")
     monkeypatch.setenv("CONTEXTUI_HOME", str(first.store.home))
     monkeypatch.setenv("CONTEXTUI_ACTOR", "first")
-    hook = (
-        "from contextui.workflows import claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"
-    )
+    hook = "from contextui.actions import claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"
     subprocess.run([sys.executable, "-c", hook, "hook", "session-end"], cwd=first.directory, input=b"{}", check=True)
     assert leases(first) == []

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import pytest
 
+from contextui.actions import claiming
+from contextui.core.knowledge import notes
+from contextui.core.work import claims
 from contextui.errors import BadInput
-from contextui.exchange.sync import addresses, postgres_journal, syncing
-from contextui.exchange.sync.postgres_remote import open_project
-from contextui.exchange.sync.remote import RemoteError, Unreachable
-from contextui.memory.knowledge import notes
-from contextui.memory.work import claims
-from contextui.workflows import claiming
+from contextui.sync import addresses, postgres_journal, syncing
+from contextui.sync.postgres_remote import open_project
+from contextui.sync.remote import RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
 from tests.support import save
 from tests.sync.contract import Team, held, sync
@@ -143,8 +143,8 @@ def test_a_bad_url_is_explained_without_repeating_it(space, ending, said):
 
 def test_without_the_extra_the_error_says_how_to_install_it(space, monkeypatch):
     monkeypatch.setitem(sys.modules, "pg8000", None)
-    monkeypatch.delitem(sys.modules, "contextui.exchange.sync.postgres_login", raising=False)
-    monkeypatch.delattr("contextui.exchange.sync.postgres_login", raising=False)
+    monkeypatch.delitem(sys.modules, "contextui.sync.postgres_login", raising=False)
+    monkeypatch.delattr("contextui.sync.postgres_login", raising=False)
     with pytest.raises(RemoteError, match=r"pip install .*\[postgres\]"):
         addresses.add(space, "origin", "postgresql://127.0.0.1/db?project=shop")
 

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from contextui.errors import BadInput
-from contextui.exchange.sync import postgres_url
-from contextui.exchange.sync.postgres_remote import open_project
-from contextui.exchange.sync.remote import RemoteError
+from contextui.sync import postgres_url
+from contextui.sync.postgres_remote import open_project
+from contextui.sync.remote import RemoteError
 from tests.extras.postgres_server import PASSWORD, program
 
 

@@ -3,10 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from contextui.memory import deletion
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
-from tests.extras.postgres_server import postgres  # noqa: F401 (a fixture)
+from contextui.core import deletion
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
 from tests.server.http_server import Server, refusal
 from tests.support import save, titles
 from tests.sync.contract import Team, held, sync

@@ -15,18 +15,19 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from contextui.core import secrets, summaries
+from contextui.core.knowledge import notes
+from contextui.core.work import outline
 from contextui.errors import ContextuiError
-from contextui.exchange import importing
-from contextui.exchange.formats import marks
-from contextui.exchange.formats.devmcp import pages, session_log
-from contextui.exchange.intake.incoming import Batch
-from contextui.exchange.reading import open_source
-from contextui.memory import query, secrets, summaries
-from contextui.memory.knowledge import notes
-from contextui.memory.work import outline
+from contextui.model import filters
 from contextui.recall import briefing, search
-from contextui.workflows.setup.files import Unusable
-from contextui.workflows.setup.jsonc import Document
+from contextui.setup.files import Unusable
+from contextui.setup.jsonc import Document
+from contextui.transfer import importing
+from contextui.transfer.formats import marks
+from contextui.transfer.formats.devmcp import pages, session_log
+from contextui.transfer.intake.incoming import Batch
+from contextui.transfer.reading import open_source
 from tests.fuzz import seeds
 from tests.fuzz.mutations import as_json, tokens
 from tests.fuzz.oracle import scratch
@@ -52,7 +53,7 @@ def read(format, folder, name, text):
         pages.read_all(source)
         session_log.read(source, batch)
     else:
-        import_module(f"contextui.exchange.formats.{importing.FORMATS[format].reader}").read(source, batch, None)
+        import_module(f"contextui.transfer.formats.{importing.FORMATS[format].reader}").read(source, batch, None)
 
 
 def save_and_recall(space, text):
@@ -65,7 +66,7 @@ def save_and_recall(space, text):
 
 def parsers(space):
     yield "note", partial(save_and_recall, space), seeds.NOTE
-    yield "filter", query.parse, seeds.FILTER
+    yield "filter", filters.parse, seeds.FILTER
     yield "secrets", secrets.mask, seeds.SECRETS
     yield "jsonc", lambda text: Document(text).set(("servers", "ours"), 1), seeds.JSONC
     yield "export", lambda text: marks.demoted(marks.closed(text), 3), seeds.OUTLINE

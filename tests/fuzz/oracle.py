@@ -7,20 +7,20 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from random import Random
 
+from contextui.actions import status
+from contextui.core import documents, loading
+from contextui.core.checkpointing import checkpoints, restoring, resuming
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import conflicts, notes, threads
+from contextui.core.work import issues, trees
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange import exporting, importing
-from contextui.exchange.reading import open_source
-from contextui.memory import documents, loading
-from contextui.memory.checkpointing import checkpoints, restoring, resuming
-from contextui.memory.history import activity, undo
-from contextui.memory.items import Item, to_json
-from contextui.memory.knowledge import conflicts, notes, threads
-from contextui.memory.work import issues, trees
-from contextui.memory.workspace import Workspace
+from contextui.model.items import Item, to_json
 from contextui.recall import briefing, causes, search
 from contextui.store import arrivals, operations, validation
 from contextui.store.database import Store
-from contextui.workflows import status
+from contextui.transfer import exporting, importing
+from contextui.transfer.reading import open_source
 from tests.support import FakeClock
 
 REFUSALS = (BadInput, Conflict, NotFound)

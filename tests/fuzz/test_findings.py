@@ -5,22 +5,22 @@ import json
 import pytest
 
 from contextui import clock
+from contextui.actions import status
+from contextui.core import deletion
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.exchange import exporting
-from contextui.exchange.formats import marks
-from contextui.exchange.formats.backlog import records as backlog
-from contextui.exchange.formats.checkpoints import front_matter
-from contextui.exchange.intake.chains import Chains
-from contextui.exchange.sync import addresses
-from contextui.memory import deletion
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
+from contextui.setup.files import Unusable
+from contextui.setup.jsonc import Document
 from contextui.store import arrivals, operations, records
-from contextui.workflows import status
-from contextui.workflows.setup.files import Unusable
-from contextui.workflows.setup.jsonc import Document
+from contextui.sync import addresses
+from contextui.transfer import exporting
+from contextui.transfer.formats import marks
+from contextui.transfer.formats.backlog import records as backlog
+from contextui.transfer.formats.checkpoints import front_matter
+from contextui.transfer.intake.chains import Chains
 from tests.fuzz import seeds
 from tests.fuzz.mutations import Raw
 from tests.fuzz.oracle import check_import, scratch, tables

@@ -6,16 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui import clock
+from contextui.core import filters, secrets
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes, threads
+from contextui.core.work import issues, plans
 from contextui.errors import BadInput
-from contextui.memory import filters, query, secrets
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.work import issues, plans
+from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
 from contextui.recall import search
+from contextui.setup.demo import sample_project
+from contextui.setup.files import Unusable
+from contextui.setup.jsonc import Document
 from contextui.store.models import Record
-from contextui.workflows.demo import sample_project
-from contextui.workflows.setup.files import Unusable
-from contextui.workflows.setup.jsonc import Document
 from tests.fuzz import seeds
 from tests.fuzz.mutations import PIECES, TEXTS, TIMES, edited_files, effort, text_edits
 from tests.fuzz.oracle import attempt, check_usable, printed, scratch
@@ -38,11 +39,11 @@ def unless_refused(parse, *arguments):
         return parse(*arguments)
 
 
-VALUES = TEXTS | st.sampled_from([*query.FLAGS, "stripe", "open", "active", "decision", "epic", "P1", "7d", "src/*"])
+VALUES = TEXTS | st.sampled_from([*FLAGS, "stripe", "open", "active", "decision", "epic", "P1", "7d", "src/*"])
 TERMS = st.builds(
     "{}{}{}".format,
     st.sampled_from(["", "-"]),
-    st.sampled_from(["", *(f"{field}:" for field in query.FIELDS)]),
+    st.sampled_from(["", *(f"{field}:" for field in FIELDS)]),
     joined(VALUES | VALUES.map('"{}"'.format), ",", 3),
 )
 
@@ -74,7 +75,7 @@ def test_a_term_and_its_negation_divide_the_records(sample):
     @effort(60)
     @given(TERMS)
     def check(text):
-        for term in query.parse(text).terms:
+        for term in parse(text).terms:
             if term.field or term.is_phrase:  # A bare word also matches as a beginning, but excludes only as a whole.
                 assert matching(term._replace(negated=True)) == everything - matching(term._replace(negated=False))
 
@@ -85,7 +86,7 @@ def test_a_term_and_its_negation_divide_the_records(sample):
 @effort(100)
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1, unique=True))
 def test_values_come_back_from_the_filter_that_is_written_for_them(values):
-    assert query.parse(query.either("key", values)).terms == (query.Term("key", tuple(values)),)
+    assert parse(either("key", values)).terms == (Term("key", tuple(values)),)
 
 
 def test_any_outline_makes_a_plan_or_is_refused(tmp_path):

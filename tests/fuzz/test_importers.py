@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.exchange.formats import note_lines
-from contextui.exchange.reading import open_source
-from contextui.memory.knowledge import notes
+from contextui.core.knowledge import notes
+from contextui.transfer.formats import note_lines
+from contextui.transfer.reading import open_source
 from tests.fuzz import seeds
 from tests.fuzz.mutations import CELLS, VALUES, edited_files, edited_tree, effort, text_edits, tree_edits
 from tests.fuzz.oracle import attempt, check_import, check_usable, printed, scratch

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from contextui.memory.secrets import mask
-from contextui.memory.summaries import terms
-from contextui.workflows import first_facts
-from contextui.workflows.setup.servers import TomlServer
+from contextui.core.secrets import mask
+from contextui.core.summaries import terms
+from contextui.setup import first_facts
+from contextui.setup.servers import TomlServer
 from tests.support import save
 
 LENGTH = 300_000

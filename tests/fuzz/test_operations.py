@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.exchange import exporting
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints, splitting
-from contextui.memory.history import undo
-from contextui.memory.knowledge import branches, threads
-from contextui.memory.places import sessions
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core.history import undo
+from contextui.core.knowledge import branches, threads
+from contextui.core.places import sessions
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
 from contextui.store import journal, records
+from contextui.transfer import exporting
 from tests.fuzz.mutations import VALUES, edited_tree, effort, tree_edits
 from tests.fuzz.oracle import check_import, scratch
 from tests.fuzz.sources import write_rows

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from contextui.memory import bindings
-from contextui.memory.workspace import Workspace
+from contextui.core import bindings
+from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from tests import support
 from tests.support import git, save

@@ -6,12 +6,12 @@ import zlib
 
 import pytest
 
-from contextui.memory import deletion, drift, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.drift import contents, review
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion, drift, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.drift import contents, review
+from contextui.core.history import undo
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.recall import briefing
 from contextui.store import journal
 from contextui.store.database import Store

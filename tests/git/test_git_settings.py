@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from contextui.exchange.sync import addresses
-from contextui.exchange.sync.remote import Unreachable
+from contextui.core.workspace import Workspace
 from contextui.git import blame, commits, history, refs, remotes, tracing, worktree
 from contextui.git.commits import Span
 from contextui.git.location import locate, user_name
-from contextui.memory.workspace import Workspace
 from contextui.recall import why
+from contextui.sync import addresses
+from contextui.sync.remote import Unreachable
 from tests.support import commit, git, make_repository, save, told
 from tests.sync.contract import sync
 from tests.sync.git_server import HELPER, SIGNED_IN, HttpHost, script, serving

@@ -1,10 +1,10 @@
 import pytest
 
 import contextui
+from contextui.core import bindings, deletion
+from contextui.core.knowledge import notes, threads
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
-from contextui.memory import bindings, deletion
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.workspace import Workspace
 from contextui.recall import why
 from contextui.recall.briefing import brief
 from tests import support

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from benchmarks.journal import ROUND, SET_UP, lengthen
-from contextui.memory.history import activity
-from contextui.memory.workspace import Workspace
+from contextui.core.history import activity
+from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import Shell
 from tests.support import switch_branch

@@ -7,17 +7,17 @@ from random import Random
 
 from hypothesis import Phase, example, given, settings, strategies
 
+from contextui.actions import saving
+from contextui.core import deletion, edits, integrity
+from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import branches, notes, threads
+from contextui.core.places import projects, sessions
+from contextui.core.work import claims, issues, placement, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import deletion, edits, integrity
-from contextui.memory.checkpointing import checkpoints, restoring, splitting
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import branches, notes, threads
-from contextui.memory.places import projects, sessions
-from contextui.memory.work import claims, issues, placement, plans
-from contextui.memory.workspace import Workspace
 from contextui.store import journal, records
 from contextui.store.database import Store
-from contextui.workflows import saving
 from tests.support import FakeClock, found, git
 
 WORDS = ("apple", "pear", "plum", "库存")

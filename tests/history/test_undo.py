@@ -1,14 +1,14 @@
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core.history import activity
+from contextui.core.history.undo import redo, undo
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.work import claims, issues
+from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, NotFound
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints, splitting
-from contextui.memory.history import activity
-from contextui.memory.history.undo import redo, undo
-from contextui.memory.knowledge import notes
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, issues
-from contextui.memory.workspace import Workspace
 from tests.support import reread, save, titles, told
 
 

@@ -6,14 +6,14 @@ import subprocess
 
 import pytest
 
-from contextui.agents.hooks.clients import CLIENTS
-from contextui.agents.hooks.events import EVENTS
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, plans
-from contextui.memory.workspace import Workspace
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.work import claims, plans
+from contextui.core.workspace import Workspace
+from contextui.hooks.clients import CLIENTS
+from contextui.hooks.events import EVENTS
 from contextui.store.database import Store
 from tests.cli.shell import PROGRAM, process
 from tests.support import git, make_repository, save, titles

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from contextui.memory import bindings
-from contextui.memory.bindings import ledger
-from contextui.memory.history import activity
-from contextui.memory.knowledge import branches
-from contextui.memory.workspace import Workspace
+from contextui.core import bindings
+from contextui.core.bindings import ledger
+from contextui.core.history import activity
+from contextui.core.knowledge import branches
+from contextui.core.workspace import Workspace
 from contextui.recall import why
 from contextui.store.database import Store
 from tests.cli.shell import Shell, process
-from tests.setup.conftest import user  # noqa: F401 (a fixture)
 from tests.support import commit, git, save
 
 INSTALL = "init --git-hooks --yes --no-facts --client claude-code"

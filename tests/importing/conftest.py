@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from contextui.exchange import importing
-from contextui.exchange.reading import open_source
+from contextui.transfer import importing
+from contextui.transfer.reading import open_source
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """beads rows for tests, and short ways to look at what became of them."""
 
-from contextui.memory import references
+from contextui.core import references
 
 
 def day(number):

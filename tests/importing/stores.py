@@ -4,8 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
-from contextui.exchange import importing
-from contextui.exchange.reading import open_source
+from contextui.transfer import importing
+from contextui.transfer.reading import open_source
 
 START = 1_700_000_000_000
 

@@ -2,9 +2,9 @@ import time
 
 import pytest
 
+from contextui.core.work import issues, plans
 from contextui.errors import BadInput
-from contextui.exchange.formats import backlog
-from contextui.memory.work import issues, plans
+from contextui.transfer.formats import backlog
 from tests.importing.rows import counts, shown
 from tests.importing.stores import bring, expected, operations, reasons
 

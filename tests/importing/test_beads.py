@@ -5,14 +5,14 @@ from collections import Counter
 
 import pytest
 
+from contextui.core import integrity
+from contextui.core.history import activity
+from contextui.core.work import issues, trees
 from contextui.errors import BadInput
-from contextui.exchange import importing
-from contextui.exchange.reading import open_source
-from contextui.memory import integrity
-from contextui.memory.history import activity
-from contextui.memory.items import to_json
-from contextui.memory.work import issues, trees
+from contextui.model.items import to_json
 from contextui.store import records
+from contextui.transfer import importing
+from contextui.transfer.reading import open_source
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
 
 

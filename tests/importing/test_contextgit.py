@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from contextui.core.knowledge import branches, notes, threads
+from contextui.core.places import projects
+from contextui.core.work import plans
 from contextui.errors import BadInput
-from contextui.exchange.formats import contextgit
-from contextui.memory.knowledge import branches, notes, threads
-from contextui.memory.places import projects
-from contextui.memory.work import plans
+from contextui.transfer.formats import contextgit
 from tests.importing.rows import counts, shown
 from tests.importing.stores import START, bring, expected, operations, reasons, write_database
 from tests.support import switch_branch, titles

@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui.clock import to_moment
+from contextui.core import deletion
+from contextui.core.history import undo
+from contextui.core.knowledge import namespaced, notes, usage
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.exchange import exporting, importing
-from contextui.exchange.formats.devmcp import entries
-from contextui.exchange.formats.devmcp.pages import Entry
-from contextui.exchange.formats.devmcp_categories import CATEGORIES
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion
-from contextui.memory.history import undo
-from contextui.memory.knowledge import namespaced, notes, usage
-from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
+from contextui.transfer import exporting, importing
+from contextui.transfer.formats.devmcp import entries
+from contextui.transfer.formats.devmcp.pages import Entry
+from contextui.transfer.formats.devmcp_categories import CATEGORIES
+from contextui.transfer.reading import open_source
 from tests.fuzz.oracle import check_usable
 from tests.importing.rows import counts, ids_by_reason, shown
 from tests.support import make_repository, reread, save

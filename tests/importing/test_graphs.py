@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from contextui.core import deletion
+from contextui.core.history import undo
+from contextui.core.knowledge import notes
 from contextui.errors import BadInput
-from contextui.exchange import importing
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes
 from contextui.store import records
+from contextui.transfer import importing
+from contextui.transfer.reading import open_source
 from tests.importing.rows import counts, ids_by_reason, shown
 
 

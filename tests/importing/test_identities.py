@@ -8,14 +8,14 @@ from random import Random
 
 import pytest
 
-from contextui.exchange import exporting, importing
-from contextui.exchange.intake import origins
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion, edits
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.store.database import Store
+from contextui.transfer import exporting, importing
+from contextui.transfer.intake import origins
+from contextui.transfer.reading import open_source
 from tests.importing.rows import counts
 from tests.support import commit, git, reread, save
 

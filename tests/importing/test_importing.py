@@ -2,16 +2,16 @@
 
 import pytest
 
+from contextui.core import integrity
+from contextui.core.history import undo
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.exchange import importing
-from contextui.memory import integrity
-from contextui.memory.history import undo
-from contextui.memory.items import to_json
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
+from contextui.model.items import to_json
 from contextui.store import records
 from contextui.store.database import Store
+from contextui.transfer import importing
 from tests.importing.rows import bead, counts, ids_by_reason, memory, shown
 from tests.support import make_repository
 

@@ -1,12 +1,12 @@
 """A source imported more than once, with edits on either side in between."""
 
-from contextui.exchange.intake.steps import OVERWRITTEN
-from contextui.memory import deletion, edits
-from contextui.memory.history import activity, undo
-from contextui.memory.items import to_json
-from contextui.memory.knowledge import notes
-from contextui.memory.work import claims, issues, placement, plans, trees
+from contextui.core import deletion, edits
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes
+from contextui.core.work import claims, issues, placement, plans, trees
+from contextui.model.items import to_json
 from contextui.store import journal
+from contextui.transfer.intake.steps import OVERWRITTEN
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
 
 

@@ -7,19 +7,19 @@ from random import Random
 import pytest
 from hypothesis import Phase, given, settings, strategies
 
+from contextui.core import deletion, edits, references
+from contextui.core.history import undo
+from contextui.core.knowledge import conflicts, notes
+from contextui.core.places import projects
+from contextui.core.work import issues, placement
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange import importing
-from contextui.exchange.formats import journal_file
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits, references
-from contextui.memory.history import undo
-from contextui.memory.knowledge import conflicts, notes
-from contextui.memory.places import projects
-from contextui.memory.work import issues, placement
-from contextui.memory.workspace import Workspace
+from contextui.setup.demo import sample_project
 from contextui.store import records
 from contextui.store.database import Store
-from contextui.workflows.demo import sample_project
+from contextui.transfer import importing
+from contextui.transfer.formats import journal_file
+from contextui.transfer.reading import open_source
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
 from tests.support import found, reread, save, titles
 

@@ -1,11 +1,11 @@
 import pytest
 
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.exchange.formats.note_lines import read_drafts
-from contextui.memory.items import to_json
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.model.items import to_json
 from contextui.store.database import Store
+from contextui.transfer.formats.note_lines import read_drafts
 from tests.support import make_repository
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from contextui.errors import BadInput
-from contextui.exchange import reading
-from contextui.exchange.reading import open_source, read_text
+from contextui.transfer import reading
+from contextui.transfer.reading import open_source, read_text
 
 ROWS = [{"body": "Café 種子 🌱"}, {"body": "one\u2028line\x85still"}]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)

@@ -6,18 +6,18 @@ from subprocess import PIPE, Popen
 
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import keyed, notes
+from contextui.core.places import projects, sessions
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
-from contextui.exchange import discovery
-from contextui.exchange.formats import savecontext
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import keyed, notes
-from contextui.memory.places import projects, sessions
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
+from contextui.model.vocabulary import PRIORITIES
 from contextui.store import journal
-from contextui.vocabulary import PRIORITIES
+from contextui.transfer import discovery
+from contextui.transfer.formats import savecontext
 from tests.importing.rows import counts, shown
 from tests.importing.stores import START, bring, expected, operations, reasons, snapshot, write_database
 from tests.support import files_holding, make_repository, told

@@ -1,6 +1,6 @@
-from contextui.memory import deletion
-from contextui.memory.history import activity, undo
-from contextui.memory.work import approvals, claims, issues, plans
+from contextui.core import deletion
+from contextui.core.history import activity, undo
+from contextui.core.work import approvals, claims, issues, plans
 from tests.support import titles
 
 FIRST = "# Plan: Payments\n- Card form\n- Webhooks\n  - Verify\n  - Retry\n- Polling\n- Invoices\n"

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from contextui.core.history import activity, undo
+from contextui.core.work import batches, issues, plans
 from contextui.errors import ContextuiError
-from contextui.memory.history import activity, undo
-from contextui.memory.work import batches, issues, plans
 from tests.cli.shell import Shell
 from tests.support import titles
 

@@ -2,10 +2,10 @@ import time
 
 import pytest
 
+from contextui.core import edits
+from contextui.core.history import activity
+from contextui.core.work import claims, issues
 from contextui.errors import Conflict, NotFound
-from contextui.memory import edits
-from contextui.memory.history import activity
-from contextui.memory.work import claims, issues
 from tests.support import reread, run_together, save, titles
 
 

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
+from contextui.core import deletion, documents, edits, relations
+from contextui.core.history import undo
+from contextui.core.work import claims, issues, placement, plans
+from contextui.core.work.issues import create_issue
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import deletion, documents, edits, relations
-from contextui.memory.history import undo
-from contextui.memory.work import claims, issues, placement, plans
-from contextui.memory.work.issues import create_issue
 from tests.support import reread, titles
 
 

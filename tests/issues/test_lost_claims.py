@@ -8,17 +8,15 @@ import sys
 import pytest
 
 import contextui
+from contextui.actions import claiming, renewal
 from contextui.clock import HOUR
-from contextui.memory import deletion
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, holdings, issues
-from contextui.memory.workspace import Workspace
-from contextui.workflows import claiming, renewal
+from contextui.core import deletion
+from contextui.core.places import sessions
+from contextui.core.work import claims, holdings, issues
+from contextui.core.workspace import Workspace
 from tests.app.driving import running
 from tests.mcp.clients import in_memory
-from tests.server.http_server import holder, remote_url, server  # noqa: F401 (fixtures)
 from tests.sync.claims_contract import arbiter, leases, pair
-from tests.sync.conftest import team  # noqa: F401 (fixture)
 
 # ruff: noqa: F811
 
@@ -62,7 +60,7 @@ FRONT_ENDS = [command_line, script, hook, python, mcp]
 
 @pytest.fixture(autouse=True)
 def patient_renewal(monkeypatch):
-    monkeypatch.setattr("contextui.exchange.sync.arbitration._RENEWAL_TIMEOUT", 60)
+    monkeypatch.setattr("contextui.sync.arbitration._RENEWAL_TIMEOUT", 60)
 
 
 def claim_an_hour_ago(space, issue):

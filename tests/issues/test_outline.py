@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.memory.work import outline
+from contextui.core.work import outline
 
 
 def shape(markdown):

@@ -1,9 +1,9 @@
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.history import undo
+from contextui.core.work import claims, issues, placement, plans, trees
 from contextui.errors import BadInput
-from contextui.memory import deletion, edits
-from contextui.memory.history import undo
-from contextui.memory.work import claims, issues, placement, plans, trees
 from tests.support import reread, titles
 
 OUTLINE = """\

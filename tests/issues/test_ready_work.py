@@ -6,16 +6,16 @@ from random import Random
 
 import pytest
 
+from contextui.core import deletion, edits, references
+from contextui.core.checkpointing import checkpoints, resuming
+from contextui.core.history import undo
+from contextui.core.work import claims, finishing, issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange import exporting, importing
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits, references
-from contextui.memory.checkpointing import checkpoints, resuming
-from contextui.memory.history import undo
-from contextui.memory.work import claims, finishing, issues, plans
-from contextui.memory.workspace import Workspace
 from contextui.recall import work_candidates
 from contextui.store.database import Store
+from contextui.transfer import exporting, importing
+from contextui.transfer.reading import open_source
 from tests.app.driving import running, stored
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory

@@ -2,8 +2,8 @@
 
 import pytest
 
-from contextui.exchange.formats.checkpoints import body
-from contextui.memory.work import approvals, issues, outline, plans
+from contextui.core.work import approvals, issues, outline, plans
+from contextui.transfer.formats.checkpoints import body
 from tests.support import titles
 
 MARKS = {"open": "", "in_progress": "~", "closed": "✓"}

@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters, types
 
-from contextui.agents.server import protocol
-from contextui.agents.server.caller import Caller
-from contextui.agents.server.lanes import Lanes
-from contextui.agents.server.native import TOOLSET
+from contextui.mcp import protocol
+from contextui.mcp.caller import Caller
+from contextui.mcp.lanes import Lanes
+from contextui.mcp.native import TOOLSET
 
 ERAS = ("legacy", "auto")
 SERVER = [sys.executable, "-m", "contextui", "mcp"]

@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 from mcp import MCPError
 
-from contextui.agents.server.native import TOOLSET
-from contextui.agents.server.tools import Tool
-from contextui.memory import actors, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import notes, usage
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, issues
+from contextui.core import actors, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes, usage
+from contextui.core.places import sessions
+from contextui.core.work import claims, issues
+from contextui.mcp.native import TOOLSET
+from contextui.mcp.tools import Tool
 from tests.mcp.clients import ERAS, SERVER, Wire, ids, in_memory, over_stdio
 from tests.support import commit, git, make_repository, save
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import get_args
 
 import click
+import contextui.memory
 import pytest
 
-import contextui.memory
-from contextui.agents.server import arguments
-from contextui.agents.server.native import TOOLSET
-from contextui.agents.server.wording import TOOL_CALLS, for_agent, for_dialect
 from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
+from contextui.mcp import arguments
+from contextui.mcp.native import TOOLSET
+from contextui.mcp.wording import TOOL_CALLS, for_agent, for_dialect
 from tests.release.facts import commands
 
 PACKAGE = Path(contextui.__file__).parent

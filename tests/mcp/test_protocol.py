@@ -5,19 +5,18 @@ from pathlib import Path
 import pytest
 from mcp import MCPError, types
 
-from contextui.agents import dialects
-from contextui.memory.knowledge import branches
-from contextui.memory.places import projects
-from contextui.memory.workspace import Workspace
+from contextui import compat
+from contextui.core.knowledge import branches
+from contextui.core.places import projects
+from contextui.core.workspace import Workspace
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.server.http_server import holder, server  # noqa: F401 (fixtures)
 from tests.support import git, save
 
 
-@pytest.fixture(params=[None, *dialects.MODULES], ids=lambda name: name or "native")
+@pytest.fixture(params=[None, *compat.MODULES], ids=lambda name: name or "native")
 def toolset(request):
-    return dialects.toolset(request.param)
+    return compat.toolset(request.param)
 
 
 def example(parameter, word):

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity
-from contextui.memory.knowledge import threads
-from contextui.memory.work import claims, plans
-from contextui.memory.workspace import Workspace
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity
+from contextui.core.knowledge import threads
+from contextui.core.work import claims, plans
+from contextui.core.workspace import Workspace
 from tests.app.driving import running
 from tests.mcp.clients import ERAS, ids, over_stdio
 from tests.support import git, titles

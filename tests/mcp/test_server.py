@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes
-from contextui.memory.work import batches, issues
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes
+from contextui.core.work import batches, issues
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio
 from tests.support import reread, save, titles

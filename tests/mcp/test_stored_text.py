@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from contextui.agents.dialects import toolset
+from contextui.actions import closing, conversations
+from contextui.compat import toolset
+from contextui.core.checkpointing import checkpoint_files, checkpoints, compactions
+from contextui.core.knowledge import branches, notes, threads
+from contextui.core.places import sessions
+from contextui.core.work import claims, issues, plans
 from contextui.errors import BadInput
-from contextui.exchange import exporting
-from contextui.memory.checkpointing import checkpoint_files, checkpoints, compactions
-from contextui.memory.knowledge import branches, notes, threads
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, issues, plans
-from contextui.workflows import closing, conversations
+from contextui.transfer import exporting
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import commit, save, told

@@ -1,9 +1,9 @@
 """What agents are told where they could otherwise lose work or repeat another's."""
 
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes
-from contextui.memory.places import projects
-from contextui.memory.work import claims, issues
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes
+from contextui.core.places import projects
+from contextui.core.work import claims, issues
 from tests.mcp.clients import ids, in_memory
 from tests.support import git, make_repository, save
 

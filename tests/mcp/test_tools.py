@@ -1,11 +1,11 @@
 """What each tool and action does to the store."""
 
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.places import sessions
-from contextui.memory.references import show
-from contextui.memory.work import claims, issues, plans
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity
+from contextui.core.knowledge import notes, threads
+from contextui.core.places import sessions
+from contextui.core.references import show
+from contextui.core.work import claims, issues, plans
 from tests.mcp.clients import ids, in_memory
 from tests.support import save, titles
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from contextui.memory import deletion, edits, references
-from contextui.memory.actors import Actor
-from contextui.memory.history import undo
-from contextui.memory.knowledge import branches, conflicts, notes, scopes
-from contextui.memory.workspace import Workspace, create
+from contextui.core import deletion, edits, references
+from contextui.core.actors import Actor
+from contextui.core.history import undo
+from contextui.core.knowledge import branches, conflicts, notes, scopes
+from contextui.core.workspace import Workspace, create
 from contextui.recall import briefing
 from tests.support import commit, git, save, switch_branch, titles, told
 from tests.sync.contract import Team, sync

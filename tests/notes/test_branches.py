@@ -1,11 +1,11 @@
 import pytest
 
+from contextui.core import edits, references
+from contextui.core.checkpointing import checkpoints, restoring
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import branches, conflicts, notes, value
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import edits, references
-from contextui.memory.checkpointing import checkpoints, restoring
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import branches, conflicts, notes, value
-from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.search import search
 from tests.app.driving import running

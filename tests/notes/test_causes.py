@@ -1,11 +1,11 @@
 import pytest
 
+from contextui.core import deletion
+from contextui.core.history import activity
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
-from contextui.memory import deletion
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
 from contextui.recall import causes
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all

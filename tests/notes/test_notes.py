@@ -2,12 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from contextui.core import deletion, documents, edits, references
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.memory import deletion, documents, edits, references
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import notes
-from contextui.memory.places import sessions
-from contextui.memory.workspace import Workspace
 from tests.support import commit, found, reread, save, switch_branch, titles, told
 
 

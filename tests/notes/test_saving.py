@@ -1,10 +1,10 @@
 import pytest
 
+from contextui.actions.saving import save
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, threads
+from contextui.core.work import issues
 from contextui.errors import NotFound
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.work import issues
-from contextui.workflows.saving import save
 from tests.support import reread, titles, told
 
 

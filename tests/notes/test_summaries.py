@@ -1,11 +1,11 @@
 import pytest
 
+from contextui.core import edits, summaries
+from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core.history import activity, undo
+from contextui.core.summaries.sentences import LENGTH
+from contextui.core.work import issues
 from contextui.errors import NotFound
-from contextui.memory import edits, summaries
-from contextui.memory.checkpointing import checkpoints, splitting
-from contextui.memory.history import activity, undo
-from contextui.memory.summaries.sentences import LENGTH
-from contextui.memory.work import issues
 from tests.support import reread, save, told
 
 LONG = """# Webhook deliveries are lost under load

@@ -9,9 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from contextui.actions.indexing import index
+from contextui.core import deletion, edits, summaries
+from contextui.core.history import activity
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import deletion, edits, summaries
-from contextui.memory.history import activity
 from contextui.recall.meaning.background import Indexer
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import chosen
@@ -19,7 +20,6 @@ from contextui.recall.summarising import replies, writing
 from contextui.recall.summarising.endpoint import KEY_VARIABLE
 from contextui.recall.summarising.writing import Summariser
 from contextui.store.backups import back_up
-from contextui.workflows.indexing import index
 from tests.cli.shell import Shell
 from tests.support import files_holding, reread, save, told
 

@@ -1,8 +1,8 @@
 import pytest
 
-from contextui.memory import edits
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, threads
+from contextui.core import edits
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, threads
 from tests.support import reread, save, switch_branch, titles
 
 

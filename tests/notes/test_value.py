@@ -1,12 +1,12 @@
 import pytest
 
+from contextui.actions.status import status
+from contextui.core import deletion
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, usage, value
 from contextui.errors import BadInput
-from contextui.memory import deletion
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, usage, value
 from contextui.recall import briefing, statistics
 from contextui.store import journal
-from contextui.workflows.status import status
 from tests.support import save
 
 

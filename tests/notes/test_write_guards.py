@@ -8,13 +8,13 @@ from itertools import permutations
 import pytest
 
 from contextui import clock as time
-from contextui.agents.dialects import toolset
+from contextui.compat import toolset
+from contextui.core import edits
+from contextui.core.knowledge import notes, threads
+from contextui.core.places import sessions
+from contextui.core.work import issues
 from contextui.errors import BadInput
-from contextui.memory import edits
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.places import sessions
-from contextui.memory.work import issues
-from contextui.vocabulary import NOTE_KINDS
+from contextui.model.vocabulary import NOTE_KINDS
 from tests.app.driving import running
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory

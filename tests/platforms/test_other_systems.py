@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from contextui.memory import actors
+from contextui.actions import editor
+from contextui.core import actors
 from contextui.settings import Settings
-from contextui.workflows import editor
-from contextui.workflows.setup import launch
+from contextui.setup import launch
 from tests.support import save
 
 NAMES = ["plain", "Jane Doe", "O'Brien", "Program Files (x86)", "R&D; 50", "Zoë Ünal", "JANEDO~1", "a$b 'c'"]
@@ -83,7 +83,7 @@ def test_an_editor_in_a_folder_with_spaces_runs(home, tmp_path, monkeypatch, for
     assert editor.edit_text(Settings(home), "Text") == "Text more"
 
 
-WHO = "from contextui.memory import actors; print(*[actors._program(p.arguments) for p in actors._ancestors_from_ps()])"
+WHO = "from contextui.core import actors; print(*[actors._program(p.arguments) for p in actors._ancestors_from_ps()])"
 
 
 @pytest.mark.parametrize("as_script", [False, True])

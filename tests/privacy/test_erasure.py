@@ -1,12 +1,12 @@
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes, threads
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
 from contextui.store import journal, sqlite
 from contextui.store.database import Store
 from tests.support import files_holding, found, reread, save, titles, told

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from contextui.agents.dialects import toolset
-from contextui.agents.server.caller import Caller
-from contextui.agents.server.native import TOOLSET
-from contextui.agents.server.tools import DIRECTORY
-from contextui.exchange import exporting
-from contextui.exchange.hosting import keys
-from contextui.memory import references
-from contextui.memory.drift.contents import Content
-from contextui.memory.knowledge import keyed, notes, threads
-from contextui.memory.work import claims
+from contextui.compat import toolset
+from contextui.core import references
+from contextui.core.drift.contents import Content
+from contextui.core.knowledge import keyed, notes, threads
+from contextui.core.work import claims
+from contextui.mcp.caller import Caller
+from contextui.mcp.native import TOOLSET
+from contextui.mcp.tools import DIRECTORY
+from contextui.sync.hosting import keys
+from contextui.transfer import exporting
 from tests.cli.shell import Shell
 from tests.support import commit, save
 

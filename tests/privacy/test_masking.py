@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from contextui.memory.secrets import mask
+from contextui.core.secrets import mask
 
 RANDOM = "q7Lm2XvB9tRk4NwZ8cHd3JpF6sYg1AeU5oKi0TbM"
 HEX = "9fceb02d0ae598e95dc970b74767f19372d61af8"

@@ -7,19 +7,16 @@ import threading
 from http.server import HTTPServer
 
 import contextui
-from contextui.agents.hooks.events import EVENTS
-from contextui.agents.hooks.git_events import GIT_EVENTS
-from contextui.agents.server.native import TOOLSET
+from contextui.hooks.events import EVENTS
+from contextui.hooks.git_events import GIT_EVENTS
+from contextui.mcp.native import TOOLSET
 from tests.app.driving import running
 from tests.cli.shell import PROGRAM, Shell
 from tests.mcp.clients import over_stdio
 from tests.mcp.test_protocol import required
 from tests.notes.test_summary_endpoint import GOOD, Handler, completion
-from tests.privacy.spy import network  # noqa: F401 (a fixture)
 from tests.release import dialect_tour, scenario, tour
-from tests.release.conftest import stage  # noqa: F401 (a fixture)
 from tests.search.hub import serving
-from tests.server.http_server import holder, server  # noqa: F401 (fixtures)
 from tests.support import git, make_repository, save
 
 # ruff: noqa: F811

@@ -6,19 +6,19 @@ from random import Random
 
 import pytest
 
+from contextui.actions import closing, editor, merging, purging
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints, restoring, resuming, splitting
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import branches, conflicts, keyed, notes
+from contextui.core.places import projects, session_contents, sessions
+from contextui.core.work import approvals, claims, issues, moving, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.exchange import exporting, importing
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints, restoring, resuming, splitting
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import branches, conflicts, keyed, notes
-from contextui.memory.places import projects, session_contents, sessions
-from contextui.memory.work import approvals, claims, issues, moving, plans
-from contextui.memory.workspace import Workspace
 from contextui.store import backups, health, purges, recovery, vectors
 from contextui.store.database import Store
-from contextui.workflows import closing, editor, merging, purging
+from contextui.transfer import exporting, importing
+from contextui.transfer.reading import open_source
 from tests.cli.shell import Shell
 from tests.support import files_holding, found, git, make_repository, reread, save, switch_branch, titles, told
 

@@ -1,12 +1,12 @@
 import pytest
 
-from contextui.exchange import exporting
-from contextui.memory import edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity
-from contextui.memory.knowledge import threads
-from contextui.memory.secrets import mask
-from contextui.memory.work import issues
+from contextui.core import edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity
+from contextui.core.knowledge import threads
+from contextui.core.secrets import mask
+from contextui.core.work import issues
+from contextui.transfer import exporting
 from tests.support import commit, files_holding, found, save, told
 
 RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from contextui.core import actors
 from contextui.errors import BadInput
-from contextui.memory import actors
 
-ASK = "from pathlib import Path; from contextui.memory.actors import identify; print(*identify(Path()))"
+ASK = "from pathlib import Path; from contextui.core.actors import identify; print(*identify(Path()))"
 
 
 def ask_twice_under(program, tmp_path):

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from contextui.exchange.sync import addresses
-from contextui.memory.knowledge import notes
-from contextui.memory.places import folders, projects
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.places import folders, projects
+from contextui.core.workspace import Workspace
+from contextui.sync import addresses
 from tests.support import git, save, titles, told
 
 ORIGIN, OTHER = "https://host.test/acme/shop.git", "https://host.test/acme/other.git"

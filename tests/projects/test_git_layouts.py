@@ -2,9 +2,9 @@
 
 import pytest
 
-from contextui.memory.knowledge import notes
-from contextui.memory.places import projects
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.places import projects
+from contextui.core.workspace import Workspace
 from tests.support import commit, git, make_repository, save, titles
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from contextui.core.history import activity
+from contextui.core.knowledge import notes
+from contextui.core.places import projects
+from contextui.core.work import issues, trees
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes
-from contextui.memory.places import projects
-from contextui.memory.work import issues, trees
-from contextui.memory.workspace import Workspace
 from tests.support import commit, found, git, make_repository, save, titles, told
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from contextui.agents import dialects
+from contextui import compat
 from tests.mcp.clients import in_memory
 
 
@@ -22,14 +22,14 @@ class Recorder:
 async def run(space, other_folder):
     """Each reply, after its dialect and tool."""
     replies = []
-    async with in_memory(space, toolset=dialects.toolset("savecontext")) as agent:
+    async with in_memory(space, toolset=compat.toolset("savecontext")) as agent:
         call = Recorder(agent, "savecontext", replies)
         session = await call("context_session_start", name="Payments", description="Take cards")
         for part in (_items, _checkpoints, _issues, _overviews):
             await part(call)
         await _places(call, session["id"], str(other_folder))
     for dialect, part in (("devmcp", _devmcp), ("contextgit", _contextgit)):
-        async with in_memory(space, toolset=dialects.toolset(dialect)) as agent:
+        async with in_memory(space, toolset=compat.toolset(dialect)) as agent:
             await part(Recorder(agent, dialect, replies))
     return replies
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import click
 
 import contextui
-from contextui.agents import dialects
-from contextui.agents.hooks.events import EVENTS
-from contextui.agents.hooks.git_events import GIT_EVENTS
-from contextui.agents.http import app, openapi
+from contextui import compat
 from contextui.cli import options, output, root
-from contextui.exchange.hosting.projects import Host
-from contextui.memory import items, query
+from contextui.hooks.events import EVENTS
+from contextui.hooks.git_events import GIT_EVENTS
+from contextui.model import filters, items
+from contextui.server import app, openapi
 from contextui.settings import SETTINGS
+from contextui.sync.hosting.projects import Host
 from contextui.tui.keymap import ACTIONS
 from tests.mcp.clients import in_memory
 
@@ -55,8 +55,8 @@ def of_the_command_line():
             names = [f"argument {arguments.index(one) + 1}"] if one in arguments else [*one.opts, *one.secondary_opts]
             for name in names:
                 yield from _click_parameter(owner, name, one)
-    yield from (Fact(f"filter {name}:") for name in query.FIELDS)
-    yield from (Fact(f"filter is:{name}") for name in query.FLAGS)
+    yield from (Fact(f"filter {name}:") for name in filters.FIELDS)
+    yield from (Fact(f"filter is:{name}") for name in filters.FLAGS)
     yield Fact(f"error interrupted exits {output.INTERRUPTED}")
 
 
@@ -76,7 +76,7 @@ def of_failure(error):
 
 def of_mcp(space):
     async def listed(dialect):
-        async with in_memory(space, toolset=dialects.toolset(dialect)) as agent:
+        async with in_memory(space, toolset=compat.toolset(dialect)) as agent:
             found = [(await agent.client.list_tools()).tools]
             if dialect is None:
                 found += [(await agent.client.list_prompts()).prompts]
@@ -84,7 +84,7 @@ def of_mcp(space):
                 found += [(await agent.client.list_resources()).resources[:1]]
             return [*found, [], [], []][:4]
 
-    for dialect in (None, *dialects.MODULES):
+    for dialect in (None, *compat.MODULES):
         tools, prompts, templates, resources = asyncio.run(listed(dialect))
         for tool in tools:
             yield Fact(owner := f"mcp {dialect or 'native'} {tool.name}")

@@ -7,9 +7,9 @@ from http.server import HTTPServer
 from pathlib import Path
 from random import Random
 
-from contextui import vocabulary
-from contextui.agents.hooks import payloads
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
+from contextui.hooks import payloads
+from contextui.model import vocabulary
 from tests.cli.shell import Shell
 from tests.notes.test_summary_endpoint import GOOD, Handler, completion
 from tests.support import FakeClock, commit, git

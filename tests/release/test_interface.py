@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from contextui.agents import dialects
+from contextui import compat
 from contextui.cli import root
 from tests.release import dialect_tour, facts, scenario, tour
 from tests.support import make_repository
@@ -44,7 +44,7 @@ def test_what_is_pinned_holds_and_all_is_pinned(stage, home, pinning, request, t
     leaves = [path for path, command in facts.commands() if not isinstance(command, click.Group)]
     untoured = {path.removeprefix("contextui ") for path in leaves if f"json {path}: object" not in lines}
     assert untoured == tour.WITHOUT_JSON, "Run each new command in tests/release/tour.py."
-    tools = {(name, tool.name) for name in ("savecontext", "devmcp") for tool in dialects.toolset(name).tools}
+    tools = {(name, tool.name) for name in ("savecontext", "devmcp") for tool in compat.toolset(name).tools}
     assert not tools - {reply[:2] for reply in replies}, "Call each new tool in tests/release/dialect_tour.py."
 
     pinned = set() if pinning == "anew" else set(PINS.read_text(encoding="utf-8").splitlines())

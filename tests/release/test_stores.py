@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from contextui import vocabulary
+from contextui.model import vocabulary
 from contextui.store.migrations import MIGRATIONS
 from tests.release import specimen
 from tests.release.scenario import PURGED

@@ -3,11 +3,12 @@ from itertools import accumulate
 
 import pytest
 
-from contextui.memory import deletion, edits, query
-from contextui.memory.knowledge import notes
-from contextui.memory.places import sessions
-from contextui.memory.sieve import Sieve
-from contextui.memory.work import issues, plans
+from contextui.core import deletion, edits
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.sieve import Sieve
+from contextui.core.work import issues, plans
+from contextui.model import filters
 from tests.support import found, save, switch_branch, titles, told
 
 
@@ -97,7 +98,7 @@ def test_a_filter_of_a_thousand_terms_is_no_error(space):
 
 @pytest.mark.parametrize("value", ["plain", "two words", "a,b", 'say "hi"', '"', "-x", "a:b"])
 def test_any_value_can_be_written_as_a_filter(value):
-    assert query.parse(query.either("key", [value, "other"])).terms == (query.Term("key", (value, "other")),)
+    assert filters.parse(filters.either("key", [value, "other"])).terms == (filters.Term("key", (value, "other")),)
 
 
 def test_tags_in_use_are_counted_whatever_their_case(space):

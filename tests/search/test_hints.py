@@ -1,10 +1,10 @@
 import pytest
 
-from contextui.memory import deletion
-from contextui.memory.knowledge import notes
+from contextui.actions import saving
+from contextui.core import deletion
+from contextui.core.knowledge import notes
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all
-from contextui.workflows import saving
 from tests.support import save
 
 

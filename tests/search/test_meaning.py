@@ -7,13 +7,13 @@ import time
 
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, threads
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
 from contextui.recall import briefing
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.background import Indexer

@@ -1,12 +1,12 @@
 import pytest
 
+from contextui.core import deletion, references
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes, threads
+from contextui.core.references import resolve, resolve_all, show
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.memory import deletion, references
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.references import resolve, resolve_all, show
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
 from tests.support import save, save_all, switch_branch
 
 

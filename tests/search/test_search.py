@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import notes, threads
-from contextui.memory.work import issues, plans
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import notes, threads
+from contextui.core.work import issues, plans
+from contextui.core.workspace import Workspace
 from contextui.recall.search import search
 from tests.support import found, save, save_all, titles, told
 

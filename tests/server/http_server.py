@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from contextui.exchange.hosting import keys
+from contextui.sync.hosting import keys
 from tests.cli.shell import PROGRAM
 
 

@@ -4,9 +4,9 @@ import jsonschema
 import pytest
 from mcp import MCPError
 
-from contextui.exchange.sync import addresses
-from contextui.memory.knowledge import notes
-from tests.server.http_server import holder, refusal, server  # noqa: F401 (fixtures)
+from contextui.core.knowledge import notes
+from contextui.sync import addresses
+from tests.server.http_server import refusal
 from tests.support import save
 from tests.sync.contract import sync
 

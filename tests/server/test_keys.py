@@ -6,10 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.exchange.hosting import keys
-from contextui.exchange.sync import addresses, syncing
-from contextui.exchange.sync.remote import RemoteError
-from tests.server.http_server import holder, server  # noqa: F401
+from contextui.sync import addresses, syncing
+from contextui.sync.hosting import keys
+from contextui.sync.remote import RemoteError
 from tests.sync.contract import sync
 from tests.sync.git_server import serving
 

@@ -4,15 +4,15 @@ from contextlib import closing
 
 import pytest
 
-from contextui.agents.http import app
-from contextui.agents.http.limits import REQUEST_BYTES, Uploads
 from contextui.errors import BadInput
-from contextui.exchange.hosting import keys
-from contextui.exchange.hosting.projects import Host
-from contextui.exchange.sync import addresses
-from contextui.exchange.sync.remote import RemoteError
+from contextui.server import app
+from contextui.server.limits import REQUEST_BYTES, Uploads
+from contextui.sync import addresses
+from contextui.sync.hosting import keys
+from contextui.sync.hosting.projects import Host
+from contextui.sync.remote import RemoteError
 from tests.cli.shell import Shell
-from tests.server.http_server import Server, holder, refusal, server  # noqa: F401 (fixtures)
+from tests.server.http_server import Server, refusal
 from tests.support import save
 from tests.sync.contract import sync
 

@@ -8,17 +8,17 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from contextui.actions import claiming
+from contextui.core import deletion
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
 from contextui.errors import BadInput, Conflict
-from contextui.exchange.sync import addresses, http_remote, syncing
-from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import Lease, RemoteError, Unreachable
-from contextui.memory import deletion
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
 from contextui.store import operations
-from contextui.workflows import claiming
+from contextui.sync import addresses, http_remote, syncing
+from contextui.sync.addresses import Address
+from contextui.sync.remote import Lease, RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
-from tests.server.http_server import Server, holder, refusal, remote_url, server  # noqa: F401 (fixtures)
+from tests.server.http_server import Server, refusal
 from tests.support import save, titles
 from tests.sync.claims_contract import ClaimsContract, pair
 from tests.sync.contract import Contract, Team, held, sync

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from contextui.memory import deletion, edits
+from contextui.core import deletion, edits
+from contextui.setup import doctor
+from contextui.setup.demo import sample_project
+from contextui.setup.doctor import servers
 from contextui.store import health
-from contextui.workflows import doctor
-from contextui.workflows.demo import sample_project
-from contextui.workflows.doctor import servers
 from tests.setup.stand_in import load, put
 from tests.support import found, save
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contextui.workflows.setup.changes import Editor
-from contextui.workflows.setup.git_hooks import GitHook
-from contextui.workflows.setup.jsonc import Document
+from contextui.setup.changes import Editor
+from contextui.setup.git_hooks import GitHook
+from contextui.setup.jsonc import Document
 from tests.setup.stand_in import picture, put
 from tests.support import commit, git
 

@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.workflows import first_facts
+from contextui.setup import first_facts
 from tests.setup.stand_in import put
 
 MANIFESTS = {

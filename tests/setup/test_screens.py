@@ -1,8 +1,8 @@
 from threading import Event
 
-from contextui.workflows import doctor
-from contextui.workflows.demo import sample_project
-from contextui.workflows.doctor.findings import broken
+from contextui.setup import doctor
+from contextui.setup.demo import sample_project
+from contextui.setup.doctor.findings import broken
 from tests.app.driving import NARROW, running
 from tests.setup.stand_in import load, put
 

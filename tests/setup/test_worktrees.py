@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 from tests.app.driving import running
 from tests.setup.stand_in import EVERY, HOOKS, SERVERS, StandIn
 from tests.support import git, make_repository

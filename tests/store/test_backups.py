@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from contextui.core import deletion
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.memory import deletion
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
 from contextui.store.backups import back_up
 from contextui.store.database import Store
 from tests.support import files_holding, found, save, titles

@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from random import Random
 
-from contextui.memory import edits
-from contextui.memory.history import activity
-from contextui.memory.knowledge import notes
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
+from contextui.core import edits
+from contextui.core.history import activity
+from contextui.core.knowledge import notes
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.store import journal
 from tests.support import found, let_go, reread, run_together, save, start_python, titles
 

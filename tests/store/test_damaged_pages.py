@@ -6,17 +6,17 @@ from random import Random
 
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import conflicts, notes
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.exchange import exporting, importing
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import conflicts, notes
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
 from contextui.store import health, records, recovery
 from contextui.store.database import Store
+from contextui.transfer import exporting, importing
+from contextui.transfer.reading import open_source
 from tests.store.damage import PAGE, overwrite, pages_holding
 from tests.support import files_holding, git, make_repository, reread, save, titles
 from tests.sync.contract import Team, sync

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from peewee import Model
 
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
 from contextui.store import models, sqlite
 from contextui.store.database import Store
 from contextui.store.migrations import MIGRATIONS

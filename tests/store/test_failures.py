@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
+from contextui.setup import doctor
 from contextui.store import health
 from contextui.store.migrations import MIGRATIONS
-from contextui.workflows import doctor
 from tests.app.driving import running
 from tests.cli.shell import PROGRAM, Shell
 from tests.mcp.clients import Wire

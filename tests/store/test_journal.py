@@ -1,8 +1,8 @@
 import pytest
 
+from contextui.core import edits
+from contextui.core.knowledge import notes
 from contextui.errors import BadInput
-from contextui.memory import edits
-from contextui.memory.knowledge import notes
 from contextui.store import handles, journal, merge, records, validation
 from contextui.store.merge import Entry
 from tests.support import save

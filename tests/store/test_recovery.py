@@ -5,15 +5,15 @@ from random import Random
 
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import notes
+from contextui.core.work import claims
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.memory import deletion, edits
-from contextui.memory.history import activity, undo
-from contextui.memory.knowledge import notes
-from contextui.memory.work import claims
-from contextui.memory.workspace import Workspace
+from contextui.setup.demo import sample_project
 from contextui.store import arrivals, backups, health, operations, recovery, validation
 from contextui.store.database import Store
-from contextui.workflows.demo import sample_project
 from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
 from tests.support import files_holding, found, let_go, save, start_python, titles, told

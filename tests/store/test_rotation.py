@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.memory import deletion
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.store import backups, recovery, rotation, sqlite
 from tests.cli.shell import process
 from tests.mcp.clients import Wire

@@ -6,14 +6,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from contextui.actions import claiming, renewal
 from contextui.clock import HOUR, MINUTE
+from contextui.core.places import sessions
+from contextui.core.work import claims, holdings, issues
+from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, NotFound
-from contextui.exchange.sync import addresses
-from contextui.exchange.sync.remote import Lease, Unreachable
-from contextui.memory.places import sessions
-from contextui.memory.work import claims, holdings, issues
-from contextui.memory.workspace import Workspace
-from contextui.workflows import claiming, renewal
+from contextui.sync import addresses
+from contextui.sync.remote import Lease, Unreachable
 from tests.support import save
 from tests.sync.contract import start, sync
 
@@ -143,7 +143,7 @@ class ClaimsContract:
     def test_a_remote_that_hangs_does_not_hold_up_work(self, team, monkeypatch):
         first, _, issue = pair(team, "Slow")
         claiming.claim(first, issue)
-        monkeypatch.setattr("contextui.exchange.sync.arbitration._RENEWAL_TIMEOUT", 0.05)
+        monkeypatch.setattr("contextui.sync.arbitration._RENEWAL_TIMEOUT", 0.05)
         answer = threading.Event()
 
         def hang(_):

@@ -10,20 +10,20 @@ from random import Random
 
 import pytest
 
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity
+from contextui.core.knowledge import conflicts, notes
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
-from contextui.exchange import importing
-from contextui.exchange.formats import journal_file
-from contextui.exchange.reading import open_source
-from contextui.exchange.sync import addresses, syncing
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import activity
-from contextui.memory.knowledge import conflicts, notes
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
+from contextui.setup.demo import sample_project
 from contextui.store import operations
 from contextui.store.database import Store
-from contextui.workflows.demo import sample_project
+from contextui.sync import addresses, syncing
+from contextui.transfer import importing
+from contextui.transfer.formats import journal_file
+from contextui.transfer.reading import open_source
 from tests.importing.test_journal_file import contents, exported
 from tests.support import commit, git, make_repository, reread, save, titles
 

@@ -1,9 +1,8 @@
-from contextui.memory import edits
-from contextui.memory.knowledge import notes
+from contextui.core import edits
+from contextui.core.knowledge import notes
 from tests.app.driving import running
 from tests.support import reread, save, titles
 from tests.sync.contract import sync
-from tests.sync.test_git import host, remote_url  # noqa: F401
 
 
 async def test_the_app_shows_where_it_stands_syncs_by_a_key_and_settles_a_conflict(team):

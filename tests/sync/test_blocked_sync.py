@@ -5,17 +5,17 @@ import subprocess
 
 import pytest
 
+from contextui.core.knowledge import notes
 from contextui.errors import BadInput
-from contextui.exchange.hosting.stored import StoredProject
-from contextui.exchange.sync import syncing
-from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import RemoteError
-from contextui.memory.knowledge import notes
 from contextui.store import operations, replica, set_aside, sorts
+from contextui.sync import syncing
+from contextui.sync.addresses import Address
+from contextui.sync.hosting.stored import StoredProject
+from contextui.sync.remote import RemoteError
 from tests.history.test_undo_in_teams import tracker
-from tests.importing.test_journal_file import contents, machine  # noqa: F401
+from tests.importing.test_journal_file import contents
 from tests.support import git, save, titles, told
-from tests.sync.machines import Machine, office, sync  # noqa: F401
+from tests.sync.machines import Machine, sync
 
 # ruff: noqa: F811
 

@@ -4,20 +4,20 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
+from contextui.core import deletion, edits
+from contextui.core.history import undo
+from contextui.core.knowledge import conflicts, notes
+from contextui.core.places import projects
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange import exporting, importing
-from contextui.exchange.hosting.stored import StoredProject
-from contextui.exchange.reading import open_source
-from contextui.exchange.sync import syncing
-from contextui.exchange.sync.addresses import Address
-from contextui.exchange.sync.remote import Unreachable
-from contextui.memory import deletion, edits
-from contextui.memory.history import undo
-from contextui.memory.knowledge import conflicts, notes
-from contextui.memory.places import projects
 from contextui.store import clashes, health, journal, merge, records, set_aside
+from contextui.sync import syncing
+from contextui.sync.addresses import Address
+from contextui.sync.hosting.stored import StoredProject
+from contextui.sync.remote import Unreachable
+from contextui.transfer import exporting, importing
+from contextui.transfer.reading import open_source
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
-from tests.importing.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
+from tests.importing.test_journal_file import contents, exchange, exported, imported
 from tests.support import FakeClock, save
 
 MARKER = re.compile(r"mark\d+x")

@@ -10,14 +10,14 @@ from contextlib import nullcontext
 import pytest
 
 import contextui
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
-from contextui.exchange.sync import addresses, postgres_url, syncing
-from contextui.exchange.sync.addresses import Moved
-from contextui.exchange.sync.remote import RemoteError, Unreachable
 from contextui.git import remotes, visibility
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
+from contextui.sync import addresses, postgres_url, syncing
+from contextui.sync.addresses import Moved
+from contextui.sync.remote import RemoteError, Unreachable
 from tests.cli.shell import Shell
 from tests.support import commit, git, make_repository, save, titles, told
 from tests.sync.contract import sync

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.exchange.sync import addresses, syncing
-from contextui.exchange.sync.remote import RemoteError, Unreachable
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
 from contextui.store.database import Store
+from contextui.sync import addresses, syncing
+from contextui.sync.remote import RemoteError, Unreachable
 from tests.cli.shell import Shell
 from tests.importing.test_journal_file import contents, exported
 from tests.support import commit, git, make_repository, save, titles

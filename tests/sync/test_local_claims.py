@@ -1,6 +1,6 @@
-from contextui.exchange.sync import addresses
-from contextui.memory.work import issues
-from contextui.workflows import claiming
+from contextui.actions import claiming
+from contextui.core.work import issues
+from contextui.sync import addresses
 from tests.support import git
 
 

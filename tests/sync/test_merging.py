@@ -2,15 +2,15 @@
 
 import pytest
 
-from contextui.exchange import importing
-from contextui.exchange.reading import open_source
-from contextui.memory import deletion, edits, references
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.history import undo
-from contextui.memory.knowledge import conflicts, notes, threads
-from contextui.memory.work import issues, plans
+from contextui.core import deletion, edits, references
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import undo
+from contextui.core.knowledge import conflicts, notes, threads
+from contextui.core.work import issues, plans
 from contextui.store import health
-from tests.importing.test_journal_file import contents, exchange, exported, imported, machine  # noqa: F401
+from contextui.transfer import importing
+from contextui.transfer.reading import open_source
+from tests.importing.test_journal_file import contents, exchange, exported, imported
 from tests.mcp.clients import in_memory
 from tests.support import FakeClock, found, reread, save, titles
 

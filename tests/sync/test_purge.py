@@ -5,15 +5,15 @@ import subprocess
 
 import pytest
 
-from contextui.exchange.sync import git_remote
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import conflicts, notes
+from contextui.core.places import projects, sessions
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
 from contextui.git.mirror import Mirror
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.knowledge import conflicts, notes
-from contextui.memory.places import projects, sessions
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
 from contextui.store import operations
+from contextui.sync import git_remote
 from tests.importing.test_journal_file import contents
 from tests.privacy import test_purge
 from tests.privacy.test_purge import OWN, WORD, is_sound, live_text

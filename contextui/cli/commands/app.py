@@ -6,8 +6,8 @@ from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
 
 
 def open_app(space: Workspace, theme: str | None) -> None:
@@ -23,7 +23,7 @@ def demo(call: Call, theme: str | None) -> None:
 
     Your own store is not touched. Without a terminal, this lists the sample's notes.
     """
-    from contextui.workflows.demo import sample_project
+    from contextui.setup.demo import sample_project
 
     with sample_project() as space:
         if call.interactive:

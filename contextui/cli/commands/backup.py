@@ -2,12 +2,12 @@
 
 import click
 
+from contextui.actions.backing_up import back_up
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Span, dim, joined
 from contextui.cli.parsing import command
 from contextui.text import counted
-from contextui.workflows.backing_up import back_up
 
 
 @command()

@@ -10,8 +10,8 @@ from contextui.cli.layout import Cell, Line, Span, bold, dim, handle, line, tabl
 from contextui.cli.options import TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
-from contextui.memory.items import ContextBranch
-from contextui.memory.knowledge import branches
+from contextui.core.knowledge import branches
+from contextui.model.items import ContextBranch
 from contextui.text import counted
 
 branch = Group("branch", "Keep an experiment's notes apart until it is merged or abandoned.")

@@ -11,12 +11,12 @@ from contextui.cli.options import CHECKPOINT, FILTER, KIND, NOTE, TAG, TEXT
 from contextui.cli.parsing import Group, command
 from contextui.cli.views import changes, pages, rows
 from contextui.cli.views import checkpoints as views
+from contextui.core import deletion
+from contextui.core.checkpointing import checkpoints, restoring, resuming, splitting
 from contextui.errors import BadInput
-from contextui.exchange.formats.checkpoints import resuming as resuming_anywhere
-from contextui.memory import deletion
-from contextui.memory.checkpointing import checkpoints, restoring, resuming, splitting
-from contextui.memory.items import to_json
+from contextui.model.items import to_json
 from contextui.text import counted, quoted
+from contextui.transfer.formats.checkpoints import resuming as resuming_anywhere
 
 checkpoint = Group("checkpoint", "Frozen sets of notes, with the state of the work.")
 _notes = click.argument("notes", metavar="NOTE...", type=NOTE, nargs=-1, required=True)

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from contextui.actions import claiming
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, dim, handle, joined, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.clock import local_time
-from contextui.memory.work import claims
-from contextui.memory.work.claims import Claim
-from contextui.workflows import claiming
+from contextui.core.work import claims
+from contextui.core.work.claims import Claim
 
 
 @command()

@@ -2,11 +2,11 @@
 
 import click
 
+from contextui.actions import closing
 from contextui.cli.call import Call
 from contextui.cli.options import TEXT
 from contextui.cli.parsing import command
 from contextui.cli.views import checkpoints as views
-from contextui.workflows import closing
 
 _summary = click.argument("summary", type=TEXT, required=False)
 _remaining = click.option(

@@ -14,7 +14,7 @@ from contextui.errors import BadInput
 from contextui.settings import default_home
 
 if TYPE_CHECKING:
-    from contextui.workflows.doctor.findings import Finding
+    from contextui.setup.doctor.findings import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "broken": "bold red"}
 _INDENT = " " * 21
@@ -35,9 +35,9 @@ def doctor(call: Call, rebuild: bool, recover: bool, others: tuple[str, ...]) ->
 
     Starts the server as each connected client would, and says how to mend each finding. Exits 1 if anything is broken.
     """
-    from contextui.workflows import doctor as checks
-    from contextui.workflows.doctor import repairs
-    from contextui.workflows.doctor.findings import summary
+    from contextui.setup import doctor as checks
+    from contextui.setup.doctor import repairs
+    from contextui.setup.doctor.findings import summary
 
     if others and not recover:
         raise BadInput("--from names a backup to recover from. Add --recover.")

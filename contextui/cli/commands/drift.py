@@ -9,7 +9,7 @@ from contextui.cli.layout import Cell, handle, joined
 from contextui.cli.options import NOTE, paged
 from contextui.cli.parsing import command
 from contextui.cli.views import diffs, pages, rows
-from contextui.memory.drift import review
+from contextui.core.drift import review
 
 _WAYS_ON = "`confirm REF` if it still holds; `edit REF` or `delete REF` if not."
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from contextui import vocabulary
+from contextui.actions import updating
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import TEXT, one_of, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory import documents, edits, loading, references
-from contextui.memory.items import Item
-from contextui.workflows import updating
+from contextui.core import documents, edits, loading, references
+from contextui.model import vocabulary
+from contextui.model.items import Item
 
 _KINDS = (*vocabulary.NOTE_KINDS, *vocabulary.THREAD_KINDS)
 _STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)

@@ -11,8 +11,8 @@ from contextui.cli.call import Call
 from contextui.cli.output import Stream
 from contextui.cli.parsing import command
 from contextui.errors import BadInput, Conflict, ContextuiError
-from contextui.exchange import exporting
 from contextui.text import visible
+from contextui.transfer import exporting
 
 
 @command("export")

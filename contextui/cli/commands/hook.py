@@ -4,13 +4,13 @@ from inspect import cleandoc
 
 import click
 
-from contextui.agents import hooks
-from contextui.agents.hooks.clients import CLIENTS
-from contextui.agents.hooks.events import EVENTS
-from contextui.agents.hooks.git_events import GIT_EVENTS
+from contextui import hooks
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
+from contextui.hooks.clients import CLIENTS
+from contextui.hooks.events import EVENTS
+from contextui.hooks.git_events import GIT_EVENTS
 
 
 @command()

@@ -10,8 +10,8 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, clipped, dim, line, wrapped
 from contextui.cli.parsing import command
 from contextui.cli.views import pages
-from contextui.exchange import discovery, importing, reading
-from contextui.exchange.importing import Finding, Report
+from contextui.transfer import discovery, importing, reading
+from contextui.transfer.importing import Finding, Report
 
 _EXAMPLES = 3
 

@@ -2,11 +2,11 @@
 
 import click
 
+from contextui.actions import indexing
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
-from contextui.memory.items import to_json
+from contextui.model.items import to_json
 from contextui.text import counted
-from contextui.workflows import indexing
 
 
 @command()

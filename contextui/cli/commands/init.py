@@ -16,8 +16,8 @@ from contextui.settings import default_home
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from contextui.workflows.first_facts import Fact
-    from contextui.workflows.setup.connecting import Setup
+    from contextui.setup.connecting import Setup
+    from contextui.setup.first_facts import Fact
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode", "opencode")
 _COLOURS = {"create": "green", "edit": "cyan", "delete": "red", "skip": "yellow"}
@@ -54,9 +54,8 @@ def init(
 
     Exits 1 if a file had to be left alone.
     """
-    from contextui.memory.items import to_json
-    from contextui.workflows import first_facts
-    from contextui.workflows.setup import connecting
+    from contextui.model.items import to_json
+    from contextui.setup import connecting, first_facts
 
     home = default_home()
     # Disconnecting must work when the store does not.
@@ -89,7 +88,7 @@ def _agreed(call: Call, setup: "Setup", facts: list["Fact"]) -> list["Fact"]:
 
 
 def _preview(call: Call, setup: "Setup", facts: Sequence["Fact"], *, whole: bool) -> Iterator[Cell]:
-    from contextui.workflows.setup.files import shown
+    from contextui.setup.files import shown
 
     for name, changes in groupby(setup.changes, lambda change: change.client):
         yield bold(setup.titles[name])

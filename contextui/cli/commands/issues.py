@@ -5,17 +5,17 @@ from typing import Any
 
 import click
 
+from contextui.actions import claiming
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import ISSUE, PLAN, TEXT, F
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
+from contextui.core import references
+from contextui.core.work import issues, placement
 from contextui.errors import BadInput
-from contextui.memory import references
-from contextui.memory.items import Issue
-from contextui.memory.work import issues, placement
-from contextui.vocabulary import ISSUE_STATUSES, ISSUE_TYPES
-from contextui.workflows import claiming
+from contextui.model.items import Issue
+from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES
 
 _STATUS = options.word("status", ISSUE_STATUSES)
 _NODE = options.reference("issue", "plan")
@@ -60,8 +60,8 @@ def create(call: Call, title: str | None, path: str | None, **values: Any) -> No
 
 
 def _create_batch(call: Call, path: str, title: str | None, parent: str | None, plan: str | None, **rest: Any) -> None:
-    from contextui.exchange import reading
-    from contextui.memory.work import batches
+    from contextui.core.work import batches
+    from contextui.transfer import reading
 
     if title is not None or any(value not in (None, ()) for value in rest.values()):
         raise BadInput("--from goes only with --parent or --plan. Put each issue's fields on its line.")
@@ -111,8 +111,8 @@ def board(call: Call, filter: str) -> None:
 def tree(call: Call, ref: str | None) -> None:
     """Show an issue or plan with all that is under it; by default, every plan and epic."""
     from contextui.cli.views import pages, trees
-    from contextui.memory.work import plans
-    from contextui.memory.work.trees import roots
+    from contextui.core.work import plans
+    from contextui.core.work.trees import roots
 
     if ref is not None:
         top = plans.tree(call.space, ref)

@@ -9,12 +9,12 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, dim, joined
 from contextui.cli.parsing import command
 from contextui.cli.views import changes, pages, rows
+from contextui.core import edits
+from contextui.core.history import activity
+from contextui.core.history import undo as undoing
+from contextui.core.history.activity import Operation, Revision
 from contextui.errors import BadInput
-from contextui.memory import edits
-from contextui.memory.history import activity
-from contextui.memory.history import undo as undoing
-from contextui.memory.history.activity import Operation, Revision
-from contextui.memory.items import to_json
+from contextui.model.items import to_json
 
 
 @command()

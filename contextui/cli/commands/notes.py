@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from contextui import vocabulary
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import NOTE, TEXT, one_of, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
+from contextui.core.knowledge import notes
 from contextui.errors import BadInput
-from contextui.memory.knowledge import notes
+from contextui.model import vocabulary
 from contextui.text import counted
 
 
@@ -66,15 +66,15 @@ def save(call: Call, body: str | None, path: str | None, **values: Any) -> None:
 
 
 def _save(call: Call, body: str, given: dict[str, Any]) -> None:
-    from contextui.workflows import saving
+    from contextui.actions import saving
 
     saved = saving.save(call.space, body, **given)
     call.reply(saved, [*rows.changed(call, "Saved" if saved.created else "Updated", [saved.note]), *saved.expiry])
 
 
 def _save_lines(call: Call, path: str) -> None:
-    from contextui.exchange import reading
-    from contextui.exchange.formats import note_lines
+    from contextui.transfer import reading
+    from contextui.transfer.formats import note_lines
 
     drafts = note_lines.read_drafts(call.space, reading.open_source(options.claim_stdin(call, path)))
     if call.as_json:
@@ -115,7 +115,7 @@ def supersede(call: Call, old: str, new: str | None, clear: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only list what would be deleted.")
 def prune(call: Call, dry_run: bool) -> None:
     """Delete the expired notes. This can be undone."""
-    from contextui.memory import deletion
+    from contextui.core import deletion
 
     expired = notes.prunable(call.space)[:] if dry_run else deletion.prune(call.space)
     lines = rows.notes(call, expired) if dry_run else rows.changed(call, "Deleted", expired)

@@ -10,11 +10,11 @@ from contextui.cli.call import Call
 from contextui.cli.options import PLAN, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows, trees
+from contextui.core import references
+from contextui.core.work import plans
 from contextui.errors import BadInput
-from contextui.memory import references
-from contextui.memory.items import Plan
-from contextui.memory.work import plans
-from contextui.vocabulary import PLAN_STATUSES
+from contextui.model.items import Plan
+from contextui.model.vocabulary import PLAN_STATUSES
 
 _STATUS = options.word("status", PLAN_STATUSES)
 
@@ -71,7 +71,7 @@ def move(call: Call, ref: str, project: str) -> None:
 
     Their ids stay, and their history stays here. This can be undone.
     """
-    from contextui.memory.work import moving
+    from contextui.core.work import moving
 
     moved = moving.move_to_project(call.space, ref, project)
     call.reply(moved, rows.changed(call, "Moved", [moved]))

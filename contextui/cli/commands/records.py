@@ -7,11 +7,11 @@ from contextui.cli.call import Call
 from contextui.cli.options import RECORD, Value
 from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
+from contextui.core import references, relations
+from contextui.core.knowledge import usage
 from contextui.errors import BadInput, ContextuiError
-from contextui.memory import references, relations
-from contextui.memory.knowledge import usage
+from contextui.model.vocabulary import RECORDS
 from contextui.text import quoted
-from contextui.vocabulary import RECORDS
 
 
 @command()
@@ -36,7 +36,7 @@ def links(call: Call, ref: str) -> None:
 @click.argument("refs", metavar="REF...", type=RECORD, nargs=-1, required=True)
 def delete(call: Call, refs: tuple[str, ...]) -> None:
     """Delete records. This can be undone."""
-    from contextui.memory import deletion
+    from contextui.core import deletion
 
     items = deletion.delete(call.space, refs)
     call.reply_each(items, rows.changed(call, "Deleted", items), single=len(refs) == 1)
@@ -49,7 +49,7 @@ def undelete(call: Call, refs: tuple[str, ...]) -> None:
 
     `contextui search is:deleted` lists them.
     """
-    from contextui.memory import deletion
+    from contextui.core import deletion
 
     items = deletion.undelete(call.space, refs)
     call.reply_each(items, rows.changed(call, "Undeleted", items), single=len(refs) == 1)
@@ -64,7 +64,7 @@ def purge(call: Call, ref: str, yes: bool) -> None:
     It goes from the history, from backups, from the copies that contextui made of it and, at the next sync, from
     remotes. REF may also be a session, a context branch, a project or the text of a claim. This cannot be undone.
     """
-    from contextui.workflows import purging
+    from contextui.actions import purging
 
     if not yes and not call.interactive:
         raise BadInput("Purging cannot be undone. Add --yes to go ahead, or use `contextui delete`.")

@@ -9,9 +9,9 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, bold, dim, line, table
 from contextui.cli.parsing import Group, command
 from contextui.clock import local_time
-from contextui.exchange.sync import addresses, syncing
-from contextui.exchange.sync.remote import RemoteError
-from contextui.exchange.sync.syncing import Standing, Synced
+from contextui.sync import addresses, syncing
+from contextui.sync.remote import RemoteError
+from contextui.sync.syncing import Standing, Synced
 from contextui.text import counted
 
 remote = Group("remote", "Where this project's memory is shared. Nothing leaves the machine without one.")

@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
+from contextui.actions import searching
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory.items import Note
+from contextui.model.items import Note
+from contextui.model.vocabulary import SEARCH_MODES
 from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
-from contextui.vocabulary import SEARCH_MODES
-from contextui.workflows import searching
 
 
 @command()

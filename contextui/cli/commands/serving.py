@@ -11,9 +11,9 @@ from contextui.cli.layout import Cell, Line, Span, bold, dim, line, table
 from contextui.cli.parsing import Group, command
 from contextui.clock import local_time
 from contextui.errors import BadInput
-from contextui.exchange.hosting import keys
-from contextui.memory.items import to_json
+from contextui.model.items import to_json
 from contextui.settings import default_home
+from contextui.sync.hosting import keys
 
 keygen = Group("keygen", "Make, list and revoke the keys that `serve` asks for.")
 
@@ -42,9 +42,9 @@ def serve(
 
     Every request needs a key from `keygen`, which names its project. A first push fills that.
     """
-    from contextui.agents.http import app, limits, listening
-    from contextui.exchange.hosting.projects import Host
-    from contextui.exchange.sync.http_remote import is_loopback
+    from contextui.server import app, limits, listening
+    from contextui.sync.hosting.projects import Host
+    from contextui.sync.http_remote import is_loopback
 
     if tls_key and not tls_cert:
         raise BadInput("--tls-key goes with --tls-cert. Give both.")

@@ -10,9 +10,9 @@ from contextui.cli.layout import dim
 from contextui.cli.options import SESSION, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows
-from contextui.memory.items import Session, to_json
-from contextui.memory.knowledge import usage
-from contextui.memory.places import sessions
+from contextui.core.knowledge import usage
+from contextui.core.places import sessions
+from contextui.model.items import Session, to_json
 
 session = Group("session", "Named stretches of work. Writing needs none.")
 

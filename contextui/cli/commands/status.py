@@ -1,9 +1,9 @@
 """The project at a glance."""
 
+from contextui.actions.status import status
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 from contextui.cli.views import checkpoints as views
-from contextui.workflows.status import status
 
 
 @command("status")

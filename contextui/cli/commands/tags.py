@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
+from contextui.actions import updating
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
+from contextui.core import edits
+from contextui.core.knowledge import notes
 from contextui.errors import BadInput
-from contextui.memory import edits
-from contextui.memory.knowledge import notes
-from contextui.workflows import updating
 
 
 @command()

@@ -10,8 +10,8 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.memory.items import to_json
-from contextui.memory.knowledge import usage
+from contextui.core.knowledge import usage
+from contextui.model.items import to_json
 from contextui.recall import why as asking
 from contextui.recall.why import Entry, Why
 from contextui.text import counted

@@ -6,10 +6,10 @@ from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import changes, pages, rows
 from contextui.clock import SECOND, rough_duration
-from contextui.memory import documents
-from contextui.memory.checkpointing.restoring import Restoration
-from contextui.memory.checkpointing.resuming import RemainingItem, Resumption
-from contextui.memory.items import Checkpoint
+from contextui.core import documents
+from contextui.core.checkpointing.restoring import Restoration
+from contextui.core.checkpointing.resuming import RemainingItem, Resumption
+from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted
 
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import diffs, rows
-from contextui.memory import documents, relations
-from contextui.memory.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
-from contextui.memory.knowledge import value
+from contextui.core import documents, relations
+from contextui.core.knowledge import value
+from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from contextui.memory.drift.review import Change
-    from contextui.memory.summaries import Summary
+    from contextui.core.drift.review import Change
+    from contextui.core.summaries import Summary
 
 _WIDEST_TEXT = 100
 
@@ -107,7 +107,7 @@ def git_state(checkpoint: Checkpoint) -> Iterator[Cell]:
 def _summaries(call: Call, items: Sequence[Item]) -> "dict[str, Summary]":
     if not any(isinstance(item, Note) for item in items):
         return {}
-    from contextui.memory import summaries
+    from contextui.core import summaries
 
     return summaries.of_all(call.space, items)
 
@@ -128,11 +128,11 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | 
         summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
         return to_json(item) | (summed or {}) | (to_json(use) or {}) | {"drift": _drift(call, item)}
     if isinstance(item, Plan):
-        from contextui.memory.work import plans
+        from contextui.core.work import plans
 
         return to_json(item) | {"children": plans.tree(call.space, item.uid).children}
     if isinstance(item, Checkpoint):
-        from contextui.memory.checkpointing import checkpoints
+        from contextui.core.checkpointing import checkpoints
 
         return to_json(item) | {"notes": checkpoints.held_notes(call.space, item.uid)}
     return item
@@ -141,7 +141,7 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | 
 def _drift(call: Call, item: Item) -> "list[Change]":
     if not (isinstance(item, Note) and item.drifted):
         return []
-    from contextui.memory.drift import review
+    from contextui.core.drift import review
 
     return review.changes(call.space, [item]).get(item.uid, [])
 
@@ -153,7 +153,7 @@ def _particulars(note: Note) -> Iterator[Cell]:
 
 def _steps(call: Call, item: Item) -> Iterator[Cell]:
     from contextui.cli.views import trees
-    from contextui.memory.work import plans
+    from contextui.core.work import plans
 
     top = plans.tree(call.space, item.uid)
     if top.children:
@@ -162,7 +162,7 @@ def _steps(call: Call, item: Item) -> Iterator[Cell]:
 
 
 def _held_notes(call: Call, checkpoint: Checkpoint) -> Iterator[Cell]:
-    from contextui.memory.checkpointing import checkpoints
+    from contextui.core.checkpointing import checkpoints
 
     held = checkpoints.held_notes(call.space, checkpoint.uid, call.page_length())
     if held:

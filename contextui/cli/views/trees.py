@@ -6,8 +6,8 @@ from itertools import zip_longest
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, bold, clipped, dim, handle, joined, length, line, padded, table
 from contextui.cli.views import rows
-from contextui.memory.items import Issue
-from contextui.memory.work.trees import Node
+from contextui.core.work.trees import Node
+from contextui.model.items import Issue
 
 _NARROWEST_COLUMN = 36
 _MARKERS = {

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 from contextui.clock import SECOND, system_clock
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory.workspace import Workspace
 from contextui.recall.meaning import downloading, models
 from contextui.recall.meaning.index import Index
 from contextui.settings import Settings

@@ -14,8 +14,8 @@ from urllib import request
 from urllib.parse import urlsplit
 
 from contextui.clock import SECOND, parse_duration
+from contextui.core.summaries import written
 from contextui.errors import ContextuiError
-from contextui.memory.summaries import written
 from contextui.recall.summarising import replies
 from contextui.settings import Settings
 from contextui.text import shorten

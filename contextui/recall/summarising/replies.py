@@ -5,10 +5,10 @@ import re
 import unicodedata
 from typing import Any
 
-from contextui.memory import secrets
-from contextui.memory.summaries.keywords import FEWEST, MOST
-from contextui.memory.summaries.sentences import LENGTH
-from contextui.memory.summaries.written import Written
+from contextui.core import secrets
+from contextui.core.summaries.keywords import FEWEST, MOST
+from contextui.core.summaries.sentences import LENGTH
+from contextui.core.summaries.written import Written
 from contextui.text import shorten
 
 INSTRUCTIONS = (

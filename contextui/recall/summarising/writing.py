@@ -5,7 +5,7 @@ from time import sleep
 from urllib.parse import urlsplit
 
 from contextui.clock import SECOND
-from contextui.memory.summaries import written
+from contextui.core.summaries import written
 from contextui.recall.meaning.models import Progress
 from contextui.recall.summarising.endpoint import Busy, Endpoint, EndpointFailed, Unusable
 from contextui.settings import Settings

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui import clock, prose
+from contextui.core import drift, filters, loading
+from contextui.core.knowledge import citations
+from contextui.core.loading import Listing
+from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.git import blame, commits
-from contextui.memory import drift, filters, loading
-from contextui.memory.items import SPREAD, Item, Note, Thread
-from contextui.memory.knowledge import citations
-from contextui.memory.loading import Listing
-from contextui.memory.workspace import Workspace
+from contextui.model.items import SPREAD, Item, Note, Thread
 from contextui.recall import gists
 from contextui.recall.why import places, ties
 from contextui.recall.why.places import Place

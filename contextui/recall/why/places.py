@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import blame
-from contextui.memory.workspace import Workspace
 from contextui.text import counted, quoted
 
 _LINES = re.compile(r"(.+?):([0-9]{1,9})(?:[-,]([0-9]{1,9})|:[0-9]+)?:?", re.DOTALL)  # Compilers add a column.

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from contextui.clock import SECOND
+from contextui.core import bindings, drift
+from contextui.core.bindings import work
+from contextui.core.workspace import Workspace
 from contextui.git import blame
 from contextui.git.commits import Commit
-from contextui.memory import bindings, drift
-from contextui.memory.bindings import work
-from contextui.memory.workspace import Workspace
 from contextui.recall.why.places import Place
 from contextui.text import shorten
 

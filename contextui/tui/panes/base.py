@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
+from contextui.core import deletion, documents, edits, loading, references, relations
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory import deletion, documents, edits, loading, query, references, relations
-from contextui.memory.items import Item
-from contextui.memory.workspace import Workspace
+from contextui.model import filters
+from contextui.model.items import Item
+from contextui.model.vocabulary import PRIORITIES
 from contextui.text import counted, quoted, shorten
 from contextui.tui import later
 from contextui.tui.keymap import ACTIONS
 from contextui.tui.shell import Hints, Unavailable
 from contextui.tui.text import Row, pattern, title
 from contextui.tui.widgets.rows import MarkableList
-from contextui.vocabulary import PRIORITIES
 
 T = TypeVar("T", bound=Item)
 _READ_AHEAD = 15
@@ -74,7 +75,7 @@ class Pane(MarkableList, Generic[T]):
     def set_filter(self, text: str) -> None:
         if text.strip() != self.filter:
             self.filter = text.strip()
-            self.matches = pattern(term.values[0] for term in query.parse(text).texts)
+            self.matches = pattern(term.values[0] for term in filters.parse(text).texts)
             self._list()
 
     def reveal(self, item: Item) -> None:

@@ -2,16 +2,16 @@
 
 from textual.strip import Strip
 
-from contextui.memory.items import Issue, Item
-from contextui.memory.work import issues
-from contextui.memory.workspace import Workspace
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace
+from contextui.model.items import Issue, Item
+from contextui.model.vocabulary import ISSUE_STATUSES
 from contextui.tui import later
 from contextui.tui.panes.work import WorkPane
 from contextui.tui.shell import Unavailable
 from contextui.tui.signs import priority_sign, status_sign
 from contextui.tui.text import REST, Cell, Row, strip
 from contextui.tui.widgets.cursor import Cursor
-from contextui.vocabulary import ISSUE_STATUSES
 
 _COLUMN_WIDTH = 26
 _LEAST_BESIDE_AN_ID = 24

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from contextui.clock import age
-from contextui.memory.checkpointing import checkpoints, resuming
-from contextui.memory.checkpointing.checkpoint_files import FOLDER
-from contextui.memory.items import Checkpoint
-from contextui.memory.workspace import Workspace
+from contextui.core.checkpointing import checkpoints, resuming
+from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core.workspace import Workspace
+from contextui.model.items import Checkpoint
 from contextui.text import counted
 from contextui.tui import later
 from contextui.tui.panes.base import Pane

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from contextui.clock import age
-from contextui.memory import deletion, edits
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.items import Checkpoint, Item, Note
-from contextui.memory.knowledge import notes
-from contextui.memory.workspace import Workspace
+from contextui.core import deletion, edits
+from contextui.core.checkpointing import checkpoints
+from contextui.core.knowledge import notes
+from contextui.core.workspace import Workspace
+from contextui.model.items import Checkpoint, Item, Note
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
@@ -76,12 +76,12 @@ class MemoryPane(Pane[Note]):
         self.apply(lambda space, uids: edits.edit_all(space, uids, {"pinned": pinned}))
 
     def do_accept_tags(self) -> None:
-        from contextui.memory import summaries
+        from contextui.core import summaries
 
         self.apply(summaries.accept_tags)
 
     def do_confirm(self) -> None:
-        from contextui.memory.drift import review
+        from contextui.core.drift import review
 
         self.apply(review.confirm)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from contextui.memory.items import Issue
-from contextui.memory.work import placement, plans, trees
-from contextui.memory.work.trees import Node
-from contextui.memory.workspace import Workspace
+from contextui.core.work import placement, plans, trees
+from contextui.core.work.trees import Node
+from contextui.core.workspace import Workspace
+from contextui.model.items import Issue
 from contextui.tui import later
 from contextui.tui.panes.work import WorkPane
 from contextui.tui.signs import progress, status_sign

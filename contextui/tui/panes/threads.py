@@ -1,9 +1,9 @@
 """The open questions and watches."""
 
 from contextui.clock import age, rough_duration, to_moment
-from contextui.memory.items import Item, Thread
-from contextui.memory.knowledge import threads
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import threads
+from contextui.core.workspace import Workspace
+from contextui.model.items import Item, Thread
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.text import REST, Cell, Row

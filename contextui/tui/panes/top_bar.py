@@ -4,10 +4,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from contextui.core.history import activity
+from contextui.core.knowledge import branches, conflicts
+from contextui.core.places import projects, sessions
 from contextui.errors import ContextuiError
-from contextui.memory.history import activity
-from contextui.memory.knowledge import branches, conflicts
-from contextui.memory.places import projects, sessions
 from contextui.settings import REMOTES_FILE
 from contextui.text import counted, shorten
 from contextui.tui.text import REST, Cell

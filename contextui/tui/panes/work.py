@@ -2,16 +2,16 @@
 
 from functools import partial
 
+from contextui.actions import claiming
 from contextui.clock import local_time
-from contextui.memory import edits
-from contextui.memory.items import Issue, Item, Plan
-from contextui.memory.work import claims, issues, placement
-from contextui.memory.workspace import Workspace
+from contextui.core import edits
+from contextui.core.work import claims, issues, placement
+from contextui.core.workspace import Workspace
+from contextui.model.items import Issue, Item, Plan
+from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.shell import Unavailable
-from contextui.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
-from contextui.workflows import claiming
 
 
 class WorkPane(Pane[Item]):

@@ -6,11 +6,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age, local_time
-from contextui.memory import edits
-from contextui.memory.history import activity, undo
-from contextui.memory.history.activity import Operation
-from contextui.memory.history.differences import RecordChange
-from contextui.memory.items import Item
+from contextui.core import edits
+from contextui.core.history import activity, undo
+from contextui.core.history.activity import Operation
+from contextui.core.history.differences import RecordChange
+from contextui.model.items import Item
 from contextui.tui import previews
 from contextui.tui.screens.two_sided import TwoSided
 from contextui.tui.shell import Unavailable

@@ -3,8 +3,8 @@
 from textual import getters
 from textual.screen import ModalScreen
 
-from contextui.memory.history import undo
-from contextui.memory.items import Item
+from contextui.core.history import undo
+from contextui.model.items import Item
 from contextui.tui import later
 from contextui.tui.shell import Shell, View
 from contextui.tui.widgets.bars import Notice

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory import edits, references
-from contextui.memory.history import past
-from contextui.memory.history.past import PastWorkspace
-from contextui.memory.items import Item, Note
-from contextui.memory.workspace import Workspace
+from contextui.core import edits, references
+from contextui.core.history import past
+from contextui.core.history.past import PastWorkspace
+from contextui.core.workspace import Workspace
+from contextui.model.items import Item, Note
 from contextui.recall import briefing
 from contextui.recall.briefing import Briefing, Line
 from contextui.text import counted, quoted

@@ -1,13 +1,13 @@
 """Wrapping up, handing off, compacting, and the status."""
 
-from contextui.memory.workspace import Workspace
+from contextui.actions import closing
+from contextui.actions.status import status
+from contextui.core.workspace import Workspace
 from contextui.tui.forms import REMAINING
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.screens.reading import AccountScreen
 from contextui.tui.shell import Shell
 from contextui.tui.widgets.fields import Field
-from contextui.workflows import closing
-from contextui.workflows.status import status
 
 _SUMMARY = Field("summary", hint="what was done; drafted if empty")
 

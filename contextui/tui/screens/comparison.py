@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from contextui.memory.checkpointing import checkpoints
-from contextui.memory.items import Checkpoint
+from contextui.core.checkpointing import checkpoints
+from contextui.model.items import Checkpoint
 from contextui.tui import previews
 from contextui.tui.screens.reading import TextScreen
 from contextui.tui.shell import Shell

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from contextui.clock import local_time
-from contextui.memory.items import Item
-from contextui.memory.knowledge import conflicts
-from contextui.memory.knowledge.conflicts import Disagreement
+from contextui.core.knowledge import conflicts
+from contextui.core.knowledge.conflicts import Disagreement
+from contextui.model.items import Item
 from contextui.tui.screens.form import Form
 from contextui.tui.screens.two_sided import Paired
 from contextui.tui.shell import Unavailable

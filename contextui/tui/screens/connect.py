@@ -7,18 +7,17 @@ from pathlib import Path
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
 from contextui.settings import default_home
+from contextui.setup import connecting, first_facts
+from contextui.setup.connecting import Setup
+from contextui.setup.files import shown
 from contextui.text import counted
 from contextui.tui.screens.two_sided import Checklist
 from contextui.tui.shell import Unavailable
 from contextui.tui.signs import switch_sign
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import RowList
-from contextui.workflows import first_facts
-from contextui.workflows.setup import connecting
-from contextui.workflows.setup.connecting import Setup
-from contextui.workflows.setup.files import shown
 
 _FACTS = "facts"
 _ROLES = {"create": "success", "edit": "accent", "delete": "error", "skip": "warning"}

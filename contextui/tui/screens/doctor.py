@@ -11,13 +11,13 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from contextui.errors import ContextuiError
+from contextui.setup import doctor
+from contextui.setup.doctor import repairs
+from contextui.setup.doctor.findings import Finding, summary
 from contextui.tui.screens import picker
 from contextui.tui.screens.reading import TextScreen
 from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, paragraph
-from contextui.workflows import doctor
-from contextui.workflows.doctor import repairs
-from contextui.workflows.doctor.findings import Finding, summary
 
 _ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
 

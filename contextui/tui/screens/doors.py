@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from contextui.memory.items import Item
-from contextui.memory.places import projects
+from contextui.core.places import projects
+from contextui.model.items import Item
 from contextui.tui import later
 from contextui.tui.shell import Shell, Unavailable
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory import deletion, loading
-from contextui.memory.drift import review
-from contextui.memory.items import Note
+from contextui.core import deletion, loading
+from contextui.core.drift import review
+from contextui.model.items import Note
 from contextui.text import counted
 from contextui.tui import forms, previews
 from contextui.tui.screens.two_sided import Paired

@@ -1,8 +1,8 @@
 """The form for exporting."""
 
+from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
-from contextui.exchange import exporting
-from contextui.memory.workspace import Workspace
+from contextui.transfer import exporting
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.widgets.fields import Field, typed_path
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from contextui.memory import query
+from contextui.model import filters
 from contextui.tui import later
 from contextui.tui.widgets.filter_bar import FilterBar
 
@@ -34,7 +34,7 @@ class Filtering:
 
     def _typed(self, text: str) -> None:
         """A half-typed filter keeps the last results."""
-        hints = query.parse(text).hints
+        hints = filters.parse(text).hints
         self._pane.app.say(" ".join(hints), "warning")
         before, _, last = self._pane.filter.rpartition(" ")
         if not hints:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from contextui.memory.items import Item
+from contextui.model.items import Item
 from contextui.recall.search import Hit, Results, search
 from contextui.tui.screens.picker import Option, Picker
 from contextui.tui.shell import Shell

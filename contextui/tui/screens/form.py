@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import TextArea
 
+from contextui.core import edits
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.memory import edits
-from contextui.memory.workspace import Workspace
 from contextui.text import visible, visible_line
 from contextui.tui import later
 from contextui.tui.screens.base import Dialog

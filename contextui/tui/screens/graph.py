@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from contextui.clock import age
 from contextui.errors import NotFound
-from contextui.memory.items import Item, Note
+from contextui.model.items import Item, Note
 from contextui.recall import neighbourhood
 from contextui.recall.causes import Step
 from contextui.text import counted

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from contextui.exchange import discovery, importing
-from contextui.exchange.discovery import Offer
-from contextui.exchange.reading import open_source
-from contextui.exchange.report import Report
-from contextui.memory.workspace import Workspace
+from contextui.core.workspace import Workspace
+from contextui.setup.files import shown
+from contextui.transfer import discovery, importing
+from contextui.transfer.discovery import Offer
+from contextui.transfer.reading import open_source
+from contextui.transfer.report import Report
 from contextui.tui.detached import aside
 from contextui.tui.screens.form import Entered, Form
 from contextui.tui.screens.two_sided import TwoSided
@@ -17,7 +18,6 @@ from contextui.tui.shell import Unavailable
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.fields import Field, typed_path
 from contextui.tui.widgets.rows import RowList
-from contextui.workflows.setup.files import shown
 
 _OTHER = "other"
 _EXAMPLES = 5

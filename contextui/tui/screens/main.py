@@ -8,10 +8,10 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory.history import activity, undo
-from contextui.memory.items import Item
-from contextui.memory.knowledge import usage
-from contextui.memory.work import issues
+from contextui.core.history import activity, undo
+from contextui.core.knowledge import usage
+from contextui.core.work import issues
+from contextui.model.items import Item
 from contextui.tui import later
 from contextui.tui.panes.base import Pane
 from contextui.tui.panes.board import BoardPane

@@ -4,7 +4,7 @@ from contextlib import suppress
 from textwrap import wrap
 
 from contextui.errors import StoreError
-from contextui.memory import query
+from contextui.model import filters
 from contextui.text import fold
 from contextui.tui.keymap import EVERYWHERE, Action
 from contextui.tui.screens.finder import found
@@ -17,8 +17,8 @@ _COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
 """The command line's names for actions, where they are not the id."""
 _FILTERS = (
     'words  "a phrase"  -not  tag:a,b  key:glob*  since:2d',
-    *wrap("  ".join(f"{field}:" for field in query.FIELDS if field not in ("tag", "key", "since", "is")), 52),
-    *wrap(f"is:{', '.join(query.FLAGS)}", 52, subsequent_indent="   "),
+    *wrap("  ".join(f"{field}:" for field in filters.FIELDS if field not in ("tag", "key", "since", "is")), 52),
+    *wrap(f"is:{', '.join(filters.FLAGS)}", 52, subsequent_indent="   "),
 )
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.memory import query
-from contextui.memory.checkpointing import checkpoints, restoring, splitting
-from contextui.memory.checkpointing.restoring import Restoration
-from contextui.memory.items import Checkpoint
-from contextui.memory.workspace import Workspace
+from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core.checkpointing.restoring import Restoration
+from contextui.core.workspace import Workspace
+from contextui.model import filters
+from contextui.model.items import Checkpoint
 from contextui.text import counted
 from contextui.tui import previews
 from contextui.tui.screens.two_sided import Checklist
@@ -36,7 +36,7 @@ class RestoreScreen(Checklist):
     def reload(self) -> None:
         space, uid = self.app.space, self._checkpoint.uid
         self._counts = {part.filter: len(part.notes or ()) for part in splitting.propose(space, uid)}
-        kinds = Counter(query.either("kind", [note.kind]) for note in checkpoints.held_notes(space, uid))
+        kinds = Counter(filters.either("kind", [note.kind]) for note in checkpoints.held_notes(space, uid))
         self._counts |= dict(kinds.most_common())
         self.rows.show([*self._counts, *_OPTIONS])
         self._preview()
@@ -79,7 +79,7 @@ class RestoreScreen(Checklist):
         box = switch_sign(is_on)
         if switch in _OPTIONS:
             return [box, Cell(_OPTIONS[switch], "warning" if is_on else "muted", REST)]
-        (term,) = query.parse(switch).terms
+        (term,) = filters.parse(switch).terms
         label, role = (f"#{term.values[0]}", "accent") if term.field == "tag" else (term.values[0], "plain")
         return [box, Cell(label, role if is_on else "muted", REST), Cell(f" {self._counts[switch]:,}", "muted")]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from contextui.core import documents
+from contextui.core.checkpointing.resuming import Resumption
 from contextui.errors import NotFound
-from contextui.exchange.formats.checkpoints import resuming
-from contextui.memory import documents
-from contextui.memory.checkpointing.resuming import Resumption
-from contextui.memory.items import Item
+from contextui.model.items import Item
+from contextui.transfer.formats.checkpoints import resuming
 from contextui.tui.screens.reading import AccountScreen
 from contextui.tui.shell import Shell, Unavailable
 

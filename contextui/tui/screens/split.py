@@ -7,11 +7,11 @@ from itertools import count
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.memory import fields
-from contextui.memory.checkpointing import checkpoints, splitting
-from contextui.memory.checkpointing.splitting import Part, Split
-from contextui.memory.items import Checkpoint
-from contextui.memory.workspace import Workspace
+from contextui.core import fields
+from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core.checkpointing.splitting import Part, Split
+from contextui.core.workspace import Workspace
+from contextui.model.items import Checkpoint
 from contextui.text import counted
 from contextui.tui.screens.base import Page
 from contextui.tui.screens.form import Entered, Form

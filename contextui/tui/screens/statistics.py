@@ -8,7 +8,7 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from contextui import charts
-from contextui.memory import references
+from contextui.core import references
 from contextui.recall import statistics
 from contextui.recall.statistics import Statistics, Valuable
 from contextui.text import counted

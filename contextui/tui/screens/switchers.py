@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
+from contextui.actions import claiming
 from contextui.clock import age, rough_duration, to_moment
-from contextui.memory.items import Session
-from contextui.memory.knowledge import branches
-from contextui.memory.places import projects, sessions
-from contextui.memory.work import claims
-from contextui.memory.workspace import Workspace
+from contextui.core.knowledge import branches
+from contextui.core.places import projects, sessions
+from contextui.core.work import claims
+from contextui.core.workspace import Workspace
+from contextui.model.items import Session
 from contextui.text import counted
 from contextui.tui import themes
 from contextui.tui.screens.form import Form
 from contextui.tui.screens.picker import option, pick
 from contextui.tui.shell import Shell, Unavailable
 from contextui.tui.widgets.fields import Field
-from contextui.workflows import claiming
 
 
 def pick_project(app: Shell, switch: Callable[[str], object]) -> None:

@@ -6,10 +6,10 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age, local_time
-from contextui.memory import loading
-from contextui.memory.history import timeline
-from contextui.memory.history.timeline import Entry
-from contextui.memory.items import Note
+from contextui.core import loading
+from contextui.core.history import timeline
+from contextui.core.history.timeline import Entry
+from contextui.model.items import Note
 from contextui.text import counted
 from contextui.tui import later
 from contextui.tui.screens.two_sided import TwoSided

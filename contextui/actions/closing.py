@@ -1,0 +1,204 @@
+"""Closing a stretch of work: wrapping up, handing off and compacting. Each is one action."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from contextui.actions import accounts
+from contextui.core import fields, loading
+from contextui.core.checkpointing import checkpoints, frozen, resuming, stretches
+from contextui.core.checkpointing.resuming import RemainingItem
+from contextui.core.knowledge import notes
+from contextui.core.places import sessions
+from contextui.core.work import claims
+from contextui.core.work.claims import Claim
+from contextui.core.workspace import Workspace
+from contextui.errors import Action, Message, NextStep, Option
+from contextui.model.items import Checkpoint, Note, Session
+from contextui.model.vocabulary import MAX_TAGS
+from contextui.store.records import Fields, State
+from contextui.text import counted, fold, lead, quoted
+
+_TAG_LENGTH = 40
+_NAMED_ISSUES = 10
+
+
+@dataclass(frozen=True)
+class Closing:
+    note: Note
+    """The progress note."""
+    checkpoint: Checkpoint
+    tag: str
+    session: Session | None
+    """The one that the caller left."""
+    remaining: list[RemainingItem]
+    carried: list[str]
+    """The previous checkpoint's unfinished items that no issue tracks, where no remaining work was given."""
+    dropped: list[str]
+    """Those that the remaining work given leaves out."""
+    released: list[Claim]
+    text: str
+
+
+@dataclass(frozen=True)
+class Compaction:
+    checkpoint: Checkpoint
+    urgent: list[Note]
+    decisions: list[Note]
+    dead_ends: list[Note]
+    remaining: list[RemainingItem]
+    text: str
+
+
+def wrap_up(
+    space: Workspace, summary: str | None = None, *, name: str | None = None, remaining: Sequence[str] = ()
+) -> Closing:
+    """Save a progress note, tag the stretch's notes, checkpoint them and leave the session.
+
+    `name`, by default the session's, names the checkpoint and the tag.
+    """
+    session = space.session()
+    name = (name is not None and fields.line(space, "name", name)) or (session.get("title") if session else "wrap-up")
+    done = _close(space, "wrap-up", name, summary, remaining)
+    text = accounts.document(
+        _opening("Wrapped up", done),
+        _work_left(done),
+        accounts.claims("Still claimed by you", _own_claims(space)),
+        _way_back(done.checkpoint, done.carried),
+    )
+    return replace(done, text=text)
+
+
+def handoff(space: Workspace, summary: str | None = None, *, remaining: Sequence[str] = ()) -> Closing:
+    """Wrap up under the tag `handoff`, free the caller's claims, and tell what the next agent needs."""
+    done = _close(space, "handoff", "handoff", summary, remaining)
+    text = accounts.document(
+        _opening("Handed off", done),
+        accounts.summary(done.checkpoint),
+        _work_left(done),
+        accounts.claims("Released, and free to claim", done.released),
+        *accounts.note_sections(_essentials(space)),
+        accounts.section(
+            "Uncommitted files", [accounts.cited(None, file) for file in done.checkpoint.git.changed_files]
+        ),
+        _way_back(done.checkpoint, done.carried),
+    )
+    return replace(done, text=text)
+
+
+def compact(space: Workspace, summary: str | None = None) -> Compaction:
+    """Checkpoint the stretch, and tell what must outlast a shortened conversation. Session and claims go on."""
+    given = checkpoints.draft(space, "compact", summary=summary)
+    with space.action("checkpoint.create") as action:
+        held, carried = stretches.notes(space), resuming.unfinished(space)
+        made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
+    checkpoint, work = checkpoints.finished(space, made), resuming.remaining(space, made)
+    essentials = _essentials(space)
+    text = accounts.document(
+        f"Saved checkpoint {accounts.checkpoint_line(checkpoint)}.",
+        accounts.summary(checkpoint),
+        accounts.remaining(work),
+        accounts.claims("Claimed by you", _own_claims(space)),
+        *accounts.note_sections(essentials),
+        _way_back(checkpoint),
+    )
+    return Compaction(checkpoint, essentials["Urgent"], essentials["Decisions"], essentials["Dead ends"], work, text)
+
+
+def _close(space: Workspace, verb: str, name: str, summary: str | None, remaining: Sequence[str]) -> Closing:
+    summary = None if summary is None else fields.long_text(space, "summary", summary)
+    # A drafted summary quotes only the note's lead, so a longer one has to be copied.
+    whole = summary if summary and lead(summary) != summary.strip() else None
+    status = "handed-off" if verb == "handoff" else "paused"
+    given = checkpoints.draft(space, name, status=status, summary=whole, remaining=remaining)
+    tag = "-".join(re.findall(r"\w+", fold(given["title"])))[:_TAG_LENGTH].rstrip("-") or verb
+    is_told = any(text.strip() for text in fields.strings("remaining work", remaining))
+    with space.action(verb) as action:
+        earlier = [note for note in stretches.notes(space) if not _is_from_manifest(note)]
+        unfinished = resuming.unfinished(space)
+        progress = notes.draft(space, {"body": summary or _account(space, verb, earlier), "kind": "progress"})
+        ((uid, _),) = notes.write_drafts(space, [progress])
+        changes = {note.uid: _tagging(note, tag) for note in (*earlier, *action.changed)}
+        held = action.update_all(changes)
+        if not summary and (told := [note for note in held if note.get("kind") == "progress" and note.uid != uid]):
+            given["drafted_summary"] = [frozen.quote(told[0])]  # The caller's own words say more than our count.
+        made = checkpoints.write(space, action, given | _selection(space), held, carried=() if is_told else unfinished)
+        session = sessions.pause(space) if space.session() else None
+        released = claims.release_all(space) if verb == "handoff" else []
+    note, checkpoint = loading.load(space, Note, uid), checkpoints.finished(space, made)
+    untracked, kept = [line for line in unfinished if isinstance(line, str)], set(map(fold, checkpoint.remaining))
+    carried, dropped = [] if is_told else untracked, [text for text in untracked if fold(text) not in kept]
+    return Closing(note, checkpoint, tag, session, resuming.remaining(space, made), carried, dropped, released, text="")
+
+
+def _is_from_manifest(note: State) -> bool:
+    """`init` saves these in the person's name, but they are nobody's work."""
+    return "manifest" in note.members("tag") and bool(note.get("source"))
+
+
+def _work_left(done: Closing) -> str:
+    heading = f"No longer remaining, though open in checkpoint [{done.checkpoint.previous}]"
+    dropped = accounts.section(heading, [*map(accounts.clipped, done.dropped)])
+    return accounts.document(accounts.remaining(done.remaining), dropped)
+
+
+def _tagging(note: State, tag: str) -> Fields:
+    return fields.retagged(note, add=[tag]) if len(note.members("tag")) < MAX_TAGS else {}
+
+
+def _selection(space: Workspace) -> Fields:
+    session = space.session()
+    return {"selection": [f"session:{session.handle}"]} if session else {}
+
+
+def _account(space: Workspace, verb: str, saved: list[State]) -> str:
+    """The progress note of a caller who gave no summary. It copies no note's text, which a purge would miss."""
+    decisions = sum(note.get("kind") == "decision" for note in saved)
+    closed = stretches.closed_issues(space)
+    more = f" and {len(closed) - _NAMED_ISSUES:,} more" if len(closed) > _NAMED_ISSUES else ""
+    facts = [
+        f"saved {counted(len(saved), 'note')}" + (f", with {counted(decisions, 'decision')}" if decisions else ""),
+        closed and f"closed {', '.join(closed[:_NAMED_ISSUES])}{more}",
+    ]
+    session = space.session()
+    what = f" {quoted(session.get('title'))}" if session else ""
+    return f"{'Handed off' if verb == 'handoff' else 'Wrapped up'}{what}: {'; '.join(str(f) for f in facts if f)}."
+
+
+def _opening(done_what: str, done: Closing) -> str:
+    lines = [
+        f"{done_what} as checkpoint {accounts.checkpoint_line(done.checkpoint)}.",
+        f"Its notes are tagged #{done.tag}; [{done.note.id}] is the progress note.",
+    ]
+    if session := done.session:
+        state = "is paused" if session.status == "paused" else "goes on without you"
+        lines.append(f"The session {accounts.cited(session.id, session.name)} {state}.")
+    return "\n".join(lines)
+
+
+def _essentials(space: Workspace) -> dict[str, list[Note]]:
+    return {
+        "Urgent": accounts.urgent(space),
+        "Decisions": accounts.decisions(space),
+        "Dead ends": accounts.dead_ends(space),
+    }
+
+
+def _own_claims(space: Workspace) -> list[Claim]:
+    return [claim for claim in claims.listing(space) if claim.mine]
+
+
+def _way_back(checkpoint: Checkpoint, carried: Sequence[str] = ()) -> str:
+    resume = NextStep(
+        "To pick this up: {}, or {} for the whole project.", Action("resume", checkpoint.id), Action("brief")
+    )
+    if not carried:
+        return Message(resume)
+    return Message(
+        f"Carried forward {counted(len(carried), 'remaining item')} from checkpoint [{checkpoint.previous}]. ",
+        NextStep(
+            "To end any, give {} with what is still to do, or {}.", Option("remaining"), Option("remaining", "none")
+        ),
+        "\n",
+        resume,
+    )

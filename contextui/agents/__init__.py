@@ -1,1 +1,0 @@
-"""What coding agents talk to: the MCP server, hooks, and setting their clients up."""

@@ -1,0 +1,86 @@
+"""What all calls share: the envelope of a reply, its pages, and confirming a record by its name."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from contextui.core.places import sessions
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.mcp.replies import MOST_BYTES
+from contextui.mcp.tools import Json, Parameter, Tool
+from contextui.model.items import Item, Session
+from contextui.text import fold, quoted
+
+T = TypeVar("T")
+MOST_ROWS = 300
+_ENVELOPE_BYTES = 2_000
+_REWORDED = {
+    "pass directory": "give context_session_start another project_path",
+    "pass another directory": "give context_session_start another project_path",
+    "pause or end it to start another": "force_new starts another",
+    "--new starts another": "force_new starts another",
+}
+
+
+class Done(NamedTuple):
+    message: str
+    data: Json
+
+
+def tool(name: str, description: str, function: Callable[..., Done], /, **parameters: Parameter) -> Tool:
+    return Tool(f"context_{name}", description, parameters, _enveloped(function))
+
+
+def reader(name: str, description: str, function: Callable[..., Done], /, **parameters: Parameter) -> Tool:
+    return Tool(f"context_{name}", description, parameters, _enveloped(function), read_only=True)
+
+
+def failure(sentence: str) -> Json:
+    sentence = sentence.replace("directory as", "project_path as").replace("Omit directory", "Omit project_path")
+    return {"success": False, "error": sentence, "message": "The call failed."}
+
+
+def confirm(item: Item, name: str) -> None:
+    if fold(name) != fold(item.title):
+        raise BadInput(
+            f"The {item.record} {item.id} is called {quoted(item.title)}, not {quoted(name)}, so nothing was done. "
+            "Check the id, then call again with its name."
+        )
+
+
+def current_session(space: Workspace) -> Session:
+    if session := sessions.current(space):
+        return session
+    raise BadInput("You are in no session, so nothing was done. Call context_session_start or context_session_resume.")
+
+
+def rows(found: Sequence[T], shape: Callable[[T], Json], limit: int, offset: int = 0) -> list[Json]:
+    """As many whole rows as were asked for and fit in a reply. A limit of 0 asks for all."""
+    shown: list[Json] = []
+    room = MOST_BYTES - _ENVELOPE_BYTES
+    for one in found[offset : offset + min(limit or MOST_ROWS, MOST_ROWS)]:
+        row = shape(one)
+        room -= len(json.dumps(row, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+        if room < 0 and shown:
+            break
+        shown.append(row)
+    return shown
+
+
+def listed(name: str, shown: list[Json], total: int, offset: int = 0, **more: Any) -> Done:
+    counts = {"count": len(shown), "total": total, "has_more": offset + len(shown) < total}
+    return Done(f"{len(shown):,} of {total:,} {name}.", {name: shown, **counts, **more})
+
+
+def _enveloped(function: Callable[..., Done]) -> Callable[..., Json]:
+    def call(space: Workspace, /, **arguments: Any) -> Json:
+        done = function(space, **arguments)
+        for notice in space.take_notices():
+            for ours, theirs in _REWORDED.items():
+                if ours in notice:
+                    notice = notice.replace(ours, theirs)
+            space.notice(notice)
+        return {"success": True, "data": done.data, "message": done.message}
+
+    return call

@@ -1,0 +1,107 @@
+"""Records as SaveContext's replies show them."""
+
+from collections.abc import Sequence
+
+from contextui.compat.savecontext import words
+from contextui.compat.savecontext.words import milliseconds
+from contextui.mcp.replies import PAGE_BYTES, fitting
+from contextui.mcp.tools import Json
+from contextui.model.filters import either
+from contextui.model.items import Checkpoint, Issue, Item, Note
+from contextui.model.vocabulary import NOTE_KINDS
+
+ROW_BYTES = 2_000
+"""Of one text in a list."""
+GLIMPSE_BYTES = 300
+
+
+def item(note: Note, size: int = ROW_BYTES, start: int = 0) -> Json:
+    return {
+        **memory(note, size, start, words.CATEGORIES),
+        "session_id": note.session,
+        "priority": words.level(note.priority),
+        "channel": note.channel or "general",
+        "tags": note.tags,
+        "size": len(note.body.encode()),
+    }
+
+
+def memory(note: Note, size: int = ROW_BYTES, start: int = 0, known: Sequence[str] = words.MEMORY_CATEGORIES) -> Json:
+    whole = "" if note.body == words.EMPTY else note.body
+    value = fitting(whole[start:], size)
+    rest = {"value_truncated": True, "value_length": len(whole), "value_next_offset": start + len(value)}
+    return {
+        "id": note.id,
+        "key": note.key or note.id,
+        "value": value,
+        **(rest if start + len(value) < len(whole) else {}),
+        "category": note.kind if note.kind in known else "note",
+        **times(note),
+    }
+
+
+def glimpses(notes: Sequence[Note]) -> list[Json]:
+    """For replies that hold several lists."""
+    shown = ("key", "value", "value_truncated", "category", "priority")
+    return [{name: part for name, part in item(note, GLIMPSE_BYTES).items() if name in shown} for note in notes]
+
+
+def of_categories(categories: Sequence[str], known: Sequence[str] = words.CATEGORIES) -> str:
+    """A filter. The category `note` stands also for the kinds that have none of their own."""
+    others = [kind for kind in NOTE_KINDS if kind not in known] if "note" in categories else []
+    return either("kind", [*categories, *others])
+
+
+def issue(one: Issue, size: int = PAGE_BYTES // 2) -> Json:
+    optional = {
+        "description": clipped(one.description, size),
+        "details": clipped(one.details, size),
+        "parentId": one.parent,
+        "planId": one.plan,
+        "dependsOn": one.blocked_by,
+        "assignedToAgent": one.claimed_by,
+        "closedAt": one.closed_at and milliseconds(one.closed_at),
+    }
+    return {
+        **named(one),
+        "status": one.status,
+        "priority": words.priority_number(one.priority),
+        "issueType": one.type,
+        "labels": words.labels(one.tags),
+        **{name: part for name, part in optional.items() if part},
+        "createdByAgent": one.actor,
+        "createdAt": milliseconds(one.created_at),
+        "updatedAt": milliseconds(one.updated_at),
+    }
+
+
+def issue_row(one: Issue) -> Json:
+    return issue(one, GLIMPSE_BYTES)
+
+
+def named(one: Issue) -> Json:
+    return {"id": one.id, "shortId": one.id, "title": one.title}
+
+
+def checkpoint(one: Checkpoint) -> Json:
+    return {
+        "id": one.id,
+        "name": one.name,
+        "description": clipped(one.summary, ROW_BYTES),
+        "session_id": one.session,
+        "git_branch": one.branch,
+        "item_count": one.note_count,
+        "created_at": milliseconds(one.created_at),
+    }
+
+
+def size(notes: Sequence[Note]) -> int:
+    return sum(len(note.body.encode()) for note in notes)
+
+
+def times(one: Item) -> Json:
+    return {"created_at": milliseconds(one.created_at), "updated_at": milliseconds(one.updated_at)}
+
+
+def clipped(text: str | None, size: int) -> str | None:
+    return text and (text if (kept := fitting(text, size)) == text else f"{kept}…")

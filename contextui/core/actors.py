@@ -1,0 +1,131 @@
+"""Who is acting."""
+
+import getpass
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from contextui.core.secrets import mask_name
+from contextui.errors import BadInput
+from contextui.git.location import user_name
+from contextui.model.vocabulary import MAX_TITLE_LENGTH
+
+_AGENT_PROGRAMS = {
+    "claude": "claude-code",
+    "codex": "codex",
+    "cursor-agent": "cursor",
+    "gemini": "gemini",
+    "opencode": "opencode",
+}
+_INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
+_LONGEST_OWN_NAME = 60
+_MOST_WORDS = 24
+
+
+class Actor(NamedTuple):
+    name: str
+    instance: str
+    """What undo, claims and the active session belong to. Two agents of one name differ in it."""
+
+
+class _Process(NamedTuple):
+    pid: str
+    started: str
+    arguments: list[str]
+
+
+SYSTEM = Actor("system", "system")
+
+
+def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = False) -> Actor:
+    """The named actor, else the enclosing agent, else the person. Whoever is at the keyboard is no agent."""
+    if known := _named(name) or (None if at_keyboard else _enclosing_agent()):
+        return known
+    person = user_name(directory) or _login()
+    return Actor(person, person)
+
+
+def recognised_agent(name: str | None = None) -> Actor | None:
+    """For a caller that is known not to be the person: the named actor, else the enclosing agent."""
+    return _named(name) or _enclosing_agent()
+
+
+def stranger(name: str | None) -> Actor:
+    """An agent known only by what it calls itself. Each is an instance of its own, so none passes for another."""
+    name = " ".join(mask_name(name or "")[0].split())[:_LONGEST_OWN_NAME]
+    name = name if name not in ("", SYSTEM.name) else "agent"
+    return Actor(name, f"{name}:{os.getpid()}:{os.urandom(4).hex()}")
+
+
+def _named(name: str | None) -> Actor | None:
+    name = " ".join(mask_name(name or os.environ.get("CONTEXTUI_ACTOR", ""))[0].split())
+    if name == SYSTEM.name or len(name) > MAX_TITLE_LENGTH:
+        raise BadInput(f"An actor's name has at most {MAX_TITLE_LENGTH} characters and is not “system”.")
+    return Actor(name, name) if name else None
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "user"
+
+
+def _enclosing_agent() -> Actor | None:
+    for process in _ancestors_from_proc() if Path("/proc/self").exists() else _ancestors_from_ps():
+        if name := _AGENT_PROGRAMS.get(_program(process.arguments)):
+            return Actor(name, f"{name}:{process.pid}:{process.started}")
+    return None
+
+
+def _program(arguments: list[str]) -> str:
+    """What a command line runs: for an interpreter, its script. The text after `-c` is no script."""
+    program = Path(arguments[0]).stem
+    if program not in _INTERPRETERS and not program.lower().startswith("python"):
+        return program
+    for argument in arguments[1:]:
+        if not argument.startswith("-"):
+            return Path(argument).stem
+        if not argument.startswith("--") and argument.endswith("c"):
+            break
+    return program
+
+
+def _ancestors_from_proc() -> Iterator[_Process]:
+    pid = str(os.getppid())
+    while pid != "0":
+        try:
+            status = Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].decode().split()
+            arguments = os.fsdecode(Path("/proc", pid, "cmdline").read_bytes()).split("\0")
+        except OSError:
+            return
+        yield _Process(pid, status[19], arguments)
+        pid = status[1]
+
+
+def _ancestors_from_ps() -> Iterator[_Process]:
+    # The start time names the instance, so it must read the same whatever the caller's language and time zone.
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "LC_CTYPE": "en_US.UTF-8"}
+    try:
+        command = ["ps", "-axww", "-o", "pid=,ppid=,lstart=,args="]
+        listing = os.fsdecode(subprocess.run(command, capture_output=True, env=environment).stdout)
+    except OSError:
+        return
+    table = {words[0]: words for line in listing.splitlines() if len(words := line.split(maxsplit=7)) > 7}
+    pid = str(os.getppid())
+    while words := table.pop(pid, []):
+        yield _Process(pid, "".join(words[2:7]), _arguments(words[7]))
+        pid = words[1]
+
+
+def _arguments(line: str) -> list[str]:
+    """`ps` joins arguments with spaces and quotes none, so words that together name a file are put together again."""
+    words, arguments = line.split(" ")[:_MOST_WORDS], []
+    while words:
+        ends = range(len(words), 1, -1) if "/" in words[0] else ()
+        end = next((end for end in ends if os.path.isfile(" ".join(words[:end]))), 1)  # noqa: PTH113 (never raises)
+        arguments.append(" ".join(words[:end]))
+        del words[:end]
+    return arguments

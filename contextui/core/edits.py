@@ -1,0 +1,201 @@
+"""What can be done to a record of any sort: editing, tagging and reverting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from peewee import SQL, fn
+
+from contextui.clock import expiry
+from contextui.core import derived, fields, integrity, loading, references
+from contextui.core.history import activity
+from contextui.core.history.differences import field_label
+from contextui.core.knowledge import citations, notes
+from contextui.core.references import mention
+from contextui.core.work import issues
+from contextui.core.workspace import Workspace, stamps
+from contextui.errors import Action, BadInput, Conflict, NextStep, Option
+from contextui.model.items import Item
+from contextui.store import journal, merge
+from contextui.store.journal import Transaction
+from contextui.store.models import Link, Record
+from contextui.store.records import Fields, State, merged
+
+Cited = Mapping[str, citations.Reading]
+"""By the uid of the note."""
+
+_FROZEN_SECTIONS = frozenset(("summary", "decisions", "remarks"))
+
+
+class Overtaken(Conflict):
+    """Someone else has changed a field since the record was loaded."""
+
+
+def edit(
+    space: Workspace,
+    reference: str,
+    values: Mapping[str, Any] | None = None,
+    *,
+    append: str | None = None,
+    based_on: Item | None = None,
+    cited: Cited | None = None,
+) -> Item:
+    """Set fields, named as in `fields.FIELDS`, and `tags` and a note's `files`. An empty text clears one.
+
+    `append` adds a line to the record's main text, atomically. With `based_on`, the edit is refused
+    if one of its fields has changed since that item was loaded. Inside a larger action, give `cited`.
+    """
+    cited = read_cited(space, [reference], values or {}, append) if cited is None else cited
+    with space.action("edit") as action:
+        state = references.resolve(space, reference)
+        line = None if append is None else fields.required(fields.long_text)(space, "text to append", append)
+        change = _change(space, state, values or {}, line, cited)
+        if based_on:
+            _refuse_if_overtaken(space, state, based_on.version, change)
+        if line and change[name := _main_text(state)] == merge.with_line(state.get(name), line):
+            action.append(state.uid, name, line)
+        _apply(space, action, state, change)
+    return loading.load(space, Item, state.uid)
+
+
+def edit_all(
+    space: Workspace, targets: Sequence[str], values: Mapping[str, Any], *, cited: Cited | None = None
+) -> list[Item]:
+    cited = read_cited(space, targets, values) if cited is None else cited
+    with space.action("edit") as action:
+        states = references.resolve_all(space, targets)
+        for state in states:
+            _apply(space, action, state, _change(space, state, values, None, cited))
+    return loading.load_all(space, Item, (state.uid for state in states))
+
+
+def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, Any], append: str | None = None) -> Cited:
+    """The code that an edit's notes will cite. Call it before the write lock is taken."""
+    files, body = values.get("files"), values.get("body")
+    texts = [text for text in (body, append) if isinstance(text, str)]
+    if files is None and not texts:
+        return {}
+    return {
+        note.uid: citations.read(space, files, "\n".join(texts), note if body else None)
+        for note in references.resolve_all(space, targets)
+        if note.record == "note"
+    }
+
+
+def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
+    added, removed = fields.tags(space, add), fields.tags(space, remove)
+    if not added and not removed:
+        raise BadInput(
+            "Name a tag to add or to remove,",
+            NextStep("as with {} or {}.", Option("add", "TAG"), Option("remove", "TAG")),
+        )
+    with space.action("tag") as action:
+        states = references.resolve_all(space, targets)
+        action.update_all({state.uid: fields.retagged(state, added, removed) for state in states})
+    return loading.load_all(space, Item, (state.uid for state in states))
+
+
+def tags_in_use(space: Workspace) -> dict[str, int]:
+    """Each tag with the number of records that have it, commonest first."""
+    tagged = Link.select(fn.min(fn.json_extract(Link.value, "$")), fn.count()).join(Record, "CROSS JOIN", on=None)
+    query = tagged.where(
+        Link.kind == "tag",
+        Record.uid == Link.source,
+        Record.project == space.project,
+        Record.deleted_at.is_null(),
+    )
+    return dict(space.store.run(query.group_by(Link.target).order_by(SQL("2 DESC"), Link.target)))
+
+
+def revert(space: Workspace, reference: str, operation: str) -> Item:
+    """Give a record the text, tags and settings that it had right after an operation in its history."""
+    with space.action("revert") as action:
+        state = references.resolve(space, reference)
+        history = journal.histories(space.store, [state.uid])[state.uid]
+        uid = activity.resolve(space, operation).uid
+        if not any(entry.operation == uid for entry in history):
+            raise BadInput(
+                f"{operation} did not change {mention(state)}.", NextStep("{} lists those that did.", Action("history"))
+            )
+        then = state._replace(fields=merge.fields_at(history, uid))
+        names = map(fields.stored_name, fields.FIELDS[state.record])
+        change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
+        change |= fields.with_tags(state, then.members("tag").values())
+        _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
+    return loading.load(space, Item, state.uid)
+
+
+def _change(space: Workspace, state: State, given: Mapping[str, Any], append: str | None, cited: Cited) -> Fields:
+    values = {name: value for name, value in given.items() if value is not None}
+    if not values and append is None:
+        raise BadInput("There is nothing to change. Give a field, or text to append.")
+    if state.record == "checkpoint" and _FROZEN_SECTIONS & {*values}:
+        raise BadInput("A checkpoint's sections are frozen. Its name, status and tags can change.")
+    change: Fields = {}
+    if "tags" in values:
+        change |= fields.with_tags(state, fields.tags(space, values.pop("tags")))
+    if state.record == "note":
+        values.pop("files", None)
+    # One pair of names serves every sort of record, whatever that sort calls them.
+    for general, own in {"issue": [("body", "description")], "checkpoint": [("title", "name")]}.get(state.record, []):
+        if general in values:
+            values[own] = values.pop(general)
+    change |= fields.clean(space, state.record, values)
+    if append is not None:
+        change |= _appended(state, change, append)
+    if state.uid in cited:
+        change |= citations.change(space, state, cited[state.uid], change.get("body"), appended="body" not in values)
+    return change
+
+
+def _main_text(state: State) -> str:
+    return "answer" if state.record == "thread" else "body"
+
+
+def _appended(state: State, change: Fields, text: str) -> Fields:
+    if state.record == "checkpoint":
+        raise BadInput("A checkpoint's sections are frozen. Save a note, and add that to it.")
+    name = _main_text(state)
+    joined = merge.with_line((state.fields | change).get(name), text)
+    fields.check_size(name, joined)
+    return {name: joined}
+
+
+def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: Fields) -> None:
+    if state.heads == version:
+        return
+    history = journal.histories(space.store, [state.uid])[state.uid]
+    then = merge.fields_at(history, version)
+    for name, value in change.items():
+        if state.get(name) not in (then.get(name), value):
+            writer = activity.last_writer(space, history, name)
+            raise Overtaken(
+                f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
+            )
+
+
+def _apply(space: Workspace, action: Transaction, state: State, change: Fields) -> None:
+    if state.record == "note":
+        change["namespace"] = notes.namespace(space, state, change)
+        if _alters(state, change, "body"):
+            change |= stamps(action) | {"session": action.origin.session or state.get("session")}
+        if _alters(state, change, "ttl", "kind", "pinned"):
+            change |= _lifetime_from_now(space, action, state, change)
+    if state.record == "plan" and _alters(state, change, "body"):
+        space.notice("A plan's steps are issues: changing the list in its text does not change them.")
+    if state.record == "thread" and _alters(state, change, "title", "kind", "answer"):
+        change["touched_at"] = action.now
+    if state.record == "issue" and "status" in change:
+        change = issues.status_change(space, action, state, change["status"]) | change
+    integrity.check(space.store, action.update(state.uid, change))
+
+
+def _alters(state: State, change: Fields, *names: str) -> bool:
+    return any(name in change and change[name] != state.get(name) for name in names)
+
+
+def _lifetime_from_now(space: Workspace, action: Transaction, note: State, change: Fields) -> Fields:
+    """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
+    if not (lifetime := derived.lifetime(merged(note.fields, change), derived.lifetimes(space))):
+        return {}
+    space.notice(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")
+    return {"touched_at": action.now}

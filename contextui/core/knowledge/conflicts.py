@@ -1,0 +1,126 @@
+"""What merging leaves for someone to decide: two notes for one key, and two versions of one text."""
+
+from dataclasses import dataclass
+
+from contextui.clock import to_moment
+from contextui.core import documents, edits, fields, integrity, loading, references
+from contextui.core.checkpointing.frozen import HOLDS
+from contextui.core.history import activity
+from contextui.core.history.differences import field_name
+from contextui.core.knowledge import scopes
+from contextui.core.workspace import Workspace
+from contextui.errors import Action, BadInput, NextStep, NotFound
+from contextui.model.items import Item
+from contextui.model.vocabulary import RECORDS, choose
+from contextui.store import clashes, journal, merge, records
+from contextui.store.clashes import Clash
+from contextui.store.journal import Transaction
+from contextui.store.mending import CONFLICTS_WITH
+from contextui.store.records import State
+
+SIDES = ("current", "other", "both")
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    id: str
+    field: str
+    """`key`, or the text that has two versions."""
+    current: Item
+    """What stands for now."""
+    other: Item
+    """The other note, or the same record with the other text."""
+
+    @property
+    def label(self) -> str:
+        return self.field.replace("_", " ")
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        """What there is to choose between."""
+        if self.field == "key":
+            current, other = ("\n\n".join(filter(None, part)) for part in map(_parts, (self.current, self.other)))
+            return current, other
+        name = "description" if self.field == "body" and not hasattr(self.current, "body") else self.field
+        return getattr(self.current, name, None) or "", getattr(self.other, name, None) or ""
+
+
+def listing(space: Workspace) -> list[Disagreement]:
+    pairs = (loading.load_all(space, Item, pair) for pair in scopes.conflicts(space))
+    keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
+    return keys + [_versions(space, clash) for clash in clashes.listed(space.store, space.project)]
+
+
+def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
+    """The conflicts between two versions of a text of this record."""
+    return [_versions(space, one) for one in clashes.listed(space.store, item.project_uid) if one.record == item.uid]
+
+
+def count(space: Workspace) -> int:
+    return len(scopes.conflicts(space)) + len(clashes.listed(space.store, space.project))
+
+
+def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
+    """Settle a record's first conflict, by keeping one side or both, or with a `text` that replaces them."""
+    if (keep is None) == (text is None):
+        raise BadInput(f"Say which to keep ({', '.join(SIDES)}), or give the text that replaces both.")
+    keep = choose("side", keep or "current", SIDES)
+    with space.action("resolve") as action:
+        named = references.resolve(space, reference, *RECORDS, "session", "branch", "project")
+        if pair := next((pair for pair in scopes.conflicts(space) if named.uid in pair), None):
+            kept = _settle_key(space, action, *pair, keep, text)
+        elif clash := next(
+            (one for one in clashes.listed(space.store, space.project) if one.record == named.uid), None
+        ):
+            kept = _settle_text(space, action, named, clash, keep, text)
+        else:
+            raise NotFound(
+                f"{references.mention(named)} is in no conflict.", NextStep("{} lists them.", Action("conflicts"))
+            )
+        integrity.check(space.store, *action.changed)
+    return loading.load(space, Item, kept)
+
+
+def _settle_key(space: Workspace, action: Transaction, other: str, current: str, keep: str, text: str | None) -> str:
+    """The note that is kept has the key, and supersedes the other."""
+    action.update(other, {f"{CONFLICTS_WITH}:{current}": None})
+    if keep == "current":
+        action.update(other, {"superseded_by": current})
+    elif keep == "other":
+        (loser,) = records.where(space.store, "uid", current)
+        place = {name: loser.get(name) for name in ("key", "namespace")}
+        action.update(current, {**dict.fromkeys(place), "superseded_by": other})
+        action.update(other, place)
+    if text is not None:
+        edits.edit(space, current, {"body": text})
+    return other if keep == "other" else current
+
+
+def _settle_text(
+    space: Workspace, action: Transaction, record: State, clash: Clash, keep: str, text: str | None
+) -> str:
+    history = journal.histories(space.store, [record.uid])[record.uid]
+    current, other = record.get(clash.field), merge.text_by(history, clash.field, clash.loser)
+    is_title = clash.field == "title"
+    if text is None and keep == "both":
+        text = (" / " if is_title else "\n\n").join(filter(None, (current, other)))
+        space.notice("The two texts now follow each other in the one record.")
+    if text is not None:
+        current = fields.required(fields.line if is_title else fields.long_text)(space, "text", text)
+    settled = f"{merge.SETTLED}:{clash.field}:{clash.loser}"
+    return action.update(record.uid, {clash.field: other if keep == "other" else current, settled: True}).uid
+
+
+def _versions(space: Workspace, clash: Clash) -> Disagreement:
+    (record,) = records.where(space.store, "uid", clash.record, without=HOLDS)
+    history = journal.histories(space.store, [record.uid])[record.uid]
+    sides = []
+    for operation in (merge.winner(history, clash.field).operation, clash.loser):
+        made, text = activity.load(space, operation), merge.text_by(history, clash.field, operation)
+        change = {clash.field: text, "actor": made.actor, "branch": made.branch}
+        sides.append(record._replace(fields=records.merged(record.fields, change | {"updated_at": to_moment(made.at)})))
+    return Disagreement(record.handle, field_name(record.record, clash.field), *loading.describe(space, Item, sides))
+
+
+def _parts(note: Item) -> list[str]:
+    return [f"{heading}: {text}" if heading else text for heading, text in documents.sections(note)]

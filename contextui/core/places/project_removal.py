@@ -1,0 +1,100 @@
+"""Deleting a project. It stays on record, for undo, and is listed again once anything is written to it.
+
+Unless it is deleted everywhere, the deletion stays in this store, and the project's remotes are left alone until one
+is added again.
+"""
+
+from collections import Counter
+
+from peewee import SQL, fn
+
+from contextui.core import deletion, derived
+from contextui.core.derived import Sql
+from contextui.core.places import spans
+from contextui.core.workspace import Workspace
+from contextui.store import forks, journal, operations, records
+from contextui.store.models import Record
+
+
+def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
+    """Delete its notes, threads, plans and issues. Sessions stay, with their own notes and the checkpoints.
+
+    Returns how many there were of each sort, sessions too.
+    """
+    with space.action("project.delete") as action:
+        action.is_local = not everywhere
+        space.store.remember(_disconnection(space.project), None if everywhere else action.uid)
+        own_sessions = space.store.column(Record.select(Record.uid).where(spans.belonging(space, "session")))
+        owner = Record.alias()
+        is_a_sessions = fn.EXISTS(owner.select(SQL("1")).where(owner.uid == Record.scope, owner.record == "session"))
+        query = Record.select(Record.uid, Record.record).where(
+            derived.live(space, "note") & ~is_a_sessions
+            | derived.live(space, "thread")
+            | derived.live(space, "plan")
+            | derived.live(space, "issue")
+        )
+        sorts: dict[str, str] = dict(space.store.run(query))
+        deletion.bury(space, action, list(sorts))
+        action.update_all({uid: {f"spans:{space.project}": None} for uid in own_sessions})
+        action.update(space.project, {"removed_at": action.now})
+    return Counter(sorts.values()) + Counter(session=len(own_sessions))
+
+
+def is_disconnected(space: Workspace) -> bool:
+    """Whether it has been deleted in this store since its remotes were added."""
+    return bool(space.store.recall(_disconnection(space.project)) and _local_deletions(space))
+
+
+def reconnect(space: Workspace) -> None:
+    space.store.remember(_disconnection(space.project), None)
+
+
+def rejoin(space: Workspace, *, is_known_there: bool) -> None:
+    """Stores that sync have the same records, so a local deletion ends before a sync.
+
+    What others have too comes back. If nobody else has ever had the project, it becomes an ordinary deletion.
+    """
+    store, project = space.store, space.project
+    if not _local_deletions(space):
+        return
+    space.look_around()
+    with store.writing():
+        has_guests = any(not stream.endswith(project) for stream in operations.positions(store, project))
+        is_shared = is_known_there or has_guests or any(forks.shared(store, project).values())
+        for operation in _local_deletions(space):
+            changed = journal.changed_here(store, operation)
+            states = records.where(store, "uid", *changed.keys() - {project})
+            with space.action("undo", automatic=True) as action:
+                action.is_local, action.reverts = True, operation
+            if not is_shared:
+                with space.action("delete", automatic=True) as action:
+                    action.may_break_rules = True
+                    action.update_all({one.uid: {name: one.get(name) for name in changed[one.uid]} for one in states})
+    if is_shared:
+        space.notice("The project had been deleted on this machine. Others have it too, so syncing brings it back.")
+
+
+def revive(space: Workspace) -> None:
+    with space.action("edit") as action:
+        action.update(space.project, {"removed_at": None})
+
+
+def is_listed() -> Sql:
+    """For projects. Pausing or ending a session is no new use of one."""
+    removed_at, other = fn.json_extract(Record.extra, "$.removed_at"), Record.alias()
+    used_since = other.select(SQL("1")).where(
+        other.project == Record.uid,
+        other.deleted_at.is_null(),
+        (other.touched_at > removed_at) | (other.record != "session") & (other.updated_at > removed_at),
+    )
+    return removed_at.is_null() | fn.EXISTS(used_since)
+
+
+def _local_deletions(space: Workspace) -> list[str]:
+    """The operations of those that are in force, newest first."""
+    history = journal.histories(space.store, [space.project]).get(space.project, [])
+    return [entry.operation for entry in reversed(history) if entry.replaces == operations.LOCAL]
+
+
+def _disconnection(project: str) -> str:
+    return f"disconnected:{project}"

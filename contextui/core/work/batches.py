@@ -1,0 +1,136 @@
+"""Making several issues at once, with parents and links among them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from contextui.core import fields, loading
+from contextui.core.work import issues, placement, plans
+from contextui.core.workspace import Workspace
+from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError
+from contextui.model.items import Issue, Plan
+from contextui.model.vocabulary import ISSUE_LINKS, MAX_DEPTH
+from contextui.store.records import Fields
+from contextui.text import did_you_mean, fold, quoted
+
+ENTRY_FIELDS = (*fields.FIELDS["issue"], "ref", "tags", "parent", "plan", *ISSUE_LINKS)
+
+
+class _Entry(NamedTuple):
+    fields: Fields
+    ref: str | None
+    parent: str | None
+    plan: str | None
+    links: dict[str, list[str]]
+
+
+def create_issues(
+    space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
+) -> list[Issue]:
+    """All or none, as one action. `parent` or `plan` places the entries that have no place of their own.
+
+    Entries name each other, in any order, by `ref` or title; any other name is a record's.
+    """
+    if not entries:
+        raise BadInput('There is no issue to make. Give at least one, such as {"title": "Verify signatures"}.')
+    checked = []
+    for index, values in enumerate(entries):
+        with _blaming(index, entries):
+            checked.append(_checked(space, values))
+    names = _Names(checked)
+    made: dict[int, str] = {}
+
+    def reference(name: str) -> str:
+        return name if (other := names.find(name)) is None else made[other]
+
+    with space.action("issue.create") as action:
+        for index in _parents_first(checked, names):
+            entry = checked[index]
+            with _blaming(index, entries):
+                above, owner = (entry.parent, entry.plan) if entry.parent or entry.plan else (parent, plan)
+                spot = placement.place(
+                    space, action, parent=reference(above) if entry.parent and above else above, plan=owner
+                )
+                made[index] = issues.write_new(space, action, entry.fields | spot).uid
+        for index, entry in enumerate(checked):
+            with _blaming(index, entries):
+                for kind, targets in entry.links.items():
+                    issues.link(space, made[index], kind, [reference(name) for name in targets])
+    return loading.load_all(space, Issue, (made[index] for index in range(len(checked))))
+
+
+def create_plan(
+    space: Workspace,
+    title: str,
+    entries: Sequence[Mapping[str, Any]],
+    status: str | None = None,
+    body: str | None = None,
+) -> Plan:
+    """A plan with the steps in its `body` and then these issues, if any, as one action."""
+    with space.action("plan.create"):
+        plan = plans.create_plan(space, title, body, status=status)
+        if entries:
+            create_issues(space, entries, plan=plan.uid)
+    return loading.load(space, Plan, plan.uid)
+
+
+class _Names:
+    """Which entry a name means: a ref before a title."""
+
+    def __init__(self, entries: Sequence[_Entry]) -> None:
+        self._indexes: dict[str, list[int]] = {}
+        for index, entry in enumerate(entries):
+            self._indexes.setdefault(fold(entry.fields["title"]), []).append(index)
+        refs: dict[str, list[int]] = {}
+        for index, entry in enumerate(entries):
+            if entry.ref and refs.setdefault(fold(entry.ref), [index]) != [index]:
+                raise BadInput(f"Two issues have the ref {quoted(entry.ref)}. Give each its own. Nothing was made.")
+        self._indexes |= refs
+
+    def find(self, name: str) -> int | None:
+        found = self._indexes.get(fold(name), [])
+        if len(found) > 1:
+            raise Ambiguous(f"Several of these issues have the title {quoted(name)}. Name the one meant by a ref.")
+        return found[0] if found else None
+
+
+def _checked(space: Workspace, values: Mapping[str, Any]) -> _Entry:
+    given = {name: value for name, value in values.items() if value is not None}
+    for name in given:
+        if name not in ENTRY_FIELDS:
+            hint = did_you_mean(name, ENTRY_FIELDS) or f" It has: {', '.join(ENTRY_FIELDS)}."
+            raise BadInput(f"An issue has no field {quoted(name)}.{hint}")
+    if "title" not in given:
+        raise BadInput("An issue needs a title.")
+    ref, parent, plan = (fields.identifier(space, name, given.pop(name, "")) for name in ("ref", "parent", "plan"))
+    links = {kind: names for kind in ISSUE_LINKS if (names := fields.strings(kind, given.pop(kind, [])))}
+    tags = fields.retagged(None, add=fields.tags(space, given.pop("tags", [])))
+    return _Entry(fields.clean(space, "issue", given) | tags, ref, parent, plan, links)
+
+
+def _parents_first(entries: Sequence[_Entry], names: _Names) -> list[int]:
+    """Level by level, so that siblings keep the order that they were given in."""
+    above = [names.find(entry.parent) if entry.parent else None for entry in entries]
+
+    def depth(index: int) -> int:
+        path = [index]
+        while (parent := above[path[-1]]) is not None and len(path) <= MAX_DEPTH:
+            if parent in path:
+                cycle = " → ".join(quoted(entries[one].fields["title"]) for one in (*path, parent))
+                raise Conflict(f"That would make a cycle of parents: {cycle}. Remove one of these links.")
+            path.append(parent)
+        if parent is not None:
+            raise BadInput(f"Trees are at most {MAX_DEPTH} deep. Put issue {index + 1} higher up.")
+        return len(path)
+
+    return sorted(range(len(entries)), key=depth)
+
+
+@contextmanager
+def _blaming(index: int, entries: Sequence[object]) -> Iterator[None]:
+    try:
+        yield
+    except ContextuiError as error:
+        if len(entries) > 1:
+            error.add_context(f"Issue {index + 1}: ", " Nothing was made.")
+        raise

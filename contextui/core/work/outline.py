@@ -1,0 +1,257 @@
+"""Reading a plan's steps from Markdown: its numbered headings and its checkboxes, or else its nested lists."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from textwrap import dedent
+from typing import TYPE_CHECKING, NamedTuple
+
+from contextui.core.work import headings
+from contextui.core.work.headings import NO_WORK, Heading, Role
+from contextui.errors import BadInput
+from contextui.model.vocabulary import MAX_DEPTH, MAX_TITLE_LENGTH
+from contextui.store.records import Fields
+from contextui.text import shorten
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode as Block
+
+_CHECKBOX = re.compile(r"\\?\[ ?(?P<mark>[ xX✓✔✅/~>!?-]?) ?\\?\](?P<optional>\\?\*(?=\s))?(?![(\[:])\s*")
+_STATUSES = {**dict.fromkeys("xX✓✔✅", "closed"), **dict.fromkeys("-/", "in_progress")}
+_STRUCK_OUT = re.compile(r"~~[^~]+~~(?:\s*[(:–—-].*)?\s*")
+"""A whole task, perhaps with a reason after it."""
+_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---$", re.DOTALL | re.MULTILINE)
+_LISTS = ("bullet_list", "ordered_list")
+_ORDERED = ("ordered_list",)
+
+
+class Checkbox(NamedTuple):
+    status: str
+    is_optional: bool
+    text: str
+    """What follows it."""
+
+
+def checkbox(text: str) -> Checkbox | None:
+    """The box that a list item opens with: `[ ]`, `[x]`, or one such as Kiro's `[-]` and `[ ]*`."""
+    if not (box := _CHECKBOX.match(text)):
+        return None
+    return Checkbox(_STATUSES.get(box["mark"], "open"), bool(box["optional"]), text[box.end() :])
+
+
+@dataclass
+class Step:
+    title: str = ""
+    paragraphs: list[str] = field(default_factory=list)
+    status: str = "open"
+    children: list["Step"] = field(default_factory=list)
+
+    @property
+    def description(self) -> str:
+        return "\n\n".join(self.paragraphs)
+
+    @property
+    def short_title(self) -> str:
+        return shorten(self.title, MAX_TITLE_LENGTH)
+
+    def as_issue(self) -> Fields:
+        """A title that has to be cut is kept whole in the description."""
+        whole = [] if self.short_title == self.title else [self.title]
+        return {"title": self.short_title, "description": "\n\n".join([*whole, *self.paragraphs]) or None}
+
+
+@dataclass
+class Outline:
+    steps: list[Step]
+    success_criteria: str
+    """The section under a heading of that name, else under one such as Verification. Its list holds no steps."""
+
+
+class _List(NamedTuple):
+    type: str
+    items: list["Block"]
+    label: Role | None
+    """The role of the line that introduces it."""
+
+
+def parse(markdown: str) -> Outline:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+    source = markdown.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    source = dedent(_FRONT_MATTER.sub("", source))
+    # A list takes two levels of the parser's nesting; one level more than ours lets us see the excess.
+    tokens = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 6}).disable("inline").parse(source)
+    return _Reader(source.split("\n"), list(_sections(SyntaxTreeNode(tokens).children))).outline()
+
+
+def _sections(blocks: Sequence["Block"]) -> Iterator[tuple[Heading, list["Block"]]]:
+    """Each heading with its blocks, of which it is the first. What comes before any goes with the title."""
+    starts = [index for index, block in enumerate(blocks) if block.type == "heading"]
+    parts = [list(blocks[start:end]) for start, end in zip([0, *starts], [*starts, None], strict=True)]
+    read = headings.read([(int(part[0].tag[1]), _opening(part[0]), _has_checkboxes(part)) for part in parts[1:]])
+    return zip([Heading(0, "", "title"), *read], parts, strict=True)
+
+
+class _Reader:
+    def __init__(self, lines: list[str], sections: list[tuple[Heading, list["Block"]]]) -> None:
+        self._lines, self._sections = lines, sections
+        self._aside: dict[str, list[Block]] = {role: [] for role in NO_WORK}
+        tasks = (task for heading, blocks in sections if heading.role not in NO_WORK for task in self._tasks(blocks))
+        self._first_checkbox = next(map(_line, tasks), None)
+
+    def outline(self) -> Outline:
+        by_headings = any(heading.role == "step" for heading, _ in self._sections)
+        plan = Step()
+        within: list[tuple[int, Step]] = []
+        for (level, text, role), blocks in self._sections:
+            within = [one for one in within if one[0] < level]
+            has_tasks = any(self._tasks(blocks))
+            if role in NO_WORK and not within:
+                self._aside[role] += blocks[1:]
+            if role == "checks" and has_tasks and self._first_checkbox is not None:
+                role = "other"
+            if role == "step" or (role == "other" and by_headings and has_tasks and not within):
+                step = Step(text)
+                (within[-1][1] if within else plan).children.append(step)
+                within.append((level, step))
+                self._fill(step, blocks[1:], len(within), _ORDERED)
+            elif within and role in NO_WORK:
+                _describe(within[-1][1], self._source(blocks))
+            elif within:
+                self._fill(within[-1][1], blocks, len(within), _ORDERED)
+            elif role not in NO_WORK and not (role == "other" and by_headings):
+                self._fill(plan, blocks, 0, _ORDERED if by_headings else _LISTS, may_lead=role != "other")
+        if not plan.children:  # The plan is about testing.
+            checks = self._aside.pop("checks")
+            labelled = [block for block in checks if block.type == "list_item"]
+            self._fill(plan, [block for block in checks if block.type != "list_item"], 0, _LISTS)
+            plan.children += [step for item in labelled for step in self._steps(item, 1, _LISTS)]
+        return Outline(plan.children, self._source(self._aside["criteria"] or self._aside.get("checks", [])))
+
+    def _fill(
+        self, step: Step, blocks: Sequence["Block"], depth: int, plain: Sequence[str], *, may_lead: bool = False
+    ) -> None:
+        """`plain` has the types of list whose items may be steps without a checkbox.
+
+        Beside a checklist, a list without checkboxes only comments on it. The exception is a numbered list that comes
+        before the plan's first checkbox, where `may_lead` allows it.
+        """
+        first = self._first_checkbox
+        is_checklist = any(self._tasks(blocks)) if depth else first is not None
+        for part in self._parts(blocks):
+            if isinstance(part, _List):
+                leads = may_lead and part.type in _ORDERED and _line(part.items[0]) < (first or 0)
+                is_comment = is_checklist and not leads and not _has_checkboxes(part.items)
+                self._add_list(step, part, depth, () if is_comment else plain)
+            elif depth == 0:
+                continue  # The plan's own text stays in its body.
+            elif part.type in ("fence", "code_block"):
+                _describe(step, f"```{part.info}\n{part.content}```")
+            elif part.type != "hr":
+                _add_text(step, part.children[0].content if part.children else part.content)
+
+    def _add_list(self, parent: Step, found: _List, depth: int, plain: Sequence[str]) -> None:
+        if depth == 0 and found.label in NO_WORK:
+            self._aside.get(found.label, []).extend(found.items)
+        # In a plain list, people tick what is done. An empty box shows that every task has one.
+        if any(box.status != "closed" for box in map(_checkbox_of, found.items) if box):
+            plain = ()
+        boxes_count = found.label != "checks" or self._first_checkbox is not None
+        plain_counts = found.type in plain and found.label not in NO_WORK
+        owner, details = parent, list[str]()
+        for item in found.items:
+            is_step = boxes_count if _has_checkboxes([item]) else plain_counts
+            if is_step and not _is_ruled_out(item, found.label):
+                _describe(owner, "\n".join(details))
+                steps = self._steps(item, depth + 1, () if _checkbox_of(item) else plain)
+                parent.children += steps
+                owner, details = steps[-1] if steps and _checkbox_of(item) else parent, []
+            else:
+                details.append(self._source([item]))
+        _describe(owner, "\n".join(details))
+
+    def _steps(self, item: "Block", depth: int, plain: Sequence[str]) -> list[Step]:
+        if depth > MAX_DEPTH:
+            raise BadInput(f"Trees are at most {MAX_DEPTH} deep. Flatten the list.")
+        step = Step()
+        self._fill(step, item.children, depth, plain)
+        if not step.title and step.paragraphs:
+            step.title, _, rest = step.description.partition("\n")
+            step.paragraphs = [rest]
+        return [step] if step.title else step.children
+
+    def _tasks(self, blocks: Sequence["Block"]) -> Iterator["Block"]:
+        """The list items that have a checkbox, or hold one, and are not labelled as something else."""
+        for part in self._parts(blocks):
+            if isinstance(part, _List) and part.label != "checks":
+                yield from (i for i in part.items if _has_checkboxes([i]) and not _is_ruled_out(i, part.label))
+
+    def _parts(self, blocks: Sequence["Block"]) -> Iterator["Block | _List"]:
+        """The blocks, without their quote marks, and with each list under its label."""
+        label: Role | None = None
+        for block in blocks:
+            if block.type == "blockquote":
+                yield from self._parts(block.children)
+            elif block.type in _LISTS:
+                items = []
+                for item in block.children:
+                    items.append(item)
+                    # Without a blank line before it, Markdown takes a label for the end of the item above.
+                    *above, last = self._source([item]).split("\n")
+                    if is_label := bool(above) and last == last.lstrip() and last.rstrip("*_ ").endswith(":"):
+                        yield _List(block.type, items, label)
+                        items, label = [], headings.label_role(last)
+                if not is_label:
+                    yield _List(block.type, items, label)
+                    label = None
+            else:
+                yield block
+                *above, last = _opening(block).split("\n")
+                is_title = not above and block.parent and block.parent.type == "list_item" and block is blocks[0]
+                label = headings.label_role(last) if block.type == "paragraph" and not is_title else None
+
+    def _source(self, blocks: Sequence["Block"]) -> str:
+        texts = (dedent("\n".join(self._lines[slice(*block.map)])).strip("\n") for block in blocks if block.map)
+        return "\n\n".join(texts).strip()
+
+
+def _line(block: "Block") -> int:
+    return block.map[0] if block.map else 0
+
+
+def _opening(block: "Block") -> str:
+    """The text of its first paragraph or heading."""
+    return next((node.content for node in block.walk() if node.type == "inline"), "")
+
+
+def _checkbox_of(item: "Block") -> Checkbox | None:
+    return checkbox(_opening(item))
+
+
+def _has_checkboxes(blocks: Sequence["Block"]) -> bool:
+    return any(node.type == "list_item" and _checkbox_of(node) for block in blocks for node in block.walk())
+
+
+def _is_ruled_out(item: "Block", label: Role | None) -> bool:
+    """Whether it is under a label such as `Out of scope:`, or opens with one."""
+    name, colon, _ = _opening(item).partition("\n")[0].partition(":")
+    own = None if _checkbox_of(item) else headings.label_role(name + colon)
+    return not {label, own}.isdisjoint(("excluded", "criteria"))
+
+
+def _add_text(step: Step, text: str) -> None:
+    if not step.title:
+        if box := checkbox(text):
+            step.status, text = box.status, box.text + "\n\nThis task is optional." * box.is_optional
+        elif text.startswith("✅"):
+            step.status = "closed"
+        step.title, _, text = text.partition("\n")
+        if _STRUCK_OUT.fullmatch(step.title):
+            step.status = "closed"
+    _describe(step, text)
+
+
+def _describe(step: Step, text: str) -> None:
+    if text.strip():
+        step.paragraphs.append(text.strip())

@@ -1,0 +1,179 @@
+"""One connected agent: who it is, where it works, and what it has been told. Nothing here knows the protocol."""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+from contextui.actions import claiming, renewal
+from contextui.core import actors
+from contextui.core.history.meanwhile import Lookout
+from contextui.core.places import folders, projects, sessions
+from contextui.core.work import claims
+from contextui.core.workspace import Workspace, existing_folder
+from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
+from contextui.git.location import Location
+from contextui.mcp import arguments
+from contextui.mcp.tools import DIRECTORY, Json, Tool
+from contextui.recall.meaning.background import Indexer
+from contextui.text import quoted
+
+_PATIENCE_SECONDS = 45.0
+"""Some clients give up on a call after a minute, and the agent should hear from us first."""
+
+
+class Reply(NamedTuple):
+    text: str | Json
+    failed: bool
+    notices: list[str]
+    news: list[str]
+    """What others did since the last call."""
+
+
+class Caller:
+    """The store is opened by the first call that can, so a server starts whatever state it is in."""
+
+    def __init__(
+        self,
+        directory: Path | str,
+        *,
+        actor: str | None = None,
+        session: str | None = None,
+        keep_secrets: bool = False,
+        indexes: bool = False,
+        **store_options: Any,
+    ) -> None:
+        """With `indexes`, vectors are made in the background from the first call on."""
+        self._indexes, self._background = indexes, ExitStack()
+        self._start = directory
+        self._moved_to: Path | None = None
+        self._location: Location | None = None
+        self._start_location: Location | None = None
+        self._last_written: tuple[str, Path] | None = None
+        self._actor_name = actor
+        self._session = session or os.environ.get("CONTEXTUI_SESSION")
+        self._keep_secrets = keep_secrets
+        self._store_options = {"patience": _PATIENCE_SECONDS, **store_options}
+        self._first: Workspace | None = None
+        self._is_stranger = False
+        self._opening = Lock()
+        self._lookout = Lookout()
+
+    def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
+        """Never raises: the agent is told of a failure, and the server goes on."""
+        space, failed = None, True
+        try:
+            values = arguments.checked(tool.name, tool.parameters, given)
+            places = [values.pop(name, None) for name, one in tool.parameters.items() if one is DIRECTORY]
+            space = self.workspace(client, *places)
+            is_new = not space.project
+            if is_new and places and folders.holds_home(space.anchor.path):
+                name = next(name for name, one in tool.parameters.items() if one is DIRECTORY)
+                space.notice(f"This server was started outside any project. Pass the project's folder as {name}.")
+            text, failed = tool.function(space, **values), False
+            with suppress(ContextuiError):
+                self._tell_of_project(space, is_new=is_new, is_undo=tool.name == "undo")
+        except ContextuiError as error:
+            text = error.message
+        except Exception as error:
+            logging.getLogger(__name__).exception("%s failed", tool.name)
+            text = Message(
+                f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). ",
+                NextStep("Before trying a write again, see in {} whether it was made.", Action("log")),
+            )
+        news = renewal.check(space) if space else []
+        with suppress(ContextuiError):  # A write that was made must be reported as made.
+            news += self._lookout.news(space) if space else []
+        return Reply(text, failed, space.take_notices() if space else [], news)
+
+    def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
+        """With git and the settings read anew. A `directory` holds for later calls too."""
+        notice = None
+        if directory:
+            folder = self._named(directory)
+        elif self._moved_to and self._moved_to.is_dir():
+            folder = self._moved_to
+            notice = f"Still working in {folder}; pass directory if you have left it."
+        else:
+            folder = existing_folder(self._start)
+            notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
+            self._moved_to = None
+        first = self._opened(folder, client)
+        space = Workspace(first.store, folder, actor=first.actor, session=self._session, last_location=self._location)
+        self._location = space.location
+        if directory:
+            self._move(space)
+        space.keep_secrets = self._keep_secrets
+        space.may_start_anywhere = False  # Desktop clients start their servers in the home folder or the root.
+        if notice:
+            space.notice(notice)
+        return space
+
+    def leave(self) -> None:
+        """An actor that ends with this server has no hook to tidy up after it, and could never release its claims."""
+        if self._first and self._is_stranger:
+            with suppress(ContextuiError):
+                space = self.workspace()
+                if any(claim.mine for claim in claims.listing(space)):
+                    with claiming.releasing(space, claiming.PARTING_SECONDS):
+                        claims.release_all(space)
+                if not self._session and sessions.current(space):
+                    sessions.pause(space)
+
+    def stop_indexing(self) -> None:
+        self._background.close()
+
+    def close(self) -> None:
+        """Close the calling thread's connection."""
+        if self._first:
+            self._first.store.close()
+
+    def _named(self, directory: str) -> Path:
+        try:
+            return existing_folder(directory if directory.startswith("~") else Path(self._start, directory))
+        except BadInput:
+            raise BadInput(f"There is no folder {directory}. Give directory as an absolute path, or omit it.") from None
+
+    def _move(self, space: Workspace) -> None:
+        folder, start = space.directory, Path(os.path.realpath(self._start))
+        if folder == start:
+            self._moved_to = None
+            return
+        if not space.project and not space.location.common_dir:
+            raise BadInput(
+                f"{folder} is neither in a git repository nor a known project, so nothing was done. "
+                "Omit directory, or give a worktree's path."
+            )
+        self._moved_to = folder
+        if start.is_dir():
+            own = Workspace(space.store, start, actor=space.actor, last_location=self._start_location)
+            self._start_location = own.location
+            if own.anchor != space.anchor and not (own.project and own.project == space.project):
+                space.notice(
+                    f"{folder} is in another project than {start}, with its own notes, issues and undo. "
+                    "Calls go there until you pass another directory."
+                )
+
+    def _tell_of_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
+        if is_new and space.last_operation and (project := projects.current(space)):
+            space.notice(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")
+        if is_undo and self._last_written and self._last_written[0] != space.project:
+            space.notice(
+                f"Undo is per project: this was in {space.anchor.path}. Your last write, in {self._last_written[1]}, "
+                "stands; pass that as directory to undo it."
+            )
+        elif space.last_operation:
+            self._last_written = None if is_undo else (space.project, space.directory)
+
+    def _opened(self, folder: Path, client: str | None) -> Workspace:
+        with self._opening:
+            if self._first is None:
+                known = actors.recognised_agent(self._actor_name)
+                self._is_stranger = known is None
+                self._first = Workspace.open(folder, actor=known or actors.stranger(client), **self._store_options)
+                if self._indexes:
+                    self._background.enter_context(Indexer(self._first))
+            return self._first

@@ -1,0 +1,110 @@
+"""The tool `checkpoint`."""
+
+from collections.abc import Sequence
+
+from contextui.core import documents
+from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core.knowledge import usage
+from contextui.core.workspace import Workspace
+from contextui.mcp import replies
+from contextui.mcp.native import lines
+from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
+from contextui.model.items import Checkpoint
+from contextui.text import block_quote, counted, visible_line, with_id
+from contextui.transfer.formats.checkpoints import resuming
+
+
+def resume(space: Workspace, name: str | None = None) -> str:
+    found = resuming.resume(space, name, cited=True)
+    checkpoint = found.checkpoint
+    usage.record_read(space, [] if found.file else [checkpoint.uid])
+    work = [
+        f"- {with_id(item.id, item.text)}{f' ({item.outcome} since)' * (item.outcome != 'open')}"
+        for item in found.remaining
+    ]
+    facts = visible_line("Status: " + " · ".join(documents.facts(checkpoint)))
+    blocks = [f"## {lines.named(checkpoint)}\n{facts}", "\n".join(map(visible_line, found.warnings))]
+    blocks.append("\n".join(["### Remaining Work", *work]) if work else "")
+    sections = (part for part in documents.sections(checkpoint) if part[0] != "Remaining Work")
+    blocks += [f"### {title}\n{block_quote(body)}" for title, body in sections]
+    if files := checkpoint.git.changed_files:
+        blocks.append(f"Uncommitted then: {lines.brief(', '.join(files), 1000)}")
+    return "\n\n".join(filter(None, blocks))
+
+
+def _create(
+    space: Workspace,
+    name: str,
+    summary: str | None = None,
+    remaining: Sequence[str] = (),
+    filter: str = "",
+    ids: Sequence[str] = (),
+) -> str:
+    made = checkpoints.create_checkpoint(space, name, notes=ids, filter=filter, summary=summary, remaining=remaining)
+    return _told("Created", made)
+
+
+def _notes(space: Workspace, name: str, offset: int = 0) -> str:
+    checkpoint = checkpoints.show(space, name)
+    held = checkpoints.held_notes(space, checkpoint.uid, offset + replies.PAGE_LENGTH)[offset:]
+    return replies.page((lines.row(space, note) for note in held), checkpoint.note_count, offset, "It holds no notes.")
+
+
+def _diff(space: Workspace, name: str, other: str | None = None, offset: int = 0) -> str:
+    changes = checkpoints.diff(space, name, other)
+    shown = map(lines.change, changes[offset : offset + replies.PAGE_LENGTH])
+    return replies.page(shown, len(changes), offset, "Nothing differs.")
+
+
+def _restore(space: Workspace, name: str, filter: str = "", dry_run: bool = False, force: bool = False) -> str:
+    done = restoring.restore(space, name, filter=filter, dry_run=dry_run, force=force)
+    opening = (
+        f"{'Would restore' if dry_run else 'Restored'} {counted(len(done.changes), 'note')} "
+        f"from {lines.named(done.checkpoint)}; {done.unchanged:,} unchanged."
+    )
+    rest = f'checkpoint(action="{"diff" if dry_run else "notes"}", name="{done.checkpoint.id}")'
+    return "\n".join([opening, *done.warnings, *replies.some(done.changes, lines.change, rest)])
+
+
+def _split(space: Workspace, name: str, parts: list[dict[str, str]]) -> str:
+    done = splitting.split(space, name, [splitting.Part(part["name"], part["filter"]) for part in parts])
+    return "\n".join(_told("Split off", part) for part in done.parts)
+
+
+def _add(space: Workspace, name: str, ids: list[str]) -> str:
+    return _told("Added to", checkpoints.add(space, name, ids))
+
+
+def _remove(space: Workspace, name: str, ids: list[str]) -> str:
+    return _told("Removed from", checkpoints.remove(space, name, ids))
+
+
+def _told(verb: str, checkpoint: Checkpoint) -> str:
+    branch = f", on {lines.brief(checkpoint.branch)}" if checkpoint.branch else ""
+    return f"{verb} checkpoint {lines.named(checkpoint)} ({counted(checkpoint.note_count, 'note')}{branch})"
+
+
+_ACTIONS = Actions(
+    create=_create, resume=resume, notes=_notes, diff=_diff, restore=_restore, split=_split, add=_add, remove=_remove
+)
+
+CHECKPOINT = Tool(
+    "checkpoint",
+    "Frozen sets of notes. create(name, summary?, remaining?, filter?, ids?); resume(name?): read what was left to do; "
+    "notes(name); diff(name, other?); restore(name, filter?, dry_run?, force?): set notes back, never code; "
+    "split(name, parts); add/remove(name, ids).",
+    {
+        "action": _ACTIONS.parameter,
+        "name": text(),
+        "summary": text(),
+        "remaining": texts(),
+        "filter": text(),
+        "ids": texts(),
+        "parts": objects(name=text(required=True), filter=text(required=True)),
+        "other": text(),
+        "dry_run": flag(),
+        "force": flag(),
+        "offset": number(),
+    },
+    _ACTIONS,
+)

@@ -1,0 +1,73 @@
+"""Prompts, which clients offer as slash commands. They write nothing: they ask the agent to, since it knows what."""
+
+from contextui.core.checkpointing import checkpoints as stored
+from contextui.core.workspace import Workspace
+from contextui.mcp import replies
+from contextui.mcp.native import checkpoints, reading
+from contextui.mcp.tools import Tool, text
+from contextui.model import filters
+from contextui.text import quoted
+
+_SETTLE = (
+    "1. With contextui's `save`, record each decision (with its reason and what was rejected), dead end and fact "
+    "from this conversation that is not in memory yet. Name finished issues in `completes`, and unanswered questions "
+    "in `opens`.\n"
+)
+
+
+def _resume(space: Workspace, checkpoint: str | None = None) -> str:
+    blocks = [
+        "Pick up the work on this project. Below is what its memory holds. Tell me in a few lines where things stand "
+        "and what you would do next, and mention any warning.",
+        replies.bounded(checkpoints.resume(space, checkpoint), replies.PAGE_BYTES)
+        if checkpoint or stored.listing(space)
+        else "",
+        reading.brief(space),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _wrap_up(_: Workspace) -> str:
+    return (
+        f"Wrap up this stretch of work.\n{_SETTLE}"
+        '2. Call `session(action="wrap_up")` with a `summary` of what was done and the `remaining` steps, in order.\n'
+        "3. Tell me the checkpoint's name and what is left."
+    )
+
+
+def _handoff(_: Workspace) -> str:
+    return (
+        f"Hand this work over to an agent that has not seen this conversation.\n{_SETTLE}"
+        '2. Call `session(action="handoff")` with a `summary` of where the work stands, including anything '
+        "uncommitted or failing, and the `remaining` steps, each clear enough to start on.\n"
+        "3. Show me its reply."
+    )
+
+
+def _tag_and_checkpoint(_: Workspace, tag: str, name: str | None = None) -> str:
+    return (
+        f"Gather the notes about {quoted(tag)} into a checkpoint.\n"
+        "1. Find them with contextui's `search` and `list`.\n"
+        f"2. Call `edit` once, with their ids and {tag!r} in `add_tags`.\n"
+        f'3. Call `checkpoint(action="create")` with the name {name or tag!r}, the filter '
+        f"{filters.either('tag', [tag])!r} and a `summary`.\n"
+        "4. Tell me which notes went in, and which you were unsure of."
+    )
+
+
+PROMPTS = (
+    Tool(
+        "resume",
+        "Pick up from the last checkpoint and the briefing",
+        {"checkpoint": text("Its name. Default: this branch's newest")},
+        _resume,
+    ),
+    Tool("wrap-up", "Save what was learned, checkpoint and pause", {}, _wrap_up),
+    Tool(
+        "tag-and-checkpoint",
+        "Tag the notes on one subject and freeze them",
+        {"tag": text("The subject", required=True), "name": text("The checkpoint's name. Default: the tag")},
+        _tag_and_checkpoint,
+    ),
+    Tool("handoff", "Leave what the next agent needs", {}, _handoff),
+)

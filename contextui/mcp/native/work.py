@@ -1,0 +1,111 @@
+"""The tool `work`: plans, issues and claims."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from contextui.actions import claiming
+from contextui.core.work import batches, placement, plans
+from contextui.core.work import issues as tracker
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.mcp import replies
+from contextui.mcp.native import lines, pages
+from contextui.mcp.native.listing import held
+from contextui.mcp.tools import Actions, Tool, objects, text, texts
+from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_TYPES
+
+_MOST_STEPS = 100
+
+
+def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequence[dict[str, Any]] = ()) -> str:
+    plan = batches.create_plan(space, title, issues, body=body)
+    tree = plans.tree(space, plan.uid)
+    plans.advise_on_order(space, tree)
+    steps = replies.some(lines.steps(tree), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
+    none = f'It has no steps yet. `work(action="create", parent="{plan.id}", issues=[...])` adds them.'
+    return "\n".join([lines.changed("Created", [plan]), *(steps or [none])])
+
+
+def _create(
+    space: Workspace,
+    issues: Sequence[dict[str, Any]] = (),
+    title: str | None = None,
+    body: str | None = None,
+    parent: str | None = None,
+) -> str:
+    if bool(issues) == bool(title) or (issues and body):
+        raise BadInput("The action create takes either issues, or the title and body of one. Call again with that.")
+    made = batches.create_issues(space, issues or [{"title": title, "description": body}], parent=parent)
+    return lines.changed("Created", made)
+
+
+def _next(space: Workspace, filter: str = "") -> str:
+    issue = claiming.claim_next(space, filter)
+    return f"Claimed for you:\n\n{replies.text_page(pages.records(space, [issue]), 0)}"
+
+
+def _claim(space: Workspace, ids: list[str]) -> str:
+    return "\n".join(f"Claimed {held(one)}" for one in claiming.claim_all(space, ids))
+
+
+def _release(space: Workspace, ids: list[str]) -> str:
+    released = claiming.release_each(space, ids)
+    return "\n".join(f"Released {f'[{one.issue}] ' if one.issue else ''}{lines.brief(one.title)}" for one in released)
+
+
+def _close(space: Workspace, ids: list[str], reason: str | None = None) -> str:
+    return lines.changed("Closed", tracker.set_status(space, ids, "closed", reason))
+
+
+def _reopen(space: Workspace, ids: list[str]) -> str:
+    return lines.changed("Reopened", tracker.set_status(space, ids, "open"))
+
+
+def _link(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
+    return lines.changed("Linked", tracker.link_all(space, ids, {link: to}))
+
+
+def _unlink(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
+    return lines.changed("Unlinked", tracker.link_all(space, ids, {link: to}, remove=True))
+
+
+def _move(space: Workspace, ids: list[str], parent: str) -> str:
+    return lines.changed("Moved", placement.move_all(space, ids, parent))
+
+
+_ACTIONS = Actions(
+    plan=_plan, create=_create, next=_next, claim=_claim, release=_release, close=_close, reopen=_reopen,
+    link=_link, unlink=_unlink, move=_move,
+)  # fmt: skip
+
+WORK = Tool(
+    "work",
+    "Plans, issues and claims. plan(title, body): body's Markdown list or numbered headings become its issues; "
+    "create(issues, parent?); next(filter?): claim the first ready issue; claim/release(ids): issues or any text, "
+    "one holder each; close(ids, reason?); reopen(ids); link/unlink(ids, to, link=blocked_by); move(ids, parent).",
+    {
+        "action": _ACTIONS.parameter,
+        "ids": texts(),
+        "title": text(),
+        "body": text(),
+        "issues": objects(
+            "All or none. They name each other by ref or title",
+            title=text(required=True),
+            ref=text(),
+            description=text(),
+            type=text(choices=ISSUE_TYPES),
+            priority=text(),
+            tags=texts(),
+            parent=text(),
+            blocked_by=texts(),
+            related=texts(),
+            discovered_from=texts(),
+        ),
+        "parent": text("An issue or plan"),
+        "filter": text(),
+        "reason": text(),
+        "to": texts(),
+        "link": text(choices=ISSUE_LINKS),
+    },
+    _ACTIONS,
+)

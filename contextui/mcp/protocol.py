@@ -1,0 +1,146 @@
+"""A toolset as an SDK server, which speaks every protocol version over any transport."""
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput, ContextuiError, NotFound
+from contextui.mcp import arguments, replies
+from contextui.mcp.lanes import Lanes
+from contextui.mcp.tools import Resources, Tool, Toolset
+from contextui.mcp.wording import for_agent
+from contextui.text import did_you_mean, quoted
+
+T = TypeVar("T")
+Context = ServerRequestContext[Any]
+_MARKDOWN = "text/markdown"
+
+
+def build(toolset: Toolset, lanes_for: Callable[[Context], Lanes]) -> Server[Any]:
+    """`lanes_for` says whose request it is. Over stdio that is always the same caller's."""
+    handlers = _Handlers(toolset, lanes_for)
+    offered: dict[str, Any] = {"on_list_tools": handlers.list_tools, "on_call_tool": handlers.call_tool}
+    if toolset.prompts:
+        offered |= {"on_list_prompts": handlers.list_prompts, "on_get_prompt": handlers.get_prompt}
+    if toolset.resources:
+        offered |= {
+            "on_list_resources": handlers.list_resources,
+            "on_list_resource_templates": handlers.list_templates,
+            "on_read_resource": handlers.read_resource,
+        }
+    return Server(toolset.name, version=version("contextui"), instructions=toolset.instructions, **offered)
+
+
+class _Handlers:
+    def __init__(self, toolset: Toolset, lanes_for: Callable[[Context], Lanes]) -> None:
+        self._toolset = toolset
+        self._lanes_for = lanes_for
+
+    @property
+    def _resources(self) -> Resources:
+        assert self._toolset.resources
+        return self._toolset.resources
+
+    async def list_tools(self, *_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(tool, self._toolset) for tool in self._toolset.tools])
+
+    async def call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            tool = _named("tool", request.name, self._toolset.tools)
+        except NotFound as error:
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
+        lanes, client = self._lanes_for(context), _client_name(context)
+        reply = await lanes.run(
+            lambda: lanes.caller.call(tool, request.arguments or {}, client), read_only=tool.read_only
+        )
+        return types.CallToolResult(content=[_content(replies.written(reply, self._toolset))], is_error=reply.failed)
+
+    async def list_prompts(self, *_: object) -> types.ListPromptsResult:
+        prompts = [
+            types.Prompt(
+                name=prompt.name,
+                description=prompt.description,
+                arguments=[
+                    types.PromptArgument(name=name, description=one.description, required=one.required)
+                    for name, one in prompt.parameters.items()
+                ],
+            )
+            for prompt in self._toolset.prompts
+        ]
+        return types.ListPromptsResult(prompts=prompts)
+
+    async def get_prompt(self, context: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
+        def write(space: Workspace) -> str:
+            prompt = _named("prompt", request.name, self._toolset.prompts)
+            given = arguments.checked(prompt.name, prompt.parameters, request.arguments or {})
+            return str(prompt.function(space, **given))
+
+        text = await self._read(context, write)
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=_content(text))])
+
+    async def list_templates(self, *_: object) -> types.ListResourceTemplatesResult:
+        template = types.ResourceTemplate(
+            name="record",
+            uri_template=self._resources.template,
+            description=self._resources.description,
+            mime_type=_MARKDOWN,
+        )
+        return types.ListResourceTemplatesResult(resource_templates=[template])
+
+    async def list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
+        try:
+            found = await self._read(context, self._resources.listing)
+        except MCPError:  # Clients ask on connecting, and may drop a server that fails. Its tools say what is wrong.
+            found = []
+        return types.ListResourcesResult(
+            resources=[types.Resource(uri=one.uri, name=one.name, mime_type=_MARKDOWN) for one in found]
+        )
+
+    async def read_resource(
+        self, context: Context, request: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        text = await self._read(context, lambda space: self._resources.read(space, request.uri))
+        return types.ReadResourceResult(
+            contents=[types.TextResourceContents(uri=request.uri, text=text, mime_type=_MARKDOWN)]
+        )
+
+    async def _read(self, context: Context, function: Callable[[Workspace], T]) -> T:
+        lanes, client = self._lanes_for(context), _client_name(context)
+        try:
+            return await lanes.run(lambda: function(lanes.caller.workspace(client)), read_only=True)
+        except ContextuiError as error:
+            code = types.INVALID_PARAMS if isinstance(error, BadInput | NotFound) else types.INTERNAL_ERROR
+            raise MCPError(code, for_agent(error.message)) from None
+
+
+def _named(sort: str, name: str, choices: Sequence[Tool]) -> Tool:
+    known = {one.name: one for one in choices}
+    if name not in known:
+        raise NotFound(f"There is no {sort} {quoted(name)}.{did_you_mean(name, known)} There are: {', '.join(known)}.")
+    return known[name]
+
+
+def _described(tool: Tool, toolset: Toolset) -> types.Tool:
+    annotations = types.ToolAnnotations(
+        read_only_hint=tool.read_only and tool.name not in toolset.merging,
+        destructive_hint=tool.name in toolset.destructive,
+        idempotent_hint=tool.read_only,
+        open_world_hint=False,
+    )
+    extras: dict[str, Any] = {"annotations": annotations}
+    if tool.always_loaded:
+        extras["_meta"] = {"anthropic/alwaysLoad": True}
+    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema(), **extras)
+
+
+def _content(text: str) -> types.TextContent:
+    return types.TextContent(type="text", text=text)
+
+
+def _client_name(context: Context) -> str | None:
+    client = context.session.client_params
+    return client.client_info.name if client and client.client_info else None

@@ -1,0 +1,126 @@
+"""The routes, and the threads that each key's requests run on."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
+from threading import Lock
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from contextui.core.workspace import Workspace
+from contextui.mcp import arguments, protocol
+from contextui.mcp.lanes import Lanes
+from contextui.recall.meaning.background import Indexer
+from contextui.server import guests, openapi
+from contextui.server.endpoints import ENDPOINTS, Endpoint, parsed
+from contextui.server.gate import Gate, reply
+from contextui.server.guests import Guest
+from contextui.server.limits import Refusal
+from contextui.sync.hosting.keys import Key
+from contextui.sync.hosting.projects import Host
+
+_GRACE_SECONDS = 1.0
+_TIDYING_SECONDS = 60
+
+
+def build(host: Host, *, rate: int, most_push_bytes: int) -> Starlette:
+    service = _Service(host, most_push_bytes)
+    routes = [
+        Route("/openapi.json", _describe),
+        Route(f"{openapi.PROJECT}/mcp", service, methods=["POST"]),
+        *(Route(f"{openapi.PROJECT}/{e.path}", partial(service.answer, e), methods=[e.method]) for e in ENDPOINTS),
+    ]
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(Gate, host.home, rate)],
+        exception_handlers={HTTPException: _no_route},
+        lifespan=service.running,
+    )
+    app.router.redirect_slashes = False
+    return app
+
+
+class _Service:
+    """Each key has lanes of its own, so that one that is busy holds up no other."""
+
+    def __init__(self, host: Host, most_push_bytes: int) -> None:
+        self._host, self._most_push_bytes = host, most_push_bytes
+        self._guests: dict[Key, tuple[Guest, Lanes]] = {}
+        self._indexed: set[object] = set()
+        self._background, self._starting = ExitStack(), Lock()
+        # Without sessions, each request stands on its own key, and a restart loses nothing.
+        self._mcp = {
+            read_only: StreamableHTTPSessionManager(
+                protocol.build(guests.toolset(read_only=read_only), self._lanes_for), json_response=True, stateless=True
+            )
+            for read_only in (False, True)
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._mcp[scope["auth"].read_only].handle_request(scope, receive, send)
+
+    async def answer(self, endpoint: Endpoint, request: Request) -> Response:
+        if endpoint.writes and request.auth.read_only:
+            raise Refusal(403, "That key is read-only. It can pull, search and brief; writing takes another key.")
+        (guest, lanes), content = self._guest(request.auth), await request.body()
+
+        def run() -> Response:
+            given = parsed(content) if endpoint.takes_json else request.query_params
+            values = arguments.checked(endpoint.path, endpoint.parameters, given)
+            return reply(endpoint.function(guest, **values, **({"content": content} if endpoint.takes_bytes else {})))
+
+        return await lanes.run(run, read_only=not endpoint.writes)
+
+    @asynccontextmanager
+    async def running(self, _: Starlette) -> AsyncIterator[None]:
+        tidying = asyncio.create_task(self._tidy())
+        try:
+            async with self._mcp[False].run(), self._mcp[True].run():
+                yield
+        finally:
+            tidying.cancel()
+            self._background.close()
+            for _guest, lanes in self._guests.values():
+                lanes.close(_GRACE_SECONDS)
+
+    async def _tidy(self) -> None:
+        while True:
+            await asyncio.sleep(_TIDYING_SECONDS)
+            for guest, lanes in list(self._guests.values()):
+                await lanes.run(guest.uploads.expire, read_only=False)
+
+    def _lanes_for(self, context: protocol.Context) -> Lanes:
+        assert context.request
+        return self._guest(context.request.auth)[1]
+
+    def _guest(self, key: Key) -> tuple[Guest, Lanes]:
+        if key not in self._guests:
+            guest = Guest(self._host, key, self._most_push_bytes, self._index)
+            self._guests[key] = guest, Lanes(guest)
+        return self._guests[key]
+
+    def _index(self, space: Workspace) -> None:
+        """A project that is only synced needs no vectors."""
+        with self._starting:
+            if space.store not in self._indexed:
+                self._indexed.add(space.store)
+                self._background.enter_context(Indexer(space))
+
+
+async def _describe(_: Request) -> Response:
+    return reply(openapi.document())
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    cause = "That route takes another method" if error.status_code == 405 else "There is no such route"
+    where = f"This key's project is at /projects/{request.auth.project}, and /openapi.json lists its routes"
+    raise Refusal(error.status_code, f"{cause}. {where}.", dict(error.headers or {}))

@@ -1,0 +1,203 @@
+"""A sample project: three weeks of work on a shop's API, by a person and two agents."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+
+from contextui.actions.saving import save
+from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
+from contextui.core import edits, references
+from contextui.core.actors import Actor
+from contextui.core.checkpointing import checkpoints
+from contextui.core.history import activity
+from contextui.core.knowledge import threads, usage
+from contextui.core.places import projects, sessions
+from contextui.core.work import claims, issues, plans
+from contextui.core.workspace import Workspace
+from contextui.git import sample
+from contextui.store.database import Store
+
+_PERSON = "you"
+_PAYMENTS = """Take card payments through Stripe, and send an invoice for each.
+
+- [x] Card form
+- Webhook handler
+  - [x] Verify signatures
+  - Retry failed deliveries
+  - Ignore duplicate events
+- Invoice PDF
+- Refunds
+
+## Success criteria
+
+A paid order is fulfilled exactly once, even when Stripe sends its event twice.
+"""
+_SIGN_IN = "- [x] Password reset by e-mail\n- [x] Rotate refresh tokens\n- [x] Lock out after ten failures\n"
+_AUTH = """ACCESS_MINUTES = 15
+
+
+def read_token(token):
+    return jwt.decode(
+        token,
+        PUBLIC_KEY,
+        algorithms=["ES256"],
+        leeway=30,
+    )
+"""
+
+
+@contextmanager
+def sample_project(clock: Clock = system_clock) -> Iterator[Workspace]:
+    """The sample, in a store and a repository that are deleted afterwards. Its ids are the same every time."""
+    with tempfile.TemporaryDirectory(prefix="contextui-demo-", ignore_cleanup_errors=True) as folder:
+        story = _Story(Path(folder).resolve(), clock())
+        try:
+            for chapter in (_sign_in, _backlog, _payments, _today):
+                chapter(story)
+            story.store.clock = clock
+            yield Workspace(story.store, story.root, actor=_PERSON)
+        finally:
+            story.store.close()
+
+
+class _Story:
+    def __init__(self, folder: Path, end: int) -> None:
+        self.root = folder / "shop-api"
+        self._end = self._moment = end
+        self.store = Store(folder / "store", clock=self._tick, random=Random(7))
+
+    def _tick(self) -> int:
+        self._moment += 1
+        return self._moment
+
+    def at(self, ago: str, actor: str = _PERSON) -> Workspace:
+        self._moment = self._end - parse_duration(ago) - 1_000_000
+        run = Actor(actor, f"{actor}/{parse_duration(ago) // DAY}")  # An agent runs once a day.
+        return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
+
+    def commit(self, ago: str, branch: str, message: str, files: dict[str, str]) -> None:
+        sample.commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
+
+    def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
+        space = self.at(ago, actor)
+        usage.record_read(space, [note.uid for note in references.show(space, keys)])
+        return space
+
+
+def _sign_in(story: _Story) -> None:
+    story.commit("22d", "main", "Start the API", {"shop/auth.py": _AUTH})
+    you = story.at("21d")
+    projects.update(you, description="The HTTP API behind the shop.")
+    save(you, "Money is whole cents, never a float.", key="money", kind="fact", priority="critical", pinned=True)
+    save(you, "Run the tests with `make test`\n\nThey need Postgres: `make db`.", key="test", kind="command")
+    threads.open_thread(you, "Do we need sign-in with Apple?")
+    plans.create_plan(you, "Sign-in", _SIGN_IN)
+    agent = story.reads("19d", "claude-code", "money", "test")
+    save(agent, "Keep sessions in Redis.", key="sessions-v1", kind="decision", tags=["auth"])
+    story.commit("13d", "main", "Replace Redis sessions with JWTs", {"shop/tokens.py": "REFRESH_DAYS = 30\n"})
+    save(
+        story.reads("12d", "claude-code", "sessions-v1", "test"),
+        "Sign in with short-lived JWTs\n\nAccess tokens last 15 minutes; refresh tokens rotate on every use.",
+        key="sessions",
+        kind="decision",
+        tags=["auth"],
+        rationale="The mobile app works offline, and Redis was our only stateful service.",
+        what_failed="Sessions in Redis: every deploy signed everyone out.",
+        files=["shop/auth.py:1"],
+        supersedes=["sessions-v1"],
+    )
+    story.commit("11d", "main", "Lock out after ten failures", {"shop/lockout.py": "MAX_FAILURES = 10\n"})
+    story.commit("10d", "main", "Deploy sign-in to staging", {"deploy/staging.env": "SIGN_IN=on\n"})
+    agent = story.reads("9d", "codex", "sessions", "test")
+    save(
+        agent,
+        "Tokens allow 30 seconds of clock skew.",
+        key="jwt-leeway",
+        kind="config",
+        tags=["auth"],
+        files=["shop/auth.py:4-10"],
+        caused_by="sessions",
+    )
+    save(agent, "Sign-in is finished and deployed to staging.", kind="progress", tags=["auth"], caused_by="sessions")
+    checkpoints.create_checkpoint(agent, "auth-done", status="completed", remaining=["Write the sign-in guide"])
+
+
+def _backlog(story: _Story) -> None:
+    you = story.at("8d")
+    epic = issues.create_issue(you, "Faster catalogue", type="epic", description="Get `/products` under 100 ms.").id
+    issues.create_issue(you, "Index products by category", parent=epic, status="closed")
+    issues.create_issue(you, "Cache the price list", parent=epic, tags=["db"])
+    issues.create_issue(
+        story.at("190h", "codex"),
+        "Cart total is a cent off with coupons",
+        type="bug",
+        priority="high",
+        description="A 15% coupon is rounded on each line, then again on the total.\n\nRound once, in `Cart.total`.",
+    )
+    issues.create_issue(story.at("180h"), "Upgrade to Postgres 17", type="chore", priority="low", tags=["db"])
+
+
+def _payments(story: _Story) -> None:
+    files = {"shop/webhooks.py": "MAX_TRIES = 5\n", "shop/client.py": 'API_VERSION = "2025-09-30"\n'}
+    files["shop/auth.py"] = "import jwt\n\n" + _AUTH.replace("leeway=30", "leeway=5")  # Under `jwt-leeway`.
+    story.commit("7d", "feature/payments", "Add the webhook handler", files)
+    you = story.at("6d")
+    plans.create_plan(you, "Payments", _PAYMENTS, tags=["stripe"])
+    issues.link(you, "Refunds", "blocked_by", ["Ignore duplicate events"])
+    save(you, "Orders are soft-deleted, for the auditors.", key="soft-delete", kind="decision", tags=["db"])
+    agent = story.reads("4d", "claude-code", "money", "test", "soft-delete")
+    save(agent, "Stripe's API version is pinned in client.py.", key="api-version", kind="fact", tags=["stripe"])
+    threads.open_thread(agent, "Should the payment routes be rate-limited?")
+    threads.open_thread(story.at("3d"), "Who gets the invoice on a gift order?")
+    story.commit("30h", "feature/payments", "Verify Stripe's signatures", {"shop/signatures.py": "TOLERANCE = 300\n"})
+    agent = story.reads("1d", "claude-code", "money", "test", "api-version")
+    save(
+        agent,
+        "Verify the signature before parsing the body\n\nThe JSON middleware re-encodes it, so every check failed.",
+        key="raw-body",
+        kind="error",
+        tags=["stripe", "webhooks"],
+        what_worked="Reading `await request.body()` first.",
+        files=["shop/webhooks.py"],
+    )
+    save(
+        agent,
+        "Stripe gives up on an event after three days.",
+        key="retry-window",
+        kind="fact",
+        tags=["webhooks"],
+        files=["shop/webhooks.py"],
+    )
+    threads.open_thread(agent, "Duplicate events on staging", watch=True)
+    save(
+        story.at("5h"),
+        "Rotate the staging keys before the launch.",
+        kind="reminder",
+        tags=["stripe"],
+        caused_by="raw-body",
+    )
+    checkpoints.create_checkpoint(story.at("3h"), "pre-refactor", summary="Signatures verify. Retries are next.")
+
+
+def _today(story: _Story) -> None:
+    you = story.at("3h")
+    sessions.start(you, "payments-webhooks")
+    activity.mark_seen(you, activity.log(you, 1)[0])
+    agent = story.reads("50m", "claude-code", "raw-body", "retry-window")
+    edits.edit(agent, "raw-body", append="\nThe same goes for the refund endpoint.")
+    edits.edit(story.at("40m", "claude-code"), "api-version", {"body": "Stripe's API version is set per request."})
+    agent = story.at("12m", "claude-code")
+    save(
+        agent,
+        "Back off exponentially, five tries\n\nWait 1, 2, 4, 8 and 16 seconds, with jitter. "
+        "After that the event goes to the `failed_events` table.",
+        key="webhook-retry",
+        kind="decision",
+        priority="high",
+        tags=["stripe", "webhooks"],
+        what_failed="A fixed delay, which tripped the rate limit.",
+        caused_by="retry-window",
+    )
+    claims.claim(agent, "Retry failed deliveries")

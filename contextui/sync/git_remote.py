@@ -1,0 +1,212 @@
+"""A remote that is a ref in a git repository.
+
+Its tree has `positions.json` and a file of JSON Lines for each run of operations that was pushed together, at
+`STREAM/THOUSAND/FIRST-LAST.jsonl`. Files are only ever added, so two pushes never conflict; the loser of a race adds
+its files again on top of the winner's. Only a purge changes files, and it replaces the ref's whole history.
+"""
+
+import hashlib
+import json
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput, Message, NextStep, Option, StoreError
+from contextui.git.mirror import GitFailed, Mirror
+from contextui.store import operations, validation
+from contextui.store.files import MIRRORS
+from contextui.store.handles import derived_uid
+from contextui.store.operations import Operation, Positions
+from contextui.store.purges import VERB, Purges
+from contextui.sync import git_destination, git_erasure
+from contextui.sync.addresses import Address
+from contextui.sync.remote import RemoteError, Unreachable
+from contextui.text import quoted
+
+DEFAULT_REF = "refs/contextui/journal"
+_POSITIONS = "positions.json"
+_FOLDER_SIZE = 1000
+_ATTEMPTS = 12
+_FILE = re.compile(r".*/(\d+)-(\d+)\.jsonl")
+_DENIED = re.compile(r"permission|authentication|could not read (username|password)|host key|error: 40[13]", re.I)
+_SIGN_IN = "check your access with `git fetch` and `git push` in a terminal, where git can ask for a password"
+_USE_A_BRANCH = NextStep(
+    "if the host allows only branches, remove the remote and add it again with {}", Option("ref", "contextui")
+)
+
+
+def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    _ref(address)
+    return git_destination.accept(space, address)
+
+
+def connect(space: Workspace, address: Address) -> "GitRemote":
+    ref = _ref(address)
+
+    def folder(url: str) -> Path:
+        name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
+        return space.store.home / MIRRORS / f"{name}.git"
+
+    route = git_destination.confirmed(space, address, was_mirrored=lambda url: folder(url).exists())
+    check_push = cache(lambda: git_destination.check_push(space, address, route))
+    return GitRemote(space, Mirror(folder(route.url), route, ref, space.root), address, check_push)
+
+
+def _ref(address: Address) -> str:
+    ref = address.ref or DEFAULT_REF
+    ref = ref if ref.startswith("refs/") else f"refs/heads/{ref}"
+    if not re.fullmatch(r"refs(/\w[\w-]*(\.\w[\w-]*)*){2,}", ref) or ref.endswith(".lock"):
+        raise BadInput(f"{quoted(ref)} is no git ref. Write one such as {DEFAULT_REF}, or a branch's name.")
+    return ref
+
+
+class GitRemote:
+    def __init__(self, space: Workspace, mirror: Mirror, address: Address, check_push: Callable[[], None]) -> None:
+        self._space, self._mirror, self._address, self._check_push = space, mirror, address, check_push
+        self._tip: str | None = None
+        self._positions: Positions | None = None
+
+    def positions(self) -> Positions:
+        try:
+            self._tip = self._mirror.fetch()
+            content = self._mirror.read(self._tip, [_POSITIONS])[0] if self._tip else b"{}"
+        except GitFailed as error:
+            way_out = _SIGN_IN if _DENIED.search(str(error)) else "check its URL, or try later"
+            raise Unreachable(
+                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; {way_out}."
+            ) from None
+        try:
+            self._positions = json.loads(content or b"")
+        except (ValueError, RecursionError):
+            self._positions = None
+        if self._positions is None or not validation.are_positions(self._positions):
+            raise RemoteError(
+                f"{self._mirror.ref} at {self._address.shown} holds something else than contextui's operations.",
+                NextStep("Add the remote again with a {} that is not in use.", Option("ref")),
+            )
+        return dict(self._positions)
+
+    def fetch(self, known: Positions) -> Iterator[list[Any]]:
+        theirs = self._positions or self.positions()
+        folders = [
+            f"{stream}/{thousand}/"
+            for stream, last in theirs.items()
+            if last > (have := known.get(stream, 0))
+            for thousand in range((have + 1) // _FOLDER_SIZE, min(last, have + 10**7) // _FOLDER_SIZE + 1)
+        ]
+        if not self._tip or not folders:
+            return
+        try:
+            listed = ((path, _FILE.fullmatch(path)) for path in self._mirror.files(self._tip, folders))
+            paths = [path for path, span in listed if span and int(span[2]) > known.get(path.split("/")[0], 0)]
+            yield [
+                json.loads(line)
+                for content in self._mirror.read(self._tip, paths)
+                for line in (content or b"").splitlines()
+            ]
+        except (GitFailed, ValueError, RecursionError):
+            raise RemoteError(
+                f"A file under {self._mirror.ref} at {self._address.shown} is damaged. Delete that ref there, "
+                "and push again from a store that is up to date."
+            ) from None
+
+    def send(self, sent: list[Operation]) -> int:
+        theirs = self.positions() if self._positions is None else self._positions
+        self._check_push()
+        for attempt in range(_ATTEMPTS):
+            new = [one for one in sent if one["sequence"] > theirs.get(operations.stream(one), 0)]
+            if not new:
+                return len(sent)
+            if not operations.follow_on(theirs, new):
+                raise RemoteError(f"{self._address.shown} has lost operations since this began. Push again.")
+            reached, tip = theirs | operations.reach(new), self._tip
+            new = list(map(self._purges().applied_to, new))
+            files = {**_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
+            try:
+                self._tip, self._positions = self._mirror.push(tip, files, f"Add {len(new)} operations"), reached
+                return len(sent) - len(new)
+            except GitFailed as error:
+                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+                theirs = self.positions()
+                if self._tip == tip and attempt:  # Nobody else got in first, so it is us that the host refuses.
+                    step = _SIGN_IN if _DENIED.search(str(error)) else _USE_A_BRANCH
+                    raise RemoteError(
+                        Message(f"Cannot push to {self._address.shown}: {error}. Nothing is lost; ", step, ".")
+                    ) from None
+        raise RemoteError(f"Others kept pushing to {self._address.shown} first. Nothing is lost; try again.")
+
+    def erase_purged(self) -> None:
+        """Rewrite the ref if it holds purged text. If that fails, the user is told, and the next sync tries again."""
+        for attempt in range(_ATTEMPTS):
+            if not (tip := self._tip) or not (purges := self._purges()):
+                return
+            try:
+                self._erase(tip, purges)
+                return
+            except GitFailed as error:
+                refusal = error
+                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+                self.positions()
+                if self._tip == tip and attempt:
+                    break
+        with suppress(GitFailed):
+            self._mirror.prune(None)
+        self._space.notice(
+            self._address.censored(
+                f"{self._address.name} still holds purged text, since {self._mirror.ref} could not be rewritten: "
+                f"{refusal}. Allow forced pushes to that ref and sync again, or have it deleted there and push again."
+            )
+        )
+
+    def close(self) -> None:
+        """There is no connection to close."""
+
+    def _purges(self) -> Purges:
+        """This store's, and those at the remote that it has not pulled."""
+        store, project = self._space.store, self._space.project
+        unpulled = (one for batch in self.fetch(operations.positions(store, project)) for one in batch)
+        own = store.column("SELECT n FROM operation WHERE project = ? AND verb = ?", [project, VERB])
+        return Purges().add_operations(operations.read(store, own)).add_operations(unpulled)
+
+    def _erase(self, tip: str, purges: Purges) -> None:
+        """Unless there is a new purge, only the files that were added since the last time are read."""
+        store, name = self._space.store, f"erased:{self._space.project}/{self._address.name}"
+        digest = derived_uid(*sorted(purges.records), json.dumps(purges.listed_places()))
+        last_digest, _, last_tip = (store.recall(name) or "").partition(" ")
+        if (last_digest, last_tip) == (digest, tip):
+            return
+        if git_erasure.holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
+            files = git_erasure.cleaned(self._read(tip), purges)
+            self._tip = self._mirror.push(tip, files, "Erase purged text", replace=True)
+        if (last_digest, tip) != (digest, self._tip):  # An earlier release may have fetched someone else's rewrite.
+            self._mirror.prune(self._tip)
+        with suppress(StoreError), store.writing(patience=1, durable=False):
+            store.remember(name, f"{digest} {self._tip}")
+
+    def _read(self, tip: str, since: str | None = None) -> dict[str, bytes]:
+        paths = self._mirror.changed(tip, since)
+        contents = self._mirror.read(tip, paths)
+        files = {path: content for path, content in zip(paths, contents, strict=True) if content is not None}
+        if len(files) < len(paths):  # A rewrite without them would lose operations.
+            raise GitFailed("another process has emptied the mirror")
+        return files
+
+
+def _files(new: list[Operation]) -> dict[str, bytes]:
+    def folder(operation: Operation) -> str:
+        return f"{operations.stream(operation)}/{operation['sequence'] // _FOLDER_SIZE}"
+
+    files = {}
+    for name, group in groupby(sorted(new, key=lambda one: (operations.stream(one), one["sequence"])), key=folder):
+        run = list(group)
+        files[f"{name}/{run[0]['sequence']}-{run[-1]['sequence']}.jsonl"] = "".join(
+            map(operations.as_line, run)
+        ).encode()
+    return files

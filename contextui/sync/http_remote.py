@@ -1,0 +1,196 @@
+"""A project on a `contextui serve`, as a remote that also decides claims."""
+
+import json
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from contextui.core.workspace import Workspace
+from contextui.errors import Action, BadInput, NextStep
+from contextui.store import operations, validation
+from contextui.store.operations import Operation, Positions
+from contextui.sync.addresses import Address
+from contextui.sync.http_key import ClientKey
+from contextui.sync.remote import Lease, RemoteError, Unreachable
+from contextui.text import shorten
+
+if TYPE_CHECKING:
+    import httpx2
+
+_PART_BYTES = 1_000_000
+"""Under the server's limit, and under that which proxies commonly have."""
+_CONNECT_SECONDS, _ANSWER_SECONDS, _TRANSFER_SECONDS = 5.0, 15.0, 300.0
+_MOST_WAITS, _LONGEST_WAIT = 5, 10
+_LEASE_TYPES = (str, str | None, str, str, int)
+
+
+def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    url = _bare_url(address)
+    _warn_if_plain(space, address)
+    ClientKey(space.store, address).reserve()
+    return (url,)
+
+
+def connect(space: Workspace, address: Address) -> "HttpRemote":
+    url = _bare_url(address)
+    _warn_if_plain(space, address)
+    return HttpRemote(address.name, url, ClientKey(space.store, address))
+
+
+def _bare_url(address: Address) -> str:
+    try:
+        url = urlsplit(address.url)
+        is_sound = bool(url.hostname and url.port != 0 and re.search(r"/projects/[\w-]+/?$", url.path, re.ASCII))
+    except ValueError:
+        is_sound = False
+    if not is_sound or not address.url.isprintable() or " " in address.url:
+        raise BadInput("A server's URL is https://HOST/projects/NAME, or with its key, https://KEY@HOST/projects/NAME.")
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+
+def _warn_if_plain(space: Workspace, address: Address) -> None:
+    url = urlsplit(address.url)
+    if url.scheme == "http" and not is_loopback(url.hostname or ""):
+        space.notice(f"{address.name} is plain HTTP, so its key and the memory travel unencrypted. Prefer https.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class HttpRemote:
+    def __init__(self, name: str, url: str, key: ClientKey) -> None:
+        self._name, self._url, self._key = name, url, key
+        self._client: httpx2.Client | None = None
+
+    def positions(self) -> Positions:
+        return self._positions(self._ask("GET", "positions", _TRANSFER_SECONDS).get("positions"))
+
+    def fetch(self, known: Positions) -> Iterator[list[Any]]:
+        while True:
+            page = self._ask("POST", "pull", _TRANSFER_SECONDS, json={"known": known})
+            reached, batch = self._positions(page.get("reached")), page.get("operations")
+            if not isinstance(batch, list) or (page.get("more") and not operations.distance(known, reached)):
+                raise self._nonsense()
+            if batch:
+                yield batch
+            if not page.get("more"):
+                return
+            known = reached
+
+    def send(self, operations: list[Operation]) -> int:
+        content = json.dumps({"operations": operations}, ensure_ascii=False, separators=(",", ":")).encode()
+        whole = {"upload": secrets.token_hex(16), "size": len(content)}
+        for offset in range(0, len(content), _PART_BYTES):
+            part = content[offset : offset + _PART_BYTES]
+            answer = self._ask("POST", "push", _TRANSFER_SECONDS, params={**whole, "offset": offset}, content=part)
+        if answer.get("complete") is not True:
+            raise self._nonsense()
+        return 0  # The server compares each with the one that it has.
+
+    def claim(self, wanted: Lease) -> Lease:
+        return self._lease(self._ask("POST", "claims", json=wanted._asdict()))
+
+    def release(self, subject: str, holder: str | None) -> None:
+        self._ask("POST", "release", json={"subject": subject, "holder": holder})
+
+    def leases(self) -> list[Lease]:
+        if not isinstance(found := self._ask("GET", "claims").get("items"), list):
+            raise self._nonsense()
+        return [self._lease(one) for one in found]
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+    def _ask(self, method: str, path: str, seconds: float = _ANSWER_SECONDS, **request: Any) -> dict[str, Any]:
+        if not re.fullmatch(r"[!-~]+", self._key.secret):
+            raise RemoteError(
+                f"{self._name} needs a key, as `keygen` gave it. Set CONTEXTUI_KEY, or put it in the URL."
+            )
+        if not self._key.is_confirmed:
+            response = self._response("GET", "positions", seconds, {"headers": self._key.challenge()})
+            if response.status_code != 401:
+                self._answer(response)
+                raise self._nonsense()
+            self._key.check(response.headers)
+        request["headers"] = {"Authorization": f"Bearer {self._key.secret}"}
+        answer = self._answer(self._response(method, path, seconds, request))
+        self._key.confirm()
+        return answer
+
+    def _response(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
+        for waits_left in reversed(range(_MOST_WAITS + 1)):
+            response = self._request(method, path, seconds, request)
+            wait = response.headers.get("retry-after", "")
+            if response.status_code != 429 or not waits_left or not wait.isdecimal() or int(wait) > _LONGEST_WAIT:
+                break
+            time.sleep(int(wait))
+        return response
+
+    def _answer(self, response: "httpx2.Response") -> dict[str, Any]:
+        if 300 <= response.status_code < 400:
+            raise RemoteError(f"{self._url} redirects, and a key is not sent on. Add the remote by its final URL.")
+        try:
+            answer = response.json()
+        except (ValueError, RecursionError):
+            answer = None
+        if response.is_success:
+            if not isinstance(answer, dict):
+                raise self._nonsense()
+            return answer
+        match answer:
+            case {"error": {"message": str(message)}}:
+                told = shorten(message.replace(self._key.secret, "***"), 500)
+            case _:
+                told = f"HTTP status {response.status_code}. Check that {self._url} is a running contextui server."
+        if "A newer contextui wrote it" in told:
+            told += " It is the server that needs the upgrade."
+        if response.status_code == 401:
+            told += f" The key is read from {self._key.source}."
+        raise (Unreachable if response.status_code in (502, 503, 504) else RemoteError)(
+            f"{self._name} answered: {told}"
+        )
+
+    def _request(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
+        import httpx2
+
+        try:
+            if self._client is None:
+                # A transport of our own passes by any proxy that the environment names.
+                direct = httpx2.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None
+                self._client = httpx2.Client(transport=direct, follow_redirects=False)
+            timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
+            return self._client.request(method, f"{self._url}/{path}", timeout=timeout, **request)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+            cause = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else str(error)
+            cause = cause.replace(self._key.secret, "***").rstrip(".") or "the connection was lost"
+            if "certificate" in cause.lower():
+                way_out = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
+                raise RemoteError(f"Cannot trust {self._url}: {cause}. {way_out}.") from None
+            step = NextStep("check the URL and that {} is running, or try later.", Action("serve"))
+            if "WRONG_VERSION" in cause:
+                step = NextStep("it does not speak TLS, so try http://.")
+            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost;", step) from None
+
+    def _positions(self, given: Any) -> Positions:
+        if not validation.are_positions(given):
+            raise self._nonsense()
+        return dict(given)
+
+    def _lease(self, given: Any) -> Lease:
+        values: list[Any] = [given.get(name) if isinstance(given, dict) else None for name in Lease._fields]
+        if not all(map(isinstance, values, _LEASE_TYPES)):
+            raise self._nonsense()
+        return Lease(*values)
+
+    def _nonsense(self) -> RemoteError:
+        return RemoteError(f"The answer from {self._url} makes no sense. Check that it is a contextui server.")

@@ -1,0 +1,235 @@
+"""Push and pull. Each side says how far it has each stream, and only what lies beyond that travels."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from contextui.clock import to_datetime
+from contextui.core import purged_files
+from contextui.core.knowledge import twins
+from contextui.core.places import project_removal
+from contextui.core.workspace import Workspace
+from contextui.errors import Action, Conflict, ContextuiError, NextStep, StoreError
+from contextui.store import arrivals, erasure, forks, operations, records, set_aside, validation
+from contextui.store.arrivals import Arrival
+from contextui.store.operations import Operation, Positions
+from contextui.store.set_aside import Intake
+from contextui.sync import addresses, joining, leases
+from contextui.sync.addresses import Address
+from contextui.sync.remote import Arbiter, Remote, RemoteError, Rewritable, Unreachable
+from contextui.text import quoted
+from contextui.transfer.merges import accounted
+from contextui.transfer.report import Progress
+
+_CHANGES_A_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a project stands to a remote, as of the last contact."""
+
+    name: str
+    url: str
+    ahead: int
+    behind: int
+    synced_at: datetime | None
+
+
+@dataclass
+class Synced:
+    remote: str
+    pulled: int = 0
+    pushed: int = 0
+    mended: list[str] = field(default_factory=list)
+    """What the merge had to settle, as sentences."""
+
+
+def sync_all(space: Workspace, name: str | None, *, progress: Progress | None = None, **options: bool) -> list[Synced]:
+    """With the named remote, or with each. One that fails does not keep the others waiting."""
+    done, failures = [], []
+    for address in addresses.find(space, name):
+        try:
+            done.append(sync(space, address, progress=progress, **options))
+        except ContextuiError as error:
+            failures.append(error)
+    if failures:
+        others = [f"{one.remote} was done." for one in done]
+        raise type(failures[0])(" ".join([*map(str, failures), *others]))
+    return done
+
+
+def sync(
+    space: Workspace,
+    address: Address,
+    *,
+    pull: bool = True,
+    push: bool = True,
+    join: bool = False,
+    progress: Progress | None = None,
+) -> Synced:
+    """Each batch is whole or not at all, so one that is interrupted goes on from there next time."""
+    with connected(space, address) as remote:
+        return exchange(space, address, remote, pull=pull, push=push, join=join, progress=progress)
+
+
+def exchange(
+    space: Workspace, address: Address, remote: Remote, *, pull: bool = True, push: bool = True,
+    join: bool = False, progress: Progress | None = None,
+) -> Synced:  # fmt: skip
+    """A sync with a remote that is open already."""
+    done, store = Synced(address.name), space.store
+    theirs = _checked(remote.positions())
+    ours = operations.positions(store, space.project)
+    is_joining = bool(theirs) and not theirs.keys() & ours.keys()
+    agreed = forks.agreed(store, space.project, address.name) if _recalled(space, address)[0] else {}
+    agreed = operations.common(agreed, both := operations.common(ours, theirs))
+    # Beyond that, a copy of a store may have given other operations the same numbers, so those are fetched again.
+    is_doubtful = agreed != both
+    intake = Intake(store, space.project)
+    unwanted = {} if pull or is_joining else {name: last for name, last in theirs.items() if name not in ours}
+    batches = _checked_batches(address, intake, remote.fetch(agreed | unwanted))
+    if is_joining and not join:
+        batches = joining.vetted(space, address, batches)
+    project_removal.rejoin(space, is_known_there=bool(theirs) and not is_joining)
+    if not theirs:
+        outcome = "so this starts a new project there" if push else "so there was nothing to pull"
+        space.notice(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
+    synced_at = None
+    try:
+        total = operations.distance(ours, theirs) if pull else 0
+        for batch in batches if total or is_doubtful else ():
+            wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream(one), 0)]
+            _refuse_if_elsewhere(space, wanted)
+            _account(space, intake.take_in(wanted), done)
+            # Others may have pushed since we asked, and what came from there need not go back.
+            theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
+            if progress and total:
+                progress(f"Pulling from {address.name}", min(done.pulled, total), total)
+        if pull:
+            _account(space, list(set_aside.retry(store, space.project)), done)
+        agreed = operations.common(operations.positions(store, space.project), theirs)
+        if push:
+            _push(space, remote, theirs, agreed, done, progress)
+            if isinstance(remote, Rewritable):
+                remote.erase_purged()
+        synced_at = space.now()
+    finally:
+        _remember(space, address, theirs, synced_at, agreed)
+        for problem in intake.problems:
+            space.notice(problem)
+        erasure.finish(space.store)
+    if is_joining and done.pulled and (project := records.get(space.store, space.project)):
+        space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
+    if isinstance(remote, Arbiter) and address == leases.deciding(space):
+        try:
+            leases.Leases(space, remote).settle(has_pushed=push, brought_news=pull and done.pushed > 0)
+        except Unreachable:
+            raise
+        except RemoteError as refusal:  # Someone who may only read has pulled all the same.
+            space.notice(f"Claims made here stay local. {address.censored(str(refusal))}")
+    return done
+
+
+def check(space: Workspace, address: Address) -> Standing:
+    """Ask the remote how far it is, and exchange nothing."""
+    with connected(space, address) as remote:
+        _remember(space, address, _checked(remote.positions()))
+    return standing(space, address)
+
+
+def standing(space: Workspace, address: Address) -> Standing:
+    theirs, synced_at = _recalled(space, address)
+    ours = operations.positions(space.store, space.project)
+    ahead, behind = operations.distance(theirs, ours), operations.distance(ours, theirs)
+    return Standing(address.name, address.shown, ahead, behind, to_datetime(synced_at) if synced_at else None)
+
+
+@contextmanager
+def connected(space: Workspace, address: Address) -> Iterator[Remote]:
+    try:
+        with closing(addresses.connect(space, address)) as remote:
+            yield remote
+    except RemoteError as error:
+        raise type(error)(address.censored(error.message)) from None
+
+
+def _checked_batches(address: Address, intake: Intake, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
+    try:
+        yield from map(intake.checked, fetched)
+    except validation.TooNew as fault:
+        raise RemoteError(f"An operation at {address.name} cannot be used yet. {fault} Nothing is lost.") from None
+
+
+def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
+    elsewhere = {*arrivals.homes(space.store, batch).values()} - {space.project}
+    for other in records.where(space.store, "uid", *elsewhere):
+        raise Conflict(
+            f"This store has that remote's project already, as {quoted(other.get('title'))}.",
+            NextStep("Give this folder to it with {}.", Action("project.link", other.handle)),
+        )
+
+
+def _account(space: Workspace, some: list[Arrival], done: Synced) -> None:
+    erasure.journal_copies(space.store)
+    twins.unite(space)
+    for arrival in some:
+        purged_files.erase(space, arrival.erased)
+        done.pulled += len(arrival.operations)
+        done.mended += [f"{state.handle}: {reason}." for state, reason in accounted(space, arrival)]
+
+
+def _push(
+    space: Workspace, remote: Remote, theirs: Positions, agreed: Positions, done: Synced, progress: Progress | None
+) -> None:
+    """`theirs` and `agreed` are moved on as batches are accepted."""
+    numbers = operations.beyond(space.store, space.project, theirs)
+    was_overtaken = False
+    for batch in _batches(operations.read(space.store, numbers)):
+        sent, problems = zip(*map(set_aside.sendable, batch), strict=True)
+        was_overtaken |= bool(remote.send(list(sent)))
+        theirs |= operations.reach(sent)
+        if not was_overtaken:
+            agreed |= operations.reach(sent)
+        done.pushed += len(sent)
+        for problem in filter(None, problems):
+            space.notice(problem)
+        if progress:
+            progress(f"Pushing to {done.remote}", done.pushed, len(numbers))
+
+
+def _batches(stream: Iterator[Operation]) -> Iterator[list[Operation]]:
+    batch: list[Operation] = []
+    size = 0
+    for operation in stream:
+        if batch and size + len(operation["changes"]) > _CHANGES_A_BATCH:
+            yield batch
+            batch, size = [], 0
+        batch.append(operation)
+        size += len(operation["changes"]) or 1
+    if batch:
+        yield batch
+
+
+def _checked(positions: Positions) -> Positions:
+    if not validation.are_positions(positions):
+        raise RemoteError("The remote's account of what it has makes no sense. Check that its URL is right.")
+    return dict(positions)
+
+
+def _recalled(space: Workspace, address: Address) -> tuple[Positions, int | None]:
+    positions, synced_at = json.loads(space.store.recall(addresses.contact_name(space, address)) or "[{}, null]")
+    return positions, synced_at
+
+
+def _remember(
+    space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None, agreed: Positions | None = None
+) -> None:
+    with suppress(StoreError), space.store.writing(patience=1, durable=False):
+        earlier, last_synced_at = _recalled(space, address)
+        synced_at = synced_at or last_synced_at
+        if agreed is not None or not earlier:
+            forks.agree(space.store, space.project, address.name, agreed or {})
+        space.store.remember(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

@@ -1,0 +1,259 @@
+"""beads' `.beads/issues.jsonl`, from any of its versions."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from contextui.clock import to_datetime
+from contextui.errors import BadInput
+from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES
+from contextui.text import fold, lead, quoted
+from contextui.transfer.formats import times
+from contextui.transfer.intake.incoming import Batch, Edge, Incoming
+from contextui.transfer.reading import Source
+from contextui.transfer.report import Progress, tracked
+
+FILES = (".beads/issues.jsonl", "issues.jsonl", ".beads/beads.jsonl", "beads.jsonl")
+_STATUSES = {
+    **dict.fromkeys(("hooked", "review", "in_review", "doing", "started", "testing"), "in_progress"),
+    **dict.fromkeys(("done", "completed", "resolved", "cancelled", "canceled", "wontfix"), "closed"),
+    **dict.fromkeys(("pinned", "draft"), "backlog"),  # beads does not offer these as ready work.
+}
+_TYPES = {
+    **dict.fromkeys(("story", "enhancement"), "feature"),
+    **dict.fromkeys(("milestone", "molecule", "convoy"), "epic"),
+    "defect": "bug",
+}
+_SAME_LINKS = {
+    "blocks": "blocked_by",
+    "parent-child": "parent",
+    "discovered-from": "discovered_from",
+    "duplicates": "duplicate_of",
+    "related": "related",
+    "relates-to": "related",
+}
+_NEAREST_LINKS = {"conditional-blocks": "blocked_by", "waits-for": "blocked_by", "caused-by": "discovered_from"}
+_SECTIONS = {"design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
+_DERIVED = ("_type", "content_hash", "dependency_count", "dependent_count", "comment_count")
+_CONTAINERS = (list, dict)
+_DOTTED = re.compile(r"(.+)\.([0-9]{1,9})")
+
+
+def discover(root: Path, home: Path) -> list[Path]:
+    paths = (root / name for name in FILES if name.startswith(".beads/"))
+    return [path for path in paths if path.is_file()][:1]
+
+
+def read(source: Source, batch: Batch, progress: Progress | None) -> None:
+    source = source.inside(*FILES)
+    batch.path = source.path or Path("-")
+    rows = [_Row(batch, line, values) for line, values in source.json_lines()]
+    if not rows:
+        raise BadInput(f"{source.name} is empty. `bd export` writes a tracker's issues.")
+    if not any(row.looks_like_beads for row in rows):
+        problem = "This is not a beads issue, which has an id, a title and a status. Check the file and its format."
+        raise source.error(rows[0].line, problem)
+    deleted = []
+    for row in tracked(rows, "Reading", progress):
+        if reason := row.reason_to_skip():
+            batch.skipped.add(reason, row)
+            batch.left_out.add(("issue", row.name))
+            if row.is_tombstone:
+                deleted.append(row)
+        else:
+            batch.add(row.note() if row.sort == "memory" else row.issue())
+    for row in deleted:
+        # A union merge can leave an issue's row beside its tombstone.
+        twin = batch.records.get(("issue", row.name))
+        if twin and (twin.updated_at or 0) <= (row.take_time("deleted_at") or row.take_time("updated_at") or 0):
+            batch.skipped.add("repeated row; the newest counts", batch.records.pop(twin.identity))
+
+
+class _Row:
+    """One line. Fields are taken out as they find a place, and those that are left become the metadata."""
+
+    def __init__(self, batch: Batch, line: int, values: Mapping[str, Any]) -> None:
+        self.line = line
+        self.sort = values.get("_type") or "issue"
+        self.name = _text(values.get("key" if self.sort == "memory" else "id")).strip()
+        self.is_tombstone = _word(values.get("status")) in ("tombstone", "deleted")
+        self._batch = batch
+        self._rest = {name: v for name, v in values.items() if (v or v == 0) and name not in _DERIVED}
+
+    @property
+    def looks_like_beads(self) -> bool:
+        signs = {"title", "status", "issue_type"} & self._rest.keys()
+        return bool(self.name) and (self.sort == "memory" or len(signs) > 1)
+
+    def reason_to_skip(self) -> str | None:
+        if self.sort not in ("issue", "memory"):
+            return f"row of the unknown sort {quoted(str(self.sort))}"
+        if not self.name:
+            return "row without a key" if self.sort == "memory" else "row without an id"
+        if self.is_tombstone:
+            return "deleted in beads (tombstone)"
+        if any(_word(self._rest.get(flag)) in ("true", "1") for flag in ("ephemeral", "wisp")):
+            return "ephemeral"
+        return None
+
+    def note(self) -> Incoming:
+        del self._rest["key"]
+        body, actor = self._take_text("value"), self._take_text("created_by")
+        created, updated = self.take_time("created_at"), self.take_time("updated_at")
+        values = {"key": self.name, "body": body, "kind": "fact", "priority": "normal", "source": "beads"}
+        return Incoming(
+            record="note",
+            identity=("memory", fold(self.name)),
+            line=self.line,
+            name=self.name,
+            values=values | {"metadata": self._rest or None},
+            actor=actor,
+            created_at=created or updated,
+            updated_at=updated or created,
+        )
+
+    def issue(self) -> Incoming:
+        del self._rest["id"]
+        status = self._take_choice(
+            "status", ISSUE_STATUSES, _STATUSES, "closed" if "closed_at" in self._rest else "open"
+        )
+        created, updated = self.take_time("created_at"), self.take_time("updated_at")
+        closed = (self.take_time("closed_at") or updated or created) if status == "closed" else None
+        until = self.take_time("defer_until") if status in ("open", "deferred") else None
+        description = self._take_text("description")
+        title = self._take_text("title").strip()
+        if not title:
+            self._batch.mapped.add("no title → the description's first line, or the id", self)
+        values = {
+            "title": title or lead(description) or self.name,
+            "description": description or None,
+            "details": "\n\n".join(self._take_details()) or None,
+            "type": self._take_choice("issue_type", ISSUE_TYPES, _TYPES, "task"),
+            "status": "deferred" if until else status,
+            "deferred_until": to_datetime(until) if until else None,
+            "priority": self._take_priority(),
+            "close_reason": (status == "closed" and self._take_text("close_reason")) or None,
+        }
+        dotted = _DOTTED.fullmatch(self.name)
+        tags, edges = self._take_labels(), self._take_edges(dotted[1] if dotted else None)
+        actor = self._take_text("created_by")
+        return Incoming(
+            record="issue",
+            identity=("issue", self.name),
+            line=self.line,
+            name=self.name,
+            values=values | {"metadata": self._rest or None},
+            tags=tags,
+            edges=edges,
+            external_id=self.name,
+            actor=actor,
+            created_at=created or updated,
+            updated_at=updated or closed or created,
+            closed_at=closed,
+            rank=int(dotted[2]) if dotted else None,
+        )
+
+    def take_time(self, name: str) -> int | None:
+        if name not in self._rest:
+            return None
+        if moment := times.moment(self._rest[name]):
+            del self._rest[name]
+        else:
+            self._batch.mapped.add(f"{name} that is no RFC 3339 time → metadata", self)
+        return moment
+
+    def _take_text(self, name: str) -> str:
+        if name not in self._rest:
+            return ""
+        if isinstance(self._rest[name], _CONTAINERS):
+            self._batch.mapped.add(f"{name} that is not text → metadata", self)
+            return ""
+        return str(self._rest.pop(name))
+
+    def _take_choice(self, name: str, ours: Collection[str], nearest: Mapping[str, str], otherwise: str) -> str:
+        word = _word(self._rest.get(name))
+        spelling = word.replace("-", "_").replace(" ", "_")
+        if spelling in ours:
+            del self._rest[name]
+            return spelling
+        chosen = nearest.get(spelling, otherwise)
+        what = name.removeprefix("issue_")
+        self._batch.mapped.add(f"{what} {quoted(word)} → {chosen}" if word else f"no {what} → {chosen}", self)
+        return chosen
+
+    def _take_priority(self) -> str:
+        word = _word(self._rest.get("priority"))
+        if not (number := re.fullmatch(r"p?([0-9]{1,9})(?:\.0)?", word)):
+            return self._take_choice("priority", PRIORITIES, {}, "normal")
+        if int(number[1]) >= len(PRIORITIES):
+            return self._take_choice("priority", PRIORITIES, {}, "lowest")
+        del self._rest["priority"]
+        return PRIORITIES[int(number[1])]
+
+    def _take_list(self, name: str) -> list[Any]:
+        found = self._rest.pop(name, [])
+        return found if isinstance(found, list) else [found]
+
+    def _keep(self, name: str, entry: Any) -> None:
+        self._rest.setdefault(name, []).append(entry)
+
+    def _take_labels(self) -> list[str]:
+        labels = self._take_list("labels")
+        for label in labels:
+            if isinstance(label, _CONTAINERS):
+                self._keep("labels", label)
+                self._batch.mapped.add("label that is not text → metadata", self)
+        return [_text(label) for label in labels]
+
+    def _take_details(self) -> Iterator[str]:
+        for name, heading in _SECTIONS.items():
+            if (text := self._take_text(name)).strip():
+                yield f"## {heading}\n\n{text}"
+        if comments := list(self._take_comments()):
+            yield from ("## Comments", *comments)
+
+    def _take_comments(self) -> Iterator[str]:
+        for entry in self._take_list("comments"):
+            comment = entry if isinstance(entry, dict) else {"text": entry}
+            if text := _text(comment.get("text") or comment.get("body")):
+                byline = ", ".join(filter(None, (_text(comment.get(name)) for name in ("author", "created_at"))))
+                yield f"### {byline or 'Comment'}\n\n{text}"
+            else:
+                self._keep("comments", entry)
+                self._batch.mapped.add("comment without text → metadata", self)
+
+    def _take_edges(self, named_by_id: str | None) -> list[Edge]:
+        stated = self._take_text("parent").strip()
+        edges = [edge for entry in self._take_list("dependencies") if (edge := self._edge(entry))]
+        # Of several parents the first counts: the row's own field, else the one in its id.
+        edges.sort(key=lambda edge: edge.target[-1] != named_by_id)
+        if stated:
+            edges.insert(0, Edge("parent", ("issue", stated)))
+        if named_by_id and not any(edge.kind == "parent" for edge in edges):
+            edges.append(Edge("parent", ("issue", named_by_id), guessed=True))
+        return edges
+
+    def _edge(self, entry: Any) -> Edge | None:
+        """`bd show --json` lists the issues depended on, where an export lists the links to them."""
+        link = entry if isinstance(entry, dict) else {}
+        target = _text(link.get("depends_on_id") or link.get("id")).strip()
+        if not target or _text(link.get("issue_id") or self.name).strip() != self.name:
+            self._keep("dependencies", entry)
+            self._batch.mapped.add("link that does not lead from its row to an issue → metadata", self)
+            return None
+        theirs = _word(link.get("type") or link.get("dependency_type") or "blocks").replace("_", "-")
+        if not (kind := _SAME_LINKS.get(theirs)):
+            kind = _NEAREST_LINKS.get(theirs, "related")
+            self._keep("dependencies", entry)
+            self._batch.mapped.add(f"link {quoted(theirs)} → {kind.replace('_', '-')}", self, target)
+        return Edge(kind, ("issue", target))
+
+
+def _text(value: Any) -> str:
+    """Ids, among other fields, have been numbers in some versions."""
+    return "" if value is None or isinstance(value, _CONTAINERS) else str(value)
+
+
+def _word(value: Any) -> str:
+    return _text(value).strip().lower()

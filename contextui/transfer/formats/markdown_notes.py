@@ -1,0 +1,180 @@
+"""A folder of Markdown notes with optional front matter, such as basic-memory's or Claude Code's."""
+
+import json
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from contextui.errors import BadInput
+from contextui.git.location import locate
+from contextui.text import fold
+from contextui.transfer.formats import graphs, marks, times
+from contextui.transfer.formats.checkpoints import front_matter
+from contextui.transfer.formats.checkpoints.front_matter import Values
+from contextui.transfer.intake.incoming import Batch, Incoming
+from contextui.transfer.reading import Source
+from contextui.transfer.report import Place, Progress, tracked
+
+_SUFFIXES = (".md", ".markdown")
+_LONGEST_SLUG = 200
+_UNCLOSED = re.compile(r"\s*---+[ \t]*\n\w[\w-]*:.*(?:\n(?!---|\.\.\.).+)*\n?")
+_WIKI_LINK = re.compile(
+    r"(?:^[ \t]*[-*+] +(?P<type>\w[\w-]*(?: [\w-]+){0,2}):? +)?(?<!!)\[\[(?P<to>[^\[\]\n|#]++)[^\[\]\n]*\]\]"
+    r"|(?<!!)\[[^\[\]\n]*\]\(<?(?P<path>[^():\n#]+\.md)(?:#[^()\n]*)?>?\)",
+    re.MULTILINE,
+)
+_OBSERVATION = re.compile(r"^[ \t]*[-*+] +\[(?![ xX-]\])[^\[\]\n]+\] .*", re.MULTILINE)
+_HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
+_INDEX_LINE = re.compile(r"#.*|[-*+] +\[[^\]]*\]\([^)]+\.md\).*|")
+
+
+class _Page(NamedTuple):
+    note: Incoming
+    prose: str
+    """The file's text after the front matter, with the same line numbers and no code."""
+    names: list[str]
+
+
+def discover(root: Path, home: Path) -> list[Path]:
+    """Claude Code's memory of this repository, and basic-memory's projects."""
+    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+    shared = locate(root).common_dir  # All worktrees have the memory of the main one.
+    slug = re.sub(r"[^A-Za-z0-9]", "-", str(shared.parent if shared and shared.name == ".git" else root))
+    name = os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME")
+    folders = [claude / "projects" / name / "memory"] if name else []
+    folders += sorted(claude.glob(f"projects/{slug[:_LONGEST_SLUG]}{'*' * (len(slug) > _LONGEST_SLUG)}/memory"))
+    settings = (claude / "settings.json", root / ".claude/settings.local.json")
+    named = [_setting(path, "autoMemoryDirectory") for path in settings]
+    projects = _setting(home / ".basic-memory/config.json", "projects")
+    for entry in projects.values() if isinstance(projects, dict) else ["~/basic-memory"]:
+        named.append(entry.get("path") if isinstance(entry, dict) else entry)
+    folders += [home / one[2:] if one.startswith("~/") else root / one for one in named if one and isinstance(one, str)]
+    return [folder for folder in dict.fromkeys(folders) if _has_notes(folder)]
+
+
+def read(source: Source, batch: Batch, progress: Progress | None) -> None:
+    if source.path is None:
+        raise BadInput("A Markdown note is known by its file's name. Give a folder or a file, not standard input.")
+    folder = source.path if source.is_folder else source.path.parent
+    files = []
+    for path in _files(folder) if source.is_folder else [source.path]:
+        name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
+        if path.suffix.lower() in _SUFFIXES and not path.is_fifo():
+            files.append((name, Source(str(Path(source.name, name)), path) if source.is_folder else source))
+        else:
+            batch.skipped.add("file that is not Markdown", Place(0, name))
+    if not files:
+        raise BadInput(f"{source.name} {'holds no' if source.is_folder else 'is no'} Markdown file, named *.md.")
+    found = [page for name, file in tracked(files, "Reading", progress) if (page := _page(batch, name, file))]
+    permalinks = Counter(page.note.values["metadata"].get("permalink") for page in found)
+    keys = Counter(fold(page.note.values["key"]) for page in found)
+    for note, *_ in found:
+        permalink = note.values["metadata"].get("permalink")
+        is_known = permalink and permalinks[permalink] == 1
+        note.identity = ("permalink", permalink) if is_known else ("file", folder.resolve().name, note.name)
+        if keys[fold(note.values["key"])] > 1:
+            note.values["key"] = posixpath.splitext(note.name)[0]
+            batch.mapped.add("title that several files have → the path as the key", note)
+        batch.add(note)
+    _link(batch, found)
+
+
+def _setting(path: Path, name: str) -> Any:
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
+        return json.loads(path.read_bytes()).get(name)
+    return None
+
+
+def _has_notes(folder: Path) -> bool:
+    with suppress(BadInput, ValueError):
+        return any(path.suffix.lower() in _SUFFIXES for path in _files(folder))
+    return False
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise BadInput(f"Cannot read {error.filename}: {error.strerror}. Check the path and its permissions.")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _page(batch: Batch, name: str, file: Source) -> _Page | None:
+    text = marks.read(file).rstrip("\x1a")
+    marks.refuse_conflict(file, text)
+    if _UNCLOSED.fullmatch(text):
+        raise file.error(1, "The front matter has no end, so the file is cut off. Copy it again, or add the `---`.")
+    matter, written = front_matter.split(text)
+    if not (matter or written.strip()):
+        batch.skipped.add("empty file", Place(0, name))
+        return None
+    if fold(posixpath.basename(name)) == "memory.md" and _is_index(text):
+        batch.skipped.add("index of the other files", Place(0, name))
+        return None
+    prose = re.sub(r"`[^`\n]*`", "", marks.without_code("\n" * (text.count("\n") - written.count("\n")) + written))
+    path = posixpath.splitext(name)[0]
+    title, description = _take(matter, "title", "name"), _take(matter, "description")
+    body = re.sub(r"\A\s*\n", "", written).rstrip()
+    opening = description or (f"# {title}" if title and not body.startswith("# ") else "")
+    nested = re.search(r"\btype: *(\w+)", " ".join(matter.get("metadata", [])))
+    values, tags = graphs.typed(" ".join(matter.get("type", [])) or (nested[1] if nested else ""))
+    tags += [*matter.pop("tags", []), *_HASHTAG.findall("\n".join(_OBSERVATION.findall(prose)))]
+    created = _take_time(batch, name, matter, "created", "created_at", "date")
+    updated = _take_time(batch, name, matter, "modified", "updated", "updated_at")
+    actor, key = _take(matter, "author"), title or posixpath.basename(path)
+    rest = {field: texts[0] if len(texts) == 1 else texts for field, texts in matter.items() if texts}
+    if permalink := " ".join(matter.get("permalink", [])):
+        rest["permalink"] = permalink
+    values |= {"key": key, "body": "\n\n".join(filter(None, (opening, body))) or key, "source": name, "metadata": rest}
+    note = Incoming(
+        record="note", identity=(), line=0, name=name, values=values, tags=tags, actor=actor,
+        created_at=created or updated, updated_at=updated or created, file=file.path,
+    )  # fmt: skip
+    names = [path, permalink, key, posixpath.basename(path), permalink.partition("/")[2], *matter.get("aliases", [])]
+    return _Page(note, prose, names)
+
+
+def _is_index(text: str) -> bool:
+    return "](" in text and all(_INDEX_LINE.fullmatch(line.strip()) for line in text.split("\n"))
+
+
+def _take(matter: Values, *names: str) -> str:
+    return next((", ".join(matter.pop(name)) for name in names if matter.get(name)), "")
+
+
+def _take_time(batch: Batch, file: str, matter: Values, *names: str) -> int | None:
+    for name in filter(matter.get, names):
+        if moment := times.moment(" ".join(matter[name])):
+            del matter[name]
+            return moment
+        batch.mapped.add(f"{name} that is no ISO 8601 time → metadata", Place(0, file))
+    return None
+
+
+def _link(batch: Batch, pages: list[_Page]) -> None:
+    """A name means a path before a permalink, and that before a title."""
+    ranked = sorted(
+        ((rank, name, page.note) for page in pages for rank, name in enumerate(page.names)), key=lambda x: -x[0]
+    )
+    notes = {_slug(name): note for _, name, note in ranked if name} | {name: note for _, name, note in ranked if name}
+    graph = graphs.Graph(batch)
+    for note, prose, _ in pages:
+        links: dict[tuple[str, str], int] = {}
+        line, position = 1, 0
+        for link in _WIKI_LINK.finditer(prose):
+            line, position = line + prose.count("\n", position, link.start()), link.start()
+            name = link["to"] or posixpath.normpath(posixpath.join(posixpath.dirname(note.name), unquote(link["path"])))
+            links.setdefault((link["type"] or "links_to", name.strip().removesuffix(".md")), line)
+        for (relation, name), line in links.items():
+            graph.relate(Place(line, note.name), note, relation, name, notes.get(name) or notes.get(_slug(name)))
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[ _-]+", "-", fold(name.removeprefix("memory://")))

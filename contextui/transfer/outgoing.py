@@ -1,0 +1,67 @@
+"""What every export needs: one state of the store, no secrets, and files written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from contextui.core import secrets
+from contextui.core.fields import Masker
+from contextui.core.workspace import Workspace
+from contextui.errors import Conflict, ContextuiError
+
+
+class WouldOverwrite(Conflict):
+    """Something of the user's is in the way. Each front end has its own way to insist."""
+
+
+@contextmanager
+def one_state(space: Workspace) -> Iterator[None]:
+    """The block sees nothing that others write meanwhile, and holds nobody up."""
+    space.store.run("BEGIN")
+    try:
+        yield
+    finally:
+        space.store.run("ROLLBACK")
+
+
+def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
+    """For files that get shared and committed: also the secrets that were saved on purpose."""
+    if space.keep_secrets or not space.settings["mask_secrets"]:
+        return text
+    hidden, count = mask(text)
+    space.masked_secrets += count * (hidden != text)
+    return hidden
+
+
+def content(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        raise ContextuiError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are on the disk. Files keep their permissions."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, data in files.items():
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise ContextuiError(f"Cannot write {path}: it is read-only, or no ordinary file. Name another place.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
+            with draft.open("xb") as file:
+                drafts[path] = draft
+                if path.exists():
+                    shutil.copymode(path, draft)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise ContextuiError(f"Cannot write {path}: {error.strerror}. Name another place, or make room.") from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
