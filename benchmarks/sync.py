@@ -28,7 +28,7 @@ def _pair(bench: Bench, length: int) -> tuple[Callable[[], float], float]:
     host = sites[0].repository.with_name("host.git")
     sites[0].run(["git", "init", "--bare", host])
     writer, reader = (_with_remote(site, f"git+{host}") for site in sites)
-    with writer.store.writing():
+    with writer.store.transaction():
         for row in bench.corpus.notes(length):
             notes.write_drafts(writer, [notes.draft(writer, row)])
     sites[0].run(contextui("push"))

@@ -50,13 +50,13 @@ def _name(space: Workspace, conversation: str) -> str:
 
 
 def _told(space: Workspace) -> dict[str, list[str]]:
-    return dict(json.loads(space.store.recall(f"told:{space.project}") or "[]"))
+    return dict(json.loads(space.store.get_meta(f"told:{space.project}") or "[]"))
 
 
 def _keep(space: Workspace, name: str, uids: list[str]) -> None:
-    with suppress(StoreError), space.store.writing(patience=0.1, durable=False):
+    with suppress(StoreError), space.store.transaction(timeout=0.1, durable=False):
         others = [pair for pair in _told(space).items() if pair[0] != name]
-        space.store.remember(f"told:{space.project}", json.dumps([*others[-_MOST_CONVERSATIONS:], (name, uids)]))
+        space.store.set_meta(f"told:{space.project}", json.dumps([*others[-_MOST_CONVERSATIONS:], (name, uids)]))
 
 
 def _place(space: Workspace, path: str, replaced: str) -> Place:

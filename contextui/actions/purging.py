@@ -17,7 +17,7 @@ def purge(space: Workspace, reference: str) -> Item | None:
     except NotFound:
         if claims.listing(space, claims.TEXT + fold(reference)):
             claiming.release(space, reference, force=True)  # So that it ends at the remote too.
-        with space.store.writing():
+        with space.store.transaction():
             if not erasure.erase_claims(space.store, [reference]):
                 raise
     deletion.finish_purge(space)

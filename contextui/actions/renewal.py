@@ -24,10 +24,10 @@ def renew(space: Workspace, *, is_work: bool = False) -> None:
     A write has already extended the claims in the store. `is_work` does the same for work that writes nothing.
     """
     with suppress(ContextuiError):
-        if space.store.is_writing or not (holdings.of(space) or holdings.are_untold(space)):
+        if space.store.in_transaction or not (holdings.of(space) or holdings.are_untold(space)):
             return
         if is_work:
-            with space.store.writing(holdings.LOCK_SECONDS, durable=False):
+            with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
                 space.extend_claims(space.now())
         if space.has_remotes:
             from contextui.sync import arbitration

@@ -98,7 +98,7 @@ def finish_purge(space: Workspace) -> None:
     """Erase the text from the files in the store's folder, and say what is left to do."""
     store = space.store
     kept = [*files.backups_in(store.home), *(store.home / files.ASIDE).glob("*")]
-    if not erasure.finish(store, min(store.patience, _PURGE_PATIENCE_SECONDS)):
+    if not erasure.finish(store, min(store.timeout, _PURGE_PATIENCE_SECONDS)):
         space.notice(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "
             "Erasing it is finished at the next open."

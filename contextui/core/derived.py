@@ -11,8 +11,7 @@ from contextui.core import drift
 from contextui.core.knowledge import scopes
 from contextui.core.workspace import Workspace
 from contextui.model.vocabulary import NOTE_KINDS
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 
 Sql = Any
 """A Peewee expression. Its stubs type few of the operators."""

@@ -17,8 +17,7 @@ from contextui.model import filters
 from contextui.model.filters import Query, Term
 from contextui.model.vocabulary import PLAN_STATUSES, PRIORITIES
 from contextui.store import clashes, words
-from contextui.store.models import Link, Record
-from contextui.store.records import each
+from contextui.store.models import Link, Record, each
 from contextui.text import fold, quoted
 
 _NAMED_SORTS: dict[str | None, str] = {"plan": "plan", "parent": "issue", "session": "session", "context": "branch"}

@@ -20,8 +20,8 @@ from contextui.git.worktree import WorktreeState
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
 from contextui.store import clashes, records
-from contextui.store.models import Claim, Record
-from contextui.store.records import State, each
+from contextui.store.models import Claim, Record, each
+from contextui.store.records import State
 from contextui.text import lead
 
 T = TypeVar("T", bound=Item)

@@ -42,7 +42,7 @@ class Workspace:
         at_keyboard: bool = False,
         last_location: Location | None = None,
     ) -> None:
-        store.follow()
+        store.reopen_if_replaced()
         self.store = store
         self.settings = Settings(store.home)
         self.directory = directory
@@ -184,7 +184,7 @@ class Workspace:
         self.look_around()
         location, actor, notices = self.location, self.actor, list(self._notices)
         try:
-            with self.store.writing():
+            with self.store.transaction():
                 self._ensure_project()
                 session = self.session()
                 author = actors.SYSTEM if automatic else actor

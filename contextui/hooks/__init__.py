@@ -53,7 +53,7 @@ def _run(arguments: Sequence[str]) -> str | None:
     folder = options.get("-C") or payload.folder
     # A hook is never the person, whose session and claims an agent's end must leave alone.
     actor = actors.recognised_agent(options.get("--actor")) or actors.stranger(options.get("--client"))
-    space = Workspace.open(folder, actor=actor, session=options.get("--session"), patience=PATIENCE_SECONDS)
+    space = Workspace.open(folder, actor=actor, session=options.get("--session"), timeout=PATIENCE_SECONDS)
     try:
         if space.project and (context := event.run(space, payload, client.most_bytes)):
             _write(sys.stdout, client.reply(payload.text("hook_event_name") or event.client_name, context))
@@ -70,7 +70,7 @@ def _run_for_git(name: str, folder: str) -> None:
     is_told = name == "post-rewrite" and sys.stdin and not sys.stdin.isatty()
     rewritten = sys.stdin.read(payloads.MOST_BYTES).splitlines() if is_told else []
     if (default_home() / "store.db").exists():
-        space = Workspace.open(folder, actor=actors.SYSTEM, patience=PATIENCE_SECONDS)
+        space = Workspace.open(folder, actor=actors.SYSTEM, timeout=PATIENCE_SECONDS)
         with closing(space.store):
             if space.project and space.location.root:
                 git_events.handle(space, rewritten)

@@ -56,7 +56,7 @@ class Caller:
         self._actor_name = actor
         self._session = session or os.environ.get("CONTEXTUI_SESSION")
         self._keep_secrets = keep_secrets
-        self._store_options = {"patience": _PATIENCE_SECONDS, **store_options}
+        self._store_options = {"timeout": _PATIENCE_SECONDS, **store_options}
         self._first: Workspace | None = None
         self._is_stranger = False
         self._opening = Lock()

@@ -19,7 +19,7 @@ from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
 from contextui.store import records, words
-from contextui.store.models import Record
+from contextui.store.models import Record, each
 from contextui.text import counted
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ def _match(space: Workspace, question: Question, by_words: Mapping[str, float], 
         threshold = _threshold(everything) if _has_a_word(space, embedder, text) else _GIBBERISH_THRESHOLD
     kept = [uid for uid in near if uid in by_words]
     if close := [uid for uid, likeness in near.items() if likeness.cosine >= threshold and uid not in by_words]:
-        in_scope = Record.select(Record.uid, question.scope).where(Record.uid.in_(records.each(close)))
+        in_scope = Record.select(Record.uid, question.scope).where(Record.uid.in_(each(close)))
         kept += [uid for uid, holds in store.run(in_scope) if holds]
     return Matches({uid: near[uid] for uid in kept}, [uid for uid in best if uid not in near])
 
@@ -187,10 +187,10 @@ def _has_a_word(space: Workspace, embedder: Embedder, text: str) -> bool:
 
 def _say_once(space: Workspace, model: Model, error: ContextuiError) -> None:
     name = "told-of-model"
-    if space.store.recall(name) != model.name or model.is_here or model.is_local:  # Only being offline is normal.
+    if space.store.get_meta(name) != model.name or model.is_here or model.is_local:  # Only being offline is normal.
         space.notice(Message("Searching by words alone. ", error.message))
         try:
-            with space.store.writing(patience=0, durable=False):
-                space.store.remember(name, model.name)
+            with space.store.transaction(timeout=0, durable=False):
+                space.store.set_meta(name, model.name)
         except StoreError:
             return

@@ -12,7 +12,7 @@ from contextui.core import filters
 from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.model.filters import MAX_TERMS, Query
-from contextui.store import records, words
+from contextui.store import models, records, words
 from contextui.store.models import Record
 from contextui.text import quoted
 
@@ -110,12 +110,12 @@ def _exactly(space: Workspace, wanted: Query, scores: dict[str, float]) -> list[
     conditions = []
     for text in texts:
         if filters.ends_in_signs(text):
-            conditions.append(Record.uid.in_(records.each(scores)) & filters.contains(text))
+            conditions.append(Record.uid.in_(models.each(scores)) & filters.contains(text))
         elif not words.tokens(text) and (len(texts) == 1 or not text.isascii()):
             conditions.append(filters.contains(text))
     named = records.uids_with(space.store, "handle", [*texts, *_prefixed(space, texts)])
     named += records.uids_with(space.store, "external_id", texts)
-    return [*conditions, Record.uid.in_(records.each(named))] if named else conditions
+    return [*conditions, Record.uid.in_(models.each(named))] if named else conditions
 
 
 def _prefixed(space: Workspace, texts: list[str]) -> list[str]:

@@ -3,8 +3,7 @@
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.recall.sections import Candidate
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 
 
 def faded(space: Workspace, candidates: list[Candidate], half_life: int) -> list[Candidate]:

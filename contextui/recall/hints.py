@@ -13,7 +13,7 @@ from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.embedder import Vectors
 from contextui.store import records, words
-from contextui.store.models import Record
+from contextui.store.models import Record, each
 from contextui.store.records import State
 from contextui.text import quoted
 
@@ -117,4 +117,4 @@ def _current(space: Workspace, uids: list[str]) -> list[str]:
     if not uids:
         return []
     query = Record.select(Record.uid, derived.is_current_note(space))
-    return [uid for uid, holds in space.store.run(query.where(Record.uid.in_(records.each(uids)))) if holds]
+    return [uid for uid, holds in space.store.run(query.where(Record.uid.in_(each(uids)))) if holds]

@@ -14,7 +14,7 @@ from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline
 from contextui.recall.sections import Candidate, Section
-from contextui.store import records
+from contextui.store import models, records
 from contextui.store.models import Record
 from contextui.store.records import State
 
@@ -118,7 +118,7 @@ def changes(space: Workspace, since: int) -> Iterator[Candidate]:
     wanted = Record.record.in_(("plan", "issue", "thread")) | ((Record.record == "note") & ended)
     known_then = Record.deleted_at.is_null() | (Record.created_at < since)
     query = Record.select(Record.uid).where(
-        Record.uid.in_(records.each(uids)), Record.gone.is_null(), wanted, known_then
+        Record.uid.in_(models.each(uids)), Record.gone.is_null(), wanted, known_then
     )
     states = {state.uid: state for state in records.where(space.store, "uid", *space.store.column(query))}
     for rank, state in enumerate(states[uid] for uid in uids if uid in states):

@@ -43,7 +43,7 @@ def homes(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
 
 def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arrival:
     """Add checked operations to a project, in one transaction. After a purge among them, call `erasure.finish`."""
-    with store.writing():
+    with store.transaction():
         fresh = sorted(_unknown(store, project, arriving), key=lambda one: (one["clock"], one["uid"]))
         if not operations.follow_on(operations.positions(store, project), fresh):
             raise Conflict(f"Operations are missing from the middle of that. {NOTHING_TAKEN} Get it whole.")

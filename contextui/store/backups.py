@@ -54,10 +54,10 @@ def back_up(store: Store, path: str | os.PathLike[str] | None = None) -> Backup:
 
 def survey(store: Store, path: Path) -> Survey | None:
     """None if the backup is damaged."""
-    if not is_sound(path, store.patience):
+    if not is_sound(path, store.timeout):
         return None
     try:
-        with connected(path, store.patience) as copy:
+        with connected(path, store.timeout) as copy:
             is_begun = copy.execute_scalar("PRAGMA user_version")
             uids = [uid for (uid,) in copy.execute("SELECT uid FROM operation")] if is_begun else []
     except sqlite.Error:

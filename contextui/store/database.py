@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import Any
 
-from peewee import DatabaseError, Node, SqliteDatabase
+from peewee import DatabaseError, Node, Select, SqliteDatabase
 
 from contextui.clock import Clock, system_clock
 from contextui.errors import BadInput, NextStep, StoreError
@@ -31,7 +31,7 @@ from contextui.store.migrations import MIGRATIONS
 
 Row = tuple[Any, ...]
 
-PATIENCE_SECONDS = 60.0
+TIMEOUT_SECONDS = 60.0
 _SILENT_SECONDS = 1.0
 _NEXT_TO_NO_ROOM = 100_000
 
@@ -44,9 +44,9 @@ class _Database(SqliteDatabase):
 
     server_version = sqlite.sqlite_version_info
 
-    def __init__(self, path: Path, patience: float) -> None:
+    def __init__(self, path: Path, timeout: float) -> None:
         super().__init__(str(path))
-        self.patience = patience
+        self.timeout = timeout
         self.opened = threading.local()
         """Of this thread's connection: the `inode` of its file, and whether it `is_snapshot`."""
 
@@ -70,7 +70,7 @@ class _Database(SqliteDatabase):
         return self._connect_to(f"{read_only(Path(self.database))}&immutable=1")
 
     def _connect_to(self, name: str) -> sqlite.Connection:
-        connection = sqlite.Connection(name, timeout=self.patience, uri=True)
+        connection = sqlite.Connection(name, timeout=self.timeout, uri=True)
         try:
             connection.execute_simple("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
             connection.execute_simple("PRAGMA secure_delete = FAST")  # So that ended claims leave no text.
@@ -89,7 +89,7 @@ class Store:
         *,
         clock: Clock = system_clock,
         random: Random | None = None,
-        patience: float = PATIENCE_SECONDS,
+        timeout: float = TIMEOUT_SECONDS,
         on_wait: Callable[[str], None] | None = None,
     ) -> None:
         if sqlite.sqlite_version_info < (3, 51, 3):  # Only where it was compiled against the system's.
@@ -102,17 +102,17 @@ class Store:
         self.backups = home / BACKUPS
         self.clock = clock
         self.random = random or SystemRandom()
-        self.patience = patience
+        self.timeout = timeout
         self.on_wait = on_wait
-        self._database = _Database(self.path, patience)
+        self._database = _Database(self.path, timeout)
         self._open()
 
-    def follow(self) -> None:
+    def reopen_if_replaced(self) -> None:
         """Open the file anew if a recovery has replaced it, or if it could only be read before."""
         database = self._database
         if database.is_closed():
             return
-        if (database.opened.is_snapshot or database.opened.inode != database.inode()) and not self.is_writing:
+        if (database.opened.is_snapshot or database.opened.inode != database.inode()) and not self.in_transaction:
             self.close()
             self._open()
 
@@ -146,37 +146,41 @@ class Store:
         rows = self.run(query, parameters)
         return rows[0][0] if rows else None
 
-    def recall(self, name: str) -> str | None:
+    def exists(self, query: Select) -> bool:
+        """Return whether a query has any row."""
+        return bool(self.run(query.limit(1)))
+
+    def get_meta(self, name: str) -> str | None:
         value: str | None = self.value("SELECT value FROM local WHERE name = ?", [name])
         return value
 
-    def remember(self, name: str, value: str | None) -> None:
+    def set_meta(self, name: str, value: str | None) -> None:
         if value is None:
             self.run("DELETE FROM local WHERE name = ?", [name])
         else:
             self.run("REPLACE INTO local VALUES (?, ?)", [name, value])
 
     @property
-    def is_writing(self) -> bool:
+    def in_transaction(self) -> bool:
         """Whether this thread holds the write lock."""
         return bool(self._connection().in_transaction)
 
     def data_version(self) -> int:
         """A number that changes when another connection than this thread's commits."""
-        self.follow()
+        self.reopen_if_replaced()
         return hash((self.value("PRAGMA data_version"), self._database.opened.inode))
 
     @contextmanager
-    def writing(self, patience: float | None = None, *, durable: bool = True) -> Iterator[None]:
+    def transaction(self, timeout: float | None = None, *, durable: bool = True) -> Iterator[None]:
         """Hold the write lock for one transaction, which commits whole or not at all.
 
         One that is not `durable` does not wait for the disk, and a power cut may take it back.
         """
-        if self.is_writing:
+        if self.in_transaction:
             yield
             return
-        self.follow()
-        with self._transaction(self.patience if patience is None else patience, durable=durable):
+        self.reopen_if_replaced()
+        with self._locked(self.timeout if timeout is None else timeout, durable=durable):
             yield
 
     @contextmanager
@@ -186,21 +190,21 @@ class Store:
         try:
             yield
         except BaseException:
-            if self.is_writing:
+            if self.in_transaction:
                 self.run("ROLLBACK TO part")
             raise
         finally:
-            if self.is_writing:
+            if self.in_transaction:
                 self.run("RELEASE part")
 
     @contextmanager
-    def _transaction(self, patience: float, *, durable: bool = True) -> Iterator[None]:
+    def _locked(self, timeout: float, *, durable: bool = True) -> Iterator[None]:
         connection = self._connection()
         try:
             if not durable:
                 self.run("PRAGMA synchronous = NORMAL")
-            self._insist("BEGIN IMMEDIATE", patience)
-            self.check_gate()
+            self._insist("BEGIN IMMEDIATE", timeout)
+            self.check_not_recovering()
             if self._database.opened.is_snapshot:
                 raise self._unwritable("it can only be read")
             if self._database.opened.inode != self._database.inode():
@@ -215,25 +219,25 @@ class Store:
                 self.run("PRAGMA synchronous = FULL")
 
     @contextmanager
-    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+    def busy_timeout(self, seconds: float) -> Iterator[None]:
         """Shorten how long each statement in the block waits for a lock."""
         self.run(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
         try:
             yield
         finally:
-            self.run(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+            self.run(f"PRAGMA busy_timeout = {int(self.timeout * 1000)}")
 
     def copy_to(self, path: Path) -> None:
         """Write what is committed now to a new, private file. Writers are not held up."""
         create_private(path)
-        reader = _Database(self.path, self.patience)._connect()  # VACUUM cannot run inside our own transaction.
+        reader = _Database(self.path, self.timeout)._connect()  # VACUUM cannot run inside our own transaction.
         try:
             reader.execute("VACUUM INTO ?", [str(path)])
         finally:
             reader.close()
 
     def _open(self) -> None:
-        self.check_gate()
+        self.check_not_recovering()
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._has_content():
@@ -244,7 +248,7 @@ class Store:
             version = self._checked_version()
             # A new file is in another mode, and so is a backup put in its place.
             if self.value("PRAGMA journal_mode") != "wal" and not self._database.opened.is_snapshot:
-                self._insist("PRAGMA journal_mode = WAL", self.patience)
+                self._insist("PRAGMA journal_mode = WAL", self.timeout)
             if version < len(MIGRATIONS):
                 self._migrate()
         except BaseException:
@@ -263,7 +267,7 @@ class Store:
     def _has_content(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0
 
-    def check_gate(self) -> None:
+    def check_not_recovering(self) -> None:
         if os.path.lexists(self.home / RECOVERY_GATE):
             raise StoreError(
                 "The store is being recovered. Nothing was changed;",
@@ -277,18 +281,18 @@ class Store:
             raise self._explained(error) from error
         return connection
 
-    def _insist(self, sql: str, patience: float) -> None:
+    def _insist(self, sql: str, timeout: float) -> None:
         """Retry while the store is locked. SQLite's own waiting is silent, and the switch to WAL skips it."""
         started = time.monotonic()
         announce = self.on_wait
-        with self.waiting_at_most(min(patience, _SILENT_SECONDS)):
+        with self.busy_timeout(min(timeout, _SILENT_SECONDS)):
             while True:
                 try:
                     self.run(sql)
                     return
                 except StoreError as error:
                     waited = time.monotonic() - started
-                    if not isinstance(error.__cause__, sqlite.DatabaseLockedError) or waited >= patience:
+                    if not isinstance(error.__cause__, sqlite.DatabaseLockedError) or waited >= timeout:
                         raise
                 if announce and waited >= _SILENT_SECONDS:
                     announce("Waiting for another process to finish writing to the store…")
@@ -302,7 +306,7 @@ class Store:
         return version
 
     def _migrate(self) -> None:
-        with self._transaction(self.patience):
+        with self._locked(self.timeout):
             version = self._checked_version()  # Another process may have migrated while we waited.
             if version == len(MIGRATIONS):
                 return

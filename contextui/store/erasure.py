@@ -63,12 +63,12 @@ def erase(store: Store, project: str, new: Purges, *, are_journaled: bool) -> Er
     store.run("PRAGMA secure_delete = ON")
     found = copies.find(store, project, new)
     changed = _rewrite_changes(store, new, [project])
-    unjournaled = json.loads(store.recall(_UNJOURNALED) or "[]")
+    unjournaled = json.loads(store.get_meta(_UNJOURNALED) or "[]")
     for home, places in sorted(found.places.items()):
         if (further := _rewrite_changes(store, places, [home])) or not are_journaled:
             unjournaled.append([home, places.listed_places(), sorted(further)])
         changed |= further
-    store.remember(_UNJOURNALED, json.dumps(unjournaled) if unjournaled else None)
+    store.set_meta(_UNJOURNALED, json.dumps(unjournaled) if unjournaled else None)
     _refold(store, changed - new.records)
     _erase_local_tables(store, new, changed | new.records)
     erase_claims(store, found.texts)
@@ -93,10 +93,10 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
 
     A note or an issue that was nothing but a copy is deleted too.
     """
-    if not store.recall(_UNJOURNALED):
+    if not store.get_meta(_UNJOURNALED):
         return
-    with store.writing():
-        for project, places, copies in json.loads(store.recall(_UNJOURNALED) or "[]"):
+    with store.transaction():
+        for project, places, copies in json.loads(store.get_meta(_UNJOURNALED) or "[]"):
             with journal.transaction(store, origin._replace(project=project), VERB) as action:
                 action.may_break_rules = True
                 for state in records.where(store, "uid", project):
@@ -105,7 +105,7 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
                     is_empty = {state.get(name) for name in ("title", *TEXTS)} == {None, PLACEHOLDER}
                     if is_empty and state.live and state.record in ("note", "issue"):
                         action.update(state.uid, {"deleted_at": action.now})
-        store.remember(_UNJOURNALED, None)
+        store.set_meta(_UNJOURNALED, None)
 
 
 def set_aside_making(store: Store, project: str, handle: str) -> tuple[str, Fields] | None:
@@ -135,7 +135,7 @@ def erase_claims(store: Store, texts: Collection[str]) -> bool:
         else:
             kept = [step for step in noted if step[0] not in subjects]
         if kept != noted:
-            store.remember(name, json.dumps(kept) if kept else None)
+            store.set_meta(name, json.dumps(kept) if kept else None)
             was_claimed = True
     if was_claimed:
         _leave_pending(store, [store.new_uid()])
@@ -151,25 +151,25 @@ def erase_again(store: Store) -> None:
         _leave_pending(store, [store.new_uid()])  # Naming the records would delete what the recovery has set aside.
 
 
-def finish(store: Store, patience: float = 0) -> bool:
+def finish(store: Store, timeout: float = 0) -> bool:
     """Erase what `erase` left in the files, if anything. False if another process is in the way."""
-    if not (pending := store.recall(_PENDING)):
+    if not (pending := store.get_meta(_PENDING)):
         return True
     try:
-        if store.recall(_UNJOURNALED):
-            with store.writing(patience):
+        if store.get_meta(_UNJOURNALED):
+            with store.transaction(timeout):
                 journal_copies(store)
-        if store.recall(_REWRITTEN) != pending:  # The slow part is not repeated while a reader holds up the rest.
-            _rewrite_file(store, pending, patience)
-        with store.waiting_at_most(patience):
+        if store.get_meta(_REWRITTEN) != pending:  # The slow part is not repeated while a reader holds up the rest.
+            _rewrite_file(store, pending, timeout)
+        with store.busy_timeout(timeout):
             log_in_use = store.value("PRAGMA wal_checkpoint(TRUNCATE)")
-        with store.writing(patience):
-            if _erase_in_files(store, pending.split()) and not log_in_use and store.recall(_PENDING) == pending:
-                store.remember(_PENDING, None)
-                store.remember(_REWRITTEN, None)
+        with store.transaction(timeout):
+            if _erase_in_files(store, pending.split()) and not log_in_use and store.get_meta(_PENDING) == pending:
+                store.set_meta(_PENDING, None)
+                store.set_meta(_REWRITTEN, None)
     except (StoreError, OSError):
         return False
-    return not store.recall(_PENDING)
+    return not store.get_meta(_PENDING)
 
 
 def _purges_among(store: Store, changes: str) -> Purges:
@@ -180,7 +180,7 @@ def _purges_among(store: Store, changes: str) -> Purges:
 
 
 def _leave_pending(store: Store, uids: Collection[str]) -> None:
-    store.remember(_PENDING, " ".join([*(store.recall(_PENDING) or "").split(), *sorted(uids)]) or None)
+    store.set_meta(_PENDING, " ".join([*(store.get_meta(_PENDING) or "").split(), *sorted(uids)]) or None)
 
 
 def _rewrite_changes(store: Store, purges: Purges, projects: Collection[str]) -> set[str]:
@@ -219,15 +219,15 @@ def _erase_local_tables(store: Store, purges: Purges, uids: Collection[str]) -> 
                 store.run("UPDATE set_aside SET line = ? WHERE n = ?", [json.dumps(shared), n])
 
 
-def _rewrite_file(store: Store, pending: str, patience: float) -> None:
-    with store.writing(patience):
+def _rewrite_file(store: Store, pending: str, timeout: float) -> None:
+    with store.transaction(timeout):
         _compact_index(store)
-    with store.waiting_at_most(patience):
+    with store.busy_timeout(timeout):
         store.run("VACUUM")
     for mirror in (store.home / files.MIRRORS).glob("*.git"):
         _empty_mirror(mirror)
-    with store.writing(patience):
-        store.remember(_REWRITTEN, pending)
+    with store.transaction(timeout):
+        store.set_meta(_REWRITTEN, pending)
 
 
 def _empty_mirror(mirror: Path) -> None:
@@ -286,7 +286,7 @@ def _erase_in_backup(store: Store, path: Path, purges: Purges, projects: list[st
                     _erase_rows(backup, purges, projects)
                 backup.run("COMMIT")
             finally:
-                if backup.is_writing:
+                if backup.in_transaction:
                     backup.run("ROLLBACK")
             if backup.value("SELECT total_changes()"):
                 backup.run("VACUUM")

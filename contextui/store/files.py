@@ -21,9 +21,9 @@ MIRRORS = "remotes"
 
 
 @contextmanager
-def connected(path: Path, patience: float = 0) -> Iterator[sqlite.Connection]:
+def connected(path: Path, timeout: float = 0) -> Iterator[sqlite.Connection]:
     """What the block does not commit is rolled back."""
-    connection = sqlite.Connection(str(path), timeout=patience, uri=True)
+    connection = sqlite.Connection(str(path), timeout=timeout, uri=True)
     try:
         yield connection
     finally:
@@ -32,9 +32,9 @@ def connected(path: Path, patience: float = 0) -> Iterator[sqlite.Connection]:
         connection.close()
 
 
-def is_sound(path: Path, patience: float = 0) -> bool:
+def is_sound(path: Path, timeout: float = 0) -> bool:
     try:
-        with connected(path, patience) as file:
+        with connected(path, timeout) as file:
             return bool(file.execute_scalar("PRAGMA quick_check(1)") == "ok")
     except (sqlite.Error, UnicodeDecodeError):
         return False

@@ -30,18 +30,18 @@ def make_room(store: Store, project: str, arriving: Sequence[Operation]) -> int:
         moves = ((replica, sequence, uid) for sequence, uid in enumerate(run, 1))
         store.run_many("UPDATE operation SET replica = ?, sequence = ? WHERE uid = ?", moves)
     if displaced:
-        store.remember("replica", None)
+        store.set_meta("replica", None)
         store.run("UPDATE local SET value = '{}' WHERE name LIKE ?", [_name(project, "%")])
     return sum(map(len, displaced.values()))
 
 
 def agreed(store: Store, project: str, remote: str) -> Positions:
     """How far each stream is known to hold the same operations here and at a remote."""
-    return dict(json.loads(store.recall(_name(project, remote)) or "{}"))
+    return dict(json.loads(store.get_meta(_name(project, remote)) or "{}"))
 
 
 def agree(store: Store, project: str, remote: str, positions: Positions) -> None:
-    store.remember(_name(project, remote), json.dumps(positions))
+    store.set_meta(_name(project, remote), json.dumps(positions))
 
 
 def shared(store: Store, project: str, *, exported: bool = False) -> Positions:
@@ -56,8 +56,8 @@ def shared(store: Store, project: str, *, exported: bool = False) -> Positions:
 
 def note_export(store: Store, project: str) -> None:
     """Others may come to have all that the project has now. A store that cannot be written is exported all the same."""
-    with suppress(StoreError), store.writing(_EXPORT_WAIT_SECONDS):
-        store.remember(f"exported:{project}", json.dumps(operations.positions(store, project)))
+    with suppress(StoreError), store.transaction(_EXPORT_WAIT_SECONDS):
+        store.set_meta(f"exported:{project}", json.dumps(operations.positions(store, project)))
 
 
 def _name(project: str, remote: str) -> str:

@@ -73,7 +73,7 @@ def misfolded(store: Store) -> int:
 
 def rebuild(store: Store) -> int:
     """Returns the number of records. Dropping the index's tables mends damage inside them too."""
-    with store.writing():
+    with store.transaction():
         for name in _INDEXES:
             schema = store.value("SELECT sql FROM sqlite_schema WHERE name = ?", [name])
             store.run(f"DROP TABLE {name}")
@@ -88,8 +88,8 @@ def rebuild(store: Store) -> int:
 def discard_vectors(store: Store) -> None:
     """A sound file is emptied rather than deleted, so that those who have it open fill it again."""
     for path in vectors.folder(store).glob("*.db"):
-        if is_sound(path, store.patience):
-            with suppress(sqlite.Error), connected(path, store.patience) as file:
+        if is_sound(path, store.timeout):
+            with suppress(sqlite.Error), connected(path, store.timeout) as file:
                 file.execute_simple("BEGIN IMMEDIATE; DELETE FROM vector; DELETE FROM queue; DELETE FROM state; COMMIT")
                 continue
         vectors.remove(path)

@@ -167,7 +167,7 @@ class Transaction:
 @contextmanager
 def transaction(store: Store, origin: Origin, verb: str) -> Iterator[Transaction]:
     """Journal what the block writes as one operation; none if it changes nothing, reverts nothing and is no step."""
-    with store.writing():
+    with store.transaction():
         current = Transaction(store, origin, verb)
         yield current
         if current._changes or current.reverts or current.is_step:
@@ -188,13 +188,13 @@ def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
 @contextmanager
 def one_step(store: Store, origin: Origin) -> Iterator[None]:
     """Make one undo step of what the block journals in several projects, to be taken back from any or from `origin`."""
-    with store.writing():
+    with store.transaction():
         before = length(store)
         yield
         made = store.run(
             "SELECT project, uid, max(n) FROM operation NOT INDEXED WHERE n > ? AND instance = ? "
             "AND replica IN (?, ?) GROUP BY project",
-            [before, origin.instance, store.recall("replica"), LOCAL],
+            [before, origin.instance, store.get_meta("replica"), LOCAL],
         )
         uids = {project: uid for project, uid, _ in made}
         if uids and origin.project and origin.project not in uids:
@@ -297,7 +297,7 @@ def merge_again(store: Store) -> None:
 
 def rebuild(store: Store) -> None:
     """Make the record tables and the word index anew from the journal alone."""
-    with store.writing():
+    with store.transaction():
         for table in ("record", "link", "mend", "stems", "spellings"):
             store.run(f"DELETE FROM {table}")
         projects: dict[str, str] = dict(

@@ -1,6 +1,9 @@
 """The tables. Models are bound to no database: a `Store` runs each query against its own."""
 
-from peewee import AutoField, BlobField, CompositeKey, FloatField, IntegerField, Model, TextField
+import json
+from collections.abc import Iterable
+
+from peewee import SQL, AutoField, BlobField, CompositeKey, FloatField, IntegerField, Model, Node, TextField
 
 
 class Operation(Model):
@@ -232,3 +235,13 @@ class Local(Model):
 
     name = TextField(primary_key=True)
     value = TextField()
+
+
+def each(values: Iterable[object]) -> Node:
+    """The right side of an IN, for any number of values at the price of one parameter."""
+    return SQL("(SELECT value FROM json_each(?))", [json.dumps(list(values))])
+
+
+def literal(value: str | int) -> Node:
+    """Write a constant into the SQL text. SQLite picks a partial index by literals, not by parameters."""
+    return SQL(str(value) if isinstance(value, int) else "'{}'".format(value.replace("'", "''")))

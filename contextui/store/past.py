@@ -28,7 +28,7 @@ class PastStore(Store):
         """With the operations up to `clock`, and the time standing at `moment`."""
         vars(self).update(vars(present))
         self.clock = lambda: moment
-        self._database = _Database(Path(":memory:"), present.patience)
+        self._database = _Database(Path(":memory:"), present.timeout)
         self._connection().execute_simple("PRAGMA temp_store = MEMORY;" + ";".join(MIGRATIONS))
         self.run("ATTACH ? AS present", [str(present.path)])
         try:
@@ -45,7 +45,7 @@ class PastStore(Store):
         if self.run("SELECT 1 FROM stems LIMIT 1"):
             return
         live = self.column("SELECT uid FROM record WHERE deleted_at IS NULL")
-        with self.writing():
+        with self.transaction():
             words.index(self, records.where(self, "uid", *live, without="holds"))
 
     def _fill(self, project: str, clock: int) -> None:

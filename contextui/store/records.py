@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from peewee import SQL, Node
-
 from contextui import prose
 from contextui.store.database import Row, Store
 from contextui.store.models import Record
@@ -71,11 +69,6 @@ def merged(fields: Fields, change: Mapping[str, Any]) -> Fields:
 
 def digest(body: str) -> str:
     return hashlib.blake2b(fold(body).encode(), digest_size=12).hexdigest()
-
-
-def each(values: Iterable[object]) -> Node:
-    """The right side of an IN, for any number of values at the price of one parameter."""
-    return SQL("(SELECT value FROM json_each(?))", [json.dumps(list(values))])
 
 
 def get(store: Store, uid: str) -> State | None:

@@ -13,7 +13,7 @@ from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, NextStep, Option, StoreError
 from contextui.model.vocabulary import RECORDS
 from contextui.store import erasure, health, replica, restoration, sqlite
-from contextui.store.database import PATIENCE_SECONDS, Store
+from contextui.store.database import TIMEOUT_SECONDS, Store
 from contextui.store.files import (
     ASIDE,
     RECOVERY_GATE,
@@ -99,7 +99,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
     backups = [*sorted(backups_in(home), key=lambda path: (not is_sound(path, 1), -path.stat().st_mtime)), *others]
     sources = [*backups, *set_aside_in(home)[::-1], *filter(Path.exists, [damaged])]
     with closing(Store(work / "new")) as store, ExitStack() as stack:
-        with store.writing():
+        with store.transaction():
             whole, counts, last = Reassembly(store), [], None
             for number, path in enumerate(sources):
                 progress(f"Reading {path.name}", number, len(sources) + 1)
@@ -172,7 +172,7 @@ def _gate_closed(home: Path) -> Iterator[None]:
 def _wait_for_the_writer(path: Path) -> None:
     if not (path.exists() and path.stat().st_size):  # SQLite deletes the log of an empty file.
         return
-    with connected(path, PATIENCE_SECONDS) as connection:
+    with connected(path, TIMEOUT_SECONDS) as connection:
         connection.db_config(_NO_CHECKPOINT_ON_CLOSE, 1)  # The files stay as they were found.
         try:
             connection.execute_simple("BEGIN IMMEDIATE; ROLLBACK")

@@ -17,14 +17,14 @@ _SEAL = "store.seal"
 def for_writing(store: Store) -> str:
     """The replica id for the next operation: a new one if the file was copied or put back from a backup."""
     seal = store.home / _SEAL
-    replica = store.recall("replica")
-    if replica is None or store.recall("replica-seal") != _impression(store, seal):
+    replica = store.get_meta("replica")
+    if replica is None or store.get_meta("replica-seal") != _impression(store, seal):
         replica = store.new_uid()
-        store.remember("replica", replica)
+        store.set_meta("replica", replica)
     # A fixed width spares a truncation, which makes ext4 flush.
     with suppress(OSError), os.fdopen(os.open(seal, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
         file.write(b"%020d" % store.value("SELECT coalesce(max(n), 0) FROM operation"))
-    store.remember("replica-seal", _impression(store, seal))
+    store.set_meta("replica-seal", _impression(store, seal))
     return replica
 
 

@@ -42,14 +42,14 @@ def keep_up(store: Store, settings: Settings, seconds: float = 0, rest: float = 
     """
     try:
         last, changes = _last_turn(store), store.value("SELECT coalesce(max(n), 0) FROM change")
-        if changes == last.changes or not settings["backups.automatic"] or store.is_writing:
+        if changes == last.changes or not settings["backups.automatic"] or store.in_transaction:
             return False
         now, keep = store.clock(), settings["backups.keep"]
         is_recent = 0 <= now - last.at < parse_duration(settings["backups.every"])
         is_little = changes - last.changes < min(_EARLY_AFTER_CHANGES, max(last.changes, _FEW_CHANGES))
         if (is_recent and is_little) or not _has_room(store):
             return False
-        store.check_gate()
+        store.check_not_recovering()
         number = last.number % keep + 1
         path = store.backups / JOURNAL_BACKUPS.replace("*", f"automatic-{number}")
         if path.exists() and 0 <= time.time() - path.stat().st_mtime < rest:

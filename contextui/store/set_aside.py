@@ -45,7 +45,7 @@ class Intake:
 
     def take_in(self, checked: Sequence[Operation]) -> list[Arrival]:
         store, project = self._store, self._project
-        with store.writing():
+        with store.transaction():
             following = operations.following_on(operations.positions(store, project), checked)
             if missing := len(checked) - len(following):
                 self.problems.append(f"Left {counted(missing, 'operation')} for later: the remote lacks earlier ones.")
@@ -91,7 +91,7 @@ class Intake:
 def retry(store: Store, project: str) -> Iterator[Arrival]:
     for n, line in store.run(f"SELECT n, line {_REFUSED} ORDER BY n", [project]):
         arrival = None
-        with suppress(validation.Invalid, Conflict), store.writing(), store.savepoint():
+        with suppress(validation.Invalid, Conflict), store.transaction(), store.savepoint():
             arrival = arrivals.take_in(store, project, [_checked(json.loads(line))])
             store.run("DELETE FROM set_aside WHERE n = ?", [n])
         if arrival:

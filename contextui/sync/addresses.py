@@ -101,7 +101,7 @@ def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public
 
 
 def remove(space: Workspace, name: str) -> Address:
-    with space.store.writing():
+    with space.store.transaction():
         (address,) = find(space, name)
         _write(space, [one for one in listing(space) if one != address])
         _forget(space, address)
@@ -130,7 +130,7 @@ def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
 
 def record(space: Workspace, address: Address, resolved: tuple[str, ...]) -> None:
     """Note where a remote from format 1 leads."""
-    with space.store.writing():
+    with space.store.transaction():
         if address in (known := listing(space)):
             _write(space, [one._replace(resolved=resolved) if one == address else one for one in known])
 
@@ -138,7 +138,7 @@ def record(space: Workspace, address: Address, resolved: tuple[str, ...]) -> Non
 def has_had_another(space: Workspace, address: Address) -> bool:
     """Whether the project has been in contact with another remote, or has had one that is now gone."""
     others = (contact_name(space, one) for one in listing(space) if one.name != address.name)
-    return any(space.store.recall(name) for name in (_former_name(space), *others))
+    return any(space.store.get_meta(name) for name in (_former_name(space), *others))
 
 
 def contact_name(space: Workspace, address: Address) -> str:
@@ -151,8 +151,8 @@ def _former_name(space: Workspace) -> str:
 
 
 def _forget(space: Workspace, address: Address) -> None:
-    space.store.remember(contact_name(space, address), None)
-    space.store.remember(_former_name(space), address.name)
+    space.store.set_meta(contact_name(space, address), None)
+    space.store.set_meta(_former_name(space), address.name)
 
 
 def _module(address: Address) -> ModuleType:

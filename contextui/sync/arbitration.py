@@ -103,19 +103,19 @@ def renew(space: Workspace) -> None:
             f"Your claims could not be renewed at {address.name}, where they may lapse.",
             NextStep("That is tried again as you work; {} shows the cause.", Action("sync")),
         )
-        with space.store.writing(holdings.LOCK_SECONDS, durable=False):
-            space.store.remember(_last_renewal(space), json.dumps([space.now(), _RETRY_INTERVAL]))
+        with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
+            space.store.set_meta(_last_renewal(space), json.dumps([space.now(), _RETRY_INTERVAL]))
 
 
 def _take_turn(space: Workspace) -> bool:
     """Whether a renewal is due. If so the attempt is recorded, so that other processes do not repeat it."""
-    last, interval = json.loads(space.store.recall(_last_renewal(space)) or "[0, 0]")
+    last, interval = json.loads(space.store.get_meta(_last_renewal(space)) or "[0, 0]")
     lifetimes = space.store.column(_OWN_LIFETIMES, [space.project, space.actor.instance])
     if 0 <= space.now() - last < min([interval, *(ttl // 10 for ttl in lifetimes)]) and not holdings.are_untold(space):
         return False
-    with space.store.writing(holdings.LOCK_SECONDS, durable=False):
-        space.store.remember(holdings.UNTOLD, None)
-        space.store.remember(_last_renewal(space), json.dumps([space.now(), _RENEWAL_INTERVAL]))
+    with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
+        space.store.set_meta(holdings.UNTOLD, None)
+        space.store.set_meta(_last_renewal(space), json.dumps([space.now(), _RENEWAL_INTERVAL]))
     return True
 
 

@@ -43,7 +43,7 @@ def confirmed(space: Workspace, address: Address, was_mirrored: Callable[[str], 
     if not (route := _route(space, address)):
         raise addresses.moved(address, address.resolved, ())
     if not address.resolved:
-        has_synced = space.store.recall(addresses.contact_name(space, address))
+        has_synced = space.store.get_meta(addresses.contact_name(space, address))
         is_same = not has_synced or address.url == f"git+{route.fetch_url}" or was_mirrored(route.fetch_url)
         if not is_same or repository(route.url) != repository(route.fetch_url):
             raise addresses.moved(address, (), _urls(route))
@@ -62,7 +62,7 @@ def check_push(space: Workspace, address: Address, route: Route) -> None:
             NextStep("Use {}, or another remote.", Action("pull")),
         )
     silence = f"silent until:{url}"
-    if address.public or int(space.store.recall(silence) or 0) > space.now():
+    if address.public or int(space.store.get_meta(silence) or 0) > space.now():
         return
     seen = visibility(route)
     if seen == "public":
@@ -76,8 +76,8 @@ def check_push(space: Workspace, address: Address, route: Route) -> None:
             NextStep("Try later, or add {} again with {} to skip the check.", address.name, Option("public")),
         )
     if seen == "silent":  # Otherwise every push would wait for the timeout.
-        with space.store.writing(durable=False):
-            space.store.remember(silence, str(space.now() + DAY))
+        with space.store.transaction(durable=False):
+            space.store.set_meta(silence, str(space.now() + DAY))
 
 
 def _route(space: Workspace, address: Address) -> Route | None:

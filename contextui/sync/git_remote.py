@@ -179,7 +179,7 @@ class GitRemote:
         """Unless there is a new purge, only the files that were added since the last time are read."""
         store, name = self._space.store, f"erased:{self._space.project}/{self._address.name}"
         digest = derived_uid(*sorted(purges.records), json.dumps(purges.listed_places()))
-        last_digest, _, last_tip = (store.recall(name) or "").partition(" ")
+        last_digest, _, last_tip = (store.get_meta(name) or "").partition(" ")
         if (last_digest, last_tip) == (digest, tip):
             return
         if git_erasure.holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
@@ -187,8 +187,8 @@ class GitRemote:
             self._tip = self._mirror.push(tip, files, "Erase purged text", replace=True)
         if (last_digest, tip) != (digest, self._tip):  # An earlier release may have fetched someone else's rewrite.
             self._mirror.prune(self._tip)
-        with suppress(StoreError), store.writing(patience=1, durable=False):
-            store.remember(name, f"{digest} {self._tip}")
+        with suppress(StoreError), store.transaction(timeout=1, durable=False):
+            store.set_meta(name, f"{digest} {self._tip}")
 
     def _read(self, tip: str, since: str | None = None) -> dict[str, bytes]:
         paths = self._mirror.changed(tip, since)

@@ -28,14 +28,14 @@ class ClientKey:
         self._owner_name = f"key owner:{keys.id_of(self.secret)}"
         self._confirmed_name = f"key confirmed:{keys.id_of(self.secret)} {self._server}"
         self._proof = ""
-        self.is_confirmed = self.source == _IN_URL or bool(store.recall(self._confirmed_name))
+        self.is_confirmed = self.source == _IN_URL or bool(store.get_meta(self._confirmed_name))
         """Whether it is known to be this server's."""
 
     def reserve(self) -> None:
         """A key that is set when a remote is added is meant for it, unless it was for an earlier one."""
         if self.secret:
-            with self._store.writing():
-                self._store.remember(self._owner_name, self._store.recall(self._owner_name) or self._server)
+            with self._store.transaction():
+                self._store.set_meta(self._owner_name, self._store.get_meta(self._owner_name) or self._server)
 
     def challenge(self) -> dict[str, str]:
         """The headers that ask the server for proof."""
@@ -55,7 +55,7 @@ class ClientKey:
             return
         # A server of format 1 gives no proof, so only the user's own choice counts.
         is_chosen = self.source != _SHARED_VARIABLE or not self._address.resolved
-        if (self._store.recall(self._owner_name) or (is_chosen and self._server)) != self._server:
+        if (self._store.get_meta(self._owner_name) or (is_chosen and self._server)) != self._server:
             raise RemoteError(
                 f"{name} cannot prove that the key in {self.source} is for it, so it was not sent. Upgrade "
                 "contextui there, or remove the remote and add it again as https://KEY@HOST/projects/NAME."
@@ -65,6 +65,6 @@ class ClientKey:
         """The server has accepted the key."""
         if not self.is_confirmed:
             self.is_confirmed = True
-            with suppress(StoreError), self._store.writing(patience=1, durable=False):
-                self._store.remember(self._owner_name, self._server)
-                self._store.remember(self._confirmed_name, "yes")
+            with suppress(StoreError), self._store.transaction(timeout=1, durable=False):
+                self._store.set_meta(self._owner_name, self._server)
+                self._store.set_meta(self._confirmed_name, "yes")

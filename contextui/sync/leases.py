@@ -67,13 +67,13 @@ def holder(space: Workspace, row: Row) -> str:
 
 def note_grants(space: Workspace, changed: dict[str, int]) -> None:
     """Until when the remote has granted each claim. If its lease is gone sooner, someone ended it."""
-    with space.store.writing(durable=False):
+    with space.store.transaction(durable=False):
         kept = {subject: until for subject, until in (grants(space) | changed).items() if until > space.now()}
-        space.store.remember(f"granted:{space.project}", json.dumps(kept) if kept else None)
+        space.store.set_meta(f"granted:{space.project}", json.dumps(kept) if kept else None)
 
 
 def grants(space: Workspace) -> dict[str, int]:
-    return dict(json.loads(space.store.recall(f"granted:{space.project}") or "{}"))
+    return dict(json.loads(space.store.get_meta(f"granted:{space.project}") or "{}"))
 
 
 class Leases:
@@ -93,7 +93,7 @@ class Leases:
         leased = {row.subject: row for row in map(self._as_row, self._arbiter.leases())}
         if not (leased or rows(space)):
             return
-        with space.store.writing(durable=False):
+        with space.store.transaction(durable=False):
             here, still_granted = rows(space), grants(space)
             finished, unknown = self._unworkable({*leased, *here})
             for row in lacking(here, leased):
@@ -114,7 +114,7 @@ class Leases:
             there = leased.get(row.subject)
             is_current = there and there.instance == row.instance and row.expires_at <= there.expires_at + row.slack
             if not is_current and (rival := self.ask_for(row)):
-                with space.store.writing(durable=False):
+                with space.store.transaction(durable=False):
                     self.put([rival])
 
     def ask_for(self, row: Row) -> Row | None:

@@ -220,16 +220,16 @@ def _checked(positions: Positions) -> Positions:
 
 
 def _recalled(space: Workspace, address: Address) -> tuple[Positions, int | None]:
-    positions, synced_at = json.loads(space.store.recall(addresses.contact_name(space, address)) or "[{}, null]")
+    positions, synced_at = json.loads(space.store.get_meta(addresses.contact_name(space, address)) or "[{}, null]")
     return positions, synced_at
 
 
 def _remember(
     space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None, agreed: Positions | None = None
 ) -> None:
-    with suppress(StoreError), space.store.writing(patience=1, durable=False):
+    with suppress(StoreError), space.store.transaction(timeout=1, durable=False):
         earlier, last_synced_at = _recalled(space, address)
         synced_at = synced_at or last_synced_at
         if agreed is not None or not earlier:
             forks.agree(space.store, space.project, address.name, agreed or {})
-        space.store.remember(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))
+        space.store.set_meta(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

@@ -77,7 +77,7 @@ def test_undecodable_arguments_are_bad_input(cli):
 
 @pytest.mark.parametrize("interrupt", [False, True])
 def test_a_waiting_writer_says_why_and_can_be_interrupted(cli, store, interrupt):
-    with store.writing():
+    with store.transaction():
         writer = subprocess.Popen(
             [*PROGRAM, "save", "patient"],
             stdout=PIPE,

@@ -57,7 +57,7 @@ def read(format, folder, name, text):
 
 
 def save_and_recall(space, text):
-    with suppress(Done), space.store.writing():
+    with suppress(Done), space.store.transaction():
         summaries.of(space, notes.save(space, text, kind="decision").note)
         briefing.brief(space)
         search.search(space, "delay")

@@ -178,7 +178,7 @@ def test_no_git_runs_while_nothing_moves_or_under_the_lock(space, repo, feature,
 
 def test_a_writer_holds_up_no_answer(space, feature, home):
     writer = Store(home)
-    with writer.writing():
+    with writer.transaction():
         assert bindings.unmerged_branches(space.fresh()) == {"feature"}
     writer.close()
 

@@ -40,10 +40,10 @@ def journaled(store):
 
 def as_a_teammate(store):
     """With nothing but the journal."""
-    with store.writing():
+    with store.transaction():
         for table in ("original", "drift"):
             store.run(f"DELETE FROM {table}")
-        store.remember("drift-key", None)
+        store.set_meta("drift-key", None)
         journal.rebuild(store)
 
 
@@ -304,7 +304,7 @@ def test_line_ends_do_not_count_but_binary_and_huge_files_do(space, repo, file, 
 
 def test_a_read_neither_waits_for_a_writer_nor_goes_stale(space, home, file, note):
     writer = Store(home)
-    with writer.writing():
+    with writer.transaction():
         for word in ("lead", "load", "loud"):
             file.write_text(CODE.replace("load", word))
             assert drift.drifted(space) == ({note.uid} if word != "load" else set())
@@ -314,7 +314,7 @@ def test_a_read_neither_waits_for_a_writer_nor_goes_stale(space, home, file, not
 def test_no_file_or_git_is_read_under_the_lock(space, store, file, note, monkeypatch):
     def guarded(real):
         def call(*arguments, **options):
-            assert not store.is_writing
+            assert not store.in_transaction
             return real(*arguments, **options)
 
         return call

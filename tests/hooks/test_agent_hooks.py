@@ -156,7 +156,7 @@ def test_a_corrupt_store_is_one_line(event, repo, home):
 @pytest.mark.parametrize("event", EVENTS)
 def test_a_locked_store_is_not_waited_for(event, space, repo):
     sessions.start(space, "work")
-    with space.store.writing():
+    with space.store.transaction():
         done = subprocess.run(
             [*PROGRAM, "hook", event],
             input=sent(repo, compact_summary="Halfway", **PLAN),

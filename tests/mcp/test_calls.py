@@ -141,7 +141,7 @@ async def test_a_read_passes_a_write_that_waits_for_the_lock(space):
     save(space, "There")
     async with in_memory(space) as call:
         await call("list")
-        with space.store.writing():
+        with space.store.transaction():
             waiting = asyncio.create_task(call("save", body="Patient"))
             await asyncio.sleep(0.1)
             assert "There" in await call("search", query="there") and not waiting.done()

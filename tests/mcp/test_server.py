@@ -150,7 +150,7 @@ def test_servers_exit_when_their_input_closes(space, repo):
         for server in servers[:-1]:  # The last is hung up on before it was ever spoken to.
             server.greet()
             assert "There" in server.call("list")
-        with space.store.writing():
+        with space.store.transaction():
             servers[0].send("tools/call", {"name": "save", "arguments": {"body": "Never"}}, id=1)
             servers[0].ask("ping")
             assert [server.hang_up()[::2] for server in servers] == [(0, "")] * 20

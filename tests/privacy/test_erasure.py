@@ -63,7 +63,7 @@ def test_what_was_deleted_or_undone_can_be_purged(space, home, remove):
 
 
 def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
-    space = Workspace.open(repo, patience=0.05)
+    space = Workspace.open(repo, timeout=0.05)
     note = save(space, WORD)
     reader = sqlite.Connection(str(space.store.path))
     reader.execute("BEGIN")

@@ -28,7 +28,7 @@ def original(request, repo, store, at):
     git(repo, "remote", "add", "origin", ORIGIN)
     save(at(repo), "First")
     if request.param == "format 1":
-        with store.writing():
+        with store.transaction():
             store.run("DELETE FROM local WHERE name LIKE 'repository:%'")
     return repo
 

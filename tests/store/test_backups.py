@@ -24,7 +24,7 @@ def test_a_copy_made_during_a_write_can_be_put_back(space, repo, tmp_path):
     restored = Workspace(Store(tmp_path / "new"), repo)
     assert titles(notes.listing(restored)) == found(restored, "zebrawood") == ["Committed zebrawood"]
     save(restored, "Later")
-    assert restored.store.recall("replica") != space.store.recall("replica")
+    assert restored.store.get_meta("replica") != space.store.get_meta("replica")
     restored.store.close()
 
 

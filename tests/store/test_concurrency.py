@@ -42,7 +42,7 @@ def test_no_database_is_locked_error_while_another_holds_the_lock(space, repo):
     with space.action("save"):
         save(space, "Held")
         writer.start()
-        reader = Workspace.open(repo, patience=0)
+        reader = Workspace.open(repo, timeout=0)
         assert titles(notes.listing(reader)) == found(reader, "before") == ["Before"]
         activity.mark_seen(reader, activity.log(reader)[0])
         assert waiting.wait(60)

@@ -73,8 +73,8 @@ def test_a_full_disk_changes_nothing(space):
 
 
 def test_a_writer_gives_up_when_its_patience_ends(store, home, repo):
-    impatient = Workspace.open(repo, patience=0.01)
-    with store.writing(), pytest.raises(StoreError, match="Nothing was changed"):
+    impatient = Workspace.open(repo, timeout=0.01)
+    with store.transaction(), pytest.raises(StoreError, match="Nothing was changed"):
         save(impatient, "Refused")
 
 

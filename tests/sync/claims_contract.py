@@ -283,7 +283,7 @@ class ClaimsContract:
         locked = []
 
         def watched(real):
-            return lambda *arguments: locked.append(first.store.is_writing) or real(*arguments)
+            return lambda *arguments: locked.append(first.store.in_transaction) or real(*arguments)
 
         with replaced(first, "positions", "claim", "release", "leases", by=watched):
             claiming.claim_next(first)

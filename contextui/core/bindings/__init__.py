@@ -59,9 +59,9 @@ def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:
         return False
     key = f"{_place(space)} {branch}"
     kept = ledger.read(space.store, "merged", [key]).get(key)
-    if kept and kept[1] == since_commit and (kept[0] == stamp or space.store.is_writing):
+    if kept and kept[1] == since_commit and (kept[0] == stamp or space.store.in_transaction):
         return bool(kept[2])
-    if space.store.is_writing:
+    if space.store.in_transaction:
         return False
     from contextui.core.bindings import tracing
 
@@ -97,7 +97,7 @@ def _survey(space: Workspace, wanted: Iterable[str] = (), *, anew: bool = False)
     if not (stamp := _stamp(space)):
         return _Survey()
     last = _parsed(ledger.text(space.store, "survey", _place(space)))
-    if space.store.is_writing:
+    if space.store.in_transaction:
         return last
     recorded = space.store.run(_RECORDED, [space.project, last.operation])
     branches = last.branches | {branch: commit for branch, commit, _ in recorded if branch}

@@ -22,17 +22,17 @@ def read(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
 
 def text(store: Store, topic: str, key: str) -> str | None:
     name = f"git.{topic}:{key}"
-    return _unwritten.get((str(store.path), name)) or store.recall(name)
+    return _unwritten.get((str(store.path), name)) or store.get_meta(name)
 
 
-def write(store: Store, *, patience: float = 0, **topics: Mapping[str, Any]) -> None:
+def write(store: Store, *, timeout: float = 0, **topics: Mapping[str, Any]) -> None:
     """It gives up rather than wait or fail."""
     path = str(store.path)
     for topic, entries in topics.items():
         _unwritten.update({(path, f"git.{topic}:{key}"): json.dumps(value) for key, value in entries.items()})
     if waiting := {key: value for key, value in _unwritten.copy().items() if key[0] == path}:
         with suppress(StoreError):
-            with store.writing(patience=patience, durable=False):
+            with store.transaction(timeout=timeout, durable=False):
                 store.run_many("REPLACE INTO local VALUES (?, ?)", ((name, v) for (_, name), v in waiting.items()))
             for key in waiting:
                 _unwritten.pop(key, None)

@@ -40,12 +40,12 @@ def steps(space: Workspace, stops: Iterable[Stop]) -> dict[Stop, list[Step]]:
 def capture(space: Workspace, rewritten: Iterable[tuple[str, str]] = ()) -> None:
     """Keep what git knows now and will forget: rewrites, branches' tips, and which commit each record led to."""
     pairs = {old: [new] for old, new in rewritten if commits.is_id(old) and commits.is_id(new) and old != new}
-    ledger.write(space.store, rewrite=pairs, patience=_PATIENCE_SECONDS)
+    ledger.write(space.store, rewrite=pairs, timeout=_PATIENCE_SECONDS)
     stops = space.store.run('SELECT DISTINCT branch, "commit" FROM operation WHERE project = ?', [space.project])
     made = steps(space, stops)
     bindings.refresh(space)
     bindings.successors(space, (step.commit for some in made.values() for step in some))
-    ledger.write(space.store, patience=_PATIENCE_SECONDS)
+    ledger.write(space.store, timeout=_PATIENCE_SECONDS)
 
 
 def _logged(logs: Iterable[list[refs.Move]]) -> dict[Stop, list[Step]]:

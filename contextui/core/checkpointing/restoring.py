@@ -11,7 +11,7 @@ from contextui.core.knowledge import scopes
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Note
-from contextui.store import records
+from contextui.store import models, records
 from contextui.store.models import Operation
 from contextui.store.records import Fields, State
 from contextui.text import counted, fold, quoted
@@ -141,7 +141,7 @@ def _held_back(space: Workspace, steps: list[_Step]) -> dict[str, str]:
     """The notes to skip, each with the other git branch that last changed it or the note that has its key."""
     rivals = _key_rivals(space, steps)
     heads = {note.uid: note.heads.split()[-1] for note in (*(step.note for step in steps), *rivals.values())}
-    query = Operation.select(Operation.uid, Operation.branch).where(Operation.uid.in_(records.each(heads.values())))
+    query = Operation.select(Operation.uid, Operation.branch).where(Operation.uid.in_(models.each(heads.values())))
     branches: dict[str, str] = dict(space.store.run(query))
     held = {uid: branches[head] for uid, head in heads.items() if branches[head] not in (None, space.location.branch)}
     while more := {uid: held[rival.uid] for uid, rival in rivals.items() if rival.uid in held and uid not in held}:

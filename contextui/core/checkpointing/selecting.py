@@ -8,7 +8,7 @@ from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.filters import either, parse
 from contextui.model.items import Note
-from contextui.store import records
+from contextui.store import models, records
 from contextui.store.models import Record
 from contextui.store.records import State
 from contextui.text import fold
@@ -38,7 +38,7 @@ def among(space: Workspace, held: Sequence[State], filter: str) -> list[State]:
     """The frozen notes that match, either as they were frozen or, so that tagging afterwards works, as they are."""
     chosen = list(held)
     for term in filters.read(space, filter).terms:
-        is_held = Record.uid.in_(records.each(note.uid for note in chosen))
+        is_held = Record.uid.in_(models.each(note.uid for note in chosen))
         as_now = set(Listing.of(space, Note, is_held & filters.holds(space, term._replace(negated=False))).uids)
         values = {fold(value) for value in term.values}
         if term.field == "tag":

@@ -12,7 +12,7 @@ from contextui.core.knowledge import citations
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import SPREAD, Item, Note
-from contextui.store import records
+from contextui.store import models, records
 from contextui.store.models import Record
 
 _MOST_LINES, _LONGEST_LINE = 200, 300
@@ -48,7 +48,7 @@ class Drifted:
 def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:
     """The current notes that have drifted, newest first."""
     uids = {one.note for one in flagged(space, judged(space, thorough=thorough))}
-    return Listing.of(space, Note, derived.is_current_note(space) & Record.uid.in_(records.each(uids)))
+    return Listing.of(space, Note, derived.is_current_note(space) & Record.uid.in_(models.each(uids)))
 
 
 def one(space: Workspace, reference: str) -> Drifted:

@@ -69,7 +69,7 @@ def judged(space: Workspace, among: Collection[str] | None = None, *, thorough: 
     rows = space.store.run(_CITATIONS.format(which=which), [worktree, space.project, *chosen])
     if not rows or not space.is_in_own_folder:
         return []
-    if space.store.is_writing:
+    if space.store.in_transaction:
         return [Verdict._make(row[:-1]) for row in rows if row[-1] is None]
     stamps = Stamps(space)
     sound, stale = [], []
@@ -86,7 +86,7 @@ def judged(space: Workspace, among: Collection[str] | None = None, *, thorough: 
     from contextui.core.drift.judging import judge
 
     fresh = judge(space, stale, stamps)
-    with suppress(StoreError), space.store.writing(patience=0, durable=False):
+    with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
         space.store.run_many(_KEEP, ((*one[:2], worktree, value, *one[4:]) for one, value in fresh))
     return sound + [one for one, _ in fresh]
 

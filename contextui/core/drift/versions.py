@@ -103,7 +103,7 @@ def in_commit(version: Version, path: str | None = None) -> str:
 
 def private_key(space: Workspace) -> bytes:
     """This worktree's. Empty until a private file has been cited."""
-    secret = space.store.recall(_KEY)
+    secret = space.store.get_meta(_KEY)
     return hashlib.blake2b(f"{secret} {space.root!a}".encode()).digest() if secret else b""
 
 
@@ -112,7 +112,7 @@ def owner(key: bytes) -> str:
 
 
 def _new_key(space: Workspace) -> bytes:
-    with space.store.writing():
+    with space.store.transaction():
         space.store.run("INSERT OR IGNORE INTO local VALUES (?, ?)", [_KEY, space.store.new_uid()])
     return private_key(space)
 

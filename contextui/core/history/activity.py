@@ -22,9 +22,10 @@ from contextui.model.vocabulary import RECORDS
 from contextui.store import journal, merge, operations, records
 from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
+from contextui.store.models import each
 from contextui.store.operations import LOCAL
 from contextui.store.purges import ERASED
-from contextui.store.records import Fields, each
+from contextui.store.records import Fields
 from contextui.text import counted, quoted
 
 ID_LENGTH = 8
@@ -153,15 +154,15 @@ def unseen(space: Workspace) -> Counter[str]:
 
 def mark_seen(space: Workspace, operation: Operation) -> None:
     """The caller has looked at everything up to this. Looking never waits for a writer."""
-    with suppress(StoreError), space.store.writing(patience=0.05):
+    with suppress(StoreError), space.store.transaction(timeout=0.05):
         n = space.store.value("SELECT n FROM operation WHERE uid = ?", [operation.uid])
-        space.store.remember(f"seen:{space.attendance}", str(max(n, _seen(space))))
+        space.store.set_meta(f"seen:{space.attendance}", str(max(n, _seen(space))))
 
 
 def _seen(space: Workspace) -> int:
     query = "SELECT n FROM operation WHERE project = ? ORDER BY n DESC LIMIT 1 OFFSET ?"
     too_old = space.store.value(query, [space.project, NEWS_REACH]) or 0
-    return max(int(space.store.recall(f"seen:{space.attendance}") or 0), too_old)
+    return max(int(space.store.get_meta(f"seen:{space.attendance}") or 0), too_old)
 
 
 def _is_new(space: Workspace) -> Sql:

@@ -19,10 +19,10 @@ from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import journal, merge, records, withdrawal
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
-from contextui.store.models import Change, Link, Local, Record
+from contextui.store.models import Change, Link, Local, Record, each
 from contextui.store.models import Operation as Journal
 from contextui.store.operations import LOCAL
-from contextui.store.records import Fields, State, each
+from contextui.store.records import Fields, State
 from contextui.text import counted, quoted
 
 _HOLDING_POINTERS = ("parent", "plan", "superseded_by", "scope")

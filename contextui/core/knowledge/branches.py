@@ -118,7 +118,11 @@ def merge_landed(space: Workspace) -> list[Merge]:
     """Merge the context branches whose git branch has been merged, and hand over strays. A busy store puts that off."""
     if _strays(space):
         space.look_around()
-        with suppress(StoreError, Conflict), space.store.writing(0.1), space.action("edit", automatic=True) as action:
+        with (
+            suppress(StoreError, Conflict),
+            space.store.transaction(0.1),
+            space.action("edit", automatic=True) as action,
+        ):
             _hand_over_strays(space, action)
     if not (elsewhere := scopes.branches(space).elsewhere) or not space.location.common_dir:
         return []
@@ -133,7 +137,7 @@ def merge_landed(space: Workspace) -> list[Merge]:
             and bindings.has_merged(space, git_branch, branch.get("commit"))
         ):
             space.look_around()
-            with suppress(StoreError, Conflict), space.store.writing(patience=0.1):
+            with suppress(StoreError, Conflict), space.store.transaction(timeout=0.1):
                 merges.append(merge(space, branch.uid, automatic=True))
                 space.notice(f"Merged the context branch {quoted(branch.get('title'))}, as its git branch was.")
     return merges

@@ -52,7 +52,7 @@ def split(target: str) -> tuple[str, int | None, int | None]:
 def read(space: Workspace, files: Any, text: str, rewriting: State | None = None) -> Reading:
     """Read the `files` given, those that `text` names, and those of a note that may be getting new text."""
     targets = None if files is None else [_target(space, name) for name in fields.strings("files", files)]
-    if space.store.is_writing or not space.is_in_own_folder:
+    if space.store.in_transaction or not space.is_in_own_folder:
         return Reading(None if targets is None else dict.fromkeys(targets, True), {}, {}, {})
     named = list(dict.fromkeys(_named_in(space, text[:_SEARCHED_CHARACTERS])))[:_MOST_FOUND]
     verdicts = drift.judged(space, [rewriting.uid]) if rewriting and rewriting.members("cites") else []

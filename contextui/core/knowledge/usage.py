@@ -30,7 +30,7 @@ def record_read(space: Workspace, uids: Iterable[str] = ()) -> None:
     if not space.project:
         return
     store, attendance, now = space.store, space.attendance, space.now()
-    with suppress(StoreError), store.writing(patience=0, durable=False):
+    with suppress(StoreError), store.transaction(timeout=0, durable=False):
         store.run("REPLACE INTO reader VALUES (?, ?)", [attendance, now])
         store.run(_COUNT, [now, json.dumps(list(uids))])
 

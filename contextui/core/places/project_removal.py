@@ -23,7 +23,7 @@ def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
     """
     with space.action("project.delete") as action:
         action.is_local = not everywhere
-        space.store.remember(_disconnection(space.project), None if everywhere else action.uid)
+        space.store.set_meta(_disconnection(space.project), None if everywhere else action.uid)
         own_sessions = space.store.column(Record.select(Record.uid).where(spans.belonging(space, "session")))
         owner = Record.alias()
         is_a_sessions = fn.EXISTS(owner.select(SQL("1")).where(owner.uid == Record.scope, owner.record == "session"))
@@ -42,11 +42,11 @@ def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
 
 def is_disconnected(space: Workspace) -> bool:
     """Whether it has been deleted in this store since its remotes were added."""
-    return bool(space.store.recall(_disconnection(space.project)) and _local_deletions(space))
+    return bool(space.store.get_meta(_disconnection(space.project)) and _local_deletions(space))
 
 
 def reconnect(space: Workspace) -> None:
-    space.store.remember(_disconnection(space.project), None)
+    space.store.set_meta(_disconnection(space.project), None)
 
 
 def rejoin(space: Workspace, *, is_known_there: bool) -> None:
@@ -58,7 +58,7 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
     if not _local_deletions(space):
         return
     space.look_around()
-    with store.writing():
+    with store.transaction():
         has_guests = any(not stream.endswith(project) for stream in operations.positions(store, project))
         is_shared = is_known_there or has_guests or any(forks.shared(store, project).values())
         for operation in _local_deletions(space):

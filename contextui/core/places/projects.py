@@ -57,7 +57,7 @@ def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Pro
 def link(space: Workspace, reference: str) -> Project:
     """Attach this folder, such as a second clone, to an existing project."""
     project, former = find(space, reference), current(space)
-    with space.store.writing():
+    with space.store.transaction():
         space.attach(project.uid)
     if former and former.uid != project.uid:
         space.notice(f"What was saved here before stays in project {former.id}; linking to that goes back.")

@@ -13,8 +13,7 @@ from contextui.core.places import sessions, spans
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.model.items import Checkpoint, Session
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 from contextui.text import quoted
 
 _CHANNEL_LENGTH = 20

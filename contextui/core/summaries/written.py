@@ -71,14 +71,14 @@ def to_ask(store: Store, model: str, uid: str, *, retry: bool) -> str | None:
     if not rows or (retry and rows[0][1] is None):
         return text
     if rows[0][0] != note.heads:
-        with store.writing(durable=False):
+        with store.transaction(durable=False):
             store.run(f"UPDATE summary SET version = ? WHERE {same[0]}", [note.heads, *same[1]])
     return None
 
 
 def keep(store: Store, model: str, uid: str, text: str, reply: Written | None) -> bool:
     """None records a failure. Nothing is kept if the note was edited, deleted or purged while the model wrote."""
-    with store.writing(durable=False):
+    with store.transaction(durable=False):
         note = records.get(store, uid)
         if note is None or not note.live or text_of(note.fields) != text:
             return False

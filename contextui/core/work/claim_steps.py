@@ -19,15 +19,15 @@ class Step(NamedTuple):
 
 
 def of(store: Store, operation: str) -> list[Step]:
-    return [Step(*step) for step in json.loads(store.recall(KEY + operation) or "[]")]
+    return [Step(*step) for step in json.loads(store.get_meta(KEY + operation) or "[]")]
 
 
 def add(action: Transaction, step: Step) -> None:
     action.is_step = True
-    action.store.remember(KEY + action.uid, json.dumps([*of(action.store, action.uid), step]))
+    action.store.set_meta(KEY + action.uid, json.dumps([*of(action.store, action.uid), step]))
 
 
 def forget_last(store: Store, project: str, instance: str) -> None:
     """The caller's last action was a claim that the remote refused, so there is nothing to undo."""
     query = "SELECT uid FROM operation WHERE project = ? AND instance = ? AND verb = 'claim' ORDER BY n DESC LIMIT 1"
-    store.remember(f"{KEY}{store.value(query, [project, instance])}", None)
+    store.set_meta(f"{KEY}{store.value(query, [project, instance])}", None)

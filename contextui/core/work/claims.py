@@ -79,7 +79,7 @@ def revert(space: Workspace, action: Transaction, operation: str) -> None:
             if text is None:
                 _refuse_if_unworkable(loading.load(space, Issue, subject))
             _hold(space, action, subject, text, before)
-        space.store.remember(holdings.UNTOLD, space.project)
+        space.store.set_meta(holdings.UNTOLD, space.project)
 
 
 def release_all(space: Workspace) -> list[Claim]:
@@ -92,7 +92,7 @@ def release_all(space: Workspace) -> list[Claim]:
 
 def withdraw(space: Workspace, subjects: Sequence[str]) -> None:
     """End those of the caller's own claims. They are given up, so the caller is not told of a loss."""
-    with space.store.writing():
+    with space.store.transaction():
         own = (Lease.project == space.project) & (Lease.instance == space.actor.instance)
         space.store.run(Lease.delete().where(own, Lease.subject.in_(subjects)))
         holdings.remove(space, subjects)
@@ -100,7 +100,7 @@ def withdraw(space: Workspace, subjects: Sequence[str]) -> None:
 
 def refuse(space: Workspace, subjects: Sequence[str]) -> None:
     """End claims that the caller has just made and the remote did not grant."""
-    with space.store.writing():
+    with space.store.transaction():
         withdraw(space, subjects)
         if subjects:
             claim_steps.forget_last(space.store, space.project, space.actor.instance)

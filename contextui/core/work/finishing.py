@@ -8,8 +8,7 @@ from contextui.core.work import claims, issues, trees
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.model.items import Issue, Plan
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 
 
 class Finished(NamedTuple):

@@ -34,11 +34,11 @@ def of(space: Workspace) -> dict[str, str | None]:
     """The caller's holdings: each subject, with its text if it is not an issue."""
     if not space.store.run(_ANY):  # Identifying the caller can take a call to git.
         return {}
-    return dict(json.loads(space.store.recall(_name(space)) or "{}"))
+    return dict(json.loads(space.store.get_meta(_name(space)) or "{}"))
 
 
 def are_untold(space: Workspace) -> bool:
-    return bool(project := space.store.recall(UNTOLD)) and project == space.project
+    return bool(project := space.store.get_meta(UNTOLD)) and project == space.project
 
 
 def add(space: Workspace, subject: str, text: str | None) -> None:
@@ -54,7 +54,7 @@ def take_losses(space: Workspace) -> list[str]:
     """A sentence for each claim that the caller has lost. Each is returned once."""
     with suppress(StoreError):
         if _lost(space):
-            with space.store.writing(LOCK_SECONDS, durable=False):
+            with space.store.transaction(LOCK_SECONDS, durable=False):
                 lost = _lost(space)
                 remove(space, lost)
             return list(filter(None, lost.values()))
@@ -99,4 +99,4 @@ def _name(space: Workspace) -> str:
 
 
 def _store(space: Workspace, held: dict[str, str | None]) -> None:
-    space.store.remember(_name(space), json.dumps(held) if held else None)
+    space.store.set_meta(_name(space), json.dumps(held) if held else None)

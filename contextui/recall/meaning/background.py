@@ -54,7 +54,7 @@ class Indexer:
         pause = _PAUSE_SECONDS
         while not self._stopping.wait(pause):
             try:
-                self._store.follow()
+                self._store.reopen_if_replaced()
                 pause = 0 if step() else _PAUSE_SECONDS
             except ContextuiError:  # A search or `index` meets the same trouble, and has someone to tell.
                 pause = _PAUSE_AFTER_FAILURE

@@ -97,13 +97,13 @@ class Summariser:
     def _lease(self, until: int) -> bool:
         if not self._may_lease():  # Asked first without the lock, since most processes only ever get a no.
             return False
-        with self._store.writing(durable=False):
+        with self._store.transaction(durable=False):
             if is_ours := self._may_lease():
-                self._store.remember(_LEASE, f"{self._name} {until}")
+                self._store.set_meta(_LEASE, f"{self._name} {until}")
         return is_ours
 
     def _may_lease(self) -> bool:
-        holder, _, until = (self._store.recall(_LEASE) or "nobody 0").partition(" ")
+        holder, _, until = (self._store.get_meta(_LEASE) or "nobody 0").partition(" ")
         return holder == self._name or int(until) <= self._store.clock()
 
 
@@ -127,8 +127,8 @@ def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bo
     try:
         reply = endpoint.summarise(text)
     except Busy as busy:
-        with store.writing(durable=False):
-            store.remember(_busy_key(endpoint), str(store.clock() + int(busy.seconds * SECOND)))
+        with store.transaction(durable=False):
+            store.set_meta(_busy_key(endpoint), str(store.clock() + int(busy.seconds * SECOND)))
         raise
     except Unusable:
         written.keep(store, endpoint.model, uid, text, None)
@@ -138,7 +138,7 @@ def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bo
 
 def _seconds_busy(store: Store, endpoint: Endpoint) -> float:
     """What is left of the wait that the server asked for. It holds for every process on the store."""
-    return max(int(store.recall(_busy_key(endpoint)) or 0) - store.clock(), 0) / SECOND
+    return max(int(store.get_meta(_busy_key(endpoint)) or 0) - store.clock(), 0) / SECOND
 
 
 def _busy_key(endpoint: Endpoint) -> str:

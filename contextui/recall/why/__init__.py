@@ -19,8 +19,8 @@ from contextui.recall.why import places, ties
 from contextui.recall.why.places import Place
 from contextui.recall.why.ties import Tie
 from contextui.store import records
-from contextui.store.models import Record
-from contextui.store.records import State, each
+from contextui.store.models import Record, each
+from contextui.store.records import State
 from contextui.text import quoted
 
 SECTIONS = {

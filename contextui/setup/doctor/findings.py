@@ -63,7 +63,7 @@ class Patient:
         """None if it cannot be opened or is damaged; `store_fault` then says why."""
         self.store_fault = ""
         try:
-            self.store = Store(home, patience=_PATIENCE_SECONDS)
+            self.store = Store(home, timeout=_PATIENCE_SECONDS)
             if damage := health.damage(self.store):
                 raise damaged(self.store.path, damage[0])
         except StoreError as error:

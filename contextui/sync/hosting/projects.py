@@ -40,10 +40,10 @@ class Project:
 
     def __init__(self, home: Path, name: str, database: str | None = None) -> None:
         self.name = name
-        self.store = Store(home / "server" / "projects" / name, patience=_PATIENCE_SECONDS)
-        with self.store.writing():
-            self._uid = self.store.recall("served-project") or self.store.new_uid()
-            self.store.remember("served-project", self._uid)
+        self.store = Store(home / "server" / "projects" / name, timeout=_PATIENCE_SECONDS)
+        with self.store.transaction():
+            self._uid = self.store.get_meta("served-project") or self.store.new_uid()
+            self.store.set_meta("served-project", self._uid)
         self._copy = StoredProject(self.store, self._uid)
         self._database = database
         self._connection: Any = None

@@ -50,7 +50,7 @@ class StoredProject:
             checked = [validation.checked(one) for one in arriving]
         except validation.Invalid as fault:
             raise BadInput(f"An operation cannot be used. {fault} Nothing was taken in.") from None
-        with self._store.writing():
+        with self._store.transaction():
             arrivals.take_in(self._store, self._project, checked)
             self._store.run(_ADMIT, [self._project])
         erasure.finish(self._store, _ERASING_SECONDS)
@@ -58,7 +58,7 @@ class StoredProject:
     def take_in(self, fetched: Sequence[object]) -> None:
         """Like `send`, for what a database behind this store holds already. What cannot be used is set aside."""
         try:
-            with self._store.writing():
+            with self._store.transaction():
                 intake = set_aside.Intake(self._store, self._project)
                 intake.take_in(intake.checked(fetched))
                 self._store.run(_ADMIT, [self._project])
@@ -70,7 +70,7 @@ class StoredProject:
         self._store.close()
 
     def claim(self, wanted: Lease) -> Lease:
-        with self._store.writing():
+        with self._store.transaction():
             now = self._store.clock()
             for row in self._store.run(f"{_LEASES} AND subject = ?3", [self._project, now, wanted.subject]):
                 if (held := Lease(*row)).holder != wanted.holder:
@@ -85,11 +85,11 @@ class StoredProject:
         return wanted
 
     def release(self, subject: str, holder: str | None) -> None:
-        with self._store.writing():
+        with self._store.transaction():
             query = f"DELETE FROM claim WHERE {_OURS} AND subject = ? AND instance = coalesce(?, instance)"
             self._store.run(query, [self._project, subject, holder])
         if subject.startswith(claims.TEXT):  # Its holder may be purging the text, which the log would keep.
-            with self._store.waiting_at_most(_ERASING_SECONDS):
+            with self._store.busy_timeout(_ERASING_SECONDS):
                 self._store.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def leases(self) -> list[Lease]:

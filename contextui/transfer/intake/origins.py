@@ -72,7 +72,7 @@ def remember(space: Workspace, batch: Batch) -> None:
         if origin and path and not _is_inside(origin)
     }
     for name, folder in folders.items():
-        space.store.remember(f"import:{name}", os.fsencode(folder.resolve()).hex())
+        space.store.set_meta(f"import:{name}", os.fsencode(folder.resolve()).hex())
 
 
 def _origin(root: Path, path: Path) -> str:
@@ -291,7 +291,7 @@ class Recognizer:
         if _is_inside(origin):
             return os.path.exists(self._space.root / origin)  # noqa: PTH110 (unlike Path's, it never raises)
         folder, _, name = origin.rpartition("/")
-        known = self._space.store.recall(f"import:{folder}")
+        known = self._space.store.get_meta(f"import:{folder}")
         return bool(known and os.path.exists(Path(os.fsdecode(bytes.fromhex(known)), name)))  # noqa: PTH110
 
 

@@ -121,7 +121,7 @@ def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> d
     separate = {uid: derived_uid(batch, identity, project) for identity, uid in shared.items() if uid in needed}
     present = set(records.uids_with(store, "uid", list(separate.values())))
     separate = {uid: own for uid, own in separate.items() if own in present}
-    if store.is_writing:
+    if store.in_transaction:
         aliases.add(store, project, {uid: alias for uid, alias in needed.items() if uid not in separate})
     local = needed | aliases.of_project(store, project) | separate
     return {identity: local.get(uid, uid) for identity, uid in shared.items()}

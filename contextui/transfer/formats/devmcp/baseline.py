@@ -55,7 +55,7 @@ class Baseline:
         return f"devmcp:{self._space.project}:{self._folder}"
 
     def _keep(self, value: dict[str, Any]) -> None:
-        with self._space.store.writing():
+        with self._space.store.transaction():
             self._space.store.run(Local.replace(name=self._name, value=json.dumps(value)))
 
 
