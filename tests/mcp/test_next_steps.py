@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import get_args
 
 import click
-import contextui.memory
 import pytest
 
+import contextui.memory
 from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
 from contextui.mcp import arguments
 from contextui.mcp.native import TOOLSET
