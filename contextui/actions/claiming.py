@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
-from contextui.core.work import assignments, claims, finishing, issues
+from contextui.core.work import claims, issues
 from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
@@ -31,18 +31,6 @@ def claim_all(space: Workspace, several: Sequence[str]) -> list[Claim]:
 
 def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Issue:
     return _decided(space, lambda: issues.claim_next(space, filter, ttl))
-
-
-def claim_several(space: Workspace, most: int, filter: str = "") -> list[Issue]:
-    return _decided(space, lambda: finishing.claim_several(space, most, filter))
-
-
-def assign(
-    space: Workspace, what: str, ttl: str | None, *, actor: str | None = None, thread: str | None = None
-) -> Claim:
-    with space.through(assignments.acting_as(space, actor)) as holder:
-        made = _decided(holder, lambda: assignments.assign(holder, what, ttl, thread=thread))
-    return claims.listing(space, made.subject)[0]
 
 
 def release(space: Workspace, what: str, *, force: bool = False) -> Claim:

@@ -1,18 +1,98 @@
 """devmcp-context's tools: entries with a key, in five categories. Every reply is a JSON object."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, Unpack
 
-from contextui.clock import DAY, to_moment
-from contextui.core import deletion
-from contextui.core.knowledge import branches, namespaced, usage
+from peewee import fn
+
+from contextui.clock import DAY, to_datetime, to_moment
+from contextui.core import deletion, derived, fields, integrity, loading, references
+from contextui.core.derived import Sql
+from contextui.core.knowledge import branches, namespaces, notes, scopes, usage
+from contextui.core.knowledge.namespaces import Namespace
+from contextui.core.knowledge.notes import NoteOptions
+from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput
+from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
 from contextui.model.items import Note, to_json
 from contextui.recall import search as searching
+from contextui.store.models import Record
 from contextui.text import counted, quoted, shorten
 from contextui.transfer.formats.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
+
+
+class _Counts(NamedTuple):
+    unexpired: int
+    expired: int
+    oldest: datetime | None
+    """The earliest last save of an unexpired note."""
+
+
+def save_entry(
+    space: Workspace,
+    namespace: Namespace,
+    body: str,
+    *,
+    superseded_by: str | None = None,
+    **options: Unpack[NoteOptions],
+) -> Note:
+    """`superseded_by` names, as `find_entry` takes it, the note that replaces this one."""
+    options["key"] = fields.required(fields.identifier)(space, "key", options.get("key"))
+    draft = notes.draft(space, {"body": body, **options}, namespace)
+    with space.action("save"):
+        (saved,) = notes.save_drafts(space, [draft])
+        if superseded_by is None:
+            return saved.note
+        if (successor := find_entry(space, namespace, superseded_by)) is None:
+            raise NotFound(f"There is no {quoted(superseded_by)} to replace it, so nothing was saved. Save that first.")
+        if saved.created:
+            space.notice(
+                f"This new note is hidden behind the older {quoted(superseded_by)}. If you meant the reverse, "
+                "save it again without superseded_by, and give that to the older one."
+            )
+        return notes.supersede(space, saved.note.uid, successor.uid)
+
+
+def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note | None:
+    """By key or, since some notes have none, by id. It may be expired or superseded."""
+    key = fields.stored_key(space, reference)
+    holders = namespaces.narrowed(integrity.key_holders(space.store, space.project, key), namespace)
+    for scope in scopes.for_keys(space):
+        if note := notes.holder(space, holders, scope):
+            return loading.load(space, Note, note.uid)
+    return next(iter(Listing.of(space, Note, _within(space, namespace) & (Record.handle == reference.strip()))), None)
+
+
+def list_entries(
+    space: Workspace, namespace: Namespace, *, expired: bool = False, superseded: bool = True
+) -> Listing[Note]:
+    """Last saved first."""
+    condition = _within(space, namespace)
+    if not expired:
+        condition &= ~derived.is_expired(space)
+    return Listing.of(space, Note, condition if superseded else condition & Record.superseded_by.is_null())
+
+
+def _count_entries(space: Workspace, namespace: Namespace) -> _Counts:
+    expired = derived.is_expired(space)
+    query = Record.select(
+        fn.count().filter(~expired), fn.count().filter(expired), fn.min(Record.touched_at).filter(~expired)
+    )
+    *amounts, oldest = space.store.run(query.where(_within(space, namespace)))[0]
+    return _Counts(amounts[0], amounts[1], None if oldest is None else to_datetime(oldest))
+
+
+def _successor_notes(space: Workspace, old: list[Note]) -> dict[str, Note]:
+    """The notes that replace these, by id."""
+    ids = {note.superseded_by for note in old if note.superseded_by}
+    states = references.resolve_all(space, ids, "note")
+    return {note.id: note for note in loading.describe(space, Note, states)}
+
+
+def _within(space: Workspace, namespace: Namespace) -> Sql:
+    return derived.live(space, "note") & Record.kind.in_(namespace.kinds) & derived.is_in_sight(space)
+
 
 _LOADED_AT_START = ("project", "decisions")
 _MOST_AT_START, _MOST_LOADED = 100, 200
@@ -24,7 +104,7 @@ def session_start(space: Workspace) -> Json:
     branches.merge_landed(space)
     loaded, index, left_out = {}, {}, {}
     for category, namespace in CATEGORIES.items():
-        found = namespaced.listing(space, namespace, superseded=category not in _LOADED_AT_START)
+        found = list_entries(space, namespace, superseded=category not in _LOADED_AT_START)
         notes = found[:_MOST_AT_START]
         if len(found) > len(notes):
             left_out[category] = len(found) - len(notes)
@@ -47,7 +127,7 @@ def session_start(space: Workspace) -> Json:
 
 
 def status(space: Workspace) -> Json:
-    counts = {category: namespaced.counts(space, namespace) for category, namespace in CATEGORIES.items()}
+    counts = {category: _count_entries(space, namespace) for category, namespace in CATEGORIES.items()}
     categories = [
         {
             "category": category,
@@ -64,7 +144,7 @@ def status(space: Workspace) -> Json:
 
 
 def load(space: Workspace, category: str, include_expired: bool) -> Json:
-    found = namespaced.listing(space, CATEGORIES[category], expired=include_expired)
+    found = list_entries(space, CATEGORIES[category], expired=include_expired)
     notes = found[:_MOST_LOADED]
     if len(found) > len(notes):
         space.notice(f"These are the {len(notes)} last saved of {len(found):,}. context_search finds the others.")
@@ -79,7 +159,7 @@ def load(space: Workspace, category: str, include_expired: bool) -> Json:
 
 def save(space: Workspace, category: str, value: str, ttl_days: int | None = None, **options: Any) -> Json:
     ttl = None if ttl_days is None else f"{ttl_days}d" if ttl_days else "never"
-    note = namespaced.save(space, CATEGORIES[category], value, ttl=ttl, **options)
+    note = save_entry(space, CATEGORIES[category], value, ttl=ttl, **options)
     days = _ttl_days(note)
     return {
         "saved": True,
@@ -93,7 +173,7 @@ def save(space: Workspace, category: str, value: str, ttl_days: int | None = Non
 
 def delete(space: Workspace, category: str, key: str) -> Json:
     message = f"There is no {quoted(key)} in {category}. context_load lists its keys."
-    if note := namespaced.find(space, CATEGORIES[category], key):
+    if note := find_entry(space, CATEGORIES[category], key):
         deletion.delete(space, [note.uid])
         message = f"Deleted. The shell command `contextui undelete {note.id}` brings it back."
     return {"deleted": note is not None, "category": category, "key": key, "message": message}
@@ -139,7 +219,7 @@ def _key(note: Note) -> str:
 
 
 def _successors(space: Workspace, notes: list[Note]) -> list[str | None]:
-    keys = {id: _key(note) for id, note in namespaced.successors(space, notes).items()}
+    keys = {id: _key(note) for id, note in _successor_notes(space, notes).items()}
     return [keys.get(note.superseded_by or "") for note in notes]
 
 

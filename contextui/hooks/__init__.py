@@ -3,14 +3,20 @@
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
+from contextlib import suppress
 from typing import TextIO
-
-from contextui.errors import BadInput, ContextuiError
-from contextui.hooks import clients, git_events, payloads
+from contextui.errors import BadInput
+from contextui.errors import ContextuiError
+from contextui.hooks import clients
 from contextui.hooks.events import EVENTS
-from contextui.hooks.git_events import GIT_EVENTS
-from contextui.text import quoted, shorten, visible_line
+from contextui.text import quoted
+from contextui.text import shorten
+from contextui.text import visible_line
+from contextui.hooks import events
+from contextui.hooks.events import GIT_EVENTS
+from contextui.hooks import git_events
+from contextui.hooks import payloads
 
 PATIENCE_SECONDS = 0.5
 _OPTIONS = ("--client", "--actor", "--session", "--home", "-C")
@@ -37,7 +43,7 @@ def _run(arguments: Sequence[str]) -> str | None:
         _run_for_git(name, options.get("-C", "."))
         return None
     event = EVENTS[name]
-    payload = payloads.read(sys.stdin)
+    payload = clients.read_payload(sys.stdin)
     client = clients.choose(options.get("--client"), payload)
     if payload.fault and event.needs_input:
         return f"{payload.fault} Nothing was done."
@@ -68,12 +74,12 @@ def _run_for_git(name: str, folder: str) -> None:
     from contextui.settings import default_home
 
     is_told = name == "post-rewrite" and sys.stdin and not sys.stdin.isatty()
-    rewritten = sys.stdin.read(payloads.MOST_BYTES).splitlines() if is_told else []
+    rewritten = sys.stdin.read(clients.MAX_INPUT_BYTES).splitlines() if is_told else []
     if (default_home() / "store.db").exists():
         space = Workspace.open(folder, actor=actors.SYSTEM, timeout=PATIENCE_SECONDS)
         with closing(space.store):
             if space.project and space.location.root:
-                git_events.handle(space, rewritten)
+                events.handle_git_event(space, rewritten)
 
 
 def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, str]]:

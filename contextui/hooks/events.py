@@ -1,13 +1,14 @@
 """The events, and what each does. A handler imports what it needs, so that no event pays for another."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.hooks.payloads import Payload
+from contextui.hooks.clients import Payload
 
 if TYPE_CHECKING:
     from contextui.core.workspace import Workspace
+
 
 _SAME_AGENT_GOES_ON = ("clear", "resume")
 _EDITING_TOOLS = ("", "Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
@@ -95,3 +96,19 @@ EVENTS = {
     "plan-approved": Event("PostToolUse", "Keep an approved plan as a plan.", _plan_approved, is_work=True),
     "before-edit": Event("PreToolUse", "Print what cites the file, once a conversation.", _before_edit, is_work=True),
 }
+
+
+GIT_EVENTS = {
+    "post-commit": "From git: bind the notes saved on the way to the new commit.",
+    "post-merge": "From git: merge the context branches whose git branch has landed.",
+    "post-rewrite": "From git: follow the commits that amend or rebase has replaced.",
+}
+
+
+def handle_git_event(space: "Workspace", rewritten: Iterable[str]) -> None:
+    """The same for each, since a squash merge ends in a plain commit and a pull may be a rebase."""
+    from contextui.core.bindings import work
+    from contextui.core.knowledge import branches
+
+    work.capture(space, [(words[0], words[1]) for words in map(str.split, rewritten) if len(words) > 1])
+    branches.merge_landed(space)

@@ -3,23 +3,40 @@
 import logging
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
-
-from contextui.actions import claiming, renewal
+from typing import Any
+from typing import NamedTuple
+from contextui.actions import claiming
+from contextui.actions import renewal
 from contextui.core import actors
 from contextui.core.history.meanwhile import Lookout
-from contextui.core.places import folders, projects, sessions
+from contextui.core.places import folders
+from contextui.core.places import projects
+from contextui.core.places import sessions
 from contextui.core.work import claims
-from contextui.core.workspace import Workspace, existing_folder
-from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
+from contextui.core.workspace import Workspace
+from contextui.core.workspace import existing_folder
+from contextui.errors import Action
+from contextui.errors import BadInput
+from contextui.errors import ContextuiError
+from contextui.errors import Message
+from contextui.errors import NextStep
 from contextui.git.location import Location
-from contextui.mcp import arguments
-from contextui.mcp.tools import DIRECTORY, Json, Tool
+from contextui.mcp.tools import DIRECTORY
+from contextui.mcp.tools import Json
+from contextui.mcp.tools import Tool
 from contextui.recall.meaning.background import Indexer
 from contextui.text import quoted
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
+from typing import TypeVar
+from contextui.mcp import tools
+from contextui.mcp import arguments
 
 _PATIENCE_SECONDS = 45.0
 """Some clients give up on a call after a minute, and the agent should hear from us first."""
@@ -66,7 +83,7 @@ class Caller:
         """Never raises: the agent is told of a failure, and the server goes on."""
         space, failed = None, True
         try:
-            values = arguments.checked(tool.name, tool.parameters, given)
+            values = tools.check_arguments(tool.name, tool.parameters, given)
             places = [values.pop(name, None) for name, one in tool.parameters.items() if one is DIRECTORY]
             space = self.workspace(client, *places)
             is_new = not space.project
@@ -177,3 +194,26 @@ class Caller:
                 if self._indexes:
                     self._background.enter_context(Indexer(self._first))
             return self._first
+
+
+T = TypeVar("T")
+
+
+class Executors:
+    """Writes go in the order that they came in, and reads pass them. Each lane keeps its connection warm."""
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self._reading = ThreadPoolExecutor(1, "reading")
+        self._writing = ThreadPoolExecutor(1, "writing")
+
+    async def run(self, job: Callable[[], T], *, read_only: bool) -> T:
+        return await asyncio.wrap_future((self._reading if read_only else self._writing).submit(job))
+
+    def close(self, seconds: float | None = None) -> bool:
+        """Let what is under way finish. False if that takes longer."""
+        last = [self._writing.submit(self.caller.leave)]
+        for lane in (self._reading, self._writing):
+            last.append(lane.submit(self.caller.close))
+            lane.shutdown(wait=False)
+        return not wait(last, seconds).not_done

@@ -9,8 +9,8 @@ from mcp.server import Server, ServerRequestContext
 
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, ContextuiError, NotFound
-from contextui.mcp import arguments, replies
-from contextui.mcp.lanes import Lanes
+from contextui.mcp import replies, tools
+from contextui.mcp.caller import Executors
 from contextui.mcp.tools import Resources, Tool, Toolset
 from contextui.mcp.wording import for_agent
 from contextui.text import did_you_mean, quoted
@@ -20,7 +20,7 @@ Context = ServerRequestContext[Any]
 _MARKDOWN = "text/markdown"
 
 
-def build(toolset: Toolset, lanes_for: Callable[[Context], Lanes]) -> Server[Any]:
+def build(toolset: Toolset, lanes_for: Callable[[Context], Executors]) -> Server[Any]:
     """`lanes_for` says whose request it is. Over stdio that is always the same caller's."""
     handlers = _Handlers(toolset, lanes_for)
     offered: dict[str, Any] = {"on_list_tools": handlers.list_tools, "on_call_tool": handlers.call_tool}
@@ -36,7 +36,7 @@ def build(toolset: Toolset, lanes_for: Callable[[Context], Lanes]) -> Server[Any
 
 
 class _Handlers:
-    def __init__(self, toolset: Toolset, lanes_for: Callable[[Context], Lanes]) -> None:
+    def __init__(self, toolset: Toolset, lanes_for: Callable[[Context], Executors]) -> None:
         self._toolset = toolset
         self._lanes_for = lanes_for
 
@@ -76,7 +76,7 @@ class _Handlers:
     async def get_prompt(self, context: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
         def write(space: Workspace) -> str:
             prompt = _named("prompt", request.name, self._toolset.prompts)
-            given = arguments.checked(prompt.name, prompt.parameters, request.arguments or {})
+            given = tools.check_arguments(prompt.name, prompt.parameters, request.arguments or {})
             return str(prompt.function(space, **given))
 
         text = await self._read(context, write)

@@ -1,11 +1,15 @@
 """The routes, and the threads that each key's requests run on."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+import gc
+import logging
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from threading import Lock
 
+import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -16,14 +20,15 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from contextui.core.workspace import Workspace
-from contextui.mcp import arguments, protocol
-from contextui.mcp.lanes import Lanes
+from contextui.errors import BadInput, ContextuiError
+from contextui.mcp import protocol, tools
+from contextui.mcp.caller import Executors
 from contextui.recall.meaning.background import Indexer
-from contextui.server import guests, openapi
+from contextui.server import api_clients, endpoints
+from contextui.server.api_clients import ApiClient
 from contextui.server.endpoints import ENDPOINTS, Endpoint, parsed
-from contextui.server.gate import Gate, reply
-from contextui.server.guests import Guest
-from contextui.server.limits import Refusal
+from contextui.server.limits import HttpError
+from contextui.server.middleware import AccessMiddleware, json_response
 from contextui.sync.hosting.keys import Key
 from contextui.sync.hosting.projects import Host
 
@@ -35,12 +40,15 @@ def build(host: Host, *, rate: int, most_push_bytes: int) -> Starlette:
     service = _Service(host, most_push_bytes)
     routes = [
         Route("/openapi.json", _describe),
-        Route(f"{openapi.PROJECT}/mcp", service, methods=["POST"]),
-        *(Route(f"{openapi.PROJECT}/{e.path}", partial(service.answer, e), methods=[e.method]) for e in ENDPOINTS),
+        Route(f"{endpoints.PROJECT_PATH}/mcp", service, methods=["POST"]),
+        *(
+            Route(f"{endpoints.PROJECT_PATH}/{e.path}", partial(service.answer, e), methods=[e.method])
+            for e in ENDPOINTS
+        ),
     ]
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Gate, host.home, rate)],
+        middleware=[Middleware(AccessMiddleware, host.home, rate)],
         exception_handlers={HTTPException: _no_route},
         lifespan=service.running,
     )
@@ -53,13 +61,15 @@ class _Service:
 
     def __init__(self, host: Host, most_push_bytes: int) -> None:
         self._host, self._most_push_bytes = host, most_push_bytes
-        self._guests: dict[Key, tuple[Guest, Lanes]] = {}
+        self._guests: dict[Key, tuple[ApiClient, Executors]] = {}
         self._indexed: set[object] = set()
         self._background, self._starting = ExitStack(), Lock()
         # Without sessions, each request stands on its own key, and a restart loses nothing.
         self._mcp = {
             read_only: StreamableHTTPSessionManager(
-                protocol.build(guests.toolset(read_only=read_only), self._lanes_for), json_response=True, stateless=True
+                protocol.build(api_clients.toolset(read_only=read_only), self._lanes_for),
+                json_response=True,
+                stateless=True,
             )
             for read_only in (False, True)
         }
@@ -69,13 +79,15 @@ class _Service:
 
     async def answer(self, endpoint: Endpoint, request: Request) -> Response:
         if endpoint.writes and request.auth.read_only:
-            raise Refusal(403, "That key is read-only. It can pull, search and brief; writing takes another key.")
+            raise HttpError(403, "That key is read-only. It can pull, search and brief; writing takes another key.")
         (guest, lanes), content = self._guest(request.auth), await request.body()
 
         def run() -> Response:
             given = parsed(content) if endpoint.takes_json else request.query_params
-            values = arguments.checked(endpoint.path, endpoint.parameters, given)
-            return reply(endpoint.function(guest, **values, **({"content": content} if endpoint.takes_bytes else {})))
+            values = tools.check_arguments(endpoint.path, endpoint.parameters, given)
+            return json_response(
+                endpoint.function(guest, **values, **({"content": content} if endpoint.takes_bytes else {}))
+            )
 
         return await lanes.run(run, read_only=not endpoint.writes)
 
@@ -97,14 +109,14 @@ class _Service:
             for guest, lanes in list(self._guests.values()):
                 await lanes.run(guest.uploads.expire, read_only=False)
 
-    def _lanes_for(self, context: protocol.Context) -> Lanes:
+    def _lanes_for(self, context: protocol.Context) -> Executors:
         assert context.request
         return self._guest(context.request.auth)[1]
 
-    def _guest(self, key: Key) -> tuple[Guest, Lanes]:
+    def _guest(self, key: Key) -> tuple[ApiClient, Executors]:
         if key not in self._guests:
-            guest = Guest(self._host, key, self._most_push_bytes, self._index)
-            self._guests[key] = guest, Lanes(guest)
+            guest = ApiClient(self._host, key, self._most_push_bytes, self._index)
+            self._guests[key] = guest, Executors(guest)
         return self._guests[key]
 
     def _index(self, space: Workspace) -> None:
@@ -116,11 +128,44 @@ class _Service:
 
 
 async def _describe(_: Request) -> Response:
-    return reply(openapi.document())
+    return json_response(endpoints.openapi_document())
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     cause = "That route takes another method" if error.status_code == 405 else "There is no such route"
     where = f"This key's project is at /projects/{request.auth.project}, and /openapi.json lists its routes"
-    raise Refusal(error.status_code, f"{cause}. {where}.", dict(error.headers or {}))
+    raise HttpError(error.status_code, f"{cause}. {where}.", dict(error.headers or {}))
+
+
+_SHUTDOWN_SECONDS = 5
+
+
+def serve(
+    app: Starlette, host: str, port: int, certificate: str | None, private_key: str | None, ready: Callable[[str], None]
+) -> None:
+    """`ready` gets the server's URL, once connections are accepted."""
+    # There is no access log, since a careless client may put its key in a URL.
+    config = uvicorn.Config(
+        app, ws="none", lifespan="on", log_config=None, access_log=False, server_header=False,
+        ssl_certfile=certificate, ssl_keyfile=private_key, timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )  # fmt: skip
+    try:
+        config.load()
+    except OSError as error:
+        raise BadInput(f"Cannot use that certificate: {error.strerror}. Give it and its key as PEM files.") from None
+    is_v6 = ":" in host
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise ContextuiError(f"Cannot listen on {host}, port {port}: {cause}. Use another --host or --port.") from None
+    # Asyncio leaves Nagle's algorithm on for a socket that it did not make, which delays each reply by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
+    # The command line all but turns the collector off, which suits only a short life.
+    gc.freeze()
+    gc.set_threshold(10_000)
+    with listener, suppress(KeyboardInterrupt):
+        ready(f"http{'s' * bool(certificate)}://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")
+        uvicorn.Server(config).run([listener])

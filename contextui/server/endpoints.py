@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any
 
 from contextui.actions import renewal
@@ -10,11 +11,11 @@ from contextui.actions import saving as workflow
 from contextui.core.knowledge import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.mcp.native import reading, saving
+from contextui.mcp.native import reads, writes
 from contextui.mcp.tools import Json, Parameter, flag, number, real, text, texts
 from contextui.model.items import to_json
 from contextui.recall import briefing, search
-from contextui.server.guests import Guest, confined
+from contextui.server.api_clients import ApiClient, without_local_parameters
 from contextui.sync.remote import Lease
 
 _MOST_HITS = 200
@@ -48,34 +49,34 @@ def parsed(content: bytes | bytearray) -> Json:
     return value
 
 
-def save(guest: Guest, body: str, **options: Any) -> Json:
+def save(guest: ApiClient, body: str, **options: Any) -> Json:
     space = guest.workspace()
     saved = workflow.save(space, body, **options)
     guest.publish(space)
     return _told(space, to_json(saved))
 
 
-def brief(guest: Guest, **options: Any) -> Json:
+def brief(guest: ApiClient, **options: Any) -> Json:
     space = guest.workspace()
     return _told(space, to_json(briefing.brief(space, **options)))
 
 
-def find(guest: Guest, query: str, limit: int, **options: Any) -> Json:
+def find(guest: ApiClient, query: str, limit: int, **options: Any) -> Json:
     space = guest.workspace()
     found = search.search(space, query, limit=min(limit or _MOST_HITS, _MOST_HITS), **options)
     usage.record_read(space, found.best_uids)
     return _told(space, {"items": to_json(found.hits), "total": found.total})
 
 
-def positions(guest: Guest) -> Json:
+def positions(guest: ApiClient) -> Json:
     return {"positions": guest.project.positions()}
 
 
-def pull(guest: Guest, known: Json) -> Json:
+def pull(guest: ApiClient, known: Json) -> Json:
     return guest.project.page(known)._asdict()
 
 
-def push(guest: Guest, content: bytes, upload: str = "", offset: int = 0, size: int | None = None) -> Json:
+def push(guest: ApiClient, content: bytes, upload: str = "", offset: int = 0, size: int | None = None) -> Json:
     whole = guest.uploads.add(upload, offset, len(content) if size is None else size, content)
     if whole is not None:
         if not isinstance(arriving := parsed(whole).get("operations"), list):
@@ -84,21 +85,21 @@ def push(guest: Guest, content: bytes, upload: str = "", offset: int = 0, size: 
     return {"complete": whole is not None}
 
 
-def leases(guest: Guest) -> Json:
+def leases(guest: ApiClient) -> Json:
     found = guest.project.leases()
     return {"items": _described(guest, *found), "total": len(found)}
 
 
-def claim(guest: Guest, text: str | None = None, **wanted: Any) -> Json:
+def claim(guest: ApiClient, text: str | None = None, **wanted: Any) -> Json:
     return _described(guest, guest.project.claim(guest.key, Lease(text=text, **wanted)))[0]
 
 
-def release(guest: Guest, subject: str, holder: str | None = None) -> Json:
+def release(guest: ApiClient, subject: str, holder: str | None = None) -> Json:
     guest.project.release(guest.key, subject, holder)
     return {}
 
 
-def _described(guest: Guest, *some: Lease) -> list[Json]:
+def _described(guest: ApiClient, *some: Lease) -> list[Json]:
     ids = guest.project.issue_ids(some)
     return [one._asdict() | {"issue": ids.get(one.subject)} for one in some]
 
@@ -125,17 +126,17 @@ _HELD = {**_LEASE, "subject": text("The issue's uid, or text: and the text in lo
 
 ENDPOINTS = (
     Endpoint(
-        "POST", "notes", "Save a note, in the key's name.", save, confined(saving.SAVE).parameters,
+        "POST", "notes", "Save a note, in the key's name.", save, without_local_parameters(writes.SAVE).parameters,
         {**_RECORD, "body": text(), "kind": text(), "tags": texts(), "created": flag(), "notices": texts()},
         writes=True,
     ),
     Endpoint(
-        "GET", "briefing", "What an agent should know first.", brief, confined(reading.BRIEF).parameters,
+        "GET", "briefing", "What an agent should know first.", brief, without_local_parameters(reads.BRIEF).parameters,
         {"text": text("Markdown"), "tokens": number(), "budget": number(), "lines": _list()},
     ),
     Endpoint(
         "GET", "search", "Find records by words and meaning, best first.", find,
-        {**confined(reading.SEARCH).parameters, "limit": number(f"At most {_MOST_HITS}", default=search.DEFAULT_LIMIT)},
+        {**without_local_parameters(reads.SEARCH).parameters, "limit": number(f"At most {_MOST_HITS}", default=search.DEFAULT_LIMIT)},
         {"items": _list(**_RECORD, score=real(), passage=text()), "total": number()},
     ),
     Endpoint("GET", "positions", "How far the server has each stream.", positions, reply={"positions": _POSITIONS}),
@@ -155,3 +156,49 @@ ENDPOINTS = (
         {"subject": _LEASE["subject"], "holder": text("Without it, anyone's")}, writes=True,
     ),
 )  # fmt: skip
+
+
+PROJECT_PATH = "/projects/{project}"
+_CODES = ("failed", "bad_input", "not_found", "ambiguous", "conflict")
+_ERROR = {"error": Parameter("object", fields={"code": text(choices=_CODES), "message": text()}, required=True)}
+
+
+def openapi_document() -> Json:
+    paths: dict[str, Json] = {}
+    for endpoint in ENDPOINTS:
+        paths.setdefault(f"{PROJECT_PATH}/{endpoint.path}", {})[endpoint.method.lower()] = _operation(endpoint)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "contextui",
+            "version": version("contextui"),
+            "description": f"MCP is at {PROJECT_PATH}/mcp.",
+        },
+        "security": [{"key": []}],
+        "components": {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+        "paths": paths,
+    }
+
+
+def _operation(endpoint: Endpoint) -> Json:
+    parameters = [{"name": "project", "in": "path", "required": True, "schema": {"type": "string"}}]
+    operation: Json = {
+        "operationId": endpoint.function.__name__,
+        "summary": endpoint.summary + " A read-only key is refused." * endpoint.writes,
+        "parameters": parameters,
+        "responses": {
+            "200": {"description": "Done", "content": _json_content(endpoint.reply)},
+            "default": {"description": "The cause, and the way out", "content": _json_content(_ERROR)},
+        },
+    }
+    if endpoint.takes_json:
+        return operation | {"requestBody": {"required": True, "content": _json_content(endpoint.parameters)}}
+    for name, one in endpoint.parameters.items():
+        parameters.append({"name": name, "in": "query", "required": one.required, "schema": one.schema()})
+    if endpoint.takes_bytes:
+        operation["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
+    return operation
+
+
+def _json_content(fields: Mapping[str, Parameter]) -> Json:
+    return {"application/json": {"schema": Parameter("object", fields=fields).schema()}}

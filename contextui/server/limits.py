@@ -12,7 +12,7 @@ _UPLOAD_SECONDS = 600
 _UPLOADS_A_KEY = 64
 
 
-class Refusal(ContextuiError):
+class HttpError(ContextuiError):
     """A failure for which HTTP has a status of its own."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
@@ -21,7 +21,7 @@ class Refusal(ContextuiError):
         self.code = {404: "not_found", 405: "bad_input", 413: "bad_input"}.get(status, "failed")
 
 
-class Rate:
+class RateLimiter:
     """Each caller has a minute's worth of requests in hand, and earns them back evenly."""
 
     def __init__(self, a_minute: int) -> None:
@@ -35,7 +35,7 @@ class Rate:
         if left < 1:
             wait = math.ceil((1 - left) / a_second)
             message = f"That is over the limit of {self._a_minute:,} requests a minute. Try again in {wait} s."
-            raise Refusal(429, message, {"Retry-After": str(wait)})
+            raise HttpError(429, message, {"Retry-After": str(wait)})
         self._left[caller] = (left - 1, now)
 
 
@@ -55,7 +55,7 @@ class Uploads:
     def add(self, name: str, offset: int, size: int, part: bytes) -> bytearray | None:
         """The whole, once this part completes it."""
         if size > self._most_bytes:
-            raise Refusal(
+            raise HttpError(
                 413,
                 f"That push is {math.ceil(size / MEGABYTE):,} MB, and this server takes "
                 f"{self._most_bytes // MEGABYTE:,} MB at once. Have it started with a larger --max-push.",

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from contextui.compat import toolset
+from contextui.compat import devmcp, toolset
 from contextui.core import references
 from contextui.core.history import undo
-from contextui.core.knowledge import branches, namespaced, notes, usage
+from contextui.core.knowledge import branches, notes, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous
 from contextui.model.vocabulary import NOTE_KINDS
@@ -156,9 +156,9 @@ async def test_notes_made_elsewhere_are_entries(space):
 
 
 def test_a_key_in_a_namespace_works_without_it(space):
-    decision = namespaced.save(space, CATEGORIES["decisions"], "Postgres", key="db")
+    decision = devmcp.save_entry(space, CATEGORIES["decisions"], "Postgres", key="db")
     assert save(space, "SQLite", key="db").id == decision.id
-    error = namespaced.save(space, CATEGORIES["errors"], "Locked", key="db")
+    error = devmcp.save_entry(space, CATEGORIES["errors"], "Locked", key="db")
     with pytest.raises(Ambiguous, match=f"error {error.id}"):
         references.resolve(space, "db")
     with pytest.raises(Ambiguous, match="Give the kind"):
@@ -169,9 +169,9 @@ def test_a_key_in_a_namespace_works_without_it(space):
 
 def test_a_context_branch_shadows_one_namespace_only(space):
     save(space, "Plain", key="db")
-    namespaced.save(space, CATEGORIES["decisions"], "Postgres", key="db")
+    devmcp.save_entry(space, CATEGORIES["decisions"], "Postgres", key="db")
     branches.start(space, "trial")
-    namespaced.save(space, CATEGORIES["decisions"], "SQLite", key="db")
+    devmcp.save_entry(space, CATEGORIES["decisions"], "SQLite", key="db")
     assert titles(notes.listing(space)) == ["SQLite", "Plain"]
     assert branches.merge(space).conflicts == []
-    assert namespaced.find(space, CATEGORIES["decisions"], "db").body == "SQLite"
+    assert devmcp.find_entry(space, CATEGORIES["decisions"], "db").body == "SQLite"

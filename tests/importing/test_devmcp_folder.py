@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui.clock import to_moment
+from contextui.compat import devmcp
 from contextui.core import deletion
 from contextui.core.history import undo
-from contextui.core.knowledge import namespaced, notes, usage
+from contextui.core.knowledge import notes, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store
@@ -71,7 +72,7 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
     log = expected["session_log"]
     assert report.skipped == [] and usage.read_first(space) == usage.ReadFirst(sum(log), len(log))
     for wanted in expected["entries"]:
-        note = namespaced.find(space, CATEGORIES[wanted["category"]], wanted["key"])
+        note = devmcp.find_entry(space, CATEGORIES[wanted["category"]], wanted["key"])
         assert {
             "value": note.body,
             "ttl_days": note.expires_at and (note.expires_at - note.saved_at).days,
@@ -106,7 +107,7 @@ def test_what_devmcp_misreads_is_recovered(space, folder):
     write(folder, "project", entry("same", "A", "ttl=9999999d"), entry("Same", "B", "ttl=-1d"), entry("", "No key"))
     report = bring(space)
     assert counts(report) == (5, 0, 0)
-    note = namespaced.find(space, CATEGORIES["errors"], "same")
+    note = devmcp.find_entry(space, CATEGORIES["errors"], "same")
     assert (note.body, note.tags, note.what_failed) == (value, ["a b", "c"], "x y")
     assert note.what_worked == "set ttl=60s --> then\nwait"
     assert shown(space, "by hand").body == "No comment"

@@ -6,10 +6,11 @@ from subprocess import PIPE, Popen
 
 import pytest
 
+from contextui.compat.savecontext import items
 from contextui.core import deletion, edits
 from contextui.core.checkpointing import checkpoints
 from contextui.core.history import undo
-from contextui.core.knowledge import keyed, notes
+from contextui.core.knowledge import notes
 from contextui.core.places import projects, sessions
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
@@ -67,13 +68,13 @@ def test_the_sample_imports_to_what_it_holds(space, shared):
     }
     for one in spot["items"]:
         sessions.switch(space, one["session"])
-        note = keyed.find(space, "session", one["key"])
+        note = items.find_keyed(space, "session", one["key"])
         assert [note.kind, note.priority, note.channel, note.tags] == [
             one[name] for name in ("category", "priority", "channel", "tags")
         ]
         assert note.body == spot["item_values"].get(one["key"], note.body)
         assert note.expires_at is None
-    assert {(note.key, note.body, note.kind) for note in keyed.listing(space, "project")} == {
+    assert {(note.key, note.body, note.kind) for note in items.list_keyed(space, "project")} == {
         (one["key"], one["value"], one["category"]) for one in spot["memory"]
     }
     for one in spot["checkpoints"]:

@@ -6,10 +6,11 @@ from random import Random
 
 import pytest
 
+from contextui.compat.savecontext.issues import finish
 from contextui.core import deletion, edits, references
 from contextui.core.checkpointing import checkpoints, resuming
 from contextui.core.history import undo
-from contextui.core.work import claims, finishing, issues, plans
+from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.recall import work_candidates
@@ -70,10 +71,10 @@ def test_a_finished_plan_offers_nothing_not_even_what_was_started(space, plan, s
 def test_a_complete_parent_is_no_work_and_blocks_nothing(space, plan):
     issues.create_issue(space, "Launch", blocked_by=["Epic"])
     assert offered(space, plan) == ["Task"]
-    assert titles(finishing.finish(space, "Task").unblocked) == ["Launch"]
+    assert titles(finish(space, "Task").unblocked) == ["Launch"]
     assert offered(space, plan) == ["Launch"]
     assert sorted(titles(issues.board(space)["closed"])) == ["Epic", "Story", "Task"]
-    assert finishing.finish(space, "Epic").issue.status == "closed"
+    assert finish(space, "Epic").issue.status == "closed"
 
 
 def test_a_checkpoint_says_what_has_become_of_its_remaining_work(space, plan):
@@ -174,7 +175,7 @@ def test_what_waited_for_a_duplicate_waits_for_the_original(space):
     assert titles(issues.ready(space)) == ["First"]
     with pytest.raises(Conflict, match=f"blocked by {first.id}"):
         claims.claim(space, "Waiting")
-    assert titles(finishing.finish(space, "First").unblocked) == ["Waiting"]
+    assert titles(finish(space, "First").unblocked) == ["Waiting"]
     undo.undo(space)
     assert reread(space, waiting).status == "blocked"
     deletion.delete(space, ["First"])

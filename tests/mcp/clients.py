@@ -10,8 +10,7 @@ from contextlib import asynccontextmanager
 from mcp import Client, StdioServerParameters, types
 
 from contextui.mcp import protocol
-from contextui.mcp.caller import Caller
-from contextui.mcp.lanes import Lanes
+from contextui.mcp.caller import Caller, Executors
 from contextui.mcp.native import TOOLSET
 
 ERAS = ("legacy", "auto")
@@ -40,7 +39,7 @@ class Agent:
 @asynccontextmanager
 async def in_memory(space, actor="agent", *, client="test-client", mode="legacy", toolset=TOOLSET):
     """On the folder, store and clock of `space`."""
-    lanes = Lanes(Caller(space.directory, actor=actor, clock=space.store.clock))
+    lanes = Executors(Caller(space.directory, actor=actor, clock=space.store.clock))
     info = types.Implementation(name=client, version="1")
     try:
         async with Client(protocol.build(toolset, lambda _: lanes), mode=mode, client_info=info) as connected:

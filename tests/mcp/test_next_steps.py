@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import get_args
 
 import click
+import contextui.memory
 import pytest
 
-import contextui.memory
 from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
-from contextui.mcp import arguments
+from contextui.mcp import tools
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.wording import TOOL_CALLS, for_agent, for_dialect
 from tests.release.facts import commands
@@ -64,7 +64,7 @@ def test_every_tool_call_is_in_the_tool_table(call):
     (tool,) = [tool for tool in TOOLSET.tools if tool.name == name]
     if isinstance(node, ast.Call):
         given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in node.keywords}
-        arguments.checked(tool.name, tool.parameters, given)
+        tools.check_arguments(tool.name, tool.parameters, given)
         for parameter, value in given.items():
             assert value in (tool.parameters[parameter].choices or [value])
 

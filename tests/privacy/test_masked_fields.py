@@ -5,9 +5,10 @@ import json
 import pytest
 
 from contextui.compat import toolset
+from contextui.compat.savecontext import items
 from contextui.core import references
 from contextui.core.drift.contents import Content
-from contextui.core.knowledge import keyed, notes, threads
+from contextui.core.knowledge import notes, threads
 from contextui.core.work import claims
 from contextui.mcp.caller import Caller
 from contextui.mcp.native import TOOLSET
@@ -120,7 +121,7 @@ def test_names_that_differ_only_in_a_secret_stay_apart(space, agent):
     second = save(space, "Second", key=OTHER)
     assert (len(notes.listing(space)), len(first.tags), len(first.metadata)) == (2, 2, 2)
     assert save(space, "Again", key=TOKEN).id == save(space, "Once more", key=first.key).id == first.id
-    assert references.resolve(space, OTHER).uid == keyed.find(space, "project", OTHER).uid == second.uid
+    assert references.resolve(space, OTHER).uid == items.find_keyed(space, "project", OTHER).uid == second.uid
     assert threads.open_thread(space, f"Rotate {TOKEN}").id != threads.open_thread(space, f"Rotate {OTHER}").id
     assert claims.claim(space, f"Revoke {TOKEN}").title != claims.claim(agent, f"Revoke {OTHER}").title
 

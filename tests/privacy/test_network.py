@@ -7,8 +7,7 @@ import threading
 from http.server import HTTPServer
 
 import contextui
-from contextui.hooks.events import EVENTS
-from contextui.hooks.git_events import GIT_EVENTS
+from contextui.hooks.events import EVENTS, GIT_EVENTS
 from contextui.mcp.native import TOOLSET
 from tests.app.driving import running
 from tests.cli.shell import PROGRAM, Shell

@@ -6,12 +6,15 @@ from random import Random
 
 import pytest
 
-from contextui.actions import closing, editor, merging, purging
+from contextui.actions import closing, editor, purging
+from contextui.compat.contextgit import saves
+from contextui.compat.savecontext import items
+from contextui.compat.savecontext.sessions import channel_label
 from contextui.core import deletion, edits
 from contextui.core.checkpointing import checkpoints, restoring, resuming, splitting
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import branches, conflicts, keyed, notes
-from contextui.core.places import projects, session_contents, sessions
+from contextui.core.knowledge import branches, conflicts, notes
+from contextui.core.places import projects, sessions
 from contextui.core.work import approvals, claims, issues, moving, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
@@ -169,7 +172,7 @@ def moved_plan(space):
 
 def name_of_a_session(space):
     session = sessions.start(space, f"Try {WORD}", f"With {WORD}")
-    keyed.save(space, "session", "a", {"body": OWN, "channel": session_contents.channel(session.name)})
+    items.save_keyed(space, "session", "a", {"body": OWN, "channel": channel_label(session.name)})
     closing.wrap_up(space)
     return session
 
@@ -185,7 +188,7 @@ def merged_branch(space):
     there = switch_branch(space, "experiment")
     branch = branches.start(there, WORD, WORD)
     save(there, OWN)
-    merging.merge_and_record(there, branch.id)
+    saves.merge_and_record(there, branch.id)
     return branch
 
 

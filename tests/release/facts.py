@@ -13,10 +13,9 @@ import click
 import contextui
 from contextui import compat
 from contextui.cli import options, output, root
-from contextui.hooks.events import EVENTS
-from contextui.hooks.git_events import GIT_EVENTS
+from contextui.hooks.events import EVENTS, GIT_EVENTS
 from contextui.model import filters, items
-from contextui.server import app, openapi
+from contextui.server import app, endpoints
 from contextui.settings import SETTINGS
 from contextui.sync.hosting.projects import Host
 from contextui.tui.keymap import ACTIONS
@@ -106,7 +105,7 @@ def of_tool_replies(replies):
 def of_http(home):
     for route in app.build(Host(home), rate=1, most_push_bytes=1).routes:
         yield from (Fact(f"http {method} {route.path}") for method in route.methods - {"HEAD"})
-    for path, methods in openapi.document()["paths"].items():
+    for path, methods in endpoints.openapi_document()["paths"].items():
         for method, operation in methods.items():
             owner = f"http {method.upper()} {path}"
             given = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from contextui.core.workspace import Workspace
-from contextui.hooks import payloads
+from contextui.hooks import clients
 from contextui.model import vocabulary
 from tests.cli.shell import Shell
 from tests.notes.test_summary_endpoint import GOOD, Handler, completion
@@ -167,7 +167,7 @@ def _sessions_and_checkpoints(stage):
         save 'The review found nothing' --actor agent
     """)
     Path("cache.py").write_text(CACHE)
-    stage.monkeypatch.setattr(payloads, "read", lambda _: payloads.Payload({"session_id": "one"}))
+    stage.monkeypatch.setattr(clients, "read_payload", lambda _: clients.Payload({"session_id": "one"}))
     stage.text("hook pre-compact --actor agent")
 
 

@@ -2,20 +2,27 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-
+from contextlib import closing
+from contextlib import contextmanager
 import pytest
-
-from contextui.actions import claiming, renewal
-from contextui.clock import HOUR, MINUTE
+from contextui.actions import claiming
+from contextui.actions import renewal
+from contextui.clock import HOUR
+from contextui.clock import MINUTE
 from contextui.core.places import sessions
-from contextui.core.work import claims, holdings, issues
+from contextui.core.work import claims
+from contextui.core.work import holdings
+from contextui.core.work import issues
 from contextui.core.workspace import Workspace
-from contextui.errors import Conflict, NotFound
+from contextui.errors import Conflict
+from contextui.errors import NotFound
 from contextui.sync import addresses
-from contextui.sync.remote import Lease, Unreachable
+from contextui.sync.remote import Lease
+from contextui.sync.remote import Unreachable
 from tests.support import save
-from tests.sync.contract import start, sync
+from tests.sync.contract import start
+from tests.sync.contract import sync
+from contextui.compat.contextgit import tasks
 
 
 def arbiter(space):
@@ -289,7 +296,7 @@ class ClaimsContract:
             claiming.claim_next(first)
             work(first)
             claiming.release(first, issue)
-            claiming.assign(first, issue, None, actor="helper")
+            tasks._claim_about(first, issue, None, actor="helper")
         assert set(locked) == {False} and [one.actor for one in leases(first)] == ["helper"]
 
     def test_the_command_line_asks_the_remote(self, team):

@@ -9,8 +9,7 @@ from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 from contextui.hooks.clients import CLIENTS
-from contextui.hooks.events import EVENTS
-from contextui.hooks.git_events import GIT_EVENTS
+from contextui.hooks.events import EVENTS, GIT_EVENTS
 
 
 @command()

@@ -42,7 +42,7 @@ def serve(
 
     Every request needs a key from `keygen`, which names its project. A first push fills that.
     """
-    from contextui.server import app, limits, listening
+    from contextui.server import app, limits
     from contextui.sync.hosting.projects import Host
     from contextui.sync.http_remote import is_loopback
 
@@ -62,7 +62,7 @@ def serve(
         for name in names if database else ():  # So that a wrong URL is told now, and not to the first caller.
             projects.project(name).keep_in_step()
         served = app.build(projects, rate=rate, most_push_bytes=max_push * limits.MEGABYTE)
-        listening.serve(served, host, port, tls_cert, tls_key, ready)
+        app.serve(served, host, port, tls_cert, tls_key, ready)
 
 
 @keygen.command()

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
-from contextui.compat.contextgit import claims, planning, saves, snapshot, threads
+from contextui.compat.contextgit import saves, snapshot, tasks
 from contextui.mcp.tools import Toolset
 
-_TOOLS = {tool.name: tool for part in (snapshot, saves, threads, planning, claims) for tool in part.TOOLS}
+_TOOLS = {
+    tool.name: tool
+    for tool in (*snapshot.TOOLS, *saves.SAVE_TOOLS, *saves.THREAD_TOOLS, *tasks.PLAN_TOOLS, *tasks.CLAIM_TOOLS)
+}
 _OLD_NAMES = {
     "context_get": "project_memory_load",
     "context_commit": "project_memory_save",

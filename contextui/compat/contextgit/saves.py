@@ -3,17 +3,21 @@
 import re
 from collections.abc import Sequence
 
-from contextui.actions import merging, saving
+from contextui.actions import saving
 from contextui.clock import local_time
-from contextui.compat.wording import block, line
+from contextui.compat.contextgit import tasks
+from contextui.compat.formatting import block, line
 from contextui.core import references
-from contextui.core.knowledge import branches, notes, usage
+from contextui.core.knowledge import branches, notes, threads, usage
+from contextui.core.knowledge.branches import Merge
+from contextui.core.work import claims
+from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp import replies
-from contextui.mcp.tools import Tool, choice, number, text, texts
+from contextui.mcp.tools import Tool, choice, flag, number, text, texts
 from contextui.model.filters import either
-from contextui.model.items import Note
+from contextui.model.items import Note, Thread
 from contextui.recall import search as searching
 from contextui.text import counted, quoted
 
@@ -68,10 +72,10 @@ def retrieve(space: Workspace, tier: str, window: int, offset: int) -> str:
     usage.record_read(space)
     shown = found[offset : offset + replies.rows_wanted(window)]
     empty = "No saves on this branch yet." if tier == "commits" else "No traces yet."
-    return replies.page(map(entry, shown), len(found), offset, empty)
+    return replies.page(map(save_lines, shown), len(found), offset, empty)
 
 
-def entry(note: Note, length: int = _BODY_LENGTH) -> str:
+def save_lines(note: Note, length: int = _BODY_LENGTH) -> str:
     sha = line(str(note.metadata.get("git_commit_sha") or note.commit or "no commit"))
     heading = f"- {local_time(note.saved_at)} {sha if ' ' in sha else sha[:8]} [{note.id}] {line(note.title)}"
     return f"{heading}\n{block(note, length, without_lead=True)}".rstrip()
@@ -98,11 +102,11 @@ def branch(space: Workspace, git_branch: str, name: str | None = None) -> str:
 
 
 def merge(space: Workspace, source_branch_id: str) -> str:
-    merged, note = merging.merge_and_record(space, source_branch_id)
+    merged, note = merge_and_record(space, source_branch_id)
     return f"Merged {counted(merged.merged, 'note')} from {merged.branch.name}.\nMerge commit ID: {note.id}"
 
 
-TOOLS = (
+SAVE_TOOLS = (
     Tool(
         "project_memory_save",
         "Record a piece of work, with the threads and tasks that it settles; all or nothing. It releases your claims.",
@@ -150,5 +154,72 @@ TOOLS = (
         "Give a context branch's saves to the project.",
         {"source_branch_id": text("Its id or name", required=True)},
         merge,
+    ),
+)
+
+
+_NAMED = 20
+
+
+def merge_and_record(space: Workspace, reference: str) -> tuple[Merge, Note]:
+    """One undo step. The note gives ids, so that purging a merged note leaves none of its text."""
+    branch = references.resolve(space, reference, "branch")
+    ids = " ".join(f"[{note.id}]" for note in notes.listing(space, either("context", [branch.handle]))[:_NAMED])
+    body = f"Merged the context branch {branch.get('title')}" + (f"\n\nIts notes include: {ids}" if ids else "")
+    draft = notes.draft(space, {"body": body, "kind": "progress", "scope": "project"})
+    with space.action("branch.merge"):
+        return branches.merge(space, branch.uid), notes.save_drafts(space, [draft])[0].note
+
+
+_MOST_LISTED = 100
+
+
+def manage_threads(
+    space: Workspace,
+    filter: str,
+    close: str | None = None,
+    close_subject: str | None = None,
+    restore: str | None = None,
+    restore_all_stale: bool = False,
+) -> str:
+    if sum(map(bool, (close, close_subject, restore, restore_all_stale))) > 1:
+        raise BadInput("Give at most one of close, close_subject, restore and restore_all_stale. Nothing was done.")
+    if subject := close or close_subject:
+        return _thread_list(space, "Closed", threads.close(space, [subject]))
+    if restore or restore_all_stale:
+        wanted = [restore] if restore else threads.listing(space, state="stale").uids
+        return _thread_list(space, "Restored", threads.restore(space, wanted)) if wanted else "No thread is stale."
+    usage.record_read(space)
+    # ContextGit archives a thread on closing it.
+    found = (
+        threads.listing(space, "status:archived,closed") if filter == "archived" else threads.listing(space, "", filter)
+    )
+    return _thread_list(space, f"Threads, {filter}", found)
+
+
+def thread_line(thread: Thread, held: Sequence[Claim]) -> str:
+    claim = tasks.claim_on(thread, held) if thread.state != "closed" else None
+    facts = f"{thread.state}, {thread.kind}, {local_time(thread.touched_at)}"
+    return f"- [{thread.id}] {line(thread.title)} ({facts}{f', claimed by {line(claim.claimed_by)}' if claim else ''})"
+
+
+def _thread_list(space: Workspace, heading: str, found: Sequence[Thread]) -> str:
+    held = claims.listing(space)
+    rest = [f"And {len(found) - _MOST_LISTED:,} older; context_search finds them."] * (len(found) > _MOST_LISTED)
+    return "\n".join([f"{heading}: {len(found):,}", *(thread_line(one, held) for one in found[:_MOST_LISTED]), *rest])
+
+
+THREAD_TOOLS = (
+    Tool(
+        "project_memory_threads",
+        "List threads, or close or restore them. At most one action a call.",
+        {
+            "filter": choice(("all", "stale", "expired-watch", "live", "archived"), default="all"),
+            "close": text("A handle"),
+            "close_subject": text("A thread's subject"),
+            "restore": text("A handle. The thread is live again, and its clock restarts"),
+            "restore_all_stale": flag("Expired watches stay as they are"),
+        },
+        manage_threads,
     ),
 )

@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from itertools import accumulate
 
 from contextui.clock import to_datetime, to_moment
-from contextui.compat.contextgit import claims as claiming
-from contextui.compat.contextgit import planning, saves
-from contextui.compat.contextgit import threads as threading
-from contextui.compat.wording import line
+from contextui.compat.contextgit import saves, tasks
+from contextui.compat.contextgit import saves as threading
+from contextui.compat.contextgit import tasks as claiming
+from contextui.compat.formatting import line
 from contextui.core.knowledge import branches, threads, usage
-from contextui.core.work import assignments, claims
+from contextui.core.work import claims
 from contextui.core.work.claims import Claim
 from contextui.core.work.trees import Node
 from contextui.core.workspace import Workspace
@@ -52,7 +52,7 @@ def load(
     if since:
         return _changes(space, int(since * 1000), this_branch=scope == "branch")
     lines = briefing.brief(space).lines
-    context_branch, plans = branches.current(space), planning.unfinished(space)
+    context_branch, plans = branches.current(space), tasks.unfinished_plans(space)
     recent = list(saves.commits(space, this_branch=scope == "branch")[: min(commit_window, _MOST_ROWS)])
     live, held = threads.listing(space)[:_MOST_ROWS], claims.listing(space)
     shown = {None, *(one.id for one in (*recent, *live)), *(node.id for plan in plans for node in plan.walk())}
@@ -70,15 +70,17 @@ def _as_text(found: _Snapshot, *, is_markdown: bool) -> str:
     length = max(_ACTIVITY_BYTES // max(len(found.recent), 1) - 400, 200)
     parts = {
         "Git": [*place, f"Context branch: {line(git.contextBranch)}"] if git.contextBranch else place,
-        "Plan": _fitted([row for plan in found.plans for row in planning.outline(plan)], "project_memory_plans"),
+        "Plan": _fitted([row for plan in found.plans for row in tasks.outline(plan)], "project_memory_plans"),
         "Open Threads": _fitted(
-            [threading.entry(one, found.claims) for one in found.threads], "project_memory_threads", counts["live"]
+            [threading.thread_line(one, found.claims) for one in found.threads],
+            "project_memory_threads",
+            counts["live"],
         )
         + aside,
         "Recent Activity": _fitted(
-            [saves.entry(note, length) for note in found.recent], "project_memory_retrieve", size=_ACTIVITY_BYTES
+            [saves.save_lines(note, length) for note in found.recent], "project_memory_retrieve", size=_ACTIVITY_BYTES
         ),
-        "Active Claims": _fitted([claiming.entry(one) for one in found.claims], "`contextui claims` in a shell"),
+        "Active Claims": _fitted([claiming.claim_line(one) for one in found.claims], "`contextui claims` in a shell"),
     }
     if found.others:
         parts["Also Remembered"] = _fitted([f"- {with_id(one.id, one.text)}" for one in found.others], "context_search")
@@ -100,7 +102,7 @@ def _fitted(rows: list[str], tool: str, total: int = 0, size: int = _SECTION_BYT
 def _as_json(found: _Snapshot) -> Json:
     return {
         "git": asdict(found.git),
-        "plans": [planning.described(plan) for plan in found.plans],
+        "plans": [tasks.plan_as_json(plan) for plan in found.plans],
         "openThreads": [_thread(one, found.claims) for one in found.threads],
         "threadCounts": found.thread_counts,
         "recentCommits": [_commit(note) for note in found.recent],
@@ -141,7 +143,7 @@ def _commit(note: Note) -> Json:
 
 
 def _thread(thread: Thread, held: Sequence[Claim]) -> Json:
-    claim = assignments.claim_on(thread, held)
+    claim = tasks.claim_on(thread, held)
     return {
         "id": thread.id,
         "description": thread.title,
@@ -153,7 +155,7 @@ def _thread(thread: Thread, held: Sequence[Claim]) -> Json:
 
 def _claim(held: Claim) -> Json:
     expiry = to_moment(held.expires_at) // 1000
-    return {"id": assignments.id_of(held), "task": held.title, "agentId": held.claimed_by, "expiresAt": expiry}
+    return {"id": tasks.id_of(held), "task": held.title, "agentId": held.claimed_by, "expiresAt": expiry}
 
 
 TOOLS = (

@@ -1,26 +1,132 @@
 """Making, changing and ending issues."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from contextui.compat.savecontext import shapes, words
+from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, tool
-from contextui.compat.savecontext.links import KINDS
-from contextui.core import deletion, edits, loading
-from contextui.core.places import elsewhere, spans
-from contextui.core.work import batches, finishing, placement
+from contextui.core import deletion, derived, edits, loading, references
+from contextui.core.loading import Listing
+from contextui.core.work import batches, issues, placement, trees
 from contextui.core.work import issues as tracker
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput
+from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
-from contextui.model.items import Issue
-from contextui.model.vocabulary import MAX_TITLE_LENGTH
+from contextui.model.items import Issue, Plan
+from contextui.model.vocabulary import ISSUE_LINKS, MAX_TITLE_LENGTH
+from contextui.store.models import Record
+from contextui.store.records import each
 from contextui.text import counted, shorten
+
+
+class Finished(NamedTuple):
+    issue: Issue
+    unblocked: list[Issue]
+    completed_plan: Plan | None
+
+
+def finish(space: Workspace, reference: str) -> Finished:
+    """Close an issue as done, which it is not while a blocker or a child is unclosed."""
+    with space.action("issue.close"):
+        state = references.resolve(space, reference, "issue")
+        blockers = loading.load(space, Issue, state.uid).waits_for
+        children = [child.id for child in trees.grow(space, [state.uid])[0].children if not child.complete]
+        for what, unclosed in (("blockers", blockers), ("children", children)):
+            if unclosed and state.get("status") != "closed":
+                raise Conflict(
+                    f"{state.handle} has unclosed {what}: {', '.join(unclosed)}. "
+                    "Finish those first, or set its status to closed to close it regardless."
+                )
+        unclosed_issues = derived.live(space, "issue") & (Record.status != "closed")
+        is_blocked = derived.issue_status(space) == "blocked"
+        waiting = Listing.of(space, Issue, unclosed_issues & is_blocked & (Record.uid != state.uid), Record.n).uids
+        plans = loading.load_all(space, Plan, filter(None, [state.get("plan")]))
+        (closed,) = issues.set_status(space, [state.uid], "closed")
+        unfinished = loading.load_all(space, Plan, (plan.uid for plan in plans if plan.status != "completed"))
+        return Finished(
+            closed,
+            Listing.of(space, Issue, Record.uid.in_(each(waiting)) & ~is_blocked, Record.n)[:],
+            next((plan for plan in unfinished if plan.status == "completed"), None),
+        )
+
+
+_LINK_KINDS = {
+    "blocks": "blocked_by",
+    "related": "related",
+    "parent-child": "parent",
+    "discovered-from": "discovered_from",
+    "duplicate-of": "duplicate_of",
+}
+
+
+def _add_link(space: Workspace, issueId: str, dependsOnId: str, dependencyType: str = "blocks") -> Done:
+    kind = _LINK_KINDS[dependencyType]
+    with projects.in_project_of(space, Issue, issueId) as (home, issue):
+        other, after = projects.find_anywhere(home, Issue, dependsOnId), issue
+        if is_new := kind not in _links_between(issue, other):
+            if kind == "parent":
+                after = placement.move(home, issue.uid, parent=other.uid)
+            else:
+                after = issues.link(home, issue.uid, kind, [other.uid])
+    data = {"created": is_new, "issueId": issue.id, "dependsOnId": other.id, "dependencyType": dependencyType}
+    return Done("Linked." if is_new else "They had that link.", data | {"issueBlocked": after.status == "blocked"})
+
+
+def _remove_link(space: Workspace, issueId: str, dependsOnId: str) -> Done:
+    with projects.in_project_of(space, Issue, issueId) as (home, issue):
+        other, after = projects.find_anywhere(home, Issue, dependsOnId), issue
+        ties = _links_between(issue, other)
+        with home.action("issue.unlink"):
+            for kind in ties:
+                if kind == "parent":
+                    after = placement.move(home, issue.uid, plan=issue.plan)
+                else:
+                    after = issues.link(home, issue.uid, kind, [other.uid], remove=True)
+    data = {"removed": bool(ties), "issueId": issue.id, "dependsOnId": other.id}
+    freed = issue.status == "blocked" != after.status
+    return Done("Unlinked." if ties else "They had no link.", data | {"issueUnblocked": freed})
+
+
+def _add_labels(space: Workspace, id: str, labels: list[str]) -> Done:
+    return _relabelled(space, id, "addedCount", add=mapping.labels(labels))
+
+
+def _remove_labels(space: Workspace, id: str, labels: list[str]) -> Done:
+    return _relabelled(space, id, "removedCount", remove=labels)
+
+
+def _relabelled(space: Workspace, reference: str, count: str, **change: list[str]) -> Done:
+    with projects.in_project_of(space, Issue, reference) as (home, issue):
+        edits.tag(home, [issue.uid], **change)
+        tags = loading.load(home, Issue, issue.uid).tags
+    data = {"issueId": issue.id, "shortId": issue.id, "labels": mapping.labels(tags)}
+    return Done("Changed its labels.", data | {count: abs(len(tags) - len(issue.tags))})
+
+
+def _links_between(issue: Issue, other: Issue) -> list[str]:
+    targets = {kind: getattr(issue, kind) for kind in ISSUE_LINKS} | {"parent": [issue.parent]}
+    return [
+        kind for kind, ids in targets.items() if other.id in ids or (kind == "related" and issue.id in other.related)
+    ]
+
+
+LINK_TOOLS = (
+    tool(
+        "issue_add_dependency", "Make issueId wait for dependsOnId, be its child, or be tied to it otherwise.", _add_link,
+        issueId=mapping.NAME, dependsOnId=mapping.NAME, dependencyType=choice(_LINK_KINDS, "Default blocks"),
+    ),
+    tool(
+        "issue_remove_dependency", "Remove the links from issueId to dependsOnId.", _remove_link,
+        issueId=mapping.NAME, dependsOnId=mapping.NAME,
+    ),
+    tool("issue_add_labels", "Add labels to an issue.", _add_labels, id=mapping.NAME, labels=texts(required=True)),
+    tool("issue_remove_labels", "Unlabel an issue.", _remove_labels, id=mapping.NAME, labels=texts(required=True)),
+)  # fmt: skip
 
 
 def _create(space: Workspace, **given: Any) -> Done:
     made = tracker.create_issue(space, **_values(given), parent=given.get("parentId"), plan=given.get("planId"))
-    return Done(f"Created {made.id}.", shapes.issue(made))
+    return Done(f"Created {made.id}.", mapping.issue(made))
 
 
 def _create_batch(
@@ -36,11 +142,15 @@ def _create_batch(
             raise BadInput(
                 f"There is no issue at index {last}; they go from 0 to {len(entries) - 1}. Nothing was made."
             )
-        entry, target, kind = entries[link["issueIndex"]], f"${link['dependsOnIndex']}", KINDS[link["dependencyType"]]
+        entry, target, kind = (
+            entries[link["issueIndex"]],
+            f"${link['dependsOnIndex']}",
+            _LINK_KINDS[link["dependencyType"]],
+        )
         entry[kind] = target if kind == "parent" else [*entry.get(kind, []), target]
     made = batches.create_issues(space, entries, plan=planId)
     data = {
-        "issues": [shapes.named(issue) | {"index": index} for index, issue in enumerate(made)],
+        "issues": [mapping.named(issue) | {"index": index} for index, issue in enumerate(made)],
         "dependencies": [
             link | {"issueId": made[link["issueIndex"]].id, "dependsOnId": made[link["dependsOnIndex"]].id}
             for link in links
@@ -55,59 +165,59 @@ def _update(space: Workspace, id: str, issue_title: str, **given: Any) -> Done:
     if not given:
         raise BadInput("There is nothing to change. Give a field, such as status.")
     with (
-        elsewhere.at_home_of(space, Issue, id) as (home, issue),
-        elsewhere.in_folder(space, given.get("add_project_path")) as joined,
-        elsewhere.in_folder(space, given.get("remove_project_path")) as left,
+        projects.in_project_of(space, Issue, id) as (home, issue),
+        projects.in_folder(space, given.get("add_project_path")) as joined,
+        projects.in_folder(space, given.get("remove_project_path")) as left,
     ):
         confirm(issue, issue_title)
         with home.action("edit"):
             issue = _changed(home, issue, given)
             if "add_project_path" in given:
-                spans.add(home, issue, joined)
+                projects.add_to_project(home, issue, joined)
             if "remove_project_path" in given:
-                spans.remove(home, issue, left)
-    return Done(f"Updated {issue.id}.", shapes.issue(issue) | {"project_paths": spans.paths(space, issue)})
+                projects.remove_from_project(home, issue, left)
+    return Done(f"Updated {issue.id}.", mapping.issue(issue) | {"project_paths": projects.project_paths(space, issue)})
 
 
 def _complete(space: Workspace, id: str, issue_title: str) -> Done:
-    with elsewhere.at_home_of(space, Issue, id) as (home, issue):
+    with projects.in_project_of(space, Issue, id) as (home, issue):
         confirm(issue, issue_title)
-        done = finishing.finish(home, issue.uid)
+        done = finish(home, issue.uid)
     data = {
         "completed": True,
-        "closedAt": done.issue.closed_at and words.milliseconds(done.issue.closed_at),
+        "closedAt": done.issue.closed_at and mapping.milliseconds(done.issue.closed_at),
         "closedByAgent": None if issue.status == "closed" else space.actor.name,
         "unblocked_issues": [one.id for one in done.unblocked],
         "completed_plan_id": done.completed_plan and done.completed_plan.id,
     }
-    return Done("It was closed already." if issue.status == "closed" else "Closed.", shapes.named(issue) | data)
+    return Done("It was closed already." if issue.status == "closed" else "Closed.", mapping.named(issue) | data)
 
 
 def _delete(space: Workspace, id: str, issue_title: str) -> Done:
-    with elsewhere.at_home_of(space, Issue, id) as (home, issue):
+    with projects.in_project_of(space, Issue, id) as (home, issue):
         confirm(issue, issue_title)
         deletion.delete(home, [issue.uid])
-    return Done("Deleted.", {"deleted": True, **shapes.named(issue)})
+    return Done("Deleted.", {"deleted": True, **mapping.named(issue)})
 
 
 def _mark_duplicate(space: Workspace, id: str, issue_title: str, duplicate_of_id: str) -> Done:
-    with elsewhere.at_home_of(space, Issue, id) as (home, issue):
+    with projects.in_project_of(space, Issue, id) as (home, issue):
         confirm(issue, issue_title)
-        original = elsewhere.find(home, Issue, duplicate_of_id)
+        original = projects.find_anywhere(home, Issue, duplicate_of_id)
         tracker.mark_duplicate(home, issue.uid, original.uid)
     is_new = original.id not in issue.duplicate_of
     data = {"status": "closed", "duplicate_of_id": original.id, "dependency_created": is_new}
-    return Done(f"Closed as a duplicate of {original.id}.", shapes.named(issue) | data)
+    return Done(f"Closed as a duplicate of {original.id}.", mapping.named(issue) | data)
 
 
 def _clone(space: Workspace, id: str, issue_title: str, include_labels: bool = True, **given: Any) -> Done:
-    with elsewhere.at_home_of(space, Issue, id) as (home, issue):
+    with projects.in_project_of(space, Issue, id) as (home, issue):
         confirm(issue, issue_title)
         title = given.pop("title", shorten(f"Copy of {issue.title}", MAX_TITLE_LENGTH))
         with home.action("issue.clone"):
             copy = tracker.clone(home, issue.uid, title)
             copy = _changed(home, copy, given if include_labels else {"labels": []} | given)
-    return Done(f"Created {copy.id}.", {"original_id": issue.id, "new_issue": shapes.issue(copy)})
+    return Done(f"Created {copy.id}.", {"original_id": issue.id, "new_issue": mapping.issue(copy)})
 
 
 def _changed(space: Workspace, issue: Issue, given: Mapping[str, Any]) -> Issue:
@@ -132,44 +242,44 @@ def _values(given: Mapping[str, Any]) -> Json:
     if "issueType" in given:
         values["type"] = given["issueType"]
     if "priority" in given:
-        values["priority"] = words.priority_word(given["priority"])
+        values["priority"] = mapping.priority_word(given["priority"])
     if "labels" in given:
-        values["tags"] = words.labels(given["labels"])
+        values["tags"] = mapping.labels(given["labels"])
     return values
 
 
 _NEW = {
-    "title": words.NAME,
+    "title": mapping.NAME,
     "description": text("What and why"),
     "details": text("How"),
     "priority": count("0 to 4, the most urgent. Default 2"),
-    "issueType": words.ISSUE_TYPE,
+    "issueType": mapping.ISSUE_TYPE,
     "parentId": text(),
     "planId": text(),
     "labels": texts(),
 }
 _CHANGES = {
-    "id": words.NAME,
-    "issue_title": words.TITLE,
+    "id": mapping.NAME,
+    "issue_title": mapping.TITLE,
     "title": text(),
     "description": text(),
     "details": text(),
-    "status": words.ISSUE_STATUS,
-    "priority": words.PRIORITY,
-    "issueType": words.ISSUE_TYPE,
+    "status": mapping.ISSUE_STATUS,
+    "priority": mapping.PRIORITY,
+    "issueType": mapping.ISSUE_TYPE,
     "parentId": text("Empty detaches it", clears=True),
     "planId": text("Empty detaches it", clears=True),
 }
 _ENTRY = Parameter("object", fields=_NEW | {"parentId": text("An issue, or $N for the entry at index N")})
 
-TOOLS = (
-    tool("issue_create", "Create an issue; by default an open task.", _create, **_NEW, status=words.ISSUE_STATUS),
+ISSUE_TOOLS = (
+    tool("issue_create", "Create an issue; by default an open task.", _create, **_NEW, status=mapping.ISSUE_STATUS),
     tool(
         "issue_create_batch", "Create issues and their links, all or none. Indexes count from 0.", _create_batch,
         planId=text("For entries with no parent or plan"), issues=Parameter("array", items=_ENTRY, required=True),
         dependencies=objects(
             issueIndex=count(required=True), dependsOnIndex=count(required=True),
-            dependencyType=choice([kind for kind in KINDS if kind != "duplicate-of"], "Default blocks"),
+            dependencyType=choice([kind for kind in _LINK_KINDS if kind != "duplicate-of"], "Default blocks"),
         ),
     ),
     tool(
@@ -178,12 +288,12 @@ TOOLS = (
     ),
     tool(
         "issue_complete", "Close an issue whose blockers and children are closed, and see what that frees.", _complete,
-        id=words.NAME, issue_title=words.TITLE,
+        id=mapping.NAME, issue_title=mapping.TITLE,
     ),
-    tool("issue_delete", "Delete an issue. Its children stay.", _delete, id=words.NAME, issue_title=words.TITLE),
+    tool("issue_delete", "Delete an issue. Its children stay.", _delete, id=mapping.NAME, issue_title=mapping.TITLE),
     tool(
         "issue_mark_duplicate", "Close an issue as the duplicate of another.", _mark_duplicate,
-        id=words.NAME, issue_title=words.TITLE, duplicate_of_id=words.NAME,
+        id=mapping.NAME, issue_title=mapping.TITLE, duplicate_of_id=mapping.NAME,
     ),
     tool(
         "issue_clone", "Make an open copy of an issue, without its links. Given fields replace the original's.", _clone,

@@ -1,23 +1,119 @@
 """Items: the notes that are scoped to the caller's session."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any, Literal
 
-from contextui.compat.savecontext import shapes, words
+from contextui.compat.savecontext import mapping, sessions
 from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session, listed, reader, rows, tool
-from contextui.core.knowledge import keyed, notes, usage
-from contextui.core.places import session_contents
+from contextui.core import deletion, derived, edits, fields, filters, integrity, loading
+from contextui.core.checkpointing import checkpoints
+from contextui.core.derived import Sql
+from contextui.core.knowledge import namespaces, notes, scopes, usage
+from contextui.core.loading import Listing
+from contextui.core.places import elsewhere
+from contextui.core.references import branch_namespace
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.replies import PAGE_BYTES
 from contextui.mcp.tools import choice, count, flag, real, text, texts
 from contextui.model.filters import either
-from contextui.model.items import Note
+from contextui.model.items import Checkpoint, Note
 from contextui.recall.search import search
-from contextui.text import counted, quoted
+from contextui.store import records
+from contextui.store.journal import Transaction
+from contextui.store.models import Record
+from contextui.text import counted, fold, quoted
+
+Scope = Literal["session", "project"]
 
 
-def _save(
+def list_keyed(space: Workspace, scope: Scope, filter: str = "") -> Listing[Note]:
+    """Newest first. Of the project's notes only those with a key; of a session's, all."""
+    terms = (filters.holds(space, term) for term in filters.read(space, filter).terms)
+    has_key = [Record.key.is_null(False)] if scope == "project" else []
+    return Listing.of(space, Note, filters.all_of([_within(space, scope), *has_key, *terms]))
+
+
+def find_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
+    """A note without a key answers to its id."""
+    named = (Record.name == fold(fields.stored_key(space, key))) | (Record.handle == key.strip()) & Record.key.is_null()
+    nearest = (Record.namespace >> branch_namespace(space)).desc(), Record.namespace.is_null(False)
+    found = Listing.of(space, Note, _within(space, scope) & named, *nearest, Record.touched_at.desc())
+    return found[0] if found else None
+
+
+def save_keyed(space: Workspace, scope: Scope, key: str, values: Mapping[str, Any], **defaults: str) -> notes.Saved:
+    """`values` are named as in `notes.NoteOptions`. `defaults` fill their gaps, unless the text is unchanged."""
+    if not key.strip():
+        raise BadInput("The key is empty. Give it some text.")
+    old = find_keyed(space, scope, key)
+    if not old or old.body != values["body"]:
+        values = {**values, **{name: values.get(name) or value for name, value in defaults.items()}}
+    with elsewhere.in_project(space, old.project_uid if old else space.project) as home:
+        draft = notes.draft(home, {**values, "key": key, "scope": scope})
+        with home.action("save") as action:
+            if old:
+                _share_among_branches(action, old.uid)
+            ((uid, created),) = notes.write_drafts(home, [draft])
+            _share_among_branches(action, uid)
+    return notes.Saved(loading.load(space, Note, uid), created)
+
+
+def _update_keyed(space: Workspace, note: Note, values: Mapping[str, Any]) -> Note:
+    with elsewhere.in_project(space, note.project_uid) as home:
+        cited = edits.read_cited(home, [note.uid], values)
+        with home.action("edit") as action:
+            edits.edit(home, note.uid, values, cited=cited)
+            _share_among_branches(action, note.uid)
+    return loading.load(space, Note, note.uid)
+
+
+def _delete_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
+    if note := find_keyed(space, scope, key):
+        with elsewhere.in_project(space, note.project_uid) as home:
+            deletion.delete(home, [note.uid])
+    return note
+
+
+def _tag_keyed(
+    space: Workspace, chosen: Sequence[Note], *, add: Sequence[str] = (), remove: Sequence[str] = ()
+) -> None:
+    for project, own in groupby(sorted(chosen, key=lambda note: note.project_uid), lambda note: note.project_uid):
+        with elsewhere.in_project(space, project) as home:
+            edits.tag(home, [note.uid for note in own], add=add, remove=remove)
+
+
+def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary: str | None = None) -> Checkpoint:
+    """Freeze those of the session's own notes that match."""
+    given = checkpoints.draft(space, name, summary=summary)
+    with space.action("checkpoint.create") as action:
+        held = records.where(space.store, "uid", *list_keyed(space, "session", filter).uids)
+        session = space.session()
+        assert session  # `list_keyed` has refused otherwise.
+        if not held:
+            space.notice("It holds no notes.")
+        made = checkpoints.write(space, action, given | {"selection": [f"context:{session.handle} {filter}"]}, held)
+    return checkpoints.finished(space, made)
+
+
+def _within(space: Workspace, scope: Scope) -> Sql:
+    owner = scopes.for_saving(space, scope)
+    place = Record.scope == owner if owner else derived.in_project(space, "note") & Record.scope.is_null()
+    return place & Record.deleted_at.is_null() & Record.superseded_by.is_null() & ~derived.is_expired(space)
+
+
+def _share_among_branches(action: Transaction, uid: str) -> None:
+    """A session's `progress` key would otherwise have one note for each git branch."""
+    note = action.update(uid, {})
+    shared = note._replace(fields=records.merged(note.fields, {"namespace": None}))
+    is_by_branch = note.get("namespace", "").startswith(namespaces.GIT)
+    if note.get("scope") and is_by_branch and not integrity.key_rival(action.store, shared):
+        action.update(uid, {"namespace": None})
+
+
+def _save_item(
     space: Workspace,
     key: str,
     value: str,
@@ -26,16 +122,16 @@ def _save(
     channel: str | None = None,
 ) -> Done:
     session = current_session(space)
-    channel = channel or session_contents.channel_of(session)
-    saved = keyed.save(
+    channel = channel or sessions.channel_of(session)
+    saved = save_keyed(
         space, "session", key, _values(value, category, priority, channel), kind="note", priority="normal"
     )
     note = saved.note
-    data = {"id": note.id, "key": note.key, "session_id": session.id, **shapes.times(note)}
+    data = {"id": note.id, "key": note.key, "session_id": session.id, **mapping.times(note)}
     return Done("Saved." if saved.created else "Replaced.", data)
 
 
-def _get(
+def _get_items(
     space: Workspace,
     query: str | None = None,
     search_all_sessions: bool = False,
@@ -49,14 +145,14 @@ def _get(
 ) -> Done:
     session = None if search_all_sessions else current_session(space).id
     wanted = " ".join([
-        shapes.of_categories([category] if category else []),
-        either("priority", words.LEVELS[priority] if priority else []),
-        either("channel", [session_contents.channel(channel)] if channel else []),
+        mapping.of_categories([category] if category else []),
+        either("priority", mapping.LEVELS[priority] if priority else []),
+        either("channel", [sessions.channel_label(channel)] if channel else []),
     ])  # fmt: skip
     if key and session:
-        note = keyed.find(space, "session", key)
+        note = find_keyed(space, "session", key)
         usage.record_read(space, [note.uid] if note else [])
-        shown = [shapes.item(note, PAGE_BYTES, offset)] if note else []
+        shown = [mapping.item(note, PAGE_BYTES, offset)] if note else []
         return listed("items", shown, len(shown), session_id=session, search_mode="key")
     if query and not key:
         prose = re.sub(r'"|(?<!\S)-+|(?<=\w):', " ", query)  # None of it is a filter.
@@ -65,17 +161,17 @@ def _get(
         results = search(space, filter, limit=most, offset=offset, all_projects=bool(session), threshold=threshold)
         usage.record_read(space, results.best_uids)
         hits = [(hit.item, hit.score) for hit in results.hits if isinstance(hit.item, Note)]
-        shown = rows(hits, lambda hit: shapes.item(hit[0]) | {"score": hit[1]}, limit)
+        shown = rows(hits, lambda hit: mapping.item(hit[0]) | {"score": hit[1]}, limit)
         total, mode = results.total, "keyword" if results.mode == "words" else "semantic"
     else:
         wanted += " " + either("key", [key] if key else [])
-        found = keyed.listing(space, "session", wanted) if session else notes.listing(space, wanted)
+        found = list_keyed(space, "session", wanted) if session else notes.listing(space, wanted)
         usage.record_read(space)
-        shown, total, mode = rows(found, shapes.item, limit, offset), len(found), "list"
+        shown, total, mode = rows(found, mapping.item, limit, offset), len(found), "list"
     return listed("items", shown, total, offset, session_id=session, search_mode=mode)
 
 
-def _update(
+def _update_item(
     space: Workspace,
     key: str,
     value: str | None = None,
@@ -86,36 +182,36 @@ def _update(
     current_session(space)
     if not (value or category or priority or channel):
         raise BadInput("There is nothing to change. Give value, category, priority or channel.")
-    if (note := keyed.find(space, "session", key)) is None:
+    if (note := find_keyed(space, "session", key)) is None:
         raise NotFound(f"This session has no item {quoted(key)}. context_save makes one.")
-    changed = keyed.update(space, note, _values(value, category, priority, channel))
-    return Done("Updated.", {"updated": True, **shapes.item(changed)})
+    changed = _update_keyed(space, note, _values(value, category, priority, channel))
+    return Done("Updated.", {"updated": True, **mapping.item(changed)})
 
 
-def _delete(space: Workspace, key: str) -> Done:
+def _delete_item(space: Workspace, key: str) -> Done:
     current_session(space)
-    deleted = keyed.delete(space, "session", key) is not None
+    deleted = _delete_keyed(space, "session", key) is not None
     return Done("Deleted." if deleted else "This session has no such item.", {"deleted": deleted, "key": key})
 
 
-def _tag(
+def _tag_items(
     space: Workspace, tags: list[str], action: str, keys: Sequence[str] = (), key_pattern: str | None = None
 ) -> Done:
     current_session(space)
     if keys:
         chosen, unknown = by_keys(space, keys)
     elif key_pattern:
-        chosen, unknown = list(keyed.listing(space, "session", either("key", [key_pattern]))), []
+        chosen, unknown = list(list_keyed(space, "session", either("key", [key_pattern]))), []
     else:
         raise BadInput("Say which items: give keys or key_pattern.")
-    keyed.tag(space, chosen, **{action: tags})
+    _tag_keyed(space, chosen, **{action: tags})
     data = {"updated_count": len(chosen), "tags": tags, "action": action, "skipped_keys": unknown}
     return Done(f"Changed the tags of {counted(len(chosen), 'item')}.", data)
 
 
 def by_keys(space: Workspace, keys: Sequence[str]) -> tuple[list[Note], list[str]]:
     """The session's items, and the keys that name none."""
-    found = {key: keyed.find(space, "session", key) for key in keys}
+    found = {key: find_keyed(space, "session", key) for key in keys}
     once_each = {note.uid: note for note in found.values() if note}
     return list(once_each.values()), [key for key, note in found.items() if note is None]
 
@@ -124,36 +220,75 @@ def _values(
     value: str | None, category: str | None, priority: str | None, channel: str | None
 ) -> dict[str, str | None]:
     return {
-        "body": None if value is None else words.body(value),
+        "body": None if value is None else mapping.body(value),
         "kind": category,
         "priority": priority,
-        "channel": channel and session_contents.channel(channel),
+        "channel": channel and sessions.channel_label(channel),
         "ttl": "never" if category == "reminder" else None,  # Ours expire, and SaveContext's do not.
     }
 
 
-TOOLS = (
+ITEM_TOOLS = (
     tool(
-        "save", "Save an item in this session. Saving to a key again replaces its value, and keeps its tags.", _save,
-        key=words.NAME, value=text("The point first, then why", required=True, clears=True),
-        category=choice(words.CATEGORIES, "Default note"), priority=choice(words.LEVELS, "Default normal"),
+        "save", "Save an item in this session. Saving to a key again replaces its value, and keeps its tags.", _save_item,
+        key=mapping.NAME, value=text("The point first, then why", required=True, clears=True),
+        category=choice(mapping.CATEGORIES, "Default note"), priority=choice(mapping.LEVELS, "Default normal"),
         channel=text("Default the session's"),
     ),
     reader(
-        "get", "This session's items: one by key, the best for a query, or else the newest.", _get,
+        "get", "This session's items: one by key, the best for a query, or else the newest.", _get_items,
         query=text("Matched by words and by meaning"), search_all_sessions=flag("All of the project's notes"),
         threshold=real("Least likeness, 0 to 1, of an item that shares no word. Default 0.5"), key=text(),
-        category=words.CATEGORY, priority=words.LEVEL, channel=text(), limit=count("Default 100, at most 300"),
+        category=mapping.CATEGORY, priority=mapping.LEVEL, channel=text(), limit=count("Default 100, at most 300"),
         offset=count("Items to skip; with key, characters of a long value"),
     ),
     tool(
-        "update", "Change the given fields of an item.", _update,
-        key=words.NAME, value=text(), category=words.CATEGORY, priority=words.LEVEL, channel=text(),
+        "update", "Change the given fields of an item.", _update_item,
+        key=mapping.NAME, value=text(), category=mapping.CATEGORY, priority=mapping.LEVEL, channel=text(),
     ),
-    tool("delete", "Delete an item. Checkpoints keep their copy.", _delete, key=words.NAME),
+    tool("delete", "Delete an item. Checkpoints keep their copy.", _delete_item, key=mapping.NAME),
     tool(
-        "tag", "Add tags to items, or remove them.", _tag,
+        "tag", "Add tags to items, or remove them.", _tag_items,
         keys=texts(), key_pattern=text("With * as a wildcard; used without keys"), tags=texts(required=True),
         action=choice(("add", "remove"), required=True),
     ),
+)  # fmt: skip
+
+
+def _save_memory(space: Workspace, key: str, value: str, category: str | None = None) -> Done:
+    saved = save_keyed(space, "project", key, {"body": mapping.body(value), "kind": category}, kind="command")
+    data = mapping.memory(saved.note) | {"project_path": str(space.anchor.path)}
+    return Done("Saved." if saved.created else "Replaced.", data)
+
+
+def _get_memory(space: Workspace, key: str) -> Done:
+    if (note := find_keyed(space, "project", key)) is None:
+        return Done("Nothing is saved under that key.", {"found": False, "key": key})
+    usage.record_read(space, [note.uid])
+    return Done("Found.", {"found": True, **mapping.memory(note, PAGE_BYTES)})
+
+
+def _list_memory(space: Workspace, category: str | None = None) -> Done:
+    found = list_keyed(
+        space, "project", mapping.of_categories([category] if category else [], mapping.MEMORY_CATEGORIES)
+    )
+    usage.record_read(space)
+    shown = rows(found, lambda note: mapping.memory(note, mapping.GLIMPSE_BYTES), 0)
+    return listed("items", shown, len(found), project_path=str(space.anchor.path))
+
+
+def _delete_memory(space: Workspace, key: str) -> Done:
+    deleted = _delete_keyed(space, "project", key) is not None
+    return Done("Deleted." if deleted else "Nothing is saved under that key.", {"deleted": deleted, "key": key})
+
+
+MEMORY_TOOLS = (
+    tool(
+        "memory_save", "Save a command, setting or fact for every session of this project.", _save_memory,
+        key=mapping.NAME, value=text(required=True, clears=True),
+        category=choice(mapping.MEMORY_CATEGORIES, "Default command"),
+    ),
+    reader("memory_get", "Read the project's memory under a key.", _get_memory, key=mapping.NAME),
+    reader("memory_list", "List the project's memory, newest first.", _list_memory, category=choice(mapping.MEMORY_CATEGORIES)),
+    tool("memory_delete", "Delete the project's memory under a key.", _delete_memory, key=mapping.NAME),
 )  # fmt: skip

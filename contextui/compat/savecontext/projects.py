@@ -1,12 +1,25 @@
 """Projects, named by their folders."""
 
-from contextui.compat.savecontext import shapes, words
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from contextui.compat.savecontext import mapping
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core.places import elsewhere, project_removal, projects, sessions
-from contextui.core.workspace import Workspace, prefix_for
+from contextui.core import loading, references
+from contextui.core.checkpointing.frozen import HOLDS
+from contextui.core.places import elsewhere, folders, project_removal, projects, sessions
+from contextui.core.places.elsewhere import in_project
+from contextui.core.places.spans import LEFT_HOME
+from contextui.core.workspace import Workspace, existing_folder, prefix_for
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp.tools import Json, count, flag, text
-from contextui.model.items import Project
+from contextui.model.items import Item, Project
+from contextui.store import records
+from contextui.store.models import Folder
+from contextui.store.records import State
 from contextui.text import quoted
 
 
@@ -17,7 +30,7 @@ def _create(
     description: str | None = None,
     issue_prefix: str | None = None,
 ) -> Done:
-    with elsewhere.in_folder(space, project_path) as there:
+    with in_folder(space, project_path) as there:
         if there.project in projects.listing(there).uids:
             known = _existing(there, project_path)
             raise Conflict(f"{project_path} is in the project {quoted(known.name)}. context_project_update changes it.")
@@ -40,12 +53,12 @@ def _list(space: Workspace, limit: int = 50, include_session_count: bool = False
 
 
 def _get(space: Workspace, project_path: str) -> Done:
-    with elsewhere.in_folder(space, project_path) as there:
+    with in_folder(space, project_path) as there:
         return Done("Found.", _row(_existing(there, project_path)))
 
 
 def _update(space: Workspace, project_path: str, issue_prefix: str | None = None, **texts: str) -> Done:
-    with elsewhere.in_folder(space, project_path) as there:
+    with in_folder(space, project_path) as there:
         _existing(there, project_path)
         return Done("Updated.", _row(projects.update(there, prefix=issue_prefix, **texts)))
 
@@ -53,7 +66,7 @@ def _update(space: Workspace, project_path: str, issue_prefix: str | None = None
 def _delete(space: Workspace, project_path: str, confirm: bool) -> Done:
     if not confirm:
         raise BadInput("Nothing was deleted. Call again with confirm=true to delete the project.")
-    with elsewhere.in_folder(space, project_path) as there:
+    with in_folder(space, project_path) as there:
         project = _existing(there, project_path)
         gone = project_removal.remove(there)
     counts = {"issues": "issue", "plans": "plan", "memory": "note", "threads": "thread"}
@@ -72,26 +85,99 @@ def _row(project: Project) -> Json:
         "id": project.id,
         "project_path": next(iter(project.folders), None),
         "name": project.name,
-        "description": shapes.clipped(project.description, shapes.ROW_BYTES),
+        "description": mapping.clipped(project.description, mapping.ROW_BYTES),
         "issue_prefix": project.prefix,
-        **shapes.times(project),
+        **mapping.times(project),
     }
 
 
 TOOLS = (
     tool(
         "project_create", "Make a folder a project. The first write in a folder does that too.", _create,
-        project_path=words.NAME, name=text("Default the folder's"), description=text(),
+        project_path=mapping.NAME, name=text("Default the folder's"), description=text(),
         issue_prefix=text("Default the name's first four letters"),
     ),
     reader("project_list", "List every project.", _list, limit=count("Default 50"), include_session_count=flag()),
-    reader("project_get", "Read a folder's project.", _get, project_path=words.NAME),
+    reader("project_get", "Read a folder's project.", _get, project_path=mapping.NAME),
     tool(
         "project_update", "Change a project. Existing issues keep their ids.", _update,
-        project_path=words.NAME, name=text(), description=text(), issue_prefix=text(),
+        project_path=mapping.NAME, name=text(), description=text(), issue_prefix=text(),
     ),
     tool(
         "project_delete", "Delete a project with its issues, plans and memory. Sessions stay.", _delete,
-        project_path=words.NAME, confirm=flag(required=True),
+        project_path=mapping.NAME, confirm=flag(required=True),
     ),
 )  # fmt: skip
+
+
+T = TypeVar("T", bound=Item)
+
+
+@contextmanager
+def in_folder(space: Workspace, path: str | None) -> Iterator[Workspace]:
+    """The project of a folder, which may be gone if it was known. Without a path, the caller's own."""
+    if not path:
+        yield space
+        return
+    folder = Path(os.path.normpath(space.directory / os.path.expanduser(path)))  # noqa: PTH111 (never raises)
+    spelled = str(folder).encode(errors="replace").decode()
+    known = space.store.value(Folder.select(Folder.project).where(Folder.path == spelled))
+    if known and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        other = space.fresh(project=known)
+    else:
+        other = Workspace(space.store, existing_folder(folder), actor=space.actor)
+    if other.project == space.project and (other.project or other.anchor == space.anchor):
+        yield space
+        return
+    other.look_around()  # Git must be asked before an action of `space` takes the write lock.
+    with space.through(other) as there:
+        yield there
+
+
+@contextmanager
+def in_project_of(space: Workspace, sort: type[T], reference: str) -> Iterator[tuple[Workspace, T]]:
+    """A record of any project, and the workspace in which to change it."""
+    item = find_anywhere(space, sort, reference)
+    with in_project(space, item.project_uid) as home:
+        yield home, item
+
+
+def find_anywhere(space: Workspace, sort: type[T], reference: str) -> T:
+    """This project's record, else any other's. One that was moved away answers to its id where it is now."""
+    record = sort.__name__.lower()
+    by_id = [one for one in records.where(space.store, "handle", reference) if one.live and one.record == record]
+    state = by_id[0] if len(by_id) == 1 else references.resolve(space, reference, record, anywhere=True)
+    return loading.load(space, sort, state.uid)
+
+
+def project_paths(space: Workspace, item: Item) -> list[str]:
+    """The folders of its projects, its own first."""
+    return [path for project in _projects(_state(space, item)) for path in folders.paths_of(space.store, project)]
+
+
+def add_to_project(space: Workspace, item: Item, there: Workspace) -> None:
+    """`there` is a workspace in the other project, which this makes if need be."""
+    with space.action("edit") as action, there.action("edit"):
+        at_home = there.project == item.project_uid
+        action.update(item.uid, {LEFT_HOME: None} if at_home else {f"spans:{there.project}": True})
+
+
+def remove_from_project(space: Workspace, item: Item, there: Workspace) -> None:
+    with space.action("edit") as action:
+        projects = _projects(_state(space, item))
+        if there.project not in projects:
+            raise NotFound(f"The {item.record} {item.id} is not in that project, so nothing was changed.")
+        if len(projects) == 1:
+            raise BadInput(f"That is the only project of the {item.record} {item.id}. Add another first.")
+        at_home = there.project == item.project_uid
+        if at_home and item.record != "session":
+            raise BadInput(f"{item.id} was made in that project, and stays in it. Only added ones can be removed.")
+        action.update(item.uid, {LEFT_HOME: True} if at_home else {f"spans:{there.project}": None})
+
+
+def _state(space: Workspace, item: Item) -> State:
+    return records.where(space.store, "uid", item.uid, without=HOLDS)[0]
+
+
+def _projects(state: State) -> list[str]:
+    return [*([] if state.get(LEFT_HOME) else [state.project]), *state.members("spans")]

@@ -1,21 +1,99 @@
 """Sessions."""
 
-from contextui.compat.savecontext import shapes, words
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from peewee import SQL, fn
+
+from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
-from contextui.core.places import elsewhere, session_contents, sessions, spans
+from contextui.core import deletion, derived, filters, secrets
+from contextui.core.derived import Sql
+from contextui.core.loading import Listing
+from contextui.core.places import sessions, spans
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.mcp.tools import DIRECTORY, Json, choice, count, flag, text
-from contextui.model.items import Session
+from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import SESSION_STATUSES
+from contextui.store.models import Record
+from contextui.store.records import each
 from contextui.text import fold, quoted
+
+_CHANNEL_LENGTH = 20
+_TRUNKS = ("main", "master")
+
+
+class Contents(NamedTuple):
+    notes: int
+    """Those that are scoped to it."""
+    size: int
+    """Of their bodies, in bytes."""
+    checkpoints: int
+
+
+def contents_of(space: Workspace, session: Session) -> Contents:
+    size = fn.coalesce(fn.sum(fn.length(Record.body.cast("BLOB"))), 0)
+    current = _notes_of(session) & Record.superseded_by.is_null() & ~derived.is_expired(space)
+    ((notes, total),) = space.store.run(Record.select(fn.count(), size).where(current))
+    return Contents(notes, total, len(Listing.of(space, Checkpoint, _checkpoints_of(space, session))))
+
+
+def channel_label(*candidates: str | None) -> str:
+    """The first of them that leaves a label of lower-case letters, digits and hyphens."""
+    texts = (secrets.mask_name(text)[0].lower() for text in candidates if text)  # As a label, a secret has no shape.
+    labels = ("-".join(re.findall(r"[^\W_]+", text))[:_CHANNEL_LENGTH].rstrip("-") for text in texts)
+    return next(filter(None, labels), "general")
+
+
+def channel_of(session: Session) -> str:
+    """Its own, else named after the git branch that it began on or, on the trunk, after the session."""
+    return session.channel or channel_label(None if session.branch in _TRUNKS else session.branch, session.name)
+
+
+def find_sessions(
+    space: Workspace, statuses: Collection[str], text: str = "", *, all_projects: bool = False
+) -> Listing[Session]:
+    """Last resumed first. `text` is part of the name or description."""
+    place = _everywhere(space, "session") if all_projects else spans.belonging(space, "session")
+    return Listing.of(space, Session, place & Record.status.in_(list(statuses)) & _having(text))
+
+
+def delete_with_contents(space: Workspace, session: Session) -> Contents:
+    """Its own notes and its checkpoints go too, in one undo step."""
+    with space.action("delete") as action:
+        if action.update(session.uid, {}).get("status") == "active":
+            raise Conflict(f"The session {quoted(session.name)} is active. Pause or end it first.")
+        held = contents_of(space, session)
+        for condition in (_notes_of(session), _checkpoints_of(space, session)):
+            deletion.bury(space, action, space.store.column(Record.select(Record.uid).where(condition)))
+        sessions.delete(space, session.uid)
+    return held
+
+
+def _everywhere(space: Workspace, record: str) -> Sql:
+    projects = space.store.column("SELECT uid FROM record WHERE record = 'project'")  # So that an index serves.
+    return Record.project.in_(each(projects)) & (Record.record == record) & Record.deleted_at.is_null()
+
+
+def _having(text: str) -> Sql:
+    return filters.contains(text) if text else SQL("1")
+
+
+def _notes_of(session: Session) -> Sql:
+    return (Record.scope == session.uid) & Record.deleted_at.is_null()
+
+
+def _checkpoints_of(space: Workspace, session: Session) -> Sql:
+    return _everywhere(space, "checkpoint") & (Record.session == session.uid)
 
 
 def _start(space: Workspace, name: str, description: str, channel: str | None = None, force_new: bool = False) -> Done:
     with space.action("session.start"):
         known = sessions.listing(space).uids
         session = sessions.start(space, name, description or None, new=force_new)
-        label = session_contents.channel(channel, session_contents.channel_of(session))
+        label = channel_label(channel, channel_of(session))
         session = sessions.update(space, session.uid, channel=label)
     data = _row(space, session) | {"agent_id": space.actor.instance, "provider": space.actor.name}
     if session.uid not in known:
@@ -43,15 +121,15 @@ def _list(
 ) -> Done:
     unfinished = [] if include_completed else ["active", "paused"]
     statuses = ([] if status == "all" else [status] if status else unfinished) or SESSION_STATUSES
-    with elsewhere.in_folder(space, project_path) as there:
+    with projects.in_folder(space, project_path) as there:
         everywhere = all_projects or not (project_path or there.project)
-        found = session_contents.find_sessions(there, statuses, search, all_projects=everywhere)
+        found = find_sessions(there, statuses, search, all_projects=everywhere)
         return listed("sessions", rows(found, lambda session: _row(there, session), limit), len(found))
 
 
 def _end(space: Workspace) -> Done:
     current_session(space)
-    return Done("Ended.", account(space, sessions.end(space), "duration_ms"))
+    return Done("Ended.", session_summary(space, sessions.end(space), "duration_ms"))
 
 
 def _pause(space: Workspace) -> Done:
@@ -74,38 +152,38 @@ def _switch(space: Workspace, session_name: str, session_id: str) -> Done:
     data = {
         "previous_session": previous and {"id": previous.id, "name": previous.name},
         "current_session": {"id": session.id, "name": session.name},
-        "item_count": session_contents.contents(space, session).notes,
+        "item_count": contents_of(space, session).notes,
     }
     return Done("Switched.", data)
 
 
 def _delete(space: Workspace, session_name: str, session_id: str) -> Done:
-    with elsewhere.at_home_of(space, Session, session_id) as (home, session):
+    with projects.in_project_of(space, Session, session_id) as (home, session):
         confirm(session, session_name)
-        gone = session_contents.delete_with_contents(home, session)
+        gone = delete_with_contents(home, session)
     data = _named(session) | {"items_deleted": gone.notes, "checkpoints_deleted": gone.checkpoints}
     return Done("Deleted. The developer can undo that.", data)
 
 
 def _add_path(space: Workspace, session_name: str, session_id: str, project_path: str | None = None) -> Done:
     session = _confirmed(space, session_id, session_name)
-    with elsewhere.in_folder(space, project_path) as there:
-        spans.add(space, session, there)
-    return Done("Added.", _named(session) | {"all_paths": spans.paths(space, session)})
+    with projects.in_folder(space, project_path) as there:
+        projects.add_to_project(space, session, there)
+    return Done("Added.", _named(session) | {"all_paths": projects.project_paths(space, session)})
 
 
 def _remove_path(space: Workspace, session_name: str, session_id: str, project_path: str) -> Done:
     session = _confirmed(space, session_id, session_name)
-    with elsewhere.in_folder(space, project_path) as there:
-        spans.remove(space, session, there)
-    return Done("Removed.", _named(session) | {"remaining_paths": spans.paths(space, session)})
+    with projects.in_folder(space, project_path) as there:
+        projects.remove_from_project(space, session, there)
+    return Done("Removed.", _named(session) | {"remaining_paths": projects.project_paths(space, session)})
 
 
-def account(space: Workspace, session: Session, duration: str) -> Json:
+def session_summary(space: Workspace, session: Session, duration: str) -> Json:
     """`duration` is the name of the field for its age."""
-    held = session_contents.contents(space, session)
+    held = contents_of(space, session)
     return _named(session) | {
-        duration: space.now() // 1000 - words.milliseconds(session.created_at),
+        duration: space.now() // 1000 - mapping.milliseconds(session.created_at),
         "item_count": held.notes,
         "checkpoint_count": held.checkpoints,
         "total_size": held.size,
@@ -113,7 +191,7 @@ def account(space: Workspace, session: Session, duration: str) -> Json:
 
 
 def _confirmed(space: Workspace, reference: str, name: str) -> Session:
-    session = elsewhere.find(space, Session, reference)
+    session = projects.find_anywhere(space, Session, reference)
     confirm(session, name)
     return session
 
@@ -123,22 +201,22 @@ def _named(session: Session) -> Json:
 
 
 def _row(space: Workspace, session: Session) -> Json:
-    paths = spans.paths(space, session)
+    paths = projects.project_paths(space, session)
     return {
         "id": session.id,
         "name": session.name,
-        "description": shapes.clipped(session.description, shapes.ROW_BYTES),
-        "channel": session_contents.channel_of(session),
+        "description": mapping.clipped(session.description, mapping.ROW_BYTES),
+        "channel": channel_of(session),
         "branch": session.branch,
         "status": session.status,
-        "item_count": session_contents.contents(space, session).notes,
+        "item_count": contents_of(space, session).notes,
         "project_path": next(iter(paths), None),
         "project_paths": paths,
-        **shapes.times(session),
+        **mapping.times(session),
     }
 
 
-_NAMED = {"session_name": text("Its present name, as a check", required=True), "session_id": words.NAME}
+_NAMED = {"session_name": text("Its present name, as a check", required=True), "session_id": mapping.NAME}
 
 TOOLS = (
     tool(
@@ -146,13 +224,13 @@ TOOLS = (
         "Go on in your active session, else resume a paused one of this name, else start one. "
         "A project_path also sends later calls to that project.",
         _start,
-        name=words.NAME, description=text(required=True, clears=True), project_path=DIRECTORY,
+        name=mapping.NAME, description=text(required=True, clears=True), project_path=DIRECTORY,
         channel=text("Default from the git branch or the name"), force_new=flag("Pause the active one, start another"),
     ),
-    tool("session_rename", "Rename your session.", _rename, current_name=words.NAME, new_name=words.NAME),
+    tool("session_rename", "Rename your session.", _rename, current_name=mapping.NAME, new_name=mapping.NAME),
     reader(
         "list_sessions", "List this project's sessions that are not completed, latest first.", _list,
-        search=text("Part of the name or description"), limit=count("Default 10"), project_path=words.PATH,
+        search=text("Part of the name or description"), limit=count("Default 10"), project_path=mapping.PATH,
         status=choice((*SESSION_STATUSES, "all")), include_completed=flag(), all_projects=flag(),
     ),
     tool("session_end", "Mark your session completed.", _end),
@@ -160,9 +238,9 @@ TOOLS = (
     tool("session_resume", "Go on in a paused or completed session.", _resume, **_NAMED),
     tool("session_switch", "Pause your session and go to another that is not completed.", _switch, **_NAMED),
     tool("session_delete", "Delete a session that is not active, with its items and checkpoints.", _delete, **_NAMED),
-    tool("session_add_path", "Make a session span another project.", _add_path, **_NAMED, project_path=words.PATH),
+    tool("session_add_path", "Make a session span another project.", _add_path, **_NAMED, project_path=mapping.PATH),
     tool(
         "session_remove_path", "Take a session out of one of its projects, but not the last.", _remove_path,
-        **_NAMED, project_path=words.NAME,
+        **_NAMED, project_path=mapping.NAME,
     ),
 )  # fmt: skip

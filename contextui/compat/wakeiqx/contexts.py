@@ -1,20 +1,89 @@
 """Saving, loading and searching contexts."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
+
+from peewee import JOIN, fn
 
 from contextui.actions import saving
 from contextui.clock import local_time
-from contextui.compat.wakeiqx.projects import PROJECT, in_project, project_names
-from contextui.compat.wording import block, line
-from contextui.core import loading, summaries
+from contextui.compat.formatting import block, line
+from contextui.core import derived, fields, loading, summaries
 from contextui.core.knowledge import notes, usage, value
+from contextui.core.loading import Listing
+from contextui.core.places import projects
 from contextui.core.workspace import Workspace
+from contextui.errors import Ambiguous
 from contextui.mcp import replies
 from contextui.mcp.tools import Json, Parameter, Tool, choice, count, flag, text
 from contextui.model.items import Note
 from contextui.recall import search as searching
-from contextui.recall import surveys
-from contextui.text import counted
+from contextui.store import records
+from contextui.store.models import Record, Use
+from contextui.text import counted, did_you_mean, fold, quoted
+
+_LISTED = 12
+
+
+class _Unfounded(Workspace):
+    """In a project that does not exist yet. It appears with the first write, or not at all if that fails."""
+
+    def __init__(self, caller: Workspace, name: str) -> None:
+        super().__init__(caller.store, caller.directory, actor=caller.actor, project="unfounded")
+        self._name = name
+
+    def _ensure_project(self) -> None:
+        if (uid := _named(self, self._name)) is None:
+            uid = self._create_project(self._name)
+            self.notice(f"This started the project {quoted(self._name)}, which has no folder.")
+        self._chosen_project = uid
+
+
+@contextmanager
+def visit(space: Workspace, name: str) -> Iterator[Workspace]:
+    """The project with that name or id; of several, the folder's own. A new name reads as an empty project."""
+    name = fields.required(fields.line)(space, "project's name", name)
+    uid = _named(space, name)
+    if uid == space.project or (not uid and not space.project and fold(name) == fold(space.anchor.name)):
+        yield space
+        return
+    with space.through(space.fresh(project=uid) if uid else _Unfounded(space, name)) as there:
+        yield there
+        if not uid and not there.last_operation:
+            names = [project.name for project in projects.listing(space)]
+            known = f" There are: {', '.join(map(quoted, names[:_LISTED]))}." if names else ""
+            space.notice(f"There is no project {quoted(name)} yet.{did_you_mean(name, names) or known}")
+
+
+def _named(space: Workspace, name: str) -> str | None:
+    named = [*records.where(space.store, "name", fold(name)), *records.where(space.store, "handle", name)]
+    found = {state.uid: state.handle for state in named if state.record == "project" and state.live}
+    if space.project in found:
+        return space.project
+    if len(found) > 1:
+        raise Ambiguous(f"Several projects are called {quoted(name)}. Give one's id: {', '.join(found.values())}.")
+    return next(iter(found), None)
+
+
+PROJECT = text("Its name", required=True)
+
+
+def in_project(function: Callable[..., str]) -> Callable[..., str]:
+    """The function gets that project's workspace instead of `project`."""
+
+    def call(space: Workspace, project: str, **arguments: Any) -> str:
+        with visit(space, project) as there:
+            return function(there, **arguments)
+
+    return call
+
+
+def project_names(space: Workspace) -> dict[str, str]:
+    """By uid. A deleted project's session notes stay, and can still be found."""
+    return defaultdict(lambda: "a deleted project", {one.uid: line(one.name, 60) for one in projects.listing(space)})
+
 
 _MOST = 10
 _AUTHOR_TYPES = ("human", "ai-agent", "ai-compositor")
@@ -42,7 +111,7 @@ def load(space: Workspace, limit: int, personality_mode: str) -> str:
     if personality_mode == "prophet":
         found = loading.load_all(space, Note, value.best(space, limit))
     elif personality_mode == "archaeologist":
-        found = surveys.neglected(space, limit)
+        found = neglected(space, limit)
     else:
         found = notes.listing(space, "-kind:trace")[:limit]
     reply = _shaped(space, found, personality_mode) or "No contexts."
@@ -61,7 +130,7 @@ def search(
     if personality_mode == "prophet":
         found = loading.load_all(space, Note, value.of(space, uids))
     elif personality_mode == "archaeologist":
-        found = surveys.neglected(space, _MOST, uids)
+        found = neglected(space, _MOST, uids)
     reply = _shaped(space, found, personality_mode) or "Nothing matches. Try other or fewer words."
     usage.record_read(space, results.best_uids)
     return reply
@@ -132,3 +201,11 @@ TOOLS = (
         read_only=True,
     ),
 )
+
+
+def neglected(space: Workspace, limit: int, among: Sequence[str] | None = None) -> list[Note]:
+    """Those never read, oldest first; then those unread the longest. Traces aside, unless uids are given."""
+    wanted = derived.is_current_note(space) & (Record.kind != "trace") if among is None else Record.uid.in_(among)
+    query = Record.select(Record.uid).join(Use, JOIN.LEFT_OUTER, on=Use.note == Record.uid).where(wanted)
+    uids = space.store.column(query.order_by(fn.coalesce(Use.read_at, 0), Record.touched_at).limit(limit))
+    return list(Listing(space, Note, uids))

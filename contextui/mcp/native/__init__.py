@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from contextui.mcp.native import checkpoints, editing, listing, reading, saving, sessions, threads, why, work
+from contextui.mcp.native import checkpoints, reads, work, writes
 from contextui.mcp.native.prompts import PROMPTS
 from contextui.mcp.native.resources import RESOURCES
 from contextui.mcp.tools import DIRECTORY, Toolset
@@ -23,8 +23,8 @@ An [id] works wherever a record is named, and `show` gives it in full. What you 
 The developer sees every write, and `undo` takes back your last."""
 
 _TOOLS = (
-    reading.BRIEF, saving.SAVE, reading.SEARCH, reading.SHOW, listing.LIST, editing.EDIT, threads.THREAD, work.WORK,
-    checkpoints.CHECKPOINT, sessions.SESSION, editing.UNDO, why.WHY,
+    reads.BRIEF, writes.SAVE, reads.SEARCH, reads.SHOW, reads.LIST, writes.EDIT, writes.THREAD, work.WORK,
+    checkpoints.CHECKPOINT, checkpoints.SESSION, writes.UNDO, reads.WHY,
 )  # fmt: skip
 
 TOOLSET = Toolset(

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
+from contextui.actions import closing
+from contextui.actions.status import status
 from contextui.core import documents
 from contextui.core.checkpointing import checkpoints, restoring, splitting
-from contextui.core.knowledge import usage
+from contextui.core.knowledge import branches, usage
+from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
-from contextui.mcp.native import lines
+from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
+from contextui.mcp.wording import for_agent
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
 from contextui.transfer.formats.checkpoints import resuming
@@ -23,12 +27,12 @@ def resume(space: Workspace, name: str | None = None) -> str:
         for item in found.remaining
     ]
     facts = visible_line("Status: " + " · ".join(documents.facts(checkpoint)))
-    blocks = [f"## {lines.named(checkpoint)}\n{facts}", "\n".join(map(visible_line, found.warnings))]
+    blocks = [f"## {markdown.name_of(checkpoint)}\n{facts}", "\n".join(map(visible_line, found.warnings))]
     blocks.append("\n".join(["### Remaining Work", *work]) if work else "")
     sections = (part for part in documents.sections(checkpoint) if part[0] != "Remaining Work")
     blocks += [f"### {title}\n{block_quote(body)}" for title, body in sections]
     if files := checkpoint.git.changed_files:
-        blocks.append(f"Uncommitted then: {lines.brief(', '.join(files), 1000)}")
+        blocks.append(f"Uncommitted then: {markdown.short(', '.join(files), 1000)}")
     return "\n\n".join(filter(None, blocks))
 
 
@@ -47,12 +51,14 @@ def _create(
 def _notes(space: Workspace, name: str, offset: int = 0) -> str:
     checkpoint = checkpoints.show(space, name)
     held = checkpoints.held_notes(space, checkpoint.uid, offset + replies.PAGE_LENGTH)[offset:]
-    return replies.page((lines.row(space, note) for note in held), checkpoint.note_count, offset, "It holds no notes.")
+    return replies.page(
+        (markdown.row(space, note) for note in held), checkpoint.note_count, offset, "It holds no notes."
+    )
 
 
 def _diff(space: Workspace, name: str, other: str | None = None, offset: int = 0) -> str:
     changes = checkpoints.diff(space, name, other)
-    shown = map(lines.change, changes[offset : offset + replies.PAGE_LENGTH])
+    shown = map(markdown.change, changes[offset : offset + replies.PAGE_LENGTH])
     return replies.page(shown, len(changes), offset, "Nothing differs.")
 
 
@@ -60,10 +66,10 @@ def _restore(space: Workspace, name: str, filter: str = "", dry_run: bool = Fals
     done = restoring.restore(space, name, filter=filter, dry_run=dry_run, force=force)
     opening = (
         f"{'Would restore' if dry_run else 'Restored'} {counted(len(done.changes), 'note')} "
-        f"from {lines.named(done.checkpoint)}; {done.unchanged:,} unchanged."
+        f"from {markdown.name_of(done.checkpoint)}; {done.unchanged:,} unchanged."
     )
     rest = f'checkpoint(action="{"diff" if dry_run else "notes"}", name="{done.checkpoint.id}")'
-    return "\n".join([opening, *done.warnings, *replies.some(done.changes, lines.change, rest)])
+    return "\n".join([opening, *done.warnings, *replies.some(done.changes, markdown.change, rest)])
 
 
 def _split(space: Workspace, name: str, parts: list[dict[str, str]]) -> str:
@@ -80,11 +86,11 @@ def _remove(space: Workspace, name: str, ids: list[str]) -> str:
 
 
 def _told(verb: str, checkpoint: Checkpoint) -> str:
-    branch = f", on {lines.brief(checkpoint.branch)}" if checkpoint.branch else ""
-    return f"{verb} checkpoint {lines.named(checkpoint)} ({counted(checkpoint.note_count, 'note')}{branch})"
+    branch = f", on {markdown.short(checkpoint.branch)}" if checkpoint.branch else ""
+    return f"{verb} checkpoint {markdown.name_of(checkpoint)} ({counted(checkpoint.note_count, 'note')}{branch})"
 
 
-_ACTIONS = Actions(
+_CHECKPOINT_ACTIONS = Actions(
     create=_create, resume=resume, notes=_notes, diff=_diff, restore=_restore, split=_split, add=_add, remove=_remove
 )
 
@@ -94,7 +100,7 @@ CHECKPOINT = Tool(
     "notes(name); diff(name, other?); restore(name, filter?, dry_run?, force?): set notes back, never code; "
     "split(name, parts); add/remove(name, ids).",
     {
-        "action": _ACTIONS.parameter,
+        "action": _CHECKPOINT_ACTIONS.parameter,
         "name": text(),
         "summary": text(),
         "remaining": texts(),
@@ -106,5 +112,74 @@ CHECKPOINT = Tool(
         "force": flag(),
         "offset": number(),
     },
-    _ACTIONS,
+    _CHECKPOINT_ACTIONS,
+)
+
+
+def _status(space: Workspace) -> str:
+    return for_agent(status(space).text)
+
+
+def _wrap_up(
+    space: Workspace, summary: str | None = None, remaining: Sequence[str] = (), name: str | None = None
+) -> str:
+    return for_agent(closing.wrap_up(space, summary, name=name, remaining=remaining).text)
+
+
+def _handoff(space: Workspace, summary: str | None = None, remaining: Sequence[str] = ()) -> str:
+    return for_agent(closing.handoff(space, summary, remaining=remaining).text)
+
+
+def _compact(space: Workspace, summary: str | None = None) -> str:
+    return for_agent(closing.compact(space, summary).text)
+
+
+def _start(space: Workspace, name: str, description: str | None = None) -> str:
+    return markdown.changed("In", [sessions.start(space, name, description)])
+
+
+def _switch(space: Workspace, name: str) -> str:
+    return markdown.changed("In", [sessions.switch(space, name)])
+
+
+def _pause(space: Workspace) -> str:
+    return markdown.changed("Left", [sessions.pause(space)])
+
+
+def _end(space: Workspace) -> str:
+    return markdown.changed("Ended", [sessions.end(space)])
+
+
+def _start_branch(space: Workspace, name: str, description: str | None = None) -> str:
+    return markdown.changed("Started", [branches.start(space, name, description)])
+
+
+def _merge_branch(space: Workspace, name: str | None = None) -> str:
+    return markdown.changed("Merged", [branches.merge(space, name).branch])
+
+
+def _abandon_branch(space: Workspace, name: str | None = None, reason: str | None = None) -> str:
+    return markdown.changed("Abandoned", [branches.abandon(space, name, reason)])
+
+
+_SESSION_ACTIONS = Actions(
+    wrap_up=_wrap_up, handoff=_handoff, compact=_compact, status=_status,
+    start=_start, switch=_switch, pause=_pause, end=_end,
+    start_branch=_start_branch, merge_branch=_merge_branch, abandon_branch=_abandon_branch,
+)  # fmt: skip
+
+SESSION = Tool(
+    "session",
+    "wrap_up(summary, remaining?): record progress and checkpoint before you stop; handoff: the same, for another "
+    "agent; compact(summary?): when context runs low; status. Optional named sessions: start/switch(name), pause, end. "
+    "start_branch(name) keeps an experiment's notes apart.",
+    {
+        "action": _SESSION_ACTIONS.parameter,
+        "summary": text(),
+        "remaining": texts(),
+        "name": text(),
+        "description": text(),
+        "reason": text(),
+    },
+    _SESSION_ACTIONS,
 )

@@ -3,7 +3,7 @@
 from contextui.core.checkpointing import checkpoints as stored
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
-from contextui.mcp.native import checkpoints, reading
+from contextui.mcp.native import checkpoints, reads
 from contextui.mcp.tools import Tool, text
 from contextui.model import filters
 from contextui.text import quoted
@@ -22,7 +22,7 @@ def _resume(space: Workspace, checkpoint: str | None = None) -> str:
         replies.bounded(checkpoints.resume(space, checkpoint), replies.PAGE_BYTES)
         if checkpoint or stored.listing(space)
         else "",
-        reading.brief(space),
+        reads.brief(space),
     ]
     return "\n\n".join(filter(None, blocks))
 

@@ -7,7 +7,7 @@ from contextui.core.knowledge import notes, threads
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.mcp.native import lines, reading
+from contextui.mcp.native import markdown, reads
 from contextui.mcp.tools import Resource, Resources
 from contextui.model.items import Item
 from contextui.text import quoted
@@ -29,17 +29,17 @@ def _listing(space: Workspace) -> list[Resource]:
     )
     items: dict[str, Item] = {item.id: item for found in lists for item in found[:_OF_EACH_LIST]}
     records = (
-        Resource(_RECORD + quote(id), f"{item.record}: {lines.brief(item.title, 80)}") for id, item in items.items()
+        Resource(_RECORD + quote(id), f"{item.record}: {markdown.short(item.title, 80)}") for id, item in items.items()
     )
     return [Resource(_BRIEFING, "The briefing"), *records]
 
 
 def _read(space: Workspace, uri: str) -> str:
     if uri == _BRIEFING:
-        return reading.brief(space)
+        return reads.brief(space)
     if not uri.startswith(_RECORD):
         raise NotFound(f"There is no resource {quoted(uri)}. Ask for {_BRIEFING} or {_RECORD}ID.")
-    return reading.show(space, [unquote(uri.removeprefix(_RECORD))])
+    return reads.show(space, [unquote(uri.removeprefix(_RECORD))])
 
 
 RESOURCES = Resources(f"{_RECORD}{{id}}", "Any record, by its id or key", _listing, _read)

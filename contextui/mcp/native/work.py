@@ -9,8 +9,8 @@ from contextui.core.work import issues as tracker
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import replies
-from contextui.mcp.native import lines, pages
-from contextui.mcp.native.listing import held
+from contextui.mcp.native import markdown
+from contextui.mcp.native.markdown import claim_line
 from contextui.mcp.tools import Actions, Tool, objects, text, texts
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_TYPES
 
@@ -21,9 +21,9 @@ def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequenc
     plan = batches.create_plan(space, title, issues, body=body)
     tree = plans.tree(space, plan.uid)
     plans.advise_on_order(space, tree)
-    steps = replies.some(lines.steps(tree), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
+    steps = replies.some(markdown.steps(tree), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
     none = f'It has no steps yet. `work(action="create", parent="{plan.id}", issues=[...])` adds them.'
-    return "\n".join([lines.changed("Created", [plan]), *(steps or [none])])
+    return "\n".join([markdown.changed("Created", [plan]), *(steps or [none])])
 
 
 def _create(
@@ -36,41 +36,43 @@ def _create(
     if bool(issues) == bool(title) or (issues and body):
         raise BadInput("The action create takes either issues, or the title and body of one. Call again with that.")
     made = batches.create_issues(space, issues or [{"title": title, "description": body}], parent=parent)
-    return lines.changed("Created", made)
+    return markdown.changed("Created", made)
 
 
 def _next(space: Workspace, filter: str = "") -> str:
     issue = claiming.claim_next(space, filter)
-    return f"Claimed for you:\n\n{replies.text_page(pages.records(space, [issue]), 0)}"
+    return f"Claimed for you:\n\n{replies.text_page(markdown.record_pages(space, [issue]), 0)}"
 
 
 def _claim(space: Workspace, ids: list[str]) -> str:
-    return "\n".join(f"Claimed {held(one)}" for one in claiming.claim_all(space, ids))
+    return "\n".join(f"Claimed {claim_line(one)}" for one in claiming.claim_all(space, ids))
 
 
 def _release(space: Workspace, ids: list[str]) -> str:
     released = claiming.release_each(space, ids)
-    return "\n".join(f"Released {f'[{one.issue}] ' if one.issue else ''}{lines.brief(one.title)}" for one in released)
+    return "\n".join(
+        f"Released {f'[{one.issue}] ' if one.issue else ''}{markdown.short(one.title)}" for one in released
+    )
 
 
 def _close(space: Workspace, ids: list[str], reason: str | None = None) -> str:
-    return lines.changed("Closed", tracker.set_status(space, ids, "closed", reason))
+    return markdown.changed("Closed", tracker.set_status(space, ids, "closed", reason))
 
 
 def _reopen(space: Workspace, ids: list[str]) -> str:
-    return lines.changed("Reopened", tracker.set_status(space, ids, "open"))
+    return markdown.changed("Reopened", tracker.set_status(space, ids, "open"))
 
 
 def _link(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    return lines.changed("Linked", tracker.link_all(space, ids, {link: to}))
+    return markdown.changed("Linked", tracker.link_all(space, ids, {link: to}))
 
 
 def _unlink(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    return lines.changed("Unlinked", tracker.link_all(space, ids, {link: to}, remove=True))
+    return markdown.changed("Unlinked", tracker.link_all(space, ids, {link: to}, remove=True))
 
 
 def _move(space: Workspace, ids: list[str], parent: str) -> str:
-    return lines.changed("Moved", placement.move_all(space, ids, parent))
+    return markdown.changed("Moved", placement.move_all(space, ids, parent))
 
 
 _ACTIONS = Actions(

@@ -10,8 +10,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from contextui.server.guests import Unavailable, discreet
-from contextui.server.limits import MEGABYTE, REQUEST_BYTES, Rate, Refusal
+from contextui.server.api_clients import Unavailable, public_error
+from contextui.server.limits import MEGABYTE, REQUEST_BYTES, HttpError, RateLimiter
 from contextui.sync.hosting import keys
 
 _STATUSES = {"bad_input": 400, "not_found": 404, "ambiguous": 409, "conflict": 409}
@@ -19,11 +19,11 @@ _BODY_SECONDS = 120
 _NOT_FROM_DNS = re.compile(r"(localhost|[0-9.]+|\[[0-9a-f:.]+\])(:[0-9]+)?")
 
 
-class Gate:
+class AccessMiddleware:
     """Leaves the caller's `Key` in the scope, as `auth`."""
 
     def __init__(self, app: ASGIApp, home: Path, rate: int) -> None:
-        self._app, self._home, self._rate = app, home, Rate(rate)
+        self._app, self._home, self._rate = app, home, RateLimiter(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -63,14 +63,14 @@ class Gate:
             answer = {"WWW-Authenticate": "Bearer"}
             if challenge := Headers(scope=scope).get(keys.CHALLENGE_HEADER):
                 answer[keys.PROOF_HEADER] = keys.prove(self._home, challenge)
-            raise Refusal(401, f"{cause}. {way_out}.", answer)
+            raise HttpError(401, f"{cause}. {way_out}.", answer)
         if (named := re.match(r"/projects/([^/]*)", scope["path"])) and named[1] != key.project:
-            raise Refusal(403, f"That key is for another project, at /projects/{key.project}. Check the URL.")
+            raise HttpError(403, f"That key is for another project, at /projects/{key.project}. Check the URL.")
         scope["auth"] = key
         return key
 
 
-def reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+def json_response(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     content = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     return Response(content, status, {"Cache-Control": "no-store", **(headers or {})}, "application/json")
 
@@ -81,19 +81,19 @@ def _refuse_foreign_origin(headers: Headers) -> None:
     schemes = ("http", "https") if _NOT_FROM_DNS.fullmatch(host) else ("https",)
     own = [f"{scheme}://{host}" for scheme in schemes]
     if any(origin.lower() not in own for origin in headers.getlist("origin")):
-        raise Refusal(403, "This server answers no web page of another origin. Leave out the Origin header.")
+        raise HttpError(403, "This server answers no web page of another origin. Leave out the Origin header.")
 
 
 def _failure(cause: Exception) -> Response:
-    error = discreet(cause)
+    error = public_error(cause)
     told = {"error": {"code": error.code, "message": re.sub(rf"{keys.PREFIX}\w*", "***", str(error))}}
-    if isinstance(error, Refusal):
-        return reply(told, error.status, error.headers)
-    return reply(told, 503 if isinstance(error, Unavailable) else _STATUSES.get(error.code, 500))
+    if isinstance(error, HttpError):
+        return json_response(told, error.status, error.headers)
+    return json_response(told, 503 if isinstance(error, Unavailable) else _STATUSES.get(error.code, 500))
 
 
 async def _body(request: Request) -> bytes:
-    too_large = Refusal(413, f"A request holds at most {REQUEST_BYTES // MEGABYTE} MB. Send less at a time.")
+    too_large = HttpError(413, f"A request holds at most {REQUEST_BYTES // MEGABYTE} MB. Send less at a time.")
     if int(request.headers.get("content-length", 0)) > REQUEST_BYTES:
         raise too_large
     content = bytearray()
@@ -104,5 +104,5 @@ async def _body(request: Request) -> bytes:
                 if len(content) > REQUEST_BYTES:
                     raise too_large
     except TimeoutError:
-        raise Refusal(408, f"The request took over {_BODY_SECONDS} s to arrive. Try again.") from None
+        raise HttpError(408, f"The request took over {_BODY_SECONDS} s to arrive. Try again.") from None
     return bytes(content)

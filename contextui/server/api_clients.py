@@ -29,7 +29,7 @@ When one is no longer true, save the correction with `supersedes`, or under the 
 an issue before starting it. Before you stop, call `session` with wrap_up. `undo` takes back your last write."""
 
 
-class Guest(Caller):
+class ApiClient(Caller):
     def __init__(self, host: Host, key: Key, most_push_bytes: int, on_use: Callable[[Workspace], None]) -> None:
         super().__init__(".")
         self.key = key
@@ -45,7 +45,7 @@ class Guest(Caller):
             space = self.project.workspace(self.key)
             self.project.settle(space)
         except (StoreError, RemoteError) as error:
-            raise discreet(error) from None
+            raise public_error(error) from None
         self._on_use(space)
         return space
 
@@ -67,7 +67,7 @@ class Guest(Caller):
                 return work()
             reply = self.project.decided(space, work)
         except Exception as error:
-            raise discreet(error) from None
+            raise public_error(error) from None
         self.publish(space)
         return reply
 
@@ -75,7 +75,7 @@ class Guest(Caller):
         """A guest has one project, and no folder to be told of."""
 
 
-def discreet(error: Exception) -> ContextuiError:
+def public_error(error: Exception) -> ContextuiError:
     """The server's own trouble names its files and its database, so that goes to its log instead."""
     log = logging.getLogger(__name__)
     if isinstance(error, StoreError | RemoteError):
@@ -92,12 +92,12 @@ class Unavailable(ContextuiError):
     """Asking again later may work."""
 
 
-def confined(tool: Tool) -> Tool:
+def without_local_parameters(tool: Tool) -> Tool:
     return replace(tool, parameters={n: one for n, one in tool.parameters.items() if n not in _NEEDS_THE_MACHINE})
 
 
 def toolset(*, read_only: bool) -> Toolset:
-    tools = [confined(tool) for tool in TOOLSET.tools if tool.name not in _NEEDS_THE_MACHINE]
+    tools = [without_local_parameters(tool) for tool in TOOLSET.tools if tool.name not in _NEEDS_THE_MACHINE]
     if not read_only:
         return replace(TOOLSET, instructions=_INSTRUCTIONS + _WRITING, tools=tools)
     return replace(

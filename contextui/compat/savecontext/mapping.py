@@ -1,14 +1,68 @@
 """Records as SaveContext's replies show them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from contextui.compat.savecontext import words
-from contextui.compat.savecontext.words import milliseconds
+from contextui.clock import to_moment
+from contextui.errors import BadInput
 from contextui.mcp.replies import PAGE_BYTES, fitting
-from contextui.mcp.tools import Json
+from contextui.mcp.tools import Json, Parameter, choice, count, text
 from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Issue, Item, Note
-from contextui.model.vocabulary import NOTE_KINDS
+from contextui.model.vocabulary import ISSUE_TYPES, NOTE_KINDS, PRIORITIES
+
+CATEGORIES = ("reminder", "decision", "progress", "note")
+MEMORY_CATEGORIES = ("command", "config", "note")
+LEVELS = {"high": ("critical", "high"), "normal": ("normal",), "low": ("low", "lowest")}
+"""An item's priorities, each with those of a note that it stands for."""
+ISSUE_STATUSES = ("backlog", "open", "in_progress", "blocked", "closed", "deferred")
+MOST_URGENT = len(PRIORITIES) - 1
+EMPTY = "(empty)"
+"""The body of a note whose value is empty."""
+
+NAME = text(required=True)
+CATEGORY = choice(CATEGORIES)
+CATEGORY_LIST = Parameter("array", items=CATEGORY)
+LEVEL = choice(LEVELS)
+ISSUE_TYPE = choice(ISSUE_TYPES)
+ISSUE_STATUS = choice(ISSUE_STATUSES)
+PRIORITY = count("0 to 4, the most urgent")
+TITLE = text("Its present title, as a check", required=True)
+PATH = text("A project's folder; by default this one")
+
+
+def priority_word(number: int) -> str:
+    if number > MOST_URGENT:
+        raise BadInput(f"A priority is from 0 to {MOST_URGENT}, the most urgent, not {number}.")
+    return PRIORITIES[MOST_URGENT - number]
+
+
+def priority_number(word: str) -> int:
+    return MOST_URGENT - PRIORITIES.index(word)
+
+
+def priority_words(least: int, most: int = MOST_URGENT) -> list[str]:
+    words = priority_word(least), priority_word(most)
+    if least > most:
+        raise BadInput(f"No priority is at least {least} and at most {most}.")
+    return list(PRIORITIES[PRIORITIES.index(words[1]) : PRIORITIES.index(words[0]) + 1])
+
+
+def level(priority: str) -> str:
+    return next(name for name, ours in LEVELS.items() if priority in ours)
+
+
+def labels(given: Sequence[str]) -> list[str]:
+    return [label.lower() for label in given if label.strip()]
+
+
+def body(value: str) -> str:
+    return value if value.strip() else EMPTY
+
+
+def milliseconds(when: datetime) -> int:
+    return to_moment(when) // 1000
+
 
 ROW_BYTES = 2_000
 """Of one text in a list."""
@@ -17,17 +71,17 @@ GLIMPSE_BYTES = 300
 
 def item(note: Note, size: int = ROW_BYTES, start: int = 0) -> Json:
     return {
-        **memory(note, size, start, words.CATEGORIES),
+        **memory(note, size, start, CATEGORIES),
         "session_id": note.session,
-        "priority": words.level(note.priority),
+        "priority": level(note.priority),
         "channel": note.channel or "general",
         "tags": note.tags,
         "size": len(note.body.encode()),
     }
 
 
-def memory(note: Note, size: int = ROW_BYTES, start: int = 0, known: Sequence[str] = words.MEMORY_CATEGORIES) -> Json:
-    whole = "" if note.body == words.EMPTY else note.body
+def memory(note: Note, size: int = ROW_BYTES, start: int = 0, known: Sequence[str] = MEMORY_CATEGORIES) -> Json:
+    whole = "" if note.body == EMPTY else note.body
     value = fitting(whole[start:], size)
     rest = {"value_truncated": True, "value_length": len(whole), "value_next_offset": start + len(value)}
     return {
@@ -46,7 +100,7 @@ def glimpses(notes: Sequence[Note]) -> list[Json]:
     return [{name: part for name, part in item(note, GLIMPSE_BYTES).items() if name in shown} for note in notes]
 
 
-def of_categories(categories: Sequence[str], known: Sequence[str] = words.CATEGORIES) -> str:
+def of_categories(categories: Sequence[str], known: Sequence[str] = CATEGORIES) -> str:
     """A filter. The category `note` stands also for the kinds that have none of their own."""
     others = [kind for kind in NOTE_KINDS if kind not in known] if "note" in categories else []
     return either("kind", [*categories, *others])
@@ -65,9 +119,9 @@ def issue(one: Issue, size: int = PAGE_BYTES // 2) -> Json:
     return {
         **named(one),
         "status": one.status,
-        "priority": words.priority_number(one.priority),
+        "priority": priority_number(one.priority),
         "issueType": one.type,
-        "labels": words.labels(one.tags),
+        "labels": labels(one.tags),
         **{name: part for name, part in optional.items() if part},
         "createdByAgent": one.actor,
         "createdAt": milliseconds(one.created_at),

@@ -1,0 +1,228 @@
+"""Plans. The root of a tree is a plan, and the nodes under it are issues."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+from contextui.actions import claiming
+from contextui.actions.claiming import _decided
+from contextui.clock import local_time
+from contextui.compat.formatting import line
+from contextui.core import edits, fields, references
+from contextui.core.knowledge import usage
+from contextui.core.work import batches, claims, plans, trees
+from contextui.core.work.claims import Claim
+from contextui.core.work.trees import Node
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.mcp import tools
+from contextui.mcp.tools import Json, Parameter, Tool, choice, flag, real, text
+from contextui.model.items import Thread
+from contextui.model.vocabulary import MAX_DEPTH
+from contextui.store.models import Claim as Lease
+from contextui.text import counted, fold
+
+_ISSUE_STATUSES = {"pending": "open", "in_progress": "in_progress", "done": "closed"}
+_PLAN_STATUSES = {"pending": "active", "in_progress": "active", "done": "completed"}
+_MARKERS = {"done": "✓", "in_progress": "▸", "pending": "○"}
+_STATUS = choice(_ISSUE_STATUSES)
+_NODE = {
+    "title": text(required=True),
+    "status": _STATUS,
+    "children": Parameter("array", items=Parameter("object", "A node like this one: title, status, children")),
+}
+
+
+def plan(space: Workspace, create: Json | None = None, update: Json | None = None) -> str:
+    if create and not update:
+        status = _PLAN_STATUSES[create.get("status", "pending")]
+        made = batches.create_plan(space, create["title"], list(_entries(create, None, 1)), status)
+        tree = plans.tree(space, made.uid)
+        levels = Counter(map(_level, tree.walk()))
+        heading = (
+            f"Made the plan {made.id}, with {counted(levels['step'], 'step')} and {counted(levels['task'], 'task')}."
+        )
+        return "\n".join([heading, *outline(tree, whole=True)])
+    if update and not create:
+        target = references.resolve(space, update["handle"], "plan", "issue")
+        statuses = _PLAN_STATUSES if target.record == "plan" else _ISSUE_STATUSES
+        edits.edit(space, target.uid, {"title": update.get("title"), "status": statuses.get(update.get("status", ""))})
+        node = plans.tree(space, target.uid)
+        return f"Updated [{node.id}] {line(node.title)}: {_status(node)}."
+    raise BadInput("Give exactly one of create and update. Nothing was done.")
+
+
+def list_plans(space: Workspace, completed: bool, plan: str | None = None) -> str | Json:
+    usage.record_read(space)
+    if plan:
+        return plan_as_json(plans.tree(space, plan))
+    found = [tree for tree in trees.roots(space) if tree.complete] if completed else unfinished_plans(space)
+    lines = [f"- [{tree.id}] {line(tree.title)} ({tree.done}/{tree.total} done)" for tree in found]
+    return "\n".join(lines) or f"No {'completed' if completed else 'unfinished'} plans."
+
+
+def unfinished_plans(space: Workspace) -> list[Node]:
+    return [tree for tree in trees.roots(space, closed=False) if not tree.complete and tree.status != "cancelled"]
+
+
+def outline(tree: Node, *, whole: bool = False) -> list[str]:
+    """Unless `whole`, what is inside a complete node is left out."""
+    upcoming = tree.next_leaf()
+
+    def lines(node: Node, depth: int) -> Iterator[str]:
+        marker = "→" if node is upcoming else _MARKERS[_status(node)]
+        progress = f" ({node.done}/{node.total} done)" if node.total else ""
+        aside = (
+            " (blocked)"
+            if node.status == "blocked"
+            else f" (claimed by {line(node.claimed_by)})"
+            if node.claimed_by
+            else ""
+        )
+        yield f"{'  ' * depth}- {marker} [{node.id}] {line(node.title)}{progress}{aside}"
+        for child in node.children if whole or not node.complete else ():
+            yield from lines(child, depth + 1)
+
+    return list(lines(tree, 0))
+
+
+def plan_as_json(node: Node) -> Json:
+    return {
+        "handle": node.id,
+        "level": _level(node),
+        "title": node.title,
+        "status": _status(node),
+        "progress": {"done": node.done, "total": node.total},
+        "children": [plan_as_json(child) for child in node.children],
+    }
+
+
+def _entries(node: Json, ref: str | None, depth: int) -> Iterator[Json]:
+    """Steps may share a title, so each gets a ref."""
+    for number, given in enumerate(node.get("children", ()), 1):
+        if depth > MAX_DEPTH:
+            raise BadInput(f"Trees are at most {MAX_DEPTH} deep. Flatten the plan.")
+        child, own = tools.check_arguments("A plan's node", _NODE, given), f"{ref or 'node'}.{number}"
+        status = _ISSUE_STATUSES[child.get("status", "pending")]
+        yield {"title": child["title"], "status": status, "ref": own, "parent": ref}
+        yield from _entries(child, own, depth + 1)
+
+
+def _level(node: Node) -> str:
+    return "plan" if node.record == "plan" else "step" if node.children else "task"
+
+
+def _status(node: Node) -> str:
+    if node.complete:
+        return "done"
+    return "in_progress" if any(one.complete or one.status == "in_progress" for one in node.walk()) else "pending"
+
+
+PLAN_TOOLS = (
+    Tool(
+        "project_memory_plan",
+        "Make a plan as a tree of steps and tasks, or change one node. Give one of create and update.",
+        {
+            "create": Parameter("object", fields=_NODE),
+            "update": Parameter("object", fields={"handle": text(required=True), "status": _STATUS, "title": text()}),
+        },
+        plan,
+    ),
+    Tool(
+        "project_memory_plans",
+        "List the unfinished plans with their progress, or give one's tree as JSON.",
+        {"completed": flag("List the finished ones instead", default=False), "plan": text("A handle or title")},
+        list_plans,
+        read_only=True,
+    ),
+)
+
+
+def id_of(claim: Claim) -> str:
+    """The same for as long as the subject is, whoever holds it."""
+    return claim.issue or sha256(claim.subject.encode()).hexdigest()[:8]
+
+
+def _acting_as(space: Workspace, actor: str | None) -> Workspace:
+    """What this claims is `actor`'s alone: only a caller who goes by that name renews or releases it."""
+    name = fields.identifier(space, "actor", actor or "")
+    return Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
+
+
+def _claim_about(space: Workspace, what: str, ttl: str | None, *, thread: str | None = None) -> Claim:
+    about = references.resolve(space, thread, "thread") if thread else None
+    with space.action("claim"):
+        claim = claims.claim(space, what, ttl)
+        if about and not claim.issue:
+            same = (Lease.project == space.project) & (Lease.subject == claim.subject)
+            space.store.run(Lease.update(text=f"{claim.title} (thread {about.handle})").where(same))
+    return claims.listing(space, claim.subject)[0]
+
+
+def _release_by_id(space: Workspace, reference: str) -> Claim:
+    """By its id, or as `claims.release` takes it."""
+    for claim in claims.listing(space):
+        if fold(id_of(claim)) == fold(reference):
+            with space.action("release"):
+                claims.end(space, claim.subject, force=False)
+            return claim
+    return claims.release(space, reference)
+
+
+def claim_on(thread: Thread, held: Sequence[Claim]) -> Claim | None:
+    """One that was made about the thread, or on its very subject."""
+    return next(
+        (c for c in held if c.title.endswith(f"(thread {thread.id})") or fold(c.title) == fold(thread.title)), None
+    )
+
+
+def assign(
+    space: Workspace, what: str, ttl: str | None, *, actor: str | None = None, thread: str | None = None
+) -> Claim:
+    with space.through(_acting_as(space, actor)) as holder:
+        made = _decided(holder, lambda: _claim_about(holder, what, ttl, thread=thread))
+    return claims.listing(space, made.subject)[0]
+
+
+def claim(
+    space: Workspace,
+    task: str,
+    ttl_hours: float,
+    status: str,
+    for_agent_id: str | None = None,
+    thread_id: str | None = None,
+) -> str:
+    hours = f"{ttl_hours:f}".rstrip("0").removesuffix(".")
+    held = assign(space, task, f"{hours}h", actor=for_agent_id, thread=thread_id)
+    return (
+        f"Claimed for {held.claimed_by}.\nID: {id_of(held)}\nTask: {line(held.title)}\nStatus: {status}\n"
+        f"TTL: {hours}h from the holder's last write, for now until {local_time(held.expires_at)}"
+    )
+
+
+def unclaim(space: Workspace, claim_id: str) -> str:
+    with claiming.releasing(space):
+        released = _release_by_id(space, claim_id)
+    return f"Released [{id_of(released)}] {line(released.title)}"
+
+
+def claim_line(held: Claim) -> str:
+    holder = "you" if held.mine else line(held.claimed_by)
+    return f"- [{id_of(held)}] {line(held.title)} ({holder}, until {local_time(held.expires_at)})"
+
+
+CLAIM_TOOLS = (
+    Tool(
+        "project_task_claim",
+        "Claim a task before starting it, so that no other agent does. Claiming it again renews your claim.",
+        {
+            "task": text("A plan task's handle or title, or any text", required=True),
+            "ttl_hours": real(default=2),
+            "status": choice(("proposed", "active"), "Either keeps others out", default="proposed"),
+            "for_agent_id": text("Claim for the agent whose CONTEXTUI_ACTOR is this"),
+            "thread_id": text("The thread that the work is about"),
+        },
+        claim,
+    ),
+    Tool("project_task_unclaim", "Release a claim of yours.", {"claim_id": text(required=True)}, unclaim),
+)

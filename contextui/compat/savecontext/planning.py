@@ -1,0 +1,296 @@
+"""Listing issues."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from peewee import SQL, fn
+
+from contextui.actions import claiming
+from contextui.actions.claiming import _decided
+from contextui.clock import DAY, HOUR
+from contextui.compat.savecontext import mapping, projects
+from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
+from contextui.core import derived, edits, filters, loading
+from contextui.core.derived import Sql
+from contextui.core.loading import Listing
+from contextui.core.places import spans
+from contextui.core.work import claims, issues, moving, plans
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput, Conflict, NotFound
+from contextui.mcp import tools
+from contextui.mcp.replies import PAGE_BYTES
+from contextui.mcp.tools import Json, choice, count, flag, real, text, texts
+from contextui.model.filters import either
+from contextui.model.items import Issue, Item, Plan
+from contextui.model.vocabulary import ISSUE_LINKS, choose
+from contextui.store.models import Claim, Link, Record
+from contextui.text import counted
+
+_RISING = {"priority": 0 - Record.priority, "created": Record.created_at, "updated": Record.updated_at}
+
+
+def find_issues(
+    space: Workspace,
+    filter: str = "",
+    *,
+    text: str | None = None,
+    holder: str | None = None,
+    has_children: bool | None = None,
+    has_links: bool | None = None,
+    created_within: int | None = None,
+    updated_within: int | None = None,
+    order: str = "created",
+    descending: bool = True,
+    all_projects: bool = False,
+) -> Listing[Issue]:
+    """Closed ones too, and those that other projects share with this. `text` is literal; the spans are durations."""
+    everywhere = (Record.record == "issue") & Record.deleted_at.is_null()
+    conditions = [everywhere if all_projects else spans.belonging(space, "issue")]
+    conditions += [filters.holds(space, term) for term in filters.read(space, filter).terms]
+    if text:
+        conditions.append(filters.contains(text))
+    if holder:
+        conditions.append(fn.lower(derived.claim_field(space, Claim.actor)) == fn.lower(holder))
+    for wanted, tie in ((has_children, _has_children()), (has_links, _has_links())):
+        if wanted is not None:
+            conditions.append(tie if wanted else ~tie)
+    for duration, column in ((created_within, Record.created_at), (updated_within, Record.updated_at)):
+        if duration is not None:
+            conditions.append(column >= max(space.now() - duration, 0))
+    rising = _RISING[choose("order", order, _RISING)]
+    ties = Record.n.desc() if descending and order != "priority" else Record.n
+    return Listing.of(space, Issue, filters.all_of(conditions), rising.desc() if descending else rising, ties)
+
+
+def _has_children() -> Sql:
+    child = Record.alias()
+    return fn.EXISTS(child.select(SQL("1")).where(child.parent == Record.uid, child.deleted_at.is_null()))
+
+
+def _has_links() -> Sql:
+    other = Record.alias()
+    links = Link.select(SQL("1")).join(other, on=other.uid == Link.target)
+    return fn.EXISTS(links.where(Link.source == Record.uid, Link.kind.in_(ISSUE_LINKS), other.deleted_at.is_null()))
+
+
+_ORDERS = {"priority": "priority", "createdAt": "created", "updatedAt": "updated"}
+
+
+def _list_issues(
+    space: Workspace, id: str | None = None, status: str | None = None, limit: int = 0, **given: Any
+) -> Done:
+    if id:
+        return listed("issues", [mapping.issue(projects.find_anywhere(space, Issue, id))], 1)
+    exact = given.get("priority")
+    terms = [
+        "-status:closed" if status is None else "" if status == "all" else f"status:{status}",
+        "" if exact is None else f"priority:{mapping.priority_word(exact)}",
+        _priority_and_label_filter(given.get("priority_min", 0), given.get("labels", []), given.get("priority_max")),
+        either("tag", mapping.labels(given.get("labels_any", []))),
+        f"type:{given['issueType']}" if "issueType" in given else "",
+        _under(space, "parent", Issue, given.get("parentId")),
+        _under(space, "plan", Plan, given.get("planId")),
+    ]
+    found = find_issues(
+        space,
+        " ".join(terms),
+        text=given.get("search"),
+        holder=given.get("assignee"),
+        has_children=given.get("has_subtasks"),
+        has_links=given.get("has_dependencies"),
+        created_within=_shorter_duration(given.get("created_in_last_days"), given.get("created_in_last_hours")),
+        updated_within=_shorter_duration(given.get("updated_in_last_days"), given.get("updated_in_last_hours")),
+        order=_ORDERS[given.get("sortBy", "createdAt")],
+        descending=given.get("sortOrder") != "asc",
+        all_projects=given.get("all_projects", False),
+    )
+    return listed("issues", rows(found, mapping.issue_row, limit), len(found))
+
+
+def _list_ready(space: Workspace, limit: int = 10, sortBy: str = "priority") -> Done:
+    found = find_issues(space, "is:ready", order=_ORDERS[sortBy], descending=sortBy == "priority")
+    return listed("issues", rows(found, mapping.issue_row, limit), len(found))
+
+
+def _priority_and_label_filter(least: int, labels: Sequence[str], most: int | None = None) -> str:
+    """A filter."""
+    priorities = mapping.priority_words(least, mapping.MOST_URGENT if most is None else most)
+    return " ".join([either("priority", priorities), *(either("tag", [label]) for label in mapping.labels(labels))])
+
+
+def _under(space: Workspace, field: str, sort: type[Item], reference: str | None) -> str:
+    return either(field, [projects.find_anywhere(space, sort, reference).id] if reference else [])
+
+
+def _shorter_duration(days: float | None, hours: float | None) -> int | None:
+    """Of two, the shorter."""
+    return min((int(amount * unit) for amount, unit in ((days, DAY), (hours, HOUR)) if amount), default=None)
+
+
+LIST_TOOLS = (
+    reader(
+        "issue_list", "List issues; by default the unclosed ones, newest first. With id, that one in full.", _list_issues,
+        id=text(), status=choice((*mapping.ISSUE_STATUSES, "all")), priority=mapping.PRIORITY, priority_min=count(),
+        priority_max=count(), issueType=mapping.ISSUE_TYPE, labels=texts("All of these"),
+        labels_any=texts("Any of these"), parentId=text(), planId=text(), has_subtasks=flag(), has_dependencies=flag(),
+        sortBy=choice(_ORDERS), sortOrder=choice(("asc", "desc")), limit=count(), all_projects=flag(),
+        created_in_last_days=real(), created_in_last_hours=real(), updated_in_last_days=real(),
+        updated_in_last_hours=real(), search=text("Part of the title or description"),
+        assignee=text("The agent that has claimed it"),
+    ),
+    reader(
+        "issue_get_ready", "List the open issues that nothing blocks and nobody has claimed.", _list_ready,
+        limit=count("Default 10"), sortBy=choice(("priority", "createdAt"), "Most urgent first (default), or oldest"),
+    ),
+)  # fmt: skip
+
+
+def _claim(space: Workspace, issue_ids: list[str]) -> Done:
+    outcomes: dict[str, list[str]] = {"claimed": [], "already_claimed": [], "not_claimable": [], "not_found": []}
+    for reference in dict.fromkeys(issue_ids):
+        try:
+            with projects.in_project_of(space, Issue, reference) as (home, issue):
+                outcomes[_try_claim(home, issue)].append(issue.id)
+        except NotFound:
+            outcomes["not_found"].append(reference)
+    message = f"Claimed {counted(len(outcomes['claimed']), 'issue')}."
+    return Done(message, {**outcomes, "your_agent_id": space.actor.name})
+
+
+def _try_claim(space: Workspace, issue: Issue) -> str:
+    try:
+        claiming.claim(space, issue.uid)
+    except Conflict as refusal:
+        space.notice(refusal.message)
+        return "already_claimed" if any(not one.mine for one in claims.listing(space, issue.uid)) else "not_claimable"
+    return "claimed"
+
+
+def _release(space: Workspace, issue_ids: list[str]) -> Done:
+    outcomes: dict[str, list[str]] = {"released": [], "not_owned": [], "not_found": []}
+    for reference in dict.fromkeys(issue_ids):
+        try:
+            with projects.in_project_of(space, Issue, reference) as (home, issue):
+                if is_mine := any(one.mine for one in claims.listing(home, issue.uid)):
+                    claiming.release(home, issue.uid)
+                outcomes["released" if is_mine else "not_owned"].append(issue.id)
+        except NotFound:
+            outcomes["not_found"].append(reference)
+    return Done(f"Released {counted(len(outcomes['released']), 'issue')}.", dict(outcomes))
+
+
+def _next_block(space: Workspace, count: int = 3, priority_min: int = 0, labels: Sequence[str] = ()) -> Done:
+    taken = claim_several(space, count, _priority_and_label_filter(priority_min, labels))
+    data = {"issues": [*map(mapping.issue, taken)], "claimed_count": len(taken), "your_agent_id": space.actor.name}
+    return Done(f"Claimed {counted(len(taken), 'issue')}.", data)
+
+
+CLAIM_TOOLS = (
+    tool(
+        "issue_claim", "Take issues. A claim has one holder, and lapses two hours after their last write.", _claim,
+        issue_ids=texts(required=True),
+    ),
+    tool("issue_release", "Give up your claims on issues.", _release, issue_ids=texts(required=True)),
+    tool(
+        "issue_get_next_block", "Pick the most urgent ready issues and claim them, in one step.", _next_block,
+        count=tools.count("Default 3"), priority_min=mapping.PRIORITY, labels=texts("All of these"),
+    ),
+)  # fmt: skip
+
+
+def claim_ready(space: Workspace, most: int, filter: str = "") -> list[Issue]:
+    """Pick the first ready issues and claim them, in one step."""
+    with space.action("claim"):
+        uids = issues.ready(space, filter).uids[:most]
+        for uid in uids:
+            claims.claim(space, uid)
+    return loading.load_all(space, Issue, uids)
+
+
+def claim_several(space: Workspace, most: int, filter: str = "") -> list[Issue]:
+    return _decided(space, lambda: claim_ready(space, most, filter))
+
+
+_PLAN_STATUSES = ("draft", "active", "completed")
+
+
+def _create_plan(
+    space: Workspace,
+    title: str,
+    content: str,
+    status: str = "draft",
+    successCriteria: str | None = None,
+    project_path: str | None = None,
+) -> Done:
+    with projects.in_folder(space, project_path) as there:
+        plan = plans.create_plan(
+            there, title, content, success_criteria=successCriteria, status=status, with_steps=False
+        )
+        return Done(f"Created {plan.id}.", {"plan": _plan_row(there, plan)})
+
+
+def _list_plans(space: Workspace, status: str = "active", project_path: str | None = None, limit: int = 50) -> Done:
+    with projects.in_folder(space, project_path) as there:
+        found = plans.listing(there, "" if status == "all" else f"status:{status}")
+        return listed("plans", rows(found, lambda plan: _plan_row(there, plan), limit), len(found))
+
+
+def _get_plan(space: Workspace, plan_id: str) -> Done:
+    with projects.in_project_of(space, Plan, plan_id) as (home, plan):
+        filters = {"epic_count": "type:epic", "linked_issue_count": "", "linked_issue_completed_count": "status:closed"}
+        counts = {name: len(find_issues(home, f"plan:{plan.id} {filter}")) for name, filter in filters.items()}
+        whole = _plan_row(home, plan) | {"content": mapping.clipped(plan.body, PAGE_BYTES + 4_000) or ""} | counts
+    return Done("Found.", {"plan": whole})
+
+
+def _update_plan(
+    space: Workspace,
+    id: str,
+    title: str | None = None,
+    content: str | None = None,
+    status: str | None = None,
+    successCriteria: str | None = None,
+    project_path: str | None = None,
+) -> Done:
+    values = {"title": title, "body": content, "status": status, "success_criteria": successCriteria}
+    if not any(values.values()) and not project_path:
+        raise BadInput("There is nothing to change. Give a field, such as status.")
+    with projects.in_project_of(space, Plan, id) as (home, plan), projects.in_folder(space, project_path) as there:
+        moves = bool(project_path) and there.project != home.project
+        there.look_around()
+        with home.one_step(), home.action("plan.leave" if moves else "edit"):
+            if any(values.values()):
+                edits.edit(home, plan.uid, values)
+            plan = moving.move_plan(home, plan.uid, there) if moves else loading.load(home, Plan, plan.uid)
+        return Done(f"Updated {plan.id}.", {"plan": _plan_row(there if moves else home, plan)})
+
+
+def _plan_row(space: Workspace, plan: Plan) -> Json:
+    return {
+        "id": plan.id,
+        "short_id": plan.id,
+        "title": plan.title,
+        "status": plan.status,
+        "success_criteria": mapping.clipped(plan.success_criteria, mapping.ROW_BYTES),
+        "project_path": next(iter(projects.project_paths(space, plan)), None),
+        **mapping.times(plan),
+    }
+
+
+PLAN_TOOLS = (
+    tool(
+        "plan_create", "Save a plan's document. Issues join it by planId.", _create_plan,
+        title=mapping.NAME, content=text("Markdown", required=True), status=choice(_PLAN_STATUSES, "Default draft"),
+        successCriteria=text(), project_path=mapping.PATH,
+    ),
+    reader(
+        "plan_list", "List plans, newest first.", _list_plans,
+        status=choice((*_PLAN_STATUSES, "all"), "Default active"), project_path=mapping.PATH, limit=count("Default 50"),
+    ),
+    reader("plan_get", "Read a plan, with counts of its issues.", _get_plan, plan_id=mapping.NAME),
+    tool(
+        "plan_update", "Change the given fields of a plan.", _update_plan,
+        id=mapping.NAME, title=text(), content=text(), status=choice(_PLAN_STATUSES), successCriteria=text(),
+        project_path=text("Move it there, with its issues"),
+    ),
+)  # fmt: skip

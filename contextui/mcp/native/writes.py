@@ -1,0 +1,164 @@
+"""The tools `edit` and `undo`."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from contextui.actions import saving, updating
+from contextui.core import deletion
+from contextui.core.drift import review
+from contextui.core.history import undo as undoing
+from contextui.core.knowledge import conflicts, threads
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.mcp.native import markdown
+from contextui.mcp.tools import Actions, Tool, flag, text, texts
+from contextui.model.vocabulary import NOTE_KINDS, SCOPES
+
+_DEAD_END = r"dead[\s_-]*ends?|fail(?:ed|ure)"
+
+
+def save(space: Workspace, body: str, **options: Any) -> str:
+    if re.fullmatch(_DEAD_END, options.get("kind", "").strip(), re.IGNORECASE):
+        raise BadInput(
+            "A dead end is not a kind, so nothing was saved. Call again without kind, with what was tried and why it "
+            "failed in what_failed, and any way round it in what_worked."
+        )
+    saved = saving.save(space, body, **options)
+    verb = "Saved" if saved.created else "Updated"
+    return "\n".join([f"{verb} {saved.note.kind} {markdown.name_of(saved.note)}", *saved.expiry])
+
+
+SAVE = Tool(
+    "save",
+    "Remember a decision, dead end, fact or finished step.",
+    {
+        "body": text("The point on line one, then why. Under 1,000 characters", required=True),
+        "key": text("A name; saving to it again replaces the text"),
+        "kind": text(choices=NOTE_KINDS),
+        "tags": texts(),
+        "priority": text("critical, high, normal or low"),
+        "rationale": text(),
+        "what_failed": text("What was tried or rejected, and why"),
+        "what_worked": text(),
+        "files": texts("Cited code: path or path:10-20"),
+        "supersedes": texts("Notes that this makes untrue"),
+        "caused_by": text("A note"),
+        "pinned": flag("In every briefing"),
+        "ttl": text("7d, never"),
+        "scope": text(choices=SCOPES),
+        "opens": texts("Questions to open as threads"),
+        "closes": texts("Threads answered"),
+        "completes": texts("Issues finished"),
+    },
+    save,
+    always_loaded=True,
+)
+
+
+def _update(
+    space: Workspace,
+    ids: list[str],
+    append: str | None = None,
+    add_tags: Sequence[str] = (),
+    remove_tags: Sequence[str] = (),
+    add_suggested_tags: bool = False,
+    **values: Any,
+) -> str:
+    tagging: dict[str, Any] = {"add": add_tags, "remove": remove_tags, "suggested": add_suggested_tags}
+    if not any(tagging.values()):
+        return markdown.changed("Edited", updating.edit(space, ids, values, append))
+    if values or append:
+        return markdown.changed("Edited", updating.edit_and_tag(space, ids, values, append, **tagging))
+    return markdown.changed("Tagged", updating.tag(space, ids, **tagging))
+
+
+def _confirm(space: Workspace, ids: list[str]) -> str:
+    notes = review.confirm(space, ids)
+    return markdown.changed("Confirmed" if space.last_operation else "Unchanged:", notes)
+
+
+def _resolve(space: Workspace, ids: list[str], body: str | None = None) -> str:
+    with space.action("resolve"):
+        kept = [conflicts.resolve(space, one, None if body else "current", text=body) for one in ids]
+    return markdown.changed("Settled", kept)
+
+
+def _delete(space: Workspace, ids: list[str]) -> str:
+    return markdown.changed("Deleted", deletion.delete(space, ids)) + "\n`undo` takes this back."
+
+
+def _undelete(space: Workspace, ids: list[str]) -> str:
+    return markdown.changed("Undeleted", deletion.undelete(space, ids))
+
+
+def undo(space: Workspace, redo: bool = False) -> str:
+    summary = (undoing.redo(space) if redo else undoing.undo(space)).summary
+    return f"{summary[0].upper()}{summary[1:]}."
+
+
+_EDIT_ACTIONS = Actions(
+    "update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm, resolve=_resolve
+)
+
+EDIT = Tool(
+    "edit",
+    "Update (the default), tag or delete records of any sort. Fields not given stay.",
+    {
+        "ids": texts(required=True),
+        "action": _EDIT_ACTIONS.parameter,
+        "title": text(),
+        "body": text(),
+        "append": text("A line to add to the body"),
+        "key": text(clears=True),
+        "kind": text(),
+        "type": text(),
+        "priority": text(),
+        "status": text("Issue: open, backlog, deferred. Plan: active, cancelled"),
+        "deferred_until": text("Issue: a date, or e.g. 2w", clears=True),
+        "rationale": text(clears=True),
+        "what_failed": text(clears=True),
+        "what_worked": text(clears=True),
+        "files": texts(),
+        "pinned": flag(),
+        "ttl": text(),
+        "add_tags": texts(),
+        "remove_tags": texts(),
+        "add_suggested_tags": flag(),
+    },
+    _EDIT_ACTIONS,
+)
+UNDO = Tool(
+    "undo", "Take back your own last write in this project; call again to go further back.", {"redo": flag()}, undo
+)
+
+
+def _open(space: Workspace, title: str) -> str:
+    return markdown.changed("Opened", [threads.open_thread(space, title)])
+
+
+def _watch(space: Workspace, title: str) -> str:
+    return markdown.changed("Watching", [threads.open_thread(space, title, watch=True)])
+
+
+def _close(space: Workspace, ids: list[str], answer: str | None = None) -> str:
+    return markdown.changed("Closed", threads.close(space, ids, answer))
+
+
+def _archive(space: Workspace, ids: list[str]) -> str:
+    return markdown.changed("Archived", threads.archive(space, ids))
+
+
+def _restore(space: Workspace, ids: list[str] | None = None) -> str:
+    return markdown.changed("Restored", threads.restore(space, ids))
+
+
+_THREAD_ACTIONS = Actions(open=_open, watch=_watch, close=_close, archive=_archive, restore=_restore)
+
+THREAD = Tool(
+    "thread",
+    "Questions that stay in the briefing until answered. open(title); watch(title): expires in days; "
+    "close(ids, answer?); archive(ids); restore(ids?): revive stale ones.",
+    {"action": _THREAD_ACTIONS.parameter, "title": text(), "ids": texts(), "answer": text()},
+    _THREAD_ACTIONS,
+)
