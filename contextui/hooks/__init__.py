@@ -3,20 +3,13 @@
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import closing
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TextIO
-from contextui.errors import BadInput
-from contextui.errors import ContextuiError
-from contextui.hooks import clients
-from contextui.hooks.events import EVENTS
-from contextui.text import quoted
-from contextui.text import shorten
-from contextui.text import visible_line
-from contextui.hooks import events
-from contextui.hooks.events import GIT_EVENTS
-from contextui.hooks import git_events
-from contextui.hooks import payloads
+
+from contextui.errors import BadInput, ContextuiError
+from contextui.hooks import clients, events
+from contextui.hooks.events import EVENTS, GIT_EVENTS
+from contextui.text import quoted, shorten, visible_line
 
 PATIENCE_SECONDS = 0.5
 _OPTIONS = ("--client", "--actor", "--session", "--home", "-C")

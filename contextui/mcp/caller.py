@@ -1,42 +1,27 @@
 """One connected agent: who it is, where it works, and what it has been told. Nothing here knows the protocol."""
 
+import asyncio
 import logging
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any
-from typing import NamedTuple
-from contextui.actions import claiming
-from contextui.actions import renewal
+from typing import Any, NamedTuple, TypeVar
+
+from contextui.actions import claiming, renewal
 from contextui.core import actors
 from contextui.core.history.meanwhile import Lookout
-from contextui.core.places import folders
-from contextui.core.places import projects
-from contextui.core.places import sessions
+from contextui.core.places import folders, projects, sessions
 from contextui.core.work import claims
-from contextui.core.workspace import Workspace
-from contextui.core.workspace import existing_folder
-from contextui.errors import Action
-from contextui.errors import BadInput
-from contextui.errors import ContextuiError
-from contextui.errors import Message
-from contextui.errors import NextStep
+from contextui.core.workspace import Workspace, existing_folder
+from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.git.location import Location
-from contextui.mcp.tools import DIRECTORY
-from contextui.mcp.tools import Json
-from contextui.mcp.tools import Tool
+from contextui.mcp import tools
+from contextui.mcp.tools import DIRECTORY, Json, Tool
 from contextui.recall.meaning.background import Indexer
 from contextui.text import quoted
-import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from concurrent.futures import wait
-from typing import TypeVar
-from contextui.mcp import tools
-from contextui.mcp import arguments
 
 _PATIENCE_SECONDS = 45.0
 """Some clients give up on a call after a minute, and the agent should hear from us first."""

@@ -2,27 +2,21 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+
 import pytest
-from contextui.actions import claiming
-from contextui.actions import renewal
-from contextui.clock import HOUR
-from contextui.clock import MINUTE
-from contextui.core.places import sessions
-from contextui.core.work import claims
-from contextui.core.work import holdings
-from contextui.core.work import issues
-from contextui.core.workspace import Workspace
-from contextui.errors import Conflict
-from contextui.errors import NotFound
-from contextui.sync import addresses
-from contextui.sync.remote import Lease
-from contextui.sync.remote import Unreachable
-from tests.support import save
-from tests.sync.contract import start
-from tests.sync.contract import sync
+
+from contextui.actions import claiming, renewal
+from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
+from contextui.core.places import sessions
+from contextui.core.work import claims, holdings, issues
+from contextui.core.workspace import Workspace
+from contextui.errors import Conflict, NotFound
+from contextui.sync import addresses
+from contextui.sync.remote import Lease, Unreachable
+from tests.support import save
+from tests.sync.contract import start, sync
 
 
 def arbiter(space):

@@ -27,8 +27,7 @@ from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import PRIORITIES
 from contextui.recall import briefing
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 from contextui.text import counted, fold, quoted
 from contextui.transfer.formats.savecontext.context import GIT_STATUS
 

@@ -14,8 +14,7 @@ from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
 from contextui.model.items import Issue, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_TITLE_LENGTH
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 from contextui.text import counted, shorten
 
 

@@ -17,8 +17,7 @@ from contextui.errors import Conflict
 from contextui.mcp.tools import DIRECTORY, Json, choice, count, flag, text
 from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import SESSION_STATUSES
-from contextui.store.models import Record
-from contextui.store.records import each
+from contextui.store.models import Record, each
 from contextui.text import fold, quoted
 
 _CHANNEL_LENGTH = 20

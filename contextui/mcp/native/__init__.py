@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from contextui.mcp.native import checkpoints, reads, work, writes
-from contextui.mcp.native.prompts import PROMPTS
-from contextui.mcp.native.resources import RESOURCES
+from contextui.mcp.native.prompts import PROMPTS, RESOURCES
 from contextui.mcp.tools import DIRECTORY, Toolset
 
 # Some clients keep only the first 512 characters, so the first paragraph stands alone.

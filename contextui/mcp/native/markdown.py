@@ -148,8 +148,8 @@ def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
         yield "\n".join(_summary(summaries.of(space, item)))
         yield from _drift(space, item)
     elif isinstance(item, Plan) or (isinstance(item, Issue) and alone):
-        if steps := steps(plans.tree(space, item.uid)):
-            yield "\n".join(["### Steps\n", *steps])
+        if rows := steps(plans.tree(space, item.uid)):
+            yield "\n".join(["### Steps\n", *rows])
     elif isinstance(item, Checkpoint):
         rest = f'checkpoint(action="notes", name="{item.id}")'
         if files := item.git.changed_files:
