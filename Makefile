@@ -43,7 +43,7 @@ test-newest: .venv-newest/.dev
 	$(NEW)/pytest -o cache_dir=.pytest_cache/newest tests/package $(CORE_TESTS) $(PYTEST_FLAGS)
 
 docs: .venv/.app
-	$(BIN)/python docs/references.py
+	$(BIN)/python scripts/generate_references.py
 
 pins: .venv/.dev
 	$(BIN)/pytest --quiet tests/release/test_interface.py --pin=$(PIN) -k what_is_pinned

@@ -31,7 +31,7 @@ class Case(NamedTuple):
 
 def measure(bench: Bench) -> Iterator[Result]:
     if not (has_extra := find_spec("sentence_transformers") is not None):
-        print("--deep is not measured: it needs the extra sentence-transformers (docs/models.md).", file=sys.stderr)
+        print("--deep is not measured: it needs the extra sentence-transformers (docs/search.md).", file=sys.stderr)
     for name, cases in {"Tracker": [*_tracker(bench)], "Questions": [*_questions(bench)]}.items():
         alone = {mode: _scores(cases, mode=mode) for mode in ("words", "meaning")}
         plain = _scores(cases)

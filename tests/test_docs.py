@@ -18,46 +18,47 @@ from markdown_it import MarkdownIt
 from contextui.cli.root import contextui
 from contextui.settings import Settings
 from contextui.tui import keymap
-from docs import references
+from scripts import generate_references as references
 from tests.support import commit
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = ("sh", "console", "python")
 INERT = ("", "text", "markdown", "sql")
 PROGRAMS = ("bash", "cat", "cp", "git", "jq", "mkdir", "mv", "sed")
-"""All that examples find on their PATH besides contextui, so that no agent's client is within reach."""
+"""The only programs on the examples' PATH besides contextui, so that they cannot start an agent's client."""
 
 NOTES = """
 contextui save "Back off exponentially" --key webhook-retry --kind decision --tag stripe
 contextui save "Access tokens last 15 minutes" --kind decision --tag auth
 """
 BEFORE = {
-    "backlog.md": 'cp -r "$SAMPLES/backlog/backlog" .',
-    "briefing.md": NOTES + "git tag v1.2",
+    "agents.md": NOTES,
     "checkpoints.md": NOTES,
-    "contextgit.md": 'cp -r "$SAMPLES/contextgit" .contextgit',
-    "devmcp.md": 'cp -r "$SAMPLES/devmcp/ai-context" .',
-    "exporting.md": NOTES,
-    "importing.md": NOTES
-    + """mkdir -p .beads .autodev ../billing; cp -r "$SAMPLES/checkpoints" .autodev
-    echo '{"id": "shop-a1", "title": "Refunds", "status": "open"}' > .beads/issues.jsonl
-    echo '{"body": "Prices are in cents"}' > notes.jsonl""",
-    "markdown-notes.md": 'cp -r "$SAMPLES/markdown/notes" ~',
-    "mcp-memory.md": 'cp "$SAMPLES/mcp-memory/memory.jsonl" .',
-    "models.md": NOTES,
-    "recovery.md": NOTES,
-    "savecontext.md": 'mkdir -p ~/.savecontext/data; cp "$SAMPLES/savecontext/savecontext.db" ~/.savecontext/data',
-    "scripting.md": 'contextui issue create "Ignore duplicate events"',
-    "sync.md": NOTES + "git init -q --bare ../origin.git; git remote add origin ../origin.git",
-    "why.md": """
+    "dialects.md": """
+    mkdir -p ~/.savecontext/data; cp "$SAMPLES/savecontext/savecontext.db" ~/.savecontext/data
+    cp -r "$SAMPLES/contextgit" .contextgit
+    cp -r "$SAMPLES/devmcp/ai-context" .
+    """,
+    "git.md": """
     contextui save "Retry five times" --kind decision --rationale "Three lost events"
     mkdir shop; printf 'import httpx\\n\\nTRIES = 5\\n' > shop/client.py
-    git add shop; git commit -qm "Retry failed deliveries"
+    git add shop; git commit -qm "Retry failed deliveries"; git tag v1.2
     """,
+    "import-export.md": NOTES
+    + """mkdir -p .beads .autodev ../billing; cp -r "$SAMPLES/checkpoints" .autodev
+    echo '{"id": "shop-a1", "title": "Refunds", "status": "open"}' > .beads/issues.jsonl
+    echo '{"body": "Prices are in cents"}' > notes.jsonl
+    cp -r "$SAMPLES/backlog/backlog" "$SAMPLES/mcp-memory/memory.jsonl" .
+    cp -r "$SAMPLES/markdown/notes" ~
+    """,
+    "scripting.md": 'contextui issue create "Ignore duplicate events"',
+    "search.md": NOTES,
+    "sync.md": NOTES + "git init -q --bare ../origin.git; git remote add origin ../origin.git",
+    "your-data.md": NOTES,
 }
-"""What a page takes for granted."""
+"""The shell commands that set up what a page's examples assume."""
 
 
 class Block(NamedTuple):
@@ -75,7 +76,7 @@ class Block(NamedTuple):
 
     @property
     def shown_words(self):
-        """Those of a console block's output, less ids, ages and other numbers."""
+        """Return the words of a console block's output, except ids, ages and other numbers."""
         lines = [line for line in self.text.splitlines() if self.language == "console" and not line.startswith("$ ")]
         return {word for word in " ".join(lines).split() if not re.search(r"\d", word)}
 
@@ -143,7 +144,7 @@ def test_the_references_are_current(name):
 def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
     links = [link for token in inline(page) if (link := token.attrGet("href") or token.attrGet("src"))]
     assert [link for link in links if "://" not in link and is_broken(page, link)] == []
-    assert page == README or f"(docs/{page.name})" in README.read_text(encoding="utf-8")
+    assert page == README or f"({page.relative_to(ROOT).as_posix()})" in README.read_text(encoding="utf-8")
 
 
 @each_of(PAGES)
@@ -185,7 +186,7 @@ def test_the_examples_run(page, repo, tmp_path, request):
     for name, arguments in (("python", ""), ("contextui", "-m contextui")):
         (programs / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
         (programs / name).chmod(0o755)
-    if page.name == "models.md":
+    if page.name == "search.md":
         request.getfixturevalue("model")
     kept = {name: value for name, value in os.environ.items() if name.startswith(("CONTEXTUI_", "GIT_", "HOME", "TZ"))}
     if "$SAMPLES" in script:

@@ -1,4 +1,4 @@
-"""Writes the generated part of each reference page from the code. `make docs` runs it."""
+"""Generate the reference pages in docs/ from the code. `make docs` runs this."""
 
 import inspect
 import json
@@ -15,7 +15,7 @@ from contextui.mcp.tools import DIRECTORY, Parameter, Tool
 from contextui.settings import SETTINGS
 from contextui.tui.keymap import ACTIONS
 
-DOCS = Path(__file__).parent
+DOCS = Path(__file__).parents[1] / "docs"
 START = "<!-- From here on, `make docs` writes this from the code. -->"
 END = "<!-- End of what `make docs` writes. -->"
 
@@ -55,7 +55,7 @@ def tools() -> Iterator[str]:
     yield _table(["Prompt", "Asks the agent to"], ([_signature(one), one.description] for one in native.prompts))
     for name in compat.MODULES:
         yield f"## Dialect {name}"
-        yield f"Served by `contextui mcp --dialect {name}`. [What differs]({name}.md) from the original."
+        yield f"Served by `contextui mcp --dialect {name}`. See [how it differs](dialects.md) from the original."
         yield "\n".join(f"- {_signature(tool)}" for tool in compat.toolset(name).tools)
 
 
@@ -63,7 +63,7 @@ PAGES = {"commands.md": commands, "keys.md": keys, "settings.md": settings, "too
 
 
 def current(name: str) -> str:
-    """The page as it should be."""
+    """Return a page's text with its generated part brought up to date."""
     before, rest = (DOCS / name).read_text(encoding="utf-8").split(START)
     return before + "\n\n".join([START, *PAGES[name](), END]) + rest.split(END)[1]
 
@@ -74,7 +74,7 @@ def _entry(parent: click.Context, group: Group, name: str) -> Iterator[str]:
     context = click.Context(command, parent, name)
     yield f"{'###' if group is contextui else '####'} {context.command_path.removeprefix(f'{PROGRAM} ')}"
     if isinstance(command, Group):
-        yield f"{command.help} Alone, it runs `{name} list`."
+        yield f"{command.help} Without a subcommand, it runs `{name} list`."
         for inner in command.list_commands(context):
             yield from _entry(context, command, inner)
     else:
@@ -93,15 +93,16 @@ def _parameter_rows(parameters: Mapping[str, Parameter], prefix: str = "") -> It
     for name, one in parameters.items():
         if one is DIRECTORY:
             continue
-        sort = f"{one.items.type}s" if one.items else one.type
+        type_name = f"{one.items.type}s" if one.items else one.type
         choices = f"One of {', '.join(map(_code, one.choices))}" if one.choices else ""
         meaning = ". ".join(filter(None, [one.description, choices]))
-        yield [_code(prefix + name), sort + ", required" * one.required, meaning]
+        yield [_code(prefix + name), f"{type_name}, required" if one.required else type_name, meaning]
         yield from _parameter_rows(one.items.fields if one.items else one.fields, f"{prefix}{name}[].")
 
 
 def _signature(tool: Tool) -> str:
-    return _code(f"{tool.name}({', '.join(name + '?' * (not one.required) for name, one in tool.parameters.items())})")
+    names = (name if one.required else f"{name}?" for name, one in tool.parameters.items())
+    return _code(f"{tool.name}({', '.join(names)})")
 
 
 def _code(*texts: str) -> str:
