@@ -12,8 +12,7 @@ from pathlib import Path
 from benchmarks.bench import Bench, Site, contextui, python
 from benchmarks.corpus import write_lines
 from benchmarks.results import Result
-from contextui.core import drift
-from contextui.core.knowledge import notes
+from contextui.core import drift, notes
 from contextui.core.workspace import Workspace
 from contextui.recall import briefing
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 
 SET_UP = (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.bench import Bench, contextui
 from benchmarks.results import Result
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.recall.meaning import models
 from contextui.recall.meaning.downloading import download

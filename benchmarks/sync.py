@@ -6,7 +6,7 @@ from itertools import count
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.sync import addresses, syncing
 

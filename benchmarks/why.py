@@ -8,7 +8,7 @@ from random import Random
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.git.location import Location
 

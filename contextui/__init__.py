@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from contextui.actions.closing import Closing, Compaction
     from contextui.actions.status import Status
     from contextui.api import Memory, open
-    from contextui.core.checkpointing.restoring import Restoration
-    from contextui.core.checkpointing.resuming import Resumption
-    from contextui.core.checkpointing.splitting import Split
-    from contextui.core.drift.review import Drifted
+    from contextui.core.branches import Merge
+    from contextui.core.checkpoint_restore import Restoration
+    from contextui.core.checkpoint_resume import Resumption
+    from contextui.core.checkpoint_split import Split
+    from contextui.core.conflicts import Disagreement
+    from contextui.core.drift_review import Drifted
     from contextui.core.history.activity import Operation, Revision
     from contextui.core.history.differences import RecordChange
-    from contextui.core.knowledge.branches import Merge
-    from contextui.core.knowledge.conflicts import Disagreement
-    from contextui.core.knowledge.value import Value
+    from contextui.core.usage import Value
     from contextui.core.work.claims import Claim
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
     from contextui.model.items import (

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from contextui.clock import parse_duration, to_moment
-from contextui.core import loading
-from contextui.core.knowledge import notes
+from contextui.core import loading, notes
 from contextui.model.items import Item
 from contextui.recall.meaning import downloading, models
 from contextui.recall.search import search
@@ -98,7 +97,7 @@ def start_python(script, *arguments, **options):
         "import sys\n"
         "from contextui.errors import *\n"
         "from contextui.core import edits\n"
-        "from contextui.core.knowledge import notes\n"
+        "from contextui.core import notes\n"
         "from contextui.core.work import claims; from contextui.core.work import issues\n"
         "from contextui.core.workspace import Workspace\n"
         "print('ready', flush=True)\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from contextui import prose
+from contextui import markdown
 
 
 @pytest.mark.parametrize(
@@ -14,12 +14,12 @@ from contextui import prose
     ],
 )
 def test_an_attempt_is_a_dead_end_if_it_is_said_to_have_failed(body, dead_end):
-    assert prose.dead_end({"body": body}) == dead_end
+    assert markdown.dead_end({"body": body}) == dead_end
 
 
 def test_abridging_keeps_whole_lines_of_both_ends():
     lines = [f"Line {number} of it" for number in range(100)]
-    kept = prose.abridged("\n".join(lines), 200)
+    kept = markdown.abridged("\n".join(lines), 200)
     assert len(kept) <= 200
     assert {lines[0], lines[-1]} < set(kept.split("\n")) <= {*lines, "[…]"}
-    assert len(prose.abridged("x" * 1000, 200)) == 199
+    assert len(markdown.abridged("x" * 1000, 200)) == 199

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from contextui import prose
-from contextui.core import derived, loading
-from contextui.core.checkpointing.resuming import RemainingItem
+from contextui import markdown
+from contextui.core import derived, loading, scopes
+from contextui.core.checkpoint_resume import RemainingItem
 from contextui.core.derived import Sql
-from contextui.core.knowledge import scopes
 from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
@@ -68,7 +67,7 @@ def checkpoint_line(checkpoint: Checkpoint) -> str:
 
 
 def summary(checkpoint: Checkpoint) -> str:
-    text = prose.abridged(checkpoint.summary.strip(), _SUMMARY_LENGTH)
+    text = markdown.abridged(checkpoint.summary.strip(), _SUMMARY_LENGTH)
     return text and f"## Summary\n{block_quote(text)}"
 
 
@@ -81,14 +80,14 @@ def claims(heading: str, held: Sequence[Claim]) -> str:
 
 
 def _current(space: Workspace, condition: Sql, *order: Sql) -> list[Note]:
-    in_scope = Record.scope.is_null() | Record.scope.in_(scopes.for_keys(space))
+    in_scope = Record.scope.is_null() | Record.scope.in_(scopes.lookup_order(space))
     query = Record.select(Record.uid).where(derived.is_current_note(space), Record.kind != "trace", in_scope, condition)
     uids = space.store.column(query.order_by(*order, Record.touched_at.desc()).limit(MOST_NOTES))
     return loading.load_all(space, Note, uids)
 
 
 def _note(note: Note) -> str:
-    in_body = prose.dead_end({"body": note.body})
+    in_body = markdown.dead_end({"body": note.body})
     failed = note.what_failed or (lead(in_body) not in note.title and in_body)
     told = (("Why", note.rationale), ("Failed", failed), ("Worked", note.what_worked))
     parts = [cited(note.id, note.title), *(f"{label}: {clipped(lead(text))}" for label, text in told if text)]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from contextui.core.knowledge import usage
+from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
 from contextui.model.items import Note

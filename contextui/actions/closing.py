@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from contextui.actions import accounts
-from contextui.core import fields, loading
-from contextui.core.checkpointing import checkpoints, frozen, resuming, stretches
-from contextui.core.checkpointing.resuming import RemainingItem
-from contextui.core.knowledge import notes
+from contextui.core import checkpoint_contents, checkpoint_resume, checkpoints, fields, loading, notes
+from contextui.core.checkpoint_resume import RemainingItem
 from contextui.core.places import sessions
 from contextui.core.work import claims
 from contextui.core.work.claims import Claim
@@ -90,9 +88,9 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
     """Checkpoint the stretch, and tell what must outlast a shortened conversation. Session and claims go on."""
     given = checkpoints.draft(space, "compact", summary=summary)
     with space.action("checkpoint.create") as action:
-        held, carried = stretches.notes(space), resuming.unfinished(space)
+        held, carried = checkpoints.period_notes(space), checkpoint_resume.unfinished(space)
         made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
-    checkpoint, work = checkpoints.finished(space, made), resuming.remaining(space, made)
+    checkpoint, work = checkpoints.load_and_export(space, made), checkpoint_resume.remaining(space, made)
     essentials = _essentials(space)
     text = accounts.document(
         f"Saved checkpoint {accounts.checkpoint_line(checkpoint)}.",
@@ -114,21 +112,25 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     tag = "-".join(re.findall(r"\w+", fold(given["title"])))[:_TAG_LENGTH].rstrip("-") or verb
     is_told = any(text.strip() for text in fields.strings("remaining work", remaining))
     with space.action(verb) as action:
-        earlier = [note for note in stretches.notes(space) if not _is_from_manifest(note)]
-        unfinished = resuming.unfinished(space)
+        earlier = [note for note in checkpoints.period_notes(space) if not _is_from_manifest(note)]
+        unfinished = checkpoint_resume.unfinished(space)
         progress = notes.draft(space, {"body": summary or _account(space, verb, earlier), "kind": "progress"})
         ((uid, _),) = notes.write_drafts(space, [progress])
         changes = {note.uid: _tagging(note, tag) for note in (*earlier, *action.changed)}
         held = action.update_all(changes)
         if not summary and (told := [note for note in held if note.get("kind") == "progress" and note.uid != uid]):
-            given["drafted_summary"] = [frozen.quote(told[0])]  # The caller's own words say more than our count.
+            given["drafted_summary"] = [
+                checkpoint_contents.quote(told[0])
+            ]  # The caller's own words say more than our count.
         made = checkpoints.write(space, action, given | _selection(space), held, carried=() if is_told else unfinished)
         session = sessions.pause(space) if space.session() else None
         released = claims.release_all(space) if verb == "handoff" else []
-    note, checkpoint = loading.load(space, Note, uid), checkpoints.finished(space, made)
+    note, checkpoint = loading.load(space, Note, uid), checkpoints.load_and_export(space, made)
     untracked, kept = [line for line in unfinished if isinstance(line, str)], set(map(fold, checkpoint.remaining))
     carried, dropped = [] if is_told else untracked, [text for text in untracked if fold(text) not in kept]
-    return Closing(note, checkpoint, tag, session, resuming.remaining(space, made), carried, dropped, released, text="")
+    return Closing(
+        note, checkpoint, tag, session, checkpoint_resume.remaining(space, made), carried, dropped, released, text=""
+    )
 
 
 def _is_from_manifest(note: State) -> bool:
@@ -154,7 +156,7 @@ def _selection(space: Workspace) -> Fields:
 def _account(space: Workspace, verb: str, saved: list[State]) -> str:
     """The progress note of a caller who gave no summary. It copies no note's text, which a purge would miss."""
     decisions = sum(note.get("kind") == "decision" for note in saved)
-    closed = stretches.closed_issues(space)
+    closed = checkpoints.period_closed_issues(space)
     more = f" and {len(closed) - _NAMED_ISSUES:,} more" if len(closed) > _NAMED_ISSUES else ""
     facts = [
         f"saved {counted(len(saved), 'note')}" + (f", with {counted(decisions, 'decision')}" if decisions else ""),

@@ -1,6 +1,6 @@
 """What an agent is told, unasked, at moments in its conversation."""
 
-from contextui import prose
+from contextui import markdown
 from contextui.core.workspace import Workspace
 from contextui.text import block_quote, counted
 
@@ -30,7 +30,7 @@ def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
 
 
 def _kept_summary(space: Workspace, conversation: str) -> str:
-    from contextui.core.checkpointing import compactions
+    from contextui.core import compactions
 
     checkpoint = compactions.last(space, conversation)
     if checkpoint is None:
@@ -39,7 +39,7 @@ def _kept_summary(space: Workspace, conversation: str) -> str:
     if not whole:  # A client may start the conversation again before it hands over the summary.
         return f"\nThe state before compaction is in checkpoint [{checkpoint.handle}].\n"
     length = _SUMMARY_BYTES
-    while (size := len((shown := block_quote(prose.abridged(whole, length))).encode())) > _SUMMARY_BYTES:
+    while (size := len((shown := block_quote(markdown.abridged(whole, length))).encode())) > _SUMMARY_BYTES:
         length = min(length, len(whole)) * _SUMMARY_BYTES // size
     rest = "\n\n`show` gives the rest." if length < len(whole) else ""
     return f"\n## Summary kept at compaction, in checkpoint [{checkpoint.handle}]\n{shown}{rest}\n"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from contextui.core.knowledge import notes, threads
-from contextui.core.knowledge.notes import NoteOptions, Saved
+from contextui.core import notes, threads
+from contextui.core.notes import NoteOptions, Saved
 from contextui.core.work import claims, issues
 from contextui.core.workspace import Workspace
 from contextui.recall import hints

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contextui.core.knowledge import usage
+from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.model.vocabulary import SEARCH_MODES, choose
 from contextui.recall import by_meaning, reranking

@@ -8,12 +8,10 @@ from peewee import SQL, fn
 
 from contextui.actions import accounts
 from contextui.clock import ago, to_datetime
-from contextui.core import derived, loading
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, derived, loading, threads, usage
 from contextui.core.derived import Sql
-from contextui.core.knowledge import threads, usage, value
-from contextui.core.knowledge.usage import ReadFirst
 from contextui.core.places import projects, sessions
+from contextui.core.usage import ReadFirst
 from contextui.core.work import claims
 from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
@@ -96,7 +94,7 @@ def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
         superseded=count(undeleted, Record.superseded_by.is_null(False)),
         oldest_at=None if oldest is None else to_datetime(oldest),
         by_kind=by_kind,
-        by_tier=value.tier_counts(space),
+        by_tier=usage.tier_counts(space),
         since_checkpoint=count(current, Record.kind != "trace", Record.touched_at > checkpointed_at),
     )
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from contextui.actions import closing
 from contextui.actions.closing import Closing, Compaction
 from contextui.api.calls import Calls, Ref, Refs, optional, page, reference, several
-from contextui.core.checkpointing import checkpoints, restoring, splitting
-from contextui.core.checkpointing.restoring import Restoration
-from contextui.core.checkpointing.resuming import Resumption
-from contextui.core.checkpointing.splitting import Split
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints
+from contextui.core.checkpoint_restore import Restoration
+from contextui.core.checkpoint_resume import Resumption
+from contextui.core.checkpoint_split import Split
 from contextui.core.history.differences import RecordChange
 from contextui.core.places import sessions
 from contextui.model.items import Checkpoint, Session
@@ -43,13 +43,17 @@ class Checkpoints(Calls):
     def split(self, ref: Ref, parts: Mapping[str, str]) -> Split:
         """`parts` maps each new checkpoint's name to its filter."""
         with self._call() as space:
-            return splitting.split(space, reference(ref), [splitting.Part(*part) for part in parts.items()])
+            return checkpoint_split.split(
+                space, reference(ref), [checkpoint_split.Part(*part) for part in parts.items()]
+            )
 
     def restore(
         self, ref: Ref, *, filter: str = "", exact: bool = False, force: bool = False, dry_run: bool = False
     ) -> Restoration:
         with self._call() as space:
-            return restoring.restore(space, reference(ref), filter=filter, exact=exact, force=force, dry_run=dry_run)
+            return checkpoint_restore.restore(
+                space, reference(ref), filter=filter, exact=exact, force=force, dry_run=dry_run
+            )
 
     def resume(self, ref: Ref | None = None) -> Resumption:
         with self._call() as space:

@@ -5,8 +5,8 @@ import os
 from contextui.actions import searching
 from contextui.actions.status import Status, status
 from contextui.api.calls import Calls, FilePath, Ref, check_page, reference
-from contextui.core.knowledge import value
-from contextui.core.knowledge.value import Value
+from contextui.core import usage
+from contextui.core.usage import Value
 from contextui.recall import briefing, causes, search, statistics
 from contextui.recall.briefing import Briefing
 from contextui.recall.causes import Step
@@ -57,7 +57,7 @@ class Recall(Calls):
         """A note's tier, and its value score with the reasons. Asking is not a read."""
         with self._call() as space:
             uid = causes.start(space, reference(ref)).uid
-            return value.of(space, [uid])[uid]
+            return usage.note_values(space, [uid])[uid]
 
     def stats(self, *, days: int = statistics.DAYS, top: int = statistics.VALUABLE) -> Statistics:
         with self._call() as space:

@@ -5,13 +5,11 @@ from typing import Any, Unpack
 
 from contextui.actions import saving
 from contextui.api.calls import Calls, Ref, Refs, check_page, optional, page, reference, several
-from contextui.core import deletion, edits, fields, references
-from contextui.core.drift import review
-from contextui.core.drift.review import Drifted
+from contextui.core import deletion, drift_review, edits, fields, notes, references, usage
+from contextui.core.drift_review import Drifted
 from contextui.core.history import activity, undo
 from contextui.core.history.activity import Operation, Revision
-from contextui.core.knowledge import notes, usage
-from contextui.core.knowledge.notes import NoteOptions
+from contextui.core.notes import NoteOptions
 from contextui.model.items import Item, Note
 
 
@@ -45,12 +43,12 @@ class Records(Calls):
     def drift(self) -> list[Drifted]:
         """The notes whose cited code has changed, each with its diffs."""
         with self._call() as space:
-            return review.explained(space, review.listing(space)[:])
+            return drift_review.with_changes(space, drift_review.listing(space)[:])
 
     def confirm(self, refs: Refs) -> list[Note]:
         """Say that notes still hold for the code as it is now."""
         with self._call() as space:
-            return review.confirm(space, several(refs))
+            return drift_review.confirm(space, several(refs))
 
     def show(self, ref: Ref) -> Item:
         with self._call() as space:

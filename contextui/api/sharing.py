@@ -4,9 +4,9 @@ import os
 
 from contextui.actions.backing_up import back_up
 from contextui.api.calls import Calls, FilePath, Ref, optional, reference
-from contextui.core.knowledge import branches, conflicts
-from contextui.core.knowledge.branches import Merge
-from contextui.core.knowledge.conflicts import Disagreement
+from contextui.core import branches, conflicts
+from contextui.core.branches import Merge
+from contextui.core.conflicts import Disagreement
 from contextui.model.items import ContextBranch, Item
 from contextui.store.backups import Backup
 from contextui.sync import addresses, syncing

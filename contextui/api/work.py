@@ -6,7 +6,7 @@ from typing import Unpack
 
 from contextui.actions import claiming
 from contextui.api.calls import Calls, Ref, Refs, optional, page, reference, several
-from contextui.core.knowledge import threads
+from contextui.core import threads
 from contextui.core.work import claims, issues, plans
 from contextui.core.work.claims import Claim
 from contextui.core.work.issues import IssueOptions

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, Unpack
 from peewee import fn
 
 from contextui.clock import DAY, to_datetime, to_moment
-from contextui.core import deletion, derived, fields, integrity, loading, references
+from contextui.core import branches, deletion, derived, fields, integrity, loading, notes, references, scopes, usage
 from contextui.core.derived import Sql
-from contextui.core.knowledge import branches, namespaces, notes, scopes, usage
-from contextui.core.knowledge.namespaces import Namespace
-from contextui.core.knowledge.notes import NoteOptions
 from contextui.core.loading import Listing
+from contextui.core.notes import NoteOptions
+from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
@@ -57,9 +56,9 @@ def save_entry(
 def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note | None:
     """By key or, since some notes have none, by id. It may be expired or superseded."""
     key = fields.stored_key(space, reference)
-    holders = namespaces.narrowed(integrity.key_holders(space.store, space.project, key), namespace)
-    for scope in scopes.for_keys(space):
-        if note := notes.holder(space, holders, scope):
+    holders = scopes.save_candidates(integrity.key_holders(space.store, space.project, key), namespace)
+    for scope in scopes.lookup_order(space):
+        if note := notes.note_to_update(space, holders, scope):
             return loading.load(space, Note, note.uid)
     return next(iter(Listing.of(space, Note, _within(space, namespace) & (Record.handle == reference.strip()))), None)
 
@@ -116,7 +115,7 @@ def session_start(space: Workspace) -> Json:
                 for note, successor in zip(notes, _successors(space, notes), strict=True)
             ]
     usage.record_read(space)
-    stretches = usage.latest_stretches(space, _PAST_SESSIONS)
+    stretches = usage.recent_periods(space, _PAST_SESSIONS)
     return {
         "project_root": str(space.root),
         "auto_loaded": loaded,

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from contextui.core import integrity, loading, references
-from contextui.core.checkpointing import frozen
-from contextui.core.knowledge import notes
+from contextui.core import integrity, loading, notes, references
 from contextui.core.work import claims, placement
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
+from contextui.model import vocabulary
 from contextui.model.items import Item, Note
 from contextui.model.vocabulary import RECORDS
 from contextui.store import erasure, files, journal, merge, purges, records
@@ -205,15 +204,15 @@ def _erase_record(space: Workspace, action: Transaction, uid: str) -> None:
         for other in records.where(space.store, pointer, uid):
             if other.record != "checkpoint":
                 action.update(other.uid, {pointer: nearest_live(space, other, pointer)})
-    for checkpoint in records.linking_to(space.store, frozen.HOLDS, uid):
+    for checkpoint in records.linking_to(space.store, vocabulary.HOLDS, uid):
         if checkpoint.record == "checkpoint":
-            action.update(checkpoint.uid, {f"{frozen.HOLDS}:{uid}": None})
+            action.update(checkpoint.uid, {f"{vocabulary.HOLDS}:{uid}": None})
     action.erase(uid)
 
 
 def _tell_of_copies(space: Workspace, copies: set[str], holders: set[str]) -> None:
     def listed(uids: set[str]) -> str:
-        states = records.where(space.store, "uid", *uids, without=frozen.HOLDS)
+        states = records.where(space.store, "uid", *uids, without=vocabulary.HOLDS)
         names = sorted(f"{state.record} {state.handle}" + ("" if state.live else " (deleted)") for state in states)
         return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 

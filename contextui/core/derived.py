@@ -7,8 +7,7 @@ from typing import Any
 from peewee import SQL, NodeList
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
-from contextui.core import drift
-from contextui.core.knowledge import scopes
+from contextui.core import drift, scopes
 from contextui.core.workspace import Workspace
 from contextui.model.vocabulary import NOTE_KINDS
 from contextui.store.models import Record, each
@@ -58,7 +57,7 @@ def is_current_note(space: Workspace) -> Sql:
 
 
 def is_in_sight(space: Workspace, *, with_abandoned: bool = False) -> Sql:
-    hidden = scopes.out_of_sight(space, but_abandoned=with_abandoned)
+    hidden = scopes.hidden_rows(space, but_abandoned=with_abandoned)
     return Record.n.not_in(each(hidden)) if hidden else SQL("1")
 
 

@@ -6,10 +6,9 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.clock import expiry
-from contextui.core import derived, fields, integrity, loading, references
+from contextui.core import citations, derived, fields, integrity, loading, notes, references
 from contextui.core.history import activity
 from contextui.core.history.differences import field_label
-from contextui.core.knowledge import citations, notes
 from contextui.core.references import mention
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace, stamps
@@ -175,7 +174,7 @@ def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: F
 
 def _apply(space: Workspace, action: Transaction, state: State, change: Fields) -> None:
     if state.record == "note":
-        change["namespace"] = notes.namespace(space, state, change)
+        change["namespace"] = notes.namespace_after(space, state, change)
         if _alters(state, change, "body"):
             change |= stamps(action) | {"session": action.origin.session or state.get("session")}
         if _alters(state, change, "ttl", "kind", "pinned"):

@@ -7,9 +7,8 @@ from fnmatch import fnmatchcase
 from peewee import OP, SQL, Case, Expression, NodeList, fn
 
 from contextui.clock import parse_moment
-from contextui.core import derived, drift
+from contextui.core import derived, drift, scopes
 from contextui.core.derived import Sql
-from contextui.core.knowledge import scopes
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
@@ -150,7 +149,7 @@ def _linked(kind: str, condition: Sql) -> Sql:
 def _cites(space: Workspace, path: str) -> Sql:
     path = path.removeprefix("./").rstrip("/")
     patterns = [path + ending for ending in ("", ":*", "/*")]
-    moved = [one for one in drift.judged(space) if one.place != one.citation]
+    moved = [one for one in drift.check(space) if one.place != one.citation]
     now = [one.note for one in moved if any(fnmatchcase(one.place, form.replace("[", "[[]")) for form in patterns)]
     return _linked("cites", any_of(_glob(Link.target, pattern) for pattern in patterns)) | Record.uid.in_(each(now))
 
@@ -185,7 +184,7 @@ def _is(space: Workspace, flag: str) -> Sql:
         case "superseded":
             return Record.superseded_by.is_null(False)
         case "conflicted":
-            return Record.uid.in_(each({*scopes.rivals(space), *clashes.records(space.store)}))
+            return Record.uid.in_(each({*scopes.conflicting_ids(space), *clashes.records(space.store)}))
         case "ready":
             return (Record.record == "issue") & derived.is_ready(space)
     return Record.deleted_at.is_null(False)

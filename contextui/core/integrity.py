@@ -5,10 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.references import mention
 from contextui.errors import BadInput, Conflict
-from contextui.model.vocabulary import MAX_DEPTH
+from contextui.model.vocabulary import HOLDS, MAX_DEPTH
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.store.records import State

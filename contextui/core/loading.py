@@ -9,14 +9,13 @@ from typing import Any, TypeVar, overload
 from peewee import SQL, Select
 
 from contextui import clock
-from contextui.core import bindings, derived, drift
-from contextui.core.checkpointing import frozen, note_sets
+from contextui.core import checkpoint_contents, commits, derived, drift, scopes
 from contextui.core.derived import Sql
-from contextui.core.knowledge import scopes
 from contextui.core.places import folders
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
 from contextui.git.worktree import WorktreeState
+from contextui.model import vocabulary
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
 from contextui.store import clashes, records
@@ -67,7 +66,7 @@ def load(space: Workspace, sort: type[T], uid: str) -> T:
 
 def load_all(space: Workspace, sort: type[T], uids: Iterable[str]) -> list[T]:
     uids = list(uids)
-    states = {state.uid: state for state in records.where(space.store, "uid", *uids, without=frozen.HOLDS)}
+    states = {state.uid: state for state in records.where(space.store, "uid", *uids, without=vocabulary.HOLDS)}
     return describe(space, sort, [states[uid] for uid in uids])
 
 
@@ -117,7 +116,7 @@ class _Batch:
     @cached_property
     def _verdicts(self) -> dict[tuple[str, str], drift.Verdict]:
         citing = [state.uid for state in self.states if state.n is not None and state.members("cites")]
-        return {(one.note, one.citation): one for one in drift.judged(self.space, citing)} if citing else {}
+        return {(one.note, one.citation): one for one in drift.check(self.space, citing)} if citing else {}
 
     @cached_property
     def _drifted(self) -> set[str]:
@@ -138,12 +137,12 @@ class _Batch:
 
     @cached_property
     def _rivals(self) -> dict[str, str]:
-        return scopes.rivals(self.space)
+        return scopes.conflicting_ids(self.space)
 
     @cached_property
     def _standing(self) -> tuple[dict[str, str], set[str]]:
         own = (state for state in self.states if state.record == "note" and state.project == self.space.project)
-        return bindings.standing(self.space, (state.get("commit") for state in own))
+        return commits.successors_and_unmerged(self.space, (state.get("commit") for state in own))
 
     @cached_property
     def _thread_states(self) -> dict[str, Any]:
@@ -265,7 +264,7 @@ class _Batch:
 
     def checkpoint(self, state: State) -> Checkpoint:
         store = self.space.store
-        sections = frozen.sections(store, state)
+        sections = checkpoint_contents.sections(store, state)
         return Checkpoint(
             **self._common(state),
             name=label(state),
@@ -274,7 +273,7 @@ class _Batch:
             decisions=sections.decisions,
             remaining=[text for text, _ in sections.remaining],
             remarks=sections.remarks,
-            note_count=note_sets.count(store, state),
+            note_count=checkpoint_contents.note_count(store, state),
             duration_seconds=state.get("duration_seconds"),
             previous=self._ids.get(state.get("previous")),
             split_from=self._ids.get(state.get("parent")),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from contextui.core.checkpointing import checkpoint_files
+from contextui.core import checkpoint_files
 from contextui.core.places import folders
 from contextui.core.places.links import refuse_link
 from contextui.core.workspace import Workspace

@@ -6,14 +6,12 @@ from typing import TypeVar
 
 from peewee import fn
 
-from contextui.core import loading, secrets
-from contextui.core.checkpointing.frozen import HOLDS
+from contextui.core import loading, scopes, secrets
 from contextui.core.derived import Sql
-from contextui.core.knowledge import namespaces, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ActionName, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.model.items import Item
-from contextui.model.vocabulary import RECORDS
+from contextui.model.vocabulary import HOLDS, RECORDS
 from contextui.store import records, words
 from contextui.store.models import Record
 from contextui.store.records import State
@@ -99,7 +97,7 @@ def mention(state: State) -> str:
 
 def branch_namespace(space: Workspace) -> str:
     """Keeps one worktree's progress from overwriting another's."""
-    return f"{namespaces.GIT}{space.location.branch or ''}"
+    return f"{scopes.GIT_NAMESPACE}{space.location.branch or ''}"
 
 
 def _for_reading(space: Workspace, reference: str) -> State:
@@ -128,11 +126,11 @@ def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list
     With `any_scope`, another session's or branch's key comes last. It is fit to be read, but not to be changed.
     """
     if notes := [state for state in named if state.record == "note"]:
-        for scope in scopes.for_keys(space):
+        for scope in scopes.lookup_order(space):
             for namespace in (branch_namespace(space), None):
                 if found := [n for n in notes if (n.get("scope"), n.get("namespace")) == (scope, namespace)]:
                     return [min(found, key=lambda note: note.get("created_at"))]
-            if found := [note for note in notes if note.get("scope") == scope and namespaces.is_named(note)]:
+            if found := [note for note in notes if note.get("scope") == scope and scopes.has_named_namespace(note)]:
                 return found
         if not (named := [state for state in named if state.record != "note"]):
             return notes if any_scope else []
@@ -150,7 +148,7 @@ def _single(space: Workspace, reference: str, found: Sequence[State]) -> State:
     if len(found) == 1:  # Candidates are loaded without the thousands of notes that a checkpoint may hold.
         return records.where(space.store, "uid", found[0].uid)[0] if found[0].record == "checkpoint" else found[0]
     listed = "; ".join(
-        f"{state.get('kind') if namespaces.is_named(state) else state.record} {mention(state)}"
+        f"{state.get('kind') if scopes.has_named_namespace(state) else state.record} {mention(state)}"
         for state in found[:_LISTED]
     )
     more = "; and more" if len(found) > _LISTED else ""

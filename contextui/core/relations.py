@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from contextui.core import loading
-from contextui.core.checkpointing import frozen
 from contextui.core.workspace import Workspace
+from contextui.model import vocabulary
 from contextui.model.items import Item
 from contextui.store import records
 from contextui.store.models import Link, Record
@@ -44,7 +44,7 @@ class Relation:
 
 def relations(space: Workspace, item: Item) -> list[Relation]:
     store = space.store
-    (state,) = records.where(store, "uid", item.uid, without=frozen.HOLDS)
+    (state,) = records.where(store, "uid", item.uid, without=vocabulary.HOLDS)
     ties: list[tuple[str, str]] = []
     for pointer, (outward, inward) in _POINTERS.items():
         if state.get(pointer):
@@ -56,7 +56,9 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
         ties += [(outward, uid) for uid in state.members(kind)]
         linking = Link.select(Link.source).where(Link.kind == kind, Link.target == item.uid).limit(_MOST)
         ties += [(inward, uid) for uid in store.column(linking)]
-    others = {s.uid: s for s in records.where(store, "uid", *(uid for _, uid in ties), without=frozen.HOLDS) if s.live}
+    others = {
+        s.uid: s for s in records.where(store, "uid", *(uid for _, uid in ties), without=vocabulary.HOLDS) if s.live
+    }
     return [
         Relation(relation, other.handle, other.record, loading.label(other), other.get("status") == "closed")
         for relation, uid in dict.fromkeys(ties)

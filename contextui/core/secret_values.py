@@ -7,7 +7,7 @@ from functools import lru_cache
 MASK = "[secret]"
 
 
-class Bar(IntEnum):
+class Threshold(IntEnum):
     """What a value must be like to count as a secret. Each bar also lets through what the higher ones do."""
 
     LITERAL = 0
@@ -87,7 +87,7 @@ _TERM = r"""(?ix)
 
 
 @lru_cache(maxsize=256)
-def bar_for(name: str) -> Bar | None:
+def threshold_for(name: str) -> Threshold | None:
     """The bar for a value that is plainly assigned to this name. None if it names no secret."""
     words = [word.lower() for word in re.findall(_PARTS, name) if not word.isdigit()]
     for place in reversed(range(len(words))):
@@ -96,21 +96,21 @@ def bar_for(name: str) -> Bar | None:
             return None
         is_variable = name.isupper() and "_" in name
         if word.endswith(_PASSWORD_NAMES) or (word in ("pass", "pwd", "secret") and is_variable):
-            bar = Bar.RANDOM if before in _VERBS else Bar.LITERAL
+            bar = Threshold.RANDOM if before in _VERBS else Threshold.LITERAL
         elif word in ("pass", "pwd", "requirepass"):
-            bar = Bar.MIXED_WORD
+            bar = Threshold.MIXED_WORD
         elif word.endswith(_TOKEN_NAMES) or (word == "key" and (before in _SECRET_KEYS or (before and is_variable))):
             is_chosen = (is_variable and word != "key") or not {"secret", "api"}.isdisjoint((word, before))
-            bar = Bar.MIXED_WORD if is_chosen else Bar.RANDOM
+            bar = Threshold.MIXED_WORD if is_chosen else Threshold.RANDOM
         elif word in _VAGUE_NAMES:
-            bar = Bar.RANDOM_TEXT
+            bar = Threshold.RANDOM_TEXT
         else:
             continue
-        return max(bar, Bar.MIXED_WORD if name.isupper() else Bar.RANDOM) if after else bar
+        return max(bar, Threshold.MIXED_WORD if name.isupper() else Threshold.RANDOM) if after else bar
     return None
 
 
-def is_secret(value: str, bar: Bar) -> bool:
+def is_secret(value: str, bar: Threshold) -> bool:
     """Whether a value clears the bar. Its first few hundred characters decide."""
     value = value[:300]
     if MASK in value or re.match(_NEVER, value):
@@ -118,7 +118,7 @@ def is_secret(value: str, bar: Bar) -> bool:
     noise = _noise(value)
     is_prose = " " in value.strip()
     if noise >= 20 and not is_prose and not re.search(r"\$\{\w+[}:]|\$\(\w{2}|^[\w.]+\(.*\)$", value):
-        if bar == Bar.RANDOM_TEXT:
+        if bar == Threshold.RANDOM_TEXT:
             return (
                 noise >= 0.6 * len(value)
                 and value not in (value.lower(), value.upper())
@@ -127,21 +127,21 @@ def is_secret(value: str, bar: Bar) -> bool:
         return not re.match(_LOCATION, value) or bool(re.fullmatch(r"[A-Za-z0-9+/=]+", value))
     if is_placeholder(value) or re.match(_LOCATION, value):
         return False
-    if bar == Bar.RANDOM_TEXT:
+    if bar == Threshold.RANDOM_TEXT:
         return _is_login(value)
     if is_prose:  # A passphrase has no small words, where a message or a label has.
         words = value.lower().split()
-        is_phrase = (len(words) > 2 and value.islower()) or any(is_secret(word, Bar.MIXED_WORD) for word in words)
-        return bar == Bar.LITERAL and is_phrase and value.isascii() and _PLACEHOLDER_WORDS.isdisjoint(words)
+        is_phrase = (len(words) > 2 and value.islower()) or any(is_secret(word, Threshold.MIXED_WORD) for word in words)
+        return bar == Threshold.LITERAL and is_phrase and value.isascii() and _PLACEHOLDER_WORDS.isdisjoint(words)
     if is_random(value) or _is_login(value):
         return True
-    if bar == Bar.LITERAL:
+    if bar == Threshold.LITERAL:
         return value.isascii() or any(map(str.isdigit, value))
-    if bar == Bar.RANDOM or len(value) < 6 or re.fullmatch(_TERM, value):
+    if bar == Threshold.RANDOM or len(value) < 6 or re.fullmatch(_TERM, value):
         return False
-    if bar == Bar.MIXED and re.fullmatch(r"[0-9]+|[a-z]{16,}|[a-z]{3,}(?:secret|password)", value):
+    if bar == Threshold.MIXED and re.fullmatch(r"[0-9]+|[a-z]{16,}|[a-z]{3,}(?:secret|password)", value):
         return True
-    parts = [value] if bar == Bar.MIXED else re.split(r"[-_./:=,]", value)
+    parts = [value] if bar == Threshold.MIXED else re.split(r"[-_./:=,]", value)
     return any(
         len(part) >= 6 and re.search("[A-Za-z]", part) and re.search(r"[0-9]|[!@#$%^&*]\w", part) for part in parts
     )

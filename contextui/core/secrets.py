@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 
 from contextui.core import secret_values as values
-from contextui.core.secret_values import MASK, Bar
+from contextui.core.secret_values import MASK, Threshold
 
 __all__ = ["MASK", "mask", "mask_name", "mask_value"]
 
@@ -48,7 +48,7 @@ def mask_name(name: str) -> tuple[str, int]:
 def mask_value(name: str, value: str) -> tuple[str, int]:
     """Like `mask`, for a value that stands under this name in a JSON object."""
     is_named = len(value) > 3 and any(map(name.lower().__contains__, _NAME_SIGNS))
-    if is_named and (bar := values.bar_for(name[-_LONGEST_NAME:])) is not None:
+    if is_named and (bar := values.threshold_for(name[-_LONGEST_NAME:])) is not None:
         scheme = re.match(f"(?:{_SCHEMES} )?", value)
         if scheme and values.is_secret(value[scheme.end() :], bar):
             return scheme[0] + MASK, 1
@@ -123,7 +123,7 @@ def _prefixed(prefix: str, tail: str, text: str, place: int) -> Span | None:
     return (place, _whole(text, found.span())[1]) if is_token else None
 
 
-def _shaped(pattern: str, bar: Bar | None, text: str, place: int) -> Span | None:
+def _shaped(pattern: str, bar: Threshold | None, text: str, place: int) -> Span | None:
     """The pattern's group `secret`, if it clears the bar."""
     found = _match(pattern, text, place)
     if found and (bar is None or values.is_secret(found["secret"], bar)):
@@ -135,9 +135,9 @@ _JWT = r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,})"
 _BY_PREFIX: dict[str, Rule] = {
     **{prefix: partial(_prefixed, prefix, tail) for tail, prefixes in _TAILS.items() for prefix in prefixes.split()},
     "eyJ": partial(_shaped, _JWT, None),
-    ":AA": partial(_shaped, r"(?<=\d{8}):(?P<secret>AA[\w-]{33})(?![\w-])", Bar.RANDOM),  # A Telegram bot's.
-    "hooks.slack.com/": partial(_shaped, r"[a-z.]{15}/[a-z]{1,9}/(?P<secret>[A-Za-z0-9/]{20,256})", Bar.RANDOM),
-    "/api/webhooks/": partial(_shaped, r"/api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,256})", Bar.RANDOM),
+    ":AA": partial(_shaped, r"(?<=\d{8}):(?P<secret>AA[\w-]{33})(?![\w-])", Threshold.RANDOM),  # A Telegram bot's.
+    "hooks.slack.com/": partial(_shaped, r"[a-z.]{15}/[a-z]{1,9}/(?P<secret>[A-Za-z0-9/]{20,256})", Threshold.RANDOM),
+    "/api/webhooks/": partial(_shaped, r"/api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,256})", Threshold.RANDOM),
 }
 
 # Private keys
@@ -168,16 +168,18 @@ def _in_url(text: str, place: int) -> Span | None:
     if found := _match(_URL_PASSWORD, text, place):
         password = found["secret"]
         if re.match(r"\d{1,5}[/?#,;)]", password):  # More likely a port, and then a path or an address.
-            is_secret = not re.search(r"[=.]|/.*/", password) and values.is_secret(password, Bar.RANDOM_TEXT)
+            is_secret = not re.search(r"[=.]|/.*/", password) and values.is_secret(password, Threshold.RANDOM_TEXT)
         elif "/" in password:
-            is_secret = "://" not in password and values.is_secret(password, Bar.MIXED_WORD)
+            is_secret = "://" not in password and values.is_secret(password, Threshold.MIXED_WORD)
         else:
-            is_secret = not (password.isupper() and password.isalpha()) and values.is_secret(password, Bar.LITERAL)
+            is_secret = not (password.isupper() and password.isalpha()) and values.is_secret(
+                password, Threshold.LITERAL
+            )
         if is_secret:
             return found.start(
-                "user" if values.is_secret(found["user"], Bar.RANDOM_TEXT) else "secret"
+                "user" if values.is_secret(found["user"], Threshold.RANDOM_TEXT) else "secret"
             ), found.end() - 1
-    return _shaped(r"(?<!ssh)://(?P<secret>[\w-]{20,256}+):?@", Bar.RANDOM, text, place)
+    return _shaped(r"(?<!ssh)://(?P<secret>[\w-]{20,256}+):?@", Threshold.RANDOM, text, place)
 
 
 # Values after a name
@@ -224,7 +226,7 @@ def _after_name(text: str, place: int) -> Span | None:
     reversed_start = _match(r" [A-Za-z]+|[\w.-]*" if text[place] in "kK" else r"[\w.-]*", before, 0)
     assert reversed_start
     name = reversed_start[0][::-1] + found["name"]
-    if (bar := values.bar_for(name)) is None or name.endswith("."):
+    if (bar := values.threshold_for(name)) is None or name.endswith("."):
         return None
     preceding = before[reversed_start.end() :][:1]
     if found["sign"] == preceding == ":" or (found["loose"] and text.startswith(":", found.end())):
@@ -240,30 +242,30 @@ def _after_name(text: str, place: int) -> Span | None:
     return _whole(text, (start, start + len(value))) if len(value) > 3 and values.is_secret(value, bar) else None
 
 
-def _in_context(bar: Bar, found: re.Match[str], name: str, before: str) -> Bar:
+def _in_context(bar: Threshold, found: re.Match[str], name: str, before: str) -> Threshold:
     """The less the syntax says that the value belongs to the name, the more the value must look like a secret."""
     is_flag, is_quoted = name.startswith("--"), bool(found["quote"] or found["element"])
     if found["scheme"]:
-        return min(max(bar, Bar.MIXED_WORD), Bar.RANDOM)
+        return min(max(bar, Threshold.MIXED_WORD), Threshold.RANDOM)
     if found["below"] and not is_quoted:
-        return max(bar, Bar.RANDOM)
+        return max(bar, Threshold.RANDOM)
     if found["loose"] is not None:
         is_spaced = found["loose"].isspace()
         if is_spaced and is_quoted and (is_flag or name.isupper()):
             return bar
         is_one_word = name.isalpha() and name[1:].islower() and name.lower() != "bearer"
-        if bar == Bar.LITERAL and (not (is_one_word and is_spaced) or re.search(_BEFORE_A_PASSWORD, before)):
-            return Bar.MIXED if is_flag and is_spaced else Bar.MIXED_WORD
-        return Bar.RANDOM_TEXT if is_one_word and is_spaced else max(bar, Bar.RANDOM)
+        if bar == Threshold.LITERAL and (not (is_one_word and is_spaced) or re.search(_BEFORE_A_PASSWORD, before)):
+            return Threshold.MIXED if is_flag and is_spaced else Threshold.MIXED_WORD
+        return Threshold.RANDOM_TEXT if is_one_word and is_spaced else max(bar, Threshold.RANDOM)
     if name == "PASS" and found["sign"] != "=":  # A test's result.
-        return Bar.RANDOM
+        return Threshold.RANDOM
     if name.lower() == "pwd" and before.endswith(";"):
-        return Bar.LITERAL
+        return Threshold.LITERAL
     if found["sign"] == "=":
         is_setting = is_flag or name.isupper() or before.endswith(("?", "&", ";"))
     else:  # As in a Compose file.
         is_setting = name.isupper() and found["sign"] == ": " and found.string[found.end() : found.end() + 1] in "\r\n"
-    return bar if is_quoted or is_setting or found["pair"] else max(bar, Bar.MIXED)
+    return bar if is_quoted or is_setting or found["pair"] else max(bar, Threshold.MIXED)
 
 
 # Commands and files with a place for a password
@@ -287,18 +289,18 @@ _PLACES = {
 def _before_tcp(text: str, place: int) -> Span | None:
     """The password in Go's `user:password@tcp(host)`."""
     login = _match(rf"({_BARE}+):\w", text[max(place - 100, 0) : place][::-1].partition("=")[0], 0)
-    return (place - login.end(1), place) if login and values.is_secret(login[1][::-1], Bar.LITERAL) else None
+    return (place - login.end(1), place) if login and values.is_secret(login[1][::-1], Threshold.LITERAL) else None
 
 
 _BY_CONTEXT: dict[str, Rule] = {
     **dict.fromkeys(_NAME_SIGNS, _after_name),
-    **{sign: partial(_shaped, pattern, Bar.LITERAL) for sign, pattern in _PLACES.items()},
+    **{sign: partial(_shaped, pattern, Threshold.LITERAL) for sign, pattern in _PLACES.items()},
     "://": _in_url,
     "@tcp(": _before_tcp,
     "-----begin ": partial(_shaped, _PRIVATE_KEY, None),
     "cookie: ": partial(
         _shaped,
         r"(?i:cookie): (?:[\w.-]{1,60}=[^\s;]{0,15}; ){0,5}[\w.-]{1,60}=(?P<secret>[\w.%+/=:-]{1,256})",
-        Bar.RANDOM,
+        Threshold.RANDOM,
     ),
 }

@@ -48,13 +48,13 @@ def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str
 
 
 def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.core.checkpointing import compactions
+    from contextui.core import compactions
 
     compactions.checkpoint(space, payload.conversation)
 
 
 def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.core.checkpointing import compactions
+    from contextui.core import compactions
 
     compactions.keep_summary(space, payload.conversation, payload.text("compact_summary"))
 
@@ -107,8 +107,7 @@ GIT_EVENTS = {
 
 def handle_git_event(space: "Workspace", rewritten: Iterable[str]) -> None:
     """The same for each, since a squash merge ends in a plain commit and a pull may be a rebase."""
-    from contextui.core.bindings import work
-    from contextui.core.knowledge import branches
+    from contextui.core import branches, commits
 
-    work.capture(space, [(words[0], words[1]) for words in map(str.split, rewritten) if len(words) > 1])
+    commits.capture(space, [(words[0], words[1]) for words in map(str.split, rewritten) if len(words) > 1])
     branches.merge_landed(space)

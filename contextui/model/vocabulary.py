@@ -64,3 +64,7 @@ def priority_rank(word: str) -> int:
     if word.strip().lower() in numbered:
         return numbered.index(word.strip().lower())
     return PRIORITIES.index(choose("priority", word, PRIORITIES))
+
+
+HOLDS = "holds"
+"""The kind of link from a checkpoint to a note. Its value is the note's version, and overrides the note set's."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from contextui.clock import local_time, parse_moment, to_datetime
+from contextui.core import branches, usage
 from contextui.core.history import past
 from contextui.core.history.past import PastWorkspace, Point
-from contextui.core.knowledge import branches, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import glance

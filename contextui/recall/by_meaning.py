@@ -8,11 +8,11 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ContextuiError, Message, NextStep, StoreError
 from contextui.model.filters import Query
+from contextui.model.vocabulary import HOLDS
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.embedder import Embedder, Vectors

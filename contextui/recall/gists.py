@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from contextui import prose
+from contextui import markdown
 from contextui.store.records import State
 from contextui.text import fold, lead, shorten, visible_line
 
@@ -44,7 +44,7 @@ def whole(note: State) -> str:
 @_remembered
 def reasoned(note: State) -> str:
     """The lead, why, what failed and what worked. Where no reason is labelled, the text that follows stands for it."""
-    if why := prose.reason(note.fields):
+    if why := markdown.reason(note.fields):
         return _with_parts(note, headline(note, _STATEMENT), why)
     length = min(len(lead(note.get("body", ""))), _STATEMENT) + _REASON
     return _with_parts(note, _keyed(note, flat(_unmarked(note), length)), "")
@@ -63,7 +63,7 @@ def _keyed(note: State, text: str) -> str:
 
 
 def _with_parts(note: State, text: str, why: str) -> str:
-    failed, worked = flat(prose.dead_end(note.fields), _DEAD_END), flat(note.get("what_worked", ""), _DEAD_END)
+    failed, worked = flat(markdown.dead_end(note.fields), _DEAD_END), flat(note.get("what_worked", ""), _DEAD_END)
     for label, part in (("Why", flat(why, _REASON)), ("Failed", failed), ("Worked", worked)):
         if part.removesuffix("…") not in text:
             text += f" · {label}: {part}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 
-from contextui import prose
+from contextui import markdown
 from contextui.core import derived, loading
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
@@ -74,7 +74,7 @@ def _dead_ends(
         [space.project, _DEAD_ENDS],
     )
     rows += [row for uid in near for row in space.store.run(f"{columns} WHERE uid = ? AND dead_end NOT NULL", [uid])]
-    known = _stems(prose.dead_end(note.fields))
+    known = _stems(markdown.dead_end(note.fields))
     for uid, handle, dead_end in dict.fromkeys(rows):
         attempt = _END_OF_ATTEMPT.split(dead_end, maxsplit=1)[0]
         tried = _stems(attempt)
@@ -91,7 +91,7 @@ def _dead_ends(
 def _proposal(note: State) -> str:
     """A note's start, less what it says has failed."""
     body = str(note.get("body", ""))[: 4 * _READ]
-    return body.replace(prose.dead_end({"body": body}), "")[:_READ]
+    return body.replace(markdown.dead_end({"body": body}), "")[:_READ]
 
 
 @lru_cache(maxsize=1000)

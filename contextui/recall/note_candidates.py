@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import ago, to_datetime
-from contextui.core import bindings, derived
-from contextui.core.knowledge import scopes, value
+from contextui.core import commits, derived, scopes, usage
 from contextui.core.workspace import Workspace
 from contextui.model.vocabulary import NORMAL
 from contextui.recall import gists, sections
@@ -32,22 +31,22 @@ class Notes:
 
     def __init__(self, space: Workspace, since: int | None = None) -> None:
         self._space = space
-        own, expired = scopes.for_keys(space), derived.is_expired(space)
+        own, expired = scopes.lookup_order(space), derived.is_expired(space)
         # Literals, not parameters, are what lets SQLite use the partial indexes.
         self._told = (
             "project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND kind != 'trace' "
             f"AND (scope IS NULL OR scope IN (?, ?)) AND NOT {expired.sql}"
         )
         self._parameters = [space.project, *(own * 2)[:2], *expired.params]
-        if hidden := scopes.out_of_sight(space):
+        if hidden := scopes.hidden_rows(space):
             self._told += " AND n NOT IN (SELECT value FROM json_each(?))"
             self._parameters.append(json.dumps(hidden))
-        self._rivals, self._disputed = scopes.rivals(space), clashes.records(space.store)
+        self._rivals, self._disputed = scopes.conflicting_ids(space), clashes.records(space.store)
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]
         self._drifted: set[str] = set()
-        self._unmerged = bindings.unmerged_branches(space)
+        self._unmerged = commits.unmerged_branches(space)
 
     def counts(self) -> Counter[str]:
         query = "SELECT count(*) FILTER (WHERE kind = 'decision'), count(*) FROM record INDEXED BY record_kinds"
@@ -124,7 +123,7 @@ class Notes:
     def _is_elsewhere(self, note: State) -> bool:
         return note.get("branch") not in (None, self._space.location.branch)
 
-    def _valued(self, limit: int) -> dict[str, value.Value]:
+    def _valued(self, limit: int) -> dict[str, usage.Value]:
         """The best of the most read and the most depended on. Old progress misleads, however often it was read."""
         uids = {
             uid
@@ -136,7 +135,7 @@ class Notes:
                 [self._space.project, least, *self._parameters, limit],
             )
         }
-        return dict(list(value.of(self._space, uids).items())[:limit]) if uids else {}
+        return dict(list(usage.note_values(self._space, uids).items())[:limit]) if uids else {}
 
     def _newest(self, index: str, condition: str, limit: int) -> list[str]:
         return self._space.store.column(

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
 from contextui.model.filters import Query
+from contextui.model.vocabulary import HOLDS
 from contextui.recall import by_meaning
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress

@@ -8,9 +8,8 @@ from itertools import pairwise
 from peewee import SQL, fn
 
 from contextui.clock import local_date, to_moment
-from contextui.core import derived, loading
-from contextui.core.knowledge import usage, value
-from contextui.core.knowledge.usage import ReadFirst
+from contextui.core import derived, loading, usage
+from contextui.core.usage import ReadFirst
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note
@@ -63,12 +62,12 @@ def gather(space: Workspace, *, days: int = DAYS, top: int = VALUABLE) -> Statis
         raise BadInput(f"The number of valuable notes to give is 0 or more, not {top:,}.")
     kinds = Record.select(Record.kind, fn.count()).where(derived.is_current_note(space)).group_by(Record.kind)
     by_kind: dict[str, int] = dict(space.store.run(kinds.order_by(SQL("2 DESC"), Record.kind)))
-    best = value.best(space, top)
+    best = usage.most_valuable(space, top)
     valuable = [
         Valuable(note.id, note.key, note.kind, note.title, worth.tier, worth.value, worth.value_reasons)
         for note, worth in zip(loading.load_all(space, Note, best), best.values(), strict=True)
     ]
-    tiers, activity = value.tier_counts(space), _actions_by_day(space, days)
+    tiers, activity = usage.tier_counts(space), _actions_by_day(space, days)
     return Statistics(sum(by_kind.values()), by_kind, tiers, activity, valuable, usage.read_first(space))
 
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.core import derived, loading
-from contextui.core.checkpointing import checkpoints, frozen, resuming
+from contextui.core import checkpoint_resume, checkpoints, derived, loading
 from contextui.core.derived import Sql
 from contextui.core.work import claims, trees
 from contextui.core.workspace import Workspace
+from contextui.model import vocabulary
 from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline
@@ -101,7 +101,7 @@ def last_checkpoint(space: Workspace, since: int | None, told: Collection[str | 
     yield _checkpoint_line(space, checkpoint, section.worth)
     if checkpoint.get("automatic") and (deliberate := _newest_checkpoint(space, since, ~checkpoints.IS_AUTOMATIC)):
         yield _checkpoint_line(space, deliberate, section.worth - 0.01)
-    left = [item for item in resuming.remaining(space, checkpoint) if item.outcome == "open"]
+    left = [item for item in checkpoint_resume.remaining(space, checkpoint) if item.outcome == "open"]
     for rank, item in enumerate((item for item in left if item.id not in told), 1):
         text = f"Remaining{' (blocked)' * item.is_blocked}: {flat(item.text, 2 * _TITLE_LENGTH)}"
         yield Candidate(section, sections.score(section, rank), item.id or checkpoint.handle, sections.REMAINING, text)
@@ -130,7 +130,7 @@ def _newest_checkpoint(space: Workspace, since: int | None, *conditions: Sql) ->
     conditions += (Record.touched_at >= (since or 0),)
     here = Record.branch >> space.location.branch
     uid = checkpoints.newest(space, here, *conditions) or checkpoints.newest(space, *conditions)
-    return records.where(space.store, "uid", uid, without=frozen.HOLDS)[0] if uid else None
+    return records.where(space.store, "uid", uid, without=vocabulary.HOLDS)[0] if uid else None
 
 
 def _checkpoint_line(space: Workspace, checkpoint: State, score: float) -> Candidate:

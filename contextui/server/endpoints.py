@@ -8,7 +8,7 @@ from typing import Any
 
 from contextui.actions import renewal
 from contextui.actions import saving as workflow
-from contextui.core.knowledge import usage
+from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import reads, writes

@@ -8,11 +8,9 @@ from random import Random
 
 from contextui.actions.saving import save
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
-from contextui.core import edits, references
+from contextui.core import checkpoints, edits, references, threads, usage
 from contextui.core.actors import Actor
-from contextui.core.checkpointing import checkpoints
 from contextui.core.history import activity
-from contextui.core.knowledge import threads, usage
 from contextui.core.places import projects, sessions
 from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.places import folders
 from contextui.core.workspace import Workspace
 from contextui.store import records

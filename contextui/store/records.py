@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from contextui import prose
+from contextui import markdown
 from contextui.store.database import Row, Store
 from contextui.store.models import Record
 from contextui.text import fold
@@ -126,7 +126,7 @@ def _columns(state: State, change: Fields) -> Fields:
     if "body" in change and state.record == "note":
         row["digest"] = change["body"] and digest(change["body"])
     if ("body" in change or "what_failed" in change) and state.record == "note":
-        row["dead_end"] = prose.dead_end(fields)[:_DEAD_END_LENGTH] or None
+        row["dead_end"] = markdown.dead_end(fields)[:_DEAD_END_LENGTH] or None
     row["heads"] = state.heads
     return row
 

@@ -8,8 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from contextui.clock import to_datetime
-from contextui.core import purged_files
-from contextui.core.knowledge import twins
+from contextui.core import conflicts, purged_files
 from contextui.core.places import project_removal
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep, StoreError
@@ -174,7 +173,7 @@ def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
 
 def _account(space: Workspace, some: list[Arrival], done: Synced) -> None:
     erasure.journal_copies(space.store)
-    twins.unite(space)
+    conflicts.merge_duplicates(space)
     for arrival in some:
         purged_files.erase(space, arrival.erased)
         done.pulled += len(arrival.operations)

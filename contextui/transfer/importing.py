@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.vocabulary import choose

@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from contextui.actions import saving
-from contextui.core import edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import branches, threads
+from contextui.core import branches, checkpoints, edits, threads
 from contextui.core.places import projects
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace

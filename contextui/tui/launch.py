@@ -4,7 +4,7 @@ import os
 from contextlib import closing, suppress
 from threading import Thread
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.sieve import Sieve
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace

@@ -7,10 +7,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from contextui.core import documents, relations, summaries
-from contextui.core.checkpointing import checkpoints, resuming
+from contextui.core import checkpoint_resume, checkpoints, documents, relations, summaries, usage
 from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
-from contextui.core.knowledge import value
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible_line
@@ -20,7 +18,7 @@ from contextui.tui.signs import KIND_ROLES
 from contextui.tui.text import paragraph
 
 if TYPE_CHECKING:
-    from contextui.core.drift.review import Change
+    from contextui.core.drift_review import Change
 
 _GLANCE, _MOST_MARKDOWN = 3_000, 30_000
 """Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
@@ -60,9 +58,9 @@ def record(
     if isinstance(item, Checkpoint):
         yield from _contents(space, look, item, whole=whole)
     if isinstance(item, Note) and item.drifted:
-        from contextui.core.drift import review
+        from contextui.core import drift_review
 
-        for change in review.changes(space, [item]).get(item.uid, ()):
+        for change in drift_review.changes(space, [item]).get(item.uid, ()):
             yield Text()
             yield from code_change(look, change)
     if summary:  # What was worked out comes after what was written.
@@ -70,7 +68,7 @@ def record(
         if summary.new_tags:
             tags = " ".join(f"#{tag}" for tag in summary.new_tags)
             yield _line(look, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
-        yield from (paragraph(look, (use.summary, "muted")) for use in value.of(space, [item.uid]).values())
+        yield from (paragraph(look, (use.summary, "muted")) for use in usage.note_values(space, [item.uid]).values())
 
 
 def note_text(look: Look, note: Note) -> Iterator[RenderableType]:
@@ -143,7 +141,7 @@ def _markdown(look: Look, text: str, *, whole: bool) -> RenderableType:
 
 
 def _resumption(space: Workspace, look: Look, checkpoint: Item) -> Iterator[RenderableType]:
-    resumed = resuming.resume(space, checkpoint.uid)
+    resumed = checkpoint_resume.resume(space, checkpoint.uid)
     yield from warnings(look, resumed.warnings)
     if resumed.remaining:
         yield from _section(look, "Remaining Work")

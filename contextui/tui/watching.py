@@ -4,8 +4,7 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from contextui.core import drift
-from contextui.core.knowledge import branches, scopes
+from contextui.core import branches, drift, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.git import glance
@@ -29,7 +28,7 @@ class CodeWatch:
         with suppress(ContextuiError):
             if drift.has_citations(space) and space.is_in_own_folder:
                 own = Workspace(space.store, space.directory, last_location=space.location)
-                before, self._seen = self._seen, set(await aside(own, drift.judged))
+                before, self._seen = self._seen, set(await aside(own, drift.check))
                 if before not in (None, self._seen):
                     self._app.reload()
         self._is_looking = False

@@ -8,10 +8,8 @@ from unittest.mock import patch
 from textual import events
 from textual.geometry import Size
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import branches, checkpoints, deletion, edits, notes, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import branches, notes, threads
 from contextui.core.work import issues, plans
 from contextui.errors import ContextuiError, StoreError
 from contextui.store.database import Store

@@ -1,4 +1,4 @@
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.recall import briefing
 from tests.app.driving import running, stored
 from tests.support import save

@@ -1,5 +1,4 @@
-from contextui.core import deletion
-from contextui.core.knowledge import value
+from contextui.core import deletion, usage
 from contextui.core.workspace import Workspace
 from tests.app.driving import NARROW, running
 from tests.support import make_repository, save
@@ -41,7 +40,7 @@ async def test_opening_a_note_is_a_read_and_passing_over_it_is_not(space):
     older, newer = save(space, "Older"), save(space, "Newer")
     async with running(space) as ui:
         await ui.press("j", "enter", "escape", "k")
-        assert [worth.reads for worth in value.of(space, [older.uid, newer.uid]).values()] == [1, 0]
+        assert [worth.reads for worth in usage.note_values(space, [older.uid, newer.uid]).values()] == [1, 0]
         await ui.press("%")
         assert "2 live notes" in ui.screen_text and "read once" in ui.screen_text
         await ui.press("enter")

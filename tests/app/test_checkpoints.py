@@ -1,6 +1,4 @@
-from contextui.core import edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes
+from contextui.core import checkpoints, edits, notes
 from contextui.core.work import issues, plans
 from contextui.transfer import importing, reading
 from tests.app.driving import running, stored, titles

@@ -1,4 +1,4 @@
-from contextui.core.checkpointing import checkpoints, compactions
+from contextui.core import checkpoints, compactions
 from contextui.core.places import sessions
 from tests.app.driving import running, titles
 from tests.support import save

@@ -1,4 +1,4 @@
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from tests.app.driving import NARROW, running, titles
 from tests.support import save
 

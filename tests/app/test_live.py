@@ -3,9 +3,8 @@
 import subprocess
 import sys
 
-from contextui.core import deletion, edits
+from contextui.core import deletion, edits, notes
 from contextui.core.history import activity
-from contextui.core.knowledge import notes
 from contextui.errors import StoreError
 from tests.app.driving import running, stored, titles
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.places import projects, sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput

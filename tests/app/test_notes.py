@@ -2,9 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from contextui.core import edits
+from contextui.core import edits, notes
 from contextui.core.history import activity
-from contextui.core.knowledge import notes
 from contextui.core.places import projects
 from contextui.tui.app import ContextuiApp
 from contextui.tui.widgets.fields import Choice

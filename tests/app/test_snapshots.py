@@ -2,8 +2,7 @@
 
 import pytest
 
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import branches, notes
+from contextui.core import branches, checkpoints, notes
 from contextui.core.workspace import Workspace
 from contextui.tui.app import ContextuiApp
 from tests.app.driving import NARROW, SMALLEST, WIDE, Driver

@@ -3,9 +3,7 @@
 import pytest
 from textual.color import Color
 
-from contextui.core import edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes, threads
+from contextui.core import checkpoints, edits, notes, threads
 from contextui.core.places import sessions
 from contextui.core.work import issues, plans
 from contextui.text import visible

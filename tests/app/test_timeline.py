@@ -1,8 +1,7 @@
 import subprocess
 
-from contextui.core import edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core import checkpoints, edits
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.history import timeline
 from contextui.core.workspace import Workspace
 from tests.app.driving import running, stored

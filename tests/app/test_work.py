@@ -1,4 +1,4 @@
-from contextui.core.knowledge import notes, threads
+from contextui.core import notes, threads
 from contextui.core.work import claims, issues, plans
 from tests.app.driving import NARROW, running, stored, titles
 

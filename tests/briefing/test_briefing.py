@@ -3,9 +3,7 @@ import re
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes, threads, usage
+from contextui.core import checkpoints, deletion, edits, notes, threads, usage
 from contextui.core.places import sessions
 from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace

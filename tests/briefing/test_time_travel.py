@@ -1,10 +1,8 @@
 import pytest
 
 from contextui.clock import SECOND
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, deletion, edits, threads
 from contextui.core.history import timeline
-from contextui.core.knowledge import threads
 from contextui.core.work import claims, issues
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound

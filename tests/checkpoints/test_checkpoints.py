@@ -1,11 +1,9 @@
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints, resuming
-from contextui.core.checkpointing.checkpoints import create_checkpoint
-from contextui.core.checkpointing.splitting import Part, propose, split
+from contextui.core import checkpoint_resume, checkpoints, deletion, edits, threads
+from contextui.core.checkpoint_split import Part, propose, split
+from contextui.core.checkpoints import create_checkpoint
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import threads
 from contextui.core.places import sessions
 from contextui.core.work import issues, plans
 from contextui.errors import BadInput, NotFound
@@ -113,7 +111,7 @@ def test_a_split_keeps_the_source_and_reports_what_is_left(space, abc, repo, clo
     for part in result.parts:
         assert (part.created_at, part.commit, part.git) == (source.created_at, source.commit, source.git)
         assert (part.branch, part.split_from) == ("main", source.id)
-    assert resuming.resume(space).checkpoint.id == source.id
+    assert checkpoint_resume.resume(space).checkpoint.id == source.id
 
 
 def test_a_split_matches_tags_as_frozen_or_as_they_are_now(space, abc):
@@ -136,25 +134,25 @@ def test_one_bad_part_refuses_the_split(space, abc, bad):
 
 def test_resume_picks_this_branchs_newest_else_any_or_the_one_named(space, repo):
     with pytest.raises(NotFound, match="checkpoint create"):
-        resuming.resume(space)
+        checkpoint_resume.resume(space)
     create_checkpoint(space, "3")
     create_checkpoint(space, "on-main")
     create_checkpoint(switch_branch(space, "feature"), "on-feature")
-    picked = [resuming.resume(space, reference).checkpoint.name for reference in (None, "1", "feat")]
+    picked = [checkpoint_resume.resume(space, reference).checkpoint.name for reference in (None, "1", "feat")]
     assert picked == ["on-main", "on-feature", "on-feature"]
-    assert resuming.resume(space).warnings == []
+    assert checkpoint_resume.resume(space).warnings == []
     commit(repo)
-    elsewhere = resuming.resume(switch_branch(space, "third"))
+    elsewhere = checkpoint_resume.resume(switch_branch(space, "third"))
     assert elsewhere.checkpoint.name == "on-feature"
     assert ["branch feature" in elsewhere.warnings[0], "HEAD has moved" in elsewhere.warnings[1]] == [True, True]
     assert activity.log_length(space) == 3
     create_checkpoint(space, "newest")
-    assert resuming.resume(space, "3").checkpoint.name == "3"
+    assert checkpoint_resume.resume(space, "3").checkpoint.name == "3"
 
 
 def test_remaining_items_become_issues_once_and_are_marked_when_finished(space):
     create_checkpoint(space, "it", remaining=["Write docs", "Ship"])
-    assert titles(resuming.issues_from_remaining(space, "it")) == ["Write docs", "Ship"]
-    assert resuming.issues_from_remaining(space, "it") == []
+    assert titles(checkpoint_resume.issues_from_remaining(space, "it")) == ["Write docs", "Ship"]
+    assert checkpoint_resume.issues_from_remaining(space, "it") == []
     issues.set_status(space, ["Ship"], "closed")
-    assert [item.outcome for item in resuming.resume(space).remaining] == ["open", "done"]
+    assert [item.outcome for item in checkpoint_resume.resume(space).remaining] == ["open", "done"]

@@ -1,6 +1,5 @@
-from contextui.core.checkpointing import checkpoints, compactions, resuming
+from contextui.core import checkpoint_resume, checkpoints, compactions, notes, threads, usage
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, threads, usage
 from contextui.core.places import sessions
 from contextui.core.work import issues
 from tests.support import save, titles
@@ -31,7 +30,7 @@ def test_unfinished_work_is_carried_forward_once(space):
     for number in range(3):
         save(space, f"Step {number}")
         compactions.checkpoint(space, "talk")
-    found = resuming.resume(space)
+    found = checkpoint_resume.resume(space)
     assert found.checkpoint.automatic
     assert [item.text for item in found.remaining] == ["Rotate the keys", "Invoices", "Rate limits?"]
 

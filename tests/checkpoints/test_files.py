@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui.actions import closing
-from contextui.core import deletion
-from contextui.core.checkpointing import checkpoint_files, checkpoints
-from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core import checkpoint_files, checkpoints, deletion
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.history import activity, undo
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace

@@ -1,12 +1,10 @@
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints, restoring, resuming
-from contextui.core.checkpointing.checkpoints import create_checkpoint
-from contextui.core.checkpointing.restoring import restore
-from contextui.core.checkpointing.splitting import Part, split
+from contextui.core import checkpoint_restore, checkpoint_resume, checkpoints, deletion, edits, notes
+from contextui.core.checkpoint_restore import restore
+from contextui.core.checkpoint_split import Part, split
+from contextui.core.checkpoints import create_checkpoint
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes
 from contextui.core.places import sessions
 from contextui.core.work import issues, plans
 from contextui.model.items import to_json
@@ -159,7 +157,7 @@ def test_restoring_does_not_revive_a_cancelled_plan(space):
     plan = plans.create_plan(space, "Rewrite", "- First step")
     checkpoints.create_checkpoint(space, "before")
     edits.edit(space, plan.id, {"status": "cancelled"})
-    assert "“Rewrite” was cancelled since" in restoring.restore(space, "before", dry_run=True).warnings[0]
-    restoring.restore(space, "before")
+    assert "“Rewrite” was cancelled since" in checkpoint_restore.restore(space, "before", dry_run=True).warnings[0]
+    checkpoint_restore.restore(space, "before")
     assert (reread(space, plan).status, reread(space, plan).next, len(issues.ready(space))) == ("cancelled", None, 0)
-    assert [item.outcome for item in resuming.resume(space).remaining] == ["cancelled"]
+    assert [item.outcome for item in checkpoint_resume.resume(space).remaining] == ["cancelled"]

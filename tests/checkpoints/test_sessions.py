@@ -1,7 +1,7 @@
 import pytest
 
+from contextui.core import notes
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound

@@ -2,10 +2,8 @@
 
 from random import Random
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, deletion, edits, notes
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes
 from tests.importing.test_journal_file import exported, imported
 from tests.support import save
 
@@ -70,8 +68,8 @@ def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):  # noqa:
 def test_a_large_checkpoint_splits_and_restores(space):
     fill(space, 100)
     checkpoints.create_checkpoint(space, "all")
-    splitting.split(space, "all", splitting.by_tag(space, "all"))
+    checkpoint_split.split(space, "all", checkpoint_split.by_tag(space, "all"))
     save(space, "Newer", tags=["odd"]), deletion.delete(space, ["k1", "k2"])
-    restoring.restore(space, "odd", exact=True)
+    checkpoint_restore.restore(space, "odd", exact=True)
     assert sorted(note.body for note in notes.listing(space, "tag:odd")) == held(space, "odd")
     assert len(held(space, "even")) == 50 == len(notes.listing(space, "tag:even")) + 1

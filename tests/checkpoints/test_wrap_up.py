@@ -5,11 +5,9 @@ import pytest
 
 from contextui.actions.closing import compact, handoff, wrap_up
 from contextui.actions.status import COMPACT_AFTER, status
-from contextui.core import edits
+from contextui.core import checkpoints, edits, notes, threads, usage
 from contextui.core.actors import Actor
-from contextui.core.checkpointing import checkpoints
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes, threads, usage
 from contextui.core.places import sessions
 from contextui.core.work import claims, issues
 from contextui.errors import BadInput

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import contextui
-from contextui.core.checkpointing import compactions
+from contextui.core import compactions
 
 
 def test_the_workflows(cli):

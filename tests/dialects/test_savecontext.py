@@ -8,10 +8,8 @@ import pytest
 from contextui.actions import indexing
 from contextui.clock import DAY, system_clock
 from contextui.compat.savecontext import TOOLSET
-from contextui.core import references
-from contextui.core.checkpointing import checkpoints, compactions
+from contextui.core import checkpoints, compactions, notes, references
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.core.places import projects, sessions
 from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace

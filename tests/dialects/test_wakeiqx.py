@@ -1,8 +1,8 @@
 import re
 
 from contextui.compat import toolset
+from contextui.core import notes, usage
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, usage, value
 from contextui.core.places import projects, sessions
 from contextui.core.workspace import Workspace
 from contextui.recall.search import search
@@ -58,7 +58,7 @@ async def test_every_tool_over_stdio(space, repo, model):
         assert effect not in await call("search_context", query="invoices", project="shop")
         reasoning = await call("reconstruct_reasoning", snapshotId=choice)
         assert all(part in reasoning for part in ("Action type: decision", "Cheapest", f"Caused by: [{root}]"))
-        assert value.of(now, [note.uid])[note.uid].reads >= 1
+        assert usage.note_values(now, [note.uid])[note.uid].reads >= 1
 
         assert ids(await call("build_causal_chain", snapshotId=effect)) == [root, choice, effect]
         assert ids(await call("get_cross_project_dependents", snapshotId=root)) == [choice, effect]

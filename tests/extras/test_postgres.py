@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from contextui.actions import claiming
-from contextui.core import deletion, edits
-from contextui.core.knowledge import notes
+from contextui.core import deletion, edits, notes
 from contextui.store import operations
 from contextui.sync import postgres_journal
 from contextui.sync.postgres_remote import open_project

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from contextui.actions import claiming
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.work import claims
 from contextui.errors import BadInput
 from contextui.sync import addresses, postgres_journal, syncing

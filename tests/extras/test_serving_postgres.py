@@ -3,8 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from contextui.core import deletion
-from contextui.core.knowledge import notes
+from contextui.core import deletion, notes
 from contextui.core.work import issues
 from tests.server.http_server import Server, refusal
 from tests.support import save, titles

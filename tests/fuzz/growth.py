@@ -15,8 +15,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from contextui.core import secrets, summaries
-from contextui.core.knowledge import notes
+from contextui.core import notes, secrets, summaries
 from contextui.core.work import outline
 from contextui.errors import ContextuiError
 from contextui.model import filters

@@ -8,10 +8,17 @@ from pathlib import Path
 from random import Random
 
 from contextui.actions import status
-from contextui.core import documents, loading
-from contextui.core.checkpointing import checkpoints, restoring, resuming
+from contextui.core import (
+    checkpoint_restore,
+    checkpoint_resume,
+    checkpoints,
+    conflicts,
+    documents,
+    loading,
+    notes,
+    threads,
+)
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import conflicts, notes, threads
 from contextui.core.work import issues, trees
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
@@ -108,7 +115,7 @@ def _read_everything(space):
     for item in items:
         with suppress(*REFUSALS):
             if item.record == "checkpoint":
-                printed([resuming.resume(space, item.uid), checkpoints.diff(space, item.uid)])
-                printed(restoring.restore(space, item.uid, dry_run=True))
+                printed([checkpoint_resume.resume(space, item.uid), checkpoints.diff(space, item.uid)])
+                printed(checkpoint_restore.restore(space, item.uid, dry_run=True))
             elif item.record == "note" and item.caused_by:
                 printed(causes.chain(space, item))

@@ -6,10 +6,8 @@ import pytest
 
 from contextui import clock
 from contextui.actions import status
-from contextui.core import deletion
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, deletion, notes
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.core.work import issues
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.setup.files import Unusable

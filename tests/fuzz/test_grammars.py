@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui import clock
-from contextui.core import filters, secrets
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes, threads
+from contextui.core import checkpoints, filters, notes, secrets, threads
 from contextui.core.work import issues, plans
 from contextui.errors import BadInput
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.transfer.formats import note_lines
 from contextui.transfer.reading import open_source
 from tests.fuzz import seeds

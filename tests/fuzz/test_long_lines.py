@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from contextui.core import keywords
 from contextui.core.secrets import mask
-from contextui.core.summaries import terms
 from contextui.setup import first_facts
 from contextui.setup.servers import TomlServer
 from tests.support import save
@@ -26,7 +26,7 @@ def test_masking_gets_through_a_line_of_near_misses(unit):
 
 
 def test_tags_are_found_after_one_long_word():
-    assert "webhook" in dict(terms.candidates("a" * LENGTH + " webhook"))
+    assert "webhook" in dict(keywords.candidates("a" * LENGTH + " webhook"))
 
 
 @pytest.mark.parametrize("filler", ["\n", "a."])

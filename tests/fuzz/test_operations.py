@@ -6,10 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core import branches, checkpoint_split, checkpoints, deletion, edits, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import branches, threads
 from contextui.core.places import sessions
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
@@ -37,7 +35,7 @@ def rows(store, repo):
     plans.create_plan(space, "Pay", "- Form\n  - [x] Card\n- Hook")
     issues.link(space, "Hook", "blocked_by", ["Form"])
     checkpoints.create_checkpoint(space, "start")
-    splitting.split(space, "start", [splitting.Part("part", "kind:decision")])
+    checkpoint_split.split(space, "start", [checkpoint_split.Part("part", "kind:decision")])
     branches.start(space, "Try")
     edits.edit(space, save(space, "Six tries", key="delay", metadata={"a": 1}).id, append="More")
     deletion.delete(space, ["Card"])

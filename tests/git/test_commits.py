@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from contextui.core import bindings
+from contextui.core.commits import has_merged, successors, unmerged_branches
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from tests import support
@@ -41,7 +41,7 @@ def feature(space, repo, commit):
 
 
 def now(space, *commits):
-    found = bindings.successors(space.fresh(), commits)
+    found = successors(space.fresh(), commits)
     return [found.get(name) for name in commits]
 
 
@@ -72,20 +72,20 @@ def land(repo, way):
 @pytest.mark.parametrize("way", ["merge", "rebase", "forge rebase", "squash"])
 def test_a_branch_is_unmerged_until_it_lands(space, repo, feature, way, deleted):
     fork, one, two = feature
-    assert bindings.unmerged_branches(space.fresh()) == {"feature"}
-    assert not bindings.has_merged(space.fresh(), "feature", fork)
+    assert unmerged_branches(space.fresh()) == {"feature"}
+    assert not has_merged(space.fresh(), "feature", fork)
     assert now(space, *feature) == [fork, None, None]
     land(repo, way)
     if deleted:
         git(repo, "branch", "-D", "feature")
-    assert bindings.unmerged_branches(space.fresh()) == set()
-    assert bindings.has_merged(space.fresh(), "feature", fork)
+    assert unmerged_branches(space.fresh()) == set()
+    assert has_merged(space.fresh(), "feature", fork)
     expected = {"merge": [one, two], "squash": [head(repo)] * 2}.get(way, [head(repo, "HEAD~"), head(repo)])
     assert now(space, one, two) == expected
     collect(repo)
     support.commit(repo, later="later\n")
     assert now(space, one, two) == expected
-    assert bindings.unmerged_branches(space.fresh()) == set()
+    assert unmerged_branches(space.fresh()) == set()
 
 
 def test_a_deleted_branch_is_judged_by_its_last_tip(space, repo, commit):
@@ -94,14 +94,14 @@ def test_a_deleted_branch_is_judged_by_its_last_tip(space, repo, commit):
     commit(repo, "Try it", spike="x\n")
     git(repo, "checkout", "main")
     git(repo, "branch", "-D", "spike")
-    assert bindings.unmerged_branches(space.fresh()) == {"spike"}
+    assert unmerged_branches(space.fresh()) == {"spike"}
     collect(repo)
-    assert bindings.unmerged_branches(space.fresh()) == {"spike"}
+    assert unmerged_branches(space.fresh()) == {"spike"}
 
 
 def test_picking_the_last_commit_merges_nothing(space, repo, feature):
     git(repo, "cherry-pick", "feature")
-    assert bindings.unmerged_branches(space.fresh()) == {"feature"}
+    assert unmerged_branches(space.fresh()) == {"feature"}
     assert now(space, *feature[1:]) == [None, head(repo)]
 
 
@@ -110,8 +110,8 @@ def test_the_trunk_a_child_and_catching_up_are_no_merges(space, repo, feature):
     git(repo, "checkout", "-b", "idle", feature[0])
     git(repo, "merge", "main")
     git(repo, "checkout", "-b", "child", "feature")
-    assert [bindings.has_merged(space.fresh(), name, feature[0]) for name in ("main", "feature", "idle")] == [False] * 3
-    assert bindings.unmerged_branches(space.fresh()) == set()
+    assert [has_merged(space.fresh(), name, feature[0]) for name in ("main", "feature", "idle")] == [False] * 3
+    assert unmerged_branches(space.fresh()) == set()
 
 
 def test_a_merge_on_the_remote_counts_once_fetched(space, repo, feature, tmp_path):
@@ -119,10 +119,10 @@ def test_a_merge_on_the_remote_counts_once_fetched(space, repo, feature, tmp_pat
     git(tmp_path / "forge", "merge", "--squash", "origin/feature")
     git(tmp_path / "forge", "commit", "-m", "The feature")
     git(repo, "remote", "add", "origin", tmp_path / "forge")
-    assert not bindings.has_merged(space.fresh(), "feature", feature[0])
+    assert not has_merged(space.fresh(), "feature", feature[0])
     git(repo, "fetch")
-    assert bindings.has_merged(space.fresh(), "feature", feature[0])
-    assert not bindings.has_merged(space.fresh(), "feature", feature[2])
+    assert has_merged(space.fresh(), "feature", feature[0])
+    assert not has_merged(space.fresh(), "feature", feature[2])
 
 
 def test_amend_then_rebase_then_squash(space, repo, feature):
@@ -162,8 +162,8 @@ def test_a_dropped_commit_has_no_successor(space, repo, feature, commit):
 
 def test_no_git_runs_while_nothing_moves_or_under_the_lock(space, repo, feature, monkeypatch):
     def answers(here):
-        merged = bindings.has_merged(here, "feature", feature[0])
-        return bindings.unmerged_branches(here), bindings.successors(here, feature), merged
+        merged = has_merged(here, "feature", feature[0])
+        return unmerged_branches(here), successors(here, feature), merged
 
     here = space.fresh()
     first = answers(here)
@@ -179,12 +179,12 @@ def test_no_git_runs_while_nothing_moves_or_under_the_lock(space, repo, feature,
 def test_a_writer_holds_up_no_answer(space, feature, home):
     writer = Store(home)
     with writer.transaction():
-        assert bindings.unmerged_branches(space.fresh()) == {"feature"}
+        assert unmerged_branches(space.fresh()) == {"feature"}
     writer.close()
 
 
 def test_each_worktree_has_its_own_answers(space, store, repo, feature, tmp_path):
     git(repo, "worktree", "add", "--detach", tmp_path / "other tree", "feature")
     other = Workspace(store, tmp_path / "other tree")
-    assert (bindings.unmerged_branches(other), now(other, *feature)) == (set(), feature)
-    assert bindings.unmerged_branches(space.fresh()) == {"feature"}
+    assert (unmerged_branches(other), now(other, *feature)) == (set(), feature)
+    assert unmerged_branches(space.fresh()) == {"feature"}

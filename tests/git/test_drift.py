@@ -6,11 +6,8 @@ import zlib
 
 import pytest
 
-from contextui.core import deletion, drift, edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.drift import contents, review
+from contextui.core import checkpoints, cited_files, deletion, drift, drift_review, edits, notes
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.core.workspace import Workspace
 from contextui.recall import briefing
 from contextui.store import journal
@@ -31,7 +28,7 @@ def now(space, note):
 
 
 def changes(space, note):
-    return review.one(space.fresh(), note.id).drift
+    return drift_review.show(space.fresh(), note.id).drift
 
 
 def journaled(store):
@@ -78,7 +75,7 @@ def test_only_an_edit_inside_the_lines_flags(space, repo, file, note, committed)
         "+    touch(entry)",
         "     return entry",
     ]
-    assert drift.places(space.fresh(), "cache.py") == [(note.uid, 7, 10)]
+    assert drift.citing_notes(space.fresh(), "cache.py") == [(note.uid, 7, 10)]
     assert after("    touch(entry)\n", "") == (False, "cache.py:7-9")
 
 
@@ -153,24 +150,24 @@ def test_old_memory_is_not_presented_as_current_fact(space, repo):
     git(repo, "mv", "src/cache.py", "src/store.py")
     commit(repo)
     assert is_flagged()
-    review.confirm(space.fresh(), ["ttl"])
+    drift_review.confirm(space.fresh(), ["ttl"])
     assert not is_flagged()
     git(repo, "mv", "src/store.py", "src/kept.py")
     assert not is_flagged()
     git(repo, "rm", "-f", "src/kept.py")
     assert is_flagged()
-    review.confirm(space.fresh(), ["ttl"])
+    drift_review.confirm(space.fresh(), ["ttl"])
     assert not is_flagged()
 
 
 def test_confirming_keeps_earlier_versions_and_can_be_undone(space, file, note):
     change(file, "load", "fetch")
-    assert not review.confirm(space, ["get"])[0].drifted
+    assert not drift_review.confirm(space, ["get"])[0].drifted
     assert undo.undo(space).summary and now(space, note)[0]
     undo.redo(space)
     file.write_text(CODE)
     assert not now(space, note)[0]
-    review.confirm(space, ["get"])
+    drift_review.confirm(space, ["get"])
     assert "cites nothing that has changed" in told(space)
     change(file, "load", "other")
     assert "-    entry = fetch(key)" in changes(space, note)[0].diff
@@ -286,7 +283,7 @@ def test_secrets_are_neither_kept_nor_shown(space, store, repo):
     assert len(found) == 3
     for text in (journaled(store), copies, repr(found)):
         assert "hunter" not in text and token not in text
-    assert contents.digest([b"DB=hunter2"]) not in journaled(store)
+    assert cited_files.digest([b"DB=hunter2"]) not in journaled(store)
     as_a_teammate(store)
     assert [one.cited for one in changes(space, note)] == ["a.py:1-2"]
 
@@ -320,10 +317,10 @@ def test_no_file_or_git_is_read_under_the_lock(space, store, file, note, monkeyp
         return call
 
     monkeypatch.setattr(subprocess, "run", guarded(subprocess.run))
-    monkeypatch.setattr(contents, "read", guarded(contents.read))
+    monkeypatch.setattr(cited_files, "read", guarded(cited_files.read))
     change(file, "load", "fetch")
     assert checkpoints.create_checkpoint(space, "stale", filter="is:drifted").note_count == 1
-    review.confirm(space, ["get"])
+    drift_review.confirm(space, ["get"])
     assert len(edits.edit_all(space, ["get"], {"body": "See `README`", "files": ["cache.py:3"]})[0].files) == 2
 
 
@@ -334,7 +331,7 @@ def test_git_is_not_called_for_each_note(space, repo, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *given, **options: calls.append(given) or run(*given, **options))
     notes.write_drafts(space, [notes.draft(space, {"body": f"See old/{n}.py"}) for n in range(60)])
     shutil.move(repo / "old", repo / "new")
-    assert not drift.drifted(space) and len(drift.places(space, "new/7.py")) == 1
+    assert not drift.drifted(space) and len(drift.citing_notes(space, "new/7.py")) == 1
     assert len(calls) < 25
 
 

@@ -1,8 +1,7 @@
 import pytest
 
 import contextui
-from contextui.core import bindings, deletion
-from contextui.core.knowledge import notes, threads
+from contextui.core import commits, deletion, notes, threads
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.recall import why
@@ -145,7 +144,7 @@ def test_without_git(store, tmp_path, monkeypatch):
     space = Workspace(store, folder)
     save(space, "Keep it short", files=["client.py:2-3"])
     assert asked(space, "client.py:3") == {"Keep it short": ("note", "lines")}
-    assert bindings.unmerged_branches(space) == set()
+    assert commits.unmerged_branches(space) == set()
     assert why.places.choices(space) == {"client.py": 1}
 
 

@@ -8,10 +8,18 @@ from random import Random
 from hypothesis import Phase, example, given, settings, strategies
 
 from contextui.actions import saving
-from contextui.core import deletion, edits, integrity
-from contextui.core.checkpointing import checkpoints, restoring, splitting
+from contextui.core import (
+    branches,
+    checkpoint_restore,
+    checkpoint_split,
+    checkpoints,
+    deletion,
+    edits,
+    integrity,
+    notes,
+    threads,
+)
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import branches, notes, threads
 from contextui.core.places import projects, sessions
 from contextui.core.work import claims, issues, placement, plans
 from contextui.core.workspace import Workspace
@@ -83,8 +91,10 @@ ACTIONS = {
     "amend checkpoint": lambda s, p: p.any(checkpoints.add, checkpoints.remove)(
         s, p.one("checkpoint"), [p.one("note")]
     ),
-    "split": lambda s, p: splitting.split(s, p.one("checkpoint"), [splitting.Part(p.word(), f"-tag:{p.word()}")]),
-    "restore": lambda s, p: restoring.restore(
+    "split": lambda s, p: checkpoint_split.split(
+        s, p.one("checkpoint"), [checkpoint_split.Part(p.word(), f"-tag:{p.word()}")]
+    ),
+    "restore": lambda s, p: checkpoint_restore.restore(
         s, p.one("checkpoint"), exact=p.any(True, False), force=p.any(True, False)
     ),
     "branch": lambda s, p: (p.any(branches.merge, branches.abandon) if branches.current(s) else branches.start)(

@@ -1,10 +1,8 @@
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core import checkpoint_split, checkpoints, deletion, edits, notes
 from contextui.core.history import activity
 from contextui.core.history.undo import redo, undo
-from contextui.core.knowledge import notes
 from contextui.core.places import sessions
 from contextui.core.work import claims, issues
 from contextui.core.workspace import Workspace
@@ -116,7 +114,7 @@ def test_what_another_has_built_on_cannot_be_unmade(space, agent, make, build_on
 def test_a_split_checkpoint_cannot_be_unmade(space, agent):
     save(space, "A", tags=["a"])
     checkpoints.create_checkpoint(space, "all")
-    splitting.split(agent, "all", [splitting.Part("part", "tag:a")])
+    checkpoint_split.split(agent, "all", [checkpoint_split.Part("part", "tag:a")])
     with pytest.raises(Conflict, match="depends on it"):
         undo(space)
 

@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, notes
 from contextui.core.history import activity
-from contextui.core.knowledge import notes
 from contextui.core.places import sessions
 from contextui.core.work import claims, plans
 from contextui.core.workspace import Workspace

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import bindings
-from contextui.core.bindings import ledger
+from contextui.core import branches, commits
 from contextui.core.history import activity
-from contextui.core.knowledge import branches
 from contextui.core.workspace import Workspace
 from contextui.recall import why
+from contextui.store import commit_queries
 from contextui.store.database import Store
 from tests.cli.shell import Shell, process
 from tests.support import commit, git, save
@@ -63,7 +62,7 @@ def test_a_users_hooks_run_as_before_and_come_back_byte_for_byte(run, repo, stor
     git(repo, "commit", "--amend", "-m", "Reworded")
     new = git(repo, "rev-parse", "HEAD")
     assert (repo / ".git/rewritten").read_text() == f"{old} {new}\n"
-    eventually(lambda: ledger.read(store, "rewrite", [old]) == {old: [new]})
+    eventually(lambda: commit_queries.cached(store, "rewrite", [old]) == {old: [new]})
     run("init --remove --yes")
     assert contents(repo / folder) == before
 
@@ -74,13 +73,13 @@ def test_what_the_hooks_capture_outlasts_reflogs_and_journals_nothing(run, repo,
     save(space.fresh(), "Retry five times", kind="decision")
     operations = len(activity.log(space.fresh(), 100))
     first = commit(repo, "Retry", client="retries = 5\n")
-    eventually(lambda: ledger.read(store, "next", [f"{space.project} main {start}"]))
+    eventually(lambda: commit_queries.cached(store, "next", [f"{space.project} main {start}"]))
     (repo / "client").write_text("retries = 6\n")
     git(repo, "commit", "-a", "--amend", "--reset-author", "-m", "Quite another message")
-    eventually(lambda: ledger.read(store, "rewrite", [first]))
+    eventually(lambda: commit_queries.cached(store, "rewrite", [first]))
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "--prune=now")
-    assert bindings.successors(space.fresh(), [first]) == {first: git(repo, "rev-parse", "HEAD")}
+    assert commits.successors(space.fresh(), [first]) == {first: git(repo, "rev-parse", "HEAD")}
     assert [entry.item.title for entry in why.explain(space.fresh(), "client:1").entries] == ["Retry five times"]
     assert len(activity.log(space.fresh(), 100)) == operations
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from contextui.core.knowledge import branches, notes, threads
+from contextui.core import branches, notes, threads
 from contextui.core.places import projects
 from contextui.core.work import plans
 from contextui.errors import BadInput

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from contextui.clock import to_moment
 from contextui.compat import devmcp
-from contextui.core import deletion
+from contextui.core import deletion, notes, usage
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from contextui.core import deletion
+from contextui.core import deletion, notes
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.errors import BadInput
 from contextui.store import records
 from contextui.transfer import importing

@@ -8,8 +8,7 @@ from random import Random
 
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.knowledge import notes
+from contextui.core import deletion, edits, notes
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store

@@ -2,9 +2,8 @@
 
 import pytest
 
-from contextui.core import integrity
+from contextui.core import integrity, notes
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput

@@ -1,8 +1,7 @@
 """A source imported more than once, with edits on either side in between."""
 
-from contextui.core import deletion, edits
+from contextui.core import deletion, edits, notes
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes
 from contextui.core.work import claims, issues, placement, plans, trees
 from contextui.model.items import to_json
 from contextui.store import journal

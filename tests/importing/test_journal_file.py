@@ -7,9 +7,8 @@ from random import Random
 import pytest
 from hypothesis import Phase, given, settings, strategies
 
-from contextui.core import deletion, edits, references
+from contextui.core import conflicts, deletion, edits, notes, references
 from contextui.core.history import undo
-from contextui.core.knowledge import conflicts, notes
 from contextui.core.places import projects
 from contextui.core.work import issues, placement
 from contextui.core.workspace import Workspace

@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import to_json

@@ -7,10 +7,8 @@ from subprocess import PIPE, Popen
 import pytest
 
 from contextui.compat.savecontext import items
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, deletion, edits, notes
 from contextui.core.history import undo
-from contextui.core.knowledge import notes
 from contextui.core.places import projects, sessions
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace

@@ -7,8 +7,7 @@ from random import Random
 import pytest
 
 from contextui.compat.savecontext.issues import finish
-from contextui.core import deletion, edits, references
-from contextui.core.checkpointing import checkpoints, resuming
+from contextui.core import checkpoint_resume, checkpoints, deletion, edits, references
 from contextui.core.history import undo
 from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace
@@ -81,7 +80,7 @@ def test_a_checkpoint_says_what_has_become_of_its_remaining_work(space, plan):
     checkpoints.create_checkpoint(space, "Now")
     for status, outcome in (("deferred", "deferred"), ("closed", "cancelled"), ("blocked", "open")):
         issues.set_status(space, ["Epic"], status)
-        assert [item.outcome for item in resuming.resume(space).remaining] == [outcome]
+        assert [item.outcome for item in checkpoint_resume.resume(space).remaining] == [outcome]
     assert [line.text for line in work_candidates.last_checkpoint(space, None, ())][1:] == ["Remaining (blocked): Task"]
 
 

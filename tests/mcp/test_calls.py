@@ -7,10 +7,8 @@ from dataclasses import replace
 import pytest
 from mcp import MCPError
 
-from contextui.core import actors, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import actors, checkpoints, edits, notes, usage
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes, usage
 from contextui.core.places import sessions
 from contextui.core.work import claims, issues
 from contextui.mcp.native import TOOLSET

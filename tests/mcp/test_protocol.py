@@ -6,7 +6,7 @@ import pytest
 from mcp import MCPError, types
 
 from contextui import compat
-from contextui.core.knowledge import branches
+from contextui.core import branches
 from contextui.core.places import projects
 from contextui.core.workspace import Workspace
 from tests.cli.shell import Shell

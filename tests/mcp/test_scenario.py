@@ -8,9 +8,8 @@ import sys
 
 import pytest
 
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, threads
 from contextui.core.history import activity
-from contextui.core.knowledge import threads
 from contextui.core.work import claims, plans
 from contextui.core.workspace import Workspace
 from tests.app.driving import running

@@ -12,8 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes
+from contextui.core import checkpoints, notes
 from contextui.core.work import batches, issues
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio

@@ -6,8 +6,7 @@ import pytest
 
 from contextui.actions import closing, conversations
 from contextui.compat import toolset
-from contextui.core.checkpointing import checkpoint_files, checkpoints, compactions
-from contextui.core.knowledge import branches, notes, threads
+from contextui.core import branches, checkpoint_files, checkpoints, compactions, notes, threads
 from contextui.core.places import sessions
 from contextui.core.work import claims, issues, plans
 from contextui.errors import BadInput

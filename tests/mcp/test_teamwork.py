@@ -1,7 +1,6 @@
 """What agents are told where they could otherwise lose work or repeat another's."""
 
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes
+from contextui.core import checkpoints, notes
 from contextui.core.places import projects
 from contextui.core.work import claims, issues
 from tests.mcp.clients import ids, in_memory

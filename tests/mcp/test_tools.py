@@ -1,8 +1,7 @@
 """What each tool and action does to the store."""
 
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, notes, threads
 from contextui.core.history import activity
-from contextui.core.knowledge import notes, threads
 from contextui.core.places import sessions
 from contextui.core.references import show
 from contextui.core.work import claims, issues, plans

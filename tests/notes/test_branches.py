@@ -1,9 +1,7 @@
 import pytest
 
-from contextui.core import edits, references
-from contextui.core.checkpointing import checkpoints, restoring
+from contextui.core import branches, checkpoint_restore, checkpoints, conflicts, edits, notes, references, usage
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import branches, conflicts, notes, value
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.recall import briefing
@@ -148,7 +146,7 @@ def test_restoring_after_a_merge_does_not_put_a_note_back_on_the_branch(space, s
     checkpoints.create_checkpoint(side, "before")
     branches.merge(side)
     edits.edit(side, note.id, {"body": "Cache in Valkey"})
-    restoring.restore(side, "before")
+    checkpoint_restore.restore(side, "before")
     assert (keyed(space).title, keyed(space).scope) == ("Cache in Redis", "project")
 
 
@@ -224,4 +222,4 @@ def test_the_past_of_the_trunk_is_not_told_as_the_experiment_saw_it(space, side,
 
 def test_a_shadow_is_a_new_note_and_hidden_notes_are_in_no_count(space, side):
     assert notes.save(side, "Cache in Redis", key="cache").created and "Replaced" not in str(side.take_notices())
-    assert [sum(value.tier_counts(where).values()) for where in (space, side)] == [1, 1]
+    assert [sum(usage.tier_counts(where).values()) for where in (space, side)] == [1, 1]

@@ -1,8 +1,7 @@
 import pytest
 
-from contextui.core import deletion
+from contextui.core import deletion, notes
 from contextui.core.history import activity
-from contextui.core.knowledge import notes
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound

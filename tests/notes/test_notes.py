@@ -2,9 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from contextui.core import deletion, documents, edits, references
+from contextui.core import deletion, documents, edits, notes, references
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes
 from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound

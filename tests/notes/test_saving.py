@@ -1,8 +1,8 @@
 import pytest
 
 from contextui.actions.saving import save
+from contextui.core import notes, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, threads
 from contextui.core.work import issues
 from contextui.errors import NotFound
 from tests.support import reread, titles, told

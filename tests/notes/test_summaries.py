@@ -1,9 +1,8 @@
 import pytest
 
-from contextui.core import edits, summaries
-from contextui.core.checkpointing import checkpoints, splitting
+from contextui.core import checkpoint_split, checkpoints, edits, summaries
 from contextui.core.history import activity, undo
-from contextui.core.summaries.sentences import LENGTH
+from contextui.core.summaries import MAX_LENGTH
 from contextui.core.work import issues
 from contextui.errors import NotFound
 from tests.support import reread, save, told
@@ -50,7 +49,7 @@ def test_a_short_note_is_its_own_summary_and_an_edit_changes_it(space):
 )
 def test_any_text_gets_a_bounded_summary(space, body):
     summary = summaries.of(space, save(space, body))
-    assert len(summary.text) <= LENGTH and len(summary.tags) <= 5
+    assert len(summary.text) <= MAX_LENGTH and len(summary.tags) <= 5
 
 
 def test_the_projects_own_tags_come_first_in_their_own_spelling(space):
@@ -109,8 +108,8 @@ def test_a_proposed_split_places_untagged_notes_by_their_suggestions(space):
     pair = [save(space, "Redis evicts sessions"), save(space, "Redis listens on 6380")]
     alone = save(space, "Lunch at noon")
     checkpoints.create_checkpoint(space, "all")
-    assert [part.notes for part in splitting.propose(space, "all")] == [[tagged.uid]]
-    auth, redis = parts = splitting.propose(space, "all", suggested=True)
+    assert [part.notes for part in checkpoint_split.propose(space, "all")] == [[tagged.uid]]
+    auth, redis = parts = checkpoint_split.propose(space, "all", suggested=True)
     assert (auth.name, auth.notes, auth.guessed) == ("auth", [tagged.uid, joining.uid], [joining.uid])
     assert (redis.name, set(redis.notes)) == ("redis", {note.uid for note in pair})
-    assert splitting.split(space, "all", parts).unassigned == [alone.id]
+    assert checkpoint_split.split(space, "all", parts).unassigned == [alone.id]

@@ -1,6 +1,6 @@
 """Summaries and suggested tags through each front end."""
 
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints
 from tests.app.driving import running
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory

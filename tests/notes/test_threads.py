@@ -1,8 +1,7 @@
 import pytest
 
-from contextui.core import edits
+from contextui.core import edits, notes, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, threads
 from tests.support import reread, save, switch_branch, titles
 
 

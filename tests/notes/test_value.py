@@ -1,9 +1,8 @@
 import pytest
 
 from contextui.actions.status import status
-from contextui.core import deletion
+from contextui.core import deletion, notes, usage
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, usage, value
 from contextui.errors import BadInput
 from contextui.recall import briefing, statistics
 from contextui.store import journal
@@ -11,7 +10,7 @@ from tests.support import save
 
 
 def worth(space, note):
-    return value.of(space, [note.uid])[note.uid]
+    return usage.note_values(space, [note.uid])[note.uid]
 
 
 def read(space, note, times=1):
@@ -24,12 +23,12 @@ def test_the_tier_follows_the_last_read_or_save(space, clock):
     for wait, tier in [("59m", "active"), ("2m", "recent"), ("1d", "archived"), ("29d", "dormant")]:
         clock.advance(wait)
         assert worth(space, note).tier == tier
-        assert status(space).notes.by_tier == dict.fromkeys(value.TIERS, 0) | {tier: 1}
+        assert status(space).notes.by_tier == dict.fromkeys(usage.TIERS, 0) | {tier: 1}
     read(space, note)
     clock.advance("2h")
-    assert value.tier_counts(space) == {"active": 0, "recent": 1, "archived": 0, "dormant": 0}
+    assert usage.tier_counts(space) == {"active": 0, "recent": 1, "archived": 0, "dormant": 0}
     save(space, "Use UTC always", key="time")
-    assert (worth(space, note).tier, value.tier_counts(space)["active"]) == ("active", 1)
+    assert (worth(space, note).tier, usage.tier_counts(space)["active"]) == ("active", 1)
 
 
 def test_the_score_has_three_parts_and_names_them(space, clock):

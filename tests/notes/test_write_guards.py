@@ -9,8 +9,7 @@ import pytest
 
 from contextui import clock as time
 from contextui.compat import toolset
-from contextui.core import edits
-from contextui.core.knowledge import notes, threads
+from contextui.core import edits, notes, threads
 from contextui.core.places import sessions
 from contextui.core.work import issues
 from contextui.errors import BadInput

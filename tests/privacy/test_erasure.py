@@ -1,9 +1,7 @@
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, deletion, edits, notes, threads
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes, threads
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound

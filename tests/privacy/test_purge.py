@@ -10,10 +10,18 @@ from contextui.actions import closing, editor, purging
 from contextui.compat.contextgit import saves
 from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints, restoring, resuming, splitting
+from contextui.core import (
+    branches,
+    checkpoint_restore,
+    checkpoint_resume,
+    checkpoint_split,
+    checkpoints,
+    conflicts,
+    deletion,
+    edits,
+    notes,
+)
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import branches, conflicts, notes
 from contextui.core.places import projects, sessions
 from contextui.core.work import approvals, claims, issues, moving, plans
 from contextui.core.workspace import Workspace
@@ -64,7 +72,7 @@ def remaining_items_carried_forward(space):
 
 def issues_from_remaining_items(space):
     checkpoint = checkpoints.create_checkpoint(space, "before", remaining=[f"Replace {WORD}"])
-    (issue,) = resuming.issues_from_remaining(space, checkpoint.id)
+    (issue,) = checkpoint_resume.issues_from_remaining(space, checkpoint.id)
     edits.edit(space, issues.clone(space, issue.id).id, {"description": OWN})
     return checkpoint
 
@@ -72,7 +80,7 @@ def issues_from_remaining_items(space):
 def parts_of_a_split(space):
     save(space, "Held", tags=["a"])
     source = checkpoints.create_checkpoint(space, "all", remaining=[WORD], filter=f"-{WORD}")
-    splitting.split(space, source.id, [splitting.Part("part", "tag:a", summary=OWN)])
+    checkpoint_split.split(space, source.id, [checkpoint_split.Part("part", "tag:a", summary=OWN)])
     return source
 
 
@@ -80,7 +88,7 @@ def note_that_a_restore_brought_back(space):
     note = save(space, WORD, key="db")
     checkpoints.create_checkpoint(space, OWN)
     edits.edit(space, note.id, {"body": "Clean"})
-    restoring.restore(space, OWN)
+    checkpoint_restore.restore(space, OWN)
     return note
 
 

@@ -1,9 +1,7 @@
 import pytest
 
-from contextui.core import edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, edits, threads
 from contextui.core.history import activity
-from contextui.core.knowledge import threads
 from contextui.core.secrets import mask
 from contextui.core.work import issues
 from contextui.transfer import exporting

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.places import folders, projects
 from contextui.core.workspace import Workspace
 from contextui.sync import addresses

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from contextui.core import notes
 from contextui.core.history import activity
-from contextui.core.knowledge import notes
 from contextui.core.places import projects
 from contextui.core.work import issues, trees
 from contextui.core.workspace import Workspace

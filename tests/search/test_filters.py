@@ -3,8 +3,7 @@ from itertools import accumulate
 
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.knowledge import notes
+from contextui.core import deletion, edits, notes
 from contextui.core.places import sessions
 from contextui.core.sieve import Sieve
 from contextui.core.work import issues, plans

@@ -1,8 +1,7 @@
 import pytest
 
 from contextui.actions import saving
-from contextui.core import deletion
-from contextui.core.knowledge import notes
+from contextui.core import deletion, notes
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all
 from tests.support import save

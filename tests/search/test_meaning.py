@@ -7,10 +7,8 @@ import time
 
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, deletion, edits, notes, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, threads
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput

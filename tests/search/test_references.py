@@ -1,8 +1,6 @@
 import pytest
 
-from contextui.core import deletion, references
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes, threads
+from contextui.core import checkpoints, deletion, notes, references, threads
 from contextui.core.references import resolve, resolve_all, show
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace

@@ -1,10 +1,8 @@
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, deletion, edits, notes, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import notes, threads
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.recall.search import search

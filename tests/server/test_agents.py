@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 from mcp import MCPError
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.sync import addresses
 from tests.server.http_server import refusal
 from tests.support import save

@@ -9,8 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from contextui.actions import claiming
-from contextui.core import deletion
-from contextui.core.knowledge import notes
+from contextui.core import deletion, notes
 from contextui.core.work import issues
 from contextui.errors import BadInput, Conflict
 from contextui.store import operations

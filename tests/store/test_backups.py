@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import deletion
-from contextui.core.knowledge import notes
+from contextui.core import deletion, notes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.store.backups import back_up

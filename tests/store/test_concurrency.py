@@ -5,9 +5,8 @@ import time
 from collections import Counter
 from random import Random
 
-from contextui.core import edits
+from contextui.core import edits, notes
 from contextui.core.history import activity
-from contextui.core.knowledge import notes
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.store import journal

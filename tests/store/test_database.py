@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from peewee import Model
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.store import models, sqlite

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.setup import doctor
 from contextui.store import health

@@ -1,7 +1,6 @@
 import pytest
 
-from contextui.core import edits
-from contextui.core.knowledge import notes
+from contextui.core import edits, notes
 from contextui.errors import BadInput
 from contextui.store import handles, journal, merge, records, validation
 from contextui.store.merge import Entry

@@ -5,9 +5,8 @@ from random import Random
 
 import pytest
 
-from contextui.core import deletion, edits
+from contextui.core import deletion, edits, notes
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import notes
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.core import deletion
-from contextui.core.knowledge import notes
+from contextui.core import deletion, notes
 from contextui.core.workspace import Workspace
 from contextui.store import backups, recovery, rotation, sqlite
 from tests.cli.shell import process

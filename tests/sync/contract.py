@@ -10,10 +10,8 @@ from random import Random
 
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, conflicts, deletion, edits, notes
 from contextui.core.history import activity
-from contextui.core.knowledge import conflicts, notes
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict

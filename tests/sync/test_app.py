@@ -1,5 +1,4 @@
-from contextui.core import edits
-from contextui.core.knowledge import notes
+from contextui.core import edits, notes
 from tests.app.driving import running
 from tests.support import reread, save, titles
 from tests.sync.contract import sync

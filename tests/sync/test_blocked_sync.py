@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.errors import BadInput
 from contextui.store import operations, replica, set_aside, sorts
 from contextui.sync import syncing

@@ -4,9 +4,8 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
-from contextui.core import deletion, edits
+from contextui.core import conflicts, deletion, edits, notes
 from contextui.core.history import undo
-from contextui.core.knowledge import conflicts, notes
 from contextui.core.places import projects
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import clashes, health, journal, merge, records, set_aside

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 import pytest
 
 import contextui
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.git import remotes, visibility

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store.database import Store

@@ -2,10 +2,8 @@
 
 import pytest
 
-from contextui.core import deletion, edits, references
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints, conflicts, deletion, edits, notes, references, threads
 from contextui.core.history import undo
-from contextui.core.knowledge import conflicts, notes, threads
 from contextui.core.work import issues, plans
 from contextui.store import health
 from contextui.transfer import importing

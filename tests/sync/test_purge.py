@@ -5,9 +5,7 @@ import subprocess
 
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import conflicts, notes
+from contextui.core import checkpoints, conflicts, deletion, edits, notes
 from contextui.core.places import projects, sessions
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace

@@ -6,7 +6,7 @@ from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.core.workspace import Workspace
 
 

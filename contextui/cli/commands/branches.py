@@ -10,7 +10,7 @@ from contextui.cli.layout import Cell, Line, Span, bold, dim, handle, line, tabl
 from contextui.cli.options import TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
-from contextui.core.knowledge import branches
+from contextui.core import branches
 from contextui.model.items import ContextBranch
 from contextui.text import counted
 

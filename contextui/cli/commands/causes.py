@@ -10,7 +10,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, bold, dim, handle, joined, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core.knowledge import usage
+from contextui.core import usage
 from contextui.recall import causes
 from contextui.recall.causes import Step, Tie
 

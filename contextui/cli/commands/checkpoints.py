@@ -11,8 +11,7 @@ from contextui.cli.options import CHECKPOINT, FILTER, KIND, NOTE, TAG, TEXT
 from contextui.cli.parsing import Group, command
 from contextui.cli.views import changes, pages, rows
 from contextui.cli.views import checkpoints as views
-from contextui.core import deletion
-from contextui.core.checkpointing import checkpoints, restoring, resuming, splitting
+from contextui.core import checkpoint_restore, checkpoint_resume, checkpoint_split, checkpoints, deletion
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.text import counted, quoted
@@ -108,17 +107,17 @@ def split(call: Call, ref: str, given: tuple[str, ...], by_tag: bool) -> None:
     """
     if not given and not by_tag:
         raise BadInput("Give each part as --part NAME=FILTER, or use --by-tag.")
-    parts = [*map(_part, given), *(splitting.by_tag(call.space, ref) if by_tag else ())]
-    done = splitting.split(call.space, ref, parts)
+    parts = [*map(_part, given), *(checkpoint_split.by_tag(call.space, ref) if by_tag else ())]
+    done = checkpoint_split.split(call.space, ref, parts)
     lines = views.counts(call, "Created", done.parts)
     call.reply_page(done.parts, len(done.parts), lines, "", source=done.source, unassigned=done.unassigned)
 
 
-def _part(text: str) -> splitting.Part:
+def _part(text: str) -> checkpoint_split.Part:
     name, equals, selection = text.partition("=")
     if not equals:
         raise BadInput(f"The part {quoted(text)} has no filter. Write NAME=FILTER, such as auth-work=tag:auth.")
-    return splitting.Part(name, selection)
+    return checkpoint_split.Part(name, selection)
 
 
 @checkpoint.command()
@@ -134,7 +133,7 @@ def restore(call: Call, ref: str, **values: Any) -> None:
 
     Code, issues and plans are never touched. This can be undone.
     """
-    done = restoring.restore(call.space, ref, **values)
+    done = checkpoint_restore.restore(call.space, ref, **values)
     call.reply(done, views.restoration(call, done))
 
 
@@ -154,7 +153,7 @@ def export(call: Call, ref: str) -> None:
 @click.argument("ref", type=CHECKPOINT)
 def make_issues(call: Call, ref: str) -> None:
     """Turn a checkpoint's remaining work into issues."""
-    made = resuming.issues_from_remaining(call.space, ref)
+    made = checkpoint_resume.issues_from_remaining(call.space, ref)
     call.reply_each(made, rows.changed(call, "Created", made), single=False)
 
 

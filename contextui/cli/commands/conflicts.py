@@ -10,7 +10,7 @@ from contextui.cli.layout import Cell, Span, bold, dim, handle, line
 from contextui.cli.options import TEXT
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core.knowledge import conflicts as conflicting
+from contextui.core import conflicts as conflicting
 
 
 @command()

@@ -9,7 +9,7 @@ from contextui.cli.layout import Cell, handle, joined
 from contextui.cli.options import NOTE, paged
 from contextui.cli.parsing import command
 from contextui.cli.views import diffs, pages, rows
-from contextui.core.drift import review
+from contextui.core import drift_review
 
 _WAYS_ON = "`confirm REF` if it still holds; `edit REF` or `delete REF` if not."
 
@@ -20,11 +20,11 @@ _WAYS_ON = "`confirm REF` if it still holds; `edit REF` or `delete REF` if not."
 def drift(call: Call, ref: str | None) -> None:
     """List the notes whose cited code has changed, with the diffs."""
     if ref is not None:
-        one = review.one(call.space, ref)
+        one = drift_review.show(call.space, ref)
         call.reply(one, _entry(one), _WAYS_ON if one.drift else f"{one.note.id} has not drifted.")
         return
-    found = review.listing(call.space)
-    shown = review.explained(call.space, call.page(found))
+    found = drift_review.listing(call.space)
+    shown = drift_review.with_changes(call.space, call.page(found))
     call.reply_page(shown, len(found), pages.spaced(map(_entry, shown)), "No note has drifted.", _WAYS_ON)
 
 
@@ -32,11 +32,11 @@ def drift(call: Call, ref: str | None) -> None:
 @click.argument("refs", metavar="REF...", type=NOTE, nargs=-1, required=True)
 def confirm(call: Call, refs: tuple[str, ...]) -> None:
     """Say that notes still hold for the code as it is now."""
-    notes = review.confirm(call.space, refs)
+    notes = drift_review.confirm(call.space, refs)
     lines = rows.changed(call, "Confirmed", notes) if call.space.last_operation else ()
     call.reply_each(notes, lines, single=len(refs) == 1)
 
 
-def _entry(drifted: review.Drifted) -> Iterator[Cell]:
+def _entry(drifted: drift_review.Drifted) -> Iterator[Cell]:
     yield joined([handle(drifted.note.id), rows.named(drifted.note)], "  ")
     yield from diffs.changes(drifted.drift)

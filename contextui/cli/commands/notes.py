@@ -9,7 +9,7 @@ from contextui.cli.call import Call
 from contextui.cli.options import NOTE, TEXT, one_of, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core.knowledge import notes
+from contextui.core import notes
 from contextui.errors import BadInput
 from contextui.model import vocabulary
 from contextui.text import counted

@@ -7,8 +7,7 @@ from contextui.cli.call import Call
 from contextui.cli.options import RECORD, Value
 from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
-from contextui.core import references, relations
-from contextui.core.knowledge import usage
+from contextui.core import references, relations, usage
 from contextui.errors import BadInput, ContextuiError
 from contextui.model.vocabulary import RECORDS
 from contextui.text import quoted

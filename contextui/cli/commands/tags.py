@@ -11,8 +11,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core import edits
-from contextui.core.knowledge import notes
+from contextui.core import edits, notes
 from contextui.errors import BadInput
 
 

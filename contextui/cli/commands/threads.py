@@ -7,7 +7,7 @@ from contextui.cli.call import Call
 from contextui.cli.options import TEXT, THREAD
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
-from contextui.core.knowledge import threads
+from contextui.core import threads
 from contextui.model.vocabulary import THREAD_STATES
 
 _STATES = (*THREAD_STATES, "all")

@@ -10,7 +10,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core.knowledge import usage
+from contextui.core import usage
 from contextui.model.items import to_json
 from contextui.recall import why as asking
 from contextui.recall.why import Entry, Why

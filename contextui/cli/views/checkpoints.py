@@ -7,8 +7,8 @@ from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, ta
 from contextui.cli.views import changes, pages, rows
 from contextui.clock import SECOND, rough_duration
 from contextui.core import documents
-from contextui.core.checkpointing.restoring import Restoration
-from contextui.core.checkpointing.resuming import RemainingItem, Resumption
+from contextui.core.checkpoint_restore import Restoration
+from contextui.core.checkpoint_resume import RemainingItem, Resumption
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from contextui.cli.layout import Cell, Span, dim
 
 if TYPE_CHECKING:
-    from contextui.core.drift.review import Change
+    from contextui.core.drift_review import Change
 
 _STYLES = {"+": "green", "-": "red", "@": "dim"}
 

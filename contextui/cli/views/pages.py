@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import diffs, rows
-from contextui.core import documents, relations
-from contextui.core.knowledge import value
+from contextui.core import documents, relations, usage
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from contextui.core.drift.review import Change
+    from contextui.core.drift_review import Change
     from contextui.core.summaries import Summary
 
 _WIDEST_TEXT = 100
@@ -23,14 +22,14 @@ def reply(call: Call, items: Sequence[Item]) -> None:
     """Records with what they hold. Ties cost queries for each record, so only a record alone shows them."""
     single = len(items) == 1
     summed = _summaries(call, items)
-    used = value.of(call.space, (item.uid for item in items))
+    used = usage.note_values(call.space, (item.uid for item in items))
     pages = (page(call, one, with_ties=single, summary=summed.get(one.uid), use=used.get(one.uid)) for one in items)
     values = [_data(call, one, summed.get(one.uid), used.get(one.uid)) for one in items] if call.as_json else items
     call.reply_each(values, spaced(pages), single=single)
 
 
 def page(
-    call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None, use: value.Value | None = None
+    call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None, use: usage.Value | None = None
 ) -> Iterator[Cell]:
     blocks = [heading(call, item), *(section(call, *part) for part in documents.sections(item))]
     if use and not item.deleted:
@@ -123,7 +122,7 @@ def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
         yield from rest
 
 
-def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | None) -> Any:
+def _data(call: Call, item: Item, summary: "Summary | None", use: usage.Value | None) -> Any:
     if summary or use:
         summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
         return to_json(item) | (summed or {}) | (to_json(use) or {}) | {"drift": _drift(call, item)}
@@ -132,7 +131,7 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | 
 
         return to_json(item) | {"children": plans.tree(call.space, item.uid).children}
     if isinstance(item, Checkpoint):
-        from contextui.core.checkpointing import checkpoints
+        from contextui.core import checkpoints
 
         return to_json(item) | {"notes": checkpoints.held_notes(call.space, item.uid)}
     return item
@@ -141,9 +140,9 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: value.Value | 
 def _drift(call: Call, item: Item) -> "list[Change]":
     if not (isinstance(item, Note) and item.drifted):
         return []
-    from contextui.core.drift import review
+    from contextui.core import drift_review
 
-    return review.changes(call.space, [item]).get(item.uid, [])
+    return drift_review.changes(call.space, [item]).get(item.uid, [])
 
 
 def _particulars(note: Note) -> Iterator[Cell]:
@@ -162,7 +161,7 @@ def _steps(call: Call, item: Item) -> Iterator[Cell]:
 
 
 def _held_notes(call: Call, checkpoint: Checkpoint) -> Iterator[Cell]:
-    from contextui.core.checkpointing import checkpoints
+    from contextui.core import checkpoints
 
     held = checkpoints.held_notes(call.space, checkpoint.uid, call.page_length())
     if held:

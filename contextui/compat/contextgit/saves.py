@@ -7,9 +7,8 @@ from contextui.actions import saving
 from contextui.clock import local_time
 from contextui.compat.contextgit import tasks
 from contextui.compat.formatting import block, line
-from contextui.core import references
-from contextui.core.knowledge import branches, notes, threads, usage
-from contextui.core.knowledge.branches import Merge
+from contextui.core import branches, notes, references, threads, usage
+from contextui.core.branches import Merge
 from contextui.core.work import claims
 from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace

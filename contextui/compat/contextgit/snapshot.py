@@ -9,7 +9,7 @@ from contextui.compat.contextgit import saves, tasks
 from contextui.compat.contextgit import saves as threading
 from contextui.compat.contextgit import tasks as claiming
 from contextui.compat.formatting import line
-from contextui.core.knowledge import branches, threads, usage
+from contextui.core import branches, threads, usage
 from contextui.core.work import claims
 from contextui.core.work.claims import Claim
 from contextui.core.work.trees import Node

@@ -8,8 +8,7 @@ from contextui.actions import claiming
 from contextui.actions.claiming import _decided
 from contextui.clock import local_time
 from contextui.compat.formatting import line
-from contextui.core import edits, fields, references
-from contextui.core.knowledge import usage
+from contextui.core import edits, fields, references, usage
 from contextui.core.work import batches, claims, plans, trees
 from contextui.core.work.claims import Claim
 from contextui.core.work.trees import Node

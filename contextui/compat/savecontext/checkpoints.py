@@ -14,9 +14,7 @@ from contextui.compat.savecontext.sessions import (
     contents_of,
     session_summary,
 )
-from contextui.core import deletion, derived
-from contextui.core.checkpointing import checkpoints, compactions, restoring, selecting, splitting
-from contextui.core.knowledge import usage
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, compactions, deletion, derived, usage
 from contextui.core.loading import Listing
 from contextui.core.places import sessions
 from contextui.core.work import issues
@@ -46,7 +44,7 @@ def _create(
 ) -> Done:
     session = current_session(space)
     wanted = _selection(space, include_tags, include_categories, include_keys)
-    unwanted = selecting.as_filter(space, tags=exclude_tags)
+    unwanted = checkpoints.selection_filter(space, tags=exclude_tags)
     made = items.checkpoint_session(space, name, f"{wanted} -{unwanted}" if unwanted else wanted, summary=description)
     data = {"session_name": session.name, "total_size": mapping.size(checkpoints.held_notes(space, made.uid))}
     return Done(_holding("Saved", made), mapping.checkpoint(made) | data | (_git(made) if include_git else {}))
@@ -64,7 +62,7 @@ def _restore(
         confirm(checkpoint, checkpoint_name)
         held = {note.id for note in checkpoints.held_notes(home, checkpoint.uid)}
         # Items belong to a session, whichever git branch last changed them.
-        done = restoring.restore(
+        done = checkpoint_restore.restore(
             home, checkpoint.uid, filter=_selection(home, restore_tags, restore_categories), force=True
         )
     changed = sum(change.id in held for change in done.changes)
@@ -101,10 +99,10 @@ def _split(space: Workspace, source_checkpoint_name: str, source_checkpoint_id: 
             raise BadInput("Give at least one part include_tags or include_categories.")
         everything = [note.uid for note in checkpoints.held_notes(home, source.uid)]
         parts = [
-            splitting.Part(part["name"], filter, None if filter else everything, summary=part.get("description"))
+            checkpoint_split.Part(part["name"], filter, None if filter else everything, summary=part.get("description"))
             for part, filter in zip(splits, filters, strict=True)
         ]
-        done = splitting.split(home, source.uid, parts)
+        done = checkpoint_split.split(home, source.uid, parts)
     warnings = [f"{quoted(part.name)} holds every item." for part in done.parts if part.note_count == source.note_count]
     data = {
         "source_checkpoint": {"id": source.id, "name": source.name},
@@ -151,7 +149,7 @@ def _get(space: Workspace, checkpoint_id: str) -> Done:
 
 
 def _selection(space: Workspace, tags: Sequence[str], categories: Sequence[str], keys: Sequence[str] = ()) -> str:
-    terms = (selecting.as_filter(space, tags=tags), mapping.of_categories(categories), either("key", keys))
+    terms = (checkpoints.selection_filter(space, tags=tags), mapping.of_categories(categories), either("key", keys))
     return " ".join(filter(None, terms))
 
 

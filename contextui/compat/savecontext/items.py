@@ -7,10 +7,20 @@ from typing import Any, Literal
 
 from contextui.compat.savecontext import mapping, sessions
 from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session, listed, reader, rows, tool
-from contextui.core import deletion, derived, edits, fields, filters, integrity, loading
-from contextui.core.checkpointing import checkpoints
+from contextui.core import (
+    checkpoints,
+    deletion,
+    derived,
+    edits,
+    fields,
+    filters,
+    integrity,
+    loading,
+    notes,
+    scopes,
+    usage,
+)
 from contextui.core.derived import Sql
-from contextui.core.knowledge import namespaces, notes, scopes, usage
 from contextui.core.loading import Listing
 from contextui.core.places import elsewhere
 from contextui.core.references import branch_namespace
@@ -95,7 +105,7 @@ def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary
         if not held:
             space.notice("It holds no notes.")
         made = checkpoints.write(space, action, given | {"selection": [f"context:{session.handle} {filter}"]}, held)
-    return checkpoints.finished(space, made)
+    return checkpoints.load_and_export(space, made)
 
 
 def _within(space: Workspace, scope: Scope) -> Sql:
@@ -108,7 +118,7 @@ def _share_among_branches(action: Transaction, uid: str) -> None:
     """A session's `progress` key would otherwise have one note for each git branch."""
     note = action.update(uid, {})
     shared = note._replace(fields=records.merged(note.fields, {"namespace": None}))
-    is_by_branch = note.get("namespace", "").startswith(namespaces.GIT)
+    is_by_branch = note.get("namespace", "").startswith(scopes.GIT_NAMESPACE)
     if note.get("scope") and is_by_branch and not integrity.key_rival(action.store, shared):
         action.update(uid, {"namespace": None})
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 from contextui.compat.savecontext import mapping
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
 from contextui.core import loading, references
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.places import elsewhere, folders, project_removal, projects, sessions
 from contextui.core.places.elsewhere import in_project
 from contextui.core.places.spans import LEFT_HOME
@@ -17,6 +16,7 @@ from contextui.core.workspace import Workspace, existing_folder, prefix_for
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp.tools import Json, count, flag, text
 from contextui.model.items import Item, Project
+from contextui.model.vocabulary import HOLDS
 from contextui.store import records
 from contextui.store.models import Folder
 from contextui.store.records import State

@@ -10,8 +10,7 @@ from peewee import fn
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
 from contextui.compat.wakeiqx.contexts import PROJECT, in_project, project_names
-from contextui.core import deletion, derived, loading, summaries
-from contextui.core.knowledge import notes, usage, value
+from contextui.core import deletion, derived, loading, notes, summaries, usage
 from contextui.core.loading import Listing
 from contextui.core.places import projects
 from contextui.core.workspace import Workspace
@@ -67,7 +66,7 @@ def _count_causes(space: Workspace) -> _CauseCounts:
 
 
 def _count_scores(space: Workspace) -> _ScoreCounts:
-    values = value.of(space, Listing.of(space, Note, derived.is_current_note(space)).uids).values()
+    values = usage.note_values(space, Listing.of(space, Note, derived.is_current_note(space)).uids).values()
     by_reason = {
         "depended on": sum(one.dependent_count > 0 for one in values),
         "read": sum(one.reads > 0 for one in values),
@@ -148,7 +147,7 @@ def dependents(space: Workspace, snapshotId: str) -> str:
 def graph(space: Workspace, limit: int) -> str:
     found = notes.listing(space, "-kind:trace")
     shown = found[: replies.rows_wanted(limit)]
-    worth, edges = value.of(space, (note.uid for note in shown)), _edges(space, shown)
+    worth, edges = usage.note_values(space, (note.uid for note in shown)), _edges(space, shown)
     nodes = {
         note.id: f"- [{note.id}] {note.action_type or _UNSTATED} · {worth[note.uid].tier} · {line(note.title, 60)}"
         for note in shown
@@ -224,7 +223,7 @@ _MOST_VALUABLE = 50
 
 
 def tiers(space: Workspace) -> str:
-    counts = value.tier_counts(space) | {"expired": len(notes.prunable(space))}
+    counts = usage.tier_counts(space) | {"expired": len(notes.prunable(space))}
     return "\n".join(["## Tiers", *_counted(counts), f"Total: {sum(counts.values()):,}"])
 
 
@@ -235,9 +234,9 @@ def recalculate(space: Workspace, project: str | None = None) -> str:
 
 
 def _recalculated(spaces: list[Workspace]) -> str:
-    counts = Counter(dict.fromkeys(value.TIERS, 0))
+    counts = Counter(dict.fromkeys(usage.TIERS, 0))
     for there in spaces:
-        counts.update(value.tier_counts(there))
+        counts.update(usage.tier_counts(there))
     return "\n".join(["Changed: 0. Tiers follow last use, and are always up to date:", *_counted(counts)])
 
 
@@ -257,7 +256,7 @@ def rescore(space: Workspace, staleThreshold: float) -> str:
 def valuable(space: Workspace, minScore: float, limit: int) -> str:
     if minScore > 1:
         raise BadInput(f"minScore is from 0 to 1, not {minScore:g}.")
-    best = value.best(space, min(max(limit, 1), _MOST_VALUABLE))
+    best = usage.most_valuable(space, min(max(limit, 1), _MOST_VALUABLE))
     found = loading.load_all(space, Note, (uid for uid, worth in best.items() if worth.value / 100 >= minScore))
     digests = summaries.of_all(space, found)
     usage.record_read(space)
@@ -278,7 +277,7 @@ def scores(space: Workspace) -> str:
 
 def health(space: Workspace) -> str:
     habit = usage.read_first(space)
-    weights = ", ".join(f"{part} {most / 100:.2f}" for part, most in value.WEIGHTS.items())
+    weights = ", ".join(f"{part} {most / 100:.2f}" for part, most in usage.WEIGHTS.items())
     learning = (
         f"## Learning\nThe weights are fixed: {weights}.\n"
         f"Read before writing: {habit.count:,} of {habit.total:,} sessions and agent runs"

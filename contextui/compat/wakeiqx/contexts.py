@@ -10,8 +10,7 @@ from peewee import JOIN, fn
 from contextui.actions import saving
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
-from contextui.core import derived, fields, loading, summaries
-from contextui.core.knowledge import notes, usage, value
+from contextui.core import derived, fields, loading, notes, summaries, usage
 from contextui.core.loading import Listing
 from contextui.core.places import projects
 from contextui.core.workspace import Workspace
@@ -109,7 +108,7 @@ def save(
 def load(space: Workspace, limit: int, personality_mode: str) -> str:
     limit = min(max(limit, 1), _MOST)
     if personality_mode == "prophet":
-        found = loading.load_all(space, Note, value.best(space, limit))
+        found = loading.load_all(space, Note, usage.most_valuable(space, limit))
     elif personality_mode == "archaeologist":
         found = neglected(space, limit)
     else:
@@ -128,7 +127,7 @@ def search(
     found = [hit.item for hit in results.hits if isinstance(hit.item, Note)]
     uids = [note.uid for note in found]
     if personality_mode == "prophet":
-        found = loading.load_all(space, Note, value.of(space, uids))
+        found = loading.load_all(space, Note, usage.note_values(space, uids))
     elif personality_mode == "archaeologist":
         found = neglected(space, _MOST, uids)
     reply = _shaped(space, found, personality_mode) or "Nothing matches. Try other or fewer words."
@@ -140,7 +139,7 @@ def _shaped(space: Workspace, found: list[Note], mode: str) -> str:
     digests = summaries.of_all(space, found)
     if mode == "minimalist":
         return "\n".join(f"- [{note.id}] {line(digests[note.uid].text, 600)}" for note in found)
-    worth = value.of(space, (note.uid for note in found))
+    worth = usage.note_values(space, (note.uid for note in found))
     names = project_names(space)
     room = replies.PAGE_BYTES // max(len(found), 1)
 

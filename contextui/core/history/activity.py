@@ -11,12 +11,12 @@ from peewee import fn
 from contextui import clock
 from contextui.core import loading, references
 from contextui.core.actors import SYSTEM
-from contextui.core.checkpointing import frozen
 from contextui.core.derived import Sql
 from contextui.core.history.differences import RecordChange, difference
 from contextui.core.work import claim_steps
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, NextStep, NotFound, StoreError
+from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
 from contextui.model.vocabulary import RECORDS
 from contextui.store import journal, merge, operations, records
@@ -220,7 +220,7 @@ def _summary(space: Workspace, uid: str) -> str:
     )
     parts = []
     for sort, count, _, first in sorts:
-        (state,) = records.where(store, "uid", first, without=frozen.HOLDS)
+        (state,) = records.where(store, "uid", first, without=vocabulary.HOLDS)
         name = quoted(state.get("key") or loading.label(state))
         parts.append(f"{sort} {name}" if count == 1 else counted(count, sort))
     action = verb.rpartition(".")[2]

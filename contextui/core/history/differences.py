@@ -6,8 +6,8 @@ from typing import Any
 
 from contextui import clock
 from contextui.core import loading
-from contextui.core.checkpointing import frozen
 from contextui.core.workspace import Workspace
+from contextui.model import vocabulary
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import records
 from contextui.store.records import Fields, State
@@ -71,7 +71,7 @@ def field_name(record: str, name: str) -> str:
     plural = {
         "tag": "tags",
         "cites": "files",
-        frozen.HOLDS: "notes",
+        vocabulary.HOLDS: "notes",
         "deleted_at": "deletion",
         "touched_at": "time",
     }
@@ -97,7 +97,7 @@ def _readable(space: Workspace, fields: Fields) -> Iterator[tuple[str, str]]:
         elif name not in _UNSHOWN:
             yield field_name(record, name), _value(space, name, fields[name])
     for kind, members in sets.items():
-        if kind == frozen.HOLDS:
+        if kind == vocabulary.HOLDS:
             yield "notes", counted(len(members), "note")
         elif kind == "tag":
             yield "tags", ", ".join(members.values())
@@ -132,4 +132,6 @@ def _value(space: Workspace, name: str, value: Any) -> str:
 
 
 def _handles(space: Workspace, uids: Iterable[str]) -> str:
-    return ", ".join(sorted(state.handle for state in records.where(space.store, "uid", *uids, without=frozen.HOLDS)))
+    return ", ".join(
+        sorted(state.handle for state in records.where(space.store, "uid", *uids, without=vocabulary.HOLDS))
+    )

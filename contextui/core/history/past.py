@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from contextui.clock import SECOND
-from contextui.core import bindings
+from contextui.core import commits
 from contextui.core.places import folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
@@ -77,7 +77,7 @@ def point_of(space: Workspace, revision: str) -> Point:
     if commit.id == here.commit:
         return Point(commit, writes[-1].clock if writes else 0, now, here.branch, has_writes=True)
     recorded = {write.commit for write in writes if write.commit}
-    successors = bindings.successors(space, recorded)
+    successors = commits.successors(space, recorded)
 
     def made_at(commits: set[str]) -> set[str | None]:
         return {one for one in recorded if one in commits or successors.get(one) in commits}

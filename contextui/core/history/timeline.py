@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from contextui.clock import SECOND, to_datetime
-from contextui.core import bindings, derived
+from contextui.core import commits, derived
 from contextui.core.workspace import Workspace
 from contextui.git import history
 from contextui.store.models import Record
@@ -35,7 +35,7 @@ def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
         derived.live(space, "note"), Record.kind != "trace", Record.commit.is_null(False)
     )
     rows = space.store.run(query.order_by(Record.touched_at.desc()))
-    successors = bindings.successors(space, {commit for commit, _ in rows})
+    successors = commits.successors(space, {commit for commit, _ in rows})
     found: dict[str, list[str]] = {}
     for commit, uid in rows:
         found.setdefault(successors.get(commit) or commit, []).append(uid)

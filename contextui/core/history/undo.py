@@ -5,12 +5,11 @@ from collections.abc import Collection
 from peewee import SQL, Value, fn
 
 from contextui.clock import local_time
-from contextui.core import integrity
+from contextui.core import conflicts, integrity
 from contextui.core.derived import Sql
 from contextui.core.history import activity
 from contextui.core.history.activity import Operation
 from contextui.core.history.differences import field_label
-from contextui.core.knowledge import twins
 from contextui.core.references import mention
 from contextui.core.work import claim_steps, claims, placement
 from contextui.core.workspace import Workspace
@@ -153,7 +152,7 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
     elif reverted:
         before = journal.length(store)
         if withdrawal.restore(store, space.project, uid):
-            twins.unite(space.beside(space.project))
+            conflicts.merge_duplicates(space.beside(space.project))
         action.arrivals = journal.length(store) - before
         deletion = journal.changed_here(store, reverted)
         standing = {one.uid for one in records.where(store, "uid", *deletion) if one.get("gone") != "purged"}

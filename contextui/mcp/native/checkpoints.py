@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from contextui.actions import closing
 from contextui.actions.status import status
-from contextui.core import documents
-from contextui.core.checkpointing import checkpoints, restoring, splitting
-from contextui.core.knowledge import branches, usage
+from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, documents, usage
 from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
@@ -63,7 +61,7 @@ def _diff(space: Workspace, name: str, other: str | None = None, offset: int = 0
 
 
 def _restore(space: Workspace, name: str, filter: str = "", dry_run: bool = False, force: bool = False) -> str:
-    done = restoring.restore(space, name, filter=filter, dry_run=dry_run, force=force)
+    done = checkpoint_restore.restore(space, name, filter=filter, dry_run=dry_run, force=force)
     opening = (
         f"{'Would restore' if dry_run else 'Restored'} {counted(len(done.changes), 'note')} "
         f"from {markdown.name_of(done.checkpoint)}; {done.unchanged:,} unchanged."
@@ -73,7 +71,7 @@ def _restore(space: Workspace, name: str, filter: str = "", dry_run: bool = Fals
 
 
 def _split(space: Workspace, name: str, parts: list[dict[str, str]]) -> str:
-    done = splitting.split(space, name, [splitting.Part(part["name"], part["filter"]) for part in parts])
+    done = checkpoint_split.split(space, name, [checkpoint_split.Part(part["name"], part["filter"]) for part in parts])
     return "\n".join(_told("Split off", part) for part in done.parts)
 
 

@@ -4,12 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from contextui.clock import age, local_time
-from contextui.core import documents, relations, summaries
-from contextui.core.checkpointing import checkpoints
-from contextui.core.drift import review
+from contextui.core import checkpoints, conflicts, documents, drift_review, relations, summaries
 from contextui.core.history import activity, differences
 from contextui.core.history.differences import RecordChange
-from contextui.core.knowledge import conflicts
 from contextui.core.work import claims, plans
 from contextui.core.work.trees import Node
 from contextui.core.workspace import Workspace
@@ -119,7 +116,7 @@ def _summary(summary: summaries.Summary) -> Iterator[str]:
 def _drift(space: Workspace, note: Note) -> Iterator[str]:
     if not note.drifted:
         return
-    for change in review.changes(space, [note]).get(note.uid, ()):
+    for change in drift_review.changes(space, [note]).get(note.uid, ()):
         yield f"### {short(change.heading, 300)}"
         fence = "`" * (3 + max((line.count("`") for line in change.diff), default=0))
         yield "\n".join([f"{fence}diff", *change.diff, fence]) if change.diff else ""

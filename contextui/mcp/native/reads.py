@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from contextui.clock import age
-from contextui.core import edits, references
-from contextui.core.checkpointing import checkpoints
+from contextui.core import branches, checkpoints, edits, notes, references, threads, usage
 from contextui.core.history import activity
-from contextui.core.knowledge import branches, notes, threads, usage
 from contextui.core.places import sessions
 from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace

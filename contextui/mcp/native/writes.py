@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from contextui.actions import saving, updating
-from contextui.core import deletion
-from contextui.core.drift import review
+from contextui.core import conflicts, deletion, drift_review, threads
 from contextui.core.history import undo as undoing
-from contextui.core.knowledge import conflicts, threads
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import markdown
@@ -74,7 +72,7 @@ def _update(
 
 
 def _confirm(space: Workspace, ids: list[str]) -> str:
-    notes = review.confirm(space, ids)
+    notes = drift_review.confirm(space, ids)
     return markdown.changed("Confirmed" if space.last_operation else "Unchanged:", notes)
 
 

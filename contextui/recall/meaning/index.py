@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.workspace import Workspace
+from contextui.model.vocabulary import HOLDS
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.models import Model, Progress

@@ -14,7 +14,7 @@ from urllib import request
 from urllib.parse import urlsplit
 
 from contextui.clock import SECOND, parse_duration
-from contextui.core.summaries import written
+from contextui.core import summaries
 from contextui.errors import ContextuiError
 from contextui.recall.summarising import replies
 from contextui.settings import Settings
@@ -55,7 +55,7 @@ class Endpoint:
 
     @classmethod
     def chosen(cls, settings: Settings) -> "Endpoint | None":
-        if (model := written.model_of(settings)) is None:
+        if (model := summaries.configured_model(settings)) is None:
             return None
         base = urlsplit(settings["summaries.url"].strip())
         path = base.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
@@ -63,7 +63,7 @@ class Endpoint:
         timeout = parse_duration(settings["summaries.timeout"]) / SECOND
         return cls(url, model, timeout, os.environ.get(KEY_VARIABLE, "").strip())
 
-    def summarise(self, text: str) -> written.Written:
+    def summarise(self, text: str) -> summaries.Reply:
         messages = [{"role": "system", "content": replies.INSTRUCTIONS}, {"role": "user", "content": text}]
         plain = {"model": self.model, "messages": messages}
         shape = {"type": "json_schema", "json_schema": {"name": "note", "strict": True, "schema": replies.SCHEMA}}

@@ -6,9 +6,8 @@ import unicodedata
 from typing import Any
 
 from contextui.core import secrets
-from contextui.core.summaries.keywords import FEWEST, MOST
-from contextui.core.summaries.sentences import LENGTH
-from contextui.core.summaries.written import Written
+from contextui.core.keywords import MAX_TAGS, MIN_TAGS
+from contextui.core.summaries import MAX_LENGTH, Reply
 from contextui.text import shorten
 
 INSTRUCTIONS = (
@@ -20,7 +19,7 @@ SCHEMA = {
     "type": "object",
     "properties": {
         "summary": {"type": "string"},
-        "tags": {"type": "array", "items": {"type": "string"}, "minItems": FEWEST, "maxItems": MOST},
+        "tags": {"type": "array", "items": {"type": "string"}, "minItems": MIN_TAGS, "maxItems": MAX_TAGS},
     },
     "required": ["summary", "tags"],
     "additionalProperties": False,
@@ -29,7 +28,7 @@ _LONGEST_TAG, _READ, _ATTEMPTS = 32, 20_000, 20
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*)")
 
 
-def parse(content: str, key: str) -> Written | None:
+def parse(content: str, key: str) -> Reply | None:
     """None if it has no summary. Small models put the object in a fence, in chatter or after their thinking."""
     content = content.rpartition("</think>")[2][:_READ]
     for opening in list(re.finditer(r"\{", content))[:_ATTEMPTS]:
@@ -39,7 +38,7 @@ def parse(content: str, key: str) -> Written | None:
             continue
         summary = cleaned(reply["summary"], key) if isinstance(reply.get("summary"), str) else ""
         if any(map(str.isalpha, summary)):
-            return shorten(summary, LENGTH), _tags(reply.get("tags"), key)
+            return shorten(summary, MAX_LENGTH), _tags(reply.get("tags"), key)
     return None
 
 
@@ -55,7 +54,7 @@ def _tags(given: Any, key: str) -> list[str]:
     texts = [cleaned(part, key) for text in listed if isinstance(text, str) for part in text.split(",")]
     tags = [_tag(text) for text in texts if secrets.MASK not in text]
     fit = [tag for tag in tags if len(tag) <= _LONGEST_TAG and tag.count("-") < 3 and any(map(str.isalpha, tag))]
-    return list(dict.fromkeys(fit))[:MOST]
+    return list(dict.fromkeys(fit))[:MAX_TAGS]
 
 
 def _tag(text: str) -> str:

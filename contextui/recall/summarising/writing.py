@@ -5,7 +5,7 @@ from time import sleep
 from urllib.parse import urlsplit
 
 from contextui.clock import SECOND
-from contextui.core.summaries import written
+from contextui.core import summaries
 from contextui.recall.meaning.models import Progress
 from contextui.recall.summarising.endpoint import Busy, Endpoint, EndpointFailed, Unusable
 from contextui.settings import Settings
@@ -28,7 +28,7 @@ class Summarised:
 
 def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = None) -> Summarised:
     """Newest first, then those that failed before. It stops when going on looks pointless."""
-    uids = [*reversed(written.changed(store, endpoint.model)), *written.failed(store, endpoint.model)]
+    uids = [*reversed(summaries.outdated_notes(store, endpoint.model)), *summaries.failed_notes(store, endpoint.model)]
     done = in_a_row = 0
     problem = None
     for position, uid in enumerate(uids):
@@ -41,7 +41,7 @@ def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = 
             problem, in_a_row = str(error), in_a_row + 1
             if isinstance(error, EndpointFailed) or in_a_row == _UNUSABLE_IN_A_ROW:
                 break
-    left = len(written.changed(store, endpoint.model)) + len(written.failed(store, endpoint.model))
+    left = len(summaries.outdated_notes(store, endpoint.model)) + len(summaries.failed_notes(store, endpoint.model))
     return Summarised(endpoint.model, done, left, problem)
 
 
@@ -62,8 +62,8 @@ class Summariser:
             self._start(chosen)
         if (endpoint := self._endpoint) is None or store.clock() < self._resting_until:
             return False
-        if (last := written.last_change(store)) != self._seen:
-            for uid in written.changed(store, endpoint.model, self._seen):
+        if (last := summaries.last_change(store)) != self._seen:
+            for uid in summaries.outdated_notes(store, endpoint.model, self._seen):
                 self._waiting.pop(uid, None)
                 self._waiting[uid] = None
             self._seen = last
@@ -122,7 +122,7 @@ def _summarise_waiting(store: Store, endpoint: Endpoint, uid: str) -> bool:
 
 
 def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bool:
-    if (text := written.to_ask(store, endpoint.model, uid, retry=retry)) is None:
+    if (text := summaries.text_to_summarise(store, endpoint.model, uid, retry=retry)) is None:
         return False
     try:
         reply = endpoint.summarise(text)
@@ -131,9 +131,9 @@ def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bo
             store.set_meta(_busy_key(endpoint), str(store.clock() + int(busy.seconds * SECOND)))
         raise
     except Unusable:
-        written.keep(store, endpoint.model, uid, text, None)
+        summaries.save_reply(store, endpoint.model, uid, text, None)
         raise
-    return written.keep(store, endpoint.model, uid, text, reply)
+    return summaries.save_reply(store, endpoint.model, uid, text, reply)
 
 
 def _seconds_busy(store: Store, endpoint: Endpoint) -> float:

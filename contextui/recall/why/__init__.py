@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from contextui import clock, prose
+from contextui import clock, markdown
 from contextui.core import drift, filters, loading
-from contextui.core.knowledge import citations
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
@@ -133,7 +132,7 @@ def _about_other_code(space: Workspace, place: Place, uids: Iterable[str]) -> se
     query = "SELECT source, target FROM link WHERE source IN (SELECT value FROM json_each(?)) AND +kind = 'cites'"
     citing = space.store.run(query, [records.encode(list(uids))])
     # Lines that it cited may have been rewritten since, as the ones asked about.
-    unsure = {uid for uid, target in citing if citations.split(target)[0] == place.path} & drift.drifted(space)
+    unsure = {uid for uid, target in citing if drift.parse_target(target)[0] == place.path} & drift.drifted(space)
     return {uid for uid, _ in citing} - unsure
 
 
@@ -143,7 +142,9 @@ def _entries(space: Workspace, found: Ties) -> list[Entry]:
     for item in loading.describe(space, Item, list(states.values())):
         own = sorted(found[item.uid], key=lambda tie: ties.KINDS.index(tie.kind))
         fields = states[item.uid].fields
-        reason, failed = (gists.flat(part(fields), _DETAIL_LENGTH) or None for part in (prose.reason, prose.dead_end))
+        reason, failed = (
+            gists.flat(part(fields), _DETAIL_LENGTH) or None for part in (markdown.reason, markdown.dead_end)
+        )
         if section := _section(item, failed, is_cited=any(tie.kind in ("lines", "file") for tie in own)):
             entries.append(Entry(item, section, own, reason, failed))
 

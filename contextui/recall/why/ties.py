@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from contextui.clock import SECOND
-from contextui.core import bindings, drift
-from contextui.core.bindings import work
+from contextui.core import commit_tracing, drift
+from contextui.core.commits import successors, unmerged_branches
 from contextui.core.workspace import Workspace
 from contextui.git import blame
 from contextui.git.commits import Commit
@@ -32,7 +32,7 @@ class Tie:
 
 
 def by_citation(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
-    for uid, first, last in drift.places(space, place.path):
+    for uid, first, last in drift.citing_notes(space, place.path):
         if first is None or last is None:
             yield uid, Tie("file", "cites the file")
         elif not (place.first and place.last) or (first <= place.last and place.first <= last):
@@ -55,11 +55,9 @@ def by_name(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
 def by_commit(space: Workspace, written: Counter[str], commits: Mapping[str, Commit]) -> Iterator[tuple[str, Tie]]:
     here = space.location
     saved = space.store.run(_SAVED, [space.project])
-    steps = work.steps(space, {(branch, commit) for _, branch, commit, _ in saved})
-    present = bindings.successors(
-        space, [*(row[2] for row in saved), *(s.commit for some in steps.values() for s in some)]
-    )
-    unmerged = bindings.unmerged_branches(space)
+    steps = commit_tracing.next_commits(space, {(branch, commit) for _, branch, commit, _ in saved})
+    present = successors(space, [*(row[2] for row in saved), *(s.commit for some in steps.values() for s in some)])
+    unmerged = unmerged_branches(space)
     children = {commit.parents[0]: commit for commit in commits.values() if commit.parents}
     for uid, branch, original, moment in saved:
         at, base = moment // SECOND, present.get(original, "")

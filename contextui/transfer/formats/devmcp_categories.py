@@ -4,7 +4,7 @@ A note's kind decides its category, so every note but a trace has one. An entry 
 category's first kind, and its key goes into the category's namespace, since one key may stand in two categories.
 """
 
-from contextui.core.knowledge.namespaces import Namespace
+from contextui.core.scopes import Namespace
 
 _KINDS = {
     "project": ("fact", "note", "command", "config"),

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contextui.core import purged_files
-from contextui.core.knowledge import twins
+from contextui.core import conflicts, purged_files
 from contextui.core.places import folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
@@ -75,7 +74,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 arrival = arrivals.take_in(store, project, section.operations)
                 erased.append(arrival.erased)
                 if arrival.operations:
-                    twins.unite(space.beside(project))
+                    conflicts.merge_duplicates(space.beside(project))
                     origin = journal.Origin(project, *space.actor)
                     space.last_operation = journal.mark_arrival(store, origin, "import", journal.length(store) - before)
                 _account(space, section, arrival, report, skipped, mapped)

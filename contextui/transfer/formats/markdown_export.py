@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from contextui.core import derived, documents, loading
-from contextui.core.checkpointing import checkpoints, frozen
+from contextui.core import checkpoint_contents, checkpoints, derived, documents, loading
 from contextui.core.loading import Listing
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
@@ -63,7 +62,9 @@ def _record(space: Workspace, item: Item) -> Iterator[str | None]:
     if isinstance(item, Plan | Issue) and (item.record == "plan" or getattr(item, "type", "") == "epic"):
         yield "\n".join(_steps(trees.grow(space, [item.uid])[0]))
     if isinstance(item, Checkpoint) and item.note_count and (state := records.get(space.store, item.uid)):
-        held = (f"- {loading.label(note)} [{note.handle}]" for note in frozen.held_notes(space.store, state))
+        held = (
+            f"- {loading.label(note)} [{note.handle}]" for note in checkpoint_contents.held_notes(space.store, state)
+        )
         yield from ("**Holds**", "\n".join(held))
 
 

@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from contextui.core import references
-from contextui.core.knowledge import notes
-from contextui.core.knowledge.notes import Draft, NoteOptions
+from contextui.core import notes, references
+from contextui.core.notes import Draft, NoteOptions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.model.items import Note

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from contextui.core.checkpointing import checkpoints, frozen
+from contextui.core import checkpoint_contents, checkpoints
 from contextui.core.workspace import Workspace
+from contextui.model import vocabulary
 from contextui.store import records
 from contextui.store.records import Fields
 from contextui.transfer.intake.incoming import Batch
 from contextui.transfer.intake.steps import Step
 
-_HOLDS = f"{frozen.HOLDS}:"
+_HOLDS = f"{vocabulary.HOLDS}:"
 
 
 def leave_frozen(batch: Batch, steps: Sequence[Step]) -> None:
@@ -41,6 +42,6 @@ def frozen_fields(space: Workspace, step: Step) -> Fields:
     earlier = {uid: version for uid, version in step.held.items() if version}
     present = records.where(space.store, "uid", *step.held.keys() - earlier.keys())
     versions = {_HOLDS + uid: version for uid, version in earlier.items()}
-    held = checkpoints.holding(present + frozen.versions(space.store, space.project, earlier))
+    held = checkpoints.content_fields(present + checkpoint_contents.records_at(space.store, space.project, earlier))
     held.pop("drafted_summary", None)  # It would pass for a description that the source never had.
     return versions | held

@@ -14,10 +14,10 @@ from pathlib import Path, PurePosixPath
 from peewee import fn
 
 from contextui.clock import MINUTE, SECOND
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.git import versions
+from contextui.model.vocabulary import HOLDS
 from contextui.store import handles, journal, merge, records
 from contextui.store.models import Operation, Record
 from contextui.store.records import Fields, State

@@ -10,11 +10,10 @@ from functools import partial
 
 from contextui.clock import SECOND
 from contextui.core import integrity
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.derived import Sql
 from contextui.core.history import activity
 from contextui.core.workspace import Workspace
-from contextui.model.vocabulary import MAX_TAGS, MAX_TITLE_LENGTH
+from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH
 from contextui.store import aliases, handles, journal, merge, records
 from contextui.store.merge import Entry
 from contextui.store.models import Operation

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from contextui.clock import age
-from contextui.core.checkpointing import checkpoints, resuming
-from contextui.core.checkpointing.checkpoint_files import FOLDER
+from contextui.core import checkpoint_resume, checkpoints
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint
 from contextui.text import counted
@@ -80,4 +80,4 @@ class CheckpointsPane(Pane[Checkpoint]):
 
     def do_make_issues(self) -> None:
         checkpoint = self.current()
-        self.app.write(lambda space: resuming.issues_from_remaining(space, checkpoint.uid))
+        self.app.write(lambda space: checkpoint_resume.issues_from_remaining(space, checkpoint.uid))

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 
 from contextui.clock import age
-from contextui.core import deletion, edits
-from contextui.core.checkpointing import checkpoints
-from contextui.core.knowledge import notes
+from contextui.core import checkpoints, deletion, edits, notes
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Item, Note
 from contextui.tui import later
@@ -81,9 +79,9 @@ class MemoryPane(Pane[Note]):
         self.apply(summaries.accept_tags)
 
     def do_confirm(self) -> None:
-        from contextui.core.drift import review
+        from contextui.core import drift_review
 
-        self.apply(review.confirm)
+        self.apply(drift_review.confirm)
 
     def do_add_to_checkpoint(self) -> None:
         uid = self._selected_checkpoint().uid

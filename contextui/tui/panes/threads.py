@@ -1,7 +1,7 @@
 """The open questions and watches."""
 
 from contextui.clock import age, rough_duration, to_moment
-from contextui.core.knowledge import threads
+from contextui.core import threads
 from contextui.core.workspace import Workspace
 from contextui.model.items import Item, Thread
 from contextui.tui import later

@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from contextui.core import branches, conflicts
 from contextui.core.history import activity
-from contextui.core.knowledge import branches, conflicts
 from contextui.core.places import projects, sessions
 from contextui.errors import ContextuiError
 from contextui.settings import REMOTES_FILE

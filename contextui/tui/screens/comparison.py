@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from contextui.core.checkpointing import checkpoints
+from contextui.core import checkpoints
 from contextui.model.items import Checkpoint
 from contextui.tui import previews
 from contextui.tui.screens.reading import TextScreen

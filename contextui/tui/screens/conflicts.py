@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from contextui.clock import local_time
-from contextui.core.knowledge import conflicts
-from contextui.core.knowledge.conflicts import Disagreement
+from contextui.core import conflicts
+from contextui.core.conflicts import Disagreement
 from contextui.model.items import Item
 from contextui.tui.screens.form import Form
 from contextui.tui.screens.two_sided import Paired

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.core import deletion, loading
-from contextui.core.drift import review
+from contextui.core import deletion, drift_review, loading
 from contextui.model.items import Note
 from contextui.text import counted
 from contextui.tui import forms, previews
@@ -33,7 +32,7 @@ class DriftScreen(Paired):
         self._start = start
 
     def reload(self) -> None:
-        uids = review.listing(self.app.space, thorough=not self.ready.is_set()).uids
+        uids = drift_review.listing(self.app.space, thorough=not self.ready.is_set()).uids
         self._notes = {}
         self.rows.show(uids)
         if self._start:
@@ -55,11 +54,11 @@ class DriftScreen(Paired):
 
     def do_confirm(self) -> None:
         uid = self._current().uid
-        self.app.write(lambda space: review.confirm(space, [uid]))
+        self.app.write(lambda space: drift_review.confirm(space, [uid]))
 
     def do_supersede(self) -> None:
         note, space = self._current(), self.app.space
-        files = review.surviving_files(space, note)
+        files = drift_review.surviving_files(space, note)
         self.app.push_screen(forms.new_note(space, lambda _: None, supersedes=[note], body=note.body, files=files))
 
     def do_delete(self) -> None:
@@ -89,6 +88,6 @@ class DriftScreen(Paired):
         ]
 
     def _changes(self, uid: str) -> Iterator[RenderableType]:
-        for change in review.changes(self.app.space, [self._load(uid)]).get(uid, ()):
+        for change in drift_review.changes(self.app.space, [self._load(uid)]).get(uid, ()):
             yield from previews.code_change(self.app.look, change)
             yield Text()

@@ -8,8 +8,8 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from contextui.core import usage
 from contextui.core.history import activity, undo
-from contextui.core.knowledge import usage
 from contextui.core.work import issues
 from contextui.model.items import Item
 from contextui.tui import later

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contextui.core.checkpointing import checkpoints, restoring, splitting
-from contextui.core.checkpointing.restoring import Restoration
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints
+from contextui.core.checkpoint_restore import Restoration
 from contextui.core.workspace import Workspace
 from contextui.model import filters
 from contextui.model.items import Checkpoint
@@ -35,7 +35,7 @@ class RestoreScreen(Checklist):
 
     def reload(self) -> None:
         space, uid = self.app.space, self._checkpoint.uid
-        self._counts = {part.filter: len(part.notes or ()) for part in splitting.propose(space, uid)}
+        self._counts = {part.filter: len(part.notes or ()) for part in checkpoint_split.propose(space, uid)}
         kinds = Counter(filters.either("kind", [note.kind]) for note in checkpoints.held_notes(space, uid))
         self._counts |= dict(kinds.most_common())
         self.rows.show([*self._counts, *_OPTIONS])
@@ -58,7 +58,7 @@ class RestoreScreen(Checklist):
             self.do_back()
 
     def _restore(self, space: Workspace, *, dry_run: bool) -> Restoration:
-        return restoring.restore(
+        return checkpoint_restore.restore(
             space,
             self._checkpoint.uid,
             filter=" ".join(f"-{switch}" for switch in self._counts if switch in self._off),

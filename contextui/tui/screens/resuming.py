@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from contextui.core import documents
-from contextui.core.checkpointing.resuming import Resumption
+from contextui.core.checkpoint_resume import Resumption
 from contextui.errors import NotFound
 from contextui.model.items import Item
 from contextui.transfer.formats.checkpoints import resuming

@@ -7,9 +7,8 @@ from itertools import count
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.core import fields
-from contextui.core.checkpointing import checkpoints, splitting
-from contextui.core.checkpointing.splitting import Part, Split
+from contextui.core import checkpoint_split, checkpoints, fields
+from contextui.core.checkpoint_split import Part, Split
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint
 from contextui.text import counted
@@ -53,7 +52,7 @@ class SplitScreen(Page):
         self._source = source
         self._notes = {note.uid: note for note in checkpoints.held_notes(space, source.uid)}
         self._new_key = map(str, count())
-        proposed = splitting.propose(space, source.uid, suggested=True)
+        proposed = checkpoint_split.propose(space, source.uid, suggested=True)
         self.parts = {next(self._new_key): _Draft(part.name, part.filter, set(part.notes or ())) for part in proposed}
         self._guesses = {uid: part.name for part in proposed for uid in part.guessed}
         """The suggested tag that placed each untagged note."""
@@ -131,7 +130,7 @@ class SplitScreen(Page):
         parts = [Part(part.name, part.filter, list(part.notes)) for part in self.parts.values() if part.notes]
         if not parts:
             raise Unavailable("No part has any notes. {new} makes one of the marked notes.")
-        self.app.write(lambda space: splitting.split(space, self._source.uid, parts), self._finished)
+        self.app.write(lambda space: checkpoint_split.split(space, self._source.uid, parts), self._finished)
 
     do_submit = do_open
 

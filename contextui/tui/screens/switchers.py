@@ -5,7 +5,7 @@ from functools import partial
 
 from contextui.actions import claiming
 from contextui.clock import age, rough_duration, to_moment
-from contextui.core.knowledge import branches
+from contextui.core import branches
 from contextui.core.places import projects, sessions
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from contextui.clock import to_moment
-from contextui.core.checkpointing.checkpoint_files import FOLDER, ID_KEY, unescaped
+from contextui.core.checkpoint_files import FOLDER, ID_KEY, unescaped
 from contextui.errors import BadInput
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.text import fold, shorten

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from contextui.core.checkpointing import checkpoints, resuming
-from contextui.core.checkpointing.checkpoint_files import DETACHED, FOLDER
-from contextui.core.checkpointing.resuming import Resumption
+from contextui.core import checkpoint_resume, checkpoints
+from contextui.core.checkpoint_files import DETACHED, FOLDER
+from contextui.core.checkpoint_resume import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep, NotFound
 from contextui.git import checkouts
@@ -28,9 +28,9 @@ class _Choice(NamedTuple):
 def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
     """Changes nothing. With `cited`, the lines drafted from notes start with their ids."""
     if not (found := _files(space)):
-        return resuming.resume(space, reference, cited=cited)
+        return checkpoint_resume.resume(space, reference, cited=cited)
     state, file = _latest(space, found) if reference is None else _named(space, found, reference)
-    resumed = resuming.resume_from(space, state, cited=cited)
+    resumed = checkpoint_resume.resume_from(space, state, cited=cited)
     if file is None or state.n is not None:
         return resumed
     space.notice(

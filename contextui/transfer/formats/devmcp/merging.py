@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contextui.clock import NEVER
-from contextui.core import deletion, derived, fields
-from contextui.core.knowledge import usage
+from contextui.core import deletion, derived, fields, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
@@ -57,7 +56,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
             baseline = Baseline(space, folder.path)
             done = plan(space, batch, baseline, checkout, found, progress)
             _write(space, action, done, progress)
-            usage.record_past(space, sessions)
+            usage.import_periods(space, sessions)
             left_out = {*done.left_out, *(match.entry for match in done.matches if match.is_outdated)}
             seen = dict.fromkeys(done.removed) | {m.uid: m.there for m in done.matches if m.entry not in left_out}
             baseline.imported(action.uid if action.changed else None, seen)

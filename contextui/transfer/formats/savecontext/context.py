@@ -2,8 +2,7 @@
 
 import json
 
-from contextui.core.checkpointing.frozen import HOLDS
-from contextui.model.vocabulary import NOTE_KINDS, PRIORITIES, SESSION_STATUSES
+from contextui.model.vocabulary import HOLDS, NOTE_KINDS, PRIORITIES, SESSION_STATUSES
 from contextui.transfer.formats.databases import Row
 from contextui.transfer.formats.savecontext.rows import NOWHERE, Reading, homes
 from contextui.transfer.intake.incoming import Edge, Identity, Incoming

@@ -3,24 +3,34 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from peewee import fn
+from peewee import SQL, fn
 
-from contextui import prose
+from contextui import markdown
 from contextui.clock import SECOND
-from contextui.core import derived, fields, filters, loading, references
-from contextui.core.checkpointing import checkpoint_files, frozen, note_sets, selecting
-from contextui.core.checkpointing.frozen import HOLDS
+from contextui.core import (
+    checkpoint_contents,
+    checkpoint_files,
+    derived,
+    drift,
+    fields,
+    filters,
+    loading,
+    references,
+    threads,
+)
+from contextui.core.derived import Sql
 from contextui.core.history.differences import RecordChange, difference
-from contextui.core.knowledge import threads
 from contextui.core.loading import Listing
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import worktree
+from contextui.model.filters import either, parse
 from contextui.model.items import Checkpoint, Item, Note
-from contextui.store import records
+from contextui.model.vocabulary import HOLDS
+from contextui.store import models, records
 from contextui.store.journal import Transaction
-from contextui.store.models import Record
+from contextui.store.models import Change, Operation, Record
 from contextui.store.records import Fields, State
 from contextui.text import fold, quoted
 
@@ -51,7 +61,7 @@ def create_checkpoint(
 
     Sections that are not given are drafted from the notes, plans and threads.
     """
-    selection = selecting.as_filter(space, tags=tags, kinds=kinds, keys=keys, filter=filter)
+    selection = selection_filter(space, tags=tags, kinds=kinds, keys=keys, filter=filter)
     given = draft(
         space, name, status=status, summary=summary, decisions=decisions, remaining=remaining, remarks=remarks
     )
@@ -66,10 +76,10 @@ def create_checkpoint(
         if not held:
             space.notice(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
         checkpoint = write(space, action, given, held.values())
-    return finished(space, checkpoint)
+    return load_and_export(space, checkpoint)
 
 
-def finished(space: Workspace, made: State) -> Checkpoint:
+def load_and_export(space: Workspace, made: State) -> Checkpoint:
     """Once the action that made it has ended: the checkpoint, written as a file too if the settings ask for that."""
     checkpoint = loading.load(space, Checkpoint, made.uid)
     checkpoint_files.export_if_wanted(space, checkpoint)
@@ -104,20 +114,22 @@ def write(
     given: Fields,
     held: Collection[State],
     *,
-    carried: Sequence[frozen.Line] = (),
+    carried: Sequence[checkpoint_contents.Line] = (),
     uid: str | None = None,
 ) -> State:
     """Write a draft. Where it names no remaining work, that is the `carried` lines and then what is open now."""
     plans = [tree for tree in trees.roots(space, closed=False) if tree.status == "active"]
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
     _correct_future_times(space, action)
-    drafted = holding(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
+    drafted = content_fields(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
     if "selection" in given:
         given = given | {"selection": [fields.stored_key(space, filter) for filter in given["selection"]]}
-    return create(action, "checkpoint", note_sets.compacted(action, drafted | given | {"remaining": work}), uid)
+    return create(
+        action, "checkpoint", checkpoint_contents.with_note_set(action, drafted | given | {"remaining": work}), uid
+    )
 
 
-def holding(notes: Collection[State]) -> Fields:
+def content_fields(notes: Collection[State]) -> Fields:
     """The fields of a checkpoint of these notes, with the sections that are drafted from them."""
     return {f"{HOLDS}:{note.uid}": note.heads for note in notes} | _drafted(notes)
 
@@ -126,13 +138,13 @@ def _drafted(notes: Iterable[State]) -> Fields:
     ordered = sorted(notes, key=lambda note: (note.get("touched_at"), note.uid), reverse=True)
     current = [note for note in ordered if not note.get("superseded_by") and note.get("kind") != "trace"]
 
-    def quotes(chosen: list[State], limit: int = _DRAFTED_LINES) -> list[frozen.Line]:
-        return [frozen.quote(note) for note in chosen[:limit]]
+    def quotes(chosen: list[State], limit: int = _DRAFTED_LINES) -> list[checkpoint_contents.Line]:
+        return [checkpoint_contents.quote(note) for note in chosen[:limit]]
 
     def of_kind(*kinds: str) -> list[State]:
         return [note for note in current if note.get("kind") in kinds]
 
-    dead_ends = [note for note in current if prose.dead_end(note.fields) and note.get("kind") != "decision"]
+    dead_ends = [note for note in current if markdown.dead_end(note.fields) and note.get("kind") != "decision"]
     warnings = list({note.uid: note for note in dead_ends + of_kind("error", "reminder")}.values())
     return {
         "drafted_summary": quotes(of_kind("progress") or current, 1),
@@ -190,14 +202,14 @@ def show(space: Workspace, reference: str) -> Checkpoint:
 def held_notes(space: Workspace, reference: str, limit: int | None = None) -> list[Note]:
     """A checkpoint's notes as they were frozen, newest first."""
     checkpoint = references.resolve(space, reference, "checkpoint", fragment=True, deleted=True)
-    return loading.describe(space, Note, frozen.held_notes(space.store, checkpoint)[:limit])
+    return loading.describe(space, Note, checkpoint_contents.held_notes(space.store, checkpoint)[:limit])
 
 
 def add(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
     """Freeze more notes, as they are now. One that it holds already is frozen anew."""
     with space.action("checkpoint.add") as action:
         checkpoint = references.resolve(space, reference, "checkpoint")
-        held = {note.uid: note for note in frozen.held_notes(space.store, checkpoint)}
+        held = {note.uid: note for note in checkpoint_contents.held_notes(space.store, checkpoint)}
         added = {note.uid: note for note in references.resolve_all(space, notes, "note")}
         versions = {f"{HOLDS}:{uid}": note.heads for uid, note in added.items()}
         action.update(checkpoint.uid, versions | _drafted((held | added).values()))
@@ -207,12 +219,12 @@ def add(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
 def remove(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
     with space.action("checkpoint.remove") as action:
         checkpoint = references.resolve(space, reference, "checkpoint")
-        held = {note.uid: note for note in frozen.held_notes(space.store, checkpoint)}
+        held = {note.uid: note for note in checkpoint_contents.held_notes(space.store, checkpoint)}
         dropped: Fields = {}
         for note in references.resolve_all(space, notes, "note", deleted=True):
             if held.pop(note.uid, None) is None:
                 raise BadInput(f"{quoted(checkpoint.get('title'))} does not hold {references.mention(note)}.")
-            dropped[f"{HOLDS}:{note.uid}"] = note_sets.DROPPED if checkpoint.get("note_set") else None
+            dropped[f"{HOLDS}:{note.uid}"] = checkpoint_contents.DROPPED if checkpoint.get("note_set") else None
         action.update(checkpoint.uid, dropped | _drafted(held.values()))
     return loading.load(space, Checkpoint, checkpoint.uid)
 
@@ -220,11 +232,11 @@ def remove(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint
 def diff(space: Workspace, reference: str, other: str | None = None) -> list[RecordChange]:
     """From a checkpoint to another, or to the present: its notes now, and the newer ones that it would select."""
     checkpoint = find(space, reference)
-    before = {note.uid: note.fields for note in frozen.held_notes(space.store, checkpoint)}
+    before = {note.uid: note.fields for note in checkpoint_contents.held_notes(space.store, checkpoint)}
     if other is None:
-        later = records.where(space.store, "uid", *before) + selecting.newer_notes(space, checkpoint)
+        later = records.where(space.store, "uid", *before) + newer_notes(space, checkpoint)
     else:
-        later = frozen.held_notes(space.store, find(space, other))
+        later = checkpoint_contents.held_notes(space.store, find(space, other))
     after = {note.uid: note.fields for note in later}
     changes = (difference(space, before.get(uid, {}), after.get(uid, {})) for uid in before | after)
     return [change for change in changes if change.fields]
@@ -260,7 +272,7 @@ def _continuity(space: Workspace, now: int) -> Fields:
     }
 
 
-def _open_work(space: Workspace, plans: list[trees.Node]) -> list[frozen.Line]:
+def _open_work(space: Workspace, plans: list[trees.Node]) -> list[checkpoint_contents.Line]:
     under_way = (
         derived.live(space, "issue") & (Record.status != "closed") & (derived.work_state(space) == "in_progress")
     )
@@ -268,4 +280,93 @@ def _open_work(space: Workspace, plans: list[trees.Node]) -> list[frozen.Line]:
     work = list(dict.fromkeys(steps + Listing.of(space, Item, under_way).uids))[:_DRAFTED_LINES]
     uids = work + threads.listing(space).uids[:_DRAFTED_LINES]
     states = {state.uid: state for state in records.where(space.store, "uid", *uids)}
-    return [frozen.quote(states[uid]) for uid in uids]
+    return [checkpoint_contents.quote(states[uid]) for uid in uids]
+
+
+def selection_filter(
+    space: Workspace,
+    *,
+    tags: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    keys: Sequence[str] = (),
+    filter: str = "",
+) -> str:
+    """One filter for all these. Several tags, kinds or keys mean any of them."""
+    if "drifted" in filter.lower() or "file:" in filter.lower():
+        drift.check(space)  # The filter is applied under the write lock, where the last verdicts stand.
+    any_kind = [kind for text in kinds for kind in text.split(",")]
+    parts = [
+        either("tag", fields.tags(space, tags)),
+        either("kind", any_kind),
+        either("key", keys),
+    ]
+    return " ".join(part for part in (*parts, filter.strip()) if part)
+
+
+def matching_notes(space: Workspace, held: Sequence[State], filter: str) -> list[State]:
+    """The frozen notes that match, either as they were frozen or, so that tagging afterwards works, as they are."""
+    chosen = list(held)
+    for term in filters.read(space, filter).terms:
+        is_held = Record.uid.in_(models.each(note.uid for note in chosen))
+        as_now = set(Listing.of(space, Note, is_held & filters.holds(space, term._replace(negated=False))).uids)
+        values = {fold(value) for value in term.values}
+        if term.field == "tag":
+            as_now |= {note.uid for note in chosen if values & {*note.members("tag")}}
+        elif term.field == "kind":
+            as_now |= {note.uid for note in chosen if note.get("kind") in values}
+        chosen = [note for note in chosen if (note.uid in as_now) != term.negated]
+    return chosen
+
+
+def newer_notes(space: Workspace, checkpoint: State, narrowed_by: str = "") -> list[State]:
+    """The notes made since a checkpoint that its own selection covers. One of picked notes covers none.
+
+    Hidden ones count: a superseded note would be current again once its successor was gone.
+    """
+    if (selection := checkpoint.get("selection")) is None:
+        return []
+    terms = [term for text in (*selection, narrowed_by) for term in parse(text).terms]
+    newer = derived.live(space, "note") & (Record.created_at > checkpoint.get("created_at"))
+    uids = Listing.of(space, Note, filters.all_of([newer, *(filters.holds(space, term) for term in terms)])).uids
+    held = checkpoint_contents.held_versions(space.store, checkpoint, uids)
+    return records.where(space.store, "uid", *(uid for uid in uids if uid not in held))
+
+
+def period_notes(space: Workspace, limit: int | None = None) -> list[State]:
+    """The current notes that were saved in it, newest first."""
+    session = space.session()
+    ours = Record.session == session.uid if session else _is_set_by_caller(space, "touched_at")
+    query = Record.select(Record.uid).where(derived.is_current_note(space), Record.touched_at > _start(space), ours)
+    uids = space.store.column(query.order_by(Record.touched_at.desc()).limit(limit))
+    return sorted(records.where(space.store, "uid", *uids), key=lambda note: note.get("touched_at"), reverse=True)
+
+
+def period_closed_issues(space: Workspace) -> list[str]:
+    """The ids of the issues that the caller closed in it."""
+    closed = derived.live(space, "issue") & (Record.status == "closed") & (Record.updated_at > _start(space))
+    recently = fn.json_extract(Record.extra, "$.closed_at") > _start(space)
+    query = Record.select(Record.handle).where(closed, recently, _is_set_by_caller(space, "closed_at"))
+    return space.store.column(query.order_by(Record.updated_at))
+
+
+def _start(space: Workspace) -> int:
+    """The moment before it. Bounding queries by this keeps them quick in a large project."""
+    if session := space.session():
+        return int(session.get("created_at")) - 1
+    if own := newest(space, Record.parent.is_null(), _has_change_by_caller(space, Change.replaces == "")):
+        return int(space.store.value(Record.select(Record.created_at).where(Record.uid == own)))
+    first = Operation.select(Operation.at).where(
+        Operation.project == space.project, Operation.instance == space.actor.instance
+    )
+    return int(space.store.value(first.order_by(Operation.n).limit(1)) or space.now()) - 1
+
+
+def _is_set_by_caller(space: Workspace, field: str) -> Sql:
+    return _has_change_by_caller(space, fn.json_extract(Change.fields, f"$.{field}").is_null(False))
+
+
+def _has_change_by_caller(space: Workspace, condition: Sql) -> Sql:
+    """By instance, since two agents of one name are two callers."""
+    changes = Change.select(SQL("1")).join(Operation, "CROSS JOIN", on=None)
+    by_caller = (Operation.uid == Change.operation) & (Operation.instance == space.actor.instance)
+    return fn.EXISTS(changes.where(Change.record == Record.uid, by_caller, condition))

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from contextui.core import derived, loading, references
-from contextui.core.drift import contents, versions
-from contextui.core.drift.verdicts import Verdict, flagged, judged, place
-from contextui.core.drift.versions import Version
-from contextui.core.knowledge import citations
+from contextui.core import citations, cited_files, derived, loading, references
+from contextui.core.cited_files import Version
+from contextui.core.drift import Verdict, check, flagged, format_target
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import SPREAD, Item, Note
@@ -47,17 +45,17 @@ class Drifted:
 
 def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:
     """The current notes that have drifted, newest first."""
-    uids = {one.note for one in flagged(space, judged(space, thorough=thorough))}
+    uids = {one.note for one in flagged(space, check(space, thorough=thorough))}
     return Listing.of(space, Note, derived.is_current_note(space) & Record.uid.in_(models.each(uids)))
 
 
-def one(space: Workspace, reference: str) -> Drifted:
+def show(space: Workspace, reference: str) -> Drifted:
     uid = references.resolve(space, reference, "note", fragment=True).uid
-    judged(space, [uid], thorough=True)
-    return explained(space, [loading.load(space, Note, uid)])[0]
+    check(space, [uid], thorough=True)
+    return with_changes(space, [loading.load(space, Note, uid)])[0]
 
 
-def explained(space: Workspace, notes: Sequence[Note]) -> list[Drifted]:
+def with_changes(space: Workspace, notes: Sequence[Note]) -> list[Drifted]:
     found = changes(space, notes)
     return [Drifted(note, found.get(note.uid, [])) for note in notes]
 
@@ -68,13 +66,13 @@ def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
     values = {note.uid: note.members("cites") for note in records.where(space.store, "uid", *uids)}
     cases = [
         (verdict, known[0])
-        for verdict in sorted(flagged(space, judged(space, uids)), key=lambda verdict: verdict.place)
-        if (known := versions.accepted(values[verdict.note].get(verdict.citation)))
+        for verdict in sorted(flagged(space, check(space, uids)), key=lambda verdict: verdict.place)
+        if (known := cited_files.accepted_versions(values[verdict.note].get(verdict.citation)))
     ]
-    old = versions.old_files(space, (version for _, version in cases))
+    old = cited_files.old_files(space, (version for _, version in cases))
     found: dict[str, list[Change]] = {}
     for verdict, version in cases:
-        cited = place(version.path, version.first, version.last)
+        cited = format_target(version.path, version.first, version.last)
         now = verdict.place if verdict.change == "changed" else None
         diff, remark = _difference(space, verdict, version, old.get(version.blob))
         found.setdefault(verdict.note, []).append(Change(cited, now, verdict.change or "", diff, remark))
@@ -84,11 +82,13 @@ def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
 def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
     """Accept the cited code as it is now. What was accepted before stays so, as other worktrees may still have it."""
     uids = [note.uid for note in references.resolve_all(space, targets, "note")]
-    originals: versions.Originals = {}
-    differing = [verdict for verdict in judged(space, uids, thorough=True) if verdict.change]
-    present = {(verdict.note, verdict.citation): citations.present(space, verdict, originals) for verdict in differing}
+    originals: cited_files.Originals = {}
+    differing = [verdict for verdict in check(space, uids, thorough=True) if verdict.change]
+    present = {
+        (verdict.note, verdict.citation): citations.current_version(space, verdict, originals) for verdict in differing
+    }
     with space.action("confirm") as action:
-        versions.keep(space, originals)
+        cited_files.save_originals(space, originals)
         for note in references.resolve_all(space, uids, "note"):
             change = {
                 f"cites:{target}": _accepting(value, present[note.uid, target])
@@ -103,7 +103,7 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
 
 def surviving_files(space: Workspace, note: Note) -> list[str]:
     """What a note that replaces this one should cite."""
-    gone = {verdict.place for verdict in judged(space, [note.uid]) if verdict.change in ("removed", "deleted")}
+    gone = {verdict.place for verdict in check(space, [note.uid]) if verdict.change in ("removed", "deleted")}
     return [cited for cited in note.files if cited not in gone]
 
 
@@ -118,9 +118,9 @@ def _accepting(value: dict[str, Any], version: Version | None) -> dict[str, Any]
 def _difference(
     space: Workspace, verdict: Verdict, version: Version, old: list[str] | None
 ) -> tuple[list[str], str | None]:
-    if version.owner or contents.holds_secrets(space.root, verdict.path):
+    if version.owner or cited_files.holds_secrets(space.root, verdict.path):
         return [], "The file is ignored by git or may hold secrets, so its text is not kept."
-    content = contents.read(space.root, verdict.path) if verdict.change == "changed" else None
+    content = cited_files.read(space.root, verdict.path) if verdict.change == "changed" else None
     if not version.blob or (content and not content.is_text):
         return [], "The file is binary, or too large to compare line by line."
     if old is None:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from contextui.core import derived, loading, references
-from contextui.core.checkpointing import checkpoints, frozen
-from contextui.core.checkpointing.checkpoint_files import DETACHED
+from contextui.core import checkpoint_contents, checkpoints, derived, loading, references
+from contextui.core.checkpoint_files import DETACHED
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.git.checkouts import worktree_of
@@ -52,7 +51,7 @@ def resume_from(space: Workspace, checkpoint: State, *, cited: bool = False) -> 
     """The checkpoint need not be in the store."""
     (item,) = loading.describe(space, Checkpoint, [checkpoint])
     if cited:
-        told = frozen.sections(space.store, checkpoint, cited=True)
+        told = checkpoint_contents.sections(space.store, checkpoint, cited=True)
         item = replace(item, decisions=told.decisions, remarks=told.remarks)
     return Resumption(item, remaining(space, checkpoint), warnings(space, checkpoint) + _files_elsewhere(space, item))
 
@@ -69,25 +68,25 @@ def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
 
 def remaining(space: Workspace, checkpoint: State) -> list[RemainingItem]:
     items = []
-    for text, uid in frozen.sections(space.store, checkpoint).remaining:
+    for text, uid in checkpoint_contents.sections(space.store, checkpoint).remaining:
         state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
         now = _work_state(space, state) if state else "open"
         items.append(RemainingItem(text, state.handle if state else None, _OUTCOMES.get(now, "open"), now == "blocked"))
     return items
 
 
-def unfinished(space: Workspace) -> list[frozen.Line]:
+def unfinished(space: Workspace) -> list[checkpoint_contents.Line]:
     """What is still open of the latest checkpoint's remaining work, for the next one to carry forward."""
     if (checkpoint := checkpoints.latest(space)) is None:
         return []
-    own: list[frozen.Line] = []
-    issues_left: list[frozen.Line] = []
-    for text, uid in frozen.sections(space.store, checkpoint).remaining:
+    own: list[checkpoint_contents.Line] = []
+    issues_left: list[checkpoint_contents.Line] = []
+    for text, uid in checkpoint_contents.sections(space.store, checkpoint).remaining:
         state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
         if state is None:
             own.append(text)
         elif state.record == "issue" and _work_state(space, state) not in _OUTCOMES:  # Live threads are drafted anew.
-            (issues_left if uid else own).append(frozen.quote(state))
+            (issues_left if uid else own).append(checkpoint_contents.quote(state))
     return own + issues_left[:_CARRIED_ISSUES]
 
 

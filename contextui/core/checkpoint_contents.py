@@ -5,15 +5,16 @@ checkpoints of the same notes, and lists only how it differs from the set that i
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from contextui.store import records
+from contextui.model.vocabulary import HOLDS
+from contextui.store import journal, merge, records
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
 from contextui.store.records import Fields, State
+from contextui.text import lead, shorten
 
-HOLDS = "holds"
-"""The kind of link from a checkpoint to a note. Its value is the note's version, and overrides the note set's."""
 DROPPED = ""
 """The version of a note that an earlier set holds and this one does not."""
 
@@ -33,14 +34,14 @@ _RECENT = """
     ) ORDER BY touched_at DESC LIMIT ?2"""
 
 
-def held(store: Store, checkpoint: State, among: Collection[str] | None = None) -> dict[str, str]:
+def held_versions(store: Store, checkpoint: State, among: Collection[str] | None = None) -> dict[str, str]:
     """The version of each of its notes, by uid."""
     own = store.run("SELECT target, value ->> '$' FROM link WHERE source = ? AND kind = ?", [checkpoint.uid, HOLDS])
     versions = _members(store, checkpoint.project, checkpoint.get("note_set"), among) | dict(own)
     return {uid: version for uid, version in versions.items() if version != DROPPED}
 
 
-def count(store: Store, checkpoint: State) -> int:
+def note_count(store: Store, checkpoint: State) -> int:
     """How many notes it holds, without reading all of its set."""
     own = "SELECT target FROM link WHERE source = ? AND kind = ?"
     if not (uid := checkpoint.get("note_set")):
@@ -51,10 +52,10 @@ def count(store: Store, checkpoint: State) -> int:
     if not exceptions:
         return int(size)
     replaced = _members(store, checkpoint.project, uid, exceptions)
-    return int(size) - len(replaced) + len(held(store, checkpoint, exceptions).keys() - purged)
+    return int(size) - len(replaced) + len(held_versions(store, checkpoint, exceptions).keys() - purged)
 
 
-def compacted(action: Transaction, checkpoint: Fields) -> Fields:
+def with_note_set(action: Transaction, checkpoint: Fields) -> Fields:
     """The fields of a new checkpoint, with its links to notes moved into a set if they are many."""
     versions = State(None, "", "", "", checkpoint).members(HOLDS)
     # An automatic checkpoint stays on this machine, so it must make nothing that a shared one could come to need.
@@ -91,3 +92,75 @@ def _members(store: Store, project: str, note_set: str | None, among: Collection
         rows = store.run(query, [note_set, project, json.dumps(list(among))])
     newest: dict[str, str] = dict(rows)
     return {uid: version for uid, version in newest.items() if version != DROPPED}
+
+
+Line = str | list[str]
+"""A line of a section: the user's own text, or the uid and version of the record that it quotes."""
+
+
+class Sections(NamedTuple):
+    summary: str
+    decisions: str
+    remaining: list[tuple[str, str | None]]
+    """Each text, with the uid of the issue or thread that it came from."""
+    remarks: str
+
+
+def quote(state: State) -> Line:
+    return [state.uid, state.heads]
+
+
+def held_notes(store: Store, checkpoint: State) -> list[State]:
+    """Newest first."""
+    states = records_at(store, checkpoint.project, held_versions(store, checkpoint))
+    return sorted(states, key=lambda state: (state.get("touched_at"), state.uid), reverse=True)
+
+
+def records_at(store: Store, project: str, wanted: Mapping[str, str]) -> list[State]:
+    """Records as they were at the given versions, less those purged since."""
+    states = [
+        State(None, uid, project, wanted[uid], merge.fields_at(history, wanted[uid]))
+        for uid, history in journal.histories(store, wanted).items()
+    ]
+    return [state for state in states if state.get("body") or state.get("title")]
+
+
+def sections(store: Store, checkpoint: State, *, cited: bool = False) -> Sections:
+    """With `cited`, a drafted line starts with its note's id."""
+    drafts: dict[str, list[Line]] = {
+        name: checkpoint.get(f"drafted_{name}", []) for name in ("summary", "decisions", "remarks")
+    }
+    remaining: list[Line] = checkpoint.get("remaining", [])
+    quotes = {line[0]: line[1] for lines in (*drafts.values(), remaining) for line in _quotes(lines)}
+    quoted = {state.uid: state for state in records_at(store, checkpoint.project, quotes)}
+
+    def drafted(name: str) -> list[str]:
+        notes = [quoted[uid] for uid, _ in _quotes(drafts[name]) if uid in quoted]
+        return [f"[{note.handle}] {_sentence(note)}" if cited else _sentence(note) for note in notes]
+
+    return Sections(
+        summary=checkpoint.get("body") or "\n\n".join(drafted("summary")),
+        decisions=checkpoint.get("decisions") or _bullets(drafted("decisions")),
+        remaining=[
+            (line, None) if isinstance(line, str) else (quoted[line[0]].get("title"), line[0])
+            for line in remaining
+            if isinstance(line, str) or line[0] in quoted
+        ],
+        remarks=checkpoint.get("remarks") or _bullets(drafted("remarks")),
+    )
+
+
+def _quotes(lines: Iterable[Any]) -> list[list[str]]:
+    return [line for line in lines if not isinstance(line, str)]
+
+
+def _bullets(sentences: list[str]) -> str:
+    return "\n".join(f"- {sentence}" for sentence in sentences)
+
+
+def _sentence(note: State) -> str:
+    parts = [lead(note.get("body"))]
+    for label, name in (("Why", "rationale"), ("Failed", "what_failed"), ("Worked", "what_worked")):
+        if note.get(name):
+            parts.append(f"{label}: {shorten(lead(note.get(name)), 200)}")
+    return " · ".join(parts)

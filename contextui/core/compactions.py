@@ -5,10 +5,9 @@ from itertools import count
 
 from peewee import fn
 
-from contextui import prose
-from contextui.core import derived, fields
+from contextui import markdown
+from contextui.core import checkpoint_resume, checkpoints, derived, fields
 from contextui.core.actors import SYSTEM
-from contextui.core.checkpointing import checkpoints, resuming, stretches
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint
@@ -35,10 +34,12 @@ def checkpoint(space: Workspace, conversation: str) -> State:
 def keep_summary(space: Workspace, conversation: str, summary: str) -> None:
     """Put it in the checkpoint made before this compaction, or in a new one if that was missed."""
     # Masked before the last cut, which could leave half of a secret that no longer looks like one.
-    masked = fields.long_text(space, "summary", prose.abridged(_ANALYSIS.sub("", summary).strip(), 5 * SUMMARY_LENGTH))
+    masked = fields.long_text(
+        space, "summary", markdown.abridged(_ANALYSIS.sub("", summary).strip(), 5 * SUMMARY_LENGTH)
+    )
     if masked is None:
         return
-    text = prose.abridged(masked, SUMMARY_LENGTH)
+    text = markdown.abridged(masked, SUMMARY_LENGTH)
 
     def fitting() -> State | None:
         found = last(space, conversation)
@@ -78,5 +79,5 @@ def _write(space: Workspace, action: Transaction, given: Fields) -> State:
     while made := records.get(space.store, uid := next(uids)):
         if made.live and not made.get("body"):
             return made
-    held = stretches.notes(space, MOST_NOTES)
-    return checkpoints.write(space, action, given, held, carried=resuming.unfinished(space), uid=uid)
+    held = checkpoints.period_notes(space, MOST_NOTES)
+    return checkpoints.write(space, action, given, held, carried=checkpoint_resume.unfinished(space), uid=uid)

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from contextui.core.bindings import ledger
 from contextui.core.workspace import Workspace
 from contextui.git import refs
+from contextui.store import commit_queries
 
 _ITSELF = ""
 _MOST_UNREAD = 500
@@ -37,15 +37,15 @@ def unmerged_branches(space: Workspace) -> set[str]:
 
     The trunk is never one: it is what the others merge into, and its notes hold for a branch that is behind it.
     """
-    return standing(space, ())[1]
+    return successors_and_unmerged(space, ())[1]
 
 
 def successors(space: Workspace, commits: Iterable[str]) -> dict[str, str]:
     """The commit in HEAD's history that stands for each: itself, or what amend, rebase or squash made of it."""
-    return standing(space, commits)[0]
+    return successors_and_unmerged(space, commits)[0]
 
 
-def standing(space: Workspace, commits: Iterable[str]) -> tuple[dict[str, str], set[str]]:
+def successors_and_unmerged(space: Workspace, commits: Iterable[str]) -> tuple[dict[str, str], set[str]]:
     """`successors` and `unmerged_branches`, from one look at git."""
     wanted = set(filter(None, commits))
     survey = _survey(space, wanted)
@@ -58,17 +58,17 @@ def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:
     if not (stamp := _stamp(space)):
         return False
     key = f"{_place(space)} {branch}"
-    kept = ledger.read(space.store, "merged", [key]).get(key)
+    kept = commit_queries.cached(space.store, "merged", [key]).get(key)
     if kept and kept[1] == since_commit and (kept[0] == stamp or space.store.in_transaction):
         return bool(kept[2])
     if space.store.in_transaction:
         return False
-    from contextui.core.bindings import tracing
+    from contextui.core import commit_tracing
 
-    repository = tracing.Repository(space)
+    repository = commit_tracing.Repository(space)
     tip = repository.tips({branch: _survey(space).branches.get(branch)}).get(branch)
-    merged = tip is not None and tracing.has_merged(repository, branch, tip, since_commit)
-    ledger.write(space.store, merged={key: [stamp, since_commit, merged]})
+    merged = tip is not None and commit_tracing.has_merged(repository, branch, tip, since_commit)
+    commit_queries.cache(space.store, merged={key: [stamp, since_commit, merged]})
     return merged
 
 
@@ -96,7 +96,7 @@ def _parsed(text: str | None) -> _Survey:
 def _survey(space: Workspace, wanted: Iterable[str] = (), *, anew: bool = False) -> _Survey:
     if not (stamp := _stamp(space)):
         return _Survey()
-    last = _parsed(ledger.text(space.store, "survey", _place(space)))
+    last = _parsed(commit_queries.cached_text(space.store, "survey", _place(space)))
     if space.store.in_transaction:
         return last
     recorded = space.store.run(_RECORDED, [space.project, last.operation])
@@ -107,15 +107,15 @@ def _survey(space: Workspace, wanted: Iterable[str] = (), *, anew: bool = False)
         survey = _traced(space, survey, unknown)._replace(stamp=stamp)
     elif survey.operation - last.operation < _MOST_UNREAD:
         return last
-    ledger.write(space.store, survey={_place(space): survey})
+    commit_queries.cache(space.store, survey={_place(space): survey})
     return survey
 
 
 def _traced(space: Workspace, last: _Survey, unknown: set[str]) -> _Survey:
-    from contextui.core.bindings import tracing
+    from contextui.core import commit_tracing
     from contextui.git import commits
 
-    repository, head = tracing.Repository(space), space.location.commit or ""
+    repository, head = commit_tracing.Repository(space), space.location.commit or ""
     is_readable = last.head == head or bool(commits.read(space.root, [last.head or ""]))
     has_advanced = last.head == head or (
         is_readable and not commits.log(space.root, [last.head or ""], "-1", without=[head])
@@ -125,7 +125,24 @@ def _traced(space: Workspace, last: _Survey, unknown: set[str]) -> _Survey:
     tips = repository.tips(last.branches) if last.branches else {}
     others = {name: tip for name, tip in tips.items() if name not in (space.location.branch, repository.branches.trunk)}
     searched = (last.head, last.unfound) if is_readable else (None, ())
-    trace = tracing.Trace(repository, head, wanted | {*others.values()}, *searched)
+    trace = commit_tracing.Trace(repository, head, wanted | {*others.values()}, *searched)
     found = {name: _ITSELF if (new := trace.successor(name)) == name else new for name in wanted}
     unmerged = [name for name, tip in others.items() if not trace.has_landed(tip)]
     return last._replace(head=head, successors=settled | found, unmerged=unmerged, unfound=trace.unfound)
+
+
+_PATIENCE_SECONDS = 5
+
+
+def capture(space: Workspace, rewritten: Iterable[tuple[str, str]] = ()) -> None:
+    """Keep what git knows now and will forget: rewrites, branches' tips, and which commit each record led to."""
+    from contextui.core.commit_tracing import next_commits
+    from contextui.git import commits
+
+    pairs = {old: [new] for old, new in rewritten if commits.is_id(old) and commits.is_id(new) and old != new}
+    commit_queries.cache(space.store, rewrite=pairs, timeout=_PATIENCE_SECONDS)
+    stops = space.store.run('SELECT DISTINCT branch, "commit" FROM operation WHERE project = ?', [space.project])
+    made = next_commits(space, stops)
+    refresh(space)
+    successors(space, (step.commit for some in made.values() for step in some))
+    commit_queries.cache(space.store, timeout=_PATIENCE_SECONDS)

@@ -1,15 +1,74 @@
 """How much a note is used: its tier, and a value score with reasons. Both are worked out when asked for."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from contextui.clock import DAY, HOUR, ago, to_datetime
-from contextui.core import derived
-from contextui.core.knowledge import scopes
+from contextui.clock import DAY, HOUR, ago, local_date, to_datetime
+from contextui.core import derived, scopes
 from contextui.core.workspace import Workspace
+from contextui.errors import StoreError
 from contextui.text import counted
+
+_COUNT = (
+    "INSERT INTO use SELECT uid, project, 1, ?, 0 FROM record "
+    "WHERE uid IN (SELECT value FROM json_each(?)) AND +record = 'note' "
+    "ON CONFLICT DO UPDATE SET reads = reads + 1, read_at = excluded.read_at, home = excluded.home"
+)
+
+
+@dataclass(frozen=True)
+class ReadFirst:
+    """Of the `total` stretches that wrote, how many read first. One is a session or, outside one, an agent's run."""
+
+    count: int
+    total: int
+
+
+def record_read(space: Workspace, uids: Iterable[str] = ()) -> None:
+    """The caller has consulted memory, and been shown these records. It gives up rather than wait or fail."""
+    if not space.project:
+        return
+    store, attendance, now = space.store, space.attendance, space.now()
+    with suppress(StoreError), store.transaction(timeout=0, durable=False):
+        store.run("REPLACE INTO reader VALUES (?, ?)", [attendance, now])
+        store.run(_COUNT, [now, json.dumps(list(uids))])
+
+
+def read_first(space: Workspace) -> ReadFirst:
+    query = "SELECT coalesce(sum(read_first), 0), count(*) FROM stretch WHERE project = ?"
+    return ReadFirst(*space.store.run(query, [space.project])[0])
+
+
+def recent_periods(space: Workspace, limit: int) -> list[tuple[datetime, bool]]:
+    """When each began, and whether it read first. Oldest first."""
+    query = "SELECT began_at, read_first FROM stretch WHERE project = ? ORDER BY began_at DESC LIMIT ?"
+    return [(to_datetime(at), bool(read)) for at, read in reversed(space.store.run(query, [space.project, limit]))]
+
+
+def settle_read_first(space: Workspace) -> bool:
+    """Record it now, as a first write would, unless one has. An actor who is only a name has a stretch a day."""
+    with space.action("read") as action:
+        origin = action.origin
+        day = f"@{local_date(action.now)}" if origin.instance == origin.actor else ""
+        stretch = origin.session or origin.instance + day
+        space.begin_stretch(stretch, action.now)
+        return bool(session_read_first(space, stretch))
+
+
+def session_read_first(space: Workspace, session: str) -> bool | None:
+    """For a session's uid. None before its first write."""
+    found = space.store.value("SELECT read_first FROM stretch WHERE project = ? AND name = ?", [space.project, session])
+    return None if found is None else bool(found)
+
+
+def import_periods(space: Workspace, stretches: Mapping[int, bool]) -> None:
+    """Another tool's count of whether memory was read first, by the moment that each stretch began."""
+    rows = ((space.project, f"imported:{moment}", read, moment) for moment, read in stretches.items())
+    space.store.run_many("INSERT OR IGNORE INTO stretch VALUES (?, ?, ?, ?)", rows)
+
 
 _TIER_ENDS = {"active": HOUR, "recent": DAY, "archived": 30 * DAY}
 TIERS = (*_TIER_ENDS, "dormant")
@@ -38,7 +97,7 @@ class Value:
         return f"{self.tier} · value {self.value}: {', '.join(self.value_reasons)}"
 
 
-def of(space: Workspace, uids: Iterable[str]) -> dict[str, Value]:
+def note_values(space: Workspace, uids: Iterable[str]) -> dict[str, Value]:
     """For those of `uids` that are notes, best first."""
     now = space.now()
     rows = space.store.run(
@@ -51,7 +110,7 @@ def of(space: Workspace, uids: Iterable[str]) -> dict[str, Value]:
     return {uid: _value(now, *row) for uid, *row in rows}
 
 
-def best(space: Workspace, limit: int) -> dict[str, Value]:
+def most_valuable(space: Workspace, limit: int) -> dict[str, Value]:
     """Of the live notes, traces aside. One that nothing has used scores by its age alone, so the newest will do."""
     store, (live, parameters) = space.store, _live(space)
     live += " AND kind != 'trace'"
@@ -63,7 +122,7 @@ def best(space: Workspace, limit: int) -> dict[str, Value]:
         f"SELECT uid FROM record INDEXED BY record_listing WHERE {live} ORDER BY touched_at DESC LIMIT ?",
         [*parameters, limit],
     )
-    return dict(list(of(space, {*used, *newest}).items())[:limit])
+    return dict(list(note_values(space, {*used, *newest}).items())[:limit])
 
 
 def tier_counts(space: Workspace) -> dict[str, int]:
@@ -86,7 +145,7 @@ def _live(space: Workspace) -> tuple[str, list[object]]:
     condition = (
         f"project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND NOT {expired.sql}"
     )
-    hidden = json.dumps(scopes.out_of_sight(space))
+    hidden = json.dumps(scopes.hidden_rows(space))
     return f"{condition} AND n NOT IN (SELECT value FROM json_each(?))", [space.project, *expired.params, hidden]
 
 

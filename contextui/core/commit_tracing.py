@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
-from contextui.core.bindings import ledger
 from contextui.core.workspace import Workspace
 from contextui.git import commits, refs, rewrites
 from contextui.git.commits import Commit
+from contextui.store import commit_queries
 
 _MOST_CANDIDATES = 10_000
 _CLOCK_SKEW = 24 * 60 * 60
@@ -31,7 +32,7 @@ class Repository:
     def tips(self, recorded: Mapping[str, str | None]) -> dict[str, str]:
         """Where each branch is or was last known to be, given the last commit that a record was saved at on it."""
         keys = {name: f"{self.space.project} {name}" for name in recorded}
-        kept = ledger.read(self.store, "tip", keys.values())
+        kept = commit_queries.cached(self.store, "tip", keys.values())
         tips = {name: self.branches.local[name] for name in recorded if name in self.branches.local}
         if gone := recorded.keys() - tips.keys():
             left_at = {move.branch: move.commit for move in self.reflogs.get("HEAD", ())}
@@ -49,7 +50,9 @@ class Repository:
                     tips[name] = last
                 elif ids:
                     tips[name] = max(present, key=lambda commit: commit.committed).id if present else ids[0]
-        ledger.write(self.store, tip={keys[name]: tip for name, tip in tips.items() if kept.get(keys[name]) != tip})
+        commit_queries.cache(
+            self.store, tip={keys[name]: tip for name, tip in tips.items() if kept.get(keys[name]) != tip}
+        )
         return tips
 
 
@@ -79,7 +82,7 @@ class Trace:
         self._keep_marks(wanted)
         if self.unfound:
             self._search(searched, unfound)
-            ledger.write(self._store, rewrite=self._learnt)
+            commit_queries.cache(self._store, rewrite=self._learnt)
 
     @property
     def unfound(self) -> list[str]:
@@ -116,17 +119,17 @@ class Trace:
                 self._place(unplaced)
 
     def _recall(self, ids: Iterable[str]) -> set[str]:
-        kept = ledger.read(self._store, "rewrite", ids)
+        kept = commit_queries.cached(self._store, "rewrite", ids)
         for old, news in kept.items():
             self._edges[old] = list(dict.fromkeys([*news, *self._edges[old]]))
         return set(chain(*kept.values()))
 
     def _keep_marks(self, wanted: Collection[str]) -> None:
         """Enough to know a commit's rewrite by, once `git gc` has taken the commit itself."""
-        kept = ledger.read(self._store, "commit", wanted)
+        kept = commit_queries.cached(self._store, "commit", wanted)
         new = {name: self._known[name][1:-1] for name in wanted if name in self._known and name not in kept}
         self._known = {name: Commit(name, *mark) for name, mark in kept.items()} | self._known
-        ledger.write(self._store, commit=new)
+        commit_queries.cache(self._store, commit=new)
 
     def _learn(self, found: Iterable[rewrites.Rewrite]) -> None:
         pairs = list(found)
@@ -175,3 +178,48 @@ def has_merged(repository: Repository, branch: str, tip: str, since: str | None)
     if made_nothing and tip in commits.log(root, targets, "--first-parent", without=[since]):
         return False  # It has only caught up with the trunk.
     return any(Trace(repository, target, [tip]).has_landed(tip) for target in targets)
+
+
+Position = tuple[str | None, str | None]
+"""A branch, and the commit that it was at."""
+
+
+class NextCommit(NamedTuple):
+    """A commit that was made here."""
+
+    at: int
+    commit: str
+
+
+def next_commits(space: Workspace, stops: Iterable[Position]) -> dict[Position, list[NextCommit]]:
+    """The next commit after each time that work stood at a stop, oldest first. They are kept, since reflogs are not."""
+    keys = {f"{space.project} {branch} {commit}": (branch, commit) for branch, commit in stops}
+    kept = commit_queries.cached(space.store, "next", keys)
+    logged = _logged(refs.reflogs(space.root, space.location.branch).values())
+    found, learnt = {}, {}
+    for key, stop in keys.items():
+        known = [NextCommit(*step) for step in kept.get(key, ())]
+        found[stop] = sorted(dict.fromkeys([*known, *logged.get(stop, ())]), key=lambda step: step.at)
+        if len(found[stop]) > len(known):
+            learnt[key] = found[stop]
+    commit_queries.cache(space.store, next=learnt)
+    return found
+
+
+def _logged(logs: Iterable[list[refs.Move]]) -> dict[Position, list[NextCommit]]:
+    found: dict[Position, list[NextCommit]] = defaultdict(list)
+    for moves in logs:
+        waiting: dict[str | None, list[Position]] = defaultdict(list)
+        last: Position = (None, None)
+        for move in moves:
+            branch = None if commits.is_id(move.branch) else move.branch
+            if move.reason.startswith("commit (initial)"):
+                waiting[branch].append((branch, None))
+            if move.reason.startswith("commit"):
+                for stop in waiting.pop(branch, ()):
+                    found[stop].append(NextCommit(move.at, move.commit))
+            elif move.commit == last[1]:  # Work that was begun on one branch goes on in a new one.
+                waiting[branch].append(last)
+            last = (branch, move.commit)
+            waiting[branch].append(last)
+    return found

@@ -8,11 +8,10 @@ from itertools import takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.core import derived, fields, filters, integrity, loading, references
-from contextui.core.knowledge import citations, namespaces, scopes
-from contextui.core.knowledge.namespaces import Namespace
+from contextui.core import citations, derived, fields, filters, integrity, loading, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.references import mention
+from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace, create, stamps
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.model.filters import Query
@@ -153,7 +152,7 @@ def prunable(space: Workspace) -> Listing[Note]:
     return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
 
 
-def namespace(space: Workspace, note: State | None, change: Fields) -> str | None:
+def namespace_after(space: Workspace, note: State | None, change: Fields) -> str | None:
     """The namespace of a note's key after a change. It moves only when the key or the kind does."""
     before = note.fields if note else {}
     after = before | change
@@ -169,12 +168,12 @@ def _write(
     change = dict(one.fields)
     key = change.get("key")
     holders = _holders(space, change, one.namespace)
-    old = holder(space, holders, scope) if key else _twin(space, action, change, scope)
-    shadowed = holder(space, holders, None) if is_on_branch and key and not old else None
+    old = note_to_update(space, holders, scope) if key else _duplicate(space, action, change, scope)
+    shadowed = note_to_update(space, holders, None) if is_on_branch and key and not old else None
     if shadowed:
         old = _copy_to_branch(space, action, shadowed, scope)
     elif is_on_branch and not key:
-        old = old or _twin(space, action, change, None)
+        old = old or _duplicate(space, action, change, None)
     if old and not key:
         change = _repeated(space, old, change)
     if one.tags is not None:
@@ -183,7 +182,7 @@ def _write(
     if one.caused_by is not None:
         change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
     replaced = references.resolve_all(space, one.supersedes, "note")
-    change |= {"touched_at": moment, "namespace": namespace(space, old, change)}
+    change |= {"touched_at": moment, "namespace": namespace_after(space, old, change)}
     if one.namespace and not old:
         change = {"kind": one.namespace.kinds[0], **change, "namespace": one.namespace.name}
     if old:
@@ -211,16 +210,16 @@ def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: 
 
 def _holders(space: Workspace, given: Fields, namespace: Namespace | None) -> list[State]:
     holders = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
-    return namespaces.narrowed(holders, namespace, given.get("kind"))
+    return scopes.save_candidates(holders, namespace, given.get("kind"))
 
 
-def holder(space: Workspace, holders: list[State], scope: str | None) -> State | None:
+def note_to_update(space: Workspace, holders: list[State], scope: str | None) -> State | None:
     """The note that a save to a key updates: this branch's, else the one that all branches share, else a named one."""
     for place in (references.branch_namespace(space), None):
         for note in holders:
             if (note.get("scope"), note.get("namespace")) == (scope, place):
                 return note
-    return namespaces.sole_holder(holders, scope)
+    return scopes.sole_named_note(holders, scope)
 
 
 def _citing_holder(space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None) -> State | None:
@@ -228,10 +227,10 @@ def _citing_holder(space: Workspace, given: Fields, scope: str | None, namespace
     holders = _holders(space, given, namespace)
     if not any(note.members("cites") for note in holders):
         return None
-    return holder(space, holders, scopes.for_saving(space, scope)) or holder(space, holders, None)
+    return note_to_update(space, holders, scopes.for_saving(space, scope)) or note_to_update(space, holders, None)
 
 
-def _twin(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:
+def _duplicate(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:
     """The note that already has this text."""
     for note in records.where(space.store, "digest", records.digest(change["body"])):
         if not note.live or note.project != space.project or note.get("scope") != scope:
@@ -314,7 +313,7 @@ def _explain(
         space.notice(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
     if old and old.get("superseded_by"):
         space.notice(f"{mention(note)} had been superseded, and is current again.")
-    nearer = list(takewhile(lambda scope: scope != note.get("scope"), scopes.for_keys(space))) if holders else []
+    nearer = list(takewhile(lambda scope: scope != note.get("scope"), scopes.lookup_order(space))) if holders else []
     for other in holders:
         if other.get("scope") in nearer:
             where = "In this session" if other.get("scope") == action.origin.session else "On this context branch"

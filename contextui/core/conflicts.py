@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 
 from contextui.clock import to_moment
-from contextui.core import documents, edits, fields, integrity, loading, references
-from contextui.core.checkpointing.frozen import HOLDS
+from contextui.core import derived, documents, edits, fields, integrity, loading, references, scopes
 from contextui.core.history import activity
 from contextui.core.history.differences import field_name
-from contextui.core.knowledge import scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.model.items import Item
-from contextui.model.vocabulary import RECORDS, choose
+from contextui.model.vocabulary import HOLDS, RECORDS, choose
 from contextui.store import clashes, journal, merge, records
 from contextui.store.clashes import Clash
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.records import State
+from contextui.store.records import Fields, State
+from contextui.store.withdrawal import TIDYING
+from contextui.store.words import TEXTS
 
 SIDES = ("current", "other", "both")
 
@@ -46,7 +46,7 @@ class Disagreement:
 
 
 def listing(space: Workspace) -> list[Disagreement]:
-    pairs = (loading.load_all(space, Item, pair) for pair in scopes.conflicts(space))
+    pairs = (loading.load_all(space, Item, pair) for pair in scopes.key_conflicts(space))
     keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
     return keys + [_versions(space, clash) for clash in clashes.listed(space.store, space.project)]
 
@@ -57,7 +57,7 @@ def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
 
 
 def count(space: Workspace) -> int:
-    return len(scopes.conflicts(space)) + len(clashes.listed(space.store, space.project))
+    return len(scopes.key_conflicts(space)) + len(clashes.listed(space.store, space.project))
 
 
 def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
@@ -67,7 +67,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
     keep = choose("side", keep or "current", SIDES)
     with space.action("resolve") as action:
         named = references.resolve(space, reference, *RECORDS, "session", "branch", "project")
-        if pair := next((pair for pair in scopes.conflicts(space) if named.uid in pair), None):
+        if pair := next((pair for pair in scopes.key_conflicts(space) if named.uid in pair), None):
             kept = _settle_key(space, action, *pair, keep, text)
         elif clash := next(
             (one for one in clashes.listed(space.store, space.project) if one.record == named.uid), None
@@ -124,3 +124,62 @@ def _versions(space: Workspace, clash: Clash) -> Disagreement:
 
 def _parts(note: Item) -> list[str]:
     return [f"{heading}: {text}" if heading else text for heading, text in documents.sections(note)]
+
+
+_OWN = ("record", "handle", "key", "namespace", "scope", "superseded_by", "external_id", "based_on", "ttl")
+
+
+def merge_duplicates(space: Workspace) -> set[str]:
+    """Delete each twin, once the note with the key has all that it had. Returns the twins' uids."""
+    if not any(_duplicate_pair(space, *pair) for pair in scopes.key_conflicts(space)):
+        return set()
+    united = set()
+    with space.action(TIDYING, automatic=True) as action:
+        for twin_uid, note_uid in scopes.key_conflicts(space):
+            if pair := _duplicate_pair(space, twin_uid, note_uid):
+                twin, note = pair
+                # This counts as a save, so the note outlives a deletion by someone who had not seen the twin.
+                action.affirm(note.uid, _gains(space, note, twin))
+                for pointer in ("superseded_by", "caused_by"):
+                    for other in integrity.pointing_to(space.store, pointer, twin.uid):
+                        action.update(other.uid, {pointer: None if other.uid == note.uid else note.uid})
+                # With its key, so that it is a conflict if someone has rewritten it meanwhile.
+                ending = {"deleted_at": action.now, "key": note.get("key"), f"{CONFLICTS_WITH}:{note.uid}": None}
+                action.update(twin.uid, ending)
+                action.may_break_rules = True
+                united.add(twin.uid)
+    return united
+
+
+def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[State, State] | None:
+    """Whether each text of the twin is one that the note has, once had or lacks altogether."""
+    if twin_uid in clashes.records(space.store):  # It has another text too, which would go with it.
+        return None
+    twin, note = records.get(space.store, twin_uid), records.get(space.store, note_uid)
+    assert twin and note
+    history = journal.histories(space.store, [note_uid])[note_uid]
+    for name in TEXTS:
+        if twin.get(name) and note.get(name):
+            versions = (note.get(name), *(entry.fields.get(name) or "" for entry in history))
+            if twin.get(name).split() not in (text.split() for text in versions):
+                return None
+    return twin, note
+
+
+def _gains(space: Workspace, note: State, twin: State) -> Fields:
+    """What only the twin has, the higher priority and the longer life."""
+    gains = {
+        name: value
+        for name, value in twin.fields.items()
+        if name not in note.fields and name not in _OWN and not name.startswith(CONFLICTS_WITH)
+    }
+    if gains.get("caused_by") == note.uid:
+        del gains["caused_by"]
+    gains["priority"] = min(note.get("priority"), twin.get("priority"))
+    gains["touched_at"] = max(note.get("touched_at"), twin.get("touched_at"))
+
+    def rank(one: State) -> tuple[float, bool]:
+        lifetime = one.get("ttl", derived.lifetimes(space).get(one.get("kind")))
+        return lifetime or float("inf"), one.get("kind") != "note"
+
+    return gains | ({name: twin.get(name) for name in ("kind", "ttl")} if rank(twin) > rank(note) else {})

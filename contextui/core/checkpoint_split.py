@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from contextui.core import fields, loading, references
-from contextui.core.checkpointing import checkpoints, frozen, note_sets, selecting
+from contextui.core import checkpoint_contents, checkpoints, fields, loading, references
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
-from contextui.model import filters
+from contextui.model import filters, vocabulary
 from contextui.model.items import Checkpoint, Note
 from contextui.store import records
 from contextui.store.records import Fields, State
@@ -49,20 +48,20 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
         raise BadInput("Give at least one part, and each part a name of its own.")
     with space.action("checkpoint.split") as action:
         source = references.resolve(space, reference, "checkpoint")
-        held = frozen.held_notes(space.store, source)
+        held = checkpoint_contents.held_notes(space.store, source)
         made = []
         assigned: set[str] = set()
         for name, part in zip(names, parts, strict=True):
             notes = _members(space, source, held, part)
-            namesakes = records.where(space.store, "name", fold(name), without=frozen.HOLDS)
+            namesakes = records.where(space.store, "name", fold(name), without=vocabulary.HOLDS)
             if any(other.live and other.get("parent") == source.uid for other in namesakes):
                 space.notice(f"It had been split into {quoted(name)} before; that name now means the new part.")
             assigned.update(note.uid for note in notes)
-            own: Fields = {"title": name, "parent": source.uid, **checkpoints.holding(notes)}
+            own: Fields = {"title": name, "parent": source.uid, **checkpoints.content_fields(notes)}
             own |= fields.clean(space, "checkpoint", {"summary": part.summary})
             if part.filter and source.get("selection") is not None:
                 own["selection"] = [*source.get("selection"), fields.stored_key(space, part.filter)]
-            own = note_sets.compacted(action, {name: source.get(name) for name in _INHERITED} | own)
+            own = checkpoint_contents.with_note_set(action, {name: source.get(name) for name in _INHERITED} | own)
             made.append(create(action, "checkpoint", own).uid)
         unassigned = [note.handle for note in held if note.uid not in assigned]
         if unassigned:
@@ -76,7 +75,7 @@ def propose(space: Workspace, reference: str, *, suggested: bool = False) -> lis
 
     With `suggested`, untagged notes are placed by their suggested tags, and a part that has any has no filter.
     """
-    held = frozen.held_notes(space.store, checkpoints.find(space, reference))
+    held = checkpoint_contents.held_notes(space.store, checkpoints.find(space, reference))
     tagged: dict[str, dict[str, None]] = {}
     for note in held + records.where(space.store, "uid", *(note.uid for note in held)):
         for tag in note.members("tag"):
@@ -125,7 +124,7 @@ def _members(space: Workspace, source: State, held: list[State], part: Part) -> 
             raise BadInput(f"{quoted(source.get('title'))} does not hold {quoted(part.notes[picked.index(None)])}.")
         notes = [note for note in picked if note]
     elif part.filter.strip():
-        notes = selecting.among(space, held, part.filter)
+        notes = checkpoints.matching_notes(space, held, part.filter)
     else:
         raise BadInput(f"The part {quoted(part.name)} selects nothing. Give it a filter, such as tag:auth.")
     if not notes:

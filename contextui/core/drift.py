@@ -1,16 +1,14 @@
-"""Each citation's verdict in this worktree. One is cached with the stamps of the files that it rests on.
-
-So a read costs a `stat` for each cited file, and only what has been touched is judged again.
-"""
+"""Drift: whether the code that a note cites is still what it was. `review` has the diffs, and confirming."""
 
 import json
 import os
+import re
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from contextui.core import bindings
+from contextui.core import commits
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 
@@ -51,14 +49,14 @@ class Verdict(NamedTuple):
     @property
     def place(self) -> str:
         """Like `citation`, but as things are now."""
-        return place(self.path, self.first, self.last)
+        return format_target(self.path, self.first, self.last)
 
 
-def place(path: str, first: int | None, last: int | None) -> str:
+def format_target(path: str, first: int | None, last: int | None) -> str:
     return path if first is None else f"{path}:{first}" + (f"-{last}" if last != first else "")
 
 
-def judged(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
+def check(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
     """For the project's live notes, or those among some uids. `thorough` looks again for every deleted file.
 
     Under the write lock no file is read: what was last judged stands.
@@ -83,7 +81,7 @@ def judged(space: Workspace, among: Collection[str] | None = None, *, thorough: 
             stale.append((verdict, value))
     if not stale:
         return sound
-    from contextui.core.drift.judging import judge
+    from contextui.core.drift_analysis import judge
 
     fresh = judge(space, stale, stamps)
     with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
@@ -96,12 +94,12 @@ def flagged(space: Workspace, verdicts: Iterable[Verdict]) -> list[Verdict]:
     changed = [one for one in verdicts if one.change and one.is_current]
     if all(one.branch in (None, space.location.branch) for one in changed):
         return changed
-    unmerged = bindings.unmerged_branches(space)
+    unmerged = commits.unmerged_branches(space)
     return [one for one in changed if one.branch not in unmerged]
 
 
 def drifted(space: Workspace, among: Collection[str] | None = None) -> set[str]:
-    return {one.note for one in flagged(space, judged(space, among))}
+    return {one.note for one in flagged(space, check(space, among))}
 
 
 def has_citations(space: Workspace) -> bool:
@@ -109,17 +107,16 @@ def has_citations(space: Workspace) -> bool:
     return bool(space.store.value(query, [space.project]))
 
 
-def places(space: Workspace, path: str) -> list[tuple[str, int | None, int | None]]:
+def citing_notes(space: Workspace, path: str) -> list[tuple[str, int | None, int | None]]:
     """The live notes, superseded or not, that cite a file by its present name, each with its present lines."""
-    from contextui.core.knowledge.citations import split
 
-    found = [(one.note, one.first, one.last) for one in judged(space) if one.path == path]
+    found = [(one.note, one.first, one.last) for one in check(space) if one.path == path]
     unwatched = space.store.run(
         "SELECT source, target FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' "
         "AND target >= ?1 AND target < ?1 || ';' AND value = 'true' AND project = ?2 AND deleted_at IS NULL",
         [path, space.project],
     )
-    return found + [(note, *split(target)[1:]) for note, target in unwatched if split(target)[0] == path]
+    return found + [(note, *parse_target(target)[1:]) for note, target in unwatched if parse_target(target)[0] == path]
 
 
 class Stamps:
@@ -151,3 +148,13 @@ class Stamps:
         if abs(self._now - changed) < (_TICK_NS if changed % _SECOND_NS else _COARSE_TICK_NS):
             return _UNSETTLED + head
         return f"{status.st_mtime_ns}:{changed}:{status.st_size}:{status.st_ino}{head}"
+
+
+_TARGET = r"(?s)(.+?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?"
+
+
+def parse_target(target: str) -> tuple[str, int | None, int | None]:
+    match = re.fullmatch(_TARGET, target)
+    assert match
+    name, first, last = match.groups()
+    return (name, int(first), int(last or first)) if first else (name, None, None)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contextui.core import drift, fields
+from contextui.core.drift import parse_target
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
@@ -18,9 +19,8 @@ from contextui.store.records import Fields, State
 from contextui.text import quoted
 
 if TYPE_CHECKING:
-    from contextui.core.drift.versions import Originals, Version
+    from contextui.core.cited_files import Originals, Version
 
-_TARGET = r"(?s)(.+?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?"
 _SIGN_OF_A_PATH = re.compile(r"[./`]\w")
 _WORD = r"([^:#]+)(?:(?::|#L)([0-9]{1,9})(?:[-–]L?([0-9]{1,9}))?)?(?:[:#].*)?"
 _SEPARATORS = str.maketrans(dict.fromkeys("()[]{}<>\"'`*,;=|“”‘’", " "))
@@ -42,27 +42,20 @@ class Reading(NamedTuple):
 NOTHING = Reading(None, {}, {}, {})
 
 
-def split(target: str) -> tuple[str, int | None, int | None]:
-    match = re.fullmatch(_TARGET, target)
-    assert match
-    name, first, last = match.groups()
-    return (name, int(first), int(last or first)) if first else (name, None, None)
-
-
 def read(space: Workspace, files: Any, text: str, rewriting: State | None = None) -> Reading:
     """Read the `files` given, those that `text` names, and those of a note that may be getting new text."""
     targets = None if files is None else [_target(space, name) for name in fields.strings("files", files)]
     if space.store.in_transaction or not space.is_in_own_folder:
         return Reading(None if targets is None else dict.fromkeys(targets, True), {}, {}, {})
     named = list(dict.fromkeys(_named_in(space, text[:_SEARCHED_CHARACTERS])))[:_MOST_FOUND]
-    verdicts = drift.judged(space, [rewriting.uid]) if rewriting and rewriting.members("cites") else []
+    verdicts = drift.check(space, [rewriting.uid]) if rewriting and rewriting.members("cites") else []
     if targets is None and not named and not verdicts:
         return NOTHING
     originals: Originals = {}
     given = None if targets is None else dict(_taken(space, target, originals) for target in targets)
     for target, value in (given or {}).items():
         if value is True and not (space.root / target).is_dir():
-            is_there = target != (path := split(target)[0]) and (space.root / path).is_file()
+            is_there = target != (path := parse_target(target)[0]) and (space.root / path).is_file()
             fault = "is past the end of its file" if is_there else "is not in the project"
             space.notice(f"{quoted(target)} {fault}, so changes to it will not be noticed.")
     taken = (_taken(space, target, originals) for target in named)
@@ -71,18 +64,20 @@ def read(space: Workspace, files: Any, text: str, rewriting: State | None = None
     for verdict in verdicts:
         assert rewriting
         if isinstance(value := rewriting.get(f"cites:{verdict.citation}"), dict):
-            now = None if value.get("absent") and not verdict.change else present(space, verdict, originals)
+            now = None if value.get("absent") and not verdict.change else current_version(space, verdict, originals)
             kept = {name: part for name, part in value.items() if name != "absent"}
             renewed[verdict.citation] = kept | ({"versions": [now.stored()]} if now else {"absent": True})
     return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)))
 
 
-def present(space: Workspace, verdict: drift.Verdict, originals: "Originals") -> "Version | None":
+def current_version(space: Workspace, verdict: drift.Verdict, originals: "Originals") -> "Version | None":
     """What a citation has come to; None if it is gone."""
-    from contextui.core.drift import versions
+    from contextui.core import cited_files
 
     span = (verdict.first, verdict.last) if verdict.first and verdict.last else None
-    return None if verdict.change in ("removed", "deleted") else versions.take(space, verdict.path, span, originals)
+    return (
+        None if verdict.change in ("removed", "deleted") else cited_files.snapshot(space, verdict.path, span, originals)
+    )
 
 
 def change(
@@ -96,9 +91,9 @@ def change(
     body = body or old_body
     rewritten = not appended and body.split() != old_body.split()
     if reading.originals:
-        from contextui.core.drift import versions
+        from contextui.core import cited_files
 
-        versions.keep(space, reading.originals)
+        cited_files.save_originals(space, reading.originals)
     own = {target: reading.renewed.get(target, value) if rewritten else value for target, value in before.items()}
     given = {target: value for target, value in own.items() if not _is_found(value)}
     if reading.given is not None:
@@ -109,8 +104,10 @@ def change(
         for target, value in own.items()
         if _is_found(value) and (target in reading.found or _is_named(target, body))
     }
-    paths = {split(target)[0] for target in given}
-    found = {target: value for target, value in (reading.found | still_named).items() if split(target)[0] not in paths}
+    paths = {parse_target(target)[0] for target in given}
+    found = {
+        target: value for target, value in (reading.found | still_named).items() if parse_target(target)[0] not in paths
+    }
     if note and rewritten and reading.had_drifted:
         space.notice(f"{mention(note)} had drifted. Its new text is taken to describe the code as it is now.")
     return replacing(note, found | given)
@@ -127,15 +124,15 @@ def _is_found(value: Any) -> bool:
 
 def _is_named(target: str, text: str) -> bool:
     """Whether or not the file is still there."""
-    path, first, _ = split(target)
-    named = (split(name + lines) for name, lines in _mentions(text[:_SEARCHED_CHARACTERS]) if name)
+    path, first, _ = parse_target(target)
+    named = (parse_target(name + lines) for name, lines in _mentions(text[:_SEARCHED_CHARACTERS]) if name)
     return any(f"/{path}".endswith(f"/{name}") and line == first for name, line, _ in named)
 
 
 def _target(space: Workspace, text: str) -> str:
     """`PATH[:A[-B]]`, made relative to the project's root."""
     text = fields.required(fields.line)(space, "file name", text)
-    name, first, last = split(text)
+    name, first, last = parse_target(text)
     if first is not None and not 0 < first <= (last or 0):
         raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {name}:10-20.")
     return f"{_relative(space, name)}{text[len(name) :]}"
@@ -152,13 +149,13 @@ def _relative(space: Workspace, name: str) -> str:
 
 def _taken(space: Workspace, target: str, originals: "Originals") -> tuple[str, Any]:
     """A target, less any lines that its file does not have, and its value."""
-    from contextui.core.drift import versions
+    from contextui.core import cited_files
 
-    path, first, last = split(target)
-    version = versions.take(space, path, (first, last) if first and last else None, originals)
+    path, first, last = parse_target(target)
+    version = cited_files.snapshot(space, path, (first, last) if first and last else None, originals)
     if version is None:
         return target, True
-    return drift.place(path, version.first, version.last), {"versions": [version.stored()]}
+    return drift.format_target(path, version.first, version.last), {"versions": [version.stored()]}
 
 
 def _named_in(space: Workspace, text: str) -> Iterator[str]:

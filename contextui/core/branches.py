@@ -1,15 +1,17 @@
 """Context branches: an experiment's notes, kept apart until it is merged or abandoned."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from contextui.core import derived, fields, integrity, loading, references
-from contextui.core.knowledge import notes, scopes, three_way
+from contextui.core import derived, fields, integrity, loading, notes, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.model.items import SPREAD, ContextBranch
-from contextui.model.vocabulary import NORMAL
+from contextui.model.vocabulary import MAX_BODY_BYTES, NORMAL
 from contextui.store import journal, records
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
@@ -126,7 +128,7 @@ def merge_landed(space: Workspace) -> list[Merge]:
             _hand_over_strays(space, action)
     if not (elsewhere := scopes.branches(space).elsewhere) or not space.location.common_dir:
         return []
-    from contextui.core import bindings
+    from contextui.core import commits
 
     merges = []
     for branch in records.where(space.store, "uid", *elsewhere):
@@ -134,7 +136,7 @@ def merge_landed(space: Workspace) -> list[Merge]:
         if (
             git_branch
             and not _was_unmerged(space, branch)
-            and bindings.has_merged(space, git_branch, branch.get("commit"))
+            and commits.has_merged(space, git_branch, branch.get("commit"))
         ):
             space.look_around()
             with suppress(StoreError, Conflict), space.store.transaction(timeout=0.1):
@@ -191,7 +193,7 @@ def _hand_over_strays(space: Workspace, action: Transaction) -> int:
 
 def _strays(space: Workspace) -> list[State]:
     late = space.store.column(_ON_MERGED_BRANCHES, [space.project])
-    return records.where(space.store, "uid", *late, *scopes.strays(space, scopes.branches(space)).values())
+    return records.where(space.store, "uid", *late, *scopes.misplaced_notes(space, scopes.branches(space)).values())
 
 
 def _land(space: Workspace, action: Transaction, note: State, *, may_replace: bool = True) -> bool:
@@ -208,7 +210,7 @@ def _land(space: Workspace, action: Transaction, note: State, *, may_replace: bo
     if rival is None:
         action.update(note.uid, change)
         return True
-    merged = three_way.merge(base, _content(rival), _content(note), _changed_later(space, rival, note))
+    merged = _merge_fields(base, _content(rival), _content(note), _changed_later(space, rival, note))
     is_current = not rival.get("superseded_by")
     if is_current and not may_replace:
         change |= {**_KEYLESS, f"{CONFLICTS_WITH}:{rival.uid}": True}
@@ -262,3 +264,73 @@ def _changed_later(space: Workspace, note: State, other: State) -> set[str]:
     """The fields that were last changed on `note`, rather than on `other`."""
     last: dict[str, str] = dict(space.store.run(_FIELD_CHANGES, [note.uid, other.uid]))
     return {name for name, uid in last.items() if uid == note.uid}
+
+
+_ABSENT = object()
+
+
+class _MergedFields(NamedTuple):
+    fields: Fields
+    """Each field of either side, with None for one that was removed. Those in conflict are left out."""
+    conflicts: list[str]
+    """The texts that both sides rewrote differently."""
+
+
+def _merge_fields(base: Fields, ours: Fields, theirs: Fields, later_in_ours: Collection[str]) -> _MergedFields:
+    """Where both sides changed a field that is not a text, the later change wins."""
+    merged = _MergedFields({}, [])
+    for name in sorted({*ours, *theirs}):
+        old, our, their = base.get(name), ours.get(name), theirs.get(name)
+        if name == "metadata":
+            merged.fields[name] = _merge_entries(old or {}, our or {}, their or {}, name in later_in_ours) or None
+        elif name not in TEXTS or old in (our, their):
+            merged.fields[name] = _merge_value(old, our, their, name in later_in_ours)
+        elif (text := _merge_text(old or "", our or "", their or "")) is None or len(text.encode()) > MAX_BODY_BYTES:
+            merged.conflicts.append(name)
+        else:
+            merged.fields[name] = text or None
+    return merged
+
+
+def _merge_value(base: Any, ours: Any, theirs: Any, ours_is_later: bool) -> Any:
+    if base in (ours, theirs):
+        return theirs if base == ours else ours
+    return ours if ours_is_later else theirs
+
+
+def _merge_entries(base: Fields, ours: Fields, theirs: Fields, ours_is_later: bool) -> Fields:
+    values = {
+        name: _merge_value(base.get(name, _ABSENT), ours.get(name, _ABSENT), theirs.get(name, _ABSENT), ours_is_later)
+        for name in {**ours, **theirs}
+    }
+    return {name: value for name, value in values.items() if value is not _ABSENT}
+
+
+def _merge_text(base: str, ours: str, theirs: str) -> str | None:
+    """None if both sides rewrote it differently."""
+    if ours.strip() == theirs.strip():
+        return theirs
+    our_lines, their_lines = _appended(base, ours), _appended(base, theirs)
+    if our_lines is not None and their_lines is not None:
+        common = list(takewhile(lambda pair: pair[0] == pair[1], zip(our_lines, their_lines, strict=False)))
+        return _with_lines(ours, their_lines[len(common) :])
+    if our_lines is not None:
+        return _with_lines(theirs, our_lines)
+    if their_lines is not None:
+        return _with_lines(ours, their_lines)
+    # One side may have the other's text, and lines after it.
+    shorter, longer = sorted((ours, theirs), key=len)
+    return longer if _appended(shorter, longer) is not None else None
+
+
+def _appended(base: str, text: str) -> list[str] | None:
+    """The lines that follow `base` in `text`, or None if `text` does not start with it."""
+    old, new = base.rstrip().split("\n"), text.rstrip().split("\n")
+    return new[len(old) :] if base and new[: len(old)] == old else None
+
+
+def _with_lines(text: str, lines: list[str]) -> str:
+    added = "\n".join(lines)
+    if not added or f"\n{added}\n" in f"\n{text}\n":
+        return text
+    return "\n".join(filter(None, (text.rstrip("\n"), added)))

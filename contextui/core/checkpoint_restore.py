@@ -4,10 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from contextui.core import deletion, integrity, loading, references
-from contextui.core.checkpointing import frozen, resuming, selecting
+from contextui.core import (
+    checkpoint_contents,
+    checkpoint_resume,
+    checkpoints,
+    deletion,
+    integrity,
+    loading,
+    references,
+    scopes,
+)
 from contextui.core.history.differences import FieldChange, RecordChange, difference
-from contextui.core.knowledge import scopes
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Note
@@ -53,7 +60,7 @@ def restore(
     dry_run: bool = False,
 ) -> Restoration:
     """Set the chosen notes back. `exact` also deletes newer ones; `force` also takes other branches'."""
-    selection = selecting.as_filter(space, tags=tags, kinds=kinds, filter=filter)
+    selection = checkpoints.selection_filter(space, tags=tags, kinds=kinds, filter=filter)
     if dry_run:
         return _plan(space, reference, selection, exact=exact, force=force, dry_run=True)[0]
     with space.action("checkpoint.restore") as action:
@@ -71,16 +78,16 @@ def _plan(
     space: Workspace, reference: str, selection: str, *, exact: bool, force: bool, dry_run: bool
 ) -> tuple[Restoration, list[_Step]]:
     checkpoint = references.resolve(space, reference, "checkpoint", fragment=dry_run)
-    chosen = selecting.among(space, frozen.held_notes(space.store, checkpoint), selection)
+    chosen = checkpoints.matching_notes(space, checkpoint_contents.held_notes(space.store, checkpoint), selection)
     steps = _setting_back(space, chosen)
     unchanged = len(chosen) - len(steps)
     if exact:
-        newer = selecting.newer_notes(space, checkpoint, selection)
+        newer = checkpoints.newer_notes(space, checkpoint, selection)
         steps += [_Step(note, None, difference(space, note.fields, {})) for note in newer]
     elsewhere = {} if force else _held_back(space, steps)
     skipped = [step.shown for step in steps if step.note.uid in elsewhere]
     steps = [step for step in steps if step.note.uid not in elsewhere]
-    warnings = resuming.warnings(space, checkpoint)
+    warnings = checkpoint_resume.warnings(space, checkpoint)
     if selection and not chosen:
         warnings.append(f"None of its notes matches {quoted(selection)}.")
     if skipped:

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, BadInput, NextStep
+from contextui.errors import Action, Ambiguous, BadInput, NextStep
 from contextui.store import records
 from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.records import State
@@ -89,7 +89,7 @@ def is_starter(space: Workspace, branch: str) -> bool:
     return bool(space.store.run(_STARTED_BY, [branch, space.project, *space.actor]))
 
 
-def strays(space: Workspace, known: Branches) -> dict[int, str]:
+def misplaced_notes(space: Workspace, known: Branches) -> dict[int, str]:
     """Notes that others than its starter saved on a personal or abandoned branch, which belong to the project.
 
     They come from a store that had not heard of the abandonment, or that has no personal branches. By row number.
@@ -98,7 +98,7 @@ def strays(space: Workspace, known: Branches) -> dict[int, str]:
     return dict(space.store.run(_SAVED_BY_OTHERS, [json.dumps(closed)])) if closed else {}
 
 
-def for_keys(space: Workspace) -> list[str | None]:
+def lookup_order(space: Workspace) -> list[str | None]:
     """Where keys are looked up, in order. None is the project."""
     session = space.session()
     return [*filter(None, (session and session.uid, branches(space).here)), None]
@@ -126,23 +126,23 @@ def for_saving(space: Workspace, asked: str | None) -> str | None:
     return here
 
 
-def out_of_sight(space: Workspace, *, but_abandoned: bool = False) -> list[int]:
+def hidden_rows(space: Workspace, *, but_abandoned: bool = False) -> list[int]:
     """The row numbers of other context branches' notes, and of those that the one in force shadows."""
     known = here, elsewhere, abandoned, _ = branches(space)
     others = elsewhere if but_abandoned else elsewhere + abandoned
     hidden = space.store.column(_ON_BRANCHES, [json.dumps(others)]) if others else []
-    hidden = list({*hidden} - strays(space, known).keys()) if hidden else []
+    hidden = list({*hidden} - misplaced_notes(space, known).keys()) if hidden else []
     return hidden + (space.store.column(_SHADOWED, [here]) if here else [])
 
 
-def conflicts(space: Workspace) -> list[tuple[str, str]]:
+def key_conflicts(space: Workspace) -> list[tuple[str, str]]:
     """The uids of each note that a merge could not give its key, and of the note that has it. Newest first."""
     return [(own, other) for own, other in space.store.run(_CONFLICTS, [space.project])]
 
 
-def rivals(space: Workspace) -> dict[str, str]:
+def conflicting_ids(space: Workspace) -> dict[str, str]:
     """For each note in a conflict, the id of the other."""
-    pairs = {one: other for pair in conflicts(space) for one, other in (pair, pair[::-1])}
+    pairs = {one: other for pair in key_conflicts(space) for one, other in (pair, pair[::-1])}
     handles = {note.uid: note.handle for note in records.where(space.store, "uid", *pairs)} if pairs else {}
     return {uid: handles[other] for uid, other in pairs.items()}
 
@@ -152,3 +152,35 @@ def owners(space: Workspace, notes: list[State]) -> dict[str, State]:
     uids = {note.get("scope") for note in notes} - {None}
     found = records.where(space.store, "uid", *uids) if uids else []
     return {owner.uid: owner for owner in found if owner.get("status") != "merged"}
+
+
+GIT_NAMESPACE = "git:"
+"""Begins the namespaces of git branches, which have no name of their own."""
+
+
+class Namespace(NamedTuple):
+    name: str
+    kinds: tuple[str, ...]
+    """A new note gets the first. Notes of these kinds count as in it, however they were saved."""
+
+
+def has_named_namespace(note: State) -> bool:
+    return not note.get("namespace", GIT_NAMESPACE).startswith(GIT_NAMESPACE)
+
+
+def save_candidates(holders: list[State], namespace: Namespace | None, kind: str | None = None) -> list[State]:
+    """Of the notes with a key, those that a save may mean. Without a namespace, the kind picks among named ones."""
+    if namespace:
+        return [note for note in holders if note.get("kind") in namespace.kinds]
+    if any(has_named_namespace(note) and note.get("kind") == kind for note in holders):
+        return [note for note in holders if not has_named_namespace(note) or note.get("kind") == kind]
+    return holders
+
+
+def sole_named_note(holders: list[State], scope: str | None) -> State | None:
+    """The one note of a scope that has the key in a named namespace."""
+    named = [note for note in holders if note.get("scope") == scope and has_named_namespace(note)]
+    if len(named) > 1:
+        listed = " and ".join(f"the {note.get('kind')} {note.handle}" for note in named)
+        raise Ambiguous(f"The key {quoted(named[0].get('key'))} names {listed}. Give the kind, or edit one by its id.")
+    return named[0] if named else None

@@ -7,11 +7,11 @@ from itertools import count
 from pathlib import Path
 
 from contextui.core import loading
-from contextui.core.checkpointing.frozen import HOLDS
 from contextui.core.places.links import refuse_link
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError, Message
 from contextui.model.items import SPREAD, Checkpoint
+from contextui.model.vocabulary import HOLDS
 from contextui.store import records
 
 FOLDER = ".autodev/checkpoints"

@@ -12,7 +12,7 @@ _unwritten: dict[tuple[str, str], str] = {}
 """What a busy store did not take, so that this process need not ask git again."""
 
 
-def read(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
+def cached(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
     names = [f"git.{topic}:{key}" for key in keys]
     query = "SELECT name, value FROM local WHERE name IN (SELECT value FROM json_each(?))"
     found: dict[str, str] = dict(store.run(query, [json.dumps(names)]))
@@ -20,12 +20,12 @@ def read(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
     return {name.partition(":")[2]: json.loads(text) for name, text in found.items()}
 
 
-def text(store: Store, topic: str, key: str) -> str | None:
+def cached_text(store: Store, topic: str, key: str) -> str | None:
     name = f"git.{topic}:{key}"
     return _unwritten.get((str(store.path), name)) or store.get_meta(name)
 
 
-def write(store: Store, *, timeout: float = 0, **topics: Mapping[str, Any]) -> None:
+def cache(store: Store, *, timeout: float = 0, **topics: Mapping[str, Any]) -> None:
     """It gives up rather than wait or fail."""
     path = str(store.path)
     for topic, entries in topics.items():

@@ -1,1 +1,0 @@
-"""Checkpoints: freezing notes, and splitting, restoring and resuming what was frozen."""
