@@ -1,1 +1,0 @@
-"""Notes and threads: their keys and scopes, context branches, citations and use."""
