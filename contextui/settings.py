@@ -3,19 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from contextui.clock import parse_duration, parse_lifetime
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.model.vocabulary import DEFAULT_LIFETIMES
+from contextui.paths import CONFIG_FILE, write_atomically
 from contextui.text import did_you_mean, is_unicode, quoted
 
 Value = str | int | bool
 KEYS = "keys."
 """The prefix of key bindings, whose names only the app knows."""
-REMOTES_FILE = "remotes.json"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -77,7 +76,7 @@ class Settings:
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        self.path = home / "config.toml"
+        self.path = home / CONFIG_FILE
         self._chosen: dict[str, Value] | None = None
 
     def __getitem__(self, name: str) -> Any:
@@ -151,14 +150,10 @@ class Settings:
 
     def _save(self, source: str) -> None:
         target = self.path.resolve()  # It may be a link into a dotfiles repository.
-        draft = target.with_suffix(f".{os.getpid()}.tmp")
         try:
             target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_text(source, encoding="utf-8")
-            draft.replace(target)
+            write_atomically({target: source.encode()})
         except OSError as error:
-            with suppress(OSError):
-                draft.unlink()
             raise ContextuiError(f"Cannot write {self.path}: {error.strerror}. Check its folder.") from None
         self._chosen = None
 

@@ -11,6 +11,7 @@ from contextui.model.items import Note
 from contextui.recall import gists, why
 from contextui.recall.why import Entry, places
 from contextui.recall.why.places import Place
+from contextui.store import meta_keys
 from contextui.store.handles import derived_uid
 
 MOST_BYTES = 1_500
@@ -50,13 +51,13 @@ def _name(space: Workspace, conversation: str) -> str:
 
 
 def _told(space: Workspace) -> dict[str, list[str]]:
-    return dict(json.loads(space.store.get_meta(f"told:{space.project}") or "[]"))
+    return dict(json.loads(space.store.get_meta(meta_keys.TOLD + space.project) or "[]"))
 
 
 def _keep(space: Workspace, name: str, uids: list[str]) -> None:
     with suppress(StoreError), space.store.transaction(timeout=0.1, durable=False):
         others = [pair for pair in _told(space).items() if pair[0] != name]
-        space.store.set_meta(f"told:{space.project}", json.dumps([*others[-_MOST_CONVERSATIONS:], (name, uids)]))
+        space.store.set_meta(meta_keys.TOLD + space.project, json.dumps([*others[-_MOST_CONVERSATIONS:], (name, uids)]))
 
 
 def _place(space: Workspace, path: str, replaced: str) -> Place:

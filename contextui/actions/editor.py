@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from contextui.errors import Action, ContextuiError, NextStep
+from contextui.paths import DRAFTS_DIR
 from contextui.settings import Settings
 
 _CHOOSE_EDITOR = NextStep("Choose an editor with {}.", Action("config.set", "editor", "COMMAND"))
@@ -49,7 +50,7 @@ def _words(command: str) -> list[str]:
 
 def keep_draft(home: Path, text: str) -> Path:
     """Put text that could not be saved where the user can get it back."""
-    folder = home / "drafts"
+    folder = home / DRAFTS_DIR
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(suffix=".md", prefix="draft-", dir=folder)
     with os.fdopen(descriptor, "wb") as file:

@@ -15,7 +15,8 @@ from zlib import crc32
 from contextui.core import secrets
 from contextui.core.workspace import Workspace
 from contextui.git import tracing
-from contextui.store.files import STORE_FILE
+from contextui.paths import STORE_FILE
+from contextui.store import meta_keys
 
 LARGEST_TEXT = 1 << 20
 _LARGEST_READ = 32 << 20
@@ -148,7 +149,6 @@ def _alignment(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, i
 Originals = dict[str, bytes]
 """Masked, compressed copies of cited files, by blob id."""
 
-_KEY = "drift-key"
 _ASKED_SINGLY = 5
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _asked: WeakKeyDictionary[Workspace, int] = WeakKeyDictionary()
@@ -237,7 +237,7 @@ def committed_name(version: Version, path: str | None = None) -> str:
 
 def private_key(space: Workspace) -> bytes:
     """This worktree's. Empty until a private file has been cited."""
-    secret = space.store.get_meta(_KEY)
+    secret = space.store.get_meta(meta_keys.DRIFT_KEY)
     return hashlib.blake2b(f"{secret} {space.root!a}".encode()).digest() if secret else b""
 
 
@@ -247,7 +247,7 @@ def key_owner(key: bytes) -> str:
 
 def _new_key(space: Workspace) -> bytes:
     with space.store.transaction():
-        space.store.run("INSERT OR IGNORE INTO local VALUES (?, ?)", [_KEY, space.store.new_uid()])
+        space.store.run("INSERT OR IGNORE INTO local VALUES (?, ?)", [meta_keys.DRIFT_KEY, space.store.new_uid()])
     return private_key(space)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from contextui import paths
 from contextui.core import integrity, loading, notes, references
 from contextui.core.work import claims, placement
 from contextui.core.workspace import Workspace
@@ -96,7 +97,7 @@ def purge(space: Workspace, reference: str) -> Item:
 def finish_purge(space: Workspace) -> None:
     """Erase the text from the files in the store's folder, and say what is left to do."""
     store = space.store
-    kept = [*files.backups_in(store.home), *(store.home / files.ASIDE).glob("*")]
+    kept = [*files.backups_in(store.home), *(store.home / paths.DAMAGED_DIR).glob("*")]
     if not erasure.finish(store, min(store.timeout, _PURGE_PATIENCE_SECONDS)):
         space.notice(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "

@@ -10,6 +10,7 @@ from contextui.core.places.links import refuse_link
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git.checkouts import worktrees
+from contextui.paths import DRAFTS_DIR
 from contextui.store import copies, journal, records
 from contextui.store.erasure import Erased
 from contextui.store.purges import PLACEHOLDER
@@ -28,7 +29,7 @@ def erase(space: Workspace, erased: Erased) -> None:
     if not erased.texts:
         return
     home = space.store.home
-    _rewrite(space, erased, home, "drafts", _draft)
+    _rewrite(space, erased, home, DRAFTS_DIR, _draft)
     for root in _roots(space, erased):
         _rewrite(space, erased, root, checkpoint_files.FOLDER, _checkpoint)
         _rewrite(space, erased, root, "ai-context", _devmcp_page)

@@ -13,7 +13,8 @@ from contextui.core import actors
 from contextui.core.places import folders
 from contextui.errors import Action, BadInput, Message, NextStep, NotFound, Option, with_next_step
 from contextui.git.location import Location, locate
-from contextui.settings import REMOTES_FILE, Settings, default_home
+from contextui.paths import REMOTES_FILE
+from contextui.settings import Settings, default_home
 from contextui.store import erasure, handles, journal, records, rotation
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction

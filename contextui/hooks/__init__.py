@@ -9,6 +9,7 @@ from typing import TextIO
 from contextui.errors import BadInput, ContextuiError
 from contextui.hooks import clients, events
 from contextui.hooks.events import EVENTS, GIT_EVENTS
+from contextui.paths import STORE_FILE
 from contextui.text import quoted, shorten, visible_line
 
 PATIENCE_SECONDS = 0.5
@@ -43,7 +44,7 @@ def _run(arguments: Sequence[str]) -> str | None:
 
     from contextui.settings import default_home
 
-    if not (default_home() / "store.db").exists():  # Opening it would make it, and hooks may be set for every folder.
+    if not (default_home() / STORE_FILE).exists():  # Opening it would make it, and hooks may be set for every folder.
         return payload.fault
 
     from contextui.core import actors
@@ -68,7 +69,7 @@ def _run_for_git(name: str, folder: str) -> None:
 
     is_told = name == "post-rewrite" and sys.stdin and not sys.stdin.isatty()
     rewritten = sys.stdin.read(clients.MAX_INPUT_BYTES).splitlines() if is_told else []
-    if (default_home() / "store.db").exists():
+    if (default_home() / STORE_FILE).exists():
         space = Workspace.open(folder, actor=actors.SYSTEM, timeout=PATIENCE_SECONDS)
         with closing(space.store):
             if space.project and space.location.root:

@@ -18,7 +18,7 @@ from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
-from contextui.store import records, words
+from contextui.store import meta_keys, records, words
 from contextui.store.models import Record, each
 from contextui.text import counted
 
@@ -186,7 +186,7 @@ def _has_a_word(space: Workspace, embedder: Embedder, text: str) -> bool:
 
 
 def _say_once(space: Workspace, model: Model, error: ContextuiError) -> None:
-    name = "told-of-model"
+    name = meta_keys.MODEL_NOTICE
     if space.store.get_meta(name) != model.name or model.is_here or model.is_local:  # Only being offline is normal.
         space.notice(Message("Searching by words alone. ", error.message))
         try:

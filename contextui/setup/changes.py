@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from contextui.errors import ContextuiError
 from contextui.model.items import INTERNAL
+from contextui.paths import CONNECTIONS_FILE
 from contextui.setup import files
 from contextui.setup.files import Content, Unusable
 from contextui.setup.parts import Part
@@ -44,7 +45,7 @@ class Change:
 
 class Editor:
     def __init__(self, home: Path) -> None:
-        self._path = home / "connections.json"
+        self._path = home / CONNECTIONS_FILE
         self._receipts: dict[str, Any] = {"files": {}, "folders": []}
         with suppress(OSError, ValueError):  # Without them, removal only leaves empty files behind.
             match json.loads(self._path.read_bytes()):

@@ -3,9 +3,10 @@
 import codecs
 import os
 import stat
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+from contextui.paths import write_atomically
 
 
 class Unusable(Exception):
@@ -66,17 +67,7 @@ def write(path: Path, data: bytes, mode: int = 0o600) -> None:
     """`mode` is for a new file. Clients keep tokens in theirs."""
     real = target(path)
     real.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=real.parent, prefix=f".{real.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        draft.chmod(stat.S_IMODE(real.stat().st_mode) if real.exists() else mode)
-        draft.replace(real)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically({real: data}, stat.S_IMODE(real.stat().st_mode) if real.exists() else mode)
 
 
 def shown(path: Path) -> str:

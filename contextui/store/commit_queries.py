@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from contextui.errors import StoreError
+from contextui.store import meta_keys
 from contextui.store.database import Store
 
 _unwritten: dict[tuple[str, str], str] = {}
@@ -13,7 +14,7 @@ _unwritten: dict[tuple[str, str], str] = {}
 
 
 def cached(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
-    names = [f"git.{topic}:{key}" for key in keys]
+    names = [f"{meta_keys.GIT}{topic}:{key}" for key in keys]
     query = "SELECT name, value FROM local WHERE name IN (SELECT value FROM json_each(?))"
     found: dict[str, str] = dict(store.run(query, [json.dumps(names)]))
     found |= {name: text for name in names if (text := _unwritten.get((str(store.path), name)))}
@@ -21,7 +22,7 @@ def cached(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
 
 
 def cached_text(store: Store, topic: str, key: str) -> str | None:
-    name = f"git.{topic}:{key}"
+    name = f"{meta_keys.GIT}{topic}:{key}"
     return _unwritten.get((str(store.path), name)) or store.get_meta(name)
 
 
@@ -29,7 +30,9 @@ def cache(store: Store, *, timeout: float = 0, **topics: Mapping[str, Any]) -> N
     """It gives up rather than wait or fail."""
     path = str(store.path)
     for topic, entries in topics.items():
-        _unwritten.update({(path, f"git.{topic}:{key}"): json.dumps(value) for key, value in entries.items()})
+        _unwritten.update(
+            {(path, f"{meta_keys.GIT}{topic}:{key}"): json.dumps(value) for key, value in entries.items()}
+        )
     if waiting := {key: value for key, value in _unwritten.copy().items() if key[0] == path}:
         with suppress(StoreError):
             with store.transaction(timeout=timeout, durable=False):

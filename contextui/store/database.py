@@ -13,20 +13,9 @@ from peewee import DatabaseError, Node, Select, SqliteDatabase
 
 from contextui.clock import Clock, system_clock
 from contextui.errors import BadInput, NextStep, StoreError
+from contextui.paths import BACKUPS_DIR, JOURNAL_BACKUPS, RECOVERY_GATE_FILE, STORE_FILE, create_private
 from contextui.store import sqlite
-from contextui.store.files import (
-    BACKUPS,
-    JOURNAL_BACKUPS,
-    RECOVER,
-    RECOVERY_GATE,
-    STORE_FILE,
-    create_private,
-    damaged,
-    gist,
-    is_damage,
-    read_only,
-    too_new,
-)
+from contextui.store.files import RECOVER, damaged, gist, is_damage, read_only, too_new
 from contextui.store.migrations import MIGRATIONS
 
 Row = tuple[Any, ...]
@@ -99,7 +88,7 @@ class Store:
             )
         self.home = home
         self.path = home / STORE_FILE
-        self.backups = home / BACKUPS
+        self.backups = home / BACKUPS_DIR
         self.clock = clock
         self.random = random or SystemRandom()
         self.timeout = timeout
@@ -268,7 +257,7 @@ class Store:
         return self.path.exists() and self.path.stat().st_size > 0
 
     def check_not_recovering(self) -> None:
-        if os.path.lexists(self.home / RECOVERY_GATE):
+        if os.path.lexists(self.home / RECOVERY_GATE_FILE):
             raise StoreError(
                 "The store is being recovered. Nothing was changed;",
                 NextStep("try again, or if the recovery was interrupted, run {}.", RECOVER),

@@ -6,8 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from contextui import paths
 from contextui.errors import StoreError
-from contextui.store import aliases, clashes, files, journal, records, vectors
+from contextui.store import aliases, clashes, files, journal, meta_keys, records, vectors
 from contextui.store.database import Store, _Database
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation
@@ -17,9 +18,6 @@ from contextui.store.words import TEXTS
 from contextui.text import fold
 
 # The uids of the records whose text may still be in a file, and what they were when the store's file was rewritten.
-_PENDING = "erasure-pending"
-_REWRITTEN = "erasure-rewritten"
-_UNJOURNALED = "erasure-unjournaled"
 _SYSTEM = Origin("", "system", "system")
 _BACKUP_WAIT_SECONDS = 0.2
 _ABOUT_CLAIMS = "name GLOB 'holdings:*' OR name GLOB 'claim-step:*' OR name GLOB 'granted:*'"
@@ -63,12 +61,12 @@ def erase(store: Store, project: str, new: Purges, *, are_journaled: bool) -> Er
     store.run("PRAGMA secure_delete = ON")
     found = copies.find(store, project, new)
     changed = _rewrite_changes(store, new, [project])
-    unjournaled = json.loads(store.get_meta(_UNJOURNALED) or "[]")
+    unjournaled = json.loads(store.get_meta(meta_keys.PURGE_UNJOURNALED) or "[]")
     for home, places in sorted(found.places.items()):
         if (further := _rewrite_changes(store, places, [home])) or not are_journaled:
             unjournaled.append([home, places.listed_places(), sorted(further)])
         changed |= further
-    store.set_meta(_UNJOURNALED, json.dumps(unjournaled) if unjournaled else None)
+    store.set_meta(meta_keys.PURGE_UNJOURNALED, json.dumps(unjournaled) if unjournaled else None)
     _refold(store, changed - new.records)
     _erase_local_tables(store, new, changed | new.records)
     erase_claims(store, found.texts)
@@ -93,10 +91,10 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
 
     A note or an issue that was nothing but a copy is deleted too.
     """
-    if not store.get_meta(_UNJOURNALED):
+    if not store.get_meta(meta_keys.PURGE_UNJOURNALED):
         return
     with store.transaction():
-        for project, places, copies in json.loads(store.get_meta(_UNJOURNALED) or "[]"):
+        for project, places, copies in json.loads(store.get_meta(meta_keys.PURGE_UNJOURNALED) or "[]"):
             with journal.transaction(store, origin._replace(project=project), VERB) as action:
                 action.may_break_rules = True
                 for state in records.where(store, "uid", project):
@@ -105,7 +103,7 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
                     is_empty = {state.get(name) for name in ("title", *TEXTS)} == {None, PLACEHOLDER}
                     if is_empty and state.live and state.record in ("note", "issue"):
                         action.update(state.uid, {"deleted_at": action.now})
-        store.set_meta(_UNJOURNALED, None)
+        store.set_meta(meta_keys.PURGE_UNJOURNALED, None)
 
 
 def set_aside_making(store: Store, project: str, handle: str) -> tuple[str, Fields] | None:
@@ -153,23 +151,29 @@ def erase_again(store: Store) -> None:
 
 def finish(store: Store, timeout: float = 0) -> bool:
     """Erase what `erase` left in the files, if anything. False if another process is in the way."""
-    if not (pending := store.get_meta(_PENDING)):
+    if not (pending := store.get_meta(meta_keys.PURGE_PENDING)):
         return True
     try:
-        if store.get_meta(_UNJOURNALED):
+        if store.get_meta(meta_keys.PURGE_UNJOURNALED):
             with store.transaction(timeout):
                 journal_copies(store)
-        if store.get_meta(_REWRITTEN) != pending:  # The slow part is not repeated while a reader holds up the rest.
+        if (
+            store.get_meta(meta_keys.PURGE_VACUUMED) != pending
+        ):  # The slow part is not repeated while a reader holds up the rest.
             _rewrite_file(store, pending, timeout)
         with store.busy_timeout(timeout):
             log_in_use = store.value("PRAGMA wal_checkpoint(TRUNCATE)")
         with store.transaction(timeout):
-            if _erase_in_files(store, pending.split()) and not log_in_use and store.get_meta(_PENDING) == pending:
-                store.set_meta(_PENDING, None)
-                store.set_meta(_REWRITTEN, None)
+            if (
+                _erase_in_files(store, pending.split())
+                and not log_in_use
+                and store.get_meta(meta_keys.PURGE_PENDING) == pending
+            ):
+                store.set_meta(meta_keys.PURGE_PENDING, None)
+                store.set_meta(meta_keys.PURGE_VACUUMED, None)
     except (StoreError, OSError):
         return False
-    return not store.get_meta(_PENDING)
+    return not store.get_meta(meta_keys.PURGE_PENDING)
 
 
 def _purges_among(store: Store, changes: str) -> Purges:
@@ -180,7 +184,10 @@ def _purges_among(store: Store, changes: str) -> Purges:
 
 
 def _leave_pending(store: Store, uids: Collection[str]) -> None:
-    store.set_meta(_PENDING, " ".join([*(store.get_meta(_PENDING) or "").split(), *sorted(uids)]) or None)
+    store.set_meta(
+        meta_keys.PURGE_PENDING,
+        " ".join([*(store.get_meta(meta_keys.PURGE_PENDING) or "").split(), *sorted(uids)]) or None,
+    )
 
 
 def _rewrite_changes(store: Store, purges: Purges, projects: Collection[str]) -> set[str]:
@@ -224,10 +231,10 @@ def _rewrite_file(store: Store, pending: str, timeout: float) -> None:
         _compact_index(store)
     with store.busy_timeout(timeout):
         store.run("VACUUM")
-    for mirror in (store.home / files.MIRRORS).glob("*.git"):
+    for mirror in (store.home / paths.MIRRORS_DIR).glob("*.git"):
         _empty_mirror(mirror)
     with store.transaction(timeout):
-        store.set_meta(_REWRITTEN, pending)
+        store.set_meta(meta_keys.PURGE_VACUUMED, pending)
 
 
 def _empty_mirror(mirror: Path) -> None:
@@ -249,7 +256,11 @@ def _erase_in_files(store: Store, uids: list[str]) -> bool:
 
     purges, projects = in_force(store), store.column(_PROJECTS)
     complete = vectors.erase(store, uids)
-    for path in [*store.backups.glob("*.tmp"), *files.backups_in(store.home), *(store.home / files.ASIDE).glob("*/")]:
+    for path in [
+        *store.backups.glob("*.tmp"),
+        *files.backups_in(store.home),
+        *(store.home / paths.DAMAGED_DIR).glob("*/"),
+    ]:
         try:
             if path.suffix == ".tmp":  # Left by a backup that was interrupted.
                 path.unlink()

@@ -1,23 +1,15 @@
 """The SQLite files in the store's folder: their names, opening one, and telling what is wrong with one."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from contextui.errors import Action, NextStep, Option, StoreError
+from contextui.paths import BACKUPS_DIR, JOURNAL_BACKUPS
 from contextui.store import sqlite
 
-STORE_FILE = "store.db"
-RECOVERY_GATE = "recovering"
-JOURNAL_BACKUPS = "*.journal"
-ASIDE = "damaged"
-"""The folder of the files that recoveries have replaced."""
 RECOVER = Action("doctor", Option("recover"))
-BACKUPS = "backups"
-MIRRORS = "remotes"
-"""The folder of the mirrors of git remotes."""
 
 
 @contextmanager
@@ -62,17 +54,9 @@ def too_new(path: Path, version: int, known: int) -> StoreError:
 
 
 def backups_in(home: Path) -> list[Path]:
-    return sorted(path for pattern in (JOURNAL_BACKUPS, "*.db") for path in (home / BACKUPS).glob(pattern))
+    return sorted(path for pattern in (JOURNAL_BACKUPS, "*.db") for path in (home / BACKUPS_DIR).glob(pattern))
 
 
 def read_only(path: Path) -> str:
     """The name under which SQLite opens a file only to read it."""
     return f"{path.absolute().as_uri()}?mode=ro"
-
-
-def create_private(path: Path) -> None:
-    # Closing any descriptor of a file drops the process's locks on it, so never open one that exists.
-    try:
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    except FileExistsError:
-        return

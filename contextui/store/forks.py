@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from contextui.errors import StoreError
-from contextui.store import operations
+from contextui.store import meta_keys, operations
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
 from contextui.store.operations import PLACEHOLDER, Operation, Positions
@@ -30,7 +30,7 @@ def make_room(store: Store, project: str, arriving: Sequence[Operation]) -> int:
         moves = ((replica, sequence, uid) for sequence, uid in enumerate(run, 1))
         store.run_many("UPDATE operation SET replica = ?, sequence = ? WHERE uid = ?", moves)
     if displaced:
-        store.set_meta("replica", None)
+        store.set_meta(meta_keys.REPLICA, None)
         store.run("UPDATE local SET value = '{}' WHERE name LIKE ?", [_name(project, "%")])
     return sum(map(len, displaced.values()))
 
@@ -48,7 +48,7 @@ def shared(store: Store, project: str, *, exported: bool = False) -> Positions:
     """How far some remote, past or present, is known to have each stream; if `exported`, or some export."""
     found: Positions = {}
     query = "SELECT iif(name LIKE ?2, value -> 0, value) FROM local WHERE name LIKE ?1 OR name LIKE ?2 OR name = ?3"
-    names = [_name(project, "%"), f"remote:{project}/%", f"exported:{project}" * exported]
+    names = [_name(project, "%"), f"{meta_keys.REMOTE}{project}/%", meta_keys.EXPORTED + project * exported]
     for positions in store.column(query, names):
         found |= {stream: max(last, found.get(stream, 0)) for stream, last in json.loads(positions).items()}
     return found
@@ -57,8 +57,8 @@ def shared(store: Store, project: str, *, exported: bool = False) -> Positions:
 def note_export(store: Store, project: str) -> None:
     """Others may come to have all that the project has now. A store that cannot be written is exported all the same."""
     with suppress(StoreError), store.transaction(_EXPORT_WAIT_SECONDS):
-        store.set_meta(f"exported:{project}", json.dumps(operations.positions(store, project)))
+        store.set_meta(meta_keys.EXPORTED + project, json.dumps(operations.positions(store, project)))
 
 
 def _name(project: str, remote: str) -> str:
-    return f"agreed:{project}/{remote}"
+    return f"{meta_keys.AGREED}{project}/{remote}"

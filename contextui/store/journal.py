@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from contextui.errors import BadInput
-from contextui.store import clashes, mending, merge, purges, records, replica, sharing, words
+from contextui.store import clashes, mending, merge, meta_keys, purges, records, replica, sharing, words
 from contextui.store.database import Store
 from contextui.store.merge import APPENDED, Entry
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
@@ -194,7 +194,7 @@ def one_step(store: Store, origin: Origin) -> Iterator[None]:
         made = store.run(
             "SELECT project, uid, max(n) FROM operation NOT INDEXED WHERE n > ? AND instance = ? "
             "AND replica IN (?, ?) GROUP BY project",
-            [before, origin.instance, store.get_meta("replica"), LOCAL],
+            [before, origin.instance, store.get_meta(meta_keys.REPLICA), LOCAL],
         )
         uids = {project: uid for project, uid, _ in made}
         if uids and origin.project and origin.project not in uids:

@@ -12,19 +12,10 @@ from typing import BinaryIO
 from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, NextStep, Option, StoreError
 from contextui.model.vocabulary import RECORDS
+from contextui.paths import DAMAGED_DIR, RECOVERY_DIR, RECOVERY_GATE_FILE, STORE_FILE, create_private
 from contextui.store import erasure, health, replica, restoration, sqlite
 from contextui.store.database import TIMEOUT_SECONDS, Store
-from contextui.store.files import (
-    ASIDE,
-    RECOVERY_GATE,
-    STORE_FILE,
-    backups_in,
-    connected,
-    create_private,
-    gist,
-    is_sound,
-    too_new,
-)
+from contextui.store.files import backups_in, connected, gist, is_sound, too_new
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.reassembly import Reassembly
 from contextui.store.records import State
@@ -69,7 +60,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
             raise BadInput(f"There is no file {path}. Name a backup.")
     if not (others or backups_in(home) or set_aside_in(home) or (home / STORE_FILE).exists()):
         raise BadInput(f"{home} has no store and no backup.", NextStep("Name a backup with {}.", Option("from")))
-    work = home / "recovery.tmp"
+    work = home / RECOVERY_DIR
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _gate_closed(home):
@@ -90,7 +81,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
 
 
 def set_aside_in(home: Path) -> list[Path]:
-    return sorted((home / ASIDE).glob(f"*/{STORE_FILE}"), reverse=True)
+    return sorted((home / DAMAGED_DIR).glob(f"*/{STORE_FILE}"), reverse=True)
 
 
 def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress) -> Recovery:
@@ -149,7 +140,7 @@ def _named(state: State) -> LostRecord:
 @contextmanager
 def _gate_closed(home: Path) -> Iterator[None]:
     """While the gate's file exists, nobody opens the store or begins to write. Its lock keeps other recoveries out."""
-    gate = home / RECOVERY_GATE
+    gate = home / RECOVERY_GATE_FILE
     was_interrupted = gate.exists()
     create_private(gate)
     with ExitStack() as stack:
@@ -203,7 +194,7 @@ def _swap(home: Path, new: Path) -> str | None:
     """Those who have the old file open notice that it has moved, and SQLite then leaves the new one's log alone."""
     old, aside = home / STORE_FILE, None
     if old.exists():
-        aside = home / ASIDE / f"{to_datetime(system_clock()).astimezone():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
+        aside = home / DAMAGED_DIR / f"{to_datetime(system_clock()).astimezone():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
         aside.parent.mkdir(mode=0o700, exist_ok=True)
         aside.mkdir(mode=0o700)
         with suppress(FileNotFoundError):

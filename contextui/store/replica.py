@@ -9,29 +9,29 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
+from contextui.paths import SEAL_FILE
+from contextui.store import meta_keys
 from contextui.store.database import Store
-
-_SEAL = "store.seal"
 
 
 def for_writing(store: Store) -> str:
     """The replica id for the next operation: a new one if the file was copied or put back from a backup."""
-    seal = store.home / _SEAL
-    replica = store.get_meta("replica")
-    if replica is None or store.get_meta("replica-seal") != _impression(store, seal):
+    seal = store.home / SEAL_FILE
+    replica = store.get_meta(meta_keys.REPLICA)
+    if replica is None or store.get_meta(meta_keys.REPLICA_SEAL) != _impression(store, seal):
         replica = store.new_uid()
-        store.set_meta("replica", replica)
+        store.set_meta(meta_keys.REPLICA, replica)
     # A fixed width spares a truncation, which makes ext4 flush.
     with suppress(OSError), os.fdopen(os.open(seal, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
         file.write(b"%020d" % store.value("SELECT coalesce(max(n), 0) FROM operation"))
-    store.set_meta("replica-seal", _impression(store, seal))
+    store.set_meta(meta_keys.REPLICA_SEAL, _impression(store, seal))
     return replica
 
 
 def operations_before_last(home: Path) -> int:
     """How long the journal was when the last operation began. It is known even if nothing of the store is left."""
     try:
-        return int((home / _SEAL).read_bytes())
+        return int((home / SEAL_FILE).read_bytes())
     except (OSError, ValueError):
         return 0
 

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from contextui.clock import parse_duration, to_datetime
 from contextui.errors import ContextuiError
+from contextui.paths import JOURNAL_BACKUPS, LAST_BACKUP_FILE, create_private
 from contextui.settings import Settings
 from contextui.store import sqlite
 from contextui.store.database import Store
-from contextui.store.files import JOURNAL_BACKUPS, connected, create_private, is_damage, read_only
+from contextui.store.files import connected, is_damage, read_only
 
 _SLICE_SECONDS = 0.01
 _EARLY_AFTER_CHANGES, _FEW_CHANGES = 1000, 5
@@ -63,7 +64,7 @@ def keep_up(store: Store, settings: Settings, seconds: float = 0, rest: float = 
 
 
 def _stamp(store: Store) -> Path:
-    return store.backups / "last-turn"
+    return store.backups / LAST_BACKUP_FILE
 
 
 def _last_turn(store: Store) -> _Turn:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from contextui.errors import Action, NextStep, StoreError
 from contextui.model.vocabulary import RECORDS
+from contextui.paths import VECTORS_DIR
 from contextui.store import sqlite
 from contextui.store.database import Row, Store
 from contextui.store.words import TEXTS
@@ -173,7 +174,7 @@ class VectorFile:
 
 
 def folder(store: Store) -> Path:
-    return store.home / "vectors"
+    return store.home / VECTORS_DIR
 
 
 def remove(path: Path) -> None:

@@ -1,10 +1,8 @@
 """Each project's remotes. They are kept beside the store, not in it, since their URLs may hold credentials."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -14,7 +12,8 @@ from urllib.parse import unquote
 from contextui.core.places import project_removal
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound, Option, StoreError
-from contextui.settings import REMOTES_FILE
+from contextui.paths import REMOTES_FILE, write_atomically
+from contextui.store import meta_keys
 from contextui.sync.remote import Remote, RemoteError
 from contextui.text import did_you_mean, quoted
 
@@ -143,11 +142,11 @@ def has_had_another(space: Workspace, address: Address) -> bool:
 
 def contact_name(space: Workspace, address: Address) -> str:
     """Under which the store remembers what it last learned from a remote."""
-    return f"remote:{space.project}/{address.name}"
+    return f"{meta_keys.REMOTE}{space.project}/{address.name}"
 
 
 def _former_name(space: Workspace) -> str:
-    return f"former remote:{space.project}"
+    return meta_keys.FORMER_REMOTE + space.project
 
 
 def _forget(space: Workspace, address: Address) -> None:
@@ -194,12 +193,7 @@ def _address(written: dict[str, Any]) -> Address:
 def _write(space: Workspace, addresses: list[Address]) -> None:
     everything = _read(space) | {space.project: addresses}
     kept = {project: [one._asdict() for one in listed] for project, listed in everything.items() if listed}
-    draft = _path(space).with_suffix(".tmp")
     try:
-        with suppress(FileNotFoundError):
-            draft.unlink()
-        with os.fdopen(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="utf-8") as file:
-            json.dump(kept, file, indent=2)
-        draft.replace(_path(space))
+        write_atomically({_path(space): json.dumps(kept, indent=2).encode()}, mode=0o600)
     except OSError as error:
         raise StoreError(f"Cannot write {_path(space)}: {error.strerror}. Check its folder.") from None

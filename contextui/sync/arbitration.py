@@ -14,6 +14,7 @@ from contextui.clock import MINUTE, SECOND
 from contextui.core.work import claims, holdings
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep
+from contextui.store import meta_keys
 from contextui.sync import addresses, leases, syncing
 from contextui.sync.leases import Leases, Row
 from contextui.sync.remote import Arbiter, RemoteError, Unreachable
@@ -120,7 +121,7 @@ def _take_turn(space: Workspace) -> bool:
 
 
 def _last_renewal(space: Workspace) -> str:
-    return f"renewed:{space.project}"
+    return meta_keys.RENEWED + space.project
 
 
 def _recorded(space: Workspace, work: Callable[[], T]) -> tuple[T, dict[str, Row], dict[str, Row]]:

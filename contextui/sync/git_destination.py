@@ -8,6 +8,7 @@ from contextui.errors import Action, BadInput, NextStep, Option
 from contextui.git import remotes
 from contextui.git.remotes import Route, repository, without_credentials
 from contextui.git.visibility import visibility
+from contextui.store import meta_keys
 from contextui.sync import addresses
 from contextui.sync.addresses import Address
 from contextui.sync.remote import RemoteError, Unreachable
@@ -61,7 +62,7 @@ def check_push(space: Workspace, address: Address, route: Route) -> None:
             f"Git's settings disable pushing to {url}, so nothing was pushed.",
             NextStep("Use {}, or another remote.", Action("pull")),
         )
-    silence = f"silent until:{url}"
+    silence = meta_keys.SILENT_UNTIL + url
     if address.public or int(space.store.get_meta(silence) or 0) > space.now():
         return
     seen = visibility(route)

@@ -20,8 +20,8 @@ from typing import Any
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Message, NextStep, Option, StoreError
 from contextui.git.mirror import GitFailed, Mirror
-from contextui.store import operations, validation
-from contextui.store.files import MIRRORS
+from contextui.paths import MIRRORS_DIR
+from contextui.store import meta_keys, operations, validation
 from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
 from contextui.store.purges import VERB, Purges
@@ -52,7 +52,7 @@ def connect(space: Workspace, address: Address) -> "GitRemote":
 
     def folder(url: str) -> Path:
         name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
-        return space.store.home / MIRRORS / f"{name}.git"
+        return space.store.home / MIRRORS_DIR / f"{name}.git"
 
     route = git_destination.confirmed(space, address, was_mirrored=lambda url: folder(url).exists())
     check_push = cache(lambda: git_destination.check_push(space, address, route))
@@ -177,7 +177,7 @@ class GitRemote:
 
     def _erase(self, tip: str, purges: Purges) -> None:
         """Unless there is a new purge, only the files that were added since the last time are read."""
-        store, name = self._space.store, f"erased:{self._space.project}/{self._address.name}"
+        store, name = self._space.store, f"{meta_keys.REMOTE_PURGED}{self._space.project}/{self._address.name}"
         digest = derived_uid(*sorted(purges.records), json.dumps(purges.listed_places()))
         last_digest, _, last_tip = (store.get_meta(name) or "").partition(" ")
         if (last_digest, last_tip) == (digest, tip):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from contextui.errors import Action, NextStep, StoreError
+from contextui.store import meta_keys
 from contextui.store.database import Store
 from contextui.sync.addresses import Address
 from contextui.sync.hosting import keys
@@ -25,8 +26,8 @@ class ClientKey:
         self.secret = found[self.source].strip()
         self._store, self._address = store, address
         self._server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}".lower()
-        self._owner_name = f"key owner:{keys.id_of(self.secret)}"
-        self._confirmed_name = f"key confirmed:{keys.id_of(self.secret)} {self._server}"
+        self._owner_name = meta_keys.KEY_OWNER + keys.id_of(self.secret)
+        self._confirmed_name = f"{meta_keys.KEY_CONFIRMED}{keys.id_of(self.secret)} {self._server}"
         self._proof = ""
         self.is_confirmed = self.source == _IN_URL or bool(store.get_meta(self._confirmed_name))
         """Whether it is known to be this server's."""

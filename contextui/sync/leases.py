@@ -14,7 +14,7 @@ from typing import NamedTuple
 from contextui.clock import SECOND
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace
-from contextui.store import records
+from contextui.store import meta_keys, records
 from contextui.sync import addresses
 from contextui.sync.addresses import Address
 from contextui.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
@@ -69,11 +69,11 @@ def note_grants(space: Workspace, changed: dict[str, int]) -> None:
     """Until when the remote has granted each claim. If its lease is gone sooner, someone ended it."""
     with space.store.transaction(durable=False):
         kept = {subject: until for subject, until in (grants(space) | changed).items() if until > space.now()}
-        space.store.set_meta(f"granted:{space.project}", json.dumps(kept) if kept else None)
+        space.store.set_meta(meta_keys.GRANTED + space.project, json.dumps(kept) if kept else None)
 
 
 def grants(space: Workspace) -> dict[str, int]:
-    return dict(json.loads(space.store.get_meta(f"granted:{space.project}") or "{}"))
+    return dict(json.loads(space.store.get_meta(meta_keys.GRANTED + space.project) or "{}"))
 
 
 class Leases:

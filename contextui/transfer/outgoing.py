@@ -1,7 +1,6 @@
 """What every export needs: one state of the store, no secrets, and files written whole or not at all."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from contextui.core import secrets
 from contextui.core.fields import Masker
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
+from contextui.paths import write_atomically
 
 
 class WouldOverwrite(Conflict):
@@ -44,24 +44,12 @@ def content(path: Path) -> bytes:
 
 def write_files(files: Mapping[Path, bytes]) -> None:
     """No file is replaced until all are on the disk. Files keep their permissions."""
-    drafts: dict[Path, Path] = {}
     try:
-        for path, data in files.items():
+        for path in files:
             if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
                 raise ContextuiError(f"Cannot write {path}: it is read-only, or no ordinary file. Name another place.")
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
-            with draft.open("xb") as file:
-                drafts[path] = draft
-                if path.exists():
-                    shutil.copymode(path, draft)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
+        write_atomically(files)
     except OSError as error:
-        raise ContextuiError(f"Cannot write {path}: {error.strerror}. Name another place, or make room.") from None
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        failed = error.filename if error.filename in map(str, files) else path
+        raise ContextuiError(f"Cannot write {failed}: {error.strerror}. Name another place, or make room.") from None

@@ -19,7 +19,7 @@ from contextui.errors import Action, Ambiguous, NextStep, NotFound, StoreError
 from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
 from contextui.model.vocabulary import RECORDS
-from contextui.store import journal, merge, operations, records
+from contextui.store import journal, merge, meta_keys, operations, records
 from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
 from contextui.store.models import each
@@ -156,13 +156,13 @@ def mark_seen(space: Workspace, operation: Operation) -> None:
     """The caller has looked at everything up to this. Looking never waits for a writer."""
     with suppress(StoreError), space.store.transaction(timeout=0.05):
         n = space.store.value("SELECT n FROM operation WHERE uid = ?", [operation.uid])
-        space.store.set_meta(f"seen:{space.attendance}", str(max(n, _seen(space))))
+        space.store.set_meta(meta_keys.SEEN + space.attendance, str(max(n, _seen(space))))
 
 
 def _seen(space: Workspace) -> int:
     query = "SELECT n FROM operation WHERE project = ? ORDER BY n DESC LIMIT 1 OFFSET ?"
     too_old = space.store.value(query, [space.project, NEWS_REACH]) or 0
-    return max(int(space.store.get_meta(f"seen:{space.attendance}") or 0), too_old)
+    return max(int(space.store.get_meta(meta_keys.SEEN + space.attendance) or 0), too_old)
 
 
 def _is_new(space: Workspace) -> Sql:

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 
 from contextui.git.location import Location, has_any_commit
 from contextui.git.remotes import origin
+from contextui.store import meta_keys
 from contextui.store.database import Store
 from contextui.store.models import Folder, Operation
 
@@ -77,7 +78,7 @@ def attach(store: Store, anchor: Anchor, project: str) -> None:
         own = _write_token(anchor, store.new_uid())
         token = None if own == token else own
     if _standing(store, anchor, token) == "changed":
-        store.set_meta(f"repository:{token}", json.dumps(_describe(anchor)))
+        store.set_meta(f"{meta_keys.REPOSITORY}{token}", json.dumps(_describe(anchor)))
     path = _printable(str(anchor.path))
     # Whatever was at this path before may only have moved, so its token must go on naming its project.
     store.run("UPDATE folder SET path = NULL WHERE path = ?", [path])
@@ -120,7 +121,7 @@ def _standing(store: Store, anchor: Anchor, token: str | None) -> Literal["known
     if not (anchor.git_dir and token):
         return "known"
     here = _describe(anchor)
-    if recorded := store.get_meta(f"repository:{token}"):
+    if recorded := store.get_meta(meta_keys.REPOSITORY + token):
         first = _Repository(*json.loads(recorded))
     else:  # Format 1 kept only the paths.
         path = store.value("SELECT path FROM folder WHERE token = ? AND path IS NOT NULL ORDER BY rowid", [token])

@@ -12,7 +12,7 @@ from contextui.core import deletion, derived
 from contextui.core.derived import Sql
 from contextui.core.places import spans
 from contextui.core.workspace import Workspace
-from contextui.store import forks, journal, operations, records
+from contextui.store import forks, journal, meta_keys, operations, records
 from contextui.store.models import Record
 
 
@@ -97,4 +97,4 @@ def _local_deletions(space: Workspace) -> list[str]:
 
 
 def _disconnection(project: str) -> str:
-    return f"disconnected:{project}"
+    return meta_keys.DISCONNECTED + project

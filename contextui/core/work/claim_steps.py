@@ -3,11 +3,12 @@
 import json
 from typing import NamedTuple
 
+from contextui.store import meta_keys
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
 
 VERBS = ("claim", "release")
-KEY = "claim-step:"
+KEY = meta_keys.CLAIM_STEP
 
 
 class Step(NamedTuple):

@@ -11,14 +11,14 @@ from contextlib import suppress
 from contextui.clock import DAY, local_time, to_datetime
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.store import records
+from contextui.store import meta_keys, records
 from contextui.text import quoted
 
 LAPSED_KEPT = 7 * DAY
 """How long a lapsed claim stays in its table, so that its holder can be told that it lapsed."""
 LOCK_SECONDS = 0.1
 """How long bookkeeping waits for the write lock. What it misses is done at the next action."""
-UNTOLD = "claims-untold"
+UNTOLD = meta_keys.CLAIMS_UNTOLD
 """Names the project whose claims an undo has changed, until its remote has been told."""
 
 _ANY = "SELECT 1 FROM local WHERE name > 'holdings:' AND name < 'holdings;' LIMIT 1"
@@ -95,7 +95,7 @@ def _sentence(space: Workspace, subject: str, text: str | None, reason: str) -> 
 
 
 def _name(space: Workspace) -> str:
-    return f"holdings:{space.attendance}"
+    return meta_keys.HOLDINGS + space.attendance
 
 
 def _store(space: Workspace, held: dict[str, str | None]) -> None:

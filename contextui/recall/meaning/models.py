@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextui.errors import Action, ContextuiError, NextStep, Option
+from contextui.paths import MODELS_DIR
 from contextui.recall.meaning.embedder import Embedder
 from contextui.settings import DEFAULT_MODEL, Settings
 
@@ -77,7 +78,7 @@ def named(name: str, home: Path, setting: str = "search.model") -> Model:
     """The model of that name, for the store in the folder `home`."""
     if name.startswith(("~", ".")) or Path(name).is_absolute():
         return Model(name, home / os.path.expanduser(name), True, setting)  # noqa: PTH111 (never raises)
-    return Model(name, home / "models" / name.replace("/", "--"), False, setting)
+    return Model(name, home / MODELS_DIR / name.replace("/", "--"), False, setting)
 
 
 def required(settings: Settings) -> Model:

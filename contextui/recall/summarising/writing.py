@@ -9,9 +9,9 @@ from contextui.core import summaries
 from contextui.recall.meaning.models import Progress
 from contextui.recall.summarising.endpoint import Busy, Endpoint, EndpointFailed, Unusable
 from contextui.settings import Settings
+from contextui.store import meta_keys
 from contextui.store.database import Store
 
-_LEASE = "summaries-lease"
 _FIRST_REST, _LONGEST_REST = 5 * SECOND, 900 * SECOND
 _UNUSABLE_IN_A_ROW = 5
 _MOST_WAITS, _LONGEST_WAIT_SECONDS = 3, 60
@@ -99,11 +99,11 @@ class Summariser:
             return False
         with self._store.transaction(durable=False):
             if is_ours := self._may_lease():
-                self._store.set_meta(_LEASE, f"{self._name} {until}")
+                self._store.set_meta(meta_keys.SUMMARIES_LEASE, f"{self._name} {until}")
         return is_ours
 
     def _may_lease(self) -> bool:
-        holder, _, until = (self._store.get_meta(_LEASE) or "nobody 0").partition(" ")
+        holder, _, until = (self._store.get_meta(meta_keys.SUMMARIES_LEASE) or "nobody 0").partition(" ")
         return holder == self._name or int(until) <= self._store.clock()
 
 
@@ -142,4 +142,4 @@ def _seconds_busy(store: Store, endpoint: Endpoint) -> float:
 
 
 def _busy_key(endpoint: Endpoint) -> str:
-    return f"summaries-busy:{urlsplit(endpoint.url).netloc}/{endpoint.model}"
+    return f"{meta_keys.SUMMARIES_BUSY}{urlsplit(endpoint.url).netloc}/{endpoint.model}"

@@ -4,12 +4,13 @@ import shlex
 from collections.abc import Iterator
 
 from contextui.errors import BadInput
+from contextui.paths import DAMAGED_DIR, JOURNAL_BACKUPS
 from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, ok, warning
 from contextui.setup.files import shown
 from contextui.store import backups, recovery, rotation
 from contextui.store.database import Store
-from contextui.store.files import ASIDE, JOURNAL_BACKUPS, RECOVER, backups_in
+from contextui.store.files import RECOVER, backups_in
 from contextui.text import counted
 
 _SECONDS_FOR_A_DUE_ONE = 30
@@ -19,7 +20,7 @@ def copies(patient: Patient) -> Iterator[Verdict]:
     if patient.store:
         yield from _backups(patient.store)
     if recovery.set_aside_in(patient.home):
-        folder = patient.home / ASIDE
+        folder = patient.home / DAMAGED_DIR
         yield warning(
             f"{shown(folder)} holds the files that a recovery replaced.",
             f"Once you miss nothing, run `rm -r {shlex.quote(str(folder))}`.",

@@ -9,6 +9,7 @@ from contextui.core.places import folders, projects
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
 from contextui.git import layout
+from contextui.paths import STORE_FILE
 from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, broken, from_error, ok, warning
 from contextui.setup.files import shown
@@ -31,7 +32,7 @@ def store(patient: Patient) -> Iterator[Verdict]:
 
 def permissions(patient: Patient) -> Iterator[Verdict]:
     home = patient.home
-    paths = [path for path in (home, *sorted(home.glob("store.db*"))) if path.exists()]
+    paths = [path for path in (home, *sorted(home.glob(f"{STORE_FILE}*"))) if path.exists()]
     if locked := [str(path) for path in paths if not os.access(path, os.R_OK | os.W_OK)]:
         yield broken(f"You cannot write to {', '.join(locked)}.", f"Run `chmod u+rwX {shlex.join(locked)}`.")
     elif os.name != "nt" and len(paths) > 1 and home.stat().st_mode & 0o011 and paths[1].stat().st_mode & 0o066:

@@ -14,6 +14,7 @@ from contextui.clock import system_clock, to_datetime
 from contextui.core.actors import SYSTEM
 from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound, StoreError
 from contextui.model.items import INTERNAL
+from contextui.paths import SERVER_KEYS_DIR, write_atomically
 from contextui.text import did_you_mean, quoted
 
 PREFIX = "ctxui_"
@@ -43,13 +44,11 @@ def make(home: Path, name: str, project: str, *, read_only: bool = False) -> tup
         raise BadInput("A served project's name is up to 60 letters, digits, dashes and underscores, such as shop-api.")
     secret = PREFIX + secrets.token_hex(32)
     path = _path(home, _digest(secret))
-    draft = path.with_suffix(".tmp")
     facts = {"name": name, "project": project, "read_only": read_only, "created_at": system_clock()}
     try:
         for folder in (home, path.parent.parent, path.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.write_text(json.dumps(facts), encoding="utf-8")
-        draft.replace(path)
+        write_atomically({path: json.dumps(facts).encode()})
     except OSError as error:
         raise StoreError(f"Cannot write to {path.parent}: {error.strerror}. Check that folder.") from None
     return _read(path), secret
@@ -119,7 +118,7 @@ def _proof(digest: str, challenge: str) -> str:
 
 
 def _folder(home: Path) -> Path:
-    return home / "server" / "keys"
+    return home / SERVER_KEYS_DIR
 
 
 def _path(home: Path, digest: str) -> Path:

@@ -12,7 +12,8 @@ from contextui.core.work import claims
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, ContextuiError, NotFound
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
-from contextui.store import erasure, operations, records, validation
+from contextui.paths import SERVED_PROJECTS_DIR
+from contextui.store import erasure, meta_keys, operations, records, validation
 from contextui.store.database import Store
 from contextui.store.operations import Positions
 from contextui.sync import leases
@@ -40,10 +41,10 @@ class Project:
 
     def __init__(self, home: Path, name: str, database: str | None = None) -> None:
         self.name = name
-        self.store = Store(home / "server" / "projects" / name, timeout=_PATIENCE_SECONDS)
+        self.store = Store(home / SERVED_PROJECTS_DIR / name, timeout=_PATIENCE_SECONDS)
         with self.store.transaction():
-            self._uid = self.store.get_meta("served-project") or self.store.new_uid()
-            self.store.set_meta("served-project", self._uid)
+            self._uid = self.store.get_meta(meta_keys.SERVED_PROJECT) or self.store.new_uid()
+            self.store.set_meta(meta_keys.SERVED_PROJECT, self._uid)
         self._copy = StoredProject(self.store, self._uid)
         self._database = database
         self._connection: Any = None

@@ -18,7 +18,7 @@ from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.git import versions
 from contextui.model.vocabulary import HOLDS
-from contextui.store import handles, journal, merge, records
+from contextui.store import handles, journal, merge, meta_keys, records
 from contextui.store.models import Operation, Record
 from contextui.store.records import Fields, State
 from contextui.transfer.intake.cleaning import Cleaned
@@ -72,7 +72,7 @@ def remember(space: Workspace, batch: Batch) -> None:
         if origin and path and not _is_inside(origin)
     }
     for name, folder in folders.items():
-        space.store.set_meta(f"import:{name}", os.fsencode(folder.resolve()).hex())
+        space.store.set_meta(meta_keys.IMPORT + name, os.fsencode(folder.resolve()).hex())
 
 
 def _origin(root: Path, path: Path) -> str:
@@ -291,7 +291,7 @@ class Recognizer:
         if _is_inside(origin):
             return os.path.exists(self._space.root / origin)  # noqa: PTH110 (unlike Path's, it never raises)
         folder, _, name = origin.rpartition("/")
-        known = self._space.store.get_meta(f"import:{folder}")
+        known = self._space.store.get_meta(meta_keys.IMPORT + folder)
         return bool(known and os.path.exists(Path(os.fsdecode(bytes.fromhex(known)), name)))  # noqa: PTH110
 
 

@@ -8,7 +8,7 @@ from contextui.core import branches, conflicts
 from contextui.core.history import activity
 from contextui.core.places import projects, sessions
 from contextui.errors import ContextuiError
-from contextui.settings import REMOTES_FILE
+from contextui.paths import REMOTES_FILE
 from contextui.text import counted, shorten
 from contextui.tui.text import REST, Cell
 from contextui.tui.watching import GitWatch

@@ -11,6 +11,7 @@ from typing import Any
 
 from contextui.core.history import activity
 from contextui.core.workspace import Workspace
+from contextui.store import meta_keys
 from contextui.store.models import Local
 from contextui.transfer.formats import times
 from contextui.transfer.formats.devmcp.pages import META, Entry
@@ -52,7 +53,7 @@ class Baseline:
 
     @property
     def _name(self) -> str:
-        return f"devmcp:{self._space.project}:{self._folder}"
+        return f"{meta_keys.DEVMCP}{self._space.project}:{self._folder}"
 
     def _keep(self, value: dict[str, Any]) -> None:
         with self._space.store.transaction():

@@ -1,0 +1,78 @@
+"""The names of everything in contextui's home folder, and the one way to replace a file."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+STORE_FILE = "store.db"
+"""The SQLite store. SQLite keeps `store.db-wal` and `store.db-shm` beside it."""
+SEAL_FILE = "store.seal"
+"""Rewritten by every operation, so that a store can tell when it has been copied or restored."""
+CONFIG_FILE = "config.toml"
+REMOTES_FILE = "remotes.json"
+"""The addresses of each project's remotes. They can hold passwords, so they are not in the store."""
+CONNECTIONS_FILE = "connections.json"
+"""What connecting agent clients changed in their settings, so that it can be taken back."""
+RECOVERY_GATE_FILE = "recovering"
+"""Exists while a recovery runs. Nobody else opens the store or writes to it meanwhile."""
+
+RECOVERY_DIR = "recovery.tmp"
+"""Where a recovery builds the new store."""
+DAMAGED_DIR = "damaged"
+"""The stores that recoveries have replaced, one folder each."""
+BACKUPS_DIR = "backups"
+JOURNAL_BACKUPS = "*.journal"
+"""The pattern of automatic backups in `BACKUPS_DIR`. Full backups end in `.db`."""
+LAST_BACKUP_FILE = "last-turn"
+"""In `BACKUPS_DIR`: which automatic backup was completed last, and when."""
+MIRRORS_DIR = "remotes"
+"""A bare repository for each git remote."""
+VECTORS_DIR = "vectors"
+"""A database of embeddings for each model."""
+MODELS_DIR = "models"
+"""Downloaded embedding and reranking models."""
+DRAFTS_DIR = "drafts"
+"""Text from the external editor that has not been saved."""
+SERVED_PROJECTS_DIR = "server/projects"
+"""A store for each project that this machine hosts for others."""
+SERVER_KEYS_DIR = "server/keys"
+"""A file for each access key of the hosted projects."""
+
+
+def write_atomically(files: Mapping[Path, bytes], mode: int | None = None) -> None:
+    """Write each file to a temporary name and then rename it, so that nobody ever reads half of one.
+
+    No file is replaced until all are on the disk. Without `mode`, an existing file keeps its permissions and a new one
+    gets the default. The `filename` of an `OSError` is the path that could not be written.
+    """
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, data in files.items():
+            drafts[path] = path.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
+            _write_new(drafts[path], data, path.stat().st_mode & 0o7777 if mode is None and path.exists() else mode)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def create_private(path: Path) -> None:
+    """Create an empty file that only its owner can read, unless the file exists."""
+    # Closing any descriptor of a file drops the process's SQLite locks on it, so never open one that exists.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _write_new(path: Path, data: bytes, mode: int | None) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0o600)) as file:
+        if mode is not None:
+            path.chmod(mode)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
