@@ -20,12 +20,19 @@ from contextui.store.models import Record
 from contextui.text import counted, quoted, shorten
 from contextui.transfer.formats.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
 
+_LOADED_AT_START = ("project", "decisions")
+_MOST_AT_START, _MOST_LOADED = 100, 200
+_LEAD_LENGTH = 160
+_PAST_SESSIONS = 5
+_CATEGORY = choice(CATEGORIES, required=True)
+_KEY = text("Unique within its category", required=True)
+
 
 class _Counts(NamedTuple):
     unexpired: int
     expired: int
     oldest: datetime | None
-    """The earliest last save of an unexpired note."""
+    """When the least recently saved unexpired note was saved."""
 
 
 def save_entry(
@@ -36,7 +43,7 @@ def save_entry(
     superseded_by: str | None = None,
     **options: Unpack[NoteOptions],
 ) -> Note:
-    """`superseded_by` names, as `find_entry` takes it, the note that replaces this one."""
+    """Save a note in a namespace. `superseded_by` is the key or id of the note that replaces it."""
     options["key"] = fields.required(fields.identifier)(space, "key", options.get("key"))
     draft = notes.draft(space, {"body": body, **options}, namespace)
     with space.action("save"):
@@ -54,7 +61,7 @@ def save_entry(
 
 
 def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note | None:
-    """By key or, since some notes have none, by id. It may be expired or superseded."""
+    """Return the note with this key or id, even if it is expired or superseded."""
     key = fields.stored_key(space, reference)
     holders = scopes.save_candidates(integrity.key_holders(space.store, space.project, key), namespace)
     for scope in scopes.lookup_order(space):
@@ -66,7 +73,7 @@ def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note |
 def list_entries(
     space: Workspace, namespace: Namespace, *, expired: bool = False, superseded: bool = True
 ) -> Listing[Note]:
-    """Last saved first."""
+    """Return a namespace's notes, the last saved first."""
     condition = _within(space, namespace)
     if not expired:
         condition &= ~derived.is_expired(space)
@@ -83,7 +90,7 @@ def _count_entries(space: Workspace, namespace: Namespace) -> _Counts:
 
 
 def _successor_notes(space: Workspace, old: list[Note]) -> dict[str, Note]:
-    """The notes that replace these, by id."""
+    """Return the notes that replace these, by id."""
     ids = {note.superseded_by for note in old if note.superseded_by}
     states = references.resolve_all(space, ids, "note")
     return {note.id: note for note in loading.describe(space, Note, states)}
@@ -91,12 +98,6 @@ def _successor_notes(space: Workspace, old: list[Note]) -> dict[str, Note]:
 
 def _within(space: Workspace, namespace: Namespace) -> Sql:
     return derived.live(space, "note") & Record.kind.in_(namespace.kinds) & derived.is_in_sight(space)
-
-
-_LOADED_AT_START = ("project", "decisions")
-_MOST_AT_START, _MOST_LOADED = 100, 200
-_LEAD_LENGTH = 160
-_PAST_SESSIONS = 5
 
 
 def session_start(space: Workspace) -> Json:
@@ -218,6 +219,7 @@ def _key(note: Note) -> str:
 
 
 def _successors(space: Workspace, notes: list[Note]) -> list[str | None]:
+    """Return the key of each note's successor, or None if it has none."""
     keys = {id: _key(note) for id, note in _successor_notes(space, notes).items()}
     return [keys.get(note.superseded_by or "") for note in notes]
 
@@ -227,12 +229,9 @@ def _days_since(space: Workspace, when: datetime) -> int:
 
 
 def _ttl_days(note: Note) -> int | None:
-    """Rounded up."""
+    """Return the note's lifetime in days, rounded up."""
     return -((to_moment(note.saved_at) - to_moment(note.expires_at)) // DAY) if note.expires_at else None
 
-
-_CATEGORY = choice(CATEGORIES, required=True)
-_KEY = text("Unique within its category", required=True)
 
 TOOLSET = Toolset(
     "contextui",

@@ -1,4 +1,4 @@
-"""Users' text inside the dialects' text replies."""
+"""Formatting users' text for the dialects that reply in plain text."""
 
 from textwrap import indent
 
@@ -7,11 +7,12 @@ from contextui.text import shorten
 
 
 def line(text: str, length: int = 200) -> str:
+    """Return the text on one line of at most `length` characters."""
     return shorten(" ".join(text[: 4 * length].split()), length)
 
 
 def block(note: Note, length: int, *, without_lead: bool = False) -> str:
-    """Its text and reasons, indented so that a heading in it does not pass for one of the reply's."""
+    """Return a note's text and reasons, indented so that its headings are not taken for the reply's."""
     body = note.body.strip()
     if without_lead and line(note.title) == note.title and body.partition("\n")[0].strip() == note.title:
         body = body.partition("\n")[2].strip()

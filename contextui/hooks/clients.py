@@ -1,4 +1,4 @@
-"""How each client takes text for its model from a hook, and how much."""
+"""What agent clients send to a hook on standard input, and the form in which each takes a reply."""
 
 import json
 import os
@@ -17,12 +17,14 @@ _WAIT_SECONDS = 0.4
 
 
 class Payload(NamedTuple):
+    """The JSON object that a client sent."""
+
     fields: dict[str, Any]
     fault: str | None = None
-    """Why there are no fields."""
+    """Why the input could not be read, if it could not."""
 
     def text(self, *path: str) -> str:
-        """The text at a path of names, in snake or camel case; empty if anything else is there."""
+        """Return the text at a path of field names, in snake or camel case, or "" if there is none."""
         value: Any = self.fields
         for name in path:
             camel = re.sub(r"_(\w)", lambda match: match[1].upper(), name)
@@ -41,7 +43,7 @@ class Payload(NamedTuple):
 
 
 def read_payload(stream: TextIO | None) -> Payload:
-    """Returns as soon as a whole object has come, since a client may leave the pipe open."""
+    """Read one JSON object. Return as soon as it is complete, since a client may leave the pipe open."""
     chunks: SimpleQueue[bytes] = SimpleQueue()
     received = bytearray()
     if stream is not None and not stream.isatty():
@@ -62,7 +64,7 @@ def read_payload(stream: TextIO | None) -> Payload:
 def _pump(stream: TextIO, chunks: "SimpleQueue[bytes]") -> None:
     size = 0
     with suppress(OSError, ValueError):
-        # Not through the stream, whose lock Python needs to exit.
+        # Reading through the stream would hold its lock, which Python needs in order to exit.
         while size <= MAX_INPUT_BYTES and (chunk := os.read(stream.fileno(), 1 << 20)):
             size += len(chunk)
             chunks.put(chunk)
@@ -78,8 +80,10 @@ def _object(received: bytearray) -> dict[str, Any] | None:
 
 
 class Client(NamedTuple):
+    """How much text a client accepts from a hook, and in what form."""
+
     most_bytes: int = 10_000
-    """Claude Code's limit in characters, which serves too for clients that publish none."""
+    """The default is Claude Code's limit, which also serves for clients that publish none."""
     is_flat: bool = False
 
     def reply(self, event: str, context: str) -> str:
@@ -97,7 +101,7 @@ CLIENTS = {
 
 
 def choose(name: str | None, payload: Payload) -> Client:
-    """The one named, else the one whose marks the input bears. Gemini and VS Code take what Claude Code does."""
+    """Return the named client, or else detect it from the input. Gemini and VS Code count as Claude Code."""
     if name is None:
         is_codex = "turn_id" in payload.fields or ".codex" in payload.text("transcript_path")
         name = "cursor" if "cursor_version" in payload.fields else "codex" if is_codex else "claude-code"

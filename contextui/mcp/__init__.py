@@ -1,1 +1,1 @@
-"""The MCP server: tools as plain functions, and the machinery that serves any set of them."""
+"""The MCP server: our own tools, and the code that serves any set of tools."""

@@ -1,4 +1,4 @@
-"""One connected agent: who it is, where it works, and what it has been told. Nothing here knows the protocol."""
+"""A connected agent: who it is, where it works, and the threads that its calls run on."""
 
 import asyncio
 import logging
@@ -23,11 +23,20 @@ from contextui.mcp.tools import DIRECTORY, Json, Tool
 from contextui.recall.meaning.background import Indexer
 from contextui.text import quoted
 
-_PATIENCE_SECONDS = 45.0
-"""Some clients give up on a call after a minute, and the agent should hear from us first."""
+_TIMEOUT_SECONDS = 45.0
+"""How long to wait for the store. Some clients give up after a minute, and our error should come first."""
+T = TypeVar("T")
+
+
+STILL_MOVED = NextStep("pass directory if you have left it.")
+IN_OTHER_PROJECT = NextStep("Calls go there until you pass another directory.")
+NO_SUCH_FOLDER = NextStep("Give directory as an absolute path, or omit it.")
+NOT_A_PROJECT = NextStep("Omit directory, or give a worktree's path.")
 
 
 class Reply(NamedTuple):
+    """The outcome of a tool call, before it is fitted and worded."""
+
     text: str | Json
     failed: bool
     notices: list[str]
@@ -36,7 +45,7 @@ class Reply(NamedTuple):
 
 
 class Caller:
-    """The store is opened by the first call that can, so a server starts whatever state it is in."""
+    """One connected agent. The store is opened at the first call, so that a server starts even if it is broken."""
 
     def __init__(
         self,
@@ -48,7 +57,7 @@ class Caller:
         indexes: bool = False,
         **store_options: Any,
     ) -> None:
-        """With `indexes`, vectors are made in the background from the first call on."""
+        """With `indexes`, embeddings are computed in the background from the first call on."""
         self._indexes, self._background = indexes, ExitStack()
         self._start = directory
         self._moved_to: Path | None = None
@@ -58,14 +67,14 @@ class Caller:
         self._actor_name = actor
         self._session = session or os.environ.get("CONTEXTUI_SESSION")
         self._keep_secrets = keep_secrets
-        self._store_options = {"timeout": _PATIENCE_SECONDS, **store_options}
+        self._store_options = {"timeout": _TIMEOUT_SECONDS, **store_options}
         self._first: Workspace | None = None
-        self._is_stranger = False
+        self._is_unrecognised = False
         self._opening = Lock()
         self._lookout = Lookout()
 
     def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
-        """Never raises: the agent is told of a failure, and the server goes on."""
+        """Run a tool. This never raises: a failure becomes the reply, and the server goes on."""
         space, failed = None, True
         try:
             values = tools.check_arguments(tool.name, tool.parameters, given)
@@ -77,7 +86,7 @@ class Caller:
                 space.notice(f"This server was started outside any project. Pass the project's folder as {name}.")
             text, failed = tool.function(space, **values), False
             with suppress(ContextuiError):
-                self._tell_of_project(space, is_new=is_new, is_undo=tool.name == "undo")
+                self._report_project(space, is_new=is_new, is_undo=tool.name == "undo")
         except ContextuiError as error:
             text = error.message
         except Exception as error:
@@ -92,18 +101,18 @@ class Caller:
         return Reply(text, failed, space.take_notices() if space else [], news)
 
     def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
-        """With git and the settings read anew. A `directory` holds for later calls too."""
-        notice = None
+        """Return a workspace with fresh git state and settings. A `directory` also applies to later calls."""
+        notice: str | None = None
         if directory:
-            folder = self._named(directory)
+            folder = self._folder_named(directory)
         elif self._moved_to and self._moved_to.is_dir():
             folder = self._moved_to
-            notice = f"Still working in {folder}; pass directory if you have left it."
+            notice = Message(f"Still working in {folder}; ", STILL_MOVED)
         else:
             folder = existing_folder(self._start)
             notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
             self._moved_to = None
-        first = self._opened(folder, client)
+        first = self._open(folder, client)
         space = Workspace(first.store, folder, actor=first.actor, session=self._session, last_location=self._location)
         self._location = space.location
         if directory:
@@ -115,8 +124,8 @@ class Caller:
         return space
 
     def leave(self) -> None:
-        """An actor that ends with this server has no hook to tidy up after it, and could never release its claims."""
-        if self._first and self._is_stranger:
+        """Release the claims and pause the session of an unrecognised agent, which has no hook to do that."""
+        if self._first and self._is_unrecognised:
             with suppress(ContextuiError):
                 space = self.workspace()
                 if any(claim.mine for claim in claims.listing(space)):
@@ -133,11 +142,11 @@ class Caller:
         if self._first:
             self._first.store.close()
 
-    def _named(self, directory: str) -> Path:
+    def _folder_named(self, directory: str) -> Path:
         try:
             return existing_folder(directory if directory.startswith("~") else Path(self._start, directory))
         except BadInput:
-            raise BadInput(f"There is no folder {directory}. Give directory as an absolute path, or omit it.") from None
+            raise BadInput(f"There is no folder {directory}.", NO_SUCH_FOLDER) from None
 
     def _move(self, space: Workspace) -> None:
         folder, start = space.directory, Path(os.path.realpath(self._start))
@@ -146,8 +155,7 @@ class Caller:
             return
         if not space.project and not space.location.common_dir:
             raise BadInput(
-                f"{folder} is neither in a git repository nor a known project, so nothing was done. "
-                "Omit directory, or give a worktree's path."
+                f"{folder} is neither in a git repository nor a known project, so nothing was done.", NOT_A_PROJECT
             )
         self._moved_to = folder
         if start.is_dir():
@@ -155,11 +163,11 @@ class Caller:
             self._start_location = own.location
             if own.anchor != space.anchor and not (own.project and own.project == space.project):
                 space.notice(
-                    f"{folder} is in another project than {start}, with its own notes, issues and undo. "
-                    "Calls go there until you pass another directory."
+                    f"{folder} is in another project than {start}, with its own notes, issues and undo.",
+                    IN_OTHER_PROJECT,
                 )
 
-    def _tell_of_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
+    def _report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
         if is_new and space.last_operation and (project := projects.current(space)):
             space.notice(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")
         if is_undo and self._last_written and self._last_written[0] != space.project:
@@ -170,22 +178,22 @@ class Caller:
         elif space.last_operation:
             self._last_written = None if is_undo else (space.project, space.directory)
 
-    def _opened(self, folder: Path, client: str | None) -> Workspace:
+    def _open(self, folder: Path, client: str | None) -> Workspace:
         with self._opening:
             if self._first is None:
                 known = actors.recognised_agent(self._actor_name)
-                self._is_stranger = known is None
+                self._is_unrecognised = known is None
                 self._first = Workspace.open(folder, actor=known or actors.stranger(client), **self._store_options)
                 if self._indexes:
                     self._background.enter_context(Indexer(self._first))
             return self._first
 
 
-T = TypeVar("T")
-
-
 class Executors:
-    """Writes go in the order that they came in, and reads pass them. Each lane keeps its connection warm."""
+    """The two threads that a caller's requests run on, so that waiting for the store never blocks the server.
+
+    Writes run in the order of arrival, and reads do not wait for them. Each thread keeps its own connection.
+    """
 
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
@@ -196,9 +204,9 @@ class Executors:
         return await asyncio.wrap_future((self._reading if read_only else self._writing).submit(job))
 
     def close(self, seconds: float | None = None) -> bool:
-        """Let what is under way finish. False if that takes longer."""
+        """Wait for running calls and close the connections. Return False if that takes longer than `seconds`."""
         last = [self._writing.submit(self.caller.leave)]
-        for lane in (self._reading, self._writing):
-            last.append(lane.submit(self.caller.close))
-            lane.shutdown(wait=False)
+        for executor in (self._reading, self._writing):
+            last.append(executor.submit(self.caller.close))
+            executor.shutdown(wait=False)
         return not wait(last, seconds).not_done

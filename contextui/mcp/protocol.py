@@ -1,5 +1,6 @@
-"""A toolset as an SDK server, which speaks every protocol version over any transport."""
+"""Serving a toolset through the MCP SDK, which handles every protocol version and transport."""
 
+import gc
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -20,9 +21,9 @@ Context = ServerRequestContext[Any]
 _MARKDOWN = "text/markdown"
 
 
-def build(toolset: Toolset, lanes_for: Callable[[Context], Executors]) -> Server[Any]:
-    """`lanes_for` says whose request it is. Over stdio that is always the same caller's."""
-    handlers = _Handlers(toolset, lanes_for)
+def build(toolset: Toolset, executors_for: Callable[[Context], Executors]) -> Server[Any]:
+    """Return an SDK server for the toolset. `executors_for` returns the executors of a request's caller."""
+    handlers = _Handlers(toolset, executors_for)
     offered: dict[str, Any] = {"on_list_tools": handlers.list_tools, "on_call_tool": handlers.call_tool}
     if toolset.prompts:
         offered |= {"on_list_prompts": handlers.list_prompts, "on_get_prompt": handlers.get_prompt}
@@ -35,10 +36,16 @@ def build(toolset: Toolset, lanes_for: Callable[[Context], Executors]) -> Server
     return Server(toolset.name, version=version("contextui"), instructions=toolset.instructions, **offered)
 
 
+def enable_garbage_collection() -> None:
+    """Set the collector up for a long-running process. The command line all but turns it off."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
 class _Handlers:
-    def __init__(self, toolset: Toolset, lanes_for: Callable[[Context], Executors]) -> None:
+    def __init__(self, toolset: Toolset, executors_for: Callable[[Context], Executors]) -> None:
         self._toolset = toolset
-        self._lanes_for = lanes_for
+        self._executors_for = executors_for
 
     @property
     def _resources(self) -> Resources:
@@ -53,11 +60,11 @@ class _Handlers:
             tool = _named("tool", request.name, self._toolset.tools)
         except NotFound as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
-        lanes, client = self._lanes_for(context), _client_name(context)
-        reply = await lanes.run(
-            lambda: lanes.caller.call(tool, request.arguments or {}, client), read_only=tool.read_only
+        executors, client = self._executors_for(context), _client_name(context)
+        reply = await executors.run(
+            lambda: executors.caller.call(tool, request.arguments or {}, client), read_only=tool.read_only
         )
-        return types.CallToolResult(content=[_content(replies.written(reply, self._toolset))], is_error=reply.failed)
+        return types.CallToolResult(content=[_content(replies.render(reply, self._toolset))], is_error=reply.failed)
 
     async def list_prompts(self, *_: object) -> types.ListPromptsResult:
         prompts = [
@@ -94,7 +101,7 @@ class _Handlers:
     async def list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
         try:
             found = await self._read(context, self._resources.listing)
-        except MCPError:  # Clients ask on connecting, and may drop a server that fails. Its tools say what is wrong.
+        except MCPError:  # Clients ask this on connecting, and may drop a server that fails. A tool call reports it.
             found = []
         return types.ListResourcesResult(
             resources=[types.Resource(uri=one.uri, name=one.name, mime_type=_MARKDOWN) for one in found]
@@ -109,18 +116,18 @@ class _Handlers:
         )
 
     async def _read(self, context: Context, function: Callable[[Workspace], T]) -> T:
-        lanes, client = self._lanes_for(context), _client_name(context)
+        executors, client = self._executors_for(context), _client_name(context)
         try:
-            return await lanes.run(lambda: function(lanes.caller.workspace(client)), read_only=True)
+            return await executors.run(lambda: function(executors.caller.workspace(client)), read_only=True)
         except ContextuiError as error:
             code = types.INVALID_PARAMS if isinstance(error, BadInput | NotFound) else types.INTERNAL_ERROR
             raise MCPError(code, for_agent(error.message)) from None
 
 
-def _named(sort: str, name: str, choices: Sequence[Tool]) -> Tool:
+def _named(what: str, name: str, choices: Sequence[Tool]) -> Tool:
     known = {one.name: one for one in choices}
     if name not in known:
-        raise NotFound(f"There is no {sort} {quoted(name)}.{did_you_mean(name, known)} There are: {', '.join(known)}.")
+        raise NotFound(f"There is no {what} {quoted(name)}.{did_you_mean(name, known)} There are: {', '.join(known)}.")
     return known[name]
 
 

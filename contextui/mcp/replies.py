@@ -1,4 +1,4 @@
-"""Keeping replies within what clients accept, and saying what was left out."""
+"""Fitting replies within the size that clients accept, and saying what was left out."""
 
 import json
 from collections import Counter
@@ -15,7 +15,7 @@ T = TypeVar("T")
 PAGE_LENGTH = 20
 PAGE_BYTES = 16_000
 MOST_BYTES = 26_000
-"""With notices and news, that stays under 10,000 tokens, where clients warn, and 40,000 characters, where one cuts."""
+"""With notices added, this stays under 10,000 tokens, where clients warn, and 40,000 characters, where one cuts."""
 _MOST_ROWS = 200
 _MOST_NOTICES = 8
 _LONGEST_ERROR = 2_000
@@ -25,28 +25,28 @@ _CUTS = (
     *((500, entries) for entries in (200, 140, 100, 70, 50, 35, 25, 15, 10, 5, 2, 1)),
     (100, 0),
 )
-"""The longest text and the longest list, tried in turn until JSON fits."""
+"""Pairs of limits, on the length of a text and of a list, that are tried in turn until the JSON fits."""
 
 
 def fitting(text: str, size: int) -> str:
-    """As much of its beginning as fits in so many bytes."""
+    """Return the longest beginning of the text that fits in `size` bytes."""
     return text[:size].encode(errors="replace")[:size].decode(errors="ignore")
 
 
 def bounded(text: str, size: int = MOST_BYTES, *, reader: str = "show") -> str:
-    """For what has no pages of its own."""
+    """Cut a text that cannot be paged to `size` bytes, and say how much is missing."""
     kept = fitting(text, size)
     left = len(text) - len(kept)
     return f"{kept}\n\n[{left:,} more characters. `{reader}` has each record in full.]" if left else kept
 
 
 def rows_wanted(limit: int | None, default: int = PAGE_LENGTH) -> int:
-    """0 asks for as many as a reply can hold."""
+    """Return how many rows to show. A limit of 0 asks for as many as a reply can hold."""
     return default if limit is None else min(limit or _MOST_ROWS, _MOST_ROWS)
 
 
 def page(lines: Iterable[str], total: int, offset: int, empty: str) -> str:
-    """The lines that fit, which start at `offset` of `total`, and the way to the rest."""
+    """Return the lines that fit on a page, and how to get the rest. `lines` start at `offset` of `total`."""
     shown: list[str] = []
     room = PAGE_BYTES
     for line in lines:
@@ -62,7 +62,7 @@ def page(lines: Iterable[str], total: int, offset: int, empty: str) -> str:
 
 
 def text_page(text: str, offset: int) -> str:
-    """A long text from a character on, ending at a line's end where one is near."""
+    """Return a page of a long text from character `offset`, ending at a line break if one is near."""
     if offset and offset >= len(text):
         return f"There are only {len(text):,} characters. Call again with a smaller offset."
     part = fitting(text[offset:], PAGE_BYTES)
@@ -74,13 +74,13 @@ def text_page(text: str, offset: int) -> str:
 
 
 def some(found: Sequence[T], line: Callable[[T], str], rest: str, most: int = PAGE_LENGTH) -> list[str]:
-    """The first few as lines. `rest` is the call that gives the others."""
+    """Return the first few entries as lines. `rest` is the tool call that gives the others."""
     lines = [line(one) for one in found[:most]]
     return [*lines, f"And {len(found) - most:,} more: `{rest}`."] if len(found) > most else lines
 
 
 def bounded_json(data: Json, size: int = MOST_BYTES) -> Json:
-    """Long texts are cut first, then long lists. `truncated` says what was."""
+    """Cut JSON to `size` bytes: long texts first, then long lists. The field `truncated` says what was cut."""
     kept = data
     for characters, entries in _CUTS:
         if len(_dumped(kept).encode(errors="replace")) <= size:
@@ -92,25 +92,31 @@ def bounded_json(data: Json, size: int = MOST_BYTES) -> Json:
     return kept
 
 
-def written(reply: Reply, toolset: Toolset) -> str:
-    """The result, then what the core had to say, then what others did meanwhile."""
-    reword = for_dialect if toolset.is_dialect else for_agent
-    result = reply.text
-    if reply.failed and isinstance(result, str):
-        result = shorten(reword(result), _LONGEST_ERROR)
+def render(reply: Reply, toolset: Toolset) -> str:
+    """Return the text of a reply: the result, then the notices, then what others did since the last call."""
+
+    def reword(text: str) -> str:
+        return for_dialect(text, toolset.reword_step) if toolset.is_dialect else for_agent(text)
+
+    result = reword(reply.text) if isinstance(reply.text, str) else reply.text
+    if reply.failed:
+        result = shorten(str(result), _LONGEST_ERROR)
         result = toolset.failure(result) if toolset.failure else result
     notices = [shorten(reword(notice), _LONGEST_ERROR // 4) for notice in reply.notices[:_MOST_NOTICES]]
     if len(reply.notices) > _MOST_NOTICES:
         notices.append(f"And {len(reply.notices) - _MOST_NOTICES:,} more notices.")
     news = [reword(one) for one in reply.news]
     if isinstance(result, str):
-        text = bounded(result, reader="contextui show" if toolset.is_dialect else "show").rstrip("\n")
-        listed = "\n- ".join(["Since your last call:", *(with_id(None, one) for one in news)]) if news else ""
-        whole = "\n\n".join(filter(None, (text, "\n".join(map(visible_line, notices)), listed)))
+        whole = _as_text(bounded(result, reader="contextui show" if toolset.is_dialect else "show"), notices, news)
     else:
         extras = {"notices": notices, "since_your_last_call": news}
         whole = _dumped(bounded_json(result) | {name: part for name, part in extras.items() if part})
     return whole.encode(errors="replace").decode()
+
+
+def _as_text(result: str, notices: list[str], news: list[str]) -> str:
+    listed = "\n- ".join(["Since your last call:", *(with_id(None, one) for one in news)]) if news else ""
+    return "\n\n".join(filter(None, (result.rstrip("\n"), "\n".join(map(visible_line, notices)), listed)))
 
 
 def _dumped(data: Json) -> str:

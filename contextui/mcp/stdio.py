@@ -1,7 +1,6 @@
-"""Serving one agent over standard input and output, until it closes the input."""
+"""Serving one agent over standard input and output."""
 
 import asyncio
-import gc
 import json
 import os
 import re
@@ -19,11 +18,16 @@ from contextui.mcp.caller import Caller, Executors
 from contextui.mcp.tools import Toolset
 
 _GRACE_SECONDS = 1.0
+MAX_MESSAGE_BYTES = 16_000_000
+"""Enough for a note of the largest size, however it is escaped."""
+_END_BYTES = 500
+_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:/-]{1,200}")'
 
 
 def serve(toolset: Toolset, caller: Caller) -> None:
-    lanes = Executors(caller)
-    server = protocol.build(toolset, lambda _: lanes)
+    """Answer requests until the client closes standard input."""
+    executors = Executors(caller)
+    server = protocol.build(toolset, lambda _: executors)
 
     async def run() -> None:
         lines: Any = _read_lines(lambda error: outgoing.send(SessionMessage(error)))
@@ -32,26 +36,21 @@ def serve(toolset: Toolset, caller: Caller) -> None:
 
     # Python's own handler would wait for the thread that reads the input, and so for the next line.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # The command line all but turns the collector off, which suits only a short life.
-    gc.freeze()
-    gc.set_threshold(10_000)
+    protocol.enable_garbage_collection()
     try:
         asyncio.run(run())
     except* BrokenPipeError:
         pass  # The client has gone without closing our input first.
     caller.stop_indexing()
-    if not lanes.close(_GRACE_SECONDS):
-        os._exit(0)  # A write is still waiting for the lock, and nobody for its reply. SQLite keeps it out whole.
-
-
-MAX_MESSAGE_BYTES = 16_000_000
-"""Room for a body at its limit, however it is escaped."""
-_END_BYTES = 500
-_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:/-]{1,200}")'
+    if not executors.close(_GRACE_SECONDS):
+        os._exit(0)  # A write is still waiting for the lock. Its client has gone, and SQLite rolls it back.
 
 
 async def _read_lines(refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> AsyncIterator[str]:
-    """A longer line is dropped, and answered through `refuse`."""
+    """Yield the lines of standard input. A line over the limit is dropped, and answered through `refuse`.
+
+    The SDK's own reader would hold a line of any length in memory.
+    """
     wire = os.fdopen(os.dup(0), "rb", closefd=False)  # A thread may still be waiting on it at exit.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # So that no child process takes a message.
     while line := await to_thread(wire.readline, MAX_MESSAGE_BYTES):
@@ -65,7 +64,7 @@ async def _read_lines(refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -
 
 
 def _refusal(start: bytes, end: bytes) -> types.JSONRPCError:
-    """Clients put a request's id before its parameters, or last."""
+    """Return the error for a message that is too long. Clients put its id before the parameters, or last."""
     found = re.search(_ID, start.partition(b'"params"')[0]) or re.search(_ID + rb"[^{}]*\}\s*$", end)
     message = (
         f"That message is over the limit of {MAX_MESSAGE_BYTES // 1_000_000} MB. Nothing was done; send less at a time."

@@ -1,43 +1,52 @@
-"""What a tool is, whatever carries it: a name, a description, flat parameters and a function that replies."""
+"""Tools and their parameters, independent of the protocol, and the checking of a call's arguments."""
 
+import inspect
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from inspect import Parameter as Signed
-from inspect import signature
 from typing import Any, Literal, NamedTuple
 
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput
+from contextui.errors import BadInput, NextStep
 from contextui.model.vocabulary import choose
 from contextui.text import did_you_mean, is_blank, quoted
 
 Json = dict[str, Any]
 Function = Callable[..., str | Json]
-"""Takes the workspace, then the arguments by name. A dictionary is sent as JSON text."""
+"""A tool's function takes the workspace, then the arguments by name. A dictionary result is sent as JSON text."""
+_WANTED = {
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number from 0 up",
+    "boolean": "true or false",
+    "array": 'a JSON list, such as ["a", "b"]',
+    "object": "a JSON object",
+}
+_MEANT_AS_JSON = re.compile(r"""\s*(?:\[\s*(?:["'{]|\]\s*$|\d+\s*[,\]])|\{\s*["'])""")
+_FLAGS = {"true": True, "false": False, "1": True, "0": False}
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """Its schema has one type and no references, which is all that every client accepts."""
+    """A tool's parameter. Its schema has one type and no references, which is all that every client accepts."""
 
     type: Literal["string", "integer", "number", "boolean", "array", "object"]
     description: str = ""
     choices: Sequence[str] = ()
-    """For the schema only, unless `strict`. The core checks words, and also takes other spellings."""
+    """These are only listed in the schema, unless `strict` is set. The action checks them, and accepts synonyms."""
     strict: bool = False
     default: Any = None
-    """What the function gets when nothing is given."""
+    """The value that the function gets when the argument is missing."""
     required: bool = False
     clears: bool = False
-    """Whether an empty value means something, if it is required or is the call's only empty argument.
+    """Whether an empty value is passed on, which lets it clear a field.
 
-    Otherwise it counts as not given, since some models fill every blank.
+    Some models fill in every parameter with a blank, so an optional one is passed on only if it is the only blank.
     """
     items: "Parameter | None" = None
     fields: Mapping[str, "Parameter"] = field(default_factory=dict)
-    """An object without any takes whatever it is given."""
+    """The fields of an object. An object without any accepts all fields."""
 
     def schema(self) -> dict[str, Any]:
         parts = {
@@ -60,7 +69,7 @@ def texts(description: str = "", **traits: Any) -> Parameter:
 
 
 def choice(choices: Iterable[str], description: str = "", **traits: Any) -> Parameter:
-    """A word that the core does not know. The function gets it spelled as in `choices`."""
+    """Return a text parameter whose choices are enforced. The function gets the value as `choices` spells it."""
     return Parameter("string", description, choices=list(choices), strict=True, **traits)
 
 
@@ -73,7 +82,7 @@ def real(description: str = "", **traits: Any) -> Parameter:
 
 
 def count(description: str = "", **traits: Any) -> Parameter:
-    """A whole number that a foreign schema calls `number`. The function gets an `int`."""
+    """Return a whole-number parameter that a dialect's schema declares as `number`. The function gets an `int`."""
     return Parameter("number", description, strict=True, **traits)
 
 
@@ -82,6 +91,7 @@ def flag(description: str = "", **traits: Any) -> Parameter:
 
 
 def objects(description: str = "", /, **fields: Parameter) -> Parameter:
+    """Return a parameter that is a list of objects with these fields."""
     return Parameter("array", description, items=Parameter("object", fields=fields))
 
 
@@ -91,14 +101,16 @@ DIRECTORY = text()
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool or a prompt: its name, description and parameters, and the function that answers a call."""
+
     name: str
     description: str
     parameters: Mapping[str, Parameter]
     function: Function
     read_only: bool = False
-    """Whether it writes nothing on the caller's behalf. It then passes waiting writes, and a read-only key gets it."""
+    """Whether it saves nothing. Such a tool does not queue behind writes, and a read-only key may call it."""
     always_loaded: bool = False
-    """Asks clients that load tools on demand to load this one at the start."""
+    """Whether clients that load tools on demand are asked to load this one at the start."""
 
     def schema(self) -> dict[str, Any]:
         return {"properties": {}} | Parameter("object", fields=self.parameters).schema()
@@ -110,6 +122,8 @@ class Resource(NamedTuple):
 
 
 class Resources(NamedTuple):
+    """The resources that a server offers, and how to list and read them."""
+
     template: str
     description: str
     listing: Callable[[Workspace], list[Resource]]
@@ -118,7 +132,7 @@ class Resources(NamedTuple):
 
 @dataclass(frozen=True)
 class Toolset:
-    """All that one server offers. A prompt is a tool that only reads, and that the person calls."""
+    """Everything that one server offers. A prompt is declared as a tool that only reads."""
 
     name: str
     instructions: str
@@ -126,19 +140,21 @@ class Toolset:
     prompts: Sequence[Tool] = ()
     resources: Resources | None = None
     is_dialect: bool = False
-    """Its agents lack our own tools, so errors and notices name shell commands instead."""
+    """Whether these are another product's tools, so that next steps must be worded as shell commands."""
+    reword_step: Callable[[NextStep], str | None] = lambda _: None
+    """Returns a dialect's own wording for a next step, if it has one."""
     failure: Callable[[str], Json] | None = None
-    """Makes an error's sentence into JSON."""
+    """Turns an error message into the JSON that the dialect replies with."""
     destructive: Collection[str] = ()
     """The tools that can delete, remove, overwrite or roll back something. All of it can be undone."""
     merging: Collection[str] = ()
-    """The read-only tools that first merge any context branch that has landed, and so cannot tell clients they are."""
+    """The read-only tools that also merge landed context branches. Clients are not told that these are read-only."""
 
 
 class Actions:
-    """A tool's function that hands over to one of several, by the argument `action`.
+    """A tool function that dispatches on the argument `action`.
 
-    Each one's signature says which arguments it takes and needs.
+    Each handler's signature says which arguments it takes and which it needs.
     """
 
     def __init__(self, default: str | None = None, /, **functions: Function) -> None:
@@ -152,33 +168,28 @@ class Actions:
     def __call__(self, space: Workspace, action: str | None = None, **arguments: Any) -> str | Json:
         action = choose("action", action or self._default or "", self._functions)
         function = self._functions[action]
-        _, *taken = signature(function).parameters.values()
+        _, *taken = inspect.signature(function).parameters.values()
         names = [one.name for one in taken]
-        if not any(one.kind is Signed.VAR_KEYWORD for one in taken):
+        if not any(one.kind is inspect.Parameter.VAR_KEYWORD for one in taken):
             if stray := [name for name, value in arguments.items() if value and name not in names]:
                 takes = ", ".join(names) or "no other argument"
                 raise BadInput(f"The action {action} has no use for {', '.join(stray)}. It takes {takes}.")
             arguments = {name: value for name, value in arguments.items() if name in names}
-        needed = (one.name for one in taken if one.default is Signed.empty and one.kind is not Signed.VAR_KEYWORD)
+        needed = (
+            one.name
+            for one in taken
+            if one.default is inspect.Parameter.empty and one.kind is not inspect.Parameter.VAR_KEYWORD
+        )
         if missing := [name for name in needed if name not in arguments]:
             raise BadInput(f"The action {action} needs {' and '.join(missing)}. Call again with that.")
         return function(space, **arguments)
 
 
-_WANTED = {
-    "string": "text",
-    "number": "a number",
-    "integer": "a whole number from 0 up",
-    "boolean": "true or false",
-    "array": 'a JSON list, such as ["a", "b"]',
-    "object": "a JSON object",
-}
-_MEANT_AS_JSON = re.compile(r"""\s*(?:\[\s*(?:["'{]|\]\s*$|\d+\s*[,\]])|\{\s*["'])""")
-_FLAGS = {"true": True, "false": False, "1": True, "0": False}
-
-
 def check_arguments(owner: str, parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that were really given, each of its parameter's type, and the defaults of the others."""
+    """Return the arguments converted to their parameters' types, with defaults added and blank values dropped.
+
+    Some clients send lists, numbers and flags as text, so the schema decides what a value means.
+    """
     values = {name: one.default for name, one in parameters.items() if one.default is not None}
     fills_blanks = sum(map(is_blank, given.values())) > 1
     for name, value in given.items():

@@ -38,9 +38,9 @@ def for_agent(text: str) -> str:
     return _reworded(text, lambda step: step.for_agents, _as_tool_call)
 
 
-def for_dialect(text: str) -> str:
+def for_dialect(text: str, own_wording: Callable[[NextStep], str | None] = lambda _: None) -> str:
     """Return the text with its next steps worded for an agent that has another product's tools."""
-    return _reworded(text, lambda step: step.for_dialects or step.for_agents, _as_shell_command)
+    return _reworded(text, lambda step: own_wording(step) or step.for_dialects or step.for_agents, _as_shell_command)
 
 
 def _reworded(

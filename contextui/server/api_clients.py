@@ -1,4 +1,4 @@
-"""A key's holder as a caller, and the native tools as such a caller gets them."""
+"""The holder of an API key as a caller, and the tools that such a caller gets."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -16,8 +16,8 @@ from contextui.sync.hosting.keys import Key
 from contextui.sync.hosting.projects import Host, Project
 from contextui.sync.remote import RemoteError
 
-_NEEDS_THE_MACHINE = ("why", "directory", "files", "at", "all_projects", "deep")
-"""Tools and parameters that reach for files, git, other projects or a model's download."""
+_LOCAL_ONLY = ("why", "directory", "files", "at", "all_projects", "deep")
+"""The tools and parameters that would use the server's files, git or other projects, or download a model."""
 _INSTRUCTIONS = """\
 This project's memory, shared with its developers and other agents. Call `brief` before starting work, and `search` \
 before deciding or retrying anything. An [id] works wherever a record is named, and `show` gives it in full. What you \
@@ -30,6 +30,8 @@ an issue before starting it. Before you stop, call `session` with wrap_up. `undo
 
 
 class ApiClient(Caller):
+    """The holder of one key. It works in that key's project, and has no folder."""
+
     def __init__(self, host: Host, key: Key, most_push_bytes: int, on_use: Callable[[Workspace], None]) -> None:
         super().__init__(".")
         self.key = key
@@ -53,7 +55,7 @@ class ApiClient(Caller):
         return super().call(replace(tool, function=partial(self._run, tool)), given, client)
 
     def publish(self, space: Workspace) -> None:
-        """A write that was made must be reported as made, also if the database has gone since."""
+        """Send new writes to the server's database. A failure is only a notice, since the write has been made."""
         try:
             self.project.settle(space)
         except ContextuiError as error:
@@ -71,12 +73,12 @@ class ApiClient(Caller):
         self.publish(space)
         return reply
 
-    def _tell_of_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
-        """A guest has one project, and no folder to be told of."""
+    def _report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
+        """Say nothing, since an API client has one project and no folder."""
 
 
 def public_error(error: Exception) -> ContextuiError:
-    """The server's own trouble names its files and its database, so that goes to its log instead."""
+    """Return an error that is safe to send. One that names the server's files or database is logged instead."""
     log = logging.getLogger(__name__)
     if isinstance(error, StoreError | RemoteError):
         log.error("%s", error)
@@ -89,15 +91,17 @@ def public_error(error: Exception) -> ContextuiError:
 
 
 class Unavailable(ContextuiError):
-    """Asking again later may work."""
+    """The server's store or database cannot be used now. Trying again later may work."""
 
 
 def without_local_parameters(tool: Tool) -> Tool:
-    return replace(tool, parameters={n: one for n, one in tool.parameters.items() if n not in _NEEDS_THE_MACHINE})
+    """Return the tool without the parameters that need the server's own machine."""
+    return replace(tool, parameters={n: one for n, one in tool.parameters.items() if n not in _LOCAL_ONLY})
 
 
 def toolset(*, read_only: bool) -> Toolset:
-    tools = [without_local_parameters(tool) for tool in TOOLSET.tools if tool.name not in _NEEDS_THE_MACHINE]
+    """Return our own tools as a key's holder gets them."""
+    tools = [without_local_parameters(tool) for tool in TOOLSET.tools if tool.name not in _LOCAL_ONLY]
     if not read_only:
         return replace(TOOLSET, instructions=_INSTRUCTIONS + _WRITING, tools=tools)
     return replace(

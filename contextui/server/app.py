@@ -1,7 +1,6 @@
-"""The routes, and the threads that each key's requests run on."""
+"""The HTTP application: its routes, and listening on a port."""
 
 import asyncio
-import gc
 import logging
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -26,14 +25,15 @@ from contextui.mcp.caller import Executors
 from contextui.recall.meaning.background import Indexer
 from contextui.server import api_clients, endpoints
 from contextui.server.api_clients import ApiClient
-from contextui.server.endpoints import ENDPOINTS, Endpoint, parsed
+from contextui.server.endpoints import ENDPOINTS, Endpoint, parse_json
 from contextui.server.limits import HttpError
 from contextui.server.middleware import AccessMiddleware, json_response
 from contextui.sync.hosting.keys import Key
 from contextui.sync.hosting.projects import Host
 
 _GRACE_SECONDS = 1.0
-_TIDYING_SECONDS = 60
+_EXPIRY_INTERVAL_SECONDS = 60
+_SHUTDOWN_SECONDS = 5
 
 
 def build(host: Host, *, rate: int, most_push_bytes: int) -> Starlette:
@@ -57,17 +57,17 @@ def build(host: Host, *, rate: int, most_push_bytes: int) -> Starlette:
 
 
 class _Service:
-    """Each key has lanes of its own, so that one that is busy holds up no other."""
+    """Answers requests. Each key has its own executors, so that a busy key holds up no other."""
 
     def __init__(self, host: Host, most_push_bytes: int) -> None:
         self._host, self._most_push_bytes = host, most_push_bytes
-        self._guests: dict[Key, tuple[ApiClient, Executors]] = {}
+        self._clients: dict[Key, tuple[ApiClient, Executors]] = {}
         self._indexed: set[object] = set()
         self._background, self._starting = ExitStack(), Lock()
-        # Without sessions, each request stands on its own key, and a restart loses nothing.
+        # Stateless, so that each request is checked by its own key and a restart loses nothing.
         self._mcp = {
             read_only: StreamableHTTPSessionManager(
-                protocol.build(api_clients.toolset(read_only=read_only), self._lanes_for),
+                protocol.build(api_clients.toolset(read_only=read_only), self._executors_for),
                 json_response=True,
                 stateless=True,
             )
@@ -80,47 +80,47 @@ class _Service:
     async def answer(self, endpoint: Endpoint, request: Request) -> Response:
         if endpoint.writes and request.auth.read_only:
             raise HttpError(403, "That key is read-only. It can pull, search and brief; writing takes another key.")
-        (guest, lanes), content = self._guest(request.auth), await request.body()
+        (client, executors), content = self._client(request.auth), await request.body()
 
         def run() -> Response:
-            given = parsed(content) if endpoint.takes_json else request.query_params
+            given = parse_json(content) if endpoint.takes_json else request.query_params
             values = tools.check_arguments(endpoint.path, endpoint.parameters, given)
             return json_response(
-                endpoint.function(guest, **values, **({"content": content} if endpoint.takes_bytes else {}))
+                endpoint.function(client, **values, **({"content": content} if endpoint.takes_bytes else {}))
             )
 
-        return await lanes.run(run, read_only=not endpoint.writes)
+        return await executors.run(run, read_only=not endpoint.writes)
 
     @asynccontextmanager
     async def running(self, _: Starlette) -> AsyncIterator[None]:
-        tidying = asyncio.create_task(self._tidy())
+        expiry = asyncio.create_task(self._expire_uploads())
         try:
             async with self._mcp[False].run(), self._mcp[True].run():
                 yield
         finally:
-            tidying.cancel()
+            expiry.cancel()
             self._background.close()
-            for _guest, lanes in self._guests.values():
-                lanes.close(_GRACE_SECONDS)
+            for _api_client, executors in self._clients.values():
+                executors.close(_GRACE_SECONDS)
 
-    async def _tidy(self) -> None:
+    async def _expire_uploads(self) -> None:
         while True:
-            await asyncio.sleep(_TIDYING_SECONDS)
-            for guest, lanes in list(self._guests.values()):
-                await lanes.run(guest.uploads.expire, read_only=False)
+            await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)
+            for client, executors in list(self._clients.values()):
+                await executors.run(client.uploads.expire, read_only=False)
 
-    def _lanes_for(self, context: protocol.Context) -> Executors:
+    def _executors_for(self, context: protocol.Context) -> Executors:
         assert context.request
-        return self._guest(context.request.auth)[1]
+        return self._client(context.request.auth)[1]
 
-    def _guest(self, key: Key) -> tuple[ApiClient, Executors]:
-        if key not in self._guests:
-            guest = ApiClient(self._host, key, self._most_push_bytes, self._index)
-            self._guests[key] = guest, Executors(guest)
-        return self._guests[key]
+    def _client(self, key: Key) -> tuple[ApiClient, Executors]:
+        if key not in self._clients:
+            client = ApiClient(self._host, key, self._most_push_bytes, self._index)
+            self._clients[key] = client, Executors(client)
+        return self._clients[key]
 
     def _index(self, space: Workspace) -> None:
-        """A project that is only synced needs no vectors."""
+        """Start background indexing at a project's first use. A project that is only synced needs none."""
         with self._starting:
             if space.store not in self._indexed:
                 self._indexed.add(space.store)
@@ -138,18 +138,22 @@ async def _no_route(request: Request, error: Exception) -> Response:
     raise HttpError(error.status_code, f"{cause}. {where}.", dict(error.headers or {}))
 
 
-_SHUTDOWN_SECONDS = 5
-
-
 def serve(
     app: Starlette, host: str, port: int, certificate: str | None, private_key: str | None, ready: Callable[[str], None]
 ) -> None:
-    """`ready` gets the server's URL, once connections are accepted."""
+    """Listen until interrupted. `ready` is called with the server's URL once connections are accepted."""
     # There is no access log, since a careless client may put its key in a URL.
     config = uvicorn.Config(
-        app, ws="none", lifespan="on", log_config=None, access_log=False, server_header=False,
-        ssl_certfile=certificate, ssl_keyfile=private_key, timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )  # fmt: skip
+        app,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ssl_certfile=certificate,
+        ssl_keyfile=private_key,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
     try:
         config.load()
     except OSError as error:
@@ -163,9 +167,8 @@ def serve(
     # Asyncio leaves Nagle's algorithm on for a socket that it did not make, which delays each reply by 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
-    # The command line all but turns the collector off, which suits only a short life.
-    gc.freeze()
-    gc.set_threshold(10_000)
+    protocol.enable_garbage_collection()
     with listener, suppress(KeyboardInterrupt):
-        ready(f"http{'s' * bool(certificate)}://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")
+        scheme = "https" if certificate else "http"
+        ready(f"{scheme}://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")
         uvicorn.Server(config).run([listener])

@@ -1,4 +1,4 @@
-"""How much a key may send, and how often."""
+"""Limits on how much a key may send, and how often."""
 
 import math
 import time
@@ -13,7 +13,7 @@ _UPLOADS_A_KEY = 64
 
 
 class HttpError(ContextuiError):
-    """A failure for which HTTP has a status of its own."""
+    """A failure that has its own HTTP status."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
@@ -22,19 +22,19 @@ class HttpError(ContextuiError):
 
 
 class RateLimiter:
-    """Each caller has a minute's worth of requests in hand, and earns them back evenly."""
+    """A token bucket for each caller. It holds a minute's worth of requests, and refills evenly."""
 
-    def __init__(self, a_minute: int) -> None:
-        self._a_minute = a_minute
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
         self._left: dict[str, tuple[float, float]] = {}
 
     def spend(self, caller: str) -> None:
-        now, a_second = time.monotonic(), self._a_minute / 60
-        left, then = self._left.get(caller, (self._a_minute, now))
-        left = min(left + (now - then) * a_second, self._a_minute)
+        now, per_second = time.monotonic(), self._per_minute / 60
+        left, then = self._left.get(caller, (self._per_minute, now))
+        left = min(left + (now - then) * per_second, self._per_minute)
         if left < 1:
-            wait = math.ceil((1 - left) / a_second)
-            message = f"That is over the limit of {self._a_minute:,} requests a minute. Try again in {wait} s."
+            wait = math.ceil((1 - left) / per_second)
+            message = f"That is over the limit of {self._per_minute:,} requests a minute. Try again in {wait} s."
             raise HttpError(429, message, {"Retry-After": str(wait)})
         self._left[caller] = (left - 1, now)
 
@@ -46,14 +46,14 @@ class _Upload:
 
 
 class Uploads:
-    """One key's pushes that come in parts. They wait in memory, where a purge has no file to miss."""
+    """One key's pushes that arrive in parts. They are kept in memory, so that a purge has no file to miss."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
         self._open: dict[str, _Upload] = {}
 
     def add(self, name: str, offset: int, size: int, part: bytes) -> bytearray | None:
-        """The whole, once this part completes it."""
+        """Add a part to an upload. Return the whole upload if this part completes it."""
         if size > self._most_bytes:
             raise HttpError(
                 413,
@@ -68,7 +68,7 @@ class Uploads:
             return upload.content
         upload.touched = time.monotonic()
         self._open[name] = upload
-        # The stalest go first, so that a client that was killed never blocks its next try.
+        # The oldest uploads are dropped first, so that a client that was killed never blocks its next try.
         while len(self._open) > _UPLOADS_A_KEY or self._held() > self._most_bytes:
             del self._open[next(iter(self._open))]
         return None

@@ -1,4 +1,4 @@
-"""What every request passes, whatever its route: the key, the limits, and failures as JSON."""
+"""The checks that every request passes: its origin, key, rate and size. Failures are answered as JSON."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ _NOT_FROM_DNS = re.compile(r"(localhost|[0-9.]+|\[[0-9a-f:.]+\])(:[0-9]+)?")
 
 
 class AccessMiddleware:
-    """Leaves the caller's `Key` in the scope, as `auth`."""
+    """Checks each request, and puts the caller's `Key` in the scope as `auth`."""
 
     def __init__(self, app: ASGIApp, home: Path, rate: int) -> None:
         self._app, self._home, self._rate = app, home, RateLimiter(rate)
@@ -41,9 +41,9 @@ class AccessMiddleware:
 
         try:
             _refuse_foreign_origin(Headers(scope=scope))
-            self._rate.spend(self._admit(scope).digest)
+            self._rate.spend(self._authenticate(scope).digest)
             unread = [{"type": "http.request", "body": await _body(Request(scope, receive))}]
-            self._admit(scope)  # A slow body must not outlast a revocation.
+            self._authenticate(scope)  # A slow body must not outlast a revocation.
             await self._app(scope, replay, answer)
         except ClientDisconnect:
             pass
@@ -52,18 +52,17 @@ class AccessMiddleware:
             if not has_answered:
                 await response(scope, receive, send)
 
-    def _admit(self, scope: Scope) -> keys.Key:
+    def _authenticate(self, scope: Scope) -> keys.Key:
         scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
         if not (key := keys.recognise(self._home, secret.strip()) if scheme.lower() == "bearer" else None):
             self._rate.spend("no key")
             cause = (
                 "That key is wrong, or was revoked" if secret else "This needs a key, as `Authorization: Bearer KEY`"
             )
-            way_out = "`contextui keygen create` on the server makes one"
             answer = {"WWW-Authenticate": "Bearer"}
             if challenge := Headers(scope=scope).get(keys.CHALLENGE_HEADER):
                 answer[keys.PROOF_HEADER] = keys.prove(self._home, challenge)
-            raise HttpError(401, f"{cause}. {way_out}.", answer)
+            raise HttpError(401, f"{cause}. `contextui keygen create` on the server makes one.", answer)
         if (named := re.match(r"/projects/([^/]*)", scope["path"])) and named[1] != key.project:
             raise HttpError(403, f"That key is for another project, at /projects/{key.project}. Check the URL.")
         scope["auth"] = key
@@ -76,7 +75,10 @@ def json_response(value: object, status: int = 200, headers: dict[str, str] | No
 
 
 def _refuse_foreign_origin(headers: Headers) -> None:
-    """Browsers name the page that asks. Without TLS, a page's host name proves nothing: DNS can point it here."""
+    """Refuse requests from other sites' web pages.
+
+    A host name counts as our own only with TLS, since DNS rebinding can point any name at this server.
+    """
     host = headers.get("host", "").lower()
     schemes = ("http", "https") if _NOT_FROM_DNS.fullmatch(host) else ("https",)
     own = [f"{scheme}://{host}" for scheme in schemes]
@@ -86,10 +88,10 @@ def _refuse_foreign_origin(headers: Headers) -> None:
 
 def _failure(cause: Exception) -> Response:
     error = public_error(cause)
-    told = {"error": {"code": error.code, "message": re.sub(rf"{keys.PREFIX}\w*", "***", str(error))}}
+    content = {"error": {"code": error.code, "message": re.sub(rf"{keys.PREFIX}\w*", "***", str(error))}}
     if isinstance(error, HttpError):
-        return json_response(told, error.status, error.headers)
-    return json_response(told, 503 if isinstance(error, Unavailable) else _STATUSES.get(error.code, 500))
+        return json_response(content, error.status, error.headers)
+    return json_response(content, 503 if isinstance(error, Unavailable) else _STATUSES.get(error.code, 500))
 
 
 async def _body(request: Request) -> bytes:

@@ -39,13 +39,13 @@ class Agent:
 @asynccontextmanager
 async def in_memory(space, actor="agent", *, client="test-client", mode="legacy", toolset=TOOLSET):
     """On the folder, store and clock of `space`."""
-    lanes = Executors(Caller(space.directory, actor=actor, clock=space.store.clock))
+    executors = Executors(Caller(space.directory, actor=actor, clock=space.store.clock))
     info = types.Implementation(name=client, version="1")
     try:
-        async with Client(protocol.build(toolset, lambda _: lanes), mode=mode, client_info=info) as connected:
+        async with Client(protocol.build(toolset, lambda _: executors), mode=mode, client_info=info) as connected:
             yield Agent(connected)
     finally:
-        lanes.close()
+        executors.close()
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Saves, which are progress notes; traces; and context branches."""
+"""ContextGit's saves (our progress notes), traces, context branches and threads."""
 
 import re
 from collections.abc import Sequence
@@ -23,6 +23,8 @@ from contextui.text import counted, quoted
 _WATCH = re.compile(r"\s*(?:\[watch\]|watch:)", re.IGNORECASE)
 _MOST_HITS = 20
 _BODY_LENGTH = 1_000
+_NAMED = 20
+_MOST_LISTED = 100
 
 
 def save(
@@ -59,7 +61,10 @@ def trace(space: Workspace, note: str, git_commit_sha: str | None = None) -> str
 
 
 def commits(space: Workspace, filter: str = "", *, this_branch: bool) -> Sequence[Note]:
-    """What ContextGit calls so: any note but a trace. Those of a merged context branch count on every git branch."""
+    """Return what ContextGit calls commits: all notes but traces.
+
+    The notes of a merged context branch count as being on every git branch.
+    """
     names = []
     if this_branch and (here := space.location.branch):
         names = [here, *(one.branch for one in branches.listing(space) if one.status == "merged" and one.branch)]
@@ -103,6 +108,55 @@ def branch(space: Workspace, git_branch: str, name: str | None = None) -> str:
 def merge(space: Workspace, source_branch_id: str) -> str:
     merged, note = merge_and_record(space, source_branch_id)
     return f"Merged {counted(merged.merged, 'note')} from {merged.branch.name}.\nMerge commit ID: {note.id}"
+
+
+def merge_and_record(space: Workspace, reference: str) -> tuple[Merge, Note]:
+    """Merge a context branch and save a note that says so, as one undo step.
+
+    The note names the merged notes by id only, so that purging one of them leaves none of its text.
+    """
+    branch = references.resolve(space, reference, "branch")
+    ids = " ".join(f"[{note.id}]" for note in notes.listing(space, either("context", [branch.handle]))[:_NAMED])
+    body = f"Merged the context branch {branch.get('title')}" + (f"\n\nIts notes include: {ids}" if ids else "")
+    draft = notes.draft(space, {"body": body, "kind": "progress", "scope": "project"})
+    with space.action("branch.merge"):
+        return branches.merge(space, branch.uid), notes.save_drafts(space, [draft])[0].note
+
+
+def manage_threads(
+    space: Workspace,
+    filter: str,
+    close: str | None = None,
+    close_subject: str | None = None,
+    restore: str | None = None,
+    restore_all_stale: bool = False,
+) -> str:
+    if sum(map(bool, (close, close_subject, restore, restore_all_stale))) > 1:
+        raise BadInput("Give at most one of close, close_subject, restore and restore_all_stale. Nothing was done.")
+    if subject := close or close_subject:
+        return _thread_list(space, "Closed", threads.close(space, [subject]))
+    if restore or restore_all_stale:
+        wanted = [restore] if restore else threads.listing(space, state="stale").uids
+        return _thread_list(space, "Restored", threads.restore(space, wanted)) if wanted else "No thread is stale."
+    usage.record_read(space)
+    # ContextGit archives a thread on closing it.
+    found = (
+        threads.listing(space, "status:archived,closed") if filter == "archived" else threads.listing(space, "", filter)
+    )
+    return _thread_list(space, f"Threads, {filter}", found)
+
+
+def thread_line(thread: Thread, held: Sequence[Claim]) -> str:
+    claim = tasks.claim_on(thread, held) if thread.state != "closed" else None
+    facts = f"{thread.state}, {thread.kind}, {local_time(thread.touched_at)}"
+    return f"- [{thread.id}] {line(thread.title)} ({facts}{f', claimed by {line(claim.claimed_by)}' if claim else ''})"
+
+
+def _thread_list(space: Workspace, heading: str, found: Sequence[Thread]) -> str:
+    held = claims.listing(space)
+    older = len(found) - _MOST_LISTED
+    rest = [f"And {older:,} older; context_search finds them."] if older > 0 else []
+    return "\n".join([f"{heading}: {len(found):,}", *(thread_line(one, held) for one in found[:_MOST_LISTED]), *rest])
 
 
 SAVE_TOOLS = (
@@ -155,58 +209,6 @@ SAVE_TOOLS = (
         merge,
     ),
 )
-
-
-_NAMED = 20
-
-
-def merge_and_record(space: Workspace, reference: str) -> tuple[Merge, Note]:
-    """One undo step. The note gives ids, so that purging a merged note leaves none of its text."""
-    branch = references.resolve(space, reference, "branch")
-    ids = " ".join(f"[{note.id}]" for note in notes.listing(space, either("context", [branch.handle]))[:_NAMED])
-    body = f"Merged the context branch {branch.get('title')}" + (f"\n\nIts notes include: {ids}" if ids else "")
-    draft = notes.draft(space, {"body": body, "kind": "progress", "scope": "project"})
-    with space.action("branch.merge"):
-        return branches.merge(space, branch.uid), notes.save_drafts(space, [draft])[0].note
-
-
-_MOST_LISTED = 100
-
-
-def manage_threads(
-    space: Workspace,
-    filter: str,
-    close: str | None = None,
-    close_subject: str | None = None,
-    restore: str | None = None,
-    restore_all_stale: bool = False,
-) -> str:
-    if sum(map(bool, (close, close_subject, restore, restore_all_stale))) > 1:
-        raise BadInput("Give at most one of close, close_subject, restore and restore_all_stale. Nothing was done.")
-    if subject := close or close_subject:
-        return _thread_list(space, "Closed", threads.close(space, [subject]))
-    if restore or restore_all_stale:
-        wanted = [restore] if restore else threads.listing(space, state="stale").uids
-        return _thread_list(space, "Restored", threads.restore(space, wanted)) if wanted else "No thread is stale."
-    usage.record_read(space)
-    # ContextGit archives a thread on closing it.
-    found = (
-        threads.listing(space, "status:archived,closed") if filter == "archived" else threads.listing(space, "", filter)
-    )
-    return _thread_list(space, f"Threads, {filter}", found)
-
-
-def thread_line(thread: Thread, held: Sequence[Claim]) -> str:
-    claim = tasks.claim_on(thread, held) if thread.state != "closed" else None
-    facts = f"{thread.state}, {thread.kind}, {local_time(thread.touched_at)}"
-    return f"- [{thread.id}] {line(thread.title)} ({facts}{f', claimed by {line(claim.claimed_by)}' if claim else ''})"
-
-
-def _thread_list(space: Workspace, heading: str, found: Sequence[Thread]) -> str:
-    held = claims.listing(space)
-    rest = [f"And {len(found) - _MOST_LISTED:,} older; context_search finds them."] * (len(found) > _MOST_LISTED)
-    return "\n".join([f"{heading}: {len(found):,}", *(thread_line(one, held) for one in found[:_MOST_LISTED]), *rest])
-
 
 THREAD_TOOLS = (
     Tool(

@@ -1,4 +1,4 @@
-"""What an agent loads first."""
+"""ContextGit's `project_memory_load`: a snapshot of the project, or what has changed since a given time."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -43,7 +43,7 @@ class _Snapshot:
     recent: list[Note]
     claims: list[Claim]
     others: list[briefing.Line]
-    """What else the briefing holds, such as pinned notes and old decisions."""
+    """The briefing's lines that no other section shows, such as pinned notes and old decisions."""
 
 
 def load(
@@ -92,7 +92,7 @@ def _as_text(found: _Snapshot, *, is_markdown: bool) -> str:
 
 
 def _fitted(rows: list[str], tool: str, total: int = 0, size: int = _SECTION_BYTES) -> list[str]:
-    """So that no section crowds out the next."""
+    """Return the rows that fit in one section's share of the reply, and which tool gives the rest."""
     sizes = accumulate(len(row.encode(errors="replace")) + 1 for row in rows)
     kept = rows[: sum(used <= size for used in sizes)] or [replies.fitting(row, size) for row in rows[:1]]
     left = (total or len(rows)) - len(kept)

@@ -1,4 +1,4 @@
-"""Plans. The root of a tree is a plan, and the nodes under it are issues."""
+"""ContextGit's plans and claims. The root of a plan's tree is our plan, and its steps and tasks are our issues."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -65,19 +65,15 @@ def unfinished_plans(space: Workspace) -> list[Node]:
 
 
 def outline(tree: Node, *, whole: bool = False) -> list[str]:
-    """Unless `whole`, what is inside a complete node is left out."""
+    """Return a tree as indented lines. The children of a complete node are left out, unless `whole` is set."""
     upcoming = tree.next_leaf()
 
     def lines(node: Node, depth: int) -> Iterator[str]:
         marker = "→" if node is upcoming else _MARKERS[_status(node)]
         progress = f" ({node.done}/{node.total} done)" if node.total else ""
-        aside = (
-            " (blocked)"
-            if node.status == "blocked"
-            else f" (claimed by {line(node.claimed_by)})"
-            if node.claimed_by
-            else ""
-        )
+        aside = f" (claimed by {line(node.claimed_by)})" if node.claimed_by else ""
+        if node.status == "blocked":
+            aside = " (blocked)"
         yield f"{'  ' * depth}- {marker} [{node.id}] {line(node.title)}{progress}{aside}"
         for child in node.children if whole or not node.complete else ():
             yield from lines(child, depth + 1)
@@ -97,7 +93,7 @@ def plan_as_json(node: Node) -> Json:
 
 
 def _entries(node: Json, ref: str | None, depth: int) -> Iterator[Json]:
-    """Steps may share a title, so each gets a ref."""
+    """Yield the nodes under this one as issues to create. Steps may share a title, so each gets a ref."""
     for number, given in enumerate(node.get("children", ()), 1):
         if depth > MAX_DEPTH:
             raise BadInput(f"Trees are at most {MAX_DEPTH} deep. Flatten the plan.")
@@ -117,33 +113,13 @@ def _status(node: Node) -> str:
     return "in_progress" if any(one.complete or one.status == "in_progress" for one in node.walk()) else "pending"
 
 
-PLAN_TOOLS = (
-    Tool(
-        "project_memory_plan",
-        "Make a plan as a tree of steps and tasks, or change one node. Give one of create and update.",
-        {
-            "create": Parameter("object", fields=_NODE),
-            "update": Parameter("object", fields={"handle": text(required=True), "status": _STATUS, "title": text()}),
-        },
-        plan,
-    ),
-    Tool(
-        "project_memory_plans",
-        "List the unfinished plans with their progress, or give one's tree as JSON.",
-        {"completed": flag("List the finished ones instead", default=False), "plan": text("A handle or title")},
-        list_plans,
-        read_only=True,
-    ),
-)
-
-
 def id_of(claim: Claim) -> str:
-    """The same for as long as the subject is, whoever holds it."""
+    """Return a claim's id, which depends only on what is claimed and not on who holds it."""
     return claim.issue or sha256(claim.subject.encode()).hexdigest()[:8]
 
 
 def _acting_as(space: Workspace, actor: str | None) -> Workspace:
-    """What this claims is `actor`'s alone: only a caller who goes by that name renews or releases it."""
+    """Return a workspace for claiming in another actor's name. Only that actor can renew or release the claim."""
     name = fields.identifier(space, "actor", actor or "")
     return Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
 
@@ -159,7 +135,7 @@ def _claim_about(space: Workspace, what: str, ttl: str | None, *, thread: str | 
 
 
 def _release_by_id(space: Workspace, reference: str) -> Claim:
-    """By its id, or as `claims.release` takes it."""
+    """Release a claim by its id, or else by its issue or text."""
     for claim in claims.listing(space):
         if fold(id_of(claim)) == fold(reference):
             with space.action("release"):
@@ -169,7 +145,7 @@ def _release_by_id(space: Workspace, reference: str) -> Claim:
 
 
 def claim_on(thread: Thread, held: Sequence[Claim]) -> Claim | None:
-    """One that was made about the thread, or on its very subject."""
+    """Return the claim that was made about the thread, or that has its subject as its text."""
     return next(
         (c for c in held if c.title.endswith(f"(thread {thread.id})") or fold(c.title) == fold(thread.title)), None
     )
@@ -209,6 +185,25 @@ def claim_line(held: Claim) -> str:
     holder = "you" if held.mine else line(held.claimed_by)
     return f"- [{id_of(held)}] {line(held.title)} ({holder}, until {local_time(held.expires_at)})"
 
+
+PLAN_TOOLS = (
+    Tool(
+        "project_memory_plan",
+        "Make a plan as a tree of steps and tasks, or change one node. Give one of create and update.",
+        {
+            "create": Parameter("object", fields=_NODE),
+            "update": Parameter("object", fields={"handle": text(required=True), "status": _STATUS, "title": text()}),
+        },
+        plan,
+    ),
+    Tool(
+        "project_memory_plans",
+        "List the unfinished plans with their progress, or give one's tree as JSON.",
+        {"completed": flag("List the finished ones instead", default=False), "plan": text("A handle or title")},
+        list_plans,
+        read_only=True,
+    ),
+)
 
 CLAIM_TOOLS = (
     Tool(

@@ -1,7 +1,7 @@
-"""SaveContext's tools. Its items are notes scoped to a session, and its memory the project's notes that have a key."""
+"""SaveContext's tools. Its items are our session-scoped notes, and its memory is the project's notes with a key."""
 
 from contextui.compat.savecontext import checkpoints, issues, items, planning, projects, sessions
-from contextui.compat.savecontext.calls import failure
+from contextui.compat.savecontext.calls import failure, reword_step
 from contextui.mcp.tools import Toolset
 
 _INSTRUCTIONS = """\
@@ -32,6 +32,7 @@ TOOLSET = Toolset(
     _INSTRUCTIONS,
     _TOOLS,
     is_dialect=True,
+    reword_step=reword_step,
     failure=failure,
     destructive=[tool.name for tool in _TOOLS if _DESTRUCTIVE_VERBS & {*tool.name.split("_")}],
     merging=("context_prime",),

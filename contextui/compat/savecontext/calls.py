@@ -1,4 +1,4 @@
-"""What all calls share: the envelope of a reply, its pages, and confirming a record by its name."""
+"""What SaveContext's tools share: the envelope of a reply, paging, and confirming a record by its name."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput
+from contextui.errors import BadInput, NextStep, Option
+from contextui.mcp import caller
 from contextui.mcp.replies import MOST_BYTES
 from contextui.mcp.tools import Json, Parameter, Tool
 from contextui.model.items import Item, Session
@@ -15,15 +16,17 @@ from contextui.text import fold, quoted
 T = TypeVar("T")
 MOST_ROWS = 300
 _ENVELOPE_BYTES = 2_000
-_REWORDED = {
-    "pass directory": "give context_session_start another project_path",
-    "pass another directory": "give context_session_start another project_path",
-    "pause or end it to start another": "force_new starts another",
-    "--new starts another": "force_new starts another",
+_OWN_WORDING = {
+    caller.STILL_MOVED: "give context_session_start another project_path if you have left it.",
+    caller.IN_OTHER_PROJECT: "Calls go there until you give context_session_start another project_path.",
+    caller.NO_SUCH_FOLDER: "Give project_path as an absolute path, or omit it.",
+    caller.NOT_A_PROJECT: "Omit project_path, or give a worktree's path.",
 }
 
 
 class Done(NamedTuple):
+    """The message and data of a successful call."""
+
     message: str
     data: Json
 
@@ -36,12 +39,19 @@ def reader(name: str, description: str, function: Callable[..., Done], /, **para
     return Tool(f"context_{name}", description, parameters, _enveloped(function), read_only=True)
 
 
-def failure(sentence: str) -> Json:
-    sentence = sentence.replace("directory as", "project_path as").replace("Omit directory", "Omit project_path")
-    return {"success": False, "error": sentence, "message": "The call failed."}
+def failure(message: str) -> Json:
+    return {"success": False, "error": message, "message": "The call failed."}
+
+
+def reword_step(step: NextStep) -> str | None:
+    """Return a next step in terms of SaveContext's parameters, if it has one for it."""
+    if any(isinstance(value, Option) and value.name == "new" for value in step.values):
+        return step.worded(lambda _: "force_new")
+    return _OWN_WORDING.get(step)
 
 
 def confirm(item: Item, name: str) -> None:
+    """Raise unless the record has this name. SaveContext asks for both id and name before it changes a record."""
     if fold(name) != fold(item.title):
         raise BadInput(
             f"The {item.record} {item.id} is called {quoted(item.title)}, not {quoted(name)}, so nothing was done. "
@@ -56,7 +66,7 @@ def current_session(space: Workspace) -> Session:
 
 
 def rows(found: Sequence[T], shape: Callable[[T], Json], limit: int, offset: int = 0) -> list[Json]:
-    """As many whole rows as were asked for and fit in a reply. A limit of 0 asks for all."""
+    """Return as many whole rows as were asked for and fit in a reply. A limit of 0 asks for all."""
     shown: list[Json] = []
     room = MOST_BYTES - _ENVELOPE_BYTES
     for one in found[offset : offset + min(limit or MOST_ROWS, MOST_ROWS)]:
@@ -76,11 +86,6 @@ def listed(name: str, shown: list[Json], total: int, offset: int = 0, **more: An
 def _enveloped(function: Callable[..., Done]) -> Callable[..., Json]:
     def call(space: Workspace, /, **arguments: Any) -> Json:
         done = function(space, **arguments)
-        for notice in space.take_notices():
-            for ours, theirs in _REWORDED.items():
-                if ours in notice:
-                    notice = notice.replace(ours, theirs)
-            space.notice(notice)
         return {"success": True, "data": done.data, "message": done.message}
 
     return call

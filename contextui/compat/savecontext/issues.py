@@ -1,4 +1,4 @@
-"""Making, changing and ending issues."""
+"""SaveContext's tools for creating, changing, linking and closing issues."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,15 +17,48 @@ from contextui.model.vocabulary import ISSUE_LINKS, MAX_TITLE_LENGTH
 from contextui.store.models import Record, each
 from contextui.text import counted, shorten
 
+_LINK_KINDS = {
+    "blocks": "blocked_by",
+    "related": "related",
+    "parent-child": "parent",
+    "discovered-from": "discovered_from",
+    "duplicate-of": "duplicate_of",
+}
+_NEW = {
+    "title": mapping.NAME,
+    "description": text("What and why"),
+    "details": text("How"),
+    "priority": count("0 to 4, the most urgent. Default 2"),
+    "issueType": mapping.ISSUE_TYPE,
+    "parentId": text(),
+    "planId": text(),
+    "labels": texts(),
+}
+_CHANGES = {
+    "id": mapping.NAME,
+    "issue_title": mapping.TITLE,
+    "title": text(),
+    "description": text(),
+    "details": text(),
+    "status": mapping.ISSUE_STATUS,
+    "priority": mapping.PRIORITY,
+    "issueType": mapping.ISSUE_TYPE,
+    "parentId": text("Empty detaches it", clears=True),
+    "planId": text("Empty detaches it", clears=True),
+}
+_ENTRY = Parameter("object", fields=_NEW | {"parentId": text("An issue, or $N for the entry at index N")})
+
 
 class Finished(NamedTuple):
+    """A closed issue, with the issues that this unblocked and the plan that it completed."""
+
     issue: Issue
     unblocked: list[Issue]
     completed_plan: Plan | None
 
 
 def finish(space: Workspace, reference: str) -> Finished:
-    """Close an issue as done, which it is not while a blocker or a child is unclosed."""
+    """Close an issue as done. Refuse while one of its blockers or children is not closed."""
     with space.action("issue.close"):
         state = references.resolve(space, reference, "issue")
         blockers = loading.load(space, Issue, state.uid).waits_for
@@ -49,15 +82,6 @@ def finish(space: Workspace, reference: str) -> Finished:
         )
 
 
-_LINK_KINDS = {
-    "blocks": "blocked_by",
-    "related": "related",
-    "parent-child": "parent",
-    "discovered-from": "discovered_from",
-    "duplicate-of": "duplicate_of",
-}
-
-
 def _add_link(space: Workspace, issueId: str, dependsOnId: str, dependencyType: str = "blocks") -> Done:
     kind = _LINK_KINDS[dependencyType]
     with projects.in_project_of(space, Issue, issueId) as (home, issue):
@@ -74,16 +98,16 @@ def _add_link(space: Workspace, issueId: str, dependsOnId: str, dependencyType: 
 def _remove_link(space: Workspace, issueId: str, dependsOnId: str) -> Done:
     with projects.in_project_of(space, Issue, issueId) as (home, issue):
         other, after = projects.find_anywhere(home, Issue, dependsOnId), issue
-        ties = _links_between(issue, other)
+        kinds = _links_between(issue, other)
         with home.action("issue.unlink"):
-            for kind in ties:
+            for kind in kinds:
                 if kind == "parent":
                     after = placement.move(home, issue.uid, plan=issue.plan)
                 else:
                     after = issues.link(home, issue.uid, kind, [other.uid], remove=True)
-    data = {"removed": bool(ties), "issueId": issue.id, "dependsOnId": other.id}
+    data = {"removed": bool(kinds), "issueId": issue.id, "dependsOnId": other.id}
     freed = issue.status == "blocked" != after.status
-    return Done("Unlinked." if ties else "They had no link.", data | {"issueUnblocked": freed})
+    return Done("Unlinked." if kinds else "They had no link.", data | {"issueUnblocked": freed})
 
 
 def _add_labels(space: Workspace, id: str, labels: list[str]) -> Done:
@@ -107,20 +131,6 @@ def _links_between(issue: Issue, other: Issue) -> list[str]:
     return [
         kind for kind, ids in targets.items() if other.id in ids or (kind == "related" and issue.id in other.related)
     ]
-
-
-LINK_TOOLS = (
-    tool(
-        "issue_add_dependency", "Make issueId wait for dependsOnId, be its child, or be tied to it otherwise.", _add_link,
-        issueId=mapping.NAME, dependsOnId=mapping.NAME, dependencyType=choice(_LINK_KINDS, "Default blocks"),
-    ),
-    tool(
-        "issue_remove_dependency", "Remove the links from issueId to dependsOnId.", _remove_link,
-        issueId=mapping.NAME, dependsOnId=mapping.NAME,
-    ),
-    tool("issue_add_labels", "Add labels to an issue.", _add_labels, id=mapping.NAME, labels=texts(required=True)),
-    tool("issue_remove_labels", "Unlabel an issue.", _remove_labels, id=mapping.NAME, labels=texts(required=True)),
-)  # fmt: skip
 
 
 def _create(space: Workspace, **given: Any) -> Done:
@@ -220,7 +230,10 @@ def _clone(space: Workspace, id: str, issue_title: str, include_labels: bool = T
 
 
 def _changed(space: Workspace, issue: Issue, given: Mapping[str, Any]) -> Issue:
-    """An issue is always in its parent's plan, so a new parent brings its plan, and a new plan ends the parent."""
+    """Apply the given fields to an issue, and return it.
+
+    An issue is always in its parent's plan, so a new parent also sets the plan, and a new plan removes the parent.
+    """
     if values := _values(given):
         edits.edit(space, issue.uid, values)
     parent, plan = given.get("parentId"), given.get("planId")
@@ -247,55 +260,70 @@ def _values(given: Mapping[str, Any]) -> Json:
     return values
 
 
-_NEW = {
-    "title": mapping.NAME,
-    "description": text("What and why"),
-    "details": text("How"),
-    "priority": count("0 to 4, the most urgent. Default 2"),
-    "issueType": mapping.ISSUE_TYPE,
-    "parentId": text(),
-    "planId": text(),
-    "labels": texts(),
-}
-_CHANGES = {
-    "id": mapping.NAME,
-    "issue_title": mapping.TITLE,
-    "title": text(),
-    "description": text(),
-    "details": text(),
-    "status": mapping.ISSUE_STATUS,
-    "priority": mapping.PRIORITY,
-    "issueType": mapping.ISSUE_TYPE,
-    "parentId": text("Empty detaches it", clears=True),
-    "planId": text("Empty detaches it", clears=True),
-}
-_ENTRY = Parameter("object", fields=_NEW | {"parentId": text("An issue, or $N for the entry at index N")})
+LINK_TOOLS = (
+    tool(
+        "issue_add_dependency",
+        "Make issueId wait for dependsOnId, be its child, or be tied to it otherwise.",
+        _add_link,
+        issueId=mapping.NAME,
+        dependsOnId=mapping.NAME,
+        dependencyType=choice(_LINK_KINDS, "Default blocks"),
+    ),
+    tool(
+        "issue_remove_dependency",
+        "Remove the links from issueId to dependsOnId.",
+        _remove_link,
+        issueId=mapping.NAME,
+        dependsOnId=mapping.NAME,
+    ),
+    tool("issue_add_labels", "Add labels to an issue.", _add_labels, id=mapping.NAME, labels=texts(required=True)),
+    tool("issue_remove_labels", "Unlabel an issue.", _remove_labels, id=mapping.NAME, labels=texts(required=True)),
+)
 
 ISSUE_TOOLS = (
     tool("issue_create", "Create an issue; by default an open task.", _create, **_NEW, status=mapping.ISSUE_STATUS),
     tool(
-        "issue_create_batch", "Create issues and their links, all or none. Indexes count from 0.", _create_batch,
-        planId=text("For entries with no parent or plan"), issues=Parameter("array", items=_ENTRY, required=True),
+        "issue_create_batch",
+        "Create issues and their links, all or none. Indexes count from 0.",
+        _create_batch,
+        planId=text("For entries with no parent or plan"),
+        issues=Parameter("array", items=_ENTRY, required=True),
         dependencies=objects(
-            issueIndex=count(required=True), dependsOnIndex=count(required=True),
+            issueIndex=count(required=True),
+            dependsOnIndex=count(required=True),
             dependencyType=choice([kind for kind in _LINK_KINDS if kind != "duplicate-of"], "Default blocks"),
         ),
     ),
     tool(
-        "issue_update", "Change the given fields of an issue. Its id never changes.", _update,
-        **_CHANGES, add_project_path=text("List it in that project too"), remove_project_path=text(),
+        "issue_update",
+        "Change the given fields of an issue. Its id never changes.",
+        _update,
+        **_CHANGES,
+        add_project_path=text("List it in that project too"),
+        remove_project_path=text(),
     ),
     tool(
-        "issue_complete", "Close an issue whose blockers and children are closed, and see what that frees.", _complete,
-        id=mapping.NAME, issue_title=mapping.TITLE,
+        "issue_complete",
+        "Close an issue whose blockers and children are closed, and see what that frees.",
+        _complete,
+        id=mapping.NAME,
+        issue_title=mapping.TITLE,
     ),
     tool("issue_delete", "Delete an issue. Its children stay.", _delete, id=mapping.NAME, issue_title=mapping.TITLE),
     tool(
-        "issue_mark_duplicate", "Close an issue as the duplicate of another.", _mark_duplicate,
-        id=mapping.NAME, issue_title=mapping.TITLE, duplicate_of_id=mapping.NAME,
+        "issue_mark_duplicate",
+        "Close an issue as the duplicate of another.",
+        _mark_duplicate,
+        id=mapping.NAME,
+        issue_title=mapping.TITLE,
+        duplicate_of_id=mapping.NAME,
     ),
     tool(
-        "issue_clone", "Make an open copy of an issue, without its links. Given fields replace the original's.", _clone,
-        **_CHANGES, labels=texts(), include_labels=flag("Default true"),
+        "issue_clone",
+        "Make an open copy of an issue, without its links. Given fields replace the original's.",
+        _clone,
+        **_CHANGES,
+        labels=texts(),
+        include_labels=flag("Default true"),
     ),
-)  # fmt: skip
+)

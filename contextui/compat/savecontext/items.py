@@ -1,4 +1,8 @@
-"""Items: the notes that are scoped to the caller's session."""
+"""SaveContext's items and memory: two tables of keys, one for the caller's session and one for the project.
+
+A lookup never falls back from one to the other. A session's table is the same on every git branch, and in every project
+that the session spans.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -40,14 +44,14 @@ Scope = Literal["session", "project"]
 
 
 def list_keyed(space: Workspace, scope: Scope, filter: str = "") -> Listing[Note]:
-    """Newest first. Of the project's notes only those with a key; of a session's, all."""
+    """Return a session's notes, or the project's notes that have a key, newest first."""
     terms = (filters.holds(space, term) for term in filters.read(space, filter).terms)
     has_key = [Record.key.is_null(False)] if scope == "project" else []
     return Listing.of(space, Note, filters.all_of([_within(space, scope), *has_key, *terms]))
 
 
 def find_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
-    """A note without a key answers to its id."""
+    """Return the note with this key. A note without a key is found by its id."""
     named = (Record.name == fold(fields.stored_key(space, key))) | (Record.handle == key.strip()) & Record.key.is_null()
     nearest = (Record.namespace >> branch_namespace(space)).desc(), Record.namespace.is_null(False)
     found = Listing.of(space, Note, _within(space, scope) & named, *nearest, Record.touched_at.desc())
@@ -55,7 +59,7 @@ def find_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
 
 
 def save_keyed(space: Workspace, scope: Scope, key: str, values: Mapping[str, Any], **defaults: str) -> notes.Saved:
-    """`values` are named as in `notes.NoteOptions`. `defaults` fill their gaps, unless the text is unchanged."""
+    """Save a note under a key. `defaults` fill in missing `values`, unless the text is unchanged."""
     if not key.strip():
         raise BadInput("The key is empty. Give it some text.")
     old = find_keyed(space, scope, key)
@@ -96,7 +100,7 @@ def _tag_keyed(
 
 
 def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary: str | None = None) -> Checkpoint:
-    """Freeze those of the session's own notes that match."""
+    """Make a checkpoint of the session's own notes that match the filter."""
     given = checkpoints.draft(space, name, summary=summary)
     with space.action("checkpoint.create") as action:
         held = records.where(space.store, "uid", *list_keyed(space, "session", filter).uids)
@@ -115,7 +119,7 @@ def _within(space: Workspace, scope: Scope) -> Sql:
 
 
 def _share_among_branches(action: Transaction, uid: str) -> None:
-    """A session's `progress` key would otherwise have one note for each git branch."""
+    """Detach a session's note from its git branch, or a key such as `progress` would have one note per branch."""
     note = action.update(uid, {})
     shared = note._replace(fields=records.merged(note.fields, {"namespace": None}))
     is_by_branch = note.get("namespace", "").startswith(scopes.GIT_NAMESPACE)
@@ -154,18 +158,20 @@ def _get_items(
     offset: int = 0,
 ) -> Done:
     session = None if search_all_sessions else current_session(space).id
-    wanted = " ".join([
-        mapping.of_categories([category] if category else []),
-        either("priority", mapping.LEVELS[priority] if priority else []),
-        either("channel", [sessions.channel_label(channel)] if channel else []),
-    ])  # fmt: skip
+    wanted = " ".join(
+        [
+            mapping.of_categories([category] if category else []),
+            either("priority", mapping.LEVELS[priority] if priority else []),
+            either("channel", [sessions.channel_label(channel)] if channel else []),
+        ]
+    )
     if key and session:
         note = find_keyed(space, "session", key)
         usage.record_read(space, [note.uid] if note else [])
         shown = [mapping.item(note, PAGE_BYTES, offset)] if note else []
         return listed("items", shown, len(shown), session_id=session, search_mode="key")
     if query and not key:
-        prose = re.sub(r'"|(?<!\S)-+|(?<=\w):', " ", query)  # None of it is a filter.
+        prose = re.sub(r'"|(?<!\S)-+|(?<=\w):', " ", query)  # Nothing in the query may be read as a filter term.
         filter = f"{prose} {wanted} " + (f"context:{session}" if session else "-type:issue,plan,thread,checkpoint")
         most = min(limit or MOST_ROWS, MOST_ROWS)
         results = search(space, filter, limit=most, offset=offset, all_projects=bool(session), threshold=threshold)
@@ -220,7 +226,7 @@ def _tag_items(
 
 
 def by_keys(space: Workspace, keys: Sequence[str]) -> tuple[list[Note], list[str]]:
-    """The session's items, and the keys that name none."""
+    """Return the session's items with these keys, and the keys that name none."""
     found = {key: find_keyed(space, "session", key) for key in keys}
     once_each = {note.uid: note for note in found.values() if note}
     return list(once_each.values()), [key for key, note in found.items() if note is None]
@@ -236,33 +242,6 @@ def _values(
         "channel": channel and sessions.channel_label(channel),
         "ttl": "never" if category == "reminder" else None,  # Ours expire, and SaveContext's do not.
     }
-
-
-ITEM_TOOLS = (
-    tool(
-        "save", "Save an item in this session. Saving to a key again replaces its value, and keeps its tags.", _save_item,
-        key=mapping.NAME, value=text("The point first, then why", required=True, clears=True),
-        category=choice(mapping.CATEGORIES, "Default note"), priority=choice(mapping.LEVELS, "Default normal"),
-        channel=text("Default the session's"),
-    ),
-    reader(
-        "get", "This session's items: one by key, the best for a query, or else the newest.", _get_items,
-        query=text("Matched by words and by meaning"), search_all_sessions=flag("All of the project's notes"),
-        threshold=real("Least likeness, 0 to 1, of an item that shares no word. Default 0.5"), key=text(),
-        category=mapping.CATEGORY, priority=mapping.LEVEL, channel=text(), limit=count("Default 100, at most 300"),
-        offset=count("Items to skip; with key, characters of a long value"),
-    ),
-    tool(
-        "update", "Change the given fields of an item.", _update_item,
-        key=mapping.NAME, value=text(), category=mapping.CATEGORY, priority=mapping.LEVEL, channel=text(),
-    ),
-    tool("delete", "Delete an item. Checkpoints keep their copy.", _delete_item, key=mapping.NAME),
-    tool(
-        "tag", "Add tags to items, or remove them.", _tag_items,
-        keys=texts(), key_pattern=text("With * as a wildcard; used without keys"), tags=texts(required=True),
-        action=choice(("add", "remove"), required=True),
-    ),
-)  # fmt: skip
 
 
 def _save_memory(space: Workspace, key: str, value: str, category: str | None = None) -> Done:
@@ -292,13 +271,68 @@ def _delete_memory(space: Workspace, key: str) -> Done:
     return Done("Deleted." if deleted else "Nothing is saved under that key.", {"deleted": deleted, "key": key})
 
 
+ITEM_TOOLS = (
+    tool(
+        "save",
+        "Save an item in this session. Saving to a key again replaces its value, and keeps its tags.",
+        _save_item,
+        key=mapping.NAME,
+        value=text("The point first, then why", required=True, clears=True),
+        category=choice(mapping.CATEGORIES, "Default note"),
+        priority=choice(mapping.LEVELS, "Default normal"),
+        channel=text("Default the session's"),
+    ),
+    reader(
+        "get",
+        "This session's items: one by key, the best for a query, or else the newest.",
+        _get_items,
+        query=text("Matched by words and by meaning"),
+        search_all_sessions=flag("All of the project's notes"),
+        threshold=real("Least likeness, 0 to 1, of an item that shares no word. Default 0.5"),
+        key=text(),
+        category=mapping.CATEGORY,
+        priority=mapping.LEVEL,
+        channel=text(),
+        limit=count("Default 100, at most 300"),
+        offset=count("Items to skip; with key, characters of a long value"),
+    ),
+    tool(
+        "update",
+        "Change the given fields of an item.",
+        _update_item,
+        key=mapping.NAME,
+        value=text(),
+        category=mapping.CATEGORY,
+        priority=mapping.LEVEL,
+        channel=text(),
+    ),
+    tool("delete", "Delete an item. Checkpoints keep their copy.", _delete_item, key=mapping.NAME),
+    tool(
+        "tag",
+        "Add tags to items, or remove them.",
+        _tag_items,
+        keys=texts(),
+        key_pattern=text("With * as a wildcard; used without keys"),
+        tags=texts(required=True),
+        action=choice(("add", "remove"), required=True),
+    ),
+)
+
 MEMORY_TOOLS = (
     tool(
-        "memory_save", "Save a command, setting or fact for every session of this project.", _save_memory,
-        key=mapping.NAME, value=text(required=True, clears=True),
+        "memory_save",
+        "Save a command, setting or fact for every session of this project.",
+        _save_memory,
+        key=mapping.NAME,
+        value=text(required=True, clears=True),
         category=choice(mapping.MEMORY_CATEGORIES, "Default command"),
     ),
     reader("memory_get", "Read the project's memory under a key.", _get_memory, key=mapping.NAME),
-    reader("memory_list", "List the project's memory, newest first.", _list_memory, category=choice(mapping.MEMORY_CATEGORIES)),
+    reader(
+        "memory_list",
+        "List the project's memory, newest first.",
+        _list_memory,
+        category=choice(mapping.MEMORY_CATEGORIES),
+    ),
     tool("memory_delete", "Delete the project's memory under a key.", _delete_memory, key=mapping.NAME),
-)  # fmt: skip
+)

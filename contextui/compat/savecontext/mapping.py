@@ -1,4 +1,4 @@
-"""Records as SaveContext's replies show them."""
+"""The mapping between SaveContext's vocabulary and ours, and our records in the form of its replies."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,11 +14,11 @@ from contextui.model.vocabulary import ISSUE_TYPES, NOTE_KINDS, PRIORITIES
 CATEGORIES = ("reminder", "decision", "progress", "note")
 MEMORY_CATEGORIES = ("command", "config", "note")
 LEVELS = {"high": ("critical", "high"), "normal": ("normal",), "low": ("low", "lowest")}
-"""An item's priorities, each with those of a note that it stands for."""
+"""SaveContext's priorities for an item, each with the note priorities that it covers."""
 ISSUE_STATUSES = ("backlog", "open", "in_progress", "blocked", "closed", "deferred")
 MOST_URGENT = len(PRIORITIES) - 1
 EMPTY = "(empty)"
-"""The body of a note whose value is empty."""
+"""The body that stands for an empty value, since a note cannot be empty."""
 
 NAME = text(required=True)
 CATEGORY = choice(CATEGORIES)
@@ -29,6 +29,9 @@ ISSUE_STATUS = choice(ISSUE_STATUSES)
 PRIORITY = count("0 to 4, the most urgent")
 TITLE = text("Its present title, as a check", required=True)
 PATH = text("A project's folder; by default this one")
+ROW_BYTES = 2_000
+"""The size limit for one text in a list."""
+GLIMPSE_BYTES = 300
 
 
 def priority_word(number: int) -> str:
@@ -64,11 +67,6 @@ def milliseconds(when: datetime) -> int:
     return to_moment(when) // 1000
 
 
-ROW_BYTES = 2_000
-"""Of one text in a list."""
-GLIMPSE_BYTES = 300
-
-
 def item(note: Note, size: int = ROW_BYTES, start: int = 0) -> Json:
     return {
         **memory(note, size, start, CATEGORIES),
@@ -95,13 +93,13 @@ def memory(note: Note, size: int = ROW_BYTES, start: int = 0, known: Sequence[st
 
 
 def glimpses(notes: Sequence[Note]) -> list[Json]:
-    """For replies that hold several lists."""
+    """Return short forms of notes, for replies that hold several lists."""
     shown = ("key", "value", "value_truncated", "category", "priority")
     return [{name: part for name, part in item(note, GLIMPSE_BYTES).items() if name in shown} for note in notes]
 
 
 def of_categories(categories: Sequence[str], known: Sequence[str] = CATEGORIES) -> str:
-    """A filter. The category `note` stands also for the kinds that have none of their own."""
+    """Return a filter for these categories. The category `note` also covers our kinds that have no category."""
     others = [kind for kind in NOTE_KINDS if kind not in known] if "note" in categories else []
     return either("kind", [*categories, *others])
 

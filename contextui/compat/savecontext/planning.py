@@ -1,4 +1,4 @@
-"""Listing issues."""
+"""SaveContext's tools for listing and claiming issues, and for plans."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,6 +27,8 @@ from contextui.store.models import Claim, Link, Record
 from contextui.text import counted
 
 _RISING = {"priority": 0 - Record.priority, "created": Record.created_at, "updated": Record.updated_at}
+_ORDERS = {"priority": "priority", "createdAt": "created", "updatedAt": "updated"}
+_PLAN_STATUSES = ("draft", "active", "completed")
 
 
 def find_issues(
@@ -43,7 +45,10 @@ def find_issues(
     descending: bool = True,
     all_projects: bool = False,
 ) -> Listing[Issue]:
-    """Closed ones too, and those that other projects share with this. `text` is literal; the spans are durations."""
+    """Return issues by criteria that the filter grammar lacks, including closed ones and those shared with us.
+
+    `text` is matched literally. `created_within` and `updated_within` are in microseconds.
+    """
     everywhere = (Record.record == "issue") & Record.deleted_at.is_null()
     conditions = [everywhere if all_projects else spans.belonging(space, "issue")]
     conditions += [filters.holds(space, term) for term in filters.read(space, filter).terms]
@@ -71,9 +76,6 @@ def _has_links() -> Sql:
     other = Record.alias()
     links = Link.select(SQL("1")).join(other, on=other.uid == Link.target)
     return fn.EXISTS(links.where(Link.source == Record.uid, Link.kind.in_(ISSUE_LINKS), other.deleted_at.is_null()))
-
-
-_ORDERS = {"priority": "priority", "createdAt": "created", "updatedAt": "updated"}
 
 
 def _list_issues(
@@ -113,36 +115,18 @@ def _list_ready(space: Workspace, limit: int = 10, sortBy: str = "priority") -> 
 
 
 def _priority_and_label_filter(least: int, labels: Sequence[str], most: int | None = None) -> str:
-    """A filter."""
+    """Return a filter for issues in a range of priorities that have all these labels."""
     priorities = mapping.priority_words(least, mapping.MOST_URGENT if most is None else most)
     return " ".join([either("priority", priorities), *(either("tag", [label]) for label in mapping.labels(labels))])
 
 
-def _under(space: Workspace, field: str, sort: type[Item], reference: str | None) -> str:
-    return either(field, [projects.find_anywhere(space, sort, reference).id] if reference else [])
+def _under(space: Workspace, field: str, item_type: type[Item], reference: str | None) -> str:
+    return either(field, [projects.find_anywhere(space, item_type, reference).id] if reference else [])
 
 
 def _shorter_duration(days: float | None, hours: float | None) -> int | None:
-    """Of two, the shorter."""
+    """Return the shorter of the durations that are given, in microseconds."""
     return min((int(amount * unit) for amount, unit in ((days, DAY), (hours, HOUR)) if amount), default=None)
-
-
-LIST_TOOLS = (
-    reader(
-        "issue_list", "List issues; by default the unclosed ones, newest first. With id, that one in full.", _list_issues,
-        id=text(), status=choice((*mapping.ISSUE_STATUSES, "all")), priority=mapping.PRIORITY, priority_min=count(),
-        priority_max=count(), issueType=mapping.ISSUE_TYPE, labels=texts("All of these"),
-        labels_any=texts("Any of these"), parentId=text(), planId=text(), has_subtasks=flag(), has_dependencies=flag(),
-        sortBy=choice(_ORDERS), sortOrder=choice(("asc", "desc")), limit=count(), all_projects=flag(),
-        created_in_last_days=real(), created_in_last_hours=real(), updated_in_last_days=real(),
-        updated_in_last_hours=real(), search=text("Part of the title or description"),
-        assignee=text("The agent that has claimed it"),
-    ),
-    reader(
-        "issue_get_ready", "List the open issues that nothing blocks and nobody has claimed.", _list_ready,
-        limit=count("Default 10"), sortBy=choice(("priority", "createdAt"), "Most urgent first (default), or oldest"),
-    ),
-)  # fmt: skip
 
 
 def _claim(space: Workspace, issue_ids: list[str]) -> Done:
@@ -185,19 +169,6 @@ def _next_block(space: Workspace, count: int = 3, priority_min: int = 0, labels:
     return Done(f"Claimed {counted(len(taken), 'issue')}.", data)
 
 
-CLAIM_TOOLS = (
-    tool(
-        "issue_claim", "Take issues. A claim has one holder, and lapses two hours after their last write.", _claim,
-        issue_ids=texts(required=True),
-    ),
-    tool("issue_release", "Give up your claims on issues.", _release, issue_ids=texts(required=True)),
-    tool(
-        "issue_get_next_block", "Pick the most urgent ready issues and claim them, in one step.", _next_block,
-        count=tools.count("Default 3"), priority_min=mapping.PRIORITY, labels=texts("All of these"),
-    ),
-)  # fmt: skip
-
-
 def claim_ready(space: Workspace, most: int, filter: str = "") -> list[Issue]:
     """Pick the first ready issues and claim them, in one step."""
     with space.action("claim"):
@@ -209,9 +180,6 @@ def claim_ready(space: Workspace, most: int, filter: str = "") -> list[Issue]:
 
 def claim_several(space: Workspace, most: int, filter: str = "") -> list[Issue]:
     return _decided(space, lambda: claim_ready(space, most, filter))
-
-
-_PLAN_STATUSES = ("draft", "active", "completed")
 
 
 def _create_plan(
@@ -277,20 +245,90 @@ def _plan_row(space: Workspace, plan: Plan) -> Json:
     }
 
 
-PLAN_TOOLS = (
-    tool(
-        "plan_create", "Save a plan's document. Issues join it by planId.", _create_plan,
-        title=mapping.NAME, content=text("Markdown", required=True), status=choice(_PLAN_STATUSES, "Default draft"),
-        successCriteria=text(), project_path=mapping.PATH,
+LIST_TOOLS = (
+    reader(
+        "issue_list",
+        "List issues; by default the unclosed ones, newest first. With id, that one in full.",
+        _list_issues,
+        id=text(),
+        status=choice((*mapping.ISSUE_STATUSES, "all")),
+        priority=mapping.PRIORITY,
+        priority_min=count(),
+        priority_max=count(),
+        issueType=mapping.ISSUE_TYPE,
+        labels=texts("All of these"),
+        labels_any=texts("Any of these"),
+        parentId=text(),
+        planId=text(),
+        has_subtasks=flag(),
+        has_dependencies=flag(),
+        sortBy=choice(_ORDERS),
+        sortOrder=choice(("asc", "desc")),
+        limit=count(),
+        all_projects=flag(),
+        created_in_last_days=real(),
+        created_in_last_hours=real(),
+        updated_in_last_days=real(),
+        updated_in_last_hours=real(),
+        search=text("Part of the title or description"),
+        assignee=text("The agent that has claimed it"),
     ),
     reader(
-        "plan_list", "List plans, newest first.", _list_plans,
-        status=choice((*_PLAN_STATUSES, "all"), "Default active"), project_path=mapping.PATH, limit=count("Default 50"),
+        "issue_get_ready",
+        "List the open issues that nothing blocks and nobody has claimed.",
+        _list_ready,
+        limit=count("Default 10"),
+        sortBy=choice(("priority", "createdAt"), "Most urgent first (default), or oldest"),
+    ),
+)
+
+CLAIM_TOOLS = (
+    tool(
+        "issue_claim",
+        "Take issues. A claim has one holder, and lapses two hours after their last write.",
+        _claim,
+        issue_ids=texts(required=True),
+    ),
+    tool("issue_release", "Give up your claims on issues.", _release, issue_ids=texts(required=True)),
+    tool(
+        "issue_get_next_block",
+        "Pick the most urgent ready issues and claim them, in one step.",
+        _next_block,
+        count=tools.count("Default 3"),
+        priority_min=mapping.PRIORITY,
+        labels=texts("All of these"),
+    ),
+)
+
+PLAN_TOOLS = (
+    tool(
+        "plan_create",
+        "Save a plan's document. Issues join it by planId.",
+        _create_plan,
+        title=mapping.NAME,
+        content=text("Markdown", required=True),
+        status=choice(_PLAN_STATUSES, "Default draft"),
+        successCriteria=text(),
+        project_path=mapping.PATH,
+    ),
+    reader(
+        "plan_list",
+        "List plans, newest first.",
+        _list_plans,
+        status=choice((*_PLAN_STATUSES, "all"), "Default active"),
+        project_path=mapping.PATH,
+        limit=count("Default 50"),
     ),
     reader("plan_get", "Read a plan, with counts of its issues.", _get_plan, plan_id=mapping.NAME),
     tool(
-        "plan_update", "Change the given fields of a plan.", _update_plan,
-        id=mapping.NAME, title=text(), content=text(), status=choice(_PLAN_STATUSES), successCriteria=text(),
+        "plan_update",
+        "Change the given fields of a plan.",
+        _update_plan,
+        id=mapping.NAME,
+        title=text(),
+        content=text(),
+        status=choice(_PLAN_STATUSES),
+        successCriteria=text(),
         project_path=text("Move it there, with its issues"),
     ),
-)  # fmt: skip
+)

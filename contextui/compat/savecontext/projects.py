@@ -1,4 +1,8 @@
-"""Projects, named by their folders."""
+"""SaveContext's project tools, and working in the project of another folder or record.
+
+SaveContext names a project by its folder, and lets a session or an issue belong to several. Each record stays stored in
+the project where it was made, and a change is undone in that project.
+"""
 
 import os
 from collections.abc import Iterator
@@ -21,6 +25,8 @@ from contextui.store import records
 from contextui.store.models import Folder
 from contextui.store.records import State
 from contextui.text import quoted
+
+T = TypeVar("T", bound=Item)
 
 
 def _create(
@@ -70,7 +76,9 @@ def _delete(space: Workspace, project_path: str, confirm: bool) -> Done:
         project = _existing(there, project_path)
         gone = project_removal.remove(there)
     counts = {"issues": "issue", "plans": "plan", "memory": "note", "threads": "thread"}
-    data = {f"{name}_deleted": gone[sort] for name, sort in counts.items()} | {"sessions_unlinked": gone["session"]}
+    data = {f"{name}_deleted": gone[item_type] for name, item_type in counts.items()} | {
+        "sessions_unlinked": gone["session"]
+    }
     return Done("Deleted. The developer can undo that.", {"deleted": True, **_row(project), **data})
 
 
@@ -91,31 +99,9 @@ def _row(project: Project) -> Json:
     }
 
 
-TOOLS = (
-    tool(
-        "project_create", "Make a folder a project. The first write in a folder does that too.", _create,
-        project_path=mapping.NAME, name=text("Default the folder's"), description=text(),
-        issue_prefix=text("Default the name's first four letters"),
-    ),
-    reader("project_list", "List every project.", _list, limit=count("Default 50"), include_session_count=flag()),
-    reader("project_get", "Read a folder's project.", _get, project_path=mapping.NAME),
-    tool(
-        "project_update", "Change a project. Existing issues keep their ids.", _update,
-        project_path=mapping.NAME, name=text(), description=text(), issue_prefix=text(),
-    ),
-    tool(
-        "project_delete", "Delete a project with its issues, plans and memory. Sessions stay.", _delete,
-        project_path=mapping.NAME, confirm=flag(required=True),
-    ),
-)  # fmt: skip
-
-
-T = TypeVar("T", bound=Item)
-
-
 @contextmanager
 def in_folder(space: Workspace, path: str | None) -> Iterator[Workspace]:
-    """The project of a folder, which may be gone if it was known. Without a path, the caller's own."""
+    """Work in a folder's project, or without a path in the caller's own. A known folder need not exist any more."""
     if not path:
         yield space
         return
@@ -135,28 +121,28 @@ def in_folder(space: Workspace, path: str | None) -> Iterator[Workspace]:
 
 
 @contextmanager
-def in_project_of(space: Workspace, sort: type[T], reference: str) -> Iterator[tuple[Workspace, T]]:
-    """A record of any project, and the workspace in which to change it."""
-    item = find_anywhere(space, sort, reference)
+def in_project_of(space: Workspace, item_type: type[T], reference: str) -> Iterator[tuple[Workspace, T]]:
+    """Find a record of any project, and yield the workspace in which to change it, and the record."""
+    item = find_anywhere(space, item_type, reference)
     with in_project(space, item.project_uid) as home:
         yield home, item
 
 
-def find_anywhere(space: Workspace, sort: type[T], reference: str) -> T:
-    """This project's record, else any other's. One that was moved away answers to its id where it is now."""
-    record = sort.__name__.lower()
+def find_anywhere(space: Workspace, item_type: type[T], reference: str) -> T:
+    """Return a record of this project, or else of any other. A moved record is found where it is now."""
+    record = item_type.__name__.lower()
     by_id = [one for one in records.where(space.store, "handle", reference) if one.live and one.record == record]
     state = by_id[0] if len(by_id) == 1 else references.resolve(space, reference, record, anywhere=True)
-    return loading.load(space, sort, state.uid)
+    return loading.load(space, item_type, state.uid)
 
 
 def project_paths(space: Workspace, item: Item) -> list[str]:
-    """The folders of its projects, its own first."""
+    """Return the folders of the projects that a record belongs to, those of its own project first."""
     return [path for project in _projects(_state(space, item)) for path in folders.paths_of(space.store, project)]
 
 
 def add_to_project(space: Workspace, item: Item, there: Workspace) -> None:
-    """`there` is a workspace in the other project, which this makes if need be."""
+    """Make a record belong to the project of `there` too, creating that project if needed."""
     with space.action("edit") as action, there.action("edit"):
         at_home = there.project == item.project_uid
         action.update(item.uid, {LEFT_HOME: None} if at_home else {f"spans:{there.project}": True})
@@ -181,3 +167,34 @@ def _state(space: Workspace, item: Item) -> State:
 
 def _projects(state: State) -> list[str]:
     return [*([] if state.get(LEFT_HOME) else [state.project]), *state.members("spans")]
+
+
+TOOLS = (
+    tool(
+        "project_create",
+        "Make a folder a project. The first write in a folder does that too.",
+        _create,
+        project_path=mapping.NAME,
+        name=text("Default the folder's"),
+        description=text(),
+        issue_prefix=text("Default the name's first four letters"),
+    ),
+    reader("project_list", "List every project.", _list, limit=count("Default 50"), include_session_count=flag()),
+    reader("project_get", "Read a folder's project.", _get, project_path=mapping.NAME),
+    tool(
+        "project_update",
+        "Change a project. Existing issues keep their ids.",
+        _update,
+        project_path=mapping.NAME,
+        name=text(),
+        description=text(),
+        issue_prefix=text(),
+    ),
+    tool(
+        "project_delete",
+        "Delete a project with its issues, plans and memory. Sessions stay.",
+        _delete,
+        project_path=mapping.NAME,
+        confirm=flag(required=True),
+    ),
+)

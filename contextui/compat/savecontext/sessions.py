@@ -1,4 +1,4 @@
-"""Sessions."""
+"""SaveContext's session tools."""
 
 import re
 from collections.abc import Collection
@@ -22,13 +22,16 @@ from contextui.text import fold, quoted
 
 _CHANNEL_LENGTH = 20
 _TRUNKS = ("main", "master")
+_NAMED = {"session_name": text("Its present name, as a check", required=True), "session_id": mapping.NAME}
 
 
 class Contents(NamedTuple):
+    """How much a session holds."""
+
     notes: int
-    """Those that are scoped to it."""
+    """How many notes are scoped to it."""
     size: int
-    """Of their bodies, in bytes."""
+    """The total size of their bodies, in bytes."""
     checkpoints: int
 
 
@@ -40,27 +43,28 @@ def contents_of(space: Workspace, session: Session) -> Contents:
 
 
 def channel_label(*candidates: str | None) -> str:
-    """The first of them that leaves a label of lower-case letters, digits and hyphens."""
-    texts = (secrets.mask_name(text)[0].lower() for text in candidates if text)  # As a label, a secret has no shape.
+    """Return a label of lower-case letters, digits and hyphens, from the first candidate that gives one."""
+    # Secrets are masked first, because they cannot be recognised once they are turned into a label.
+    texts = (secrets.mask_name(text)[0].lower() for text in candidates if text)
     labels = ("-".join(re.findall(r"[^\W_]+", text))[:_CHANNEL_LENGTH].rstrip("-") for text in texts)
     return next(filter(None, labels), "general")
 
 
 def channel_of(session: Session) -> str:
-    """Its own, else named after the git branch that it began on or, on the trunk, after the session."""
+    """Return the session's channel. The default comes from its git branch or, on main or master, from its name."""
     return session.channel or channel_label(None if session.branch in _TRUNKS else session.branch, session.name)
 
 
 def find_sessions(
     space: Workspace, statuses: Collection[str], text: str = "", *, all_projects: bool = False
 ) -> Listing[Session]:
-    """Last resumed first. `text` is part of the name or description."""
+    """Return sessions, the last resumed first. `text` must be part of the name or description."""
     place = _everywhere(space, "session") if all_projects else spans.belonging(space, "session")
     return Listing.of(space, Session, place & Record.status.in_(list(statuses)) & _having(text))
 
 
 def delete_with_contents(space: Workspace, session: Session) -> Contents:
-    """Its own notes and its checkpoints go too, in one undo step."""
+    """Delete a session with its own notes and its checkpoints, as one undo step."""
     with space.action("delete") as action:
         if action.update(session.uid, {}).get("status") == "active":
             raise Conflict(f"The session {quoted(session.name)} is active. Pause or end it first.")
@@ -134,8 +138,8 @@ def _end(space: Workspace) -> Done:
 def _pause(space: Workspace) -> Done:
     current_session(space)
     session = sessions.pause(space)
-    way_back = f"Call context_session_resume with session_id {session.id} and its name."
-    return Done("Paused.", _named(session) | {"resume_instructions": way_back})
+    instructions = f"Call context_session_resume with session_id {session.id} and its name."
+    return Done("Paused.", _named(session) | {"resume_instructions": instructions})
 
 
 def _resume(space: Workspace, session_name: str, session_id: str) -> Done:
@@ -179,7 +183,7 @@ def _remove_path(space: Workspace, session_name: str, session_id: str, project_p
 
 
 def session_summary(space: Workspace, session: Session, duration: str) -> Json:
-    """`duration` is the name of the field for its age."""
+    """Return a session's name and counts, with its age in the field that `duration` names."""
     held = contents_of(space, session)
     return _named(session) | {
         duration: space.now() // 1000 - mapping.milliseconds(session.created_at),
@@ -215,22 +219,29 @@ def _row(space: Workspace, session: Session) -> Json:
     }
 
 
-_NAMED = {"session_name": text("Its present name, as a check", required=True), "session_id": mapping.NAME}
-
 TOOLS = (
     tool(
         "session_start",
         "Go on in your active session, else resume a paused one of this name, else start one. "
         "A project_path also sends later calls to that project.",
         _start,
-        name=mapping.NAME, description=text(required=True, clears=True), project_path=DIRECTORY,
-        channel=text("Default from the git branch or the name"), force_new=flag("Pause the active one, start another"),
+        name=mapping.NAME,
+        description=text(required=True, clears=True),
+        project_path=DIRECTORY,
+        channel=text("Default from the git branch or the name"),
+        force_new=flag("Pause the active one, start another"),
     ),
     tool("session_rename", "Rename your session.", _rename, current_name=mapping.NAME, new_name=mapping.NAME),
     reader(
-        "list_sessions", "List this project's sessions that are not completed, latest first.", _list,
-        search=text("Part of the name or description"), limit=count("Default 10"), project_path=mapping.PATH,
-        status=choice((*SESSION_STATUSES, "all")), include_completed=flag(), all_projects=flag(),
+        "list_sessions",
+        "List this project's sessions that are not completed, latest first.",
+        _list,
+        search=text("Part of the name or description"),
+        limit=count("Default 10"),
+        project_path=mapping.PATH,
+        status=choice((*SESSION_STATUSES, "all")),
+        include_completed=flag(),
+        all_projects=flag(),
     ),
     tool("session_end", "Mark your session completed.", _end),
     tool("session_pause", "Leave your session, to resume it later.", _pause),
@@ -239,7 +250,10 @@ TOOLS = (
     tool("session_delete", "Delete a session that is not active, with its items and checkpoints.", _delete, **_NAMED),
     tool("session_add_path", "Make a session span another project.", _add_path, **_NAMED, project_path=mapping.PATH),
     tool(
-        "session_remove_path", "Take a session out of one of its projects, but not the last.", _remove_path,
-        **_NAMED, project_path=mapping.NAME,
+        "session_remove_path",
+        "Take a session out of one of its projects, but not the last.",
+        _remove_path,
+        **_NAMED,
+        project_path=mapping.NAME,
     ),
-)  # fmt: skip
+)

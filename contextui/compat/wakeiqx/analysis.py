@@ -1,4 +1,7 @@
-"""Tiers, scores, pruning and vectors. Tiers and scores are never stored, so refreshing them only reports them."""
+"""WakeIQX's tools for causes, tiers, scores, pruning and embeddings.
+
+Tiers and scores are computed when asked for, so the tools that would refresh them only report them.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -28,19 +31,24 @@ from contextui.store.models import Record
 from contextui.text import counted
 
 _CAUSES = "SELECT uid, caused_by FROM record WHERE caused_by IS NOT NULL AND deleted_at IS NULL"
+_UNSTATED = "unstated"
+_MOST_STEPS = 60
+_ID = {"snapshotId": text("A context's ID", required=True)}
+_MOST_VALUABLE = 50
+_ONE = {"project": PROJECT}
 
 
 class _CauseCounts(NamedTuple):
-    """By stated causes only."""
+    """Figures on a project's current notes and their stated causes."""
 
     notes: int
     by_action_type: dict[str | None, int]
     causal: int
-    """Those that have an action type or a cause, or are one."""
+    """How many notes have an action type, have a cause, or are a cause."""
     roots: int
-    """Of these, the ones without a cause."""
+    """How many of the causal notes have no cause."""
     mean_chain: float
-    """Of these, how many notes lead up to each, itself included."""
+    """The mean length of the chain that ends in a causal note, that note included."""
 
 
 class _ScoreCounts(NamedTuple):
@@ -77,7 +85,7 @@ def _count_scores(space: Workspace) -> _ScoreCounts:
 
 
 def _edges(space: Workspace, notes: Sequence[Note]) -> list[_Edge]:
-    """The stated and inferred links among these notes, by id."""
+    """Return the stated and inferred links among these notes."""
     ids, inference = {note.uid: note.id for note in notes}, Inference(space)
     found = []
     for note in sorted(records.where(space.store, "uid", *ids), key=lambda note: note.get("created_at")):
@@ -97,10 +105,6 @@ def _chain_length(uid: str, causes: dict[str, str], lengths: dict[str, int]) -> 
     return lengths[uid]
 
 
-_UNSTATED = "unstated"
-_MOST_STEPS = 60
-
-
 def reasoning(space: Workspace, snapshotId: str) -> str:
     note = causes.start(space, snapshotId)
     direct = causes.steps(space, [tie for tie in _chain(space, note) if tie.depth == 1])
@@ -108,29 +112,34 @@ def reasoning(space: Workspace, snapshotId: str) -> str:
     parent = next((row(step.note) for step in direct if not step.inferred), "none stated")
     inferred = [f"- {row(step.note)} ({line('; '.join(step.reasons))})" for step in direct if step.inferred]
     usage.record_read(space, [note.uid])
-    return "\n".join([
-        f"ID: {note.id}",
-        f"Action type: {note.action_type or _UNSTATED}",
-        f"Rationale: {line(note.rationale or 'none stated', 2_000)}",
-        f"Summary: {line(summaries.of(space, note).text, 600)}",
-        f"Caused by: {parent}",
-        f"Dependencies, inferred: {len(inferred)}",
-        *inferred,
-        "Content:",
-        block(note, replies.PAGE_BYTES),
-    ])  # fmt: skip
+    return "\n".join(
+        [
+            f"ID: {note.id}",
+            f"Action type: {note.action_type or _UNSTATED}",
+            f"Rationale: {line(note.rationale or 'none stated', 2_000)}",
+            f"Summary: {line(summaries.of(space, note).text, 600)}",
+            f"Caused by: {parent}",
+            f"Dependencies, inferred: {len(inferred)}",
+            *inferred,
+            "Content:",
+            block(note, replies.PAGE_BYTES),
+        ]
+    )
 
 
 def chain(space: Workspace, snapshotId: str) -> str:
     note = causes.start(space, snapshotId)
     ties = _chain(space, note)
-    # After the line itself come the note's other likely causes, which are no part of it.
+    # The chain is followed by the note's other likely causes, which this tool leaves out.
     ties = ties[: next((index + 1 for index, tie in enumerate(ties) if tie.depth == 1), 0)]
     steps = causes.steps(space, ties if len(ties) <= _MOST_STEPS else [ties[0], *ties[-_MOST_STEPS:]])
     row = _rows(space, [note, *(step.note for step in steps)])
-    rows = [f"{len(ties) + 1 - step.depth}. {row(step.note)}{' (inferred cause)' * step.is_guess}" for step in steps]
+    rows = [
+        f"{len(ties) + 1 - step.depth}. {row(step.note)}{' (inferred cause)' if step.is_guess else ''}"
+        for step in steps
+    ]
     usage.record_read(space)
-    cut = "; the root and the last are shown" * (len(steps) < len(ties))
+    cut = "; the root and the last are shown" if len(steps) < len(ties) else ""
     return "\n".join([f"{counted(len(ties) + 1, 'step')}, root first{cut}:", *rows, f"{len(ties) + 1}. {row(note)}"])
 
 
@@ -138,9 +147,9 @@ def dependents(space: Workspace, snapshotId: str) -> str:
     ties = causes.dependents(space, causes.start(space, snapshotId), all_projects=True)
     steps = causes.steps(space, ties[:_MOST_STEPS])
     row = _rows(space, [step.note for step in steps])
-    rows = [f"- {row(step.note)} (follows from {step.via}{', inferred' * step.is_guess})" for step in steps]
+    rows = [f"- {row(step.note)} (follows from {step.via}{', inferred' if step.is_guess else ''})" for step in steps]
     usage.record_read(space)
-    cut = f"; the first {len(steps)} are shown" * (len(steps) < len(ties))
+    cut = f"; the first {len(steps)} are shown" if len(steps) < len(ties) else ""
     return "\n".join([f"{counted(len(ties), 'dependent')}{cut}:", *rows]) if ties else "Nothing depends on it."
 
 
@@ -167,14 +176,16 @@ def graph(space: Workspace, limit: int) -> str:
 
 def cause_statistics(space: Workspace) -> str:
     found = _count_causes(space)
-    return "\n".join([
-        "## Causality",
-        f"Contexts: {found.notes:,}",
-        f"With causality: {found.causal:,}",
-        f"Roots: {found.roots:,}",
-        f"Mean chain length: {found.mean_chain:.2f}",
-        *(f"- {action or _UNSTATED}: {found.by_action_type.get(action, 0):,}" for action in (*ACTION_TYPES, None)),
-    ])  # fmt: skip
+    return "\n".join(
+        [
+            "## Causality",
+            f"Contexts: {found.notes:,}",
+            f"With causality: {found.causal:,}",
+            f"Roots: {found.roots:,}",
+            f"Mean chain length: {found.mean_chain:.2f}",
+            *(f"- {action or _UNSTATED}: {found.by_action_type.get(action, 0):,}" for action in (*ACTION_TYPES, None)),
+        ]
+    )
 
 
 def _chain(space: Workspace, note: Note) -> list[Tie]:
@@ -190,7 +201,88 @@ def _rows(space: Workspace, found: Sequence[Note]) -> Callable[[Note], str]:
     )
 
 
-_ID = {"snapshotId": text("A context's ID", required=True)}
+def tiers(space: Workspace) -> str:
+    counts = usage.tier_counts(space) | {"expired": len(notes.prunable(space))}
+    return "\n".join(["## Tiers", *_count_lines(counts), f"Total: {sum(counts.values()):,}"])
+
+
+def recalculate(space: Workspace, project: str | None = None) -> str:
+    if project:
+        return in_project(lambda there: _recalculated([there]))(space, project)
+    return _recalculated([there for _, there in _all_projects(space)])
+
+
+def _recalculated(spaces: list[Workspace]) -> str:
+    counts = Counter(dict.fromkeys(usage.TIERS, 0))
+    for there in spaces:
+        counts.update(usage.tier_counts(there))
+    return "\n".join(["Changed: 0. Tiers follow last use, and are always up to date:", *_count_lines(counts)])
+
+
+def prune(space: Workspace, limit: int) -> str:
+    deleted = deletion.prune(space, limit) if space.project else []
+    rows = [f"- [{note.id}] {line(note.title, 80)}" for note in deleted[: replies.PAGE_LENGTH]]
+    undo_hint = ["The shell command `contextui undo` brings them back."] if deleted else []
+    heading = f"Deleted {counted(len(deleted), 'expired context')} in {space.anchor.name}. Dormant ones are kept."
+    return "\n".join([heading, *rows, *undo_hint])
+
+
+def rescore(space: Workspace, staleThreshold: float) -> str:
+    found = _count_scores(space)
+    return f"Scored {counted(found.notes, 'context')}; the mean is {found.mean / 100:.2f}. Scores never go stale."
+
+
+def valuable(space: Workspace, minScore: float, limit: int) -> str:
+    if minScore > 1:
+        raise BadInput(f"minScore is from 0 to 1, not {minScore:g}.")
+    best = usage.most_valuable(space, min(max(limit, 1), _MOST_VALUABLE))
+    found = loading.load_all(space, Note, (uid for uid, worth in best.items() if worth.value / 100 >= minScore))
+    digests = summaries.of_all(space, found)
+    usage.record_read(space)
+    rows = [
+        f"- [{note.id}] {best[note.uid].value / 100:.2f} · {line(digests[note.uid].text, 300)}\n"
+        f"  Reasons: {', '.join(best[note.uid].value_reasons)}"
+        for note in found
+    ]
+    highest = "".join(f" The highest is {worth.value / 100:.2f}." for worth in list(best.values())[:1])
+    return "\n".join(rows) or f"No context scores {minScore:g} or more.{highest}"
+
+
+def scores(space: Workspace) -> str:
+    found = _count_scores(space)
+    rows = [f"Scored: {found.notes:,}", f"Mean score: {found.mean / 100:.2f}", *_count_lines(found.by_reason)]
+    return "\n".join(["## Scores", *rows])
+
+
+def health(space: Workspace) -> str:
+    habit = usage.read_first(space)
+    weights = ", ".join(f"{part} {most / 100:.2f}" for part, most in usage.WEIGHTS.items())
+    learning = (
+        f"## Learning\nThe weights are fixed: {weights}.\n"
+        f"Read before writing: {habit.count:,} of {habit.total:,} sessions and agent runs"
+    )
+    return "\n\n".join([tiers(space), cause_statistics(space), scores(space), learning])
+
+
+def reindex(space: Workspace) -> str:
+    made = index_all(space).embedded
+    return f"Embedded: {counted(len(notes.listing(space)), 'context')}. In all projects, {made:,} lacked vectors."
+
+
+def reindex_all(space: Workspace) -> str:
+    made = index_all(space).embedded
+    counts = [(name, len(notes.listing(there))) for name, there in _all_projects(space)]
+    heading = f"Embedded: {counted(sum(amount for _, amount in counts), 'context')}; {made:,} records lacked vectors."
+    return "\n".join([heading, *(f"- {line(name)}: {amount:,}" for name, amount in counts)])
+
+
+def _all_projects(space: Workspace) -> Iterator[tuple[str, Workspace]]:
+    return ((project.name, space.fresh(project=project.uid)) for project in projects.listing(space))
+
+
+def _count_lines(counts: dict[str, int]) -> list[str]:
+    return [f"- {name}: {amount:,}" for name, amount in counts.items()]
+
 
 CAUSE_TOOLS = (
     Tool("reconstruct_reasoning", "One context in full, with its reason and causes.", _ID, reasoning, read_only=True),
@@ -217,95 +309,6 @@ CAUSE_TOOLS = (
         read_only=True,
     ),
 )
-
-
-_MOST_VALUABLE = 50
-
-
-def tiers(space: Workspace) -> str:
-    counts = usage.tier_counts(space) | {"expired": len(notes.prunable(space))}
-    return "\n".join(["## Tiers", *_counted(counts), f"Total: {sum(counts.values()):,}"])
-
-
-def recalculate(space: Workspace, project: str | None = None) -> str:
-    if project:
-        return in_project(lambda there: _recalculated([there]))(space, project)
-    return _recalculated([there for _, there in _everywhere(space)])
-
-
-def _recalculated(spaces: list[Workspace]) -> str:
-    counts = Counter(dict.fromkeys(usage.TIERS, 0))
-    for there in spaces:
-        counts.update(usage.tier_counts(there))
-    return "\n".join(["Changed: 0. Tiers follow last use, and are always up to date:", *_counted(counts)])
-
-
-def prune(space: Workspace, limit: int) -> str:
-    deleted = deletion.prune(space, limit) if space.project else []
-    rows = [f"- [{note.id}] {line(note.title, 80)}" for note in deleted[: replies.PAGE_LENGTH]]
-    way_back = ["The shell command `contextui undo` brings them back."] * bool(deleted)
-    heading = f"Deleted {counted(len(deleted), 'expired context')} in {space.anchor.name}. Dormant ones are kept."
-    return "\n".join([heading, *rows, *way_back])
-
-
-def rescore(space: Workspace, staleThreshold: float) -> str:
-    found = _count_scores(space)
-    return f"Scored {counted(found.notes, 'context')}; the mean is {found.mean / 100:.2f}. Scores never go stale."
-
-
-def valuable(space: Workspace, minScore: float, limit: int) -> str:
-    if minScore > 1:
-        raise BadInput(f"minScore is from 0 to 1, not {minScore:g}.")
-    best = usage.most_valuable(space, min(max(limit, 1), _MOST_VALUABLE))
-    found = loading.load_all(space, Note, (uid for uid, worth in best.items() if worth.value / 100 >= minScore))
-    digests = summaries.of_all(space, found)
-    usage.record_read(space)
-    rows = [
-        f"- [{note.id}] {best[note.uid].value / 100:.2f} · {line(digests[note.uid].text, 300)}\n"
-        f"  Reasons: {', '.join(best[note.uid].value_reasons)}"
-        for note in found
-    ]
-    highest = "".join(f" The highest is {worth.value / 100:.2f}." for worth in list(best.values())[:1])
-    return "\n".join(rows) or f"No context scores {minScore:g} or more.{highest}"
-
-
-def scores(space: Workspace) -> str:
-    found = _count_scores(space)
-    rows = [f"Scored: {found.notes:,}", f"Mean score: {found.mean / 100:.2f}", *_counted(found.by_reason)]
-    return "\n".join(["## Scores", *rows])
-
-
-def health(space: Workspace) -> str:
-    habit = usage.read_first(space)
-    weights = ", ".join(f"{part} {most / 100:.2f}" for part, most in usage.WEIGHTS.items())
-    learning = (
-        f"## Learning\nThe weights are fixed: {weights}.\n"
-        f"Read before writing: {habit.count:,} of {habit.total:,} sessions and agent runs"
-    )
-    return "\n\n".join([tiers(space), cause_statistics(space), scores(space), learning])
-
-
-def reindex(space: Workspace) -> str:
-    made = index_all(space).embedded
-    return f"Embedded: {counted(len(notes.listing(space)), 'context')}. In all projects, {made:,} lacked vectors."
-
-
-def reindex_all(space: Workspace) -> str:
-    made = index_all(space).embedded
-    counts = [(name, len(notes.listing(there))) for name, there in _everywhere(space)]
-    heading = f"Embedded: {counted(sum(amount for _, amount in counts), 'context')}; {made:,} records lacked vectors."
-    return "\n".join([heading, *(f"- {line(name)}: {amount:,}" for name, amount in counts)])
-
-
-def _everywhere(space: Workspace) -> Iterator[tuple[str, Workspace]]:
-    return ((project.name, space.fresh(project=project.uid)) for project in projects.listing(space))
-
-
-def _counted(counts: dict[str, int]) -> list[str]:
-    return [f"- {name}: {amount:,}" for name, amount in counts.items()]
-
-
-_ONE = {"project": PROJECT}
 
 SCORE_TOOLS = (
     Tool(

@@ -1,4 +1,4 @@
-"""Saving, loading and searching contexts."""
+"""WakeIQX's tools for saving, loading and searching contexts, in projects that are known by name."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -23,40 +23,49 @@ from contextui.store import records
 from contextui.store.models import Record, Use
 from contextui.text import counted, did_you_mean, fold, quoted
 
-_LISTED = 12
+_MOST_PROJECTS_LISTED = 12
+PROJECT = text("Its name", required=True)
+_MOST = 10
+_AUTHOR_TYPES = ("human", "ai-agent", "ai-compositor")
+_CAUSAL = {"causedBy": "caused_by", "actionType": "action_type", "rationale": "rationale"}
+_MODE = choice(
+    ("historian", "prophet", "archaeologist", "minimalist", "auditor"),
+    "In that order: newest or best match first; most valuable first; longest unread first; summaries only; by author",
+    default="historian",
+)
 
 
-class _Unfounded(Workspace):
-    """In a project that does not exist yet. It appears with the first write, or not at all if that fails."""
+class _NewProjectWorkspace(Workspace):
+    """A workspace for a project that does not exist yet. Its first successful write creates the project."""
 
     def __init__(self, caller: Workspace, name: str) -> None:
-        super().__init__(caller.store, caller.directory, actor=caller.actor, project="unfounded")
+        super().__init__(caller.store, caller.directory, actor=caller.actor, project="uncreated")
         self._name = name
 
     def _ensure_project(self) -> None:
-        if (uid := _named(self, self._name)) is None:
+        if (uid := _project_named(self, self._name)) is None:
             uid = self._create_project(self._name)
             self.notice(f"This started the project {quoted(self._name)}, which has no folder.")
         self._chosen_project = uid
 
 
 @contextmanager
-def visit(space: Workspace, name: str) -> Iterator[Workspace]:
-    """The project with that name or id; of several, the folder's own. A new name reads as an empty project."""
+def _in_named_project(space: Workspace, name: str) -> Iterator[Workspace]:
+    """Work in the project with this name or id, preferring the folder's own. An unknown name is an empty project."""
     name = fields.required(fields.line)(space, "project's name", name)
-    uid = _named(space, name)
+    uid = _project_named(space, name)
     if uid == space.project or (not uid and not space.project and fold(name) == fold(space.anchor.name)):
         yield space
         return
-    with space.through(space.fresh(project=uid) if uid else _Unfounded(space, name)) as there:
+    with space.through(space.fresh(project=uid) if uid else _NewProjectWorkspace(space, name)) as there:
         yield there
         if not uid and not there.last_operation:
             names = [project.name for project in projects.listing(space)]
-            known = f" There are: {', '.join(map(quoted, names[:_LISTED]))}." if names else ""
+            known = f" There are: {', '.join(map(quoted, names[:_MOST_PROJECTS_LISTED]))}." if names else ""
             space.notice(f"There is no project {quoted(name)} yet.{did_you_mean(name, names) or known}")
 
 
-def _named(space: Workspace, name: str) -> str | None:
+def _project_named(space: Workspace, name: str) -> str | None:
     named = [*records.where(space.store, "name", fold(name)), *records.where(space.store, "handle", name)]
     found = {state.uid: state.handle for state in named if state.record == "project" and state.live}
     if space.project in found:
@@ -66,32 +75,19 @@ def _named(space: Workspace, name: str) -> str | None:
     return next(iter(found), None)
 
 
-PROJECT = text("Its name", required=True)
-
-
 def in_project(function: Callable[..., str]) -> Callable[..., str]:
-    """The function gets that project's workspace instead of `project`."""
+    """Wrap a tool function so that it gets the workspace of the project that the argument `project` names."""
 
     def call(space: Workspace, project: str, **arguments: Any) -> str:
-        with visit(space, project) as there:
+        with _in_named_project(space, project) as there:
             return function(there, **arguments)
 
     return call
 
 
 def project_names(space: Workspace) -> dict[str, str]:
-    """By uid. A deleted project's session notes stay, and can still be found."""
+    """Return the projects' names by uid. Search can still find a deleted project's session notes."""
     return defaultdict(lambda: "a deleted project", {one.uid: line(one.name, 60) for one in projects.listing(space)})
-
-
-_MOST = 10
-_AUTHOR_TYPES = ("human", "ai-agent", "ai-compositor")
-_CAUSAL = {"causedBy": "caused_by", "actionType": "action_type", "rationale": "rationale"}
-_MODE = choice(
-    ("historian", "prophet", "archaeologist", "minimalist", "auditor"),
-    "In that order: newest or best match first; most valuable first; longest unread first; summaries only; by author",
-    default="historian",
-)
 
 
 def save(
@@ -110,10 +106,10 @@ def load(space: Workspace, limit: int, personality_mode: str) -> str:
     if personality_mode == "prophet":
         found = loading.load_all(space, Note, usage.most_valuable(space, limit))
     elif personality_mode == "archaeologist":
-        found = neglected(space, limit)
+        found = _longest_unread(space, limit)
     else:
         found = notes.listing(space, "-kind:trace")[:limit]
-    reply = _shaped(space, found, personality_mode) or "No contexts."
+    reply = _render(space, found, personality_mode) or "No contexts."
     usage.record_read(space, (note.uid for note in found))
     return reply
 
@@ -129,13 +125,13 @@ def search(
     if personality_mode == "prophet":
         found = loading.load_all(space, Note, usage.note_values(space, uids))
     elif personality_mode == "archaeologist":
-        found = neglected(space, _MOST, uids)
-    reply = _shaped(space, found, personality_mode) or "Nothing matches. Try other or fewer words."
+        found = _longest_unread(space, _MOST, uids)
+    reply = _render(space, found, personality_mode) or "Nothing matches. Try other or fewer words."
     usage.record_read(space, results.best_uids)
     return reply
 
 
-def _shaped(space: Workspace, found: list[Note], mode: str) -> str:
+def _render(space: Workspace, found: list[Note], mode: str) -> str:
     digests = summaries.of_all(space, found)
     if mode == "minimalist":
         return "\n".join(f"- [{note.id}] {line(digests[note.uid].text, 600)}" for note in found)
@@ -165,6 +161,14 @@ def _shaped(space: Workspace, found: list[Note], mode: str) -> str:
     for note in found:
         groups.get(str(note.metadata.get("authorType")), groups["unattributed"]).append(entry(note))
     return "\n\n".join(part for name, group in groups.items() if group for part in (f"## {name}", *group))
+
+
+def _longest_unread(space: Workspace, limit: int, among: Sequence[str] | None = None) -> list[Note]:
+    """Return the notes never read, oldest first, then those unread the longest. By default traces are left out."""
+    wanted = derived.is_current_note(space) & (Record.kind != "trace") if among is None else Record.uid.in_(among)
+    query = Record.select(Record.uid).join(Use, JOIN.LEFT_OUTER, on=Use.note == Record.uid).where(wanted)
+    uids = space.store.column(query.order_by(fn.coalesce(Use.read_at, 0), Record.touched_at).limit(limit))
+    return list(Listing(space, Note, uids))
 
 
 TOOLS = (
@@ -200,11 +204,3 @@ TOOLS = (
         read_only=True,
     ),
 )
-
-
-def neglected(space: Workspace, limit: int, among: Sequence[str] | None = None) -> list[Note]:
-    """Those never read, oldest first; then those unread the longest. Traces aside, unless uids are given."""
-    wanted = derived.is_current_note(space) & (Record.kind != "trace") if among is None else Record.uid.in_(among)
-    query = Record.select(Record.uid).join(Use, JOIN.LEFT_OUTER, on=Use.note == Record.uid).where(wanted)
-    uids = space.store.column(query.order_by(fn.coalesce(Use.read_at, 0), Record.touched_at).limit(limit))
-    return list(Listing(space, Note, uids))

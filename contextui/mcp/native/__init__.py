@@ -22,9 +22,19 @@ An [id] works wherever a record is named, and `show` gives it in full. What you 
 The developer sees every write, and `undo` takes back your last."""
 
 _TOOLS = (
-    reads.BRIEF, writes.SAVE, reads.SEARCH, reads.SHOW, reads.LIST, writes.EDIT, writes.THREAD, work.WORK,
-    checkpoints.CHECKPOINT, checkpoints.SESSION, writes.UNDO, reads.WHY,
-)  # fmt: skip
+    reads.BRIEF,
+    writes.SAVE,
+    reads.SEARCH,
+    reads.SHOW,
+    reads.LIST,
+    writes.EDIT,
+    writes.THREAD,
+    work.WORK,
+    checkpoints.CHECKPOINT,
+    checkpoints.SESSION,
+    writes.UNDO,
+    reads.WHY,
+)
 
 TOOLSET = Toolset(
     "contextui",

@@ -10,7 +10,6 @@ from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
-from contextui.mcp.wording import for_agent
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
 from contextui.transfer.formats.checkpoints import resuming
@@ -115,21 +114,21 @@ CHECKPOINT = Tool(
 
 
 def _status(space: Workspace) -> str:
-    return for_agent(status(space).text)
+    return status(space).text
 
 
 def _wrap_up(
     space: Workspace, summary: str | None = None, remaining: Sequence[str] = (), name: str | None = None
 ) -> str:
-    return for_agent(closing.wrap_up(space, summary, name=name, remaining=remaining).text)
+    return closing.wrap_up(space, summary, name=name, remaining=remaining).text
 
 
 def _handoff(space: Workspace, summary: str | None = None, remaining: Sequence[str] = ()) -> str:
-    return for_agent(closing.handoff(space, summary, remaining=remaining).text)
+    return closing.handoff(space, summary, remaining=remaining).text
 
 
 def _compact(space: Workspace, summary: str | None = None) -> str:
-    return for_agent(closing.compact(space, summary).text)
+    return closing.compact(space, summary).text
 
 
 def _start(space: Workspace, name: str, description: str | None = None) -> str:
@@ -161,10 +160,18 @@ def _abandon_branch(space: Workspace, name: str | None = None, reason: str | Non
 
 
 _SESSION_ACTIONS = Actions(
-    wrap_up=_wrap_up, handoff=_handoff, compact=_compact, status=_status,
-    start=_start, switch=_switch, pause=_pause, end=_end,
-    start_branch=_start_branch, merge_branch=_merge_branch, abandon_branch=_abandon_branch,
-)  # fmt: skip
+    wrap_up=_wrap_up,
+    handoff=_handoff,
+    compact=_compact,
+    status=_status,
+    start=_start,
+    switch=_switch,
+    pause=_pause,
+    end=_end,
+    start_branch=_start_branch,
+    merge_branch=_merge_branch,
+    abandon_branch=_abandon_branch,
+)
 
 SESSION = Tool(
     "session",

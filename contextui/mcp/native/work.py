@@ -76,9 +76,17 @@ def _move(space: Workspace, ids: list[str], parent: str) -> str:
 
 
 _ACTIONS = Actions(
-    plan=_plan, create=_create, next=_next, claim=_claim, release=_release, close=_close, reopen=_reopen,
-    link=_link, unlink=_unlink, move=_move,
-)  # fmt: skip
+    plan=_plan,
+    create=_create,
+    next=_next,
+    claim=_claim,
+    release=_release,
+    close=_close,
+    reopen=_reopen,
+    link=_link,
+    unlink=_unlink,
+    move=_move,
+)
 
 WORK = Tool(
     "work",
