@@ -105,7 +105,7 @@ def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary
     with space.action("checkpoint.create") as action:
         held = records.where(space.store, "uid", *list_keyed(space, "session", filter).uids)
         session = space.session()
-        assert session  # `list_keyed` has refused otherwise.
+        assert session  # `list_keyed` has raised otherwise.
         if not held:
             space.notice("It holds no notes.")
         made = checkpoints.write(space, action, given | {"selection": [f"context:{session.handle} {filter}"]}, held)
