@@ -1,44 +1,82 @@
-"""The telling parts of a text: those labelled, as in `Rationale: …` or a heading `Rejected`, and its two ends."""
+"""Helpers for reading Markdown: headings, code fences, and the labelled parts of a note."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+FENCES = ("```", "~~~")
+
+
+def is_heading(line: str) -> bool:
+    return line.startswith("#") and line.lstrip("#").startswith(" ")
+
+
+def is_fence(line: str) -> bool:
+    """Return whether a line starts with a code fence. Callers strip whatever indentation they allow."""
+    return line.startswith(FENCES)
+
+
+def fence_marker(line: str) -> str:
+    """Return the run of backticks or tildes that starts a fence line, or "" for any other line."""
+    return line[: len(line) - len(line.lstrip(line[0]))] if is_fence(line) else ""
+
+
+def code_blocks(text: str) -> Iterator[tuple[str, int, int | None]]:
+    """Yield the marker, start and end of each fenced code block. The end is None if the block is never closed."""
+    opening, start, end = "", 0, -1
+    for line in text.split("\n"):
+        end += len(line) + 1
+        if not (marker := fence_marker(stripped := line.lstrip(" \t"))):
+            continue
+        rest = stripped[len(marker) :]
+        if not opening and not (marker[0] == "`" and "`" in rest):  # More backticks make it inline code.
+            opening, start = marker, end - len(line)
+        elif opening and marker.startswith(opening) and not rest.strip():
+            yield opening, start, end
+            opening = ""
+    if opening:
+        yield opening, start, None
+
+
+# Labelled parts of a note, such as `Rationale: …` or a section headed `Rejected`
 
 _REASONS = "rationale|reasons?|why|because"
 _DEAD_ENDS = "rejected|what was rejected|failed|what failed|tried|dead ends?|did not work|didn't work"
-_OTHERS = "choice|trade-?offs?|problem|cause|fix|done|next|fact|source|purpose|command|worked"
+_OTHER_LABELS = "choice|trade-?offs?|problem|cause|fix|done|next|fact|source|purpose|command|worked"
 _TRIED = r"\s*(?:(?:I|we) )?tried "
-_IN_VAIN = (
+_FAILED = (
     r"(?:\bnot|n['’]t|\bnever) (?:work|help|fix)|\b(?:no luck|gave up|dead end|too slow|to no avail|no effect)\b"
     r"|\b(?:it|that|this|which|they|but|still) (?:fail(?:s|ed)|broke|breaks|crashe[sd]|h[au]ngs?|deadlock(?:s|ed))\b"
     r"|\bfailed(?:[.,:;]|$| (?:with|because)\b)"
 )
-_AFTER_ALL = r"\bworks now\b|\bnow (?:it )?works\b|\bat first\b"
+_WORKED_LATER = r"\bworks now\b|\bnow (?:it )?works\b|\bat first\b"
 _GAP = "\n[…]\n"
-_READ = 4_000
-"""Characters. A label further down a long text is not what the note is about."""
+_SEARCHED_LENGTH = 4_000
+"""How many characters are searched for a label. One further down is not what the note is about."""
 
 
 def _label(names: str) -> str:
+    """Return a pattern for one of the names as a label, at the start of a line or sentence or as a heading."""
     return rf"(?:^[ \t>*_-]*(?:{names})[*_]*:[*_]*|^#+ *(?:{names}):? *\r?$|(?<=[.;] )(?:{names}):)"
 
 
-_NEXT = rf"(?=\n\s*\n|{_label(f'{_REASONS}|{_DEAD_ENDS}|{_OTHERS}')}|^#|\Z)"
+_PART_END = rf"(?=\n\s*\n|{_label(f'{_REASONS}|{_DEAD_ENDS}|{_OTHER_LABELS}')}|^#|\Z)"
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.DOTALL
 
 
 def reason(note: Mapping[str, Any]) -> str:
-    return note.get("rationale") or _part(note.get("body") or "", _REASONS)
+    """Return a note's rationale, from its field or else from a labelled part of its body."""
+    return note.get("rationale") or _labelled_part(note.get("body") or "", _REASONS)
 
 
 def dead_end(note: Mapping[str, Any]) -> str:
-    """What a note says was tried and failed, or was rejected."""
+    """Return what a note says was tried and failed, or was rejected."""
     body = note.get("body") or ""
-    return note.get("what_failed") or _part(body, _DEAD_ENDS) or _vain_attempt(body)
+    return note.get("what_failed") or _labelled_part(body, _DEAD_ENDS) or _failed_attempt(body)
 
 
 def abridged(text: str, length: int) -> str:
-    """Its start and its end, where an account says what comes next, cut at line breaks where some are near."""
+    """Shorten a text by cutting out its middle, at line breaks if possible. The end often says what comes next."""
     if len(text) <= length:
         return text
     half = (length - len(_GAP)) // 2
@@ -48,17 +86,20 @@ def abridged(text: str, length: int) -> str:
     return start.rstrip() + _GAP + end[end.find("\n", 0, half // 2) + 1 :].lstrip("\n")
 
 
-def _vain_attempt(text: str) -> str:
-    """The rest of a first paragraph such as `Tried polling, but it did not work`."""
+def _failed_attempt(text: str) -> str:
+    """Return what follows "Tried" in a first paragraph such as `Tried polling, but it did not work`."""
     if "tried " not in text[:16].lower() or not (opening := re.match(_TRIED, text, re.IGNORECASE)):
         return ""
-    told = re.split(r"\n\s*\n", text[opening.end() : _READ], maxsplit=1)[0].strip()
-    return told if re.search(_IN_VAIN, told, _FLAGS) and not re.search(_AFTER_ALL, told, _FLAGS) else ""
+    paragraph = re.split(r"\n\s*\n", text[opening.end() : _SEARCHED_LENGTH], maxsplit=1)[0].strip()
+    return (
+        paragraph if re.search(_FAILED, paragraph, _FLAGS) and not re.search(_WORKED_LATER, paragraph, _FLAGS) else ""
+    )
 
 
-def _part(text: str, names: str) -> str:
-    text = text[:_READ]
-    if not re.search(rf"(?:{names})[*_ ]*[:\r\n]", text.lower()):  # Most notes have no label, and this tells quickly.
+def _labelled_part(text: str, names: str) -> str:
+    """Return the text after the first of these labels, up to the next label or blank line."""
+    text = text[:_SEARCHED_LENGTH]
+    if not re.search(rf"(?:{names})[*_ ]*[:\r\n]", text.lower()):  # A quick test; most notes have no label.
         return ""
-    match = re.search(rf"{_label(names)}\s*+(.*?){_NEXT}", text, _FLAGS)
+    match = re.search(rf"{_label(names)}\s*+(.*?){_PART_END}", text, _FLAGS)
     return match[1].strip() if match else ""

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from contextui.markdown import is_fence
+
 _MARKERS = re.compile(r"(?:#{1,6}\s+|>\s*|(?:[-*+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?)*")
 _BOLD_OPENING = re.compile(r"^\*\*([^*]+)\*\*")
 _LINE = re.compile(r"\S[^\r\n]*")
@@ -34,7 +36,7 @@ def lead(markdown: str) -> str:
     """The first line, less its Markdown markers."""
     for match in _LINE.finditer(markdown):
         line = match[0][: 2 * _LEAD_LENGTH].rstrip()
-        if not line.startswith(("```", "~~~")):
+        if not is_fence(line):
             bare = _BOLD_OPENING.sub(r"\1", _MARKERS.sub("", line, count=1))
             return (bare or line)[:_LEAD_LENGTH]
     return markdown.strip()[:3]

@@ -10,6 +10,7 @@ from contextui.core import loading
 from contextui.core.places.links import refuse_link
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError, Message
+from contextui.markdown import FENCES
 from contextui.model.items import SPREAD, Checkpoint
 from contextui.model.vocabulary import HOLDS
 from contextui.store import records
@@ -20,7 +21,7 @@ DETACHED = "HEAD"
 """What the files call the branch when there is none. Git allows no branch of that name."""
 
 _SLUG_LENGTH = 60
-_MARKUP = r"(?:#{1,6}(?:[ \t]|$)|(?:=+|-+)[ \t]*$|```|~~~|<!--)"
+_MARKUP = rf"(?:#{{1,6}}(?:[ \t]|$)|(?:=+|-+)[ \t]*$|{'|'.join(FENCES)}|<!--)"
 _STRUCTURE = re.compile(rf"^([ \t]*)(?=\\*{_MARKUP})", re.MULTILINE)
 _ESCAPED = re.compile(rf"^([ \t]*)\\(?=\\*{_MARKUP})", re.MULTILINE)
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[A-Za-z][A-Za-z0-9_./-]*")

@@ -1,14 +1,17 @@
-"""Ranking a note's words as tags: by their use in it, their rarity in the store, and the project's own tags."""
+"""Keyword extraction, which suggests tags for a note.
+
+A word ranks by its shape, by how much the note uses it, by its rarity in the store, and by whether the project already
+uses it as a tag.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from contextui.core.summaries import Passage
-from contextui.store import words
+from contextui.store import summary_queries, words
 from contextui.store.database import Store
 
 _FUNCTION_WORDS = """
@@ -26,6 +29,7 @@ _FUNCTION_WORDS = """
     oder sich sind und vom von weil wenn werden wie wir wird zu zum zur au aux avec ce dans de des du en est et la
     le les nous pas pour que qui sont sur un une como con del el las los para por se una
 """
+# These become tags only when a note has nothing better. In a young store, rarity alone cannot rule them out.
 _VAGUE_WORDS = """
     able accept acceptance active actual add address affect ago allow alternative appear apply approach ask assume
     available avoid bad base basic become begin behavior behaviour benefit best better big break bring broken call
@@ -48,25 +52,34 @@ _VAGUE_WORDS = """
     written wrong year
 """
 
-FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
-"""English, with the commonest of German, French and Spanish. They are never tags."""
-VAGUE_WORDS = _VAGUE_WORDS.split()
-"""Tags only when a note has nothing better."""
-ABBREVIATIONS = {
-    "authentication": "auth", "authenticat": "auth", "configuration": "config", "databas": "db", "dependency": "dep",
-    "documentation": "doc", "environment": "env", "kubernet": "k8s", "performanc": "perf", "postgresql": "postgr",
-    "repository": "repo", "synchronization": "sync", "synchronisation": "sync",
-}  # fmt: skip
-"""By stem, so that a note on authentication is offered the project's tag `auth`."""
+_NEVER_TAGS = frozenset(_FUNCTION_WORDS.split())
+"""Function words of English, and the commonest of German, French and Spanish."""
+_ABBREVIATIONS = {
+    "authentication": "auth",
+    "authenticat": "auth",
+    "configuration": "config",
+    "databas": "db",
+    "dependency": "dep",
+    "documentation": "doc",
+    "environment": "env",
+    "kubernet": "k8s",
+    "performanc": "perf",
+    "postgresql": "postgr",
+    "repository": "repo",
+    "synchronization": "sync",
+    "synchronisation": "sync",
+}
+"""Short forms by stem, so that a note on authentication is offered the project's tag `auth`."""
 
 
 _NOISE = re.compile(r"\b\w++://\S+|\[secret\]|(?<=\w)['’](?:t|s|ll|re|ve|d|m)\b|(?<=\w)\.(?:py|go|[jt]sx?|rs|md|txt)\b")
 _TOKEN = re.compile(r"[^\W_]+(?:[-_][^\W_]+)*(?:\+\+|#)?")
-_LONGEST = 24
-# Compiled only for text that is not ASCII, since wide ranges take milliseconds.
+_MAX_TAG_LENGTH = 24
+_BREAK = ("", 0.0)
+# Wide character ranges take milliseconds to compile, so these are compiled only for text that is not ASCII.
 _EAST_ASIAN = "[\u3005\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+"
 _RUNS = "[\u30a1-\u30fa\u30fc]{2,}|[\u3005\u4e00-\u9fff]{2,}|[\uac00-\ud7af]{2,}"
-_CHINESE_JOINTS = (
+_CHINESE_FUNCTION_WORDS = (
     "我们|你们|他们|因为|所以|如果|但是|可以|需要|使用|已经|没有|这个|那个|进行|通过|导致|之后|之前|时候|必须|应该|"
     "[的了是在和与或把被也都就而这那很请吗呢]"
 )
@@ -74,58 +87,65 @@ _KOREAN_PARTICLE = "(?<=..)(?:에서는|에서|으로|에게|[은는이가을를
 
 
 def stems_of(text: str) -> list[str]:
-    """The text as it is compared with tags and with other sentences."""
+    """Return the stems of a text's words, which is the form in which tags and sentences are compared."""
     return [stem(token) for token in words.tokens(text)]
 
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    """Enough to take `retry`, `retries` and `retrying` for one word. It is never shown."""
+    """Return a rough stem, which is the same for `retry`, `retries` and `retrying`. Users never see it."""
     for ending, replacement in (("ies", "y"), ("ied", "y"), ("ing", ""), ("ed", ""), ("es", ""), ("s", ""), ("e", "")):
         if word.endswith(ending) and len(word) - len(ending) >= 3 and not word.endswith("ss"):
             word = word.removesuffix(ending) + replacement
             break
     word = word[:-1] if len(word) > 3 and word[-1] == word[-2] else word
-    return ABBREVIATIONS.get(word, word)
+    return _ABBREVIATIONS.get(word, word)
 
 
 def candidates(text: str) -> Iterator[tuple[str, float]]:
-    """Each possible tag, with how much its shape suggests a subject. An empty one stands for a break in a phrase."""
+    """Yield each word that could be a tag, with a score for its shape. An empty word marks a break in a phrase."""
     text = _NOISE.sub(" , ", text)
     if not text.isascii():
         for run in re.findall(_RUNS, text):
-            yield from _east_asian(run)
+            yield from _east_asian_candidates(run)
         text = re.sub(_EAST_ASIAN, " , ", text)
     end = 0
     for match in _TOKEN.finditer(text):
         if text[end : match.start()] != " ":
-            yield "", 0
+            yield _BREAK
         end = match.end()
-        yield from _spaced(match[0], is_first=not match.start())
+        yield from _token_candidates(match[0], is_first=not match.start())
 
 
-def _spaced(token: str, *, is_first: bool) -> Iterator[tuple[str, float]]:
+def _token_candidates(token: str, *, is_first: bool) -> Iterator[tuple[str, float]]:
+    """Yield the candidates in one token. An identifier such as `max_retries` also yields its parts."""
     parts = [piece for part in re.split("[-_]", token) for piece in words.humps(part) or [part]]
     if len(parts) == 1 or (token.isalnum() and len(token) <= 10 and min(map(len, parts)) < 4):  # SQLite, macOS
-        promise = _promise(token.lower()) * (1.3 if not token[is_first:].islower() else 1)
-        yield (token.lower(), promise) if promise else ("", 0)
+        is_capitalised = not token[is_first:].islower()
+        score = _shape_score(token.lower()) * (1.3 if is_capitalised else 1)
+        yield (token.lower(), score) if score else _BREAK
+    else:
+        yield _BREAK
+        yield from _identifier_candidates(token, parts)
+
+
+def _identifier_candidates(token: str, parts: list[str]) -> Iterator[tuple[str, float]]:
+    scores = [_shape_score(part.lower()) for part in parts]
+    if any(char.isdigit() for char in token) and not all(scores):  # An id, such as bd-44d0.
         return
-    promises = [_promise(part.lower()) for part in parts]
-    yield "", 0
-    if any(char.isdigit() for char in token) and not all(promises):  # An id, such as bd-44d0.
-        return
-    if len(token) <= _LONGEST and len(parts) <= 3 and max(promises) == 1 and min(map(len, parts)) > 1:
+    if len(token) <= _MAX_TAG_LENGTH and len(parts) <= 3 and max(scores) == 1 and min(map(len, parts)) > 1:
         reads_well = not token.isalnum() or (len(parts) == 2 and token[0].isupper())  # max_retries, TypeScript
         yield token.lower(), 0.8 if reads_well else 0.3
-    for part, promise in zip(parts, promises, strict=True):
-        yield "", 0
-        yield (part.lower(), promise * 0.6) if promise else ("", 0)
-    yield "", 0
+    for part, score in zip(parts, scores, strict=True):
+        yield _BREAK
+        yield (part.lower(), score * 0.6) if score else _BREAK
+    yield _BREAK
 
 
 @lru_cache(maxsize=20_000)
-def _promise(word: str) -> float:
-    if word in FUNCTION_WORDS or not 2 <= len(word) <= _LONGEST or word[0].isdigit():
+def _shape_score(word: str) -> float:
+    """Score a word from 0 to 1 for how much its form alone suggests a good tag."""
+    if word in _NEVER_TAGS or not 2 <= len(word) <= _MAX_TAG_LENGTH or word[0].isdigit():
         return 0
     if not word.isalpha():  # s3, utf8, k8s and c++, but no hash or version.
         return 1 if re.fullmatch(r"(?!v\d|p\d)[a-z]+(?:\d{1,3}|\+\+|#)|k8s|i18n|l10n|a11y|e2e", word) else 0
@@ -140,74 +160,80 @@ def _promise(word: str) -> float:
 
 @lru_cache(maxsize=1)
 def _vague() -> frozenset[str]:
-    return frozenset(map(stem, VAGUE_WORDS))
+    return frozenset(map(stem, _VAGUE_WORDS.split()))
 
 
-def _east_asian(run: str) -> Iterator[tuple[str, float]]:
-    """Without a dictionary, a word is a run of one script; a long Chinese run is taken two characters at a time."""
+def _east_asian_candidates(run: str) -> Iterator[tuple[str, float]]:
+    """Yield the likely words in a run of Korean, Japanese or Chinese text.
+
+    There is no dictionary, so a word is a run of one script. Long Chinese runs are cut into two or three characters.
+    """
     if run[0] >= "\uac00":
         found = [] if run.endswith(("다", "요")) else [(re.sub(_KOREAN_PARTICLE, "", run), 1.0)]
     elif "\u30a1" <= run[0] <= "\u30fc":
         found = [(run, 1.2)]
     else:
         found = []
-        for piece in re.split(_CHINESE_JOINTS, run):
+        for piece in re.split(_CHINESE_FUNCTION_WORDS, run):
             while len(piece) > 1:
                 size = 3 if len(piece) == 3 or piece[2:3] in tuple("库器池率性化表") else 2
                 found.append((piece[:size], 1.0))
                 piece = piece[size:]
-    for word, promise in found:
-        yield word[:_LONGEST], promise
-        yield "", 0
+    for word, score in found:
+        yield word[:_MAX_TAG_LENGTH], score
+        yield _BREAK
 
 
 MIN_TAGS, MAX_TAGS = 3, 5
-_LOOKED_UP = 24
-_ROLES = {"sentence": 1.0, "item": 0.8, "heading": 0.6, "code": 0.25}
-_OPENING, _IN_USE = 3.0, 2.5
-# Hops from one tag to the next, so that the cost is in the number of tags and not of tagged records.
-_TAGS = """
-WITH RECURSIVE tag (name) AS (
-    SELECT min(target) FROM link WHERE kind = 'tag'
-    UNION ALL SELECT (SELECT min(target) FROM link WHERE kind = 'tag' AND target > name) FROM tag WHERE name NOT NULL
-)
-SELECT (
-    SELECT value ->> '$' FROM link CROSS JOIN record ON uid = source
-    WHERE link.kind = 'tag' AND target = tag.name AND project = ? AND deleted_at IS NULL
-) FROM tag
-"""
+_MAX_LOOKUPS = 24
+_ROLE_WEIGHTS = {"sentence": 1.0, "item": 0.8, "heading": 0.6, "code": 0.25}
+_OPENING_WEIGHT, _EXISTING_TAG_WEIGHT = 3.0, 2.5
 
 Stems = tuple[str, ...]
 
 
+class Passage(NamedTuple):
+    """A sentence, list item, heading or line of code from a note."""
+
+    text: str
+    role: Literal["sentence", "item", "heading", "code"]
+    under: str = ""
+    """The heading directly above it, if any."""
+
+
 class Keywords(NamedTuple):
+    """The result of analysing one note."""
+
     tags: list[str]
     weights: dict[str, float]
-    """How much each stem says about the note."""
+    """The importance of each stem in the note."""
 
 
 class Lexicon:
-    """What a project's store knows of words. It remembers its look-ups, so one serves a batch of notes."""
+    """The word frequencies of a store and the tags of a project. Look-ups are cached, so use one for a batch."""
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
         self._counts: dict[str, int] = {}
 
     def keywords(self, key: str, passages: Sequence[Passage]) -> Keywords:
-        weighted = [(key.replace("-", " "), _OPENING / 2)]
-        weighted += [(one.text, _ROLES[one.role] if index else _OPENING) for index, one in enumerate(passages)]
-        uses, spellings = _uses(weighted)
+        """Return the suggested tags and word weights of the note with this key and these passages."""
+        weighted = [(key.replace("-", " "), _OPENING_WEIGHT / 2)]
+        weighted += [
+            (one.text, _ROLE_WEIGHTS[one.role] if index else _OPENING_WEIGHT) for index, one in enumerate(passages)
+        ]
+        uses, spellings = _term_weights(weighted)
         in_use = self._tags_in(weighted)
-        likeliest = sorted(uses, key=lambda term: -uses[term])[:_LOOKED_UP]
+        likeliest = sorted(uses, key=lambda term: -uses[term])[:_MAX_LOOKUPS]
         scores = {term: math.log1p(uses[term]) * self._rarity(spellings[term]) for term in likeliest}
         weights = {term[0]: score for term, score in scores.items() if len(term) == 1}
         for term, use in in_use.items():
             spellings[term] = self._tags[term]
-            scores[term] = math.log1p(use) * _IN_USE * max(self._rarity(spellings[term]), 0.5)
+            scores[term] = math.log1p(use) * _EXISTING_TAG_WEIGHT * max(self._rarity(spellings[term]), 0.5)
         return Keywords([spellings[term] for term in _best(scores)], weights)
 
     def completed(self, given: Sequence[str], extracted: Sequence[str]) -> list[str]:
-        """A model's tags in the project's spelling, less repeats, and made up to three with extracted ones."""
+        """Return a model's tags in the project's spelling, without repeats, padded with extracted ones."""
         tags: dict[Stems, str] = {}
         for index, tag in enumerate([*given, *extracted]):
             term = _term(tag)
@@ -218,14 +244,14 @@ class Lexicon:
 
     @cached_property
     def _tags(self) -> dict[Stems, str]:
-        return {_term(tag): tag for tag in self._store.column(_TAGS, [self._project]) if tag}
+        return {_term(tag): tag for tag in summary_queries.project_tags(self._store, self._project)}
 
     @cached_property
     def _size(self) -> int:
-        return self._store.value("SELECT max(n) FROM record") or 1
+        return summary_queries.record_count(self._store) or 1
 
     def _tags_in(self, weighted: Sequence[tuple[str, float]]) -> dict[Stems, float]:
-        """The project's tags that the text has, in any inflection."""
+        """Return the project's tags that occur in the text, in any inflection, with the weight of their uses."""
         found: dict[Stems, float] = {}
         lengths = sorted(set(map(len, self._tags)) - {0})
         for text, weight in weighted if lengths else ():
@@ -237,37 +263,37 @@ class Lexicon:
         return found
 
     def _rarity(self, spelling: str) -> float:
-        """Up to 1. A word that next to no other record has scores less again: as a tag it would group nothing."""
+        """Score a word's rarity, up to 1. A word that almost no record has scores less, as it would group nothing."""
         count = max(min(map(self._count, words.tokens(spelling)), default=1), 1)
         size, enough = self._size + 20, 3 + self._size / 150
         return math.log(size / max(count, enough)) / math.log(size / enough) * math.pow(min(count / enough, 1), 0.2)
 
     def _count(self, word: str) -> int:
         if word not in self._counts:
-            self._counts[word] = self._store.value("SELECT doc FROM vocabulary WHERE term = ?", [word]) or 0
+            self._counts[word] = summary_queries.records_with_word(self._store, word)
         return self._counts[word]
 
 
 def _term(spelling: str) -> Stems:
-    """C, C# and C++ are the same to the index, but not as tags."""
+    """Return a tag's stems. C# and C++ are kept whole, since the word index would reduce both to C."""
     return (spelling.lower(),) if spelling.endswith(("+", "#")) else tuple(stems_of(spelling))
 
 
-def _uses(weighted: Sequence[tuple[str, float]]) -> tuple[dict[Stems, float], dict[Stems, str]]:
-    """How much each term is used, and its likeliest spelling. Two words that recur together are a term too."""
+def _term_weights(weighted: Sequence[tuple[str, float]]) -> tuple[dict[Stems, float], dict[Stems, str]]:
+    """Return each term's total weight and its commonest spelling. A recurring pair of words is a term too."""
     forms: dict[str, float] = {}
     pairs: Counter[Stems] = Counter()
     pair_forms: dict[Stems, tuple[str, float]] = {}
     for text, weight in weighted:
         before = ""
-        for word, promise in candidates(text):
+        for word, score in candidates(text):
             if word:
-                forms[word] = forms.get(word, 0) + promise * (weight if promise > 0.2 else min(weight, 1))
-            if before and promise >= 0.6 and word != before:
+                forms[word] = forms.get(word, 0) + score * (weight if score > 0.2 else min(weight, 1))
+            if before and score >= 0.6 and word != before:
                 pairs[pair := _term(f"{before} {word}")] += 1
                 spelling, use = pair_forms.get(pair, (f"{before}-{word}", 0))
                 pair_forms[pair] = spelling, use + weight
-            before = word if promise >= 1 else ""
+            before = word if score >= 1 else ""
     for pair, (spelling, use) in pair_forms.items():
         if pairs[pair] > 1:
             forms[spelling] = forms.get(spelling, 0) + use * 1.2
@@ -281,7 +307,7 @@ def _uses(weighted: Sequence[tuple[str, float]]) -> tuple[dict[Stems, float], di
 
 
 def _best(scores: dict[Stems, float]) -> list[Stems]:
-    """No two that share a word, and past the third only those that are nearly as good."""
+    """Return the top terms, no two of which share a word. Beyond `MIN_TAGS`, only close runners-up are added."""
     chosen: list[Stems] = []
     for term in sorted(scores, key=lambda term: -scores[term]):
         if len(chosen) == MAX_TAGS or (len(chosen) >= MIN_TAGS and scores[term] < 0.7 * scores[chosen[MIN_TAGS - 1]]):

@@ -1,4 +1,4 @@
-"""Telling a secret from ordinary text, given the name that it is assigned to."""
+"""Heuristics that decide whether a value is a secret, given the name that it is assigned to."""
 
 import re
 from enum import IntEnum
@@ -8,18 +8,18 @@ MASK = "[secret]"
 
 
 class Threshold(IntEnum):
-    """What a value must be like to count as a secret. Each bar also lets through what the higher ones do."""
+    """How much a value must look like a secret to be masked. Lower thresholds mask more."""
 
     LITERAL = 0
-    """Anything but a placeholder."""
+    """Any value but a placeholder is masked."""
     MIXED = 1
-    """Letters with digits or signs, as in a password that a person chose."""
+    """The value must mix letters with digits or symbols, like a password that a person chose."""
     MIXED_WORD = 2
-    """The same, but no slug, version or file name."""
+    """The value must be `MIXED`, and not a slug, version or file name."""
     RANDOM = 3
-    """Generated, which includes hexadecimal numbers and UUIDs."""
+    """The value must look generated. Hexadecimal numbers and UUIDs count."""
     RANDOM_TEXT = 4
-    """Generated, long and in both letter cases, so no hash or id."""
+    """The value must look generated, be long and use both letter cases, which rules out hashes and ids."""
 
 
 _PARTS = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
@@ -38,23 +38,23 @@ _SECRET_KEYS = _words(
     "licence license master preshared private secret server service session shared signing storage subscription "
     "webhook"
 )
-"""Before `key`, these make it the name of a secret."""
+"""Words that make a following `key` the name of a secret, as in `api_key`."""
 _PUBLIC = _words(
     "cache cancel cancellation continuation dedup fencing foreign gpg host idempotency issue lock next object page "
     "pagination partition pub public publishable request row site sort starting"
 )
-"""Before `key` or `token`, these make it the name of something else."""
+"""Words that make a following `key` or `token` harmless, as in `cache_key`."""
 _VERBS = _words(
     "allow ask change edit enter forgot has hide invalid is need needs require reset save show skip use wrong"
 )
-"""Before `password`, these make it the name of a switch or a label."""
-_ABOUT = _words(
+"""Words that make a following `password` the name of a switch or a label, as in `show_password`."""
+_ATTRIBUTES = _words(
     "address algorithm arn at branch certificate checksum commit digest dir endpoint etag field file filename "
     "fingerprint fix format hash id ids label name path pattern prefix ref rev sha type uid uri url uuid version"
 )
-"""After the name of a secret, these name a fact about it."""
+"""Words that name a fact about a secret rather than the secret itself, as in `token_url`."""
 _PLACEHOLDER_WORDS = _words(
-    "a an api app at auth bar be bearer bool boolean bytes change changeit changeme db default disabled dummy empty "
+    "a an api app at auth threshold be bearer bool boolean bytes change changeit changeme db default disabled dummy empty "
     "enabled encrypted enter env example fake false foo goes hashed here hidden in insert invalid is it kennwort key "
     "masked me missing must my mypassword new nil no none not null of off omitted on optional or pass passphrase "
     "passwd password passwort placeholder prompt pwd redacted removed replace required sample secret senha some str "
@@ -70,9 +70,9 @@ _TEMPLATE = r"""(?x)
   | ^[<\[{(].*[>\]})]$ | ^[<\[{(][A-Za-z_ !-]*$                                # In brackets
   | \.\.\. | … | \*\*\* | (?i:xxx)                                             # Left out
 """
-_NEVER = r"[a-z][a-z0-9+.-]*://|arn:|sha\d+[:-]|ssh-|.*\[.?\w?(?:a-z|A-Z|0-9)"
-"""Addresses, digests, public keys and regular expressions, however generated they look."""
-_LOCATION = r"(?:~|\.{0,2})/[\w.]|[A-Z]:\\"
+_NEVER_SECRET = r"[a-z][a-z0-9+.-]*://|arn:|sha\d+[:-]|ssh-|.*\[.?\w?(?:a-z|A-Z|0-9)"
+"""Matches URLs, digests, public keys and regular expressions, which look generated but are not secret."""
+_FILE_PATH = r"(?:~|\.{0,2})/[\w.]|[A-Z]:\\"
 _CODE = r"""(?x)
     [(&*!]* [A-Za-z_$@][\w$]* (?: (?:\??\.|::|->) [A-Za-z_]\w* )*
     (?: [(\[<{] | ->\{ | (?:\??\.|::|->) (?: [A-Za-z_]+ | \w*(?i:pass|secret|token|key)\w* ) [!,;)]{0,3}$ )
@@ -83,78 +83,92 @@ _TERM = r"""(?ix)
   | \d+ (?:\+|-\d+)? -?[a-z]+ (?:-[a-z]+)*                                         # 12-character
   | (?:cve|rfc)-?[\d-]+ | \d{4}-\d\d-\d\d.* | [a-z.]+@[a-z.-]+\.[a-z]+             # References, dates, addresses
 """
-"""Ordinary words that mix letters with digits or signs."""
+"""Matches ordinary terms that mix letters with digits or symbols."""
 
 
 @lru_cache(maxsize=256)
 def threshold_for(name: str) -> Threshold | None:
-    """The bar for a value that is plainly assigned to this name. None if it names no secret."""
+    """Return the threshold for a value that is assigned to this name, or None if the name suggests no secret."""
     words = [word.lower() for word in re.findall(_PARTS, name) if not word.isdigit()]
-    for place in reversed(range(len(words))):
-        before, word, after = words[place - 1] if place else "", words[place], words[place + 1 :]
-        if word in _ABOUT or (word in ("key", "token") and _PUBLIC.intersection(words[:place][-2:])):
+    is_variable = name.isupper() and "_" in name
+    for index, word in reversed(list(enumerate(words))):
+        if word in _ATTRIBUTES or (word in ("key", "token") and _PUBLIC.intersection(words[:index][-2:])):
             return None
-        is_variable = name.isupper() and "_" in name
-        if word.endswith(_PASSWORD_NAMES) or (word in ("pass", "pwd", "secret") and is_variable):
-            bar = Threshold.RANDOM if before in _VERBS else Threshold.LITERAL
-        elif word in ("pass", "pwd", "requirepass"):
-            bar = Threshold.MIXED_WORD
-        elif word.endswith(_TOKEN_NAMES) or (word == "key" and (before in _SECRET_KEYS or (before and is_variable))):
-            is_chosen = (is_variable and word != "key") or not {"secret", "api"}.isdisjoint((word, before))
-            bar = Threshold.MIXED_WORD if is_chosen else Threshold.RANDOM
-        elif word in _VAGUE_NAMES:
-            bar = Threshold.RANDOM_TEXT
-        else:
-            continue
-        return max(bar, Threshold.MIXED_WORD if name.isupper() else Threshold.RANDOM) if after else bar
+        threshold = _threshold_for_word(word, words[index - 1] if index else "", is_variable)
+        if threshold is not None:
+            is_last = index == len(words) - 1
+            return (
+                threshold if is_last else max(threshold, Threshold.MIXED_WORD if name.isupper() else Threshold.RANDOM)
+            )
     return None
 
 
-def is_secret(value: str, bar: Threshold) -> bool:
-    """Whether a value clears the bar. Its first few hundred characters decide."""
+def _threshold_for_word(word: str, previous: str, is_variable: bool) -> Threshold | None:
+    if word.endswith(_PASSWORD_NAMES) or (word in ("pass", "pwd", "secret") and is_variable):
+        return Threshold.RANDOM if previous in _VERBS else Threshold.LITERAL
+    if word in ("pass", "pwd", "requirepass"):
+        return Threshold.MIXED_WORD
+    if word.endswith(_TOKEN_NAMES) or (word == "key" and (previous in _SECRET_KEYS or (previous and is_variable))):
+        may_be_chosen = (is_variable and word != "key") or not {"secret", "api"}.isdisjoint((word, previous))
+        return Threshold.MIXED_WORD if may_be_chosen else Threshold.RANDOM
+    return Threshold.RANDOM_TEXT if word in _VAGUE_NAMES else None
+
+
+def is_secret(value: str, threshold: Threshold) -> bool:
+    """Return whether a value meets the threshold. Only its first 300 characters are read."""
     value = value[:300]
-    if MASK in value or re.match(_NEVER, value):
+    if MASK in value or re.match(_NEVER_SECRET, value):
         return False
     noise = _noise(value)
     is_prose = " " in value.strip()
     if noise >= 20 and not is_prose and not re.search(r"\$\{\w+[}:]|\$\(\w{2}|^[\w.]+\(.*\)$", value):
-        if bar == Threshold.RANDOM_TEXT:
-            return (
-                noise >= 0.6 * len(value)
-                and value not in (value.lower(), value.upper())
-                and not re.search(_UUID, value)
-            )
-        return not re.match(_LOCATION, value) or bool(re.fullmatch(r"[A-Za-z0-9+/=]+", value))
-    if is_placeholder(value) or re.match(_LOCATION, value):
+        return _is_generated_secret(value, noise, threshold)
+    if is_placeholder(value) or re.match(_FILE_PATH, value):
         return False
-    if bar == Threshold.RANDOM_TEXT:
+    if threshold == Threshold.RANDOM_TEXT:
         return _is_login(value)
-    if is_prose:  # A passphrase has no small words, where a message or a label has.
-        words = value.lower().split()
-        is_phrase = (len(words) > 2 and value.islower()) or any(is_secret(word, Threshold.MIXED_WORD) for word in words)
-        return bar == Threshold.LITERAL and is_phrase and value.isascii() and _PLACEHOLDER_WORDS.isdisjoint(words)
-    if is_random(value) or _is_login(value):
-        return True
-    if bar == Threshold.LITERAL:
+    if is_prose:
+        return threshold == Threshold.LITERAL and _is_passphrase(value)
+    return is_random(value) or _is_login(value) or _is_chosen_password(value, threshold)
+
+
+def _is_generated_secret(value: str, noise: int, threshold: Threshold) -> bool:
+    """Return whether a value that is mostly random characters is a secret, rather than a hash, an id or a path."""
+    if threshold == Threshold.RANDOM_TEXT:
+        has_both_cases = value not in (value.lower(), value.upper())
+        return noise >= 0.6 * len(value) and has_both_cases and not re.search(_UUID, value)
+    return not re.match(_FILE_PATH, value) or bool(re.fullmatch(r"[A-Za-z0-9+/=]+", value))
+
+
+def _is_passphrase(value: str) -> bool:
+    """Return whether several words are a passphrase. Messages and labels differ in having words such as "the"."""
+    words = value.lower().split()
+    is_phrase = (len(words) > 2 and value.islower()) or any(is_secret(word, Threshold.MIXED_WORD) for word in words)
+    return is_phrase and value.isascii() and _PLACEHOLDER_WORDS.isdisjoint(words)
+
+
+def _is_chosen_password(value: str, threshold: Threshold) -> bool:
+    """Return whether a value that does not look generated could be a password that a person chose."""
+    if threshold == Threshold.LITERAL:
         return value.isascii() or any(map(str.isdigit, value))
-    if bar == Threshold.RANDOM or len(value) < 6 or re.fullmatch(_TERM, value):
+    if threshold == Threshold.RANDOM or len(value) < 6 or re.fullmatch(_TERM, value):
         return False
-    if bar == Threshold.MIXED and re.fullmatch(r"[0-9]+|[a-z]{16,}|[a-z]{3,}(?:secret|password)", value):
+    if threshold == Threshold.MIXED and re.fullmatch(r"[0-9]+|[a-z]{16,}|[a-z]{3,}(?:secret|password)", value):
         return True
-    parts = [value] if bar == Threshold.MIXED else re.split(r"[-_./:=,]", value)
+    parts = [value] if threshold == Threshold.MIXED else re.split(r"[-_./:=,]", value)
     return any(
         len(part) >= 6 and re.search("[A-Za-z]", part) and re.search(r"[0-9]|[!@#$%^&*]\w", part) for part in parts
     )
 
 
 def is_random(value: str) -> bool:
-    """Whether it looks generated, rather than made of words and numbers."""
+    """Return whether a value looks generated, rather than made of words and numbers."""
     noise = _noise(value[:300])
     return noise >= 16 or noise >= max(8, len(value) / 2)
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it stands for a secret: a variable, a template, or words such as `your-password-here`."""
+    """Return whether a value only stands for a secret: a variable, a template, or `your-password-here`."""
     if re.search(_TEMPLATE, value) or not re.search(r"[^\W_0xX]", value):
         return True
     if re.fullmatch(_VARIABLE, value) and not is_random(value) and not re.fullmatch(r"\W[A-Za-z]*[a-z]\d\w*", value):
@@ -166,13 +180,13 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_code(value: str) -> bool:
-    """For a value without quotes: whether it is a call, a subscript or an attribute."""
+    """Return whether an unquoted value is a function call, a subscript or an attribute access."""
     found = re.match(_CODE, value)
     return found is not None and _noise(found[0] if value.endswith(")") else value) < 20
 
 
 def _noise(value: str) -> int:
-    """How many of its characters are in runs that no person would read as words."""
+    """Return how many of a value's characters are in runs that do not read as words."""
     if re.search(_UUID, value):
         return 32
     is_base64 = re.fullmatch(r"(?=.*[a-z][A-Z])[\w+/=-]{24,}", value)
@@ -185,6 +199,7 @@ def _noise(value: str) -> int:
 
 
 def _is_noise(run: str) -> bool:
+    """Return whether a run of letters and digits is unpronounceable."""
     if not run.strip("xX0"):
         return False
     if len(run) < 16 and (run.isdigit() or (run.isalpha() and (run.isupper() or run[1:].islower()))):
@@ -198,7 +213,7 @@ def _is_noise(run: str) -> bool:
 
 
 def _is_login(value: str) -> bool:
-    """`user:password` in base64, as HTTP, npm and Docker keep it."""
+    """Return whether a value is `user:password` in base64, as HTTP, npm and Docker store it."""
     if len(value) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]{6,}={0,2}", value):
         return False
     from binascii import a2b_base64

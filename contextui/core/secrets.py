@@ -1,7 +1,8 @@
-"""Finding and masking secrets: by a provider's prefix, or by the name or syntax around a value.
+"""Detection and masking of secrets in text, by a provider's prefix or by the name and syntax around a value.
 
-Each rule has signs: plain text that a search finds quickly. Its pattern is compiled and tried only where one occurs.
-A pattern that fails reads a bounded stretch, and one that succeeds is skipped over, so the cost is linear.
+Each rule has a trigger: a plain substring that is quick to search for. The rule's pattern is compiled and tried only
+where its trigger occurs. A failing pattern reads a bounded number of characters and a match is skipped over, so the
+cost is linear in the length of the text.
 """
 
 import re
@@ -15,27 +16,31 @@ __all__ = ["MASK", "mask", "mask_name", "mask_value"]
 
 Span = tuple[int, int]
 Rule = Callable[[str, int], Span | None]
-"""Takes the text and the place of a sign in it."""
+"""A function that takes a text and the position of a trigger in it, and returns the secret's span if it finds one."""
 
-_SHORTEST = 8
-_LONGEST_NAME = 60
-_LONGEST_VALUE = 256
-"""How much of a value is read to judge it."""
+_MIN_TEXT_LENGTH = 8
+_MAX_NAME_LENGTH = 60
+_MAX_VALUE_LENGTH = 256
+"""How many characters of a value are read to decide whether it is a secret."""
 
 
 def mask(text: str, *, keep_lines: bool = False) -> tuple[str, int]:
-    """The text with its secrets masked, and how many there were. `keep_lines` masks a private key line by line."""
+    """Return the text with its secrets masked, and how many there were.
+
+    With `keep_lines`, a secret of several lines gets one mask a line, so that line numbers stay the same.
+    """
     spans = _spans(text)
     parts, done = [], 0
     for start, end in spans:
-        parts += [text[done:start], MASK + f"\n{MASK}" * (keep_lines * text.count("\n", start, end))]
+        lines = text.count("\n", start, end) + 1 if keep_lines else 1
+        parts += [text[done:start], "\n".join([MASK] * lines)]
         done = end
     return "".join([*parts, text[done:]]), len(spans)
 
 
 @lru_cache(maxsize=1024)  # A bulk save repeats its tags.
 def mask_name(name: str) -> tuple[str, int]:
-    """Like `mask`, for a key, tag or other name. A fingerprint keeps names apart that differ only in a secret."""
+    """Mask the secrets in a key, tag or other name. A fingerprint keeps apart names that differ only in a secret."""
     masked, count = mask(name)
     if count:
         from hashlib import pbkdf2_hmac
@@ -46,22 +51,23 @@ def mask_name(name: str) -> tuple[str, int]:
 
 
 def mask_value(name: str, value: str) -> tuple[str, int]:
-    """Like `mask`, for a value that stands under this name in a JSON object."""
-    is_named = len(value) > 3 and any(map(name.lower().__contains__, _NAME_SIGNS))
-    if is_named and (bar := values.threshold_for(name[-_LONGEST_NAME:])) is not None:
+    """Mask the secrets in a JSON object's value, taking into account the name that it is stored under."""
+    is_named = len(value) > 3 and any(map(name.lower().__contains__, _NAME_TRIGGERS))
+    if is_named and (threshold := values.threshold_for(name[-_MAX_NAME_LENGTH:])) is not None:
         scheme = re.match(f"(?:{_SCHEMES} )?", value)
-        if scheme and values.is_secret(value[scheme.end() :], bar):
+        if scheme and values.is_secret(value[scheme.end() :], threshold):
             return scheme[0] + MASK, 1
     return mask(value)
 
 
 def _spans(text: str) -> list[Span]:
-    if len(text) < _SHORTEST:
+    """Return the spans of the secrets in a text, in order and with overlaps merged."""
+    if len(text) < _MIN_TEXT_LENGTH:
         return []
-    data = text.encode("ascii", "replace")  # One byte for each character, so that places agree.
-    found = [*_found(text, data.lower().decode(), _BY_CONTEXT)]
+    data = text.encode("ascii", "replace")  # One byte for each character, so that positions agree.
+    found = [*_apply_rules(text, data.lower().decode(), _BY_CONTEXT)]
     if _LONG_RUN in data.translate(_TOKEN_CHARACTERS):
-        found += _found(text, text, _BY_PREFIX)
+        found += _apply_rules(text, text, _BY_PREFIX)
     merged: list[Span] = []
     for start, end in sorted(found):
         if merged and start <= merged[-1][1]:
@@ -71,29 +77,30 @@ def _spans(text: str) -> list[Span]:
     return merged
 
 
-def _found(text: str, searched: str, rules: dict[str, Rule]) -> Iterator[Span]:
-    for sign in filter(searched.__contains__, rules):
-        place = searched.find(sign)
-        while place >= 0:
-            if span := rules[sign](text, place):
+def _apply_rules(text: str, searched: str, rules: dict[str, Rule]) -> Iterator[Span]:
+    """Yield the spans that the rules find in `text`. Triggers are looked for in `searched`, which is as long."""
+    for trigger in filter(searched.__contains__, rules):
+        position = searched.find(trigger)
+        while position >= 0:
+            if span := rules[trigger](text, position):
                 yield span
-            place = searched.find(sign, max(span[1] if span else 0, place + 1))
+            position = searched.find(trigger, max(span[1] if span else 0, position + 1))
 
 
-def _match(pattern: str, text: str, place: int) -> re.Match[str] | None:
-    return re.compile(pattern, re.ASCII).match(text, place)
+def _match(pattern: str, text: str, position: int) -> re.Match[str] | None:
+    return re.compile(pattern, re.ASCII).match(text, position)
 
 
-def _whole(text: str, span: Span) -> Span:
-    """A value that was judged by its beginning, with the rest of it."""
-    rest = _match(r"[\w.~+/=%-]*", text, span[1]) if span[1] - span[0] >= _LONGEST_VALUE else None
+def _extended(text: str, span: Span) -> Span:
+    """Extend a span that was cut off at `_MAX_VALUE_LENGTH` to the end of its value."""
+    rest = _match(r"[\w.~+/=%-]*", text, span[1]) if span[1] - span[0] >= _MAX_VALUE_LENGTH else None
     return span[0], rest.end() if rest else span[1]
 
 
 # Tokens with a provider's prefix
 
 _WORD_START = r"(?:(?<![A-Za-z])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-"""Not the middle of a word, though an escape such as `\\n` or `%3D` may come right before."""
+"""Matches at the start of a word, including right after an escape such as `\\n` or `%3D`."""
 _LONG_RUN = b"a" * 20
 _TOKEN_CHARACTERS = bytes(ord("a") if chr(code).isalnum() or chr(code) in "_-" else 0 for code in range(256))
 _TAILS = {
@@ -112,32 +119,37 @@ _TAILS = {
     r"[\w.+/=%-]{30,256}": "ya29. xoxd- sntrys_ sntryu_ ATATT ops_eyJ",
     r"[\w-]{20,24}\.[\w-]{30,256}": "SG.",
 }
-"""What follows each prefix."""
+"""Maps the pattern for the rest of a token to the prefixes that it can follow."""
 
 
-def _prefixed(prefix: str, tail: str, text: str, place: int) -> Span | None:
-    if not _match(_WORD_START, text, place) or not (found := _match(tail, text, place + len(prefix))):
+def _prefixed(prefix: str, tail: str, text: str, position: int) -> Span | None:
+    """Find a token that has a known prefix, unless it is a placeholder or an ordinary hyphenated word."""
+    if not _match(_WORD_START, text, position) or not (found := _match(tail, text, position + len(prefix))):
         return None
     could_be_slug = prefix == "sk-" or not found[0].isalnum()
     is_token = values.is_random(found[0]) or (not could_be_slug and not values.is_placeholder(found[0]))
-    return (place, _whole(text, found.span())[1]) if is_token else None
+    return (position, _extended(text, found.span())[1]) if is_token else None
 
 
-def _shaped(pattern: str, bar: Threshold | None, text: str, place: int) -> Span | None:
-    """The pattern's group `secret`, if it clears the bar."""
-    found = _match(pattern, text, place)
-    if found and (bar is None or values.is_secret(found["secret"], bar)):
-        return _whole(text, found.span("secret"))
+def _by_pattern(pattern: str, threshold: Threshold | None, text: str, position: int) -> Span | None:
+    """Return the span of the pattern's `secret` group, if the pattern matches and the group meets the threshold."""
+    found = _match(pattern, text, position)
+    if found and (threshold is None or values.is_secret(found["secret"], threshold)):
+        return _extended(text, found.span("secret"))
     return None
 
 
 _JWT = r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,})"
 _BY_PREFIX: dict[str, Rule] = {
     **{prefix: partial(_prefixed, prefix, tail) for tail, prefixes in _TAILS.items() for prefix in prefixes.split()},
-    "eyJ": partial(_shaped, _JWT, None),
-    ":AA": partial(_shaped, r"(?<=\d{8}):(?P<secret>AA[\w-]{33})(?![\w-])", Threshold.RANDOM),  # A Telegram bot's.
-    "hooks.slack.com/": partial(_shaped, r"[a-z.]{15}/[a-z]{1,9}/(?P<secret>[A-Za-z0-9/]{20,256})", Threshold.RANDOM),
-    "/api/webhooks/": partial(_shaped, r"/api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,256})", Threshold.RANDOM),
+    "eyJ": partial(_by_pattern, _JWT, None),
+    ":AA": partial(
+        _by_pattern, r"(?<=\d{8}):(?P<secret>AA[\w-]{33})(?![\w-])", Threshold.RANDOM
+    ),  # Telegram bot tokens
+    "hooks.slack.com/": partial(
+        _by_pattern, r"[a-z.]{15}/[a-z]{1,9}/(?P<secret>[A-Za-z0-9/]{20,256})", Threshold.RANDOM
+    ),
+    "/api/webhooks/": partial(_by_pattern, r"/api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,256})", Threshold.RANDOM),
 }
 
 # Private keys
@@ -145,7 +157,7 @@ _BY_PREFIX: dict[str, Rule] = {
 _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _BASE64 = "[A-Za-z0-9+/=]"
 _GAP = r"""(?:\\{1,4}[nrt]|[\s>#*"'`,\\]|[+.-](?=[\s"'])|(?<=\n)-(?!----)){1,80}+"""
-"""What comes between a key's lines when it is quoted, indented, escaped or part of a program."""
+"""Matches what separates the lines of a key that is quoted, indented, escaped or embedded in a program."""
 _PRIVATE_KEY = (
     rf"(?P<secret>-----BEGIN {_KEY_LABEL}(?:"
     rf"(?=[^ ]{{0,9}}(?s:(?!-----END ).){{0,200}}?{_BASE64}{{64}})(?s:(?!-----(?:BEGIN|END) ).)*+-----END {_KEY_LABEL}"
@@ -158,14 +170,15 @@ _PRIVATE_KEY = (
 _LOGIN = r"""://(?P<user>[\w.%+~$@{}-]{0,128}+)"""
 _HOST = r"@(?!sha256:)(?=[\[$<{]|/?\w)"
 _IN_PASSWORD = "!#-&(-.0-;=?-_a-{}~"
-"""Visible ASCII but for quotes, angle brackets, `|` and `/`."""
+"""The characters allowed in a URL's password: visible ASCII except quotes, angle brackets, `|` and `/`."""
 _URL_PASSWORD = rf"{_LOGIN}:(?P<secret>[{_IN_PASSWORD}]{{1,1500}}|[{_IN_PASSWORD}/]{{1,1500}}?){_HOST}"
 
 
-def _in_url(text: str, place: int) -> Span | None:
-    if text.find("@", place, place + 1700) < 0:
+def _in_url(text: str, position: int) -> Span | None:
+    """Find a password or token in the login part of a URL."""
+    if text.find("@", position, position + 1700) < 0:
         return None
-    if found := _match(_URL_PASSWORD, text, place):
+    if found := _match(_URL_PASSWORD, text, position):
         password = found["secret"]
         if re.match(r"\d{1,5}[/?#,;)]", password):  # More likely a port, and then a path or an address.
             is_secret = not re.search(r"[=.]|/.*/", password) and values.is_secret(password, Threshold.RANDOM_TEXT)
@@ -176,24 +189,24 @@ def _in_url(text: str, place: int) -> Span | None:
                 password, Threshold.LITERAL
             )
         if is_secret:
-            return found.start(
-                "user" if values.is_secret(found["user"], Threshold.RANDOM_TEXT) else "secret"
-            ), found.end() - 1
-    return _shaped(r"(?<!ssh)://(?P<secret>[\w-]{20,256}+):?@", Threshold.RANDOM, text, place)
+            first_group = "user" if values.is_secret(found["user"], Threshold.RANDOM_TEXT) else "secret"
+            return found.start(first_group), found.end() - 1
+    return _by_pattern(r"(?<!ssh)://(?P<secret>[\w-]{20,256}+):?@", Threshold.RANDOM, text, position)
 
 
 # Values after a name
 
-_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=")
+_NAME_TRIGGERS = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cred", "sig=")
 _SCHEMES = "(?i:bearer|basic|token|bot|apikey)"
 _QUOTE = r"""\\{0,3}["'`]"""
 _BARE = "[!#-&(-_a-~]"
-"""Visible ASCII but for quotes."""
-# The end of a name; then an XML tag's `>`, a separate `value`, an assignment's sign or a looser link; then the value.
+"""Matches one character of an unquoted value: visible ASCII except quotes."""
+# Matches the end of a name, a separator and the value. The separator is an XML tag's `>` (element), a separate
+# `value:` key (pair), an assignment operator (sign), or something weaker, such as a space or "is" (loose).
 _AFTER_NAME = rf"""(?x)
-    (?P<name>[\w.-]{{1,{_LONGEST_NAME}}}+)
+    (?P<name>[\w.-]{{1,{_MAX_NAME_LENGTH}}}+)
     (?:
-        (?P<element>"?(?:\ [^<>\n]{{1,80}})?>\s{{0,40}}(?:<!\[CDATA\[)?)(?=[^<\s]{{1,{_LONGEST_VALUE}}}+\s{{0,40}}</)
+        (?P<element>"?(?:\ [^<>\n]{{1,80}})?>\s{{0,40}}(?:<!\[CDATA\[)?)(?=[^<\s]{{1,{_MAX_VALUE_LENGTH}}}+\s{{0,40}}</)
       | (?:{_QUOTE})? (?:
             (?P<pair>,?\s{{1,40}}(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})?\ ?[:=]\ ?)
           | [\]*]{{0,2}} (?:\ \[(?!secret)[\w*]{{1,30}}\]|\ for\ [\w.@-]{{1,40}})?
@@ -205,74 +218,102 @@ _AFTER_NAME = rf"""(?x)
     )
     (?P<scheme>(?:{_QUOTE})?{_SCHEMES}\ (?=\S))?
     (?:
-        [bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\\])){{1,{_LONGEST_VALUE}}}+)(?P=quote)(?!\w)
-      | (?:{_QUOTE})?(?P<bare>{_BARE}{{1,{_LONGEST_VALUE}}})
+        [bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\\])){{1,{_MAX_VALUE_LENGTH}}}+)(?P=quote)(?!\w)
+      | (?:{_QUOTE})?(?P<bare>{_BARE}{{1,{_MAX_VALUE_LENGTH}}})
     )
 """
 _BARE_END = r"""[&;,][\w .-]{1,30}[=:]|\\[nr]|</|\]\]>|[.,;:?|&*\\()\[\]{}>]{1,20}$"""
-"""Where a value without quotes gives way to the next parameter, or to punctuation."""
+"""Matches where an unquoted value ends, at the next parameter or at punctuation."""
 _BEFORE_A_PASSWORD = r"(?i)(?:\b(?:login|user|username) \S+\s+(?:and )?|\bwith )$"
-"""What tells `password hunter2` in a .netrc or a sentence from `password field2`."""
+"""Matches the words that show that a real password follows, as in `login bob password hunter2`."""
 
 
-def _after_name(text: str, place: int) -> Span | None:
-    if text.startswith(MASK, place - 1) or not (found := _match(_AFTER_NAME, text, place)):
+def _after_name(text: str, position: int) -> Span | None:
+    """Find a secret that follows a name such as `password` or `api_key`."""
+    if text.startswith(MASK, position - 1) or not (found := _match(_AFTER_NAME, text, position)):
         return None
+    if _is_word_in_sentence(found):  # The commonest case by far, so it is tested first.
+        return None
+    name, before = _full_name(found)
+    if (threshold := values.threshold_for(name)) is None or name.endswith("."):
+        return None
+    if found["sign"] == before[-1:] == ":" or (found["loose"] and text.startswith(":", found.end())):
+        return None  # This is part of a longer name, or the value is the next name in an object.
     group = "quoted" if found["quote"] else "bare"
-    value = found[group]
-    if found["loose"] and not found["quote"] and value.isalpha() and len(value) < 16 and text[place - 1] != "-":
-        return None  # Most signs are words in a sentence, and end here.
-    before = text[max(place - _LONGEST_NAME, 0) : place][::-1]
-    reversed_start = _match(r" [A-Za-z]+|[\w.-]*" if text[place] in "kK" else r"[\w.-]*", before, 0)
-    assert reversed_start
-    name = reversed_start[0][::-1] + found["name"]
-    if (bar := values.threshold_for(name)) is None or name.endswith("."):
+    value = found[group] if found["quote"] else _unquoted_value(found, name)
+    if len(value) <= 3 or not values.is_secret(value, _threshold_in_context(threshold, found, name, before)):
         return None
-    preceding = before[reversed_start.end() :][:1]
-    if found["sign"] == preceding == ":" or (found["loose"] and text.startswith(":", found.end())):
-        return None  # Part of a longer name, or the next name in an object.
-    if not found["quote"]:
-        is_setting = found["element"] or (found["sign"] == "=" and name.isupper() and value[-1] not in "([]),")
-        if not is_setting and values.is_code(value):
-            return None
-        if len(value) < _LONGEST_VALUE or "&" in value or ";" in value:
-            value = re.split(_BARE_END, value, maxsplit=1)[0]
-    bar = _in_context(bar, found, name, before[reversed_start.end() :][::-1])
-    start = found.start(group)
-    return _whole(text, (start, start + len(value))) if len(value) > 3 and values.is_secret(value, bar) else None
+    return _extended(text, (found.start(group), found.start(group) + len(value)))
 
 
-def _in_context(bar: Threshold, found: re.Match[str], name: str, before: str) -> Threshold:
-    """The less the syntax says that the value belongs to the name, the more the value must look like a secret."""
-    is_flag, is_quoted = name.startswith("--"), bool(found["quote"] or found["element"])
+def _is_word_in_sentence(found: re.Match[str]) -> bool:
+    """Return whether a match of `_AFTER_NAME` is only prose, as in "the token expires"."""
+    if not found["loose"] or found["quote"]:
+        return False
+    return found["bare"].isalpha() and len(found["bare"]) < 16 and found.string[found.pos - 1] != "-"
+
+
+def _full_name(found: re.Match[str]) -> tuple[str, str]:
+    """Return the whole name that a match of `_AFTER_NAME` begins in the middle of, and the text just before it."""
+    text, position = found.string, found.pos
+    backwards = text[max(position - _MAX_NAME_LENGTH, 0) : position][::-1]
+    start = _match(r" [A-Za-z]+|[\w.-]*" if text[position] in "kK" else r"[\w.-]*", backwards, 0)
+    assert start
+    return start[0][::-1] + found["name"], backwards[start.end() :][::-1]
+
+
+def _unquoted_value(found: re.Match[str], name: str) -> str:
+    """Return an unquoted value without the punctuation or parameters after it, or "" if it is a piece of code."""
+    value = found["bare"]
+    is_setting = found["element"] or (found["sign"] == "=" and name.isupper() and value[-1] not in "([]),")
+    if not is_setting and values.is_code(value):
+        return ""
+    if len(value) < _MAX_VALUE_LENGTH or "&" in value or ";" in value:
+        return re.split(_BARE_END, value, maxsplit=1)[0]
+    return value
+
+
+def _threshold_in_context(threshold: Threshold, found: re.Match[str], name: str, before: str) -> Threshold:
+    """Adjust a name's threshold: the weaker the syntax that ties the value to the name, the higher it gets."""
+    is_quoted = bool(found["quote"] or found["element"])
     if found["scheme"]:
-        return min(max(bar, Threshold.MIXED_WORD), Threshold.RANDOM)
+        return min(max(threshold, Threshold.MIXED_WORD), Threshold.RANDOM)
     if found["below"] and not is_quoted:
-        return max(bar, Threshold.RANDOM)
+        return max(threshold, Threshold.RANDOM)
     if found["loose"] is not None:
-        is_spaced = found["loose"].isspace()
-        if is_spaced and is_quoted and (is_flag or name.isupper()):
-            return bar
-        is_one_word = name.isalpha() and name[1:].islower() and name.lower() != "bearer"
-        if bar == Threshold.LITERAL and (not (is_one_word and is_spaced) or re.search(_BEFORE_A_PASSWORD, before)):
-            return Threshold.MIXED if is_flag and is_spaced else Threshold.MIXED_WORD
-        return Threshold.RANDOM_TEXT if is_one_word and is_spaced else max(bar, Threshold.RANDOM)
-    if name == "PASS" and found["sign"] != "=":  # A test's result.
+        return _loose_threshold(threshold, name, before, is_spaced=found["loose"].isspace(), is_quoted=is_quoted)
+    if name == "PASS" and found["sign"] != "=":  # Probably a test result.
         return Threshold.RANDOM
-    if name.lower() == "pwd" and before.endswith(";"):
+    if name.lower() == "pwd" and before.endswith(";"):  # An ODBC connection string.
         return Threshold.LITERAL
+    if is_quoted or found["pair"] or _is_setting(found, name, before):
+        return threshold
+    return max(threshold, Threshold.MIXED)
+
+
+def _loose_threshold(threshold: Threshold, name: str, before: str, *, is_spaced: bool, is_quoted: bool) -> Threshold:
+    """Return the threshold for a value that follows its name without an assignment operator."""
+    is_flag = name.startswith("--")
+    if is_spaced and is_quoted and (is_flag or name.isupper()):
+        return threshold
+    could_be_prose = is_spaced and name.isalpha() and name[1:].islower() and name.lower() != "bearer"
+    if threshold == Threshold.LITERAL and (not could_be_prose or re.search(_BEFORE_A_PASSWORD, before)):
+        return Threshold.MIXED if is_flag and is_spaced else Threshold.MIXED_WORD
+    return Threshold.RANDOM_TEXT if could_be_prose else max(threshold, Threshold.RANDOM)
+
+
+def _is_setting(found: re.Match[str], name: str, before: str) -> bool:
+    """Return whether an assignment is a flag, an environment variable, a URL parameter or a Compose file's line."""
     if found["sign"] == "=":
-        is_setting = is_flag or name.isupper() or before.endswith(("?", "&", ";"))
-    else:  # As in a Compose file.
-        is_setting = name.isupper() and found["sign"] == ": " and found.string[found.end() : found.end() + 1] in "\r\n"
-    return bar if is_quoted or is_setting or found["pair"] else max(bar, Threshold.MIXED)
+        return name.startswith("--") or name.isupper() or before.endswith(("?", "&", ";"))
+    return name.isupper() and found["sign"] == ": " and found.string[found.end() : found.end() + 1] in "\r\n"
 
 
-# Commands and files with a place for a password
+# Commands and files with a position for a password
 
 _ARGUMENTS = r"(?:[^\n|;&]|\\\r?\n){0,200}?"
-_ARGUMENT = rf"""["']?(?P<secret>{_BARE}{{1,{_LONGEST_VALUE}}})"""
-_PLACES = {
+_ARGUMENT = rf"""["']?(?P<secret>{_BARE}{{1,{_MAX_VALUE_LENGTH}}})"""
+_PASSWORD_PATTERNS = {
     "curl ": rf"""curl{_ARGUMENTS} (?:-u ?|--user[ =])["']?[\w.@$-]{{1,80}}:{_ARGUMENT}""",
     "mysql": rf"mysql(?:dump|admin)?(?= -| \w+ -){_ARGUMENTS} -p(?!\d+:\d){_ARGUMENT}",
     "redis-cli ": rf"redis-cli{_ARGUMENTS} -a {_ARGUMENT}",
@@ -281,25 +322,27 @@ _PLACES = {
     "identified ": (
         r"(?:IDENTIFIED (?:WITH \w{1,40} )?BY '|identified by '(?=[a-z]{0,40}[^a-z' ]))(?P<secret>[^'\n]{1,256})'"
     ),
-    "-signature=": r"-(?i:signature)=(?P<secret>[0-9a-f]{40,512})",  # Of a presigned S3 or Google Storage URL.
-    ":5432:": rf":5432:[\w*-]{{1,64}}:[\w*.-]{{1,64}}:{_ARGUMENT}",  # A line of .pgpass.
+    "-signature=": r"-(?i:signature)=(?P<secret>[0-9a-f]{40,512})",  # Presigned S3 and Google Storage URLs
+    ":5432:": rf":5432:[\w*-]{{1,64}}:[\w*.-]{{1,64}}:{_ARGUMENT}",  # .pgpass
 }
 
 
-def _before_tcp(text: str, place: int) -> Span | None:
-    """The password in Go's `user:password@tcp(host)`."""
-    login = _match(rf"({_BARE}+):\w", text[max(place - 100, 0) : place][::-1].partition("=")[0], 0)
-    return (place - login.end(1), place) if login and values.is_secret(login[1][::-1], Threshold.LITERAL) else None
+def _before_tcp(text: str, position: int) -> Span | None:
+    """Find the password in a Go connection string, `user:password@tcp(host)`."""
+    login = _match(rf"({_BARE}+):\w", text[max(position - 100, 0) : position][::-1].partition("=")[0], 0)
+    return (
+        (position - login.end(1), position) if login and values.is_secret(login[1][::-1], Threshold.LITERAL) else None
+    )
 
 
 _BY_CONTEXT: dict[str, Rule] = {
-    **dict.fromkeys(_NAME_SIGNS, _after_name),
-    **{sign: partial(_shaped, pattern, Threshold.LITERAL) for sign, pattern in _PLACES.items()},
+    **dict.fromkeys(_NAME_TRIGGERS, _after_name),
+    **{trigger: partial(_by_pattern, pattern, Threshold.LITERAL) for trigger, pattern in _PASSWORD_PATTERNS.items()},
     "://": _in_url,
     "@tcp(": _before_tcp,
-    "-----begin ": partial(_shaped, _PRIVATE_KEY, None),
+    "-----begin ": partial(_by_pattern, _PRIVATE_KEY, None),
     "cookie: ": partial(
-        _shaped,
+        _by_pattern,
         r"(?i:cookie): (?:[\w.-]{1,60}=[^\s;]{0,15}; ){0,5}[\w.-]{1,60}=(?P<secret>[\w.%+/=:-]{1,256})",
         Threshold.RANDOM,
     ),

@@ -1,44 +1,51 @@
-"""Each note's summary and suggested tags: a model's if it has written them, else extracted as they are asked for."""
+"""Summaries and suggested tags for notes.
+
+If a model has summarised a note's present text, its reply is used. Replies are stored locally, outside the journal.
+Otherwise the summary is extracted from the note's own sentences when it is asked for.
+"""
 
 import hashlib
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from contextui.core import fields, keywords, loading, references, secrets
-from contextui.core.keywords import Lexicon
+from contextui.core.keywords import Lexicon, Passage
 from contextui.core.workspace import Workspace
+from contextui.markdown import is_fence, is_heading
 from contextui.model.items import Item, Note
 from contextui.settings import Settings
-from contextui.store import records
+from contextui.store import records, summary_queries
 from contextui.store.database import Store
 from contextui.text import fold, lead, shorten
 
-_AT_A_GLANCE = 280
-"""Characters. A note this short is its own summary."""
+_SHORT_NOTE_LENGTH = 280
+"""A note of at most this many characters needs no summary."""
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A note's summary and suggested tags."""
+
     text: str
     tags: list[str]
-    """Whether or not the note has them, so that accepting them does not bring up five more."""
+    """All suggested tags. Those that the note has are included, so that accepting them suggests no new ones."""
     model: str | None
-    """None if they were extracted."""
+    """The model that wrote the summary, or None if it was extracted."""
     saves_reading: bool
-    """Whether `text` is worth showing beside the note."""
+    """Whether `text` is enough shorter than the note to be worth showing."""
     new_tags: list[str]
-    """Those of `tags` that the note lacks."""
+    """The suggested tags that the note does not have yet."""
 
 
 def of(space: Workspace, note: Note) -> Summary:
+    """Return the summary of one note."""
     return of_all(space, [note])[note.uid]
 
 
 def of_all(space: Workspace, items: Sequence[Item]) -> dict[str, Summary]:
-    """For the notes among `items`, by uid."""
+    """Return the summaries of the notes among `items`, by uid."""
     notes = [item for item in items if isinstance(item, Note)]
     texts = {note.uid: _source_text(vars(note)) for note in notes}
     model = configured_model(space.settings)
@@ -56,7 +63,7 @@ def of_all(space: Workspace, items: Sequence[Item]) -> dict[str, Summary]:
             text=summary,
             tags=tags,
             model=model if note.uid in by_model else None,
-            saves_reading=len(text) > max(_AT_A_GLANCE, 2 * len(summary)),
+            saves_reading=len(text) > max(_SHORT_NOTE_LENGTH, 2 * len(summary)),
             new_tags=[tag for tag in tags if fold(tag) not in own],
         )
     return found
@@ -65,11 +72,11 @@ def of_all(space: Workspace, items: Sequence[Item]) -> dict[str, Summary]:
 def accept_tags(
     space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()
 ) -> list[Item]:
-    """Give notes their suggested tags, and those in `add`, but none in `remove`. It is one undo step."""
+    """Give notes their suggested tags, plus `add` and minus `remove`, as one undo step."""
     added, removed = fields.tags(space, add), fields.tags(space, remove)
     unwanted = set(map(fold, removed))
     uids = [state.uid for state in references.resolve_all(space, targets, "note")]
-    suggested = of_all(space, loading.load_all(space, Note, uids))  # Slow for thousands, so not under the lock.
+    suggested = of_all(space, loading.load_all(space, Note, uids))  # Too slow to run under the write lock.
     wanted = {uid: [tag for tag in suggested[uid].new_tags if fold(tag) not in unwanted] for uid in uids}
     with space.action("tag") as action:
         states = references.resolve_all(space, uids, "note")
@@ -79,119 +86,105 @@ def accept_tags(
     return loading.load_all(space, Item, uids)
 
 
-_READ = 6_000
-"""Characters of the body. With the other fields, they fit the 4,096 tokens that local servers allow by default."""
+_MAX_SOURCE_LENGTH = 6_000
+"""How many characters of the body are summarised. The prompt must fit local servers' default 4,096 tokens."""
 _LABELLED = {"rationale": "Rationale", "what_worked": "Worked", "what_failed": "Failed"}
-_LIVE_NOTES = (
-    "SELECT uid FROM record LEFT JOIN summary ON note = uid AND model = ?1 "
-    "WHERE record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL"
-)
+
+# Summaries that a model wrote
 
 Reply = tuple[str, list[str]]
-"""A summary and tags."""
+"""A model's summary and tags for one note."""
 
 
 def configured_model(settings: Settings) -> str | None:
-    """None unless an endpoint is set. A server with a single model needs no name for it."""
+    """Return the name of the summarising model, or None if no endpoint is set."""
     return (settings["summaries.model"].strip() or "default") if settings["summaries.url"].strip() else None
 
 
 def _source_text(note: Mapping[str, Any]) -> str:
-    """What is summarised. Secrets that were kept on purpose still become no tag, and go to no endpoint."""
-    parts = [_start(note.get("body") or "", _READ)]
-    parts += [f"{label}: {_start(note[name], _READ // 6)}" for name, label in _LABELLED.items() if note.get(name)]
+    """Return the text that a note is summarised from. It is masked even if the note was saved with its secrets."""
+    parts = [_masked_start(note.get("body") or "", _MAX_SOURCE_LENGTH)]
+    parts += [
+        f"{label}: {_masked_start(note[name], _MAX_SOURCE_LENGTH // 6)}"
+        for name, label in _LABELLED.items()
+        if note.get(name)
+    ]
     return "\n\n".join(parts)
 
 
 def _saved_replies(store: Store, model: str, texts: Mapping[str, str]) -> dict[str, Reply]:
-    """For those of the notes, given by uid with their text, that the model has summarised as they are."""
-    rows = store.run(
-        "SELECT note, basis, text, tags FROM summary "
-        "WHERE note IN (SELECT value FROM json_each(?)) AND model = ? AND text IS NOT NULL",
-        [json.dumps(list(texts)), model],
-    )
-    return {uid: (text, json.loads(tags)) for uid, basis, text, tags in rows if basis == _basis(texts[uid])}
-
-
-def last_change(store: Store) -> int:
-    return store.value("SELECT max(n) FROM change") or 0
-
-
-def outdated_notes(store: Store, model: str, since: int = 0) -> list[str]:
-    """Current notes that the model has not seen as they are, oldest first; only those touched after a change."""
-    recent = " AND uid IN (SELECT record FROM change WHERE n > ?2)" if since else ""
-    query = f"{_LIVE_NOTES} AND version IS NOT heads{recent} ORDER BY touched_at"
-    return store.column(query, [model, since] if since else [model])
-
-
-def failed_notes(store: Store, model: str) -> list[str]:
-    """Current notes of which the model made nothing usable."""
-    return store.column(f"{_LIVE_NOTES} AND version = heads AND text IS NULL ORDER BY random()", [model])
+    """Return the model's replies that are still current. `texts` maps each note's uid to its present text."""
+    saved = summary_queries.load(store, model, texts)
+    return {
+        one.note: (one.text, one.tags)
+        for one in saved
+        if one.text is not None and one.basis == _digest(texts[one.note])
+    }
 
 
 def text_to_summarise(store: Store, model: str, uid: str, *, retry: bool) -> str | None:
-    """The note's text, unless it is gone or the model has had it. Tagging or pinning a note asks nothing again."""
+    """Return the text to send to the model, or None if the note is deleted or the model has already seen that text.
+
+    With `retry`, a text is sent again if the last reply to it was unusable.
+    """
     note = records.get(store, uid)
     if note is None or not note.live:
         return None
     text = _source_text(note.fields)
-    same = "note = ? AND model = ? AND basis = ?", [uid, model, _basis(text)]
-    rows = store.run(f"SELECT version, text FROM summary WHERE {same[0]}", same[1])
-    if not rows or (retry and rows[0][1] is None):
+    saved = next((one for one in summary_queries.load(store, model, [uid]) if one.basis == _digest(text)), None)
+    if saved is None or (retry and saved.text is None):
         return text
-    if rows[0][0] != note.heads:
+    if saved.version != note.heads:  # Something other than the text changed, such as a tag.
         with store.transaction(durable=False):
-            store.run(f"UPDATE summary SET version = ? WHERE {same[0]}", [note.heads, *same[1]])
+            summary_queries.mark_current(store, saved, note.heads)
     return None
 
 
 def save_reply(store: Store, model: str, uid: str, text: str, reply: Reply | None) -> bool:
-    """None records a failure. Nothing is kept if the note was edited, deleted or purged while the model wrote."""
+    """Store a model's reply to `text`, or a failure if `reply` is None.
+
+    Return False, and store nothing, if the note was edited or deleted while the model was writing.
+    """
     with store.transaction(durable=False):
         note = records.get(store, uid)
         if note is None or not note.live or _source_text(note.fields) != text:
             return False
         summary, tags = reply or (None, [])
-        row = [uid, model, note.heads, _basis(text), summary, json.dumps(tags, ensure_ascii=False)]
-        store.run("REPLACE INTO summary VALUES (?, ?, ?, ?, ?, ?)", row)
+        summary_queries.save(store, summary_queries.SavedSummary(uid, model, note.heads, _digest(text), summary, tags))
     return True
 
 
-def _start(text: str, length: int) -> str:
-    """Masked before it is cut, since half a secret has no known shape."""
+def _masked_start(text: str, length: int) -> str:
+    """Return the start of a text, masked. Masking comes first, since half of a secret would not be recognised."""
     return secrets.mask(text[: length + 4_000])[0][:length].strip()
 
 
-def _basis(text: str) -> str:
+def _digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
+
+# Extracted summaries
 
 MAX_LENGTH = 240
 _ITEM = re.compile(r"(?:[-*+>]|\d{1,3}[.)])\s")
 _LABEL = re.compile(r"\**[A-Z][\w -]{1,24}\**:")
-_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?![a-z(])|(?<=[。！？])")
-_TELLING = re.compile(
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?![a-z(])|(?<=[。！？])")
+_CUE_WORDS = re.compile(
     r"\b(?:because|instead|cause[sd]?|problem|fix|solution|decided|decision|chose|choice|rationale|summary|goal|"
     r"should|must|fails?|so that)\b",
     re.IGNORECASE,
 )
 
 
-class Passage(NamedTuple):
-    text: str
-    role: Literal["sentence", "item", "heading", "code"]
-    under: str = ""
-    """The heading that it comes right after."""
-
-
 def _passages(markdown: str) -> list[Passage]:
+    """Split Markdown into sentences, list items, headings and lines of code."""
     passages: list[Passage] = []
     for block in _blocks(markdown):
         under = passages[-1].text if passages and passages[-1].role == "heading" else ""
         if block.role in ("heading", "code"):
             passages.append(block)
             continue
-        for sentence in filter(None, _END.split(re.sub(r"\[([^\[\]]+)\]\([^()\s]+\)", r"\1", block.text))):
+        for sentence in filter(None, _SENTENCE_END.split(re.sub(r"\[([^\[\]]+)\]\([^()\s]+\)", r"\1", block.text))):
             passages.append(
                 Passage(sentence.replace("**", "") if " **" in f" {sentence}" else sentence, block.role, under)
             )
@@ -200,7 +193,7 @@ def _passages(markdown: str) -> list[Passage]:
 
 
 def _extract(passages: Sequence[Passage], weights: Mapping[str, float]) -> str:
-    """The opening, and then the sentences that say most about the note's subject, in their own order."""
+    """Return a summary: the first sentence and up to two of the most informative others, in their own order."""
     if len(whole := _joined([passage.text for passage in passages])) <= MAX_LENGTH:
         return whole
     prose = [p for p in passages if p.role != "code" and not (p.role == "heading" and len(p.text.split()) < 3)]
@@ -219,48 +212,57 @@ def _extract(passages: Sequence[Passage], weights: Mapping[str, float]) -> str:
 
 
 def _score(passage: Passage, index: int, weights: Mapping[str, float], said: set[str]) -> float:
+    """Score a sentence for a summary. `said` has the stems of the first sentence, which it should not repeat."""
     stems = set(keywords.stems_of(passage.text))
     if passage.role == "heading" or len(stems) < 4 or len(stems - said) < len(stems) / 2:
         return 0
     substance: float = sum(weights.get(stem, 0) for stem in stems) ** 0.5 / len(stems) ** 0.2
-    is_telling = _TELLING.search(f"{passage.under} {passage.text}")
+    has_cue_word = _CUE_WORDS.search(f"{passage.under} {passage.text}")
     is_fragment = passage.role == "item" or passage.text.endswith(":")
     spaced = passage.text.split()
-    substance *= (sum(word.strip(".,:;()").isalpha() for word in spaced) / len(spaced)) ** 2  # Not paths and flags.
-    return substance * (1.5 if is_telling else 1) * (0.55 if is_fragment else 1) * (1 + 2 / (index + 2))
+    substance *= (sum(word.strip(".,:;()").isalpha() for word in spaced) / len(spaced)) ** 2  # Demotes paths, flags.
+    return substance * (1.5 if has_cue_word else 1) * (0.55 if is_fragment else 1) * (1 + 2 / (index + 2))
 
 
 def _joined(texts: Sequence[str]) -> str:
-    """A title or an item has no full stop, and would run into the next."""
+    """Join passages into running text, adding the full stops that headings and list items lack."""
     stopped = [f"{text}." if text[-1:].isalnum() or text[-1:] in ")`'\"" else text for text in texts[:-1]]
     return re.sub(":$", "…", " ".join([*stopped, *texts[-1:]]).replace("。 ", "。"))
 
 
 def _blocks(markdown: str) -> Iterator[Passage]:
-    """A line goes on in the next only if it looks wrapped, since people also write one thought a line."""
-    in_code, open_block = False, None
+    """Yield the paragraphs, list items, headings and lines of code of a text, with wrapped lines joined."""
+    in_code, paragraph = False, None
     for raw in markdown.splitlines():
         line = " ".join(raw.split())
-        is_fence = line.startswith(("```", "~~~"))
-        in_code ^= is_fence
-        is_heading = line.startswith("#") and line.lstrip("#").startswith(" ")
-        is_prose = bool(line) and not (in_code or is_fence or is_heading or line.startswith("|"))
-        goes_on = is_prose and not (_ITEM.match(line) or _LABEL.match(line))
-        if open_block and goes_on and len(open_block.text) > (55 if line[0].islower() else 68):
-            open_block = open_block._replace(text=f"{open_block.text} {line}")
+        in_code ^= is_fence(line)
+        if paragraph and not in_code and _continues(paragraph.text, line):
+            paragraph = paragraph._replace(text=f"{paragraph.text} {line}")
             continue
-        if open_block:
-            yield open_block
-            open_block = None
-        if is_fence or not line.strip("-=*_|: "):
+        if paragraph:
+            yield paragraph
+            paragraph = None
+        if is_fence(line) or not line.strip("-=*_|: "):
             continue
-        if in_code or line.startswith("|"):
-            yield Passage(line, "code")
-        elif is_heading or (line.rstrip("*").endswith(":") and len(line) < 25):
-            yield Passage(lead(line), "heading")
-        elif _ITEM.match(line):
-            open_block = Passage(lead(line), "item")
+        block = _block(line, in_code)
+        if block.role in ("code", "heading"):
+            yield block
         else:
-            open_block = Passage(line, "sentence")
-    if open_block:
-        yield open_block
+            paragraph = block
+    if paragraph:
+        yield paragraph
+
+
+def _continues(paragraph: str, line: str) -> bool:
+    """Return whether a line looks like the wrapped rest of a paragraph. People also write one thought a line."""
+    if not line or is_fence(line) or is_heading(line) or line[0] == "|" or _ITEM.match(line) or _LABEL.match(line):
+        return False
+    return len(paragraph) > (55 if line[0].islower() else 68)
+
+
+def _block(line: str, in_code: bool) -> Passage:
+    if in_code or line.startswith("|"):
+        return Passage(line, "code")
+    if is_heading(line) or (line.rstrip("*").endswith(":") and len(line) < 25):
+        return Passage(lead(line), "heading")
+    return Passage(lead(line), "item") if _ITEM.match(line) else Passage(line, "sentence")

@@ -54,7 +54,7 @@ def _unmarked(note: State) -> str:
     """The text, with its lead in place of its first line."""
     body = note.get("body", "")[: 4 * _WHOLE].strip()
     first, _, rest = body.partition("\n")
-    return f"{lead(first)}\n{rest}" if len(first) < _STATEMENT and not first.startswith(("```", "~~~")) else body
+    return f"{lead(first)}\n{rest}" if len(first) < _STATEMENT and not markdown.is_fence(first) else body
 
 
 def _keyed(note: State, text: str) -> str:

@@ -8,6 +8,7 @@ from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import diffs, rows
 from contextui.core import documents, relations, usage
+from contextui.markdown import is_fence, is_heading
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
@@ -67,12 +68,12 @@ def section(call: Call, title: str | None, markdown: str) -> Iterator[Cell]:
     width = call.width and min(call.width, _WIDEST_TEXT)
     in_code = False
     for text in markdown.replace("\r\n", "\n").strip("\n").split("\n") if markdown else ():
-        is_fence = text.lstrip().startswith(("```", "~~~"))
-        in_code ^= is_fence
-        if in_code or is_fence or text.startswith(("    ", "\t", "|")):
-            yield dim(text) if is_fence else text
+        on_fence = is_fence(text.lstrip())
+        in_code ^= on_fence
+        if in_code or on_fence or text.startswith(("    ", "\t", "|")):
+            yield dim(text) if on_fence else text
         else:
-            style = "bold" if text.startswith("#") and text.lstrip("#").startswith(" ") else ""
+            style = "bold" if is_heading(text) else ""
             yield from (Span(part, style) for part in wrapped(text, width))
 
 

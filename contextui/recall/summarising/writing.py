@@ -9,7 +9,7 @@ from contextui.core import summaries
 from contextui.recall.meaning.models import Progress
 from contextui.recall.summarising.endpoint import Busy, Endpoint, EndpointFailed, Unusable
 from contextui.settings import Settings
-from contextui.store import meta_keys
+from contextui.store import meta_keys, summary_queries
 from contextui.store.database import Store
 
 _FIRST_REST, _LONGEST_REST = 5 * SECOND, 900 * SECOND
@@ -28,7 +28,10 @@ class Summarised:
 
 def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = None) -> Summarised:
     """Newest first, then those that failed before. It stops when going on looks pointless."""
-    uids = [*reversed(summaries.outdated_notes(store, endpoint.model)), *summaries.failed_notes(store, endpoint.model)]
+    uids = [
+        *reversed(summary_queries.outdated_notes(store, endpoint.model)),
+        *summary_queries.failed_notes(store, endpoint.model),
+    ]
     done = in_a_row = 0
     problem = None
     for position, uid in enumerate(uids):
@@ -41,7 +44,9 @@ def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = 
             problem, in_a_row = str(error), in_a_row + 1
             if isinstance(error, EndpointFailed) or in_a_row == _UNUSABLE_IN_A_ROW:
                 break
-    left = len(summaries.outdated_notes(store, endpoint.model)) + len(summaries.failed_notes(store, endpoint.model))
+    left = len(summary_queries.outdated_notes(store, endpoint.model)) + len(
+        summary_queries.failed_notes(store, endpoint.model)
+    )
     return Summarised(endpoint.model, done, left, problem)
 
 
@@ -62,8 +67,8 @@ class Summariser:
             self._start(chosen)
         if (endpoint := self._endpoint) is None or store.clock() < self._resting_until:
             return False
-        if (last := summaries.last_change(store)) != self._seen:
-            for uid in summaries.outdated_notes(store, endpoint.model, self._seen):
+        if (last := summary_queries.last_change(store)) != self._seen:
+            for uid in summary_queries.outdated_notes(store, endpoint.model, self._seen):
                 self._waiting.pop(uid, None)
                 self._waiting[uid] = None
             self._seen = last

@@ -1,12 +1,11 @@
 """What readers of Markdown share: telling code from prose, and noticing a merge conflict."""
 
 import re
-from collections.abc import Iterator
 
 from contextui.errors import BadInput
+from contextui.markdown import code_blocks
 from contextui.transfer.reading import CONFLICT, Source
 
-_FENCE = re.compile(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 _HEADING = re.compile(r"^#{1,6}(?= )", re.MULTILINE)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: .*)?$", re.MULTILINE)
 
@@ -26,16 +25,16 @@ def as_typed(text: str) -> str:
 def without_code(text: str) -> str:
     """The text with spaces for its closed code fences, so that positions and lines stay."""
     parts, position = [], 0
-    for opening, closing in _fences(text):
-        if closing:
-            parts += [text[position : opening.start()], re.sub(r"[^\n]", " ", text[opening.start() : closing.end()])]
-            position = closing.end()
+    for _, start, end in code_blocks(text):
+        if end:
+            parts += [text[position:start], re.sub(r"[^\n]", " ", text[start:end])]
+            position = end
     return "".join(parts) + text[position:]
 
 
 def closed(text: str) -> str:
     """With an end to a code fence that would swallow whatever follows."""
-    return text + "".join(f"\n{opening[1]}" for opening, closing in _fences(text) if not closing)
+    return text + "".join(f"\n{marker}" for marker, _, end in code_blocks(text) if not end)
 
 
 def demoted(text: str, levels: int) -> str:
@@ -52,15 +51,3 @@ def refuse_conflict(source: Source, text: str) -> None:
     """Markers inside a code fence are taken for an example."""
     if "<<<<<<<" in text and (marker := _CONFLICT.search(without_code(text))):
         raise source.error(line_at(text, marker.start()), CONFLICT)
-
-
-def _fences(text: str) -> Iterator[tuple[re.Match[str], re.Match[str] | None]]:
-    opening = None
-    for fence in _FENCE.finditer(text):
-        if opening is None:
-            opening = fence
-        elif fence[1].startswith(opening[1]) and not fence[2].strip():
-            yield opening, fence
-            opening = None
-    if opening:
-        yield opening, None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextui.errors import BadInput
+from contextui.markdown import fence_marker
 from contextui.transfer.formats import marks, times
 from contextui.transfer.formats.checkpoints import front_matter
 from contextui.transfer.intake.incoming import Batch
@@ -22,7 +23,6 @@ SORTS = {
 }
 _BY_PREFIX = {"draft": "draft", "m": "milestone", "decision": "decision", "doc": "doc"}
 _NAME = re.compile(r"([^\W\d][\w]*-[0-9]+(?:\.[0-9]+)*)(?: - (.*))?", re.DOTALL)
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 _MARKER = re.compile(r"[ \t]*<!--\s*([A-Z_:]+):(BEGIN|END)\s*-->\s*", re.IGNORECASE)
 _HEADING = re.compile(r"##[ \t]++(.*)")
 
@@ -133,9 +133,10 @@ def _lines(text: str) -> Iterator[tuple[str, bool]]:
     """Each, and whether it is fenced code. A section's end also ends a fence that was left open."""
     fence = None
     for line in text.split("\n"):
-        mark, marker = _FENCE.match(line), _MARKER.fullmatch(line)
+        mark = "" if line.startswith("    ") else fence_marker(line.lstrip(" "))
+        marker = _MARKER.fullmatch(line)
         yield line, fence is not None
-        if fence and ((mark and mark[1].startswith(fence)) or (marker and marker[2].upper() == "END")):
+        if fence and (mark.startswith(fence) or (marker and marker[2].upper() == "END")):
             fence = None
         elif mark and not fence:
-            fence = mark[1]
+            fence = mark
