@@ -9,7 +9,7 @@ from pathlib import Path
 
 from contextui.clock import to_moment
 from contextui.setup.demo import sample_project
-from contextui.tui.app import ContextuiApp
+from contextui.tui.app import create_app
 
 NOW = to_moment(datetime(2026, 3, 10, 15, 0, tzinfo=UTC))
 PICTURES = {
@@ -25,7 +25,7 @@ PICTURES = {
 
 async def draw(theme: str, size: tuple[int, int], keys: list[str]) -> str:
     with sample_project(lambda: NOW) as space:
-        app = ContextuiApp(space, theme)
+        app = create_app(space, theme)
         async with app.run_test(size=size) as pilot:
             await pilot.press(*keys)
             await pilot.pause(0.3)

@@ -3,18 +3,20 @@
 import gc
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from textual.app import App
 from textual.filter import ANSIToTruecolor, LineFilter
 
+from contextui.core import drift
 from contextui.core.workspace import Workspace
+from contextui.errors import ContextuiError
 from contextui.model.items import Item
 from contextui.tui import themes
-from contextui.tui.look import AsciiFilter, Look
-from contextui.tui.screens.main import MainScreen
-from contextui.tui.shell import Shell
-from contextui.tui.watching import CodeWatch
+from contextui.tui.base_app import BaseApp, in_thread, textual_bindings
+from contextui.tui.keymap import Keymap
+from contextui.tui.main_screen import MainScreen
+from contextui.tui.themes import AsciiFilter, RoleStyles
 
 _WATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.2
@@ -22,7 +24,18 @@ _AGEING_SECONDS = 60
 _YOUNG_OBJECTS = 10_000
 
 
-class ContextuiApp(Shell):
+def create_app(space: Workspace, theme: str | None = None, greeting: str = "") -> "ContextuiApp":
+    """Return the app, with the keys that the user's settings give it."""
+
+    # Textual reads priority bindings only from a class. Its `set_keymap` cannot unbind an action, and is applied
+    # again on every key press.
+    class BoundApp(ContextuiApp):
+        BINDINGS = textual_bindings(Keymap(space.settings.keymap))
+
+    return BoundApp(space, theme, greeting)
+
+
+class ContextuiApp(BaseApp):
     TITLE = "contextui"
     CSS_PATH = "app.tcss"
     main: MainScreen
@@ -44,8 +57,9 @@ class ContextuiApp(Shell):
         self.update_classes(
             {"-dark-mode": self.current_theme.dark, "-light-mode": not self.current_theme.dark}, update=False
         )
-        self.look = Look(self.current_theme, variables)
+        self.look = RoleStyles(self.current_theme, variables)
         self.animation_level = "none"
+        self.scroll_sensitivity_y = 3
         self._background = ExitStack()
         self._greeting = greeting
         self.code_watch = CodeWatch(self)
@@ -88,5 +102,26 @@ class ContextuiApp(Shell):
         self._background.enter_context(Indexer(self.space))
 
     def _restyle(self) -> None:
-        self.look = Look(self.current_theme, self.get_css_variables())
+        self.look = RoleStyles(self.current_theme, self.get_css_variables())
         self.reload()
+
+
+class CodeWatch:
+    def __init__(self, app: BaseApp) -> None:
+        self._app = app
+        self._seen: set[drift.Verdict] | None = None
+        self._is_looking = False
+
+    async def look(self) -> None:
+        """Off the screen's thread, since following a rename runs git."""
+        space = self._app.space
+        if self._is_looking:
+            return
+        self._is_looking = True
+        with suppress(ContextuiError):
+            if drift.has_citations(space) and space.is_in_own_folder:
+                own = Workspace(space.store, space.directory, last_location=space.location)
+                before, self._seen = self._seen, set(await in_thread(own, drift.check))
+                if before not in (None, self._seen):
+                    self._app.reload()
+        self._is_looking = False

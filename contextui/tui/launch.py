@@ -17,12 +17,12 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
     sieve, data_version = Sieve(space), space.store.data_version()
     reading = Thread(target=_read_ahead, args=[space, sieve])
     reading.start()
-    from contextui.tui.app import ContextuiApp
+    from contextui.tui.app import create_app
 
     reading.join()
     space.store.on_wait = None  # The app says so itself; anything printed would tear its screen.
     while True:
-        app = ContextuiApp(space, theme, greeting)
+        app = create_app(space, theme, greeting)
         app.adopt(sieve, data_version)
         outcome = app.run()
         if app.return_code:

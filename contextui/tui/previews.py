@@ -3,7 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from rich.console import RenderableType
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown
+from rich.padding import Padding
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -11,14 +15,15 @@ from contextui.core import checkpoint_resume, checkpoints, documents, relations,
 from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Item, Note, Plan
-from contextui.text import counted, visible_line
+from contextui.text import counted, visible, visible_line
+from contextui.tui.icons import KIND_ROLES
 from contextui.tui.keymap import Keymap
-from contextui.tui.look import Look
-from contextui.tui.signs import KIND_ROLES
 from contextui.tui.text import paragraph
+from contextui.tui.themes import RoleStyles
 
 if TYPE_CHECKING:
     from contextui.core.drift_review import Change
+
 
 _GLANCE, _MOST_MARKDOWN = 3_000, 30_000
 """Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
@@ -32,7 +37,7 @@ def heading(item: Item) -> str:
 
 
 def record(
-    space: Workspace, look: Look, item: Item, *, whole: bool, keymap: Keymap | None = None
+    space: Workspace, look: RoleStyles, item: Item, *, whole: bool, keymap: Keymap | None = None
 ) -> Iterator[RenderableType]:
     """With a `keymap`, it names the main screen's keys for what it suggests."""
     if not isinstance(item, Note):
@@ -71,14 +76,14 @@ def record(
         yield from (paragraph(look, (use.summary, "muted")) for use in usage.note_values(space, [item.uid]).values())
 
 
-def note_text(look: Look, note: Note) -> Iterator[RenderableType]:
+def note_text(look: RoleStyles, note: Note) -> Iterator[RenderableType]:
     yield _facts(look, note)
     for name, text in documents.sections(note):
         yield from _section(look, name)
         yield _markdown(look, text, whole=True)
 
 
-def code_change(look: Look, change: "Change") -> Iterator[RenderableType]:
+def code_change(look: RoleStyles, change: "Change") -> Iterator[RenderableType]:
     yield paragraph(look, (change.heading, "bold warning"))
     grid = _hanging(2)
     for line in change.diff:
@@ -90,7 +95,7 @@ def code_change(look: Look, change: "Change") -> Iterator[RenderableType]:
         yield paragraph(look, (change.remark, "muted"))
 
 
-def changes(look: Look, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:
+def changes(look: RoleStyles, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:
     for change in listed[:_MOST_CHANGES]:
         sign, role = _CHANGE_SIGNS[change.change]
         yield _line(look, (f"{sign} ", f"bold {role}"), (f"{change.id} ", role), (change.title, "bold"))
@@ -101,22 +106,22 @@ def changes(look: Look, listed: Sequence[RecordChange], total: int | None = None
         yield paragraph(look, (f"… and {counted(left_out, 'more record')}", "muted"))
 
 
-def warnings(look: Look, sentences: Sequence[str]) -> Iterator[RenderableType]:
+def warnings(look: RoleStyles, sentences: Sequence[str]) -> Iterator[RenderableType]:
     for sentence in sentences:
         yield paragraph(look, (f"! {sentence}", "warning"))
 
 
-def _line(look: Look, *parts: tuple[str, str]) -> Text:
+def _line(look: RoleStyles, *parts: tuple[str, str]) -> Text:
     return Text.assemble(*((visible_line(text), look[role]) for text, role in parts), no_wrap=True, overflow="ellipsis")
 
 
-def _section(look: Look, name: str | None) -> Iterator[RenderableType]:
+def _section(look: RoleStyles, name: str | None) -> Iterator[RenderableType]:
     yield Text()
     if name:
         yield paragraph(look, (name, "bold " + {"Failed": "error", "Worked": "success"}.get(name, "primary")))
 
 
-def _facts(look: Look, item: Item) -> Text:
+def _facts(look: RoleStyles, item: Item) -> Text:
     first, *rest = documents.facts(item)
     parts = [(first, KIND_ROLES.get(first, "secondary"))]
     for fact in rest:
@@ -132,15 +137,14 @@ def _key(keymap: Keymap | None, action: str, verb: str) -> tuple[str, str]:
     return f"  [{key}] {verb}" if key else "", "muted"
 
 
-def _markdown(look: Look, text: str, *, whole: bool) -> RenderableType:
-    from contextui.tui.markdown import Document
+def _markdown(look: RoleStyles, text: str, *, whole: bool) -> RenderableType:
 
     if not whole and len(text) > _GLANCE:
         return Document(text[:_GLANCE] + "…")
     return Document(text) if len(text) <= _MOST_MARKDOWN else paragraph(look, (text, "plain"))
 
 
-def _resumption(space: Workspace, look: Look, checkpoint: Item) -> Iterator[RenderableType]:
+def _resumption(space: Workspace, look: RoleStyles, checkpoint: Item) -> Iterator[RenderableType]:
     resumed = checkpoint_resume.resume(space, checkpoint.uid)
     yield from warnings(look, resumed.warnings)
     if resumed.remaining:
@@ -153,7 +157,7 @@ def _resumption(space: Workspace, look: Look, checkpoint: Item) -> Iterator[Rend
             yield paragraph(look, sign, (f"{work.text} ({work.outcome} since)", "muted"))
 
 
-def _contents(space: Workspace, look: Look, checkpoint: Checkpoint, *, whole: bool) -> Iterator[RenderableType]:
+def _contents(space: Workspace, look: RoleStyles, checkpoint: Checkpoint, *, whole: bool) -> Iterator[RenderableType]:
     git = checkpoint.git
     if git.changed_files:
         yield from _section(look, "Changed files")
@@ -166,7 +170,7 @@ def _contents(space: Workspace, look: Look, checkpoint: Checkpoint, *, whole: bo
             yield paragraph(look, (f"… and {checkpoint.note_count - _MOST_NOTES:,} more", "muted"))
 
 
-def _field_change(look: Look, change: FieldChange) -> Iterator[RenderableType]:
+def _field_change(look: RoleStyles, change: FieldChange) -> Iterator[RenderableType]:
     sides = [text for text in (change.before, change.after) if text is not None]
     if change.field not in ("body", "description") and all(len(text) < 40 and "\n" not in text for text in sides):
         before = [] if change.before is None else [(change.before, "error")]
@@ -191,3 +195,40 @@ def _hanging(margin: int) -> Table:
     grid.add_column(no_wrap=True, min_width=margin)
     grid.add_column(overflow="fold")
     return grid
+
+
+# These would swallow `Vec<T>`, backslashes and `[name]: value`, or decode `&#x202e;` after it was made safe.
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False, "maxNesting": 200})
+    .enable(["table", "strikethrough"])
+    .disable(["entity", "escape", "reference", "image", "autolink", "link"])
+)
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Text(self.text.plain, style="markdown.h2")
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Padding(Text(self.text.plain.rstrip("\n"), style="markdown.code"), (0, 0, 0, 2))
+
+
+class Document(Markdown):
+    elements = {**Markdown.elements, "heading_open": _Heading, "fence": _Code, "code_block": _Code}
+
+    def __init__(self, source: str) -> None:
+        super().__init__("", hyperlinks=False)
+        self.parsed = _PARSER.parse(visible(source))
+        for token in (child for block in self.parsed for child in block.children or ()):
+            if token.type == "softbreak":
+                token.type = "hardbreak"
+            elif token.markup.startswith("_"):  # As in __init__.py.
+                token.type, token.tag, token.content = "text", "", token.markup
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        parts = iter(super().__rich_console__(console, options))
+        if (first := next(parts, None)) not in (None, Segment.line()):  # Rich puts an empty line before any list.
+            yield first or ""
+        yield from parts

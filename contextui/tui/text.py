@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.strip import Strip
 
 from contextui.text import visible, visible_line
-from contextui.tui.look import Look
+from contextui.tui.themes import RoleStyles
 
 
 class Cell(NamedTuple):
@@ -36,7 +36,7 @@ def fitted(text: str, width: int) -> str:
     return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
-def strip(row: Row, width: int, look: Look, matches: re.Pattern[str] | None = None) -> Strip:
+def strip(row: Row, width: int, look: RoleStyles, matches: re.Pattern[str] | None = None) -> Strip:
     cells = [cell._replace(text=visible_line(cell.text[: 4 * width])) for cell in row if cell.needs <= width]
     widths = [cell_len(cell.text) if cell.width is None else cell.width for cell in cells]
     rest = width - sum(taken for taken in widths if taken != REST)
@@ -54,7 +54,7 @@ def pattern(words: Iterable[str]) -> re.Pattern[str] | None:
     return re.compile(f"({'|'.join(map(re.escape, longest_first))})", re.IGNORECASE) if longest_first else None
 
 
-def paragraph(look: Look, *parts: tuple[str, str]) -> Text:
+def paragraph(look: RoleStyles, *parts: tuple[str, str]) -> Text:
     """Text that wraps, from pairs of text and role."""
     return Text.assemble(*((visible(text), look[role]) for text, role in parts))
 

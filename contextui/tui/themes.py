@@ -1,5 +1,11 @@
 """The app's own two themes, beside Textual's."""
 
+from collections.abc import Mapping
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.filter import LineFilter
 from textual.theme import BUILTIN_THEMES, Theme
 
 from contextui.errors import BadInput
@@ -43,3 +49,41 @@ def check(name: str) -> str:
     if full not in NAMES:
         raise BadInput(f"There is no theme {quoted(name)}.{did_you_mean(name, NAMES)} Use one of: {', '.join(NAMES)}.")
     return full
+
+
+_COLOURS = ("primary", "secondary", "accent", "success", "warning", "error")
+_ASCII = str.maketrans("╭╮╰╯┏┓┗┛─━│┃▌▕●○◆◇✓✗→←↑↓▸▾▰▱◷⊘↳‹›·…“”•≠", '++++++++-=||>|*o*-x-><^v>v#-w!`<>-~""*~')
+_ASCII |= str.maketrans("├═▁▂▃▄▅▆▇█■", "+=_..::####")
+
+
+class RoleStyles:
+    """A role is a colour's name, `plain`, `muted`, `faint`, `bold`, `match`, `cursor`, or several of them."""
+
+    def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
+        self._styles = {"plain": Style(), "bold": Style(bold=True), "strike": Style(strike=True)}
+        self._styles["match"] = Style(bold=True, underline=True)
+        is_ours = theme.name.startswith("contextui")  # Textual's text-* shades lend other themes the contrast.
+        for name in _COLOURS:
+            colour = getattr(theme, name) if is_ours else variables[f"text-{name}"]
+            self._styles[name] = Style(color=Color.parse(colour).rich_color)
+        if theme.ansi:
+            self._styles |= dict.fromkeys(("muted", "faint"), Style(dim=True))
+            self._styles |= {"cursor": Style(reverse=True, color="default", dim=False), "resting": Style(bold=True)}
+            return
+        ink, paper, tint = (Color.parse(variables[name]) for name in ("foreground", "background", "primary"))
+        self._styles |= {
+            "muted": Style(color=ink.blend(paper, 0.31, 1).rich_color),
+            "faint": Style(color=ink.blend(paper, 0.6, 1).rich_color),
+            "cursor": Style(bgcolor=paper.blend(tint, 0.24 if theme.dark else 0.16, 1).rich_color),
+            "resting": Style(bgcolor=paper.blend(ink, 0.07, 1).rich_color),
+        }
+
+    def __getitem__(self, role: str) -> Style:
+        if role not in self._styles:
+            self._styles[role] = Style.combine(self._styles[part] for part in role.split())
+        return self._styles[role]
+
+
+class AsciiFilter(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(text.translate(_ASCII), style, control) for text, style, control in segments]

@@ -7,9 +7,9 @@ from textual import events
 from textual.keys import _character_to_key
 
 from contextui.core.references import show
-from contextui.tui.app import ContextuiApp
+from contextui.tui.app import create_app
 from contextui.tui.widgets.bars import Notice
-from contextui.tui.widgets.pager import Pager
+from contextui.tui.widgets.text_view import TextView
 
 WIDE, NARROW, SMALLEST = (140, 40), (80, 24), (60, 20)
 
@@ -56,7 +56,7 @@ class Driver:
         await self.app.idle()
         self.app.poll()
         await self.pilot.pause(pause)
-        for pager in self.app.screen.query(Pager):
+        for pager in self.app.screen.query(TextView):
             pager.draw()
         await self.pilot.pause(pause)
 
@@ -68,10 +68,12 @@ class Driver:
 
 @asynccontextmanager
 async def running(space, size=WIDE, theme=None):
-    async with ContextuiApp(space, theme).run_test(size=size) as pilot:
+    async with create_app(space, theme).run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.settle()
         yield driver
+        # Unlike quitting, `run_test` removes the screens while keys are still queued.
+        await driver.until(lambda: not (driver.app.is_running and driver.app.message_queue_size))
 
 
 def stored(space, reference):

@@ -13,9 +13,9 @@ from contextui.core.history import undo
 from contextui.core.work import issues, plans
 from contextui.errors import ContextuiError, StoreError
 from contextui.store.database import Store
+from contextui.tui.dialogs.form import Form
+from contextui.tui.dialogs.picker import Picker
 from contextui.tui.keymap import ACTIONS
-from contextui.tui.screens.form import Form
-from contextui.tui.screens.picker import Picker
 
 KEYS = sorted({key for action in ACTIONS.values() for key in action.keys} | {*"06789", "ctrl+a", "ctrl+u", "ctrl+z"})
 SIZES = [(60, 20), (80, 24), (100, 30), (140, 40), (200, 50), (99, 10), (20, 6), (3, 2), (120, 4)]

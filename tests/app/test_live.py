@@ -60,7 +60,7 @@ async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undo
 
 
 async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(space, monkeypatch):
-    monkeypatch.setattr("contextui.tui.shell._KEYS_WAIT_FOR_A_WRITE", 0.1)
+    monkeypatch.setattr("contextui.tui.base_app._KEYS_WAIT_FOR_A_WRITE", 0.1)
     notes.save(space, "First")
     notes.save(space, "Second")
     hold = [sys.executable, "-c", HOLD_THE_LOCK, space.store.path]
@@ -106,7 +106,8 @@ async def test_a_store_that_fails_while_rows_are_drawn_gives_a_sentence(space, m
 
 async def test_keys_still_queued_at_shutdown_are_dropped(space):
     async with running(space) as ui:
-        ui.send("ctrl+p", *"wrap up")
+        ui.send("q", "ctrl+p", *"wrap up")
+        await ui.until(lambda: not ui.app.is_running)
     assert not ui.app.return_code
 
 

@@ -10,7 +10,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.settings import Settings
 from contextui.tui import keymap
-from contextui.tui.app import ContextuiApp
+from contextui.tui.app import create_app
 from tests.app.driving import running, stored, titles
 from tests.support import make_repository
 
@@ -99,9 +99,9 @@ async def test_a_theme_is_previewed_and_remembered(space):
         assert ui.app.theme == "contextui-dark"
         await ui.type("Tnord", "enter")
     assert Settings(space.store.home)["theme"] == "nord"
-    assert ContextuiApp(space.fresh()).theme == "nord"
+    assert create_app(space.fresh()).theme == "nord"
     with pytest.raises(BadInput, match="Did you mean nord"):
-        ContextuiApp(space, "nrod")
+        create_app(space, "nrod")
 
 
 async def test_switching_sessions_and_projects(space, tmp_path):

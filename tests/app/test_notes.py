@@ -5,7 +5,7 @@ import pytest
 from contextui.core import edits, notes
 from contextui.core.history import activity
 from contextui.core.places import projects
-from contextui.tui.app import ContextuiApp
+from contextui.tui.app import create_app
 from contextui.tui.widgets.fields import Choice
 from tests.app.driving import NARROW, Driver, running, stored, titles
 
@@ -56,7 +56,7 @@ async def test_typing_a_kind_chooses_it(space, monkeypatch, keys, kind):
 
 async def test_keys_typed_before_the_first_frame_act_on_the_loaded_panes(space):
     notes.save(space, "First")
-    app = ContextuiApp(space)
+    app = create_app(space)
     app.call_later(Driver.send, SimpleNamespace(app=app), "p")
     async with app.run_test() as pilot:
         await Driver(pilot).settle()

@@ -13,7 +13,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store
 from contextui.tui.app import ContextuiApp
-from contextui.tui.screens import exporting, importing
+from contextui.tui.screens import transfer
 from contextui.tui.widgets.fields import typed_path
 from tests.app.driving import running
 from tests.app.monkey import SIZES, Monkey
@@ -44,8 +44,7 @@ def fenced(tmp_path, monkeypatch, editor):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(subprocess.Popen, "__init__", start)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    for screen in (exporting, importing):
-        monkeypatch.setattr(screen, "typed_path", path_inside)
+    monkeypatch.setattr(transfer, "typed_path", path_inside)
     monkeypatch.setattr(ContextuiApp, "exit", lambda *_: None)  # Quitting would only cut the run short.
     editor("size = path.stat().st_size\npath.write_text('Edited\\n\\n' * (size % 3))\nsys.exit(size % 5 == 0)")
 

@@ -4,7 +4,7 @@ import pytest
 
 from contextui.core import branches, checkpoints, notes
 from contextui.core.workspace import Workspace
-from contextui.tui.app import ContextuiApp
+from contextui.tui.app import create_app
 from tests.app.driving import NARROW, SMALLEST, WIDE, Driver
 
 VIEWS = {
@@ -59,7 +59,7 @@ def looks_as_before(request, snap_compare, monkeypatch):
         monkeypatch.setenv("NO_COLOR", "1")
 
     def compare(space, keys):
-        app = ContextuiApp(space, theme)
+        app = create_app(space, theme)
         return snap_compare(app, terminal_size=size, run_before=lambda pilot: Driver(pilot).press(*keys))
 
     return compare

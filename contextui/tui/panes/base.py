@@ -11,9 +11,9 @@ from contextui.model import filters
 from contextui.model.items import Item
 from contextui.model.vocabulary import PRIORITIES
 from contextui.text import counted, quoted, shorten
-from contextui.tui import later
+from contextui.tui import terminal
+from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.keymap import ACTIONS
-from contextui.tui.shell import Hints, Unavailable
 from contextui.tui.text import Row, pattern, title
 from contextui.tui.widgets.rows import MarkableList
 
@@ -161,32 +161,40 @@ class Pane(MarkableList, Generic[T]):
             self.border_title, self.border_subtitle = title(heading), title(subtitle)
 
     def do_edit(self) -> None:
-        self.app.push_screen(later.forms.edit(self.current()))
+        from contextui.tui.dialogs import record_forms
+
+        self.app.push_screen(record_forms.edit(self.current()))
 
     def do_editor(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
         item = self.current()
-        text = later.editing.edit(self.app, documents.editable_text(item))
+        text = terminal.edit(self.app, documents.editable_text(item))
         values = {} if text is None else documents.edited_values(item, text)
         if not values:
             raise Unavailable("The text is unchanged or empty, so nothing was saved.")
 
         def keep_draft(error: ContextuiError) -> None:
-            form = later.forms.edit(item, values)
+            form = record_forms.edit(item, values)
             self.app.push_screen(form)
             form.call_after_refresh(form.refuse, error)
 
         self.app.write(lambda space: edits.edit(space, item.uid, values, based_on=item), failed=keep_draft)
 
     def do_tag(self) -> None:
-        self.app.push_screen(later.forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
+        from contextui.tui.dialogs import record_forms
+
+        self.app.push_screen(record_forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
 
     def do_delete(self) -> None:
         all_deleted = all(item.deleted for item in self.targets())
         self.apply(deletion.undelete if all_deleted else deletion.delete)
 
     def do_purge(self) -> None:
+        from contextui.tui.dialogs import picker
+
         item = self.current()
-        later.picker.confirm(
+        picker.confirm(
             self.app,
             "Erase for good? This cannot be undone",
             "No, keep it",
@@ -197,28 +205,33 @@ class Pane(MarkableList, Generic[T]):
 
     def do_copy(self) -> None:
         ids = " ".join(item.id for item in self.targets())
-        later.clipboard.copy(self.app, ids, quoted(ids))
+        terminal.copy(self.app, ids, quoted(ids))
 
     def do_copy_markdown(self) -> None:
         items = self.targets()
         text = "\n".join(map(documents.markdown, items))
-        later.clipboard.copy(self.app, text, f"{counted(len(items), items[0].record)} as Markdown")
+        terminal.copy(self.app, text, f"{counted(len(items), items[0].record)} as Markdown")
 
     def do_history(self) -> None:
-        self.app.push_screen(later.activity.HistoryScreen(self.current()))
+        from contextui.tui.screens.activity import HistoryScreen
+
+        self.app.push_screen(HistoryScreen(self.current()))
 
     def do_follow(self) -> None:
+        from contextui.tui.dialogs import picker
+
         def go(reference: str) -> None:
             self.app.reveal(references.show(self.app.space, [reference])[0])
 
         ties = relations.relations(self.app.space, self.current())
         if not ties:
             raise Unavailable("This is linked to nothing.")
-        options = [later.picker.option(f"{tie.label}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
-        later.picker.pick(self.app, "Go to", options)
+        options = [picker.option(f"{tie.label}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
+        picker.pick(self.app, "Go to", options)
 
     def choose(self, name: str, values: Sequence[str], present: str) -> None:
         """Let the user set a field of all the targets to one of `values`."""
+        from contextui.tui.dialogs import picker
 
         def set_to(value: str) -> None:
             item = self.current()
@@ -226,8 +239,8 @@ class Pane(MarkableList, Generic[T]):
                 lambda space, uids: edits.edit_all(space, uids, {name: value}), lambda: self.reveal_if_listed(item)
             )
 
-        options = [later.picker.option(value.replace("_", " "), partial(set_to, value)) for value in values]
-        later.picker.pick(self.app, name.capitalize(), options, start=values.index(present) if present in values else 0)
+        options = [picker.option(value.replace("_", " "), partial(set_to, value)) for value in values]
+        picker.pick(self.app, name.capitalize(), options, start=values.index(present) if present in values else 0)
 
     def choose_priority(self) -> None:
         self.choose("priority", PRIORITIES, getattr(self.current(), "priority", "normal"))

@@ -1,15 +1,17 @@
 """The notes."""
 
 from collections.abc import Callable
+from pathlib import Path
 
-from contextui.clock import age
-from contextui.core import checkpoints, deletion, edits, notes
+from contextui.clock import age, rough_duration, to_moment
+from contextui.core import checkpoint_resume, checkpoints, deletion, edits, notes, threads
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.workspace import Workspace
-from contextui.model.items import Checkpoint, Item, Note
-from contextui.tui import later
+from contextui.model.items import Checkpoint, Item, Note, Thread
+from contextui.text import counted
+from contextui.tui.base_app import Unavailable
+from contextui.tui.icons import KIND_ROLES, is_inactive, note_icon
 from contextui.tui.panes.base import Pane
-from contextui.tui.shell import Unavailable
-from contextui.tui.signs import KIND_ROLES, is_spent, note_sign
 from contextui.tui.text import REST, Cell, Row
 
 
@@ -43,11 +45,11 @@ class MemoryPane(Pane[Note]):
 
     def cells(self, item: Note) -> Row:
         return [
-            note_sign(item),
+            note_icon(item),
             Cell(f" {item.kind:<9}", KIND_ROLES.get(item.kind, "muted")),
             Cell(item.key or "", "bold", 15, needs=64),
             Cell(" ", needs=64),
-            Cell(item.title, "muted" if is_spent(item) else "plain", REST),
+            Cell(item.title, "muted" if is_inactive(item) else "plain", REST),
             Cell(" unmerged" * item.unmerged, "warning"),
             Cell("".join(f" #{tag}" for tag in item.tags), "accent", 19, needs=96),
             Cell(f" {item.actor}", "muted", 13, needs=125),
@@ -60,14 +62,18 @@ class MemoryPane(Pane[Note]):
         return f"id:{item.id} is:{hidden_as}"
 
     def do_new(self) -> None:
-        self.app.push_screen(later.forms.new_note(self.app.space, self.reveal))
+        from contextui.tui.dialogs import record_forms
+
+        self.app.push_screen(record_forms.new_note(self.app.space, self.reveal))
 
     def do_supersede(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
         def show_successor(note: Item) -> None:
             self.unmark()
             self.reveal(note)
 
-        self.app.push_screen(later.forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
+        self.app.push_screen(record_forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
 
     def do_pin(self) -> None:
         pinned = not all(note.pinned for note in self.targets())
@@ -102,3 +108,138 @@ class MemoryPane(Pane[Note]):
         else:
             self.set_filter("is:expired")
             self.app.say("These have expired. Run the action again to delete them.", "warning")
+
+
+class ThreadsPane(Pane[Thread]):
+    NAME = "threads"
+    EMPTY = "No open questions.\n{new} opens a thread."
+    HINTS = [
+        ("new", "new"),
+        ("done", "close"),
+        ("show_all", "show all"),
+        ("restore", "restore"),
+        ("archive", "archive"),
+        ("filter", "filter"),
+        ("undo", "undo"),
+    ]
+    sort = Thread
+    _shows_all = False
+
+    def fetch(self, space: Workspace, filter: str) -> list[str]:
+        return threads.listing(space, filter, "all" if self._shows_all else None).uids
+
+    def aside(self) -> str:
+        counts = threads.counts(self.app.space)
+        decayed = sum(counts[state] for state in threads.DECAYED)
+        return "all" if self._shows_all else f"+{decayed} stale" if decayed else ""
+
+    def cells(self, item: Thread) -> Row:
+        now = self.app.space.now()
+        sign = Cell("◷ ", "secondary") if item.kind == "watch" else Cell("? ", "warning")
+        if item.state != "live":
+            sign = Cell("✓ ", "success") if item.state == "closed" else sign._replace(role="muted")
+            return [sign, Cell(item.title, "muted", REST), Cell(f" {item.state}", "muted")]
+        left = item.expires_at and f"{rough_duration(to_moment(item.expires_at) - now)} left"
+        return [sign, Cell(item.title, "plain", REST), Cell(f" {left or age(item.touched_at, now)}", "muted")]
+
+    def filter_for(self, item: Item) -> str:
+        assert isinstance(item, Thread)
+        return f"{super().filter_for(item)} status:{item.state}"
+
+    def do_new(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
+        self.app.push_screen(record_forms.new_thread(self.reveal))
+
+    def do_done(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
+        unclosed = [thread.uid for thread in self.targets() if thread.state != "closed"]
+        if unclosed:
+            self.app.push_screen(record_forms.close_threads(unclosed, lambda _: self.unmark()))
+        else:
+            self.do_restore()
+
+    def do_restore(self) -> None:
+        self.apply(threads.restore)
+
+    def do_restore_threads(self) -> None:
+        self.app.write(threads.restore)
+
+    def do_archive(self) -> None:
+        self.apply(threads.archive)
+
+    def do_show_all(self) -> None:
+        self._shows_all = not self._shows_all
+        self.reload()
+
+
+class CheckpointsPane(Pane[Checkpoint]):
+    NAME = "checkpoints"
+    EMPTY = "No checkpoints.\n{checkpoint} freezes your notes as they are."
+    HINTS = [
+        ("checkpoint", "new"),
+        ("split", "split"),
+        ("restore", "restore"),
+        ("compare", "compare"),
+        ("open", "read"),
+        ("undo", "undo"),
+        ("make_issues", "make issues"),
+    ]
+    sort = Checkpoint
+    _shows_all = False
+
+    def fetch(self, space: Workspace, filter: str) -> list[str]:
+        return checkpoints.listing(space, filter, folded=not self._shows_all).uids
+
+    def aside(self) -> str:
+        folded = len(checkpoints.listing(self.app.space, self.filter)) - len(self.cursor.keys)
+        return "all" if self._shows_all else f"+{folded} automatic" if folded > 0 else ""
+
+    def around(self, uid: str) -> list[str]:
+        return []  # Each reads its sections from the journal, so only those in view are loaded.
+
+    def cells(self, item: Checkpoint) -> Row:
+        space = self.app.space
+        is_here = item.branch == space.location.branch
+        return [
+            Cell("↳ " if item.split_from else "◇ ", "secondary"),
+            Cell(item.name, "muted" if item.automatic else "plain", REST),
+            Cell(f" {item.status}", "muted", 14, needs=70),
+            Cell(f" {'this branch' if is_here and item.branch else item.branch or ''}", "muted", 13, needs=40),
+            Cell(f"{item.note_count:>5,}", "secondary"),
+            Cell(f"{age(item.created_at, space.now()):>5}", "muted"),
+        ]
+
+    def current(self) -> Checkpoint:
+        if self.is_stale:
+            self.reload()
+        if self.cursor.key is None:
+            raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.")
+        return super().current()
+
+    def do_show_all(self) -> None:
+        self._shows_all = not self._shows_all
+        self.reload()
+
+    def do_compare(self) -> None:
+        from contextui.tui.screens.checkpoints import compare
+
+        chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)
+        if len(chosen) > 2:
+            raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
+        compare(self.app, *chosen)
+
+    def do_export_checkpoint(self) -> None:
+        uids = [checkpoint.uid for checkpoint in self.targets()]
+
+        def export(space: Workspace) -> None:
+            done = [checkpoints.export(space, uid) for uid in uids]
+            what = Path(done[0].path).name if len(done) == 1 else counted(len(done), "file")
+            space.notice(f"{'Wrote' if any(one.created for one in done) else 'Already written:'} {what} in {FOLDER}.")
+
+        self.app.write(export)
+
+    def do_make_issues(self) -> None:
+        checkpoint = self.current()
+        self.app.write(lambda space: checkpoint_resume.issues_from_remaining(space, checkpoint.uid))

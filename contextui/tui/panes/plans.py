@@ -7,9 +7,8 @@ from contextui.core.work import placement, plans, trees
 from contextui.core.work.trees import Node
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
-from contextui.tui import later
+from contextui.tui.icons import progress_bar, status_icon
 from contextui.tui.panes.work import WorkPane
-from contextui.tui.signs import progress, status_sign
 from contextui.tui.text import REST, Cell, Row
 
 _FOR_ISSUES = ["claim", "clone", "link", "priority", "reparent", "move_up", "move_down", "move_left", "move_right"]
@@ -94,19 +93,19 @@ class PlansPane(WorkPane):
         is_over = node.complete or node.status == "cancelled"
         is_context = self._matching is not None and key not in self._matching
         fold = Cell(("▾ " if is_open else "▸ ") if node.children else "  ", "muted")
-        sign = status_sign("closed" if node.complete and node.status != "cancelled" else node.status)
+        sign = status_icon("closed" if node.complete and node.status != "cancelled" else node.status)
         role = "muted" if is_over or is_context else "plain" if depth else "bold"
         cells = [Cell("  " * min(depth, 8)), fold]
         if not node.children:
             cells[1] = sign
-        elif sign != status_sign("open"):
+        elif sign != status_icon("open"):
             cells.append(sign)
         cells.append(Cell(node.title, role, REST))
         if node.claimed_by:
             cells.append(Cell(f" {node.claimed_by[:14]}", "primary", needs=40))
         elif key in self._next and depth:
             cells.append(Cell(" ← next", "accent"))
-        return [*cells, *(progress(node.done, node.total, needs=40) if node.children else [])]
+        return [*cells, *(progress_bar(node.done, node.total, needs=40) if node.children else [])]
 
     def do_left(self) -> None:
         place = self._place(self.current().uid)
@@ -123,12 +122,14 @@ class PlansPane(WorkPane):
             self._fold(place.node.uid, is_open=True)
 
     def do_new(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
         if self.cursor.key is None:
-            self.app.push_screen(later.forms.new_plan(self.app.reveal))
+            self.app.push_screen(record_forms.new_plan(self.app.reveal))
         elif self._place(self.cursor.key).depth:
             sibling = self.issue()
             self.app.push_screen(
-                later.forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid)
+                record_forms.new_issue(f"New step after {sibling.title}", self.reveal, after=sibling.uid)
             )
         else:
             self.do_new_child()

@@ -12,15 +12,15 @@ from contextui.core.history.activity import Operation
 from contextui.core.history.differences import RecordChange
 from contextui.model.items import Item
 from contextui.tui import previews
-from contextui.tui.screens.two_sided import TwoSided
-from contextui.tui.shell import Unavailable
+from contextui.tui.base_app import Unavailable
+from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import RowList
 
 _PAGE = 100
 
 
-class _OperationsScreen(TwoSided):
+class _OperationsScreen(MasterDetail):
     def __init__(self, heading: str) -> None:
         super().__init__(RowList(self._row, empty="Nothing has happened here yet.\n{back} goes back."), heading)
         self.operations: dict[str, Operation] = {}

@@ -1,12 +1,10 @@
 """What full screens, and dialogs, have in common."""
 
 from textual import getters
-from textual.screen import ModalScreen
 
 from contextui.core.history import undo
 from contextui.model.items import Item
-from contextui.tui import later
-from contextui.tui.shell import Shell, View
+from contextui.tui.base_app import BaseApp, View
 from contextui.tui.widgets.bars import Notice
 
 NARROW = 100
@@ -16,7 +14,7 @@ NARROW = 100
 class Page(View):
     """A full screen. It composes a `Notice`."""
 
-    app = getters.app(Shell)
+    app = getters.app(BaseApp)
 
     def say(self, message: str, role: str) -> None:
         for notice in self.query_children(Notice):
@@ -27,10 +25,14 @@ class Page(View):
         self.app.reveal(item)
 
     def do_palette(self) -> None:
-        later.palette.show_palette(self.app, self)
+        from contextui.tui.dialogs import palette
+
+        palette.show_palette(self.app, self)
 
     def do_help(self) -> None:
-        later.palette.show_help(self.app, self)
+        from contextui.tui.dialogs import palette
+
+        palette.show_help(self.app, self)
 
     def do_undo(self) -> None:
         self.app.write(undo.undo)
@@ -46,19 +48,3 @@ class Page(View):
 
     def do_quit(self) -> None:
         self.app.exit()
-
-
-class Dialog(View, ModalScreen[None]):
-    app = getters.app(Shell)
-
-    def close(self) -> None:
-        if self in self.app.screen_stack:
-            while self.app.screen is not self:
-                self.app.pop_screen()
-            self.app.pop_screen()
-
-    def do_back(self) -> None:
-        self.close()
-
-    def do_quit(self) -> None:
-        self.do_back()

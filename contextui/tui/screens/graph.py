@@ -15,9 +15,9 @@ from contextui.recall import neighbourhood
 from contextui.recall.causes import Step
 from contextui.text import counted
 from contextui.tui import previews
-from contextui.tui.screens.two_sided import TwoSided
-from contextui.tui.shell import Unavailable
-from contextui.tui.signs import KIND_ROLES, is_spent
+from contextui.tui.base_app import Unavailable
+from contextui.tui.icons import KIND_ROLES, is_inactive
+from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph, strip
 from contextui.tui.widgets.rows import RowList
 
@@ -33,7 +33,7 @@ class Node(NamedTuple):
     step: Step | None = None
 
 
-class Drawing(RowList):
+class GraphView(RowList):
     """Where there is room, the rows stand in the middle, with a line between each two."""
 
     def __init__(self, draw: Callable[[str], Row], branch: Callable[[str], str]) -> None:
@@ -65,11 +65,11 @@ class Drawing(RowList):
         return spare // 2 if self.cursor.keys and spare >= 0 else None
 
 
-class GraphScreen(TwoSided):
+class GraphScreen(MasterDetail):
     HINTS = [("right", "walk to it"), ("left", "walk back"), ("open", "go to it"), ("all_projects", "all projects")]
 
     def __init__(self, note: Item) -> None:
-        super().__init__(Drawing(self._row, lambda key: self._shown[key].branch), "Causes above, effects below")
+        super().__init__(GraphView(self._row, lambda key: self._shown[key].branch), "Causes above, effects below")
         self._trail = [note.uid]
         self._all_projects = False
         self._shown: dict[str, Node] = {}
@@ -147,7 +147,7 @@ class GraphScreen(TwoSided):
             Cell("inferred" if is_inferred else relation, "warning" if is_inferred else "muted", _LABEL),
             Cell(branch, "muted" if step else "bold primary"),
             Cell(f"{step.project}: " if step and step.project else "", "accent"),
-            Cell(note.title, "bold" if step is None else "muted" if is_spent(note) else "plain", REST),
+            Cell(note.title, "bold" if step is None else "muted" if is_inactive(note) else "plain", REST),
             Cell(f" {note.kind:<8}", KIND_ROLES.get(note.kind, "muted"), needs=62),
             Cell(f"{age(note.created_at, self.app.space.now()):>4}", "muted"),
         ]

@@ -12,12 +12,11 @@ from contextui.core import references
 from contextui.recall import statistics
 from contextui.recall.statistics import Statistics, Valuable
 from contextui.text import counted
+from contextui.tui.base_app import Unavailable
+from contextui.tui.icons import KIND_ROLES
 from contextui.tui.screens.base import Page
-from contextui.tui.shell import Unavailable
-from contextui.tui.signs import KIND_ROLES
 from contextui.tui.text import REST, Cell, Row, strip, title
-from contextui.tui.widgets.bars import KeyBar, Line, Notice
-from contextui.tui.widgets.canvas import Canvas
+from contextui.tui.widgets.bars import Canvas, KeyBar, Line, Notice
 from contextui.tui.widgets.rows import RowList
 
 _TOP = 30

@@ -13,9 +13,9 @@ from contextui.recall import why
 from contextui.recall.why import Entry, Why, places
 from contextui.text import counted, fold
 from contextui.tui import previews
-from contextui.tui.screens.picker import Option, Picker, option
-from contextui.tui.screens.two_sided import TwoSided
-from contextui.tui.shell import Shell, Unavailable
+from contextui.tui.base_app import BaseApp, Unavailable
+from contextui.tui.dialogs.picker import Option, Picker, option
+from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import RowList
 
@@ -31,7 +31,7 @@ _LABELS = {
 }
 
 
-def ask(app: Shell) -> None:
+def ask(app: BaseApp) -> None:
     counts = places.choices(app.space)
     folded = {path: fold(path) for path in counts}
 
@@ -57,7 +57,7 @@ def _cited(count: int) -> str:
     return counted(count, "citation") if count else ""
 
 
-class WhyScreen(TwoSided):
+class WhyScreen(MasterDetail):
     HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll")]
 
     def __init__(self, found: Why) -> None:

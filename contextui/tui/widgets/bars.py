@@ -5,13 +5,36 @@ from itertools import accumulate
 
 from rich.cells import cell_len
 from textual import events, getters
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.timer import Timer
+from textual.widget import Widget
 from textual.widgets import Static
 
-from contextui.tui.shell import Hints, Shell
+from contextui.tui.base_app import BaseApp, Hints
 from contextui.tui.text import Cell, Row, paragraph, strip
-from contextui.tui.widgets.canvas import Canvas
+
+
+class Canvas(Widget):
+    app = getters.app(BaseApp)
+    ALLOW_SELECT = False
+
+    def fit(self, width: int, height: int) -> None:
+        """Called before each paint, since the first at a new size comes before the resize event."""
+
+    def draw_row(self, y: int, width: int, height: int) -> Strip:
+        raise NotImplementedError
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._extent, self._backdrop = self.size, self.rich_style  # Too slow to ask for on every line.
+        with self.app.reporting():  # Rows are loaded as they are drawn, and the store can fail.
+            self.fit(*self._extent)
+            return super().render_lines(crop)
+        return [Strip.blank(crop.width, self._backdrop)] * crop.height
+
+    def render_line(self, y: int) -> Strip:
+        return self.draw_row(y, *self._extent).apply_style(self._backdrop)
+
 
 _MESSAGE_SECONDS = 8
 _MOST_HINTS = 7
@@ -84,7 +107,7 @@ class Tabs(Line):
 class Notice(Static):
     """A message that lies over the bottom of a screen until the next action."""
 
-    app = getters.app(Shell)
+    app = getters.app(BaseApp)
 
     def __init__(self) -> None:
         super().__init__(markup=False)

@@ -1,15 +1,15 @@
 """The fields of a form."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from textual import events
-from textual.message import Message
-from textual.widgets import Input
+from textual.binding import Binding
+from textual.widgets import Input, TextArea
 
-from contextui.text import fold
+from contextui.text import fold, visible
 from contextui.tui.text import Cell, Row
 from contextui.tui.widgets.bars import Line
 
@@ -33,9 +33,31 @@ def typed_path(root: Path, typed: str) -> str:
 
 
 class LineInput(Input):
+    """An input for one line of text."""
+
     def __init__(self, value: str = "", hint: str = "") -> None:
         super().__init__(value, placeholder=hint, compact=True, select_on_focus=False)
         self.cursor_blink = False
+
+    async def on_key(self, event: events.Key) -> None:
+        await _run_own_binding(self, event)
+
+    def on_paste(self, event: events.Paste) -> None:
+        _sanitise(event)
+
+
+class TextInput(TextArea):
+    """An input for several lines of text."""
+
+    def __init__(self, value: str, hint: str) -> None:
+        super().__init__(value, placeholder=hint, compact=True, highlight_cursor_line=False)
+        self.cursor_blink = False
+
+    async def on_key(self, event: events.Key) -> None:
+        await _run_own_binding(self, event)
+
+    def on_paste(self, event: events.Paste) -> None:
+        _sanitise(event)
 
 
 class TagInput(LineInput):
@@ -79,11 +101,9 @@ class Choice(Line, can_focus=True):
     PAUSE_SECONDS = 1.0
     """After which a letter starts a new word."""
 
-    class Changed(Message):
-        pass
-
-    def __init__(self, value: str, options: Sequence[str]) -> None:
+    def __init__(self, value: str, options: Sequence[str], changed: Callable[[], None]) -> None:
         super().__init__()
+        self._changed = changed
         self.value = value
         self._options = list(options) if value in options else [value, *options]
         self._typed, self._typed_at = "", 0.0
@@ -119,4 +139,21 @@ class Choice(Line, can_focus=True):
         if value != self.value:
             self.value = value
             self.refresh()
-            self.post_message(self.Changed())
+            self._changed()
+
+
+async def _run_own_binding(field: Input | TextArea, event: events.Key) -> None:
+    """Run an editing key, such as Backspace, in its turn.
+
+    Textual would run it only once it had bubbled up to the app, after the letters typed just behind it were inserted.
+    """
+    for binding in Binding.make_bindings(field.BINDINGS):
+        if binding.key == event.key:
+            event.stop()
+            await field.run_action(binding.action)
+            return
+
+
+def _sanitise(event: events.Paste) -> None:
+    """Normalise the line endings of pasted text, and replace its control characters."""
+    event.text = visible(event.text.replace("\r\n", "\n").replace("\r", "\n"))

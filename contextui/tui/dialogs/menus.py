@@ -12,13 +12,13 @@ from contextui.core.workspace import Workspace
 from contextui.model.items import Session
 from contextui.text import counted
 from contextui.tui import themes
-from contextui.tui.screens.form import Form
-from contextui.tui.screens.picker import option, pick
-from contextui.tui.shell import Shell, Unavailable
+from contextui.tui.base_app import BaseApp, Unavailable
+from contextui.tui.dialogs.form import Form
+from contextui.tui.dialogs.picker import option, pick
 from contextui.tui.widgets.fields import Field
 
 
-def pick_project(app: Shell, switch: Callable[[str], object]) -> None:
+def pick_project(app: BaseApp, switch: Callable[[str], object]) -> None:
     listed = list(projects.listing(app.space))
     if not listed:
         raise Unavailable("There is no project yet. The first thing you save makes one; {save} saves a note.")
@@ -26,7 +26,7 @@ def pick_project(app: Shell, switch: Callable[[str], object]) -> None:
     pick(app, "Projects", options, start=next((index for index, one in enumerate(listed) if one.current), 0))
 
 
-def pick_session(app: Shell) -> None:
+def pick_session(app: BaseApp) -> None:
     def start() -> None:
         app.push_screen(
             Form("New session", [Field("name")], lambda space, given: sessions.start(space, given["name"], new=True))
@@ -56,7 +56,7 @@ def pick_session(app: Shell) -> None:
     pick(app, "Sessions", options)
 
 
-def pick_branch(app: Shell, show_notes: Callable[[str], object]) -> None:
+def pick_branch(app: BaseApp, show_notes: Callable[[str], object]) -> None:
     def start() -> None:
         fields = [Field("name"), Field("description", label="Trying", hint="optional")]
         app.push_screen(Form("New context branch", fields, lambda space, given: branches.start(space, **given)))
@@ -81,7 +81,7 @@ def pick_branch(app: Shell, show_notes: Callable[[str], object]) -> None:
     pick(app, "Context branches", options)
 
 
-def pick_claim(app: Shell) -> None:
+def pick_claim(app: BaseApp) -> None:
     def release(claim: claims.Claim) -> None:
         what = claim.issue or claim.title
         app.write(lambda space: claiming.release(space, what, force=True), note=f"Released {what}.")
@@ -98,7 +98,7 @@ def pick_claim(app: Shell) -> None:
     pick(app, "Release a claim", options)
 
 
-def pick_theme(app: Shell) -> None:
+def pick_theme(app: BaseApp) -> None:
     if app.no_color:
         raise Unavailable("NO_COLOR is set, so themes have no effect.")
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Collection, Iterable
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -12,21 +13,20 @@ from contextui.core import usage
 from contextui.core.history import activity, undo
 from contextui.core.work import issues
 from contextui.model.items import Item
-from contextui.tui import later
+from contextui.tui.base_app import Unavailable
 from contextui.tui.panes.base import Pane
-from contextui.tui.panes.board import BoardPane
-from contextui.tui.panes.checkpoints import CheckpointsPane
-from contextui.tui.panes.memory import MemoryPane
+from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
 from contextui.tui.panes.plans import PlansPane
-from contextui.tui.panes.threads import ThreadsPane
 from contextui.tui.panes.top_bar import TopBar
+from contextui.tui.panes.work import BoardPane
 from contextui.tui.screens.base import NARROW, Page
-from contextui.tui.screens.doors import Doors
-from contextui.tui.shell import Unavailable
 from contextui.tui.text import paragraph
 from contextui.tui.widgets.bars import KeyBar, Notice, Tabs
-from contextui.tui.widgets.pager import Pager
 from contextui.tui.widgets.rows import RowList
+from contextui.tui.widgets.text_view import TextView
+
+if TYPE_CHECKING:
+    from contextui.tui.panes.filter_bar import FilterBar
 
 _READING_HINTS = [("back", "back"), ("edit", "edit"), ("tag", "tag"), ("copy_markdown", "copy"), ("follow", "links")]
 _NO_PREVIEW = (
@@ -34,19 +34,18 @@ _NO_PREVIEW = (
 )
 
 
-class MainScreen(Page):
+class PaneLayout(Page):
     def __init__(self) -> None:
         super().__init__()
         self.plans, self.threads, self.checkpoints = PlansPane(), ThreadsPane(), CheckpointsPane()
         self.memory, self.board = MemoryPane(self.checkpoints.current), BoardPane()
         self.panes: list[Pane[Any]] = [self.plans, self.threads, self.checkpoints, self.memory, self.board]
         self.pane: Pane[Any] = self.memory
-        self.preview = Pager(id="preview")
+        self.preview = TextView(id="preview")
         self.top_bar, self._tabs, self._keys = TopBar(), Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
         self._grid = Container(id="panes")
-        self._doors = Doors(self)
         self._zoomed = self._reading = False
-        self._filtering: later.filtering.Filtering | None = None
+        self._filter_bar: FilterBar | None = None
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
 
     def compose(self) -> ComposeResult:
@@ -70,9 +69,9 @@ class MainScreen(Page):
         self._arrange()
 
     def handlers(self) -> list[object]:
-        if self._filtering:
-            return [self._filtering]
-        return [*([self.preview] if self._reading else []), self.pane, self, self._doors]
+        if self._filter_bar:
+            return [self._filter_bar]
+        return [*([self.preview] if self._reading else []), self.pane, self]
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
@@ -85,8 +84,8 @@ class MainScreen(Page):
         self._arrange()
 
     def enter(self, pane: Pane[Any]) -> None:
-        if self._filtering:
-            self._filtering.do_open()
+        if self._filter_bar:
+            self._filter_bar.do_open()
         left, self.pane, self._reading = self.pane, pane, False
         self._arrange()
         if pane is not left:
@@ -133,10 +132,10 @@ class MainScreen(Page):
         self.enter(self.board)
 
     def do_next_pane(self) -> None:
-        self.enter(self.panes[(self.panes.index(self.pane) + 1) % len(self.panes)])
+        self._step_pane(1)
 
     def do_previous_pane(self) -> None:
-        self.enter(self.panes[self.panes.index(self.pane) - 1])
+        self._step_pane(-1)
 
     def do_zoom(self) -> None:
         if self.app.size.width < NARROW:
@@ -175,21 +174,26 @@ class MainScreen(Page):
         self.app.write(undo.redo, self._go_to_what_changed)
 
     def do_filter(self) -> None:
+        from contextui.tui.panes.filter_bar import FilterBar
+
         def finished() -> None:
-            self._filtering = None
+            self._filter_bar = None
             self._arrange()
 
         def use_the_pause() -> None:
             with self.app.reporting():
                 self.pane.expect_filter()
 
-        self._filtering, self._reading = later.filtering.Filtering(self, finished), False
-        self.app.before_next_key(self.mount(self._filtering.bar))
+        self._filter_bar = FilterBar(self.pane, step_pane=self._step_pane, closed=finished)
+        self._reading = False
+        self.app.before_next_key(self.mount(self._filter_bar))
         self.call_after_refresh(use_the_pause)
         self._arrange()
 
     def do_palette(self) -> None:
-        later.palette.show_palette(self.app, self, finds_records=True)
+        from contextui.tui.dialogs import palette
+
+        palette.show_palette(self.app, self, finds_records=True)
 
     def do_jump_back(self) -> None:
         if not self._jumps:
@@ -203,7 +207,7 @@ class MainScreen(Page):
     async def _offer_imports(self) -> None:
         """In an empty project. Even the code that looks is loaded off the screen's thread."""
         with self.app.reporting():
-            screens = await asyncio.to_thread(getattr, later, "importing")
+            screens = await asyncio.to_thread(import_module, "contextui.tui.screens.transfer")
             if offer := await screens.first_offer(self.app.space):
                 self.memory.EMPTY = f"{MemoryPane.EMPTY}\n\n{offer}"  # type: ignore[misc]
                 self.memory.refresh()
@@ -218,6 +222,9 @@ class MainScreen(Page):
         for pane in self.panes:
             pane.marks, pane.filter, pane.matches = {}, "", None
         self.app.reload()
+
+    def _step_pane(self, step: int) -> None:
+        self.enter(self.panes[(self.panes.index(self.pane) + step) % len(self.panes)])
 
     def _arrange(self) -> None:
         self._lay_out()
@@ -242,7 +249,7 @@ class MainScreen(Page):
         self.preview.set_class(self._reading, "-active")
         self._tabs.display = is_single
         self._tabs.name_all([pane.heading for pane in self.panes], self.panes.index(self.pane))
-        self._keys.display = not self._filtering
+        self._keys.display = not self._filter_bar
 
     def _follow_cursor(self) -> None:
         pane = self.pane
@@ -251,10 +258,14 @@ class MainScreen(Page):
         self.preview.show(pane.cursor.key, self._preview_heading, self._preview)
 
     def _preview_heading(self) -> str:
-        return later.previews.heading(self.pane.current()) if self.pane.cursor.key else ""
+        from contextui.tui import previews
+
+        return previews.heading(self.pane.current()) if self.pane.cursor.key else ""
 
     def _preview(self) -> Iterable[RenderableType]:
+        from contextui.tui import previews
+
         app = self.app
         if self.pane.cursor.key is None:
             return [paragraph(app.look, (app.keymap.fill(_NO_PREVIEW), "muted"))]
-        return later.previews.record(app.space, app.look, self.pane.current(), whole=self._reading, keymap=app.keymap)
+        return previews.record(app.space, app.look, self.pane.current(), whole=self._reading, keymap=app.keymap)

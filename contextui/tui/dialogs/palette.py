@@ -1,15 +1,19 @@
 """The actions, listed to be read and run: the help and the palette."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from textwrap import wrap
 
 from contextui.errors import StoreError
 from contextui.model import filters
+from contextui.model.items import Item
+from contextui.recall.search import Hit, Results, search
 from contextui.text import fold
+from contextui.tui.base_app import BaseApp, View
+from contextui.tui.dialogs.picker import Option, Picker, narrowed, option
+from contextui.tui.icons import record_row
 from contextui.tui.keymap import EVERYWHERE, Action
-from contextui.tui.screens.finder import found
-from contextui.tui.screens.picker import Option, Picker, narrowed, option
-from contextui.tui.shell import Shell, View
 from contextui.tui.text import REST, Cell
 
 _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
@@ -23,7 +27,7 @@ _FILTERS = (
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 
 
-def show_help(app: Shell, view: View) -> None:
+def show_help(app: BaseApp, view: View) -> None:
     sections: dict[str, list[Option]] = {"Here": [], "Everywhere": [], "Marking": [], "Moving": []}
     for action in app.available(view):
         keys = Cell(app.keymap.label(action.id, all_keys=True), "bold primary", 17)
@@ -40,12 +44,12 @@ def show_help(app: Shell, view: View) -> None:
     app.push_screen(Picker("Keys", lambda typed: narrowed(options, typed), hint=hint, height=len(options)))
 
 
-def show_grammar(app: Shell) -> None:
+def show_grammar(app: BaseApp) -> None:
     lines = [*_GRAMMAR, Option([], None), option("Go on typing", lambda: None)]
     app.push_screen(Picker("Filters", lambda _: lines, hint=None, height=len(lines)))
 
 
-def show_palette(app: Shell, view: View, *, finds_records: bool = False) -> None:
+def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> None:
     actions = sorted(app.available(view), key=lambda action: action.area == "app")
     options = [
         _named(
@@ -82,8 +86,66 @@ def _named(action: Action, one: Option) -> Option:
     return one._replace(cells=[*one.cells, Cell(names, "plain")])
 
 
-def _option(app: Shell, view: View, action: Action, first: Cell, description: str, key: str = "") -> Option:
+def _option(app: BaseApp, view: View, action: Action, first: Cell, description: str, key: str = "") -> Option:
     role = "plain"
     with suppress(StoreError):
         role = "faint" if action.id in view.unavailable() else role
     return Option([first, Cell(description, role, REST), Cell(f" {key}", "bold primary")], app.handler(action.id, view))
+
+
+_MOST = 30
+Chosen = Callable[[Item], object]
+
+
+def found(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option]:
+    results = search(app.space, text, limit=_MOST, mode="words", all_projects=everywhere)
+    app.space.take_notices()
+    return _options(results, chosen)
+
+
+def meant(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option] | None:
+    """For another thread than the screen's. None if there is no model to improve on `found` with."""
+    space = app.space.fresh()
+    try:
+        results = search(space, text, limit=_MOST, all_projects=everywhere)
+    finally:
+        space.store.close()
+    for notice in space.take_notices():
+        app.call_from_thread(app.say, notice, "warning")
+    return None if results.mode == "words" else _options(results, chosen)
+
+
+def find_record(app: BaseApp, heading: str, chosen: Chosen, *, within: str = "", first: Sequence[Option] = ()) -> None:
+    """Before anything is typed it lists `first`, then the newest records."""
+    _find(app, heading, chosen, within, first, everywhere=False)
+
+
+def find_anywhere(app: BaseApp) -> None:
+    _find(app, "Find in every project", app.reveal, "", (), everywhere=True)
+
+
+def _find(
+    app: BaseApp, heading: str, chosen: Chosen, within: str, first: Sequence[Option], *, everywhere: bool
+) -> None:
+    def source(typed: str) -> list[Option]:
+        if typed.strip():
+            return found(app, f"{within} {typed}", chosen, everywhere=everywhere)
+        return [*first, *found(app, within or "-is:deleted", chosen, everywhere=everywhere)]
+
+    def slow_source(typed: str) -> list[Option] | None:
+        return meant(app, f"{within} {typed}", chosen, everywhere=everywhere)
+
+    hint = "A question, words, an id, or a filter: kind:fact"
+    app.push_screen(Picker(heading, source, hint=hint, slow_source=slow_source))
+
+
+def _options(results: Results, chosen: Chosen) -> list[Option]:
+    return [option for hit in results.hits for option in _rows(hit, chosen)]
+
+
+def _rows(hit: Hit, chosen: Chosen) -> list[Option]:
+    said = [f"in {hit.project}"] if hit.project else []
+    said += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
+    said += [hit.passage] if hit.passage and hit.item.title not in hit.passage else []
+    remark = [Option([Cell("", width=11), Cell(" · ".join(said), "muted", REST)], None)] if said else []
+    return [Option(record_row(hit.item), partial(chosen, hit.item)), *remark]

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from textual import getters
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.screen import ModalScreen
 
 from contextui.text import fold
-from contextui.tui.screens.base import Dialog
-from contextui.tui.shell import Shell
+from contextui.tui.base_app import BaseApp, View
 from contextui.tui.text import REST, Cell, Row, pattern, title
 from contextui.tui.widgets.bars import KeyBar, Notice
 from contextui.tui.widgets.fields import LineInput
@@ -18,6 +19,22 @@ from contextui.tui.widgets.rows import RowList
 
 _PAUSE_SECONDS = 0.12
 _TALLEST = 30
+
+
+class Dialog(View, ModalScreen[None]):
+    app = getters.app(BaseApp)
+
+    def close(self) -> None:
+        if self in self.app.screen_stack:
+            while self.app.screen is not self:
+                self.app.pop_screen()
+            self.app.pop_screen()
+
+    def do_back(self) -> None:
+        self.close()
+
+    def do_quit(self) -> None:
+        self.do_back()
 
 
 class Option(NamedTuple):
@@ -42,7 +59,7 @@ def narrowed(options: Sequence[Option], typed: str) -> list[Option]:
 
 
 def pick(
-    app: Shell,
+    app: BaseApp,
     heading: str,
     options: Sequence[Option],
     *,
@@ -53,11 +70,20 @@ def pick(
     app.push_screen(Picker(heading, source, start=start, height=len(options), cancelled=cancelled, is_menu=True))
 
 
-def confirm(app: Shell, question: str, refusal: str, consent: str, run: Callable[[], object], about: str = "") -> None:
+def confirm(
+    app: BaseApp, question: str, refusal: str, consent: str, run: Callable[[], object], about: str = ""
+) -> None:
     """The cursor starts on the refusal, so that a stray Enter does no harm."""
     lines = [Option([Cell(about, "bold", REST)], None), Option([], None)] if about else []
     lines += [option(refusal, lambda: None), option(consent, run)]
     app.push_screen(Picker(question, lambda _: lines, hint=None, height=len(lines)).add_class("-question"))
+
+
+class _SearchInput(LineInput):
+    """A picker's input. It claims no keys in advance, so that `Picker.is_text` can decide on each."""
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return False
 
 
 class Picker(Dialog):
@@ -82,7 +108,7 @@ class Picker(Dialog):
         self._heading, self._source, self._cancelled = heading, source, cancelled
         self._start, self._height, self._slow_source = start, height, slow_source
         self._has_moved, self._is_menu = False, is_menu
-        self._input = LineInput(hint=hint or "")
+        self._input = _SearchInput(hint=hint or "")
         self._input.display = hint is not None
         self._typed: str | None = None
         self.options: list[Option] = []

@@ -6,15 +6,15 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from contextui.core.workspace import Workspace
+from contextui.errors import Conflict, ContextuiError
 from contextui.setup.files import shown
-from contextui.transfer import discovery, importing
+from contextui.transfer import discovery, exporting, importing
 from contextui.transfer.discovery import Offer
 from contextui.transfer.reading import open_source
 from contextui.transfer.report import Report
-from contextui.tui.detached import aside
-from contextui.tui.screens.form import Entered, Form
-from contextui.tui.screens.two_sided import TwoSided
-from contextui.tui.shell import Unavailable
+from contextui.tui.base_app import Unavailable, in_thread
+from contextui.tui.dialogs.form import Entered, Form
+from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.fields import Field, typed_path
 from contextui.tui.widgets.rows import RowList
@@ -25,11 +25,11 @@ _REDRAW_SECONDS = 0.1
 
 
 async def first_offer(space: Workspace) -> str | None:
-    formats = dict.fromkeys(format for format, _ in await aside(space.fresh(), discovery.find))
+    formats = dict.fromkeys(format for format, _ in await in_thread(space.fresh(), discovery.find))
     return f"Found data to import: {', '.join(formats)}. {{import}} previews it." if formats else None
 
 
-class ImportScreen(TwoSided):
+class ImportScreen(MasterDetail):
     HINTS = [("open", "import"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
@@ -97,7 +97,9 @@ class ImportScreen(TwoSided):
     async def _look(self, work: Callable[[Workspace], list[Offer]]) -> None:
         with self.app.reporting():
             try:
-                found = {f"{offer.format} {offer.path}": offer for offer in await aside(self.app.space.fresh(), work)}
+                found = {
+                    f"{offer.format} {offer.path}": offer for offer in await in_thread(self.app.space.fresh(), work)
+                }
             finally:
                 self.activity = ""
             self.offers |= found
@@ -146,3 +148,30 @@ class ImportScreen(TwoSided):
                 examples = ", ".join(f"{name} (line {line})" if line else name for name, line in places)
                 more = ", …" * (one.count > _EXAMPLES)
                 yield paragraph(look, (f"{one.count:,}  {one.reason}\n", "plain"), (f"   {examples}{more}", "muted"))
+
+
+_FIELDS = [
+    Field("format", "contextui", options=list(exporting.FORMATS)),
+    Field("path", hint="from the project's root; optional"),
+    Field("projects", "this one", options=["this one", "all"]),
+]
+
+
+class ExportForm(Form[None]):
+    def __init__(self) -> None:
+        super().__init__("Export", _FIELDS, self._export, verb="export")
+        self._refused: dict[str, str] | None = None
+
+    def refuse(self, error: ContextuiError) -> None:
+        if isinstance(error, exporting.WouldOverwrite):
+            error = Conflict(f"{error} {self.app.keymap.fill('{open} again overwrites it.')}")
+        super().refuse(error)
+
+    def _export(self, space: Workspace, entered: Entered) -> None:
+        path = typed_path(space.root, entered["path"]) if entered["path"].strip() else None
+        everything, force = entered["projects"] == "all", self._refused == dict(entered)
+        try:
+            space.notice(exporting.write(space, entered["format"], path, all_projects=everything, force=force).summary)
+        except exporting.WouldOverwrite:
+            self._refused = dict(entered)
+            raise

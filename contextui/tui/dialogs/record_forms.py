@@ -11,7 +11,7 @@ from contextui.core.workspace import Workspace
 from contextui.model import vocabulary as words
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.text import counted, quoted
-from contextui.tui.screens.form import Entered, Form
+from contextui.tui.dialogs.form import Entered, Form
 from contextui.tui.widgets.fields import Field
 
 Then = Callable[[Item], object]

@@ -1,23 +1,37 @@
 """Splitting a checkpoint: its notes on one side, the parts on the other."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
+from rich.console import RenderableType
+from rich.text import Text
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Container
 
-from contextui.core import checkpoint_split, checkpoints, fields
+from contextui.actions import closing
+from contextui.actions.status import status
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, documents, fields
+from contextui.core.checkpoint_restore import Restoration
+from contextui.core.checkpoint_resume import Resumption
 from contextui.core.checkpoint_split import Part, Split
 from contextui.core.workspace import Workspace
-from contextui.model.items import Checkpoint
+from contextui.errors import NotFound
+from contextui.model import filters
+from contextui.model.items import Checkpoint, Item
 from contextui.text import counted
+from contextui.transfer.formats.checkpoints import resuming
+from contextui.tui import previews
+from contextui.tui.base_app import BaseApp, Unavailable
+from contextui.tui.dialogs.form import Entered, Form
+from contextui.tui.dialogs.picker import confirm
+from contextui.tui.dialogs.record_forms import REMAINING
+from contextui.tui.icons import KIND_ROLES, checkbox
 from contextui.tui.screens.base import Page
-from contextui.tui.screens.form import Entered, Form
-from contextui.tui.screens.picker import confirm
-from contextui.tui.shell import Unavailable
-from contextui.tui.signs import KIND_ROLES
-from contextui.tui.text import REST, Cell, Row, title
+from contextui.tui.screens.master_detail import Checklist, ReportScreen, TextScreen
+from contextui.tui.text import REST, Cell, Row, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import MarkableList, RowList
@@ -45,6 +59,7 @@ class _Draft:
 
 class SplitScreen(Page):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-wide")]
+    BINDINGS = [Binding(str(number), f"move_to_part({number})", priority=True) for number in range(10)]
 
     def __init__(self, source: Checkpoint) -> None:
         super().__init__()
@@ -78,9 +93,9 @@ class SplitScreen(Page):
     def handlers(self) -> list[object]:
         return [self, self._side]
 
-    def unbound_key(self, key: str) -> None:
-        if key in list("0123456789"):
-            number = int(key)
+    def action_move_to_part(self, number: int) -> None:
+        """Move the chosen notes to the part with this number, or with 0 out of every part."""
+        with self.app.reporting():
             if number > len(self.parts):
                 raise Unavailable(f"There is no part {number}. {{new}} makes one of the marked notes.")
             self._move(list(self.parts.values())[number - 1] if number else None)
@@ -201,3 +216,144 @@ class SplitScreen(Page):
         part = self.parts[key]
         size = Cell(f" {len(part.notes):,}", "secondary") if part.notes else Cell(" empty, left out", "muted")
         return [Cell(f"{list(self.parts).index(key) + 1:>2} ", "bold accent"), Cell(part.name, "plain", REST), size]
+
+
+_OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
+
+
+class RestoreScreen(Checklist):
+    HINTS = [("open", "restore"), ("mark", "switch on or off"), ("next_pane", "scroll")]
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__(RowList(self._row))
+        self._checkpoint = checkpoint
+        self._counts: dict[str, int] = {}
+        """Each tag and kind, as a filter, with its number of notes."""
+        self._off = set(_OPTIONS)
+        self.plan: Restoration | None = None
+
+    def reload(self) -> None:
+        space, uid = self.app.space, self._checkpoint.uid
+        self._counts = {part.filter: len(part.notes or ()) for part in checkpoint_split.propose(space, uid)}
+        kinds = Counter(filters.either("kind", [note.kind]) for note in checkpoints.held_notes(space, uid))
+        self._counts |= dict(kinds.most_common())
+        self.rows.show([*self._counts, *_OPTIONS])
+        self._preview()
+
+    def switch(self, key: str) -> None:
+        self._off ^= {key}
+        self.rows.refresh()
+        self._preview()
+
+    def do_open(self) -> None:
+        if not (self.plan and self.plan.changes):
+            raise Unavailable("Nothing would change. {back} goes back.")
+        self.app.write(lambda space: self._restore(space, dry_run=False), self._restored)
+
+    do_submit = do_open
+
+    def _restored(self, _: Restoration) -> None:
+        if self.app.screen is self:
+            self.do_back()
+
+    def _restore(self, space: Workspace, *, dry_run: bool) -> Restoration:
+        return checkpoint_restore.restore(
+            space,
+            self._checkpoint.uid,
+            filter=" ".join(f"-{switch}" for switch in self._counts if switch in self._off),
+            exact="exact" not in self._off,
+            force="force" not in self._off,
+            dry_run=dry_run,
+        )
+
+    def _preview(self) -> None:
+        plan = self.plan = self._restore(self.app.space, dry_run=True)
+        tally = f"{counted(len(plan.changes), 'note')} to change · {plan.unchanged:,} as frozen "
+        name = Cell(self._checkpoint.name, "plain", REST)
+        self.top_line.show([Cell(" Restore  ", "bold primary"), name, Cell(tally, "muted")])
+        self.pager.show(None, lambda: "What would change", lambda: self._changes(plan))
+
+    def _row(self, switch: str) -> Row:
+        is_on = switch not in self._off
+        box = checkbox(is_on)
+        if switch in _OPTIONS:
+            return [box, Cell(_OPTIONS[switch], "warning" if is_on else "muted", REST)]
+        (term,) = filters.parse(switch).terms
+        label, role = (f"#{term.values[0]}", "accent") if term.field == "tag" else (term.values[0], "plain")
+        return [box, Cell(label, role if is_on else "muted", REST), Cell(f" {self._counts[switch]:,}", "muted")]
+
+    def _changes(self, plan: Restoration) -> Iterator[RenderableType]:
+        look = self.app.look
+        if plan.warnings:
+            yield from previews.warnings(look, plan.warnings)
+            yield Text()
+        if not plan.changes:
+            yield paragraph(look, ("Nothing would change.\n", "muted"))
+        yield from previews.changes(look, plan.changes)
+        for change in plan.skipped:
+            yield paragraph(look, ("skipped ", "warning"), (f"{change.id} {change.title}", "muted"))
+
+
+def compare(app: BaseApp, earlier: Checkpoint, later: Checkpoint | None = None) -> None:
+    def differences() -> Iterator[RenderableType]:
+        changes = checkpoints.diff(app.space, earlier.uid, later.uid if later else None)
+        yield from previews.changes(app.look, changes)
+        if not changes:
+            yield paragraph(app.look, ("Their notes are the same.", "muted"))
+
+    app.push_screen(TextScreen("Compare", differences, f"{earlier.name} → {later.name if later else 'now'}"))
+
+
+def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
+    space = app.space.fresh()
+    try:
+        found = resuming.resume(space)
+    except NotFound:
+        raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.") from None
+    notices = space.take_notices()
+    if found.file:
+        app.push_screen(ReportScreen("Resume", lambda: _markdown(found, notices)))
+    else:
+        read(found.checkpoint)
+        app.say(" ".join(notices), "warning")
+
+
+def _markdown(found: Resumption, notices: list[str]) -> str:
+    checkpoint = found.checkpoint
+    work = [f"- {item.text}{f' ({item.outcome} since)' * (item.outcome != 'open')}" for item in found.remaining]
+    blocks = [f"## {checkpoint.name}", " · ".join(documents.facts(checkpoint))]
+    blocks += [f"> {warning}" for warning in found.warnings]
+    blocks += ["### Remaining Work", "\n".join(work)] if work else []
+    blocks += [f"### {title}\n\n{text}" for title, text in documents.sections(checkpoint) if title != "Remaining Work"]
+    return "\n\n".join([*blocks, "---", *notices])
+
+
+_SUMMARY = Field("summary", hint="what was done; drafted if empty")
+
+
+def wrap_up(app: BaseApp) -> None:
+    def work(space: Workspace, entered: Entered) -> closing.Closing:
+        remaining = entered["remaining"].splitlines()
+        return closing.wrap_up(space, entered["summary"], name=entered["name"], remaining=remaining)
+
+    name = Field("name", hint="of the checkpoint; the session's if empty")
+    app.push_screen(Form("Wrap up", [_SUMMARY, name, REMAINING], work, lambda done: app.reveal(done.checkpoint)))
+
+
+def handoff(app: BaseApp) -> None:
+    def work(space: Workspace, entered: Entered) -> str:
+        return closing.handoff(space, entered["summary"], remaining=entered["remaining"].splitlines()).text
+
+    app.push_screen(Form("Hand off", [_SUMMARY, REMAINING], work, lambda text: _show(app, "Handoff", text)))
+
+
+def compact(app: BaseApp) -> None:
+    app.write(closing.compact, lambda done: _show(app, "Compact", done.text))
+
+
+def show_status(app: BaseApp) -> None:
+    app.push_screen(ReportScreen("Status", lambda: status(app.space).text))
+
+
+def _show(app: BaseApp, heading: str, text: str) -> None:
+    app.push_screen(ReportScreen(heading, lambda: text))

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from threading import Thread
 from typing import Any, TypeVar
 
-from textual import events
+from textual.actions import SkipAction
 from textual.app import App
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -17,15 +19,37 @@ from contextui.core.work import holdings
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.items import Item
-from contextui.text import visible
 from contextui.tui.keymap import Action, Keymap
-from contextui.tui.look import Look
+from contextui.tui.themes import RoleStyles
 
 T = TypeVar("T")
 Hints = list[tuple[str, str]]
 """For the key bar: action ids, each with a word for what it does here."""
 
 _KEYS_WAIT_FOR_A_WRITE = 0.5
+# With the Kitty keyboard protocol, Textual gives the keypad's keys names of their own.
+_KEYPAD_NAMES = {
+    "/": "divide",
+    "*": "multiply",
+    "-": "subtract",
+    "+": "add",
+    "=": "equal",
+    ".": "decimal",
+    ",": "separator",
+}
+
+
+def textual_bindings(keymap: Keymap) -> list[BindingType]:
+    """Return a Textual binding for each key of each action.
+
+    They have priority, because Textual runs such a binding to its end before it takes the next key.
+    """
+    return [
+        Binding(name, f"perform({action.id!r}, {key!r})", action.description, priority=True)
+        for action in keymap.actions.values()
+        for key in action.keys
+        for name in filter(None, ("comma" if key == "," else key, _KEYPAD_NAMES.get(key)))
+    ]
 
 
 class Unavailable(ContextuiError):
@@ -57,9 +81,6 @@ class View(Screen[None]):
         """Whether a printable key goes to the focused field, rather than to its action."""
         return True
 
-    def unbound_key(self, key: str) -> None:
-        """A key that no action here takes."""
-
     def reload(self) -> None:
         """The store has changed."""
 
@@ -67,9 +88,9 @@ class View(Screen[None]):
         """Show a message; an empty one clears it."""
 
 
-class Shell(App[str], inherit_bindings=False):
+class BaseApp(App[str], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
-    look: Look
+    look: RoleStyles
 
     def __init__(self, space: Workspace, **options: Any) -> None:
         super().__init__(**options)
@@ -89,29 +110,21 @@ class Shell(App[str], inherit_bindings=False):
     def views(self) -> list[View]:
         return [screen for screen in self.screen_stack if isinstance(screen, View)]
 
-    async def on_event(self, event: events.Event) -> None:
-        """Finish with each key before the next, so that what is typed ahead lands where it was meant to."""
-        if isinstance(event, events.InputEvent | events.Paste) and not self.screen_stack:
-            return  # Still queued as the app shuts down.
-        if isinstance(event, events.Paste):
-            event.text = visible(event.text.replace("\r\n", "\n").replace("\r", "\n"))
-        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.views:
-            await super().on_event(event)
-            return
-        self.app_focus = True
+    async def action_perform(self, name: str, key: str) -> None:
+        """Run the action that a key is bound to, or pass the key on if it is not for that action just now.
+
+        This waits for earlier keys to take effect and then for its own, so that typing ahead works.
+        """
         await self._catch_up()
-        if not self.views:  # It has shut down meanwhile.
+        if not self.views:  # The app has shut down meanwhile.
             return
-        if isinstance(event, events.Key) and self._dispatch(event):
-            await self._catch_up()
-        elif field := self.focused:
-            # Left to Textual, a field's own bindings, such as Backspace, would run after the keys that follow.
-            bound = self.active_bindings.get(event.key) if isinstance(event, events.Key) else None
-            if bound and bound.node is field:
-                await self.run_action(bound.binding.action, field)
-            else:
-                await super().on_event(event)
-            await _drained(field)
+        if self._is_for_field(key) or (method := self.handler(name)) is None:
+            raise SkipAction
+        self.say("")
+        with self.reporting():
+            if method() is NotImplemented:
+                raise SkipAction
+        await self._catch_up()
 
     def handler(self, name: str, view: View | None = None) -> Callable[[], object] | None:
         """The method for an action. One that returns NotImplemented leaves its key to the focused field."""
@@ -182,23 +195,19 @@ class Shell(App[str], inherit_bindings=False):
         self._writer.submit(self.space.store.close)
         self._writer.shutdown()
 
-    def _dispatch(self, event: events.Key) -> bool:
-        field = self.focused
-        is_copying = event.key == "ctrl+c" and bool(getattr(field, "selected_text", None))
-        if field and (is_copying or (event.is_printable and self.views[-1].is_text(event.character or ""))):
+    def _is_for_field(self, key: str) -> bool:
+        """Return whether the key is text for the focused field, or copies what is selected there."""
+        if self.focused is None:
             return False
-        key = event.character if event.is_printable and "+" not in event.key and event.key != "space" else event.key
-        for action in self.keymap.bound_to(key or ""):
-            if method := self.handler(action.id):
-                self.say("")
-                with self.reporting():
-                    return method() is not NotImplemented
-                return True
-        with self.reporting():
-            self.views[-1].unbound_key(event.key)
-        return False
+        if key == "ctrl+c":
+            return bool(getattr(self.focused, "selected_text", None))
+        character = " " if key == "space" else key
+        return len(character) == 1 and self.views[-1].is_text(character)
 
     async def _catch_up(self) -> None:
+        """Wait for what earlier keys set off: text going into a field, a write, or a screen opening."""
+        if self.views and self.focused:
+            await _drained(self.focused)
         if self._unwaited_writes:
             writes, self._unwaited_writes = self._unwaited_writes, set()
             _, slow = await asyncio.wait(writes, timeout=_KEYS_WAIT_FOR_A_WRITE)
@@ -247,8 +256,8 @@ class Shell(App[str], inherit_bindings=False):
 
     def _finished(self, task: "asyncio.Task[None]") -> None:
         self._writes.discard(task)
-        if not task.cancelled() and isinstance(error := task.exception(), Exception):
-            self._handle_exception(error)
+        if not task.cancelled() and task.exception():
+            self.call_later(task.result)  # Raised in the app's message loop, a bug stops the app with a traceback.
 
 
 async def _drained(field: Widget) -> None:
@@ -256,3 +265,28 @@ async def _drained(field: Widget) -> None:
     done = asyncio.Event()
     if field.call_later(done.set):
         await asyncio.wait([asyncio.create_task(done.wait())], timeout=1)
+
+
+async def in_thread(space: Workspace, work: Callable[[Workspace], T]) -> T:
+    """On a thread, and so a connection, of its own. Give it a workspace that the screen is not using."""
+
+    def run() -> T:
+        with closing(space.store):
+            return work(space)
+
+    return await asyncio.to_thread(run)
+
+
+async def in_daemon_thread(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, whose threads are joined at exit. The work must be safe to abandon at any point."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

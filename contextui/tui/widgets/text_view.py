@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable
 from rich.console import Console, Group, RenderableType
 from rich.segment import Segment
 from rich.theme import Theme
+from textual import getters
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
 
 from contextui.errors import ContextuiError
+from contextui.tui.base_app import BaseApp
 from contextui.tui.text import paragraph, title
-from contextui.tui.widgets.canvas import Canvas
-from contextui.tui.widgets.cursor import thumb
+from contextui.tui.widgets.rows import thumb
 
 Source = Callable[[], Iterable[RenderableType]]
 
@@ -24,15 +27,26 @@ _MARKDOWN_ROLES = {
 }  # fmt: skip
 
 
-class Pager(Canvas):
+class TextView(ScrollView, can_focus=False):
+    """Rich renderables in a scrolling box.
+
+    It draws the same thin scroll bar as the lists, inside its margin. Textual's would narrow the text when it appears.
+    """
+
+    app = getters.app(BaseApp)
+    ALLOW_SELECT = False
+
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._heading: Callable[[], str] = str
         self._subject: object = None
         self._source: Source = list
         self._lines: list[Strip] = []
-        self._top = 0
         self._timer: Timer | None = None
+
+    @property
+    def allow_vertical_scroll(self) -> bool:
+        return True  # By default, a widget scrolls only while Textual's scroll bar shows.
 
     @property
     def text(self) -> str:
@@ -41,7 +55,7 @@ class Pager(Canvas):
     def show(self, subject: object, heading: Callable[[], str], source: Source) -> None:
         """Draw shortly. While the subject stays the same, so does the scroll position."""
         if subject != self._subject:
-            self._top = 0
+            self.scroll_to(y=0, animate=False)
         self._subject, self._heading, self._source = subject, heading, source
         if self._timer:
             self._timer.stop()
@@ -62,42 +76,33 @@ class Pager(Canvas):
             heading, parts = "", [paragraph(look, (str(error), "error"))]
         self._lines = [Strip(line, width) for line in console.render_lines(Group(*parts))]
         self.border_title = title(heading)
-        self.scroll_by(0)
-
-    def scroll_by(self, lines: int) -> None:
-        self._top = max(0, min(self._top + lines, len(self._lines) - self.size.height))
+        self.virtual_size = Size(width, len(self._lines))
         self.refresh()
-
-    def do_up(self) -> None:
-        self.scroll_by(-1)
-
-    def do_down(self) -> None:
-        self.scroll_by(1)
-
-    def do_top(self) -> None:
-        self.scroll_by(-len(self._lines))
-
-    def do_bottom(self) -> None:
-        self.scroll_by(len(self._lines))
-
-    def do_page_up(self) -> None:
-        self.scroll_by(1 - self.size.height)
-
-    def do_page_down(self) -> None:
-        self.scroll_by(self.size.height - 1)
 
     def on_resize(self) -> None:
         self.show(self._subject, self._heading, self._source)
 
-    def on_mouse_scroll_down(self) -> None:
-        self.scroll_by(3)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.scroll_by(-3)
-
-    def draw_row(self, y: int, width: int, height: int) -> Strip:
-        index = self._top + y
-        line = self._lines[index] if index < len(self._lines) else Strip([])
-        bar = "▕" if y in thumb(self._top, height, len(self._lines)) else " "
+    def render_line(self, y: int) -> Strip:
+        (width, height), top = self.size, self.scroll_offset.y
+        line = self._lines[top + y] if top + y < len(self._lines) else Strip([])
+        bar = "▕" if y in thumb(top, height, len(self._lines)) else " "
         segments = [Segment(" "), *line.adjust_cell_length(width - 2), Segment(bar, self.app.look["faint"])]
-        return Strip(segments, width)
+        return Strip(segments, width).apply_style(self.rich_style)
+
+    def do_up(self) -> None:
+        self.scroll_relative(y=-1, animate=False)
+
+    def do_down(self) -> None:
+        self.scroll_relative(y=1, animate=False)
+
+    def do_top(self) -> None:
+        self.scroll_to(y=0, animate=False)
+
+    def do_bottom(self) -> None:
+        self.scroll_to(y=self.max_scroll_y, animate=False)
+
+    def do_page_up(self) -> None:
+        self.scroll_relative(y=1 - self.size.height, animate=False)
+
+    def do_page_down(self) -> None:
+        self.scroll_relative(y=self.size.height - 1, animate=False)

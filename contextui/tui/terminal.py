@@ -5,7 +5,10 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-from contextui.tui.shell import Shell
+from textual.app import SuspendNotSupported
+
+from contextui.errors import ContextuiError
+from contextui.tui.base_app import BaseApp
 
 # Each tool, with the variable that shows its display server to be there.
 _TOOLS = (
@@ -17,7 +20,7 @@ _TOOLS = (
 )
 
 
-def copy(app: Shell, text: str, what: str) -> None:
+def copy(app: BaseApp, text: str, what: str) -> None:
     app.copy_to_clipboard(text)
     usable = (line.split() for line, variable in _TOOLS if os.environ.get(variable) and shutil.which(line.split()[0]))
     if not app.is_headless and (command := next(usable, None)):
@@ -25,3 +28,20 @@ def copy(app: Shell, text: str, what: str) -> None:
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run(command, input=data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=1)
     app.say(f"Copied {what}.", "success")
+
+
+def edit(app: BaseApp, text: str) -> str | None:
+    """The text as the editor left it; None if it is unchanged."""
+    from contextui.actions.editor import edit_text
+
+    try:
+        with app.suspend():
+            try:  # Textual does not resume the terminal if an exception leaves the block.
+                outcome: str | ContextuiError | None = edit_text(app.space.settings, text)
+            except ContextuiError as error:
+                outcome = error
+    except SuspendNotSupported:  # Without a terminal to hand over, only an editor with a window can work.
+        return edit_text(app.space.settings, text)
+    if isinstance(outcome, ContextuiError):
+        raise outcome
+    return outcome

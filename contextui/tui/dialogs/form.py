@@ -5,19 +5,18 @@ from typing import Any, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.widgets import TextArea
 
 from contextui.core import edits
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.text import visible, visible_line
-from contextui.tui import later
-from contextui.tui.screens.base import Dialog
-from contextui.tui.screens.picker import confirm
-from contextui.tui.shell import Hints, Unavailable
+from contextui.tui import terminal
+from contextui.tui.base_app import Hints, Unavailable
+from contextui.tui.dialogs import palette
+from contextui.tui.dialogs.picker import Dialog, confirm
 from contextui.tui.text import Cell, title, unescaped
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
-from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, split_tags
+from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, TextInput, split_tags
 
 T = TypeVar("T")
 
@@ -53,7 +52,7 @@ class Form(Dialog, Generic[T]):
         self._templates = templates or {}
         self._known_tags = edits.tags_in_use(self.app.space) if "tags" in self._fields else {}
         self.inputs = {f.name: self._input(f, (draft or {}).get(f.name, f.value)) for f in fields}
-        self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextArea)), None)
+        self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextInput)), None)
         self._labels = {name: Line(classes="label") for name in self.inputs}
         self._suggestions = Line(classes="suggestions")
         self._notice, self._keys = Notice(), KeyBar()
@@ -87,7 +86,7 @@ class Form(Dialog, Generic[T]):
     def on_input_changed(self) -> None:
         self._advise()
 
-    def on_choice_changed(self) -> None:
+    def _fill_template(self) -> None:
         if self._templates and self._long and self._long.text in ("", *self._templates.values()):
             self._long.text = self._templates.get(self._text("kind"), "")
             self._long.move_cursor((0, len(self._long.document.get_line(0))))
@@ -111,12 +110,12 @@ class Form(Dialog, Generic[T]):
         return self.focus_next() if self._leads_on() else self.do_submit()
 
     def do_help(self) -> None:
-        later.palette.show_help(self.app, self)
+        palette.show_help(self.app, self)
 
     def do_form_editor(self) -> None:
         if self._long is None:
             raise Unavailable("This form has no long text to write.")
-        if (edited := later.editing.edit(self.app, self._long.text)) is not None:
+        if (edited := terminal.edit(self.app, self._long.text)) is not None:
             self._long.text = visible(edited.removesuffix("\n"))
 
     def do_submit(self) -> None:
@@ -148,20 +147,18 @@ class Form(Dialog, Generic[T]):
         if self._then:
             self._then(result)
 
-    def _input(self, field: Field, value: str) -> TextArea | LineInput | Choice:
+    def _input(self, field: Field, value: str) -> TextInput | LineInput | Choice:
         if field.is_long:
-            area = TextArea(visible(value), placeholder=field.hint, compact=True, highlight_cursor_line=False)
-            area.cursor_blink = False
-            return area
+            return TextInput(visible(value), field.hint)
         if field.options:
-            return Choice(value, field.options)
+            return Choice(value, field.options, self._fill_template)
         if field.name == "tags":
             return TagInput(visible_line(value), self._known_tags)
         return LineInput(visible(value).replace("\n", "␊"), field.hint)
 
     def _text(self, name: str) -> str:
         widget = self.inputs[name]
-        if isinstance(widget, TextArea):
+        if isinstance(widget, TextInput):
             return widget.text
         return widget.value.replace("␊", "\n") if "\n" in self._fields[name].value else widget.value
 

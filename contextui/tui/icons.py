@@ -18,37 +18,37 @@ _STATUSES = {
 _PRIORITIES = {"critical": Cell("!!", "error bold"), "high": Cell("! ", "warning bold")}
 
 
-def status_sign(status: str) -> Cell:
+def status_icon(status: str) -> Cell:
     return _STATUSES.get(status, Cell("○ ", "muted"))
 
 
-def priority_sign(priority: str) -> Cell:
+def priority_icon(priority: str) -> Cell:
     return _PRIORITIES.get(priority, Cell("  " if priority == "normal" else "↓ ", "muted"))
 
 
-def is_spent(note: Note) -> bool:
+def is_inactive(note: Note) -> bool:
     return bool(note.deleted or note.superseded_by or note.expired or note.abandoned)
 
 
-def switch_sign(is_on: bool) -> Cell:
+def checkbox(is_on: bool) -> Cell:
     return Cell("[x] ", "success") if is_on else Cell("[ ] ", "muted")
 
 
-def note_sign(note: Note) -> Cell:
-    if is_spent(note):
+def note_icon(note: Note) -> Cell:
+    if is_inactive(note):
         return Cell("✗ ", "muted")
     if note.drifted:
         return Cell("≠ ", "warning bold")
-    return Cell("◆ ", "accent") if note.pinned else priority_sign(note.priority)
+    return Cell("◆ ", "accent") if note.pinned else priority_icon(note.priority)
 
 
-def progress(done: int, total: int, needs: int = 0) -> Row:
+def progress_bar(done: int, total: int, needs: int = 0) -> Row:
     filled = 5 * done // total if total else 0
     bar = [Cell(" " + "▰" * filled, "success", needs=needs), Cell("▱" * (5 - filled), "faint", needs=needs)]
     return [*bar, Cell(f" {done}/{total}", "muted")]
 
 
-def any_record(item: Item) -> Row:
+def record_row(item: Item) -> Row:
     """A record among records of other sorts."""
     kind = item.kind if isinstance(item, Note) else item.record
     state = item.status if isinstance(item, Issue) else item.state if isinstance(item, Thread) else ""

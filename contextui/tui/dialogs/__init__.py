@@ -1,0 +1,1 @@
+"""Dialogs: pickers and forms that open over a screen."""

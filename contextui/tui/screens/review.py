@@ -1,0 +1,166 @@
+"""The drifted notes, each beside what has changed under it."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from contextui.clock import local_time
+from contextui.core import conflicts, deletion, drift_review, loading
+from contextui.core.conflicts import Disagreement
+from contextui.model.items import Item, Note
+from contextui.text import counted
+from contextui.tui import previews
+from contextui.tui.base_app import Unavailable
+from contextui.tui.dialogs import record_forms
+from contextui.tui.dialogs.form import Form
+from contextui.tui.icons import KIND_ROLES
+from contextui.tui.screens.master_detail import PairedDetails
+from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.rows import RowList
+
+
+class ConflictsScreen(PairedDetails):
+    HINTS = [
+        ("keep_current", "current"), ("keep_other", "other"), ("keep_both", "both"), ("edit", "combine"),
+        ("undo", "undo"), ("next_pane", "scroll"),
+    ]  # fmt: skip
+
+    def __init__(self) -> None:
+        super().__init__(RowList(self._row, empty="There are no conflicts.\n{back} goes back."), "Keep which version?")
+        self.current, self.other = self.pagers
+        self._found: dict[str, Disagreement] = {}
+
+    def reload(self) -> None:
+        self._found = {f"{one.id} {index}": one for index, one in enumerate(conflicts.listing(self.app.space))}
+        self.rows.show([*self._found])
+        self.top_line.show([Cell(" Conflicts", "bold primary"), Cell(f"  {len(self._found) or ''}", "warning")])
+
+    def on_row_list_moved(self) -> None:
+        one = self._found.get(self.rows.cursor.key or "")
+        if one is None:
+            return
+        self.current.show(
+            one.id, lambda: f"Current, by {one.current.actor}", lambda: self._side(one.current, *one.texts)
+        )
+        self.other.show(one.id, lambda: f"Other, by {one.other.actor}", lambda: self._side(one.other, *one.texts[::-1]))
+
+    def do_keep_current(self) -> None:
+        self._keep("current")
+
+    def do_keep_other(self) -> None:
+        self._keep("other")
+
+    def do_keep_both(self) -> None:
+        self._keep("both")
+
+    def do_edit(self) -> None:
+        one = self._current()
+        field = Field("body", "\n\n".join(one.texts), is_long=True)
+        form = Form("Combine", [field], lambda space, given: conflicts.resolve(space, one.id, text=given["body"]))
+        self.app.push_screen(form)
+
+    def _keep(self, side: str) -> None:
+        one = self._current()
+        self.app.write(lambda space: conflicts.resolve(space, one.id, side))
+
+    def _current(self) -> Disagreement:
+        if self.rows.cursor.key is None:
+            raise Unavailable("There are no conflicts.")
+        return self._found[self.rows.cursor.key]
+
+    def _row(self, key: str) -> Row:
+        one = self._found[key]
+        name = getattr(one.current, "key", None)
+        what = Cell(f" {one.current.record} {one.label}", "muted")
+        return [Cell(f"{name}  " if name else "", "bold"), Cell(one.current.title, "plain", REST), what]
+
+    def _side(self, item: Item, text: str, other: str) -> Iterator[RenderableType]:
+        """The lines that the other lacks are marked."""
+        look, shared = self.app.look, set(other.splitlines())
+        facts = filter(None, (item.branch, local_time(item.updated_at)))
+        yield paragraph(look, (item.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts), ("\n", "plain"))
+        for line in text.splitlines():
+            is_own = bool(line.strip()) and line not in shared
+            yield paragraph(look, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))
+
+
+_NONE = "No note has drifted: the code that they cite is as it was."
+
+
+class DriftScreen(PairedDetails):
+    HINTS = [
+        ("confirm", "still true"), ("supersede", "replace"), ("delete", "retire"), ("edit", "edit"), ("undo", "undo"),
+        ("next_pane", "scroll"),
+    ]  # fmt: skip
+
+    def __init__(self, start: str | None = None) -> None:
+        super().__init__(RowList(self._row, empty=f"{_NONE}\n{{back}} goes back."), "The code under these has changed")
+        self.note, self.diff = self.pagers
+        self.note.add_class("-minor")
+        self._notes: dict[str, Note] = {}
+        self._start = start
+
+    def reload(self) -> None:
+        uids = drift_review.listing(self.app.space, thorough=not self.ready.is_set()).uids
+        self._notes = {}
+        self.rows.show(uids)
+        if self._start:
+            self.rows.cursor.select(self._start)
+            self._start = None
+        left = f"  {counted(len(uids), 'note')} to review" if uids else ""
+        self.top_line.show([Cell(" Drift", "bold primary"), Cell(left, "warning")])
+
+    def on_row_list_moved(self) -> None:
+        uid, app = self.rows.cursor.key, self.app
+        if uid is None:
+            return
+        self.note.show(
+            uid,
+            lambda: previews.heading(self._load(uid)),
+            lambda: previews.note_text(app.look, self._load(uid)),
+        )
+        self.diff.show(uid, lambda: "What changed", lambda: self._changes(uid))
+
+    def do_confirm(self) -> None:
+        uid = self._current().uid
+        self.app.write(lambda space: drift_review.confirm(space, [uid]))
+
+    def do_supersede(self) -> None:
+        note, space = self._current(), self.app.space
+        files = drift_review.surviving_files(space, note)
+        self.app.push_screen(
+            record_forms.new_note(space, lambda _: None, supersedes=[note], body=note.body, files=files)
+        )
+
+    def do_delete(self) -> None:
+        uid = self._current().uid
+        self.app.write(lambda space: deletion.delete(space, [uid]))
+
+    def do_edit(self) -> None:
+        self.app.push_screen(record_forms.edit(self._current()))
+
+    def _current(self) -> Note:
+        if self.rows.cursor.key is None:
+            raise Unavailable(_NONE)
+        return self._load(self.rows.cursor.key)
+
+    def _load(self, uid: str) -> Note:
+        if uid not in self._notes:
+            self._notes[uid] = loading.load(self.app.space, Note, uid)
+        return self._notes[uid]
+
+    def _row(self, uid: str) -> Row:
+        note = self._load(uid)
+        return [
+            Cell(f"{note.kind:<9}", KIND_ROLES.get(note.kind, "muted")),
+            Cell(f"{note.key}  " if note.key else "", "bold"),
+            Cell(note.title, "plain", REST),
+            Cell(" " + ", ".join(note.files), "muted", 36, needs=100),
+        ]
+
+    def _changes(self, uid: str) -> Iterator[RenderableType]:
+        for change in drift_review.changes(self.app.space, [self._load(uid)]).get(uid, ()):
+            yield from previews.code_change(self.app.look, change)
+            yield Text()
