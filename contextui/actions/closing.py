@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from contextui.actions import accounts
-from contextui.core import checkpoint_contents, checkpoint_resume, checkpoints, fields, loading, notes
+from contextui.core import checkpoint_contents, checkpoint_resume, checkpoints, cleaning, loading, notes
 from contextui.core.checkpoint_resume import RemainingItem
 from contextui.core.places import sessions
 from contextui.core.work import claims
@@ -13,8 +13,8 @@ from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, Option
 from contextui.model.items import Checkpoint, Note, Session
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_TAGS
-from contextui.store.records import Fields, State
 from contextui.text import counted, fold, lead, quoted
 
 _TAG_LENGTH = 40
@@ -56,7 +56,7 @@ def wrap_up(
     `name`, by default the session's, names the checkpoint and the tag.
     """
     session = space.session()
-    name = (name is not None and fields.line(space, "name", name)) or (session.get("title") if session else "wrap-up")
+    name = (name is not None and cleaning.line(space, "name", name)) or (session.get("title") if session else "wrap-up")
     done = _close(space, "wrap-up", name, summary, remaining)
     text = accounts.document(
         _opening("Wrapped up", done),
@@ -104,13 +104,13 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
 
 
 def _close(space: Workspace, verb: str, name: str, summary: str | None, remaining: Sequence[str]) -> Closing:
-    summary = None if summary is None else fields.long_text(space, "summary", summary)
+    summary = None if summary is None else cleaning.long_text(space, "summary", summary)
     # A drafted summary quotes only the note's lead, so a longer one has to be copied.
     whole = summary if summary and lead(summary) != summary.strip() else None
     status = "handed-off" if verb == "handoff" else "paused"
     given = checkpoints.draft(space, name, status=status, summary=whole, remaining=remaining)
     tag = "-".join(re.findall(r"\w+", fold(given["title"])))[:_TAG_LENGTH].rstrip("-") or verb
-    is_told = any(text.strip() for text in fields.strings("remaining work", remaining))
+    is_told = any(text.strip() for text in cleaning.strings("remaining work", remaining))
     with space.action(verb) as action:
         earlier = [note for note in checkpoints.period_notes(space) if not _is_from_manifest(note)]
         unfinished = checkpoint_resume.unfinished(space)
@@ -133,7 +133,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     )
 
 
-def _is_from_manifest(note: State) -> bool:
+def _is_from_manifest(note: StoredRecord) -> bool:
     """`init` saves these in the person's name, but they are nobody's work."""
     return "manifest" in note.members("tag") and bool(note.get("source"))
 
@@ -144,8 +144,8 @@ def _work_left(done: Closing) -> str:
     return accounts.document(accounts.remaining(done.remaining), dropped)
 
 
-def _tagging(note: State, tag: str) -> Fields:
-    return fields.retagged(note, add=[tag]) if len(note.members("tag")) < MAX_TAGS else {}
+def _tagging(note: StoredRecord, tag: str) -> Fields:
+    return cleaning.retagged(note, add=[tag]) if len(note.members("tag")) < MAX_TAGS else {}
 
 
 def _selection(space: Workspace) -> Fields:
@@ -153,7 +153,7 @@ def _selection(space: Workspace) -> Fields:
     return {"selection": [f"session:{session.handle}"]} if session else {}
 
 
-def _account(space: Workspace, verb: str, saved: list[State]) -> str:
+def _account(space: Workspace, verb: str, saved: list[StoredRecord]) -> str:
     """The progress note of a caller who gave no summary. It copies no note's text, which a purge would miss."""
     decisions = sum(note.get("kind") == "decision" for note in saved)
     closed = checkpoints.period_closed_issues(space)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from contextui.core import notes, threads
-from contextui.core.notes import NoteOptions, Saved
+from contextui.core.notes import Saved
 from contextui.core.work import claims, issues
 from contextui.core.workspace import Workspace
+from contextui.model.items import NoteOptions
 from contextui.recall import hints
 from contextui.text import quoted
 

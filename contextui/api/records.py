@@ -5,12 +5,11 @@ from typing import Any, Unpack
 
 from contextui.actions import saving
 from contextui.api.calls import Calls, Ref, Refs, check_page, optional, page, reference, several
-from contextui.core import deletion, drift_review, edits, fields, notes, references, usage
+from contextui.core import cleaning, deletion, drift_review, edits, notes, references, usage
 from contextui.core.drift_review import Drifted
 from contextui.core.history import activity, undo
 from contextui.core.history.activity import Operation, Revision
-from contextui.core.notes import NoteOptions
-from contextui.model.items import Item, Note
+from contextui.model.items import Item, Note, NoteOptions
 
 
 class Records(Calls):
@@ -20,7 +19,7 @@ class Records(Calls):
     ) -> Note:  # fmt: skip
         """Save a note, or update the one with this `key`. It may also open and close threads, and close issues."""
         with self._call() as space:
-            titles = fields.strings("threads to open", opens)
+            titles = cleaning.strings("threads to open", opens)
             return saving.save(
                 space, body, opens=titles, closes=several(closes), completes=several(completes), **options
             ).note

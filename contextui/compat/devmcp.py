@@ -6,15 +6,14 @@ from typing import Any, NamedTuple, Unpack
 from peewee import fn
 
 from contextui.clock import DAY, to_datetime, to_moment
-from contextui.core import branches, deletion, derived, fields, integrity, loading, notes, references, scopes, usage
+from contextui.core import branches, cleaning, deletion, derived, integrity, loading, notes, references, scopes, usage
 from contextui.core.derived import Sql
 from contextui.core.loading import Listing
-from contextui.core.notes import NoteOptions
 from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
-from contextui.model.items import Note, to_json
+from contextui.model.items import Note, NoteOptions, to_json
 from contextui.recall import search as searching
 from contextui.store.models import Record
 from contextui.text import counted, quoted, shorten
@@ -44,7 +43,7 @@ def save_entry(
     **options: Unpack[NoteOptions],
 ) -> Note:
     """Save a note in a namespace. `superseded_by` is the key or id of the note that replaces it."""
-    options["key"] = fields.required(fields.identifier)(space, "key", options.get("key"))
+    options["key"] = cleaning.required(cleaning.identifier)(space, "key", options.get("key"))
     draft = notes.draft(space, {"body": body, **options}, namespace)
     with space.action("save"):
         (saved,) = notes.save_drafts(space, [draft])
@@ -62,7 +61,7 @@ def save_entry(
 
 def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note | None:
     """Return the note with this key or id, even if it is expired or superseded."""
-    key = fields.stored_key(space, reference)
+    key = cleaning.stored_key(space, reference)
     holders = scopes.save_candidates(integrity.key_holders(space.store, space.project, key), namespace)
     for scope in scopes.lookup_order(space):
         if note := notes.note_to_update(space, holders, scope):

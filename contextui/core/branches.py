@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from contextui.core import derived, fields, integrity, loading, notes, references, scopes
+from contextui.core import cleaning, derived, integrity, loading, notes, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.model.items import SPREAD, ContextBranch
+from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import MAX_BODY_BYTES, NORMAL
 from contextui.store import journal, records
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.merge import fields_at
-from contextui.store.records import Fields, State
-from contextui.store.words import TEXTS
 from contextui.text import counted, fold, quoted
 
 _NOT_MERGED = (
@@ -45,8 +44,8 @@ class Merge:
 
 def start(space: Workspace, name: str, description: str | None = None, *, on: str | None = None) -> ContextBranch:
     """`on` names another git branch than the present one, which need not exist yet."""
-    given = fields.clean(space, "branch", {"name": name, "description": description})
-    git_branch = space.location.branch if on is None else fields.required(fields.line)(space, "git branch", on)
+    given = cleaning.clean(space, "branch", {"name": name, "description": description})
+    git_branch = space.location.branch if on is None else cleaning.required(cleaning.line)(space, "git branch", on)
     is_personal = _is_shared(space, git_branch)
     with space.action("branch.start") as action:
         if uid := scopes.branches(space, on=git_branch).here:
@@ -156,13 +155,13 @@ def _is_shared(space: Workspace, git_branch: str | None) -> bool:
     )
 
 
-def _was_unmerged(space: Workspace, branch: State) -> bool:
+def _was_unmerged(space: Workspace, branch: StoredRecord) -> bool:
     """Someone who took a merge back does not want it made again."""
     history = journal.histories(space.store, [branch.uid])[branch.uid]
     return any(entry.fields.get("status") == "merged" for entry in history)
 
 
-def _unmerged(space: Workspace, reference: str | None) -> State:
+def _unmerged(space: Workspace, reference: str | None) -> StoredRecord:
     if not (reference := reference or scopes.branches(space).here):
         raise NotFound(
             "No context branch is in force here.", NextStep("Name one; {} shows them.", Action("branch.list"))
@@ -176,7 +175,7 @@ def _unmerged(space: Workspace, reference: str | None) -> State:
     return branch
 
 
-def _notes_of(space: Workspace, branch: State) -> list[State]:
+def _notes_of(space: Workspace, branch: StoredRecord) -> list[StoredRecord]:
     own = integrity.pointing_to(space.store, "scope", branch.uid)
     return sorted(own, key=lambda note: note.get("touched_at"), reverse=True)
 
@@ -191,12 +190,12 @@ def _hand_over_strays(space: Workspace, action: Transaction) -> int:
     return len(strays)
 
 
-def _strays(space: Workspace) -> list[State]:
+def _strays(space: Workspace) -> list[StoredRecord]:
     late = space.store.column(_ON_MERGED_BRANCHES, [space.project])
     return records.where(space.store, "uid", *late, *scopes.misplaced_notes(space, scopes.branches(space)).values())
 
 
-def _land(space: Workspace, action: Transaction, note: State, *, may_replace: bool = True) -> bool:
+def _land(space: Workspace, action: Transaction, note: StoredRecord, *, may_replace: bool = True) -> bool:
     """Move a note to the project, merged with the one that it shadowed. False if they conflict; both then stay.
 
     Unless it `may_replace` them, the project's notes stay as they are, and any other text is a conflict.
@@ -214,7 +213,7 @@ def _land(space: Workspace, action: Transaction, note: State, *, may_replace: bo
     is_current = not rival.get("superseded_by")
     if is_current and not may_replace:
         change |= {**_KEYLESS, f"{CONFLICTS_WITH}:{rival.uid}": True}
-        if not (is_conflict := any(note.get(name) != rival.get(name) for name in TEXTS)):
+        if not (is_conflict := any(note.get(name) != rival.get(name) for name in MERGED_TEXTS)):
             change |= {f"{CONFLICTS_WITH}:{rival.uid}": None, "superseded_by": rival.uid}
     elif is_conflict := is_current and bool(merged.conflicts):
         # Whichever is kept then has both sides' other changes.
@@ -227,9 +226,9 @@ def _land(space: Workspace, action: Transaction, note: State, *, may_replace: bo
     return not is_conflict or bool(note.get("superseded_by"))
 
 
-def _counterpart(space: Workspace, note: State) -> tuple[State | None, Fields]:
+def _counterpart(space: Workspace, note: StoredRecord) -> tuple[StoredRecord | None, Fields]:
     """The project's note that a branch's note stands in for, and the version that both grew from."""
-    rival = integrity.key_rival(space.store, note._replace(fields=records.merged(note.fields, {"scope": None})))
+    rival = integrity.key_rival(space.store, note.changed({"scope": None}))
     uid, version = note.get("based_on", (None, ""))
     if original := uid and records.get(space.store, uid):
         base = fields_at(journal.histories(space.store, [uid])[uid], version)
@@ -241,7 +240,7 @@ def _counterpart(space: Workspace, note: State) -> tuple[State | None, Fields]:
     return rival, {"kind": "note", "priority": NORMAL}
 
 
-def _successors(space: Workspace, note: State | None) -> set[str]:
+def _successors(space: Workspace, note: StoredRecord | None) -> set[str]:
     """The note and those that superseded it, as another branch's merge does."""
     found = set()
     while note and note.uid not in found:
@@ -250,17 +249,17 @@ def _successors(space: Workspace, note: State | None) -> set[str]:
     return found
 
 
-def _content(note: State) -> Fields:
+def _content(note: StoredRecord) -> Fields:
     return {name: value for name, value in note.fields.items() if name.partition(":")[0] not in _NOT_MERGED}
 
 
-def _without_text(merged: Fields, side: State) -> Fields:
+def _without_text(merged: Fields, side: StoredRecord) -> Fields:
     """What one side of a conflict takes from a merge. It keeps its key, its body and the citations made for that."""
     kept = {"body", *_KEYLESS, *(f"cites:{target}" for target in side.members("cites"))}
     return {name: value for name, value in merged.items() if name not in kept}
 
 
-def _changed_later(space: Workspace, note: State, other: State) -> set[str]:
+def _changed_later(space: Workspace, note: StoredRecord, other: StoredRecord) -> set[str]:
     """The fields that were last changed on `note`, rather than on `other`."""
     last: dict[str, str] = dict(space.store.run(_FIELD_CHANGES, [note.uid, other.uid]))
     return {name for name, uid in last.items() if uid == note.uid}
@@ -283,7 +282,7 @@ def _merge_fields(base: Fields, ours: Fields, theirs: Fields, later_in_ours: Col
         old, our, their = base.get(name), ours.get(name), theirs.get(name)
         if name == "metadata":
             merged.fields[name] = _merge_entries(old or {}, our or {}, their or {}, name in later_in_ours) or None
-        elif name not in TEXTS or old in (our, their):
+        elif name not in MERGED_TEXTS or old in (our, their):
             merged.fields[name] = _merge_value(old, our, their, name in later_in_ours)
         elif (text := _merge_text(old or "", our or "", their or "")) is None or len(text.encode()) > MAX_BODY_BYTES:
             merged.conflicts.append(name)

@@ -8,11 +8,11 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS
-from contextui.store import journal, merge, records
+from contextui.store import journal, merge
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields, State
 from contextui.text import lead, shorten
 
 DROPPED = ""
@@ -34,14 +34,14 @@ _RECENT = """
     ) ORDER BY touched_at DESC LIMIT ?2"""
 
 
-def held_versions(store: Store, checkpoint: State, among: Collection[str] | None = None) -> dict[str, str]:
+def held_versions(store: Store, checkpoint: StoredRecord, among: Collection[str] | None = None) -> dict[str, str]:
     """The version of each of its notes, by uid."""
     own = store.run("SELECT target, value ->> '$' FROM link WHERE source = ? AND kind = ?", [checkpoint.uid, HOLDS])
     versions = _members(store, checkpoint.project, checkpoint.get("note_set"), among) | dict(own)
     return {uid: version for uid, version in versions.items() if version != DROPPED}
 
 
-def note_count(store: Store, checkpoint: State) -> int:
+def note_count(store: Store, checkpoint: StoredRecord) -> int:
     """How many notes it holds, without reading all of its set."""
     own = "SELECT target FROM link WHERE source = ? AND kind = ?"
     if not (uid := checkpoint.get("note_set")):
@@ -57,7 +57,7 @@ def note_count(store: Store, checkpoint: State) -> int:
 
 def with_note_set(action: Transaction, checkpoint: Fields) -> Fields:
     """The fields of a new checkpoint, with its links to notes moved into a set if they are many."""
-    versions = State(None, "", "", "", checkpoint).members(HOLDS)
+    versions = StoredRecord.unsaved(checkpoint).members(HOLDS)
     # An automatic checkpoint stays on this machine, so it must make nothing that a shared one could come to need.
     if len(versions) <= _MOST_LINKS or "automatic" in checkpoint:
         return checkpoint
@@ -79,7 +79,7 @@ def _set_of(action: Transaction, versions: Mapping[str, str]) -> str:
     uid = store.new_uid()
     fields = {"record": "note_set", "handle": uid, "touched_at": action.now, "extends": base}
     links = {f"{_MEMBER}:{note}": version for note, version in difference.items()}
-    return action.create(uid, records.merged(fields | links, {"note_count": len(versions)})).uid
+    return action.create(uid, merged(fields | links, {"note_count": len(versions)})).uid
 
 
 def _members(store: Store, project: str, note_set: str | None, among: Collection[str] | None = None) -> dict[str, str]:
@@ -106,26 +106,26 @@ class Sections(NamedTuple):
     remarks: str
 
 
-def quote(state: State) -> Line:
+def quote(state: StoredRecord) -> Line:
     return [state.uid, state.heads]
 
 
-def held_notes(store: Store, checkpoint: State) -> list[State]:
+def held_notes(store: Store, checkpoint: StoredRecord) -> list[StoredRecord]:
     """Newest first."""
     states = records_at(store, checkpoint.project, held_versions(store, checkpoint))
     return sorted(states, key=lambda state: (state.get("touched_at"), state.uid), reverse=True)
 
 
-def records_at(store: Store, project: str, wanted: Mapping[str, str]) -> list[State]:
+def records_at(store: Store, project: str, wanted: Mapping[str, str]) -> list[StoredRecord]:
     """Records as they were at the given versions, less those purged since."""
     states = [
-        State(None, uid, project, wanted[uid], merge.fields_at(history, wanted[uid]))
+        StoredRecord(None, uid, project, wanted[uid], merge.fields_at(history, wanted[uid]))
         for uid, history in journal.histories(store, wanted).items()
     ]
     return [state for state in states if state.get("body") or state.get("title")]
 
 
-def sections(store: Store, checkpoint: State, *, cited: bool = False) -> Sections:
+def sections(store: Store, checkpoint: StoredRecord, *, cited: bool = False) -> Sections:
     """With `cited`, a drafted line starts with its note's id."""
     drafts: dict[str, list[Line]] = {
         name: checkpoint.get(f"drafted_{name}", []) for name in ("summary", "decisions", "remarks")
@@ -158,7 +158,7 @@ def _bullets(sentences: list[str]) -> str:
     return "\n".join(f"- {sentence}" for sentence in sentences)
 
 
-def _sentence(note: State) -> str:
+def _sentence(note: StoredRecord) -> str:
     parts = [lead(note.get("body"))]
     for label, name in (("Why", "rationale"), ("Failed", "what_failed"), ("Worked", "what_worked")):
         if note.get(name):

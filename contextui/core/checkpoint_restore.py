@@ -18,9 +18,9 @@ from contextui.core.history.differences import FieldChange, RecordChange, differ
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Note
+from contextui.model.records import Fields, StoredRecord, merged
 from contextui.store import models, records
 from contextui.store.models import Operation
-from contextui.store.records import Fields, State
 from contextui.text import counted, fold, quoted
 
 _NOT_RESTORED = ("updated_at", "touched_at", "superseded_by", "deleted_at", "gone")
@@ -42,7 +42,7 @@ class Restoration:
 
 
 class _Step(NamedTuple):
-    note: State
+    note: StoredRecord
     change: Fields | None
     """None deletes the note."""
     shown: RecordChange
@@ -105,7 +105,7 @@ def _plan(
     return Restoration(item, [step.shown for step in steps], skipped, unchanged, warnings, dry_run), steps
 
 
-def _setting_back(space: Workspace, chosen: list[State]) -> list[_Step]:
+def _setting_back(space: Workspace, chosen: list[StoredRecord]) -> list[_Step]:
     now = records.where(space.store, "uid", *(note.uid for note in chosen))
     present = {note.uid: note for note in now}
     expired = {note.uid for note in loading.describe(space, Note, now) if note.expired}
@@ -123,11 +123,11 @@ def _setting_back(space: Workspace, chosen: list[State]) -> list[_Step]:
     return steps
 
 
-def _step(space: Workspace, note: State, change: Fields) -> _Step:
-    return _Step(note, change, difference(space, note.fields, records.merged(note.fields, change)))
+def _step(space: Workspace, note: StoredRecord, change: Fields) -> _Step:
+    return _Step(note, change, difference(space, note.fields, merged(note.fields, change)))
 
 
-def _rehomed(space: Workspace, chosen: list[State]) -> Iterator[State]:
+def _rehomed(space: Workspace, chosen: list[StoredRecord]) -> Iterator[StoredRecord]:
     """Frozen notes, with session notes put in the caller's session. Of two that then share a key, the newer has it."""
     session = space.session()
     owners, taken = scopes.owners(space, chosen), set()
@@ -141,7 +141,7 @@ def _rehomed(space: Workspace, chosen: list[State]) -> Iterator[State]:
             if place in taken:
                 change |= _KEYLESS
             taken.add(place)
-        yield note._replace(fields=records.merged(note.fields, change))
+        yield note.changed(change)
 
 
 def _held_back(space: Workspace, steps: list[_Step]) -> dict[str, str]:
@@ -156,13 +156,13 @@ def _held_back(space: Workspace, steps: list[_Step]) -> dict[str, str]:
     return {step.note.uid: held[step.note.uid] for step in steps if step.note.uid in held}
 
 
-def _key_rivals(space: Workspace, steps: list[_Step]) -> dict[str, State]:
+def _key_rivals(space: Workspace, steps: list[_Step]) -> dict[str, StoredRecord]:
     """For each note to restore, the one that has taken its key since, if any has."""
-    restored = (s.note._replace(fields=records.merged(s.note.fields, s.change)) for s in steps if s.change)
+    restored = (s.note.changed(s.change) for s in steps if s.change)
     return {note.uid: rival for note in restored if (rival := integrity.key_rival(space.store, note))}
 
 
-def _superseding_again(space: Workspace, steps: list[_Step], chosen: list[State]) -> dict[str, Fields]:
+def _superseding_again(space: Workspace, steps: list[_Step], chosen: list[StoredRecord]) -> dict[str, Fields]:
     """A revived note replaces again what it replaced before, or both would pass for current."""
     changes = deletion.detached(space, [step.note for step in steps if not step.note.live])
     return {uid: changes[uid] for uid in changes.keys() - {note.uid for note in chosen}}

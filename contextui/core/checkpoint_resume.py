@@ -8,9 +8,9 @@ from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.git.checkouts import worktree_of
 from contextui.model.items import INTERNAL, Checkpoint, Issue
+from contextui.model.records import StoredRecord
 from contextui.store import records
 from contextui.store.models import Record
-from contextui.store.records import State
 from contextui.text import counted, fold, quoted
 
 _OUTCOMES = {
@@ -47,7 +47,7 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     return resume_from(space, checkpoints.find(space, reference), cited=cited)
 
 
-def resume_from(space: Workspace, checkpoint: State, *, cited: bool = False) -> Resumption:
+def resume_from(space: Workspace, checkpoint: StoredRecord, *, cited: bool = False) -> Resumption:
     """The checkpoint need not be in the store."""
     (item,) = loading.describe(space, Checkpoint, [checkpoint])
     if cited:
@@ -66,7 +66,7 @@ def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
         return [issues.create_issue(space, text) for text in untracked.values()]
 
 
-def remaining(space: Workspace, checkpoint: State) -> list[RemainingItem]:
+def remaining(space: Workspace, checkpoint: StoredRecord) -> list[RemainingItem]:
     items = []
     for text, uid in checkpoint_contents.sections(space.store, checkpoint).remaining:
         state = records.get(space.store, uid) if uid else _tracking(space, checkpoint, text)
@@ -90,7 +90,7 @@ def unfinished(space: Workspace) -> list[checkpoint_contents.Line]:
     return own + issues_left[:_CARRIED_ISSUES]
 
 
-def warnings(space: Workspace, checkpoint: State) -> list[str]:
+def warnings(space: Workspace, checkpoint: StoredRecord) -> list[str]:
     found = []
     branch, commit, here = checkpoint.get("branch"), checkpoint.get("commit"), space.location
     if (None if branch == DETACHED else branch) != here.branch and (branch or commit):
@@ -115,7 +115,7 @@ def _place(branch: str | None) -> str:
     return f"branch {branch}" if branch and branch != DETACHED else "no branch"
 
 
-def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:
+def _tracking(space: Workspace, checkpoint: StoredRecord, text: str) -> StoredRecord | None:
     """The issue or thread with this title, unless it was closed before the checkpoint was made."""
     for state in records.where(space.store, "name", fold(text)):
         if state.record in ("issue", "thread") and state.project == checkpoint.project and state.live:
@@ -125,7 +125,7 @@ def _tracking(space: Workspace, checkpoint: State, text: str) -> State | None:
     return None
 
 
-def _work_state(space: Workspace, state: State) -> str:
+def _work_state(space: Workspace, state: StoredRecord) -> str:
     """Of an issue or a thread."""
     if not state.live:
         return "deleted"

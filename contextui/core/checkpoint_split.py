@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from contextui.core import checkpoint_contents, checkpoints, fields, loading, references
+from contextui.core import checkpoint_contents, checkpoints, cleaning, loading, references
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
 from contextui.model import filters, vocabulary
 from contextui.model.items import Checkpoint, Note
+from contextui.model.records import Fields, StoredRecord
 from contextui.store import records
-from contextui.store.records import Fields, State
 from contextui.text import counted, fold, quoted
 
 _INHERITED = (
@@ -43,7 +43,7 @@ class Split:
 
 def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
     """The source stays. Parts may overlap, and inherit its time and git state."""
-    names = [fields.clean(space, "checkpoint", {"name": part.name})["title"] for part in parts]
+    names = [cleaning.clean(space, "checkpoint", {"name": part.name})["title"] for part in parts]
     if not names or len(set(map(fold, names))) < len(names):
         raise BadInput("Give at least one part, and each part a name of its own.")
     with space.action("checkpoint.split") as action:
@@ -58,9 +58,9 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
                 space.notice(f"It had been split into {quoted(name)} before; that name now means the new part.")
             assigned.update(note.uid for note in notes)
             own: Fields = {"title": name, "parent": source.uid, **checkpoints.content_fields(notes)}
-            own |= fields.clean(space, "checkpoint", {"summary": part.summary})
+            own |= cleaning.clean(space, "checkpoint", {"summary": part.summary})
             if part.filter and source.get("selection") is not None:
-                own["selection"] = [*source.get("selection"), fields.stored_key(space, part.filter)]
+                own["selection"] = [*source.get("selection"), cleaning.stored_key(space, part.filter)]
             own = checkpoint_contents.with_note_set(action, {name: source.get(name) for name in _INHERITED} | own)
             made.append(create(action, "checkpoint", own).uid)
         unassigned = [note.handle for note in held if note.uid not in assigned]
@@ -116,7 +116,7 @@ def _guess(space: Workspace, untagged: list[str], existing: set[str]) -> dict[st
     return groups
 
 
-def _members(space: Workspace, source: State, held: list[State], part: Part) -> list[State]:
+def _members(space: Workspace, source: StoredRecord, held: list[StoredRecord], part: Part) -> list[StoredRecord]:
     if part.notes is not None:
         known = {alias.lower(): note for note in held for alias in (note.uid, note.handle)}
         picked = [known.get(ref.lower()) or known.get(_uid(space, ref)) for ref in part.notes]

@@ -10,9 +10,9 @@ from contextui.clock import SECOND
 from contextui.core import (
     checkpoint_contents,
     checkpoint_files,
+    cleaning,
     derived,
     drift,
-    fields,
     filters,
     loading,
     references,
@@ -27,11 +27,11 @@ from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import worktree
 from contextui.model.filters import either, parse
 from contextui.model.items import Checkpoint, Item, Note
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.store import models, records
 from contextui.store.journal import Transaction
 from contextui.store.models import Change, Operation, Record
-from contextui.store.records import Fields, State
 from contextui.text import fold, quoted
 
 IS_AUTOMATIC: derived.Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
@@ -79,7 +79,7 @@ def create_checkpoint(
     return load_and_export(space, checkpoint)
 
 
-def load_and_export(space: Workspace, made: State) -> Checkpoint:
+def load_and_export(space: Workspace, made: StoredRecord) -> Checkpoint:
     """Once the action that made it has ended: the checkpoint, written as a file too if the settings ask for that."""
     checkpoint = loading.load(space, Checkpoint, made.uid)
     checkpoint_files.export_if_wanted(space, checkpoint)
@@ -100,11 +100,11 @@ def draft(
     **sections: str | None,
 ) -> Fields:
     """Check a checkpoint's values and read git, both before the write lock is taken."""
-    given = fields.clean(space, "checkpoint", {"name": name, "status": status or "in-progress", **sections})
-    items = [item for text in fields.strings("remaining work", remaining) for item in _remaining_items(space, text)]
+    given = cleaning.clean(space, "checkpoint", {"name": name, "status": status or "in-progress", **sections})
+    items = [item for text in cleaning.strings("remaining work", remaining) for item in _remaining_items(space, text)]
     given["remaining"] = [item for item in items if fold(item).rstrip(".") not in _NOTHING]
     if root := space.location.root:
-        given["git"] = fields.masked_json(space, "git state", worktree.read_state(root, most_files))
+        given["git"] = cleaning.masked_json(space, "git state", worktree.read_state(root, most_files))
     return given
 
 
@@ -112,36 +112,36 @@ def write(
     space: Workspace,
     action: Transaction,
     given: Fields,
-    held: Collection[State],
+    held: Collection[StoredRecord],
     *,
     carried: Sequence[checkpoint_contents.Line] = (),
     uid: str | None = None,
-) -> State:
+) -> StoredRecord:
     """Write a draft. Where it names no remaining work, that is the `carried` lines and then what is open now."""
     plans = [tree for tree in trees.roots(space, closed=False) if tree.status == "active"]
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
     _correct_future_times(space, action)
     drafted = content_fields(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
     if "selection" in given:
-        given = given | {"selection": [fields.stored_key(space, filter) for filter in given["selection"]]}
+        given = given | {"selection": [cleaning.stored_key(space, filter) for filter in given["selection"]]}
     return create(
         action, "checkpoint", checkpoint_contents.with_note_set(action, drafted | given | {"remaining": work}), uid
     )
 
 
-def content_fields(notes: Collection[State]) -> Fields:
+def content_fields(notes: Collection[StoredRecord]) -> Fields:
     """The fields of a checkpoint of these notes, with the sections that are drafted from them."""
     return {f"{HOLDS}:{note.uid}": note.heads for note in notes} | _drafted(notes)
 
 
-def _drafted(notes: Iterable[State]) -> Fields:
+def _drafted(notes: Iterable[StoredRecord]) -> Fields:
     ordered = sorted(notes, key=lambda note: (note.get("touched_at"), note.uid), reverse=True)
     current = [note for note in ordered if not note.get("superseded_by") and note.get("kind") != "trace"]
 
-    def quotes(chosen: list[State], limit: int = _DRAFTED_LINES) -> list[checkpoint_contents.Line]:
+    def quotes(chosen: list[StoredRecord], limit: int = _DRAFTED_LINES) -> list[checkpoint_contents.Line]:
         return [checkpoint_contents.quote(note) for note in chosen[:limit]]
 
-    def of_kind(*kinds: str) -> list[State]:
+    def of_kind(*kinds: str) -> list[StoredRecord]:
         return [note for note in current if note.get("kind") in kinds]
 
     dead_ends = [note for note in current if markdown.dead_end(note.fields) and note.get("kind") != "decision"]
@@ -173,14 +173,14 @@ def newest(space: Workspace, *conditions: derived.Sql) -> str | None:
     return uid
 
 
-def latest(space: Workspace) -> State | None:
+def latest(space: Workspace) -> StoredRecord | None:
     """This branch's newest, else any; loaded without the thousands of notes that it may hold."""
     here = fn.nullif(Record.branch, checkpoint_files.DETACHED) >> space.location.branch
     uid = newest(space, here) or newest(space)
     return records.where(space.store, "uid", uid, without=HOLDS)[0] if uid else None
 
 
-def find(space: Workspace, reference: str | None = None) -> State:
+def find(space: Workspace, reference: str | None = None) -> StoredRecord:
     """For reading: by name, fragment or number in the list. By default the `latest`."""
     if reference is None:
         if found := latest(space):
@@ -247,10 +247,12 @@ def _remaining_items(space: Workspace, text: str) -> list[str]:
     parts = [text]
     masked_before = None
     if "\n" in text.strip():
-        whole = fields.long_text(space, "remaining work", text) or ""  # A private key is known only while it is whole.
+        whole = (
+            cleaning.long_text(space, "remaining work", text) or ""
+        )  # A private key is known only while it is whole.
         parts = _ITEM_MARKER.split(whole) if _ITEM_MARKER.search(whole) else whole.split("\n")
         masked_before = space.masked_secrets
-    items = [line for part in parts if (line := fields.line(space, "remaining item", part))]
+    items = [line for part in parts if (line := cleaning.line(space, "remaining item", part))]
     space.masked_secrets = masked_before or space.masked_secrets
     return items
 
@@ -296,14 +298,14 @@ def selection_filter(
         drift.check(space)  # The filter is applied under the write lock, where the last verdicts stand.
     any_kind = [kind for text in kinds for kind in text.split(",")]
     parts = [
-        either("tag", fields.tags(space, tags)),
+        either("tag", cleaning.tags(space, tags)),
         either("kind", any_kind),
         either("key", keys),
     ]
     return " ".join(part for part in (*parts, filter.strip()) if part)
 
 
-def matching_notes(space: Workspace, held: Sequence[State], filter: str) -> list[State]:
+def matching_notes(space: Workspace, held: Sequence[StoredRecord], filter: str) -> list[StoredRecord]:
     """The frozen notes that match, either as they were frozen or, so that tagging afterwards works, as they are."""
     chosen = list(held)
     for term in filters.read(space, filter).terms:
@@ -318,7 +320,7 @@ def matching_notes(space: Workspace, held: Sequence[State], filter: str) -> list
     return chosen
 
 
-def newer_notes(space: Workspace, checkpoint: State, narrowed_by: str = "") -> list[State]:
+def newer_notes(space: Workspace, checkpoint: StoredRecord, narrowed_by: str = "") -> list[StoredRecord]:
     """The notes made since a checkpoint that its own selection covers. One of picked notes covers none.
 
     Hidden ones count: a superseded note would be current again once its successor was gone.
@@ -332,7 +334,7 @@ def newer_notes(space: Workspace, checkpoint: State, narrowed_by: str = "") -> l
     return records.where(space.store, "uid", *(uid for uid in uids if uid not in held))
 
 
-def period_notes(space: Workspace, limit: int | None = None) -> list[State]:
+def period_notes(space: Workspace, limit: int | None = None) -> list[StoredRecord]:
     """The current notes that were saved in it, newest first."""
     session = space.session()
     ours = Record.session == session.uid if session else _is_set_by_caller(space, "touched_at")

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from contextui.core import drift, fields
+from contextui.core import cleaning, drift
 from contextui.core.drift import parse_target
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.store.records import Fields, State
+from contextui.model.records import Fields, StoredRecord
 from contextui.text import quoted
 
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ class Reading(NamedTuple):
 NOTHING = Reading(None, {}, {}, {})
 
 
-def read(space: Workspace, files: Any, text: str, rewriting: State | None = None) -> Reading:
+def read(space: Workspace, files: Any, text: str, rewriting: StoredRecord | None = None) -> Reading:
     """Read the `files` given, those that `text` names, and those of a note that may be getting new text."""
-    targets = None if files is None else [_target(space, name) for name in fields.strings("files", files)]
+    targets = None if files is None else [_target(space, name) for name in cleaning.strings("files", files)]
     if space.store.in_transaction or not space.is_in_own_folder:
         return Reading(None if targets is None else dict.fromkeys(targets, True), {}, {}, {})
     named = list(dict.fromkeys(_named_in(space, text[:_SEARCHED_CHARACTERS])))[:_MOST_FOUND]
@@ -81,7 +81,7 @@ def current_version(space: Workspace, verdict: drift.Verdict, originals: "Origin
 
 
 def change(
-    space: Workspace, note: State | None, reading: Reading, body: str | None, *, appended: bool = False
+    space: Workspace, note: StoredRecord | None, reading: Reading, body: str | None, *, appended: bool = False
 ) -> Fields:
     """The citations of a note that is getting this body, if any. New text starts afresh, from the code as it is."""
     before = note.members("cites") if note else {}
@@ -113,7 +113,7 @@ def change(
     return replacing(note, found | given)
 
 
-def replacing(note: State | None, wanted: Mapping[str, Any]) -> Fields:
+def replacing(note: StoredRecord | None, wanted: Mapping[str, Any]) -> Fields:
     before = note.members("cites") if note else {}
     return {f"cites:{target}": value for target, value in {**dict.fromkeys(before), **wanted}.items()}
 
@@ -131,7 +131,7 @@ def _is_named(target: str, text: str) -> bool:
 
 def _target(space: Workspace, text: str) -> str:
     """`PATH[:A[-B]]`, made relative to the project's root."""
-    text = fields.required(fields.line)(space, "file name", text)
+    text = cleaning.required(cleaning.line)(space, "file name", text)
     name, first, last = parse_target(text)
     if first is not None and not 0 < first <= (last or 0):
         raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {name}:10-20.")

@@ -6,16 +6,16 @@ from itertools import count
 from peewee import fn
 
 from contextui import markdown
-from contextui.core import checkpoint_resume, checkpoints, derived, fields
+from contextui.core import checkpoint_resume, checkpoints, cleaning, derived
 from contextui.core.actors import SYSTEM
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint
+from contextui.model.records import Fields, StoredRecord
 from contextui.store import records
 from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 from contextui.store.models import Operation, Record
-from contextui.store.records import Fields, State
 
 MOST_NOTES = 50
 MOST_FILES = 100
@@ -24,7 +24,7 @@ _NAME = "before-compaction"
 _ANALYSIS = re.compile(r"\A\s*<analysis>.*?</analysis>|</?summary>", re.DOTALL)
 
 
-def checkpoint(space: Workspace, conversation: str) -> State:
+def checkpoint(space: Workspace, conversation: str) -> StoredRecord:
     """Freeze the newest notes of the caller's stretch. Asked twice with nothing changed between, it makes one."""
     given = _draft(space, conversation)
     with space.action("checkpoint.create", automatic=True) as action:
@@ -34,14 +34,14 @@ def checkpoint(space: Workspace, conversation: str) -> State:
 def keep_summary(space: Workspace, conversation: str, summary: str) -> None:
     """Put it in the checkpoint made before this compaction, or in a new one if that was missed."""
     # Masked before the last cut, which could leave half of a secret that no longer looks like one.
-    masked = fields.long_text(
+    masked = cleaning.long_text(
         space, "summary", markdown.abridged(_ANALYSIS.sub("", summary).strip(), 5 * SUMMARY_LENGTH)
     )
     if masked is None:
         return
     text = markdown.abridged(masked, SUMMARY_LENGTH)
 
-    def fitting() -> State | None:
+    def fitting() -> StoredRecord | None:
         found = last(space, conversation)
         return found if found and found.get("body", text) == text else None
 
@@ -51,7 +51,7 @@ def keep_summary(space: Workspace, conversation: str, summary: str) -> None:
             action.update(target.uid, {"body": text})
 
 
-def last(space: Workspace, conversation: str) -> State | None:
+def last(space: Workspace, conversation: str) -> StoredRecord | None:
     uid = checkpoints.newest(space, fn.json_extract(Record.extra, "$.conversation") == _mark(space, conversation))
     return records.get(space.store, uid) if uid else None
 
@@ -71,7 +71,7 @@ def _draft(space: Workspace, conversation: str) -> Fields:
     return given | {"automatic": True, "conversation": _mark(space, conversation)}
 
 
-def _write(space: Workspace, action: Transaction, given: Fields) -> State:
+def _write(space: Workspace, action: Transaction, given: Fields) -> StoredRecord:
     """Its id follows from the moment that it captures, and from how many compactions that moment has seen."""
     deeds = Operation.select(Operation.uid).where(Operation.project == space.project, Operation.actor != SYSTEM.name)
     moment = records.encode([action.origin, given, space.store.value(deeds.order_by(Operation.n.desc()).limit(1))])

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 
 from contextui.clock import to_moment
-from contextui.core import derived, documents, edits, fields, integrity, loading, references, scopes
+from contextui.core import cleaning, derived, edits, integrity, loading, references, scopes
 from contextui.core.history import activity
 from contextui.core.history.differences import field_name
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
+from contextui.model import documents
 from contextui.model.items import Item
+from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
 from contextui.store import clashes, journal, merge, records
 from contextui.store.clashes import Clash
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.records import Fields, State
 from contextui.store.withdrawal import TIDYING
-from contextui.store.words import TEXTS
 
 SIDES = ("current", "other", "both")
 
@@ -97,7 +97,7 @@ def _settle_key(space: Workspace, action: Transaction, other: str, current: str,
 
 
 def _settle_text(
-    space: Workspace, action: Transaction, record: State, clash: Clash, keep: str, text: str | None
+    space: Workspace, action: Transaction, record: StoredRecord, clash: Clash, keep: str, text: str | None
 ) -> str:
     history = journal.histories(space.store, [record.uid])[record.uid]
     current, other = record.get(clash.field), merge.text_by(history, clash.field, clash.loser)
@@ -106,7 +106,7 @@ def _settle_text(
         text = (" / " if is_title else "\n\n").join(filter(None, (current, other)))
         space.notice("The two texts now follow each other in the one record.")
     if text is not None:
-        current = fields.required(fields.line if is_title else fields.long_text)(space, "text", text)
+        current = cleaning.required(cleaning.line if is_title else cleaning.long_text)(space, "text", text)
     settled = f"{merge.SETTLED}:{clash.field}:{clash.loser}"
     return action.update(record.uid, {clash.field: other if keep == "other" else current, settled: True}).uid
 
@@ -118,7 +118,7 @@ def _versions(space: Workspace, clash: Clash) -> Disagreement:
     for operation in (merge.winner(history, clash.field).operation, clash.loser):
         made, text = activity.load(space, operation), merge.text_by(history, clash.field, operation)
         change = {clash.field: text, "actor": made.actor, "branch": made.branch}
-        sides.append(record._replace(fields=records.merged(record.fields, change | {"updated_at": to_moment(made.at)})))
+        sides.append(record.changed(change | {"updated_at": to_moment(made.at)}))
     return Disagreement(record.handle, field_name(record.record, clash.field), *loading.describe(space, Item, sides))
 
 
@@ -151,14 +151,14 @@ def merge_duplicates(space: Workspace) -> set[str]:
     return united
 
 
-def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[State, State] | None:
+def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[StoredRecord, StoredRecord] | None:
     """Whether each text of the twin is one that the note has, once had or lacks altogether."""
     if twin_uid in clashes.records(space.store):  # It has another text too, which would go with it.
         return None
     twin, note = records.get(space.store, twin_uid), records.get(space.store, note_uid)
     assert twin and note
     history = journal.histories(space.store, [note_uid])[note_uid]
-    for name in TEXTS:
+    for name in MERGED_TEXTS:
         if twin.get(name) and note.get(name):
             versions = (note.get(name), *(entry.fields.get(name) or "" for entry in history))
             if twin.get(name).split() not in (text.split() for text in versions):
@@ -166,7 +166,7 @@ def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[Sta
     return twin, note
 
 
-def _gains(space: Workspace, note: State, twin: State) -> Fields:
+def _gains(space: Workspace, note: StoredRecord, twin: StoredRecord) -> Fields:
     """What only the twin has, the higher priority and the longer life."""
     gains = {
         name: value
@@ -178,7 +178,7 @@ def _gains(space: Workspace, note: State, twin: State) -> Fields:
     gains["priority"] = min(note.get("priority"), twin.get("priority"))
     gains["touched_at"] = max(note.get("touched_at"), twin.get("touched_at"))
 
-    def rank(one: State) -> tuple[float, bool]:
+    def rank(one: StoredRecord) -> tuple[float, bool]:
         lifetime = one.get("ttl", derived.lifetimes(space).get(one.get("kind")))
         return lifetime or float("inf"), one.get("kind") != "note"
 

@@ -10,10 +10,10 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.model import vocabulary
 from contextui.model.items import Item, Note
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.store import erasure, files, journal, merge, purges, records
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields, State
 from contextui.text import counted, fold
 
 _TAKEN = ("parent", "plan", "superseded_by")
@@ -121,7 +121,7 @@ def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
     issues = [uid for uid, state in buried.items() if state.record == "issue"]
     for uid in issues:
         claims.end(space, uid, force=True)
-    orphans: dict[str, list[State]] = {}
+    orphans: dict[str, list[StoredRecord]] = {}
     for child in sorted(integrity.pointing_to(store, "parent", *issues), key=lambda child: child.get("position", 0)):
         orphans.setdefault(child.get("parent"), []).append(child)
     for uid, children in orphans.items():
@@ -136,7 +136,7 @@ def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
         space.notice(f"That makes the {counted(current_again, 'note')} it had replaced current again.")
 
 
-def detached(space: Workspace, deleted: Sequence[State]) -> dict[str, Fields]:
+def detached(space: Workspace, deleted: Sequence[StoredRecord]) -> dict[str, Fields]:
     """The changes that give deleted records back what `bury` took from them, unless it has been moved since."""
     store = space.store
     histories = journal.histories(store, (state.uid for state in deleted))
@@ -161,7 +161,7 @@ def detached(space: Workspace, deleted: Sequence[State]) -> dict[str, Fields]:
     return changes
 
 
-def _purgeable(space: Workspace, action: Transaction, reference: str) -> State:
+def _purgeable(space: Workspace, action: Transaction, reference: str) -> StoredRecord:
     """Also a record whose making was undone, since its text is still in the journal, and any project."""
     try:
         return references.resolve(space, reference, *RECORDS, "session", *_CONTAINERS, deleted=True)
@@ -180,7 +180,7 @@ def _purgeable(space: Workspace, action: Transaction, reference: str) -> State:
         raise
 
 
-def _earlier_selves(space: Workspace, state: State) -> list[State]:
+def _earlier_selves(space: Workspace, state: StoredRecord) -> list[StoredRecord]:
     """A plan that moves to another project leaves its history, and that of its issues, in deleted records."""
     namesakes = records.where(space.store, "handle", state.handle) if state.record in ("plan", "issue") else []
     return [
@@ -223,7 +223,7 @@ def _tell_of_copies(space: Workspace, copies: set[str], holders: set[str]) -> No
         space.notice(f"Some of its text is also in {names}, where it is no copy of this. Purge that too if need be.")
 
 
-def nearest_live(space: Workspace, state: State, pointer: str) -> str | None:
+def nearest_live(space: Workspace, state: StoredRecord, pointer: str) -> str | None:
     seen = {state.uid}
     while (uid := state.get(pointer)) and uid not in seen and (target := records.get(space.store, uid)):
         if target.live:
@@ -233,7 +233,7 @@ def nearest_live(space: Workspace, state: State, pointer: str) -> str | None:
     return None
 
 
-def _reattached(space: Workspace, state: State) -> Fields:
+def _reattached(space: Workspace, state: StoredRecord) -> Fields:
     """Pointers for a revived record, past whatever was deleted in the meantime."""
     if state.record == "note":
         return {"superseded_by": nearest_live(space, state, "superseded_by")}

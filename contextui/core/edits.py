@@ -6,7 +6,7 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.clock import expiry
-from contextui.core import citations, derived, fields, integrity, loading, notes, references
+from contextui.core import citations, cleaning, derived, integrity, loading, notes, references
 from contextui.core.history import activity
 from contextui.core.history.differences import field_label
 from contextui.core.references import mention
@@ -14,10 +14,10 @@ from contextui.core.work import issues
 from contextui.core.workspace import Workspace, stamps
 from contextui.errors import Action, BadInput, Conflict, NextStep, Option
 from contextui.model.items import Item
+from contextui.model.records import EDITABLE, Fields, StoredRecord, merged
 from contextui.store import journal, merge
 from contextui.store.journal import Transaction
 from contextui.store.models import Link, Record
-from contextui.store.records import Fields, State, merged
 
 Cited = Mapping[str, citations.Reading]
 """By the uid of the note."""
@@ -38,7 +38,7 @@ def edit(
     based_on: Item | None = None,
     cited: Cited | None = None,
 ) -> Item:
-    """Set fields, named as in `fields.FIELDS`, and `tags` and a note's `files`. An empty text clears one.
+    """Set fields, named as in the field table, and `tags` and a note's `files`. An empty text clears one.
 
     `append` adds a line to the record's main text, atomically. With `based_on`, the edit is refused
     if one of its fields has changed since that item was loaded. Inside a larger action, give `cited`.
@@ -46,7 +46,7 @@ def edit(
     cited = read_cited(space, [reference], values or {}, append) if cited is None else cited
     with space.action("edit") as action:
         state = references.resolve(space, reference)
-        line = None if append is None else fields.required(fields.long_text)(space, "text to append", append)
+        line = None if append is None else cleaning.required(cleaning.long_text)(space, "text to append", append)
         change = _change(space, state, values or {}, line, cited)
         if based_on:
             _refuse_if_overtaken(space, state, based_on.version, change)
@@ -81,7 +81,7 @@ def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, An
 
 
 def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
-    added, removed = fields.tags(space, add), fields.tags(space, remove)
+    added, removed = cleaning.tags(space, add), cleaning.tags(space, remove)
     if not added and not removed:
         raise BadInput(
             "Name a tag to add or to remove,",
@@ -89,7 +89,7 @@ def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), re
         )
     with space.action("tag") as action:
         states = references.resolve_all(space, targets)
-        action.update_all({state.uid: fields.retagged(state, added, removed) for state in states})
+        action.update_all({state.uid: cleaning.retagged(state, added, removed) for state in states})
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
@@ -116,14 +116,16 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
                 f"{operation} did not change {mention(state)}.", NextStep("{} lists those that did.", Action("history"))
             )
         then = state._replace(fields=merge.fields_at(history, uid))
-        names = map(fields.stored_name, fields.FIELDS[state.record])
+        names = [field.stored_as for field in EDITABLE[state.record].values()]
         change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
-        change |= fields.with_tags(state, then.members("tag").values())
+        change |= cleaning.with_tags(state, then.members("tag").values())
         _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
     return loading.load(space, Item, state.uid)
 
 
-def _change(space: Workspace, state: State, given: Mapping[str, Any], append: str | None, cited: Cited) -> Fields:
+def _change(
+    space: Workspace, state: StoredRecord, given: Mapping[str, Any], append: str | None, cited: Cited
+) -> Fields:
     values = {name: value for name, value in given.items() if value is not None}
     if not values and append is None:
         raise BadInput("There is nothing to change. Give a field, or text to append.")
@@ -131,14 +133,14 @@ def _change(space: Workspace, state: State, given: Mapping[str, Any], append: st
         raise BadInput("A checkpoint's sections are frozen. Its name, status and tags can change.")
     change: Fields = {}
     if "tags" in values:
-        change |= fields.with_tags(state, fields.tags(space, values.pop("tags")))
+        change |= cleaning.with_tags(state, cleaning.tags(space, values.pop("tags")))
     if state.record == "note":
         values.pop("files", None)
     # One pair of names serves every sort of record, whatever that sort calls them.
     for general, own in {"issue": [("body", "description")], "checkpoint": [("title", "name")]}.get(state.record, []):
         if general in values:
             values[own] = values.pop(general)
-    change |= fields.clean(space, state.record, values)
+    change |= cleaning.clean(space, state.record, values)
     if append is not None:
         change |= _appended(state, change, append)
     if state.uid in cited:
@@ -146,20 +148,20 @@ def _change(space: Workspace, state: State, given: Mapping[str, Any], append: st
     return change
 
 
-def _main_text(state: State) -> str:
+def _main_text(state: StoredRecord) -> str:
     return "answer" if state.record == "thread" else "body"
 
 
-def _appended(state: State, change: Fields, text: str) -> Fields:
+def _appended(state: StoredRecord, change: Fields, text: str) -> Fields:
     if state.record == "checkpoint":
         raise BadInput("A checkpoint's sections are frozen. Save a note, and add that to it.")
     name = _main_text(state)
     joined = merge.with_line((state.fields | change).get(name), text)
-    fields.check_size(name, joined)
+    cleaning.check_size(name, joined)
     return {name: joined}
 
 
-def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: Fields) -> None:
+def _refuse_if_overtaken(space: Workspace, state: StoredRecord, version: str, change: Fields) -> None:
     if state.heads == version:
         return
     history = journal.histories(space.store, [state.uid])[state.uid]
@@ -172,7 +174,7 @@ def _refuse_if_overtaken(space: Workspace, state: State, version: str, change: F
             )
 
 
-def _apply(space: Workspace, action: Transaction, state: State, change: Fields) -> None:
+def _apply(space: Workspace, action: Transaction, state: StoredRecord, change: Fields) -> None:
     if state.record == "note":
         change["namespace"] = notes.namespace_after(space, state, change)
         if _alters(state, change, "body"):
@@ -188,11 +190,11 @@ def _apply(space: Workspace, action: Transaction, state: State, change: Fields) 
     integrity.check(space.store, action.update(state.uid, change))
 
 
-def _alters(state: State, change: Fields, *names: str) -> bool:
+def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:
     return any(name in change and change[name] != state.get(name) for name in names)
 
 
-def _lifetime_from_now(space: Workspace, action: Transaction, note: State, change: Fields) -> Fields:
+def _lifetime_from_now(space: Workspace, action: Transaction, note: StoredRecord, change: Fields) -> Fields:
     """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
     if not (lifetime := derived.lifetime(merged(note.fields, change), derived.lifetimes(space))):
         return {}

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar, overload
 
 from peewee import SQL, Select
@@ -14,13 +14,25 @@ from contextui.core.derived import Sql
 from contextui.core.places import folders
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
-from contextui.git.worktree import WorktreeState
+from contextui.model import fields as types
 from contextui.model import vocabulary
-from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session, Thread
+from contextui.model.fields import Field
+from contextui.model.items import (
+    Checkpoint,
+    ContextBranch,
+    Issue,
+    Item,
+    Note,
+    Plan,
+    Project,
+    Session,
+    Thread,
+    WorktreeState,
+)
+from contextui.model.records import EDITABLE, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
 from contextui.store import clashes, records
 from contextui.store.models import Claim, Record, each
-from contextui.store.records import State
 from contextui.text import lead
 
 T = TypeVar("T", bound=Item)
@@ -70,14 +82,14 @@ def load_all(space: Workspace, sort: type[T], uids: Iterable[str]) -> list[T]:
     return describe(space, sort, [states[uid] for uid in uids])
 
 
-def describe(space: Workspace, sort: type[T], states: Sequence[State]) -> list[T]:
+def describe(space: Workspace, sort: type[T], states: Sequence[StoredRecord]) -> list[T]:
     """Items for states, which may be past ones."""
     batch = _Batch(space, states)
     items = [_BUILDERS[state.record](batch, state) for state in states]
     return [item for item in items if isinstance(item, sort)]
 
 
-def label(state: State) -> str:
+def label(state: StoredRecord) -> str:
     """A record's title or, for a note, its lead."""
     if state.get("gone") == "purged":
         return "(purged)"
@@ -87,7 +99,7 @@ def label(state: State) -> str:
 class _Batch:
     """Builds items. What they need from other rows is fetched once, when the first of them needs it."""
 
-    def __init__(self, space: Workspace, states: Sequence[State]) -> None:
+    def __init__(self, space: Workspace, states: Sequence[StoredRecord]) -> None:
         self.space = space
         self.states = states
         self.now = space.now()
@@ -122,13 +134,13 @@ class _Batch:
     def _drifted(self) -> set[str]:
         return {one.note for one in drift.flagged(self.space, self._verdicts.values())}
 
-    def _files(self, state: State) -> list[str]:
+    def _files(self, state: StoredRecord) -> list[str]:
         """Under their present names and line numbers."""
         verdicts = {target: self._verdicts.get((state.uid, target)) for target in state.members("cites")}
         return sorted({verdict.place if verdict else target for target, verdict in verdicts.items()})
 
     @cached_property
-    def _owners(self) -> dict[str, State]:
+    def _owners(self) -> dict[str, StoredRecord]:
         return scopes.owners(self.space, list(self.states))
 
     @cached_property
@@ -163,7 +175,7 @@ class _Batch:
         issues = dict(zip(leaves, load_all(self.space, Issue, leaves.values()), strict=True))
         return {tree.uid: (tree, issues.get(tree.uid)) for tree in grown}
 
-    def _common(self, state: State) -> dict[str, Any]:
+    def _common(self, state: StoredRecord) -> dict[str, Any]:
         return {
             "id": state.handle,
             "record": state.record,
@@ -179,9 +191,10 @@ class _Batch:
             "uid": state.uid,
             "project_uid": state.project,
             "version": state.heads,
+            **{field.name: state.fields.get(field.stored_as) for field in _plain_fields(state.record)},
         }
 
-    def note(self, state: State) -> Note:
+    def note(self, state: StoredRecord) -> Note:
         kind = state.get("kind", "note")
         lifetime = derived.lifetime(state.fields, self._lifetimes)
         expiry = state.get("touched_at") + lifetime if lifetime else None
@@ -194,7 +207,6 @@ class _Batch:
             **common,
             original_commit=commit,
             unmerged=state.project == self.space.project and state.get("branch") in unmerged,
-            **_same(state, "key", "what_worked", "what_failed", "rationale", "source", "channel", "action_type"),
             body=state.get("body", ""),
             kind=kind,
             priority=PRIORITIES[state.get("priority", NORMAL)],
@@ -215,7 +227,7 @@ class _Batch:
             drifted=state.n is not None and state.uid in self._drifted,
         )
 
-    def thread(self, state: State) -> Thread:
+    def thread(self, state: StoredRecord) -> Thread:
         (shown,) = self._thread_states[state.uid]
         watching = state.get("kind") == "watch" and state.get("status") == "open"
         watch_for = clock.parse_duration(self.space.settings["threads.watch_for"])
@@ -223,22 +235,20 @@ class _Batch:
             **self._common(state),
             kind=state.get("kind", "open"),
             state=shown,
-            answer=state.get("answer"),
             touched_at=clock.to_datetime(state.get("touched_at")),
             expires_at=_time(state.get("touched_at") + watch_for if watching else None),
         )
 
-    def issue(self, state: State) -> Issue:
+    def issue(self, state: StoredRecord) -> Issue:
         status, work_state, holder, blockers = self._issue_statuses[state.uid]
         links: dict[str, Any] = {
             kind: sorted(self._ids[uid] for uid in state.members(kind) if uid in self._ids) for kind in ISSUE_LINKS
         }
         return Issue(
             **self._common(state),
-            **_same(state, "details", "close_reason", "external_id"),
             **links,
-            description=state.get("body"),
             type=state.get("kind", "task"),
+            external_id=state.external_id,
             status=status or "closed",
             deferred_until=_time(state.get("deferred_until") if state.get("status") == "deferred" else None),
             waits_for=sorted(json.loads(blockers)),
@@ -251,28 +261,29 @@ class _Batch:
             metadata=state.get("metadata", {}),
         )
 
-    def plan(self, state: State) -> Plan:
+    def plan(self, state: StoredRecord) -> Plan:
         tree, upcoming = self._plans[state.uid]
         return Plan(
             **self._common(state),
-            **_same(state, "body", "success_criteria"),
             status=tree.status or "cancelled",
             done=tree.done,
             total=tree.total,
             next=upcoming,
         )
 
-    def checkpoint(self, state: State) -> Checkpoint:
+    def checkpoint(self, state: StoredRecord) -> Checkpoint:
         store = self.space.store
         sections = checkpoint_contents.sections(store, state)
+        drafted: dict[str, Any] = {
+            "summary": sections.summary,
+            "decisions": sections.decisions,
+            "remarks": sections.remarks,
+        }
+        drafted["status"] = state.status
         return Checkpoint(
-            **self._common(state),
+            **self._common(state) | drafted,
             name=label(state),
-            status=state.get("status", ""),
-            summary=sections.summary,
-            decisions=sections.decisions,
             remaining=[text for text, _ in sections.remaining],
-            remarks=sections.remarks,
             note_count=checkpoint_contents.note_count(store, state),
             duration_seconds=state.get("duration_seconds"),
             previous=self._ids.get(state.get("previous")),
@@ -281,40 +292,36 @@ class _Batch:
             git=WorktreeState.of(state.get("git", {})),
         )
 
-    def session(self, state: State) -> Session:
+    def session(self, state: StoredRecord) -> Session:
         current = self.space.session()
         return Session(
             **self._common(state),
             name=label(state),
-            description=state.get("body"),
-            channel=state.get("channel"),
             status=state.get("status", "completed"),
             current=current is not None and current.uid == state.uid,
         )
 
-    def branch(self, state: State) -> ContextBranch:
+    def branch(self, state: StoredRecord) -> ContextBranch:
         count = "SELECT count(*) FROM record WHERE scope = ? AND deleted_at IS NULL"
         return ContextBranch(
             **self._common(state),
             name=label(state),
-            description=state.get("body"),
             status=state.get("status", "abandoned"),
             note_count=self.space.store.value(count, [state.uid]),
             current=scopes.branches(self.space).here == state.uid,
         )
 
-    def project(self, state: State) -> Project:
+    def project(self, state: StoredRecord) -> Project:
         return Project(
             **self._common(state),
             name=label(state),
-            description=state.get("body"),
             prefix=state.get("prefix"),
             folders=folders.paths_of(self.space.store, state.uid),
             current=state.uid == self.space.project,
         )
 
 
-_BUILDERS: dict[str, Callable[[_Batch, State], Item]] = {
+_BUILDERS: dict[str, Callable[[_Batch, StoredRecord], Item]] = {
     "note": _Batch.note,
     "thread": _Batch.thread,
     "issue": _Batch.issue,
@@ -326,8 +333,11 @@ _BUILDERS: dict[str, Callable[[_Batch, State], Item]] = {
 }
 
 
-def _same(state: State, *names: str) -> dict[str, Any]:
-    return {name: state.fields.get(name) for name in names}
+@cache
+def _plain_fields(record: str) -> list[Field[Any]]:
+    """Return the optional texts and choices of a type of record, which its item shows just as they are stored."""
+    plain = (types.TEXT, types.LINE, types.IDENTIFIER, types.CHOICE)
+    return [field for field in EDITABLE[record].values() if field.type in plain and not field.required]
 
 
 def _time(moment: int | None) -> datetime | None:

@@ -5,21 +5,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import takewhile
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.core import citations, derived, fields, filters, integrity, loading, references, scopes
+from contextui.core import citations, cleaning, derived, filters, integrity, loading, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.references import mention
 from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace, create, stamps
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.model.filters import Query
-from contextui.model.items import SPREAD, Note
+from contextui.model.items import SPREAD, Note, NoteOptions
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import NORMAL, SCOPES, choose
 from contextui.store import records
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields, State
 from contextui.text import counted, is_blank, quoted
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
@@ -32,28 +32,6 @@ _KIND_RANKS = {"trace": 0, "scratch": 1, "error": 2, "reminder": 2, "progress": 
 _OTHER_KINDS_RANK = 4
 _CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
 _TELLING = {"rationale": "its rationale", "what_worked": "what worked", "what_failed": "what failed"}
-
-
-class NoteOptions(TypedDict, total=False):
-    """What a save may give besides the body. None or an empty text means not given, and keeps what the note has."""
-
-    key: str | None
-    kind: str | None
-    priority: str | None
-    tags: Sequence[str] | None
-    ttl: str | None
-    pinned: bool | None
-    scope: str | None
-    what_worked: str | None
-    what_failed: str | None
-    rationale: str | None
-    source: str | None
-    channel: str | None
-    metadata: dict[str, Any] | None
-    files: Sequence[str] | None
-    action_type: str | None
-    caused_by: str | None
-    supersedes: Sequence[str] | None
 
 
 class Draft(NamedTuple):
@@ -91,14 +69,14 @@ def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | No
         raise BadInput("A note needs a body.")
     tags, files = given.pop("tags", None), given.pop("files", None)
     scope, cause = given.pop("scope", None), given.pop("caused_by", None)
-    supersedes = fields.strings("notes to supersede", given.pop("supersedes", []))
+    supersedes = cleaning.strings("notes to supersede", given.pop("supersedes", []))
     blank = [name for name, value in given.items() if name != "body" and is_blank(value)]
-    cleaned = fields.clean(space, "note", given | dict.fromkeys(blank))
+    cleaned = cleaning.clean(space, "note", given | dict.fromkeys(blank))
     scope = None if scope is None else choose("scope", str(scope), SCOPES)
     text = "" if cleaned.get("kind") == "trace" else cleaned["body"]
     return Draft(
         fields=cleaned,
-        tags=None if tags is None else fields.tags(space, tags),
+        tags=None if tags is None else cleaning.tags(space, tags),
         cited=citations.read(space, files, text, _citing_holder(space, cleaned, scope, namespace)),
         scope=scope,
         caused_by=None if cause is None else str(cause),
@@ -152,7 +130,7 @@ def prunable(space: Workspace) -> Listing[Note]:
     return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
 
 
-def namespace_after(space: Workspace, note: State | None, change: Fields) -> str | None:
+def namespace_after(space: Workspace, note: StoredRecord | None, change: Fields) -> str | None:
     """The namespace of a note's key after a change. It moves only when the key or the kind does."""
     before = note.fields if note else {}
     after = before | change
@@ -163,7 +141,7 @@ def namespace_after(space: Workspace, note: State | None, change: Fields) -> str
 
 def _write(
     space: Workspace, action: Transaction, one: Draft, scope: str | None, moment: int, *, alone: bool
-) -> tuple[State, bool]:
+) -> tuple[StoredRecord, bool]:
     is_on_branch = scope is not None and one.scope != "session"
     change = dict(one.fields)
     key = change.get("key")
@@ -177,7 +155,7 @@ def _write(
     if old and not key:
         change = _repeated(space, old, change)
     if one.tags is not None:
-        change |= fields.with_tags(old, one.tags) if key else fields.retagged(old, add=one.tags)
+        change |= cleaning.with_tags(old, one.tags) if key else cleaning.retagged(old, add=one.tags)
     change |= citations.change(space, old, one.cited, change.get("body"))
     if one.caused_by is not None:
         change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
@@ -201,19 +179,19 @@ def _write(
     return note, old is None or shadowed is not None
 
 
-def _copy_to_branch(space: Workspace, action: Transaction, note: State, branch: str | None) -> State:
+def _copy_to_branch(space: Workspace, action: Transaction, note: StoredRecord, branch: str | None) -> StoredRecord:
     """What a context branch changes instead of the project's note. It remembers the version that it began as."""
     copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
     space.notice(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
     return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
 
 
-def _holders(space: Workspace, given: Fields, namespace: Namespace | None) -> list[State]:
+def _holders(space: Workspace, given: Fields, namespace: Namespace | None) -> list[StoredRecord]:
     holders = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
     return scopes.save_candidates(holders, namespace, given.get("kind"))
 
 
-def note_to_update(space: Workspace, holders: list[State], scope: str | None) -> State | None:
+def note_to_update(space: Workspace, holders: list[StoredRecord], scope: str | None) -> StoredRecord | None:
     """The note that a save to a key updates: this branch's, else the one that all branches share, else a named one."""
     for place in (references.branch_namespace(space), None):
         for note in holders:
@@ -222,7 +200,9 @@ def note_to_update(space: Workspace, holders: list[State], scope: str | None) ->
     return scopes.sole_named_note(holders, scope)
 
 
-def _citing_holder(space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None) -> State | None:
+def _citing_holder(
+    space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None
+) -> StoredRecord | None:
     """The note that a save is about to rewrite, unless none with its key cites anything."""
     holders = _holders(space, given, namespace)
     if not any(note.members("cites") for note in holders):
@@ -230,7 +210,7 @@ def _citing_holder(space: Workspace, given: Fields, scope: str | None, namespace
     return note_to_update(space, holders, scopes.for_saving(space, scope)) or note_to_update(space, holders, None)
 
 
-def _duplicate(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> State | None:
+def _duplicate(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> StoredRecord | None:
     """The note that already has this text."""
     for note in records.where(space.store, "digest", records.digest(change["body"])):
         if not note.live or note.project != space.project or note.get("scope") != scope:
@@ -245,7 +225,7 @@ def _duplicate(space: Workspace, action: Transaction, change: Fields, scope: str
     return None
 
 
-def _repeated(space: Workspace, note: State, given: Fields) -> Fields:
+def _repeated(space: Workspace, note: StoredRecord, given: Fields) -> Fields:
     """What saving a note's text again changes. It can add to the note or promote it, but takes nothing away."""
     if note.get("kind") in _THROWAWAY:
         given = {"kind": "note", **given}
@@ -256,7 +236,7 @@ def _repeated(space: Workspace, note: State, given: Fields) -> Fields:
     for name in _TELLING.keys() & change.keys() & note.fields.keys():
         if note.get(name) not in change[name]:
             change[name] = note.get(name) if change[name] in note.get(name) else f"{note.get(name)}\n{change[name]}"
-            fields.check_size(name, change[name])
+            cleaning.check_size(name, change[name])
     if "metadata" in change:
         change["metadata"] = note.get("metadata", {}) | change["metadata"]
 
@@ -274,14 +254,14 @@ def _repeated(space: Workspace, note: State, given: Fields) -> Fields:
     return change
 
 
-def _tell_expiry(space: Workspace, action: Transaction, saved: Collection[State]) -> None:
+def _tell_expiry(space: Workspace, action: Transaction, saved: Collection[StoredRecord]) -> None:
     by_kind = derived.lifetimes(space)
     if expiring := [left for note in saved if (left := derived.lifetime(note.fields, by_kind))]:
         first = expiry(action.now + min(expiring), action.now)
         space.notice(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
 
 
-def _differs_as_code(note: State, change: Fields) -> bool:
+def _differs_as_code(note: StoredRecord, change: Fields) -> bool:
     """`git branch -d` is not `git branch -D`: in commands, settings, flags and code spans, letter case counts."""
     old, new = note.get("body"), change["body"]
     if {note.get("kind"), change.get("kind")} & {"command", "config"}:
@@ -289,7 +269,7 @@ def _differs_as_code(note: State, change: Fields) -> bool:
     return [code.split() for code in _CODE.findall(old)] != [code.split() for code in _CODE.findall(new)]
 
 
-def _kept(space: Workspace, note: State, given: Fields) -> str:
+def _kept(space: Workspace, note: StoredRecord, given: Fields) -> str:
     """What a note with new text has left over from the old, and the saver may not expect."""
     kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
     if "kind" not in given and note.get("kind") != "note":
@@ -299,7 +279,12 @@ def _kept(space: Workspace, note: State, given: Fields) -> str:
 
 
 def _explain(
-    space: Workspace, action: Transaction, note: State, old: State | None, holders: list[State], given: Fields
+    space: Workspace,
+    action: Transaction,
+    note: StoredRecord,
+    old: StoredRecord | None,
+    holders: list[StoredRecord],
+    given: Fields,
 ) -> None:
     if old and old.get("body").split() != note.get("body").split():
         restore = NextStep(

@@ -11,10 +11,10 @@ from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ActionName, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.model.items import Item
+from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS
 from contextui.store import records, words
 from contextui.store.models import Record
-from contextui.store.records import State
 from contextui.text import fold, nearest, quoted
 
 T = TypeVar("T", bound=Item)
@@ -28,7 +28,7 @@ def resolve(
     fragment: bool = False,
     deleted: bool = False,
     anywhere: bool = False,
-) -> State:
+) -> StoredRecord:
     """The record, of one of `sorts`, with that id, key, name or title.
 
     `fragment` also takes a unique part of one, `deleted` a deleted record, and `anywhere` another project's.
@@ -37,7 +37,7 @@ def resolve(
         raise BadInput("The reference is empty. Give a record's id, key or title.")
     sorts = sorts or RECORDS
     reference = reference.strip()
-    seen: list[State] = []
+    seen: list[StoredRecord] = []
     for column, value in _lookups(reference):
         found = records.where(space.store, column, value, without=HOLDS)
         seen += [state for state in found if _belongs(space, state)]
@@ -59,10 +59,10 @@ def resolve(
     raise NotFound(_unusable(reference, seen, sorts) if seen else _missing(space, reference, sorts))
 
 
-def resolve_all(space: Workspace, references: Iterable[str], *sorts: str, deleted: bool = False) -> list[State]:
+def resolve_all(space: Workspace, references: Iterable[str], *sorts: str, deleted: bool = False) -> list[StoredRecord]:
     """Each record once. Uids and ids, which is how thousands are named, are looked up all at once."""
     references = list(references)
-    exact: dict[str, State] = {}
+    exact: dict[str, StoredRecord] = {}
     if len(references) > 1:
         for column in ("uid", "handle"):
             for state in records.where(space.store, column, *(ref for ref in references if ref.lower() not in exact)):
@@ -90,7 +90,7 @@ def read(space: Workspace, sort: type[T], reference: str) -> T:
     return loading.load(space, sort, resolve(space, reference, sort.__name__.lower(), fragment=True, deleted=True).uid)
 
 
-def mention(state: State) -> str:
+def mention(state: StoredRecord) -> str:
     """A record, as messages name it."""
     return f"{state.handle} {quoted(state.get('key') or loading.label(state))}"
 
@@ -100,7 +100,7 @@ def branch_namespace(space: Workspace) -> str:
     return f"{scopes.GIT_NAMESPACE}{space.location.branch or ''}"
 
 
-def _for_reading(space: Workspace, reference: str) -> State:
+def _for_reading(space: Workspace, reference: str) -> StoredRecord:
     elsewhere = [s for s in records.where(space.store, "handle", reference) if s.record in RECORDS and s.live]
     return elsewhere[0] if len(elsewhere) == 1 else resolve(space, reference, fragment=True, deleted=True)
 
@@ -116,11 +116,11 @@ def _lookups(reference: str) -> Iterable[tuple[str, str]]:
         yield "uid", reference
 
 
-def _belongs(space: Workspace, state: State) -> bool:
+def _belongs(space: Workspace, state: StoredRecord) -> bool:
     return state.project == space.project or f"spans:{space.project}" in state.fields
 
 
-def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list[State]:
+def _preferred(space: Workspace, named: list[StoredRecord], *, any_scope: bool) -> list[StoredRecord]:
     """Of records that share a name: keys in scope order, then checkpoints, then titles.
 
     With `any_scope`, another session's or branch's key comes last. It is fit to be read, but not to be changed.
@@ -144,7 +144,7 @@ def _preferred(space: Workspace, named: list[State], *, any_scope: bool) -> list
     return named
 
 
-def _single(space: Workspace, reference: str, found: Sequence[State]) -> State:
+def _single(space: Workspace, reference: str, found: Sequence[StoredRecord]) -> StoredRecord:
     if len(found) == 1:  # Candidates are loaded without the thousands of notes that a checkpoint may hold.
         return records.where(space.store, "uid", found[0].uid)[0] if found[0].record == "checkpoint" else found[0]
     listed = "; ".join(
@@ -159,12 +159,12 @@ def _candidates(space: Workspace, sorts: Collection[str]) -> Sql:
     return (Record.project == space.project) & Record.record.in_(sorts) & Record.deleted_at.is_null()
 
 
-def _notes_with(space: Workspace, match: Sql) -> list[State]:
+def _notes_with(space: Workspace, match: Sql) -> list[StoredRecord]:
     query = Record.select(Record.uid).where(_candidates(space, ["note"]), Record.n.in_(match))
     return records.where(space.store, "uid", *space.store.column(query))
 
 
-def _by_lead(space: Workspace, reference: str, sorts: Collection[str]) -> list[State]:
+def _by_lead(space: Workspace, reference: str, sorts: Collection[str]) -> list[StoredRecord]:
     """A note's lead is its title."""
     if "note" not in sorts or not (tokens := words.tokens(reference)):
         return []
@@ -172,7 +172,7 @@ def _by_lead(space: Workspace, reference: str, sorts: Collection[str]) -> list[S
     return [note for note in notes if fold(loading.label(note)) == fold(reference)]
 
 
-def _by_fragment(space: Workspace, reference: str, sorts: Collection[str]) -> list[State]:
+def _by_fragment(space: Workspace, reference: str, sorts: Collection[str]) -> list[StoredRecord]:
     part = fold(reference)
     in_names = (fn.instr(Record.name, part) > 0) | (fn.instr(fn.lower(Record.handle), part) > 0)
     uids = space.store.column(Record.select(Record.uid).where(_candidates(space, sorts), in_names).limit(100))
@@ -186,7 +186,7 @@ def _by_fragment(space: Workspace, reference: str, sorts: Collection[str]) -> li
     return matches
 
 
-def _unusable(reference: str, found: list[State], sorts: Collection[str]) -> str:
+def _unusable(reference: str, found: list[StoredRecord], sorts: Collection[str]) -> str:
     state = min(found, key=lambda state: (state.record not in sorts, state.get("gone") is not None))
     if state.record not in sorts:
         return f"{quoted(reference)} names the {state.record} {state.handle}, but this needs: {', '.join(sorts)}."

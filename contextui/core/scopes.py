@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep
+from contextui.model.records import StoredRecord
 from contextui.store import records
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.records import State
 from contextui.text import quoted
 
 REPLACES = "replaces"
@@ -147,7 +147,7 @@ def conflicting_ids(space: Workspace) -> dict[str, str]:
     return {uid: handles[other] for uid, other in pairs.items()}
 
 
-def owners(space: Workspace, notes: list[State]) -> dict[str, State]:
+def owners(space: Workspace, notes: list[StoredRecord]) -> dict[str, StoredRecord]:
     """The sessions and the unmerged context branches that these notes are scoped to, by uid."""
     uids = {note.get("scope") for note in notes} - {None}
     found = records.where(space.store, "uid", *uids) if uids else []
@@ -164,11 +164,13 @@ class Namespace(NamedTuple):
     """A new note gets the first. Notes of these kinds count as in it, however they were saved."""
 
 
-def has_named_namespace(note: State) -> bool:
+def has_named_namespace(note: StoredRecord) -> bool:
     return not note.get("namespace", GIT_NAMESPACE).startswith(GIT_NAMESPACE)
 
 
-def save_candidates(holders: list[State], namespace: Namespace | None, kind: str | None = None) -> list[State]:
+def save_candidates(
+    holders: list[StoredRecord], namespace: Namespace | None, kind: str | None = None
+) -> list[StoredRecord]:
     """Of the notes with a key, those that a save may mean. Without a namespace, the kind picks among named ones."""
     if namespace:
         return [note for note in holders if note.get("kind") in namespace.kinds]
@@ -177,7 +179,7 @@ def save_candidates(holders: list[State], namespace: Namespace | None, kind: str
     return holders
 
 
-def sole_named_note(holders: list[State], scope: str | None) -> State | None:
+def sole_named_note(holders: list[StoredRecord], scope: str | None) -> StoredRecord | None:
     """The one note of a scope that has the key in a named namespace."""
     named = [note for note in holders if note.get("scope") == scope and has_named_namespace(note)]
     if len(named) > 1:

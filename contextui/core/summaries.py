@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from contextui.core import fields, keywords, loading, references, secrets
+from contextui.core import cleaning, keywords, loading, references, secrets
 from contextui.core.keywords import Lexicon, Passage
 from contextui.core.workspace import Workspace
 from contextui.markdown import is_fence, is_heading
@@ -73,14 +73,14 @@ def accept_tags(
     space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()
 ) -> list[Item]:
     """Give notes their suggested tags, plus `add` and minus `remove`, as one undo step."""
-    added, removed = fields.tags(space, add), fields.tags(space, remove)
+    added, removed = cleaning.tags(space, add), cleaning.tags(space, remove)
     unwanted = set(map(fold, removed))
     uids = [state.uid for state in references.resolve_all(space, targets, "note")]
     suggested = of_all(space, loading.load_all(space, Note, uids))  # Too slow to run under the write lock.
     wanted = {uid: [tag for tag in suggested[uid].new_tags if fold(tag) not in unwanted] for uid in uids}
     with space.action("tag") as action:
         states = references.resolve_all(space, uids, "note")
-        action.update_all({s.uid: fields.retagged(s, [*wanted[s.uid], *added], removed) for s in states})
+        action.update_all({s.uid: cleaning.retagged(s, [*wanted[s.uid], *added], removed) for s in states})
     if uids and not any(wanted.values()):
         space.notice("There were no suggested tags to add.")
     return loading.load_all(space, Item, uids)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from peewee import SQL, fn
 
-from contextui.core import derived, fields, filters, loading, references
+from contextui.core import cleaning, derived, filters, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
 from contextui.model.items import Thread
+from contextui.model.records import Fields
 from contextui.model.vocabulary import THREAD_STATES, choose
 from contextui.store import records
 from contextui.store.models import Record
@@ -19,7 +20,7 @@ DECAYED = ("stale", "expired-watch")
 
 def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
     """Open a thread, or touch the unclosed one on the same subject."""
-    given = fields.clean(space, "thread", {"title": title})
+    given = cleaning.clean(space, "thread", {"title": title})
     with space.action("thread.open") as action:
         same = [
             state
@@ -42,7 +43,7 @@ def close(space: Workspace, threads: Sequence[str], answer: str | None = None) -
         space,
         "thread.close",
         threads,
-        {"status": "closed", **fields.clean(space, "thread", {"answer": answer or None})},
+        {"status": "closed", **cleaning.clean(space, "thread", {"answer": answer or None})},
     )
 
 
@@ -79,7 +80,7 @@ def counts(space: Workspace) -> dict[str, int]:
     return dict.fromkeys(THREAD_STATES, 0) | dict(space.store.run(query.group_by(SQL("1"))))
 
 
-def _set(space: Workspace, verb: str, threads: Sequence[str], change: records.Fields) -> list[Thread]:
+def _set(space: Workspace, verb: str, threads: Sequence[str], change: Fields) -> list[Thread]:
     if not threads:
         raise BadInput("Name at least one thread.")
     with space.action(verb) as action:

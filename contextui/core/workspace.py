@@ -13,12 +13,12 @@ from contextui.core import actors
 from contextui.core.places import folders
 from contextui.errors import Action, BadInput, Message, NextStep, NotFound, Option, with_next_step
 from contextui.git.location import Location, locate
+from contextui.model.records import Fields, StoredRecord
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
 from contextui.store import erasure, handles, journal, records, rotation
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
-from contextui.store.records import State
 from contextui.text import counted, fold, quoted
 
 _RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
@@ -147,7 +147,7 @@ class Workspace:
     def now(self) -> int:
         return self.store.clock()
 
-    def session(self) -> State | None:
+    def session(self) -> StoredRecord | None:
         """The session that was asked for, else the caller's active one."""
         if reference := self._session_reference:
             named = records.where(self.store, "handle", reference) or records.where(self.store, "name", fold(reference))
@@ -293,7 +293,7 @@ def existing_folder(directory: Path | str) -> Path:
     return folder
 
 
-def stamps(transaction: Transaction) -> records.Fields:
+def stamps(transaction: Transaction) -> Fields:
     """What is filled in for whoever writes a record."""
     origin = transaction.origin
     return {
@@ -305,7 +305,7 @@ def stamps(transaction: Transaction) -> records.Fields:
     }
 
 
-def create(transaction: Transaction, record: str, fields: records.Fields, uid: str | None = None) -> State:
+def create(transaction: Transaction, record: str, fields: Fields, uid: str | None = None) -> StoredRecord:
     """Make a record, with its stamps and, unless `fields` has one, a handle."""
     uid = uid or transaction.store.new_uid()
     handle = fields.get("handle") or handles.new_handle(transaction.store, uid)

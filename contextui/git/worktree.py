@@ -1,9 +1,7 @@
 """The state of a working tree, as a checkpoint records it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from contextui.git.glance import statuses
 from contextui.git.running import decoded, lines
@@ -11,25 +9,6 @@ from contextui.git.running import decoded, lines
 RECENT_COMMITS = 10
 MOST_FILES = 1000
 _UNPUSHED = ("HEAD", "--not", "--remotes")
-
-
-@dataclass(frozen=True)
-class WorktreeState:
-    changed_files: list[str] = field(default_factory=list)
-    staged: str = ""
-    """Git's short statistics, such as `2 files changed, 7 insertions(+)`."""
-    unstaged: str = ""
-    recent_commits: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> Self:
-        """From what `read_state` returned, or the part of it that is shared."""
-        return cls(
-            [*stored.get("changed_files", ()), *stored.get("new_files", ())],
-            stored.get("staged", ""),
-            stored.get("unstaged", ""),
-            [*stored.get("unpushed_commits", ()), *stored.get("recent_commits", ())],
-        )
 
 
 def read_state(root: Path, most_files: int = MOST_FILES) -> dict[str, Any]:

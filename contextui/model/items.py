@@ -1,10 +1,9 @@
 """Records as front ends get them. Other records appear by their `id`, the alias that a person types."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, FrozenInstanceError, dataclass, field, fields, is_dataclass
 from datetime import datetime
-from typing import Any, ClassVar, dataclass_transform
-
-from contextui.git.worktree import WorktreeState
+from typing import Any, ClassVar, Self, TypedDict, dataclass_transform
 
 INTERNAL = {"json": False}
 """Field metadata that keeps a field out of `to_json`, and so out of the public interface."""
@@ -144,6 +143,27 @@ class Plan(Item):
     next: Issue | None
 
 
+@dataclass(frozen=True)
+class WorktreeState:
+    """The state of the git working tree when a checkpoint was made."""
+
+    changed_files: list[str] = field(default_factory=list)
+    staged: str = ""
+    """Git's short statistics, such as `2 files changed, 7 insertions(+)`."""
+    unstaged: str = ""
+    recent_commits: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        """From what `read_state` returned, or the part of it that is shared."""
+        return cls(
+            [*stored.get("changed_files", ()), *stored.get("new_files", ())],
+            stored.get("staged", ""),
+            stored.get("unstaged", ""),
+            [*stored.get("unpushed_commits", ()), *stored.get("recent_commits", ())],
+        )
+
+
 class Checkpoint(Item):
     """Notes frozen at one moment, with the state of the work."""
 
@@ -210,3 +230,25 @@ def to_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: to_json(part) for name, part in value.items()}
     return [to_json(part) for part in value]
+
+
+class NoteOptions(TypedDict, total=False):
+    """What a save may give besides the body. None or an empty text means not given, and keeps what the note has."""
+
+    key: str | None
+    kind: str | None
+    priority: str | None
+    tags: Sequence[str] | None
+    ttl: str | None
+    pinned: bool | None
+    scope: str | None
+    what_worked: str | None
+    what_failed: str | None
+    rationale: str | None
+    source: str | None
+    channel: str | None
+    metadata: dict[str, Any] | None
+    files: Sequence[str] | None
+    action_type: str | None
+    caused_by: str | None
+    supersedes: Sequence[str] | None

@@ -10,9 +10,10 @@ from contextui.core import loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import SPREAD, Item, Note
+from contextui.model.records import StoredRecord
 from contextui.recall.inference import Inference
 from contextui.store import records
-from contextui.store.records import State, get
+from contextui.store.records import get
 from contextui.text import quoted
 
 MOST_STEPS = 10_000
@@ -131,7 +132,7 @@ def steps(space: Workspace, ties: Sequence[Tie]) -> list[Step]:
     ]
 
 
-def _stated_cause(space: Workspace, note: State, seen: set[str]) -> tuple[State | None, list[str]]:
+def _stated_cause(space: Workspace, note: StoredRecord, seen: set[str]) -> tuple[StoredRecord | None, list[str]]:
     reason = _STATED
     while (uid := note.get("caused_by")) and uid not in seen and (cause := get(space.store, uid)):
         if cause.live:

@@ -1,6 +1,6 @@
 """The part of a record to show beside a hit."""
 
-from contextui.core import documents
+from contextui.model import documents
 from contextui.model.items import Item
 from contextui.text import shorten
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from contextui import markdown
-from contextui.store.records import State
+from contextui.model.records import StoredRecord
 from contextui.text import fold, lead, shorten, visible_line
 
 LEAD_LENGTH = 100
@@ -13,12 +13,12 @@ _READ = 4_000
 _STATEMENT, _REASON, _DEAD_END, _WHOLE = 280, 240, 200, 700
 
 
-def _remembered(wording: Callable[[State], str]) -> Callable[[State], str]:
+def _remembered(wording: Callable[[StoredRecord], str]) -> Callable[[StoredRecord], str]:
     """A server words much the same notes for every briefing, which took a quarter of its time."""
 
     @lru_cache(maxsize=1000)
     def word(*texts: str) -> str:
-        return wording(State(None, "", "", "", {name: text for name, text in zip(_TEXTS, texts, strict=True) if text}))
+        return wording(StoredRecord.unsaved({name: text for name, text in zip(_TEXTS, texts, strict=True) if text}))
 
     return lambda note: word(*((note.get(name) or "")[:_READ] for name in _TEXTS))
 
@@ -31,18 +31,18 @@ def flat(text: str, length: int) -> str:
     return line if line.isprintable() else visible_line(line)
 
 
-def headline(note: State, length: int = LEAD_LENGTH) -> str:
+def headline(note: StoredRecord, length: int = LEAD_LENGTH) -> str:
     return _keyed(note, flat(lead(note.get("body", "")), length))
 
 
 @_remembered
-def whole(note: State) -> str:
+def whole(note: StoredRecord) -> str:
     """For what must be followed to the letter: a rule, a command."""
     return _with_parts(note, _keyed(note, flat(_unmarked(note), _WHOLE)), note.get("rationale", ""))
 
 
 @_remembered
-def reasoned(note: State) -> str:
+def reasoned(note: StoredRecord) -> str:
     """The lead, why, what failed and what worked. Where no reason is labelled, the text that follows stands for it."""
     if why := markdown.reason(note.fields):
         return _with_parts(note, headline(note, _STATEMENT), why)
@@ -50,19 +50,19 @@ def reasoned(note: State) -> str:
     return _with_parts(note, _keyed(note, flat(_unmarked(note), length)), "")
 
 
-def _unmarked(note: State) -> str:
+def _unmarked(note: StoredRecord) -> str:
     """The text, with its lead in place of its first line."""
     body = note.get("body", "")[: 4 * _WHOLE].strip()
     first, _, rest = body.partition("\n")
     return f"{lead(first)}\n{rest}" if len(first) < _STATEMENT and not markdown.is_fence(first) else body
 
 
-def _keyed(note: State, text: str) -> str:
+def _keyed(note: StoredRecord, text: str) -> str:
     key = note.get("key")
     return f"{flat(key, 60)}: {text}" if key and fold(key) != fold(lead(note.get("body", ""))) else text
 
 
-def _with_parts(note: State, text: str, why: str) -> str:
+def _with_parts(note: StoredRecord, text: str, why: str) -> str:
     failed, worked = flat(markdown.dead_end(note.fields), _DEAD_END), flat(note.get("what_worked", ""), _DEAD_END)
     for label, part in (("Why", flat(why, _REASON)), ("Failed", failed), ("Worked", worked)):
         if part.removesuffix("…") not in text:

@@ -9,12 +9,12 @@ from contextui import markdown
 from contextui.core import derived, loading
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
+from contextui.model.records import StoredRecord
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.embedder import Vectors
 from contextui.store import records, words
 from contextui.store.models import Record, each
-from contextui.store.records import State
 from contextui.text import quoted
 
 _READ = 160
@@ -51,7 +51,7 @@ def for_note(space: Workspace, uid: str) -> list[str]:
     return [*_likenesses(space, note, text, near), *_dead_ends(space, note, text, near, embed)]
 
 
-def _likenesses(space: Workspace, note: State, text: str, near: dict[str, float]) -> Iterator[str]:
+def _likenesses(space: Workspace, note: StoredRecord, text: str, near: dict[str, float]) -> Iterator[str]:
     own = _stems(text)
     alike = {uid: cosine for uid, cosine in near.items() if cosine >= _ALIKE}
     for other in () if alike else records.where(space.store, "n", *_sharing_rare_words(space, text)):
@@ -64,7 +64,7 @@ def _likenesses(space: Workspace, note: State, text: str, near: dict[str, float]
 
 
 def _dead_ends(
-    space: Workspace, note: State, text: str, near: dict[str, float], embed: Callable[[str], Vectors] | None
+    space: Workspace, note: StoredRecord, text: str, near: dict[str, float], embed: Callable[[str], Vectors] | None
 ) -> Iterator[str]:
     own = _stems(text)
     columns = "SELECT uid, handle, dead_end FROM record"
@@ -88,7 +88,7 @@ def _dead_ends(
             return
 
 
-def _proposal(note: State) -> str:
+def _proposal(note: StoredRecord) -> str:
     """A note's start, less what it says has failed."""
     body = str(note.get("body", ""))[: 4 * _READ]
     return body.replace(markdown.dead_end({"body": body}), "")[:_READ]

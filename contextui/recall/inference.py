@@ -11,11 +11,11 @@ from typing import NamedTuple
 from contextui.clock import HOUR, MINUTE, rough_duration
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
+from contextui.model.records import StoredRecord
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import Index
 from contextui.store import records, words
-from contextui.store.records import State
 from contextui.store.vectors import VectorFile
 
 MOST_CAUSES, MOST_EFFECTS = 3, 10
@@ -34,7 +34,7 @@ _UNTELLING = re.compile(
 
 
 class Link(NamedTuple):
-    note: State
+    note: StoredRecord
     strength: float
     reasons: list[str]
 
@@ -44,7 +44,7 @@ class _Profile(NamedTuple):
 
     telling: dict[str, str]
     """Its words that few other records have, by stem."""
-    candidates: list[State]
+    candidates: list[StoredRecord]
     cosines: dict[str, float]
     """With each candidate, where both have a vector."""
     least_cosine: float
@@ -59,17 +59,17 @@ class Inference:
         self._profiles: dict[str, _Profile] = {}
         self._uses: dict[str, int] = {}
 
-    def causes(self, note: State) -> list[Link]:
+    def causes(self, note: StoredRecord) -> list[Link]:
         """Strongest first."""
         earlier = self._links(note, later=False)
         return [link for link in earlier if link.note.uid != note.get("caused_by")][:MOST_CAUSES]
 
-    def effects(self, note: State) -> list[Link]:
+    def effects(self, note: StoredRecord) -> list[Link]:
         """The later notes that have this one among their `causes`."""
         later = [link.note for link in self._links(note, later=True)[:MOST_EFFECTS]]
         return [link._replace(note=one) for one in later for link in self.causes(one) if link.note.uid == note.uid]
 
-    def _links(self, note: State, *, later: bool) -> list[Link]:
+    def _links(self, note: StoredRecord, *, later: bool) -> list[Link]:
         if not _may_be_linked(note):
             return []
         if note.uid not in self._profiles:
@@ -79,7 +79,7 @@ class Inference:
         links = filter(None, (_judge(note, other, profile) for other in others))
         return sorted(links, key=lambda link: (-link.strength, abs(link.note.get("created_at") - made)))
 
-    def _profile(self, note: State) -> _Profile:
+    def _profile(self, note: StoredRecord) -> _Profile:
         store = self._space.store
         projects = self._projects if self._all_projects else [note.project]
         own = dict(list(_words(note).items())[:_LOOKED_UP])
@@ -114,7 +114,7 @@ class Inference:
             [" OR ".join(shared), json.dumps(projects), _CANDIDATES],
         )
 
-    def _by_files(self, note: State) -> list[str]:
+    def _by_files(self, note: StoredRecord) -> list[str]:
         query = (
             "SELECT uid FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' "
             "AND target >= ?1 AND target < ?1 || ';' AND project = ?2 ORDER BY abs(created_at - ?3) LIMIT ?4"
@@ -137,7 +137,7 @@ class Inference:
         return Index.of(store, model) if model and VectorFile(store, model.identity).path.exists() else None
 
 
-def _judge(note: State, other: State, profile: _Profile) -> Link | None:
+def _judge(note: StoredRecord, other: StoredRecord, profile: _Profile) -> Link | None:
     if note.get("superseded_by") == other.uid or other.get("superseded_by") == note.uid:
         return None
     earlier, later = sorted((note, other), key=lambda one: one.get("created_at"))
@@ -161,15 +161,15 @@ def _judge(note: State, other: State, profile: _Profile) -> Link | None:
     return Link(other, overlap + 0.1 * level, [f"both say {', '.join(shared[:4])}"] * bool(shared) + supports)
 
 
-def _may_be_linked(note: State) -> bool:
+def _may_be_linked(note: StoredRecord) -> bool:
     return note.live and note.get("kind") not in ("trace", "scratch")
 
 
-def _files(note: State) -> set[str]:
+def _files(note: StoredRecord) -> set[str]:
     return {re.sub(r":\d+(?:-\d+)?$", "", path) for path in note.members("cites")}
 
 
-def _words(note: State) -> dict[str, str]:
+def _words(note: StoredRecord) -> dict[str, str]:
     """By rough stem. What a note is about is said at its start."""
     text = " ".join(note.get(name, "")[:_READ] for name in ("body", "rationale", "what_failed"))[:_READ]
     kept = (word for word in words.tokens(text) if not (STOP_WORD.fullmatch(word) or _UNTELLING.fullmatch(word)))

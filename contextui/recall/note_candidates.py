@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator
 from contextui.clock import ago, to_datetime
 from contextui.core import commits, derived, scopes, usage
 from contextui.core.workspace import Workspace
+from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import NORMAL
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
 from contextui.store import clashes, records
-from contextui.store.records import State
 
 _BY_PRIORITY = (1.15, 1.05, 1.0, 0.6, 0.4)
 _MUCH = {"reads": 3, "dependents": 2}
 """So many of either put a note, however old, in the running."""
 _FULL_VALUE = 50
 _SHRINKING = (sections.FACTS, sections.RECENT, sections.RELEVANT, sections.VALUED)
-_WORDING: dict[Section, Callable[[State], str]] = {
+_WORDING: dict[Section, Callable[[StoredRecord], str]] = {
     sections.PINNED: gists.whole,
     sections.URGENT: gists.whole,
     sections.FACTS: gists.reasoned,
@@ -103,7 +103,7 @@ class Notes:
                     found = found._replace(section=section._replace(reason=reason))
                 yield found
 
-    def candidate(self, note: State, section: Section, score: float) -> Candidate:
+    def candidate(self, note: StoredRecord, section: Section, score: float) -> Candidate:
         remarks = ["the code that it cites has changed"] if note.uid in self._drifted else []
         remarks += [f"conflicts with [{self._rivals[note.uid]}]"] if note.uid in self._rivals else []
         remarks += ["has a conflicting version"] if note.uid in self._disputed else []
@@ -120,7 +120,7 @@ class Notes:
         shorter = gists.headline(note) + aside if may_shrink else None
         return Candidate(section, score, note.handle, _sort(note.get("kind")), text + aside, shorter)
 
-    def _is_elsewhere(self, note: State) -> bool:
+    def _is_elsewhere(self, note: StoredRecord) -> bool:
         return note.get("branch") not in (None, self._space.location.branch)
 
     def _valued(self, limit: int) -> dict[str, usage.Value]:

@@ -10,13 +10,13 @@ from contextui.core.derived import Sql
 from contextui.core.work import claims, trees
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
+from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline
 from contextui.recall.sections import Candidate, Section
 from contextui.store import models, records
 from contextui.store.models import Record
-from contextui.store.records import State
 
 _TITLE_LENGTH = 160
 _MOST_PLANS, _MOST_REPEATED = 8, 4
@@ -126,14 +126,14 @@ def changes(space: Workspace, since: int) -> Iterator[Candidate]:
         yield Candidate(section, sections.score(section, rank), state.handle, "change", _change(space, state))
 
 
-def _newest_checkpoint(space: Workspace, since: int | None, *conditions: Sql) -> State | None:
+def _newest_checkpoint(space: Workspace, since: int | None, *conditions: Sql) -> StoredRecord | None:
     conditions += (Record.touched_at >= (since or 0),)
     here = Record.branch >> space.location.branch
     uid = checkpoints.newest(space, here, *conditions) or checkpoints.newest(space, *conditions)
     return records.where(space.store, "uid", uid, without=vocabulary.HOLDS)[0] if uid else None
 
 
-def _checkpoint_line(space: Workspace, checkpoint: State, score: float) -> Candidate:
+def _checkpoint_line(space: Workspace, checkpoint: StoredRecord, score: float) -> Candidate:
     facts = [ago(to_datetime(checkpoint.get("touched_at")), space.now())]
     if checkpoint.get("branch") not in (None, space.location.branch):
         facts.append(f"on {flat(checkpoint.get('branch'), 40)}")
@@ -145,7 +145,7 @@ def _checkpoint_line(space: Workspace, checkpoint: State, score: float) -> Candi
     return Candidate(sections.CHECKPOINT, score, checkpoint.handle, "checkpoint", text, name)
 
 
-def _change(space: Workspace, state: State) -> str:
+def _change(space: Workspace, state: StoredRecord) -> str:
     if state.record == "note":
         successor = state.live and records.get(space.store, state.get("superseded_by"))
         return f"{f'Replaced by [{successor.handle}]' if successor else 'Deleted'}: {headline(state)}"

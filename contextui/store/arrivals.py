@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from contextui.errors import Conflict
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store import aliases, clashes, erasure, journal, mending, operations, records, sorts
+from contextui.store import aliases, clashes, erasure, journal, mending, operations, records, validation
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
 from contextui.store.merge import Entry
 from contextui.store.operations import PLACEHOLDER, Operation
-from contextui.store.records import Fields, State
 from contextui.text import quoted
 
 NOTHING_TAKEN = "Nothing was taken in."
@@ -25,8 +25,8 @@ _UNDOES_THE_FUTURE = """
 class Arrival(NamedTuple):
     operations: list[Operation]
     """Those that were new."""
-    before: dict[str, State]
-    after: dict[str, State]
+    before: dict[str, StoredRecord]
+    after: dict[str, StoredRecord]
     """The records that they changed, by uid, before any mending."""
     clashes: list[str]
     """The uids of the records in which two people, unknown to each other, changed one text."""
@@ -107,7 +107,7 @@ def _insert(store: Store, project: str, fresh: Sequence[Operation]) -> None:
 
 
 def _refuse_intrusion(
-    project: str, present: dict[str, State], changes: list[tuple[str, str, int, str, Fields]]
+    project: str, present: dict[str, StoredRecord], changes: list[tuple[str, str, int, str, Fields]]
 ) -> None:
     """Only a session, which may span projects, is changed from outside its own."""
     for _, uid, _, replaces, fields in changes:
@@ -131,7 +131,7 @@ def _refuse_misshapen(store: Store, histories: dict[str, list[Entry]], new: Coll
         for entry in histories[uid]
         if entry.operation in new or histories[uid][0].operation in new
     )
-    if found := sorts.first_fault(store, changes):
+    if found := validation.first_fault(store, changes):
         raise _misshapen(made[found[0]]["handle"], found[1])
 
 

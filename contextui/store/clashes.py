@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from contextui.model.records import Fields
 from contextui.store import merge
 from contextui.store.database import Store
 from contextui.store.merge import Entry
-from contextui.store.records import Fields
 
 
 class Clash(NamedTuple):

@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from contextui.model.records import Fields
 from contextui.store import purges
 from contextui.store.database import Store
 from contextui.store.purges import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, Purges, Span
-from contextui.store.records import Fields, encode
+from contextui.store.records import encode
 from contextui.text import fold, lead, quoted
 
 Spans = dict[str, list[Span]]

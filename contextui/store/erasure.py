@@ -8,13 +8,13 @@ from pathlib import Path
 
 from contextui import paths
 from contextui.errors import StoreError
+from contextui.model.records import MERGED_TEXTS, Fields
 from contextui.store import aliases, clashes, files, journal, meta_keys, records, vectors
 from contextui.store.database import Store, _Database
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation
 from contextui.store.purges import ERASED, PLACEHOLDER, VERB, Purges
-from contextui.store.records import Fields, encode
-from contextui.store.words import TEXTS
+from contextui.store.records import encode
 from contextui.text import fold
 
 # The uids of the records whose text may still be in a file, and what they were when the store's file was rewritten.
@@ -100,7 +100,7 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
                 for state in records.where(store, "uid", project):
                     action.affirm(project, {ERASED: places, "updated_at": state.get("updated_at")})
                 for state in records.where(store, "uid", *copies, without="holds"):
-                    is_empty = {state.get(name) for name in ("title", *TEXTS)} == {None, PLACEHOLDER}
+                    is_empty = {state.get(name) for name in ("title", *MERGED_TEXTS)} == {None, PLACEHOLDER}
                     if is_empty and state.live and state.record in ("note", "issue"):
                         action.update(state.uid, {"deleted_at": action.now})
         store.set_meta(meta_keys.PURGE_UNJOURNALED, None)

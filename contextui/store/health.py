@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
+from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import RECORDS
 from contextui.store import journal, merge, records, sqlite, vectors, words
 from contextui.store.database import Store
 from contextui.store.files import connected, is_sound
-from contextui.store.records import State
 
 _BATCH = 2000
 _INDEXES = {"stems": "porter ascii", "spellings": "ascii"}
@@ -54,14 +54,14 @@ def misfolded(store: Store) -> int:
     count = 0
     store.run("BEGIN")
     try:
-        mends: dict[str, records.Fields] = {}
+        mends: dict[str, Fields] = {}
         for uid, field, value in store.run("SELECT record, field, value FROM mend"):
             mends.setdefault(uid, {})[field] = json.loads(value)
         uids = store.column("SELECT record FROM change WHERE replaces = '' UNION SELECT uid FROM record")
         for start in range(0, len(uids), _BATCH):
             batch = uids[start : start + _BATCH]
             held = {
-                state.uid: (state.heads, records.merged(state.fields, mends.get(state.uid, {})))
+                state.uid: (state.heads, merged(state.fields, mends.get(state.uid, {})))
                 for state in records.where(store, "uid", *batch)
             }
             wanted = {uid: (merge.heads(h), journal.present(h)) for uid, h in journal.histories(store, batch).items()}
@@ -95,7 +95,7 @@ def discard_vectors(store: Store) -> None:
         vectors.remove(path)
 
 
-def _batches(store: Store) -> Iterator[list[State]]:
+def _batches(store: Store) -> Iterator[list[StoredRecord]]:
     numbers = [n for n, record in store.run("SELECT n, record FROM record ORDER BY n") if record in RECORDS]
     for start in range(0, len(numbers), _BATCH):
         yield records.where(store, "n", *numbers[start : start + _BATCH])

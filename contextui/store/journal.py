@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from contextui.errors import BadInput
+from contextui.model.records import Fields, StoredRecord
 from contextui.store import clashes, mending, merge, meta_keys, purges, records, replica, sharing, words
 from contextui.store.database import Store
 from contextui.store.merge import APPENDED, Entry
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
-from contextui.store.records import Fields, State
 
 INSERT_OPERATION = (
     f"INSERT INTO operation (project, {', '.join(map(json.dumps, COLUMNS))}) VALUES (?{', ?' * len(COLUMNS)})"
@@ -56,32 +56,32 @@ class Transaction:
         """How many of the operations just before a local one came from elsewhere, and are undone with it."""
         self.uid = store.new_uid()
         self.now = store.clock()
-        self._before: dict[str, State] = {}
-        self._after: dict[str, State] = {}
+        self._before: dict[str, StoredRecord] = {}
+        self._after: dict[str, StoredRecord] = {}
         self._changes: dict[str, Fields] = {}
 
     @property
-    def changed(self) -> list[State]:
+    def changed(self) -> list[StoredRecord]:
         return list(self._after.values())
 
-    def create(self, uid: str, fields: Mapping[str, Any]) -> State:
-        return self._write(State(None, uid, self.origin.project, "", {}), {"created_at": self.now, **fields})
+    def create(self, uid: str, fields: Mapping[str, Any]) -> StoredRecord:
+        return self._write(StoredRecord(None, uid, self.origin.project, "", {}), {"created_at": self.now, **fields})
 
-    def update(self, uid: str, fields: Mapping[str, Any]) -> State:
+    def update(self, uid: str, fields: Mapping[str, Any]) -> StoredRecord:
         """Set fields; None removes one. Those that already have the value are not journaled."""
         return self._write(self._latest(uid), fields)
 
-    def update_all(self, changes: Mapping[str, Mapping[str, Any]]) -> list[State]:
+    def update_all(self, changes: Mapping[str, Mapping[str, Any]]) -> list[StoredRecord]:
         """Like `update` for each uid, but reads the records all at once."""
         stored = records.where(self.store, "uid", *changes.keys() - self._after.keys())
         states = {state.uid: state for state in stored}
         return [self._write(self._after.get(uid) or states[uid], fields) for uid, fields in changes.items()]
 
-    def affirm(self, uid: str, fields: Mapping[str, Any]) -> State:
+    def affirm(self, uid: str, fields: Mapping[str, Any]) -> StoredRecord:
         """Like `update`, but journals the fields that already have the value too, as a decision for it."""
         return self._write(self._latest(uid), fields, always=True)
 
-    def append(self, uid: str, name: str, line: str) -> State:
+    def append(self, uid: str, name: str, line: str) -> StoredRecord:
         """Add a line to a text. Only the line is journaled, so that it merges with what others add."""
         state = self._latest(uid)
         earlier = self._changes.get(uid, {})
@@ -98,13 +98,13 @@ class Transaction:
         self.update(uid, {name: None for name in state.fields if name not in purges.KEPT_FIELDS})
         self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in purges.KEPT_FIELDS}
 
-    def _latest(self, uid: str) -> State:
+    def _latest(self, uid: str) -> StoredRecord:
         state = self._after.get(uid) or records.get(self.store, uid)
         if state is None:
             raise LookupError(uid)
         return state
 
-    def _write(self, state: State, fields: Mapping[str, Any], *, always: bool = False) -> State:
+    def _write(self, state: StoredRecord, fields: Mapping[str, Any], *, always: bool = False) -> StoredRecord:
         change = {name: value for name, value in fields.items() if always or state.fields.get(name) != value}
         if not change:
             return state
@@ -117,7 +117,7 @@ class Transaction:
         self._before.setdefault(state.uid, state)
         # No shared change may name a local one as what it follows.
         heads = state.heads if self.is_local and state.heads else self.uid
-        after = state._replace(heads=heads, fields=records.merged(state.fields, change))
+        after = state.changed(change)._replace(heads=heads)
         after = self._after[state.uid] = records.write(self.store, after, change)
         return after
 
@@ -151,13 +151,13 @@ class Transaction:
 
     def _checked(self, heading: dict[str, Any]) -> dict[str, str]:
         """Each change as JSON. Nothing is written that another store would refuse."""
-        from contextui.store import sorts, validation  # Commands that only read start faster without them.
+        from contextui.store import validation  # Commands that only read start faster without them.
 
         changes = [(uid, self._after[uid].record, c, not self._before[uid].heads) for uid, c in self._changes.items()]
         try:
             validation.check_heading(heading)
             encoded = {uid: validation.check_change(c, is_making=is_making) for uid, _, c, is_making in changes}
-            if found := sorts.first_fault(self.store, changes):
+            if found := validation.first_fault(self.store, changes):
                 raise validation.Invalid(f"In {self._after[found[0]].handle}, {found[1]}.")
         except validation.Invalid as fault:
             raise BadInput(f"That cannot be stored. {fault} Nothing was changed; correct it and try again.") from None
@@ -254,7 +254,7 @@ def present(history: list[Entry]) -> Fields:
     }
 
 
-def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, State]:
+def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, StoredRecord]:
     """Bring the tables up to date with these histories. Returns the records as they are before any mending.
 
     New records are added in the order given, which lists keep among those of the same time.
@@ -265,12 +265,12 @@ def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> 
         if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
             continue
         fields = present(history)
-        old = stored.get(uid) or State(None, uid, project, "", {})
+        old = stored.get(uid) or StoredRecord(None, uid, project, "", {})
         was = old.fields
         change = (
             {name: fields.get(name) for name in was | fields if was.get(name) != fields.get(name)} if was else fields
         )
-        after[uid] = records.write(store, old._replace(heads=merge.heads(history), fields=fields), change)
+        after[uid] = records.write(store, StoredRecord(old.n, uid, old.project, merge.heads(history), fields), change)
     words.index(store, after.values())
     mending.after_arrival(store, project, after.values())
     return after
@@ -310,7 +310,9 @@ def rebuild(store: Store) -> None:
         states = []
         for uid, project in projects.items():
             fields = present(by_record[uid])
-            states.append(records.write(store, State(None, uid, project, merge.heads(by_record[uid]), fields), fields))
+            states.append(
+                records.write(store, StoredRecord(None, uid, project, merge.heads(by_record[uid]), fields), fields)
+            )
         words.index(store, states)
         clashes.find(store, by_record)
         for project in set(projects.values()):

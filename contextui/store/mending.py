@@ -8,9 +8,10 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from contextui.model.records import Fields, StoredRecord
 from contextui.store import records, words
 from contextui.store.database import Store
-from contextui.store.records import Fields, State, encode
+from contextui.store.records import encode
 from contextui.text import fold
 
 CONFLICTS_WITH = "conflicts_with"
@@ -34,7 +35,7 @@ def listed(store: Store, project: str) -> list[Mend]:
     return [Mend(uid, field, json.loads(value)) for uid, field, value in rows]
 
 
-def after_arrival(store: Store, project: str, states: Collection[State]) -> None:
+def after_arrival(store: Store, project: str, states: Collection[StoredRecord]) -> None:
     """For records that have just been written as the journal has them."""
     uids = [state.uid for state in states]
     store.run("DELETE FROM mend WHERE record IN (SELECT value FROM json_each(?))", [json.dumps(list(uids))])
@@ -75,7 +76,7 @@ def mend(store: Store, project: str, uids: Iterable[str] = ()) -> None:
         _mend_cycles(store, relation, [seed.uid for seed in seeds if _targets(seed, relation)])
 
 
-def _can_break_a_rule(state: State) -> bool:
+def _can_break_a_rule(state: StoredRecord) -> bool:
     return not _DECIDING.isdisjoint(state.fields) or (state.record == "issue" and bool(state.members("blocked_by")))
 
 
@@ -93,7 +94,7 @@ def _mend_handles(store: Store, project: str, uids: Collection[str]) -> None:
         _mask(store, uid, {"handle": f"{holders[uid]}-{uid[:_SUFFIX_LENGTH]}"})
 
 
-def _mend_pointers(store: Store, seeds: list[State]) -> None:
+def _mend_pointers(store: Store, seeds: list[StoredRecord]) -> None:
     dead = [seed.uid for seed in seeds if not seed.live]
     for pointer in _HOLDING:
         pointing = {one.uid: one for one in (*seeds, *_states(store, pointer, dead)) if one.live and one.get(pointer)}
@@ -103,9 +104,9 @@ def _mend_pointers(store: Store, seeds: list[State]) -> None:
                 _mask(store, one.uid, {pointer: None})
 
 
-def _mend_keys(store: Store, seeds: list[State]) -> None:
+def _mend_keys(store: Store, seeds: list[StoredRecord]) -> None:
     """The earliest note keeps a key."""
-    sharing: dict[tuple[Any, ...], list[State]] = {}
+    sharing: dict[tuple[Any, ...], list[StoredRecord]] = {}
     projects = {seed.project for seed in seeds}
     for note in _states(store, "name", {fold(seed.get("key")) for seed in seeds if seed.get("key")}):
         if note.live and note.get("key") and note.project in projects:
@@ -163,11 +164,11 @@ def _when_set(store: Store, uid: str, field: str) -> int:
     return int(store.value(query, [uid, field]))
 
 
-def _targets(state: State, relation: str) -> list[str]:
+def _targets(state: StoredRecord, relation: str) -> list[str]:
     return list(state.members(relation)) if relation == "blocked_by" else list(filter(None, [state.get(relation)]))
 
 
-def _states(store: Store, column: str, values: Collection[str]) -> list[State]:
+def _states(store: Store, column: str, values: Collection[str]) -> list[StoredRecord]:
     return records.where(store, column, *values, without="holds") if values else []
 
 
@@ -177,10 +178,10 @@ def _mask(store: Store, uid: str, fields: Fields) -> None:
     store.run_many("INSERT OR IGNORE INTO mend VALUES (?, ?, ?, ?)", rows)
 
 
-def _set(store: Store, uid: str, fields: Fields) -> State:
+def _set(store: Store, uid: str, fields: Fields) -> StoredRecord:
     """Returns the record as it was."""
     (before,) = _states(store, "uid", [uid])
-    after = records.write(store, before._replace(fields=records.merged(before.fields, fields)), fields)
+    after = records.write(store, before.changed(fields), fields)
     if words.is_affected(fields):
         words.index(store, [after])
     return before

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from contextui.model.records import MERGED_TEXTS, Fields, merged
 from contextui.store.operations import LOCAL
-from contextui.store.records import Fields, merged
-from contextui.store.words import TEXTS
 
 APPENDED = "+"
 """The field `+body` holds only the line that was added to `body`."""
@@ -19,8 +18,8 @@ SETTLED = "settled"
 UNSEEN = "unseen"
 """The link `unseen:FIELD:TOKEN` says that the change which set it wrote a text without regard to the one before."""
 
-_TEXTS = ("title", *TEXTS)
-_SAVING = frozenset((*_TEXTS, *(APPENDED + name for name in TEXTS), "touched_at", "pinned", "ttl"))
+_TEXTS = ("title", *MERGED_TEXTS)
+_SAVING = frozenset((*_TEXTS, *(APPENDED + name for name in MERGED_TEXTS), "touched_at", "pinned", "ttl"))
 
 
 class Entry(NamedTuple):

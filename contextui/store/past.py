@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from contextui.model.records import StoredRecord
 from contextui.store import journal, merge, records, words
 from contextui.store.database import Store, _Database
 from contextui.store.migrations import MIGRATIONS
-from contextui.store.records import State
 
 # A record that has not changed since is copied as it is, which is many times faster than folding it.
 _CHANGED_SINCE = """
@@ -56,4 +56,4 @@ class PastStore(Store):
         changed = self.column("SELECT DISTINCT record FROM change WHERE record NOT IN (SELECT uid FROM record)")
         for uid, history in journal.histories(self, changed).items():
             fields = merge.fold(history)
-            records.write(self, State(None, uid, project, merge.heads(history), fields), fields)
+            records.write(self, StoredRecord(None, uid, project, merge.heads(history), fields), fields)

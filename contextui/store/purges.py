@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from contextui.store.records import Fields
-from contextui.store.words import TEXTS
+from contextui.model.fields import JSON
+from contextui.model.records import STORED, Fields
 
 VERB = "purge"
 KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at", "touched_at", "deleted_at", "gone"))
@@ -21,9 +21,11 @@ ERASED = "erased"
 PLACEHOLDER = "(purged)"
 """Stands for a title or a note's body of which nothing is left."""
 
-TEXT_FIELDS = ("title", *TEXTS, "source", "channel")
+TEXT_FIELDS = tuple(
+    name for name, field in STORED.items() if field.type.masked and field.type != JSON and name != "key"
+)
 """These can lose part of their text."""
-VALUE_FIELDS = ("metadata", "git", "selection")
+VALUE_FIELDS = (*(name for name, field in STORED.items() if field.type == JSON), "git", "selection")
 """These are erased whole."""
 NAMED_FIELDS = ("tag:", "cites:")
 """These hold text in their names, so a place names one by a `selector`."""

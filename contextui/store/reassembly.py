@@ -6,11 +6,12 @@ from contextlib import suppress
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 
-from contextui.store import erasure, handles, journal, operations, records, withdrawal
+from contextui.model.fields import is_uid
+from contextui.model.records import Fields
+from contextui.store import erasure, handles, journal, operations, withdrawal
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.salvage import Named, Wreck
-from contextui.store.validation import is_uid
 
 _SYSTEM, _LOST = "system", operations.PLACEHOLDER
 _LOCAL_TABLES = ("folder", "local", "claim", "original", "summary", "use", "reader", "stretch", "alias")
@@ -91,7 +92,7 @@ class Reassembly:
         store = self._store
         for project in store.column(_PROJECTS_NEVER_MADE):
             with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
-                fields: records.Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
+                fields: Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
                 transaction.create(project, fields | {"handle": handles.new_handle(store, project)})
             journal.refold(store, project, journal.histories(store, [project]))
 

@@ -2,17 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 from contextui import markdown
+from contextui.model.records import Fields, StoredRecord
 from contextui.store.database import Row, Store
 from contextui.store.models import Record
 from contextui.text import fold
-
-Fields = dict[str, Any]
-"""Field names and JSON values. In a change, None removes the field."""
 
 
 def _quoted(columns: Iterable[str]) -> str:
@@ -33,50 +30,16 @@ _LINKS = " UNION ALL ".join(
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True, allow_nan=False).encode
 
 
-class State(NamedTuple):
-    """A record at one point of its history."""
-
-    n: int | None
-    uid: str
-    project: str
-    heads: str
-    fields: Fields
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self.fields.get(name, default)
-
-    def members(self, kind: str) -> Fields:
-        """The targets and values of the fields named `kind:target`."""
-        prefix = f"{kind}:"
-        return {name[len(prefix) :]: value for name, value in self.fields.items() if name.startswith(prefix)}
-
-    @property
-    def record(self) -> str:
-        return str(self.fields.get("record"))
-
-    @property
-    def handle(self) -> str:
-        return str(self.fields.get("handle"))
-
-    @property
-    def live(self) -> bool:
-        return "deleted_at" not in self.fields
-
-
-def merged(fields: Fields, change: Mapping[str, Any]) -> Fields:
-    return {name: value for name, value in {**fields, **change}.items() if value is not None}
-
-
 def digest(body: str) -> str:
     return hashlib.blake2b(fold(body).encode(), digest_size=12).hexdigest()
 
 
-def get(store: Store, uid: str) -> State | None:
+def get(store: Store, uid: str) -> StoredRecord | None:
     states = _states(store, store.run(f"{_SELECT} WHERE uid = ?", [uid]))
     return states[0] if states else None
 
 
-def where(store: Store, column: str, *values: object, without: str = "") -> list[State]:
+def where(store: Store, column: str, *values: object, without: str = "") -> list[StoredRecord]:
     """The records, of any project, with one of `values` in an indexed column, less links of kind `without`."""
     if len(values) == 1:
         rows = store.run(f'{_SELECT} WHERE "{column}" = ?', values)
@@ -90,12 +53,12 @@ def uids_with(store: Store, column: str, values: Sequence[str]) -> list[str]:
     return store.column(query, [json.dumps(values)])
 
 
-def linking_to(store: Store, kind: str, target: str) -> list[State]:
+def linking_to(store: Store, kind: str, target: str) -> list[StoredRecord]:
     sources = store.column("SELECT source FROM link WHERE kind = ? AND target = ?", [kind, target])
     return where(store, "uid", *sources) if sources else []
 
 
-def write(store: Store, state: State, change: Fields) -> State:
+def write(store: Store, state: StoredRecord, change: Fields) -> StoredRecord:
     """Store `state`, which differs from what is stored by `change`."""
     row = _columns(state, change)
     if state.n is None:
@@ -114,7 +77,7 @@ def write(store: Store, state: State, change: Fields) -> State:
     return state
 
 
-def _columns(state: State, change: Fields) -> Fields:
+def _columns(state: StoredRecord, change: Fields) -> Fields:
     """Only those that the change touches, so that SQLite leaves the indexes of the others alone."""
     fields = state.fields
     row = {name: value for name, value in change.items() if name in _COLUMN_SET}
@@ -141,11 +104,11 @@ def _update(*columns: str) -> str:
     return f"UPDATE record SET ({_quoted(columns)}) = ({', '.join('?' * len(columns))}) WHERE n = ?"
 
 
-def _states(store: Store, rows: Sequence[Row], without: str = "") -> list[State]:
+def _states(store: Store, rows: Sequence[Row], without: str = "") -> list[StoredRecord]:
     states = {}
     for n, uid, project, heads, extra, *values in rows:
         fields = {name: value for name, value in zip(COLUMNS, values, strict=True) if value is not None}
-        states[uid] = State(n, uid, project, heads, fields | json.loads(extra) if extra else fields)
+        states[uid] = StoredRecord(n, uid, project, heads, fields | json.loads(extra) if extra else fields)
     if states:
         links = store.run(_LINKS, [json.dumps(list(states)), without])
         for source, kind, target, value in links:

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, NextStep, Option, StoreError
+from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import DAMAGED_DIR, RECOVERY_DIR, RECOVERY_GATE_FILE, STORE_FILE, create_private
 from contextui.store import erasure, health, replica, restoration, sqlite
@@ -18,7 +19,6 @@ from contextui.store.database import TIMEOUT_SECONDS, Store
 from contextui.store.files import backups_in, connected, gist, is_sound, too_new
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.reassembly import Reassembly
-from contextui.store.records import State
 from contextui.store.salvage import Wreck
 from contextui.text import lead, shorten
 
@@ -133,7 +133,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
     )
 
 
-def _named(state: State) -> LostRecord:
+def _named(state: StoredRecord) -> LostRecord:
     return LostRecord(state.handle, shorten(str(state.get("title") or lead(str(state.get("body"))))))
 
 

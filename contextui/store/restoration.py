@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from contextui.errors import BadInput
+from contextui.model.fields import is_uid
+from contextui.model.records import Fields, StoredRecord, merged
 from contextui.store import erasure, journal, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.store.operations import LOCAL
-from contextui.store.records import Fields, State
 from contextui.store.salvage import Named, Wreck
-from contextui.store.validation import is_uid
 
 _SYSTEM = "system"
 _SYNCED_SINCE = "SELECT 1 FROM local WHERE name LIKE ? AND json_valid(value) AND value ->> 1 >= ?"
 
 
-def restore(store: Store, wreck: Wreck) -> tuple[list[State], list[State]]:
+def restore(store: Store, wreck: Wreck) -> tuple[list[StoredRecord], list[StoredRecord]]:
     """Returns the records that it brought back, and those that are too damaged for that."""
     restored, failed = [], []
     for shown in list(_with_lost_changes(store, wreck)):
@@ -32,7 +32,7 @@ def restore(store: Store, wreck: Wreck) -> tuple[list[State], list[State]]:
     return restored, failed
 
 
-def _with_lost_changes(store: Store, wreck: Wreck) -> Iterator[State]:
+def _with_lost_changes(store: Store, wreck: Wreck) -> Iterator[StoredRecord]:
     """As the damaged store shows them."""
     changes = set(store.run("SELECT record, operation FROM change"))
     broken = {
@@ -44,17 +44,17 @@ def _with_lost_changes(store: Store, wreck: Wreck) -> Iterator[State]:
         heads = row["heads"].split() if isinstance(row["heads"], str) else [None]
         is_identified = all(map(is_uid, (row["uid"], row["project"], *heads))) and type(row["updated_at"]) is int
         if is_identified and (row["uid"] in broken or any((row["uid"], head) not in changes for head in heads)):
-            yield State(None, row["uid"], row["project"], row["heads"], _fields(row, wreck))
+            yield StoredRecord(None, row["uid"], row["project"], row["heads"], _fields(row, wreck))
 
 
 def _fields(row: Named, wreck: Wreck) -> Fields:
     fields = {name: row[name] for name in records.COLUMNS}
     with suppress(TypeError, ValueError):
         fields |= json.loads(row["extra"] or "{}")
-    return records.merged(fields, wreck.links_of(row["uid"]) or {})
+    return merged(fields, wreck.links_of(row["uid"]) or {})
 
 
-def _restore(store: Store, shown: State, *, has_links: bool) -> bool:
+def _restore(store: Store, shown: StoredRecord, *, has_links: bool) -> bool:
     """Whether anything had to be written."""
     origin = Origin(shown.project, _SYSTEM, _SYSTEM)
     state = records.get(store, shown.uid)
@@ -85,7 +85,7 @@ def _restore(store: Store, shown: State, *, has_links: bool) -> bool:
     return is_missing or bool(change)
 
 
-def _prepare(transaction: Transaction, shown: State) -> None:
+def _prepare(transaction: Transaction, shown: StoredRecord) -> None:
     """Date it as the lost change was, so that teammates' later changes still win.
 
     A deletion may have been meant for this store alone, so it is not shared.

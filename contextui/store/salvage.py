@@ -9,13 +9,13 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from contextui.model.fields import is_uid
+from contextui.model.records import Fields
 from contextui.store import sqlite
 from contextui.store.database import Row
 from contextui.store.files import connected
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.pages import PAGE_BYTES, Pages
-from contextui.store.records import Fields
-from contextui.store.validation import is_uid
 
 Named = dict[str, Any]
 

@@ -8,8 +8,8 @@ import json
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
+from contextui.model.records import Fields, StoredRecord
 from contextui.store.database import Store
-from contextui.store.records import Fields, State
 
 if TYPE_CHECKING:
     from contextui.store.operations import Operation
@@ -22,7 +22,7 @@ _LOCAL_RECORDS = """
     WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
 
 
-def is_local(state: State) -> bool:
+def is_local(state: StoredRecord) -> bool:
     return state.record == "checkpoint" and "automatic" in state.fields
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from contextui.errors import Action, NextStep, StoreError
+from contextui.model.records import SEARCHED_TEXTS
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import VECTORS_DIR
 from contextui.store import sqlite
 from contextui.store.database import Row, Store
-from contextui.store.words import TEXTS
 
 _FORMAT = 1
 """Part of the file's name. Raise it when the tables, or what is read of a record, change."""
@@ -31,7 +31,7 @@ CREATE TRIGGER IF NOT EXISTS unsketch AFTER DELETE ON vector
 CREATE TABLE IF NOT EXISTS queue (change INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 """
-_READ_FIELDS = ", ".join(f"'{name}'" for name in ("key", "title", "remaining", "gone", *TEXTS))
+_READ_FIELDS = ", ".join(f"'{name}'" for name in ("key", "title", "remaining", "gone", *SEARCHED_TEXTS))
 _REWORDED = f"""
     SELECT change.n, record.uid FROM change CROSS JOIN record ON record.uid = change.record
     WHERE change.n > ? AND change.n <= ? AND record.record IN ({", ".join(f"'{sort}'" for sort in RECORDS)})

@@ -8,11 +8,11 @@ import json
 from itertools import groupby
 from typing import NamedTuple
 
+from contextui.model.records import StoredRecord
 from contextui.store import aliases, arrivals, forks, journal, mending, merge, operations, records
 from contextui.store.database import Store
 from contextui.store.merge import Entry
 from contextui.store.operations import LOCAL, Operation
-from contextui.store.records import State
 
 TIDYING = "note.unite"
 """The verb of what an import writes here unasked. Its changes go with the import."""
@@ -49,7 +49,7 @@ class Withdrawal(NamedTuple):
         now, then = merge.fold(history), merge.fold([entry for entry in history if entry.operation not in later])
         return [name for name in now | then if name != "updated_at" and now.get(name) != then.get(name)]
 
-    def vanishing(self, store: Store) -> list[State]:
+    def vanishing(self, store: Store) -> list[StoredRecord]:
         return records.where(store, "uid", *(uid for uid in self.histories if not _is_made(self.remaining(uid))))
 
 
@@ -165,7 +165,7 @@ def with_followers(history: list[Entry], leaving: set[str]) -> set[str]:
     return dropped
 
 
-def _remove(store: Store, state: State) -> None:
+def _remove(store: Store, state: StoredRecord) -> None:
     for table, column in (("record", "uid"), ("link", "source"), ("mend", "record"), ("clash", "record")):
         store.run(f"DELETE FROM {table} WHERE {column} = ?", [state.uid])
     for table in ("stems", "spellings"):

@@ -11,17 +11,13 @@ from functools import lru_cache
 
 from peewee import SQL, Node
 
+from contextui.model.records import SEARCHED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.store.database import Store
-from contextui.store.records import Fields, State
 from contextui.text import lead
 
 _NAMES = ("key", "title")
-TEXTS = (
-    "body", "details", "what_worked", "what_failed", "rationale", "answer", "close_reason",
-    "success_criteria", "decisions", "remarks",
-)  # fmt: skip
-_INDEXED = frozenset((*_NAMES, *TEXTS, "remaining"))
+_INDEXED = frozenset((*_NAMES, *SEARCHED_TEXTS, "remaining"))
 
 # Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
 _UNSPACED = (
@@ -44,7 +40,7 @@ def is_affected(change: Fields) -> bool:
     return change.get("gone") == "purged" or any(name in _INDEXED or name.startswith(("tag:", "+")) for name in change)
 
 
-def index(store: Store, states: Iterable[State]) -> None:
+def index(store: Store, states: Iterable[StoredRecord]) -> None:
     # FTS5 writes a new segment whenever a row id is lower than the last.
     rows = sorted((state.n, *_document(state)) for state in states if state.record in RECORDS)
     store.run_many("REPLACE INTO stems (rowid, title, body) VALUES (?, ?, ?)", rows)
@@ -108,11 +104,11 @@ def spellings(store: Store, beginning: str) -> list[str]:
     )
 
 
-def _document(state: State) -> tuple[str, str]:
+def _document(state: StoredRecord) -> tuple[str, str]:
     names = [state.get(name, "") for name in _NAMES]
     if state.record == "note":
         names.append(lead(state.get("body", ""))[:100])
-    texts = [*filter(None, map(state.fields.get, TEXTS)), *sorted(state.members("tag"))]
+    texts = [*filter(None, map(state.fields.get, SEARCHED_TEXTS)), *sorted(state.members("tag"))]
     texts += [line for line in state.get("remaining", ()) if isinstance(line, str)]
     return _searchable(" ".join(names)), _searchable("\n".join(texts))
 

@@ -8,10 +8,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from contextui.model.fields import is_uid
 from contextui.store import operations
 from contextui.store.operations import Operation, Positions
 from contextui.store.purges import ERASED, Purges
-from contextui.store.validation import is_uid
 from contextui.sync.postgres_database import Run
 from contextui.sync.remote import RemoteError
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from contextui.core.checkpoint_files import FOLDER
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
+from contextui.model.records import Fields
 from contextui.model.vocabulary import choose
-from contextui.store.records import Fields
 from contextui.text import quoted
 from contextui.transfer.intake import cleaning, destinations, origins, writing
 from contextui.transfer.intake.incoming import Batch

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
+from contextui.model.records import StoredRecord
 from contextui.store import journal, records
 from contextui.store.arrivals import Arrival
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.records import State
 
 _CLASH = Message(
     "A text was changed on both sides; the later stands, and ", NextStep("{} shows both", Action("conflicts"))
@@ -31,7 +31,7 @@ _MENDS = {
 }
 
 
-def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[State, str]]:
+def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[StoredRecord, str]]:
     """Each record concerned, with the reason."""
     mends = [(one.record, _MENDS.get(one.field, _LINK)) for one in arrival.mends if CONFLICTS_WITH not in one.field]
     met = [

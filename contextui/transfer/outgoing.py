@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from contextui.core import secrets
-from contextui.core.fields import Masker
+from contextui.core.cleaning import Masker
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
 from contextui.paths import write_atomically

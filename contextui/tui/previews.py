@@ -11,9 +11,10 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from contextui.core import checkpoint_resume, checkpoints, documents, relations, summaries, usage
+from contextui.core import checkpoint_resume, checkpoints, relations, summaries, usage
 from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
 from contextui.core.workspace import Workspace
+from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible, visible_line
 from contextui.tui.icons import KIND_ROLES

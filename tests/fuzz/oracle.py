@@ -8,20 +8,12 @@ from pathlib import Path
 from random import Random
 
 from contextui.actions import status
-from contextui.core import (
-    checkpoint_restore,
-    checkpoint_resume,
-    checkpoints,
-    conflicts,
-    documents,
-    loading,
-    notes,
-    threads,
-)
+from contextui.core import checkpoint_restore, checkpoint_resume, checkpoints, conflicts, loading, notes, threads
 from contextui.core.history import activity, undo
 from contextui.core.work import issues, trees
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
+from contextui.model import documents
 from contextui.model.items import Item, to_json
 from contextui.recall import briefing, causes, search
 from contextui.store import arrivals, operations, validation

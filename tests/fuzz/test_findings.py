@@ -117,7 +117,7 @@ def test_a_filter_too_large_for_sql_is_refused_by_name(there):
 @pytest.mark.parametrize(
     ("record", "change", "complaint"),
     [
-        ("note", {"record": "poem"}, "no sort of record"),
+        ("note", {"record": "poem"}, "not a type of record"),
         ("note", {"kind": "poem"}, "no note's kind"),
         ("note", {"body": None}, "no body"),
         ("issue", {"record": "note"}, "no body"),

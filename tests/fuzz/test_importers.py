@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui.core import notes
+from contextui.model import items
 from contextui.transfer.formats import note_lines
 from contextui.transfer.reading import open_source
 from tests.fuzz import seeds
@@ -51,7 +52,7 @@ def test_damaged_notes_are_all_saved_or_none(tmp_path):
         assert len(save_from(space, seeds.NOTES)) == len(seeds.NOTES)
 
     @effort(25)
-    @given(tree_edits(seeds.NOTES, VALUES, names=notes.NoteOptions.__annotations__, most=3))
+    @given(tree_edits(seeds.NOTES, VALUES, names=items.NoteOptions.__annotations__, most=3))
     def check(edits):
         with scratch(tmp_path) as space:
             if saved := attempt(space, lambda: save_from(space, edited_tree(seeds.NOTES, edits))):

@@ -1,5 +1,6 @@
 from contextui.git import worktree
 from contextui.git.location import Location, has_any_commit, locate, user_name
+from contextui.model import items
 from tests.support import commit, git, make_repository
 
 
@@ -48,7 +49,7 @@ def test_the_state_of_a_worktree(repo):
     (repo / "README").write_text("Changed.\n")
     (repo / "naïve name").write_text("one\ntwo\n")
     git(repo, "add", "naïve name")
-    state = worktree.WorktreeState.of(worktree.read_state(repo))
+    state = items.WorktreeState.of(worktree.read_state(repo))
     assert sorted(state.changed_files) == ["README", "naïve name"]
     assert "2 insertions" in state.staged
     assert "1 deletion" in state.unstaged

@@ -2,11 +2,12 @@ import re
 
 import pytest
 
-from contextui.core import deletion, documents, edits, relations
+from contextui.core import deletion, edits, relations
 from contextui.core.history import undo
 from contextui.core.work import claims, issues, placement, plans
 from contextui.core.work.issues import create_issue
 from contextui.errors import BadInput, Conflict, NotFound
+from contextui.model import documents
 from tests.support import reread, titles
 
 

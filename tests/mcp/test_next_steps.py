@@ -9,6 +9,7 @@ import click
 import contextui.memory
 import pytest
 
+import contextui.core
 from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
 from contextui.mcp import tools
 from contextui.mcp.native import TOOLSET
@@ -16,7 +17,7 @@ from contextui.mcp.wording import TOOL_CALLS, for_agent, for_dialect
 from tests.release.facts import commands
 
 PACKAGE = Path(contextui.__file__).parent
-RULES = Path(contextui.memory.__file__).parent
+RULES = Path(contextui.core.__file__).parent
 
 
 @pytest.fixture(scope="module")

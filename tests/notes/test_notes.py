@@ -2,11 +2,12 @@ from datetime import timedelta
 
 import pytest
 
-from contextui.core import deletion, documents, edits, notes, references
+from contextui.core import deletion, edits, notes, references
 from contextui.core.history import activity, undo
 from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
+from contextui.model import documents
 from tests.support import commit, found, reread, save, switch_branch, titles, told
 
 

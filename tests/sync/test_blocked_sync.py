@@ -7,7 +7,8 @@ import pytest
 
 from contextui.core import notes
 from contextui.errors import BadInput
-from contextui.store import operations, replica, set_aside, sorts
+from contextui.model.records import EDITABLE
+from contextui.store import operations, replica, set_aside
 from contextui.sync import syncing
 from contextui.sync.addresses import Address
 from contextui.sync.hosting.stored import StoredProject
@@ -85,7 +86,7 @@ def test_an_operation_that_cannot_be_taken_in_is_set_aside_and_named_once(pair, 
 def test_it_is_taken_in_once_an_upgrade_understands_it(pair, monkeypatch):
     here, there = pair
     exchange(here, Tampering(there, with_fields(kind="poem")))
-    monkeypatch.setitem(sorts._SORTS["note"].choices, "kind", ("note", "poem"))
+    monkeypatch.setattr(EDITABLE["note"]["kind"], "choices", ("note", "poem"))
     assert exchange(here, StoredProject(there.store, there.project)).pulled == 1
     assert "Bad" in titles(notes.listing(here)) and set_aside.listed(here.store, here.project) == []
 

@@ -10,8 +10,8 @@ from contextui.cli.call import Call
 from contextui.cli.options import TEXT, one_of, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core import documents, edits, loading, references
-from contextui.model import vocabulary
+from contextui.core import edits, loading, references
+from contextui.model import documents, vocabulary
 from contextui.model.items import Item
 
 _KINDS = (*vocabulary.NOTE_KINDS, *vocabulary.THREAD_KINDS)

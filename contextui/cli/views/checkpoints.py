@@ -6,9 +6,9 @@ from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import changes, pages, rows
 from contextui.clock import SECOND, rough_duration
-from contextui.core import documents
 from contextui.core.checkpoint_restore import Restoration
 from contextui.core.checkpoint_resume import RemainingItem, Resumption
+from contextui.model import documents
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
 from contextui.cli.views import diffs, rows
-from contextui.core import documents, relations, usage
+from contextui.core import relations, usage
 from contextui.markdown import is_fence, is_heading
+from contextui.model import documents
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.cli.layout import Cell, Line, Span, bold, clipped, dim, handle, joined, line, table
 from contextui.clock import DAY, HOUR, MINUTE, age, rough_duration, to_moment
-from contextui.core import documents
+from contextui.model import documents
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, Thread
 from contextui.text import counted, fold
 

@@ -8,7 +8,7 @@ from contextui.actions import claiming
 from contextui.actions.claiming import _decided
 from contextui.clock import local_time
 from contextui.compat.formatting import line
-from contextui.core import edits, fields, references, usage
+from contextui.core import cleaning, edits, references, usage
 from contextui.core.work import batches, claims, plans, trees
 from contextui.core.work.claims import Claim
 from contextui.core.work.trees import Node
@@ -120,7 +120,7 @@ def id_of(claim: Claim) -> str:
 
 def _acting_as(space: Workspace, actor: str | None) -> Workspace:
     """Return a workspace for claiming in another actor's name. Only that actor can renew or release the claim."""
-    name = fields.identifier(space, "actor", actor or "")
+    name = cleaning.identifier(space, "actor", actor or "")
     return Workspace(space.store, space.directory, actor=name) if name and name != space.actor.name else space
 
 

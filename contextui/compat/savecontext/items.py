@@ -13,10 +13,10 @@ from contextui.compat.savecontext import mapping, sessions
 from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session, listed, reader, rows, tool
 from contextui.core import (
     checkpoints,
+    cleaning,
     deletion,
     derived,
     edits,
-    fields,
     filters,
     integrity,
     loading,
@@ -34,6 +34,7 @@ from contextui.mcp.replies import PAGE_BYTES
 from contextui.mcp.tools import choice, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Note
+from contextui.model.records import merged
 from contextui.recall.search import search
 from contextui.store import records
 from contextui.store.journal import Transaction
@@ -52,7 +53,9 @@ def list_keyed(space: Workspace, scope: Scope, filter: str = "") -> Listing[Note
 
 def find_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
     """Return the note with this key. A note without a key is found by its id."""
-    named = (Record.name == fold(fields.stored_key(space, key))) | (Record.handle == key.strip()) & Record.key.is_null()
+    named = (Record.name == fold(cleaning.stored_key(space, key))) | (
+        Record.handle == key.strip()
+    ) & Record.key.is_null()
     nearest = (Record.namespace >> branch_namespace(space)).desc(), Record.namespace.is_null(False)
     found = Listing.of(space, Note, _within(space, scope) & named, *nearest, Record.touched_at.desc())
     return found[0] if found else None
@@ -121,7 +124,7 @@ def _within(space: Workspace, scope: Scope) -> Sql:
 def _share_among_branches(action: Transaction, uid: str) -> None:
     """Detach a session's note from its git branch, or a key such as `progress` would have one note per branch."""
     note = action.update(uid, {})
-    shared = note._replace(fields=records.merged(note.fields, {"namespace": None}))
+    shared = note._replace(fields=merged(note.fields, {"namespace": None}))
     is_by_branch = note.get("namespace", "").startswith(scopes.GIT_NAMESPACE)
     if note.get("scope") and is_by_branch and not integrity.key_rival(action.store, shared):
         action.update(uid, {"namespace": None})

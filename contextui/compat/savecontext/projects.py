@@ -20,10 +20,10 @@ from contextui.core.workspace import Workspace, existing_folder, prefix_for
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp.tools import Json, count, flag, text
 from contextui.model.items import Item, Project
+from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.store import records
 from contextui.store.models import Folder
-from contextui.store.records import State
 from contextui.text import quoted
 
 T = TypeVar("T", bound=Item)
@@ -161,11 +161,11 @@ def remove_from_project(space: Workspace, item: Item, there: Workspace) -> None:
         action.update(item.uid, {LEFT_HOME: True} if at_home else {f"spans:{there.project}": None})
 
 
-def _state(space: Workspace, item: Item) -> State:
+def _state(space: Workspace, item: Item) -> StoredRecord:
     return records.where(space.store, "uid", item.uid, without=HOLDS)[0]
 
 
-def _projects(state: State) -> list[str]:
+def _projects(state: StoredRecord) -> list[str]:
     return [*([] if state.get(LEFT_HOME) else [state.project]), *state.members("spans")]
 
 

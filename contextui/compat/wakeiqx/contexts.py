@@ -10,7 +10,7 @@ from peewee import JOIN, fn
 from contextui.actions import saving
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
-from contextui.core import derived, fields, loading, notes, summaries, usage
+from contextui.core import cleaning, derived, loading, notes, summaries, usage
 from contextui.core.loading import Listing
 from contextui.core.places import projects
 from contextui.core.workspace import Workspace
@@ -52,7 +52,7 @@ class _NewProjectWorkspace(Workspace):
 @contextmanager
 def _in_named_project(space: Workspace, name: str) -> Iterator[Workspace]:
     """Work in the project with this name or id, preferring the folder's own. An unknown name is an empty project."""
-    name = fields.required(fields.line)(space, "project's name", name)
+    name = cleaning.required(cleaning.line)(space, "project's name", name)
     uid = _project_named(space, name)
     if uid == space.project or (not uid and not space.project and fold(name) == fold(space.anchor.name)):
         yield space

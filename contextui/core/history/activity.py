@@ -18,6 +18,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, NextStep, NotFound, StoreError
 from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
+from contextui.model.records import Fields
 from contextui.model.vocabulary import RECORDS
 from contextui.store import journal, merge, meta_keys, operations, records
 from contextui.store.merge import Entry
@@ -25,7 +26,6 @@ from contextui.store.models import Operation as Journal
 from contextui.store.models import each
 from contextui.store.operations import LOCAL
 from contextui.store.purges import ERASED
-from contextui.store.records import Fields
 from contextui.text import counted, quoted
 
 ID_LENGTH = 8

@@ -8,9 +8,9 @@ from contextui import clock
 from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import records
-from contextui.store.records import Fields, State
 from contextui.text import counted
 
 _UNSHOWN = frozenset(
@@ -46,7 +46,7 @@ class RecordChange:
 
 def difference(space: Workspace, before: Fields, after: Fields) -> RecordChange:
     """How two states of one record differ, as a person would put it. An absent record has no fields."""
-    known = State(None, "", "", "", after or before)
+    known = StoredRecord.unsaved(after or before)
     was, is_now = (bool(fields) and "deleted_at" not in fields for fields in (before, after))
     old = dict(_readable(space, before)) if was else {}
     new = dict(_readable(space, after)) if is_now else {}

@@ -12,8 +12,8 @@ from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import history
 from contextui.git.history import Commit
 from contextui.git.location import Location
+from contextui.model.records import StoredRecord
 from contextui.store.past import PastStore
-from contextui.store.records import State
 from contextui.text import quoted
 
 
@@ -53,7 +53,7 @@ class PastWorkspace(Workspace):
     def is_in_own_folder(self) -> bool:
         return False
 
-    def session(self) -> State | None:
+    def session(self) -> StoredRecord | None:
         try:
             return super().session()
         except NotFound:  # It was started later.

@@ -14,6 +14,7 @@ from contextui.core.references import mention
 from contextui.core.work import claim_steps, claims, placement
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound
+from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import journal, merge, records, withdrawal
 from contextui.store.journal import Transaction
@@ -21,7 +22,6 @@ from contextui.store.merge import Entry
 from contextui.store.models import Change, Link, Local, Record, each
 from contextui.store.models import Operation as Journal
 from contextui.store.operations import LOCAL
-from contextui.store.records import Fields, State
 from contextui.text import counted, quoted
 
 _HOLDING_POINTERS = ("parent", "plan", "superseded_by", "scope")
@@ -201,7 +201,9 @@ def _revert_changes(space: Workspace, action: Transaction, uids: list[str]) -> N
     placement.settle_plans(space, action)
 
 
-def _inverse(space: Workspace, action: Transaction, state: State, history: list[Entry], purged: set[str]) -> Fields:
+def _inverse(
+    space: Workspace, action: Transaction, state: StoredRecord, history: list[Entry], purged: set[str]
+) -> Fields:
     """What takes back the operation's change to one record. A purge blocks no undo, and no undo leads to it."""
     index = next(index for index, entry in enumerate(history) if entry.operation == action.reverts)
     if state.record == "note_set":  # Other checkpoints may share it.
@@ -225,7 +227,7 @@ def _inverse(space: Workspace, action: Transaction, state: State, history: list[
             raise _overtaken(space, state, history, name)
     if state.get("updated_at") != after.get("updated_at"):
         inverse.pop("updated_at", None)
-        inverse |= _time_of_version(history, records.merged(state.fields, inverse))
+        inverse |= _time_of_version(history, merged(state.fields, inverse))
     return {name: value for name, value in inverse.items() if not _refers_to(purged, name, value)}
 
 
@@ -239,7 +241,7 @@ def _most_telling(name: str) -> tuple[bool, str]:
     return name not in ("deleted_at", "body"), name
 
 
-def _overtaken(space: Workspace, state: State, history: list[Entry], name: str) -> Conflict:
+def _overtaken(space: Workspace, state: StoredRecord, history: list[Entry], name: str) -> Conflict:
     writer = activity.last_writer(space, history, name)
     return Conflict(
         f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
@@ -267,7 +269,7 @@ def _refers_to(uids: set[str], name: str, value: object) -> bool:
     return value in uids if name in _HOLDING_POINTERS else value is not None and name.partition(":")[2] in uids
 
 
-def _check_result(space: Workspace, changed: list[State]) -> None:
+def _check_result(space: Workspace, changed: list[StoredRecord]) -> None:
     store = space.store
     integrity.check(store, *changed)
     _refuse_if_dangling(space, [state for state in changed if state.live])
@@ -275,13 +277,13 @@ def _check_result(space: Workspace, changed: list[State]) -> None:
     _refuse_if_needed(space, changed)
 
 
-def _end_claims(space: Workspace, changed: list[State]) -> None:
+def _end_claims(space: Workspace, changed: list[StoredRecord]) -> None:
     for state in changed:
         if state.record == "issue" and (not state.live or state.get("status") == "closed"):
             claims.end(space, state.uid, force=False)  # Refuses if someone else is working on it.
 
 
-def _refuse_if_needed(space: Workspace, changed: list[State], despite: Collection[str] = ()) -> None:
+def _refuse_if_needed(space: Workspace, changed: list[StoredRecord], despite: Collection[str] = ()) -> None:
     """If a live record depends on one that goes, unless its uid is in `despite`."""
     store = space.store
     needed = [s.uid for s in changed if not s.live and (s.get("gone") or s.record in ("issue", "plan", "note"))]
@@ -297,7 +299,7 @@ def _refuse_if_needed(space: Workspace, changed: list[State], despite: Collectio
             )
 
 
-def _refuse_if_dangling(space: Workspace, states: list[State]) -> None:
+def _refuse_if_dangling(space: Workspace, states: list[StoredRecord]) -> None:
     pointers = {"issue": ("parent", "plan"), "note": ("superseded_by",)}
     needs = {uid: state for state in states for uid in map(state.get, pointers.get(state.record, ())) if uid}
     for target in records.where(space.store, "uid", *needs):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from peewee import SQL
 
-from contextui.core import fields, loading, references
+from contextui.core import cleaning, loading, references
 from contextui.core.loading import Listing
 from contextui.core.places import elsewhere, project_removal
 from contextui.core.workspace import Workspace
@@ -32,7 +32,7 @@ def update(
     space: Workspace, *, name: str | None = None, description: str | None = None, prefix: str | None = None
 ) -> Project:
     """Existing issues keep their ids when the prefix changes."""
-    given = fields.clean(space, "project", {"name": name, "description": description, "prefix": prefix})
+    given = cleaning.clean(space, "project", {"name": name, "description": description, "prefix": prefix})
     with space.action("edit") as action:
         action.update(space.project, given)
     return loading.load(space, Project, space.project)

@@ -1,15 +1,15 @@
 """Sessions: named stretches of work. Each caller attends at most one in a project."""
 
-from contextui.core import fields, loading, references
+from contextui.core import cleaning, loading, references
 from contextui.core.loading import Listing
 from contextui.core.places import spans
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, NextStep, NotFound, Option
 from contextui.model.items import Session
+from contextui.model.records import Fields, StoredRecord
 from contextui.store import records
 from contextui.store.journal import Transaction
-from contextui.store.records import State
 from contextui.text import fold, quoted
 
 
@@ -18,7 +18,7 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
 
     `new` pauses the active one and starts another.
     """
-    given = fields.clean(space, "session", {"name": name, "description": description or None})
+    given = cleaning.clean(space, "session", {"name": name, "description": description or None})
     with space.action("session.start") as action:
         if not new and (active := space.session()):
             if fold(active.get("title")) != fold(given["title"]):
@@ -82,7 +82,7 @@ def update(
     description: str | None = None,
     channel: str | None = None,
 ) -> Session:
-    given = fields.clean(space, "session", {"name": name, "description": description, "channel": channel})
+    given = cleaning.clean(space, "session", {"name": name, "description": description, "channel": channel})
     with space.action("edit") as action:
         session = action.update(references.resolve(space, reference, "session").uid, given)
     return loading.load(space, Session, session.uid)
@@ -114,24 +114,24 @@ def listing(space: Workspace) -> Listing[Session]:
     return Listing.of(space, Session, spans.belonging(space, "session"))
 
 
-def _is_vacant(session: State) -> bool:
+def _is_vacant(session: StoredRecord) -> bool:
     """Paused, or imported while it was active, and so with nobody here in it."""
     return session.get("status") != "completed" and not session.members("attended_by")
 
 
-def _named_or_active(space: Workspace, reference: str | None) -> State:
+def _named_or_active(space: Workspace, reference: str | None) -> StoredRecord:
     session = references.resolve(space, reference, "session") if reference else space.session()
     if session is None:
         raise NotFound("You are in no session.", NextStep("{} starts one.", Action("session.start", "NAME")))
     return session
 
 
-def _attend(space: Workspace, action: Transaction, session: State) -> Session:
+def _attend(space: Workspace, action: Transaction, session: StoredRecord) -> Session:
     attended = records.linking_to(space.store, "attended_by", space.attendance)
     for other in attended:
         if other.uid != session.uid:
             _leave(space, action, other)
-    change: records.Fields = {"status": "active", f"attended_by:{space.attendance}": True}
+    change: Fields = {"status": "active", f"attended_by:{space.attendance}": True}
     if session.get("status") != "active":
         change["touched_at"] = action.now
     if session.project != space.project:
@@ -139,12 +139,12 @@ def _attend(space: Workspace, action: Transaction, session: State) -> Session:
     return loading.load(space, Session, action.update(session.uid, change).uid)
 
 
-def _leave(space: Workspace, action: Transaction, session: State) -> None:
+def _leave(space: Workspace, action: Transaction, session: StoredRecord) -> None:
     left = action.update(session.uid, {f"attended_by:{space.attendance}": None})
     if not left.members("attended_by") and left.get("status") == "active":
         action.update(session.uid, {"status": "paused"})
 
 
-def _stop(action: Transaction, session: State, status: str) -> None:
+def _stop(action: Transaction, session: StoredRecord, status: str) -> None:
     attendees = {f"attended_by:{attendee}": None for attendee in session.members("attended_by")}
     action.update(session.uid, {"status": status, **attendees})

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from contextui.core import deletion, derived, fields, integrity, loading
+from contextui.core import cleaning, deletion, derived, integrity, loading
 from contextui.core.loading import Listing
 from contextui.core.work import issues, outline, trees
 from contextui.core.work.outline import Step
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
 from contextui.model.items import Plan
+from contextui.model.records import Fields, StoredRecord
 from contextui.store import records
 from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
-from contextui.store.records import Fields, State
 from contextui.text import fold, lead
 
 _COMPARED_PLANS = 10
@@ -21,12 +21,12 @@ _COMPARED_PLANS = 10
 
 def keep(space: Workspace, markdown: str, source: str) -> Plan | None:
     """`source` names the client's plan file or conversation. None if the user has deleted this very plan."""
-    body = fields.long_text(space, "plan", markdown.removeprefix("\ufeff"))
+    body = cleaning.long_text(space, "plan", markdown.removeprefix("\ufeff"))
     if body is None:
         raise BadInput("The input holds no plan, so none was kept.")
     document = outline.parse(body)
     title = lead(body).removeprefix("Plan:").strip() or "Plan"
-    given = fields.clean(space, "plan", {"title": title, "success_criteria": document.success_criteria})
+    given = cleaning.clean(space, "plan", {"title": title, "success_criteria": document.success_criteria})
     given |= {"body": body, "approved_in": derived_uid(source) if source else None}
     with space.action("plan.create", automatic=True) as action:
         uid = derived_uid("approved plan", space.project, source, body)
@@ -41,7 +41,7 @@ def keep(space: Workspace, markdown: str, source: str) -> Plan | None:
     return loading.load(space, Plan, plan.uid) if plan.live else None
 
 
-def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> State | None:
+def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredRecord | None:
     """Two signs of three must agree: clients use one file for several plans, and titles such as "Plan" recur."""
     wanted = set(_titles(steps))
     unfinished = derived.live(space, "plan") & Record.status.in_(["draft", "active"])
@@ -58,7 +58,7 @@ def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> 
     return None
 
 
-def _is_open_to(space: Workspace, plan: State, same_source: bool) -> bool:
+def _is_open_to(space: Workspace, plan: StoredRecord, same_source: bool) -> bool:
     """A finished plan that comes up again in another conversation, such as a release, is new work."""
     return same_source or not trees.grow(space, [plan.uid])[0].complete
 
@@ -80,7 +80,7 @@ class _Steps:
 
     def _place(self, steps: Sequence[Step], parent: str | None) -> None:
         for position, step in enumerate(steps, 1):
-            title, values = step.short_title, fields.clean(self._space, "issue", step.as_issue())
+            title, values = step.short_title, cleaning.clean(self._space, "issue", step.as_issue())
             values |= {"plan": self._plan, "parent": parent, "position": float(position)}
             if node := next((node for node in self._unplaced if fold(node.title) == fold(title)), None):
                 self._unplaced = [other for other in self._unplaced if other is not node]
@@ -92,7 +92,7 @@ class _Steps:
             self._place(step.children, issue.uid)
 
 
-def _titles_in(plan: State) -> set[str]:
+def _titles_in(plan: StoredRecord) -> set[str]:
     return set(_titles(outline.parse(plan.get("body", "")).steps))
 
 

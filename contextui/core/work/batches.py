@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from contextui.core import fields, loading
+from contextui.core import cleaning, loading
 from contextui.core.work import issues, placement, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError
 from contextui.model.items import Issue, Plan
+from contextui.model.records import EDITABLE, Fields
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_DEPTH
-from contextui.store.records import Fields
 from contextui.text import did_you_mean, fold, quoted
 
-ENTRY_FIELDS = (*fields.FIELDS["issue"], "ref", "tags", "parent", "plan", *ISSUE_LINKS)
+ENTRY_FIELDS = (*EDITABLE["issue"], "ref", "tags", "parent", "plan", *ISSUE_LINKS)
 
 
 class _Entry(NamedTuple):
@@ -102,10 +102,10 @@ def _checked(space: Workspace, values: Mapping[str, Any]) -> _Entry:
             raise BadInput(f"An issue has no field {quoted(name)}.{hint}")
     if "title" not in given:
         raise BadInput("An issue needs a title.")
-    ref, parent, plan = (fields.identifier(space, name, given.pop(name, "")) for name in ("ref", "parent", "plan"))
-    links = {kind: names for kind in ISSUE_LINKS if (names := fields.strings(kind, given.pop(kind, [])))}
-    tags = fields.retagged(None, add=fields.tags(space, given.pop("tags", [])))
-    return _Entry(fields.clean(space, "issue", given) | tags, ref, parent, plan, links)
+    ref, parent, plan = (cleaning.identifier(space, name, given.pop(name, "")) for name in ("ref", "parent", "plan"))
+    links = {kind: names for kind in ISSUE_LINKS if (names := cleaning.strings(kind, given.pop(kind, [])))}
+    tags = cleaning.retagged(None, add=cleaning.tags(space, given.pop("tags", [])))
+    return _Entry(cleaning.clean(space, "issue", given) | tags, ref, parent, plan, links)
 
 
 def _parents_first(entries: Sequence[_Entry], names: _Names) -> list[int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
-from contextui.core import derived, fields, loading, references
+from contextui.core import cleaning, derived, loading, references
 from contextui.core.work import claim_steps, holdings
 from contextui.core.work.claim_steps import Step
 from contextui.core.workspace import Workspace
@@ -166,7 +166,7 @@ def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
         looks_like_an_id = project and re.fullmatch(rf"{project.get('prefix')}-\w{{4}}(\.\d+)*", what.strip())
         if isinstance(error, Ambiguous) or looks_like_an_id or records.where(space.store, "handle", what):
             raise
-    text = fields.required(fields.identifier)(space, "claim", what)
+    text = cleaning.required(cleaning.identifier)(space, "claim", what)
     return TEXT + fold(text), text
 
 

@@ -8,18 +8,19 @@ from typing import Any, TypedDict, Unpack
 
 from peewee import SQL, Select
 
-from contextui.core import derived, documents, fields, filters, integrity, loading, references
+from contextui.core import cleaning, derived, filters, integrity, loading, references
 from contextui.core.loading import Listing
 from contextui.core.work import claims, placement, standstills
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, Message, NextStep, NotFound
+from contextui.model import documents
 from contextui.model.filters import Query
 from contextui.model.items import Issue
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, NORMAL, choose
 from contextui.store import handles, records
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
-from contextui.store.records import Fields, State
 from contextui.text import counted, quoted
 
 _CODE_LENGTH = 4
@@ -51,8 +52,8 @@ def create_issue(
     **options: Unpack[IssueOptions],
 ) -> Issue:
     """It goes last under `parent` or in `plan`, or right `after` a sibling."""
-    given = fields.clean(space, "issue", {"title": title, **options})
-    given |= fields.retagged(None, add=fields.tags(space, tags))
+    given = cleaning.clean(space, "issue", {"title": title, **options})
+    given |= cleaning.retagged(None, add=cleaning.tags(space, tags))
     with space.action("issue.create") as action:
         given |= placement.place(space, action, parent=parent, plan=plan, after=after)
         given |= {f"blocked_by:{blocker.uid}": True for blocker in references.resolve_all(space, blocked_by, "issue")}
@@ -62,7 +63,7 @@ def create_issue(
     return loading.load(space, Issue, issue.uid)
 
 
-def write_new(space: Workspace, action: Transaction, given: Fields) -> State:
+def write_new(space: Workspace, action: Transaction, given: Fields) -> StoredRecord:
     """Write an issue from checked fields, with the next free id."""
     uid = space.store.new_uid()
     defaults = {
@@ -95,7 +96,7 @@ def set_status(
     """`until` is when deferred issues become open again."""
     if not issues:
         raise BadInput("Name at least one issue.")
-    given = fields.clean(space, "issue", {"status": status, "close_reason": reason or None, "deferred_until": until})
+    given = cleaning.clean(space, "issue", {"status": status, "close_reason": reason or None, "deferred_until": until})
     status = given["status"]
     with space.action("issue.close" if status == "closed" else "issue.status") as action:
         states = references.resolve_all(space, issues, "issue")
@@ -113,12 +114,12 @@ def set_status(
     return changed
 
 
-def _unclosed_children(space: Workspace, parents: Sequence[State]) -> int:
+def _unclosed_children(space: Workspace, parents: Sequence[StoredRecord]) -> int:
     children = records.where(space.store, "parent", *(parent.uid for parent in parents))
     return sum(child.live and child.get("status") != "closed" for child in children)
 
 
-def status_change(space: Workspace, action: Transaction, issue: State, status: str) -> Fields:
+def status_change(space: Workspace, action: Transaction, issue: StoredRecord, status: str) -> Fields:
     """What goes with a new status. Closing ends anyone's claim; stepping back needs it to be one's own."""
     if status != "in_progress":
         for ended in claims.end(space, issue.uid, force=status == "closed"):
@@ -177,11 +178,11 @@ def mark_duplicate(space: Workspace, issue: str, original: str) -> Issue:
 
 def clone(space: Workspace, issue: str, title: str | None = None) -> Issue:
     """An open copy beside the original, with its text and tags but not its links or children."""
-    given = fields.clean(space, "issue", {"title": title})
+    given = cleaning.clean(space, "issue", {"title": title})
     with space.action("issue.clone") as action:
         original = references.resolve(space, issue, "issue")
         copied = {name: original.get(name) for name in ("title", "body", "details", "kind", "priority")}
-        copied |= fields.retagged(None, add=original.members("tag").values())
+        copied |= cleaning.retagged(None, add=original.members("tag").values())
         copy = write_new(space, action, copied | given | placement.place(space, action, after=original.uid))
     return loading.load(space, Issue, copy.uid)
 

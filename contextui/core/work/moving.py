@@ -6,9 +6,9 @@ from contextui.core.work import claims, trees
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.model.items import Plan
+from contextui.model.records import Fields
 from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import records
-from contextui.store.records import Fields
 from contextui.text import quoted
 
 

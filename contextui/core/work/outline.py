@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from contextui.core.work import headings
 from contextui.core.work.headings import NO_WORK, Heading, Role
 from contextui.errors import BadInput
+from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH, MAX_TITLE_LENGTH
-from contextui.store.records import Fields
 from contextui.text import shorten
 
 if TYPE_CHECKING:

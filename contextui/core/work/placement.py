@@ -7,9 +7,9 @@ from contextui.core import integrity, loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Issue
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_DEPTH, choose
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields, State
 
 _SMALLEST_GAP = 1e-6
 _STRAYS = """
@@ -53,7 +53,7 @@ def settle_plans(space: Workspace, action: Transaction) -> None:
         parents = {action.update(uid, {"plan": plan}).uid for uid, plan in strays.items()}
 
 
-def positions_in_place_of(space: Workspace, issue: State, count: int) -> list[float]:
+def positions_in_place_of(space: Workspace, issue: StoredRecord, count: int) -> list[float]:
     """For `count` issues that take a deleted one's place among its siblings."""
     low = issue.get("position", 0)
     later = (position for _, position in _siblings(space, issue.get("parent"), issue.get("plan")) if position > low)
@@ -109,7 +109,7 @@ def last_in(space: Workspace, parent: str | None, plan: str | None) -> Fields:
     return {"parent": parent, "plan": plan, "position": position if parent or plan else None}
 
 
-def _beside(space: Workspace, action: Transaction, neighbour: State, *, later: bool) -> Fields:
+def _beside(space: Workspace, action: Transaction, neighbour: StoredRecord, *, later: bool) -> Fields:
     parent, plan = neighbour.get("parent"), neighbour.get("plan")
     siblings = _siblings(space, parent, plan)
     if not siblings:

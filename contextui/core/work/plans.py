@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from contextui.core import fields, filters, loading, references
+from contextui.core import cleaning, filters, loading, references
 from contextui.core.loading import Listing
 from contextui.core.work import issues, outline, trees
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Message, NextStep, Option
 from contextui.model.filters import Query
 from contextui.model.items import Item, Plan
+from contextui.model.records import Fields
 from contextui.store import records
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields
 from contextui.text import fold
 
 ORDER_DOES_NOT_BLOCK = Message(
@@ -37,10 +37,10 @@ def create_plan(
     with_steps: bool = True,
 ) -> Plan:
     """`with_steps`, those in the Markdown `body` become the plan's issues; ticked items are closed."""
-    given = fields.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
+    given = cleaning.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
     document = outline.parse(given.get("body") or "")
-    given |= fields.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
-    given |= fields.retagged(None, add=fields.tags(space, tags))
+    given |= cleaning.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
+    given |= cleaning.retagged(None, add=cleaning.tags(space, tags))
     steps = [_checked(space, step) for step in document.steps if with_steps]
     with space.action("plan.create") as action:
         _warn_of_namesake(space, given["title"])
@@ -57,7 +57,7 @@ def advise_on_order(space: Workspace, plan: trees.Node) -> None:
 
 
 def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan]:
-    given = fields.clean(space, "plan", {"status": status})
+    given = cleaning.clean(space, "plan", {"status": status})
     with space.action("edit") as action:
         uids = [action.update(plan.uid, given).uid for plan in references.resolve_all(space, plans, "plan")]
     return loading.load_all(space, Plan, uids)
@@ -93,7 +93,7 @@ def _warn_of_namesake(space: Workspace, title: str) -> None:
 
 def _checked(space: Workspace, step: outline.Step) -> _CheckedStep:
     values = step.as_issue() | {"status": step.status}
-    return _CheckedStep(fields.clean(space, "issue", values), [_checked(space, child) for child in step.children])
+    return _CheckedStep(cleaning.clean(space, "issue", values), [_checked(space, child) for child in step.children])
 
 
 def _write_steps(

@@ -1,8 +1,8 @@
 """Blockers that make no cycle of their own, yet leave work waiting for itself through its tree."""
 
 from contextui.core.workspace import Workspace
+from contextui.model.records import StoredRecord
 from contextui.store import records
-from contextui.store.records import State
 
 # An issue waits for its children, its blockers, and its ancestors' blockers, but not for those ancestors.
 # A closed duplicate stands for its original.
@@ -21,7 +21,7 @@ _WAITS_FOR = """
     ) SELECT 1 FROM reached WHERE uid = ?2 LIMIT 1"""
 
 
-def warn(space: Workspace, issue: State) -> None:
+def warn(space: Workspace, issue: StoredRecord) -> None:
     """Of each blocker that can be finished only after the issue, or something under it."""
     if issue.get("status") == "closed" or not issue.live:
         return

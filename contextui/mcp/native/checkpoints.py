@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from contextui.actions import closing
 from contextui.actions.status import status
-from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, documents, usage
+from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, usage
 from contextui.core.places import sessions
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
+from contextui.model import documents
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
 from contextui.transfer.formats.checkpoints import resuming

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from contextui.clock import age, local_time
-from contextui.core import checkpoints, conflicts, documents, drift_review, relations, summaries
+from contextui.core import checkpoints, conflicts, drift_review, relations, summaries
 from contextui.core.history import activity, differences
 from contextui.core.history.differences import RecordChange
 from contextui.core.work import claims, plans
 from contextui.core.work.trees import Node
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
+from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.text import block_quote, counted, shorten, visible_line, with_id
 

@@ -2,8 +2,7 @@
 
 import re
 
-from contextui.store.records import State
-from contextui.store.words import TEXTS
+from contextui.model.records import SEARCHED_TEXTS, StoredRecord
 from contextui.text import lead
 
 _PASSAGE_BYTES = 800
@@ -12,9 +11,9 @@ _PIECE = re.compile(r"\S.{0,199}?(?:[.!?](?=\s)|[。！？]|$)|\S.{0,199}(?=\s)|
 """A sentence or a line; failing that, as many whole words as fit."""
 
 
-def of(record: State) -> list[str]:
+def of(record: StoredRecord) -> list[str]:
     """The title first, where the text has more to it than that. Nothing for a purged record."""
-    texts = [text for name in TEXTS if (text := record.get(name))]
+    texts = [text for name in SEARCHED_TEXTS if (text := record.get(name))]
     texts += [line for line in record.get("remaining", ()) if isinstance(line, str)]
     if record.record == "note":
         name = [re.sub(r"[-_/]+", " ", record.get("key")) + ":"] if record.get("key") else []

@@ -13,13 +13,13 @@ from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.git import blame, commits
 from contextui.model.items import SPREAD, Item, Note, Thread
+from contextui.model.records import StoredRecord
 from contextui.recall import gists
 from contextui.recall.why import places, ties
 from contextui.recall.why.places import Place
 from contextui.recall.why.ties import Tie
 from contextui.store import records
 from contextui.store.models import Record, each
-from contextui.store.records import State
 from contextui.text import quoted
 
 SECTIONS = {
@@ -171,9 +171,9 @@ def _section(item: Item, failed: str | None, *, is_cited: bool) -> str | None:
     )
 
 
-def _with_relatives(space: Workspace, found: Ties) -> dict[str, State]:
+def _with_relatives(space: Workspace, found: Ties) -> dict[str, StoredRecord]:
     """Adds to `found` the notes that replaced those in it or were replaced by them, and its decisions' causes."""
-    states: dict[str, State] = {}
+    states: dict[str, StoredRecord] = {}
     fresh = _visible(space, found)
     while fresh:
         states |= {state.uid: state for state in fresh}
@@ -190,7 +190,7 @@ def _with_relatives(space: Workspace, found: Ties) -> dict[str, State]:
     return states | {state.uid: state for state in _visible(space, {one.get("caused_by") for one in decisions})}
 
 
-def _visible(space: Workspace, uids: Iterable[str]) -> list[State]:
+def _visible(space: Workspace, uids: Iterable[str]) -> list[StoredRecord]:
     """A note of a session or of a context branch is for those who would see it in a list."""
     states = [s for s in records.where(space.store, "uid", *uids) if s.live and s.project == space.project]
     if scoped := [state.uid for state in states if state.get("scope")]:

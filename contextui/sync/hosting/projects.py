@@ -11,6 +11,7 @@ from contextui.core.actors import Actor
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, ContextuiError, NotFound
+from contextui.model import fields
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.paths import SERVED_PROJECTS_DIR
 from contextui.store import erasure, meta_keys, operations, records, validation
@@ -138,7 +139,7 @@ class Project:
 
     def _subject(self, key: Key, given: str) -> tuple[str, str | None]:
         """As leases spell it, and its text if it is no issue. A uid may be of an issue that is still to be pushed."""
-        if validation.is_uid(given):
+        if fields.is_uid(given):
             return given, None
         if given.startswith(claims.TEXT) and (text := given.removeprefix(claims.TEXT).strip()):
             return claims.TEXT + fold(text), text

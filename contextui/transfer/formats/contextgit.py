@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from contextui.core.fields import FIELDS
 from contextui.errors import BadInput
+from contextui.model.records import EDITABLE
 from contextui.transfer.formats import databases
 from contextui.transfer.formats.databases import Database, Row
 from contextui.transfer.intake.incoming import Batch, Edge, Home, Incoming
@@ -209,7 +209,7 @@ class _Reader:
         if len(self._batch.homes) > 1:
             self._batch.homes.setdefault(project, Home(None, {"name": project or "ContextGit, no project"}))
         metadata = (row.rest("head_commit_id") or {}) | (extra or {})
-        (values if "metadata" in FIELDS[record] else stored)["metadata"] = metadata or None
+        (values if "metadata" in EDITABLE[record] else stored)["metadata"] = metadata or None
         incoming = Incoming(
             record=record,
             identity=(record, row.id),

@@ -8,11 +8,12 @@ from contextui.core import conflicts, purged_files
 from contextui.core.places import folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
+from contextui.model import fields
+from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import arrivals, erasure, forks, journal, operations, records, set_aside, validation
 from contextui.store.arrivals import Arrival
 from contextui.store.operations import Operation
-from contextui.store.records import State
 from contextui.text import counted, quoted
 from contextui.transfer.merges import accounted
 from contextui.transfer.reading import Source
@@ -101,7 +102,7 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
     for line, row in tracked(list(source.json_lines()), "Checking", progress):
         if FORMAT in row:
             project, length = row.get("project"), row.get("operations")
-            if row[FORMAT] != _VERSION or not validation.is_uid(project) or type(length) is not int:
+            if row[FORMAT] != _VERSION or not fields.is_uid(project) or type(length) is not int:
                 raise source.error(line, "This heading is damaged, or a newer contextui wrote it. Upgrade contextui.")
             section = sections.setdefault(str(project), _Section(line, str(project), length, row.get("projects")))
             continue
@@ -155,7 +156,7 @@ def _account(
     present = {state.uid: state for state in records.where(space.store, "uid", *section.lines, without="holds")}
     shown = {uid: state for uid, state in present.items() if state.record not in ("project", "note_set")}
 
-    def place(state: State) -> Place:
+    def place(state: StoredRecord) -> Place:
         return Place(section.lines[state.uid], state.handle)
 
     deleted_there = {
@@ -189,5 +190,5 @@ def _account(
         mapped.add(reason, Place(section.lines.get(state.uid, 0), state.handle))
 
 
-def _links(state: State) -> list[str]:
+def _links(state: StoredRecord) -> list[str]:
     return [*(uid for kind in ISSUE_LINKS for uid in state.members(kind)), *filter(None, [state.get("caused_by")])]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from contextui.core import checkpoint_contents, checkpoints, derived, documents, loading
+from contextui.core import checkpoint_contents, checkpoints, derived, loading
 from contextui.core.loading import Listing
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
+from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
 from contextui.model.vocabulary import ISSUE_LINKS, NOTE_KINDS
 from contextui.store import records

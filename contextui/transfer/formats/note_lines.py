@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from contextui.core import notes, references
-from contextui.core.notes import Draft, NoteOptions
+from contextui.core.notes import Draft
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
-from contextui.model.items import Note
+from contextui.model.items import Note, NoteOptions
 from contextui.text import did_you_mean, lead, quoted
 from contextui.transfer.reading import Source
 

@@ -5,16 +5,17 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from contextui.core import fields
+from contextui.core import cleaning
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
+from contextui.model.fields import IDENTIFIER, LINE
+from contextui.model.records import EDITABLE, Fields
 from contextui.model.vocabulary import MAX_BODY_BYTES, MAX_DEPTH, MAX_TAGS, MAX_TITLE_LENGTH
 from contextui.store import validation
-from contextui.store.records import Fields
 from contextui.text import is_unicode, shorten
 from contextui.transfer.intake.incoming import Batch, Incoming
 
-_LINES = ("title", "name", "key", "source", "channel")
+_LINES = {name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER)}
 _CUT_NOTICE = "\n\n[Cut at the limit of 1 MB when imported.]"
 
 
@@ -43,16 +44,16 @@ def clean(space: Workspace, batch: Batch, record: Incoming) -> Cleaned | None:
 
 
 def _fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, Any], tags: list[str]) -> Fields:
-    found = fields.clean(space, record.record, values)
+    found = cleaning.clean(space, record.record, values)
     if record.stored:
         found |= _stored(space, record.stored)
     if tags:
-        found |= fields.retagged(None, add=fields.tags(space, tags))
-    if record.handle and fields.stored_key(space, record.handle) != record.handle:
+        found |= cleaning.retagged(None, add=cleaning.tags(space, tags))
+    if record.handle and cleaning.stored_key(space, record.handle) != record.handle:
         record.handle = ""
     found |= {
-        "external_id": record.external_id and fields.identifier(space, "id", record.external_id),
-        "actor": (record.actor and fields.identifier(space, "author", record.actor)) or batch.format,
+        "external_id": record.external_id and cleaning.identifier(space, "id", record.external_id),
+        "actor": (record.actor and cleaning.identifier(space, "author", record.actor)) or batch.format,
         "created_at": record.created_at,
         "updated_at": record.updated_at,
         "closed_at": record.closed_at,
@@ -64,7 +65,7 @@ def _fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, 
 
 def _stored(space: Workspace, given: Fields) -> Fields:
     """No cleaner knows these fields, and one that other stores refuse would stop every later sync."""
-    stored: Fields = fields.masked_json(space, "field", given)
+    stored: Fields = cleaning.masked_json(space, "field", given)
     try:
         validation.check_fields(stored)
     except validation.Invalid as fault:
@@ -81,7 +82,7 @@ def _fitted(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str,
         batch.mapped.add(reason, record)
     record.actor = actor and shorten(actor, MAX_TITLE_LENGTH)
     overflow: dict[str, Any] = {}
-    has_metadata = "metadata" in fields.FIELDS[record.record]
+    has_metadata = "metadata" in EDITABLE[record.record]
     for name, value in values.items():
         if not isinstance(value, str):
             continue
@@ -90,7 +91,7 @@ def _fitted(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str,
             batch.skipped.add(f"the end of a {name.replace('_', ' ')} over 1 MB", record)
         if name in _LINES and len(value.strip()) > MAX_TITLE_LENGTH:
             # Masked first, since half a secret has no shape to be known by.
-            values[name] = shorten(fields.long_text(space, name, value.strip()) or "", MAX_TITLE_LENGTH)
+            values[name] = shorten(cleaning.long_text(space, name, value.strip()) or "", MAX_TITLE_LENGTH)
             overflow[f"full_{name}"] = value
             whole = "; whole in metadata" * has_metadata
             batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened{whole}", record)

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from contextui.core import fields
+from contextui.core import cleaning
 from contextui.core.places import folders
 from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import Action, BadInput, Message, NextStep
 from contextui.git.location import Location
+from contextui.model.records import Fields
 from contextui.store import journal, merge, records
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields
 from contextui.text import counted, is_unicode, quoted
 from contextui.transfer.intake import planning
 from contextui.transfer.intake.cleaning import Cleaned
@@ -166,7 +166,7 @@ def _description(space: Workspace, home: Home) -> Fields:
     found: Fields = {}
     for name, value in home.values.items():
         try:
-            found |= fields.clean(space, "project", {name: value})
+            found |= cleaning.clean(space, "project", {name: value})
         except BadInput as error:
             space.notice(f"The project's {name} was not taken over. {error}")
     return {name: value for name, value in found.items() if value}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextui.core import checkpoint_contents, checkpoints
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
+from contextui.model.records import Fields
 from contextui.store import records
-from contextui.store.records import Fields
 from contextui.transfer.intake.incoming import Batch
 from contextui.transfer.intake.steps import Step
 

@@ -48,7 +48,7 @@ class Incoming:
     name: str
     """What the report calls it."""
     values: dict[str, Any]
-    """By the names in `fields.FIELDS`."""
+    """By the names in the field table."""
     stored: dict[str, Any] = field(default_factory=dict)
     """Fields that users cannot set, such as `branch`, as they are stored. Secrets in them are masked."""
     original: Original | None = None

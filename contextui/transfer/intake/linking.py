@@ -10,10 +10,10 @@ from math import inf
 
 from contextui.core import derived
 from contextui.core.workspace import Workspace
+from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH
 from contextui.store.mending import in_or_before_cycles
 from contextui.store.models import Link, Record
-from contextui.store.records import Fields
 from contextui.transfer.intake.incoming import POINTERS, Batch, Identity, Incoming
 from contextui.transfer.intake.steps import Step
 

@@ -17,10 +17,10 @@ from contextui.clock import MINUTE, SECOND
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.git import versions
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.store import handles, journal, merge, meta_keys, records
 from contextui.store.models import Operation, Record
-from contextui.store.records import Fields, State
 from contextui.transfer.intake.cleaning import Cleaned
 from contextui.transfer.intake.incoming import Batch, Identity, Incoming
 
@@ -102,7 +102,7 @@ class _Pair:
     space: Workspace
     source: Incoming
     fields: Fields
-    state: State
+    state: StoredRecord
 
     @property
     def earlier_origin(self) -> str | None:

@@ -13,11 +13,11 @@ from contextui.core import integrity
 from contextui.core.derived import Sql
 from contextui.core.history import activity
 from contextui.core.workspace import Workspace
+from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH
 from contextui.store import aliases, handles, journal, merge, records
 from contextui.store.merge import Entry
 from contextui.store.models import Operation
-from contextui.store.records import Fields, State
 from contextui.text import fold, quoted
 from contextui.transfer.intake import holding, linking, note_links, origins
 from contextui.transfer.intake.cleaning import Cleaned
@@ -99,7 +99,7 @@ def plan(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> Plan:
     return Plan(changing, len(steps) - len(changing), replanned)
 
 
-def original(space: Workspace, record: Incoming) -> State | None:
+def original(space: Workspace, record: Incoming) -> StoredRecord | None:
     """The project's own record that this was exported from, even if it has been deleted since."""
     if record.original:
         for state in records.where(space.store, "uid", record.original.uid, without=HOLDS):
@@ -189,7 +189,7 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
     elif state.record == "issue" and (state.get("status") == "closed") != (step.wanted.get("status") == "closed"):
         for name in _CLOSING:
             change.pop(name, None)
-    if sum(name.startswith("tag:") for name in records.merged(state.fields, change)) > MAX_TAGS:
+    if sum(name.startswith("tag:") for name in merged(state.fields, change)) > MAX_TAGS:
         step.change = {name: value for name, value in change.items() if not (name.startswith("tag:") and value)}
         batch.skipped.add(f"new tags that would make more than {MAX_TAGS}", step.source)
 
@@ -202,7 +202,9 @@ def _settle_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
         return fold(key), step.wanted.get("scope"), step.wanted.get("namespace")
 
     def is_free(key: str, step: Step) -> bool:
-        rival = integrity.key_rival(space.store, State(None, step.uid, space.project, "", step.wanted | {"key": key}))
+        rival = integrity.key_rival(
+            space.store, StoredRecord(None, step.uid, space.project, "", step.wanted | {"key": key})
+        )
         return rival is None and place(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
 
     for step in steps:

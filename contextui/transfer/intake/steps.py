@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from contextui.errors import Action, Message, NextStep
-from contextui.store.records import Fields, State
+from contextui.model.records import Fields, StoredRecord
 from contextui.transfer.intake.incoming import Incoming
 
 OVERWRITTEN = Message(
@@ -17,7 +17,7 @@ _BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "
 class Step:
     source: Incoming
     uid: str
-    state: State | None
+    state: StoredRecord | None
     """The record as it is here."""
     base: Fields
     """What the imports that are in force have brought."""

@@ -2,9 +2,9 @@
 
 from contextui.core.work import claims, issues
 from contextui.core.workspace import Workspace
+from contextui.model.records import StoredRecord
 from contextui.store import handles, records
 from contextui.store.journal import Transaction
-from contextui.store.records import State
 from contextui.transfer.intake import holding
 from contextui.transfer.intake.planning import Plan
 from contextui.transfer.intake.steps import Step
@@ -35,7 +35,7 @@ def _create(space: Workspace, action: Transaction, step: Step) -> None:
     action.create(step.uid, fields)
 
 
-def _update(space: Workspace, action: Transaction, step: Step, state: State) -> None:
+def _update(space: Workspace, action: Transaction, step: Step, state: StoredRecord) -> None:
     # The next import reads the row's time from this one's change, so it must be the source's.
     change = step.change | {name: step.wanted[name] for name in ("updated_at",) if name in step.wanted}
     if state.record == "note":

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
-from contextui.core import deletion, documents, edits, loading, references, relations
+from contextui.core import deletion, edits, loading, references, relations
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.model import filters
+from contextui.model import documents, filters
 from contextui.model.items import Item
 from contextui.model.vocabulary import PRIORITIES
 from contextui.text import counted, quoted, shorten

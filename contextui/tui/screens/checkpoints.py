@@ -13,13 +13,13 @@ from textual.containers import Container
 
 from contextui.actions import closing
 from contextui.actions.status import status
-from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, documents, fields
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, cleaning
 from contextui.core.checkpoint_restore import Restoration
 from contextui.core.checkpoint_resume import Resumption
 from contextui.core.checkpoint_split import Part, Split
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.model import filters
+from contextui.model import documents, filters
 from contextui.model.items import Checkpoint, Item
 from contextui.text import counted
 from contextui.transfer.formats.checkpoints import resuming
@@ -175,7 +175,7 @@ class SplitScreen(Page):
 
     def _ask_name(self, heading: str, name: str, then: Callable[[str], None]) -> None:
         def checked(space: Workspace, entered: Entered) -> str:
-            return str(fields.clean(space, "checkpoint", entered)["title"])
+            return str(cleaning.clean(space, "checkpoint", entered)["title"])
 
         self.app.push_screen(Form(heading, [Field("name", name)], checked, then, verb="name it"))
 

@@ -10,8 +10,8 @@ from contextui.core.checkpoint_resume import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep, NotFound
 from contextui.git import checkouts
+from contextui.model.records import StoredRecord
 from contextui.store import records
-from contextui.store.records import State
 from contextui.text import fold, quoted
 from contextui.transfer.formats.checkpoints import files
 from contextui.transfer.formats.checkpoints.files import File
@@ -21,7 +21,7 @@ _LISTED = 8
 
 
 class _Choice(NamedTuple):
-    state: State
+    state: StoredRecord
     file: File | None = None
 
 
@@ -115,7 +115,7 @@ def _read(space: Workspace, file: File) -> Iterator[_Choice]:
     elif cleaned := cleaning.clean(space, batch, record):
         space.masked_secrets = masked  # Nothing is stored, so there is nothing to tell.
         fields = cleaned.fields | {"record": "checkpoint", "handle": file.stem, "actor": "file"}
-        yield _Choice(State(None, uid, space.project, "", fields), file)
+        yield _Choice(StoredRecord(None, uid, space.project, "", fields), file)
 
 
 def _rank(space: Workspace, choice: _Choice) -> tuple[bool, int]:

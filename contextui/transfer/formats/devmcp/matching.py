@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from contextui.core import derived
 from contextui.core.workspace import Workspace
+from contextui.model.records import StoredRecord
 from contextui.store import handles, journal, merge, records
 from contextui.store.models import Record
-from contextui.store.records import State
 from contextui.transfer.formats import times
 from contextui.transfer.formats.devmcp import entries
 from contextui.transfer.formats.devmcp.baseline import Baseline, Print, hashed, print_of
@@ -27,7 +27,7 @@ _SIGNS = (("category", "key", "created"), ("category", "key"), ("created", "upda
 class Match:
     entry: Entry
     uid: str
-    state: State | None
+    state: StoredRecord | None
     there: Print
     base: Print
     here: Print
@@ -46,7 +46,7 @@ class Match:
         return {part for part in parts if self.there.get(part) not in (self.base.get(part), self.here.get(part))}
 
 
-def project_notes(space: Workspace) -> list[State]:
+def project_notes(space: Workspace) -> list[StoredRecord]:
     """Those of a session or a context branch are not the repository's to keep."""
     query = Record.select(Record.uid).where(derived.live(space, "note"), Record.scope.is_null(), Record.kind != "trace")
     return records.where(space.store, "uid", *space.store.column(query))
@@ -82,7 +82,7 @@ def match(space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout
     return matches
 
 
-def _allow_for_age(space: Workspace, checkout: Checkout, one: Match, note: State) -> None:
+def _allow_for_age(space: Workspace, checkout: Checkout, one: Match, note: StoredRecord) -> None:
     """An entry of an older checkout or copy has only the edits that set it apart from the note as it was then."""
     if one.there == one.here:
         one.base = one.base or one.here
@@ -128,7 +128,7 @@ def _sole(things: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, T
     return {said: group[0] for said, group in groups.items() if len(group) == 1}
 
 
-def _when_written(space: Workspace, note: State, history: list[merge.Entry], there: Print, here: Print) -> Print:
+def _when_written(space: Workspace, note: StoredRecord, history: list[merge.Entry], there: Print, here: Print) -> Print:
     """The version of the note that the entry is most like, the newest of equals."""
     versions = [note._replace(fields=merge.fold(history[:end])) for end in range(len(history), 0, -1)]
     past = [print_of(entries.as_read(e)) for one in versions for e in entries.of_notes(space, [one]).values()]

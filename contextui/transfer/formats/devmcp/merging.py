@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contextui.clock import NEVER
-from contextui.core import deletion, derived, fields, usage
+from contextui.core import deletion, derived, usage
+from contextui.core.cleaning import with_tags
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
+from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.store import handles, merge, records, validation
 from contextui.store.journal import Transaction
-from contextui.store.records import Fields, State
 from contextui.text import fold, shorten
 from contextui.transfer.formats.devmcp import entries, matching, pages, session_log
 from contextui.transfer.formats.devmcp.baseline import Baseline, print_of
@@ -144,15 +145,15 @@ def _change(space: Workspace, batch: Batch, match: Match) -> Fields | None:
         names = (_STORED_AS.get(part, part) for part in both)
         change |= merge.unseen((name for name in names if state.get(name) != wanted.get(name)), space.store.new_uid())
     if "tags" in edited:
-        change |= fields.with_tags(state, [tag for name, tag in wanted.items() if name.startswith("tag:")])
+        change |= with_tags(state, [tag for name, tag in wanted.items() if name.startswith("tag:")])
     if "updated" not in edited and _restarts_lifetime(space, state, change):
         change["touched_at"] = space.now()
     return change
 
 
-def _restarts_lifetime(space: Workspace, note: State, change: Fields) -> bool:
+def _restarts_lifetime(space: Workspace, note: StoredRecord, change: Fields) -> bool:
     """A new text does, as any save. So does a new lifetime, or an old note would expire on being given one."""
-    after = note._replace(fields=records.merged(note.fields, change))
+    after = note.changed(change)
     old, new = (one.get("ttl", derived.lifetimes(space)[one.get("kind")]) for one in (note, after))
     return bool(after.get("body") != note.get("body") or new not in (old, NEVER))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from contextui.core.fields import FIELDS
+from contextui.model.records import EDITABLE
 from contextui.transfer.formats.databases import Database, Row
 from contextui.transfer.intake.incoming import Batch, Identity, Incoming
 from contextui.transfer.report import Progress, tracked
@@ -54,7 +54,7 @@ class Reading:
             handle=more.pop("handle", ""),
             **more,
         )
-        (incoming.values if "metadata" in FIELDS[record] else incoming.stored)["metadata"] = row.rest(*_BOOKKEEPING)
+        (incoming.values if "metadata" in EDITABLE[record] else incoming.stored)["metadata"] = row.rest(*_BOOKKEEPING)
         self.batch.add(incoming)
 
 

@@ -1,7 +1,10 @@
 """Records as text for people: a line of facts, and Markdown."""
 
 from contextui.clock import SECOND, local_time, rough_duration
+from contextui.model.fields import TEXT
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Thread
+from contextui.model.records import EDITABLE
+from contextui.model.vocabulary import RECORDS
 from contextui.text import counted
 
 _TREE_REASONS = {
@@ -14,7 +17,7 @@ _TREE_REASONS = {
 
 
 def facts(item: Item) -> list[str]:
-    """What is worth knowing at a glance, most telling first."""
+    """Return a record's short facts, such as its kind, status and author, the most important first."""
     own: list[object] = []
     match item:
         case Note():
@@ -48,7 +51,7 @@ def facts(item: Item) -> list[str]:
 
 
 def why_not_ready(issue: Issue) -> str | None:
-    """What holds an issue back, where its status does not say it all."""
+    """Return what holds an issue back, if its status alone does not explain that."""
     if issue.status == "blocked" and issue.waits_for:
         return f"waits for {' '.join(issue.waits_for[:5])}"
     if issue.status == "deferred" and issue.deferred_until:
@@ -57,36 +60,37 @@ def why_not_ready(issue: Issue) -> str | None:
 
 
 def standing(note: Note) -> list[str]:
-    """What a context branch or a merge makes of a note."""
+    """Return the facts about a note's context branch and its conflicts."""
     where = "tried on the abandoned" if note.abandoned else "on the"
     branch = [f"{where} context branch {note.context_branch}"] if note.context_branch else []
     conflict = [f"conflicts with {note.conflicts_with}"] if note.conflicts_with else []
-    return branch + conflict + ["has a conflicting version"] * note.disputed
+    return branch + conflict + (["has a conflicting version"] if note.disputed else [])
 
 
 def sections(item: Item) -> list[tuple[str | None, str]]:
-    """A record's Markdown texts, each under its heading; the main text has none."""
-    found: list[tuple[str | None, str | None]] = []
+    """Return a record's Markdown texts, each with its heading. The main text has no heading."""
+    if item.record not in RECORDS:
+        return []
+    texts = [field for field in EDITABLE[item.record].values() if field.type == TEXT]
+    found = {None if field.stored_as == "body" else field.label: getattr(item, field.name) for field in texts}
     match item:
         case Note():
-            found = [(None, item.body), ("Rationale", item.rationale)]
-            found += [("Worked", item.what_worked), ("Failed", item.what_failed)]
-            found += [("Files", "\n".join(f"- `{path}`" for path in item.files))]
-        case Thread():
-            found = [("Answer", item.answer)]
-        case Issue():
-            found = [(None, item.description), ("Details", item.details), ("Closed", item.close_reason)]
-        case Plan():
-            in_body = item.success_criteria and item.success_criteria in (item.body or "")
-            found = [(None, item.body), ("Success criteria", None if in_body else item.success_criteria)]
-        case Checkpoint():
+            found["Files"] = "\n".join(f"- `{path}`" for path in item.files)
+        case Plan() if (item.success_criteria or "") in (item.body or ""):
+            del found["Success criteria"]
+        case Checkpoint():  # Its headings are those of checkpoint files.
             work = "\n".join(f"{number}. {text}" for number, text in enumerate(item.remaining, 1))
-            found = [("Summary", item.summary), ("Decisions Made", item.decisions)]
-            found += [("Remaining Work", work), ("Notes", item.remarks)]
-    return [(heading, text) for heading, text in found if text]
+            found = {
+                "Summary": item.summary,
+                "Decisions Made": item.decisions,
+                "Remaining Work": work,
+                "Notes": item.remarks,
+            }
+    return [(heading, text) for heading, text in found.items() if text]
 
 
 def markdown(item: Item) -> str:
+    """Return a whole record as a Markdown section."""
     name = item.key if isinstance(item, Note) else item.title
     parts = [f"## {name or item.record} [{item.id}]", " · ".join(facts(item))]
     parts += [f"### {heading}\n\n{text}" if heading else text for heading, text in sections(item)]
@@ -94,7 +98,7 @@ def markdown(item: Item) -> str:
 
 
 def editable_text(item: Item) -> str:
-    """What an editor opens: a note's body, or a title with the main text under it."""
+    """Return the text to open in an editor: a note's body, or a title with the main text under it."""
     if isinstance(item, Note):
         return item.body
     name = _MAIN_TEXT.get(item.record)
@@ -102,7 +106,7 @@ def editable_text(item: Item) -> str:
 
 
 def edited_values(item: Item, text: str) -> dict[str, str]:
-    """The fields that `text`, an edited `editable_text`, changes."""
+    """Return the fields that were changed in an edited `editable_text`."""
     if isinstance(item, Note):
         body = text if item.body.endswith("\n") else text.removesuffix("\n")  # Editors add one.
         return {"body": body} if body != item.body else {}

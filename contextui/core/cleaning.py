@@ -1,7 +1,7 @@
-"""Checking what users give, and turning it into stored fields. All their text passes through here."""
+"""Cleaning of input: it checks what users give, masks secrets and returns stored fields. All their text passes here."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import partial
 from typing import Any
@@ -10,8 +10,10 @@ from contextui.clock import parse_future, parse_lifetime
 from contextui.core import secrets
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
+from contextui.model import fields as types
 from contextui.model import vocabulary as words
-from contextui.store.records import Fields, State
+from contextui.model.fields import Field, FieldType
+from contextui.model.records import EDITABLE, Fields, StoredRecord
 from contextui.text import did_you_mean, fold, quoted
 
 Cleaner = Callable[[Workspace, str, Any], Any]
@@ -19,6 +21,7 @@ Masker = Callable[[str], tuple[str, int]]
 
 
 def long_text(space: Workspace, name: str, value: Any, mask: Masker = secrets.mask) -> str | None:
+    """Return a text with its secrets masked, or None if it is blank. `name` is what an error calls it."""
     text = _string(name, value)
     check_size(name, text)
     if not space.keep_secrets and space.settings["mask_secrets"]:
@@ -28,33 +31,37 @@ def long_text(space: Workspace, name: str, value: Any, mask: Masker = secrets.ma
 
 
 def check_size(name: str, text: str) -> None:
+    """Refuse a text that is too long or is not valid Unicode."""
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
         raise BadInput(f"The {name} is not valid Unicode. Convert it to UTF-8 and try again.") from None
-    if size > words.MAX_BODY_BYTES:
+    if size > types.TEXT.limit:
         raise BadInput(f"The {name} is {size:,} bytes; the limit is 1 MB. Keep it in a file and cite that.")
 
 
 def line(space: Workspace, name: str, value: Any, mask: Masker = secrets.mask) -> str | None:
+    """Return a short text as one line with its secrets masked, or None if it is blank."""
     text = _string(name, value).strip()
-    if len(text) > words.MAX_TITLE_LENGTH:
-        raise BadInput(f"The {name} has {len(text):,} characters; the limit is {words.MAX_TITLE_LENGTH}.")
+    if len(text) > types.LINE.limit:
+        raise BadInput(f"The {name} has {len(text):,} characters; the limit is {types.LINE.limit}.")
     masked = long_text(space, name, text, mask)
     return masked and " ".join(part.strip() for part in masked.splitlines())
 
 
 def identifier(space: Workspace, name: str, value: Any) -> str | None:
-    """A line by which something is found again, so two that differ in a secret must stay different."""
+    """Clean a key or a name. Two that differ only in a secret stay different when masked."""
     return line(space, name, value, secrets.mask_name)
 
 
 def stored_key(space: Workspace, key: str) -> str:
-    """A key, or a filter that names one, as a save would store it. It is not counted as a masked secret."""
+    """Return a key, or a filter that names one, as a save would store it, without reporting a masked secret."""
     return secrets.mask_name(key)[0] if not space.keep_secrets and space.settings["mask_secrets"] else key
 
 
 def required(cleaner: Cleaner) -> Cleaner:
+    """Return a cleaner that also refuses an empty value."""
+
     def clean(space: Workspace, name: str, value: Any) -> Any:
         if (cleaned := cleaner(space, name, value)) is None:
             raise BadInput(f"The {name} is empty. Give it some text.")
@@ -64,7 +71,7 @@ def required(cleaner: Cleaner) -> Cleaner:
 
 
 def strings(name: str, value: Any) -> list[str]:
-    """A list of texts; one text alone counts as a list of it."""
+    """Return a value as a list of texts. A single text becomes a list of one."""
     if isinstance(value, str):
         return [value]
     if not isinstance(value, list | tuple | set | frozenset) or not all(isinstance(v, str) for v in value):
@@ -73,15 +80,15 @@ def strings(name: str, value: Any) -> list[str]:
 
 
 def tags(space: Workspace, given: Any) -> list[str]:
-    """Tags as typed, less a leading `#`. A comma separates two, as it does in filters."""
+    """Return tags as typed, without a leading `#`. A comma separates two, as it does in filters."""
     typed = (part.strip().lstrip("#") for text in strings("tags", given) for part in text.split(","))
     found = {fold(tag): tag for part in typed if (tag := identifier(space, "tag", part))}
     _check_tag_count(len(found))
     return list(found.values())
 
 
-def retagged(state: State | None, add: Iterable[str] = (), remove: Iterable[str] = ()) -> Fields:
-    """The change that adds and removes tags. A tag keeps the letter case that it was first given in."""
+def retagged(state: StoredRecord | None, add: Iterable[str] = (), remove: Iterable[str] = ()) -> Fields:
+    """Return the change that adds and removes tags. A tag keeps the letter case that it was first given in."""
     present = state.members("tag") if state else {}
     change: dict[str, str | None] = dict.fromkeys(map(fold, remove))
     change |= {fold(tag): present.get(fold(tag), tag) for tag in add}
@@ -89,14 +96,14 @@ def retagged(state: State | None, add: Iterable[str] = (), remove: Iterable[str]
     return {f"tag:{name}": tag for name, tag in change.items()}
 
 
-def with_tags(state: State | None, wanted: Iterable[str]) -> Fields:
-    """The change after which a record has exactly these tags."""
+def with_tags(state: StoredRecord | None, wanted: Iterable[str]) -> Fields:
+    """Return the change after which a record has exactly these tags."""
     return retagged(state, add=wanted, remove=state.members("tag") if state else ())
 
 
 def clean(space: Workspace, record: str, values: Mapping[str, Any]) -> Fields:
-    """Stored fields for the values that were given. None means not given; an empty text clears."""
-    known = FIELDS[record]
+    """Return stored fields for the values that were given. None means not given; an empty text clears."""
+    known = EDITABLE[record]
     cleaned = {}
     for name, value in values.items():
         if value is None:
@@ -104,14 +111,18 @@ def clean(space: Workspace, record: str, values: Mapping[str, Any]) -> Fields:
         if name not in known:
             hint = did_you_mean(name, known) or f" It has: {', '.join(known)}."
             raise BadInput(f"{'An' if record == 'issue' else 'A'} {record} has no {quoted(name)} to set.{hint}")
-        cleaned[stored_name(name)] = known[name](space, name.replace("_", " "), value)
+        cleaned[known[name].stored_as] = _clean_field(space, known[name], value)
     if cleaned.get("deferred_until") is not None and cleaned.setdefault("status", "deferred") != "deferred":
         raise BadInput(f"A date goes only with the status deferred, not {cleaned['status']}. Leave one of them out.")
     return cleaned
 
 
-def stored_name(name: str) -> str:
-    return _STORED_AS.get(name, name)
+def _clean_field(space: Workspace, field: Field[Any], value: Any) -> Any:
+    name = field.name.replace("_", " ")
+    if field.choices:
+        return words.choose(name, _string(name, value), field.choices)
+    cleaner = _CLEANERS[field.type]
+    return (required(cleaner) if field.required else cleaner)(space, name, value)
 
 
 def _check_tag_count(count: int) -> None:
@@ -121,14 +132,10 @@ def _check_tag_count(count: int) -> None:
 
 def _string(name: str, value: Any) -> str:
     if not isinstance(value, str):
-        sort = "an object" if isinstance(value, dict) else "a list" if isinstance(value, list) else None
-        found = sort or quoted(json.dumps(value, default=str))
+        what = "an object" if isinstance(value, dict) else "a list" if isinstance(value, list) else None
+        found = what or quoted(json.dumps(value, default=str))
         raise BadInput(f"The {name} must be text, not {found}.")
     return value
-
-
-def _one_of(choices: Collection[str]) -> Cleaner:
-    return lambda _, name, value: words.choose(name, _string(name, value), choices)
 
 
 def _priority(_: Workspace, name: str, value: Any) -> int:
@@ -153,7 +160,7 @@ def _flag(_: Workspace, name: str, value: Any) -> bool | None:
 
 def _prefix(_: Workspace, name: str, value: Any) -> str:
     text = _string(name, value).strip().upper()
-    if not (text.isascii() and text.isalnum() and len(text) <= 12):
+    if not (text.isascii() and text.isalnum() and len(text) <= types.PREFIX.limit):
         raise BadInput(f"An issue prefix is 1 to 12 letters or digits, not {quoted(text)}.")
     return text
 
@@ -163,13 +170,13 @@ def _metadata(space: Workspace, name: str, value: Any) -> Any:
         size = len(json.dumps(value, allow_nan=False)) if isinstance(value, dict) else None
     except (TypeError, ValueError, RecursionError):
         size = None
-    if size is None or size > words.MAX_BODY_BYTES:
+    if size is None or size > types.JSON.limit:
         raise BadInput(f"The {name} must be a JSON object of at most 1 MB.")
     return masked_json(space, name, value) or None
 
 
 def masked_json(space: Workspace, name: str, value: Any, depth: int = 0, key: str = "") -> Any:
-    """With every text masked, keys too. `key` is the one that the value stands under."""
+    """Return a JSON value with secrets masked in its texts and keys. `key` is the key that holds the value."""
     if depth > words.MAX_DEPTH:
         raise BadInput(f"The {name} is nested over {words.MAX_DEPTH} deep. Flatten it.")
     if isinstance(value, dict):
@@ -186,51 +193,14 @@ def masked_json(space: Workspace, name: str, value: Any, depth: int = 0, key: st
     )
 
 
-_STORED_AS = {"description": "body", "summary": "body", "type": "kind", "name": "title"}
-
-FIELDS: dict[str, dict[str, Cleaner]] = {
-    "note": {
-        "body": required(long_text),
-        "key": identifier,
-        "kind": _one_of(words.NOTE_KINDS),
-        "priority": _priority,
-        "ttl": _lifetime,
-        "pinned": _flag,
-        "what_worked": long_text,
-        "what_failed": long_text,
-        "rationale": long_text,
-        "source": line,
-        "channel": identifier,
-        "action_type": _one_of(words.ACTION_TYPES),
-        "metadata": _metadata,
-    },
-    "thread": {"title": required(identifier), "kind": _one_of(words.THREAD_KINDS), "answer": long_text},
-    "plan": {
-        "title": required(line),
-        "body": long_text,
-        "success_criteria": long_text,
-        "status": _one_of(words.PLAN_STATUSES),
-    },
-    "issue": {
-        "title": required(line),
-        "description": long_text,
-        "details": long_text,
-        "type": _one_of(words.ISSUE_TYPES),
-        "priority": _priority,
-        "status": _one_of(words.ISSUE_STATUSES),
-        "deferred_until": _future_time,
-        "close_reason": long_text,
-        "metadata": _metadata,
-    },
-    "checkpoint": {
-        "name": required(identifier),
-        "status": line,
-        "summary": long_text,
-        "decisions": long_text,
-        "remarks": long_text,
-    },
-    "session": {"name": required(identifier), "description": long_text, "channel": identifier},
-    "branch": {"name": required(identifier), "description": long_text},
-    "project": {"name": required(identifier), "description": long_text, "prefix": _prefix},
+_CLEANERS: dict[FieldType, Cleaner] = {
+    types.TEXT: long_text,
+    types.LINE: line,
+    types.IDENTIFIER: identifier,
+    types.JSON: _metadata,
+    types.FLAG: _flag,
+    types.PRIORITY: _priority,
+    types.LIFETIME: _lifetime,
+    types.TIME: _future_time,
+    types.PREFIX: _prefix,
 }
-"""What can be set on each sort of record, by the name that users know it by."""
