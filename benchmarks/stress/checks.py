@@ -51,7 +51,7 @@ def files(store: Store) -> Iterator[str]:
     yield from (f"integrity_check: {line}" for line in store.column("PRAGMA integrity_check") if line != "ok")
     yield from (f"The word index is wrong: {fault}." for fault in health.index_faults(store))
     for path in backups_in(store.home):
-        if (survey := backups.survey(store, path)) is None or survey.only_here:
+        if (survey := backups.inspect(store, path)) is None or survey.only_here:
             yield f"The backup {path.name} is damaged, or has operations that the store lacks."
     before = {table: store.run(f"SELECT * FROM {table}") for table in _DERIVED}
     journal.rebuild(store)

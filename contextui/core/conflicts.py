@@ -13,10 +13,10 @@ from contextui.model.items import Item
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
 from contextui.store import clashes, journal, merge, records
-from contextui.store.clashes import Clash
+from contextui.store.clashes import TextConflict
 from contextui.store.journal import Transaction
 from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.withdrawal import TIDYING
+from contextui.store.withdrawal import DEDUPLICATE_VERB
 
 SIDES = ("current", "other", "both")
 
@@ -48,16 +48,18 @@ class Disagreement:
 def listing(space: Workspace) -> list[Disagreement]:
     pairs = (loading.load_all(space, Item, pair) for pair in scopes.key_conflicts(space))
     keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
-    return keys + [_versions(space, clash) for clash in clashes.listed(space.store, space.project)]
+    return keys + [_versions(space, clash) for clash in clashes.list_conflicts(space.store, space.project)]
 
 
 def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
     """The conflicts between two versions of a text of this record."""
-    return [_versions(space, one) for one in clashes.listed(space.store, item.project_uid) if one.record == item.uid]
+    return [
+        _versions(space, one) for one in clashes.list_conflicts(space.store, item.project_uid) if one.record == item.uid
+    ]
 
 
 def count(space: Workspace) -> int:
-    return len(scopes.key_conflicts(space)) + len(clashes.listed(space.store, space.project))
+    return len(scopes.key_conflicts(space)) + len(clashes.list_conflicts(space.store, space.project))
 
 
 def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
@@ -70,7 +72,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
         if pair := next((pair for pair in scopes.key_conflicts(space) if named.uid in pair), None):
             kept = _settle_key(space, action, *pair, keep, text)
         elif clash := next(
-            (one for one in clashes.listed(space.store, space.project) if one.record == named.uid), None
+            (one for one in clashes.list_conflicts(space.store, space.project) if one.record == named.uid), None
         ):
             kept = _settle_text(space, action, named, clash, keep, text)
         else:
@@ -97,7 +99,7 @@ def _settle_key(space: Workspace, action: Transaction, other: str, current: str,
 
 
 def _settle_text(
-    space: Workspace, action: Transaction, record: StoredRecord, clash: Clash, keep: str, text: str | None
+    space: Workspace, action: Transaction, record: StoredRecord, clash: TextConflict, keep: str, text: str | None
 ) -> str:
     history = journal.histories(space.store, [record.uid])[record.uid]
     current, other = record.get(clash.field), merge.text_by(history, clash.field, clash.loser)
@@ -111,7 +113,7 @@ def _settle_text(
     return action.update(record.uid, {clash.field: other if keep == "other" else current, settled: True}).uid
 
 
-def _versions(space: Workspace, clash: Clash) -> Disagreement:
+def _versions(space: Workspace, clash: TextConflict) -> Disagreement:
     (record,) = records.where(space.store, "uid", clash.record, without=HOLDS)
     history = journal.histories(space.store, [record.uid])[record.uid]
     sides = []
@@ -134,7 +136,7 @@ def merge_duplicates(space: Workspace) -> set[str]:
     if not any(_duplicate_pair(space, *pair) for pair in scopes.key_conflicts(space)):
         return set()
     united = set()
-    with space.action(TIDYING, automatic=True) as action:
+    with space.action(DEDUPLICATE_VERB, automatic=True) as action:
         for twin_uid, note_uid in scopes.key_conflicts(space):
             if pair := _duplicate_pair(space, twin_uid, note_uid):
                 twin, note = pair
@@ -153,7 +155,7 @@ def merge_duplicates(space: Workspace) -> set[str]:
 
 def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[StoredRecord, StoredRecord] | None:
     """Whether each text of the twin is one that the note has, once had or lacks altogether."""
-    if twin_uid in clashes.records(space.store):  # It has another text too, which would go with it.
+    if twin_uid in clashes.conflicted_records(space.store):  # It has another text too, which would go with it.
         return None
     twin, note = records.get(space.store, twin_uid), records.get(space.store, note_uid)
     assert twin and note

@@ -71,7 +71,7 @@ def purge(space: Workspace, reference: str) -> Item:
     with space.action(purges.VERB) as action:
         state = _purgeable(space, action, reference)
         if state.record in _CONTAINERS and state.get("gone") != "purged":
-            places = copies.everywhere_in(store, state.uid, ("title", "body"))
+            places = copies.places_of_fields(store, state.uid, ("title", "body"))
             erased = erasure.erase(store, state.project, places, are_journaled=False)
             erasure.journal_copies(store, action.origin)
             is_here = state.uid == space.project and space.is_in_own_folder
@@ -79,7 +79,7 @@ def purge(space: Workspace, reference: str) -> Item:
                 there.update(state.uid, {"title": space.anchor.name if is_here else state.handle})
         else:
             selves = [state, *_earlier_selves(space, state)]
-            whole = purges.Purges({one.uid for one in selves})
+            whole = purges.PurgeSet({one.uid for one in selves})
             erased = erasure.erase(store, state.project, whole, are_journaled=False)
             erasure.journal_copies(store, action.origin)
             for one in selves:
@@ -88,7 +88,9 @@ def purge(space: Workspace, reference: str) -> Item:
             for project in store.column(_CHANGED_FROM, [state.uid, state.project]):
                 with _purging_in(space, action, project) as there:  # Its remotes have those changes of a session.
                     there.affirm(state.uid, {"gone": "purged"})
-    _tell_of_copies(space, erased.copies - {state.uid}, set(copies.holders(store, erased.texts)) - {state.uid})
+    _tell_of_copies(
+        space, erased.copies - {state.uid}, set(copies.records_containing(store, erased.texts)) - {state.uid}
+    )
     purged_files.erase(space, erased)
     finish_purge(space)
     return loading.load(space, Item, state.uid)
@@ -174,7 +176,7 @@ def _purgeable(space: Workspace, action: Transaction, reference: str) -> StoredR
         ]
         if len(found) == 1:
             return found[0]
-        if making := erasure.set_aside_making(space.store, space.project, reference):
+        if making := erasure.find_in_undone_import(space.store, space.project, reference):
             uid, fields = making
             return action.create(uid, fields | {"deleted_at": action.now, "gone": "purged"})
         raise

@@ -184,7 +184,7 @@ def _is(space: Workspace, flag: str) -> Sql:
         case "superseded":
             return Record.superseded_by.is_null(False)
         case "conflicted":
-            return Record.uid.in_(each({*scopes.conflicting_ids(space), *clashes.records(space.store)}))
+            return Record.uid.in_(each({*scopes.conflicting_ids(space), *clashes.conflicted_records(space.store)}))
         case "ready":
             return (Record.record == "issue") & derived.is_ready(space)
     return Record.deleted_at.is_null(False)

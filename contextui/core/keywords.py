@@ -119,7 +119,7 @@ def candidates(text: str) -> Iterator[tuple[str, float]]:
 
 def _token_candidates(token: str, *, is_first: bool) -> Iterator[tuple[str, float]]:
     """Yield the candidates in one token. An identifier such as `max_retries` also yields its parts."""
-    parts = [piece for part in re.split("[-_]", token) for piece in words.humps(part) or [part]]
+    parts = [piece for part in re.split("[-_]", token) for piece in words.camel_case_parts(part) or [part]]
     if len(parts) == 1 or (token.isalnum() and len(token) <= 10 and min(map(len, parts)) < 4):  # SQLite, macOS
         is_capitalised = not token[is_first:].islower()
         score = _shape_score(token.lower()) * (1.3 if is_capitalised else 1)
@@ -255,7 +255,7 @@ class Lexicon:
         found: dict[Stems, float] = {}
         lengths = sorted(set(map(len, self._tags)) - {0})
         for text, weight in weighted if lengths else ():
-            stems = stems_of(f"{text} , {' '.join(words.humps(text))}")
+            stems = stems_of(f"{text} , {' '.join(words.camel_case_parts(text))}")
             for length in lengths:
                 for start in range(len(stems) - length + 1):
                     if (term := tuple(stems[start : start + length])) in self._tags:

@@ -145,7 +145,7 @@ class _Batch:
 
     @cached_property
     def _disputed(self) -> set[str]:
-        return clashes.records(self.space.store)
+        return clashes.conflicted_records(self.space.store)
 
     @cached_property
     def _rivals(self) -> dict[str, str]:

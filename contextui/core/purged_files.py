@@ -69,7 +69,7 @@ def _rewrite(
 
 
 def _draft(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:
-    return name, copies.removed_from(content, erased.texts, is_related=False)
+    return name, copies.remove_from_document(content, erased.texts, is_related=False)
 
 
 def _checkpoint(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:
@@ -93,7 +93,7 @@ def _checkpoint(space: Workspace, erased: Erased, name: str, content: str) -> tu
 
 def _sections_without(erased: Erased, body: str) -> Iterator[str]:
     for index, part in enumerate(_HEADING.split(body)):
-        left = part if index % 2 else copies.removed_from(part, erased.texts, is_related=True)
+        left = part if index % 2 else copies.remove_from_document(part, erased.texts, is_related=True)
         yield left or part.replace(part.strip(), PLACEHOLDER if part else "")
 
 
@@ -106,7 +106,7 @@ def _devmcp_page(space: Workspace, erased: Erased, name: str, content: str) -> t
     for entry in entries:
         heading, _, rest = entry.partition("\n")
         key = heading.removeprefix("###").strip()
-        left = copies.removed_from(rest, erased.texts, is_related=True) if key in purged | copying else rest
+        left = copies.remove_from_document(rest, erased.texts, is_related=True) if key in purged | copying else rest
         if key in copying or left == rest:
             head += f"{heading}\n{left}" if left != rest else entry
     return name, head

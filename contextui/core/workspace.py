@@ -207,12 +207,12 @@ class Workspace:
     def one_step(self) -> Iterator[None]:
         """One transaction and one undo step for actions in several projects, which each have their own journal."""
         self.look_around()
-        with journal.one_step(self.store, Origin(self.project, *self.actor)):
+        with journal.single_undo_step(self.store, Origin(self.project, *self.actor)):
             yield
 
     def back_up(self, seconds: float = 0) -> bool:
         """Give the automatic backup a moment, if it is due. Returns whether it needs more."""
-        return rotation.keep_up(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
+        return rotation.run_automatic(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
 
     def look_around(self) -> None:
         """Ask git and read the settings now, which must not happen under the write lock."""

@@ -39,11 +39,11 @@ def is_partial_clone(root: Path) -> bool:
     return bool(read_settings(root, r"remote\..*\.promisor|extensions\.partialclone"))
 
 
-def is_new(root: Path, path: str) -> bool:
+def is_untracked(root: Path, path: str) -> bool:
     """Untracked, and not ignored."""
     return any(lines(root, "ls-files", "--others", "--exclude-standard", "--", path))
 
 
-def files(root: Path) -> list[str]:
+def list_files(root: Path) -> list[str]:
     listed = "\n".join(lines(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     return sorted({decoded(name) for name in listed.split("\0") if name})

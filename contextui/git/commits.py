@@ -23,7 +23,7 @@ class Commit(NamedTuple):
     body: str = ""
 
 
-class Span(NamedTuple):
+class CommitRange(NamedTuple):
     """What a commit changes from `base` or, without one, from its parent."""
 
     commit: str
@@ -65,12 +65,12 @@ def ancestry(graph: Mapping[str, Commit], *tips: str) -> set[str]:
     return reached
 
 
-def changed_paths(root: Path, spans: Sequence[Span]) -> dict[Span, bytes]:
+def changed_paths(root: Path, spans: Sequence[CommitRange]) -> dict[CommitRange, bytes]:
     """Far cheaper than patches, so it picks those worth comparing. Spans that change nothing are left out."""
     return {span: paths for span, text in _diffs(root, spans, "--name-only").items() if (paths := text.strip())}
 
 
-def patch_ids(root: Path, spans: Sequence[Span]) -> dict[Span, str]:
+def patch_ids(root: Path, spans: Sequence[CommitRange]) -> dict[CommitRange, str]:
     """Without lines of context, so that a change is still itself after its neighbours have changed."""
     patches = _diffs(root, spans, "--patch", "--unified=0", "--full-index")
     ordered = list(patches)
@@ -83,7 +83,7 @@ def _piped(root: Path, given: bytes, *arguments: str) -> bytes:
     return (given and output(root, *arguments, given=given)) or b""
 
 
-def _diffs(root: Path, spans: Sequence[Span], *options: str) -> dict[Span, bytes]:
+def _diffs(root: Path, spans: Sequence[CommitRange], *options: str) -> dict[CommitRange, bytes]:
     # Git keeps a base that it is given as the commit's parent, so those without one go first.
     ordered = sorted(set(spans), key=lambda span: bool(span.base))
     printed = _piped(root, _as_input(" ".join(span).strip() for span in ordered), *_DIFF, *options)

@@ -15,6 +15,6 @@ def is_tracked(path: Path) -> bool:
     return bool(lines(path.parent, "ls-files", "--error-unmatch", "--", path.name))
 
 
-def version(directory: Path) -> str | None:
+def git_version(directory: Path) -> str | None:
     """None if git cannot be run."""
     return "".join(lines(directory, "--version")).removeprefix("git version ") or None

@@ -60,7 +60,7 @@ def alias_for(url: str) -> Setting:
     return f"url.{url}.insteadOf", ALIAS
 
 
-def parse(url: str) -> tuple[str, str, str]:
+def parse_url(url: str) -> tuple[str, str, str]:
     """The scheme, host and path. A folder, or a URL of a remote helper, has only a path."""
     if found := re.fullmatch(r"([\w+]+)://(?:[^/]*@)?(\[[^]]*]|[^/:]*)[^/]*/*(.*)", url):
         return found[1].lower(), found[2].lower(), found[3]
@@ -69,9 +69,9 @@ def parse(url: str) -> tuple[str, str, str]:
     return "", "", url
 
 
-def repository(url: str) -> str:
+def repository_id(url: str) -> str:
     """The same for each way to write one repository's URL, such as over SSH and over https."""
-    _, host, path = parse(url)
+    _, host, path = parse_url(url)
     return f"{host}/{path.strip('/').removesuffix('.git')}"
 
 
@@ -80,8 +80,8 @@ def without_credentials(url: str) -> str:
     return re.sub(r"(?i)(https?://)[^/]*@|(://[^/:]*):[^/]*(?=@)", r"\1\2", url, count=1)
 
 
-def origin(git_dir: Path) -> str | None:
-    """The `repository` of the remote named origin, else of the first. Every command asks, so git is not run."""
+def origin_id(git_dir: Path) -> str | None:
+    """The `repository_id` of the remote named origin, else of the first. Every command asks, so git is not run."""
     try:
         text = (git_dir / "config").read_text("utf-8", errors="replace")
     except OSError:
@@ -93,7 +93,7 @@ def origin(git_dir: Path) -> str | None:
         if line.startswith("["):
             name = line.split('"')[1] if line.lower().startswith('[remote "') else None
         elif name and key.strip().lower() == "url":
-            urls.setdefault(name, repository(value.strip().strip('"')))
+            urls.setdefault(name, repository_id(value.strip().strip('"')))
     return urls.get("origin") or next(iter(urls.values()), None)
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from contextui.git import commits
-from contextui.git.commits import Commit, Span
+from contextui.git.commits import Commit, CommitRange
 from contextui.git.refs import Move
 
 Rewrite = tuple[str, str]
@@ -67,7 +67,7 @@ def by_content(root: Path, graph: Mapping[str, Commit], candidates: Mapping[str,
     """A candidate that makes the change of one commit, or of a run of them. `graph` has children before parents."""
     runs = sorted(_runs(graph), key=lambda run: run[0])
     spans = [span for _, span in runs]
-    plain = [Span(one.id) for one in reversed(list(candidates.values())) if len(one.parents) < 2]
+    plain = [CommitRange(one.id) for one in reversed(list(candidates.values())) if len(one.parents) < 2]
     paths = commits.changed_paths(root, [*spans, *plain])
     shared = {paths.get(span) for span in spans} & {paths.get(span) for span in plain} - {None}
     patches = commits.patch_ids(root, [span for span in (*spans, *plain) if paths.get(span) in shared])
@@ -91,7 +91,7 @@ def by_content(root: Path, graph: Mapping[str, Commit], candidates: Mapping[str,
             taken |= run
 
 
-def _runs(graph: Mapping[str, Commit]) -> Iterator[tuple[int, Span]]:
+def _runs(graph: Mapping[str, Commit]) -> Iterator[tuple[int, CommitRange]]:
     """Each with its length: the short runs that end at each commit, and all since its branch last met the target."""
     forks: dict[str, str] = {}
     for commit in reversed(list(graph.values())):
@@ -99,11 +99,11 @@ def _runs(graph: Mapping[str, Commit]) -> Iterator[tuple[int, Span]]:
         forks[commit.id] = inside[-1] if inside else forks.get(commit.parents[0], "") if commit.parents else ""
     for last in list(graph.values())[:_MOST_COMPARED]:
         if not last.parents:
-            yield 1, Span(last.id)
+            yield 1, CommitRange(last.id)
         first: Commit | None = last
         for length in range(1, _LONGEST_RUN + 1):
             if first and len(first.parents) == 1:
-                yield length, Span(last.id, first.parents[0])
+                yield length, CommitRange(last.id, first.parents[0])
                 first = graph.get(first.parents[0])
         if first and forks[last.id]:
-            yield _LONGEST_RUN + 1, Span(last.id, forks[last.id])
+            yield _LONGEST_RUN + 1, CommitRange(last.id, forks[last.id])

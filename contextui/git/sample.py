@@ -8,7 +8,7 @@ from pathlib import Path
 from contextui.git.running import run
 
 
-def commit(root: Path, branch: str, message: str, files: Mapping[str, str], second: int) -> None:
+def create_demo_commit(root: Path, branch: str, message: str, files: Mapping[str, str], second: int) -> None:
     """Commit files on a branch, with the same hash for the same time on every machine. Without git, only write them."""
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from contextui.git.running import batch_objects, lines, output
 _MOST_VERSIONS = 50
 
 
-def behind(root: Path, commit: str) -> set[str]:
+def files_behind(root: Path, commit: str) -> set[str]:
     """The files that `commit` has in a later version, and that this checkout has not changed since the two parted."""
     base = "".join(lines(root, "merge-base", "HEAD", commit))
     if base in ("", commit) or not (later := _modified(root, base, commit)):
@@ -16,7 +16,7 @@ def behind(root: Path, commit: str) -> set[str]:
     return later - _modified(root, base)
 
 
-def contents(file: Path, *, everywhere: bool = False) -> list[bytes]:
+def past_versions(file: Path, *, everywhere: bool = False) -> list[bytes]:
     """A file's latest versions in the history of HEAD, newest first. `everywhere` adds all refs and reflogs."""
     revisions = ("--all", "--reflog") if everywhere else ("HEAD",)
     options = ("--date-order", "--full-history", f"--max-count={_MOST_VERSIONS}")

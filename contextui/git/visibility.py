@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from contextui.git.remotes import ALIAS, Route, alias_for, parse, repository, without_credentials
+from contextui.git.remotes import ALIAS, Route, alias_for, parse_url, repository_id, without_credentials
 from contextui.git.running import run
 
 Visibility = Literal["public", "unknown", "silent", "private"]
@@ -35,8 +35,8 @@ _ANONYMOUS = {
 def visibility(route: Route) -> Visibility:
     """Try to read the repository as a stranger would. A folder, or a URL of a remote helper, is private."""
     found: set[Visibility] = {"private"}
-    for url in {url for url in (route.url, route.fetch_url) if repository(url) == repository(route.url)}:
-        scheme, host, path = parse(url)
+    for url in {url for url in (route.url, route.fetch_url) if repository_id(url) == repository_id(route.url)}:
+        scheme, host, path = parse_url(url)
         if scheme in ("http", "https", "git"):
             found.add(_try_reading(without_credentials(url), route, must_answer=True))
         elif "ssh" in scheme.split("+"):

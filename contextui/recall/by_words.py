@@ -64,7 +64,7 @@ def _telling(space: Workspace, terms: list[tuple[str, ...]]) -> list[tuple[str, 
     common = (space.store.value("SELECT max(n) FROM record") or 0) // _COMMON_ONE_IN
     if len(terms) < 2 or common < _MANY:
         return terms
-    return [term for term in terms if len(term) > 1 or words.uses(space.store, term[0], common) < common]
+    return [term for term in terms if len(term) > 1 or words.count_matches(space.store, term[0], common) < common]
 
 
 def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) -> list[tuple[str, ...]]:
@@ -73,7 +73,7 @@ def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) ->
     phrases = []
     for term in wanted.texts:
         tokens = words.tokens(term.values[0])
-        singles += [*tokens, *words.tokens(" ".join(words.humps(term.values[0])))]
+        singles += [*tokens, *words.tokens(" ".join(words.camel_case_parts(term.values[0])))]
         if len(tokens) > 1:
             phrases.append(tuple(tokens[:MAX_TERMS]))
     in_order = [word for term in wanted.texts for word in words.tokens(term.values[0])][:_MOST_PAIRS]

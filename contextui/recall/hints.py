@@ -104,7 +104,7 @@ def _stems(text: str) -> frozenset[str]:
 def _sharing_rare_words(space: Workspace, text: str) -> list[int]:
     """Ranking by common words would take as long as a search."""
     telling = [word for word in dict.fromkeys(words.tokens(text)) if not STOP_WORD.fullmatch(word)][:16]
-    uses = {words.phrase([word]): words.uses(space.store, word, _RARE) for word in telling}
+    uses = {words.phrase([word]): words.count_matches(space.store, word, _RARE) for word in telling}
     rarest = sorted((phrase for phrase in uses if uses[phrase] > 1), key=uses.__getitem__)[:_RAREST]
     if rare := [phrase for phrase in rarest if uses[phrase] < _RARE]:
         query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rank LIMIT ?"

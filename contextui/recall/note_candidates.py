@@ -41,7 +41,7 @@ class Notes:
         if hidden := scopes.hidden_rows(space):
             self._told += " AND n NOT IN (SELECT value FROM json_each(?))"
             self._parameters.append(json.dumps(hidden))
-        self._rivals, self._disputed = scopes.conflicting_ids(space), clashes.records(space.store)
+        self._rivals, self._disputed = scopes.conflicting_ids(space), clashes.conflicted_records(space.store)
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]

@@ -76,7 +76,7 @@ class _Story:
         return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
 
     def commit(self, ago: str, branch: str, message: str, files: dict[str, str]) -> None:
-        sample.commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
+        sample.create_demo_commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
 
     def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
         space = self.at(ago, actor)

@@ -22,7 +22,7 @@ _UNDOES_THE_FUTURE = """
     CROSS JOIN operation AS done ON done.uid = undo.reverts WHERE done.clock >= undo.clock"""
 
 
-class Arrival(NamedTuple):
+class Ingested(NamedTuple):
     operations: list[Operation]
     """Those that were new."""
     before: dict[str, StoredRecord]
@@ -30,25 +30,25 @@ class Arrival(NamedTuple):
     """The records that they changed, by uid, before any mending."""
     clashes: list[str]
     """The uids of the records in which two people, unknown to each other, changed one text."""
-    mends: list[mending.Mend]
+    mends: list[mending.Repair]
     """Those that are new."""
     erased: erasure.Erased
 
 
-def homes(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
+def projects_of(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
     """For each of these that is here already, the project that it is in."""
     query = "SELECT uid, project FROM operation WHERE uid IN (SELECT value FROM json_each(?))"
     return dict(store.run(query, [json.dumps([operation["uid"] for operation in arriving])]))
 
 
-def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arrival:
+def apply_operations(store: Store, project: str, arriving: Sequence[Operation]) -> Ingested:
     """Add checked operations to a project, in one transaction. After a purge among them, call `erasure.finish`."""
     with store.transaction():
         fresh = sorted(_unknown(store, project, arriving), key=lambda one: (one["clock"], one["uid"]))
-        if not operations.follow_on(operations.positions(store, project), fresh):
+        if not operations.are_contiguous(operations.positions(store, project), fresh):
             raise Conflict(f"Operations are missing from the middle of that. {NOTHING_TAKEN} Get it whole.")
         new = {one["uid"] for one in fresh}
-        fresh, erased = erasure.before_arrival(store, project, aliases.for_arrival(store, project, fresh))
+        fresh, erased = erasure.apply_incoming(store, project, aliases.with_local_uids(store, project, fresh))
         changes = [
             (
                 one["uid"],
@@ -69,25 +69,25 @@ def take_in(store: Store, project: str, arriving: Sequence[Operation]) -> Arriva
         store.run_many(journal.INSERT_CHANGE, ((*row, records.encode(fields)) for *row, fields in changes))
         histories = journal.histories(store, uids)
         _refuse_misshapen(store, histories, new)
-        earlier = set(map(_place, mending.listed(store, project)))
-        after = journal.refold(store, project, {uid: histories[uid] for uid in uids})
+        earlier = set(map(_place, mending.list_repairs(store, project)))
+        after = journal.write_histories(store, project, {uid: histories[uid] for uid in uids})
         deleted = [uid for uid, state in after.items() if not state.live]
         store.run("DELETE FROM claim WHERE subject IN (SELECT value FROM json_each(?))", [json.dumps(deleted)])
         _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
-        mends = [one for one in mending.listed(store, project) if _place(one) not in earlier]
-        clashing = clashes.find(store, {uid: histories[uid] for uid in after})
-    return Arrival(fresh, before, after, [clash.record for clash in clashing], mends, erased)
+        mends = [one for one in mending.list_repairs(store, project) if _place(one) not in earlier]
+        clashing = clashes.recompute(store, {uid: histories[uid] for uid in after})
+    return Ingested(fresh, before, after, [clash.record for clash in clashing], mends, erased)
 
 
 def _unknown(store: Store, project: str, arriving: Sequence[Operation]) -> Iterator[Operation]:
     """Those that the store lacks, or has only a placeholder for."""
-    known, held = homes(store, arriving), operations.occupants(store, project, arriving)
+    known, held = projects_of(store, arriving), operations.occupants(store, project, arriving)
     for uid, one in {one["uid"]: one for one in arriving}.items():
-        occupant, verb = held.get((operations.stream(one), one["sequence"]), (None, None))
+        occupant, verb = held.get((operations.stream_of(one), one["sequence"]), (None, None))
         fills_a_place = verb == PLACEHOLDER != one["verb"] and (uid == occupant or uid not in known)
         if occupant is None and uid in known:  # It has moved to another stream after a fork.
             if known[uid] == project:
-                yield operations.placeholder({**one, "uid": derived_uid(uid, operations.stream(one))})
+                yield operations.placeholder({**one, "uid": derived_uid(uid, operations.stream_of(one))})
         elif occupant is None or fills_a_place:
             yield one
         elif uid not in known and one["verb"] != PLACEHOLDER:
@@ -99,7 +99,7 @@ def _insert(store: Store, project: str, fresh: Sequence[Operation]) -> None:
     added = []
     for one in fresh:
         row = [*map(one.get, operations.COLUMNS)]
-        if replaced := placeholders.get((operations.stream(one), one["sequence"])):
+        if replaced := placeholders.get((operations.stream_of(one), one["sequence"])):
             store.run(_REPLACE, [*row, replaced[0]])
         else:
             added.append([project, *row])
@@ -153,5 +153,5 @@ def _misshapen(handle: str, fault: str) -> Conflict:
     )
 
 
-def _place(mend: mending.Mend) -> tuple[str, str]:
+def _place(mend: mending.Repair) -> tuple[str, str]:
     return mend.record, mend.field

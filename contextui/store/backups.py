@@ -10,7 +10,7 @@ from contextui.clock import to_datetime
 from contextui.errors import Action, BadInput, Conflict, NextStep, StoreError
 from contextui.store import sqlite
 from contextui.store.database import Store
-from contextui.store.files import connected, damaged, gist, is_damage, is_sound
+from contextui.store.files import connected, damaged_error, is_damage, is_sound, plain_message
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Backup:
     """Whether a later purge erases text from it too."""
 
 
-class Survey(NamedTuple):
+class BackupContents(NamedTuple):
     operations: int
     only_here: int
     """Those that the store lacks."""
@@ -45,14 +45,14 @@ def back_up(store: Store, path: str | os.PathLike[str] | None = None) -> Backup:
         return Backup(str(target), target.stat().st_size, projects, operations, purgeable)
     except (OSError, sqlite.Error) as error:
         if is_damage(error):
-            raise damaged(store.path, error) from error
-        reason = getattr(error, "strerror", None) or gist(error)
+            raise damaged_error(store.path, error) from error
+        reason = getattr(error, "strerror", None) or plain_message(error)
         raise StoreError(
             f"Could not back up to {path or store.backups}: {reason}. No copy was made; mend that or name another path."
         ) from error
 
 
-def survey(store: Store, path: Path) -> Survey | None:
+def inspect(store: Store, path: Path) -> BackupContents | None:
     """None if the backup is damaged."""
     if not is_sound(path, store.timeout):
         return None
@@ -63,7 +63,7 @@ def survey(store: Store, path: Path) -> Survey | None:
     except sqlite.Error:
         return None
     lacking = "SELECT count(*) FROM json_each(?) WHERE value NOT IN (SELECT uid FROM operation)"
-    return Survey(len(uids), store.value(lacking, [json.dumps(uids)]))
+    return BackupContents(len(uids), store.value(lacking, [json.dumps(uids)]))
 
 
 def _target(store: Store, path: str | os.PathLike[str] | None) -> Path:

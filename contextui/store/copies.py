@@ -15,7 +15,7 @@ from typing import NamedTuple
 from contextui.model.records import Fields
 from contextui.store import purges
 from contextui.store.database import Store
-from contextui.store.purges import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, Purges, Span
+from contextui.store.purges import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, PurgeSet, Span
 from contextui.store.records import encode
 from contextui.text import fold, lead, quoted
 
@@ -60,13 +60,13 @@ class _Copying(NamedTuple):
 
 @dataclass
 class Found:
-    places: dict[str, Purges] = field(default_factory=dict)
+    places: dict[str, PurgeSet] = field(default_factory=dict)
     """The copies, by the project whose operations hold them."""
     texts: set[str] = field(default_factory=set)
     """Each line or part of a line that is erased, in the records and in their copies."""
 
 
-def find(store: Store, project: str, purged: Purges) -> Found:
+def find(store: Store, project: str, purged: PurgeSet) -> Found:
     """The copies of whatever these purges erase. They must not have been applied yet."""
     search = _Search(store)
     for uid in sorted(purged.records):
@@ -81,15 +81,15 @@ def find(store: Store, project: str, purged: Purges) -> Found:
     return search.found
 
 
-def everywhere_in(store: Store, uid: str, names: Collection[str]) -> Purges:
+def places_of_fields(store: Store, uid: str, names: Collection[str]) -> PurgeSet:
     """The places of all that these fields of a record have ever held."""
     search = _Search(store)
     history = search.history(uid)
     search.trace(history, [_Copying(one, _everything, names) for one in history])
-    return search.found.places.get(history[0].project, Purges())
+    return search.found.places.get(history[0].project, PurgeSet())
 
 
-def holders(store: Store, texts: Iterable[str]) -> list[str]:
+def records_containing(store: Store, texts: Iterable[str]) -> list[str]:
     """The uids of the records that have ever held one of the longest of these texts."""
     longest = sorted((text for text in texts if len(text) >= _DISTINCTIVE_LENGTH), key=len)[-_MOST_SEARCHED:]
     query = """
@@ -98,7 +98,7 @@ def holders(store: Store, texts: Iterable[str]) -> list[str]:
     return store.column(query, [json.dumps([encode(text)[1:-1] for text in longest])])
 
 
-def removed_from(document: str, texts: Collection[str], *, is_related: bool) -> str:
+def remove_from_document(document: str, texts: Collection[str], *, is_related: bool) -> str:
     """A file's content without the texts, also where it shows only their start, or without their Markdown markers.
 
     In a document that need not be about those texts, a short one counts only as a whole line.
@@ -173,7 +173,7 @@ class _Search:
         for name, start, end in erased:
             if name.startswith(NAMED_FIELDS):
                 name = purges.selector(name, filter(lambda other: other.startswith(NAMED_FIELDS), kept))
-            places = self.found.places.setdefault(change.project, Purges())
+            places = self.found.places.setdefault(change.project, PurgeSet())
             is_text = name.removeprefix("+") in TEXT_FIELDS
             places.add_place(change.operation, change.record, name, start, end if is_text else start + 1)
 
@@ -357,7 +357,7 @@ def _closing_tags(candidates: Collection[str]) -> Spans:
     return _everything([name for name in candidates if name.removeprefix("tag:") not in _CLOSING_VERBS])
 
 
-def _at_places(change: _Change, purged: Purges) -> Match:
+def _at_places(change: _Change, purged: PurgeSet) -> Match:
     """Recognises what the purges erase of one change."""
     places = purged.places.get((change.operation, change.record), {})
     left = {line for _, _, line in _lines(purged.left_of(change.operation, change.record, change.fields), _ALL_FIELDS)}

@@ -15,7 +15,7 @@ from contextui.clock import Clock, system_clock
 from contextui.errors import BadInput, NextStep, StoreError
 from contextui.paths import BACKUPS_DIR, JOURNAL_BACKUPS, RECOVERY_GATE_FILE, STORE_FILE, create_private
 from contextui.store import sqlite
-from contextui.store.files import RECOVER, damaged, gist, is_damage, read_only, too_new
+from contextui.store.files import RECOVER, damaged_error, is_damage, plain_message, read_only, too_new_error
 from contextui.store.migrations import MIGRATIONS
 
 Row = tuple[Any, ...]
@@ -291,7 +291,7 @@ class Store:
     def _checked_version(self) -> int:
         version = int(self.value("PRAGMA user_version"))
         if version > len(MIGRATIONS):
-            raise too_new(self.path, version, len(MIGRATIONS))
+            raise too_new_error(self.path, version, len(MIGRATIONS))
         return version
 
     def _migrate(self) -> None:
@@ -314,7 +314,7 @@ class Store:
             if version:
                 from contextui.store import journal
 
-                journal.merge_again(self)
+                journal.remerge_concurrent(self)
 
     def _back_up(self, target: Path) -> None:
         target.parent.mkdir(mode=0o700, exist_ok=True)
@@ -330,7 +330,7 @@ class Store:
             if os.access(self.home, os.W_OK) and shutil.disk_usage(self.home).free < _NEXT_TO_NO_ROOM:
                 return self._full()
         return StoreError(
-            f"Cannot use the store at {self.path}: {gist(reason)}. "
+            f"Cannot use the store at {self.path}: {plain_message(reason)}. "
             "Check that folder's permissions and free space, or point CONTEXTUI_HOME at one that you can write to."
         )
 
@@ -346,5 +346,5 @@ class Store:
         if isinstance(cause, sqlite.DiskFullError):
             return self._full()
         if is_damage(cause):
-            return damaged(self.path, cause)
+            return damaged_error(self.path, cause)
         return self._unwritable(cause)

@@ -13,7 +13,7 @@ from contextui.store import aliases, clashes, files, journal, meta_keys, records
 from contextui.store.database import Store, _Database
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation
-from contextui.store.purges import ERASED, PLACEHOLDER, VERB, Purges
+from contextui.store.purges import ERASED, PLACEHOLDER, VERB, PurgeSet
 from contextui.store.records import encode
 from contextui.text import fold
 
@@ -44,14 +44,14 @@ class Erased:
     texts: set[str] = field(default_factory=set)
 
 
-def in_force(store: Store) -> Purges:
+def known_purges(store: Store) -> PurgeSet:
     """All the purges that the store knows of."""
     purges = _purges_among(store, f"{_CHANGES} WHERE project IN ({_PROJECTS}) AND verb = '{VERB}'")
     purges.records.update(store.column("SELECT uid FROM record WHERE gone = 'purged'"))
     return purges
 
 
-def erase(store: Store, project: str, new: Purges, *, are_journaled: bool) -> Erased:
+def erase(store: Store, project: str, new: PurgeSet, *, are_journaled: bool) -> Erased:
     """Apply new purges to the journal, and erase the copies of their text. Call `journal_copies` or `finish` next.
 
     The caller updates the tables for the records that are purged whole.
@@ -74,12 +74,12 @@ def erase(store: Store, project: str, new: Purges, *, are_journaled: bool) -> Er
     return Erased(new.records, changed - new.records, found.texts)
 
 
-def before_arrival(store: Store, project: str, arriving: Sequence[Operation]) -> tuple[list[Operation], Erased]:
+def apply_incoming(store: Store, project: str, arriving: Sequence[Operation]) -> tuple[list[Operation], Erased]:
     """Apply the purges among operations from elsewhere. Returns what all purges leave of those operations.
 
     Whoever purged could not know of the copies that only this store has. It still has the text, so it finds them now.
     """
-    known, new = in_force(store), Purges().add_operations(arriving)
+    known, new = known_purges(store), PurgeSet().add_operations(arriving)
     new.records -= known.records
     erased = erase(store, project, new, are_journaled=True) if new else Erased()
     known.add_operations(arriving)
@@ -106,7 +106,7 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
         store.set_meta(meta_keys.PURGE_UNJOURNALED, None)
 
 
-def set_aside_making(store: Store, project: str, handle: str) -> tuple[str, Fields] | None:
+def find_in_undone_import(store: Store, project: str, handle: str) -> tuple[str, Fields] | None:
     """The uid and kept fields of a record that is only among the operations set aside, as after an undone import."""
     query = """
         SELECT change.value ->> 'record', change.value -> 'fields'
@@ -114,9 +114,9 @@ def set_aside_making(store: Store, project: str, handle: str) -> tuple[str, Fiel
         WHERE project = ? AND undo IS NOT NULL AND change.value ->> '$.fields.handle' = ? COLLATE NOCASE
         AND change.value ->> '$.fields.record' != 'project'"""
     for shared, fields in store.run(query, [project, handle]):
-        uid = aliases.of_project(store, project).get(shared) or str(shared)
+        uid = aliases.project_aliases(store, project).get(shared) or str(shared)
         if records.get(store, uid) is None:
-            return uid, Purges({uid}).left_of("", uid, json.loads(fields))
+            return uid, PurgeSet({uid}).left_of("", uid, json.loads(fields))
     return None
 
 
@@ -140,7 +140,7 @@ def erase_claims(store: Store, texts: Collection[str]) -> bool:
     return was_claimed
 
 
-def erase_again(store: Store) -> None:
+def reapply_all(store: Store) -> None:
     """In a journal that was put together from copies, of which one from elsewhere may still have had the text."""
     purges = _purges_among(store, _CHANGES)
     store.run("PRAGMA secure_delete = ON")
@@ -176,8 +176,8 @@ def finish(store: Store, timeout: float = 0) -> bool:
     return not store.get_meta(meta_keys.PURGE_PENDING)
 
 
-def _purges_among(store: Store, changes: str) -> Purges:
-    purges = Purges()
+def _purges_among(store: Store, changes: str) -> PurgeSet:
+    purges = PurgeSet()
     for verb, record, replaces, fields in store.run(changes):
         purges.add_change(verb, record, replaces, json.loads(fields))
     return purges
@@ -190,7 +190,7 @@ def _leave_pending(store: Store, uids: Collection[str]) -> None:
     )
 
 
-def _rewrite_changes(store: Store, purges: Purges, projects: Collection[str]) -> set[str]:
+def _rewrite_changes(store: Store, purges: PurgeSet, projects: Collection[str]) -> set[str]:
     """Returns the uids of the records whose changes lost anything."""
     changed = set()
     wanted = [json.dumps(list(purges.records)), json.dumps([operation for operation, _ in purges.places])]
@@ -207,11 +207,11 @@ def _refold(store: Store, uids: Collection[str]) -> None:
     for state in records.where(store, "uid", *uids, without="holds"):
         by_project.setdefault(state.project, []).append(state.uid)
     for project, own in by_project.items():
-        journal.refold(store, project, histories := journal.histories(store, own))
-        clashes.find(store, histories)
+        journal.write_histories(store, project, histories := journal.histories(store, own))
+        clashes.recompute(store, histories)
 
 
-def _erase_local_tables(store: Store, purges: Purges, uids: Collection[str]) -> None:
+def _erase_local_tables(store: Store, purges: PurgeSet, uids: Collection[str]) -> None:
     """In the store, or in a backup, which may lack some of these tables."""
     tables = set(store.column("SELECT name FROM sqlite_schema WHERE type = 'table'"))
     if "summary" in tables:
@@ -219,10 +219,10 @@ def _erase_local_tables(store: Store, purges: Purges, uids: Collection[str]) -> 
         store.run(_UNCITED_ORIGINALS)
     if "set_aside" in tables:
         for n, project, line in store.run("SELECT n, project, line FROM set_aside"):
-            renamed = aliases.of_project(store, project) if "alias" in tables else {}
-            operation = aliases.renamed(json.loads(line), renamed)
+            renamed = aliases.project_aliases(store, project) if "alias" in tables else {}
+            operation = aliases.with_uids_replaced(json.loads(line), renamed)
             if (left := purges.applied_to(operation)) != operation:
-                shared = aliases.renamed(left, {local: uid for uid, local in renamed.items()})
+                shared = aliases.with_uids_replaced(left, {local: uid for uid, local in renamed.items()})
                 store.run("UPDATE set_aside SET line = ? WHERE n = ?", [json.dumps(shared), n])
 
 
@@ -254,7 +254,7 @@ def _erase_in_files(store: Store, uids: list[str]) -> bool:
     """In vectors, backups and what recoveries have set aside. One that is locked does not spare the others."""
     import shutil
 
-    purges, projects = in_force(store), store.column(_PROJECTS)
+    purges, projects = known_purges(store), store.column(_PROJECTS)
     complete = vectors.erase(store, uids)
     for path in [
         *store.backups.glob("*.tmp"),
@@ -286,7 +286,7 @@ class _Backup(Store):
         self.path, self._database = path, _Database(path, _BACKUP_WAIT_SECONDS)
 
 
-def _erase_in_backup(store: Store, path: Path, purges: Purges, projects: list[str]) -> None:
+def _erase_in_backup(store: Store, path: Path, purges: PurgeSet, projects: list[str]) -> None:
     """One that is too damaged for that is deleted."""
     try:
         with closing(_Backup(store, path)) as backup:
@@ -307,7 +307,7 @@ def _erase_in_backup(store: Store, path: Path, purges: Purges, projects: list[st
         path.unlink()
 
 
-def _erase_rows(backup: Store, purges: Purges, projects: list[str]) -> None:
+def _erase_rows(backup: Store, purges: PurgeSet, projects: list[str]) -> None:
     changed = _rewrite_changes(backup, purges, projects)
     _erase_local_tables(backup, purges, changed)
     # Claims are on any text, and are out of date by the time that a backup is put back.

@@ -37,16 +37,16 @@ def is_damage(error: object) -> bool:
     return isinstance(error, sqlite.DatabaseCorruptError | UnicodeDecodeError) or any(s in str(error) for s in signs)
 
 
-def gist(error: object) -> str:
+def plain_message(error: object) -> str:
     """SQLite's own words, without the statement and the codes that cysqlite puts round them."""
     return " ".join(re.sub(r"(?s)^error [\w ]+: (?:\[.*\] )?| \(code=\d+.*\)$", "", str(error)).split())
 
 
-def damaged(path: Path, sign: object) -> StoreError:
-    return StoreError(f"{path} is damaged ({gist(sign)}).", NextStep("Run {}.", RECOVER))
+def damaged_error(path: Path, sign: object) -> StoreError:
+    return StoreError(f"{path} is damaged ({plain_message(sign)}).", NextStep("Run {}.", RECOVER))
 
 
-def too_new(path: Path, version: int, known: int) -> StoreError:
+def too_new_error(path: Path, version: int, known: int) -> StoreError:
     return StoreError(
         f"{path} was upgraded by a newer contextui (format {version}; this one knows {known}). "
         "Upgrade contextui and restart it."

@@ -16,7 +16,7 @@ from contextui.store.operations import PLACEHOLDER, Operation, Positions
 _EXPORT_WAIT_SECONDS = 1
 
 
-def make_room(store: Store, project: str, arriving: Sequence[Operation]) -> int:
+def resolve_forks(store: Store, project: str, arriving: Sequence[Operation]) -> int:
     """Move this store's operations out of the places that others arrive for. Returns how many it moved."""
     uids = {one["uid"] for one in arriving}
     held = operations.occupants(store, project, [one for one in arriving if one["verb"] != PLACEHOLDER])
@@ -31,34 +31,34 @@ def make_room(store: Store, project: str, arriving: Sequence[Operation]) -> int:
         store.run_many("UPDATE operation SET replica = ?, sequence = ? WHERE uid = ?", moves)
     if displaced:
         store.set_meta(meta_keys.REPLICA, None)
-        store.run("UPDATE local SET value = '{}' WHERE name LIKE ?", [_name(project, "%")])
+        store.run("UPDATE local SET value = '{}' WHERE name LIKE ?", [_agreed_key(project, "%")])
     return sum(map(len, displaced.values()))
 
 
-def agreed(store: Store, project: str, remote: str) -> Positions:
+def agreed_positions(store: Store, project: str, remote: str) -> Positions:
     """How far each stream is known to hold the same operations here and at a remote."""
-    return dict(json.loads(store.get_meta(_name(project, remote)) or "{}"))
+    return dict(json.loads(store.get_meta(_agreed_key(project, remote)) or "{}"))
 
 
-def agree(store: Store, project: str, remote: str, positions: Positions) -> None:
-    store.set_meta(_name(project, remote), json.dumps(positions))
+def set_agreed_positions(store: Store, project: str, remote: str, positions: Positions) -> None:
+    store.set_meta(_agreed_key(project, remote), json.dumps(positions))
 
 
-def shared(store: Store, project: str, *, exported: bool = False) -> Positions:
+def shared_positions(store: Store, project: str, *, exported: bool = False) -> Positions:
     """How far some remote, past or present, is known to have each stream; if `exported`, or some export."""
     found: Positions = {}
     query = "SELECT iif(name LIKE ?2, value -> 0, value) FROM local WHERE name LIKE ?1 OR name LIKE ?2 OR name = ?3"
-    names = [_name(project, "%"), f"{meta_keys.REMOTE}{project}/%", meta_keys.EXPORTED + project * exported]
+    names = [_agreed_key(project, "%"), f"{meta_keys.REMOTE}{project}/%", meta_keys.EXPORTED + project * exported]
     for positions in store.column(query, names):
         found |= {stream: max(last, found.get(stream, 0)) for stream, last in json.loads(positions).items()}
     return found
 
 
-def note_export(store: Store, project: str) -> None:
+def record_export(store: Store, project: str) -> None:
     """Others may come to have all that the project has now. A store that cannot be written is exported all the same."""
     with suppress(StoreError), store.transaction(_EXPORT_WAIT_SECONDS):
         store.set_meta(meta_keys.EXPORTED + project, json.dumps(operations.positions(store, project)))
 
 
-def _name(project: str, remote: str) -> str:
+def _agreed_key(project: str, remote: str) -> str:
     return f"{meta_keys.AGREED}{project}/{remote}"

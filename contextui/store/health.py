@@ -18,11 +18,11 @@ _RECOUNT_DEPENDENTS = (
 )
 
 
-def format_of(store: Store) -> int:
+def schema_version(store: Store) -> int:
     return int(store.value("PRAGMA user_version"))
 
 
-def damage(store: Store) -> list[str]:
+def integrity_faults(store: Store) -> list[str]:
     """SQLite's own findings, less those about the word index, which can be made anew."""
     return [line for line in store.column("PRAGMA integrity_check(10)") if line != "ok" and "fts5" not in line.lower()]
 
@@ -49,7 +49,7 @@ def index_faults(store: Store) -> list[str]:
     return faults
 
 
-def misfolded(store: Store) -> int:
+def count_mismatched_records(store: Store) -> int:
     """How many records are missing from the tables, or are there otherwise than their changes and mends say."""
     count = 0
     store.run("BEGIN")
@@ -64,7 +64,9 @@ def misfolded(store: Store) -> int:
                 state.uid: (state.heads, merged(state.fields, mends.get(state.uid, {})))
                 for state in records.where(store, "uid", *batch)
             }
-            wanted = {uid: (merge.heads(h), journal.present(h)) for uid, h in journal.histories(store, batch).items()}
+            wanted = {
+                uid: (merge.heads(h), journal.current_fields(h)) for uid, h in journal.histories(store, batch).items()
+            }
             count += sum(held.get(uid) != wanted.get(uid) for uid in batch)
     finally:
         store.run("ROLLBACK")

@@ -133,17 +133,17 @@ class Transaction:
         heading = origin._asdict() | {"uid": self.uid, "origin": origin.project, "replica": own, "sequence": sequence}
         heading |= {"clock": clock, "at": self.now, "verb": self.verb, "reverts": self.reverts, "format": FORMAT}
         encoded = self._checked(heading)
-        if self.is_local or ((self._after or self.is_step) and all(map(sharing.is_local, self._after.values()))):
+        if self.is_local or ((self._after or self.is_step) and all(map(sharing.is_local_record, self._after.values()))):
             heading |= {"replica": LOCAL, "sequence": self.arrivals}
         store.run(INSERT_OPERATION, [origin.project, *map(heading.get, COLUMNS)])
         store.run_many(INSERT_CHANGE, ((self.uid, uid, clock, self._replaces(uid), encoded[uid]) for uid in encoded))
         words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
         if self.is_local and self.reverts:
-            refresh(store, origin.project, changed_here(store, self.reverts))
+            refresh(store, origin.project, local_changes(store, self.reverts))
         if disputed := clashes.affected_by(store, self._changes):
-            clashes.find(store, histories(store, disputed))
+            clashes.recompute(store, histories(store, disputed))
         if needs_mending or self.may_break_rules:
-            mending.mend(store, origin.project, self._changes if self.may_break_rules else ())
+            mending.repair(store, origin.project, self._changes if self.may_break_rules else ())
 
     def _replaces(self, uid: str) -> str:
         heads = self._before[uid].heads
@@ -178,7 +178,7 @@ def length(store: Store) -> int:
     return int(store.value("SELECT coalesce(max(n), 0) FROM operation"))
 
 
-def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
+def mark_import(store: Store, origin: Origin, verb: str, count: int) -> str:
     """Make the last `count` operations, which came from elsewhere, one undo step in this store."""
     with transaction(store, origin, verb) as mark:
         mark.is_step, mark.arrivals = True, count
@@ -186,7 +186,7 @@ def mark_arrival(store: Store, origin: Origin, verb: str, count: int) -> str:
 
 
 @contextmanager
-def one_step(store: Store, origin: Origin) -> Iterator[None]:
+def single_undo_step(store: Store, origin: Origin) -> Iterator[None]:
     """Make one undo step of what the block journals in several projects, to be taken back from any or from `origin`."""
     with store.transaction():
         before = length(store)
@@ -198,12 +198,12 @@ def one_step(store: Store, origin: Origin) -> Iterator[None]:
         )
         uids = {project: uid for project, uid, _ in made}
         if uids and origin.project and origin.project not in uids:
-            uids[origin.project] = mark_arrival(store, origin, "import", 0)
+            uids[origin.project] = mark_import(store, origin, "import", 0)
         if uids.keys() - {origin.project}:
             store.run_many("UPDATE operation SET batch = ? WHERE uid = ?", ((made[0][1], uid) for uid in uids.values()))
 
 
-def last_step(store: Store, instance: str) -> tuple[str, str, str] | None:
+def last_batch(store: Store, instance: str) -> tuple[str, str, str] | None:
     """The project, uid and verb of that actor's newest operation, if it is part of such a step."""
     query = """
         SELECT project, uid, verb FROM (
@@ -215,7 +215,7 @@ def last_step(store: Store, instance: str) -> tuple[str, str, str] | None:
     return next(iter(store.run(query, [instance])), None)
 
 
-def companions(store: Store, operation: str) -> list[tuple[str, str]]:
+def batched_with(store: Store, operation: str) -> list[tuple[str, str]]:
     """The project and uid of each other operation of its undo step."""
     return store.run(
         "SELECT project, uid FROM operation WHERE batch = (SELECT batch FROM operation WHERE uid = ?1) AND uid != ?1",
@@ -236,13 +236,13 @@ def changed_by(store: Store, operation: str, limit: int = -1) -> list[str]:
     return store.column("SELECT record FROM change WHERE operation = ? ORDER BY n LIMIT ?", [operation, limit])
 
 
-def changed_here(store: Store, operation: str) -> dict[str, Fields]:
+def local_changes(store: Store, operation: str) -> dict[str, Fields]:
     """What a local operation did to shared records, by their uids."""
     rows = store.run("SELECT record, fields FROM change WHERE operation = ? AND replaces = ?", [operation, LOCAL])
     return {uid: json.loads(fields) for uid, fields in rows}
 
 
-def present(history: list[Entry]) -> Fields:
+def current_fields(history: list[Entry]) -> Fields:
     """The fold of a whole history. A purge outlasts the changes that were made without knowing of it."""
     fields = merge.fold(history)
     if not any(purges.is_purge(entry.replaces, entry.fields) for entry in history):
@@ -254,7 +254,7 @@ def present(history: list[Entry]) -> Fields:
     }
 
 
-def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, StoredRecord]:
+def write_histories(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, StoredRecord]:
     """Bring the tables up to date with these histories. Returns the records as they are before any mending.
 
     New records are added in the order given, which lists keep among those of the same time.
@@ -264,7 +264,7 @@ def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> 
     for uid, history in by_record.items():
         if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
             continue
-        fields = present(history)
+        fields = current_fields(history)
         old = stored.get(uid) or StoredRecord(None, uid, project, "", {})
         was = old.fields
         change = (
@@ -272,18 +272,18 @@ def refold(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> 
         )
         after[uid] = records.write(store, StoredRecord(old.n, uid, old.project, merge.heads(history), fields), change)
     words.index(store, after.values())
-    mending.after_arrival(store, project, after.values())
+    mending.repair_replayed(store, project, after.values())
     return after
 
 
 def refresh(store: Store, project: str, uids: Iterable[str]) -> None:
     """Work out these records and their conflicts again from the journal."""
     by_record = histories(store, uids)
-    refold(store, project, by_record)
-    clashes.find(store, by_record)
+    write_histories(store, project, by_record)
+    clashes.recompute(store, by_record)
 
 
-def merge_again(store: Store) -> None:
+def remerge_concurrent(store: Store) -> None:
     """After an upgrade, which may merge by other rules: work out each record that has had concurrent changes."""
     query = """
         SELECT project, uid FROM record
@@ -309,11 +309,11 @@ def rebuild(store: Store) -> None:
         by_record = histories(store, projects)
         states = []
         for uid, project in projects.items():
-            fields = present(by_record[uid])
+            fields = current_fields(by_record[uid])
             states.append(
                 records.write(store, StoredRecord(None, uid, project, merge.heads(by_record[uid]), fields), fields)
             )
         words.index(store, states)
-        clashes.find(store, by_record)
+        clashes.recompute(store, by_record)
         for project in set(projects.values()):
-            mending.after_arrival(store, project, [state for state in states if state.project == project])
+            mending.repair_replayed(store, project, [state for state in states if state.project == project])

@@ -1,6 +1,6 @@
 """Mending what two valid histories break when they meet: a key or an id used twice, a cycle, a pointer to nothing.
 
-No operation is written. The tables get another value than the journal's, which is kept in `mend`, by rules that look
+No operation is written. The tables get another value than the journal's, which is kept in `repair`, by rules that look
 only at the journal, so every store that has the same operations mends alike.
 """
 
@@ -23,24 +23,24 @@ _DECIDING = frozenset((*_HOLDING, *_ACYCLIC, "key", "namespace", "scope", "delet
 _SUFFIX_LENGTH = 4
 
 
-class Mend(NamedTuple):
+class Repair(NamedTuple):
     record: str
     field: str
     value: Any
     """What the journal says."""
 
 
-def listed(store: Store, project: str) -> list[Mend]:
+def list_repairs(store: Store, project: str) -> list[Repair]:
     rows = store.run("SELECT record, field, value FROM mend WHERE project = ?", [project])
-    return [Mend(uid, field, json.loads(value)) for uid, field, value in rows]
+    return [Repair(uid, field, json.loads(value)) for uid, field, value in rows]
 
 
-def after_arrival(store: Store, project: str, states: Collection[StoredRecord]) -> None:
+def repair_replayed(store: Store, project: str, states: Collection[StoredRecord]) -> None:
     """For records that have just been written as the journal has them."""
     uids = [state.uid for state in states]
     store.run("DELETE FROM mend WHERE record IN (SELECT value FROM json_each(?))", [json.dumps(list(uids))])
     _mend_handles(store, project, uids)
-    mend(store, project, [state.uid for state in states if _can_break_a_rule(state)])
+    repair(store, project, [state.uid for state in states if _can_break_a_rule(state)])
 
 
 def adopt(store: Store, project: str, changes: dict[str, Fields]) -> bool:
@@ -48,7 +48,7 @@ def adopt(store: Store, project: str, changes: dict[str, Fields]) -> bool:
 
     Returns whether the mends have to be worked out anew.
     """
-    mends = [one for one in listed(store, project) if one.field != "handle"]
+    mends = [one for one in list_repairs(store, project) if one.field != "handle"]
     deciding = {
         uid for uid, change in changes.items() if mends and any(n.partition(":")[0] in _DECIDING for n in change)
     }
@@ -60,10 +60,10 @@ def adopt(store: Store, project: str, changes: dict[str, Fields]) -> bool:
     return bool(deciding)
 
 
-def mend(store: Store, project: str, uids: Iterable[str] = ()) -> None:
+def repair(store: Store, project: str, uids: Iterable[str] = ()) -> None:
     """Look again at these records, and at all that are mended: the cause may have gone."""
     earlier: dict[str, Fields] = {}
-    for uid, field, value in listed(store, project):
+    for uid, field, value in list_repairs(store, project):
         if field != "handle":
             earlier.setdefault(uid, {})[field] = value
     store.run("DELETE FROM mend WHERE project = ? AND field != 'handle'", [project])
@@ -86,7 +86,7 @@ def _mend_handles(store: Store, project: str, uids: Collection[str]) -> None:
     )
     same = "SELECT uid, handle FROM record WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ?"
     holders: dict[str, str] = dict(store.run(same, [json.dumps([handle for _, handle in own]), project]))
-    lengthened = {one.record: one.value for one in listed(store, project) if one.field == "handle"}
+    lengthened = {one.record: one.value for one in list_repairs(store, project) if one.field == "handle"}
     sharing: dict[str, list[str]] = {}
     for uid, handle in (holders | lengthened).items():
         sharing.setdefault(handle.lower(), []).append(uid)

@@ -61,13 +61,13 @@ class Operation(TypedDict):
     changes: list[Change]
 
 
-def numbers(store: Store, project: str) -> list[int]:
+def all_numbers(store: Store, project: str) -> list[int]:
     """Of all a project's operations, in an order that is the same in every store and puts causes first."""
     query = "SELECT n FROM operation WHERE project = ? AND replica != ? ORDER BY clock, uid"
     return store.column(query, [project, LOCAL])
 
 
-def stream(operation: Operation) -> str:
+def stream_of(operation: Operation) -> str:
     return f"{operation['replica']}-{operation['origin']}"
 
 
@@ -82,7 +82,7 @@ def positions(store: Store, project: str) -> Positions:
     return found
 
 
-def beyond(store: Store, project: str, known: Positions) -> list[int]:
+def numbers_after(store: Store, project: str, known: Positions) -> list[int]:
     """The numbers of the operations that someone at `known` lacks, causes first."""
     query = (
         "SELECT clock, sequence, n FROM operation WHERE project = ? AND replica = ? AND origin = ? AND sequence > ? "
@@ -100,24 +100,24 @@ def distance(start: Positions, end: Positions) -> int:
     return sum(max(last - start.get(name, 0), 0) for name, last in end.items())
 
 
-def common(one: Positions, other: Positions) -> Positions:
+def common_positions(one: Positions, other: Positions) -> Positions:
     return {name: min(one[name], other[name]) for name in one.keys() & other.keys()}
 
 
-def reach(some: Iterable[Operation]) -> Positions:
-    return {stream(one): one["sequence"] for one in sorted(some, key=lambda one: one["sequence"])}
+def positions_of(some: Iterable[Operation]) -> Positions:
+    return {stream_of(one): one["sequence"] for one in sorted(some, key=lambda one: one["sequence"])}
 
 
-def follow_on(known: Positions, arriving: Sequence[Operation]) -> bool:
+def are_contiguous(known: Positions, arriving: Sequence[Operation]) -> bool:
     """Whether these leave no gap in any stream."""
-    return len(following_on(known, arriving)) == len(arriving)
+    return len(contiguous_prefix(known, arriving)) == len(arriving)
 
 
-def following_on(known: Positions, arriving: Iterable[Operation]) -> list[Operation]:
+def contiguous_prefix(known: Positions, arriving: Iterable[Operation]) -> list[Operation]:
     """Those that come before any gap in their stream, causes first."""
     reached, highest, ordered = dict(known), dict[str, int](), []
     for one in sorted(arriving, key=lambda one: one["sequence"]):
-        if one["sequence"] <= (last := reached.get(name := stream(one), 0)) + 1:
+        if one["sequence"] <= (last := reached.get(name := stream_of(one), 0)) + 1:
             reached[name], highest[name] = max(last, one["sequence"]), max(highest.get(name, 0), one["clock"])
             ordered.append((highest[name], one))
     return [one for _, one in sorted(ordered, key=lambda pair: pair[0])]
@@ -127,7 +127,9 @@ def occupants(store: Store, project: str, some: Iterable[Operation]) -> dict[tup
     """The uid and verb of what this store has in the places of these operations, by stream and sequence number."""
     last = positions(store, project)
     places = [
-        [one["replica"], one["origin"], one["sequence"]] for one in some if one["sequence"] <= last.get(stream(one), 0)
+        [one["replica"], one["origin"], one["sequence"]]
+        for one in some
+        if one["sequence"] <= last.get(stream_of(one), 0)
     ]
     rows = store.run(
         "SELECT replica || '-' || origin, sequence, uid, verb FROM json_each(?) CROSS JOIN operation "
@@ -156,7 +158,7 @@ def read(store: Store, numbers: list[int]) -> Iterator[Operation]:
         yield from _without_aliases(store, [(project, sharing.shared_part(one, local)) for project, one in batch])
 
 
-def read_whole(store: Store, numbers: list[int]) -> Iterator[Operation]:
+def read_with_local(store: Store, numbers: list[int]) -> Iterator[Operation]:
     """Like `read`, with what stays local. For operations that are to be taken in again by this store."""
     for batch in _stored(store, numbers):
         yield from _without_aliases(store, batch)
@@ -164,10 +166,10 @@ def read_whole(store: Store, numbers: list[int]) -> Iterator[Operation]:
 
 def _without_aliases(store: Store, batch: list[tuple[str, Operation]]) -> Iterator[Operation]:
     shared = {
-        project: {local: uid for uid, local in aliases.of_project(store, project).items()}
+        project: {local: uid for uid, local in aliases.project_aliases(store, project).items()}
         for project in {project for project, _ in batch}
     }
-    return (aliases.renamed(one, shared[project]) for project, one in batch)
+    return (aliases.with_uids_replaced(one, shared[project]) for project, one in batch)
 
 
 def _stored(store: Store, numbers: list[int]) -> Iterator[list[tuple[str, Operation]]]:

@@ -40,7 +40,7 @@ _NO_ITEM = ["0" * 32, ""]  # It quotes no record, so it is not shown, and the it
 
 
 @dataclass
-class Purges:
+class PurgeSet:
     records: set[str] = field(default_factory=set)
     """The uids of the records that are purged whole."""
     places: dict[tuple[str, str], dict[str, set[Span]]] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Purges:
     def __bool__(self) -> bool:
         return bool(self.records or self.places)
 
-    def add_operations(self, operations: Iterable[Any]) -> "Purges":
+    def add_operations(self, operations: Iterable[Any]) -> "PurgeSet":
         """They need not have been checked: what is malformed purges nothing."""
         for operation in operations:
             for change in filter(_is_change, _changes(operation)):

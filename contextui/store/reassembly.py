@@ -11,7 +11,7 @@ from contextui.model.records import Fields
 from contextui.store import erasure, handles, journal, operations, withdrawal
 from contextui.store.database import Store
 from contextui.store.journal import Origin
-from contextui.store.salvage import Named, Wreck
+from contextui.store.salvage import DamagedStore, NamedRow
 
 _SYSTEM, _LOST = "system", operations.PLACEHOLDER
 _LOCAL_TABLES = ("folder", "local", "claim", "original", "summary", "use", "reader", "stretch", "alias")
@@ -34,7 +34,7 @@ class Reassembly:
         """Operations of which something could be read, in some copy."""
         self.in_last_copy: set[str] = set()
 
-    def add_operations(self, wreck: Wreck) -> int:
+    def add_operations(self, wreck: DamagedStore) -> int:
         """Those that are new and whole. Returns how many that were."""
         found = {
             row["uid"]: row
@@ -57,7 +57,7 @@ class Reassembly:
         self._seen |= wanted | in_part
         return len(whole)
 
-    def add_local_tables(self, wreck: Wreck, *, prevailing: bool) -> None:
+    def add_local_tables(self, wreck: DamagedStore, *, prevailing: bool) -> None:
         """Where copies differ, the first to be added stands, unless a later is `prevailing`."""
         for table in _LOCAL_TABLES:
             rows = wreck.named(table)
@@ -81,7 +81,7 @@ class Reassembly:
             if store.value(f"SELECT max(n) > count(*) FROM {table}"):
                 withdrawal.close_gaps(store, table, 1)
         store.run("UPDATE use SET dependents = 0")  # The rebuild counts them.
-        erasure.erase_again(store)
+        erasure.reapply_all(store)
         journal.rebuild(store)
         if lost:  # The next sync then compares the whole journal, and so fetches what the remote still has.
             store.run("UPDATE local SET value = '{}' WHERE name LIKE 'agreed:%'")
@@ -94,7 +94,7 @@ class Reassembly:
             with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
                 fields: Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
                 transaction.create(project, fields | {"handle": handles.new_handle(store, project)})
-            journal.refold(store, project, journal.histories(store, [project]))
+            journal.write_histories(store, project, journal.histories(store, [project]))
 
     def _drop_withdrawn(self) -> None:
         """An older copy may still have the operations of an import that was undone since."""
@@ -106,7 +106,7 @@ class Reassembly:
             store.run_many("DELETE FROM change WHERE record = ? AND operation = ?", ((uid, one) for one in dropped))
         store.run_many("DELETE FROM operation WHERE uid = ?", ([uid] for uid in withdrawn))
 
-    def _insert(self, table: str, rows: Iterable[Named], on_conflict: str = "IGNORE") -> None:
+    def _insert(self, table: str, rows: Iterable[NamedRow], on_conflict: str = "IGNORE") -> None:
         """A row keeps its number unless another has it, so that cursors and automatic backups stay valid."""
         columns = self._store.run('SELECT name, "notnull" FROM pragma_table_info(?)', [table])
         names, required = [name for name, _ in columns], [name for name, is_required in columns if is_required]
@@ -132,7 +132,7 @@ class Reassembly:
         return len(rows)
 
 
-def _runs_of_changes(wreck: Wreck) -> Iterator[tuple[str, list[Named], bool]]:
+def _runs_of_changes(wreck: DamagedStore) -> Iterator[tuple[str, list[NamedRow], bool]]:
     """An operation's changes have consecutive numbers. With each run comes whether no hole is in it or touches it."""
     rows = (row for row in wreck.numbered("change") if type(row["clock"]) is int)
     runs = (list(run) for _, run in groupby(rows, key=itemgetter("operation")))
@@ -144,7 +144,7 @@ def _runs_of_changes(wreck: Wreck) -> Iterator[tuple[str, list[Named], bool]]:
         before = last
 
 
-def _are_all(wreck: Wreck, changes: list[Named], *, has_neighbours: bool) -> bool:
+def _are_all(wreck: DamagedStore, changes: list[NamedRow], *, has_neighbours: bool) -> bool:
     """Damage can hide rows without an error, so the index is asked too."""
     if not all(is_uid(row["record"]) and type(row["replaces"]) is str and _is_object(row["fields"]) for row in changes):
         return False
@@ -152,7 +152,7 @@ def _are_all(wreck: Wreck, changes: list[Named], *, has_neighbours: bool) -> boo
     return indexed == numbers or (has_neighbours and (indexed or set()) <= numbers)
 
 
-def _changed_nothing(wreck: Wreck, operation: Named) -> bool:
+def _changed_nothing(wreck: DamagedStore, operation: NamedRow) -> bool:
     """As against having lost its changes."""
     could_be_empty = operation["reverts"] or operation["verb"] == _LOST
     is_mark = operation["replica"] == operations.LOCAL

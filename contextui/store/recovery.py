@@ -16,10 +16,10 @@ from contextui.model.vocabulary import RECORDS
 from contextui.paths import DAMAGED_DIR, RECOVERY_DIR, RECOVERY_GATE_FILE, STORE_FILE, create_private
 from contextui.store import erasure, health, replica, restoration, sqlite
 from contextui.store.database import TIMEOUT_SECONDS, Store
-from contextui.store.files import backups_in, connected, gist, is_sound, too_new
+from contextui.store.files import backups_in, connected, is_sound, plain_message, too_new_error
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.reassembly import Reassembly
-from contextui.store.salvage import Wreck
+from contextui.store.salvage import DamagedStore
 from contextui.text import lead, shorten
 
 Progress = Callable[[str, int, int], None]
@@ -58,7 +58,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
     for path in others:
         if not path.is_file():
             raise BadInput(f"There is no file {path}. Name a backup.")
-    if not (others or backups_in(home) or set_aside_in(home) or (home / STORE_FILE).exists()):
+    if not (others or backups_in(home) or replaced_stores(home) or (home / STORE_FILE).exists()):
         raise BadInput(f"{home} has no store and no backup.", NextStep("Name a backup with {}.", Option("from")))
     work = home / RECOVERY_DIR
     try:
@@ -72,7 +72,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
                 shutil.rmtree(work, ignore_errors=True)
     except (OSError, sqlite.Error) as error:
         raise StoreError(
-            f"Could not recover {home / STORE_FILE}: {getattr(error, 'strerror', None) or gist(error)}. "
+            f"Could not recover {home / STORE_FILE}: {getattr(error, 'strerror', None) or plain_message(error)}. "
             "Nothing is lost; see that its folder is writable and has room for two more copies, and try again."
         ) from error
     with closing(Store(home)) as store:
@@ -80,7 +80,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
     return result
 
 
-def set_aside_in(home: Path) -> list[Path]:
+def replaced_stores(home: Path) -> list[Path]:
     return sorted((home / DAMAGED_DIR).glob(f"*/{STORE_FILE}"), reverse=True)
 
 
@@ -88,7 +88,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
     damaged = home / STORE_FILE
     # A backup's text was sound when it was copied, so it comes first. An interrupted recovery left its files aside.
     backups = [*sorted(backups_in(home), key=lambda path: (not is_sound(path, 1), -path.stat().st_mtime)), *others]
-    sources = [*backups, *set_aside_in(home)[::-1], *filter(Path.exists, [damaged])]
+    sources = [*backups, *replaced_stores(home)[::-1], *filter(Path.exists, [damaged])]
     with closing(Store(work / "new")) as store, ExitStack() as stack:
         with store.transaction():
             whole, counts, last = Reassembly(store), [], None
@@ -97,7 +97,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
                 stack.close()
                 wreck = stack.enter_context(_wreck_of(path, work / "copy"))
                 if wreck.format > len(MIGRATIONS) and wreck.is_sound:
-                    raise too_new(path, wreck.format, len(MIGRATIONS))
+                    raise too_new_error(path, wreck.format, len(MIGRATIONS))
                 counts.append(whole.add_operations(wreck))
                 if path in others and "operation" in wreck.cut_short and not counts[-1]:
                     raise BadInput(f"{path} is not a backup of contextui's, or none of it can be read. Name another.")
@@ -110,7 +110,7 @@ def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress)
             lost = max(whole.finish(), before_last - found)
             restored, failed = restoration.restore(store, wreck) if len(sources) > len(backups) else ([], [])
             whole.remake_projects()
-        if faults := health.damage(store):
+        if faults := health.integrity_faults(store):
             raise StoreError(
                 f"The recovered store failed its check ({faults[0]}). Nothing was changed; check the disk."
             )
@@ -174,7 +174,7 @@ def _wait_for_the_writer(path: Path) -> None:
 
 
 @contextmanager
-def _wreck_of(path: Path, folder: Path) -> Iterator[Wreck]:
+def _wreck_of(path: Path, folder: Path) -> Iterator[DamagedStore]:
     """The log is copied first: if it is applied to the file meanwhile, applying it again does no harm."""
     folder.mkdir(mode=0o700)
     try:
@@ -184,7 +184,7 @@ def _wreck_of(path: Path, folder: Path) -> Iterator[Wreck]:
         with (folder / STORE_FILE).open("wb") as copy:
             _left_open.append(path.open("rb"))
             shutil.copyfileobj(_left_open[-1], copy)
-        with closing(Wreck(folder / STORE_FILE)) as wreck:
+        with closing(DamagedStore(folder / STORE_FILE)) as wreck:
             yield wreck
     finally:
         shutil.rmtree(folder, ignore_errors=True)

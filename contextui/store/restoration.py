@@ -11,13 +11,13 @@ from contextui.store import erasure, journal, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.store.operations import LOCAL
-from contextui.store.salvage import Named, Wreck
+from contextui.store.salvage import DamagedStore, NamedRow
 
 _SYSTEM = "system"
 _SYNCED_SINCE = "SELECT 1 FROM local WHERE name LIKE ? AND json_valid(value) AND value ->> 1 >= ?"
 
 
-def restore(store: Store, wreck: Wreck) -> tuple[list[StoredRecord], list[StoredRecord]]:
+def restore(store: Store, wreck: DamagedStore) -> tuple[list[StoredRecord], list[StoredRecord]]:
     """Returns the records that it brought back, and those that are too damaged for that."""
     restored, failed = [], []
     for shown in list(_with_lost_changes(store, wreck)):
@@ -28,11 +28,11 @@ def restore(store: Store, wreck: Wreck) -> tuple[list[StoredRecord], list[Stored
         except BadInput:
             failed.append(shown)
     if any(shown.get("gone") == "purged" for shown in restored):
-        erasure.erase_again(store)
+        erasure.reapply_all(store)
     return restored, failed
 
 
-def _with_lost_changes(store: Store, wreck: Wreck) -> Iterator[StoredRecord]:
+def _with_lost_changes(store: Store, wreck: DamagedStore) -> Iterator[StoredRecord]:
     """As the damaged store shows them."""
     changes = set(store.run("SELECT record, operation FROM change"))
     broken = {
@@ -47,7 +47,7 @@ def _with_lost_changes(store: Store, wreck: Wreck) -> Iterator[StoredRecord]:
             yield StoredRecord(None, row["uid"], row["project"], row["heads"], _fields(row, wreck))
 
 
-def _fields(row: Named, wreck: Wreck) -> Fields:
+def _fields(row: NamedRow, wreck: DamagedStore) -> Fields:
     fields = {name: row[name] for name in records.COLUMNS}
     with suppress(TypeError, ValueError):
         fields |= json.loads(row["extra"] or "{}")
@@ -62,7 +62,7 @@ def _restore(store: Store, shown: StoredRecord, *, has_links: bool) -> bool:
         with journal.transaction(store, origin, "recover") as making:
             _prepare(making, shown)
             making.create(shown.uid, shown.fields)
-        journal.refold(store, shown.project, journal.histories(store, [shown.uid]))
+        journal.write_histories(store, shown.project, journal.histories(store, [shown.uid]))
         state = records.get(store, shown.uid)
     if state is None or state.get("gone") == "purged":
         return is_missing
@@ -81,7 +81,7 @@ def _restore(store: Store, shown: StoredRecord, *, has_links: bool) -> bool:
             update.affirm(shown.uid, change | {"updated_at": shown.get("updated_at")})
             if shown.get("gone") == "purged":
                 update.erase(shown.uid)
-        journal.refold(store, shown.project, journal.histories(store, [shown.uid]))
+        journal.write_histories(store, shown.project, journal.histories(store, [shown.uid]))
     return is_missing or bool(change)
 
 

@@ -35,7 +35,7 @@ class _Turn(NamedTuple):
     changes: int
 
 
-def keep_up(store: Store, settings: Settings, seconds: float = 0, rest: float = 0) -> bool:
+def run_automatic(store: Store, settings: Settings, seconds: float = 0, rest: float = 0) -> bool:
     """If a backup is due, work at it for about so long, or a moment. Returns whether there is more to do.
 
     Nothing is done within `rest` seconds of the last work on that copy.

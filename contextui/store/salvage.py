@@ -17,14 +17,14 @@ from contextui.store.files import connected
 from contextui.store.migrations import MIGRATIONS
 from contextui.store.pages import PAGE_BYTES, Pages
 
-Named = dict[str, Any]
+NamedRow = dict[str, Any]
 
 _UNREADABLE = (sqlite.Error, UnicodeDecodeError, MemoryError)
 _HEADER_BYTES = 100
 _PAGE_LIST = slice(_HEADER_BYTES, _HEADER_BYTES + 12)
 
 
-class Wreck:
+class DamagedStore:
     """It may write to the file, so give it a copy."""
 
     def __init__(self, path: Path) -> None:
@@ -53,13 +53,13 @@ class Wreck:
         with suppress(*_UNREADABLE):
             yield from self._connection.execute(sql, parameters) if self._connection else ()
 
-    def named(self, table: str) -> Iterator[Named]:
+    def named(self, table: str) -> Iterator[NamedRow]:
         columns = [row[1] for row in self.rows(f"PRAGMA table_info({table})")]
         if table == "folder" and not self._is_whole(table):  # Without it, no folder leads to its project.
             return (row for row in self._from_pages(table) if is_uid(row["project"]))
         return (_named(columns, row) for row in self.rows(f"SELECT * FROM {table}"))
 
-    def numbered(self, table: str) -> Iterator[Named]:
+    def numbered(self, table: str) -> Iterator[NamedRow]:
         """The rows of a table whose key is `n`, in its order. Those of a damaged table may include strays."""
         last = None
         with suppress(*_UNREADABLE):
@@ -93,7 +93,7 @@ class Wreck:
     def _is_whole(self, table: str) -> bool:
         return list(self.rows(f"PRAGMA quick_check({table})")) == [("ok",)]
 
-    def _from_pages(self, table: str) -> Iterator[Named]:
+    def _from_pages(self, table: str) -> Iterator[NamedRow]:
         if self._pages is None:
             list(self.rows("PRAGMA wal_checkpoint(TRUNCATE)"))  # The newest pages are in the log.
             self._pages = Pages(self._path)
@@ -110,7 +110,7 @@ def _columns(table: str) -> list[str]:
         return [row[1] for row in empty.execute(f"PRAGMA table_info({table})")]
 
 
-def _named(columns: list[str], row: Row) -> Named:
+def _named(columns: list[str], row: Row) -> NamedRow:
     """The schema may be damaged too. A column that it has lost reads as None."""
     return defaultdict(lambda: None, zip(columns, row, strict=False))
 

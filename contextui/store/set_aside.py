@@ -10,7 +10,7 @@ from typing import Any
 
 from contextui.errors import Conflict
 from contextui.store import arrivals, erasure, forks, operations, sharing, validation
-from contextui.store.arrivals import Arrival
+from contextui.store.arrivals import Ingested
 from contextui.store.database import Store
 from contextui.store.operations import Operation
 from contextui.text import counted, quoted
@@ -19,7 +19,7 @@ _IDENTITY = ("uid", "origin", "replica", "sequence")
 _REFUSED = "FROM set_aside WHERE project = ? AND undo IS NULL"
 
 
-class Intake:
+class Receiver:
     """One sync's way into a project."""
 
     def __init__(self, store: Store, project: str) -> None:
@@ -43,13 +43,13 @@ class Intake:
                     self.problems.append(f"Skipped something that the remote holds. {fault}")
         return usable
 
-    def take_in(self, checked: Sequence[Operation]) -> list[Arrival]:
+    def take_in(self, checked: Sequence[Operation]) -> list[Ingested]:
         store, project = self._store, self._project
         with store.transaction():
-            following = operations.following_on(operations.positions(store, project), checked)
+            following = operations.contiguous_prefix(operations.positions(store, project), checked)
             if missing := len(checked) - len(following):
                 self.problems.append(f"Left {counted(missing, 'operation')} for later: the remote lacks earlier ones.")
-            if moved := forks.make_room(store, project, following):
+            if moved := forks.resolve_forks(store, project, following):
                 self.problems.append(
                     f"A copy of a store, as from a disk snapshot, reused the numbers of {counted(moved, 'operation')}. "
                     "The work of both is kept."
@@ -64,15 +64,15 @@ class Intake:
         self._refused[given["uid"]] = given, reason
         return _placeholder(given)
 
-    def _halving(self, some: Sequence[Operation]) -> Iterator[Arrival]:
+    def _halving(self, some: Sequence[Operation]) -> Iterator[Ingested]:
         """Take them in, in ever smaller parts until each that is refused stands alone."""
         try:
             with self._store.savepoint():
-                arrival = arrivals.take_in(self._store, self._project, some)
+                arrival = arrivals.apply_operations(self._store, self._project, some)
         except Conflict as refusal:
             if len(some) == 1:
                 reason = str(refusal).partition(arrivals.NOTHING_TAKEN)[0].strip()
-                arrivals.take_in(self._store, self._project, [self._refuse(some[0], reason)])
+                arrivals.apply_operations(self._store, self._project, [self._refuse(some[0], reason)])
             else:
                 yield from self._halving(some[: len(some) // 2])
                 yield from self._halving(some[len(some) // 2 :])
@@ -84,27 +84,27 @@ class Intake:
         is_missing = store.value("SELECT verb FROM operation WHERE uid = ?", row[1:]) == operations.PLACEHOLDER
         if is_missing and not store.run(f"SELECT 1 {_REFUSED} AND operation = ?", row):
             insert = "INSERT INTO set_aside (project, operation, reason, line) VALUES (?, ?, ?, ?)"
-            store.run(insert, [*row, reason, json.dumps(erasure.in_force(store).applied_to(given))])
+            store.run(insert, [*row, reason, json.dumps(erasure.known_purges(store).applied_to(given))])
             self.problems.append(_sentence(given, reason))
 
 
-def retry(store: Store, project: str) -> Iterator[Arrival]:
+def retry_quarantined(store: Store, project: str) -> Iterator[Ingested]:
     for n, line in store.run(f"SELECT n, line {_REFUSED} ORDER BY n", [project]):
         arrival = None
         with suppress(validation.Invalid, Conflict), store.transaction(), store.savepoint():
-            arrival = arrivals.take_in(store, project, [_checked(json.loads(line))])
+            arrival = arrivals.apply_operations(store, project, [_checked(json.loads(line))])
             store.run("DELETE FROM set_aside WHERE n = ?", [n])
         if arrival:
             yield arrival
 
 
-def listed(store: Store, project: str) -> list[str]:
+def list_quarantined(store: Store, project: str) -> list[str]:
     """A sentence for each."""
     rows = store.run(f"SELECT line, reason {_REFUSED} ORDER BY n", [project])
     return [_sentence(json.loads(line), reason) for line, reason in rows]
 
 
-def sendable(operation: Operation) -> tuple[Operation, str | None]:
+def prepare_to_send(operation: Operation) -> tuple[Operation, str | None]:
     """Format 1 could write what others refuse. Such an operation leaves as a placeholder, with a sentence on why."""
     try:
         return validation.checked(operation) if operation["format"] < 2 else operation, None

@@ -22,7 +22,7 @@ _LOCAL_RECORDS = """
     WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
 
 
-def is_local(state: StoredRecord) -> bool:
+def is_local_record(state: StoredRecord) -> bool:
     return state.record == "checkpoint" and "automatic" in state.fields
 
 

@@ -46,7 +46,7 @@ _LAST_CHANGES = f"""
 _PATIENCE_SECONDS = 5
 
 
-class Made(NamedTuple):
+class RecordVectors(NamedTuple):
     """The vectors of one record's passages, as of one change."""
 
     change: int
@@ -93,7 +93,7 @@ class VectorFile:
     def count(self) -> int:
         return int(self._run("SELECT count(*) FROM vector")[0][0])
 
-    def put(self, made: Iterable[Made]) -> None:
+    def put(self, made: Iterable[RecordVectors]) -> None:
         with self._writing():
             for one in made:
                 # Not queued so any more: the text has changed again, or another process was quicker.

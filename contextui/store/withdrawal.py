@@ -14,7 +14,7 @@ from contextui.store.database import Store
 from contextui.store.merge import Entry
 from contextui.store.operations import LOCAL, Operation
 
-TIDYING = "note.unite"
+DEDUPLICATE_VERB = "note.unite"
 """The verb of what an import writes here unasked. Its changes go with the import."""
 
 _IMPORTED = """
@@ -25,7 +25,7 @@ _LATER = "it builds on an import that was undone"
 _EACH = "(SELECT value FROM json_each(?))"
 
 
-class Withdrawal(NamedTuple):
+class ImportUndo(NamedTuple):
     project: str
     operations: dict[str, int]
     """Their uids and numbers."""
@@ -53,10 +53,10 @@ class Withdrawal(NamedTuple):
         return records.where(store, "uid", *(uid for uid in self.histories if not _is_made(self.remaining(uid))))
 
 
-def plan(store: Store, project: str, mark: str) -> Withdrawal:
+def plan(store: Store, project: str, mark: str) -> ImportUndo:
     """For the operations that the `mark` of an arrival stands for."""
     rows = store.run(_IMPORTED, [mark])
-    last, shared = operations.positions(store, project), forks.shared(store, project)
+    last, shared = operations.positions(store, project), forks.shared_positions(store, project)
     own = journal.histories(store, [project]).get(project, [])
     makings = {entry.operation for entry in own if not entry.replaces}
     needed = makings if makings <= {uid for *_, uid, _ in rows} else set()  # The project itself stays.
@@ -67,7 +67,7 @@ def plan(store: Store, project: str, mark: str) -> Withdrawal:
                 break
             if sequence == last[stream]:  # A stream has no gaps, so only its end can go.
                 leaving[uid], last[stream] = n, sequence - 1
-            elif verb == TIDYING:
+            elif verb == DEDUPLICATE_VERB:
                 tidying.add(uid)
     changed = store.column(f"SELECT DISTINCT record FROM change WHERE operation IN {_EACH}", [json.dumps([*leaving])])
     histories = journal.histories(store, changed)
@@ -75,12 +75,12 @@ def plan(store: Store, project: str, mark: str) -> Withdrawal:
     dropped = {uid: with_followers(history, going) for uid, history in histories.items()}
     kept = len(rows) - len(leaving) - len(tidying) - len(needed)
     later = set().union(*dropped.values()) - leaving.keys()
-    return Withdrawal(project, leaving, kept, histories, dropped, tidying, _given_out(store, project, later))
+    return ImportUndo(project, leaving, kept, histories, dropped, tidying, _given_out(store, project, later))
 
 
 def _given_out(store: Store, project: str, uids: set[str]) -> set[str]:
     """Those of these operations that other stores may have."""
-    sent = forks.shared(store, project, exported=True)
+    sent = forks.shared_positions(store, project, exported=True)
     query = f"SELECT uid, replica, origin, sequence FROM operation WHERE uid IN {_EACH}"
     return {
         uid
@@ -89,11 +89,11 @@ def _given_out(store: Store, project: str, uids: set[str]) -> set[str]:
     }
 
 
-def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
+def execute(store: Store, withdrawal: ImportUndo, undo: str) -> None:
     project, numbers = withdrawal.project, sorted(withdrawal.operations.values())
     if not numbers:
         return
-    kept = ((project, one["uid"], undo, operations.as_line(one)) for one in operations.read_whole(store, numbers))
+    kept = ((project, one["uid"], undo, operations.as_line(one)) for one in operations.read_with_local(store, numbers))
     store.run_many("INSERT INTO set_aside (project, operation, undo, line) VALUES (?, ?, ?, ?)", kept)
     _keep_later_changes(store, withdrawal, undo)
     for state in withdrawal.vanishing(store):
@@ -106,7 +106,7 @@ def carry_out(store: Store, withdrawal: Withdrawal, undo: str) -> None:
     if first_change:
         close_gaps(store, "change", first_change)
     store.run("UPDATE local SET value = ?1 WHERE name LIKE 'seen:%' AND CAST(value AS INTEGER) > ?1", [numbers[0] - 1])
-    mended = (one.record for one in mending.listed(store, project))
+    mended = (one.record for one in mending.list_repairs(store, project))
     journal.refresh(store, project, {*withdrawal.histories, *mended})
 
 
@@ -114,13 +114,13 @@ def restore(store: Store, project: str, undo: str) -> int:
     """Take in again what an undo withdrew. Returns how many operations had not come back by other ways."""
     rows = store.run("DELETE FROM set_aside WHERE undo = ? RETURNING reason, line", [undo])
     withdrawn = [json.loads(line) for reason, line in rows if reason is None]
-    forks.make_room(store, project, withdrawn)
-    count = len(arrivals.take_in(store, project, withdrawn).operations)
+    forks.resolve_forks(store, project, withdrawn)
+    count = len(arrivals.apply_operations(store, project, withdrawn).operations)
     _restore_later_changes(store, project, [json.loads(line) for reason, line in rows if reason == _LATER])
     return count
 
 
-def _keep_later_changes(store: Store, withdrawal: Withdrawal, undo: str) -> None:
+def _keep_later_changes(store: Store, withdrawal: ImportUndo, undo: str) -> None:
     """Edits of imported records that were undone before the import was. They can be redone after it."""
     later = set().union(*withdrawal.dropped.values()) - withdrawal.operations.keys() - withdrawal.tidying
     numbers = store.column(f"SELECT n FROM operation WHERE uid IN {_EACH} ORDER BY n", [json.dumps([*later])])
@@ -128,16 +128,16 @@ def _keep_later_changes(store: Store, withdrawal: Withdrawal, undo: str) -> None
         "INSERT INTO set_aside (project, operation, undo, reason, line) VALUES (?, ?, ?, ?, ?)",
         [
             (withdrawal.project, one["uid"], undo, _LATER, operations.as_line(one))
-            for one in operations.read_whole(store, numbers)
+            for one in operations.read_with_local(store, numbers)
         ],
     )
 
 
 def _restore_later_changes(store: Store, project: str, later: list[Operation]) -> None:
     """Unless their operations have been synced or exported without them meanwhile."""
-    shared, changed = forks.shared(store, project, exported=True), set()
-    for one in aliases.for_arrival(store, project, later):
-        if one["sequence"] <= shared.get(operations.stream(one), 0):
+    shared, changed = forks.shared_positions(store, project, exported=True), set()
+    for one in aliases.with_local_uids(store, project, later):
+        if one["sequence"] <= shared.get(operations.stream_of(one), 0):
             continue
         present = set(journal.changed_by(store, one["uid"]))
         for change in one["changes"]:
@@ -148,7 +148,7 @@ def _restore_later_changes(store: Store, project: str, later: list[Operation]) -
     journal.refresh(store, project, changed)
 
 
-def _all(withdrawal: Withdrawal) -> str:
+def _all(withdrawal: ImportUndo) -> str:
     return json.dumps([*withdrawal.operations])
 
 

@@ -52,7 +52,7 @@ def tokens(text: str) -> list[str]:
     return _WORD.findall(_plain(text)[0].lower())
 
 
-def humps(text: str) -> list[str]:
+def camel_case_parts(text: str) -> list[str]:
     """The parts of the camelCase words in `text`."""
     parts: list[str] = []
     end = 0
@@ -90,7 +90,7 @@ def is_known(store: Store, word: str) -> bool:
     return bool(store.run("SELECT 1 FROM stems WHERE stems MATCH ? LIMIT 1", [phrase([word])]))
 
 
-def uses(store: Store, word: str, most: int) -> int:
+def count_matches(store: Store, word: str, most: int) -> int:
     """How many records have a word or an inflection of it, counted no further than `most`."""
     query = "SELECT count(*) FROM (SELECT 1 FROM stems WHERE stems MATCH ? LIMIT ?)"
     return int(store.value(query, [phrase([word]), most]))
@@ -115,7 +115,7 @@ def _document(state: StoredRecord) -> tuple[str, str]:
 
 def _searchable(text: str) -> str:
     """Parts and endings come after the text, so that they interrupt no phrase."""
-    return " ".join([*_plain(text), _plain(" ".join(humps(text)))[0]])
+    return " ".join([*_plain(text), _plain(" ".join(camel_case_parts(text)))[0]])
 
 
 def _plain(text: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from contextui.clock import DAY
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, Option
 from contextui.git import remotes
-from contextui.git.remotes import Route, repository, without_credentials
+from contextui.git.remotes import Route, repository_id, without_credentials
 from contextui.git.visibility import visibility
 from contextui.store import meta_keys
 from contextui.sync import addresses
@@ -32,7 +32,7 @@ def accept(space: Workspace, address: Address) -> tuple[str, ...]:
         space.notice(f"Could not check whether {url} is public. Nothing is pushed there until that is known.")
     if not route.push_urls:
         space.notice(f"Git's settings disable pushing to {url}, so {address.name} can only be pulled from.")
-    elif len({repository(one) for one in (route.fetch_url, *route.push_urls)}) > 1:
+    elif len({repository_id(one) for one in (route.fetch_url, *route.push_urls)}) > 1:
         space.notice(
             f"{address.name} syncs only with {url}, where `git push` goes. Add any other URL as a remote of its own."
         )
@@ -46,7 +46,7 @@ def confirmed(space: Workspace, address: Address, was_mirrored: Callable[[str], 
     if not address.resolved:
         has_synced = space.store.get_meta(addresses.contact_name(space, address))
         is_same = not has_synced or address.url == f"git+{route.fetch_url}" or was_mirrored(route.fetch_url)
-        if not is_same or repository(route.url) != repository(route.fetch_url):
+        if not is_same or repository_id(route.url) != repository_id(route.fetch_url):
             raise addresses.moved(address, (), _urls(route))
         addresses.record(space, address, _urls(route))
     elif address.resolved != _urls(route):

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from contextui.store import operations, sharing
-from contextui.store.purges import Purges
+from contextui.store.purges import PurgeSet
 
 
-def holds_purged_text(files: Mapping[str, bytes], purges: Purges) -> bool:
+def holds_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> bool:
     return any(purges.applied_to(one) != one for content in files.values() for _, one in _lines(content))
 
 
-def cleaned(files: Mapping[str, bytes], purges: Purges) -> dict[str, bytes]:
+def cleaned(files: Mapping[str, bytes], purges: PurgeSet) -> dict[str, bytes]:
     """The files without purged text, and without what an earlier release sent although it should stay local."""
     local: set[str] = set()
     for _, one in (line for content in files.values() for line in _lines(content)):
@@ -22,7 +22,7 @@ def cleaned(files: Mapping[str, bytes], purges: Purges) -> dict[str, bytes]:
     return {path: b"".join(_cleaned(*line, purges, local) for line in _lines(files[path])) for path in files}
 
 
-def _cleaned(line: bytes, operation: Any, purges: Purges, local: set[str]) -> bytes:
+def _cleaned(line: bytes, operation: Any, purges: PurgeSet, local: set[str]) -> bytes:
     left = purges.applied_to(operation)
     with suppress(LookupError, TypeError, AttributeError):  # What is malformed is for its reader to set aside.
         left = sharing.shared_part(left, local)

@@ -24,7 +24,7 @@ from contextui.paths import MIRRORS_DIR
 from contextui.store import meta_keys, operations, validation
 from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
-from contextui.store.purges import VERB, Purges
+from contextui.store.purges import VERB, PurgeSet
 from contextui.sync import git_destination, git_erasure
 from contextui.sync.addresses import Address
 from contextui.sync.remote import RemoteError, Unreachable
@@ -121,12 +121,12 @@ class GitRemote:
         theirs = self.positions() if self._positions is None else self._positions
         self._check_push()
         for attempt in range(_ATTEMPTS):
-            new = [one for one in sent if one["sequence"] > theirs.get(operations.stream(one), 0)]
+            new = [one for one in sent if one["sequence"] > theirs.get(operations.stream_of(one), 0)]
             if not new:
                 return len(sent)
-            if not operations.follow_on(theirs, new):
+            if not operations.are_contiguous(theirs, new):
                 raise RemoteError(f"{self._address.shown} has lost operations since this began. Push again.")
-            reached, tip = theirs | operations.reach(new), self._tip
+            reached, tip = theirs | operations.positions_of(new), self._tip
             new = list(map(self._purges().applied_to, new))
             files = {**_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
             try:
@@ -168,14 +168,14 @@ class GitRemote:
     def close(self) -> None:
         """There is no connection to close."""
 
-    def _purges(self) -> Purges:
+    def _purges(self) -> PurgeSet:
         """This store's, and those at the remote that it has not pulled."""
         store, project = self._space.store, self._space.project
         unpulled = (one for batch in self.fetch(operations.positions(store, project)) for one in batch)
         own = store.column("SELECT n FROM operation WHERE project = ? AND verb = ?", [project, VERB])
-        return Purges().add_operations(operations.read(store, own)).add_operations(unpulled)
+        return PurgeSet().add_operations(operations.read(store, own)).add_operations(unpulled)
 
-    def _erase(self, tip: str, purges: Purges) -> None:
+    def _erase(self, tip: str, purges: PurgeSet) -> None:
         """Unless there is a new purge, only the files that were added since the last time are read."""
         store, name = self._space.store, f"{meta_keys.REMOTE_PURGED}{self._space.project}/{self._address.name}"
         digest = derived_uid(*sorted(purges.records), json.dumps(purges.listed_places()))
@@ -201,10 +201,10 @@ class GitRemote:
 
 def _files(new: list[Operation]) -> dict[str, bytes]:
     def folder(operation: Operation) -> str:
-        return f"{operations.stream(operation)}/{operation['sequence'] // _FOLDER_SIZE}"
+        return f"{operations.stream_of(operation)}/{operation['sequence'] // _FOLDER_SIZE}"
 
     files = {}
-    for name, group in groupby(sorted(new, key=lambda one: (operations.stream(one), one["sequence"])), key=folder):
+    for name, group in groupby(sorted(new, key=lambda one: (operations.stream_of(one), one["sequence"])), key=folder):
         run = list(group)
         files[f"{name}/{run[0]['sequence']}-{run[-1]['sequence']}.jsonl"] = "".join(
             map(operations.as_line, run)

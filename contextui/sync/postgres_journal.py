@@ -11,7 +11,7 @@ from typing import Any
 from contextui.model.fields import is_uid
 from contextui.store import operations
 from contextui.store.operations import Operation, Positions
-from contextui.store.purges import ERASED, Purges
+from contextui.store.purges import ERASED, PurgeSet
 from contextui.sync.postgres_database import Run
 from contextui.sync.remote import RemoteError
 
@@ -89,21 +89,21 @@ def lock(run: Run, project: str) -> None:
 def append(run: Run, project: str, sent: list[Operation]) -> int:
     """The caller holds the project's `lock`. Returns how many it had numbers for already."""
     held = positions(run, project)
-    by_place = {(operations.stream(one), one["sequence"]): one for one in sent}
+    by_place = {(operations.stream_of(one), one["sequence"]): one for one in sent}
     if not (new := [one for (stream, sequence), one in by_place.items() if sequence > held.get(stream, 0)]):
         return len(sent)
-    if not operations.follow_on(held, new):
+    if not operations.are_contiguous(held, new):
         raise RemoteError("The remote lacks operations that come before these, so it kept none. Push again.")
-    ids = dict(run(_ADVANCE, project=project, reached=json.dumps(operations.reach(new))))
+    ids = dict(run(_ADVANCE, project=project, reached=json.dumps(operations.positions_of(new))))
     origins = list({stream.partition("-")[2] for stream in held})
-    if purges := Purges().add_operations(new):
+    if purges := PurgeSet().add_operations(new):
         _purge(run, project, purges, origins)
     changed = list({change["record"] for one in new for change in one["changes"]})
     purges.records.update(uid for (uid,) in run(_PURGED, project=project, records=changed))
     purges.add_operations(_parsed(run(_ERASING_COPIES, project=project, records=origins)))
     rows, index = [], []
     for one in new:
-        key = {"stream": ids[operations.stream(one)], "sequence": one["sequence"]}
+        key = {"stream": ids[operations.stream_of(one)], "sequence": one["sequence"]}
         rows.append({**key, "clock": one["clock"], "body": _body(one, purges)})
         index += [{**key, "record": change["record"]} for change in one["changes"]]
     run(_INSERT, rows=json.dumps(rows))
@@ -111,7 +111,7 @@ def append(run: Run, project: str, sent: list[Operation]) -> int:
     return len(sent) - len(new)
 
 
-def _purge(run: Run, project: str, purges: Purges, origins: list[str]) -> None:
+def _purge(run: Run, project: str, purges: PurgeSet, origins: list[str]) -> None:
     """`origins` are the uids that the project's own record goes by."""
     run(
         "INSERT INTO contextui.purged SELECT :project, unnest(:records::uuid[]) ON CONFLICT DO NOTHING",
@@ -126,5 +126,5 @@ def _purge(run: Run, project: str, purges: Purges, origins: list[str]) -> None:
         )  # fmt: skip
 
 
-def _body(operation: Operation, purges: Purges) -> str:
+def _body(operation: Operation, purges: PurgeSet) -> str:
     return json.dumps(purges.applied_to(operation), separators=(",", ":"))

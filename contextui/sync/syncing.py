@@ -13,9 +13,9 @@ from contextui.core.places import project_removal
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep, StoreError
 from contextui.store import arrivals, erasure, forks, operations, records, set_aside, validation
-from contextui.store.arrivals import Arrival
+from contextui.store.arrivals import Ingested
 from contextui.store.operations import Operation, Positions
-from contextui.store.set_aside import Intake
+from contextui.store.set_aside import Receiver
 from contextui.sync import addresses, joining, leases
 from contextui.sync.addresses import Address
 from contextui.sync.remote import Arbiter, Remote, RemoteError, Rewritable, Unreachable
@@ -83,11 +83,11 @@ def exchange(
     theirs = _checked(remote.positions())
     ours = operations.positions(store, space.project)
     is_joining = bool(theirs) and not theirs.keys() & ours.keys()
-    agreed = forks.agreed(store, space.project, address.name) if _recalled(space, address)[0] else {}
-    agreed = operations.common(agreed, both := operations.common(ours, theirs))
+    agreed = forks.agreed_positions(store, space.project, address.name) if _recalled(space, address)[0] else {}
+    agreed = operations.common_positions(agreed, both := operations.common_positions(ours, theirs))
     # Beyond that, a copy of a store may have given other operations the same numbers, so those are fetched again.
     is_doubtful = agreed != both
-    intake = Intake(store, space.project)
+    intake = Receiver(store, space.project)
     unwanted = {} if pull or is_joining else {name: last for name, last in theirs.items() if name not in ours}
     batches = _checked_batches(address, intake, remote.fetch(agreed | unwanted))
     if is_joining and not join:
@@ -100,16 +100,16 @@ def exchange(
     try:
         total = operations.distance(ours, theirs) if pull else 0
         for batch in batches if total or is_doubtful else ():
-            wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream(one), 0)]
+            wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream_of(one), 0)]
             _refuse_if_elsewhere(space, wanted)
             _account(space, intake.take_in(wanted), done)
             # Others may have pushed since we asked, and what came from there need not go back.
-            theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.reach(batch).items()}
+            theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.positions_of(batch).items()}
             if progress and total:
                 progress(f"Pulling from {address.name}", min(done.pulled, total), total)
         if pull:
-            _account(space, list(set_aside.retry(store, space.project)), done)
-        agreed = operations.common(operations.positions(store, space.project), theirs)
+            _account(space, list(set_aside.retry_quarantined(store, space.project)), done)
+        agreed = operations.common_positions(operations.positions(store, space.project), theirs)
         if push:
             _push(space, remote, theirs, agreed, done, progress)
             if isinstance(remote, Rewritable):
@@ -155,7 +155,7 @@ def connected(space: Workspace, address: Address) -> Iterator[Remote]:
         raise type(error)(address.censored(error.message)) from None
 
 
-def _checked_batches(address: Address, intake: Intake, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
+def _checked_batches(address: Address, intake: Receiver, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
     try:
         yield from map(intake.checked, fetched)
     except validation.TooNew as fault:
@@ -163,7 +163,7 @@ def _checked_batches(address: Address, intake: Intake, fetched: Iterator[list[An
 
 
 def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
-    elsewhere = {*arrivals.homes(space.store, batch).values()} - {space.project}
+    elsewhere = {*arrivals.projects_of(space.store, batch).values()} - {space.project}
     for other in records.where(space.store, "uid", *elsewhere):
         raise Conflict(
             f"This store has that remote's project already, as {quoted(other.get('title'))}.",
@@ -171,7 +171,7 @@ def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
         )
 
 
-def _account(space: Workspace, some: list[Arrival], done: Synced) -> None:
+def _account(space: Workspace, some: list[Ingested], done: Synced) -> None:
     erasure.journal_copies(space.store)
     conflicts.merge_duplicates(space)
     for arrival in some:
@@ -184,14 +184,14 @@ def _push(
     space: Workspace, remote: Remote, theirs: Positions, agreed: Positions, done: Synced, progress: Progress | None
 ) -> None:
     """`theirs` and `agreed` are moved on as batches are accepted."""
-    numbers = operations.beyond(space.store, space.project, theirs)
+    numbers = operations.numbers_after(space.store, space.project, theirs)
     was_overtaken = False
     for batch in _batches(operations.read(space.store, numbers)):
-        sent, problems = zip(*map(set_aside.sendable, batch), strict=True)
+        sent, problems = zip(*map(set_aside.prepare_to_send, batch), strict=True)
         was_overtaken |= bool(remote.send(list(sent)))
-        theirs |= operations.reach(sent)
+        theirs |= operations.positions_of(sent)
         if not was_overtaken:
-            agreed |= operations.reach(sent)
+            agreed |= operations.positions_of(sent)
         done.pushed += len(sent)
         for problem in filter(None, problems):
             space.notice(problem)
@@ -230,5 +230,5 @@ def _remember(
         earlier, last_synced_at = _recalled(space, address)
         synced_at = synced_at or last_synced_at
         if agreed is not None or not earlier:
-            forks.agree(space.store, space.project, address.name, agreed or {})
+            forks.set_agreed_positions(space.store, space.project, address.name, agreed or {})
         space.store.set_meta(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

@@ -47,7 +47,7 @@ def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
             return outgoing.masked(space, "\n".join(markdown_export.document(space, uid) for uid in uids))
         exported = "".join(journal_file.lines(space, uids))
     for uid in uids:
-        forks.note_export(space.store, uid)
+        forks.record_export(space.store, uid)
     return exported
 
 

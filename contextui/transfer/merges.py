@@ -6,7 +6,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.records import StoredRecord
 from contextui.store import journal, records
-from contextui.store.arrivals import Arrival
+from contextui.store.arrivals import Ingested
 from contextui.store.mending import CONFLICTS_WITH
 
 _CLASH = Message(
@@ -31,7 +31,7 @@ _MENDS = {
 }
 
 
-def accounted(space: Workspace, arrival: Arrival) -> Iterator[tuple[StoredRecord, str]]:
+def accounted(space: Workspace, arrival: Ingested) -> Iterator[tuple[StoredRecord, str]]:
     """Each record concerned, with the reason."""
     mends = [(one.record, _MENDS.get(one.field, _LINK)) for one in arrival.mends if CONFLICTS_WITH not in one.field]
     met = [

@@ -130,7 +130,7 @@ def test_a_purge_blanks_what_the_database_holds_and_what_comes_later(clones, pos
     edits.edit(second, note.id, append="More zebrawood")
     sync(second, pull=False)
     assert not holds("ebrawood") and holds("Rosewood")
-    assert len(held(first)) == len(operations.numbers(second.store, second.project)) + 1
+    assert len(held(first)) == len(operations.all_numbers(second.store, second.project)) + 1
 
 
 def test_projects_in_one_database_are_apart(clones, postgres, database):

@@ -84,9 +84,9 @@ def check_import(space, format, path):
 def check_usable(space):
     """All that is there can be read, exported, accepted by another store, and taken back."""
     for project in space.store.column("SELECT DISTINCT project FROM operation"):
-        sent = operations.read(space.store, operations.numbers(space.store, project))
+        sent = operations.read(space.store, operations.all_numbers(space.store, project))
         with scratch(space.root) as other:
-            arrivals.take_in(other.store, project, [validation.checked(operation) for operation in sent])
+            arrivals.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
         _read_everything(space if project == space.project else space.beside(project))
     if space.project:
         for format in exporting.FORMATS:

@@ -168,20 +168,20 @@ def test_a_tiny_lifetime_is_read_back_and_a_long_mistake_is_not_echoed():
 
 def test_a_tree_too_deep_to_walk_is_refused(space, there):
     issues.create_issue(space, "Top")
-    *earlier, last = operations.read(space.store, operations.numbers(space.store, space.project))
+    *earlier, last = operations.read(space.store, operations.all_numbers(space.store, space.project))
     (making,) = last["changes"]
     last["changes"] = [
         making | {"record": f"{n:032x}", "fields": making["fields"] | {"handle": f"S-{n}", "parent": f"{n + 1:032x}"}}
         for n in range(1200)
     ]
     with pytest.raises(Conflict, match="over 100 deep"):
-        arrivals.take_in(there.store, space.project, [*earlier, last])
+        arrivals.apply_operations(there.store, space.project, [*earlier, last])
 
 
 def test_a_purged_record_is_purged_before_its_purge_arrives(space, there):
     deletion.purge(space, save(space, "Secret").id)
-    *earlier, purge = operations.read(space.store, operations.numbers(space.store, space.project))
+    *earlier, purge = operations.read(space.store, operations.all_numbers(space.store, space.project))
     there.attach(space.project)
     for batch in (earlier, [purge]):
-        arrivals.take_in(there.store, space.project, batch)
+        arrivals.apply_operations(there.store, space.project, batch)
         assert not notes.listing(there) and status.status(there).notes.live == 0

@@ -7,7 +7,7 @@ import pytest
 
 from contextui.core.workspace import Workspace
 from contextui.git import blame, commits, history, refs, remotes, tracing, worktree
-from contextui.git.commits import Span
+from contextui.git.commits import CommitRange
 from contextui.git.location import locate, user_name
 from contextui.recall import why
 from contextui.sync import addresses
@@ -36,13 +36,13 @@ def busy(repo):
 def everything(root):
     here = locate(root)
     log = commits.log(root, [here.commit])
-    spans = [Span(name) for name in log]
+    spans = [CommitRange(name) for name in log]
     return {
         "location": here,
         "state": worktree.read_state(root),
-        "log": (log, history.page(root, here.commit, 0, 10), refs.reflogs(root, here.branch)),
+        "log": (log, history.log_page(root, here.commit, 0, 10), refs.reflogs(root, here.branch)),
         "changes": (commits.changed_paths(root, spans), commits.patch_ids(root, spans)),
-        "blame": (blame.blame(root, "b.py", None, None), blame.files(root)),
+        "blame": (blame.blame(root, "b.py", None, None), blame.list_files(root)),
         "renames": tracing.renames(root, ["a.py"]),
         "added": (tracing.recent_additions(root), tracing.uncommitted_additions(root)),
         "standing": tracing.standing(root / "README"),

@@ -236,7 +236,7 @@ def live_text(store):
 
 
 def is_sound(store):
-    return not (health.misfolded(store) or health.index_faults(store) or health.damage(store))
+    return not (health.count_mismatched_records(store) or health.index_faults(store) or health.integrity_faults(store))
 
 
 @pytest.mark.parametrize("plant", PLANTINGS)
@@ -328,7 +328,9 @@ def test_vectors_go_and_a_copy_is_queued_for_new_ones(space):
     clone, other = issues.clone(space, issue.id, OWN), save(space, "Other")
     file = vectors.VectorFile(space.store, "model")
     file.follow(space.store)
-    file.put(vectors.Made(change, uid, space.project, b"vector", [b"sketch"]) for change, uid in file.queued(10))
+    file.put(
+        vectors.RecordVectors(change, uid, space.project, b"vector", [b"sketch"]) for change, uid in file.queued(10)
+    )
     deletion.purge(space, issue.id)
     assert list(file.of([issue.uid, clone.uid, other.uid])) == [other.uid]
     assert [uid for _, uid in file.queued(10)] == [clone.uid]
@@ -353,7 +355,7 @@ def test_what_a_recovery_set_aside_goes_only_if_it_has_the_record(space, home, r
     recovery.recover(home)
     space = Workspace.open(repo)
     deletion.purge(space, save(space, "Saved since").id)
-    assert recovery.set_aside_in(home)
+    assert recovery.replaced_stores(home)
     deletion.purge(space, WORD)
     assert files_holding(home, WORD) == [] and "damaged" in told(space)
 

@@ -131,7 +131,7 @@ def test_a_purge_is_erased_on_the_server(team, server, holder):
 
 def test_a_push_with_a_bad_operation_or_a_gap_is_refused_whole(space, holder):
     save(space, "One"), save(space, "Two")
-    first, second, third = operations.read(space.store, operations.numbers(space.store, space.project))
+    first, second, third = operations.read(space.store, operations.all_numbers(space.store, space.project))
     for sent, expected in (
         ([first, {**second, "clock": "soon"}], (400, "bad_input")),
         ([first, third], (409, "conflict")),

@@ -79,7 +79,11 @@ def spoil(path, number):
 
 
 def assert_sound(store):
-    assert (health.damage(store), health.misfolded(store), health.index_faults(store)) == ([], 0, [])
+    assert (health.integrity_faults(store), health.count_mismatched_records(store), health.index_faults(store)) == (
+        [],
+        0,
+        [],
+    )
 
 
 def test_any_one_damaged_page_loses_no_record_even_without_a_backup(space, home, repo, tmp_path):

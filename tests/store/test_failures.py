@@ -70,7 +70,7 @@ def quick(monkeypatch):
 
 def assert_holds(repo, *expected):
     space = Workspace.open(repo)
-    assert (sorted(titles(notes.listing(space))), health.damage(space.store)) == (sorted(expected), [])
+    assert (sorted(titles(notes.listing(space))), health.integrity_faults(space.store)) == (sorted(expected), [])
     space.store.close()
 
 

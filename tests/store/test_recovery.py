@@ -29,7 +29,11 @@ def write(space, name, count):
 
 def listed(repo):
     space = Workspace.open(repo)
-    assert (health.damage(space.store), health.misfolded(space.store), health.index_faults(space.store)) == ([], 0, [])
+    assert (
+        health.integrity_faults(space.store),
+        health.count_mismatched_records(space.store),
+        health.index_faults(space.store),
+    ) == ([], 0, [])
     assert [one.summary for one in activity.log(space)] or not space.project
     names = set(titles(notes.listing(space)))
     space.store.close()
@@ -42,7 +46,7 @@ def test_recovering_a_sound_store_changes_nothing(clock):
         save(space, "Taken back")
         undo.undo(space)
         before = {table: space.store.run(f"SELECT * FROM {table}") for table in TABLES}
-        assert health.misfolded(space.store) == 0
+        assert health.count_mismatched_records(space.store) == 0
         done = recovery.recover(space.store.home)
         assert (done.complete, done.salvaged, done.lost) == (True, len(before["operation"]), 0)
         assert {table: space.fresh().store.run(f"SELECT * FROM {table}") for table in TABLES} == before
@@ -93,8 +97,8 @@ def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(
     assert listed(repo) == before | torn | after
     assert (done.lost, done.complete, done.restored, done.lost_records) == (1, False, len(torn), [])
     store, other = Store(home), Store(tmp_path / "other")
-    sent = [validation.checked(one) for one in operations.read(store, operations.numbers(store, project))]
-    assert len(arrivals.take_in(other, project, sent).operations) == len(sent)
+    sent = [validation.checked(one) for one in operations.read(store, operations.all_numbers(store, project))]
+    assert len(arrivals.apply_operations(other, project, sent).operations) == len(sent)
 
 
 def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(space, home, repo):

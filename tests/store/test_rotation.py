@@ -16,7 +16,7 @@ from tests.support import files_holding, let_go, save, start_python, titles
 
 def held(store):
     """The number of operations in each automatic backup."""
-    return {path.stem: backups.survey(store, path).operations for path in sorted(store.backups.glob("*.journal"))}
+    return {path.stem: backups.inspect(store, path).operations for path in sorted(store.backups.glob("*.journal"))}
 
 
 def rows(path, table):
@@ -71,7 +71,7 @@ def test_a_large_journal_is_copied_in_slices_and_no_operation_is_there_in_part(s
     fill(space, 1600)
     assert all(space.back_up() for _ in range(5))  # The first does a slice, and the others rest.
     slices = 2
-    while rotation.keep_up(space.store, space.settings):
+    while rotation.run_automatic(space.store, space.settings):
         slices += 1
         assert held(space.store) == {"automatic-1": 0}
     assert slices == 4
@@ -129,7 +129,7 @@ def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(space, 
         while space.back_up(60):
             pass
     (earlier,) = space.store.backups.glob("earlier-*")
-    assert backups.survey(space.store, earlier) == (3, 1)
+    assert backups.inspect(space.store, earlier) == (3, 1)
     recovery.recover(home)
     assert "New" in titles(notes.listing(Workspace.open(repo)))
 

@@ -173,7 +173,7 @@ class Contract:
         first = team.clone("first")
         save(first, "Once")
         sync(first)
-        everything = list(operations.read(first.store, operations.numbers(first.store, first.project)))
+        everything = list(operations.read(first.store, operations.all_numbers(first.store, first.project)))
         with closing(addresses.connect(first, addresses.find(first)[0])) as remote:
             remote.send(everything)
         assert held(first) == everything

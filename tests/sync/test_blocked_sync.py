@@ -76,7 +76,9 @@ def pair(machine):
 def test_an_operation_that_cannot_be_taken_in_is_set_aside_and_named_once(pair, tamper):
     here, there = pair
     exchange(here, Tampering(there, tamper))
-    assert told(here).count("Set aside operation") == 1 and len(set_aside.listed(here.store, here.project)) == 1
+    assert (
+        told(here).count("Set aside operation") == 1 and len(set_aside.list_quarantined(here.store, here.project)) == 1
+    )
     save(there, "Later")
     exchange(here, Tampering(there, tamper))
     assert sorted(titles(notes.listing(here))) == ["After", "Before", "Later", "Mine"] and "Set aside" not in told(here)
@@ -88,7 +90,7 @@ def test_it_is_taken_in_once_an_upgrade_understands_it(pair, monkeypatch):
     exchange(here, Tampering(there, with_fields(kind="poem")))
     monkeypatch.setattr(EDITABLE["note"]["kind"], "choices", ("note", "poem"))
     assert exchange(here, StoredProject(there.store, there.project)).pulled == 1
-    assert "Bad" in titles(notes.listing(here)) and set_aside.listed(here.store, here.project) == []
+    assert "Bad" in titles(notes.listing(here)) and set_aside.list_quarantined(here.store, here.project) == []
 
 
 def test_one_that_cannot_be_identified_holds_up_only_its_own_stream(pair):

@@ -106,7 +106,7 @@ def markers(space):
 
 
 def disputes(space):
-    listed = clashes.listed(space.store, space.project)
+    listed = clashes.list_conflicts(space.store, space.project)
     return sorted(one._replace(record=one.record.replace(space.project, "")) for one in listed)
 
 
@@ -160,8 +160,8 @@ def play(make, seed, steps=120):
     for view in (contents, exported, disputes):
         first, *rest = map(view, spaces)
         assert rest == [first, first]
-    assert [set_aside.listed(space.store, space.project) for space in spaces] == [[]] * 3
-    assert [health.misfolded(space.store) for space in spaces] == [0] * 3
+    assert [set_aside.list_quarantined(space.store, space.project) for space in spaces] == [[]] * 3
+    assert [health.count_mismatched_records(space.store) for space in spaces] == [0] * 3
     purged = set(spaces[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
     kept = removed | {marker for marker, _ in set.union(*markers(spaces[0]))}
     assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}

@@ -326,5 +326,5 @@ def test_the_ways_to_write_one_repository():
         "ssh://git@host.test:22/a/b.git/",
         "git://host.test/a/b",
     ]
-    assert {remotes.repository(url) for url in same} == {"host.test/a/b"}
-    assert [remotes.parse(url)[0] for url in ("/a:b", "C:/a", "gcrypt::https://host.test/a")] == [""] * 3
+    assert {remotes.repository_id(url) for url in same} == {"host.test/a/b"}
+    assert [remotes.parse_url(url)[0] for url in ("/a:b", "C:/a", "gcrypt::https://host.test/a")] == [""] * 3

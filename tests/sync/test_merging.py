@@ -22,7 +22,10 @@ def pair(machine):
     imported(there, exported(here))
     yield here, there
     exchange(here, there)
-    assert contents(here) == contents(there) and health.misfolded(here.store) == health.misfolded(there.store) == 0
+    assert (
+        contents(here) == contents(there)
+        and health.count_mismatched_records(here.store) == health.count_mismatched_records(there.store) == 0
+    )
 
 
 def body(space, key="log"):

@@ -10,7 +10,7 @@ from contextui.core.places import folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import history
-from contextui.git.history import Commit
+from contextui.git.history import LogEntry
 from contextui.git.location import Location
 from contextui.model.records import StoredRecord
 from contextui.store.past import PastStore
@@ -20,7 +20,7 @@ from contextui.text import quoted
 class Point(NamedTuple):
     """The end of a commit's time as HEAD."""
 
-    commit: Commit
+    commit: LogEntry
     clock: int
     """That of the last operation by then; 0 before the project's first."""
     moment: int
@@ -105,7 +105,7 @@ def point_of(space: Workspace, revision: str) -> Point:
     return Point(commit, clock, moment, here.branch if is_in_history else last.branch if last else None, has_writes)
 
 
-def _commit(space: Workspace, revision: str) -> Commit:
+def _commit(space: Workspace, revision: str) -> LogEntry:
     here, revision = space.location, revision.strip()
     if not revision or revision.startswith("-"):
         raise BadInput(f"{quoted(revision)} is not a revision. Give a commit, a tag or a branch, such as HEAD~3.")

@@ -25,7 +25,7 @@ def page(space: Workspace, offset: int = 0, limit: int = PAGE) -> list[Entry]:
     here = space.location
     return [
         Entry(commit.id, commit.subject, commit.author, to_datetime(min(commit.authored, _LAST_SECOND) * SECOND))
-        for commit in (history.page(here.directory, here.commit, offset, limit) if here.commit else [])
+        for commit in (history.log_page(here.directory, here.commit, offset, limit) if here.commit else [])
     ]
 
 

@@ -61,7 +61,7 @@ def redo(space: Workspace) -> Operation:
 
 def _from_outside(space: Workspace, *verbs: str) -> Operation | None:
     """A folder that is no project has no journal, yet others may have been imported into or deleted from it."""
-    last = None if space.project else journal.last_step(space.store, space.actor.instance)
+    last = None if space.project else journal.last_batch(space.store, space.actor.instance)
     if not last or last[2] not in verbs:
         return None
     with space.one_step(), space.through(space.beside(last[0])) as there:
@@ -111,7 +111,7 @@ def _undoable(space: Workspace, operation: Operation) -> str:
 def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
     """An action that wrote to several projects is taken back in all of them."""
     _revert(space, action, uid)
-    others = journal.companions(space.store, uid)
+    others = journal.batched_with(space.store, uid)
     for project, other in others:
         standing, undone = activity.standing_for(space, other)
         if not undone:  # A teammate, who has only that project, may have taken it back.
@@ -136,7 +136,7 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     action.verb = "redo" if verb == "undo" else "undo"
     action.may_break_rules = verb == "resolve"  # That brings the conflict back.
     uids = journal.changed_by(store, uid)
-    if replica == LOCAL and (not uids or journal.changed_here(store, uid)):
+    if replica == LOCAL and (not uids or journal.local_changes(store, uid)):
         action.is_local = True
         _revert_local(space, action, uid, sequence, reverted)
     else:
@@ -154,7 +154,7 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
         if withdrawal.restore(store, space.project, uid):
             conflicts.merge_duplicates(space.beside(space.project))
         action.arrivals = journal.length(store) - before
-        deletion = journal.changed_here(store, reverted)
+        deletion = journal.local_changes(store, reverted)
         standing = {one.uid for one in records.where(store, "uid", *deletion) if one.get("gone") != "purged"}
         action.update_all({record: change for record, change in deletion.items() if record in standing})
 
@@ -177,7 +177,7 @@ def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
     ]
     _end_claims(space, vanishing)
     _refuse_if_needed(space, vanishing, despite=planned.histories)
-    withdrawal.carry_out(space.store, planned, action.uid)
+    withdrawal.execute(space.store, planned, action.uid)
     if planned.kept:
         space.notice(
             f"{counted(planned.kept, 'operation')} of that import had been synced, and stay: they are the team's now. "

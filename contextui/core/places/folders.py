@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from contextui.git.location import Location, has_any_commit
-from contextui.git.remotes import origin
+from contextui.git.remotes import origin_id
 from contextui.store import meta_keys
 from contextui.store.database import Store
 from contextui.store.models import Folder, Operation
@@ -141,7 +141,7 @@ def _describe(anchor: Anchor) -> _Repository:
     git_dir, inode = anchor.git_dir or anchor.path, None
     with suppress(OSError):
         inode = git_dir.stat().st_ino
-    return _Repository(_printable(str(anchor.path)), inode, origin(git_dir))
+    return _Repository(_printable(str(anchor.path)), inode, origin_id(git_dir))
 
 
 def _is_a_new_clone(store: Store, location: Location, project: str) -> bool:

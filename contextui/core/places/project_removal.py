@@ -60,9 +60,9 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
     space.look_around()
     with store.transaction():
         has_guests = any(not stream.endswith(project) for stream in operations.positions(store, project))
-        is_shared = is_known_there or has_guests or any(forks.shared(store, project).values())
+        is_shared = is_known_there or has_guests or any(forks.shared_positions(store, project).values())
         for operation in _local_deletions(space):
-            changed = journal.changed_here(store, operation)
+            changed = journal.local_changes(store, operation)
             states = records.where(store, "uid", *changed.keys() - {project})
             with space.action("undo", automatic=True) as action:
                 action.is_local, action.reverts = True, operation

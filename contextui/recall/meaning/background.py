@@ -61,7 +61,7 @@ class Indexer:
         self._store.close()
 
     def _back_up(self) -> bool:
-        return rotation.keep_up(self._store, Settings(self._store.home))
+        return rotation.run_automatic(self._store, Settings(self._store.home))
 
     def _summarise(self) -> bool:
         if self._summariser is None and Settings(self._store.home)["summaries.url"]:

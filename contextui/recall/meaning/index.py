@@ -15,7 +15,7 @@ from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.models import Model, Progress
 from contextui.store import records, vectors
 from contextui.store.database import Store
-from contextui.store.vectors import Made, VectorFile
+from contextui.store.vectors import RecordVectors, VectorFile
 
 if TYPE_CHECKING:
     from contextui.recall.meaning.nearest import Likeness, Neighbours
@@ -123,7 +123,7 @@ def index_all(space: Workspace, progress: Progress | None = None, *, anew: bool 
     return Indexed(model.name, done, index.file.count())
 
 
-def _made(embedder: Embedder, change: int, uid: str, project: str, texts: list[str]) -> Made:
+def _made(embedder: Embedder, change: int, uid: str, project: str, texts: list[str]) -> RecordVectors:
     from contextui.recall.meaning.nearest import packed
 
-    return Made(change, uid, project, *(packed(embedder.passages(texts)) if texts else (b"", [])))
+    return RecordVectors(change, uid, project, *(packed(embedder.passages(texts)) if texts else (b"", [])))

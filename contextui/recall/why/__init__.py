@@ -112,7 +112,7 @@ def _blame(space: Workspace, place: Place) -> Counter[str]:
         return Counter()
     if written := blame.blame(space.root, *place):
         return written
-    if space.location.commit and not blame.is_new(space.root, place.path):
+    if space.location.commit and not blame.is_untracked(space.root, place.path):
         if content and blame.is_partial_clone(space.root):
             space.notice(f"This partial clone may lack the history of {place.path}. `git blame` on it fetches that.")
         return Counter()

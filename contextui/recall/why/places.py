@@ -67,7 +67,7 @@ def read(space: Workspace, path: str) -> str | None:
 
 def choices(space: Workspace) -> dict[str, int]:
     """The project's files, with how often each is cited; the most cited first."""
-    counts = dict.fromkeys(blame.files(space.root) if space.location.root else _walked(space.root), 0)
+    counts = dict.fromkeys(blame.list_files(space.root) if space.location.root else _walked(space.root), 0)
     for target in space.store.column(
         "SELECT target FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' AND project = ? "
         "AND deleted_at IS NULL",

@@ -19,7 +19,7 @@ _SECONDS_FOR_A_DUE_ONE = 30
 def copies(patient: Patient) -> Iterator[Verdict]:
     if patient.store:
         yield from _backups(patient.store)
-    if recovery.set_aside_in(patient.home):
+    if recovery.replaced_stores(patient.home):
         folder = patient.home / DAMAGED_DIR
         yield warning(
             f"{shown(folder)} holds the files that a recovery replaced.",
@@ -33,8 +33,8 @@ def _backups(store: Store) -> Iterator[Verdict]:
         is_automatic = settings["backups.automatic"]
     except BadInput:  # Another check tells of that.
         return
-    rotation.keep_up(store, settings, _SECONDS_FOR_A_DUE_ONE)
-    surveys = {path: backups.survey(store, path) for path in backups_in(store.home)}
+    rotation.run_automatic(store, settings, _SECONDS_FOR_A_DUE_ONE)
+    surveys = {path: backups.inspect(store, path) for path in backups_in(store.home)}
     sound = {path: survey for path, survey in surveys.items() if survey and survey.operations}
     for path, survey in surveys.items():
         if survey is None:

@@ -12,7 +12,7 @@ from contextui.setup.clients import Client
 from contextui.setup.connecting import known_clients
 from contextui.store import health
 from contextui.store.database import Store
-from contextui.store.files import damaged
+from contextui.store.files import damaged_error
 from contextui.text import counted
 
 Status = Literal["ok", "warning", "broken"]
@@ -64,8 +64,8 @@ class Patient:
         self.store_fault = ""
         try:
             self.store = Store(home, timeout=_PATIENCE_SECONDS)
-            if damage := health.damage(self.store):
-                raise damaged(self.store.path, damage[0])
+            if damage := health.integrity_faults(self.store):
+                raise damaged_error(self.store.path, damage[0])
         except StoreError as error:
             self.close()
             self.store, self.store_fault = None, str(error)

@@ -27,7 +27,9 @@ def store(patient: Patient) -> Iterator[Verdict]:
         yield from_error(patient.store_fault)
         return
     megabytes = patient.store.path.stat().st_size / 1e6
-    yield ok(f"{shown(patient.store.path)} is sound: format {health.format_of(patient.store)}, {megabytes:.1f} MB.")
+    yield ok(
+        f"{shown(patient.store.path)} is sound: format {health.schema_version(patient.store)}, {megabytes:.1f} MB."
+    )
 
 
 def permissions(patient: Patient) -> Iterator[Verdict]:
@@ -55,7 +57,7 @@ def tables(patient: Patient) -> Iterator[Verdict]:
     if patient.store is None:
         return
     try:
-        count = health.misfolded(patient.store)
+        count = health.count_mismatched_records(patient.store)
     except (ValueError, StoreError):
         yield broken("Some records or changes cannot be read.", f"Run {RECOVER}.")
         return
@@ -63,7 +65,9 @@ def tables(patient: Patient) -> Iterator[Verdict]:
         yield broken(f"The tables differ from the journal in {counted(count, 'record')}.", _REBUILD)
     else:
         yield ok("The records match the journal.")
-    for sentence in set_aside.listed(patient.store, folders.find(patient.store, patient.location).project or ""):
+    for sentence in set_aside.list_quarantined(
+        patient.store, folders.find(patient.store, patient.location).project or ""
+    ):
         yield warning(sentence, "Each sync tries it again. Upgrade contextui, or ask its author to repeat the action.")
 
 
@@ -83,7 +87,7 @@ def index(patient: Patient) -> Iterator[Verdict]:
 
 
 def git(patient: Patient) -> Iterator[Verdict]:
-    version, location = layout.version(patient.directory), patient.location
+    version, location = layout.git_version(patient.directory), patient.location
     if version is None:
         yield warning("git is not on PATH, so worktrees do not share a project.", "Install git, or add it to PATH.")
     elif tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:

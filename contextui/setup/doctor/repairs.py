@@ -12,7 +12,7 @@ from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all
 from contextui.store import health, recovery
 from contextui.store.database import Store
-from contextui.store.files import damaged
+from contextui.store.files import damaged_error
 from contextui.store.recovery import Progress, Recovery
 from contextui.text import counted, quoted
 
@@ -29,12 +29,12 @@ class Rebuilt:
 def rebuild(home: Path, progress: Progress | None = None, *, embed: bool = True) -> Rebuilt:
     """Everything that is derived from the journal. It never downloads a model. The app embeds in the background."""
     with closing(Store(home)) as store:
-        if faults := health.damage(store):
-            raise damaged(store.path, faults[0])
+        if faults := health.integrity_faults(store):
+            raise damaged_error(store.path, faults[0])
         try:
             count = health.rebuild(store)
         except ValueError as error:
-            raise damaged(store.path, "a change cannot be read") from error
+            raise damaged_error(store.path, "a change cannot be read") from error
         health.discard_vectors(store)
         space = Workspace(store, home)
         model = models.chosen(space.settings)

@@ -64,7 +64,7 @@ class Project:
             raise BadInput("known must map streams to sequence numbers, as the positions do.")
         end = self.positions()
         batch = next(self._copy.fetch(known), [])
-        reached = known | operations.reach(batch)
+        reached = known | operations.positions_of(batch)
         return Page(batch, reached, bool(batch and operations.distance(reached, end)))
 
     def send(self, arriving: Sequence[object]) -> None:

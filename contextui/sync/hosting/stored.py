@@ -35,8 +35,8 @@ class StoredProject:
     def fetch(self, known: Positions) -> Iterator[list[Any]]:
         batch: list[Operation] = []
         changes = characters = 0
-        for operation in operations.read(self._store, operations.beyond(self._store, self._project, known)):
-            batch.append(set_aside.sendable(operation)[0])
+        for operation in operations.read(self._store, operations.numbers_after(self._store, self._project, known)):
+            batch.append(set_aside.prepare_to_send(operation)[0])
             changes += len(operation["changes"]) or 1
             characters += len(operations.as_line(operation))
             if changes >= _CHANGES_A_BATCH or characters >= _CHARACTERS_A_BATCH:
@@ -51,7 +51,7 @@ class StoredProject:
         except validation.Invalid as fault:
             raise BadInput(f"An operation cannot be used. {fault} Nothing was taken in.") from None
         with self._store.transaction():
-            arrivals.take_in(self._store, self._project, checked)
+            arrivals.apply_operations(self._store, self._project, checked)
             self._store.run(_ADMIT, [self._project])
         erasure.finish(self._store, _ERASING_SECONDS)
 
@@ -59,7 +59,7 @@ class StoredProject:
         """Like `send`, for what a database behind this store holds already. What cannot be used is set aside."""
         try:
             with self._store.transaction():
-                intake = set_aside.Intake(self._store, self._project)
+                intake = set_aside.Receiver(self._store, self._project)
                 intake.take_in(intake.checked(fetched))
                 self._store.run(_ADMIT, [self._project])
         except validation.TooNew as fault:

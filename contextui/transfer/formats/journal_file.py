@@ -12,7 +12,7 @@ from contextui.model import fields
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import arrivals, erasure, forks, journal, operations, records, set_aside, validation
-from contextui.store.arrivals import Arrival
+from contextui.store.arrivals import Ingested
 from contextui.store.operations import Operation
 from contextui.text import counted, quoted
 from contextui.transfer.merges import accounted
@@ -47,12 +47,12 @@ def discover(root: Path, home: Path) -> list[Path]:
 def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
     """The same operations give the same lines, whichever store they are in."""
     for project in projects:
-        numbers, record = operations.numbers(space.store, project), records.get(space.store, project)
+        numbers, record = operations.all_numbers(space.store, project), records.get(space.store, project)
         first = next(operations.read(space.store, numbers[:1]))
         name = record and record.get("title")
         sizes = {"operations": len(numbers), "projects": len(projects)}
         yield operations.as_line({FORMAT: _VERSION, "project": first["origin"], "name": name, **sizes})
-        for operation, problem in map(set_aside.sendable, operations.read(space.store, numbers)):
+        for operation, problem in map(set_aside.prepare_to_send, operations.read(space.store, numbers)):
             if problem:
                 space.notice(problem)
             yield operations.as_line(operation)
@@ -70,14 +70,14 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 project = _home(space, section, alone=len(sections) == 1)
                 if is_new_here and len(sections) == 1 and not dry_run:
                     space.attach(project)
-                forks.make_room(store, project, section.operations)
+                forks.resolve_forks(store, project, section.operations)
                 before = journal.length(store)
-                arrival = arrivals.take_in(store, project, section.operations)
+                arrival = arrivals.apply_operations(store, project, section.operations)
                 erased.append(arrival.erased)
                 if arrival.operations:
                     conflicts.merge_duplicates(space.beside(project))
                     origin = journal.Origin(project, *space.actor)
-                    space.last_operation = journal.mark_arrival(store, origin, "import", journal.length(store) - before)
+                    space.last_operation = journal.mark_import(store, origin, "import", journal.length(store) - before)
                 _account(space, section, arrival, report, skipped, mapped)
             if dry_run:
                 raise _DryRunOver
@@ -130,7 +130,7 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
 
 
 def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
-    known = set(arrivals.homes(space.store, section.operations).values())
+    known = set(arrivals.projects_of(space.store, section.operations).values())
     wanted = space.project if alone and space.project else min(known, default=section.project)
     # Two folders become one project only when the user says so.
     is_anothers = alone and not space.project and folders.paths_of(space.store, wanted)
@@ -148,7 +148,7 @@ def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
 def _account(
     space: Workspace,
     section: _Section,
-    arrival: Arrival,
+    arrival: Ingested,
     report: Report,
     skipped: Findings,
     mapped: Findings,

@@ -54,7 +54,7 @@ def locate(space: Workspace, batch: Batch) -> None:
             Operation.project == space.project, Operation.verb == "import", Operation.commit != space.location.commit
         )
         latest = imports.group_by(Operation.commit).order_by(fn.max(Operation.clock).desc()).limit(_RECENT_COMMITS)
-        batch.behind = {commit: versions.behind(root, commit) for commit in space.store.column(latest)}
+        batch.behind = {commit: versions.files_behind(root, commit) for commit in space.store.column(latest)}
 
 
 def is_behind(batch: Batch, record: Incoming, commit: str | None) -> bool:

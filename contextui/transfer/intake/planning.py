@@ -115,14 +115,14 @@ def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> d
     """The same in every clone. Where another project of this store has imported the same source, they are aliases."""
     store, project = space.store, space.project
     shared = {identity: derived_uid(batch, identity) for identity in identities}
-    needed = aliases.needed(store, project, shared.values())
+    needed = aliases.needed_aliases(store, project, shared.values())
     # Format 1 gave such a record a uid of its own.
     separate = {uid: derived_uid(batch, identity, project) for identity, uid in shared.items() if uid in needed}
     present = set(records.uids_with(store, "uid", list(separate.values())))
     separate = {uid: own for uid, own in separate.items() if own in present}
     if store.in_transaction:
-        aliases.add(store, project, {uid: alias for uid, alias in needed.items() if uid not in separate})
-    local = needed | aliases.of_project(store, project) | separate
+        aliases.add_aliases(store, project, {uid: alias for uid, alias in needed.items() if uid not in separate})
+    local = needed | aliases.project_aliases(store, project) | separate
     return {identity: local.get(uid, uid) for identity, uid in shared.items()}
 
 

@@ -42,11 +42,11 @@ class Checkout:
 
     def _examine(self, category: str, path: Path, present: set[_Key], missing: set[_Key]) -> None:
         is_unedited = False
-        for age, keys in enumerate(_versions(category, versions.contents(path))):
+        for age, keys in enumerate(_versions(category, versions.past_versions(path))):
             is_unedited = is_unedited or (age == 0 and keys == present)
             if not (missing := missing - keys):
                 return
-        for age, keys in enumerate(_versions(category, versions.contents(path, everywhere=True))):
+        for age, keys in enumerate(_versions(category, versions.past_versions(path, everywhere=True))):
             self._ages |= dict.fromkeys(keys, age)
         # What was exported and then edited, with no commit between, is in no version either.
         self._unreached |= missing if is_unedited else missing & self._ages.keys()
