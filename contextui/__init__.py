@@ -4,27 +4,67 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
-    "Ambiguous", "Backup", "BadInput", "Briefing", "Checkpoint", "Claim", "Closing", "Compaction", "Conflict",
-    "ContextBranch", "ContextuiError", "Disagreement", "Drifted", "Export", "Hit", "Issue", "Item", "Memory", "Merge",
-    "NotFound", "Note", "Offer", "Operation", "Plan", "Project", "RecordChange", "Report", "Restoration", "Resumption",
-    "Revision", "Session", "Split", "Standing", "Statistics", "Status", "Step", "StoreError", "Synced", "Thread",
-    "Value", "Why", "open", "to_json",
-]  # fmt: skip
+    "Ambiguous",
+    "Backup",
+    "BadInput",
+    "Briefing",
+    "Checkpoint",
+    "Claim",
+    "Closing",
+    "Compaction",
+    "Conflict",
+    "ContextBranch",
+    "ContextuiError",
+    "Disagreement",
+    "Drifted",
+    "Export",
+    "Hit",
+    "Issue",
+    "Item",
+    "Memory",
+    "Merge",
+    "NotFound",
+    "Note",
+    "Offer",
+    "Operation",
+    "Plan",
+    "Project",
+    "RecordChange",
+    "Report",
+    "Restoration",
+    "Resumption",
+    "Revision",
+    "Session",
+    "Split",
+    "Standing",
+    "Statistics",
+    "Status",
+    "Step",
+    "StoreError",
+    "Synced",
+    "Thread",
+    "Value",
+    "Why",
+    "open",
+    "to_json",
+]
 
 if TYPE_CHECKING:
-    from contextui.actions.closing import Closing, Compaction
+    from contextui.actions.branches import Disagreement, Merge
+    from contextui.actions.briefing import Briefing
+    from contextui.actions.checkpoints import Restoration, Resumption, Split
+    from contextui.actions.claims import Claim
+    from contextui.actions.drift import Drifted
+    from contextui.actions.history import Operation, RecordChange, Revision
+    from contextui.actions.records import Value
+    from contextui.actions.search import Hit
+    from contextui.actions.statistics import Statistics
     from contextui.actions.status import Status
+    from contextui.actions.sync import Standing, Synced
+    from contextui.actions.transfer import Backup, Export, Offer, Report
+    from contextui.actions.why import Step, Why
+    from contextui.actions.wrap_up import Closing, Compaction
     from contextui.api import Memory, open
-    from contextui.core.branches import Merge
-    from contextui.core.checkpoint_restore import Restoration
-    from contextui.core.checkpoint_resume import Resumption
-    from contextui.core.checkpoint_split import Split
-    from contextui.core.conflicts import Disagreement
-    from contextui.core.drift_review import Drifted
-    from contextui.core.history.activity import Operation, Revision
-    from contextui.core.history.differences import RecordChange
-    from contextui.core.usage import Value
-    from contextui.core.work.claims import Claim
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
     from contextui.model.items import (
         Checkpoint,
@@ -38,26 +78,58 @@ if TYPE_CHECKING:
         Thread,
         to_json,
     )
-    from contextui.recall.briefing import Briefing
-    from contextui.recall.causes import Step
-    from contextui.recall.search import Hit
-    from contextui.recall.statistics import Statistics
-    from contextui.recall.why import Why
-    from contextui.store.backups import Backup
-    from contextui.sync.syncing import Standing, Synced
-    from contextui.transfer.discovery import Offer
-    from contextui.transfer.exporting import Export
-    from contextui.transfer.report import Report
 else:
+    _MODULES = {
+        "Ambiguous": "contextui.errors",
+        "Backup": "contextui.actions.transfer",
+        "BadInput": "contextui.errors",
+        "Briefing": "contextui.actions.briefing",
+        "Checkpoint": "contextui.model.items",
+        "Claim": "contextui.actions.claims",
+        "Closing": "contextui.actions.wrap_up",
+        "Compaction": "contextui.actions.wrap_up",
+        "Conflict": "contextui.errors",
+        "ContextBranch": "contextui.model.items",
+        "ContextuiError": "contextui.errors",
+        "Disagreement": "contextui.actions.branches",
+        "Drifted": "contextui.actions.drift",
+        "Export": "contextui.actions.transfer",
+        "Hit": "contextui.actions.search",
+        "Issue": "contextui.model.items",
+        "Item": "contextui.model.items",
+        "Memory": "contextui.api",
+        "Merge": "contextui.actions.branches",
+        "NotFound": "contextui.errors",
+        "Note": "contextui.model.items",
+        "Offer": "contextui.actions.transfer",
+        "Operation": "contextui.actions.history",
+        "Plan": "contextui.model.items",
+        "Project": "contextui.model.items",
+        "RecordChange": "contextui.actions.history",
+        "Report": "contextui.actions.transfer",
+        "Restoration": "contextui.actions.checkpoints",
+        "Resumption": "contextui.actions.checkpoints",
+        "Revision": "contextui.actions.history",
+        "Session": "contextui.model.items",
+        "Split": "contextui.actions.checkpoints",
+        "Standing": "contextui.actions.sync",
+        "Statistics": "contextui.actions.statistics",
+        "Status": "contextui.actions.status",
+        "Step": "contextui.actions.why",
+        "StoreError": "contextui.errors",
+        "Synced": "contextui.actions.sync",
+        "Thread": "contextui.model.items",
+        "Value": "contextui.actions.records",
+        "Why": "contextui.actions.why",
+        "open": "contextui.api",
+        "to_json": "contextui.model.items",
+    }
 
     def __getattr__(name: str) -> object:
-        """Every command imports this package, so the API is loaded only when it is used."""
-        if name in __all__:
-            parts = (f"api.{part}" for part in ("records", "recall", "work", "checkpoints", "sharing"))
-            for home in ("errors", "model.items", "api", *parts):  # A result's type is in the part that returns it.
-                if hasattr(module := import_module(f"contextui.{home}"), name):
-                    return getattr(module, name)
-        raise AttributeError(f"module 'contextui' has no attribute {name!r}")
+        """Import a public name when it is first used. Every command imports this package, and needs none of them."""
+        if name not in _MODULES:
+            raise AttributeError(f"module 'contextui' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)
 
     def __dir__() -> list[str]:
         return __all__

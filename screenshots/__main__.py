@@ -7,8 +7,8 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+from contextui.actions.demo import sample_project
 from contextui.clock import to_moment
-from contextui.setup.demo import sample_project
 from contextui.tui.app import create_app
 
 NOW = to_moment(datetime(2026, 3, 10, 15, 0, tzinfo=UTC))

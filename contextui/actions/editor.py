@@ -1,4 +1,4 @@
-"""Editing text in the user's own editor."""
+"""Getting text from the user: from their own editor, or from a file."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ _CHOOSE_EDITOR = NextStep("Choose an editor with {}.", Action("config.set", "edi
 
 
 def edit_text(settings: Settings, text: str) -> str | None:
-    """The text as the editor left it; None if it is unchanged or was left empty."""
+    """Open the text in the user's editor. Return the result, or None if it is unchanged or empty."""
     fallback = "notepad" if sys.platform == "win32" else "vi"
     command = settings["editor"] or os.environ.get("VISUAL") or os.environ.get("EDITOR") or fallback
     with tempfile.TemporaryDirectory(prefix="contextui-") as folder:  # Only its owner can read the folder.
@@ -49,10 +49,17 @@ def _words(command: str) -> list[str]:
 
 
 def keep_draft(home: Path, text: str) -> Path:
-    """Put text that could not be saved where the user can get it back."""
+    """Write text that could not be saved to a file in the drafts folder, and return its path."""
     folder = home / DRAFTS_DIR
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(suffix=".md", prefix="draft-", dir=folder)
     with os.fdopen(descriptor, "wb") as file:
         file.write(text.encode())
     return Path(name)
+
+
+def read_text(path: str) -> str:
+    """Return the text of a file that the user wrote, in whatever encoding. `-` is standard input."""
+    from contextui.transfer import reading
+
+    return reading.read_text(path)

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from peewee import SQL, fn
 
-from contextui.actions import accounts
 from contextui.clock import ago, to_datetime
 from contextui.core import checkpoints, derived, loading, threads, usage
 from contextui.core.derived import Sql
@@ -17,6 +16,7 @@ from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.items import Checkpoint, Project, Session
+from contextui.recall import reports
 from contextui.store.models import Record
 from contextui.text import counted
 
@@ -111,23 +111,23 @@ def _text(found: Status, now: int) -> str:
     amounts = _listed({"live": notes.live, "expired": notes.expired, "superseded": notes.superseded})
     habit = {None: "", True: ", read memory before writing", False: ", wrote before reading memory"}
     rows = {
-        "Session": session and accounts.cited(session.id, session.name) + habit[found.session_read_first],
+        "Session": session and reports.cited(session.id, session.name) + habit[found.session_read_first],
         "Notes": (amounts or "none") + (f"; the oldest is from {ago(notes.oldest_at, now)}" if notes.oldest_at else ""),
         "Kinds": _listed(notes.by_kind),
         "Tiers": _listed(notes.by_tier),
         "Threads": _listed(found.threads),
         "Issues": _listed(found.issues),
         "Checkpoints": checkpoint
-        and f"{found.checkpoint_count:,}; the latest is {accounts.checkpoint_line(checkpoint)}, "
+        and f"{found.checkpoint_count:,}; the latest is {reports.checkpoint_line(checkpoint)}, "
         f"from {ago(checkpoint.created_at, now)}",
         "Read before writing": reading.total and f"{reading.count:,} of {reading.total:,} sessions and agent runs",
     }
     since = f"{counted(notes.since_checkpoint, 'note')} {'since the latest' if checkpoint else 'and no'} checkpoint"
-    heading = f"# {accounts.clipped(found.project.name + (f' on {found.branch}' if found.branch else ''))}"
-    held = [f"{accounts.cited(one.issue, one.title)} ({accounts.clipped(one.claimed_by)})" for one in found.claims]
-    return accounts.document(
+    heading = f"# {reports.clipped(found.project.name + (f' on {found.branch}' if found.branch else ''))}"
+    held = [f"{reports.cited(one.issue, one.title)} ({reports.clipped(one.claimed_by)})" for one in found.claims]
+    return reports.document(
         "\n- ".join([heading, *(f"{label}: {text}" for label, text in rows.items() if text)]),
-        accounts.section("Claims", held),
+        reports.section("Claims", held),
         Message(f"Compacting is due: {since}. ", NextStep("{} makes one.", Action("compact")))
         if found.compact_due
         else f"Compacting is not due: {since}.",

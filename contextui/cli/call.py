@@ -105,9 +105,9 @@ class Call:
         notices, self._notices = self._notices, []
         if "space" not in vars(self):
             return notices
-        from contextui.actions import renewal
+        from contextui.actions import workspace
 
-        losses = renewal.check(self.space)
+        losses = workspace.finish_call(self.space)
         return notices + self.space.take_notices() + losses
 
     def _waiting(self, sentence: str) -> None:

@@ -29,22 +29,22 @@ class Event(NamedTuple):
         """Handle the event. One that is work also renews the agent's claims, and starts with those it lost."""
         if not self.is_work:
             return self.handle(space, payload, most_bytes)
-        from contextui.actions import renewal
+        from contextui.actions import workspace
 
-        losses = "".join(f"{sentence}\n" for sentence in renewal.check(space, is_work=True))
+        losses = "".join(f"{sentence}\n" for sentence in workspace.finish_call(space, is_work=True))
         losses = losses.encode()[: most_bytes // 4].decode(errors="ignore")
         return losses + (self.handle(space, payload, most_bytes - len(losses.encode())) or "")
 
 
 def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str:
-    from contextui.actions import conversations
+    from contextui.actions import hooks
 
     compacted = payload.text("source") == "compact"
     if compacted:
-        from contextui.actions import before_edit
+        from contextui.recall import reminders
 
-        before_edit.forget(space, payload.conversation)
-    return conversations.opening(space, payload.conversation, most_bytes, compacted=compacted)
+        reminders.forget(space, payload.conversation)
+    return hooks.opening(space, payload.conversation, most_bytes, compacted=compacted)
 
 
 def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
@@ -60,32 +60,32 @@ def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
 
 
 def _session_end(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.actions import claiming
+    from contextui.actions import claims
     from contextui.core.places import sessions
 
     if payload.text("reason") not in _SAME_AGENT_GOES_ON:
-        with claiming.releasing(space, claiming.PARTING_SECONDS):
+        with claims.releasing(space, claims.PARTING_SECONDS):
             sessions.depart(space)
 
 
 def _plan_approved(space: "Workspace", payload: Payload, _: int) -> str | None:
-    from contextui.actions import conversations
+    from contextui.actions import hooks
 
     if payload.text("tool_name") not in ("", "ExitPlanMode"):  # Some clients ignore a hook's matcher.
         return None
     text = payload.text("tool_response", "plan") or payload.text("tool_input", "plan")
-    return conversations.plan_approved(space, text, payload.text("tool_response", "file_path") or payload.conversation)
+    return hooks.plan_approved(space, text, payload.text("tool_response", "file_path") or payload.conversation)
 
 
 def _before_edit(space: "Workspace", payload: Payload, _: int) -> str | None:
     if payload.text("tool_name") not in _EDITING_TOOLS:
         return None
-    from contextui.actions import before_edit
+    from contextui.recall import reminders
 
     path = payload.text("tool_input", "file_path") or payload.text("tool_input", "notebook_path")
     paths = [path] if path else re.findall(_PATCHED, payload.text("tool_input", "command"))
     listener = payload.conversation + payload.text("agent_id")  # A subagent has not heard what its parent has.
-    return before_edit.reminder(space, listener, paths, payload.text("tool_input", "old_string"))
+    return reminders.reminder(space, listener, paths, payload.text("tool_input", "old_string"))
 
 
 EVENTS = {

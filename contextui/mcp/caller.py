@@ -10,7 +10,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
-from contextui.actions import claiming, renewal
+from contextui.actions import workspace
+from contextui.actions.claims import PARTING_SECONDS, releasing
 from contextui.core import actors
 from contextui.core.history.meanwhile import Lookout
 from contextui.core.places import folders, projects, sessions
@@ -95,7 +96,7 @@ class Caller:
                 f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). ",
                 NextStep("Before trying a write again, see in {} whether it was made.", Action("log")),
             )
-        news = renewal.check(space) if space else []
+        news = workspace.finish_call(space) if space else []
         with suppress(ContextuiError):  # A write that was made must be reported as made.
             news += self._lookout.news(space) if space else []
         return Reply(text, failed, space.take_notices() if space else [], news)
@@ -129,7 +130,7 @@ class Caller:
             with suppress(ContextuiError):
                 space = self.workspace()
                 if any(claim.mine for claim in claims.listing(space)):
-                    with claiming.releasing(space, claiming.PARTING_SECONDS):
+                    with releasing(space, PARTING_SECONDS):
                         claims.release_all(space)
                 if not self._session and sessions.current(space):
                     sessions.pause(space)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
-from contextui.actions import renewal
-from contextui.actions import saving as workflow
+from contextui.actions import notes as workflow
+from contextui.actions import workspace
 from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
@@ -120,7 +120,7 @@ def _lease_rows(client: ApiClient, *some: Lease) -> list[Json]:
 
 
 def _with_notices(space: Workspace, result: Json) -> Json:
-    notices = [*renewal.check(space), *space.take_notices()]
+    notices = [*workspace.finish_call(space), *space.take_notices()]
     return result | {"notices": notices} if notices else result
 
 

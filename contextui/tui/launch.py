@@ -29,7 +29,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
             raise ContextuiError("The app stopped on an error of its own. What it reported as saved is safe.")
         if outcome != "demo":
             return
-        from contextui.setup.demo import sample_project
+        from contextui.actions.demo import sample_project
 
         with sample_project() as sample:
             run(sample, app.theme, "This is a sample, and is thrown away. {quit} returns to your own project.")

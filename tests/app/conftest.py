@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
+from contextui.actions.demo import sample_project
 from contextui.core.workspace import Workspace
-from contextui.setup.demo import sample_project
 from contextui.store.database import Store
 
 

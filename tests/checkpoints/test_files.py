@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.actions import closing
+from contextui.actions import wrap_up
 from contextui.core import checkpoint_files, checkpoints, deletion
 from contextui.core.checkpoint_files import FOLDER
 from contextui.core.history import activity, undo
@@ -252,8 +252,8 @@ def test_the_setting_exports_every_deliberate_checkpoint(space, repo):
     space = space.fresh()
     save(space, "A note")
     checkpoints.create_checkpoint(space, "first")
-    closing.wrap_up(space)
-    closing.handoff(space)
+    wrap_up.wrap_up(space)
+    wrap_up.handoff(space)
     assert sorted(path.name[16:] for path in (repo / FOLDER).iterdir()) == ["first.md", "handoff.md", "wrap-up.md"]
 
 

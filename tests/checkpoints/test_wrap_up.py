@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from contextui.actions.closing import compact, handoff, wrap_up
 from contextui.actions.status import COMPACT_AFTER, status
+from contextui.actions.wrap_up import compact, handoff, wrap_up
 from contextui.core import checkpoints, edits, notes, threads, usage
 from contextui.core.actors import Actor
 from contextui.core.history import activity, undo

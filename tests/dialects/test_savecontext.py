@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from contextui.actions import indexing
+from contextui.actions import search
 from contextui.clock import DAY, system_clock
 from contextui.compat.savecontext import TOOLSET
 from contextui.core import checkpoints, compactions, notes, references
@@ -406,7 +406,7 @@ async def test_a_query_finds_items_by_meaning(repo, model, space):
         await call("session_start", name="Work", description="")
         await call("save", key="a", value="Users sign in with a password and a one-time code")
         await call("save", key="b", value="The banner is painted green")
-        indexing.index(space.fresh())
+        search.index(space.fresh())
         assert await call.keys(query="login authentication", threshold=0.3) == ["a"]
         assert call.reply["data"]["search_mode"] == "semantic"
         assert await call.keys(query="login authentication", threshold=0.99) == []

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from contextui.actions import claiming
+from contextui.actions import claims
 from contextui.core import deletion, edits, notes
 from contextui.store import operations
 from contextui.sync import postgres_journal
@@ -139,16 +139,16 @@ def test_projects_in_one_database_are_apart(clones, postgres, database):
     second = clones.clone("second")
     for space in (first, second):
         save(space, f"By {space.actor.name}")
-        claiming.claim(space, "The same words")
+        claims.claim(space, "The same words")
     sync(first, second, first)
     assert titles(notes.listing(first)) == ["By first"] and [one.actor for one in leases(second)] == ["second"]
 
 
 def test_the_session_end_hook_frees_the_lease_at_once(clones, monkeypatch):
     first = clones.clone("first")
-    claiming.claim(first, "Tidy the docs")
+    claims.claim(first, "Tidy the docs")
     monkeypatch.setenv("CONTEXTUI_HOME", str(first.store.home))
     monkeypatch.setenv("CONTEXTUI_ACTOR", "first")
-    hook = "from contextui.actions import claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"
+    hook = "from contextui.actions import claims as claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"
     subprocess.run([sys.executable, "-c", hook, "hook", "session-end"], cwd=first.directory, input=b"{}", check=True)
     assert leases(first) == []

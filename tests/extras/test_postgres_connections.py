@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from contextui.actions import claiming
+from contextui.actions.claims import claim
 from contextui.core import notes
 from contextui.core.work import claims
 from contextui.errors import BadInput
@@ -93,7 +93,7 @@ def test_while_the_server_is_down_claims_are_local_and_an_open_remote_outlives_t
         assert remote.leases() == []
         postgres.crash()
         try:
-            assert claiming.claim(first, "Tidy").mine and "claim is local" in first.take_notices()[-1]
+            assert claim(first, "Tidy").mine and "claim is local" in first.take_notices()[-1]
         finally:
             postgres.start()
         sync(first)
@@ -116,7 +116,7 @@ def test_a_silent_server_and_a_held_lock_time_out(postgres, url):
 def test_a_refusal_is_no_outage_and_shows_no_password(space, url, old, new, said):
     addresses.add(space, "origin", url.replace(old, new) + "?project=shop")
     with pytest.raises(RemoteError, match=said) as raised:
-        claiming.claim(space, "Tidy")
+        claim(space, "Tidy")
     assert raised.type is RemoteError and claims.listing(space) == []
     assert "s3cret" not in str(raised.value) and "wr0ng" not in str(raised.value)
 

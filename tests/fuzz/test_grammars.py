@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui import clock
+from contextui.actions.demo import sample_project
 from contextui.core import checkpoints, filters, notes, secrets, threads
 from contextui.core.work import issues, plans
 from contextui.errors import BadInput
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
 from contextui.recall import search
-from contextui.setup.demo import sample_project
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
 from contextui.store.models import Record

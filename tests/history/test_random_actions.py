@@ -7,7 +7,7 @@ from random import Random
 
 from hypothesis import Phase, example, given, settings, strategies
 
-from contextui.actions import saving
+from contextui.actions.notes import save
 from contextui.core import (
     branches,
     checkpoint_restore,
@@ -63,7 +63,7 @@ ALL = ("note", "thread", "plan", "issue", "checkpoint")
 ACTIONS = {
     "save": lambda s, p: notes.save(s, p.text(), **p.note_options()),
     "save, superseding": lambda s, p: notes.save(s, p.text(), supersedes=[p.one("note")], caused_by=p.one("note")),
-    "save, settling": lambda s, p: saving.save(s, p.text(), opens=[p.word()], completes=p.maybe("issue")),
+    "save, settling": lambda s, p: save(s, p.text(), opens=[p.word()], completes=p.maybe("issue")),
     "supersede": lambda s, p: notes.supersede(s, p.one("note"), p.any(None, p.one("note"))),
     "rekey": lambda s, p: edits.edit(s, p.one("note"), {"key": p.any("", *WORDS), "pinned": p.any(True, False)}),
     "append": lambda s, p: edits.edit(s, p.one("note", "issue", "plan", "thread"), append=p.word()),

@@ -7,13 +7,13 @@ from random import Random
 import pytest
 from hypothesis import Phase, given, settings, strategies
 
+from contextui.actions.demo import sample_project
 from contextui.core import conflicts, deletion, edits, notes, references
 from contextui.core.history import undo
 from contextui.core.places import projects
 from contextui.core.work import issues, placement
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.setup.demo import sample_project
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.transfer import importing

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 import contextui
-from contextui.actions import claiming, renewal
+from contextui.actions import workspace
+from contextui.actions.claims import claim, release
 from contextui.clock import HOUR
 from contextui.core import deletion
 from contextui.core.places import sessions
@@ -66,7 +67,7 @@ def patient_renewal(monkeypatch):
 def claim_an_hour_ago(space, issue):
     now = space.store.clock
     space.store.clock = lambda: now() - HOUR
-    claiming.claim(space, issue)
+    claim(space, issue)
     space.store.clock = now
     with arbiter(space) as remote:
         remote.claim(remote.leases()[0]._replace(lasts=HOUR))
@@ -83,11 +84,11 @@ async def test_work_in_any_front_end_renews_the_lease(team, act):
 @pytest.mark.parametrize("act", FRONT_ENDS)
 async def test_any_front_end_tells_of_a_loss_once(team, act):
     first, second, issue = pair(team, "Stuck")
-    claiming.claim(first, issue)
-    claiming.release(second, issue, force=True)
-    claiming.claim(second, issue)
+    claim(first, issue)
+    release(second, issue, force=True)
+    claim(second, issue)
     assert f"Your claim on {issue} is over: it is claimed by second" in await act(first)
-    assert renewal.check(first) == []
+    assert workspace.finish_call(first) == []
 
 
 async def test_the_app_renews_and_tells_of_a_loss(team):
@@ -104,7 +105,7 @@ async def test_the_app_renews_and_tells_of_a_loss(team):
 def test_an_agent_on_the_server_is_told_of_a_clones_forced_release(team, holder):
     first, _, issue = pair(team, "Stuck")
     holder.call("work", action="next")
-    claiming.release(first, issue, force=True)
+    release(first, issue, force=True)
     assert f"Your claim on {issue} is over" in holder.call("save", body="Progress")[0]
 
 
@@ -122,10 +123,10 @@ def test_each_way_to_lose_a_claim_on_one_machine_is_told_to_its_holder_alone(spa
     issue = issues.create_issue(space, "Parse payload").id
     claims.claim(agent, issue)
     end(space, issue)
-    assert renewal.check(space) == []
-    (sentence,) = renewal.check(agent)
+    assert workspace.finish_call(space) == []
+    (sentence,) = workspace.finish_call(agent)
     assert told in sentence and issue in sentence
-    assert renewal.check(agent) == []
+    assert workspace.finish_call(agent) == []
 
 
 @pytest.mark.parametrize(

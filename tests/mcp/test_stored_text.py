@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from contextui.actions import closing, conversations
+from contextui.actions import hooks, wrap_up
 from contextui.compat import toolset
 from contextui.core import branches, checkpoint_files, checkpoints, compactions, notes, threads
 from contextui.core.places import sessions
@@ -64,7 +64,7 @@ async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
         replies += [await call("project_memory_load", format=format) for format in ("agents-md", "text")]
     async with in_memory(planted, toolset=toolset("wakeiqx")) as call:
         replies.append(await call("load_context", project="shop", limit=10))
-    replies += [closing.compact(planted, hostile).text, closing.handoff(planted, hostile).text]
+    replies += [wrap_up.compact(planted, hostile).text, wrap_up.handoff(planted, hostile).text]
     assert [line for reply in replies for line in forged_lines(reply)] == []
 
 
@@ -72,7 +72,7 @@ async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
 def test_a_compaction_summary_is_quoted_and_fits(space, hostile, repeats):
     save(space, "A note")
     compactions.keep_summary(space, "conversation", hostile * repeats)
-    opening = conversations.opening(space, "conversation", 4_000, compacted=True)
+    opening = hooks.opening(space, "conversation", 4_000, compacted=True)
     assert forged_lines(opening) == []
     assert len(opening.encode()) <= 4_000
 

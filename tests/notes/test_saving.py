@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.actions.saving import save
+from contextui.actions.notes import save
 from contextui.core import notes, threads
 from contextui.core.history import undo
 from contextui.core.work import issues

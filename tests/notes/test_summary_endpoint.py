@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from contextui.actions.indexing import index
+from contextui.actions.search import index
 from contextui.core import deletion, edits, summaries
 from contextui.core.history import activity
 from contextui.errors import BadInput, ContextuiError

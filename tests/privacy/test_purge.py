@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from contextui.actions import closing, editor, purging
+from contextui.actions import editor, records, wrap_up
 from contextui.compat.contextgit import saves
 from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
@@ -45,28 +45,28 @@ def on_a_branch(space):
 
 
 def summary_from_its_note(space):
-    return closing.wrap_up(space, f"Done.\nThe password is {WORD}", remaining=[OWN]).note
+    return wrap_up.wrap_up(space, f"Done.\nThe password is {WORD}", remaining=[OWN]).note
 
 
 def summary_from_its_checkpoint(space):
     save(space, OWN, kind="decision")
-    return closing.wrap_up(space, f"Done.\nThe password is {WORD}").checkpoint
+    return wrap_up.wrap_up(space, f"Done.\nThe password is {WORD}").checkpoint
 
 
 def short_summary_from_its_checkpoint(space):
     save(space, OWN)
-    return closing.handoff(space, f"The password is {WORD}").checkpoint
+    return wrap_up.handoff(space, f"The password is {WORD}").checkpoint
 
 
 def name_of_a_wrap_up_as_a_tag(space):
     save(space, "Earlier", tags=[OWN])
-    return closing.wrap_up(space, "Done", name=f"Using {WORD}").checkpoint
+    return wrap_up.wrap_up(space, "Done", name=f"Using {WORD}").checkpoint
 
 
 def remaining_items_carried_forward(space):
-    first = closing.wrap_up(space, "One", remaining=[f"Replace {WORD}", "Test"]).checkpoint
-    closing.wrap_up(space, "Two")
-    closing.compact(space, OWN)
+    first = wrap_up.wrap_up(space, "One", remaining=[f"Replace {WORD}", "Test"]).checkpoint
+    wrap_up.wrap_up(space, "Two")
+    wrap_up.compact(space, OWN)
     return first
 
 
@@ -181,7 +181,7 @@ def moved_plan(space):
 def name_of_a_session(space):
     session = sessions.start(space, f"Try {WORD}", f"With {WORD}")
     items.save_keyed(space, "session", "a", {"body": OWN, "channel": channel_label(session.name)})
-    closing.wrap_up(space)
+    wrap_up.wrap_up(space)
     return session
 
 
@@ -346,7 +346,7 @@ def test_the_text_of_a_claim_can_be_purged(space, home, is_released):
     assert Shell()("purge --yes", f"rotate {WORD}", "-C", space.directory)["record"] == "claim"
     assert files_holding(home, WORD) == [] and [one.title for one in claims.listing(space)] == [OWN]
     with pytest.raises(NotFound):
-        purging.purge(space, f"rotate {WORD}")
+        records.purge(space, f"rotate {WORD}")
 
 
 def test_what_a_recovery_set_aside_goes_only_if_it_has_the_record(space, home, repo):

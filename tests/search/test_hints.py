@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.actions import saving
+from contextui.actions import notes as saving
 from contextui.core import deletion, notes
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.actions import claiming
+from contextui.actions import claims
 from contextui.core import deletion, notes
 from contextui.core.work import issues
 from contextui.errors import BadInput, Conflict
@@ -38,11 +38,11 @@ class TestHttpClaims(ClaimsContract):
 def test_agents_on_the_server_and_clones_compete_for_claims(team, holder):
     first, _, shared = pair(team, "Shared")
     unshared = issues.create_issue(first, "Not yet pushed").id
-    claiming.claim(first, unshared)
+    claims.claim(first, unshared)
     assert holder.call("list", what="claims") == ("None yet.", False)
     assert shared in holder.call("work", action="next")[0]
     with pytest.raises(Conflict, match="claimed by tester"):
-        claiming.claim(first, shared)
+        claims.claim(first, shared)
     sync(first)
     assert "claimed by first" in holder.call("work", action="claim", ids=[unshared])[0]
 
@@ -55,9 +55,9 @@ def test_rest_claims_take_an_issues_id_or_any_text(team, holder):
 
     assert claim(shared.lower(), "script")["issue"] == shared
     with pytest.raises(Conflict, match="claimed by script"):
-        claiming.claim(first, shared)
+        claims.claim(first, shared)
     holder.post("release", subject=shared)
-    claiming.claim(first, shared)
+    claims.claim(first, shared)
     assert claim("text:Deploy  It", "script")["holder"] == claim("text:deploy it", "other")["holder"] == "script"
     missing = holder.ask("POST", "release", json={"subject": "Deploy it"})
     assert refusal(missing) == (404, "not_found") and "text:TEXT" in missing.text

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
+from contextui.actions.demo import sample_project
 from contextui.core import deletion, edits
 from contextui.setup import doctor
-from contextui.setup.demo import sample_project
 from contextui.setup.doctor import servers
 from contextui.store import health
 from tests.setup.stand_in import load, put

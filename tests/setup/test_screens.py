@@ -1,7 +1,7 @@
 from threading import Event
 
+from contextui.actions.demo import sample_project
 from contextui.setup import doctor
-from contextui.setup.demo import sample_project
 from contextui.setup.doctor.findings import broken
 from tests.app.driving import NARROW, running
 from tests.setup.stand_in import load, put

@@ -5,12 +5,12 @@ from random import Random
 
 import pytest
 
+from contextui.actions.demo import sample_project
 from contextui.core import deletion, edits, notes
 from contextui.core.history import activity, undo
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.setup.demo import sample_project
 from contextui.store import arrivals, backups, health, operations, recovery, validation
 from contextui.store.database import Store
 from tests.mcp.clients import Wire

@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from contextui.actions import claiming, renewal
+from contextui.actions import workspace
+from contextui.actions.claims import claim, claim_all, claim_next, release
 from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
 from contextui.core.places import sessions
@@ -84,25 +85,25 @@ def wait(space, duration):
 def work(space):
     """Write, and return what a front end would then say of lost claims."""
     save(space, f"Progress at {space.now()}")
-    return " ".join(renewal.check(space))
+    return " ".join(workspace.finish_call(space))
 
 
 class ClaimsContract:
     @pytest.mark.parametrize(("ttl", "pause"), [("2h", 110 * MINUTE), ("10m", 2 * MINUTE), ("1d", 20 * HOUR)])
     def test_working_keeps_a_claim_without_a_sync(self, team, ttl, pause):
         first, second, issue = pair(team, "Long")
-        claiming.claim(first, issue, ttl)
-        claiming.claim(first, "Tidy the docs", ttl)
+        claim(first, issue, ttl)
+        claim(first, "Tidy the docs", ttl)
         for _ in range(8):
             wait(first, pause)
             assert work(first) == ""
         for what in (issue, "Tidy the docs"):
             with pytest.raises(Conflict, match="claimed by first"):
-                claiming.claim(second, what)
+                claim(second, what)
 
     def test_a_run_of_writes_asks_the_remote_once_and_sends_no_memory(self, team):
         first, second, issue = pair(team, "Busy")
-        claiming.claim(first, issue)
+        claim(first, issue)
         now, asked = first.now(), []
         first.store.clock = lambda: now
         with replaced(first, "leases", by=lambda real: lambda remote: asked.append(1) or real(remote)):
@@ -112,28 +113,28 @@ class ClaimsContract:
 
     def test_a_forced_release_elsewhere_is_told_once_without_a_sync(self, team):
         first, second, issue = pair(team, "Stuck")
-        claiming.claim(first, issue)
-        claiming.release(second, issue, force=True)
+        claim(first, issue)
+        release(second, issue, force=True)
         assert f"Your claim on {issue} is over: someone ended it" in work(first)
         assert work(first) == "" and leases(first) == holders(first) == []
 
     def test_a_claim_that_lapsed_and_was_taken_names_its_new_holder(self, team):
         first, second, issue = pair(team, "Left lying")
-        claiming.claim(first, issue)
+        claim(first, issue)
         wait(first, 3 * HOUR)
-        claiming.claim(second, issue)
+        claim(second, issue)
         assert f"Your claim on {issue} is over: it is claimed by second until" in work(first)
         assert holders(first) == [("Left lying", "second", False)]
 
     def test_offline_work_goes_on_and_then_learns_what_became_of_each_claim(self, team):
         first, second, kept, taken, closed = pair(team, "Kept", "Taken", "Closed")
-        claiming.claim_all(first, [kept, taken, closed])
+        claim_all(first, [kept, taken, closed])
         for _ in range(3):
             wait(first, HOUR)
             with offline(first):
                 assert work(first) == work(first) == ""
             assert sum("could not be renewed at origin" in one for one in first.take_notices()) == 1
-        claiming.claim(second, taken)
+        claim(second, taken)
         issues.set_status(second, [closed], "closed")
         sync(second)
         wait(first, 10 * MINUTE)
@@ -143,7 +144,7 @@ class ClaimsContract:
 
     def test_a_remote_that_hangs_does_not_hold_up_work(self, team, monkeypatch):
         first, _, issue = pair(team, "Slow")
-        claiming.claim(first, issue)
+        claim(first, issue)
         monkeypatch.setattr("contextui.sync.arbitration._RENEWAL_TIMEOUT", 0.05)
         answer = threading.Event()
 
@@ -173,7 +174,7 @@ class ClaimsContract:
         first, _, issue = pair(team, "Contested")
         spaces = [team.clone(f"racer{number}") for number in range(16)]
         sync(*spaces)
-        outcomes = race(spaces, lambda space: claiming.claim(space, issue))
+        outcomes = race(spaces, lambda space: claim(space, issue))
         (winner,) = [one.claimed_by for one in outcomes if not isinstance(one, Conflict)]
         assert sum(f"claimed by {winner} until" in str(one) for one in outcomes) == 15
         assert [one.actor for one in leases(first)] == [winner]
@@ -181,42 +182,42 @@ class ClaimsContract:
 
     def test_racing_for_the_next_issue_gives_each_another(self, team):
         _, _, *ids = pair(team, "A", "B", "C", "D")
-        outcomes = race([team.clone(f"racer{number}") for number in range(5)], claiming.claim_next)
+        outcomes = race([team.clone(f"racer{number}") for number in range(5)], claim_next)
         assert sorted(one.id for one in outcomes if not isinstance(one, NotFound)) == sorted(ids)
 
     def test_others_claims_show_after_a_sync_and_go_when_released(self, team):
         first, second, issue = pair(team, "Taken")
-        claiming.claim_all(first, [issue, "Tidy the docs"])
+        claim_all(first, [issue, "Tidy the docs"])
         assert "local" not in str(first.take_notices())
         sync(second)
         assert sorted(holders(second)) == [("Taken", "first", False), ("Tidy the docs", "first", False)]
         assert not issues.ready(second) and issues.board(second)["in_progress"][0].claimed_by == "first"
         with pytest.raises(Conflict, match="claimed by first"):
-            claiming.release(second, issue)
-        claiming.release(first, issue)
-        assert claiming.claim_next(second).id == issue
+            release(second, issue)
+        release(first, issue)
+        assert claim_next(second).id == issue
 
     def test_one_name_on_two_machines_is_two_holders(self, team):
         first, second, issue = pair(team, "Taken")
-        claiming.claim(first, issue)
+        claim(first, issue)
         with pytest.raises(Conflict, match="claimed by first"):
-            claiming.claim(Workspace(second.store, second.directory, actor="first"), issue)
+            claim(Workspace(second.store, second.directory, actor="first"), issue)
 
     def test_several_claims_are_won_together_or_not_at_all(self, team):
         first, second = pair(team)
         stale = [[]]
-        claiming.claim(first, "b")
+        claim(first, "b")
         with (
             replaced(second, "leases", by=lambda real: lambda remote: stale.pop() if stale else real(remote)),
             pytest.raises(Conflict, match="claimed by first"),
         ):
-            claiming.claim_all(second, ["a", "b"])
+            claim_all(second, ["a", "b"])
         assert holdings.take_losses(second) == []
         assert [one.text for one in leases(first)] == ["b"] and holders(second) == [("b", "first", False)]
 
     def test_a_claim_on_an_issue_that_was_not_pushed_troubles_nobody(self, team):
         first, second = pair(team)
-        claiming.claim(first, issues.create_issue(first, "Not yet shared").id)
+        claim(first, issues.create_issue(first, "Not yet shared").id)
         sync(second)
         assert holders(second) == []
         sync(first, second)
@@ -224,14 +225,14 @@ class ClaimsContract:
 
     def test_a_forced_release_ends_anothers_claim_for_good(self, team):
         first, second, issue = pair(team, "Stuck")
-        claiming.claim(first, issue)
-        assert claiming.release(second, issue, force=True).claimed_by == "first"
+        claim(first, issue)
+        assert release(second, issue, force=True).claimed_by == "first"
         sync(first)
         assert holders(first) == leases(first) == [] and "someone ended it" in holdings.take_losses(first)[0]
 
     def test_later_writes_prolong_the_lease_at_the_next_sync(self, team):
         first, _, issue = pair(team, "Long")
-        claiming.claim(first, issue)
+        claim(first, issue)
         now = first.store.clock
         first.store.clock = lambda: now() + HOUR
         with arbiter(first) as remote:
@@ -245,19 +246,19 @@ class ClaimsContract:
     @pytest.mark.parametrize("closer", [0, 1])
     def test_closing_frees_the_lease_once_the_remote_knows_of_it(self, team, closer):
         *spaces, issue = pair(team, "Done soon")
-        claiming.claim(spaces[0], issue)
+        claim(spaces[0], issue)
         issues.set_status(spaces[closer], [issue], "closed")
         sync(spaces[closer], push=False)
         assert len(leases(spaces[0])) == 1
         sync(spaces[closer])
         assert leases(spaces[0]) == []
         with pytest.raises(NotFound):
-            claiming.claim_next(spaces[1 - closer])
+            claim_next(spaces[1 - closer])
         assert holders(spaces[0]) == holders(spaces[1]) == []
 
     def test_leaving_frees_the_lease_by_the_next_sync(self, team):
         first, _, issue = pair(team, "Left")
-        claiming.claim(first, issue)
+        claim(first, issue)
         sessions.depart(first)
         sync(first)
         assert leases(first) == []
@@ -265,16 +266,16 @@ class ClaimsContract:
     def test_offline_a_claim_is_local_and_the_next_sync_decides(self, team):
         first, second, won, lost = pair(team, "Won", "Lost")
         with offline(first):
-            claiming.claim(first, won)
+            claim(first, won)
         with offline(first, ["claim"]):
-            claiming.claim(first, lost)
+            claim(first, lost)
         assert "claim is local" in first.take_notices()[-1] and leases(first) == []
-        claiming.claim(second, lost)
+        claim(second, lost)
         sync(first)
         assert f"Your claim on {lost} is over: it is claimed by second until" in holdings.take_losses(first)[0]
         assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
         with offline(first):
-            claiming.release(first, won)
+            release(first, won)
         assert "release is local" in first.take_notices()[-1] and len(leases(first)) == 2
         sync(first)
         assert [one.actor for one in leases(first)] == ["second"]
@@ -287,10 +288,10 @@ class ClaimsContract:
             return lambda *arguments: locked.append(first.store.in_transaction) or real(*arguments)
 
         with replaced(first, "positions", "claim", "release", "leases", by=watched):
-            claiming.claim_next(first)
+            claim_next(first)
             work(first)
-            claiming.release(first, issue)
-            tasks._claim_about(first, issue, None, actor="helper")
+            release(first, issue)
+            tasks.assign(first, issue, None, actor="helper")
         assert set(locked) == {False} and [one.actor for one in leases(first)] == ["helper"]
 
     def test_the_command_line_asks_the_remote(self, team):

@@ -10,12 +10,12 @@ from random import Random
 
 import pytest
 
+from contextui.actions.demo import sample_project
 from contextui.core import checkpoints, conflicts, deletion, edits, notes
 from contextui.core.history import activity
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
-from contextui.setup.demo import sample_project
 from contextui.store import operations
 from contextui.store.database import Store
 from contextui.sync import addresses, syncing

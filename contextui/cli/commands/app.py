@@ -23,7 +23,7 @@ def demo(call: Call, theme: str | None) -> None:
 
     Your own store is not touched. Without a terminal, this lists the sample's notes.
     """
-    from contextui.setup.demo import sample_project
+    from contextui.actions.demo import sample_project
 
     with sample_project() as space:
         if call.interactive:

@@ -2,7 +2,7 @@
 
 import click
 
-from contextui.actions.backing_up import back_up
+from contextui.actions.transfer import back_up
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Span, dim, joined

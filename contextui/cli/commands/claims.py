@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from contextui.actions import claiming
+from contextui.actions import claims as claiming
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, dim, handle, joined, table
@@ -20,7 +20,7 @@ from contextui.core.work.claims import Claim
 @click.option("--ttl", type=options.DURATION, help="How long it outlasts your last write. Default: 2h.")
 def claim(call: Call, what: str, ttl: str | None) -> None:
     """Claim an issue, or any work named in words."""
-    held = claiming.claim(call.space, what, ttl)
+    held = claiming.claim(call.space, what, ttl=ttl)
     until = dim(f"until {local_time(held.expires_at)}")
     call.reply(held, [joined([Span("Claimed", "green"), handle(held.issue), held.title, until])])
 

@@ -2,7 +2,7 @@
 
 import click
 
-from contextui.actions import closing
+from contextui.actions import wrap_up as closing
 from contextui.cli.call import Call
 from contextui.cli.options import TEXT
 from contextui.cli.parsing import command

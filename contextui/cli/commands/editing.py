@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from contextui.actions import updating
+from contextui.actions import records
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import TEXT, one_of, word
@@ -58,7 +58,7 @@ def edit(call: Call, refs: tuple[str, ...], append: str | None, **values: Any) -
     if call.interactive and len(refs) == 1 and not given and append is None:
         _edit_in_editor(call, refs[0])
         return
-    items = updating.edit(call.space, refs, given, append)
+    items = records.edit(call.space, refs, given, append)
     call.reply_each(items, rows.changed(call, "Edited", items), single=len(refs) == 1)
 
 

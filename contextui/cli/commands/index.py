@@ -2,7 +2,7 @@
 
 import click
 
-from contextui.actions import indexing
+from contextui.actions import search
 from contextui.cli.call import Call
 from contextui.cli.parsing import command
 from contextui.model.items import to_json
@@ -18,7 +18,7 @@ def index(call: Call, rebuild: bool) -> None:
     summaries.url is set. The app and the MCP server do the same in the background. It can be interrupted, and goes
     on from there.
     """
-    done = indexing.index(call.space, call.output.progress, anew=rebuild)
+    done = search.index(call.space, call.output.progress, rebuild=rebuild)
     lines = []
     if made := done.vectors:
         lines.append(

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from contextui.actions import claiming
+from contextui.actions import claims
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import ISSUE, PLAN, TEXT, F
@@ -136,7 +136,7 @@ def ready(call: Call, filter: str) -> None:
 @click.option("--ttl", type=options.DURATION, help="How long the claim outlasts your last write. Default: 2h.")
 def claim_next(call: Call, filter: str, ttl: str | None) -> None:
     """Claim the first ready issue. Exits 3 if there is none."""
-    _reply(call, "Claimed", claiming.claim_next(call.space, filter, ttl))
+    _reply(call, "Claimed", claims.claim_next(call.space, filter, ttl=ttl))
 
 
 @issue.command()

@@ -66,7 +66,7 @@ def save(call: Call, body: str | None, path: str | None, **values: Any) -> None:
 
 
 def _save(call: Call, body: str, given: dict[str, Any]) -> None:
-    from contextui.actions import saving
+    from contextui.actions import notes as saving
 
     saved = saving.save(call.space, body, **given)
     call.reply(saved, [*rows.changed(call, "Saved" if saved.created else "Updated", [saved.note]), *saved.expiry])

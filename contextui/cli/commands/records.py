@@ -63,13 +63,13 @@ def purge(call: Call, ref: str, yes: bool) -> None:
     It goes from the history, from backups, from the copies that contextui made of it and, at the next sync, from
     remotes. REF may also be a session, a context branch, a project or the text of a claim. This cannot be undone.
     """
-    from contextui.actions import purging
+    from contextui.actions import records
 
     if not yes and not call.interactive:
         raise BadInput("Purging cannot be undone. Add --yes to go ahead, or use `contextui delete`.")
     if not yes and not call.output.confirm(f"Erase {quoted(ref)} and its history for good?"):
         raise ContextuiError("Nothing was purged.")
-    if item := purging.purge(call.space, ref):
+    if item := records.purge(call.space, ref):
         call.reply(item, rows.changed(call, "Purged", [item]))
     else:
         call.reply({"record": "claim", "title": "(purged)"}, ["Purged the claim."])

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from contextui.actions import searching
+from contextui.actions import search as searching
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table

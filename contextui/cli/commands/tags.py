@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from contextui.actions import updating
+from contextui.actions import records
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, table
@@ -28,7 +28,7 @@ def tag(
     if not refs and not filter.strip():
         raise BadInput("Name the records to tag, or select notes with --filter.")
     matching = notes.listing(call.space, filter).uids if filter.strip() else []
-    items = updating.tag(call.space, [*refs, *matching], add=add, remove=remove, suggested=suggested)
+    items = records.tag(call.space, [*refs, *matching], add=add, remove=remove, suggested=suggested)
     if not items:
         call.notice("No note matches that filter.")
     call.reply_each(items, rows.changed(call, "Tagged", items), single=len(refs) == 1 and not filter)

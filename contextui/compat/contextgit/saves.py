@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from contextui.actions import saving
+from contextui.actions import notes as saving
 from contextui.clock import local_time
 from contextui.compat.contextgit import tasks
 from contextui.compat.formatting import block, line

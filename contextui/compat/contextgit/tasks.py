@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from contextui.actions import claiming
-from contextui.actions.claiming import _decided
+from contextui.actions.claims import releasing, through_remote
 from contextui.clock import local_time
 from contextui.compat.formatting import line
 from contextui.core import cleaning, edits, references, usage
@@ -155,7 +154,7 @@ def assign(
     space: Workspace, what: str, ttl: str | None, *, actor: str | None = None, thread: str | None = None
 ) -> Claim:
     with space.through(_acting_as(space, actor)) as holder:
-        made = _decided(holder, lambda: _claim_about(holder, what, ttl, thread=thread))
+        made = through_remote(holder, lambda: _claim_about(holder, what, ttl, thread=thread))
     return claims.listing(space, made.subject)[0]
 
 
@@ -176,7 +175,7 @@ def claim(
 
 
 def unclaim(space: Workspace, claim_id: str) -> str:
-    with claiming.releasing(space):
+    with releasing(space):
         released = _release_by_id(space, claim_id)
     return f"Released [{id_of(released)}] {line(released.title)}"
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from peewee import SQL, fn
 
-from contextui.actions import claiming
-from contextui.actions.claiming import _decided
+from contextui.actions.claims import claim, release, through_remote
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
@@ -143,7 +142,7 @@ def _claim(space: Workspace, issue_ids: list[str]) -> Done:
 
 def _try_claim(space: Workspace, issue: Issue) -> str:
     try:
-        claiming.claim(space, issue.uid)
+        claim(space, issue.uid)
     except Conflict as refusal:
         space.notice(refusal.message)
         return "already_claimed" if any(not one.mine for one in claims.listing(space, issue.uid)) else "not_claimable"
@@ -156,7 +155,7 @@ def _release(space: Workspace, issue_ids: list[str]) -> Done:
         try:
             with projects.in_project_of(space, Issue, reference) as (home, issue):
                 if is_mine := any(one.mine for one in claims.listing(home, issue.uid)):
-                    claiming.release(home, issue.uid)
+                    release(home, issue.uid)
                 outcomes["released" if is_mine else "not_owned"].append(issue.id)
         except NotFound:
             outcomes["not_found"].append(reference)
@@ -179,7 +178,7 @@ def claim_ready(space: Workspace, most: int, filter: str = "") -> list[Issue]:
 
 
 def claim_several(space: Workspace, most: int, filter: str = "") -> list[Issue]:
-    return _decided(space, lambda: claim_ready(space, most, filter))
+    return through_remote(space, lambda: claim_ready(space, most, filter))
 
 
 def _create_plan(

@@ -7,7 +7,7 @@ from typing import Any
 
 from peewee import JOIN, fn
 
-from contextui.actions import saving
+from contextui.actions import notes as saving
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
 from contextui.core import cleaning, derived, loading, notes, summaries, usage

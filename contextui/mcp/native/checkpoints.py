@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from contextui.actions import closing
+from contextui.actions import wrap_up
 from contextui.actions.status import status
 from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, usage
 from contextui.core.places import sessions
@@ -121,15 +121,15 @@ def _status(space: Workspace) -> str:
 def _wrap_up(
     space: Workspace, summary: str | None = None, remaining: Sequence[str] = (), name: str | None = None
 ) -> str:
-    return closing.wrap_up(space, summary, name=name, remaining=remaining).text
+    return wrap_up.wrap_up(space, summary, name=name, remaining=remaining).text
 
 
 def _handoff(space: Workspace, summary: str | None = None, remaining: Sequence[str] = ()) -> str:
-    return closing.handoff(space, summary, remaining=remaining).text
+    return wrap_up.handoff(space, summary, remaining=remaining).text
 
 
 def _compact(space: Workspace, summary: str | None = None) -> str:
-    return closing.compact(space, summary).text
+    return wrap_up.compact(space, summary).text
 
 
 def _start(space: Workspace, name: str, description: str | None = None) -> str:

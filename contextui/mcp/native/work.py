@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import claiming
+from contextui.actions import claims
 from contextui.core.work import batches, placement, plans
 from contextui.core.work import issues as tracker
 from contextui.core.workspace import Workspace
@@ -40,16 +40,16 @@ def _create(
 
 
 def _next(space: Workspace, filter: str = "") -> str:
-    issue = claiming.claim_next(space, filter)
+    issue = claims.claim_next(space, filter)
     return f"Claimed for you:\n\n{replies.text_page(markdown.record_pages(space, [issue]), 0)}"
 
 
 def _claim(space: Workspace, ids: list[str]) -> str:
-    return "\n".join(f"Claimed {claim_line(one)}" for one in claiming.claim_all(space, ids))
+    return "\n".join(f"Claimed {claim_line(one)}" for one in claims.claim_all(space, ids))
 
 
 def _release(space: Workspace, ids: list[str]) -> str:
-    released = claiming.release_each(space, ids)
+    released = claims.release_each(space, ids)
     return "\n".join(
         f"Released {f'[{one.issue}] ' if one.issue else ''}{markdown.short(one.title)}" for one in released
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import saving, updating
+from contextui.actions import notes, records
 from contextui.core import conflicts, deletion, drift_review, threads
 from contextui.core.history import undo as undoing
 from contextui.core.workspace import Workspace
@@ -22,7 +22,7 @@ def save(space: Workspace, body: str, **options: Any) -> str:
             "A dead end is not a kind, so nothing was saved. Call again without kind, with what was tried and why it "
             "failed in what_failed, and any way round it in what_worked."
         )
-    saved = saving.save(space, body, **options)
+    saved = notes.save(space, body, **options)
     verb = "Saved" if saved.created else "Updated"
     return "\n".join([f"{verb} {saved.note.kind} {markdown.name_of(saved.note)}", *saved.expiry])
 
@@ -65,10 +65,21 @@ def _update(
 ) -> str:
     tagging: dict[str, Any] = {"add": add_tags, "remove": remove_tags, "suggested": add_suggested_tags}
     if not any(tagging.values()):
-        return markdown.changed("Edited", updating.edit(space, ids, values, append))
+        return markdown.changed("Edited", records.edit(space, ids, values, append))
     if values or append:
-        return markdown.changed("Edited", updating.edit_and_tag(space, ids, values, append, **tagging))
-    return markdown.changed("Tagged", updating.tag(space, ids, **tagging))
+        return markdown.changed(
+            "Edited",
+            records.edit(
+                space,
+                ids,
+                values,
+                append,
+                add_tags=add_tags,
+                remove_tags=remove_tags,
+                add_suggested_tags=add_suggested_tags,
+            ),
+        )
+    return markdown.changed("Tagged", records.tag(space, ids, **tagging))
 
 
 def _confirm(space: Workspace, ids: list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from contextui.actions import claiming
+from contextui.actions import claims as claiming
 from contextui.clock import age, rough_duration, to_moment
 from contextui.core import branches
 from contextui.core.places import projects, sessions

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from contextui.actions import saving
+from contextui.actions import notes
 from contextui.core import branches, checkpoints, edits, threads
 from contextui.core.places import projects
 from contextui.core.work import issues, plans
@@ -59,7 +59,7 @@ def new_note(
 ) -> Form[Item]:
     def work(space: Workspace, entered: Entered) -> Item:
         given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
-        saved = saving.save(space, files=files, **given)
+        saved = notes.save(space, files=files, **given)
         for sentence in saved.expiry:
             space.notice(sentence)
         return saved.note

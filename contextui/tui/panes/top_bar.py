@@ -87,13 +87,13 @@ class SyncRunner:
             self._start(exchanges=space.settings["sync.automatic"], is_asked=False)
 
     async def _renew(self) -> None:
-        from contextui.actions import renewal
+        from contextui.actions import workspace
 
         space = self._app.space.fresh()
 
         def renew() -> None:
             with closing(space.store):
-                renewal.renew(space)
+                workspace.renew_claims(space)
 
         await in_daemon_thread(renew)
         if notices := space.take_notices():

@@ -4,7 +4,7 @@ from functools import partial
 
 from textual.strip import Strip
 
-from contextui.actions import claiming
+from contextui.actions.claims import claim, claim_next, release
 from contextui.clock import local_time
 from contextui.core import edits
 from contextui.core.work import claims, issues, placement
@@ -65,15 +65,15 @@ class WorkPane(Pane[Item]):
 
         def toggle(space: Workspace) -> None:
             if any(claim.mine for claim in claims.listing(space, issue.uid)):
-                claiming.release(space, issue.uid)
+                release(space, issue.uid)
                 space.notice(f"Released {issue.id}.")
             else:
-                space.notice(f"Claimed {issue.id} until {local_time(claiming.claim(space, issue.uid).expires_at)}.")
+                space.notice(f"Claimed {issue.id} until {local_time(claim(space, issue.uid).expires_at)}.")
 
         self.app.write(toggle, lambda _: self.reveal_if_listed(issue))
 
     def do_claim_next(self) -> None:
-        self.app.write(claiming.claim_next, self.app.reveal, note="Claimed this.")
+        self.app.write(claim_next, self.app.reveal, note="Claimed this.")
 
     def do_clone(self) -> None:
         issue = self.issue()

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from contextui.actions import closing
+from contextui.actions import wrap_up as closing
 from contextui.actions.status import status
 from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, cleaning
 from contextui.core.checkpoint_restore import Restoration

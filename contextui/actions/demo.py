@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
-from contextui.actions.saving import save
+from contextui.actions.notes import save
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
 from contextui.core import checkpoints, edits, references, threads, usage
 from contextui.core.actors import Actor

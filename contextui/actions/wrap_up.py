@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from contextui.actions import accounts
 from contextui.core import checkpoint_contents, checkpoint_resume, checkpoints, cleaning, loading, notes
 from contextui.core.checkpoint_resume import RemainingItem
 from contextui.core.places import sessions
@@ -15,6 +14,7 @@ from contextui.errors import Action, Message, NextStep, Option
 from contextui.model.items import Checkpoint, Note, Session
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_TAGS
+from contextui.recall import reports
 from contextui.text import counted, fold, lead, quoted
 
 _TAG_LENGTH = 40
@@ -58,10 +58,10 @@ def wrap_up(
     session = space.session()
     name = (name is not None and cleaning.line(space, "name", name)) or (session.get("title") if session else "wrap-up")
     done = _close(space, "wrap-up", name, summary, remaining)
-    text = accounts.document(
+    text = reports.document(
         _opening("Wrapped up", done),
         _work_left(done),
-        accounts.claims("Still claimed by you", _own_claims(space)),
+        reports.claims("Still claimed by you", _own_claims(space)),
         _way_back(done.checkpoint, done.carried),
     )
     return replace(done, text=text)
@@ -70,15 +70,13 @@ def wrap_up(
 def handoff(space: Workspace, summary: str | None = None, *, remaining: Sequence[str] = ()) -> Closing:
     """Wrap up under the tag `handoff`, free the caller's claims, and tell what the next agent needs."""
     done = _close(space, "handoff", "handoff", summary, remaining)
-    text = accounts.document(
+    text = reports.document(
         _opening("Handed off", done),
-        accounts.summary(done.checkpoint),
+        reports.summary(done.checkpoint),
         _work_left(done),
-        accounts.claims("Released, and free to claim", done.released),
-        *accounts.note_sections(_essentials(space)),
-        accounts.section(
-            "Uncommitted files", [accounts.cited(None, file) for file in done.checkpoint.git.changed_files]
-        ),
+        reports.claims("Released, and free to claim", done.released),
+        *reports.note_sections(_essentials(space)),
+        reports.section("Uncommitted files", [reports.cited(None, file) for file in done.checkpoint.git.changed_files]),
         _way_back(done.checkpoint, done.carried),
     )
     return replace(done, text=text)
@@ -92,12 +90,12 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
         made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
     checkpoint, work = checkpoints.load_and_export(space, made), checkpoint_resume.remaining(space, made)
     essentials = _essentials(space)
-    text = accounts.document(
-        f"Saved checkpoint {accounts.checkpoint_line(checkpoint)}.",
-        accounts.summary(checkpoint),
-        accounts.remaining(work),
-        accounts.claims("Claimed by you", _own_claims(space)),
-        *accounts.note_sections(essentials),
+    text = reports.document(
+        f"Saved checkpoint {reports.checkpoint_line(checkpoint)}.",
+        reports.summary(checkpoint),
+        reports.remaining(work),
+        reports.claims("Claimed by you", _own_claims(space)),
+        *reports.note_sections(essentials),
         _way_back(checkpoint),
     )
     return Compaction(checkpoint, essentials["Urgent"], essentials["Decisions"], essentials["Dead ends"], work, text)
@@ -140,8 +138,8 @@ def _is_from_manifest(note: StoredRecord) -> bool:
 
 def _work_left(done: Closing) -> str:
     heading = f"No longer remaining, though open in checkpoint [{done.checkpoint.previous}]"
-    dropped = accounts.section(heading, [*map(accounts.clipped, done.dropped)])
-    return accounts.document(accounts.remaining(done.remaining), dropped)
+    dropped = reports.section(heading, [*map(reports.clipped, done.dropped)])
+    return reports.document(reports.remaining(done.remaining), dropped)
 
 
 def _tagging(note: StoredRecord, tag: str) -> Fields:
@@ -169,20 +167,20 @@ def _account(space: Workspace, verb: str, saved: list[StoredRecord]) -> str:
 
 def _opening(done_what: str, done: Closing) -> str:
     lines = [
-        f"{done_what} as checkpoint {accounts.checkpoint_line(done.checkpoint)}.",
+        f"{done_what} as checkpoint {reports.checkpoint_line(done.checkpoint)}.",
         f"Its notes are tagged #{done.tag}; [{done.note.id}] is the progress note.",
     ]
     if session := done.session:
         state = "is paused" if session.status == "paused" else "goes on without you"
-        lines.append(f"The session {accounts.cited(session.id, session.name)} {state}.")
+        lines.append(f"The session {reports.cited(session.id, session.name)} {state}.")
     return "\n".join(lines)
 
 
 def _essentials(space: Workspace) -> dict[str, list[Note]]:
     return {
-        "Urgent": accounts.urgent(space),
-        "Decisions": accounts.decisions(space),
-        "Dead ends": accounts.dead_ends(space),
+        "Urgent": reports.urgent(space),
+        "Decisions": reports.decisions(space),
+        "Dead ends": reports.dead_ends(space),
     }
 
 

@@ -17,8 +17,8 @@ def opening(space: Workspace, conversation: str, most_bytes: int, *, compacted: 
 
 
 def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
-    from contextui.actions.accounts import cited
     from contextui.core.work import approvals, plans
+    from contextui.recall.reports import cited
 
     plan = approvals.keep(space, markdown, source)
     if plan is None:

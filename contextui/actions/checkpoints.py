@@ -1,0 +1,59 @@
+"""Creating, comparing, splitting, restoring and resuming from checkpoints."""
+
+from collections.abc import Sequence
+
+from contextui.actions.arguments import Ref, as_optional_reference, as_reference
+from contextui.core import checkpoint_split, checkpoints, deletion, usage
+from contextui.core.checkpoint_restore import Restoration, restore
+from contextui.core.checkpoint_resume import RemainingItem, Resumption, issues_from_remaining
+from contextui.core.checkpoint_split import Part, Split
+from contextui.core.checkpoints import add, create_checkpoint, export, held_notes, listing, numbers, remove
+from contextui.core.history.differences import RecordChange
+from contextui.core.workspace import Workspace
+from contextui.model.items import Item
+
+__all__ = [
+    "Part",
+    "RemainingItem",
+    "Restoration",
+    "Resumption",
+    "Split",
+    "add",
+    "create_checkpoint",
+    "export",
+    "held_notes",
+    "issues_from_remaining",
+    "listing",
+    "numbers",
+    "remove",
+    "restore",
+]
+
+
+def diff(space: Workspace, ref: Ref, other: Ref | None = None) -> list[RecordChange]:
+    """Return how the notes changed from a checkpoint to another, or to the present."""
+    return checkpoints.diff(space, as_reference(ref), as_optional_reference(other))
+
+
+def split(space: Workspace, ref: Ref, parts: Sequence[Part] = (), *, by_tag: bool = False) -> Split:
+    """Create a checkpoint from each part of one, which stays. `by_tag` adds a part for each tag."""
+    source = as_reference(ref)
+    tagged = checkpoint_split.by_tag(space, source) if by_tag else []
+    return checkpoint_split.split(space, source, [*parts, *tagged])
+
+
+def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> Resumption:
+    """Return where a checkpoint, in the store or in a file, left off. This counts as consulting memory.
+
+    With `cited`, the lines that were drafted from notes start with the notes' ids.
+    """
+    from contextui.transfer.formats.checkpoints import resuming
+
+    found = resuming.resume(space, as_optional_reference(ref), cited=cited)
+    usage.record_read(space)
+    return found
+
+
+def delete(space: Workspace, refs: Sequence[str]) -> list[Item]:
+    """Delete checkpoints. Their notes stay."""
+    return deletion.delete(space, refs, "checkpoint")

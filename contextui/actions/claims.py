@@ -1,0 +1,83 @@
+"""Claiming and releasing work.
+
+If the project has a remote, the remote decides who gets a claim. That takes a network call, so never call these
+inside `Workspace.action`, which holds the write lock.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
+
+from contextui.actions.arguments import Ref, as_reference
+from contextui.core.work import claims, issues
+from contextui.core.work.claims import Claim
+from contextui.core.workspace import Workspace
+from contextui.model.items import Issue
+
+__all__ = ["Claim"]
+
+T = TypeVar("T")
+
+PARTING_SECONDS = 1.0
+"""How long a program that is ending waits for the remote."""
+
+
+def list_claims(space: Workspace) -> list[Claim]:
+    """Return the claims in force, soonest to end first."""
+    return claims.listing(space)
+
+
+def claim(space: Workspace, what: Ref, *, ttl: str | None = None) -> Claim:
+    """Claim an issue or, if `what` names none, the text itself. Claiming again renews the claim."""
+    subject = as_reference(what)
+    return through_remote(space, lambda: claims.claim(space, subject, ttl))
+
+
+def claim_all(space: Workspace, several: Sequence[str]) -> list[Claim]:
+    """Claim all of these or none."""
+
+    def work() -> list[Claim]:
+        with space.action("claim"):
+            return [claims.claim(space, what) for what in several]
+
+    return through_remote(space, work)
+
+
+def claim_next(space: Workspace, filter: str = "", *, ttl: str | None = None) -> Issue:
+    """Claim the first ready issue, or raise `NotFound`."""
+    return through_remote(space, lambda: issues.claim_next(space, filter, ttl))
+
+
+def release(space: Workspace, what: Ref, *, force: bool = False) -> Claim:
+    """Give up a claim. `force` also ends someone else's."""
+    subject = as_reference(what)
+    if force and space.has_remotes:
+        from contextui.sync import arbitration
+
+        arbitration.refresh(space)  # The claim may be one that this machine has not heard of.
+    with releasing(space):
+        return claims.release(space, subject, force=force)
+
+
+def release_each(space: Workspace, several: Sequence[str]) -> list[Claim]:
+    """Release all of these or none."""
+    with releasing(space), space.action("release"):
+        return [claims.release(space, what) for what in several]
+
+
+def releasing(space: Workspace, timeout: float | None = None) -> AbstractContextManager[None]:
+    """Tell the remote about the claims that the block ends. If that fails, the next sync tells it."""
+    if not space.has_remotes:
+        return nullcontext()
+    from contextui.sync import arbitration
+
+    return arbitration.releasing(space, timeout)
+
+
+def through_remote(space: Workspace, work: Callable[[], T]) -> T:
+    """Run `work`, and keep the claims that it makes only if the remote grants them."""
+    if not space.has_remotes:
+        return work()
+    from contextui.sync import arbitration
+
+    return arbitration.claiming(space, work)

@@ -1,0 +1,44 @@
+"""Reading the journal, and undoing what it records."""
+
+from contextui.actions.arguments import Page, Ref, as_reference, check_page
+from contextui.core.edits import revert
+from contextui.core.history import activity
+from contextui.core.history.activity import Operation, Revision, changes, mark_seen
+from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
+from contextui.core.history.undo import redo, undo
+from contextui.core.workspace import Workspace
+
+__all__ = [
+    "FieldChange",
+    "Operation",
+    "RecordChange",
+    "Revision",
+    "changes",
+    "diff_lines",
+    "mark_seen",
+    "redo",
+    "revert",
+    "undo",
+]
+
+
+def log(space: Workspace, *, limit: int | None = None, offset: int = 0, new: bool = False) -> Page[Operation]:
+    """Return a page of the project's operations, newest first.
+
+    `new` returns only what others did since the caller last looked, and marks it as seen if the page has all of it.
+    """
+    check_page(limit, offset)
+    shown, total = activity.log(space, limit or None, offset, new=new), activity.log_length(space, new=new)
+    if new and 0 < len(shown) == total:
+        mark_seen(space, shown[0])
+    return Page(shown, total)
+
+
+def find_operation(space: Workspace, reference: str) -> Operation:
+    """Return the operation with this id."""
+    return activity.resolve(space, reference)
+
+
+def history(space: Workspace, ref: Ref) -> list[Revision]:
+    """Return every change to a record, newest first."""
+    return activity.history(space, as_reference(ref))

@@ -1,0 +1,51 @@
+"""Creating, listing, closing, linking and moving issues."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from contextui.core.work.issues import (
+    IssueOptions,
+    board,
+    clone,
+    create_issue,
+    link_all,
+    listing,
+    mark_duplicate,
+    ready,
+    set_status,
+)
+from contextui.core.work.placement import move, move_all, nudge
+from contextui.core.workspace import Workspace
+from contextui.model.items import Issue
+
+__all__ = [
+    "IssueOptions",
+    "board",
+    "clone",
+    "create_issue",
+    "link_all",
+    "listing",
+    "mark_duplicate",
+    "move",
+    "move_all",
+    "nudge",
+    "ready",
+    "set_status",
+]
+
+
+def create_batch(
+    space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
+) -> list[Issue]:
+    """Create all these issues or none. `parent` or `plan` places those that have no place of their own."""
+    from contextui.core.work import batches
+
+    return batches.create_issues(space, entries, parent=parent, plan=plan)
+
+
+def create_from_file(space: Workspace, path: str, *, parent: str | None = None, plan: str | None = None) -> list[Issue]:
+    """Create all the issues of a JSON Lines file, or none."""
+    from contextui.transfer import reading
+
+    entries = [values for _, values in reading.open_source(path).json_lines()]
+    return create_batch(space, entries, parent=parent, plan=plan)

@@ -1,0 +1,85 @@
+"""Saving, listing, superseding and pruning notes."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from contextui.actions.arguments import Ref, Refs, as_optional_reference, as_reference, as_references
+from contextui.core import cleaning, notes
+from contextui.core.notes import Saved, listing
+from contextui.core.workspace import Workspace
+from contextui.model.items import Note, NoteOptions
+from contextui.text import quoted
+
+__all__ = ["NoteOptions", "Saved", "listing"]
+
+
+class SavedBatch:
+    """How many notes of a batch were created and updated. `saved` is empty unless the notes were asked for."""
+
+    def __init__(self, are_new: list[bool], saved: Sequence[Saved] = ()) -> None:
+        self.total, self.created, self.saved = len(are_new), sum(are_new), saved
+        self.updated = self.total - self.created
+
+
+def save(
+    space: Workspace,
+    body: str,
+    *,
+    opens: Sequence[str] = (),
+    watches: Sequence[str] = (),
+    closes: Refs = (),
+    completes: Refs = (),
+    releases_claims: bool = False,
+    **options: Unpack[NoteOptions],
+) -> Saved:
+    """Save a note, or update the one with this `key`, and leave any hints about a new note as notices.
+
+    In the same undo step it can open and close threads, close issues, and release the caller's claims.
+    """
+    from contextui.core import threads
+    from contextui.core.work import claims, issues
+    from contextui.recall import hints
+
+    opens = cleaning.strings("threads to open", opens)
+    answered, completed = as_references(closes), as_references(completes)
+    draft = notes.draft(space, {"body": body, **options})
+    with space.action("save"):
+        (saved,) = notes.save_drafts(space, [draft])
+        pointer = f"See note {saved.note.id}."
+        for thread in threads.close(space, answered, pointer) if answered else ():
+            space.notice(f"Closed thread {thread.id} {quoted(thread.title)}.")
+        for issue in issues.set_status(space, completed, "closed", pointer) if completed else ():
+            space.notice(f"Closed {issue.id} {quoted(issue.title)}.")
+        for title in (*opens, *watches):
+            thread = threads.open_thread(space, title, watch=title in watches)
+            space.notice(f"Opened thread {thread.id} {quoted(thread.title)}.")
+        for claim in claims.release_all(space) if releases_claims else ():
+            space.notice(f"Released your claim on {quoted(claim.title)}.")
+    if saved.created and space.settings["hints"]:
+        for hint in hints.for_note(space, saved.note.uid):
+            space.notice(hint)
+    return saved
+
+
+def save_from_file(space: Workspace, path: str, *, with_notes: bool = False) -> SavedBatch:
+    """Save all the notes of a JSON Lines file, or none. `with_notes` also loads them, which is slow for thousands."""
+    from contextui.transfer import reading
+    from contextui.transfer.formats import note_lines
+
+    drafts = note_lines.read_drafts(space, reading.open_source(path))
+    if not with_notes:
+        return SavedBatch([is_new for _, is_new in notes.write_drafts(space, drafts)])
+    saved = notes.save_drafts(space, drafts)
+    return SavedBatch([one.created for one in saved], saved)
+
+
+def supersede(space: Workspace, old: Ref, new: Ref | None) -> Note:
+    """Mark `old` as replaced by `new`; with None, as current again."""
+    return notes.supersede(space, as_reference(old), as_optional_reference(new))
+
+
+def prune(space: Workspace, *, dry_run: bool = False) -> list[Note]:
+    """Delete the expired notes, and return them. A dry run only returns them."""
+    from contextui.core import deletion
+
+    return notes.prunable(space)[:] if dry_run else deletion.prune(space)

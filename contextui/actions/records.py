@@ -1,0 +1,247 @@
+"""Showing, editing, tagging and deleting records of any type."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from contextui.actions.arguments import Ref, Refs, as_reference, as_references
+from contextui.core import loading, references, relations, usage
+from contextui.core.relations import Relation
+from contextui.core.usage import Value
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput, NotFound
+from contextui.model.items import Checkpoint, Issue, Item, Note, Plan
+from contextui.text import fold
+
+if TYPE_CHECKING:
+    from contextui.core.conflicts import Disagreement
+    from contextui.core.drift_review import Change
+    from contextui.core.summaries import Summary
+    from contextui.core.work.trees import Node
+
+__all__ = ["Relation", "Summary", "Value"]
+
+
+class Details:
+    """A record with all that is shown about it. Parts that do not apply to its type are empty."""
+
+    def __init__(self, item: Item) -> None:
+        self.item = item
+        self.value: Value | None = None
+        self.summary: Summary | None = None
+        self.drift: list[Change] = []
+        self.conflicts: list[Disagreement] = []
+        self.tree: Node | None = None
+        """What is under a plan, or under an issue that is shown alone."""
+        self.held_notes: list[Note] = []
+        self.relations: list[Relation] = []
+        """Loaded only for a record that is shown alone, since they cost several queries."""
+
+
+def show(
+    space: Workspace, refs: Refs, *, of_type: type[Item] | None = None, held_limit: int | None = None
+) -> list[Details]:
+    """Return records with their details, and count them as read.
+
+    `of_type` looks only among records of that type. `held_limit` limits the notes loaded for each checkpoint.
+    """
+    items = find(space, refs, of_type=of_type)
+    found = details(space, items, held_limit=held_limit)
+    mark_read(space, items)  # Last, or every note would be shown as just used.
+    return found
+
+
+def read(space: Workspace, ref: Ref) -> Item:
+    """Return a record without its details, and count it as read."""
+    (item,) = find(space, [ref])
+    mark_read(space, [item])
+    return item
+
+
+def find(space: Workspace, refs: Refs, *, of_type: type[Item] | None = None) -> list[Item]:
+    """Return records without counting a read. A reference may be a unique part of a name, or another project's id."""
+    names = as_references(refs)
+    if of_type is Checkpoint:
+        from contextui.core import checkpoints
+
+        return [checkpoints.show(space, name) for name in names]
+    if of_type:
+        return [references.read(space, of_type, name) for name in names]
+    return references.show(space, names)
+
+
+def find_exact(space: Workspace, ref: Ref) -> Item:
+    """Return the record that a write to this reference would change."""
+    return loading.load(space, Item, references.resolve(space, as_reference(ref)).uid)
+
+
+def details(space: Workspace, items: Sequence[Item], *, held_limit: int | None = None) -> list[Details]:
+    """Return the details of loaded records, without counting a read."""
+    found = [Details(item) for item in items]
+    _add_note_details(space, [one for one in found if isinstance(one.item, Note)])
+    is_alone = len(items) == 1
+    for one in found:
+        item = one.item
+        if isinstance(item, Plan) or (isinstance(item, Issue) and is_alone):
+            from contextui.core.work import plans
+
+            one.tree = plans.tree(space, item.uid)
+        elif isinstance(item, Checkpoint):
+            from contextui.core import checkpoints
+
+            one.held_notes = checkpoints.held_notes(space, item.uid, held_limit)
+        if not isinstance(item, Note) or item.disputed:
+            from contextui.core import conflicts
+
+            one.conflicts = conflicts.other_versions(space, item)
+        if is_alone:
+            one.relations = links(space, item)
+    return found
+
+
+def _add_note_details(space: Workspace, found: Sequence[Details]) -> None:
+    if not found:
+        return
+    from contextui.core import summaries
+
+    notes = [one.item for one in found]
+    values, summarised = usage.note_values(space, (note.uid for note in notes)), summaries.of_all(space, notes)
+    changes: dict[str, list[Change]] = {}
+    if drifted := [note for note in notes if isinstance(note, Note) and note.drifted]:
+        from contextui.core import drift_review
+
+        changes = drift_review.changes(space, drifted)
+    for one in found:
+        uid = one.item.uid
+        one.value, one.summary, one.drift = values.get(uid), summarised.get(uid), changes.get(uid, [])
+
+
+def mark_read(space: Workspace, items: Iterable[Item] = ()) -> None:
+    """Record that the caller has consulted memory, and count these records as read."""
+    usage.record_read(space, (item.uid for item in items))
+
+
+def links(space: Workspace, item: Item) -> list[Relation]:
+    """Return what a record is linked to, in both directions."""
+    return relations.relations(space, item)
+
+
+def note_value(space: Workspace, ref: Ref) -> Value:
+    """Return a note's tier, and its value score with the reasons. This does not count as a read."""
+    from contextui.recall import causes
+
+    uid = causes.start(space, as_reference(ref)).uid
+    return usage.note_values(space, [uid])[uid]
+
+
+def edit(
+    space: Workspace,
+    refs: Refs,
+    values: Mapping[str, Any],
+    append: str | None = None,
+    *,
+    based_on: Item | None = None,
+    add_tags: Sequence[str] = (),
+    remove_tags: Sequence[str] = (),
+    add_suggested_tags: bool = False,
+) -> list[Item]:
+    """Set fields, named as on the record, and change tags in the same undo step. An empty text clears a field.
+
+    `based_on` is the version that the user started from. The edit fails if someone has changed those fields since.
+    """
+    from contextui.core import edits
+
+    targets = as_references(refs)
+    if append is not None and len(targets) > 1:
+        raise BadInput("Text is appended to one record at a time. Name only one.")
+    cited = edits.read_cited(space, targets, values, append)
+
+    def set_fields() -> list[Item]:
+        if append is None and based_on is None:
+            return edits.edit_all(space, targets, values, cited=cited)
+        return [edits.edit(space, targets[0], values, append=append, based_on=based_on, cited=cited)]
+
+    if not (add_tags or remove_tags or add_suggested_tags):
+        return set_fields()
+    with space.action("edit"):
+        # The edit may change the key or title that named a record.
+        uids = [item.uid for item in set_fields()]
+        return tag(space, uids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
+
+
+def tag(
+    space: Workspace,
+    refs: Refs,
+    *,
+    add: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    suggested: bool = False,
+    filter: str = "",
+) -> list[Item]:
+    """Add and remove tags, on these records and on the notes that match `filter`.
+
+    `suggested` also adds each note's suggested tags.
+    """
+    from contextui.core import edits, notes, summaries
+
+    targets = as_references(refs)
+    if filter.strip():
+        targets += notes.listing(space, filter).uids
+    if suggested:
+        return summaries.accept_tags(space, targets, add=add, remove=remove)
+    return edits.tag(space, targets, add=add, remove=remove)
+
+
+def tags_in_use(space: Workspace) -> dict[str, int]:
+    """Return each tag with the number of records that have it, most common first."""
+    from contextui.core import edits
+
+    return edits.tags_in_use(space)
+
+
+def delete(space: Workspace, refs: Refs) -> list[Item]:
+    """Delete records. This can be undone."""
+    from contextui.core import deletion
+
+    return deletion.delete(space, as_references(refs))
+
+
+def undelete(space: Workspace, refs: Refs) -> list[Item]:
+    """Bring deleted records back."""
+    from contextui.core import deletion
+
+    return deletion.undelete(space, as_references(refs))
+
+
+def purge(space: Workspace, reference: str) -> Item | None:
+    """Erase a record's text for good, and return the record. For a claim on free text, return None."""
+    from contextui.actions.claims import release
+    from contextui.core import deletion
+    from contextui.core.work import claims
+    from contextui.store import erasure
+
+    try:
+        return deletion.purge(space, reference)
+    except NotFound:
+        if claims.listing(space, claims.TEXT + fold(reference)):
+            release(space, reference, force=True)  # This ends it at the remote too.
+        with space.store.transaction():
+            if not erasure.erase_claims(space.store, [reference]):
+                raise
+    deletion.finish_purge(space)
+    return None
+
+
+def complete_reference(
+    space: Workspace, prefix: str, types: Sequence[str], *, deleted: bool = False, limit: int
+) -> list[tuple[str, str]]:
+    """Return the names and ids that start with `prefix`, each with its record's title."""
+    from contextui.core import aliases
+
+    return aliases.beginning_with(space, prefix, types, deleted=deleted, limit=limit)
+
+
+def complete_key(space: Workspace, prefix: str, *, limit: int) -> list[tuple[str, str]]:
+    """Return the keys that start with `prefix`, each with its note's title."""
+    from contextui.core import aliases
+
+    return aliases.keys_beginning_with(space, prefix, limit=limit)

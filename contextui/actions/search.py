@@ -1,0 +1,93 @@
+"""Searching by words and meaning, and building the index that search by meaning needs."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from contextui.actions.arguments import Progress, check_page
+from contextui.core import usage
+from contextui.core.workspace import Workspace
+from contextui.errors import ContextuiError
+from contextui.model.vocabulary import SEARCH_MODES, choose
+from contextui.recall import by_meaning, reranking
+from contextui.recall import search as engine
+from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
+from contextui.text import counted
+
+if TYPE_CHECKING:
+    from contextui.recall.meaning.index import Indexed
+    from contextui.recall.summarising.writing import Summarised
+
+__all__ = ["DEFAULT_LIMIT", "Hit", "Results"]
+
+
+class IndexResult(NamedTuple):
+    """What indexing did. A part is None if it is turned off."""
+
+    vectors: "Indexed | None"
+    summaries: "Summarised | None"
+
+
+def search(
+    space: Workspace,
+    text: str,
+    *,
+    mode: str = "hybrid",
+    threshold: float | None = None,
+    deep: bool = False,
+    all_projects: bool = False,
+    limit: int | None = DEFAULT_LIMIT,
+    offset: int = 0,
+    has_indexer: bool = False,
+    count_read: bool = True,
+    progress: Progress | None = None,
+) -> Results:
+    """Find records, best first, and count the best hits as read unless `count_read` is false.
+
+    It first downloads the model and embeds new records, unless the caller `has_indexer` doing so in the background.
+    """
+    check_page(limit, offset)
+    if deep:
+        reranking.prepare(space, progress)
+    if not has_indexer and choose("mode", mode, SEARCH_MODES) != "words":
+        by_meaning.prepare(space, progress)
+    found = engine.search(
+        space,
+        text,
+        mode=mode,
+        threshold=threshold,
+        deep=deep,
+        all_projects=all_projects,
+        limit=limit or None,
+        offset=offset,
+    )
+    if count_read:
+        usage.record_read(space, found.best_uids)
+    return found
+
+
+def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool = False) -> IndexResult:
+    """Embed records and have notes summarised now, as the app and the MCP server do in the background.
+
+    If one of the two fails, the other is still done. It raises an error if a model could do nothing at all.
+    """
+    from contextui.recall.meaning import models
+    from contextui.recall.meaning.index import index_all
+    from contextui.recall.summarising.endpoint import Endpoint
+    from contextui.recall.summarising.writing import summarise_all
+
+    if (endpoint := Endpoint.chosen(space.settings)) is None:
+        return IndexResult(index_all(space, progress, anew=rebuild), None)
+    vectors, failures = None, []
+    try:
+        vectors = index_all(space, progress, anew=rebuild) if models.chosen(space.settings) else None
+    except models.ModelUnavailable as error:
+        failures.append(str(error))
+    summaries = summarise_all(space.store, endpoint, progress)
+    if summaries.problem:
+        problem = f"{summaries.problem} Extracted summaries stay for {counted(summaries.left, 'note')}."
+        if summaries.written and not failures:
+            space.notice(problem)
+        else:
+            failures.append(f"{problem} The vectors are up to date." if vectors else problem)
+    if failures:
+        raise ContextuiError(" ".join(failures))
+    return IndexResult(vectors, summaries)

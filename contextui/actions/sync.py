@@ -1,0 +1,45 @@
+"""Adding and removing remotes, and exchanging operations with them."""
+
+from contextui.actions.arguments import Progress
+from contextui.core.workspace import Workspace
+from contextui.errors import Message
+from contextui.sync import addresses, syncing
+from contextui.sync.remote import RemoteError
+from contextui.sync.syncing import Standing, Synced
+
+__all__ = ["Standing", "Synced"]
+
+
+def add_remote(space: Workspace, name: str, url: str, *, ref: str | None = None, public: bool = False) -> Standing:
+    """Add a remote, or accept its new address. A git repository that anyone can read is refused unless `public`."""
+    return syncing.standing(space, addresses.add(space, name, url, ref, public=public))
+
+
+def remove_remote(space: Workspace, name: str) -> tuple[str, str]:
+    """Remove a remote, and return its name and its URL without credentials. What it holds stays there."""
+    removed = addresses.remove(space, name)
+    return removed.name, removed.shown
+
+
+def list_remotes(space: Workspace, *, check: bool = False) -> list[Standing]:
+    """Return how far the store is ahead of and behind each remote, as of the last contact. `check` asks them now."""
+    known = addresses.listing(space)
+    for address in known if check else ():
+        try:
+            syncing.check(space, address)
+        except RemoteError as error:
+            space.notice(Message(f"The figures for {address.name} are old. ", error.message))
+    return [syncing.standing(space, address) for address in known]
+
+
+def sync(
+    space: Workspace,
+    remote: str | None = None,
+    *,
+    pull: bool = True,
+    push: bool = True,
+    join: bool = False,
+    progress: Progress | None = None,
+) -> list[Synced]:
+    """Pull from and push to one remote, or all. `join` accepts one that seems to hold another repository's memory."""
+    return syncing.sync_all(space, remote, progress=progress, pull=pull, push=push, join=join)

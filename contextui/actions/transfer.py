@@ -1,0 +1,58 @@
+"""Importing other tools' data, exporting a project, and backing up the store."""
+
+import os
+
+from contextui.actions.arguments import FilePath, Progress
+from contextui.core.workspace import Workspace
+from contextui.store import backups
+from contextui.store.backups import Backup
+from contextui.transfer import exporting, importing
+from contextui.transfer.discovery import Offer, offers
+from contextui.transfer.exporting import Export
+from contextui.transfer.outgoing import WouldOverwrite
+from contextui.transfer.reading import open_source
+from contextui.transfer.report import Finding, Report
+
+__all__ = ["Backup", "Export", "Finding", "Offer", "Report", "WouldOverwrite", "offers"]
+
+IMPORT_FORMATS = tuple(importing.FORMATS)
+EXPORT_FORMATS = tuple(exporting.FORMATS)
+
+
+def import_data(
+    space: Workspace,
+    format: str,
+    path: FilePath | None = None,
+    *,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Import another tool's data as one undo step. Without a path, read it from the tool's usual place."""
+    source = importing.usual_source(space, format) if path is None else open_source(os.fspath(path))
+    return importing.run(space, format, source, dry_run=dry_run, progress=progress)
+
+
+def export(
+    space: Workspace,
+    format: str = "contextui",
+    path: FilePath | None = None,
+    *,
+    all_projects: bool = False,
+    force: bool = False,
+) -> Export:
+    """Write the project's memory to a file or folder; without a path, under its usual name in the project's root."""
+    target = None if path is None else os.fspath(path)
+    return exporting.write(space, format, target, all_projects=all_projects, force=force)
+
+
+def export_text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
+    """Return the project's memory as one text."""
+    return exporting.text(space, format, all_projects=all_projects)
+
+
+def back_up(space: Workspace, path: FilePath | None = None) -> Backup:
+    """Copy the whole store to a new file, or into a folder."""
+    made = backups.back_up(space.store, path)
+    if not made.purgeable:
+        space.notice("`purge` does not reach this copy.")
+    return made

@@ -1,0 +1,71 @@
+"""The reasons behind some code, and the causes and dependents of a note. Each counts as consulting memory."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from contextui.actions.arguments import FilePath, Page, Ref, as_reference, page
+from contextui.core import usage
+from contextui.core.workspace import Workspace
+from contextui.model.items import Note
+from contextui.recall import causes
+from contextui.recall.causes import Step, Tie
+from contextui.recall.why import Entry, Why, explain, grouped
+
+__all__ = ["Entry", "Step", "Why", "grouped"]
+
+
+class Steps(Page[Step]):
+    """A page of the causes or dependents of `note`."""
+
+    def __init__(self, note: Note, items: list[Step], total: int) -> None:
+        super().__init__(items, total)
+        self.note = note
+
+
+def why(
+    space: Workspace, place: FilePath, *, limit: int | None = None, offset: int = 0, count_read: bool = True
+) -> tuple[Why, int]:
+    """Return what is behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST` with one page of entries, and their total.
+
+    The entries on the page count as read, unless `count_read` is false.
+    """
+    found = explain(space, os.fspath(place))
+    shown = page(found.entries, limit, offset)
+    if count_read:
+        usage.record_read(space, (entry.item.uid for entry in shown))
+    return replace(found, entries=shown), len(found.entries)
+
+
+def chain(
+    space: Workspace,
+    ref: Ref,
+    *,
+    stated: bool = False,
+    all_projects: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Steps:
+    """Return a note's causes, root first. `stated` leaves out the inferred ones."""
+    note = causes.start(space, as_reference(ref))
+    return _steps(space, note, causes.chain(space, note, stated=stated, all_projects=all_projects), limit, offset)
+
+
+def dependents(
+    space: Workspace,
+    ref: Ref,
+    *,
+    stated: bool = False,
+    all_projects: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Steps:
+    """Return everything that depends on a note, in any project. `stated` leaves out the inferred links."""
+    note = causes.start(space, as_reference(ref))
+    return _steps(space, note, causes.dependents(space, note, stated=stated, all_projects=all_projects), limit, offset)
+
+
+def _steps(space: Workspace, note: Note, links: Sequence[Tie], limit: int | None, offset: int) -> Steps:
+    shown = causes.steps(space, page(links, limit, offset))
+    usage.record_read(space)
+    return Steps(note, shown, len(links))

@@ -1,0 +1,43 @@
+"""The workspace that actions run against, and what a front end does with it after each call and before it exits."""
+
+from contextlib import suppress
+
+from contextui.core.work import holdings
+from contextui.core.workspace import Workspace
+from contextui.errors import ContextuiError
+
+__all__ = ["Workspace"]
+
+
+def finish_call(space: Workspace, *, is_work: bool = False) -> list[str]:
+    """Renew the caller's claims, and return a sentence for each claim that they have lost.
+
+    Front ends call this after each action. It never fails, and costs a caller without claims one query.
+    """
+    renew_claims(space, is_work=is_work)
+    with suppress(ContextuiError):
+        return holdings.take_losses(space)
+    return []
+
+
+def renew_claims(space: Workspace, *, is_work: bool = False) -> None:
+    """Send the state of the caller's claims to the remote, if that is due.
+
+    A write has already extended the claims in the store. `is_work` extends them for work that wrote nothing.
+    """
+    with suppress(ContextuiError):
+        if space.store.in_transaction or not (holdings.of(space) or holdings.are_untold(space)):
+            return
+        if is_work:
+            with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
+                space.extend_claims(space.now())
+        if space.has_remotes:
+            from contextui.sync import arbitration
+
+            arbitration.renew(space)
+
+
+def close(space: Workspace, backup_seconds: float = 0) -> None:
+    """Let the automatic backup run for a moment if it is due, then close this thread's connection to the store."""
+    space.back_up(backup_seconds)
+    space.store.close()
