@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benchmarks.stress.actions import KINDS, LOG, Attempt
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace
-from contextui.store import backups, health, journal
+from contextui.store import backups, health, replay
 from contextui.store.database import Store
 from contextui.store.files import backups_in
 
@@ -54,7 +54,7 @@ def files(store: Store) -> Iterator[str]:
         if (survey := backups.inspect(store, path)) is None or survey.only_here:
             yield f"The backup {path.name} is damaged, or has operations that the store lacks."
     before = {table: store.run(f"SELECT * FROM {table}") for table in _DERIVED}
-    journal.rebuild(store)
+    replay.rebuild(store)
     for table, rows in before.items():
         if store.run(f"SELECT * FROM {table}") != rows:
             yield f"The table {table} differs from a rebuild from the journal."

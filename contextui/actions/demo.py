@@ -14,7 +14,7 @@ from contextui.core.history import activity
 from contextui.core.places import projects, sessions
 from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace
-from contextui.git import sample
+from contextui.git import commits
 from contextui.store.database import Store
 
 _PERSON = "you"
@@ -76,7 +76,7 @@ class _Story:
         return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
 
     def commit(self, ago: str, branch: str, message: str, files: dict[str, str]) -> None:
-        sample.create_demo_commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
+        commits.create_demo_commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
 
     def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
         space = self.at(ago, actor)

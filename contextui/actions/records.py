@@ -217,7 +217,7 @@ def purge(space: Workspace, reference: str) -> Item | None:
     from contextui.actions.claims import release
     from contextui.core import deletion
     from contextui.core.work import claims
-    from contextui.store import erasure
+    from contextui.store.purge import erase_claims
 
     try:
         return deletion.purge(space, reference)
@@ -225,7 +225,7 @@ def purge(space: Workspace, reference: str) -> Item | None:
         if claims.listing(space, claims.TEXT + fold(reference)):
             release(space, reference, force=True)  # This ends it at the remote too.
         with space.store.transaction():
-            if not erasure.erase_claims(space.store, [reference]):
+            if not erase_claims(space.store, [reference]):
                 raise
     deletion.finish_purge(space)
     return None

@@ -13,10 +13,10 @@ from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.model.items import SPREAD, ContextBranch
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import MAX_BODY_BYTES, NORMAL
-from contextui.store import journal, records
+from contextui.store import records, replay
 from contextui.store.journal import Transaction
-from contextui.store.mending import CONFLICTS_WITH
 from contextui.store.merge import fields_at
+from contextui.store.repairs import CONFLICTS_WITH
 from contextui.text import counted, fold, quoted
 
 _NOT_MERGED = (
@@ -157,7 +157,7 @@ def _is_shared(space: Workspace, git_branch: str | None) -> bool:
 
 def _was_unmerged(space: Workspace, branch: StoredRecord) -> bool:
     """Someone who took a merge back does not want it made again."""
-    history = journal.histories(space.store, [branch.uid])[branch.uid]
+    history = replay.histories(space.store, [branch.uid])[branch.uid]
     return any(entry.fields.get("status") == "merged" for entry in history)
 
 
@@ -231,7 +231,7 @@ def _counterpart(space: Workspace, note: StoredRecord) -> tuple[StoredRecord | N
     rival = integrity.key_rival(space.store, note.changed({"scope": None}))
     uid, version = note.get("based_on", (None, ""))
     if original := uid and records.get(space.store, uid):
-        base = fields_at(journal.histories(space.store, [uid])[uid], version)
+        base = fields_at(replay.histories(space.store, [uid])[uid], version)
         is_renamed = not rival and all(note.get(name) == base.get(name) for name in _KEYLESS)
         if is_renamed and original.live and not original.get("superseded_by"):
             rival = original

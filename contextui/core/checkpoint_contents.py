@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS
-from contextui.store import journal, merge
+from contextui.store import merge, replay
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
 from contextui.text import lead, shorten
@@ -120,7 +120,7 @@ def records_at(store: Store, project: str, wanted: Mapping[str, str]) -> list[St
     """Records as they were at the given versions, less those purged since."""
     states = [
         StoredRecord(None, uid, project, wanted[uid], merge.fields_at(history, wanted[uid]))
-        for uid, history in journal.histories(store, wanted).items()
+        for uid, history in replay.histories(store, wanted).items()
     ]
     return [state for state in states if state.get("body") or state.get("title")]
 

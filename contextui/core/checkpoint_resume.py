@@ -6,7 +6,7 @@ from contextui.core import checkpoint_contents, checkpoints, derived, loading, r
 from contextui.core.checkpoint_files import DETACHED
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
-from contextui.git.checkouts import worktree_of
+from contextui.git.worktree import worktree_of
 from contextui.model.items import INTERNAL, Checkpoint, Issue
 from contextui.model.records import StoredRecord
 from contextui.store import records

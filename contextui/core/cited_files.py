@@ -14,7 +14,7 @@ from zlib import crc32
 
 from contextui.core import secrets
 from contextui.core.workspace import Workspace
-from contextui.git import tracing
+from contextui.git import files
 from contextui.paths import STORE_FILE
 from contextui.store import meta_keys
 
@@ -224,7 +224,7 @@ def old_files(space: Workspace, versions: Iterable[Version]) -> dict[str | None,
     names = {
         name: blob for blob, one in wanted.items() if blob not in found for name in (blob, committed_name(one)) if name
     }
-    for name, raw in tracing.blobs(space.root, list(names)).items():
+    for name, raw in files.blobs(space.root, list(names)).items():
         if (content := Content.of(raw)).blob(len(names[name])) == names[name]:
             found[names[name]] = content.shown
     return found
@@ -251,13 +251,13 @@ def _new_key(space: Workspace) -> bytes:
     return private_key(space)
 
 
-def _standing(space: Workspace, path: str) -> tracing.Standing:
+def _standing(space: Workspace, path: str) -> files.Standing:
     """A bulk save asks about the whole tree once, rather than about each file."""
     if space.location.root is None:
         return "uncommitted"
     _asked[space] = _asked.get(space, 0) + 1
     if _asked[space] > _ASKED_SINGLY and space not in _committed:
-        _committed[space] = tracing.committed_files(space.root)
+        _committed[space] = files.committed_files(space.root)
     file = real_file(space.root, path) or space.root / path
     is_committed = path in _committed.get(space, ()) and file == space.root / path
-    return "committed" if is_committed else tracing.standing(file)
+    return "committed" if is_committed else files.standing(file)

@@ -12,11 +12,11 @@ from contextui.model import documents
 from contextui.model.items import Item
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
-from contextui.store import clashes, journal, merge, records
-from contextui.store.clashes import TextConflict
+from contextui.store import merge, records, replay, text_conflicts
+from contextui.store.import_undo import DEDUPLICATE_VERB
 from contextui.store.journal import Transaction
-from contextui.store.mending import CONFLICTS_WITH
-from contextui.store.withdrawal import DEDUPLICATE_VERB
+from contextui.store.repairs import CONFLICTS_WITH
+from contextui.store.text_conflicts import TextConflict
 
 SIDES = ("current", "other", "both")
 
@@ -48,18 +48,20 @@ class Disagreement:
 def listing(space: Workspace) -> list[Disagreement]:
     pairs = (loading.load_all(space, Item, pair) for pair in scopes.key_conflicts(space))
     keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
-    return keys + [_versions(space, clash) for clash in clashes.list_conflicts(space.store, space.project)]
+    return keys + [_versions(space, clash) for clash in text_conflicts.list_conflicts(space.store, space.project)]
 
 
 def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
     """The conflicts between two versions of a text of this record."""
     return [
-        _versions(space, one) for one in clashes.list_conflicts(space.store, item.project_uid) if one.record == item.uid
+        _versions(space, one)
+        for one in text_conflicts.list_conflicts(space.store, item.project_uid)
+        if one.record == item.uid
     ]
 
 
 def count(space: Workspace) -> int:
-    return len(scopes.key_conflicts(space)) + len(clashes.list_conflicts(space.store, space.project))
+    return len(scopes.key_conflicts(space)) + len(text_conflicts.list_conflicts(space.store, space.project))
 
 
 def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
@@ -72,7 +74,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
         if pair := next((pair for pair in scopes.key_conflicts(space) if named.uid in pair), None):
             kept = _settle_key(space, action, *pair, keep, text)
         elif clash := next(
-            (one for one in clashes.list_conflicts(space.store, space.project) if one.record == named.uid), None
+            (one for one in text_conflicts.list_conflicts(space.store, space.project) if one.record == named.uid), None
         ):
             kept = _settle_text(space, action, named, clash, keep, text)
         else:
@@ -101,7 +103,7 @@ def _settle_key(space: Workspace, action: Transaction, other: str, current: str,
 def _settle_text(
     space: Workspace, action: Transaction, record: StoredRecord, clash: TextConflict, keep: str, text: str | None
 ) -> str:
-    history = journal.histories(space.store, [record.uid])[record.uid]
+    history = replay.histories(space.store, [record.uid])[record.uid]
     current, other = record.get(clash.field), merge.text_by(history, clash.field, clash.loser)
     is_title = clash.field == "title"
     if text is None and keep == "both":
@@ -115,7 +117,7 @@ def _settle_text(
 
 def _versions(space: Workspace, clash: TextConflict) -> Disagreement:
     (record,) = records.where(space.store, "uid", clash.record, without=HOLDS)
-    history = journal.histories(space.store, [record.uid])[record.uid]
+    history = replay.histories(space.store, [record.uid])[record.uid]
     sides = []
     for operation in (merge.winner(history, clash.field).operation, clash.loser):
         made, text = activity.load(space, operation), merge.text_by(history, clash.field, operation)
@@ -155,11 +157,11 @@ def merge_duplicates(space: Workspace) -> set[str]:
 
 def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[StoredRecord, StoredRecord] | None:
     """Whether each text of the twin is one that the note has, once had or lacks altogether."""
-    if twin_uid in clashes.conflicted_records(space.store):  # It has another text too, which would go with it.
+    if twin_uid in text_conflicts.conflicted_records(space.store):  # It has another text too, which would go with it.
         return None
     twin, note = records.get(space.store, twin_uid), records.get(space.store, note_uid)
     assert twin and note
-    history = journal.histories(space.store, [note_uid])[note_uid]
+    history = replay.histories(space.store, [note_uid])[note_uid]
     for name in MERGED_TEXTS:
         if twin.get(name) and note.get(name):
             versions = (note.get(name), *(entry.fields.get(name) or "" for entry in history))

@@ -12,8 +12,9 @@ from contextui.model import vocabulary
 from contextui.model.items import Item, Note
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import RECORDS
-from contextui.store import erasure, files, journal, merge, purges, records
+from contextui.store import files, journal, merge, purge_rules, records, replay
 from contextui.store.journal import Transaction
+from contextui.store.purge import erase, find_in_undone_import, finish, journal_copies
 from contextui.text import counted, fold
 
 _TAKEN = ("parent", "plan", "superseded_by")
@@ -65,23 +66,23 @@ def purge(space: Workspace, reference: str) -> Item:
     A project or a context branch holds other records, so it lives on, and loses only its names and descriptions.
     """
     from contextui.core import purged_files
-    from contextui.store import copies
+    from contextui.store import copied_text
 
     store = space.store
-    with space.action(purges.VERB) as action:
+    with space.action(purge_rules.VERB) as action:
         state = _purgeable(space, action, reference)
         if state.record in _CONTAINERS and state.get("gone") != "purged":
-            places = copies.places_of_fields(store, state.uid, ("title", "body"))
-            erased = erasure.erase(store, state.project, places, are_journaled=False)
-            erasure.journal_copies(store, action.origin)
+            places = copied_text.places_of_fields(store, state.uid, ("title", "body"))
+            erased = erase(store, state.project, places, are_journaled=False)
+            journal_copies(store, action.origin)
             is_here = state.uid == space.project and space.is_in_own_folder
             with _purging_in(space, action, state.project) as there:
                 there.update(state.uid, {"title": space.anchor.name if is_here else state.handle})
         else:
             selves = [state, *_earlier_selves(space, state)]
-            whole = purges.PurgeSet({one.uid for one in selves})
-            erased = erasure.erase(store, state.project, whole, are_journaled=False)
-            erasure.journal_copies(store, action.origin)
+            whole = purge_rules.PurgeSet({one.uid for one in selves})
+            erased = erase(store, state.project, whole, are_journaled=False)
+            journal_copies(store, action.origin)
             for one in selves:
                 with _purging_in(space, action, one.project) as there:
                     _erase_record(space, there, one.uid)
@@ -89,7 +90,7 @@ def purge(space: Workspace, reference: str) -> Item:
                 with _purging_in(space, action, project) as there:  # Its remotes have those changes of a session.
                     there.affirm(state.uid, {"gone": "purged"})
     _tell_of_copies(
-        space, erased.copies - {state.uid}, set(copies.records_containing(store, erased.texts)) - {state.uid}
+        space, erased.copies - {state.uid}, set(copied_text.records_containing(store, erased.texts)) - {state.uid}
     )
     purged_files.erase(space, erased)
     finish_purge(space)
@@ -100,7 +101,7 @@ def finish_purge(space: Workspace) -> None:
     """Erase the text from the files in the store's folder, and say what is left to do."""
     store = space.store
     kept = [*files.backups_in(store.home), *(store.home / paths.DAMAGED_DIR).glob("*")]
-    if not erasure.finish(store, min(store.timeout, _PURGE_PATIENCE_SECONDS)):
+    if not finish(store, min(store.timeout, _PURGE_PATIENCE_SECONDS)):
         space.notice(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "
             "Erasing it is finished at the next open."
@@ -141,15 +142,13 @@ def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
 def detached(space: Workspace, deleted: Sequence[StoredRecord]) -> dict[str, Fields]:
     """The changes that give deleted records back what `bury` took from them, unless it has been moved since."""
     store = space.store
-    histories = journal.histories(store, (state.uid for state in deleted))
+    histories = replay.histories(store, (state.uid for state in deleted))
     deletions = {
         next(entry.operation for entry in reversed(history) if "deleted_at" in entry.fields)
         for history in histories.values()
     }
-    bystanders = integrity.pointing_to(
-        store, "uid", *(uid for op in deletions for uid in journal.changed_by(store, op))
-    )
-    past = journal.histories(store, (state.uid for state in bystanders))
+    bystanders = integrity.pointing_to(store, "uid", *(uid for op in deletions for uid in replay.changed_by(store, op)))
+    past = replay.histories(store, (state.uid for state in bystanders))
     changes: dict[str, Fields] = {}
     for state in bystanders:
         for index, entry in enumerate(past[state.uid]):
@@ -176,7 +175,7 @@ def _purgeable(space: Workspace, action: Transaction, reference: str) -> StoredR
         ]
         if len(found) == 1:
             return found[0]
-        if making := erasure.find_in_undone_import(space.store, space.project, reference):
+        if making := find_in_undone_import(space.store, space.project, reference):
             uid, fields = making
             return action.create(uid, fields | {"deleted_at": action.now, "gone": "purged"})
         raise
@@ -197,7 +196,7 @@ def _purging_in(space: Workspace, action: Transaction, project: str) -> Abstract
     """A change is journaled in the project that it has to travel with."""
     if project == action.origin.project:
         return nullcontext(action)
-    return journal.transaction(space.store, action.origin._replace(project=project), purges.VERB)
+    return journal.transaction(space.store, action.origin._replace(project=project), purge_rules.VERB)
 
 
 def _erase_record(space: Workspace, action: Transaction, uid: str) -> None:

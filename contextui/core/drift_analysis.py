@@ -13,7 +13,7 @@ from contextui.core import cited_files
 from contextui.core.cited_files import Content, Span, Version
 from contextui.core.drift import Stamps, Verdict
 from contextui.core.workspace import Workspace
-from contextui.git import tracing
+from contextui.git import files
 
 
 class _Finding(NamedTuple):
@@ -129,7 +129,7 @@ def _find_renamed(space: Workspace, lost: Mapping[Version, str | None], read: Re
     One that was looked for before comes with the commit of that search, and can only be a file that is new since.
     """
     commits = sorted(set(filter(None, lost.values())))
-    added = {commit: tracing.added_since(space.root, commit) for commit in commits[:_MOST_SEARCHES]}
+    added = {commit: files.added_since(space.root, commit) for commit in commits[:_MOST_SEARCHES]}
     again = [one for one, commit in lost.items() if added.get(commit or "") is not None]
     first = [one for one in lost if added.get(lost[one] or "") is None]
     found = _by_history(space, first, read) if space.location.commit else {}
@@ -138,12 +138,12 @@ def _find_renamed(space: Workspace, lost: Mapping[Version, str | None], read: Re
         return found
     if space.location.root is None:
         return _by_content(space, rest, read, list(islice(_walk(space), _MOST_WALKED)), {})
-    new = tracing.uncommitted_additions(space.root) + [path for paths in added.values() for path in paths or ()]
-    new += tracing.recent_additions(space.root) if rest else []
+    new = files.uncommitted_additions(space.root) + [path for paths in added.values() for path in paths or ()]
+    new += files.recent_additions(space.root) if rest else []
     for folder in _submodules(space, lost):
-        inner = tracing.uncommitted_additions(space.root / folder) + tracing.recent_additions(space.root / folder)
+        inner = files.uncommitted_additions(space.root / folder) + files.recent_additions(space.root / folder)
         new += [f"{folder}/{path}" for path in inner]
-    indexed = tracing.indexed_blobs(space.root) if rest else {}
+    indexed = files.indexed_blobs(space.root) if rest else {}
     return found | _by_content(space, rest + again, read, list(dict.fromkeys(new)), indexed)
 
 
@@ -153,7 +153,7 @@ def _by_history(space: Workspace, lost: Collection[Version], read: Reader) -> di
     for _ in range(_LONGEST_CHAIN):
         if not trail:
             break
-        renamed = tracing.renames(space.root, set(trail.values()))
+        renamed = files.renames(space.root, set(trail.values()))
         trail = {one: renamed[path] for one, path in trail.items() if path in renamed and renamed[path].isprintable()}
         found |= {one: path for one, path in trail.items() if read(path)}
         trail = {one: path for one, path in trail.items() if one not in found}
@@ -183,7 +183,7 @@ def _by_content(
     earlier = [
         name for one, paths in ranked.items() for path in paths if (name := cited_files.committed_name(one, path))
     ]
-    twins = tracing.blobs(space.root, earlier)
+    twins = files.blobs(space.root, earlier)
     return {
         one: path
         for one, paths in ranked.items()

@@ -15,7 +15,7 @@ from contextui.core.workspace import Workspace, stamps
 from contextui.errors import Action, BadInput, Conflict, NextStep, Option
 from contextui.model.items import Item
 from contextui.model.records import EDITABLE, Fields, StoredRecord, merged
-from contextui.store import journal, merge
+from contextui.store import merge, replay
 from contextui.store.journal import Transaction
 from contextui.store.models import Link, Record
 
@@ -109,7 +109,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
     """Give a record the text, tags and settings that it had right after an operation in its history."""
     with space.action("revert") as action:
         state = references.resolve(space, reference)
-        history = journal.histories(space.store, [state.uid])[state.uid]
+        history = replay.histories(space.store, [state.uid])[state.uid]
         uid = activity.resolve(space, operation).uid
         if not any(entry.operation == uid for entry in history):
             raise BadInput(
@@ -164,7 +164,7 @@ def _appended(state: StoredRecord, change: Fields, text: str) -> Fields:
 def _refuse_if_overtaken(space: Workspace, state: StoredRecord, version: str, change: Fields) -> None:
     if state.heads == version:
         return
-    history = journal.histories(space.store, [state.uid])[state.uid]
+    history = replay.histories(space.store, [state.uid])[state.uid]
     then = merge.fields_at(history, version)
     for name, value in change.items():
         if state.get(name) not in (then.get(name), value):

@@ -15,7 +15,7 @@ from contextui.errors import BadInput
 from contextui.model import filters
 from contextui.model.filters import Query, Term
 from contextui.model.vocabulary import PLAN_STATUSES, PRIORITIES
-from contextui.store import clashes, words
+from contextui.store import fts, text_conflicts
 from contextui.store.models import Link, Record, each
 from contextui.text import fold, quoted
 
@@ -123,12 +123,12 @@ def _has_text(term: Term) -> Sql:
 
 def _sources(term: Term) -> list[Sql]:
     (text,) = term.values
-    if not (tokens := words.tokens(text)[: filters.MAX_TERMS]):
+    if not (tokens := fts.tokens(text)[: filters.MAX_TERMS]):
         return []
     may_be_unfinished = not term.is_phrase and not term.negated
-    sources = [words.with_beginnings(tokens)] * may_be_unfinished
+    sources = [fts.with_beginnings(tokens)] * may_be_unfinished
     if not may_be_unfinished or len(tokens) > 1 or len(tokens[0]) > 2:  # A shorter word begins all its inflections.
-        sources.append(words.with_phrase(tokens))
+        sources.append(fts.with_phrase(tokens))
     return sources + [SQL("(SELECT n FROM record WHERE handle = ?)", [text])] * (len(text) > 3)
 
 
@@ -184,7 +184,9 @@ def _is(space: Workspace, flag: str) -> Sql:
         case "superseded":
             return Record.superseded_by.is_null(False)
         case "conflicted":
-            return Record.uid.in_(each({*scopes.conflicting_ids(space), *clashes.conflicted_records(space.store)}))
+            return Record.uid.in_(
+                each({*scopes.conflicting_ids(space), *text_conflicts.conflicted_records(space.store)})
+            )
         case "ready":
             return (Record.record == "issue") & derived.is_ready(space)
     return Record.deleted_at.is_null(False)

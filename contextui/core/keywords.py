@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from contextui.store import summary_queries, words
+from contextui.store import fts, summary_queries
 from contextui.store.database import Store
 
 _FUNCTION_WORDS = """
@@ -88,7 +88,7 @@ _KOREAN_PARTICLE = "(?<=..)(?:에서는|에서|으로|에게|[은는이가을를
 
 def stems_of(text: str) -> list[str]:
     """Return the stems of a text's words, which is the form in which tags and sentences are compared."""
-    return [stem(token) for token in words.tokens(text)]
+    return [stem(token) for token in fts.tokens(text)]
 
 
 @lru_cache(maxsize=20_000)
@@ -119,7 +119,7 @@ def candidates(text: str) -> Iterator[tuple[str, float]]:
 
 def _token_candidates(token: str, *, is_first: bool) -> Iterator[tuple[str, float]]:
     """Yield the candidates in one token. An identifier such as `max_retries` also yields its parts."""
-    parts = [piece for part in re.split("[-_]", token) for piece in words.camel_case_parts(part) or [part]]
+    parts = [piece for part in re.split("[-_]", token) for piece in fts.camel_case_parts(part) or [part]]
     if len(parts) == 1 or (token.isalnum() and len(token) <= 10 and min(map(len, parts)) < 4):  # SQLite, macOS
         is_capitalised = not token[is_first:].islower()
         score = _shape_score(token.lower()) * (1.3 if is_capitalised else 1)
@@ -149,7 +149,7 @@ def _shape_score(word: str) -> float:
         return 0
     if not word.isalpha():  # s3, utf8, k8s and c++, but no hash or version.
         return 1 if re.fullmatch(r"(?!v\d|p\d)[a-z]+(?:\d{1,3}|\+\+|#)|k8s|i18n|l10n|a11y|e2e", word) else 0
-    if words.is_unspaced(word):
+    if fts.is_unspaced(word):
         return 0
     if stem(word) in _vague() or word.endswith("ly"):
         return 0.12
@@ -255,7 +255,7 @@ class Lexicon:
         found: dict[Stems, float] = {}
         lengths = sorted(set(map(len, self._tags)) - {0})
         for text, weight in weighted if lengths else ():
-            stems = stems_of(f"{text} , {' '.join(words.camel_case_parts(text))}")
+            stems = stems_of(f"{text} , {' '.join(fts.camel_case_parts(text))}")
             for length in lengths:
                 for start in range(len(stems) - length + 1):
                     if (term := tuple(stems[start : start + length])) in self._tags:
@@ -264,7 +264,7 @@ class Lexicon:
 
     def _rarity(self, spelling: str) -> float:
         """Score a word's rarity, up to 1. A word that almost no record has scores less, as it would group nothing."""
-        count = max(min(map(self._count, words.tokens(spelling)), default=1), 1)
+        count = max(min(map(self._count, fts.tokens(spelling)), default=1), 1)
         size, enough = self._size + 20, 3 + self._size / 150
         return math.log(size / max(count, enough)) / math.log(size / enough) * math.pow(min(count / enough, 1), 0.2)
 

@@ -31,7 +31,7 @@ from contextui.model.items import (
 )
 from contextui.model.records import EDITABLE, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
-from contextui.store import clashes, records
+from contextui.store import records, text_conflicts
 from contextui.store.models import Claim, Record, each
 from contextui.text import lead
 
@@ -145,7 +145,7 @@ class _Batch:
 
     @cached_property
     def _disputed(self) -> set[str]:
-        return clashes.conflicted_records(self.space.store)
+        return text_conflicts.conflicted_records(self.space.store)
 
     @cached_property
     def _rivals(self) -> dict[str, str]:

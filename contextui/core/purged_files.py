@@ -9,11 +9,11 @@ from contextui.core.places import folders
 from contextui.core.places.links import refuse_link
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.git.checkouts import worktrees
+from contextui.git.worktree import worktrees
 from contextui.paths import DRAFTS_DIR
-from contextui.store import copies, journal, records
-from contextui.store.erasure import Erased
-from contextui.store.purges import PLACEHOLDER
+from contextui.store import copied_text, records, replay
+from contextui.store.purge import Erased
+from contextui.store.purge_rules import PLACEHOLDER
 from contextui.store.records import encode
 
 _CHECKPOINT = re.compile(rf'(?s)(---\r?\n.*?\n{checkpoint_files.ID_KEY}: "?([0-9a-f]{{32}})"?\r?\n---\r?\n)(.*)')
@@ -69,7 +69,7 @@ def _rewrite(
 
 
 def _draft(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:
-    return name, copies.remove_from_document(content, erased.texts, is_related=False)
+    return name, copied_text.remove_from_document(content, erased.texts, is_related=False)
 
 
 def _checkpoint(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:
@@ -79,7 +79,7 @@ def _checkpoint(space: Workspace, erased: Erased, name: str, content: str) -> tu
     front, uid, body = parts.groups()
     if uid in erased.records:
         return name, ""
-    history = journal.histories(space.store, [uid]).get(uid, [])
+    history = replay.histories(space.store, [uid]).get(uid, [])
     affected = erased.records | erased.copies
     if any(entry.fields.get("previous") in affected for entry in history):
         front = _PREVIOUS.sub("", front)
@@ -93,7 +93,7 @@ def _checkpoint(space: Workspace, erased: Erased, name: str, content: str) -> tu
 
 def _sections_without(erased: Erased, body: str) -> Iterator[str]:
     for index, part in enumerate(_HEADING.split(body)):
-        left = part if index % 2 else copies.remove_from_document(part, erased.texts, is_related=True)
+        left = part if index % 2 else copied_text.remove_from_document(part, erased.texts, is_related=True)
         yield left or part.replace(part.strip(), PLACEHOLDER if part else "")
 
 
@@ -106,7 +106,9 @@ def _devmcp_page(space: Workspace, erased: Erased, name: str, content: str) -> t
     for entry in entries:
         heading, _, rest = entry.partition("\n")
         key = heading.removeprefix("###").strip()
-        left = copies.remove_from_document(rest, erased.texts, is_related=True) if key in purged | copying else rest
+        left = (
+            copied_text.remove_from_document(rest, erased.texts, is_related=True) if key in purged | copying else rest
+        )
         if key in copying or left == rest:
             head += f"{heading}\n{left}" if left != rest else entry
     return name, head

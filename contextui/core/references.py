@@ -13,7 +13,7 @@ from contextui.errors import Action, ActionName, Ambiguous, BadInput, Message, N
 from contextui.model.items import Item
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS
-from contextui.store import records, words
+from contextui.store import fts, records
 from contextui.store.models import Record
 from contextui.text import fold, nearest, quoted
 
@@ -166,9 +166,9 @@ def _notes_with(space: Workspace, match: Sql) -> list[StoredRecord]:
 
 def _by_lead(space: Workspace, reference: str, sorts: Collection[str]) -> list[StoredRecord]:
     """A note's lead is its title."""
-    if "note" not in sorts or not (tokens := words.tokens(reference)):
+    if "note" not in sorts or not (tokens := fts.tokens(reference)):
         return []
-    notes = _notes_with(space, words.with_phrase(tokens))
+    notes = _notes_with(space, fts.with_phrase(tokens))
     return [note for note in notes if fold(loading.label(note)) == fold(reference)]
 
 
@@ -177,8 +177,8 @@ def _by_fragment(space: Workspace, reference: str, sorts: Collection[str]) -> li
     in_names = (fn.instr(Record.name, part) > 0) | (fn.instr(fn.lower(Record.handle), part) > 0)
     uids = space.store.column(Record.select(Record.uid).where(_candidates(space, sorts), in_names).limit(100))
     found = {state.uid: state for state in records.where(space.store, "uid", *uids, without=HOLDS)}
-    if "note" in sorts and (tokens := words.tokens(reference)[:20]):
-        notes = _notes_with(space, words.with_beginnings(tokens))
+    if "note" in sorts and (tokens := fts.tokens(reference)[:20]):
+        notes = _notes_with(space, fts.with_beginnings(tokens))
         found |= {note.uid: note for note in notes if part in fold(loading.label(note))}
     matches = list(found.values())
     if len({(state.record, fold(state.get("key") or state.get("title") or state.uid)) for state in matches}) == 1:

@@ -8,7 +8,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep
 from contextui.model.records import StoredRecord
 from contextui.store import records
-from contextui.store.mending import CONFLICTS_WITH
+from contextui.store.repairs import CONFLICTS_WITH
 from contextui.text import quoted
 
 REPLACES = "replaces"

@@ -16,7 +16,7 @@ from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredRecord
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
-from contextui.store import erasure, handles, journal, records, rotation
+from contextui.store import backups, handles, journal, purge, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.text import counted, fold, quoted
@@ -76,7 +76,7 @@ class Workspace:
     ) -> Self:
         folder = existing_folder(directory)
         store = Store(home or default_home(), **store_options)
-        erasure.finish(store)
+        purge.finish(store)
         session = session or os.environ.get("CONTEXTUI_SESSION")
         return cls(store, folder, actor=actor, session=session, at_keyboard=at_keyboard)
 
@@ -212,7 +212,7 @@ class Workspace:
 
     def back_up(self, seconds: float = 0) -> bool:
         """Give the automatic backup a moment, if it is due. Returns whether it needs more."""
-        return rotation.run_automatic(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
+        return backups.run_automatic(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
 
     def look_around(self) -> None:
         """Ask git and read the settings now, which must not happen under the write lock."""

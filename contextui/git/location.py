@@ -1,10 +1,11 @@
 """Where a folder is in git."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.git.running import decoded, lines, output
+from contextui.git.runner import decoded, lines, output
 
 
 class Location(NamedTuple):
@@ -75,3 +76,35 @@ def _still_holds(last: Location) -> bool:
 
 def _branch(ref: str) -> str | None:
     return decoded(ref.removeprefix("refs/heads/")) if ref.startswith("refs/heads/") else None
+
+
+def parse_url(url: str) -> tuple[str, str, str]:
+    """The scheme, host and path. A folder, or a URL of a remote helper, has only a path."""
+    if found := re.fullmatch(r"([\w+]+)://(?:[^/]*@)?(\[[^]]*]|[^/:]*)[^/]*/*(.*)", url):
+        return found[1].lower(), found[2].lower(), found[3]
+    if found := re.fullmatch(r"(?:[^/]*@)?(\[[^]]*]|[^/:]{2,}):(?!:)/*(.*)", url):
+        return "ssh", found[1].lower(), found[2]
+    return "", "", url
+
+
+def repository_id(url: str) -> str:
+    """The same for each way to write one repository's URL, such as over SSH and over https."""
+    _, host, path = parse_url(url)
+    return f"{host}/{path.strip('/').removesuffix('.git')}"
+
+
+def origin_id(git_dir: Path) -> str | None:
+    """The `repository_id` of the remote named origin, else of the first. Every command asks, so git is not run."""
+    try:
+        text = (git_dir / "config").read_text("utf-8", errors="replace")
+    except OSError:
+        return None
+    urls: dict[str, str] = {}
+    name = None
+    for line in map(str.strip, text.splitlines()):
+        key, _, value = line.partition("=")
+        if line.startswith("["):
+            name = line.split('"')[1] if line.lower().startswith('[remote "') else None
+        elif name and key.strip().lower() == "url":
+            urls.setdefault(name, repository_id(value.strip().strip('"')))
+    return urls.get("origin") or next(iter(urls.values()), None)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextui.git.remotes import ALIAS, Route
-from contextui.git.running import batch_objects, lines, output, run
+from contextui.git.runner import batch_objects, lines, output, run
 
 _NETWORK_SECONDS = 600
 _OWN_SETTINGS = [

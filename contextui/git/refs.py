@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.git.running import decoded, lines
+from contextui.git.runner import decoded, lines
 
 _TRUNKS = ("main", "master", "develop", "trunk")
 _MOST_MOVES = 20_000

@@ -2,11 +2,15 @@
 
 import os
 import re
+import subprocess
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from contextui.git.running import ACCESS_SETTINGS, Setting, read_settings
+from contextui.git.location import parse_url, repository_id
+from contextui.git.runner import ACCESS_SETTINGS, Setting, read_settings, run
 
 ALIAS = "contextui-remote"
 """What a route's URL is called on a command line. Git then neither rewrites the URL again nor shows its password."""
@@ -60,41 +64,9 @@ def alias_for(url: str) -> Setting:
     return f"url.{url}.insteadOf", ALIAS
 
 
-def parse_url(url: str) -> tuple[str, str, str]:
-    """The scheme, host and path. A folder, or a URL of a remote helper, has only a path."""
-    if found := re.fullmatch(r"([\w+]+)://(?:[^/]*@)?(\[[^]]*]|[^/:]*)[^/]*/*(.*)", url):
-        return found[1].lower(), found[2].lower(), found[3]
-    if found := re.fullmatch(r"(?:[^/]*@)?(\[[^]]*]|[^/:]{2,}):(?!:)/*(.*)", url):
-        return "ssh", found[1].lower(), found[2]
-    return "", "", url
-
-
-def repository_id(url: str) -> str:
-    """The same for each way to write one repository's URL, such as over SSH and over https."""
-    _, host, path = parse_url(url)
-    return f"{host}/{path.strip('/').removesuffix('.git')}"
-
-
 def without_credentials(url: str) -> str:
     """An SSH user stays, since a path may be relative to that user's home."""
     return re.sub(r"(?i)(https?://)[^/]*@|(://[^/:]*):[^/]*(?=@)", r"\1\2", url, count=1)
-
-
-def origin_id(git_dir: Path) -> str | None:
-    """The `repository_id` of the remote named origin, else of the first. Every command asks, so git is not run."""
-    try:
-        text = (git_dir / "config").read_text("utf-8", errors="replace")
-    except OSError:
-        return None
-    urls: dict[str, str] = {}
-    name = None
-    for line in map(str.strip, text.splitlines()):
-        key, _, value = line.partition("=")
-        if line.startswith("["):
-            name = line.split('"')[1] if line.lower().startswith('[remote "') else None
-        elif name and key.strip().lower() == "url":
-            urls.setdefault(name, repository_id(value.strip().strip('"')))
-    return urls.get("origin") or next(iter(urls.values()), None)
 
 
 def _rewritten(url: str, settings: Sequence[Setting], rule: str) -> str | None:
@@ -118,3 +90,75 @@ def _absolute(root: Path, url: str) -> str:
 def _is_a_place(url: str) -> bool:
     """False for what people write to disable pushing, such as `no_push` or `/dev/null`."""
     return (":" in url or Path(url).is_absolute()) and url != os.devnull
+
+
+Visibility = Literal["public", "unknown", "silent", "private"]
+"""`silent` is an SSH host that ignores https requests, as one behind a firewall does."""
+
+_WORST_FIRST: tuple[Visibility, ...] = ("public", "unknown", "silent", "private")
+_TIMEOUT_SECONDS = 10
+_ALWAYS_ON_HTTPS = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht")
+_NETWORK_SETTINGS = r"(http|remote)\.(.*\.)?(proxy\w*|curloptresolve|sslbackend|version)|core\.gitproxy"
+_REFUSED = (
+    r"could not read username|authentication failed|returned error: 4(?!08|29)|repository .*not found|not exported"
+    r"|not valid: |invalid server response|url base from redirection|certificate|handshake fail"
+)
+_ANONYMOUS = {
+    **dict.fromkeys(("XDG_CONFIG_HOME", "NETRC", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_ALLOW_PROTOCOL")),
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ASKPASS": "",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_SSL_NO_VERIFY": "1",  # Nothing secret is sent, and a stranger would not mind the certificate either.
+}
+
+
+def visibility(route: Route) -> Visibility:
+    """Try to read the repository as a stranger would. A folder, or a URL of a remote helper, is private."""
+    found: set[Visibility] = {"private"}
+    for url in {url for url in (route.url, route.fetch_url) if repository_id(url) == repository_id(route.url)}:
+        scheme, host, path = parse_url(url)
+        if scheme in ("http", "https", "git"):
+            found.add(_try_reading(without_credentials(url), route, must_answer=True))
+        elif "ssh" in scheme.split("+"):
+            found |= {
+                _try_reading(f"https://{name}/{path}", route, must_answer=name in _ALWAYS_ON_HTTPS)
+                for name in _web_hosts(host)
+            }
+    return min(found, key=_WORST_FIRST.index)
+
+
+def _try_reading(url: str, route: Route, *, must_answer: bool) -> Visibility:
+    settings = [setting for setting in route.settings if re.fullmatch(_NETWORK_SETTINGS, setting[0])]
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:  # As a home, it has no .netrc.
+            done = run(
+                Path(empty),
+                f"--git-dir={empty}",
+                *("ls-remote", "--", ALIAS, "HEAD"),
+                timeout=_TIMEOUT_SECONDS,
+                settings=[*settings, ("http.emptyAuth", "false"), alias_for(url)],
+                variables=_ANONYMOUS | {"HOME": empty},
+                online=True,
+                detached=True,
+            )
+    except subprocess.TimeoutExpired:
+        return "unknown" if must_answer else "silent"
+    except OSError:
+        return "unknown"
+    if done.returncode == 0:
+        return "public"
+    complaint = done.stderr.decode(errors="replace").lower().replace(url.lower(), "")
+    if re.search(_REFUSED, complaint):
+        return "private"
+    return "unknown" if must_answer or "returned error" in complaint else "private"
+
+
+def _web_hosts(host: str) -> set[str]:
+    """Where an SSH host may serve https. Its name may be an alias from `~/.ssh/config`, or `ssh.github.com`."""
+    names = {host}
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(["ssh", "-G", "--", host], input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS)
+        if real := re.search(r"^hostname ([\w.-]+)", done.stdout.decode(errors="replace"), re.MULTILINE):
+            names = {real[1], host} if "." in host else {real[1]}
+    return {re.sub(r"^(alt)?ssh\.(?=.+\.)", "", name) for name in names}

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from contextui.git.glance import statuses
-from contextui.git.running import decoded, lines
+from contextui.git.location import Location
+from contextui.git.runner import decoded, lines
 
 RECENT_COMMITS = 10
 MOST_FILES = 1000
@@ -37,3 +37,52 @@ def _log(root: Path, *revisions: str) -> list[str]:
 
 def _git(root: Path, *arguments: str) -> list[str]:
     return [decoded(line).strip() for line in lines(root, *arguments) if line]
+
+
+def uncommitted_files(root: Path, timeout: float | None = None) -> list[str]:
+    """None, if git cannot answer in time."""
+    return list(statuses(root, timeout))
+
+
+def statuses(root: Path, timeout: float | None = None) -> dict[str, str]:
+    """Each uncommitted file with git's two letters for it."""
+    status = ("status", "--porcelain", "-z", "--no-renames")
+    entries = "\n".join(lines(root, *status, timeout=timeout)).split("\0")
+    return {decoded(entry[3:]): entry[:2] for entry in entries if entry}
+
+
+def worktrees(location: Location) -> list[Path]:
+    """Their tops, if there are several."""
+    if not (location.common_dir and (location.common_dir / "worktrees").is_dir()):
+        return []
+    return [Path(path) for path in _checked_out(location.directory)]
+
+
+def worktree_of(directory: Path, branch: str) -> str | None:
+    """Its path, fit to show."""
+    return next((decoded(path) for path, name in _checked_out(directory).items() if name == branch), None)
+
+
+def _checked_out(directory: Path) -> dict[str, str | None]:
+    found: dict[str, str | None] = {}
+    for line in lines(directory, "worktree", "list", "--porcelain"):
+        if line.startswith("worktree "):
+            found[line.removeprefix("worktree ")] = None
+        elif line.startswith("branch refs/heads/"):
+            found[next(reversed(found))] = decoded(line.removeprefix("branch refs/heads/"))
+    return found
+
+
+def hooks_folder(directory: Path) -> Path | None:
+    """Where git looks for this worktree's hooks, which `core.hooksPath` may have moved."""
+    found = lines(directory, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
+    return Path("\n".join(found)) if found else None
+
+
+def is_tracked(path: Path) -> bool:
+    return bool(lines(path.parent, "ls-files", "--error-unmatch", "--", path.name))
+
+
+def git_version(directory: Path) -> str | None:
+    """None if git cannot be run."""
+    return "".join(lines(directory, "--version")).removeprefix("git version ") or None

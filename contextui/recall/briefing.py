@@ -11,7 +11,7 @@ from contextui.core.history import past
 from contextui.core.history.past import PastWorkspace, Point
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.git import glance
+from contextui.git import worktree
 from contextui.model.items import INTERNAL
 from contextui.recall import fading, sections
 from contextui.recall import work_candidates as work
@@ -177,7 +177,7 @@ def _opening(space: Workspace, start: int | None, budget: int) -> str:
         lines.append(f"About: {flat(project.get('body'), 120)}")
     if here.common_dir:
         place = f"branch {flat(here.branch, 40)}" if here.branch else "detached HEAD"
-        files = glance.uncommitted_files(here.root, _GIT_SECONDS) if here.root else []
+        files = worktree.uncommitted_files(here.root, _GIT_SECONDS) if here.root else []
         named = ", ".join(flat(file, 40) for file in files[:_NAMED_FILES]) + ", …" * (len(files) > _NAMED_FILES)
         changed = f"; {counted(len(files), 'uncommitted file')}{f': {named}' * is_roomy}" if files else ""
         lines.append(f"Git: {place}, {f'at {here.commit[:7]}' if here.commit else 'no commit yet'}{changed}")

@@ -18,7 +18,7 @@ from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
-from contextui.store import meta_keys, records, words
+from contextui.store import fts, meta_keys, records
 from contextui.store.models import Record, each
 from contextui.text import counted
 
@@ -175,12 +175,12 @@ def _threshold(records_stored: int) -> float:
 
 def _has_a_word(space: Workspace, embedder: Embedder, text: str) -> bool:
     """To a model, all gibberish is alike, and like the ids and hashes in real records."""
-    for word in words.tokens(text)[:30]:
+    for word in fts.tokens(text)[:30]:
         if not word.isalpha() or STOP_WORD.fullmatch(word):
             continue
         pieces = embedder.piece_count(word)
         is_common = pieces == 1 or (pieces == 2 and len(word) > 4) or len(word) > 3.3 * pieces
-        if (is_common and len(word) > 1) or not word.isascii() or words.is_known(space.store, word):
+        if (is_common and len(word) > 1) or not word.isascii() or fts.is_known(space.store, word):
             return True
     return False
 

@@ -12,7 +12,7 @@ from contextui.core import filters
 from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.model.filters import MAX_TERMS, Query
-from contextui.store import models, records, words
+from contextui.store import fts, models, records
 from contextui.store.models import Record
 from contextui.text import quoted
 
@@ -50,7 +50,7 @@ def _scores(space: Workspace, terms: list[tuple[str, ...]], scope: Sql) -> dict[
     if not terms:
         return {}
     stems = Table("stems").alias("stems")
-    matching = SQL("stems MATCH ?", [" OR ".join(map(words.phrase, terms))])
+    matching = SQL("stems MATCH ?", [" OR ".join(map(fts.phrase, terms))])
     columns = [Record.uid.alias("uid"), SQL("round(-1e9 * bm25(stems, ?, 1.0)) AS score", [_TITLE_WEIGHT])]
     source = NodeList([stems, SQL("CROSS JOIN"), Record, SQL("INDEXED BY record_sifting")])
     ranked = Select([source], columns).where(matching, Record.n == stems.c.rowid, scope)
@@ -64,7 +64,7 @@ def _telling(space: Workspace, terms: list[tuple[str, ...]]) -> list[tuple[str, 
     common = (space.store.value("SELECT max(n) FROM record") or 0) // _COMMON_ONE_IN
     if len(terms) < 2 or common < _MANY:
         return terms
-    return [term for term in terms if len(term) > 1 or words.count_matches(space.store, term[0], common) < common]
+    return [term for term in terms if len(term) > 1 or fts.count_matches(space.store, term[0], common) < common]
 
 
 def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) -> list[tuple[str, ...]]:
@@ -72,11 +72,11 @@ def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) ->
     singles: list[str] = []
     phrases = []
     for term in wanted.texts:
-        tokens = words.tokens(term.values[0])
-        singles += [*tokens, *words.tokens(" ".join(words.camel_case_parts(term.values[0])))]
+        tokens = fts.tokens(term.values[0])
+        singles += [*tokens, *fts.tokens(" ".join(fts.camel_case_parts(term.values[0])))]
         if len(tokens) > 1:
             phrases.append(tuple(tokens[:MAX_TERMS]))
-    in_order = [word for term in wanted.texts for word in words.tokens(term.values[0])][:_MOST_PAIRS]
+    in_order = [word for term in wanted.texts for word in fts.tokens(term.values[0])][:_MOST_PAIRS]
     phrases += [pair for pair in pairwise(in_order) if not any(map(STOP_WORD.fullmatch, pair))]
     singles = list(dict.fromkeys([word for word in singles if not STOP_WORD.fullmatch(word)] or singles))[:MAX_TERMS]
     return [*((form,) for word in singles for form in _forms(space, word, is_a_word)), *dict.fromkeys(phrases)]
@@ -84,11 +84,11 @@ def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) ->
 
 def _forms(space: Workspace, word: str, is_a_word: Callable[[str], bool]) -> list[str]:
     """The word itself if the model or the index knows it; else the words that it begins, or is a typo of."""
-    if words.is_unspaced(word):
-        return words.spellings(space.store, word)[:200] if len(word) == 1 else [word]
-    if len(word) < 3 or is_a_word(word) or words.is_known(space.store, word):
+    if fts.is_unspaced(word):
+        return fts.spellings(space.store, word)[:200] if len(word) == 1 else [word]
+    if len(word) < 3 or is_a_word(word) or fts.is_known(space.store, word):
         return [word]
-    if completions := words.spellings(space.store, word):
+    if completions := fts.spellings(space.store, word):
         return completions[:5]
     if len(word) < 4 or not word.isalpha():
         return [word]
@@ -96,7 +96,7 @@ def _forms(space: Workspace, word: str, is_a_word: Callable[[str], bool]) -> lis
     from rapidfuzz.distance import OSA
 
     for beginning in (word[0], ""):  # The first letter is seldom the wrong one, and narrows the list.
-        vocabulary = words.spellings(space.store, beginning)
+        vocabulary = fts.spellings(space.store, beginning)
         close = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=1 if len(word) < 8 else 2, limit=1)
         if close:
             space.notice(f"Nothing has {quoted(word)}; searched for {quoted(close[0][0])}.")
@@ -111,7 +111,7 @@ def _exactly(space: Workspace, wanted: Query, scores: dict[str, float]) -> list[
     for text in texts:
         if filters.ends_in_signs(text):
             conditions.append(Record.uid.in_(models.each(scores)) & filters.contains(text))
-        elif not words.tokens(text) and (len(texts) == 1 or not text.isascii()):
+        elif not fts.tokens(text) and (len(texts) == 1 or not text.isascii()):
             conditions.append(filters.contains(text))
     named = records.uids_with(space.store, "handle", [*texts, *_prefixed(space, texts)])
     named += records.uids_with(space.store, "external_id", texts)

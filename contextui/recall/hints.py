@@ -13,7 +13,7 @@ from contextui.model.records import StoredRecord
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.embedder import Vectors
-from contextui.store import records, words
+from contextui.store import fts, records
 from contextui.store.models import Record, each
 from contextui.text import quoted
 
@@ -97,14 +97,14 @@ def _proposal(note: StoredRecord) -> str:
 @lru_cache(maxsize=1000)
 def _stems(text: str) -> frozenset[str]:
     """Roughly: endings are cut off, and long words cut short."""
-    tokens = (word for word in words.tokens(text) if not STOP_WORD.fullmatch(word))
+    tokens = (word for word in fts.tokens(text) if not STOP_WORD.fullmatch(word))
     return frozenset(_ENDING.sub("", word)[:5] for word in tokens if word not in _FILLER)
 
 
 def _sharing_rare_words(space: Workspace, text: str) -> list[int]:
     """Ranking by common words would take as long as a search."""
-    telling = [word for word in dict.fromkeys(words.tokens(text)) if not STOP_WORD.fullmatch(word)][:16]
-    uses = {words.phrase([word]): words.count_matches(space.store, word, _RARE) for word in telling}
+    telling = [word for word in dict.fromkeys(fts.tokens(text)) if not STOP_WORD.fullmatch(word)][:16]
+    uses = {fts.phrase([word]): fts.count_matches(space.store, word, _RARE) for word in telling}
     rarest = sorted((phrase for phrase in uses if uses[phrase] > 1), key=uses.__getitem__)[:_RAREST]
     if rare := [phrase for phrase in rarest if uses[phrase] < _RARE]:
         query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rank LIMIT ?"

@@ -15,7 +15,7 @@ from contextui.model.records import StoredRecord
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import Index
-from contextui.store import records, words
+from contextui.store import fts, records
 from contextui.store.vectors import VectorFile
 
 MOST_CAUSES, MOST_EFFECTS = 3, 10
@@ -102,11 +102,11 @@ class Inference:
     def _records_with(self, word: str) -> int:
         if word not in self._uses:
             query = f"SELECT count(*) FROM (SELECT 1 FROM stems WHERE stems MATCH ? LIMIT {_COMMON})"
-            self._uses[word] = self._space.store.value(query, [words.phrase([word])])
+            self._uses[word] = self._space.store.value(query, [fts.phrase([word])])
         return self._uses[word]
 
     def _by_words(self, telling: list[str], projects: list[str]) -> list[str]:
-        if not (shared := [words.phrase([word]) for word in telling if self._uses[word] > 1]):
+        if not (shared := [fts.phrase([word]) for word in telling if self._uses[word] > 1]):
             return []
         return self._space.store.column(
             "SELECT uid FROM stems CROSS JOIN record ON n = stems.rowid WHERE stems MATCH ? AND record = 'note' "
@@ -172,5 +172,5 @@ def _files(note: StoredRecord) -> set[str]:
 def _words(note: StoredRecord) -> dict[str, str]:
     """By rough stem. What a note is about is said at its start."""
     text = " ".join(note.get(name, "")[:_READ] for name in ("body", "rationale", "what_failed"))[:_READ]
-    kept = (word for word in words.tokens(text) if not (STOP_WORD.fullmatch(word) or _UNTELLING.fullmatch(word)))
+    kept = (word for word in fts.tokens(text) if not (STOP_WORD.fullmatch(word) or _UNTELLING.fullmatch(word)))
     return {re.sub(r"(?<=...)(?:ing|ied|ies|ed|es|s|e|y)$", "", word)[:7]: word for word in kept}

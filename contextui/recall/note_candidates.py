@@ -11,7 +11,7 @@ from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import NORMAL
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
-from contextui.store import clashes, records
+from contextui.store import records, text_conflicts
 
 _BY_PRIORITY = (1.15, 1.05, 1.0, 0.6, 0.4)
 _MUCH = {"reads": 3, "dependents": 2}
@@ -41,7 +41,7 @@ class Notes:
         if hidden := scopes.hidden_rows(space):
             self._told += " AND n NOT IN (SELECT value FROM json_each(?))"
             self._parameters.append(json.dumps(hidden))
-        self._rivals, self._disputed = scopes.conflicting_ids(space), clashes.conflicted_records(space.store)
+        self._rivals, self._disputed = scopes.conflicting_ids(space), text_conflicts.conflicted_records(space.store)
         if since is not None:
             self._told += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
             self._parameters += [since, since]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.git import layout
+from contextui.git import worktree
 from contextui.git.location import locate
 from contextui.model.items import INTERNAL
 from contextui.model.vocabulary import choose
@@ -78,7 +78,7 @@ def plan(
     setup.titles[_GIT] = "Git"
     editor = Editor(home)
     if remove and (git or not (names or edits)):
-        here = git_hooks.ours(root, Launch((), {})) if git or layout.hooks_folder(root) else []
+        here = git_hooks.ours(root, Launch((), {})) if git or worktree.hooks_folder(root) else []
         paths = dict.fromkeys([*(hook.path for hook in here), *(() if git else editor.changed_files)])
         setup.changes += editor.preview(_GIT, [], git_hooks.among(paths))
     elif git:
@@ -179,5 +179,5 @@ def _notes(chosen: Sequence[Client], connected: set[str], changes: Sequence[Chan
         yield "Cursor runs Claude Code's hooks, so it gets none of its own."
     for change in changes:
         real = files.target(Path(change.path))
-        if python.as_posix() in (change.snippet or "") and layout.is_tracked(real):
+        if python.as_posix() in (change.snippet or "") and worktree.is_tracked(real):
             yield f"{files.shown(real)} is tracked by git, and gets a path that works only on this machine."

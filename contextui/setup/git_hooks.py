@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextui.errors import BadInput
-from contextui.git import layout
+from contextui.git import worktree
 from contextui.setup.files import Unusable, line_end
 from contextui.setup.launch import Launch
 from contextui.setup.parts import Memo, Section
@@ -40,7 +40,7 @@ class GitHook(Section):
 
     @classmethod
     def of(cls, directory: Path, name: str, body: str) -> "GitHook":
-        if (folder := layout.hooks_folder(directory)) is None:
+        if (folder := worktree.hooks_folder(directory)) is None:
             raise BadInput(f"{directory} is not in a git repository, so it has no hooks. Run `git init` first.")
         is_husky = folder.parts[-2:] == (".husky", "_")  # It rewrites that folder, and runs the hooks above it.
         return cls((folder.parent if is_husky else folder) / name, body)

@@ -312,9 +312,9 @@ class Store:
                 ) from error
             self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
             if version:
-                from contextui.store import journal
+                from contextui.store import replay
 
-                journal.remerge_concurrent(self)
+                replay.remerge_concurrent(self)
 
     def _back_up(self, target: Path) -> None:
         target.parent.mkdir(mode=0o700, exist_ok=True)

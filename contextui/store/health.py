@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import RECORDS
-from contextui.store import journal, merge, records, sqlite, vectors, words
+from contextui.store import fts, merge, records, replay, sqlite, vectors
 from contextui.store.database import Store
 from contextui.store.files import connected, is_sound
 
@@ -37,7 +37,7 @@ def index_faults(store: Store) -> list[str]:
             store.run(f"CREATE VIRTUAL TABLE temp.new_{name}_terms USING fts5vocab (temp, new_{name}, row)")
             store.run(f"CREATE VIRTUAL TABLE temp.{name}_terms USING fts5vocab (main, {name}, row)")
         for batch in _batches(store):
-            rows = [(state.n, " ".join(words._document(state))) for state in batch]
+            rows = [(state.n, " ".join(fts._document(state))) for state in batch]
             for name in _INDEXES:
                 store.run_many(f"INSERT INTO new_{name} (rowid, text) VALUES (?, ?)", rows)
         for name in _INDEXES:
@@ -65,7 +65,7 @@ def count_mismatched_records(store: Store) -> int:
                 for state in records.where(store, "uid", *batch)
             }
             wanted = {
-                uid: (merge.heads(h), journal.current_fields(h)) for uid, h in journal.histories(store, batch).items()
+                uid: (merge.heads(h), replay.current_fields(h)) for uid, h in replay.histories(store, batch).items()
             }
             count += sum(held.get(uid) != wanted.get(uid) for uid in batch)
     finally:
@@ -82,7 +82,7 @@ def rebuild(store: Store) -> int:
             store.run(schema)
         store.run("DELETE FROM drift")
         store.run("DELETE FROM clash")
-        journal.rebuild(store)
+        replay.rebuild(store)
         store.run(_RECOUNT_DEPENDENTS)
         return sum(record in RECORDS for record in store.column("SELECT record FROM record"))
 

@@ -4,27 +4,26 @@ A record is what `merge` makes of its changes, so the tables are a function of t
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import os
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from contextui.errors import BadInput
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import clashes, mending, merge, meta_keys, purges, records, replica, sharing, words
+from contextui.paths import SEAL_FILE
+from contextui.store import fts, merge, meta_keys, operations, purge_rules, records, repairs, text_conflicts
 from contextui.store.database import Store
-from contextui.store.merge import APPENDED, Entry
+from contextui.store.merge import APPENDED
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
+from contextui.store.replay import histories, local_changes, refresh
 
 INSERT_OPERATION = (
     f"INSERT INTO operation (project, {', '.join(map(json.dumps, COLUMNS))}) VALUES (?{', ?' * len(COLUMNS)})"
 )
 INSERT_CHANGE = "INSERT INTO change (operation, record, clock, replaces, fields) VALUES (?, ?, ?, ?, ?)"
-# A change that was made to a shared record in this store alone counts until it is undone.
-_HISTORIES = f"""
-    SELECT record, operation, replaces, fields, at, format FROM change CROSS JOIN operation ON uid = operation
-    WHERE record IN (SELECT value FROM json_each(?))
-    AND (replaces != '{LOCAL}' OR NOT EXISTS (SELECT 1 FROM operation WHERE reverts = change.operation))
-    ORDER BY record, iif(replaces = '', -change.clock, change.clock), operation"""
 
 
 class Origin(NamedTuple):
@@ -95,8 +94,8 @@ class Transaction:
     def erase(self, uid: str) -> None:
         """Purge a record: only its ids and times stay. `erasure.erase` does the same to its earlier changes."""
         state = self.update(uid, {"gone": "purged"})
-        self.update(uid, {name: None for name in state.fields if name not in purges.KEPT_FIELDS})
-        self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in purges.KEPT_FIELDS}
+        self.update(uid, {name: None for name in state.fields if name not in purge_rules.KEPT_FIELDS})
+        self._changes[uid] = {name: v for name, v in self._changes[uid].items() if name in purge_rules.KEPT_FIELDS}
 
     def _latest(self, uid: str) -> StoredRecord:
         state = self._after.get(uid) or records.get(self.store, uid)
@@ -123,8 +122,8 @@ class Transaction:
 
     def _append(self) -> None:
         store, origin = self.store, self.origin
-        own = replica.for_writing(store)
-        needs_mending = not self.is_local and mending.adopt(store, origin.project, self._changes)
+        own = for_writing(store)
+        needs_mending = not self.is_local and repairs.adopt(store, origin.project, self._changes)
         clock = max(self.now, (store.value("SELECT max(clock) FROM operation") or 0) + 1)
         sequence = store.value(
             "SELECT coalesce(max(sequence), 0) + 1 FROM operation WHERE project = ?1 AND replica = ?2 AND origin = ?1",
@@ -133,17 +132,19 @@ class Transaction:
         heading = origin._asdict() | {"uid": self.uid, "origin": origin.project, "replica": own, "sequence": sequence}
         heading |= {"clock": clock, "at": self.now, "verb": self.verb, "reverts": self.reverts, "format": FORMAT}
         encoded = self._checked(heading)
-        if self.is_local or ((self._after or self.is_step) and all(map(sharing.is_local_record, self._after.values()))):
+        if self.is_local or (
+            (self._after or self.is_step) and all(map(operations.is_local_record, self._after.values()))
+        ):
             heading |= {"replica": LOCAL, "sequence": self.arrivals}
         store.run(INSERT_OPERATION, [origin.project, *map(heading.get, COLUMNS)])
         store.run_many(INSERT_CHANGE, ((self.uid, uid, clock, self._replaces(uid), encoded[uid]) for uid in encoded))
-        words.index(store, (self._after[uid] for uid, c in self._changes.items() if words.is_affected(c)))
+        fts.index(store, (self._after[uid] for uid, c in self._changes.items() if fts.is_affected(c)))
         if self.is_local and self.reverts:
             refresh(store, origin.project, local_changes(store, self.reverts))
-        if disputed := clashes.affected_by(store, self._changes):
-            clashes.recompute(store, histories(store, disputed))
+        if disputed := text_conflicts.affected_by(store, self._changes):
+            text_conflicts.recompute(store, histories(store, disputed))
         if needs_mending or self.may_break_rules:
-            mending.repair(store, origin.project, self._changes if self.may_break_rules else ())
+            repairs.repair(store, origin.project, self._changes if self.may_break_rules else ())
 
     def _replaces(self, uid: str) -> str:
         heads = self._before[uid].heads
@@ -223,97 +224,31 @@ def batched_with(store: Store, operation: str) -> list[tuple[str, str]]:
     )
 
 
-def histories(store: Store, uids: Iterable[str]) -> dict[str, list[Entry]]:
-    """Each record's changes, oldest first. If two stores made it, as by one import, the earlier making prevails."""
-    found: dict[str, list[Entry]] = {}
-    for uid, operation, replaces, fields, at, format in store.run(_HISTORIES, [json.dumps(list(uids))]):
-        found.setdefault(uid, []).append(Entry(operation, replaces, json.loads(fields), at, format))
-    return found
+def for_writing(store: Store) -> str:
+    """The replica id for the next operation: a new one if the file was copied or put back from a backup."""
+    seal = store.home / SEAL_FILE
+    replica = store.get_meta(meta_keys.REPLICA)
+    if replica is None or store.get_meta(meta_keys.REPLICA_SEAL) != _impression(store, seal):
+        replica = store.new_uid()
+        store.set_meta(meta_keys.REPLICA, replica)
+    # A fixed width spares a truncation, which makes ext4 flush.
+    with suppress(OSError), os.fdopen(os.open(seal, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
+        file.write(b"%020d" % store.value("SELECT coalesce(max(n), 0) FROM operation"))
+    store.set_meta(meta_keys.REPLICA_SEAL, _impression(store, seal))
+    return replica
 
 
-def changed_by(store: Store, operation: str, limit: int = -1) -> list[str]:
-    """The uids of the records that an operation changed."""
-    return store.column("SELECT record FROM change WHERE operation = ? ORDER BY n LIMIT ?", [operation, limit])
+def operations_before_last(home: Path) -> int:
+    """How long the journal was when the last operation began. It is known even if nothing of the store is left."""
+    try:
+        return int((home / SEAL_FILE).read_bytes())
+    except (OSError, ValueError):
+        return 0
 
 
-def local_changes(store: Store, operation: str) -> dict[str, Fields]:
-    """What a local operation did to shared records, by their uids."""
-    rows = store.run("SELECT record, fields FROM change WHERE operation = ? AND replaces = ?", [operation, LOCAL])
-    return {uid: json.loads(fields) for uid, fields in rows}
-
-
-def current_fields(history: list[Entry]) -> Fields:
-    """The fold of a whole history. A purge outlasts the changes that were made without knowing of it."""
-    fields = merge.fold(history)
-    if not any(purges.is_purge(entry.replaces, entry.fields) for entry in history):
-        return fields
-    deleted_at = fields.get("deleted_at") or max(entry.fields.get("deleted_at") or 0 for entry in history)
-    return {name: fields[name] for name in purges.KEPT_FIELDS & fields.keys()} | {
-        "gone": "purged",
-        "deleted_at": deleted_at,
-    }
-
-
-def write_histories(store: Store, project: str, by_record: Mapping[str, list[Entry]]) -> dict[str, StoredRecord]:
-    """Bring the tables up to date with these histories. Returns the records as they are before any mending.
-
-    New records are added in the order given, which lists keep among those of the same time.
-    """
-    stored = {state.uid: state for state in records.where(store, "uid", *by_record)}
-    after = {}
-    for uid, history in by_record.items():
-        if history[0].replaces:  # Its making has not arrived, or belongs to a project that is not here.
-            continue
-        fields = current_fields(history)
-        old = stored.get(uid) or StoredRecord(None, uid, project, "", {})
-        was = old.fields
-        change = (
-            {name: fields.get(name) for name in was | fields if was.get(name) != fields.get(name)} if was else fields
-        )
-        after[uid] = records.write(store, StoredRecord(old.n, uid, old.project, merge.heads(history), fields), change)
-    words.index(store, after.values())
-    mending.repair_replayed(store, project, after.values())
-    return after
-
-
-def refresh(store: Store, project: str, uids: Iterable[str]) -> None:
-    """Work out these records and their conflicts again from the journal."""
-    by_record = histories(store, uids)
-    write_histories(store, project, by_record)
-    clashes.recompute(store, by_record)
-
-
-def remerge_concurrent(store: Store) -> None:
-    """After an upgrade, which may merge by other rules: work out each record that has had concurrent changes."""
-    query = """
-        SELECT project, uid FROM record
-        WHERE heads GLOB '* *' OR uid IN (SELECT record FROM change WHERE replaces GLOB '* *')"""
-    merged: dict[str, list[str]] = {}
-    for project, uid in store.run(query):
-        merged.setdefault(project, []).append(uid)
-    for project, uids in merged.items():
-        refresh(store, project, uids)
-
-
-def rebuild(store: Store) -> None:
-    """Make the record tables and the word index anew from the journal alone."""
-    with store.transaction():
-        for table in ("record", "link", "mend", "stems", "spellings"):
-            store.run(f"DELETE FROM {table}")
-        projects: dict[str, str] = dict(
-            store.run(
-                "SELECT record, project FROM change JOIN operation ON operation.uid = change.operation "
-                "WHERE replaces = '' ORDER BY change.n"
-            )
-        )
-        by_record = histories(store, projects)
-        states = []
-        for uid, project in projects.items():
-            fields = current_fields(by_record[uid])
-            states.append(
-                records.write(store, StoredRecord(None, uid, project, merge.heads(by_record[uid]), fields), fields)
-            )
-        words.index(store, states)
-        clashes.recompute(store, by_record)
-        for project in set(projects.values()):
-            mending.repair_replayed(store, project, [state for state in states if state.project == project])
+def _impression(store: Store, seal: Path) -> str:
+    place = f"{socket.gethostname()}:{store.path.stat().st_ino}"
+    try:
+        return f"{place}:{seal.stat().st_ctime_ns}:{seal.read_bytes().hex()}"  # No copy keeps a change time.
+    except OSError:
+        return place

@@ -1,12 +1,17 @@
 """Operations in the form in which they leave the store and enter another: one JSON object each, with its changes."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, TypedDict
 
-from contextui.store import aliases, sharing
+from contextui.errors import StoreError
+from contextui.model.records import Fields, StoredRecord
+from contextui.store import meta_keys
 from contextui.store.database import Store
+from contextui.store.handles import derived_uid
 
 FORMAT = 2
 COLUMNS = (
@@ -154,8 +159,8 @@ def as_line(value: object) -> str:
 def read(store: Store, numbers: list[int]) -> Iterator[Operation]:
     """The operations as other stores may have them."""
     for batch in _stored(store, numbers):
-        local = sharing.local_records(store, {change["record"] for _, one in batch for change in one["changes"]})
-        yield from _without_aliases(store, [(project, sharing.shared_part(one, local)) for project, one in batch])
+        local = local_records(store, {change["record"] for _, one in batch for change in one["changes"]})
+        yield from _without_aliases(store, [(project, shared_part(one, local)) for project, one in batch])
 
 
 def read_with_local(store: Store, numbers: list[int]) -> Iterator[Operation]:
@@ -166,10 +171,10 @@ def read_with_local(store: Store, numbers: list[int]) -> Iterator[Operation]:
 
 def _without_aliases(store: Store, batch: list[tuple[str, Operation]]) -> Iterator[Operation]:
     shared = {
-        project: {local: uid for uid, local in aliases.project_aliases(store, project).items()}
+        project: {local: uid for uid, local in project_aliases(store, project).items()}
         for project in {project for project, _ in batch}
     }
-    return (aliases.with_uids_replaced(one, shared[project]) for project, one in batch)
+    return (with_uids_replaced(one, shared[project]) for project, one in batch)
 
 
 def _stored(store: Store, numbers: list[int]) -> Iterator[list[tuple[str, Operation]]]:
@@ -195,3 +200,117 @@ def _stored(store: Store, numbers: list[int]) -> Iterator[list[tuple[str, Operat
             ]
             batch.append((project, operation))
         yield batch
+
+
+_UID = "[0-9a-f]{32}"
+_TAKEN = "SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value WHERE project != ?"
+
+
+def project_aliases(store: Store, project: str) -> dict[str, str]:
+    """Each alias, by the uid that other stores know."""
+    return dict(store.run("SELECT shared, local FROM alias WHERE project = ?", [project]))
+
+
+def needed_aliases(store: Store, project: str, uids: Iterable[str]) -> dict[str, str]:
+    """An alias for each of these uids that another project has. It starts as the uid does, which merging goes by."""
+    taken = store.column(_TAKEN, [json.dumps(list(uids)), project])
+    return {uid: uid[:16] + derived_uid(uid, project)[16:] for uid in taken}
+
+
+def add_aliases(store: Store, project: str, aliases: Mapping[str, str]) -> None:
+    store.run_many("INSERT OR IGNORE INTO alias VALUES (?, ?, ?)", ((project, *pair) for pair in aliases.items()))
+
+
+def with_local_uids(store: Store, project: str, arriving: Sequence["Operation"]) -> list["Operation"]:
+    """The operations with this store's uids. The caller holds the write lock."""
+    made = (
+        c["record"] for one in arriving for c in one["changes"] if not c["replaces"] and c["record"] != one["origin"]
+    )
+    add_aliases(store, project, needed_aliases(store, project, made))
+    aliases = project_aliases(store, project)
+    return [with_uids_replaced(one, aliases) for one in arriving]
+
+
+def with_uids_replaced(operation: "Operation", uids: Mapping[str, str]) -> "Operation":
+    """A uid may stand anywhere in a change: as its record, in a field's name or inside a value."""
+    if not uids:
+        return operation
+    translated: Operation = json.loads(re.sub(_UID, lambda found: uids.get(found[0], found[0]), json.dumps(operation)))
+    return translated
+
+
+_STATISTICS = ("staged", "unstaged")
+"""All that is shared of format 1's git state, which listed new files and unpushed commits among the others."""
+_SHARED_GIT_STATE = (*_STATISTICS, "changed_files", "recent_commits")
+_LOCAL_RECORDS = """
+    SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value
+    WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
+
+
+def is_local_record(state: StoredRecord) -> bool:
+    return state.record == "checkpoint" and "automatic" in state.fields
+
+
+def local_records(store: Store, uids: Iterable[str]) -> set[str]:
+    return set(store.column(_LOCAL_RECORDS, [json.dumps(list(uids))]))
+
+
+def shared_part(operation: "Operation", local: Collection[str] = ()) -> "Operation":
+    """An operation without its changes to the `local` records, and without the local parts of other changes."""
+    return {
+        **operation,
+        "changes": [
+            {**change, "fields": _shared_fields(change["fields"], operation["format"])}
+            for change in operation["changes"]
+            # Its purge is shared, since format 1 may have sent the record.
+            if change["record"] not in local or change["fields"].get("gone") == "purged"
+        ],
+    }
+
+
+def _shared_fields(fields: Fields, format: int) -> Fields:
+    shared = dict(fields)
+    for name, value in fields.items():
+        if name == "git" and isinstance(value, dict):
+            parts = _SHARED_GIT_STATE if format > 1 else _STATISTICS
+            shared[name] = {part: value[part] for part in parts if part in value}
+        elif isinstance(value, dict) and name.startswith("cites:") and isinstance(value.get("versions"), list):
+            shared[name] = value | {"versions": list(map(_without_excerpt, value["versions"]))}
+    return shared
+
+
+def _without_excerpt(version: Any) -> Any:
+    """Format 1 kept the cited lines of an uncommitted file with the citation."""
+    return {name: part for name, part in version.items() if name != "excerpt"} if isinstance(version, dict) else version
+
+
+_EXPORT_WAIT_SECONDS = 1
+
+
+def agreed_positions(store: Store, project: str, remote: str) -> Positions:
+    """How far each stream is known to hold the same operations here and at a remote."""
+    return dict(json.loads(store.get_meta(_agreed_key(project, remote)) or "{}"))
+
+
+def set_agreed_positions(store: Store, project: str, remote: str, positions: Positions) -> None:
+    store.set_meta(_agreed_key(project, remote), json.dumps(positions))
+
+
+def shared_positions(store: Store, project: str, *, exported: bool = False) -> Positions:
+    """How far some remote, past or present, is known to have each stream; if `exported`, or some export."""
+    found: Positions = {}
+    query = "SELECT iif(name LIKE ?2, value -> 0, value) FROM local WHERE name LIKE ?1 OR name LIKE ?2 OR name = ?3"
+    names = [_agreed_key(project, "%"), f"{meta_keys.REMOTE}{project}/%", meta_keys.EXPORTED + project * exported]
+    for positions in store.column(query, names):
+        found |= {stream: max(last, found.get(stream, 0)) for stream, last in json.loads(positions).items()}
+    return found
+
+
+def record_export(store: Store, project: str) -> None:
+    """Others may come to have all that the project has now. A store that cannot be written is exported all the same."""
+    with suppress(StoreError), store.transaction(_EXPORT_WAIT_SECONDS):
+        store.set_meta(meta_keys.EXPORTED + project, json.dumps(positions(store, project)))
+
+
+def _agreed_key(project: str, remote: str) -> str:
+    return f"{meta_keys.AGREED}{project}/{remote}"

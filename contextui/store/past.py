@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from contextui.model.records import StoredRecord
-from contextui.store import journal, merge, records, words
+from contextui.store import fts, merge, records, replay
 from contextui.store.database import Store, _Database
 from contextui.store.migrations import MIGRATIONS
 
@@ -46,7 +46,7 @@ class PastStore(Store):
             return
         live = self.column("SELECT uid FROM record WHERE deleted_at IS NULL")
         with self.transaction():
-            words.index(self, records.where(self, "uid", *live, without="holds"))
+            fts.index(self, records.where(self, "uid", *live, without="holds"))
 
     def _fill(self, project: str, clock: int) -> None:
         for statement in _COPIES:
@@ -54,6 +54,6 @@ class PastStore(Store):
         self.run("INSERT INTO change SELECT * FROM present.change WHERE +operation IN (SELECT uid FROM main.operation)")
         self.run("INSERT INTO link SELECT * FROM present.link WHERE source IN (SELECT uid FROM main.record)")
         changed = self.column("SELECT DISTINCT record FROM change WHERE record NOT IN (SELECT uid FROM record)")
-        for uid, history in journal.histories(self, changed).items():
+        for uid, history in replay.histories(self, changed).items():
             fields = merge.fold(history)
             records.write(self, StoredRecord(None, uid, project, merge.heads(history), fields), fields)

@@ -16,7 +16,7 @@ from contextui.model.vocabulary import MAX_BODY_BYTES
 from contextui.store.database import Store
 from contextui.store.merge import APPENDED
 from contextui.store.operations import COLUMNS, FORMAT, Operation
-from contextui.store.purges import KEPT_FIELDS
+from contextui.store.purge_rules import KEPT_FIELDS
 from contextui.store.records import encode
 from contextui.text import is_unicode, quoted
 

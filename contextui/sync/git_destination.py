@@ -6,8 +6,8 @@ from contextui.clock import DAY
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, Option
 from contextui.git import remotes
-from contextui.git.remotes import Route, repository_id, without_credentials
-from contextui.git.visibility import visibility
+from contextui.git.location import repository_id
+from contextui.git.remotes import Route, visibility, without_credentials
 from contextui.store import meta_keys
 from contextui.sync import addresses
 from contextui.sync.addresses import Address

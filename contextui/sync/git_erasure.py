@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from contextui.store import operations, sharing
-from contextui.store.purges import PurgeSet
+from contextui.store import operations
+from contextui.store.purge_rules import PurgeSet
 
 
 def holds_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> bool:
@@ -25,7 +25,7 @@ def cleaned(files: Mapping[str, bytes], purges: PurgeSet) -> dict[str, bytes]:
 def _cleaned(line: bytes, operation: Any, purges: PurgeSet, local: set[str]) -> bytes:
     left = purges.applied_to(operation)
     with suppress(LookupError, TypeError, AttributeError):  # What is malformed is for its reader to set aside.
-        left = sharing.shared_part(left, local)
+        left = operations.shared_part(left, local)
     return line if left == operation else operations.as_line(left).encode(errors="backslashreplace")
 
 

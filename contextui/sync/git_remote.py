@@ -24,7 +24,7 @@ from contextui.paths import MIRRORS_DIR
 from contextui.store import meta_keys, operations, validation
 from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
-from contextui.store.purges import VERB, PurgeSet
+from contextui.store.purge_rules import VERB, PurgeSet
 from contextui.sync import git_destination, git_erasure
 from contextui.sync.addresses import Address
 from contextui.sync.remote import RemoteError, Unreachable

@@ -6,7 +6,7 @@ from itertools import chain
 
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, NextStep, Option
-from contextui.git.history import is_shallow
+from contextui.git.commits import is_shallow
 from contextui.git.location import has_any_commit, remote_urls
 from contextui.store.operations import Operation
 from contextui.sync.addresses import Address, has_had_another

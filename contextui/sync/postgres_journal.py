@@ -11,7 +11,7 @@ from typing import Any
 from contextui.model.fields import is_uid
 from contextui.store import operations
 from contextui.store.operations import Operation, Positions
-from contextui.store.purges import ERASED, PurgeSet
+from contextui.store.purge_rules import ERASED, PurgeSet
 from contextui.sync.postgres_database import Run
 from contextui.sync.remote import RemoteError
 

@@ -12,10 +12,9 @@ from contextui.core import conflicts, purged_files
 from contextui.core.places import project_removal
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep, StoreError
-from contextui.store import arrivals, erasure, forks, operations, records, set_aside, validation
-from contextui.store.arrivals import Ingested
+from contextui.store import ingest, operations, purge, records, validation
+from contextui.store.ingest import Ingested, Receiver
 from contextui.store.operations import Operation, Positions
-from contextui.store.set_aside import Receiver
 from contextui.sync import addresses, joining, leases
 from contextui.sync.addresses import Address
 from contextui.sync.remote import Arbiter, Remote, RemoteError, Rewritable, Unreachable
@@ -83,7 +82,7 @@ def exchange(
     theirs = _checked(remote.positions())
     ours = operations.positions(store, space.project)
     is_joining = bool(theirs) and not theirs.keys() & ours.keys()
-    agreed = forks.agreed_positions(store, space.project, address.name) if _recalled(space, address)[0] else {}
+    agreed = operations.agreed_positions(store, space.project, address.name) if _recalled(space, address)[0] else {}
     agreed = operations.common_positions(agreed, both := operations.common_positions(ours, theirs))
     # Beyond that, a copy of a store may have given other operations the same numbers, so those are fetched again.
     is_doubtful = agreed != both
@@ -108,7 +107,7 @@ def exchange(
             if progress and total:
                 progress(f"Pulling from {address.name}", min(done.pulled, total), total)
         if pull:
-            _account(space, list(set_aside.retry_quarantined(store, space.project)), done)
+            _account(space, list(ingest.retry_quarantined(store, space.project)), done)
         agreed = operations.common_positions(operations.positions(store, space.project), theirs)
         if push:
             _push(space, remote, theirs, agreed, done, progress)
@@ -119,7 +118,7 @@ def exchange(
         _remember(space, address, theirs, synced_at, agreed)
         for problem in intake.problems:
             space.notice(problem)
-        erasure.finish(space.store)
+        purge.finish(space.store)
     if is_joining and done.pulled and (project := records.get(space.store, space.project)):
         space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
     if isinstance(remote, Arbiter) and address == leases.deciding(space):
@@ -163,7 +162,7 @@ def _checked_batches(address: Address, intake: Receiver, fetched: Iterator[list[
 
 
 def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
-    elsewhere = {*arrivals.projects_of(space.store, batch).values()} - {space.project}
+    elsewhere = {*ingest.projects_of(space.store, batch).values()} - {space.project}
     for other in records.where(space.store, "uid", *elsewhere):
         raise Conflict(
             f"This store has that remote's project already, as {quoted(other.get('title'))}.",
@@ -172,7 +171,7 @@ def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
 
 
 def _account(space: Workspace, some: list[Ingested], done: Synced) -> None:
-    erasure.journal_copies(space.store)
+    purge.journal_copies(space.store)
     conflicts.merge_duplicates(space)
     for arrival in some:
         purged_files.erase(space, arrival.erased)
@@ -187,7 +186,7 @@ def _push(
     numbers = operations.numbers_after(space.store, space.project, theirs)
     was_overtaken = False
     for batch in _batches(operations.read(space.store, numbers)):
-        sent, problems = zip(*map(set_aside.prepare_to_send, batch), strict=True)
+        sent, problems = zip(*map(ingest.prepare_to_send, batch), strict=True)
         was_overtaken |= bool(remote.send(list(sent)))
         theirs |= operations.positions_of(sent)
         if not was_overtaken:
@@ -230,5 +229,5 @@ def _remember(
         earlier, last_synced_at = _recalled(space, address)
         synced_at = synced_at or last_synced_at
         if agreed is not None or not earlier:
-            forks.set_agreed_positions(space.store, space.project, address.name, agreed or {})
+            operations.set_agreed_positions(space.store, space.project, address.name, agreed or {})
         space.store.set_meta(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))

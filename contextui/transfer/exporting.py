@@ -8,7 +8,7 @@ from contextui.core.places.links import refuse_link
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.model.vocabulary import choose
-from contextui.store import forks
+from contextui.store import operations
 from contextui.text import counted, quoted
 from contextui.transfer import outgoing
 from contextui.transfer.formats import devmcp, journal_file, markdown_export
@@ -47,7 +47,7 @@ def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
             return outgoing.masked(space, "\n".join(markdown_export.document(space, uid) for uid in uids))
         exported = "".join(journal_file.lines(space, uids))
     for uid in uids:
-        forks.record_export(space.store, uid)
+        operations.record_export(space.store, uid)
     return exported
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.records import StoredRecord
-from contextui.store import journal, records
-from contextui.store.arrivals import Ingested
-from contextui.store.mending import CONFLICTS_WITH
+from contextui.store import records, replay
+from contextui.store.ingest import Ingested
+from contextui.store.repairs import CONFLICTS_WITH
 
 _CLASH = Message(
     "A text was changed on both sides; the later stands, and ", NextStep("{} shows both", Action("conflicts"))
@@ -39,7 +39,7 @@ def accounted(space: Workspace, arrival: Ingested) -> Iterator[tuple[StoredRecor
         for uid, state in arrival.after.items()
         if " " in state.heads and uid in arrival.before and state.heads != arrival.before[uid].heads
     ]
-    histories = journal.histories(space.store, (state.uid for state in met))
+    histories = replay.histories(space.store, (state.uid for state in met))
     lost = [
         (state.uid, _KEPT if state.live else _LOST[state.get("gone") == "purged"])
         for state in met

@@ -16,7 +16,7 @@ from contextui.errors import BadInput, Conflict, NotFound
 from contextui.model import documents
 from contextui.model.items import Item, to_json
 from contextui.recall import briefing, causes, search
-from contextui.store import arrivals, operations, validation
+from contextui.store import ingest, operations, validation
 from contextui.store.database import Store
 from contextui.transfer import exporting, importing
 from contextui.transfer.reading import open_source
@@ -86,7 +86,7 @@ def check_usable(space):
     for project in space.store.column("SELECT DISTINCT project FROM operation"):
         sent = operations.read(space.store, operations.all_numbers(space.store, project))
         with scratch(space.root) as other:
-            arrivals.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
+            ingest.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
         _read_everything(space if project == space.project else space.beside(project))
     if space.project:
         for format in exporting.FORMATS:

@@ -12,7 +12,7 @@ from contextui.core.work import issues
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
-from contextui.store import arrivals, operations, records
+from contextui.store import ingest, operations, records
 from contextui.sync import addresses
 from contextui.transfer import exporting
 from contextui.transfer.formats import marks
@@ -175,7 +175,7 @@ def test_a_tree_too_deep_to_walk_is_refused(space, there):
         for n in range(1200)
     ]
     with pytest.raises(Conflict, match="over 100 deep"):
-        arrivals.apply_operations(there.store, space.project, [*earlier, last])
+        ingest.apply_operations(there.store, space.project, [*earlier, last])
 
 
 def test_a_purged_record_is_purged_before_its_purge_arrives(space, there):
@@ -183,5 +183,5 @@ def test_a_purged_record_is_purged_before_its_purge_arrives(space, there):
     *earlier, purge = operations.read(space.store, operations.all_numbers(space.store, space.project))
     there.attach(space.project)
     for batch in (earlier, [purge]):
-        arrivals.apply_operations(there.store, space.project, batch)
+        ingest.apply_operations(there.store, space.project, batch)
         assert not notes.listing(there) and status.status(there).notes.live == 0

@@ -11,7 +11,7 @@ from contextui.core.history import undo
 from contextui.core.places import sessions
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
-from contextui.store import journal, records
+from contextui.store import records, replay
 from contextui.transfer import exporting
 from tests.fuzz.mutations import VALUES, edited_tree, effort, tree_edits
 from tests.fuzz.oracle import check_import, scratch
@@ -81,7 +81,7 @@ def test_what_is_taken_in_can_be_used_and_is_what_the_journal_says(rows, tmp_pat
         with scratch(tmp_path) as space:
             if check_import(space, "contextui", write_rows(space.root, edited_tree(rows, edits))):
                 before = everything(space)
-                journal.rebuild(space.store)
+                replay.rebuild(space.store)
                 assert everything(space) == before
 
     check()

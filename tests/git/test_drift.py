@@ -10,7 +10,7 @@ from contextui.core import checkpoints, cited_files, deletion, drift, drift_revi
 from contextui.core.history import undo
 from contextui.core.workspace import Workspace
 from contextui.recall import briefing
-from contextui.store import journal
+from contextui.store import replay
 from contextui.store.database import Store
 from tests.support import commit, git, make_repository, reread, save, switch_branch, told
 
@@ -41,7 +41,7 @@ def as_a_teammate(store):
         for table in ("original", "drift"):
             store.run(f"DELETE FROM {table}")
         store.set_meta("drift-key", None)
-        journal.rebuild(store)
+        replay.rebuild(store)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from contextui.core.workspace import Workspace
-from contextui.git import blame, commits, history, refs, remotes, tracing, worktree
+from contextui.git import commits, files, refs, remotes, worktree
 from contextui.git.commits import CommitRange
 from contextui.git.location import locate, user_name
 from contextui.recall import why
@@ -40,13 +40,13 @@ def everything(root):
     return {
         "location": here,
         "state": worktree.read_state(root),
-        "log": (log, history.log_page(root, here.commit, 0, 10), refs.reflogs(root, here.branch)),
+        "log": (log, commits.log_page(root, here.commit, 0, 10), refs.reflogs(root, here.branch)),
         "changes": (commits.changed_paths(root, spans), commits.patch_ids(root, spans)),
-        "blame": (blame.blame(root, "b.py", None, None), blame.list_files(root)),
-        "renames": tracing.renames(root, ["a.py"]),
-        "added": (tracing.recent_additions(root), tracing.uncommitted_additions(root)),
-        "standing": tracing.standing(root / "README"),
-        "blobs": tracing.blobs(root, ["HEAD:b.py"]),
+        "blame": (files.blame(root, "b.py", None, None), files.list_files(root)),
+        "renames": files.renames(root, ["a.py"]),
+        "added": (files.recent_additions(root), files.uncommitted_additions(root)),
+        "standing": files.standing(root / "README"),
+        "blobs": files.blobs(root, ["HEAD:b.py"]),
     }
 
 
@@ -99,7 +99,7 @@ def test_blame_skips_the_commits_that_the_repository_lists(busy):
     reformat = git(busy, "rev-parse", "HEAD")
     for listed, is_blamed in ((reformat, False), ("nonsense", True)):
         (busy / ".git-blame-ignore-revs").write_text(f"{listed}\n")
-        assert (reformat in blame.blame(busy, "b.py", None, None)) == is_blamed
+        assert (reformat in files.blame(busy, "b.py", None, None)) == is_blamed
 
 
 def test_the_index_is_never_rewritten(busy):
@@ -117,7 +117,7 @@ def test_a_partial_clone_fetches_nothing(busy, tmp_path, omitted):
     git(clone, "config", "protocol.file.allow", "always")
     packs = sorted((clone / ".git/objects/pack").iterdir())
     assert everything(clone)["blobs"]
-    tracing.blobs(clone, ["HEAD~2:a.py"])
+    files.blobs(clone, ["HEAD~2:a.py"])
     assert sorted((clone / ".git/objects/pack").iterdir()) == packs
 
 

@@ -24,7 +24,7 @@ from contextui.core.places import projects, sessions
 from contextui.core.work import claims, issues, placement, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.store import journal, records
+from contextui.store import records, replay
 from contextui.store.database import Store
 from tests.support import FakeClock, found, git
 
@@ -173,7 +173,7 @@ def test_undoing_all_restores_the_first_state_replay_rebuilds_and_checkpoints_st
                 assert frozen.setdefault(version, contents) == contents
 
         before = tables(space)
-        journal.rebuild(store)
+        replay.rebuild(store)
         assert tables(space) == before
 
         for claim in claims.listing(space):

@@ -4,7 +4,7 @@ from contextui.core import deletion, edits, notes
 from contextui.core.history import activity, undo
 from contextui.core.work import claims, issues, placement, plans, trees
 from contextui.model.items import to_json
-from contextui.store import journal
+from contextui.store import replay
 from contextui.transfer.intake.steps import OVERWRITTEN
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
 
@@ -150,5 +150,5 @@ def test_issues_join_the_plan_of_their_new_parent_and_the_journal_agrees(space, 
     listed = to_json(list(issues.listing(space)))
     assert {issue["plan"] for issue in listed} == {plan.id}
     assert counts(bring(*rows)) == (0, 0, 5)
-    journal.rebuild(space.store)
+    replay.rebuild(space.store)
     assert to_json(list(issues.listing(space))) == listed

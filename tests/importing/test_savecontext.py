@@ -14,7 +14,7 @@ from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.model.vocabulary import PRIORITIES
-from contextui.store import journal
+from contextui.store import replay
 from contextui.transfer import discovery
 from contextui.transfer.formats import savecontext
 from tests.importing.rows import counts, shown
@@ -242,7 +242,7 @@ def test_several_projects_stay_apart_each_with_its_folder(space, store, repo, ta
     assert reasons(take(**tables).skipped) == {"link to a record in another project": 1}
     assert "4 projects" in told(space)
     assert counts(take(**tables)) == (0, 0, 7)
-    journal.rebuild(store)
+    replay.rebuild(store)
     absent.mkdir()
     spaces = [space, Workspace(store, other), Workspace(store, absent)]
     assert [{one.id for one in issues.listing(there)} for there in spaces] == [

@@ -5,7 +5,7 @@ from contextui.core import deletion, notes, usage
 from contextui.core.history import undo
 from contextui.errors import BadInput
 from contextui.recall import briefing, statistics
-from contextui.store import journal
+from contextui.store import replay
 from tests.support import save
 
 
@@ -55,7 +55,7 @@ def test_the_count_of_dependents_follows_every_change(space):
     deletion.delete(space, [effect.id])
     assert counts() == [0, 0]
     undo.undo(space)
-    journal.rebuild(space.store)
+    replay.rebuild(space.store)
     assert counts() == [1, 0]
     deletion.purge(space, effect.id)
     assert counts() == [0, 0]

@@ -5,7 +5,7 @@ from contextui.core.history import activity, undo
 from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
-from contextui.store import journal, sqlite
+from contextui.store import replay, sqlite
 from contextui.store.database import Store
 from tests.support import files_holding, found, reread, save, titles, told
 
@@ -95,7 +95,7 @@ def test_replay_after_a_purge_gives_the_same_tables_in_the_store_and_its_backup(
     (space.store.backups / "old.db").rename(tmp_path / "restored" / "store.db")
     for store in (space.store, Store(tmp_path / "restored")):
         before = store.run("SELECT * FROM record")
-        journal.rebuild(store)
+        replay.rebuild(store)
         assert store.run("SELECT * FROM record") == before
         assert titles(notes.listing(Workspace(store, space.directory))) == ["Stays"]
 

@@ -26,7 +26,7 @@ from contextui.core.places import projects, sessions
 from contextui.core.work import approvals, claims, issues, moving, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.store import backups, health, purges, recovery, vectors
+from contextui.store import backups, health, purge_rules, recovery, vectors
 from contextui.store.database import Store
 from contextui.transfer import exporting, importing
 from contextui.transfer.reading import open_source
@@ -385,11 +385,11 @@ def test_erasing_gives_one_result_in_any_order_and_any_number_of_times():
     for _ in range(500):
         text = "".join(random.choices(["a", "bc", " ", "\n", "é", "[3 characters purged]"], k=random.randint(1, 12)))
         spans = [tuple(sorted(random.sample(range(25), 2))) for _ in range(3)]
-        results = {purges.without(text, spans)}
+        results = {purge_rules.without(text, spans)}
         for order in permutations(spans):
             left = text
             for span in (*order, order[0]):
-                left = purges.without(left, [span])
+                left = purge_rules.without(left, [span])
             results.add(left)
         assert len(results) == 1, (text, spans)
 

@@ -9,7 +9,7 @@ from contextui.core import edits, notes
 from contextui.core.history import activity
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
-from contextui.store import journal
+from contextui.store import replay
 from tests.support import found, let_go, reread, run_together, save, start_python, titles
 
 
@@ -72,5 +72,5 @@ def test_a_killed_writer_leaves_every_acknowledged_write_and_no_half_action(repo
     assert len(notes.listing(space, "writer")) == 9 * len(batches) == 9 * activity.log_length(space)
     assert space.store.value("PRAGMA integrity_check") == "ok"
     before = space.store.run("SELECT * FROM record")
-    journal.rebuild(space.store)
+    replay.rebuild(space.store)
     assert space.store.run("SELECT * FROM record") == before

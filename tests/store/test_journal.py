@@ -2,7 +2,7 @@ import pytest
 
 from contextui.core import edits, notes
 from contextui.errors import BadInput
-from contextui.store import handles, journal, merge, records, validation
+from contextui.store import handles, merge, records, replay, validation
 from contextui.store.merge import Entry
 from tests.support import save
 
@@ -13,7 +13,7 @@ def test_an_operation_says_who_wrote_where_and_what_it_replaced(space):
     edits.edit(space, note.id, {"priority": "high"})
     row = space.store.run('SELECT actor, branch, "commit", verb, sequence FROM operation ORDER BY n DESC')[0]
     assert row == ("developer", "main", space.location.commit, "edit", 3)
-    entry = journal.histories(space.store, [note.uid])[note.uid][-1]
+    entry = replay.histories(space.store, [note.uid])[note.uid][-1]
     assert (entry.replaces, set(entry.fields)) == (created, {"priority", "updated_at"})
 
 
@@ -21,14 +21,14 @@ def test_the_logical_clock_goes_on_when_the_wall_clock_goes_back(space, clock):
     save(space, "Earlier", key="k")
     clock.moment -= 10**10
     note = save(space, "Later", key="k")
-    journal.rebuild(space.store)
+    replay.rebuild(space.store)
     assert records.get(space.store, note.uid).get("body") == "Later"
 
 
 def test_an_action_that_changes_nothing_is_not_journaled(space):
     note = save(space, "Tagged", tags=["a"])
     edits.tag(space, [note.id], add=["A"])
-    assert len(journal.histories(space.store, [note.uid])[note.uid]) == 1
+    assert len(replay.histories(space.store, [note.uid])[note.uid]) == 1
 
 
 def test_an_interrupted_action_leaves_nothing(space):
@@ -44,7 +44,7 @@ def test_a_change_that_other_stores_would_refuse_is_never_journaled(space, field
     note = save(space, "Whole")
     with pytest.raises(BadInput, match=field), space.action("edit") as action:
         action.update(note.uid, {field: None})
-    assert len(journal.histories(space.store, [note.uid])[note.uid]) == 1
+    assert len(replay.histories(space.store, [note.uid])[note.uid]) == 1
 
 
 def test_unknown_fields_survive_edits_and_replay(space):
@@ -52,7 +52,7 @@ def test_unknown_fields_survive_edits_and_replay(space):
     with space.action("future.verb") as action:
         action.update(note.uid, {"mood": {"calm": True}, "sees:other": 3})
     edits.edit(space, note.id, {"body": "Edited"})
-    journal.rebuild(space.store)
+    replay.rebuild(space.store)
     state = records.get(space.store, note.uid)
     assert (state.get("mood"), state.members("sees")) == ({"calm": True}, {"other": 3})
 

@@ -11,7 +11,7 @@ from contextui.core.history import activity, undo
 from contextui.core.work import claims
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.store import arrivals, backups, health, operations, recovery, validation
+from contextui.store import backups, health, ingest, operations, recovery, validation
 from contextui.store.database import Store
 from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
@@ -98,7 +98,7 @@ def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(
     assert (done.lost, done.complete, done.restored, done.lost_records) == (1, False, len(torn), [])
     store, other = Store(home), Store(tmp_path / "other")
     sent = [validation.checked(one) for one in operations.read(store, operations.all_numbers(store, project))]
-    assert len(arrivals.apply_operations(other, project, sent).operations) == len(sent)
+    assert len(ingest.apply_operations(other, project, sent).operations) == len(sent)
 
 
 def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(space, home, repo):

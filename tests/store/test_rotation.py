@@ -8,7 +8,7 @@ import pytest
 import contextui
 from contextui.core import deletion, notes
 from contextui.core.workspace import Workspace
-from contextui.store import backups, recovery, rotation, sqlite
+from contextui.store import backups, recovery, sqlite
 from tests.cli.shell import process
 from tests.mcp.clients import Wire
 from tests.support import files_holding, let_go, save, start_python, titles
@@ -67,11 +67,11 @@ def test_settings_turn_them_off_and_say_how_many(space, clock):
 
 
 def test_a_large_journal_is_copied_in_slices_and_no_operation_is_there_in_part(space, monkeypatch):
-    monkeypatch.setattr(rotation, "_SLICE_SECONDS", 0)
+    monkeypatch.setattr(backups, "_SLICE_SECONDS", 0)
     fill(space, 1600)
     assert all(space.back_up() for _ in range(5))  # The first does a slice, and the others rest.
     slices = 2
-    while rotation.run_automatic(space.store, space.settings):
+    while backups.run_automatic(space.store, space.settings):
         slices += 1
         assert held(space.store) == {"automatic-1": 0}
     assert slices == 4

@@ -8,7 +8,7 @@ import pytest
 from contextui.core import notes
 from contextui.errors import BadInput
 from contextui.model.records import EDITABLE
-from contextui.store import operations, replica, set_aside
+from contextui.store import ingest, journal, operations
 from contextui.sync import syncing
 from contextui.sync.addresses import Address
 from contextui.sync.hosting.stored import StoredProject
@@ -76,9 +76,7 @@ def pair(machine):
 def test_an_operation_that_cannot_be_taken_in_is_set_aside_and_named_once(pair, tamper):
     here, there = pair
     exchange(here, Tampering(there, tamper))
-    assert (
-        told(here).count("Set aside operation") == 1 and len(set_aside.list_quarantined(here.store, here.project)) == 1
-    )
+    assert told(here).count("Set aside operation") == 1 and len(ingest.list_quarantined(here.store, here.project)) == 1
     save(there, "Later")
     exchange(here, Tampering(there, tamper))
     assert sorted(titles(notes.listing(here))) == ["After", "Before", "Later", "Mine"] and "Set aside" not in told(here)
@@ -90,7 +88,7 @@ def test_it_is_taken_in_once_an_upgrade_understands_it(pair, monkeypatch):
     exchange(here, Tampering(there, with_fields(kind="poem")))
     monkeypatch.setattr(EDITABLE["note"]["kind"], "choices", ("note", "poem"))
     assert exchange(here, StoredProject(there.store, there.project)).pulled == 1
-    assert "Bad" in titles(notes.listing(here)) and set_aside.list_quarantined(here.store, here.project) == []
+    assert "Bad" in titles(notes.listing(here)) and ingest.list_quarantined(here.store, here.project) == []
 
 
 def test_one_that_cannot_be_identified_holds_up_only_its_own_stream(pair):
@@ -139,7 +137,7 @@ def test_two_projects_can_import_one_source(office, tried, own_import):
 
 @pytest.mark.parametrize(("first_writes", "second_writes"), [(1, 1), (1, 3), (3, 1)])
 def test_a_forked_replica_is_noticed_and_both_sides_work_arrives(office, monkeypatch, first_writes, second_writes):
-    monkeypatch.setattr(replica, "_impression", lambda *_: "as a disk snapshot leaves it")
+    monkeypatch.setattr(journal, "_impression", lambda *_: "as a disk snapshot leaves it")
     first, third = office.team("first", "third")
     shutil.copytree(office.folder / "first", office.folder / "second")
     second = Machine(office.folder, "second")

@@ -8,7 +8,7 @@ from contextui.core import conflicts, deletion, edits, notes
 from contextui.core.history import undo
 from contextui.core.places import projects
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.store import clashes, health, journal, merge, records, set_aside
+from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
 from contextui.sync import syncing
 from contextui.sync.addresses import Address
 from contextui.sync.hosting.stored import StoredProject
@@ -93,7 +93,7 @@ def is_live(space, state):
     """For the team. A deletion on this machine alone removes no text."""
     if state.live:
         return True
-    history = journal.histories(space.store, [state.uid])[state.uid]
+    history = replay.histories(space.store, [state.uid])[state.uid]
     return "deleted_at" not in merge.fold([entry for entry in history if entry.replaces != "local"])
 
 
@@ -106,7 +106,7 @@ def markers(space):
 
 
 def disputes(space):
-    listed = clashes.list_conflicts(space.store, space.project)
+    listed = text_conflicts.list_conflicts(space.store, space.project)
     return sorted(one._replace(record=one.record.replace(space.project, "")) for one in listed)
 
 
@@ -160,12 +160,12 @@ def play(make, seed, steps=120):
     for view in (contents, exported, disputes):
         first, *rest = map(view, spaces)
         assert rest == [first, first]
-    assert [set_aside.list_quarantined(space.store, space.project) for space in spaces] == [[]] * 3
+    assert [ingest.list_quarantined(space.store, space.project) for space in spaces] == [[]] * 3
     assert [health.count_mismatched_records(space.store) for space in spaces] == [0] * 3
     purged = set(spaces[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
     kept = removed | {marker for marker, _ in set.union(*markers(spaces[0]))}
     assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}
-    journal.rebuild(spaces[0].store)
+    replay.rebuild(spaces[0].store)
     assert (contents(spaces[0]), disputes(spaces[0])) == (contents(spaces[1]), disputes(spaces[1]))
     return done
 

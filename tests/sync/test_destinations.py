@@ -13,7 +13,7 @@ import contextui
 from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
-from contextui.git import remotes, visibility
+from contextui.git import location, remotes
 from contextui.store.database import Store
 from contextui.sync import addresses, postgres_url, syncing
 from contextui.sync.addresses import Moved
@@ -299,18 +299,18 @@ def test_an_ssh_host_without_https_is_private_unless_it_is_known_to_have_it(forg
         git(repo, "config", "http.proxy", f"http://127.0.0.1:{port}")
         assert sync(space).pushed
         save(space, "More")
-        monkeypatch.setattr(visibility, "_ALWAYS_ON_HTTPS", ["forge.test"])
+        monkeypatch.setattr(remotes, "_ALWAYS_ON_HTTPS", ["forge.test"])
         with pytest.raises(Unreachable, match="Could not check"):
             sync(space)
 
 
 def test_an_ssh_host_that_ignores_https_is_waited_for_once_a_day(forge, space, repo, clock, monkeypatch):
     addresses.add(space, "origin", "git+git@forge.test:one.git")
-    monkeypatch.setattr(visibility, "_TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(remotes, "_TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         git(repo, "config", "http.proxy", f"http://127.0.0.1:{silent.getsockname()[1]}")
         assert sync(space).pushed
-    monkeypatch.setattr(visibility, "_TIMEOUT_SECONDS", 60)
+    monkeypatch.setattr(remotes, "_TIMEOUT_SECONDS", 60)
     git(repo, "config", "http.proxy", forge.url)
     for wait, is_asked in (("1h", False), ("1d", True)):
         forge.requests.clear()
@@ -326,5 +326,5 @@ def test_the_ways_to_write_one_repository():
         "ssh://git@host.test:22/a/b.git/",
         "git://host.test/a/b",
     ]
-    assert {remotes.repository_id(url) for url in same} == {"host.test/a/b"}
-    assert [remotes.parse_url(url)[0] for url in ("/a:b", "C:/a", "gcrypt::https://host.test/a")] == [""] * 3
+    assert {location.repository_id(url) for url in same} == {"host.test/a/b"}
+    assert [location.parse_url(url)[0] for url in ("/a:b", "C:/a", "gcrypt::https://host.test/a")] == [""] * 3

@@ -20,12 +20,12 @@ from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
 from contextui.model.records import Fields
 from contextui.model.vocabulary import RECORDS
-from contextui.store import journal, merge, meta_keys, operations, records
+from contextui.store import merge, meta_keys, operations, records, replay
 from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
 from contextui.store.models import each
 from contextui.store.operations import LOCAL
-from contextui.store.purges import ERASED
+from contextui.store.purge_rules import ERASED
 from contextui.text import counted, quoted
 
 ID_LENGTH = 8
@@ -116,14 +116,14 @@ def changed_uids(space: Workspace, operation: Operation, limit: int = -1) -> lis
 
 def changes(space: Workspace, operation: Operation, limit: int = -1) -> list[RecordChange]:
     uids = changed_uids(space, operation, limit)
-    histories = journal.histories(space.store, uids)
+    histories = replay.histories(space.store, uids)
     return [_change_in(space, histories[uid], operation.uid) for uid in uids]
 
 
 def history(space: Workspace, reference: str) -> list[Revision]:
     """A record's changes, newest first."""
     state = references.resolve(space, reference, *RECORDS, "session", fragment=True, deleted=True)
-    entries = journal.histories(space.store, [state.uid])[state.uid]
+    entries = replay.histories(space.store, [state.uid])[state.uid]
     by_uid = {op.uid: op for op in _operations(space, Journal.uid.in_(each(e.operation for e in entries)))}
     revisions = []
     before: Fields = {}

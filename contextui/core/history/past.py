@@ -9,8 +9,8 @@ from contextui.core import commits
 from contextui.core.places import folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
-from contextui.git import history
-from contextui.git.history import LogEntry
+from contextui.git import commits as history
+from contextui.git.commits import LogEntry
 from contextui.git.location import Location
 from contextui.model.records import StoredRecord
 from contextui.store.past import PastStore

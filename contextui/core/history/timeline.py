@@ -6,7 +6,7 @@ from datetime import datetime
 from contextui.clock import SECOND, to_datetime
 from contextui.core import commits, derived
 from contextui.core.workspace import Workspace
-from contextui.git import history
+from contextui.git.commits import log_page
 from contextui.store.models import Record
 
 PAGE = 100
@@ -25,7 +25,7 @@ def page(space: Workspace, offset: int = 0, limit: int = PAGE) -> list[Entry]:
     here = space.location
     return [
         Entry(commit.id, commit.subject, commit.author, to_datetime(min(commit.authored, _LAST_SECOND) * SECOND))
-        for commit in (history.log_page(here.directory, here.commit, offset, limit) if here.commit else [])
+        for commit in (log_page(here.directory, here.commit, offset, limit) if here.commit else [])
     ]
 
 

@@ -16,7 +16,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import ISSUE_LINKS
-from contextui.store import journal, merge, records, withdrawal
+from contextui.store import import_undo, journal, merge, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
 from contextui.store.models import Change, Link, Local, Record, each
@@ -135,8 +135,8 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     ((verb, replica, sequence, reverted),) = store.run(query, [uid])
     action.verb = "redo" if verb == "undo" else "undo"
     action.may_break_rules = verb == "resolve"  # That brings the conflict back.
-    uids = journal.changed_by(store, uid)
-    if replica == LOCAL and (not uids or journal.local_changes(store, uid)):
+    uids = replay.changed_by(store, uid)
+    if replica == LOCAL and (not uids or replay.local_changes(store, uid)):
         action.is_local = True
         _revert_local(space, action, uid, sequence, reverted)
     else:
@@ -151,16 +151,16 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
         _withdraw(space, action, uid)
     elif reverted:
         before = journal.length(store)
-        if withdrawal.restore(store, space.project, uid):
+        if import_undo.restore(store, space.project, uid):
             conflicts.merge_duplicates(space.beside(space.project))
         action.arrivals = journal.length(store) - before
-        deletion = journal.local_changes(store, reverted)
+        deletion = replay.local_changes(store, reverted)
         standing = {one.uid for one in records.where(store, "uid", *deletion) if one.get("gone") != "purged"}
         action.update_all({record: change for record, change in deletion.items() if record in standing})
 
 
 def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
-    planned = withdrawal.plan(space.store, space.project, mark)
+    planned = import_undo.plan(space.store, space.project, mark)
     for uid, history in planned.histories.items():
         for name in sorted(planned.later_changes(uid), key=_most_telling):
             (state,) = records.where(space.store, "uid", uid)
@@ -177,7 +177,7 @@ def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
     ]
     _end_claims(space, vanishing)
     _refuse_if_needed(space, vanishing, despite=planned.histories)
-    withdrawal.execute(space.store, planned, action.uid)
+    import_undo.execute(space.store, planned, action.uid)
     if planned.kept:
         space.notice(
             f"{counted(planned.kept, 'operation')} of that import had been synced, and stay: they are the team's now. "
@@ -187,7 +187,7 @@ def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
 
 def _revert_changes(space: Workspace, action: Transaction, uids: list[str]) -> None:
     store = space.store
-    histories = journal.histories(store, uids)
+    histories = replay.histories(store, uids)
     states = [state for state in records.where(store, "uid", *uids) if state.get("gone") != "purged"]
     if uids and not states:
         raise Conflict("What that changed has been purged since, and cannot be brought back.")

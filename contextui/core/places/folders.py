@@ -13,8 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from contextui.git.location import Location, has_any_commit
-from contextui.git.remotes import origin_id
+from contextui.git.location import Location, has_any_commit, origin_id
 from contextui.store import meta_keys
 from contextui.store.database import Store
 from contextui.store.models import Folder, Operation

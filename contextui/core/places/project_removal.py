@@ -12,7 +12,7 @@ from contextui.core import deletion, derived
 from contextui.core.derived import Sql
 from contextui.core.places import spans
 from contextui.core.workspace import Workspace
-from contextui.store import forks, journal, meta_keys, operations, records
+from contextui.store import meta_keys, operations, records, replay
 from contextui.store.models import Record
 
 
@@ -60,9 +60,9 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
     space.look_around()
     with store.transaction():
         has_guests = any(not stream.endswith(project) for stream in operations.positions(store, project))
-        is_shared = is_known_there or has_guests or any(forks.shared_positions(store, project).values())
+        is_shared = is_known_there or has_guests or any(operations.shared_positions(store, project).values())
         for operation in _local_deletions(space):
-            changed = journal.local_changes(store, operation)
+            changed = replay.local_changes(store, operation)
             states = records.where(store, "uid", *changed.keys() - {project})
             with space.action("undo", automatic=True) as action:
                 action.is_local, action.reverts = True, operation
@@ -92,7 +92,7 @@ def is_listed() -> Sql:
 
 def _local_deletions(space: Workspace) -> list[str]:
     """The operations of those that are in force, newest first."""
-    history = journal.histories(space.store, [space.project]).get(space.project, [])
+    history = replay.histories(space.store, [space.project]).get(space.project, [])
     return [entry.operation for entry in reversed(history) if entry.replaces == operations.LOCAL]
 
 

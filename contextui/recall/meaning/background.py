@@ -13,7 +13,7 @@ from contextui.errors import ContextuiError
 from contextui.recall.meaning import downloading, models
 from contextui.recall.meaning.index import Index
 from contextui.settings import Settings
-from contextui.store import rotation
+from contextui.store import backups
 
 if TYPE_CHECKING:
     from contextui.recall.summarising.writing import Summariser
@@ -61,7 +61,7 @@ class Indexer:
         self._store.close()
 
     def _back_up(self) -> bool:
-        return rotation.run_automatic(self._store, Settings(self._store.home))
+        return backups.run_automatic(self._store, Settings(self._store.home))
 
     def _summarise(self) -> bool:
         if self._summariser is None and Settings(self._store.home)["summaries.url"]:

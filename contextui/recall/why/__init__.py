@@ -11,7 +11,7 @@ from contextui.core import drift, filters, loading
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.git import blame, commits
+from contextui.git import commits, files
 from contextui.model.items import SPREAD, Item, Note, Thread
 from contextui.model.records import StoredRecord
 from contextui.recall import gists
@@ -93,7 +93,7 @@ def explain(space: Workspace, target: str) -> Why:
             found[uid] += dated[uid]
     newest = sorted(authors.values(), key=lambda commit: -commit.authored)
     listed = [Author(c.id, c.subject, clock.to_datetime(c.authored * clock.SECOND), written[c.id]) for c in newest]
-    return Why(*place, listed, written[blame.UNCOMMITTED], _entries(space, found))
+    return Why(*place, listed, written[files.UNCOMMITTED], _entries(space, found))
 
 
 def cited(space: Workspace, place: Place) -> list[Entry]:
@@ -110,14 +110,14 @@ def grouped(entries: Sequence[Entry]) -> Iterator[tuple[str, list[Entry]]]:
 def _blame(space: Workspace, place: Place) -> Counter[str]:
     if not space.location.root or (content := places.read(space, place.path)) is None:
         return Counter()
-    if written := blame.blame(space.root, *place):
+    if written := files.blame(space.root, *place):
         return written
-    if space.location.commit and not blame.is_untracked(space.root, place.path):
-        if content and blame.is_partial_clone(space.root):
+    if space.location.commit and not files.is_untracked(space.root, place.path):
+        if content and files.is_partial_clone(space.root):
             space.notice(f"This partial clone may lack the history of {place.path}. `git blame` on it fetches that.")
         return Counter()
     count = place.last - place.first + 1 if place.first and place.last else len(content.splitlines())
-    return Counter({blame.UNCOMMITTED: count})
+    return Counter({files.UNCOMMITTED: count})
 
 
 def _gathered(pairs: Iterable[tuple[str, Tie]]) -> Ties:

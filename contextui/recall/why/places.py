@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.git import blame
+from contextui.git import files
 from contextui.text import counted, quoted
 
 _LINES = re.compile(r"(.+?):([0-9]{1,9})(?:[-,]([0-9]{1,9})|:[0-9]+)?:?", re.DOTALL)  # Compilers add a column.
@@ -67,7 +67,7 @@ def read(space: Workspace, path: str) -> str | None:
 
 def choices(space: Workspace) -> dict[str, int]:
     """The project's files, with how often each is cited; the most cited first."""
-    counts = dict.fromkeys(blame.list_files(space.root) if space.location.root else _walked(space.root), 0)
+    counts = dict.fromkeys(files.list_files(space.root) if space.location.root else _walked(space.root), 0)
     for target in space.store.column(
         "SELECT target FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' AND project = ? "
         "AND deleted_at IS NULL",

@@ -9,7 +9,7 @@ from contextui.clock import SECOND
 from contextui.core import commit_tracing, drift
 from contextui.core.commits import successors, unmerged_branches
 from contextui.core.workspace import Workspace
-from contextui.git import blame
+from contextui.git import files
 from contextui.git.commits import Commit
 from contextui.recall.why.places import Place
 from contextui.text import shorten
@@ -70,7 +70,7 @@ def by_commit(space: Workspace, written: Counter[str], commits: Mapping[str, Com
             yield uid, _tie("towards", "saved while working towards", before)
         elif not step and branch not in unmerged and (child := children.get(base)) and _is_soon(at, child.authored):
             yield uid, _tie("towards", "saved at the commit before", child)
-        elif not step and blame.UNCOMMITTED in written and (base, branch) == (here.commit or "", here.branch):
+        elif not step and files.UNCOMMITTED in written and (base, branch) == (here.commit or "", here.branch):
             yield uid, Tie("uncommitted", "saved during this uncommitted work")
         elif before and 0 <= at - before.authored < min(_JUST_AFTER, step.at - at if step else _JUST_AFTER):
             yield uid, _tie("after", "saved just after", before)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from contextui.git import layout
+from contextui.git import worktree
 from contextui.setup import files, git_hooks
 from contextui.setup.clients import Client, borrows_hooks, is_present
 from contextui.setup.doctor.findings import Patient, Verdict, broken, ok, warning
@@ -44,7 +44,7 @@ def hooks(patient: Patient) -> Iterator[Verdict]:
 
 def _git_hooks(patient: Patient) -> Iterator[Verdict]:
     """They are optional, and fail in silence."""
-    if not layout.hooks_folder(patient.root):
+    if not worktree.hooks_folder(patient.root):
         return
     ours = git_hooks.ours(patient.root, Launch.of_this_installation(patient.home))
     if not any(map(is_present, ours)):

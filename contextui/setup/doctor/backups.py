@@ -8,7 +8,7 @@ from contextui.paths import DAMAGED_DIR, JOURNAL_BACKUPS
 from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, ok, warning
 from contextui.setup.files import shown
-from contextui.store import backups, recovery, rotation
+from contextui.store import backups, recovery
 from contextui.store.database import Store
 from contextui.store.files import RECOVER, backups_in
 from contextui.text import counted
@@ -33,7 +33,7 @@ def _backups(store: Store) -> Iterator[Verdict]:
         is_automatic = settings["backups.automatic"]
     except BadInput:  # Another check tells of that.
         return
-    rotation.run_automatic(store, settings, _SECONDS_FOR_A_DUE_ONE)
+    backups.run_automatic(store, settings, _SECONDS_FOR_A_DUE_ONE)
     surveys = {path: backups.inspect(store, path) for path in backups_in(store.home)}
     sound = {path: survey for path, survey in surveys.items() if survey and survey.operations}
     for path, survey in surveys.items():

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextui.core.places import folders, projects
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
-from contextui.git import layout
+from contextui.git import worktree
 from contextui.paths import STORE_FILE
 from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, broken, from_error, ok, warning
 from contextui.setup.files import shown
-from contextui.store import health, records, set_aside
+from contextui.store import health, ingest, records
 from contextui.store.files import RECOVER
 from contextui.text import counted
 
@@ -65,9 +65,7 @@ def tables(patient: Patient) -> Iterator[Verdict]:
         yield broken(f"The tables differ from the journal in {counted(count, 'record')}.", _REBUILD)
     else:
         yield ok("The records match the journal.")
-    for sentence in set_aside.list_quarantined(
-        patient.store, folders.find(patient.store, patient.location).project or ""
-    ):
+    for sentence in ingest.list_quarantined(patient.store, folders.find(patient.store, patient.location).project or ""):
         yield warning(sentence, "Each sync tries it again. Upgrade contextui, or ask its author to repeat the action.")
 
 
@@ -87,7 +85,7 @@ def index(patient: Patient) -> Iterator[Verdict]:
 
 
 def git(patient: Patient) -> Iterator[Verdict]:
-    version, location = layout.git_version(patient.directory), patient.location
+    version, location = worktree.git_version(patient.directory), patient.location
     if version is None:
         yield warning("git is not on PATH, so worktrees do not share a project.", "Install git, or add it to PATH.")
     elif tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:

@@ -14,7 +14,7 @@ from contextui.errors import BadInput, Conflict, ContextuiError, NotFound
 from contextui.model import fields
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.paths import SERVED_PROJECTS_DIR
-from contextui.store import erasure, meta_keys, operations, records, validation
+from contextui.store import meta_keys, operations, purge, records, validation
 from contextui.store.database import Store
 from contextui.store.operations import Positions
 from contextui.sync import leases
@@ -97,7 +97,7 @@ class Project:
 
     def keep_in_step(self) -> None:
         """Exchange with the database what either lacks, and finish any erasing that a reader held up."""
-        erasure.finish(self.store)
+        purge.finish(self.store)
         if self._database:
             with self._upstream() as database:
                 theirs = database.positions()

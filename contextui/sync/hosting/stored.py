@@ -6,7 +6,7 @@ from typing import Any
 from contextui.core.work import claims
 from contextui.core.work.holdings import LAPSED_KEPT
 from contextui.errors import BadInput
-from contextui.store import arrivals, erasure, operations, set_aside, validation
+from contextui.store import ingest, operations, purge, validation
 from contextui.store.database import Store
 from contextui.store.operations import Operation, Positions
 from contextui.sync.remote import Lease
@@ -36,7 +36,7 @@ class StoredProject:
         batch: list[Operation] = []
         changes = characters = 0
         for operation in operations.read(self._store, operations.numbers_after(self._store, self._project, known)):
-            batch.append(set_aside.prepare_to_send(operation)[0])
+            batch.append(ingest.prepare_to_send(operation)[0])
             changes += len(operation["changes"]) or 1
             characters += len(operations.as_line(operation))
             if changes >= _CHANGES_A_BATCH or characters >= _CHARACTERS_A_BATCH:
@@ -51,20 +51,20 @@ class StoredProject:
         except validation.Invalid as fault:
             raise BadInput(f"An operation cannot be used. {fault} Nothing was taken in.") from None
         with self._store.transaction():
-            arrivals.apply_operations(self._store, self._project, checked)
+            ingest.apply_operations(self._store, self._project, checked)
             self._store.run(_ADMIT, [self._project])
-        erasure.finish(self._store, _ERASING_SECONDS)
+        purge.finish(self._store, _ERASING_SECONDS)
 
     def take_in(self, fetched: Sequence[object]) -> None:
         """Like `send`, for what a database behind this store holds already. What cannot be used is set aside."""
         try:
             with self._store.transaction():
-                intake = set_aside.Receiver(self._store, self._project)
+                intake = ingest.Receiver(self._store, self._project)
                 intake.take_in(intake.checked(fetched))
                 self._store.run(_ADMIT, [self._project])
         except validation.TooNew as fault:
             raise BadInput(f"The server's database holds an operation that it cannot use. {fault}") from None
-        erasure.finish(self._store, _ERASING_SECONDS)
+        purge.finish(self._store, _ERASING_SECONDS)
 
     def close(self) -> None:
         self._store.close()

@@ -11,8 +11,8 @@ from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.model import fields
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS
-from contextui.store import arrivals, erasure, forks, journal, operations, records, set_aside, validation
-from contextui.store.arrivals import Ingested
+from contextui.store import ingest, journal, operations, purge, records, validation
+from contextui.store.ingest import Ingested
 from contextui.store.operations import Operation
 from contextui.text import counted, quoted
 from contextui.transfer.merges import accounted
@@ -52,7 +52,7 @@ def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
         name = record and record.get("title")
         sizes = {"operations": len(numbers), "projects": len(projects)}
         yield operations.as_line({FORMAT: _VERSION, "project": first["origin"], "name": name, **sizes})
-        for operation, problem in map(set_aside.prepare_to_send, operations.read(space.store, numbers)):
+        for operation, problem in map(ingest.prepare_to_send, operations.read(space.store, numbers)):
             if problem:
                 space.notice(problem)
             yield operations.as_line(operation)
@@ -70,9 +70,9 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 project = _home(space, section, alone=len(sections) == 1)
                 if is_new_here and len(sections) == 1 and not dry_run:
                     space.attach(project)
-                forks.resolve_forks(store, project, section.operations)
+                ingest.resolve_forks(store, project, section.operations)
                 before = journal.length(store)
-                arrival = arrivals.apply_operations(store, project, section.operations)
+                arrival = ingest.apply_operations(store, project, section.operations)
                 erased.append(arrival.erased)
                 if arrival.operations:
                     conflicts.merge_duplicates(space.beside(project))
@@ -86,7 +86,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     else:
         for one in erased:
             purged_files.erase(space, one)
-    erasure.finish(store)
+    purge.finish(store)
     if len(sections) > 1:
         space.notice(
             f"The {len(sections)} projects stay apart.",
@@ -130,7 +130,7 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
 
 
 def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
-    known = set(arrivals.projects_of(space.store, section.operations).values())
+    known = set(ingest.projects_of(space.store, section.operations).values())
     wanted = space.project if alone and space.project else min(known, default=section.project)
     # Two folders become one project only when the user says so.
     is_anothers = alone and not space.project and folders.paths_of(space.store, wanted)

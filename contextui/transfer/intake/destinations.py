@@ -16,7 +16,7 @@ from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import Action, BadInput, Message, NextStep
 from contextui.git.location import Location
 from contextui.model.records import Fields
-from contextui.store import journal, merge, records
+from contextui.store import merge, records, replay
 from contextui.store.journal import Transaction
 from contextui.text import counted, is_unicode, quoted
 from contextui.transfer.intake import planning
@@ -106,7 +106,7 @@ def taken_over(destination: Destination, plan: planning.Plan) -> Fields:
     space = destination.space
     if not (destination.description and space.project):
         return destination.description
-    history = journal.histories(space.store, [space.project])[space.project]
+    history = replay.histories(space.store, [space.project])[space.project]
     if len(history) > 1 and not any(step.is_new for step in plan.steps):
         return {}
     first, now = history[0].fields, merge.fold(history)

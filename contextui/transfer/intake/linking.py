@@ -12,8 +12,8 @@ from contextui.core import derived
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store.mending import in_or_before_cycles
 from contextui.store.models import Link, Record
+from contextui.store.repairs import in_or_before_cycles
 from contextui.transfer.intake.incoming import POINTERS, Batch, Identity, Incoming
 from contextui.transfer.intake.steps import Step
 

@@ -16,10 +16,10 @@ from peewee import fn
 from contextui.clock import MINUTE, SECOND
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
-from contextui.git import versions
+from contextui.git import files
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS
-from contextui.store import handles, journal, merge, meta_keys, records
+from contextui.store import handles, merge, meta_keys, records, replay
 from contextui.store.models import Operation, Record
 from contextui.transfer.intake.cleaning import Cleaned
 from contextui.transfer.intake.incoming import Batch, Identity, Incoming
@@ -54,7 +54,7 @@ def locate(space: Workspace, batch: Batch) -> None:
             Operation.project == space.project, Operation.verb == "import", Operation.commit != space.location.commit
         )
         latest = imports.group_by(Operation.commit).order_by(fn.max(Operation.clock).desc()).limit(_RECENT_COMMITS)
-        batch.behind = {commit: versions.files_behind(root, commit) for commit in space.store.column(latest)}
+        batch.behind = {commit: files.files_behind(root, commit) for commit in space.store.column(latest)}
 
 
 def is_behind(batch: Batch, record: Incoming, commit: str | None) -> bool:
@@ -152,7 +152,7 @@ class _Pair:
 
     @cached_property
     def _history(self) -> list[merge.Entry]:
-        return journal.histories(self.space.store, [self.state.uid])[self.state.uid]
+        return replay.histories(self.space.store, [self.state.uid])[self.state.uid]
 
 
 class Recognizer:

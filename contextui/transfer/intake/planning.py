@@ -15,7 +15,7 @@ from contextui.core.history import activity
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH
-from contextui.store import aliases, handles, journal, merge, records
+from contextui.store import handles, merge, operations, records, replay
 from contextui.store.merge import Entry
 from contextui.store.models import Operation
 from contextui.text import fold, quoted
@@ -115,14 +115,14 @@ def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> d
     """The same in every clone. Where another project of this store has imported the same source, they are aliases."""
     store, project = space.store, space.project
     shared = {identity: derived_uid(batch, identity) for identity in identities}
-    needed = aliases.needed_aliases(store, project, shared.values())
+    needed = operations.needed_aliases(store, project, shared.values())
     # Format 1 gave such a record a uid of its own.
     separate = {uid: derived_uid(batch, identity, project) for identity, uid in shared.items() if uid in needed}
     present = set(records.uids_with(store, "uid", list(separate.values())))
     separate = {uid: own for uid, own in separate.items() if own in present}
     if store.in_transaction:
-        aliases.add_aliases(store, project, {uid: alias for uid, alias in needed.items() if uid not in separate})
-    local = needed | aliases.project_aliases(store, project) | separate
+        operations.add_aliases(store, project, {uid: alias for uid, alias in needed.items() if uid not in separate})
+    local = needed | operations.project_aliases(store, project) | separate
     return {identity: local.get(uid, uid) for identity, uid in shared.items()}
 
 
@@ -137,7 +137,7 @@ def _imports(space: Workspace) -> Sql:
 def _imports_in_force(space: Workspace, uids: Iterable[str]) -> dict[str, list[Entry]]:
     """Each record's changes by imports that are not undone."""
     in_force = {uid for uid in space.store.column(_imports(space)) if not activity.standing_for(space, uid)[1]}
-    histories = journal.histories(space.store, uids)
+    histories = replay.histories(space.store, uids)
     return {uid: [entry for entry in history if entry.operation in in_force] for uid, history in histories.items()}
 
 

@@ -12,7 +12,7 @@ from contextui.core.places import projects, sessions
 from contextui.core.work import holdings
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.git import glance
+from contextui.git import worktree
 from contextui.git.location import Location, locate
 from contextui.paths import REMOTES_FILE
 from contextui.text import counted, shorten
@@ -40,7 +40,7 @@ class GitWatch:
 
 def _git_facts(directory: Path) -> tuple[Location, int]:
     location = locate(directory)
-    return location, len(glance.uncommitted_files(location.root)) if location.root else 0
+    return location, len(worktree.uncommitted_files(location.root)) if location.root else 0
 
 
 class SyncRunner:

@@ -9,7 +9,7 @@ from contextui.core.checkpoint_files import DETACHED, FOLDER
 from contextui.core.checkpoint_resume import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep, NotFound
-from contextui.git import checkouts
+from contextui.git import worktree
 from contextui.model.records import StoredRecord
 from contextui.store import records
 from contextui.text import fold, quoted
@@ -42,7 +42,7 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
 def _files(space: Workspace) -> list[File]:
     """Those of every worktree, newest first. Of several with one name, this worktree's counts."""
     by_name: dict[str, File] = {}
-    for root in dict.fromkeys([space.root, *checkouts.worktrees(space.location)]):
+    for root in dict.fromkeys([space.root, *worktree.worktrees(space.location)]):
         folder = Source(str(root / FOLDER).encode(errors="replace").decode(), root / FOLDER)
         try:
             for file in files.newest_first(folder) if folder.is_folder else ():

@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 
 from contextui.errors import BadInput
-from contextui.git import versions
+from contextui.git import files
 from contextui.transfer.formats.devmcp import pages
 from contextui.transfer.formats.devmcp.baseline import Baseline, Print, print_of
 from contextui.transfer.formats.devmcp.pages import Page
@@ -42,11 +42,11 @@ class Checkout:
 
     def _examine(self, category: str, path: Path, present: set[_Key], missing: set[_Key]) -> None:
         is_unedited = False
-        for age, keys in enumerate(_versions(category, versions.past_versions(path))):
+        for age, keys in enumerate(_versions(category, files.past_versions(path))):
             is_unedited = is_unedited or (age == 0 and keys == present)
             if not (missing := missing - keys):
                 return
-        for age, keys in enumerate(_versions(category, versions.past_versions(path, everywhere=True))):
+        for age, keys in enumerate(_versions(category, files.past_versions(path, everywhere=True))):
             self._ages |= dict.fromkeys(keys, age)
         # What was exported and then edited, with no commit between, is in no version either.
         self._unreached |= missing if is_unedited else missing & self._ages.keys()

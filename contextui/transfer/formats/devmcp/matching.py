@@ -7,7 +7,7 @@ from typing import TypeVar
 from contextui.core import derived
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredRecord
-from contextui.store import handles, journal, merge, records
+from contextui.store import handles, merge, records, replay
 from contextui.store.models import Record
 from contextui.transfer.formats import times
 from contextui.transfer.formats.devmcp import entries
@@ -87,7 +87,7 @@ def _allow_for_age(space: Workspace, checkout: Checkout, one: Match, note: Store
     if one.there == one.here:
         one.base = one.base or one.here
         return
-    history = journal.histories(space.store, [note.uid])[note.uid]
+    history = replay.histories(space.store, [note.uid])[note.uid]
     written = times.moment(one.entry.meta.get("updated"))
     saves = (entry.fields["touched_at"] for entry in history if "touched_at" in entry.fields)
     is_earlier = any(written and written < time and hashed(time) == one.base.get("updated") for time in saves)

@@ -13,9 +13,9 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from contextui.model.records import Fields
-from contextui.store import purges
+from contextui.store import purge_rules
 from contextui.store.database import Store
-from contextui.store.purges import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, PurgeSet, Span
+from contextui.store.purge_rules import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, PurgeSet, Span
 from contextui.store.records import encode
 from contextui.text import fold, lead, quoted
 
@@ -103,7 +103,7 @@ def remove_from_document(document: str, texts: Collection[str], *, is_related: b
 
     In a document that need not be about those texts, a short one counts only as a whole line.
     """
-    lines = list(purges.lines(document))
+    lines = list(purge_rules.lines(document))
     spans = [(at, at + len(line)) for at, line in lines if line in texts and _WORD.search(line)]
     searched = [text for text in {*texts, *map(lead, texts)} if len(text) >= (1 if is_related else _DISTINCTIVE_LENGTH)]
     for text in filter(_WORD.search, searched):
@@ -116,7 +116,7 @@ def remove_from_document(document: str, texts: Collection[str], *, is_related: b
     if not is_related:
         edited = _edited([text for text in searched if text not in document], {line for _, line in lines})
         spans += [(at + start, at + end) for at, line in lines for start, end in edited.get(line, ())]
-    return purges.without(document, spans) if spans else document
+    return purge_rules.without(document, spans) if spans else document
 
 
 class _Search:
@@ -172,7 +172,7 @@ class _Search:
         kept = change.fields.keys() - {name for name, _, _ in erased}
         for name, start, end in erased:
             if name.startswith(NAMED_FIELDS):
-                name = purges.selector(name, filter(lambda other: other.startswith(NAMED_FIELDS), kept))
+                name = purge_rules.selector(name, filter(lambda other: other.startswith(NAMED_FIELDS), kept))
             places = self.found.places.setdefault(change.project, PurgeSet())
             is_text = name.removeprefix("+") in TEXT_FIELDS
             places.add_place(change.operation, change.record, name, start, end if is_text else start + 1)
@@ -342,7 +342,7 @@ def _lines(fields: Fields, kinds: Collection[str]) -> Iterator[tuple[str, int, s
         elif kind in VALUE_FIELDS and value:
             yield from ((name, 0, encode(part)) for part in (value if isinstance(value, list) else [value]))
         elif isinstance(value, str):
-            yield from ((name, at, line) for at, line in purges.lines(value))
+            yield from ((name, at, line) for at, line in purge_rules.lines(value))
 
 
 def _fragments(lines: Spans) -> list[str]:

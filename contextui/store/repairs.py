@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import records, words
+from contextui.store import fts, records
 from contextui.store.database import Store
 from contextui.store.records import encode
 from contextui.text import fold
@@ -182,6 +182,6 @@ def _set(store: Store, uid: str, fields: Fields) -> StoredRecord:
     """Returns the record as it was."""
     (before,) = _states(store, "uid", [uid])
     after = records.write(store, before.changed(fields), fields)
-    if words.is_affected(fields):
-        words.index(store, [after])
+    if fts.is_affected(fields):
+        fts.index(store, [after])
     return before

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from contextui.model.records import StoredRecord
-from contextui.store import aliases, arrivals, forks, journal, mending, merge, operations, records
+from contextui.store import ingest, journal, merge, operations, records, repairs, replay
 from contextui.store.database import Store
 from contextui.store.merge import Entry
 from contextui.store.operations import LOCAL, Operation
@@ -56,8 +56,8 @@ class ImportUndo(NamedTuple):
 def plan(store: Store, project: str, mark: str) -> ImportUndo:
     """For the operations that the `mark` of an arrival stands for."""
     rows = store.run(_IMPORTED, [mark])
-    last, shared = operations.positions(store, project), forks.shared_positions(store, project)
-    own = journal.histories(store, [project]).get(project, [])
+    last, shared = operations.positions(store, project), operations.shared_positions(store, project)
+    own = replay.histories(store, [project]).get(project, [])
     makings = {entry.operation for entry in own if not entry.replaces}
     needed = makings if makings <= {uid for *_, uid, _ in rows} else set()  # The project itself stays.
     leaving, tidying = {}, set()
@@ -70,7 +70,7 @@ def plan(store: Store, project: str, mark: str) -> ImportUndo:
             elif verb == DEDUPLICATE_VERB:
                 tidying.add(uid)
     changed = store.column(f"SELECT DISTINCT record FROM change WHERE operation IN {_EACH}", [json.dumps([*leaving])])
-    histories = journal.histories(store, changed)
+    histories = replay.histories(store, changed)
     going = {*leaving, *tidying}
     dropped = {uid: with_followers(history, going) for uid, history in histories.items()}
     kept = len(rows) - len(leaving) - len(tidying) - len(needed)
@@ -80,7 +80,7 @@ def plan(store: Store, project: str, mark: str) -> ImportUndo:
 
 def _given_out(store: Store, project: str, uids: set[str]) -> set[str]:
     """Those of these operations that other stores may have."""
-    sent = forks.shared_positions(store, project, exported=True)
+    sent = operations.shared_positions(store, project, exported=True)
     query = f"SELECT uid, replica, origin, sequence FROM operation WHERE uid IN {_EACH}"
     return {
         uid
@@ -106,16 +106,16 @@ def execute(store: Store, withdrawal: ImportUndo, undo: str) -> None:
     if first_change:
         close_gaps(store, "change", first_change)
     store.run("UPDATE local SET value = ?1 WHERE name LIKE 'seen:%' AND CAST(value AS INTEGER) > ?1", [numbers[0] - 1])
-    mended = (one.record for one in mending.list_repairs(store, project))
-    journal.refresh(store, project, {*withdrawal.histories, *mended})
+    mended = (one.record for one in repairs.list_repairs(store, project))
+    replay.refresh(store, project, {*withdrawal.histories, *mended})
 
 
 def restore(store: Store, project: str, undo: str) -> int:
     """Take in again what an undo withdrew. Returns how many operations had not come back by other ways."""
     rows = store.run("DELETE FROM set_aside WHERE undo = ? RETURNING reason, line", [undo])
     withdrawn = [json.loads(line) for reason, line in rows if reason is None]
-    forks.resolve_forks(store, project, withdrawn)
-    count = len(arrivals.apply_operations(store, project, withdrawn).operations)
+    ingest.resolve_forks(store, project, withdrawn)
+    count = len(ingest.apply_operations(store, project, withdrawn).operations)
     _restore_later_changes(store, project, [json.loads(line) for reason, line in rows if reason == _LATER])
     return count
 
@@ -135,17 +135,17 @@ def _keep_later_changes(store: Store, withdrawal: ImportUndo, undo: str) -> None
 
 def _restore_later_changes(store: Store, project: str, later: list[Operation]) -> None:
     """Unless their operations have been synced or exported without them meanwhile."""
-    shared, changed = forks.shared_positions(store, project, exported=True), set()
-    for one in aliases.with_local_uids(store, project, later):
+    shared, changed = operations.shared_positions(store, project, exported=True), set()
+    for one in operations.with_local_uids(store, project, later):
         if one["sequence"] <= shared.get(operations.stream_of(one), 0):
             continue
-        present = set(journal.changed_by(store, one["uid"]))
+        present = set(replay.changed_by(store, one["uid"]))
         for change in one["changes"]:
             if (uid := project if change["record"] == one["origin"] else change["record"]) not in present:
                 row = [one["uid"], uid, one["clock"], change["replaces"], records.encode(change["fields"])]
                 store.run(journal.INSERT_CHANGE, row)
                 changed.add(uid)
-    journal.refresh(store, project, changed)
+    replay.refresh(store, project, changed)
 
 
 def _all(withdrawal: ImportUndo) -> str:

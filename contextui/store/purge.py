@@ -9,11 +9,11 @@ from pathlib import Path
 from contextui import paths
 from contextui.errors import StoreError
 from contextui.model.records import MERGED_TEXTS, Fields
-from contextui.store import aliases, clashes, files, journal, meta_keys, records, vectors
+from contextui.store import files, journal, meta_keys, operations, records, replay, text_conflicts, vectors
 from contextui.store.database import Store, _Database
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation
-from contextui.store.purges import ERASED, PLACEHOLDER, VERB, PurgeSet
+from contextui.store.purge_rules import ERASED, PLACEHOLDER, VERB, PurgeSet
 from contextui.store.records import encode
 from contextui.text import fold
 
@@ -56,10 +56,10 @@ def erase(store: Store, project: str, new: PurgeSet, *, are_journaled: bool) -> 
 
     The caller updates the tables for the records that are purged whole.
     """
-    from contextui.store import copies
+    from contextui.store import copied_text
 
     store.run("PRAGMA secure_delete = ON")
-    found = copies.find(store, project, new)
+    found = copied_text.find(store, project, new)
     changed = _rewrite_changes(store, new, [project])
     unjournaled = json.loads(store.get_meta(meta_keys.PURGE_UNJOURNALED) or "[]")
     for home, places in sorted(found.places.items()):
@@ -114,7 +114,7 @@ def find_in_undone_import(store: Store, project: str, handle: str) -> tuple[str,
         WHERE project = ? AND undo IS NOT NULL AND change.value ->> '$.fields.handle' = ? COLLATE NOCASE
         AND change.value ->> '$.fields.record' != 'project'"""
     for shared, fields in store.run(query, [project, handle]):
-        uid = aliases.project_aliases(store, project).get(shared) or str(shared)
+        uid = operations.project_aliases(store, project).get(shared) or str(shared)
         if records.get(store, uid) is None:
             return uid, PurgeSet({uid}).left_of("", uid, json.loads(fields))
     return None
@@ -207,8 +207,8 @@ def _refold(store: Store, uids: Collection[str]) -> None:
     for state in records.where(store, "uid", *uids, without="holds"):
         by_project.setdefault(state.project, []).append(state.uid)
     for project, own in by_project.items():
-        journal.write_histories(store, project, histories := journal.histories(store, own))
-        clashes.recompute(store, histories)
+        replay.write_histories(store, project, histories := replay.histories(store, own))
+        text_conflicts.recompute(store, histories)
 
 
 def _erase_local_tables(store: Store, purges: PurgeSet, uids: Collection[str]) -> None:
@@ -219,10 +219,10 @@ def _erase_local_tables(store: Store, purges: PurgeSet, uids: Collection[str]) -
         store.run(_UNCITED_ORIGINALS)
     if "set_aside" in tables:
         for n, project, line in store.run("SELECT n, project, line FROM set_aside"):
-            renamed = aliases.project_aliases(store, project) if "alias" in tables else {}
-            operation = aliases.with_uids_replaced(json.loads(line), renamed)
+            renamed = operations.project_aliases(store, project) if "alias" in tables else {}
+            operation = operations.with_uids_replaced(json.loads(line), renamed)
             if (left := purges.applied_to(operation)) != operation:
-                shared = aliases.with_uids_replaced(left, {local: uid for uid, local in renamed.items()})
+                shared = operations.with_uids_replaced(left, {local: uid for uid, local in renamed.items()})
                 store.run("UPDATE set_aside SET line = ? WHERE n = ?", [json.dumps(shared), n])
 
 
