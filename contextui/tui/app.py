@@ -1,4 +1,4 @@
-"""The app: its theme, its first screen, and watching the store."""
+"""The app: its theme, its main screen, and the timers that watch the store and the cited code."""
 
 import gc
 import os
@@ -36,6 +36,8 @@ def create_app(space: Workspace, theme: str | None = None, greeting: str = "") -
 
 
 class ContextuiApp(BaseApp):
+    """The app. Make one with `create_app`, which adds the key bindings."""
+
     TITLE = "contextui"
     CSS_PATH = "app.tcss"
     main: MainScreen
@@ -48,7 +50,7 @@ class ContextuiApp(BaseApp):
         # Textual drops colour altogether only in an ANSI theme; any other it turns grey.
         super().__init__(space, ansi_color=True if colourless else None)
         self._drawing_filters = [AsciiFilter()] if space.settings["ascii"] else []
-        for own in themes.OWN:
+        for own in themes.OWN_THEMES:
             self.register_theme(own)
         # Assigning the theme would have the stylesheet parsed and applied twice before the first frame.
         self.set_reactive(App.theme, "ansi-dark" if colourless else chosen)
@@ -57,7 +59,7 @@ class ContextuiApp(BaseApp):
         self.update_classes(
             {"-dark-mode": self.current_theme.dark, "-light-mode": not self.current_theme.dark}, update=False
         )
-        self.look = RoleStyles(self.current_theme, variables)
+        self.role_styles = RoleStyles(self.current_theme, variables)
         self.animation_level = "none"
         self.scroll_sensitivity_y = 3
         self._background = ExitStack()
@@ -72,7 +74,7 @@ class ContextuiApp(BaseApp):
         self.main.reveal(item)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        """Less the one that converts ANSI colours: only the ANSI themes draw with them, and it slows every line."""
+        """Return the filters, without Textual's ANSI conversion: only ANSI themes use such colours, and it is slow."""
         return [
             *(one for one in super().get_line_filters() if not isinstance(one, ANSIToTruecolor)),
             *self._drawing_filters,
@@ -81,13 +83,13 @@ class ContextuiApp(BaseApp):
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
         self.set_interval(_AGEING_SECONDS, self.reload)  # Ages, lifetimes and claims run on without a write.
-        self.set_interval(_WATCH_SECONDS, lambda: self.run_worker(self.code_watch.look()))
+        self.set_interval(_WATCH_SECONDS, lambda: self.run_worker(self.code_watch.check()))
         self.watch(self, "theme", self._restyle, init=False)
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))  # After `fg` the screen is blank.
 
     def on_ready(self) -> None:
         if self._greeting:
-            self.say(self.keymap.fill(self._greeting))
+            self.show_message(self.keymap.fill(self._greeting))
         if not self.is_headless:
             gc.freeze()  # What start-up made stays, and looking through it again would make the cursor stutter.
             gc.set_threshold(_YOUNG_OBJECTS)  # The command line put collecting off, which suits only a short run.
@@ -102,26 +104,28 @@ class ContextuiApp(BaseApp):
         self._background.enter_context(Indexer(self.space))
 
     def _restyle(self) -> None:
-        self.look = RoleStyles(self.current_theme, self.get_css_variables())
+        self.role_styles = RoleStyles(self.current_theme, self.get_css_variables())
         self.reload()
 
 
 class CodeWatch:
+    """Reloads the app when code that notes cite changes, which no write to the store would announce."""
+
     def __init__(self, app: BaseApp) -> None:
         self._app = app
         self._seen: set[drift.Verdict] | None = None
-        self._is_looking = False
+        self._is_checking = False
 
-    async def look(self) -> None:
-        """Off the screen's thread, since following a rename runs git."""
+    async def check(self) -> None:
+        """Compare the drift verdicts with the last ones, on a thread because following a rename runs git."""
         space = self._app.space
-        if self._is_looking:
+        if self._is_checking:
             return
-        self._is_looking = True
+        self._is_checking = True
         with suppress(ContextuiError):
             if drift.has_citations(space) and space.is_in_own_folder:
                 own = Workspace(space.store, space.directory, last_location=space.location)
                 before, self._seen = self._seen, set(await in_thread(own, drift.check))
                 if before not in (None, self._seen):
                     self._app.reload()
-        self._is_looking = False
+        self._is_checking = False

@@ -1,4 +1,4 @@
-"""What every screen relies on: keys handled in order, writes off the screen's thread, and messages."""
+"""The base classes of the app and its screens: key handling, background writes and messages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator
@@ -26,7 +26,7 @@ T = TypeVar("T")
 Hints = list[tuple[str, str]]
 """For the key bar: action ids, each with a word for what it does here."""
 
-_KEYS_WAIT_FOR_A_WRITE = 0.5
+_WRITE_WAIT_SECONDS = 0.5
 # With the Kitty keyboard protocol, Textual gives the keypad's keys names of their own.
 _KEYPAD_NAMES = {
     "/": "divide",
@@ -53,11 +53,14 @@ def textual_bindings(keymap: Keymap) -> list[BindingType]:
 
 
 class Unavailable(ContextuiError):
-    """An action that does not apply just now. Its message is one of ours, with `{action}` for a key."""
+    """Raised by an action that does not apply just now.
+
+    The message is a template in which `{action}` stands for that action's key, so it must hold no user text.
+    """
 
 
 class View(Screen[None]):
-    """A screen of this app."""
+    """The base class of every full screen and dialog. `ready` is set once it is mounted."""
 
     AUTO_FOCUS = ""
     ALLOW_SELECT = False
@@ -70,27 +73,29 @@ class View(Screen[None]):
         self.ready.set()  # Textual calls this after the subclasses' own.
 
     def handlers(self) -> list[object]:
-        """Whatever has `do_` methods just now, innermost first."""
+        """Return the objects to search for an action's `do_` method, innermost first."""
         return [self]
 
     def unavailable(self) -> Collection[str]:
-        """The actions to dim. Running one says why."""
+        """Return the ids of the actions to dim in the key bar and the help."""
         return ()
 
     def is_text(self, character: str) -> bool:
-        """Whether a printable key goes to the focused field, rather than to its action."""
+        """Return whether a printable key is typed into the focused field, rather than running its action."""
         return True
 
     def reload(self) -> None:
-        """The store has changed."""
+        """Read the store again, after it has changed."""
 
-    def say(self, message: str, role: str) -> None:
-        """Show a message; an empty one clears it."""
+    def show_message(self, message: str, role: str) -> None:
+        """Show a message in the style of `role`. An empty message clears the last one."""
 
 
 class BaseApp(App[str], inherit_bindings=False):
+    """What screens and widgets may use of the app: the workspace, the keymap, writes and messages."""
+
     ENABLE_COMMAND_PALETTE = False
-    look: RoleStyles
+    role_styles: RoleStyles
 
     def __init__(self, space: Workspace, **options: Any) -> None:
         super().__init__(**options)
@@ -102,12 +107,13 @@ class BaseApp(App[str], inherit_bindings=False):
         self._mounting: list[Awaitable[Any]] = []
         self.sieve, self._data_version = Sieve(space), space.store.data_version()
 
-    def adopt(self, sieve: Sieve, data_version: int) -> None:
-        """Start from what was read ahead, when the store was at that version."""
+    def use_preloaded(self, sieve: Sieve, data_version: int) -> None:
+        """Start with the lists that were read while Textual was imported, at that version of the store."""
         self.sieve, self._data_version = sieve, data_version
 
     @property
     def views(self) -> list[View]:
+        """The open screens and dialogs, with the topmost last."""
         return [screen for screen in self.screen_stack if isinstance(screen, View)]
 
     async def action_perform(self, name: str, key: str) -> None:
@@ -120,39 +126,45 @@ class BaseApp(App[str], inherit_bindings=False):
             return
         if self._is_for_field(key) or (method := self.handler(name)) is None:
             raise SkipAction
-        self.say("")
-        with self.reporting():
+        self.show_message("")
+        with self.showing_errors():
             if method() is NotImplemented:
                 raise SkipAction
         await self._catch_up()
 
     def handler(self, name: str, view: View | None = None) -> Callable[[], object] | None:
-        """The method for an action. One that returns NotImplemented leaves its key to the focused field."""
+        """Return the method that runs an action in a view, by default the topmost, or None if it has none.
+
+        A method that returns NotImplemented leaves its key to the focused field.
+        """
         methods = (getattr(handler, f"do_{name}", None) for handler in (view or self.views[-1]).handlers())
         return next(filter(None, methods), None)
 
     def available(self, view: View) -> list[Action]:
+        """Return the actions that a view has a method for."""
         return [action for action in self.keymap.actions.values() if self.handler(action.id, view)]
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Show a failure as a sentence."""
+    def showing_errors(self) -> Iterator[None]:
+        """Show an expected error from the block as a message, instead of letting it stop the app."""
         try:
             yield
         except Unavailable as reason:
-            self.say(self.keymap.fill(str(reason)), "warning")
+            self.show_message(self.keymap.fill(str(reason)), "warning")
         except ContextuiError as error:
-            self.say(str(error), "error")
+            self.show_message(str(error), "error")
 
-    def say(self, message: str, role: str = "plain") -> None:
+    def show_message(self, message: str, role: str = "plain") -> None:
+        """Show a message on the topmost screen or dialog."""
         for view in self.views[-1:]:
-            view.say(message, role)
+            view.show_message(message, role)
 
     def reveal(self, item: Item) -> None:
         """Put the main screen's cursor on a record."""
         raise NotImplementedError
 
     def before_next_key(self, mounting: Awaitable[Any]) -> None:
+        """Hold back further keys until a widget has been mounted."""
         self._mounting.append(mounting)
 
     def write(
@@ -163,25 +175,31 @@ class BaseApp(App[str], inherit_bindings=False):
         failed: Callable[[ContextuiError], object] | None = None,
         note: str = "",
     ) -> None:
-        """Change the store, reload, call `then` with the result, and say what was done, with `note`."""
+        """Run `work` on the writer thread, so that a locked store never freezes the screen.
+
+        On success, reload, call `then` with the result, and show what was done, followed by `note`. On an expected
+        error, call `failed`, or else show the error.
+        """
         task = asyncio.create_task(self._write(self.space, work, then, failed, note))
         task.add_done_callback(self._finished)
         self._writes.add(task)
         self._unwaited_writes.add(task)
 
     def poll(self) -> None:
-        with self.reporting():
+        """Reload if another connection has changed the store."""
+        with self.showing_errors():
             if self.space.store.data_version() != self._data_version:
                 self.reload()
 
     def reload(self) -> None:
-        with self.reporting():
+        """Take a fresh workspace, drop the cached lists, and reload every open screen."""
+        with self.showing_errors():
             self._data_version = self.space.store.data_version()
             fresh = self.space.fresh()
             fresh.settings.chosen  # noqa: B018 (a broken file must leave the last good settings in force)
             self.space = fresh
         self.sieve = Sieve(self.space)
-        with self.reporting():
+        with self.showing_errors():
             for view in self.views:
                 if view.ready.is_set():
                     view.reload()
@@ -207,12 +225,12 @@ class BaseApp(App[str], inherit_bindings=False):
     async def _catch_up(self) -> None:
         """Wait for what earlier keys set off: text going into a field, a write, or a screen opening."""
         if self.views and self.focused:
-            await _drained(self.focused)
+            await _wait_for_queue(self.focused)
         if self._unwaited_writes:
             writes, self._unwaited_writes = self._unwaited_writes, set()
-            _, slow = await asyncio.wait(writes, timeout=_KEYS_WAIT_FOR_A_WRITE)
+            _, slow = await asyncio.wait(writes, timeout=_WRITE_WAIT_SECONDS)
             if slow:
-                self.say("Writing… If another process holds the store, this waits for it.", "warning")
+                self.show_message("Writing… If another process holds the store, this waits for it.", "warning")
         while self._mounting:
             await self._mounting.pop(0)
         for view in self.views[-1:]:
@@ -237,15 +255,16 @@ class BaseApp(App[str], inherit_bindings=False):
             if failed:
                 failed(error)
             else:
-                self.say(str(error), "error")
+                self.show_message(str(error), "error")
             return
         self.reload()
-        with self.reporting():
+        with self.showing_errors():
             if then:
                 then(result)
-            self.say(account, "success")
+            self.show_message(account, "success")
 
     def _account(self, space: Workspace, note: str) -> str:
+        """Return the message for a finished write: what it did, any notices, and the key that undoes it."""
         sentences = [*holdings.take_losses(space), *space.take_notices(), note]
         if space.last_operation:
             operation = activity.load(space, space.last_operation)
@@ -260,15 +279,15 @@ class BaseApp(App[str], inherit_bindings=False):
             self.call_later(task.result)  # Raised in the app's message loop, a bug stops the app with a traceback.
 
 
-async def _drained(field: Widget) -> None:
-    """Wait until a field has dealt with what was sent to it."""
+async def _wait_for_queue(field: Widget) -> None:
+    """Wait, for a second at most, until a field has handled the keys that were sent to it."""
     done = asyncio.Event()
     if field.call_later(done.set):
         await asyncio.wait([asyncio.create_task(done.wait())], timeout=1)
 
 
 async def in_thread(space: Workspace, work: Callable[[Workspace], T]) -> T:
-    """On a thread, and so a connection, of its own. Give it a workspace that the screen is not using."""
+    """Run slow work on a thread with its own connection. Pass a workspace that the screen is not using."""
 
     def run() -> T:
         with closing(space.store):
@@ -278,7 +297,7 @@ async def in_thread(space: Workspace, work: Callable[[Workspace], T]) -> T:
 
 
 async def in_daemon_thread(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, whose threads are joined at exit. The work must be safe to abandon at any point."""
+    """Run work on a thread that does not delay exit. The work must be safe to abandon at any point."""
     outcome: Future[T] = Future()
 
     def run() -> None:

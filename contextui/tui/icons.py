@@ -1,4 +1,4 @@
-"""The signs and colours of kinds and states. Each state has a sign, so none depends on colour."""
+"""The icons and colours of kinds and states. Each state has an icon, so that none depends on colour."""
 
 from contextui.model.items import Issue, Item, Note, Thread
 from contextui.tui.text import REST, Cell, Row
@@ -27,6 +27,7 @@ def priority_icon(priority: str) -> Cell:
 
 
 def is_inactive(note: Note) -> bool:
+    """Return whether a note is deleted, superseded, expired, or on an abandoned context branch."""
     return bool(note.deleted or note.superseded_by or note.expired or note.abandoned)
 
 
@@ -43,13 +44,14 @@ def note_icon(note: Note) -> Cell:
 
 
 def progress_bar(done: int, total: int, needs: int = 0) -> Row:
+    """Return a five-cell bar and a count. The bar is left out of rows narrower than `needs`."""
     filled = 5 * done // total if total else 0
     bar = [Cell(" " + "▰" * filled, "success", needs=needs), Cell("▱" * (5 - filled), "faint", needs=needs)]
     return [*bar, Cell(f" {done}/{total}", "muted")]
 
 
 def record_row(item: Item) -> Row:
-    """A record among records of other sorts."""
+    """Return the row for a record in a list that mixes types, such as search results."""
     kind = item.kind if isinstance(item, Note) else item.record
     state = item.status if isinstance(item, Issue) else item.state if isinstance(item, Thread) else ""
     key = [Cell(f"{item.key}  ", "bold")] if isinstance(item, Note) and item.key and len(item.key) < 25 else []

@@ -10,7 +10,7 @@ from contextui.text import did_you_mean, quoted
 
 
 class Action(NamedTuple):
-    """Runs the method `do_<id>` of the innermost widget or screen that has one."""
+    """Something that a key can do. It runs the method `do_<id>` of the innermost widget or screen that has one."""
 
     id: str
     keys: tuple[str, ...]
@@ -177,7 +177,7 @@ ACTIONS = {
 EVERYWHERE = ("note", "plan", "checkpoint", "view", "go", "project", "app")
 # The areas whose keys are in force at the same time, and so must not clash.
 _SHARED = ("move", "mark", "record", *EVERYWHERE)
-_TOGETHER = [
+_ACTIVE_TOGETHER = [
     *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),
     ("move", "app", "record", "briefing"),
     ("move", "app", "record", "conflicts"),
@@ -197,24 +197,27 @@ _SHORT_NAMES = {
 
 
 class Keymap:
+    """The actions with the user's keys. Creating one raises `BadInput` for an unknown action or key, or a conflict."""
+
     def __init__(self, overrides: Mapping[str, str]) -> None:
-        """`overrides` maps action ids to keys, separated by spaces or commas; none unbinds the action."""
-        self.actions = ACTIONS | {name: _rebound(name, keys) for name, keys in overrides.items()}
+        """`overrides` maps action ids to keys, separated by spaces or commas. An empty text unbinds the action."""
+        self.actions = ACTIONS | {name: _rebind(name, keys) for name, keys in overrides.items()}
         self._by_key: dict[str, list[Action]] = {}
         for action in self.actions.values():
             for key in action.keys:
-                _refuse_clash(key, action, self._by_key.setdefault(key, []))
+                _check_conflict(key, action, self._by_key.setdefault(key, []))
                 self._by_key[key].append(action)
 
     def bound_to(self, key: str) -> list[Action]:
         return self._by_key.get(key, [])
 
     def label(self, name: str, *, all_keys: bool = False) -> str:
+        """Return an action's first key, or all its keys, as the key bar shows them."""
         keys = self.actions[name].keys
         return " ".join(_SHORT_NAMES.get(key, key) for key in (keys if all_keys else keys[:1]))
 
     def fill(self, sentence: str) -> str:
-        """Put the user's keys in for each `{action}` of one of our own sentences."""
+        """Replace each `{action}` in a sentence with that action's key. The sentence must hold no user text."""
         return sentence.format_map(self._bracketed)
 
     @cached_property
@@ -223,14 +226,16 @@ class Keymap:
 
 
 def check(keymap: Mapping[str, str]) -> None:
+    """Raise `BadInput` if the `[keys]` settings are not valid."""
     Keymap(keymap)
 
 
 def bindings(keymap: Mapping[str, str]) -> list[tuple[str, str, str]]:
+    """Return the id, keys and description of each action, given the `[keys]` settings."""
     return [(action.id, " ".join(action.keys), action.description) for action in Keymap(keymap).actions.values()]
 
 
-def _rebound(name: str, text: str) -> Action:
+def _rebind(name: str, text: str) -> Action:
     if name not in ACTIONS:
         hint = did_you_mean(name, ACTIONS) or " `contextui config keys` lists them."
         raise BadInput(f"There is no action {quoted(name)} to bind a key to.{hint}")
@@ -242,7 +247,7 @@ def _rebound(name: str, text: str) -> Action:
     return ACTIONS[name]._replace(keys=keys)
 
 
-def _refuse_clash(key: str, action: Action, others: list[Action]) -> None:
+def _check_conflict(key: str, action: Action, others: list[Action]) -> None:
     for other in others:
-        if any(action.area in areas and other.area in areas for areas in _TOGETHER):
+        if any(action.area in areas and other.area in areas for areas in _ACTIVE_TOGETHER):
             raise BadInput(f"The key {key} is bound to both {other.id} and {action.id}. Give one of them another.")

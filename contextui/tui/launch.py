@@ -1,4 +1,4 @@
-"""Starting the app."""
+"""Starts the app. This module must not import Textual at the top, so that the store is read during that import."""
 
 import os
 from contextlib import closing, suppress
@@ -12,6 +12,7 @@ from contextui.errors import ContextuiError
 
 
 def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
+    """Run the app until the user quits. If they open the sample project, run it there and then come back."""
     # Textual paints on a timer, so a key waits for its next tick. An idle timer is paused and costs nothing.
     os.environ.setdefault("TEXTUAL_FPS", "240")
     sieve, data_version = Sieve(space), space.store.data_version()
@@ -23,7 +24,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
     space.store.on_wait = None  # The app says so itself; anything printed would tear its screen.
     while True:
         app = create_app(space, theme, greeting)
-        app.adopt(sieve, data_version)
+        app.use_preloaded(sieve, data_version)
         outcome = app.run()
         if app.return_code:
             raise ContextuiError("The app stopped on an error of its own. What it reported as saved is safe.")
@@ -37,7 +38,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
 
 
 def _read_ahead(space: Workspace, sieve: Sieve) -> None:
-    """Git and the long lists, while Textual is imported. A failure comes again where it can be told."""
+    """Load the git state and the long lists. Errors are ignored here, since the app will meet and show them."""
     with suppress(ContextuiError), closing(space.store):
         _ = space.location, space.actor
         sieve.split("", notes.listing)

@@ -1,4 +1,4 @@
-"""The main screen's actions that lead to another screen or a dialog."""
+"""The main screen, with the actions that open other screens and dialogs."""
 
 from contextui.core.places import projects
 from contextui.model.items import Item
@@ -7,6 +7,8 @@ from contextui.tui.panes.layout import PaneLayout
 
 
 class MainScreen(PaneLayout):
+    """The screen that the app starts on. Each action imports what it opens, to keep the first frame fast."""
+
     def do_find(self) -> None:
         from contextui.tui.dialogs import palette
 
@@ -83,9 +85,9 @@ class MainScreen(PaneLayout):
         self.app.push_screen(DriftScreen(self.memory.cursor.key))
 
     def do_why(self) -> None:
-        from contextui.tui.screens.why import ask
+        from contextui.tui.screens.why import ask_why
 
-        ask(self.app)
+        ask_why(self.app)
 
     def do_statistics(self) -> None:
         from contextui.tui.screens.statistics import StatisticsScreen
@@ -144,7 +146,7 @@ class MainScreen(PaneLayout):
         menus.pick_branch(self.app, show_notes)
 
     def do_sync(self) -> None:
-        self.top_bar.sharing.sync()
+        self.top_bar.sync_runner.sync()
 
     def do_conflicts(self) -> None:
         from contextui.tui.screens.review import ConflictsScreen

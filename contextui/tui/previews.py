@@ -1,4 +1,4 @@
-"""What the preview shows of a record, and how changes are drawn."""
+"""Renders records, diffs and Markdown for the preview and the detail views."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -26,103 +26,109 @@ if TYPE_CHECKING:
     from contextui.core.drift_review import Change
 
 
-_GLANCE, _MOST_MARKDOWN = 3_000, 30_000
+_PREVIEW_CHARACTERS, _MAX_MARKDOWN_CHARACTERS = 3_000, 30_000
 """Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
-_MOST_CHANGES, _MOST_LINES, _MOST_NOTES = 100, 200, 200
+_MAX_CHANGES, _MAX_LINES, _MAX_NOTES = 100, 200, 200
 _CHANGE_SIGNS = {"added": ("+", "success"), "removed": ("-", "error"), "changed": ("~", "warning")}
 _LINE_ROLES = {"+": "success", "-": "error"}
 
 
 def heading(item: Item) -> str:
+    """Return the title for the border around a record: its id, after its key if it has one."""
     return f"{item.key} · {item.id}" if isinstance(item, Note) and item.key else item.id
 
 
 def record(
-    space: Workspace, look: RoleStyles, item: Item, *, whole: bool, keymap: Keymap | None = None
+    space: Workspace, styles: RoleStyles, item: Item, *, whole: bool, keymap: Keymap | None = None
 ) -> Iterator[RenderableType]:
-    """With a `keymap`, it names the main screen's keys for what it suggests."""
+    """Yield the preview of a record. Unless `whole`, long texts are cut. With a `keymap`, it also suggests keys."""
     if not isinstance(item, Note):
-        yield paragraph(look, (item.title, "bold"))
-    yield _facts(look, item)
+        yield paragraph(styles, (item.title, "bold"))
+    yield _facts(styles, item)
     if isinstance(item, Note) and item.drifted:
-        yield paragraph(look, ("≠ The code that it cites has changed.", "warning"), _key(keymap, "drift", "reviews"))
+        yield paragraph(styles, ("≠ The code that it cites has changed.", "warning"), _key(keymap, "drift", "reviews"))
     if isinstance(item, Plan) and item.next:
-        yield paragraph(look, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
+        yield paragraph(styles, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
     for relation in relations.relations(space, item):
         role = "muted" if relation.closed else "plain"
-        yield _line(look, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
+        yield _line(styles, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
     summary = summaries.of(space, item) if isinstance(item, Note) and not item.deleted else None
     if summary and summary.saves_reading:
-        yield paragraph(look, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
+        yield paragraph(styles, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
     is_resumable = isinstance(item, Checkpoint) and not item.deleted
     if is_resumable:
-        yield from _resumption(space, look, item)
+        yield from _resumption(space, styles, item)
     for name, text in documents.sections(item):
         if not (is_resumable and name == "Remaining Work"):
-            yield from _section(look, name)
-            yield _markdown(look, text, whole=whole)
+            yield from _section(styles, name)
+            yield _markdown(styles, text, whole=whole)
     if isinstance(item, Checkpoint):
-        yield from _contents(space, look, item, whole=whole)
+        yield from _contents(space, styles, item, whole=whole)
     if isinstance(item, Note) and item.drifted:
         from contextui.core import drift_review
 
         for change in drift_review.changes(space, [item]).get(item.uid, ()):
             yield Text()
-            yield from code_change(look, change)
+            yield from code_change(styles, change)
     if summary:  # What was worked out comes after what was written.
         yield Text()
         if summary.new_tags:
             tags = " ".join(f"#{tag}" for tag in summary.new_tags)
-            yield _line(look, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
-        yield from (paragraph(look, (use.summary, "muted")) for use in usage.note_values(space, [item.uid]).values())
+            yield _line(styles, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
+        yield from (paragraph(styles, (use.summary, "muted")) for use in usage.note_values(space, [item.uid]).values())
 
 
-def note_text(look: RoleStyles, note: Note) -> Iterator[RenderableType]:
-    yield _facts(look, note)
+def note_text(styles: RoleStyles, note: Note) -> Iterator[RenderableType]:
+    """Yield a note's metadata and text, without links or anything derived."""
+    yield _facts(styles, note)
     for name, text in documents.sections(note):
-        yield from _section(look, name)
-        yield _markdown(look, text, whole=True)
+        yield from _section(styles, name)
+        yield _markdown(styles, text, whole=True)
 
 
-def code_change(look: RoleStyles, change: "Change") -> Iterator[RenderableType]:
-    yield paragraph(look, (change.heading, "bold warning"))
-    grid = _hanging(2)
+def code_change(styles: RoleStyles, change: "Change") -> Iterator[RenderableType]:
+    """Yield the diff of some code that a note cites."""
+    yield paragraph(styles, (change.heading, "bold warning"))
+    grid = _diff_grid(2)
     for line in change.diff:
         role = _LINE_ROLES.get(line[0], "muted")
         sign, text = ("", line) if line[0] == "@" else (line[0], line[1:].expandtabs(4))
-        grid.add_row(paragraph(look, (sign, role)), paragraph(look, (text, role)))
+        grid.add_row(paragraph(styles, (sign, role)), paragraph(styles, (text, role)))
     yield grid
     if change.remark:
-        yield paragraph(look, (change.remark, "muted"))
+        yield paragraph(styles, (change.remark, "muted"))
 
 
-def changes(look: RoleStyles, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:
-    for change in listed[:_MOST_CHANGES]:
+def changes(styles: RoleStyles, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:
+    """Yield the changes to records, field by field. `total` is their number, if `listed` is only the first part."""
+    for change in listed[:_MAX_CHANGES]:
         sign, role = _CHANGE_SIGNS[change.change]
-        yield _line(look, (f"{sign} ", f"bold {role}"), (f"{change.id} ", role), (change.title, "bold"))
+        yield _line(styles, (f"{sign} ", f"bold {role}"), (f"{change.id} ", role), (change.title, "bold"))
         for field in change.fields:
-            yield from _field_change(look, field)
+            yield from _field_change(styles, field)
         yield Text()
-    if (left_out := (total or len(listed)) - min(len(listed), _MOST_CHANGES)) > 0:
-        yield paragraph(look, (f"… and {counted(left_out, 'more record')}", "muted"))
+    if (left_out := (total or len(listed)) - min(len(listed), _MAX_CHANGES)) > 0:
+        yield paragraph(styles, (f"… and {counted(left_out, 'more record')}", "muted"))
 
 
-def warnings(look: RoleStyles, sentences: Sequence[str]) -> Iterator[RenderableType]:
+def warnings(styles: RoleStyles, sentences: Sequence[str]) -> Iterator[RenderableType]:
     for sentence in sentences:
-        yield paragraph(look, (f"! {sentence}", "warning"))
+        yield paragraph(styles, (f"! {sentence}", "warning"))
 
 
-def _line(look: RoleStyles, *parts: tuple[str, str]) -> Text:
-    return Text.assemble(*((visible_line(text), look[role]) for text, role in parts), no_wrap=True, overflow="ellipsis")
+def _line(styles: RoleStyles, *parts: tuple[str, str]) -> Text:
+    return Text.assemble(
+        *((visible_line(text), styles[role]) for text, role in parts), no_wrap=True, overflow="ellipsis"
+    )
 
 
-def _section(look: RoleStyles, name: str | None) -> Iterator[RenderableType]:
+def _section(styles: RoleStyles, name: str | None) -> Iterator[RenderableType]:
     yield Text()
     if name:
-        yield paragraph(look, (name, "bold " + {"Failed": "error", "Worked": "success"}.get(name, "primary")))
+        yield paragraph(styles, (name, "bold " + {"Failed": "error", "Worked": "success"}.get(name, "primary")))
 
 
-def _facts(look: RoleStyles, item: Item) -> Text:
+def _facts(styles: RoleStyles, item: Item) -> Text:
     first, *rest = documents.facts(item)
     parts = [(first, KIND_ROLES.get(first, "secondary"))]
     for fact in rest:
@@ -130,7 +136,7 @@ def _facts(look: RoleStyles, item: Item) -> Text:
             ("\n" if fact is item.actor else " · ", "faint"),
             (fact, "accent" if fact.startswith("#") else "muted"),
         ]
-    return paragraph(look, *parts)
+    return paragraph(styles, *parts)
 
 
 def _key(keymap: Keymap | None, action: str, verb: str) -> tuple[str, str]:
@@ -138,60 +144,60 @@ def _key(keymap: Keymap | None, action: str, verb: str) -> tuple[str, str]:
     return f"  [{key}] {verb}" if key else "", "muted"
 
 
-def _markdown(look: RoleStyles, text: str, *, whole: bool) -> RenderableType:
+def _markdown(styles: RoleStyles, text: str, *, whole: bool) -> RenderableType:
 
-    if not whole and len(text) > _GLANCE:
-        return Document(text[:_GLANCE] + "…")
-    return Document(text) if len(text) <= _MOST_MARKDOWN else paragraph(look, (text, "plain"))
+    if not whole and len(text) > _PREVIEW_CHARACTERS:
+        return Document(text[:_PREVIEW_CHARACTERS] + "…")
+    return Document(text) if len(text) <= _MAX_MARKDOWN_CHARACTERS else paragraph(styles, (text, "plain"))
 
 
-def _resumption(space: Workspace, look: RoleStyles, checkpoint: Item) -> Iterator[RenderableType]:
+def _resumption(space: Workspace, styles: RoleStyles, checkpoint: Item) -> Iterator[RenderableType]:
     resumed = checkpoint_resume.resume(space, checkpoint.uid)
-    yield from warnings(look, resumed.warnings)
+    yield from warnings(styles, resumed.warnings)
     if resumed.remaining:
-        yield from _section(look, "Remaining Work")
+        yield from _section(styles, "Remaining Work")
     for work in resumed.remaining:
         if work.outcome == "open":
-            yield paragraph(look, ("○ ", "muted"), (work.text, "plain"))
+            yield paragraph(styles, ("○ ", "muted"), (work.text, "plain"))
         else:
             sign = ("✓ ", "success") if work.outcome == "done" else ("✗ ", "muted")
-            yield paragraph(look, sign, (f"{work.text} ({work.outcome} since)", "muted"))
+            yield paragraph(styles, sign, (f"{work.text} ({work.outcome} since)", "muted"))
 
 
-def _contents(space: Workspace, look: RoleStyles, checkpoint: Checkpoint, *, whole: bool) -> Iterator[RenderableType]:
+def _contents(space: Workspace, styles: RoleStyles, checkpoint: Checkpoint, *, whole: bool) -> Iterator[RenderableType]:
     git = checkpoint.git
     if git.changed_files:
-        yield from _section(look, "Changed files")
-        yield paragraph(look, ("\n".join(git.changed_files[:_MOST_NOTES]), "muted"))
-    if 0 < checkpoint.note_count <= _MOST_NOTES or (whole and checkpoint.note_count):
-        yield from _section(look, f"Holds {counted(checkpoint.note_count, 'note')}")
-        for note in checkpoints.held_notes(space, checkpoint.uid, _MOST_NOTES):
-            yield _line(look, (f"{note.id} ", "muted"), (note.title, "plain"))
-        if checkpoint.note_count > _MOST_NOTES:
-            yield paragraph(look, (f"… and {checkpoint.note_count - _MOST_NOTES:,} more", "muted"))
+        yield from _section(styles, "Changed files")
+        yield paragraph(styles, ("\n".join(git.changed_files[:_MAX_NOTES]), "muted"))
+    if 0 < checkpoint.note_count <= _MAX_NOTES or (whole and checkpoint.note_count):
+        yield from _section(styles, f"Holds {counted(checkpoint.note_count, 'note')}")
+        for note in checkpoints.held_notes(space, checkpoint.uid, _MAX_NOTES):
+            yield _line(styles, (f"{note.id} ", "muted"), (note.title, "plain"))
+        if checkpoint.note_count > _MAX_NOTES:
+            yield paragraph(styles, (f"… and {checkpoint.note_count - _MAX_NOTES:,} more", "muted"))
 
 
-def _field_change(look: RoleStyles, change: FieldChange) -> Iterator[RenderableType]:
+def _field_change(styles: RoleStyles, change: FieldChange) -> Iterator[RenderableType]:
     sides = [text for text in (change.before, change.after) if text is not None]
     if change.field not in ("body", "description") and all(len(text) < 40 and "\n" not in text for text in sides):
         before = [] if change.before is None else [(change.before, "error")]
         after = [] if change.after is None else [(change.after, "success")]
         between = [(" → ", "muted")] if before and after else []
         label = f"  {'-' if not after else '+' if not before else ' '} {change.label}: "
-        yield paragraph(look, (label, "muted"), *before, *between, *after)
+        yield paragraph(styles, (label, "muted"), *before, *between, *after)
         return
     if change.field != "body":
-        yield paragraph(look, (f"    {change.label}:", "muted"))
+        yield paragraph(styles, (f"    {change.label}:", "muted"))
     lines = diff_lines(change)
-    grid = _hanging(4)
-    for sign, text in lines[:_MOST_LINES] + [("…", "")] * (len(lines) > _MOST_LINES):
+    grid = _diff_grid(4)
+    for sign, text in lines[:_MAX_LINES] + [("…", "")] * (len(lines) > _MAX_LINES):
         role = _LINE_ROLES.get(sign, "muted")
-        grid.add_row(paragraph(look, (f"  {sign} ", role)), paragraph(look, (text[:_GLANCE], role)))
+        grid.add_row(paragraph(styles, (f"  {sign} ", role)), paragraph(styles, (text[:_PREVIEW_CHARACTERS], role)))
     yield grid
 
 
-def _hanging(margin: int) -> Table:
-    """For lines that wrap beside a sign."""
+def _diff_grid(margin: int) -> Table:
+    """Return a two-column table in which long lines wrap beside their + or - sign."""
     grid = Table.grid()
     grid.add_column(no_wrap=True, min_width=margin)
     grid.add_column(overflow="fold")
@@ -217,6 +223,8 @@ class _Code(CodeBlock):
 
 
 class Document(Markdown):
+    """Markdown, rendered so that code-like text stays as it was written."""
+
     elements = {**Markdown.elements, "heading_open": _Heading, "fence": _Code, "code_block": _Code}
 
     def __init__(self, source: str) -> None:

@@ -1,4 +1,4 @@
-"""Copying, both through the terminal (OSC 52, which reaches over SSH) and through the system's own tool."""
+"""The clipboard and the external editor."""
 
 import os
 import shutil
@@ -21,17 +21,18 @@ _TOOLS = (
 
 
 def copy(app: BaseApp, text: str, what: str) -> None:
+    """Copy text through both the terminal (OSC 52, which works over SSH) and the system's tool, and say so."""
     app.copy_to_clipboard(text)
     usable = (line.split() for line, variable in _TOOLS if os.environ.get(variable) and shutil.which(line.split()[0]))
     if not app.is_headless and (command := next(usable, None)):
         data = text.encode("utf-16-le" if command[0] == "clip.exe" else "utf-8")
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run(command, input=data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=1)
-    app.say(f"Copied {what}.", "success")
+    app.show_message(f"Copied {what}.", "success")
 
 
 def edit(app: BaseApp, text: str) -> str | None:
-    """The text as the editor left it; None if it is unchanged."""
+    """Open text in the user's editor. Return the edited text, or None if it is unchanged."""
     from contextui.actions.editor import edit_text
 
     try:

@@ -1,4 +1,4 @@
-"""The app's own two themes, beside Textual's."""
+"""The app's two themes, the styles derived from any theme, and the filter for terminals without Unicode."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from textual.theme import BUILTIN_THEMES, Theme
 from contextui.errors import BadInput
 from contextui.text import did_you_mean, quoted
 
-OWN = (
+OWN_THEMES = (
     Theme(
         name="contextui-dark",
         primary="#6ea8fe",
@@ -40,11 +40,11 @@ OWN = (
         dark=False,
     ),
 )
-NAMES = (*(theme.name for theme in OWN), *sorted(BUILTIN_THEMES))
+NAMES = (*(theme.name for theme in OWN_THEMES), *sorted(BUILTIN_THEMES))
 
 
 def check(name: str) -> str:
-    """The theme's full name; `dark` and `light` are short for our own."""
+    """Return a theme's full name, or raise `BadInput`. `dark` and `light` are short for our own."""
     full = f"contextui-{name}" if name in ("dark", "light") else name
     if full not in NAMES:
         raise BadInput(f"There is no theme {quoted(name)}.{did_you_mean(name, NAMES)} Use one of: {', '.join(NAMES)}.")
@@ -57,7 +57,11 @@ _ASCII |= str.maketrans("├═▁▂▃▄▅▆▇█■", "+=_..::####")
 
 
 class RoleStyles:
-    """A role is a colour's name, `plain`, `muted`, `faint`, `bold`, `match`, `cursor`, or several of them."""
+    """Maps roles to styles in the current theme.
+
+    A role is a theme colour such as `primary`, or `plain`, `muted`, `faint`, `bold`, `strike`, `match`, `cursor` or
+    `resting` (the cursor of an inactive list). Several roles can be combined with spaces.
+    """
 
     def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
         self._styles = {"plain": Style(), "bold": Style(bold=True), "strike": Style(strike=True)}
@@ -85,5 +89,7 @@ class RoleStyles:
 
 
 class AsciiFilter(LineFilter):
+    """Replaces the icons and box-drawing characters with ASCII as each line is drawn."""
+
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(text.translate(_ASCII), style, control) for text, style, control in segments]

@@ -10,7 +10,7 @@ from contextui.store.database import Store
 @pytest.fixture(autouse=True)
 def patient_keys(monkeypatch):
     """On a busy machine any write may be slow enough for the next key to overtake it."""
-    monkeypatch.setattr("contextui.tui.base_app._KEYS_WAIT_FOR_A_WRITE", 20)
+    monkeypatch.setattr("contextui.tui.base_app._WRITE_WAIT_SECONDS", 20)
 
 
 @pytest.fixture

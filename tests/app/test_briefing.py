@@ -11,13 +11,13 @@ async def test_it_shows_what_an_agent_would_be_told_and_pins_what_was_left_out(s
     async with running(space) as ui:
         await ui.press("b")
         screen = ui.app.screen
-        assert screen.told.text == briefing.brief(agent).text
-        assert f"{screen.told.tokens} of 400 tokens" in ui.screen_text and "Left out" in ui.screen_text
+        assert screen.composed.text == briefing.brief(agent).text
+        assert f"{screen.composed.tokens} of 400 tokens" in ui.screen_text and "Left out" in ui.screen_text
         await ui.press("G")
-        assert "left no room" in screen.pager.text and "Keep [/x]" in screen.pager.text
+        assert "left no room" in screen.detail.text and "Keep [/x]" in screen.detail.text
         await ui.press("p")
         assert stored(space, rule.id).pinned and "Keep [/x]" in briefing.brief(agent).text
-        assert screen.pager.text.startswith("In  Pinned.")
+        assert screen.detail.text.startswith("In  Pinned.")
         await ui.press("enter")
         assert ui.main.memory.current().id == rule.id
 

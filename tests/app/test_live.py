@@ -60,7 +60,7 @@ async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undo
 
 
 async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(space, monkeypatch):
-    monkeypatch.setattr("contextui.tui.base_app._KEYS_WAIT_FOR_A_WRITE", 0.1)
+    monkeypatch.setattr("contextui.tui.base_app._WRITE_WAIT_SECONDS", 0.1)
     notes.save(space, "First")
     notes.save(space, "Second")
     hold = [sys.executable, "-c", HOLD_THE_LOCK, space.store.path]

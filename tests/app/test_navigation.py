@@ -79,7 +79,7 @@ async def test_every_action_is_reachable_and_survives_an_empty_store(space):
                 is_new_here = action not in reached or hasattr(ui.main.pane, f"do_{action}")
                 if is_new_here and action not in ("quit", "demo") and (method := ui.app.handler(action)):
                     reached.add(action)
-                    with ui.app.reporting():
+                    with ui.app.showing_errors():
                         method()
                     await ui.app.idle()
                     if ui.app.screen is not ui.main or action == "filter":

@@ -8,7 +8,7 @@ from contextui.core.places import sessions
 from contextui.core.work import issues, plans
 from contextui.text import visible
 from contextui.tui import themes
-from contextui.tui.text import REST, Cell, strip
+from contextui.tui.text import REST, Cell, render_row
 from tests.app.driving import NARROW, running, stored
 
 AWKWARD = ["[/x]", "[@click=app.quit]", "Vec<T>", "\x1b[31m\x9b\u202e", "🚀:smile:", "种子库存", "__init__ &#x202e;\\"]
@@ -51,7 +51,7 @@ async def test_awkward_text_shows_as_written_in_every_widget(space, text):
 async def test_rows_are_cut_by_cell_width(space):
     async with running(space) as ui:
         row = [Cell("minor", needs=20), Cell("种子库存需要核对", width=REST), Cell(" 2h")]
-        assert strip(row, 12, ui.app.look).text == "种子库存… 2h"
+        assert render_row(row, 12, ui.app.role_styles).text == "种子库存… 2h"
 
 
 async def test_without_colour_the_cursor_marks_and_states_still_show(demo, monkeypatch):
@@ -79,10 +79,10 @@ def luminance(colour):
     return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
 
-@pytest.mark.parametrize("theme", themes.OWN, ids=lambda theme: theme.name)
+@pytest.mark.parametrize("theme", themes.OWN_THEMES, ids=lambda theme: theme.name)
 async def test_every_role_is_readable_on_the_background_and_the_cursor(space, theme):
     async with running(space, theme=theme.name) as ui:
-        look = ui.app.look
+        look = ui.app.role_styles
     for paper, least in ((Color.parse(theme.background), 4.5), (Color.from_rich_color(look["cursor"].bgcolor), 4)):
         for role in ("muted", "primary", "secondary", "accent", "success", "warning", "error"):
             dark, light = sorted(map(luminance, (paper, Color.from_rich_color(look[role].color))))

@@ -29,7 +29,7 @@ async def test_a_file_left_alone_stays_on_screen(space, user):
     async with running(space, NARROW) as app:
         await app.press("ctrl+g", "enter")
         assert "left 1 alone" in app.message
-        assert '"mcpServers"' in app.app.screen.pager.text
+        assert '"mcpServers"' in app.app.screen.detail.text
 
 
 async def test_the_sample_project_is_not_connected(clock):

@@ -1,4 +1,4 @@
-"""A dialog of fields. It stays open, draft and all, until its write has succeeded."""
+"""The form dialog."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
@@ -14,29 +14,35 @@ from contextui.tui import terminal
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.dialogs import palette
 from contextui.tui.dialogs.picker import Dialog, confirm
-from contextui.tui.text import Cell, title, unescaped
+from contextui.tui.text import Cell, restore_controls, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, TextInput, split_tags
 
 T = TypeVar("T")
 
 
-class Entered(dict[str, Any]):
-    """What a form holds, by field name. `tags` is a list."""
+class FormValues(dict[str, Any]):
+    """The values of a submitted form, by field name. `tags` is a list, and `changed` has only what was changed."""
 
-    def __init__(self, values: Mapping[str, Any], changed: Sequence[str], *, insisted: bool) -> None:
+    def __init__(self, values: Mapping[str, Any], changed: Sequence[str], *, is_retry: bool) -> None:
         super().__init__(values)
         self.changed = {name: self[name] for name in changed}
-        self.insisted = insisted
+        self.is_retry = is_retry
         """Submitted again after a conflict."""
 
 
 class Form(Dialog, Generic[T]):
+    """A dialog of fields. Submitting it runs `work` as a write, and it stays open until that succeeds.
+
+    `draft` overrides the fields' initial values. `templates` maps each value of the field `kind` to a starting text for
+    the long field.
+    """
+
     def __init__(
         self,
         heading: str,
         fields: Sequence[Field],
-        work: Callable[[Workspace, Entered], T],
+        work: Callable[[Workspace, FormValues], T],
         then: Callable[[T], object] | None = None,
         *,
         draft: Mapping[str, str] | None = None,
@@ -44,7 +50,6 @@ class Form(Dialog, Generic[T]):
         note: str = "",
         verb: str = "save",
     ) -> None:
-        """`draft` overrides the fields' values; `templates` fill the long field by the field `kind`."""
         super().__init__()
         self._heading, self._work, self._then, self._note = heading, work, then, note
         self._verb = verb
@@ -75,18 +80,19 @@ class Form(Dialog, Generic[T]):
         self.set_focus(next(iter(self.inputs.values())))
         if self._long:
             self._long.move_cursor(self._long.document.end)
-        self._advise()
+        self._update_hints()
 
-    def say(self, message: str, role: str) -> None:
+    def show_message(self, message: str, role: str) -> None:
         self._notice.show(message, role)
 
     def on_descendant_focus(self) -> None:
-        self._advise()
+        self._update_hints()
 
     def on_input_changed(self) -> None:
-        self._advise()
+        self._update_hints()
 
     def _fill_template(self) -> None:
+        """Put the chosen kind's template in the long field, unless the user has written there."""
         if self._templates and self._long and self._long.text in ("", *self._templates.values()):
             self._long.text = self._templates.get(self._text("kind"), "")
             self._long.move_cursor((0, len(self._long.document.get_line(0))))
@@ -107,7 +113,7 @@ class Form(Dialog, Generic[T]):
     def do_open(self) -> Any:
         if self.focused is self._long:
             return NotImplemented
-        return self.focus_next() if self._leads_on() else self.do_submit()
+        return self.focus_next() if self._enter_advances() else self.do_submit()
 
     def do_help(self) -> None:
         palette.show_help(self.app, self)
@@ -121,12 +127,12 @@ class Form(Dialog, Generic[T]):
     def do_submit(self) -> None:
         if self._saving:
             return
-        values: dict[str, Any] = {name: unescaped(self._text(name), f.value) for name, f in self._fields.items()}
+        values: dict[str, Any] = {name: restore_controls(self._text(name), f.value) for name, f in self._fields.items()}
         if "tags" in values:
             values["tags"] = split_tags(values["tags"], self._known_tags)
-        entered = Entered(values, self._changed(), insisted=self._conflicted)
+        entered = FormValues(values, self._changed(), is_retry=self._conflicted)
         self._saving = True
-        self.app.write(lambda space: self._work(space, entered), self._saved, failed=self.refuse, note=self._note)
+        self.app.write(lambda space: self._work(space, entered), self._saved, failed=self.show_error, note=self._note)
 
     def do_back(self) -> None:
         if self._saving:
@@ -136,11 +142,12 @@ class Form(Dialog, Generic[T]):
         else:
             self.close()
 
-    def refuse(self, error: ContextuiError) -> None:
+    def show_error(self, error: ContextuiError) -> None:
+        """Show why the write failed, and let the user submit again."""
         self._saving = False
         self._conflicted = isinstance(error, edits.Overtaken)
         way_out = self.app.keymap.fill(" {submit} again saves over that.") if self._conflicted else ""
-        self.say(f"{error}{way_out}", "error")
+        self.show_message(f"{error}{way_out}", "error")
 
     def _saved(self, result: T) -> None:
         self.close()
@@ -165,16 +172,16 @@ class Form(Dialog, Generic[T]):
     def _changed(self) -> list[str]:
         return [name for name, field in self._fields.items() if self._text(name) != visible(field.value)]
 
-    def _leads_on(self) -> bool:
-        return any(field.leads_on and self.inputs[name] is self.focused for name, field in self._fields.items())
+    def _enter_advances(self) -> bool:
+        return any(field.enter_advances and self.inputs[name] is self.focused for name, field in self._fields.items())
 
-    def _advise(self) -> None:
+    def _update_hints(self) -> None:
         focused = self.focused
         for name, field in self._fields.items():
             label = field.label or name.replace("_", " ").capitalize()
             self._labels[name].show([Cell(label, "bold primary" if self.inputs[name] is focused else "muted")])
         self._suggestions.show(focused.suggestions() if isinstance(focused, TagInput) else [])
-        hints: Hints = [("submit" if focused is self._long or self._leads_on() else "open", self._verb)]
+        hints: Hints = [("submit" if focused is self._long or self._enter_advances() else "open", self._verb)]
         if isinstance(focused, TagInput):
             hints.append(("next_pane", "complete"))
         elif len(self.inputs) > 1:
@@ -183,4 +190,4 @@ class Form(Dialog, Generic[T]):
             hints.append(("←→", "change"))
         elif focused is self._long:
             hints.append(("form_editor", "editor"))
-        self._keys.offer([*hints, ("back", "cancel")])
+        self._keys.show_hints([*hints, ("back", "cancel")])

@@ -1,4 +1,4 @@
-"""Pickers for what the whole app is set to: project, session, context branch and theme; and the claims in force."""
+"""The menus for projects, sessions, context branches, claims and themes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -51,12 +51,14 @@ def pick_session(app: BaseApp) -> None:
                 option(f"Delete {session.name}", writing(sessions.delete, session), "its notes stay"),
             ]
         else:
-            aside = f"{session.status} · {age(session.updated_at, app.space.now())}"
-            options.append(option(f"Switch to {session.name}", writing(sessions.switch, session), aside))
+            detail = f"{session.status} · {age(session.updated_at, app.space.now())}"
+            options.append(option(f"Switch to {session.name}", writing(sessions.switch, session), detail))
     pick(app, "Sessions", options)
 
 
 def pick_branch(app: BaseApp, show_notes: Callable[[str], object]) -> None:
+    """Open the menu of context branches. `show_notes` is given the filter for a branch's notes."""
+
     def start() -> None:
         fields = [Field("name"), Field("description", label="Trying", hint="optional")]
         app.push_screen(Form("New context branch", fields, lambda space, given: branches.start(space, **given)))
@@ -68,11 +70,11 @@ def pick_branch(app: BaseApp, show_notes: Callable[[str], object]) -> None:
     options = [] if branches.current(app.space) else [option("Start a context branch…", start)]
     for branch in sorted(branches.listing(app.space), key=lambda one: (not one.current, one.status != "active")):
         if branch.status != "merged":
-            aside = (
+            detail = (
                 "in force here" if branch.current else branch.branch or "" if branch.status == "active" else "abandoned"
             )
             notes = f"List the {counted(branch.note_count, 'note')} of {branch.name}"
-            options.append(option(notes, partial(show_notes, f"context:{branch.id}"), aside))
+            options.append(option(notes, partial(show_notes, f"context:{branch.id}"), detail))
             options.append(
                 option(f"Merge {branch.name}", partial(app.write, partial(branches.merge, reference=branch.uid)))
             )
@@ -99,6 +101,7 @@ def pick_claim(app: BaseApp) -> None:
 
 
 def pick_theme(app: BaseApp) -> None:
+    """Open the menu of themes. The one under the cursor is previewed, and the chosen one is saved."""
     if app.no_color:
         raise Unavailable("NO_COLOR is set, so themes have no effect.")
 

@@ -1,4 +1,4 @@
-"""The actions, listed to be read and run: the help and the palette."""
+"""The pickers that find an action or a record: the help, the command palette and the record finder."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from contextui.model.items import Item
 from contextui.recall.search import Hit, Results, search
 from contextui.text import fold
 from contextui.tui.base_app import BaseApp, View
-from contextui.tui.dialogs.picker import Option, Picker, narrowed, option
+from contextui.tui.dialogs.picker import Option, Picker, filter_options, option
 from contextui.tui.icons import record_row
 from contextui.tui.keymap import EVERYWHERE, Action
 from contextui.tui.text import REST, Cell
@@ -28,6 +28,7 @@ _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 
 
 def show_help(app: BaseApp, view: View) -> None:
+    """Open the list of a view's actions with their keys. Choosing one runs it."""
     sections: dict[str, list[Option]] = {"Here": [], "Everywhere": [], "Marking": [], "Moving": []}
     for action in app.available(view):
         keys = Cell(app.keymap.label(action.id, all_keys=True), "bold primary", 17)
@@ -41,15 +42,17 @@ def show_help(app: BaseApp, view: View) -> None:
         for one in (Option([], None), Option([Cell(name, "bold accent")], None), *listed)
     ][1:]
     hint = "Type to narrow the list; enter runs one"
-    app.push_screen(Picker("Keys", lambda typed: narrowed(options, typed), hint=hint, height=len(options)))
+    app.push_screen(Picker("Keys", lambda typed: filter_options(options, typed), hint=hint, height=len(options)))
 
 
 def show_grammar(app: BaseApp) -> None:
+    """Open a summary of the filter syntax."""
     lines = [*_GRAMMAR, Option([], None), option("Go on typing", lambda: None)]
     app.push_screen(Picker("Filters", lambda _: lines, hint=None, height=len(lines)))
 
 
 def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> None:
+    """Open the command palette for a view. With `finds_records`, it also lists the records that match."""
     actions = sorted(app.available(view), key=lambda action: action.area == "app")
     options = [
         _named(
@@ -68,10 +71,10 @@ def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> No
     ]
 
     def source(typed: str) -> list[Option]:
-        matching = sorted(narrowed(options, typed), key=lambda one: fold(typed) not in one.cells[-1].text.split())
+        matching = sorted(filter_options(options, typed), key=lambda one: fold(typed) not in one.cells[-1].text.split())
         shown = [one._replace(cells=one.cells[:-1]) for one in matching]
         with suppress(StoreError):  # The way to repair a damaged store leads through here.
-            shown += found(app, typed, app.reveal) if finds_records and len(typed.strip()) > 1 else []
+            shown += _word_matches(app, typed, app.reveal) if finds_records and len(typed.strip()) > 1 else []
         return shown
 
     if finds_records:
@@ -81,7 +84,7 @@ def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> No
 
 
 def _named(action: Action, one: Option) -> Option:
-    """With a last cell that is matched but not shown."""
+    """Add the action's id and command name as a last cell, which is searched but not shown."""
     names = f"{action.id} {action.id.replace('_', '-')} {_COMMANDS.get(action.id, '')}"
     return one._replace(cells=[*one.cells, Cell(names, "plain")])
 
@@ -93,30 +96,31 @@ def _option(app: BaseApp, view: View, action: Action, first: Cell, description: 
     return Option([first, Cell(description, role, REST), Cell(f" {key}", "bold primary")], app.handler(action.id, view))
 
 
-_MOST = 30
+_MAX_HITS = 30
 Chosen = Callable[[Item], object]
 
 
-def found(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option]:
-    results = search(app.space, text, limit=_MOST, mode="words", all_projects=everywhere)
+def _word_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option]:
+    """Return options for the records that match by words or id. This is fast enough for every keystroke."""
+    results = search(app.space, text, limit=_MAX_HITS, mode="words", all_projects=everywhere)
     app.space.take_notices()
     return _options(results, chosen)
 
 
-def meant(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option] | None:
-    """For another thread than the screen's. None if there is no model to improve on `found` with."""
+def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option] | None:
+    """Return options from a search by words and meaning, or None without a model. Call this on a thread."""
     space = app.space.fresh()
     try:
-        results = search(space, text, limit=_MOST, all_projects=everywhere)
+        results = search(space, text, limit=_MAX_HITS, all_projects=everywhere)
     finally:
         space.store.close()
     for notice in space.take_notices():
-        app.call_from_thread(app.say, notice, "warning")
+        app.call_from_thread(app.show_message, notice, "warning")
     return None if results.mode == "words" else _options(results, chosen)
 
 
 def find_record(app: BaseApp, heading: str, chosen: Chosen, *, within: str = "", first: Sequence[Option] = ()) -> None:
-    """Before anything is typed it lists `first`, then the newest records."""
+    """Open a picker of the records that match the filter `within`. It starts with `first` and the newest records."""
     _find(app, heading, chosen, within, first, everywhere=False)
 
 
@@ -129,11 +133,11 @@ def _find(
 ) -> None:
     def source(typed: str) -> list[Option]:
         if typed.strip():
-            return found(app, f"{within} {typed}", chosen, everywhere=everywhere)
-        return [*first, *found(app, within or "-is:deleted", chosen, everywhere=everywhere)]
+            return _word_matches(app, f"{within} {typed}", chosen, everywhere=everywhere)
+        return [*first, *_word_matches(app, within or "-is:deleted", chosen, everywhere=everywhere)]
 
     def slow_source(typed: str) -> list[Option] | None:
-        return meant(app, f"{within} {typed}", chosen, everywhere=everywhere)
+        return _meaning_matches(app, f"{within} {typed}", chosen, everywhere=everywhere)
 
     hint = "A question, words, an id, or a filter: kind:fact"
     app.push_screen(Picker(heading, source, hint=hint, slow_source=slow_source))

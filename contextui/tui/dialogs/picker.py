@@ -1,4 +1,4 @@
-"""A list to choose from, narrowed as one types."""
+"""The base class of dialogs, and the picker: a list of options that narrows as the user types."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -12,19 +12,22 @@ from textual.screen import ModalScreen
 
 from contextui.text import fold
 from contextui.tui.base_app import BaseApp, View
-from contextui.tui.text import REST, Cell, Row, pattern, title
+from contextui.tui.text import REST, Cell, Row, match_pattern, title
 from contextui.tui.widgets.bars import KeyBar, Notice
 from contextui.tui.widgets.fields import LineInput
 from contextui.tui.widgets.rows import RowList
 
 _PAUSE_SECONDS = 0.12
-_TALLEST = 30
+_MAX_HEIGHT = 30
 
 
 class Dialog(View, ModalScreen[None]):
+    """A box over the current screen, which takes all keys until it closes."""
+
     app = getters.app(BaseApp)
 
     def close(self) -> None:
+        """Close this dialog, and any that are open on top of it."""
         if self in self.app.screen_stack:
             while self.app.screen is not self:
                 self.app.pop_screen()
@@ -38,18 +41,21 @@ class Dialog(View, ModalScreen[None]):
 
 
 class Option(NamedTuple):
+    """A row of a picker. `run` is called when it is chosen, and `hover` when the cursor reaches it."""
+
     cells: Row
     run: Callable[[], object] | None
     """None makes it a heading or a remark, which the cursor skips."""
     hover: Callable[[], object] | None = None
 
 
-def option(label: str, run: Callable[[], object], aside: str = "") -> Option:
-    return Option([Cell(label, "plain", REST), Cell(f" {aside}", "muted")], run)
+def option(label: str, run: Callable[[], object], detail: str = "") -> Option:
+    """Return an option with a label, and a muted detail at the right."""
+    return Option([Cell(label, "plain", REST), Cell(f" {detail}", "muted")], run)
 
 
-def narrowed(options: Sequence[Option], typed: str) -> list[Option]:
-    """Those that have every typed word, the ones with a word that begins so first."""
+def filter_options(options: Sequence[Option], typed: str) -> list[Option]:
+    """Return the options that contain every typed word. Those with a word that starts with the first lead."""
     words = fold(typed).split()
     if not words:
         return list(options)
@@ -66,14 +72,15 @@ def pick(
     start: int = 0,
     cancelled: Callable[[], object] | None = None,
 ) -> None:
-    source = partial(narrowed, options)
+    """Open a menu of fixed options, with the cursor on the one at index `start`."""
+    source = partial(filter_options, options)
     app.push_screen(Picker(heading, source, start=start, height=len(options), cancelled=cancelled, is_menu=True))
 
 
 def confirm(
     app: BaseApp, question: str, refusal: str, consent: str, run: Callable[[], object], about: str = ""
 ) -> None:
-    """The cursor starts on the refusal, so that a stray Enter does no harm."""
+    """Ask a yes-or-no question. The cursor starts on the refusal, so that a stray Enter does no harm."""
     lines = [Option([Cell(about, "bold", REST)], None), Option([], None)] if about else []
     lines += [option(refusal, lambda: None), option(consent, run)]
     app.push_screen(Picker(question, lambda _: lines, hint=None, height=len(lines)).add_class("-question"))
@@ -87,6 +94,13 @@ class _SearchInput(LineInput):
 
 
 class Picker(Dialog):
+    """A dialog that lists the options that `source` returns for the typed text.
+
+    Without a `hint` there is no input, and letters move the cursor as they do in a pane. `slow_source` runs on a thread
+    once typing pauses, and its options then replace those of `source`. In a menu, `j` and `k` move the cursor until
+    something is typed, unless a word in the menu starts with one of them.
+    """
+
     def __init__(
         self,
         heading: str,
@@ -94,16 +108,11 @@ class Picker(Dialog):
         *,
         hint: str | None = "Type to narrow the list",
         start: int = 0,
-        height: int = _TALLEST,
+        height: int = _MAX_HEIGHT,
         cancelled: Callable[[], object] | None = None,
         slow_source: Callable[[str], list[Option] | None] | None = None,
         is_menu: bool = False,
     ) -> None:
-        """Without a `hint` there is nothing to type, and letters move the cursor as they do in a pane.
-
-        `slow_source` runs on a thread once typing pauses, and its options then replace those of `source`.
-        In a menu, `j` and `k` move the cursor until something is typed, unless a word in it begins with one.
-        """
         super().__init__()
         self._heading, self._source, self._cancelled = heading, source, cancelled
         self._start, self._height, self._slow_source = start, height, slow_source
@@ -118,7 +127,7 @@ class Picker(Dialog):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog picker") as box:
             box.border_title = title(self._heading)
-            box.styles.height = min(max(self._height, 2), _TALLEST) + (6 if self._input.display else 4)
+            box.styles.height = min(max(self._height, 2), _MAX_HEIGHT) + (6 if self._input.display else 4)
             yield self._input
             yield self.rows.add_class("-active")
             yield self._notice
@@ -126,10 +135,10 @@ class Picker(Dialog):
 
     def on_mount(self) -> None:
         self.set_focus(self._input if self._input.display else None)
-        with self.app.reporting():
+        with self.app.showing_errors():
             self._step(self._start, 1)
 
-    def say(self, message: str, role: str) -> None:
+    def show_message(self, message: str, role: str) -> None:
         self._notice.show(message, role)
 
     def is_text(self, character: str) -> bool:
@@ -141,11 +150,11 @@ class Picker(Dialog):
         return any(word[0] in moves for one in self.options for cell in one.cells for word in fold(cell.text).split())
 
     def on_input_changed(self) -> None:
-        with self.app.reporting():
+        with self.app.showing_errors():
             self._refill()
 
     def on_row_list_clicked(self) -> None:
-        with self.app.reporting():
+        with self.app.showing_errors():
             if self.app.screen is self:  # The first half of a double click has closed it.
                 self.do_open()
 
@@ -182,26 +191,27 @@ class Picker(Dialog):
         if self._input.value != self._typed:
             self._typed = self._input.value
             self.rows.empty = f"Nothing {'matches' if self._typed else 'is here yet'}. {{back}} closes this."
-            self.rows.matches = pattern(self._typed.split())
-            self._offer(self._source(self._typed))
+            self.rows.matches = match_pattern(self._typed.split())
+            self._show_options(self._source(self._typed))
             if self._slow_source and self._typed.strip():
-                work: Callable[[], Any] = partial(self._improve, self._slow_source, self._typed)
+                work: Callable[[], Any] = partial(self._run_slow_source, self._slow_source, self._typed)
                 self.run_worker(work, exclusive=True)
 
-    async def _improve(self, source: Callable[[str], list[Option] | None], typed: str) -> None:
+    async def _run_slow_source(self, source: Callable[[str], list[Option] | None], typed: str) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)
-        with self.app.reporting():
+        with self.app.showing_errors():
             better = await asyncio.to_thread(source, typed)
             if better is not None and typed == self._input.value and not self._has_moved:  # Never under the cursor.
-                self._offer(better)
+                self._show_options(better)
 
-    def _offer(self, options: list[Option]) -> None:
+    def _show_options(self, options: list[Option]) -> None:
         self.options, self._has_moved = options, False
         self.rows.show([str(index) for index in range(len(options))])
         self.rows.go(0)
         self._step(0, 1)
 
     def _step(self, distance: int, onwards: int) -> None:
+        """Move by `distance`, then to the nearest option that can be chosen, preferring the direction `onwards`."""
         self._refill()
         self._has_moved |= distance != 0
         self.rows.go(self.rows.cursor.index + distance)

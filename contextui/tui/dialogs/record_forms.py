@@ -1,4 +1,4 @@
-"""The form for making and for editing each sort of record."""
+"""The forms that create and edit each type of record."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from contextui.core.workspace import Workspace
 from contextui.model import vocabulary as words
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.text import counted, quoted
-from contextui.tui.dialogs.form import Entered, Form
+from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.widgets.fields import Field
 
 Then = Callable[[Item], object]
@@ -57,7 +57,9 @@ _FIELDS = {
 def new_note(
     space: Workspace, then: Then, *, supersedes: Sequence[Note] = (), body: str = "", files: Sequence[str] | None = None
 ) -> Form[Item]:
-    def work(space: Workspace, entered: Entered) -> Item:
+    """Return the form for a new note. One that supersedes others starts with the kind and tags of the first."""
+
+    def work(space: Workspace, entered: FormValues) -> Item:
         given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
         saved = notes.save(space, files=files, **given)
         for sentence in saved.expiry:
@@ -92,7 +94,7 @@ def close_threads(uids: Sequence[str], then: Callable[[object], object]) -> Form
 
 def new_plan(then: Then) -> Form[Plan]:
     title, *rest = _FIELDS["plan"]
-    fields = [title._replace(leads_on=True), *rest]
+    fields = [title._replace(enter_advances=True), *rest]
     return Form("New plan", fields, lambda space, entered: plans.create_plan(space, **entered), then)
 
 
@@ -110,7 +112,9 @@ def defer_issues(uids: Sequence[str], then: Callable[[object], object]) -> Form[
 
 
 def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filter: str) -> Form[Checkpoint]:
-    def work(space: Workspace, entered: Entered) -> Checkpoint:
+    """Return the form for a checkpoint of the marked notes, or else of those that match the filter."""
+
+    def work(space: Workspace, entered: FormValues) -> Checkpoint:
         lines = entered.pop("remaining").splitlines()
         return checkpoints.create_checkpoint(space, **entered, remaining=lines, notes=marked, filter=filter)
 
@@ -128,8 +132,10 @@ def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filte
 
 
 def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None]:
-    def work(space: Workspace, entered: Entered) -> Item | None:
-        based_on = None if entered.insisted else item
+    """Return the form that edits a record. It refuses once to overwrite what someone else changed meanwhile."""
+
+    def work(space: Workspace, entered: FormValues) -> Item | None:
+        based_on = None if entered.is_retry else item
         return edits.edit(space, item.uid, entered.changed, based_on=based_on) if entered.changed else None
 
     fields = _FIELDS[item.record] + ([Field("answer", is_long=True)] if isinstance(item, Thread) else [])
@@ -137,10 +143,10 @@ def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None
 
 
 def tag(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[object]:
-    """The field starts with the tags that all have; those that only some have are left alone."""
+    """Return the form that tags records. It starts with the tags that all have, and leaves their other tags alone."""
     common = [tag for tag in items[0].tags if all(tag in item.tags for item in items)]
 
-    def work(space: Workspace, entered: Entered) -> object:
+    def work(space: Workspace, entered: FormValues) -> object:
         add, remove = entered["tags"], [tag for tag in common if tag not in entered["tags"]]
         return (add or remove) and edits.tag(space, [item.uid for item in items], add=add, remove=remove)
 
@@ -154,5 +160,6 @@ def edit_project(project: Project) -> Form[Project]:
 
 
 def _filled(fields: Sequence[Field], item: Item) -> list[Field]:
+    """Return the fields with the record's current values."""
     values = {field.name: getattr(item, field.name) or "" for field in fields} | {"tags": ", ".join(item.tags)}
     return [field._replace(value=values[field.name]) for field in fields]

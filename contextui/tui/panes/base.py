@@ -1,4 +1,4 @@
-"""A pane: a filtered list of records, and what can be done to a record of any sort."""
+"""The base class of the main screen's panes."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from contextui.text import counted, quoted, shorten
 from contextui.tui import terminal
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.keymap import ACTIONS
-from contextui.tui.text import Row, pattern, title
+from contextui.tui.text import Row, match_pattern, title
 from contextui.tui.widgets.rows import MarkableList
 
 T = TypeVar("T", bound=Item)
@@ -23,10 +23,15 @@ _NEED_NO_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_threads
 
 
 class Pane(MarkableList, Generic[T]):
+    """A filtered list of records, with the actions that apply to any type of record.
+
+    It holds only uids, and loads the records of the rows in view.
+    """
+
     NAME: ClassVar[str]
     EMPTY: ClassVar[str]
     HINTS: ClassVar[Hints]
-    sort: type[T]
+    item_type: type[T]
 
     def __init__(self) -> None:
         super().__init__(id=self.NAME)
@@ -44,26 +49,28 @@ class Pane(MarkableList, Generic[T]):
         return f"{self.app.keymap.label(f'go_to_{self.NAME}')} {self.NAME.capitalize()}".strip()
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        """The uids to list."""
+        """Return the uids of the records that match a filter."""
         raise NotImplementedError
 
     def cells(self, item: T) -> Row:
+        """Return the row for a record."""
         raise NotImplementedError
 
     def count(self, space: Workspace, filter: str) -> int:
         return len(self.cursor.keys if filter == self.filter else self.fetch(space, filter))
 
-    def aside(self) -> str:
-        """What the border says besides the count."""
+    def subtitle(self) -> str:
+        """Return what the bottom border shows after the count."""
         return ""
 
-    def expect_filter(self) -> None:
-        """Use the moment before the first letter of one."""
+    def prepare_filter(self) -> None:
+        """Load what filtering needs, in the pause before the user types the first letter."""
 
-    def entered(self) -> None:
-        """The user has come here from another pane."""
+    def activated(self) -> None:
+        """Adjust the cursor after the user has come here from another pane."""
 
     def unavailable(self) -> list[str]:
+        """Return the ids of the actions to dim."""
         if self.cursor.key:
             return []
         return ["open", *(name for name in ACTIONS if hasattr(self, f"do_{name}") and name not in _NEED_NO_RECORD)]
@@ -75,7 +82,7 @@ class Pane(MarkableList, Generic[T]):
     def set_filter(self, text: str) -> None:
         if text.strip() != self.filter:
             self.filter = text.strip()
-            self.matches = pattern(term.values[0] for term in filters.parse(text).texts)
+            self.matches = match_pattern(term.values[0] for term in filters.parse(text).texts)
             self._list()
 
     def reveal(self, item: Item) -> None:
@@ -87,39 +94,42 @@ class Pane(MarkableList, Generic[T]):
         self.changed()
 
     def filter_for(self, item: Item) -> str:
+        """Return a filter that shows a record which is hidden by default."""
         return f"id:{item.id}{' is:deleted' if item.deleted else ''}"
 
     def select(self, uid: str) -> bool:
         return self.cursor.select(uid)
 
     def listed(self) -> list[str]:
+        """Return the uids of all the records that the filter lets through."""
         return self.cursor.keys
 
-    def around(self, uid: str) -> list[str]:
-        """The uids worth loading together with this one."""
+    def nearby_uids(self, uid: str) -> list[str]:
+        """Return the uids that are worth loading in the same query as this one."""
         top = self.cursor.top
         return self.cursor.keys[max(0, top - _READ_AHEAD) : top + self.cursor.height + _READ_AHEAD]
 
     def item(self, uid: str) -> T:
         if uid not in self._items:
-            wanted = [key for key in dict.fromkeys([uid, *self.around(uid)]) if key not in self._items]
-            self._items |= {item.uid: item for item in loading.load_all(self.app.space, self.sort, wanted)}
+            wanted = [key for key in dict.fromkeys([uid, *self.nearby_uids(uid)]) if key not in self._items]
+            self._items |= {item.uid: item for item in loading.load_all(self.app.space, self.item_type, wanted)}
         return self._items[uid]
 
     def row(self, key: str) -> Row:
         return self.cells(self.item(key))
 
     def current(self) -> T:
+        """Return the record at the cursor, or raise `Unavailable`."""
         if self.cursor.key is None:
             raise Unavailable(f"There is nothing in {self.NAME.capitalize()} to do that to. {{new}} makes something.")
         return self.item(self.cursor.key)
 
     def targets(self) -> list[T]:
-        """The marked records, or else the one at the cursor."""
-        return loading.load_all(self.app.space, self.sort, self.marks) if self.marks else [self.current()]
+        """Return the marked records, or else the one at the cursor."""
+        return loading.load_all(self.app.space, self.item_type, self.marks) if self.marks else [self.current()]
 
     def apply(self, work: Callable[[Workspace, list[str]], object], then: Callable[[], object] | None = None) -> None:
-        """Do one action to all the targets."""
+        """Run `work` on the uids of the targets as one write, then clear the marks."""
         uids = list(self.marks) or [self.current().uid]
 
         def finish(_: object) -> None:
@@ -127,9 +137,10 @@ class Pane(MarkableList, Generic[T]):
             if then:
                 then()
 
-        self.app.write(lambda space: work(space, uids), finish, note=self.hidden_marks())
+        self.app.write(lambda space: work(space, uids), finish, note=self.hidden_marks_notice())
 
-    def hidden_marks(self) -> str:
+    def hidden_marks_notice(self) -> str:
+        """Return a warning if the filter hides some of the marked rows."""
         hidden = len(self.marks.keys() - set(self.listed()))
         return f"That includes {counted(hidden, 'marked row')} that the filter hides." if hidden else ""
 
@@ -141,7 +152,7 @@ class Pane(MarkableList, Generic[T]):
             return f"Nothing matches {quoted(self.filter)}.\n" + fill("{back} clears the filter.")
         return fill(self.EMPTY)
 
-    def _tally(self) -> None:
+    def _update_counts(self) -> None:
         space = self.app.space
         shown = self.count(space, self.filter)
         if self.filter and self._unfiltered_count is None:
@@ -149,10 +160,10 @@ class Pane(MarkableList, Generic[T]):
         everything = self._unfiltered_count or 0
         total = f" of {everything:,}" if shown <= everything else ""  # A filter can also show hidden records.
         self._matched = f"/{shorten(self.filter, 24)}  {shown:,}{total}" if self.filter else ""
-        self._summary = [f"{shown:,}" if shown and not self.filter else "", self.aside()]
-        self.label()
+        self._summary = [f"{shown:,}" if shown and not self.filter else "", self.subtitle()]
+        self.update_border()
 
-    def label(self) -> None:
+    def update_border(self) -> None:
         heading = "  ".join(filter(None, (self.heading if self.is_named else "", self._matched)))
         marked = f"● {len(self.marks):,} marked" if self.marks else ""
         subtitle = " · ".join(filter(None, (marked, *self._summary)))
@@ -177,14 +188,14 @@ class Pane(MarkableList, Generic[T]):
         def keep_draft(error: ContextuiError) -> None:
             form = record_forms.edit(item, values)
             self.app.push_screen(form)
-            form.call_after_refresh(form.refuse, error)
+            form.call_after_refresh(form.show_error, error)
 
         self.app.write(lambda space: edits.edit(space, item.uid, values, based_on=item), failed=keep_draft)
 
     def do_tag(self) -> None:
         from contextui.tui.dialogs import record_forms
 
-        self.app.push_screen(record_forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks()))
+        self.app.push_screen(record_forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks_notice()))
 
     def do_delete(self) -> None:
         all_deleted = all(item.deleted for item in self.targets())
@@ -252,7 +263,7 @@ class Pane(MarkableList, Generic[T]):
     def _list(self) -> None:
         try:
             self.show(self.fetch(self.app.space, self.filter))
-            self._tally()
+            self._update_counts()
             self._failure = ""
         except ContextuiError as error:
             self._failure = str(error)

@@ -1,4 +1,4 @@
-"""The main screen: the panes and the preview, and moving among them."""
+"""The layout of the main screen: the panes and the preview, and moving among them."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -35,6 +35,11 @@ _NO_PREVIEW = (
 
 
 class PaneLayout(Page):
+    """The five panes and the preview. `pane` is the active one.
+
+    All show at once in a wide terminal. A narrow or zoomed screen shows one pane, and reading shows only the preview.
+    """
+
     def __init__(self) -> None:
         super().__init__()
         self.plans, self.threads, self.checkpoints = PlansPane(), ThreadsPane(), CheckpointsPane()
@@ -58,7 +63,7 @@ class PaneLayout(Page):
         yield self._keys
 
     def on_mount(self) -> None:
-        with self.app.reporting():
+        with self.app.showing_errors():
             self.reload()
             if not self.memory.listed() and issues.listing(self.app.space):
                 self.enter(self.board)
@@ -84,12 +89,13 @@ class PaneLayout(Page):
         self._arrange()
 
     def enter(self, pane: Pane[Any]) -> None:
+        """Make a pane the active one."""
         if self._filter_bar:
             self._filter_bar.do_open()
         left, self.pane, self._reading = self.pane, pane, False
         self._arrange()
         if pane is not left:
-            pane.entered()
+            pane.activated()
 
     def reveal(self, item: Item) -> None:
         """Go to a record in its own pane, and in its own project."""
@@ -103,14 +109,14 @@ class PaneLayout(Page):
             "plan": self.plans,
             "checkpoint": self.checkpoints,
         }
-        self.enter(homes.get(item.record) or (self.plans if in_tree and self.plans.holds(item.uid) else self.board))
+        self.enter(homes.get(item.record) or (self.plans if in_tree and self.plans.contains(item.uid) else self.board))
         self.pane.reveal(item)
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         if isinstance(message.rows, Pane):
             self.enter(message.rows)
             if message.twice and self.pane.cursor.key:
-                with self.app.reporting():
+                with self.app.showing_errors():
                     self.do_open()
 
     def on_row_list_moved(self) -> None:
@@ -157,6 +163,7 @@ class PaneLayout(Page):
         self.preview.do_page_down()
 
     def do_back(self) -> None:
+        """Leave one layer: reading, then the marks, then the filter, then the zoom."""
         if self._reading:
             self._reading = False
         elif self.pane.marks:
@@ -181,8 +188,8 @@ class PaneLayout(Page):
             self._arrange()
 
         def use_the_pause() -> None:
-            with self.app.reporting():
-                self.pane.expect_filter()
+            with self.app.showing_errors():
+                self.pane.prepare_filter()
 
         self._filter_bar = FilterBar(self.pane, step_pane=self._step_pane, closed=finished)
         self._reading = False
@@ -206,7 +213,7 @@ class PaneLayout(Page):
 
     async def _offer_imports(self) -> None:
         """In an empty project. Even the code that looks is loaded off the screen's thread."""
-        with self.app.reporting():
+        with self.app.showing_errors():
             screens = await asyncio.to_thread(import_module, "contextui.tui.screens.transfer")
             if offer := await screens.first_offer(self.app.space):
                 self.memory.EMPTY = f"{MemoryPane.EMPTY}\n\n{offer}"  # type: ignore[misc]
@@ -227,6 +234,7 @@ class PaneLayout(Page):
         self.enter(self.panes[(self.panes.index(self.pane) + step) % len(self.panes)])
 
     def _arrange(self) -> None:
+        """Lay the panes out, and reload those that are stale and in view."""
         self._lay_out()
         for pane in self.panes:
             if pane.is_stale and (pane.display or pane is self.pane):
@@ -243,18 +251,21 @@ class PaneLayout(Page):
             pane.display = not self._reading and (pane is self.pane or not is_single)
             pane.set_class(pane is self.pane, "-active")
             pane.is_named = not is_single
-            pane.label()
+            pane.update_border()
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self.preview.display = self._reading or not is_narrow
         self.preview.set_class(self._reading, "-active")
         self._tabs.display = is_single
-        self._tabs.name_all([pane.heading for pane in self.panes], self.panes.index(self.pane))
+        self._tabs.set_names([pane.heading for pane in self.panes], self.panes.index(self.pane))
         self._keys.display = not self._filter_bar
 
     def _follow_cursor(self) -> None:
+        """Update the border, the key hints and the preview for the record at the cursor."""
         pane = self.pane
-        pane.label()
-        self._keys.offer([*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable())
+        pane.update_border()
+        self._keys.show_hints(
+            [*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable()
+        )
         self.preview.show(pane.cursor.key, self._preview_heading, self._preview)
 
     def _preview_heading(self) -> str:
@@ -267,5 +278,5 @@ class PaneLayout(Page):
 
         app = self.app
         if self.pane.cursor.key is None:
-            return [paragraph(app.look, (app.keymap.fill(_NO_PREVIEW), "muted"))]
-        return previews.record(app.space, app.look, self.pane.current(), whole=self._reading, keymap=app.keymap)
+            return [paragraph(app.role_styles, (app.keymap.fill(_NO_PREVIEW), "muted"))]
+        return previews.record(app.space, app.role_styles, self.pane.current(), whole=self._reading, keymap=app.keymap)

@@ -1,4 +1,4 @@
-"""The notes."""
+"""The panes for notes, threads and checkpoints."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +16,8 @@ from contextui.tui.text import REST, Cell, Row
 
 
 class MemoryPane(Pane[Note]):
+    """The notes."""
+
     NAME = "memory"
     EMPTY = (
         "Nothing is remembered here yet.\n\n{save} saves a note.  {demo} opens a sample project.\n"
@@ -30,7 +32,7 @@ class MemoryPane(Pane[Note]):
         ("undo", "undo"),
         ("mark", "mark"),
     ]
-    sort = Note
+    item_type = Note
 
     def __init__(self, selected_checkpoint: Callable[[], Checkpoint]) -> None:
         super().__init__()
@@ -40,7 +42,7 @@ class MemoryPane(Pane[Note]):
         listing, keep = self.app.sieve.split(filter, notes.listing, "note")
         return keep(listing.uids)
 
-    def expect_filter(self) -> None:
+    def prepare_filter(self) -> None:
         self.app.sieve.prepare("note")
 
     def cells(self, item: Note) -> Row:
@@ -101,16 +103,19 @@ class MemoryPane(Pane[Note]):
         self.choose_priority()
 
     def do_prune(self) -> None:
+        """List the expired notes. If they are already listed, delete them."""
         if not notes.prunable(self.app.space):
             raise Unavailable("No note has expired.")
         if self.filter == "is:expired":
             self.app.write(deletion.prune)
         else:
             self.set_filter("is:expired")
-            self.app.say("These have expired. Run the action again to delete them.", "warning")
+            self.app.show_message("These have expired. Run the action again to delete them.", "warning")
 
 
 class ThreadsPane(Pane[Thread]):
+    """The open questions and watches."""
+
     NAME = "threads"
     EMPTY = "No open questions.\n{new} opens a thread."
     HINTS = [
@@ -122,13 +127,13 @@ class ThreadsPane(Pane[Thread]):
         ("filter", "filter"),
         ("undo", "undo"),
     ]
-    sort = Thread
+    item_type = Thread
     _shows_all = False
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         return threads.listing(space, filter, "all" if self._shows_all else None).uids
 
-    def aside(self) -> str:
+    def subtitle(self) -> str:
         counts = threads.counts(self.app.space)
         decayed = sum(counts[state] for state in threads.DECAYED)
         return "all" if self._shows_all else f"+{decayed} stale" if decayed else ""
@@ -175,6 +180,8 @@ class ThreadsPane(Pane[Thread]):
 
 
 class CheckpointsPane(Pane[Checkpoint]):
+    """The checkpoints. Most automatic ones are hidden until the user shows all."""
+
     NAME = "checkpoints"
     EMPTY = "No checkpoints.\n{checkpoint} freezes your notes as they are."
     HINTS = [
@@ -186,17 +193,17 @@ class CheckpointsPane(Pane[Checkpoint]):
         ("undo", "undo"),
         ("make_issues", "make issues"),
     ]
-    sort = Checkpoint
+    item_type = Checkpoint
     _shows_all = False
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         return checkpoints.listing(space, filter, folded=not self._shows_all).uids
 
-    def aside(self) -> str:
+    def subtitle(self) -> str:
         folded = len(checkpoints.listing(self.app.space, self.filter)) - len(self.cursor.keys)
         return "all" if self._shows_all else f"+{folded} automatic" if folded > 0 else ""
 
-    def around(self, uid: str) -> list[str]:
+    def nearby_uids(self, uid: str) -> list[str]:
         return []  # Each reads its sections from the journal, so only those in view are loaded.
 
     def cells(self, item: Checkpoint) -> Row:

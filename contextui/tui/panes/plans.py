@@ -1,4 +1,4 @@
-"""Plans and epics, as trees."""
+"""The plans pane."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -15,6 +15,8 @@ _FOR_ISSUES = ["claim", "clone", "link", "priority", "reparent", "move_up", "mov
 
 
 class _Place(NamedTuple):
+    """Where a node is in the list, and whether its children are shown."""
+
     node: Node
     depth: int
     parent: str | None
@@ -22,6 +24,8 @@ class _Place(NamedTuple):
 
 
 class PlansPane(WorkPane):
+    """Plans and epics, as trees that fold."""
+
     NAME = "plans"
     EMPTY = "No plans.\n{new} makes one from a Markdown list."
     HINTS = [
@@ -57,12 +61,12 @@ class PlansPane(WorkPane):
         self._read(uid for uid in self._roots if self._unfolded.get(uid))
         self._matching = None
         if filter:
-            self.expect_filter()
+            self.prepare_filter()
             allowed, keep = self.app.sieve.split(filter, plans.matching_nodes, "plan", "issue")
             self._matching = allowed.intersection(keep(self._root_of))
         return self._flatten()
 
-    def expect_filter(self) -> None:
+    def prepare_filter(self) -> None:
         self._root_of = self._root_of or {n.uid: root.uid for root in self._read(self._roots) for n in root.walk()}
         self.app.sieve.prepare("plan", "issue")
 
@@ -71,14 +75,15 @@ class PlansPane(WorkPane):
             return len(self._roots)
         return len(self._matching or ()) if filter else len(self._root_of)
 
-    def around(self, uid: str) -> list[str]:
+    def nearby_uids(self, uid: str) -> list[str]:
         return []  # Rows are drawn from nodes; only the preview needs the whole record.
 
     def unavailable(self) -> list[str]:
         place = self._places.get(self.cursor.key or "")
         return _FOR_ISSUES if place and place.node.record == "plan" else super().unavailable()
 
-    def holds(self, uid: str) -> bool:
+    def contains(self, uid: str) -> bool:
+        """Return whether a record is in any of the trees."""
         if self.is_stale:
             self.reload()
         return self._path_to(uid) is not None
@@ -154,6 +159,7 @@ class PlansPane(WorkPane):
         self.show(self._flatten())
 
     def _flatten(self) -> list[str]:
+        """Return the uids of the visible nodes, in order."""
         keys, self._places = [], {}
         wanted = self._roots if self._matching is None else set(map(self._root_of.get, self._matching))
         for uid, root in self._roots.items():
@@ -166,17 +172,18 @@ class PlansPane(WorkPane):
 
     def _place(self, key: str) -> _Place:
         if key not in self._places:
-            for root in self._read(uid for uid in [key, *super().around(key)] if uid not in self._places):
+            for root in self._read(uid for uid in [key, *super().nearby_uids(key)] if uid not in self._places):
                 self._places[root.uid] = next(self._visible(root, 0, None))
         return self._places[key]
 
     def _read(self, uids: Iterable[str]) -> list[Node]:
-        """The trees of these roots."""
+        """Return the trees of these roots, loading those that are not loaded yet."""
         uids = list(uids)
         self._roots |= {root.uid: root for root in trees.grow(self.app.space, [u for u in uids if not self._roots[u]])}
         return list(filter(None, map(self._roots.get, uids)))
 
     def _path_to(self, uid: str) -> list[Node] | None:
+        """Return a node's ancestors, or None if no tree has it. The loaded trees are searched first."""
         for uids in ([key for key, root in self._roots.items() if root], self._roots):
             for root in self._read(uids):
                 if (path := _ancestors(root, uid)) is not None:
@@ -184,7 +191,7 @@ class PlansPane(WorkPane):
         return None
 
     def _visible(self, node: Node, depth: int, parent: str | None) -> Iterator[_Place]:
-        """Without a filter, what is unfolded. With one, the matches and their ancestors."""
+        """Yield the nodes that are unfolded or, with a filter, the matches and their ancestors."""
         # A fold is decided when the node is first seen, so that finishing its last step does not close it.
         is_open = self._unfolded.setdefault(node.uid, not node.complete and node.status != "cancelled")
         children = node.children if is_open or self._matching is not None else []
@@ -195,7 +202,7 @@ class PlansPane(WorkPane):
 
 
 def _ancestors(node: Node, uid: str) -> list[Node] | None:
-    """From `node` down to the parent of `uid`; None if that is not under it."""
+    """Return the nodes from `node` down to the parent of `uid`, or None if `uid` is not in that tree."""
     if node.uid == uid:
         return []
     for child in node.children:

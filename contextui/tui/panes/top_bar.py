@@ -1,4 +1,4 @@
-"""The line at the top: project, git, session, and what is new."""
+"""The line at the top of the main screen, and the git and sync checks that feed it."""
 
 import asyncio
 from contextlib import closing, suppress
@@ -22,12 +22,14 @@ from contextui.tui.widgets.bars import Line
 
 
 class GitWatch:
+    """Notices changes in git, which no write to the store would announce."""
+
     def __init__(self, app: BaseApp) -> None:
         self._app = app
         self.changed_files = 0
 
-    async def look(self) -> None:
-        """For a checkout, a commit or an edit."""
+    async def check(self) -> None:
+        """Reload after a checkout, commit or edit, and merge the context branches whose git branch was merged."""
         space = self._app.space
         with suppress(ContextuiError):
             location, changed = await asyncio.to_thread(_git_facts, space.directory)
@@ -44,6 +46,8 @@ def _git_facts(directory: Path) -> tuple[Location, int]:
 
 
 class SyncRunner:
+    """Syncs on a thread of its own, so that a slow remote holds up neither the screen nor a save."""
+
     def __init__(self, app: BaseApp) -> None:
         self._app = app
         self._running: asyncio.Task[None] | None = None
@@ -51,7 +55,7 @@ class SyncRunner:
         self._has_failed = False
 
     def cells(self) -> list[Cell]:
-        """Ahead, behind and the last sync; for several remotes, the worst of each."""
+        """Return the cells for ahead, behind and the last sync. With several remotes, each shows the worst."""
         from contextui.sync import addresses, syncing
 
         space = self._app.space
@@ -75,8 +79,8 @@ class SyncRunner:
             raise Unavailable("A sync is under way.")
         self._start(exchanges=True, is_asked=True)
 
-    def keep_up(self) -> None:
-        """Now and then, sync if that is turned on, and otherwise ask only how far behind we are. Renew claims."""
+    def sync_if_due(self) -> None:
+        """Renew claims. If a sync is due, run it or, with automatic sync off, only ask how far behind we are."""
         from contextui.sync import addresses
 
         space = self._app.space
@@ -97,7 +101,7 @@ class SyncRunner:
 
         await in_daemon_thread(renew)
         if notices := space.take_notices():
-            self._app.say(" ".join(notices), "warning")
+            self._app.show_message(" ".join(notices), "warning")
 
     def _start(self, *, exchanges: bool, is_asked: bool) -> None:
         self._tried_at = self._app.space.now()
@@ -111,7 +115,7 @@ class SyncRunner:
         self._app.reload()
         if is_asked:
             sentences = [*failures, *holdings.take_losses(space), *said, *space.take_notices()]
-            self._app.say(" ".join(sentences), "error" if failures else "success")
+            self._app.show_message(" ".join(sentences), "error" if failures else "success")
 
 
 def _contact(space: Workspace, *, exchanges: bool) -> tuple[list[str], list[str]]:
@@ -136,25 +140,27 @@ _GIT_SECONDS = 5
 
 
 class TopBar(Line):
+    """Shows the project, the git state, the session, the sync state, and how much is new."""
+
     @cached_property
     def git(self) -> GitWatch:
         return GitWatch(self.app)
 
     @cached_property
-    def sharing(self) -> "SyncRunner":
+    def sync_runner(self) -> "SyncRunner":
 
         return SyncRunner(self.app)
 
     @property
     def _has_remotes(self) -> bool:
-        """In any project. Until then, nothing of sync is imported."""
+        """Whether any project has a remote. Until one has, the sync code is not imported."""
         return (self.app.space.store.home / REMOTES_FILE).exists()
 
     def on_mount(self) -> None:
-        self.set_timer(0.5, self._keep_up)
-        self.set_interval(_GIT_SECONDS, self._keep_up)
-        self.set_interval(_GIT_SECONDS, self.git.look)
-        self.set_timer(0.5, self.git.look)  # Not at once: it would delay the first keys.
+        self.set_timer(0.5, self._sync_if_due)
+        self.set_interval(_GIT_SECONDS, self._sync_if_due)
+        self.set_interval(_GIT_SECONDS, self.git.check)
+        self.set_timer(0.5, self.git.check)  # Not at once: it would delay the first keys.
 
     def reload(self) -> None:
         space = self.app.space
@@ -169,7 +175,7 @@ class TopBar(Line):
         if unsettled := conflicts.count(space):
             cells.append(Cell(f"  ! {counted(unsettled, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
         cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
-        cells += self.sharing.cells() if self._has_remotes else []
+        cells += self.sync_runner.cells() if self._has_remotes else []
         if unseen := activity.unseen(space):
             total = unseen.total()
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
@@ -178,7 +184,7 @@ class TopBar(Line):
             cells.append(Cell(f" ({self.app.keymap.label('activity')}) ", "muted"))
         self.show(cells)
 
-    def _keep_up(self) -> None:
+    def _sync_if_due(self) -> None:
         with suppress(ContextuiError):
             if self._has_remotes:
-                self.sharing.keep_up()
+                self.sync_runner.sync_if_due()

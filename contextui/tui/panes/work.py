@@ -1,4 +1,4 @@
-"""What can be done to an issue, in both of the panes that show issues."""
+"""The actions on issues, and the board."""
 
 from functools import partial
 
@@ -14,14 +14,17 @@ from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSE
 from contextui.tui.base_app import Unavailable
 from contextui.tui.icons import priority_icon, status_icon
 from contextui.tui.panes.base import Pane
-from contextui.tui.text import REST, Cell, Row, strip
+from contextui.tui.text import REST, Cell, Row, render_row
 from contextui.tui.widgets.rows import Cursor
 
 
 class WorkPane(Pane[Item]):
-    sort = Item
+    """A pane with the actions on issues, which the plans pane and the board share."""
+
+    item_type = Item
 
     def issue(self) -> Issue:
+        """Return the issue at the cursor, or raise `Unavailable` if that is a plan."""
         item = self.current()
         if not isinstance(item, Issue):
             raise Unavailable("That is for issues, and this is a plan.")
@@ -117,11 +120,13 @@ class WorkPane(Pane[Item]):
 
 
 _COLUMN_WIDTH = 26
-_LEAST_BESIDE_AN_ID = 24
+_MIN_WIDTH_BESIDE_ID = 24
 _ONLY_WHEN_OCCUPIED = ("backlog", "deferred")
 
 
 class BoardPane(WorkPane):
+    """The issues, in a column for each status. Each column has its own cursor."""
+
     NAME = "board"
     EMPTY = "No issues.\n{new} makes one; {import} imports a tracker."
     HINTS = [
@@ -145,7 +150,7 @@ class BoardPane(WorkPane):
 
     @property
     def statuses(self) -> list[str]:
-        """The columns that exist just now."""
+        """The statuses that have a column just now."""
         return [
             s for s, column in self.columns.items() if column.keys or s not in _ONLY_WHEN_OCCUPIED or s == self.status
         ]
@@ -155,7 +160,7 @@ class BoardPane(WorkPane):
             self.columns[status].replace(uids)
         return self.cursor.keys
 
-    def expect_filter(self) -> None:
+    def prepare_filter(self) -> None:
         self.app.sieve.prepare("issue")
 
     def count(self, space: Workspace, filter: str) -> int:
@@ -166,19 +171,19 @@ class BoardPane(WorkPane):
     def listed(self) -> list[str]:
         return [uid for column in self.columns.values() for uid in column.keys]
 
-    def around(self, uid: str) -> list[str]:
+    def nearby_uids(self, uid: str) -> list[str]:
         return [uid for c in self.columns.values() for uid in c.keys[max(0, c.top - 5) : c.top + c.height + 10]]
 
     def set_filter(self, text: str) -> None:
         super().set_filter(text)
-        self.entered()
+        self.activated()
 
-    def entered(self) -> None:
+    def activated(self) -> None:
         """Put the cursor on a card, if there is any."""
         if not self.cursor.keys:
             occupied = [status for status, column in self.columns.items() if column.keys]
-            aside = (*_ONLY_WHEN_OCCUPIED, "closed")
-            self._enter(min(occupied, key=lambda status: status in aside, default=self.status))
+            detail = (*_ONLY_WHEN_OCCUPIED, "closed")
+            self._enter(min(occupied, key=lambda status: status in detail, default=self.status))
 
     def select(self, uid: str) -> bool:
         for status, column in self.columns.items():
@@ -256,7 +261,7 @@ class BoardPane(WorkPane):
         self.changed()
 
     def _widths(self, room: int) -> dict[str, int]:
-        """The columns that fit, each with its width. Empty ones are narrow: they are only destinations."""
+        """Return the width of each column that fits. Empty columns are narrow, since cards only move to them."""
         statuses = self.statuses
         least = {s: _COLUMN_WIDTH if self.columns[s].keys else len(s) + 12 for s in statuses}
         here = statuses.index(self.status)
@@ -276,7 +281,7 @@ class BoardPane(WorkPane):
         return {s: width + share * (s in growing) + rest * (s == growing[-1]) for s, width in widths.items()}
 
     def _room_for_ids(self) -> int:
-        """Every card in view has its id, or none has."""
+        """Return the width of the id column, or 0 unless every card in view has room for its id."""
         occupied = [
             (self.columns[status], width) for status, width in self._in_view.items() if self.columns[status].keys
         ]
@@ -284,7 +289,7 @@ class BoardPane(WorkPane):
         longest = max((len(self.item(uid).id) for uid in uids), default=0)
         if self._id_width > longest + 1 and self.cursor.top:  # Scrolling does not shift the titles to and fro.
             longest = self._id_width - 1
-        return longest + 1 if all(width >= longest + _LEAST_BESIDE_AN_ID for _, width in occupied) else 0
+        return longest + 1 if all(width >= longest + _MIN_WIDTH_BESIDE_ID for _, width in occupied) else 0
 
     def _heading(self, status: str, width: int) -> Strip:
         statuses, in_view = self.statuses, list(self._in_view)
@@ -298,4 +303,4 @@ class BoardPane(WorkPane):
             Cell(f" {len(self.columns[status].keys):,}", "muted", REST),
             Cell(f" +{after} › " if after else "", "accent"),
         ]
-        return strip(cells, width, self.app.look)
+        return render_row(cells, width, self.app.role_styles)

@@ -1,1 +1,1 @@
-"""Screens and dialogs."""
+"""The full screens that open over the main one."""

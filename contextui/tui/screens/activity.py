@@ -1,4 +1,4 @@
-"""Who changed what: in the whole project, or in one record."""
+"""The screens that show who changed what: in the whole project, or in one record."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,13 +21,15 @@ _PAGE = 100
 
 
 class _OperationsScreen(MasterDetail):
+    """A list of journal operations, beside the changes that the selected one made."""
+
     def __init__(self, heading: str) -> None:
         super().__init__(RowList(self._row, empty="Nothing has happened here yet.\n{back} goes back."), heading)
         self.operations: dict[str, Operation] = {}
         self.new: set[str] = set()
 
     def changes(self, operation: Operation) -> tuple[Sequence[RecordChange], int]:
-        """Those to show, and how many there are."""
+        """Return the changes to show for an operation, and their total number."""
         raise NotImplementedError
 
     def list(self, operations: Sequence[Operation]) -> None:
@@ -43,10 +45,10 @@ class _OperationsScreen(MasterDetail):
     def on_row_list_moved(self) -> None:
         if self.rows.cursor.key:
             operation = self.current()
-            self.pager.show(operation.uid, lambda: operation.id, lambda: self._details(operation))
+            self.detail.show(operation.uid, lambda: operation.id, lambda: self._details(operation))
 
     def do_undo(self) -> None:
-        """The selected operation, whoever made it."""
+        """Undo the selected operation, whoever made it."""
         operation = self.current()
         self.app.write(lambda space: undo.undo(space, operation.uid))
 
@@ -61,14 +63,16 @@ class _OperationsScreen(MasterDetail):
         ]
 
     def _details(self, operation: Operation) -> Iterator[RenderableType]:
-        look = self.app.look
+        styles = self.app.role_styles
         facts = filter(None, (local_time(operation.at), operation.branch, operation.undone and "undone"))
-        yield paragraph(look, (operation.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts))
+        yield paragraph(styles, (operation.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts))
         yield Text()
-        yield from previews.changes(look, *self.changes(operation))
+        yield from previews.changes(styles, *self.changes(operation))
 
 
 class ActivityScreen(_OperationsScreen):
+    """The project's operations, newest first. Opening it marks them as seen."""
+
     HINTS = [("undo", "take this back"), ("redo", "redo"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
@@ -89,7 +93,7 @@ class ActivityScreen(_OperationsScreen):
     def on_row_list_moved(self) -> None:
         if self.rows.cursor.index + 1 == self._limit:
             self._limit *= 2
-            with self.app.reporting():
+            with self.app.showing_errors():
                 self.reload()
 
     def do_back(self) -> None:
@@ -98,6 +102,8 @@ class ActivityScreen(_OperationsScreen):
 
 
 class HistoryScreen(_OperationsScreen):
+    """The versions of one record, any of which can be restored."""
+
     HINTS = [("restore", "revert to this"), ("undo", "take this back")]
 
     def __init__(self, item: Item) -> None:

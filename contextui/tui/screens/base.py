@@ -1,4 +1,4 @@
-"""What full screens, and dialogs, have in common."""
+"""The base class of full screens."""
 
 from textual import getters
 
@@ -12,15 +12,16 @@ NARROW = 100
 
 
 class Page(View):
-    """A full screen. It composes a `Notice`."""
+    """A full screen, with the actions that all of them have. A subclass must compose a `Notice`."""
 
     app = getters.app(BaseApp)
 
-    def say(self, message: str, role: str) -> None:
+    def show_message(self, message: str, role: str) -> None:
         for notice in self.query_children(Notice):
             notice.show(message, role)
 
     def leave_for(self, item: Item) -> None:
+        """Close this screen, and go to a record on the main screen."""
         self.app.pop_screen()
         self.app.reveal(item)
 

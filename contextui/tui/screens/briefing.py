@@ -1,4 +1,4 @@
-"""What an agent would be told now: each line with why it is in, and what there was no room for."""
+"""The briefing screen, and the timeline of commits from which past briefings open."""
 
 from collections.abc import Iterator
 
@@ -29,6 +29,8 @@ _WHOLE, _LEFT_OUT = "whole", "left out"
 
 
 class BriefingScreen(MasterDetail):
+    """The briefing that an agent would get now: why each line is in it, and what there was no room for."""
+
     HINTS = [
         ("pin", "pin"),
         ("open", "go to it"),
@@ -36,7 +38,7 @@ class BriefingScreen(MasterDetail):
         ("larger_budget", "budget"),
         ("copy", "copy"),
     ]
-    told: Briefing
+    composed: Briefing
 
     def __init__(self) -> None:
         super().__init__(RowList(lambda key: self._cells[key]), "What an agent is told")
@@ -54,23 +56,23 @@ class BriefingScreen(MasterDetail):
         return "Briefing"
 
     def reload(self) -> None:
-        told = self.told = briefing.compose(self.space, self._subject, budget=self._budget, waits=False)
+        composed = self.composed = briefing.compose(self.space, self._subject, budget=self._budget, waits=False)
         self._cells, self._lines = {_WHOLE: [Cell("The whole text", "bold")]}, {}
-        for line in told.lines:
+        for line in composed.lines:
             self._cells.setdefault(f"# {line.section}", [Cell(line.section, "bold primary")])
             self._add(line, "plain")
-        if told.left_out:
+        if composed.left_out:
             self._cells[_LEFT_OUT] = [Cell("Left out  ", "bold warning"), Cell(self._left_out(), "muted", REST)]
-        for line in told.runners_up:
+        for line in composed.runners_up:
             self._add(line, "muted")
         self.rows.show([*self._cells])
-        filled = round(_METER * told.tokens / told.budget)
+        filled = round(_METER * composed.tokens / composed.budget)
         self.top_line.show(
             [
                 Cell(f" {self.heading}  ", "bold primary"),
                 Cell("▰" * filled, "success", needs=70),
                 Cell("▱" * (_METER - filled) + " ", "faint", needs=70),
-                Cell(f"{told.tokens:,} of {told.budget:,} tokens"),
+                Cell(f"{composed.tokens:,} of {composed.budget:,} tokens"),
                 Cell(f"   for {quoted(self._subject)}" if self._subject else "", "accent", REST),
             ]
         )
@@ -78,9 +80,9 @@ class BriefingScreen(MasterDetail):
     def on_row_list_moved(self) -> None:
         key = self.rows.cursor.key
         if line := self._lines.get(key or ""):
-            self.pager.show(key, lambda: line.id or "", lambda: self._explanation(line))
+            self.detail.show(key, lambda: line.id or "", lambda: self._explanation(line))
         else:
-            self.pager.show(_WHOLE, lambda: "Word for word", self._whole)
+            self.detail.show(_WHOLE, lambda: "Word for word", self._whole)
 
     def do_open(self) -> None:
         self.leave_for(self._current())
@@ -92,7 +94,7 @@ class BriefingScreen(MasterDetail):
         self.app.write(lambda space: edits.edit(space, note.uid, {"pinned": not note.pinned}))
 
     def do_copy(self) -> None:
-        terminal.copy(self.app, self.told.text, "the briefing")
+        terminal.copy(self.app, self.composed.text, "the briefing")
 
     do_copy_markdown = do_copy
 
@@ -108,15 +110,17 @@ class BriefingScreen(MasterDetail):
         self.app.push_screen(picker.Picker("Task", options, hint="What is the agent about to do?", height=1))
 
     def do_larger_budget(self) -> None:
-        self._try_budget(self.told.budget // _BUDGET_STEP * _BUDGET_STEP + _BUDGET_STEP)
+        self._try_budget(self.composed.budget // _BUDGET_STEP * _BUDGET_STEP + _BUDGET_STEP)
 
     def do_smaller_budget(self) -> None:
-        self._try_budget(self.told.budget - _BUDGET_STEP)
+        self._try_budget(self.composed.budget - _BUDGET_STEP)
 
     def _try_budget(self, budget: int) -> None:
         self._budget = min(max(budget, briefing.LEAST_BUDGET), briefing.MOST_BUDGET)
         self.reload()
-        self.app.say(f"To give agents this budget: contextui config set briefing.budget {self._budget}", "muted")
+        self.app.show_message(
+            f"To give agents this budget: contextui config set briefing.budget {self._budget}", "muted"
+        )
 
     def _add(self, line: Line, role: str) -> None:
         key = line.id if line.id and line.id not in self._lines else line.text
@@ -130,29 +134,29 @@ class BriefingScreen(MasterDetail):
         return references.show(self.app.space, [line.id])[0]
 
     def _left_out(self) -> str:
-        return ", ".join(counted(count, sort.replace("_", " ")) for sort, count in self.told.left_out.items())
+        return ", ".join(counted(count, sort.replace("_", " ")) for sort, count in self.composed.left_out.items())
 
     def _whole(self) -> Iterator[RenderableType]:
-        for text in self.told.text.splitlines():
-            yield paragraph(self.app.look, (text, "bold primary" if text.startswith("#") else "plain"))
+        for text in self.composed.text.splitlines():
+            yield paragraph(self.app.role_styles, (text, "bold primary" if text.startswith("#") else "plain"))
 
     def _explanation(self, line: Line) -> Iterator[RenderableType]:
-        look, space = self.app.look, self.space
+        styles, space = self.app.role_styles, self.space
         cost = counted(line.tokens, "token")
-        if line in self.told.lines:
-            yield paragraph(look, ("In  ", "bold success"), (f"{line.reason}. It takes {cost}.", "muted"))
+        if line in self.composed.lines:
+            yield paragraph(styles, ("In  ", "bold success"), (f"{line.reason}. It takes {cost}.", "muted"))
         else:
             verdict = f"{line.reason}, but what ranks higher left no room for its {cost}."
-            yield paragraph(look, ("Left out  ", "bold warning"), (verdict, "muted"))
-        yield paragraph(look, (line.text, "plain"))
+            yield paragraph(styles, ("Left out  ", "bold warning"), (verdict, "muted"))
+        yield paragraph(styles, (line.text, "plain"))
         if line.id:
             yield Text()
-            yield paragraph(look, ("The record", "bold primary"))
-            yield from previews.record(space, look, references.show(space, [line.id])[0], whole=False)
+            yield paragraph(styles, ("The record", "bold primary"))
+            yield from previews.record(space, styles, references.show(space, [line.id])[0], whole=False)
 
 
 class PastBriefingScreen(BriefingScreen):
-    """As it stood at a commit, and so only to be read."""
+    """The briefing as it was at a commit. It is read-only."""
 
     HINTS = [("briefing_task", "task"), ("larger_budget", "budget"), ("copy", "copy"), ("next_pane", "scroll")]
 
@@ -165,7 +169,7 @@ class PastBriefingScreen(BriefingScreen):
 
     @property
     def space(self) -> Workspace:
-        """Made anew once the store has changed, since a purge reaches the past too."""
+        """The workspace as of the commit. It is rebuilt when the store changes, since a purge alters the past."""
         present = self.app.space
         if self._then is None or self._data_version != present.store.data_version():
             self.on_unmount()
@@ -191,11 +195,13 @@ class PastBriefingScreen(BriefingScreen):
     do_undo = do_redo = do_pin
 
 
-_MOST_NOTES = 100
+_MAX_NOTES = 100
 _EMPTY = "There are no commits here.\n{back} goes back."
 
 
 class TimelineScreen(MasterDetail):
+    """The commits of the current branch, each with the notes that were saved at it."""
+
     HINTS = [("open", "the briefing then"), ("copy", "copy the hash"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
@@ -218,11 +224,11 @@ class TimelineScreen(MasterDetail):
     def on_row_list_moved(self) -> None:
         cursor = self.rows.cursor
         if self._has_more and cursor.index + cursor.height >= len(self.entries):
-            with self.app.reporting():
+            with self.app.showing_errors():
                 self._load(timeline.PAGE)
                 self.rows.show([*self.entries])
         if entry := self.entries.get(cursor.key or ""):
-            self.pager.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
+            self.detail.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
 
     def do_open(self) -> None:
         self.app.push_screen(PastBriefingScreen(self._current().commit))
@@ -251,17 +257,17 @@ class TimelineScreen(MasterDetail):
         ]
 
     def _details(self, entry: Entry) -> Iterator[RenderableType]:
-        look, uids = self.app.look, self._notes.get(entry.commit, [])
-        yield paragraph(look, (entry.subject, "bold"))
-        yield paragraph(look, (entry.author, "secondary"), (f" · {local_time(entry.at)}", "muted"))
+        styles, uids = self.app.role_styles, self._notes.get(entry.commit, [])
+        yield paragraph(styles, (entry.subject, "bold"))
+        yield paragraph(styles, (entry.author, "secondary"), (f" · {local_time(entry.at)}", "muted"))
         yield Text()
         if not uids:
-            yield paragraph(look, ("No note was saved at this commit.", "muted"))
+            yield paragraph(styles, ("No note was saved at this commit.", "muted"))
             return
-        yield paragraph(look, (f"{counted(len(uids), 'note')} saved at this commit", "bold primary"))
-        for note in loading.load_all(self.app.space, Note, uids[:_MOST_NOTES]):
+        yield paragraph(styles, (f"{counted(len(uids), 'note')} saved at this commit", "bold primary"))
+        for note in loading.load_all(self.app.space, Note, uids[:_MAX_NOTES]):
             fate = " (superseded)" if note.superseded_by else " (expired)" if note.expired else ""
             kind = (f"{note.kind:<9}", KIND_ROLES.get(note.kind, "secondary"))
-            yield paragraph(look, (f"{note.id} ", "muted"), kind, (note.title + fate, "muted" if fate else "plain"))
-        if len(uids) > _MOST_NOTES:
-            yield paragraph(look, (f"… and {len(uids) - _MOST_NOTES:,} more", "muted"))
+            yield paragraph(styles, (f"{note.id} ", "muted"), kind, (note.title + fate, "muted" if fate else "plain"))
+        if len(uids) > _MAX_NOTES:
+            yield paragraph(styles, (f"… and {len(uids) - _MAX_NOTES:,} more", "muted"))

@@ -1,4 +1,4 @@
-"""Splitting a checkpoint: its notes on one side, the parts on the other."""
+"""The screens and forms for splitting, restoring, comparing and resuming checkpoints, and for wrapping up."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ from contextui.text import counted
 from contextui.transfer.formats.checkpoints import resuming
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
-from contextui.tui.dialogs.form import Entered, Form
+from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.dialogs.picker import confirm
 from contextui.tui.dialogs.record_forms import REMAINING
 from contextui.tui.icons import KIND_ROLES, checkbox
@@ -51,6 +51,8 @@ _HINTS = [
 
 @dataclass
 class _Draft:
+    """A part of a split that the user is still editing."""
+
     name: str
     filter: str = ""
     """The tag that proposed it, for as long as it holds just that tag's notes."""
@@ -58,6 +60,8 @@ class _Draft:
 
 
 class SplitScreen(Page):
+    """Splits a checkpoint: its notes are on one side, and the parts that they go to on the other."""
+
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-wide")]
     BINDINGS = [Binding(str(number), f"move_to_part({number})", priority=True) for number in range(10)]
 
@@ -95,7 +99,7 @@ class SplitScreen(Page):
 
     def action_move_to_part(self, number: int) -> None:
         """Move the chosen notes to the part with this number, or with 0 out of every part."""
-        with self.app.reporting():
+        with self.app.showing_errors():
             if number > len(self.parts):
                 raise Unavailable(f"There is no part {number}. {{new}} makes one of the marked notes.")
             self._move(list(self.parts.values())[number - 1] if number else None)
@@ -115,7 +119,7 @@ class SplitScreen(Page):
     do_previous_pane = do_left = do_right = do_next_pane
 
     def do_move_right(self) -> None:
-        """To the selected part, which reaches those past the ninth."""
+        """Move the chosen notes to the selected part. Unlike the digits, this reaches parts past the ninth."""
         self._move(self.parts[self._selected()])
 
     def do_new(self) -> None:
@@ -174,12 +178,13 @@ class SplitScreen(Page):
         return self.part_rows.cursor.key
 
     def _ask_name(self, heading: str, name: str, then: Callable[[str], None]) -> None:
-        def checked(space: Workspace, entered: Entered) -> str:
+        def checked(space: Workspace, entered: FormValues) -> str:
             return str(cleaning.clean(space, "checkpoint", entered)["title"])
 
         self.app.push_screen(Form(heading, [Field("name", name)], checked, then, verb="name it"))
 
     def _move(self, target: _Draft | None) -> None:
+        """Put the chosen notes in `target` and in no other part."""
         chosen = set(self.note_rows.chosen())
         for part in self.parts.values():
             notes = part.notes | chosen if part is target else part.notes - chosen
@@ -222,6 +227,8 @@ _OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
 
 
 class RestoreScreen(Checklist):
+    """Previews restoring a checkpoint, with checkboxes that narrow or widen what is restored."""
+
     HINTS = [("open", "restore"), ("mark", "switch on or off"), ("next_pane", "scroll")]
 
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -271,7 +278,7 @@ class RestoreScreen(Checklist):
         tally = f"{counted(len(plan.changes), 'note')} to change · {plan.unchanged:,} as frozen "
         name = Cell(self._checkpoint.name, "plain", REST)
         self.top_line.show([Cell(" Restore  ", "bold primary"), name, Cell(tally, "muted")])
-        self.pager.show(None, lambda: "What would change", lambda: self._changes(plan))
+        self.detail.show(None, lambda: "What would change", lambda: self._changes(plan))
 
     def _row(self, switch: str) -> Row:
         is_on = switch not in self._off
@@ -283,28 +290,31 @@ class RestoreScreen(Checklist):
         return [box, Cell(label, role if is_on else "muted", REST), Cell(f" {self._counts[switch]:,}", "muted")]
 
     def _changes(self, plan: Restoration) -> Iterator[RenderableType]:
-        look = self.app.look
+        styles = self.app.role_styles
         if plan.warnings:
-            yield from previews.warnings(look, plan.warnings)
+            yield from previews.warnings(styles, plan.warnings)
             yield Text()
         if not plan.changes:
-            yield paragraph(look, ("Nothing would change.\n", "muted"))
-        yield from previews.changes(look, plan.changes)
+            yield paragraph(styles, ("Nothing would change.\n", "muted"))
+        yield from previews.changes(styles, plan.changes)
         for change in plan.skipped:
-            yield paragraph(look, ("skipped ", "warning"), (f"{change.id} {change.title}", "muted"))
+            yield paragraph(styles, ("skipped ", "warning"), (f"{change.id} {change.title}", "muted"))
 
 
 def compare(app: BaseApp, earlier: Checkpoint, later: Checkpoint | None = None) -> None:
+    """Show how the notes changed from one checkpoint to another, or to the present."""
+
     def differences() -> Iterator[RenderableType]:
         changes = checkpoints.diff(app.space, earlier.uid, later.uid if later else None)
-        yield from previews.changes(app.look, changes)
+        yield from previews.changes(app.role_styles, changes)
         if not changes:
-            yield paragraph(app.look, ("Their notes are the same.", "muted"))
+            yield paragraph(app.role_styles, ("Their notes are the same.", "muted"))
 
     app.push_screen(TextScreen("Compare", differences, f"{earlier.name} → {later.name if later else 'now'}"))
 
 
 def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
+    """Show the checkpoint to resume from. One in the store is passed to `read`; one in a file gets its own screen."""
     space = app.space.fresh()
     try:
         found = resuming.resume(space)
@@ -315,7 +325,7 @@ def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
         app.push_screen(ReportScreen("Resume", lambda: _markdown(found, notices)))
     else:
         read(found.checkpoint)
-        app.say(" ".join(notices), "warning")
+        app.show_message(" ".join(notices), "warning")
 
 
 def _markdown(found: Resumption, notices: list[str]) -> str:
@@ -332,7 +342,7 @@ _SUMMARY = Field("summary", hint="what was done; drafted if empty")
 
 
 def wrap_up(app: BaseApp) -> None:
-    def work(space: Workspace, entered: Entered) -> closing.Closing:
+    def work(space: Workspace, entered: FormValues) -> closing.Closing:
         remaining = entered["remaining"].splitlines()
         return closing.wrap_up(space, entered["summary"], name=entered["name"], remaining=remaining)
 
@@ -341,7 +351,7 @@ def wrap_up(app: BaseApp) -> None:
 
 
 def handoff(app: BaseApp) -> None:
-    def work(space: Workspace, entered: Entered) -> str:
+    def work(space: Workspace, entered: FormValues) -> str:
         return closing.handoff(space, entered["summary"], remaining=entered["remaining"].splitlines()).text
 
     app.push_screen(Form("Hand off", [_SUMMARY, REMAINING], work, lambda text: _show(app, "Handoff", text)))

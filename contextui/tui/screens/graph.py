@@ -1,4 +1,4 @@
-"""A note's neighbourhood: its causes above it, and what depends on it below."""
+"""The graph screen, which shows a note's causes and effects."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
@@ -18,15 +18,17 @@ from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.icons import KIND_ROLES, is_inactive
 from contextui.tui.screens.master_detail import MasterDetail
-from contextui.tui.text import REST, Cell, Row, paragraph, strip
+from contextui.tui.text import REST, Cell, Row, paragraph, render_row
 from contextui.tui.widgets.rows import RowList
 
 _CENTRE = "centre"
-_DEEPEST, _LABEL = 6, 12
+_MAX_DEPTH, _LABEL = 6, 12
 _ALONE = "No note is linked to this one. `contextui save --caused-by REF` states a note's cause."
 
 
 class Node(NamedTuple):
+    """A row of the graph. `branch` is the line drawing before the title, and `step` is None for the central note."""
+
     note: Note
     branch: str
     relation: str
@@ -34,7 +36,7 @@ class Node(NamedTuple):
 
 
 class GraphView(RowList):
-    """Where there is room, the rows stand in the middle, with a line between each two."""
+    """The graph's rows. If there is room, they are centred and spaced out, with connecting lines between them."""
 
     def __init__(self, draw: Callable[[str], Row], branch: Callable[[str], str]) -> None:
         super().__init__(draw, empty="This note is gone. {back} goes back.")
@@ -58,14 +60,17 @@ class GraphView(RowList):
             return self.draw_line(self.cursor, index, width)
         pairs = zip_longest(self._branch(keys[index]), self._branch(keys[index + 1]), fillvalue=" ")
         rails = "".join("│" if upper in "╭├│" or lower in "╰├│" else " " for upper, lower in pairs)
-        return strip([Cell("", width=1 + _LABEL), Cell(rails, "muted")], width, self.app.look)
+        return render_row([Cell("", width=1 + _LABEL), Cell(rails, "muted")], width, self.app.role_styles)
 
     def _margin(self) -> int | None:
+        """Return the number of blank lines above the spaced-out rows, or None if they do not fit."""
         spare = self.cursor.height - (2 * len(self.cursor.keys) - 1)
         return spare // 2 if self.cursor.keys and spare >= 0 else None
 
 
 class GraphScreen(MasterDetail):
+    """A note with its causes above it and its effects below. The user can walk from note to note."""
+
     HINTS = [("right", "walk to it"), ("left", "walk back"), ("open", "go to it"), ("all_projects", "all projects")]
 
     def __init__(self, note: Item) -> None:
@@ -104,7 +109,7 @@ class GraphScreen(MasterDetail):
 
     def on_row_list_moved(self) -> None:
         if node := self._shown.get(self.rows.cursor.key or ""):
-            self.pager.show(node.note.uid, lambda: previews.heading(node.note), lambda: self._preview(node))
+            self.detail.show(node.note.uid, lambda: previews.heading(node.note), lambda: self._preview(node))
 
     def clicked(self, *, twice: bool) -> None:
         if twice:
@@ -153,21 +158,21 @@ class GraphScreen(MasterDetail):
         ]
 
     def _preview(self, node: Node) -> Iterator[RenderableType]:
-        look = self.app.look
+        styles = self.app.role_styles
         if node.step and node.step.inferred:
             reasons = f"Linked to {node.step.via}: {'; '.join(node.step.reasons)}."
-            yield from (paragraph(look, ("Inferred  ", "bold warning"), (reasons, "muted")), Text())
+            yield from (paragraph(styles, ("Inferred  ", "bold warning"), (reasons, "muted")), Text())
         elif len(self._shown) == 1:
-            yield from (paragraph(look, (_ALONE, "muted")), Text())
-        yield from previews.record(self.app.space, look, node.note, whole=False)
+            yield from (paragraph(styles, (_ALONE, "muted")), Text())
+        yield from previews.record(self.app.space, styles, node.note, whole=False)
 
 
 def _tree(steps: Sequence[tuple[str, Step]], corner: str) -> list[Node]:
-    """Steps, each before those beyond it, with the lines that join them. An inferred link is dotted."""
+    """Return rows for steps in depth-first order, with the lines that join them. An inferred link is dotted."""
     nodes = []
     continuing: set[int] = set()
     for relation, step in reversed(steps):
-        rails = "".join("│  " if depth in continuing else "   " for depth in range(1, min(step.depth, _DEEPEST)))
+        rails = "".join("│  " if depth in continuing else "   " for depth in range(1, min(step.depth, _MAX_DEPTH)))
         stroke = "·" if step.is_guess else "─" if relation in ("cause", "led to") else "═"
         nodes.append(Node(step.note, f"{rails}{'├' if step.depth in continuing else corner}{stroke} ", relation, step))
         continuing = {depth for depth in continuing if depth < step.depth} | {step.depth}

@@ -1,4 +1,4 @@
-"""Screens with a list on one side and text about it on the other."""
+"""The standard layouts of full screens: a list with details, or one text."""
 
 from collections.abc import Callable, Collection
 
@@ -15,17 +15,19 @@ from contextui.tui.widgets.rows import RowList
 from contextui.tui.widgets.text_view import Source, TextView
 
 _NEED_NO_ROW = ("undo", "redo", "why")
-_MOST_ROWS_ABOVE = 8
+_MAX_ROWS_ABOVE = 8
 
 
 class MasterDetail(Page):
+    """A screen with a list on one side, and text about the selected row on the other."""
+
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
     HINTS: Hints
 
     def __init__(self, rows: RowList, heading: str, *others: TextView) -> None:
         super().__init__()
-        self.rows, self.pager, self.top_line = rows, TextView(), Line(classes="top")
-        self.pagers = [self.pager, *others]
+        self.rows, self.detail, self.top_line = rows, TextView(), Line(classes="top")
+        self.details = [self.detail, *others]
         self.side: RowList | TextView = rows.add_class("-active", "-resting")
         self._keys = KeyBar()
         rows.border_title = title(heading)
@@ -37,10 +39,11 @@ class MasterDetail(Page):
         yield self._keys
 
     def sides(self) -> ComposeResult:
-        yield Container(self.rows, self.pager, classes="sides")
+        """Yield the widgets between the top line and the key bar."""
+        yield Container(self.rows, self.detail, classes="sides")
 
     def shows_nothing(self) -> bool:
-        """Then the list's message has the screen to itself."""
+        """Return whether there are no details to show, so that the list's message fills the screen."""
         return not self.rows.cursor.keys
 
     def handlers(self) -> list[object]:
@@ -50,48 +53,49 @@ class MasterDetail(Page):
         return [] if self.rows.cursor.keys else [name for name, _ in self.HINTS if name not in _NEED_NO_ROW]
 
     def clicked(self, *, twice: bool) -> None:
+        """Handle a click on the list. By default, a double click opens the row."""
         if twice and (method := self.app.handler("open", self)):
             method()
 
     def on_mount(self) -> None:
-        with self.app.reporting():
+        with self.app.showing_errors():
             self.reload()
-        self._offer_keys()
+        self._update_hints()
 
     def on_row_list_moved(self) -> None:
-        """Textual calls this as well as a subclass's own."""
+        """Update the layout and the key hints. Textual calls this as well as a subclass's own handler."""
         self.set_class(self.shows_nothing(), "-empty")
         if self.shows_nothing():
             self._enter(self.rows)
-        self._offer_keys()
+        self._update_hints()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         self._enter(self.rows)
-        with self.app.reporting():
+        with self.app.showing_errors():
             if self.app.screen is self:
                 self.clicked(twice=message.twice)
 
     def do_next_pane(self) -> None:
-        self._turn(1)
+        self._step_side(1)
 
     def do_previous_pane(self) -> None:
-        self._turn(-1)
+        self._step_side(-1)
 
     def do_preview_up(self) -> None:
-        for pager in self.pagers:
-            pager.do_page_up()
+        for view in self.details:
+            view.do_page_up()
 
     def do_preview_down(self) -> None:
-        for pager in self.pagers:
-            pager.do_page_down()
+        for view in self.details:
+            view.do_page_down()
 
-    def _offer_keys(self) -> None:
-        self._keys.offer([*self.HINTS, ("back", "back"), ("help", "help")], self.unavailable())
+    def _update_hints(self) -> None:
+        self._keys.show_hints([*self.HINTS, ("back", "back"), ("help", "help")], self.unavailable())
 
-    def _turn(self, step: int) -> None:
+    def _step_side(self, step: int) -> None:
         if self.shows_nothing():
             raise Unavailable("There is nothing to scroll.")
-        sides: list[RowList | TextView] = [self.rows, *self.pagers]
+        sides: list[RowList | TextView] = [self.rows, *self.details]
         self._enter(sides[(sides.index(self.side) + step) % len(sides)])
 
     def _enter(self, side: RowList | TextView) -> None:
@@ -101,7 +105,7 @@ class MasterDetail(Page):
 
 
 class Checklist(MasterDetail):
-    """Switches, beside what they would bring about. They are narrow, and so stay beside it at any width."""
+    """A list of checkboxes beside a preview of their effect. The list is narrow, so the two never stack."""
 
     HORIZONTAL_BREAKPOINTS = []
 
@@ -120,7 +124,7 @@ class Checklist(MasterDetail):
 
 
 class PairedDetails(MasterDetail):
-    """A short list, above two texts that are read against each other."""
+    """A short list above two texts that are to be compared."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-wide")]
 
@@ -129,25 +133,27 @@ class PairedDetails(MasterDetail):
 
     def sides(self) -> ComposeResult:
         yield self.rows
-        yield Container(*self.pagers, classes="sides")
+        yield Container(*self.details, classes="sides")
 
     def on_row_list_moved(self) -> None:
         count = len(self.rows.cursor.keys)
-        self.rows.styles.height = min(count, _MOST_ROWS_ABOVE) + 2 if count else None
+        self.rows.styles.height = min(count, _MAX_ROWS_ABOVE) + 2 if count else None
 
 
 class TextScreen(Page):
+    """A screen that shows one scrolling text."""
+
     HINTS: Hints = []
 
     def __init__(self, heading: str, source: Source, subject: str = "") -> None:
         super().__init__()
         self._source = source
         self.top_line = Line(Cell(f" {heading}  ", "bold primary"), Cell(subject, "plain", REST), classes="top")
-        self.pager = TextView().add_class("-active")
+        self.detail = TextView().add_class("-active")
 
     def compose(self) -> ComposeResult:
         yield self.top_line
-        yield self.pager
+        yield self.detail
         yield Notice()
         yield KeyBar([("↑↓", "scroll"), *self.HINTS, ("back", "back"), ("help", "help")])
 
@@ -155,14 +161,14 @@ class TextScreen(Page):
         self.reload()
 
     def handlers(self) -> list[object]:
-        return [self, self.pager]
+        return [self, self.detail]
 
     def reload(self) -> None:
-        self.pager.show(None, str, self._source)
+        self.detail.show(None, str, self._source)
 
 
 class ReportScreen(TextScreen):
-    """Markdown, as an agent would be told it."""
+    """A screen that shows a Markdown report, which can be copied."""
 
     HINTS = [("copy", "copy")]
 

@@ -1,4 +1,4 @@
-"""The drifted notes, each beside what has changed under it."""
+"""The screens for reviewing conflicts and drifted notes."""
 
 from collections.abc import Iterator
 
@@ -22,6 +22,8 @@ from contextui.tui.widgets.rows import RowList
 
 
 class ConflictsScreen(PairedDetails):
+    """The conflicts, each with its two versions side by side."""
+
     HINTS = [
         ("keep_current", "current"), ("keep_other", "other"), ("keep_both", "both"), ("edit", "combine"),
         ("undo", "undo"), ("next_pane", "scroll"),
@@ -29,7 +31,7 @@ class ConflictsScreen(PairedDetails):
 
     def __init__(self) -> None:
         super().__init__(RowList(self._row, empty="There are no conflicts.\n{back} goes back."), "Keep which version?")
-        self.current, self.other = self.pagers
+        self.current, self.other = self.details
         self._found: dict[str, Disagreement] = {}
 
     def reload(self) -> None:
@@ -77,19 +79,23 @@ class ConflictsScreen(PairedDetails):
         return [Cell(f"{name}  " if name else "", "bold"), Cell(one.current.title, "plain", REST), what]
 
     def _side(self, item: Item, text: str, other: str) -> Iterator[RenderableType]:
-        """The lines that the other lacks are marked."""
-        look, shared = self.app.look, set(other.splitlines())
+        """Yield one version, marking the lines that the other lacks."""
+        styles, shared = self.app.role_styles, set(other.splitlines())
         facts = filter(None, (item.branch, local_time(item.updated_at)))
-        yield paragraph(look, (item.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts), ("\n", "plain"))
+        yield paragraph(
+            styles, (item.actor, "secondary"), *((f" · {fact}", "muted") for fact in facts), ("\n", "plain")
+        )
         for line in text.splitlines():
             is_own = bool(line.strip()) and line not in shared
-            yield paragraph(look, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))
+            yield paragraph(styles, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))
 
 
 _NONE = "No note has drifted: the code that they cite is as it was."
 
 
 class DriftScreen(PairedDetails):
+    """The notes whose cited code has changed, each beside the diff."""
+
     HINTS = [
         ("confirm", "still true"), ("supersede", "replace"), ("delete", "retire"), ("edit", "edit"), ("undo", "undo"),
         ("next_pane", "scroll"),
@@ -97,7 +103,7 @@ class DriftScreen(PairedDetails):
 
     def __init__(self, start: str | None = None) -> None:
         super().__init__(RowList(self._row, empty=f"{_NONE}\n{{back}} goes back."), "The code under these has changed")
-        self.note, self.diff = self.pagers
+        self.note, self.diff = self.details
         self.note.add_class("-minor")
         self._notes: dict[str, Note] = {}
         self._start = start
@@ -119,7 +125,7 @@ class DriftScreen(PairedDetails):
         self.note.show(
             uid,
             lambda: previews.heading(self._load(uid)),
-            lambda: previews.note_text(app.look, self._load(uid)),
+            lambda: previews.note_text(app.role_styles, self._load(uid)),
         )
         self.diff.show(uid, lambda: "What changed", lambda: self._changes(uid))
 
@@ -162,5 +168,5 @@ class DriftScreen(PairedDetails):
 
     def _changes(self, uid: str) -> Iterator[RenderableType]:
         for change in drift_review.changes(self.app.space, [self._load(uid)]).get(uid, ()):
-            yield from previews.code_change(self.app.look, change)
+            yield from previews.code_change(self.app.role_styles, change)
             yield Text()

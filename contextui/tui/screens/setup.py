@@ -1,4 +1,4 @@
-"""Connecting coding agents: what `contextui init` would change, with a switch for each client."""
+"""The screens for connecting coding agents and for checking the set-up."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -33,6 +33,8 @@ _CHANGE_ROLES = {"create": "success", "edit": "accent", "delete": "error", "skip
 
 
 class ConnectScreen(Checklist):
+    """Previews what `contextui init` would change, with a checkbox for each agent client."""
+
     HINTS = [("open", "connect"), ("mark", "switch on or off"), ("next_pane", "scroll")]
 
     def __init__(self, space: Workspace) -> None:
@@ -54,7 +56,7 @@ class ConnectScreen(Checklist):
         files = len(self._setup.changes) - len(self._setup.skipped) if self._setup else 0
         tally = f"{counted(files, 'file')} to change · {counted(len(self._facts), 'fact')} to save "
         self.top_line.show([Cell(" Connect a coding agent", "bold primary", REST), Cell(tally, "muted")])
-        self.pager.show(None, lambda: "What would change", self._changes)
+        self.detail.show(None, lambda: "What would change", self._changes)
 
     def switch(self, key: str) -> None:
         self._on ^= {key}
@@ -85,28 +87,30 @@ class ConnectScreen(Checklist):
         return [checkbox(is_on), Cell(self._labels[name], "plain" if is_on else "muted", REST)]
 
     def _changes(self) -> Iterator[RenderableType]:
-        look, setup = self.app.look, self._setup
+        styles, setup = self.app.role_styles, self._setup
         if not (setup and setup.changes):
-            yield paragraph(look, (f"{setup.outcome if setup else 'Switch on the clients that you use.'}\n", "muted"))
+            yield paragraph(styles, (f"{setup.outcome if setup else 'Switch on the clients that you use.'}\n", "muted"))
         for note in setup.warnings if setup else ():
-            yield paragraph(look, (f"{note}\n", "muted"))
+            yield paragraph(styles, (f"{note}\n", "muted"))
         for name, changes in groupby(setup.changes if setup else (), lambda change: change.client):
-            yield paragraph(look, (self._labels[name], "bold"))
+            yield paragraph(styles, (self._labels[name], "bold"))
             for change in changes:
                 action = (f"  {change.action:7}", _CHANGE_ROLES[change.action])
-                yield paragraph(look, action, (shown(Path(change.path)), "plain"), (f"  {change.summary}", "muted"))
+                yield paragraph(styles, action, (shown(Path(change.path)), "plain"), (f"  {change.summary}", "muted"))
                 if change.action == "skip":
-                    yield paragraph(look, (f"{change.advice}\n", "warning"), (change.snippet or "", "plain"))
+                    yield paragraph(styles, (f"{change.advice}\n", "warning"), (change.snippet or "", "plain"))
             yield Text()
         if self._facts:
             listed = "".join(f"  - {fact.body}\n" for fact in self._facts)
-            yield paragraph(look, ("First facts\n", "bold"), (listed, "plain"))
+            yield paragraph(styles, ("First facts\n", "bold"), (listed, "plain"))
 
 
 _STATUS_ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
 
 
 class DoctorScreen(TextScreen):
+    """Shows the findings of `contextui doctor` as they arrive, and offers its repairs."""
+
     HINTS = [("open", "repair")]
 
     def __init__(self) -> None:
@@ -143,8 +147,8 @@ class DoctorScreen(TextScreen):
         self.run_worker(self._repair(repair))
 
     async def _repair(self, repair: Callable[[Path], list[str]]) -> None:
-        """Not as a write of the app's, which would need a store that works."""
-        with self.app.reporting():
+        """Run a repair, then check again. This avoids `app.write`, which needs a working store."""
+        with self.app.showing_errors():
             self._account = await asyncio.to_thread(repair, self.app.space.store.home)
             self.app.reload()
         self._is_repairing, self.findings = False, []
@@ -158,10 +162,10 @@ class DoctorScreen(TextScreen):
             self.is_finished = checks.done()
             self.reload()
         if failure := checks.result():
-            self.say(failure, "error")
+            self.show_message(failure, "error")
 
     def _collect(self, home: Path, directory: Path) -> str | None:
-        """On a thread of its own, since starting servers takes seconds."""
+        """Gather the findings, and return any error. This runs on a thread, since starting servers takes seconds."""
         try:
             with closing(doctor.examine(home, directory)) as findings:
                 for finding in findings:
@@ -178,14 +182,16 @@ class DoctorScreen(TextScreen):
         super().reload()
 
     def _table(self) -> Iterator[RenderableType]:
-        look, table = self.app.look, Table.grid(padding=(0, 2))
+        styles, table = self.app.role_styles, Table.grid(padding=(0, 2))
         if self._account:
-            yield paragraph(look, ("\n".join([*self._account, ""]), "plain"))
+            yield paragraph(styles, ("\n".join([*self._account, ""]), "plain"))
         for width in (7, 11, None):
             table.add_column(min_width=width, overflow="fold")
         for one in list(self.findings):
-            told = paragraph(look, (one.message, "plain"), (f"\n{one.fix}" if one.fix else "", "accent"))
+            text = paragraph(styles, (one.message, "plain"), (f"\n{one.fix}" if one.fix else "", "accent"))
             table.add_row(
-                paragraph(look, (one.status, _STATUS_ROLES[one.status])), paragraph(look, (one.check, "muted")), told
+                paragraph(styles, (one.status, _STATUS_ROLES[one.status])),
+                paragraph(styles, (one.check, "muted")),
+                text,
             )
         yield table

@@ -1,4 +1,4 @@
-"""The project's memory in small charts."""
+"""The statistics screen."""
 
 from collections.abc import Callable, Mapping
 from textwrap import wrap
@@ -15,7 +15,7 @@ from contextui.text import counted
 from contextui.tui.base_app import Unavailable
 from contextui.tui.icons import KIND_ROLES
 from contextui.tui.screens.base import Page
-from contextui.tui.text import REST, Cell, Row, strip, title
+from contextui.tui.text import REST, Cell, Row, render_row, title
 from contextui.tui.widgets.bars import Canvas, KeyBar, Line, Notice
 from contextui.tui.widgets.rows import RowList
 
@@ -25,6 +25,8 @@ _TIER_SPANS = {"active": "< 1h", "recent": "< 1d", "archived": "< 30d", "dormant
 
 
 class Chart(Canvas):
+    """A titled box whose rows `draw` returns for a width and a height."""
+
     def __init__(self, heading: str, draw: Callable[[int, int], list[Row]], id: str | None = None) -> None:
         super().__init__(id=id)
         self.border_title = title(heading)
@@ -35,10 +37,12 @@ class Chart(Canvas):
         self._rows = self._draw(max(width, 10), max(height, 1))
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
-        return strip(self._rows[y] if y < len(self._rows) else [], width, self.app.look)
+        return render_row(self._rows[y] if y < len(self._rows) else [], width, self.app.role_styles)
 
 
 class StatisticsScreen(Page):
+    """Charts of the project's notes and activity, above the most valuable notes."""
+
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
     found: Statistics | None = None
 
@@ -54,7 +58,7 @@ class StatisticsScreen(Page):
         with Container(id="charts"):
             yield from (Chart("Kinds", self._kinds), Chart("Last use", self._tiers))
             yield from (
-                Chart("Read first", self._habit),
+                Chart("Read first", self._read_first),
                 Chart("Actions by day", self._days, "days"),
                 self.rows,
             )
@@ -62,7 +66,7 @@ class StatisticsScreen(Page):
         yield KeyBar([("open", "go to it"), ("back", "back"), ("help", "help")])
 
     def on_mount(self) -> None:
-        with self.app.reporting():
+        with self.app.showing_errors():
             self.reload()
 
     def handlers(self) -> list[object]:
@@ -86,7 +90,7 @@ class StatisticsScreen(Page):
             chart.refresh()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
-        with self.app.reporting():
+        with self.app.showing_errors():
             if message.twice and self.app.screen is self:
                 self.do_open()
 
@@ -114,7 +118,7 @@ class StatisticsScreen(Page):
         counts = list(self.found.by_kind.items()) if self.found else []
         if len(counts) > height:
             counts[height - 1 :] = [("others", sum(count for _, count in counts[height - 1 :]))]
-        return _bars(dict(counts), KIND_ROLES, width) or _said("No note is live yet.", width)
+        return _bars(dict(counts), KIND_ROLES, width) or _wrapped("No note is live yet.", width)
 
     def _tiers(self, width: int, height: int) -> list[Row]:
         counts = self.found.by_tier if self.found else {}
@@ -126,7 +130,7 @@ class StatisticsScreen(Page):
     def _days(self, width: int, height: int) -> list[Row]:
         by_day = self.found.actions_by_day if self.found else {}
         if not any(by_day.values()):
-            return _said(f"Nothing has happened in {statistics.DAYS} days.", width)
+            return _wrapped(f"Nothing has happened in {statistics.DAYS} days.", width)
         margin = len(f"{max(by_day.values()):,}") + 1
         step = max((width - margin) // statistics.DAYS, 1)
         days = list(by_day)[-max((width - margin) // step, 1) :]
@@ -142,14 +146,14 @@ class StatisticsScreen(Page):
             [Cell("", width=margin), Cell(labels, "muted")],
         ]
 
-    def _habit(self, width: int, height: int) -> list[Row]:
+    def _read_first(self, width: int, height: int) -> list[Row]:
         if not self.found or not (habit := self.found.read_first).total:
-            return _said("No session or agent has written here yet.", width)
+            return _wrapped("No session or agent has written here yet.", width)
         share, room = habit.count / habit.total, width - 5
         filled = round(room * share)
         meter = [Cell(f"{share:.0%}", "bold", 5), Cell("▰" * filled, "success"), Cell("▱" * (room - filled), "faint")]
         sentence = f"{habit.count:,} of {habit.total:,} sessions and runs read before writing."
-        return [meter, *_said(sentence, width)]
+        return [meter, *_wrapped(sentence, width)]
 
 
 def _bars(counts: Mapping[str, int], roles: Mapping[str, str], width: int) -> list[Row]:
@@ -165,5 +169,5 @@ def _bars(counts: Mapping[str, int], roles: Mapping[str, str], width: int) -> li
     ]
 
 
-def _said(sentence: str, width: int) -> list[Row]:
+def _wrapped(sentence: str, width: int) -> list[Row]:
     return [[Cell(text, "muted")] for text in wrap(sentence, width)]

@@ -1,4 +1,4 @@
-"""Importing: what was found in and around the project, each with a preview."""
+"""The import screen and the export form."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +13,7 @@ from contextui.transfer.discovery import Offer
 from contextui.transfer.reading import open_source
 from contextui.transfer.report import Report
 from contextui.tui.base_app import Unavailable, in_thread
-from contextui.tui.dialogs.form import Entered, Form
+from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.fields import Field, typed_path
@@ -30,6 +30,8 @@ async def first_offer(space: Workspace) -> str | None:
 
 
 class ImportScreen(MasterDetail):
+    """Lists other tools' data that was found in and around the project, each with a preview of importing it."""
+
     HINTS = [("open", "import"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
@@ -41,7 +43,7 @@ class ImportScreen(MasterDetail):
 
     def on_mount(self) -> None:
         self.set_interval(_REDRAW_SECONDS, self._show_activity)
-        self.run_worker(self._look(lambda space: discovery.offers(space, self._progress)))
+        self.run_worker(self._load_offers(lambda space: discovery.offers(space, self._progress)))
 
     def reload(self) -> None:
         self.rows.show([*self.offers, _OTHER])
@@ -50,7 +52,7 @@ class ImportScreen(MasterDetail):
 
     def on_row_list_moved(self) -> None:
         key = self.rows.cursor.key
-        self.pager.show(key, lambda: "Imported" if key in self._imported else "Preview", self._preview)
+        self.detail.show(key, lambda: "Imported" if key in self._imported else "Preview", self._preview)
 
     def do_open(self) -> None:
         if self.activity:
@@ -80,12 +82,12 @@ class ImportScreen(MasterDetail):
         super().do_undo()
 
     def _ask_for_path(self) -> None:
-        def located(space: Workspace, entered: Entered) -> tuple[str, str]:
+        def located(space: Workspace, entered: FormValues) -> tuple[str, str]:
             return entered["format"], str(open_source(typed_path(space.root, entered["path"])).path)
 
         def preview(chosen: tuple[str, str]) -> None:
             self.activity = "Reading…"
-            self.run_worker(self._look(lambda space: [discovery.offer(space, *chosen, self._progress)]))
+            self.run_worker(self._load_offers(lambda space: [discovery.offer(space, *chosen, self._progress)]))
 
         formats = list(importing.FORMATS)
         fields = [
@@ -94,8 +96,8 @@ class ImportScreen(MasterDetail):
         ]
         self.app.push_screen(Form("Preview an import", fields, located, preview, verb="preview"))
 
-    async def _look(self, work: Callable[[Workspace], list[Offer]]) -> None:
-        with self.app.reporting():
+    async def _load_offers(self, work: Callable[[Workspace], list[Offer]]) -> None:
+        with self.app.showing_errors():
             try:
                 found = {
                     f"{offer.format} {offer.path}": offer for offer in await in_thread(self.app.space.fresh(), work)
@@ -128,26 +130,26 @@ class ImportScreen(MasterDetail):
         return [Cell(offer.format, "plain", REST), state]
 
     def _preview(self) -> Iterator[RenderableType]:
-        look, key = self.app.look, self.rows.cursor.key or ""
+        styles, key = self.app.role_styles, self.rows.cursor.key or ""
         if (offer := self.offers.get(key)) is None:
             nothing = "" if self.offers or self.activity else "No other tool's data was found here. "
-            yield paragraph(look, (nothing + self.app.keymap.fill("{open} asks for a path and its format."), "muted"))
+            yield paragraph(styles, (nothing + self.app.keymap.fill("{open} asks for a path and its format."), "muted"))
             return
-        yield paragraph(look, (f"{shown(Path(offer.path))}\n", "muted"))
+        yield paragraph(styles, (f"{shown(Path(offer.path))}\n", "muted"))
         if (report := self._imported.get(key) or offer.preview) is None:
-            yield paragraph(look, (offer.problem or "", "error"))
+            yield paragraph(styles, (offer.problem or "", "error"))
             return
         counts = f"{report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged"
-        yield paragraph(look, (f"{'Would import' if report.dry_run else 'Imported'} {counts}", "bold"))
-        yield from (paragraph(look, (sentence, "warning")) for sentence in offer.notices if report.dry_run)
+        yield paragraph(styles, (f"{'Would import' if report.dry_run else 'Imported'} {counts}", "bold"))
+        yield from (paragraph(styles, (sentence, "warning")) for sentence in offer.notices if report.dry_run)
         for heading, findings in (("Skipped", report.skipped), ("Mapped", report.mapped)):
             if findings:
-                yield paragraph(look, (f"\n{heading}", "bold"))
+                yield paragraph(styles, (f"\n{heading}", "bold"))
             for one in findings:
                 places = zip(one.ids[:_EXAMPLES], one.lines, strict=False)
                 examples = ", ".join(f"{name} (line {line})" if line else name for name, line in places)
                 more = ", …" * (one.count > _EXAMPLES)
-                yield paragraph(look, (f"{one.count:,}  {one.reason}\n", "plain"), (f"   {examples}{more}", "muted"))
+                yield paragraph(styles, (f"{one.count:,}  {one.reason}\n", "plain"), (f"   {examples}{more}", "muted"))
 
 
 _FIELDS = [
@@ -158,16 +160,18 @@ _FIELDS = [
 
 
 class ExportForm(Form[None]):
+    """Exports the project. If a file is in the way, submitting the same values again overwrites it."""
+
     def __init__(self) -> None:
         super().__init__("Export", _FIELDS, self._export, verb="export")
         self._refused: dict[str, str] | None = None
 
-    def refuse(self, error: ContextuiError) -> None:
+    def show_error(self, error: ContextuiError) -> None:
         if isinstance(error, exporting.WouldOverwrite):
             error = Conflict(f"{error} {self.app.keymap.fill('{open} again overwrites it.')}")
-        super().refuse(error)
+        super().show_error(error)
 
-    def _export(self, space: Workspace, entered: Entered) -> None:
+    def _export(self, space: Workspace, entered: FormValues) -> None:
         path = typed_path(space.root, entered["path"]) if entered["path"].strip() else None
         everything, force = entered["projects"] == "all", self._refused == dict(entered)
         try:

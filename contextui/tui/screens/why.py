@@ -1,4 +1,4 @@
-"""Why code is as it is: choosing a file, and the records behind it."""
+"""The screen that shows why some code is as it is."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import RowList
 
-_MOST_FILES, _MOST_COMMITS = 200, 50
+_MAX_FILES, _MAX_COMMITS = 200, 50
 _TYPED = re.compile(r"(.*?)(?:(:[0-9]+(?:-[0-9]+)?)|:)?-?")
 _NOTHING = "Nothing is remembered about this code."
 _LABELS = {
@@ -31,7 +31,8 @@ _LABELS = {
 }
 
 
-def ask(app: BaseApp) -> None:
+def ask_why(app: BaseApp) -> None:
+    """Ask for a file, optionally with lines, and open the screen for it."""
     counts = places.choices(app.space)
     folded = {path: fold(path) for path in counts}
 
@@ -45,7 +46,7 @@ def ask(app: BaseApp) -> None:
         paths = (path for path in counts if path != name and all(word in folded[path] for word in words))
         return [
             option(path + span, partial(show, f"{app.space.root / path}{span}"), _cited(counts[path]))
-            for path in [name] * (name in counts) + list(islice(paths, _MOST_FILES))
+            for path in [name] * (name in counts) + list(islice(paths, _MAX_FILES))
         ] or [option(typed, partial(show, typed))] * bool(words)
 
     app.push_screen(
@@ -58,6 +59,8 @@ def _cited(count: int) -> str:
 
 
 class WhyScreen(MasterDetail):
+    """The records behind a file or some of its lines. If there are none, it lists the commits."""
+
     HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll")]
 
     def __init__(self, found: Why) -> None:
@@ -79,9 +82,9 @@ class WhyScreen(MasterDetail):
 
     def on_row_list_moved(self) -> None:
         if entry := self._shown.get(self.rows.cursor.key or ""):
-            self.pager.show(entry.item.uid, lambda: previews.heading(entry.item), lambda: self._preview(entry))
+            self.detail.show(entry.item.uid, lambda: previews.heading(entry.item), lambda: self._preview(entry))
         else:
-            self.pager.show(None, lambda: "Commits", self._commits)
+            self.detail.show(None, lambda: "Commits", self._commits)
 
     def shows_nothing(self) -> bool:
         return not (self._shown or self._found.commits)
@@ -93,7 +96,7 @@ class WhyScreen(MasterDetail):
 
     def do_why(self) -> None:
         self.do_back()
-        ask(self.app)
+        ask_why(self.app)
 
     def _row(self, uid: str) -> Row:
         entry = self._shown[uid]
@@ -108,13 +111,15 @@ class WhyScreen(MasterDetail):
         ]
 
     def _preview(self, entry: Entry) -> Iterator[RenderableType]:
-        look = self.app.look
+        styles = self.app.role_styles
         for tie in entry.ties:
-            yield paragraph(look, (tie.text[:1].upper() + tie.text[1:], "accent"))
+            yield paragraph(styles, (tie.text[:1].upper() + tie.text[1:], "accent"))
         yield Text()
-        yield from previews.record(self.app.space, look, entry.item, whole=False)
+        yield from previews.record(self.app.space, styles, entry.item, whole=False)
 
     def _commits(self) -> Iterator[RenderableType]:
-        for one in self._found.commits[:_MOST_COMMITS]:
+        for one in self._found.commits[:_MAX_COMMITS]:
             size = f"  {counted(one.lines, 'line')}"
-            yield paragraph(self.app.look, (f"{one.commit[:7]} ", "primary"), (one.subject, "plain"), (size, "muted"))
+            yield paragraph(
+                self.app.role_styles, (f"{one.commit[:7]} ", "primary"), (one.subject, "plain"), (size, "muted")
+            )

@@ -1,4 +1,4 @@
-"""Single lines: tabs, the keys at the bottom, and messages."""
+"""The base of our line-drawn widgets, and the one-line bars: tabs, key hints and messages."""
 
 from collections.abc import Callable, Collection
 from itertools import accumulate
@@ -12,22 +12,24 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from contextui.tui.base_app import BaseApp, Hints
-from contextui.tui.text import Cell, Row, paragraph, strip
+from contextui.tui.text import Cell, Row, paragraph, render_row
 
 
 class Canvas(Widget):
+    """A widget that subclasses draw a line at a time, in `draw_row`."""
+
     app = getters.app(BaseApp)
     ALLOW_SELECT = False
 
     def fit(self, width: int, height: int) -> None:
-        """Called before each paint, since the first at a new size comes before the resize event."""
+        """Adjust to the size. This runs before each paint, as the first at a new size precedes the resize event."""
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._extent, self._backdrop = self.size, self.rich_style  # Too slow to ask for on every line.
-        with self.app.reporting():  # Rows are loaded as they are drawn, and the store can fail.
+        with self.app.showing_errors():  # Rows are loaded as they are drawn, and the store can fail.
             self.fit(*self._extent)
             return super().render_lines(crop)
         return [Strip.blank(crop.width, self._backdrop)] * crop.height
@@ -37,10 +39,12 @@ class Canvas(Widget):
 
 
 _MESSAGE_SECONDS = 8
-_MOST_HINTS = 7
+_MAX_HINTS = 7
 
 
 class Line(Canvas):
+    """One row of cells."""
+
     def __init__(self, *cells: Cell, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._cells: Row = cells
@@ -54,18 +58,18 @@ class Line(Canvas):
         return self._cells
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
-        return strip(self.cells(), width, self.app.look)
+        return render_row(self.cells(), width, self.app.role_styles)
 
 
 class KeyBar(Line):
-    """As many of the hints as fit, and always the ways out and to help."""
+    """The key hints at the bottom. It shows as many as fit, and always those for going back and for help."""
 
     def __init__(self, hints: Hints | None = None) -> None:
         super().__init__()
         self._hints = hints or []
         self._dimmed: Collection[str] = ()
 
-    def offer(self, hints: Hints, dimmed: Collection[str] = ()) -> None:
+    def show_hints(self, hints: Hints, dimmed: Collection[str] = ()) -> None:
         if (hints, dimmed) != (self._hints, self._dimmed):
             self._hints, self._dimmed = hints, dimmed
             self.refresh()
@@ -76,7 +80,7 @@ class KeyBar(Line):
         keyed = [(name, labels[name], word) for name, word in self._hints if labels[name]]
         spare = [hint for hint in keyed if hint[0] not in ("back", "help")]
         room = self.size.width + 1
-        while spare and (len(spare) > _MOST_HINTS or sum(cell_len(key + word) + 3 for _, key, word in keyed) > room):
+        while spare and (len(spare) > _MAX_HINTS or sum(cell_len(key + word) + 3 for _, key, word in keyed) > room):
             keyed.remove(spare.pop())
         cells = []
         for name, key, word in keyed:
@@ -86,13 +90,13 @@ class KeyBar(Line):
 
 
 class Tabs(Line):
-    """Names side by side, of which a click chooses one."""
+    """A row of names. A click on one calls `choose` with its index."""
 
     def __init__(self, choose: Callable[[int], object]) -> None:
         super().__init__()
         self._choose = choose
 
-    def name_all(self, names: list[str], current: int) -> None:
+    def set_names(self, names: list[str], current: int) -> None:
         roles = ("cursor bold" if index == current else "muted" for index in range(len(names)))
         self.show(
             [cell for name, role in zip(names, roles, strict=True) for cell in (Cell(f" {name} ", role), Cell(" "))]
@@ -105,7 +109,7 @@ class Tabs(Line):
 
 
 class Notice(Static):
-    """A message that lies over the bottom of a screen until the next action."""
+    """A message over the bottom of a screen. The next action clears it, as does a timer unless it is an error."""
 
     app = getters.app(BaseApp)
 
@@ -120,7 +124,7 @@ class Notice(Static):
         self.message = message
         sign = {"success": "✓ ", "error": "✗ ", "warning": "! "}.get(role, "")
         self.update(
-            paragraph(self.app.look, (sign, f"bold {role}"), (message, "error" if role == "error" else "plain"))
+            paragraph(self.app.role_styles, (sign, f"bold {role}"), (message, "error" if role == "error" else "plain"))
         )
         self.display = bool(message)
         if self._timer:

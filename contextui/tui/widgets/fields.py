@@ -1,4 +1,4 @@
-"""The fields of a form."""
+"""The input widgets of forms and pickers."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -15,6 +15,8 @@ from contextui.tui.widgets.bars import Line
 
 
 class Field(NamedTuple):
+    """The description of one field of a form."""
+
     name: str
     value: str = ""
     label: str = ""
@@ -22,12 +24,12 @@ class Field(NamedTuple):
     options: Sequence[str] = ()
     is_long: bool = False
     """The one field of a form that takes several lines."""
-    leads_on: bool = False
+    enter_advances: bool = False
     """Enter goes on to the next field, rather than saving a form whose point is still to come."""
 
 
 def typed_path(root: Path, typed: str) -> str:
-    """A path from a field: from the home folder if it starts so, and otherwise from the project's root."""
+    """Return the path that a field names. A relative path starts from the project's root."""
     typed = typed.strip()
     return typed if typed.startswith("~/") else str(root / typed)
 
@@ -61,7 +63,7 @@ class TextInput(TextArea):
 
 
 class TagInput(LineInput):
-    """Tags, separated by spaces or commas, with completion from those in use."""
+    """An input for tags, separated by spaces or commas, that completes the tags in use."""
 
     def __init__(self, value: str, known: Collection[str]) -> None:
         super().__init__(value, "separated by spaces")
@@ -72,6 +74,7 @@ class TagInput(LineInput):
         return [tag for tag in self._known if fold(tag).startswith(fold(self._typed)) and fold(tag) not in given]
 
     def complete(self) -> bool:
+        """Complete the tag being typed, and return whether there was one to complete."""
         if not self._typed or fold(self._typed) in map(fold, self._known) or not (candidates := self.candidates()):
             return False
         self.value = f"{self.value.removesuffix(self._typed)}{candidates[0]}, "
@@ -90,13 +93,13 @@ class TagInput(LineInput):
 
 
 def split_tags(text: str, known: Collection[str]) -> list[str]:
-    """Spaces separate tags too, except within one that is in use already."""
+    """Split text into tags at commas and spaces. A known tag that contains spaces stays whole."""
     pieces = (piece.strip() for piece in text.split(","))
     return [tag.lstrip("#") for piece in pieces for tag in ([piece] if piece in known else piece.split())]
 
 
 class Choice(Line, can_focus=True):
-    """One of a few words. Left and right change it, as does typing one's start, or its first letter again."""
+    """A choice among a few words. Left and right change it, as does typing the start of a word."""
 
     PAUSE_SECONDS = 1.0
     """After which a letter starts a new word."""
@@ -126,6 +129,7 @@ class Choice(Line, can_focus=True):
         self._pick(self._by_typing(event, onwards) or by_step or self.value)
 
     def _by_typing(self, event: events.Key, onwards: list[str]) -> str | None:
+        """Return the option that starts with the letters typed so far. Repeating one letter cycles its options."""
         letter = (event.character or "").lower() if event.is_printable else ""
         goes_on = letter and event.time - self._typed_at < self.PAUSE_SECONDS
         self._typed, self._typed_at = (self._typed * bool(goes_on) + letter).lstrip(), event.time

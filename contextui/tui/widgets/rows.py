@@ -1,4 +1,4 @@
-"""A list that draws only the lines in view, so that its length costs nothing."""
+"""Lists that draw only the rows in view, so that their length costs nothing."""
 
 import re
 from collections.abc import Callable
@@ -11,11 +11,13 @@ from textual.message import Message
 from textual.strip import Strip
 
 from contextui.tui.base_app import Unavailable
-from contextui.tui.text import Cell, Row, strip
+from contextui.tui.text import Cell, Row, render_row
 from contextui.tui.widgets.bars import Canvas
 
 
 class Cursor:
+    """A position in a list of keys, and the part of the list that is in view."""
+
     def __init__(self) -> None:
         self.keys: list[str] = []
         self.index = 0
@@ -28,7 +30,7 @@ class Cursor:
         return self.keys[self.index] if self.keys else None
 
     def replace(self, keys: list[str]) -> None:
-        """Stay on the same key and, unless the list is at its top, on the same line of the screen."""
+        """Set new keys. The cursor stays on its key and, unless the list is at its top, on its line of the screen."""
         key, line = self.key, self.index - self.top
         self.keys = keys
         index = self.index if key is None or key not in keys else keys.index(key)
@@ -42,6 +44,7 @@ class Cursor:
         self.top = max(0, min(top, len(self.keys) - self.height))
 
     def select(self, key: str) -> bool:
+        """Move to a key, and return whether it is in the list."""
         if found := key in self.keys:
             self.move_to(self.keys.index(key))
         return found
@@ -51,8 +54,8 @@ class Cursor:
         self.move_to(self.index)
 
 
-def thumb(top: int, height: int, total: int) -> range:
-    """The lines that a scroll bar's thumb covers; none when everything is in view."""
+def scrollbar_thumb(top: int, height: int, total: int) -> range:
+    """Return the lines that the scroll bar's thumb covers. There are none when everything is in view."""
     if total <= height:
         return range(0)
     size = max(1, height * height // total)
@@ -61,10 +64,14 @@ def thumb(top: int, height: int, total: int) -> range:
 
 
 class RowList(Canvas):
+    """A list of keys with a cursor. `draw` returns a key's row, and `empty` is shown when there are no keys."""
+
     class Moved(Message):
-        """The cursor or the marks have changed."""
+        """Posted when the cursor or the marks have changed."""
 
     class Clicked(Message):
+        """Posted after a click has moved the cursor."""
+
         def __init__(self, rows: "RowList", *, twice: bool) -> None:
             super().__init__()
             self.rows = rows
@@ -95,10 +102,12 @@ class RowList(Canvas):
         self.changed()
 
     def changed(self) -> None:
+        """Repaint the list, and tell the screen."""
         self.refresh()
         self.post_message(self.Moved())
 
     def go(self, index: int) -> None:
+        """Move the cursor, repainting only two rows unless the list scrolls."""
         cursor = self.cursor
         top, before = cursor.top, cursor.index
         cursor.move_to(index)
@@ -135,6 +144,7 @@ class RowList(Canvas):
         self.post_message(self.Clicked(self, twice=event.chain > 1))
 
     def point_at(self, x: int, y: int) -> None:
+        """Move the cursor to the row that was clicked."""
         self.go(self.cursor.top + y)
 
     def on_mouse_scroll_down(self) -> None:
@@ -147,7 +157,7 @@ class RowList(Canvas):
         return self.draw_line(self.cursor, y, width) if self.cursor.keys else self.draw_empty(y, width, height)
 
     def draw_line(self, cursor: Cursor, y: int, width: int) -> Strip:
-        look, index = self.app.look, cursor.top + y
+        styles, index = self.app.role_styles, cursor.top + y
         if index >= len(cursor.keys):
             return Strip.blank(width)
         key = cursor.keys[index]
@@ -155,25 +165,27 @@ class RowList(Canvas):
         gutter = (
             Cell("●", "accent") if key in self.marks else Cell("▌" if is_current and self.active else " ", "primary")
         )
-        line = strip([gutter, *self.row(key)], width - 1, look, self.matches)
+        line = render_row([gutter, *self.row(key)], width - 1, styles, self.matches)
         if is_current and (self.active or self.has_class("-resting")):
-            line = Strip(Segment.apply_style(line, post_style=look["cursor" if self.active else "resting"]))
-        bar = "▕" if y in thumb(cursor.top, cursor.height, len(cursor.keys)) else " "
-        return Strip([*line, Segment(bar, look["faint"])], width)
+            line = Strip(Segment.apply_style(line, post_style=styles["cursor" if self.active else "resting"]))
+        bar = "▕" if y in scrollbar_thumb(cursor.top, cursor.height, len(cursor.keys)) else " "
+        return Strip([*line, Segment(bar, styles["faint"])], width)
 
     def draw_empty(self, y: int, width: int, height: int) -> Strip:
         lines = [part for line in self.empty_lines().split("\n") for part in wrap(line, max(width - 4, 8)) or [""]]
         index = y - max(0, (height - len(lines)) // 2)
         text = lines[index] if 0 <= index < len(lines) else ""
-        return strip([Cell(text.center(width), "muted")], width, self.app.look)
+        return render_row([Cell(text.center(width), "muted")], width, self.app.role_styles)
 
     def _line_of(self, index: int) -> Region:
         return Region(0, self.size.height - self.cursor.height + index - self.cursor.top, self.size.width, 1)
 
 
 class MarkableList(RowList):
+    """A list in which several rows can be marked for one action."""
+
     def chosen(self) -> list[str]:
-        """The marked keys, or else the one at the cursor."""
+        """Return the marked keys, or else the one at the cursor."""
         return list(self.marks) or self.cursor.keys[self.cursor.index : self.cursor.index + 1]
 
     def unmark(self) -> None:

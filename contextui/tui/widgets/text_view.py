@@ -1,4 +1,4 @@
-"""Scrolling text, made from Rich renderables."""
+"""A scrolling view of text."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,13 +14,13 @@ from textual.timer import Timer
 from contextui.errors import ContextuiError
 from contextui.tui.base_app import BaseApp
 from contextui.tui.text import paragraph, title
-from contextui.tui.widgets.rows import thumb
+from contextui.tui.widgets.rows import scrollbar_thumb
 
 Source = Callable[[], Iterable[RenderableType]]
 
 _DELAY = 0.05
 """Longer than the gap between repeats of a held key, so that only where the cursor stops is drawn."""
-_WIDEST = 120
+_MAX_WIDTH = 120
 _MARKDOWN_ROLES = {
     "h2": "bold primary", "code": "secondary", "block_quote": "muted", "list": "plain", "item.bullet": "muted",
     "item.number": "muted", "hr": "faint", "table.border": "faint", "table.header": "bold",
@@ -50,10 +50,11 @@ class TextView(ScrollView, can_focus=False):
 
     @property
     def text(self) -> str:
+        """The drawn lines, without styles."""
         return "\n".join(line.text.rstrip() for line in self._lines)
 
     def show(self, subject: object, heading: Callable[[], str], source: Source) -> None:
-        """Draw shortly. While the subject stays the same, so does the scroll position."""
+        """Set what to show, and draw it after a short delay. The scroll position is kept if `subject` is the same."""
         if subject != self._subject:
             self.scroll_to(y=0, animate=False)
         self._subject, self._heading, self._source = subject, heading, source
@@ -62,18 +63,19 @@ class TextView(ScrollView, can_focus=False):
         self._timer = self.set_timer(_DELAY, self.draw)
 
     def draw(self) -> None:
+        """Render the source now, at the current width."""
         if self._timer:
             self._timer.stop()
             self._timer = None
-        width, look = min(self.size.width - 2, _WIDEST), self.app.look
+        width, styles = min(self.size.width - 2, _MAX_WIDTH), self.app.role_styles
         if width < 4 or not self.display:
             return
-        styles = {f"markdown.{name}": look[role] for name, role in _MARKDOWN_ROLES.items()}
-        console = Console(width=width, theme=Theme(styles), markup=False, emoji=False, highlight=False)
+        theme = {f"markdown.{name}": styles[role] for name, role in _MARKDOWN_ROLES.items()}
+        console = Console(width=width, theme=Theme(theme), markup=False, emoji=False, highlight=False)
         try:
             heading, parts = self._heading(), list(self._source())
         except ContextuiError as error:
-            heading, parts = "", [paragraph(look, (str(error), "error"))]
+            heading, parts = "", [paragraph(styles, (str(error), "error"))]
         self._lines = [Strip(line, width) for line in console.render_lines(Group(*parts))]
         self.border_title = title(heading)
         self.virtual_size = Size(width, len(self._lines))
@@ -85,8 +87,8 @@ class TextView(ScrollView, can_focus=False):
     def render_line(self, y: int) -> Strip:
         (width, height), top = self.size, self.scroll_offset.y
         line = self._lines[top + y] if top + y < len(self._lines) else Strip([])
-        bar = "▕" if y in thumb(top, height, len(self._lines)) else " "
-        segments = [Segment(" "), *line.adjust_cell_length(width - 2), Segment(bar, self.app.look["faint"])]
+        bar = "▕" if y in scrollbar_thumb(top, height, len(self._lines)) else " "
+        segments = [Segment(" "), *line.adjust_cell_length(width - 2), Segment(bar, self.app.role_styles["faint"])]
         return Strip(segments, width).apply_style(self.rich_style)
 
     def do_up(self) -> None:
