@@ -9,7 +9,10 @@ import click
 
 from contextui.cli.call import PAGE_LENGTH, Call
 from contextui.errors import BadInput
+from contextui.model import fields as types
 from contextui.model import vocabulary
+from contextui.model.fields import Field
+from contextui.model.records import EDITABLE
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -93,6 +96,13 @@ PRIORITY = word("priority", vocabulary.PRIORITIES)
 RECORD = reference(*vocabulary.RECORDS)
 NOTE, THREAD, PLAN, ISSUE = reference("note"), reference("thread"), reference("plan"), reference("issue")
 CHECKPOINT, SESSION, PROJECT = reference("checkpoint"), reference("session"), reference("project")
+_VALUES = {
+    types.IDENTIFIER: NAME,
+    types.JSON: JSON,
+    types.LIFETIME: DURATION,
+    types.PRIORITY: PRIORITY,
+    types.TIME: Text("date"),
+}
 
 PRIORITY_HELP = f"{', '.join(vocabulary.PRIORITIES)}; or P0 to P4."
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Required without a terminal.")
@@ -100,6 +110,32 @@ yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Required
 
 def one_of(choices: Collection[str]) -> str:
     return f"One of {', '.join(choices)}."
+
+
+def fields(*record_types: str, without: Collection[str] = ()) -> Callable[[F], F]:
+    """Add an option for each field that users can set on these types of record, from the field table."""
+
+    def add_options(function: F) -> F:
+        for record in reversed(record_types):
+            prefix = f"{record.capitalize()}: " if len(record_types) > 1 else ""
+            for field in reversed(EDITABLE[record].values()):
+                if field.name not in without:
+                    function = _field_option(field, prefix)(function)
+        return function
+
+    return add_options
+
+
+def _field_option(field: Field[Any], prefix: str) -> Callable[[F], F]:
+    described = f"{field.help} {one_of(field.choices)}" if field.choices else field.help
+    help = prefix + described[0].lower() + described[1:] if prefix else described
+    if field.type == types.FLAG:
+        return click.option(field.option, field.name, default=None, help=help)
+    if field.choices:
+        value = word(field.name.rpartition("_")[2], field.choices)
+    else:
+        value = KEY if field.name == "key" else _VALUES.get(field.type, TEXT)
+    return click.option(field.option, field.name, type=value, help=help)
 
 
 def claim_stdin(call: Call, path: str) -> str:

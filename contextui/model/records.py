@@ -108,14 +108,14 @@ class StoredNote(StoredRecord):
     what_worked = Field[str | None](types.TEXT, "What worked.", label="Worked", option="--worked")
     what_failed = Field[str | None](
         types.TEXT,
-        "What was tried and failed.",
+        "What was tried and failed, so that nobody retries it.",
         label="Failed",
         option="--failed",
         agent_help="What was tried or rejected, and why",
     )
     ttl = Field[int | None](
         types.LIFETIME,
-        "How long it lasts, such as 7d or never (default: by its kind).",
+        "A duration such as 7d, or never (default: by its kind).",
         label="Lifetime",
         agent_help="7d, never",
     )

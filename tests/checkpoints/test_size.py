@@ -35,7 +35,7 @@ def test_the_journal_grows_with_what_changed(space):
     assert activity.log(space, 1)[0].summary == "created checkpoint “later 5”"
 
 
-def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):  # noqa: F811
+def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
     space, random, expected = machine(), Random(3), {}
     fill(space, 60)
     for number in range(25):

@@ -27,7 +27,7 @@ def remote_url(postgres, database):
 
 
 @pytest.fixture
-def clones(team):  # noqa: F811
+def clones(team):
     return team
 
 

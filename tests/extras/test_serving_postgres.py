@@ -10,7 +10,7 @@ from tests.support import save, titles
 from tests.sync.contract import Team, held, sync
 
 
-def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path):  # noqa: F811
+def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path):
     url = postgres.url(postgres.new_database())
     with (
         closing(Server(tmp_path / "one", "--database", url)) as one,

@@ -19,8 +19,6 @@ from tests.app.driving import running
 from tests.mcp.clients import in_memory
 from tests.sync.claims_contract import arbiter, leases, pair
 
-# ruff: noqa: F811
-
 
 def run(space, *arguments, **options):
     environment = os.environ | {"CONTEXTUI_HOME": str(space.store.home), "CONTEXTUI_ACTOR": space.actor.name}

@@ -121,7 +121,7 @@ async def test_a_project_that_the_user_made_in_the_home_folder_is_served(store):
         ("https://memory.example", "memory.example", 200),
     ],
 )
-def test_a_foreign_origin_is_refused_on_every_route(server, holder, origin, host, status):  # noqa: F811
+def test_a_foreign_origin_is_refused_on_every_route(server, holder, origin, host, status):
     headers = {"Origin": origin.format(port=server.port)} | ({"Host": host.format(port=server.port)} if host else {})
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     answers = [

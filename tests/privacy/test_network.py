@@ -18,8 +18,6 @@ from tests.release import dialect_tour, scenario, tour
 from tests.search.hub import serving
 from tests.support import git, make_repository, save
 
-# ruff: noqa: F811
-
 
 def command(*words, cwd, given=""):
     return subprocess.run([*PROGRAM, *words], cwd=cwd, input=given, capture_output=True, text=True, check=True).stdout

@@ -10,8 +10,6 @@ from tests.server.http_server import refusal
 from tests.support import save
 from tests.sync.contract import sync
 
-# ruff: noqa: F811
-
 
 def test_rest_saves_briefs_and_searches_as_its_document_says(server, holder):
     assert holder.get("search", query="retry") == {"items": [], "total": 0} and holder.get("briefing")["text"]

@@ -60,7 +60,7 @@ def test_a_server_without_the_key_never_sees_it(space, start, monkeypatch, varia
     assert other.seen and KEY not in other.seen
 
 
-def test_a_key_works_whenever_it_was_set_and_after_it_is_replaced(space, server, holder, monkeypatch):  # noqa: F811
+def test_a_key_works_whenever_it_was_set_and_after_it_is_replaced(space, server, holder, monkeypatch):
     addresses.add(space, "origin", holder.url)
     monkeypatch.setenv("CONTEXTUI_KEY", holder.secret)
     assert sync(space).pushed

@@ -16,8 +16,6 @@ from tests.server.http_server import Server, refusal
 from tests.support import save
 from tests.sync.contract import sync
 
-# ruff: noqa: F811
-
 READING = {
     ("GET", "/openapi.json"),
     *(("GET", f"/projects/{{project}}/{name}") for name in ("briefing", "search", "positions", "claims")),

@@ -24,8 +24,6 @@ from tests.sync.contract import Contract, Team, held, sync
 from tests.sync.git_server import write_certificate
 from tests.sync.test_purge import PurgeContract
 
-# ruff: noqa: F811
-
 
 class TestHttp(Contract, PurgeContract):
     pass

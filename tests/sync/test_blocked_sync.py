@@ -18,8 +18,6 @@ from tests.importing.test_journal_file import contents
 from tests.support import git, save, titles, told
 from tests.sync.machines import Machine, sync
 
-# ruff: noqa: F811
-
 
 @pytest.mark.parametrize(
     "fields",

@@ -170,13 +170,13 @@ def play(make, seed, steps=120):
     return done
 
 
-def test_three_replicas_converge_are_never_refused_and_lose_no_text(machine):  # noqa: F811
+def test_three_replicas_converge_are_never_refused_and_lose_no_text(machine):
     """Every acknowledged text ends up live, in an open conflict, purged, or removed by someone who had seen it."""
     done = set().union(*(play(machine, seed) for seed in (*range(6), 244, 470, 520, 739, 859)))
     assert done >= {*COMMON, *TEAMWORK.keys() - ACTIONS.keys()} - {"import an export"}
 
 
-def test_settling_a_key_that_two_stores_used_can_be_undone(machine):  # noqa: F811
+def test_settling_a_key_that_two_stores_used_can_be_undone(machine):
     here, there = machine(), machine()
     save(here, "80", key="port"), save(there, "443", key="port")
     exchange(here, there)

@@ -12,8 +12,6 @@ from tests.importing.test_journal_file import contents, exchange, exported, impo
 from tests.mcp.clients import in_memory
 from tests.support import FakeClock, found, reread, save, titles
 
-# ruff: noqa: F811
-
 
 @pytest.fixture
 def pair(machine):

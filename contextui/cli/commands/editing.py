@@ -7,7 +7,7 @@ import click
 from contextui.actions import records
 from contextui.cli import options
 from contextui.cli.call import Call
-from contextui.cli.options import TEXT, one_of, word
+from contextui.cli.options import TEXT, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.core import edits, loading, references
@@ -16,6 +16,7 @@ from contextui.model.items import Item
 
 _KINDS = (*vocabulary.NOTE_KINDS, *vocabulary.THREAD_KINDS)
 _STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)
+_SHARED_FIELDS = ("body", "title", "priority", "status", "kind", "metadata")
 
 
 @command()
@@ -28,25 +29,8 @@ _STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)
 @click.option("--status", type=word("status", _STATUSES), help="An issue's, a plan's or a checkpoint's.")
 @click.option("--kind", type=word("kind", _KINDS), help="A note's kind, or a thread's: open or watch.")
 @click.option("--metadata", type=options.JSON, help="A JSON object, for a note or an issue.")
-@click.option("--key", type=options.KEY, help="Note: its name.")
-@click.option("--ttl", type=options.DURATION, help="Note: its lifetime, such as 7d, never or default.")
-@click.option("--pin/--unpin", "pinned", default=None, help="Note: a pinned one never expires.")
-@click.option("--worked", "what_worked", type=TEXT, help="Note: what worked.")
-@click.option("--failed", "what_failed", type=TEXT, help="Note: what failed.")
-@click.option("--rationale", type=TEXT, help="Note: why.")
-@click.option("--source", type=TEXT, help="Note: where it was learned.")
-@click.option("--channel", type=options.NAME, help="Note: its topic.")
-@click.option("--action-type", type=word("type", vocabulary.ACTION_TYPES), help="Note: what sort of work led to it.")
 @click.option("--file", "files", type=options.CITATION, multiple=True, help="Note: replace its citations. Repeatable.")
-@click.option("--description", type=TEXT, help="Issue: what and why.")
-@click.option("--details", type=TEXT, help="Issue: how.")
-@click.option(
-    "--type", type=word("type", vocabulary.ISSUE_TYPES), help=f"Issue: {one_of(vocabulary.ISSUE_TYPES).lower()}"
-)
-@click.option("--until", "deferred_until", type=TEXT, metavar="DATE", help="Issue: defer it until then.")
-@click.option("--reason", "close_reason", type=TEXT, help="Issue: why it was closed.")
-@click.option("--criteria", "success_criteria", type=TEXT, help="Plan: its success criteria.")
-@click.option("--answer", type=TEXT, help="Thread: its answer.")
+@options.fields("note", "issue", "plan", "thread", without=_SHARED_FIELDS)
 def edit(call: Call, refs: tuple[str, ...], append: str | None, **values: Any) -> None:
     """Change records' fields, or open one in your editor.
 

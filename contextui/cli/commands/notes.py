@@ -6,7 +6,7 @@ import click
 
 from contextui.cli import options
 from contextui.cli.call import Call
-from contextui.cli.options import NOTE, TEXT, one_of, word
+from contextui.cli.options import NOTE, TEXT, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.core import notes
@@ -17,27 +17,16 @@ from contextui.text import counted
 
 @command()
 @click.argument("body", type=TEXT, required=False)
-@click.option("--key", type=options.KEY, help="A name for the note. Saving to it again updates the note.")
-@click.option("--kind", type=options.KIND, help=one_of(vocabulary.NOTE_KINDS))
-@click.option("--priority", type=options.PRIORITY, help=options.PRIORITY_HELP)
+@options.fields("note", without=["body"])
 @click.option("--tag", "tags", type=options.TAG, multiple=True, help="A tag. Repeatable.")
-@click.option("--ttl", type=options.DURATION, help="Its lifetime, such as 7d or never. Default: its kind's.")
-@click.option("--pin/--unpin", "pinned", default=None, help="A pinned note never expires.")
 @click.option(
     "--scope",
     type=word("scope", vocabulary.SCOPES),
     help="project, branch or session. Default: the context branch, if any.",
 )
-@click.option("--worked", "what_worked", type=TEXT, help="What worked.")
-@click.option("--failed", "what_failed", type=TEXT, help="What was tried and failed.")
-@click.option("--rationale", type=TEXT, help="Why.")
-@click.option("--source", type=TEXT, help="Where this was learned.")
-@click.option("--channel", type=options.NAME, help="A topic to file it under.")
-@click.option("--metadata", type=options.JSON, help="A JSON object of your own.")
 @click.option("--file", "files", type=options.CITATION, multiple=True, help="Code that it cites. Repeatable.")
 @click.option("--supersedes", type=NOTE, multiple=True, help="A note that this replaces. Repeatable.")
 @click.option("--caused-by", type=NOTE, help="The note that led to this one.")
-@click.option("--action-type", type=word("type", vocabulary.ACTION_TYPES), help=one_of(vocabulary.ACTION_TYPES))
 @click.option("--opens", type=TEXT, multiple=True, help="A thread to open. Repeatable.")
 @click.option("--closes", type=options.THREAD, multiple=True, help="A thread to close. Repeatable.")
 @click.option("--completes", type=options.ISSUE, multiple=True, help="An issue to close. Repeatable.")

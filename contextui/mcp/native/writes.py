@@ -10,10 +10,24 @@ from contextui.core.history import undo as undoing
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import markdown
-from contextui.mcp.tools import Actions, Tool, flag, text, texts
-from contextui.model.vocabulary import NOTE_KINDS, SCOPES
+from contextui.mcp.tools import Actions, Parameter, Tool, flag, text, texts
+from contextui.model import fields as types
+from contextui.model.fields import Field
+from contextui.model.records import EDITABLE
+from contextui.model.vocabulary import SCOPES
 
 _DEAD_END = r"dead[\s_-]*ends?|fail(?:ed|ure)"
+_NOTE_FIELDS = [field for field in EDITABLE["note"].values() if not field.advanced and field.name != "body"]
+
+
+def _parameter(field: Field[Any]) -> Parameter:
+    """Return the parameter of `save` for a note's field."""
+    return flag(field.agent_help) if field.type == types.FLAG else text(field.agent_help, choices=list(field.choices))
+
+
+def _edit_parameter(field: Field[Any]) -> Parameter:
+    """Return the parameter of `edit` for a note's field. `save` describes it, and the tool list must stay small."""
+    return flag() if field.type == types.FLAG else text(clears=field.type.masked)
 
 
 def save(space: Workspace, body: str, **options: Any) -> str:
@@ -32,18 +46,11 @@ SAVE = Tool(
     "Remember a decision, dead end, fact or finished step.",
     {
         "body": text("The point on line one, then why. Under 1,000 characters", required=True),
-        "key": text("A name; saving to it again replaces the text"),
-        "kind": text(choices=NOTE_KINDS),
+        **{field.name: _parameter(field) for field in _NOTE_FIELDS},
         "tags": texts(),
-        "priority": text("critical, high, normal or low"),
-        "rationale": text(),
-        "what_failed": text("What was tried or rejected, and why"),
-        "what_worked": text(),
         "files": texts("Cited code: path or path:10-20"),
         "supersedes": texts("Notes that this makes untrue"),
         "caused_by": text("A note"),
-        "pinned": flag("In every briefing"),
-        "ttl": text("7d, never"),
         "scope": text(choices=SCOPES),
         "opens": texts("Questions to open as threads"),
         "closes": texts("Threads answered"),
@@ -119,18 +126,11 @@ EDIT = Tool(
         "title": text(),
         "body": text(),
         "append": text("A line to add to the body"),
-        "key": text(clears=True),
-        "kind": text(),
+        **{field.name: _edit_parameter(field) for field in _NOTE_FIELDS},
         "type": text(),
-        "priority": text(),
         "status": text("Issue: open, backlog, deferred. Plan: active, cancelled"),
         "deferred_until": text("Issue: a date, or e.g. 2w", clears=True),
-        "rationale": text(clears=True),
-        "what_failed": text(clears=True),
-        "what_worked": text(clears=True),
         "files": texts(),
-        "pinned": flag(),
-        "ttl": text(),
         "add_tags": texts(),
         "remove_tags": texts(),
         "add_suggested_tags": flag(),

@@ -10,6 +10,7 @@ from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary as words
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
+from contextui.model.records import EDITABLE
 from contextui.text import counted, quoted
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.widgets.fields import Field
@@ -20,6 +21,7 @@ REMAINING = Field("remaining", hint="Remaining work, an item a line. Drafted fro
 _BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: src/app.py:12"
 _TAGS = Field("tags")
 _PRIORITY = Field("priority", "normal", options=words.PRIORITIES)
+_NOTE_FIELDS_SET_ELSEWHERE = ("body", "kind", "key", "priority", "pinned")
 _FIELDS = {
     "note": [
         Field("body", hint=_BODY_HINT, is_long=True),
@@ -27,10 +29,11 @@ _FIELDS = {
         Field("key", hint="optional; a name to update it by"),
         _TAGS,
         _PRIORITY,
-        Field("rationale", label="Why", hint="the reason for it"),
-        Field("what_worked", label="Worked", hint="what did work"),
-        Field("what_failed", label="Failed", hint="what did not, so that nobody retries it"),
-        Field("ttl", label="Lifetime", hint="that of its kind; or 7d, never"),
+        *(
+            Field(field.name, label=field.label, hint=field.help, options=list(field.choices))
+            for field in EDITABLE["note"].values()
+            if not field.advanced and field.name not in _NOTE_FIELDS_SET_ELSEWHERE
+        ),
     ],
     "thread": [
         Field("title", label="Subject", hint="a question, or something to watch"),
