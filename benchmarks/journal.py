@@ -47,7 +47,7 @@ _KEYS = 500
 def lengthen(spaces: list[Workspace], operations: int, keys: int) -> None:
     """These callers take turns at saving to the same keys, an operation each time."""
     for space in spaces:
-        space.look_around()
+        space.preload()
     with spaces[0].store.transaction():
         for number in range(operations):
             notes.save(spaces[number % len(spaces)], f"Seen at {spaces[0].store.new_uid()}", key=f"k{number % keys}")

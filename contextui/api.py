@@ -96,7 +96,7 @@ class Memory:
             yield space
             lost_claims = workspace.finish_call(space)
         finally:
-            self.notices = [str(notice) for notice in space.take_notices() + lost_claims]
+            self.notices = [str(notice) for notice in space.notices.take() + lost_claims]
 
     supersede = _method(notes.supersede)
     prune = _method(notes.prune)

@@ -69,7 +69,7 @@ def found(space, text, **options):
 
 
 def told(space):
-    return " ".join(space.take_notices())
+    return " ".join(space.notices.take())
 
 
 def switch_branch(space, branch):

@@ -47,17 +47,17 @@ def save(
         (saved,) = notes.save_drafts(space, [draft])
         pointer = f"See note {saved.note.id}."
         for thread in threads.close(space, answered, pointer) if answered else ():
-            space.notice(f"Closed thread {thread.id} {quoted(thread.title)}.")
+            space.notices.add(f"Closed thread {thread.id} {quoted(thread.title)}.")
         for issue in issues.set_status(space, completed, "closed", pointer) if completed else ():
-            space.notice(f"Closed {issue.id} {quoted(issue.title)}.")
+            space.notices.add(f"Closed {issue.id} {quoted(issue.title)}.")
         for title in (*opens, *watches):
             thread = threads.open_thread(space, title, watch=title in watches)
-            space.notice(f"Opened thread {thread.id} {quoted(thread.title)}.")
+            space.notices.add(f"Opened thread {thread.id} {quoted(thread.title)}.")
         for claim in claims.release_all(space) if releases_claims else ():
-            space.notice(f"Released your claim on {quoted(claim.title)}.")
+            space.notices.add(f"Released your claim on {quoted(claim.title)}.")
     if saved.created and space.settings["hints"]:
         for hint in hints.for_note(space, saved.note.uid):
-            space.notice(hint)
+            space.notices.add(hint)
     return saved
 
 

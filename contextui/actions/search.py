@@ -85,7 +85,7 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
     if summaries.problem:
         problem = f"{summaries.problem} Extracted summaries stay for {counted(summaries.left, 'note')}."
         if summaries.written and not failures:
-            space.notice(problem)
+            space.notices.add(problem)
         else:
             failures.append(f"{problem} The vectors are up to date." if vectors else problem)
     if failures:

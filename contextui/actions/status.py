@@ -7,8 +7,7 @@ from datetime import datetime
 from peewee import SQL, fn
 
 from contextui.clock import ago, to_datetime
-from contextui.core import checkpoints, derived, loading, threads, usage
-from contextui.core.derived import Sql
+from contextui.core import checkpoints, loading, scopes, threads, usage
 from contextui.core.places import projects, sessions
 from contextui.core.usage import ReadFirst
 from contextui.core.work import claims
@@ -17,6 +16,8 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.items import Checkpoint, Project, Session
 from contextui.recall import reports
+from contextui.store import conditions
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 from contextui.text import counted
 
@@ -69,7 +70,7 @@ def status(space: Workspace) -> Status:
         session_read_first=usage.session_read_first(space, session.uid) if session else None,
         notes=notes,
         threads=threads.counts(space),
-        issues=_tally(space, derived.issue_status(space), derived.live(space, "issue")),
+        issues=_tally(space, conditions.issue_status(space), conditions.live(space, "issue")),
         claims=claims.listing(space),
         checkpoint_count=len(checkpoints.listing(space)),
         checkpoint=loading.describe(space, Checkpoint, [latest])[0] if latest else None,
@@ -81,7 +82,7 @@ def status(space: Workspace) -> Status:
 
 
 def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
-    undeleted, current = derived.live(space, "note"), derived.is_current_note(space)
+    undeleted, current = conditions.live(space, "note"), conditions.is_current_note(space, scopes.hidden_rows(space))
 
     def count(*conditions: Sql) -> int:
         return int(space.store.value(Record.select(fn.count()).where(*conditions)))
@@ -90,7 +91,7 @@ def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
     oldest = space.store.value(Record.select(fn.min(Record.created_at)).where(current))
     return NoteCounts(
         live=sum(by_kind.values()),
-        expired=count(undeleted, derived.is_expired(space)),
+        expired=count(undeleted, conditions.is_expired(space)),
         superseded=count(undeleted, Record.superseded_by.is_null(False)),
         oldest_at=None if oldest is None else to_datetime(oldest),
         by_kind=by_kind,

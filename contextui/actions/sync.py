@@ -28,7 +28,7 @@ def list_remotes(space: Workspace, *, check: bool = False) -> list[Standing]:
         try:
             syncing.check(space, address)
         except RemoteError as error:
-            space.notice(Message(f"The figures for {address.name} are old. ", error.message))
+            space.notices.add(Message(f"The figures for {address.name} are old. ", error.message))
     return [syncing.standing(space, address) for address in known]
 
 

@@ -54,5 +54,5 @@ def back_up(space: Workspace, path: FilePath | None = None) -> Backup:
     """Copy the whole store to a new file, or into a folder."""
     made = backups.back_up(space.store, path)
     if not made.purgeable:
-        space.notice("`purge` does not reach this copy.")
+        space.notices.add("`purge` does not reach this copy.")
     return made

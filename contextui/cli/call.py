@@ -108,7 +108,7 @@ class Call:
         from contextui.actions import workspace
 
         losses = workspace.finish_call(self.space)
-        return notices + self.space.take_notices() + losses
+        return notices + self.space.notices.take() + losses
 
     def _waiting(self, sentence: str) -> None:
         if self.as_json and not self.output.stderr.is_terminal:  # A script may be reading stderr as JSON.

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Unpack
 from peewee import fn
 
 from contextui.clock import DAY, to_datetime, to_moment
-from contextui.core import branches, cleaning, deletion, derived, integrity, loading, notes, references, scopes, usage
-from contextui.core.derived import Sql
+from contextui.core import branches, cleaning, deletion, integrity, loading, notes, references, scopes, usage
 from contextui.core.loading import Listing
 from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace
@@ -15,6 +14,8 @@ from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
 from contextui.model.items import Note, NoteOptions, to_json
 from contextui.recall import search as searching
+from contextui.store import conditions
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 from contextui.text import counted, quoted, shorten
 from contextui.transfer.formats.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
@@ -52,7 +53,7 @@ def save_entry(
         if (successor := find_entry(space, namespace, superseded_by)) is None:
             raise NotFound(f"There is no {quoted(superseded_by)} to replace it, so nothing was saved. Save that first.")
         if saved.created:
-            space.notice(
+            space.notices.add(
                 f"This new note is hidden behind the older {quoted(superseded_by)}. If you meant the reverse, "
                 "save it again without superseded_by, and give that to the older one."
             )
@@ -75,12 +76,12 @@ def list_entries(
     """Return a namespace's notes, the last saved first."""
     condition = _within(space, namespace)
     if not expired:
-        condition &= ~derived.is_expired(space)
+        condition &= ~conditions.is_expired(space)
     return Listing.of(space, Note, condition if superseded else condition & Record.superseded_by.is_null())
 
 
 def _count_entries(space: Workspace, namespace: Namespace) -> _Counts:
-    expired = derived.is_expired(space)
+    expired = conditions.is_expired(space)
     query = Record.select(
         fn.count().filter(~expired), fn.count().filter(expired), fn.min(Record.touched_at).filter(~expired)
     )
@@ -96,7 +97,11 @@ def _successor_notes(space: Workspace, old: list[Note]) -> dict[str, Note]:
 
 
 def _within(space: Workspace, namespace: Namespace) -> Sql:
-    return derived.live(space, "note") & Record.kind.in_(namespace.kinds) & derived.is_in_sight(space)
+    return (
+        conditions.live(space, "note")
+        & Record.kind.in_(namespace.kinds)
+        & conditions.is_visible(scopes.hidden_rows(space))
+    )
 
 
 def session_start(space: Workspace) -> Json:
@@ -146,7 +151,7 @@ def load(space: Workspace, category: str, include_expired: bool) -> Json:
     found = list_entries(space, CATEGORIES[category], expired=include_expired)
     notes = found[:_MOST_LOADED]
     if len(found) > len(notes):
-        space.notice(f"These are the {len(notes)} last saved of {len(found):,}. context_search finds the others.")
+        space.notices.add(f"These are the {len(notes)} last saved of {len(found):,}. context_search finds the others.")
     usage.record_read(space)
     entries = [
         _entry(space, note)
@@ -185,7 +190,7 @@ def search(space: Workspace, query: str) -> Json:
     usage.record_read(space, found.best_uids)
     notes = [hit.item for hit in found.hits if isinstance(hit.item, Note)]
     if found.total > len(notes):
-        space.notice(f"These are the best {len(notes)} of {found.total:,}.")
+        space.notices.add(f"These are the best {len(notes)} of {found.total:,}.")
     results = [{"category": category_of(note.kind), **_entry(space, note)} for note in notes]
     return {"query": query, "results": results, "count": len(results)}
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from peewee import SQL, fn
 
-from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 from contextui.text import fold, lead
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from contextui.core import cleaning, derived, integrity, loading, notes, references, scopes
+from contextui.core import cleaning, integrity, loading, notes, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.model.items import SPREAD, ContextBranch
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import MAX_BODY_BYTES, NORMAL
-from contextui.store import records, replay
+from contextui.store import conditions, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.merge import fields_at
 from contextui.store.repairs import CONFLICTS_WITH
@@ -61,9 +61,11 @@ def start(space: Workspace, name: str, description: str | None = None, *, on: st
         branch = create(action, "branch", given | started)
     where = f" on git branch {git_branch}" if git_branch else ""
     if is_personal:
-        space.notice(f"Notes that you save{where} now stay on it until it is merged. Teammates' go to the project.")
+        space.notices.add(
+            f"Notes that you save{where} now stay on it until it is merged. Teammates' go to the project."
+        )
     else:
-        space.notice(f"Notes saved{where} now stay on it until it is merged.")
+        space.notices.add(f"Notes saved{where} now stay on it until it is merged.")
     return loading.load(space, ContextBranch, branch.uid)
 
 
@@ -73,7 +75,7 @@ def current(space: Workspace) -> ContextBranch | None:
 
 
 def listing(space: Workspace) -> Listing[ContextBranch]:
-    return Listing.of(space, ContextBranch, derived.live(space, "branch"))
+    return Listing.of(space, ContextBranch, conditions.live(space, "branch"))
 
 
 def merge(space: Workspace, reference: str | None = None, *, automatic: bool = False) -> Merge:
@@ -85,7 +87,7 @@ def merge(space: Workspace, reference: str | None = None, *, automatic: bool = F
         conflicts = [note.handle for note in own if not _land(space, action, note)]
         integrity.check(space.store, *action.changed)
     if conflicts:
-        space.notice(
+        space.notices.add(
             f"{counted(len(conflicts), 'key')} changed on both sides.",
             NextStep("{} shows both versions.", Action("conflicts")),
         )
@@ -104,7 +106,7 @@ def abandon(space: Workspace, reference: str | None = None, reason: str | None =
             )
         action.update(branch.uid, {"status": "abandoned"})
         if kept := _hand_over_strays(space, action):
-            space.notice(f"{counted(kept, 'note')} that others saved on it went to the project.")
+            space.notices.add(f"{counted(kept, 'note')} that others saved on it went to the project.")
         own = _notes_of(space, branch)
         if own or reason:
             # By id, so that purging one of them leaves none of its text here.
@@ -118,7 +120,7 @@ def abandon(space: Workspace, reference: str | None = None, reason: str | None =
 def merge_landed(space: Workspace) -> list[Merge]:
     """Merge the context branches whose git branch has been merged, and hand over strays. A busy store puts that off."""
     if _strays(space):
-        space.look_around()
+        space.preload()
         with (
             suppress(StoreError, Conflict),
             space.store.transaction(0.1),
@@ -137,10 +139,10 @@ def merge_landed(space: Workspace) -> list[Merge]:
             and not _was_unmerged(space, branch)
             and commits.has_merged(space, git_branch, branch.get("commit"))
         ):
-            space.look_around()
+            space.preload()
             with suppress(StoreError, Conflict), space.store.transaction(timeout=0.1):
                 merges.append(merge(space, branch.uid, automatic=True))
-                space.notice(f"Merged the context branch {quoted(branch.get('title'))}, as its git branch was.")
+                space.notices.add(f"Merged the context branch {quoted(branch.get('title'))}, as its git branch was.")
     return merges
 
 

@@ -60,9 +60,9 @@ def export_if_wanted(space: Workspace, checkpoint: Checkpoint) -> None:
     """For one just made. It is safe in the store, so a file that cannot be written is only told of."""
     if space.settings["checkpoints.export"]:
         try:
-            space.notice(f"Wrote {FOLDER}/{Path(export(space, checkpoint).path).name}.")
+            space.notices.add(f"Wrote {FOLDER}/{Path(export(space, checkpoint).path).name}.")
         except ContextuiError as error:
-            space.notice(Message("The checkpoint is saved, but has no file. ", error.message))
+            space.notices.add(Message("The checkpoint is saved, but has no file. ", error.message))
 
 
 def unescaped(text: str) -> str:

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from contextui.core import checkpoint_contents, checkpoints, derived, loading, references
+from contextui.core import checkpoint_contents, checkpoints, loading, references
 from contextui.core.checkpoint_files import DETACHED
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.git.worktree import worktree_of
 from contextui.model.items import INTERNAL, Checkpoint, Issue
 from contextui.model.records import StoredRecord
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.models import Record
 from contextui.text import counted, fold, quoted
 
@@ -62,7 +62,7 @@ def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
         checkpoint = references.resolve(space, reference, "checkpoint")
         untracked = {fold(item.text): item.text for item in remaining(space, checkpoint) if item.id is None}
         if not untracked:
-            space.notice("Every remaining item is an issue or a thread already.")
+            space.notices.add("Every remaining item is an issue or a thread already.")
         return [issues.create_issue(space, text) for text in untracked.values()]
 
 
@@ -129,5 +129,5 @@ def _work_state(space: Workspace, state: StoredRecord) -> str:
     """Of an issue or a thread."""
     if not state.live:
         return "deleted"
-    column = derived.work_state(space) if state.record == "issue" else Record.status
+    column = conditions.work_state(space) if state.record == "issue" else Record.status
     return str(space.store.value(Record.select(column).where(Record.uid == state.uid)))

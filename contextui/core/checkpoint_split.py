@@ -55,7 +55,7 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
             notes = _members(space, source, held, part)
             namesakes = records.where(space.store, "name", fold(name), without=vocabulary.HOLDS)
             if any(other.live and other.get("parent") == source.uid for other in namesakes):
-                space.notice(f"It had been split into {quoted(name)} before; that name now means the new part.")
+                space.notices.add(f"It had been split into {quoted(name)} before; that name now means the new part.")
             assigned.update(note.uid for note in notes)
             own: Fields = {"title": name, "parent": source.uid, **checkpoints.content_fields(notes)}
             own |= cleaning.clean(space, "checkpoint", {"summary": part.summary})
@@ -66,7 +66,7 @@ def split(space: Workspace, reference: str, parts: Sequence[Part]) -> Split:
         unassigned = [note.handle for note in held if note.uid not in assigned]
         if unassigned:
             shown = ", ".join(unassigned[:10]) + (", …" if len(unassigned) > 10 else "")
-            space.notice(f"{counted(len(unassigned), 'note')} went into no part: {shown}.")
+            space.notices.add(f"{counted(len(unassigned), 'note')} went into no part: {shown}.")
     return Split(loading.load(space, Checkpoint, source.uid), loading.load_all(space, Checkpoint, made), unassigned)
 
 

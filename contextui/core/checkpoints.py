@@ -11,14 +11,13 @@ from contextui.core import (
     checkpoint_contents,
     checkpoint_files,
     cleaning,
-    derived,
     drift,
     filters,
     loading,
     references,
+    scopes,
     threads,
 )
-from contextui.core.derived import Sql
 from contextui.core.history.differences import RecordChange, difference
 from contextui.core.loading import Listing
 from contextui.core.work import trees
@@ -30,11 +29,12 @@ from contextui.model.items import Checkpoint, Item, Note
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.store import models, records
+from contextui.store.conditions import Sql, all_of, is_current_note, live, work_state
 from contextui.store.journal import Transaction
 from contextui.store.models import Change, Operation, Record
 from contextui.text import fold, quoted
 
-IS_AUTOMATIC: derived.Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
+IS_AUTOMATIC: Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
 _DRAFTED_LINES = 10
 _ITEM_MARKER = re.compile(r"^[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+(?:\[ \][ \t]+)?", re.MULTILINE)
 _NOTHING = ("none", "nothing")
@@ -74,7 +74,7 @@ def create_checkpoint(
             held |= {note.uid: note for note in records.where(space.store, "uid", *matches.uids)}
             given["selection"] = [selection]
         if not held:
-            space.notice(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
+            space.notices.add(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
         checkpoint = write(space, action, given, held.values())
     return load_and_export(space, checkpoint)
 
@@ -167,8 +167,8 @@ def numbers(space: Workspace) -> dict[str, int]:
     return {uid: number for number, uid in enumerate(listing(space).uids, 1)}
 
 
-def newest(space: Workspace, *conditions: derived.Sql) -> str | None:
-    query = Record.select(Record.uid).where(derived.live(space, "checkpoint"), *conditions)
+def newest(space: Workspace, *conditions: Sql) -> str | None:
+    query = Record.select(Record.uid).where(live(space, "checkpoint"), *conditions)
     uid: str | None = space.store.value(query.order_by(*_NEWEST).limit(1))
     return uid
 
@@ -187,7 +187,7 @@ def find(space: Workspace, reference: str | None = None) -> StoredRecord:
             return found
         raise NotFound("There is no checkpoint yet.", NextStep("{} makes one.", Action("checkpoint.create", "NAME")))
     if reference.isdecimal() and len(reference) < 6:
-        named = Listing.of(space, Checkpoint, derived.live(space, "checkpoint") & (Record.name == reference))
+        named = Listing.of(space, Checkpoint, live(space, "checkpoint") & (Record.name == reference))
         uids = listing(space).uids
         if named or not 0 < int(reference) <= len(uids):
             return references.resolve(space, reference, "checkpoint")
@@ -251,15 +251,15 @@ def _remaining_items(space: Workspace, text: str) -> list[str]:
             cleaning.long_text(space, "remaining work", text) or ""
         )  # A private key is known only while it is whole.
         parts = _ITEM_MARKER.split(whole) if _ITEM_MARKER.search(whole) else whole.split("\n")
-        masked_before = space.masked_secrets
+        masked_before = space.notices.masked_secrets
     items = [line for part in parts if (line := cleaning.line(space, "remaining item", part))]
-    space.masked_secrets = masked_before or space.masked_secrets
+    space.notices.masked_secrets = masked_before or space.notices.masked_secrets
     return items
 
 
 def _correct_future_times(space: Workspace, action: Transaction) -> None:
     """Checkpoints from a machine whose clock was ahead go before the new one, in their own order."""
-    query = Record.select(Record.uid).where(derived.live(space, "checkpoint"), Record.touched_at > action.now)
+    query = Record.select(Record.uid).where(live(space, "checkpoint"), Record.touched_at > action.now)
     for place, uid in enumerate(space.store.column(query.order_by(*_NEWEST)), 1):
         action.update(uid, {"touched_at": action.now - place})
 
@@ -275,9 +275,7 @@ def _continuity(space: Workspace, now: int) -> Fields:
 
 
 def _open_work(space: Workspace, plans: list[trees.Node]) -> list[checkpoint_contents.Line]:
-    under_way = (
-        derived.live(space, "issue") & (Record.status != "closed") & (derived.work_state(space) == "in_progress")
-    )
+    under_way = live(space, "issue") & (Record.status != "closed") & (work_state(space) == "in_progress")
     steps = [leaf.uid for plan in plans for leaf in plan.remaining_leaves()]
     work = list(dict.fromkeys(steps + Listing.of(space, Item, under_way).uids))[:_DRAFTED_LINES]
     uids = work + threads.listing(space).uids[:_DRAFTED_LINES]
@@ -328,8 +326,8 @@ def newer_notes(space: Workspace, checkpoint: StoredRecord, narrowed_by: str = "
     if (selection := checkpoint.get("selection")) is None:
         return []
     terms = [term for text in (*selection, narrowed_by) for term in parse(text).terms]
-    newer = derived.live(space, "note") & (Record.created_at > checkpoint.get("created_at"))
-    uids = Listing.of(space, Note, filters.all_of([newer, *(filters.holds(space, term) for term in terms)])).uids
+    newer = live(space, "note") & (Record.created_at > checkpoint.get("created_at"))
+    uids = Listing.of(space, Note, all_of([newer, *(filters.holds(space, term) for term in terms)])).uids
     held = checkpoint_contents.held_versions(space.store, checkpoint, uids)
     return records.where(space.store, "uid", *(uid for uid in uids if uid not in held))
 
@@ -338,14 +336,16 @@ def period_notes(space: Workspace, limit: int | None = None) -> list[StoredRecor
     """The current notes that were saved in it, newest first."""
     session = space.session()
     ours = Record.session == session.uid if session else _is_set_by_caller(space, "touched_at")
-    query = Record.select(Record.uid).where(derived.is_current_note(space), Record.touched_at > _start(space), ours)
+    query = Record.select(Record.uid).where(
+        is_current_note(space, scopes.hidden_rows(space)), Record.touched_at > _start(space), ours
+    )
     uids = space.store.column(query.order_by(Record.touched_at.desc()).limit(limit))
     return sorted(records.where(space.store, "uid", *uids), key=lambda note: note.get("touched_at"), reverse=True)
 
 
 def period_closed_issues(space: Workspace) -> list[str]:
     """The ids of the issues that the caller closed in it."""
-    closed = derived.live(space, "issue") & (Record.status == "closed") & (Record.updated_at > _start(space))
+    closed = live(space, "issue") & (Record.status == "closed") & (Record.updated_at > _start(space))
     recently = fn.json_extract(Record.extra, "$.closed_at") > _start(space)
     query = Record.select(Record.handle).where(closed, recently, _is_set_by_caller(space, "closed_at"))
     return space.store.column(query.order_by(Record.updated_at))

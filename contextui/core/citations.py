@@ -57,7 +57,7 @@ def read(space: Workspace, files: Any, text: str, rewriting: StoredRecord | None
         if value is True and not (space.root / target).is_dir():
             is_there = target != (path := parse_target(target)[0]) and (space.root / path).is_file()
             fault = "is past the end of its file" if is_there else "is not in the project"
-            space.notice(f"{quoted(target)} {fault}, so changes to it will not be noticed.")
+            space.notices.add(f"{quoted(target)} {fault}, so changes to it will not be noticed.")
     taken = (_taken(space, target, originals) for target in named)
     found = {target: value | {"found": True} for target, value in taken if value is not True}
     renewed = {}
@@ -109,7 +109,7 @@ def change(
         target: value for target, value in (reading.found | still_named).items() if parse_target(target)[0] not in paths
     }
     if note and rewritten and reading.had_drifted:
-        space.notice(f"{mention(note)} had drifted. Its new text is taken to describe the code as it is now.")
+        space.notices.add(f"{mention(note)} had drifted. Its new text is taken to describe the code as it is now.")
     return replacing(note, found | given)
 
 

@@ -26,7 +26,7 @@ def long_text(space: Workspace, name: str, value: Any, mask: Masker = secrets.ma
     check_size(name, text)
     if not space.keep_secrets and space.settings["mask_secrets"]:
         text, count = mask(text)
-        space.masked_secrets += count
+        space.notices.masked_secrets += count
     return text if text.strip() else None
 
 

@@ -6,13 +6,13 @@ from itertools import count
 from peewee import fn
 
 from contextui import markdown
-from contextui.core import checkpoint_resume, checkpoints, cleaning, derived
+from contextui.core import checkpoint_resume, checkpoints, cleaning
 from contextui.core.actors import SYSTEM
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 from contextui.store.models import Operation, Record
@@ -59,7 +59,7 @@ def last(space: Workspace, conversation: str) -> StoredRecord | None:
 def summarised(space: Workspace) -> Listing[Checkpoint]:
     """The checkpoints that hold a client's summary, newest first."""
     has_summary = checkpoints.IS_AUTOMATIC & Record.body.is_null(False)
-    return Listing.of(space, Checkpoint, derived.live(space, "checkpoint") & has_summary)
+    return Listing.of(space, Checkpoint, conditions.live(space, "checkpoint") & has_summary)
 
 
 def _mark(space: Workspace, conversation: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from contextui.clock import to_moment
-from contextui.core import cleaning, derived, edits, integrity, loading, references, scopes
+from contextui.core import cleaning, edits, integrity, loading, references, scopes
 from contextui.core.history import activity
 from contextui.core.history.differences import field_name
 from contextui.core.workspace import Workspace
@@ -12,7 +12,7 @@ from contextui.model import documents
 from contextui.model.items import Item
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
-from contextui.store import merge, records, replay, text_conflicts
+from contextui.store import conditions, merge, records, replay, text_conflicts
 from contextui.store.import_undo import DEDUPLICATE_VERB
 from contextui.store.journal import Transaction
 from contextui.store.repairs import CONFLICTS_WITH
@@ -108,7 +108,7 @@ def _settle_text(
     is_title = clash.field == "title"
     if text is None and keep == "both":
         text = (" / " if is_title else "\n\n").join(filter(None, (current, other)))
-        space.notice("The two texts now follow each other in the one record.")
+        space.notices.add("The two texts now follow each other in the one record.")
     if text is not None:
         current = cleaning.required(cleaning.line if is_title else cleaning.long_text)(space, "text", text)
     settled = f"{merge.SETTLED}:{clash.field}:{clash.loser}"
@@ -183,7 +183,7 @@ def _gains(space: Workspace, note: StoredRecord, twin: StoredRecord) -> Fields:
     gains["touched_at"] = max(note.get("touched_at"), twin.get("touched_at"))
 
     def rank(one: StoredRecord) -> tuple[float, bool]:
-        lifetime = one.get("ttl", derived.lifetimes(space).get(one.get("kind")))
+        lifetime = one.get("ttl", conditions.lifetimes(space).get(one.get("kind")))
         return lifetime or float("inf"), one.get("kind") != "note"
 
     return gains | ({name: twin.get(name) for name in ("kind", "ttl")} if rank(twin) > rank(note) else {})

@@ -41,7 +41,7 @@ def undelete(space: Workspace, targets: Sequence[str]) -> list[Item]:
         states = references.resolve_all(space, targets, *RECORDS, "session", deleted=True)
         for state in states:
             if state.live:
-                space.notice(f"{references.mention(state)} is not deleted.")
+                space.notices.add(f"{references.mention(state)} is not deleted.")
         deleted = [state for state in states if not state.live]
         action.update_all(detached(space, deleted))
         for state in action.update_all({state.uid: {"deleted_at": None} for state in deleted}):
@@ -102,14 +102,16 @@ def finish_purge(space: Workspace) -> None:
     store = space.store
     kept = [*files.backups_in(store.home), *(store.home / paths.DAMAGED_DIR).glob("*")]
     if not finish(store, min(store.timeout, _PURGE_PATIENCE_SECONDS)):
-        space.notice(
+        space.notices.add(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "
             "Erasing it is finished at the next open."
         )
     for path in (path for path in kept if not path.exists()):
-        space.notice(f"Deleted the backup {path}: it was too damaged to erase the text from.")
+        space.notices.add(f"Deleted the backup {path}: it was too damaged to erase the text from.")
     if space.has_remotes:
-        space.notice("Sync to erase it from remotes and other stores. If it was a secret that was synced, replace it.")
+        space.notices.add(
+            "Sync to erase it from remotes and other stores. If it was a secret that was synced, replace it."
+        )
 
 
 def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
@@ -134,9 +136,9 @@ def bury(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
             action.update(child.uid, {"parent": parent, "position": position})
     members = [action.update(member.uid, {"plan": None}) for member in integrity.pointing_to(store, "plan", *buried)]
     if kept := {issue.uid for group in (members, *orphans.values()) for issue in group}:
-        space.notice(f"Kept the {counted(len(kept), 'issue')} that stood under it.")
+        space.notices.add(f"Kept the {counted(len(kept), 'issue')} that stood under it.")
     if current_again:
-        space.notice(f"That makes the {counted(current_again, 'note')} it had replaced current again.")
+        space.notices.add(f"That makes the {counted(current_again, 'note')} it had replaced current again.")
 
 
 def detached(space: Workspace, deleted: Sequence[StoredRecord]) -> dict[str, Fields]:
@@ -219,9 +221,11 @@ def _tell_of_copies(space: Workspace, copies: set[str], holders: set[str]) -> No
         return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
     if copies:
-        space.notice(f"Also erased the copies of its text in {listed(copies)}.")
+        space.notices.add(f"Also erased the copies of its text in {listed(copies)}.")
     if names := listed(holders):
-        space.notice(f"Some of its text is also in {names}, where it is no copy of this. Purge that too if need be.")
+        space.notices.add(
+            f"Some of its text is also in {names}, where it is no copy of this. Purge that too if need be."
+        )
 
 
 def nearest_live(space: Workspace, state: StoredRecord, pointer: str) -> str | None:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from contextui.core import citations, cited_files, derived, loading, references
+from contextui.core import citations, cited_files, loading, references, scopes
 from contextui.core.cited_files import Version
 from contextui.core.drift import Verdict, check, flagged, format_target
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import SPREAD, Item, Note
-from contextui.store import models, records
+from contextui.store import conditions, models, records
 from contextui.store.models import Record
 
 _MOST_LINES, _LONGEST_LINE = 200, 300
@@ -46,7 +46,9 @@ class Drifted:
 def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:
     """The current notes that have drifted, newest first."""
     uids = {one.note for one in flagged(space, check(space, thorough=thorough))}
-    return Listing.of(space, Note, derived.is_current_note(space) & Record.uid.in_(models.each(uids)))
+    return Listing.of(
+        space, Note, conditions.is_current_note(space, scopes.hidden_rows(space)) & Record.uid.in_(models.each(uids))
+    )
 
 
 def show(space: Workspace, reference: str) -> Drifted:
@@ -97,7 +99,7 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
             }
             action.update(note.uid, change)
             if not change:
-                space.notice(f"{references.mention(note)} cites nothing that has changed.")
+                space.notices.add(f"{references.mention(note)} cites nothing that has changed.")
     return loading.load_all(space, Note, uids)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.clock import expiry
-from contextui.core import citations, cleaning, derived, integrity, loading, notes, references
+from contextui.core import citations, cleaning, integrity, loading, notes, references
 from contextui.core.history import activity
 from contextui.core.history.differences import field_label
 from contextui.core.references import mention
@@ -15,7 +15,7 @@ from contextui.core.workspace import Workspace, stamps
 from contextui.errors import Action, BadInput, Conflict, NextStep, Option
 from contextui.model.items import Item
 from contextui.model.records import EDITABLE, Fields, StoredRecord, merged
-from contextui.store import merge, replay
+from contextui.store import conditions, merge, replay
 from contextui.store.journal import Transaction
 from contextui.store.models import Link, Record
 
@@ -182,7 +182,7 @@ def _apply(space: Workspace, action: Transaction, state: StoredRecord, change: F
         if _alters(state, change, "ttl", "kind", "pinned"):
             change |= _lifetime_from_now(space, action, state, change)
     if state.record == "plan" and _alters(state, change, "body"):
-        space.notice("A plan's steps are issues: changing the list in its text does not change them.")
+        space.notices.add("A plan's steps are issues: changing the list in its text does not change them.")
     if state.record == "thread" and _alters(state, change, "title", "kind", "answer"):
         change["touched_at"] = action.now
     if state.record == "issue" and "status" in change:
@@ -196,7 +196,7 @@ def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: StoredRecord, change: Fields) -> Fields:
     """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
-    if not (lifetime := derived.lifetime(merged(note.fields, change), derived.lifetimes(space))):
+    if not (lifetime := conditions.lifetime(merged(note.fields, change), conditions.lifetimes(space))):
         return {}
-    space.notice(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")
+    space.notices.add(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")
     return {"touched_at": action.now}

@@ -6,11 +6,8 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import Any, TypeVar, overload
 
-from peewee import SQL, Select
-
 from contextui import clock
-from contextui.core import checkpoint_contents, commits, derived, drift, scopes
-from contextui.core.derived import Sql
+from contextui.core import checkpoint_contents, commits, drift, scopes
 from contextui.core.places import folders
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
@@ -31,7 +28,8 @@ from contextui.model.items import (
 )
 from contextui.model.records import EDITABLE, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
-from contextui.store import records, text_conflicts
+from contextui.store import conditions, records, text_conflicts
+from contextui.store.conditions import Sql
 from contextui.store.models import Claim, Record, each
 from contextui.text import lead
 
@@ -51,9 +49,7 @@ class Listing(Sequence[T]):
     @classmethod
     def of(cls, space: Workspace, sort: type[T], condition: Sql, *order: Sql) -> "Listing[T]":
         """Newest first, unless an order is given."""
-        query = Record.select(Record.uid).where(condition).order_by(*order or [Record.touched_at.desc()])
-        joined = space.store.value(Select([query], [SQL("group_concat(uid)")]))  # Rows take half as long again.
-        return cls(space, sort, joined.split(",") if joined else [])
+        return cls(space, sort, conditions.select_uids(space.store, condition, *order))
 
     def __len__(self) -> int:
         return len(self.uids)
@@ -123,7 +119,7 @@ class _Batch:
 
     @cached_property
     def _lifetimes(self) -> dict[str, int]:
-        return derived.lifetimes(self.space)
+        return conditions.lifetimes(self.space)
 
     @cached_property
     def _verdicts(self) -> dict[tuple[str, str], drift.Verdict]:
@@ -158,14 +154,14 @@ class _Batch:
 
     @cached_property
     def _thread_states(self) -> dict[str, Any]:
-        return self._columns("thread", derived.thread_state(self.space))
+        return self._columns("thread", conditions.thread_state(self.space))
 
     @cached_property
     def _issue_statuses(self) -> dict[str, Any]:
         space = self.space
-        holder = derived.claim_field(space, Claim.actor)
+        holder = conditions.claim_field(space, Claim.actor)
         return self._columns(
-            "issue", derived.issue_status(space), derived.work_state(space), holder, derived.blockers()
+            "issue", conditions.issue_status(space), conditions.work_state(space), holder, conditions.blockers()
         )
 
     @cached_property
@@ -196,7 +192,7 @@ class _Batch:
 
     def note(self, state: StoredRecord) -> Note:
         kind = state.get("kind", "note")
-        lifetime = derived.lifetime(state.fields, self._lifetimes)
+        lifetime = conditions.lifetime(state.fields, self._lifetimes)
         expiry = state.get("touched_at") + lifetime if lifetime else None
         owner = self._owners.get(state.get("scope"))
         commit = state.get("commit")

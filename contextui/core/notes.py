@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.core import citations, cleaning, derived, filters, integrity, loading, references, scopes
+from contextui.core import citations, cleaning, filters, integrity, loading, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.references import mention
 from contextui.core.scopes import Namespace
@@ -18,7 +18,7 @@ from contextui.model.filters import Query
 from contextui.model.items import SPREAD, Note, NoteOptions
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import NORMAL, SCOPES, choose
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.journal import Transaction
 from contextui.text import counted, is_blank, quoted
 
@@ -127,7 +127,7 @@ def supersede(space: Workspace, old: str, new: str | None) -> Note:
 
 
 def prunable(space: Workspace) -> Listing[Note]:
-    return Listing.of(space, Note, derived.live(space, "note") & derived.is_expired(space))
+    return Listing.of(space, Note, conditions.live(space, "note") & conditions.is_expired(space))
 
 
 def namespace_after(space: Workspace, note: StoredRecord | None, change: Fields) -> str | None:
@@ -182,7 +182,7 @@ def _write(
 def _copy_to_branch(space: Workspace, action: Transaction, note: StoredRecord, branch: str | None) -> StoredRecord:
     """What a context branch changes instead of the project's note. It remembers the version that it began as."""
     copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
-    space.notice(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
+    space.notices.add(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
     return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
 
 
@@ -240,7 +240,7 @@ def _repeated(space: Workspace, note: StoredRecord, given: Fields) -> Fields:
     if "metadata" in change:
         change["metadata"] = note.get("metadata", {}) | change["metadata"]
 
-    lifetimes = derived.lifetimes(space)
+    lifetimes = conditions.lifetimes(space)
     had = note.get("ttl", lifetimes.get(note.get("kind"), NEVER))
     asked = lifetimes.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
     longest = NEVER if NEVER in (had, asked) else max(had, asked)
@@ -250,15 +250,15 @@ def _repeated(space: Workspace, note: StoredRecord, given: Fields) -> Fields:
     kept = {name: given.get(name, change[name]) != change[name] for name in ("kind", "priority")}
     kept |= {"lifetime": asked != longest, "pin": note.get("pinned") and not given.get("pinned", True)}
     if any(kept.values()):
-        space.notice(f"{mention(note)} keeps its {' and '.join(filter(kept.get, kept))}; edit it to change that.")
+        space.notices.add(f"{mention(note)} keeps its {' and '.join(filter(kept.get, kept))}; edit it to change that.")
     return change
 
 
 def _tell_expiry(space: Workspace, action: Transaction, saved: Collection[StoredRecord]) -> None:
-    by_kind = derived.lifetimes(space)
-    if expiring := [left for note in saved if (left := derived.lifetime(note.fields, by_kind))]:
+    by_kind = conditions.lifetimes(space)
+    if expiring := [left for note in saved if (left := conditions.lifetime(note.fields, by_kind))]:
         first = expiry(action.now + min(expiring), action.now)
-        space.notice(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
+        space.notices.add(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
 
 
 def _differs_as_code(note: StoredRecord, change: Fields) -> bool:
@@ -273,7 +273,7 @@ def _kept(space: Workspace, note: StoredRecord, given: Fields) -> str:
     """What a note with new text has left over from the old, and the saver may not expect."""
     kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
     if "kind" not in given and note.get("kind") != "note":
-        left = derived.lifetime(note.fields, derived.lifetimes(space))
+        left = conditions.lifetime(note.fields, conditions.lifetimes(space))
         kept.insert(0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(left)})" if left else ""))
     return f" It keeps {' and '.join(kept)}." if kept else ""
 
@@ -291,15 +291,15 @@ def _explain(
             "undo or its history brings that back.",
             for_dialects=NextStep("its history has that, and {} brings it back.", Action("revert")),
         )
-        space.notice(Message(f"Replaced {quoted(loading.label(old))}; ", restore, _kept(space, note, given)))
+        space.notices.add(Message(f"Replaced {quoted(loading.label(old))}; ", restore, _kept(space, note, given)))
     elif old:
-        space.notice(f"{mention(note)} already had this text; its lifetime starts again.")
+        space.notices.add(f"{mention(note)} already had this text; its lifetime starts again.")
     if old and old.get("kind") != note.get("kind"):
-        space.notice(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
+        space.notices.add(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
     if old and old.get("superseded_by"):
-        space.notice(f"{mention(note)} had been superseded, and is current again.")
+        space.notices.add(f"{mention(note)} had been superseded, and is current again.")
     nearer = list(takewhile(lambda scope: scope != note.get("scope"), scopes.lookup_order(space))) if holders else []
     for other in holders:
         if other.get("scope") in nearer:
             where = "In this session" if other.get("scope") == action.origin.session else "On this context branch"
-            space.notice(f"{where} the key is shadowed by its own note {other.handle}.")
+            space.notices.add(f"{where} the key is shadowed by its own note {other.handle}.")

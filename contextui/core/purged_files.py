@@ -62,10 +62,10 @@ def _rewrite(
                 path.write_bytes(new.encode(errors="surrogateescape"))
                 path.rename(path.with_name(name))
         except (OSError, BadInput):
-            space.notice(f"{path} cannot be changed, and may still hold purged text. Check it, or delete it.")
+            space.notices.add(f"{path} cannot be changed, and may still hold purged text. Check it, or delete it.")
         else:
             kept = "" if root == space.store.home else " If it was committed, the repository's history still has it."
-            space.notice(f"Erased purged text in {root / folder}.{kept}")
+            space.notices.add(f"Erased purged text in {root / folder}.{kept}")
 
 
 def _draft(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:

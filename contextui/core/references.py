@@ -7,13 +7,13 @@ from typing import TypeVar
 from peewee import fn
 
 from contextui.core import loading, scopes, secrets
-from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ActionName, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.model.items import Item
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS
 from contextui.store import fts, records
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 from contextui.text import fold, nearest, quoted
 

@@ -119,7 +119,7 @@ def for_saving(space: Workspace, asked: str | None) -> str | None:
         )
     if here and not asked and not is_starter(space, here):
         (branch,) = records.where(space.store, "uid", here)
-        space.notice(
+        space.notices.add(
             f"This is on {branch.get('actor')}'s context branch {quoted(branch.get('title'))}, and is seen only on "
             "this git branch until that is merged. Save with the scope project to share it now."
         )

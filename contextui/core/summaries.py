@@ -82,7 +82,7 @@ def accept_tags(
         states = references.resolve_all(space, uids, "note")
         action.update_all({s.uid: cleaning.retagged(s, [*wanted[s.uid], *added], removed) for s in states})
     if uids and not any(wanted.values()):
-        space.notice("There were no suggested tags to add.")
+        space.notices.add("There were no suggested tags to add.")
     return loading.load_all(space, Item, uids)
 
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from peewee import SQL, fn
 
-from contextui.core import cleaning, derived, filters, loading, references
+from contextui.core import cleaning, filters, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
 from contextui.model.items import Thread
 from contextui.model.records import Fields
 from contextui.model.vocabulary import THREAD_STATES, choose
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.models import Record
 from contextui.text import fold
 
@@ -32,7 +32,7 @@ def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
         if same:
             touch = {"status": "open", "touched_at": action.now, "branch": action.origin.branch}
             thread = action.update(same[0].uid, touch)
-            space.notice(f"Thread {thread.handle} is already on this subject; its clock starts again.")
+            space.notices.add(f"Thread {thread.handle} is already on this subject; its clock starts again.")
         else:
             thread = create(action, "thread", {**given, "kind": "watch" if watch else "open", "status": "open"})
     return loading.load(space, Thread, thread.uid)
@@ -55,10 +55,10 @@ def restore(space: Workspace, threads: Sequence[str] | None = None) -> list[Thre
     """Make threads live and restart their clocks; with None, all that are stale or expired."""
     with space.action("thread.restore") as action:
         if threads is None:
-            decayed = derived.live(space, "thread") & derived.thread_state(space).in_(DECAYED)
+            decayed = conditions.live(space, "thread") & conditions.thread_state(space).in_(DECAYED)
             threads = Listing.of(space, Thread, decayed).uids
             if not threads:
-                space.notice("No thread is stale or expired.")
+                space.notices.add("No thread is stale or expired.")
                 return []
         return _set(space, "thread.restore", threads, {"status": "open", "touched_at": action.now})
 
@@ -70,13 +70,13 @@ def listing(space: Workspace, filter: str = "", state: str | None = None) -> Lis
     by_filter = wanted.mentions("status") or wanted.mentions("is", "deleted")
     state = choose("state", state or ("all" if by_filter else "live"), (*THREAD_STATES, "all"))
     return Listing.of(
-        space, Thread, condition if state == "all" else condition & (derived.thread_state(space) == state)
+        space, Thread, condition if state == "all" else condition & (conditions.thread_state(space) == state)
     )
 
 
 def counts(space: Workspace) -> dict[str, int]:
     """How many threads are in each state."""
-    query = Record.select(derived.thread_state(space), fn.count()).where(derived.live(space, "thread"))
+    query = Record.select(conditions.thread_state(space), fn.count()).where(conditions.live(space, "thread"))
     return dict.fromkeys(THREAD_STATES, 0) | dict(space.store.run(query.group_by(SQL("1"))))
 
 

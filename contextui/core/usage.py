@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from contextui.clock import DAY, HOUR, ago, local_date, to_datetime
-from contextui.core import derived, scopes
+from contextui.core import scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
+from contextui.store import conditions
 from contextui.text import counted
 
 _COUNT = (
@@ -31,7 +32,7 @@ def record_read(space: Workspace, uids: Iterable[str] = ()) -> None:
     """The caller has consulted memory, and been shown these records. It gives up rather than wait or fail."""
     if not space.project:
         return
-    store, attendance, now = space.store, space.attendance, space.now()
+    store, attendance, now = space.store, space.caller_key, space.now()
     with suppress(StoreError), store.transaction(timeout=0, durable=False):
         store.run("REPLACE INTO reader VALUES (?, ?)", [attendance, now])
         store.run(_COUNT, [now, json.dumps(list(uids))])
@@ -141,7 +142,7 @@ def tier_counts(space: Workspace) -> dict[str, int]:
 
 
 def _live(space: Workspace) -> tuple[str, list[object]]:
-    expired = derived.is_expired(space)
+    expired = conditions.is_expired(space)
     condition = (
         f"project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND NOT {expired.sql}"
     )

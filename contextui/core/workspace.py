@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from contextui.clock import HOUR
 from contextui.core import actors
+from contextui.core.notices import Notices
 from contextui.core.places import folders
-from contextui.errors import Action, BadInput, Message, NextStep, NotFound, Option, with_next_step
+from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredRecord
 from contextui.paths import REMOTES_FILE
@@ -19,7 +20,7 @@ from contextui.settings import Settings, default_home
 from contextui.store import backups, handles, journal, purge, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
-from contextui.text import counted, fold, quoted
+from contextui.text import fold, quoted
 
 _RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
 _BEGIN_STRETCH = (
@@ -50,7 +51,7 @@ class Workspace:
         self.keep_secrets = False
         self.may_start_anywhere = True
         """Whether a write may start a project in the home folder or above it."""
-        self.masked_secrets = 0
+        self.notices = Notices()
         self.last_operation: str | None = None
         """The uid of the last operation made through this workspace."""
         self._given_actor = actor
@@ -58,7 +59,6 @@ class Workspace:
         self._chosen_project = project
         self._at_keyboard = at_keyboard
         self._last_location = last_location
-        self._notices: list[str] = []
         self._transaction: Transaction | None = None
         self._match: folders.Match | None = None
         self._known_folders: object = None
@@ -91,7 +91,7 @@ class Workspace:
             at_keyboard=self._at_keyboard,
         )
 
-    def beside(self, project: str) -> "Workspace":
+    def for_project(self, project: str) -> "Workspace":
         """The same caller in another project, seen from outside git. It asks git nothing, so it suits a held lock."""
         other = Workspace(self.store, self.directory, actor=self.actor, project=project)
         other.location, other.settings, other._match = Location(self.directory), self.settings, self._folder()
@@ -130,7 +130,7 @@ class Workspace:
         return self._chosen_project is None or self._chosen_project == self._folder().project
 
     @property
-    def attendance(self) -> str:
+    def caller_key(self) -> str:
         """How a session names this caller, in this project, as taking part."""
         return f"{self.project}/{self.actor.instance}"
 
@@ -157,21 +157,14 @@ class Workspace:
                     f"There is no session {quoted(reference)}.", NextStep("{} shows them.", Action("session.list"))
                 )
             return max(found, key=lambda state: (state.project == self.project, state.get("touched_at")))
-        attended = records.linking_to(self.store, "attended_by", self.attendance)
+        attended = records.linking_to(self.store, "attended_by", self.caller_key)
         return next((state for state in attended if state.live and state.get("status") == "active"), None)
 
     def notice(self, message: str, next_step: NextStep | None = None) -> None:
-        """Leave something for the front end to tell the user."""
-        if (notice := with_next_step(message, next_step)) not in self._notices:
-            self._notices.append(notice)
+        self.notices.add(message, next_step)
 
     def take_notices(self) -> list[str]:
-        notices, self._notices = self._notices, []
-        if self.masked_secrets:
-            step = NextStep("; {} stores text as is.", Option("keep_secrets"), for_agents=" before storing.")
-            notices.append(Message(f"Masked {counted(self.masked_secrets, 'secret')}", step))
-            self.masked_secrets = 0
-        return notices
+        return self.notices.take()
 
     @contextmanager
     def action(self, verb: str, *, automatic: bool = False) -> Iterator[Transaction]:
@@ -182,10 +175,10 @@ class Workspace:
         if self._transaction:
             yield self._transaction
             return
-        self.look_around()
-        location, actor, notices = self.location, self.actor, list(self._notices)
+        self.preload()
+        location, actor = self.location, self.actor
         try:
-            with self.store.transaction():
+            with self.notices.discarded_on_error(), self.store.transaction():
                 self._ensure_project()
                 session = self.session()
                 author = actors.SYSTEM if automatic else actor
@@ -198,7 +191,7 @@ class Workspace:
             if self._transaction.changed or self._transaction.reverts:
                 self.last_operation = self._transaction.uid
         except BaseException:
-            self._match, self._notices, self.masked_secrets = None, notices, 0
+            self._match = None
             raise
         finally:
             self._transaction = None
@@ -206,7 +199,7 @@ class Workspace:
     @contextmanager
     def one_step(self) -> Iterator[None]:
         """One transaction and one undo step for actions in several projects, which each have their own journal."""
-        self.look_around()
+        self.preload()
         with journal.single_undo_step(self.store, Origin(self.project, *self.actor)):
             yield
 
@@ -214,7 +207,7 @@ class Workspace:
         """Give the automatic backup a moment, if it is due. Returns whether it needs more."""
         return backups.run_automatic(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
 
-    def look_around(self) -> None:
+    def preload(self) -> None:
         """Ask git and read the settings now, which must not happen under the write lock."""
         _ = self.location, self.actor, self._folder(), self.settings.chosen
 
@@ -229,15 +222,15 @@ class Workspace:
 
     def begin_stretch(self, name: str, now: int) -> None:
         """Unless it has begun, record whether the caller has read memory by now."""
-        self.store.run(_BEGIN_STRETCH, [self.project, name, self.attendance, now - _READING_LASTS, now])
+        self.store.run(_BEGIN_STRETCH, [self.project, name, self.caller_key, now - _READING_LASTS, now])
 
     @contextmanager
-    def through(self, other: "Workspace") -> Iterator["Workspace"]:
+    def delegate_to(self, other: "Workspace") -> Iterator["Workspace"]:
         """Work in another project or name. What there is to tell of it is told here."""
         other.keep_secrets, other.may_start_anywhere = self.keep_secrets, self.may_start_anywhere
         yield other
-        for sentence in other.take_notices():
-            self.notice(sentence)
+        for sentence in other.notices.take():
+            self.notices.add(sentence)
 
     def _note_first_write(self, action: Transaction) -> None:
         """For `usage`. Starting a session is not yet work, and a person outside one has no stretch."""
@@ -264,7 +257,7 @@ class Workspace:
                 )
             self.attach(match.project or self._create_project(match.anchor.name))
             if match.copy_of and (original := records.get(self.store, match.copy_of)):
-                self.notice(
+                self.notices.add(
                     f"This is a copy of {quoted(original.get('title'))} with another origin, so it is a new project.",
                     NextStep("To share that one's memory instead, run {}.", Action("project.link", original.handle)),
                 )

@@ -84,7 +84,7 @@ class Caller:
             is_new = not space.project
             if is_new and places and folders.holds_home(space.anchor.path):
                 name = next(name for name, one in tool.parameters.items() if one is DIRECTORY)
-                space.notice(f"This server was started outside any project. Pass the project's folder as {name}.")
+                space.notices.add(f"This server was started outside any project. Pass the project's folder as {name}.")
             text, failed = tool.function(space, **values), False
             with suppress(ContextuiError):
                 self._report_project(space, is_new=is_new, is_undo=tool.name == "undo")
@@ -99,7 +99,7 @@ class Caller:
         news = workspace.finish_call(space) if space else []
         with suppress(ContextuiError):  # A write that was made must be reported as made.
             news += self._lookout.news(space) if space else []
-        return Reply(text, failed, space.take_notices() if space else [], news)
+        return Reply(text, failed, space.notices.take() if space else [], news)
 
     def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
         """Return a workspace with fresh git state and settings. A `directory` also applies to later calls."""
@@ -121,7 +121,7 @@ class Caller:
         space.keep_secrets = self._keep_secrets
         space.may_start_anywhere = False  # Desktop clients start their servers in the home folder or the root.
         if notice:
-            space.notice(notice)
+            space.notices.add(notice)
         return space
 
     def leave(self) -> None:
@@ -163,16 +163,16 @@ class Caller:
             own = Workspace(space.store, start, actor=space.actor, last_location=self._start_location)
             self._start_location = own.location
             if own.anchor != space.anchor and not (own.project and own.project == space.project):
-                space.notice(
+                space.notices.add(
                     f"{folder} is in another project than {start}, with its own notes, issues and undo.",
                     IN_OTHER_PROJECT,
                 )
 
     def _report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
         if is_new and space.last_operation and (project := projects.current(space)):
-            space.notice(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")
+            space.notices.add(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")
         if is_undo and self._last_written and self._last_written[0] != space.project:
-            space.notice(
+            space.notices.add(
                 f"Undo is per project: this was in {space.anchor.path}. Your last write, in {self._last_written[1]}, "
                 "stands; pass that as directory to undo it."
             )

@@ -8,7 +8,6 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ContextuiError, Message, NextStep, StoreError
 from contextui.model.filters import Query
@@ -19,6 +18,7 @@ from contextui.recall.meaning.embedder import Embedder, Vectors
 from contextui.recall.meaning.index import Index
 from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
 from contextui.store import fts, meta_keys, records
+from contextui.store.conditions import Sql
 from contextui.store.models import Record, each
 from contextui.text import counted
 
@@ -95,7 +95,7 @@ def prepare(space: Workspace, progress: Progress | None = None) -> None:
         try:
             Index.of(space.store, model).catch_up(space.store, embedder, _BEFORE_A_COMMAND)
         except StoreError as error:
-            space.notice(error.message)
+            space.notices.add(error.message)
 
 
 def begin(space: Workspace, question: Question) -> Begun | None:
@@ -142,7 +142,7 @@ def _match(space: Workspace, question: Question, by_words: Mapping[str, float], 
     store, embedder, text = space.store, begun.embedder, question.text
     best = heapq.nlargest(_COMPARED, by_words, key=by_words.__getitem__)
     if question.readiness is Readiness.LOAD and (waiting := index.catch_up(store, embedder)):
-        space.notice(
+        space.notices.add(
             f"{counted(waiting, 'record')} can so far be found only by words;",
             NextStep("{} mends that.", Action("index"), for_agents="the rest follows shortly."),
         )
@@ -188,7 +188,7 @@ def _has_a_word(space: Workspace, embedder: Embedder, text: str) -> bool:
 def _say_once(space: Workspace, model: Model, error: ContextuiError) -> None:
     name = meta_keys.MODEL_NOTICE
     if space.store.get_meta(name) != model.name or model.is_here or model.is_local:  # Only being offline is normal.
-        space.notice(Message("Searching by words alone. ", error.message))
+        space.notices.add(Message("Searching by words alone. ", error.message))
         try:
             with space.store.transaction(timeout=0, durable=False):
                 space.store.set_meta(name, model.name)

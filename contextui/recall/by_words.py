@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from peewee import SQL, NodeList, Select, Table
 
-from contextui.core import filters
-from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.model.filters import MAX_TERMS, Query
 from contextui.store import fts, models, records
+from contextui.store.conditions import Sql, any_of, contains, ends_in_signs
 from contextui.store.models import Record
 from contextui.text import quoted
 
@@ -42,7 +41,7 @@ def match(space: Workspace, wanted: Query, scope: Sql, is_a_word: Callable[[str]
     if len(scores) < _ENOUGH and telling != terms:
         scores = _scores(space, terms, scope)
     exact = _exactly(space, wanted, scores)
-    named = set(store.column(Record.select(Record.uid).where(filters.any_of(exact), scope))) if exact else set()
+    named = set(store.column(Record.select(Record.uid).where(any_of(exact), scope))) if exact else set()
     return Matches(scores, named, list(dict.fromkeys(word for term in terms for word in term)))
 
 
@@ -99,7 +98,7 @@ def _forms(space: Workspace, word: str, is_a_word: Callable[[str], bool]) -> lis
         vocabulary = fts.spellings(space.store, beginning)
         close = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=1 if len(word) < 8 else 2, limit=1)
         if close:
-            space.notice(f"Nothing has {quoted(word)}; searched for {quoted(close[0][0])}.")
+            space.notices.add(f"Nothing has {quoted(word)}; searched for {quoted(close[0][0])}.")
             return [close[0][0]]
     return [word]
 
@@ -109,10 +108,10 @@ def _exactly(space: Workspace, wanted: Query, scores: dict[str, float]) -> list[
     texts = [term.values[0] for term in wanted.texts]
     conditions = []
     for text in texts:
-        if filters.ends_in_signs(text):
-            conditions.append(Record.uid.in_(models.each(scores)) & filters.contains(text))
+        if ends_in_signs(text):
+            conditions.append(Record.uid.in_(models.each(scores)) & contains(text))
         elif not fts.tokens(text) and (len(texts) == 1 or not text.isascii()):
-            conditions.append(filters.contains(text))
+            conditions.append(contains(text))
     named = records.uids_with(space.store, "handle", [*texts, *_prefixed(space, texts)])
     named += records.uids_with(space.store, "external_id", texts)
     return [*conditions, Record.uid.in_(models.each(named))] if named else conditions

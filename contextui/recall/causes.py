@@ -92,7 +92,7 @@ def chain(
         line.append(Tie(cause.uid, current.uid, len(line) + 1, guesses > 0, reasons))
         current = cause
     if len(line) == MOST_STEPS:
-        space.notice(f"The chain is cut off after {MOST_STEPS:,} notes. Ask again from the first of these.")
+        space.notices.add(f"The chain is cut off after {MOST_STEPS:,} notes. Ask again from the first of these.")
     others = [] if stated else [link for link in inference.causes(origin) if link.note.uid not in seen]
     return [*reversed(line), *(Tie(link.note.uid, note.uid, 1, True, link.reasons) for link in others)]
 
@@ -111,7 +111,7 @@ def dependents(
                 found.append(Tie(link.note.uid, note.uid, 1, True, link.reasons))
                 found += _stated_effects(space, found[-1:], seen, most - len(found))
     if len(found) >= MOST_STEPS:
-        space.notice(f"Only the nearest {MOST_STEPS:,} are given. Ask again from one of them.")
+        space.notices.add(f"Only the nearest {MOST_STEPS:,} are given. Ask again from one of them.")
     below = defaultdict(list)
     for tie in found[:most]:
         below[tie.via].append(tie)

@@ -6,14 +6,14 @@ from contextlib import suppress
 from functools import cache, lru_cache
 
 from contextui import markdown
-from contextui.core import derived, loading
+from contextui.core import loading, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.records import StoredRecord
 from contextui.recall.by_words import STOP_WORD
 from contextui.recall.meaning import models
 from contextui.recall.meaning.embedder import Vectors
-from contextui.store import fts, records
+from contextui.store import conditions, fts, records
 from contextui.store.models import Record, each
 from contextui.text import quoted
 
@@ -116,5 +116,5 @@ def _sharing_rare_words(space: Workspace, text: str) -> list[int]:
 def _current(space: Workspace, uids: list[str]) -> list[str]:
     if not uids:
         return []
-    query = Record.select(Record.uid, derived.is_current_note(space))
+    query = Record.select(Record.uid, conditions.is_current_note(space, scopes.hidden_rows(space)))
     return [uid for uid, holds in space.store.run(query.where(Record.uid.in_(each(uids)))) if holds]

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contextui.clock import ago, to_datetime
-from contextui.core import commits, derived, scopes, usage
+from contextui.core import commits, drift, scopes, usage
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import NORMAL
 from contextui.recall import gists, sections
 from contextui.recall.sections import Candidate, Section
-from contextui.store import records, text_conflicts
+from contextui.store import conditions, records, text_conflicts
 
 _BY_PRIORITY = (1.15, 1.05, 1.0, 0.6, 0.4)
 _MUCH = {"reads": 3, "dependents": 2}
@@ -31,7 +31,7 @@ class Notes:
 
     def __init__(self, space: Workspace, since: int | None = None) -> None:
         self._space = space
-        own, expired = scopes.lookup_order(space), derived.is_expired(space)
+        own, expired = scopes.lookup_order(space), conditions.is_expired(space)
         # Literals, not parameters, are what lets SQLite use the partial indexes.
         self._told = (
             "project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND kind != 'trace' "
@@ -55,7 +55,7 @@ class Notes:
 
     def among(self, uids: list[str]) -> set[str]:
         query = f"SELECT uid, {self._told} FROM record WHERE uid IN (SELECT value FROM json_each(?))"
-        self._drifted |= derived.drifted(self._space, uids)
+        self._drifted |= drift.drifted(self._space, uids)
         return {uid for uid, is_told in self._space.store.run(query, [*self._parameters, json.dumps(uids)]) if is_told}
 
     def candidates(self, pool: int) -> Iterator[Candidate]:
@@ -80,7 +80,7 @@ class Notes:
         }
         wanted = {uid for uids in pools.values() for uid in uids}
         states = {state.uid: state for state in records.where(self._space.store, "uid", *wanted)}
-        self._drifted |= derived.drifted(self._space, wanted)
+        self._drifted |= drift.drifted(self._space, wanted)
         branch = self._space.location.branch
         pools[sections.RECENT].sort(key=lambda uid: states[uid].get("branch") != branch)
         pools[sections.DECISIONS] += [uid for uid in valued if states[uid].get("kind") == "decision"]

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from contextui import markdown
-from contextui.core import derived, loading, scopes
+from contextui.core import loading, scopes
 from contextui.core.checkpoint_resume import RemainingItem
-from contextui.core.derived import Sql
 from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
 from contextui.model.items import Checkpoint, Note
 from contextui.model.vocabulary import NORMAL
+from contextui.store import conditions
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 from contextui.text import block_quote, counted, lead, shorten, visible_line, with_id
 
@@ -81,7 +82,9 @@ def claims(heading: str, held: Sequence[Claim]) -> str:
 
 def _current(space: Workspace, condition: Sql, *order: Sql) -> list[Note]:
     in_scope = Record.scope.is_null() | Record.scope.in_(scopes.lookup_order(space))
-    query = Record.select(Record.uid).where(derived.is_current_note(space), Record.kind != "trace", in_scope, condition)
+    query = Record.select(Record.uid).where(
+        conditions.is_current_note(space, scopes.hidden_rows(space)), Record.kind != "trace", in_scope, condition
+    )
     uids = space.store.column(query.order_by(*order, Record.touched_at.desc()).limit(MOST_NOTES))
     return loading.load_all(space, Note, uids)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from contextui.core import filters, loading
-from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.filters import Query
@@ -15,6 +14,7 @@ from contextui.recall import by_meaning, by_words, excerpts, reranking
 from contextui.recall.by_meaning import Readiness
 from contextui.recall.by_words import Matches
 from contextui.store import records
+from contextui.store.conditions import Sql, all_of
 from contextui.store.models import Record
 
 DEFAULT_LIMIT = 20
@@ -103,11 +103,12 @@ def search(
 
 def _scope(space: Workspace, wanted: Query, *, all_projects: bool) -> Sql:
     required = [term for term in wanted.terms if term.field or term.negated or term.is_phrase]
-    conditions = [Record.record.in_(RECORDS), filters.undeleted(wanted), filters.unexpired(space, wanted)]
-    conditions.append(filters.in_sight(space, wanted, with_abandoned=True))
+    bound = filters.bind(space, wanted)
+    conditions = [Record.record.in_(RECORDS), bound.undeleted(), bound.unexpired()]
+    conditions.append(bound.visible(with_abandoned=True))
     if not all_projects:
         conditions.append(Record.project == space.project)
-    return filters.all_of([*conditions, *(filters.holds(space, term) for term in required)])
+    return all_of([*conditions, *(filters.holds(space, term) for term in required)])
 
 
 def _fused(matches: Matches, meant: by_meaning.Matches | None) -> dict[str, float]:

@@ -8,11 +8,12 @@ from itertools import pairwise
 from peewee import SQL, fn
 
 from contextui.clock import local_date, to_moment
-from contextui.core import derived, loading, usage
+from contextui.core import loading, scopes, usage
 from contextui.core.usage import ReadFirst
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note
+from contextui.store import conditions
 from contextui.store.models import Record
 
 DAYS, MOST_DAYS, VALUABLE = 30, 366, 10
@@ -60,7 +61,11 @@ def gather(space: Workspace, *, days: int = DAYS, top: int = VALUABLE) -> Statis
         raise BadInput(f"Activity is counted for 1 to {MOST_DAYS} days, not {days:,}.")
     if top < 0:
         raise BadInput(f"The number of valuable notes to give is 0 or more, not {top:,}.")
-    kinds = Record.select(Record.kind, fn.count()).where(derived.is_current_note(space)).group_by(Record.kind)
+    kinds = (
+        Record.select(Record.kind, fn.count())
+        .where(conditions.is_current_note(space, scopes.hidden_rows(space)))
+        .group_by(Record.kind)
+    )
     by_kind: dict[str, int] = dict(space.store.run(kinds.order_by(SQL("2 DESC"), Record.kind)))
     best = usage.most_valuable(space, top)
     valuable = [

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.core import checkpoint_resume, checkpoints, derived, loading
-from contextui.core.derived import Sql
+from contextui.core import checkpoint_resume, checkpoints, loading
 from contextui.core.work import claims, trees
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
@@ -15,7 +14,9 @@ from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline
 from contextui.recall.sections import Candidate, Section
+from contextui.store import conditions as derived
 from contextui.store import models, records
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 
 _TITLE_LENGTH = 160

@@ -60,7 +60,7 @@ class ApiClient(Caller):
             self.project.settle(space)
         except ContextuiError as error:
             logging.getLogger(__name__).error("%s", error)
-            space.notice("This is in the server's working copy, and goes to its database once that answers.")
+            space.notices.add("This is in the server's working copy, and goes to its database once that answers.")
 
     def _run(self, tool: Tool, space: Workspace, /, **values: Any) -> str | Json:
         work = partial(tool.function, space, **values)

@@ -120,7 +120,7 @@ def _lease_rows(client: ApiClient, *some: Lease) -> list[Json]:
 
 
 def _with_notices(space: Workspace, result: Json) -> Json:
-    notices = [*workspace.finish_call(space), *space.take_notices()]
+    notices = [*workspace.finish_call(space), *space.notices.take()]
     return result | {"notices": notices} if notices else result
 
 

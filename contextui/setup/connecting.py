@@ -156,7 +156,7 @@ def enrol(space: Workspace) -> None:
     """Give the folder a project. Hooks do nothing where there is none."""
     if not space.project:
         with space.action("init"):
-            space.notice(f"Started a project for {files.shown(space.anchor.path)}.")
+            space.notices.add(f"Started a project for {files.shown(space.anchor.path)}.")
 
 
 def _wanted_parts(client: Client, connected: set[str]) -> list[Part]:

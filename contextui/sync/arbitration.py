@@ -32,7 +32,7 @@ _OWN_LIFETIMES = "SELECT ttl FROM claim WHERE project = ? AND instance = ?"
 def claiming(space: Workspace, work: Callable[[], T]) -> T:
     if not (address := leases.deciding(space)):
         result = work()
-        space.notice("This claim is local: a git remote cannot tell other machines of it.")
+        space.notices.add("This claim is local: a git remote cannot tell other machines of it.")
         return result
     with syncing.connected(space, address) as remote:
         assert isinstance(remote, Arbiter)
@@ -51,7 +51,7 @@ def claiming(space: Workspace, work: Callable[[], T]) -> T:
                 break
         else:
             raise Conflict("Others kept claiming the same work first. Nothing was claimed; try again.")
-    space.notice(f"This claim is local: {address.name} cannot be reached. The next sync asks for it there.")
+    space.notices.add(f"This claim is local: {address.name} cannot be reached. The next sync asks for it there.")
     return result
 
 
@@ -72,7 +72,7 @@ def releasing(space: Workspace, patience: float | None = None) -> Iterator[None]
 
     if not _finishes(tell, patience):
         outcome = "The next sync does that" if all(row.is_ours for row in ended) else "Release it again once it can"
-        space.notice(f"This release is local: {address.name} could not be told. {outcome}.")
+        space.notices.add(f"This release is local: {address.name} could not be told. {outcome}.")
 
 
 def refresh(space: Workspace) -> None:
@@ -100,7 +100,7 @@ def renew(space: Workspace) -> None:
                 Leases(apart, remote).settle()
 
     if not _finishes(settle, _RENEWAL_TIMEOUT) and own:
-        space.notice(
+        space.notices.add(
             f"Your claims could not be renewed at {address.name}, where they may lapse.",
             NextStep("That is tried again as you work; {} shows the cause.", Action("sync")),
         )

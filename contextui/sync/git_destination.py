@@ -29,11 +29,11 @@ def accept(space: Workspace, address: Address) -> tuple[str, ...]:
             NextStep("Use a private repository, or {}.", Option("public")),
         )
     if seen == "unknown":
-        space.notice(f"Could not check whether {url} is public. Nothing is pushed there until that is known.")
+        space.notices.add(f"Could not check whether {url} is public. Nothing is pushed there until that is known.")
     if not route.push_urls:
-        space.notice(f"Git's settings disable pushing to {url}, so {address.name} can only be pulled from.")
+        space.notices.add(f"Git's settings disable pushing to {url}, so {address.name} can only be pulled from.")
     elif len({repository_id(one) for one in (route.fetch_url, *route.push_urls)}) > 1:
-        space.notice(
+        space.notices.add(
             f"{address.name} syncs only with {url}, where `git push` goes. Add any other URL as a remote of its own."
         )
     return _urls(route)

@@ -158,7 +158,7 @@ class GitRemote:
                     break
         with suppress(GitFailed):
             self._mirror.prune(None)
-        self._space.notice(
+        self._space.notices.add(
             self._address.censored(
                 f"{self._address.name} still holds purged text, since {self._mirror.ref} could not be rewritten: "
                 f"{refusal}. Allow forced pushes to that ref and sync again, or have it deleted there and push again."

@@ -55,7 +55,7 @@ def _bare_url(address: Address) -> str:
 def _warn_if_plain(space: Workspace, address: Address) -> None:
     url = urlsplit(address.url)
     if url.scheme == "http" and not is_loopback(url.hostname or ""):
-        space.notice(f"{address.name} is plain HTTP, so its key and the memory travel unencrypted. Prefer https.")
+        space.notices.add(f"{address.name} is plain HTTP, so its key and the memory travel unencrypted. Prefer https.")
 
 
 def is_loopback(host: str) -> bool:

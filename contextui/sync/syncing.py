@@ -94,7 +94,7 @@ def exchange(
     project_removal.rejoin(space, is_known_there=bool(theirs) and not is_joining)
     if not theirs:
         outcome = "so this starts a new project there" if push else "so there was nothing to pull"
-        space.notice(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
+        space.notices.add(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
     synced_at = None
     try:
         total = operations.distance(ours, theirs) if pull else 0
@@ -117,17 +117,19 @@ def exchange(
     finally:
         _remember(space, address, theirs, synced_at, agreed)
         for problem in intake.problems:
-            space.notice(problem)
+            space.notices.add(problem)
         purge.finish(space.store)
     if is_joining and done.pulled and (project := records.get(space.store, space.project)):
-        space.notice(f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it.")
+        space.notices.add(
+            f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it."
+        )
     if isinstance(remote, Arbiter) and address == leases.deciding(space):
         try:
             leases.Leases(space, remote).settle(has_pushed=push, brought_news=pull and done.pushed > 0)
         except Unreachable:
             raise
         except RemoteError as refusal:  # Someone who may only read has pulled all the same.
-            space.notice(f"Claims made here stay local. {address.censored(str(refusal))}")
+            space.notices.add(f"Claims made here stay local. {address.censored(str(refusal))}")
     return done
 
 
@@ -193,7 +195,7 @@ def _push(
             agreed |= operations.positions_of(sent)
         done.pushed += len(sent)
         for problem in filter(None, problems):
-            space.notice(problem)
+            space.notices.add(problem)
         if progress:
             progress(f"Pushing to {done.remote}", done.pushed, len(numbers))
 

@@ -38,12 +38,12 @@ def offer(space: Workspace, format: str, path: str, progress: Progress | None = 
         preview = importing.run(apart, format, open_source(path), dry_run=True, progress=progress)
     except ContextuiError as error:
         return Offer(format, path, None, str(error))
-    return Offer(format, path, preview, None, apart.take_notices())
+    return Offer(format, path, preview, None, apart.notices.take())
 
 
 def offers(space: Workspace, progress: Progress | None = None) -> list[Offer]:
     found = find(space)
     for format in importing.FORMATS.keys() - {format for format, _ in found} if space.is_in_own_folder else ():
         if explanation := importing.explain_absence(format, space.root):
-            space.notice(explanation)
+            space.notices.add(explanation)
     return [offer(space, format, path, progress) for format, path in found]

@@ -40,7 +40,7 @@ class Export:
 def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
     if (format := _format(format)) == "devmcp":
         raise BadInput("The format devmcp is a folder. Name one to write it in.")
-    space.look_around()
+    space.preload()
     with outgoing.one_state(space):
         uids = _projects(space, all_projects=all_projects)
         if format == "markdown":

@@ -141,7 +141,7 @@ def run(
         if place.space is space:
             announcement += destinations.renaming(description, dry_run=dry_run)
     for sentence in announcement:
-        space.notice(sentence)
+        space.notices.add(sentence)
     steps = [step for plan in plans for step in plan.steps]
     return Report(
         format=batch.format,

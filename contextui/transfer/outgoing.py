@@ -31,7 +31,7 @@ def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
     if space.keep_secrets or not space.settings["mask_secrets"]:
         return text
     hidden, count = mask(text)
-    space.masked_secrets += count * (hidden != text)
+    space.notices.masked_secrets += count * (hidden != text)
     return hidden
 
 

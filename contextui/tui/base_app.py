@@ -13,8 +13,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from contextui.core.filter_cache import FilterCache
 from contextui.core.history import activity
-from contextui.core.sieve import Sieve
 from contextui.core.work import holdings
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
@@ -105,9 +105,9 @@ class BaseApp(App[str], inherit_bindings=False):
         self._writes: set[asyncio.Task[None]] = set()
         self._unwaited_writes: set[asyncio.Task[None]] = set()
         self._mounting: list[Awaitable[Any]] = []
-        self.sieve, self._data_version = Sieve(space), space.store.data_version()
+        self.sieve, self._data_version = FilterCache(space), space.store.data_version()
 
-    def use_preloaded(self, sieve: Sieve, data_version: int) -> None:
+    def use_preloaded(self, sieve: FilterCache, data_version: int) -> None:
         """Start with the lists that were read while Textual was imported, at that version of the store."""
         self.sieve, self._data_version = sieve, data_version
 
@@ -198,7 +198,7 @@ class BaseApp(App[str], inherit_bindings=False):
             fresh = self.space.fresh()
             fresh.settings.chosen  # noqa: B018 (a broken file must leave the last good settings in force)
             self.space = fresh
-        self.sieve = Sieve(self.space)
+        self.sieve = FilterCache(self.space)
         with self.showing_errors():
             for view in self.views:
                 if view.ready.is_set():
@@ -265,7 +265,7 @@ class BaseApp(App[str], inherit_bindings=False):
 
     def _account(self, space: Workspace, note: str) -> str:
         """Return the message for a finished write: what it did, any notices, and the key that undoes it."""
-        sentences = [*holdings.take_losses(space), *space.take_notices(), note]
+        sentences = [*holdings.take_losses(space), *space.notices.take(), note]
         if space.last_operation:
             operation = activity.load(space, space.last_operation)
             sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from threading import Thread
 
 from contextui.core import notes
-from contextui.core.sieve import Sieve
+from contextui.core.filter_cache import FilterCache
 from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
@@ -15,7 +15,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
     """Run the app until the user quits. If they open the sample project, run it there and then come back."""
     # Textual paints on a timer, so a key waits for its next tick. An idle timer is paused and costs nothing.
     os.environ.setdefault("TEXTUAL_FPS", "240")
-    sieve, data_version = Sieve(space), space.store.data_version()
+    sieve, data_version = FilterCache(space), space.store.data_version()
     reading = Thread(target=_read_ahead, args=[space, sieve])
     reading.start()
     from contextui.tui.app import create_app
@@ -34,10 +34,10 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
 
         with sample_project() as sample:
             run(sample, app.theme, "This is a sample, and is thrown away. {quit} returns to your own project.")
-        sieve, data_version = Sieve(space), space.store.data_version()
+        sieve, data_version = FilterCache(space), space.store.data_version()
 
 
-def _read_ahead(space: Workspace, sieve: Sieve) -> None:
+def _read_ahead(space: Workspace, sieve: FilterCache) -> None:
     """Load the git state and the long lists. Errors are ignored here, since the app will meet and show them."""
     with suppress(ContextuiError), closing(space.store):
         _ = space.location, space.actor

@@ -93,7 +93,7 @@ def test_while_the_server_is_down_claims_are_local_and_an_open_remote_outlives_t
         assert remote.leases() == []
         postgres.crash()
         try:
-            assert claim(first, "Tidy").mine and "claim is local" in first.take_notices()[-1]
+            assert claim(first, "Tidy").mine and "claim is local" in first.notices.take()[-1]
         finally:
             postgres.start()
         sync(first)

@@ -87,7 +87,7 @@ def check_usable(space):
         sent = operations.read(space.store, operations.all_numbers(space.store, project))
         with scratch(space.root) as other:
             ingest.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
-        _read_everything(space if project == space.project else space.beside(project))
+        _read_everything(space if project == space.project else space.for_project(project))
     if space.project:
         for format in exporting.FORMATS:
             attempt(space, lambda: exporting.write(space, format, force=True))  # noqa: B023

@@ -60,7 +60,7 @@ def test_any_filter_runs(sample):
             assert set(listing(sample, text).uids) <= everything
         if found := unless_refused(search.search, sample, text):  # There may be nothing to look for.
             printed(found.hits)
-        printed(sample.take_notices())
+        printed(sample.notices.take())
 
     everything = set(sample.store.column("SELECT uid FROM record"))
     check()

@@ -29,7 +29,7 @@ def test_printed_notes_can_be_saved_in_another_store(space, source, tmp_path, as
     other.store.close()
     assert {name: copy[name] for name in options} == options
     assert copy["id"] != printed["id"]
-    assert any(cause.id in notice for notice in other.take_notices())
+    assert any(cause.id in notice for notice in other.notices.take())
 
 
 @pytest.mark.parametrize(

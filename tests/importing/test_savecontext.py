@@ -293,9 +293,9 @@ def test_taking_the_sources_name_is_announced(space, take):
     source = {"projects": [{"id": "1", "project_path": SHOP, "name": "Theirs", "issue_prefix": "TH"}]}
     for dry_run, verb in [(True, "would take"), (False, "took")]:
         take(dry_run, **source, context_items=[item("k")])
-        assert f"{verb} the source's name “Theirs” and issue prefix “TH”" in " ".join(space.take_notices())
+        assert f"{verb} the source's name “Theirs” and issue prefix “TH”" in " ".join(space.notices.take())
     take(**source, context_items=[item("k"), item("more")])
-    assert space.take_notices() == []
+    assert space.notices.take() == []
 
 
 def test_a_name_given_here_is_kept(space, take):

@@ -43,7 +43,7 @@ def test_its_notes_shadow_the_projects_only_where_it_is_in_force(space, side):
     assert titles(notes.listing(space, "context:redis")) == ["Cache in Redis"]
     assert save(side, "Cache in Valkey", key="cache").id == own.id
     save(side, "Cache in files", key="cache", scope="project")
-    assert "shadowed" in side.take_notices()[-1] and seen(space) == ["Cache in files"]
+    assert "shadowed" in side.notices.take()[-1] and seen(space) == ["Cache in files"]
 
 
 def test_merging_hands_over_keys_and_supersedings_and_can_be_undone(space, side):
@@ -221,5 +221,5 @@ def test_the_past_of_the_trunk_is_not_told_as_the_experiment_saw_it(space, side,
 
 
 def test_a_shadow_is_a_new_note_and_hidden_notes_are_in_no_count(space, side):
-    assert notes.save(side, "Cache in Redis", key="cache").created and "Replaced" not in str(side.take_notices())
+    assert notes.save(side, "Cache in Redis", key="cache").created and "Replaced" not in str(side.notices.take())
     assert [sum(usage.tier_counts(where).values()) for where in (space, side)] == [1, 1]

@@ -79,7 +79,7 @@ def test_walks_are_bounded_and_say_so(space, monkeypatch):
     monkeypatch.setattr(causes, "MOST_STEPS", 3)
     assert chain(space, made[-1], most=3) == [note.id for note in made[2:5]]
     assert dependents(space, made[0], most=3) == [note.id for note in made[1:4]]
-    assert len(space.take_notices()) == 2
+    assert len(space.notices.take()) == 2
 
 
 def test_shared_words_infer_a_marked_link_that_is_never_journaled(space, clock):

@@ -4,8 +4,8 @@ from itertools import accumulate
 import pytest
 
 from contextui.core import deletion, edits, notes
+from contextui.core.filter_cache import FilterCache
 from contextui.core.places import sessions
-from contextui.core.sieve import Sieve
 from contextui.core.work import issues, plans
 from contextui.model import filters
 from tests.support import found, save, switch_branch, titles, told
@@ -61,7 +61,7 @@ def test_the_grammar(filled):
     assert {
         text: "".join(sorted(title[0] for title in titles(notes.listing(filled, text)))) for text in expected
     } == expected
-    sieve = Sieve(filled)
+    sieve = FilterCache(filled)
     for text in [*expected, "kind:decision webh -charlie retr", '"webhook retries" C++ b']:
         for typed in accumulate(text):
             listing, keep = sieve.split(typed, notes.listing, "note")

@@ -8,9 +8,9 @@ from tests.support import save
 
 
 def hints(space, body, **options):
-    space.take_notices()
+    space.notices.take()
     saving.save(space, body, **options)
-    return " ".join(space.take_notices())
+    return " ".join(space.notices.take())
 
 
 def test_repeats_make_one_note_and_a_paraphrase_is_pointed_out(space):

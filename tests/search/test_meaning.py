@@ -117,7 +117,7 @@ def test_a_record_without_a_vector_is_found_by_its_words(shop):
     index_all(shop)
     notes.write_drafts(shop, [notes.draft(shop, {"body": f"Zebrawood sample {n}"}) for n in range(40)])
     assert len(found(shop, "zebrawood", limit=None)) == 40
-    assert "40 records can so far be found only by words" in shop.take_notices()[-1]
+    assert "40 records can so far be found only by words" in shop.notices.take()[-1]
     assert (index_all(shop).embedded, index_all(shop).embedded, index_all(shop, anew=True).embedded) == (40, 0, 44)
 
 
@@ -222,4 +222,4 @@ def test_a_broken_model_folder_is_named_and_words_still_work(shop, tmp_path, mon
     (tmp_path / "broken" / "model.onnx").write_text("no model")
     monkeypatch.setenv("CONTEXTUI_MODEL", str(tmp_path / "broken"))
     assert found(shop, "oauth") == [SIGN_IN]
-    assert f"Cannot load the model in {tmp_path / 'broken'}" in shop.take_notices()[-1]
+    assert f"Cannot load the model in {tmp_path / 'broken'}" in shop.notices.take()[-1]

@@ -38,7 +38,7 @@ def pair(team, *titles):
     first, second = team.clone("first"), team.clone("second")
     made = [issues.create_issue(first, title).id for title in titles]
     sync(first, second, first)
-    first.take_notices(), second.take_notices()
+    first.notices.take(), second.notices.take()
     return first, second, *made
 
 
@@ -133,7 +133,7 @@ class ClaimsContract:
             wait(first, HOUR)
             with offline(first):
                 assert work(first) == work(first) == ""
-            assert sum("could not be renewed at origin" in one for one in first.take_notices()) == 1
+            assert sum("could not be renewed at origin" in one for one in first.notices.take()) == 1
         claim(second, taken)
         issues.set_status(second, [closed], "closed")
         sync(second)
@@ -155,7 +155,7 @@ class ClaimsContract:
         with replaced(first, "leases", by=lambda _: hang):
             assert work(first) == ""
             answer.set()
-        assert "could not be renewed" in first.take_notices()[-1]
+        assert "could not be renewed" in first.notices.take()[-1]
 
     def test_a_lease_has_one_holder_who_renews_and_ends_it(self, team):
         mine = Lease("text:odd \x00 库存", "Odd \x00 库存", "first", "one/first", HOUR)
@@ -188,7 +188,7 @@ class ClaimsContract:
     def test_others_claims_show_after_a_sync_and_go_when_released(self, team):
         first, second, issue = pair(team, "Taken")
         claim_all(first, [issue, "Tidy the docs"])
-        assert "local" not in str(first.take_notices())
+        assert "local" not in str(first.notices.take())
         sync(second)
         assert sorted(holders(second)) == [("Taken", "first", False), ("Tidy the docs", "first", False)]
         assert not issues.ready(second) and issues.board(second)["in_progress"][0].claimed_by == "first"
@@ -269,14 +269,14 @@ class ClaimsContract:
             claim(first, won)
         with offline(first, ["claim"]):
             claim(first, lost)
-        assert "claim is local" in first.take_notices()[-1] and leases(first) == []
+        assert "claim is local" in first.notices.take()[-1] and leases(first) == []
         claim(second, lost)
         sync(first)
         assert f"Your claim on {lost} is over: it is claimed by second until" in holdings.take_losses(first)[0]
         assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
         with offline(first):
             release(first, won)
-        assert "release is local" in first.take_notices()[-1] and len(leases(first)) == 2
+        assert "release is local" in first.notices.take()[-1] and len(leases(first)) == 2
         sync(first)
         assert [one.actor for one in leases(first)] == ["second"]
 

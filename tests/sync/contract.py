@@ -94,7 +94,7 @@ class Contract:
         save(first, "Saved in this repository")
         save(second, "Saved before joining\u2028\x00 库存")
         sync(first, second, first)
-        assert "Joined the project “shop-api”" in second.take_notices()[-1]
+        assert "Joined the project “shop-api”" in second.notices.take()[-1]
         edits.edit(first, "webhook-retry", append="Edited offline")
         checkpoints.create_checkpoint(second, "offline")
         deletion.delete(second, ["money"])

@@ -105,7 +105,7 @@ def test_a_tampered_operation_is_set_aside_and_named(team, host):
     git(edit, "push", host, "HEAD:refs/contextui/journal")
     save(first, "Later")
     sync(first, second)
-    assert [notice for notice in second.take_notices() if notice.startswith("Set aside") and "priority" in notice]
+    assert [notice for notice in second.notices.take() if notice.startswith("Set aside") and "priority" in notice]
     assert titles(notes.listing(second)) == ["Later"]
 
 

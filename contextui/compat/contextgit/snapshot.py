@@ -117,7 +117,7 @@ def _changes(space: Workspace, since: int, *, this_branch: bool) -> Json:
     filter = f"since:{start.isoformat()}"
     saved, changed = saves.commits(space, filter, this_branch=this_branch), threads.listing(space, filter, "all")
     if (left := len(saved) - _MOST_ROWS) > 0:
-        space.notice(f"{left:,} older saves are left out. project_memory_retrieve pages through them.")
+        space.notices.add(f"{left:,} older saves are left out. project_memory_retrieve pages through them.")
     held = claims.listing(space)
     usage.record_read(space)
     return {

@@ -153,7 +153,7 @@ def claim_on(thread: Thread, held: Sequence[Claim]) -> Claim | None:
 def assign(
     space: Workspace, what: str, ttl: str | None, *, actor: str | None = None, thread: str | None = None
 ) -> Claim:
-    with space.through(_acting_as(space, actor)) as holder:
+    with space.delegate_to(_acting_as(space, actor)) as holder:
         made = through_remote(holder, lambda: _claim_about(holder, what, ttl, thread=thread))
     return claims.listing(space, made.subject)[0]
 

@@ -14,7 +14,7 @@ from contextui.compat.savecontext.sessions import (
     contents_of,
     session_summary,
 )
-from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, compactions, deletion, derived, usage
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, compactions, deletion, usage
 from contextui.core.loading import Listing
 from contextui.core.places import sessions
 from contextui.core.work import issues
@@ -25,6 +25,7 @@ from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import PRIORITIES
 from contextui.recall import briefing
+from contextui.store import conditions
 from contextui.store.models import Record, each
 from contextui.text import counted, fold, quoted
 from contextui.transfer.formats.savecontext.context import GIT_STATUS
@@ -294,7 +295,7 @@ def find_checkpoints(
     if session:
         place = _checkpoints_of(space, session)
     else:
-        place = _everywhere(space, "checkpoint") if all_projects else derived.live(space, "checkpoint")
+        place = _everywhere(space, "checkpoint") if all_projects else conditions.live(space, "checkpoint")
     named = Listing.of(space, Session, _everywhere(space, "session") & _having(text)).uids if text else []
     return Listing.of(
         space, Checkpoint, place & (_having(text) | Record.session.in_(each(named))), Record.touched_at.desc(), Record.n

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, tool
-from contextui.core import deletion, derived, edits, loading, references
+from contextui.core import deletion, edits, loading, references
 from contextui.core.loading import Listing
 from contextui.core.work import batches, issues, placement, trees
 from contextui.core.work import issues as tracker
@@ -14,6 +14,7 @@ from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
 from contextui.model.items import Issue, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_TITLE_LENGTH
+from contextui.store import conditions
 from contextui.store.models import Record, each
 from contextui.text import counted, shorten
 
@@ -69,8 +70,8 @@ def finish(space: Workspace, reference: str) -> Finished:
                     f"{state.handle} has unclosed {what}: {', '.join(unclosed)}. "
                     "Finish those first, or set its status to closed to close it regardless."
                 )
-        unclosed_issues = derived.live(space, "issue") & (Record.status != "closed")
-        is_blocked = derived.issue_status(space) == "blocked"
+        unclosed_issues = conditions.live(space, "issue") & (Record.status != "closed")
+        is_blocked = conditions.issue_status(space) == "blocked"
         waiting = Listing.of(space, Issue, unclosed_issues & is_blocked & (Record.uid != state.uid), Record.n).uids
         plans = loading.load_all(space, Plan, filter(None, [state.get("plan")]))
         (closed,) = issues.set_status(space, [state.uid], "closed")
@@ -245,7 +246,7 @@ def _changed(space: Workspace, issue: Issue, given: Mapping[str, Any]) -> Issue:
     elif not keeps_plan:
         placement.move(space, issue.uid, plan=plan)
         if issue.parent:
-            space.notice(f"An issue is in its parent's plan, so {issue.id} has left {issue.parent}.")
+            space.notices.add(f"An issue is in its parent's plan, so {issue.id} has left {issue.parent}.")
     return loading.load(space, Issue, issue.uid)
 
 

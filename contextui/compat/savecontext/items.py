@@ -11,20 +11,7 @@ from typing import Any, Literal
 
 from contextui.compat.savecontext import mapping, sessions
 from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session, listed, reader, rows, tool
-from contextui.core import (
-    checkpoints,
-    cleaning,
-    deletion,
-    derived,
-    edits,
-    filters,
-    integrity,
-    loading,
-    notes,
-    scopes,
-    usage,
-)
-from contextui.core.derived import Sql
+from contextui.core import checkpoints, cleaning, deletion, edits, filters, integrity, loading, notes, scopes, usage
 from contextui.core.loading import Listing
 from contextui.core.places import elsewhere
 from contextui.core.references import branch_namespace
@@ -36,7 +23,8 @@ from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Note
 from contextui.model.records import merged
 from contextui.recall.search import search
-from contextui.store import records
+from contextui.store import conditions, records
+from contextui.store.conditions import Sql
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
 from contextui.text import counted, fold, quoted
@@ -48,7 +36,7 @@ def list_keyed(space: Workspace, scope: Scope, filter: str = "") -> Listing[Note
     """Return a session's notes, or the project's notes that have a key, newest first."""
     terms = (filters.holds(space, term) for term in filters.read(space, filter).terms)
     has_key = [Record.key.is_null(False)] if scope == "project" else []
-    return Listing.of(space, Note, filters.all_of([_within(space, scope), *has_key, *terms]))
+    return Listing.of(space, Note, conditions.all_of([_within(space, scope), *has_key, *terms]))
 
 
 def find_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
@@ -110,15 +98,15 @@ def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary
         session = space.session()
         assert session  # `list_keyed` has raised otherwise.
         if not held:
-            space.notice("It holds no notes.")
+            space.notices.add("It holds no notes.")
         made = checkpoints.write(space, action, given | {"selection": [f"context:{session.handle} {filter}"]}, held)
     return checkpoints.load_and_export(space, made)
 
 
 def _within(space: Workspace, scope: Scope) -> Sql:
     owner = scopes.for_saving(space, scope)
-    place = Record.scope == owner if owner else derived.in_project(space, "note") & Record.scope.is_null()
-    return place & Record.deleted_at.is_null() & Record.superseded_by.is_null() & ~derived.is_expired(space)
+    place = Record.scope == owner if owner else conditions.in_project(space, "note") & Record.scope.is_null()
+    return place & Record.deleted_at.is_null() & Record.superseded_by.is_null() & ~conditions.is_expired(space)
 
 
 def _share_among_branches(action: Transaction, uid: str) -> None:

@@ -9,8 +9,7 @@ from contextui.actions.claims import claim, release, through_remote
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import derived, edits, filters, loading
-from contextui.core.derived import Sql
+from contextui.core import edits, filters, loading
 from contextui.core.loading import Listing
 from contextui.core.places import spans
 from contextui.core.work import claims, issues, moving, plans
@@ -22,6 +21,7 @@ from contextui.mcp.tools import Json, choice, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Issue, Item, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, choose
+from contextui.store.conditions import Sql, all_of, claim_field, contains
 from contextui.store.models import Claim, Link, Record
 from contextui.text import counted
 
@@ -52,9 +52,9 @@ def find_issues(
     conditions = [everywhere if all_projects else spans.belonging(space, "issue")]
     conditions += [filters.holds(space, term) for term in filters.read(space, filter).terms]
     if text:
-        conditions.append(filters.contains(text))
+        conditions.append(contains(text))
     if holder:
-        conditions.append(fn.lower(derived.claim_field(space, Claim.actor)) == fn.lower(holder))
+        conditions.append(fn.lower(claim_field(space, Claim.actor)) == fn.lower(holder))
     for wanted, tie in ((has_children, _has_children()), (has_links, _has_links())):
         if wanted is not None:
             conditions.append(tie if wanted else ~tie)
@@ -63,7 +63,7 @@ def find_issues(
             conditions.append(column >= max(space.now() - duration, 0))
     rising = _RISING[choose("order", order, _RISING)]
     ties = Record.n.desc() if descending and order != "priority" else Record.n
-    return Listing.of(space, Issue, filters.all_of(conditions), rising.desc() if descending else rising, ties)
+    return Listing.of(space, Issue, all_of(conditions), rising.desc() if descending else rising, ties)
 
 
 def _has_children() -> Sql:
@@ -144,7 +144,7 @@ def _try_claim(space: Workspace, issue: Issue) -> str:
     try:
         claim(space, issue.uid)
     except Conflict as refusal:
-        space.notice(refusal.message)
+        space.notices.add(refusal.message)
         return "already_claimed" if any(not one.mine for one in claims.listing(space, issue.uid)) else "not_claimable"
     return "claimed"
 
@@ -224,7 +224,7 @@ def _update_plan(
         raise BadInput("There is nothing to change. Give a field, such as status.")
     with projects.in_project_of(space, Plan, id) as (home, plan), projects.in_folder(space, project_path) as there:
         moves = bool(project_path) and there.project != home.project
-        there.look_around()
+        there.preload()
         with home.one_step(), home.action("plan.leave" if moves else "edit"):
             if any(values.values()):
                 edits.edit(home, plan.uid, values)

@@ -115,8 +115,8 @@ def in_folder(space: Workspace, path: str | None) -> Iterator[Workspace]:
     if other.project == space.project and (other.project or other.anchor == space.anchor):
         yield space
         return
-    other.look_around()  # Git must be asked before an action of `space` takes the write lock.
-    with space.through(other) as there:
+    other.preload()  # Git must be asked before an action of `space` takes the write lock.
+    with space.delegate_to(other) as there:
         yield there
 
 

@@ -8,8 +8,7 @@ from peewee import SQL, fn
 
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
-from contextui.core import deletion, derived, filters, secrets
-from contextui.core.derived import Sql
+from contextui.core import deletion, secrets
 from contextui.core.loading import Listing
 from contextui.core.places import sessions, spans
 from contextui.core.workspace import Workspace
@@ -17,6 +16,8 @@ from contextui.errors import Conflict
 from contextui.mcp.tools import DIRECTORY, Json, choice, count, flag, text
 from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import SESSION_STATUSES
+from contextui.store import conditions
+from contextui.store.conditions import Sql
 from contextui.store.models import Record, each
 from contextui.text import fold, quoted
 
@@ -37,7 +38,7 @@ class Contents(NamedTuple):
 
 def contents_of(space: Workspace, session: Session) -> Contents:
     size = fn.coalesce(fn.sum(fn.length(Record.body.cast("BLOB"))), 0)
-    current = _notes_of(session) & Record.superseded_by.is_null() & ~derived.is_expired(space)
+    current = _notes_of(session) & Record.superseded_by.is_null() & ~conditions.is_expired(space)
     ((notes, total),) = space.store.run(Record.select(fn.count(), size).where(current))
     return Contents(notes, total, len(Listing.of(space, Checkpoint, _checkpoints_of(space, session))))
 
@@ -81,7 +82,7 @@ def _everywhere(space: Workspace, record: str) -> Sql:
 
 
 def _having(text: str) -> Sql:
-    return filters.contains(text) if text else SQL("1")
+    return conditions.contains(text) if text else SQL("1")
 
 
 def _notes_of(session: Session) -> Sql:

@@ -13,7 +13,7 @@ from peewee import fn
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
 from contextui.compat.wakeiqx.contexts import PROJECT, in_project, project_names
-from contextui.core import deletion, derived, loading, notes, summaries, usage
+from contextui.core import deletion, loading, notes, scopes, summaries, usage
 from contextui.core.loading import Listing
 from contextui.core.places import projects
 from contextui.core.workspace import Workspace
@@ -26,7 +26,7 @@ from contextui.recall import causes
 from contextui.recall.causes import Tie
 from contextui.recall.inference import Inference
 from contextui.recall.meaning.index import index_all
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.models import Record
 from contextui.text import counted
 
@@ -65,7 +65,9 @@ class _Edge(NamedTuple):
 
 def _count_causes(space: Workspace) -> _CauseCounts:
     query = Record.select(Record.uid, fn.json_extract(Record.extra, "$.action_type"))
-    types: dict[str, str | None] = dict(space.store.run(query.where(derived.is_current_note(space))))
+    types: dict[str, str | None] = dict(
+        space.store.run(query.where(conditions.is_current_note(space, scopes.hidden_rows(space))))
+    )
     causes: dict[str, str] = dict(space.store.run(_CAUSES))
     linked = {*causes, *causes.values()}
     lengths: dict[str, int] = {}
@@ -74,7 +76,9 @@ def _count_causes(space: Workspace) -> _CauseCounts:
 
 
 def _count_scores(space: Workspace) -> _ScoreCounts:
-    values = usage.note_values(space, Listing.of(space, Note, derived.is_current_note(space)).uids).values()
+    values = usage.note_values(
+        space, Listing.of(space, Note, conditions.is_current_note(space, scopes.hidden_rows(space))).uids
+    ).values()
     by_reason = {
         "depended on": sum(one.dependent_count > 0 for one in values),
         "read": sum(one.reads > 0 for one in values),

@@ -10,7 +10,7 @@ from peewee import JOIN, fn
 from contextui.actions import notes as saving
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
-from contextui.core import cleaning, derived, loading, notes, summaries, usage
+from contextui.core import cleaning, loading, notes, scopes, summaries, usage
 from contextui.core.loading import Listing
 from contextui.core.places import projects
 from contextui.core.workspace import Workspace
@@ -19,7 +19,7 @@ from contextui.mcp import replies
 from contextui.mcp.tools import Json, Parameter, Tool, choice, count, flag, text
 from contextui.model.items import Note
 from contextui.recall import search as searching
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.models import Record, Use
 from contextui.text import counted, did_you_mean, fold, quoted
 
@@ -45,7 +45,7 @@ class _NewProjectWorkspace(Workspace):
     def _ensure_project(self) -> None:
         if (uid := _project_named(self, self._name)) is None:
             uid = self._create_project(self._name)
-            self.notice(f"This started the project {quoted(self._name)}, which has no folder.")
+            self.notices.add(f"This started the project {quoted(self._name)}, which has no folder.")
         self._chosen_project = uid
 
 
@@ -57,12 +57,12 @@ def _in_named_project(space: Workspace, name: str) -> Iterator[Workspace]:
     if uid == space.project or (not uid and not space.project and fold(name) == fold(space.anchor.name)):
         yield space
         return
-    with space.through(space.fresh(project=uid) if uid else _NewProjectWorkspace(space, name)) as there:
+    with space.delegate_to(space.fresh(project=uid) if uid else _NewProjectWorkspace(space, name)) as there:
         yield there
         if not uid and not there.last_operation:
             names = [project.name for project in projects.listing(space)]
             known = f" There are: {', '.join(map(quoted, names[:_MOST_PROJECTS_LISTED]))}." if names else ""
-            space.notice(f"There is no project {quoted(name)} yet.{did_you_mean(name, names) or known}")
+            space.notices.add(f"There is no project {quoted(name)} yet.{did_you_mean(name, names) or known}")
 
 
 def _project_named(space: Workspace, name: str) -> str | None:
@@ -165,7 +165,11 @@ def _render(space: Workspace, found: list[Note], mode: str) -> str:
 
 def _longest_unread(space: Workspace, limit: int, among: Sequence[str] | None = None) -> list[Note]:
     """Return the notes never read, oldest first, then those unread the longest. By default traces are left out."""
-    wanted = derived.is_current_note(space) & (Record.kind != "trace") if among is None else Record.uid.in_(among)
+    wanted = (
+        conditions.is_current_note(space, scopes.hidden_rows(space)) & (Record.kind != "trace")
+        if among is None
+        else Record.uid.in_(among)
+    )
     query = Record.select(Record.uid).join(Use, JOIN.LEFT_OUTER, on=Use.note == Record.uid).where(wanted)
     uids = space.store.column(query.order_by(fn.coalesce(Use.read_at, 0), Record.touched_at).limit(limit))
     return list(Listing(space, Note, uids))

@@ -11,7 +11,6 @@ from peewee import fn
 from contextui import clock
 from contextui.core import loading, references
 from contextui.core.actors import SYSTEM
-from contextui.core.derived import Sql
 from contextui.core.history.differences import RecordChange, difference
 from contextui.core.work import claim_steps
 from contextui.core.workspace import Workspace
@@ -21,6 +20,7 @@ from contextui.model.items import INTERNAL
 from contextui.model.records import Fields
 from contextui.model.vocabulary import RECORDS
 from contextui.store import merge, meta_keys, operations, records, replay
+from contextui.store.conditions import Sql
 from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
 from contextui.store.models import each
@@ -156,13 +156,13 @@ def mark_seen(space: Workspace, operation: Operation) -> None:
     """The caller has looked at everything up to this. Looking never waits for a writer."""
     with suppress(StoreError), space.store.transaction(timeout=0.05):
         n = space.store.value("SELECT n FROM operation WHERE uid = ?", [operation.uid])
-        space.store.set_meta(meta_keys.SEEN + space.attendance, str(max(n, _seen(space))))
+        space.store.set_meta(meta_keys.SEEN + space.caller_key, str(max(n, _seen(space))))
 
 
 def _seen(space: Workspace) -> int:
     query = "SELECT n FROM operation WHERE project = ? ORDER BY n DESC LIMIT 1 OFFSET ?"
     too_old = space.store.value(query, [space.project, NEWS_REACH]) or 0
-    return max(int(space.store.get_meta(meta_keys.SEEN + space.attendance) or 0), too_old)
+    return max(int(space.store.get_meta(meta_keys.SEEN + space.caller_key) or 0), too_old)
 
 
 def _is_new(space: Workspace) -> Sql:

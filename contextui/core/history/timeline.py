@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from contextui.clock import SECOND, to_datetime
-from contextui.core import commits, derived
+from contextui.core import commits
 from contextui.core.workspace import Workspace
 from contextui.git.commits import log_page
+from contextui.store import conditions
 from contextui.store.models import Record
 
 PAGE = 100
@@ -32,7 +33,7 @@ def page(space: Workspace, offset: int = 0, limit: int = PAGE) -> list[Entry]:
 def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
     """Uids, newest first. Those of a rewritten commit are under the one that stands for it."""
     query = Record.select(Record.commit, Record.uid).where(
-        derived.live(space, "note"), Record.kind != "trace", Record.commit.is_null(False)
+        conditions.live(space, "note"), Record.kind != "trace", Record.commit.is_null(False)
     )
     rows = space.store.run(query.order_by(Record.touched_at.desc()))
     successors = commits.successors(space, {commit for commit, _ in rows})

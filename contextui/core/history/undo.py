@@ -6,7 +6,6 @@ from peewee import SQL, Value, fn
 
 from contextui.clock import local_time
 from contextui.core import conflicts, integrity
-from contextui.core.derived import Sql
 from contextui.core.history import activity
 from contextui.core.history.activity import Operation
 from contextui.core.history.differences import field_label
@@ -17,6 +16,7 @@ from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotF
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import import_undo, journal, merge, records, replay
+from contextui.store.conditions import Sql
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
 from contextui.store.models import Change, Link, Local, Record, each
@@ -64,7 +64,7 @@ def _from_outside(space: Workspace, *verbs: str) -> Operation | None:
     last = None if space.project else journal.last_batch(space.store, space.actor.instance)
     if not last or last[2] not in verbs:
         return None
-    with space.one_step(), space.through(space.beside(last[0])) as there:
+    with space.one_step(), space.delegate_to(space.for_project(last[0])) as there:
         return undo(there, last[1])
 
 
@@ -115,7 +115,7 @@ def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
     for project, other in others:
         standing, undone = activity.standing_for(space, other)
         if not undone:  # A teammate, who has only that project, may have taken it back.
-            with space.through(space.beside(project)) as there, there.action("undo") as part:
+            with space.delegate_to(space.for_project(project)) as there, there.action("undo") as part:
                 try:
                     _revert(there, part, standing)
                 except Conflict as error:
@@ -125,7 +125,9 @@ def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
                     ) from None
     if others:
         homes = records.where(space.store, "uid", space.project, *(project for project, _ in others))
-        space.notice(f"This step spans the projects {', '.join(sorted(quoted(one.get('title')) for one in homes))}.")
+        space.notices.add(
+            f"This step spans the projects {', '.join(sorted(quoted(one.get('title')) for one in homes))}."
+        )
 
 
 def _revert(space: Workspace, action: Transaction, uid: str) -> None:
@@ -152,7 +154,7 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
     elif reverted:
         before = journal.length(store)
         if import_undo.restore(store, space.project, uid):
-            conflicts.merge_duplicates(space.beside(space.project))
+            conflicts.merge_duplicates(space.for_project(space.project))
         action.arrivals = journal.length(store) - before
         deletion = replay.local_changes(store, reverted)
         standing = {one.uid for one in records.where(store, "uid", *deletion) if one.get("gone") != "purged"}
@@ -179,7 +181,7 @@ def _withdraw(space: Workspace, action: Transaction, mark: str) -> None:
     _refuse_if_needed(space, vanishing, despite=planned.histories)
     import_undo.execute(space.store, planned, action.uid)
     if planned.kept:
-        space.notice(
+        space.notices.add(
             f"{counted(planned.kept, 'operation')} of that import had been synced, and stay: they are the team's now. "
             "Delete the records that you do not want."
         )

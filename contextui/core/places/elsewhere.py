@@ -25,5 +25,5 @@ def _through(space: Workspace, other: Workspace) -> Iterator[Workspace]:
         yield space
         return
     _ = other.location, other.anchor, other.settings.chosen  # Read now, in case an action of `space` takes the lock.
-    with space.through(other) as there:
+    with space.delegate_to(other) as there:
         yield there

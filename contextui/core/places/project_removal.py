@@ -8,11 +8,11 @@ from collections import Counter
 
 from peewee import SQL, fn
 
-from contextui.core import deletion, derived
-from contextui.core.derived import Sql
+from contextui.core import deletion
 from contextui.core.places import spans
 from contextui.core.workspace import Workspace
-from contextui.store import meta_keys, operations, records, replay
+from contextui.store import conditions, meta_keys, operations, records, replay
+from contextui.store.conditions import Sql
 from contextui.store.models import Record
 
 
@@ -28,10 +28,10 @@ def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
         owner = Record.alias()
         is_a_sessions = fn.EXISTS(owner.select(SQL("1")).where(owner.uid == Record.scope, owner.record == "session"))
         query = Record.select(Record.uid, Record.record).where(
-            derived.live(space, "note") & ~is_a_sessions
-            | derived.live(space, "thread")
-            | derived.live(space, "plan")
-            | derived.live(space, "issue")
+            conditions.live(space, "note") & ~is_a_sessions
+            | conditions.live(space, "thread")
+            | conditions.live(space, "plan")
+            | conditions.live(space, "issue")
         )
         sorts: dict[str, str] = dict(space.store.run(query))
         deletion.bury(space, action, list(sorts))
@@ -57,7 +57,7 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
     store, project = space.store, space.project
     if not _local_deletions(space):
         return
-    space.look_around()
+    space.preload()
     with store.transaction():
         has_guests = any(not stream.endswith(project) for stream in operations.positions(store, project))
         is_shared = is_known_there or has_guests or any(operations.shared_positions(store, project).values())
@@ -71,7 +71,9 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
                     action.may_break_rules = True
                     action.update_all({one.uid: {name: one.get(name) for name in changed[one.uid]} for one in states})
     if is_shared:
-        space.notice("The project had been deleted on this machine. Others have it too, so syncing brings it back.")
+        space.notices.add(
+            "The project had been deleted on this machine. Others have it too, so syncing brings it back."
+        )
 
 
 def revive(space: Workspace) -> None:

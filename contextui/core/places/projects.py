@@ -46,11 +46,11 @@ def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Pro
     with elsewhere.in_project(space, project.uid) as there, space.one_step():
         gone = project_removal.remove(there, everywhere=everywhere)
         if there.has_remotes and everywhere:
-            space.notice("Your teammates lose it too, once you and they have synced.")
+            space.notices.add("Your teammates lose it too, once you and they have synced.")
         elif there.has_remotes:
-            space.notice("It is deleted on this machine only, and does not sync until you add a remote again.")
+            space.notices.add("It is deleted on this machine only, and does not sync until you add a remote again.")
     if counts := [counted(gone[sort], sort) for sort in RECORDS if gone[sort]]:
-        space.notice(f"With it went {', '.join(counts)}.", NextStep("{} brings it all back.", Action("undo")))
+        space.notices.add(f"With it went {', '.join(counts)}.", NextStep("{} brings it all back.", Action("undo")))
     return replace(project, deleted=True)
 
 
@@ -60,5 +60,5 @@ def link(space: Workspace, reference: str) -> Project:
     with space.store.transaction():
         space.attach(project.uid)
     if former and former.uid != project.uid:
-        space.notice(f"What was saved here before stays in project {former.id}; linking to that goes back.")
+        space.notices.add(f"What was saved here before stays in project {former.id}; linking to that goes back.")
     return loading.load(space, Project, project.uid)

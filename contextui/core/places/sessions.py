@@ -22,7 +22,7 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
     with space.action("session.start") as action:
         if not new and (active := space.session()):
             if fold(active.get("title")) != fold(given["title"]):
-                space.notice(
+                space.notices.add(
                     f"You are in the session {quoted(active.get('title'))} already;",
                     NextStep("{} starts another.", Option("new"), for_agents="pause or end it to start another."),
                 )
@@ -35,7 +35,7 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
         if namesakes and not new:
             newest = max(namesakes, key=lambda state: state.get("touched_at"))
             session = action.update(newest.uid, {**given, "title": newest.get("title")})
-            space.notice(f"Resumed the session {quoted(session.get('title'))}.")
+            space.notices.add(f"Resumed the session {quoted(session.get('title'))}.")
         else:
             session = create(action, "session", {**given, "session": None})
         return _attend(space, action, session)
@@ -127,11 +127,11 @@ def _named_or_active(space: Workspace, reference: str | None) -> StoredRecord:
 
 
 def _attend(space: Workspace, action: Transaction, session: StoredRecord) -> Session:
-    attended = records.linking_to(space.store, "attended_by", space.attendance)
+    attended = records.linking_to(space.store, "attended_by", space.caller_key)
     for other in attended:
         if other.uid != session.uid:
             _leave(space, action, other)
-    change: Fields = {"status": "active", f"attended_by:{space.attendance}": True}
+    change: Fields = {"status": "active", f"attended_by:{space.caller_key}": True}
     if session.get("status") != "active":
         change["touched_at"] = action.now
     if session.project != space.project:
@@ -140,7 +140,7 @@ def _attend(space: Workspace, action: Transaction, session: StoredRecord) -> Ses
 
 
 def _leave(space: Workspace, action: Transaction, session: StoredRecord) -> None:
-    left = action.update(session.uid, {f"attended_by:{space.attendance}": None})
+    left = action.update(session.uid, {f"attended_by:{space.caller_key}": None})
     if not left.members("attended_by") and left.get("status") == "active":
         action.update(session.uid, {"status": "paused"})
 

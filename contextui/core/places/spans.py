@@ -2,8 +2,8 @@
 
 from peewee import SQL, fn
 
-from contextui.core.derived import Sql
 from contextui.core.workspace import Workspace
+from contextui.store.conditions import Sql
 from contextui.store.models import Link, Record
 
 LEFT_HOME = "left_home"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from contextui.core import cleaning, deletion, derived, integrity, loading
+from contextui.core import cleaning, deletion, integrity, loading
 from contextui.core.loading import Listing
 from contextui.core.work import issues, outline, trees
 from contextui.core.work.outline import Step
@@ -10,7 +10,7 @@ from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
 from contextui.model.items import Plan
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
@@ -44,7 +44,7 @@ def keep(space: Workspace, markdown: str, source: str) -> Plan | None:
 def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredRecord | None:
     """Two signs of three must agree: clients use one file for several plans, and titles such as "Plan" recur."""
     wanted = set(_titles(steps))
-    unfinished = derived.live(space, "plan") & Record.status.in_(["draft", "active"])
+    unfinished = conditions.live(space, "plan") & Record.status.in_(["draft", "active"])
     uids = Listing.of(space, Plan, unfinished).uids[:_COMPARED_PLANS]
     for plan in sorted(records.where(space.store, "uid", *uids), key=lambda plan: uids.index(plan.uid)):
         had = _titles_in(plan)

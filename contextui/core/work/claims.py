@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
-from contextui.core import cleaning, derived, loading, references
+from contextui.core import cleaning, loading, references
 from contextui.core.work import claim_steps, holdings
 from contextui.core.work.claim_steps import Step
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Conflict, NextStep, NotFound, Option
 from contextui.model.items import INTERNAL, Issue
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.journal import Transaction
 from contextui.store.models import Claim as Lease
 from contextui.store.models import Record
@@ -44,7 +44,7 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
         if text is None:
             _refuse_if_unworkable(loading.load(space, Issue, subject))
         else:
-            space.notice(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
+            space.notices.add(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
         claim_steps.add(action, Step(subject, text, _lifetime(space, subject), duration))
         _hold(space, action, subject, text, duration)
         return listing(space, subject)[0]
@@ -62,7 +62,7 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
         claim_steps.add(action, Step(subject, text, _lifetime(space, subject), None))
         end(space, subject, force=force)
         if not held[0].mine:
-            space.notice(f"That claim was held by {held[0].claimed_by}, who may still be working on it.")
+            space.notices.add(f"That claim was held by {held[0].claimed_by}, who may still be working on it.")
         return held[0]
 
 
@@ -174,7 +174,7 @@ def _issue_meant(space: Workspace, text: str) -> str:
     """A sentence on the unclosed issue with nearly this title. If it is another's work in the same words, refuse."""
     from rapidfuzz import fuzz, process
 
-    unclosed = Record.select(Record.uid, Record.title).where(derived.live(space, "issue"), Record.status != "closed")
+    unclosed = Record.select(Record.uid, Record.title).where(conditions.live(space, "issue"), Record.status != "closed")
     titles: dict[str, str] = dict(space.store.run(unclosed))
     found = process.extractOne(text, titles, scorer=fuzz.ratio, processor=_bare_words, score_cutoff=_VERY_NEAR)
     if not found or not _bare_words(text):

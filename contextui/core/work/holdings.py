@@ -95,7 +95,7 @@ def _sentence(space: Workspace, subject: str, text: str | None, reason: str) -> 
 
 
 def _name(space: Workspace) -> str:
-    return meta_keys.HOLDINGS + space.attendance
+    return meta_keys.HOLDINGS + space.caller_key
 
 
 def _store(space: Workspace, held: dict[str, str | None]) -> None:

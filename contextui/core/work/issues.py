@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from peewee import SQL, Select
 
-from contextui.core import cleaning, derived, filters, integrity, loading, references
+from contextui.core import cleaning, filters, integrity, loading, references
 from contextui.core.loading import Listing
 from contextui.core.work import claims, placement, standstills
 from contextui.core.workspace import Workspace, create
@@ -18,7 +18,7 @@ from contextui.model.filters import Query
 from contextui.model.items import Issue
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, NORMAL, choose
-from contextui.store import handles, records
+from contextui.store import conditions, handles, records
 from contextui.store.journal import Transaction
 from contextui.store.models import Record
 from contextui.text import counted, quoted
@@ -103,14 +103,14 @@ def set_status(
         action.update_all({state.uid: status_change(space, action, state, status) | given for state in states})
     changed = loading.load_all(space, Issue, (state.uid for state in states))
     if status == "closed" and (left := _unclosed_children(space, states)):
-        space.notice(f"That leaves {counted(left, 'unclosed issue')} under it, out of the ready list.")
+        space.notices.add(f"That leaves {counted(left, 'unclosed issue')} under it, out of the ready list.")
     for issue in changed:
         if issue.status == "blocked" != status:
-            space.notice(f"{issue.id} shows as blocked until its blockers close: {', '.join(issue.waits_for)}.")
+            space.notices.add(f"{issue.id} shows as blocked until its blockers close: {', '.join(issue.waits_for)}.")
         elif issue.status == "open" != status:
-            space.notice(f"That time has passed, so {issue.id} is open.")
+            space.notices.add(f"That time has passed, so {issue.id} is open.")
         elif issue.work_state != issue.status:
-            space.notice(f"{issue.id} is not offered as work: {documents.why_not_ready(issue)}.")
+            space.notices.add(f"{issue.id} is not offered as work: {documents.why_not_ready(issue)}.")
     return changed
 
 
@@ -124,7 +124,7 @@ def status_change(space: Workspace, action: Transaction, issue: StoredRecord, st
     if status != "in_progress":
         for ended in claims.end(space, issue.uid, force=status == "closed"):
             if not ended.mine:
-                space.notice(f"{issue.handle} was claimed by {ended.claimed_by}; closing it ended that claim.")
+                space.notices.add(f"{issue.handle} was claimed by {ended.claimed_by}; closing it ended that claim.")
     change: Fields = {"status": status, "deferred_until": None}
     if (status == "closed") == (issue.get("status") == "closed"):
         return change
@@ -200,7 +200,7 @@ def listing(space: Workspace, filter: str = "", *, closed: bool = False) -> List
 def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue]]:
     """Issues by `derived.work_state`, dropped ones in the backlog: most urgent first, and closed ones newest first."""
     condition = filters.matching(space, "issue", filters.read(space, filter))
-    shown = derived.work_state(space).alias("shown")
+    shown = conditions.work_state(space).alias("shown")
     newest = Record.select(Record.uid, shown, *_MOST_URGENT).where(condition).order_by(Record.touched_at.desc())
     # One pass, so that a filter's words are looked up once; and no row for each of the many closed ones.
     ((closed, unclosed),) = space.store.run(Select([newest], [SQL(_CLOSED_AND_OTHERS)]))
@@ -213,7 +213,7 @@ def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue
 
 def ready(space: Workspace, filter: str = "") -> Listing[Issue]:
     condition = filters.matching(space, "issue", filters.read(space, filter))
-    return Listing.of(space, Issue, condition & derived.is_ready(space), *_MOST_URGENT)
+    return Listing.of(space, Issue, condition & conditions.is_ready(space), *_MOST_URGENT)
 
 
 def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Issue:

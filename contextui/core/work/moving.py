@@ -23,7 +23,7 @@ def move_to_project(space: Workspace, reference: str, project: str) -> Plan:
 
 def move_plan(space: Workspace, reference: str, there: Workspace) -> Plan:
     """With its issues, all or nothing. The history stays in the old project."""
-    there.look_around()
+    there.preload()
     with space.one_step(), space.action("plan.leave") as leaving, there.action("plan.arrive") as arriving:
         plan = references.resolve(space, reference, "plan")
         if there.project == plan.project:

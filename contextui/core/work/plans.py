@@ -53,7 +53,7 @@ def advise_on_order(space: Workspace, plan: trees.Node) -> None:
     """For a new plan whose steps stand in a row, with none waiting for another."""
     nodes = list(plan.walk())
     if any(node.total > 1 for node in nodes) and not any(node.status == "blocked" for node in nodes):
-        space.notice(ORDER_DOES_NOT_BLOCK)
+        space.notices.add(ORDER_DOES_NOT_BLOCK)
 
 
 def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan]:
@@ -85,7 +85,7 @@ def _warn_of_namesake(space: Workspace, title: str) -> None:
     uids = [one.uid for one in named if one.record == "plan" and one.live and one.project == space.project]
     if unfinished := [tree for tree in trees.grow(space, uids) if tree.status in ("draft", "active")]:
         other = unfinished[-1]
-        space.notice(
+        space.notices.add(
             f"The plan {other.id} ({other.done}/{other.total} done) has the same title, so there are now two.",
             NextStep("If you meant that one, {} takes this back.", Action("undo")),
         )

@@ -27,7 +27,7 @@ def warn(space: Workspace, issue: StoredRecord) -> None:
         return
     for blocker in records.where(space.store, "uid", *issue.members("blocked_by")):
         if blocker.live and space.store.run(_WAITS_FOR, [blocker.uid, issue.uid]):
-            space.notice(
+            space.notices.add(
                 f"{issue.handle} and {blocker.handle} now wait for each other, so neither can become ready: "
                 "a parent waits for its children, and they for whatever blocks it. Remove one of the links."
             )

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from peewee import SQL
 
-from contextui.core import derived
 from contextui.core.workspace import Workspace
 from contextui.model.items import INTERNAL
+from contextui.store import conditions
 from contextui.store.models import Claim, Record
 
 _WITH_DESCENDANTS = """(
@@ -71,7 +71,7 @@ class Node:
 
 def roots(space: Workspace, *, closed: bool = True) -> list[Node]:
     """Every plan, then every epic that is in no plan or other epic. Unfinished ones come first, closed epics last."""
-    plans = space.store.column(Record.select(Record.uid).where(derived.live(space, "plan")))
+    plans = space.store.column(Record.select(Record.uid).where(conditions.live(space, "plan")))
     tops = grow(space, plans + space.store.column(_TOP_EPICS, [space.project, False]))[::-1]
     tops.sort(key=lambda tree: (tree.complete or tree.status == "cancelled", tree.record != "plan"))
     return tops + grow(space, closed_epics(space))[::-1] if closed else tops
@@ -90,11 +90,11 @@ def grow(space: Workspace, uids: list[str]) -> list[Node]:
         Record.handle,
         Record.record,
         Record.title,
-        derived.issue_status(space),
-        derived.claim_field(space, Claim.actor),
+        conditions.issue_status(space),
+        conditions.claim_field(space, Claim.actor),
         Record.uid,
-        derived.claim_field(space, Claim.instance),
-        derived.work_state(space),
+        conditions.claim_field(space, Claim.instance),
+        conditions.work_state(space),
         Record.parent,
         Record.plan,
         Record.created_at,

@@ -28,7 +28,9 @@ _WALKS = {"chain": causes.chain, "dependents": causes.dependents}
 def brief(space: Workspace, task: str | None = None, budget: int | None = None, **when: Any) -> str:
     budget = budget or space.settings["briefing.budget"]
     if budget > _MOST_TOKENS:
-        space.notice(f"A reply holds at most {_MOST_TOKENS:,} tokens, so that was the budget. `list` has the rest.")
+        space.notices.add(
+            f"A reply holds at most {_MOST_TOKENS:,} tokens, so that was the budget. `list` has the rest."
+        )
     return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), **when).text
 
 

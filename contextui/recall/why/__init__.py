@@ -114,7 +114,9 @@ def _blame(space: Workspace, place: Place) -> Counter[str]:
         return written
     if space.location.commit and not files.is_untracked(space.root, place.path):
         if content and files.is_partial_clone(space.root):
-            space.notice(f"This partial clone may lack the history of {place.path}. `git blame` on it fetches that.")
+            space.notices.add(
+                f"This partial clone may lack the history of {place.path}. `git blame` on it fetches that."
+            )
         return Counter()
     count = place.last - place.first + 1 if place.first and place.last else len(content.splitlines())
     return Counter({files.UNCOMMITTED: count})

@@ -54,7 +54,7 @@ def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
         yield operations.as_line({FORMAT: _VERSION, "project": first["origin"], "name": name, **sizes})
         for operation, problem in map(ingest.prepare_to_send, operations.read(space.store, numbers)):
             if problem:
-                space.notice(problem)
+                space.notices.add(problem)
             yield operations.as_line(operation)
 
 
@@ -75,7 +75,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
                 arrival = ingest.apply_operations(store, project, section.operations)
                 erased.append(arrival.erased)
                 if arrival.operations:
-                    conflicts.merge_duplicates(space.beside(project))
+                    conflicts.merge_duplicates(space.for_project(project))
                     origin = journal.Origin(project, *space.actor)
                     space.last_operation = journal.mark_import(store, origin, "import", journal.length(store) - before)
                 _account(space, section, arrival, report, skipped, mapped)
@@ -88,7 +88,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
             purged_files.erase(space, one)
     purge.finish(store)
     if len(sections) > 1:
-        space.notice(
+        space.notices.add(
             f"The {len(sections)} projects stay apart.",
             NextStep("{} gives a folder to one.", Action("project.link", "NAME")),
         )

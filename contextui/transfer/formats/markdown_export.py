@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from contextui.core import checkpoint_contents, checkpoints, derived, loading
+from contextui.core import checkpoint_contents, checkpoints, loading
 from contextui.core.loading import Listing
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
 from contextui.model.vocabulary import ISSUE_LINKS, NOTE_KINDS
-from contextui.store import records
+from contextui.store import conditions, records
 from contextui.store.models import Record
 from contextui.text import visible
 from contextui.transfer.formats import marks
@@ -35,13 +35,13 @@ def document(caller: Workspace, project: str) -> str:
 def _blocks(space: Workspace) -> Iterator[str | None]:
     project = loading.load(space, Project, space.project)
     yield from (f"# {project.name}", project.description and marks.closed(project.description))
-    notes = Listing.of(space, Note, derived.live(space, "note"), Record.created_at, Record.touched_at, Record.uid)
+    notes = Listing.of(space, Note, conditions.live(space, "note"), Record.created_at, Record.touched_at, Record.uid)
     for kind, group in groupby(sorted(notes, key=lambda note: NOTE_KINDS.index(note.kind)), lambda note: note.kind):
         yield f"## Notes: {kind}"
         for note in group:
             yield from _record(space, note)
     for record, heading in _HEADINGS.items():
-        shared = derived.live(space, record) & ~checkpoints.IS_AUTOMATIC
+        shared = conditions.live(space, record) & ~checkpoints.IS_AUTOMATIC
         items = Listing.of(space, Item, shared, Record.created_at, Record.handle)
         yield f"## {heading}" if items else None
         for item in items:

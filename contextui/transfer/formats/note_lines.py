@@ -53,7 +53,7 @@ def _settable(space: Workspace, values: Any) -> dict[str, Any]:
         raise BadInput("A note's title is the first line of its body. Put it there.")
     given = {name: value for name, value in values.items() if name not in _READ_ONLY and value != []}
     if was_printed and given.get("caused_by") and not _is_a_note(space, str(given["caused_by"])):
-        space.notice(f"Left out the cause {quoted(str(given.pop('caused_by')))}, which is no note in this store.")
+        space.notices.add(f"Left out the cause {quoted(str(given.pop('caused_by')))}, which is no note in this store.")
     return given
 
 

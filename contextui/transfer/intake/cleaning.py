@@ -27,17 +27,17 @@ class Cleaned(NamedTuple):
 
 def clean(space: Workspace, batch: Batch, record: Incoming) -> Cleaned | None:
     """None, and a finding, for a record that nothing can make acceptable."""
-    masked = space.masked_secrets
+    masked = space.notices.masked_secrets
     try:
         return Cleaned(record, _fields(space, batch, record, record.values, record.tags))
     except BadInput:
         pass
     try:
         values, tags = _fitted(space, batch, record)
-        space.masked_secrets = masked
+        space.notices.masked_secrets = masked
         return Cleaned(record, _fields(space, batch, record, values, tags))
     except BadInput as error:
-        space.masked_secrets = masked
+        space.notices.masked_secrets = masked
         batch.skipped.add(f"row that cannot be stored: {error}", record)
         batch.left_out.add(record.identity)
         return None

@@ -87,7 +87,7 @@ def choose(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> list[D
 @contextmanager
 def actions(space: Workspace, destinations: Sequence[Destination]) -> Iterator[list[Transaction]]:
     for one in destinations:
-        one.space.look_around()
+        one.space.preload()
     with space.one_step(), ExitStack() as stack:
         yield [stack.enter_context(one.space.action(planning.VERB)) for one in destinations]
 
@@ -168,5 +168,5 @@ def _description(space: Workspace, home: Home) -> Fields:
         try:
             found |= cleaning.clean(space, "project", {name: value})
         except BadInput as error:
-            space.notice(f"The project's {name} was not taken over. {error}")
+            space.notices.add(f"The project's {name} was not taken over. {error}")
     return {name: value for name, value in found.items() if value}

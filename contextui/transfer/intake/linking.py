@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
-from contextui.core import derived
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH
+from contextui.store import conditions
 from contextui.store.models import Link, Record
 from contextui.store.repairs import in_or_before_cycles
 from contextui.transfer.intake.incoming import POINTERS, Batch, Identity, Incoming
@@ -86,7 +86,7 @@ class _Forest:
         self._new_plans: dict[str, str | None] = {}
         self._last_position: dict[str | None, float] = defaultdict(float)
         issues = Record.select(Record.uid, Record.parent, Record.plan, Record.position)
-        for uid, parent, plan, position in space.store.run(issues.where(derived.live(space, "issue"))):
+        for uid, parent, plan, position in space.store.run(issues.where(conditions.live(space, "issue"))):
             self.move(uid, parent)
             self._plans[uid] = plan
             self._last_position[parent or plan] = max(self._last_position[parent or plan], position or 0)
@@ -163,7 +163,7 @@ def _move_all(steps: Sequence[Step], forest: _Forest) -> list[tuple[Step, str]]:
 def _cyclic_blockers(space: Workspace, steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
     """The new blockers that would each close a cycle."""
     blockers: dict[str, set[str]] = defaultdict(set)
-    live = Record.select(Record.uid).where(derived.live(space, "issue"))
+    live = Record.select(Record.uid).where(conditions.live(space, "issue"))
     stored = Link.select(Link.source, Link.target).where(Link.kind == "blocked_by", Link.source.in_(live))
     for uid, blocker in space.store.run(stored):
         blockers[uid].add(blocker)

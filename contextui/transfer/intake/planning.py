@@ -10,12 +10,12 @@ from functools import partial
 
 from contextui.clock import SECOND
 from contextui.core import integrity
-from contextui.core.derived import Sql
 from contextui.core.history import activity
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH
 from contextui.store import handles, merge, operations, records, replay
+from contextui.store.conditions import Sql
 from contextui.store.merge import Entry
 from contextui.store.models import Operation
 from contextui.text import fold, quoted

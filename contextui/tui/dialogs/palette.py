@@ -103,7 +103,7 @@ Chosen = Callable[[Item], object]
 def _word_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option]:
     """Return options for the records that match by words or id. This is fast enough for every keystroke."""
     results = search(app.space, text, limit=_MAX_HITS, mode="words", all_projects=everywhere)
-    app.space.take_notices()
+    app.space.notices.take()
     return _options(results, chosen)
 
 
@@ -114,7 +114,7 @@ def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: boo
         results = search(space, text, limit=_MAX_HITS, all_projects=everywhere)
     finally:
         space.store.close()
-    for notice in space.take_notices():
+    for notice in space.notices.take():
         app.call_from_thread(app.show_message, notice, "warning")
     return None if results.mode == "words" else _options(results, chosen)
 

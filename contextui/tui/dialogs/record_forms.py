@@ -66,7 +66,7 @@ def new_note(
         given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
         saved = notes.save(space, files=files, **given)
         for sentence in saved.expiry:
-            space.notice(sentence)
+            space.notices.add(sentence)
         return saved.note
 
     heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"

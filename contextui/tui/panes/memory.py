@@ -243,7 +243,9 @@ class CheckpointsPane(Pane[Checkpoint]):
         def export(space: Workspace) -> None:
             done = [checkpoints.export(space, uid) for uid in uids]
             what = Path(done[0].path).name if len(done) == 1 else counted(len(done), "file")
-            space.notice(f"{'Wrote' if any(one.created for one in done) else 'Already written:'} {what} in {FOLDER}.")
+            space.notices.add(
+                f"{'Wrote' if any(one.created for one in done) else 'Already written:'} {what} in {FOLDER}."
+            )
 
         self.app.write(export)
 

@@ -100,7 +100,7 @@ class SyncRunner:
                 workspace.renew_claims(space)
 
         await in_daemon_thread(renew)
-        if notices := space.take_notices():
+        if notices := space.notices.take():
             self._app.show_message(" ".join(notices), "warning")
 
     def _start(self, *, exchanges: bool, is_asked: bool) -> None:
@@ -114,7 +114,7 @@ class SyncRunner:
         self._running, self._has_failed = None, bool(failures)
         self._app.reload()
         if is_asked:
-            sentences = [*failures, *holdings.take_losses(space), *said, *space.take_notices()]
+            sentences = [*failures, *holdings.take_losses(space), *said, *space.notices.take()]
             self._app.show_message(" ".join(sentences), "error" if failures else "success")
 
 

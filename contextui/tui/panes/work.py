@@ -69,9 +69,9 @@ class WorkPane(Pane[Item]):
         def toggle(space: Workspace) -> None:
             if any(claim.mine for claim in claims.listing(space, issue.uid)):
                 release(space, issue.uid)
-                space.notice(f"Released {issue.id}.")
+                space.notices.add(f"Released {issue.id}.")
             else:
-                space.notice(f"Claimed {issue.id} until {local_time(claim(space, issue.uid).expires_at)}.")
+                space.notices.add(f"Claimed {issue.id} until {local_time(claim(space, issue.uid).expires_at)}.")
 
         self.app.write(toggle, lambda _: self.reveal_if_listed(issue))
 

@@ -320,7 +320,7 @@ def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
         found = resuming.resume(space)
     except NotFound:
         raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.") from None
-    notices = space.take_notices()
+    notices = space.notices.take()
     if found.file:
         app.push_screen(ReportScreen("Resume", lambda: _markdown(found, notices)))
     else:

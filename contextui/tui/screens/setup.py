@@ -69,7 +69,7 @@ class ConnectScreen(Checklist):
 
         def connect(space: Workspace) -> bool:
             if setup:
-                space.notice(connecting.apply(self._home, setup).outcome)
+                space.notices.add(connecting.apply(self._home, setup).outcome)
             connecting.enrol(space)
             first_facts.save(space, facts)
             return not (setup and setup.skipped)

@@ -175,7 +175,9 @@ class ExportForm(Form[None]):
         path = typed_path(space.root, entered["path"]) if entered["path"].strip() else None
         everything, force = entered["projects"] == "all", self._refused == dict(entered)
         try:
-            space.notice(exporting.write(space, entered["format"], path, all_projects=everything, force=force).summary)
+            space.notices.add(
+                exporting.write(space, entered["format"], path, all_projects=everything, force=force).summary
+            )
         except exporting.WouldOverwrite:
             self._refused = dict(entered)
             raise

@@ -33,7 +33,7 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     resumed = checkpoint_resume.resume_from(space, state, cited=cited)
     if file is None or state.n is not None:
         return resumed
-    space.notice(
+    space.notices.add(
         f"Read from {file.source.name}.", NextStep("{} keeps such files in the store.", Action("import", "checkpoints"))
     )
     return replace(resumed, file=file.source.name)
@@ -48,7 +48,7 @@ def _files(space: Workspace) -> list[File]:
             for file in files.newest_first(folder) if folder.is_folder else ():
                 by_name.setdefault(file.name, file)
         except (BadInput, OSError):
-            space.notice(f"Passed over {folder.name}, which cannot be read. Check its permissions.")
+            space.notices.add(f"Passed over {folder.name}, which cannot be read. Check its permissions.")
     return sorted(by_name.values(), key=lambda file: (file.moment or 0, file.stem), reverse=True)
 
 
@@ -99,11 +99,11 @@ def _read(space: Workspace, file: File) -> Iterator[_Choice]:
     )
     from contextui.transfer.intake.incoming import Batch
 
-    batch, masked = Batch("checkpoints"), space.masked_secrets
+    batch, masked = Batch("checkpoints"), space.notices.masked_secrets
     try:
         record = reader.incoming(file, batch)
     except BadInput as error:
-        space.notice(f"Passed over a checkpoint file. {error}")
+        space.notices.add(f"Passed over a checkpoint file. {error}")
         return
     if record is None or record.created_at is None:
         return
@@ -113,7 +113,7 @@ def _read(space: Workspace, file: File) -> Iterator[_Choice]:
         if known.live:  # One that was deleted or purged does not come back through its file.
             yield _Choice(known, file)
     elif cleaned := cleaning.clean(space, batch, record):
-        space.masked_secrets = masked  # Nothing is stored, so there is nothing to tell.
+        space.notices.masked_secrets = masked  # Nothing is stored, so there is nothing to tell.
         fields = cleaned.fields | {"record": "checkpoint", "handle": file.stem, "actor": "file"}
         yield _Choice(StoredRecord(None, uid, space.project, "", fields), file)
 

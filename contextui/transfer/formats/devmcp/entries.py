@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from contextui.clock import DAY, NEVER, parse_lifetime, to_datetime
-from contextui.core import derived
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.records import StoredRecord
+from contextui.store import conditions
 from contextui.text import fold, quoted
 from contextui.transfer.formats import times
 from contextui.transfer.formats.devmcp import pages
@@ -41,7 +41,7 @@ def incoming(batch: Batch, entry: Entry) -> Incoming:
 def of_notes(space: Workspace, notes: Iterable[StoredRecord]) -> dict[str, Entry]:
     """By uid, oldest first. A note goes by its id if it has no key, or an older one of its category has the same."""
     ordered = sorted(notes, key=lambda note: (note.get("created_at"), note.get("touched_at"), note.uid))
-    lifetimes, entries, taken = derived.lifetimes(space), {}, set()
+    lifetimes, entries, taken = conditions.lifetimes(space), {}, set()
     for note in ordered:
         if category := category_of(note.get("kind")):
             key = note.get("key") if note.get("key") and (category, fold(note.get("key"))) not in taken else note.handle

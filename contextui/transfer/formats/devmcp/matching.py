@@ -4,10 +4,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from contextui.core import derived
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredRecord
-from contextui.store import handles, merge, records, replay
+from contextui.store import conditions, handles, merge, records, replay
 from contextui.store.models import Record
 from contextui.transfer.formats import times
 from contextui.transfer.formats.devmcp import entries
@@ -48,7 +47,9 @@ class Match:
 
 def project_notes(space: Workspace) -> list[StoredRecord]:
     """Those of a session or a context branch are not the repository's to keep."""
-    query = Record.select(Record.uid).where(derived.live(space, "note"), Record.scope.is_null(), Record.kind != "trace")
+    query = Record.select(Record.uid).where(
+        conditions.live(space, "note"), Record.scope.is_null(), Record.kind != "trace"
+    )
     return records.where(space.store, "uid", *space.store.column(query))
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contextui.clock import NEVER
-from contextui.core import deletion, derived, usage
+from contextui.core import deletion, usage
 from contextui.core.cleaning import with_tags
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
-from contextui.store import handles, merge, records, validation
+from contextui.store import conditions, handles, merge, records, validation
 from contextui.store.journal import Transaction
 from contextui.text import fold, shorten
 from contextui.transfer.formats.devmcp import entries, matching, pages, session_log
@@ -134,7 +134,7 @@ def _change(space: Workspace, batch: Batch, match: Match) -> Fields | None:
         return None
     wanted = cleaned.fields
     if state is None or match.is_new:
-        if wanted.get("ttl") == derived.lifetimes(space)[wanted["kind"]]:
+        if wanted.get("ttl") == conditions.lifetimes(space)[wanted["kind"]]:
             del wanted["ttl"]
         left = dict.fromkeys(state.fields.keys() - validation.NEVER_REMOVED) if state else {}
         return left | {"touched_at": space.now()} | wanted
@@ -154,7 +154,7 @@ def _change(space: Workspace, batch: Batch, match: Match) -> Fields | None:
 def _restarts_lifetime(space: Workspace, note: StoredRecord, change: Fields) -> bool:
     """A new text does, as any save. So does a new lifetime, or an old note would expire on being given one."""
     after = note.changed(change)
-    old, new = (one.get("ttl", derived.lifetimes(space)[one.get("kind")]) for one in (note, after))
+    old, new = (one.get("ttl", conditions.lifetimes(space)[one.get("kind")]) for one in (note, after))
     return bool(after.get("body") != note.get("body") or new not in (old, NEVER))
 
 

@@ -42,7 +42,7 @@ def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
         before = {}
     checkout = Checkout(folder, Baseline(space, folder), before)
     with outgoing.one_state(space):
-        baseline, masked = Baseline(space, folder), space.masked_secrets
+        baseline, masked = Baseline(space, folder), space.notices.masked_secrets
         try:
             pending = merging.plan(space, Batch("devmcp"), baseline, checkout, before)
         except BadInput as error:
@@ -50,7 +50,7 @@ def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
                 raise WouldOverwrite(str(error)) from None
             pending = merging.Plan([])
         ours = entries.of_notes(space, matching.project_notes(space))
-        space.masked_secrets = masked
+        space.notices.masked_secrets = masked
     if not force:
         _refuse_to_discard(folder, pending)
     places = {match.uid: place for place, match in enumerate(pending.matches)}
