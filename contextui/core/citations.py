@@ -6,17 +6,22 @@ accepted `versions`, `absent` if their going was accepted too, and `found` if it
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from contextui.core import cleaning, drift
-from contextui.core.drift import parse_target
+from typing import TYPE_CHECKING
+from typing import Any
+from typing import NamedTuple
+from contextui.core import cleaning
+from contextui.core import drift
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import Fields
+from contextui.model.records import StoredRecord
 from contextui.text import quoted
+from contextui.model import citations
+from contextui.model.citations import parse_target
 
 if TYPE_CHECKING:
     from contextui.core.cited_files import Originals, Version
@@ -70,7 +75,7 @@ def read(space: Workspace, files: Any, text: str, rewriting: StoredRecord | None
     return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)))
 
 
-def current_version(space: Workspace, verdict: drift.Verdict, originals: "Originals") -> "Version | None":
+def current_version(space: Workspace, verdict: citations.Verdict, originals: "Originals") -> "Version | None":
     """What a citation has come to; None if it is gone."""
     from contextui.core import cited_files
 
@@ -91,9 +96,9 @@ def change(
     body = body or old_body
     rewritten = not appended and body.split() != old_body.split()
     if reading.originals:
-        from contextui.core import cited_files
+        from contextui.store import drift_queries
 
-        cited_files.save_originals(space, reading.originals)
+        drift_queries.save_originals(space, reading.originals)
     own = {target: reading.renewed.get(target, value) if rewritten else value for target, value in before.items()}
     given = {target: value for target, value in own.items() if not _is_found(value)}
     if reading.given is not None:
@@ -155,7 +160,7 @@ def _taken(space: Workspace, target: str, originals: "Originals") -> tuple[str, 
     version = cited_files.snapshot(space, path, (first, last) if first and last else None, originals)
     if version is None:
         return target, True
-    return drift.format_target(path, version.first, version.last), {"versions": [version.stored()]}
+    return citations.format_target(path, version.first, version.last), {"versions": [version.stored()]}
 
 
 def _named_in(space: Workspace, text: str) -> Iterator[str]:

@@ -1,7 +1,8 @@
-"""What has become of the commits and branches that records were saved on.
+"""Tracks the commits and git branches that records were saved on, through amends, rebases, squashes and merges.
 
-A record keeps the commit that it was saved at; what stands for it now is derived, for each worktree. Git is asked only
-when HEAD or a branch has moved. Under the write lock it is not asked, and the last answers serve.
+A record stores the commit that it was saved at. The commit's successor, meaning the one that replaces it in the history
+of HEAD, is derived for each worktree and cached. Git is asked only when HEAD or a branch has moved, and never under the
+write lock, where the cached answers are used.
 """
 
 import json
@@ -14,74 +15,91 @@ from contextui.git import refs
 from contextui.store import commit_queries
 
 _ITSELF = ""
-_MOST_UNREAD = 500
-_RECORDED = (
-    'SELECT branch, "commit", max(n) FROM operation WHERE project = ? AND n > ? GROUP BY branch, "commit" ORDER BY 3'
-)
+_CAPTURE_TIMEOUT = 5
+_MAX_UNCACHED_OPERATIONS = 500
 
 
-class _Survey(NamedTuple):
+class _Snapshot(NamedTuple):
+    """What was last learned from git about one worktree. It is cached as a JSON array, so the order matters."""
+
     stamp: str = ""
+    """The state of HEAD and the refs at the time."""
     head: str | None = None
     operation: int = 0
-    """The last one that it takes account of."""
+    """The number of the last operation that was taken into account."""
     branches: dict[str, str | None] = {}
-    """With the last commit that a record was saved at on each."""
+    """The git branches that records were saved on, each with the last commit that one was saved at."""
     successors: dict[str, str | None] = {}
+    """The successor of each commit: `_ITSELF`, another commit, or None if it has none."""
     unmerged: list[str] = []
     unfound: list[str] = []
+    """The commits that were searched for in the history of `head` without success."""
 
 
 def unmerged_branches(space: Workspace) -> set[str]:
-    """The other branches that records were saved on, and whose work is not in HEAD.
+    """Return the other git branches that records were saved on and whose work is not in HEAD.
 
-    The trunk is never one: it is what the others merge into, and its notes hold for a branch that is behind it.
+    The trunk is never included, since its notes also apply to a branch that is behind it.
     """
     return successors_and_unmerged(space, ())[1]
 
 
 def successors(space: Workspace, commits: Iterable[str]) -> dict[str, str]:
-    """The commit in HEAD's history that stands for each: itself, or what amend, rebase or squash made of it."""
+    """Map each commit to itself, or to its rewritten form, in the history of HEAD. Those with neither are left out."""
     return successors_and_unmerged(space, commits)[0]
 
 
 def successors_and_unmerged(space: Workspace, commits: Iterable[str]) -> tuple[dict[str, str], set[str]]:
-    """`successors` and `unmerged_branches`, from one look at git."""
+    """Return the results of `successors` and `unmerged_branches`, with one look at git."""
     wanted = set(filter(None, commits))
-    survey = _survey(space, wanted)
-    present = {name: found or name for name in wanted if (found := survey.successors.get(name)) is not None}
-    return present, set(survey.unmerged) - {space.location.branch}
+    snapshot = _snapshot(space, wanted)
+    present = {name: found or name for name in wanted if (found := snapshot.successors.get(name)) is not None}
+    return present, set(snapshot.unmerged) - {space.location.branch}
 
 
 def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:
-    """Whether the branch has commits after `since_commit`, and they have landed in the trunk, here or on a remote."""
+    """Return whether a git branch has commits after `since_commit` that are now in the local or remote trunk."""
     if not (stamp := _stamp(space)):
         return False
-    key = f"{_place(space)} {branch}"
-    kept = commit_queries.cached(space.store, "merged", [key]).get(key)
-    if kept and kept[1] == since_commit and (kept[0] == stamp or space.store.in_transaction):
-        return bool(kept[2])
+    key = f"{_worktree_key(space)} {branch}"
+    cached = commit_queries.cached(space.store, "merged", [key]).get(key)
+    if cached:
+        cached_stamp, cached_since, was_merged = cached
+        if cached_since == since_commit and (cached_stamp == stamp or space.store.in_transaction):
+            return bool(was_merged)
     if space.store.in_transaction:
         return False
     from contextui.core import commit_tracing
 
     repository = commit_tracing.Repository(space)
-    tip = repository.tips({branch: _survey(space).branches.get(branch)}).get(branch)
+    tip = repository.tips({branch: _snapshot(space).branches.get(branch)}).get(branch)
     merged = tip is not None and commit_tracing.has_merged(repository, branch, tip, since_commit)
     commit_queries.cache(space.store, merged={key: [stamp, since_commit, merged]})
     return merged
 
 
-def refresh(space: Workspace) -> None:
-    """Ask git now, even if nothing seems to have moved."""
-    _survey(space, anew=True)
+def capture(space: Workspace, rewritten: Iterable[tuple[str, str]] = ()) -> None:
+    """Cache what git will forget: rewritten commits, the tips of branches, and the commit that followed each record.
+
+    Git hooks call this. `rewritten` has the old and new ids that the post-rewrite hook was given.
+    """
+    from contextui.core import commit_tracing
+    from contextui.git import commits
+
+    pairs = {old: [new] for old, new in rewritten if commits.is_id(old) and commits.is_id(new) and old != new}
+    commit_queries.cache(space.store, rewrite=pairs, timeout=_CAPTURE_TIMEOUT)
+    following = commit_tracing.next_commits(space, commit_queries.positions(space.store, space.project))
+    _snapshot(space, force=True)
+    successors(space, (one.commit for some in following.values() for one in some))
+    commit_queries.cache(space.store, timeout=_CAPTURE_TIMEOUT)
 
 
-def _place(space: Workspace) -> str:
+def _worktree_key(space: Workspace) -> str:
     return f"{space.project} {space.root.as_uri()}"
 
 
 def _stamp(space: Workspace) -> str | None:
+    """Return a text that changes whenever HEAD or a ref moves, or None if there is no commit or no project."""
     here = space.location
     if not (space.project and here.common_dir and here.commit):
         return None
@@ -89,29 +107,31 @@ def _stamp(space: Workspace) -> str | None:
 
 
 @lru_cache(maxsize=4)
-def _parsed(text: str | None) -> _Survey:
-    return _Survey(*json.loads(text or "[]"))
+def _parsed(text: str | None) -> _Snapshot:
+    return _Snapshot(*json.loads(text or "[]"))
 
 
-def _survey(space: Workspace, wanted: Iterable[str] = (), *, anew: bool = False) -> _Survey:
+def _snapshot(space: Workspace, wanted: Iterable[str] = (), *, force: bool = False) -> _Snapshot:
+    """Return the worktree's snapshot, updated if refs have moved or it lacks any of the `wanted` commits."""
     if not (stamp := _stamp(space)):
-        return _Survey()
-    last = _parsed(commit_queries.cached_text(space.store, "survey", _place(space)))
+        return _Snapshot()
+    last = _parsed(commit_queries.cached_text(space.store, "survey", _worktree_key(space)))
     if space.store.in_transaction:
         return last
-    recorded = space.store.run(_RECORDED, [space.project, last.operation])
+    recorded = commit_queries.positions_since(space.store, space.project, last.operation)
     branches = last.branches | {branch: commit for branch, commit, _ in recorded if branch}
     unknown = {name for name in (*wanted, *(row[1] for row in recorded)) if name and name not in last.successors}
-    survey = last._replace(operation=recorded[-1][2] if recorded else last.operation, branches=branches)
-    if anew or unknown or stamp != last.stamp or branches.keys() != last.branches.keys():
-        survey = _traced(space, survey, unknown)._replace(stamp=stamp)
-    elif survey.operation - last.operation < _MOST_UNREAD:
+    snapshot = last._replace(operation=recorded[-1][2] if recorded else last.operation, branches=branches)
+    if force or unknown or stamp != last.stamp or branches.keys() != last.branches.keys():
+        snapshot = _retraced(space, snapshot, unknown)._replace(stamp=stamp)
+    elif snapshot.operation - last.operation < _MAX_UNCACHED_OPERATIONS:
         return last
-    commit_queries.cache(space.store, survey={_place(space): survey})
-    return survey
+    commit_queries.cache(space.store, survey={_worktree_key(space): snapshot})
+    return snapshot
 
 
-def _traced(space: Workspace, last: _Survey, unknown: set[str]) -> _Survey:
+def _retraced(space: Workspace, last: _Snapshot, unknown: set[str]) -> _Snapshot:
+    """Return the snapshot with its successors and unmerged branches brought up to date from git."""
     from contextui.core import commit_tracing
     from contextui.git import commits
 
@@ -129,20 +149,3 @@ def _traced(space: Workspace, last: _Survey, unknown: set[str]) -> _Survey:
     found = {name: _ITSELF if (new := trace.successor(name)) == name else new for name in wanted}
     unmerged = [name for name, tip in others.items() if not trace.has_landed(tip)]
     return last._replace(head=head, successors=settled | found, unmerged=unmerged, unfound=trace.unfound)
-
-
-_PATIENCE_SECONDS = 5
-
-
-def capture(space: Workspace, rewritten: Iterable[tuple[str, str]] = ()) -> None:
-    """Keep what git knows now and will forget: rewrites, branches' tips, and which commit each record led to."""
-    from contextui.core.commit_tracing import next_commits
-    from contextui.git import commits
-
-    pairs = {old: [new] for old, new in rewritten if commits.is_id(old) and commits.is_id(new) and old != new}
-    commit_queries.cache(space.store, rewrite=pairs, timeout=_PATIENCE_SECONDS)
-    stops = space.store.run('SELECT DISTINCT branch, "commit" FROM operation WHERE project = ?', [space.project])
-    made = next_commits(space, stops)
-    refresh(space)
-    successors(space, (step.commit for some in made.values() for step in some))
-    commit_queries.cache(space.store, timeout=_PATIENCE_SECONDS)

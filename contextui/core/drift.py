@@ -1,96 +1,50 @@
-"""Drift: whether the code that a note cites is still what it was. `review` has the diffs, and confirming."""
+"""Drift detection: whether the code that a note cites has changed.
+
+Each citation has a verdict for each worktree, cached together with a stamp of the files that it depends on. A check
+therefore costs one `stat` for each cited file, and only files that were touched go to `drift_analysis`.
+"""
 
 import json
 import os
-import re
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from contextui.core import commits
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
+from contextui.model.citations import Verdict, parse_target
+from contextui.store import drift_queries
 
-_CITATIONS = """
-    SELECT source, target, record.branch, record.superseded_by IS NULL, drift.path, first, last, change, watched, stamp,
-        CASE WHEN drift.basis IS NOT link.value THEN link.value END
-    FROM link CROSS JOIN record ON record.uid = source
-    LEFT JOIN drift ON drift.note = source AND drift.citation = target AND drift.worktree = ?1
-    WHERE {which} link.kind = 'cites' AND link.value != 'true' AND record.project = ?2 AND record.deleted_at IS NULL"""
-_VALUE = "SELECT value FROM link WHERE source = ? AND kind = 'cites' AND target = ?"
-_KEEP = """
-    REPLACE INTO drift SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10
-    FROM link WHERE source = ?1 AND kind = 'cites' AND target = ?2 AND value = ?4"""
 _TICK_NS, _COARSE_TICK_NS, _SECOND_NS = 20_000_000, 2_000_000_000, 1_000_000_000
-_UNSETTLED = "?"
-
-
-class Verdict(NamedTuple):
-    note: str
-    citation: str
-    """As it was given."""
-    branch: str | None
-    is_current: bool
-    path: str
-    first: int | None
-    last: int | None
-    change: str | None
-    """`changed`, `removed` for lines or `deleted` for their file; None if the note has accepted what is there."""
-    watched: str
-    """The paths that the verdict rests on, a line each. One that ends in a slash stands for a search of the tree."""
-    stamp: str
-
-    @property
-    def searched_at(self) -> str | None:
-        """For a file that was looked for in vain, the commit that was HEAD; empty if there was none."""
-        return self.stamp.partition("@")[2] if self.watched and self.watched.endswith("/") else None
-
-    @property
-    def place(self) -> str:
-        """Like `citation`, but as things are now."""
-        return format_target(self.path, self.first, self.last)
-
-
-def format_target(path: str, first: int | None, last: int | None) -> str:
-    return path if first is None else f"{path}:{first}" + (f"-{last}" if last != first else "")
+_TOO_RECENT = "?"
 
 
 def check(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
-    """For the project's live notes, or those among some uids. `thorough` looks again for every deleted file.
+    """Return a verdict on each citation of the project's notes, or of those with the given uids.
 
-    Under the write lock no file is read: what was last judged stands.
+    `thorough` searches again for every deleted file. Under the write lock no file is read, and the cached verdicts
+    are returned as they are.
     """
-    worktree = ascii(str(space.root))
-    which = "" if among is None else "source IN (SELECT value FROM json_each(?3)) AND"
-    chosen = [] if among is None else [json.dumps(list(among))]
-    rows = space.store.run(_CITATIONS.format(which=which), [worktree, space.project, *chosen])
-    if not rows or not space.is_in_own_folder:
+    cached = drift_queries.cached_verdicts(space.store, space.project, _worktree(space), among)
+    if not cached or not space.is_in_own_folder:
         return []
     if space.store.in_transaction:
-        return [Verdict._make(row[:-1]) for row in rows if row[-1] is None]
-    stamps = Stamps(space)
-    sound, stale = [], []
-    for row in rows:
-        verdict = Verdict._make(row[:-1])
+        return [verdict for verdict, new_value in cached if new_value is None]
+    stamps = _Stamps(space)
+    valid, outdated = [], []
+    for verdict, new_value in cached:
         if thorough and verdict.searched_at is not None:
             verdict = verdict._replace(stamp="")
-        if row[-1] is None and stamps.confirm(verdict):
-            sound.append(verdict)
-        elif value := row[-1] or space.store.value(_VALUE, [verdict.note, verdict.citation]):
-            stale.append((verdict, value))
-    if not stale:
-        return sound
-    from contextui.core.drift_analysis import judge
-
-    fresh = judge(space, stale, stamps)
-    with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
-        space.store.run_many(_KEEP, ((*one[:2], worktree, value, *one[4:]) for one, value in fresh))
-    return sound + [one for one, _ in fresh]
+        if new_value is None and stamps.confirm(verdict):
+            valid.append(verdict)
+        elif value := new_value or drift_queries.citation_value(space.store, verdict.note, verdict.citation):
+            outdated.append((verdict, value))
+    return valid + _recheck(space, outdated, stamps) if outdated else valid
 
 
 def flagged(space: Workspace, verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """The changes that matter here: not those under a superseded note, or one from a branch that is not merged."""
+    """Return the verdicts that report a change, except for superseded notes and notes from unmerged git branches."""
     changed = [one for one in verdicts if one.change and one.is_current]
     if all(one.branch in (None, space.location.branch) for one in changed):
         return changed
@@ -99,28 +53,52 @@ def flagged(space: Workspace, verdicts: Iterable[Verdict]) -> list[Verdict]:
 
 
 def drifted(space: Workspace, among: Collection[str] | None = None) -> set[str]:
+    """Return the uids of the notes whose cited code has changed."""
     return {one.note for one in flagged(space, check(space, among))}
 
 
 def has_citations(space: Workspace) -> bool:
-    query = "SELECT 1 FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' AND project = ? LIMIT 1"
-    return bool(space.store.value(query, [space.project]))
+    return drift_queries.has_citations(space.store, space.project)
 
 
 def citing_notes(space: Workspace, path: str) -> list[tuple[str, int | None, int | None]]:
-    """The live notes, superseded or not, that cite a file by its present name, each with its present lines."""
-
+    """Return the uid and present line range of each note that cites a file, including superseded notes."""
     found = [(one.note, one.first, one.last) for one in check(space) if one.path == path]
-    unwatched = space.store.run(
-        "SELECT source, target FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' "
-        "AND target >= ?1 AND target < ?1 || ';' AND value = 'true' AND project = ?2 AND deleted_at IS NULL",
-        [path, space.project],
-    )
-    return found + [(note, *parse_target(target)[1:]) for note, target in unwatched if parse_target(target)[0] == path]
+    for note, target in drift_queries.untracked_citations(space.store, space.project, path):
+        cited_path, first, last = parse_target(target)
+        if cited_path == path:
+            found.append((note, first, last))
+    return found
 
 
-class Stamps:
-    """What `stat` says of the project's files, asked once for each. Ask before reading a file, never after."""
+def _recheck(space: Workspace, outdated: list[tuple[Verdict, str]], stamps: "_Stamps") -> list[Verdict]:
+    """Return new verdicts in place of outdated ones, and cache them unless the store is busy."""
+    from contextui.core import drift_analysis
+
+    cases = [drift_analysis.Case(json.loads(value), old.path, old.watched, old.searched_at) for old, value in outdated]
+    fresh = []
+    for (old, value), result in zip(outdated, drift_analysis.analyse(space, cases, stamps.of), strict=True):
+        if result:
+            (path, span, change), watched = result
+            first, last = span or (None, None)
+            new = old._replace(
+                path=path, first=first, last=last, change=change, watched=watched, stamp=stamps.of(watched)
+            )
+            fresh.append((new, value))
+    with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
+        drift_queries.save_verdicts(space.store, _worktree(space), fresh)
+    return [verdict for verdict, _ in fresh]
+
+
+def _worktree(space: Workspace) -> str:
+    return ascii(str(space.root))
+
+
+class _Stamps:
+    """The times, sizes and inodes of the project's files, each read once.
+
+    Take a file's stamp before reading the file, so that a write in between invalidates the verdict.
+    """
 
     def __init__(self, space: Workspace) -> None:
         self._root = f"{space.root}/"
@@ -129,9 +107,11 @@ class Stamps:
         self._known: dict[str, str] = {}
 
     def confirm(self, verdict: Verdict) -> bool:
-        return self.of(verdict.watched) == verdict.stamp and _UNSETTLED not in verdict.stamp
+        """Return whether the files that a verdict depends on are unchanged."""
+        return self.of(verdict.watched) == verdict.stamp and _TOO_RECENT not in verdict.stamp
 
     def of(self, watched: str) -> str:
+        """Return the stamp of one or more paths, given one a line."""
         if (stamp := self._known.get(watched)) is None:
             stamp = " ".join(map(self.of, watched.split("\n"))) if "\n" in watched else self._stat(watched)
             self._known[watched] = stamp
@@ -144,17 +124,7 @@ class Stamps:
         except (OSError, ValueError):
             return f"-{head}"
         changed = status.st_ctime_ns
-        # File times move in ticks, so a second write within the same one would leave this stamp as it is.
+        # File times advance in ticks, so a second write within the same tick would not change the stamp.
         if abs(self._now - changed) < (_TICK_NS if changed % _SECOND_NS else _COARSE_TICK_NS):
-            return _UNSETTLED + head
+            return _TOO_RECENT + head
         return f"{status.st_mtime_ns}:{changed}:{status.st_size}:{status.st_ino}{head}"
-
-
-_TARGET = r"(?s)(.+?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?"
-
-
-def parse_target(target: str) -> tuple[str, int | None, int | None]:
-    match = re.fullmatch(_TARGET, target)
-    assert match
-    name, first, last = match.groups()
-    return (name, int(first), int(last or first)) if first else (name, None, None)

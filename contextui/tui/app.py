@@ -3,20 +3,24 @@
 import gc
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-
+from contextlib import ExitStack
+from contextlib import suppress
 from textual.app import App
-from textual.filter import ANSIToTruecolor, LineFilter
-
+from textual.filter import ANSIToTruecolor
+from textual.filter import LineFilter
 from contextui.core import drift
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.items import Item
 from contextui.tui import themes
-from contextui.tui.base_app import BaseApp, in_thread, textual_bindings
+from contextui.tui.base_app import BaseApp
+from contextui.tui.base_app import in_thread
+from contextui.tui.base_app import textual_bindings
 from contextui.tui.keymap import Keymap
 from contextui.tui.main_screen import MainScreen
-from contextui.tui.themes import AsciiFilter, RoleStyles
+from contextui.tui.themes import AsciiFilter
+from contextui.tui.themes import RoleStyles
+from contextui.model import citations
 
 _WATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.2
@@ -113,7 +117,7 @@ class CodeWatch:
 
     def __init__(self, app: BaseApp) -> None:
         self._app = app
-        self._seen: set[drift.Verdict] | None = None
+        self._seen: set[citations.Verdict] | None = None
         self._is_checking = False
 
     async def check(self) -> None:
