@@ -6,22 +6,18 @@ accepted `versions`, `absent` if their going was accepted too, and `found` if it
 
 import os
 import re
-from collections.abc import Iterator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
-from typing import Any
-from typing import NamedTuple
-from contextui.core import cleaning
-from contextui.core import drift
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from contextui.core import cleaning, drift
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.model.records import Fields
-from contextui.model.records import StoredRecord
-from contextui.text import quoted
 from contextui.model import citations
 from contextui.model.citations import parse_target
+from contextui.model.records import Fields, StoredRecord
+from contextui.text import quoted
 
 if TYPE_CHECKING:
     from contextui.core.cited_files import Originals, Version
@@ -98,7 +94,7 @@ def change(
     if reading.originals:
         from contextui.store import drift_queries
 
-        drift_queries.save_originals(space, reading.originals)
+        drift_queries.save_originals(space.store, reading.originals)
     own = {target: reading.renewed.get(target, value) if rewritten else value for target, value in before.items()}
     given = {target: value for target, value in own.items() if not _is_found(value)}
     if reading.given is not None:

@@ -1,30 +1,18 @@
 """Reviewing drifted notes: what has changed under each, and confirming that one still holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
-from contextui.core import citations
-from contextui.core import cited_files
-from contextui.core import loading
-from contextui.core import references
-from contextui.core import scopes
+
+from contextui.core import citations, cited_files, loading, references, scopes
 from contextui.core.cited_files import Version
-from contextui.core.drift import check
-from contextui.core.drift import flagged
+from contextui.core.drift import check, flagged
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
-from contextui.model.items import SPREAD
-from contextui.model.items import Item
-from contextui.model.items import Note
-from contextui.store import conditions
-from contextui.store import models
-from contextui.store import records
+from contextui.model.citations import Verdict, format_target
+from contextui.model.items import SPREAD, Item, Note
+from contextui.store import conditions, drift_queries, models, records
 from contextui.store.models import Record
-from contextui.model.citations import Verdict
-from contextui.model.citations import format_target
-from contextui.store import drift_queries
-from contextui.core import derived
 
 _MOST_LINES, _LONGEST_LINE = 200, 300
 
@@ -103,7 +91,7 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
         (verdict.note, verdict.citation): citations.current_version(space, verdict, originals) for verdict in differing
     }
     with space.action("confirm") as action:
-        drift_queries.save_originals(space, originals)
+        drift_queries.save_originals(space.store, originals)
         for note in references.resolve_all(space, uids, "note"):
             change = {
                 f"cites:{target}": _accepting(value, present[note.uid, target])

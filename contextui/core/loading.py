@@ -1,55 +1,37 @@
 """Turning stored records into items, with a fixed number of queries however many there are."""
 
 import json
-from collections.abc import Callable
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
-from functools import cached_property
-from typing import Any
-from typing import TypeVar
-from typing import overload
+from functools import cache, cached_property
+from typing import Any, TypeVar, overload
+
 from contextui import clock
-from contextui.core import checkpoint_contents
-from contextui.core import commits
-from contextui.core import drift
-from contextui.core import scopes
+from contextui.core import checkpoint_contents, commits, drift, scopes
 from contextui.core.places import folders
 from contextui.core.work import trees
 from contextui.core.workspace import Workspace
+from contextui.model import citations, vocabulary
 from contextui.model import fields as types
-from contextui.model import vocabulary
 from contextui.model.fields import Field
-from contextui.model.items import Checkpoint
-from contextui.model.items import ContextBranch
-from contextui.model.items import Issue
-from contextui.model.items import Item
-from contextui.model.items import Note
-from contextui.model.items import Plan
-from contextui.model.items import Project
-from contextui.model.items import Session
-from contextui.model.items import Thread
-from contextui.model.items import WorktreeState
-from contextui.model.records import EDITABLE
-from contextui.model.records import StoredRecord
-from contextui.model.vocabulary import ISSUE_LINKS
-from contextui.model.vocabulary import NORMAL
-from contextui.model.vocabulary import PRIORITIES
-from contextui.store import conditions
-from contextui.store import records
-from contextui.store import text_conflicts
+from contextui.model.items import (
+    Checkpoint,
+    ContextBranch,
+    Issue,
+    Item,
+    Note,
+    Plan,
+    Project,
+    Session,
+    Thread,
+    WorktreeState,
+)
+from contextui.model.records import EDITABLE, StoredRecord
+from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
+from contextui.store import conditions, records, text_conflicts
 from contextui.store.conditions import Sql
-from contextui.store.models import Claim
-from contextui.store.models import Record
-from contextui.store.models import each
+from contextui.store.models import Claim, Record, each
 from contextui.text import lead
-from contextui.model import citations
-from contextui.store import clashes
-from peewee import SQL
-from peewee import Select
-from contextui.core import derived
 
 T = TypeVar("T", bound=Item)
 _POINTERS = ("session", "parent", "plan", "superseded_by", "caused_by", "previous")

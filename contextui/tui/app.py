@@ -3,24 +3,21 @@
 import gc
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+
 from textual.app import App
-from textual.filter import ANSIToTruecolor
-from textual.filter import LineFilter
+from textual.filter import ANSIToTruecolor, LineFilter
+
 from contextui.core import drift
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
+from contextui.model import citations
 from contextui.model.items import Item
 from contextui.tui import themes
-from contextui.tui.base_app import BaseApp
-from contextui.tui.base_app import in_thread
-from contextui.tui.base_app import textual_bindings
+from contextui.tui.base_app import BaseApp, in_thread, textual_bindings
 from contextui.tui.keymap import Keymap
 from contextui.tui.main_screen import MainScreen
-from contextui.tui.themes import AsciiFilter
-from contextui.tui.themes import RoleStyles
-from contextui.model import citations
+from contextui.tui.themes import AsciiFilter, RoleStyles
 
 _WATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.2

@@ -1,40 +1,27 @@
 """Why code is as it is: the decisions behind it, what they replaced, the dead ends and the open threads."""
 
 import os
-from collections import Counter
-from collections import defaultdict
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from contextui import clock
-from contextui import markdown
-from contextui.core import drift
-from contextui.core import filters
-from contextui.core import loading
+
+from contextui import clock, markdown
+from contextui.core import drift, filters, loading
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
-from contextui.git import commits
-from contextui.git import files
-from contextui.model.items import SPREAD
-from contextui.model.items import Item
-from contextui.model.items import Note
-from contextui.model.items import Thread
+from contextui.git import commits, files
+from contextui.model import citations
+from contextui.model.items import SPREAD, Item, Note, Thread
 from contextui.model.records import StoredRecord
 from contextui.recall import gists
-from contextui.recall.why import places
-from contextui.recall.why import ties
+from contextui.recall.why import places, ties
 from contextui.recall.why.places import Place
 from contextui.recall.why.ties import Tie
 from contextui.store import records
-from contextui.store.models import Record
-from contextui.store.models import each
+from contextui.store.models import Record, each
 from contextui.text import quoted
-from contextui.model import citations
-from contextui.git import blame
 
 SECTIONS = {
     "decision": "Decisions",
