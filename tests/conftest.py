@@ -1,18 +1,24 @@
+import compileall
+import gc
 import os
+import shutil
 import sys
-import time
+import tempfile
+from pathlib import Path
 from random import Random
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import contextui
 from contextui.core.workspace import Workspace
 from contextui.settings import DEFAULT_MODEL
 from contextui.store.database import Store
 from tests.cli.shell import Shell
-from tests.support import SHARED, FakeClock, cached_model, make_repository
+from tests.support import SHARED, FakeClock, cached_model, isolate, make_repository
 
-_FOREIGN_PREFIXES = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_")
+_RAM_DISK = Path("/dev/shm")
+_RAM_DISK_BYTES = 2 * 1024**3
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -22,24 +28,33 @@ def pytest_addoption(parser):
     parser.addoption("--require-shared", action="store_true", help="Fail, rather than skip, without ../shared.")
 
 
+def pytest_configure(config):
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the package again.
+        compileall.compile_dir(Path(contextui.__file__).parent, quiet=2)
+        _use_ram_disk()
+
+
+def _use_ram_disk():
+    """Put temporary files on a RAM disk, if there is a large one that can run programs and TMPDIR is not set."""
+    if "TMPDIR" in os.environ or not os.access(_RAM_DISK, os.W_OK):
+        return
+    if shutil.disk_usage(_RAM_DISK).free >= _RAM_DISK_BYTES and not os.statvfs(_RAM_DISK).f_flag & os.ST_NOEXEC:
+        os.environ["TMPDIR"] = tempfile.tempdir = str(_RAM_DISK)
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from scanning every imported module again and again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """The store's folder. No test sees the user's home, agents, git settings, terminal or time zone."""
-    for name in list(os.environ):
-        if name.startswith(_FOREIGN_PREFIXES) or name in ("NO_COLOR", "FORCE_COLOR", "VISUAL", "EDITOR"):
-            monkeypatch.delenv(name)
-    user = tmp_path / "user"
-    user.mkdir()
-    (user / ".gitconfig").write_text("[user]\nname = developer\nemail = developer@example.com\n")
-    monkeypatch.setenv("HOME", str(user))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
-    monkeypatch.setenv("CONTEXTUI_HOME", str(tmp_path / "store"))
-    monkeypatch.setenv("CONTEXTUI_ACTOR", "developer")
-    monkeypatch.setenv("CONTEXTUI_MODEL", "none")
-    monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.chdir(tmp_path)
-    time.tzset()
+    """The store's folder."""
+    isolate(tmp_path, monkeypatch)
     return tmp_path / "store"
 
 

@@ -1,8 +1,10 @@
 """What tests of every layer share."""
 
+import os
 import subprocess
 import sys
 import textwrap
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +16,39 @@ from contextui.recall.search import search
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 """Public sample data that a user's clone does not have. Use it through the `shared` fixture."""
+
+TIMEOUT = 180
+"""Seconds to wait for something that must happen. It only ends a test that hangs, so it allows for a busy machine."""
+
+_FOREIGN_PREFIXES = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_")
+# Without the last two sections, each commit starts a second git process and waits for the disk.
+_GIT_SETTINGS = """[user]
+name = developer
+email = developer@example.com
+[maintenance]
+auto = false
+[core]
+fsync = none
+"""
+
+
+def isolate(folder, monkeypatch):
+    """Work in `folder`, hidden from the user's home, agents, git settings, terminal and time zone."""
+    for name in list(os.environ):
+        if name.startswith(_FOREIGN_PREFIXES) or name in ("NO_COLOR", "FORCE_COLOR", "VISUAL", "EDITOR"):
+            monkeypatch.delenv(name)
+    user = folder / "user"
+    user.mkdir()
+    (user / ".gitconfig").write_text(_GIT_SETTINGS)
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(folder))
+    monkeypatch.setenv("CONTEXTUI_HOME", str(folder / "store"))
+    monkeypatch.setenv("CONTEXTUI_ACTOR", "developer")
+    monkeypatch.setenv("CONTEXTUI_MODEL", "none")
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.chdir(folder)
+    time.tzset()
 
 
 class FakeClock:

@@ -1,10 +1,14 @@
+import shutil
 import sys
+import tempfile
+from random import Random
 
 import pytest
 
 from contextui.actions.demo import sample_project
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store
+from tests.support import FakeClock, isolate
 
 
 @pytest.fixture(autouse=True)
@@ -13,10 +17,29 @@ def patient_keys(monkeypatch):
     monkeypatch.setattr("contextui.tui.base_app._WRITE_WAIT_SECONDS", 20)
 
 
+@pytest.fixture(scope="session")
+def saved_demo(tmp_path_factory):
+    """Where the sample project is, a copy of its files, and the state of its random numbers."""
+    copy = tmp_path_factory.mktemp("demo") / "files"
+    with pytest.MonkeyPatch.context() as patcher:
+        isolate(copy.parent, patcher)
+        patcher.setattr(tempfile, "tempdir", str(copy.parent))
+        with sample_project(FakeClock()) as space:
+            space.store.close()
+            shutil.copytree(space.directory.parent, copy)
+    return space.directory, copy, space.store.random.getstate()
+
+
 @pytest.fixture
-def demo(clock):
-    with sample_project(clock) as space:
-        yield space
+def demo(saved_demo, clock):
+    """The sample project. It is made once, and put back at the same path for each test."""
+    directory, copy, random_state = saved_demo
+    shutil.copytree(copy, directory.parent)
+    store = Store(directory.parent / "store", clock=clock, random=Random())
+    store.random.setstate(random_state)
+    yield Workspace(store, directory, actor="you")
+    store.close()
+    shutil.rmtree(directory.parent)
 
 
 @pytest.fixture

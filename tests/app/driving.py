@@ -3,15 +3,31 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from textual import events
+from textual import events, pilot
 from textual.keys import _character_to_key
 
 from contextui.core.references import show
 from contextui.tui.app import create_app
 from contextui.tui.widgets.bars import Notice
 from contextui.tui.widgets.text_view import TextView
+from tests.support import TIMEOUT
 
 WIDE, NARROW, SMALLEST = (140, 40), (80, 24), (60, 20)
+
+
+async def wait_until_idle(*_):
+    """Return once the event loop has nothing to run. Timers and threads are not waited for: use `Driver.until`.
+
+    This replaces the wait in `Pilot.pause`, which sleeps until the process uses little CPU time. That is slow, and
+    ends too early on a busy machine.
+    """
+    ready = asyncio.get_running_loop()._ready
+    await asyncio.sleep(0)
+    while ready:
+        await asyncio.sleep(0)
+
+
+pilot.wait_for_idle = wait_until_idle
 
 
 class Driver:
@@ -50,18 +66,27 @@ class Driver:
         await self.press("ctrl+p")
         await self.type(action, "enter")
 
-    async def settle(self, pause=None):
-        """By default each pause lasts until the app is idle."""
-        await self.pilot.pause(pause)
+    async def settle(self):
+        """Wait until every key is handled, every write has ended, and the screen shows the result."""
+        await self.pilot.pause()
         await self.app.idle()
         self.app.poll()
-        await self.pilot.pause(pause)
+        await self._lay_out()
         for pager in self.app.screen.query(TextView):
             pager.draw()
-        await self.pilot.pause(pause)
+        await self._lay_out()
+
+    async def _lay_out(self):
+        """Pause until the layout is final, since a widget that is resized may resize others."""
+        async with asyncio.timeout(TIMEOUT):
+            await self.pilot.pause()
+            await wait_until_idle()
+            while self.app.is_running and (self.app._resize_timer or self.app.screen._layout_required):
+                await self.pilot.pause()
+                await wait_until_idle()
 
     async def until(self, condition):
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(TIMEOUT):
             while not condition():
                 await asyncio.sleep(0.02)
 

@@ -63,7 +63,7 @@ class Monkey:
             async with asyncio.timeout(_SECONDS_TO_HANG):
                 for move in self.random.choices(list(moves), list(moves.values()), k=self.random.choice([1, 1, 2, 5])):
                     print(type(self.ui.app.screen).__name__, move.__name__, ascii(move())[:200])
-                await self.ui.settle(pause=0)
+                await self.ui.settle()
             if not self.ui.app.is_running or self.ui.app.return_code:
                 return  # Leaving the app raises what stopped it.
             self.screens_seen.add(type(self.ui.app.screen).__name__)

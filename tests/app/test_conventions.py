@@ -15,7 +15,7 @@ async def test_every_page_keeps_its_ways_out_in_view_and_offers_the_palette(demo
             await ui.press(key)
             assert ui.screen_text.splitlines()[-1].rstrip().endswith("esc back  ? help"), key
             ui.send("ctrl+p", *"quit")
-            await ui.settle(pause=0)
+            await ui.settle()
             assert "Quit" in ui.screen_text
             ui.send("escape", "escape")
 
