@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import get_args
 
 import click
+import contextui.memory
 import pytest
 
 import contextui.core
-import contextui.memory
 from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
 from contextui.mcp import tools
 from contextui.mcp.native import TOOLSET
