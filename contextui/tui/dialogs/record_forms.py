@@ -30,7 +30,12 @@ _FIELDS = {
         _TAGS,
         _PRIORITY,
         *(
-            Field(field.name, label=field.label, hint=field.help, options=list(field.choices))
+            Field(
+                field.name,
+                label=field.label,
+                hint=field.help[0].lower() + field.help[1:].rstrip("."),
+                options=list(field.choices),
+            )
             for field in EDITABLE["note"].values()
             if not field.advanced and field.name not in _NOTE_FIELDS_SET_ELSEWHERE
         ),
