@@ -7,7 +7,7 @@ from contextlib import closing
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.core.history import timeline
+from contextui.core import time_travel
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 
@@ -46,6 +46,6 @@ def _first_page(site: Site) -> float:
     space = Workspace.open(site.repository, home=site.home)
     with closing(space.store):
         started = time.perf_counter()
-        timeline.page(space)
-        timeline.notes_by_commit(space)
+        time_travel.commit_page(space)
+        time_travel.notes_by_commit(space)
         return time.perf_counter() - started

@@ -133,7 +133,7 @@ def start_python(script, *arguments, **options):
         "from contextui.errors import *\n"
         "from contextui.core import edits\n"
         "from contextui.core import notes\n"
-        "from contextui.core.work import claims; from contextui.core.work import issues\n"
+        "from contextui.core import claims; from contextui.core import issues\n"
         "from contextui.core.workspace import Workspace\n"
         "print('ready', flush=True)\n"
         "input()\n"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks.stress.actions import KINDS, LOG, Attempt
-from contextui.core.work import claims
+from contextui.core import claims
 from contextui.core.workspace import Workspace
 from contextui.store import backups, health, replay
 from contextui.store.database import Store

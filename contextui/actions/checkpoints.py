@@ -8,7 +8,7 @@ from contextui.core.checkpoint_restore import Restoration, restore
 from contextui.core.checkpoint_resume import RemainingItem, Resumption, issues_from_remaining
 from contextui.core.checkpoint_split import Part, Split
 from contextui.core.checkpoints import add, create_checkpoint, export, held_notes, listing, numbers, remove
-from contextui.core.history.differences import RecordChange
+from contextui.core.differences import RecordChange
 from contextui.core.workspace import Workspace
 from contextui.model.items import Item
 

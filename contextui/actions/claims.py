@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from contextui.actions.arguments import Ref, as_reference
-from contextui.core.work import claims, issues
-from contextui.core.work.claims import Claim
+from contextui.core import claims, issues
+from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
 

@@ -8,11 +8,20 @@ from random import Random
 
 from contextui.actions.notes import save
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
-from contextui.core import checkpoints, edits, references, threads, usage
+from contextui.core import (
+    checkpoints,
+    claims,
+    edits,
+    history,
+    issues,
+    plans,
+    projects,
+    references,
+    sessions,
+    threads,
+    usage,
+)
 from contextui.core.actors import Actor
-from contextui.core.history import activity
-from contextui.core.places import projects, sessions
-from contextui.core.work import claims, issues, plans
 from contextui.core.workspace import Workspace
 from contextui.git import commits
 from contextui.store.database import Store
@@ -182,7 +191,7 @@ def _payments(story: _Story) -> None:
 def _today(story: _Story) -> None:
     you = story.at("3h")
     sessions.start(you, "payments-webhooks")
-    activity.mark_seen(you, activity.log(you, 1)[0])
+    history.mark_seen(you, history.log(you, 1)[0])
     agent = story.reads("50m", "claude-code", "raw-body", "retry-window")
     edits.edit(agent, "raw-body", append="\nThe same goes for the refund endpoint.")
     edits.edit(story.at("40m", "claude-code"), "api-version", {"body": "Stripe's API version is set per request."})

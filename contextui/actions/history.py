@@ -1,11 +1,11 @@
 """Reading the journal, and undoing what it records."""
 
 from contextui.actions.arguments import Page, Ref, as_reference, check_page
+from contextui.core import history as activity
+from contextui.core.differences import FieldChange, RecordChange, diff_lines
 from contextui.core.edits import revert
-from contextui.core.history import activity
-from contextui.core.history.activity import Operation, Revision, changes, mark_seen
-from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
-from contextui.core.history.undo import redo, undo
+from contextui.core.history import Operation, Revision, changes, mark_seen
+from contextui.core.undo import redo, undo
 from contextui.core.workspace import Workspace
 
 __all__ = [
@@ -41,4 +41,4 @@ def find_operation(space: Workspace, reference: str) -> Operation:
 
 def history(space: Workspace, ref: Ref) -> list[Revision]:
     """Return every change to a record, newest first."""
-    return activity.history(space, as_reference(ref))
+    return activity.revisions(space, as_reference(ref))

@@ -17,10 +17,10 @@ def opening(space: Workspace, conversation: str, most_bytes: int, *, compacted: 
 
 
 def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
-    from contextui.core.work import approvals, plans
+    from contextui.core import plans
     from contextui.recall.reports import cited
 
-    plan = approvals.keep(space, markdown, source)
+    plan = plans.save_approved(space, markdown, source)
     if plan is None:
         return None
     upcoming = f" The next is {cited(plan.next.id, plan.next.title)}." if plan.next else ""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from contextui.core.work.issues import (
+from contextui.core.issues import (
     IssueOptions,
     board,
     clone,
@@ -11,10 +11,12 @@ from contextui.core.work.issues import (
     link_all,
     listing,
     mark_duplicate,
+    move,
+    move_all,
+    nudge,
     ready,
     set_status,
 )
-from contextui.core.work.placement import move, move_all, nudge
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
 
@@ -38,9 +40,9 @@ def create_batch(
     space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
 ) -> list[Issue]:
     """Create all these issues or none. `parent` or `plan` places those that have no place of their own."""
-    from contextui.core.work import batches
+    from contextui.core import issue_batches
 
-    return batches.create_issues(space, entries, parent=parent, plan=plan)
+    return issue_batches.create_issues(space, entries, parent=parent, plan=plan)
 
 
 def create_from_file(space: Workspace, path: str, *, parent: str | None = None, plan: str | None = None) -> list[Issue]:

@@ -36,8 +36,7 @@ def save(
 
     In the same undo step it can open and close threads, close issues, and release the caller's claims.
     """
-    from contextui.core import threads
-    from contextui.core.work import claims, issues
+    from contextui.core import claims, issues, threads
     from contextui.recall import hints
 
     opens = cleaning.strings("threads to open", opens)

@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from contextui.core import loading
-from contextui.core.work import batches, plans
-from contextui.core.work.moving import move_to_project
-from contextui.core.work.plans import listing, set_status, tree
-from contextui.core.work.trees import Node, roots
+from contextui.core import issue_batches, loading, plans
+from contextui.core.issue_trees import Node, roots
+from contextui.core.plans import listing, move_to_project, set_status, tree
 from contextui.core.workspace import Workspace
 from contextui.model.items import Plan
 
@@ -32,7 +30,7 @@ def create(
     with space.action("plan.create"):
         plan = plans.create_plan(space, title, body, success_criteria=success_criteria, status=status, tags=tags)
         if issues:
-            batches.create_issues(space, issues, plan=plan.uid)
+            issue_batches.create_issues(space, issues, plan=plan.uid)
     if advise:
         plans.advise_on_order(space, tree(space, plan.uid))
     return loading.load(space, Plan, plan.uid)

@@ -1,7 +1,7 @@
 """Showing, editing, linking and deleting projects."""
 
-from contextui.core.places import projects
-from contextui.core.places.projects import current, delete, link, listing, update
+from contextui.core import projects
+from contextui.core.projects import current, delete, link, listing, update
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep, NotFound
 from contextui.model.items import Project

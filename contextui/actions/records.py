@@ -15,8 +15,8 @@ from contextui.text import fold
 if TYPE_CHECKING:
     from contextui.core.conflicts import Disagreement
     from contextui.core.drift_review import Change
+    from contextui.core.issue_trees import Node
     from contextui.core.summaries import Summary
-    from contextui.core.work.trees import Node
 
 __all__ = ["Relation", "Summary", "Value"]
 
@@ -82,7 +82,7 @@ def details(space: Workspace, items: Sequence[Item], *, held_limit: int | None =
     for one in found:
         item = one.item
         if isinstance(item, Plan) or (isinstance(item, Issue) and is_alone):
-            from contextui.core.work import plans
+            from contextui.core import plans
 
             one.tree = plans.tree(space, item.uid)
         elif isinstance(item, Checkpoint):
@@ -215,19 +215,18 @@ def undelete(space: Workspace, refs: Refs) -> list[Item]:
 def purge(space: Workspace, reference: str) -> Item | None:
     """Erase a record's text for good, and return the record. For a claim on free text, return None."""
     from contextui.actions.claims import release
-    from contextui.core import deletion
-    from contextui.core.work import claims
+    from contextui.core import claims, purges
     from contextui.store.purge import erase_claims
 
     try:
-        return deletion.purge(space, reference)
+        return purges.purge(space, reference)
     except NotFound:
-        if claims.listing(space, claims.TEXT + fold(reference)):
+        if claims.listing(space, claims.TEXT_PREFIX + fold(reference)):
             release(space, reference, force=True)  # This ends it at the remote too.
         with space.store.transaction():
             if not erase_claims(space.store, [reference]):
                 raise
-    deletion.finish_purge(space)
+    purges.finish_purge(space)
     return None
 
 
@@ -235,13 +234,13 @@ def complete_reference(
     space: Workspace, prefix: str, types: Sequence[str], *, deleted: bool = False, limit: int
 ) -> list[tuple[str, str]]:
     """Return the names and ids that start with `prefix`, each with its record's title."""
-    from contextui.core import aliases
+    from contextui.store import record_queries
 
-    return aliases.beginning_with(space, prefix, types, deleted=deleted, limit=limit)
+    return record_queries.completions(space, prefix, types, deleted=deleted, limit=limit)
 
 
 def complete_key(space: Workspace, prefix: str, *, limit: int) -> list[tuple[str, str]]:
     """Return the keys that start with `prefix`, each with its note's title."""
-    from contextui.core import aliases
+    from contextui.store import record_queries
 
-    return aliases.keys_beginning_with(space, prefix, limit=limit)
+    return record_queries.key_completions(space, prefix, limit=limit)

@@ -7,11 +7,9 @@ from datetime import datetime
 from peewee import SQL, fn
 
 from contextui.clock import ago, to_datetime
-from contextui.core import checkpoints, loading, scopes, threads, usage
-from contextui.core.places import projects, sessions
+from contextui.core import checkpoints, claims, loading, projects, scopes, sessions, threads, usage
+from contextui.core.claims import Claim
 from contextui.core.usage import ReadFirst
-from contextui.core.work import claims
-from contextui.core.work.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.items import Checkpoint, Project, Session

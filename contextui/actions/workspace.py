@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from contextui.core.work import holdings
+from contextui.core import claim_losses
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 
@@ -16,7 +16,7 @@ def finish_call(space: Workspace, *, is_work: bool = False) -> list[str]:
     """
     renew_claims(space, is_work=is_work)
     with suppress(ContextuiError):
-        return holdings.take_losses(space)
+        return claim_losses.take_losses(space)
     return []
 
 
@@ -26,10 +26,10 @@ def renew_claims(space: Workspace, *, is_work: bool = False) -> None:
     A write has already extended the claims in the store. `is_work` extends them for work that wrote nothing.
     """
     with suppress(ContextuiError):
-        if space.store.in_transaction or not (holdings.of(space) or holdings.are_untold(space)):
+        if space.store.in_transaction or not (claim_losses.held(space) or claim_losses.is_remote_behind(space)):
             return
         if is_work:
-            with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
+            with space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
                 space.extend_claims(space.now())
         if space.has_remotes:
             from contextui.sync import arbitration

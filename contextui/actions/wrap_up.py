@@ -4,11 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from contextui.core import checkpoint_contents, checkpoint_resume, checkpoints, cleaning, loading, notes
+from contextui.core import (
+    checkpoint_contents,
+    checkpoint_resume,
+    checkpoints,
+    claims,
+    cleaning,
+    loading,
+    notes,
+    sessions,
+)
 from contextui.core.checkpoint_resume import RemainingItem
-from contextui.core.places import sessions
-from contextui.core.work import claims
-from contextui.core.work.claims import Claim
+from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, Option
 from contextui.model.items import Checkpoint, Note, Session

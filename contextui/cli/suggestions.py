@@ -42,15 +42,15 @@ def _bare(values: Iterable[str]) -> Offers:
 
 
 def _references(call: Call, typed: str, sorts: Sequence[str], *, deleted: bool = False) -> Offers:
-    from contextui.core import aliases
+    from contextui.store import record_queries
 
-    return aliases.beginning_with(call.space, typed, sorts, deleted=deleted, limit=_MOST)
+    return record_queries.completions(call.space, typed, sorts, deleted=deleted, limit=_MOST)
 
 
 def _keys(call: Call, typed: str, _: Sequence[str]) -> Offers:
-    from contextui.core import aliases
+    from contextui.store import record_queries
 
-    return aliases.keys_beginning_with(call.space, typed, limit=_MOST)
+    return record_queries.key_completions(call.space, typed, limit=_MOST)
 
 
 def _tags(call: Call, _: str, __: Sequence[str]) -> Offers:
@@ -60,9 +60,9 @@ def _tags(call: Call, _: str, __: Sequence[str]) -> Offers:
 
 
 def _operations(call: Call, _: str, __: Sequence[str]) -> Offers:
-    from contextui.core.history import activity
+    from contextui.core import history
 
-    return ((operation.id, operation.summary) for operation in activity.log(call.space, _OPERATIONS))
+    return ((operation.id, operation.summary) for operation in history.log(call.space, _OPERATIONS))
 
 
 def _filters(call: Call, typed: str, _: Sequence[str]) -> Offers:

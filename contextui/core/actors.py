@@ -52,7 +52,7 @@ def recognised_agent(name: str | None = None) -> Actor | None:
     return _named(name) or _enclosing_agent()
 
 
-def stranger(name: str | None) -> Actor:
+def unverified_agent(name: str | None) -> Actor:
     """An agent known only by what it calls itself. Each is an instance of its own, so none passes for another."""
     name = " ".join(mask_name(name or "")[0].split())[:_LONGEST_OWN_NAME]
     name = name if name not in ("", SYSTEM.name) else "agent"

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from contextui.core import loading
-from contextui.core.places.links import refuse_link
+from contextui.core.folders import refuse_symlink
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError, Message
 from contextui.markdown import FENCES
@@ -43,7 +43,7 @@ def export(space: Workspace, checkpoint: Checkpoint) -> Export:
         source = folder / Path(state.get("file", "")).name
         if source.is_file() and checkpoint.updated_at == checkpoint.created_at:  # Imported, and not changed since.
             return Export(checkpoint, str(source), created=False)
-        refuse_link(space.root, folder)
+        refuse_symlink(space.root, folder)
         folder.mkdir(parents=True, exist_ok=True)
         paths = (folder / f"{_stem(checkpoint)}{f'-{number}' * (number > 1)}.md" for number in count(1))
         while not (created := _create(path := next(paths), content)):

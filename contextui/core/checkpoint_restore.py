@@ -14,7 +14,7 @@ from contextui.core import (
     references,
     scopes,
 )
-from contextui.core.history.differences import FieldChange, RecordChange, difference
+from contextui.core.differences import FieldChange, RecordChange, difference
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Note
@@ -66,7 +66,7 @@ def restore(
     with space.action("checkpoint.restore") as action:
         restoration, steps = _plan(space, reference, selection, exact=exact, force=force, dry_run=False)
         action.update_all({step.note.uid: step.change for step in steps if step.change})
-        deletion.bury(space, action, [step.note.uid for step in steps if step.change is None])
+        deletion.soft_delete(space, action, [step.note.uid for step in steps if step.change is None])
         for note in action.changed:
             if note.live:
                 action.update(note.uid, {"superseded_by": deletion.nearest_live(space, note, "superseded_by")})
@@ -164,5 +164,5 @@ def _key_rivals(space: Workspace, steps: list[_Step]) -> dict[str, StoredRecord]
 
 def _superseding_again(space: Workspace, steps: list[_Step], chosen: list[StoredRecord]) -> dict[str, Fields]:
     """A revived note replaces again what it replaced before, or both would pass for current."""
-    changes = deletion.detached(space, [step.note for step in steps if not step.note.live])
+    changes = deletion.pointers_to_restore(space, [step.note for step in steps if not step.note.live])
     return {uid: changes[uid] for uid in changes.keys() - {note.uid for note in chosen}}

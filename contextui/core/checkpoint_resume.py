@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from contextui.core import checkpoint_contents, checkpoints, loading, references
+from contextui.core import checkpoint_contents, checkpoints, issues, loading, references
 from contextui.core.checkpoint_files import DETACHED
-from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.git.worktree import worktree_of
 from contextui.model.items import INTERNAL, Checkpoint, Issue

@@ -13,14 +13,14 @@ from contextui.core import (
     cleaning,
     drift,
     filters,
+    issue_trees,
     loading,
     references,
     scopes,
     threads,
 )
-from contextui.core.history.differences import RecordChange, difference
+from contextui.core.differences import RecordChange, difference
 from contextui.core.loading import Listing
-from contextui.core.work import trees
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import worktree
@@ -118,7 +118,7 @@ def write(
     uid: str | None = None,
 ) -> StoredRecord:
     """Write a draft. Where it names no remaining work, that is the `carried` lines and then what is open now."""
-    plans = [tree for tree in trees.roots(space, closed=False) if tree.status == "active"]
+    plans = [tree for tree in issue_trees.roots(space, closed=False) if tree.status == "active"]
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
     _correct_future_times(space, action)
     drafted = content_fields(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
@@ -274,7 +274,7 @@ def _continuity(space: Workspace, now: int) -> Fields:
     }
 
 
-def _open_work(space: Workspace, plans: list[trees.Node]) -> list[checkpoint_contents.Line]:
+def _open_work(space: Workspace, plans: list[issue_trees.Node]) -> list[checkpoint_contents.Line]:
     under_way = live(space, "issue") & (Record.status != "closed") & (work_state(space) == "in_progress")
     steps = [leaf.uid for plan in plans for leaf in plan.remaining_leaves()]
     work = list(dict.fromkeys(steps + Listing.of(space, Item, under_way).uids))[:_DRAFTED_LINES]

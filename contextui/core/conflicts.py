@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from contextui.clock import to_moment
 from contextui.core import cleaning, edits, integrity, loading, references, scopes
-from contextui.core.history import activity
-from contextui.core.history.differences import field_name
+from contextui.core.differences import field_name
+from contextui.core.history import load
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.model import documents
@@ -120,7 +120,7 @@ def _versions(space: Workspace, clash: TextConflict) -> Disagreement:
     history = replay.histories(space.store, [record.uid])[record.uid]
     sides = []
     for operation in (merge.winner(history, clash.field).operation, clash.loser):
-        made, text = activity.load(space, operation), merge.text_by(history, clash.field, operation)
+        made, text = load(space, operation), merge.text_by(history, clash.field, operation)
         change = {clash.field: text, "actor": made.actor, "branch": made.branch}
         sides.append(record.changed(change | {"updated_at": to_moment(made.at)}))
     return Disagreement(record.handle, field_name(record.record, clash.field), *loading.describe(space, Item, sides))

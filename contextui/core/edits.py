@@ -6,11 +6,10 @@ from typing import Any
 from peewee import SQL, fn
 
 from contextui.clock import expiry
-from contextui.core import citations, cleaning, integrity, loading, notes, references
-from contextui.core.history import activity
-from contextui.core.history.differences import field_label
+from contextui.core import citations, cleaning, integrity, issues, loading, notes, references
+from contextui.core.differences import field_label
+from contextui.core.history import last_writer, resolve
 from contextui.core.references import mention
-from contextui.core.work import issues
 from contextui.core.workspace import Workspace, stamps
 from contextui.errors import Action, BadInput, Conflict, NextStep, Option
 from contextui.model.items import Item
@@ -110,7 +109,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
     with space.action("revert") as action:
         state = references.resolve(space, reference)
         history = replay.histories(space.store, [state.uid])[state.uid]
-        uid = activity.resolve(space, operation).uid
+        uid = resolve(space, operation).uid
         if not any(entry.operation == uid for entry in history):
             raise BadInput(
                 f"{operation} did not change {mention(state)}.", NextStep("{} lists those that did.", Action("history"))
@@ -168,7 +167,7 @@ def _refuse_if_overtaken(space: Workspace, state: StoredRecord, version: str, ch
     then = merge.fields_at(history, version)
     for name, value in change.items():
         if state.get(name) not in (then.get(name), value):
-            writer = activity.last_writer(space, history, name)
+            writer = last_writer(space, history, name)
             raise Overtaken(
                 f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
             )

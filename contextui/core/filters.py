@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from contextui.core import drift, scopes
-from contextui.core.work import trees
+from contextui.core import drift, issue_trees, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import filters
@@ -72,4 +71,4 @@ class _Facts:
 
     def plans_with_status(self, status: str) -> list[str]:
         uids = conditions.select_uids(self._space.store, conditions.live(self._space, "plan"))
-        return [plan.uid for plan in trees.grow(self._space, uids) if plan.status == status]
+        return [plan.uid for plan in issue_trees.load(self._space, uids) if plan.status == status]

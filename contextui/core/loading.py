@@ -7,9 +7,7 @@ from functools import cache, cached_property
 from typing import Any, TypeVar, overload
 
 from contextui import clock
-from contextui.core import checkpoint_contents, commits, drift, scopes
-from contextui.core.places import folders
-from contextui.core.work import trees
+from contextui.core import checkpoint_contents, commits, drift, folders, issue_trees, scopes
 from contextui.core.workspace import Workspace
 from contextui.model import citations, vocabulary
 from contextui.model import fields as types
@@ -165,8 +163,8 @@ class _Batch:
         )
 
     @cached_property
-    def _plans(self) -> dict[str, tuple[trees.Node, Issue | None]]:
-        grown = trees.grow(self.space, self._uids("plan"))
+    def _plans(self) -> dict[str, tuple[issue_trees.Node, Issue | None]]:
+        grown = issue_trees.load(self.space, self._uids("plan"))
         leaves = {tree.uid: leaf.uid for tree in grown if (leaf := tree.next_leaf())}
         issues = dict(zip(leaves, load_all(self.space, Issue, leaves.values()), strict=True))
         return {tree.uid: (tree, issues.get(tree.uid)) for tree in grown}

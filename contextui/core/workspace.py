@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from contextui.clock import HOUR
-from contextui.core import actors
+from contextui.core import actors, folders
 from contextui.core.notices import Notices
-from contextui.core.places import folders
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredRecord

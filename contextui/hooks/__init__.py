@@ -52,7 +52,7 @@ def _run(arguments: Sequence[str]) -> str | None:
 
     folder = options.get("-C") or payload.folder
     # A hook is never the person, whose session and claims an agent's end must leave alone.
-    actor = actors.recognised_agent(options.get("--actor")) or actors.stranger(options.get("--client"))
+    actor = actors.recognised_agent(options.get("--actor")) or actors.unverified_agent(options.get("--client"))
     space = Workspace.open(folder, actor=actor, session=options.get("--session"), timeout=PATIENCE_SECONDS)
     try:
         if space.project and (context := event.run(space, payload, client.most_bytes)):

@@ -61,7 +61,7 @@ def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
 
 def _session_end(space: "Workspace", payload: Payload, _: int) -> None:
     from contextui.actions import claims
-    from contextui.core.places import sessions
+    from contextui.core import sessions
 
     if payload.text("reason") not in _SAME_AGENT_GOES_ON:
         with claims.releasing(space, claims.PARTING_SECONDS):

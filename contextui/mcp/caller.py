@@ -12,10 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from contextui.actions import workspace
 from contextui.actions.claims import PARTING_SECONDS, releasing
-from contextui.core import actors
-from contextui.core.history.meanwhile import Lookout
-from contextui.core.places import folders, projects, sessions
-from contextui.core.work import claims
+from contextui.core import actors, claims, folders, projects, sessions
+from contextui.core.change_feed import ChangeFeed
 from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.git.location import Location
@@ -72,7 +70,7 @@ class Caller:
         self._first: Workspace | None = None
         self._is_unrecognised = False
         self._opening = Lock()
-        self._lookout = Lookout()
+        self._lookout = ChangeFeed()
 
     def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
         """Run a tool. This never raises: a failure becomes the reply, and the server goes on."""
@@ -184,7 +182,9 @@ class Caller:
             if self._first is None:
                 known = actors.recognised_agent(self._actor_name)
                 self._is_unrecognised = known is None
-                self._first = Workspace.open(folder, actor=known or actors.stranger(client), **self._store_options)
+                self._first = Workspace.open(
+                    folder, actor=known or actors.unverified_agent(client), **self._store_options
+                )
                 if self._indexes:
                     self._background.enter_context(Indexer(self._first))
             return self._first

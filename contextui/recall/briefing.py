@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from contextui.clock import local_time, parse_moment, to_datetime
-from contextui.core import branches, usage
-from contextui.core.history import past
-from contextui.core.history.past import PastWorkspace, Point
+from contextui.core import branches, time_travel, usage
+from contextui.core.time_travel import PastWorkspace, Point
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import worktree
@@ -60,7 +59,7 @@ def brief(
 ) -> Briefing:
     """Like `compose`, and counts as the caller's having read memory; but not `at` a past commit."""
     if at is not None:
-        with past.at(space, at) as then:
+        with time_travel.at(space, at) as then:
             return compose(then, task, budget=budget, since=since, half_life=half_life)
     branches.merge_landed(space)
     briefing = compose(space, task, budget=budget, since=since, half_life=half_life)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextui import markdown
 from contextui.core import loading, scopes
 from contextui.core.checkpoint_resume import RemainingItem
-from contextui.core.work.claims import Claim
+from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
 from contextui.model.items import Checkpoint, Note

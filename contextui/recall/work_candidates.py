@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.core import checkpoint_resume, checkpoints, loading
-from contextui.core.work import claims, trees
+from contextui.core import checkpoint_resume, checkpoints, claims, issue_trees, loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.records import StoredRecord
@@ -33,7 +32,7 @@ def plans(space: Workspace) -> Iterator[Candidate]:
     steps = step.select(SQL("1")).where(step.plan == Record.uid, step.deleted_at.is_null())
     unfinished = fn.EXISTS(steps.where(step.status != "closed")) | ~fn.EXISTS(steps)
     uids = _uids(space, derived.live(space, "plan") & (Record.status == "active") & unfinished, _MOST_PLANS)
-    active = [tree for tree in reversed(trees.grow(space, uids)) if tree.status == "active"]
+    active = [tree for tree in reversed(issue_trees.load(space, uids)) if tree.status == "active"]
     for rank, tree in enumerate(active):
         score = sections.score(sections.PLANS, rank)
         yield _line(
@@ -162,5 +161,5 @@ def _uids(space: Workspace, condition: Sql, limit: int) -> list[str]:
     )
 
 
-def _line(section: Section, score: float, node: trees.Node, text: str) -> Candidate:
+def _line(section: Section, score: float, node: issue_trees.Node, text: str) -> Candidate:
     return Candidate(section, score, node.id, "plan" if node.record == "plan" else sections.ISSUE, text)

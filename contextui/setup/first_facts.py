@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contextui.core import notes
-from contextui.core.places import folders
+from contextui.core import folders, notes
 from contextui.core.workspace import Workspace
 from contextui.store import records
 from contextui.text import shorten, visible_line

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from contextui.core.places import project_removal
+from contextui.core import projects
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound, Option, StoreError
 from contextui.paths import REMOTES_FILE, write_atomically
@@ -60,7 +60,7 @@ class Address(NamedTuple):
 
 def listing(space: Workspace) -> list[Address]:
     known = _read(space).get(space.project, [])
-    return [] if known and project_removal.is_disconnected(space) else known
+    return [] if known and projects.is_disconnected(space) else known
 
 
 def find(space: Workspace, name: str | None = None) -> list[Address]:
@@ -95,7 +95,7 @@ def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public
         elif name in known and (known[name].url, known[name].ref) != (address.url, ref):
             raise Conflict(f"There is a remote {name} already. Remove it first, or use another name.")
         _write(space, list((known | {name: address}).values()))
-        project_removal.reconnect(space)
+        projects.reconnect(space)
     return address
 
 

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from contextui.clock import MINUTE, SECOND
-from contextui.core.work import claims, holdings
+from contextui.core import claim_losses, claims
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep
 from contextui.store import meta_keys
@@ -104,7 +104,7 @@ def renew(space: Workspace) -> None:
             f"Your claims could not be renewed at {address.name}, where they may lapse.",
             NextStep("That is tried again as you work; {} shows the cause.", Action("sync")),
         )
-        with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
+        with space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
             space.store.set_meta(_last_renewal(space), json.dumps([space.now(), _RETRY_INTERVAL]))
 
 
@@ -112,10 +112,12 @@ def _take_turn(space: Workspace) -> bool:
     """Whether a renewal is due. If so the attempt is recorded, so that other processes do not repeat it."""
     last, interval = json.loads(space.store.get_meta(_last_renewal(space)) or "[0, 0]")
     lifetimes = space.store.column(_OWN_LIFETIMES, [space.project, space.actor.instance])
-    if 0 <= space.now() - last < min([interval, *(ttl // 10 for ttl in lifetimes)]) and not holdings.are_untold(space):
+    if 0 <= space.now() - last < min(
+        [interval, *(ttl // 10 for ttl in lifetimes)]
+    ) and not claim_losses.is_remote_behind(space):
         return False
-    with space.store.transaction(holdings.LOCK_SECONDS, durable=False):
-        space.store.set_meta(holdings.UNTOLD, None)
+    with space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
+        space.store.set_meta(claim_losses.UNTOLD, None)
         space.store.set_meta(_last_renewal(space), json.dumps([space.now(), _RENEWAL_INTERVAL]))
     return True
 
@@ -149,9 +151,9 @@ def _is_granted(space: Workspace, book: Leases, before: dict[str, Row], after: d
     except Unreachable:
         raise
     except RemoteError:
-        claims.refuse(space, [row.subject for row in new])
+        claims.drop_refused(space, [row.subject for row in new])
         raise
-    claims.refuse(space, [row.subject for row in new])
+    claims.drop_refused(space, [row.subject for row in new])
     with suppress(Unreachable):  # Then the next attempt is an offline one.
         for row in won:
             book.give_up(row)

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from contextui.clock import SECOND
-from contextui.core.work import claims
+from contextui.core import claims
 from contextui.core.workspace import Workspace
 from contextui.store import meta_keys, records
 from contextui.sync import addresses
@@ -147,13 +147,15 @@ class Leases:
         instance = lease.holder.removeprefix(self._machine) if is_ours else _ELSEWHERE + lease.holder
         lasts = min(max(lease.lasts, 1), LONGEST_LEASE)
         text = (
-            (lease.text or lease.subject.removeprefix(claims.TEXT)) if lease.subject.startswith(claims.TEXT) else None
+            (lease.text or lease.subject.removeprefix(claims.TEXT_PREFIX))
+            if lease.subject.startswith(claims.TEXT_PREFIX)
+            else None
         )
         return Row(lease.subject, text, lease.actor, instance, lasts, self._space.now() + lasts)
 
     def _unworkable(self, subjects: set[str]) -> tuple[set[str], set[str]]:
         """The issues that are closed or deleted, and those that have not arrived."""
-        uids = {subject for subject in subjects if not subject.startswith(claims.TEXT)}
+        uids = {subject for subject in subjects if not subject.startswith(claims.TEXT_PREFIX)}
         found = records.where(self._space.store, "uid", *uids)
         issues = [state for state in found if state.record == "issue" and state.project == self._space.project]
         finished = {state.uid for state in issues if not state.live or state.get("status") == "closed"}

@@ -8,8 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from contextui.clock import to_datetime
-from contextui.core import conflicts, purged_files
-from contextui.core.places import project_removal
+from contextui.core import conflicts, projects, purges
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep, StoreError
 from contextui.store import ingest, operations, purge, records, validation
@@ -91,7 +90,7 @@ def exchange(
     batches = _checked_batches(address, intake, remote.fetch(agreed | unwanted))
     if is_joining and not join:
         batches = joining.vetted(space, address, batches)
-    project_removal.rejoin(space, is_known_there=bool(theirs) and not is_joining)
+    projects.rejoin(space, is_known_there=bool(theirs) and not is_joining)
     if not theirs:
         outcome = "so this starts a new project there" if push else "so there was nothing to pull"
         space.notices.add(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
@@ -176,7 +175,7 @@ def _account(space: Workspace, some: list[Ingested], done: Synced) -> None:
     purge.journal_copies(space.store)
     conflicts.merge_duplicates(space)
     for arrival in some:
-        purged_files.erase(space, arrival.erased)
+        purges.erase_from_files(space, arrival.erased)
         done.pulled += len(arrival.operations)
         done.mended += [f"{state.handle}: {reason}." for state, reason in accounted(space, arrival)]
 

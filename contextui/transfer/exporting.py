@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextui.core.places import projects
-from contextui.core.places.links import refuse_link
+from contextui.core import projects
+from contextui.core.folders import refuse_symlink
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.model.vocabulary import choose
@@ -62,7 +62,7 @@ def write(
             raise BadInput("A devmcp folder holds one project. Export each from its own folder.")
         _projects(space, all_projects=False)
         return Export(format, str(target), [str(file) for file in writer.write(space, target, force=force)])
-    refuse_link(space.root, target)
+    refuse_symlink(space.root, target)
     data = text(space, format, all_projects=all_projects).encode()
     if (present := outgoing.content(target)) == data:
         return Export(format, str(target), [])

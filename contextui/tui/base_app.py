@@ -13,9 +13,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from contextui.core import claim_losses, history
 from contextui.core.filter_cache import FilterCache
-from contextui.core.history import activity
-from contextui.core.work import holdings
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.items import Item
@@ -265,9 +264,9 @@ class BaseApp(App[str], inherit_bindings=False):
 
     def _account(self, space: Workspace, note: str) -> str:
         """Return the message for a finished write: what it did, any notices, and the key that undoes it."""
-        sentences = [*holdings.take_losses(space), *space.notices.take(), note]
+        sentences = [*claim_losses.take_losses(space), *space.notices.take(), note]
         if space.last_operation:
-            operation = activity.load(space, space.last_operation)
+            operation = history.load(space, space.last_operation)
             sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")
             way_back = {"undo": "Redo with {redo}.", "purge": ""}.get(operation.verb, "Undo with {undo}.")
             sentences.append(self.keymap.fill(way_back))

@@ -4,9 +4,8 @@ import os
 from contextlib import closing, suppress
 from threading import Thread
 
-from contextui.core import notes
+from contextui.core import issues, notes
 from contextui.core.filter_cache import FilterCache
-from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 

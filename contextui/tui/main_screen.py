@@ -1,6 +1,6 @@
 """The main screen, with the actions that open other screens and dialogs."""
 
-from contextui.core.places import projects
+from contextui.core import projects
 from contextui.model.items import Item
 from contextui.tui.base_app import Unavailable
 from contextui.tui.panes.layout import PaneLayout

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from contextui.core import checkpoint_resume, checkpoints, relations, summaries, usage
-from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
+from contextui.core.differences import FieldChange, RecordChange, diff_lines
 from contextui.core.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan

@@ -8,9 +8,7 @@ from unittest.mock import patch
 from textual import events
 from textual.geometry import Size
 
-from contextui.core import branches, checkpoints, deletion, edits, notes, threads
-from contextui.core.history import undo
-from contextui.core.work import issues, plans
+from contextui.core import branches, checkpoints, deletion, edits, issues, notes, plans, purges, threads, undo
 from contextui.errors import ContextuiError, StoreError
 from contextui.store.database import Store
 from contextui.tui.dialogs.form import Form
@@ -127,7 +125,7 @@ class Monkey:
             "checkpoint": lambda: checkpoints.create_checkpoint(space, name),
             "append": lambda: edits.edit(space, uid, append=text),
             "delete": lambda: deletion.delete(space, [uid]),
-            "purge": lambda: deletion.purge(space, uid),
+            "purge": lambda: purges.purge(space, uid),
             "undo": lambda: undo.undo(space),
             "conflict": lambda: _disagree(space, name, text),
         }

@@ -1,4 +1,4 @@
-from contextui.core import deletion, usage
+from contextui.core import purges, usage
 from contextui.core.workspace import Workspace
 from tests.app.driving import NARROW, running
 from tests.support import make_repository, save
@@ -24,7 +24,7 @@ async def test_the_graph_leads_into_another_project_and_outlives_a_purge(space, 
     effect = save(space, "Sync endpoint", caused_by=cause.id)
     async with running(space) as ui:
         await ui.press("O", "k", "l")
-        deletion.purge(agent, effect.id)
+        purges.purge(agent, effect.id)
         await ui.press("h")
         assert "This note is gone" in ui.screen_text
         await ui.press("escape")

@@ -1,5 +1,4 @@
-from contextui.core import checkpoints, edits, notes
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, edits, issues, notes, plans
 from contextui.transfer import importing, reading
 from tests.app.driving import running, stored, titles
 

@@ -1,5 +1,4 @@
-from contextui.core import checkpoints, compactions
-from contextui.core.places import sessions
+from contextui.core import checkpoints, compactions, sessions
 from tests.app.driving import running, titles
 from tests.support import save
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from contextui.core.work import plans
+from contextui.core import plans
 from tests.app.driving import SMALLEST, running, stored
 from tests.support import save
 

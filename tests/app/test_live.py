@@ -3,8 +3,7 @@
 import subprocess
 import sys
 
-from contextui.core import deletion, edits, notes
-from contextui.core.history import activity
+from contextui.core import deletion, edits, history, notes
 from contextui.errors import StoreError
 from tests.app.driving import running, stored, titles
 
@@ -56,7 +55,7 @@ async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undo
         await ui.press("escape")
         assert "new from" not in ui.screen_text
     assert titles(notes.listing(space)) == ["Keep this", "Port is 80"]
-    assert not activity.unseen(space)
+    assert not history.unseen(space)
 
 
 async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(space, monkeypatch):

@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core import notes
-from contextui.core.places import projects, sessions
+from contextui.core import notes, projects, sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.settings import Settings

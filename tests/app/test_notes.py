@@ -2,9 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from contextui.core import edits, notes
-from contextui.core.history import activity
-from contextui.core.places import projects
+from contextui.core import edits, history, notes, projects
 from contextui.tui.app import create_app
 from contextui.tui.widgets.fields import Choice
 from tests.app.driving import NARROW, Driver, running, stored, titles
@@ -113,7 +111,7 @@ async def test_the_users_editor_saves_only_on_success_and_a_change(space, editor
         editor("pass")
         await ui.press("E")
         assert "unchanged" in ui.message
-        assert len(activity.log(space)) == 1
+        assert len(history.log(space)) == 1
         editor("path.write_bytes(b'\\xef\\xbb\\xbfSecond\\r\\nline\\r\\n')")
         await ui.press("E")
     assert stored(space, "k").body == "Second\nline"

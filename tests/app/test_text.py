@@ -3,9 +3,7 @@
 import pytest
 from textual.color import Color
 
-from contextui.core import checkpoints, edits, notes, threads
-from contextui.core.places import sessions
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, edits, issues, notes, plans, sessions, threads
 from contextui.text import visible
 from contextui.tui import themes
 from contextui.tui.text import REST, Cell, render_row

@@ -1,8 +1,7 @@
 import subprocess
 
-from contextui.core import checkpoints, edits
+from contextui.core import checkpoints, edits, time_travel
 from contextui.core.checkpoint_files import FOLDER
-from contextui.core.history import timeline
 from contextui.core.workspace import Workspace
 from tests.app.driving import running, stored
 from tests.support import commit, save
@@ -31,7 +30,7 @@ async def test_commits_are_loaded_a_page_at_a_time(space, repo):
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=stream.encode(), check=True)
     async with running(space.fresh()) as ui:
         await ui.press("@")
-        assert len(ui.app.screen.entries) == timeline.PAGE
+        assert len(ui.app.screen.entries) == time_travel.COMMITS_PER_PAGE
         for _ in range(3):
             await ui.press("G")
         assert len(ui.app.screen.entries) == 251 and "Start" in ui.screen_text

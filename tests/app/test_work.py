@@ -1,5 +1,4 @@
-from contextui.core import notes, threads
-from contextui.core.work import claims, issues, plans
+from contextui.core import claims, issues, notes, plans, threads
 from tests.app.driving import NARROW, running, stored, titles
 
 

@@ -3,9 +3,7 @@ import re
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.core import checkpoints, deletion, edits, notes, threads, usage
-from contextui.core.places import sessions
-from contextui.core.work import claims, issues, plans
+from contextui.core import checkpoints, claims, deletion, edits, issues, notes, plans, sessions, threads, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.recall import briefing

@@ -1,9 +1,7 @@
 import pytest
 
 from contextui.clock import SECOND
-from contextui.core import checkpoints, deletion, edits, threads
-from contextui.core.history import timeline
-from contextui.core.work import claims, issues
+from contextui.core import checkpoints, claims, deletion, edits, issues, purges, threads, time_travel
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.recall.briefing import brief
@@ -93,7 +91,7 @@ def test_purged_text_stays_gone_and_nothing_is_written(work, home):
     secret = work.save("The vault opens with swordfish", kind="decision")
     checkpoints.create_checkpoint(work.space, "holding it")
     work.commit("b")
-    deletion.purge(work.space, secret.id)
+    purges.purge(work.space, secret.id)
 
     def stored():
         return [work.store.run(f"SELECT * FROM {table}") for table in ("operation", "record", "reader", "use")]
@@ -140,15 +138,15 @@ def test_amended_and_rebased_commits_find_their_notes(work):
     assert "Saved at a" in work.at("HEAD~2") and "Saved at b" not in work.at("HEAD~2")
     for revision in ("HEAD~1", old):
         assert "Saved at b" in work.at(revision) and "Saved at c" not in work.at(revision)
-    notes = timeline.notes_by_commit(work.space)
-    assert [len(notes.get(entry.commit, [])) for entry in timeline.page(work.space)] == [1, 1, 1, 0, 0]
+    notes = time_travel.notes_by_commit(work.space)
+    assert [len(notes.get(entry.commit, [])) for entry in time_travel.commit_page(work.space)] == [1, 1, 1, 0, 0]
 
 
 def test_unborn_and_detached_head(work):
     work.save("Before any commit")
     with pytest.raises(NotFound, match="no commit yet"):
         work.at("HEAD")
-    assert timeline.page(work.space) == []
+    assert time_travel.commit_page(work.space) == []
     first = work.commit("a")
     work.git("tag", "-a", "v1", "-m", "One")
     work.commit("b")
@@ -167,7 +165,7 @@ def test_a_shallow_clone(work, tmp_path):
     work.root = tmp_path / "shallow"
     work.save("In the clone")
     work.commit("c")
-    assert "In the clone" in work.at("HEAD~1") and len(timeline.page(work.space)) == 2
+    assert "In the clone" in work.at("HEAD~1") and len(time_travel.commit_page(work.space)) == 2
     with pytest.raises(NotFound, match="unshallow"):
         work.at(first)
 

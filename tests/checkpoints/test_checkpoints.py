@@ -1,11 +1,19 @@
 import pytest
 
-from contextui.core import checkpoint_resume, checkpoints, deletion, edits, threads
+from contextui.core import (
+    checkpoint_resume,
+    checkpoints,
+    deletion,
+    edits,
+    history,
+    issues,
+    plans,
+    sessions,
+    threads,
+    undo,
+)
 from contextui.core.checkpoint_split import Part, propose, split
 from contextui.core.checkpoints import create_checkpoint
-from contextui.core.history import activity, undo
-from contextui.core.places import sessions
-from contextui.core.work import issues, plans
 from contextui.errors import BadInput, NotFound
 from tests.support import commit, save, switch_branch, titles, told
 
@@ -145,7 +153,7 @@ def test_resume_picks_this_branchs_newest_else_any_or_the_one_named(space, repo)
     elsewhere = checkpoint_resume.resume(switch_branch(space, "third"))
     assert elsewhere.checkpoint.name == "on-feature"
     assert ["branch feature" in elsewhere.warnings[0], "HEAD has moved" in elsewhere.warnings[1]] == [True, True]
-    assert activity.log_length(space) == 3
+    assert history.log_length(space) == 3
     create_checkpoint(space, "newest")
     assert checkpoint_resume.resume(space, "3").checkpoint.name == "3"
 

@@ -1,7 +1,4 @@
-from contextui.core import checkpoint_resume, checkpoints, compactions, notes, threads, usage
-from contextui.core.history import undo
-from contextui.core.places import sessions
-from contextui.core.work import issues
+from contextui.core import checkpoint_resume, checkpoints, compactions, issues, notes, sessions, threads, undo, usage
 from tests.support import save, titles
 
 

@@ -9,10 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui.actions import wrap_up
-from contextui.core import checkpoint_files, checkpoints, deletion
+from contextui.core import checkpoint_files, checkpoints, deletion, history, issues, undo
 from contextui.core.checkpoint_files import FOLDER
-from contextui.core.history import activity, undo
-from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, NotFound
 from contextui.transfer import importing
@@ -88,7 +86,7 @@ def test_the_samples_resume_as_expected(space, repo, shared, expected, imported)
         assert (found.checkpoint.summary, bool(found.warnings)) == (summaries[case["file"]], case["branch_warning"])
     for fragment, name in expected["fragment"].items():
         assert resume(space, fragment).checkpoint.summary == summaries[name]
-    assert bool(activity.log(space.fresh(), 5)) == imported
+    assert bool(history.log(space.fresh(), 5)) == imported
 
 
 def test_an_import_is_one_step_and_repeats_without_change(space, repo):
@@ -104,7 +102,7 @@ def test_an_import_is_one_step_and_repeats_without_change(space, repo):
     assert bring(space).skipped[0].ids == ["README.md"]
     newer, older = checkpoints.listing(space)
     assert newer.previous == older.id
-    assert bring(space).unchanged == 2 and len(activity.log(space)) == 1
+    assert bring(space).unchanged == 2 and len(history.log(space)) == 1
     path.write_text(PLAIN + "3. Log them\n")
     assert bring(space).updated == 1
     undo.undo(space)

@@ -1,12 +1,21 @@
 import pytest
 
-from contextui.core import checkpoint_restore, checkpoint_resume, checkpoints, deletion, edits, notes
+from contextui.core import (
+    checkpoint_restore,
+    checkpoint_resume,
+    checkpoints,
+    deletion,
+    edits,
+    history,
+    issues,
+    notes,
+    plans,
+    sessions,
+    undo,
+)
 from contextui.core.checkpoint_restore import restore
 from contextui.core.checkpoint_split import Part, split
 from contextui.core.checkpoints import create_checkpoint
-from contextui.core.history import activity, undo
-from contextui.core.places import sessions
-from contextui.core.work import issues, plans
 from contextui.model.items import to_json
 from tests.support import reread, save, switch_branch, titles
 
@@ -17,14 +26,14 @@ def keys(space):
 
 def restore_twice(space, reference="it", **options):
     """Restore, checking on the way that the preview tells the truth and that twice equals once."""
-    length = activity.log_length(space)
+    length = history.log_length(space)
     preview = restore(space, reference, dry_run=True, **options)
-    assert activity.log_length(space) == length
+    assert history.log_length(space) == length
     done = restore(space, reference, **options)
     assert (done.changes, done.skipped) == (preview.changes, preview.skipped)
-    length = activity.log_length(space)
+    length = history.log_length(space)
     assert restore(space, reference, **options).changes == []
-    assert activity.log_length(space) == length
+    assert history.log_length(space) == length
     return done
 
 

@@ -1,8 +1,6 @@
 import pytest
 
-from contextui.core import notes
-from contextui.core.history import undo
-from contextui.core.places import sessions
+from contextui.core import notes, sessions, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from tests.support import reread, save, titles

@@ -2,8 +2,17 @@
 
 from random import Random
 
-from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, deletion, edits, notes
-from contextui.core.history import activity, undo
+from contextui.core import (
+    checkpoint_restore,
+    checkpoint_split,
+    checkpoints,
+    deletion,
+    edits,
+    history,
+    notes,
+    purges,
+    undo,
+)
 from tests.importing.test_journal_file import exported, imported
 from tests.support import save
 
@@ -32,7 +41,7 @@ def test_the_journal_grows_with_what_changed(space):
         save(space, f"Changed {number}", key=f"k{number}")
         checkpoints.create_checkpoint(space, f"later {number}", tags=[[], ["odd"]][number % 2])
     assert size(space) - before < 6 * 2000
-    assert activity.log(space, 1)[0].summary == "created checkpoint “later 5”"
+    assert history.log(space, 1)[0].summary == "created checkpoint “later 5”"
 
 
 def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
@@ -55,10 +64,10 @@ def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
                 checkpoints.add(space, name, [save(space, f"Added {number}").id, other.id])
                 expected[name] = sorted([*expected[name], f"Added {number}"])
             case 2:
-                undo.undo(space) if number % 2 else deletion.purge(space, checkpoints.show(space, name).id)
+                undo.undo(space) if number % 2 else purges.purge(space, checkpoints.show(space, name).id)
                 del expected[name]
     purged = save(space, "Note 7", key="k7")
-    deletion.purge(space, purged.id)
+    purges.purge(space, purged.id)
     expected = {name: [b for b in bodies if b.split("\n")[0] != "Note 7"] for name, bodies in expected.items()}
     imported(there := machine(), exported(space))
     for one in (space, there):

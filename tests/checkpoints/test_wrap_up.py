@@ -5,11 +5,8 @@ import pytest
 
 from contextui.actions.status import COMPACT_AFTER, status
 from contextui.actions.wrap_up import compact, handoff, wrap_up
-from contextui.core import checkpoints, edits, notes, threads, usage
+from contextui.core import checkpoints, claims, edits, history, issues, notes, sessions, threads, undo, usage
 from contextui.core.actors import Actor
-from contextui.core.history import activity, undo
-from contextui.core.places import sessions
-from contextui.core.work import claims, issues
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.recall.briefing import brief
@@ -21,7 +18,7 @@ def test_wrap_up_covers_the_session_and_is_one_undo_step(space):
     before = save(space, "Before the session")
     session = sessions.start(space, "Card payments")
     inside = save(space, "Use Stripe", kind="decision")
-    length = activity.log_length(space)
+    length = history.log_length(space)
 
     done = wrap_up(space, "The form works", remaining=["Refunds"])
 
@@ -33,8 +30,8 @@ def test_wrap_up_covers_the_session_and_is_one_undo_step(space):
     assert f"[{done.checkpoint.id}]" in done.text
     assert "- Refunds" in done.text
     assert json.loads(json.dumps(to_json(done)))["checkpoint"]["remaining"] == ["Refunds"]
-    assert activity.log_length(space) == length + 1
-    assert activity.log(space, 1)[0].summary.startswith("wrapped up 2 notes, checkpoint")
+    assert history.log_length(space) == length + 1
+    assert history.log(space, 1)[0].summary.startswith("wrapped up 2 notes, checkpoint")
 
     undo.undo(space)
     assert (reread(space, inside).tags, space.session().uid) == ([], session.uid)

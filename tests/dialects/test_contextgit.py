@@ -5,9 +5,7 @@ import pytest
 
 from contextui.compat import toolset
 from contextui.compat.contextgit import saves
-from contextui.core import branches, notes, threads
-from contextui.core.history import undo
-from contextui.core.work import claims, issues, plans
+from contextui.core import branches, claims, issues, notes, plans, threads, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from tests.dialects import lists

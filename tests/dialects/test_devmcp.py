@@ -3,8 +3,7 @@ import json
 import pytest
 
 from contextui.compat import devmcp, toolset
-from contextui.core import branches, notes, references, usage
-from contextui.core.history import undo
+from contextui.core import branches, notes, references, undo, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous
 from contextui.model.vocabulary import NOTE_KINDS

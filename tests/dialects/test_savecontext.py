@@ -8,10 +8,7 @@ import pytest
 from contextui.actions import search
 from contextui.clock import DAY, system_clock
 from contextui.compat.savecontext import TOOLSET
-from contextui.core import checkpoints, compactions, notes, references
-from contextui.core.history import undo
-from contextui.core.places import projects, sessions
-from contextui.core.work import claims, issues, plans
+from contextui.core import checkpoints, claims, compactions, issues, notes, plans, projects, references, sessions, undo
 from contextui.core.workspace import Workspace
 from contextui.mcp.replies import MOST_BYTES
 from contextui.store.database import Store

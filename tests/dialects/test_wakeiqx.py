@@ -1,9 +1,7 @@
 import re
 
 from contextui.compat import toolset
-from contextui.core import notes, usage
-from contextui.core.history import undo
-from contextui.core.places import projects, sessions
+from contextui.core import notes, projects, sessions, undo, usage
 from contextui.core.workspace import Workspace
 from contextui.recall.search import search
 from tests.dialects import lists

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from contextui.actions import claims
-from contextui.core import deletion, edits, notes
+from contextui.core import edits, notes, purges
 from contextui.store import operations
 from contextui.sync import postgres_journal
 from contextui.sync.postgres_remote import open_project
@@ -124,7 +124,7 @@ def test_a_purge_blanks_what_the_database_holds_and_what_comes_later(clones, pos
     note, _ = save(first, "Zebrawood"), save(first, "Rosewood")
     sync(first, second)
     assert holds("Zebrawood")
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     sync(first)
     assert not holds("ebrawood")
     edits.edit(second, note.id, append="More zebrawood")

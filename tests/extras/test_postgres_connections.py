@@ -6,8 +6,7 @@ from contextlib import closing
 import pytest
 
 from contextui.actions.claims import claim
-from contextui.core import notes
-from contextui.core.work import claims
+from contextui.core import claims, notes
 from contextui.errors import BadInput
 from contextui.sync import addresses, postgres_journal, syncing
 from contextui.sync.postgres_remote import open_project

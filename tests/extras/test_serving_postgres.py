@@ -3,8 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from contextui.core import deletion, notes
-from contextui.core.work import issues
+from contextui.core import issues, notes, purges
 from tests.server.http_server import Server, refusal
 from tests.support import save, titles
 from tests.sync.contract import Team, held, sync
@@ -39,7 +38,7 @@ def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path
         agents[0].call("work", action="release", ids=[issue])
         assert not agents[1].call("work", action="claim", ids=[issue])[1]
 
-        deletion.purge(first, secret.id)
+        purges.purge(first, secret.id)
         sync(first)
         assert agents[1].get("search", query="zebrawood")["total"] == 0 and "ebrawood" not in str(held(second))
         assert not any(b"ebrawood" in path.read_bytes() for path in two.home.rglob("store.db*"))

@@ -15,8 +15,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from contextui.core import notes, secrets, summaries
-from contextui.core.work import outline
+from contextui.core import notes, outline, secrets, summaries
 from contextui.errors import ContextuiError
 from contextui.model import filters
 from contextui.recall import briefing, search

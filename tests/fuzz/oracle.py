@@ -8,9 +8,19 @@ from pathlib import Path
 from random import Random
 
 from contextui.actions import status
-from contextui.core import checkpoint_restore, checkpoint_resume, checkpoints, conflicts, loading, notes, threads
-from contextui.core.history import activity, undo
-from contextui.core.work import issues, trees
+from contextui.core import (
+    checkpoint_restore,
+    checkpoint_resume,
+    checkpoints,
+    conflicts,
+    history,
+    issue_trees,
+    issues,
+    loading,
+    notes,
+    threads,
+    undo,
+)
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.model import documents
@@ -99,11 +109,11 @@ def check_usable(space):
 def _read_everything(space):
     uids = space.store.column("SELECT uid FROM record WHERE project = ? AND gone IS NULL", [space.project])
     items = loading.load_all(space, Item, uids)
-    printed([items, [documents.markdown(item) for item in items], trees.roots(space), status.status(space)])
+    printed([items, [documents.markdown(item) for item in items], issue_trees.roots(space), status.status(space)])
     printed([notes.listing(space), threads.listing(space), issues.ready(space), issues.board(space)])
     printed([briefing.brief(space), search.search(space, "five form pay").hits, conflicts.listing(space)])
-    for operation in activity.log(space):
-        printed([operation, activity.changes(space, operation)])
+    for operation in history.log(space):
+        printed([operation, history.changes(space, operation)])
     for item in items:
         with suppress(*REFUSALS):
             if item.record == "checkpoint":

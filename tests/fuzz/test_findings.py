@@ -6,9 +6,7 @@ import pytest
 
 from contextui import clock
 from contextui.actions import status
-from contextui.core import checkpoints, deletion, notes
-from contextui.core.history import undo
-from contextui.core.work import issues
+from contextui.core import checkpoints, issues, notes, purges, undo
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
@@ -179,7 +177,7 @@ def test_a_tree_too_deep_to_walk_is_refused(space, there):
 
 
 def test_a_purged_record_is_purged_before_its_purge_arrives(space, there):
-    deletion.purge(space, save(space, "Secret").id)
+    purges.purge(space, save(space, "Secret").id)
     *earlier, purge = operations.read(space.store, operations.all_numbers(space.store, space.project))
     there.attach(space.project)
     for batch in (earlier, [purge]):

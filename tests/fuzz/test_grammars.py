@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from contextui import clock
 from contextui.actions.demo import sample_project
-from contextui.core import checkpoints, filters, notes, secrets, threads
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, filters, issues, notes, plans, secrets, threads
 from contextui.errors import BadInput
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
 from contextui.recall import search

@@ -6,10 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.core import branches, checkpoint_split, checkpoints, deletion, edits, threads
-from contextui.core.history import undo
-from contextui.core.places import sessions
-from contextui.core.work import issues, plans
+from contextui.core import (
+    branches,
+    checkpoint_split,
+    checkpoints,
+    deletion,
+    edits,
+    issues,
+    plans,
+    sessions,
+    threads,
+    undo,
+)
 from contextui.core.workspace import Workspace
 from contextui.store import records, replay
 from contextui.transfer import exporting

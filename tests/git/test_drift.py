@@ -6,8 +6,7 @@ import zlib
 
 import pytest
 
-from contextui.core import checkpoints, cited_files, deletion, drift, drift_review, edits, notes
-from contextui.core.history import undo
+from contextui.core import checkpoints, cited_files, drift, drift_review, edits, notes, purges, undo
 from contextui.core.workspace import Workspace
 from contextui.recall import briefing
 from contextui.store import replay
@@ -339,7 +338,7 @@ def test_a_purge_leaves_no_verdict_and_a_later_format_is_passed_over(space, stor
     with space.action("edit") as action:
         action.update(note.uid, {"cites:README": {"versions": [{"novel": 1}]}})
     assert now(space, note) == (False, "README", "cache.py:6-8")
-    deletion.purge(space, "get")
+    purges.purge(space, "get")
     assert "cache.py" not in journaled(store) + json.dumps(store.run("SELECT * FROM drift"))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.journal import ROUND, SET_UP, lengthen
-from contextui.core.history import activity
+from contextui.core import history
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import Shell
@@ -46,7 +46,7 @@ def steps(monkeypatch):
 @pytest.mark.parametrize("actor", ["developer", "agent"])
 def test_no_command_works_harder_after_a_longer_history(repo, monkeypatch, request, actor):
     monkeypatch.chdir(repo)
-    monkeypatch.setattr(activity, "NEWS_REACH", 100)
+    monkeypatch.setattr(history, "NEWS_REACH", 100)
     cli = Shell()
     for line in SET_UP:
         cli.text(line)

@@ -13,15 +13,19 @@ from contextui.core import (
     checkpoint_restore,
     checkpoint_split,
     checkpoints,
+    claims,
     deletion,
     edits,
+    history,
     integrity,
+    issues,
     notes,
+    plans,
+    projects,
+    sessions,
     threads,
+    undo,
 )
-from contextui.core.history import activity, undo
-from contextui.core.places import projects, sessions
-from contextui.core.work import claims, issues, placement, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import records, replay
@@ -69,7 +73,7 @@ ACTIONS = {
     "append": lambda s, p: edits.edit(s, p.one("note", "issue", "plan", "thread"), append=p.word()),
     "retitle": lambda s, p: edits.edit(s, p.one("issue", "thread", "plan"), {"title": p.text()}),
     "tag": lambda s, p: edits.tag(s, [p.one(*ALL), p.one("note")], add=[p.word()], remove=[p.word()]),
-    "revert": lambda s, p: edits.revert(s, id := p.one("note"), p.any(*activity.history(s, id)).operation.uid),
+    "revert": lambda s, p: edits.revert(s, id := p.one("note"), p.any(*history.revisions(s, id)).operation.uid),
     "delete": lambda s, p: deletion.delete(s, [p.one(*ALL), p.one("note", "issue")]),
     "undelete": lambda s, p: deletion.undelete(s, [p.one(*ALL, deleted=True)]),
     "wait and prune": lambda s, _: s.store.clock.advance("2d") or deletion.prune(s),
@@ -81,8 +85,8 @@ ACTIONS = {
     "link": lambda s, p: issues.link(s, p.one("issue"), p.any("blocked_by", "related"), [p.one("issue")]),
     "duplicate": lambda s, p: issues.mark_duplicate(s, p.one("issue"), p.one("issue")),
     "clone": lambda s, p: issues.clone(s, p.one("issue")),
-    "move": lambda s, p: placement.move(s, p.one("issue"), parent=p.any(None, p.one("issue", "plan"))),
-    "nudge": lambda s, p: placement.nudge(s, p.one("issue"), p.any("up", "down", "in", "out")),
+    "move": lambda s, p: issues.move(s, p.one("issue"), parent=p.any(None, p.one("issue", "plan"))),
+    "nudge": lambda s, p: issues.nudge(s, p.one("issue"), p.any("up", "down", "in", "out")),
     "claim": lambda s, _: issues.claim_next(s),
     "start session": lambda s, p: sessions.start(s, p.word(), new=p.any(True, False)),
     "change session": lambda s, p: p.any(sessions.switch, sessions.end, sessions.delete)(s, p.one("session")),
@@ -102,7 +106,7 @@ ACTIONS = {
     ),
     "undo": lambda s, _: undo.undo(s),
     "redo": lambda s, _: undo.redo(s),
-    "undo any": lambda s, p: undo.undo(s, p.any(*activity.log(s, 6)).uid),
+    "undo any": lambda s, p: undo.undo(s, p.any(*history.log(s, 6)).uid),
 }
 UNDONE_OUT_OF_ORDER = ["append", "save", "save, settling", "supersede", "supersede", "revert", "delete", "supersede"]
 UNDONE_OUT_OF_ORDER += ["save", "undo any"]
@@ -160,7 +164,7 @@ def test_undoing_all_restores_the_first_state_replay_rebuilds_and_checkpoints_st
         for name in OPENING:
             ACTIONS[name](space, Player(space, random))
         first_state = {state.uid: state.fields for state in everything(store)}
-        first_length = activity.log_length(space)
+        first_length = history.log_length(space)
 
         frozen = frozen_contents(space)
         for name in names:
@@ -178,7 +182,7 @@ def test_undoing_all_restores_the_first_state_replay_rebuilds_and_checkpoints_st
 
         for claim in claims.listing(space):
             claims.release(space, claim.issue, force=True)
-        for operation in activity.log(space)[:-first_length]:
+        for operation in history.log(space)[:-first_length]:
             undo.undo(space, operation.uid)
         assert {state.uid: state.fields for state in everything(store)} == first_state
         store.close()

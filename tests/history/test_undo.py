@@ -1,10 +1,7 @@
 import pytest
 
-from contextui.core import checkpoint_split, checkpoints, deletion, edits, notes
-from contextui.core.history import activity
-from contextui.core.history.undo import redo, undo
-from contextui.core.places import sessions
-from contextui.core.work import claims, issues
+from contextui.core import checkpoint_split, checkpoints, claims, deletion, edits, history, issues, notes, sessions
+from contextui.core.undo import redo, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, NotFound
 from tests.support import reread, save, titles, told
@@ -52,7 +49,7 @@ def test_bare_undo_is_the_callers_own_in_this_project(space, agent, store, tmp_p
 
 def test_anyones_operation_can_be_undone_by_id_once(space, agent):
     save(agent, "A")
-    (operation,) = activity.log(space)
+    (operation,) = history.log(space)
     undone = undo(space, operation.id)
     with pytest.raises(Conflict, match="developer has undone"):
         undo(agent, operation.id)
@@ -177,7 +174,7 @@ def test_an_edit_based_on_an_overtaken_field_is_refused(space, agent):
 def test_history_gives_each_change_with_its_author_and_revert_goes_back_to_one(space, agent):
     note = save(space, "A", key="k", tags=["first"])
     save(agent, "B", key="k", tags=["second"])
-    latest, first = activity.history(space, "k")
+    latest, first = history.revisions(space, "k")
     assert (latest.operation.actor, first.change.change) == ("agent", "added")
     assert [(field.field, field.before, field.after) for field in latest.change.fields] == [
         ("body", "A", "B"),
@@ -189,8 +186,8 @@ def test_history_gives_each_change_with_its_author_and_revert_goes_back_to_one(s
 
 def test_others_operations_are_new_until_they_are_looked_at(space, agent):
     save(agent, "A")
-    activity.mark_seen(space, activity.log(space)[0])
+    history.mark_seen(space, history.log(space)[0])
     save(agent, "B")
     save(space, "C")
-    assert [operation.new for operation in activity.log(space)] == [False, True, False]
-    assert activity.unseen(space) == {"agent": 1}
+    assert [operation.new for operation in history.log(space)] == [False, True, False]
+    assert history.unseen(space) == {"agent": 1}

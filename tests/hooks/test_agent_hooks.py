@@ -6,10 +6,7 @@ import subprocess
 
 import pytest
 
-from contextui.core import checkpoints, notes
-from contextui.core.history import activity
-from contextui.core.places import sessions
-from contextui.core.work import claims, plans
+from contextui.core import checkpoints, claims, history, notes, plans, sessions
 from contextui.core.workspace import Workspace
 from contextui.hooks.clients import CLIENTS
 from contextui.hooks.events import EVENTS
@@ -109,7 +106,7 @@ def test_firing_at_the_same_moment_writes_once(space, repo, event, fields):
         one.stdin.close()
     assert [one.wait(60) for one in running] == [0, 0, 0]
     hook(event, repo, **fields)
-    assert [operation.actor for operation in activity.log(space)] == ["system", "developer"]
+    assert [operation.actor for operation in history.log(space)] == ["system", "developer"]
 
 
 def test_the_end_pauses_and_releases_only_the_callers_own_but_clear_does_not(space, agent, repo):
@@ -176,7 +173,7 @@ def test_a_locked_store_is_not_waited_for(event, space, repo):
 def test_bad_input_is_one_line_and_writes_nothing(event, given, space, repo):
     sessions.start(space, "work")
     assert "JSON object" in complaint(event, input=given, cwd=repo)
-    assert activity.log_length(space) == 1
+    assert history.log_length(space) == 1
 
 
 @pytest.mark.parametrize("is_sent", [True, False])

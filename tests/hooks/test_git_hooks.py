@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import branches, commits
-from contextui.core.history import activity
+from contextui.core import branches, commits, history
 from contextui.core.workspace import Workspace
 from contextui.recall import why
 from contextui.store import commit_queries
@@ -71,7 +70,7 @@ def test_what_the_hooks_capture_outlasts_reflogs_and_journals_nothing(run, repo,
     run(INSTALL)
     start = git(repo, "rev-parse", "HEAD")
     save(space.fresh(), "Retry five times", kind="decision")
-    operations = len(activity.log(space.fresh(), 100))
+    operations = len(history.log(space.fresh(), 100))
     first = commit(repo, "Retry", client="retries = 5\n")
     eventually(lambda: commit_queries.cached(store, "next", [f"{space.project} main {start}"]))
     (repo / "client").write_text("retries = 6\n")
@@ -81,7 +80,7 @@ def test_what_the_hooks_capture_outlasts_reflogs_and_journals_nothing(run, repo,
     git(repo, "gc", "--prune=now")
     assert commits.successors(space.fresh(), [first]) == {first: git(repo, "rev-parse", "HEAD")}
     assert [entry.item.title for entry in why.explain(space.fresh(), "client:1").entries] == ["Retry five times"]
-    assert len(activity.log(space.fresh(), 100)) == operations
+    assert len(history.log(space.fresh(), 100)) == operations
 
 
 def test_a_merge_merges_the_context_branch(run, repo, space, store):

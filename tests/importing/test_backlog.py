@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from contextui.core.work import issues, plans
+from contextui.core import issues, plans
 from contextui.errors import BadInput
 from contextui.transfer.formats import backlog
 from tests.importing.rows import counts, shown

@@ -5,9 +5,7 @@ from collections import Counter
 
 import pytest
 
-from contextui.core import integrity
-from contextui.core.history import activity
-from contextui.core.work import issues, trees
+from contextui.core import history, integrity, issue_trees, issues
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.store import records
@@ -39,7 +37,7 @@ def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(space, bring)
     old = {"content_hash": "ab12", "source_repo": ".", "created_at": "2025-11-26T18:36:24.908588941-05:00"}
     bring(*(bead(id, **old) for id in ("v-2a.10", "v-2a.2", "v-9.1")), bead("v-2a", issue_type="epic", **old))
 
-    (epic,) = trees.roots(space)
+    (epic,) = issue_trees.roots(space)
     assert [child.id for child in epic.children] == ["v-2a.2", "v-2a.10"]
     orphan = to_json(shown(space, "v-9.1"))
     assert (orphan["parent"], orphan["created_at"]) == (None, "2025-11-26T23:36:24.908588Z")
@@ -148,4 +146,4 @@ def test_a_real_tracker(space, shared):
     for state in states:
         integrity.check(space.store, state)
     assert counts(importing.run(space, "beads", tracker)) == (0, 0, 2190)
-    assert [operation.summary for operation in activity.log(space)] == ["imported 2,190 issues"]
+    assert [operation.summary for operation in history.log(space)] == ["imported 2,190 issues"]

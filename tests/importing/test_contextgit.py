@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from contextui.core import branches, notes, threads
-from contextui.core.places import projects
-from contextui.core.work import plans
+from contextui.core import branches, notes, plans, projects, threads
 from contextui.errors import BadInput
 from contextui.transfer.formats import contextgit
 from tests.importing.rows import counts, shown

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from contextui.clock import to_moment
 from contextui.compat import devmcp
-from contextui.core import deletion, notes, usage
-from contextui.core.history import undo
+from contextui.core import deletion, notes, undo, usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from contextui.core import deletion, notes
-from contextui.core.history import undo
+from contextui.core import deletion, notes, undo
 from contextui.errors import BadInput
 from contextui.store import records
 from contextui.transfer import importing

@@ -8,8 +8,7 @@ from random import Random
 
 import pytest
 
-from contextui.core import deletion, edits, notes
-from contextui.core.work import issues
+from contextui.core import edits, issues, notes, purges
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from contextui.transfer import exporting, importing
@@ -190,7 +189,7 @@ def test_two_checkpoint_files_with_one_name_stay_apart_unless_they_are_copies(sp
 def test_a_purged_file_stays_purged(space, repo):
     folder = markdown(repo, "API", "Secret")
     bring(space, "markdown", folder)
-    deletion.purge(space, notes.listing(space)[0].id)
+    purges.purge(space, notes.listing(space)[0].id)
     assert bring(space, "markdown", folder) == (0, 0, 0)
 
 

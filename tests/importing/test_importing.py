@@ -2,9 +2,7 @@
 
 import pytest
 
-from contextui.core import integrity, notes
-from contextui.core.history import undo
-from contextui.core.work import issues
+from contextui.core import integrity, issues, notes, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import to_json

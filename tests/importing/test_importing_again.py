@@ -1,8 +1,6 @@
 """A source imported more than once, with edits on either side in between."""
 
-from contextui.core import deletion, edits, notes
-from contextui.core.history import activity, undo
-from contextui.core.work import claims, issues, placement, plans, trees
+from contextui.core import claims, deletion, edits, history, issue_trees, issues, notes, plans, purges, undo
 from contextui.model.items import to_json
 from contextui.store import replay
 from contextui.transfer.intake.steps import OVERWRITTEN
@@ -14,11 +12,11 @@ def test_the_same_file_journals_nothing(space, bring):
     bring(*rows)
     edits.edit(space, "x-1", {"title": "Edited here"})
     edits.edit(space, "k", {"body": "Edited here"})
-    placement.move(space, "x-1.1", parent="x-2")
-    length = activity.log_length(space)
+    issues.move(space, "x-1.1", parent="x-2")
+    length = history.log_length(space)
 
     assert counts(bring(*rows)) == (0, 0, 4)
-    assert activity.log_length(space) == length
+    assert history.log_length(space) == length
 
 
 def test_a_newer_file_changes_only_what_changed_in_it(space, bring):
@@ -58,7 +56,7 @@ def test_an_older_file_changes_nothing(space, bring):
     bring(bead("x-1", updated=5, title="New"), bead("x-2", labels=["new"]), memory("k", "New"))
     report = bring(bead("x-1", title="Old"), bead("x-2"), memory("k", "Old"))
 
-    assert (counts(report), activity.log_length(space)) == ((0, 0, 3), 1)
+    assert (counts(report), history.log_length(space)) == ((0, 0, 3), 1)
     assert ids_by_reason(report.skipped) == {"older than what was imported before": ["x-1", "x-2", "k"]}
 
 
@@ -86,7 +84,7 @@ def test_what_was_deleted_or_purged_stays_so(space, bring):
     rows = [bead("x-1"), bead("x-1.1"), bead("x-2")]
     bring(*rows)
     deletion.delete(space, ["x-1"])
-    deletion.purge(space, "x-2")
+    purges.purge(space, "x-2")
 
     report = bring(*(row | {"updated_at": day(2)} for row in rows), bead("x-1.2"))
 
@@ -141,12 +139,12 @@ def test_parent_and_child_can_change_places(space, bring):
 def test_issues_join_the_plan_of_their_new_parent_and_the_journal_agrees(space, bring):
     bring(bead("e"), bead("e.5"), bead("x"), bead("x.1"))
     plan = plans.create_plan(space, "Release")
-    placement.move(space, "e", plan=plan.id)
+    issues.move(space, "e", plan=plan.id)
     rows = [bead("e"), bead("e.5"), bead("e.1"), bead("x", updated=2, parent="e"), bead("x.1")]
 
     bring(*rows)
 
-    assert [node.id for node in trees.roots(space)[0].walk()] == [plan.id, "e", "e.5", "e.1", "x", "x.1"]
+    assert [node.id for node in issue_trees.roots(space)[0].walk()] == [plan.id, "e", "e.5", "e.1", "x", "x.1"]
     listed = to_json(list(issues.listing(space)))
     assert {issue["plan"] for issue in listed} == {plan.id}
     assert counts(bring(*rows)) == (0, 0, 5)

@@ -8,10 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings, strategies
 
 from contextui.actions.demo import sample_project
-from contextui.core import conflicts, deletion, edits, notes, references
-from contextui.core.history import undo
-from contextui.core.places import projects
-from contextui.core.work import issues, placement
+from contextui.core import conflicts, deletion, edits, issues, notes, projects, purges, references, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import records
@@ -87,7 +84,7 @@ def test_after_any_actions_export_import_and_export_again_are_identical(machine)
         here, there, random = machine(), machine(), Random(seed)
         for name in (*OPENING, *names):
             act(here, random, name)
-        deletion.purge(here, save(here, "A secret").id)
+        purges.purge(here, save(here, "A secret").id)
         imported(there, exported(here))
         assert (exported(there), contents(there)) == (exported(here), contents(here))
 
@@ -120,7 +117,7 @@ def test_a_purge_travels_and_its_dangling_link_is_reported(machine):
     blocked = issues.create_issue(here, "B", description=f"Token ghp_{'a1' * 18}", blocked_by=[blocker.id])
     imported(earlier, exported(here))
     edits.edit(earlier, blocker.id, append="More zebrawood")
-    deletion.purge(here, blocker.id)
+    purges.purge(here, blocker.id)
     text = exported(here)
     assert "zebrawood" not in text.lower() and "ghp_a1" not in text
     assert reasons(imported(there, text)) == {
@@ -179,7 +176,7 @@ def test_what_a_merge_breaks_is_mended_alike_and_reported(machine, clock):
         clock.advance("1m")
         issues.create_issue(space, f"Child {port}", parent=a.id)
         issues.link(space, first.id, "blocked_by", [second.id])
-        placement.move(space, first.id, parent=second.id)
+        issues.move(space, first.id, parent=second.id)
         save(space, port, key="port")
         edits.edit(space, note.id, {"body": f"Shared {port}"})
     (_, report), _ = exchange(here, there)

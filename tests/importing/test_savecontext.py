@@ -7,10 +7,7 @@ from subprocess import PIPE, Popen
 import pytest
 
 from contextui.compat.savecontext import items
-from contextui.core import checkpoints, deletion, edits, notes
-from contextui.core.history import undo
-from contextui.core.places import projects, sessions
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, deletion, edits, issues, notes, plans, projects, sessions, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.model.vocabulary import PRIORITIES

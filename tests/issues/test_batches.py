@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from contextui.core.history import activity, undo
-from contextui.core.work import batches, issues, plans
+from contextui.core import history, issue_batches, issues, plans, undo
 from contextui.errors import ContextuiError
 from tests.cli.shell import Shell
 from tests.support import titles
@@ -16,7 +15,7 @@ def test_entries_name_each_other_in_any_order_and_are_one_step(space):
         {"title": "Payments", "ref": "Epic", "type": "epic"},
         {"title": "Hook", "parent": "Payments", "discovered_from": "Old", "priority": "P1"},
     ]
-    form, epic, hook = batches.create_issues(space, entries, plan=plan.id)
+    form, epic, hook = issue_batches.create_issues(space, entries, plan=plan.id)
     assert (sorted(form.blocked_by), form.tags) == (sorted([hook.id, old.id]), ["ui"])
     assert (hook.discovered_from, hook.priority, hook.plan, hook.parent) == ([old.id], "high", plan.id, epic.id)
     assert titles(plans.tree(space, plan.id).walk()) == ["Pay", "Payments", "Form", "Hook"]
@@ -40,9 +39,9 @@ def test_entries_name_each_other_in_any_order_and_are_one_step(space):
 )
 def test_a_bad_batch_makes_nothing(space, entries, told):
     with pytest.raises(ContextuiError) as error:
-        batches.create_issues(space, entries)
+        issue_batches.create_issues(space, entries)
     assert told in str(error.value)
-    assert activity.log_length(space) == 0
+    assert history.log_length(space) == 0
 
 
 def test_the_command_line_reads_a_batch(repo, monkeypatch):

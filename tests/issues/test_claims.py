@@ -2,9 +2,7 @@ import time
 
 import pytest
 
-from contextui.core import edits
-from contextui.core.history import activity
-from contextui.core.work import claims, issues
+from contextui.core import claims, edits, history, issues
 from contextui.errors import Conflict, NotFound
 from tests.support import reread, run_together, save, titles
 
@@ -19,7 +17,7 @@ def test_the_loser_is_told_who_holds_it_until_when(space, agent, issue):
     with pytest.raises(Conflict, match="claimed by agent until 2026-03-10 14:00"):
         claims.claim(space, "webhook")
     assert (reread(space, issue).status, reread(space, issue).claimed_by) == ("in_progress", "agent")
-    assert activity.log_length(space) == 1
+    assert history.log_length(space) == 1
 
 
 def test_a_claim_lasts_from_its_holders_last_write(space, agent, issue, clock):

@@ -2,10 +2,8 @@ import re
 
 import pytest
 
-from contextui.core import deletion, edits, relations
-from contextui.core.history import undo
-from contextui.core.work import claims, issues, placement, plans
-from contextui.core.work.issues import create_issue
+from contextui.core import claims, deletion, edits, issues, plans, purges, relations, undo
+from contextui.core.issues import create_issue
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.model import documents
 from tests.support import reread, titles
@@ -17,7 +15,7 @@ def test_ids_follow_the_parent_survive_a_move_and_are_never_reused(space):
     moved, deleted, undone = (create_issue(space, title, parent=parent.id) for title in "ABC")
     undo.undo(space)
     deletion.delete(space, [deleted.id])
-    assert placement.move(space, moved.id.lower()).id == moved.id
+    assert issues.move(space, moved.id.lower()).id == moved.id
     fourth = create_issue(space, "D", parent=parent.id)
     assert [issue.id for issue in (moved, deleted, undone, fourth)] == [f"{parent.id}.{n}" for n in (1, 2, 3, 4)]
 
@@ -36,7 +34,7 @@ def test_closing_and_reopening(space):
         lambda space: issues.set_status(space, ["Blocker"], "closed"),
         lambda space: edits.edit(space, "Blocker", {"status": "closed"}),
         lambda space: deletion.delete(space, ["Blocker"]),
-        lambda space: deletion.purge(space, "Blocker"),
+        lambda space: purges.purge(space, "Blocker"),
         lambda space: issues.mark_duplicate(space, "Blocker", "Blocked"),
         lambda space: issues.link(space, "Blocked", "blocked-by", ["Blocker"], remove=True),
     ],
@@ -57,7 +55,7 @@ def test_cycles_are_refused_with_their_path(space):
     with pytest.raises(Conflict, match=f"blockers: {path}"):
         issues.link(space, a.id, "blocked_by", [c.id])
     with pytest.raises(Conflict, match=f"parents: {path}"):
-        placement.move(space, a.id, parent=c.id)
+        issues.move(space, a.id, parent=c.id)
     with pytest.raises(Conflict, match="cycle"):
         issues.link(space, a.id, "blocked_by", [a.id])
 
@@ -70,7 +68,7 @@ def test_trees_are_at_most_fifty_deep(space):
     with pytest.raises(BadInput, match="at most 50 deep"):
         create_issue(space, "Level 51", parent=line[-1].id)
     with pytest.raises(BadInput, match="at most 50 deep"):
-        placement.move(space, line[0].id, parent=create_issue(space, "Above").id)
+        issues.move(space, line[0].id, parent=create_issue(space, "Above").id)
     assert len(list(plans.tree(space, line[0].id).walk())) == 50
 
 

@@ -11,9 +11,7 @@ import contextui
 from contextui.actions import workspace
 from contextui.actions.claims import claim, release
 from contextui.clock import HOUR
-from contextui.core import deletion
-from contextui.core.places import sessions
-from contextui.core.work import claims, holdings, issues
+from contextui.core import claim_losses, claims, deletion, issues, sessions
 from contextui.core.workspace import Workspace
 from tests.app.driving import running
 from tests.mcp.clients import in_memory
@@ -141,4 +139,4 @@ def test_a_claim_that_its_holder_gave_up_or_took_again_is_no_loss(agent, end):
     issue = issues.create_issue(agent, "Parse payload").id
     claims.claim(agent, issue)
     end(agent, issue)
-    assert holdings.take_losses(agent) == []
+    assert claim_losses.take_losses(agent) == []

@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.core.work import outline
+from contextui.core import outline
 
 
 def shape(markdown):

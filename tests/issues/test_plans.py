@@ -1,8 +1,6 @@
 import pytest
 
-from contextui.core import deletion, edits
-from contextui.core.history import undo
-from contextui.core.work import claims, issues, placement, plans, trees
+from contextui.core import claims, deletion, edits, issue_trees, issues, plans, undo
 from contextui.errors import BadInput
 from tests.support import reread, titles
 
@@ -74,7 +72,7 @@ def test_epics_outside_any_plan_are_roots_too(space, plan):
     epic = issues.create_issue(space, "Loose", type="epic")
     issues.create_issue(space, "Nested", type="epic", parent=epic.id)
     issues.create_issue(space, "Planned", type="epic", plan=plan.id)
-    assert titles(trees.roots(space)) == ["Payments", "Loose"]
+    assert titles(issue_trees.roots(space)) == ["Payments", "Loose"]
 
 
 @pytest.mark.parametrize(
@@ -87,14 +85,14 @@ def test_epics_outside_any_plan_are_roots_too(space, plan):
     ],
 )
 def test_nudging(space, plan, issue, direction, expected):
-    placement.nudge(space, issue, direction)
+    issues.nudge(space, issue, direction)
     assert shape(space) == expected
 
 
 @pytest.mark.parametrize(("issue", "direction"), [("Form", "up"), ("Form", "out"), ("Retry", "down"), ("Form", "far")])
 def test_nudging_past_the_edge_is_refused(space, plan, issue, direction):
     with pytest.raises(BadInput):
-        placement.nudge(space, issue, direction)
+        issues.nudge(space, issue, direction)
 
 
 def test_one_gap_takes_any_number_of_insertions(space):
@@ -107,7 +105,7 @@ def test_one_gap_takes_any_number_of_insertions(space):
 
 def test_a_subtree_follows_its_top_between_plans_also_through_undo(space, agent, plan):
     other = plans.create_plan(space, "Other")
-    placement.move(space, "Webhook", plan=other.id)
+    issues.move(space, "Webhook", plan=other.id)
     late = issues.create_issue(agent, "Late", parent="Verify")
     assert late.plan == other.id
     undo.undo(space)
@@ -124,7 +122,7 @@ def test_children_take_a_deleted_parents_place_and_return_with_it(space, plan):
 def test_an_undeleted_plan_gets_back_the_issues_that_were_not_moved_meanwhile(space, plan):
     deletion.delete(space, [plan.id])
     assert titles(issues.listing(space)) == ["Webhook", "Verify", "Retry", "Invoice"]
-    placement.move(space, "Invoice", plan=plans.create_plan(space, "Other").id)
+    issues.move(space, "Invoice", plan=plans.create_plan(space, "Other").id)
     deletion.undelete(space, [plan.id])
     assert (shape(space), shape(space, "Other")) == ("Form Webhook(Verify Retry)", "Invoice")
     assert titles(issues.listing(space, "plan:payments")) == ["Webhook", "Verify", "Retry"]

@@ -7,9 +7,7 @@ from random import Random
 import pytest
 
 from contextui.compat.savecontext.issues import finish
-from contextui.core import checkpoint_resume, checkpoints, deletion, edits, references
-from contextui.core.history import undo
-from contextui.core.work import claims, issues, plans
+from contextui.core import checkpoint_resume, checkpoints, claims, deletion, edits, issues, plans, references, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.recall import work_candidates

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextui.core.work import approvals, issues, outline, plans
+from contextui.core import issues, outline, plans
 from contextui.transfer.formats.checkpoints import body
 from tests.support import titles
 
@@ -171,7 +171,8 @@ def test_a_label_gives_the_success_criteria():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda space: plans.create_plan(space, "Shop", KIRO), lambda space: approvals.keep(space, KIRO, "a.md")]
+    "make",
+    [lambda space: plans.create_plan(space, "Shop", KIRO), lambda space: plans.save_approved(space, KIRO, "a.md")],
 )
 def test_a_plan_offers_only_its_unfinished_tasks_and_keeps_its_text(space, make):
     plan = make(space)

@@ -7,10 +7,7 @@ from dataclasses import replace
 import pytest
 from mcp import MCPError
 
-from contextui.core import actors, checkpoints, edits, notes, usage
-from contextui.core.history import activity, undo
-from contextui.core.places import sessions
-from contextui.core.work import claims, issues
+from contextui.core import actors, checkpoints, claims, edits, history, issues, notes, sessions, undo, usage
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import Tool
 from tests.mcp.clients import ERAS, SERVER, Wire, ids, in_memory, over_stdio
@@ -40,7 +37,7 @@ from tests.support import commit, git, make_repository, save
 async def test_a_bad_call_writes_nothing_and_says_the_way_out(space, tool, arguments, told):
     async with in_memory(space) as call:
         assert told in await call.fails(tool, **arguments)
-    assert activity.log_length(space) == 0
+    assert history.log_length(space) == 0
 
 
 async def test_blanks_that_a_model_fills_in_count_as_not_given(space):
@@ -110,7 +107,7 @@ async def test_an_agents_server_and_shell_are_one_actor(space, repo, tmp_path):
     client.chmod(0o755)
     async with over_stdio(repo, "", command=[client, *SERVER]) as call:
         assert "Undid: saved note “From the shell”" in await call("undo")
-    assert {operation.actor for operation in activity.log(space)} == {"codex"}
+    assert {operation.actor for operation in history.log(space)} == {"codex"}
 
 
 async def test_a_reply_tells_once_what_others_claimed_replaced_or_took_back(space):
@@ -118,7 +115,7 @@ async def test_a_reply_tells_once_what_others_claimed_replaced_or_took_back(spac
     save(space, "Port 80", key="port")
     async with in_memory(space) as call:
         assert "Since" not in await call("save", body="Mine")
-        undo.undo(space, activity.log(space)[0].id)
+        undo.undo(space, history.log(space)[0].id)
         claims.claim(space, issue.id)
         new = save(space, "Cache in Postgres", supersedes=[old.id])
         port = save(space, "Port 443", key="port")

@@ -6,8 +6,7 @@ import pytest
 from mcp import MCPError, types
 
 from contextui import compat
-from contextui.core import branches
-from contextui.core.places import projects
+from contextui.core import branches, projects
 from contextui.core.workspace import Workspace
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory

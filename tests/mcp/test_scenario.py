@@ -8,9 +8,7 @@ import sys
 
 import pytest
 
-from contextui.core import checkpoints, threads
-from contextui.core.history import activity
-from contextui.core.work import claims, plans
+from contextui.core import checkpoints, claims, history, plans, threads
 from contextui.core.workspace import Workspace
 from tests.app.driving import running
 from tests.mcp.clients import ERAS, ids, over_stdio
@@ -78,7 +76,7 @@ async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, t
 
         await ui.press("a")
         assert "agent-a" in ui.screen_text and "agent-b" in ui.screen_text
-        await ui.press(*["j"] * [operation.verb for operation in activity.log(space)].index("thread.open"), "u")
+        await ui.press(*["j"] * [operation.verb for operation in history.log(space)].index("thread.open"), "u")
         assert "developer undid this of yours: opened thread" in await a("list", what="threads")
 
     space = space.fresh()

@@ -12,8 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core import checkpoints, notes
-from contextui.core.work import batches, issues
+from contextui.core import checkpoints, issue_batches, issues, notes
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio
 from tests.support import reread, save, titles
@@ -78,7 +77,7 @@ def test_the_tool_list_is_small_and_flat(repo):
 
 
 async def test_replies_are_bounded_and_lead_to_the_rest(space, repo):
-    batches.create_issues(space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
+    issue_batches.create_issues(space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
     body = "\n".join(f"Line {number} of the 長い log" for number in range(8000))
     note = save(space, body)
     assert len(body.encode()) > 200_000

@@ -6,9 +6,18 @@ import pytest
 
 from contextui.actions import hooks, wrap_up
 from contextui.compat import toolset
-from contextui.core import branches, checkpoint_files, checkpoints, compactions, notes, threads
-from contextui.core.places import sessions
-from contextui.core.work import claims, issues, plans
+from contextui.core import (
+    branches,
+    checkpoint_files,
+    checkpoints,
+    claims,
+    compactions,
+    issues,
+    notes,
+    plans,
+    sessions,
+    threads,
+)
 from contextui.errors import BadInput
 from contextui.transfer import exporting
 from tests.cli.shell import Shell

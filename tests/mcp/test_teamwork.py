@@ -1,8 +1,6 @@
 """What agents are told where they could otherwise lose work or repeat another's."""
 
-from contextui.core import checkpoints, notes
-from contextui.core.places import projects
-from contextui.core.work import claims, issues
+from contextui.core import checkpoints, claims, issues, notes, projects
 from tests.mcp.clients import ids, in_memory
 from tests.support import git, make_repository, save
 

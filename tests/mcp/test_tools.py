@@ -1,10 +1,7 @@
 """What each tool and action does to the store."""
 
-from contextui.core import checkpoints, notes, threads
-from contextui.core.history import activity
-from contextui.core.places import sessions
+from contextui.core import checkpoints, claims, history, issues, notes, plans, sessions, threads
 from contextui.core.references import show
-from contextui.core.work import claims, issues, plans
 from tests.mcp.clients import ids, in_memory
 from tests.support import save, titles
 
@@ -128,7 +125,7 @@ async def test_plans_issues_and_claims(space):
     async with in_memory(space) as call:
         reply = await call("work", action="plan", title="Pay", body="- Form\n  - Card", issues=[{"title": "Hook"}])
         plan, form, card, hook = ids(reply)
-        assert f"  - [{card}] Card (next)" in reply and activity.log_length(space) == 1
+        assert f"  - [{card}] Card (next)" in reply and history.log_length(space) == 1
         (extra,) = ids(await call("work", action="create", title="Docs", body="Explain it", parent=plan))
         assert (stored(space, extra).plan, stored(space, extra).description) == (plan, "Explain it")
         await call("work", action="link", ids=[card], to=[hook])

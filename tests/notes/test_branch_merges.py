@@ -2,9 +2,8 @@
 
 import pytest
 
-from contextui.core import branches, conflicts, deletion, edits, notes, references, scopes
+from contextui.core import branches, conflicts, deletion, edits, notes, references, scopes, undo
 from contextui.core.actors import Actor
-from contextui.core.history import undo
 from contextui.core.workspace import Workspace, create
 from contextui.recall import briefing
 from tests.support import commit, git, save, switch_branch, titles, told

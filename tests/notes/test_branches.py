@@ -1,7 +1,17 @@
 import pytest
 
-from contextui.core import branches, checkpoint_restore, checkpoints, conflicts, edits, notes, references, usage
-from contextui.core.history import activity, undo
+from contextui.core import (
+    branches,
+    checkpoint_restore,
+    checkpoints,
+    conflicts,
+    edits,
+    history,
+    notes,
+    references,
+    undo,
+    usage,
+)
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.recall import briefing
@@ -128,7 +138,7 @@ def test_it_merges_by_itself_when_its_git_branch_does(space, side, repo, how):
         git(repo, "worktree", "remove", side.directory)
         git(repo, "branch", "-D", "side")
     assert "Cache in Redis" in briefing.brief(space.fresh()).text and seen(space.fresh()) == ["Cache in Redis"]
-    (operation,) = activity.log(space, 1)
+    (operation,) = history.log(space, 1)
     assert (operation.verb, operation.actor) == ("branch.merge", "system")
     undo.undo(space, operation.id)
     assert branches.merge_landed(space.fresh()) == [] and seen(space.fresh()) == ["Cache in SQLite"]

@@ -1,8 +1,6 @@
 import pytest
 
-from contextui.core import deletion, notes
-from contextui.core.history import activity
-from contextui.core.work import issues
+from contextui.core import deletion, history, issues, notes, purges
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.recall import causes
@@ -54,13 +52,13 @@ def test_a_deleted_note_is_passed_through_and_a_purged_one_ends_the_line(space):
     root, middle, leaf = line(space, "Outage", "Postmortem", "Failover")
     deletion.delete(space, [middle.id])
     assert (chain(space, leaf), dependents(space, root)) == ([root.id], [leaf.id])
-    deletion.purge(space, middle.id)
+    purges.purge(space, middle.id)
     assert chain(space, leaf) == dependents(space, root) == []
 
 
 def test_only_notes_that_exist_have_causes(space):
     issue, gone = issues.create_issue(space, "Task"), save(space, "Secret")
-    deletion.purge(space, gone.id)
+    purges.purge(space, gone.id)
     with pytest.raises(BadInput, match="needs a note"):
         causes.start(space, issue.id)
     with pytest.raises(NotFound, match="purged"):
@@ -87,7 +85,7 @@ def test_shared_words_infer_a_marked_link_that_is_never_journaled(space, clock):
     slow = save(space, SLOW, caused_by=root.id)
     clock.advance("2d")
     cache = save(space, CACHE)
-    operations = activity.log(space)
+    operations = history.log(space)
     beyond, cause = walk(causes.chain, space, cache)
     assert (cause.note.id, cause.inferred, cause.reasons) == (
         slow.id,
@@ -97,7 +95,7 @@ def test_shared_words_infer_a_marked_link_that_is_never_journaled(space, clock):
     assert (beyond.note.id, beyond.inferred) == (root.id, True)
     assert dependents(space, slow) == [cache.id] and dependents(space, cache) == []
     assert chain(space, cache, stated=True) == dependents(space, slow, stated=True) == []
-    assert activity.log(space) == operations
+    assert history.log(space) == operations
 
 
 def test_neither_time_nor_a_file_is_enough_alone(space, clock):

@@ -2,9 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from contextui.core import deletion, edits, notes, references
-from contextui.core.history import activity, undo
-from contextui.core.places import sessions
+from contextui.core import deletion, edits, history, notes, references, sessions, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.model import documents
@@ -153,7 +151,7 @@ def test_a_bulk_save_is_all_or_nothing_and_one_step(space):
         notes.save_drafts(space, [*drafts, notes.draft(space, {"body": "Three", "supersedes": ["nothing"]})])
     assert len(notes.listing(space)) == 0
     notes.save_drafts(space, drafts)
-    assert (titles(notes.listing(space)), activity.log_length(space)) == (["Two", "One"], 1)
+    assert (titles(notes.listing(space)), history.log_length(space)) == (["Two", "One"], 1)
 
 
 @pytest.mark.parametrize(
@@ -236,4 +234,4 @@ def test_saving_under_an_existing_name_does_not_destroy_the_old_text(space):
     save(space, "A", key="daily")
     save(space, "B", key="daily")
     assert "Replaced “A”" in told(space)
-    assert edits.revert(space, "daily", activity.history(space, "daily")[-1].operation.id).body == "A"
+    assert edits.revert(space, "daily", history.revisions(space, "daily")[-1].operation.id).body == "A"

@@ -1,9 +1,7 @@
 import pytest
 
 from contextui.actions.notes import save
-from contextui.core import notes, threads
-from contextui.core.history import undo
-from contextui.core.work import issues
+from contextui.core import issues, notes, threads, undo
 from contextui.errors import NotFound
 from tests.support import reread, titles, told
 

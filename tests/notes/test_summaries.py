@@ -1,9 +1,7 @@
 import pytest
 
-from contextui.core import checkpoint_split, checkpoints, edits, summaries
-from contextui.core.history import activity, undo
+from contextui.core import checkpoint_split, checkpoints, edits, history, issues, summaries, undo
 from contextui.core.summaries import MAX_LENGTH
-from contextui.core.work import issues
 from contextui.errors import NotFound
 from tests.support import reread, save, told
 
@@ -33,7 +31,7 @@ def test_a_summary_is_the_opening_and_the_telling_sentence(space):
     assert summary.text.startswith("Webhook deliveries are lost under load. The webhook queue drops deliveries because")
     assert "queue.put" not in summary.text and summary.saves_reading and summary.model is None
     assert {"webhook", "deliveries"} <= set(summary.tags) and 3 <= len(summary.tags) <= 5
-    assert activity.log_length(space) == 1
+    assert history.log_length(space) == 1
 
 
 def test_a_short_note_is_its_own_summary_and_an_edit_changes_it(space):

@@ -10,8 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from contextui.actions.search import index
-from contextui.core import deletion, edits, summaries
-from contextui.core.history import activity
+from contextui.core import edits, history, purges, summaries
 from contextui.errors import BadInput, ContextuiError
 from contextui.recall.meaning.background import Indexer
 from contextui.recall.meaning.index import Index
@@ -86,7 +85,7 @@ def test_index_has_the_model_write_outside_the_journal(space, server, home):
     (asked,) = server.asked
     assert (asked["path"], asked["model"], asked["key"]) == ("/v1/chat/completions", "small", f"Bearer {KEY}")
     assert "hunter22" not in str(asked) and files_holding(home, KEY) == []
-    assert activity.log_length(space) == 1 and reread(space, note) == note
+    assert history.log_length(space) == 1 and reread(space, note) == note
 
 
 def test_only_new_text_or_another_model_outdates_it(space, server):
@@ -107,13 +106,13 @@ def test_a_purge_erases_it_from_the_store_and_backups(space, server, home):
     index(space)
     back_up(space.store)
     assert len(files_holding(home, "zebrawood")) >= 2
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert files_holding(home, "zebrawood") == []
 
 
 def test_a_reply_that_comes_after_a_purge_is_dropped(space, agent, server, home):
     note = save(space, "Retry")
-    server.answer = lambda _: (deletion.purge(agent, note.id), agent.store.close(), completion(GOOD))[-1]
+    server.answer = lambda _: (purges.purge(agent, note.id), agent.store.close(), completion(GOOD))[-1]
     assert index(space).summaries.written == 0
     assert reread(space, note).deleted and files_holding(home, "zebrawood") == []
 

@@ -1,7 +1,6 @@
 import pytest
 
-from contextui.core import edits, notes, threads
-from contextui.core.history import undo
+from contextui.core import edits, notes, threads, undo
 from tests.support import reread, save, switch_branch, titles
 
 

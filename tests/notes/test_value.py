@@ -1,8 +1,7 @@
 import pytest
 
 from contextui.actions.status import status
-from contextui.core import deletion, notes, usage
-from contextui.core.history import undo
+from contextui.core import deletion, notes, purges, undo, usage
 from contextui.errors import BadInput
 from contextui.recall import briefing, statistics
 from contextui.store import replay
@@ -57,7 +56,7 @@ def test_the_count_of_dependents_follows_every_change(space):
     undo.undo(space)
     replay.rebuild(space.store)
     assert counts() == [1, 0]
-    deletion.purge(space, effect.id)
+    purges.purge(space, effect.id)
     assert counts() == [0, 0]
 
 

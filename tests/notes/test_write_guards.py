@@ -9,9 +9,7 @@ import pytest
 
 from contextui import clock as time
 from contextui.compat import toolset
-from contextui.core import edits, notes, threads
-from contextui.core.places import sessions
-from contextui.core.work import issues
+from contextui.core import edits, issues, notes, sessions, threads
 from contextui.errors import BadInput
 from contextui.model.vocabulary import NOTE_KINDS
 from tests.app.driving import running

@@ -1,8 +1,6 @@
 import pytest
 
-from contextui.core import checkpoints, deletion, edits, notes, threads
-from contextui.core.history import activity, undo
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, deletion, edits, history, issues, notes, plans, purges, threads, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.store import replay, sqlite
@@ -26,13 +24,13 @@ def test_purged_text_is_in_no_file(space, home):
     edits.edit(space, note.id, {"body": f"Second {WORD} " * 5000, "rationale": WORD})
     assert {"old.db", "store.db-wal"} <= set(files_holding(home, WORD))
 
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
 
     assert files_holding(home, WORD) == files_holding(home, WORD[2:-2]) == []
     assert titles(checkpoints.held_notes(space, "before")) == ["Stays"]
     checkpoint = checkpoints.show(space, "before")
     assert (checkpoint.note_count, checkpoint.decisions) == (1, "")
-    assert WORD not in str([(op, activity.changes(space, op)) for op in activity.log(space)])
+    assert WORD not in str([(op, history.changes(space, op)) for op in history.log(space)])
 
 
 @pytest.mark.parametrize(
@@ -47,7 +45,7 @@ def test_purged_text_is_in_no_file(space, home):
 def test_any_record_can_be_purged_also_when_a_checkpoint_quotes_it(space, home, make):
     record = make(space)
     checkpoints.create_checkpoint(space, "quoting")
-    assert deletion.purge(space, record.id).title == "(purged)"
+    assert purges.purge(space, record.id).title == "(purged)"
     assert files_holding(home, WORD) == []
     assert checkpoints.show(space, "quoting").remaining == []
 
@@ -56,7 +54,7 @@ def test_any_record_can_be_purged_also_when_a_checkpoint_quotes_it(space, home, 
 def test_what_was_deleted_or_undone_can_be_purged(space, home, remove):
     note = save(space, WORD)
     remove(space, note)
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert files_holding(home, WORD) == []
 
 
@@ -67,7 +65,7 @@ def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
     reader.execute("BEGIN")
     reader.execute("SELECT * FROM record").fetchall()
 
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
 
     assert "next open" in told(space)
     assert found(Workspace.open(repo), WORD) == []
@@ -81,7 +79,7 @@ def test_a_damaged_backup_is_reported_and_spares_no_other_file(space, home):
     note = save(space, WORD)
     back_up(space.store)
     (space.store.backups / "damaged.db").write_bytes(b"rubbish" * 1000)
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert "backup" in told(space)
     assert files_holding(home, WORD) == []
 
@@ -90,7 +88,7 @@ def test_replay_after_a_purge_gives_the_same_tables_in_the_store_and_its_backup(
     note = save(space, WORD, tags=["a"])
     save(space, "Stays")
     back_up(space.store)
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     (tmp_path / "restored").mkdir()
     (space.store.backups / "old.db").rename(tmp_path / "restored" / "store.db")
     for store in (space.store, Store(tmp_path / "restored")):
@@ -102,7 +100,7 @@ def test_replay_after_a_purge_gives_the_same_tables_in_the_store_and_its_backup(
 
 def test_a_purge_cannot_be_taken_back(space):
     note = save(space, WORD)
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     with pytest.raises(BadInput, match="cannot be undone"):
         undo.undo(space, space.last_operation)
     with pytest.raises(NotFound, match="was purged"):
@@ -118,7 +116,7 @@ def test_purging_a_successor_does_not_jam_undo(space, deleted_first):
     checkpoints.create_checkpoint(space, "holding")
     if deleted_first:
         deletion.delete(space, [new.id])
-    deletion.purge(space, new.id)
+    purges.purge(space, new.id)
     for _ in range(3 + deleted_first):
         undo.undo(space)
     assert reread(space, old).deleted
@@ -128,6 +126,6 @@ def test_a_deleted_child_of_a_purged_parent_can_come_back(space):
     parent = issues.create_issue(space, WORD)
     child = issues.create_issue(space, "Child", parent=parent.id)
     deletion.delete(space, [child.id])
-    deletion.purge(space, parent.id)
+    purges.purge(space, parent.id)
     undo.undo(space)
     assert titles(issues.ready(space)) == ["Child"]

@@ -6,9 +6,8 @@ import pytest
 
 from contextui.compat import toolset
 from contextui.compat.savecontext import items
-from contextui.core import notes, references, threads
+from contextui.core import claims, notes, references, threads
 from contextui.core.cited_files import Content
-from contextui.core.work import claims
 from contextui.mcp.caller import Caller
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import DIRECTORY

@@ -16,14 +16,18 @@ from contextui.core import (
     checkpoint_resume,
     checkpoint_split,
     checkpoints,
+    claims,
     conflicts,
-    deletion,
     edits,
+    history,
+    issues,
     notes,
+    plans,
+    projects,
+    purges,
+    sessions,
+    undo,
 )
-from contextui.core.history import activity, undo
-from contextui.core.places import projects, sessions
-from contextui.core.work import approvals, claims, issues, moving, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.store import backups, health, purge_rules, recovery, vectors
@@ -165,8 +169,8 @@ def step_in_its_plan(space):
 
 
 def step_in_a_revised_plan(space):
-    approvals.keep(space, PLAN, "file")
-    approvals.keep(space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
+    plans.save_approved(space, PLAN, "file")
+    plans.save_approved(space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
     return next(issue for issue in issues.listing(space) if WORD in issue.title)
 
 
@@ -174,7 +178,7 @@ def moved_plan(space):
     there = Workspace(space.store, make_repository(space.directory.with_name("blog")))
     save(there, OWN)
     plan = plans.create_plan(space, WORD, f"1. {WORD}\n")
-    moving.move_plan(space, plan.id, there)
+    plans.move_plan(space, plan.id, there)
     return plan
 
 
@@ -247,12 +251,12 @@ def test_no_copy_is_left_in_any_file_and_other_words_stay(space, home, tmp_path,
     backup = backups.back_up(space.store).path
     assert files_holding(home, WORD)
 
-    deletion.purge(space, record.id)
+    purges.purge(space, record.id)
 
     assert files_holding(tmp_path, WORD) == [] and not list(tmp_path.rglob(f"*{WORD}*"))
     assert OWN in live_text(space.store) and is_sound(space.store)
     assert "is also in" not in told(space)
-    assert WORD not in str([(one, activity.changes(space, one)) for one in activity.log(space)])
+    assert WORD not in str([(one, history.changes(space, one)) for one in history.log(space)])
     (tmp_path / "restored").mkdir()
     (tmp_path / "restored" / "store.db").write_bytes((home / backup).read_bytes())
     restored = Store(tmp_path / "restored")
@@ -263,7 +267,7 @@ def test_a_copy_keeps_what_was_added_and_one_with_nothing_else_is_deleted(space)
     issue = issues.create_issue(space, "Fix the login", description=f"Password: {WORD}", tags=[WORD])
     bare, edited = issues.clone(space, issue.id), issues.clone(space, issue.id, "Mine")
     edits.edit(space, edited.id, {"description": f"Before\nPassword: {WORD} at first\nAfter", "tags": [WORD, "mine"]})
-    deletion.purge(space, issue.id)
+    purges.purge(space, issue.id)
     edited = reread(space, edited)
     assert (edited.title, edited.tags) == ("Mine", ["mine"])
     assert edited.description == "Before\n[20 characters purged] at first\nAfter"
@@ -275,14 +279,14 @@ def test_equal_text_that_is_no_copy_stays_and_is_named(space, agent):
     text = f"The password is {WORD}"
     original, typed = issues.create_issue(space, text), save(agent, text)
     first, second = issues.clone(space, original.id), issues.clone(space, original.id)
-    deletion.purge(space, first.id)
+    purges.purge(space, first.id)
     assert [reread(space, one).title for one in (original, typed, second)] == [text] * 3
     assert all(one.id in told_of for told_of in [told(space)] for one in (original, typed, second))
 
 
 def test_a_step_takes_only_its_own_line_out_of_the_plan(space):
     plan = plans.create_plan(space, "Ship", "1. Deploy\n2. Deploy the docs\n")
-    deletion.purge(space, "Deploy")
+    purges.purge(space, "Deploy")
     assert reread(space, plan).body.split("\n")[:2] == ["1. [6 characters purged]", "2. Deploy the docs"]
     assert titles(issues.listing(space)) == ["Deploy the docs"]
 
@@ -291,8 +295,8 @@ def test_a_project_and_a_context_branch_live_on(space):
     there = switch_branch(space, "experiment")
     branch, note = branches.start(there, WORD, WORD), save(there, "Experimental")
     projects.update(there, name=f"{WORD} shop", description=WORD)
-    assert (deletion.purge(there, f"{WORD} shop").name, projects.current(there).description) == ("shop", None)
-    assert (deletion.purge(there, WORD).name, branches.current(there).description) == (branch.id, None)
+    assert (purges.purge(there, f"{WORD} shop").name, projects.current(there).description) == ("shop", None)
+    assert (purges.purge(there, WORD).name, branches.current(there).description) == (branch.id, None)
     assert titles(notes.listing(there)) == [note.title] and not notes.listing(switch_branch(there, "main"))
 
 
@@ -306,7 +310,7 @@ def test_files_keep_what_is_not_purged(space, repo, home, tmp_path):
     exporting.write(space, "devmcp")
     draft = editor.keep_draft(home, f"{OWN}\n# Use {WORD} or not\nMind the db\n")
 
-    deletion.purge(space, secret.id)
+    purges.purge(space, secret.id)
 
     assert files_holding(tmp_path, WORD) == []
     assert OWN in path.read_text() and "- Use tabs" in path.read_text()
@@ -319,7 +323,7 @@ def test_the_copy_of_a_cited_file_goes_unless_another_note_cites_it(space, repo)
     (repo / "a.txt").write_text("One\n"), (repo / "b.txt").write_text("Two\n")
     note, _ = save(space, "First", files=["a.txt", "b.txt"]), save(space, "Second", files=["b.txt"])
     assert space.store.value("SELECT count(*) FROM original") == 2
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert space.store.value("SELECT count(*) FROM original") == 1
 
 
@@ -331,7 +335,7 @@ def test_vectors_go_and_a_copy_is_queued_for_new_ones(space):
     file.put(
         vectors.RecordVectors(change, uid, space.project, b"vector", [b"sketch"]) for change, uid in file.queued(10)
     )
-    deletion.purge(space, issue.id)
+    purges.purge(space, issue.id)
     assert list(file.of([issue.uid, clone.uid, other.uid])) == [other.uid]
     assert [uid for _, uid in file.queued(10)] == [clone.uid]
 
@@ -354,16 +358,16 @@ def test_what_a_recovery_set_aside_goes_only_if_it_has_the_record(space, home, r
     space.store.close()
     recovery.recover(home)
     space = Workspace.open(repo)
-    deletion.purge(space, save(space, "Saved since").id)
+    purges.purge(space, save(space, "Saved since").id)
     assert recovery.replaced_stores(home)
-    deletion.purge(space, WORD)
+    purges.purge(space, WORD)
     assert files_holding(home, WORD) == [] and "damaged" in told(space)
 
 
 def test_a_backup_from_elsewhere_brings_no_copy_back(space, home, repo, tmp_path):
     issue = clones(space)
     backups.back_up(space.store, tmp_path / "copy.db")
-    deletion.purge(space, issue.id)
+    purges.purge(space, issue.id)
     space.store.close()
     recovery.recover(home, [tmp_path / "copy.db"])
     assert files_holding(home, WORD) == [] and found(Workspace.open(repo), OWN) == [OWN]
@@ -376,7 +380,7 @@ def test_an_export_that_was_imported_and_undone_can_be_purged(space, home, tmp_p
     exporting.write(other, "contextui", str(tmp_path / "all.jsonl"))
     importing.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
     undo.undo(space)
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert files_holding(home, WORD) == [] and files_holding(home, OWN)
 
 
@@ -395,6 +399,6 @@ def test_erasing_gives_one_result_in_any_order_and_any_number_of_times():
 
 
 def test_the_journal_names_places_and_no_text(space):
-    deletion.purge(space, clones(space).id)
+    purges.purge(space, clones(space).id)
     (listed,) = space.store.column("SELECT fields -> 'erased' FROM change WHERE fields -> 'erased' IS NOT NULL")
     assert {place[2] for place in json.loads(listed)} == {"title", "body", "tag:"}

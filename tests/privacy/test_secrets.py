@@ -1,9 +1,7 @@
 import pytest
 
-from contextui.core import checkpoints, edits, threads
-from contextui.core.history import activity
+from contextui.core import checkpoints, edits, history, issues, threads
 from contextui.core.secrets import mask
-from contextui.core.work import issues
 from contextui.transfer import exporting
 from tests.support import commit, files_holding, found, save, told
 
@@ -106,4 +104,4 @@ def test_secrets_are_not_saved_verbatim(space, home):
     assert files_holding(home, harmless)
     for secret in (token, key, password):
         assert files_holding(home, secret) == found(space, secret) == []
-        assert secret not in str(activity.history(space, note.id)) + exporting.text(space, "contextui")
+        assert secret not in str(history.revisions(space, note.id)) + exporting.text(space, "contextui")

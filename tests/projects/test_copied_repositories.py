@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from contextui.core import notes
-from contextui.core.places import folders, projects
+from contextui.core import folders, notes, projects
 from contextui.core.workspace import Workspace
 from contextui.sync import addresses
 from tests.support import git, save, titles, told

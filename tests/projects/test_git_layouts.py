@@ -2,8 +2,7 @@
 
 import pytest
 
-from contextui.core import notes
-from contextui.core.places import projects
+from contextui.core import notes, projects
 from contextui.core.workspace import Workspace
 from tests.support import commit, git, make_repository, save, titles
 

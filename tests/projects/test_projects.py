@@ -4,10 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import notes
-from contextui.core.history import activity
-from contextui.core.places import projects
-from contextui.core.work import issues, trees
+from contextui.core import history, issue_trees, issues, notes, projects
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from tests.support import commit, found, git, make_repository, save, titles, told
@@ -19,7 +16,12 @@ def seen_from(store):
 
 
 def test_a_project_appears_at_the_first_write_and_leaves_the_tree_alone(space, repo):
-    assert (list(notes.listing(space)), found(space, "x"), trees.roots(space), activity.log(space)) == ([], [], [], [])
+    assert (list(notes.listing(space)), found(space, "x"), issue_trees.roots(space), history.log(space)) == (
+        [],
+        [],
+        [],
+        [],
+    )
     assert (projects.current(space), len(projects.listing(space))) == (None, 0)
     save(space, "First")
     project = projects.current(space)

@@ -3,10 +3,8 @@ from itertools import accumulate
 
 import pytest
 
-from contextui.core import deletion, edits, notes
+from contextui.core import deletion, edits, issues, notes, plans, sessions
 from contextui.core.filter_cache import FilterCache
-from contextui.core.places import sessions
-from contextui.core.work import issues, plans
 from contextui.model import filters
 from tests.support import found, save, switch_branch, titles, told
 

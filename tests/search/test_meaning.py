@@ -7,9 +7,7 @@ import time
 
 import pytest
 
-from contextui.core import checkpoints, deletion, edits, notes, threads
-from contextui.core.history import undo
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, deletion, edits, issues, notes, plans, purges, threads, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.recall import briefing
@@ -138,7 +136,7 @@ def test_a_purge_erases_the_vectors(shop):
     file = index_of(shop).file
     stored = file.of([note.uid])[note.uid][4:100]
     assert any(stored in path.read_bytes() for path in file.path.parent.iterdir())
-    deletion.purge(shop, note.id)
+    purges.purge(shop, note.id)
     assert not any(stored in path.read_bytes() for path in file.path.parent.iterdir())
     assert found(shop, "safe combination") == []
 

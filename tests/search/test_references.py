@@ -1,8 +1,7 @@
 import pytest
 
-from contextui.core import checkpoints, deletion, notes, references, threads
+from contextui.core import checkpoints, deletion, issues, notes, plans, references, threads
 from contextui.core.references import resolve, resolve_all, show
-from contextui.core.work import issues, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, NotFound
 from tests.support import save, save_all, switch_branch

@@ -1,9 +1,7 @@
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.core import checkpoints, deletion, edits, notes, threads
-from contextui.core.history import undo
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, deletion, edits, issues, notes, plans, threads, undo
 from contextui.core.workspace import Workspace
 from contextui.recall.search import search
 from tests.support import found, save, save_all, titles, told

@@ -9,8 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from contextui.actions import claims
-from contextui.core import deletion, notes
-from contextui.core.work import issues
+from contextui.core import issues, notes, purges
 from contextui.errors import BadInput, Conflict
 from contextui.store import operations
 from contextui.sync import addresses, http_remote, syncing
@@ -122,7 +121,7 @@ def test_a_purge_is_erased_on_the_server(team, server, holder):
     note = save(first, "Zebrawood")
     sync(first)
     assert holder.get("search", query="zebrawood")["total"] == 1 and is_there()
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     sync(first)
     assert not is_there()
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from contextui.actions.demo import sample_project
-from contextui.core import deletion, edits
+from contextui.core import deletion, edits, purges
 from contextui.setup import doctor
 from contextui.setup.doctor import servers
 from contextui.store import health
@@ -71,7 +71,7 @@ def test_everyday_changes_leave_the_index_right(clock):
         first, second, third = (save(space, body) for body in ("getUserName café", "数据库迁移", "Third"))
         edits.edit_all(space, [first.uid], {"body": "Changed"})
         deletion.delete(space, [second.uid])
-        deletion.purge(space, third.uid)
+        purges.purge(space, third.uid)
         assert health.index_faults(space.store) == []
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import deletion, notes
+from contextui.core import notes, purges
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.store.backups import back_up
@@ -44,7 +44,7 @@ def test_a_purge_reaches_the_stores_own_backups(space, home):
     made = back_up(space.store)
     assert made.purgeable
     assert Path(made.path).name in files_holding(home, "zebrawood")
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert files_holding(home, "zebrawood") == []
 
 

@@ -5,9 +5,7 @@ import time
 from collections import Counter
 from random import Random
 
-from contextui.core import edits, notes
-from contextui.core.history import activity
-from contextui.core.work import issues
+from contextui.core import edits, history, issues, notes
 from contextui.core.workspace import Workspace
 from contextui.store import replay
 from tests.support import found, let_go, reread, run_together, save, start_python, titles
@@ -43,7 +41,7 @@ def test_no_database_is_locked_error_while_another_holds_the_lock(space, repo):
         writer.start()
         reader = Workspace.open(repo, timeout=0)
         assert titles(notes.listing(reader)) == found(reader, "before") == ["Before"]
-        activity.mark_seen(reader, activity.log(reader)[0])
+        history.mark_seen(reader, history.log(reader)[0])
         assert waiting.wait(60)
     writer.join(60)
     assert set(titles(notes.listing(space))) == {"Before", "Held", "Waited"}
@@ -69,7 +67,7 @@ def test_a_killed_writer_leaves_every_acknowledged_write_and_no_half_action(repo
     batches = edits.tags_in_use(space)
     assert set(acknowledged) <= set(batches)
     assert set(batches.values()) == {9}
-    assert len(notes.listing(space, "writer")) == 9 * len(batches) == 9 * activity.log_length(space)
+    assert len(notes.listing(space, "writer")) == 9 * len(batches) == 9 * history.log_length(space)
     assert space.store.value("PRAGMA integrity_check") == "ok"
     before = space.store.run("SELECT * FROM record")
     replay.rebuild(space.store)

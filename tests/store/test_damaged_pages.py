@@ -6,9 +6,7 @@ from random import Random
 
 import pytest
 
-from contextui.core import checkpoints, conflicts, deletion, edits, notes
-from contextui.core.history import undo
-from contextui.core.work import issues
+from contextui.core import checkpoints, conflicts, deletion, edits, issues, notes, purges, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.store import health, records, recovery
@@ -162,7 +160,7 @@ def test_a_purge_whose_change_is_lost_is_not_undone_by_an_older_copy(space, home
     secret = save(space, "Zebrawood")
     space.store.copy_to(copy := tmp_path / "copy.db")
     fill(space, "Note", 12)
-    deletion.purge(space, secret.id)
+    purges.purge(space, secret.id)
     space.store.close()
     for start in pages_holding(space.store.path, '"gone":"purged"'):
         overwrite(space.store.path, start, PAGE)

@@ -6,9 +6,7 @@ from random import Random
 import pytest
 
 from contextui.actions.demo import sample_project
-from contextui.core import deletion, edits, notes
-from contextui.core.history import activity, undo
-from contextui.core.work import claims
+from contextui.core import claims, edits, history, notes, purges, undo
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.store import backups, health, ingest, operations, recovery, validation
@@ -34,7 +32,7 @@ def listed(repo):
         health.count_mismatched_records(space.store),
         health.index_faults(space.store),
     ) == ([], 0, [])
-    assert [one.summary for one in activity.log(space)] or not space.project
+    assert [one.summary for one in history.log(space)] or not space.project
     names = set(titles(notes.listing(space)))
     space.store.close()
     return names
@@ -76,7 +74,7 @@ def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(space
 
 def test_a_store_that_a_purge_has_rewritten_is_read_without_its_first_page(space, home, repo):
     kept = write(space, "Kept", 5)
-    deletion.purge(space, save(space, "Purged").id)
+    purges.purge(space, save(space, "Purged").id)
     space.store.close()
     DAMAGE["first page"](space.store.path)
     assert recovery.recover(home).complete
@@ -146,10 +144,10 @@ def test_a_backup_from_elsewhere_fills_an_empty_home_and_revives_no_purged_text(
     copy = Path(backups.back_up(space.store, tmp_path / "copy.db").path)
     assert recovery.recover(tmp_path / "new", [copy]).from_backups == 3
     assert found(Workspace.open(repo, home=tmp_path / "new"), "zebrawood") == ["Zebrawood"]
-    deletion.purge(space, secret.id)
+    purges.purge(space, secret.id)
     recovery.recover(home, [copy])
     assert (listed(repo), files_holding(home, "zebrawood")) == ({"Kept"}, [])
-    deletion.purge(space, "Kept")
+    purges.purge(space, "Kept")
     assert "too damaged to erase" in told(space) and files_holding(home, "Kept") == []
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.core import deletion, notes
+from contextui.core import notes, purges
 from contextui.core.workspace import Workspace
 from contextui.store import backups, recovery, sqlite
 from tests.cli.shell import process
@@ -160,7 +160,7 @@ def test_a_purge_reaches_them_and_holds_when_they_are_all_that_is_left(space, ho
     save(space, "Kept")
     space.back_up(60)
     (space.store.backups / "automatic-2.journal").write_bytes(b"zebrawood" * 1000)
-    deletion.purge(space, note.id)
+    purges.purge(space, note.id)
     assert files_holding(home, "zebrawood") == []
     space.store.close()
     Path(space.store.path).unlink()

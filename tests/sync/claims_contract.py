@@ -10,8 +10,7 @@ from contextui.actions import workspace
 from contextui.actions.claims import claim, claim_all, claim_next, release
 from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
-from contextui.core.places import sessions
-from contextui.core.work import claims, holdings, issues
+from contextui.core import claim_losses, claims, issues, sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, NotFound
 from contextui.sync import addresses
@@ -212,7 +211,7 @@ class ClaimsContract:
             pytest.raises(Conflict, match="claimed by first"),
         ):
             claim_all(second, ["a", "b"])
-        assert holdings.take_losses(second) == []
+        assert claim_losses.take_losses(second) == []
         assert [one.text for one in leases(first)] == ["b"] and holders(second) == [("b", "first", False)]
 
     def test_a_claim_on_an_issue_that_was_not_pushed_troubles_nobody(self, team):
@@ -228,7 +227,7 @@ class ClaimsContract:
         claim(first, issue)
         assert release(second, issue, force=True).claimed_by == "first"
         sync(first)
-        assert holders(first) == leases(first) == [] and "someone ended it" in holdings.take_losses(first)[0]
+        assert holders(first) == leases(first) == [] and "someone ended it" in claim_losses.take_losses(first)[0]
 
     def test_later_writes_prolong_the_lease_at_the_next_sync(self, team):
         first, _, issue = pair(team, "Long")
@@ -272,7 +271,7 @@ class ClaimsContract:
         assert "claim is local" in first.notices.take()[-1] and leases(first) == []
         claim(second, lost)
         sync(first)
-        assert f"Your claim on {lost} is over: it is claimed by second until" in holdings.take_losses(first)[0]
+        assert f"Your claim on {lost} is over: it is claimed by second until" in claim_losses.take_losses(first)[0]
         assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
         with offline(first):
             release(first, won)

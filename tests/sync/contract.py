@@ -11,9 +11,7 @@ from random import Random
 import pytest
 
 from contextui.actions.demo import sample_project
-from contextui.core import checkpoints, conflicts, deletion, edits, notes
-from contextui.core.history import activity
-from contextui.core.work import issues
+from contextui.core import checkpoints, conflicts, deletion, edits, history, issues, notes, purges
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.store import operations
@@ -104,7 +102,7 @@ class Contract:
         assert contents(first) == contents(second) and exported(first) == exported(second)
         for view in (
             lambda space: [(note.id, note.body) for note in checkpoints.held_notes(space, "offline")],
-            lambda space: [(one.operation.id, one.change) for one in activity.history(space, "webhook-retry")],
+            lambda space: [(one.operation.id, one.change) for one in history.revisions(space, "webhook-retry")],
         ):
             assert view(first) == view(second) != []
         done, standing = sync(second), syncing.standing(second, addresses.find(second)[0])
@@ -148,7 +146,7 @@ class Contract:
         note = save(first, "Zebrawood")
         sync(first, second)
         edits.edit(second, note.id, append="More zebrawood")
-        deletion.purge(first, note.id)
+        purges.purge(first, note.id)
         sync(first, second, first, late := team.clone("late"))
         for space in (first, second, late):
             assert not any(b"ebrawood" in path.read_bytes() for path in space.store.home.glob("store.db*"))

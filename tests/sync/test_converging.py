@@ -4,9 +4,7 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
-from contextui.core import conflicts, deletion, edits, notes
-from contextui.core.history import undo
-from contextui.core.places import projects
+from contextui.core import conflicts, edits, notes, projects, purges, undo
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
 from contextui.sync import syncing
@@ -56,7 +54,7 @@ TEAMWORK = ACTIONS | {
     "import a tracker": import_tracker,
     "delete the project here": lambda s, _: projects.delete(s, s.project),
     "delete the project everywhere": lambda s, _: projects.delete(s, s.project, everywhere=True),
-    "purge": lambda s, p: deletion.purge(s, p.one("note", "issue")),
+    "purge": lambda s, p: purges.purge(s, p.one("note", "issue")),
 }
 COMMON = ["append", "rewrite", "save to a key", "undo", "undo", "redo", "import an export", "wait and prune", "delete"]
 RARE = ("purge", "delete the project everywhere")

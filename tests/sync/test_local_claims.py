@@ -1,5 +1,5 @@
 from contextui.actions import claims
-from contextui.core.work import issues
+from contextui.core import issues
 from contextui.sync import addresses
 from tests.support import git
 

@@ -2,9 +2,7 @@
 
 import pytest
 
-from contextui.core import checkpoints, conflicts, deletion, edits, notes, references, threads
-from contextui.core.history import undo
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, conflicts, deletion, edits, issues, notes, plans, references, threads, undo
 from contextui.store import health
 from contextui.transfer import importing
 from contextui.transfer.reading import open_source

@@ -5,9 +5,7 @@ import subprocess
 
 import pytest
 
-from contextui.core import checkpoints, conflicts, deletion, edits, notes
-from contextui.core.places import projects, sessions
-from contextui.core.work import issues
+from contextui.core import checkpoints, conflicts, edits, issues, notes, projects, purges, sessions
 from contextui.core.workspace import Workspace
 from contextui.git.mirror import Mirror
 from contextui.store import operations
@@ -72,7 +70,7 @@ class PurgeContract:
         first, second = team.clone("first"), team.clone("second")
         record = plant(first)
         sync(first, second)
-        deletion.purge(first, record.id)
+        purges.purge(first, record.id)
         assert sync(first, second).pushed == 0
         sync(late := team.clone("late"), first, second)
         assert WORD not in str(held(first)) and traces(first, second, late) == []
@@ -87,7 +85,7 @@ class PurgeContract:
         clone = issues.clone(second, issue.id, OWN)
         if is_pushed_first:
             sync(second)
-        deletion.purge(first, issue.id)
+        purges.purge(first, issue.id)
         sync(first, second, first)
         assert WORD not in str(held(first)) and traces(first, second) == []
         assert contents(first) == contents(second) and reread(first, clone).title == OWN
@@ -100,7 +98,7 @@ class PurgeContract:
         sync(first, second)
         edits.edit(second, clone.id, {"title": f"Replace {WORD} {OWN}"})
         projects.update(second, description=f"Log in as {WORD}\n{OWN}")
-        deletion.purge(first, issue.id), deletion.purge(first, projects.current(first).id)
+        purges.purge(first, issue.id), purges.purge(first, projects.current(first).id)
         sync(first, second, first)
         assert WORD not in str(held(first)) and traces(first, second) == []
         assert titles(issues.listing(first)) == [f"[18 characters purged] {OWN}"] and not conflicts.listing(first)
@@ -111,7 +109,7 @@ class PurgeContract:
         note = save(first, WORD)
         sync(first, second)
         edits.edit(second, note.id, {"body": f"{WORD} again"})
-        deletion.purge(first, note.id)
+        purges.purge(first, note.id)
         sync(first)
         sync(second, pull=False)
         assert WORD not in str(held(first))
@@ -126,7 +124,7 @@ def test_the_ref_is_rewritten_once_and_no_history_has_the_text(team, host):
     note = save(first, WORD)
     sync(first, second)
     edits.edit(second, note.id, append=WORD), save(second, OWN)
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     assert traces(first) == []
     sync(first)
     rewritten = git(host, "rev-parse", REF)
@@ -141,7 +139,7 @@ def test_a_teammates_checkpoint_files_are_erased_when_the_purge_arrives(team):
     checkpoints.create_checkpoint(first, "before")
     sync(first, second)
     checkpoints.export(second, "before")
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     sync(first, second)
     assert files_holding(second.directory, WORD) == []
 
@@ -153,7 +151,7 @@ def test_a_session_is_erased_from_the_remote_of_a_project_that_it_spans(team, ho
     sessions.update(first, sessions.switch(first, session.id).id, description=WORD)
     sync(first)
     assert WORD in history(host)
-    deletion.purge(elsewhere, session.id)
+    purges.purge(elsewhere, session.id)
     sync(first)
     assert WORD not in history(host) and is_sound(first.store)
 
@@ -162,7 +160,7 @@ def test_notes_that_became_one_are_erased_together(team, host):
     first, second = team.clone("first"), team.clone("second")
     save(first, WORD, key="db"), save(second, WORD, key="db")
     sync(first, second, first)
-    deletion.purge(first, "db")
+    purges.purge(first, "db")
     sync(first, second)
     assert WORD not in history(host) and traces(first, second) == []
 
@@ -171,7 +169,7 @@ def test_a_mirror_that_an_earlier_release_left_unpruned_is_pruned(team, monkeypa
     first, second = team.clone("first"), team.clone("second")
     note = save(first, WORD)
     sync(first, second)
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     for space in (first, second, second):
         push_without_rewriting(space, monkeypatch)
     sync(first)
@@ -187,7 +185,7 @@ def test_a_push_that_gets_in_before_the_rewrite_is_kept(team, host, monkeypatch)
     first, second = team.clone("first"), team.clone("second")
     note = save(first, WORD)
     sync(first, second)
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     push = Mirror.push
 
     def racing(mirror, *arguments, replace=False):
@@ -209,7 +207,7 @@ def test_a_host_that_refuses_forced_pushes_is_named_and_the_rest_syncs(team, hos
     note = save(first, WORD)
     sync(first, second)
     hook.chmod(0o755)
-    deletion.purge(first, note.id), save(first, OWN)
+    purges.purge(first, note.id), save(first, OWN)
     sync(first, second)
     assert "still holds purged text" in (said := told(first)) and "no forced pushes" in said
     assert titles(notes.listing(second)) == [OWN] and traces(first, second) == []
@@ -222,7 +220,7 @@ def test_a_purge_that_was_pushed_without_rewriting_is_made_good(team, host, monk
     first, second = team.clone("first"), team.clone("second")
     note = save(first, WORD)
     sync(first, second)
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     for space in (first, second, first, second):
         push_without_rewriting(space, monkeypatch)
     assert WORD in history(host) and traces(first) and traces(second)
@@ -247,7 +245,7 @@ def test_the_rewrite_drops_what_should_have_stayed_local_and_keeps_what_it_canno
         patch.setattr(git_remote, "_files", as_format_1)
         sync(first)
     odd = git(host, "rev-parse", f"{REF}:notes.txt")
-    deletion.purge(first, note.id)
+    purges.purge(first, note.id)
     sync(first)
     sent = json.dumps(held(first))
     assert "chosen one" in sent and not any(text in sent for text in (WORD, "compaction", "untracked"))

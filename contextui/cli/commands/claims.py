@@ -11,8 +11,8 @@ from contextui.cli.layout import Cell, Line, Span, dim, handle, joined, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
 from contextui.clock import local_time
-from contextui.core.work import claims
-from contextui.core.work.claims import Claim
+from contextui.core import claims
+from contextui.core.claims import Claim
 
 
 @command()

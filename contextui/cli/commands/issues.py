@@ -11,8 +11,7 @@ from contextui.cli.call import Call
 from contextui.cli.options import ISSUE, PLAN, TEXT, F
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
-from contextui.core import references
-from contextui.core.work import issues, placement
+from contextui.core import issues, references
 from contextui.errors import BadInput
 from contextui.model.items import Issue
 from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES
@@ -60,13 +59,13 @@ def create(call: Call, title: str | None, path: str | None, **values: Any) -> No
 
 
 def _create_batch(call: Call, path: str, title: str | None, parent: str | None, plan: str | None, **rest: Any) -> None:
-    from contextui.core.work import batches
+    from contextui.core import issue_batches
     from contextui.transfer import reading
 
     if title is not None or any(value not in (None, ()) for value in rest.values()):
         raise BadInput("--from goes only with --parent or --plan. Put each issue's fields on its line.")
     entries = [values for _, values in reading.open_source(options.claim_stdin(call, path)).json_lines()]
-    made = batches.create_issues(call.space, entries, parent=parent, plan=plan)
+    made = issue_batches.create_issues(call.space, entries, parent=parent, plan=plan)
     call.reply_each(made, rows.changed(call, "Created", made), single=False)
 
 
@@ -111,8 +110,8 @@ def board(call: Call, filter: str) -> None:
 def tree(call: Call, ref: str | None) -> None:
     """Show an issue or plan with all that is under it; by default, every plan and epic."""
     from contextui.cli.views import pages, trees
-    from contextui.core.work import plans
-    from contextui.core.work.trees import roots
+    from contextui.core import plans
+    from contextui.core.issue_trees import roots
 
     if ref is not None:
         top = plans.tree(call.space, ref)
@@ -217,7 +216,7 @@ def move(call: Call, ref: str, detach: bool, **given: Any) -> None:
     steps = [direction for direction in ("up", "down", "in", "out") if given.pop(direction)]
     if len(steps) + detach + any(given.values()) != 1:
         raise BadInput("Give one place to move it to. `contextui issue move --help` lists them.")
-    moved = placement.nudge(call.space, ref, steps[0]) if steps else placement.move(call.space, ref, **given)
+    moved = issues.nudge(call.space, ref, steps[0]) if steps else issues.move(call.space, ref, **given)
     _reply(call, "Moved", moved)
 
 

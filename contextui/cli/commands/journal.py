@@ -10,9 +10,9 @@ from contextui.cli.layout import Cell, Span, dim, joined
 from contextui.cli.parsing import command
 from contextui.cli.views import changes, pages, rows
 from contextui.core import edits
-from contextui.core.history import activity
-from contextui.core.history import undo as undoing
-from contextui.core.history.activity import Operation, Revision
+from contextui.core import history as activity
+from contextui.core import undo as undoing
+from contextui.core.history import Operation, Revision
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 
@@ -56,7 +56,7 @@ def _diff(call: Call, operation: Operation) -> Iterator[Cell]:
 @options.paged
 def history(call: Call, ref: str) -> None:
     """Show every change to a record, newest first."""
-    call.reply_list(activity.history(call.space, ref), _revisions, "It has no history.")
+    call.reply_list(activity.revisions(call.space, ref), _revisions, "It has no history.")
 
 
 def _revisions(call: Call, revisions: Sequence[Revision]) -> Iterator[Cell]:

@@ -10,8 +10,7 @@ from contextui.cli.call import Call
 from contextui.cli.options import PLAN, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows, trees
-from contextui.core import references
-from contextui.core.work import plans
+from contextui.core import plans, references
 from contextui.errors import BadInput
 from contextui.model.items import Plan
 from contextui.model.vocabulary import PLAN_STATUSES
@@ -71,7 +70,7 @@ def move(call: Call, ref: str, project: str) -> None:
 
     Their ids stay, and their history stays here. This can be undone.
     """
-    from contextui.core.work import moving
+    from contextui.core import plans
 
-    moved = moving.move_to_project(call.space, ref, project)
+    moved = plans.move_to_project(call.space, ref, project)
     call.reply(moved, rows.changed(call, "Moved", [moved]))

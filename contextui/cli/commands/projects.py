@@ -6,7 +6,7 @@ from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows
-from contextui.core.places import projects
+from contextui.core import projects
 from contextui.errors import BadInput, NotFound
 
 project = Group("project", "The projects in the store. One appears at its first write.")

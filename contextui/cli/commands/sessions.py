@@ -10,8 +10,7 @@ from contextui.cli.layout import dim
 from contextui.cli.options import SESSION, TEXT
 from contextui.cli.parsing import Group
 from contextui.cli.views import pages, rows
-from contextui.core import usage
-from contextui.core.places import sessions
+from contextui.core import sessions, usage
 from contextui.model.items import Session, to_json
 
 session = Group("session", "Named stretches of work. Writing needs none.")

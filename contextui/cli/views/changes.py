@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, clipped, dim, handle, joined, line, table, wrapped
 from contextui.cli.views.rows import ago, word
-from contextui.core.history.activity import Operation
-from contextui.core.history.differences import FieldChange, RecordChange, diff_lines
+from contextui.core.differences import FieldChange, RecordChange, diff_lines
+from contextui.core.history import Operation
 
 _SHORT_VALUE = 32
 _SIGNS = {"+": "green", "-": "red", "…": "dim", " ": ""}

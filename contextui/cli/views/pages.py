@@ -129,7 +129,7 @@ def _data(call: Call, item: Item, summary: "Summary | None", use: usage.Value | 
         summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
         return to_json(item) | (summed or {}) | (to_json(use) or {}) | {"drift": _drift(call, item)}
     if isinstance(item, Plan):
-        from contextui.core.work import plans
+        from contextui.core import plans
 
         return to_json(item) | {"children": plans.tree(call.space, item.uid).children}
     if isinstance(item, Checkpoint):
@@ -154,7 +154,7 @@ def _particulars(note: Note) -> Iterator[Cell]:
 
 def _steps(call: Call, item: Item) -> Iterator[Cell]:
     from contextui.cli.views import trees
-    from contextui.core.work import plans
+    from contextui.core import plans
 
     top = plans.tree(call.space, item.uid)
     if top.children:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, bold, clipped, dim, handle, joined, length, line, padded, table
 from contextui.cli.views import rows
-from contextui.core.work.trees import Node
+from contextui.core.issue_trees import Node
 from contextui.model.items import Issue
 
 _NARROWEST_COLUMN = 36

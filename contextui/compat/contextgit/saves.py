@@ -7,10 +7,9 @@ from contextui.actions import notes as saving
 from contextui.clock import local_time
 from contextui.compat.contextgit import tasks
 from contextui.compat.formatting import block, line
-from contextui.core import branches, notes, references, threads, usage
+from contextui.core import branches, claims, notes, references, threads, usage
 from contextui.core.branches import Merge
-from contextui.core.work import claims
-from contextui.core.work.claims import Claim
+from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp import replies

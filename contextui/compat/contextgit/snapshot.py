@@ -9,10 +9,9 @@ from contextui.compat.contextgit import saves, tasks
 from contextui.compat.contextgit import saves as threading
 from contextui.compat.contextgit import tasks as claiming
 from contextui.compat.formatting import line
-from contextui.core import branches, threads, usage
-from contextui.core.work import claims
-from contextui.core.work.claims import Claim
-from contextui.core.work.trees import Node
+from contextui.core import branches, claims, threads, usage
+from contextui.core.claims import Claim
+from contextui.core.issue_trees import Node
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.mcp.tools import Json, Tool, choice, number, real

@@ -7,10 +7,9 @@ from hashlib import sha256
 from contextui.actions.claims import releasing, through_remote
 from contextui.clock import local_time
 from contextui.compat.formatting import line
-from contextui.core import cleaning, edits, references, usage
-from contextui.core.work import batches, claims, plans, trees
-from contextui.core.work.claims import Claim
-from contextui.core.work.trees import Node
+from contextui.core import claims, cleaning, edits, issue_trees, plans, references, usage
+from contextui.core.claims import Claim
+from contextui.core.issue_trees import Node
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import tools
@@ -34,7 +33,7 @@ _NODE = {
 def plan(space: Workspace, create: Json | None = None, update: Json | None = None) -> str:
     if create and not update:
         status = _PLAN_STATUSES[create.get("status", "pending")]
-        made = batches.create_plan(space, create["title"], list(_entries(create, None, 1)), status)
+        made = plans.create_with_issues(space, create["title"], list(_entries(create, None, 1)), status)
         tree = plans.tree(space, made.uid)
         levels = Counter(map(_level, tree.walk()))
         heading = (
@@ -54,13 +53,13 @@ def list_plans(space: Workspace, completed: bool, plan: str | None = None) -> st
     usage.record_read(space)
     if plan:
         return plan_as_json(plans.tree(space, plan))
-    found = [tree for tree in trees.roots(space) if tree.complete] if completed else unfinished_plans(space)
+    found = [tree for tree in issue_trees.roots(space) if tree.complete] if completed else unfinished_plans(space)
     lines = [f"- [{tree.id}] {line(tree.title)} ({tree.done}/{tree.total} done)" for tree in found]
     return "\n".join(lines) or f"No {'completed' if completed else 'unfinished'} plans."
 
 
 def unfinished_plans(space: Workspace) -> list[Node]:
-    return [tree for tree in trees.roots(space, closed=False) if not tree.complete and tree.status != "cancelled"]
+    return [tree for tree in issue_trees.roots(space, closed=False) if not tree.complete and tree.status != "cancelled"]
 
 
 def outline(tree: Node, *, whole: bool = False) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from contextui.core.places import sessions
+from contextui.core import sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NextStep, Option
 from contextui.mcp import caller

@@ -14,10 +14,17 @@ from contextui.compat.savecontext.sessions import (
     contents_of,
     session_summary,
 )
-from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, compactions, deletion, usage
+from contextui.core import (
+    checkpoint_restore,
+    checkpoint_split,
+    checkpoints,
+    compactions,
+    deletion,
+    issues,
+    sessions,
+    usage,
+)
 from contextui.core.loading import Listing
-from contextui.core.places import sessions
-from contextui.core.work import issues
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.tools import Json, Parameter, count, flag, real, text, texts

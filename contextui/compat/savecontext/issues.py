@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, tool
-from contextui.core import deletion, edits, loading, references
+from contextui.core import deletion, edits, issue_batches, issue_trees, issues, loading, references
+from contextui.core import issues as tracker
 from contextui.core.loading import Listing
-from contextui.core.work import batches, issues, placement, trees
-from contextui.core.work import issues as tracker
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
@@ -63,7 +62,7 @@ def finish(space: Workspace, reference: str) -> Finished:
     with space.action("issue.close"):
         state = references.resolve(space, reference, "issue")
         blockers = loading.load(space, Issue, state.uid).waits_for
-        children = [child.id for child in trees.grow(space, [state.uid])[0].children if not child.complete]
+        children = [child.id for child in issue_trees.load(space, [state.uid])[0].children if not child.complete]
         for what, unclosed in (("blockers", blockers), ("children", children)):
             if unclosed and state.get("status") != "closed":
                 raise Conflict(
@@ -89,7 +88,7 @@ def _add_link(space: Workspace, issueId: str, dependsOnId: str, dependencyType: 
         other, after = projects.find_anywhere(home, Issue, dependsOnId), issue
         if is_new := kind not in _links_between(issue, other):
             if kind == "parent":
-                after = placement.move(home, issue.uid, parent=other.uid)
+                after = issues.move(home, issue.uid, parent=other.uid)
             else:
                 after = issues.link(home, issue.uid, kind, [other.uid])
     data = {"created": is_new, "issueId": issue.id, "dependsOnId": other.id, "dependencyType": dependencyType}
@@ -103,7 +102,7 @@ def _remove_link(space: Workspace, issueId: str, dependsOnId: str) -> Done:
         with home.action("issue.unlink"):
             for kind in kinds:
                 if kind == "parent":
-                    after = placement.move(home, issue.uid, plan=issue.plan)
+                    after = issues.move(home, issue.uid, plan=issue.plan)
                 else:
                     after = issues.link(home, issue.uid, kind, [other.uid], remove=True)
     data = {"removed": bool(kinds), "issueId": issue.id, "dependsOnId": other.id}
@@ -158,7 +157,7 @@ def _create_batch(
             _LINK_KINDS[link["dependencyType"]],
         )
         entry[kind] = target if kind == "parent" else [*entry.get(kind, []), target]
-    made = batches.create_issues(space, entries, plan=planId)
+    made = issue_batches.create_issues(space, entries, plan=planId)
     data = {
         "issues": [mapping.named(issue) | {"index": index} for index, issue in enumerate(made)],
         "dependencies": [
@@ -242,9 +241,9 @@ def _changed(space: Workspace, issue: Issue, given: Mapping[str, Any]) -> Issue:
         new is None or new.lower() == (old or "").lower() for new, old in ((parent, issue.parent), (plan, issue.plan))
     )
     if not keeps_parent:
-        placement.move(space, issue.uid, parent=parent, plan=issue.plan if plan is None and not parent else plan)
+        issues.move(space, issue.uid, parent=parent, plan=issue.plan if plan is None and not parent else plan)
     elif not keeps_plan:
-        placement.move(space, issue.uid, plan=plan)
+        issues.move(space, issue.uid, plan=plan)
         if issue.parent:
             space.notices.add(f"An issue is in its parent's plan, so {issue.id} has left {issue.parent}.")
     return loading.load(space, Issue, issue.uid)

@@ -11,9 +11,20 @@ from typing import Any, Literal
 
 from contextui.compat.savecontext import mapping, sessions
 from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session, listed, reader, rows, tool
-from contextui.core import checkpoints, cleaning, deletion, edits, filters, integrity, loading, notes, scopes, usage
+from contextui.core import (
+    checkpoints,
+    cleaning,
+    deletion,
+    edits,
+    filters,
+    integrity,
+    loading,
+    notes,
+    projects,
+    scopes,
+    usage,
+)
 from contextui.core.loading import Listing
-from contextui.core.places import elsewhere
 from contextui.core.references import branch_namespace
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
@@ -56,7 +67,7 @@ def save_keyed(space: Workspace, scope: Scope, key: str, values: Mapping[str, An
     old = find_keyed(space, scope, key)
     if not old or old.body != values["body"]:
         values = {**values, **{name: values.get(name) or value for name, value in defaults.items()}}
-    with elsewhere.in_project(space, old.project_uid if old else space.project) as home:
+    with projects.in_project(space, old.project_uid if old else space.project) as home:
         draft = notes.draft(home, {**values, "key": key, "scope": scope})
         with home.action("save") as action:
             if old:
@@ -67,7 +78,7 @@ def save_keyed(space: Workspace, scope: Scope, key: str, values: Mapping[str, An
 
 
 def _update_keyed(space: Workspace, note: Note, values: Mapping[str, Any]) -> Note:
-    with elsewhere.in_project(space, note.project_uid) as home:
+    with projects.in_project(space, note.project_uid) as home:
         cited = edits.read_cited(home, [note.uid], values)
         with home.action("edit") as action:
             edits.edit(home, note.uid, values, cited=cited)
@@ -77,7 +88,7 @@ def _update_keyed(space: Workspace, note: Note, values: Mapping[str, Any]) -> No
 
 def _delete_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
     if note := find_keyed(space, scope, key):
-        with elsewhere.in_project(space, note.project_uid) as home:
+        with projects.in_project(space, note.project_uid) as home:
             deletion.delete(home, [note.uid])
     return note
 
@@ -86,7 +97,7 @@ def _tag_keyed(
     space: Workspace, chosen: Sequence[Note], *, add: Sequence[str] = (), remove: Sequence[str] = ()
 ) -> None:
     for project, own in groupby(sorted(chosen, key=lambda note: note.project_uid), lambda note: note.project_uid):
-        with elsewhere.in_project(space, project) as home:
+        with projects.in_project(space, project) as home:
             edits.tag(home, [note.uid for note in own], add=add, remove=remove)
 
 

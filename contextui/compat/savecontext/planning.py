@@ -9,10 +9,8 @@ from contextui.actions.claims import claim, release, through_remote
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import edits, filters, loading
+from contextui.core import claims, edits, filters, issues, loading, plans
 from contextui.core.loading import Listing
-from contextui.core.places import spans
-from contextui.core.work import claims, issues, moving, plans
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp import tools
@@ -21,6 +19,7 @@ from contextui.mcp.tools import Json, choice, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Issue, Item, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, choose
+from contextui.store import project_queries
 from contextui.store.conditions import Sql, all_of, claim_field, contains
 from contextui.store.models import Claim, Link, Record
 from contextui.text import counted
@@ -49,7 +48,7 @@ def find_issues(
     `text` is matched literally. `created_within` and `updated_within` are in microseconds.
     """
     everywhere = (Record.record == "issue") & Record.deleted_at.is_null()
-    conditions = [everywhere if all_projects else spans.belonging(space, "issue")]
+    conditions = [everywhere if all_projects else project_queries.belonging(space, "issue")]
     conditions += [filters.holds(space, term) for term in filters.read(space, filter).terms]
     if text:
         conditions.append(contains(text))
@@ -228,7 +227,7 @@ def _update_plan(
         with home.one_step(), home.action("plan.leave" if moves else "edit"):
             if any(values.values()):
                 edits.edit(home, plan.uid, values)
-            plan = moving.move_plan(home, plan.uid, there) if moves else loading.load(home, Plan, plan.uid)
+            plan = plans.move_plan(home, plan.uid, there) if moves else loading.load(home, Plan, plan.uid)
         return Done(f"Updated {plan.id}.", {"plan": _plan_row(there if moves else home, plan)})
 
 

@@ -12,10 +12,8 @@ from typing import TypeVar
 
 from contextui.compat.savecontext import mapping
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import loading, references
-from contextui.core.places import elsewhere, folders, project_removal, projects, sessions
-from contextui.core.places.elsewhere import in_project
-from contextui.core.places.spans import LEFT_HOME
+from contextui.core import folders, loading, projects, references, sessions
+from contextui.core.projects import in_project
 from contextui.core.workspace import Workspace, existing_folder, prefix_for
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp.tools import Json, count, flag, text
@@ -24,6 +22,7 @@ from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.store import records
 from contextui.store.models import Folder
+from contextui.store.project_queries import LEFT_HOME
 from contextui.text import quoted
 
 T = TypeVar("T", bound=Item)
@@ -42,7 +41,7 @@ def _create(
             raise Conflict(f"{project_path} is in the project {quoted(known.name)}. context_project_update changes it.")
         prefix = issue_prefix or (prefix_for(name) if name else None)
         with there.action("edit"):
-            project_removal.revive(there)
+            projects.revive(there)
             made = projects.update(there, name=name, description=description, prefix=prefix)
     return Done("Created.", _row(made))
 
@@ -51,7 +50,7 @@ def _list(space: Workspace, limit: int = 50, include_session_count: bool = False
     def row(project: Project) -> Json:
         if not include_session_count:
             return _row(project)
-        with elsewhere.in_project(space, project.uid) as there:
+        with projects.in_project(space, project.uid) as there:
             return _row(project) | {"session_count": len(sessions.listing(there))}
 
     found = projects.listing(space)
@@ -74,7 +73,7 @@ def _delete(space: Workspace, project_path: str, confirm: bool) -> Done:
         raise BadInput("Nothing was deleted. Call again with confirm=true to delete the project.")
     with in_folder(space, project_path) as there:
         project = _existing(there, project_path)
-        gone = project_removal.remove(there)
+        gone = projects.delete_contents(there)
     counts = {"issues": "issue", "plans": "plan", "memory": "note", "threads": "thread"}
     data = {f"{name}_deleted": gone[item_type] for name, item_type in counts.items()} | {
         "sessions_unlinked": gone["session"]

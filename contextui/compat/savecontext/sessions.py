@@ -8,15 +8,14 @@ from peewee import SQL, fn
 
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
-from contextui.core import deletion, secrets
+from contextui.core import deletion, secrets, sessions
 from contextui.core.loading import Listing
-from contextui.core.places import sessions, spans
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.mcp.tools import DIRECTORY, Json, choice, count, flag, text
 from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import SESSION_STATUSES
-from contextui.store import conditions
+from contextui.store import conditions, project_queries
 from contextui.store.conditions import Sql
 from contextui.store.models import Record, each
 from contextui.text import fold, quoted
@@ -60,7 +59,7 @@ def find_sessions(
     space: Workspace, statuses: Collection[str], text: str = "", *, all_projects: bool = False
 ) -> Listing[Session]:
     """Return sessions, the last resumed first. `text` must be part of the name or description."""
-    place = _everywhere(space, "session") if all_projects else spans.belonging(space, "session")
+    place = _everywhere(space, "session") if all_projects else project_queries.belonging(space, "session")
     return Listing.of(space, Session, place & Record.status.in_(list(statuses)) & _having(text))
 
 
@@ -71,7 +70,7 @@ def delete_with_contents(space: Workspace, session: Session) -> Contents:
             raise Conflict(f"The session {quoted(session.name)} is active. Pause or end it first.")
         held = contents_of(space, session)
         for condition in (_notes_of(session), _checkpoints_of(space, session)):
-            deletion.bury(space, action, space.store.column(Record.select(Record.uid).where(condition)))
+            deletion.soft_delete(space, action, space.store.column(Record.select(Record.uid).where(condition)))
         sessions.delete(space, session.uid)
     return held
 

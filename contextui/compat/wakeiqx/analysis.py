@@ -13,9 +13,8 @@ from peewee import fn
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
 from contextui.compat.wakeiqx.contexts import PROJECT, in_project, project_names
-from contextui.core import deletion, loading, notes, scopes, summaries, usage
+from contextui.core import deletion, loading, notes, projects, scopes, summaries, usage
 from contextui.core.loading import Listing
-from contextui.core.places import projects
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import replies

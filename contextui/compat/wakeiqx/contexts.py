@@ -10,9 +10,8 @@ from peewee import JOIN, fn
 from contextui.actions import notes as saving
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
-from contextui.core import cleaning, loading, notes, scopes, summaries, usage
+from contextui.core import cleaning, loading, notes, projects, scopes, summaries, usage
 from contextui.core.loading import Listing
-from contextui.core.places import projects
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous
 from contextui.mcp import replies

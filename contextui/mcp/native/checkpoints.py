@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from contextui.actions import wrap_up
 from contextui.actions.status import status
-from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, usage
-from contextui.core.places import sessions
+from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, sessions, usage
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.mcp.native import markdown

@@ -4,11 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from contextui.clock import age, local_time
-from contextui.core import checkpoints, conflicts, drift_review, relations, summaries
-from contextui.core.history import activity, differences
-from contextui.core.history.differences import RecordChange
-from contextui.core.work import claims, plans
-from contextui.core.work.trees import Node
+from contextui.core import (
+    checkpoints,
+    claims,
+    conflicts,
+    differences,
+    drift_review,
+    history,
+    plans,
+    relations,
+    summaries,
+)
+from contextui.core.differences import RecordChange
+from contextui.core.issue_trees import Node
 from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.model import documents
@@ -99,7 +107,7 @@ def record_pages(space: Workspace, items: Sequence[Item]) -> str:
 
 def history_page(space: Workspace, item: Item) -> str:
     found = [f"## History of {name_of(item)}"]
-    for revision in activity.history(space, item.uid):
+    for revision in history.revisions(space, item.uid):
         operation = revision.operation
         found.append(f"\n### {local_time(operation.at)} {operation.actor} {operation.summary}")
         for field in revision.change.fields:

@@ -2,8 +2,7 @@
 
 from urllib.parse import quote, unquote
 
-from contextui.core import checkpoints, notes, threads
-from contextui.core.work import issues, plans
+from contextui.core import checkpoints, issues, notes, plans, threads
 from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.mcp import replies

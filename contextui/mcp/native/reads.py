@@ -4,10 +4,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from contextui.clock import age
-from contextui.core import branches, checkpoints, edits, notes, references, threads, usage
-from contextui.core.history import activity
-from contextui.core.places import sessions
-from contextui.core.work import claims, issues, plans
+from contextui.core import (
+    branches,
+    checkpoints,
+    claims,
+    edits,
+    history,
+    issues,
+    notes,
+    plans,
+    references,
+    sessions,
+    threads,
+    usage,
+)
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import replies
@@ -157,9 +167,9 @@ def _tags(space: Workspace, part: slice) -> tuple[list[str], int]:
 def _log(space: Workspace, part: slice) -> tuple[list[str], int]:
     shown = [
         f"- {one.actor} {markdown.short(one.summary)} ({'undone, ' * one.undone}{age(one.at, space.now())})"
-        for one in activity.log(space, part.stop - part.start, part.start)
+        for one in history.log(space, part.stop - part.start, part.start)
     ]
-    return shown, activity.log_length(space)
+    return shown, history.log_length(space)
 
 
 _UNFILTERED: dict[str, Callable[[Workspace, slice], tuple[list[str], int]]] = {

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from contextui.actions import claims
-from contextui.core.work import batches, placement, plans
-from contextui.core.work import issues as tracker
+from contextui.core import issue_batches, issues, plans
+from contextui.core import issues as tracker
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import replies
@@ -18,7 +18,7 @@ _MOST_STEPS = 100
 
 
 def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequence[dict[str, Any]] = ()) -> str:
-    plan = batches.create_plan(space, title, issues, body=body)
+    plan = plans.create_with_issues(space, title, issues, body=body)
     tree = plans.tree(space, plan.uid)
     plans.advise_on_order(space, tree)
     steps = replies.some(markdown.steps(tree), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
@@ -35,7 +35,7 @@ def _create(
 ) -> str:
     if bool(issues) == bool(title) or (issues and body):
         raise BadInput("The action create takes either issues, or the title and body of one. Call again with that.")
-    made = batches.create_issues(space, issues or [{"title": title, "description": body}], parent=parent)
+    made = issue_batches.create_issues(space, issues or [{"title": title, "description": body}], parent=parent)
     return markdown.changed("Created", made)
 
 
@@ -72,7 +72,7 @@ def _unlink(space: Workspace, ids: list[str], to: list[str], link: str = "blocke
 
 
 def _move(space: Workspace, ids: list[str], parent: str) -> str:
-    return markdown.changed("Moved", placement.move_all(space, ids, parent))
+    return markdown.changed("Moved", issues.move_all(space, ids, parent))
 
 
 _ACTIONS = Actions(

@@ -6,7 +6,7 @@ from typing import Any
 
 from contextui.actions import notes, records
 from contextui.core import conflicts, deletion, drift_review, threads
-from contextui.core.history import undo as undoing
+from contextui.core import undo as undoing
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import markdown

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from contextui.core.places import folders, projects
+from contextui.core import folders, projects
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
 from contextui.git import worktree

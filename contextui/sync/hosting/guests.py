@@ -4,8 +4,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from contextui.core import actors
-from contextui.core.places import folders
+from contextui.core import actors, folders
 from contextui.core.workspace import Workspace, prefix_for
 from contextui.git.location import Location
 from contextui.store import handles, journal, records

@@ -6,9 +6,8 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
-from contextui.core import references
+from contextui.core import claims, references
 from contextui.core.actors import Actor
-from contextui.core.work import claims
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, ContextuiError, NotFound
 from contextui.model import fields
@@ -127,7 +126,7 @@ class Project:
                     is_granted = not any(map(leases.Leases(space, database).ask_for, new))
                 finally:
                     if not is_granted:
-                        claims.refuse(space, [row.subject for row in new])
+                        claims.drop_refused(space, [row.subject for row in new])
                 if is_granted:
                     return result
                 self.settle(space)
@@ -141,13 +140,13 @@ class Project:
         """As leases spell it, and its text if it is no issue. A uid may be of an issue that is still to be pushed."""
         if fields.is_uid(given):
             return given, None
-        if given.startswith(claims.TEXT) and (text := given.removeprefix(claims.TEXT).strip()):
-            return claims.TEXT + fold(text), text
+        if given.startswith(claims.TEXT_PREFIX) and (text := given.removeprefix(claims.TEXT_PREFIX).strip()):
+            return claims.TEXT_PREFIX + fold(text), text
         self.keep_in_step()
         try:
             return references.resolve(self.workspace(key), given, "issue").uid, None
         except NotFound as error:
-            error.add_context(after=f" What is no issue is claimed as {claims.TEXT}TEXT.")
+            error.add_context(after=f" What is no issue is claimed as {claims.TEXT_PREFIX}TEXT.")
             raise
 
     @contextmanager

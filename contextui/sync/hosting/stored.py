@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from contextui.core.work import claims
-from contextui.core.work.holdings import LAPSED_KEPT
+from contextui.core import claims
+from contextui.core.claim_losses import LAPSED_KEPT
 from contextui.errors import BadInput
 from contextui.store import ingest, operations, purge, validation
 from contextui.store.database import Store
@@ -88,7 +88,7 @@ class StoredProject:
         with self._store.transaction():
             query = f"DELETE FROM claim WHERE {_OURS} AND subject = ? AND instance = coalesce(?, instance)"
             self._store.run(query, [self._project, subject, holder])
-        if subject.startswith(claims.TEXT):  # Its holder may be purging the text, which the log would keep.
+        if subject.startswith(claims.TEXT_PREFIX):  # Its holder may be purging the text, which the log would keep.
             with self._store.busy_timeout(_ERASING_SECONDS):
                 self._store.run("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contextui.core import conflicts, purged_files
-from contextui.core.places import folders
+from contextui.core import conflicts, folders, purges
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.model import fields
@@ -85,7 +84,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
         space.last_operation = None
     else:
         for one in erased:
-            purged_files.erase(space, one)
+            purges.erase_from_files(space, one)
     purge.finish(store)
     if len(sections) > 1:
         space.notices.add(

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from contextui.core import checkpoint_contents, checkpoints, loading
+from contextui.core import checkpoint_contents, checkpoints, issue_trees, loading
 from contextui.core.loading import Listing
-from contextui.core.work import trees
 from contextui.core.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
@@ -61,7 +60,7 @@ def _record(space: Workspace, item: Item) -> Iterator[str | None]:
     for heading, text in documents.sections(item):
         yield from (heading and f"**{heading}**", marks.demoted(marks.closed(text.strip("\n")), 3))
     if isinstance(item, Plan | Issue) and (item.record == "plan" or getattr(item, "type", "") == "epic"):
-        yield "\n".join(_steps(trees.grow(space, [item.uid])[0]))
+        yield "\n".join(_steps(issue_trees.load(space, [item.uid])[0]))
     if isinstance(item, Checkpoint) and item.note_count and (state := records.get(space.store, item.uid)):
         held = (
             f"- {loading.label(note)} [{note.handle}]" for note in checkpoint_contents.held_notes(space.store, state)
@@ -69,7 +68,7 @@ def _record(space: Workspace, item: Item) -> Iterator[str | None]:
         yield from ("**Holds**", "\n".join(held))
 
 
-def _steps(node: trees.Node, depth: int = 0) -> Iterator[str]:
+def _steps(node: issue_trees.Node, depth: int = 0) -> Iterator[str]:
     for child in node.children:
         yield f"{'  ' * depth}- [{'x' if child.complete else ' '}] {child.title} [{child.id}]"
         yield from _steps(child, depth + 1)

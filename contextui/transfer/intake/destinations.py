@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from contextui.core import cleaning
-from contextui.core.places import folders
+from contextui.core import cleaning, folders
 from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import Action, BadInput, Message, NextStep
 from contextui.git.location import Location

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from contextui.clock import SECOND
-from contextui.core import integrity
-from contextui.core.history import activity
+from contextui.core import history, integrity
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH
@@ -136,7 +135,7 @@ def _imports(space: Workspace) -> Sql:
 
 def _imports_in_force(space: Workspace, uids: Iterable[str]) -> dict[str, list[Entry]]:
     """Each record's changes by imports that are not undone."""
-    in_force = {uid for uid in space.store.column(_imports(space)) if not activity.standing_for(space, uid)[1]}
+    in_force = {uid for uid in space.store.column(_imports(space)) if not history.latest_reversal(space, uid)[1]}
     histories = replay.histories(space.store, uids)
     return {uid: [entry for entry in history if entry.operation in in_force] for uid, history in histories.items()}
 

@@ -1,6 +1,6 @@
 """Writing a planned import into its one action."""
 
-from contextui.core.work import claims, issues
+from contextui.core import claims, issues
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredRecord
 from contextui.store import handles, records

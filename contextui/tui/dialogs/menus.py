@@ -5,9 +5,7 @@ from functools import partial
 
 from contextui.actions import claims as claiming
 from contextui.clock import age, rough_duration, to_moment
-from contextui.core import branches
-from contextui.core.places import projects, sessions
-from contextui.core.work import claims
+from contextui.core import branches, claims, projects, sessions
 from contextui.core.workspace import Workspace
 from contextui.model.items import Session
 from contextui.text import counted

@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from contextui.actions import notes
-from contextui.core import branches, checkpoints, edits, threads
-from contextui.core.places import projects
-from contextui.core.work import issues, plans
+from contextui.core import branches, checkpoints, edits, issues, plans, projects, threads
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary as words
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread

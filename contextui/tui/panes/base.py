@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
-from contextui.core import deletion, edits, loading, references, relations
+from contextui.core import deletion, edits, loading, purges, references, relations
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model import documents, filters
@@ -210,7 +210,7 @@ class Pane(MarkableList, Generic[T]):
             "Erase for good? This cannot be undone",
             "No, keep it",
             "Yes, erase it from history and backups too",
-            lambda: self.app.write(lambda space: deletion.purge(space, item.uid)),
+            lambda: self.app.write(lambda space: purges.purge(space, item.uid)),
             about=f"{item.id} {item.title}",
         )
 

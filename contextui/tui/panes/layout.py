@@ -9,9 +9,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.core import usage
-from contextui.core.history import activity, undo
-from contextui.core.work import issues
+from contextui.core import history, issues, undo, usage
 from contextui.model.items import Item
 from contextui.tui.base_app import Unavailable
 from contextui.tui.panes.base import Pane
@@ -219,8 +217,8 @@ class PaneLayout(Page):
                 self.memory.EMPTY = f"{MemoryPane.EMPTY}\n\n{offer}"  # type: ignore[misc]
                 self.memory.refresh()
 
-    def _go_to_what_changed(self, operation: activity.Operation) -> None:
-        if any(map(self.pane.select, activity.changed_uids(self.app.space, operation, limit=1))):
+    def _go_to_what_changed(self, operation: history.Operation) -> None:
+        if any(map(self.pane.select, history.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
 
     def switch_project(self, uid: str) -> None:

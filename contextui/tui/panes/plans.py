@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from contextui.core.work import placement, plans, trees
-from contextui.core.work.trees import Node
+from contextui.core import issue_trees, issues, plans
+from contextui.core.issue_trees import Node
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
 from contextui.tui.icons import progress_bar, status_icon
@@ -55,8 +55,8 @@ class PlansPane(WorkPane):
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         if not self._roots:
-            unclosed = trees.roots(space, closed=False)
-            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(trees.closed_epics(space))
+            unclosed = issue_trees.roots(space, closed=False)
+            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(issue_trees.closed_epics(space))
             self._next = {leaf.uid for root in unclosed if (leaf := root.next_leaf())}
         self._read(uid for uid in self._roots if self._unfolded.get(uid))
         self._matching = None
@@ -152,7 +152,7 @@ class PlansPane(WorkPane):
         self._nudge(self.issue(), "in")
 
     def _nudge(self, issue: Issue, direction: str) -> None:
-        self.app.write(lambda space: placement.nudge(space, issue.uid, direction), self.reveal_if_listed)
+        self.app.write(lambda space: issues.nudge(space, issue.uid, direction), self.reveal_if_listed)
 
     def _fold(self, uid: str, *, is_open: bool) -> None:
         self._unfolded[uid] = is_open
@@ -179,7 +179,9 @@ class PlansPane(WorkPane):
     def _read(self, uids: Iterable[str]) -> list[Node]:
         """Return the trees of these roots, loading those that are not loaded yet."""
         uids = list(uids)
-        self._roots |= {root.uid: root for root in trees.grow(self.app.space, [u for u in uids if not self._roots[u]])}
+        self._roots |= {
+            root.uid: root for root in issue_trees.load(self.app.space, [u for u in uids if not self._roots[u]])
+        }
         return list(filter(None, map(self._roots.get, uids)))
 
     def _path_to(self, uid: str) -> list[Node] | None:

@@ -6,10 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from contextui.clock import age, parse_duration
-from contextui.core import branches, conflicts, scopes
-from contextui.core.history import activity
-from contextui.core.places import projects, sessions
-from contextui.core.work import holdings
+from contextui.core import branches, claim_losses, conflicts, history, projects, scopes, sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.git import worktree
@@ -84,7 +81,7 @@ class SyncRunner:
         from contextui.sync import addresses
 
         space = self._app.space
-        if holdings.of(space):
+        if claim_losses.held(space):
             self._app.run_worker(self._renew())
         is_due = space.now() - self._tried_at >= parse_duration(space.settings["sync.every"])
         if is_due and not self._running and addresses.listing(space):
@@ -114,7 +111,7 @@ class SyncRunner:
         self._running, self._has_failed = None, bool(failures)
         self._app.reload()
         if is_asked:
-            sentences = [*failures, *holdings.take_losses(space), *said, *space.notices.take()]
+            sentences = [*failures, *claim_losses.take_losses(space), *said, *space.notices.take()]
             self._app.show_message(" ".join(sentences), "error" if failures else "success")
 
 
@@ -176,10 +173,10 @@ class TopBar(Line):
             cells.append(Cell(f"  ! {counted(unsettled, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
         cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
         cells += self.sync_runner.cells() if self._has_remotes else []
-        if unseen := activity.unseen(space):
+        if unseen := history.unseen(space):
             total = unseen.total()
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
-            cells.append(Cell(f" ● {total}{'+' * (total >= activity.MOST_UNSEEN)} new", "accent bold"))
+            cells.append(Cell(f" ● {total}{'+' * (total >= history.MOST_UNSEEN)} new", "accent bold"))
             cells.append(Cell(f" from {who}", "accent", needs=75))
             cells.append(Cell(f" ({self.app.keymap.label('activity')}) ", "muted"))
         self.show(cells)

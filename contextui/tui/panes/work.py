@@ -6,8 +6,7 @@ from textual.strip import Strip
 
 from contextui.actions.claims import claim, claim_next, release
 from contextui.clock import local_time
-from contextui.core import edits
-from contextui.core.work import claims, issues, placement
+from contextui.core import claims, edits, issues
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue, Item, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
@@ -89,7 +88,7 @@ class WorkPane(Pane[Item]):
 
         def move(parent: Item | None) -> None:
             uid = parent.uid if parent else None
-            self.app.write(lambda space: placement.move(space, issue.uid, parent=uid), self.reveal_if_listed)
+            self.app.write(lambda space: issues.move(space, issue.uid, parent=uid), self.reveal_if_listed)
 
         loose = picker.option("Nowhere: out of its parent and plan", partial(move, None))
         palette.find_record(self.app, f"Move {issue.id} under", move, within="type:issue,plan", first=[loose])

@@ -6,10 +6,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age, local_time
-from contextui.core import edits
-from contextui.core.history import activity, undo
-from contextui.core.history.activity import Operation
-from contextui.core.history.differences import RecordChange
+from contextui.core import edits, history, undo
+from contextui.core.differences import RecordChange
+from contextui.core.history import Operation
 from contextui.model.items import Item
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
@@ -80,15 +79,15 @@ class ActivityScreen(_OperationsScreen):
         self._limit = _PAGE
 
     def reload(self) -> None:
-        operations = activity.log(self.app.space, self._limit)
+        operations = history.log(self.app.space, self._limit)
         self.list(operations)
         news = Cell(f"   ● {len(self.new)} new since you last looked" if self.new else "", "accent")
         self.top_line.show([Cell(" Activity", "bold primary"), news])
         if any(operation.new for operation in operations):
-            activity.mark_seen(self.app.space, operations[0])
+            history.mark_seen(self.app.space, operations[0])
 
     def changes(self, operation: Operation) -> tuple[Sequence[RecordChange], int]:
-        return activity.changes(self.app.space, operation, _PAGE), operation.record_count
+        return history.changes(self.app.space, operation, _PAGE), operation.record_count
 
     def on_row_list_moved(self) -> None:
         if self.rows.cursor.index + 1 == self._limit:
@@ -113,7 +112,7 @@ class HistoryScreen(_OperationsScreen):
         self.top_line.show([Cell(f" History of {item.id}  ", "bold primary"), Cell(item.title, "plain", REST)])
 
     def reload(self) -> None:
-        revisions = activity.history(self.app.space, self._item.uid)
+        revisions = history.revisions(self.app.space, self._item.uid)
         self._changes = {revision.operation.uid: revision.change for revision in revisions}
         self.list([revision.operation for revision in revisions])
 

@@ -2,7 +2,7 @@
 
 from textual import getters
 
-from contextui.core.history import undo
+from contextui.core import undo
 from contextui.model.items import Item
 from contextui.tui.base_app import BaseApp, View
 from contextui.tui.widgets.bars import Notice

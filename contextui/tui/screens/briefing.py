@@ -6,10 +6,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.clock import age, local_time
-from contextui.core import edits, loading, references
-from contextui.core.history import past, timeline
-from contextui.core.history.past import PastWorkspace
-from contextui.core.history.timeline import Entry
+from contextui.core import edits, loading, references, time_travel
+from contextui.core.time_travel import PastWorkspace, TimelineCommit
 from contextui.core.workspace import Workspace
 from contextui.model.items import Item, Note
 from contextui.recall import briefing
@@ -174,7 +172,7 @@ class PastBriefingScreen(BriefingScreen):
         if self._then is None or self._data_version != present.store.data_version():
             self.on_unmount()
             self._data_version = present.store.data_version()
-            self._then = PastWorkspace(present, past.point_of(present, self._commit))
+            self._then = PastWorkspace(present, time_travel.point_of(present, self._commit))
         return self._then
 
     @property
@@ -206,16 +204,16 @@ class TimelineScreen(MasterDetail):
 
     def __init__(self) -> None:
         super().__init__(RowList(self._row, empty=_EMPTY), "Commits")
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, TimelineCommit] = {}
         self._notes: dict[str, list[str]] = {}
         self._head: str | None = None
         self._has_more = False
 
     def reload(self) -> None:
         here = self.app.space.location
-        self._notes = timeline.notes_by_commit(self.app.space)
+        self._notes = time_travel.notes_by_commit(self.app.space)
         if here.commit != self._head:
-            wanted, self._head, self.entries = max(len(self.entries), timeline.PAGE), here.commit, {}
+            wanted, self._head, self.entries = max(len(self.entries), time_travel.COMMITS_PER_PAGE), here.commit, {}
             self._load(wanted)
         self.rows.show([*self.entries])
         place = here.branch or ("detached HEAD" if here.commit else "")
@@ -225,7 +223,7 @@ class TimelineScreen(MasterDetail):
         cursor = self.rows.cursor
         if self._has_more and cursor.index + cursor.height >= len(self.entries):
             with self.app.showing_errors():
-                self._load(timeline.PAGE)
+                self._load(time_travel.COMMITS_PER_PAGE)
                 self.rows.show([*self.entries])
         if entry := self.entries.get(cursor.key or ""):
             self.detail.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
@@ -237,11 +235,11 @@ class TimelineScreen(MasterDetail):
         terminal.copy(self.app, self._current().commit, "the commit's hash")
 
     def _load(self, count: int) -> None:
-        found = timeline.page(self.app.space, len(self.entries), count)
+        found = time_travel.commit_page(self.app.space, len(self.entries), count)
         self.entries |= {entry.commit: entry for entry in found}
         self._has_more = len(found) == count
 
-    def _current(self) -> Entry:
+    def _current(self) -> TimelineCommit:
         if self.rows.cursor.key is None:
             raise Unavailable("There is no commit to do that to.")
         return self.entries[self.rows.cursor.key]
@@ -256,7 +254,7 @@ class TimelineScreen(MasterDetail):
             Cell(f"{age(entry.at, self.app.space.now()):>5}", "muted"),
         ]
 
-    def _details(self, entry: Entry) -> Iterator[RenderableType]:
+    def _details(self, entry: TimelineCommit) -> Iterator[RenderableType]:
         styles, uids = self.app.role_styles, self._notes.get(entry.commit, [])
         yield paragraph(styles, (entry.subject, "bold"))
         yield paragraph(styles, (entry.author, "secondary"), (f" · {local_time(entry.at)}", "muted"))

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from contextui.core.work.headings import label_role
-from contextui.core.work.outline import checkbox
+from contextui.core.outline import checkbox, label_role
 from contextui.text import fold
 
 _NAMES = {

@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from contextui.core.history import activity
+from contextui.core import history
 from contextui.core.workspace import Workspace
 from contextui.store import meta_keys
 from contextui.store.models import Local
@@ -39,7 +39,7 @@ class Baseline:
         self.was_exported: bool = self._kept["exported"]
         prints: dict[str, Print | None] = {}
         for operation, layer in self._kept["layers"]:
-            if not (operation and activity.standing_for(space, operation)[1]):
+            if not (operation and history.latest_reversal(space, operation)[1]):
                 prints |= layer
         self.prints: dict[str, Print] = {uid: one for uid, one in prints.items() if one}
 

@@ -222,4 +222,4 @@ def _write(space: Workspace, action: Transaction, done: Plan, progress: Progress
             handle = handles.new_handle(space.store, match.uid)
             action.create(match.uid, {"record": "note", "handle": handle, **done.changes[match.uid]})
     if done.deleted:
-        deletion.bury(space, action, list(done.deleted))
+        deletion.soft_delete(space, action, list(done.deleted))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from contextui.core.places.links import refuse_link
+from contextui.core.folders import refuse_symlink
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep
@@ -33,7 +33,7 @@ def write(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
     """Returns the files that changed."""
     source, paths = Source(str(folder), folder), pages.paths(folder)
     for path in (*paths.values(), folder / "_meta.md"):
-        refuse_link(space.root, path)
+        refuse_symlink(space.root, path)
     try:
         before = pages.read_all(source)
     except BadInput as error:

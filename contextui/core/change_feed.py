@@ -2,9 +2,8 @@
 
 from threading import Lock
 
-from contextui.core import loading
+from contextui.core import history, loading
 from contextui.core.actors import SYSTEM
-from contextui.core.history import activity
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
@@ -30,7 +29,7 @@ ORDER BY operation.n
 """
 
 
-class Lookout:
+class ChangeFeed:
     """Remembers how far one caller has been told. It writes nothing, so asking never waits for a writer."""
 
     def __init__(self) -> None:
@@ -53,7 +52,7 @@ class Lookout:
         taken_back = store.run(_TAKEN_BACK, span) if has_moved else []
         replaced: list[tuple[str, str]] = list(dict(store.run(_REPLACED, span)).items()) if has_moved else []
         told = [
-            f"{actor} undid this of yours: {activity.load(space, uid).summary}." for actor, uid in taken_back[:_MOST]
+            f"{actor} undid this of yours: {history.load(space, uid).summary}." for actor, uid in taken_back[:_MOST]
         ]
         told += [_claimed(space, actor, subject, text) for subject, _, actor, text in claimed[:_MOST]]
         told += [_replaced(space, actor, uid) for uid, actor in replaced[:_MOST]]

@@ -5,18 +5,74 @@ is added again.
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from peewee import SQL, fn
 
-from contextui.core import deletion
-from contextui.core.places import spans
+from contextui.core import cleaning, deletion, loading, references
+from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
-from contextui.store import conditions, meta_keys, operations, records, replay
+from contextui.errors import Action, NextStep, NotFound
+from contextui.model.items import Project
+from contextui.model.vocabulary import RECORDS
+from contextui.store import conditions, meta_keys, operations, project_queries, records, replay
 from contextui.store.conditions import Sql
 from contextui.store.models import Record
+from contextui.text import counted, quoted
 
 
-def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
+def current(space: Workspace) -> Project | None:
+    return loading.load(space, Project, space.project) if space.project else None
+
+
+def listing(space: Workspace) -> Listing[Project]:
+    is_project = Record.record == SQL("'project'")  # A literal uses the index.
+    return Listing.of(space, Project, is_project & is_listed(), Record.name)
+
+
+def find(space: Workspace, reference: str) -> Project:
+    return loading.load(space, Project, references.resolve(space, reference, "project", anywhere=True).uid)
+
+
+def update(
+    space: Workspace, *, name: str | None = None, description: str | None = None, prefix: str | None = None
+) -> Project:
+    """Existing issues keep their ids when the prefix changes."""
+    given = cleaning.clean(space, "project", {"name": name, "description": description, "prefix": prefix})
+    with space.action("edit") as action:
+        action.update(space.project, given)
+    return loading.load(space, Project, space.project)
+
+
+def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Project:
+    """Any project, as an undo step of the caller's own. `project_removal.remove` says what goes."""
+    project = find(space, reference)
+    if project.uid not in listing(space).uids:
+        raise NotFound(f"The project {quoted(project.name)} is deleted already. Name another.")
+    with in_project(space, project.uid) as there, space.one_step():
+        gone = delete_contents(there, everywhere=everywhere)
+        if there.has_remotes and everywhere:
+            space.notices.add("Your teammates lose it too, once you and they have synced.")
+        elif there.has_remotes:
+            space.notices.add("It is deleted on this machine only, and does not sync until you add a remote again.")
+    if counts := [counted(gone[sort], sort) for sort in RECORDS if gone[sort]]:
+        space.notices.add(f"With it went {', '.join(counts)}.", NextStep("{} brings it all back.", Action("undo")))
+    return replace(project, deleted=True)
+
+
+def link(space: Workspace, reference: str) -> Project:
+    """Attach this folder, such as a second clone, to an existing project."""
+    project, former = find(space, reference), current(space)
+    with space.store.transaction():
+        space.attach(project.uid)
+    if former and former.uid != project.uid:
+        space.notices.add(f"What was saved here before stays in project {former.id}; linking to that goes back.")
+    return loading.load(space, Project, project.uid)
+
+
+def delete_contents(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
     """Delete its notes, threads, plans and issues. Sessions stay, with their own notes and the checkpoints.
 
     Returns how many there were of each sort, sessions too.
@@ -24,7 +80,7 @@ def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
     with space.action("project.delete") as action:
         action.is_local = not everywhere
         space.store.set_meta(_disconnection(space.project), None if everywhere else action.uid)
-        own_sessions = space.store.column(Record.select(Record.uid).where(spans.belonging(space, "session")))
+        own_sessions = space.store.column(Record.select(Record.uid).where(project_queries.belonging(space, "session")))
         owner = Record.alias()
         is_a_sessions = fn.EXISTS(owner.select(SQL("1")).where(owner.uid == Record.scope, owner.record == "session"))
         query = Record.select(Record.uid, Record.record).where(
@@ -34,7 +90,7 @@ def remove(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
             | conditions.live(space, "issue")
         )
         sorts: dict[str, str] = dict(space.store.run(query))
-        deletion.bury(space, action, list(sorts))
+        deletion.soft_delete(space, action, list(sorts))
         action.update_all({uid: {f"spans:{space.project}": None} for uid in own_sessions})
         action.update(space.project, {"removed_at": action.now})
     return Counter(sorts.values()) + Counter(session=len(own_sessions))
@@ -100,3 +156,26 @@ def _local_deletions(space: Workspace) -> list[str]:
 
 def _disconnection(project: str) -> str:
     return meta_keys.DISCONNECTED + project
+
+
+@contextmanager
+def in_project(space: Workspace, project: str) -> Iterator[Workspace]:
+    """By the project's uid. The caller stays in their session."""
+    other = space
+    if project != space.project:
+        session = space.session()
+        other = Workspace(
+            space.store, space.directory, actor=space.actor, session=session and session.handle, project=project
+        )
+    with _through(space, other) as there:
+        yield there
+
+
+@contextmanager
+def _through(space: Workspace, other: Workspace) -> Iterator[Workspace]:
+    if other is space:
+        yield space
+        return
+    _ = other.location, other.anchor, other.settings.chosen  # Read now, in case an action of `space` takes the lock.
+    with space.delegate_to(other) as there:
+        yield there

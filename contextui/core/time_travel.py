@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
-from contextui.clock import SECOND
-from contextui.core import commits
-from contextui.core.places import folders
+from contextui.clock import SECOND, to_datetime
+from contextui.core import commits, folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import commits as history
-from contextui.git.commits import LogEntry
+from contextui.git.commits import LogEntry, log_page
 from contextui.git.location import Location
 from contextui.model.records import StoredRecord
+from contextui.store import conditions
+from contextui.store.models import Record
 from contextui.store.past import PastStore
 from contextui.text import quoted
 
@@ -122,3 +125,38 @@ def _commit(space: Workspace, revision: str) -> LogEntry:
     elif history.is_shallow(here.directory):
         way_out = "This clone is shallow; `git fetch --unshallow` gets the older ones."
     raise NotFound(f"There is no commit {quoted(revision)}. {way_out}")
+
+
+COMMITS_PER_PAGE = 100
+_LAST_SECOND = 200_000_000_000  # Git takes dates that `datetime` does not.
+
+
+@dataclass(frozen=True)
+class TimelineCommit:
+    commit: str
+    subject: str
+    author: str
+    at: datetime
+
+
+def commit_page(space: Workspace, offset: int = 0, limit: int = COMMITS_PER_PAGE) -> list[TimelineCommit]:
+    here = space.location
+    return [
+        TimelineCommit(
+            commit.id, commit.subject, commit.author, to_datetime(min(commit.authored, _LAST_SECOND) * SECOND)
+        )
+        for commit in (log_page(here.directory, here.commit, offset, limit) if here.commit else [])
+    ]
+
+
+def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
+    """Uids, newest first. Those of a rewritten commit are under the one that stands for it."""
+    query = Record.select(Record.commit, Record.uid).where(
+        conditions.live(space, "note"), Record.kind != "trace", Record.commit.is_null(False)
+    )
+    rows = space.store.run(query.order_by(Record.touched_at.desc()))
+    successors = commits.successors(space, {commit for commit, _ in rows})
+    found: dict[str, list[str]] = {}
+    for commit, uid in rows:
+        found.setdefault(successors.get(commit) or commit, []).append(uid)
+    return found

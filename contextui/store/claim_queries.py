@@ -7,7 +7,7 @@ from contextui.store import meta_keys
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
 
-VERBS = ("claim", "release")
+STEP_VERBS = ("claim", "release")
 KEY = meta_keys.CLAIM_STEP
 
 
@@ -19,16 +19,16 @@ class Step(NamedTuple):
     """The lifetime of the caller's claim; None where they held none."""
 
 
-def of(store: Store, operation: str) -> list[Step]:
+def steps(store: Store, operation: str) -> list[Step]:
     return [Step(*step) for step in json.loads(store.get_meta(KEY + operation) or "[]")]
 
 
-def add(action: Transaction, step: Step) -> None:
+def add_step(action: Transaction, step: Step) -> None:
     action.is_step = True
-    action.store.set_meta(KEY + action.uid, json.dumps([*of(action.store, action.uid), step]))
+    action.store.set_meta(KEY + action.uid, json.dumps([*steps(action.store, action.uid), step]))
 
 
-def forget_last(store: Store, project: str, instance: str) -> None:
+def forget_last_step(store: Store, project: str, instance: str) -> None:
     """The caller's last action was a claim that the remote refused, so there is nothing to undo."""
     query = "SELECT uid FROM operation WHERE project = ? AND instance = ? AND verb = 'claim' ORDER BY n DESC LIMIT 1"
     store.set_meta(f"{KEY}{store.value(query, [project, instance])}", None)

@@ -1,14 +1,12 @@
 """Sessions: named stretches of work. Each caller attends at most one in a project."""
 
-from contextui.core import cleaning, loading, references
+from contextui.core import claims, cleaning, loading, references
 from contextui.core.loading import Listing
-from contextui.core.places import spans
-from contextui.core.work import claims
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, NextStep, NotFound, Option
 from contextui.model.items import Session
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import records
+from contextui.store import project_queries, records
 from contextui.store.journal import Transaction
 from contextui.text import fold, quoted
 
@@ -111,7 +109,7 @@ def show(space: Workspace, reference: str | None = None) -> Session:
 
 def listing(space: Workspace) -> Listing[Session]:
     """This project's sessions and those that span it, last resumed first."""
-    return Listing.of(space, Session, spans.belonging(space, "session"))
+    return Listing.of(space, Session, project_queries.belonging(space, "session"))
 
 
 def _is_vacant(session: StoredRecord) -> bool:

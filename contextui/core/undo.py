@@ -5,17 +5,15 @@ from collections.abc import Collection
 from peewee import SQL, Value, fn
 
 from contextui.clock import local_time
-from contextui.core import conflicts, integrity
-from contextui.core.history import activity
-from contextui.core.history.activity import Operation
-from contextui.core.history.differences import field_label
+from contextui.core import claims, conflicts, integrity, issues
+from contextui.core.differences import field_label
+from contextui.core.history import Operation, last_writer, latest_reversal, load, resolve
 from contextui.core.references import mention
-from contextui.core.work import claim_steps, claims, placement
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import ISSUE_LINKS
-from contextui.store import import_undo, journal, merge, records, replay
+from contextui.store import claim_queries, import_undo, journal, merge, records, replay
 from contextui.store.conditions import Sql
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
@@ -40,9 +38,9 @@ def undo(space: Workspace, operation: str | None = None) -> Operation:
                     "You have nothing to undo in this project.", NextStep("{} lists everyone's actions.", Action("log"))
                 )
         else:
-            uid = _undoable(space, activity.resolve(space, operation))
+            uid = _undoable(space, resolve(space, operation))
         _revert_step(space, action, uid)
-    return activity.load(space, action.uid)
+    return load(space, action.uid)
 
 
 def redo(space: Workspace) -> Operation:
@@ -56,7 +54,7 @@ def redo(space: Workspace) -> Operation:
         if uid is None:
             raise NotFound("You have nothing to redo. Redo follows an undo, until you do something new.")
         _revert_step(space, action, uid)
-    return activity.load(space, action.uid)
+    return load(space, action.uid)
 
 
 def _from_outside(space: Workspace, *verbs: str) -> Operation | None:
@@ -93,17 +91,17 @@ def _is_in_force() -> Sql:
         .join(Record, on=Record.uid == Change.record)
         .where(Change.operation == Journal.uid, fn.coalesce(Record.gone, "") != "purged")
     )
-    has_claims = fn.EXISTS(Local.select(SQL("1")).where(Local.name == Value(claim_steps.KEY).concat(Journal.uid)))
-    is_mark = (Journal.replica == LOCAL) & Journal.verb.not_in(claim_steps.VERBS)
+    has_claims = fn.EXISTS(Local.select(SQL("1")).where(Local.name == Value(claim_queries.KEY).concat(Journal.uid)))
+    is_mark = (Journal.replica == LOCAL) & Journal.verb.not_in(claim_queries.STEP_VERBS)
     return ~is_reverted & (fn.EXISTS(unpurged) | is_mark | Journal.batch.is_null(False) | has_claims)
 
 
 def _undoable(space: Workspace, operation: Operation) -> str:
     if operation.verb in ("purge", "project.create"):
         raise BadInput(f"Operation {operation.id} ({operation.summary}) cannot be undone.")
-    uid, undone = activity.standing_for(space, operation.uid)
+    uid, undone = latest_reversal(space, operation.uid)
     if undone:
-        last = activity.load(space, uid)
+        last = load(space, uid)
         raise Conflict(f"{last.actor} has undone {operation.id} already. Undoing {last.id} does it again.")
     return uid
 
@@ -113,7 +111,7 @@ def _revert_step(space: Workspace, action: Transaction, uid: str) -> None:
     _revert(space, action, uid)
     others = journal.batched_with(space.store, uid)
     for project, other in others:
-        standing, undone = activity.standing_for(space, other)
+        standing, undone = latest_reversal(space, other)
         if not undone:  # A teammate, who has only that project, may have taken it back.
             with space.delegate_to(space.for_project(project)) as there, there.action("undo") as part:
                 try:
@@ -200,7 +198,7 @@ def _revert_changes(space: Workspace, action: Transaction, uids: list[str]) -> N
         # A pointer to a record that never arrived may have come back.
         pointed_to = {state.get(name) for state in action.changed for name in ("parent", "plan", "superseded_by")}
         action.may_break_rules = not pointed_to <= {None, *records.uids_with(store, "uid", list(pointed_to))}
-    placement.settle_plans(space, action)
+    issues.settle_plans(space, action)
 
 
 def _inverse(
@@ -225,7 +223,7 @@ def _inverse(
     for name in sorted(overtaken, key=_most_telling):
         if _refers_to(purged, name, after.get(name)):
             continue
-        if activity.last_writer(space, history, name).verb != "purge":
+        if last_writer(space, history, name).verb != "purge":
             raise _overtaken(space, state, history, name)
     if state.get("updated_at") != after.get("updated_at"):
         inverse.pop("updated_at", None)
@@ -236,7 +234,7 @@ def _inverse(
 def _is_also_made(space: Workspace, history: list[Entry], index: int) -> bool:
     """Whether someone else has imported the same record, and has not undone that."""
     others = (entry for entry in history if not entry.replaces and entry is not history[index])
-    return any(not activity.standing_for(space, entry.operation)[1] for entry in others)
+    return any(not latest_reversal(space, entry.operation)[1] for entry in others)
 
 
 def _most_telling(name: str) -> tuple[bool, str]:
@@ -244,7 +242,7 @@ def _most_telling(name: str) -> tuple[bool, str]:
 
 
 def _overtaken(space: Workspace, state: StoredRecord, history: list[Entry], name: str) -> Conflict:
-    writer = activity.last_writer(space, history, name)
+    writer = last_writer(space, history, name)
     return Conflict(
         f"Cannot undo that: {writer.actor} changed the {field_label(state.record, name)} of "
         f"{mention(state)} since ({local_time(writer.at)}).",

@@ -12,7 +12,7 @@ from contextui.text import fold, lead
 _ENOUGH_FOR_A_LEAD = 1000
 
 
-def beginning_with(
+def completions(
     space: Workspace, typed: str, sorts: Sequence[str], *, deleted: bool = False, limit: int
 ) -> list[tuple[str, str]]:
     """Names, then ids, each with its record's title. Newest first."""
@@ -22,7 +22,7 @@ def beginning_with(
     return names + _found(space, among, Record.handle, fn.lower(Record.handle), typed, limit)
 
 
-def keys_beginning_with(space: Workspace, typed: str, *, limit: int) -> list[tuple[str, str]]:
+def key_completions(space: Workspace, typed: str, *, limit: int) -> list[tuple[str, str]]:
     among = Record.key.is_null(False) & Record.deleted_at.is_null()
     return _found(space, among, Record.key, Record.name, typed, limit)
 

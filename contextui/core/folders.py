@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from contextui.errors import BadInput
 from contextui.git.location import Location, has_any_commit, origin_id
 from contextui.store import meta_keys
 from contextui.store.database import Store
@@ -173,3 +174,12 @@ def _write_token(anchor: Anchor, token: str) -> str | None:
 
 def _printable(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def refuse_symlink(root: Path, path: Path) -> None:
+    """Refuse to write to `path` if it is a symbolic link, or is reached through one that is inside `root`."""
+    real_root = os.path.realpath(root)
+    for part in (path, *path.parents):
+        is_link = os.path.islink(part)  # noqa: PTH114 (never raises)
+        if is_link and (part == path or Path(os.path.realpath(part.parent)).is_relative_to(real_root)):
+            raise BadInput(f"{part} is a symbolic link, so nothing was written. Remove it, or name another place.")

@@ -6,19 +6,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
-from contextui.core import cleaning, loading, references
-from contextui.core.work import claim_steps, holdings
-from contextui.core.work.claim_steps import Step
+from contextui.core import claim_losses, cleaning, loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Conflict, NextStep, NotFound, Option
 from contextui.model.items import INTERNAL, Issue
-from contextui.store import conditions, records
+from contextui.store import claim_queries, conditions, records
+from contextui.store.claim_queries import Step
 from contextui.store.journal import Transaction
 from contextui.store.models import Claim as Lease
 from contextui.store.models import Record
 from contextui.text import fold, quoted
 
-TEXT = "text:"
+TEXT_PREFIX = "text:"
 """How the subject of a claim on free text begins."""
 _VERY_NEAR = 80
 _ARTICLES = ("a", "an", "the")
@@ -45,7 +44,7 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
             _refuse_if_unworkable(loading.load(space, Issue, subject))
         else:
             space.notices.add(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
-        claim_steps.add(action, Step(subject, text, _lifetime(space, subject), duration))
+        claim_queries.add_step(action, Step(subject, text, _lifetime(space, subject), duration))
         _hold(space, action, subject, text, duration)
         return listing(space, subject)[0]
 
@@ -59,7 +58,7 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
             raise NotFound(
                 f"Nobody has claimed {quoted(what)}.", NextStep("{} lists the claims in force.", Action("claims"))
             )
-        claim_steps.add(action, Step(subject, text, _lifetime(space, subject), None))
+        claim_queries.add_step(action, Step(subject, text, _lifetime(space, subject), None))
         end(space, subject, force=force)
         if not held[0].mine:
             space.notices.add(f"That claim was held by {held[0].claimed_by}, who may still be working on it.")
@@ -68,8 +67,8 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
 
 def revert(space: Workspace, action: Transaction, operation: str) -> None:
     """Take back what an operation did to the caller's claims, as far as they have not changed since."""
-    for subject, text, before, after in reversed(claim_steps.of(space.store, operation)):
-        claim_steps.add(action, Step(subject, text, after, before))
+    for subject, text, before, after in reversed(claim_queries.steps(space.store, operation)):
+        claim_queries.add_step(action, Step(subject, text, after, before))
         if before is None:
             withdraw(space, [subject])
         elif after is None:
@@ -79,7 +78,7 @@ def revert(space: Workspace, action: Transaction, operation: str) -> None:
             if text is None:
                 _refuse_if_unworkable(loading.load(space, Issue, subject))
             _hold(space, action, subject, text, before)
-        space.store.set_meta(holdings.UNTOLD, space.project)
+        space.store.set_meta(claim_losses.UNTOLD, space.project)
 
 
 def release_all(space: Workspace) -> list[Claim]:
@@ -95,15 +94,15 @@ def withdraw(space: Workspace, subjects: Sequence[str]) -> None:
     with space.store.transaction():
         own = (Lease.project == space.project) & (Lease.instance == space.actor.instance)
         space.store.run(Lease.delete().where(own, Lease.subject.in_(subjects)))
-        holdings.remove(space, subjects)
+        claim_losses.remove(space, subjects)
 
 
-def refuse(space: Workspace, subjects: Sequence[str]) -> None:
+def drop_refused(space: Workspace, subjects: Sequence[str]) -> None:
     """End claims that the caller has just made and the remote did not grant."""
     with space.store.transaction():
         withdraw(space, subjects)
         if subjects:
-            claim_steps.forget_last(space.store, space.project, space.actor.instance)
+            claim_queries.forget_last_step(space.store, space.project, space.actor.instance)
 
 
 def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
@@ -114,7 +113,7 @@ def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
         _refuse_if_held(space, subject)
     ended = listing(space, subject)
     space.store.run(Lease.delete().where(Lease.project == space.project, Lease.subject == subject))
-    holdings.remove(space, [subject])
+    claim_losses.remove(space, [subject])
     return ended
 
 
@@ -140,14 +139,14 @@ def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
 
 def _hold(space: Workspace, action: Transaction, subject: str, text: str | None, lifetime: int) -> None:
     now, (name, instance) = action.now, space.actor
-    space.store.run(Lease.delete().where(Lease.expires_at <= now - holdings.LAPSED_KEPT))
+    space.store.run(Lease.delete().where(Lease.expires_at <= now - claim_losses.LAPSED_KEPT))
     space.store.run(
         Lease.replace(
             project=space.project, subject=subject, text=text, actor=name, instance=instance,
             ttl=lifetime, expires_at=now + lifetime,
         )
     )  # fmt: skip
-    holdings.add(space, subject, text)
+    claim_losses.add(space, subject, text)
 
 
 def _lifetime(space: Workspace, subject: str) -> int | None:
@@ -167,7 +166,7 @@ def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
         if isinstance(error, Ambiguous) or looks_like_an_id or records.where(space.store, "handle", what):
             raise
     text = cleaning.required(cleaning.identifier)(space, "claim", what)
-    return TEXT + fold(text), text
+    return TEXT_PREFIX + fold(text), text
 
 
 def _issue_meant(space: Workspace, text: str) -> str:

@@ -16,7 +16,7 @@ from contextui.text import quoted
 
 LAPSED_KEPT = 7 * DAY
 """How long a lapsed claim stays in its table, so that its holder can be told that it lapsed."""
-LOCK_SECONDS = 0.1
+LOCK_TIMEOUT = 0.1
 """How long bookkeeping waits for the write lock. What it misses is done at the next action."""
 UNTOLD = meta_keys.CLAIMS_UNTOLD
 """Names the project whose claims an undo has changed, until its remote has been told."""
@@ -30,31 +30,31 @@ ORDER BY change.clock DESC LIMIT 1
 """
 
 
-def of(space: Workspace) -> dict[str, str | None]:
+def held(space: Workspace) -> dict[str, str | None]:
     """The caller's holdings: each subject, with its text if it is not an issue."""
     if not space.store.run(_ANY):  # Identifying the caller can take a call to git.
         return {}
     return dict(json.loads(space.store.get_meta(_name(space)) or "{}"))
 
 
-def are_untold(space: Workspace) -> bool:
+def is_remote_behind(space: Workspace) -> bool:
     return bool(project := space.store.get_meta(UNTOLD)) and project == space.project
 
 
 def add(space: Workspace, subject: str, text: str | None) -> None:
-    _store(space, of(space) | {subject: text})
+    _store(space, held(space) | {subject: text})
 
 
 def remove(space: Workspace, subjects: Iterable[str]) -> None:
     removed = set(subjects)
-    _store(space, {subject: text for subject, text in of(space).items() if subject not in removed})
+    _store(space, {subject: text for subject, text in held(space).items() if subject not in removed})
 
 
 def take_losses(space: Workspace) -> list[str]:
     """A sentence for each claim that the caller has lost. Each is returned once."""
     with suppress(StoreError):
         if _lost(space):
-            with space.store.transaction(LOCK_SECONDS, durable=False):
+            with space.store.transaction(LOCK_TIMEOUT, durable=False):
                 lost = _lost(space)
                 remove(space, lost)
             return list(filter(None, lost.values()))
@@ -62,11 +62,11 @@ def take_losses(space: Workspace) -> list[str]:
 
 
 def _lost(space: Workspace) -> dict[str, str | None]:
-    if not (held := of(space)):
+    if not (own := held(space)):
         return {}
     claims = {subject: claim for subject, *claim in space.store.run(_CLAIMS, [space.project])}
     lost = {}
-    for subject, text in held.items():
+    for subject, text in own.items():
         instance, actor, expires_at = claims.get(subject, (None, None, 0))
         is_own, is_in_force = instance == space.actor.instance, expires_at > space.now()
         if is_own and is_in_force:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from contextui.core import cleaning, loading
-from contextui.core.work import issues, placement, plans
+from contextui.core import cleaning, issues, loading
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError
-from contextui.model.items import Issue, Plan
+from contextui.model.items import Issue
 from contextui.model.records import EDITABLE, Fields
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_DEPTH
 from contextui.text import did_you_mean, fold, quoted
@@ -48,7 +47,7 @@ def create_issues(
             entry = checked[index]
             with _blaming(index, entries):
                 above, owner = (entry.parent, entry.plan) if entry.parent or entry.plan else (parent, plan)
-                spot = placement.place(
+                spot = issues.place(
                     space, action, parent=reference(above) if entry.parent and above else above, plan=owner
                 )
                 made[index] = issues.write_new(space, action, entry.fields | spot).uid
@@ -57,21 +56,6 @@ def create_issues(
                 for kind, targets in entry.links.items():
                     issues.link(space, made[index], kind, [reference(name) for name in targets])
     return loading.load_all(space, Issue, (made[index] for index in range(len(checked))))
-
-
-def create_plan(
-    space: Workspace,
-    title: str,
-    entries: Sequence[Mapping[str, Any]],
-    status: str | None = None,
-    body: str | None = None,
-) -> Plan:
-    """A plan with the steps in its `body` and then these issues, if any, as one action."""
-    with space.action("plan.create"):
-        plan = plans.create_plan(space, title, body, status=status)
-        if entries:
-            create_issues(space, entries, plan=plan.uid)
-    return loading.load(space, Plan, plan.uid)
 
 
 class _Names:

@@ -11,15 +11,14 @@ from peewee import fn
 from contextui import clock
 from contextui.core import loading, references
 from contextui.core.actors import SYSTEM
-from contextui.core.history.differences import RecordChange, difference
-from contextui.core.work import claim_steps
+from contextui.core.differences import RecordChange, difference
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, NextStep, NotFound, StoreError
 from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
 from contextui.model.records import Fields
 from contextui.model.vocabulary import RECORDS
-from contextui.store import merge, meta_keys, operations, records, replay
+from contextui.store import claim_queries, merge, meta_keys, operations, records, replay
 from contextui.store.conditions import Sql
 from contextui.store.merge import Entry
 from contextui.store.models import Operation as Journal
@@ -35,7 +34,7 @@ NEWS_REACH = 5_000
 
 _SHOWN_CHANGES = """FROM change WHERE operation = ?1 AND record NOT IN (
     SELECT uid FROM record WHERE project = (SELECT project FROM operation WHERE uid = ?1) AND record = 'note_set')"""
-_IS_CLAIM = (Journal.replica == LOCAL) & Journal.verb.in_(claim_steps.VERBS)
+_IS_CLAIM = (Journal.replica == LOCAL) & Journal.verb.in_(claim_queries.STEP_VERBS)
 _DONE = {
     "save": "saved", "trace": "traced", "edit": "edited", "tag": "tagged", "delete": "deleted",
     "undelete": "undeleted", "revert": "reverted", "supersede": "superseded", "prune": "pruned",
@@ -120,7 +119,7 @@ def changes(space: Workspace, operation: Operation, limit: int = -1) -> list[Rec
     return [_change_in(space, histories[uid], operation.uid) for uid in uids]
 
 
-def history(space: Workspace, reference: str) -> list[Revision]:
+def revisions(space: Workspace, reference: str) -> list[Revision]:
     """A record's changes, newest first."""
     state = references.resolve(space, reference, *RECORDS, "session", fragment=True, deleted=True)
     entries = replay.histories(space.store, [state.uid])[state.uid]
@@ -138,7 +137,7 @@ def last_writer(space: Workspace, entries: Sequence[Entry], name: str) -> Operat
     return load(space, next(entry.operation for entry in reversed(entries) if entry.sets(name)))
 
 
-def standing_for(space: Workspace, uid: str) -> tuple[str, bool]:
+def latest_reversal(space: Workspace, uid: str) -> tuple[str, bool]:
     """Follow an operation's undos and redos to the last. Also says whether it is undone by now."""
     undone = False
     while later := space.store.value("SELECT uid FROM operation WHERE reverts = ? ORDER BY clock", [uid]):
@@ -193,7 +192,7 @@ def _operations(space: Workspace, condition: Sql, limit: int | None = None, offs
                 commit=commit,
                 record_count=count,
                 reverts=reverts and reverts[:ID_LENGTH],
-                undone=standing_for(space, uid)[1],
+                undone=latest_reversal(space, uid)[1],
                 new=n > seen and instance not in (space.actor.instance, SYSTEM.instance),
                 uid=uid,
             )
@@ -224,7 +223,7 @@ def _summary(space: Workspace, uid: str) -> str:
         name = quoted(state.get("key") or loading.label(state))
         parts.append(f"{sort} {name}" if count == 1 else counted(count, sort))
     action = verb.rpartition(".")[2]
-    for step in () if parts else claim_steps.of(store, uid):
+    for step in () if parts else claim_queries.steps(store, uid):
         issue = None if step.text else records.get(store, step.subject)
         parts.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(step.text or ""))
     if verb == "purge" and not parts:

@@ -72,9 +72,9 @@ class Node:
 def roots(space: Workspace, *, closed: bool = True) -> list[Node]:
     """Every plan, then every epic that is in no plan or other epic. Unfinished ones come first, closed epics last."""
     plans = space.store.column(Record.select(Record.uid).where(conditions.live(space, "plan")))
-    tops = grow(space, plans + space.store.column(_TOP_EPICS, [space.project, False]))[::-1]
+    tops = load(space, plans + space.store.column(_TOP_EPICS, [space.project, False]))[::-1]
     tops.sort(key=lambda tree: (tree.complete or tree.status == "cancelled", tree.record != "plan"))
-    return tops + grow(space, closed_epics(space))[::-1] if closed else tops
+    return tops + load(space, closed_epics(space))[::-1] if closed else tops
 
 
 def closed_epics(space: Workspace) -> list[str]:
@@ -82,7 +82,7 @@ def closed_epics(space: Workspace) -> list[str]:
     return space.store.column(_TOP_EPICS, [space.project, True])
 
 
-def grow(space: Workspace, uids: list[str]) -> list[Node]:
+def load(space: Workspace, uids: list[str]) -> list[Node]:
     """The trees under these plans or issues, oldest first."""
     if not uids:
         return []

@@ -1,1 +1,0 @@
-"""Where work happens: projects, their folders, and sessions."""

@@ -1,0 +1,264 @@
+"""Plans that a user approved in an agent's client. Approving a revised one changes the plan that is kept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from contextui.core import (
+    claims,
+    cleaning,
+    deletion,
+    filters,
+    integrity,
+    issue_trees,
+    issues,
+    loading,
+    outline,
+    projects,
+    references,
+)
+from contextui.core.issue_batches import create_issues
+from contextui.core.loading import Listing
+from contextui.core.outline import Step
+from contextui.core.workspace import Workspace, create
+from contextui.errors import Action, BadInput, Conflict, Message, NextStep, Option
+from contextui.model.filters import Query
+from contextui.model.items import Item, Plan
+from contextui.model.records import Fields, StoredRecord
+from contextui.model.vocabulary import ISSUE_LINKS
+from contextui.store import conditions, records
+from contextui.store.handles import derived_uid
+from contextui.store.journal import Transaction
+from contextui.store.models import Record
+from contextui.text import fold, lead, quoted
+
+ORDER_DOES_NOT_BLOCK = Message(
+    "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. ",
+    NextStep("To make one wait, use {}.", Action("issue.link", "LATER", Option("blocked_by", "EARLIER"))),
+)
+
+
+class _CheckedStep(NamedTuple):
+    fields: Fields
+    children: list["_CheckedStep"]
+
+
+def create_plan(
+    space: Workspace,
+    title: str,
+    body: str | None = None,
+    *,
+    success_criteria: str | None = None,
+    status: str | None = None,
+    tags: Sequence[str] = (),
+    with_steps: bool = True,
+) -> Plan:
+    """`with_steps`, those in the Markdown `body` become the plan's issues; ticked items are closed."""
+    given = cleaning.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
+    document = outline.parse(given.get("body") or "")
+    given |= cleaning.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
+    given |= cleaning.retagged(None, add=cleaning.tags(space, tags))
+    steps = [_checked(space, step) for step in document.steps if with_steps]
+    with space.action("plan.create") as action:
+        _warn_of_namesake(space, given["title"])
+        plan = create(action, "plan", given)
+        _write_steps(space, action, steps, plan.uid, None)
+    return loading.load(space, Plan, plan.uid)
+
+
+def advise_on_order(space: Workspace, plan: issue_trees.Node) -> None:
+    """For a new plan whose steps stand in a row, with none waiting for another."""
+    nodes = list(plan.walk())
+    if any(node.total > 1 for node in nodes) and not any(node.status == "blocked" for node in nodes):
+        space.notices.add(ORDER_DOES_NOT_BLOCK)
+
+
+def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan]:
+    given = cleaning.clean(space, "plan", {"status": status})
+    with space.action("edit") as action:
+        uids = [action.update(plan.uid, given).uid for plan in references.resolve_all(space, plans, "plan")]
+    return loading.load_all(space, Plan, uids)
+
+
+def listing(space: Workspace, filter: str = "") -> Listing[Plan]:
+    return Listing.of(space, Plan, filters.matching(space, "plan", filters.read(space, filter)))
+
+
+def tree(space: Workspace, reference: str) -> issue_trees.Node:
+    """A plan or an issue, with everything under it."""
+    state = references.resolve(space, reference, "plan", "issue", fragment=True, deleted=True)
+    return issue_trees.load(space, [state.uid])[0]
+
+
+def matching_nodes(space: Workspace, filter: str | Query) -> set[str]:
+    """The uids of the plans and issues that a filter matches."""
+    wanted = filters.read(space, filter)
+    listings = (Listing.of(space, Item, filters.matching(space, record, wanted)) for record in ("plan", "issue"))
+    return {uid for found in listings for uid in found.uids}
+
+
+def _warn_of_namesake(space: Workspace, title: str) -> None:
+    named = records.where(space.store, "name", fold(title))
+    uids = [one.uid for one in named if one.record == "plan" and one.live and one.project == space.project]
+    if unfinished := [tree for tree in issue_trees.load(space, uids) if tree.status in ("draft", "active")]:
+        other = unfinished[-1]
+        space.notices.add(
+            f"The plan {other.id} ({other.done}/{other.total} done) has the same title, so there are now two.",
+            NextStep("If you meant that one, {} takes this back.", Action("undo")),
+        )
+
+
+def _checked(space: Workspace, step: outline.Step) -> _CheckedStep:
+    values = step.as_issue() | {"status": step.status}
+    return _CheckedStep(cleaning.clean(space, "issue", values), [_checked(space, child) for child in step.children])
+
+
+def _write_steps(
+    space: Workspace, action: Transaction, steps: list[_CheckedStep], plan: str, parent: str | None
+) -> None:
+    for position, step in enumerate(steps, 1):
+        issue = issues.write_new(
+            space, action, step.fields | {"plan": plan, "parent": parent, "position": float(position)}
+        )
+        _write_steps(space, action, step.children, plan, issue.uid)
+
+
+def create_with_issues(
+    space: Workspace,
+    title: str,
+    entries: Sequence[Mapping[str, Any]],
+    status: str | None = None,
+    body: str | None = None,
+) -> Plan:
+    """A plan with the steps in its `body` and then these issues, if any, as one action."""
+    with space.action("plan.create"):
+        plan = create_plan(space, title, body, status=status)
+        if entries:
+            create_issues(space, entries, plan=plan.uid)
+    return loading.load(space, Plan, plan.uid)
+
+
+_COMPARED_PLANS = 10
+
+
+def save_approved(space: Workspace, markdown: str, source: str) -> Plan | None:
+    """`source` names the client's plan file or conversation. None if the user has deleted this very plan."""
+    body = cleaning.long_text(space, "plan", markdown.removeprefix("\ufeff"))
+    if body is None:
+        raise BadInput("The input holds no plan, so none was kept.")
+    document = outline.parse(body)
+    title = lead(body).removeprefix("Plan:").strip() or "Plan"
+    given = cleaning.clean(space, "plan", {"title": title, "success_criteria": document.success_criteria})
+    given |= {"body": body, "approved_in": derived_uid(source) if source else None}
+    with space.action("plan.create", automatic=True) as action:
+        uid = derived_uid("approved plan", space.project, source, body)
+        plan = _earlier_version(space, given, document.steps) or records.get(space.store, uid)
+        if plan is None:
+            plan = create(action, "plan", given | {"status": "active"}, uid)
+            _Steps(space, action, plan.uid, set()).write(document.steps)
+        elif plan.live and plan.get("body") != body:
+            action.verb = "plan.revise"
+            action.update(plan.uid, given | {"status": "active"})
+            _Steps(space, action, plan.uid, _titles_in(plan)).write(document.steps)
+    return loading.load(space, Plan, plan.uid) if plan.live else None
+
+
+def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredRecord | None:
+    """Two signs of three must agree: clients use one file for several plans, and titles such as "Plan" recur."""
+    wanted = set(_titles(steps))
+    unfinished = conditions.live(space, "plan") & Record.status.in_(["draft", "active"])
+    uids = Listing.of(space, Plan, unfinished).uids[:_COMPARED_PLANS]
+    for plan in sorted(records.where(space.store, "uid", *uids), key=lambda plan: uids.index(plan.uid)):
+        had = _titles_in(plan)
+        signs = (
+            given["approved_in"] is not None and plan.get("approved_in") == given["approved_in"],
+            fold(plan.get("title")) == fold(given["title"]),
+            2 * len(had & wanted) >= len(had) > 0,
+        )
+        if plan.get("body") == given["body"] or (signs.count(True) > 1 and _is_open_to(space, plan, signs[0])):
+            return plan
+    return None
+
+
+def _is_open_to(space: Workspace, plan: StoredRecord, same_source: bool) -> bool:
+    """A finished plan that comes up again in another conversation, such as a release, is new work."""
+    return same_source or not issue_trees.load(space, [plan.uid])[0].complete
+
+
+class _Steps:
+    """Brings a plan's issues in line with its text, keeping what has been done to them."""
+
+    def __init__(self, space: Workspace, action: Transaction, plan: str, earlier: set[str]) -> None:
+        self._space, self._action, self._plan, self._earlier = space, action, plan, earlier
+        self._unplaced = list(issue_trees.load(space, [plan])[0].walk())[1:]
+        self._removed_by_hand = earlier - {fold(node.title) for node in self._unplaced}
+
+    def write(self, steps: Sequence[Step]) -> None:
+        self._place(steps, None)
+        for node in reversed(self._unplaced):  # Children first.
+            is_untouched = node.status == "open" and not integrity.pointing_to(self._space.store, "parent", node.uid)
+            if is_untouched and fold(node.title) in self._earlier:
+                deletion.soft_delete(self._space, self._action, [node.uid])
+
+    def _place(self, steps: Sequence[Step], parent: str | None) -> None:
+        for position, step in enumerate(steps, 1):
+            title, values = step.short_title, cleaning.clean(self._space, "issue", step.as_issue())
+            values |= {"plan": self._plan, "parent": parent, "position": float(position)}
+            if node := next((node for node in self._unplaced if fold(node.title) == fold(title)), None):
+                self._unplaced = [other for other in self._unplaced if other is not node]
+                issue = self._action.update(node.uid, values)
+            elif fold(title) in self._removed_by_hand:
+                continue
+            else:
+                issue = issues.write_new(self._space, self._action, values | {"status": step.status})
+            self._place(step.children, issue.uid)
+
+
+def _titles_in(plan: StoredRecord) -> set[str]:
+    return set(_titles(outline.parse(plan.get("body", "")).steps))
+
+
+def _titles(steps: Sequence[Step]) -> Iterator[str]:
+    for step in steps:
+        yield fold(step.short_title)
+        yield from _titles(step.children)
+
+
+def move_to_project(space: Workspace, reference: str, project: str) -> Plan:
+    """`project` is a project's name or id."""
+    target = projects.find(space, project)
+    if target.uid == space.project:
+        raise BadInput(f"{quoted(target.name)} is this project. Name the one that the plan should go to.")
+    with projects.in_project(space, target.uid) as there:
+        return move_plan(space, reference, there)
+
+
+def move_plan(space: Workspace, reference: str, there: Workspace) -> Plan:
+    """With its issues, all or nothing. The history stays in the old project."""
+    there.preload()
+    with space.one_step(), space.action("plan.leave") as leaving, there.action("plan.arrive") as arriving:
+        plan = references.resolve(space, reference, "plan")
+        if there.project == plan.project:
+            return loading.load(space, Plan, plan.uid)
+        new = {node.uid: space.store.new_uid() for node in issue_trees.load(space, [plan.uid])[0].walk()}
+        for state in records.where(space.store, "uid", *new):
+            namesakes = records.where(space.store, "handle", state.handle)
+            if any(other.live and other.project == there.project for other in namesakes):
+                raise Conflict(f"That project has a record {state.handle} already, so nothing was moved.")
+            claims.end(space, state.uid, force=False)
+            arriving.create(new[state.uid], _repointed(state.fields, new) | {f"spans:{there.project}": None})
+        for kind in ISSUE_LINKS:
+            for old, uid in new.items():
+                for other in records.linking_to(space.store, kind, old):
+                    if other.uid not in new:
+                        leaving.update(other.uid, {f"{kind}:{old}": None, f"{kind}:{uid}": True})
+        leaving.update_all({uid: {"deleted_at": leaving.now} for uid in new})
+    return loading.load(there, Plan, new[plan.uid])
+
+
+def _repointed(fields: Fields, new: dict[str, str]) -> Fields:
+    moved = {}
+    for name, value in fields.items():
+        kind, _, target = name.partition(":")
+        link = f"{kind}:{new[target]}" if target in new else name
+        moved[link] = new.get(value, value) if name in ("parent", "plan") else value
+    return moved

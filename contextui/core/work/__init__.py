@@ -1,1 +1,0 @@
-"""Plans, issues and the claims on them."""
