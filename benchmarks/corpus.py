@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from contextui.transfer.formats import beads
-from contextui.transfer.intake.incoming import Batch
-from contextui.transfer.reading import open_source
+from contextui.transfer.pipeline.batch import Batch
+from contextui.transfer.sources import open_source
 
 Row = dict[str, Any]
 

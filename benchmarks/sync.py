@@ -8,7 +8,7 @@ from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
 from contextui.core import notes
 from contextui.core.workspace import Workspace
-from contextui.sync import addresses, syncing
+from contextui.sync import addresses, engine
 
 _SHORT = 1_000
 _CHANGES = 10
@@ -40,7 +40,7 @@ def _pair(bench: Bench, length: int) -> tuple[Callable[[], float], float]:
             notes.save(writer, f"Change {next(numbers)}")
         started = time.perf_counter()
         for space in (writer, reader):
-            syncing.sync(space, addresses.find(space)[0])
+            engine.sync(space, addresses.find(space)[0])
         return time.perf_counter() - started
 
     return timer, first_pull

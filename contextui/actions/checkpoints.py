@@ -47,7 +47,7 @@ def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> 
 
     With `cited`, the lines that were drafted from notes start with the notes' ids.
     """
-    from contextui.transfer.formats.checkpoints import resuming
+    from contextui.transfer import resume as resuming
 
     found = resuming.resume(space, as_optional_reference(ref), cited=cited)
     usage.record_read(space)

@@ -60,6 +60,6 @@ def keep_draft(home: Path, text: str) -> Path:
 
 def read_text(path: str) -> str:
     """Return the text of a file that the user wrote, in whatever encoding. `-` is standard input."""
-    from contextui.transfer import reading
+    from contextui.transfer import sources
 
-    return reading.read_text(path)
+    return sources.read_text(path)

@@ -47,7 +47,7 @@ def create_batch(
 
 def create_from_file(space: Workspace, path: str, *, parent: str | None = None, plan: str | None = None) -> list[Issue]:
     """Create all the issues of a JSON Lines file, or none."""
-    from contextui.transfer import reading
+    from contextui.transfer import sources
 
-    entries = [values for _, values in reading.open_source(path).json_lines()]
+    entries = [values for _, values in sources.open_source(path).json_lines()]
     return create_batch(space, entries, parent=parent, plan=plan)

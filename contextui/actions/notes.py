@@ -62,10 +62,10 @@ def save(
 
 def save_from_file(space: Workspace, path: str, *, with_notes: bool = False) -> SavedBatch:
     """Save all the notes of a JSON Lines file, or none. `with_notes` also loads them, which is slow for thousands."""
-    from contextui.transfer import reading
+    from contextui.transfer import sources
     from contextui.transfer.formats import note_lines
 
-    drafts = note_lines.read_drafts(space, reading.open_source(path))
+    drafts = note_lines.read_drafts(space, sources.open_source(path))
     if not with_notes:
         return SavedBatch([is_new for _, is_new in notes.write_drafts(space, drafts)])
     saved = notes.save_drafts(space, drafts)

@@ -3,16 +3,16 @@
 from contextui.actions.arguments import Progress
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
-from contextui.sync import addresses, syncing
+from contextui.sync import addresses, engine
+from contextui.sync.engine import Standing, Synced
 from contextui.sync.remote import RemoteError
-from contextui.sync.syncing import Standing, Synced
 
 __all__ = ["Standing", "Synced"]
 
 
 def add_remote(space: Workspace, name: str, url: str, *, ref: str | None = None, public: bool = False) -> Standing:
     """Add a remote, or accept its new address. A git repository that anyone can read is refused unless `public`."""
-    return syncing.standing(space, addresses.add(space, name, url, ref, public=public))
+    return engine.standing(space, addresses.add(space, name, url, ref, public=public))
 
 
 def remove_remote(space: Workspace, name: str) -> tuple[str, str]:
@@ -26,10 +26,10 @@ def list_remotes(space: Workspace, *, check: bool = False) -> list[Standing]:
     known = addresses.listing(space)
     for address in known if check else ():
         try:
-            syncing.check(space, address)
+            engine.check(space, address)
         except RemoteError as error:
             space.notices.add(Message(f"The figures for {address.name} are old. ", error.message))
-    return [syncing.standing(space, address) for address in known]
+    return [engine.standing(space, address) for address in known]
 
 
 def sync(
@@ -42,4 +42,4 @@ def sync(
     progress: Progress | None = None,
 ) -> list[Synced]:
     """Pull from and push to one remote, or all. `join` accepts one that seems to hold another repository's memory."""
-    return syncing.sync_all(space, remote, progress=progress, pull=pull, push=push, join=join)
+    return engine.sync_all(space, remote, progress=progress, pull=pull, push=push, join=join)

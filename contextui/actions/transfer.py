@@ -6,17 +6,17 @@ from contextui.actions.arguments import FilePath, Progress
 from contextui.core.workspace import Workspace
 from contextui.store import backups
 from contextui.store.backups import Backup
-from contextui.transfer import exporting, importing
-from contextui.transfer.discovery import Offer, offers
-from contextui.transfer.exporting import Export
-from contextui.transfer.outgoing import WouldOverwrite
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.exporter import Export
+from contextui.transfer.importer import Offer, offers
+from contextui.transfer.output import WouldOverwrite
 from contextui.transfer.report import Finding, Report
+from contextui.transfer.sources import open_source
 
 __all__ = ["Backup", "Export", "Finding", "Offer", "Report", "WouldOverwrite", "offers"]
 
-IMPORT_FORMATS = tuple(importing.FORMATS)
-EXPORT_FORMATS = tuple(exporting.FORMATS)
+IMPORT_FORMATS = tuple(importer.FORMATS)
+EXPORT_FORMATS = tuple(exporter.FORMATS)
 
 
 def import_data(
@@ -28,8 +28,8 @@ def import_data(
     progress: Progress | None = None,
 ) -> Report:
     """Import another tool's data as one undo step. Without a path, read it from the tool's usual place."""
-    source = importing.usual_source(space, format) if path is None else open_source(os.fspath(path))
-    return importing.run(space, format, source, dry_run=dry_run, progress=progress)
+    source = importer.usual_source(space, format) if path is None else open_source(os.fspath(path))
+    return importer.run(space, format, source, dry_run=dry_run, progress=progress)
 
 
 def export(
@@ -42,12 +42,12 @@ def export(
 ) -> Export:
     """Write the project's memory to a file or folder; without a path, under its usual name in the project's root."""
     target = None if path is None else os.fspath(path)
-    return exporting.write(space, format, target, all_projects=all_projects, force=force)
+    return exporter.write(space, format, target, all_projects=all_projects, force=force)
 
 
 def export_text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
     """Return the project's memory as one text."""
-    return exporting.text(space, format, all_projects=all_projects)
+    return exporter.text(space, format, all_projects=all_projects)
 
 
 def back_up(space: Workspace, path: FilePath | None = None) -> Backup:

@@ -152,9 +152,9 @@ def claim_stdin(call: Call, path: str) -> str:
 
 
 def read_text(call: Call, path: str) -> str:
-    from contextui.transfer import reading
+    from contextui.transfer import sources
 
-    text = reading.read_text(claim_stdin(call, path))
+    text = sources.read_text(claim_stdin(call, path))
     if not text.strip():  # Most likely the command that was to write it failed.
         source = "Standard input" if path == "-" else path
         raise BadInput(f'{source} is empty, so nothing was done. To clear a field, give "" as its value in `edit`.')

@@ -7,6 +7,7 @@ from peewee import fn
 
 from contextui.clock import DAY, to_datetime, to_moment
 from contextui.core import branches, cleaning, deletion, integrity, loading, notes, references, scopes, usage
+from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
 from contextui.core.loading import Listing
 from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace
@@ -18,7 +19,6 @@ from contextui.store import conditions
 from contextui.store.conditions import Sql
 from contextui.store.models import Record
 from contextui.text import counted, quoted, shorten
-from contextui.transfer.formats.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
 
 _LOADED_AT_START = ("project", "decisions")
 _MOST_AT_START, _MOST_LOADED = 100, 200

@@ -1,6 +1,6 @@
 """The words that records are described with, and the limits on their size."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from contextui.errors import BadInput
 from contextui.text import did_you_mean, quoted
@@ -68,3 +68,11 @@ def priority_rank(word: str) -> int:
 
 HOLDS = "holds"
 """The kind of link from a checkpoint to a note. Its value is the note's version, and overrides the note set's."""
+
+
+Progress = Callable[[str, int, int], None]
+"""A callback that receives the name of a stage, how many items are done, and how many there are."""
+
+
+GIT_STATUS_LABEL = "Git status: "
+"""Starts the remarks of a checkpoint that was imported from SaveContext with a git status."""

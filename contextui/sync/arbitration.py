@@ -15,7 +15,7 @@ from contextui.core import claim_losses, claims
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep
 from contextui.store import meta_keys
-from contextui.sync import addresses, leases, syncing
+from contextui.sync import addresses, engine, leases
 from contextui.sync.leases import Leases, Row
 from contextui.sync.remote import Arbiter, RemoteError, Unreachable
 
@@ -34,12 +34,12 @@ def claiming(space: Workspace, work: Callable[[], T]) -> T:
         result = work()
         space.notices.add("This claim is local: a git remote cannot tell other machines of it.")
         return result
-    with syncing.connected(space, address) as remote:
+    with engine.connected(space, address) as remote:
         assert isinstance(remote, Arbiter)
         book = Leases(space, remote)
         for _ in range(_ATTEMPTS):
             try:
-                syncing.exchange(space, address, remote, push=False)  # Else we might take what another has closed.
+                engine.exchange(space, address, remote, push=False)  # Else we might take what another has closed.
             except Unreachable:
                 result = _recorded(space, work)[0]
                 break
@@ -79,7 +79,7 @@ def refresh(space: Workspace) -> None:
     """Learn who holds what, if the remote can be reached."""
     if address := leases.deciding(space):
         with suppress(RemoteError):
-            syncing.sync(space, address, push=False)
+            engine.sync(space, address, push=False)
 
 
 def renew(space: Workspace) -> None:
@@ -92,10 +92,10 @@ def renew(space: Workspace) -> None:
     apart = space.fresh()
 
     def settle() -> None:
-        with closing(apart.store), syncing.connected(apart, address) as remote:
+        with closing(apart.store), engine.connected(apart, address) as remote:
             assert isinstance(remote, Arbiter)
             if has_lapsed:  # Another may have taken the issue and closed it meanwhile.
-                syncing.exchange(apart, address, remote, push=False)
+                engine.exchange(apart, address, remote, push=False)
             else:
                 Leases(apart, remote).settle()
 

@@ -10,22 +10,26 @@ import json
 import random
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from contextui.clock import DAY
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, Message, NextStep, Option, StoreError
+from contextui.errors import Action, BadInput, Message, NextStep, Option, StoreError
+from contextui.git import remotes
+from contextui.git.location import repository_id
 from contextui.git.mirror import GitFailed, Mirror
+from contextui.git.remotes import Route, visibility, without_credentials
 from contextui.paths import MIRRORS_DIR
 from contextui.store import meta_keys, operations, validation
 from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
 from contextui.store.purge_rules import VERB, PurgeSet
-from contextui.sync import git_destination, git_erasure
+from contextui.sync import addresses
 from contextui.sync.addresses import Address
 from contextui.sync.remote import RemoteError, Unreachable
 from contextui.text import quoted
@@ -44,7 +48,7 @@ _USE_A_BRANCH = NextStep(
 
 def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
     _ref(address)
-    return git_destination.accept(space, address)
+    return _accept(space, address)
 
 
 def connect(space: Workspace, address: Address) -> "GitRemote":
@@ -54,8 +58,8 @@ def connect(space: Workspace, address: Address) -> "GitRemote":
         name = hashlib.blake2b(f"{url} {ref}".encode(errors="replace"), digest_size=8).hexdigest()
         return space.store.home / MIRRORS_DIR / f"{name}.git"
 
-    route = git_destination.confirmed(space, address, was_mirrored=lambda url: folder(url).exists())
-    check_push = cache(lambda: git_destination.check_push(space, address, route))
+    route = _confirmed_route(space, address, was_mirrored=lambda url: folder(url).exists())
+    check_push = cache(lambda: _check_may_push(space, address, route))
     return GitRemote(space, Mirror(folder(route.url), route, ref, space.root), address, check_push)
 
 
@@ -182,8 +186,8 @@ class GitRemote:
         last_digest, _, last_tip = (store.get_meta(name) or "").partition(" ")
         if (last_digest, last_tip) == (digest, tip):
             return
-        if git_erasure.holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
-            files = git_erasure.cleaned(self._read(tip), purges)
+        if _holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
+            files = _without_purged_text(self._read(tip), purges)
             self._tip = self._mirror.push(tip, files, "Erase purged text", replace=True)
         if (last_digest, tip) != (digest, self._tip):  # An earlier release may have fetched someone else's rewrite.
             self._mirror.prune(self._tip)
@@ -210,3 +214,105 @@ def _files(new: list[Operation]) -> dict[str, bytes]:
             map(operations.as_line, run)
         ).encode()
     return files
+
+
+def _accept(space: Workspace, address: Address) -> tuple[str, ...]:
+    """Check a new remote, and return its fetch URL and push URLs."""
+    if not (route := _route(space, address)):
+        raise BadInput(
+            f"{quoted(address.shown)} names no git remote of this repository, and no URL or folder. "
+            "`git remote` lists the names."
+        )
+    url, seen = without_credentials(route.url), None if address.public else visibility(route)
+    if seen == "public":
+        raise BadInput(
+            f"Anyone can read {url}, so the memory would be public.",
+            NextStep("Use a private repository, or {}.", Option("public")),
+        )
+    if seen == "unknown":
+        space.notices.add(f"Could not check whether {url} is public. Nothing is pushed there until that is known.")
+    if not route.push_urls:
+        space.notices.add(f"Git's settings disable pushing to {url}, so {address.name} can only be pulled from.")
+    elif len({repository_id(one) for one in (route.fetch_url, *route.push_urls)}) > 1:
+        space.notices.add(
+            f"{address.name} syncs only with {url}, where `git push` goes. Add any other URL as a remote of its own."
+        )
+    return _urls(route)
+
+
+def _confirmed_route(space: Workspace, address: Address, was_mirrored: Callable[[str], bool]) -> Route:
+    """The route, unless it has changed. For a remote from format 1, its mirror tells where it led."""
+    if not (route := _route(space, address)):
+        raise addresses.moved(address, address.resolved, ())
+    if not address.resolved:
+        has_synced = space.store.get_meta(addresses.contact_name(space, address))
+        is_same = not has_synced or address.url == f"git+{route.fetch_url}" or was_mirrored(route.fetch_url)
+        if not is_same or repository_id(route.url) != repository_id(route.fetch_url):
+            raise addresses.moved(address, (), _urls(route))
+        addresses.record(space, address, _urls(route))
+    elif address.resolved != _urls(route):
+        raise addresses.moved(address, address.resolved, _urls(route))
+    return route
+
+
+def _check_may_push(space: Workspace, address: Address, route: Route) -> None:
+    """Raise unless memory may be pushed now. A repository can be made public at any time."""
+    url = without_credentials(route.url)
+    if not route.push_urls:
+        raise RemoteError(
+            f"Git's settings disable pushing to {url}, so nothing was pushed.",
+            NextStep("Use {}, or another remote.", Action("pull")),
+        )
+    silence = meta_keys.SILENT_UNTIL + url
+    if address.public or int(space.store.get_meta(silence) or 0) > space.now():
+        return
+    seen = visibility(route)
+    if seen == "public":
+        raise RemoteError(
+            f"Anyone can read {url}, so nothing was pushed.",
+            NextStep("Make it private, or add {} again with {}.", address.name, Option("public")),
+        )
+    if seen == "unknown":
+        raise Unreachable(
+            f"Could not check whether {url} is public, so nothing was pushed.",
+            NextStep("Try later, or add {} again with {} to skip the check.", address.name, Option("public")),
+        )
+    if seen == "silent":  # Otherwise every push would wait for the timeout.
+        with space.store.transaction(durable=False):
+            space.store.set_meta(silence, str(space.now() + DAY))
+
+
+def _route(space: Workspace, address: Address) -> Route | None:
+    return remotes.resolve(space.root, address.url.removeprefix("git+"))
+
+
+def _urls(route: Route) -> tuple[str, ...]:
+    return tuple(without_credentials(url) for url in (route.fetch_url, *route.push_urls))
+
+
+def _holds_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> bool:
+    return any(purges.applied_to(one) != one for content in files.values() for _, one in _lines(content))
+
+
+def _without_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> dict[str, bytes]:
+    """The files without purged text, and without what an earlier release sent although it should stay local."""
+    local: set[str] = set()
+    for _, one in (line for content in files.values() for line in _lines(content)):
+        with suppress(LookupError, TypeError):
+            local.update(change["record"] for change in one["changes"] if "automatic" in change["fields"])
+    return {path: b"".join(_purged_line(*line, purges, local) for line in _lines(files[path])) for path in files}
+
+
+def _purged_line(line: bytes, operation: Any, purges: PurgeSet, local: set[str]) -> bytes:
+    left = purges.applied_to(operation)
+    with suppress(LookupError, TypeError, AttributeError):  # What is malformed is for its reader to set aside.
+        left = operations.shared_part(left, local)
+    return line if left == operation else operations.as_line(left).encode(errors="backslashreplace")
+
+
+def _lines(content: bytes) -> Iterator[tuple[bytes, Any]]:
+    for line in content.splitlines(keepends=True):
+        try:
+            yield line, json.loads(line)
+        except (ValueError, RecursionError):
+            yield line, None

@@ -1,14 +1,13 @@
 """What an import tells its user: progress while it runs, and a report at the end."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
+from contextui.model.vocabulary import Progress
 from contextui.text import shorten
 
 T = TypeVar("T")
-Progress = Callable[[str, int, int], None]
-"""Gets the stage, how many records it has done, and how many it has in all."""
 
 _PROGRESS_STEP = 200
 

@@ -1,5 +1,5 @@
 from contextui.core import checkpoints, edits, issues, notes, plans
-from contextui.transfer import importing, reading
+from contextui.transfer import importer, sources
 from tests.app.driving import running, stored, titles
 
 
@@ -8,7 +8,7 @@ def held(space, name):
 
 
 async def test_the_whole_job_on_a_real_tracker(space, shared):
-    importing.run(space, "beads", reading.open_source(str(shared / "data" / "tracker.jsonl")))
+    importer.run(space, "beads", sources.open_source(str(shared / "data" / "tracker.jsonl")))
     async with running(space) as ui:
         await ui.press("5", "l", "l", "l", "G")
         assert "Closed 2,090" in ui.screen_text

@@ -13,10 +13,11 @@ from contextui.core import checkpoint_files, checkpoints, deletion, history, iss
 from contextui.core.checkpoint_files import FOLDER
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, NotFound
-from contextui.transfer import importing
-from contextui.transfer.formats.checkpoints import body, files
-from contextui.transfer.formats.checkpoints.resuming import resume
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.formats.checkpoint_files import newest_first
+from contextui.transfer.formats.checkpoints import parse_body, remaining_items
+from contextui.transfer.resume import resume
+from contextui.transfer.sources import open_source
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import commit, git, make_repository, save, switch_branch, told
@@ -47,8 +48,8 @@ def put(root, text=PLAIN, name="20260301-100000-coupons.md"):
 
 
 def bring(space, path=None, **options):
-    source = open_source(str(path)) if path else importing.usual_source(space, "checkpoints")
-    return importing.run(space, "checkpoints", source, **options)
+    source = open_source(str(path)) if path else importer.usual_source(space, "checkpoints")
+    return importer.run(space, "checkpoints", source, **options)
 
 
 def read(space, *content):
@@ -64,7 +65,7 @@ def expected(shared):
 def test_the_samples_are_imported_as_expected(space, shared, expected):
     folder = shared / "samples/checkpoints"
     assert bring(space, folder).created == expected["count"]
-    found = files.newest_first(open_source(str(folder)))
+    found = newest_first(open_source(str(folder)))
     assert [file.name for file in found] == expected["newest_first"]
     for got, file, want in zip(checkpoints.listing(space), found, expected["checkpoints"], strict=True):
         assert got.created_at.strftime("%Y-%m-%dT%H:%M:%S") == want["sort_clock"]
@@ -148,8 +149,8 @@ def test_what_has_no_field_is_kept_in_the_notes(space):
 
 def test_bold_steps_are_items_and_none_is_no_item():
     steps = "**1. Parse**\n\n- a detail\n\n**2. Test**"
-    assert body.remaining_items(steps) == (["**1. Parse**", "**2. Test**"], False)
-    assert body.remaining_items("None.") == ([], True)
+    assert remaining_items(steps) == (["**1. Parse**", "**2. Test**"], False)
+    assert remaining_items("None.") == ([], True)
 
 
 def test_the_clock_in_the_name_orders_files_not_their_age_on_disk(space, repo):
@@ -218,7 +219,7 @@ def test_an_export_reads_back_the_same_in_another_project(space, store, repo, tm
 )
 def test_no_text_forges_or_hides_a_section(lines):
     text = "\n".join(["Start", *lines, "End"])
-    found = body.read(f"### Summary\n\n{checkpoint_files._escaped(text)}\n\n### Notes\n\nReal.\n")
+    found = parse_body(f"### Summary\n\n{checkpoint_files._escaped(text)}\n\n### Notes\n\nReal.\n")
     assert (checkpoint_files.unescaped(found.sections["summary"]), found.sections["notes"]) == (text, "Real.")
 
 

@@ -9,7 +9,7 @@ import pytest
 import contextui
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store
-from contextui.transfer import exporting, outgoing
+from contextui.transfer import exporter, output
 from contextui.transfer.formats import journal_file
 from tests.importing.stores import write_database
 from tests.support import save
@@ -43,7 +43,7 @@ def test_bare_import_offers_each_on_a_terminal(cli, sources):
     assert cli("import markdown")["unchanged"] == 1
 
 
-@pytest.mark.parametrize("format", exporting.FORMATS)
+@pytest.mark.parametrize("format", exporter.FORMATS)
 def test_row_41_no_secret_reaches_an_export(cli, tmp_path, format):
     cli("save --key deploy --kind error --worked", TOKEN, "--tag", TOKEN, f"{SECRETS}\n{HARMLESS}")
     cli("issue create Rotate --description", SECRETS)
@@ -102,7 +102,7 @@ def test_a_failure_leaves_every_file_as_it_was(tmp_path):
     (folder := tmp_path / "out").mkdir()
     (folder / "a").write_text("Old")
     with pytest.raises(contextui.ContextuiError, match="Cannot write"):
-        outgoing.write_files({folder / "a": b"New", folder / "a" / "b": b"New"})
+        output.write_files({folder / "a": b"New", folder / "a" / "b": b"New"})
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"a": "Old"}
 
 
@@ -115,7 +115,7 @@ def test_an_export_does_not_see_a_write_made_meanwhile(space, home, repo, monkey
         return lines(*arguments)
 
     monkeypatch.setattr(journal_file, "lines", interrupted)
-    assert "Meanwhile" not in exporting.text(space, "contextui", all_projects=True)
+    assert "Meanwhile" not in exporter.text(space, "contextui", all_projects=True)
     other.store.close()
 
 

@@ -4,10 +4,10 @@ import pytest
 
 from contextui.compat import devmcp, toolset
 from contextui.core import branches, notes, references, undo, usage
+from contextui.core.devmcp_categories import CATEGORIES, category_of
 from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous
 from contextui.model.vocabulary import NOTE_KINDS
-from contextui.transfer.formats.devmcp_categories import CATEGORIES, category_of
 from tests.dialects import lists
 from tests.mcp.clients import in_memory
 from tests.support import reread, save, titles

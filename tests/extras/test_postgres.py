@@ -7,7 +7,7 @@ import pytest
 from contextui.actions import claims
 from contextui.core import edits, notes, purges
 from contextui.store import operations
-from contextui.sync import postgres_journal
+from contextui.sync import postgres_remote
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remote import Arbiter, RemoteError
 from tests.support import save, titles
@@ -101,9 +101,9 @@ def test_a_small_sync_reads_no_more_rows_of_a_long_journal(postgres, database):
     postgres.sql(database, "ANALYZE")
     with closing(postgres.connect(database)) as connection:
         connection.run("BEGIN")
-        postgres_journal.append(connection.run, "shop", made_up(range(10_001, 10_011)))
-        (keys,) = postgres_journal.beyond(connection.run, "shop", known)
-        assert len(postgres_journal.read(connection.run, keys)) == 10
+        postgres_remote.append_operations(connection.run, "shop", made_up(range(10_001, 10_011)))
+        (keys,) = postgres_remote.keys_beyond(connection.run, "shop", known)
+        assert len(postgres_remote.read_operations(connection.run, keys)) == 10
         assert 10 <= connection.run(counted)[0][0] < 200
 
 

@@ -8,7 +8,7 @@ import pytest
 from contextui.actions.claims import claim
 from contextui.core import claims, notes
 from contextui.errors import BadInput
-from contextui.sync import addresses, postgres_journal, syncing
+from contextui.sync import addresses, engine, postgres_remote
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remote import RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
@@ -62,14 +62,14 @@ def test_a_server_without_tls_is_refused_where_the_url_asks_for_it(postgres, url
         postgres.start()
 
 
-@pytest.mark.parametrize("step", ["append", "read"])
+@pytest.mark.parametrize("step", ["append_operations", "read_operations"])
 def test_a_server_killed_in_mid_sync_loses_and_doubles_nothing(team, postgres, monkeypatch, step):
     first, second = team.clone("first"), team.clone("second")
     for number in range(5):
         save(first, f"Note {number}")
-    monkeypatch.setattr(syncing, "_CHANGES_A_BATCH", 2)
-    monkeypatch.setattr(postgres_journal, "_BYTES_A_BATCH", 1)
-    real, calls = getattr(postgres_journal, step), []
+    monkeypatch.setattr(engine, "_CHANGES_A_BATCH", 2)
+    monkeypatch.setattr(postgres_remote, "_BYTES_A_BATCH", 1)
+    real, calls = getattr(postgres_remote, step), []
 
     def then_crash(*arguments):
         calls.append(real(*arguments))
@@ -77,11 +77,11 @@ def test_a_server_killed_in_mid_sync_loses_and_doubles_nothing(team, postgres, m
             postgres.crash()
         return calls[-1]
 
-    monkeypatch.setattr(postgres_journal, step, then_crash)
+    monkeypatch.setattr(postgres_remote, step, then_crash)
     with pytest.raises(Unreachable, match="Nothing is lost"):
         sync(first, second)
     postgres.start()
-    assert len(held(first)) == {"append": 2, "read": 6}[step]
+    assert len(held(first)) == {"append_operations": 2, "read_operations": 6}[step]
     sync(first, second, first)
     assert len(held(first)) == 7 and len(notes.listing(second)) == 5 and contents(first) == contents(second)
 
@@ -142,8 +142,6 @@ def test_a_bad_url_is_explained_without_repeating_it(space, ending, said):
 
 def test_without_the_extra_the_error_says_how_to_install_it(space, monkeypatch):
     monkeypatch.setitem(sys.modules, "pg8000", None)
-    monkeypatch.delitem(sys.modules, "contextui.sync.postgres_login", raising=False)
-    monkeypatch.delattr("contextui.sync.postgres_login", raising=False)
     with pytest.raises(RemoteError, match=r"pip install .*\[postgres\]"):
         addresses.add(space, "origin", "postgresql://127.0.0.1/db?project=shop")
 
@@ -153,4 +151,4 @@ def test_a_project_without_remotes_imports_nothing_for_them(team, repo, monkeypa
     for words in (["claim", "Tidy"], ["release", "Tidy"], ["save", "A note"]):
         command = [sys.executable, "-X", "importtime", "-m", "contextui", *words]
         imported = subprocess.run(command, cwd=repo, capture_output=True, text=True, check=True).stderr
-        assert "peewee" in imported and "pg8000" not in imported and "exchange.sync" not in imported
+        assert "peewee" in imported and "pg8000" not in imported and "contextui.sync" not in imported

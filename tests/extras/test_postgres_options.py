@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from contextui.errors import BadInput
-from contextui.sync import postgres_url
+from contextui.sync import postgres_connection
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remote import RemoteError
 from tests.extras.postgres_server import PASSWORD, program
@@ -119,7 +119,9 @@ def test_variables_supply_what_the_url_leaves_out(postgres, database, monkeypatc
         monkeypatch.setenv(name, value)
     facts = "concat_ws(' ', current_database(), user, current_setting('application_name'), current_setting('work_mem'))"
     assert ask("postgresql://", facts) == f"{database} team nightly 9MB"
-    assert postgres_url.parse("postgresql://").address == f"postgresql://127.0.0.1:{postgres.port}/{database}"
+    assert (
+        postgres_connection.parse_url("postgresql://").address == f"postgresql://127.0.0.1:{postgres.port}/{database}"
+    )
     monkeypatch.setenv("PGHOST", str(postgres.folder))
     assert ask("postgresql:///postgres", "current_database() || ' ' || (inet_server_addr() IS NULL)") == "postgres true"
     monkeypatch.setenv("PGPORT", "1")
@@ -148,5 +150,5 @@ def test_variables_supply_what_the_url_leaves_out(postgres, database, monkeypatc
 )
 def test_what_is_not_supported_is_refused_by_name_but_no_password_is_repeated(rest, environment, said):
     with pytest.raises(BadInput, match=said) as raised:
-        postgres_url.parse(f"postgresql://{rest}", environment)
+        postgres_connection.parse_url(f"postgresql://{rest}", environment)
     assert "s3cret" not in str(raised.value)

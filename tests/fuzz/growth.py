@@ -21,11 +21,10 @@ from contextui.model import filters
 from contextui.recall import briefing, search
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
-from contextui.transfer import importing
-from contextui.transfer.formats import marks
-from contextui.transfer.formats.devmcp import pages, session_log
-from contextui.transfer.intake.incoming import Batch
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.formats import devmcp_folder, markdown_text
+from contextui.transfer.pipeline.batch import Batch
+from contextui.transfer.sources import open_source
 from tests.fuzz import seeds
 from tests.fuzz.mutations import as_json, tokens
 from tests.fuzz.oracle import scratch
@@ -48,10 +47,10 @@ def read(format, folder, name, text):
     write_files(folder, {name: text})
     source, batch = open_source(str(folder / name if name.endswith(".jsonl") else folder)), Batch(format)
     if format == "devmcp":
-        pages.read_all(source)
-        session_log.read(source, batch)
+        devmcp_folder.read_pages(source)
+        devmcp_folder.read_session_log(source, batch)
     else:
-        import_module(f"contextui.transfer.formats.{importing.FORMATS[format].reader}").read(source, batch, None)
+        import_module(f"contextui.transfer.formats.{importer.FORMATS[format].reader}").read(source, batch, None)
 
 
 def save_and_recall(space, text):
@@ -67,7 +66,7 @@ def parsers(space):
     yield "filter", filters.parse, seeds.FILTER
     yield "secrets", secrets.mask, seeds.SECRETS
     yield "jsonc", lambda text: Document(text).set(("servers", "ours"), 1), seeds.JSONC
-    yield "export", lambda text: marks.demoted(marks.closed(text), 3), seeds.OUTLINE
+    yield "export", lambda text: markdown_text.demote_headings(markdown_text.close_fences(text), 3), seeds.OUTLINE
     for text in (seeds.OUTLINE, seeds.LIST):
         yield "outline", outline.parse, text
     rows = {format: {"rows.jsonl": "\n".join(map(as_json, seed[:3]))} for format, seed in seeds.ROWS.items()}

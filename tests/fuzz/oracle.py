@@ -28,8 +28,8 @@ from contextui.model.items import Item, to_json
 from contextui.recall import briefing, causes, search
 from contextui.store import ingest, operations, validation
 from contextui.store.database import Store
-from contextui.transfer import exporting, importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.sources import open_source
 from tests.support import FakeClock
 
 REFUSALS = (BadInput, Conflict, NotFound)
@@ -72,7 +72,7 @@ def check_import(space, format, path):
     """Returns the report, or None for a refusal."""
 
     def run(**options):
-        return importing.run(space, format, open_source(str(path)), **options)
+        return importer.run(space, format, open_source(str(path)), **options)
 
     before = tables(space)
     preview = attempt(space, lambda: run(dry_run=True))
@@ -99,8 +99,8 @@ def check_usable(space):
             ingest.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
         _read_everything(space if project == space.project else space.for_project(project))
     if space.project:
-        for format in exporting.FORMATS:
-            attempt(space, lambda: exporting.write(space, format, force=True))  # noqa: B023
+        for format in exporter.FORMATS:
+            attempt(space, lambda: exporter.write(space, format, force=True))  # noqa: B023
     if attempt(space, lambda: undo.undo(space)):
         printed(briefing.brief(space))
         attempt(space, lambda: undo.redo(space))

@@ -12,11 +12,9 @@ from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
 from contextui.store import ingest, operations, records
 from contextui.sync import addresses
-from contextui.transfer import exporting
-from contextui.transfer.formats import marks
-from contextui.transfer.formats.backlog import records as backlog
-from contextui.transfer.formats.checkpoints import front_matter
-from contextui.transfer.intake.chains import Chains
+from contextui.transfer import exporter
+from contextui.transfer.formats import backlog, markdown_text
+from contextui.transfer.pipeline.links import Chains
 from tests.fuzz import seeds
 from tests.fuzz.mutations import Raw
 from tests.fuzz.oracle import check_import, scratch, tables
@@ -75,7 +73,7 @@ def test_an_entitys_own_field_of_relations_is_kept_beside_its_relations(there):
     ids=["no character", "aliases", "brackets"],
 )
 def test_front_matter_that_yaml_stumbles_over(written, read):
-    assert front_matter.split(f"---\ntags: {written}\n---\n")[0] == {"tags": read}
+    assert markdown_text.split_front_matter(f"---\ntags: {written}\n---\n")[0] == {"tags": read}
 
 
 @pytest.mark.parametrize(
@@ -94,7 +92,7 @@ def test_a_long_run_in_a_line(there, format, name, opening, piece):
 def test_many_comments_or_headings_that_never_end():
     text = "created: today\n---\nx\n" * (LONG // 10) + "!"
     assert backlog._comments(text) == text
-    assert marks.demoted("# a\n" * LONG, 1) == "## a\n" * LONG
+    assert markdown_text.demote_headings("# a\n" * LONG, 1) == "## a\n" * LONG
     for piece in ("/* ", '\\"'):
         with pytest.raises(Unusable):
             Document(piece * LONG)
@@ -128,7 +126,7 @@ def test_a_filter_too_large_for_sql_is_refused_by_name(there):
 def test_a_change_that_does_not_suit_its_record_is_refused(space, there, record, change, complaint):
     uids = {"note": save(space, "Five").uid, "issue": issues.create_issue(space, "Form").uid}
     uids["checkpoint"] = checkpoints.create_checkpoint(space, "start").uid
-    rows = [json.loads(line) for line in exporting.text(space, "contextui").splitlines()]
+    rows = [json.loads(line) for line in exporter.text(space, "contextui").splitlines()]
     (fields,) = (one["fields"] for row in rows[1:] for one in row["changes"] if one["record"] == uids[record])
     fields |= change
     if "parent" in change:
@@ -143,7 +141,7 @@ def test_a_change_that_does_not_suit_its_record_is_refused(space, there, record,
 
 def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(space, there):
     child = issues.create_issue(space, "Card", parent=issues.create_issue(space, "Form").id)
-    rows = [json.loads(line) for line in exporting.text(space, "contextui").splitlines()]
+    rows = [json.loads(line) for line in exporter.text(space, "contextui").splitlines()]
     rows[2]["changes"] = []
     bring(there, "contextui", write_rows(there.root, rows))
     undo.undo(there)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from contextui.core import notes
 from contextui.model import items
 from contextui.transfer.formats import note_lines
-from contextui.transfer.reading import open_source
+from contextui.transfer.sources import open_source
 from tests.fuzz import seeds
 from tests.fuzz.mutations import CELLS, VALUES, edited_files, edited_tree, effort, text_edits, tree_edits
 from tests.fuzz.oracle import attempt, check_import, check_usable, printed, scratch

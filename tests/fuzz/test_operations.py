@@ -20,7 +20,7 @@ from contextui.core import (
 )
 from contextui.core.workspace import Workspace
 from contextui.store import records, replay
-from contextui.transfer import exporting
+from contextui.transfer import exporter
 from tests.fuzz.mutations import VALUES, edited_tree, effort, tree_edits
 from tests.fuzz.oracle import check_import, scratch
 from tests.fuzz.sources import write_rows
@@ -48,7 +48,7 @@ def rows(store, repo):
     edits.edit(space, save(space, "Six tries", key="delay", metadata={"a": 1}).id, append="More")
     deletion.delete(space, ["Card"])
     undo.undo(space)
-    return [json.loads(line) for line in exporting.text(space, "contextui").splitlines()]
+    return [json.loads(line) for line in exporter.text(space, "contextui").splitlines()]
 
 
 def field_edits(rows):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from contextui.transfer import importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.sources import open_source
 
 
 @pytest.fixture
@@ -22,4 +22,4 @@ def source(tmp_path):
 @pytest.fixture
 def bring(space, source):
     """Imports beads rows."""
-    return lambda *rows, into=space, **options: importing.run(into, "beads", source(*rows), **options)
+    return lambda *rows, into=space, **options: importer.run(into, "beads", source(*rows), **options)

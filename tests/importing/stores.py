@@ -4,8 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
-from contextui.transfer import importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.sources import open_source
 
 START = 1_700_000_000_000
 
@@ -25,7 +25,7 @@ def write_database(path, **tables):
 
 
 def bring(space, format, path, **options):
-    return importing.run(space, format, open_source(str(path)), **options)
+    return importer.run(space, format, open_source(str(path)), **options)
 
 
 def expected(folder):

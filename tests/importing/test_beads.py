@@ -9,8 +9,8 @@ from contextui.core import history, integrity, issue_trees, issues
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.store import records
-from contextui.transfer import importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.sources import open_source
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
 
 
@@ -112,10 +112,10 @@ def test_of_rows_repeated_by_a_merge_the_newest_counts(space, bring):
 
 def test_a_folder_is_searched_for_its_tracker(space, repo):
     with pytest.raises(BadInput, match=r"holds no \.beads/issues\.jsonl"):
-        importing.run(space, "beads", open_source(str(repo)))
+        importer.run(space, "beads", open_source(str(repo)))
     (repo / ".beads").mkdir()
     (repo / ".beads" / "issues.jsonl").write_text(json.dumps(bead("x-1")))
-    assert counts(importing.run(space, "beads", open_source(str(repo)))) == (1, 0, 0)
+    assert counts(importer.run(space, "beads", open_source(str(repo)))) == (1, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_file_that_is_refused_changes_nothing(space, bring, rows, message):
 
 def test_a_real_tracker(space, shared):
     tracker = open_source(str(shared / "data" / "tracker.jsonl"))
-    report = importing.run(space, "beads", tracker)
+    report = importer.run(space, "beads", tracker)
 
     assert counts(report) == (2190, 0, 0)
     assert [(finding.reason, finding.count) for finding in report.skipped] == [
@@ -145,5 +145,5 @@ def test_a_real_tracker(space, shared):
     assert Counter(state.get("status") for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
     for state in states:
         integrity.check(space.store, state)
-    assert counts(importing.run(space, "beads", tracker)) == (0, 0, 2190)
+    assert counts(importer.run(space, "beads", tracker)) == (0, 0, 2190)
     assert [operation.summary for operation in history.log(space)] == ["imported 2,190 issues"]

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from contextui.clock import to_moment
 from contextui.compat import devmcp
 from contextui.core import deletion, notes, undo, usage
+from contextui.core.devmcp_categories import CATEGORIES
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store
-from contextui.transfer import exporting, importing
-from contextui.transfer.formats.devmcp import entries
-from contextui.transfer.formats.devmcp.pages import Entry
-from contextui.transfer.formats.devmcp_categories import CATEGORIES
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.formats import devmcp_folder
+from contextui.transfer.formats.devmcp_folder import Entry
+from contextui.transfer.sources import open_source
 from tests.fuzz.oracle import check_usable
 from tests.importing.rows import counts, ids_by_reason, shown
 from tests.support import make_repository, reread, save
@@ -31,11 +31,11 @@ def folder(repo):
 
 
 def bring(space, path=None, **options):
-    return importing.run(space, "devmcp", open_source(str(path or space.root)), **options)
+    return importer.run(space, "devmcp", open_source(str(path or space.root)), **options)
 
 
 def export(space, **options):
-    return exporting.write(space, "devmcp", **options)
+    return exporter.write(space, "devmcp", **options)
 
 
 def entry(key, value, meta="ttl=never source=agent tags="):
@@ -156,7 +156,7 @@ def test_edits_come_back_onto_the_same_notes(space, folder):
     edit(page, re.escape(block), "")
     edit(folder / "decisions.md", r"\Z", f"\n{block}")
     before = texts(folder)
-    with pytest.raises(exporting.WouldOverwrite, match="6 edits not yet imported"):
+    with pytest.raises(exporter.WouldOverwrite, match="6 edits not yet imported"):
         export(space)
     assert counts(bring(space)) == (1, 5, 0)
     assert texts(folder) == before
@@ -168,7 +168,7 @@ def test_edits_come_back_onto_the_same_notes(space, folder):
     assert counts(bring(space)) == (0, 0, 5)
     undo.undo(space)
     assert (reread(space, changed).body, reread(space, gone).deleted) == ("Port 80", False)
-    with pytest.raises(exporting.WouldOverwrite):
+    with pytest.raises(exporter.WouldOverwrite):
         export(space)
     assert counts(bring(space)) == (1, 5, 0)
     save(space, "Port 8443", key="port")
@@ -248,7 +248,7 @@ def test_two_stores_share_one_folder(space, folder, tmp_path, clock):
     save(other, "One, from there", key="a")
     save(other, "Two", key="b")
     export(other, path=str(folder))
-    with pytest.raises(exporting.WouldOverwrite):
+    with pytest.raises(exporter.WouldOverwrite):
         export(space)
     assert counts(bring(space)) == (1, 1, 0)
     assert export(space).written == []
@@ -261,7 +261,7 @@ AWKWARD = st.lists(st.sampled_from(PIECES)).map(lambda pieces: f"a{''.join(piece
 
 @given(AWKWARD, AWKWARD)
 def test_any_text_survives_being_written_and_read(value, outcome):
-    read = entries.as_read(Entry("errors", "key", value, {"what_worked": outcome}, ["a|b"]))
+    read = devmcp_folder.round_trip(Entry("errors", "key", value, {"what_worked": outcome}, ["a|b"]))
     assert (read.value, read.meta, read.tags) == (value, {"what_worked": outcome}, ["a|b"])
 
 

@@ -7,8 +7,8 @@ import pytest
 from contextui.core import deletion, notes, undo
 from contextui.errors import BadInput
 from contextui.store import records
-from contextui.transfer import importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.sources import open_source
 from tests.importing.rows import counts, ids_by_reason, shown
 
 
@@ -26,14 +26,14 @@ def pages(space, tmp_path):
         for name, text in files.items():
             (path := tmp_path / "notes" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
-        return importing.run(space, "markdown", open_source(str(tmp_path / "notes")))
+        return importer.run(space, "markdown", open_source(str(tmp_path / "notes")))
 
     return bring
 
 
 def check_sample(space, format, path, total, relations):
     source = open_source(str(path))
-    report = importing.run(space, format, source)
+    report = importer.run(space, format, source)
     assert (counts(report), report.skipped) == ((total, 0, 0), [])
     for start, kind, end in relations:
         first, second = shown(space, start), shown(space, end)
@@ -42,7 +42,7 @@ def check_sample(space, format, path, total, relations):
             assert second.superseded_by == first.id
         else:
             assert second.uid in records.get(space.store, first.uid).members("related")
-    assert counts(importing.run(space, format, source)) == (0, 0, total)
+    assert counts(importer.run(space, format, source)) == (0, 0, total)
     undo.undo(space)
     assert not notes.listing(space)
     undo.redo(space)
@@ -77,7 +77,7 @@ def test_a_messy_graph_loses_nothing_unreported(space, source):
     rows = [entity("a", "one"), entity("A"), entity("a", "two"), entity("b", "x"), {"type": "_aim"}]
     rows += [relation("a", "supersedes", "b"), relation("b", "supersedes", "a")]
     rows += [relation("a", "uses", "lost"), relation("lost", "uses", "a")]
-    report = importing.run(space, "mcp-memory", source(*rows))
+    report = importer.run(space, "mcp-memory", source(*rows))
     assert counts(report) == (3, 0, 0)
     assert sorted(line for finding in report.skipped for line in finding.lines) == [5, 8, 9]
     assert shown(space, "a").body == "a\n\n- one\n- two\n\n- supersedes [[b]]\n- uses [[lost]]"
@@ -86,9 +86,9 @@ def test_a_messy_graph_loses_nothing_unreported(space, source):
 
 def test_a_successor_that_was_deleted_here_hides_nothing(space, source):
     rows = [entity("old", "x"), entity("new", "y")]
-    importing.run(space, "mcp-memory", source(*rows))
+    importer.run(space, "mcp-memory", source(*rows))
     deletion.delete(space, ["new"])
-    report = importing.run(space, "mcp-memory", source(*rows, relation("new", "supersedes", "old")))
+    report = importer.run(space, "mcp-memory", source(*rows, relation("new", "supersedes", "old")))
     assert "link to a note that was deleted here" in ids_by_reason(report.skipped)
     assert [note.key for note in notes.listing(space)] == ["old"]
 
@@ -99,7 +99,7 @@ def test_a_successor_that_was_deleted_here_hides_nothing(space, source):
 )
 def test_what_is_no_graph_is_refused(space, source, row, complaint):
     with pytest.raises(BadInput, match=complaint):
-        importing.run(space, "mcp-memory", source(row))
+        importer.run(space, "mcp-memory", source(row))
     assert not space.project
 
 

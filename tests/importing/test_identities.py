@@ -11,9 +11,9 @@ import pytest
 from contextui.core import edits, issues, notes, purges
 from contextui.core.workspace import Workspace
 from contextui.store.database import Store
-from contextui.transfer import exporting, importing
-from contextui.transfer.intake import origins
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.pipeline import origins
+from contextui.transfer.sources import open_source
 from tests.importing.rows import counts
 from tests.support import commit, git, reread, save
 
@@ -25,7 +25,7 @@ def write(path, text):
 
 
 def bring(space, format, path):
-    return counts(importing.run(space.fresh(), format, open_source(str(path))))
+    return counts(importer.run(space.fresh(), format, open_source(str(path))))
 
 
 def bodies(space):
@@ -96,7 +96,7 @@ def teammate(space, repo, tmp_path, clock):
         commit(repo)
         git(tmp_path, "clone", repo, "elsewhere")
         other = Workspace(Store(tmp_path / "other-store", clock=clock, random=Random(2)), tmp_path / "elsewhere")
-        exporting.write(space, "contextui", str(tmp_path / "journal.jsonl"))
+        exporter.write(space, "contextui", str(tmp_path / "journal.jsonl"))
         bring(other, "contextui", str(tmp_path / "journal.jsonl"))
         return other.fresh()
 
@@ -220,12 +220,12 @@ class TestAnExportedFolder:
     def two(self, space, repo):
         """The branch `old` has the note `one`; `main` has that rewritten, and `two` as well."""
         one = save(space, "First", key="one", kind="decision")
-        exporting.write(space, "devmcp")
+        exporter.write(space, "devmcp")
         commit(repo)
         git(repo, "branch", "old")
         edits.edit(space, one.uid, {"body": "First, revised"})
         two = save(space, "Second", key="two", kind="decision", pinned=True, rationale="Because")
-        exporting.write(space, "devmcp")
+        exporter.write(space, "devmcp")
         return two
 
     @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ class TestAnExportedFolder:
             git(repo, *command.split())
         assert bring(space, "devmcp", repo)[:2] == (0, 0)
         assert bodies(space) == ["First, revised", "Second"]
-        exporting.write(space, "devmcp")
+        exporter.write(space, "devmcp")
         assert "Second" in (repo / "ai-context/decisions.md").read_text()
 
     def test_an_older_branch_brings_only_its_own_edits(self, space, repo, two):

@@ -8,7 +8,7 @@ from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.store import records
 from contextui.store.database import Store
-from contextui.transfer import importing
+from contextui.transfer import importer
 from tests.importing.rows import bead, counts, ids_by_reason, memory, shown
 from tests.support import make_repository
 
@@ -48,7 +48,7 @@ def test_an_interruption_leaves_nothing(space, bring):
 
 def test_an_unknown_format_is_refused(space, source):
     with pytest.raises(BadInput, match="Did you mean beads"):
-        importing.run(space, "bead", source(bead("x-1")))
+        importer.run(space, "bead", source(bead("x-1")))
 
 
 def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(space, bring, tmp_path):

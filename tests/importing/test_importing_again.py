@@ -3,7 +3,7 @@
 from contextui.core import claims, deletion, edits, history, issue_trees, issues, notes, plans, purges, undo
 from contextui.model.items import to_json
 from contextui.store import replay
-from contextui.transfer.intake.steps import OVERWRITTEN
+from contextui.transfer.pipeline.batch import OVERWRITTEN
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
 
 

@@ -13,9 +13,9 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import records
 from contextui.store.database import Store
-from contextui.transfer import importing
+from contextui.transfer import importer
 from contextui.transfer.formats import journal_file
-from contextui.transfer.reading import open_source
+from contextui.transfer.sources import open_source
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
 from tests.support import found, reread, save, titles
 
@@ -44,7 +44,7 @@ def exported(space, *projects):
 def imported(space, text, **options):
     path = space.directory.with_name("export.jsonl")
     path.write_text(text, encoding="utf-8")
-    return importing.run(space, "contextui", open_source(str(path)), **options)
+    return importer.run(space, "contextui", open_source(str(path)), **options)
 
 
 def exchange(*spaces):

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from contextui.errors import BadInput
-from contextui.transfer import reading
-from contextui.transfer.reading import open_source, read_text
+from contextui.transfer import sources
+from contextui.transfer.sources import open_source, read_text
 
 ROWS = [{"body": "Café 種子 🌱"}, {"body": "one\u2028line\x85still"}]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -76,7 +76,7 @@ def test_what_is_no_readable_file_is_refused(tmp_path, path, message):
 
 
 def test_the_size_limit_holds_for_files_and_pipes(source, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_IMPORT_BYTES", 10)
+    monkeypatch.setattr(sources, "MAX_IMPORT_BYTES", 10)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"x" * 11)))
     assert source(b"x" * 10).text() == "x" * 10
     for too_big in (source(b"x" * 11), open_source("-")):

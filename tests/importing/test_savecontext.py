@@ -12,7 +12,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import replay
-from contextui.transfer import discovery
+from contextui.transfer import importer
 from contextui.transfer.formats import savecontext
 from tests.importing.rows import counts, shown
 from tests.importing.stores import START, bring, expected, operations, reasons, snapshot, write_database
@@ -310,9 +310,9 @@ def test_discovery_finds_a_store_only_for_its_own_projects(database, repo, tmp_p
 
 def test_a_preview_tells_of_other_projects_and_of_a_store_that_knows_only_those(space, database, repo):
     database()
-    assert discovery.offers(space) == [] and f"only for {SHOP}" in told(space)
+    assert importer.offers(space) == [] and f"only for {SHOP}" in told(space)
     database(issues=[issue("a", repo)])
-    (offer,) = discovery.offers(space)
+    (offer,) = importer.offers(space)
     assert "This would make 1 project besides this folder's." in offer.notices and not told(space)
 
 

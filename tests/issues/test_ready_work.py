@@ -12,8 +12,8 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.recall import work_candidates
 from contextui.store.database import Store
-from contextui.transfer import exporting, importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.sources import open_source
 from tests.app.driving import running, stored
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
@@ -43,7 +43,7 @@ def offered(space, plan):
 def beads(space, tmp_path, *rows):
     path = tmp_path / "issues.jsonl"
     path.write_text("".join(json.dumps({"title": row["id"], "status": "open"} | row) + "\n" for row in rows))
-    importing.run(space, "beads", open_source(str(path)))
+    importer.run(space, "beads", open_source(str(path)))
 
 
 @pytest.mark.parametrize("target", ["Epic", "Story", "Task"])
@@ -205,9 +205,9 @@ def test_duplicates_and_deferrals_hold_in_another_store(space, tmp_path, clock):
 
     rows = [{"id": "a"}, {"id": "b", "status": "closed"} | link("duplicates", "a"), {"id": "c"} | link("blocks", "b")]
     beads(space, tmp_path, *rows, {"id": "d", "defer_until": "2026-04-01T00:00:00Z"})
-    exporting.write(space, "contextui", str(tmp_path / "journal.jsonl"))
+    exporter.write(space, "contextui", str(tmp_path / "journal.jsonl"))
     other = Workspace(Store(tmp_path / "other", clock=clock, random=Random(2)), make_repository(tmp_path / "clone"))
-    importing.run(other, "contextui", open_source(str(tmp_path / "journal.jsonl")))
+    importer.run(other, "contextui", open_source(str(tmp_path / "journal.jsonl")))
     assert titles(issues.ready(space)) == titles(issues.ready(other.fresh())) == ["a"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from contextui.core import issues, outline, plans
-from contextui.transfer.formats.checkpoints import body
+from contextui.transfer.formats import checkpoints
 from tests.support import titles
 
 MARKS = {"open": "", "in_progress": "~", "closed": "✓"}
@@ -189,4 +189,4 @@ def test_a_plan_offers_only_its_unfinished_tasks_and_keeps_its_text(space, make)
     ],
 )
 def test_a_checkpoint_files_remaining_work_is_read_the_same_way(text):
-    assert body.remaining_items(text) == (["Hook", "Guide"], False)
+    assert checkpoints.remaining_items(text) == (["Hook", "Guide"], False)

@@ -19,7 +19,7 @@ from contextui.core import (
     threads,
 )
 from contextui.errors import BadInput
-from contextui.transfer import exporting
+from contextui.transfer import exporter
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import commit, save, told
@@ -113,7 +113,7 @@ def test_an_export_does_not_write_to_a_linked_file(space, repo, outside, format,
     (repo / link).parent.mkdir(exist_ok=True)
     (repo / link).symlink_to(outside / target)
     with pytest.raises(BadInput, match="symbolic link"):
-        exporting.write(space, format, force=True)
+        exporter.write(space, format, force=True)
 
 
 @pytest.mark.parametrize(
@@ -126,13 +126,13 @@ def test_an_export_does_not_write_into_a_linked_folder(space, repo, outside, tmp
     (tmp_path / "alias").symlink_to(repo)
     for root in (repo, tmp_path / "alias"):
         with pytest.raises(BadInput, match="linked is a symbolic link"):
-            exporting.write(space, format, f"{root}/{path}", force=True)
+            exporter.write(space, format, f"{root}/{path}", force=True)
 
 
 def test_the_project_itself_may_be_reached_through_a_link(space, repo, tmp_path):
     save(space, "Use Postgres")
     (tmp_path / "alias").symlink_to(repo)
-    exporting.write(space, "markdown", f"{tmp_path}/alias/memory.md")
+    exporter.write(space, "markdown", f"{tmp_path}/alias/memory.md")
     assert "Use Postgres" in (repo / "memory.md").read_text()
 
 

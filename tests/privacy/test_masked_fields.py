@@ -11,8 +11,8 @@ from contextui.core.cited_files import Content
 from contextui.mcp.caller import Caller
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import DIRECTORY
-from contextui.sync.hosting import keys
-from contextui.transfer import exporting
+from contextui.sync import server_keys
+from contextui.transfer import exporter
 from tests.cli.shell import Shell
 from tests.support import commit, save
 
@@ -110,7 +110,7 @@ def test_metadata_is_masked_by_its_keys(space):
 
 
 def test_a_servers_key_is_masked(space, home):
-    _, secret = keys.make(home, "ci", "shop")
+    _, secret = server_keys.create(home, "ci", "shop")
     assert save(space, f"Log in with {secret}").body == "Log in with [secret]"
 
 
@@ -128,7 +128,7 @@ def test_an_export_keeps_apart_keys_that_were_saved_in_clear(space, repo):
     space.keep_secrets = True
     for key in (TOKEN, OTHER):
         save(space, "Text", key=key, kind="decision")
-    exporting.write(space.fresh(), "devmcp")
+    exporter.write(space.fresh(), "devmcp")
     lines = (repo / "ai-context/decisions.md").read_text().splitlines()
     assert len({line for line in lines if line.startswith("### [secret]")}) == 2
 

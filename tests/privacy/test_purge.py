@@ -32,8 +32,8 @@ from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.store import backups, health, purge_rules, recovery, vectors
 from contextui.store.database import Store
-from contextui.transfer import exporting, importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.sources import open_source
 from tests.cli.shell import Shell
 from tests.support import files_holding, found, git, make_repository, reread, save, switch_branch, titles, told
 
@@ -307,7 +307,7 @@ def test_files_keep_what_is_not_purged(space, repo, home, tmp_path):
     git(repo, "worktree", "add", tmp_path / "other")
     path = tmp_path / checkpoints.export(Workspace(space.store, tmp_path / "other"), "before").path
     path.write_text(path.read_text() + f"{OWN}\n")
-    exporting.write(space, "devmcp")
+    exporter.write(space, "devmcp")
     draft = editor.keep_draft(home, f"{OWN}\n# Use {WORD} or not\nMind the db\n")
 
     purges.purge(space, secret.id)
@@ -316,7 +316,7 @@ def test_files_keep_what_is_not_purged(space, repo, home, tmp_path):
     assert OWN in path.read_text() and "- Use tabs" in path.read_text()
     assert OWN in draft.read_text() and "Mind the db" in draft.read_text()
     assert "Use tabs" in (repo / "ai-context" / "decisions.md").read_text()
-    exporting.write(space, "devmcp")
+    exporter.write(space, "devmcp")
 
 
 def test_the_copy_of_a_cited_file_goes_unless_another_note_cites_it(space, repo):
@@ -377,8 +377,8 @@ def test_an_export_that_was_imported_and_undone_can_be_purged(space, home, tmp_p
     other = Workspace(Store(tmp_path / "other"), make_repository(tmp_path / "blog"))
     note = save(other, WORD)
     save(other, OWN), save(space, "Here")
-    exporting.write(other, "contextui", str(tmp_path / "all.jsonl"))
-    importing.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
+    exporter.write(other, "contextui", str(tmp_path / "all.jsonl"))
+    importer.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
     undo.undo(space)
     purges.purge(space, note.id)
     assert files_holding(home, WORD) == [] and files_holding(home, OWN)

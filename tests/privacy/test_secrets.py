@@ -2,7 +2,7 @@ import pytest
 
 from contextui.core import checkpoints, edits, history, issues, threads
 from contextui.core.secrets import mask
-from contextui.transfer import exporting
+from contextui.transfer import exporter
 from tests.support import commit, files_holding, found, save, told
 
 RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
@@ -104,4 +104,4 @@ def test_secrets_are_not_saved_verbatim(space, home):
     assert files_holding(home, harmless)
     for secret in (token, key, password):
         assert files_holding(home, secret) == found(space, secret) == []
-        assert secret not in str(history.revisions(space, note.id)) + exporting.text(space, "contextui")
+        assert secret not in str(history.revisions(space, note.id)) + exporter.text(space, "contextui")

@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from contextui.sync.hosting import keys
+from contextui.sync import server_keys
 from tests.cli.shell import PROGRAM
 
 
@@ -44,7 +44,7 @@ class Server:
 
     def admit(self, name="tester", project=None, **rights):
         """A new key's holder, by default in a new project."""
-        return Holder(self, *keys.make(self.home, name, project or f"shop-{secrets.token_hex(4)}", **rights))
+        return Holder(self, *server_keys.create(self.home, name, project or f"shop-{secrets.token_hex(4)}", **rights))
 
 
 class Holder:
@@ -83,7 +83,7 @@ def server(tmp_path_factory):
     started = Server(tmp_path_factory.mktemp("server"), "--rate", 100_000)
     yield started
     started.close()
-    assert keys.PREFIX not in (log := started.log.read_text()) and "Traceback" not in log
+    assert server_keys.PREFIX not in (log := started.log.read_text()) and "Traceback" not in log
 
 
 @pytest.fixture

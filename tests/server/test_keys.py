@@ -6,8 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.sync import addresses, syncing
-from contextui.sync.hosting import keys
+from contextui.sync import addresses, engine, server_keys
 from contextui.sync.remote import RemoteError
 from tests.sync.contract import sync
 from tests.sync.git_server import serving
@@ -44,12 +43,12 @@ def start():
 
 
 def check(space, name):
-    return syncing.check(space, addresses.find(space, name)[0])
+    return engine.check(space, addresses.find(space, name)[0])
 
 
 @pytest.mark.parametrize("variable", ["CONTEXTUI_KEY", "CONTEXTUI_KEY_ORIGIN"])
 @pytest.mark.parametrize(
-    "answer", [(404, {}), (200, {}), (307, {"Location": "/elsewhere"}), (401, {keys.PROOF_HEADER: "none"})]
+    "answer", [(404, {}), (200, {}), (307, {"Location": "/elsewhere"}), (401, {server_keys.PROOF_HEADER: "none"})]
 )
 def test_a_server_without_the_key_never_sees_it(space, start, monkeypatch, variable, answer):
     monkeypatch.setenv(variable, KEY)
@@ -95,4 +94,4 @@ def test_released_remotes_keep_their_key_until_it_proves_to_be_anothers(space, s
     check(space, "own"), check(space, "own")
     with pytest.raises(RemoteError, match="cannot prove"):
         check(space, "other")
-    assert own.seen.count(keys.CHALLENGE_HEADER) == 1 and KEY in own.seen and KEY not in other.seen
+    assert own.seen.count(server_keys.CHALLENGE_HEADER) == 1 and KEY in own.seen and KEY not in other.seen

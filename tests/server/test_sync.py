@@ -12,7 +12,7 @@ from contextui.actions import claims
 from contextui.core import issues, notes, purges
 from contextui.errors import BadInput, Conflict
 from contextui.store import operations
-from contextui.sync import addresses, http_remote, syncing
+from contextui.sync import addresses, engine, http_remote
 from contextui.sync.addresses import Address
 from contextui.sync.remote import Lease, RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
@@ -140,7 +140,7 @@ def test_a_push_with_a_bad_operation_or_a_gap_is_refused_whole(space, holder):
 
 def test_the_key_comes_from_the_url_or_the_environment_and_is_never_shown(space, holder, monkeypatch):
     def check(url):
-        return syncing.check(space, Address("the-team", url))
+        return engine.check(space, Address("the-team", url))
 
     with pytest.raises(RemoteError, match="CONTEXTUI_KEY"):
         check(holder.url)
@@ -193,14 +193,14 @@ def stand_in(status, content):
 )
 def test_redirects_are_not_followed_and_nonsense_is_explained(space, status, content, told):
     with stand_in(status, content) as (url, asked), pytest.raises(RemoteError, match=told):
-        syncing.check(space, Address("origin", url))
+        engine.check(space, Address("origin", url))
     assert asked == ["/projects/shop/positions"]
 
 
 def test_a_server_that_never_answers_is_given_up(space, monkeypatch):
     monkeypatch.setattr(http_remote, "_TRANSFER_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="in time"):
-        syncing.check(space, Address("origin", f"http://ctxui_k@127.0.0.1:{silent.getsockname()[1]}/projects/shop"))
+        engine.check(space, Address("origin", f"http://ctxui_k@127.0.0.1:{silent.getsockname()[1]}/projects/shop"))
 
 
 def test_tls_is_served_and_verified(space, tmp_path, monkeypatch):

@@ -11,8 +11,8 @@ from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.store import health, records, recovery
 from contextui.store.database import Store
-from contextui.transfer import exporting, importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.sources import open_source
 from tests.store.damage import PAGE, overwrite, pages_holding
 from tests.support import files_holding, git, make_repository, reread, save, titles
 from tests.sync.contract import Team, sync
@@ -143,9 +143,9 @@ def test_an_import_that_was_undone_stays_undone_and_can_be_redone(space, home, t
     with closing(Store(tmp_path / "other")) as store:
         other = Workspace(store, make_repository(tmp_path / "blog"))
         save(other, "Imported")
-        exporting.write(other, "contextui", str(tmp_path / "all.jsonl"))
+        exporter.write(other, "contextui", str(tmp_path / "all.jsonl"))
     save(space, "Here")
-    importing.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
+    importer.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
     space.store.copy_to(copy := tmp_path / "copy.db")
     undo.undo(space)
     assert recovery.recover(home, [copy]).complete

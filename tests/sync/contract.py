@@ -16,10 +16,10 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.store import operations
 from contextui.store.database import Store
-from contextui.sync import addresses, syncing
-from contextui.transfer import importing
+from contextui.sync import addresses, engine
+from contextui.transfer import importer
 from contextui.transfer.formats import journal_file
-from contextui.transfer.reading import open_source
+from contextui.transfer.sources import open_source
 from tests.importing.test_journal_file import contents, exported
 from tests.support import commit, git, make_repository, reread, save, titles
 
@@ -45,7 +45,7 @@ class Team:
 
 
 def sync(*spaces, **directions):
-    return [syncing.sync(space, addresses.find(space)[0], **directions) for space in spaces][-1]
+    return [engine.sync(space, addresses.find(space)[0], **directions) for space in spaces][-1]
 
 
 def start(space, *arguments):
@@ -88,7 +88,7 @@ class Contract:
         first, second = team.clone("first"), team.clone("second")
         with sample_project(clock) as sample:
             (team.folder / "sample").write_text("".join(journal_file.lines(sample, [sample.project])), encoding="utf-8")
-        importing.run(first, "contextui", open_source(str(team.folder / "sample")))
+        importer.run(first, "contextui", open_source(str(team.folder / "sample")))
         save(first, "Saved in this repository")
         save(second, "Saved before joining\u2028\x00 库存")
         sync(first, second, first)
@@ -105,7 +105,7 @@ class Contract:
             lambda space: [(one.operation.id, one.change) for one in history.revisions(space, "webhook-retry")],
         ):
             assert view(first) == view(second) != []
-        done, standing = sync(second), syncing.standing(second, addresses.find(second)[0])
+        done, standing = sync(second), engine.standing(second, addresses.find(second)[0])
         assert (done.pulled, done.pushed, standing.ahead, standing.behind) == (0, 0, 0, 0) and standing.synced_at
 
     def test_push_and_pull_go_one_way_and_ahead_and_behind_count(self, team):
@@ -113,7 +113,7 @@ class Contract:
         sync(first, second, first)
         save(first, "One"), save(first, "Two"), save(second, "Three")
         assert sync(first, pull=False).pushed == 2
-        standing = syncing.check(second, addresses.find(second)[0])
+        standing = engine.check(second, addresses.find(second)[0])
         assert (standing.ahead, standing.behind) == (1, 2)
         assert sync(second, push=False).pulled == 2 and sync(first).pulled == 0
 
@@ -122,7 +122,7 @@ class Contract:
         sync(first, second)
         dates = '"created_at": "2020-01-01T00:00:00Z", "updated_at": "2020-01-01T00:00:00Z"'
         (team.folder / "old.jsonl").write_text(f'{{"id": "bd-1", "title": "From 2020", "status": "open", {dates}}}\n')
-        importing.run(first, "beads", open_source(str(team.folder / "old.jsonl")))
+        importer.run(first, "beads", open_source(str(team.folder / "old.jsonl")))
         sync(first, second)
         assert [(one.title, one.created_at.year) for one in issues.listing(second)] == [("From 2020", 2020)]
 

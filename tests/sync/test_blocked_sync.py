@@ -9,9 +9,9 @@ from contextui.core import notes
 from contextui.errors import BadInput
 from contextui.model.records import EDITABLE
 from contextui.store import ingest, journal, operations
-from contextui.sync import syncing
+from contextui.sync import engine
 from contextui.sync.addresses import Address
-from contextui.sync.hosting.stored import StoredProject
+from contextui.sync.hosting import StoredProject
 from contextui.sync.remote import RemoteError
 from tests.history.test_undo_in_teams import tracker
 from tests.importing.test_journal_file import contents
@@ -51,7 +51,7 @@ def with_fields(**fields):
 
 
 def exchange(space, remote):
-    return syncing.exchange(space, Address("origin", "https://"), remote, join=True)
+    return engine.exchange(space, Address("origin", "https://"), remote, join=True)
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ from random import Random
 from contextui.core import conflicts, edits, notes, projects, purges, undo
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
-from contextui.sync import syncing
+from contextui.sync import engine
 from contextui.sync.addresses import Address
-from contextui.sync.hosting.stored import StoredProject
+from contextui.sync.hosting import StoredProject
 from contextui.sync.remote import Unreachable
-from contextui.transfer import exporting, importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.sources import open_source
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
 from tests.importing.test_journal_file import contents, exchange, exported, imported
 from tests.support import FakeClock, save
@@ -37,7 +37,7 @@ def import_tracker(space, player):
         for n in (1, 2)
     ]
     (path := space.directory.with_name("issues.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
-    importing.run(space, "beads", open_source(str(path)))
+    importer.run(space, "beads", open_source(str(path)))
 
 
 def settle(space, player):
@@ -84,7 +84,7 @@ class Interrupted(StoredProject):
 def sync(space, hosts, index, limit=None, **directions):
     with suppress(Unreachable):
         remote = Interrupted(hosts[index].store, limit)
-        syncing.exchange(space, Address(f"host-{index}", "https://"), remote, join=True, **directions)
+        engine.exchange(space, Address(f"host-{index}", "https://"), remote, join=True, **directions)
 
 
 def is_live(space, state):
@@ -142,7 +142,7 @@ def play(make, seed, steps=120):
         one, other = random.sample(spaces, 2)
         name = random.choice(random.choice([COMMON, list(TEAMWORK)]))
         if name == "import an export":
-            imported(one, exporting.text(other, "contextui"))
+            imported(one, exporter.text(other, "contextui"))
         elif name not in RARE or random.random() < 0.3:
             act(one, name)
         if random.random() < 0.2:

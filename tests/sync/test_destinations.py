@@ -15,7 +15,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.git import location, remotes
 from contextui.store.database import Store
-from contextui.sync import addresses, postgres_url, syncing
+from contextui.sync import addresses, engine, postgres_connection
 from contextui.sync.addresses import Moved
 from contextui.sync.remote import RemoteError, Unreachable
 from tests.cli.shell import Shell
@@ -79,7 +79,7 @@ def test_a_changed_address_stops_sync_until_the_remote_is_added_again(space, rep
         with pytest.raises(Moved, match=r"two\.git.*remote add origin git\+origin"):
             sync(space, **directions)
     assert holding_memory(hosts) == ["one"]
-    assert syncing.standing(space, addresses.add(space, "origin", "git+origin")).synced_at is None
+    assert engine.standing(space, addresses.add(space, "origin", "git+origin")).synced_at is None
     assert sync(space).pushed and holding_memory(hosts) == ["one", "two"]
 
 
@@ -170,8 +170,8 @@ def test_another_projects_memory_at_the_new_address_is_not_joined(space, repo, h
         addresses.remove(space, "origin")
     address = addresses.add(space, "new" if way == "under another name" else "origin", "git+origin")
     with pytest.raises(Conflict, match="--join"):
-        syncing.sync(space, address)
-    assert syncing.sync(space, address, join=True).pulled
+        engine.sync(space, address)
+    assert engine.sync(space, address, join=True).pulled
 
 
 @pytest.mark.parametrize("is_released", [False, True])
@@ -180,7 +180,7 @@ def test_a_postgresql_address_from_the_environment_is_kept(space, monkeypatch, v
     save(space, "Shop")
     address = addresses.Address("team", "postgresql://?project=shop")
     if not is_released:
-        address = address._replace(resolved=(postgres_url.parse(address.url).address,))
+        address = address._replace(resolved=(postgres_connection.parse_url(address.url).address,))
     monkeypatch.setenv(*variable.split("="))
     with pytest.raises(Moved, match="PGHOST"):
         addresses.connect(space, address)

@@ -6,7 +6,7 @@ from contextui.core import notes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store.database import Store
-from contextui.sync import addresses, syncing
+from contextui.sync import addresses, engine
 from contextui.sync.remote import RemoteError, Unreachable
 from tests.cli.shell import Shell
 from tests.importing.test_journal_file import contents, exported
@@ -115,7 +115,7 @@ def test_the_repositorys_own_remote_is_joined_though_its_commits_were_never_push
     save(first.fresh(), "Shop")
     sync(first)
     git(second.directory, "remote", "add", "host", host)
-    assert syncing.sync(second, addresses.add(second, "own", "git+host")).pulled == 2
+    assert engine.sync(second, addresses.add(second, "own", "git+host")).pulled == 2
 
 
 def test_a_refused_push_says_what_to_try(team, host):

@@ -4,8 +4,8 @@ import pytest
 
 from contextui.core import checkpoints, conflicts, deletion, edits, issues, notes, plans, references, threads, undo
 from contextui.store import health
-from contextui.transfer import importing
-from contextui.transfer.reading import open_source
+from contextui.transfer import importer
+from contextui.transfer.sources import open_source
 from tests.importing.test_journal_file import contents, exchange, exported, imported
 from tests.mcp.clients import in_memory
 from tests.support import FakeClock, found, reread, save, titles
@@ -195,7 +195,7 @@ def test_an_import_keeps_a_text_that_it_overwrites_as_a_conflict(machine, format
 
     def bring(text):
         path.write_text(content.format(text))
-        importing.run(space, format, open_source(str(path if format == "beads" else path.parent)))
+        importer.run(space, format, open_source(str(path if format == "beads" else path.parent)))
 
     bring("First")
     (item,) = [*notes.listing(space), *issues.listing(space)]
@@ -221,7 +221,7 @@ async def test_an_agent_sees_a_conflict_between_two_texts_and_can_settle_it(spac
     imported(there := machine("beta"), exported(space))
     save(there, "Use Redis", key="log"), save(space, "Use SQLite", key="log")
     (export := there.directory / "export.jsonl").write_text(exported(there))
-    importing.run(space, "contextui", open_source(str(export)))
+    importer.run(space, "contextui", open_source(str(export)))
     async with in_memory(space) as call:
         assert "conflicting version" in await call("brief")
         assert "Use SQLite" in await call("list", what="notes", filter="is:conflicted")

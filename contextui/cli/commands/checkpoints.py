@@ -15,7 +15,7 @@ from contextui.core import checkpoint_restore, checkpoint_resume, checkpoint_spl
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.text import counted, quoted
-from contextui.transfer.formats.checkpoints import resuming as resuming_anywhere
+from contextui.transfer import resume as resuming_anywhere
 
 checkpoint = Group("checkpoint", "Frozen sets of notes, with the state of the work.")
 _notes = click.argument("notes", metavar="NOTE...", type=NOTE, nargs=-1, required=True)

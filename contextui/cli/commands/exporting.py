@@ -12,15 +12,15 @@ from contextui.cli.output import Stream
 from contextui.cli.parsing import command
 from contextui.errors import BadInput, Conflict, ContextuiError
 from contextui.text import visible
-from contextui.transfer import exporting
+from contextui.transfer import exporter
 
 
 @command("export")
 @click.option(
     "--format",
-    type=options.word("format", exporting.FORMATS),
+    type=options.word("format", exporter.FORMATS),
     default="contextui",
-    help=f"{options.one_of(exporting.FORMATS)} The first is the default.",
+    help=f"{options.one_of(exporter.FORMATS)} The first is the default.",
 )
 @click.option("-o", "--output", "path", type=options.FILE, help="The file or folder to write.")
 @click.option("--all-projects", is_flag=True, help="Every project of the store.")
@@ -39,17 +39,17 @@ def export(call: Call, format: str, path: str | None, all_projects: bool, force:
             "Add --format markdown for a document to read, or --format contextui for one to import."
         )
     if path == "-" or (path is None and format != "devmcp"):
-        _print(call, format, exporting.text(call.space, format, all_projects=all_projects))
+        _print(call, format, exporter.text(call.space, format, all_projects=all_projects))
         return
     try:
-        done = exporting.write(call.space, format, path, all_projects=all_projects, force=force)
-    except exporting.WouldOverwrite as obstacle:
+        done = exporter.write(call.space, format, path, all_projects=all_projects, force=force)
+    except exporter.WouldOverwrite as obstacle:
         if not call.interactive:
             raise Conflict(f"{obstacle} --force overwrites it.") from None
         call.output.notice(str(obstacle))
         if not call.output.confirm("Overwrite it?"):
             raise ContextuiError("Nothing was written.") from None
-        done = exporting.write(call.space, format, path, all_projects=all_projects, force=True)
+        done = exporter.write(call.space, format, path, all_projects=all_projects, force=True)
     call.reply(done, [done.summary])
 
 

@@ -10,14 +10,14 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, clipped, dim, line, wrapped
 from contextui.cli.parsing import command
 from contextui.cli.views import pages
-from contextui.transfer import discovery, importing, reading
-from contextui.transfer.importing import Finding, Report
+from contextui.transfer import importer, sources
+from contextui.transfer.importer import Finding, Report
 
 _EXAMPLES = 3
 
 
 @command("import")
-@click.argument("format", type=options.word("format", importing.FORMATS), required=False)
+@click.argument("format", type=options.word("format", importer.FORMATS), required=False)
 @click.argument("path", type=options.FILE, required=False)
 @click.option("--dry-run", is_flag=True, help="Only report what would be imported.")
 def import_data(call: Call, format: str | None, path: str | None, dry_run: bool) -> None:
@@ -30,20 +30,20 @@ def import_data(call: Call, format: str | None, path: str | None, dry_run: bool)
     if format is None:
         _offer(call, asking=call.interactive and not dry_run)
     elif path is None:
-        _import(call, format, importing.usual_source(call.space, format), dry_run=dry_run)
+        _import(call, format, importer.usual_source(call.space, format), dry_run=dry_run)
     else:
-        _import(call, format, reading.open_source(options.claim_stdin(call, path)), dry_run=dry_run)
+        _import(call, format, sources.open_source(options.claim_stdin(call, path)), dry_run=dry_run)
 
 
-def _import(call: Call, format: str, source: reading.Source, *, dry_run: bool) -> None:
-    report = importing.run(call.space, format, source, dry_run=dry_run, progress=call.output.progress)
+def _import(call: Call, format: str, source: sources.Source, *, dry_run: bool) -> None:
+    report = importer.run(call.space, format, source, dry_run=dry_run, progress=call.output.progress)
     call.output.end_progress()
     findings = [_findings(call, "Skipped", report.skipped), _findings(call, "Mapped", report.mapped)]
     call.reply(report, pages.spaced([*findings, [_summary(report)]]))
 
 
 def _offer(call: Call, *, asking: bool) -> None:
-    offers = discovery.offers(call.space, call.output.progress)
+    offers = importer.offers(call.space, call.output.progress)
     call.output.end_progress()
     news = [offer for offer in offers if offer.has_news]
     how = (
@@ -53,10 +53,10 @@ def _offer(call: Call, *, asking: bool) -> None:
     call.reply_page(offers, len(offers), _offers(call, offers), nothing, how)
     for offer in news if asking else ():
         if call.output.confirm(f"Import {offer.format} from {offer.path}?"):
-            _import(call, offer.format, reading.open_source(offer.path), dry_run=False)
+            _import(call, offer.format, sources.open_source(offer.path), dry_run=False)
 
 
-def _offers(call: Call, offers: list[discovery.Offer]) -> Iterator[Cell]:
+def _offers(call: Call, offers: list[importer.Offer]) -> Iterator[Cell]:
     for offer in offers:
         yield line(bold(offer.format), "  ", offer.path)
         if offer.preview:

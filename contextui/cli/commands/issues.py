@@ -60,11 +60,11 @@ def create(call: Call, title: str | None, path: str | None, **values: Any) -> No
 
 def _create_batch(call: Call, path: str, title: str | None, parent: str | None, plan: str | None, **rest: Any) -> None:
     from contextui.core import issue_batches
-    from contextui.transfer import reading
+    from contextui.transfer import sources
 
     if title is not None or any(value not in (None, ()) for value in rest.values()):
         raise BadInput("--from goes only with --parent or --plan. Put each issue's fields on its line.")
-    entries = [values for _, values in reading.open_source(options.claim_stdin(call, path)).json_lines()]
+    entries = [values for _, values in sources.open_source(options.claim_stdin(call, path)).json_lines()]
     made = issue_batches.create_issues(call.space, entries, parent=parent, plan=plan)
     call.reply_each(made, rows.changed(call, "Created", made), single=False)
 

@@ -62,10 +62,10 @@ def _save(call: Call, body: str, given: dict[str, Any]) -> None:
 
 
 def _save_lines(call: Call, path: str) -> None:
-    from contextui.transfer import reading
+    from contextui.transfer import sources
     from contextui.transfer.formats import note_lines
 
-    drafts = note_lines.read_drafts(call.space, reading.open_source(options.claim_stdin(call, path)))
+    drafts = note_lines.read_drafts(call.space, sources.open_source(options.claim_stdin(call, path)))
     if call.as_json:
         call.reply_each(notes.save_drafts(call.space, drafts), (), single=False)
     else:

@@ -9,9 +9,9 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Line, Span, bold, dim, line, table
 from contextui.cli.parsing import Group, command
 from contextui.clock import local_time
-from contextui.sync import addresses, syncing
+from contextui.sync import addresses, engine
+from contextui.sync.engine import Standing, Synced
 from contextui.sync.remote import RemoteError
-from contextui.sync.syncing import Standing, Synced
 from contextui.text import counted
 
 remote = Group("remote", "Where this project's memory is shared. Nothing leaves the machine without one.")
@@ -28,7 +28,7 @@ def add(call: Call, name: str, url: str, ref: str | None, public: bool) -> None:
 
     URL is git+ and a git remote's name or URL, postgresql://… or http(s)://…
     """
-    added = syncing.standing(call.space, addresses.add(call.space, name, url, ref, public=public))
+    added = engine.standing(call.space, addresses.add(call.space, name, url, ref, public=public))
     call.reply(added, [line(Span("Added", "green"), f" {added.name}  {added.url}")], "`contextui sync` uses it.")
 
 
@@ -48,10 +48,10 @@ def list_remotes(call: Call, check: bool) -> None:
     known = addresses.listing(call.space)
     for address in known if check else ():
         try:
-            syncing.check(call.space, address)
+            engine.check(call.space, address)
         except RemoteError as error:
             call.notice(f"The figures for {address.name} are old. {error}")
-    found = [syncing.standing(call.space, address) for address in known]
+    found = [engine.standing(call.space, address) for address in known]
     call.reply_list(found, _rows, "No remotes. `contextui remote add origin git+origin` uses the git remote.")
 
 
@@ -80,7 +80,7 @@ def sync(call: Call, name: str | None, join: bool) -> None:
 
 
 def _exchange(call: Call, name: str | None, **directions: bool) -> None:
-    done = syncing.sync_all(call.space, name, progress=call.output.progress, **directions)
+    done = engine.sync_all(call.space, name, progress=call.output.progress, **directions)
     call.reply_each(done, (text for one in done for text in _account(one)), single=False)
 
 

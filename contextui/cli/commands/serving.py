@@ -13,7 +13,7 @@ from contextui.clock import local_time
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.settings import default_home
-from contextui.sync.hosting import keys
+from contextui.sync import server_keys
 
 keygen = Group("keygen", "Make, list and revoke the keys that `serve` asks for.")
 
@@ -43,12 +43,12 @@ def serve(
     Every request needs a key from `keygen`, which names its project. A first push fills that.
     """
     from contextui.server import app, limits
-    from contextui.sync.hosting.projects import Host
+    from contextui.sync.hosting import Host
     from contextui.sync.http_remote import is_loopback
 
     if tls_key and not tls_cert:
         raise BadInput("--tls-key goes with --tls-cert. Give both.")
-    names = list(dict.fromkeys(key.project for key in keys.listing(default_home())))
+    names = list(dict.fromkeys(key.project for key in server_keys.listing(default_home())))
     if not names:
         call.notice("There is no key yet, so every request is refused. `contextui keygen create` makes one.")
     if not tls_cert and not is_loopback(host):
@@ -74,7 +74,7 @@ def create(call: Call, name: str, project: str, read_only: bool) -> None:
 
     NAME is the actor of what is written with it through REST and MCP.
     """
-    key, secret = keys.make(default_home(), name, project, read_only=read_only)
+    key, secret = server_keys.create(default_home(), name, project, read_only=read_only)
     use = f"contextui remote add origin http(s)://KEY@HOST:PORT/projects/{key.project}"
     call.reply(to_json(key) | {"key": secret}, [secret], f"Key {key.id} is not shown again. A client runs `{use}`.")
 
@@ -84,19 +84,19 @@ def create(call: Call, name: str, project: str, read_only: bool) -> None:
 def list_keys(call: Call) -> None:
     """List the keys in force."""
     empty = "No keys. `contextui keygen create NAME --project PROJECT` makes one."
-    call.reply_list(keys.listing(default_home()), _rows, empty)
+    call.reply_list(server_keys.listing(default_home()), _rows, empty)
 
 
 @keygen.command()
 @click.argument("key", type=options.NAME)
 def revoke(call: Call, key: str) -> None:
     """End a key at once, by its id or name."""
-    ended = keys.revoke(default_home(), key)
+    ended = server_keys.revoke(default_home(), key)
     call.reply(ended, [line(Span("Revoked", "green"), f" {ended.id}  {ended.name}, for {ended.project}")])
 
 
-def _rows(call: Call, found: Sequence[keys.Key]) -> Iterator[Line]:
-    def row(key: keys.Key) -> list[Cell]:
+def _rows(call: Call, found: Sequence[server_keys.Key]) -> Iterator[Line]:
+    def row(key: server_keys.Key) -> list[Cell]:
         rights = "read-only" if key.read_only else "read-write"
         return [dim(key.id), key.project, rights, dim(local_time(key.created_at)), bold(key.name)]
 

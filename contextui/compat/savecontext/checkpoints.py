@@ -30,12 +30,11 @@ from contextui.errors import BadInput
 from contextui.mcp.tools import Json, Parameter, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Session
-from contextui.model.vocabulary import PRIORITIES
+from contextui.model.vocabulary import GIT_STATUS_LABEL, PRIORITIES
 from contextui.recall import briefing
 from contextui.store import conditions
 from contextui.store.models import Record, each
 from contextui.text import counted, fold, quoted
-from contextui.transfer.formats.savecontext.context import GIT_STATUS
 
 _PREVIEWED = 5
 _CHECK = text("Its present name, as a check", required=True)
@@ -177,8 +176,8 @@ def _selection(space: Workspace, tags: Sequence[str], categories: Sequence[str],
 def _git(checkpoint: Checkpoint) -> Json:
     git = checkpoint.git
     lines = [git.staged and f"Staged: {git.staged}", git.unstaged and f"Unstaged: {git.unstaged}", *git.changed_files]
-    if not any(lines) and checkpoint.remarks.startswith(GIT_STATUS):
-        lines = [checkpoint.remarks.removeprefix(GIT_STATUS)]
+    if not any(lines) and checkpoint.remarks.startswith(GIT_STATUS_LABEL):
+        lines = [checkpoint.remarks.removeprefix(GIT_STATUS_LABEL)]
     return {"git_commit": checkpoint.commit, "git_status": mapping.clipped("\n".join(filter(None, lines)), 4_000)}
 
 

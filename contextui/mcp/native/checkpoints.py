@@ -12,7 +12,7 @@ from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, text
 from contextui.model import documents
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
-from contextui.transfer.formats.checkpoints import resuming
+from contextui.transfer import resume as resuming
 
 
 def resume(space: Workspace, name: str | None = None) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 
 from contextui.clock import to_datetime
 from contextui.errors import BadInput
-from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES
+from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES, Progress
 from contextui.text import fold, lead, quoted
-from contextui.transfer.formats import times
-from contextui.transfer.intake.incoming import Batch, Edge, Incoming
-from contextui.transfer.reading import Source
-from contextui.transfer.report import Progress, tracked
+from contextui.transfer import sources
+from contextui.transfer.pipeline.batch import Batch, Edge, Incoming
+from contextui.transfer.report import tracked
+from contextui.transfer.sources import Source
 
 FILES = (".beads/issues.jsonl", "issues.jsonl", ".beads/beads.jsonl", "beads.jsonl")
 _STATUSES = {
@@ -157,7 +157,7 @@ class _Row:
     def take_time(self, name: str) -> int | None:
         if name not in self._rest:
             return None
-        if moment := times.moment(self._rest[name]):
+        if moment := sources.parse_moment(self._rest[name]):
             del self._rest[name]
         else:
             self._batch.mapped.add(f"{name} that is no RFC 3339 time → metadata", self)

@@ -8,11 +8,12 @@ from typing import Any
 
 from contextui.errors import BadInput
 from contextui.model.records import EDITABLE
+from contextui.model.vocabulary import Progress
 from contextui.transfer.formats import databases
 from contextui.transfer.formats.databases import Database, Row
-from contextui.transfer.intake.incoming import Batch, Edge, Home, Incoming
-from contextui.transfer.reading import Source
-from contextui.transfer.report import Progress, tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Incoming, SourceProject
+from contextui.transfer.report import tracked
+from contextui.transfer.sources import Source
 
 FOLDER = ".contextgit"
 _SIGNS = {"branches": ("id", "git_branch"), "commits": ("id", "branch_id", "message", "content")}
@@ -43,7 +44,7 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
         own = _project_id(_config(folder)) if len(projects) > 1 else None
         for row in projects:
             values = {name: row.text(name) for name in ("name", "description") if row.peek(name)}
-            batch.homes[row.id] = Home(None, values, is_callers=row.id == own)
+            batch.homes[row.id] = SourceProject(None, values, is_callers=row.id == own)
         _Reader(database, batch, progress).read()
 
 
@@ -207,7 +208,7 @@ class _Reader:
         created = row.time("created_at")
         project = row.text("project_id") or self._branches.get(row.peek("branch_id"), row).peek("project_id")
         if len(self._batch.homes) > 1:
-            self._batch.homes.setdefault(project, Home(None, {"name": project or "ContextGit, no project"}))
+            self._batch.homes.setdefault(project, SourceProject(None, {"name": project or "ContextGit, no project"}))
         metadata = (row.rest("head_commit_id") or {}) | (extra or {})
         (values if "metadata" in EDITABLE[record] else stored)["metadata"] = metadata or None
         incoming = Incoming(

@@ -19,8 +19,8 @@ from typing import Any
 from contextui.errors import BadInput
 from contextui.model.vocabulary import MAX_IMPORT_BYTES
 from contextui.text import quoted
-from contextui.transfer.intake.incoming import Batch
-from contextui.transfer.reading import Source
+from contextui.transfer.pipeline.batch import Batch
+from contextui.transfer.sources import Source
 
 _MAGIC = b"SQLite format 3\0"
 _PARTS = ("", "-wal", "-journal")

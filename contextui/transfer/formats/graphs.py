@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from contextui.text import quoted
-from contextui.transfer.intake.chains import Chains
-from contextui.transfer.intake.incoming import Batch, Edge, Identity, Incoming
+from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming
+from contextui.transfer.pipeline.links import Chains
 from contextui.transfer.report import Place
 
 _KINDS = {

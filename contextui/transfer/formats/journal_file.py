@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextui.core import conflicts, folders, purges
+from contextui.core.merge_report import describe_merge
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.model import fields
 from contextui.model.records import StoredRecord
-from contextui.model.vocabulary import ISSUE_LINKS
+from contextui.model.vocabulary import ISSUE_LINKS, Progress
 from contextui.store import ingest, journal, operations, purge, records, validation
 from contextui.store.ingest import Ingested
 from contextui.store.operations import Operation
 from contextui.text import counted, quoted
-from contextui.transfer.merges import accounted
-from contextui.transfer.reading import Source
-from contextui.transfer.report import Findings, Place, Progress, Report, tracked
+from contextui.transfer.report import Findings, Place, Report, tracked
+from contextui.transfer.sources import Source
 
 FORMAT = "contextui"
 _VERSION = 1
@@ -185,7 +185,7 @@ def _account(
         if uid not in targets or targets[uid].get("gone"):
             name = targets[uid].handle if uid in targets else uid[:8]
             skipped.add("A link to a record that is purged or not here", place(state), name)
-    for state, reason in accounted(space, arrival):
+    for state, reason in describe_merge(space, arrival):
         mapped.add(reason, Place(section.lines.get(state.uid, 0), state.handle))
 
 

@@ -12,7 +12,7 @@ from contextui.model.vocabulary import ISSUE_LINKS, NOTE_KINDS
 from contextui.store import conditions, records
 from contextui.store.models import Record
 from contextui.text import visible
-from contextui.transfer.formats import marks
+from contextui.transfer.formats import markdown_text
 
 _HEADINGS = {
     "thread": "Threads",
@@ -33,7 +33,7 @@ def document(caller: Workspace, project: str) -> str:
 
 def _blocks(space: Workspace) -> Iterator[str | None]:
     project = loading.load(space, Project, space.project)
-    yield from (f"# {project.name}", project.description and marks.closed(project.description))
+    yield from (f"# {project.name}", project.description and markdown_text.close_fences(project.description))
     notes = Listing.of(space, Note, conditions.live(space, "note"), Record.created_at, Record.touched_at, Record.uid)
     for kind, group in groupby(sorted(notes, key=lambda note: NOTE_KINDS.index(note.kind)), lambda note: note.kind):
         yield f"## Notes: {kind}"
@@ -56,9 +56,12 @@ def _record(space: Workspace, item: Item) -> Iterator[str | None]:
     standing = [item.status] if isinstance(item, Session | ContextBranch) else []
     yield " · ".join([*standing, *documents.facts(item), *told])
     if isinstance(item, Session | ContextBranch):
-        yield item.description and marks.closed(item.description)
+        yield item.description and markdown_text.close_fences(item.description)
     for heading, text in documents.sections(item):
-        yield from (heading and f"**{heading}**", marks.demoted(marks.closed(text.strip("\n")), 3))
+        yield from (
+            heading and f"**{heading}**",
+            markdown_text.demote_headings(markdown_text.close_fences(text.strip("\n")), 3),
+        )
     if isinstance(item, Plan | Issue) and (item.record == "plan" or getattr(item, "type", "") == "epic"):
         yield "\n".join(_steps(issue_trees.load(space, [item.uid])[0]))
     if isinstance(item, Checkpoint) and item.note_count and (state := records.get(space.store, item.uid)):

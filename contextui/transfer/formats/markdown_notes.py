@@ -13,13 +13,14 @@ from urllib.parse import unquote
 
 from contextui.errors import BadInput
 from contextui.git.location import locate
+from contextui.model.vocabulary import Progress
 from contextui.text import fold
-from contextui.transfer.formats import graphs, marks, times
-from contextui.transfer.formats.checkpoints import front_matter
-from contextui.transfer.formats.checkpoints.front_matter import Values
-from contextui.transfer.intake.incoming import Batch, Incoming
-from contextui.transfer.reading import Source
-from contextui.transfer.report import Place, Progress, tracked
+from contextui.transfer import sources
+from contextui.transfer.formats import graphs, markdown_text
+from contextui.transfer.formats.markdown_text import FrontMatter
+from contextui.transfer.pipeline.batch import Batch, Incoming
+from contextui.transfer.report import Place, tracked
+from contextui.transfer.sources import Source
 
 _SUFFIXES = (".md", ".markdown")
 _LONGEST_SLUG = 200
@@ -107,18 +108,20 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _page(batch: Batch, name: str, file: Source) -> _Page | None:
-    text = marks.read(file).rstrip("\x1a")
-    marks.refuse_conflict(file, text)
+    text = markdown_text.read_markdown(file).rstrip("\x1a")
+    markdown_text.refuse_conflict(file, text)
     if _UNCLOSED.fullmatch(text):
         raise file.error(1, "The front matter has no end, so the file is cut off. Copy it again, or add the `---`.")
-    matter, written = front_matter.split(text)
+    matter, written = markdown_text.split_front_matter(text)
     if not (matter or written.strip()):
         batch.skipped.add("empty file", Place(0, name))
         return None
     if fold(posixpath.basename(name)) == "memory.md" and _is_index(text):
         batch.skipped.add("index of the other files", Place(0, name))
         return None
-    prose = re.sub(r"`[^`\n]*`", "", marks.without_code("\n" * (text.count("\n") - written.count("\n")) + written))
+    prose = re.sub(
+        r"`[^`\n]*`", "", markdown_text.without_code("\n" * (text.count("\n") - written.count("\n")) + written)
+    )
     path = posixpath.splitext(name)[0]
     title, description = _take(matter, "title", "name"), _take(matter, "description")
     body = re.sub(r"\A\s*\n", "", written).rstrip()
@@ -145,13 +148,13 @@ def _is_index(text: str) -> bool:
     return "](" in text and all(_INDEX_LINE.fullmatch(line.strip()) for line in text.split("\n"))
 
 
-def _take(matter: Values, *names: str) -> str:
+def _take(matter: FrontMatter, *names: str) -> str:
     return next((", ".join(matter.pop(name)) for name in names if matter.get(name)), "")
 
 
-def _take_time(batch: Batch, file: str, matter: Values, *names: str) -> int | None:
+def _take_time(batch: Batch, file: str, matter: FrontMatter, *names: str) -> int | None:
     for name in filter(matter.get, names):
-        if moment := times.moment(" ".join(matter[name])):
+        if moment := sources.parse_moment(" ".join(matter[name])):
             del matter[name]
             return moment
         batch.mapped.add(f"{name} that is no ISO 8601 time → metadata", Place(0, file))

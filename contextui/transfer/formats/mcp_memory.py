@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from contextui.errors import BadInput
+from contextui.model.vocabulary import Progress
 from contextui.text import quoted
-from contextui.transfer.formats import graphs, times
-from contextui.transfer.intake.incoming import Batch, Incoming
-from contextui.transfer.reading import Source
-from contextui.transfer.report import Place, Progress, tracked
+from contextui.transfer import sources
+from contextui.transfer.formats import graphs
+from contextui.transfer.pipeline.batch import Batch, Incoming
+from contextui.transfer.report import Place, tracked
+from contextui.transfer.sources import Source
 
 FILES = ("memory.jsonl", "memory.json")
 _INSTALLED = ".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"
@@ -118,7 +120,7 @@ def _note(name: str, line: int, row: Row, observations: list[str]) -> Incoming:
     listed = "\n".join("- " + text.replace("\n", "\n  ") for text in seen)
     body = seen[0] if len(seen) == 1 else f"{name}\n\n{listed}" if seen else name
     values, tags = graphs.typed(_text(row.get("entityType")))
-    created, updated = times.moment(row.get("createdAt")), times.moment(row.get("updatedAt"))
+    created, updated = sources.parse_moment(row.get("createdAt")), sources.parse_moment(row.get("updatedAt"))
     rest = {field: value for field, value in row.items() if field not in ("type", "observations")}
     return Incoming(
         record="note",

@@ -10,7 +10,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.model.items import Note, NoteOptions
 from contextui.text import did_you_mean, lead, quoted
-from contextui.transfer.reading import Source
+from contextui.transfer.sources import Source
 
 _SETTABLE = ("body", *NoteOptions.__annotations__)
 _READ_ONLY = frozenset({field.name for field in dataclasses.fields(Note)} - {*_SETTABLE} | {"created"})

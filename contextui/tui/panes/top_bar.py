@@ -53,10 +53,10 @@ class SyncRunner:
 
     def cells(self) -> list[Cell]:
         """Return the cells for ahead, behind and the last sync. With several remotes, each shows the worst."""
-        from contextui.sync import addresses, syncing
+        from contextui.sync import addresses, engine
 
         space = self._app.space
-        if not (found := [syncing.standing(space, one) for one in addresses.listing(space)]):
+        if not (found := [engine.standing(space, one) for one in addresses.listing(space)]):
             return []
         ahead, behind = max(one.ahead for one in found), max(one.behind for one in found)
         times = [one.synced_at for one in found if one.synced_at]
@@ -116,16 +116,16 @@ class SyncRunner:
 
 
 def _contact(space: Workspace, *, exchanges: bool) -> tuple[list[str], list[str]]:
-    from contextui.sync import addresses, syncing
+    from contextui.sync import addresses, engine
 
     said, failures = [], []
     with closing(space.store):
         for address in addresses.listing(space):
             try:
                 if not exchanges:
-                    syncing.check(space, address)
+                    engine.check(space, address)
                     continue
-                done = syncing.sync(space, address)
+                done = engine.sync(space, address)
                 said += [f"{address.name}: pulled {counted(done.pulled, 'operation')}, pushed {done.pushed:,}."]
                 said += done.mended[:2]
             except ContextuiError as error:

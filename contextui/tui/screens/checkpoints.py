@@ -22,7 +22,7 @@ from contextui.errors import NotFound
 from contextui.model import documents, filters
 from contextui.model.items import Checkpoint, Item
 from contextui.text import counted
-from contextui.transfer.formats.checkpoints import resuming
+from contextui.transfer import resume as resuming
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.dialogs.form import Form, FormValues

@@ -8,10 +8,10 @@ from rich.console import RenderableType
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
 from contextui.setup.files import shown
-from contextui.transfer import discovery, exporting, importing
-from contextui.transfer.discovery import Offer
-from contextui.transfer.reading import open_source
+from contextui.transfer import exporter, importer
+from contextui.transfer.importer import Offer
 from contextui.transfer.report import Report
+from contextui.transfer.sources import open_source
 from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.screens.master_detail import MasterDetail
@@ -25,7 +25,7 @@ _REDRAW_SECONDS = 0.1
 
 
 async def first_offer(space: Workspace) -> str | None:
-    formats = dict.fromkeys(format for format, _ in await in_thread(space.fresh(), discovery.find))
+    formats = dict.fromkeys(format for format, _ in await in_thread(space.fresh(), importer.find_sources))
     return f"Found data to import: {', '.join(formats)}. {{import}} previews it." if formats else None
 
 
@@ -43,7 +43,7 @@ class ImportScreen(MasterDetail):
 
     def on_mount(self) -> None:
         self.set_interval(_REDRAW_SECONDS, self._show_activity)
-        self.run_worker(self._load_offers(lambda space: discovery.offers(space, self._progress)))
+        self.run_worker(self._load_offers(lambda space: importer.offers(space, self._progress)))
 
     def reload(self) -> None:
         self.rows.show([*self.offers, _OTHER])
@@ -63,7 +63,7 @@ class ImportScreen(MasterDetail):
 
         def bring(space: Workspace) -> Report:
             try:
-                return importing.run(space, offer.format, open_source(offer.path), progress=self._progress)
+                return importer.run(space, offer.format, open_source(offer.path), progress=self._progress)
             finally:
                 self.activity = ""
 
@@ -87,9 +87,9 @@ class ImportScreen(MasterDetail):
 
         def preview(chosen: tuple[str, str]) -> None:
             self.activity = "Reading…"
-            self.run_worker(self._load_offers(lambda space: [discovery.offer(space, *chosen, self._progress)]))
+            self.run_worker(self._load_offers(lambda space: [importer.offer(space, *chosen, self._progress)]))
 
-        formats = list(importing.FORMATS)
+        formats = list(importer.FORMATS)
         fields = [
             Field("path", hint="a file or folder, from the project's root"),
             Field("format", formats[0], options=formats),
@@ -153,7 +153,7 @@ class ImportScreen(MasterDetail):
 
 
 _FIELDS = [
-    Field("format", "contextui", options=list(exporting.FORMATS)),
+    Field("format", "contextui", options=list(exporter.FORMATS)),
     Field("path", hint="from the project's root; optional"),
     Field("projects", "this one", options=["this one", "all"]),
 ]
@@ -167,7 +167,7 @@ class ExportForm(Form[None]):
         self._refused: dict[str, str] | None = None
 
     def show_error(self, error: ContextuiError) -> None:
-        if isinstance(error, exporting.WouldOverwrite):
+        if isinstance(error, exporter.WouldOverwrite):
             error = Conflict(f"{error} {self.app.keymap.fill('{open} again overwrites it.')}")
         super().show_error(error)
 
@@ -176,8 +176,8 @@ class ExportForm(Form[None]):
         everything, force = entered["projects"] == "all", self._refused == dict(entered)
         try:
             space.notices.add(
-                exporting.write(space, entered["format"], path, all_projects=everything, force=force).summary
+                exporter.write(space, entered["format"], path, all_projects=everything, force=force).summary
             )
-        except exporting.WouldOverwrite:
+        except exporter.WouldOverwrite:
             self._refused = dict(entered)
             raise

@@ -1,1 +1,0 @@
-"""What a server keeps: its keys, and its projects as remotes."""

@@ -1,0 +1,389 @@
+"""Backlog.md's folder of tasks, drafts, milestones, decisions and documents."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from contextui.errors import BadInput
+from contextui.markdown import fence_marker
+from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES, Progress
+from contextui.text import fold, quoted
+from contextui.transfer import sources
+from contextui.transfer.formats import markdown_text
+from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming
+from contextui.transfer.report import tracked
+from contextui.transfer.sources import MERGE_CONFLICT, Source
+
+_ROOT_CONFIG = "backlog.config.yml"
+
+
+def discover(root: Path, home: Path) -> list[Path]:
+    with suppress(BadInput, OSError):
+        for name in _folder_names(root):
+            if any(next((root / name / sort).glob("*-[0-9]* - *.md"), None) for sort in _FOLDER_TYPES):
+                return [root / name]
+    return []
+
+
+def read(source: Source, batch: Batch, progress: Progress | None) -> None:
+    config: markdown_text.FrontMatter = {}
+    if source.path and source.is_folder:
+        source = source.folder_inside(*_folder_names(source.path))
+        assert source.path
+        top = source.path.resolve()
+        is_part = top.name.lower() in _FOLDER_TYPES  # Only its tasks, say.
+        if not is_part and not any((top / name).is_dir() for name in _FOLDER_TYPES):
+            raise BadInput(f"{source.name} is not a Backlog.md folder, which has tasks/ in it. Name that folder.")
+        top = top.parent if is_part else top
+        batch.path = top
+        config = _config(top / "config.yml") or _config(top.parent / _ROOT_CONFIG)
+        found = [(Source(str(path), path), path.relative_to(top)) for path in _paths(source.path.resolve())]
+    else:
+        batch.path = source.path
+        found = [(source, Path(Path(source.name).name))]
+    statuses = config.get("statuses", [])
+    converter = _Converter(batch, statuses[-1] if statuses else None)
+    for one, place in tracked(found, "Reading", progress):
+        if file := _load(one, place, batch):
+            converter.add(file)
+    converter.link()
+    if not batch.records:
+        what = "holds no Backlog.md file" if source.is_folder else "is not a Backlog.md file"
+        raise BadInput(f"{source.name} {what}. One is Markdown whose front matter has an id and a title.")
+
+
+def _folder_names(root: Path) -> list[str]:
+    return [*_config(root / _ROOT_CONFIG).get("backlog_directory", []), "backlog", ".backlog"]
+
+
+def _config(path: Path) -> markdown_text.FrontMatter:
+    if not path.is_file():
+        return {}
+    source = Source(str(path), path)
+    text = source.text()
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.startswith("<<<<<<<"):
+            raise source.error(number, MERGE_CONFLICT)
+    return markdown_text.split_front_matter(f"---\n{text.removeprefix('---')}\n---\n")[0]
+
+
+_FOLDER_TYPES = {
+    "tasks": "task",
+    "completed": "task",
+    "drafts": "draft",
+    "milestones": "milestone",
+    "decisions": "decision",
+    "docs": "doc",
+}
+_BY_PREFIX = {"draft": "draft", "m": "milestone", "decision": "decision", "doc": "doc"}
+_NAME = re.compile(r"([^\W\d][\w]*-[0-9]+(?:\.[0-9]+)*)(?: - (.*))?", re.DOTALL)
+_MARKER = re.compile(r"[ \t]*<!--\s*([A-Z_:]+):(BEGIN|END)\s*-->\s*", re.IGNORECASE)
+_HEADING = re.compile(r"##[ \t]++(.*)")
+
+
+@dataclass
+class _File:
+    name: str
+    sort: str
+    is_archived: bool
+    id: str
+    title: str
+    matter: markdown_text.FrontMatter
+    """What has not been taken yet."""
+    body: str
+    line: int = 0
+
+    def take(self, *keys: str) -> str:
+        return " ".join(self.take_list(*keys))
+
+    def take_list(self, *keys: str) -> list[str]:
+        return next((self.matter.pop(key) for key in keys if self.matter.get(key)), [])
+
+    def take_time(self, batch: Batch, *keys: str) -> int | None:
+        """Backlog.md writes UTC, without saying so."""
+        if not (key := next((key for key in keys if self.matter.get(key)), None)):
+            return None
+        if moment := sources.parse_moment(" ".join(self.matter[key])):
+            del self.matter[key]
+        else:
+            batch.mapped.add(f"{key} that is no ISO date → metadata", self)
+        return moment
+
+    def rest(self) -> dict[str, str | list[str]] | None:
+        lists = ("assignee", "modified_files", "references", "documentation")
+        return {key: v if key in lists or len(v) > 1 else v[0] for key, v in self.matter.items() if v} or None
+
+    def sections(self) -> list[tuple[str, str]]:
+        """Headings and texts, less the markers. What comes before any heading has an empty one."""
+        found: list[tuple[str, list[str]]] = [("", [])]
+        inside = None
+        for line, is_code in _lines(self.body):
+            if marker := _MARKER.fullmatch(line):
+                inside = marker[1] if marker[2].upper() == "BEGIN" else None
+            elif not (inside or is_code) and (heading := _HEADING.fullmatch(line)):
+                found.append((heading[1].rstrip(" \t#:"), []))
+            else:
+                found[-1][1].append(line)
+        return [(heading, text) for heading, lines in found if (text := "\n".join(lines).strip("\n").rstrip())]
+
+
+def _paths(folder: Path) -> list[Path]:
+    """Archived files come last, so that of two with one id the current one keeps it."""
+
+    def refuse(error: OSError) -> None:
+        raise BadInput(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.")
+
+    found = []
+    for top, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(top, name) for name in names if name.lower().endswith(".md") and not name.startswith(".")]
+    return sorted(found, key=lambda path: (path.relative_to(folder).parts[0].lower() == "archive", path))
+
+
+def _load(source: Source, place: Path, batch: Batch) -> _File | None:
+    """`place` is its path from the backlog's folder. None for a file that is no record."""
+    folders = [part.lower() for part in place.parts[:-1]]
+    text = markdown_text.read_markdown(source)
+    matter, body = markdown_text.split_front_matter(text)
+    head = text.removesuffix(body)
+    if "\x1b" in head or "\xa0" in head:  # Pasted from a terminal or a web page, and they would hide a key.
+        matter, _ = markdown_text.split_front_matter(markdown_text.without_paste_artifacts(head))
+    named = _NAME.fullmatch(place.stem)
+    file = _File(str(place), "", folders[:1] == ["archive"], "", "", matter, body)
+    file.id = file.take("id").strip() or (named[1] if named else "")
+    file.title = file.take("title").strip() or (named[2] or "" if named else place.stem).replace("-", " ") or file.id
+    by_id = _BY_PREFIX.get(file.id.partition("-")[0].lower(), "task")
+    file.sort = next((_FOLDER_TYPES[name] for name in folders if name in _FOLDER_TYPES), by_id)
+    if not file.id and (file.sort != "doc" or place.stem.lower() == "readme"):
+        if place.stem.lower() != "readme":
+            batch.skipped.add("file without an id", file)
+        return None
+    if file.sort == "doc" and not text.strip():
+        batch.skipped.add("empty file", file)
+        return None
+    _check_whole(source, text, needs_matter=file.sort != "doc" and body == text)
+    return file
+
+
+def _check_whole(source: Source, text: str, *, needs_matter: bool) -> None:
+    conflict = opened = None
+    for number, (line, is_code) in enumerate(_lines(text), 1):
+        if line.startswith("<<<<<<<") and not is_code:
+            conflict = conflict or number
+        elif line.startswith(">>>>>>>") and conflict:
+            raise source.error(conflict, MERGE_CONFLICT)
+        elif marker := _MARKER.fullmatch(line):
+            opened = number if marker[2].upper() == "BEGIN" and not is_code else None
+    cut_off = "so the file is cut off. Mend it, or restore it from git."
+    if re.match(r"\s*---+[ \t]*\nid:", text) and len(re.findall(r"^(?:---+|\.\.\.)[ \t]*$", text, re.MULTILINE)) < 2:
+        raise source.error(1, f"The front matter has no end, {cut_off}")
+    if needs_matter:
+        raise source.error(1, "There is no front matter, so the file is cut off or not Backlog.md's. Mend or move it.")
+    if opened:
+        raise source.error(opened, f"This section has no end, {cut_off}")
+
+
+def _lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each, and whether it is fenced code. A section's end also ends a fence that was left open."""
+    fence = None
+    for line in text.split("\n"):
+        mark = "" if line.startswith("    ") else fence_marker(line.lstrip(" "))
+        marker = _MARKER.fullmatch(line)
+        yield line, fence is not None
+        if fence and (mark.startswith(fence) or (marker and marker[2].upper() == "END")):
+            fence = None
+        elif mark and not fence:
+            fence = mark
+
+
+_STATUSES = {word: word for word in ISSUE_STATUSES} | {
+    **dict.fromkeys(("to_do", "todo"), "open"),
+    "done": "closed",
+    "draft": "backlog",
+}
+_NEAREST_STATUSES = {
+    **dict.fromkeys(("doing", "review", "in_review", "testing", "qa", "started", "wip"), "in_progress"),
+    **dict.fromkeys(("complete", "completed", "resolved", "cancelled", "canceled", "won't_do", "wontfix"), "closed"),
+    **dict.fromkeys(("on_hold", "paused", "later"), "deferred"),
+    **dict.fromkeys(("icebox", "ideas"), "backlog"),
+    "waiting": "blocked",
+}
+_TYPES = {word: word for word in ISSUE_TYPES}
+_NEAREST_TYPES = {"enhancement": "feature", "story": "feature", "docs": "chore"}
+_PRIORITIES = {word: word for word in PRIORITIES} | {"medium": "normal"}
+_COMMENT_OPENING = re.compile(r"^(?:author:[ \t]*+(.*)\n)?created:[ \t]*+(.*)\n---[ \t]*\n", re.MULTILINE)
+_COMMENT_END = re.compile(r"\n---[ \t]*$(?=\s*+(?:author:|created:|\Z))", re.MULTILINE)
+
+
+class _Converter:
+    def __init__(self, batch: Batch, last_status: str | None) -> None:
+        """Whatever it is called, the last status of a board means done."""
+        self._batch = batch
+        self._statuses = ({_word(last_status): "closed"} if last_status else {}) | _STATUSES
+        self._known: dict[str, Identity] = {}
+        self._tasks: list[tuple[Incoming, list[str], str, str]] = []
+
+    def add(self, file: _File) -> None:
+        if file.sort in ("task", "draft"):
+            self._task(file)
+        elif file.sort == "milestone":
+            self._milestone(file)
+        else:
+            self._note(file)
+
+    def link(self) -> None:
+        """Once every file has been added."""
+        for task, blockers, parent, milestone in self._tasks:
+            task.edges += [Edge("blocked_by", self._task_named(one, task)) for one in blockers]
+            above = parent or (task.external_id or "").rpartition(".")[0]
+            if above:
+                task.edges.append(Edge("parent", self._task_named(above, task), guessed=not parent))
+            if milestone:
+                task.edges.append(Edge("plan", self._plan_named(milestone, task)))
+        for task, _, _, milestone in self._tasks:
+            parents = (self._batch.records.get(edge.target) for edge in task.edges if edge.kind == "parent")
+            if milestone and (parent_task := next(parents, None)) and _plans(parent_task) != _plans(task):
+                task.values["metadata"] = (task.values["metadata"] or {}) | {"milestone": milestone}
+                self._batch.mapped.add("another milestone than its parent's → its parent's; its own in metadata", task)
+
+    def _task(self, file: _File) -> None:
+        status = self._choice(file, "status", self._statuses, _NEAREST_STATUSES, "open")
+        sections = file.sections()
+        reason = "\n\n".join(text for heading, text in sections if fold(heading) == "final summary")
+        if file.is_archived and status != "closed":
+            status, reason = "closed", reason or "Archived in Backlog.md"
+            self._batch.mapped.add("archived → closed", file)
+        elif file.sort == "draft" and status != "closed":
+            status = "backlog"
+        placed = ("", "description", *(["final summary"] if status == "closed" else []))
+        details = (
+            f"## {heading}\n\n{_comments(text) if fold(heading) == 'comments' else text}"
+            for heading, text in sections
+            if fold(heading) not in placed
+        )
+        values = {
+            "title": file.title,
+            "description": _description(sections),
+            "details": "\n\n".join(details),
+            "type": self._choice(file, "type", _TYPES, _NEAREST_TYPES, "task"),
+            "priority": self._choice(file, "priority", _PRIORITIES, {"urgent": "critical"}, "normal"),
+            "status": status,
+            "close_reason": reason if status == "closed" else None,
+        }
+        blockers = [one.strip() for text in file.take_list("dependencies") for one in text.split(",") if one.strip()]
+        links = blockers, file.take("parent_task_id", "parent"), file.take("milestone")
+        has_rank = re.fullmatch(r"[0-9]{1,15}(?:\.[0-9]+)?", " ".join(file.matter.get("ordinal", [])))
+        rank = round(float(file.take("ordinal")) * 1000) if has_rank else None
+        task = self._add(file, "issue", values, rank=rank)
+        task.closed_at = task.updated_at if status == "closed" else None
+        self._tasks.append((task, *links))
+
+    def _milestone(self, file: _File) -> None:
+        sections = file.sections()
+        others = (f"## {heading}\n\n{text}" for heading, text in sections if fold(heading) not in ("", "description"))
+        body = "\n\n".join(filter(None, (_description(sections), *others)))
+        status = "completed" if file.is_archived else "active"
+        plan = self._add(file, "plan", {"title": file.title, "body": body, "status": status})
+        self._known.setdefault(f"plan {fold(file.title)}", plan.identity)
+
+    def _note(self, file: _File) -> None:
+        title, kind, text = file.title, "note", file.body.strip("\n").rstrip()
+        if file.sort == "decision":
+            text = "\n\n".join(f"## {heading}\n\n{part}" if heading else part for heading, part in file.sections())
+            status = _word(" ".join(file.matter.get("status", []))) or "accepted"
+            if status != "accepted":
+                title += f" ({status})"
+            if status in ("rejected", "superseded", "deprecated"):
+                self._batch.mapped.add(f"{status} decision → a plain note", file)
+            else:
+                kind = "decision"
+        has_title = fold(text.partition("\n")[0].lstrip("# ")) == fold(title)
+        body = text if has_title else f"{title}\n\n{text}".rstrip()
+        self._add(file, "note", {"body": body, "kind": kind, "priority": "normal", "source": "backlog"})
+
+    def _add(self, file: _File, record: str, values: dict[str, Any], rank: int | None = None) -> Incoming:
+        """Call it last: the front matter that is left becomes the metadata."""
+        created = file.take_time(self._batch, "created_date", "created", "date")
+        updated = file.take_time(self._batch, "updated_date", "updated")
+        # Two git branches can give out one id, and an archived task's id is given again.
+        identity: Identity = (record, str(created) if record == "issue" else "", _normal_id(file.id) or file.name)
+        if (twin := self._batch.records.get(identity)) and _title_of(twin.values) != _title_of(values):
+            identity = (file.title, *identity)
+        incoming = Incoming(
+            record=record,
+            identity=identity,
+            line=file.line,
+            name=file.name,
+            values=values,
+            tags=file.take_list("labels", "tags"),
+            external_id=file.id or None,
+            actor=file.take("reporter").removeprefix("@"),
+            created_at=created or updated,
+            updated_at=updated or created,
+            rank=rank,
+        )
+        (incoming.stored if record == "plan" else incoming.values)["metadata"] = file.rest()
+        self._batch.add(incoming)
+        self._known.setdefault(f"{record} {_normal_id(file.id)}", identity)
+        return incoming
+
+    def _task_named(self, id: str, by: Incoming) -> Identity:
+        """A bare number has the prefix of the task that gives it, or else the usual one."""
+        prefixes = ("", (by.external_id or "").rpartition("-")[0] + "-", "task-")
+        names = (f"issue {_normal_id(prefix + id)}" for prefix in prefixes)
+        return next((self._known[name] for name in names if name in self._known), ("issue", id))
+
+    def _plan_named(self, name: str, by: Incoming) -> Identity:
+        """Older versions have no milestone files, only names."""
+        for key in (_normal_id(name), fold(name), _normal_id(f"m-{name}")):
+            if f"plan {key}" in self._known:
+                return self._known[f"plan {key}"]
+        identity = self._known[f"plan {fold(name)}"] = ("plan", "named", fold(name))
+        values = {"title": name, "status": "active"}
+        self._batch.add(Incoming(record="plan", identity=identity, line=0, name=name, values=values))
+        self._batch.mapped.add("milestone without a file → a plan of that name", by, name)
+        return identity
+
+    def _choice(self, file: _File, key: str, same: Mapping[str, str], nearest: Mapping[str, str], usual: str) -> str:
+        said = " ".join(file.matter.get(key, []))
+        if (word := _word(said)) in same:
+            del file.matter[key]
+            return same[word]
+        chosen = nearest.get(word, usual)
+        if said:
+            self._batch.mapped.add(f"{key} {quoted(said)} → {chosen}", file)
+        return chosen
+
+
+def _description(sections: Sequence[tuple[str, str]]) -> str:
+    return "\n\n".join(text for heading, text in sections if fold(heading) in ("", "description"))
+
+
+def _comments(text: str) -> str:
+    parts, position = [], 0
+    while (opening := _COMMENT_OPENING.search(text, position)) and (end := _COMMENT_END.search(text, opening.end())):
+        byline = ", ".join(filter(None, opening.groups()))
+        parts += [text[position : opening.start()], f"### {byline}\n\n", text[opening.end() : end.start()]]
+        position = end.end()
+    return "".join(parts) + text[position:]
+
+
+def _plans(task: Incoming) -> list[Identity]:
+    return [edge.target for edge in task.edges if edge.kind == "plan"]
+
+
+def _title_of(values: Mapping[str, Any]) -> str:
+    return str(values.get("title") or values["body"])
+
+
+def _normal_id(id: str) -> str:
+    """`TASK-007` is `task-7`."""
+    return re.sub(r"(?<![0-9])0+(?=[0-9])", "", fold(id))
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[\s-]+", "_", fold(text))

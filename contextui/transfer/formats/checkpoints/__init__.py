@@ -1,1 +1,0 @@
-"""Checkpoint files, as the autodev protocol, gstack, people and contextui write them."""

@@ -1,0 +1,381 @@
+"""One category's file, read and written.
+
+devmcp escapes nothing. We do, in files that carry our mark, and so in those a bare `### key` is a new entry.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from contextui.clock import DAY, NEVER, parse_lifetime, to_datetime
+from contextui.core import history
+from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.git import files
+from contextui.model.records import StoredRecord
+from contextui.store import conditions, meta_keys
+from contextui.store.models import Local
+from contextui.text import fold, quoted
+from contextui.transfer import sources
+from contextui.transfer.formats import markdown_text
+from contextui.transfer.pipeline import origins
+from contextui.transfer.pipeline.batch import Batch, Incoming
+from contextui.transfer.report import Place
+from contextui.transfer.sources import Source
+
+META = ("created", "updated", "ttl", "source", "tags", "what_worked", "what_failed", "superseded_by")
+_ALWAYS = META[:5]
+_MARK = "<!-- contextui: edit, add or remove ### entries, then run `contextui import devmcp` -->"
+_HAS_MARK = re.compile(r"^[ \t]*<!-- contextui:", re.MULTILINE)
+_OPENING = r"[ \t]*<!--[ \t]*meta:"
+_HEADING = re.compile(
+    rf"^###(?:[ \t\xa0]+(?P<key>.*))?$(?P<opening>\s*\n{_OPENING}"
+    rf"(?:(?P<meta>(?:(?!\n{_OPENING})[\s\S])*?)-->[ \t\xa0]*$)?)?",
+    re.MULTILINE | re.IGNORECASE,
+)
+_COMMENT = re.compile(f"^{_OPENING}", re.MULTILINE | re.IGNORECASE)
+_FIELD = re.compile(rf"(?<!\S)({'|'.join(META)})=", re.IGNORECASE)
+_SPECIAL_LINE = r"\\*(?:###(?!\S)|[ \t]*<!--[ \t]*(?i:meta):|<{7}|>{7})"
+_SPECIAL_IN_META = re.compile(rf"[\n\r|]|&(?=#\d+;)|(?<=--)>|{'|'.join(f'(?<={name})=' for name in META)}", re.I)
+
+
+@dataclass(eq=False)
+class Entry:
+    category: str
+    key: str
+    value: str
+    meta: dict[str, str] = field(default_factory=dict)
+    """As written, but for the tags."""
+    tags: list[str] = field(default_factory=list)
+    line: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.category}.md: {self.key}"
+
+
+class Page(NamedTuple):
+    head: str
+    """All that comes before the first entry."""
+    entries: list[Entry]
+    is_ours: bool
+    ends_its_line: bool
+
+    @property
+    def loose_line(self) -> int | None:
+        """The first line of the head that someone added."""
+        lines = enumerate(self.head.split("\n"), 1)
+        return next((n for n, text in lines if not re.match(r"\s*(?:$|# |>|---|<!--)", text)), None)
+
+
+def folder_of(source: Source) -> Source:
+    if not source.is_folder:
+        raise BadInput(f"{source.name} is not a folder. Name devmcp's {FOLDER} folder, or the project that has it.")
+    return source.folder_inside(FOLDER)
+
+
+def category_paths(folder: Path) -> dict[str, Path]:
+    """Each category's file, in whatever letter case it is there."""
+    try:
+        present = {path.name.lower(): path for path in sorted(folder.iterdir())} if folder.exists() else {}
+    except OSError as error:
+        raise BadInput(f"Cannot read {folder}: {error.strerror}. Check the path and its permissions.") from None
+    return {category: present.get(f"{category}.md", folder / f"{category}.md") for category in CATEGORIES}
+
+
+def read_pages(folder: Source) -> dict[str, Page]:
+    """The categories that have a file with something in it."""
+    assert folder.path
+    files = {
+        name: Source(str(Path(folder.name, path.name)), path) for name, path in category_paths(folder.path).items()
+    }
+    texts = {name: file.text() for name, file in files.items() if file.path and file.path.exists()}
+    return {name: parse_page(files[name], name, text) for name, text in texts.items() if text.strip()}
+
+
+def parse_page(source: Source, category: str, text: str) -> Page:
+    text = text.replace("\r", "\n").rstrip("\x1a")
+    markdown_text.refuse_conflict(source, text)
+    headings = list(_HEADING.finditer(text))
+    is_ours = bool(_HAS_MARK.search(text, 0, headings[0].start() if headings else len(text)))
+    starts = _starts(text, headings, is_ours=is_ours)
+    if not any(start["opening"] for start in starts) and not re.search(rf"(?im)^#\s+{category}\s*$", text):
+        raise source.error(1, f"This is no file of devmcp's, which begins with “# {category}”. Check the format.")
+    if not (starts or is_ours or text.endswith(("\n", "---"))):
+        raise source.error(markdown_text.line_at(text, len(text)), "The file is cut off. Copy it again.")
+    if is_ours:
+        _refuse_orphans(source, text, starts)
+    entries, line, position = [], 1, 0
+    for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
+        line, position = line + text.count("\n", position, start.start()), start.start()
+        value = re.sub(r"\A\s*\n", "", text[start.end() : end]).rstrip()
+        is_cut = end == len(text) and not text.endswith("\n") and (not value or "<!-- meta:".startswith(value))
+        if is_cut or (start["opening"] and start["meta"] is None):
+            raise source.error(
+                line, "This entry is cut off, or its comment lacks the `-->`. Mend it, or copy it again."
+            )
+        meta = _meta(start["meta"] or "")
+        tags = re.split(r"[|,]", meta.pop("tags", ""))
+        if is_ours:
+            value = re.sub(rf"(?m)^\\(?={_SPECIAL_LINE})", "", value)
+            meta, tags = {name: _unescaped(said) for name, said in meta.items()}, [_unescaped(tag) for tag in tags]
+        key = (start["key"] or "").strip()
+        entries.append(Entry(category, key, value, meta, [tag.strip() for tag in tags if tag.strip()], line))
+    return Page(text[: starts[0].start()] if starts else text, entries, is_ours, text.endswith("\n"))
+
+
+def render_page(category: str, entries: list[Entry], before: Page | None = None) -> str:
+    """What stood above the entries stays."""
+    head = before.head.rstrip() if before else f"# {category}\n\n> {DESCRIPTIONS[category]}\n\n---"
+    blocks = [head] if before and before.is_ours else [head, _MARK]
+    for entry in entries:
+        meta = {name: _escaped(said) for name, said in entry.meta.items()} | {
+            "tags": "|".join(map(_escaped, entry.tags))
+        }
+        comment = " ".join(f"{name}={meta.get(name, '')}" for name in META if meta.get(name) or name in _ALWAYS)
+        value = re.sub(rf"(?m)^(?={_SPECIAL_LINE})", r"\\", re.sub(r"\r\n?", "\n", entry.value))
+        blocks += [f"### {' '.join(entry.key.splitlines())}\n<!-- meta: {comment} -->", value.strip("\n")]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _starts(text: str, headings: list[re.Match[str]], *, is_ours: bool) -> list[re.Match[str]]:
+    """The headings that begin an entry. In devmcp's own files, one without a comment is part of the value above."""
+    starts: list[re.Match[str]] = []
+    begin, prose = 0, None
+    for number, heading in enumerate(headings):
+        if heading["opening"]:
+            starts.append(heading)
+            begin, prose = heading.end(), None
+        elif is_ours or not begin:
+            if prose is None:
+                later = (headings[index] for index in range(number, len(headings)))
+                end = next((one.start() for one in later if one["opening"]), len(text))
+                prose = markdown_text.without_code(text[begin : max(end, heading.end())])
+            if prose.startswith("#", heading.start() - begin):
+                starts.append(heading)
+    return starts
+
+
+def _refuse_orphans(source: Source, text: str, starts: list[re.Match[str]]) -> None:
+    """We escape such a comment in a note's text, so a bare one has lost its heading."""
+    begins, ends = [0, *(start.end() for start in starts)], [*(start.start() for start in starts), len(text)]
+    for begin, end in zip(begins, ends, strict=True):
+        if orphan := _COMMENT.search(markdown_text.without_code(text[begin:end])):
+            raise source.error(
+                markdown_text.line_at(text, begin + orphan.start()),
+                "This meta comment has no `### key` heading. Put that back, or remove the comment and its text too.",
+            )
+
+
+def _meta(comment: str) -> dict[str, str]:
+    """Cut at the first use of each name, since an outcome may itself say `ttl=60s`."""
+    cuts: dict[str, re.Match[str]] = {}
+    for match in _FIELD.finditer(comment):
+        cuts.setdefault(match[1].lower(), match)
+    ends = [*(match.start() for match in cuts.values()), len(comment)][1:]
+    found = {name: comment[match.end() : end].strip() for (name, match), end in zip(cuts.items(), ends, strict=True)}
+    return {name: said for name, said in found.items() if said}
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL_IN_META.sub(lambda match: f"&#{ord(match[0])};", text)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"&#(10|13|38|61|62|124);", lambda match: chr(int(match[1])), text)
+
+
+FOLDER = "ai-context"
+
+
+SESSION_LOG = "_session_log.md"
+_SESSION_ROW = re.compile(r"\s*\|([^|]*)\|\s*(true|false)\s*\|", re.IGNORECASE)
+
+
+def read_session_log(folder: Source, batch: Batch) -> dict[int, bool]:
+    """By the moment of each session."""
+    assert folder.path
+    path, sessions = folder.path / SESSION_LOG, {}
+    for line, text in enumerate(Source(str(path), path).text().split("\n") if path.is_file() else (), 1):
+        if row := _SESSION_ROW.match(text):
+            if moment := sources.parse_moment(row[1]):
+                sessions[moment] = row[2].lower() == "true"
+            else:
+                batch.skipped.add("row of the session log without a time", Place(line, SESSION_LOG))
+    return sessions
+
+
+_TEXT_FIELDS = ("source", "what_worked", "what_failed")
+
+
+def to_incoming(batch: Batch, entry: Entry) -> Incoming:
+    """Without its successor, which can only be found among the others."""
+    moments = {name: sources.parse_moment(entry.meta.get(name)) for name in ("created", "updated")}
+    for name, moment in moments.items():
+        if name in entry.meta and not moment:
+            batch.skipped.add(f"{name} that is no ISO 8601 time", entry)
+    values = {name: entry.meta.get(name) for name in _TEXT_FIELDS} | {"key": entry.key or None, "body": entry.value}
+    return Incoming(
+        record="note",
+        identity=(entry.category, entry.key),
+        line=entry.line,
+        name=entry.name,
+        values=values | {"kind": CATEGORIES[entry.category].kinds[0], "priority": "normal", "ttl": _ttl(batch, entry)},
+        tags=entry.tags,
+        created_at=moments["created"] or moments["updated"],
+        updated_at=moments["updated"] or moments["created"],
+    )
+
+
+def from_notes(space: Workspace, notes: Iterable[StoredRecord]) -> dict[str, Entry]:
+    """By uid, oldest first. A note goes by its id if it has no key, or an older one of its category has the same."""
+    ordered = sorted(notes, key=lambda note: (note.get("created_at"), note.get("touched_at"), note.uid))
+    lifetimes, entries, taken = conditions.lifetimes(space), {}, set()
+    for note in ordered:
+        if category := category_of(note.get("kind")):
+            key = note.get("key") if note.get("key") and (category, fold(note.get("key"))) not in taken else note.handle
+            taken.add((category, fold(key)))
+            ttl = NEVER if note.get("pinned") else note.get("ttl", lifetimes[note.get("kind")])
+            meta = {"source": "agent"} | {name: note.get(name) for name in _TEXT_FIELDS if note.get(name)}
+            meta |= {"created": _time(note.get("created_at")), "updated": _time(note.get("touched_at"))}
+            meta["ttl"] = "never" if ttl == NEVER else f"{-(-ttl // DAY)}d"
+            entries[note.uid] = Entry(category, key, note.get("body"), meta, sorted(note.members("tag").values()))
+    for note in ordered:
+        if (entry := entries.get(note.uid)) and (successor := entries.get(note.get("superseded_by"))):
+            elsewhere = f"{successor.category}/" if successor.category != entry.category else ""
+            entry.meta["superseded_by"] = elsewhere + successor.key
+    return entries
+
+
+def round_trip(entry: Entry) -> Entry:
+    """What is left of an entry once it has been written and read again."""
+    return parse_page(Source(entry.name, None), entry.category, render_page(entry.category, [entry])).entries[0]
+
+
+def _time(moment: int) -> str:
+    return to_datetime(moment).isoformat(timespec="microseconds")
+
+
+def _ttl(batch: Batch, entry: Entry) -> str | None:
+    if not (said := entry.meta.get("ttl", "")):
+        return None
+    days = re.fullmatch(r"(-?[0-9]{1,30}) ?(?:d|days?)?", said, re.IGNORECASE)
+    if days and not 0 < int(days[1]) <= 36_500:
+        nearest = "1s" if int(days[1]) < 0 else "never"
+        batch.mapped.add(f"ttl {quoted(said)} → {nearest}", entry)
+        return nearest
+    try:
+        parse_lifetime(said := f"{days[1]}d" if days else said)
+    except BadInput:
+        batch.mapped.add(f"ttl {quoted(said)} → never", entry)
+        return "never"
+    return said
+
+
+Fingerprint = dict[str, str]
+"""An entry's category, and a hash of each other part that it has."""
+
+
+def fingerprint(entry: Entry) -> Fingerprint:
+    parts: dict[str, Any] = {name: entry.meta.get(name) for name in META}
+    parts |= {name: sources.parse_moment(parts[name]) for name in ("created", "updated")}
+    parts |= {"key": entry.key, "value": entry.value, "tags": sorted(entry.tags)}
+    return {name: hashed(part) for name, part in parts.items() if part} | {"category": entry.category}
+
+
+class Baseline:
+    """The last export, under a layer for each import since. An import that was undone does not count."""
+
+    def __init__(self, space: Workspace, folder: Path) -> None:
+        self._space, self._folder = space, hashed(str(folder.resolve()))
+        self.origin = origins.origin_of(space, folder.resolve())
+        stored = space.store.value(Local.select(Local.value).where(Local.name == self._name))
+        self._kept: dict[str, Any] = json.loads(stored) if stored else {"exported": False, "layers": []}
+        self.was_exported: bool = self._kept["exported"]
+        prints: dict[str, Fingerprint | None] = {}
+        for operation, layer in self._kept["layers"]:
+            if not (operation and history.latest_reversal(space, operation)[1]):
+                prints |= layer
+        self.prints: dict[str, Fingerprint] = {uid: one for uid, one in prints.items() if one}
+
+    def exported(self, prints: dict[str, Fingerprint]) -> None:
+        if prints != self.prints or not self.was_exported or len(self._kept["layers"]) > 1:
+            self._keep({"exported": True, "layers": [[None, prints]]})
+
+    def imported(self, operation: str | None, prints: dict[str, Fingerprint | None]) -> None:
+        if layer := {uid: one for uid, one in prints.items() if self.prints.get(uid) != one}:
+            self._keep(self._kept | {"layers": [*self._kept["layers"], [operation, layer]]})
+
+    @property
+    def _name(self) -> str:
+        return f"{meta_keys.DEVMCP}{self._space.project}:{self._folder}"
+
+    def _keep(self, value: dict[str, Any]) -> None:
+        with self._space.store.transaction():
+            self._space.store.run(Local.replace(name=self._name, value=json.dumps(value)))
+
+
+def hashed(part: object) -> str:
+    return hashlib.blake2b(json.dumps(part).encode(), digest_size=8).hexdigest()
+
+
+_Key = frozenset[tuple[str, str]]
+
+
+class Checkout:
+    """It runs git when it is made, so make it before taking the write lock."""
+
+    def __init__(self, folder: Path, baseline: Baseline, found: dict[str, Page]) -> None:
+        self._unreached: set[_Key] = set()
+        self._ages: dict[_Key, int] = {}
+        for category, path in category_paths(folder).items():
+            if category in found:
+                present = _keys(found[category])
+                missing = {_key(one) for one in baseline.prints.values() if one["category"] == category} - present
+                if missing:
+                    self._examine(category, path, present, missing)
+
+    def is_behind(self, seen: Fingerprint) -> bool:
+        """Whether this checkout never had an entry in the version that the store last saw."""
+        return _key(seen) in self._unreached
+
+    def is_committed(self, entry: Fingerprint) -> bool:
+        """Known only in a file that is behind."""
+        return _key(entry) in self._ages
+
+    def is_older(self, entry: Fingerprint, seen: Fingerprint) -> bool:
+        """Whether `entry` was committed before a version that this checkout never had."""
+        return self.is_behind(seen) and self._ages.get(_key(entry), -1) > self._ages.get(_key(seen), inf)
+
+    def _examine(self, category: str, path: Path, present: set[_Key], missing: set[_Key]) -> None:
+        is_unedited = False
+        for age, keys in enumerate(_versions(category, files.past_versions(path))):
+            is_unedited = is_unedited or (age == 0 and keys == present)
+            if not (missing := missing - keys):
+                return
+        for age, keys in enumerate(_versions(category, files.past_versions(path, everywhere=True))):
+            self._ages |= dict.fromkeys(keys, age)
+        # What was exported and then edited, with no commit between, is in no version either.
+        self._unreached |= missing if is_unedited else missing & self._ages.keys()
+
+
+def _versions(category: str, contents: list[bytes]) -> Iterator[set[_Key]]:
+    for content in dict.fromkeys(contents):
+        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        with suppress(BadInput):
+            yield _keys(parse_page(Source(category, None), category, text))
+
+
+def _keys(page: Page) -> set[_Key]:
+    return {_key(fingerprint(entry)) for entry in page.entries}
+
+
+def _key(one: Fingerprint) -> _Key:
+    return frozenset(one.items())

@@ -1,0 +1,55 @@
+"""What every export needs: one state of the store, no secrets, and files written whole or not at all."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from contextui.core import secrets
+from contextui.core.cleaning import Masker
+from contextui.core.workspace import Workspace
+from contextui.errors import Conflict, ContextuiError
+from contextui.paths import write_atomically
+
+
+class WouldOverwrite(Conflict):
+    """Something of the user's is in the way. Each front end has its own way to insist."""
+
+
+@contextmanager
+def snapshot(space: Workspace) -> Iterator[None]:
+    """The block sees nothing that others write meanwhile, and holds nobody up."""
+    space.store.run("BEGIN")
+    try:
+        yield
+    finally:
+        space.store.run("ROLLBACK")
+
+
+def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
+    """For files that get shared and committed: also the secrets that were saved on purpose."""
+    if space.keep_secrets or not space.settings["mask_secrets"]:
+        return text
+    hidden, count = mask(text)
+    space.notices.masked_secrets += count * (hidden != text)
+    return hidden
+
+
+def existing_content(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        raise ContextuiError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are on the disk. Files keep their permissions."""
+    try:
+        for path in files:
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise ContextuiError(f"Cannot write {path}: it is read-only, or no ordinary file. Name another place.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(files)
+    except OSError as error:
+        failed = error.filename if error.filename in map(str, files) else path
+        raise ContextuiError(f"Cannot write {failed}: {error.strerror}. Name another place, or make room.") from None

@@ -1,0 +1,138 @@
+"""Turning an incoming record into stored fields: secrets masked, and everything fitted within the limits."""
+
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+from contextui.core import cleaning
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.model.fields import IDENTIFIER, LINE
+from contextui.model.records import EDITABLE, Fields
+from contextui.model.vocabulary import MAX_BODY_BYTES, MAX_DEPTH, MAX_TAGS, MAX_TITLE_LENGTH
+from contextui.store import validation
+from contextui.text import is_unicode, shorten
+from contextui.transfer.pipeline.batch import Batch, Incoming
+
+_LINES = {name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER)}
+_CUT_NOTICE = "\n\n[Cut at the limit of 1 MB when imported.]"
+
+
+class Cleaned(NamedTuple):
+    source: Incoming
+    fields: Fields
+    """All but its links, whose targets are only known under the write lock."""
+
+
+def clean(space: Workspace, batch: Batch, record: Incoming) -> Cleaned | None:
+    """None, and a finding, for a record that nothing can make acceptable."""
+    masked = space.notices.masked_secrets
+    try:
+        return Cleaned(record, _to_fields(space, batch, record, record.values, record.tags))
+    except BadInput:
+        pass
+    try:
+        values, tags = _fit_to_limits(space, batch, record)
+        space.notices.masked_secrets = masked
+        return Cleaned(record, _to_fields(space, batch, record, values, tags))
+    except BadInput as error:
+        space.notices.masked_secrets = masked
+        batch.skipped.add(f"row that cannot be stored: {error}", record)
+        batch.left_out.add(record.identity)
+        return None
+
+
+def _to_fields(space: Workspace, batch: Batch, record: Incoming, values: dict[str, Any], tags: list[str]) -> Fields:
+    found = cleaning.clean(space, record.record, values)
+    if record.stored:
+        found |= _checked_stored_fields(space, record.stored)
+    if tags:
+        found |= cleaning.retagged(None, add=cleaning.tags(space, tags))
+    if record.handle and cleaning.stored_key(space, record.handle) != record.handle:
+        record.handle = ""
+    found |= {
+        "external_id": record.external_id and cleaning.identifier(space, "id", record.external_id),
+        "actor": (record.actor and cleaning.identifier(space, "author", record.actor)) or batch.format,
+        "created_at": record.created_at,
+        "updated_at": record.updated_at,
+        "closed_at": record.closed_at,
+        "touched_at": record.touched_at
+        or ((record.closed_at or record.created_at) if record.record == "issue" else record.updated_at),
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _checked_stored_fields(space: Workspace, given: Fields) -> Fields:
+    """No cleaner knows these fields, and one that other stores refuse would stop every later sync."""
+    stored: Fields = cleaning.masked_json(space, "field", given)
+    try:
+        validation.check_fields(stored)
+    except validation.Invalid as fault:
+        raise BadInput(str(fault)) from None
+    return stored
+
+
+def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str, Any], list[str]]:
+    """Values and tags that break no limit. What does not fit goes to the metadata while there is room."""
+    given = [record.values, record.tags, record.actor, record.external_id, record.stored]
+    changes: set[str] = set()
+    values, tags, actor, record.external_id, record.stored = _storable(given, changes)
+    for reason in sorted(changes):
+        batch.mapped.add(reason, record)
+    record.actor = actor and shorten(actor, MAX_TITLE_LENGTH)
+    overflow: dict[str, Any] = {}
+    has_metadata = "metadata" in EDITABLE[record.record]
+    for name, value in values.items():
+        if not isinstance(value, str):
+            continue
+        if len(value.encode()) > MAX_BODY_BYTES:
+            value = values[name] = _cut(value)
+            batch.skipped.add(f"the end of a {name.replace('_', ' ')} over 1 MB", record)
+        if name in _LINES and len(value.strip()) > MAX_TITLE_LENGTH:
+            # Masked first, since half a secret has no shape to be known by.
+            values[name] = shorten(cleaning.long_text(space, name, value.strip()) or "", MAX_TITLE_LENGTH)
+            overflow[f"full_{name}"] = value
+            whole = "; whole in metadata" * has_metadata
+            batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened{whole}", record)
+    parts = list(dict.fromkeys(part for tag in tags for part in tag.split(",")))
+    kept = [tag for tag in parts if len(tag) <= MAX_TITLE_LENGTH][:MAX_TAGS]
+    if len(kept) < len(parts):
+        overflow["more_tags"] = [tag for tag in parts if tag not in kept]
+        batch.mapped.add("tags over the limits → metadata", record)
+    if has_metadata and (metadata := (values.get("metadata") or {}) | overflow):
+        values["metadata"] = _within_size(batch, record, metadata)
+    return values, kept
+
+
+def _storable(value: Any, changes: set[str], depth: int = 0) -> Any:
+    """As JSON and SQLite can hold it. What that took is added to `changes`."""
+    if isinstance(value, dict | list | tuple) and depth >= MAX_DEPTH:
+        changes.add(f"value nested over {MAX_DEPTH} deep → null")
+        return None
+    if isinstance(value, dict):
+        return {_storable(k, changes): _storable(v, changes, depth + 1) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(part, changes, depth + 1) for part in value]
+    if isinstance(value, str) and not is_unicode(value):
+        changes.add("invalid Unicode → replacement character")
+        return re.sub("[\ud800-\udfff]", "\ufffd", value)
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cut(text: str) -> str:
+    """At a space if one is near, so as not to split a secret."""
+    start = text.encode()[: MAX_BODY_BYTES - len(_CUT_NOTICE)].decode(errors="ignore")
+    return start[:-1000] + re.sub(r"\s\S*$", "", start[-1000:]) + _CUT_NOTICE
+
+
+def _within_size(batch: Batch, record: Incoming, metadata: dict[str, Any]) -> dict[str, Any]:
+    sizes = {name: len(json.dumps({name: value})) for name, value in metadata.items()}
+    excess = sum(sizes.values()) - MAX_BODY_BYTES
+    for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if excess <= 0:
+            break
+        excess -= sizes[name]
+        del metadata[name]
+        batch.skipped.add("a field that would take the metadata over 1 MB", record, name)
+    return metadata
