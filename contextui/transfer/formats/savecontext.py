@@ -112,7 +112,7 @@ class _Reader:
 
     def each(self, *tables: str) -> Iterator[Row]:
         rows = self.database.rows(*tables)
-        return tracked(rows, "_Reader", self.progress if rows else None)
+        return tracked(rows, "Reading", self.progress if rows else None)
 
     def grouped(self, *tables: str, by: tuple[str, ...]) -> dict[str, list[Row]]:
         """A table's rows by the record that they belong to. Take them out; `report_orphans` tells of the rest."""
