@@ -157,3 +157,7 @@ class Ambiguous(NotFound):
 class Conflict(ContextuiError):
     code = "conflict"
     exit_code = 4
+
+
+class StaleEdit(Conflict):
+    """Someone else has changed a field since the record was loaded."""

@@ -1,5 +1,5 @@
 """The briefing: what an agent should know first."""
 
-from contextui.recall.briefing import Briefing, brief
+from contextui.recall.briefing import LEAST_BUDGET, MOST_BUDGET, Briefing, Line, brief, compose
 
-__all__ = ["Briefing", "brief"]
+__all__ = ["LEAST_BUDGET", "MOST_BUDGET", "Briefing", "Line", "brief", "compose"]

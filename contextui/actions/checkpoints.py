@@ -1,18 +1,22 @@
 """Creating, comparing, splitting, restoring and resuming from checkpoints."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from contextui.actions.arguments import Ref, as_optional_reference, as_reference
-from contextui.core import checkpoint_split, checkpoints, deletion, usage
+from contextui.core import checkpoint_resume, checkpoint_split, checkpoints, cleaning, deletion, usage
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.checkpoint_restore import Restoration, restore
 from contextui.core.checkpoint_resume import RemainingItem, Resumption, issues_from_remaining
-from contextui.core.checkpoint_split import Part, Split
+from contextui.core.checkpoint_split import Part, Split, propose
 from contextui.core.checkpoints import add, create_checkpoint, export, held_notes, listing, numbers, remove
 from contextui.core.differences import RecordChange
 from contextui.core.workspace import Workspace
+from contextui.model import filters
 from contextui.model.items import Item
 
 __all__ = [
+    "FOLDER",
     "Part",
     "RemainingItem",
     "Restoration",
@@ -25,6 +29,7 @@ __all__ = [
     "issues_from_remaining",
     "listing",
     "numbers",
+    "propose",
     "remove",
     "restore",
 ]
@@ -57,3 +62,21 @@ def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> 
 def delete(space: Workspace, refs: Sequence[str]) -> list[Item]:
     """Delete checkpoints. Their notes stay."""
     return deletion.delete(space, refs, "checkpoint")
+
+
+def preview_resume(space: Workspace, ref: Ref) -> Resumption:
+    """Return where a checkpoint in the store left off, without counting as consulting memory."""
+    return checkpoint_resume.resume(space, as_reference(ref))
+
+
+def note_groups(space: Workspace, ref: Ref) -> dict[str, int]:
+    """Return a filter for each tag and then each kind among a checkpoint's notes, with the number that it matches."""
+    source = as_reference(ref)
+    by_tag = {part.filter: len(part.notes or ()) for part in propose(space, source)}
+    by_kind = Counter(filters.either("kind", [note.kind]) for note in held_notes(space, source))
+    return by_tag | dict(by_kind.most_common())
+
+
+def clean_name(space: Workspace, name: str) -> str:
+    """Return a checkpoint's name as it would be saved, or raise `BadInput`."""
+    return str(cleaning.clean(space, "checkpoint", {"name": name})["title"])

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from contextui.actions.arguments import Ref, as_reference
-from contextui.core import claims, issues
+from contextui.core import claim_losses, claims, issues
 from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
@@ -81,3 +81,16 @@ def through_remote(space: Workspace, work: Callable[[], T]) -> T:
     from contextui.sync import arbitration
 
     return arbitration.claiming(space, work)
+
+
+def holds_any(space: Workspace) -> bool:
+    """Return whether the caller holds a claim."""
+    return bool(claim_losses.held(space))
+
+
+def toggle(space: Workspace, issue: Issue) -> Claim | None:
+    """Release an issue if the caller holds it, and return None. Otherwise claim it, and return the claim."""
+    if any(held.mine for held in claims.listing(space, issue.uid)):
+        release(space, issue.uid)
+        return None
+    return claim(space, issue.uid)

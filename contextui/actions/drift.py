@@ -2,11 +2,11 @@
 
 from contextui.actions.arguments import Page, Ref, Refs, as_reference, as_references, page
 from contextui.core import drift_review
-from contextui.core.drift_review import Change, Drifted
+from contextui.core.drift_review import Change, Drifted, changes, listing, surviving_files
 from contextui.core.workspace import Workspace
 from contextui.model.items import Note
 
-__all__ = ["Change", "Drifted"]
+__all__ = ["Change", "Drifted", "changes", "listing", "surviving_files"]
 
 
 def list_drifted(space: Workspace, *, limit: int | None = None, offset: int = 0) -> Page[Drifted]:

@@ -4,7 +4,7 @@ from contextui.actions.arguments import Page, Ref, as_reference, check_page
 from contextui.core import history as activity
 from contextui.core.differences import FieldChange, RecordChange, diff_lines
 from contextui.core.edits import revert
-from contextui.core.history import Operation, Revision, changes, mark_seen
+from contextui.core.history import Operation, Revision, changed_uids, changes, mark_seen
 from contextui.core.undo import redo, undo
 from contextui.core.workspace import Workspace
 
@@ -13,6 +13,7 @@ __all__ = [
     "Operation",
     "RecordChange",
     "Revision",
+    "changed_uids",
     "changes",
     "diff_lines",
     "mark_seen",
@@ -42,3 +43,8 @@ def find_operation(space: Workspace, reference: str) -> Operation:
 def history(space: Workspace, ref: Ref) -> list[Revision]:
     """Return every change to a record, newest first."""
     return activity.revisions(space, as_reference(ref))
+
+
+def last_operation(space: Workspace) -> Operation | None:
+    """Return the operation that this workspace wrote last, if it has written any."""
+    return activity.load(space, space.last_operation) if space.last_operation else None

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from contextui.core import issue_batches, loading, plans
-from contextui.core.issue_trees import Node, roots
+from contextui.core.issue_trees import Node, closed_epics, roots
+from contextui.core.issue_trees import load as load_trees
 from contextui.core.plans import listing, move_to_project, set_status, tree
 from contextui.core.workspace import Workspace
 from contextui.model.items import Plan
 
-__all__ = ["Node", "listing", "move_to_project", "roots", "set_status", "tree"]
+__all__ = ["Node", "closed_epics", "listing", "load_trees", "move_to_project", "roots", "set_status", "tree"]
 
 
 def create(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from contextui.actions.arguments import Ref, Refs, as_reference, as_references
 from contextui.core import loading, references, relations, usage
+from contextui.core.loading import load, load_all
 from contextui.core.relations import Relation
 from contextui.core.usage import Value
 from contextui.core.workspace import Workspace
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from contextui.core.issue_trees import Node
     from contextui.core.summaries import Summary
 
-__all__ = ["Relation", "Summary", "Value"]
+__all__ = ["Relation", "Summary", "Value", "load", "load_all"]
 
 
 class Details:
@@ -74,18 +75,23 @@ def find_exact(space: Workspace, ref: Ref) -> Item:
     return loading.load(space, Item, references.resolve(space, as_reference(ref)).uid)
 
 
-def details(space: Workspace, items: Sequence[Item], *, held_limit: int | None = None) -> list[Details]:
-    """Return the details of loaded records, without counting a read."""
+def details(
+    space: Workspace, items: Sequence[Item], *, held_limit: int | None = None, with_contents: bool = True
+) -> list[Details]:
+    """Return the details of loaded records, without counting a read.
+
+    Without `with_contents`, trees and held notes are left out, since they can be large.
+    """
     found = [Details(item) for item in items]
     _add_note_details(space, [one for one in found if isinstance(one.item, Note)])
     is_alone = len(items) == 1
     for one in found:
         item = one.item
-        if isinstance(item, Plan) or (isinstance(item, Issue) and is_alone):
+        if with_contents and (isinstance(item, Plan) or (isinstance(item, Issue) and is_alone)):
             from contextui.core import plans
 
             one.tree = plans.tree(space, item.uid)
-        elif isinstance(item, Checkpoint):
+        elif with_contents and isinstance(item, Checkpoint):
             from contextui.core import checkpoints
 
             one.held_notes = checkpoints.held_notes(space, item.uid, held_limit)

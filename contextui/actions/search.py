@@ -1,5 +1,6 @@
 """Searching by words and meaning, and building the index that search by meaning needs."""
 
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.actions.arguments import Progress, check_page
@@ -91,3 +92,10 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
     if failures:
         raise ContextuiError(" ".join(failures))
     return IndexResult(vectors, summaries)
+
+
+def background_indexer(space: Workspace) -> AbstractContextManager[object]:
+    """Return a context in which new records are embedded and summarised on a thread."""
+    from contextui.recall.meaning.background import Indexer
+
+    return Indexer(space)

@@ -2,7 +2,7 @@
 
 from contextui.actions.arguments import Progress
 from contextui.core.workspace import Workspace
-from contextui.errors import Message
+from contextui.errors import ContextuiError, Message
 from contextui.sync import addresses, engine
 from contextui.sync.engine import Standing, Synced
 from contextui.sync.remote import RemoteError
@@ -43,3 +43,20 @@ def sync(
 ) -> list[Synced]:
     """Pull from and push to one remote, or all. `join` accepts one that seems to hold another repository's memory."""
     return engine.sync_all(space, remote, progress=progress, pull=pull, push=push, join=join)
+
+
+def contact_each(space: Workspace, *, exchange: bool) -> tuple[list[Synced], list[str]]:
+    """Sync with every remote or, without `exchange`, only ask how far ahead each is.
+
+    Return what was synced, and a message for each remote that failed.
+    """
+    synced, failures = [], []
+    for address in addresses.listing(space):
+        try:
+            if exchange:
+                synced.append(engine.sync(space, address))
+            else:
+                engine.check(space, address)
+        except ContextuiError as error:
+            failures.append(error.message)
+    return synced, failures

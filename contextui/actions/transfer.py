@@ -8,12 +8,12 @@ from contextui.store import backups
 from contextui.store.backups import Backup
 from contextui.transfer import exporter, importer
 from contextui.transfer.exporter import Export
-from contextui.transfer.importer import Offer, offers
+from contextui.transfer.importer import Offer, find_sources, offer, offers
 from contextui.transfer.output import WouldOverwrite
 from contextui.transfer.report import Finding, Report
 from contextui.transfer.sources import open_source
 
-__all__ = ["Backup", "Export", "Finding", "Offer", "Report", "WouldOverwrite", "offers"]
+__all__ = ["Backup", "Export", "Finding", "Offer", "Report", "WouldOverwrite", "find_sources", "offer", "offers"]
 
 IMPORT_FORMATS = tuple(importer.FORMATS)
 EXPORT_FORMATS = tuple(exporter.FORMATS)
@@ -56,3 +56,8 @@ def back_up(space: Workspace, path: FilePath | None = None) -> Backup:
     if not made.purgeable:
         space.notices.add("`purge` does not reach this copy.")
     return made
+
+
+def resolve_source(path: str) -> str:
+    """Return the full path of a file or folder to import, or raise an error if it cannot be one."""
+    return str(open_source(path).path)

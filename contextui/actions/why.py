@@ -10,9 +10,11 @@ from contextui.core.workspace import Workspace
 from contextui.model.items import Note
 from contextui.recall import causes
 from contextui.recall.causes import Step, Tie
+from contextui.recall.neighbourhood import around
 from contextui.recall.why import Entry, Why, explain, grouped
+from contextui.recall.why.places import choices
 
-__all__ = ["Entry", "Step", "Why", "grouped"]
+__all__ = ["Entry", "Step", "Why", "around", "choices", "grouped"]
 
 
 class Steps(Page[Step]):

@@ -15,6 +15,11 @@ def finish_call(space: Workspace, *, is_work: bool = False) -> list[str]:
     Front ends call this after each action. It never fails, and costs a caller without claims one query.
     """
     renew_claims(space, is_work=is_work)
+    return take_lost_claims(space)
+
+
+def take_lost_claims(space: Workspace) -> list[str]:
+    """Return a sentence for each claim that the caller has lost, once only. This never contacts a remote."""
     with suppress(ContextuiError):
         return claim_losses.take_losses(space)
     return []

@@ -11,7 +11,7 @@ from contextui.core.differences import field_label
 from contextui.core.history import last_writer, resolve
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace, stamps
-from contextui.errors import Action, BadInput, Conflict, NextStep, Option
+from contextui.errors import Action, BadInput, NextStep, Option, StaleEdit
 from contextui.model.items import Item
 from contextui.model.records import EDITABLE, Fields, StoredRecord, merged
 from contextui.store import conditions, merge, replay
@@ -22,10 +22,6 @@ Cited = Mapping[str, citations.Reading]
 """By the uid of the note."""
 
 _FROZEN_SECTIONS = frozenset(("summary", "decisions", "remarks"))
-
-
-class Overtaken(Conflict):
-    """Someone else has changed a field since the record was loaded."""
 
 
 def edit(
@@ -168,7 +164,7 @@ def _refuse_if_overtaken(space: Workspace, state: StoredRecord, version: str, ch
     for name, value in change.items():
         if state.get(name) not in (then.get(name), value):
             writer = last_writer(space, history, name)
-            raise Overtaken(
+            raise StaleEdit(
                 f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
             )
 

@@ -8,10 +8,9 @@ from contextlib import ExitStack, suppress
 from textual.app import App
 from textual.filter import ANSIToTruecolor, LineFilter
 
-from contextui.core import drift
-from contextui.core.workspace import Workspace
+from contextui.actions import live
+from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.model import citations
 from contextui.model.items import Item
 from contextui.tui import themes
 from contextui.tui.base_app import BaseApp, in_thread, textual_bindings
@@ -21,8 +20,8 @@ from contextui.tui.themes import AsciiFilter, RoleStyles
 
 _WATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.2
-_AGEING_SECONDS = 60
-_YOUNG_OBJECTS = 10_000
+_REFRESH_SECONDS = 60
+_GC_THRESHOLD = 10_000
 
 
 def create_app(space: Workspace, theme: str | None = None, greeting: str = "") -> "ContextuiApp":
@@ -46,9 +45,9 @@ class ContextuiApp(BaseApp):
     def __init__(self, space: Workspace, theme: str | None = None, greeting: str = "") -> None:
         chosen = themes.check(theme or space.settings["theme"])
         if not os.environ.get("NO_COLOR"):
-            os.environ.pop("NO_COLOR", None)  # An empty one means nothing, but Textual would obey it.
+            os.environ.pop("NO_COLOR", None)  # By the standard an empty value is unset, but Textual obeys it.
         colourless = "NO_COLOR" in os.environ
-        # Textual drops colour altogether only in an ANSI theme; any other it turns grey.
+        # Textual drops colour altogether only in an ANSI theme. It turns the other themes grey.
         super().__init__(space, ansi_color=True if colourless else None)
         self._drawing_filters = [AsciiFilter()] if space.settings["ascii"] else []
         for own in themes.OWN_THEMES:
@@ -83,7 +82,7 @@ class ContextuiApp(BaseApp):
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
-        self.set_interval(_AGEING_SECONDS, self.reload)  # Ages, lifetimes and claims run on without a write.
+        self.set_interval(_REFRESH_SECONDS, self.reload)  # Ages grow and claims expire without any write.
         self.set_interval(_WATCH_SECONDS, lambda: self.run_worker(self.code_watch.check()))
         self.watch(self, "theme", self._restyle, init=False)
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))  # After `fg` the screen is blank.
@@ -92,17 +91,17 @@ class ContextuiApp(BaseApp):
         if self._greeting:
             self.show_message(self.keymap.fill(self._greeting))
         if not self.is_headless:
-            gc.freeze()  # What start-up made stays, and looking through it again would make the cursor stutter.
-            gc.set_threshold(_YOUNG_OBJECTS)  # The command line put collecting off, which suits only a short run.
+            gc.freeze()  # Scanning the objects from start-up in every collection would make the cursor stutter.
+            gc.set_threshold(_GC_THRESHOLD)  # The command line delays collection, which suits only a short run.
             self.set_timer(_POLL_SECONDS, self._start_indexing)
 
     def on_unmount(self) -> None:
         self._background.close()
 
     def _start_indexing(self) -> None:
-        from contextui.recall.meaning.background import Indexer
+        from contextui.actions import search
 
-        self._background.enter_context(Indexer(self.space))
+        self._background.enter_context(search.background_indexer(self.space))
 
     def _restyle(self) -> None:
         self.role_styles = RoleStyles(self.current_theme, self.get_css_variables())
@@ -114,7 +113,7 @@ class CodeWatch:
 
     def __init__(self, app: BaseApp) -> None:
         self._app = app
-        self._seen: set[citations.Verdict] | None = None
+        self._seen: set[object] | None = None
         self._is_checking = False
 
     async def check(self) -> None:
@@ -124,9 +123,9 @@ class CodeWatch:
             return
         self._is_checking = True
         with suppress(ContextuiError):
-            if drift.has_citations(space) and space.is_in_own_folder:
+            if live.can_drift(space):
                 own = Workspace(space.store, space.directory, last_location=space.location)
-                before, self._seen = self._seen, set(await in_thread(own, drift.check))
+                before, self._seen = self._seen, await in_thread(own, live.drift_verdicts)
                 if before not in (None, self._seen):
                     self._app.reload()
         self._is_checking = False

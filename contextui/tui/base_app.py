@@ -13,9 +13,9 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
-from contextui.core import claim_losses, history
-from contextui.core.filter_cache import FilterCache
-from contextui.core.workspace import Workspace
+from contextui.actions import history, workspace
+from contextui.actions.live import FilterCache
+from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.items import Item
 from contextui.tui.keymap import Action, Keymap
@@ -23,9 +23,10 @@ from contextui.tui.themes import RoleStyles
 
 T = TypeVar("T")
 Hints = list[tuple[str, str]]
-"""For the key bar: action ids, each with a word for what it does here."""
+"""What a key bar shows: pairs of an action id and a word for what it does on that screen."""
 
 _WRITE_WAIT_SECONDS = 0.5
+"""How long further keys are held back for a write. After that the write goes on in the background."""
 # With the Kitty keyboard protocol, Textual gives the keypad's keys names of their own.
 _KEYPAD_NAMES = {
     "/": "divide",
@@ -69,7 +70,7 @@ class View(Screen[None]):
         self.ready = asyncio.Event()
 
     def on_mount(self) -> None:
-        self.ready.set()  # Textual calls this after the subclasses' own.
+        self.ready.set()  # Textual calls this handler after those of the subclasses.
 
     def handlers(self) -> list[object]:
         """Return the objects to search for an action's `do_` method, innermost first."""
@@ -104,11 +105,11 @@ class BaseApp(App[str], inherit_bindings=False):
         self._writes: set[asyncio.Task[None]] = set()
         self._unwaited_writes: set[asyncio.Task[None]] = set()
         self._mounting: list[Awaitable[Any]] = []
-        self.sieve, self._data_version = FilterCache(space), space.store.data_version()
+        self.filter_cache, self._data_version = FilterCache(space), space.store.data_version()
 
-    def use_preloaded(self, sieve: FilterCache, data_version: int) -> None:
+    def use_preloaded(self, filter_cache: FilterCache, data_version: int) -> None:
         """Start with the lists that were read while Textual was imported, at that version of the store."""
-        self.sieve, self._data_version = sieve, data_version
+        self.filter_cache, self._data_version = filter_cache, data_version
 
     @property
     def views(self) -> list[View]:
@@ -180,7 +181,7 @@ class BaseApp(App[str], inherit_bindings=False):
         error, call `failed`, or else show the error.
         """
         task = asyncio.create_task(self._write(self.space, work, then, failed, note))
-        task.add_done_callback(self._finished)
+        task.add_done_callback(self._forget_write)
         self._writes.add(task)
         self._unwaited_writes.add(task)
 
@@ -197,7 +198,7 @@ class BaseApp(App[str], inherit_bindings=False):
             fresh = self.space.fresh()
             fresh.settings.chosen  # noqa: B018 (a broken file must leave the last good settings in force)
             self.space = fresh
-        self.sieve = FilterCache(self.space)
+        self.filter_cache = FilterCache(self.space)
         with self.showing_errors():
             for view in self.views:
                 if view.ready.is_set():
@@ -245,10 +246,10 @@ class BaseApp(App[str], inherit_bindings=False):
     ) -> None:
         def run() -> tuple[T, str]:
             space = base.fresh()
-            return work(space), self._account(space, note)
+            return work(space), self._describe_write(space, note)
 
         try:
-            result, account = await asyncio.get_running_loop().run_in_executor(self._writer, run)
+            result, message = await asyncio.get_running_loop().run_in_executor(self._writer, run)
         except ContextuiError as error:
             self.reload()
             if failed:
@@ -260,22 +261,21 @@ class BaseApp(App[str], inherit_bindings=False):
         with self.showing_errors():
             if then:
                 then(result)
-            self.show_message(account, "success")
+            self.show_message(message, "success")
 
-    def _account(self, space: Workspace, note: str) -> str:
+    def _describe_write(self, space: Workspace, note: str) -> str:
         """Return the message for a finished write: what it did, any notices, and the key that undoes it."""
-        sentences = [*claim_losses.take_losses(space), *space.notices.take(), note]
-        if space.last_operation:
-            operation = history.load(space, space.last_operation)
+        sentences = [*workspace.take_lost_claims(space), *space.notices.take(), note]
+        if operation := history.last_operation(space):
             sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")
-            way_back = {"undo": "Redo with {redo}.", "purge": ""}.get(operation.verb, "Undo with {undo}.")
-            sentences.append(self.keymap.fill(way_back))
+            undo_hint = {"undo": "Redo with {redo}.", "purge": ""}.get(operation.verb, "Undo with {undo}.")
+            sentences.append(self.keymap.fill(undo_hint))
         return " ".join(filter(None, sentences))
 
-    def _finished(self, task: "asyncio.Task[None]") -> None:
+    def _forget_write(self, task: "asyncio.Task[None]") -> None:
         self._writes.discard(task)
         if not task.cancelled() and task.exception():
-            self.call_later(task.result)  # Raised in the app's message loop, a bug stops the app with a traceback.
+            self.call_later(task.result)  # Raise it in the message loop, where it stops the app with a traceback.
 
 
 async def _wait_for_queue(field: Widget) -> None:

@@ -4,9 +4,14 @@ from contextui.model.items import Issue, Item, Note, Thread
 from contextui.tui.text import REST, Cell, Row
 
 KIND_ROLES = {
-    "decision": "primary", "fact": "secondary", "command": "secondary", "config": "secondary", "error": "error",
-    "reminder": "warning", "progress": "success",
-}  # fmt: skip
+    "decision": "primary",
+    "fact": "secondary",
+    "command": "secondary",
+    "config": "secondary",
+    "error": "error",
+    "reminder": "warning",
+    "progress": "success",
+}
 _STATUSES = {
     "in_progress": Cell("→ ", "primary"),
     "blocked": Cell("⊘ ", "error"),

@@ -1,6 +1,6 @@
 """The main screen, with the actions that open other screens and dialogs."""
 
-from contextui.core import projects
+from contextui.actions import projects
 from contextui.model.items import Item
 from contextui.tui.base_app import Unavailable
 from contextui.tui.panes.layout import PaneLayout
@@ -95,14 +95,14 @@ class MainScreen(PaneLayout):
         self.app.push_screen(StatisticsScreen())
 
     def do_wrap_up(self) -> None:
-        from contextui.tui.screens.checkpoints import wrap_up
+        from contextui.tui.screens.checkpoints import ask_wrap_up
 
-        wrap_up(self.app)
+        ask_wrap_up(self.app)
 
     def do_handoff(self) -> None:
-        from contextui.tui.screens.checkpoints import handoff
+        from contextui.tui.screens.checkpoints import ask_handoff
 
-        handoff(self.app)
+        ask_handoff(self.app)
 
     def do_compact(self) -> None:
         from contextui.tui.screens.checkpoints import compact

@@ -11,9 +11,10 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from contextui.core import checkpoint_resume, checkpoints, relations, summaries, usage
-from contextui.core.differences import FieldChange, RecordChange, diff_lines
-from contextui.core.workspace import Workspace
+from contextui.actions import checkpoints, records
+from contextui.actions.history import FieldChange, RecordChange, diff_lines
+from contextui.actions.records import Details
+from contextui.actions.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible, visible_line
@@ -23,14 +24,56 @@ from contextui.tui.text import paragraph
 from contextui.tui.themes import RoleStyles
 
 if TYPE_CHECKING:
-    from contextui.core.drift_review import Change
+    from contextui.actions.drift import Change
 
 
-_PREVIEW_CHARACTERS, _MAX_MARKDOWN_CHARACTERS = 3_000, 30_000
-"""Characters. Rendering takes time in proportion, so a glance shows the start, and a long text is left plain."""
+# Rendering Markdown takes time in proportion to its length. So a preview shows only the start of a text, and a very
+# long text is shown plain.
+_PREVIEW_CHARACTERS = 3_000
+_MAX_MARKDOWN_CHARACTERS = 30_000
 _MAX_CHANGES, _MAX_LINES, _MAX_NOTES = 100, 200, 200
 _CHANGE_SIGNS = {"added": ("+", "success"), "removed": ("-", "error"), "changed": ("~", "warning")}
 _LINE_ROLES = {"+": "success", "-": "error"}
+
+
+# HTML and the disabled rules would swallow `Vec<T>`, backslashes and `[name]: value`, or decode `&#x202e;` into a
+# control character after the text was sanitised.
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False, "maxNesting": 200})
+    .enable(["table", "strikethrough"])
+    .disable(["entity", "escape", "reference", "image", "autolink", "link"])
+)
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Text(self.text.plain, style="markdown.h2")
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Padding(Text(self.text.plain.rstrip("\n"), style="markdown.code"), (0, 0, 0, 2))
+
+
+class Document(Markdown):
+    """Markdown, rendered so that code-like text stays as it was written."""
+
+    elements = {**Markdown.elements, "heading_open": _Heading, "fence": _Code, "code_block": _Code}
+
+    def __init__(self, source: str) -> None:
+        super().__init__("", hyperlinks=False)
+        self.parsed = _PARSER.parse(visible(source))
+        for token in (child for block in self.parsed for child in block.children or ()):
+            if token.type == "softbreak":
+                token.type = "hardbreak"
+            elif token.markup.startswith("_"):  # Keep the underscores in names such as __init__.py.
+                token.type, token.tag, token.content = "text", "", token.markup
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        parts = iter(super().__rich_console__(console, options))
+        if (first := next(parts, None)) not in (None, Segment.line()):  # Rich puts an empty line before any list.
+            yield first or ""
+        yield from parts
 
 
 def heading(item: Item) -> str:
@@ -42,19 +85,8 @@ def record(
     space: Workspace, styles: RoleStyles, item: Item, *, whole: bool, keymap: Keymap | None = None
 ) -> Iterator[RenderableType]:
     """Yield the preview of a record. Unless `whole`, long texts are cut. With a `keymap`, it also suggests keys."""
-    if not isinstance(item, Note):
-        yield paragraph(styles, (item.title, "bold"))
-    yield _facts(styles, item)
-    if isinstance(item, Note) and item.drifted:
-        yield paragraph(styles, ("≠ The code that it cites has changed.", "warning"), _key(keymap, "drift", "reviews"))
-    if isinstance(item, Plan) and item.next:
-        yield paragraph(styles, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
-    for relation in relations.relations(space, item):
-        role = "muted" if relation.closed else "plain"
-        yield _line(styles, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
-    summary = summaries.of(space, item) if isinstance(item, Note) and not item.deleted else None
-    if summary and summary.saves_reading:
-        yield paragraph(styles, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
+    (details,) = records.details(space, [item], with_contents=False)
+    yield from _header(styles, details, keymap)
     is_resumable = isinstance(item, Checkpoint) and not item.deleted
     if is_resumable:
         yield from _resumption(space, styles, item)
@@ -64,18 +96,7 @@ def record(
             yield _markdown(styles, text, whole=whole)
     if isinstance(item, Checkpoint):
         yield from _contents(space, styles, item, whole=whole)
-    if isinstance(item, Note) and item.drifted:
-        from contextui.core import drift_review
-
-        for change in drift_review.changes(space, [item]).get(item.uid, ()):
-            yield Text()
-            yield from code_change(styles, change)
-    if summary:  # What was worked out comes after what was written.
-        yield Text()
-        if summary.new_tags:
-            tags = " ".join(f"#{tag}" for tag in summary.new_tags)
-            yield _line(styles, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
-        yield from (paragraph(styles, (use.summary, "muted")) for use in usage.note_values(space, [item.uid]).values())
+    yield from _footer(styles, details, keymap)
 
 
 def note_text(styles: RoleStyles, note: Note) -> Iterator[RenderableType]:
@@ -116,6 +137,37 @@ def warnings(styles: RoleStyles, sentences: Sequence[str]) -> Iterator[Renderabl
         yield paragraph(styles, (f"! {sentence}", "warning"))
 
 
+def _header(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:
+    """Yield what goes above a record's text: its title, metadata, links and summary."""
+    item, summary = details.item, details.summary
+    if not isinstance(item, Note):
+        yield paragraph(styles, (item.title, "bold"))
+    yield _facts(styles, item)
+    if isinstance(item, Note) and item.drifted:
+        yield paragraph(styles, ("≠ The code that it cites has changed.", "warning"), _key(keymap, "drift", "reviews"))
+    if isinstance(item, Plan) and item.next:
+        yield paragraph(styles, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
+    for relation in details.relations:
+        role = "muted" if relation.closed else "plain"
+        yield _line(styles, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
+    if summary and summary.saves_reading and not item.deleted:
+        yield paragraph(styles, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
+
+
+def _footer(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:
+    """Yield what goes below a note's text: the diffs of its cited code, its suggested tags and how it has been used."""
+    for change in details.drift:
+        yield Text()
+        yield from code_change(styles, change)
+    if details.summary and not details.item.deleted:
+        yield Text()
+        if details.summary.new_tags:
+            tags = " ".join(f"#{tag}" for tag in details.summary.new_tags)
+            yield _line(styles, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
+        if details.value:
+            yield paragraph(styles, (details.value.summary, "muted"))
+
+
 def _line(styles: RoleStyles, *parts: tuple[str, str]) -> Text:
     return Text.assemble(
         *((visible_line(text), styles[role]) for text, role in parts), no_wrap=True, overflow="ellipsis"
@@ -145,14 +197,13 @@ def _key(keymap: Keymap | None, action: str, verb: str) -> tuple[str, str]:
 
 
 def _markdown(styles: RoleStyles, text: str, *, whole: bool) -> RenderableType:
-
     if not whole and len(text) > _PREVIEW_CHARACTERS:
         return Document(text[:_PREVIEW_CHARACTERS] + "…")
     return Document(text) if len(text) <= _MAX_MARKDOWN_CHARACTERS else paragraph(styles, (text, "plain"))
 
 
 def _resumption(space: Workspace, styles: RoleStyles, checkpoint: Item) -> Iterator[RenderableType]:
-    resumed = checkpoint_resume.resume(space, checkpoint.uid)
+    resumed = checkpoints.preview_resume(space, checkpoint.uid)
     yield from warnings(styles, resumed.warnings)
     if resumed.remaining:
         yield from _section(styles, "Remaining Work")
@@ -190,7 +241,9 @@ def _field_change(styles: RoleStyles, change: FieldChange) -> Iterator[Renderabl
         yield paragraph(styles, (f"    {change.label}:", "muted"))
     lines = diff_lines(change)
     grid = _diff_grid(4)
-    for sign, text in lines[:_MAX_LINES] + [("…", "")] * (len(lines) > _MAX_LINES):
+    if len(lines) > _MAX_LINES:
+        lines = [*lines[:_MAX_LINES], ("…", "")]
+    for sign, text in lines:
         role = _LINE_ROLES.get(sign, "muted")
         grid.add_row(paragraph(styles, (f"  {sign} ", role)), paragraph(styles, (text[:_PREVIEW_CHARACTERS], role)))
     yield grid
@@ -202,42 +255,3 @@ def _diff_grid(margin: int) -> Table:
     grid.add_column(no_wrap=True, min_width=margin)
     grid.add_column(overflow="fold")
     return grid
-
-
-# These would swallow `Vec<T>`, backslashes and `[name]: value`, or decode `&#x202e;` after it was made safe.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False, "maxNesting": 200})
-    .enable(["table", "strikethrough"])
-    .disable(["entity", "escape", "reference", "image", "autolink", "link"])
-)
-
-
-class _Heading(Heading):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Text(self.text.plain, style="markdown.h2")
-
-
-class _Code(CodeBlock):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Padding(Text(self.text.plain.rstrip("\n"), style="markdown.code"), (0, 0, 0, 2))
-
-
-class Document(Markdown):
-    """Markdown, rendered so that code-like text stays as it was written."""
-
-    elements = {**Markdown.elements, "heading_open": _Heading, "fence": _Code, "code_block": _Code}
-
-    def __init__(self, source: str) -> None:
-        super().__init__("", hyperlinks=False)
-        self.parsed = _PARSER.parse(visible(source))
-        for token in (child for block in self.parsed for child in block.children or ()):
-            if token.type == "softbreak":
-                token.type = "hardbreak"
-            elif token.markup.startswith("_"):  # As in __init__.py.
-                token.type, token.tag, token.content = "text", "", token.markup
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        parts = iter(super().__rich_console__(console, options))
-        if (first := next(parts, None)) not in (None, Segment.line()):  # Rich puts an empty line before any list.
-            yield first or ""
-        yield from parts

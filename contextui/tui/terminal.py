@@ -10,7 +10,7 @@ from textual.app import SuspendNotSupported
 from contextui.errors import ContextuiError
 from contextui.tui.base_app import BaseApp
 
-# Each tool, with the variable that shows its display server to be there.
+# Each tool, with an environment variable that must be set for it to work.
 _TOOLS = (
     ("pbcopy", "PATH"),
     ("wl-copy", "WAYLAND_DISPLAY"),

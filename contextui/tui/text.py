@@ -20,9 +20,9 @@ class Cell(NamedTuple):
     text: str
     role: str = "plain"
     width: int | None = None
-    """By default that of its text; `REST` takes what the other cells leave."""
+    """The width in terminal cells. None fits the text, and `REST` takes what the other cells leave."""
     needs: int = 0
-    """The narrowest row that it appears in, so that minor columns go before the title is cut."""
+    """The row width below which this cell is dropped, so that minor columns go before the title is cut."""
 
 
 REST = -1

@@ -66,7 +66,7 @@ class RoleStyles:
     def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
         self._styles = {"plain": Style(), "bold": Style(bold=True), "strike": Style(strike=True)}
         self._styles["match"] = Style(bold=True, underline=True)
-        is_ours = theme.name.startswith("contextui")  # Textual's text-* shades lend other themes the contrast.
+        is_ours = theme.name.startswith("contextui")  # Other themes need Textual's text-* shades for contrast.
         for name in _COLOURS:
             colour = getattr(theme, name) if is_ours else variables[f"text-{name}"]
             self._styles[name] = Style(color=Color.parse(colour).rich_color)

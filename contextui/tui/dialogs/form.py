@@ -6,8 +6,9 @@ from typing import Any, Generic, TypeVar
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from contextui.core import edits
-from contextui.core.workspace import Workspace
+from contextui import errors
+from contextui.actions import records
+from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.text import visible, visible_line
 from contextui.tui import terminal
@@ -28,7 +29,7 @@ class FormValues(dict[str, Any]):
         super().__init__(values)
         self.changed = {name: self[name] for name in changed}
         self.is_retry = is_retry
-        """Submitted again after a conflict."""
+        """Whether the form was submitted again after a conflict."""
 
 
 class Form(Dialog, Generic[T]):
@@ -55,7 +56,7 @@ class Form(Dialog, Generic[T]):
         self._verb = verb
         self._fields = {field.name: field for field in fields}
         self._templates = templates or {}
-        self._known_tags = edits.tags_in_use(self.app.space) if "tags" in self._fields else {}
+        self._known_tags = records.tags_in_use(self.app.space) if "tags" in self._fields else {}
         self.inputs = {f.name: self._input(f, (draft or {}).get(f.name, f.value)) for f in fields}
         self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextInput)), None)
         self._labels = {name: Line(classes="label") for name in self.inputs}
@@ -145,7 +146,7 @@ class Form(Dialog, Generic[T]):
     def show_error(self, error: ContextuiError) -> None:
         """Show why the write failed, and let the user submit again."""
         self._saving = False
-        self._conflicted = isinstance(error, edits.Overtaken)
+        self._conflicted = isinstance(error, errors.StaleEdit)
         way_out = self.app.keymap.fill(" {submit} again saves over that.") if self._conflicted else ""
         self.show_message(f"{error}{way_out}", "error")
 

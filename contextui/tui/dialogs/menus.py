@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from contextui.actions import claims as claiming
+from contextui.actions import branches, claims, projects, sessions
+from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
-from contextui.core import branches, claims, projects, sessions
-from contextui.core.workspace import Workspace
 from contextui.model.items import Session
 from contextui.text import counted
 from contextui.tui import themes
@@ -59,23 +58,21 @@ def pick_branch(app: BaseApp, show_notes: Callable[[str], object]) -> None:
 
     def start() -> None:
         fields = [Field("name"), Field("description", label="Trying", hint="optional")]
-        app.push_screen(Form("New context branch", fields, lambda space, given: branches.start(space, **given)))
+        app.push_screen(Form("New context branch", fields, lambda space, given: branches.start_branch(space, **given)))
 
     def abandon(uid: str) -> None:
         field = Field("reason", hint="why it failed; briefings tell of it")
         app.push_screen(Form("Abandon", [field], lambda space, given: branches.abandon(space, uid, given["reason"])))
 
     options = [] if branches.current(app.space) else [option("Start a context branch…", start)]
-    for branch in sorted(branches.listing(app.space), key=lambda one: (not one.current, one.status != "active")):
+    for branch in sorted(branches.list_branches(app.space), key=lambda one: (not one.current, one.status != "active")):
         if branch.status != "merged":
             detail = (
                 "in force here" if branch.current else branch.branch or "" if branch.status == "active" else "abandoned"
             )
             notes = f"List the {counted(branch.note_count, 'note')} of {branch.name}"
             options.append(option(notes, partial(show_notes, f"context:{branch.id}"), detail))
-            options.append(
-                option(f"Merge {branch.name}", partial(app.write, partial(branches.merge, reference=branch.uid)))
-            )
+            options.append(option(f"Merge {branch.name}", partial(app.write, partial(branches.merge, ref=branch.uid))))
         if branch.status == "active":
             options.append(option(f"Abandon {branch.name}…", partial(abandon, branch.uid)))
     pick(app, "Context branches", options)
@@ -84,14 +81,14 @@ def pick_branch(app: BaseApp, show_notes: Callable[[str], object]) -> None:
 def pick_claim(app: BaseApp) -> None:
     def release(claim: claims.Claim) -> None:
         what = claim.issue or claim.title
-        app.write(lambda space: claiming.release(space, what, force=True), note=f"Released {what}.")
+        app.write(lambda space: claims.release(space, what, force=True), note=f"Released {what}.")
 
     def left(claim: claims.Claim) -> str:
         return rough_duration(to_moment(claim.expires_at) - app.space.now())
 
     options = [
         option(claim.title, partial(release, claim), f"{claim.claimed_by}, {left(claim)} left")
-        for claim in claims.listing(app.space)
+        for claim in claims.list_claims(app.space)
     ]
     if not options:
         raise Unavailable("Nothing is claimed.")

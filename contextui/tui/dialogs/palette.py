@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 from textwrap import wrap
 
+from contextui.actions.search import Hit, Results, search
 from contextui.errors import StoreError
 from contextui.model import filters
 from contextui.model.items import Item
-from contextui.recall.search import Hit, Results, search
 from contextui.text import fold
 from contextui.tui.base_app import BaseApp, View
 from contextui.tui.dialogs.picker import Option, Picker, filter_options, option
@@ -18,13 +18,15 @@ from contextui.tui.text import REST, Cell
 
 _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
 _COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
-"""The command line's names for actions, where they are not the id."""
+"""The command names that also find an action, where they differ from its id."""
 _FILTERS = (
     'words  "a phrase"  -not  tag:a,b  key:glob*  since:2d',
     *wrap("  ".join(f"{field}:" for field in filters.FIELDS if field not in ("tag", "key", "since", "is")), 52),
     *wrap(f"is:{', '.join(filters.FLAGS)}", 52, subsequent_indent="   "),
 )
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
+_MAX_HITS = 30
+Chosen = Callable[[Item], object]
 
 
 def show_help(app: BaseApp, view: View) -> None:
@@ -73,7 +75,7 @@ def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> No
     def source(typed: str) -> list[Option]:
         matching = sorted(filter_options(options, typed), key=lambda one: fold(typed) not in one.cells[-1].text.split())
         shown = [one._replace(cells=one.cells[:-1]) for one in matching]
-        with suppress(StoreError):  # The way to repair a damaged store leads through here.
+        with suppress(StoreError):  # The palette must work with a damaged store, since it leads to the repairs.
             shown += _word_matches(app, typed, app.reveal) if finds_records and len(typed.strip()) > 1 else []
         return shown
 
@@ -96,13 +98,11 @@ def _option(app: BaseApp, view: View, action: Action, first: Cell, description: 
     return Option([first, Cell(description, role, REST), Cell(f" {key}", "bold primary")], app.handler(action.id, view))
 
 
-_MAX_HITS = 30
-Chosen = Callable[[Item], object]
-
-
 def _word_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option]:
     """Return options for the records that match by words or id. This is fast enough for every keystroke."""
-    results = search(app.space, text, limit=_MAX_HITS, mode="words", all_projects=everywhere)
+    results = search(
+        app.space, text, limit=_MAX_HITS, mode="words", all_projects=everywhere, has_indexer=True, count_read=False
+    )
     app.space.notices.take()
     return _options(results, chosen)
 
@@ -111,7 +111,7 @@ def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: boo
     """Return options from a search by words and meaning, or None without a model. Call this on a thread."""
     space = app.space.fresh()
     try:
-        results = search(space, text, limit=_MAX_HITS, all_projects=everywhere)
+        results = search(space, text, limit=_MAX_HITS, all_projects=everywhere, has_indexer=True, count_read=False)
     finally:
         space.store.close()
     for notice in space.notices.take():
@@ -148,8 +148,8 @@ def _options(results: Results, chosen: Chosen) -> list[Option]:
 
 
 def _rows(hit: Hit, chosen: Chosen) -> list[Option]:
-    said = [f"in {hit.project}"] if hit.project else []
-    said += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
-    said += [hit.passage] if hit.passage and hit.item.title not in hit.passage else []
-    remark = [Option([Cell("", width=11), Cell(" · ".join(said), "muted", REST)], None)] if said else []
+    remarks = [f"in {hit.project}"] if hit.project else []
+    remarks += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
+    remarks += [hit.passage] if hit.passage and hit.item.title not in hit.passage else []
+    remark = [Option([Cell("", width=11), Cell(" · ".join(remarks), "muted", REST)], None)] if remarks else []
     return [Option(record_row(hit.item), partial(chosen, hit.item)), *remark]

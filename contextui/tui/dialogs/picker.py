@@ -45,7 +45,7 @@ class Option(NamedTuple):
 
     cells: Row
     run: Callable[[], object] | None
-    """None makes it a heading or a remark, which the cursor skips."""
+    """None for a heading or a remark, which the cursor skips."""
     hover: Callable[[], object] | None = None
 
 
@@ -201,7 +201,9 @@ class Picker(Dialog):
         await asyncio.sleep(_PAUSE_SECONDS)
         with self.app.showing_errors():
             better = await asyncio.to_thread(source, typed)
-            if better is not None and typed == self._input.value and not self._has_moved:  # Never under the cursor.
+            if (
+                better is not None and typed == self._input.value and not self._has_moved
+            ):  # Do not replace a list that is in use.
                 self._show_options(better)
 
     def _show_options(self, options: list[Option]) -> None:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from contextui.actions import notes
-from contextui.core import branches, checkpoints, edits, issues, plans, projects, threads
-from contextui.core.workspace import Workspace
+from contextui.actions import branches, checkpoints, issues, notes, plans, projects, records, threads
+from contextui.actions.workspace import Workspace
 from contextui.model import vocabulary as words
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.model.records import EDITABLE
@@ -73,7 +72,8 @@ def new_note(
         return saved.note
 
     heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"
-    places = ["branch"] * bool(branches.current(space)) + ["project"] + ["session"] * bool(space.session())
+    possible = {"branch": branches.current(space), "project": True, "session": space.session()}
+    places = [place for place, is_possible in possible.items() if is_possible]
     scope = [Field("scope", places[0], options=places)] if len(places) > 1 else []
     draft = {"kind": supersedes[0].kind, "tags": ", ".join(supersedes[0].tags)} if supersedes else {}
     draft |= {"body": body} if body else {}
@@ -101,7 +101,7 @@ def close_threads(uids: Sequence[str], then: Callable[[object], object]) -> Form
 def new_plan(then: Then) -> Form[Plan]:
     title, *rest = _FIELDS["plan"]
     fields = [title._replace(enter_advances=True), *rest]
-    return Form("New plan", fields, lambda space, entered: plans.create_plan(space, **entered), then)
+    return Form("New plan", fields, lambda space, entered: plans.create(space, **entered, advise=False), then)
 
 
 def new_issue(heading: str, then: Then, **place: Any) -> Form[Issue]:
@@ -142,7 +142,7 @@ def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None
 
     def work(space: Workspace, entered: FormValues) -> Item | None:
         based_on = None if entered.is_retry else item
-        return edits.edit(space, item.uid, entered.changed, based_on=based_on) if entered.changed else None
+        return records.edit(space, [item.uid], entered.changed, based_on=based_on)[0] if entered.changed else None
 
     fields = _FIELDS[item.record] + ([Field("answer", is_long=True)] if isinstance(item, Thread) else [])
     return Form(f"Edit {item.record} {item.id}", _filled(fields, item), work, draft=draft)
@@ -154,7 +154,7 @@ def tag(items: Sequence[Item], then: Callable[[object], object], note: str) -> F
 
     def work(space: Workspace, entered: FormValues) -> object:
         add, remove = entered["tags"], [tag for tag in common if tag not in entered["tags"]]
-        return (add or remove) and edits.tag(space, [item.uid for item in items], add=add, remove=remove)
+        return (add or remove) and records.tag(space, [item.uid for item in items], add=add, remove=remove)
 
     heading = f"Tag {items[0].id if len(items) == 1 else counted(len(items), items[0].record)}"
     return Form(heading, [Field("tags", "".join(f"{tag}, " for tag in common))], work, then, note=note)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
-from contextui.core import deletion, edits, loading, purges, references, relations
-from contextui.core.workspace import Workspace
+from contextui.actions import records
+from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model import documents, filters
 from contextui.model.items import Item
@@ -34,11 +34,11 @@ class Pane(MarkableList, Generic[T]):
     item_type: type[T]
 
     def __init__(self) -> None:
-        super().__init__(id=self.NAME)
+        super().__init__(id=self.NAME, empty=self.EMPTY)
         self.filter = ""
         self.is_stale = True
         self.is_named = True
-        """Whether the border names it. Otherwise the tabs do."""
+        """Whether the pane's name is in its border. Otherwise it is in the tabs."""
         self._failure = self._title = self._subtitle = self._matched = ""
         self._summary: list[str] = []
         self._items: dict[str, T] = {}
@@ -112,7 +112,7 @@ class Pane(MarkableList, Generic[T]):
     def item(self, uid: str) -> T:
         if uid not in self._items:
             wanted = [key for key in dict.fromkeys([uid, *self.nearby_uids(uid)]) if key not in self._items]
-            self._items |= {item.uid: item for item in loading.load_all(self.app.space, self.item_type, wanted)}
+            self._items |= {item.uid: item for item in records.load_all(self.app.space, self.item_type, wanted)}
         return self._items[uid]
 
     def row(self, key: str) -> Row:
@@ -126,7 +126,7 @@ class Pane(MarkableList, Generic[T]):
 
     def targets(self) -> list[T]:
         """Return the marked records, or else the one at the cursor."""
-        return loading.load_all(self.app.space, self.item_type, self.marks) if self.marks else [self.current()]
+        return records.load_all(self.app.space, self.item_type, self.marks) if self.marks else [self.current()]
 
     def apply(self, work: Callable[[Workspace, list[str]], object], then: Callable[[], object] | None = None) -> None:
         """Run `work` on the uids of the targets as one write, then clear the marks."""
@@ -150,7 +150,7 @@ class Pane(MarkableList, Generic[T]):
             return self._failure
         if self.filter:
             return f"Nothing matches {quoted(self.filter)}.\n" + fill("{back} clears the filter.")
-        return fill(self.EMPTY)
+        return fill(self.empty)
 
     def _update_counts(self) -> None:
         space = self.app.space
@@ -190,7 +190,7 @@ class Pane(MarkableList, Generic[T]):
             self.app.push_screen(form)
             form.call_after_refresh(form.show_error, error)
 
-        self.app.write(lambda space: edits.edit(space, item.uid, values, based_on=item), failed=keep_draft)
+        self.app.write(lambda space: records.edit(space, [item.uid], values, based_on=item), failed=keep_draft)
 
     def do_tag(self) -> None:
         from contextui.tui.dialogs import record_forms
@@ -199,7 +199,7 @@ class Pane(MarkableList, Generic[T]):
 
     def do_delete(self) -> None:
         all_deleted = all(item.deleted for item in self.targets())
-        self.apply(deletion.undelete if all_deleted else deletion.delete)
+        self.apply(records.undelete if all_deleted else records.delete)
 
     def do_purge(self) -> None:
         from contextui.tui.dialogs import picker
@@ -210,7 +210,7 @@ class Pane(MarkableList, Generic[T]):
             "Erase for good? This cannot be undone",
             "No, keep it",
             "Yes, erase it from history and backups too",
-            lambda: self.app.write(lambda space: purges.purge(space, item.uid)),
+            lambda: self.app.write(lambda space: records.purge(space, item.uid)),
             about=f"{item.id} {item.title}",
         )
 
@@ -232,12 +232,12 @@ class Pane(MarkableList, Generic[T]):
         from contextui.tui.dialogs import picker
 
         def go(reference: str) -> None:
-            self.app.reveal(references.show(self.app.space, [reference])[0])
+            self.app.reveal(records.find(self.app.space, [reference])[0])
 
-        ties = relations.relations(self.app.space, self.current())
-        if not ties:
+        links = records.links(self.app.space, self.current())
+        if not links:
             raise Unavailable("This is linked to nothing.")
-        options = [picker.option(f"{tie.label}: {tie.title}", partial(go, tie.id), tie.id) for tie in ties]
+        options = [picker.option(f"{link.label}: {link.title}", partial(go, link.id), link.id) for link in links]
         picker.pick(self.app, "Go to", options)
 
     def choose(self, name: str, values: Sequence[str], present: str) -> None:
@@ -247,7 +247,7 @@ class Pane(MarkableList, Generic[T]):
         def set_to(value: str) -> None:
             item = self.current()
             self.apply(
-                lambda space, uids: edits.edit_all(space, uids, {name: value}), lambda: self.reveal_if_listed(item)
+                lambda space, uids: records.edit(space, uids, {name: value}), lambda: self.reveal_if_listed(item)
             )
 
         options = [picker.option(value.replace("_", " "), partial(set_to, value)) for value in values]

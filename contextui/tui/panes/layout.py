@@ -1,17 +1,16 @@
 """The layout of the main screen: the panes and the preview, and moving among them."""
 
-import asyncio
 from collections.abc import Collection, Iterable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.core import history, issues, undo, usage
+from contextui.actions import history, issues, records
+from contextui.actions.workspace import Workspace
 from contextui.model.items import Item
-from contextui.tui.base_app import Unavailable
+from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.panes.base import Pane
 from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
 from contextui.tui.panes.plans import PlansPane
@@ -78,7 +77,7 @@ class PaneLayout(Page):
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
-        return [*names, *self.pane.unavailable(), *["graph"] * (self.pane is not self.memory)]
+        return [*names, *self.pane.unavailable(), *([] if self.pane is self.memory else ["graph"])]
 
     def reload(self) -> None:
         for pane in self.panes:
@@ -151,7 +150,7 @@ class PaneLayout(Page):
         item = self.pane.current()
         self._reading = not self._reading
         if self._reading:
-            usage.record_read(self.app.space, [item.uid])
+            records.mark_read(self.app.space, [item])
         self._arrange()
 
     def do_preview_up(self) -> None:
@@ -173,10 +172,10 @@ class PaneLayout(Page):
         self._arrange()
 
     def do_undo(self) -> None:
-        self.app.write(undo.undo, self._go_to_what_changed)
+        self.app.write(history.undo, self._go_to_what_changed)
 
     def do_redo(self) -> None:
-        self.app.write(undo.redo, self._go_to_what_changed)
+        self.app.write(history.redo, self._go_to_what_changed)
 
     def do_filter(self) -> None:
         from contextui.tui.panes.filter_bar import FilterBar
@@ -185,14 +184,14 @@ class PaneLayout(Page):
             self._filter_bar = None
             self._arrange()
 
-        def use_the_pause() -> None:
+        def prepare() -> None:
             with self.app.showing_errors():
                 self.pane.prepare_filter()
 
         self._filter_bar = FilterBar(self.pane, step_pane=self._step_pane, closed=finished)
         self._reading = False
         self.app.before_next_key(self.mount(self._filter_bar))
-        self.call_after_refresh(use_the_pause)
+        self.call_after_refresh(prepare)
         self._arrange()
 
     def do_palette(self) -> None:
@@ -210,11 +209,16 @@ class PaneLayout(Page):
         pane.changed()
 
     async def _offer_imports(self) -> None:
-        """In an empty project. Even the code that looks is loaded off the screen's thread."""
+        """Mention other tools' data in the empty memory pane, if there is any to import."""
+
+        def find_formats(space: Workspace) -> list[str]:
+            from contextui.actions import transfer  # Importing it is slow too, so that is left to the thread.
+
+            return list(dict.fromkeys(format for format, _ in transfer.find_sources(space)))
+
         with self.app.showing_errors():
-            screens = await asyncio.to_thread(import_module, "contextui.tui.screens.transfer")
-            if offer := await screens.first_offer(self.app.space):
-                self.memory.EMPTY = f"{MemoryPane.EMPTY}\n\n{offer}"  # type: ignore[misc]
+            if formats := await in_thread(self.app.space.fresh(), find_formats):
+                self.memory.empty += f"\n\nFound data to import: {', '.join(formats)}. {{import}} previews it."
                 self.memory.refresh()
 
     def _go_to_what_changed(self, operation: history.Operation) -> None:
@@ -244,7 +248,8 @@ class PaneLayout(Page):
         is_narrow = self.app.size.width < NARROW
         is_single = is_narrow or self._zoomed
         layout = "reading" if self._reading else "single" if is_narrow else "zoomed" if is_single else "all"
-        self._grid.set_classes(f"-{layout}" + " -board" * (layout == "zoomed" and self.pane is self.board))
+        is_zoomed_board = layout == "zoomed" and self.pane is self.board
+        self._grid.set_classes("-zoomed -board" if is_zoomed_board else f"-{layout}")
         for pane in self.panes:
             pane.display = not self._reading and (pane is self.pane or not is_single)
             pane.set_class(pane is self.pane, "-active")

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from contextui.actions import checkpoints, live, notes, records, threads
+from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
-from contextui.core import checkpoint_resume, checkpoints, deletion, edits, notes, threads
-from contextui.core.checkpoint_files import FOLDER
-from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Item, Note, Thread
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
@@ -39,11 +38,10 @@ class MemoryPane(Pane[Note]):
         self._selected_checkpoint = selected_checkpoint
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        listing, keep = self.app.sieve.split(filter, notes.listing, "note")
-        return keep(listing.uids)
+        return live.filter_notes(self.app.filter_cache, filter)
 
     def prepare_filter(self) -> None:
-        self.app.sieve.prepare("note")
+        self.app.filter_cache.prepare("note")
 
     def cells(self, item: Note) -> Row:
         return [
@@ -52,7 +50,7 @@ class MemoryPane(Pane[Note]):
             Cell(item.key or "", "bold", 15, needs=64),
             Cell(" ", needs=64),
             Cell(item.title, "muted" if is_inactive(item) else "plain", REST),
-            Cell(" unmerged" * item.unmerged, "warning"),
+            Cell(" unmerged" if item.unmerged else "", "warning"),
             Cell("".join(f" #{tag}" for tag in item.tags), "accent", 19, needs=96),
             Cell(f" {item.actor}", "muted", 13, needs=125),
             Cell(f"{age(item.saved_at, self.app.space.now()):>5}", "muted"),
@@ -79,17 +77,15 @@ class MemoryPane(Pane[Note]):
 
     def do_pin(self) -> None:
         pinned = not all(note.pinned for note in self.targets())
-        self.apply(lambda space, uids: edits.edit_all(space, uids, {"pinned": pinned}))
+        self.apply(lambda space, uids: records.edit(space, uids, {"pinned": pinned}))
 
     def do_accept_tags(self) -> None:
-        from contextui.core import summaries
-
-        self.apply(summaries.accept_tags)
+        self.apply(lambda space, uids: records.tag(space, uids, suggested=True))
 
     def do_confirm(self) -> None:
-        from contextui.core import drift_review
+        from contextui.actions import drift
 
-        self.apply(drift_review.confirm)
+        self.apply(drift.confirm)
 
     def do_add_to_checkpoint(self) -> None:
         uid = self._selected_checkpoint().uid
@@ -104,10 +100,10 @@ class MemoryPane(Pane[Note]):
 
     def do_prune(self) -> None:
         """List the expired notes. If they are already listed, delete them."""
-        if not notes.prunable(self.app.space):
+        if not notes.prune(self.app.space, dry_run=True):
             raise Unavailable("No note has expired.")
         if self.filter == "is:expired":
-            self.app.write(deletion.prune)
+            self.app.write(notes.prune)
         else:
             self.set_filter("is:expired")
             self.app.show_message("These have expired. Run the action again to delete them.", "warning")
@@ -243,12 +239,11 @@ class CheckpointsPane(Pane[Checkpoint]):
         def export(space: Workspace) -> None:
             done = [checkpoints.export(space, uid) for uid in uids]
             what = Path(done[0].path).name if len(done) == 1 else counted(len(done), "file")
-            space.notices.add(
-                f"{'Wrote' if any(one.created for one in done) else 'Already written:'} {what} in {FOLDER}."
-            )
+            outcome = "Wrote" if any(one.created for one in done) else "Already written:"
+            space.notices.add(f"{outcome} {what} in {checkpoints.FOLDER}.")
 
         self.app.write(export)
 
     def do_make_issues(self) -> None:
         checkpoint = self.current()
-        self.app.write(lambda space: checkpoint_resume.issues_from_remaining(space, checkpoint.uid))
+        self.app.write(lambda space: checkpoints.issues_from_remaining(space, checkpoint.uid))

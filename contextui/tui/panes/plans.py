@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from contextui.core import issue_trees, issues, plans
-from contextui.core.issue_trees import Node
-from contextui.core.workspace import Workspace
+from contextui.actions import issues, live, plans
+from contextui.actions.plans import Node
+from contextui.actions.workspace import Workspace
 from contextui.model.items import Issue
 from contextui.tui.icons import progress_bar, status_icon
 from contextui.tui.panes.work import WorkPane
@@ -41,11 +41,11 @@ class PlansPane(WorkPane):
     def __init__(self) -> None:
         super().__init__()
         self._roots: dict[str, Node | None] = {}
-        """In order. The tree of a closed epic is read only when it is needed."""
+        """The trees by uid, in order. That of a closed epic is None until it is needed."""
         self._next: set[str] = set()
         self._matching: set[str] | None = None
         self._root_of: dict[str, str] = {}
-        """For every node, once there has been a filter."""
+        """The uid of each node's root. It is filled when the pane is first filtered."""
         self._places: dict[str, _Place] = {}
         self._unfolded: dict[str, bool] = {}
 
@@ -55,20 +55,19 @@ class PlansPane(WorkPane):
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         if not self._roots:
-            unclosed = issue_trees.roots(space, closed=False)
-            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(issue_trees.closed_epics(space))
+            unclosed = plans.roots(space, closed=False)
+            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(plans.closed_epics(space))
             self._next = {leaf.uid for root in unclosed if (leaf := root.next_leaf())}
         self._read(uid for uid in self._roots if self._unfolded.get(uid))
         self._matching = None
         if filter:
             self.prepare_filter()
-            allowed, keep = self.app.sieve.split(filter, plans.matching_nodes, "plan", "issue")
-            self._matching = allowed.intersection(keep(self._root_of))
+            self._matching = live.filter_nodes(self.app.filter_cache, filter, self._root_of)
         return self._flatten()
 
     def prepare_filter(self) -> None:
         self._root_of = self._root_of or {n.uid: root.uid for root in self._read(self._roots) for n in root.walk()}
-        self.app.sieve.prepare("plan", "issue")
+        self.app.filter_cache.prepare("plan", "issue")
 
     def count(self, space: Workspace, filter: str) -> int:
         if not self.filter:
@@ -180,7 +179,7 @@ class PlansPane(WorkPane):
         """Return the trees of these roots, loading those that are not loaded yet."""
         uids = list(uids)
         self._roots |= {
-            root.uid: root for root in issue_trees.load(self.app.space, [u for u in uids if not self._roots[u]])
+            root.uid: root for root in plans.load_trees(self.app.space, [u for u in uids if not self._roots[u]])
         }
         return list(filter(None, map(self._roots.get, uids)))
 

@@ -3,19 +3,21 @@
 import asyncio
 from contextlib import closing, suppress
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING
 
+from contextui.actions import claims, live, workspace
 from contextui.clock import age, parse_duration
-from contextui.core import branches, claim_losses, conflicts, history, projects, scopes, sessions
-from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.git import worktree
-from contextui.git.location import Location, locate
 from contextui.paths import REMOTES_FILE
 from contextui.text import counted, shorten
 from contextui.tui.base_app import BaseApp, Unavailable, in_daemon_thread, in_thread
 from contextui.tui.text import REST, Cell
 from contextui.tui.widgets.bars import Line
+
+if TYPE_CHECKING:
+    from contextui.actions.sync import Standing, Synced
+
+_GIT_SECONDS = 5
 
 
 class GitWatch:
@@ -29,17 +31,12 @@ class GitWatch:
         """Reload after a checkout, commit or edit, and merge the context branches whose git branch was merged."""
         space = self._app.space
         with suppress(ContextuiError):
-            location, changed = await asyncio.to_thread(_git_facts, space.directory)
+            location, changed = await asyncio.to_thread(live.git_state, space.directory)
             if space.location.common_dir and (location, changed) != (space.location, self.changed_files):
                 self.changed_files = changed
                 self._app.reload()
-            if scopes.branches(space).elsewhere:
-                await in_thread(space.fresh(), branches.merge_landed)
-
-
-def _git_facts(directory: Path) -> tuple[Location, int]:
-    location = locate(directory)
-    return location, len(worktree.uncommitted_files(location.root)) if location.root else 0
+            if live.has_branches_elsewhere(space):
+                await in_thread(space.fresh(), live.merge_landed)
 
 
 class SyncRunner:
@@ -53,10 +50,8 @@ class SyncRunner:
 
     def cells(self) -> list[Cell]:
         """Return the cells for ahead, behind and the last sync. With several remotes, each shows the worst."""
-        from contextui.sync import addresses, engine
-
         space = self._app.space
-        if not (found := [engine.standing(space, one) for one in addresses.listing(space)]):
+        if not (found := self._remotes()):
             return []
         ahead, behind = max(one.ahead for one in found), max(one.behind for one in found)
         times = [one.synced_at for one in found if one.synced_at]
@@ -68,9 +63,7 @@ class SyncRunner:
         ]
 
     def sync(self) -> None:
-        from contextui.sync import addresses
-
-        if not addresses.listing(self._app.space):
+        if not self._remotes():
             raise Unavailable("This project has no remote. `contextui remote add origin git+origin` adds one.")
         if self._running:
             raise Unavailable("A sync is under way.")
@@ -78,18 +71,19 @@ class SyncRunner:
 
     def sync_if_due(self) -> None:
         """Renew claims. If a sync is due, run it or, with automatic sync off, only ask how far behind we are."""
-        from contextui.sync import addresses
-
         space = self._app.space
-        if claim_losses.held(space):
+        if claims.holds_any(space):
             self._app.run_worker(self._renew())
         is_due = space.now() - self._tried_at >= parse_duration(space.settings["sync.every"])
-        if is_due and not self._running and addresses.listing(space):
+        if is_due and not self._running and self._remotes():
             self._start(exchanges=space.settings["sync.automatic"], is_asked=False)
 
-    async def _renew(self) -> None:
-        from contextui.actions import workspace
+    def _remotes(self) -> "list[Standing]":
+        from contextui.actions import sync
 
+        return sync.list_remotes(self._app.space)
+
+    async def _renew(self) -> None:
         space = self._app.space.fresh()
 
         def renew() -> None:
@@ -106,34 +100,25 @@ class SyncRunner:
         self._app.reload()
 
     async def _run(self, *, exchanges: bool, is_asked: bool) -> None:
+        from contextui.actions import sync
+
         space = self._app.space.fresh()
-        said, failures = await in_daemon_thread(lambda: _contact(space, exchanges=exchanges))
+
+        def contact() -> "tuple[list[Synced], list[str]]":
+            with closing(space.store):
+                return sync.contact_each(space, exchange=exchanges)
+
+        synced, failures = await in_daemon_thread(contact)
         self._running, self._has_failed = None, bool(failures)
         self._app.reload()
         if is_asked:
-            sentences = [*failures, *claim_losses.take_losses(space), *said, *space.notices.take()]
+            sentences = [*failures, *workspace.take_lost_claims(space), *map(_describe, synced), *space.notices.take()]
             self._app.show_message(" ".join(sentences), "error" if failures else "success")
 
 
-def _contact(space: Workspace, *, exchanges: bool) -> tuple[list[str], list[str]]:
-    from contextui.sync import addresses, engine
-
-    said, failures = [], []
-    with closing(space.store):
-        for address in addresses.listing(space):
-            try:
-                if not exchanges:
-                    engine.check(space, address)
-                    continue
-                done = engine.sync(space, address)
-                said += [f"{address.name}: pulled {counted(done.pulled, 'operation')}, pushed {done.pushed:,}."]
-                said += done.mended[:2]
-            except ContextuiError as error:
-                failures.append(str(error))
-    return said, failures
-
-
-_GIT_SECONDS = 5
+def _describe(done: "Synced") -> str:
+    counts = f"{done.remote}: pulled {counted(done.pulled, 'operation')}, pushed {done.pushed:,}."
+    return " ".join([counts, *done.mended[:2]])
 
 
 class TopBar(Line):
@@ -144,8 +129,7 @@ class TopBar(Line):
         return GitWatch(self.app)
 
     @cached_property
-    def sync_runner(self) -> "SyncRunner":
-
+    def sync_runner(self) -> SyncRunner:
         return SyncRunner(self.app)
 
     @property
@@ -157,26 +141,26 @@ class TopBar(Line):
         self.set_timer(0.5, self._sync_if_due)
         self.set_interval(_GIT_SECONDS, self._sync_if_due)
         self.set_interval(_GIT_SECONDS, self.git.check)
-        self.set_timer(0.5, self.git.check)  # Not at once: it would delay the first keys.
+        self.set_timer(0.5, self.git.check)  # Running git at once would delay the first keys.
 
     def reload(self) -> None:
         space = self.app.space
-        project, session, here = projects.current(space), sessions.current(space), space.location
-        cells = [Cell(f" {shorten(project.name if project else space.anchor.name, 24)} ", "bold primary")]
+        (project, session, branch, conflicts, unseen), here = live.overview(space), space.location
+        cells = [Cell(f" {shorten(project, 24)} ", "bold primary")]
         if here.common_dir:
             cells.append(Cell(f"  {shorten(here.branch or 'detached', 24)}", "secondary"))
             cells.append(Cell(f" {(here.commit or '')[:7]}", "muted", needs=90))
             cells.append(Cell(f" ~{self.git.changed_files}" if self.git.changed_files else "", "warning"))
-        if branch := branches.current(space):
+        if branch:
             cells.append(Cell(f"  ↳ {shorten(branch.name, 20)}", "accent"))
-        if unsettled := conflicts.count(space):
-            cells.append(Cell(f"  ! {counted(unsettled, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
+        if conflicts:
+            cells.append(Cell(f"  ! {counted(conflicts, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
         cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
         cells += self.sync_runner.cells() if self._has_remotes else []
-        if unseen := history.unseen(space):
+        if unseen:
             total = unseen.total()
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
-            cells.append(Cell(f" ● {total}{'+' * (total >= history.MOST_UNSEEN)} new", "accent bold"))
+            cells.append(Cell(f" ● {total}{'+' if total >= live.MOST_UNSEEN else ''} new", "accent bold"))
             cells.append(Cell(f" from {who}", "accent", needs=75))
             cells.append(Cell(f" ({self.app.keymap.label('activity')}) ", "muted"))
         self.show(cells)

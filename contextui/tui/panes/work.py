@@ -4,10 +4,9 @@ from functools import partial
 
 from textual.strip import Strip
 
-from contextui.actions.claims import claim, claim_next, release
+from contextui.actions import claims, issues, live, records
+from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
-from contextui.core import claims, edits, issues
-from contextui.core.workspace import Workspace
 from contextui.model.items import Issue, Item, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
 from contextui.tui.base_app import Unavailable
@@ -15,6 +14,10 @@ from contextui.tui.icons import priority_icon, status_icon
 from contextui.tui.panes.base import Pane
 from contextui.tui.text import REST, Cell, Row, render_row
 from contextui.tui.widgets.rows import Cursor
+
+_COLUMN_WIDTH = 26
+_MIN_WIDTH_BESIDE_ID = 24
+_ONLY_WHEN_OCCUPIED = ("backlog", "deferred")
 
 
 class WorkPane(Pane[Item]):
@@ -39,7 +42,7 @@ class WorkPane(Pane[Item]):
         items = self.targets()
         reopen = all(getattr(item, "status", "") in ("closed", "completed", "cancelled") for item in items)
         if all(isinstance(item, Plan) for item in items):
-            self.apply(lambda space, uids: edits.edit_all(space, uids, {"status": "active" if reopen else "completed"}))
+            self.apply(lambda space, uids: records.edit(space, uids, {"status": "active" if reopen else "completed"}))
         else:
             self.apply(lambda space, uids: issues.set_status(space, uids, "open" if reopen else "closed"))
 
@@ -66,16 +69,15 @@ class WorkPane(Pane[Item]):
         issue = self.issue()
 
         def toggle(space: Workspace) -> None:
-            if any(claim.mine for claim in claims.listing(space, issue.uid)):
-                release(space, issue.uid)
-                space.notices.add(f"Released {issue.id}.")
-            else:
-                space.notices.add(f"Claimed {issue.id} until {local_time(claim(space, issue.uid).expires_at)}.")
+            claim = claims.toggle(space, issue)
+            space.notices.add(
+                f"Claimed {issue.id} until {local_time(claim.expires_at)}." if claim else f"Released {issue.id}."
+            )
 
         self.app.write(toggle, lambda _: self.reveal_if_listed(issue))
 
     def do_claim_next(self) -> None:
-        self.app.write(claim_next, self.app.reveal, note="Claimed this.")
+        self.app.write(claims.claim_next, self.app.reveal, note="Claimed this.")
 
     def do_clone(self) -> None:
         issue = self.issue()
@@ -102,10 +104,10 @@ class WorkPane(Pane[Item]):
             if kind == "duplicate_of":
                 self.app.write(lambda space: issues.mark_duplicate(space, issue.uid, other.uid))
             else:
-                self.app.write(lambda space: issues.link(space, issue.uid, kind, [other.uid]))
+                self.app.write(lambda space: issues.link_all(space, [issue.uid], {kind: [other.uid]}))
 
         def remove(kind: str, other: str) -> None:
-            self.app.write(lambda space: issues.link(space, issue.uid, kind, [other], remove=True))
+            self.app.write(lambda space: issues.link_all(space, [issue.uid], {kind: [other]}, remove=True))
 
         options = []
         for kind in ISSUE_LINKS:
@@ -116,11 +118,6 @@ class WorkPane(Pane[Item]):
                 picker.option(f"Unlink: {words} {id}", partial(remove, kind, id)) for id in getattr(issue, kind)
             ]
         picker.pick(self.app, f"Link {issue.id}", options)
-
-
-_COLUMN_WIDTH = 26
-_MIN_WIDTH_BESIDE_ID = 24
-_ONLY_WHEN_OCCUPIED = ("backlog", "deferred")
 
 
 class BoardPane(WorkPane):
@@ -160,7 +157,7 @@ class BoardPane(WorkPane):
         return self.cursor.keys
 
     def prepare_filter(self) -> None:
-        self.app.sieve.prepare("issue")
+        self.app.filter_cache.prepare("issue")
 
     def count(self, space: Workspace, filter: str) -> int:
         if filter == self.filter:
@@ -181,8 +178,8 @@ class BoardPane(WorkPane):
         """Put the cursor on a card, if there is any."""
         if not self.cursor.keys:
             occupied = [status for status, column in self.columns.items() if column.keys]
-            detail = (*_ONLY_WHEN_OCCUPIED, "closed")
-            self._enter(min(occupied, key=lambda status: status in detail, default=self.status))
+            last_resort = (*_ONLY_WHEN_OCCUPIED, "closed")
+            self._enter(min(occupied, key=lambda status: status in last_resort, default=self.status))
 
     def select(self, uid: str) -> bool:
         for status, column in self.columns.items():
@@ -241,8 +238,7 @@ class BoardPane(WorkPane):
         self._move_cards(1)
 
     def _cards(self, filter: str) -> dict[str, list[str]]:
-        board, keep = self.app.sieve.split(filter, issues.board, "issue")
-        return {status: keep(listing.uids) for status, listing in board.items()}
+        return live.filter_board(self.app.filter_cache, filter)
 
     def _move_cards(self, step: int) -> None:
         issue, status = self.current(), self._beside(step)
@@ -263,13 +259,7 @@ class BoardPane(WorkPane):
         """Return the width of each column that fits. Empty columns are narrow, since cards only move to them."""
         statuses = self.statuses
         least = {s: _COLUMN_WIDTH if self.columns[s].keys else len(s) + 12 for s in statuses}
-        here = statuses.index(self.status)
-        first = min(self._first_in_view, here)
-        while first < here and sum(least[s] for s in statuses[first : here + 1]) > room:
-            first += 1
-        while first and sum(least[s] for s in statuses[first - 1 :]) <= room:
-            first -= 1
-        self._first_in_view = first
+        first = self._first_in_view = self._first_column(statuses, least, room)
         widths: dict[str, int] = {}
         for status in statuses[first:]:
             if widths and sum(widths.values()) + least[status] > room:
@@ -277,7 +267,20 @@ class BoardPane(WorkPane):
             widths[status] = least[status]
         growing = [status for status in widths if self.columns[status].keys] or list(widths)
         share, rest = divmod(room - sum(widths.values()), len(growing))
-        return {s: width + share * (s in growing) + rest * (s == growing[-1]) for s, width in widths.items()}
+        for status in growing:
+            widths[status] += share
+        widths[growing[-1]] += rest
+        return widths
+
+    def _first_column(self, statuses: list[str], least: dict[str, int], room: int) -> int:
+        """Return the index of the leftmost column to show, scrolling no further than the current one needs."""
+        here = statuses.index(self.status)
+        first = min(self._first_in_view, here)
+        while first < here and sum(least[status] for status in statuses[first : here + 1]) > room:
+            first += 1
+        while first and sum(least[status] for status in statuses[first - 1 :]) <= room:
+            first -= 1
+        return first
 
     def _room_for_ids(self) -> int:
         """Return the width of the id column, or 0 unless every card in view has room for its id."""
@@ -286,7 +289,7 @@ class BoardPane(WorkPane):
         ]
         uids = (uid for column, _ in occupied for uid in column.keys[column.top : column.top + column.height])
         longest = max((len(self.item(uid).id) for uid in uids), default=0)
-        if self._id_width > longest + 1 and self.cursor.top:  # Scrolling does not shift the titles to and fro.
+        if self._id_width > longest + 1 and self.cursor.top:  # Keep the width while scrolling, so the titles stay put.
             longest = self._id_width - 1
         return longest + 1 if all(width >= longest + _MIN_WIDTH_BESIDE_ID for _, width in occupied) else 0
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
+from contextui.actions import history
+from contextui.actions.history import Operation, RecordChange
 from contextui.clock import age, local_time
-from contextui.core import edits, history, undo
-from contextui.core.differences import RecordChange
-from contextui.core.history import Operation
 from contextui.model.items import Item
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
@@ -49,7 +48,7 @@ class _OperationsScreen(MasterDetail):
     def do_undo(self) -> None:
         """Undo the selected operation, whoever made it."""
         operation = self.current()
-        self.app.write(lambda space: undo.undo(space, operation.uid))
+        self.app.write(lambda space: history.undo(space, operation.uid))
 
     def _row(self, uid: str) -> Row:
         operation = self.operations[uid]
@@ -79,7 +78,7 @@ class ActivityScreen(_OperationsScreen):
         self._limit = _PAGE
 
     def reload(self) -> None:
-        operations = history.log(self.app.space, self._limit)
+        operations = history.log(self.app.space, limit=self._limit).items
         self.list(operations)
         news = Cell(f"   ● {len(self.new)} new since you last looked" if self.new else "", "accent")
         self.top_line.show([Cell(" Activity", "bold primary"), news])
@@ -97,7 +96,7 @@ class ActivityScreen(_OperationsScreen):
 
     def do_back(self) -> None:
         super().do_back()
-        self.app.reload()  # What was new has now been seen.
+        self.app.reload()  # The top bar must stop counting what has now been seen.
 
 
 class HistoryScreen(_OperationsScreen):
@@ -112,7 +111,7 @@ class HistoryScreen(_OperationsScreen):
         self.top_line.show([Cell(f" History of {item.id}  ", "bold primary"), Cell(item.title, "plain", REST)])
 
     def reload(self) -> None:
-        revisions = history.revisions(self.app.space, self._item.uid)
+        revisions = history.history(self.app.space, self._item.uid)
         self._changes = {revision.operation.uid: revision.change for revision in revisions}
         self.list([revision.operation for revision in revisions])
 
@@ -121,4 +120,4 @@ class HistoryScreen(_OperationsScreen):
 
     def do_restore(self) -> None:
         operation = self.current()
-        self.app.write(lambda space: edits.revert(space, self._item.uid, operation.uid), lambda _: self.rows.do_top())
+        self.app.write(lambda space: history.revert(space, self._item.uid, operation.uid), lambda _: self.rows.do_top())

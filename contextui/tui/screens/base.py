@@ -2,7 +2,7 @@
 
 from textual import getters
 
-from contextui.core import undo
+from contextui.actions import history
 from contextui.model.items import Item
 from contextui.tui.base_app import BaseApp, View
 from contextui.tui.widgets.bars import Notice
@@ -36,10 +36,10 @@ class Page(View):
         palette.show_help(self.app, self)
 
     def do_undo(self) -> None:
-        self.app.write(undo.undo)
+        self.app.write(history.undo)
 
     def do_redo(self) -> None:
-        self.app.write(undo.redo)
+        self.app.write(history.redo)
 
     def do_back(self) -> None:
         self.app.pop_screen()

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
+from contextui.actions import briefing, records, timeline
+from contextui.actions.briefing import Briefing, Line
+from contextui.actions.timeline import TimelineCommit
+from contextui.actions.workspace import Workspace
 from contextui.clock import age, local_time
-from contextui.core import edits, loading, references, time_travel
-from contextui.core.time_travel import PastWorkspace, TimelineCommit
-from contextui.core.workspace import Workspace
 from contextui.model.items import Item, Note
-from contextui.recall import briefing
-from contextui.recall.briefing import Briefing, Line
 from contextui.text import counted, quoted
 from contextui.tui import previews, terminal
 from contextui.tui.base_app import Unavailable
@@ -24,6 +23,8 @@ from contextui.tui.widgets.rows import RowList
 _METER = 20
 _BUDGET_STEP = 500
 _WHOLE, _LEFT_OUT = "whole", "left out"
+_MAX_NOTES = 100
+_NO_COMMITS = "There are no commits here.\n{back} goes back."
 
 
 class BriefingScreen(MasterDetail):
@@ -89,7 +90,7 @@ class BriefingScreen(MasterDetail):
         note = self._current()
         if not isinstance(note, Note):
             raise Unavailable("Only notes can be pinned. {open} goes to this record.")
-        self.app.write(lambda space: edits.edit(space, note.uid, {"pinned": not note.pinned}))
+        self.app.write(lambda space: records.edit(space, [note.uid], {"pinned": not note.pinned}))
 
     def do_copy(self) -> None:
         terminal.copy(self.app, self.composed.text, "the briefing")
@@ -129,10 +130,10 @@ class BriefingScreen(MasterDetail):
         line = self._lines.get(self.rows.cursor.key or "")
         if line is None or line.id is None:
             raise Unavailable("This row is no record. {down} moves on to one.")
-        return references.show(self.app.space, [line.id])[0]
+        return records.find(self.app.space, [line.id])[0]
 
     def _left_out(self) -> str:
-        return ", ".join(counted(count, sort.replace("_", " ")) for sort, count in self.composed.left_out.items())
+        return ", ".join(counted(count, name.replace("_", " ")) for name, count in self.composed.left_out.items())
 
     def _whole(self) -> Iterator[RenderableType]:
         for text in self.composed.text.splitlines():
@@ -150,7 +151,7 @@ class BriefingScreen(MasterDetail):
         if line.id:
             yield Text()
             yield paragraph(styles, ("The record", "bold primary"))
-            yield from previews.record(space, styles, references.show(space, [line.id])[0], whole=False)
+            yield from previews.record(space, styles, records.find(space, [line.id])[0], whole=False)
 
 
 class PastBriefingScreen(BriefingScreen):
@@ -162,27 +163,27 @@ class PastBriefingScreen(BriefingScreen):
         super().__init__()
         self.rows.border_title = title("What an agent was told")
         self._commit = commit
-        self._then: PastWorkspace | None = None
+        self._past: Workspace | None = None
         self._data_version = 0
 
     @property
     def space(self) -> Workspace:
         """The workspace as of the commit. It is rebuilt when the store changes, since a purge alters the past."""
         present = self.app.space
-        if self._then is None or self._data_version != present.store.data_version():
+        if self._past is None or self._data_version != present.store.data_version():
             self.on_unmount()
             self._data_version = present.store.data_version()
-            self._then = PastWorkspace(present, time_travel.point_of(present, self._commit))
-        return self._then
+            self._past = timeline.open_at(present, self._commit)
+        return self._past
 
     @property
     def heading(self) -> str:
         return f"Briefing at {self._commit[:7]}, read-only"
 
     def on_unmount(self) -> None:
-        if self._then:
-            self._then.store.close()
-            self._then = None
+        if self._past:
+            self._past.store.close()
+            self._past = None
 
     def do_open(self) -> None:
         self.do_next_pane()
@@ -193,17 +194,13 @@ class PastBriefingScreen(BriefingScreen):
     do_undo = do_redo = do_pin
 
 
-_MAX_NOTES = 100
-_EMPTY = "There are no commits here.\n{back} goes back."
-
-
 class TimelineScreen(MasterDetail):
     """The commits of the current branch, each with the notes that were saved at it."""
 
     HINTS = [("open", "the briefing then"), ("copy", "copy the hash"), ("next_pane", "scroll")]
 
     def __init__(self) -> None:
-        super().__init__(RowList(self._row, empty=_EMPTY), "Commits")
+        super().__init__(RowList(self._row, empty=_NO_COMMITS), "Commits")
         self.entries: dict[str, TimelineCommit] = {}
         self._notes: dict[str, list[str]] = {}
         self._head: str | None = None
@@ -211,9 +208,9 @@ class TimelineScreen(MasterDetail):
 
     def reload(self) -> None:
         here = self.app.space.location
-        self._notes = time_travel.notes_by_commit(self.app.space)
+        self._notes = timeline.notes_by_commit(self.app.space)
         if here.commit != self._head:
-            wanted, self._head, self.entries = max(len(self.entries), time_travel.COMMITS_PER_PAGE), here.commit, {}
+            wanted, self._head, self.entries = max(len(self.entries), timeline.COMMITS_PER_PAGE), here.commit, {}
             self._load(wanted)
         self.rows.show([*self.entries])
         place = here.branch or ("detached HEAD" if here.commit else "")
@@ -223,7 +220,7 @@ class TimelineScreen(MasterDetail):
         cursor = self.rows.cursor
         if self._has_more and cursor.index + cursor.height >= len(self.entries):
             with self.app.showing_errors():
-                self._load(time_travel.COMMITS_PER_PAGE)
+                self._load(timeline.COMMITS_PER_PAGE)
                 self.rows.show([*self.entries])
         if entry := self.entries.get(cursor.key or ""):
             self.detail.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
@@ -235,7 +232,7 @@ class TimelineScreen(MasterDetail):
         terminal.copy(self.app, self._current().commit, "the commit's hash")
 
     def _load(self, count: int) -> None:
-        found = time_travel.commit_page(self.app.space, len(self.entries), count)
+        found = timeline.commit_page(self.app.space, len(self.entries), count)
         self.entries |= {entry.commit: entry for entry in found}
         self._has_more = len(found) == count
 
@@ -263,7 +260,7 @@ class TimelineScreen(MasterDetail):
             yield paragraph(styles, ("No note was saved at this commit.", "muted"))
             return
         yield paragraph(styles, (f"{counted(len(uids), 'note')} saved at this commit", "bold primary"))
-        for note in loading.load_all(self.app.space, Note, uids[:_MAX_NOTES]):
+        for note in records.load_all(self.app.space, Note, uids[:_MAX_NOTES]):
             fate = " (superseded)" if note.superseded_by else " (expired)" if note.expired else ""
             kind = (f"{note.kind:<9}", KIND_ROLES.get(note.kind, "secondary"))
             yield paragraph(styles, (f"{note.id} ", "muted"), kind, (note.title + fate, "muted" if fate else "plain"))

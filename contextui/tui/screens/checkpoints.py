@@ -1,6 +1,5 @@
 """The screens and forms for splitting, restoring, comparing and resuming checkpoints, and for wrapping up."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
@@ -11,18 +10,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from contextui.actions import wrap_up as closing
+from contextui.actions import checkpoints, wrap_up
+from contextui.actions.checkpoints import Part, Restoration, Resumption, Split
 from contextui.actions.status import status
-from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, cleaning
-from contextui.core.checkpoint_restore import Restoration
-from contextui.core.checkpoint_resume import Resumption
-from contextui.core.checkpoint_split import Part, Split
-from contextui.core.workspace import Workspace
+from contextui.actions.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.model import documents, filters
 from contextui.model.items import Checkpoint, Item
 from contextui.text import counted
-from contextui.transfer import resume as resuming
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.dialogs.form import Form, FormValues
@@ -36,7 +31,7 @@ from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import MarkableList, RowList
 
-_HINTS = [
+_SPLIT_HINTS = [
     ("0-9", "to part"),
     ("open", "split"),
     ("new", "new part"),
@@ -49,13 +44,17 @@ _HINTS = [
 ]
 
 
+_RESTORE_OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
+_SUMMARY = Field("summary", hint="what was done; drafted if empty")
+
+
 @dataclass
 class _Draft:
     """A part of a split that the user is still editing."""
 
     name: str
     filter: str = ""
-    """The tag that proposed it, for as long as it holds just that tag's notes."""
+    """The filter for the tag that proposed this part. It is cleared once the user changes the part's notes."""
     notes: set[str] = field(default_factory=set)
 
 
@@ -71,10 +70,10 @@ class SplitScreen(Page):
         self._source = source
         self._notes = {note.uid: note for note in checkpoints.held_notes(space, source.uid)}
         self._new_key = map(str, count())
-        proposed = checkpoint_split.propose(space, source.uid, suggested=True)
+        proposed = checkpoints.propose(space, source.uid, suggested=True)
         self.parts = {next(self._new_key): _Draft(part.name, part.filter, set(part.notes or ())) for part in proposed}
         self._guesses = {uid: part.name for part in proposed for uid in part.guessed}
-        """The suggested tag that placed each untagged note."""
+        """For each untagged note, the suggested tag by which it was put in a part."""
         self.note_rows = MarkableList(self._note_row, empty="This checkpoint holds no notes.\n{back} goes back.")
         self.part_rows = RowList(
             self._part_row, id="parts", empty="No tags to propose parts from.\n{new} makes a part."
@@ -88,7 +87,7 @@ class SplitScreen(Page):
         yield self._top_line
         yield Container(self.note_rows, self.part_rows.add_class("-resting"), classes="sides")
         yield Notice()
-        yield KeyBar(_HINTS)
+        yield KeyBar(_SPLIT_HINTS)
 
     def on_mount(self) -> None:
         self.note_rows.show(list(self._notes))
@@ -149,7 +148,7 @@ class SplitScreen(Page):
         parts = [Part(part.name, part.filter, list(part.notes)) for part in self.parts.values() if part.notes]
         if not parts:
             raise Unavailable("No part has any notes. {new} makes one of the marked notes.")
-        self.app.write(lambda space: checkpoint_split.split(space, self._source.uid, parts), self._finished)
+        self.app.write(lambda space: checkpoints.split(space, self._source.uid, parts), self._finished)
 
     do_submit = do_open
 
@@ -179,7 +178,7 @@ class SplitScreen(Page):
 
     def _ask_name(self, heading: str, name: str, then: Callable[[str], None]) -> None:
         def checked(space: Workspace, entered: FormValues) -> str:
-            return str(cleaning.clean(space, "checkpoint", entered)["title"])
+            return checkpoints.clean_name(space, entered["name"])
 
         self.app.push_screen(Form(heading, [Field("name", name)], checked, then, verb="name it"))
 
@@ -223,9 +222,6 @@ class SplitScreen(Page):
         return [Cell(f"{list(self.parts).index(key) + 1:>2} ", "bold accent"), Cell(part.name, "plain", REST), size]
 
 
-_OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
-
-
 class RestoreScreen(Checklist):
     """Previews restoring a checkpoint, with checkboxes that narrow or widen what is restored."""
 
@@ -235,16 +231,13 @@ class RestoreScreen(Checklist):
         super().__init__(RowList(self._row))
         self._checkpoint = checkpoint
         self._counts: dict[str, int] = {}
-        """Each tag and kind, as a filter, with its number of notes."""
-        self._off = set(_OPTIONS)
+        """The number of notes for each tag and kind, by its filter."""
+        self._off = set(_RESTORE_OPTIONS)
         self.plan: Restoration | None = None
 
     def reload(self) -> None:
-        space, uid = self.app.space, self._checkpoint.uid
-        self._counts = {part.filter: len(part.notes or ()) for part in checkpoint_split.propose(space, uid)}
-        kinds = Counter(filters.either("kind", [note.kind]) for note in checkpoints.held_notes(space, uid))
-        self._counts |= dict(kinds.most_common())
-        self.rows.show([*self._counts, *_OPTIONS])
+        self._counts = checkpoints.note_groups(self.app.space, self._checkpoint.uid)
+        self.rows.show([*self._counts, *_RESTORE_OPTIONS])
         self._preview()
 
     def switch(self, key: str) -> None:
@@ -264,7 +257,7 @@ class RestoreScreen(Checklist):
             self.do_back()
 
     def _restore(self, space: Workspace, *, dry_run: bool) -> Restoration:
-        return checkpoint_restore.restore(
+        return checkpoints.restore(
             space,
             self._checkpoint.uid,
             filter=" ".join(f"-{switch}" for switch in self._counts if switch in self._off),
@@ -283,8 +276,8 @@ class RestoreScreen(Checklist):
     def _row(self, switch: str) -> Row:
         is_on = switch not in self._off
         box = checkbox(is_on)
-        if switch in _OPTIONS:
-            return [box, Cell(_OPTIONS[switch], "warning" if is_on else "muted", REST)]
+        if switch in _RESTORE_OPTIONS:
+            return [box, Cell(_RESTORE_OPTIONS[switch], "warning" if is_on else "muted", REST)]
         (term,) = filters.parse(switch).terms
         label, role = (f"#{term.values[0]}", "accent") if term.field == "tag" else (term.values[0], "plain")
         return [box, Cell(label, role if is_on else "muted", REST), Cell(f" {self._counts[switch]:,}", "muted")]
@@ -317,20 +310,23 @@ def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
     """Show the checkpoint to resume from. One in the store is passed to `read`; one in a file gets its own screen."""
     space = app.space.fresh()
     try:
-        found = resuming.resume(space)
+        found = checkpoints.resume(space)
     except NotFound:
         raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.") from None
     notices = space.notices.take()
     if found.file:
-        app.push_screen(ReportScreen("Resume", lambda: _markdown(found, notices)))
+        app.push_screen(ReportScreen("Resume", lambda: _resume_markdown(found, notices)))
     else:
         read(found.checkpoint)
         app.show_message(" ".join(notices), "warning")
 
 
-def _markdown(found: Resumption, notices: list[str]) -> str:
+def _resume_markdown(found: Resumption, notices: list[str]) -> str:
     checkpoint = found.checkpoint
-    work = [f"- {item.text}{f' ({item.outcome} since)' * (item.outcome != 'open')}" for item in found.remaining]
+    work = [
+        f"- {item.text}" if item.outcome == "open" else f"- {item.text} ({item.outcome} since)"
+        for item in found.remaining
+    ]
     blocks = [f"## {checkpoint.name}", " · ".join(documents.facts(checkpoint))]
     blocks += [f"> {warning}" for warning in found.warnings]
     blocks += ["### Remaining Work", "\n".join(work)] if work else []
@@ -338,32 +334,29 @@ def _markdown(found: Resumption, notices: list[str]) -> str:
     return "\n\n".join([*blocks, "---", *notices])
 
 
-_SUMMARY = Field("summary", hint="what was done; drafted if empty")
-
-
-def wrap_up(app: BaseApp) -> None:
-    def work(space: Workspace, entered: FormValues) -> closing.Closing:
+def ask_wrap_up(app: BaseApp) -> None:
+    def work(space: Workspace, entered: FormValues) -> wrap_up.Closing:
         remaining = entered["remaining"].splitlines()
-        return closing.wrap_up(space, entered["summary"], name=entered["name"], remaining=remaining)
+        return wrap_up.wrap_up(space, entered["summary"], name=entered["name"], remaining=remaining)
 
     name = Field("name", hint="of the checkpoint; the session's if empty")
     app.push_screen(Form("Wrap up", [_SUMMARY, name, REMAINING], work, lambda done: app.reveal(done.checkpoint)))
 
 
-def handoff(app: BaseApp) -> None:
+def ask_handoff(app: BaseApp) -> None:
     def work(space: Workspace, entered: FormValues) -> str:
-        return closing.handoff(space, entered["summary"], remaining=entered["remaining"].splitlines()).text
+        return wrap_up.handoff(space, entered["summary"], remaining=entered["remaining"].splitlines()).text
 
-    app.push_screen(Form("Hand off", [_SUMMARY, REMAINING], work, lambda text: _show(app, "Handoff", text)))
+    app.push_screen(Form("Hand off", [_SUMMARY, REMAINING], work, lambda text: _show_report(app, "Handoff", text)))
 
 
 def compact(app: BaseApp) -> None:
-    app.write(closing.compact, lambda done: _show(app, "Compact", done.text))
+    app.write(wrap_up.compact, lambda done: _show_report(app, "Compact", done.text))
 
 
 def show_status(app: BaseApp) -> None:
     app.push_screen(ReportScreen("Status", lambda: status(app.space).text))
 
 
-def _show(app: BaseApp, heading: str, text: str) -> None:
+def _show_report(app: BaseApp, heading: str, text: str) -> None:
     app.push_screen(ReportScreen(heading, lambda: text))

@@ -8,11 +8,11 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.strip import Strip
 
+from contextui.actions import why
+from contextui.actions.why import Step
 from contextui.clock import age
 from contextui.errors import NotFound
 from contextui.model.items import Item, Note
-from contextui.recall import neighbourhood
-from contextui.recall.causes import Step
 from contextui.text import counted
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
@@ -81,13 +81,13 @@ class GraphScreen(MasterDetail):
 
     def reload(self) -> None:
         try:
-            found = neighbourhood.around(self.app.space, self._trail[-1], all_projects=self._all_projects)
+            found = why.around(self.app.space, self._trail[-1], all_projects=self._all_projects)
         except NotFound:
             self._shown = {}
             self.rows.show([])
             return
         is_new = self.rows.cursor.key is None
-        # Upside down, the causes are a tree like that of the effects.
+        # The causes are laid out like the tree of effects, and then turned upside down.
         line = [step for step in found.causes if step.depth > 1][::-1]
         direct = [step for step in found.causes if step.depth == 1]
         above = [*(("replaces", s) for s in found.replaced), *(("cause", s) for s in [*direct[::-1], *line])]
@@ -102,8 +102,8 @@ class GraphScreen(MasterDetail):
             [
                 Cell(" Graph  ", "bold primary"),
                 Cell(found.note.title, "plain", REST),
-                Cell("  all projects" * self._all_projects, "accent"),
-                Cell(f"  {counts}{'; walk on for more' * found.is_cut} ", "muted"),
+                Cell("  all projects" if self._all_projects else "", "accent"),
+                Cell(f"  {counts}{'; walk on for more' if found.is_cut else ''} ", "muted"),
             ]
         )
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
+from contextui.actions import branches, drift, records
+from contextui.actions.branches import Disagreement
 from contextui.clock import local_time
-from contextui.core import conflicts, deletion, drift_review, loading
-from contextui.core.conflicts import Disagreement
 from contextui.model.items import Item, Note
 from contextui.text import counted
 from contextui.tui import previews
@@ -20,14 +20,20 @@ from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import RowList
 
+_NO_DRIFT = "No note has drifted: the code that they cite is as it was."
+
 
 class ConflictsScreen(PairedDetails):
     """The conflicts, each with its two versions side by side."""
 
     HINTS = [
-        ("keep_current", "current"), ("keep_other", "other"), ("keep_both", "both"), ("edit", "combine"),
-        ("undo", "undo"), ("next_pane", "scroll"),
-    ]  # fmt: skip
+        ("keep_current", "current"),
+        ("keep_other", "other"),
+        ("keep_both", "both"),
+        ("edit", "combine"),
+        ("undo", "undo"),
+        ("next_pane", "scroll"),
+    ]
 
     def __init__(self) -> None:
         super().__init__(RowList(self._row, empty="There are no conflicts.\n{back} goes back."), "Keep which version?")
@@ -35,7 +41,7 @@ class ConflictsScreen(PairedDetails):
         self._found: dict[str, Disagreement] = {}
 
     def reload(self) -> None:
-        self._found = {f"{one.id} {index}": one for index, one in enumerate(conflicts.listing(self.app.space))}
+        self._found = {f"{one.id} {index}": one for index, one in enumerate(branches.list_conflicts(self.app.space))}
         self.rows.show([*self._found])
         self.top_line.show([Cell(" Conflicts", "bold primary"), Cell(f"  {len(self._found) or ''}", "warning")])
 
@@ -60,12 +66,12 @@ class ConflictsScreen(PairedDetails):
     def do_edit(self) -> None:
         one = self._current()
         field = Field("body", "\n\n".join(one.texts), is_long=True)
-        form = Form("Combine", [field], lambda space, given: conflicts.resolve(space, one.id, text=given["body"]))
+        form = Form("Combine", [field], lambda space, given: branches.resolve(space, one.id, text=given["body"]))
         self.app.push_screen(form)
 
     def _keep(self, side: str) -> None:
         one = self._current()
-        self.app.write(lambda space: conflicts.resolve(space, one.id, side))
+        self.app.write(lambda space: branches.resolve(space, one.id, side))
 
     def _current(self) -> Disagreement:
         if self.rows.cursor.key is None:
@@ -90,26 +96,29 @@ class ConflictsScreen(PairedDetails):
             yield paragraph(styles, ("+ " if is_own else "  ", "warning"), (line, "plain" if is_own else "muted"))
 
 
-_NONE = "No note has drifted: the code that they cite is as it was."
-
-
 class DriftScreen(PairedDetails):
     """The notes whose cited code has changed, each beside the diff."""
 
     HINTS = [
-        ("confirm", "still true"), ("supersede", "replace"), ("delete", "retire"), ("edit", "edit"), ("undo", "undo"),
+        ("confirm", "still true"),
+        ("supersede", "replace"),
+        ("delete", "retire"),
+        ("edit", "edit"),
+        ("undo", "undo"),
         ("next_pane", "scroll"),
-    ]  # fmt: skip
+    ]
 
     def __init__(self, start: str | None = None) -> None:
-        super().__init__(RowList(self._row, empty=f"{_NONE}\n{{back}} goes back."), "The code under these has changed")
+        super().__init__(
+            RowList(self._row, empty=f"{_NO_DRIFT}\n{{back}} goes back."), "The code under these has changed"
+        )
         self.note, self.diff = self.details
         self.note.add_class("-minor")
         self._notes: dict[str, Note] = {}
         self._start = start
 
     def reload(self) -> None:
-        uids = drift_review.listing(self.app.space, thorough=not self.ready.is_set()).uids
+        uids = drift.listing(self.app.space, thorough=not self.ready.is_set()).uids
         self._notes = {}
         self.rows.show(uids)
         if self._start:
@@ -131,30 +140,30 @@ class DriftScreen(PairedDetails):
 
     def do_confirm(self) -> None:
         uid = self._current().uid
-        self.app.write(lambda space: drift_review.confirm(space, [uid]))
+        self.app.write(lambda space: drift.confirm(space, [uid]))
 
     def do_supersede(self) -> None:
         note, space = self._current(), self.app.space
-        files = drift_review.surviving_files(space, note)
+        files = drift.surviving_files(space, note)
         self.app.push_screen(
             record_forms.new_note(space, lambda _: None, supersedes=[note], body=note.body, files=files)
         )
 
     def do_delete(self) -> None:
         uid = self._current().uid
-        self.app.write(lambda space: deletion.delete(space, [uid]))
+        self.app.write(lambda space: records.delete(space, [uid]))
 
     def do_edit(self) -> None:
         self.app.push_screen(record_forms.edit(self._current()))
 
     def _current(self) -> Note:
         if self.rows.cursor.key is None:
-            raise Unavailable(_NONE)
+            raise Unavailable(_NO_DRIFT)
         return self._load(self.rows.cursor.key)
 
     def _load(self, uid: str) -> Note:
         if uid not in self._notes:
-            self._notes[uid] = loading.load(self.app.space, Note, uid)
+            self._notes[uid] = records.load(self.app.space, Note, uid)
         return self._notes[uid]
 
     def _row(self, uid: str) -> Row:
@@ -167,6 +176,6 @@ class DriftScreen(PairedDetails):
         ]
 
     def _changes(self, uid: str) -> Iterator[RenderableType]:
-        for change in drift_review.changes(self.app.space, [self._load(uid)]).get(uid, ()):
+        for change in drift.changes(self.app.space, [self._load(uid)]).get(uid, ()):
             yield from previews.code_change(self.app.role_styles, change)
             yield Text()

@@ -12,14 +12,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from contextui.core.workspace import Workspace
+from contextui.actions import setup
+from contextui.actions.setup import Fact, Finding, Setup, shown, summary
+from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.settings import default_home
-from contextui.setup import connecting, doctor, first_facts
-from contextui.setup.connecting import Setup
-from contextui.setup.doctor import repairs
-from contextui.setup.doctor.findings import Finding, summary
-from contextui.setup.files import shown
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
@@ -30,6 +27,7 @@ from contextui.tui.widgets.rows import RowList
 
 _FACTS = "facts"
 _CHANGE_ROLES = {"create": "success", "edit": "accent", "delete": "error", "skip": "warning"}
+_STATUS_ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
 
 
 class ConnectScreen(Checklist):
@@ -42,18 +40,18 @@ class ConnectScreen(Checklist):
             raise Unavailable("Agents cannot reach a sample project. Connect them from one of your own.")
         super().__init__(RowList(self._row))
         self._home, self._root = space.store.home, space.root
-        self._labels = {name: client.title for name, client in connecting.known_clients(self._home).items()}
+        self._labels = {name: client.title for name, client in setup.known_clients(self._home).items()}
         self._labels[_FACTS] = "First facts"
-        self._on = {*connecting.in_use(self._home, self._root), _FACTS}
-        self._setup: Setup | None = None
-        self._facts: list[first_facts.Fact] = []
+        self._on = {*setup.in_use(self._home, self._root), _FACTS}
+        self._plan: Setup | None = None
+        self._facts: list[Fact] = []
 
     def reload(self) -> None:
         names = [name for name in self._labels if name in self._on - {_FACTS}]
-        self._setup = connecting.plan(self._home, self._root, names) if names else None
-        self._facts = first_facts.propose(self.app.space) if _FACTS in self._on else []
+        self._plan = setup.plan(self._home, self._root, names) if names else None
+        self._facts = setup.propose(self.app.space) if _FACTS in self._on else []
         self.rows.show(list(self._labels))
-        files = len(self._setup.changes) - len(self._setup.skipped) if self._setup else 0
+        files = len(self._plan.changes) - len(self._plan.skipped) if self._plan else 0
         tally = f"{counted(files, 'file')} to change · {counted(len(self._facts), 'fact')} to save "
         self.top_line.show([Cell(" Connect a coding agent", "bold primary", REST), Cell(tally, "muted")])
         self.detail.show(None, lambda: "What would change", self._changes)
@@ -63,16 +61,13 @@ class ConnectScreen(Checklist):
         self.reload()
 
     def do_open(self) -> None:
-        setup, facts = self._setup, self._facts
-        if not (facts or (setup and (setup.has_work or not self.app.space.project))):
+        plan, facts = self._plan, self._facts
+        if not (facts or (plan and (plan.has_work or not self.app.space.project))):
             raise Unavailable("Nothing would change. {mark} switches a client on, and {back} goes back.")
 
         def connect(space: Workspace) -> bool:
-            if setup:
-                space.notices.add(connecting.apply(self._home, setup).outcome)
-            connecting.enrol(space)
-            first_facts.save(space, facts)
-            return not (setup and setup.skipped)
+            setup.connect(space, plan, facts)
+            return not (plan and plan.skipped)
 
         self.app.write(connect, self._connected)
 
@@ -87,12 +82,12 @@ class ConnectScreen(Checklist):
         return [checkbox(is_on), Cell(self._labels[name], "plain" if is_on else "muted", REST)]
 
     def _changes(self) -> Iterator[RenderableType]:
-        styles, setup = self.app.role_styles, self._setup
-        if not (setup and setup.changes):
-            yield paragraph(styles, (f"{setup.outcome if setup else 'Switch on the clients that you use.'}\n", "muted"))
-        for note in setup.warnings if setup else ():
+        styles, plan = self.app.role_styles, self._plan
+        if not (plan and plan.changes):
+            yield paragraph(styles, (f"{plan.outcome if plan else 'Switch on the clients that you use.'}\n", "muted"))
+        for note in plan.warnings if plan else ():
             yield paragraph(styles, (f"{note}\n", "muted"))
-        for name, changes in groupby(setup.changes if setup else (), lambda change: change.client):
+        for name, changes in groupby(plan.changes if plan else (), lambda change: change.client):
             yield paragraph(styles, (self._labels[name], "bold"))
             for change in changes:
                 action = (f"  {change.action:7}", _CHANGE_ROLES[change.action])
@@ -105,9 +100,6 @@ class ConnectScreen(Checklist):
             yield paragraph(styles, ("First facts\n", "bold"), (listed, "plain"))
 
 
-_STATUS_ROLES = {"ok": "success", "warning": "warning", "broken": "bold error"}
-
-
 class DoctorScreen(TextScreen):
     """Shows the findings of `contextui doctor` as they arrive, and offers its repairs."""
 
@@ -118,7 +110,7 @@ class DoctorScreen(TextScreen):
         self.findings: list[Finding] = []
         self.is_finished = False
         self._is_repairing = False
-        self._account: list[str] = []
+        self._repair_report: list[str] = []
         self._has_left = Event()
 
     def on_mount(self) -> None:
@@ -131,11 +123,11 @@ class DoctorScreen(TextScreen):
         if not self.is_finished:
             raise Unavailable("Wait until this has finished.")
         choices = {
-            "Rebuild the records and indexes from the journal": lambda home: repairs.account_of_rebuild(
-                repairs.rebuild(home, embed=False)
+            "Rebuild the records and indexes from the journal": lambda home: setup.account_of_rebuild(
+                setup.rebuild(home, embed=False)
             ),
-            "Recover the store from itself and its backups": lambda home: repairs.account_of_recovery(
-                repairs.recover(home)
+            "Recover the store from itself and its backups": lambda home: setup.account_of_recovery(
+                setup.recover(home)
             ),
         }
         options = [picker.option(label, partial(self._start, repair)) for label, repair in choices.items()]
@@ -149,7 +141,7 @@ class DoctorScreen(TextScreen):
     async def _repair(self, repair: Callable[[Path], list[str]]) -> None:
         """Run a repair, then check again. This avoids `app.write`, which needs a working store."""
         with self.app.showing_errors():
-            self._account = await asyncio.to_thread(repair, self.app.space.store.home)
+            self._repair_report = await asyncio.to_thread(repair, self.app.space.store.home)
             self.app.reload()
         self._is_repairing, self.findings = False, []
         await self._examine()
@@ -167,7 +159,7 @@ class DoctorScreen(TextScreen):
     def _collect(self, home: Path, directory: Path) -> str | None:
         """Gather the findings, and return any error. This runs on a thread, since starting servers takes seconds."""
         try:
-            with closing(doctor.examine(home, directory)) as findings:
+            with closing(setup.examine(home, directory)) as findings:
                 for finding in findings:
                     if self._has_left.is_set():
                         break
@@ -183,8 +175,8 @@ class DoctorScreen(TextScreen):
 
     def _table(self) -> Iterator[RenderableType]:
         styles, table = self.app.role_styles, Table.grid(padding=(0, 2))
-        if self._account:
-            yield paragraph(styles, ("\n".join([*self._account, ""]), "plain"))
+        if self._repair_report:
+            yield paragraph(styles, ("\n".join([*self._repair_report, ""]), "plain"))
         for width in (7, 11, None):
             table.add_column(min_width=width, overflow="fold")
         for one in list(self.findings):

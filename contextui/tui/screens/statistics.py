@@ -8,9 +8,8 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from contextui import charts
-from contextui.core import references
-from contextui.recall import statistics
-from contextui.recall.statistics import Statistics, Valuable
+from contextui.actions import records, statistics
+from contextui.actions.statistics import Statistics, Valuable
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
 from contextui.tui.icons import KIND_ROLES
@@ -73,7 +72,7 @@ class StatisticsScreen(Page):
         return [self, self.rows]
 
     def reload(self) -> None:
-        days = 2 * statistics.DAYS  # The spare ones fill the chart's width.
+        days = 2 * statistics.DAYS  # The extra days fill the chart if it is wide enough.
         found = self.found = statistics.gather(self.app.space, days=days, top=_TOP)
         self._notes = {note.id: note for note in found.most_valuable}
         self.rows.show([*self._notes])
@@ -97,7 +96,7 @@ class StatisticsScreen(Page):
     def do_open(self) -> None:
         if self.rows.cursor.key is None:
             raise Unavailable("There is no note to go to yet.")
-        (note,) = references.show(self.app.space, [self.rows.cursor.key])
+        (note,) = records.find(self.app.space, [self.rows.cursor.key])
         self.leave_for(note)
 
     def _row(self, key: str) -> Row:

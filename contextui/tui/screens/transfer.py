@@ -5,13 +5,11 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from contextui.core.workspace import Workspace
+from contextui.actions import transfer
+from contextui.actions.setup import shown
+from contextui.actions.transfer import Offer, Report
+from contextui.actions.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
-from contextui.setup.files import shown
-from contextui.transfer import exporter, importer
-from contextui.transfer.importer import Offer
-from contextui.transfer.report import Report
-from contextui.transfer.sources import open_source
 from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.screens.master_detail import MasterDetail
@@ -22,11 +20,11 @@ from contextui.tui.widgets.rows import RowList
 _OTHER = "other"
 _EXAMPLES = 5
 _REDRAW_SECONDS = 0.1
-
-
-async def first_offer(space: Workspace) -> str | None:
-    formats = dict.fromkeys(format for format, _ in await in_thread(space.fresh(), importer.find_sources))
-    return f"Found data to import: {', '.join(formats)}. {{import}} previews it." if formats else None
+_EXPORT_FIELDS = [
+    Field("format", "contextui", options=list(transfer.EXPORT_FORMATS)),
+    Field("path", hint="from the project's root; optional"),
+    Field("projects", "this one", options=["this one", "all"]),
+]
 
 
 class ImportScreen(MasterDetail):
@@ -38,12 +36,12 @@ class ImportScreen(MasterDetail):
         super().__init__(RowList(self._row), "Sources")
         self.offers: dict[str, Offer] = {}
         self.activity = "Looking…"
-        """What is under way, if anything. Other threads set it."""
+        """The progress text, which is empty when nothing is running. Worker threads set it."""
         self._imported: dict[str, Report] = {}
 
     def on_mount(self) -> None:
         self.set_interval(_REDRAW_SECONDS, self._show_activity)
-        self.run_worker(self._load_offers(lambda space: importer.offers(space, self._progress)))
+        self.run_worker(self._load_offers(lambda space: transfer.offers(space, self._progress)))
 
     def reload(self) -> None:
         self.rows.show([*self.offers, _OTHER])
@@ -61,9 +59,9 @@ class ImportScreen(MasterDetail):
             self._ask_for_path()
             return
 
-        def bring(space: Workspace) -> Report:
+        def run_import(space: Workspace) -> Report:
             try:
-                return importer.run(space, offer.format, open_source(offer.path), progress=self._progress)
+                return transfer.import_data(space, offer.format, offer.path, progress=self._progress)
             finally:
                 self.activity = ""
 
@@ -73,7 +71,7 @@ class ImportScreen(MasterDetail):
                 self.reload()
 
         self.activity = "Importing…"
-        self.app.write(bring, show)
+        self.app.write(run_import, show)
 
     do_submit = do_open
 
@@ -83,13 +81,13 @@ class ImportScreen(MasterDetail):
 
     def _ask_for_path(self) -> None:
         def located(space: Workspace, entered: FormValues) -> tuple[str, str]:
-            return entered["format"], str(open_source(typed_path(space.root, entered["path"])).path)
+            return entered["format"], transfer.resolve_source(typed_path(space.root, entered["path"]))
 
         def preview(chosen: tuple[str, str]) -> None:
             self.activity = "Reading…"
-            self.run_worker(self._load_offers(lambda space: [importer.offer(space, *chosen, self._progress)]))
+            self.run_worker(self._load_offers(lambda space: [transfer.offer(space, *chosen, self._progress)]))
 
-        formats = list(importer.FORMATS)
+        formats = list(transfer.IMPORT_FORMATS)
         fields = [
             Field("path", hint="a file or folder, from the project's root"),
             Field("format", formats[0], options=formats),
@@ -148,26 +146,19 @@ class ImportScreen(MasterDetail):
             for one in findings:
                 places = zip(one.ids[:_EXAMPLES], one.lines, strict=False)
                 examples = ", ".join(f"{name} (line {line})" if line else name for name, line in places)
-                more = ", …" * (one.count > _EXAMPLES)
+                more = ", …" if one.count > _EXAMPLES else ""
                 yield paragraph(styles, (f"{one.count:,}  {one.reason}\n", "plain"), (f"   {examples}{more}", "muted"))
-
-
-_FIELDS = [
-    Field("format", "contextui", options=list(exporter.FORMATS)),
-    Field("path", hint="from the project's root; optional"),
-    Field("projects", "this one", options=["this one", "all"]),
-]
 
 
 class ExportForm(Form[None]):
     """Exports the project. If a file is in the way, submitting the same values again overwrites it."""
 
     def __init__(self) -> None:
-        super().__init__("Export", _FIELDS, self._export, verb="export")
+        super().__init__("Export", _EXPORT_FIELDS, self._export, verb="export")
         self._refused: dict[str, str] | None = None
 
     def show_error(self, error: ContextuiError) -> None:
-        if isinstance(error, exporter.WouldOverwrite):
+        if isinstance(error, transfer.WouldOverwrite):
             error = Conflict(f"{error} {self.app.keymap.fill('{open} again overwrites it.')}")
         super().show_error(error)
 
@@ -176,8 +167,8 @@ class ExportForm(Form[None]):
         everything, force = entered["projects"] == "all", self._refused == dict(entered)
         try:
             space.notices.add(
-                exporter.write(space, entered["format"], path, all_projects=everything, force=force).summary
+                transfer.export(space, entered["format"], path, all_projects=everything, force=force).summary
             )
-        except exporter.WouldOverwrite:
+        except transfer.WouldOverwrite:
             self._refused = dict(entered)
             raise

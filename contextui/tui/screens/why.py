@@ -8,9 +8,9 @@ from itertools import islice
 from rich.console import RenderableType
 from rich.text import Text
 
+from contextui.actions import why
+from contextui.actions.why import Entry, Why
 from contextui.clock import age
-from contextui.recall import why
-from contextui.recall.why import Entry, Why, places
 from contextui.text import counted, fold
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
@@ -33,25 +33,31 @@ _LABELS = {
 
 def ask_why(app: BaseApp) -> None:
     """Ask for a file, optionally with lines, and open the screen for it."""
-    counts = places.choices(app.space)
+    counts = why.choices(app.space)
     folded = {path: fold(path) for path in counts}
 
     def show(target: str) -> None:
-        app.push_screen(WhyScreen(why.explain(app.space, target)))
+        app.push_screen(WhyScreen(_explain(app, target)))
 
     def offer(typed: str) -> list[Option]:
         found = _TYPED.fullmatch(typed.strip())
         name, span = (found[1], found[2] or "") if found else (typed, "")
         words = fold(name).split()
         paths = (path for path in counts if path != name and all(word in folded[path] for word in words))
-        return [
+        exact = [name] if name in counts else []
+        options = [
             option(path + span, partial(show, f"{app.space.root / path}{span}"), _cited(counts[path]))
-            for path in [name] * (name in counts) + list(islice(paths, _MAX_FILES))
-        ] or [option(typed, partial(show, typed))] * bool(words)
+            for path in [*exact, *islice(paths, _MAX_FILES)]
+        ]
+        return [option(typed, partial(show, typed))] if words and not options else options
 
     app.push_screen(
         Picker("Why is this code as it is?", offer, hint="A file; add :LINE or :FIRST-LAST", height=len(counts))
     )
+
+
+def _explain(app: BaseApp, place: str) -> Why:
+    return why.why(app.space, place, count_read=False)[0]
 
 
 def _cited(count: int) -> str:
@@ -71,12 +77,13 @@ class WhyScreen(MasterDetail):
 
     def reload(self) -> None:
         if not self._is_current:
-            self._found = why.explain(self.app.space, str(self.app.space.root / str(self._found.place)))
+            self._found = _explain(self.app, str(self.app.space.root / str(self._found.place)))
         self._is_current, found = False, self._found
         self._shown = {entry.item.uid: entry for _, entries in why.grouped(found.entries) for entry in entries}
         self.rows.show([*self._shown])
         facts = [counted(len(self._shown), "record"), counted(len(found.commits), "commit")]
-        facts += [counted(found.uncommitted_lines, "uncommitted line")] * bool(found.uncommitted_lines)
+        if found.uncommitted_lines:
+            facts.append(counted(found.uncommitted_lines, "uncommitted line"))
         title = [Cell(" Why  ", "bold primary"), Cell(str(found.place), "plain", REST)]
         self.top_line.show([*title, Cell(f"  {', '.join(facts)} ", "muted")])
 

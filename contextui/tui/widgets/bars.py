@@ -14,6 +14,9 @@ from textual.widgets import Static
 from contextui.tui.base_app import BaseApp, Hints
 from contextui.tui.text import Cell, Row, paragraph, render_row
 
+_MESSAGE_SECONDS = 8
+_MAX_HINTS = 7
+
 
 class Canvas(Widget):
     """A widget that subclasses draw a line at a time, in `draw_row`."""
@@ -36,10 +39,6 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         return self.draw_row(y, *self._extent).apply_style(self._backdrop)
-
-
-_MESSAGE_SECONDS = 8
-_MAX_HINTS = 7
 
 
 class Line(Canvas):

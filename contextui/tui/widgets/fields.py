@@ -23,9 +23,9 @@ class Field(NamedTuple):
     hint: str = ""
     options: Sequence[str] = ()
     is_long: bool = False
-    """The one field of a form that takes several lines."""
+    """Whether it takes several lines. A form has one such field at most."""
     enter_advances: bool = False
-    """Enter goes on to the next field, rather than saving a form whose point is still to come."""
+    """Whether Enter moves to the next field instead of submitting the form."""
 
 
 def typed_path(root: Path, typed: str) -> str:
@@ -102,7 +102,7 @@ class Choice(Line, can_focus=True):
     """A choice among a few words. Left and right change it, as does typing the start of a word."""
 
     PAUSE_SECONDS = 1.0
-    """After which a letter starts a new word."""
+    """After a pause this long, a letter starts a new word."""
 
     def __init__(self, value: str, options: Sequence[str], changed: Callable[[], None]) -> None:
         super().__init__()
@@ -131,8 +131,8 @@ class Choice(Line, can_focus=True):
     def _by_typing(self, event: events.Key, onwards: list[str]) -> str | None:
         """Return the option that starts with the letters typed so far. Repeating one letter cycles its options."""
         letter = (event.character or "").lower() if event.is_printable else ""
-        goes_on = letter and event.time - self._typed_at < self.PAUSE_SECONDS
-        self._typed, self._typed_at = (self._typed * bool(goes_on) + letter).lstrip(), event.time
+        continues_word = letter and event.time - self._typed_at < self.PAUSE_SECONDS
+        self._typed, self._typed_at = (self._typed + letter if continues_word else letter).lstrip(), event.time
         start, order = (letter, onwards) if set(self._typed) == {letter} else (self._typed, [self.value, *onwards])
         return next((one for one in order if start and one.replace("_", " ").lower().startswith(start)), None)
 

@@ -23,7 +23,7 @@ class Cursor:
         self.index = 0
         self.top = 0
         """The index of the first row in view."""
-        self.height = 40  # Until it is first drawn.
+        self.height = 40  # A guess, used until the list is first drawn.
 
     @property
     def key(self) -> str | None:
@@ -81,7 +81,7 @@ class RowList(Canvas):
         super().__init__(id=id)
         self.cursor = Cursor()
         self.marks: dict[str, None] = {}
-        """Keys, in the order that they were marked in."""
+        """The marked keys, in the order of marking."""
         self.matches: re.Pattern[str] | None = None
         self.empty = empty
         self._draw = draw

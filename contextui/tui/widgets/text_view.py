@@ -19,12 +19,19 @@ from contextui.tui.widgets.rows import scrollbar_thumb
 Source = Callable[[], Iterable[RenderableType]]
 
 _DELAY = 0.05
-"""Longer than the gap between repeats of a held key, so that only where the cursor stops is drawn."""
+"""Seconds before drawing. It is longer than a held key's repeat, so only the row where the cursor stops is drawn."""
 _MAX_WIDTH = 120
 _MARKDOWN_ROLES = {
-    "h2": "bold primary", "code": "secondary", "block_quote": "muted", "list": "plain", "item.bullet": "muted",
-    "item.number": "muted", "hr": "faint", "table.border": "faint", "table.header": "bold",
-}  # fmt: skip
+    "h2": "bold primary",
+    "code": "secondary",
+    "block_quote": "muted",
+    "list": "plain",
+    "item.bullet": "muted",
+    "item.number": "muted",
+    "hr": "faint",
+    "table.border": "faint",
+    "table.header": "bold",
+}
 
 
 class TextView(ScrollView, can_focus=False):

@@ -1,0 +1,89 @@
+"""Reads for a front end that stays open: cached filtering, a one-line overview, and noticing changes in git.
+
+None of them counts as consulting memory.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from contextui.core import branches, conflicts, drift, history, issues, notes, plans, projects, scopes, sessions
+from contextui.core.branches import merge_landed
+from contextui.core.filter_cache import FilterCache
+from contextui.core.history import MOST_UNSEEN
+from contextui.core.workspace import Workspace
+from contextui.git import worktree
+from contextui.git.location import Location, locate
+from contextui.model.items import ContextBranch, Session
+
+__all__ = ["MOST_UNSEEN", "FilterCache", "merge_landed"]
+
+
+class Overview(NamedTuple):
+    """Where the caller is working, and what needs their attention."""
+
+    project_name: str
+    session: Session | None
+    context_branch: ContextBranch | None
+    conflicts: int
+    unseen: Counter[str]
+    """The number of operations by each other actor since the caller last looked, up to `MOST_UNSEEN` in all."""
+
+
+def overview(space: Workspace) -> Overview:
+    """Return the overview. A folder that has no project yet goes by its own name."""
+    project = projects.current(space)
+    return Overview(
+        project.name if project else space.anchor.name,
+        sessions.current(space),
+        branches.current(space),
+        conflicts.count(space),
+        history.unseen(space),
+    )
+
+
+def preload(space: Workspace, cache: FilterCache) -> None:
+    """Ask git where we are, and read the two long lists into the cache."""
+    _ = space.location, space.actor
+    filter_notes(cache, "")
+    filter_board(cache, "")
+
+
+def filter_notes(cache: FilterCache, filter: str) -> list[str]:
+    """Return the uids of the notes that match."""
+    listing, keep = cache.split(filter, notes.listing, "note")
+    return keep(listing.uids)
+
+
+def filter_board(cache: FilterCache, filter: str) -> dict[str, list[str]]:
+    """Return the uids of the issues that match, by status."""
+    board, keep = cache.split(filter, issues.board, "issue")
+    return {status: keep(listing.uids) for status, listing in board.items()}
+
+
+def filter_nodes(cache: FilterCache, filter: str, uids: Collection[str]) -> set[str]:
+    """Return those of these plans and issues that match."""
+    allowed, keep = cache.split(filter, plans.matching_nodes, "plan", "issue")
+    return allowed.intersection(keep(uids))
+
+
+def git_state(directory: Path) -> tuple[Location, int]:
+    """Ask git afresh for the branch and commit, and for the number of files with uncommitted changes."""
+    location = locate(directory)
+    return location, len(worktree.uncommitted_files(location.root)) if location.root else 0
+
+
+def has_branches_elsewhere(space: Workspace) -> bool:
+    """Return whether another git branch has an active context branch, which `merge_landed` might merge."""
+    return bool(scopes.branches(space).elsewhere)
+
+
+def can_drift(space: Workspace) -> bool:
+    """Return whether any note cites code that can be checked from this folder."""
+    return drift.has_citations(space) and space.is_in_own_folder
+
+
+def drift_verdicts(space: Workspace) -> set[object]:
+    """Check all cited code, and return a value that changes when any of it does. This may run git."""
+    return set(drift.check(space))
