@@ -42,3 +42,9 @@ def list_conflicts(space: Workspace) -> list[Disagreement]:
 def resolve(space: Workspace, ref: Ref, keep: str | None = None, *, text: str | None = None) -> Item:
     """Resolve a record's conflict: `keep` the current version, the other or both, or replace them with `text`."""
     return conflicts.resolve(space, as_reference(ref), keep, text=text)
+
+
+def resolve_all(space: Workspace, refs: Sequence[Ref], *, text: str | None = None) -> list[Item]:
+    """Resolve several records' conflicts in one undo step, keeping the current version or replacing it with `text`."""
+    with space.action("resolve"):
+        return [resolve(space, ref, None if text else "current", text=text) for ref in refs]

@@ -1,26 +1,91 @@
-"""What an agent is told, unasked, at moments in its conversation."""
+"""What the hooks of agent clients and of git do, and what they tell the agent."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 
 from contextui import markdown
+from contextui.core import actors
 from contextui.core.workspace import Workspace
 from contextui.text import block_quote, counted
 
 _SUMMARY_BYTES = 3_000
+_TIMEOUT_SECONDS = 0.5
+"""How long a hook waits for the store. Its client is waiting too."""
 
 
-def opening(space: Workspace, conversation: str, most_bytes: int, *, compacted: bool) -> str:
-    """The briefing and, after a compaction, the summary kept of it; in at most `most_bytes` together."""
+@contextmanager
+def open_for_agent(folder: str, actor: str | None, client: str | None, session: str | None) -> Iterator[Workspace]:
+    """Open a workspace for the agent that ran a hook."""
+    # A hook never acts as the person, or the end of an agent's run would end the person's session and claims.
+    agent = actors.recognised_agent(actor) or actors.unverified_agent(client)
+    space = Workspace.open(folder, actor=agent, session=session, timeout=_TIMEOUT_SECONDS)
+    with closing(space.store):
+        yield space
+
+
+def start_conversation(space: Workspace, conversation: str, most_bytes: int, *, compacted: bool) -> str:
+    """Return the briefing and, after a compaction, the summary that was kept of it, in at most `most_bytes`."""
     from contextui.recall.briefing import BYTES_PER_TOKEN, brief
 
+    if compacted:
+        from contextui.recall import reminders
+
+        reminders.forget(space, conversation)
     kept = _kept_summary(space, conversation) if compacted else ""
     room = (most_bytes - len(kept.encode())) // BYTES_PER_TOKEN
     return brief(space, budget=min(space.settings["briefing.budget"], room)).text + kept
 
 
-def plan_approved(space: Workspace, markdown: str, source: str) -> str | None:
+def before_compaction(space: Workspace, conversation: str) -> None:
+    """Make an automatic checkpoint."""
+    from contextui.core import compactions
+
+    compactions.checkpoint(space, conversation)
+
+
+def after_compaction(space: Workspace, conversation: str, summary: str) -> None:
+    """Keep the client's summary of the conversation with the checkpoint made before the compaction."""
+    from contextui.core import compactions
+
+    compactions.keep_summary(space, conversation, summary)
+
+
+def end_conversation(space: Workspace) -> None:
+    """Pause the agent's session and release its claims."""
+    from contextui.actions import claims
+    from contextui.core import sessions
+
+    with claims.releasing(space, claims.PARTING_SECONDS):
+        sessions.depart(space)
+
+
+def before_edit(space: Workspace, listener: str, paths: Sequence[str], replaced_text: str) -> str | None:
+    """Return a reminder of the notes that cite the files about to be edited, unless this listener has had it."""
+    from contextui.recall import reminders
+
+    return reminders.reminder(space, listener, paths, replaced_text)
+
+
+def after_git_change(folder: str, rewritten: list[tuple[str, str]]) -> None:
+    """Bind notes to new commits, follow `rewritten` ones from old id to new, and merge landed context branches.
+
+    Every git hook does all of this, since a squash merge ends in a plain commit and a pull may be a rebase.
+    """
+    from contextui.core import branches, commits
+
+    space = Workspace.open(folder, actor=actors.SYSTEM, timeout=_TIMEOUT_SECONDS)
+    with closing(space.store):
+        if space.project and space.location.root:
+            commits.capture(space, rewritten)
+            branches.merge_landed(space)
+
+
+def plan_approved(space: Workspace, text: str, source: str) -> str | None:
+    """Keep a Markdown plan that the user approved as a plan, and return what to tell the agent about it."""
     from contextui.core import plans
     from contextui.recall.reports import cited
 
-    plan = plans.save_approved(space, markdown, source)
+    plan = plans.save_approved(space, text, source)
     if plan is None:
         return None
     upcoming = f" The next is {cited(plan.next.id, plan.next.title)}." if plan.next else ""

@@ -1,16 +1,30 @@
 """Showing, editing, tagging and deleting records of any type."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
-
-from contextui.actions.arguments import Ref, Refs, as_reference, as_references
-from contextui.core import loading, references, relations, usage
-from contextui.core.loading import load, load_all
+from collections.abc import Iterable
+from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from typing import Any
+from contextui.actions.arguments import Ref
+from contextui.actions.arguments import Refs
+from contextui.actions.arguments import as_reference
+from contextui.actions.arguments import as_references
+from contextui.core import loading
+from contextui.core import references
+from contextui.core import relations
+from contextui.core import usage
+from contextui.core.loading import load
+from contextui.core.loading import load_all
 from contextui.core.relations import Relation
 from contextui.core.usage import Value
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, NotFound
-from contextui.model.items import Checkpoint, Issue, Item, Note, Plan
+from contextui.errors import BadInput
+from contextui.errors import NotFound
+from contextui.model.items import Checkpoint
+from contextui.model.items import Issue
+from contextui.model.items import Item
+from contextui.model.items import Note
+from contextui.model.items import Plan
 from contextui.text import fold
 
 if TYPE_CHECKING:
@@ -39,15 +53,21 @@ class Details:
 
 
 def show(
-    space: Workspace, refs: Refs, *, of_type: type[Item] | None = None, held_limit: int | None = None
+    space: Workspace,
+    refs: Refs,
+    *,
+    of_type: type[Item] | None = None,
+    held_limit: int | None = None,
+    count_read: bool = True,
 ) -> list[Details]:
-    """Return records with their details, and count them as read.
+    """Return records with their details, and count them as read unless `count_read` is false.
 
     `of_type` looks only among records of that type. `held_limit` limits the notes loaded for each checkpoint.
     """
     items = find(space, refs, of_type=of_type)
     found = details(space, items, held_limit=held_limit)
-    mark_read(space, items)  # Last, or every note would be shown as just used.
+    if count_read:
+        mark_read(space, items)  # Last, or every note would be shown as just used.
     return found
 
 

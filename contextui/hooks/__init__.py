@@ -1,36 +1,36 @@
-"""`contextui hook EVENT`: what agent clients run at moments in a conversation. It never blocks or fails them."""
+"""`contextui hook EVENT`, which agent clients and git run. A hook never blocks them or makes them fail."""
 
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TextIO
 
 from contextui.errors import BadInput, ContextuiError
-from contextui.hooks import clients, events
+from contextui.hooks import clients
 from contextui.hooks.events import EVENTS, GIT_EVENTS
 from contextui.paths import STORE_FILE
 from contextui.text import quoted, shorten, visible_line
 
-PATIENCE_SECONDS = 0.5
 _OPTIONS = ("--client", "--actor", "--session", "--home", "-C")
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Always 0, since to a client 2 means "block the agent". Trouble is one line on standard error."""
+    """Run a hook. Report a problem in one line on standard error, and return 0, since 2 would block the agent."""
     try:
-        complaint = _run(arguments)
+        problem = _run(arguments)
     except ContextuiError as error:
-        complaint = str(error)
+        problem = str(error)
     except (Exception, KeyboardInterrupt) as error:
-        complaint = f"Failed with {error!r}. `contextui doctor` checks the set-up."
-    if complaint:
-        _write(sys.stderr, f"contextui hook: {shorten(visible_line(complaint), 400)}")
+        problem = f"Failed with {error!r}. `contextui doctor` checks the set-up."
+    if problem:
+        _write(sys.stderr, f"contextui hook: {shorten(visible_line(problem), 400)}")
     return 0
 
 
 def _run(arguments: Sequence[str]) -> str | None:
-    name, options = _parsed(arguments)
+    """Run a hook, and return the problem to report, if any."""
+    name, options = _parse(arguments)
     if home := options.get("--home"):
         os.environ["CONTEXTUI_HOME"] = home
     if name in GIT_EVENTS:
@@ -41,42 +41,37 @@ def _run(arguments: Sequence[str]) -> str | None:
     client = clients.choose(options.get("--client"), payload)
     if payload.fault and event.needs_input:
         return f"{payload.fault} Nothing was done."
-
-    from contextui.settings import default_home
-
-    if not (default_home() / STORE_FILE).exists():  # Opening it would make it, and hooks may be set for every folder.
+    if not _has_store():
         return payload.fault
 
-    from contextui.core import actors
-    from contextui.core.workspace import Workspace
+    from contextui.actions import hooks
 
     folder = options.get("-C") or payload.folder
-    # A hook is never the person, whose session and claims an agent's end must leave alone.
-    actor = actors.recognised_agent(options.get("--actor")) or actors.unverified_agent(options.get("--client"))
-    space = Workspace.open(folder, actor=actor, session=options.get("--session"), timeout=PATIENCE_SECONDS)
-    try:
+    with hooks.open_for_agent(
+        folder, options.get("--actor"), options.get("--client"), options.get("--session")
+    ) as space:
         if space.project and (context := event.run(space, payload, client.most_bytes)):
             _write(sys.stdout, client.reply(payload.text("hook_event_name") or event.client_name, context))
-    finally:
-        space.store.close()
     return payload.fault
 
 
 def _run_for_git(name: str, folder: str) -> None:
-    from contextui.core import actors
-    from contextui.core.workspace import Workspace
+    has_input = name == "post-rewrite" and sys.stdin and not sys.stdin.isatty()
+    lines = sys.stdin.read(clients.MAX_INPUT_BYTES).splitlines() if has_input else []
+    if _has_store():
+        from contextui.actions import hooks
+
+        hooks.after_git_change(folder, [(words[0], words[1]) for words in map(str.split, lines) if len(words) > 1])
+
+
+def _has_store() -> bool:
+    """Return whether the store exists. Hooks may be set for every folder, and opening the store would create it."""
     from contextui.settings import default_home
 
-    is_told = name == "post-rewrite" and sys.stdin and not sys.stdin.isatty()
-    rewritten = sys.stdin.read(clients.MAX_INPUT_BYTES).splitlines() if is_told else []
-    if (default_home() / STORE_FILE).exists():
-        space = Workspace.open(folder, actor=actors.SYSTEM, timeout=PATIENCE_SECONDS)
-        with closing(space.store):
-            if space.project and space.location.root:
-                events.handle_git_event(space, rewritten)
+    return (default_home() / STORE_FILE).exists()
 
 
-def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, str]]:
+def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, str]]:
     words, options = [], {}
     remaining = iter(arguments)
     for given in remaining:

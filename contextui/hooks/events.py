@@ -1,13 +1,13 @@
-"""The events, and what each does. A handler imports what it needs, so that no event pays for another."""
+"""The hook events, and which fields of a client's input each one passes to its action."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.hooks.clients import Payload
 
 if TYPE_CHECKING:
-    from contextui.core.workspace import Workspace
+    from contextui.actions.workspace import Workspace
 
 
 _SAME_AGENT_GOES_ON = ("clear", "resume")
@@ -16,17 +16,19 @@ _PATCHED = r"(?m)^\*\*\* (?:Update|Delete) File: (.+?)\r?$"
 
 
 class Event(NamedTuple):
+    """An event of an agent client."""
+
     client_name: str
-    """Claude Code's name for it."""
+    """Claude Code's name for the event."""
     help: str
     handle: Callable[["Workspace", Payload, int], str | None]
-    """Returns the text for the model, if any, in at most so many bytes."""
+    """The handler returns the text for the model, if any, within the given number of bytes."""
     needs_input: bool = True
     is_work: bool = False
-    """Whether it shows that the agent is working, and can add text to its conversation."""
+    """Whether the event shows that the agent is working, and can add text to its conversation."""
 
     def run(self, space: "Workspace", payload: Payload, most_bytes: int) -> str | None:
-        """Handle the event. One that is work also renews the agent's claims, and starts with those it lost."""
+        """Handle the event. One that is work also renews the agent's claims, and first reports any that it lost."""
         if not self.is_work:
             return self.handle(space, payload, most_bytes)
         from contextui.actions import workspace
@@ -36,36 +38,34 @@ class Event(NamedTuple):
         return losses + (self.handle(space, payload, most_bytes - len(losses.encode())) or "")
 
 
+# Each handler imports the actions itself, so that a hook in a folder without a store loads none of them.
+
+
 def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str:
     from contextui.actions import hooks
 
-    compacted = payload.text("source") == "compact"
-    if compacted:
-        from contextui.recall import reminders
-
-        reminders.forget(space, payload.conversation)
-    return hooks.opening(space, payload.conversation, most_bytes, compacted=compacted)
+    return hooks.start_conversation(
+        space, payload.conversation, most_bytes, compacted=payload.text("source") == "compact"
+    )
 
 
 def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.core import compactions
+    from contextui.actions import hooks
 
-    compactions.checkpoint(space, payload.conversation)
+    hooks.before_compaction(space, payload.conversation)
 
 
 def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.core import compactions
+    from contextui.actions import hooks
 
-    compactions.keep_summary(space, payload.conversation, payload.text("compact_summary"))
+    hooks.after_compaction(space, payload.conversation, payload.text("compact_summary"))
 
 
 def _session_end(space: "Workspace", payload: Payload, _: int) -> None:
-    from contextui.actions import claims
-    from contextui.core import sessions
+    from contextui.actions import hooks
 
     if payload.text("reason") not in _SAME_AGENT_GOES_ON:
-        with claims.releasing(space, claims.PARTING_SECONDS):
-            sessions.depart(space)
+        hooks.end_conversation(space)
 
 
 def _plan_approved(space: "Workspace", payload: Payload, _: int) -> str | None:
@@ -80,12 +80,12 @@ def _plan_approved(space: "Workspace", payload: Payload, _: int) -> str | None:
 def _before_edit(space: "Workspace", payload: Payload, _: int) -> str | None:
     if payload.text("tool_name") not in _EDITING_TOOLS:
         return None
-    from contextui.recall import reminders
+    from contextui.actions import hooks
 
     path = payload.text("tool_input", "file_path") or payload.text("tool_input", "notebook_path")
     paths = [path] if path else re.findall(_PATCHED, payload.text("tool_input", "command"))
-    listener = payload.conversation + payload.text("agent_id")  # A subagent has not heard what its parent has.
-    return reminders.reminder(space, listener, paths, payload.text("tool_input", "old_string"))
+    listener = payload.conversation + payload.text("agent_id")  # A subagent has not seen its parent's reminders.
+    return hooks.before_edit(space, listener, paths, payload.text("tool_input", "old_string"))
 
 
 EVENTS = {
@@ -103,11 +103,3 @@ GIT_EVENTS = {
     "post-merge": "From git: merge the context branches whose git branch has landed.",
     "post-rewrite": "From git: follow the commits that amend or rebase has replaced.",
 }
-
-
-def handle_git_event(space: "Workspace", rewritten: Iterable[str]) -> None:
-    """The same for each, since a squash merge ends in a plain commit and a pull may be a rebase."""
-    from contextui.core import branches, commits
-
-    commits.capture(space, [(words[0], words[1]) for words in map(str.split, rewritten) if len(words) > 1])
-    branches.merge_landed(space)

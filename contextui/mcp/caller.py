@@ -1,36 +1,18 @@
-"""A connected agent: who it is, where it works, and the threads that its calls run on."""
+"""Running an agent's tool calls, on threads that never block the server."""
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
-from pathlib import Path
-from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
-from contextui.actions import workspace
-from contextui.actions.claims import PARTING_SECONDS, releasing
-from contextui.core import actors, claims, folders, projects, sessions
-from contextui.core.change_feed import ChangeFeed
-from contextui.core.workspace import Workspace, existing_folder
-from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
-from contextui.git.location import Location
+from contextui.actions import agents
+from contextui.actions.agents import Agent
+from contextui.errors import Action, ContextuiError, Message, NextStep
 from contextui.mcp import tools
 from contextui.mcp.tools import DIRECTORY, Json, Tool
-from contextui.recall.meaning.background import Indexer
-from contextui.text import quoted
 
-_TIMEOUT_SECONDS = 45.0
-"""How long to wait for the store. Some clients give up after a minute, and our error should come first."""
 T = TypeVar("T")
-
-
-STILL_MOVED = NextStep("pass directory if you have left it.")
-IN_OTHER_PROJECT = NextStep("Calls go there until you pass another directory.")
-NO_SUCH_FOLDER = NextStep("Give directory as an absolute path, or omit it.")
-NOT_A_PROJECT = NextStep("Omit directory, or give a worktree's path.")
 
 
 class Reply(NamedTuple):
@@ -43,49 +25,23 @@ class Reply(NamedTuple):
     """What others did since the last call."""
 
 
-class Caller:
-    """One connected agent. The store is opened at the first call, so that a server starts even if it is broken."""
-
-    def __init__(
-        self,
-        directory: Path | str,
-        *,
-        actor: str | None = None,
-        session: str | None = None,
-        keep_secrets: bool = False,
-        indexes: bool = False,
-        **store_options: Any,
-    ) -> None:
-        """With `indexes`, embeddings are computed in the background from the first call on."""
-        self._indexes, self._background = indexes, ExitStack()
-        self._start = directory
-        self._moved_to: Path | None = None
-        self._location: Location | None = None
-        self._start_location: Location | None = None
-        self._last_written: tuple[str, Path] | None = None
-        self._actor_name = actor
-        self._session = session or os.environ.get("CONTEXTUI_SESSION")
-        self._keep_secrets = keep_secrets
-        self._store_options = {"timeout": _TIMEOUT_SECONDS, **store_options}
-        self._first: Workspace | None = None
-        self._is_unrecognised = False
-        self._opening = Lock()
-        self._lookout = ChangeFeed()
+class Caller(Agent):
+    """A connected agent whose requests are MCP tool calls."""
 
     def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
         """Run a tool. This never raises: a failure becomes the reply, and the server goes on."""
         space, failed = None, True
         try:
             values = tools.check_arguments(tool.name, tool.parameters, given)
-            places = [values.pop(name, None) for name, one in tool.parameters.items() if one is DIRECTORY]
-            space = self.workspace(client, *places)
+            directory = next((name for name, one in tool.parameters.items() if one is DIRECTORY), None)
+            space = self.workspace(client, values.pop(directory, None) if directory else None)
             is_new = not space.project
-            if is_new and places and folders.holds_home(space.anchor.path):
-                name = next(name for name, one in tool.parameters.items() if one is DIRECTORY)
-                space.notices.add(f"This server was started outside any project. Pass the project's folder as {name}.")
+            if directory and agents.is_outside_projects(space):
+                space.notices.add(
+                    f"This server was started outside any project. Pass the project's folder as {directory}."
+                )
             text, failed = tool.function(space, **values), False
-            with suppress(ContextuiError):
-                self._report_project(space, is_new=is_new, is_undo=tool.name == "undo")
+            self.report_project(space, is_new=is_new, is_undo=tool.name == "undo")
         except ContextuiError as error:
             text = error.message
         except Exception as error:
@@ -94,100 +50,10 @@ class Caller:
                 f"{tool.name} met a fault in contextui ({type(error).__name__}: {error}). ",
                 NextStep("Before trying a write again, see in {} whether it was made.", Action("log")),
             )
-        news = workspace.finish_call(space) if space else []
-        with suppress(ContextuiError):  # A write that was made must be reported as made.
-            news += self._lookout.news(space) if space else []
-        return Reply(text, failed, space.notices.take() if space else [], news)
-
-    def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
-        """Return a workspace with fresh git state and settings. A `directory` also applies to later calls."""
-        notice: str | None = None
-        if directory:
-            folder = self._folder_named(directory)
-        elif self._moved_to and self._moved_to.is_dir():
-            folder = self._moved_to
-            notice = Message(f"Still working in {folder}; ", STILL_MOVED)
-        else:
-            folder = existing_folder(self._start)
-            notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
-            self._moved_to = None
-        first = self._open(folder, client)
-        space = Workspace(first.store, folder, actor=first.actor, session=self._session, last_location=self._location)
-        self._location = space.location
-        if directory:
-            self._move(space)
-        space.keep_secrets = self._keep_secrets
-        space.may_start_anywhere = False  # Desktop clients start their servers in the home folder or the root.
-        if notice:
-            space.notices.add(notice)
-        return space
-
-    def leave(self) -> None:
-        """Release the claims and pause the session of an unrecognised agent, which has no hook to do that."""
-        if self._first and self._is_unrecognised:
-            with suppress(ContextuiError):
-                space = self.workspace()
-                if any(claim.mine for claim in claims.listing(space)):
-                    with releasing(space, PARTING_SECONDS):
-                        claims.release_all(space)
-                if not self._session and sessions.current(space):
-                    sessions.pause(space)
-
-    def stop_indexing(self) -> None:
-        self._background.close()
-
-    def close(self) -> None:
-        """Close the calling thread's connection."""
-        if self._first:
-            self._first.store.close()
-
-    def _folder_named(self, directory: str) -> Path:
-        try:
-            return existing_folder(directory if directory.startswith("~") else Path(self._start, directory))
-        except BadInput:
-            raise BadInput(f"There is no folder {directory}.", NO_SUCH_FOLDER) from None
-
-    def _move(self, space: Workspace) -> None:
-        folder, start = space.directory, Path(os.path.realpath(self._start))
-        if folder == start:
-            self._moved_to = None
-            return
-        if not space.project and not space.location.common_dir:
-            raise BadInput(
-                f"{folder} is neither in a git repository nor a known project, so nothing was done.", NOT_A_PROJECT
-            )
-        self._moved_to = folder
-        if start.is_dir():
-            own = Workspace(space.store, start, actor=space.actor, last_location=self._start_location)
-            self._start_location = own.location
-            if own.anchor != space.anchor and not (own.project and own.project == space.project):
-                space.notices.add(
-                    f"{folder} is in another project than {start}, with its own notes, issues and undo.",
-                    IN_OTHER_PROJECT,
-                )
-
-    def _report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
-        if is_new and space.last_operation and (project := projects.current(space)):
-            space.notices.add(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")
-        if is_undo and self._last_written and self._last_written[0] != space.project:
-            space.notices.add(
-                f"Undo is per project: this was in {space.anchor.path}. Your last write, in {self._last_written[1]}, "
-                "stands; pass that as directory to undo it."
-            )
-        elif space.last_operation:
-            self._last_written = None if is_undo else (space.project, space.directory)
-
-    def _open(self, folder: Path, client: str | None) -> Workspace:
-        with self._opening:
-            if self._first is None:
-                known = actors.recognised_agent(self._actor_name)
-                self._is_unrecognised = known is None
-                self._first = Workspace.open(
-                    folder, actor=known or actors.unverified_agent(client), **self._store_options
-                )
-                if self._indexes:
-                    self._background.enter_context(Indexer(self._first))
-            return self._first
+        if space is None:
+            return Reply(text, failed, [], [])
+        news = self.finish_call(space)
+        return Reply(text, failed, space.notices.take(), news)
 
 
 class Executors:

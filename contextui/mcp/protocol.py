@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
-from contextui.core.workspace import Workspace
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, ContextuiError, NotFound
 from contextui.mcp import replies, tools
 from contextui.mcp.caller import Executors

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from contextui.core.workspace import Workspace
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, NextStep
 from contextui.model.vocabulary import choose
 from contextui.text import did_you_mean, is_blank, quoted

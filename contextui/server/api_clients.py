@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from contextui.core.workspace import Workspace
+from contextui.actions.hosting import Host, Project, RemoteError
+from contextui.actions.keys import Key
+from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError, StoreError
 from contextui.mcp.caller import Caller, Reply
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import Json, Tool, Toolset
 from contextui.server.limits import Uploads
 from contextui.sync.hosting import Host, Project
-from contextui.sync.remote import RemoteError
 from contextui.sync.server_keys import Key
 
 _LOCAL_ONLY = ("why", "directory", "files", "at", "all_projects", "deep")
@@ -73,7 +74,7 @@ class ApiClient(Caller):
         self.publish(space)
         return reply
 
-    def _report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
+    def report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
         """Say nothing, since an API client has one project and no folder."""
 
 

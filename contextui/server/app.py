@@ -18,11 +18,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from contextui.core.workspace import Workspace
+from contextui.actions.hosting import Host, Indexer
+from contextui.actions.keys import Key
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, ContextuiError
 from contextui.mcp import protocol, tools
 from contextui.mcp.caller import Executors
-from contextui.recall.meaning.background import Indexer
 from contextui.server import api_clients, endpoints
 from contextui.server.api_clients import ApiClient
 from contextui.server.endpoints import ENDPOINTS, Endpoint, parse_json

@@ -6,17 +6,14 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
-from contextui.actions import notes as workflow
-from contextui.actions import workspace
-from contextui.core import usage
-from contextui.core.workspace import Workspace
+from contextui.actions import briefing, notes, search, workspace
+from contextui.actions.hosting import Lease
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import reads, writes
 from contextui.mcp.tools import Json, Parameter, flag, number, objects, real, text, texts
 from contextui.model.items import to_json
-from contextui.recall import briefing, search
 from contextui.server.api_clients import ApiClient, without_local_parameters
-from contextui.sync.remote import Lease
 
 _MOST_HITS = 200
 _POSITIONS = Parameter("object", "For each stream of operations, the last sequence number", required=True)
@@ -66,7 +63,7 @@ def parse_json(content: bytes | bytearray) -> Json:
 
 def save(client: ApiClient, body: str, **options: Any) -> Json:
     space = client.workspace()
-    saved = workflow.save(space, body, **options)
+    saved = notes.save(space, body, **options)
     client.publish(space)
     return _with_notices(space, to_json(saved))
 
@@ -78,8 +75,7 @@ def brief(client: ApiClient, **options: Any) -> Json:
 
 def find(client: ApiClient, query: str, limit: int, **options: Any) -> Json:
     space = client.workspace()
-    found = search.search(space, query, limit=min(limit or _MOST_HITS, _MOST_HITS), **options)
-    usage.record_read(space, found.best_uids)
+    found = search.search(space, query, limit=min(limit or _MOST_HITS, _MOST_HITS), has_indexer=True, **options)
     return _with_notices(space, {"items": to_json(found.hits), "total": found.total})
 
 

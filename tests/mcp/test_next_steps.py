@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import get_args
 
 import click
-import contextui.memory
 import pytest
 
+import contextui
 import contextui.core
 from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
 from contextui.mcp import tools
@@ -17,7 +17,7 @@ from contextui.mcp.wording import TOOL_CALLS, for_agent, for_dialect
 from tests.release.facts import commands
 
 PACKAGE = Path(contextui.__file__).parent
-RULES = Path(contextui.core.__file__).parent
+LAYERS = ("store", "core", "recall", "sync")
 
 
 @pytest.fixture(scope="module")
@@ -80,10 +80,11 @@ def test_every_sentence_is_a_literal_with_a_place_for_each_value(calls):
 def test_no_rule_spells_out_a_command_or_flag():
     spelled = [
         node.value
-        for path in RULES.rglob("*.py")
+        for layer in LAYERS
+        for path in (PACKAGE / layer).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        if re.search(r"`contextui |^(?!.*`git ).*\s--[a-z]", node.value)
+        if re.search(r"`contextui |^(?!.*`(git|pip) ).*\s--[a-z]", node.value)
     ]
     assert spelled == []
 

@@ -81,7 +81,7 @@ async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
 def test_a_compaction_summary_is_quoted_and_fits(space, hostile, repeats):
     save(space, "A note")
     compactions.keep_summary(space, "conversation", hostile * repeats)
-    opening = hooks.opening(space, "conversation", 4_000, compacted=True)
+    opening = hooks.start_conversation(space, "conversation", 4_000, compacted=True)
     assert forged_lines(opening) == []
     assert len(opening.encode()) <= 4_000
 

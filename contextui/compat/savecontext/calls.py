@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from contextui.actions import agents
 from contextui.core import sessions
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NextStep, Option
-from contextui.mcp import caller
 from contextui.mcp.replies import MOST_BYTES
 from contextui.mcp.tools import Json, Parameter, Tool
 from contextui.model.items import Item, Session
@@ -17,10 +17,10 @@ T = TypeVar("T")
 MOST_ROWS = 300
 _ENVELOPE_BYTES = 2_000
 _OWN_WORDING = {
-    caller.STILL_MOVED: "give context_session_start another project_path if you have left it.",
-    caller.IN_OTHER_PROJECT: "Calls go there until you give context_session_start another project_path.",
-    caller.NO_SUCH_FOLDER: "Give project_path as an absolute path, or omit it.",
-    caller.NOT_A_PROJECT: "Omit project_path, or give a worktree's path.",
+    agents.STILL_MOVED: "give context_session_start another project_path if you have left it.",
+    agents.IN_OTHER_PROJECT: "Calls go there until you give context_session_start another project_path.",
+    agents.NO_SUCH_FOLDER: "Give project_path as an absolute path, or omit it.",
+    agents.NOT_A_PROJECT: "Omit project_path, or give a worktree's path.",
 }
 
 

@@ -1,26 +1,23 @@
-"""The tool `checkpoint`."""
+"""The tools `checkpoint` and `session`."""
 
 from collections.abc import Sequence
 
-from contextui.actions import wrap_up
+from contextui.actions import branches, checkpoints, records, sessions, wrap_up
 from contextui.actions.status import status
-from contextui.core import branches, checkpoint_restore, checkpoint_split, checkpoints, sessions, usage
-from contextui.core.workspace import Workspace
+from contextui.actions.workspace import Workspace
 from contextui.mcp import replies
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
 from contextui.model import documents
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
-from contextui.transfer import resume as resuming
 
 
 def resume(space: Workspace, name: str | None = None) -> str:
-    found = resuming.resume(space, name, cited=True)
+    found = checkpoints.resume(space, name, cited=True)
     checkpoint = found.checkpoint
-    usage.record_read(space, [] if found.file else [checkpoint.uid])
     work = [
-        f"- {with_id(item.id, item.text)}{f' ({item.outcome} since)' * (item.outcome != 'open')}"
+        f"- {with_id(item.id, item.text)}" + ("" if item.outcome == "open" else f" ({item.outcome} since)")
         for item in found.remaining
     ]
     facts = visible_line("Status: " + " · ".join(documents.facts(checkpoint)))
@@ -28,8 +25,7 @@ def resume(space: Workspace, name: str | None = None) -> str:
     blocks.append("\n".join(["### Remaining Work", *work]) if work else "")
     sections = (part for part in documents.sections(checkpoint) if part[0] != "Remaining Work")
     blocks += [f"### {title}\n{block_quote(body)}" for title, body in sections]
-    if files := checkpoint.git.changed_files:
-        blocks.append(f"Uncommitted then: {markdown.short(', '.join(files), 1000)}")
+    blocks.append(markdown.uncommitted(checkpoint))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -42,11 +38,12 @@ def _create(
     ids: Sequence[str] = (),
 ) -> str:
     made = checkpoints.create_checkpoint(space, name, notes=ids, filter=filter, summary=summary, remaining=remaining)
-    return _told("Created", made)
+    return _checkpoint_line("Created", made)
 
 
 def _notes(space: Workspace, name: str, offset: int = 0) -> str:
-    checkpoint = checkpoints.show(space, name)
+    (checkpoint,) = records.find(space, name, of_type=Checkpoint)
+    assert isinstance(checkpoint, Checkpoint)
     held = checkpoints.held_notes(space, checkpoint.uid, offset + replies.PAGE_LENGTH)[offset:]
     return replies.page(
         (markdown.row(space, note) for note in held), checkpoint.note_count, offset, "It holds no notes."
@@ -60,7 +57,7 @@ def _diff(space: Workspace, name: str, other: str | None = None, offset: int = 0
 
 
 def _restore(space: Workspace, name: str, filter: str = "", dry_run: bool = False, force: bool = False) -> str:
-    done = checkpoint_restore.restore(space, name, filter=filter, dry_run=dry_run, force=force)
+    done = checkpoints.restore(space, name, filter=filter, dry_run=dry_run, force=force)
     opening = (
         f"{'Would restore' if dry_run else 'Restored'} {counted(len(done.changes), 'note')} "
         f"from {markdown.name_of(done.checkpoint)}; {done.unchanged:,} unchanged."
@@ -70,19 +67,19 @@ def _restore(space: Workspace, name: str, filter: str = "", dry_run: bool = Fals
 
 
 def _split(space: Workspace, name: str, parts: list[dict[str, str]]) -> str:
-    done = checkpoint_split.split(space, name, [checkpoint_split.Part(part["name"], part["filter"]) for part in parts])
-    return "\n".join(_told("Split off", part) for part in done.parts)
+    done = checkpoints.split(space, name, [checkpoints.Part(part["name"], part["filter"]) for part in parts])
+    return "\n".join(_checkpoint_line("Split off", part) for part in done.parts)
 
 
 def _add(space: Workspace, name: str, ids: list[str]) -> str:
-    return _told("Added to", checkpoints.add(space, name, ids))
+    return _checkpoint_line("Added to", checkpoints.add(space, name, ids))
 
 
 def _remove(space: Workspace, name: str, ids: list[str]) -> str:
-    return _told("Removed from", checkpoints.remove(space, name, ids))
+    return _checkpoint_line("Removed from", checkpoints.remove(space, name, ids))
 
 
-def _told(verb: str, checkpoint: Checkpoint) -> str:
+def _checkpoint_line(verb: str, checkpoint: Checkpoint) -> str:
     branch = f", on {markdown.short(checkpoint.branch)}" if checkpoint.branch else ""
     return f"{verb} checkpoint {markdown.name_of(checkpoint)} ({counted(checkpoint.note_count, 'note')}{branch})"
 
@@ -148,7 +145,7 @@ def _end(space: Workspace) -> str:
 
 
 def _start_branch(space: Workspace, name: str, description: str | None = None) -> str:
-    return markdown.changed("Started", [branches.start(space, name, description)])
+    return markdown.changed("Started", [branches.start_branch(space, name, description)])
 
 
 def _merge_branch(space: Workspace, name: str | None = None) -> str:

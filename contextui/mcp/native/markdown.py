@@ -1,23 +1,14 @@
-"""Records in full, and their history, as Markdown."""
+"""Records as Markdown for an agent: as rows of a list, in full, and as their history."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from contextui.actions.claims import Claim
+from contextui.actions.history import RecordChange, Revision, diff_lines
+from contextui.actions.plans import Node
+from contextui.actions.records import Details
+from contextui.actions.workspace import Workspace
 from contextui.clock import age, local_time
-from contextui.core import (
-    checkpoints,
-    claims,
-    conflicts,
-    differences,
-    drift_review,
-    history,
-    plans,
-    relations,
-    summaries,
-)
-from contextui.core.differences import RecordChange
-from contextui.core.issue_trees import Node
-from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
@@ -28,25 +19,40 @@ _MOST_TAGS = 5
 
 
 def short(text: str, length: int = _LONGEST_TITLE) -> str:
+    """Return text that is safe to show, on one line of at most `length` characters."""
     return shorten(visible_line(text[: length + 1]), length)
 
 
 def name_of(item: Item) -> str:
+    """Return a record's id, key and title."""
     key = f"`{short(item.key)}` " if isinstance(item, Note) and item.key else ""
     return with_id(item.id, f"{key}{short(item.title)}")
 
 
 def row(space: Workspace, item: Item) -> str:
+    """Return a record as a list item, with only the facts that differ from the defaults."""
     when = item.saved_at if isinstance(item, Note) else item.updated_at
-    tags = " ".join(f"#{short(tag, 40)}" for tag in item.tags[:_MOST_TAGS]) + " …" * (len(item.tags) > _MOST_TAGS)
-    elsewhere = isinstance(item, Note | Checkpoint) and item.branch not in (None, space.location.branch)
-    place = f"on {'unmerged ' * (isinstance(item, Note) and item.unmerged)}{item.branch}"
-    facts = [item.deleted and "deleted", *_facts(item), tags, elsewhere and place, age(when, space.now())]
+    tags = [f"#{short(tag, 40)}" for tag in item.tags[:_MOST_TAGS]]
+    if len(item.tags) > _MOST_TAGS:
+        tags.append("…")
+    facts = [
+        item.deleted and "deleted",
+        *_facts(item),
+        " ".join(tags),
+        _other_branch(space, item),
+        age(when, space.now()),
+    ]
     return visible_line(f"- {name_of(item)} ({', '.join(str(fact) for fact in facts if fact)})")
 
 
+def _other_branch(space: Workspace, item: Item) -> str | None:
+    if not isinstance(item, Note | Checkpoint) or item.branch in (None, space.location.branch):
+        return None
+    return f"on unmerged {item.branch}" if isinstance(item, Note) and item.unmerged else f"on {item.branch}"
+
+
 def changed(verb: str, items: Sequence[Item]) -> str:
-    """What a write did."""
+    """Return one line for each record that a write changed."""
     lines = replies.some(items, lambda item: f"{verb} {item.record} {name_of(item)}", 'list(what="log")', most=100)
     return "\n".join(lines)
 
@@ -57,7 +63,7 @@ def change(one: RecordChange) -> str:
 
 
 def steps(top: Node) -> list[str]:
-    """What is under a plan or an issue, as a nested list."""
+    """Return the issues under a plan or an issue, as a nested list."""
     upcoming = top.next_leaf()
 
     def under(parent: Node, indent: str) -> Iterator[str]:
@@ -67,28 +73,22 @@ def steps(top: Node) -> list[str]:
                 node.claimed_by and f"claimed by {'you' if node.mine else node.claimed_by}",
                 node is upcoming and "next",
             ]
-            told = ", ".join(fact for fact in facts if isinstance(fact, str))
-            yield visible_line(f"{indent}- [{node.id}] {short(node.title)}{f' ({told})' if told else ''}")
+            summary = ", ".join(fact for fact in facts if isinstance(fact, str))
+            yield visible_line(f"{indent}- [{node.id}] {short(node.title)}{f' ({summary})' if summary else ''}")
             yield from under(node, indent + "  ")
 
     return list(under(top, ""))
 
 
 def _facts(item: Item) -> list[object]:
+    """Return what a row says about a record. The caller leaves out the entries that are false."""
     match item:
         case Note():
-            warnings: list[object] = [item.expired and "expired", item.drifted and "its cited code has changed"]
-            warnings += documents.standing(item)
-            warnings += [item.superseded_by and f"replaced by {item.superseded_by}"]
-            return [item.kind, item.priority != "normal" and item.priority, item.pinned and "pinned", *warnings]
+            return _note_facts(item)
         case Thread():
             return ["watch" if item.kind == "watch" else "thread", item.state != "live" and item.state]
         case Issue():
-            status: list[object] = [item.status, documents.why_not_ready(item)]
-            if item.status == "blocked" and item.waits_for:
-                status = [f"blocked by {' '.join(item.waits_for[:5])}"]
-            holder = item.claimed_by and f"claimed by {item.claimed_by}"
-            return [item.type, *status, item.priority != "normal" and item.priority, holder]
+            return _issue_facts(item)
         case Plan():
             return ["plan", item.status, f"{item.done}/{item.total} done", item.next and f"next {item.next.id}"]
         case Checkpoint():
@@ -100,76 +100,112 @@ def _facts(item: Item) -> list[object]:
     return []
 
 
-def record_pages(space: Workspace, items: Sequence[Item]) -> str:
-    """Ties cost queries for each record, so only a record alone shows them all."""
-    return "\n\n".join("\n\n".join(filter(None, _blocks(space, item, alone=len(items) == 1))) for item in items)
+def _note_facts(note: Note) -> list[object]:
+    return [
+        note.kind,
+        note.priority != "normal" and note.priority,
+        note.pinned and "pinned",
+        note.expired and "expired",
+        note.drifted and "its cited code has changed",
+        *documents.standing(note),
+        note.superseded_by and f"replaced by {note.superseded_by}",
+    ]
 
 
-def history_page(space: Workspace, item: Item) -> str:
-    found = [f"## History of {name_of(item)}"]
-    for revision in history.revisions(space, item.uid):
+def _issue_facts(issue: Issue) -> list[object]:
+    status: list[object] = [issue.status, documents.why_not_ready(issue)]
+    if issue.status == "blocked" and issue.waits_for:
+        status = [f"blocked by {' '.join(issue.waits_for[:5])}"]
+    holder = issue.claimed_by and f"claimed by {issue.claimed_by}"
+    return [issue.type, *status, issue.priority != "normal" and issue.priority, holder]
+
+
+def claim_line(claim: Claim) -> str:
+    holder = "you" if claim.mine else claim.claimed_by
+    return with_id(claim.issue, f"{short(claim.title)} (held by {holder} until {local_time(claim.expires_at)})")
+
+
+def history_page(item: Item, revisions: Sequence[Revision]) -> str:
+    """Return every change to a record, with a diff for each field."""
+    lines = [f"## History of {name_of(item)}"]
+    for revision in revisions:
         operation = revision.operation
-        found.append(f"\n### {local_time(operation.at)} {operation.actor} {operation.summary}")
+        lines.append(f"\n### {local_time(operation.at)} {operation.actor} {operation.summary}")
         for field in revision.change.fields:
-            found += [f"{field.field}:", *(f"{sign} {text}" for sign, text in differences.diff_lines(field))]
-    return "\n".join(found)
+            lines += [f"{field.field}:", *(f"{sign} {text}" for sign, text in diff_lines(field))]
+    return "\n".join(lines)
 
 
-def _summary(summary: summaries.Summary) -> Iterator[str]:
+def record_pages(space: Workspace, found: Sequence[Details]) -> str:
+    """Return records in full."""
+    blocks = (block for details in found for block in _blocks(space, details, is_alone=len(found) == 1))
+    return "\n\n".join(filter(None, blocks))
+
+
+def uncommitted(checkpoint: Checkpoint) -> str:
+    """Return a line with the files that were uncommitted at a checkpoint, or "" if there were none."""
+    files = checkpoint.git.changed_files
+    return f"Uncommitted then: {short(', '.join(files), 1000)}" if files else ""
+
+
+def _blocks(space: Workspace, details: Details, *, is_alone: bool) -> Iterator[str]:
+    item = details.item
+    # Next to an issue's claimant, a bare name would read as a second claimant.
+    labelled = replace(item, actor=f"created by {item.actor}") if isinstance(item, Issue) else item
+    yield documents.markdown(labelled).rstrip("\n")
+    yield from _conflicts(details)
+    if isinstance(item, Note):
+        extras = {"source": item.source, "channel": item.channel, **item.metadata}
+        if not is_alone:  # A note that is shown alone lists its successor among its links.
+            extras["replaced by"] = item.superseded_by
+        yield "\n".join(f"- {name}: {value}" for name, value in extras.items() if value is not None)
+        yield "\n".join(_summary(details))
+        if item.drifted:
+            yield from _drift(details)
+    elif isinstance(item, Checkpoint):
+        yield uncommitted(item)
+        yield _held_notes(space, item, details.held_notes)
+    elif details.tree and (rows := steps(details.tree)):
+        yield "\n".join(["### Steps\n", *rows])
+    yield "\n".join(
+        f"- {link.label} [{link.id}] {short(link.title)}{' (closed)' if link.closed else ''}"
+        for link in details.relations
+    )
+
+
+def _summary(details: Details) -> Iterator[str]:
+    if (summary := details.summary) is None:
+        return
     if summary.saves_reading:
-        yield f"- summary{' by a model' * bool(summary.model)}: {summary.text}"
+        yield f"- {'summary by a model' if summary.model else 'summary'}: {summary.text}"
     if summary.new_tags:
         yield f"- suggested tags: {', '.join(summary.new_tags)}"
 
 
-def _drift(space: Workspace, note: Note) -> Iterator[str]:
-    if not note.drifted:
-        return
-    for change in drift_review.changes(space, [note]).get(note.uid, ()):
+def _drift(details: Details) -> Iterator[str]:
+    for change in details.drift:
         yield f"### {short(change.heading, 300)}"
-        fence = "`" * (3 + max((line.count("`") for line in change.diff), default=0))
-        yield "\n".join([f"{fence}diff", *change.diff, fence]) if change.diff else ""
+        if change.diff:
+            fence = "`" * (3 + max(line.count("`") for line in change.diff))
+            yield "\n".join([f"{fence}diff", *change.diff, fence])
         yield change.remark or ""
-    yield f'If the note still holds: `edit(ids=["{note.id}"], action="confirm")`. If not, edit its body or delete it.'
+    call = f'edit(ids=["{details.item.id}"], action="confirm")'
+    yield f"If the note still holds: `{call}`. If not, edit its body or delete it."
 
 
-def _conflicts(space: Workspace, item: Item) -> Iterator[str]:
-    for conflict in (found := conflicts.other_versions(space, item)):
+def _conflicts(details: Details) -> Iterator[str]:
+    for conflict in details.conflicts:
         yield f"### A conflicting {conflict.label}, by {short(conflict.other.actor, 60)}"
         yield block_quote(conflict.texts[1])
-    if found:
-        call = f'edit(ids=["{item.id}"], action="resolve")'
+    if details.conflicts:
+        call = f'edit(ids=["{details.item.id}"], action="resolve")'
         yield f"If you can tell which is right, `{call}` keeps the present text; with `body`, that replaces both."
 
 
-def _blocks(space: Workspace, item: Item, *, alone: bool) -> Iterator[str]:
-    # Next to an issue's claimant, a bare name would read as a second one.
-    labelled = replace(item, actor=f"created by {item.actor}") if isinstance(item, Issue) else item
-    yield documents.markdown(labelled).rstrip("\n")
-    yield from _conflicts(space, item)
-    if isinstance(item, Note):
-        particulars = {"source": item.source, "channel": item.channel, **item.metadata}
-        particulars |= {} if alone else {"replaced by": item.superseded_by}
-        yield "\n".join(f"- {name}: {value}" for name, value in particulars.items() if value is not None)
-        yield "\n".join(_summary(summaries.of(space, item)))
-        yield from _drift(space, item)
-    elif isinstance(item, Plan) or (isinstance(item, Issue) and alone):
-        if rows := steps(plans.tree(space, item.uid)):
-            yield "\n".join(["### Steps\n", *rows])
-    elif isinstance(item, Checkpoint):
-        rest = f'checkpoint(action="notes", name="{item.id}")'
-        if files := item.git.changed_files:
-            yield f"Uncommitted then: {short(', '.join(files), 1000)}"
-        if held := checkpoints.held_notes(space, item.uid, replies.PAGE_LENGTH):
-            more = [f"And {item.note_count - len(held):,} more: `{rest}`."] * (item.note_count > len(held))
-            yield "\n".join(["### Holds\n", *(row(space, note) for note in held), *more])
-    if alone:
-        yield "\n".join(
-            f"- {tie.label} [{tie.id}] {short(tie.title)}{' (closed)' * tie.closed}"
-            for tie in relations.relations(space, item)
-        )
-
-
-def claim_line(claim: claims.Claim) -> str:
-    holder = "you" if claim.mine else claim.claimed_by
-    return with_id(claim.issue, f"{short(claim.title)} (held by {holder} until {local_time(claim.expires_at)})")
+def _held_notes(space: Workspace, checkpoint: Checkpoint, held: Sequence[Note]) -> str:
+    if not held:
+        return ""
+    lines = ["### Holds\n", *(row(space, note) for note in held)]
+    if (more := checkpoint.note_count - len(held)) > 0:
+        lines.append(f'And {more:,} more: `checkpoint(action="notes", name="{checkpoint.id}")`.')
+    return "\n".join(lines)

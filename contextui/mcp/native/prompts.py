@@ -1,9 +1,12 @@
-"""Prompts, which clients offer as slash commands. They write nothing: they ask the agent to, since it knows what."""
+"""Prompts, which clients offer as slash commands, and resources, which a person can attach to a message.
+
+A prompt writes nothing itself. It asks the agent to, since only the agent knows what happened in the conversation.
+"""
 
 from urllib.parse import quote, unquote
 
-from contextui.core import checkpoints, issues, notes, plans, threads
-from contextui.core.workspace import Workspace
+from contextui.actions import checkpoints, issues, notes, plans, threads
+from contextui.actions.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.mcp import replies
 from contextui.mcp.native import markdown, reads
@@ -13,11 +16,14 @@ from contextui.model import filters
 from contextui.model.items import Item
 from contextui.text import quoted
 
-_SETTLE = (
+_SAVE_FIRST = (
     "1. With contextui's `save`, record each decision (with its reason and what was rejected), dead end and fact "
     "from this conversation that is not in memory yet. Name finished issues in `completes`, and unanswered questions "
     "in `opens`.\n"
 )
+_BRIEFING = "contextui://briefing"
+_RECORD = "contextui://record/"
+_OF_EACH_LIST = 15
 
 
 def _resume(space: Workspace, checkpoint: str | None = None) -> str:
@@ -34,7 +40,7 @@ def _resume(space: Workspace, checkpoint: str | None = None) -> str:
 
 def _wrap_up(_: Workspace) -> str:
     return (
-        f"Wrap up this stretch of work.\n{_SETTLE}"
+        f"Wrap up this stretch of work.\n{_SAVE_FIRST}"
         '2. Call `session(action="wrap_up")` with a `summary` of what was done and the `remaining` steps, in order.\n'
         "3. Tell me the checkpoint's name and what is left."
     )
@@ -42,7 +48,7 @@ def _wrap_up(_: Workspace) -> str:
 
 def _handoff(_: Workspace) -> str:
     return (
-        f"Hand this work over to an agent that has not seen this conversation.\n{_SETTLE}"
+        f"Hand this work over to an agent that has not seen this conversation.\n{_SAVE_FIRST}"
         '2. Call `session(action="handoff")` with a `summary` of where the work stands, including anything '
         "uncommitted or failing, and the `remaining` steps, each clear enough to start on.\n"
         "3. Show me its reply."
@@ -78,13 +84,8 @@ PROMPTS = (
 )
 
 
-_BRIEFING = "contextui://briefing"
-_RECORD = "contextui://record/"
-_OF_EACH_LIST = 15
-
-
-def _listing(space: Workspace) -> list[Resource]:
-    """Those likeliest to be wanted. The template reaches the rest."""
+def _list_resources(space: Workspace) -> list[Resource]:
+    """Return the records most likely to be wanted. The URI template reaches all the others."""
     lists = (
         notes.listing(space, "is:pinned"),
         plans.listing(space, "status:active"),
@@ -100,7 +101,7 @@ def _listing(space: Workspace) -> list[Resource]:
     return [Resource(_BRIEFING, "The briefing"), *records]
 
 
-def _read(space: Workspace, uri: str) -> str:
+def _read_resource(space: Workspace, uri: str) -> str:
     if uri == _BRIEFING:
         return reads.brief(space)
     if not uri.startswith(_RECORD):
@@ -108,4 +109,4 @@ def _read(space: Workspace, uri: str) -> str:
     return reads.show(space, [unquote(uri.removeprefix(_RECORD))])
 
 
-RESOURCES = Resources(f"{_RECORD}{{id}}", "Any record, by its id or key", _listing, _read)
+RESOURCES = Resources(f"{_RECORD}{{id}}", "Any record, by its id or key", _list_resources, _read_resource)

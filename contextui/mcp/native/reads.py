@@ -1,38 +1,49 @@
-"""The tools `brief`, `search` and `show`."""
+"""The tools that only read: `brief`, `search`, `show`, `list` and `why`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from contextui.clock import age
-from contextui.core import (
+from contextui.actions import (
     branches,
+    briefing,
     checkpoints,
     claims,
-    edits,
     history,
     issues,
     notes,
     plans,
-    references,
+    records,
+    search,
     sessions,
     threads,
-    usage,
+    why,
 )
-from contextui.core.workspace import Workspace
+from contextui.actions.workspace import Workspace
+from contextui.clock import age
 from contextui.errors import BadInput
 from contextui.mcp import replies
 from contextui.mcp.native import markdown
-from contextui.mcp.native.markdown import claim_line
 from contextui.mcp.tools import Parameter, Tool, flag, number, text, texts
 from contextui.model.items import Item
 from contextui.model.vocabulary import SEARCH_MODES, choose
-from contextui.recall import briefing, causes, reranking
-from contextui.recall import search as searching
-from contextui.recall import why as asking
 
 _MOST_TOKENS = 6_000
 _HITS = 10
-_WALKS = {"chain": causes.chain, "dependents": causes.dependents}
+_DIRECTIONS = {"chain": why.chain, "dependents": why.dependents}
+_RECORDS: dict[str, Callable[[Workspace, str], Sequence[Item]]] = {
+    "notes": notes.listing,
+    "threads": threads.listing,
+    "plans": plans.listing,
+    "issues": issues.listing,
+    "ready": issues.ready,
+    "checkpoints": checkpoints.listing,
+}
+_EMPTY = {
+    "threads": 'No thread is live. filter="status:stale,expired-watch,closed" lists others.',
+    "issues": 'No issue is unclosed. filter="status:closed" lists the closed ones.',
+    "ready": 'No issue is ready. `list(what="issues")` shows what is blocked or claimed.',
+}
+_MOST_COMMITS = 3
 
 
 def brief(space: Workspace, task: str | None = None, budget: int | None = None, **when: Any) -> str:
@@ -44,11 +55,9 @@ def brief(space: Workspace, task: str | None = None, budget: int | None = None, 
     return briefing.brief(space, task, budget=min(budget, _MOST_TOKENS), **when).text
 
 
-def search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **choices: Any) -> str:
-    if choices.get("deep"):
-        reranking.prepare(space)
-    found = searching.search(space, query, limit=replies.rows_wanted(limit, _HITS), offset=offset, **choices)
-    usage.record_read(space, found.best_uids)
+def _search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **options: Any) -> str:
+    limit = replies.rows_wanted(limit, _HITS)
+    found = search.search(space, query, limit=limit, offset=offset, has_indexer=True, **options)
     empty = "Nothing matches. Try other or fewer words, or `list` to browse."
     return replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
 
@@ -57,35 +66,38 @@ def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = Fals
     if causes:
         if history or len(ids) != 1:
             raise BadInput("`causes` takes one note, and no `history`. Call again with one id.")
-        return _walk(space, ids[0], choose("causes", causes, _WALKS), offset)
-    items = references.show(space, ids)
-    if not offset:
-        usage.record_read(space, (item.uid for item in items))
-    whole = (
-        "\n\n".join(markdown.history_page(space, item) for item in items)
-        if history
-        else markdown.record_pages(space, items)
-    )
-    return replies.text_page(whole, offset)
+        return _causes(space, ids[0], choose("causes", causes, _DIRECTIONS), offset)
+    is_first_page = not offset  # Reading on in the same records is not another read.
+    if history:
+        return replies.text_page(_histories(space, ids, count_read=is_first_page), offset)
+    found = records.show(space, ids, held_limit=replies.PAGE_LENGTH, count_read=is_first_page)
+    return replies.text_page(markdown.record_pages(space, found), offset)
 
 
-def _walk(space: Workspace, reference: str, direction: str, offset: int) -> str:
-    def row(step: causes.Step) -> str:
-        project = f" In project {markdown.short(step.project)}." if step.project else ""
-        link = f"{'Led to' if direction == 'chain' else 'Follows from'} {step.via}"
-        inferred = (
-            f" ({'inferred: ' * step.is_guess}{markdown.short('; '.join(step.reasons))})" if step.inferred else ""
-        )
-        return f"{markdown.row(space, step.note)}{project} {link}{inferred}."
+def _histories(space: Workspace, ids: list[str], *, count_read: bool) -> str:
+    items = records.find(space, ids)
+    if count_read:
+        records.mark_read(space, items)
+    return "\n\n".join(markdown.history_page(item, history.history(space, item.uid)) for item in items)
 
-    ties = _WALKS[direction](space, causes.start(space, reference))
-    usage.record_read(space)
-    steps = causes.steps(space, ties[offset : offset + replies.PAGE_LENGTH])
+
+def _causes(space: Workspace, reference: str, direction: str, offset: int) -> str:
+    found = _DIRECTIONS[direction](space, reference, limit=replies.PAGE_LENGTH, offset=offset)
+    relation = "Led to" if direction == "chain" else "Follows from"
     empty = "It has no known cause." if direction == "chain" else "Nothing depends on it."
-    return replies.page(map(row, steps), len(ties), offset, empty)
+    return replies.page((_cause_row(space, step, relation) for step in found.items), found.total, offset, empty)
 
 
-def _hit(space: Workspace, hit: searching.Hit) -> str:
+def _cause_row(space: Workspace, step: why.Step, relation: str) -> str:
+    project = f" In project {markdown.short(step.project)}." if step.project else ""
+    reasons = markdown.short("; ".join(step.reasons))
+    if step.is_guess:
+        reasons = f"inferred: {reasons}"
+    because = f" ({reasons})" if step.inferred else ""
+    return f"{markdown.row(space, step.note)}{project} {relation} {step.via}{because}."
+
+
+def _hit(space: Workspace, hit: search.Hit) -> str:
     replaces = f" It replaces {markdown.short(', '.join(hit.replaces))}, which matched." if hit.replaces else ""
     passage = f"\n  {markdown.short(hit.passage, 200)}" if hit.passage and hit.item.title not in hit.passage else ""
     project = f" In project {markdown.short(hit.project)}." if hit.project else ""
@@ -117,7 +129,7 @@ SEARCH = Tool(
         "all_projects": flag(),
         "deep": flag(),
     },
-    search,
+    _search,
     read_only=True,
     always_loaded=True,
 )
@@ -128,31 +140,16 @@ SHOW = Tool(
         "ids": texts("Ids, keys or titles", required=True),
         "offset": number(),
         "history": flag("Every change instead"),
-        "causes": text("What led to a note, or followed", choices=list(_WALKS)),
+        "causes": text("What led to a note, or followed", choices=list(_DIRECTIONS)),
     },
     show,
     read_only=True,
 )
 
 
-_RECORDS: dict[str, Callable[[Workspace, str], Sequence[Item]]] = {
-    "notes": notes.listing,
-    "threads": threads.listing,
-    "plans": plans.listing,
-    "issues": issues.listing,
-    "ready": issues.ready,
-    "checkpoints": checkpoints.listing,
-}
-_EMPTY = {
-    "threads": 'No thread is live. filter="status:stale,expired-watch,closed" lists others.',
-    "issues": 'No issue is unclosed. filter="status:closed" lists the closed ones.',
-    "ready": 'No issue is ready. `list(what="issues")` shows what is blocked or claimed.',
-}
-
-
 def _claims(space: Workspace, part: slice) -> tuple[list[str], int]:
-    found = claims.listing(space)
-    return [f"- {claim_line(claim)}" for claim in found[part]], len(found)
+    found = claims.list_claims(space)
+    return [f"- {markdown.claim_line(claim)}" for claim in found[part]], len(found)
 
 
 def _rows(space: Workspace, found: Sequence[Item], part: slice) -> tuple[list[str], int]:
@@ -160,29 +157,30 @@ def _rows(space: Workspace, found: Sequence[Item], part: slice) -> tuple[list[st
 
 
 def _tags(space: Workspace, part: slice) -> tuple[list[str], int]:
-    found = list(edits.tags_in_use(space).items())
+    found = list(records.tags_in_use(space).items())
     return [f"- {markdown.short(tag)} ({count:,})" for tag, count in found[part]], len(found)
 
 
 def _log(space: Workspace, part: slice) -> tuple[list[str], int]:
+    found = history.log(space, limit=part.stop - part.start, offset=part.start)
     shown = [
-        f"- {one.actor} {markdown.short(one.summary)} ({'undone, ' * one.undone}{age(one.at, space.now())})"
-        for one in history.log(space, part.stop - part.start, part.start)
+        f"- {one.actor} {markdown.short(one.summary)} ({'undone, ' if one.undone else ''}{age(one.at, space.now())})"
+        for one in found.items
     ]
-    return shown, history.log_length(space)
+    return shown, found.total
 
 
 _UNFILTERED: dict[str, Callable[[Workspace, slice], tuple[list[str], int]]] = {
     "claims": _claims,
     "sessions": lambda space, part: _rows(space, sessions.listing(space), part),
-    "branches": lambda space, part: _rows(space, branches.listing(space), part),
+    "branches": lambda space, part: _rows(space, branches.list_branches(space), part),
     "tags": _tags,
     "log": _log,
 }
 _WHAT = (*_RECORDS, *_UNFILTERED)
 
 
-def browse(space: Workspace, what: str = "notes", filter: str = "", limit: int | None = None, offset: int = 0) -> str:
+def _list(space: Workspace, what: str = "notes", filter: str = "", limit: int | None = None, offset: int = 0) -> str:
     what, part = choose("list", what, _WHAT), slice(offset, offset + replies.rows_wanted(limit))
     if what in _RECORDS:
         shown, total = _rows(space, _RECORDS[what](space, filter), part)
@@ -190,7 +188,7 @@ def browse(space: Workspace, what: str = "notes", filter: str = "", limit: int |
         raise BadInput(f"The list of {what} takes no filter. Call again without it.")
     else:
         shown, total = _UNFILTERED[what](space, part)
-    usage.record_read(space)
+    records.mark_read(space)
     return replies.page(
         shown, total, offset, "Nothing matches that filter." if filter else _EMPTY.get(what, "None yet.")
     )
@@ -208,30 +206,23 @@ LIST = Tool(
         "limit": number(),
         "offset": number(),
     },
-    browse,
+    _list,
     read_only=True,
 )
 
 
-_MOST_COMMITS = 3
+def _why(space: Workspace, path: str, offset: int = 0) -> str:
+    found, total = why.why(space, path, limit=replies.PAGE_LENGTH, offset=offset)
+    rows = []
+    for heading, (first, *others) in why.grouped(found.entries):
+        rows += [f"## {heading}\n{_why_row(space, first)}", *(_why_row(space, entry) for entry in others)]
+    changes = ["uncommitted work"] if found.uncommitted_lines else []
+    changes += [f"{one.commit[:7]} {markdown.short(one.subject, 60)}" for one in found.commits[:_MOST_COMMITS]]
+    opening = markdown.short(str(found.place)) + (f", last changed by: {'; '.join(changes)}" if changes else "")
+    return f"{opening}\n{replies.page(rows, total, offset, 'Nothing is remembered about this code.')}"
 
 
-def why(space: Workspace, path: str, offset: int = 0) -> str:
-    found = asking.explain(space, path)
-    shown = found.entries[offset : offset + replies.PAGE_LENGTH]
-    usage.record_read(space, (entry.item.uid for entry in shown))
-    rows = [
-        f"## {heading}\n" * (entry is entries[0]) + _why_row(space, entry)
-        for heading, entries in asking.grouped(shown)
-        for entry in entries
-    ]
-    authors = [f"{one.commit[:7]} {markdown.short(one.subject, 60)}" for one in found.commits[:_MOST_COMMITS]]
-    authors = ["uncommitted work"] * bool(found.uncommitted_lines) + authors
-    opening = markdown.short(str(found.place)) + (f", last changed by: {'; '.join(authors)}" if authors else "")
-    return f"{opening}\n{replies.page(rows, len(found.entries), offset, 'Nothing is remembered about this code.')}"
-
-
-def _why_row(space: Workspace, entry: asking.Entry) -> str:
+def _why_row(space: Workspace, entry: why.Entry) -> str:
     details = [f"{label}: {detail}" for label, detail in entry.details]
     return f"{markdown.row(space, entry.item)}\n  {' · '.join([*details, markdown.short(entry.how)])}"
 
@@ -240,6 +231,6 @@ WHY = Tool(
     "why",
     "Decisions, dead ends and threads behind code. Ask before changing it.",
     {"path": text("FILE[:LINE[-LINE]]", required=True), "offset": number()},
-    why,
+    _why,
     read_only=True,
 )

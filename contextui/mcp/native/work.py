@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import claims
-from contextui.core import issue_batches, issues, plans
-from contextui.core import issues as tracker
-from contextui.core.workspace import Workspace
+from contextui.actions import claims, plans, records
+from contextui.actions.issues import create_batch, link_all, move_all, set_status
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import replies
 from contextui.mcp.native import markdown
-from contextui.mcp.native.markdown import claim_line
 from contextui.mcp.tools import Actions, Tool, objects, text, texts
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_TYPES
 
@@ -18,10 +16,8 @@ _MOST_STEPS = 100
 
 
 def _plan(space: Workspace, title: str, body: str | None = None, issues: Sequence[dict[str, Any]] = ()) -> str:
-    plan = plans.create_with_issues(space, title, issues, body=body)
-    tree = plans.tree(space, plan.uid)
-    plans.advise_on_order(space, tree)
-    steps = replies.some(markdown.steps(tree), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
+    plan = plans.create(space, title, body, issues=issues)
+    steps = replies.some(markdown.steps(plans.tree(space, plan.uid)), str, f'show(ids=["{plan.id}"])', _MOST_STEPS)
     none = f'It has no steps yet. `work(action="create", parent="{plan.id}", issues=[...])` adds them.'
     return "\n".join([markdown.changed("Created", [plan]), *(steps or [none])])
 
@@ -35,17 +31,17 @@ def _create(
 ) -> str:
     if bool(issues) == bool(title) or (issues and body):
         raise BadInput("The action create takes either issues, or the title and body of one. Call again with that.")
-    made = issue_batches.create_issues(space, issues or [{"title": title, "description": body}], parent=parent)
+    made = create_batch(space, issues or [{"title": title, "description": body}], parent=parent)
     return markdown.changed("Created", made)
 
 
 def _next(space: Workspace, filter: str = "") -> str:
-    issue = claims.claim_next(space, filter)
-    return f"Claimed for you:\n\n{replies.text_page(markdown.record_pages(space, [issue]), 0)}"
+    details = records.details(space, [claims.claim_next(space, filter)])
+    return f"Claimed for you:\n\n{replies.text_page(markdown.record_pages(space, details), 0)}"
 
 
 def _claim(space: Workspace, ids: list[str]) -> str:
-    return "\n".join(f"Claimed {claim_line(one)}" for one in claims.claim_all(space, ids))
+    return "\n".join(f"Claimed {markdown.claim_line(one)}" for one in claims.claim_all(space, ids))
 
 
 def _release(space: Workspace, ids: list[str]) -> str:
@@ -56,23 +52,23 @@ def _release(space: Workspace, ids: list[str]) -> str:
 
 
 def _close(space: Workspace, ids: list[str], reason: str | None = None) -> str:
-    return markdown.changed("Closed", tracker.set_status(space, ids, "closed", reason))
+    return markdown.changed("Closed", set_status(space, ids, "closed", reason))
 
 
 def _reopen(space: Workspace, ids: list[str]) -> str:
-    return markdown.changed("Reopened", tracker.set_status(space, ids, "open"))
+    return markdown.changed("Reopened", set_status(space, ids, "open"))
 
 
 def _link(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    return markdown.changed("Linked", tracker.link_all(space, ids, {link: to}))
+    return markdown.changed("Linked", link_all(space, ids, {link: to}))
 
 
 def _unlink(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    return markdown.changed("Unlinked", tracker.link_all(space, ids, {link: to}, remove=True))
+    return markdown.changed("Unlinked", link_all(space, ids, {link: to}, remove=True))
 
 
 def _move(space: Workspace, ids: list[str], parent: str) -> str:
-    return markdown.changed("Moved", issues.move_all(space, ids, parent))
+    return markdown.changed("Moved", move_all(space, ids, parent))
 
 
 _ACTIONS = Actions(

@@ -1,13 +1,11 @@
-"""The tools `edit` and `undo`."""
+"""The tools that change notes, threads and other records: `save`, `edit`, `undo` and `thread`."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import notes, records
-from contextui.core import conflicts, deletion, drift_review, threads
-from contextui.core import undo as undoing
-from contextui.core.workspace import Workspace
+from contextui.actions import branches, drift, history, notes, records, threads
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Parameter, Tool, flag, text, texts
@@ -70,46 +68,34 @@ def _update(
     add_suggested_tags: bool = False,
     **values: Any,
 ) -> str:
-    tagging: dict[str, Any] = {"add": add_tags, "remove": remove_tags, "suggested": add_suggested_tags}
-    if not any(tagging.values()):
-        return markdown.changed("Edited", records.edit(space, ids, values, append))
-    if values or append:
-        return markdown.changed(
-            "Edited",
-            records.edit(
-                space,
-                ids,
-                values,
-                append,
-                add_tags=add_tags,
-                remove_tags=remove_tags,
-                add_suggested_tags=add_suggested_tags,
-            ),
-        )
-    return markdown.changed("Tagged", records.tag(space, ids, **tagging))
+    if not (values or append) and (add_tags or remove_tags or add_suggested_tags):
+        tagged = records.tag(space, ids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
+        return markdown.changed("Tagged", tagged)
+    edited = records.edit(
+        space, ids, values, append, add_tags=add_tags, remove_tags=remove_tags, add_suggested_tags=add_suggested_tags
+    )
+    return markdown.changed("Edited", edited)
 
 
 def _confirm(space: Workspace, ids: list[str]) -> str:
-    notes = drift_review.confirm(space, ids)
-    return markdown.changed("Confirmed" if space.last_operation else "Unchanged:", notes)
+    confirmed = drift.confirm(space, ids)
+    return markdown.changed("Confirmed" if space.last_operation else "Unchanged:", confirmed)
 
 
 def _resolve(space: Workspace, ids: list[str], body: str | None = None) -> str:
-    with space.action("resolve"):
-        kept = [conflicts.resolve(space, one, None if body else "current", text=body) for one in ids]
-    return markdown.changed("Settled", kept)
+    return markdown.changed("Settled", branches.resolve_all(space, ids, text=body))
 
 
 def _delete(space: Workspace, ids: list[str]) -> str:
-    return markdown.changed("Deleted", deletion.delete(space, ids)) + "\n`undo` takes this back."
+    return markdown.changed("Deleted", records.delete(space, ids)) + "\n`undo` takes this back."
 
 
 def _undelete(space: Workspace, ids: list[str]) -> str:
-    return markdown.changed("Undeleted", deletion.undelete(space, ids))
+    return markdown.changed("Undeleted", records.undelete(space, ids))
 
 
 def undo(space: Workspace, redo: bool = False) -> str:
-    summary = (undoing.redo(space) if redo else undoing.undo(space)).summary
+    summary = (history.redo(space) if redo else history.undo(space)).summary
     return f"{summary[0].upper()}{summary[1:]}."
 
 
@@ -119,7 +105,7 @@ _EDIT_ACTIONS = Actions(
 
 EDIT = Tool(
     "edit",
-    "Update (the default), tag or delete records of any sort. Fields not given stay.",
+    "Update (the default), tag or delete records of any type. Fields not given stay.",
     {
         "ids": texts(required=True),
         "action": _EDIT_ACTIONS.parameter,

@@ -1,0 +1,14 @@
+"""Creating, listing, checking and revoking the HTTP server's keys."""
+
+from contextui.sync.server_keys import (
+    CHALLENGE_HEADER,
+    PREFIX,
+    PROOF_HEADER,
+    Key,
+    listing,
+    prove,
+    recognise,
+    revoke,
+)
+
+__all__ = ["CHALLENGE_HEADER", "PREFIX", "PROOF_HEADER", "Key", "listing", "make", "prove", "recognise", "revoke"]
