@@ -11,4 +11,4 @@ from contextui.sync.server_keys import (
     revoke,
 )
 
-__all__ = ["CHALLENGE_HEADER", "PREFIX", "PROOF_HEADER", "Key", "listing", "make", "prove", "recognise", "revoke"]
+__all__ = ["CHALLENGE_HEADER", "PREFIX", "PROOF_HEADER", "Key", "", "listing", "prove", "recognise", "revoke"]

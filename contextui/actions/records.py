@@ -1,30 +1,16 @@
 """Showing, editing, tagging and deleting records of any type."""
 
-from collections.abc import Iterable
-from collections.abc import Mapping
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-from typing import Any
-from contextui.actions.arguments import Ref
-from contextui.actions.arguments import Refs
-from contextui.actions.arguments import as_reference
-from contextui.actions.arguments import as_references
-from contextui.core import loading
-from contextui.core import references
-from contextui.core import relations
-from contextui.core import usage
-from contextui.core.loading import load
-from contextui.core.loading import load_all
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from contextui.actions.arguments import Ref, Refs, as_reference, as_references
+from contextui.core import loading, references, relations, usage
+from contextui.core.loading import load, load_all
 from contextui.core.relations import Relation
 from contextui.core.usage import Value
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput
-from contextui.errors import NotFound
-from contextui.model.items import Checkpoint
-from contextui.model.items import Issue
-from contextui.model.items import Item
-from contextui.model.items import Note
-from contextui.model.items import Plan
+from contextui.errors import BadInput, NotFound
+from contextui.model.items import Checkpoint, Issue, Item, Note, Plan
 from contextui.text import fold
 
 if TYPE_CHECKING:

@@ -14,8 +14,6 @@ from contextui.mcp.caller import Caller, Reply
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import Json, Tool, Toolset
 from contextui.server.limits import Uploads
-from contextui.sync.hosting import Host, Project
-from contextui.sync.server_keys import Key
 
 _LOCAL_ONLY = ("why", "directory", "files", "at", "all_projects", "deep")
 """The tools and parameters that would use the server's files, git or other projects, or download a model."""

@@ -29,8 +29,6 @@ from contextui.server.api_clients import ApiClient
 from contextui.server.endpoints import ENDPOINTS, Endpoint, parse_json
 from contextui.server.limits import HttpError
 from contextui.server.middleware import AccessMiddleware, json_response
-from contextui.sync.hosting import Host
-from contextui.sync.server_keys import Key
 
 _GRACE_SECONDS = 1.0
 _EXPIRY_INTERVAL_SECONDS = 60

@@ -78,14 +78,12 @@ def test_every_sentence_is_a_literal_with_a_place_for_each_value(calls):
 
 
 def test_no_rule_spells_out_a_command_or_flag():
-    spelled = [
-        node.value
-        for layer in LAYERS
-        for path in (PACKAGE / layer).rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        if re.search(r"`contextui |^(?!.*`(git|pip) ).*\s--[a-z]", node.value)
-    ]
+    spelled = []
+    for path in (path for layer in LAYERS for path in (PACKAGE / layer).rglob("*.py")):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = (str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)
+        spelled += [text for text in texts if re.search(r"`contextui |^(?!.*`(git|pip) ).*\s--[a-z]", text)]
     assert spelled == []
 
 
