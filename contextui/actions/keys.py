@@ -5,10 +5,11 @@ from contextui.sync.server_keys import (
     PREFIX,
     PROOF_HEADER,
     Key,
+    create,
     listing,
     prove,
     recognise,
     revoke,
 )
 
-__all__ = ["CHALLENGE_HEADER", "PREFIX", "PROOF_HEADER", "Key", "", "listing", "prove", "recognise", "revoke"]
+__all__ = ["CHALLENGE_HEADER", "PREFIX", "PROOF_HEADER", "Key", "create", "listing", "prove", "recognise", "revoke"]
