@@ -9,8 +9,9 @@ from pathlib import Path
 import click
 
 from contextui import compat
+from contextui.cli.options import PROGRAM
 from contextui.cli.parsing import Command, Group
-from contextui.cli.root import PROGRAM, SECTIONS, contextui
+from contextui.cli.root import SECTIONS, contextui
 from contextui.mcp.tools import DIRECTORY, Parameter, Tool
 from contextui.settings import SETTINGS
 from contextui.tui.keymap import ACTIONS
@@ -87,6 +88,8 @@ def _explained(context: click.Context, command: Command) -> Iterator[str]:
         yield f"```text{paragraph[1:]}\n```" if paragraph.startswith("\b") else paragraph
     if rows := command.option_rows(context):
         yield _table(["Option", "Meaning"], ([_code(usage), explanation] for usage, explanation in rows))
+    if command.examples:
+        yield "\n".join(["Example:", "", "```text", *command.examples, "```"])
 
 
 def _parameter_rows(parameters: Mapping[str, Parameter], prefix: str = "") -> Iterator[list[str]]:

@@ -1,26 +1,26 @@
-"""The command line."""
+"""The command line. `root` lists the commands, and `commands/` has a module for each noun."""
 
 import gc
 import sys
 
 
 def main() -> None:
-    # Start-up makes many objects and no garbage. Collecting then, and again at exit, would slow every command.
+    # Start-up creates many objects and no garbage, so collecting during it, or at exit, would only slow commands.
     gc.set_threshold(200_000)
     try:
         status = _run(sys.argv[1:])
-    except KeyboardInterrupt:  # While still importing.
+    except KeyboardInterrupt:  # Raised during imports, before `run` could catch it.
         status = 130
     except Exception as error:
-        from contextui.cli import last_resort
+        from contextui.cli import output
 
-        status = last_resort.report(error, sys.argv[1:])
+        status = output.report_unexpected(error, sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 
 
 def _run(arguments: list[str]) -> int:
-    # Click exits with 2 on a usage error, which from a hook would block the agent.
+    # Click exits with 2 on a usage error, and a hook that exits with 2 blocks the agent.
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & {*arguments}:
         from contextui import hooks
 

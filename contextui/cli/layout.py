@@ -1,4 +1,4 @@
-"""Styled lines, measured in terminal cells: clipping, wrapping and aligning them."""
+"""Styled lines, and how to clip, wrap and align them by their width in terminal cells."""
 
 import re
 import unicodedata
@@ -8,14 +8,16 @@ from typing import NamedTuple
 from contextui.text import visible_line
 
 _GAP = "  "
-_WIDEST_COLUMN = 28
-_HANGING = re.compile(r"\s*(?:(?:[-*+>]|\d{1,3}[.)]) )?")
+_MAX_COLUMN_WIDTH = 28
+_INDENT_OR_BULLET = re.compile(r"\s*(?:(?:[-*+>]|\d{1,3}[.)]) )?")
 
 
 class Span(NamedTuple):
+    """A piece of text in one style."""
+
     text: str
     style: str = ""
-    """Names from `output.STYLES`, with spaces between them."""
+    """Names from `output.STYLES`, separated by spaces."""
 
 
 Line = list[Span]
@@ -24,6 +26,7 @@ Cell = str | Span | Line | None
 
 
 def line(*parts: Cell) -> Line:
+    """Concatenate parts into one line."""
     spans: Line = []
     for part in parts:
         if isinstance(part, list):
@@ -42,7 +45,7 @@ def bold(text: str | None) -> Span:
 
 
 def handle(text: str | None) -> Span:
-    """What a person may type next."""
+    """Style an id or name that the user can pass to another command."""
     return Span(text or "", "cyan")
 
 
@@ -54,6 +57,7 @@ def joined(parts: Iterable[Cell], separator: Cell = " ") -> Line:
 
 
 def cells(text: str) -> int:
+    """Return the width of a text in terminal cells. Rich is not used because it is slow to import."""
     return len(text) if text.isascii() else sum(_widths(text))
 
 
@@ -62,7 +66,7 @@ def length(spans: Line) -> int:
 
 
 def clipped(spans: Line, width: int | None) -> Line:
-    """At most `width` cells of a line. None is no limit."""
+    """Cut a line to `width` cells, ending it with an ellipsis. A width of None means no limit."""
     spans = [Span(visible_line(text), style) for text, style in spans]
     if width is None or length(spans) <= width:
         return spans
@@ -82,10 +86,10 @@ def padded(spans: Line, width: int) -> Line:
 
 
 def table(rows: Iterable[Sequence[Cell]], width: int | None) -> Iterator[Line]:
-    """Aligned columns, less the empty ones. The last takes what room is left. Without a width nothing is cut."""
+    """Align rows in columns, and leave out empty columns. The last gets the remaining width; None cuts nothing."""
     columns = [[line(cell) for cell in column] for column in zip(*rows, strict=True)]
     columns = [column for column in columns if any(column)]
-    widest = min(_WIDEST_COLUMN, max(width // 4, 16)) if width else _WIDEST_COLUMN
+    widest = min(_MAX_COLUMN_WIDTH, max(width // 4, 16)) if width else _MAX_COLUMN_WIDTH
     widths = [min(max(map(length, column)), widest) for column in columns]
     for row in zip(*columns, strict=True):
         *leading, last = row[: max((index for index, cell in enumerate(row) if cell), default=0) + 1]
@@ -97,11 +101,11 @@ def table(rows: Iterable[Sequence[Cell]], width: int | None) -> Iterator[Line]:
 
 
 def wrapped(text: str, width: int | None) -> Iterator[str]:
-    """Break one line at its spaces, keeping its indent and a list item's."""
+    """Wrap a line at its spaces. Later lines are indented to match the first, or the text of its list item."""
     if width is None or cells(text) <= width:
         yield text
         return
-    opening = _HANGING.match(text)
+    opening = _INDENT_OR_BULLET.match(text)
     current = opening[0] if opening else ""
     indent = used = cells(current)
     for word in re.findall(r"\S+\s*", text[len(current) :]):
@@ -113,6 +117,14 @@ def wrapped(text: str, width: int | None) -> Iterator[str]:
     yield current
 
 
+def spaced(blocks: Iterable[Iterable[Cell]]) -> Iterator[Cell]:
+    """Yield the blocks that are not empty, with an empty line between them."""
+    gap: list[Cell] = []
+    for block in filter(None, map(list, blocks)):
+        yield from gap + block
+        gap = [None]
+
+
 def _may_be_cut(cell: Line) -> bool:
     return cell != [] and cell[0] != handle(cell[0].text)
 
@@ -120,7 +132,7 @@ def _may_be_cut(cell: Line) -> bool:
 def _widths(text: str) -> Iterator[int]:
     previous, width = "", 0
     for character in text:
-        if character == "\ufe0f":  # Asks for the emoji form, which is two cells wide.
+        if character == "\ufe0f":  # This selects the emoji form, which is two cells wide.
             width = int(width == 1)
         elif previous == "\u200d" or unicodedata.category(character) in ("Mn", "Me", "Cf"):
             width = 0

@@ -1,8 +1,8 @@
-"""The kinds of value, and the options, that commands share."""
+"""The value types, arguments and options that commands share."""
 
 import json
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 F = TypeVar("F", bound=Callable[..., Any])
-_MOST = 10**12
+PROGRAM = "contextui"
+COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
+_MAX_COUNT = 10**12
 
 
 class Value(click.ParamType[Any]):
-    """A text that the core checks. `source` names the function in `suggestions` that completes it."""
+    """A text that the action validates. `source` names the function in `completion` that completes it."""
 
     def __init__(self, name: str, source: str | None = None, *among: str) -> None:
         self.name = name
@@ -37,13 +39,13 @@ class Value(click.ParamType[Any]):
         return value
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list["CompletionItem"]:
-        from contextui.cli import suggestions
+        from contextui.cli import completion
 
-        return suggestions.suggest(ctx.obj, self._source, incomplete, self._among) if self._source else []
+        return completion.suggest(ctx.obj, self._source, incomplete, self._among) if self._source else []
 
 
 class Text(Value):
-    """Also `-`, for standard input."""
+    """A text for which `-` means standard input."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "-" and ctx and not ctx.resilient_parsing:
@@ -52,6 +54,8 @@ class Text(Value):
 
 
 class Json(Text):
+    """A JSON value."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
             return json.loads(super().convert(value, param, ctx) or "{}")
@@ -60,25 +64,29 @@ class Json(Text):
 
 
 class Query(Text):
-    """Filters and searches, in which nothing is an error and a leading `-` negates."""
+    """A filter or search text. Any text is valid, and a leading `-` negates a term."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return super().convert(value.encode(errors="replace").decode(), param, ctx)
 
 
 class Count(Value):
+    """A whole number from 0 up."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not value.isdecimal():
             self.fail("It must be a whole number from 0 up.", param, ctx)
-        return int(value) if len(value) < len(str(_MOST)) else _MOST
+        return int(value) if len(value) < len(str(_MAX_COUNT)) else _MAX_COUNT
 
 
 def word(name: str, choices: Collection[str]) -> Value:
+    """Return the type of a word that completes to these choices."""
     return Value(name, "choices", *choices)
 
 
-def reference(*sorts: str) -> Value:
-    return Value("ref", "references", *sorts)
+def reference(*record_types: str) -> Value:
+    """Return the type of a reference that completes to records of these types."""
+    return Value("ref", "references", *record_types)
 
 
 NAME = Value("name")
@@ -104,12 +112,23 @@ _VALUES = {
     types.TIME: Text("date"),
 }
 
-PRIORITY_HELP = f"{', '.join(vocabulary.PRIORITIES)}; or P0 to P4."
-yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Required without a terminal.")
+PRIORITY_HELP = f"One of {', '.join(vocabulary.PRIORITIES)}; or P0 to P4."
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation. Required without a terminal.")
 
 
-def one_of(choices: Collection[str]) -> str:
-    return f"One of {', '.join(choices)}."
+def one_of(choices: Collection[str], *, default: str | None = None) -> str:
+    """Return the help for an option with these choices."""
+    return f"One of {', '.join(choices)}" + (f" (default: {default})." if default else ".")
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that the user gave. Click passes None or an empty tuple for the others."""
+    return {name: value for name, value in values.items() if value not in (None, ())}
+
+
+def refs(type: Value, *, required: bool = True) -> Callable[[F], F]:
+    """Add the argument `refs`, which takes several references."""
+    return click.argument("refs", metavar="REF..." if required else "[REF]...", type=type, nargs=-1, required=required)
 
 
 def fields(*record_types: str, without: Collection[str] = ()) -> Callable[[F], F]:
@@ -138,8 +157,8 @@ def _field_option(field: Field[Any], prefix: str) -> Callable[[F], F]:
     return click.option(field.option, field.name, type=value, help=help)
 
 
-def claim_stdin(call: Call, path: str) -> str:
-    """Pass on a path, after checking that it does not ask for standard input a second time."""
+def check_stdin(call: Call, path: str) -> str:
+    """Return the path, after checking that a `-` can be read: standard input must be open and not used yet."""
     if path == "-":
         if call.has_read_stdin:
             raise BadInput("Only one value can come from standard input. Give `-` once.")
@@ -147,45 +166,46 @@ def claim_stdin(call: Call, path: str) -> str:
             raise BadInput("Standard input is closed. Give the text, or a file, in place of `-`.")
         call.has_read_stdin = True
         if sys.stdin.isatty() and not call.output.as_json:
-            call.output.aside("Reading from the keyboard; Ctrl+D on an empty line ends the text.")
+            call.output.hint("Reading from the keyboard; Ctrl+D on an empty line ends the text.")
     return path
 
 
 def read_text(call: Call, path: str) -> str:
-    from contextui.transfer import sources
+    """Return the text of a file or, for `-`, of standard input."""
+    from contextui.actions import editor
 
-    text = sources.read_text(claim_stdin(call, path))
-    if not text.strip():  # Most likely the command that was to write it failed.
+    text = editor.read_text(check_stdin(call, path))
+    if not text.strip():  # Most likely, the command that should have produced it failed.
         source = "Standard input" if path == "-" else path
         raise BadInput(f'{source} is empty, so nothing was done. To clear a field, give "" as its value in `edit`.')
     return text
 
 
-def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
-    """Options of the whole call may come at any level, so one that is absent here must not reset them."""
+def _store_on_call(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    """Store an option on the `Call`. It may be given before or after a subcommand, so an absent one resets nothing."""
     if value is not None and value is not False and param.name:
         setattr(ctx.obj, param.name, value)
 
 
-def _of_the_call(*names: str, **attributes: Any) -> click.Option:
-    return click.Option(names, expose_value=False, callback=_remember, **attributes)
+def _common_option(*names: str, **attributes: Any) -> click.Option:
+    return click.Option(names, expose_value=False, callback=_store_on_call, **attributes)
 
 
 COMMON = [
-    _of_the_call("--json", "as_json", is_flag=True, help="Print one JSON value, and errors as JSON."),
-    _of_the_call(
+    _common_option("--json", "as_json", is_flag=True, help="Print one JSON value, and errors as JSON."),
+    _common_option(
         "-C", "directory", type=click.Path(file_okay=False), metavar="DIR", help="Act on the project in this folder."
     ),
-    _of_the_call("--actor", type=NAME, help="Who is acting. Also CONTEXTUI_ACTOR."),
-    _of_the_call("--session", type=SESSION, help="Act in this session. Also CONTEXTUI_SESSION."),
-    _of_the_call("--keep-secrets", is_flag=True, help="Store tokens, keys and passwords unmasked."),
+    _common_option("--actor", type=NAME, help="The name to record as the author. Also CONTEXTUI_ACTOR."),
+    _common_option("--session", type=SESSION, help="Act in this session. Also CONTEXTUI_SESSION."),
+    _common_option("--keep-secrets", is_flag=True, help="Store tokens, keys and passwords without masking them."),
 ]
 
 
 def paged_with(default: str) -> Callable[[F], F]:
-    """Add `--limit` and `--offset`, which `Call.page` obeys. `default` is for the help."""
-    shared: dict[str, Any] = {"type": Count("n"), "expose_value": False, "callback": _remember}
-    limit = click.option("--limit", help=f"Show at most N; 0 for all. Default: {default}.", **shared)
+    """Add `--limit` and `--offset`, which `Call.page` applies. `default` is shown in the help."""
+    shared: dict[str, Any] = {"type": Count("n"), "expose_value": False, "callback": _store_on_call}
+    limit = click.option("--limit", help=f"Show at most N, or all for 0 (default: {default}).", **shared)
     offset = click.option("--offset", help="Skip the first N.", **shared)
     return lambda command: limit(offset(command))
 

@@ -4,13 +4,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
 from contextui.cli.layout import Cell, Span, clipped, dim, line, wrapped
 from contextui.errors import ContextuiError
-from contextui.text import visible
+from contextui.text import shorten, visible
 
 INTERRUPTED = 130
 STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
@@ -23,6 +23,8 @@ _IN_ASCII = str.maketrans("“”…·─│├└▰▱✓✗→←○●⊘◌
 
 
 class Stream:
+    """An output stream, with what it supports: Unicode, colour and a terminal width."""
+
     def __init__(self, file: TextIO | None) -> None:
         self._file = file
         self._encoding = getattr(file, "encoding", None) or "utf-8"
@@ -33,7 +35,7 @@ class Stream:
 
     @property
     def width(self) -> int | None:
-        """None for a file or a pipe, where lines are never cut or wrapped."""
+        """The terminal's width, or None for a file or a pipe, where lines are never cut or wrapped."""
         if not self.is_terminal or self._file is None:
             return None
         if (columns := os.environ.get("COLUMNS", "")).isdecimal() and int(columns):
@@ -43,11 +45,11 @@ class Stream:
         return 80
 
     def print(self, lines: Iterable[Cell]) -> None:
-        self.write("".join(self.painted(parts) + "\n" for parts in lines))
+        self.write("".join(self.styled(parts) + "\n" for parts in lines))
 
-    def painted(self, parts: Cell) -> str:
-        """All text for people passes through here, so none of it can command the terminal."""
-        return "".join(self._painted(span) for span in line(parts))
+    def styled(self, parts: Cell) -> str:
+        """Return a line with its colours, and with control characters made visible so that a terminal ignores them."""
+        return "".join(self._styled(span) for span in line(parts))
 
     def write(self, text: str) -> None:
         if self._file is None:
@@ -58,12 +60,12 @@ class Stream:
             self._file.write(text.encode(self._encoding, "backslashreplace").decode(self._encoding))
             self._file.flush()
         except OSError as error:
-            # Python flushes again at exit, and would complain there.
+            # Python flushes again at exit, which would print a second error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
-            if not isinstance(error, BrokenPipeError):  # The reader, such as `head`, has all that it wants.
+            if not isinstance(error, BrokenPipeError):  # The reader, such as `head`, has closed the pipe.
                 raise ContextuiError(f"Cannot write the output: {error.strerror}. Send it elsewhere.") from None
 
-    def _painted(self, span: Span) -> str:
+    def _styled(self, span: Span) -> str:
         text = visible(span.text).replace("\n", " ")
         if not (self._coloured and span.style):
             return text
@@ -71,7 +73,7 @@ class Stream:
 
 
 class Output:
-    """Results go to stdout. Whatever is said about them goes to stderr, or under `--json` into the result."""
+    """Both streams. Results go to stdout; notices, hints, progress and errors go to stderr."""
 
     def __init__(self) -> None:
         self.as_json = False
@@ -84,14 +86,14 @@ class Output:
         text = json.dumps(value, ensure_ascii=not stream.is_unicode, indent=2 if stream.is_terminal else None)
         stream.write(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
 
-    def aside(self, sentence: str) -> None:
+    def hint(self, sentence: str) -> None:
         self._say(sentence, "dim")
 
     def notice(self, sentence: str) -> None:
         self._say(sentence, "yellow")
 
     def confirm(self, question: str) -> bool:
-        self.stderr.write(self.stderr.painted(f"{question} [y/N] "))
+        self.stderr.write(self.stderr.styled(f"{question} [y/N] "))
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def progress(self, stage: str, done: int, total: int) -> None:
@@ -100,7 +102,7 @@ class Output:
         percent = 100 * min(done, total) // total if total else 0
         filled = _BAR_LENGTH * percent // 100
         bar = line(Span("▰" * filled, "green"), dim("▱" * (_BAR_LENGTH - filled)), f" {percent:3}% ", stage)
-        drawn = self.stderr.painted(clipped(bar, (self.stderr.width or 80) - 1))
+        drawn = self.stderr.styled(clipped(bar, (self.stderr.width or 80) - 1))
         if drawn != self._progress:
             self.stderr.write(f"\r{drawn}\x1b[K")
             self._progress = drawn
@@ -130,3 +132,20 @@ class Output:
             else:
                 first, *rest = wrapped(f"{_ERROR} {message}", self.stderr.width)
                 self.stderr.print([line(Span(_ERROR, "bold red"), first.removeprefix(_ERROR)), *rest])
+
+
+def report_unexpected(error: Exception, arguments: Sequence[str]) -> int:
+    """Report an error that nothing else handled, without a traceback, and return the exit code."""
+    if os.environ.get("CONTEXTUI_DEBUG"):
+        raise error
+    error.__traceback__ = None  # After a MemoryError, its frames hold whatever used up the memory.
+    output = Output()
+    output.as_json = "--json" in arguments
+    if isinstance(error, MemoryError):
+        cause = "There is not enough memory for that. Give less at a time"
+    else:
+        cause = (
+            f"contextui met a fault ({type(error).__name__}: {shorten(str(error), 200)}). "
+            "Run `contextui doctor`, or set CONTEXTUI_DEBUG=1 to see where"
+        )
+    return output.fail(ContextuiError(f"{cause}. An action is saved whole or not at all; `contextui log` shows which."))

@@ -1,7 +1,8 @@
-"""Click's commands with this program's habits: common options everywhere, and text that may begin with a dash."""
+"""Click's command classes, extended with common options, examples, and arguments that may begin with a dash."""
 
 import re
 from collections.abc import Callable
+from inspect import cleandoc
 from typing import Any
 
 import click
@@ -27,7 +28,12 @@ _HELP = click.Option(
 
 
 class Command(click.Command):
-    """Its function gets the `Call` first."""
+    """A command whose function gets the `Call` first. Lines of its docstring that start with `$ ` are examples."""
+
+    def __init__(self, *arguments: Any, **attributes: Any) -> None:
+        super().__init__(*arguments, **attributes)
+        text, *self.examples = cleandoc(self.help or "").split("\n$ ")
+        self.help = text.rstrip()
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*super().get_params(ctx), *COMMON]
@@ -40,24 +46,31 @@ class Command(click.Command):
             with formatter.section("Options"):
                 formatter.write_dl(rows)
 
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.examples:
+            with formatter.section("Example" if len(self.examples) == 1 else "Examples"):
+                for example in self.examples:
+                    formatter.write(f"  {example}\n")  # Not wrapped, so that it can be copied.
+        super().format_epilog(ctx, formatter)
+
     def option_rows(self, ctx: click.Context) -> list[tuple[str, str]]:
-        """Its own options. The common ones are explained once, at the top."""
+        """Return the usage and help of this command's own options. Only the top-level help lists the common ones."""
         records = (param.get_help_record(ctx) for param in self.params if isinstance(param, click.Option))
         return [record for record in records if record]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, self.arranged(ctx, args))
+            return super().parse_args(ctx, self.reordered(ctx, args))
         except click.UsageError as error:
-            error.ctx = error.ctx or ctx  # So that the message can name this command's help.
+            error.ctx = error.ctx or ctx  # This lets the message point to this command's help.
             raise
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.obj.output.as_json = ctx.obj.as_json
         return self.callback and self.callback(ctx.obj, **ctx.params)
 
-    def arranged(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Options first, then `--` and the arguments, among which Click would take `-tag:x` or `- milk` for options."""
+    def reordered(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Put the options first, then `--` and the arguments, so that Click reads `-tag:x` or `- milk` as text."""
         known = {
             name: param
             for param in self.get_params(ctx)
@@ -83,7 +96,7 @@ class Command(click.Command):
         return [*options, "--", *arguments]
 
     def _is_text(self, ctx: click.Context, given: str, earlier: list[str], known: list[str]) -> bool:
-        """Whether something that looks like an option, but is none of this command's, is meant as text."""
+        """Return whether an argument that looks like an unknown option is meant as text."""
         queries = [p for p in self.params if isinstance(p, click.Argument) and isinstance(p.type, Query)]
         if not given.startswith("--"):
             return bool(queries)
@@ -98,7 +111,7 @@ class Command(click.Command):
 
 
 class Group(Command, click.Group):
-    """A noun. Alone, it lists."""
+    """A command with subcommands. Without one, it runs `list`."""
 
     command_class = Command
 
@@ -109,22 +122,22 @@ class Group(Command, click.Group):
         return list(self.commands)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Click's own would cut a long first sentence short."""
+        """List the subcommands. Click's own version would cut a long first sentence short."""
         with formatter.section("Commands"):
             formatter.write_dl([(name, one.get_short_help_str(200)) for name, one in self.commands.items()])
 
-    def arranged(self, ctx: click.Context, args: list[str]) -> list[str]:
+    def reordered(self, ctx: click.Context, args: list[str]) -> list[str]:
         return args
 
     def invoke(self, ctx: click.Context) -> Any:
         click.Group.invoke(self, ctx)
         if ctx.invoked_subcommand is None:
-            self.invoke_alone(ctx)
+            self.invoke_default(ctx)
 
-    def invoke_alone(self, ctx: click.Context) -> None:
-        self.invoke_bare(ctx, "list")
+    def invoke_default(self, ctx: click.Context) -> None:
+        self.invoke_subcommand(ctx, "list")
 
-    def invoke_bare(self, ctx: click.Context, name: str) -> None:
+    def invoke_subcommand(self, ctx: click.Context, name: str) -> None:
         chosen = self.get_command(ctx, name)
         assert chosen
         with chosen.make_context(name, [], parent=ctx) as inner:
@@ -136,21 +149,21 @@ class Group(Command, click.Group):
         if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
             from contextui.text import did_you_mean, quoted
 
-            elsewhere = " or ".join(f"`{path}`" for path in _paths_to(ctx, args[0]))
+            elsewhere = " or ".join(f"`{path}`" for path in _commands_meant(ctx, args[0]))
             hint = f" Did you mean {elsewhere}?" if elsewhere else did_you_mean(args[0], self.list_commands(ctx))
             hint = hint or f" `{ctx.command_path} --help` lists them."
             raise BadInput(f"`{ctx.command_path}` has no command {quoted(args[0])}.{hint}")
         return super().resolve_command(ctx, args)
 
 
-_OUR_WORDS = {"done": "close", "complete": "close", "new": "create", "rm": "delete", "ls": "list", "find": "search"}
+_SYNONYMS = {"done": "close", "complete": "close", "new": "create", "rm": "delete", "ls": "list", "find": "search"}
 
 
-def _paths_to(ctx: click.Context, name: str) -> list[str]:
-    """Where a command of that name is: `issue edit` is `edit`, and `next` is `issue next`."""
+def _commands_meant(ctx: click.Context, name: str) -> list[str]:
+    """Return the commands that the user may have meant, such as `edit` for `issue edit` or `issue next` for `next`."""
     top = ctx.find_root()
     assert isinstance(top.command, Group) and isinstance(ctx.command, Group)
-    if (name := _OUR_WORDS.get(name, name)) in ctx.command.list_commands(ctx):
+    if (name := _SYNONYMS.get(name, name)) in ctx.command.list_commands(ctx):
         return [f"{ctx.command_path} {name}"]
     if ctx is not top:
         return [f"{top.command_path} {name}"] if name in top.command.list_commands(top) else []

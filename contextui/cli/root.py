@@ -1,4 +1,4 @@
-"""The `contextui` command itself: which commands there are, and running one."""
+"""The top-level `contextui` command: the list of commands, and running one."""
 
 import os
 from collections.abc import Sequence
@@ -9,58 +9,59 @@ import click
 
 from contextui.cli import options
 from contextui.cli.call import Call
+from contextui.cli.options import COMPLETION_VARIABLE, PROGRAM
 from contextui.cli.parsing import Command, Group
 from contextui.errors import BadInput, ContextuiError
 
-PROGRAM = "contextui"
-COMPLETION_VARIABLE = "_CONTEXTUI_COMPLETE"
-
 SECTIONS = {
-    "Notes": {
-        "save": "notes", "list": "notes", "supersede": "notes", "prune": "notes",
-        "chain": "causes", "dependents": "causes",
-    },
-    "Any record": {
-        "search": "search", "show": "records", "links": "records", "edit": "editing", "tag": "tags", "tags": "tags",
-        "delete": "records", "undelete": "records", "purge": "records",
-    },
-    "Work": {
-        "thread": "threads", "plan": "plans", "issue": "issues",
-        "claim": "claims", "release": "claims", "claims": "claims",
-    },
-    "Where things stand": {"brief": "briefing", "status": "status", "stats": "stats"},
-    "Checkpoints and sessions": {
-        "checkpoint": "checkpoints", "resume": "checkpoints", "session": "sessions",
-        "wrap-up": "closing", "handoff": "closing", "compact": "closing",
-    },
-    "Code and git": {"why": "why", "drift": "drift", "confirm": "drift", "branch": "branches"},
-    "History": {"log": "journal", "history": "journal", "undo": "journal", "redo": "journal", "revert": "journal"},
-    "Agents": {"init": "init", "mcp": "mcp", "hook": "hook"},
-    "Sharing": {
-        "remote": "remotes", "push": "remotes", "pull": "remotes", "sync": "remotes",
-        "conflicts": "conflicts", "resolve": "conflicts", "serve": "serving", "keygen": "serving",
-        "import": "importing", "export": "exporting",
-    },
-    "Set-up": {
-        "demo": "app", "project": "projects", "config": "config", "index": "index", "backup": "backup",
-        "doctor": "doctor", "completion": "completion",
-    },
-}  # fmt: skip
-"""Each heading of the help, with its commands and their modules. A module is imported when it is needed."""
+    "Notes": ("save", "list", "supersede", "prune", "chain", "dependents"),
+    "Any record": ("search", "show", "links", "edit", "tag", "tags", "delete", "undelete", "purge"),
+    "Work": ("thread", "plan", "issue", "claim", "release", "claims"),
+    "Where things stand": ("brief", "status", "stats"),
+    "Checkpoints and sessions": ("checkpoint", "resume", "session", "wrap-up", "handoff", "compact"),
+    "Code and git": ("why", "drift", "confirm", "branch"),
+    "History": ("log", "history", "undo", "redo", "revert"),
+    "Agents": ("init", "mcp", "hook"),
+    "Sharing": ("remote", "push", "pull", "sync", "conflicts", "resolve", "serve", "keygen", "import", "export"),
+    "Set-up": ("demo", "project", "config", "index", "backup", "doctor", "completion"),
+}
+"""The headings of the help, each with its commands."""
 
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_COMMANDS_BY_MODULE = {
+    "agents": ("init", "mcp", "hook"),
+    "branches": ("branch", "conflicts", "resolve"),
+    "briefing": ("brief",),
+    "checkpoints": ("checkpoint", "resume"),
+    "code": ("why", "drift", "confirm"),
+    "history": ("log", "history", "undo", "redo", "revert"),
+    "issues": ("issue", "claim", "release", "claims"),
+    "notes": ("save", "list", "supersede", "prune", "chain", "dependents"),
+    "plans": ("plan",),
+    "projects": ("project",),
+    "records": ("show", "links", "edit", "tag", "tags", "delete", "undelete", "purge"),
+    "search": ("search", "index"),
+    "sessions": ("session", "wrap-up", "handoff", "compact"),
+    "setup": ("demo", "config", "doctor", "completion"),
+    "status": ("status", "stats"),
+    "sync": ("remote", "push", "pull", "sync", "serve", "keygen"),
+    "threads": ("thread",),
+    "transfer": ("import", "export", "backup"),
+}
+_MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names}
 
 _HELP = """A project's memory, for its developers and their coding agents.
 
-With no command, opens the app; without a terminal, prints the briefing.
+With no command, it opens the app, or prints the briefing if there is no terminal.
 
-A REF is a record's id, key, name or title. Commands that only read also take a unique part of one.
-`-` as a text or a file reads standard input."""
+A REF is a record's id, key, name or title. Commands that only read also accept a unique part of one.
+Give `-` as a text or a file to read standard input."""
 
 
 class Root(Group):
+    """The top-level command. It imports a command's module only when that command is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [name for names in SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
@@ -80,14 +81,14 @@ class Root(Group):
                 formatter.write_dl([(f"{one.name:{longest}}", one.get_short_help_str(200)) for one in commands])
         Command.format_options(self, ctx, formatter)
 
-    def invoke_alone(self, ctx: click.Context) -> None:
+    def invoke_default(self, ctx: click.Context) -> None:
         if not ctx.obj.interactive:
-            self.invoke_bare(ctx, "brief")
+            self.invoke_subcommand(ctx, "brief")
             return
-        from contextui.cli.commands.app import open_app
+        from contextui.tui import launch
 
         ctx.obj.at_keyboard = True
-        open_app(ctx.obj.space, ctx.params["theme"])
+        launch.run(ctx.obj.space, ctx.params["theme"])
 
 
 def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -105,7 +106,7 @@ contextui = Root(
     epilog="--json, -C, --actor, --session and --keep-secrets may go before or after any command.",
     context_settings={"max_content_width": 100},
     params=[
-        click.Option(["--theme"], type=options.NAME, help="The app's colours, for this run."),
+        click.Option(["--theme"], type=options.NAME, help="The app's colour theme for this run."),
         click.Option(
             ["--version"], is_flag=True, expose_value=False, callback=_print_version, help="Show the version and exit."
         ),
@@ -118,7 +119,7 @@ def run(arguments: Sequence[str]) -> int:
     call = Call()
     if arguments and arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
-    # Parsing may fail before it gets as far as this option.
+    # Parsing may fail before it reaches this option.
     call.output.as_json = "--json" in takewhile(lambda given: given != "--", arguments)
     try:
         if instruction := os.environ.get(COMPLETION_VARIABLE):
@@ -141,15 +142,16 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _explained(error: click.UsageError) -> BadInput:
+    """Turn Click's usage error into one that also says what to do."""
     cause = " ".join(error.format_message().split())
-    way_out = f"See `{error.ctx.command_path if error.ctx else PROGRAM} --help`"
+    advice = f"See `{error.ctx.command_path if error.ctx else PROGRAM} --help`"
     if isinstance(error, click.NoSuchOption) and (term := _as_filter_term(error)):
-        way_out = f"Select with a filter term, such as {term}"
+        advice = f"Select with a filter term, such as {term}"
     elif isinstance(error, click.NoSuchOption):
-        way_out += ", or put `--` before text that begins with a dash"
+        advice += ", or put `--` before text that begins with a dash"
     elif "extra argument" in cause:
-        way_out += ", and put quotes round text that has spaces"
-    return BadInput(f"{cause}{'' if cause.rstrip(')').endswith(('.', '?')) else '.'} {way_out}.")
+        advice += ", and put quotes round text that has spaces"
+    return BadInput(f"{cause}{'' if cause.rstrip(')').endswith(('.', '?')) else '.'} {advice}.")
 
 
 def _as_filter_term(error: click.NoSuchOption) -> str | None:

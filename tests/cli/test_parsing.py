@@ -1,11 +1,15 @@
 import json
 import re
+import shlex
 from importlib.metadata import version
 from pathlib import Path
 
+import click
 import pytest
 
 import contextui
+from contextui.cli import root
+from contextui.cli.call import Call
 from contextui.cli.root import SECTIONS
 
 PACKAGE = Path(contextui.__file__).parent
@@ -98,6 +102,28 @@ def test_help_lists_every_command_under_its_heading(cli):
     for heading, names in SECTIONS.items():
         section = shown.partition(f"{heading}:\n")[2].partition("\n\n")[0]
         assert re.findall(r"^  ([\w-]+)", section, re.MULTILINE) == list(names)
+
+
+def commands_under(group, path=()):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        if isinstance(command, click.Group):
+            yield from commands_under(command, (*path, name))
+        else:
+            yield (*path, name), command
+
+
+def test_every_command_shows_an_example_that_parses(cli):
+    for path, command in commands_under(root.contextui):
+        assert command.examples, path
+        shown = cli.text("help", *path)
+        for example in command.examples:
+            assert f"\n  {example}\n" in shown
+            words = shlex.split(example)
+            assert words[: len(path) + 1] == ["contextui", *path]
+            call = Call()
+            command.make_context(path[-1], words[len(path) + 1 :], obj=call)
+            assert call._notices == [], example
 
 
 def test_every_command_that_a_message_names_exists(cli):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from contextui.cli.commands.init import CLIENTS
+from contextui.cli.commands.agents import CLIENTS
 from contextui.setup import connecting
 from tests.setup.stand_in import EVERY, SERVERS, VSCODE, load, picture, put
 from tests.support import commit, git

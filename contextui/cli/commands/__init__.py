@@ -1,1 +1,1 @@
-"""The commands, one module a noun. Each parses, calls the core and renders what comes back."""
+"""The commands, one module for each noun. Each command parses its options, calls an action and prints the result."""

@@ -1,54 +1,79 @@
-"""Checkpoints, and resuming from one."""
+"""Commands for checkpoints, and for resuming from one."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
+from contextui.actions import checkpoints, records
+from contextui.actions.checkpoints import Part, RemainingItem, Restoration, Resumption
 from contextui.cli import options
-from contextui.cli.call import Call
-from contextui.cli.layout import Span, dim, joined
+from contextui.cli.call import PAGE_LENGTH, Call
+from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table, wrapped
 from contextui.cli.options import CHECKPOINT, FILTER, KIND, NOTE, TAG, TEXT
 from contextui.cli.parsing import Group, command
 from contextui.cli.views import changes, pages, rows
-from contextui.cli.views import checkpoints as views
-from contextui.core import checkpoint_restore, checkpoint_resume, checkpoint_split, checkpoints, deletion
+from contextui.clock import SECOND, rough_duration
 from contextui.errors import BadInput
-from contextui.model.items import to_json
-from contextui.text import counted, quoted
-from contextui.transfer import resume as resuming_anywhere
+from contextui.model import documents
+from contextui.model.items import Checkpoint, to_json
+from contextui.text import block_quote, counted, quoted
 
-checkpoint = Group("checkpoint", "Frozen sets of notes, with the state of the work.")
+checkpoint = Group("checkpoint", "Manage checkpoints: frozen sets of notes, with the state of the work.")
 _notes = click.argument("notes", metavar="NOTE...", type=NOTE, nargs=-1, required=True)
+_tags = click.option(
+    "--tag", "tags", type=TAG, multiple=True, help="Select notes with this tag. Repeat for any of several."
+)
+_kinds = click.option(
+    "--kind", "kinds", type=KIND, multiple=True, help="Select notes of this kind. Repeat for any of several."
+)
+_filter = click.option("--filter", type=FILTER, default="", help="Select notes that match this filter.")
 
 
 @checkpoint.command()
 @click.argument("name", type=TEXT)
 @click.argument("notes", metavar="[NOTE]...", type=NOTE, nargs=-1)
-@click.option("--tag", "tags", type=TAG, multiple=True, help="The notes with this tag. Repeat for either.")
-@click.option("--kind", "kinds", type=KIND, multiple=True, help="The notes of this kind. Repeat for either.")
-@click.option("--key", "keys", type=options.KEY, metavar="GLOB", multiple=True, help="The notes with such a key.")
-@click.option("--filter", type=FILTER, default="", help="The notes that match this.")
-@click.option("--status", type=TEXT, help="A status line. Default: in-progress.")
-@click.option("--summary", type=TEXT, help="The section Summary.")
-@click.option("--decisions", type=TEXT, help="The section Decisions Made.")
+@_tags
+@_kinds
+@click.option("--key", "keys", type=options.KEY, metavar="GLOB", multiple=True, help="Select notes whose key matches.")
+@_filter
+@click.option("--status", type=TEXT, help="A status line (default: in-progress).")
+@click.option("--summary", type=TEXT, help="The text of the Summary section.")
+@click.option("--decisions", type=TEXT, help="The text of the Decisions Made section.")
 @click.option("--remaining", type=TEXT, multiple=True, help="An item of Remaining Work. Repeatable.")
-@click.option("--notes", "remarks", type=TEXT, help="The section Notes.")
+@click.option("--notes", "remarks", type=TEXT, help="The text of the Notes section.")
 def create(call: Call, name: str, **values: Any) -> None:
     """Freeze notes as they are now.
 
-    It holds the notes named or selected; by default the session's, or else the project's.
+    The checkpoint holds the notes that you name or select; by default the session's, or else the project's.
     Sections that you do not give are drafted from the notes, plans and threads.
+
+    $ contextui checkpoint create before-refactor --tag stripe --remaining "Move the retries to a queue"
     """
     made = checkpoints.create_checkpoint(call.space, name, **values)
-    call.reply(made, views.created(call, made))
+    call.reply(made, _created_lines(call, made))
+
+
+def _created_lines(call: Call, made: Checkpoint) -> Iterator[Cell]:
+    yield from rows.changed(call, "Created", [made])
+    facts = [
+        counted(made.note_count, "note"),
+        made.branch and f"branch {made.branch}",
+        counted(len(made.git.changed_files), "changed file") if made.commit or made.branch else None,
+        f"{rough_duration(made.duration_seconds * SECOND)} of work" if made.duration_seconds else None,
+    ]
+    yield dim(" · ".join(filter(None, facts)))
 
 
 @checkpoint.command("list")
 @options.filtered
-@click.option("--all", "unfolded", is_flag=True, help="Also list the earlier automatic ones.")
+@click.option("--all", "unfolded", is_flag=True, help="Include the earlier automatic checkpoints.")
 @options.paged
 def list_checkpoints(call: Call, filter: str, unfolded: bool) -> None:
-    """List checkpoints, newest first. `resume`, `show` and `diff` take their numbers."""
+    """List checkpoints, newest first. `resume`, `show` and `diff` accept their numbers.
+
+    $ contextui checkpoint list branch:main
+    """
     found = checkpoints.listing(call.space, filter, folded=not unfolded)
     folded = len(checkpoints.listing(call.space, filter)) - len(found)
     numbers = checkpoints.numbers(call.space)
@@ -56,17 +81,20 @@ def list_checkpoints(call: Call, filter: str, unfolded: bool) -> None:
     values = [to_json(one) | {"number": numbers.get(one.uid)} for one in shown]
     none_yet = "No checkpoints yet. `contextui checkpoint create NAME` makes one."
     empty = "No checkpoint matches that filter." if filter else none_yet
-    aside = f"{counted(folded, 'automatic checkpoint')} folded; --all lists them." if folded else None
-    call.reply_page(values, len(found), rows.checkpoints(call, shown, numbers), aside or empty, aside)
+    hint = f"{counted(folded, 'automatic checkpoint')} folded; --all lists them." if folded else None
+    call.reply_page(values, len(found), rows.checkpoints(call, shown, numbers), hint or empty, hint)
 
 
 @checkpoint.command()
 @click.argument("ref", type=CHECKPOINT)
-@click.option("--all", "whole", is_flag=True, help="List every note that it holds, as --json always does.")
-def show(call: Call, ref: str, whole: bool) -> None:
-    """Show a checkpoint and its notes, as they were frozen."""
-    call.limit = 0 if whole else None
-    pages.reply(call, [checkpoints.show(call.space, ref)])
+@click.option("--all", "all_notes", is_flag=True, help="List every note that it holds, as --json always does.")
+def show(call: Call, ref: str, all_notes: bool) -> None:
+    """Show a checkpoint and its notes, as they were frozen.
+
+    $ contextui checkpoint show before-refactor
+    """
+    limit = None if all_notes else call.page_length()
+    pages.reply(call, records.show(call.space, ref, of_type=Checkpoint, held_limit=limit))
 
 
 @checkpoint.command()
@@ -74,7 +102,10 @@ def show(call: Call, ref: str, whole: bool) -> None:
 @click.argument("other", metavar="[REF]", type=CHECKPOINT, required=False)
 @options.paged
 def diff(call: Call, ref: str, other: str | None) -> None:
-    """Compare a checkpoint with another, or with the present."""
+    """Compare a checkpoint with another, or with the present.
+
+    $ contextui checkpoint diff before-refactor
+    """
     call.reply_list(checkpoints.diff(call.space, ref, other), changes.records, "No note differs.")
 
 
@@ -82,59 +113,88 @@ def diff(call: Call, ref: str, other: str | None) -> None:
 @click.argument("ref", type=CHECKPOINT)
 @_notes
 def add(call: Call, ref: str, notes: tuple[str, ...]) -> None:
-    """Freeze more notes into a checkpoint."""
+    """Freeze more notes into a checkpoint.
+
+    $ contextui checkpoint add before-refactor webhook-retry
+    """
     changed = checkpoints.add(call.space, ref, notes)
-    call.reply(changed, views.counts(call, "Added to", [changed]))
+    call.reply(changed, _count_lines(call, "Added to", [changed]))
 
 
 @checkpoint.command()
 @click.argument("ref", type=CHECKPOINT)
 @_notes
 def remove(call: Call, ref: str, notes: tuple[str, ...]) -> None:
-    """Take notes out of a checkpoint."""
+    """Remove notes from a checkpoint.
+
+    $ contextui checkpoint remove before-refactor fixed-delay
+    """
     changed = checkpoints.remove(call.space, ref, notes)
-    call.reply(changed, views.counts(call, "Removed from", [changed]))
+    call.reply(changed, _count_lines(call, "Removed from", [changed]))
+
+
+def _count_lines(call: Call, verb: str, items: Sequence[Checkpoint]) -> Iterator[Cell]:
+    opening = line(Span(verb, "green"), " checkpoint ")
+    counts: list[list[Cell]] = [[handle(one.id), one.name, dim(counted(one.note_count, "note"))] for one in items]
+    yield from (line(opening, row) for row in table(counts, call.width))
 
 
 @checkpoint.command()
 @click.argument("ref", type=CHECKPOINT)
-@click.option("--part", "given", type=options.Value("name=filter"), multiple=True, help="A part to make. Repeatable.")
-@click.option("--by-tag", is_flag=True, help="Make one part for each tag.")
-def split(call: Call, ref: str, given: tuple[str, ...], by_tag: bool) -> None:
-    """Make new checkpoints from parts of one, which stays.
+@click.option("--part", "parts", type=options.Value("name=filter"), multiple=True, help="A part to create. Repeatable.")
+@click.option("--by-tag", is_flag=True, help="Create one part for each tag.")
+def split(call: Call, ref: str, parts: tuple[str, ...], by_tag: bool) -> None:
+    """Create new checkpoints from parts of one. The original stays.
 
-    For example: --part auth=tag:auth --part choices=kind:decision --part picked=id:a1b2c3,d4e5f6
+    $ contextui checkpoint split sprint-3 --part auth=tag:auth --part picked=id:a1b2c3,d4e5f6
     """
-    if not given and not by_tag:
+    if not parts and not by_tag:
         raise BadInput("Give each part as --part NAME=FILTER, or use --by-tag.")
-    parts = [*map(_part, given), *(checkpoint_split.by_tag(call.space, ref) if by_tag else ())]
-    done = checkpoint_split.split(call.space, ref, parts)
-    lines = views.counts(call, "Created", done.parts)
+    done = checkpoints.split(call.space, ref, [_parse_part(part) for part in parts], by_tag=by_tag)
+    lines = _count_lines(call, "Created", done.parts)
     call.reply_page(done.parts, len(done.parts), lines, "", source=done.source, unassigned=done.unassigned)
 
 
-def _part(text: str) -> checkpoint_split.Part:
+def _parse_part(text: str) -> Part:
     name, equals, selection = text.partition("=")
     if not equals:
         raise BadInput(f"The part {quoted(text)} has no filter. Write NAME=FILTER, such as auth-work=tag:auth.")
-    return checkpoint_split.Part(name, selection)
+    return Part(name, selection)
 
 
 @checkpoint.command()
 @click.argument("ref", type=CHECKPOINT)
-@click.option("--tag", "tags", type=TAG, multiple=True, help="Only its notes with this tag. Repeat for either.")
-@click.option("--kind", "kinds", type=KIND, multiple=True, help="Only its notes of this kind. Repeat for either.")
-@click.option("--filter", type=FILTER, default="", help="Only its notes that match this.")
-@click.option("--exact", is_flag=True, help="Also delete the newer notes that it would have selected.")
-@click.option("--force", is_flag=True, help="Also restore notes last changed on another git branch.")
+@_tags
+@_kinds
+@_filter
+@click.option("--exact", is_flag=True, help="Also delete newer notes that the checkpoint would have selected.")
+@click.option("--force", is_flag=True, help="Also restore notes that were last changed on another git branch.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 def restore(call: Call, ref: str, **values: Any) -> None:
-    """Set notes back to how a checkpoint froze them.
+    """Restore notes to how a checkpoint froze them.
 
-    Code, issues and plans are never touched. This can be undone.
+    It restores all the checkpoint's notes, or those that you select. Code, issues and plans are never changed.
+    This can be undone.
+
+    $ contextui checkpoint restore before-refactor --kind decision --dry-run
     """
-    done = checkpoint_restore.restore(call.space, ref, **values)
-    call.reply(done, views.restoration(call, done))
+    done = checkpoints.restore(call.space, ref, **values)
+    call.reply(done, _restoration_lines(call, done))
+
+
+def _restoration_lines(call: Call, done: Restoration) -> Iterator[Cell]:
+    verb = Span("Would restore", "yellow") if done.dry_run else Span("Restored", "green")
+    tally = f"{counted(len(done.changes), 'change')}, {counted(done.unchanged, 'note')} unchanged"
+    summary = joined([verb, "checkpoint", handle(done.checkpoint.id), f"{done.checkpoint.name}:", tally])
+    shown = done.changes if done.dry_run else done.changes[:PAGE_LENGTH]
+    more = [dim(f"and {left:,} more")] if (left := len(done.changes) - len(shown)) else []
+    skipped = [joined([Span("skipped", "yellow"), one.record, handle(one.id), one.title]) for one in done.skipped]
+    changed: list[Cell] = [*changes.records(call, shown), *more, *skipped]
+    yield from spaced([changed, _warning_lines(call, done.warnings), [summary]])
+
+
+def _warning_lines(call: Call, sentences: Sequence[str]) -> Iterator[Cell]:
+    return (Span(part, "yellow") for sentence in sentences for part in wrapped(f"! {sentence}", call.width))
 
 
 @checkpoint.command()
@@ -143,6 +203,8 @@ def export(call: Call, ref: str) -> None:
     """Write a checkpoint as a file in .autodev/checkpoints.
 
     No file is ever overwritten. The setting checkpoints.export does this for every new checkpoint.
+
+    $ contextui checkpoint export before-refactor
     """
     done = checkpoints.export(call.space, ref)
     verb = Span("Wrote", "green") if done.created else dim("Already in")
@@ -151,27 +213,49 @@ def export(call: Call, ref: str) -> None:
 
 @checkpoint.command("issues")
 @click.argument("ref", type=CHECKPOINT)
-def make_issues(call: Call, ref: str) -> None:
-    """Turn a checkpoint's remaining work into issues."""
-    made = checkpoint_resume.issues_from_remaining(call.space, ref)
+def create_issues(call: Call, ref: str) -> None:
+    """Turn a checkpoint's remaining work into issues.
+
+    $ contextui checkpoint issues before-refactor
+    """
+    made = checkpoints.issues_from_remaining(call.space, ref)
     call.reply_each(made, rows.changed(call, "Created", made), single=False)
 
 
 @checkpoint.command()
-@click.argument("refs", metavar="REF...", type=CHECKPOINT, nargs=-1, required=True)
+@options.refs(CHECKPOINT)
 def delete(call: Call, refs: tuple[str, ...]) -> None:
-    """Delete checkpoints. Their notes stay."""
-    items = deletion.delete(call.space, refs, "checkpoint")
-    call.reply_each(items, rows.changed(call, "Deleted", items), single=len(refs) == 1)
+    """Delete checkpoints. Their notes stay.
+
+    $ contextui checkpoint delete before-refactor
+    """
+    rows.reply_all_changed(call, "Deleted", checkpoints.delete(call.space, refs), refs)
 
 
 @command()
 @click.argument("ref", type=CHECKPOINT, required=False)
 def resume(call: Call, ref: str | None) -> None:
-    """Show where a checkpoint left off. Changes nothing.
+    """Show where a checkpoint left off. This changes nothing.
 
-    REF may be a number from `checkpoint list`. By default it is this branch's newest checkpoint, else the newest.
-    Files in .autodev/checkpoints take part, in every worktree.
+    REF may be a number from `checkpoint list`. The default is this branch's newest checkpoint, or else the newest.
+    Files in .autodev/checkpoints, in any worktree, count as checkpoints too.
+
+    $ contextui resume
     """
-    found = resuming_anywhere.resume(call.space, ref)
-    call.reply(found, views.resumption(call, found))
+    found = checkpoints.resume(call.space, ref)
+    call.reply(found, _resumption_lines(call, found))
+
+
+def _resumption_lines(call: Call, found: Resumption) -> Iterator[Cell]:
+    work: list[Cell] = [bold("Remaining Work"), *map(_remaining_line, found.remaining)] if found.remaining else []
+    sections = (part for part in documents.sections(found.checkpoint) if part[0] != "Remaining Work")
+    rest = (pages.section(call, title, block_quote(text)) for title, text in sections)
+    top = [pages.heading(call, found.checkpoint), _warning_lines(call, found.warnings)]
+    yield from spaced([*top, work, *rest, pages.git_state(found.checkpoint)])
+
+
+def _remaining_line(item: RemainingItem) -> Cell:
+    if item.outcome == "open":
+        return joined(["○", handle(item.id), item.text])
+    marker = Span("✓", "green") if item.outcome == "done" else dim("✗")
+    return joined([marker, handle(item.id), dim(item.text), dim(f"({item.outcome} since)")])

@@ -1,52 +1,61 @@
-"""Saving, listing, superseding and pruning notes."""
+"""Commands for notes: saving, listing, superseding and pruning them, and following their causes."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from contextui.actions import notes
 from contextui.cli import options
 from contextui.cli.call import Call
+from contextui.cli.layout import Cell, Line, Span, bold, dim, handle, joined, line, table
 from contextui.cli.options import NOTE, TEXT, word
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.core import notes
 from contextui.errors import BadInput
 from contextui.model import vocabulary
 from contextui.text import counted
+
+if TYPE_CHECKING:
+    from contextui.actions.why import Step
+
+_MAX_INDENT = 8
+_stated = click.option("--stated", is_flag=True, help="Leave out the inferred links.")
+_all_projects = click.option("--all-projects", is_flag=True, help="Also infer links to other projects' notes.")
 
 
 @command()
 @click.argument("body", type=TEXT, required=False)
 @options.fields("note", without=["body"])
-@click.option("--tag", "tags", type=options.TAG, multiple=True, help="A tag. Repeatable.")
+@click.option("--tag", "tags", type=options.TAG, multiple=True, help="Add a tag. Repeatable.")
 @click.option(
     "--scope",
     type=word("scope", vocabulary.SCOPES),
-    help="project, branch or session. Default: the context branch, if any.",
+    help="One of project, branch, session (default: the context branch, if there is one).",
 )
-@click.option("--file", "files", type=options.CITATION, multiple=True, help="Code that it cites. Repeatable.")
-@click.option("--supersedes", type=NOTE, multiple=True, help="A note that this replaces. Repeatable.")
+@click.option("--file", "files", type=options.CITATION, multiple=True, help="Cite a file or its lines. Repeatable.")
+@click.option("--supersedes", type=NOTE, multiple=True, help="A note that this one replaces. Repeatable.")
 @click.option("--caused-by", type=NOTE, help="The note that led to this one.")
-@click.option("--opens", type=TEXT, multiple=True, help="A thread to open. Repeatable.")
-@click.option("--closes", type=options.THREAD, multiple=True, help="A thread to close. Repeatable.")
-@click.option("--completes", type=options.ISSUE, multiple=True, help="An issue to close. Repeatable.")
-@click.option("--from", "path", type=options.FILE, metavar="FILE", help="Save JSON Lines of notes, all or none.")
+@click.option("--opens", type=TEXT, multiple=True, help="Also open a thread. Repeatable.")
+@click.option("--closes", type=options.THREAD, multiple=True, help="Also close a thread. Repeatable.")
+@click.option("--completes", type=options.ISSUE, multiple=True, help="Also close an issue. Repeatable.")
+@click.option("--from", "path", type=options.FILE, metavar="FILE", help="Save all notes of a JSON Lines file, or none.")
 def save(call: Call, body: str | None, path: str | None, **values: Any) -> None:
     """Save a note.
 
-    BODY is Markdown; `-` reads it from standard input. Without one, a terminal opens your editor.
+    BODY is Markdown; `-` reads it from standard input. Without a body, your editor opens if there is a terminal.
+
+    $ contextui save "Retry webhooks five times" --kind decision --key webhook-retry --file shop/hooks.py:10-24
     """
-    given = {name: value for name, value in values.items() if value not in (None, ())}
+    given = options.given(values)
     if path is not None:
         if body is not None or given:
             raise BadInput("--from takes no body and no other option. Put each note's fields on its line.")
-        _save_lines(call, path)
+        _save_from_file(call, path)
     elif body is not None:
         _save(call, body, given)
     elif call.interactive:
-        from contextui.cli.drafting import drafting
-
-        with drafting(call, vocabulary.TEMPLATES.get(given.get("kind", ""), "")) as text:
+        with call.editing(vocabulary.TEMPLATES.get(given.get("kind", ""), "")) as text:
             if text is None:
                 raise BadInput("Nothing was written, so nothing was saved.")
             _save(call, text.removesuffix("\n"), given)
@@ -55,22 +64,14 @@ def save(call: Call, body: str | None, path: str | None, **values: Any) -> None:
 
 
 def _save(call: Call, body: str, given: dict[str, Any]) -> None:
-    from contextui.actions import notes as saving
-
-    saved = saving.save(call.space, body, **given)
+    saved = notes.save(call.space, body, **given)
     call.reply(saved, [*rows.changed(call, "Saved" if saved.created else "Updated", [saved.note]), *saved.expiry])
 
 
-def _save_lines(call: Call, path: str) -> None:
-    from contextui.transfer import sources
-    from contextui.transfer.formats import note_lines
-
-    drafts = note_lines.read_drafts(call.space, sources.open_source(options.claim_stdin(call, path)))
-    if call.as_json:
-        call.reply_each(notes.save_drafts(call.space, drafts), (), single=False)
-    else:
-        created = sum(is_new for _, is_new in notes.write_drafts(call.space, drafts))
-        call.reply(None, [f"Saved {counted(len(drafts), 'note')}: {created:,} new, {len(drafts) - created:,} updated."])
+def _save_from_file(call: Call, path: str) -> None:
+    batch = notes.save_from_file(call.space, options.check_stdin(call, path), with_notes=call.as_json)
+    summary = f"Saved {counted(batch.total, 'note')}: {batch.created:,} new, {batch.updated:,} updated."
+    call.reply_each(batch.saved, [summary], single=False)
 
 
 @command("list")
@@ -82,7 +83,9 @@ def list_notes(call: Call, filter: str) -> None:
     A FILTER has words, "phrases" and the terms kind:, tag:, key:GLOB, id:, type:, plan:, parent:, status:,
     priority:, branch:, context:, session:, by:, since:, file: and
     is:pinned|drifted|conflicted|expired|superseded|deleted.
-    All must hold; `tag:a,b` means either, and `-` before a term negates it.
+    A note must match all of them. `tag:a,b` matches either tag, and `-` before a term negates it.
+
+    $ contextui list kind:decision since:7d -tag:billing
     """
     empty = "No note matches that filter." if filter else "No notes yet. `contextui save TEXT` saves one."
     call.reply_list(notes.listing(call.space, filter), rows.notes, empty)
@@ -93,20 +96,75 @@ def list_notes(call: Call, filter: str) -> None:
 @click.argument("new", type=NOTE, required=False)
 @click.option("--clear", is_flag=True, help="Make OLD current again.")
 def supersede(call: Call, old: str, new: str | None, clear: bool) -> None:
-    """Mark a note as replaced by another."""
+    """Mark a note as replaced by another.
+
+    $ contextui supersede fixed-delay webhook-retry
+    """
     if clear == (new is not None):
         raise BadInput("Name the note that replaces it, or give --clear to make it current again.")
     note = notes.supersede(call.space, old, new)
-    call.reply(note, rows.changed(call, "Reinstated" if clear else "Superseded", [note]))
+    rows.reply_changed(call, "Reinstated" if clear else "Superseded", note)
 
 
 @command()
 @click.option("--dry-run", is_flag=True, help="Only list what would be deleted.")
 def prune(call: Call, dry_run: bool) -> None:
-    """Delete the expired notes. This can be undone."""
-    from contextui.core import deletion
+    """Delete the expired notes. This can be undone.
 
-    expired = notes.prunable(call.space)[:] if dry_run else deletion.prune(call.space)
+    $ contextui prune --dry-run
+    """
+    expired = notes.prune(call.space, dry_run=dry_run)
     lines = rows.notes(call, expired) if dry_run else rows.changed(call, "Deleted", expired)
     preview = f"Without --dry-run, this deletes {counted(len(expired), 'note')}." if dry_run else None
     call.reply_page(expired, len(expired), lines, "No note has expired.", preview, dry_run=dry_run)
+
+
+@command()
+@click.argument("ref", type=NOTE)
+@_stated
+@_all_projects
+@options.paged
+def chain(call: Call, ref: str, **choices: bool) -> None:
+    """List a note's causes, root first.
+
+    If a note states no cause, the most likely one is inferred and shown with the reasons.
+
+    $ contextui chain webhook-retry
+    """
+    from contextui.actions import why
+
+    found = why.chain(call.space, ref, limit=call.page_length(), offset=call.offset, **choices)
+    empty = f"{found.note.id} has no known cause. Saving it again with --caused-by REF states one."
+    call.reply_page(found.items, found.total, _step_lines(call, found.items, nested=False), empty)
+
+
+@command()
+@click.argument("ref", type=NOTE)
+@_stated
+@_all_projects
+@options.paged
+def dependents(call: Call, ref: str, **choices: bool) -> None:
+    """List everything that depends on a note, in any project.
+
+    $ contextui dependents use-postgres --stated
+    """
+    from contextui.actions import why
+
+    found = why.dependents(call.space, ref, limit=call.page_length(), offset=call.offset, **choices)
+    empty = f"Nothing depends on {found.note.id}."
+    call.reply_page(found.items, found.total, _step_lines(call, found.items, nested=True), empty)
+
+
+def _step_lines(call: Call, steps: "list[Step]", *, nested: bool) -> Iterator[Line]:
+    def cells(step: "Step") -> Iterator[list[Cell]]:
+        note = step.note
+        indent = "  " * min(step.depth - 1, _MAX_INDENT) if nested else ""
+        project = step.project and Span(f"in {step.project}:", "magenta")
+        title = line(indent, joined([project, bold(note.key), rows.titled(note)]))
+        yield [handle(note.id), rows.ago(call, note.created_at), rows.word(note.kind), title]
+        if step.inferred:
+            label = Span("inferred ", "yellow") if step.is_guess else None
+            link = f"{'from' if nested else 'cause of'} {step.via}: {'; '.join(step.reasons)}"
+            yield [None, None, None, line(indent, label, dim(link))]
+
+    yield from table((row for step in steps for row in cells(step)), call.width)

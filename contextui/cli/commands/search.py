@@ -1,4 +1,4 @@
-"""Searching every sort of record."""
+"""Commands for searching, and for building the index that search by meaning needs."""
 
 import re
 from collections.abc import Iterator
@@ -6,33 +6,35 @@ from typing import Any
 
 import click
 
-from contextui.actions import search as searching
+from contextui.actions.search import DEFAULT_LIMIT, Hit, Results, index, search
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
-from contextui.model.items import Note
+from contextui.model.items import Note, to_json
 from contextui.model.vocabulary import SEARCH_MODES
-from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
+from contextui.text import counted
 
 
-@command()
+@command("search")
 @click.argument("text", type=options.FILTER, nargs=-1, required=True)
 @click.option("--mode", type=options.word("mode", SEARCH_MODES), default="hybrid", help=options.one_of(SEARCH_MODES))
 @click.option(
-    "--threshold", type=float, metavar="0-1", help="How alike in meaning a record with none of the words must be."
+    "--threshold", type=float, metavar="0-1", help="Minimum similarity in meaning for a record with none of the words."
 )
-@click.option("--deep", is_flag=True, help="Rerank the best 20: slower and better. Needs sentence-transformers.")
+@click.option("--deep", is_flag=True, help="Rerank the best 20: slower but more accurate. Needs sentence-transformers.")
 @click.option("--all-projects", is_flag=True, help="Search every project in the store.")
 @options.paged_with(str(DEFAULT_LIMIT))
-def search(call: Call, text: tuple[str, ...], **choices: Any) -> None:
+def search_records(call: Call, text: tuple[str, ...], **choices: Any) -> None:
     """Find records by their words and their meaning, best first.
 
-    Any word may match, typos included. "Phrases" and filter terms such as kind:decision or since:7d must all hold.
+    Any word may match, even with a typo. Every "phrase" and filter term, such as kind:decision or since:7d, must match.
+
+    $ contextui search why do we retry webhooks kind:decision
     """
-    limit = DEFAULT_LIMIT if call.limit is None else call.limit or None
-    found = searching.search(
+    limit = DEFAULT_LIMIT if call.limit is None else call.limit
+    found = search(
         call.space, " ".join(text), limit=limit, offset=call.offset, progress=call.output.progress, **choices
     )
     empty = "Nothing matches." + ("" if choices["all_projects"] else " --all-projects looks further.")
@@ -40,26 +42,46 @@ def search(call: Call, text: tuple[str, ...], **choices: Any) -> None:
 
 
 def _lines(call: Call, found: Results) -> Iterator[Line]:
-    def row(hit: Hit) -> list[Line]:
-        item = hit.item
-        sort = rows.word(item.kind if isinstance(item, Note) else item.record)
-        state = getattr(item, "state", None) or getattr(item, "status", None)
-        ended = dim(f"({state})") if state in ("closed", "completed", "cancelled", "archived") else None
-        replaces = Span(f"(replaces {', '.join(hit.replaces)})", "yellow") if hit.replaces else None
-        return [
-            line(handle(item.id)),
-            line(sort),
-            joined([(hit.project and Span(f"{hit.project}:", "magenta")) or None, ended, replaces, rows.named(item)]),
-        ]
-
-    for hit, heading in zip(found.hits, table(map(row, found.hits), call.width), strict=True):
+    for hit, heading in zip(found.hits, table(map(_hit_row, found.hits), call.width), strict=True):
         yield heading
         if hit.passage and hit.item.title not in hit.passage:
             yield clipped(line("    ", _highlighted(hit.passage, found.words)), call.width)
+
+
+def _hit_row(hit: Hit) -> list[Line]:
+    item = hit.item
+    kind = rows.word(item.kind if isinstance(item, Note) else item.record)
+    state = getattr(item, "state", None) or getattr(item, "status", None)
+    project = Span(f"{hit.project}:", "magenta") if hit.project else None
+    ended = dim(f"({state})") if state in ("closed", "completed", "cancelled", "archived") else None
+    replaces = Span(f"(replaces {', '.join(hit.replaces)})", "yellow") if hit.replaces else None
+    return [line(handle(item.id)), line(kind), joined([project, ended, replaces, rows.named(item)])]
 
 
 def _highlighted(passage: str, words: list[str]) -> Line:
     if not words:
         return line(dim(passage))
     parts = re.split(f"({'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})", passage, flags=re.I)
-    return [Span(part, "bold" if index % 2 else "dim") for index, part in enumerate(parts)]
+    return [Span(part, "bold" if position % 2 else "dim") for position, part in enumerate(parts)]
+
+
+@command("index")
+@click.option("--rebuild", is_flag=True, help="Delete the existing vectors first.")
+def index_records(call: Call, rebuild: bool) -> None:
+    """Index every record for search by meaning, and summarise notes.
+
+    It covers every project, and downloads the model if needed. Notes are summarised only if summaries.url is set.
+    The app and the MCP server do the same in the background. If interrupted, it continues where it stopped.
+
+    $ contextui index
+    """
+    done = index(call.space, call.output.progress, rebuild=rebuild)
+    lines = []
+    if made := done.vectors:
+        lines.append(
+            f"Embedded {counted(made.embedded, 'record')}; {made.total:,} in all have vectors of {made.model}."
+        )
+    if done.summaries:
+        lines.append(f"Summarised {counted(done.summaries.written, 'note')}.")
+    vectors = to_json(made) or {"model": None, "embedded": 0, "total": 0}
+    call.reply(vectors | {"summaries": done.summaries}, lines)

@@ -1,44 +1,51 @@
-"""Threads."""
+"""Commands for threads."""
 
 import click
 
+from contextui.actions import threads
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.options import TEXT, THREAD
 from contextui.cli.parsing import Group
 from contextui.cli.views import rows
-from contextui.core import threads
 from contextui.model.vocabulary import THREAD_STATES
 
 _STATES = (*THREAD_STATES, "all")
 
-thread = Group("thread", "Open questions, and things to watch.")
+thread = Group("thread", "Track open questions and things to watch.")
 
 
 @thread.command("open")
 @click.argument("text", type=TEXT)
-@click.option("--watch", is_flag=True, help="Something to keep an eye on. It expires by itself.")
+@click.option("--watch", is_flag=True, help="Open a watch instead of a question. A watch expires by itself.")
 def open_thread(call: Call, text: str, watch: bool) -> None:
-    """Open a thread, or touch the one on the same subject."""
-    opened = threads.open_thread(call.space, text, watch=watch)
-    call.reply(opened, rows.changed(call, "Opened", [opened]))
+    """Open a thread, or refresh an existing one on the same subject.
+
+    $ contextui thread open "Does Stripe resend events after a timeout?"
+    """
+    rows.reply_changed(call, "Opened", threads.open_thread(call.space, text, watch=watch))
 
 
 @thread.command()
-@click.argument("refs", metavar="REF...", type=THREAD, nargs=-1, required=True)
-@click.option("--answer", type=TEXT, help="What was found out.")
+@options.refs(THREAD)
+@click.option("--answer", type=TEXT, help="What you found out.")
 def close(call: Call, refs: tuple[str, ...], answer: str | None) -> None:
-    """Close threads."""
-    closed = threads.close(call.space, refs, answer)
-    call.reply_each(closed, rows.changed(call, "Closed", closed), single=len(refs) == 1)
+    """Close threads.
+
+    $ contextui thread close a1b2c3 --answer "Yes, for up to three days."
+    """
+    rows.reply_all_changed(call, "Closed", threads.close(call.space, refs, answer), refs)
 
 
 @thread.command("list")
 @options.filtered
-@click.option("--state", type=options.word("state", _STATES), help=f"{options.one_of(_STATES)} Default: live.")
+@click.option("--state", type=options.word("state", _STATES), help=options.one_of(_STATES, default="live"))
 @options.paged
 def list_threads(call: Call, filter: str, state: str | None) -> None:
-    """List threads."""
+    """List threads.
+
+    $ contextui thread list --state stale
+    """
     found = threads.listing(call.space, filter, state)
     shown = call.page(found)
     counts = {} if state or filter else threads.counts(call.space)
@@ -49,16 +56,20 @@ def list_threads(call: Call, filter: str, state: str | None) -> None:
 
 
 @thread.command()
-@click.argument("refs", metavar="REF...", type=THREAD, nargs=-1, required=True)
+@options.refs(THREAD)
 def archive(call: Call, refs: tuple[str, ...]) -> None:
-    """Put threads away unanswered."""
-    archived = threads.archive(call.space, refs)
-    call.reply_each(archived, rows.changed(call, "Archived", archived), single=len(refs) == 1)
+    """Archive threads without answering them.
+
+    $ contextui thread archive a1b2c3
+    """
+    rows.reply_all_changed(call, "Archived", threads.archive(call.space, refs), refs)
 
 
 @thread.command()
-@click.argument("refs", metavar="[REF]...", type=THREAD, nargs=-1)
+@options.refs(THREAD, required=False)
 def restore(call: Call, refs: tuple[str, ...]) -> None:
-    """Make threads live again; by default, all stale and expired ones."""
-    restored = threads.restore(call.space, refs or None)
-    call.reply_each(restored, rows.changed(call, "Restored", restored), single=len(refs) == 1)
+    """Make threads live again; by default, all stale and expired ones.
+
+    $ contextui thread restore a1b2c3
+    """
+    rows.reply_all_changed(call, "Restored", threads.restore(call.space, refs or None), refs)

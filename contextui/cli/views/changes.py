@@ -1,24 +1,14 @@
-"""Operations, and what they changed."""
+"""Diffs of records, field by field."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
+from contextui.actions.history import FieldChange, RecordChange, diff_lines
 from contextui.cli.call import Call
-from contextui.cli.layout import Cell, Line, Span, clipped, dim, handle, joined, line, table, wrapped
-from contextui.cli.views.rows import ago, word
-from contextui.core.differences import FieldChange, RecordChange, diff_lines
-from contextui.core.history import Operation
+from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, wrapped
+from contextui.cli.views.rows import word
 
 _SHORT_VALUE = 32
 _SIGNS = {"+": "green", "-": "red", "…": "dim", " ": ""}
-
-
-def operations(call: Call, found: Sequence[Operation]) -> Iterator[Line]:
-    def row(operation: Operation) -> list[Cell]:
-        mark = Span("new", "green") if operation.new else None
-        summary = dim(f"(undone) {operation.summary}") if operation.undone else operation.summary
-        return [handle(operation.id), ago(call, operation.at), mark, Span(operation.actor, "magenta"), summary]
-
-    yield from table(map(row, found), call.width)
 
 
 def records(call: Call, changes: Iterable[RecordChange], indent: str = "") -> Iterator[Line]:

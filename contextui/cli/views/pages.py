@@ -1,72 +1,75 @@
-"""One record in full."""
+"""Records in full: their text, details and trees of issues."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from contextui.cli.call import PAGE_LENGTH, Call
-from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, table, wrapped
-from contextui.cli.views import diffs, rows
-from contextui.core import relations, usage
+from contextui.cli.layout import (
+    Cell,
+    Line,
+    Span,
+    bold,
+    clipped,
+    dim,
+    handle,
+    joined,
+    length,
+    line,
+    spaced,
+    table,
+    wrapped,
+)
+from contextui.cli.views import rows
 from contextui.markdown import is_fence, is_heading
 from contextui.model import documents
-from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Session, to_json
+from contextui.model.items import Checkpoint, Item, Note, Plan, Project, Session, to_json
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from contextui.core.drift_review import Change
-    from contextui.core.summaries import Summary
+    from contextui.actions.drift import Change
+    from contextui.actions.plans import Node
+    from contextui.actions.records import Details, Relation, Summary
 
-_WIDEST_TEXT = 100
+_MAX_TEXT_WIDTH = 100
+_MIN_TITLE_WIDTH = 18
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+_MARKERS = {
+    "in_progress": Span("→", "yellow"),
+    "blocked": Span("⊘", "red"),
+    "cancelled": Span("✗", "dim"),
+    "backlog": Span("◌", "dim"),
+    "deferred": Span("◌", "dim"),
+}
 
 
-def reply(call: Call, items: Sequence[Item]) -> None:
-    """Records with what they hold. Ties cost queries for each record, so only a record alone shows them."""
-    single = len(items) == 1
-    summed = _summaries(call, items)
-    used = usage.note_values(call.space, (item.uid for item in items))
-    pages = (page(call, one, with_ties=single, summary=summed.get(one.uid), use=used.get(one.uid)) for one in items)
-    values = [_data(call, one, summed.get(one.uid), used.get(one.uid)) for one in items] if call.as_json else items
-    call.reply_each(values, spaced(pages), single=single)
+def reply(call: Call, found: "Sequence[Details]") -> None:
+    """Print records with their details."""
+    values = [_json(one) for one in found] if call.as_json else found
+    call.reply_each(values, spaced(_page(call, one) for one in found), single=len(found) == 1)
 
 
-def page(
-    call: Call, item: Item, *, with_ties: bool = False, summary: "Summary | None" = None, use: usage.Value | None = None
-) -> Iterator[Cell]:
-    blocks = [heading(call, item), *(section(call, *part) for part in documents.sections(item))]
-    if use and not item.deleted:
-        blocks[0] = chain(blocks[0], map(dim, wrapped(use.summary, call.width)))
-    if summary:
-        blocks[0] = chain(blocks[0], _summary(call, summary))
-    match item:
-        case Note():
-            blocks += [diffs.changes(_drift(call, item)), _particulars(item)]
-        case Plan() | Issue() if with_ties or isinstance(item, Plan):
-            blocks.append(_steps(call, item))
-        case Checkpoint():
-            blocks += [git_state(item), _held_notes(call, item)]
-        case Session() | Project():
-            blocks.append(section(call, None, item.description or ""))
-    if with_ties:
-        blocks.append(ties(call, relations.relations(call.space, item)))
-    yield from spaced(blocks)
+def described(call: Call, item: Session | Project) -> Iterator[Cell]:
+    """Yield the heading and description of a session or a project."""
+    yield from spaced([heading(call, item), section(call, None, item.description or "")])
 
 
 def heading(call: Call, item: Item) -> Iterator[Cell]:
+    """Yield a record's id and name, then its facts."""
     name = (item.key or item.record) if isinstance(item, Note) else item.title
     yield joined([handle(item.id), bold(name)], "  ")
-    own = [item.status] if isinstance(item, Session) else []
     if isinstance(item, Project):
         yield joined([dim(f"prefix {item.prefix}"), rows.folders(item)], dim(" · "))
     else:
-        yield from map(dim, wrapped(" · ".join(own + documents.facts(item)), call.width))
+        status = [item.status] if isinstance(item, Session) else []
+        yield from map(dim, wrapped(" · ".join(status + documents.facts(item)), call.width))
 
 
 def section(call: Call, title: str | None, markdown: str) -> Iterator[Cell]:
-    """Markdown as it was written, with headings in bold and prose wrapped."""
+    """Yield Markdown as it was written, with headings in bold and prose wrapped."""
     if title:
         yield bold(title)
-    width = call.width and min(call.width, _WIDEST_TEXT)
+    width = _text_width(call)
     in_code = False
     for text in markdown.replace("\r\n", "\n").strip("\n").split("\n") if markdown else ():
         on_fence = is_fence(text.lstrip())
@@ -78,19 +81,20 @@ def section(call: Call, title: str | None, markdown: str) -> Iterator[Cell]:
             yield from (Span(part, style) for part in wrapped(text, width))
 
 
-def spaced(blocks: Iterable[Iterable[Cell]]) -> Iterator[Cell]:
-    """The blocks that have any lines, with an empty line between them."""
-    gap: list[Cell] = []
-    for block in filter(None, map(list, blocks)):
-        yield from chain(gap, block)
-        gap = [None]
-
-
-def ties(call: Call, found: Sequence[relations.Relation]) -> Iterator[Cell]:
+def relations(call: Call, found: "Sequence[Relation]") -> Iterator[Cell]:
     yield from table(
-        ([dim(tie.label), handle(tie.id), dim(f"✓ {tie.title}") if tie.closed else tie.title] for tie in found),
+        ([dim(one.label), handle(one.id), dim(f"✓ {one.title}") if one.closed else one.title] for one in found),
         call.width,
     )
+
+
+def code_changes(found: "Iterable[Change]") -> Iterator[Cell]:
+    """Yield the diffs of the code that a note cites."""
+    for change in found:
+        yield Span(change.heading, "yellow")
+        yield from (Span(text, _DIFF_STYLES.get(text[0], "")) for text in change.diff)
+        if change.remark:
+            yield dim(change.remark)
 
 
 def git_state(checkpoint: Checkpoint) -> Iterator[Cell]:
@@ -105,16 +109,81 @@ def git_state(checkpoint: Checkpoint) -> Iterator[Cell]:
             yield dim(f"{label}: {statistics}")
 
 
-def _summaries(call: Call, items: Sequence[Item]) -> "dict[str, Summary]":
-    if not any(isinstance(item, Note) for item in items):
-        return {}
-    from contextui.core import summaries
+def tree(call: Call, top: "Node") -> Iterator[Line]:
+    """Yield a plan or an issue, and everything under it."""
+    yield _node_line(top, None, call.width)
+    yield from tree_branches(call, top)
 
-    return summaries.of_all(call.space, items)
+
+def tree_branches(call: Call, top: "Node") -> Iterator[Line]:
+    """Yield everything under a plan or an issue."""
+    upcoming, width = top.next_leaf(), call.width
+
+    def below(parent: "Node", indent: str) -> Iterator[Line]:
+        for node in parent.children:
+            is_last = node is parent.children[-1]
+            fork = dim(indent + ("└─ " if is_last else "├─ "))
+            yield line(fork, _node_line(node, upcoming, width and width - len(fork.text)))
+            yield from below(node, indent + ("   " if is_last else "│  "))
+
+    yield from below(top, "")
+
+
+def _node_line(node: "Node", upcoming: "Node | None", width: int | None) -> Line:
+    marker = Span("✓", "green") if node.complete else _MARKERS.get(node.status, Span("○"))
+    ending = joined(
+        [
+            rows.meter(node.done, node.total) if node.total else None,
+            rows.word(node.status) if node.status in ("blocked", "cancelled") and not node.complete else None,
+            node.claimed_by and Span(f"@{node.claimed_by}", "yellow"),
+            Span("← next", "bold green") if node is upcoming else None,
+        ]
+    )
+    opening = joined([marker, handle(node.id), dim(node.title) if node.complete else node.title])
+    ending_width = length(ending) + 2 if ending else 0
+    return joined([clipped(opening, width and max(width - ending_width, _MIN_TITLE_WIDTH)), ending], "  ")
+
+
+def _json(details: "Details") -> object:
+    item, summary = details.item, details.summary
+    fields = to_json(item)
+    if summary:
+        fields |= {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
+    if summary or details.value:
+        fields |= (to_json(details.value) or {}) | {"drift": details.drift}
+    elif isinstance(item, Plan) and details.tree:
+        fields["children"] = details.tree.children
+    elif isinstance(item, Checkpoint):
+        fields["notes"] = details.held_notes
+    return fields
+
+
+def _page(call: Call, details: "Details") -> Iterator[Cell]:
+    item = details.item
+    top = heading(call, item)
+    if details.value and not item.deleted:
+        top = chain(top, map(dim, wrapped(details.value.summary, call.width)))
+    if details.summary:
+        top = chain(top, _summary(call, details.summary))
+    blocks = [top, *(section(call, *part) for part in documents.sections(item))]
+    match item:
+        case Note():
+            blocks += [code_changes(details.drift), _metadata(item)]
+        case Checkpoint():
+            blocks += [git_state(item), _held_notes(call, item, details.held_notes)]
+        case Session() | Project():
+            blocks.append(section(call, None, item.description or ""))
+    if details.tree and details.tree.children:
+        blocks.append(_steps(call, details.tree))
+    yield from spaced([*blocks, relations(call, details.relations)])
+
+
+def _text_width(call: Call) -> int | None:
+    return call.width and min(call.width, _MAX_TEXT_WIDTH)
 
 
 def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
-    width = call.width and min(call.width, _WIDEST_TEXT)
+    width = _text_width(call)
     if summary.new_tags:
         yield from map(dim, wrapped("suggested " + " ".join(f"#{tag}" for tag in summary.new_tags), width))
     if summary.saves_reading:
@@ -124,48 +193,17 @@ def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
         yield from rest
 
 
-def _data(call: Call, item: Item, summary: "Summary | None", use: usage.Value | None) -> Any:
-    if summary or use:
-        summed = summary and {"summary": summary.text, "suggested_tags": summary.tags, "summary_model": summary.model}
-        return to_json(item) | (summed or {}) | (to_json(use) or {}) | {"drift": _drift(call, item)}
-    if isinstance(item, Plan):
-        from contextui.core import plans
-
-        return to_json(item) | {"children": plans.tree(call.space, item.uid).children}
-    if isinstance(item, Checkpoint):
-        from contextui.core import checkpoints
-
-        return to_json(item) | {"notes": checkpoints.held_notes(call.space, item.uid)}
-    return item
-
-
-def _drift(call: Call, item: Item) -> "list[Change]":
-    if not (isinstance(item, Note) and item.drifted):
-        return []
-    from contextui.core import drift_review
-
-    return drift_review.changes(call.space, [item]).get(item.uid, [])
-
-
-def _particulars(note: Note) -> Iterator[Cell]:
+def _metadata(note: Note) -> Iterator[Cell]:
     given = {"source": note.source, "channel": note.channel, "action": note.action_type, **note.metadata}
     yield from table(([dim(name), str(value)] for name, value in given.items() if value is not None), None)
 
 
-def _steps(call: Call, item: Item) -> Iterator[Cell]:
-    from contextui.cli.views import trees
-    from contextui.core import plans
-
-    top = plans.tree(call.space, item.uid)
-    if top.children:
-        yield line(bold("Steps"), "  ", rows.meter(top.done, top.total))
-        yield from trees.branches(call, top)
+def _steps(call: Call, top: "Node") -> Iterator[Cell]:
+    yield line(bold("Steps"), "  ", rows.meter(top.done, top.total))
+    yield from tree_branches(call, top)
 
 
-def _held_notes(call: Call, checkpoint: Checkpoint) -> Iterator[Cell]:
-    from contextui.core import checkpoints
-
-    held = checkpoints.held_notes(call.space, checkpoint.uid, call.page_length())
+def _held_notes(call: Call, checkpoint: Checkpoint, held: Sequence[Note]) -> Iterator[Cell]:
     if held:
         yield bold(f"Holds {counted(checkpoint.note_count, 'note')}")
         yield from rows.notes(call, held)

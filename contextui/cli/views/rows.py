@@ -1,4 +1,4 @@
-"""Records, one line each."""
+"""Records as rows of a table, one line each."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,23 +12,23 @@ from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, 
 from contextui.text import counted, fold
 
 _METER_LENGTH = 5
-_STYLES = {
-    "decision": "magenta", "fact": "blue", "command": "green", "config": "green", "error": "red",
-    "reminder": "yellow", "progress": "yellow", "scratch": "dim", "trace": "dim",
-    "critical": "bold red", "high": "yellow", "low": "dim", "lowest": "dim",
-    "bug": "red", "epic": "magenta", "feature": "green", "task": "dim", "chore": "dim",
-    "in_progress": "yellow", "blocked": "red", "closed": "dim", "backlog": "dim", "deferred": "dim",
-    "live": "green", "stale": "yellow", "expired-watch": "yellow", "archived": "dim", "watch": "blue",
-    "active": "green", "draft": "yellow", "paused": "yellow", "completed": "dim", "cancelled": "dim",
-    "expired": "yellow", "superseded": "yellow", "drifted": "yellow", "deleted": "red", "pinned": "yellow",
-    "abandoned": "yellow", "conflicted": "red", "merged": "dim",
-    "added": "green", "changed": "yellow", "removed": "red", "done": "green",
-    "unmerged": "magenta",
-}  # fmt: skip
+_WORDS_BY_STYLE = {
+    "bold red": "critical",
+    "red": "error bug blocked deleted conflicted removed",
+    "yellow": (
+        "reminder progress high in_progress stale expired-watch draft paused "
+        "expired superseded drifted pinned abandoned changed"
+    ),
+    "green": "command config feature live active added done",
+    "blue": "fact watch",
+    "magenta": "decision epic unmerged",
+    "dim": "scratch trace low lowest task chore closed backlog deferred archived completed cancelled merged",
+}
+_STYLES = {name: style for style, names in _WORDS_BY_STYLE.items() for name in names.split()}
 
 
 def word(name: str) -> Span:
-    """A word of the vocabulary, in its colour."""
+    """Return a kind, status or priority in its colour."""
     return Span(name.replace("_", " "), _STYLES.get(name, ""))
 
 
@@ -42,30 +42,32 @@ def ago(call: Call, when: datetime) -> Span:
 
 
 def time_left(call: Call, until: datetime) -> Span:
-    """To the nearest unit, so that two hours do not read as one a moment after they begin."""
+    """Return the time left, rounded to the nearest unit so that a new two-hour claim does not show as one hour."""
     left = to_moment(until) - call.space.now()
     unit = next((unit for unit in (DAY, HOUR, MINUTE) if left >= unit), 0)
     return dim(f"{rough_duration(left + unit // 2)} left")
 
 
 def titled(item: Item) -> Line:
-    """A title, between what must not be missed and the tags."""
+    """Return a record's title, with its warnings before it and its tags after it."""
     warnings = ["deleted"] if item.deleted else []
     if isinstance(item, Note):
         flags = {"expired": item.expired, "superseded": item.superseded_by, "drifted": item.drifted}
         flags |= {"abandoned": item.abandoned, "conflicted": item.conflicts_with or item.disputed}
-        warnings += [name for name, holds in flags.items() if holds] + ["unmerged"] * item.unmerged
+        flags["unmerged"] = item.unmerged
+        warnings += [name for name, holds in flags.items() if holds]
     marks = (Span(f"({name})", _STYLES[name]) for name in warnings)
     pin = Span("★", "yellow") if isinstance(item, Note) and item.pinned else None
     return joined([pin, *marks, item.title, _tags(item)])
 
 
 def named(item: Item) -> Line:
+    """Return a record's key, if it has one, and its title."""
     return joined([bold(_key(item)), titled(item)], "  ")
 
 
 def changed(call: Call, verb: str, items: Sequence[Item]) -> Iterator[Line]:
-    """What a write did."""
+    """Yield a line for each record that a write changed."""
     for item in items[:PAGE_LENGTH]:
         opening = line(Span(verb, "green"), f" {item.record} ", handle(item.id), "  ")
         yield clipped(
@@ -73,6 +75,16 @@ def changed(call: Call, verb: str, items: Sequence[Item]) -> Iterator[Line]:
         )
     if len(items) > PAGE_LENGTH:
         yield line(dim(f"and {len(items) - PAGE_LENGTH:,} more"))
+
+
+def reply_changed(call: Call, verb: str, item: Item) -> None:
+    """Print the record that a write changed."""
+    call.reply(item, changed(call, verb, [item]))
+
+
+def reply_all_changed(call: Call, verb: str, items: Sequence[Item], refs: Sequence[str]) -> None:
+    """Print the records that a write to `refs` changed."""
+    call.reply_each(items, changed(call, verb, items), single=len(refs) == 1)
 
 
 def notes(call: Call, items: Sequence[Note]) -> Iterator[Line]:
@@ -150,7 +162,7 @@ def folders(project: Project) -> Line:
 
 
 def _key(item: Item) -> str | None:
-    """Unless it only restates the title."""
+    """Return a note's key, unless it only repeats the title."""
     return item.key if isinstance(item, Note) and item.key and fold(item.key) != fold(item.title) else None
 
 

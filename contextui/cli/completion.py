@@ -1,4 +1,4 @@
-"""What the shell offers at Tab. Each source gives values, with a description where there is one."""
+"""Shell completion. Each source returns values to offer, with a description if there is one."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -11,9 +11,9 @@ from contextui.model import vocabulary
 from contextui.text import shorten, visible_line
 
 Offers = Iterable[tuple[str, str]]
-_MOST = 200
-_OPERATIONS = 30
-# Bash puts an offer on the command line unquoted.
+_MAX_OFFERS = 200
+_MAX_OPERATIONS = 30
+# Bash inserts a completion without quoting it, so only plain words are offered.
 _SHELL_WORD = re.compile(r"[\w@%+=:./-]+")
 _FILTER_VALUES = {
     "kind": vocabulary.NOTE_KINDS,
@@ -28,48 +28,48 @@ def suggest(call: Call, source: str, typed: str, among: Sequence[str]) -> list[C
         return [CompletionItem(typed, type="file")]
     try:
         offers = dict(_SOURCES[source](call, typed, among))
-    except ContextuiError:  # An error would land in the middle of the line being typed.
+    except ContextuiError:  # An error would be printed in the middle of the line being typed.
         return []
     return [
         CompletionItem(value, help=shorten(visible_line(description)) or None)
         for value, description in offers.items()
         if value.casefold().startswith(typed.casefold()) and _SHELL_WORD.fullmatch(value)
-    ][:_MOST]
+    ][:_MAX_OFFERS]
 
 
-def _bare(values: Iterable[str]) -> Offers:
+def _undescribed(values: Iterable[str]) -> Offers:
     return ((value, "") for value in values)
 
 
-def _references(call: Call, typed: str, sorts: Sequence[str], *, deleted: bool = False) -> Offers:
-    from contextui.store import record_queries
+def _references(call: Call, typed: str, types: Sequence[str], *, deleted: bool = False) -> Offers:
+    from contextui.actions import records
 
-    return record_queries.completions(call.space, typed, sorts, deleted=deleted, limit=_MOST)
+    return records.complete_reference(call.space, typed, types, deleted=deleted, limit=_MAX_OFFERS)
 
 
 def _keys(call: Call, typed: str, _: Sequence[str]) -> Offers:
-    from contextui.store import record_queries
+    from contextui.actions import records
 
-    return record_queries.key_completions(call.space, typed, limit=_MOST)
+    return records.complete_key(call.space, typed, limit=_MAX_OFFERS)
 
 
 def _tags(call: Call, _: str, __: Sequence[str]) -> Offers:
-    from contextui.core import edits
+    from contextui.actions import records
 
-    return _bare(edits.tags_in_use(call.space))
+    return _undescribed(records.tags_in_use(call.space))
 
 
 def _operations(call: Call, _: str, __: Sequence[str]) -> Offers:
-    from contextui.core import history
+    from contextui.actions import history
 
-    return ((operation.id, operation.summary) for operation in history.log(call.space, _OPERATIONS))
+    return ((operation.id, operation.summary) for operation in history.log(call.space, limit=_MAX_OPERATIONS).items)
 
 
 def _filters(call: Call, typed: str, _: Sequence[str]) -> Offers:
     from contextui.model import filters
 
     field, colon, value = typed.partition(":")
-    values = _bare({**_FILTER_VALUES, "is": filters.FLAGS}.get(field, ()))
+    values = _undescribed({**_FILTER_VALUES, "is": filters.FLAGS}.get(field, ()))
     if field in ("tag", "key"):
         values = _SOURCES[f"{field}s"](call, value, ())
     return ((f"{field}:{name}", description) for name, description in values if colon)
@@ -82,9 +82,9 @@ def _settings(_: Call, __: str, ___: Sequence[str]) -> Offers:
 
 
 _SOURCES: dict[str, Callable[[Call, str, Sequence[str]], Offers]] = {
-    "choices": lambda _, __, choices: _bare(choices),
+    "choices": lambda _, __, choices: _undescribed(choices),
     "references": _references,
-    "deleted": lambda call, typed, sorts: _references(call, typed, sorts, deleted=True),
+    "deleted": lambda call, typed, types: _references(call, typed, types, deleted=True),
     "keys": _keys,
     "tags": _tags,
     "operations": _operations,

@@ -1,0 +1,93 @@
+"""Commands that relate notes to code: why the code is as it is, and which notes it has drifted from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import click
+
+from contextui.actions import drift, why
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table
+from contextui.cli.parsing import command
+from contextui.cli.views import pages, rows
+from contextui.model.items import to_json
+from contextui.text import counted
+
+_MAX_COMMITS = 5
+_DRIFT_HINT = "`confirm REF` if it still holds; `edit REF` or `delete REF` if not."
+
+
+@command("why")
+@click.argument("place", metavar="PATH[:LINE]", type=click.Path(readable=False))
+@options.paged
+def explain(call: Call, place: str) -> None:
+    """Show the decisions, dead ends and threads behind some code.
+
+    They are found by the code that they cite, and by the commits that wrote it. LINE may be a range.
+
+    $ contextui why shop/hooks.py:10-20
+    """
+    found, total = why.why(call.space, place, limit=call.page_length(), offset=call.offset)
+    empty = f"Nothing is remembered about this code. `contextui save TEXT --file {found.place}` cites it."
+    about_place = to_json(replace(found, entries=[]))
+    del about_place["entries"]
+    call.reply_page(found.entries, total, _why_lines(call, found), empty, **about_place)
+
+
+def _why_lines(call: Call, found: why.Why) -> Iterator[Cell]:
+    yield bold(str(found.place))
+    commits: list[list[Cell]] = []
+    if found.uncommitted_lines:
+        commits.append([None, None, dim(counted(found.uncommitted_lines, "line")), "Not committed yet"])
+    for one in found.commits[:_MAX_COMMITS]:
+        commit = Span(f"  {one.commit[:7]}", "yellow")
+        commits.append([commit, rows.ago(call, one.authored_at), dim(counted(one.lines, "line")), one.subject])
+    yield from table(commits, call.width)
+    if (older := len(found.commits) - _MAX_COMMITS) > 0:
+        yield dim(f"  and {counted(older, 'older commit')}")
+    for heading, entries in why.grouped(found.entries):
+        yield ""
+        yield bold(heading)
+        yield from table((row for entry in entries for row in _entry_rows(call, entry)), call.width)
+
+
+def _entry_rows(call: Call, entry: why.Entry) -> Iterator[list[Cell]]:
+    yield [line("  ", handle(entry.item.id)), rows.ago(call, entry.item.created_at), rows.named(entry.item)]
+    for label, text in entry.details:
+        yield [None, None, line(Span(f"{label}: ", "red" if label == "Failed" else "magenta"), text)]
+    yield [None, None, dim(entry.how)]
+
+
+@command("drift")
+@click.argument("ref", type=options.NOTE, required=False)
+@options.paged
+def show_drift(call: Call, ref: str | None) -> None:
+    """List the notes whose cited code has changed, with the diffs.
+
+    $ contextui drift
+    """
+    if ref is not None:
+        one = drift.show(call.space, ref)
+        call.reply(one, _drift_lines(one), _DRIFT_HINT if one.drift else f"{one.note.id} has not drifted.")
+        return
+    found = drift.list_drifted(call.space, limit=call.page_length(), offset=call.offset)
+    lines = spaced(map(_drift_lines, found.items))
+    call.reply_page(found.items, found.total, lines, "No note has drifted.", _DRIFT_HINT)
+
+
+def _drift_lines(drifted: drift.Drifted) -> Iterator[Cell]:
+    yield joined([handle(drifted.note.id), rows.named(drifted.note)], "  ")
+    yield from pages.code_changes(drifted.drift)
+
+
+@command()
+@options.refs(options.NOTE)
+def confirm(call: Call, refs: tuple[str, ...]) -> None:
+    """Confirm that notes still hold for the code as it is now.
+
+    $ contextui confirm webhook-retry
+    """
+    notes = drift.confirm(call.space, refs)
+    lines = rows.changed(call, "Confirmed", notes) if call.space.last_operation else ()
+    call.reply_each(notes, lines, single=len(refs) == 1)

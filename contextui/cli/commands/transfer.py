@@ -1,0 +1,156 @@
+"""Commands for importing, exporting and backing up."""
+
+import io
+import shlex
+import sys
+from collections.abc import Iterator
+
+import click
+from click.core import ParameterSource
+
+from contextui.actions import transfer
+from contextui.actions.transfer import EXPORT_FORMATS, IMPORT_FORMATS, Finding, Offer, Report, WouldOverwrite
+from contextui.cli import options
+from contextui.cli.call import Call
+from contextui.cli.layout import Cell, Span, bold, clipped, dim, joined, line, spaced, wrapped
+from contextui.cli.output import Stream
+from contextui.cli.parsing import command
+from contextui.errors import BadInput, Conflict, ContextuiError
+from contextui.text import counted, visible
+
+_MAX_EXAMPLES = 3
+
+
+@command("import")
+@click.argument("format", type=options.word("format", IMPORT_FORMATS), required=False)
+@click.argument("path", type=options.FILE, required=False)
+@click.option("--dry-run", is_flag=True, help="Only report what would be imported.")
+def import_data(call: Call, format: str | None, path: str | None, dry_run: bool) -> None:
+    """Import another tool's data.
+
+    FORMAT is beads, savecontext, contextgit, devmcp, checkpoints, backlog, mcp-memory, markdown or contextui.
+    Without a PATH, it reads that tool's usual location. Without a FORMAT, it lists the data that it finds, and on a
+    terminal offers to import each. An import is one undo step, and importing the same data again changes nothing.
+
+    $ contextui import beads .beads/issues.jsonl --dry-run
+    """
+    if format is None:
+        _offer_imports(call, asking=call.interactive and not dry_run)
+    else:
+        _import(call, format, path and options.check_stdin(call, path), dry_run=dry_run)
+
+
+def _import(call: Call, format: str, path: str | None, *, dry_run: bool) -> None:
+    report = transfer.import_data(call.space, format, path, dry_run=dry_run, progress=call.output.progress)
+    call.output.end_progress()
+    findings = [_finding_lines(call, "Skipped", report.skipped), _finding_lines(call, "Mapped", report.mapped)]
+    call.reply(report, spaced([*findings, [_summary(report)]]))
+
+
+def _offer_imports(call: Call, *, asking: bool) -> None:
+    offers = transfer.offers(call.space, call.output.progress)
+    call.output.end_progress()
+    new = [offer for offer in offers if offer.has_news]
+    hint = None
+    if new and not asking:
+        hint = f"To import one: contextui import {new[0].format} {shlex.quote(new[0].path)}"
+    empty = "No other tool's data was found here. Name some: contextui import FORMAT PATH"
+    call.reply_page(offers, len(offers), _offer_lines(call, offers), empty, hint)
+    for offer in new if asking else ():
+        if call.output.confirm(f"Import {offer.format} from {offer.path}?"):
+            _import(call, offer.format, offer.path, dry_run=False)
+
+
+def _offer_lines(call: Call, offers: list[Offer]) -> Iterator[Cell]:
+    for offer in offers:
+        yield line(bold(offer.format), "  ", offer.path)
+        if offer.preview:
+            skipped = sum(finding.count for finding in offer.preview.skipped)
+            yield line("  ", _summary(offer.preview), dim(f"; {skipped:,} skipped" if skipped else ""))
+            yield from (part for sentence in offer.notices for part in wrapped(f"  {sentence}", call.width))
+        else:
+            yield from (Span(part, "red") for part in wrapped(f"  {offer.problem}", call.width))
+
+
+def _summary(report: Report) -> Cell:
+    verb = Span("Would import", "yellow") if report.dry_run else Span("Imported", "green")
+    return line(verb, f" {report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged")
+
+
+def _finding_lines(call: Call, heading: str, findings: list[Finding]) -> Iterator[Cell]:
+    if not findings:
+        return
+    yield bold(heading)
+    digits = len(f"{max(finding.count for finding in findings):,}")
+    indent = " " * (digits + 4)
+    for finding in findings:
+        first, *rest = wrapped(indent + finding.reason, call.width)
+        yield from [f"  {finding.count:{digits},}  {first.lstrip()}", *rest]
+        places = zip(finding.ids, finding.lines, strict=True)
+        examples = [f"{name} (line {number})" if number else name for name, number in places]
+        more = ", …" if finding.count > _MAX_EXAMPLES else ""
+        yield clipped(line(indent, dim(", ".join(examples[:_MAX_EXAMPLES]) + more)), call.width)
+
+
+@command("export")
+@click.option(
+    "--format",
+    type=options.word("format", EXPORT_FORMATS),
+    default="contextui",
+    help=options.one_of(EXPORT_FORMATS, default="contextui"),
+)
+@click.option("-o", "--output", "path", type=options.FILE, help="The file or folder to write.")
+@click.option("--all-projects", is_flag=True, help="Export every project in the store.")
+@click.option("--force", is_flag=True, help="Overwrite an existing file, or edits that were not imported.")
+def export(call: Call, format: str, path: str | None, all_projects: bool, force: bool) -> None:
+    """Export the project's memory.
+
+    The format contextui is lossless JSON Lines, and markdown is one document to read; without -o, both go to standard
+    output. devmcp is a folder to edit by hand, by default the project's ai-context. `import` reads contextui and
+    devmcp back.
+
+    $ contextui export --format markdown -o MEMORY.md
+    """
+    is_default = click.get_current_context().get_parameter_source("format") is ParameterSource.DEFAULT
+    if is_default and path and path.lower().endswith((".md", ".markdown")):
+        raise BadInput(
+            f"{path} is named like Markdown, but the default format is JSON Lines. "
+            "Add --format markdown for a document to read, or --format contextui for one to import."
+        )
+    if path == "-" or (path is None and format != "devmcp"):
+        _print_export(call, format, transfer.export_text(call.space, format, all_projects=all_projects))
+        return
+    try:
+        done = transfer.export(call.space, format, path, all_projects=all_projects, force=force)
+    except WouldOverwrite as error:
+        if not call.interactive:
+            raise Conflict(f"{error} --force overwrites it.") from None
+        call.output.notice(str(error))
+        if not call.output.confirm("Overwrite it?"):
+            raise ContextuiError("Nothing was written.") from None
+        done = transfer.export(call.space, format, path, all_projects=all_projects, force=True)
+    call.reply(done, [done.summary])
+
+
+def _print_export(call: Call, format: str, text: str) -> None:
+    if call.output.stdout.is_terminal and not call.as_json:
+        call.output.stdout.write(visible(text))
+    elif not call.as_json:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # A file's encoding must not depend on the locale.
+        Stream(sys.stdout).write(text)
+    call.reply({"format": format, "text": text}, [])
+
+
+@command()
+@click.argument("path", type=options.Value("path", "files"), required=False)
+def backup(call: Call, path: str | None) -> None:
+    """Write a verified copy of the store, with all its projects.
+
+    PATH is a new file or a folder (default: the store's `backups` folder). Others can keep writing during the backup.
+
+    $ contextui backup ~/backups
+    """
+    made = transfer.back_up(call.space, path)
+    facts = [counted(made.projects, "project"), counted(made.operations, "operation"), f"{made.bytes / 1e6:,.1f} MB"]
+    call.reply(made, [joined([Span("Backed up", "green"), "to", made.path]), dim(" · ".join([*facts, "verified"]))])
