@@ -3,6 +3,7 @@ import re
 import shlex
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
@@ -11,6 +12,7 @@ import contextui
 from contextui.cli import root
 from contextui.cli.call import Call
 from contextui.cli.root import SECTIONS
+from contextui.errors import ActionName
 
 PACKAGE = Path(contextui.__file__).parent
 
@@ -129,6 +131,7 @@ def test_every_command_shows_an_example_that_parses(cli):
 def test_every_command_that_a_message_names_exists(cli):
     sources = "".join(path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py"))
     named = set(re.findall(r"`contextui ([a-z]+(?: [a-z]+)?)(?![:\w])", sources))
+    named |= {name.replace(".", " ") for name in get_args(ActionName)}
     assert {"undelete", "claims", "config list"} <= named
     assert [words for words in named if cli.run(f"{words} --help").code] == []
 
