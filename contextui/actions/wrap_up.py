@@ -19,7 +19,7 @@ from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, Option
 from contextui.model.items import Checkpoint, Note, Session
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import MAX_TAGS
 from contextui.recall import reports
 from contextui.text import counted, fold, lead, quoted
@@ -158,7 +158,7 @@ def _selection(space: Workspace) -> Fields:
     return {"selection": [f"session:{session.handle}"]} if session else {}
 
 
-def _account(space: Workspace, verb: str, saved: list[StoredRecord]) -> str:
+def _account(space: Workspace, verb: str, saved: list[StoredNote]) -> str:
     """The progress note of a caller who gave no summary. It copies no note's text, which a purge would miss."""
     decisions = sum(note.get("kind") == "decision" for note in saved)
     closed = checkpoints.period_closed_issues(space)

@@ -14,6 +14,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
 from contextui.model.items import Note, NoteOptions, to_json
+from contextui.model.records import StoredNote
 from contextui.recall import search as searching
 from contextui.store import conditions
 from contextui.store.conditions import Sql
@@ -63,7 +64,9 @@ def save_entry(
 def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note | None:
     """Return the note with this key or id, even if it is expired or superseded."""
     key = cleaning.stored_key(space, reference)
-    holders = scopes.save_candidates(integrity.key_holders(space.store, space.project, key), namespace)
+    holders = scopes.save_candidates(
+        StoredNote.among(integrity.key_holders(space.store, space.project, key)), namespace
+    )
     for scope in scopes.lookup_order(space):
         if note := notes.note_to_update(space, holders, scope):
             return loading.load(space, Note, note.uid)

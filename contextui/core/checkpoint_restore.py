@@ -1,4 +1,4 @@
-"""Restoring a checkpoint's notes to their frozen state."""
+"""Restoring a checkpoint's notes to the state in which they were frozen."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,16 +11,14 @@ from contextui.core import (
     deletion,
     integrity,
     loading,
-    references,
     scopes,
 )
 from contextui.core.differences import FieldChange, RecordChange, difference
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.model.items import Checkpoint, Note
-from contextui.model.records import Fields, StoredRecord, merged
-from contextui.store import models, records
-from contextui.store.models import Operation
+from contextui.model.records import Fields, StoredNote, StoredRecord, merged
+from contextui.store import checkpoint_queries, records
 from contextui.text import counted, fold, quoted
 
 _NOT_RESTORED = ("updated_at", "touched_at", "superseded_by", "deleted_at", "gone")
@@ -30,21 +28,23 @@ _KEYLESS: Fields = {"key": None, "namespace": None}
 
 @dataclass(frozen=True)
 class Restoration:
-    """What a restore did, or in a dry run would do."""
+    """What a restore changed or, in a dry run, would change."""
 
     checkpoint: Checkpoint
     changes: list[RecordChange]
     skipped: list[RecordChange]
-    """Changes not made, since those notes were last changed on another git branch."""
+    """The changes that were not made, because those notes were last changed on another git branch."""
     unchanged: int
     warnings: list[str]
     dry_run: bool
 
 
 class _Step(NamedTuple):
-    note: StoredRecord
+    """The change that a restore makes to one note."""
+
+    note: StoredNote
     change: Fields | None
-    """None deletes the note."""
+    """The fields to set, or None to delete the note."""
     shown: RecordChange
 
 
@@ -59,7 +59,11 @@ def restore(
     force: bool = False,
     dry_run: bool = False,
 ) -> Restoration:
-    """Set the chosen notes back. `exact` also deletes newer ones; `force` also takes other branches'."""
+    """Restore a checkpoint's notes, or the selected ones among them.
+
+    `exact` also deletes the newer notes that the checkpoint's selection covers. `force` also restores notes that were last
+    changed on another git branch.
+    """
     selection = checkpoints.selection_filter(space, tags=tags, kinds=kinds, filter=filter)
     if dry_run:
         return _plan(space, reference, selection, exact=exact, force=force, dry_run=True)[0]
@@ -77,14 +81,15 @@ def restore(
 def _plan(
     space: Workspace, reference: str, selection: str, *, exact: bool, force: bool, dry_run: bool
 ) -> tuple[Restoration, list[_Step]]:
-    checkpoint = references.resolve(space, reference, "checkpoint", fragment=dry_run)
+    """Work out a restore without changing anything, and return its result and the steps that carry it out."""
+    checkpoint = checkpoints.resolve(space, reference, fragment=dry_run)
     chosen = checkpoints.matching_notes(space, checkpoint_contents.held_notes(space.store, checkpoint), selection)
-    steps = _setting_back(space, chosen)
+    steps = _restoring_steps(space, chosen)
     unchanged = len(chosen) - len(steps)
     if exact:
         newer = checkpoints.newer_notes(space, checkpoint, selection)
         steps += [_Step(note, None, difference(space, note.fields, {})) for note in newer]
-    elsewhere = {} if force else _held_back(space, steps)
+    elsewhere = {} if force else _changed_elsewhere(space, steps)
     skipped = [step.shown for step in steps if step.note.uid in elsewhere]
     steps = [step for step in steps if step.note.uid not in elsewhere]
     warnings = checkpoint_resume.warnings(space, checkpoint)
@@ -93,28 +98,22 @@ def _plan(
     if skipped:
         branches = ", ".join(sorted(set(elsewhere.values())))
         warnings.append(f"Skipped {counted(len(skipped), 'note')} last changed on {branches}; force takes them too.")
-    touched = {step.note.uid for step in steps}
-    asides = _superseding_again(space, steps, chosen)
-    for rival in _key_rivals(space, steps).values():
-        if rival.uid not in touched:
-            warnings.append(f"The newer note {mention(rival)} stays, but gives its key back.")
-            asides.setdefault(rival.uid, {}).update(_KEYLESS)
-    for note in records.where(space.store, "uid", *asides.keys() - touched):
-        steps.append(_step(space, note, asides[note.uid]))
+    steps += _side_effects(space, steps, chosen, warnings)
     item = loading.load(space, Checkpoint, checkpoint.uid)
     return Restoration(item, [step.shown for step in steps], skipped, unchanged, warnings, dry_run), steps
 
 
-def _setting_back(space: Workspace, chosen: list[StoredRecord]) -> list[_Step]:
-    now = records.where(space.store, "uid", *(note.uid for note in chosen))
+def _restoring_steps(space: Workspace, chosen: list[StoredNote]) -> list[_Step]:
+    """Return a step for each frozen note that has since been changed or deleted, or has expired."""
+    now = StoredNote.among(records.where(space.store, "uid", *(note.uid for note in chosen)))
     present = {note.uid: note for note in now}
     expired = {note.uid for note in loading.describe(space, Note, now) if note.expired}
     moment = space.now()
     steps: list[_Step] = []
-    for then in _rehomed(space, chosen):
+    for then in _in_present_scopes(space, chosen):
         note = present[then.uid]
-        wanted = {name: then.get(name) for name in {*then.fields, *note.fields} if name not in _NOT_RESTORED}
-        differs = any(note.get(name) != value for name, value in wanted.items() if name not in _STAMPS)
+        wanted = {name: then.fields.get(name) for name in {*then.fields, *note.fields} if name not in _NOT_RESTORED}
+        differs = any(note.fields.get(name) != value for name, value in wanted.items() if name not in _STAMPS)
         if differs or not note.live or note.uid in expired:
             step = _step(space, note, wanted | {"deleted_at": None, "gone": None, "touched_at": moment - len(steps)})
             if note.uid in expired and note.live:
@@ -123,46 +122,63 @@ def _setting_back(space: Workspace, chosen: list[StoredRecord]) -> list[_Step]:
     return steps
 
 
-def _step(space: Workspace, note: StoredRecord, change: Fields) -> _Step:
+def _step(space: Workspace, note: StoredNote, change: Fields) -> _Step:
     return _Step(note, change, difference(space, note.fields, merged(note.fields, change)))
 
 
-def _rehomed(space: Workspace, chosen: list[StoredRecord]) -> Iterator[StoredRecord]:
-    """Frozen notes, with session notes put in the caller's session. Of two that then share a key, the newer has it."""
+def _in_present_scopes(space: Workspace, chosen: list[StoredNote]) -> Iterator[StoredNote]:
+    """Yield the frozen notes in the scopes that they would be restored to.
+
+    Session notes move to the caller's session. If two notes then have the same key, the newer one keeps it.
+    """
     session = space.session()
     owners, taken = scopes.owners(space, chosen), set()
     for note in chosen:
-        owner = owners.get(note.get("scope"))
-        change: Fields = {} if owner else {"scope": None, "based_on": None}  # Its context branch may be merged by now.
+        owner = owners.get(note.scope) if note.scope else None
+        # A note whose context branch has been merged since belongs to the project.
+        change: Fields = {} if owner else {"scope": None, "based_on": None}
         if session and owner and owner.record == "session":
             change = {"scope": session.uid, "session": session.uid}
-        if note.get("key"):
-            place = (fold(note.get("key")), change.get("scope", note.get("scope")), note.get("namespace"))
-            if place in taken:
+        if note.key:
+            slot = (fold(note.key), change.get("scope", note.scope), note.namespace)
+            if slot in taken:
                 change |= _KEYLESS
-            taken.add(place)
+            taken.add(slot)
         yield note.changed(change)
 
 
-def _held_back(space: Workspace, steps: list[_Step]) -> dict[str, str]:
-    """The notes to skip, each with the other git branch that last changed it or the note that has its key."""
+def _changed_elsewhere(space: Workspace, steps: list[_Step]) -> dict[str, str]:
+    """Return the notes to skip, each with the other git branch that last changed it or its key's holder."""
     rivals = _key_rivals(space, steps)
     heads = {note.uid: note.heads.split()[-1] for note in (*(step.note for step in steps), *rivals.values())}
-    query = Operation.select(Operation.uid, Operation.branch).where(Operation.uid.in_(models.each(heads.values())))
-    branches: dict[str, str] = dict(space.store.run(query))
-    held = {uid: branches[head] for uid, head in heads.items() if branches[head] not in (None, space.location.branch)}
+    branches = checkpoint_queries.operation_branches(space.store, heads.values())
+    held = {
+        uid: branch
+        for uid, head in heads.items()
+        if (branch := branches[head]) is not None and branch != space.location.branch
+    }
     while more := {uid: held[rival.uid] for uid, rival in rivals.items() if rival.uid in held and uid not in held}:
         held |= more
     return {step.note.uid: held[step.note.uid] for step in steps if step.note.uid in held}
 
 
 def _key_rivals(space: Workspace, steps: list[_Step]) -> dict[str, StoredRecord]:
-    """For each note to restore, the one that has taken its key since, if any has."""
+    """Map each note that is to be restored to the note that has taken its key since, if any has."""
     restored = (s.note.changed(s.change) for s in steps if s.change)
     return {note.uid: rival for note in restored if (rival := integrity.key_rival(space.store, note))}
 
 
-def _superseding_again(space: Workspace, steps: list[_Step], chosen: list[StoredRecord]) -> dict[str, Fields]:
-    """A revived note replaces again what it replaced before, or both would pass for current."""
-    changes = deletion.pointers_to_restore(space, [step.note for step in steps if not step.note.live])
-    return {uid: changes[uid] for uid in changes.keys() - {note.uid for note in chosen}}
+def _side_effects(space: Workspace, steps: list[_Step], chosen: list[StoredNote], warnings: list[str]) -> list[_Step]:
+    """Return the steps that other notes need, and add a warning for each that loses its key.
+
+    An undeleted note supersedes again what it superseded before, and a restored note takes its key back.
+    """
+    touched = {step.note.uid for step in steps}
+    detached = deletion.pointers_to_restore(space, [step.note for step in steps if not step.note.live])
+    changes = {uid: detached[uid] for uid in detached.keys() - {note.uid for note in chosen}}
+    for rival in _key_rivals(space, steps).values():
+        if rival.uid not in touched:
+            warnings.append(f"The newer note {mention(rival)} stays, but gives its key back.")
+            changes.setdefault(rival.uid, {}).update(_KEYLESS)
+    others = StoredNote.among(records.where(space.store, "uid", *changes.keys() - touched))
+    return [_step(space, note, changes[note.uid]) for note in others]

@@ -1,7 +1,8 @@
-"""What a note cites: the files given with it and those named in its text, read before the write lock is taken.
+"""The files that a note cites: those given when it is saved, and those that its text mentions.
 
-A citation is a field `cites:PATH[:A-B]`. Its value is `true` if there was nothing to read. Otherwise it has the
-accepted `versions`, `absent` if their going was accepted too, and `found` if it comes from the note's text.
+A citation is a field named `cites:PATH[:FIRST-LAST]`. Its value is `true` if there was no content to track. Otherwise
+it is an object with the accepted `versions` of the code, `absent` if the note has accepted that the code is gone, and
+`found` if the citation comes from the text.
 """
 
 import os
@@ -15,27 +16,29 @@ from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import citations
-from contextui.model.citations import parse_target
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.citations import Verdict, parse_target
+from contextui.model.records import Fields, StoredNote, StoredRecord
+from contextui.store import drift_queries
 from contextui.text import quoted
 
 if TYPE_CHECKING:
     from contextui.core.cited_files import Originals, Version
 
-_SIGN_OF_A_PATH = re.compile(r"[./`]\w")
-_WORD = r"([^:#]+)(?:(?::|#L)([0-9]{1,9})(?:[-–]L?([0-9]{1,9}))?)?(?:[:#].*)?"
+_MAY_HAVE_PATH = re.compile(r"[./`]\w")
+_MENTION = r"([^:#]+)(?:(?::|#L)([0-9]{1,9})(?:[-–]L?([0-9]{1,9}))?)?(?:[:#].*)?"
 _SEPARATORS = str.maketrans(dict.fromkeys("()[]{}<>\"'`*,;=|“”‘’", " "))
-_SEARCHED_CHARACTERS, _MOST_FOUND = 20_000, 20
+_SEARCHED_CHARACTERS, _MAX_FOUND = 20_000, 20
 
 
 class Reading(NamedTuple):
-    """The code behind one save or edit. Each map is from targets to values."""
+    """The code that one save or edit cites, read before the write lock is taken. The maps go from targets to values."""
 
     given: Fields | None
-    """None keeps those that the note was given before."""
+    """The files that the user gave. None keeps those that were given before."""
     found: Fields
+    """The files that the text mentions."""
     renewed: Fields
-    """The note's own citations as they are now, for if its text is rewritten."""
+    """The note's existing citations at the present code, to be used if its text is rewritten."""
     originals: "Originals"
     had_drifted: bool = False
 
@@ -43,36 +46,28 @@ class Reading(NamedTuple):
 NOTHING = Reading(None, {}, {}, {})
 
 
-def read(space: Workspace, files: Any, text: str, rewriting: StoredRecord | None = None) -> Reading:
-    """Read the `files` given, those that `text` names, and those of a note that may be getting new text."""
+def read(space: Workspace, files: Any, text: str, rewriting: StoredNote | None = None) -> Reading:
+    """Read the given `files`, the files that `text` mentions, and those cited by a note that may be rewritten.
+
+    Under the write lock, or for another folder's project, nothing is read and the given files are not tracked.
+    """
     targets = None if files is None else [_target(space, name) for name in cleaning.strings("files", files)]
     if space.store.in_transaction or not space.is_in_own_folder:
         return Reading(None if targets is None else dict.fromkeys(targets, True), {}, {}, {})
-    named = list(dict.fromkeys(_named_in(space, text[:_SEARCHED_CHARACTERS])))[:_MOST_FOUND]
-    verdicts = drift.check(space, [rewriting.uid]) if rewriting and rewriting.members("cites") else []
-    if targets is None and not named and not verdicts:
+    mentioned = list(dict.fromkeys(_existing_targets(space, text[:_SEARCHED_CHARACTERS])))[:_MAX_FOUND]
+    verdicts = drift.check(space, [rewriting.uid]) if rewriting and rewriting.cites else []
+    if targets is None and not mentioned and not verdicts:
         return NOTHING
     originals: Originals = {}
-    given = None if targets is None else dict(_taken(space, target, originals) for target in targets)
-    for target, value in (given or {}).items():
-        if value is True and not (space.root / target).is_dir():
-            is_there = target != (path := parse_target(target)[0]) and (space.root / path).is_file()
-            fault = "is past the end of its file" if is_there else "is not in the project"
-            space.notices.add(f"{quoted(target)} {fault}, so changes to it will not be noticed.")
-    taken = (_taken(space, target, originals) for target in named)
-    found = {target: value | {"found": True} for target, value in taken if value is not True}
-    renewed = {}
-    for verdict in verdicts:
-        assert rewriting
-        if isinstance(value := rewriting.get(f"cites:{verdict.citation}"), dict):
-            now = None if value.get("absent") and not verdict.change else current_version(space, verdict, originals)
-            kept = {name: part for name, part in value.items() if name != "absent"}
-            renewed[verdict.citation] = kept | ({"versions": [now.stored()]} if now else {"absent": True})
+    given = None if targets is None else _read_given(space, targets, originals)
+    snapshots = (_snapshot(space, target, originals) for target in mentioned)
+    found = {target: value | {"found": True} for target, value in snapshots if value is not True}
+    renewed = _renewed(space, rewriting, verdicts, originals) if rewriting else {}
     return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)))
 
 
 def current_version(space: Workspace, verdict: citations.Verdict, originals: "Originals") -> "Version | None":
-    """What a citation has come to; None if it is gone."""
+    """Return the present version of the code that a verdict is about, or None if it is gone."""
     from contextui.core import cited_files
 
     span = (verdict.first, verdict.last) if verdict.first and verdict.last else None
@@ -82,56 +77,89 @@ def current_version(space: Workspace, verdict: citations.Verdict, originals: "Or
 
 
 def change(
-    space: Workspace, note: StoredRecord | None, reading: Reading, body: str | None, *, appended: bool = False
+    space: Workspace, note: StoredNote | None, reading: Reading, body: str | None, *, appended: bool = False
 ) -> Fields:
-    """The citations of a note that is getting this body, if any. New text starts afresh, from the code as it is."""
-    before = note.members("cites") if note else {}
+    """Return the change to a note's citations when it gets this body, or keeps its own if `body` is None.
+
+    A rewritten text is taken to describe the code as it is now, so its citations start afresh. Appending is no rewrite.
+    """
+    before, old_body = (note.cites, note.body) if note else ({}, "")
     if not before and reading is NOTHING:
         return {}
-    old_body = note.get("body", "") if note else ""
     body = body or old_body
     rewritten = not appended and body.split() != old_body.split()
-    if reading.originals:
-        from contextui.store import drift_queries
-
-        drift_queries.save_originals(space.store, reading.originals)
-    own = {target: reading.renewed.get(target, value) if rewritten else value for target, value in before.items()}
-    given = {target: value for target, value in own.items() if not _is_found(value)}
-    if reading.given is not None:
-        kept = {} if rewritten else {target: value for target, value in given.items() if value is not True}
-        given = {target: kept.get(target, value) for target, value in reading.given.items()}
-    still_named = {
-        target: value
-        for target, value in own.items()
-        if _is_found(value) and (target in reading.found or _is_named(target, body))
-    }
+    drift_queries.save_originals(space.store, reading.originals)
+    own = {target: reading.renewed.get(target, value) for target, value in before.items()} if rewritten else before
+    given = _given_after(own, reading, rewritten)
     paths = {parse_target(target)[0] for target in given}
-    found = {
-        target: value for target, value in (reading.found | still_named).items() if parse_target(target)[0] not in paths
-    }
+    found = _found_after(own, reading, body)
     if note and rewritten and reading.had_drifted:
         space.notices.add(f"{mention(note)} had drifted. Its new text is taken to describe the code as it is now.")
-    return replacing(note, found | given)
+    return replacing(
+        note, {target: value for target, value in found.items() if parse_target(target)[0] not in paths} | given
+    )
 
 
 def replacing(note: StoredRecord | None, wanted: Mapping[str, Any]) -> Fields:
-    before = note.members("cites") if note else {}
+    """Return the change after which a note has exactly the wanted citations."""
+    before = note.cites if isinstance(note, StoredNote) else {}
     return {f"cites:{target}": value for target, value in {**dict.fromkeys(before), **wanted}.items()}
+
+
+def _read_given(space: Workspace, targets: list[str], originals: "Originals") -> Fields:
+    """Return the citations for files that the user gave, with a notice for each that cannot be tracked."""
+    given = dict(_snapshot(space, target, originals) for target in targets)
+    for target, value in given.items():
+        if value is True and not (space.root / target).is_dir():
+            path = parse_target(target)[0]
+            file_exists = target != path and (space.root / path).is_file()
+            problem = "is past the end of its file" if file_exists else "is not in the project"
+            space.notices.add(f"{quoted(target)} {problem}, so changes to it will not be noticed.")
+    return given
+
+
+def _renewed(space: Workspace, note: StoredNote, verdicts: list[Verdict], originals: "Originals") -> Fields:
+    """Return a note's citations with the present code as their only accepted version."""
+    renewed, cites = {}, note.cites
+    for verdict in verdicts:
+        if isinstance(value := cites.get(verdict.citation), dict):
+            now = None if value.get("absent") and not verdict.change else current_version(space, verdict, originals)
+            kept = {name: part for name, part in value.items() if name != "absent"}
+            renewed[verdict.citation] = kept | ({"versions": [now.stored()]} if now else {"absent": True})
+    return renewed
+
+
+def _given_after(own: Fields, reading: Reading, rewritten: bool) -> Fields:
+    """Return the explicit citations after a change. One that is given again stays as it is, unless the text is new."""
+    given = {target: value for target, value in own.items() if not _is_found(value)}
+    if reading.given is None:
+        return given
+    kept = {} if rewritten else {target: value for target, value in given.items() if value is not True}
+    return {target: kept.get(target, value) for target, value in reading.given.items()}
+
+
+def _found_after(own: Fields, reading: Reading, body: str) -> Fields:
+    """Return the citations that come from the text: the new ones, and the old ones that it still mentions."""
+    return reading.found | {
+        target: value
+        for target, value in own.items()
+        if _is_found(value) and (target in reading.found or _is_mentioned(target, body))
+    }
 
 
 def _is_found(value: Any) -> bool:
     return isinstance(value, dict) and bool(value.get("found"))
 
 
-def _is_named(target: str, text: str) -> bool:
-    """Whether or not the file is still there."""
+def _is_mentioned(target: str, text: str) -> bool:
+    """Return whether a text mentions a target, even if the file no longer exists."""
     path, first, _ = parse_target(target)
     named = (parse_target(name + lines) for name, lines in _mentions(text[:_SEARCHED_CHARACTERS]) if name)
     return any(f"/{path}".endswith(f"/{name}") and line == first for name, line, _ in named)
 
 
 def _target(space: Workspace, text: str) -> str:
-    """`PATH[:A[-B]]`, made relative to the project's root."""
+    """Check a `PATH[:FIRST[-LAST]]` that the user gave, and return it relative to the project's root."""
     text = cleaning.required(cleaning.line)(space, "file name", text)
     name, first, last = parse_target(text)
     if first is not None and not 0 < first <= (last or 0):
@@ -140,6 +168,7 @@ def _target(space: Workspace, text: str) -> str:
 
 
 def _relative(space: Workspace, name: str) -> str:
+    """Return a path relative to the root if it is inside. It is tried from the working folder, then from the root."""
     here, from_root = (Path(os.path.normpath(base / name)) for base in (space.directory, space.root))
     path = from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
     if not path.is_relative_to(space.root):
@@ -148,8 +177,8 @@ def _relative(space: Workspace, name: str) -> str:
     return inside.as_posix()
 
 
-def _taken(space: Workspace, target: str, originals: "Originals") -> tuple[str, Any]:
-    """A target, less any lines that its file does not have, and its value."""
+def _snapshot(space: Workspace, target: str, originals: "Originals") -> tuple[str, Any]:
+    """Return a target, cut down to the lines that its file has, and the value for its citation."""
     from contextui.core import cited_files
 
     path, first, last = parse_target(target)
@@ -159,7 +188,8 @@ def _taken(space: Workspace, target: str, originals: "Originals") -> tuple[str, 
     return citations.format_target(path, version.first, version.last), {"versions": [version.stored()]}
 
 
-def _named_in(space: Workspace, text: str) -> Iterator[str]:
+def _existing_targets(space: Workspace, text: str) -> Iterator[str]:
+    """Yield the targets that a text mentions and whose files exist."""
     bases = {str(space.directory), str(space.root)}
     for name, lines in _mentions(text):
         for base in bases:
@@ -170,13 +200,16 @@ def _named_in(space: Workspace, text: str) -> Iterator[str]:
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str]]:
-    """What might be a path, with its `:A-B`. A plain word counts only as code, so that "make a build" cites nothing."""
-    if not _SIGN_OF_A_PATH.search(text):
+    """Yield each possible path in a text, with its `:FIRST-LAST` or "".
+
+    A word without a dot or slash counts only in backticks, so that "make a build" does not cite a folder named build.
+    """
+    if not _MAY_HAVE_PATH.search(text):
         return
     words = [word.rstrip(".:!?") for word in text.translate(_SEPARATORS).split() if "." in word or "/" in word]
     code = [span for span in text.split("`")[1::2] if len(span) < 200]
     for word in dict.fromkeys([*code, *(word for word in words if "." in word or "/" in word)]):
-        if word.isprintable() and "://" not in word and (match := re.fullmatch(_WORD, word)):
+        if word.isprintable() and "://" not in word and (match := re.fullmatch(_MENTION, word)):
             name, first, last = match.groups()
             if not first or 0 < int(first) <= int(last or first):
                 yield name.removeprefix("./"), (f":{first}" if first else "") + (f"-{last}" if last else "")

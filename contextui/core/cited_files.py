@@ -55,7 +55,7 @@ class Content:
         return text.split("\n") if self.lines and self.is_text else []
 
     def blob(self, length: int) -> str:
-        """Return git's blob id for this text. `length` is that of the repository's ids, which tells its hash function."""
+        """Return git's blob id for this text. The `length` of the repository's ids tells which hash it uses."""
         hashed = b"blob %d\0%b" % (len(self.data), self.data)
         return hashlib.new("sha256" if length == 64 else "sha1", hashed, usedforsecurity=False).hexdigest()
 

@@ -1,16 +1,18 @@
-"""What merging leaves for someone to decide: two notes for one key, and two versions of one text."""
+"""Listing and resolving the conflicts that a sync or a branch merge leaves.
+
+There are two types: two notes that want the same key, and two concurrent versions of one record's text.
+"""
 
 from dataclasses import dataclass
 
 from contextui.clock import to_moment
-from contextui.core import cleaning, edits, integrity, loading, references, scopes
+from contextui.core import cleaning, edits, history, integrity, loading, references, scopes
 from contextui.core.differences import field_name
-from contextui.core.history import load
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.model import documents
 from contextui.model.items import Item
-from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
+from contextui.model.records import MERGED_TEXTS, Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
 from contextui.store import conditions, merge, records, replay, text_conflicts
 from contextui.store.import_undo import DEDUPLICATE_VERB
@@ -19,15 +21,18 @@ from contextui.store.repairs import CONFLICTS_WITH
 from contextui.store.text_conflicts import TextConflict
 
 SIDES = ("current", "other", "both")
+_NOT_INHERITED = ("record", "handle", "key", "namespace", "scope", "superseded_by", "external_id", "based_on", "ttl")
 
 
 @dataclass(frozen=True)
 class Disagreement:
+    """One conflict, with its two sides."""
+
     id: str
     field: str
-    """`key`, or the text that has two versions."""
+    """`key`, or the name of the text that has two versions."""
     current: Item
-    """What stands for now."""
+    """The side that is in effect until the conflict is resolved."""
     other: Item
     """The other note, or the same record with the other text."""
 
@@ -37,7 +42,7 @@ class Disagreement:
 
     @property
     def texts(self) -> tuple[str, str]:
-        """What there is to choose between."""
+        """The current and the other text, for the user to choose between."""
         if self.field == "key":
             current, other = ("\n\n".join(filter(None, part)) for part in map(_parts, (self.current, self.other)))
             return current, other
@@ -46,18 +51,17 @@ class Disagreement:
 
 
 def listing(space: Workspace) -> list[Disagreement]:
+    """Return all the project's conflicts, those over keys first."""
     pairs = (loading.load_all(space, Item, pair) for pair in scopes.key_conflicts(space))
     keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
-    return keys + [_versions(space, clash) for clash in text_conflicts.list_conflicts(space.store, space.project)]
+    return keys + [
+        _text_disagreement(space, conflict) for conflict in text_conflicts.list_conflicts(space.store, space.project)
+    ]
 
 
 def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
-    """The conflicts between two versions of a text of this record."""
-    return [
-        _versions(space, one)
-        for one in text_conflicts.list_conflicts(space.store, item.project_uid)
-        if one.record == item.uid
-    ]
+    """Return the conflicts over this record's texts."""
+    return [_text_disagreement(space, conflict) for conflict in _text_conflicts_of(space, item.project_uid, item.uid)]
 
 
 def count(space: Workspace) -> int:
@@ -65,18 +69,16 @@ def count(space: Workspace) -> int:
 
 
 def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
-    """Settle a record's first conflict, by keeping one side or both, or with a `text` that replaces them."""
+    """Resolve a record's first conflict by keeping one side or both, or by giving a `text` that replaces them."""
     if (keep is None) == (text is None):
         raise BadInput(f"Say which to keep ({', '.join(SIDES)}), or give the text that replaces both.")
     keep = choose("side", keep or "current", SIDES)
     with space.action("resolve") as action:
         named = references.resolve(space, reference, *RECORDS, "session", "branch", "project")
         if pair := next((pair for pair in scopes.key_conflicts(space) if named.uid in pair), None):
-            kept = _settle_key(space, action, *pair, keep, text)
-        elif clash := next(
-            (one for one in text_conflicts.list_conflicts(space.store, space.project) if one.record == named.uid), None
-        ):
-            kept = _settle_text(space, action, named, clash, keep, text)
+            kept = _resolve_key(space, action, *pair, keep, text)
+        elif found := _text_conflicts_of(space, space.project, named.uid):
+            kept = _resolve_text(space, action, named, found[0], keep, text)
         else:
             raise NotFound(
                 f"{references.mention(named)} is in no conflict.", NextStep("{} lists them.", Action("conflicts"))
@@ -85,14 +87,18 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
     return loading.load(space, Item, kept)
 
 
-def _settle_key(space: Workspace, action: Transaction, other: str, current: str, keep: str, text: str | None) -> str:
-    """The note that is kept has the key, and supersedes the other."""
+def _text_conflicts_of(space: Workspace, project: str, uid: str) -> list[TextConflict]:
+    return [conflict for conflict in text_conflicts.list_conflicts(space.store, project) if conflict.record == uid]
+
+
+def _resolve_key(space: Workspace, action: Transaction, other: str, current: str, keep: str, text: str | None) -> str:
+    """Give the key to the note that is kept, and return its uid. It supersedes the other unless both are kept."""
     action.update(other, {f"{CONFLICTS_WITH}:{current}": None})
     if keep == "current":
         action.update(other, {"superseded_by": current})
     elif keep == "other":
         (loser,) = records.where(space.store, "uid", current)
-        place = {name: loser.get(name) for name in ("key", "namespace")}
+        place = {name: loser.fields.get(name) for name in ("key", "namespace")}
         action.update(current, {**dict.fromkeys(place), "superseded_by": other})
         action.update(other, place)
     if text is not None:
@@ -100,90 +106,96 @@ def _settle_key(space: Workspace, action: Transaction, other: str, current: str,
     return other if keep == "other" else current
 
 
-def _settle_text(
-    space: Workspace, action: Transaction, record: StoredRecord, clash: TextConflict, keep: str, text: str | None
+def _resolve_text(
+    space: Workspace, action: Transaction, record: StoredRecord, conflict: TextConflict, keep: str, text: str | None
 ) -> str:
-    history = replay.histories(space.store, [record.uid])[record.uid]
-    current, other = record.get(clash.field), merge.text_by(history, clash.field, clash.loser)
-    is_title = clash.field == "title"
+    entries = replay.histories(space.store, [record.uid])[record.uid]
+    current, other = record.fields.get(conflict.field), merge.text_by(entries, conflict.field, conflict.loser)
+    is_title = conflict.field == "title"
     if text is None and keep == "both":
         text = (" / " if is_title else "\n\n").join(filter(None, (current, other)))
         space.notices.add("The two texts now follow each other in the one record.")
     if text is not None:
         current = cleaning.required(cleaning.line if is_title else cleaning.long_text)(space, "text", text)
-    settled = f"{merge.SETTLED}:{clash.field}:{clash.loser}"
-    return action.update(record.uid, {clash.field: other if keep == "other" else current, settled: True}).uid
+    settled = f"{merge.SETTLED}:{conflict.field}:{conflict.loser}"
+    return action.update(record.uid, {conflict.field: other if keep == "other" else current, settled: True}).uid
 
 
-def _versions(space: Workspace, clash: TextConflict) -> Disagreement:
-    (record,) = records.where(space.store, "uid", clash.record, without=HOLDS)
-    history = replay.histories(space.store, [record.uid])[record.uid]
+def _text_disagreement(space: Workspace, conflict: TextConflict) -> Disagreement:
+    (record,) = records.where(space.store, "uid", conflict.record, without=HOLDS)
+    entries = replay.histories(space.store, [record.uid])[record.uid]
     sides = []
-    for operation in (merge.winner(history, clash.field).operation, clash.loser):
-        made, text = load(space, operation), merge.text_by(history, clash.field, operation)
-        change = {clash.field: text, "actor": made.actor, "branch": made.branch}
+    for operation in (merge.winner(entries, conflict.field).operation, conflict.loser):
+        made, text = history.load(space, operation), merge.text_by(entries, conflict.field, operation)
+        change = {conflict.field: text, "actor": made.actor, "branch": made.branch}
         sides.append(record.changed(change | {"updated_at": to_moment(made.at)}))
-    return Disagreement(record.handle, field_name(record.record, clash.field), *loading.describe(space, Item, sides))
+    return Disagreement(record.handle, field_name(record.record, conflict.field), *loading.describe(space, Item, sides))
 
 
 def _parts(note: Item) -> list[str]:
     return [f"{heading}: {text}" if heading else text for heading, text in documents.sections(note)]
 
 
-_OWN = ("record", "handle", "key", "namespace", "scope", "superseded_by", "external_id", "based_on", "ttl")
+# Duplicates: notes with the same key and text that were saved in two stores
 
 
 def merge_duplicates(space: Workspace) -> set[str]:
-    """Delete each twin, once the note with the key has all that it had. Returns the twins' uids."""
+    """Resolve each conflict over a key whose two notes say the same, and return the uids of the deleted duplicates.
+
+    The note that has the key first takes over whatever only the duplicate had.
+    """
     if not any(_duplicate_pair(space, *pair) for pair in scopes.key_conflicts(space)):
         return set()
-    united = set()
+    deleted = set()
     with space.action(DEDUPLICATE_VERB, automatic=True) as action:
-        for twin_uid, note_uid in scopes.key_conflicts(space):
-            if pair := _duplicate_pair(space, twin_uid, note_uid):
-                twin, note = pair
-                # This counts as a save, so the note outlives a deletion by someone who had not seen the twin.
-                action.affirm(note.uid, _gains(space, note, twin))
-                for pointer in ("superseded_by", "caused_by"):
-                    for other in integrity.pointing_to(space.store, pointer, twin.uid):
-                        action.update(other.uid, {pointer: None if other.uid == note.uid else note.uid})
-                # With its key, so that it is a conflict if someone has rewritten it meanwhile.
-                ending = {"deleted_at": action.now, "key": note.get("key"), f"{CONFLICTS_WITH}:{note.uid}": None}
-                action.update(twin.uid, ending)
-                action.may_break_rules = True
-                united.add(twin.uid)
-    return united
+        for uids in scopes.key_conflicts(space):
+            if pair := _duplicate_pair(space, *uids):
+                _absorb(space, action, *pair)
+                deleted.add(pair[0].uid)
+    return deleted
 
 
-def _duplicate_pair(space: Workspace, twin_uid: str, note_uid: str) -> tuple[StoredRecord, StoredRecord] | None:
-    """Whether each text of the twin is one that the note has, once had or lacks altogether."""
-    if twin_uid in text_conflicts.conflicted_records(space.store):  # It has another text too, which would go with it.
+def _duplicate_pair(space: Workspace, duplicate_uid: str, note_uid: str) -> tuple[StoredNote, StoredNote] | None:
+    """Return the two notes if each text of the first is one that the second has, once had, or lacks altogether."""
+    if duplicate_uid in text_conflicts.conflicted_records(space.store):  # Deleting it would lose its other text.
         return None
-    twin, note = records.get(space.store, twin_uid), records.get(space.store, note_uid)
-    assert twin and note
-    history = replay.histories(space.store, [note_uid])[note_uid]
+    duplicate, note = (StoredNote.of(records.get(space.store, uid)) for uid in (duplicate_uid, note_uid))
+    entries = replay.histories(space.store, [note_uid])[note_uid]
     for name in MERGED_TEXTS:
-        if twin.get(name) and note.get(name):
-            versions = (note.get(name), *(entry.fields.get(name) or "" for entry in history))
-            if twin.get(name).split() not in (text.split() for text in versions):
+        if (text := duplicate.fields.get(name)) and note.fields.get(name):
+            versions = (note.fields[name], *(entry.fields.get(name) or "" for entry in entries))
+            if text.split() not in (version.split() for version in versions):
                 return None
-    return twin, note
+    return duplicate, note
 
 
-def _gains(space: Workspace, note: StoredRecord, twin: StoredRecord) -> Fields:
-    """What only the twin has, the higher priority and the longer life."""
-    gains = {
+def _absorb(space: Workspace, action: Transaction, duplicate: StoredNote, note: StoredNote) -> None:
+    # This counts as a save, so the note survives a concurrent deletion by someone who had not seen the duplicate.
+    action.affirm(note.uid, _inherited(space, note, duplicate))
+    for pointer in ("superseded_by", "caused_by"):
+        for other in integrity.pointing_to(space.store, pointer, duplicate.uid):
+            action.update(other.uid, {pointer: None if other.uid == note.uid else note.uid})
+    # The duplicate is deleted with its key, so that a concurrent rewrite of it comes back as a conflict.
+    action.update(duplicate.uid, {"deleted_at": action.now, "key": note.key, f"{CONFLICTS_WITH}:{note.uid}": None})
+    action.may_break_rules = True
+
+
+def _inherited(space: Workspace, note: StoredNote, duplicate: StoredNote) -> Fields:
+    """Return what a note takes from its duplicate: the fields it lacks, the higher priority and the longer lifetime."""
+    change = {
         name: value
-        for name, value in twin.fields.items()
-        if name not in note.fields and name not in _OWN and not name.startswith(CONFLICTS_WITH)
+        for name, value in duplicate.fields.items()
+        if name not in note.fields and name not in _NOT_INHERITED and not name.startswith(CONFLICTS_WITH)
     }
-    if gains.get("caused_by") == note.uid:
-        del gains["caused_by"]
-    gains["priority"] = min(note.get("priority"), twin.get("priority"))
-    gains["touched_at"] = max(note.get("touched_at"), twin.get("touched_at"))
+    if change.get("caused_by") == note.uid:
+        del change["caused_by"]
+    change["priority"] = min(note.priority, duplicate.priority)
+    change["touched_at"] = max(note.touched_at, duplicate.touched_at)
 
-    def rank(one: StoredRecord) -> tuple[float, bool]:
-        lifetime = one.get("ttl", conditions.lifetimes(space).get(one.get("kind")))
-        return lifetime or float("inf"), one.get("kind") != "note"
+    def rank(one: StoredNote) -> tuple[float, bool]:
+        lifetime = conditions.lifetimes(space).get(one.kind) if one.ttl is None else one.ttl
+        return lifetime or float("inf"), one.kind != "note"
 
-    return gains | ({name: twin.get(name) for name in ("kind", "ttl")} if rank(twin) > rank(note) else {})
+    if rank(duplicate) > rank(note):
+        change |= {"kind": duplicate.kind, "ttl": duplicate.ttl}
+    return change

@@ -1,4 +1,4 @@
-"""Reviewing drifted notes: what has changed under each, and confirming that one still holds."""
+"""Reviewing drifted notes: showing how the cited code changed, and confirming that a note still holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,25 +11,26 @@ from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model.citations import Verdict, format_target
 from contextui.model.items import SPREAD, Item, Note
-from contextui.store import conditions, drift_queries, models, records
-from contextui.store.models import Record
+from contextui.model.records import StoredNote
+from contextui.store import drift_queries, note_queries, records
 
-_MOST_LINES, _LONGEST_LINE = 200, 300
+_MAX_DIFF_LINES, _MAX_LINE_LENGTH = 200, 300
 
 
 @dataclass(frozen=True)
 class Change:
-    """What has happened to one citation."""
+    """How the code behind one citation has changed."""
 
     cited: str
-    """Its path and lines when the note last accepted it."""
+    """The path and lines at the time that the note last accepted the code."""
     now: str | None
+    """The present path and lines, or None if the code is gone."""
     change: str
-    """`changed`, `removed` for lines or `deleted` for their file."""
+    """`changed`, `removed` (the lines) or `deleted` (the file)."""
     diff: list[str]
     """The hunks of a unified diff, with the file's own line numbers."""
     remark: str | None
-    """Why the diff is missing or partial."""
+    """Why the diff is missing or incomplete, if it is."""
 
     @property
     def heading(self) -> str:
@@ -40,19 +41,20 @@ class Change:
 
 @dataclass(frozen=True)
 class Drifted:
+    """A note with the changes to the code that it cites."""
+
     note: Note = field(metadata=SPREAD)
     drift: list[Change]
 
 
 def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:
-    """The current notes that have drifted, newest first."""
+    """Return the current notes that have drifted, newest first."""
     uids = {one.note for one in flagged(space, check(space, thorough=thorough))}
-    return Listing.of(
-        space, Note, conditions.is_current_note(space, scopes.hidden_rows(space)) & Record.uid.in_(models.each(uids))
-    )
+    return Listing(space, Note, note_queries.current_notes_among(space, uids, scopes.hidden_rows(space)))
 
 
 def show(space: Workspace, reference: str) -> Drifted:
+    """Return one note with its changes, searching again for any deleted file."""
     uid = references.resolve(space, reference, "note", fragment=True).uid
     check(space, [uid], thorough=True)
     return with_changes(space, [loading.load(space, Note, uid)])[0]
@@ -64,9 +66,9 @@ def with_changes(space: Workspace, notes: Sequence[Note]) -> list[Drifted]:
 
 
 def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
-    """By uid, for those that are drifted notes."""
+    """Return the changes for those of the items that are drifted notes, by uid."""
     uids = [item.uid for item in items if isinstance(item, Note) and item.drifted]
-    values = {note.uid: note.members("cites") for note in records.where(space.store, "uid", *uids)}
+    values = {note.uid: note.cites for note in StoredNote.among(records.where(space.store, "uid", *uids))}
     cases = [
         (verdict, known[0])
         for verdict in sorted(flagged(space, check(space, uids)), key=lambda verdict: verdict.place)
@@ -83,7 +85,7 @@ def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
 
 
 def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
-    """Accept the cited code as it is now. What was accepted before stays so, as other worktrees may still have it."""
+    """Accept the code that notes cite as it is now. Earlier versions stay accepted, for other worktrees."""
     uids = [note.uid for note in references.resolve_all(space, targets, "note")]
     originals: cited_files.Originals = {}
     differing = [verdict for verdict in check(space, uids, thorough=True) if verdict.change]
@@ -92,10 +94,10 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
     }
     with space.action("confirm") as action:
         drift_queries.save_originals(space.store, originals)
-        for note in references.resolve_all(space, uids, "note"):
+        for note in StoredNote.among(references.resolve_all(space, uids, "note")):
             change = {
                 f"cites:{target}": _accepting(value, present[note.uid, target])
-                for target, value in note.members("cites").items()
+                for target, value in note.cites.items()
                 if (note.uid, target) in present and isinstance(value, dict)
             }
             action.update(note.uid, change)
@@ -105,15 +107,16 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
 
 
 def surviving_files(space: Workspace, note: Note) -> list[str]:
-    """What a note that replaces this one should cite."""
+    """Return a note's citations whose code still exists, for a note that replaces it to cite."""
     gone = {verdict.place for verdict in check(space, [note.uid]) if verdict.change in ("removed", "deleted")}
     return [cited for cited in note.files if cited not in gone]
 
 
 def _accepting(value: dict[str, Any], version: Version | None) -> dict[str, Any]:
+    """Return a citation's value with one more accepted version, or with the code's absence accepted."""
     if version is None:
         return value | {"absent": True}
-    # Diffs are against the newest, so the others need no text.
+    # Diffs use only the newest version, so an excerpt in an older one can go.
     earlier = [{name: part for name, part in one.items() if name != "excerpt"} for one in value["versions"]]
     return value | {"versions": [version.stored(), *earlier]}
 
@@ -121,6 +124,7 @@ def _accepting(value: dict[str, Any], version: Version | None) -> dict[str, Any]
 def _difference(
     space: Workspace, verdict: Verdict, version: Version, old: list[str] | None
 ) -> tuple[list[str], str | None]:
+    """Return the diff for a citation, and a remark if it is missing or incomplete."""
     if version.owner or cited_files.holds_secrets(space.root, verdict.path):
         return [], "The file is ignored by git or may hold secrets, so its text is not kept."
     content = cited_files.read(space.root, verdict.path) if verdict.change == "changed" else None
@@ -132,12 +136,13 @@ def _difference(
     before = old[old_start : version.last]
     after = content.shown[new_start : verdict.last] if content else []
     diff = _hunks(before, after, old_start, new_start)
-    if len(diff) > _MOST_LINES:
-        return diff[:_MOST_LINES], f"The diff goes on for {len(diff) - _MOST_LINES:,} more lines."
+    if len(diff) > _MAX_DIFF_LINES:
+        return diff[:_MAX_DIFF_LINES], f"The diff goes on for {len(diff) - _MAX_DIFF_LINES:,} more lines."
     return diff, None if diff else "Only a masked secret differs."
 
 
 def _hunks(before: list[str], after: list[str], old_start: int, new_start: int) -> list[str]:
+    """Return unified diff hunks for two excerpts, numbered from the given offsets in their files."""
     from difflib import SequenceMatcher
 
     diff = []
@@ -148,4 +153,4 @@ def _hunks(before: list[str], after: list[str], old_start: int, new_start: int) 
         for tag, a, b, c, d in group:
             diff += [("-" if tag != "equal" else " ") + line for line in before[a:b]]
             diff += ["+" + line for line in after[c:d] if tag != "equal"]
-    return [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…" for line in diff]
+    return [line if len(line) <= _MAX_LINE_LENGTH else line[:_MAX_LINE_LENGTH] + "…" for line in diff]

@@ -13,7 +13,7 @@ from contextui.core.references import mention
 from contextui.core.workspace import Workspace, stamps
 from contextui.errors import Action, BadInput, NextStep, Option, StaleEdit
 from contextui.model.items import Item
-from contextui.model.records import EDITABLE, Fields, StoredRecord, merged
+from contextui.model.records import EDITABLE, Fields, StoredNote, StoredRecord, merged
 from contextui.store import conditions, merge, replay
 from contextui.store.journal import Transaction
 from contextui.store.models import Link, Record
@@ -70,8 +70,7 @@ def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, An
         return {}
     return {
         note.uid: citations.read(space, files, "\n".join(texts), note if body else None)
-        for note in references.resolve_all(space, targets)
-        if note.record == "note"
+        for note in StoredNote.among(references.resolve_all(space, targets))
     }
 
 
@@ -138,7 +137,7 @@ def _change(
     change |= cleaning.clean(space, state.record, values)
     if append is not None:
         change |= _appended(state, change, append)
-    if state.uid in cited:
+    if state.uid in cited and isinstance(state, StoredNote):
         change |= citations.change(space, state, cited[state.uid], change.get("body"), appended="body" not in values)
     return change
 

@@ -24,7 +24,7 @@ from contextui.model.items import (
     Thread,
     WorktreeState,
 )
-from contextui.model.records import EDITABLE, StoredRecord
+from contextui.model.records import EDITABLE, StoredCheckpoint, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, NORMAL, PRIORITIES
 from contextui.store import conditions, records, text_conflicts
 from contextui.store.conditions import Sql
@@ -267,7 +267,7 @@ class _Batch:
 
     def checkpoint(self, state: StoredRecord) -> Checkpoint:
         store = self.space.store
-        sections = checkpoint_contents.sections(store, state)
+        sections = checkpoint_contents.sections(store, StoredCheckpoint.of(state))
         drafted: dict[str, Any] = {
             "summary": sections.summary,
             "decisions": sections.decisions,
@@ -278,7 +278,7 @@ class _Batch:
             **self._common(state) | drafted,
             name=label(state),
             remaining=[text for text, _ in sections.remaining],
-            note_count=checkpoint_contents.note_count(store, state),
+            note_count=checkpoint_contents.note_count(store, StoredCheckpoint.of(state)),
             duration_seconds=state.get("duration_seconds"),
             previous=self._ids.get(state.get("previous")),
             split_from=self._ids.get(state.get("parent")),

@@ -1,4 +1,8 @@
-"""Notes: saving, keys and scopes, superseding, listing and pruning."""
+"""Saving, listing and superseding notes.
+
+A save has two steps: `draft` checks the values and reads cited files, and `save_drafts` then writes under the lock.
+Saving to a key that exists updates that note. So does saving, without a key, a text that a note already has.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -16,26 +20,26 @@ from contextui.core.workspace import Workspace, create, stamps
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.model.filters import Query
 from contextui.model.items import SPREAD, Note, NoteOptions
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import EXTRA_NOTE_TEXTS, Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import NORMAL, SCOPES, choose
-from contextui.store import conditions, records
+from contextui.store import conditions, note_queries, records
 from contextui.store.journal import Transaction
 from contextui.text import counted, is_blank, quoted
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
 _NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
 _REPEATABLE = ("progress", "trace")
+"""Kinds whose text can be saved again as a new note, on another day or at another commit."""
 _THROWAWAY = ("trace", "scratch")
-"""An ordinary save of the same text makes these ordinary notes."""
+"""Kinds that become ordinary notes if their text is saved again without a kind."""
 _KIND_RANKS = {"trace": 0, "scratch": 1, "error": 2, "reminder": 2, "progress": 2, "note": 3, "decision": 5}
-"""Repeating a text changes its note's kind only to a higher one."""
+"""Saving a text again changes its note's kind only to one of higher rank."""
 _OTHER_KINDS_RANK = 4
 _CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
-_TELLING = {"rationale": "its rationale", "what_worked": "what worked", "what_failed": "what failed"}
 
 
 class Draft(NamedTuple):
-    """A checked note, ready to be written."""
+    """A note whose values have been checked, ready to be written."""
 
     fields: Fields
     tags: list[str] | None
@@ -48,22 +52,25 @@ class Draft(NamedTuple):
 
 @dataclass(frozen=True)
 class Saved:
+    """The result of saving a note."""
+
     note: Note = field(metadata=SPREAD)
     created: bool
 
     @property
     def expiry(self) -> list[str]:
-        """A sentence that says when the note expires, if it does."""
+        """A sentence that says when the note expires. The list is empty if it never does."""
         ends, began = self.note.expires_at, self.note.saved_at
         return [f"It expires {expiry(to_moment(ends), to_moment(began))}."] if ends else []
 
 
 def save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> Saved:
+    """Save one note."""
     return save_drafts(space, [draft(space, {"body": body, **options})])[0]
 
 
 def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | None = None) -> Draft:
-    """Check a note's values, named as in `NoteOptions`, before the write lock is taken."""
+    """Check a note's body and `NoteOptions`, and read the files that it cites. Call this outside the write lock."""
     given = {name: value for name, value in values.items() if value is not None}
     if "body" not in given:
         raise BadInput("A note needs a body.")
@@ -77,7 +84,7 @@ def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | No
     return Draft(
         fields=cleaned,
         tags=None if tags is None else cleaning.tags(space, tags),
-        cited=citations.read(space, files, text, _citing_holder(space, cleaned, scope, namespace)),
+        cited=citations.read(space, files, text, _citing_note(space, cleaned, scope, namespace)),
         scope=scope,
         caused_by=None if cause is None else str(cause),
         supersedes=supersedes,
@@ -86,18 +93,18 @@ def draft(space: Workspace, values: Mapping[str, Any], namespace: Namespace | No
 
 
 def save_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[Saved]:
-    """Save all or none, as one action."""
+    """Save all the drafts as one action, or none if any fails."""
     written = write_drafts(space, drafts)
     notes = loading.load_all(space, Note, (uid for uid, _ in written))
     return [Saved(note, created) for note, (_, created) in zip(notes, written, strict=True)]
 
 
 def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, bool]]:
-    """Like `save_drafts`, but gives only each note's uid and whether it is new."""
+    """Save like `save_drafts`, but skip loading the notes: return each one's uid and whether it is new."""
     written = []
     with space.action("save") as action:
         if all(one.fields.get("kind") == "trace" for one in drafts) and action.verb == "save":
-            action.verb = "trace"  # Traces do not age threads.
+            action.verb = "trace"  # Only operations with the verb "save" count towards making a thread stale.
         scope_for = cache(partial(scopes.for_saving, space))
         for number, one in enumerate(drafts):
             try:
@@ -108,17 +115,17 @@ def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, b
                     error.add_context(f"Note {number + 1}: ", " Nothing was saved.")
                 raise
         if len(drafts) > 1:  # For one note, front ends show `Saved.expiry`.
-            _tell_expiry(space, action, {note.uid: note for note, _ in written}.values())
+            _report_expiry(space, action, {note.uid: note for note, _ in written}.values())
     return [(note.uid, created) for note, created in written]
 
 
 def listing(space: Workspace, filter: str | Query = "") -> Listing[Note]:
-    """Live notes, newest first."""
-    return Listing.of(space, Note, filters.matching(space, "note", filters.read(space, filter)))
+    """Return the notes that match a filter, newest first."""
+    return Listing(space, Note, filters.bind(space, filter).uids("note"))
 
 
 def supersede(space: Workspace, old: str, new: str | None) -> Note:
-    """Mark `old` as replaced by `new`; with None, as current again."""
+    """Mark `old` as replaced by `new`, or as current again if `new` is None."""
     with space.action("supersede") as action:
         note = references.resolve(space, old, "note")
         successor = references.resolve(space, new, "note").uid if new is not None else None
@@ -127,11 +134,12 @@ def supersede(space: Workspace, old: str, new: str | None) -> Note:
 
 
 def prunable(space: Workspace) -> Listing[Note]:
-    return Listing.of(space, Note, conditions.live(space, "note") & conditions.is_expired(space))
+    """Return the expired notes that have not been deleted yet."""
+    return Listing(space, Note, note_queries.expired_notes(space))
 
 
 def namespace_after(space: Workspace, note: StoredRecord | None, change: Fields) -> str | None:
-    """The namespace of a note's key after a change. It moves only when the key or the kind does."""
+    """Return the namespace that a note has after a change. Only a new key or kind can alter it."""
     before = note.fields if note else {}
     after = before | change
     if note and all(after.get(name) == before.get(name) for name in ("key", "kind")):
@@ -139,167 +147,196 @@ def namespace_after(space: Workspace, note: StoredRecord | None, change: Fields)
     return references.branch_namespace(space) if after.get("key") and after.get("kind") in _KEYED_BY_BRANCH else None
 
 
+def note_to_update(space: Workspace, notes: list[StoredNote], scope: str | None) -> StoredNote | None:
+    """Of the notes with one key, return the one that a save to that key updates.
+
+    That is the one in this git branch's namespace, else the one in no namespace, else the one in a named namespace.
+    """
+    for namespace in (references.branch_namespace(space), None):
+        for note in notes:
+            if (note.scope, note.namespace) == (scope, namespace):
+                return note
+    return scopes.sole_named_note(notes, scope)
+
+
 def _write(
     space: Workspace, action: Transaction, one: Draft, scope: str | None, moment: int, *, alone: bool
-) -> tuple[StoredRecord, bool]:
+) -> tuple[StoredNote, bool]:
+    """Write one draft, and return the note and whether it is new. A note that is saved `alone` gets notices."""
     is_on_branch = scope is not None and one.scope != "session"
-    change = dict(one.fields)
-    key = change.get("key")
-    holders = _holders(space, change, one.namespace)
-    old = note_to_update(space, holders, scope) if key else _duplicate(space, action, change, scope)
-    shadowed = note_to_update(space, holders, None) if is_on_branch and key and not old else None
-    if shadowed:
-        old = _copy_to_branch(space, action, shadowed, scope)
-    elif is_on_branch and not key:
-        old = old or _duplicate(space, action, change, None)
-    if old and not key:
-        change = _repeated(space, old, change)
+    with_key = _notes_with_key(space, one.fields, one.namespace)
+    old, is_copy = _existing_note(space, action, one.fields, with_key, scope, is_on_branch)
+    change = _change(space, one, old) | {"touched_at": moment}
+    replaced = StoredNote.among(references.resolve_all(space, one.supersedes, "note"))
+    if old:
+        note = StoredNote.of(action.update(old.uid, {**stamps(action), **change, "superseded_by": None}))
+        integrity.check(space.store, note)
+    else:
+        note = StoredNote.of(create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change}))
+    for other in replaced:
+        if is_on_branch and note.scope != other.scope:
+            action.update(note.uid, {f"{scopes.REPLACES}:{other.uid}": True})
+        else:
+            integrity.check(space.store, action.update(other.uid, {"superseded_by": note.uid}))
+    if alone:
+        if old and not is_copy:
+            _report_update(space, old, note, given={*one.fields, "kind"} if one.namespace else one.fields)
+        _report_shadowing(space, action, note, with_key)
+    return note, old is None or is_copy
+
+
+def _existing_note(
+    space: Workspace,
+    action: Transaction,
+    given: Fields,
+    with_key: list[StoredNote],
+    scope: str | None,
+    is_on_branch: bool,
+) -> tuple[StoredNote | None, bool]:
+    """Return the note that a save updates, if any, and whether it has just been copied to the context branch."""
+    if not given.get("key"):
+        duplicate = _duplicate(space, action, given, scope)
+        return duplicate or (_duplicate(space, action, given, None) if is_on_branch else None), False
+    note = note_to_update(space, with_key, scope)
+    if not note and is_on_branch and (shadowed := note_to_update(space, with_key, None)):
+        return _copy_to_branch(space, action, shadowed, scope), True
+    return note, False
+
+
+def _change(space: Workspace, one: Draft, old: StoredNote | None) -> Fields:
+    """Return the fields that saving a draft sets, on the note `old` or on a new one."""
+    key = one.fields.get("key")
+    change = _repeated(space, old, one.fields) if old and not key else dict(one.fields)
     if one.tags is not None:
         change |= cleaning.with_tags(old, one.tags) if key else cleaning.retagged(old, add=one.tags)
     change |= citations.change(space, old, one.cited, change.get("body"))
     if one.caused_by is not None:
         change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
-    replaced = references.resolve_all(space, one.supersedes, "note")
-    change |= {"touched_at": moment, "namespace": namespace_after(space, old, change)}
     if one.namespace and not old:
-        change = {"kind": one.namespace.kinds[0], **change, "namespace": one.namespace.name}
-    if old:
-        note = action.update(old.uid, {**stamps(action), **change, "superseded_by": None})
-        integrity.check(space.store, note)
-    else:
-        note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
-    for state in replaced:
-        if is_on_branch and note.get("scope") != state.get("scope"):
-            action.update(note.uid, {f"{scopes.REPLACES}:{state.uid}": True})
-        else:
-            integrity.check(space.store, action.update(state.uid, {"superseded_by": note.uid}))
-    if alone:
-        implied = {"kind": note.get("kind")} if one.namespace else {}
-        _explain(space, action, note, None if shadowed else old, holders, implied | one.fields)
-    return note, old is None or shadowed is not None
+        return {"kind": one.namespace.kinds[0], **change, "namespace": one.namespace.name}
+    return change | {"namespace": namespace_after(space, old, change)}
 
 
-def _copy_to_branch(space: Workspace, action: Transaction, note: StoredRecord, branch: str | None) -> StoredRecord:
-    """What a context branch changes instead of the project's note. It remembers the version that it began as."""
+def _copy_to_branch(space: Workspace, action: Transaction, note: StoredNote, branch: str | None) -> StoredNote:
+    """Copy a project note to a context branch, recording the version copied as the base for a later merge."""
     copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
     space.notices.add(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
-    return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
+    return StoredNote.of(create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]}))
 
 
-def _holders(space: Workspace, given: Fields, namespace: Namespace | None) -> list[StoredRecord]:
-    holders = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
-    return scopes.save_candidates(holders, namespace, given.get("kind"))
+def _notes_with_key(space: Workspace, given: Fields, namespace: Namespace | None) -> list[StoredNote]:
+    notes = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
+    return scopes.save_candidates(StoredNote.among(notes), namespace, given.get("kind"))
 
 
-def note_to_update(space: Workspace, holders: list[StoredRecord], scope: str | None) -> StoredRecord | None:
-    """The note that a save to a key updates: this branch's, else the one that all branches share, else a named one."""
-    for place in (references.branch_namespace(space), None):
-        for note in holders:
-            if (note.get("scope"), note.get("namespace")) == (scope, place):
-                return note
-    return scopes.sole_named_note(holders, scope)
-
-
-def _citing_holder(
-    space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None
-) -> StoredRecord | None:
-    """The note that a save is about to rewrite, unless none with its key cites anything."""
-    holders = _holders(space, given, namespace)
-    if not any(note.members("cites") for note in holders):
+def _citing_note(space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None) -> StoredNote | None:
+    """Return the note that a save is about to rewrite, unless no note with its key has citations."""
+    notes = _notes_with_key(space, given, namespace)
+    if not any(note.cites for note in notes):
         return None
-    return note_to_update(space, holders, scopes.for_saving(space, scope)) or note_to_update(space, holders, None)
+    return note_to_update(space, notes, scopes.for_saving(space, scope)) or note_to_update(space, notes, None)
 
 
-def _duplicate(space: Workspace, action: Transaction, change: Fields, scope: str | None) -> StoredRecord | None:
-    """The note that already has this text."""
-    for note in records.where(space.store, "digest", records.digest(change["body"])):
-        if not note.live or note.project != space.project or note.get("scope") != scope:
+def _duplicate(space: Workspace, action: Transaction, given: Fields, scope: str | None) -> StoredNote | None:
+    """Return the note in this scope that already has the given text, ignoring spacing and most letter case."""
+    for note in StoredNote.among(records.where(space.store, "digest", records.digest(given["body"]))):
+        if not note.live or note.project != space.project or note.scope != scope:
             continue
-        if note.get("superseded_by") or _differs_as_code(note, change):
+        if note.superseded_by or _differs_as_code(note, given):
             continue
-        same_occasion = note.get("commit") == action.origin.commit and (
-            local_date(note.get("touched_at")) == local_date(action.now)
-        )
-        if same_occasion or not {note.get("kind"), change.get("kind")} & set(_REPEATABLE):
+        same_occasion = note.commit == action.origin.commit and local_date(note.touched_at) == local_date(action.now)
+        if same_occasion or {note.kind, given.get("kind")}.isdisjoint(_REPEATABLE):
             return note
     return None
 
 
-def _repeated(space: Workspace, note: StoredRecord, given: Fields) -> Fields:
-    """What saving a note's text again changes. It can add to the note or promote it, but takes nothing away."""
-    if note.get("kind") in _THROWAWAY:
-        given = {"kind": "note", **given}
-    change = {name: value for name, value in given.items() if value is not None and name not in ("body", "ttl")}
-    kinds = note.get("kind"), given.get("kind", note.get("kind"))
-    change["kind"] = max(kinds, key=lambda kind: _KIND_RANKS.get(kind, _OTHER_KINDS_RANK))
-    change["priority"] = min(rank := note.get("priority", NORMAL), given.get("priority", rank))
-    for name in _TELLING.keys() & change.keys() & note.fields.keys():
-        if note.get(name) not in change[name]:
-            change[name] = note.get(name) if change[name] in note.get(name) else f"{note.get(name)}\n{change[name]}"
-            cleaning.check_size(name, change[name])
-    if "metadata" in change:
-        change["metadata"] = note.get("metadata", {}) | change["metadata"]
-
-    lifetimes = conditions.lifetimes(space)
-    had = note.get("ttl", lifetimes.get(note.get("kind"), NEVER))
-    asked = lifetimes.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
-    longest = NEVER if NEVER in (had, asked) else max(had, asked)
-    if longest != note.get("ttl", lifetimes.get(change["kind"])):
-        change["ttl"] = None if longest == lifetimes.get(change["kind"]) else longest
-
-    kept = {name: given.get(name, change[name]) != change[name] for name in ("kind", "priority")}
-    kept |= {"lifetime": asked != longest, "pin": note.get("pinned") and not given.get("pinned", True)}
-    if any(kept.values()):
-        space.notices.add(f"{mention(note)} keeps its {' and '.join(filter(kept.get, kept))}; edit it to change that.")
-    return change
-
-
-def _tell_expiry(space: Workspace, action: Transaction, saved: Collection[StoredRecord]) -> None:
-    by_kind = conditions.lifetimes(space)
-    if expiring := [left for note in saved if (left := conditions.lifetime(note.fields, by_kind))]:
-        first = expiry(action.now + min(expiring), action.now)
-        space.notices.add(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
-
-
-def _differs_as_code(note: StoredRecord, change: Fields) -> bool:
-    """`git branch -d` is not `git branch -D`: in commands, settings, flags and code spans, letter case counts."""
-    old, new = note.get("body"), change["body"]
-    if {note.get("kind"), change.get("kind")} & {"command", "config"}:
+def _differs_as_code(note: StoredNote, given: Fields) -> bool:
+    """Return whether two texts differ in letter case where it matters: `git branch -d` is not `git branch -D`."""
+    old, new = note.body, given["body"]
+    if {note.kind, given.get("kind")} & {"command", "config"}:
         return bool(old.split() != new.split())
     return [code.split() for code in _CODE.findall(old)] != [code.split() for code in _CODE.findall(new)]
 
 
-def _kept(space: Workspace, note: StoredRecord, given: Fields) -> str:
-    """What a note with new text has left over from the old, and the saver may not expect."""
-    kept = [label for name, label in _TELLING.items() if name not in given and note.get(name)]
-    if "kind" not in given and note.get("kind") != "note":
-        left = conditions.lifetime(note.fields, conditions.lifetimes(space))
-        kept.insert(0, f"the kind {note.get('kind')}" + (f" (it expires in {rough_duration(left)})" if left else ""))
-    return f" It keeps {' and '.join(kept)}." if kept else ""
+def _repeated(space: Workspace, note: StoredNote, given: Fields) -> Fields:
+    """Return the change that saving a note's text again makes. It can add to the note, but takes nothing away."""
+    if note.kind in _THROWAWAY:
+        given = {"kind": "note", **given}
+    kind, priority = given.get("kind", note.kind), given.get("priority", note.priority)
+    change = {name: value for name, value in given.items() if value is not None and name not in ("body", "ttl")}
+    change["kind"] = max(note.kind, kind, key=lambda one: _KIND_RANKS.get(one, _OTHER_KINDS_RANK))
+    change["priority"] = min(note.priority, priority)
+    change |= _combined_texts(note, change)
+    if "metadata" in change:
+        change["metadata"] = (note.metadata or {}) | change["metadata"]
+
+    defaults = conditions.lifetimes(space)
+    had = defaults.get(note.kind, NEVER) if note.ttl is None else note.ttl
+    asked = defaults.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
+    longest = NEVER if NEVER in (had, asked) else max(had, asked)
+    default = defaults.get(change["kind"])
+    if longest != (default if note.ttl is None else note.ttl):
+        change["ttl"] = None if longest == default else longest
+
+    ignored = {
+        "kind": kind != change["kind"],
+        "priority": priority != change["priority"],
+        "lifetime": asked != longest,
+        "pin": note.pinned and not given.get("pinned", True),
+    }
+    if kept := [name for name, is_ignored in ignored.items() if is_ignored]:
+        space.notices.add(f"{mention(note)} keeps its {' and '.join(kept)}; edit it to change that.")
+    return change
 
 
-def _explain(
-    space: Workspace,
-    action: Transaction,
-    note: StoredRecord,
-    old: StoredRecord | None,
-    holders: list[StoredRecord],
-    given: Fields,
-) -> None:
-    if old and old.get("body").split() != note.get("body").split():
+def _combined_texts(note: StoredNote, given: Fields) -> Fields:
+    """Return the note's rationale and similar texts with the given ones appended, unless one contains the other."""
+    combined = {}
+    for text in EXTRA_NOTE_TEXTS:
+        old, new = note.fields.get(text.name), given.get(text.name)
+        if old is not None and new is not None and old not in new:
+            combined[text.name] = old if new in old else f"{old}\n{new}"
+            cleaning.check_size(text.name, combined[text.name])
+    return combined
+
+
+def _report_expiry(space: Workspace, action: Transaction, saved: Collection[StoredNote]) -> None:
+    defaults = conditions.lifetimes(space)
+    if expiring := [left for note in saved if (left := conditions.lifetime(note.fields, defaults))]:
+        first = expiry(action.now + min(expiring), action.now)
+        space.notices.add(f"{len(expiring):,} of the {counted(len(saved), 'note')} will expire, the first {first}.")
+
+
+def _report_update(space: Workspace, old: StoredNote, note: StoredNote, given: Collection[str]) -> None:
+    """Tell the user that a save changed an existing note. `given` names the fields that the save set."""
+    if old.body.split() != note.body.split():
         restore = NextStep(
             "undo or its history brings that back.",
             for_dialects=NextStep("its history has that, and {} brings it back.", Action("revert")),
         )
-        space.notices.add(Message(f"Replaced {quoted(loading.label(old))}; ", restore, _kept(space, note, given)))
-    elif old:
+        space.notices.add(Message(f"Replaced {quoted(loading.label(old))}; ", restore, _leftovers(space, note, given)))
+    else:
         space.notices.add(f"{mention(note)} already had this text; its lifetime starts again.")
-    if old and old.get("kind") != note.get("kind"):
-        space.notices.add(f"Its kind was {old.get('kind')}, and is now {note.get('kind')}.")
-    if old and old.get("superseded_by"):
+    if old.kind != note.kind:
+        space.notices.add(f"Its kind was {old.kind}, and is now {note.kind}.")
+    if old.superseded_by:
         space.notices.add(f"{mention(note)} had been superseded, and is current again.")
-    nearer = list(takewhile(lambda scope: scope != note.get("scope"), scopes.lookup_order(space))) if holders else []
-    for other in holders:
-        if other.get("scope") in nearer:
-            where = "In this session" if other.get("scope") == action.origin.session else "On this context branch"
+
+
+def _leftovers(space: Workspace, note: StoredNote, given: Collection[str]) -> str:
+    """Return a sentence on what a rewritten note keeps from before, which the user may not expect, or ""."""
+    names = [text.name for text in EXTRA_NOTE_TEXTS if text.name not in given and note.fields.get(text.name)]
+    kept = [(name if name.startswith("what_") else f"its {name}").replace("_", " ") for name in names]
+    if "kind" not in given and note.kind != "note":
+        left = conditions.lifetime(note.fields, conditions.lifetimes(space))
+        kept.insert(0, f"the kind {note.kind}" + (f" (it expires in {rough_duration(left)})" if left else ""))
+    return f" It keeps {' and '.join(kept)}." if kept else ""
+
+
+def _report_shadowing(space: Workspace, action: Transaction, note: StoredNote, with_key: list[StoredNote]) -> None:
+    """Tell the user if looking up the key will find a note in a nearer scope instead of the saved one."""
+    nearer = list(takewhile(lambda scope: scope != note.scope, scopes.lookup_order(space))) if with_key else []
+    for other in with_key:
+        if other.scope in nearer:
+            where = "In this session" if other.scope == action.origin.session else "On this context branch"
             space.notices.add(f"{where} the key is shadowed by its own note {other.handle}.")

@@ -1,79 +1,61 @@
-"""Where a note holds: in a session, on a context branch, or in the whole project; and so which notes a caller sees."""
+"""The scopes and namespaces of notes, which decide what a caller sees and which note a key means.
 
-import json
+A note's scope is a session, a context branch or, if it has none, the whole project. Within a scope, namespaces let
+several notes have one key. Progress and scratch notes get the namespace of their git branch. Imported notes can have a
+named namespace, and the key alone still finds such a note as long as only one has it.
+"""
+
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep
-from contextui.model.records import StoredRecord
-from contextui.store import records
-from contextui.store.repairs import CONFLICTS_WITH
+from contextui.model.records import StoredNote, StoredRecord
+from contextui.store import note_queries, records
 from contextui.text import quoted
 
 REPLACES = "replaces"
-"""The kind of link from a branch's note to a note outside that it supersedes, for now only on that branch."""
+"""The link from a note on a context branch to an outside note that it supersedes once the branch is merged."""
+GIT_NAMESPACE = "git:"
+"""The prefix of a git branch's namespace."""
 
-_LONG_LIVED = r"main|master|trunk|dev|develop|development|staging|production|stable|release([/-].*)?"
-# A starter is an actor in one store. An agent, whose instance is not just its name, works for the people there.
-_IS_STARTER = """EXISTS (
-    SELECT 1 FROM change AS made CROSS JOIN operation AS start ON start.uid = made.operation
-    WHERE made.record = owner.uid AND made.replaces = '' AND start.origin = {origin}
-        AND (start.actor = {actor} OR (start.instance = start.actor) != ({instance} = {actor})))"""
-_UNMERGED = (
-    "SELECT uid, status, branch, extra ->> 'personal' FROM record WHERE project = ? AND record = 'branch' "
-    "AND deleted_at IS NULL AND status != 'merged' ORDER BY touched_at"
-)
-_STARTED_BY = f"""
-    SELECT 1 FROM record AS owner WHERE uid = ?1 AND {_IS_STARTER.format(origin="?2", actor="?3", instance="?4")}
-"""
-_SAVED_BY_OTHERS = f"""
-    SELECT note.n, note.uid FROM record AS owner CROSS JOIN record AS note ON note.scope = owner.uid
-    CROSS JOIN operation AS saving ON saving.uid = (
-        SELECT operation.uid FROM change CROSS JOIN operation ON operation.uid = change.operation
-        WHERE change.record = note.uid AND (change.replaces = '' OR verb = 'save') ORDER BY change.clock DESC LIMIT 1)
-    WHERE owner.uid IN (SELECT value FROM json_each(?)) AND note.deleted_at IS NULL AND note.external_id IS NULL
-        AND NOT {_IS_STARTER.format(origin="saving.origin", actor="saving.actor", instance="saving.instance")}
-"""
-_ON_BRANCHES = "SELECT n FROM record WHERE scope IN (SELECT value FROM json_each(?))"
-_SHADOWED = f"""
-    SELECT other.n FROM record AS own CROSS JOIN record AS other ON other.name = own.name
-    WHERE own.scope = ?1 AND own.deleted_at IS NULL AND other.scope IS NULL AND other.record = 'note'
-        AND other.project = own.project
-        AND (other.namespace IS own.namespace OR (other.namespace IS NULL AND own.namespace GLOB 'git:*'))
-    UNION SELECT other.n FROM record AS own CROSS JOIN link ON source = own.uid AND link.kind = '{REPLACES}'
-        CROSS JOIN record AS other ON other.uid = target WHERE own.scope = ?1 AND own.deleted_at IS NULL
-"""
-_CONFLICTS = f"""
-    SELECT own.uid, other.uid FROM link
-    CROSS JOIN record AS own ON own.uid = source CROSS JOIN record AS other ON other.uid = target
-    WHERE link.kind = '{CONFLICTS_WITH}' AND own.project = ? AND own.deleted_at IS NULL AND other.deleted_at IS NULL
-        AND own.superseded_by IS NULL AND other.superseded_by IS NULL ORDER BY own.touched_at DESC
-"""
+_SHARED_GIT_BRANCH = r"main|master|trunk|dev|develop|development|staging|production|stable|release([/-].*)?"
 
 
 class Branches(NamedTuple):
-    """The uids of the context branches that are not merged."""
+    """The uids of a project's unmerged context branches, as one caller sees them."""
 
     here: str | None
+    """The one in force, which receives the caller's saves."""
     elsewhere: list[str]
+    """The other active ones."""
     abandoned: list[str]
     personal: list[str]
-    """Those, of any of these, that take only their starter's saves."""
+    """Those of the above that accept saves only from whoever started them."""
+
+
+class Namespace(NamedTuple):
+    """A named namespace."""
+
+    name: str
+    kinds: tuple[str, ...]
+    """The kinds of note that count as being in it, however they were saved. A new note gets the first."""
 
 
 def branches(space: Workspace, *, on: str | None = None) -> Branches:
-    """An active context branch is in force on the git branch that it was started on; a personal one, for its starter.
+    """Return the unmerged context branches, as seen from the present git branch or from the one named by `on`.
 
-    `on` names another git branch than the present one.
+    An active context branch is in force on the git branch that it was started on. A personal one is in force only for
+    whoever started it.
     """
     found = Branches(None, [], [], [])
-    for uid, status, git_branch, is_marked in space.store.run(_UNMERGED, [space.project]):
+    for uid, status, git_branch, is_marked in note_queries.unmerged_branches(space.store, space.project):
         if is_personal := is_marked or is_shared_by_name(git_branch):
             found.personal.append(uid)
         if status != "active":
             found.abandoned.append(uid)
-        elif found.here or git_branch != (on or space.location.branch) or (is_personal and not is_starter(space, uid)):
+        elif found.here or git_branch != (on or space.location.branch) or (is_personal and not _is_starter(space, uid)):
             found.elsewhere.append(uid)
         else:
             found = found._replace(here=uid)
@@ -81,31 +63,28 @@ def branches(space: Workspace, *, on: str | None = None) -> Branches:
 
 
 def is_shared_by_name(git_branch: str | None) -> bool:
-    """Whether a git branch is one where everyone works, to judge by its name. So is having none."""
-    return git_branch is None or bool(re.fullmatch(_LONG_LIVED, git_branch))
-
-
-def is_starter(space: Workspace, branch: str) -> bool:
-    return bool(space.store.run(_STARTED_BY, [branch, space.project, *space.actor]))
+    """Return whether a git branch has a name such as `main` that suggests everyone works on it, or no name at all."""
+    return git_branch is None or bool(re.fullmatch(_SHARED_GIT_BRANCH, git_branch))
 
 
 def misplaced_notes(space: Workspace, known: Branches) -> dict[int, str]:
-    """Notes that others than its starter saved on a personal or abandoned branch, which belong to the project.
+    """Return the notes that others saved on someone's personal or abandoned branch, as uids by row number.
 
-    They come from a store that had not heard of the abandonment, or that has no personal branches. By row number.
+    These belong to the project. They come from a store that had not yet synced the abandonment, or from a version of
+    contextui that has no personal branches.
     """
     closed = [*known.personal, *known.abandoned]
-    return dict(space.store.run(_SAVED_BY_OTHERS, [json.dumps(closed)])) if closed else {}
+    return note_queries.saved_by_others(space.store, closed) if closed else {}
 
 
 def lookup_order(space: Workspace) -> list[str | None]:
-    """Where keys are looked up, in order. None is the project."""
+    """Return the scopes in which a key is looked up, nearest first. None is the project."""
     session = space.session()
     return [*filter(None, (session and session.uid, branches(space).here)), None]
 
 
 def for_saving(space: Workspace, asked: str | None) -> str | None:
-    """By default the context branch in force, else the project."""
+    """Return the uid of the scope to save into, or None for the project. The default is the branch in force."""
     if asked == "session":
         if (session := space.session()) is None:
             raise BadInput(
@@ -117,72 +96,68 @@ def for_saving(space: Workspace, asked: str | None) -> str | None:
         raise BadInput(
             "No context branch is in force here.", NextStep("{} starts one.", Action("branch.start", "NAME"))
         )
-    if here and not asked and not is_starter(space, here):
+    if here and not asked and not _is_starter(space, here):
         (branch,) = records.where(space.store, "uid", here)
         space.notices.add(
-            f"This is on {branch.get('actor')}'s context branch {quoted(branch.get('title'))}, and is seen only on "
+            f"This is on {branch.actor}'s context branch {quoted(branch.title)}, and is seen only on "
             "this git branch until that is merged. Save with the scope project to share it now."
         )
     return here
 
 
 def hidden_rows(space: Workspace, *, but_abandoned: bool = False) -> list[int]:
-    """The row numbers of other context branches' notes, and of those that the one in force shadows."""
-    known = here, elsewhere, abandoned, _ = branches(space)
-    others = elsewhere if but_abandoned else elsewhere + abandoned
-    hidden = space.store.column(_ON_BRANCHES, [json.dumps(others)]) if others else []
-    hidden = list({*hidden} - misplaced_notes(space, known).keys()) if hidden else []
-    return hidden + (space.store.column(_SHADOWED, [here]) if here else [])
+    """Return the row numbers of the notes that are on other context branches, or shadowed by the one in force."""
+    known = branches(space)
+    others = known.elsewhere if but_abandoned else known.elsewhere + known.abandoned
+    hidden = note_queries.rows_on_branches(space.store, others) if others else []
+    if hidden:
+        hidden = list({*hidden} - misplaced_notes(space, known).keys())
+    if known.here:
+        hidden += note_queries.rows_shadowed_by(space.store, known.here)
+    return hidden
+
+
+def owners(space: Workspace, notes: Iterable[StoredRecord]) -> dict[str, StoredRecord]:
+    """Return the sessions and unmerged context branches that these notes are scoped to, by uid."""
+    uids = {note.scope for note in StoredNote.among(notes) if note.scope}
+    found = records.where(space.store, "uid", *uids) if uids else []
+    return {owner.uid: owner for owner in found if owner.status != "merged"}
 
 
 def key_conflicts(space: Workspace) -> list[tuple[str, str]]:
-    """The uids of each note that a merge could not give its key, and of the note that has it. Newest first."""
-    return [(own, other) for own, other in space.store.run(_CONFLICTS, [space.project])]
+    """Return pairs of a note that lost its key in a merge and the note that has that key, newest first."""
+    return note_queries.key_conflicts(space.store, space.project)
 
 
 def conflicting_ids(space: Workspace) -> dict[str, str]:
-    """For each note in a conflict, the id of the other."""
+    """Map the uid of each note that is in a conflict over a key to the id of the other note."""
     pairs = {one: other for pair in key_conflicts(space) for one, other in (pair, pair[::-1])}
     handles = {note.uid: note.handle for note in records.where(space.store, "uid", *pairs)} if pairs else {}
     return {uid: handles[other] for uid, other in pairs.items()}
 
 
-def owners(space: Workspace, notes: list[StoredRecord]) -> dict[str, StoredRecord]:
-    """The sessions and the unmerged context branches that these notes are scoped to, by uid."""
-    uids = {note.get("scope") for note in notes} - {None}
-    found = records.where(space.store, "uid", *uids) if uids else []
-    return {owner.uid: owner for owner in found if owner.get("status") != "merged"}
+def has_named_namespace(record: StoredRecord) -> bool:
+    namespace = record.namespace if isinstance(record, StoredNote) else None
+    return namespace is not None and not namespace.startswith(GIT_NAMESPACE)
 
 
-GIT_NAMESPACE = "git:"
-"""Begins the namespaces of git branches, which have no name of their own."""
-
-
-class Namespace(NamedTuple):
-    name: str
-    kinds: tuple[str, ...]
-    """A new note gets the first. Notes of these kinds count as in it, however they were saved."""
-
-
-def has_named_namespace(note: StoredRecord) -> bool:
-    return not note.get("namespace", GIT_NAMESPACE).startswith(GIT_NAMESPACE)
-
-
-def save_candidates(
-    holders: list[StoredRecord], namespace: Namespace | None, kind: str | None = None
-) -> list[StoredRecord]:
-    """Of the notes with a key, those that a save may mean. Without a namespace, the kind picks among named ones."""
+def save_candidates(notes: list[StoredNote], namespace: Namespace | None, kind: str | None = None) -> list[StoredNote]:
+    """Return those of the notes with one key that a save may mean, given its namespace or else its kind."""
     if namespace:
-        return [note for note in holders if note.get("kind") in namespace.kinds]
-    if any(has_named_namespace(note) and note.get("kind") == kind for note in holders):
-        return [note for note in holders if not has_named_namespace(note) or note.get("kind") == kind]
-    return holders
+        return [note for note in notes if note.kind in namespace.kinds]
+    if any(has_named_namespace(note) and note.kind == kind for note in notes):
+        return [note for note in notes if not has_named_namespace(note) or note.kind == kind]
+    return notes
 
 
-def sole_named_note(holders: list[StoredRecord], scope: str | None) -> StoredRecord | None:
-    """The one note of a scope that has the key in a named namespace."""
-    named = [note for note in holders if note.get("scope") == scope and has_named_namespace(note)]
+def sole_named_note(notes: list[StoredNote], scope: str | None) -> StoredNote | None:
+    """Of the notes with one key, return the only one in this scope that has a named namespace."""
+    named = [note for note in notes if note.scope == scope and has_named_namespace(note)]
     if len(named) > 1:
-        listed = " and ".join(f"the {note.get('kind')} {note.handle}" for note in named)
-        raise Ambiguous(f"The key {quoted(named[0].get('key'))} names {listed}. Give the kind, or edit one by its id.")
+        listed = " and ".join(f"the {note.kind} {note.handle}" for note in named)
+        raise Ambiguous(f"The key {quoted(named[0].key or '')} names {listed}. Give the kind, or edit one by its id.")
     return named[0] if named else None
+
+
+def _is_starter(space: Workspace, branch: str) -> bool:
+    return note_queries.was_started_by(space.store, branch, space.project, space.actor.name, space.actor.instance)

@@ -15,6 +15,7 @@ from contextui.core.keywords import Lexicon, Passage
 from contextui.core.workspace import Workspace
 from contextui.markdown import is_fence, is_heading
 from contextui.model.items import Item, Note
+from contextui.model.records import EXTRA_NOTE_TEXTS
 from contextui.settings import Settings
 from contextui.store import records, summary_queries
 from contextui.store.database import Store
@@ -88,7 +89,6 @@ def accept_tags(
 
 _MAX_SOURCE_LENGTH = 6_000
 """How many characters of the body are summarised. The prompt must fit local servers' default 4,096 tokens."""
-_LABELLED = {"rationale": "Rationale", "what_worked": "Worked", "what_failed": "Failed"}
 
 # Summaries that a model wrote
 
@@ -104,11 +104,9 @@ def configured_model(settings: Settings) -> str | None:
 def _source_text(note: Mapping[str, Any]) -> str:
     """Return the text that a note is summarised from. It is masked even if the note was saved with its secrets."""
     parts = [_masked_start(note.get("body") or "", _MAX_SOURCE_LENGTH)]
-    parts += [
-        f"{label}: {_masked_start(note[name], _MAX_SOURCE_LENGTH // 6)}"
-        for name, label in _LABELLED.items()
-        if note.get(name)
-    ]
+    for field in EXTRA_NOTE_TEXTS:
+        if text := note.get(field.name):
+            parts.append(f"{field.label}: {_masked_start(text, _MAX_SOURCE_LENGTH // 6)}")
     return "\n\n".join(parts)
 
 

@@ -1,34 +1,29 @@
-"""Threads: open questions, and things to watch."""
+"""Threads: open questions, and things to watch.
+
+An open thread goes stale, and a watch expires, as time passes and notes are saved. See `conditions.thread_state`.
+"""
 
 from collections.abc import Sequence
-
-from peewee import SQL, fn
 
 from contextui.core import cleaning, filters, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
 from contextui.model.items import Thread
-from contextui.model.records import Fields
+from contextui.model.records import Fields, StoredThread
 from contextui.model.vocabulary import THREAD_STATES, choose
-from contextui.store import conditions, records
-from contextui.store.models import Record
+from contextui.store import note_queries, records
 from contextui.text import fold
 
 DECAYED = ("stale", "expired-watch")
 
 
 def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
-    """Open a thread, or touch the unclosed one on the same subject."""
+    """Open a thread. If an unclosed one has the same title, restart its clock instead."""
     given = cleaning.clean(space, "thread", {"title": title})
     with space.action("thread.open") as action:
-        same = [
-            state
-            for state in records.where(space.store, "name", fold(given["title"]))
-            if (state.record, state.project) == ("thread", space.project)
-            and state.live
-            and state.get("status") != "closed"
-        ]
+        named = StoredThread.among(records.where(space.store, "name", fold(given["title"])))
+        same = [one for one in named if one.project == space.project and one.live and one.status != "closed"]
         if same:
             touch = {"status": "open", "touched_at": action.now, "branch": action.origin.branch}
             thread = action.update(same[0].uid, touch)
@@ -39,48 +34,39 @@ def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
 
 
 def close(space: Workspace, threads: Sequence[str], answer: str | None = None) -> list[Thread]:
-    return _set(
-        space,
-        "thread.close",
-        threads,
-        {"status": "closed", **cleaning.clean(space, "thread", {"answer": answer or None})},
-    )
+    given = cleaning.clean(space, "thread", {"answer": answer or None})
+    return _update(space, "thread.close", threads, {"status": "closed", **given})
 
 
 def archive(space: Workspace, threads: Sequence[str]) -> list[Thread]:
-    return _set(space, "thread.archive", threads, {"status": "archived"})
+    return _update(space, "thread.archive", threads, {"status": "archived"})
 
 
 def restore(space: Workspace, threads: Sequence[str] | None = None) -> list[Thread]:
-    """Make threads live and restart their clocks; with None, all that are stale or expired."""
+    """Make threads live again and restart their clocks. The default is all that are stale or expired."""
     with space.action("thread.restore") as action:
         if threads is None:
-            decayed = conditions.live(space, "thread") & conditions.thread_state(space).in_(DECAYED)
-            threads = Listing.of(space, Thread, decayed).uids
+            threads = note_queries.threads_in_states(filters.bind(space), DECAYED)
             if not threads:
                 space.notices.add("No thread is stale or expired.")
                 return []
-        return _set(space, "thread.restore", threads, {"status": "open", "touched_at": action.now})
+        return _update(space, "thread.restore", threads, {"status": "open", "touched_at": action.now})
 
 
 def listing(space: Workspace, filter: str = "", state: str | None = None) -> Listing[Thread]:
-    """Threads in one state, or `all`. By default the live ones, unless the filter says otherwise."""
-    wanted = filters.read(space, filter)
-    condition = filters.matching(space, "thread", wanted)
-    by_filter = wanted.mentions("status") or wanted.mentions("is", "deleted")
-    state = choose("state", state or ("all" if by_filter else "live"), (*THREAD_STATES, "all"))
-    return Listing.of(
-        space, Thread, condition if state == "all" else condition & (conditions.thread_state(space) == state)
-    )
+    """Return the threads in one state, or in `all`. The default is `live`, unless the filter asks about status."""
+    wanted = filters.bind(space, filter)
+    filter_decides = wanted.query.mentions("status") or wanted.query.mentions("is", "deleted")
+    state = choose("state", state or ("all" if filter_decides else "live"), (*THREAD_STATES, "all"))
+    return Listing(space, Thread, note_queries.threads_in_states(wanted, None if state == "all" else [state]))
 
 
 def counts(space: Workspace) -> dict[str, int]:
-    """How many threads are in each state."""
-    query = Record.select(conditions.thread_state(space), fn.count()).where(conditions.live(space, "thread"))
-    return dict.fromkeys(THREAD_STATES, 0) | dict(space.store.run(query.group_by(SQL("1"))))
+    """Return how many threads are in each state."""
+    return dict.fromkeys(THREAD_STATES, 0) | note_queries.thread_counts(space)
 
 
-def _set(space: Workspace, verb: str, threads: Sequence[str], change: Fields) -> list[Thread]:
+def _update(space: Workspace, verb: str, threads: Sequence[str], change: Fields) -> list[Thread]:
     if not threads:
         raise BadInput("Name at least one thread.")
     with space.action(verb) as action:

@@ -140,6 +140,8 @@ class StoredNote(StoredRecord):
     based_on = Field[Quote | None](types.QUOTE)
     """The project's note that this one, on a context branch, began as a copy of."""
     conflicts_with = Links(types.ANY, targets=["note"])
+    replaces = Links(types.ANY)
+    """The notes that this one, on a context branch, supersedes once the branch is merged."""
     cites = Links(types.CITATION)
 
 
@@ -209,6 +211,8 @@ class StoredCheckpoint(StoredRecord):
     duration_seconds = Field[int | None](types.SECONDS)
     git = Field[dict[str, Any] | None](types.GIT_STATE)
     automatic = Field[bool](types.ANY, default=False)
+    file = Field[str](types.ANY, default="")
+    """The name of the file that it was imported from."""
 
 
 class StoredNoteSet(StoredRecord):
@@ -273,3 +277,5 @@ for _field in _declared_by(StoredRecord, *RECORD_TYPES.values()):
 
 SEARCHED_TEXTS = tuple(name for name, field in STORED.items() if field.type.searched)
 MERGED_TEXTS = tuple(name for name, field in STORED.items() if field.type.merged)
+EXTRA_NOTE_TEXTS = tuple(field for field in FIELDS["note"] if field.type is types.TEXT and field.name != "body")
+"""The texts that a note can have besides its body."""

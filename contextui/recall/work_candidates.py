@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.core import checkpoint_resume, checkpoints, claims, issue_trees, loading
+from contextui.core import checkpoint_resume, claims, issue_trees, loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
-from contextui.model.records import StoredRecord
+from contextui.model.records import StoredCheckpoint, StoredRecord
 from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
 from contextui.recall.gists import flat, headline
 from contextui.recall.sections import Candidate, Section
+from contextui.store import checkpoint_queries, models, records
 from contextui.store import conditions as derived
-from contextui.store import models, records
 from contextui.store.conditions import Sql
 from contextui.store.models import Record
 
@@ -99,9 +99,13 @@ def last_checkpoint(space: Workspace, since: int | None, told: Collection[str | 
         return
     section = sections.CHECKPOINT
     yield _checkpoint_line(space, checkpoint, section.worth)
-    if checkpoint.get("automatic") and (deliberate := _newest_checkpoint(space, since, ~checkpoints.IS_AUTOMATIC)):
+    if checkpoint.get("automatic") and (
+        deliberate := _newest_checkpoint(space, since, ~checkpoint_queries.IS_AUTOMATIC)
+    ):
         yield _checkpoint_line(space, deliberate, section.worth - 0.01)
-    left = [item for item in checkpoint_resume.remaining(space, checkpoint) if item.outcome == "open"]
+    left = [
+        item for item in checkpoint_resume.remaining(space, StoredCheckpoint.of(checkpoint)) if item.outcome == "open"
+    ]
     for rank, item in enumerate((item for item in left if item.id not in told), 1):
         text = f"Remaining{' (blocked)' * item.is_blocked}: {flat(item.text, 2 * _TITLE_LENGTH)}"
         yield Candidate(section, sections.score(section, rank), item.id or checkpoint.handle, sections.REMAINING, text)
@@ -129,7 +133,7 @@ def changes(space: Workspace, since: int) -> Iterator[Candidate]:
 def _newest_checkpoint(space: Workspace, since: int | None, *conditions: Sql) -> StoredRecord | None:
     conditions += (Record.touched_at >= (since or 0),)
     here = Record.branch >> space.location.branch
-    uid = checkpoints.newest(space, here, *conditions) or checkpoints.newest(space, *conditions)
+    uid = checkpoint_queries.newest(space, here, *conditions) or checkpoint_queries.newest(space, *conditions)
     return records.where(space.store, "uid", uid, without=vocabulary.HOLDS)[0] if uid else None
 
 

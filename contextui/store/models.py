@@ -107,7 +107,7 @@ class Claim(Model):
 
 
 class Drift(Model):
-    """The last verdict on a citation in a worktree: a cache, whose columns `drift.Verdict` explains. Not journaled."""
+    """The last verdict on a citation in a worktree: a cache, whose columns `Verdict` explains. Not journaled."""
 
     note = TextField()
     citation = TextField()

@@ -16,7 +16,8 @@ from contextui.store.models import Change, Record, Summary, each, literal
 _PROJECT_TAGS = """
     WITH RECURSIVE tag (name) AS (
         SELECT min(target) FROM link WHERE kind = 'tag'
-        UNION ALL SELECT (SELECT min(target) FROM link WHERE kind = 'tag' AND target > name) FROM tag WHERE name NOT NULL
+        UNION ALL
+        SELECT (SELECT min(target) FROM link WHERE kind = 'tag' AND target > name) FROM tag WHERE name NOT NULL
     )
     SELECT (
         SELECT value ->> '$' FROM link CROSS JOIN record ON uid = source

@@ -10,7 +10,7 @@ from contextui.core.checkpoint_resume import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, NextStep, NotFound
 from contextui.git import worktree
-from contextui.model.records import StoredRecord
+from contextui.model.records import StoredCheckpoint, StoredRecord
 from contextui.store import records
 from contextui.text import fold, quoted
 from contextui.transfer.formats import checkpoint_files
@@ -30,7 +30,7 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     if not (found := _files(space)):
         return checkpoint_resume.resume(space, reference, cited=cited)
     state, file = _latest(space, found) if reference is None else _named(space, found, reference)
-    resumed = checkpoint_resume.resume_from(space, state, cited=cited)
+    resumed = checkpoint_resume.resume_from(space, StoredCheckpoint.of(state), cited=cited)
     if file is None or state.n is not None:
         return resumed
     space.notices.add(

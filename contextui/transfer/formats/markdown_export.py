@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from contextui.core import checkpoint_contents, checkpoints, issue_trees, loading
+from contextui.core import checkpoint_contents, issue_trees, loading
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
+from contextui.model.records import StoredCheckpoint
 from contextui.model.vocabulary import ISSUE_LINKS, NOTE_KINDS
-from contextui.store import conditions, records
+from contextui.store import checkpoint_queries, conditions, records
 from contextui.store.models import Record
 from contextui.text import visible
 from contextui.transfer.formats import markdown_text
@@ -40,7 +41,7 @@ def _blocks(space: Workspace) -> Iterator[str | None]:
         for note in group:
             yield from _record(space, note)
     for record, heading in _HEADINGS.items():
-        shared = conditions.live(space, record) & ~checkpoints.IS_AUTOMATIC
+        shared = conditions.live(space, record) & ~checkpoint_queries.IS_AUTOMATIC
         items = Listing.of(space, Item, shared, Record.created_at, Record.handle)
         yield f"## {heading}" if items else None
         for item in items:
@@ -66,7 +67,8 @@ def _record(space: Workspace, item: Item) -> Iterator[str | None]:
         yield "\n".join(_steps(issue_trees.load(space, [item.uid])[0]))
     if isinstance(item, Checkpoint) and item.note_count and (state := records.get(space.store, item.uid)):
         held = (
-            f"- {loading.label(note)} [{note.handle}]" for note in checkpoint_contents.held_notes(space.store, state)
+            f"- {loading.label(note)} [{note.handle}]"
+            for note in checkpoint_contents.held_notes(space.store, StoredCheckpoint.of(state))
         )
         yield from ("**Holds**", "\n".join(held))
 

@@ -1,0 +1,124 @@
+"""Queries for how often notes are read, and for whether callers read memory before writing to it.
+
+None of these tables is journaled. Reads are counted and scored on everyday commands, and the rankings name their
+indexes, so those queries are SQL text.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from peewee import fn
+
+from contextui.clock import DAY
+from contextui.store import conditions
+from contextui.store.conditions import View
+from contextui.store.database import Store
+from contextui.store.models import Stretch
+
+WEIGHTS = {"recency": 30.0, "reads": 35.0, "dependants": 35.0}
+"""The most that each part of a note's value score can contribute."""
+
+_LAST_USE = "max(touched_at, coalesce(read_at, 0))"
+# Each part reaches half of its weight at a week without use, at five reads and at two dependants.
+_SCORE = f"""{WEIGHTS["recency"]} * {7 * DAY} / ({7 * DAY} + max(? - {_LAST_USE}, 0))
+    + coalesce({WEIGHTS["reads"]} * reads / (reads + 5) + {WEIGHTS["dependants"]} * dependents / (dependents + 2), 0)"""
+_USAGE = f"""
+    SELECT uid, {_SCORE} AS score, coalesce(reads, 0), coalesce(dependents, 0), {_LAST_USE}, touched_at
+    FROM record LEFT JOIN use ON use.note = uid
+    WHERE uid IN (SELECT value FROM json_each(?)) AND +record = 'note' AND touched_at IS NOT NULL
+    ORDER BY score DESC, n DESC"""
+_COUNT_READS = """
+    INSERT INTO use SELECT uid, project, 1, ?, 0 FROM record
+    WHERE uid IN (SELECT value FROM json_each(?)) AND +record = 'note'
+    ON CONFLICT DO UPDATE SET reads = reads + 1, read_at = excluded.read_at, home = excluded.home"""
+_USED_NOTES = "use CROSS JOIN record ON record.uid = use.note"
+
+
+class NoteUsage(NamedTuple):
+    uid: str
+    score: float
+    reads: int
+    dependents: int
+    used_at: int
+    """When it was last read or saved."""
+    saved_at: int
+
+
+def count_reads(store: Store, caller: str, uids: Iterable[str], now: int) -> None:
+    """Record that a caller has consulted memory, and count one read for each of the records that is a note."""
+    store.run("REPLACE INTO reader VALUES (?, ?)", [caller, now])
+    store.run(_COUNT_READS, [now, json.dumps(list(uids))])
+
+
+def note_usage(store: Store, uids: Iterable[str], now: int) -> list[NoteUsage]:
+    """Return the usage of those of the records that are notes, highest score first."""
+    return [NoteUsage._make(row) for row in store.run(_USAGE, [now, json.dumps(list(uids))])]
+
+
+def top_candidates(view: View, hidden: Collection[int], limit: int) -> set[str]:
+    """Return a set of current notes, without traces, that includes the `limit` highest-scoring ones.
+
+    An unused note scores by its age alone, so only the newest of those can be among the best.
+    """
+    current, parameters = _is_current(view, hidden)
+    current += " AND kind != 'trace'"
+    used = view.store.column(
+        f"SELECT uid FROM {_USED_NOTES} WHERE home = ? AND {current} ORDER BY {_SCORE} DESC LIMIT ?",
+        [view.project, *parameters, view.now(), limit],
+    )
+    newest = view.store.column(
+        f"SELECT uid FROM record INDEXED BY record_listing WHERE {current} ORDER BY touched_at DESC LIMIT ?",
+        [*parameters, limit],
+    )
+    return {*used, *newest}
+
+
+def count_used_since(view: View, hidden: Collection[int], times: Sequence[int]) -> list[int]:
+    """Return how many current notes were saved or read after each time, followed by the number of all of them."""
+    current, parameters = _is_current(view, hidden)
+    # Saves are counted from an index alone. The few notes that were only read in a period are then added.
+    saves = "".join(f"count(*) FILTER (WHERE touched_at > {time:d}), " for time in times)
+    reads = "".join(f"count(*) FILTER (WHERE read_at > {time:d} AND touched_at <= {time:d}), " for time in times)
+    (saved,) = view.store.run(f"SELECT {saves}count(*) FROM record INDEXED BY record_kinds WHERE {current}", parameters)
+    (read,) = view.store.run(
+        f"SELECT {reads}0 FROM {_USED_NOTES} WHERE home = ? AND read_at > ? AND {current}",
+        [view.project, min(times), *parameters],
+    )
+    return [one + other for one, other in zip(saved, read, strict=True)]
+
+
+def _is_current(view: View, hidden: Collection[int]) -> tuple[str, list[object]]:
+    """Return `conditions.is_current_note` as SQL text and its parameters."""
+    expired = conditions.is_expired(view)
+    condition = f"""project = ? AND record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL
+        AND NOT {expired.sql} AND n NOT IN (SELECT value FROM json_each(?))"""
+    return condition, [view.project, *expired.params, json.dumps(list(hidden))]
+
+
+# Periods of work, which the schema calls stretches
+
+
+def count_periods(store: Store, project: str) -> tuple[int, int]:
+    """Return how many periods read memory before their first write, and how many periods there are."""
+    query = Stretch.select(fn.coalesce(fn.sum(Stretch.read_first), 0), fn.count()).where(Stretch.project == project)
+    ((read_first, total),) = store.run(query)
+    return read_first, total
+
+
+def recent_periods(store: Store, project: str, limit: int) -> list[tuple[int, bool]]:
+    """Return when each of the latest periods began and whether it read first, newest first."""
+    query = Stretch.select(Stretch.began_at, Stretch.read_first).where(Stretch.project == project)
+    return [(at, bool(read)) for at, read in store.run(query.order_by(Stretch.began_at.desc()).limit(limit))]
+
+
+def period_read_first(store: Store, project: str, name: str) -> bool | None:
+    """Return whether a period read memory before its first write, or None if it has not written."""
+    found = store.value(Stretch.select(Stretch.read_first).where(Stretch.project == project, Stretch.name == name))
+    return None if found is None else bool(found)
+
+
+def import_periods(store: Store, project: str, periods: Mapping[int, bool]) -> None:
+    """Add periods that another tool recorded, given as whether each read first by when it began."""
+    rows = ((project, f"imported:{began}", read, began) for began, read in periods.items())
+    store.run_many("INSERT OR IGNORE INTO stretch VALUES (?, ?, ?, ?)", rows)
