@@ -54,7 +54,7 @@ _ATTRIBUTES = _words(
 )
 """Words that name a fact about a secret rather than the secret itself, as in `token_url`."""
 _PLACEHOLDER_WORDS = _words(
-    "a an api app at auth threshold be bearer bool boolean bytes change changeit changeme db default disabled dummy empty "
+    "a an api app at auth bar be bearer bool boolean bytes change changeit changeme db default disabled dummy empty "
     "enabled encrypted enter env example fake false foo goes hashed here hidden in insert invalid is it kennwort key "
     "masked me missing must my mypassword new nil no none not null of off omitted on optional or pass passphrase "
     "passwd password passwort placeholder prompt pwd redacted removed replace required sample secret senha some str "
