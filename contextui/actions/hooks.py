@@ -100,7 +100,7 @@ def _kept_summary(space: Workspace, conversation: str) -> str:
     checkpoint = compactions.last(space, conversation)
     if checkpoint is None:
         return ""
-    whole = checkpoint.get("body", "")
+    whole = checkpoint.body
     if not whole:  # A client may start the conversation again before it hands over the summary.
         return f"\nThe state before compaction is in checkpoint [{checkpoint.handle}].\n"
     length = _SUMMARY_BYTES

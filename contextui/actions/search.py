@@ -65,6 +65,13 @@ def search(
     return found
 
 
+def embed(space: Workspace) -> int:
+    """Embed the records that have no vector yet, without summarising, and return how many there were."""
+    from contextui.recall.meaning.index import index_all
+
+    return index_all(space).embedded
+
+
 def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool = False) -> IndexResult:
     """Embed records and have notes summarised now, as the app and the MCP server do in the background.
 

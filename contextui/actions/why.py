@@ -1,20 +1,24 @@
 """The reasons behind some code, and the causes and dependents of a note. Each counts as consulting memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from contextui.actions.arguments import FilePath, Page, Ref, as_reference, page
 from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.model.items import Note
+from contextui.model.records import StoredNote
 from contextui.recall import causes
-from contextui.recall.causes import Step, Tie
+from contextui.recall.causes import Step, Tie, start
+from contextui.recall.inference import Inference
 from contextui.recall.neighbourhood import around
 from contextui.recall.why import Entry, Why, explain, grouped
 from contextui.recall.why.places import choices
+from contextui.store import records
 
-__all__ = ["Entry", "Step", "Why", "around", "choices", "grouped"]
+__all__ = ["Entry", "Step", "Tie", "Why", "around", "choices", "grouped", "start"]
 
 
 class Steps(Page[Step]):
@@ -23,6 +27,14 @@ class Steps(Page[Step]):
     def __init__(self, note: Note, items: list[Step], total: int) -> None:
         super().__init__(items, total)
         self.note = note
+
+
+class Edge(NamedTuple):
+    """A link from a cause to its effect, by their ids."""
+
+    cause: str
+    effect: str
+    inferred: bool
 
 
 def why(
@@ -47,10 +59,15 @@ def chain(
     all_projects: bool = False,
     limit: int | None = None,
     offset: int = 0,
+    select: Callable[[Sequence[Tie]], Sequence[Tie]] | None = None,
 ) -> Steps:
-    """Return a note's causes, root first. `stated` leaves out the inferred ones."""
+    """Return a note's causes, root first. `stated` leaves out the inferred ones.
+
+    `select` picks among the links before their notes are loaded.
+    """
     note = causes.start(space, as_reference(ref))
-    return _steps(space, note, causes.chain(space, note, stated=stated, all_projects=all_projects), limit, offset)
+    links = causes.chain(space, note, stated=stated, all_projects=all_projects)
+    return _steps(space, note, select(links) if select else links, limit, offset)
 
 
 def dependents(
@@ -65,6 +82,16 @@ def dependents(
     """Return everything that depends on a note, in any project. `stated` leaves out the inferred links."""
     note = causes.start(space, as_reference(ref))
     return _steps(space, note, causes.dependents(space, note, stated=stated, all_projects=all_projects), limit, offset)
+
+
+def links_among(space: Workspace, notes: Sequence[Note]) -> list[Edge]:
+    """Return the stated and inferred links among these notes. This does not count as a read."""
+    ids, inference = {note.uid: note.id for note in notes}, Inference(space)
+    found = []
+    for note in sorted(StoredNote.among(records.where(space.store, "uid", *ids)), key=lambda note: note.created_at):
+        links = [(note.caused_by, False), *((link.note.uid, True) for link in inference.causes(note))]
+        found += [Edge(ids[uid], note.handle, inferred) for uid, inferred in links if uid and uid in ids]
+    return found
 
 
 def _steps(space: Workspace, note: Note, links: Sequence[Tie], limit: int | None, offset: int) -> Steps:

@@ -1,25 +1,50 @@
 """devmcp-context's tools: entries with a key, in five categories. Every reply is a JSON object."""
 
-from datetime import datetime
-from typing import Any, NamedTuple, Unpack
-
-from peewee import fn
-
-from contextui.clock import DAY, to_datetime, to_moment
-from contextui.core import branches, cleaning, deletion, integrity, loading, notes, references, scopes, usage
-from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
+from typing import Any
+from typing import Unpack
+from contextui.clock import DAY
+from contextui.clock import to_moment
+from contextui.core import branches
+from contextui.core import cleaning
+from contextui.core import deletion
+from contextui.core import integrity
+from contextui.core import loading
+from contextui.core import notes
+from contextui.core import references
+from contextui.core import scopes
+from contextui.core import usage
+from contextui.core.devmcp_categories import CATEGORIES
+from contextui.core.devmcp_categories import DESCRIPTIONS
+from contextui.core.devmcp_categories import category_of
 from contextui.core.loading import Listing
 from contextui.core.scopes import Namespace
-from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, NotFound
-from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
-from contextui.model.items import Note, NoteOptions, to_json
+from contextui.errors import BadInput
+from contextui.errors import NotFound
+from contextui.mcp.tools import Json
+from contextui.mcp.tools import Tool
+from contextui.mcp.tools import Toolset
+from contextui.mcp.tools import choice
+from contextui.mcp.tools import flag
+from contextui.mcp.tools import number
+from contextui.mcp.tools import text
+from contextui.mcp.tools import texts
+from contextui.model.items import Note
+from contextui.model.items import NoteOptions
+from contextui.model.items import to_json
 from contextui.model.records import StoredNote
-from contextui.recall import search as searching
+from contextui.text import counted
+from contextui.text import quoted
+from contextui.text import shorten
+from contextui.actions import search as searching
+from contextui.actions.workspace import Workspace
+from contextui.store import compat_queries
+from datetime import datetime
+from typing import NamedTuple
+from peewee import fn
+from contextui.clock import to_datetime
 from contextui.store import conditions
 from contextui.store.conditions import Sql
 from contextui.store.models import Record
-from contextui.text import counted, quoted, shorten
 
 _LOADED_AT_START = ("project", "decisions")
 _MOST_AT_START, _MOST_LOADED = 100, 200
@@ -27,13 +52,6 @@ _LEAD_LENGTH = 160
 _PAST_SESSIONS = 5
 _CATEGORY = choice(CATEGORIES, required=True)
 _KEY = text("Unique within its category", required=True)
-
-
-class _Counts(NamedTuple):
-    unexpired: int
-    expired: int
-    oldest: datetime | None
-    """When the least recently saved unexpired note was saved."""
 
 
 def save_entry(
@@ -70,41 +88,17 @@ def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note |
     for scope in scopes.lookup_order(space):
         if note := notes.note_to_update(space, holders, scope):
             return loading.load(space, Note, note.uid)
-    return next(iter(Listing.of(space, Note, _within(space, namespace) & (Record.handle == reference.strip()))), None)
+    uid = compat_queries.note_of_kinds_with_id(space, namespace.kinds, scopes.hidden_rows(space), reference.strip())
+    return loading.load(space, Note, uid) if uid else None
 
 
 def list_entries(
     space: Workspace, namespace: Namespace, *, expired: bool = False, superseded: bool = True
 ) -> Listing[Note]:
     """Return a namespace's notes, the last saved first."""
-    condition = _within(space, namespace)
-    if not expired:
-        condition &= ~conditions.is_expired(space)
-    return Listing.of(space, Note, condition if superseded else condition & Record.superseded_by.is_null())
-
-
-def _count_entries(space: Workspace, namespace: Namespace) -> _Counts:
-    expired = conditions.is_expired(space)
-    query = Record.select(
-        fn.count().filter(~expired), fn.count().filter(expired), fn.min(Record.touched_at).filter(~expired)
-    )
-    *amounts, oldest = space.store.run(query.where(_within(space, namespace)))[0]
-    return _Counts(amounts[0], amounts[1], None if oldest is None else to_datetime(oldest))
-
-
-def _successor_notes(space: Workspace, old: list[Note]) -> dict[str, Note]:
-    """Return the notes that replace these, by id."""
-    ids = {note.superseded_by for note in old if note.superseded_by}
-    states = references.resolve_all(space, ids, "note")
-    return {note.id: note for note in loading.describe(space, Note, states)}
-
-
-def _within(space: Workspace, namespace: Namespace) -> Sql:
-    return (
-        conditions.live(space, "note")
-        & Record.kind.in_(namespace.kinds)
-        & conditions.is_visible(scopes.hidden_rows(space))
-    )
+    hidden = scopes.hidden_rows(space)
+    uids = compat_queries.notes_of_kinds(space, namespace.kinds, hidden, expired=expired, superseded=superseded)
+    return Listing(space, Note, uids)
 
 
 def session_start(space: Workspace) -> Json:
@@ -134,7 +128,11 @@ def session_start(space: Workspace) -> Json:
 
 
 def status(space: Workspace) -> Json:
-    counts = {category: _count_entries(space, namespace) for category, namespace in CATEGORIES.items()}
+    hidden = scopes.hidden_rows(space)
+    counts = {
+        category: compat_queries.count_notes_of_kinds(space, namespace.kinds, hidden)
+        for category, namespace in CATEGORIES.items()
+    }
     categories = [
         {
             "category": category,
@@ -142,7 +140,7 @@ def status(space: Workspace) -> Json:
             "total_entries": found.unexpired + found.expired,
             "active_entries": found.unexpired,
             "expired_entries": found.expired,
-            "oldest_days": found.oldest and _days_since(space, found.oldest),
+            "oldest_days": None if found.oldest is None else _days_since(space, found.oldest),
         }
         for category, found in counts.items()
     ]
@@ -189,8 +187,7 @@ def delete(space: Workspace, category: str, key: str) -> Json:
 def search(space: Workspace, query: str) -> Json:
     if not query.strip():
         raise BadInput("The query is empty. Give some words, or call context_load for a whole category.")
-    found = searching.search(space, f"type:note -kind:trace {query}")
-    usage.record_read(space, found.best_uids)
+    found = searching.search(space, f"type:note -kind:trace {query}", has_indexer=True)
     notes = [hit.item for hit in found.hits if isinstance(hit.item, Note)]
     if found.total > len(notes):
         space.notices.add(f"These are the best {len(notes)} of {found.total:,}.")
@@ -214,7 +211,7 @@ def _entry(space: Workspace, note: Note) -> Json:
     return {
         "key": _key(note),
         "value": note.body,
-        "age_days": _days_since(space, note.saved_at),
+        "age_days": _days_since(space, to_moment(note.saved_at)),
         "tags": note.tags,
         "what_worked": note.what_worked,
         "what_failed": note.what_failed,
@@ -227,12 +224,13 @@ def _key(note: Note) -> str:
 
 def _successors(space: Workspace, notes: list[Note]) -> list[str | None]:
     """Return the key of each note's successor, or None if it has none."""
-    keys = {id: _key(note) for id, note in _successor_notes(space, notes).items()}
+    successors = references.resolve_all(space, {note.superseded_by for note in notes if note.superseded_by}, "note")
+    keys = {note.id: _key(note) for note in loading.describe(space, Note, successors)}
     return [keys.get(note.superseded_by or "") for note in notes]
 
 
-def _days_since(space: Workspace, when: datetime) -> int:
-    return max(space.now() - to_moment(when), 0) // DAY
+def _days_since(space: Workspace, moment: int) -> int:
+    return max(space.now() - moment, 0) // DAY
 
 
 def _ttl_days(note: Note) -> int | None:

@@ -4,19 +4,20 @@ import re
 from collections.abc import Sequence
 
 from contextui.actions import notes as saving
+from contextui.actions import search as searching
+from contextui.actions import threads
+from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.contextgit import tasks
 from contextui.compat.formatting import block, line
-from contextui.core import branches, claims, notes, references, threads, usage
+from contextui.core import branches, claims, notes, references, usage
 from contextui.core.branches import Merge
 from contextui.core.claims import Claim
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp import replies
 from contextui.mcp.tools import Tool, choice, flag, number, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Note, Thread
-from contextui.recall import search as searching
 from contextui.text import counted, quoted
 
 _WATCH = re.compile(r"\s*(?:\[watch\]|watch:)", re.IGNORECASE)
@@ -85,8 +86,7 @@ def save_lines(note: Note, length: int = _BODY_LENGTH) -> str:
 
 
 def search(space: Workspace, query: str, limit: int) -> str:
-    found = searching.search(space, query, limit=min(max(limit, 1), _MOST_HITS))
-    usage.record_read(space, found.best_uids)
+    found = searching.search(space, query, limit=min(max(limit, 1), _MOST_HITS), has_indexer=True)
     return "\n".join(map(_hit, found.hits)) or "Nothing matches. Try other or fewer words."
 
 

@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 
+from contextui.actions import branches, briefing, threads
+from contextui.actions.workspace import Workspace
 from contextui.clock import to_datetime, to_moment
 from contextui.compat.contextgit import saves, tasks
 from contextui.compat.contextgit import saves as threading
 from contextui.compat.contextgit import tasks as claiming
 from contextui.compat.formatting import line
-from contextui.core import branches, claims, threads, usage
+from contextui.core import claims, usage
 from contextui.core.claims import Claim
 from contextui.core.issue_trees import Node
-from contextui.core.workspace import Workspace
 from contextui.mcp import replies
 from contextui.mcp.tools import Json, Tool, choice, number, real
 from contextui.model.items import Note, Thread
-from contextui.recall import briefing, sections
 from contextui.text import with_id
 
 _MOST_ROWS = 50
 _SECTION_BYTES, _ACTIVITY_BYTES = 4_000, 8_000
 _ROLES = ("orchestrator", "dev", "test", "review", "background", "ci", "solo")
-_COVERED = {part.heading for part in (sections.RECENT, sections.INDEX, sections.CLAIMS, sections.THREADS)}
+_COVERED = {part.heading for part in (briefing.RECENT, briefing.INDEX, briefing.CLAIMS, briefing.THREADS)}
 _FIRST_SAVE = "Nothing is saved yet. Look through the project, then sum it up with project_memory_save."
 
 

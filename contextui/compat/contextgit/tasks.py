@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
+from contextui.actions import plans
 from contextui.actions.claims import releasing, through_remote
+from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.formatting import line
-from contextui.core import claims, cleaning, edits, issue_trees, plans, references, usage
+from contextui.core import claims, cleaning, edits, issue_trees, references, usage
 from contextui.core.claims import Claim
 from contextui.core.issue_trees import Node
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import tools
 from contextui.mcp.tools import Json, Parameter, Tool, choice, flag, real, text
 from contextui.model.items import Thread
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store.models import Claim as Lease
+from contextui.store import compat_queries
 from contextui.text import counted, fold
 
 _ISSUE_STATUSES = {"pending": "open", "in_progress": "in_progress", "done": "closed"}
@@ -33,7 +34,7 @@ _NODE = {
 def plan(space: Workspace, create: Json | None = None, update: Json | None = None) -> str:
     if create and not update:
         status = _PLAN_STATUSES[create.get("status", "pending")]
-        made = plans.create_with_issues(space, create["title"], list(_entries(create, None, 1)), status)
+        made = plans.create(space, create["title"], status=status, issues=list(_entries(create, None, 1)), advise=False)
         tree = plans.tree(space, made.uid)
         levels = Counter(map(_level, tree.walk()))
         heading = (
@@ -127,8 +128,7 @@ def _claim_about(space: Workspace, what: str, ttl: str | None, *, thread: str | 
     with space.action("claim"):
         claim = claims.claim(space, what, ttl)
         if about and not claim.issue:
-            same = (Lease.project == space.project) & (Lease.subject == claim.subject)
-            space.store.run(Lease.update(text=f"{claim.title} (thread {about.handle})").where(same))
+            compat_queries.set_claim_text(space, claim.subject, f"{claim.title} (thread {about.handle})")
     return claims.listing(space, claim.subject)[0]
 
 

@@ -4,9 +4,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from contextui.actions import agents
-from contextui.core import sessions
-from contextui.core.workspace import Workspace
+from contextui.actions import agents, sessions
+from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, NextStep, Option
 from contextui.mcp.replies import MOST_BYTES
 from contextui.mcp.tools import Json, Parameter, Tool

@@ -2,38 +2,25 @@
 
 from collections.abc import Sequence
 
+from contextui.actions import briefing, issues, sessions
 from contextui.actions.status import status
+from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, to_datetime
 from contextui.compat.savecontext import items, mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
 from contextui.compat.savecontext.sessions import (
-    _checkpoints_of,
-    _everywhere,
-    _having,
     channel_of,
     contents_of,
     session_summary,
 )
-from contextui.core import (
-    checkpoint_restore,
-    checkpoint_split,
-    checkpoints,
-    compactions,
-    deletion,
-    issues,
-    sessions,
-    usage,
-)
+from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, compactions, deletion, usage
 from contextui.core.loading import Listing
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.tools import Json, Parameter, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Session
 from contextui.model.vocabulary import GIT_STATUS_LABEL, PRIORITIES
-from contextui.recall import briefing
-from contextui.store import conditions
-from contextui.store.models import Record, each
+from contextui.store import compat_queries
 from contextui.text import counted, fold, quoted
 
 _PREVIEWED = 5
@@ -148,9 +135,10 @@ def _list(
     limit: int = 20,
     offset: int = 0,
 ) -> Done:
-    session = projects.find_anywhere(space, Session, session_id) if session_id else None
+    session = projects.find_anywhere(space, Session, session_id).uid if session_id else None
     with projects.in_folder(space, project_path) as there:
-        found = find_checkpoints(there, search, session=session, all_projects=include_all_projects)
+        uids = compat_queries.find_checkpoints(there, search, session=session, all_projects=include_all_projects)
+        found = Listing(there, Checkpoint, uids)
         shown = rows(found, mapping.checkpoint, limit, offset)
     scope = "session" if session else "all" if include_all_projects else "project"
     return listed("checkpoints", shown, len(found), offset, total_matches=len(found), scope=scope)
@@ -292,20 +280,6 @@ def _lists(space: Workspace, *, in_session: bool) -> Json:
         "memory": [mapping.memory(note, mapping.GLIMPSE_BYTES) for note in memory],
         "last_checkpoint": mapping.checkpoint(latest[0]) if latest else None,
     }
-
-
-def find_checkpoints(
-    space: Workspace, text: str = "", *, session: Session | None = None, all_projects: bool = False
-) -> Listing[Checkpoint]:
-    """Return checkpoints, newest first. `text` must be part of the name or summary, or of the session's."""
-    if session:
-        place = _checkpoints_of(space, session)
-    else:
-        place = _everywhere(space, "checkpoint") if all_projects else conditions.live(space, "checkpoint")
-    named = Listing.of(space, Session, _everywhere(space, "session") & _having(text)).uids if text else []
-    return Listing.of(
-        space, Checkpoint, place & (_having(text) | Record.session.in_(each(named))), Record.touched_at.desc(), Record.n
-    )
 
 
 CHECKPOINT_TOOLS = (

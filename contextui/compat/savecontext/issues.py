@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from contextui.actions.workspace import Workspace
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, tool
 from contextui.core import deletion, edits, issue_batches, issue_trees, issues, loading, references
-from contextui.core import issues as tracker
-from contextui.core.loading import Listing
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
 from contextui.model.items import Issue, Plan
+from contextui.model.records import StoredIssue
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_TITLE_LENGTH
-from contextui.store import conditions
-from contextui.store.models import Record, each
+from contextui.store import compat_queries
 from contextui.text import counted, shorten
 
 _LINK_KINDS = {
@@ -60,24 +58,23 @@ class Finished(NamedTuple):
 def finish(space: Workspace, reference: str) -> Finished:
     """Close an issue as done. Refuse while one of its blockers or children is not closed."""
     with space.action("issue.close"):
-        state = references.resolve(space, reference, "issue")
-        blockers = loading.load(space, Issue, state.uid).waits_for
-        children = [child.id for child in issue_trees.load(space, [state.uid])[0].children if not child.complete]
+        issue = StoredIssue.of(references.resolve(space, reference, "issue"))
+        blockers = loading.load(space, Issue, issue.uid).waits_for
+        children = [child.id for child in issue_trees.load(space, [issue.uid])[0].children if not child.complete]
         for what, unclosed in (("blockers", blockers), ("children", children)):
-            if unclosed and state.get("status") != "closed":
+            if unclosed and issue.status != "closed":
                 raise Conflict(
-                    f"{state.handle} has unclosed {what}: {', '.join(unclosed)}. "
+                    f"{issue.handle} has unclosed {what}: {', '.join(unclosed)}. "
                     "Finish those first, or set its status to closed to close it regardless."
                 )
-        unclosed_issues = conditions.live(space, "issue") & (Record.status != "closed")
-        is_blocked = conditions.issue_status(space) == "blocked"
-        waiting = Listing.of(space, Issue, unclosed_issues & is_blocked & (Record.uid != state.uid), Record.n).uids
-        plans = loading.load_all(space, Plan, filter(None, [state.get("plan")]))
-        (closed,) = issues.set_status(space, [state.uid], "closed")
+        blocked = compat_queries.blocked_issues(space)
+        plans = loading.load_all(space, Plan, filter(None, [issue.plan]))
+        (closed,) = issues.set_status(space, [issue.uid], "closed")
+        still_blocked = set(compat_queries.blocked_issues(space))
         unfinished = loading.load_all(space, Plan, (plan.uid for plan in plans if plan.status != "completed"))
         return Finished(
             closed,
-            Listing.of(space, Issue, Record.uid.in_(each(waiting)) & ~is_blocked, Record.n)[:],
+            loading.load_all(space, Issue, (uid for uid in blocked if uid not in still_blocked and uid != issue.uid)),
             next((plan for plan in unfinished if plan.status == "completed"), None),
         )
 
@@ -134,7 +131,7 @@ def _links_between(issue: Issue, other: Issue) -> list[str]:
 
 
 def _create(space: Workspace, **given: Any) -> Done:
-    made = tracker.create_issue(space, **_values(given), parent=given.get("parentId"), plan=given.get("planId"))
+    made = issues.create_issue(space, **_values(given), parent=given.get("parentId"), plan=given.get("planId"))
     return Done(f"Created {made.id}.", mapping.issue(made))
 
 
@@ -213,7 +210,7 @@ def _mark_duplicate(space: Workspace, id: str, issue_title: str, duplicate_of_id
     with projects.in_project_of(space, Issue, id) as (home, issue):
         confirm(issue, issue_title)
         original = projects.find_anywhere(home, Issue, duplicate_of_id)
-        tracker.mark_duplicate(home, issue.uid, original.uid)
+        issues.mark_duplicate(home, issue.uid, original.uid)
     is_new = original.id not in issue.duplicate_of
     data = {"status": "closed", "duplicate_of_id": original.id, "dependency_created": is_new}
     return Done(f"Closed as a duplicate of {original.id}.", mapping.named(issue) | data)
@@ -224,7 +221,7 @@ def _clone(space: Workspace, id: str, issue_title: str, include_labels: bool = T
         confirm(issue, issue_title)
         title = given.pop("title", shorten(f"Copy of {issue.title}", MAX_TITLE_LENGTH))
         with home.action("issue.clone"):
-            copy = tracker.clone(home, issue.uid, title)
+            copy = issues.clone(home, issue.uid, title)
             copy = _changed(home, copy, given if include_labels else {"labels": []} | given)
     return Done(f"Created {copy.id}.", {"original_id": issue.id, "new_issue": mapping.issue(copy)})
 

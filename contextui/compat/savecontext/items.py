@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
+from contextui.actions.search import search
+from contextui.actions.workspace import Workspace
 from contextui.compat.savecontext import mapping, sessions
 from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session, listed, reader, rows, tool
 from contextui.core import (
@@ -26,18 +28,14 @@ from contextui.core import (
 )
 from contextui.core.loading import Listing
 from contextui.core.references import branch_namespace
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.replies import PAGE_BYTES
 from contextui.mcp.tools import choice, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Note
-from contextui.model.records import merged
-from contextui.recall.search import search
-from contextui.store import conditions, records
-from contextui.store.conditions import Sql
+from contextui.model.records import StoredNote
+from contextui.store import compat_queries, records
 from contextui.store.journal import Transaction
-from contextui.store.models import Record
 from contextui.text import counted, fold, quoted
 
 Scope = Literal["session", "project"]
@@ -45,19 +43,20 @@ Scope = Literal["session", "project"]
 
 def list_keyed(space: Workspace, scope: Scope, filter: str = "") -> Listing[Note]:
     """Return a session's notes, or the project's notes that have a key, newest first."""
-    terms = (filters.holds(space, term) for term in filters.read(space, filter).terms)
-    has_key = [Record.key.is_null(False)] if scope == "project" else []
-    return Listing.of(space, Note, conditions.all_of([_within(space, scope), *has_key, *terms]))
+    uids = compat_queries.keyed_notes(filters.bind(space, filter), scopes.for_saving(space, scope))
+    return Listing(space, Note, uids)
 
 
 def find_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
     """Return the note with this key. A note without a key is found by its id."""
-    named = (Record.name == fold(cleaning.stored_key(space, key))) | (
-        Record.handle == key.strip()
-    ) & Record.key.is_null()
-    nearest = (Record.namespace >> branch_namespace(space)).desc(), Record.namespace.is_null(False)
-    found = Listing.of(space, Note, _within(space, scope) & named, *nearest, Record.touched_at.desc())
-    return found[0] if found else None
+    uid = compat_queries.keyed_note(
+        space,
+        scopes.for_saving(space, scope),
+        folded_key=fold(cleaning.stored_key(space, key)),
+        id=key.strip(),
+        namespace=branch_namespace(space),
+    )
+    return loading.load(space, Note, uid) if uid else None
 
 
 def save_keyed(space: Workspace, scope: Scope, key: str, values: Mapping[str, Any], **defaults: str) -> notes.Saved:
@@ -114,18 +113,12 @@ def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary
     return checkpoints.load_and_export(space, made)
 
 
-def _within(space: Workspace, scope: Scope) -> Sql:
-    owner = scopes.for_saving(space, scope)
-    place = Record.scope == owner if owner else conditions.in_project(space, "note") & Record.scope.is_null()
-    return place & Record.deleted_at.is_null() & Record.superseded_by.is_null() & ~conditions.is_expired(space)
-
-
 def _share_among_branches(action: Transaction, uid: str) -> None:
     """Detach a session's note from its git branch, or a key such as `progress` would have one note per branch."""
-    note = action.update(uid, {})
-    shared = note._replace(fields=merged(note.fields, {"namespace": None}))
-    is_by_branch = note.get("namespace", "").startswith(scopes.GIT_NAMESPACE)
-    if note.get("scope") and is_by_branch and not integrity.key_rival(action.store, shared):
+    note = StoredNote.of(action.update(uid, {}))
+    shared = note.changed({"namespace": None})
+    is_by_branch = (note.namespace or "").startswith(scopes.GIT_NAMESPACE)
+    if note.scope and is_by_branch and not integrity.key_rival(action.store, shared):
         action.update(uid, {"namespace": None})
 
 
@@ -176,8 +169,9 @@ def _get_items(
         prose = re.sub(r'"|(?<!\S)-+|(?<=\w):', " ", query)  # Nothing in the query may be read as a filter term.
         filter = f"{prose} {wanted} " + (f"context:{session}" if session else "-type:issue,plan,thread,checkpoint")
         most = min(limit or MOST_ROWS, MOST_ROWS)
-        results = search(space, filter, limit=most, offset=offset, all_projects=bool(session), threshold=threshold)
-        usage.record_read(space, results.best_uids)
+        results = search(
+            space, filter, limit=most, offset=offset, all_projects=bool(session), threshold=threshold, has_indexer=True
+        )
         hits = [(hit.item, hit.score) for hit in results.hits if isinstance(hit.item, Note)]
         shown = rows(hits, lambda hit: mapping.item(hit[0]) | {"score": hit[1]}, limit)
         total, mode = results.total, "keyword" if results.mode == "words" else "semantic"

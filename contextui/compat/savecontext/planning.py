@@ -3,77 +3,33 @@
 from collections.abc import Sequence
 from typing import Any
 
-from peewee import SQL, fn
-
+from contextui.actions import issues
 from contextui.actions.claims import claim, release, through_remote
+from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import claims, edits, filters, issues, loading, plans
+from contextui.core import claims, edits, filters, loading, plans
 from contextui.core.loading import Listing
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp import tools
 from contextui.mcp.replies import PAGE_BYTES
 from contextui.mcp.tools import Json, choice, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Issue, Item, Plan
-from contextui.model.vocabulary import ISSUE_LINKS, choose
-from contextui.store import project_queries
-from contextui.store.conditions import Sql, all_of, claim_field, contains
-from contextui.store.models import Claim, Link, Record
+from contextui.store import compat_queries
+from contextui.store.compat_queries import IssueCriteria, IssueOrder
 from contextui.text import counted
 
-_RISING = {"priority": 0 - Record.priority, "created": Record.created_at, "updated": Record.updated_at}
-_ORDERS = {"priority": "priority", "createdAt": "created", "updatedAt": "updated"}
+_ORDERS: dict[str, IssueOrder] = {"priority": "priority", "createdAt": "created", "updatedAt": "updated"}
 _PLAN_STATUSES = ("draft", "active", "completed")
 
 
-def find_issues(
-    space: Workspace,
-    filter: str = "",
-    *,
-    text: str | None = None,
-    holder: str | None = None,
-    has_children: bool | None = None,
-    has_links: bool | None = None,
-    created_within: int | None = None,
-    updated_within: int | None = None,
-    order: str = "created",
-    descending: bool = True,
-    all_projects: bool = False,
+def _find_issues(
+    space: Workspace, filter: str, criteria: IssueCriteria, order: IssueOrder = "created", *, descending: bool = True
 ) -> Listing[Issue]:
-    """Return issues by criteria that the filter grammar lacks, including closed ones and those shared with us.
-
-    `text` is matched literally. `created_within` and `updated_within` are in microseconds.
-    """
-    everywhere = (Record.record == "issue") & Record.deleted_at.is_null()
-    conditions = [everywhere if all_projects else project_queries.belonging(space, "issue")]
-    conditions += [filters.holds(space, term) for term in filters.read(space, filter).terms]
-    if text:
-        conditions.append(contains(text))
-    if holder:
-        conditions.append(fn.lower(claim_field(space, Claim.actor)) == fn.lower(holder))
-    for wanted, tie in ((has_children, _has_children()), (has_links, _has_links())):
-        if wanted is not None:
-            conditions.append(tie if wanted else ~tie)
-    for duration, column in ((created_within, Record.created_at), (updated_within, Record.updated_at)):
-        if duration is not None:
-            conditions.append(column >= max(space.now() - duration, 0))
-    rising = _RISING[choose("order", order, _RISING)]
-    ties = Record.n.desc() if descending and order != "priority" else Record.n
-    return Listing.of(space, Issue, all_of(conditions), rising.desc() if descending else rising, ties)
-
-
-def _has_children() -> Sql:
-    child = Record.alias()
-    return fn.EXISTS(child.select(SQL("1")).where(child.parent == Record.uid, child.deleted_at.is_null()))
-
-
-def _has_links() -> Sql:
-    other = Record.alias()
-    links = Link.select(SQL("1")).join(other, on=other.uid == Link.target)
-    return fn.EXISTS(links.where(Link.source == Record.uid, Link.kind.in_(ISSUE_LINKS), other.deleted_at.is_null()))
+    uids = compat_queries.find_issues(filters.bind(space, filter), criteria, order, descending=descending)
+    return Listing(space, Issue, uids)
 
 
 def _list_issues(
@@ -91,24 +47,22 @@ def _list_issues(
         _under(space, "parent", Issue, given.get("parentId")),
         _under(space, "plan", Plan, given.get("planId")),
     ]
-    found = find_issues(
-        space,
-        " ".join(terms),
+    criteria = IssueCriteria(
         text=given.get("search"),
         holder=given.get("assignee"),
         has_children=given.get("has_subtasks"),
         has_links=given.get("has_dependencies"),
         created_within=_shorter_duration(given.get("created_in_last_days"), given.get("created_in_last_hours")),
         updated_within=_shorter_duration(given.get("updated_in_last_days"), given.get("updated_in_last_hours")),
-        order=_ORDERS[given.get("sortBy", "createdAt")],
-        descending=given.get("sortOrder") != "asc",
         all_projects=given.get("all_projects", False),
     )
+    order = _ORDERS[given.get("sortBy", "createdAt")]
+    found = _find_issues(space, " ".join(terms), criteria, order, descending=given.get("sortOrder") != "asc")
     return listed("issues", rows(found, mapping.issue_row, limit), len(found))
 
 
 def _list_ready(space: Workspace, limit: int = 10, sortBy: str = "priority") -> Done:
-    found = find_issues(space, "is:ready", order=_ORDERS[sortBy], descending=sortBy == "priority")
+    found = _find_issues(space, "is:ready", IssueCriteria(), _ORDERS[sortBy], descending=sortBy == "priority")
     return listed("issues", rows(found, mapping.issue_row, limit), len(found))
 
 
@@ -162,7 +116,8 @@ def _release(space: Workspace, issue_ids: list[str]) -> Done:
 
 
 def _next_block(space: Workspace, count: int = 3, priority_min: int = 0, labels: Sequence[str] = ()) -> Done:
-    taken = claim_several(space, count, _priority_and_label_filter(priority_min, labels))
+    filter = _priority_and_label_filter(priority_min, labels)
+    taken = through_remote(space, lambda: claim_ready(space, count, filter))
     data = {"issues": [*map(mapping.issue, taken)], "claimed_count": len(taken), "your_agent_id": space.actor.name}
     return Done(f"Claimed {counted(len(taken), 'issue')}.", data)
 
@@ -174,10 +129,6 @@ def claim_ready(space: Workspace, most: int, filter: str = "") -> list[Issue]:
         for uid in uids:
             claims.claim(space, uid)
     return loading.load_all(space, Issue, uids)
-
-
-def claim_several(space: Workspace, most: int, filter: str = "") -> list[Issue]:
-    return through_remote(space, lambda: claim_ready(space, most, filter))
 
 
 def _create_plan(
@@ -204,7 +155,10 @@ def _list_plans(space: Workspace, status: str = "active", project_path: str | No
 def _get_plan(space: Workspace, plan_id: str) -> Done:
     with projects.in_project_of(space, Plan, plan_id) as (home, plan):
         filters = {"epic_count": "type:epic", "linked_issue_count": "", "linked_issue_completed_count": "status:closed"}
-        counts = {name: len(find_issues(home, f"plan:{plan.id} {filter}")) for name, filter in filters.items()}
+        counts = {
+            name: len(_find_issues(home, f"plan:{plan.id} {filter}", IssueCriteria()))
+            for name, filter in filters.items()
+        }
         whole = _plan_row(home, plan) | {"content": mapping.clipped(plan.body, PAGE_BYTES + 4_000) or ""} | counts
     return Done("Found.", {"plan": whole})
 

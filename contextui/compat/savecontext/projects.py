@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from contextui.actions import sessions
 from contextui.compat.savecontext import mapping
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import folders, loading, projects, references, sessions
+from contextui.core import folders, loading, projects, references
 from contextui.core.projects import in_project
 from contextui.core.workspace import Workspace, existing_folder, prefix_for
 from contextui.errors import BadInput, Conflict, NotFound
@@ -20,8 +21,7 @@ from contextui.mcp.tools import Json, count, flag, text
 from contextui.model.items import Item, Project
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS
-from contextui.store import records
-from contextui.store.models import Folder
+from contextui.store import compat_queries, records
 from contextui.store.project_queries import LEFT_HOME
 from contextui.text import quoted
 
@@ -106,7 +106,7 @@ def in_folder(space: Workspace, path: str | None) -> Iterator[Workspace]:
         return
     folder = Path(os.path.normpath(space.directory / os.path.expanduser(path)))  # noqa: PTH111 (never raises)
     spelled = str(folder).encode(errors="replace").decode()
-    known = space.store.value(Folder.select(Folder.project).where(Folder.path == spelled))
+    known = compat_queries.project_of_folder(space.store, spelled)
     if known and not os.path.isdir(folder):  # noqa: PTH112 (never raises)
         other = space.fresh(project=known)
     else:

@@ -1,23 +1,19 @@
 """SaveContext's session tools."""
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
-from peewee import SQL, fn
-
+from contextui.actions import sessions
+from contextui.actions.workspace import Workspace
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, current_session, listed, reader, rows, tool
-from contextui.core import deletion, secrets, sessions
+from contextui.core import deletion, secrets
 from contextui.core.loading import Listing
-from contextui.core.workspace import Workspace
 from contextui.errors import Conflict
 from contextui.mcp.tools import DIRECTORY, Json, choice, count, flag, text
-from contextui.model.items import Checkpoint, Session
+from contextui.model.items import Session
 from contextui.model.vocabulary import SESSION_STATUSES
-from contextui.store import conditions, project_queries
-from contextui.store.conditions import Sql
-from contextui.store.models import Record, each
+from contextui.store import compat_queries
 from contextui.text import fold, quoted
 
 _CHANNEL_LENGTH = 20
@@ -36,10 +32,8 @@ class Contents(NamedTuple):
 
 
 def contents_of(space: Workspace, session: Session) -> Contents:
-    size = fn.coalesce(fn.sum(fn.length(Record.body.cast("BLOB"))), 0)
-    current = _notes_of(session) & Record.superseded_by.is_null() & ~conditions.is_expired(space)
-    ((notes, total),) = space.store.run(Record.select(fn.count(), size).where(current))
-    return Contents(notes, total, len(Listing.of(space, Checkpoint, _checkpoints_of(space, session))))
+    notes, size = compat_queries.session_size(space, session.uid)
+    return Contents(notes, size, len(compat_queries.find_checkpoints(space, session=session.uid)))
 
 
 def channel_label(*candidates: str | None) -> str:
@@ -55,41 +49,16 @@ def channel_of(session: Session) -> str:
     return session.channel or channel_label(None if session.branch in _TRUNKS else session.branch, session.name)
 
 
-def find_sessions(
-    space: Workspace, statuses: Collection[str], text: str = "", *, all_projects: bool = False
-) -> Listing[Session]:
-    """Return sessions, the last resumed first. `text` must be part of the name or description."""
-    place = _everywhere(space, "session") if all_projects else project_queries.belonging(space, "session")
-    return Listing.of(space, Session, place & Record.status.in_(list(statuses)) & _having(text))
-
-
 def delete_with_contents(space: Workspace, session: Session) -> Contents:
     """Delete a session with its own notes and its checkpoints, as one undo step."""
     with space.action("delete") as action:
         if action.update(session.uid, {}).get("status") == "active":
             raise Conflict(f"The session {quoted(session.name)} is active. Pause or end it first.")
         held = contents_of(space, session)
-        for condition in (_notes_of(session), _checkpoints_of(space, session)):
-            deletion.soft_delete(space, action, space.store.column(Record.select(Record.uid).where(condition)))
+        deletion.soft_delete(space, action, compat_queries.session_notes(space.store, session.uid))
+        deletion.soft_delete(space, action, compat_queries.find_checkpoints(space, session=session.uid))
         sessions.delete(space, session.uid)
     return held
-
-
-def _everywhere(space: Workspace, record: str) -> Sql:
-    projects = space.store.column("SELECT uid FROM record WHERE record = 'project'")  # So that an index serves.
-    return Record.project.in_(each(projects)) & (Record.record == record) & Record.deleted_at.is_null()
-
-
-def _having(text: str) -> Sql:
-    return conditions.contains(text) if text else SQL("1")
-
-
-def _notes_of(session: Session) -> Sql:
-    return (Record.scope == session.uid) & Record.deleted_at.is_null()
-
-
-def _checkpoints_of(space: Workspace, session: Session) -> Sql:
-    return _everywhere(space, "checkpoint") & (Record.session == session.uid)
 
 
 def _start(space: Workspace, name: str, description: str, channel: str | None = None, force_new: bool = False) -> Done:
@@ -126,7 +95,7 @@ def _list(
     statuses = ([] if status == "all" else [status] if status else unfinished) or SESSION_STATUSES
     with projects.in_folder(space, project_path) as there:
         everywhere = all_projects or not (project_path or there.project)
-        found = find_sessions(there, statuses, search, all_projects=everywhere)
+        found = Listing(there, Session, compat_queries.find_sessions(there, statuses, search, all_projects=everywhere))
         return listed("sessions", rows(found, lambda session: _row(there, session), limit), len(found))
 
 

@@ -8,28 +8,20 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from peewee import fn
-
+from contextui.actions import projects, search, why
+from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
 from contextui.compat.wakeiqx.contexts import PROJECT, in_project, project_names
-from contextui.core import deletion, loading, notes, projects, scopes, summaries, usage
-from contextui.core.loading import Listing
-from contextui.core.workspace import Workspace
+from contextui.core import deletion, loading, notes, scopes, summaries, usage
 from contextui.errors import BadInput
 from contextui.mcp import replies
 from contextui.mcp.tools import Tool, count, real, text
 from contextui.model.items import Note
 from contextui.model.vocabulary import ACTION_TYPES
-from contextui.recall import causes
-from contextui.recall.causes import Tie
-from contextui.recall.inference import Inference
-from contextui.recall.meaning.index import index_all
-from contextui.store import conditions, records
-from contextui.store.models import Record
+from contextui.store import compat_queries
 from contextui.text import counted
 
-_CAUSES = "SELECT uid, caused_by FROM record WHERE caused_by IS NOT NULL AND deleted_at IS NULL"
 _UNSTATED = "unstated"
 _MOST_STEPS = 60
 _ID = {"snapshotId": text("A context's ID", required=True)}
@@ -56,18 +48,9 @@ class _ScoreCounts(NamedTuple):
     by_reason: dict[str, int]
 
 
-class _Edge(NamedTuple):
-    cause: str
-    effect: str
-    inferred: bool
-
-
 def _count_causes(space: Workspace) -> _CauseCounts:
-    query = Record.select(Record.uid, fn.json_extract(Record.extra, "$.action_type"))
-    types: dict[str, str | None] = dict(
-        space.store.run(query.where(conditions.is_current_note(space, scopes.hidden_rows(space))))
-    )
-    causes: dict[str, str] = dict(space.store.run(_CAUSES))
+    types = compat_queries.action_types(space, scopes.hidden_rows(space))
+    causes = compat_queries.stated_causes(space.store)
     linked = {*causes, *causes.values()}
     lengths: dict[str, int] = {}
     chains = [_chain_length(uid, causes, lengths) for uid, action in types.items() if action or uid in linked]
@@ -75,9 +58,7 @@ def _count_causes(space: Workspace) -> _CauseCounts:
 
 
 def _count_scores(space: Workspace) -> _ScoreCounts:
-    values = usage.note_values(
-        space, Listing.of(space, Note, conditions.is_current_note(space, scopes.hidden_rows(space))).uids
-    ).values()
+    values = usage.note_values(space, compat_queries.current_notes(space, scopes.hidden_rows(space))).values()
     by_reason = {
         "depended on": sum(one.dependent_count > 0 for one in values),
         "read": sum(one.reads > 0 for one in values),
@@ -85,16 +66,6 @@ def _count_scores(space: Workspace) -> _ScoreCounts:
         "used in the last day": sum(one.tier in ("active", "recent") for one in values),
     }
     return _ScoreCounts(len(values), fmean([one.value for one in values] or [0]), by_reason)
-
-
-def _edges(space: Workspace, notes: Sequence[Note]) -> list[_Edge]:
-    """Return the stated and inferred links among these notes."""
-    ids, inference = {note.uid: note.id for note in notes}, Inference(space)
-    found = []
-    for note in sorted(records.where(space.store, "uid", *ids), key=lambda note: note.get("created_at")):
-        links = [(note.get("caused_by"), False), *((link.note.uid, True) for link in inference.causes(note))]
-        found += [_Edge(ids[uid], note.handle, inferred) for uid, inferred in links if uid in ids]
-    return found
 
 
 def _chain_length(uid: str, causes: dict[str, str], lengths: dict[str, int]) -> int:
@@ -109,8 +80,7 @@ def _chain_length(uid: str, causes: dict[str, str], lengths: dict[str, int]) -> 
 
 
 def reasoning(space: Workspace, snapshotId: str) -> str:
-    note = causes.start(space, snapshotId)
-    direct = causes.steps(space, [tie for tie in _chain(space, note) if tie.depth == 1])
+    note, direct = _causes(space, snapshotId, lambda links: [link for link in links if link.depth == 1])
     row = _rows(space, [step.note for step in direct])
     parent = next((row(step.note) for step in direct if not step.inferred), "none stated")
     inferred = [f"- {row(step.note)} ({line('; '.join(step.reasons))})" for step in direct if step.inferred]
@@ -131,35 +101,33 @@ def reasoning(space: Workspace, snapshotId: str) -> str:
 
 
 def chain(space: Workspace, snapshotId: str) -> str:
-    note = causes.start(space, snapshotId)
-    ties = _chain(space, note)
-    # The chain is followed by the note's other likely causes, which this tool leaves out.
-    ties = ties[: next((index + 1 for index, tie in enumerate(ties) if tie.depth == 1), 0)]
-    steps = causes.steps(space, ties if len(ties) <= _MOST_STEPS else [ties[0], *ties[-_MOST_STEPS:]])
+    note, steps = _causes(space, snapshotId, _root_and_last)
+    length = steps[0].depth + 1 if steps else 1
     row = _rows(space, [note, *(step.note for step in steps)])
-    rows = [
-        f"{len(ties) + 1 - step.depth}. {row(step.note)}{' (inferred cause)' if step.is_guess else ''}"
-        for step in steps
-    ]
-    usage.record_read(space)
-    cut = "; the root and the last are shown" if len(steps) < len(ties) else ""
-    return "\n".join([f"{counted(len(ties) + 1, 'step')}, root first{cut}:", *rows, f"{len(ties) + 1}. {row(note)}"])
+    rows = [f"{length - step.depth}. {row(step.note)}{' (inferred cause)' if step.is_guess else ''}" for step in steps]
+    cut = "; the root and the last are shown" if len(steps) + 1 < length else ""
+    return "\n".join([f"{counted(length, 'step')}, root first{cut}:", *rows, f"{length}. {row(note)}"])
+
+
+def _root_and_last(links: Sequence[why.Tie]) -> Sequence[why.Tie]:
+    # The chain is followed by the note's other likely causes, which this tool leaves out.
+    links = links[: next((index + 1 for index, link in enumerate(links) if link.depth == 1), 0)]
+    return links if len(links) <= _MOST_STEPS else [links[0], *links[-_MOST_STEPS:]]
 
 
 def dependents(space: Workspace, snapshotId: str) -> str:
-    ties = causes.dependents(space, causes.start(space, snapshotId), all_projects=True)
-    steps = causes.steps(space, ties[:_MOST_STEPS])
+    found = why.dependents(space, snapshotId, all_projects=True, limit=_MOST_STEPS)
+    steps = found.items
     row = _rows(space, [step.note for step in steps])
     rows = [f"- {row(step.note)} (follows from {step.via}{', inferred' if step.is_guess else ''})" for step in steps]
-    usage.record_read(space)
-    cut = f"; the first {len(steps)} are shown" if len(steps) < len(ties) else ""
-    return "\n".join([f"{counted(len(ties), 'dependent')}{cut}:", *rows]) if ties else "Nothing depends on it."
+    cut = f"; the first {len(steps)} are shown" if len(steps) < found.total else ""
+    return "\n".join([f"{counted(found.total, 'dependent')}{cut}:", *rows]) if steps else "Nothing depends on it."
 
 
 def graph(space: Workspace, limit: int) -> str:
     found = notes.listing(space, "-kind:trace")
     shown = found[: replies.rows_wanted(limit)]
-    worth, edges = usage.note_values(space, (note.uid for note in shown)), _edges(space, shown)
+    worth, edges = usage.note_values(space, (note.uid for note in shown)), why.links_among(space, shown)
     nodes = {
         note.id: f"- [{note.id}] {note.action_type or _UNSTATED} · {worth[note.uid].tier} · {line(note.title, 60)}"
         for note in shown
@@ -191,8 +159,13 @@ def cause_statistics(space: Workspace) -> str:
     )
 
 
-def _chain(space: Workspace, note: Note) -> list[Tie]:
-    return causes.chain(space, note, all_projects=note.metadata.get("crossProject") is True)
+def _causes(
+    space: Workspace, reference: str, select: Callable[[Sequence[why.Tie]], Sequence[why.Tie]]
+) -> tuple[Note, list[why.Step]]:
+    """Return a note, and those of its causes that `select` picks."""
+    note = why.start(space, reference)
+    found = why.chain(space, reference, all_projects=note.metadata.get("crossProject") is True, select=select)
+    return note, found.items
 
 
 def _rows(space: Workspace, found: Sequence[Note]) -> Callable[[Note], str]:
@@ -268,12 +241,12 @@ def health(space: Workspace) -> str:
 
 
 def reindex(space: Workspace) -> str:
-    made = index_all(space).embedded
+    made = search.embed(space)
     return f"Embedded: {counted(len(notes.listing(space)), 'context')}. In all projects, {made:,} lacked vectors."
 
 
 def reindex_all(space: Workspace) -> str:
-    made = index_all(space).embedded
+    made = search.embed(space)
     counts = [(name, len(notes.listing(there))) for name, there in _all_projects(space)]
     heading = f"Embedded: {counted(sum(amount for _, amount in counts), 'context')}; {made:,} records lacked vectors."
     return "\n".join([heading, *(f"- {line(name)}: {amount:,}" for name, amount in counts)])

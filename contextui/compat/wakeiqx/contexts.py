@@ -5,21 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from peewee import JOIN, fn
-
+from contextui.actions import notes, projects
 from contextui.actions import notes as saving
+from contextui.actions import search as searching
+from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
-from contextui.core import cleaning, loading, notes, projects, scopes, summaries, usage
-from contextui.core.loading import Listing
-from contextui.core.workspace import Workspace
+from contextui.core import cleaning, loading, scopes, summaries, usage
 from contextui.errors import Ambiguous
 from contextui.mcp import replies
 from contextui.mcp.tools import Json, Parameter, Tool, choice, count, flag, text
 from contextui.model.items import Note
-from contextui.recall import search as searching
-from contextui.store import conditions, records
-from contextui.store.models import Record, Use
+from contextui.store import compat_queries, records
 from contextui.text import counted, did_you_mean, fold, quoted
 
 _MOST_PROJECTS_LISTED = 12
@@ -118,7 +115,9 @@ def search(
 ) -> str:
     if project:
         return in_project(search)(space, project, query=query, personality_mode=personality_mode, everywhere=False)
-    results = searching.search(space, f"type:note {query}", limit=_MOST, all_projects=everywhere)
+    results = searching.search(
+        space, f"type:note {query}", limit=_MOST, all_projects=everywhere, has_indexer=True, count_read=False
+    )
     found = [hit.item for hit in results.hits if isinstance(hit.item, Note)]
     uids = [note.uid for note in found]
     if personality_mode == "prophet":
@@ -126,7 +125,7 @@ def search(
     elif personality_mode == "archaeologist":
         found = _longest_unread(space, _MOST, uids)
     reply = _render(space, found, personality_mode) or "Nothing matches. Try other or fewer words."
-    usage.record_read(space, results.best_uids)
+    usage.record_read(space, results.best_uids)  # Last, or the reply would show these notes as just read.
     return reply
 
 
@@ -163,15 +162,7 @@ def _render(space: Workspace, found: list[Note], mode: str) -> str:
 
 
 def _longest_unread(space: Workspace, limit: int, among: Sequence[str] | None = None) -> list[Note]:
-    """Return the notes never read, oldest first, then those unread the longest. By default traces are left out."""
-    wanted = (
-        conditions.is_current_note(space, scopes.hidden_rows(space)) & (Record.kind != "trace")
-        if among is None
-        else Record.uid.in_(among)
-    )
-    query = Record.select(Record.uid).join(Use, JOIN.LEFT_OUTER, on=Use.note == Record.uid).where(wanted)
-    uids = space.store.column(query.order_by(fn.coalesce(Use.read_at, 0), Record.touched_at).limit(limit))
-    return list(Listing(space, Note, uids))
+    return loading.load_all(space, Note, compat_queries.longest_unread(space, scopes.hidden_rows(space), limit, among))
 
 
 TOOLS = (
