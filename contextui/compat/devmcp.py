@@ -1,50 +1,21 @@
 """devmcp-context's tools: entries with a key, in five categories. Every reply is a JSON object."""
 
-from typing import Any
-from typing import Unpack
-from contextui.clock import DAY
-from contextui.clock import to_moment
-from contextui.core import branches
-from contextui.core import cleaning
-from contextui.core import deletion
-from contextui.core import integrity
-from contextui.core import loading
-from contextui.core import notes
-from contextui.core import references
-from contextui.core import scopes
-from contextui.core import usage
-from contextui.core.devmcp_categories import CATEGORIES
-from contextui.core.devmcp_categories import DESCRIPTIONS
-from contextui.core.devmcp_categories import category_of
+from typing import Any, Unpack
+
+from contextui.actions import records, search
+from contextui.actions.notes import prune
+from contextui.actions.workspace import Workspace
+from contextui.clock import DAY, to_moment
+from contextui.core import branches, cleaning, integrity, loading, notes, references, scopes, usage
+from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
 from contextui.core.loading import Listing
 from contextui.core.scopes import Namespace
-from contextui.errors import BadInput
-from contextui.errors import NotFound
-from contextui.mcp.tools import Json
-from contextui.mcp.tools import Tool
-from contextui.mcp.tools import Toolset
-from contextui.mcp.tools import choice
-from contextui.mcp.tools import flag
-from contextui.mcp.tools import number
-from contextui.mcp.tools import text
-from contextui.mcp.tools import texts
-from contextui.model.items import Note
-from contextui.model.items import NoteOptions
-from contextui.model.items import to_json
+from contextui.errors import BadInput, NotFound
+from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
+from contextui.model.items import Note, NoteOptions, to_json
 from contextui.model.records import StoredNote
-from contextui.text import counted
-from contextui.text import quoted
-from contextui.text import shorten
-from contextui.actions import search as searching
-from contextui.actions.workspace import Workspace
 from contextui.store import compat_queries
-from datetime import datetime
-from typing import NamedTuple
-from peewee import fn
-from contextui.clock import to_datetime
-from contextui.store import conditions
-from contextui.store.conditions import Sql
-from contextui.store.models import Record
+from contextui.text import counted, quoted, shorten
 
 _LOADED_AT_START = ("project", "decisions")
 _MOST_AT_START, _MOST_LOADED = 100, 200
@@ -179,15 +150,15 @@ def save(space: Workspace, category: str, value: str, ttl_days: int | None = Non
 def delete(space: Workspace, category: str, key: str) -> Json:
     message = f"There is no {quoted(key)} in {category}. context_load lists its keys."
     if note := find_entry(space, CATEGORIES[category], key):
-        deletion.delete(space, [note.uid])
+        records.delete(space, [note.uid])
         message = f"Deleted. The shell command `contextui undelete {note.id}` brings it back."
     return {"deleted": note is not None, "category": category, "key": key, "message": message}
 
 
-def search(space: Workspace, query: str) -> Json:
+def _search(space: Workspace, query: str) -> Json:
     if not query.strip():
         raise BadInput("The query is empty. Give some words, or call context_load for a whole category.")
-    found = searching.search(space, f"type:note -kind:trace {query}", has_indexer=True)
+    found = search.search(space, f"type:note -kind:trace {query}", has_indexer=True)
     notes = [hit.item for hit in found.hits if isinstance(hit.item, Note)]
     if found.total > len(notes):
         space.notices.add(f"These are the best {len(notes)} of {found.total:,}.")
@@ -196,7 +167,7 @@ def search(space: Workspace, query: str) -> Json:
 
 
 def purge_expired(space: Workspace) -> Json:
-    purged = len(deletion.prune(space))
+    purged = len(prune(space))
     message = f"Deleted {counted(purged, 'expired note')}; `contextui undo`, in a shell, takes that back."
     return {"purged": purged, "message": message if purged else "Nothing has expired."}
 
@@ -281,7 +252,7 @@ TOOLSET = Toolset(
             "context_search",
             "Find entries by words and meaning, best first. A superseded entry gives way to its successor.",
             {"query": text(required=True)},
-            search,
+            _search,
             read_only=True,
         ),
         Tool("context_purge_expired", "Delete the entries that have expired. It can be undone.", {}, purge_expired),

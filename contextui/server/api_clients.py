@@ -1,20 +1,25 @@
-"""The holder of an API key as a caller, and the tools that such a caller gets."""
+"""The holder of an API key as a caller: its uploads, the errors that it may see, and the tools that it gets."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from contextui.actions.hosting import Host, Project, RemoteError
 from contextui.actions.keys import Key
 from contextui.actions.workspace import Workspace
-from contextui.errors import ContextuiError, StoreError
+from contextui.errors import BadInput, ContextuiError, StoreError
 from contextui.mcp.caller import Caller, Reply
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import Json, Tool, Toolset
-from contextui.server.limits import Uploads
 
+MEGABYTE = 1 << 20
+REQUEST_BYTES = 4 * MEGABYTE
+_UPLOAD_SECONDS = 600
+_UPLOADS_A_KEY = 64
 _LOCAL_ONLY = ("why", "directory", "files", "at", "all_projects", "deep")
 """The tools and parameters that would use the server's files, git or other projects, or download a model."""
 _INSTRUCTIONS = """\
@@ -26,6 +31,57 @@ _WRITING = """ `save` when you decide, hit a dead end, learn what the code does 
 A good note puts its point on the first line, then the reason and what was rejected; under about 1,000 characters. \
 When one is no longer true, save the correction with `supersedes`, or under the same `key`. Plan in `work`, and claim \
 an issue before starting it. Before you stop, call `session` with wrap_up. `undo` takes back your last write."""
+
+
+class HttpError(ContextuiError):
+    """A failure that has its own HTTP status."""
+
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+        self.code = {404: "not_found", 405: "bad_input", 413: "bad_input"}.get(status, "failed")
+
+
+@dataclass
+class _Upload:
+    content: bytearray = field(default_factory=bytearray)
+    touched: float = 0
+
+
+class Uploads:
+    """One key's pushes that arrive in parts. They are kept in memory, so that a purge has no file to miss."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self._open: dict[str, _Upload] = {}
+
+    def add(self, name: str, offset: int, size: int, part: bytes) -> bytearray | None:
+        """Add a part to an upload. Return the whole upload if this part completes it."""
+        if size > self._most_bytes:
+            raise HttpError(
+                413,
+                f"That push is {math.ceil(size / MEGABYTE):,} MB, and this server takes "
+                f"{self._most_bytes // MEGABYTE:,} MB at once. Have it started with a larger --max-push.",
+            )
+        upload = self._open.pop(name, _Upload())
+        if offset != len(upload.content) or offset + len(part) > size:
+            raise BadInput("That part does not follow the last one, so nothing was taken in. Push again.")
+        upload.content += part
+        if len(upload.content) == size:
+            return upload.content
+        upload.touched = time.monotonic()
+        self._open[name] = upload
+        # The oldest uploads are dropped first, so that a client that was killed never blocks its next try.
+        while len(self._open) > _UPLOADS_A_KEY or self._held() > self._most_bytes:
+            del self._open[next(iter(self._open))]
+        return None
+
+    def expire(self) -> None:
+        oldest = time.monotonic() - _UPLOAD_SECONDS
+        self._open = {name: one for name, one in self._open.items() if one.touched > oldest}
+
+    def _held(self) -> int:
+        return sum(len(one.content) for one in self._open.values())
 
 
 class ApiClient(Caller):

@@ -25,9 +25,8 @@ from contextui.errors import BadInput, ContextuiError
 from contextui.mcp import protocol, tools
 from contextui.mcp.caller import Executors
 from contextui.server import api_clients, endpoints
-from contextui.server.api_clients import ApiClient
+from contextui.server.api_clients import ApiClient, HttpError
 from contextui.server.endpoints import ENDPOINTS, Endpoint, parse_json
-from contextui.server.limits import HttpError
 from contextui.server.middleware import AccessMiddleware, json_response
 
 _GRACE_SECONDS = 1.0

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import math
 import re
+import time
 from pathlib import Path
 
 from starlette.datastructures import Headers
@@ -10,8 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from contextui.server.api_clients import Unavailable, public_error
-from contextui.server.limits import MEGABYTE, REQUEST_BYTES, HttpError, RateLimiter
+from contextui.server.api_clients import MEGABYTE, REQUEST_BYTES, HttpError, Unavailable, public_error
 from contextui.sync import server_keys
 
 _STATUSES = {"bad_input": 400, "not_found": 404, "ambiguous": 409, "conflict": 409}
@@ -108,3 +109,21 @@ async def _body(request: Request) -> bytes:
     except TimeoutError:
         raise HttpError(408, f"The request took over {_BODY_SECONDS} s to arrive. Try again.") from None
     return bytes(content)
+
+
+class RateLimiter:
+    """A token bucket for each caller. It holds a minute's worth of requests, and refills evenly."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._left: dict[str, tuple[float, float]] = {}
+
+    def spend(self, caller: str) -> None:
+        now, per_second = time.monotonic(), self._per_minute / 60
+        left, then = self._left.get(caller, (self._per_minute, now))
+        left = min(left + (now - then) * per_second, self._per_minute)
+        if left < 1:
+            wait = math.ceil((1 - left) / per_second)
+            message = f"That is over the limit of {self._per_minute:,} requests a minute. Try again in {wait} s."
+            raise HttpError(429, message, {"Retry-After": str(wait)})
+        self._left[caller] = (left - 1, now)

@@ -99,7 +99,7 @@ def _current_in_scope(view: View, session: str | None) -> Sql:
 
 def find_sessions(view: View, statuses: Collection[str], text: str, *, all_projects: bool) -> list[str]:
     """Return the uids of sessions, the last resumed first. `text` must be part of the name or description."""
-    place = _in_any_project(view.store, "session") if all_projects else project_queries.belonging(view, "session")
+    place = _in_any_project(view.store, "session") if all_projects else project_queries.belonging(view, "session")  # type: ignore[arg-type,unused-ignore]
     return select_uids(view.store, place & Record.status.in_(list(statuses)) & _containing(text))
 
 
@@ -155,7 +155,7 @@ def find_issues(wanted: Filter, criteria: IssueCriteria, order: IssueOrder, *, d
     """Return the uids of the matching issues, including closed ones and those that other projects share with this."""
     view = wanted.view
     anywhere = (Record.record == "issue") & Record.deleted_at.is_null()
-    place = anywhere if criteria.all_projects else project_queries.belonging(view, "issue")
+    place = anywhere if criteria.all_projects else project_queries.belonging(view, "issue")  # type: ignore[arg-type,unused-ignore]
     condition = conditions.all_of([place, *map(wanted.holds, wanted.query.terms), *_issue_conditions(view, criteria)])
     column = {"priority": 0 - Record.priority, "created": Record.created_at, "updated": Record.updated_at}[order]
     tie_break = Record.n.desc() if descending and order != "priority" else Record.n

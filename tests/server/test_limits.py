@@ -6,7 +6,7 @@ import pytest
 
 from contextui.errors import BadInput
 from contextui.server import app
-from contextui.server.limits import REQUEST_BYTES, Uploads
+from contextui.server.api_clients import REQUEST_BYTES, Uploads
 from contextui.sync import addresses, server_keys
 from contextui.sync.hosting import Host
 from contextui.sync.remote import RemoteError

@@ -144,7 +144,7 @@ def mcp(call: Call, dialect: str | None) -> None:
 
     $ contextui mcp -C ~/code/shop
     """
-    from contextui.mcp import stdio
+    from contextui.mcp import protocol
     from contextui.mcp.caller import Caller
 
     if call.interactive:
@@ -153,7 +153,7 @@ def mcp(call: Call, dialect: str | None) -> None:
     sources = {level.get_parameter_source("directory") for level in (context, context.find_root())}
     directory = call.directory if ParameterSource.COMMANDLINE in sources else os.getenv("CLAUDE_PROJECT_DIR") or "."
     caller = Caller(directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets, indexes=True)
-    stdio.serve(compat.toolset(dialect), caller)
+    protocol.serve_stdio(compat.toolset(dialect), caller)
 
 
 @command()

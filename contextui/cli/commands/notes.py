@@ -124,7 +124,7 @@ def prune(call: Call, dry_run: bool) -> None:
 @_stated
 @_all_projects
 @options.paged
-def chain(call: Call, ref: str, **choices: bool) -> None:
+def chain(call: Call, ref: str, stated: bool, all_projects: bool) -> None:
     """List a note's causes, root first.
 
     If a note states no cause, the most likely one is inferred and shown with the reasons.
@@ -133,7 +133,9 @@ def chain(call: Call, ref: str, **choices: bool) -> None:
     """
     from contextui.actions import why
 
-    found = why.chain(call.space, ref, limit=call.page_length(), offset=call.offset, **choices)
+    found = why.chain(
+        call.space, ref, limit=call.page_length(), offset=call.offset, stated=stated, all_projects=all_projects
+    )
     empty = f"{found.note.id} has no known cause. Saving it again with --caused-by REF states one."
     call.reply_page(found.items, found.total, _step_lines(call, found.items, nested=False), empty)
 

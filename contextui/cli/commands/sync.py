@@ -152,7 +152,7 @@ def serve(
     $ contextui serve --host 0.0.0.0 --tls-cert server.pem
     """
     from contextui.actions import hosting
-    from contextui.server import app, limits
+    from contextui.server import api_clients, app
 
     if tls_key and not tls_cert:
         raise BadInput("--tls-key goes with --tls-cert. Give both.")
@@ -169,7 +169,7 @@ def serve(
     with closing(hosting.Host(default_home(), database)) as projects:
         for name in names if database else ():  # Report a wrong URL now, not to the first client.
             projects.project(name).keep_in_step()
-        served = app.build(projects, rate=rate, most_push_bytes=max_push * limits.MEGABYTE)
+        served = app.build(projects, rate=rate, most_push_bytes=max_push * api_clients.MEGABYTE)
         app.serve(served, host, port, tls_cert, tls_key, ready)
 
 

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from contextui.actions import notes as saving
-from contextui.actions import search as searching
-from contextui.actions import threads
+from contextui.actions import claims, search, threads
+from contextui.actions.notes import save as save_note
 from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.contextgit import tasks
 from contextui.compat.formatting import block, line
-from contextui.core import branches, claims, notes, references, usage
+from contextui.core import branches, notes, references, usage
 from contextui.core.branches import Merge
 from contextui.core.claims import Claim
 from contextui.errors import BadInput, NotFound
@@ -40,7 +39,7 @@ def save(
     except NotFound as error:
         error.add_context("Nothing was saved. ", " project_memory_threads lists the threads.")
         raise
-    note = saving.save(
+    note = save_note(
         space,
         content if content.strip().partition("\n")[0] == message.strip() else f"{message}\n\n{content}",
         kind="progress",
@@ -85,12 +84,12 @@ def save_lines(note: Note, length: int = _BODY_LENGTH) -> str:
     return f"{heading}\n{block(note, length, without_lead=True)}".rstrip()
 
 
-def search(space: Workspace, query: str, limit: int) -> str:
-    found = searching.search(space, query, limit=min(max(limit, 1), _MOST_HITS), has_indexer=True)
+def _search(space: Workspace, query: str, limit: int) -> str:
+    found = search.search(space, query, limit=min(max(limit, 1), _MOST_HITS), has_indexer=True)
     return "\n".join(map(_hit, found.hits)) or "Nothing matches. Try other or fewer words."
 
 
-def _hit(hit: searching.Hit) -> str:
+def _hit(hit: search.Hit) -> str:
     item = hit.item
     heading = f"- {line(item.title)}\n  ID: {item.id} · score {hit.score:.2f} · {getattr(item, 'kind', item.record)}"
     body = block(item, _BODY_LENGTH, without_lead=True) if isinstance(item, Note) else ""
@@ -152,7 +151,7 @@ def thread_line(thread: Thread, held: Sequence[Claim]) -> str:
 
 
 def _thread_list(space: Workspace, heading: str, found: Sequence[Thread]) -> str:
-    held = claims.listing(space)
+    held = claims.list_claims(space)
     older = len(found) - _MOST_LISTED
     rest = [f"And {older:,} older; context_search finds them."] if older > 0 else []
     return "\n".join([f"{heading}: {len(found):,}", *(thread_line(one, held) for one in found[:_MOST_LISTED]), *rest])
@@ -192,7 +191,7 @@ SAVE_TOOLS = (
         "context_search",
         "Find saves, traces, threads, plans and tasks by words and meaning, best first.",
         {"query": text(required=True), "limit": number(f"1 to {_MOST_HITS}", default=5)},
-        search,
+        _search,
         read_only=True,
     ),
     Tool(

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 
-from contextui.actions import branches, briefing, threads
+from contextui.actions import branches, briefing, claims, threads
 from contextui.actions.workspace import Workspace
 from contextui.clock import to_datetime, to_moment
 from contextui.compat.contextgit import saves, tasks
-from contextui.compat.contextgit import saves as threading
-from contextui.compat.contextgit import tasks as claiming
 from contextui.compat.formatting import line
-from contextui.core import claims, usage
+from contextui.core import usage
 from contextui.core.claims import Claim
 from contextui.core.issue_trees import Node
 from contextui.mcp import replies
@@ -53,7 +51,7 @@ def load(
     lines = briefing.brief(space).lines
     context_branch, plans = branches.current(space), tasks.unfinished_plans(space)
     recent = list(saves.commits(space, this_branch=scope == "branch")[: min(commit_window, _MOST_ROWS)])
-    live, held = threads.listing(space)[:_MOST_ROWS], claims.listing(space)
+    live, held = threads.listing(space)[:_MOST_ROWS], claims.list_claims(space)
     shown = {None, *(one.id for one in (*recent, *live)), *(node.id for plan in plans for node in plan.walk())}
     git = _Git(space.location.branch, space.location.commit, context_branch.name if context_branch else None)
     others = [one for one in lines if one.id not in shown and one.section not in _COVERED]
@@ -62,32 +60,42 @@ def load(
 
 
 def _as_text(found: _Snapshot, *, is_markdown: bool) -> str:
-    git, counts = found.git, found.thread_counts
-    place = [f"Branch: {line(git.branch or 'none')}", f"HEAD: {(git.commit or 'none')[:8]}"]
-    hidden = [f"{counts[state]} {state}" for state in threads.DECAYED if counts[state]]
-    aside = [f"Set aside: {', '.join(hidden)}; project_memory_threads lists them."] if hidden else []
-    length = max(_ACTIVITY_BYTES // max(len(found.recent), 1) - 400, 200)
-    parts = {
-        "Git": [*place, f"Context branch: {line(git.contextBranch)}"] if git.contextBranch else place,
-        "Plan": _fitted([row for plan in found.plans for row in tasks.outline(plan)], "project_memory_plans"),
-        "Open Threads": _fitted(
-            [threading.thread_line(one, found.claims) for one in found.threads],
-            "project_memory_threads",
-            counts["live"],
-        )
-        + aside,
-        "Recent Activity": _fitted(
-            [saves.save_lines(note, length) for note in found.recent], "project_memory_retrieve", size=_ACTIVITY_BYTES
-        ),
-        "Active Claims": _fitted([claiming.claim_line(one) for one in found.claims], "`contextui claims` in a shell"),
-    }
-    if found.others:
-        parts["Also Remembered"] = _fitted([f"- {with_id(one.id, one.text)}" for one in found.others], "context_search")
     blocks = [
-        "\n".join([f"## {name}" if is_markdown else name.upper(), *(rows or ["None."])]) for name, rows in parts.items()
+        "\n".join([f"## {name}" if is_markdown else name.upper(), *(rows or ["None."])])
+        for name, rows in _sections(found).items()
     ]
     is_new = not (found.recent or found.others or found.plans or found.threads)
     return "\n\n".join([*blocks, _FIRST_SAVE] if is_new else blocks)
+
+
+def _sections(found: _Snapshot) -> dict[str, list[str]]:
+    length = max(_ACTIVITY_BYTES // max(len(found.recent), 1) - 400, 200)
+    recent = [saves.save_lines(note, length) for note in found.recent]
+    sections = {
+        "Git": _git_rows(found.git),
+        "Plan": _fitted([row for plan in found.plans for row in tasks.outline(plan)], "project_memory_plans"),
+        "Open Threads": _thread_rows(found),
+        "Recent Activity": _fitted(recent, "project_memory_retrieve", size=_ACTIVITY_BYTES),
+        "Active Claims": _fitted([tasks.claim_line(one) for one in found.claims], "`contextui claims` in a shell"),
+    }
+    if found.others:
+        rows = [f"- {with_id(one.id, one.text)}" for one in found.others]
+        sections["Also Remembered"] = _fitted(rows, "context_search")
+    return sections
+
+
+def _git_rows(git: _Git) -> list[str]:
+    rows = [f"Branch: {line(git.branch or 'none')}", f"HEAD: {(git.commit or 'none')[:8]}"]
+    return [*rows, f"Context branch: {line(git.contextBranch)}"] if git.contextBranch else rows
+
+
+def _thread_rows(found: _Snapshot) -> list[str]:
+    counts = found.thread_counts
+    rows = [saves.thread_line(one, found.claims) for one in found.threads]
+    rows = _fitted(rows, "project_memory_threads", counts["live"])
+    if hidden := [f"{counts[state]} {state}" for state in threads.DECAYED if counts[state]]:
+        rows.append(f"Set aside: {', '.join(hidden)}; project_memory_threads lists them.")
+    return rows
 
 
 def _fitted(rows: list[str], tool: str, total: int = 0, size: int = _SECTION_BYTES) -> list[str]:
@@ -117,7 +125,7 @@ def _changes(space: Workspace, since: int, *, this_branch: bool) -> Json:
     saved, changed = saves.commits(space, filter, this_branch=this_branch), threads.listing(space, filter, "all")
     if (left := len(saved) - _MOST_ROWS) > 0:
         space.notices.add(f"{left:,} older saves are left out. project_memory_retrieve pages through them.")
-    held = claims.listing(space)
+    held = claims.list_claims(space)
     usage.record_read(space)
     return {
         "newCommits": [_commit(note) for note in saved[:_MOST_ROWS]],

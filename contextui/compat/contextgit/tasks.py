@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from contextui.actions import plans
+from contextui.actions import plans, records
 from contextui.actions.claims import releasing, through_remote
 from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.formatting import line
-from contextui.core import claims, cleaning, edits, issue_trees, references, usage
+from contextui.core import claims, cleaning, references, usage
 from contextui.core.claims import Claim
 from contextui.core.issue_trees import Node
 from contextui.errors import BadInput
@@ -44,7 +44,9 @@ def plan(space: Workspace, create: Json | None = None, update: Json | None = Non
     if update and not create:
         target = references.resolve(space, update["handle"], "plan", "issue")
         statuses = _PLAN_STATUSES if target.record == "plan" else _ISSUE_STATUSES
-        edits.edit(space, target.uid, {"title": update.get("title"), "status": statuses.get(update.get("status", ""))})
+        records.edit(
+            space, target.uid, {"title": update.get("title"), "status": statuses.get(update.get("status", ""))}
+        )
         node = plans.tree(space, target.uid)
         return f"Updated [{node.id}] {line(node.title)}: {_status(node)}."
     raise BadInput("Give exactly one of create and update. Nothing was done.")
@@ -54,13 +56,13 @@ def list_plans(space: Workspace, completed: bool, plan: str | None = None) -> st
     usage.record_read(space)
     if plan:
         return plan_as_json(plans.tree(space, plan))
-    found = [tree for tree in issue_trees.roots(space) if tree.complete] if completed else unfinished_plans(space)
+    found = [tree for tree in plans.roots(space) if tree.complete] if completed else unfinished_plans(space)
     lines = [f"- [{tree.id}] {line(tree.title)} ({tree.done}/{tree.total} done)" for tree in found]
     return "\n".join(lines) or f"No {'completed' if completed else 'unfinished'} plans."
 
 
 def unfinished_plans(space: Workspace) -> list[Node]:
-    return [tree for tree in issue_trees.roots(space, closed=False) if not tree.complete and tree.status != "cancelled"]
+    return [tree for tree in plans.roots(space, closed=False) if not tree.complete and tree.status != "cancelled"]
 
 
 def outline(tree: Node, *, whole: bool = False) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from contextui.actions import briefing, issues, sessions
+from contextui.actions import briefing, checkpoints, issues, sessions
 from contextui.actions.status import status
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, to_datetime
@@ -13,7 +13,8 @@ from contextui.compat.savecontext.sessions import (
     contents_of,
     session_summary,
 )
-from contextui.core import checkpoint_restore, checkpoint_split, checkpoints, compactions, deletion, usage
+from contextui.core import compactions, usage
+from contextui.core.checkpoints import selection_filter
 from contextui.core.loading import Listing
 from contextui.errors import BadInput
 from contextui.mcp.tools import Json, Parameter, count, flag, real, text, texts
@@ -49,7 +50,7 @@ def _create(
 ) -> Done:
     session = current_session(space)
     wanted = _selection(space, include_tags, include_categories, include_keys)
-    unwanted = checkpoints.selection_filter(space, tags=exclude_tags)
+    unwanted = selection_filter(space, tags=exclude_tags)
     made = items.checkpoint_session(space, name, f"{wanted} -{unwanted}" if unwanted else wanted, summary=description)
     data = {"session_name": session.name, "total_size": mapping.size(checkpoints.held_notes(space, made.uid))}
     return Done(_holding("Saved", made), mapping.checkpoint(made) | data | (_git(made) if include_git else {}))
@@ -67,7 +68,7 @@ def _restore(
         confirm(checkpoint, checkpoint_name)
         held = {note.id for note in checkpoints.held_notes(home, checkpoint.uid)}
         # Items belong to a session, whichever git branch last changed them.
-        done = checkpoint_restore.restore(
+        done = checkpoints.restore(
             home, checkpoint.uid, filter=_selection(home, restore_tags, restore_categories), force=True
         )
     changed = sum(change.id in held for change in done.changes)
@@ -104,10 +105,10 @@ def _split(space: Workspace, source_checkpoint_name: str, source_checkpoint_id: 
             raise BadInput("Give at least one part include_tags or include_categories.")
         everything = [note.uid for note in checkpoints.held_notes(home, source.uid)]
         parts = [
-            checkpoint_split.Part(part["name"], filter, None if filter else everything, summary=part.get("description"))
+            checkpoints.Part(part["name"], filter, None if filter else everything, summary=part.get("description"))
             for part, filter in zip(splits, filters, strict=True)
         ]
-        done = checkpoint_split.split(home, source.uid, parts)
+        done = checkpoints.split(home, source.uid, parts)
     warnings = [f"{quoted(part.name)} holds every item." for part in done.parts if part.note_count == source.note_count]
     if done.unassigned:
         warnings.append(f"{counted(len(done.unassigned), 'item')} went into no part.")
@@ -122,7 +123,7 @@ def _split(space: Workspace, source_checkpoint_name: str, source_checkpoint_id: 
 def _delete(space: Workspace, checkpoint_name: str, checkpoint_id: str) -> Done:
     with projects.in_project_of(space, Checkpoint, checkpoint_id) as (home, checkpoint):
         confirm(checkpoint, checkpoint_name)
-        deletion.delete(home, [checkpoint.uid])
+        checkpoints.delete(home, [checkpoint.uid])
     return Done("Deleted. Its items stay.", _named(checkpoint))
 
 
@@ -157,7 +158,7 @@ def _get(space: Workspace, checkpoint_id: str) -> Done:
 
 
 def _selection(space: Workspace, tags: Sequence[str], categories: Sequence[str], keys: Sequence[str] = ()) -> str:
-    terms = (checkpoints.selection_filter(space, tags=tags), mapping.of_categories(categories), either("key", keys))
+    terms = (selection_filter(space, tags=tags), mapping.of_categories(categories), either("key", keys))
     return " ".join(filter(None, terms))
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from contextui.actions import records
+from contextui.actions.issues import create_batch
+from contextui.actions.plans import tree
 from contextui.actions.workspace import Workspace
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, confirm, tool
-from contextui.core import deletion, edits, issue_batches, issue_trees, issues, loading, references
+from contextui.core import issues, loading, references
 from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
 from contextui.model.items import Issue, Plan
@@ -60,7 +63,7 @@ def finish(space: Workspace, reference: str) -> Finished:
     with space.action("issue.close"):
         issue = StoredIssue.of(references.resolve(space, reference, "issue"))
         blockers = loading.load(space, Issue, issue.uid).waits_for
-        children = [child.id for child in issue_trees.load(space, [issue.uid])[0].children if not child.complete]
+        children = [child.id for child in tree(space, issue.uid).children if not child.complete]
         for what, unclosed in (("blockers", blockers), ("children", children)):
             if unclosed and issue.status != "closed":
                 raise Conflict(
@@ -115,9 +118,11 @@ def _remove_labels(space: Workspace, id: str, labels: list[str]) -> Done:
     return _relabelled(space, id, "removedCount", remove=labels)
 
 
-def _relabelled(space: Workspace, reference: str, count: str, **change: list[str]) -> Done:
+def _relabelled(
+    space: Workspace, reference: str, count: str, add: Sequence[str] = (), remove: Sequence[str] = ()
+) -> Done:
     with projects.in_project_of(space, Issue, reference) as (home, issue):
-        edits.tag(home, [issue.uid], **change)
+        records.tag(home, [issue.uid], add=add, remove=remove)
         tags = loading.load(home, Issue, issue.uid).tags
     data = {"issueId": issue.id, "shortId": issue.id, "labels": mapping.labels(tags)}
     return Done("Changed its labels.", data | {count: abs(len(tags) - len(issue.tags))})
@@ -154,7 +159,7 @@ def _create_batch(
             _LINK_KINDS[link["dependencyType"]],
         )
         entry[kind] = target if kind == "parent" else [*entry.get(kind, []), target]
-    made = issue_batches.create_issues(space, entries, plan=planId)
+    made = create_batch(space, entries, plan=planId)
     data = {
         "issues": [mapping.named(issue) | {"index": index} for index, issue in enumerate(made)],
         "dependencies": [
@@ -202,7 +207,7 @@ def _complete(space: Workspace, id: str, issue_title: str) -> Done:
 def _delete(space: Workspace, id: str, issue_title: str) -> Done:
     with projects.in_project_of(space, Issue, id) as (home, issue):
         confirm(issue, issue_title)
-        deletion.delete(home, [issue.uid])
+        records.delete(home, [issue.uid])
     return Done("Deleted.", {"deleted": True, **mapping.named(issue)})
 
 
@@ -232,7 +237,7 @@ def _changed(space: Workspace, issue: Issue, given: Mapping[str, Any]) -> Issue:
     An issue is always in its parent's plan, so a new parent also sets the plan, and a new plan removes the parent.
     """
     if values := _values(given):
-        edits.edit(space, issue.uid, values)
+        records.edit(space, issue.uid, values)
     parent, plan = given.get("parentId"), given.get("planId")
     keeps_parent, keeps_plan = (
         new is None or new.lower() == (old or "").lower() for new, old in ((parent, issue.parent), (plan, issue.plan))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
+from contextui.actions import records
 from contextui.actions.search import search
 from contextui.actions.workspace import Workspace
 from contextui.compat.savecontext import mapping, sessions
@@ -16,7 +17,6 @@ from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session,
 from contextui.core import (
     checkpoints,
     cleaning,
-    deletion,
     edits,
     filters,
     integrity,
@@ -34,8 +34,9 @@ from contextui.mcp.tools import choice, count, flag, real, text, texts
 from contextui.model.filters import either
 from contextui.model.items import Checkpoint, Note
 from contextui.model.records import StoredNote
-from contextui.store import compat_queries, records
+from contextui.store import compat_queries
 from contextui.store.journal import Transaction
+from contextui.store.records import where
 from contextui.text import counted, fold, quoted
 
 Scope = Literal["session", "project"]
@@ -88,7 +89,7 @@ def _update_keyed(space: Workspace, note: Note, values: Mapping[str, Any]) -> No
 def _delete_keyed(space: Workspace, scope: Scope, key: str) -> Note | None:
     if note := find_keyed(space, scope, key):
         with projects.in_project(space, note.project_uid) as home:
-            deletion.delete(home, [note.uid])
+            records.delete(home, [note.uid])
     return note
 
 
@@ -97,14 +98,14 @@ def _tag_keyed(
 ) -> None:
     for project, own in groupby(sorted(chosen, key=lambda note: note.project_uid), lambda note: note.project_uid):
         with projects.in_project(space, project) as home:
-            edits.tag(home, [note.uid for note in own], add=add, remove=remove)
+            records.tag(home, [note.uid for note in own], add=add, remove=remove)
 
 
 def checkpoint_session(space: Workspace, name: str, filter: str = "", *, summary: str | None = None) -> Checkpoint:
     """Make a checkpoint of the session's own notes that match the filter."""
     given = checkpoints.draft(space, name, summary=summary)
     with space.action("checkpoint.create") as action:
-        held = records.where(space.store, "uid", *list_keyed(space, "session", filter).uids)
+        held = where(space.store, "uid", *list_keyed(space, "session", filter).uids)
         session = space.session()
         assert session  # `list_keyed` has raised otherwise.
         if not held:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import issues
+from contextui.actions import issues, records
 from contextui.actions.claims import claim, release, through_remote
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import claims, edits, filters, loading, plans
+from contextui.core import claims, filters, loading, plans
 from contextui.core.loading import Listing
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp import tools
@@ -180,7 +180,7 @@ def _update_plan(
         there.preload()
         with home.one_step(), home.action("plan.leave" if moves else "edit"):
             if any(values.values()):
-                edits.edit(home, plan.uid, values)
+                records.edit(home, plan.uid, values)
             plan = plans.move_plan(home, plan.uid, there) if moves else loading.load(home, Plan, plan.uid)
         return Done(f"Updated {plan.id}.", {"plan": _plan_row(there if moves else home, plan)})
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from contextui.actions import notes, projects
-from contextui.actions import notes as saving
-from contextui.actions import search as searching
+from contextui.actions import notes, projects, search
+from contextui.actions.notes import save as save_note
 from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.formatting import block, line
@@ -92,7 +91,7 @@ def save(
     rest = {**(metadata or {}), **author, **({"crossProject": True} if crossProject else {})}
     options: dict[str, Any] = {ours: rest.pop(theirs, None) or None for theirs, ours in _CAUSAL.items()}
     kind = "decision" if str(options["action_type"]).lower() == "decision" else None
-    note = saving.save(space, content, kind=kind, source=source, metadata=rest or None, **options).note
+    note = save_note(space, content, kind=kind, source=source, metadata=rest or None, **options).note
     summary = summaries.of(space, note)
     return f"Saved.\nID: {note.id}\nSummary: {line(summary.text, 600)}\nTags: {', '.join(summary.tags)}"
 
@@ -110,12 +109,12 @@ def load(space: Workspace, limit: int, personality_mode: str) -> str:
     return reply
 
 
-def search(
+def _search(
     space: Workspace, query: str, personality_mode: str, project: str | None = None, everywhere: bool = True
 ) -> str:
     if project:
-        return in_project(search)(space, project, query=query, personality_mode=personality_mode, everywhere=False)
-    results = searching.search(
+        return in_project(_search)(space, project, query=query, personality_mode=personality_mode, everywhere=False)
+    results = search.search(
         space, f"type:note {query}", limit=_MOST, all_projects=everywhere, has_indexer=True, count_read=False
     )
     found = [hit.item for hit in results.hits if isinstance(hit.item, Note)]
@@ -194,7 +193,7 @@ TOOLS = (
         "search_context",
         f"The {_MOST} contexts that best match, by words and meaning.",
         {"query": text(required=True), "project": text("By default all"), "personality_mode": _MODE},
-        search,
+        _search,
         read_only=True,
     ),
 )
