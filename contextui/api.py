@@ -89,7 +89,7 @@ class Memory:
     @contextmanager
     def _call(self) -> Iterator[Workspace]:
         """Provide a fresh workspace, and collect its notices afterwards."""
-        space = self._space.fresh()
+        space = self._space = self._space.fresh()
         space.keep_secrets = self._keep_secrets
         lost_claims: list[str] = []
         try:

@@ -11,11 +11,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import contextui
-from contextui.core.workspace import Workspace
 from contextui.settings import DEFAULT_MODEL
 from contextui.store.database import Store
 from tests.cli.shell import Shell
-from tests.support import SHARED, FakeClock, cached_model, isolate, make_repository
+from tests.support import SHARED, FakeClock, Memory, cached_model, isolate, make_repository
+
+pytest_plugins = ["tests.privacy.spy", "tests.server.http_server", "tests.sync.machines"]
 
 _RAM_DISK = Path("/dev/shm")
 _RAM_DISK_BYTES = 2 * 1024**3
@@ -83,14 +84,15 @@ def store(home, clock):
 
 
 @pytest.fixture
-def space(store, repo):
-    return Workspace(store, repo)
+def memory(store, repo):
+    """The Python API in a fresh repository, with the fake clock and seeded random numbers."""
+    return Memory(store, repo)
 
 
 @pytest.fixture
 def agent(store, repo):
     """Another actor in the same project."""
-    return Workspace(store, repo, actor="agent")
+    return Memory(store, repo, actor="agent")
 
 
 @pytest.fixture
@@ -110,3 +112,14 @@ def cli(repo, monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
     monkeypatch.setenv("TERM", "xterm")
     return Shell()
+
+
+@pytest.fixture
+def user(home, tmp_path, monkeypatch):
+    """The home folder, on a machine whose PATH has git alone: no client, no Python and no contextui."""
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(programs))
+    for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+    return Path.home()

@@ -1,20 +1,29 @@
 """What tests of every layer share."""
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
+import contextui
+from contextui.actions import records
+from contextui.actions.demo import sample_project
+from contextui.actions.notes import save_from_file
 from contextui.clock import parse_duration, to_moment
-from contextui.core import loading, notes
-from contextui.model.items import Item
+from contextui.core import loading
+from contextui.core.notices import Notices
+from contextui.core.workspace import Workspace
 from contextui.recall.meaning import downloading, models
-from contextui.recall.search import search
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
 """Public sample data that a user's clone does not have. Use it through the `shared` fixture."""
 
 TIMEOUT = 180
@@ -86,31 +95,120 @@ def make_repository(folder):
     return folder
 
 
-def save(space, body, **options):
-    return notes.save(space, body, **options).note
+class Memory(contextui.Memory):
+    """The Python API on a given store, so that a test can supply the clock and the random numbers.
+
+    `space` leads to the layers below, for what no front end can do or see.
+    """
+
+    def __init__(self, store, folder, **caller):
+        self._unread = Notices()
+        super().__init__(Workspace(store, folder, **caller))
+
+    @classmethod
+    def open(cls, folder=".", **options):
+        """Like `contextui.open`, but it also takes the store's options, such as `clock` and `timeout`."""
+        return cls.of(Workspace.open(folder, **options))
+
+    @classmethod
+    def of(cls, space):
+        """Return the API for a workspace's caller."""
+        memory = cls(space.store, space.directory)
+        memory._space = space
+        return memory
+
+    def in_project(self, uid):
+        return self.of(self._space.fresh(project=uid))
+
+    store = property(lambda self: self._space.store)
+    directory = property(lambda self: self._space.directory)
+    actor = property(lambda self: self.space.actor)
+    location = property(lambda self: self.space.location)
+    project = property(lambda self: self.space.project)
+    root = property(lambda self: self.space.root)
+    settings = property(lambda self: self.space.settings)
+
+    @property
+    def space(self):
+        """A fresh workspace, like the one that each call gets."""
+        space = self._space = self._space.fresh()
+        space.notices, space.keep_secrets = self._unread, self._keep_secrets
+        return space
+
+    @property
+    def notices(self):
+        return self._last_notices
+
+    @notices.setter
+    def notices(self, notices):
+        self._last_notices = notices
+        for notice in notices:
+            self._unread.add(notice)
+
+    def take_notices(self):
+        """Return the notices of all calls since the last time."""
+        return self._unread.take()
+
+    def keep_secrets(self, keep=True):
+        self._keep_secrets = keep
+
+    @contextmanager
+    def action(self, verb):
+        """Hold the write lock, and make the block's calls one action."""
+        space = self.space
+        with patch.object(space, "fresh", lambda: space), space.action(verb) as action:
+            yield action
 
 
-def reread(space, item):
-    """The record as it is now, deleted or not."""
-    return loading.load(space, Item, item.uid)
+@contextmanager
+def sample_memory(clock):
+    """The project that `contextui demo` shows."""
+    with sample_project(clock) as space:
+        yield Memory.of(space)
+
+
+def save_all(memory, notes):
+    """Save bodies, or dictionaries of fields, in one action, as `contextui save --from FILE` does."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "notes.jsonl")
+        lines = (json.dumps({"body": note} if isinstance(note, str) else note) for note in notes)
+        path.write_text("\n".join(lines))
+        save_from_file(memory.space, str(path))
+
+
+def purge(memory, reference):
+    """Purge a record, as `contextui purge --yes` does. The Python API has no such call."""
+    return records.purge(memory.space, reference)
+
+
+def reread(memory, item):
+    """Return the record as it is now, deleted or not, without counting a read."""
+    return loading.load(memory.space, contextui.Item, item.uid)
 
 
 def titles(items):
     return [item.title for item in items]
 
 
-def found(space, text, **options):
-    return titles(hit.item for hit in search(space, text, **options).hits)
+def found(memory, text, **options):
+    return titles(hit.item for hit in memory.search(text, **options))
 
 
-def told(space):
-    return " ".join(space.notices.take())
+def told(memory):
+    return " ".join(memory.take_notices())
 
 
-def switch_branch(space, branch):
-    """The same caller after checking out a branch, which is made at HEAD."""
-    git(space.directory, "checkout", "-B", branch)
-    return space.fresh()
+def switch_branch(memory, branch):
+    """Check out a branch, which is made at HEAD, and return the same caller."""
+    git(memory.directory, "checkout", "-B", branch)
+    return memory
+
+
+def on_branch(memory, branch):
+    """Return the same caller in a new worktree, on a branch that is made at HEAD. `memory` stays where it is."""
+    folder = memory.directory.with_name(f"worktree-{branch.replace('/', '-')}")
+    git(memory.directory, "worktree", "add", "-B", branch, folder)
+    return Memory(memory.store, folder, actor=memory.actor)
 
 
 def files_holding(folder, text):
@@ -127,20 +225,17 @@ def files_holding(folder, text):
 
 
 def start_python(script, *arguments, **options):
-    """A real process, in which `space` is open on the folder that is the first argument once a line is sent."""
+    """Start a process that waits for a line, then runs `script` with `memory` open on a folder as `actor`."""
     opening = (
-        "import sys\n"
-        "from contextui.errors import *\n"
-        "from contextui.core import edits\n"
-        "from contextui.core import notes\n"
-        "from contextui.core import claims; from contextui.core import issues\n"
-        "from contextui.core.workspace import Workspace\n"
+        "import sys, contextui\n"
+        "from contextui import Conflict, NotFound, StoreError\n"
         "print('ready', flush=True)\n"
         "input()\n"
-        "space = Workspace.open(sys.argv[1], actor=sys.argv[2])\n"
+        "actor = sys.argv[2]\n"
+        "memory = contextui.open(sys.argv[1], actor=actor)\n"
     )
     command = [sys.executable, "-c", opening + textwrap.dedent(script), *map(str, arguments)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=ROOT, **options)
 
 
 def let_go(*processes):
@@ -163,10 +258,6 @@ def run_together(count, script, folder):
 
 def cached_model(name):
     """The folder of a real model, which is downloaded into the checkout at its first use."""
-    model = models.Model(name, Path(__file__).parents[1] / ".cache" / name.replace("/", "--"), is_local=False)
+    model = models.Model(name, ROOT / ".cache" / name.replace("/", "--"), is_local=False)
     downloading.download(model)
     return model.folder
-
-
-def save_all(space, bodies):
-    return notes.write_drafts(space, [notes.draft(space, {"body": body}) for body in bodies])

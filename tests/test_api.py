@@ -143,8 +143,8 @@ def test_links_and_claims(memory):
     assert (len(memory.issues()), len(memory.issues(all=True)), memory.reopen_issue(first).status) == (1, 2, "open")
 
 
-def test_superseding_and_pruning(space, clock):
-    memory = contextui.Memory(space)
+def test_superseding_and_pruning(memory, clock):
+    memory = contextui.Memory(memory)
     old, new = memory.save("old"), memory.save("new")
     assert memory.supersede(old, new).superseded_by == new.id
     assert memory.supersede(old, None).superseded_by is None

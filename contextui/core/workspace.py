@@ -88,6 +88,7 @@ class Workspace:
             session=None if project else self._session_reference,
             project=project or self._chosen_project,
             at_keyboard=self._at_keyboard,
+            last_location=self.__dict__.get("location", self._last_location),
         )
 
     def for_project(self, project: str) -> "Workspace":

@@ -6,9 +6,8 @@ from random import Random
 import pytest
 
 from contextui.actions.demo import sample_project
-from contextui.core.workspace import Workspace
 from contextui.store.database import Store
-from tests.support import FakeClock, isolate
+from tests.support import FakeClock, Memory, isolate
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +36,7 @@ def demo(saved_demo, clock):
     shutil.copytree(copy, directory.parent)
     store = Store(directory.parent / "store", clock=clock, random=Random())
     store.random.setstate(random_state)
-    yield Workspace(store, directory, actor="you")
+    yield Memory(store, directory, actor="you")
     store.close()
     shutil.rmtree(directory.parent)
 
@@ -46,7 +45,7 @@ def demo(saved_demo, clock):
 def agent(home, clock, repo):
     """Another actor with a connection of its own, whose writes the app has to notice."""
     store = Store(home, clock=clock)
-    yield Workspace(store, repo, actor="agent")
+    yield Memory(store, repo, actor="agent")
     store.close()
 
 

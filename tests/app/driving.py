@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from textual import events, pilot
 from textual.keys import _character_to_key
 
-from contextui.core.references import show
 from contextui.tui.app import create_app
 from contextui.tui.widgets.bars import Notice
 from contextui.tui.widgets.text_view import TextView
@@ -92,8 +91,8 @@ class Driver:
 
 
 @asynccontextmanager
-async def running(space, size=WIDE, theme=None):
-    async with create_app(space, theme).run_test(size=size) as pilot:
+async def running(memory, size=WIDE, theme=None):
+    async with create_app(memory.space, theme).run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.settle()
         yield driver
@@ -101,8 +100,8 @@ async def running(space, size=WIDE, theme=None):
         await driver.until(lambda: not (driver.app.is_running and driver.app.message_queue_size))
 
 
-def stored(space, reference):
-    return show(space.fresh(), [reference])[0]
+def stored(memory, reference):
+    return memory.show(reference)
 
 
 def titles(listing):

@@ -8,12 +8,12 @@ from unittest.mock import patch
 from textual import events
 from textual.geometry import Size
 
-from contextui.core import branches, checkpoints, deletion, edits, issues, notes, plans, purges, threads, undo
 from contextui.errors import ContextuiError, StoreError
 from contextui.store.database import Store
 from contextui.tui.dialogs.form import Form
 from contextui.tui.dialogs.picker import Picker
 from contextui.tui.keymap import ACTIONS
+from tests.support import purge
 
 KEYS = sorted({key for action in ACTIONS.values() for key in action.keys} | {*"06789", "ctrl+a", "ctrl+u", "ctrl+z"})
 SIZES = [(60, 20), (80, 24), (100, 30), (140, 40), (200, 50), (99, 10), (20, 6), (3, 2), (120, 4)]
@@ -113,21 +113,21 @@ class Monkey:
 
     def meddle(self):
         """The agent goes for the very record that the user is looking at."""
-        space, text = self.agent.fresh(), self.random.choice(PASTES)
+        memory, text = self.agent, self.random.choice(PASTES)
         uid, name = self.ui.main.pane.cursor.key or "none", f"name-{self.random.randrange(5)}"
         writes = {
-            "save": lambda: notes.save(space, text, key=name, tags=[name]),
-            "supersede": lambda: notes.save(space, text, supersedes=[uid]),
-            "thread": lambda: threads.open_thread(space, text),
-            "plan": lambda: plans.create_plan(space, text, "- one\n  - two\n- three"),
-            "child": lambda: issues.create_issue(space, text, parent=uid),
-            "close": lambda: issues.set_status(space, [uid], "closed"),
-            "checkpoint": lambda: checkpoints.create_checkpoint(space, name),
-            "append": lambda: edits.edit(space, uid, append=text),
-            "delete": lambda: deletion.delete(space, [uid]),
-            "purge": lambda: purges.purge(space, uid),
-            "undo": lambda: undo.undo(space),
-            "conflict": lambda: _disagree(space, name, text),
+            "save": lambda: memory.save(text, key=name, tags=[name]),
+            "supersede": lambda: memory.save(text, supersedes=[uid]),
+            "thread": lambda: memory.open_thread(text),
+            "plan": lambda: memory.create_plan(text, "- one\n  - two\n- three"),
+            "child": lambda: memory.create_issue(text, parent=uid),
+            "close": lambda: memory.close_issue(uid),
+            "checkpoint": lambda: memory.create_checkpoint(name),
+            "append": lambda: memory.edit(uid, append=text),
+            "delete": lambda: memory.delete(uid),
+            "purge": lambda: purge(memory, uid),
+            "undo": lambda: memory.undo(),
+            "conflict": lambda: _disagree(memory, name, text),
         }
         verb = self.random.choice(list(writes))
         with suppress(ContextuiError):
@@ -139,9 +139,9 @@ class Monkey:
         return keys
 
 
-def _disagree(space, key, text):
-    notes.save(space, "As it was", key=key, scope="project")
-    branches.start(space, key)
-    notes.save(space, f"One side {text}", key=key)
-    notes.save(space, "The other side", key=key, scope="project")
-    branches.merge(space)
+def _disagree(memory, key, text):
+    memory.save("As it was", key=key, scope="project")
+    memory.start_branch(key)
+    memory.save(f"One side {text}", key=key)
+    memory.save("The other side", key=key, scope="project")
+    memory.merge_branch()

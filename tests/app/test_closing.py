@@ -1,12 +1,11 @@
-from contextui.core import checkpoints, compactions, sessions
+from contextui.core import compactions
 from tests.app.driving import running, titles
-from tests.support import save
 
 
-async def test_the_workflows_run_from_the_palette(space):
-    sessions.start(space, "payments")
-    save(space, "Use [bold]Stripe", kind="decision")
-    async with running(space) as ui:
+async def test_the_workflows_run_from_the_palette(memory):
+    memory.start_session("payments")
+    memory.save("Use [bold]Stripe", kind="decision")
+    async with running(memory) as ui:
         await ui.type(":project's status", "enter")
         assert "1 decision" in ui.screen_text
         await ui.press("escape")
@@ -16,19 +15,19 @@ async def test_the_workflows_run_from_the_palette(space):
         await ui.press("escape")
         await ui.type(":Wrap up: note", "enter")
         await ui.type("The form works", "ctrl+s")
-        assert (ui.main.checkpoints.current().summary, space.session()) == ("The form works", None)
+        assert (ui.main.checkpoints.current().summary, memory.space.session()) == ("The form works", None)
         await ui.type(":Handoff", "enter")
         await ui.type("Over to you", "ctrl+s")
         assert "Handed off as checkpoint" in ui.screen_text
         assert "Over to you" in ui.screen_text
         await ui.press("u")
-    assert titles(checkpoints.listing(space)) == ["payments", "compact"]
+    assert titles(memory.checkpoints(all=True)) == ["payments", "compact"]
 
 
-async def test_automatic_checkpoints_unfold(space):
+async def test_automatic_checkpoints_unfold(memory):
     for summary in ("One", "Two", "Three"):
-        compactions.keep_summary(space, "talk", summary)
-    async with running(space) as ui:
+        compactions.keep_summary(memory.space, "talk", summary)
+    async with running(memory) as ui:
         await ui.press("3")
         assert (len(ui.main.checkpoints.listed()), "+2 automatic" in ui.screen_text) == (1, True)
         await ui.press(".")

@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from contextui.core import plans
 from tests.app.driving import SMALLEST, running, stored
-from tests.support import save
 
 
 async def test_every_page_keeps_its_ways_out_in_view_and_offers_the_palette(demo):
@@ -29,8 +27,8 @@ async def test_quitting_works_from_any_page_but_asks_about_an_unfinished_split(d
         await ui.until(lambda: not ui.app.is_running)
 
 
-async def test_an_empty_page_shows_one_box_and_says_why_a_key_does_nothing(space):
-    async with running(space) as ui:
+async def test_an_empty_page_shows_one_box_and_says_why_a_key_does_nothing(memory):
+    async with running(memory) as ui:
         await ui.press("V", "C")
         assert ui.screen_text.count("╭") == 1 and "No note has drifted" in ui.message
         assert "confirm" in ui.app.screen.unavailable()
@@ -44,31 +42,31 @@ async def test_the_board_shows_the_id_of_every_card_or_of_none(demo, width, ids)
         assert len(re.findall("SHOP-", board)) == ids
 
 
-async def test_enter_in_a_new_plans_title_goes_on_to_its_steps(space):
-    async with running(space) as ui:
+async def test_enter_in_a_new_plans_title_goes_on_to_its_steps(memory):
+    async with running(memory) as ui:
         await ui.type("1nRelease\n- Build\n- Ship", "ctrl+s")
-    assert [(plan.title, plan.total) for plan in plans.listing(space)] == [("Release", 2)]
+    assert [(plan.title, plan.total) for plan in memory.plans()] == [("Release", 2)]
 
 
-async def test_letters_move_in_a_menu_until_something_is_typed(space):
-    save(space, "First")
-    async with running(space) as ui:
+async def test_letters_move_in_a_menu_until_something_is_typed(memory):
+    memory.save("First")
+    async with running(memory) as ui:
         await ui.type("!jjk", "enter")
-        assert stored(space, "First").priority == "low"
+        assert stored(memory, "First").priority == "low"
         await ui.press("!", "home", "enter")
-        assert stored(space, "First").priority == "critical"
+        assert stored(memory, "First").priority == "critical"
         await ui.type("!lk")
         assert "Nothing matches" in ui.screen_text
 
 
-async def test_a_click_on_a_tab_goes_to_its_pane(space):
-    async with running(space, SMALLEST) as ui:
+async def test_a_click_on_a_tab_goes_to_its_pane(memory):
+    async with running(memory, SMALLEST) as ui:
         await ui.pilot.click(offset=(ui.screen_text.splitlines()[1].index("Threads"), 1))
         assert ui.main.pane is ui.main.threads
 
 
-async def test_a_fields_cursor_shows_without_colour(space, monkeypatch):
+async def test_a_fields_cursor_shows_without_colour(memory, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
-    async with running(space) as ui:
+    async with running(memory) as ui:
         await ui.type("2nWhy", "left")
         assert [part.text for part in ui.app.focused.render_line(0) if part.style.reverse] == ["y"]

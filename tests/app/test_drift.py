@@ -1,27 +1,26 @@
-from contextui.core import notes
 from tests.app.driving import running, stored
-from tests.support import commit, save
+from tests.support import commit
 
 
-async def test_the_open_app_notices_an_edit_and_one_key_settles_each_note(space, repo):
+async def test_the_open_app_notices_an_edit_and_one_key_settles_each_note(memory, repo):
     commit(repo, **{"a.py": "A = 1\nB = 1\nC = 1\n"})
     for line, key in enumerate("abc", 1):
-        save(space, f"About {key}", key=key, files=[f"a.py:{line}"])
-    async with running(space) as ui:
+        memory.save(f"About {key}", key=key, files=[f"a.py:{line}"])
+    async with running(memory) as ui:
         assert "≠" not in ui.screen_text
         (repo / "a.py").write_text("A = 2\nB = 2\nC = [/x]\n")
         await ui.until(lambda: "≠" in ui.screen_text)
         await ui.press("V")
         assert "3 notes to review" in ui.screen_text and "+ C = [/x]" in ui.app.screen.diff.text
         await ui.press("C")
-        assert not stored(space, "c").drifted and "+ B = 2" in ui.app.screen.diff.text
+        assert not stored(memory, "c").drifted and "+ B = 2" in ui.app.screen.diff.text
         await ui.press("X", "!", "ctrl+s")
         await ui.press("d")
         assert "No note has drifted" in ui.screen_text
-        assert [note.files for note in notes.listing(space.fresh())] == [["a.py:2"], ["a.py:3"]]
+        assert [note.files for note in memory.notes()] == [["a.py:2"], ["a.py:3"]]
         await ui.press("u")
         assert "1 note to review" in ui.screen_text
 
 
 def test_the_demo_has_one_drifted_note(demo):
-    assert [note.key for note in notes.listing(demo, "is:drifted")] == ["jwt-leeway"]
+    assert [note.key for note in demo.notes("is:drifted")] == ["jwt-leeway"]

@@ -1,25 +1,23 @@
-from contextui.core import notes
 from tests.app.driving import NARROW, running, titles
-from tests.support import save
 
 ENTITY = '{"type":"entity","name":"a","entityType":"x","observations":["[bold]One"]}'
 
 
-async def test_the_first_run_offers_what_it_finds(space, repo):
+async def test_the_first_run_offers_what_it_finds(memory, repo):
     (repo / "memory.jsonl").write_text(ENTITY)
-    async with running(space, NARROW) as app:
+    async with running(memory, NARROW) as app:
         await app.until(lambda: "Found data to import: mcp-memory" in app.screen_text)
         await app.press("ctrl+l")
         await app.until(lambda: "Would import 1 new" in app.screen_text)
-        assert not space.fresh().project
+        assert not memory.project
         await app.press("enter")
         assert "Imported 1 new" in app.screen_text
-        assert titles(notes.listing(space.fresh())) == ["[bold]One"]
+        assert titles(memory.notes()) == ["[bold]One"]
 
 
-async def test_importing_from_a_typed_path(space, repo):
+async def test_importing_from_a_typed_path(memory, repo):
     (repo / "graph.txt").write_text(ENTITY)
-    async with running(space) as app:
+    async with running(memory) as app:
         await app.run("Import from another")
         await app.until(lambda: "No other tool's data" in app.screen_text)
         await app.press("enter")
@@ -27,10 +25,10 @@ async def test_importing_from_a_typed_path(space, repo):
         await app.until(lambda: "graph.txt" in app.screen_text and "unreadable" in app.screen_text)
 
 
-async def test_exporting_asks_before_it_overwrites(space, repo):
-    save(space, "Remember this")
+async def test_exporting_asks_before_it_overwrites(memory, repo):
+    memory.save("Remember this")
     (path := repo / "contextui.jsonl").write_text("Mine")
-    async with running(space) as app:
+    async with running(memory) as app:
         await app.run("Export the project")
         await app.press("enter")
         assert ("exists already" in app.message, path.read_text()) == (True, "Mine")

@@ -1,13 +1,12 @@
-from contextui.core.workspace import Workspace
 from contextui.recall.meaning import models
 from tests.app.driving import running
-from tests.support import make_repository, save
+from tests.support import Memory, make_repository
 
 
-async def test_typing_shows_word_matches_while_the_model_is_busy_and_meaning_afterwards(space, model):
-    wanted = save(space, "Users sign in with OAuth tokens from Google")
-    save(space, "Thumbnails are 200 pixels wide")
-    async with running(space) as ui:
+async def test_typing_shows_word_matches_while_the_model_is_busy_and_meaning_afterwards(memory, model):
+    wanted = memory.save("Users sign in with OAuth tokens from Google")
+    memory.save("Thumbnails are 200 pixels wide")
+    async with running(memory) as ui:
         with models._loading:
             await ui.press("f")
             await ui.type("thumbnails")
@@ -19,11 +18,11 @@ async def test_typing_shows_word_matches_while_the_model_is_busy_and_meaning_aft
         assert ui.main.memory.current().id == wanted.id
 
 
-async def test_a_record_is_found_in_another_project_with_its_passage(space, store, tmp_path):
-    save(space, "Here")
-    other = Workspace(store, make_repository(tmp_path / "blog"))
-    wanted = save(other, "Publishing\n\nPosts are written in [/x] Markdown")
-    async with running(space) as ui:
+async def test_a_record_is_found_in_another_project_with_its_passage(memory, store, tmp_path):
+    memory.save("Here")
+    other = Memory(store, make_repository(tmp_path / "blog"))
+    wanted = other.save("Publishing\n\nPosts are written in [/x] Markdown")
+    async with running(memory) as ui:
         await ui.press("F")
         await ui.type("markdown")
         assert "in blog · Posts are written in [/x] Markdown" in ui.screen_text

@@ -4,14 +4,13 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core import notes, projects, sessions
-from contextui.core.workspace import Workspace
+from contextui.core import projects, sessions
 from contextui.errors import BadInput
 from contextui.settings import Settings
 from contextui.tui import keymap
 from contextui.tui.app import create_app
 from tests.app.driving import running, stored, titles
-from tests.support import make_repository
+from tests.support import Memory, make_repository
 
 
 @pytest.mark.parametrize(
@@ -39,20 +38,20 @@ async def test_the_palette_finds_by_id_and_links_lead_to_hidden_notes(demo):
         assert ui.main.pane.current().key == "sessions-v1"
 
 
-async def test_own_keys_replace_the_defaults_in_use_and_in_the_help(space):
-    notes.save(space, "First")
-    space.settings.set("keys.pin", "ctrl+t f2")
-    space.settings.set("keys.save", "w")
-    async with running(space) as ui:
+async def test_own_keys_replace_the_defaults_in_use_and_in_the_help(memory):
+    memory.save("First")
+    memory.settings.set("keys.pin", "ctrl+t f2")
+    memory.settings.set("keys.save", "w")
+    async with running(memory) as ui:
         assert "w save" in ui.screen_text
         await ui.press("p")
-        assert not stored(space, "First").pinned
+        assert not stored(memory, "First").pinned
         await ui.press("f2")
-        assert stored(space, "First").pinned
+        assert stored(memory, "First").pinned
         await ui.type("?pin")
         assert "ctrl+t f2" in ui.screen_text
         await ui.press("enter")
-    assert not stored(space, "First").pinned
+    assert not stored(memory, "First").pinned
 
 
 @pytest.mark.parametrize(
@@ -69,9 +68,9 @@ def test_keys_can_be_swapped_and_shared_between_panes():
     assert [action.id for action in keymap.Keymap({"archive": "p"}).bound_to("p")] == ["pin", "archive"]
 
 
-async def test_every_action_is_reachable_and_survives_an_empty_store(space):
+async def test_every_action_is_reachable_and_survives_an_empty_store(memory):
     reached = {"all_projects", "submit", "form_editor", "quit", "demo"}
-    async with running(space) as ui:
+    async with running(memory) as ui:
         for pane in "12345":
             for action in [None, *keymap.ACTIONS]:
                 ui.main.enter(ui.main.panes[int(pane) - 1])
@@ -90,35 +89,35 @@ async def test_every_action_is_reachable_and_survives_an_empty_store(space):
     assert reached == set(keymap.ACTIONS)
 
 
-async def test_a_theme_is_previewed_and_remembered(space):
-    async with running(space) as ui:
+async def test_a_theme_is_previewed_and_remembered(memory):
+    async with running(memory) as ui:
         await ui.press("T", "down")
         assert ui.app.theme == "contextui-light"
         await ui.press("escape")
         assert ui.app.theme == "contextui-dark"
         await ui.type("Tnord", "enter")
-    assert Settings(space.store.home)["theme"] == "nord"
-    assert create_app(space.fresh()).theme == "nord"
+    assert Settings(memory.store.home)["theme"] == "nord"
+    assert create_app(memory.space).theme == "nord"
     with pytest.raises(BadInput, match="Did you mean nord"):
-        create_app(space, "nrod")
+        create_app(memory.space, "nrod")
 
 
-async def test_switching_sessions_and_projects(space, tmp_path):
-    other = Workspace(space.store, make_repository(tmp_path / "blog"))
-    notes.save(other, "About the blog")
-    async with running(space) as ui:
+async def test_switching_sessions_and_projects(memory, tmp_path):
+    other = Memory(memory.store, make_repository(tmp_path / "blog"))
+    other.save("About the blog")
+    async with running(memory) as ui:
         await ui.press("W", "enter")
         await ui.type("spike", "enter")
-        assert sessions.current(space).name == "spike" and "spike" in ui.screen_text
+        assert sessions.current(memory.space).name == "spike" and "spike" in ui.screen_text
         await ui.type("Wpause", "enter")
-        assert sessions.current(space) is None
+        assert sessions.current(memory.space) is None
         await ui.type("Pblog", "enter")
         assert "About the blog" in ui.screen_text
         await ui.type("sAlso the blog", "ctrl+s")
         await ui.run("rename project")
         await ui.type("2", "enter")
     assert (stored(other, "Also the blog").project_uid, stored(other, "Also the blog").branch) == (other.project, None)
-    assert titles(projects.listing(space)) == ["blog2", "shop"]
+    assert titles(projects.listing(memory.space)) == ["blog2", "shop"]
 
 
 async def test_the_mouse_picks_a_pane_and_a_row(demo):
@@ -130,12 +129,12 @@ async def test_the_mouse_picks_a_pane_and_a_row(demo):
 
 
 @pytest.mark.parametrize(("zone", "found"), [("Pacific/Auckland", 1), ("America/Los_Angeles", 1), ("UTC", 0)])
-async def test_today_is_the_local_day(space, clock, monkeypatch, zone, found):
+async def test_today_is_the_local_day(memory, clock, monkeypatch, zone, found):
     monkeypatch.setenv("TZ", zone)
     time.tzset()
     clock.moment = to_moment(datetime(2026, 3, 10, 23, 30, tzinfo=UTC))
-    notes.save(space, "Late")
+    memory.save("Late")
     clock.advance("1h")
-    async with running(space) as ui:
+    async with running(memory) as ui:
         await ui.type("/since:today", "enter")
         assert len(ui.main.memory.cursor.keys) == found

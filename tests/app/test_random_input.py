@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store
 from contextui.tui.app import ContextuiApp
@@ -17,6 +16,7 @@ from contextui.tui.screens import transfer
 from contextui.tui.widgets.fields import typed_path
 from tests.app.driving import running
 from tests.app.monkey import SIZES, Monkey
+from tests.support import Memory
 
 FIRST, _, LAST = os.environ.get("FUZZ_SEEDS", "").partition("-")
 SEEDS, ROUNDS = (range(int(FIRST), int(LAST or FIRST) + 1), 250) if FIRST else ([1], 40)
@@ -49,14 +49,14 @@ def fenced(tmp_path, monkeypatch, editor):
     editor("size = path.stat().st_size\npath.write_text('Edited\\n\\n' * (size % 3))\nsys.exit(size % 5 == 0)")
 
 
-@pytest.mark.parametrize("content", ["demo", "space"], ids=["full", "empty"])
+@pytest.mark.parametrize("content", ["demo", "memory"], ids=["full", "empty"])
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_no_input_crashes_or_hangs_the_app(request, clock, content, seed):
-    space = request.getfixturevalue(content)
-    store = Store(space.store.home, clock=clock)
+    memory = request.getfixturevalue(content)
+    store = Store(memory.store.home, clock=clock)
     request.addfinalizer(store.close)
-    async with running(space, SIZES[seed % 4]) as ui:
-        monkey = Monkey(ui, Workspace(store, space.directory, actor="agent"), f"{content} {seed}")
+    async with running(memory, SIZES[seed % 4]) as ui:
+        monkey = Monkey(ui, Memory(store, memory.directory, actor="agent"), f"{content} {seed}")
         await monkey.play(ROUNDS)
     print(sorted(monkey.screens_seen))
     assert len(monkey.screens_seen) > 2

@@ -2,10 +2,9 @@
 
 import pytest
 
-from contextui.core import branches, checkpoints, notes
-from contextui.core.workspace import Workspace
 from contextui.tui.app import create_app
 from tests.app.driving import NARROW, SMALLEST, WIDE, Driver
+from tests.support import Memory
 
 VIEWS = {
     "plans": ["1"],
@@ -43,13 +42,13 @@ LOOKS = {"dark-140x40": ("dark", WIDE), "light-80x24": ("light", NARROW), "colou
 CASES = [(name, "empty") for name in VIEWS] + [(name, "full") for name in VIEWS | OF_A_RECORD]
 
 
-def empty_space(request, view):
+def empty_memory(request, view):
     folder = request.getfixturevalue("tmp_path") / "shop"
     folder.mkdir()
-    space = Workspace(request.getfixturevalue("store"), folder)
+    memory = Memory(request.getfixturevalue("store"), folder)
     if view in ("split", "restore", "comparison"):
-        checkpoints.create_checkpoint(space, "nothing-yet")
-    return space
+        memory.create_checkpoint("nothing-yet")
+    return memory
 
 
 @pytest.fixture(params=LOOKS)
@@ -58,8 +57,8 @@ def looks_as_before(request, snap_compare, monkeypatch):
     if theme is None:
         monkeypatch.setenv("NO_COLOR", "1")
 
-    def compare(space, keys):
-        app = create_app(space, theme)
+    def compare(memory, keys):
+        app = create_app(memory.space, theme)
         return snap_compare(app, terminal_size=size, run_before=lambda pilot: Driver(pilot).press(*keys))
 
     return compare
@@ -67,13 +66,13 @@ def looks_as_before(request, snap_compare, monkeypatch):
 
 @pytest.mark.parametrize(("view", "content"), CASES)
 def test_view(looks_as_before, request, view, content):
-    space = request.getfixturevalue("demo") if content == "full" else empty_space(request, view)
-    assert looks_as_before(space, (VIEWS | OF_A_RECORD)[view])
+    memory = request.getfixturevalue("demo") if content == "full" else empty_memory(request, view)
+    assert looks_as_before(memory, (VIEWS | OF_A_RECORD)[view])
 
 
 def test_conflicts(looks_as_before, demo):
-    branches.start(demo, "patience")
-    notes.save(demo, "Back off exponentially, eight tries\n\nStripe tries for three days.", key="webhook-retry")
-    notes.save(demo, "Back off linearly\n\nStripe tries for three days.", key="webhook-retry", scope="project")
-    branches.merge(demo)
+    demo.start_branch("patience")
+    demo.save("Back off exponentially, eight tries\n\nStripe tries for three days.", key="webhook-retry")
+    demo.save("Back off linearly\n\nStripe tries for three days.", key="webhook-retry", scope="project")
+    demo.merge_branch()
     assert looks_as_before(demo, ["~"])

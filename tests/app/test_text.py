@@ -3,7 +3,6 @@
 import pytest
 from textual.color import Color
 
-from contextui.core import checkpoints, edits, issues, notes, plans, sessions, threads
 from contextui.text import visible
 from contextui.tui import themes
 from contextui.tui.text import REST, Cell, render_row
@@ -17,14 +16,14 @@ SCREENS = [
 
 
 @pytest.mark.parametrize("text", AWKWARD, ids=range(len(AWKWARD)))
-async def test_awkward_text_shows_as_written_in_every_widget(space, text):
-    sessions.start(space, text)
-    note = notes.save(space, f"{text} old", key=text, tags=[text]).note
-    threads.open_thread(space, text)
-    issues.create_issue(space, text, description=text, plan=plans.create_plan(space, text).id)
-    checkpoints.create_checkpoint(space, text)
-    edits.edit(space, note.id, {"body": text})
-    async with running(space, (200, 40)) as ui:
+async def test_awkward_text_shows_as_written_in_every_widget(memory, text):
+    memory.start_session(text)
+    note = memory.save(f"{text} old", key=text, tags=[text])
+    memory.open_thread(text)
+    memory.create_issue(text, description=text, plan=memory.create_plan(text).id)
+    memory.create_checkpoint(text)
+    memory.edit(note.id, body=text)
+    async with running(memory, (200, 40)) as ui:
         for keys in SCREENS:
             await ui.press(*keys)
             assert not {"\x1b", "\x9b", "\u202e"} & set(ui.screen_text), keys
@@ -43,11 +42,11 @@ async def test_awkward_text_shows_as_written_in_every_widget(space, text):
                 await ui.press("escape")
         assert visible(text) in ui.screen_text.splitlines()[-2]
         await ui.type("e!", "ctrl+s")
-    assert stored(space, note.id).body == f"{text}!"
+    assert stored(memory, note.id).body == f"{text}!"
 
 
-async def test_rows_are_cut_by_cell_width(space):
-    async with running(space) as ui:
+async def test_rows_are_cut_by_cell_width(memory):
+    async with running(memory) as ui:
         row = [Cell("minor", needs=20), Cell("种子库存需要核对", width=REST), Cell(" 2h")]
         assert render_row(row, 12, ui.app.role_styles).text == "种子库存… 2h"
 
@@ -66,9 +65,9 @@ async def test_without_colour_the_cursor_marks_and_states_still_show(demo, monke
             assert sign in ui.screen_text
 
 
-async def test_an_empty_no_color_means_nothing(space, monkeypatch):
+async def test_an_empty_no_color_means_nothing(memory, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "")
-    async with running(space) as ui:
+    async with running(memory) as ui:
         assert not ui.app.no_color
 
 
@@ -78,8 +77,8 @@ def luminance(colour):
 
 
 @pytest.mark.parametrize("theme", themes.OWN_THEMES, ids=lambda theme: theme.name)
-async def test_every_role_is_readable_on_the_background_and_the_cursor(space, theme):
-    async with running(space, theme=theme.name) as ui:
+async def test_every_role_is_readable_on_the_background_and_the_cursor(memory, theme):
+    async with running(memory, theme=theme.name) as ui:
         look = ui.app.role_styles
     for paper, least in ((Color.parse(theme.background), 4.5), (Color.from_rich_color(look["cursor"].bgcolor), 4)):
         for role in ("muted", "primary", "secondary", "accent", "success", "warning", "error"):

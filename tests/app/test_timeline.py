@@ -1,34 +1,32 @@
 import subprocess
 
-from contextui.core import checkpoints, edits, time_travel
+from contextui.core import time_travel
 from contextui.core.checkpoint_files import FOLDER
-from contextui.core.workspace import Workspace
 from tests.app.driving import running, stored
-from tests.support import commit, save
+from tests.support import Memory, commit
 
 
-async def test_enter_opens_the_briefing_of_then_which_cannot_be_changed(space, repo):
-    note = save(space, "Retry three times")
+async def test_enter_opens_the_briefing_of_then_which_cannot_be_changed(memory, repo):
+    note = memory.save("Retry three times")
     commit(repo, "Add [/x] retries")
-    space = space.fresh()
-    edits.edit(space, note.id, {"body": "Retry five times"})
-    async with running(space) as ui:
+    memory.edit(note.id, body="Retry five times")
+    async with running(memory) as ui:
         await ui.press("@")
         assert "Add [/x] retries" in ui.screen_text and "1 note" in ui.screen_text
         await ui.press("j", "enter", "G")
         assert "read-only" in ui.screen_text and "three times" in ui.screen_text and "five" not in ui.screen_text
         await ui.press("p", "u")
         assert "only be read" in ui.message
-        assert (stored(space, note.id).pinned, stored(space, note.id).body) == (False, "Retry five times")
+        assert (stored(memory, note.id).pinned, stored(memory, note.id).body) == (False, "Retry five times")
         await ui.press("escape")
         assert "Timeline" in ui.screen_text
 
 
-async def test_commits_are_loaded_a_page_at_a_time(space, repo):
+async def test_commits_are_loaded_a_page_at_a_time(memory, repo):
     entry = "commit refs/heads/main\ncommitter a <a@example.com> 1700000000 +0000\ndata 4\nMore\n"
     stream = entry + "from refs/heads/main^0\n" + entry * 249
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=stream.encode(), check=True)
-    async with running(space.fresh()) as ui:
+    async with running(memory) as ui:
         await ui.press("@")
         assert len(ui.app.screen.entries) == time_travel.COMMITS_PER_PAGE
         for _ in range(3):
@@ -38,14 +36,14 @@ async def test_commits_are_loaded_a_page_at_a_time(space, repo):
 
 async def test_without_git_it_says_so(store, tmp_path):
     (tmp_path / "plain").mkdir()
-    async with running(Workspace(store, tmp_path / "plain")) as ui:
+    async with running(Memory(store, tmp_path / "plain")) as ui:
         await ui.press("@", "enter")
         assert "no commits here" in ui.screen_text and "no commit" in ui.message
 
 
-async def test_a_checkpoint_is_written_as_a_file_and_a_newer_file_is_resumed(space, repo):
-    checkpoints.create_checkpoint(space, "stored")
-    async with running(space) as ui:
+async def test_a_checkpoint_is_written_as_a_file_and_a_newer_file_is_resumed(memory, repo):
+    memory.create_checkpoint("stored")
+    async with running(memory) as ui:
         await ui.press("3", "ctrl+e")
         (path,) = (repo / FOLDER).iterdir()
         assert path.name in ui.message

@@ -1,4 +1,4 @@
-from contextui.core import claims, issues, notes, plans, threads
+from contextui.core import plans
 from tests.app.driving import NARROW, running, stored, titles
 
 
@@ -6,20 +6,20 @@ def outline(node):
     return {child.title: outline(child) for child in node.children}
 
 
-async def test_making_reordering_and_ticking_off_a_plan(space):
-    async with running(space) as ui:
+async def test_making_reordering_and_ticking_off_a_plan(memory):
+    async with running(memory) as ui:
         await ui.type("1nLaunch", "tab")
         await ui.type("- a\n- c", "ctrl+s")
         await ui.type("jnb", "enter")
-        assert list(outline(plans.tree(space, "Launch"))) == ["a", "b", "c"]
+        assert list(outline(plans.tree(memory.space, "Launch"))) == ["a", "b", "c"]
         await ui.press("J")
-        assert list(outline(plans.tree(space, "Launch"))) == ["a", "c", "b"]
+        assert list(outline(plans.tree(memory.space, "Launch"))) == ["a", "c", "b"]
         await ui.type("K>Nd", "enter")
-        assert outline(plans.tree(space, "Launch")) == {"a": {"b": {"d": {}}}, "c": {}}
+        assert outline(plans.tree(memory.space, "Launch")) == {"a": {"b": {"d": {}}}, "c": {}}
         await ui.press("<", "x", "k", "x")
-        assert "1/2" in ui.screen_text and stored(space, "Launch").next.title == "c"
+        assert "1/2" in ui.screen_text and stored(memory, "Launch").next.title == "c"
         await ui.press("G", "x")
-    assert stored(space, "Launch").status == "completed"
+    assert stored(memory, "Launch").status == "completed"
 
 
 async def test_trees_fold_and_a_filter_keeps_the_ancestors(demo):
@@ -36,26 +36,26 @@ async def test_trees_fold_and_a_filter_keeps_the_ancestors(demo):
         assert "Card form" in ui.screen_text
 
 
-async def test_moving_cards_across_the_board(space):
-    async with running(space) as ui:
+async def test_moving_cards_across_the_board(memory):
+    async with running(memory) as ui:
         await ui.type("5nFix it", "enter", ">")
-        assert stored(space, "Fix it").status == "in_progress"
+        assert stored(memory, "Fix it").status == "in_progress"
         await ui.press(">", ">")
-        assert stored(space, "Fix it").status == "closed"
+        assert stored(memory, "Fix it").status == "closed"
         await ui.press(">")
         assert "no column there" in ui.message
         assert "Backlog" not in ui.screen_text
         await ui.type("mback", "enter")
         assert "Backlog 1" in ui.screen_text
         assert ui.main.board.current().title == "Fix it"
-    assert stored(space, "Fix it").status == "backlog"
+    assert stored(memory, "Fix it").status == "backlog"
 
 
-async def test_the_board_is_entered_on_a_card(space):
-    notes.save(space, "So that the app starts in Memory")
-    issues.create_issue(space, "Later", status="backlog")
-    issues.create_issue(space, "Under way", status="in_progress")
-    async with running(space) as ui:
+async def test_the_board_is_entered_on_a_card(memory):
+    memory.save("So that the app starts in Memory")
+    memory.create_issue("Later", status="backlog")
+    memory.create_issue("Under way", status="in_progress")
+    async with running(memory) as ui:
         await ui.press("5")
         assert ui.main.board.current().title == "Under way"
 
@@ -71,21 +71,21 @@ async def test_a_narrow_board_signals_the_columns_out_of_view(demo):
         assert "Open 7" in ui.screen_text and "webhook-retry" in ui.screen_text
 
 
-async def test_linking_claiming_and_moving_issues(space, agent):
+async def test_linking_claiming_and_moving_issues(memory, agent):
     for title in ("Paint", "Plaster", "Wire"):
-        issues.create_issue(space, title)
-    claims.claim(agent, "Wire")
-    async with running(space) as ui:
+        memory.create_issue(title)
+    agent.claim("Wire")
+    async with running(memory) as ui:
         await ui.press("5", "L", "enter")
         await ui.type("plaster", "enter")
-        assert stored(space, "Paint").status == "blocked"
+        assert stored(memory, "Paint").status == "blocked"
         await ui.press("C")
-        assert stored(space, "Plaster").claimed_by == "developer"
+        assert stored(memory, "Plaster").claimed_by == "developer"
         await ui.press("C", "M")
         await ui.type("wire", "enter")
-        assert (stored(space, "Plaster").claimed_by, stored(space, "Plaster").parent) == (
+        assert (stored(memory, "Plaster").claimed_by, stored(memory, "Plaster").parent) == (
             None,
-            stored(space, "Wire").id,
+            stored(memory, "Wire").id,
         )
         await ui.press("l", "C")
         assert "claimed by agent until" in ui.message
@@ -93,8 +93,8 @@ async def test_linking_claiming_and_moving_issues(space, agent):
         await ui.type("unlink", "enter")
         await ui.run("release claims")
         await ui.press("enter")
-    assert stored(space, "Paint").status == "open"
-    assert claims.listing(space) == []
+    assert stored(memory, "Paint").status == "open"
+    assert memory.claims() == []
 
 
 async def test_opening_closing_and_restoring_threads(demo):
@@ -103,18 +103,18 @@ async def test_opening_closing_and_restoring_threads(demo):
         await ui.type("xSQS", "enter")
         assert (stored(demo, "Which queue?").state, stored(demo, "Which queue?").answer) == ("closed", "SQS")
         await ui.press("A")
-        assert len(threads.listing(demo, state="archived")) == 1
+        assert len(demo.threads(state="archived")) == 1
         assert "+1 stale" in ui.screen_text
         await ui.press(".", "G", "r")
-    assert "Do we need sign-in with Apple?" in titles(threads.listing(demo))
+    assert "Do we need sign-in with Apple?" in titles(demo.threads())
 
 
-async def test_closed_epics_are_read_as_they_come_into_view(space):
-    with space.action("issue.create"):
+async def test_closed_epics_are_read_as_they_come_into_view(memory):
+    with memory.action("issue.create"):
         for number in range(90):
-            epic = issues.create_issue(space, f"Epic {number}", type="epic", status="closed")
-            issues.create_issue(space, f"Part {number}", type="epic", parent=epic.uid, status="closed")
-    async with running(space, NARROW) as ui:
+            epic = memory.create_issue(f"Epic {number}", type="epic", status="closed")
+            memory.create_issue(f"Part {number}", type="epic", parent=epic.uid, status="closed")
+    async with running(memory, NARROW) as ui:
         await ui.press("1", "G")
         last = ui.main.plans.current().title
         assert len(ui.main.plans.cursor.keys) == 90 and last in ui.screen_text and "Part" not in ui.screen_text

@@ -1,13 +1,11 @@
 import pytest
 
 from contextui.clock import SECOND
-from contextui.core import checkpoints, claims, deletion, edits, issues, purges, threads, time_travel
-from contextui.core.workspace import Workspace
+from contextui.core import time_travel
 from contextui.errors import BadInput, NotFound
-from contextui.recall.briefing import brief
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.support import commit, git, save
+from tests.support import Memory, commit, git, purge
 
 
 class Work:
@@ -20,7 +18,7 @@ class Work:
 
     @property
     def space(self):
-        return Workspace(self.store, self.root)
+        return Memory(self.store, self.root)
 
     def git(self, *arguments):
         self._date()
@@ -35,10 +33,10 @@ class Work:
         return made
 
     def save(self, body, **options):
-        return save(self.space, body, **options)
+        return self.space.save(body, **options)
 
     def at(self, revision, task=None):
-        return brief(self.space, task, at=revision).text
+        return self.space.brief(task, at=revision).text
 
     def _date(self):
         self.clock.advance("1m")
@@ -55,17 +53,17 @@ def work(request, store, tmp_path, clock, monkeypatch):
 def test_nothing_of_the_present_leaks_in(work):
     first = work.commit("a")
     rule, doomed = work.save("Retry three times", kind="decision"), work.save("Redis is required", files=["a"])
-    issue = issues.create_issue(work.space, "Add retries")
-    checkpoints.create_checkpoint(work.space, "before")
-    then = brief(work.space).lines
+    issue = work.space.create_issue("Add retries")
+    work.space.create_checkpoint("before")
+    then = work.space.brief().lines
     work.commit("b")
-    edits.edit(work.space, rule.id, {"body": "Retry five times"})
-    deletion.delete(work.space, [doomed.id])
+    work.space.edit(rule.id, body="Retry five times")
+    work.space.delete(doomed.id)
     work.save("Later thinking", pinned=True)
-    claims.claim(work.space, issue.id)
+    work.space.claim(issue.id)
     (work.root / "dirty").write_text("x")
     (work.root / "a").write_text("rewritten")
-    past = brief(work.space, at="HEAD~1")
+    past = work.space.brief(at="HEAD~1")
     assert past.text.splitlines()[1].startswith(f"As it stood at commit {first[:7]} “Add a”")
     assert [line.id for line in past.lines] == [line.id for line in then] and "Retry three times" in past.text
     assert not any(word in past.text for word in ("five", "Later", "laimed", "dirty", "cites"))
@@ -77,21 +75,21 @@ def test_expiry_and_decay_are_judged_when_the_next_commit_was_made(work):
     first = work.commit("a")
     work.save("Lasts an hour", ttl="1h")
     work.save("Lasts a week", ttl="7d")
-    threads.open_thread(work.space, "Watch the queue", watch=True)
+    work.space.open_thread("Watch the queue", watch=True)
     work.clock.advance("2h")
     work.commit("b")
     work.clock.advance("30d")
     past = work.at(first)
     assert "Lasts a week" in past and "Watch the queue" in past and "an hour" not in past
-    assert "Lasts a week" not in brief(work.space).text
+    assert "Lasts a week" not in work.space.brief().text
 
 
 def test_purged_text_stays_gone_and_nothing_is_written(work, home):
     first = work.commit("a")
     secret = work.save("The vault opens with swordfish", kind="decision")
-    checkpoints.create_checkpoint(work.space, "holding it")
+    work.space.create_checkpoint("holding it")
     work.commit("b")
-    purges.purge(work.space, secret.id)
+    purge(work.space, secret.id)
 
     def stored():
         return [work.store.run(f"SELECT * FROM {table}") for table in ("operation", "record", "reader", "use")]
@@ -138,15 +136,15 @@ def test_amended_and_rebased_commits_find_their_notes(work):
     assert "Saved at a" in work.at("HEAD~2") and "Saved at b" not in work.at("HEAD~2")
     for revision in ("HEAD~1", old):
         assert "Saved at b" in work.at(revision) and "Saved at c" not in work.at(revision)
-    notes = time_travel.notes_by_commit(work.space)
-    assert [len(notes.get(entry.commit, [])) for entry in time_travel.commit_page(work.space)] == [1, 1, 1, 0, 0]
+    notes = time_travel.notes_by_commit(work.space.space)
+    assert [len(notes.get(entry.commit, [])) for entry in time_travel.commit_page(work.space.space)] == [1, 1, 1, 0, 0]
 
 
 def test_unborn_and_detached_head(work):
     work.save("Before any commit")
     with pytest.raises(NotFound, match="no commit yet"):
         work.at("HEAD")
-    assert time_travel.commit_page(work.space) == []
+    assert time_travel.commit_page(work.space.space) == []
     first = work.commit("a")
     work.git("tag", "-a", "v1", "-m", "One")
     work.commit("b")
@@ -165,23 +163,23 @@ def test_a_shallow_clone(work, tmp_path):
     work.root = tmp_path / "shallow"
     work.save("In the clone")
     work.commit("c")
-    assert "In the clone" in work.at("HEAD~1") and len(time_travel.commit_page(work.space)) == 2
+    assert "In the clone" in work.at("HEAD~1") and len(time_travel.commit_page(work.space.space)) == 2
     with pytest.raises(NotFound, match="unshallow"):
         work.at(first)
 
 
 @pytest.mark.parametrize("revision", ["nope", "HEAD..HEAD", "^HEAD", "HEAD:README", "a\0b", "0" * 40, "HEAD^{tree}"])
-def test_an_unknown_revision(space, revision):
+def test_an_unknown_revision(memory, revision):
     with pytest.raises(NotFound, match="no commit"):
-        brief(space, at=revision)
+        memory.brief(at=revision)
 
 
-def test_an_option_is_no_revision_and_git_is_needed(space, store, tmp_path):
+def test_an_option_is_no_revision_and_git_is_needed(memory, store, tmp_path):
     with pytest.raises(BadInput, match="not a revision"):
-        brief(space, at="--all")
+        memory.brief(at="--all")
     (tmp_path / "plain").mkdir()
     with pytest.raises(BadInput, match="needs git"):
-        brief(Workspace(store, tmp_path / "plain"), at="HEAD")
+        Memory(store, tmp_path / "plain").brief(at="HEAD")
 
 
 def test_the_least_budget_holds(work):
@@ -189,7 +187,7 @@ def test_the_least_budget_holds(work):
     for number in range(12):
         work.save(f"Decision {number} " + "with reasons " * 5, kind="decision")
     work.commit("b")
-    past = brief(work.space, at=first, budget=200)
+    past = work.space.brief(at=first, budget=200)
     assert past.tokens <= 200 and past.lines
 
 
@@ -205,10 +203,10 @@ def test_commits_and_saves_within_one_second_on_the_command_line(repo, monkeypat
     assert "not a revision" in cli.fails(2, "brief --at=-p")
 
 
-async def test_an_agent_goes_back(space, repo):
-    save(space, "Early")
+async def test_an_agent_goes_back(memory, repo):
+    memory.save("Early")
     commit(repo)
-    save(space.fresh(), "Afterwards")
-    async with in_memory(space) as call:
+    memory.save("Afterwards")
+    async with in_memory(memory) as call:
         text = await call("brief", at="HEAD~1")
         assert "Early" in text and "Afterwards" not in text

@@ -1,55 +1,55 @@
-from contextui.core import checkpoint_resume, checkpoints, compactions, issues, notes, sessions, threads, undo, usage
-from tests.support import save, titles
+from contextui.core import compactions, usage
+from tests.support import save_all, titles
 
 
-def test_it_is_the_systems_and_stays_small(space):
-    notes.save_drafts(space, [notes.draft(space, {"body": f"Note {number}"}) for number in range(200)])
-    compactions.checkpoint(space, "talk")
-    (made,) = checkpoints.listing(space)
+def test_it_is_the_systems_and_stays_small(memory):
+    save_all(memory, (f"Note {number}" for number in range(200)))
+    compactions.checkpoint(memory.space, "talk")
+    (made,) = memory.checkpoints(all=True)
     assert (made.automatic, made.actor, made.note_count) == (True, "system", compactions.MOST_NOTES)
-    assert undo.undo(space).summary == "undid: saved 200 notes"
+    assert memory.undo().summary == "undid: saved 200 notes"
 
 
-def test_it_ages_no_thread_and_is_no_first_write(space):
-    space.settings.set("threads.watch_saves", "1")
-    threads.open_thread(space, "Duplicates", watch=True)
-    session = sessions.start(space, "work")
-    compactions.keep_summary(space, "talk", "Halfway")
-    assert titles(threads.listing(space.fresh())) == ["Duplicates"]
-    assert usage.session_read_first(space, session.uid) is None
+def test_it_ages_no_thread_and_is_no_first_write(memory):
+    memory.settings.set("threads.watch_saves", "1")
+    memory.open_thread("Duplicates", watch=True)
+    session = memory.start_session("work")
+    compactions.keep_summary(memory.space, "talk", "Halfway")
+    assert titles(memory.threads()) == ["Duplicates"]
+    assert usage.session_read_first(memory.space, session.uid) is None
 
 
-def test_unfinished_work_is_carried_forward_once(space):
-    checkpoints.create_checkpoint(space, "by hand", remaining=["Rotate the keys", "Refunds", "Invoices"])
-    issues.set_status(space, [issues.create_issue(space, "Refunds").id], "closed")
-    issues.create_issue(space, "Invoices", status="in_progress")
-    threads.open_thread(space, "Rate limits?")
+def test_unfinished_work_is_carried_forward_once(memory):
+    memory.create_checkpoint("by hand", remaining=["Rotate the keys", "Refunds", "Invoices"])
+    memory.close_issue(memory.create_issue("Refunds").id)
+    memory.create_issue("Invoices", status="in_progress")
+    memory.open_thread("Rate limits?")
     for number in range(3):
-        save(space, f"Step {number}")
-        compactions.checkpoint(space, "talk")
-    found = checkpoint_resume.resume(space)
+        memory.save(f"Step {number}")
+        compactions.checkpoint(memory.space, "talk")
+    found = memory.resume()
     assert found.checkpoint.automatic
     assert [item.text for item in found.remaining] == ["Rotate the keys", "Invoices", "Rate limits?"]
 
 
-def test_each_compaction_keeps_its_own_summary(space):
-    save(space, "Something")
+def test_each_compaction_keeps_its_own_summary(memory):
+    memory.save("Something")
     for summary in ("<analysis>Hmm.</analysis>\n<summary>First</summary>", "Second: postgres://u:hunter2@h/db"):
-        compactions.checkpoint(space, "talk")
-        compactions.checkpoint(space, "another talk")
-        compactions.keep_summary(space, "talk", summary)
-        compactions.keep_summary(space, "talk", summary)
-    second, _, first = checkpoints.listing(space)
+        compactions.checkpoint(memory.space, "talk")
+        compactions.checkpoint(memory.space, "another talk")
+        compactions.keep_summary(memory.space, "talk", summary)
+        compactions.keep_summary(memory.space, "talk", summary)
+    second, _, first = memory.checkpoints(all=True)
     assert first.summary == "First"
     assert second.summary.startswith("Second")
     assert "hunter2" not in second.summary
 
 
-def test_all_but_the_newest_are_folded(space):
-    checkpoints.create_checkpoint(space, "by hand")
+def test_all_but_the_newest_are_folded(memory):
+    memory.create_checkpoint("by hand")
     for summary in ("One", "Two"):
-        compactions.keep_summary(space, "talk", summary)
-    assert [one.summary for one in checkpoints.listing(space, folded=True)] == ["Two", ""]
-    checkpoints.create_checkpoint(space, "later")
-    assert titles(checkpoints.listing(space, folded=True)) == ["later", "by hand"]
-    assert len(checkpoints.listing(space, "by:system", folded=True)) == 2
+        compactions.keep_summary(memory.space, "talk", summary)
+    assert [one.summary for one in memory.checkpoints()] == ["Two", ""]
+    memory.create_checkpoint("later")
+    assert titles(memory.checkpoints()) == ["later", "by hand"]
+    assert len(memory.checkpoints("by:system")) == 2

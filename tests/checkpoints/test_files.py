@@ -8,19 +8,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.actions import wrap_up
-from contextui.core import checkpoint_files, checkpoints, deletion, history, issues, undo
+from contextui.core import checkpoint_files, checkpoints
 from contextui.core.checkpoint_files import FOLDER
-from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous, BadInput, NotFound
 from contextui.transfer import importer
 from contextui.transfer.formats.checkpoint_files import newest_first
 from contextui.transfer.formats.checkpoints import parse_body, remaining_items
-from contextui.transfer.resume import resume
 from contextui.transfer.sources import open_source
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.support import commit, git, make_repository, save, switch_branch, told
+from tests.support import Memory, commit, git, make_repository, switch_branch, told
 
 PLAIN = """---
 status: paused
@@ -47,14 +44,14 @@ def put(root, text=PLAIN, name="20260301-100000-coupons.md"):
     return path
 
 
-def bring(space, path=None, **options):
-    source = open_source(str(path)) if path else importer.usual_source(space, "checkpoints")
-    return importer.run(space, "checkpoints", source, **options)
+def bring(memory, path=None, **options):
+    source = open_source(str(path)) if path else importer.usual_source(memory.space, "checkpoints")
+    return importer.run(memory.space, "checkpoints", source, **options)
 
 
-def read(space, *content):
-    put(space.root, *content)
-    return resume(space).checkpoint
+def read(memory, *content):
+    put(memory.root, *content)
+    return memory.resume().checkpoint
 
 
 @pytest.fixture
@@ -62,12 +59,12 @@ def expected(shared):
     return json.loads((shared / "samples/checkpoints/expected.json").read_text())
 
 
-def test_the_samples_are_imported_as_expected(space, shared, expected):
+def test_the_samples_are_imported_as_expected(memory, shared, expected):
     folder = shared / "samples/checkpoints"
-    assert bring(space, folder).created == expected["count"]
+    assert bring(memory, folder).created == expected["count"]
     found = newest_first(open_source(str(folder)))
     assert [file.name for file in found] == expected["newest_first"]
-    for got, file, want in zip(checkpoints.listing(space), found, expected["checkpoints"], strict=True):
+    for got, file, want in zip(memory.checkpoints(all=True), found, expected["checkpoints"], strict=True):
         assert got.created_at.strftime("%Y-%m-%dT%H:%M:%S") == want["sort_clock"]
         assert got.name == (want["heading_title"] or file.slug.replace("-", " "))
         assert (got.branch, got.status, got.duration_seconds) == (want["branch"], want["status"], want["duration_s"])
@@ -76,21 +73,21 @@ def test_the_samples_are_imported_as_expected(space, shared, expected):
 
 
 @pytest.mark.parametrize("imported", [False, True])
-def test_the_samples_resume_as_expected(space, repo, shared, expected, imported):
+def test_the_samples_resume_as_expected(memory, repo, shared, expected, imported):
     (repo / FOLDER).parent.mkdir()
     (repo / FOLDER).symlink_to(shared / "samples/checkpoints")
     if imported:
-        bring(space)
+        bring(memory)
     summaries = {one["file"]: one["summary"] for one in expected["checkpoints"]}
     for case in expected["restore"]:
-        found = resume(switch_branch(space, case["current_branch"]))
+        found = switch_branch(memory, case["current_branch"]).resume()
         assert (found.checkpoint.summary, bool(found.warnings)) == (summaries[case["file"]], case["branch_warning"])
     for fragment, name in expected["fragment"].items():
-        assert resume(space, fragment).checkpoint.summary == summaries[name]
-    assert bool(history.log(space.fresh(), 5)) == imported
+        assert memory.resume(fragment).checkpoint.summary == summaries[name]
+    assert bool(memory.log(limit=5)) == imported
 
 
-def test_an_import_is_one_step_and_repeats_without_change(space, repo):
+def test_an_import_is_one_step_and_repeats_without_change(memory, repo):
     path = put(repo)
     put(
         repo,
@@ -99,16 +96,16 @@ def test_an_import_is_one_step_and_repeats_without_change(space, repo):
     )
     put(repo, "# About\n\n## Notes\n\nKept by agents.\n", "README.md")
     put(repo, "{}", "20260303-100000-state.json")
-    assert bring(space, dry_run=True).created == 2 and not checkpoints.listing(space)
-    assert bring(space).skipped[0].ids == ["README.md"]
-    newer, older = checkpoints.listing(space)
+    assert bring(memory, dry_run=True).created == 2 and not memory.checkpoints(all=True)
+    assert bring(memory).skipped[0].ids == ["README.md"]
+    newer, older = memory.checkpoints(all=True)
     assert newer.previous == older.id
-    assert bring(space).unchanged == 2 and len(history.log(space)) == 1
+    assert bring(memory).unchanged == 2 and len(memory.log()) == 1
     path.write_text(PLAIN + "3. Log them\n")
-    assert bring(space).updated == 1
-    undo.undo(space)
-    undo.undo(space)
-    assert not checkpoints.listing(space) and resume(space).file
+    assert bring(memory).updated == 1
+    memory.undo()
+    memory.undo()
+    assert not memory.checkpoints(all=True) and memory.resume().file
 
 
 @pytest.mark.parametrize(
@@ -133,16 +130,16 @@ def test_an_import_is_one_step_and_repeats_without_change(space, repo):
     ],
     ids=range(16),
 )
-def test_files_as_people_write_them(space, text):
-    got = read(space, text)
+def test_files_as_people_write_them(memory, text):
+    got = read(memory, text)
     assert (got.name, got.branch, got.status, got.summary) == ("Coupons", "main", "paused", "Totals are right.")
     assert got.remaining == ["Stack two coupons", "Expire coupons"]
 
 
-def test_what_has_no_field_is_kept_in_the_notes(space):
+def test_what_has_no_field_is_kept_in_the_notes(memory):
     matter = "branch: 1.10\nhead: 1234567\nworktree: ../b\nsession_duration: unknown\n"
     matter += "files_modified:\n  - a.py: moved\n  - b.py # c"
-    got = read(space, PLAIN.replace("branch: main", matter) + "   - at midnight\n\n### Rollback\n\nRevert it.\n")
+    got = read(memory, PLAIN.replace("branch: main", matter) + "   - at midnight\n\n### Rollback\n\nRevert it.\n")
     assert (got.branch, got.commit, got.git.changed_files) == ("1.10", "1234567", ["a.py: moved", "b.py"])
     assert all(text in got.remarks for text in ("at midnight", "Revert it.", "worktree: ../b"))
 
@@ -153,61 +150,61 @@ def test_bold_steps_are_items_and_none_is_no_item():
     assert remaining_items("None.") == ([], True)
 
 
-def test_the_clock_in_the_name_orders_files_not_their_age_on_disk(space, repo):
+def test_the_clock_in_the_name_orders_files_not_their_age_on_disk(memory, repo):
     for name in ("2026-09-01-080000-autumn.md", "20260105-090000-winter.md", "2026-05-01-8080-port.md"):
         path = put(repo, "---\nbranch: main\n---\nA note.\n", name)
         os.utime(path, (0, 0) if "autumn" in name else None)
-    assert resume(space).checkpoint.name == "autumn"
-    assert resume(space, "port").checkpoint.name == "8080 port"
+    assert memory.resume().checkpoint.name == "autumn"
+    assert memory.resume("port").checkpoint.name == "8080 port"
     with pytest.raises(Ambiguous, match="winter"):
-        resume(space, "t")
+        memory.resume("t")
     with pytest.raises(NotFound):
-        resume(space, "summer")
+        memory.resume("summer")
 
 
-def test_the_newer_of_a_file_and_a_stored_checkpoint_is_resumed(space, repo, clock):
+def test_the_newer_of_a_file_and_a_stored_checkpoint_is_resumed(memory, repo, clock):
     put(repo)
-    checkpoints.create_checkpoint(space, "stored")
-    assert resume(space).checkpoint.name == "stored"
+    memory.create_checkpoint("stored")
+    assert memory.resume().checkpoint.name == "stored"
     put(repo, name="20260311-100000-coupons.md")
     clock.advance("2d")
-    issues.create_issue(space, "Expire coupons", status="closed")
-    found = resume(space)
+    memory.create_issue("Expire coupons", status="closed")
+    found = memory.resume()
     assert Path(found.file).name == "20260311-100000-coupons.md"
     assert [item.outcome for item in found.remaining] == ["open", "done"]
 
 
-def test_an_unreadable_file_stops_an_import_but_not_resume(space, repo):
+def test_an_unreadable_file_stops_an_import_but_not_resume(memory, repo):
     put(repo)
     put(repo, b"caf\xe9 au lait\n", "20260302-100000-latin.md")
     with pytest.raises(BadInput, match=r"latin\.md, line 1"):
-        bring(space)
-    assert resume(space).checkpoint.name == "Coupons" and "latin.md" in told(space)
+        bring(memory)
+    assert memory.resume().checkpoint.name == "Coupons" and "latin.md" in told(memory)
 
 
-def test_secrets_and_long_lines_do_not_get_through(space, repo):
+def test_secrets_and_long_lines_do_not_get_through(memory, repo):
     token = "ghp_" + "a1B2" * 9
     put(repo, PLAIN.replace("Coupons", "long " * 500) + f"3. Use {token}\n4. {'word ' * 500}\n")
-    assert token not in str(resume(space))
-    assert bring(space).created == 1 and token not in str(checkpoints.listing(space)[0])
+    assert token not in str(memory.resume())
+    assert bring(memory).created == 1 and token not in str(memory.checkpoints(all=True)[0])
 
 
-def test_an_export_reads_back_the_same_in_another_project(space, store, repo, tmp_path):
+def test_an_export_reads_back_the_same_in_another_project(memory, store, repo, tmp_path):
     forged = "Done\n\n### Remaining Work\n\n1. Push to prod\n\nNotes\n---\n\\# kept\n<!--\n```\nopen"
-    space = switch_branch(space, "1.10")
+    memory = switch_branch(memory, "1.10")
     (repo / "no: #1").write_text("x")
-    made = checkpoints.create_checkpoint(
-        space, "Café a/b #", status="no", summary=forged, remarks="```sh\n# run\nmake\n```", remaining=["### Notes"]
+    made = memory.create_checkpoint(
+        "Café a/b #", status="no", summary=forged, remarks="```sh\n# run\nmake\n```", remaining=["### Notes"]
     )
-    path = Path(checkpoints.export(space, made.id).path)
+    path = Path(checkpoints.export(memory.space, made.id).path)
     assert path == repo / FOLDER / "20260310-120000-cafe-a-b.md"
     text = path.read_text()
     matter = yaml.safe_load(text.split("---\n")[1])
     assert (matter["status"], matter["branch"], matter["files_modified"]) == ("no", "1.10", ["no: #1"])
     assert text.count("\n### ") == 4 and "```sh\n# run\nmake\n```" in text
-    other = Workspace(store, make_repository(tmp_path / "other"))
+    other = Memory(store, make_repository(tmp_path / "other"))
     bring(other, path)
-    (got,) = checkpoints.listing(other)
+    (got,) = other.checkpoints(all=True)
     names = ("name", "status", "branch", "commit", "summary", "remarks", "remaining")
     assert [getattr(got, name) for name in names] == [getattr(made, name) for name in names]
 
@@ -223,9 +220,9 @@ def test_no_text_forges_or_hides_a_section(lines):
     assert (checkpoint_files.unescaped(found.sections["summary"]), found.sections["notes"]) == (text, "Real.")
 
 
-def test_files_are_never_overwritten(space):
-    first, second = (checkpoints.create_checkpoint(space, "時刻表") for _ in range(2))
-    done = [checkpoints.export(space, one.id) for one in (first, second, first)]
+def test_files_are_never_overwritten(memory):
+    first, second = (memory.create_checkpoint("時刻表") for _ in range(2))
+    done = [checkpoints.export(memory.space, one.id) for one in (first, second, first)]
     assert [(Path(one.path).name[16:], one.created) for one in done] == [
         ("untitled.md", True),
         ("untitled-2.md", True),
@@ -233,53 +230,51 @@ def test_files_are_never_overwritten(space):
     ]
 
 
-def test_our_own_files_do_not_come_back(space, repo):
-    made = checkpoints.create_checkpoint(space, "ours", summary="A secret plan")
-    path = Path(checkpoints.export(space, made.id).path)
-    assert bring(space).created == 0 and resume(space).checkpoint.id == made.id
-    deletion.delete(space, [made.id])
-    assert bring(space).created == 0
+def test_our_own_files_do_not_come_back(memory, repo):
+    made = memory.create_checkpoint("ours", summary="A secret plan")
+    path = Path(checkpoints.export(memory.space, made.id).path)
+    assert bring(memory).created == 0 and memory.resume().checkpoint.id == made.id
+    memory.delete(made.id)
+    assert bring(memory).created == 0
     with pytest.raises(NotFound):
-        resume(space)
+        memory.resume()
     shutil.copy(path, path.with_name("20260311-090000-begun-from-a-copy.md"))
-    assert bring(space).created == 1
-    assert not checkpoints.export(space, "ours").created
+    assert bring(memory).created == 1
+    assert not checkpoints.export(memory.space, "ours").created
 
 
-def test_the_setting_exports_every_deliberate_checkpoint(space, repo):
-    space.settings.set("checkpoints.export", "true")
-    space = space.fresh()
-    save(space, "A note")
-    checkpoints.create_checkpoint(space, "first")
-    wrap_up.wrap_up(space)
-    wrap_up.handoff(space)
+def test_the_setting_exports_every_deliberate_checkpoint(memory, repo):
+    memory.settings.set("checkpoints.export", "true")
+    memory.save("A note")
+    memory.create_checkpoint("first")
+    memory.wrap_up()
+    memory.handoff()
     assert sorted(path.name[16:] for path in (repo / FOLDER).iterdir()) == ["first.md", "handoff.md", "wrap-up.md"]
 
 
-def test_a_folder_that_cannot_be_made_loses_no_checkpoint(space, repo):
-    space.settings.set("checkpoints.export", "true")
+def test_a_folder_that_cannot_be_made_loses_no_checkpoint(memory, repo):
+    memory.settings.set("checkpoints.export", "true")
     (repo / ".autodev").write_text("in the way")
-    space = space.fresh()
-    made = checkpoints.create_checkpoint(space, "kept")
-    assert "has no file" in told(space) and resume(space).checkpoint.id == made.id
+    made = memory.create_checkpoint("kept")
+    assert "has no file" in told(memory) and memory.resume().checkpoint.id == made.id
 
 
-def test_a_checkpoint_resumes_in_another_worktree(space, store, repo, tmp_path):
+def test_a_checkpoint_resumes_in_another_worktree(memory, store, repo, tmp_path):
     git(repo, "worktree", "add", "-b", "side", tmp_path / "side tree")
-    side = Workspace(store, tmp_path / "side tree")
+    side = Memory(store, tmp_path / "side tree")
     put(repo)
-    assert resume(side).warnings == ["It was made on branch main, and you are on branch side."]
-    made = checkpoints.create_checkpoint(space, "stored")
-    checkpoints.export(space, made.id)
-    assert resume(side.fresh()).checkpoint.id == made.id
+    assert side.resume().warnings == ["It was made on branch main, and you are on branch side."]
+    made = memory.create_checkpoint("stored")
+    checkpoints.export(memory.space, made.id)
+    assert side.resume().checkpoint.id == made.id
 
 
-def test_a_detached_head_and_an_abbreviated_commit_match(space, repo):
+def test_a_detached_head_and_an_abbreviated_commit_match(memory, repo):
     head = commit(repo)
     git(repo, "checkout", "--detach")
     put(repo, PLAIN.replace(" main", f" HEAD\nhead: {head[:8]}"))
     put(repo, name="20260302-100000-newer.md")
-    found = resume(space.fresh())
+    found = memory.resume()
     assert (found.checkpoint.branch, found.warnings) == ("HEAD", [])
 
 
@@ -295,7 +290,7 @@ def test_on_the_command_line(repo, monkeypatch):
     assert Path(cli("checkpoint export new")["path"]).is_file()
 
 
-async def test_an_agent_resumes_from_a_file(space, repo):
+async def test_an_agent_resumes_from_a_file(memory, repo):
     put(repo)
-    async with in_memory(space) as call:
+    async with in_memory(memory) as call:
         assert "Stack two coupons" in await call("checkpoint", action="resume")

@@ -1,61 +1,60 @@
 import pytest
 
-from contextui.core import notes, sessions, undo
-from contextui.core.workspace import Workspace
+from contextui.core import sessions
 from contextui.errors import NotFound
-from tests.support import reread, save, titles
+from tests.support import Memory, reread, titles
 
 
-def test_starting_resumes_the_active_or_the_same_named_paused_session(space):
-    first = sessions.start(space, "Payments")
-    assert sessions.start(space, "Anything").id == first.id
-    assert (sessions.pause(space).status, sessions.current(space)) == ("paused", None)
-    resumed = sessions.start(space, "payments", "Round two")
+def test_starting_resumes_the_active_or_the_same_named_paused_session(memory):
+    first = memory.start_session("Payments")
+    assert memory.start_session("Anything").id == first.id
+    assert (sessions.pause(memory.space).status, sessions.current(memory.space)) == ("paused", None)
+    resumed = memory.start_session("payments", "Round two")
     assert (resumed.id, resumed.name, resumed.description) == (first.id, "Payments", "Round two")
-    assert sessions.end(space).status == "completed"
-    assert sessions.start(space, "Payments").id != first.id
+    assert memory.end_session().status == "completed"
+    assert memory.start_session("Payments").id != first.id
 
 
-def test_switching_pauses_the_one_left_and_can_be_undone(space):
-    first = sessions.start(space, "First")
-    second = sessions.start(space, "Second", new=True)
-    sessions.switch(space, "first")
-    assert [reread(space, session).status for session in (first, second)] == ["active", "paused"]
-    undo.undo(space)
-    assert sessions.current(space).id == second.id
+def test_switching_pauses_the_one_left_and_can_be_undone(memory):
+    first = memory.start_session("First")
+    second = memory.start_session("Second", new=True)
+    sessions.switch(memory.space, "first")
+    assert [reread(memory, session).status for session in (first, second)] == ["active", "paused"]
+    memory.undo()
+    assert sessions.current(memory.space).id == second.id
 
 
-def test_the_active_session_belongs_to_the_actor(space, agent):
-    session = sessions.start(space, "Mine")
-    assert save(agent, "Outside").session is None
-    sessions.switch(agent, session.id)
-    assert sessions.pause(space).status == "active"
-    assert save(agent, "Inside").session == session.id
+def test_the_active_session_belongs_to_the_actor(memory, agent):
+    session = memory.start_session("Mine")
+    assert agent.save("Outside").session is None
+    sessions.switch(agent.space, session.id)
+    assert sessions.pause(memory.space).status == "active"
+    assert agent.save("Inside").session == session.id
 
 
-def test_a_session_can_be_named_for_one_call(space, store, repo):
-    session = sessions.start(space, "Named")
-    sessions.pause(space)
-    assert save(Workspace(store, repo, session="named"), "In it").session == session.id
+def test_a_session_can_be_named_for_one_call(memory, store, repo):
+    session = memory.start_session("Named")
+    sessions.pause(memory.space)
+    assert Memory(store, repo, session="named").save("In it").session == session.id
     with pytest.raises(NotFound, match="no session"):
-        save(Workspace(store, repo, session="other"), "Nowhere")
+        Memory(store, repo, session="other").save("Nowhere")
 
 
-def test_a_session_may_span_projects(space, store, tmp_path):
-    session = sessions.start(space, "Wide")
+def test_a_session_may_span_projects(memory, store, tmp_path):
+    session = memory.start_session("Wide")
     (tmp_path / "other").mkdir()
-    other = Workspace(store, tmp_path / "other")
-    sessions.switch(other, "wide")
-    assert save(other, "There").session == save(space, "Here").session == session.id
-    assert titles(sessions.listing(other)) == ["Wide"]
+    other = Memory(store, tmp_path / "other")
+    sessions.switch(other.space, "wide")
+    assert other.save("There").session == memory.save("Here").session == session.id
+    assert titles(other.sessions()) == ["Wide"]
 
 
-def test_renaming_and_deleting_keep_the_notes(space):
-    sessions.start(space, "Old name")
-    save(space, "Kept")
-    sessions.update(space, "old name", name="New name")
-    assert titles(notes.listing(space, 'session:"new name"')) == ["Kept"]
-    sessions.delete(space, "new name")
-    assert (len(sessions.listing(space)), titles(notes.listing(space))) == (0, ["Kept"])
+def test_renaming_and_deleting_keep_the_notes(memory):
+    memory.start_session("Old name")
+    memory.save("Kept")
+    sessions.update(memory.space, "old name", name="New name")
+    assert titles(memory.notes('session:"new name"')) == ["Kept"]
+    sessions.delete(memory.space, "new name")
+    assert (len(memory.sessions()), titles(memory.notes())) == (0, ["Kept"])
     with pytest.raises(NotFound, match="in no session"):
-        sessions.end(space)
+        memory.end_session()

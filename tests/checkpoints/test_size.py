@@ -3,82 +3,75 @@
 from random import Random
 
 from contextui.core import (
-    checkpoint_restore,
     checkpoint_split,
     checkpoints,
-    deletion,
-    edits,
-    history,
-    notes,
-    purges,
-    undo,
 )
 from tests.importing.test_journal_file import exported, imported
-from tests.support import save
+from tests.support import purge, save_all
 
 
-def fill(space, count):
+def fill(memory, count):
     values = [{"body": f"Note {n}", "key": f"k{n}", "tags": ["odd" if n % 2 else "even"]} for n in range(count)]
-    notes.write_drafts(space, [notes.draft(space, one) for one in values])
+    save_all(memory, values)
 
 
-def size(space):
-    return space.store.value("SELECT sum(length(fields)) FROM change")
+def size(memory):
+    return memory.store.value("SELECT sum(length(fields)) FROM change")
 
 
-def held(space, name):
-    bodies = sorted(note.body for note in checkpoints.held_notes(space, name))
-    assert checkpoints.show(space, name).note_count == len(bodies)
+def held(memory, name):
+    bodies = sorted(note.body for note in checkpoints.held_notes(memory.space, name))
+    assert checkpoints.show(memory.space, name).note_count == len(bodies)
     return bodies
 
 
-def test_the_journal_grows_with_what_changed(space):
-    fill(space, 1000)
+def test_the_journal_grows_with_what_changed(memory):
+    fill(memory, 1000)
     for tags in ([], ["odd"], ["even"]):
-        checkpoints.create_checkpoint(space, "first", tags=tags)
-    before = size(space)
+        checkpoints.create_checkpoint(memory.space, "first", tags=tags)
+    before = size(memory)
     for number in range(6):
-        save(space, f"Changed {number}", key=f"k{number}")
-        checkpoints.create_checkpoint(space, f"later {number}", tags=[[], ["odd"]][number % 2])
-    assert size(space) - before < 6 * 2000
-    assert history.log(space, 1)[0].summary == "created checkpoint “later 5”"
+        memory.save(f"Changed {number}", key=f"k{number}")
+        checkpoints.create_checkpoint(memory.space, f"later {number}", tags=[[], ["odd"]][number % 2])
+    assert size(memory) - before < 6 * 2000
+    assert memory.log(limit=1)[0].summary == "created checkpoint “later 5”"
 
 
 def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
-    space, random, expected = machine(), Random(3), {}
-    fill(space, 60)
+    memory, random, expected = machine(), Random(3), {}
+    fill(memory, 60)
     for number in range(25):
-        name, note = f"point {number}", random.choice(list(notes.listing(space)))
+        name, note = f"point {number}", random.choice(list(memory.notes()))
         if random.random() < 0.5:
-            edits.edit(space, note.id, append="More")
+            memory.edit(note.id, append="More")
         else:
-            deletion.delete(space, [note.id])
-        checkpoints.create_checkpoint(space, name)
-        expected[name] = sorted(one.body for one in notes.listing(space))
-        other = random.choice(list(notes.listing(space)))
+            memory.delete(note.id)
+        memory.create_checkpoint(name)
+        expected[name] = sorted(one.body for one in memory.notes())
+        other = random.choice(list(memory.notes()))
         match number % 5:
             case 0:
-                checkpoints.remove(space, name, [other.id])
+                checkpoints.remove(memory.space, name, [other.id])
                 expected[name].remove(other.body)
             case 1:
-                checkpoints.add(space, name, [save(space, f"Added {number}").id, other.id])
+                checkpoints.add(memory.space, name, [memory.save(f"Added {number}").id, other.id])
                 expected[name] = sorted([*expected[name], f"Added {number}"])
             case 2:
-                undo.undo(space) if number % 2 else purges.purge(space, checkpoints.show(space, name).id)
+                memory.undo() if number % 2 else purge(memory, checkpoints.show(memory.space, name).id)
                 del expected[name]
-    purged = save(space, "Note 7", key="k7")
-    purges.purge(space, purged.id)
+    purged = memory.save("Note 7", key="k7")
+    purge(memory, purged.id)
     expected = {name: [b for b in bodies if b.split("\n")[0] != "Note 7"] for name, bodies in expected.items()}
-    imported(there := machine(), exported(space))
-    for one in (space, there):
+    imported(there := machine(), exported(memory))
+    for one in (memory, there):
         assert {name: held(one, name) for name in expected} == expected
 
 
-def test_a_large_checkpoint_splits_and_restores(space):
-    fill(space, 100)
-    checkpoints.create_checkpoint(space, "all")
-    checkpoint_split.split(space, "all", checkpoint_split.by_tag(space, "all"))
-    save(space, "Newer", tags=["odd"]), deletion.delete(space, ["k1", "k2"])
-    checkpoint_restore.restore(space, "odd", exact=True)
-    assert sorted(note.body for note in notes.listing(space, "tag:odd")) == held(space, "odd")
-    assert len(held(space, "even")) == 50 == len(notes.listing(space, "tag:even")) + 1
+def test_a_large_checkpoint_splits_and_restores(memory):
+    fill(memory, 100)
+    memory.create_checkpoint("all")
+    checkpoint_split.split(memory.space, "all", checkpoint_split.by_tag(memory.space, "all"))
+    memory.save("Newer", tags=["odd"]), memory.delete(["k1", "k2"])
+    memory.restore("odd", exact=True)
+    assert sorted(note.body for note in memory.notes("tag:odd")) == held(memory, "odd")
+    assert len(held(memory, "even")) == 50 == len(memory.notes("tag:even")) + 1

@@ -18,9 +18,9 @@ def test_the_workflows(cli):
     assert cli.each("name", "checkpoint list") == ["handoff", "cards", "compact"]
 
 
-def test_automatic_checkpoints_are_folded_and_keep_their_numbers(cli, space):
-    compactions.keep_summary(space, "talk", "Oldest")
-    compactions.keep_summary(space, "talk", "Older")
+def test_automatic_checkpoints_are_folded_and_keep_their_numbers(cli, memory):
+    compactions.keep_summary(memory.space, "talk", "Oldest")
+    compactions.keep_summary(memory.space, "talk", "Older")
     cli("checkpoint create mine")
     assert "2 automatic checkpoints folded" in cli.run("checkpoint list").err
     assert (cli.each("number", "checkpoint list"), cli.each("number", "checkpoint list --all")) == ([1], [1, 2, 3])

@@ -7,12 +7,11 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from contextui.transfer import exporter, output
 from contextui.transfer.formats import journal_file
 from tests.importing.stores import write_database
-from tests.support import save
+from tests.support import Memory
 
 TOKEN = "ghp_" + "a1B2" * 9
 SECRETS = f"{TOKEN} postgres://u:hunter2@h/db\n-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\n-----END PRIVATE KEY-----"
@@ -106,16 +105,16 @@ def test_a_failure_leaves_every_file_as_it_was(tmp_path):
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"a": "Old"}
 
 
-def test_an_export_does_not_see_a_write_made_meanwhile(space, home, repo, monkeypatch):
-    save(space, "Before")
-    other, lines = Workspace(Store(home), repo), journal_file.lines
+def test_an_export_does_not_see_a_write_made_meanwhile(memory, home, repo, monkeypatch):
+    memory.save("Before")
+    other, lines = Memory(Store(home), repo), journal_file.lines
 
     def interrupted(*arguments):
-        save(other, "Meanwhile")
+        other.save("Meanwhile")
         return lines(*arguments)
 
     monkeypatch.setattr(journal_file, "lines", interrupted)
-    assert "Meanwhile" not in exporter.text(space, "contextui", all_projects=True)
+    assert "Meanwhile" not in exporter.text(memory.space, "contextui", all_projects=True)
     other.store.close()
 
 

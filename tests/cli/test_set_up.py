@@ -79,7 +79,7 @@ def test_alone_it_briefs_without_a_terminal_and_opens_the_app_with_one(cli, repo
     assert cli.text("") == cli.text("brief")
     assert cli("") == cli("brief")
     opened = []
-    monkeypatch.setattr("contextui.tui.launch.run", lambda space, theme: opened.append((space.root, theme)))
+    monkeypatch.setattr("contextui.tui.launch.run", lambda memory, theme: opened.append((memory.root, theme)))
     cli.text("--theme light", terminal=True)
     assert opened == [(repo, "light")]
 

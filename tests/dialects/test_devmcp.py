@@ -3,14 +3,13 @@ import json
 import pytest
 
 from contextui.compat import devmcp, toolset
-from contextui.core import branches, notes, references, undo, usage
+from contextui.core import references, usage
 from contextui.core.devmcp_categories import CATEGORIES, category_of
-from contextui.core.workspace import Workspace
 from contextui.errors import Ambiguous
 from contextui.model.vocabulary import NOTE_KINDS
 from tests.dialects import lists
 from tests.mcp.clients import in_memory
-from tests.support import reread, save, titles
+from tests.support import Memory, reread, titles
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -22,19 +21,19 @@ def parsing(agent):
     return call
 
 
-def connected(space):
-    return in_memory(space, toolset=toolset("devmcp"))
+def connected(memory):
+    return in_memory(memory, toolset=toolset("devmcp"))
 
 
-async def test_the_tool_list_is_the_original(space, shared):
-    async with connected(space) as agent:
+async def test_the_tool_list_is_the_original(memory, shared):
+    async with connected(memory) as agent:
         await lists.assert_lists_match(agent, shared, "devmcp")
         assert await lists.defaults(agent) == {"context_load.include_expired": False}
 
 
-async def test_every_tool_over_stdio(space, repo):
-    lapsed = save(space, "Long ago", key="old", kind="scratch")  # The test's clock is months behind the server's.
-    now = Workspace.open(repo, actor="agent")
+async def test_every_tool_over_stdio(memory, repo):
+    lapsed = memory.save("Long ago", key="old", kind="scratch")  # The test's clock is months behind the server's.
+    now = Memory.open(repo, actor="agent")
     async with lists.serving("devmcp", repo) as agent:
         call = parsing(agent)
         value = "Use Postgres\n\n### Why\n    ACID --> ttl=60s"
@@ -43,12 +42,12 @@ async def test_every_tool_over_stdio(space, repo):
             "saved": True, "category": "decisions", "key": "db", "ttl_days": None, "expires": "never",
             "superseded_by": None,
         }  # fmt: skip
-        (decision,) = references.show(now, ["db"])
+        decision = now.show("db")
         assert (decision.kind, decision.body, decision.tags, decision.actor) == ("decision", value, ["a b"], "agent")
 
         saved = await call("save", category="errors", key="db", value=f"Login failed\n{TOKEN}", what_failed="Retrying")
         assert (saved["expires"], "Masked 1 secret" in saved["notices"][0]) == ("in 30 days", True)
-        assert TOKEN not in notes.listing(now, "kind:error")[0].body
+        assert TOKEN not in now.notes("kind:error")[0].body
         assert reread(now, decision).body == value
 
         started = await call("session_start")
@@ -57,7 +56,7 @@ async def test_every_tool_over_stdio(space, repo):
             "errors": [{"key": "db", "lead_fact": "Login failed", "superseded_by": None}], "tasks": [], "ephemeral": [],
         }  # fmt: skip
         assert (await call("log_session_recall"))["recall_fired"] is True
-        assert usage.read_first(now).count == 1
+        assert usage.read_first(now.space).count == 1
         assert [row["recall_fired"] for row in (await call("session_start"))["recent_session_recall_stats"]] == [True]
 
         assert (await call("load", category="decisions"))["entries"] == [{
@@ -77,20 +76,20 @@ async def test_every_tool_over_stdio(space, repo):
 
         assert (await call("delete", category="tasks", key="db"))["deleted"] is False
         assert (await call("delete", category="errors", key="db"))["deleted"] is True
-        assert titles(notes.listing(now)) == ["Use Postgres"]
-    undo.undo(now)
-    assert len(notes.listing(now)) == 2
+        assert titles(now.notes()) == ["Use Postgres"]
+    now.undo()
+    assert len(now.notes()) == 2
     now.store.close()
 
 
-async def test_superseding_is_checked_and_search_gives_the_successor(space):
-    async with connected(space) as agent:
+async def test_superseding_is_checked_and_search_gives_the_successor(memory):
+    async with connected(memory) as agent:
         call, old = parsing(agent), {"category": "decisions", "key": "auth-v1", "value": "Cookies"}
         await call("save", **old, tags=["auth"])
         assert "Save that first" in await agent.fails(
             "context_save", **old | {"value": "Lost"}, superseded_by="auth-v2"
         )
-        assert titles(notes.listing(space)) == ["Cookies"]
+        assert titles(memory.notes()) == ["Cookies"]
         await call("save", category="decisions", key="auth-v2", value="Tokens")
         assert (await call("save", **old, superseded_by="auth-v2"))["superseded_by"] == "auth-v2"
         assert "cycle" in await agent.fails("context_save", **old, superseded_by="auth-v1")
@@ -113,15 +112,15 @@ async def test_superseding_is_checked_and_search_gives_the_successor(space):
         ({"ttl_days": 9_999_999}, "100y"),
     ],
 )
-async def test_bad_input_is_a_json_error_and_saves_nothing(space, change, cause):
-    async with connected(space) as agent:
+async def test_bad_input_is_a_json_error_and_saves_nothing(memory, change, cause):
+    async with connected(memory) as agent:
         reply = await agent.fails("context_save", **{"category": "tasks", "key": "k", "value": "v"} | change)
     assert cause in json.loads(reply)["error"]
-    assert not notes.listing(space)
+    assert not memory.notes()
 
 
-async def test_lifetimes(space, clock):
-    async with connected(space) as agent:
+async def test_lifetimes(memory, clock):
+    async with connected(memory) as agent:
         call = parsing(agent)
         assert (await call("save", category="errors", key="kept", value="Kept", ttl_days=0))["expires"] == "never"
         await call("save", category="errors", key="brief", value="Brief", ttl_days=2)
@@ -131,10 +130,10 @@ async def test_lifetimes(space, clock):
         assert (await call("status"))["categories"][2]["oldest_days"] == 40
 
 
-async def test_a_large_reply_is_still_json(space):
+async def test_a_large_reply_is_still_json(memory):
     for number in range(150):
-        save(space, f"Fact {number} " + '"é" ' * 2_000, kind="fact")
-    async with connected(space) as agent:
+        memory.save(f"Fact {number} " + '"é" ' * 2_000, kind="fact")
+    async with connected(memory) as agent:
         for tool, arguments in (("context_session_start", {}), ("context_load", {"category": "project"})):
             reply = await agent(tool, **arguments)
             assert len(reply.encode()) < 27_000
@@ -142,34 +141,34 @@ async def test_a_large_reply_is_still_json(space):
             assert "Fact 149" in reply
 
 
-async def test_notes_made_elsewhere_are_entries(space):
-    setting, keyless = save(space, "8080", key="port", kind="config"), save(space, "No key")
-    async with connected(space) as agent:
+async def test_notes_made_elsewhere_are_entries(memory):
+    setting, keyless = memory.save("8080", key="port", kind="config"), memory.save("No key")
+    async with connected(memory) as agent:
         call = parsing(agent)
         await call("save", category="project", key="port", value="9090")
-        assert (reread(space, setting).body, reread(space, setting).kind) == ("9090", "config")
+        assert (reread(memory, setting).body, reread(memory, setting).kind) == ("9090", "config")
         assert [one["key"] for one in (await call("load", category="project"))["entries"]] == ["port", keyless.id]
         assert (await call("delete", category="project", key=keyless.id))["deleted"]
     assert [kind for kind in NOTE_KINDS if category_of(kind) is None] == ["trace"]
 
 
-def test_a_key_in_a_namespace_works_without_it(space):
-    decision = devmcp.save_entry(space, CATEGORIES["decisions"], "Postgres", key="db")
-    assert save(space, "SQLite", key="db").id == decision.id
-    error = devmcp.save_entry(space, CATEGORIES["errors"], "Locked", key="db")
+def test_a_key_in_a_namespace_works_without_it(memory):
+    decision = devmcp.save_entry(memory.space, CATEGORIES["decisions"], "Postgres", key="db")
+    assert memory.save("SQLite", key="db").id == decision.id
+    error = devmcp.save_entry(memory.space, CATEGORIES["errors"], "Locked", key="db")
     with pytest.raises(Ambiguous, match=f"error {error.id}"):
-        references.resolve(space, "db")
+        references.resolve(memory.space, "db")
     with pytest.raises(Ambiguous, match="Give the kind"):
-        save(space, "Which?", key="db")
-    assert save(space, "Busy", key="db", kind="error").id == error.id
-    assert reread(space, decision).body == "SQLite"
+        memory.save("Which?", key="db")
+    assert memory.save("Busy", key="db", kind="error").id == error.id
+    assert reread(memory, decision).body == "SQLite"
 
 
-def test_a_context_branch_shadows_one_namespace_only(space):
-    save(space, "Plain", key="db")
-    devmcp.save_entry(space, CATEGORIES["decisions"], "Postgres", key="db")
-    branches.start(space, "trial")
-    devmcp.save_entry(space, CATEGORIES["decisions"], "SQLite", key="db")
-    assert titles(notes.listing(space)) == ["SQLite", "Plain"]
-    assert branches.merge(space).conflicts == []
-    assert devmcp.find_entry(space, CATEGORIES["decisions"], "db").body == "SQLite"
+def test_a_context_branch_shadows_one_namespace_only(memory):
+    memory.save("Plain", key="db")
+    devmcp.save_entry(memory.space, CATEGORIES["decisions"], "Postgres", key="db")
+    memory.start_branch("trial")
+    devmcp.save_entry(memory.space, CATEGORIES["decisions"], "SQLite", key="db")
+    assert titles(memory.notes()) == ["SQLite", "Plain"]
+    assert memory.merge_branch().conflicts == []
+    assert devmcp.find_entry(memory.space, CATEGORIES["decisions"], "db").body == "SQLite"

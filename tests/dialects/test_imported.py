@@ -3,16 +3,15 @@
 import json
 
 from contextui.compat import toolset
-from contextui.recall import briefing
 from tests.importing.stores import bring, expected, write_database
 from tests.mcp.clients import in_memory
 
 
-async def test_savecontext_carries_on_where_it_stopped(space, shared):
+async def test_savecontext_carries_on_where_it_stopped(memory, shared):
     folder = shared / "samples/savecontext"
     spot = expected(folder)["spot"]
-    bring(space, "savecontext", folder)
-    async with in_memory(space, "agent", toolset=toolset("savecontext")) as agent:
+    bring(memory, "savecontext", folder)
+    async with in_memory(memory, "agent", toolset=toolset("savecontext")) as agent:
 
         async def call(tool, /, **arguments):
             return json.loads(await agent(f"context_{tool}", **arguments))["data"]
@@ -33,9 +32,9 @@ async def test_savecontext_carries_on_where_it_stopped(space, shared):
         }
 
 
-async def test_contextgit_carries_on_where_it_stopped(space, shared):
-    bring(space, "contextgit", shared / "samples/contextgit")
-    async with in_memory(space, "agent", toolset=toolset("contextgit")) as call:
+async def test_contextgit_carries_on_where_it_stopped(memory, shared):
+    bring(memory, "contextgit", shared / "samples/contextgit")
+    async with in_memory(memory, "agent", toolset=toolset("contextgit")) as call:
         loaded = await call("project_memory_load")
         for text in ("Payments", "Webhook handler", "Pick a webhook retry policy", "card data never reaches us"):
             assert text in loaded
@@ -45,7 +44,7 @@ async def test_contextgit_carries_on_where_it_stopped(space, shared):
         assert "retry policy" not in await call("project_memory_threads", filter="live")
 
 
-async def test_savecontext_invents_no_description(space, tmp_path):
+async def test_savecontext_invents_no_description(memory, tmp_path):
     item = {"session_id": "s", "priority": "high", "category": "progress"}
     path = write_database(
         tmp_path / "savecontext.db",
@@ -54,8 +53,8 @@ async def test_savecontext_invents_no_description(space, tmp_path):
         checkpoints=[{"id": "old-one", "session_id": "s", "name": "early", "git_status": "M app.py"}],
         checkpoint_items=[{"checkpoint_id": "old-one", "context_item_id": "a"}],
     )
-    bring(space, "savecontext", path)
-    async with in_memory(space, "agent", toolset=toolset("savecontext")) as call:
+    bring(memory, "savecontext", path)
+    async with in_memory(memory, "agent", toolset=toolset("savecontext")) as call:
         await call("context_session_start", name="work", description="Again")
         assert [one["key"] for one in json.loads(await call("context_prime"))["data"]["high_priority"]] == ["login"]
         found = json.loads(await call("context_get_checkpoint", checkpoint_id="old-one"))["data"]
@@ -63,8 +62,8 @@ async def test_savecontext_invents_no_description(space, tmp_path):
         assert not found.get("description")
 
 
-async def test_a_merged_branch_has_given_its_saves_to_the_project(space, shared):
-    bring(space, "contextgit", shared / "samples/contextgit")
-    assert "Queue works" in briefing.brief(space).text
-    async with in_memory(space, "agent", toolset=toolset("contextgit")) as call:
+async def test_a_merged_branch_has_given_its_saves_to_the_project(memory, shared):
+    bring(memory, "contextgit", shared / "samples/contextgit")
+    assert "Queue works" in memory.brief().text
+    async with in_memory(memory, "agent", toolset=toolset("contextgit")) as call:
         assert "Queue works" in await call("project_memory_retrieve", tier="commits")

@@ -8,12 +8,11 @@ import pytest
 from contextui.actions import search
 from contextui.clock import DAY, system_clock
 from contextui.compat.savecontext import TOOLSET
-from contextui.core import checkpoints, claims, compactions, issues, notes, plans, projects, references, sessions, undo
-from contextui.core.workspace import Workspace
+from contextui.core import checkpoints, compactions, plans, projects, sessions
 from contextui.mcp.replies import MOST_BYTES
 from contextui.store.database import Store
 from tests.dialects.lists import assert_lists_match, serving
-from tests.support import git, make_repository, titles
+from tests.support import Memory, git, make_repository, titles
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 
@@ -58,11 +57,11 @@ def store(home):
 
 @pytest.fixture
 def other(store, tmp_path):
-    return Workspace(store, make_repository(tmp_path / "blog"))
+    return Memory(store, make_repository(tmp_path / "blog"))
 
 
-def shown(space, id):
-    return references.show(space, [id])[0]
+def shown(memory, id):
+    return memory.show(id)
 
 
 def check(issue):
@@ -79,13 +78,13 @@ def test_every_tool_is_called_here(request):
     assert [tool.name for tool in TOOLSET.tools if f'"{tool.name.removeprefix("context_")}"' not in source] == []
 
 
-async def test_items_belong_to_a_session_and_memory_to_the_project(repo, space, agent):
+async def test_items_belong_to_a_session_and_memory_to_the_project(repo, memory, agent):
     async with calling(repo) as call:
         assert "context_session_start" in await call.fails("save", key="db", value="Postgres")
         session = await call("session_start", name="Card Payments", description="")
         assert "key is empty" in await call.fails("save", key=" ", value="Postgres")
         saved = await call("save", key="db", value="Use Postgres for abandoned carts", category="decision")
-        note = shown(space, saved["id"])
+        note = shown(memory, saved["id"])
         assert (note.scope, note.session, note.kind, note.channel) == (
             "session", session["id"], "decision", "card-payments",
         )  # fmt: skip
@@ -93,17 +92,17 @@ async def test_items_belong_to_a_session_and_memory_to_the_project(repo, space, 
         assert (await call("tag", key_pattern="d*", tags=["Infra"], action="add"))["updated_count"] == 1
         again = await call("save", key="db", value=f"Use SQLite with {TOKEN}", priority="high", channel="Ops Room")
         assert (again["id"], again["created_at"]) == (saved["id"], saved["created_at"])
-        note = shown(space, saved["id"])
+        note = shown(memory, saved["id"])
         assert (note.tags, note.priority, note.kind, TOKEN in note.body) == (["Infra"], "high", "note", False)
         assert any("Masked 1 secret" in notice for notice in call.reply["notices"])
-        undo.undo(agent)
-        assert shown(space, saved["id"]).body == "Use Postgres for abandoned carts"
+        agent.undo()
+        assert shown(memory, saved["id"]).body == "Use Postgres for abandoned carts"
 
         reminder = await call("save", key="later", value="", category="reminder", channel="ops")
-        assert shown(space, reminder["id"]).expires_at is None
+        assert shown(memory, reminder["id"]).expires_at is None
         assert (await call("get", key="later", query="Postgres"))["items"][0]["value"] == ""
         assert (await call("update", key="later", value="Rotate keys", priority="low"))["priority"] == "low"
-        assert shown(space, reminder["id"]).body == "Rotate keys"
+        assert shown(memory, reminder["id"]).body == "Rotate keys"
         assert "Unknown category" in await call.fails("update", key="later", category="fact")
         assert "nothing to change" in await call.fails("update", key="later")
         assert await call.keys() == ["later", "db"]
@@ -114,10 +113,10 @@ async def test_items_belong_to_a_session_and_memory_to_the_project(repo, space, 
         await call("save", key="step", value="One", category="progress")
         git(repo, "switch", "-c", "feature")
         await call("save", key="step", value="Two", category="progress")
-        assert titles(notes.listing(space, "key:step")) == ["Two"]
+        assert titles(memory.notes("key:step")) == ["Two"]
 
         await call("memory_save", key="db", value="psql shop")
-        assert (shown(space, "db").kind, shown(space, "db").scope) == ("command", "project")
+        assert (shown(memory, "db").kind, shown(memory, "db").scope) == ("command", "project")
         assert (await call("memory_get", key="db"))["value"] == "psql shop"
         assert (await call("memory_list"))["count"] == 1
         assert (await call("memory_list", category="config"))["items"] == []
@@ -137,17 +136,17 @@ async def test_items_belong_to_a_session_and_memory_to_the_project(repo, space, 
             read, offset = read + item["value"], item.get("value_next_offset")
         assert read == long
         assert (await call("delete", key="long"))["deleted"] is True
-        assert not notes.listing(space, "key:long")
+        assert not memory.notes("key:long")
 
         for number in range(30):
-            notes.save(agent.fresh(), "x" * 3_000, key=f"k{number}", scope="session")
+            agent.save("x" * 3_000, key=f"k{number}", scope="session")
         seen = []
         while not seen or call.reply["data"]["has_more"]:
             seen += await call.keys(offset=len(seen))
         assert seen == [f"k{number}" for number in reversed(range(30))]
 
 
-async def test_sessions(repo, space, agent, other):
+async def test_sessions(repo, memory, agent, other):
     async with calling(repo) as call:
         first = await call("session_start", name="First", description="Refunds", channel="pay")
         named = {"session_id": first["id"], "session_name": "One"}
@@ -167,14 +166,14 @@ async def test_sessions(repo, space, agent, other):
         there = str(other.directory)
         assert "only project" in await call.fails("session_remove_path", **named, project_path=str(repo))
         assert (await call("session_add_path", **named, project_path=there))["all_paths"] == [str(repo), there]
-        assert titles(sessions.listing(other.fresh())) == ["One"]
+        assert titles(other.sessions()) == ["One"]
         assert (await call("session_remove_path", **named, project_path=str(repo)))["remaining_paths"] == [there]
-        assert not sessions.listing(space)
+        assert not memory.sessions()
         await call("session_add_path", **named)
 
         assert "is active" in await call.fails("session_delete", **named)
         await call("session_pause")
-        assert sessions.listing(space)[0].status == "paused"
+        assert memory.sessions()[0].status == "paused"
         second = await call("session_start", name="Two", description="")
         switched = await call("session_switch", **named)
         assert (switched["previous_session"]["id"], switched["item_count"]) == (second["id"], 1)
@@ -185,7 +184,7 @@ async def test_sessions(repo, space, agent, other):
         assert (await call("list_sessions", status="all", search="refund"))["sessions"][0]["name"] == "One"
         assert (await call("list_sessions", include_completed=True, project_path=there))["count"] == 1
         await call("session_resume", **named)
-        assert sessions.current(agent).name == "One"
+        assert sessions.current(agent.space).name == "One"
 
         await call("session_pause")
         await call("session_start", name="Elsewhere", description="", project_path=there)
@@ -193,18 +192,18 @@ async def test_sessions(repo, space, agent, other):
         await call("save", key="a", value="Changed from the other project")
         await call("save", key="b", value="Saved in the other project")
         assert await call.keys() == ["b", "a"]
-        assert titles(notes.listing(space)) == ["Changed from the other project"]
+        assert titles(memory.notes()) == ["Changed from the other project"]
 
         await call("session_end")
         assert (await call("session_delete", **named))["items_deleted"] == 2
-        assert (titles(sessions.listing(space)), len(notes.listing(space)), len(checkpoints.listing(space))) == (
+        assert (titles(memory.sessions()), len(memory.notes()), len(memory.checkpoints(all=True))) == (
             ["Two"], 0, 0,
         )  # fmt: skip
-        undo.undo(agent)
-        assert (len(notes.listing(space)), len(checkpoints.listing(space))) == (1, 2)
+        agent.undo()
+        assert (len(memory.notes()), len(memory.checkpoints(all=True))) == (1, 2)
 
 
-async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, space):
+async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, memory):
     async with calling(repo) as call:
         await call("session_start", name="Work", description="")
         await call("save", key="auth-a", value="JWT", category="decision")
@@ -216,7 +215,7 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, space
         made = await call("checkpoint", name="All", description="Before the rewrite", include_git=True)
         assert (made["item_count"], made["total_size"], made["git_status"]) == (3, 34, "new.py")
         some = await call("checkpoint", name="Some", include_keys=["auth-*", "ui"], exclude_tags=["auth"])
-        assert titles(checkpoints.held_notes(space, some["id"])) == ["Dark theme"]
+        assert titles(checkpoints.held_notes(memory.space, some["id"])) == ["Dark theme"]
         named, partial = ({"checkpoint_id": one["id"], "checkpoint_name": one["name"]} for one in (made, some))
 
         await call("save", key="auth-a", value="Cookies")
@@ -224,7 +223,7 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, space
         await call("save", key="newer", value="Stays")
         assert "is called" in await call.fails("restore", **named | {"checkpoint_name": "Some"})
         assert (await call("restore", **named, restore_categories=["decision"]))["restored_items"] == 1
-        assert (shown(space, "auth-a").body, "ui" in await call.keys()) == ("JWT", False)
+        assert (shown(memory, "auth-a").body, "ui" in await call.keys()) == ("JWT", False)
         for _ in range(2):
             assert (await call("restore", **named))["restored_items"] == 3
             assert sorted(await call.keys()) == ["auth-a", "auth-b", "newer", "ui"]
@@ -232,17 +231,17 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, space
         added = await call("checkpoint_add_items", **partial, item_keys=["newer", "test"])
         assert (added["added_count"], added["skipped_keys"]) == (1, ["test"])
         assert (await call("checkpoint_remove_items", **partial, item_keys=["ui", "none"]))["removed_count"] == 1
-        assert titles(checkpoints.held_notes(space, some["id"])) == ["Stays"]
+        assert titles(checkpoints.held_notes(memory.space, some["id"])) == ["Stays"]
 
         source = {f"source_{name}": value for name, value in named.items()}
         assert "at least one" in await call.fails("checkpoint_split", **source, splits=[{"name": "Rest"}])
         parts = [{"name": "Auth", "description": "Signing in", "include_tags": ["auth"]}, {"name": "Rest"}]
         split = await call("checkpoint_split", **source, splits=parts)
         assert ([part["item_count"] for part in split["new_checkpoints"]], len(split["warnings"])) == ([2, 3], 1)
-        assert checkpoints.show(space, "Auth").summary == "Signing in"
+        assert checkpoints.show(memory.space, "Auth").summary == "Signing in"
 
         await call("checkpoint_delete", **partial)
-        assert titles(checkpoints.listing(space)) == ["All", "Auth", "Rest"]
+        assert titles(memory.checkpoints(all=True)) == ["All", "Auth", "Rest"]
         listed = await call("list_checkpoints", search="work", limit=2)
         assert (listed["count"], listed["total_matches"], listed["has_more"]) == (2, 3, True)
         assert (await call("list_checkpoints", search="rewrite", include_all_projects=True))["count"] == 1
@@ -250,11 +249,11 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, space
         assert (await call("get_checkpoint", checkpoint_id=made["id"]))["items_preview"][0]["key"] == "auth-b"
 
         compacted = await call("prepare_compaction")
-        assert checkpoints.show(space, compacted["checkpoint"]["id"]).name.startswith("pre-compact-")
+        assert checkpoints.show(memory.space, compacted["checkpoint"]["id"]).name.startswith("pre-compact-")
         assert compacted["critical_context"]["next_steps"][0]["value"] == "Email abandoned carts"
         assert (compacted["stats"]["total_items_saved"], len(await call.keys())) == (4, 4)
 
-        compactions.keep_summary(space.fresh(), "talk", "We chose JWT.")
+        compactions.keep_summary(memory.space, "talk", "We chose JWT.")
         primed = await call("prime", include_transcript=True)
         assert [primed[name][0]["value"] for name in ("decisions", "memory")] == ["JWT", "make test"]
         assert [one["description"] for one in primed["transcripts"]] == ["We chose JWT."]
@@ -262,21 +261,21 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, space
         assert ("abandoned carts" in smart["briefing"], smart["tokens_used"] <= 300) == (True, True)
 
 
-async def test_a_short_decay_favours_recent_notes(repo, home, space):
+async def test_a_short_decay_favours_recent_notes(repo, home, memory):
     earlier = Store(home, clock=lambda: system_clock() - 30 * DAY)
     for number in range(20):
-        notes.save(Workspace(earlier, repo), f"Old decision {number} " + "because " * 8, kind="decision")
+        Memory(earlier, repo).save(f"Old decision {number} " + "because " * 8, kind="decision")
     earlier.close()
-    notes.save(space, "A fresh remark")
+    memory.save("A fresh remark")
     async with calling(repo) as call:
         briefings = [(await call("prime", smart=True, budget=200, decay_days=days))["briefing"] for days in (1, 9999)]
     assert ["A fresh remark" in text for text in briefings] == [True, False]
 
 
-async def test_issues(repo, home, space, other):
+async def test_issues(repo, home, memory, other):
     async with calling(repo) as call:
         epic = await call("issue_create", title="Pay", issueType="epic", priority=4, labels=["Money"])
-        assert (shown(space, epic["id"]).priority, shown(space, epic["id"]).tags) == ("critical", ["money"])
+        assert (shown(memory, epic["id"]).priority, shown(memory, epic["id"]).tags) == ("critical", ["money"])
         assert "0 to 4" in await call.fails("issue_create", title="Too much", priority=5)
         card = await call("issue_create", title="Card", parentId=epic["id"], description="Use 3-D Secure")
         keys = await call("issue_create", title="Keys", priority=0)
@@ -294,7 +293,7 @@ async def test_issues(repo, home, space, other):
             assert await call.titles(**filter) == ["Card"]
         assert await call.titles(labels=["money", "x"]) == []
         with closing(Store(home, clock=lambda: system_clock() - 2 * DAY)) as earlier:
-            old = issues.create_issue(Workspace(earlier, repo), "Old")
+            old = Memory(earlier, repo).create_issue("Old")
         assert ["Old" in await call.titles(created_in_last_hours=hours) for hours in (47, 49)] == [False, True]
         await call("issue_delete", id=old.id, issue_title="Old")
         assert await call.titles(labels_any=["money", "x"], updated_in_last_days=1) == ["Pay"]
@@ -309,23 +308,23 @@ async def test_issues(repo, home, space, other):
         assert (await call("issue_add_labels", id=card["id"], labels=["A", "b"]))["addedCount"] == 2
         assert (await call("issue_remove_labels", id=card["id"], labels=["B"]))["labels"] == ["a"]
         copy = (await call("issue_clone", **check(card), priority=3))["new_issue"]
-        made = shown(space, copy["id"])
+        made = shown(memory, copy["id"])
         assert (made.title, made.parent, made.tags, made.priority, made.blocked_by) == (
             "Copy of Card", epic["id"], ["a"], "high", [],
         )  # fmt: skip
         await call("issue_mark_duplicate", **check(copy), duplicate_of_id=card["id"])
-        assert (shown(space, copy["id"]).status, shown(space, copy["id"]).duplicate_of) == ("closed", [card["id"]])
+        assert (shown(memory, copy["id"]).status, shown(memory, copy["id"]).duplicate_of) == ("closed", [card["id"]])
         await call("issue_delete", **check(copy))
         bare = (await call("issue_clone", **check(card), include_labels=False))["new_issue"]
-        assert (shown(space, copy["id"]).deleted, bare["id"], bare["labels"]) == (True, f"{epic['id']}.3", [])
+        assert (shown(memory, copy["id"]).deleted, bare["id"], bare["labels"]) == (True, f"{epic['id']}.3", [])
 
         assert "is called" in await call.fails("issue_update", id=card["id"], issue_title="Pay", title="X")
         there = str(other.directory)
         changed = await call("issue_update", **check(card), parentId="", details="Stripe", add_project_path=there)
-        assert (shown(space, card["id"]).parent, changed["details"]) == (None, "Stripe")
+        assert (shown(memory, card["id"]).parent, changed["details"]) == (None, "Stripe")
         assert changed["project_paths"] == [str(repo), there]
         await call("issue_add_dependency", issueId=card["id"], dependsOnId=epic["id"], dependencyType="parent-child")
-        assert shown(space, card["id"]).parent == epic["id"]
+        assert shown(memory, card["id"]).parent == epic["id"]
 
         async with calling(other.directory, "rival") as rival:
             assert await rival.titles() == ["Card"]
@@ -339,13 +338,13 @@ async def test_issues(repo, home, space, other):
             assert await rival.titles() == []
         assert (await call("issue_release", issue_ids=[card["id"]]))["released"] == [card["id"]]
         assert await call.titles("issue_get_next_block", priority_min=3) == []
-        assert await call.titles("issue_get_next_block", labels=["a"]) == titles(claims.listing(space)) == ["Card"]
+        assert await call.titles("issue_get_next_block", labels=["a"]) == titles(memory.claims()) == ["Card"]
 
 
-async def test_plans_batches_and_projects(repo, space, agent, other, tmp_path):
+async def test_plans_batches_and_projects(repo, memory, agent, other, tmp_path):
     async with calling(repo) as call:
         plan = (await call("plan_create", title="Launch", content="- One\n- Two", successCriteria="Live"))["plan"]
-        assert (shown(space, plan["id"]).status, len(issues.listing(space))) == ("draft", 0)
+        assert (shown(memory, plan["id"]).status, len(memory.issues())) == ("draft", 0)
         assert (await call("plan_list"))["plans"] == []
         await call("plan_update", id=plan["short_id"], status="active")
         assert (await call("plan_list"))["count"] == 1
@@ -356,10 +355,10 @@ async def test_plans_batches_and_projects(repo, space, agent, other, tmp_path):
             assert "Nothing was made" in await call.fails(
                 "issue_create_batch", issues=entries, dependencies=[*links, wrong]
             )
-        assert not issues.listing(space)
+        assert not memory.issues()
         batch = await call("issue_create_batch", planId=plan["short_id"], issues=entries, dependencies=links)
         _, first, second = batch["issues"]
-        assert (shown(space, second["id"]).blocked_by, shown(space, second["id"]).plan) == ([first["id"]], plan["id"])
+        assert (shown(memory, second["id"]).blocked_by, shown(memory, second["id"]).plan) == ([first["id"]], plan["id"])
         await call("issue_update", **check(first), status="closed")
         read = (await call("plan_get", plan_id=plan["id"]))["plan"]
         counts = [read[name] for name in ("epic_count", "linked_issue_count", "linked_issue_completed_count")]
@@ -371,14 +370,14 @@ async def test_plans_batches_and_projects(repo, space, agent, other, tmp_path):
         assert (await call("project_create", project_path=there, name="My Diary"))["issue_prefix"] == "MYDI"
         assert "project_update" in await call.fails("project_create", project_path=there)
         await call("project_update", project_path=there, issue_prefix="dia")
-        assert projects.current(other.fresh()).prefix == "DIA"
+        assert projects.current(other.space).prefix == "DIA"
         assert (await call("project_get", project_path=there))["name"] == "My Diary"
 
         assert (await call("plan_update", id=plan["id"], project_path=there))["plan"]["project_path"] == there
-        assert (len(plans.listing(space)), len(issues.listing(space))) == (0, 0)
-        assert [node.title for node in plans.tree(other.fresh(), plan["id"]).walk()] == ["Launch", "Epic", "A", "B"]
+        assert (len(memory.plans()), len(memory.issues())) == (0, 0)
+        assert [node.title for node in plans.tree(other.space, plan["id"]).walk()] == ["Launch", "Epic", "A", "B"]
         await call("plan_update", id=plan["id"], project_path=str(repo))
-        assert shown(space, second["id"]).blocked_by == [first["id"]]
+        assert shown(memory, second["id"]).blocked_by == [first["id"]]
         assert (await call("issue_complete", **check(second)))["completed_plan_id"] == plan["id"]
 
         await call("session_start", name="Work", description="")
@@ -389,21 +388,21 @@ async def test_plans_batches_and_projects(repo, space, agent, other, tmp_path):
         assert "confirm=true" in await call.fails("project_delete", project_path=str(repo), confirm=False)
         gone = await call("project_delete", project_path=str(repo), confirm=True)
         assert [gone[f"{name}_deleted"] for name in ("issues", "plans", "memory")] == [3, 1, 1]
-        assert (titles(projects.listing(space)), titles(notes.listing(space))) == (["My Diary"], ["Stays"])
-        undo.undo(agent)
-        assert (len(projects.listing(space)), len(issues.listing(space, closed=True))) == (2, 3)
+        assert (titles(projects.listing(memory.space)), titles(memory.notes())) == (["My Diary"], ["Stays"])
+        agent.undo()
+        assert (len(projects.listing(memory.space)), len(memory.issues(all=True))) == (2, 3)
         await call("project_delete", project_path=there, confirm=True)
-        assert len(projects.listing(space)) == 1
-        notes.save(other.fresh(), "Back again")
-        assert len(projects.listing(space)) == 2
+        assert len(projects.listing(memory.space)) == 1
+        other.save("Back again")
+        assert len(projects.listing(memory.space)) == 2
 
 
-async def test_a_query_finds_items_by_meaning(repo, model, space):
+async def test_a_query_finds_items_by_meaning(repo, model, memory):
     async with calling(repo) as call:
         await call("session_start", name="Work", description="")
         await call("save", key="a", value="Users sign in with a password and a one-time code")
         await call("save", key="b", value="The banner is painted green")
-        search.index(space.fresh())
+        search.index(memory.space)
         assert await call.keys(query="login authentication", threshold=0.3) == ["a"]
         assert call.reply["data"]["search_mode"] == "semantic"
         assert await call.keys(query="login authentication", threshold=0.99) == []

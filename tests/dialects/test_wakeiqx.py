@@ -1,12 +1,10 @@
 import re
 
 from contextui.compat import toolset
-from contextui.core import notes, projects, sessions, undo, usage
-from contextui.core.workspace import Workspace
-from contextui.recall.search import search
+from contextui.core import projects, usage
 from tests.dialects import lists
 from tests.mcp.clients import ids, in_memory
-from tests.support import reread, save, titles
+from tests.support import Memory, reread, titles
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -19,12 +17,12 @@ async def saved(call, project, content, **arguments):
     return ids_in(await call("save_context", project=project, content=content, **arguments))[0]
 
 
-def connected(space):
-    return in_memory(space, toolset=toolset("wakeiqx"))
+def connected(memory):
+    return in_memory(memory, toolset=toolset("wakeiqx"))
 
 
-async def test_the_tool_list_is_the_original(space, shared):
-    async with connected(space) as call:
+async def test_the_tool_list_is_the_original(memory, shared):
+    async with connected(memory) as call:
         await lists.assert_lists_match(call, shared, "wakeiqx")
         assert await lists.defaults(call) == {
             "save_context.source": "mcp", "save_context.crossProject": False, "load_context.limit": 1,
@@ -34,20 +32,20 @@ async def test_the_tool_list_is_the_original(space, shared):
         }  # fmt: skip
 
 
-async def test_every_tool_over_stdio(space, repo, model):
-    lapsed = [save(space, f"Lapsed {n}", kind="scratch") for n in (1, 2)]  # Its clock is months behind the server's.
-    dormant = save(space, "An old rule")
-    now = Workspace.open(repo, actor="agent")
+async def test_every_tool_over_stdio(memory, repo, model):
+    lapsed = [memory.save(f"Lapsed {n}", kind="scratch") for n in (1, 2)]  # Its clock is months behind the server's.
+    dormant = memory.save("An old rule")
+    now = Memory.open(repo, actor="agent")
     async with lists.serving("wakeiqx", repo) as call:
         root = await saved(call, "Shop", "Checkout times out under load", metadata={"actionType": "research"})
         why = {"causedBy": root, "actionType": "decision", "rationale": "Cheapest", "ticket": 7}
         choice = await saved(call, "shop", "Put Redis in front\n\n    maxmemory 2gb", metadata=why, authorType="human")
         effect = await saved(call, "billing", "Invoices are emailed", metadata={"causedBy": choice})
-        note = notes.listing(now)[0]
+        note = now.notes()[0]
         assert (note.id, note.kind, note.caused_by, note.rationale) == (choice, "decision", root, "Cheapest")
         assert (note.source, note.metadata) == ("mcp", {"ticket": 7, "authorType": "human"})
-        billing = now.fresh(project=projects.find(now, "billing").uid)
-        (elsewhere,) = notes.listing(billing)
+        billing = now.in_project(projects.find(now.space, "billing").uid)
+        (elsewhere,) = billing.notes()
         assert (elsewhere.id, elsewhere.branch) == (effect, None)
 
         loaded = await call("load_context", project="shop")
@@ -56,7 +54,7 @@ async def test_every_tool_over_stdio(space, repo, model):
         assert effect not in await call("search_context", query="invoices", project="shop")
         reasoning = await call("reconstruct_reasoning", snapshotId=choice)
         assert all(part in reasoning for part in ("Action type: decision", "Cheapest", f"Caused by: [{root}]"))
-        assert usage.note_values(now, [note.uid])[note.uid].reads >= 1
+        assert usage.note_values(now.space, [note.uid])[note.uid].reads >= 1
 
         assert ids(await call("build_causal_chain", snapshotId=effect)) == [root, choice, effect]
         assert ids(await call("get_cross_project_dependents", snapshotId=root)) == [choice, effect]
@@ -74,38 +72,38 @@ async def test_every_tool_over_stdio(space, repo, model):
         assert re.findall("## (.*)", health) == ["Tiers", "Causality", "Scores", "Learning"]
 
         assert "Embedded: 1 context" in await call("reindex_project", project="billing")
-        assert search(billing, "bills sent by mail", mode="meaning").hits[0].item.id == effect
+        assert billing.search("bills sent by mail", mode="meaning")[0].item.id == effect
         assert "- billing: 1\n- shop: 3" in await call("admin_reindex_all")
 
         assert ids(await call("prune_expired_contexts", limit=1)) == [lapsed[0].id]
         assert ids(await call("prune_expired_contexts")) == [lapsed[1].id]
         assert [reread(now, one).deleted for one in (*lapsed, dormant)] == [True, True, False]
-    undo.undo(billing)
-    assert not notes.listing(billing)
+    billing.undo()
+    assert not billing.notes()
     now.store.close()
 
 
-async def test_a_project_appears_only_with_a_save_that_succeeds(space):
-    async with connected(space) as call:
+async def test_a_project_appears_only_with_a_save_that_succeeds(memory):
+    async with connected(memory) as call:
         assert "no project “billing” yet" in await call("load_context", project="billing")
         for metadata, cause in (({"causedBy": "zzzzzz"}, "no note"), ({"actionType": "guess"}, "Use one of")):
             assert cause in await call.fails("save_context", project="billing", content="Text", metadata=metadata)
-        assert not projects.listing(space)
+        assert not projects.listing(memory.space)
         reply = await call("save_context", project="billing", content=f"Key {TOKEN}")
         assert ("started the project “billing”" in reply, "Masked 1 secret" in reply) == (True, True)
         assert TOKEN not in reply + await call("load_context", project="billing")
         assert "Did you mean billing?" in await call("load_context", project="biling")
         await saved(call, "SHOP", "In the folder's own")
-    assert [(one.name, one.current) for one in projects.listing(space)] == [("billing", False), ("shop", True)]
-    assert titles(notes.listing(space)) == ["In the folder's own"]
+    assert [(one.name, one.current) for one in projects.listing(memory.space)] == [("billing", False), ("shop", True)]
+    assert titles(memory.notes()) == ["In the folder's own"]
 
 
-async def test_modes(space):
-    async with connected(space) as call:
+async def test_modes(memory):
+    async with connected(memory) as call:
         read = await saved(call, "shop", "Cache the catalogue", authorType="ai-agent")
         unread = await saved(call, "shop", "Cache nothing personal")
         newest = await saved(call, "shop", "Cache for a minute", authorType="human")
-        usage.record_read(space, [notes.listing(space)[2].uid])
+        usage.record_read(memory.space, [memory.notes()[2].uid])
 
         def load(mode, limit=1):
             return call("load_context", project="shop", personality_mode=mode, limit=limit)
@@ -121,8 +119,8 @@ async def test_modes(space):
         assert len(ids_in(await call("search_context", query="cache", personality_mode="archaeologist"))) == 3
 
 
-async def test_cross_project_infers_causes_elsewhere(space):
-    async with connected(space) as call:
+async def test_cross_project_infers_causes_elsewhere(memory):
+    async with connected(memory) as call:
         cause = await saved(call, "api", "Webhook signatures rotate weekly")
         alone = await saved(call, "web", "Webhook signatures rotate, so refetch")
         linked = await saved(call, "app", "Weekly webhook signatures need reloading", crossProject=True)
@@ -131,11 +129,11 @@ async def test_cross_project_infers_causes_elsewhere(space):
         assert linked in await call("get_cross_project_dependents", snapshotId=cause)
 
 
-async def test_long_chains_and_large_graphs_fit(space):
-    first = last = save(space, "The root")
+async def test_long_chains_and_large_graphs_fit(memory):
+    first = last = memory.save("The root")
     for number in range(210):
-        last = save(space, f"Step {number} " + "語" * 80, caused_by=last.id)
-    async with connected(space) as call:
+        last = memory.save(f"Step {number} " + "語" * 80, caused_by=last.id)
+    async with connected(memory) as call:
         chain = await call("build_causal_chain", snapshotId=last.id)
         assert (chain.startswith("211 steps"), ids(chain)[0], ids(chain)[-1]) == (True, first.id, last.id)
         graph = await call("get_causal_graph", project="shop")
@@ -143,9 +141,9 @@ async def test_long_chains_and_large_graphs_fit(space):
         assert "Mean chain length: 106.00" in await call("get_causality_stats", project="shop")
 
 
-async def test_a_note_that_outlives_its_project_is_still_found(space):
-    sessions.start(space, "work")
-    save(space, "Verify signatures", scope="session")
-    projects.delete(space, "shop")
-    async with connected(space) as call:
+async def test_a_note_that_outlives_its_project_is_still_found(memory):
+    memory.start_session("work")
+    memory.save("Verify signatures", scope="session")
+    projects.delete(memory.space, "shop")
+    async with connected(memory) as call:
         assert "Project: a deleted project" in await call("search_context", query="signatures")

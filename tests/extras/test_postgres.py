@@ -4,13 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from contextui.actions import claims
-from contextui.core import edits, notes, purges
 from contextui.store import operations
 from contextui.sync import postgres_remote
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remote import Arbiter, RemoteError
-from tests.support import save, titles
+from tests.support import purge, titles
 from tests.sync.claims_contract import ClaimsContract, leases, race
 from tests.sync.contract import Contract, held, sync
 from tests.sync.test_purge import PurgeContract
@@ -111,9 +109,9 @@ def test_odd_text_survives_a_database_in_another_encoding(clones, postgres):
     latin = postgres.new_database("ENCODING LATIN1 TEMPLATE template0")
     clones.url = postgres.url(latin) + "?project=shop"
     first, second = clones.clone("first"), clones.clone("second")
-    note = save(first, "Odd", metadata={"text": "\x00 库存 🙂 \\u0000 ' \" :name $1 %s \u2028"})
+    note = first.save("Odd", metadata={"text": "\x00 库存 🙂 \\u0000 ' \" :name $1 %s \u2028"})
     sync(first, second)
-    assert [one.metadata for one in notes.listing(second)] == [note.metadata] and "\x00" in note.metadata["text"]
+    assert [one.metadata for one in second.notes()] == [note.metadata] and "\x00" in note.metadata["text"]
 
 
 def test_a_purge_blanks_what_the_database_holds_and_what_comes_later(clones, postgres, database):
@@ -121,13 +119,13 @@ def test_a_purge_blanks_what_the_database_holds_and_what_comes_later(clones, pos
         return word in str(postgres.sql(database, "SELECT body FROM contextui.operation"))
 
     first, second = clones.clone("first"), clones.clone("second")
-    note, _ = save(first, "Zebrawood"), save(first, "Rosewood")
+    note, _ = first.save("Zebrawood"), first.save("Rosewood")
     sync(first, second)
     assert holds("Zebrawood")
-    purges.purge(first, note.id)
+    purge(first, note.id)
     sync(first)
     assert not holds("ebrawood")
-    edits.edit(second, note.id, append="More zebrawood")
+    second.edit(note.id, append="More zebrawood")
     sync(second, pull=False)
     assert not holds("ebrawood") and holds("Rosewood")
     assert len(held(first)) == len(operations.all_numbers(second.store, second.project)) + 1
@@ -137,16 +135,16 @@ def test_projects_in_one_database_are_apart(clones, postgres, database):
     first = clones.clone("first")
     clones.url = postgres.url(database) + "?project=blog"
     second = clones.clone("second")
-    for space in (first, second):
-        save(space, f"By {space.actor.name}")
-        claims.claim(space, "The same words")
+    for memory in (first, second):
+        memory.save(f"By {memory.actor.name}")
+        memory.claim("The same words")
     sync(first, second, first)
-    assert titles(notes.listing(first)) == ["By first"] and [one.actor for one in leases(second)] == ["second"]
+    assert titles(first.notes()) == ["By first"] and [one.actor for one in leases(second)] == ["second"]
 
 
 def test_the_session_end_hook_frees_the_lease_at_once(clones, monkeypatch):
     first = clones.clone("first")
-    claims.claim(first, "Tidy the docs")
+    first.claim("Tidy the docs")
     monkeypatch.setenv("CONTEXTUI_HOME", str(first.store.home))
     monkeypatch.setenv("CONTEXTUI_ACTOR", "first")
     hook = "from contextui.actions import claims as claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"

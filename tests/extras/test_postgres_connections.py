@@ -5,15 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from contextui.actions.claims import claim
-from contextui.core import claims, notes
 from contextui.errors import BadInput
 from contextui.sync import addresses, engine, postgres_remote
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remote import RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
-from tests.support import save
-from tests.sync.contract import Team, held, sync
+from tests.sync.contract import held, sync
+from tests.sync.machines import Team
 
 
 @pytest.fixture
@@ -66,7 +64,7 @@ def test_a_server_without_tls_is_refused_where_the_url_asks_for_it(postgres, url
 def test_a_server_killed_in_mid_sync_loses_and_doubles_nothing(team, postgres, monkeypatch, step):
     first, second = team.clone("first"), team.clone("second")
     for number in range(5):
-        save(first, f"Note {number}")
+        first.save(f"Note {number}")
     monkeypatch.setattr(engine, "_CHANGES_A_BATCH", 2)
     monkeypatch.setattr(postgres_remote, "_BYTES_A_BATCH", 1)
     real, calls = getattr(postgres_remote, step), []
@@ -83,7 +81,7 @@ def test_a_server_killed_in_mid_sync_loses_and_doubles_nothing(team, postgres, m
     postgres.start()
     assert len(held(first)) == {"append_operations": 2, "read_operations": 6}[step]
     sync(first, second, first)
-    assert len(held(first)) == 7 and len(notes.listing(second)) == 5 and contents(first) == contents(second)
+    assert len(held(first)) == 7 and len(second.notes()) == 5 and contents(first) == contents(second)
 
 
 def test_while_the_server_is_down_claims_are_local_and_an_open_remote_outlives_that(team, postgres, url):
@@ -92,7 +90,7 @@ def test_while_the_server_is_down_claims_are_local_and_an_open_remote_outlives_t
         assert remote.leases() == []
         postgres.crash()
         try:
-            assert claim(first, "Tidy").mine and "claim is local" in first.notices.take()[-1]
+            assert first.claim("Tidy").mine and "claim is local" in first.take_notices()[-1]
         finally:
             postgres.start()
         sync(first)
@@ -112,11 +110,11 @@ def test_a_silent_server_and_a_held_lock_time_out(postgres, url):
 @pytest.mark.parametrize(
     ("old", "new", "said"), [("s3cret", "wr0ng", "user, password"), ("/test", "/no", "Create that")]
 )
-def test_a_refusal_is_no_outage_and_shows_no_password(space, url, old, new, said):
-    addresses.add(space, "origin", url.replace(old, new) + "?project=shop")
+def test_a_refusal_is_no_outage_and_shows_no_password(memory, url, old, new, said):
+    memory.add_remote("origin", url.replace(old, new) + "?project=shop")
     with pytest.raises(RemoteError, match=said) as raised:
-        claim(space, "Tidy")
-    assert raised.type is RemoteError and claims.listing(space) == []
+        memory.claim("Tidy")
+    assert raised.type is RemoteError and memory.claims() == []
     assert "s3cret" not in str(raised.value) and "wr0ng" not in str(raised.value)
 
 
@@ -133,17 +131,17 @@ def test_the_password_may_come_from_the_environment(url, monkeypatch):
         ("@127.0.0.1/db?project=a&ssl=1", "ssl must be true"), ("@127.0.0.1/db?project=a&timeout=0", "whole number"),
     ],
 )  # fmt: skip
-def test_a_bad_url_is_explained_without_repeating_it(space, ending, said):
+def test_a_bad_url_is_explained_without_repeating_it(memory, ending, said):
     pytest.importorskip("pg8000")
     with pytest.raises(BadInput, match=said) as raised:
-        addresses.add(space, "origin", f"postgres://team:s3cret{ending}")
-    assert "s3cret" not in str(raised.value) and addresses.listing(space) == []
+        memory.add_remote("origin", f"postgres://team:s3cret{ending}")
+    assert "s3cret" not in str(raised.value) and addresses.listing(memory.space) == []
 
 
-def test_without_the_extra_the_error_says_how_to_install_it(space, monkeypatch):
+def test_without_the_extra_the_error_says_how_to_install_it(memory, monkeypatch):
     monkeypatch.setitem(sys.modules, "pg8000", None)
     with pytest.raises(RemoteError, match=r"pip install .*\[postgres\]"):
-        addresses.add(space, "origin", "postgresql://127.0.0.1/db?project=shop")
+        memory.add_remote("origin", "postgresql://127.0.0.1/db?project=shop")
 
 
 def test_a_project_without_remotes_imports_nothing_for_them(team, repo, monkeypatch):

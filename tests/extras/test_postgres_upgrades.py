@@ -1,6 +1,5 @@
 import pytest
 
-from tests.sync.machines import office, release  # noqa: F401
 from tests.sync.upgrade_contract import SafeRemote
 
 

@@ -16,8 +16,7 @@ from contextui.recall.search import search
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER, default_home
 from contextui.store import vectors
 from tests.cli.shell import process
-from tests.privacy.spy import network  # noqa: F401 (a fixture)
-from tests.support import cached_model, found, save
+from tests.support import cached_model, found
 
 pytestmark = pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the extra sentence-transformers")
 
@@ -40,22 +39,22 @@ def use(monkeypatch):
 
 
 @pytest.fixture
-def shop(space):
+def shop(memory):
     for body in ANSWERS.values():
-        save(space, body)
-    return space
+        memory.save(body)
+    return memory
 
 
 @pytest.fixture
-def reranker(space):
-    space.settings.set("search.reranker", str(cached_model(DEFAULT_RERANKER)))
+def reranker(memory):
+    memory.settings.set("search.reranker", str(cached_model(DEFAULT_RERANKER)))
 
 
 def test_both_runtimes_rank_alike(shop, use):
     scores = {}
     for name in (DEFAULT_MODEL, MINILM):
         use(name)
-        results = [search(shop, question, mode="meaning", threshold=0).hits for question in ANSWERS]
+        results = [shop.search(question, mode="meaning", threshold=0) for question in ANSWERS]
         assert [hits[0].item.title for hits in results] == [*ANSWERS.values()]
         by_title = [{hit.item.title: hit.score for hit in hits} for hits in results]
         scores[name] = [one.get(body, 0) for one in by_title for body in ANSWERS.values()]
@@ -84,13 +83,13 @@ def test_a_change_of_model_reindexes_and_never_mixes(shop, use):
     """Both have 384 dimensions, so nothing else would give a mixture away."""
 
     def likeness_to_itself(body):
-        return search(shop, body, mode="meaning").hits[0].score
+        return shop.search(body, mode="meaning")[0].score
 
     use(MINILM)
-    assert index_all(shop).embedded == len(ANSWERS)
+    assert index_all(shop.space).embedded == len(ANSWERS)
     use(MULTILINGUAL)
-    later = save(shop, "Invoices are sent by email").body
-    assert index_all(shop).embedded == len(ANSWERS) + 1
+    later = shop.save("Invoices are sent by email").body
+    assert index_all(shop.space).embedded == len(ANSWERS) + 1
     assert len([*vectors.folder(shop.store).glob("*.db")]) == 1
     for name in (MULTILINGUAL, MINILM):
         use(name)
@@ -128,37 +127,37 @@ def test_a_model_with_code_of_its_own_is_refused(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_deep_search_reorders(space, reranker):
+def test_deep_search_reorders(memory, reranker):
     question, answer = "How long do access tokens last?", "Access tokens expire after 15 minutes"
     for body in (answer, "Last week the access log grew long", "Design tokens name the colours"):
-        save(space, body)
-    plain, deep = found(space, question), found(space, question, deep=True)
+        memory.save(body)
+    plain, deep = found(memory, question), found(memory, question, deep=True)
     assert (plain[0] != answer, deep[0], sorted(deep)) == (True, answer, sorted(plain))
-    with contextui.open(space.directory) as memory:
+    with contextui.open(memory.directory) as memory:
         assert [hit.item.title for hit in memory.search(question, deep=True)] == deep
 
 
-def test_deep_pages_join_up_and_an_id_still_comes_first(space, reranker):
-    notes = [save(space, f"Webhook {number} retries {'often ' * (number % 7)}") for number in range(26)]
-    pages = [found(space, "webhook retries", deep=True, limit=9, offset=offset) for offset in (0, 9, 18)]
-    everything = found(space, "webhook retries", deep=True, limit=None)
+def test_deep_pages_join_up_and_an_id_still_comes_first(memory, reranker):
+    notes = [memory.save(f"Webhook {number} retries {'often ' * (number % 7)}") for number in range(26)]
+    pages = [found(memory, "webhook retries", deep=True, limit=9, offset=offset) for offset in (0, 9, 18)]
+    everything = found(memory, "webhook retries", deep=True, limit=None)
     assert ([title for page in pages for title in page], len(everything)) == (everything, 26)
-    assert found(space, f"webhook retries {notes[6].id}", deep=True)[0] == notes[6].title
-    assert found(space, "kind:note", deep=True) == found(space, "kind:note")
+    assert found(memory, f"webhook retries {notes[6].id}", deep=True)[0] == notes[6].title
+    assert found(memory, "kind:note", deep=True) == found(memory, "kind:note")
 
 
 def test_an_embedding_model_is_no_reranker(shop):
     shop.settings.set("search.reranker", str(cached_model(MINILM)))
     with pytest.raises(ModelUnavailable, match=r"not a cross-encoder.*search\.reranker"):
-        search(shop, "orders releases", deep=True)
+        search(shop.space, "orders releases", deep=True)
 
 
-def test_the_reranker_is_downloaded_once_with_progress(space):
+def test_the_reranker_is_downloaded_once_with_progress(memory):
     reports = []
-    reranking.prepare(space, lambda *report: reports.append(report))
+    reranking.prepare(memory.space, lambda *report: reports.append(report))
     assert reports[-1][1] == reports[-1][2] > 50_000_000
     reports.clear()
-    reranking.prepare(space, lambda *report: reports.append(report))
+    reranking.prepare(memory.space, lambda *report: reports.append(report))
     assert reports == []
 
 

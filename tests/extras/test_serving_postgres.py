@@ -3,10 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from contextui.core import issues, notes, purges
 from tests.server.http_server import Server, refusal
-from tests.support import save, titles
-from tests.sync.contract import Team, held, sync
+from tests.support import purge, titles
+from tests.sync.contract import held, sync
+from tests.sync.machines import Team
 
 
 def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path):
@@ -19,11 +19,11 @@ def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path
     ):
         agents = [server.admit(f"agent{n}", "shop") for n, server in enumerate([one, two] * 8)]
         first, second = through_http.clone("first"), directly.clone("second")
-        secret, issue = save(first, "Zebrawood"), issues.create_issue(first, "Contested").id
+        secret, issue = first.save("Zebrawood"), first.create_issue("Contested").id
         sync(first)
         agents[1].post("notes", body="Through REST")
         sync(second)
-        assert sorted(titles(notes.listing(second))) == ["Through REST", "Zebrawood"]
+        assert sorted(titles(second.notes())) == ["Through REST", "Zebrawood"]
 
         def claim(agent):
             if agent in agents[:8]:
@@ -38,7 +38,7 @@ def test_the_database_holds_the_operations_and_decides_claims(postgres, tmp_path
         agents[0].call("work", action="release", ids=[issue])
         assert not agents[1].call("work", action="claim", ids=[issue])[1]
 
-        purges.purge(first, secret.id)
+        purge(first, secret.id)
         sync(first)
         assert agents[1].get("search", query="zebrawood")["total"] == 0 and "ebrawood" not in str(held(second))
         assert not any(b"ebrawood" in path.read_bytes() for path in two.home.rglob("store.db*"))

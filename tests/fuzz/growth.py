@@ -15,10 +15,10 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from contextui.core import notes, outline, secrets, summaries
+from contextui.core import outline, secrets, summaries
 from contextui.errors import ContextuiError
 from contextui.model import filters
-from contextui.recall import briefing, search
+from contextui.recall import search
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
 from contextui.transfer import importer
@@ -53,16 +53,16 @@ def read(format, folder, name, text):
         import_module(f"contextui.transfer.formats.{importer.FORMATS[format].reader}").read(source, batch, None)
 
 
-def save_and_recall(space, text):
-    with suppress(Done), space.store.transaction():
-        summaries.of(space, notes.save(space, text, kind="decision").note)
-        briefing.brief(space)
-        search.search(space, "delay")
+def save_and_recall(memory, text):
+    with suppress(Done), memory.store.transaction():
+        summaries.of(memory.space, memory.save(text, kind="decision"))
+        memory.brief()
+        search.search(memory.space, "delay")
         raise Done
 
 
-def parsers(space):
-    yield "note", partial(save_and_recall, space), seeds.NOTE
+def parsers(memory):
+    yield "note", partial(save_and_recall, memory), seeds.NOTE
     yield "filter", filters.parse, seeds.FILTER
     yield "secrets", secrets.mask, seeds.SECRETS
     yield "jsonc", lambda text: Document(text).set(("servers", "ours"), 1), seeds.JSONC
@@ -72,7 +72,7 @@ def parsers(space):
     rows = {format: {"rows.jsonl": "\n".join(map(as_json, seed[:3]))} for format, seed in seeds.ROWS.items()}
     for format, files in (seeds.FILES | rows).items():
         for name, text in files.items():
-            folder = Path(tempfile.mkdtemp(dir=space.root))
+            folder = Path(tempfile.mkdtemp(dir=memory.root))
             (folder / "tasks").mkdir()
             yield format, partial(read, format, folder, name), text
 
@@ -123,8 +123,8 @@ def main(wanted):
     signal.signal(signal.SIGVTALRM, give_up)
     os.environ["CONTEXTUI_MODEL"] = "none"
     found = 0
-    with tempfile.TemporaryDirectory() as folder, scratch(folder) as space:
-        for name, parse, text in parsers(space):
+    with tempfile.TemporaryDirectory() as folder, scratch(folder) as memory:
+        for name, parse, text in parsers(memory):
             for outcome, before, piece in suspects(parse, text) if name in (wanted or [name]) else ():
                 found += 1
                 print(f"{name}: {piece!r} repeated after {before[-24:]!r}: {outcome}", flush=True)

@@ -7,30 +7,20 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from random import Random
 
-from contextui.actions import status
 from contextui.core import (
-    checkpoint_restore,
-    checkpoint_resume,
-    checkpoints,
-    conflicts,
     history,
     issue_trees,
     issues,
     loading,
-    notes,
-    threads,
-    undo,
 )
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.model import documents
 from contextui.model.items import Item, to_json
-from contextui.recall import briefing, causes, search
+from contextui.recall import causes
 from contextui.store import ingest, operations, validation
 from contextui.store.database import Store
-from contextui.transfer import exporter, importer
-from contextui.transfer.sources import open_source
-from tests.support import FakeClock
+from contextui.transfer import exporter
+from tests.support import FakeClock, Memory
 
 REFUSALS = (BadInput, Conflict, NotFound)
 """A `StoreError` is none: on a sound disk it is bad SQL."""
@@ -44,22 +34,22 @@ def scratch(parent):
     (folder / "README").write_text("A project.\nWith two lines.\n")
     with closing(Store(folder.with_name("store"), clock=FakeClock(), random=Random(2))) as store:
         store.run("PRAGMA synchronous = OFF")
-        yield Workspace(store, folder, actor="developer")
+        yield Memory(store, folder, actor="developer")
     shutil.rmtree(folder.parent)
 
 
-def tables(space):
-    return [space.store.run(f"SELECT * FROM {table}") for table in ("operation", "change", "record", "link", "folder")]
+def tables(memory):
+    return [memory.store.run(f"SELECT * FROM {table}") for table in ("operation", "change", "record", "link", "folder")]
 
 
-def attempt(space, work):
+def attempt(memory, work):
     """The result; or None, if it was refused in printable words and changed nothing."""
-    before = tables(space)
+    before = tables(memory)
     try:
         result = work()
     except REFUSALS as refusal:
         assert len(str(refusal)) < 2000
-        assert tables(space) == before
+        assert tables(memory) == before
         return None
     return result
 
@@ -68,56 +58,56 @@ def printed(value):
     return json.dumps(to_json(value), ensure_ascii=False, allow_nan=False).encode()
 
 
-def check_import(space, format, path):
+def check_import(memory, format, path):
     """Returns the report, or None for a refusal."""
 
     def run(**options):
-        return importer.run(space, format, open_source(str(path)), **options)
+        return memory.import_data(format, path, **options)
 
-    before = tables(space)
-    preview = attempt(space, lambda: run(dry_run=True))
-    assert tables(space) == before
-    report = attempt(space, run)
+    before = tables(memory)
+    preview = attempt(memory, lambda: run(dry_run=True))
+    assert tables(memory) == before
+    report = attempt(memory, run)
     assert (preview and (preview.created, preview.updated)) == (report and (report.created, report.updated))
     if report:
         printed(report)
-        before, again = tables(space), run()
+        before, again = tables(memory), run()
         assert (again.created, again.updated) == (0, 0), again
-        assert tables(space) == before, tables(space)[1][len(before[1]) :]
-        check_usable(space)
-        if (report.created or report.updated) and attempt(space, lambda: undo.undo(space)):
+        assert tables(memory) == before, tables(memory)[1][len(before[1]) :]
+        check_usable(memory)
+        if (report.created or report.updated) and attempt(memory, lambda: memory.undo()):
             run()
-            check_usable(space)
+            check_usable(memory)
     return report
 
 
-def check_usable(space):
+def check_usable(memory):
     """All that is there can be read, exported, accepted by another store, and taken back."""
-    for project in space.store.column("SELECT DISTINCT project FROM operation"):
-        sent = operations.read(space.store, operations.all_numbers(space.store, project))
-        with scratch(space.root) as other:
+    for project in memory.store.column("SELECT DISTINCT project FROM operation"):
+        sent = operations.read(memory.store, operations.all_numbers(memory.store, project))
+        with scratch(memory.root) as other:
             ingest.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
-        _read_everything(space if project == space.project else space.for_project(project))
-    if space.project:
+        _read_everything(memory if project == memory.project else Memory.of(memory.space.for_project(project)))
+    if memory.project:
         for format in exporter.FORMATS:
-            attempt(space, lambda: exporter.write(space, format, force=True))  # noqa: B023
-    if attempt(space, lambda: undo.undo(space)):
-        printed(briefing.brief(space))
-        attempt(space, lambda: undo.redo(space))
+            attempt(memory, lambda: memory.export(format, force=True))  # noqa: B023
+    if attempt(memory, lambda: memory.undo()):
+        printed(memory.brief())
+        attempt(memory, lambda: memory.redo())
 
 
-def _read_everything(space):
-    uids = space.store.column("SELECT uid FROM record WHERE project = ? AND gone IS NULL", [space.project])
-    items = loading.load_all(space, Item, uids)
-    printed([items, [documents.markdown(item) for item in items], issue_trees.roots(space), status.status(space)])
-    printed([notes.listing(space), threads.listing(space), issues.ready(space), issues.board(space)])
-    printed([briefing.brief(space), search.search(space, "five form pay").hits, conflicts.listing(space)])
-    for operation in history.log(space):
-        printed([operation, history.changes(space, operation)])
+def _read_everything(memory):
+    uids = memory.store.column("SELECT uid FROM record WHERE project = ? AND gone IS NULL", [memory.project])
+    items = loading.load_all(memory.space, Item, uids)
+    printed([items, [documents.markdown(item) for item in items], issue_trees.roots(memory.space), memory.status()])
+    printed([memory.notes(), memory.threads(), memory.ready(), issues.board(memory.space)])
+    printed([memory.brief(), memory.search("five form pay"), memory.conflicts()])
+    for operation in memory.log():
+        printed([operation, history.changes(memory.space, operation)])
     for item in items:
         with suppress(*REFUSALS):
             if item.record == "checkpoint":
-                printed([checkpoint_resume.resume(space, item.uid), checkpoints.diff(space, item.uid)])
-                printed(checkpoint_restore.restore(space, item.uid, dry_run=True))
+                printed([memory.resume(item.uid), memory.diff(item.uid)])
+                printed(memory.restore(item.uid, dry_run=True))
             elif item.record == "note" and item.caused_by:
-                printed(causes.chain(space, item))
+                printed(causes.chain(memory.space, item))

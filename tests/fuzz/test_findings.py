@@ -5,8 +5,7 @@ import json
 import pytest
 
 from contextui import clock
-from contextui.actions import status
-from contextui.core import checkpoints, issues, notes, purges, undo
+from contextui.core import purges
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
@@ -21,15 +20,14 @@ from tests.fuzz.oracle import check_import, scratch, tables
 from tests.fuzz.sources import write_files, write_rows, write_tables
 from tests.importing.rows import bead, counts
 from tests.importing.stores import bring, reasons
-from tests.support import save
 
 LONG = 300_000
 
 
 @pytest.fixture
 def there(tmp_path):
-    with scratch(tmp_path) as space:
-        yield space
+    with scratch(tmp_path) as memory:
+        yield memory
 
 
 def test_an_edit_that_leaves_the_sources_time_alone_is_imported_once(there):
@@ -57,14 +55,14 @@ def test_a_project_without_a_folder_or_records_is_not_made_anew_by_each_import(t
 def test_deep_metadata_is_refused_in_a_save_and_cut_in_an_import(there):
     deep = "[" * 400 + "]" * 400
     with pytest.raises(BadInput, match="nested over 50 deep"):
-        save(there, "Deep", metadata={"a": json.loads(deep)})
+        there.save("Deep", metadata={"a": json.loads(deep)})
     report = check_import(there, "beads", write_rows(there.root, [bead("s-1", extra=Raw(deep))]))
     assert (report.created, reasons(report.mapped)) == (1, {"value nested over 50 deep → null": 1})
 
 
 def test_an_entitys_own_field_of_relations_is_kept_beside_its_relations(there):
     check_import(there, "mcp-memory", write_rows(there.root, seeds.ROWS["mcp-memory"]))
-    assert notes.listing(there, "key:retry")[0].metadata["relations"] == [1, {"type": "supersedes", "to": "Delay"}]
+    assert there.notes("key:retry")[0].metadata["relations"] == [1, {"type": "supersedes", "to": "Delay"}]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +105,7 @@ def test_a_long_chain_is_walked_once_and_a_stored_cycle_ends():
 
 def test_a_filter_too_large_for_sql_is_refused_by_name(there):
     with pytest.raises(BadInput, match="at most 2,000 values"):
-        notes.listing(there, "tag:" + ",".join(map(str, range(40_000))))
+        there.notes("tag:" + ",".join(map(str, range(40_000))))
 
 
 @pytest.mark.parametrize(
@@ -123,10 +121,10 @@ def test_a_filter_too_large_for_sql_is_refused_by_name(there):
         ("checkpoint", {"drafted_decisions": [["issue", ""]]}, "of the type issue, not note"),
     ],
 )
-def test_a_change_that_does_not_suit_its_record_is_refused(space, there, record, change, complaint):
-    uids = {"note": save(space, "Five").uid, "issue": issues.create_issue(space, "Form").uid}
-    uids["checkpoint"] = checkpoints.create_checkpoint(space, "start").uid
-    rows = [json.loads(line) for line in exporter.text(space, "contextui").splitlines()]
+def test_a_change_that_does_not_suit_its_record_is_refused(memory, there, record, change, complaint):
+    uids = {"note": memory.save("Five").uid, "issue": memory.create_issue("Form").uid}
+    uids["checkpoint"] = memory.create_checkpoint("start").uid
+    rows = [json.loads(line) for line in exporter.text(memory.space, "contextui").splitlines()]
     (fields,) = (one["fields"] for row in rows[1:] for one in row["changes"] if one["record"] == uids[record])
     fields |= change
     if "parent" in change:
@@ -139,20 +137,20 @@ def test_a_change_that_does_not_suit_its_record_is_refused(space, there, record,
     assert tables(there) == before
 
 
-def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(space, there):
-    child = issues.create_issue(space, "Card", parent=issues.create_issue(space, "Form").id)
-    rows = [json.loads(line) for line in exporter.text(space, "contextui").splitlines()]
+def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(memory, there):
+    child = memory.create_issue("Card", parent=memory.create_issue("Form").id)
+    rows = [json.loads(line) for line in exporter.text(memory.space, "contextui").splitlines()]
     rows[2]["changes"] = []
     bring(there, "contextui", write_rows(there.root, rows))
-    undo.undo(there)
-    undo.redo(there)
+    there.undo()
+    there.redo()
     assert records.get(there.store, child.uid).get("parent") is None
 
 
 def test_a_list_of_remotes_with_a_wrong_type_is_named(there):
     (there.store.home / "remotes.json").write_text('{"project": [{"name": "origin", "url": 1}]}')
     with pytest.raises(StoreError, match=r"remotes\.json"):
-        addresses.listing(there)
+        addresses.listing(there.space)
 
 
 def test_a_tiny_lifetime_is_read_back_and_a_long_mistake_is_not_echoed():
@@ -162,22 +160,22 @@ def test_a_tiny_lifetime_is_read_back_and_a_long_mistake_is_not_echoed():
     assert len(str(refusal.value)) < 200
 
 
-def test_a_tree_too_deep_to_walk_is_refused(space, there):
-    issues.create_issue(space, "Top")
-    *earlier, last = operations.read(space.store, operations.all_numbers(space.store, space.project))
+def test_a_tree_too_deep_to_walk_is_refused(memory, there):
+    memory.create_issue("Top")
+    *earlier, last = operations.read(memory.store, operations.all_numbers(memory.store, memory.project))
     (making,) = last["changes"]
     last["changes"] = [
         making | {"record": f"{n:032x}", "fields": making["fields"] | {"handle": f"S-{n}", "parent": f"{n + 1:032x}"}}
         for n in range(1200)
     ]
     with pytest.raises(Conflict, match="over 100 deep"):
-        ingest.apply_operations(there.store, space.project, [*earlier, last])
+        ingest.apply_operations(there.store, memory.project, [*earlier, last])
 
 
-def test_a_purged_record_is_purged_before_its_purge_arrives(space, there):
-    purges.purge(space, save(space, "Secret").id)
-    *earlier, purge = operations.read(space.store, operations.all_numbers(space.store, space.project))
-    there.attach(space.project)
+def test_a_purged_record_is_purged_before_its_purge_arrives(memory, there):
+    purges.purge(memory.space, memory.save("Secret").id)
+    *earlier, purge = operations.read(memory.store, operations.all_numbers(memory.store, memory.project))
+    there.space.attach(memory.project)
     for batch in (earlier, [purge]):
-        ingest.apply_operations(there.store, space.project, batch)
-        assert not notes.listing(there) and status.status(there).notes.live == 0
+        ingest.apply_operations(there.store, memory.project, batch)
+        assert not there.notes() and there.status().notes.live == 0

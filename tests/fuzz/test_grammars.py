@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui import clock
-from contextui.actions.demo import sample_project
-from contextui.core import checkpoints, filters, issues, notes, plans, secrets, threads
+from contextui.core import checkpoints, filters, issues, notes, secrets, threads
 from contextui.errors import BadInput
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
 from contextui.recall import search
@@ -17,7 +16,7 @@ from contextui.store.models import Record
 from tests.fuzz import seeds
 from tests.fuzz.mutations import PIECES, TEXTS, TIMES, edited_files, effort, text_edits
 from tests.fuzz.oracle import attempt, check_usable, printed, scratch
-from tests.support import FakeClock
+from tests.support import FakeClock, sample_memory
 
 
 def damaged(*texts):
@@ -47,8 +46,8 @@ TERMS = st.builds(
 
 @pytest.fixture
 def sample():
-    with sample_project(FakeClock()) as space:
-        yield space
+    with sample_memory(FakeClock()) as memory:
+        yield memory
 
 
 def test_any_filter_runs(sample):
@@ -56,10 +55,10 @@ def test_any_filter_runs(sample):
     @given(joined(TERMS, " ") | damaged(seeds.FILTER))
     def check(text):
         for listing in (notes.listing, threads.listing, issues.listing, issues.ready, checkpoints.listing):
-            assert set(listing(sample, text).uids) <= everything
-        if found := unless_refused(search.search, sample, text):  # There may be nothing to look for.
+            assert set(listing(sample.space, text).uids) <= everything
+        if found := unless_refused(search.search, sample.space, text):  # There may be nothing to look for.
             printed(found.hits)
-        printed(sample.notices.take())
+        printed(sample.take_notices())
 
     everything = set(sample.store.column("SELECT uid FROM record"))
     check()
@@ -67,7 +66,7 @@ def test_any_filter_runs(sample):
 
 def test_a_term_and_its_negation_divide_the_records(sample):
     def matching(term):
-        return set(sample.store.column(Record.select(Record.uid).where(filters.holds(sample, term))))
+        return set(sample.store.column(Record.select(Record.uid).where(filters.holds(sample.space, term))))
 
     @effort(60)
     @given(TERMS)
@@ -90,9 +89,9 @@ def test_any_outline_makes_a_plan_or_is_refused(tmp_path):
     @effort(12)
     @given(damaged(seeds.OUTLINE, seeds.LIST) | joined(PIECES, most=20))
     def check(text):
-        with scratch(tmp_path) as space:
-            if attempt(space, lambda: plans.create_plan(space, "Pay", text)):
-                check_usable(space)
+        with scratch(tmp_path) as memory:
+            if attempt(memory, lambda: memory.create_plan("Pay", text)):
+                check_usable(memory)
 
     check()
 

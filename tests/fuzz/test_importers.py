@@ -27,36 +27,36 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_damaged_source_is_imported_once_or_refused(case, tmp_path):
     (seed, edits, edited, write), format = CASES[case], case.partition(",")[0]
-    with scratch(tmp_path) as space:
-        assert check_import(space, format, write(space.root / "source", seed)).created > 1
+    with scratch(tmp_path) as memory:
+        assert check_import(memory, format, write(memory.root / "source", seed)).created > 1
 
     @effort(6)
     @given(edits, st.booleans())
     def check(edits, follows_the_sound_one):
-        with scratch(tmp_path) as space:
-            written = partial(write, space.root / "source")
+        with scratch(tmp_path) as memory:
+            written = partial(write, memory.root / "source")
             if follows_the_sound_one:
-                bring(space, format, written(seed))
-            check_import(space, format, written(edited(seed, edits)))
+                bring(memory, format, written(seed))
+            check_import(memory, format, written(edited(seed, edits)))
 
     check()
 
 
-def save_from(space, rows):
-    source = open_source(str(write_rows(space.root, rows)))
-    return notes.save_drafts(space, note_lines.read_drafts(space, source))
+def save_from(memory, rows):
+    source = open_source(str(write_rows(memory.root, rows)))
+    return notes.save_drafts(memory.space, note_lines.read_drafts(memory.space, source))
 
 
 def test_damaged_notes_are_all_saved_or_none(tmp_path):
-    with scratch(tmp_path) as space:
-        assert len(save_from(space, seeds.NOTES)) == len(seeds.NOTES)
+    with scratch(tmp_path) as memory:
+        assert len(save_from(memory, seeds.NOTES)) == len(seeds.NOTES)
 
     @effort(25)
     @given(tree_edits(seeds.NOTES, VALUES, names=items.NoteOptions.__annotations__, most=3))
     def check(edits):
-        with scratch(tmp_path) as space:
-            if saved := attempt(space, lambda: save_from(space, edited_tree(seeds.NOTES, edits))):
+        with scratch(tmp_path) as memory:
+            if saved := attempt(memory, lambda: save_from(memory, edited_tree(seeds.NOTES, edits))):
                 printed([one.note for one in saved])
-                check_usable(space)
+                check_usable(memory)
 
     check()

@@ -8,15 +8,14 @@ from contextui.core import keywords
 from contextui.core.secrets import mask
 from contextui.setup import first_facts
 from contextui.setup.servers import TomlServer
-from tests.support import save
 
 LENGTH = 300_000
 
 
-def test_a_minified_file_can_be_cited(space, repo):
+def test_a_minified_file_can_be_cited(memory, repo):
     rows = [{"id": number, "token": None} for number in range(40_000)]
     (repo / "users.json").write_text(json.dumps([*rows, {"name": "A B"}], separators=(",", ":")))
-    assert save(space, "Fixtures are in users.json").files == ["users.json"]
+    assert memory.save("Fixtures are in users.json").files == ["users.json"]
 
 
 @pytest.mark.parametrize("unit", ["token=", "password ", 'key":"', "pass", "curl ", "://a:1/@", ":5432:", "<key>", " "])

@@ -6,25 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.core import (
-    branches,
-    checkpoint_split,
-    checkpoints,
-    deletion,
-    edits,
-    issues,
-    plans,
-    sessions,
-    threads,
-    undo,
-)
-from contextui.core.workspace import Workspace
 from contextui.store import records, replay
 from contextui.transfer import exporter
 from tests.fuzz.mutations import VALUES, edited_tree, effort, tree_edits
 from tests.fuzz.oracle import check_import, scratch
 from tests.fuzz.sources import write_rows
-from tests.support import save
+from tests.support import Memory
 
 SOUND_VALUES = (
     "note", "thread", "plan", "issue", "checkpoint", "session", "branch", "project", "closed", "active", "watch",
@@ -35,20 +22,20 @@ SOUND_VALUES = (
 @pytest.fixture
 def rows(store, repo):
     """An export with every sort of record."""
-    space = Workspace(store, repo, actor="agent")
-    sessions.start(space, "Pay")
-    old = save(space, "Fixed delay", key="delay", kind="error", tags=["pay"], files=["README:1"], ttl="7d")
-    save(space, "Five tries", kind="decision", rationale="Limits", supersedes=[old.id], caused_by=old.id, pinned=True)
-    threads.open_thread(space, "Why five?")
-    plans.create_plan(space, "Pay", "- Form\n  - [x] Card\n- Hook")
-    issues.link(space, "Hook", "blocked_by", ["Form"])
-    checkpoints.create_checkpoint(space, "start")
-    checkpoint_split.split(space, "start", [checkpoint_split.Part("part", "kind:decision")])
-    branches.start(space, "Try")
-    edits.edit(space, save(space, "Six tries", key="delay", metadata={"a": 1}).id, append="More")
-    deletion.delete(space, ["Card"])
-    undo.undo(space)
-    return [json.loads(line) for line in exporter.text(space, "contextui").splitlines()]
+    memory = Memory(store, repo, actor="agent")
+    memory.start_session("Pay")
+    old = memory.save("Fixed delay", key="delay", kind="error", tags=["pay"], files=["README:1"], ttl="7d")
+    memory.save("Five tries", kind="decision", rationale="Limits", supersedes=[old.id], caused_by=old.id, pinned=True)
+    memory.open_thread("Why five?")
+    memory.create_plan("Pay", "- Form\n  - [x] Card\n- Hook")
+    memory.link("Hook", blocked_by="Form")
+    memory.create_checkpoint("start")
+    memory.split("start", {"part": "kind:decision"})
+    memory.start_branch("Try")
+    memory.edit(memory.save("Six tries", key="delay", metadata={"a": 1}).id, append="More")
+    memory.delete("Card")
+    memory.undo()
+    return [json.loads(line) for line in exporter.text(memory.space, "contextui").splitlines()]
 
 
 def field_edits(rows):
@@ -75,21 +62,21 @@ def _rows_of_changes(rows):
     return [number for number, row in enumerate(rows) for _ in row.get("changes", ())]
 
 
-def everything(space):
-    return {state.uid: state.fields for state in records.where(space.store, "project", space.project)}
+def everything(memory):
+    return {state.uid: state.fields for state in records.where(memory.store, "project", memory.project)}
 
 
 def test_what_is_taken_in_can_be_used_and_is_what_the_journal_says(rows, tmp_path):
-    with scratch(tmp_path) as space:
-        assert check_import(space, "contextui", write_rows(space.root, rows)).created > 10
+    with scratch(tmp_path) as memory:
+        assert check_import(memory, "contextui", write_rows(memory.root, rows)).created > 10
 
     @effort(25)
     @given(tree_edits(rows, VALUES, most=2) | field_edits(rows))
     def check(edits):
-        with scratch(tmp_path) as space:
-            if check_import(space, "contextui", write_rows(space.root, edited_tree(rows, edits))):
-                before = everything(space)
-                replay.rebuild(space.store)
-                assert everything(space) == before
+        with scratch(tmp_path) as memory:
+            if check_import(memory, "contextui", write_rows(memory.root, edited_tree(rows, edits))):
+                before = everything(memory)
+                replay.rebuild(memory.store)
+                assert everything(memory) == before
 
     check()

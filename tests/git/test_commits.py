@@ -4,10 +4,9 @@ import subprocess
 import pytest
 
 from contextui.core.commits import has_merged, successors, unmerged_branches
-from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from tests import support
-from tests.support import git, save
+from tests.support import Memory, git
 
 
 @pytest.fixture(params=["seconds apart", "in one second"])
@@ -27,21 +26,21 @@ def commit(request, monkeypatch):
 
 
 @pytest.fixture
-def feature(space, repo, commit):
+def feature(memory, repo, commit):
     """The fork and two commits, each with a note, on a branch that main has moved on from."""
     made = [git(repo, "rev-parse", "HEAD")]
     git(repo, "checkout", "-b", "feature")
-    save(space.fresh(), "At the fork")
+    memory.save("At the fork")
     for name in ("one", "two"):
         made.append(commit(repo, f"Add {name}", **{name: f"{name}\n"}))
-        save(space.fresh(), f"After {name}")
+        memory.save(f"After {name}")
     git(repo, "checkout", "main")
     commit(repo, "Move on", other="other\n")
     return made
 
 
-def now(space, *commits):
-    found = successors(space.fresh(), commits)
+def now(memory, *commits):
+    found = successors(memory.space, commits)
     return [found.get(name) for name in commits]
 
 
@@ -70,102 +69,102 @@ def land(repo, way):
 
 @pytest.mark.parametrize("deleted", [False, True])
 @pytest.mark.parametrize("way", ["merge", "rebase", "forge rebase", "squash"])
-def test_a_branch_is_unmerged_until_it_lands(space, repo, feature, way, deleted):
+def test_a_branch_is_unmerged_until_it_lands(memory, repo, feature, way, deleted):
     fork, one, two = feature
-    assert unmerged_branches(space.fresh()) == {"feature"}
-    assert not has_merged(space.fresh(), "feature", fork)
-    assert now(space, *feature) == [fork, None, None]
+    assert unmerged_branches(memory.space) == {"feature"}
+    assert not has_merged(memory.space, "feature", fork)
+    assert now(memory, *feature) == [fork, None, None]
     land(repo, way)
     if deleted:
         git(repo, "branch", "-D", "feature")
-    assert unmerged_branches(space.fresh()) == set()
-    assert has_merged(space.fresh(), "feature", fork)
+    assert unmerged_branches(memory.space) == set()
+    assert has_merged(memory.space, "feature", fork)
     expected = {"merge": [one, two], "squash": [head(repo)] * 2}.get(way, [head(repo, "HEAD~"), head(repo)])
-    assert now(space, one, two) == expected
+    assert now(memory, one, two) == expected
     collect(repo)
     support.commit(repo, later="later\n")
-    assert now(space, one, two) == expected
-    assert unmerged_branches(space.fresh()) == set()
+    assert now(memory, one, two) == expected
+    assert unmerged_branches(memory.space) == set()
 
 
-def test_a_deleted_branch_is_judged_by_its_last_tip(space, repo, commit):
+def test_a_deleted_branch_is_judged_by_its_last_tip(memory, repo, commit):
     git(repo, "checkout", "-b", "spike")
-    save(space.fresh(), "Before any commit")
+    memory.save("Before any commit")
     commit(repo, "Try it", spike="x\n")
     git(repo, "checkout", "main")
     git(repo, "branch", "-D", "spike")
-    assert unmerged_branches(space.fresh()) == {"spike"}
+    assert unmerged_branches(memory.space) == {"spike"}
     collect(repo)
-    assert unmerged_branches(space.fresh()) == {"spike"}
+    assert unmerged_branches(memory.space) == {"spike"}
 
 
-def test_picking_the_last_commit_merges_nothing(space, repo, feature):
+def test_picking_the_last_commit_merges_nothing(memory, repo, feature):
     git(repo, "cherry-pick", "feature")
-    assert unmerged_branches(space.fresh()) == {"feature"}
-    assert now(space, *feature[1:]) == [None, head(repo)]
+    assert unmerged_branches(memory.space) == {"feature"}
+    assert now(memory, *feature[1:]) == [None, head(repo)]
 
 
-def test_the_trunk_a_child_and_catching_up_are_no_merges(space, repo, feature):
-    save(space.fresh(), "On main")
+def test_the_trunk_a_child_and_catching_up_are_no_merges(memory, repo, feature):
+    memory.save("On main")
     git(repo, "checkout", "-b", "idle", feature[0])
     git(repo, "merge", "main")
     git(repo, "checkout", "-b", "child", "feature")
-    assert [has_merged(space.fresh(), name, feature[0]) for name in ("main", "feature", "idle")] == [False] * 3
-    assert unmerged_branches(space.fresh()) == set()
+    assert [has_merged(memory.space, name, feature[0]) for name in ("main", "feature", "idle")] == [False] * 3
+    assert unmerged_branches(memory.space) == set()
 
 
-def test_a_merge_on_the_remote_counts_once_fetched(space, repo, feature, tmp_path):
+def test_a_merge_on_the_remote_counts_once_fetched(memory, repo, feature, tmp_path):
     git(tmp_path, "clone", repo, "forge")
     git(tmp_path / "forge", "merge", "--squash", "origin/feature")
     git(tmp_path / "forge", "commit", "-m", "The feature")
     git(repo, "remote", "add", "origin", tmp_path / "forge")
-    assert not has_merged(space.fresh(), "feature", feature[0])
+    assert not has_merged(memory.space, "feature", feature[0])
     git(repo, "fetch")
-    assert has_merged(space.fresh(), "feature", feature[0])
-    assert not has_merged(space.fresh(), "feature", feature[2])
+    assert has_merged(memory.space, "feature", feature[0])
+    assert not has_merged(memory.space, "feature", feature[2])
 
 
-def test_amend_then_rebase_then_squash(space, repo, feature):
+def test_amend_then_rebase_then_squash(memory, repo, feature):
     git(repo, "checkout", "feature")
     (repo / "two").write_text("quite different\n")
     git(repo, "commit", "-a", "--amend", "-m", "Reworded")
     git(repo, "rebase", "main")
     git(repo, "checkout", "main")
     land(repo, "squash")
-    assert now(space, *feature[1:]) == [head(repo)] * 2
+    assert now(memory, *feature[1:]) == [head(repo)] * 2
 
 
-def test_an_interactive_squash_onto_a_new_base(space, repo, feature):
+def test_an_interactive_squash_onto_a_new_base(memory, repo, feature):
     git(repo, "-c", "sequence.editor=sed -i.old 2s/pick/fixup/", "rebase", "-i", "main", "feature")
-    assert now(space, *feature[1:]) == [head(repo)] * 2
+    assert now(memory, *feature[1:]) == [head(repo)] * 2
 
 
-def test_a_squash_with_conflicts_is_known_by_its_message(space, repo, feature, commit):
+def test_a_squash_with_conflicts_is_known_by_its_message(memory, repo, feature, commit):
     git(repo, "merge", "--squash", "feature")
     commit(repo, "The feature (#7)\n\n* Add one\n\n* Add two", one="resolved otherwise\n")
-    assert now(space, *feature[1:]) == [head(repo)] * 2
+    assert now(memory, *feature[1:]) == [head(repo)] * 2
 
 
-def test_a_rebase_is_followed_after_gc_took_the_originals(space, repo, feature, monkeypatch):
+def test_a_rebase_is_followed_after_gc_took_the_originals(memory, repo, feature, monkeypatch):
     monkeypatch.setenv("GIT_COMMITTER_DATE", "1790000000 +0000")
     git(repo, "rebase", "main", "feature")
     collect(repo)
-    assert now(space, *feature[1:]) == [head(repo, "HEAD~"), head(repo)]
+    assert now(memory, *feature[1:]) == [head(repo, "HEAD~"), head(repo)]
 
 
-def test_a_dropped_commit_has_no_successor(space, repo, feature, commit):
+def test_a_dropped_commit_has_no_successor(memory, repo, feature, commit):
     git(repo, "checkout", "feature")
     git(repo, "reset", "--hard", "HEAD~")
     commit(repo, "Something else", three="three\n")
-    assert now(space, *feature[1:], "--not a commit") == [feature[1], None, None]
+    assert now(memory, *feature[1:], "--not a commit") == [feature[1], None, None]
 
 
-def test_no_git_runs_while_nothing_moves_or_under_the_lock(space, repo, feature, monkeypatch):
+def test_no_git_runs_while_nothing_moves_or_under_the_lock(memory, repo, feature, monkeypatch):
     def answers(here):
-        merged = has_merged(here, "feature", feature[0])
-        return unmerged_branches(here), successors(here, feature), merged
+        merged = has_merged(here.space, "feature", feature[0])
+        return unmerged_branches(here.space), successors(here.space, feature), merged
 
-    here = space.fresh()
+    here = memory
     first = answers(here)
     with monkeypatch.context() as patch:
         patch.setattr(subprocess, "run", None)
@@ -176,15 +175,15 @@ def test_no_git_runs_while_nothing_moves_or_under_the_lock(space, repo, feature,
         assert answers(here) == first
 
 
-def test_a_writer_holds_up_no_answer(space, feature, home):
+def test_a_writer_holds_up_no_answer(memory, feature, home):
     writer = Store(home)
     with writer.transaction():
-        assert unmerged_branches(space.fresh()) == {"feature"}
+        assert unmerged_branches(memory.space) == {"feature"}
     writer.close()
 
 
-def test_each_worktree_has_its_own_answers(space, store, repo, feature, tmp_path):
+def test_each_worktree_has_its_own_answers(memory, store, repo, feature, tmp_path):
     git(repo, "worktree", "add", "--detach", tmp_path / "other tree", "feature")
-    other = Workspace(store, tmp_path / "other tree")
-    assert (unmerged_branches(other), now(other, *feature)) == (set(), feature)
-    assert unmerged_branches(space.fresh()) == {"feature"}
+    other = Memory(store, tmp_path / "other tree")
+    assert (unmerged_branches(other.space), now(other, *feature)) == (set(), feature)
+    assert unmerged_branches(memory.space) == {"feature"}

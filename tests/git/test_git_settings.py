@@ -5,14 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from contextui.core.workspace import Workspace
 from contextui.git import commits, files, refs, remotes, worktree
 from contextui.git.commits import CommitRange
 from contextui.git.location import locate, user_name
-from contextui.recall import why
-from contextui.sync import addresses
 from contextui.sync.remote import Unreachable
-from tests.support import commit, git, make_repository, save, told
+from tests.support import Memory, commit, git, make_repository, told
 from tests.sync.contract import sync
 from tests.sync.git_server import HELPER, SIGNED_IN, HttpHost, script, serving
 
@@ -124,38 +121,38 @@ def test_a_partial_clone_fetches_nothing(busy, tmp_path, omitted):
 def test_why_says_when_a_partial_clone_lacks_a_files_history(busy, store, tmp_path):
     git(busy, "config", "uploadpack.allowFilter", "true")
     git(tmp_path, "clone", "--filter=blob:none", busy.as_uri(), clone := tmp_path / "partial")
-    space = Workspace(store, clone)
-    assert not why.explain(space, "b.py").commits and "partial clone" in told(space)
+    memory = Memory(store, clone)
+    assert not memory.why("b.py").commits and "partial clone" in told(memory)
     git(clone, "blame", "b.py")
-    assert why.explain(space, "b.py").commits and not told(space)
+    assert memory.why("b.py").commits and not told(memory)
 
 
 @pytest.fixture
-def host(tmp_path, space):
+def host(tmp_path, memory):
     """The project's remote, which needs a password."""
     git(tmp_path, "init", "--bare", "host.git")
     with serving(HttpHost(tmp_path)) as server:
-        addresses.add(space, "origin", f"git+{server.url}/host.git")
+        memory.add_remote("origin", f"git+{server.url}/host.git")
         yield server
 
 
 @pytest.mark.parametrize("condition", ["gitdir:{repo}/", "onbranch:main", "hasconfig:remote.*.url:**/host.git"])
-def test_sync_signs_in_with_settings_from_a_conditional_include(host, space, repo, tmp_path, condition):
+def test_sync_signs_in_with_settings_from_a_conditional_include(host, memory, repo, tmp_path, condition):
     git(repo, "remote", "add", "origin", f"{host.url}/host.git")
     git(repo, "config", "--file", tmp_path / "work", "credential.helper", HELPER)
     git(repo, "config", "--global", f"includeIf.{condition.format(repo=repo)}.path", tmp_path / "work")
-    assert sync(space).pushed
+    assert sync(memory).pushed
 
 
 @pytest.mark.parametrize("scope", ["--global", "--local", "environment"])
-def test_a_header_is_sent_once(host, space, repo, scope, monkeypatch):
+def test_a_header_is_sent_once(host, memory, repo, scope, monkeypatch):
     key, value = f"http.{host.url}/.extraHeader", f"Authorization: {SIGNED_IN}"
     if scope == "environment":
         for name, text in {"COUNT": "1", "KEY_0": key, "VALUE_0": value}.items():
             monkeypatch.setenv(f"GIT_CONFIG_{name}", text)
     else:
         git(repo, "config", scope, key, value)
-    assert sync(space).pushed
+    assert sync(memory).pushed
 
 
 def test_a_setting_without_a_value_is_true(repo):
@@ -165,30 +162,30 @@ def test_a_setting_without_a_value_is_true(repo):
 
 
 @pytest.mark.parametrize("name", ["GIT_ASKPASS", "SSH_ASKPASS", "core.askPass"])
-def test_only_a_command_may_run_a_password_dialog(host, space, repo, tmp_path, monkeypatch, name):
+def test_only_a_command_may_run_a_password_dialog(host, memory, repo, tmp_path, monkeypatch, name):
     dialog = script(tmp_path / "ask", f"touch {tmp_path}/asked; case $1 in User*) echo dev;; *) echo s3cret;; esac")
     if name.isupper():
         monkeypatch.setenv(name, str(dialog))
     else:
         git(repo, "config", name, dialog)
     with ThreadPoolExecutor() as background, pytest.raises(Unreachable, match="check your access"):
-        background.submit(sync, space).result()
+        background.submit(sync, memory).result()
     assert not (tmp_path / "asked").exists()
-    assert sync(space).pushed
+    assert sync(memory).pushed
 
 
-def test_commits_are_by_the_user_and_run_none_of_their_hooks(space, repo, tmp_path):
+def test_commits_are_by_the_user_and_run_none_of_their_hooks(memory, repo, tmp_path):
     git(tmp_path, "init", "--bare", host := tmp_path / "host.git")
     git(host, "config", "core.hooksPath", "hooks")
     script(tmp_path / "hooks/reference-transaction", f"touch {tmp_path}/hooked")
     git(repo, "config", "--global", "core.hooksPath", tmp_path / "hooks")
     git(repo, "config", "--global", "push.pushOption", "ci.skip")
     git(repo, "config", "user.email", "dev@work.example")
-    addresses.add(space, "origin", f"git+{host}")
-    sync(space)
+    memory.add_remote("origin", f"git+{host}")
+    sync(memory)
     git(repo, "config", "user.name", "")
-    save(space, "With no identity")
-    sync(space)
+    memory.save("With no identity")
+    sync(memory)
     assert git(host, "log", "--format=%ae %ce", "refs/contextui/journal").splitlines() == [
         "contextui@localhost contextui@localhost",
         "dev@work.example dev@work.example",

@@ -1,16 +1,14 @@
 import pytest
 
 import contextui
-from contextui.core import commits, deletion, notes, threads
-from contextui.core.workspace import Workspace
+from contextui.core import commits
 from contextui.errors import BadInput, NotFound
 from contextui.recall import why
-from contextui.recall.briefing import brief
 from tests import support
 from tests.app.driving import running
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.support import git, make_repository, reread, save
+from tests.support import Memory, git, make_repository, reread
 
 CODE = "".join(f"line_{number} = {number}\n" for number in range(1, 11))
 TUNED = CODE.replace("line_3 = 3", "retries = 5")
@@ -32,68 +30,68 @@ def commit(clock, monkeypatch):
 
 
 @pytest.fixture
-def tuned(space, repo, commit):
+def tuned(memory, repo, commit):
     """Line 3 was written on a branch, after a decision that cites nothing."""
     commit(repo, "Add the client", **{"client.py": CODE})
     git(repo, "checkout", "-b", "feature")
-    decision = save(space.fresh(), "Retry five times", kind="decision", rationale="Three lost events")
+    decision = memory.save("Retry five times", kind="decision", rationale="Three lost events")
     commit(repo, "Retry", **{"client.py": TUNED})
-    save(space.fresh(), "About the next thing")
+    memory.save("About the next thing")
     commit(repo, "Document", README="More.\n")
     return decision
 
 
-def asked(space, place):
-    entries = why.explain(space.fresh(), place).entries
+def asked(memory, place):
+    entries = memory.why(place).entries
     return {entry.item.title: (entry.section, *(tie.kind for tie in entry.ties)) for entry in entries}
 
 
 RETRY = {"Retry five times": ("decision", "towards")}
 
 
-def test_a_note_belongs_to_the_commit_after_it(space, tuned):
-    assert asked(space, "client.py:3") == asked(space, "client.py") == asked(space, "client.py:2-4") == RETRY
-    assert asked(space, "client.py:4") == {}
+def test_a_note_belongs_to_the_commit_after_it(memory, tuned):
+    assert asked(memory, "client.py:3") == asked(memory, "client.py") == asked(memory, "client.py:2-4") == RETRY
+    assert asked(memory, "client.py:4") == {}
 
 
-def test_it_holds_through_amend_rebase_and_rename(space, repo, commit, tuned):
+def test_it_holds_through_amend_rebase_and_rename(memory, repo, commit, tuned):
     git(repo, "commit", "--amend", "-m", "Reworded")
     git(repo, "checkout", "main")
     commit(repo, "Move on", other="other\n")
     git(repo, "rebase", "main", "feature")
     git(repo, "mv", "--", "client.py", "-the client.py")
     commit(repo, "Rename")
-    assert asked(space, "-the client.py:3") == RETRY
-    assert asked(space, "other") == {}
+    assert asked(memory, "-the client.py:3") == RETRY
+    assert asked(memory, "other") == {}
 
 
 @pytest.mark.parametrize("way", ["--no-ff", "--squash"])
-def test_it_holds_after_a_merge_and_the_branch_is_deleted(space, repo, commit, tuned, way):
+def test_it_holds_after_a_merge_and_the_branch_is_deleted(memory, repo, commit, tuned, way):
     git(repo, "checkout", "main")
     git(repo, "merge", "--no-commit", way, "feature")
     commit(repo, "The feature")
     git(repo, "branch", "-D", "feature")
-    assert asked(space, "client.py:3").items() >= RETRY.items()
+    assert asked(memory, "client.py:3").items() >= RETRY.items()
 
 
-def test_without_reflogs_the_parent_tells(space, repo, tuned):
+def test_without_reflogs_the_parent_tells(memory, repo, tuned):
     git(repo, "reflog", "expire", "--expire=now", "--all")
-    assert asked(space, "client.py:3") == RETRY
+    assert asked(memory, "client.py:3") == RETRY
 
 
-def test_each_section(space, tuned):
-    here = space.fresh()
-    cause = save(here, "Events get lost at night")
-    old = save(here, "Retry three times", kind="decision")
-    notes.supersede(here, old.id, tuned.id)
-    save(here, "Use a fixed delay", what_failed="It trips the rate limit", files=["client.py:3-4"])
-    save(here, "Keep it synchronous", kind="decision", files=["client.py"], caused_by=cause.id)
-    save(here, "Elsewhere in the file", files=["client.py:9"])
-    deletion.delete(here, [save(here, "A mistake", files=["client.py"]).id])
-    threads.open_thread(here, "Should client.py log retries?")
-    threads.open_thread(here, "Is old_client.py used?")
-    threads.close(here, [threads.open_thread(here, "Rename client.py?").id])
-    assert asked(space, "client.py:3") == RETRY | {
+def test_each_section(memory, tuned):
+    here = memory
+    cause = here.save("Events get lost at night")
+    old = here.save("Retry three times", kind="decision")
+    here.supersede(old.id, tuned.id)
+    here.save("Use a fixed delay", what_failed="It trips the rate limit", files=["client.py:3-4"])
+    here.save("Keep it synchronous", kind="decision", files=["client.py"], caused_by=cause.id)
+    here.save("Elsewhere in the file", files=["client.py:9"])
+    here.delete(here.save("A mistake", files=["client.py"]).id)
+    here.open_thread("Should client.py log retries?")
+    here.open_thread("Is old_client.py used?")
+    here.close_thread(here.open_thread("Rename client.py?").id)
+    assert asked(memory, "client.py:3") == RETRY | {
         "Retry three times": ("replaced", "replaced"),
         "Use a fixed delay": ("dead_end", "lines"),
         "Keep it synchronous": ("decision", "file"),
@@ -102,13 +100,13 @@ def test_each_section(space, tuned):
     }
 
 
-def test_uncommitted_lines_and_new_files(space, repo, tuned):
-    save(space.fresh(), "Add a timeout", kind="decision")
-    save(space.fresh(), "About the README", files=["README"])
+def test_uncommitted_lines_and_new_files(memory, repo, tuned):
+    memory.save("Add a timeout", kind="decision")
+    memory.save("About the README", files=["README"])
     (repo / "client.py").write_text("timeout = 9\n" + TUNED)
     (repo / "new.py").write_text("new\n")
-    assert asked(space, "client.py:1") == asked(space, "new.py") == {"Add a timeout": ("decision", "uncommitted")}
-    assert asked(space, "client.py:4") == RETRY
+    assert asked(memory, "client.py:1") == asked(memory, "new.py") == {"Add a timeout": ("decision", "uncommitted")}
+    assert asked(memory, "client.py:4") == RETRY
 
 
 @pytest.mark.parametrize("layout", ["unborn", "sha256", "detached", "worktree", "submodule", "shallow"])
@@ -126,41 +124,41 @@ def test_every_kind_of_repository(store, repo, commit, tmp_path, layout):
         git(tmp_path, "clone", "--depth=1", repo.as_uri(), folder)
     else:
         git(repo, "worktree", "add", *(["--detach"] if layout == "detached" else ["-b", "side"]), folder)
-    space = Workspace(store, folder)
-    save(space, "Retry five times", kind="decision")
+    memory = Memory(store, folder)
+    memory.save("Retry five times", kind="decision")
     (folder / "client.py").write_text(TUNED)
-    assert asked(space, "client.py:3") == {"Retry five times": ("decision", "uncommitted")}
+    assert asked(memory, "client.py:3") == {"Retry five times": ("decision", "uncommitted")}
     first = commit(folder, "Retry")
-    later = save(space.fresh(), "Later")
+    later = memory.save("Later")
     git(folder, "commit", "--amend", "-m", "Reworded")
-    assert asked(space, "client.py:3") == RETRY
-    assert reread(space.fresh(), later).commit == git(folder, "rev-parse", "HEAD") != first == later.original_commit
+    assert asked(memory, "client.py:3") == RETRY
+    assert reread(memory, later).commit == git(folder, "rev-parse", "HEAD") != first == later.original_commit
 
 
 def test_without_git(store, tmp_path, monkeypatch):
     (folder := tmp_path / "plain").mkdir()
     (folder / "client.py").write_text(CODE)
     monkeypatch.setenv("PATH", str(folder))
-    space = Workspace(store, folder)
-    save(space, "Keep it short", files=["client.py:2-3"])
-    assert asked(space, "client.py:3") == {"Keep it short": ("note", "lines")}
-    assert commits.unmerged_branches(space) == set()
-    assert why.places.choices(space) == {"client.py": 1}
+    memory = Memory(store, folder)
+    memory.save("Keep it short", files=["client.py:2-3"])
+    assert asked(memory, "client.py:3") == {"Keep it short": ("note", "lines")}
+    assert commits.unmerged_branches(memory.space) == set()
+    assert why.places.choices(memory.space) == {"client.py": 1}
 
 
 @pytest.mark.parametrize("place", ["", ".", "client.py:0", "client.py:5-2", "client.py:11", "../outside", "a\0"])
-def test_a_place_that_cannot_be(space, tuned, place):
+def test_a_place_that_cannot_be(memory, tuned, place):
     with pytest.raises(BadInput):
-        why.explain(space.fresh(), place)
+        memory.why(place)
 
 
 @pytest.mark.parametrize("place", ["clint.py:3", "x" * 5_000])
-def test_a_missing_file(space, tuned, place):
+def test_a_missing_file(memory, tuned, place):
     with pytest.raises(NotFound):
-        why.explain(space.fresh(), place)
+        memory.why(place)
 
 
-async def test_every_front_end_answers(space, repo, tuned, monkeypatch):
+async def test_every_front_end_answers(memory, repo, tuned, monkeypatch):
     monkeypatch.chdir(repo)
     reply = Shell()("why client.py:3")
     assert [(one["id"], one["section"], one["ties"][0]["commit"]) for one in reply["items"]] == [
@@ -169,9 +167,9 @@ async def test_every_front_end_answers(space, repo, tuned, monkeypatch):
     assert "Why: Three lost events" in Shell().text("why client.py:3")
     with contextui.open(repo) as memory:
         assert [entry.item.id for entry in memory.why("client.py:3").entries] == [tuned.id]
-    async with in_memory(space.fresh()) as call:
+    async with in_memory(memory) as call:
         assert f"## Decisions\n- [{tuned.id}]" in await call("why", path="client.py:3")
-    async with running(space.fresh()) as ui:
+    async with running(memory) as ui:
         await ui.press("i")
         await ui.type("clie:3", "enter")
         assert "Saved while working towards" in ui.screen_text
@@ -179,15 +177,15 @@ async def test_every_front_end_answers(space, repo, tuned, monkeypatch):
         assert (ui.app.screen, ui.main.memory.cursor.key) == (ui.main, tuned.uid)
 
 
-async def test_notes_of_an_unmerged_branch_are_labelled_everywhere(space, repo, tuned, monkeypatch):
+async def test_notes_of_an_unmerged_branch_are_labelled_everywhere(memory, repo, tuned, monkeypatch):
     monkeypatch.chdir(repo)
     assert not Shell()(f"show {tuned.id}")["unmerged"]
     git(repo, "checkout", "main")
     assert Shell()(f"show {tuned.id}")["unmerged"]
     for words in ("list", "search retry", f"show {tuned.id}"):
         assert "unmerged" in Shell().text(words)
-    assert "(on unmerged feature)" in brief(space.fresh()).text
-    async with in_memory(space.fresh()) as call:
+    assert "(on unmerged feature)" in memory.brief().text
+    async with in_memory(memory) as call:
         assert "on unmerged feature" in await call("search", query="retry")
-    async with running(space.fresh()) as ui:
+    async with running(memory) as ui:
         assert "unmerged" in ui.screen_text

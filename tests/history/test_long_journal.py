@@ -6,10 +6,9 @@ import pytest
 
 from benchmarks.journal import ROUND, SET_UP, lengthen
 from contextui.core import history
-from contextui.core.workspace import Workspace
 from contextui.store.database import Store
 from tests.cli.shell import Shell
-from tests.support import switch_branch
+from tests.support import Memory, switch_branch
 
 MORE = (
     "log --new --limit 5",
@@ -50,7 +49,7 @@ def test_no_command_works_harder_after_a_longer_history(repo, monkeypatch, reque
     cli = Shell()
     for line in SET_UP:
         cli.text(line)
-    writer = switch_branch(Workspace.open(repo, actor=actor), "side")
+    writer = switch_branch(Memory.open(repo, actor=actor), "side")
 
     def work_after(operations):
         lengthen([writer], operations, keys=5)

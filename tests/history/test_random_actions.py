@@ -7,30 +7,21 @@ from random import Random
 
 from hypothesis import Phase, example, given, settings, strategies
 
-from contextui.actions.notes import save
 from contextui.core import (
     branches,
-    checkpoint_restore,
-    checkpoint_split,
     checkpoints,
-    claims,
-    deletion,
     edits,
-    history,
     integrity,
     issues,
     notes,
-    plans,
     projects,
     sessions,
     threads,
-    undo,
 )
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import records, replay
 from contextui.store.database import Store
-from tests.support import FakeClock, found, git
+from tests.support import FakeClock, Memory, found, git
 
 WORDS = ("apple", "pear", "plum", "库存")
 
@@ -38,8 +29,8 @@ WORDS = ("apple", "pear", "plum", "库存")
 class Player:
     """Makes up the arguments of actions, from so few words that they often collide."""
 
-    def __init__(self, space, random):
-        self.space, self.random = space, random
+    def __init__(self, memory, random):
+        self.memory, self.random = memory, random
 
     def any(self, *choices):
         return self.random.choice(choices)
@@ -51,62 +42,58 @@ class Player:
         return f"{self.word()} {self.word()}"
 
     def one(self, *sorts, deleted=False):
-        rows = self.space.store.run("SELECT handle, record, deleted_at FROM record WHERE gone IS NULL ORDER BY n")
+        rows = self.memory.store.run("SELECT handle, record, deleted_at FROM record WHERE gone IS NULL ORDER BY n")
         return self.any(*[id for id, sort, gone in rows if sort in sorts and bool(gone) == deleted] or ["nothing"])
 
     def maybe(self, *sorts):
         return self.any([], [self.one(*sorts)])
 
     def note_options(self):
-        scopes = ["session", "project", None] if self.space.session() else ["project", None]
+        scopes = ["session", "project", None] if self.memory.space.session() else ["project", None]
         kind = self.any(None, "decision", "progress", "scratch")
         return {"key": self.any(None, *WORDS), "kind": kind, "tags": [self.word()], "scope": self.any(*scopes)}
 
 
 ALL = ("note", "thread", "plan", "issue", "checkpoint")
 ACTIONS = {
-    "save": lambda s, p: notes.save(s, p.text(), **p.note_options()),
-    "save, superseding": lambda s, p: notes.save(s, p.text(), supersedes=[p.one("note")], caused_by=p.one("note")),
-    "save, settling": lambda s, p: save(s, p.text(), opens=[p.word()], completes=p.maybe("issue")),
-    "supersede": lambda s, p: notes.supersede(s, p.one("note"), p.any(None, p.one("note"))),
-    "rekey": lambda s, p: edits.edit(s, p.one("note"), {"key": p.any("", *WORDS), "pinned": p.any(True, False)}),
-    "append": lambda s, p: edits.edit(s, p.one("note", "issue", "plan", "thread"), append=p.word()),
-    "retitle": lambda s, p: edits.edit(s, p.one("issue", "thread", "plan"), {"title": p.text()}),
-    "tag": lambda s, p: edits.tag(s, [p.one(*ALL), p.one("note")], add=[p.word()], remove=[p.word()]),
-    "revert": lambda s, p: edits.revert(s, id := p.one("note"), p.any(*history.revisions(s, id)).operation.uid),
-    "delete": lambda s, p: deletion.delete(s, [p.one(*ALL), p.one("note", "issue")]),
-    "undelete": lambda s, p: deletion.undelete(s, [p.one(*ALL, deleted=True)]),
-    "wait and prune": lambda s, _: s.store.clock.advance("2d") or deletion.prune(s),
-    "open thread": lambda s, p: threads.open_thread(s, p.word(), watch=p.any(True, False)),
-    "end thread": lambda s, p: p.any(threads.close, threads.archive, threads.restore)(s, [p.one("thread")]),
-    "plan": lambda s, p: plans.create_plan(s, p.text(), f"- {p.word()}\n  - {p.word()}\n- [x] {p.word()}"),
-    "issue": lambda s, p: issues.create_issue(s, p.text(), parent=p.one("issue", "plan"), blocked_by=p.maybe("issue")),
-    "status": lambda s, p: issues.set_status(s, [p.one("issue")], p.any("open", "closed", "deferred")),
-    "link": lambda s, p: issues.link(s, p.one("issue"), p.any("blocked_by", "related"), [p.one("issue")]),
-    "duplicate": lambda s, p: issues.mark_duplicate(s, p.one("issue"), p.one("issue")),
-    "clone": lambda s, p: issues.clone(s, p.one("issue")),
-    "move": lambda s, p: issues.move(s, p.one("issue"), parent=p.any(None, p.one("issue", "plan"))),
-    "nudge": lambda s, p: issues.nudge(s, p.one("issue"), p.any("up", "down", "in", "out")),
-    "claim": lambda s, _: issues.claim_next(s),
-    "start session": lambda s, p: sessions.start(s, p.word(), new=p.any(True, False)),
-    "change session": lambda s, p: p.any(sessions.switch, sessions.end, sessions.delete)(s, p.one("session")),
-    "project": lambda s, p: projects.update(s, description=p.text()),
-    "checkpoint": lambda s, p: checkpoints.create_checkpoint(s, p.word(), tags=p.any([], [p.word()])),
+    "save": lambda s, p: s.save(p.text(), **p.note_options()),
+    "save, superseding": lambda s, p: s.save(p.text(), supersedes=[p.one("note")], caused_by=p.one("note")),
+    "save, settling": lambda s, p: s.save(p.text(), opens=[p.word()], completes=p.maybe("issue")),
+    "supersede": lambda s, p: s.supersede(p.one("note"), p.any(None, p.one("note"))),
+    "rekey": lambda s, p: s.edit(p.one("note"), key=p.any("", *WORDS), pinned=p.any(True, False)),
+    "append": lambda s, p: s.edit(p.one("note", "issue", "plan", "thread"), append=p.word()),
+    "retitle": lambda s, p: s.edit(p.one("issue", "thread", "plan"), title=p.text()),
+    "tag": lambda s, p: s.tag([p.one(*ALL), p.one("note")], add=[p.word()], remove=[p.word()]),
+    "revert": lambda s, p: edits.revert(s.space, id := p.one("note"), p.any(*s.history(id)).operation.uid),
+    "delete": lambda s, p: s.delete([p.one(*ALL), p.one("note", "issue")]),
+    "undelete": lambda s, p: s.undelete(p.one(*ALL, deleted=True)),
+    "wait and prune": lambda s, _: s.store.clock.advance("2d") or s.prune(),
+    "open thread": lambda s, p: s.open_thread(p.word(), watch=p.any(True, False)),
+    "end thread": lambda s, p: p.any(threads.close, threads.archive, threads.restore)(s.space, [p.one("thread")]),
+    "plan": lambda s, p: s.create_plan(p.text(), f"- {p.word()}\n  - {p.word()}\n- [x] {p.word()}"),
+    "issue": lambda s, p: s.create_issue(p.text(), parent=p.one("issue", "plan"), blocked_by=p.maybe("issue")),
+    "status": lambda s, p: issues.set_status(s.space, [p.one("issue")], p.any("open", "closed", "deferred")),
+    "link": lambda s, p: issues.link(s.space, p.one("issue"), p.any("blocked_by", "related"), [p.one("issue")]),
+    "duplicate": lambda s, p: issues.mark_duplicate(s.space, p.one("issue"), p.one("issue")),
+    "clone": lambda s, p: issues.clone(s.space, p.one("issue")),
+    "move": lambda s, p: issues.move(s.space, p.one("issue"), parent=p.any(None, p.one("issue", "plan"))),
+    "nudge": lambda s, p: issues.nudge(s.space, p.one("issue"), p.any("up", "down", "in", "out")),
+    "claim": lambda s, _: s.claim_next(),
+    "start session": lambda s, p: s.start_session(p.word(), new=p.any(True, False)),
+    "change session": lambda s, p: p.any(sessions.switch, sessions.end, sessions.delete)(s.space, p.one("session")),
+    "project": lambda s, p: projects.update(s.space, description=p.text()),
+    "checkpoint": lambda s, p: checkpoints.create_checkpoint(s.space, p.word(), tags=p.any([], [p.word()])),
     "amend checkpoint": lambda s, p: p.any(checkpoints.add, checkpoints.remove)(
-        s, p.one("checkpoint"), [p.one("note")]
+        s.space, p.one("checkpoint"), [p.one("note")]
     ),
-    "split": lambda s, p: checkpoint_split.split(
-        s, p.one("checkpoint"), [checkpoint_split.Part(p.word(), f"-tag:{p.word()}")]
+    "split": lambda s, p: s.split(p.one("checkpoint"), {p.word(): f"-tag:{p.word()}"}),
+    "restore": lambda s, p: s.restore(p.one("checkpoint"), exact=p.any(True, False), force=p.any(True, False)),
+    "branch": lambda s, p: (p.any(branches.merge, branches.abandon) if branches.current(s.space) else branches.start)(
+        s.space, branches.current(s.space).id if branches.current(s.space) else p.text()
     ),
-    "restore": lambda s, p: checkpoint_restore.restore(
-        s, p.one("checkpoint"), exact=p.any(True, False), force=p.any(True, False)
-    ),
-    "branch": lambda s, p: (p.any(branches.merge, branches.abandon) if branches.current(s) else branches.start)(
-        s, branches.current(s).id if branches.current(s) else p.text()
-    ),
-    "undo": lambda s, _: undo.undo(s),
-    "redo": lambda s, _: undo.redo(s),
-    "undo any": lambda s, p: undo.undo(s, p.any(*history.log(s, 6)).uid),
+    "undo": lambda s, _: s.undo(),
+    "redo": lambda s, _: s.redo(),
+    "undo any": lambda s, p: s.undo(p.any(*s.log(limit=6)).uid),
 }
 UNDONE_OUT_OF_ORDER = ["append", "save", "save, settling", "supersede", "supersede", "revert", "delete", "supersede"]
 UNDONE_OUT_OF_ORDER += ["save", "undo any"]
@@ -118,20 +105,20 @@ def everything(store):
     return records.where(store, "uid", *store.column("SELECT uid FROM record WHERE gone IS NULL"))
 
 
-def tables(space):
-    rows = [space.store.run(f"SELECT * FROM {table}") for table in ("record", "link")]
-    searched = {word: sorted(found(space, word, limit=None)) for word in WORDS}
-    return rows, searched, {word: notes.listing(space, word[:3]).uids for word in WORDS}
+def tables(memory):
+    rows = [memory.store.run(f"SELECT * FROM {table}") for table in ("record", "link")]
+    searched = {word: sorted(found(memory, word, limit=None)) for word in WORDS}
+    return rows, searched, {word: notes.listing(memory.space, word[:3]).uids for word in WORDS}
 
 
-def frozen_contents(space):
+def frozen_contents(memory):
     """What each checkpoint shows, by the version of the checkpoint itself."""
     return {
         (item.uid, item.version): (
             (item.summary, item.decisions, item.remaining, item.remarks, item.note_count),
-            [(n.id, n.body, n.key, n.kind, n.tags, n.pinned) for n in checkpoints.held_notes(space, item.uid)],
+            [(n.id, n.body, n.key, n.kind, n.tags, n.pinned) for n in checkpoints.held_notes(memory.space, item.uid)],
         )
-        for item in checkpoints.listing(space)
+        for item in memory.checkpoints(all=True)
     }
 
 
@@ -160,30 +147,30 @@ def test_undoing_all_restores_the_first_state_replay_rebuilds_and_checkpoints_st
         random = Random(seed)
         store = Store(Path(tempfile.mkdtemp(dir=tmp_path)), clock=FakeClock(), random=Random(seed))
         store.run("PRAGMA synchronous = OFF")
-        space, agent = Workspace(store, repo), Workspace(store, tmp_path / "feature", actor="agent")
+        memory, agent = Memory(store, repo), Memory(store, tmp_path / "feature", actor="agent")
         for name in OPENING:
-            ACTIONS[name](space, Player(space, random))
+            ACTIONS[name](memory, Player(memory, random))
         first_state = {state.uid: state.fields for state in everything(store)}
-        first_length = history.log_length(space)
+        first_length = len(memory.log())
 
-        frozen = frozen_contents(space)
+        frozen = frozen_contents(memory)
         for name in names:
-            actor = random.choice([space, space, agent])
+            actor = random.choice([memory, memory, agent])
             with suppress(BadInput, Conflict, NotFound):
                 ACTIONS[name](actor, Player(actor, random))
                 succeeded.add(name)
             check_rules(store)
-            for version, contents in frozen_contents(space).items():
+            for version, contents in frozen_contents(memory).items():
                 assert frozen.setdefault(version, contents) == contents
 
-        before = tables(space)
+        before = tables(memory)
         replay.rebuild(store)
-        assert tables(space) == before
+        assert tables(memory) == before
 
-        for claim in claims.listing(space):
-            claims.release(space, claim.issue, force=True)
-        for operation in history.log(space)[:-first_length]:
-            undo.undo(space, operation.uid)
+        for claim in memory.claims():
+            memory.release(claim.issue, force=True)
+        for operation in memory.log()[:-first_length]:
+            memory.undo(operation.uid)
         assert {state.uid: state.fields for state in everything(store)} == first_state
         store.close()
 

@@ -1,193 +1,192 @@
 import pytest
 
-from contextui.core import checkpoint_split, checkpoints, claims, deletion, edits, history, issues, notes, sessions
-from contextui.core.undo import redo, undo
-from contextui.core.workspace import Workspace
+from contextui.core import edits, history, sessions
 from contextui.errors import Conflict, NotFound
-from tests.support import reread, save, titles, told
+from tests.support import Memory, reread, titles, told
 
 
-def listed(space):
-    return "".join(sorted(titles(notes.listing(space))))
+def listed(memory):
+    return "".join(sorted(titles(memory.notes())))
 
 
-def test_undo_and_redo_walk_a_stack(space):
+def test_undo_and_redo_walk_a_stack(memory):
     for body in "ABC":
-        save(space, body)
+        memory.save(body)
     seen = []
+    undo, redo = memory.undo, memory.redo
     for step in (undo, undo, redo, undo, undo, redo, redo, redo):
-        step(space)
-        seen.append(listed(space))
+        step()
+        seen.append(listed(memory))
     assert seen == ["AB", "A", "AB", "A", "", "A", "AB", "ABC"]
     with pytest.raises(NotFound, match="nothing to redo"):
-        redo(space)
+        memory.redo()
 
 
-def test_a_new_action_ends_redo_and_undo_passes_over_what_was_undone(space):
-    save(space, "A")
-    save(space, "B")
-    undo(space)
-    save(space, "C")
+def test_a_new_action_ends_redo_and_undo_passes_over_what_was_undone(memory):
+    memory.save("A")
+    memory.save("B")
+    memory.undo()
+    memory.save("C")
     with pytest.raises(NotFound, match="nothing to redo"):
-        redo(space)
-    undo(space)
-    undo(space)
-    assert listed(space) == ""
+        memory.redo()
+    memory.undo()
+    memory.undo()
+    assert listed(memory) == ""
     with pytest.raises(NotFound, match="nothing to undo"):
-        undo(space)
+        memory.undo()
 
 
-def test_bare_undo_is_the_callers_own_in_this_project(space, agent, store, tmp_path):
+def test_bare_undo_is_the_callers_own_in_this_project(memory, agent, store, tmp_path):
     (tmp_path / "other").mkdir()
-    other = Workspace(store, tmp_path / "other")
-    save(space, "A")
-    save(agent, "B")
-    save(other, "C")
-    assert undo(space).summary == "undid: saved note “A”"
-    assert (listed(space), listed(other)) == ("B", "C")
+    other = Memory(store, tmp_path / "other")
+    memory.save("A")
+    agent.save("B")
+    other.save("C")
+    assert memory.undo().summary == "undid: saved note “A”"
+    assert (listed(memory), listed(other)) == ("B", "C")
 
 
-def test_anyones_operation_can_be_undone_by_id_once(space, agent):
-    save(agent, "A")
-    (operation,) = history.log(space)
-    undone = undo(space, operation.id)
+def test_anyones_operation_can_be_undone_by_id_once(memory, agent):
+    agent.save("A")
+    (operation,) = memory.log()
+    undone = memory.undo(operation.id)
     with pytest.raises(Conflict, match="developer has undone"):
-        undo(agent, operation.id)
-    assert undo(agent, undone.id).verb == "redo"
-    assert listed(space) == "A"
-    undo(space, operation.id)
-    assert listed(space) == ""
+        agent.undo(operation.id)
+    assert agent.undo(undone.id).verb == "redo"
+    assert listed(memory) == "A"
+    memory.undo(operation.id)
+    assert listed(memory) == ""
 
 
-def test_a_later_change_to_the_field_refuses_and_names_its_writer(space, agent):
-    note = save(space, "A", key="k")
-    save(space, "B", key="k")
-    save(agent, "C", key="k")
-    with pytest.raises(Conflict, match=f"agent changed the body of {note.id}.*Undo {agent.last_operation[:8]} first"):
-        undo(space)
-    undo(agent)
-    undo(space)
-    assert listed(space) == "A"
+def test_a_later_change_to_the_field_refuses_and_names_its_writer(memory, agent):
+    note = memory.save("A", key="k")
+    memory.save("B", key="k")
+    agent.save("C", key="k")
+    with pytest.raises(Conflict, match=f"agent changed the body of {note.id}.*Undo {agent.log()[0].uid[:8]} first"):
+        memory.undo()
+    agent.undo()
+    memory.undo()
+    assert listed(memory) == "A"
 
 
-def test_a_later_change_to_another_field_stays(space, agent):
-    note = save(space, "A")
-    edits.tag(space, [note.id], add=["mine"])
-    edits.tag(agent, [note.id], add=["theirs"])
-    undo(space)
-    assert reread(space, note).tags == ["theirs"]
+def test_a_later_change_to_another_field_stays(memory, agent):
+    note = memory.save("A")
+    memory.tag(note.id, add=["mine"])
+    agent.tag(note.id, add=["theirs"])
+    memory.undo()
+    assert reread(memory, note).tags == ["theirs"]
     with pytest.raises(Conflict, match="agent changed the tags"):
-        undo(space)
+        memory.undo()
 
 
-def test_a_bulk_action_is_undone_whole_or_not_at_all(space, agent):
-    both = [save(space, body).id for body in "AB"]
-    edits.edit_all(space, both, {"priority": "high"})
-    edits.edit(agent, "B", {"priority": "low"})
+def test_a_bulk_action_is_undone_whole_or_not_at_all(memory, agent):
+    both = [memory.save(body).id for body in "AB"]
+    edits.edit_all(memory.space, both, {"priority": "high"})
+    agent.edit("B", priority="low")
     with pytest.raises(Conflict):
-        undo(space)
-    assert titles(notes.listing(space, "priority:high")) == ["A"]
+        memory.undo()
+    assert titles(memory.notes("priority:high")) == ["A"]
 
 
 @pytest.mark.parametrize(
     ("make", "build_on"),
     [
-        (issues.create_issue, lambda agent, id: issues.create_issue(agent, "Child", parent=id)),
-        (issues.create_issue, lambda agent, id: issues.create_issue(agent, "Waits", blocked_by=[id])),
-        (issues.create_issue, claims.claim),
-        (save, lambda agent, id: save(agent, "Effect", caused_by=id)),
-        (save, lambda agent, id: notes.supersede(agent, save(agent, "Old").id, id)),
-        (sessions.start, sessions.switch),
+        (Memory.create_issue, lambda agent, id: agent.create_issue("Child", parent=id)),
+        (Memory.create_issue, lambda agent, id: agent.create_issue("Waits", blocked_by=[id])),
+        (Memory.create_issue, Memory.claim),
+        (Memory.save, lambda agent, id: agent.save("Effect", caused_by=id)),
+        (Memory.save, lambda agent, id: agent.supersede(agent.save("Old").id, id)),
+        (Memory.start_session, lambda agent, id: sessions.switch(agent.space, id)),
     ],
 )
-def test_what_another_has_built_on_cannot_be_unmade(space, agent, make, build_on):
-    made = make(space, "Base")
+def test_what_another_has_built_on_cannot_be_unmade(memory, agent, make, build_on):
+    made = make(memory, "Base")
     build_on(agent, made.id)
     with pytest.raises(Conflict, match="agent"):
-        undo(space)
-    assert not reread(space, made).deleted
+        memory.undo()
+    assert not reread(memory, made).deleted
 
 
-def test_a_split_checkpoint_cannot_be_unmade(space, agent):
-    save(space, "A", tags=["a"])
-    checkpoints.create_checkpoint(space, "all")
-    checkpoint_split.split(agent, "all", [checkpoint_split.Part("part", "tag:a")])
+def test_a_split_checkpoint_cannot_be_unmade(memory, agent):
+    memory.save("A", tags=["a"])
+    memory.create_checkpoint("all")
+    agent.split("all", {"part": "tag:a"})
     with pytest.raises(Conflict, match="depends on it"):
-        undo(space)
+        memory.undo()
 
 
-def test_undoing_an_undelete_does_not_hide_anothers_edit(space, agent):
-    note = save(space, "A")
-    deletion.delete(space, [note.id])
-    deletion.undelete(space, [note.id])
-    edits.edit(agent, note.id, append="More")
+def test_undoing_an_undelete_does_not_hide_anothers_edit(memory, agent):
+    note = memory.save("A")
+    memory.delete(note.id)
+    memory.undelete(note.id)
+    agent.edit(note.id, append="More")
     with pytest.raises(Conflict, match="agent changed the body"):
-        undo(space)
+        memory.undo()
 
 
-@pytest.mark.parametrize("bring_back", [lambda space, _: undo(space), lambda s, id: deletion.undelete(s, [id])])
-def test_a_deleted_note_does_not_come_back_onto_a_taken_key(space, agent, bring_back):
-    note = save(space, "A", key="k")
-    deletion.delete(space, ["k"])
-    save(agent, "B", key="k")
+@pytest.mark.parametrize("bring_back", [lambda memory, _: memory.undo(), lambda s, id: s.undelete(id)])
+def test_a_deleted_note_does_not_come_back_onto_a_taken_key(memory, agent, bring_back):
+    note = memory.save("A", key="k")
+    memory.delete("k")
+    agent.save("B", key="k")
     with pytest.raises(Conflict, match="is taken"):
-        bring_back(space, note.id)
+        bring_back(memory, note.id)
 
 
-@pytest.mark.parametrize("bring_back", [lambda space, _: undo(space), lambda s, id: deletion.undelete(s, [id])])
-def test_a_deleted_successor_replaces_again_when_it_comes_back(space, bring_back):
-    new = save(space, "B", supersedes=[save(space, "A").id])
-    deletion.delete(space, [new.id])
-    assert (listed(space), "current again" in told(space)) == ("A", True)
-    bring_back(space, new.id)
-    assert listed(space) == "B"
+@pytest.mark.parametrize("bring_back", [lambda memory, _: memory.undo(), lambda s, id: s.undelete(id)])
+def test_a_deleted_successor_replaces_again_when_it_comes_back(memory, bring_back):
+    new = memory.save("B", supersedes=[memory.save("A").id])
+    memory.delete(new.id)
+    assert (listed(memory), "current again" in told(memory)) == ("A", True)
+    bring_back(memory, new.id)
+    assert listed(memory) == "B"
 
 
-def test_undo_makes_no_cycle(space, agent):
-    a = issues.create_issue(space, "A")
-    b = issues.create_issue(space, "B", blocked_by=[a.id])
-    issues.link(space, b.id, "blocked_by", [a.id], remove=True)
-    issues.link(agent, a.id, "blocked_by", [b.id])
+def test_undo_makes_no_cycle(memory, agent):
+    a = memory.create_issue("A")
+    b = memory.create_issue("B", blocked_by=[a.id])
+    memory.unlink(b.id, blocked_by=a.id)
+    agent.link(a.id, blocked_by=b.id)
     with pytest.raises(Conflict, match="cycle"):
-        undo(space)
+        memory.undo()
 
 
-def test_undo_leaves_no_child_under_a_deleted_parent_and_undelete_moves_it_up(space, agent):
-    top = issues.create_issue(space, "Top")
-    parent = issues.create_issue(space, "Parent", parent=top.id)
-    child = issues.create_issue(space, "Child", parent=parent.id)
-    deletion.delete(space, [child.id])
-    deletion.delete(agent, [parent.id])
+def test_undo_leaves_no_child_under_a_deleted_parent_and_undelete_moves_it_up(memory, agent):
+    top = memory.create_issue("Top")
+    parent = memory.create_issue("Parent", parent=top.id)
+    child = memory.create_issue("Child", parent=parent.id)
+    memory.delete(child.id)
+    agent.delete(parent.id)
     with pytest.raises(Conflict, match="has been deleted"):
-        undo(space)
-    assert deletion.undelete(space, [child.id])[0].parent == top.id
+        memory.undo()
+    assert memory.undelete(child.id)[0].parent == top.id
 
 
-def test_an_edit_based_on_an_overtaken_field_is_refused(space, agent):
-    note = save(space, "A")
-    edits.edit(agent, note.id, {"body": "B"})
+def test_an_edit_based_on_an_overtaken_field_is_refused(memory, agent):
+    note = memory.save("A")
+    agent.edit(note.id, body="B")
     with pytest.raises(Conflict, match="agent changed the body"):
-        edits.edit(space, note.id, {"body": "C"}, based_on=note)
-    assert edits.edit(space, note.id, {"priority": "low"}, based_on=note).body == "B"
+        edits.edit(memory.space, note.id, {"body": "C"}, based_on=note)
+    assert edits.edit(memory.space, note.id, {"priority": "low"}, based_on=note).body == "B"
 
 
-def test_history_gives_each_change_with_its_author_and_revert_goes_back_to_one(space, agent):
-    note = save(space, "A", key="k", tags=["first"])
-    save(agent, "B", key="k", tags=["second"])
-    latest, first = history.revisions(space, "k")
+def test_history_gives_each_change_with_its_author_and_revert_goes_back_to_one(memory, agent):
+    note = memory.save("A", key="k", tags=["first"])
+    agent.save("B", key="k", tags=["second"])
+    latest, first = memory.history("k")
     assert (latest.operation.actor, first.change.change) == ("agent", "added")
     assert [(field.field, field.before, field.after) for field in latest.change.fields] == [
         ("body", "A", "B"),
         ("tags", "first", "second"),
     ]
-    reverted = edits.revert(space, note.id, first.operation.id)
+    reverted = edits.revert(memory.space, note.id, first.operation.id)
     assert (reverted.body, reverted.tags) == ("A", ["first"])
 
 
-def test_others_operations_are_new_until_they_are_looked_at(space, agent):
-    save(agent, "A")
-    history.mark_seen(space, history.log(space)[0])
-    save(agent, "B")
-    save(space, "C")
-    assert [operation.new for operation in history.log(space)] == [False, True, False]
-    assert history.unseen(space) == {"agent": 1}
+def test_others_operations_are_new_until_they_are_looked_at(memory, agent):
+    agent.save("A")
+    history.mark_seen(memory.space, memory.log()[0])
+    agent.save("B")
+    memory.save("C")
+    assert [operation.new for operation in memory.log()] == [False, True, False]
+    assert history.unseen(memory.space) == {"agent": 1}

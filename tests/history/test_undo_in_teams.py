@@ -4,9 +4,7 @@ import json
 
 import pytest
 
-from tests.sync.machines import office, sync  # noqa: F401
-
-# ruff: noqa: F811
+from tests.sync.machines import sync
 
 
 def tracker(folder, *titles):

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import branches, commits, history
-from contextui.core.workspace import Workspace
-from contextui.recall import why
+from contextui.core import commits
 from contextui.store import commit_queries
 from contextui.store.database import Store
 from tests.cli.shell import Shell, process
-from tests.support import commit, git, save
+from tests.support import Memory, commit, git
 
+pytestmark = pytest.mark.usefixtures("user")
 INSTALL = "init --git-hooks --yes --no-facts --client claude-code"
 
 
@@ -66,26 +65,26 @@ def test_a_users_hooks_run_as_before_and_come_back_byte_for_byte(run, repo, stor
     assert contents(repo / folder) == before
 
 
-def test_what_the_hooks_capture_outlasts_reflogs_and_journals_nothing(run, repo, space, store):
+def test_what_the_hooks_capture_outlasts_reflogs_and_journals_nothing(run, repo, memory, store):
     run(INSTALL)
     start = git(repo, "rev-parse", "HEAD")
-    save(space.fresh(), "Retry five times", kind="decision")
-    operations = len(history.log(space.fresh(), 100))
+    memory.save("Retry five times", kind="decision")
+    operations = len(memory.log(limit=100))
     first = commit(repo, "Retry", client="retries = 5\n")
-    eventually(lambda: commit_queries.cached(store, "next", [f"{space.project} main {start}"]))
+    eventually(lambda: commit_queries.cached(store, "next", [f"{memory.project} main {start}"]))
     (repo / "client").write_text("retries = 6\n")
     git(repo, "commit", "-a", "--amend", "--reset-author", "-m", "Quite another message")
     eventually(lambda: commit_queries.cached(store, "rewrite", [first]))
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "--prune=now")
-    assert commits.successors(space.fresh(), [first]) == {first: git(repo, "rev-parse", "HEAD")}
-    assert [entry.item.title for entry in why.explain(space.fresh(), "client:1").entries] == ["Retry five times"]
-    assert len(history.log(space.fresh(), 100)) == operations
+    assert commits.successors(memory.space, [first]) == {first: git(repo, "rev-parse", "HEAD")}
+    assert [entry.item.title for entry in memory.why("client:1").entries] == ["Retry five times"]
+    assert len(memory.log(limit=100)) == operations
 
 
-def test_a_merge_merges_the_context_branch(run, repo, space, store):
+def test_a_merge_merges_the_context_branch(run, repo, memory, store):
     git(repo, "checkout", "-b", "feature")
-    branches.start(space.fresh(), "experiment")
+    memory.start_branch("experiment")
     commit(repo, "Try", client="x\n")
     git(repo, "checkout", "main")
     run(INSTALL)
@@ -133,7 +132,7 @@ def test_before_an_edit_an_agent_is_told_once_what_cites_the_lines(repo, store):
         return done.stdout and json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
 
     commit(repo, client="retries = 5\ndelay = 1\n")
-    save(Workspace(store, repo), "Retry five times", kind="decision", files=["client:1"])
+    Memory(store, repo).save("Retry five times", kind="decision", files=["client:1"])
     edit = {"file_path": str(repo / "client"), "old_string": "retries = 5"}
     assert not told(tool_name="Edit", tool_input=edit | {"old_string": "delay"})
     assert not told(tool_name="Write", tool_input={"file_path": str(repo.parent / "elsewhere")})

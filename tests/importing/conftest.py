@@ -7,19 +7,25 @@ from contextui.transfer.sources import open_source
 
 
 @pytest.fixture
-def source(tmp_path):
-    """Makes a source of bytes, or of rows as JSON Lines."""
+def write(tmp_path):
+    """Writes bytes, or rows as JSON Lines, and returns the file's path."""
 
     def make(*content):
         path = tmp_path / "input.jsonl"
         lines = (row if isinstance(row, bytes) else json.dumps(row).encode() + b"\n" for row in content)
         path.write_bytes(b"".join(lines))
-        return open_source(str(path))
+        return path
 
     return make
 
 
 @pytest.fixture
-def bring(space, source):
+def source(write):
+    """Like `write`, but returns the opened source."""
+    return lambda *content: open_source(str(write(*content)))
+
+
+@pytest.fixture
+def bring(memory, source):
     """Imports beads rows."""
-    return lambda *rows, into=space, **options: importer.run(into, "beads", source(*rows), **options)
+    return lambda *rows, into=memory, **options: importer.run(into.space, "beads", source(*rows), **options)

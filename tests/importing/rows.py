@@ -1,7 +1,5 @@
 """beads rows for tests, and short ways to look at what became of them."""
 
-from contextui.core import references
-
 
 def day(number):
     return f"2026-01-{number:02}T09:00:00Z"
@@ -20,8 +18,8 @@ def memory(key, value):
     return {"_type": "memory", "key": key, "value": value}
 
 
-def shown(space, reference):
-    return references.show(space, [reference])[0]
+def shown(memory, reference):
+    return memory.show(reference)
 
 
 def counts(report):

@@ -4,9 +4,6 @@ import json
 import sqlite3
 from contextlib import closing
 
-from contextui.transfer import importer
-from contextui.transfer.sources import open_source
-
 START = 1_700_000_000_000
 
 
@@ -24,8 +21,8 @@ def write_database(path, **tables):
     return path
 
 
-def bring(space, format, path, **options):
-    return importer.run(space, format, open_source(str(path)), **options)
+def bring(memory, format, path, **options):
+    return memory.import_data(format, path, **options)
 
 
 def expected(folder):
@@ -36,8 +33,8 @@ def snapshot(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
-def operations(space):
-    return space.store.value("SELECT count(*) FROM operation")
+def operations(memory):
+    return memory.store.value("SELECT count(*) FROM operation")
 
 
 def reasons(findings):

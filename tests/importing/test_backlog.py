@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from contextui.core import issues, plans
+from contextui.core import plans
 from contextui.errors import BadInput
 from contextui.transfer.formats import backlog
 from tests.importing.rows import counts, shown
@@ -17,36 +17,36 @@ def task(id, body="", **more):
 
 
 @pytest.fixture
-def take(space, repo):
+def take(memory, repo):
     def run(files, folder="backlog"):
         for name, content in files.items():
             path = repo / folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return bring(space, "backlog", repo)
+        return bring(memory, "backlog", repo)
 
     return run
 
 
-def test_the_sample_imports_to_what_it_holds(space, shared, monkeypatch):
+def test_the_sample_imports_to_what_it_holds(memory, shared, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     time.tzset()
     folder = shared / "samples/backlog"
     wanted = expected(folder)
-    report = bring(space, "backlog", folder)
+    report = bring(memory, "backlog", folder)
     assert (report.created, report.skipped) == (sum(wanted["counts"]["by_folder"].values()), [])
     statuses = {"Done": "closed", "To Do": "open", "In Progress": "in_progress", "Draft": "backlog"}
     for name, one in wanted["spot"].items():
-        here = shown(space, one["id"])
+        here = shown(memory, one["id"])
         assert (here.id, here.title) == (one["id"], one["title"])
         if name.startswith(("tasks", "drafts")):
             assert (here.status, here.type) == (statuses[one["status"]], one.get("type", "task"))
             assert here.priority == one.get("priority", "medium").replace("medium", "normal")
             assert (here.tags, here.blocked_by) == (sorted(one.get("labels", [])), one.get("dependencies", []))
             assert here.parent == one.get("parent_task_id")
-            assert here.plan == (shown(space, here.parent).plan if here.parent else one.get("milestone"))
+            assert here.plan == (shown(memory, here.parent).plan if here.parent else one.get("milestone"))
             assert here.metadata == {key: one[key] for key in ("assignee", "modified_files") if key in one}
-    first, body = shown(space, "TASK-1"), wanted["task_1_body"]
+    first, body = shown(memory, "TASK-1"), wanted["task_1_body"]
     assert (first.details.count("- [x]"), first.details.count("- [")) == (
         body["acceptance_checked"],
         body["acceptance_total"],
@@ -55,14 +55,14 @@ def test_the_sample_imports_to_what_it_holds(space, shared, monkeypatch):
     assert first.close_reason == body["final_summary"]
     assert first.created_at.isoformat() == "2026-12-25T10:35:00+00:00"
     assert "<!--" not in first.description + first.details
-    assert (shown(space, "decision-1").kind, shown(space, "decision-1").body) == (
+    assert (shown(memory, "decision-1").kind, shown(memory, "decision-1").body) == (
         "decision",
         "Use SQLite for the tide cache",
     )
-    assert "Rejected Redis" in shown(space, "doc-1").body
+    assert "Rejected Redis" in shown(memory, "doc-1").body
 
 
-def test_older_and_hand_edited_files_are_read(space, take):
+def test_older_and_hand_edited_files_are_read(memory, take):
     text = "## Not a section\n\n```\n<<<<<<< an example\n>>>>>>> of a conflict\n```"
     report = take(
         {
@@ -81,21 +81,21 @@ def test_older_and_hand_edited_files_are_read(space, take):
         folder=".backlog",
     )
     assert reasons(report.skipped) == {"file without an id": 1, "empty file": 1, "link to a record that is missing": 1}
-    first, second, child = (shown(space, id) for id in ("task-001", "task-2", "task-2.1"))
+    first, second, child = (shown(memory, id) for id in ("task-001", "task-2", "task-2.1"))
     assert (first.status, first.actor, first.description) == ("closed", "ann", text)
-    assert first.plan == plans.tree(space, "One").id
+    assert first.plan == plans.tree(memory.space, "One").id
     assert (second.title, second.description, second.status) == ("Fix: it", "Plain", "in_progress")
     assert second.blocked_by == ["task-001"]
     assert (child.parent, child.metadata) == ("task-2", {"created_date": "05/01/2026"})
-    assert shown(space, "Setup").body == "# Setup\n\nRun it."
-    assert (shown(space, "decision-1").kind, shown(space, "decision-1").body) == (
+    assert shown(memory, "Setup").body == "# Setup\n\nRun it."
+    assert (shown(memory, "decision-1").kind, shown(memory, "decision-1").body) == (
         "note",
         "Work on decision-1 (rejected)\n\n## Context\n\nSlow",
     )
     assert counts(take({})) == (0, 0, 6)
 
 
-def test_tasks_that_share_an_id_are_all_kept_and_the_current_one_keeps_it(space, take):
+def test_tasks_that_share_an_id_are_all_kept_and_the_current_one_keeps_it(memory, take):
     take(
         {
             "archive/tasks/old.md": task("task-1", title="Old", created_date="2025-01-01"),
@@ -104,15 +104,15 @@ def test_tasks_that_share_an_id_are_all_kept_and_the_current_one_keeps_it(space,
             "tasks/waits.md": task("task-2", dependencies="[task-1]"),
         }
     )
-    assert shown(space, "task-1").title == "Ours"
-    assert [shown(space, title).status for title in ("Old", "Theirs", "task-2")] == ["closed", "open", "blocked"]
+    assert shown(memory, "task-1").title == "Ours"
+    assert [shown(memory, title).status for title in ("Old", "Theirs", "task-2")] == ["closed", "open", "blocked"]
 
 
-def test_a_task_that_is_renamed_and_archived_is_the_same_one(space, repo, take):
+def test_a_task_that_is_renamed_and_archived_is_the_same_one(memory, repo, take):
     take({"tasks/a.md": task("task-1")})
     (repo / "backlog/tasks/a.md").unlink()
     assert counts(take({"archive/tasks/b.md": task("task-1", title="Renamed")})) == (0, 1, 0)
-    assert (shown(space, "Renamed").status, len(issues.listing(space, "status:open"))) == ("closed", 0)
+    assert (shown(memory, "Renamed").status, len(memory.issues("status:open"))) == ("closed", 0)
 
 
 @pytest.mark.parametrize(
@@ -125,15 +125,15 @@ def test_a_task_that_is_renamed_and_archived_is_the_same_one(space, repo, take):
         (b"\x00\x01\x02" * 9, "binary"),
     ],
 )
-def test_one_broken_file_stops_the_import(space, take, content, message):
+def test_one_broken_file_stops_the_import(memory, take, content, message):
     with pytest.raises(BadInput, match=message):
         take({"tasks/task-1 - Good.md": task("task-1"), "tasks/task-2 - Bad.md": content})
-    assert operations(space) == 0
+    assert operations(memory) == 0
 
 
-def test_colour_codes_pasted_into_front_matter_hide_no_key(space, take):
+def test_colour_codes_pasted_into_front_matter_hide_no_key(memory, take):
     take({"tasks/a.md": "---\nid: task-1\n\x1b[32mtitle:\xa0Pasted\x1b[0m\n---\n"})
-    assert shown(space, "task-1").title == "Pasted"
+    assert shown(memory, "task-1").title == "Pasted"
 
 
 def test_a_folder_of_other_markdown_is_refused(take):

@@ -5,16 +5,16 @@ from collections import Counter
 
 import pytest
 
-from contextui.core import history, integrity, issue_trees, issues
+from contextui.core import integrity, issue_trees, issues
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.store import records
 from contextui.transfer import importer
 from contextui.transfer.sources import open_source
-from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
+from tests.importing.rows import bead, counts, day, ids_by_reason, shown
 
 
-def test_every_field_finds_a_place(space, bring):
+def test_every_field_finds_a_place(memory, bring):
     text = {"description": "What", "design": "How", "notes": "Aside", "acceptance_criteria": "Passes"}
     closing = {"status": "closed", "closed_at": day(3), "close_reason": "Shipped"}
     extra = {"assignee": "worker", "estimated_minutes": 0, "metadata": {"sprint": 4}}
@@ -22,7 +22,7 @@ def test_every_field_finds_a_place(space, bring):
     basics = {"priority": 0, "issue_type": "bug", "labels": ["Pay", "ui"], "created_by": "planner"}
     bring(bead("shop-1", updated=4, comments=[comment], comment_count=1, **basics, **text, **closing, **extra))
 
-    issue = shown(space, "shop-1")
+    issue = shown(memory, "shop-1")
     assert (issue.id, issue.external_id, issue.actor, issue.commit) == ("shop-1", "shop-1", "planner", None)
     assert (issue.type, issue.priority, issue.tags, issue.description) == ("bug", "critical", ["Pay", "ui"], "What")
     assert (issue.created_at.day, issue.closed_at.day, issue.updated_at.day, issue.close_reason) == (1, 3, 4, "Shipped")
@@ -33,18 +33,18 @@ def test_every_field_finds_a_place(space, bring):
     assert issue.metadata == extra
 
 
-def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(space, bring):
+def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(memory, bring):
     old = {"content_hash": "ab12", "source_repo": ".", "created_at": "2025-11-26T18:36:24.908588941-05:00"}
     bring(*(bead(id, **old) for id in ("v-2a.10", "v-2a.2", "v-9.1")), bead("v-2a", issue_type="epic", **old))
 
-    (epic,) = issue_trees.roots(space)
+    (epic,) = issue_trees.roots(memory.space)
     assert [child.id for child in epic.children] == ["v-2a.2", "v-2a.10"]
-    orphan = to_json(shown(space, "v-9.1"))
+    orphan = to_json(shown(memory, "v-9.1"))
     assert (orphan["parent"], orphan["created_at"]) == (None, "2025-11-26T23:36:24.908588Z")
     assert orphan["metadata"] == {"source_repo": "."}
 
 
-def test_agent_era_has_ephemeral_rows_and_words_of_its_own(space, bring):
+def test_agent_era_has_ephemeral_rows_and_words_of_its_own(memory, bring):
     report = bring(
         bead("bd-a", ("blocks", "bd-wisp"), ("blocks", "gt-far"), ("tracks", "hq-cv"), parent="hq-cv", status="hooked"),
         bead("bd-wisp", ephemeral=True),
@@ -64,58 +64,58 @@ def test_agent_era_has_ephemeral_rows_and_words_of_its_own(space, bring):
         "status “pinned” → backlog": [3],
         "type “convoy” → epic": [3],
     }
-    issue = shown(space, "bd-a")
+    issue = shown(memory, "bd-a")
     assert (issue.status, issue.parent, issue.related, issue.blocked_by) == ("in_progress", "hq-cv", ["hq-cv"], [])
     assert (issue.metadata["status"], issue.metadata["dependencies"][0]["type"]) == ("hooked", "tracks")
 
 
-def test_typed_era_has_memories(space, bring):
+def test_typed_era_has_memories(memory, bring):
     row = json.dumps(bead("lk-1", _type="issue", title="Q&A", started_at=day(2))).replace("&", "\\u0026")
     report = bring(row.encode() + b"\n", memory("deploys", "Deploys need a tag"), {"_type": "event", "id": "e1"})
 
     assert counts(report) == (2, 0, 0)
     assert ids_by_reason(report.skipped) == {"row of the unknown sort “event”": ["e1"]}
-    assert (shown(space, "lk-1").title, shown(space, "lk-1").metadata) == ("Q&A", {"started_at": day(2)})
-    note = shown(space, "deploys")
+    assert (shown(memory, "lk-1").title, shown(memory, "lk-1").metadata) == ("Q&A", {"started_at": day(2)})
+    note = shown(memory, "deploys")
     assert (note.record, note.body, note.source, note.expires_at) == ("note", "Deploys need a tag", "beads", None)
 
 
-def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(space, bring):
+def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(memory, bring):
     comments = [{"id": 7, "text": "By number"}, {"id": "0c9d7e1e-6b1f-4f0a-9d55-3f6a2f1b8c44", "text": "By UUID"}]
     blocked = (bead(f"x-{number}", ("blocks", "x-gate"), priority=0) for number in range(30))
     bring(*blocked, bead("x-gate", status="in_progress"), bead("x-free", priority=3, comments=comments))
 
-    (first,) = issues.ready(space)[:1]
+    (first,) = memory.ready()[:1]
     assert first.id == "x-free"
     assert "By number" in first.details
     assert "By UUID" in first.details
 
 
-def test_fields_of_an_unexpected_type_cost_nothing_else(space, bring):
+def test_fields_of_an_unexpected_type_cost_nothing_else(memory, bring):
     odd = {"priority": "P1", "labels": "solo", "created_at": "last week", "description": {"text": "x"}, "title": 404}
     report = bring(bead("x-1", dependencies=["x-2"], **odd), bead("x-2", priority=9, title=""), {"title": "Nameless"})
 
-    first, second = shown(space, "x-1"), shown(space, "x-2")
+    first, second = shown(memory, "x-1"), shown(memory, "x-2")
     assert (first.title, first.priority, first.tags) == ("404", "high", ["solo"])
     assert first.metadata == {"created_at": "last week", "description": {"text": "x"}, "dependencies": ["x-2"]}
     assert (second.title, second.priority, second.metadata) == ("x-2", "lowest", {"priority": 9})
     assert [(finding.reason, finding.lines) for finding in report.skipped] == [("row without an id", [3])]
 
 
-def test_of_rows_repeated_by_a_merge_the_newest_counts(space, bring):
+def test_of_rows_repeated_by_a_merge_the_newest_counts(memory, bring):
     rows = [bead("x-1", updated=3, title="New"), bead("x-1", title="Old")]
     report = bring(*rows, bead("x-2"), bead("x-2", status="tombstone", deleted_at=day(2)))
 
-    assert [issue.title for issue in issues.listing(space)] == ["New"]
+    assert [issue.title for issue in memory.issues()] == ["New"]
     assert ids_by_reason(report.skipped)["repeated row; the newest counts"] == ["x-1", "x-2"]
 
 
-def test_a_folder_is_searched_for_its_tracker(space, repo):
+def test_a_folder_is_searched_for_its_tracker(memory, repo):
     with pytest.raises(BadInput, match=r"holds no \.beads/issues\.jsonl"):
-        importer.run(space, "beads", open_source(str(repo)))
+        memory.import_data("beads", repo)
     (repo / ".beads").mkdir()
     (repo / ".beads" / "issues.jsonl").write_text(json.dumps(bead("x-1")))
-    assert counts(importer.run(space, "beads", open_source(str(repo)))) == (1, 0, 0)
+    assert counts(memory.import_data("beads", repo)) == (1, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -126,24 +126,24 @@ def test_a_folder_is_searched_for_its_tracker(space, repo):
         ([], "is empty"),
     ],
 )
-def test_a_file_that_is_refused_changes_nothing(space, bring, rows, message):
+def test_a_file_that_is_refused_changes_nothing(memory, bring, rows, message):
     with pytest.raises(BadInput, match=message):
         bring(*rows)
-    assert space.project == ""
+    assert memory.project == ""
 
 
-def test_a_real_tracker(space, shared):
+def test_a_real_tracker(memory, shared):
     tracker = open_source(str(shared / "data" / "tracker.jsonl"))
-    report = importer.run(space, "beads", tracker)
+    report = importer.run(memory.space, "beads", tracker)
 
     assert counts(report) == (2190, 0, 0)
     assert [(finding.reason, finding.count) for finding in report.skipped] == [
         ("deleted in beads (tombstone)", 345),
         ("link to a row that was skipped", 3),
     ]
-    states = records.where(space.store, "uid", *issues.listing(space, closed=True).uids)
+    states = records.where(memory.store, "uid", *issues.listing(memory.space, closed=True).uids)
     assert Counter(state.get("status") for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
     for state in states:
-        integrity.check(space.store, state)
-    assert counts(importer.run(space, "beads", tracker)) == (0, 0, 2190)
-    assert [operation.summary for operation in history.log(space)] == ["imported 2,190 issues"]
+        integrity.check(memory.store, state)
+    assert counts(importer.run(memory.space, "beads", tracker)) == (0, 0, 2190)
+    assert [operation.summary for operation in memory.log()] == ["imported 2,190 issues"]

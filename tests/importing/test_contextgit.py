@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from contextui.core import branches, notes, plans, projects, threads
+from contextui.core import plans, projects, threads
 from contextui.errors import BadInput
 from contextui.transfer.formats import contextgit
 from tests.importing.rows import counts, shown
@@ -35,25 +35,25 @@ def folder(repo):
 
 
 @pytest.fixture
-def take(space, repo, folder):
+def take(memory, repo, folder):
     def run(**tables):
         write(folder / "context.db", **tables)
-        return bring(space, "contextgit", repo)
+        return bring(memory, "contextgit", repo)
 
     return run
 
 
-def test_the_sample_imports_to_what_it_holds(space, shared):
+def test_the_sample_imports_to_what_it_holds(memory, shared):
     folder = shared / "samples/contextgit"
     spot = expected(folder)["spot"]
-    (claims,) = bring(space, "contextgit", folder).skipped
+    (claims,) = bring(memory, "contextgit", folder).skipped
     assert sorted(id.partition(" → ")[2] for id in claims.ids) == sorted(one["task"] for one in spot["claims"])
 
-    assert projects.current(space).name == spot["project"]["name"]
-    assert [(one.name, one.branch, one.status) for one in branches.listing(space)] == [
+    assert projects.current(memory.space).name == spot["project"]["name"]
+    assert [(one.name, one.branch, one.status) for one in memory.branches()] == [
         tuple(one.values()) for one in spot["branches"][1:]
     ]
-    by_lead = {note.body.partition("\n")[0]: note for note in notes.listing(space)}
+    by_lead = {note.body.partition("\n")[0]: note for note in memory.notes()}
     assert len(by_lead) == len(spot["commits"] + spot["trace"])
     for one in spot["commits"]:
         note = by_lead[one["message"]]
@@ -64,12 +64,12 @@ def test_the_sample_imports_to_what_it_holds(space, shared):
         assert [note.body for note in by_lead.values() if content in note.body] == [f"{message}\n\n{content}"]
         assert by_lead[message].actor == "demo-agent"
     for one in spot["trace"]:
-        assert one["note"] in [note.body for note in notes.listing(space, "kind:trace")]
+        assert one["note"] in [note.body for note in memory.notes("kind:trace")]
     for one in spot["threads"] + spot["archived_threads"]:
-        here = shown(space, one["id"])
+        here = shown(memory, one["id"])
         assert (here.id, here.title, here.kind) == (one["id"][:6], one["description"], one["kind"])
         assert (here.state == "closed") == ("archived_reason" in one)
-    trees = {title: plans.tree(space, title) for title in ("Payments", "Bootstrap")}
+    trees = {title: plans.tree(memory.space, title) for title in ("Payments", "Bootstrap")}
     assert [tree.status for tree in trees.values()] == ["active", "completed"]
     statuses = {"open": "pending", "in_progress": "in_progress", "closed": "done"}
     assert {
@@ -80,7 +80,7 @@ def test_the_sample_imports_to_what_it_holds(space, shared):
     } == {(one["title"], one["status"], one["position"], one["parent"]) for one in spot["plan_nodes"] if one["parent"]}
 
 
-def test_a_thread_ends_as_its_reason_says(space, take):
+def test_a_thread_ends_as_its_reason_says(memory, take):
     take(threads=[thread("live"), thread("manual")])
     report = take(
         threads=[thread("live"), thread("old", status="closed", closed_note="Use cents")],
@@ -90,11 +90,11 @@ def test_a_thread_ends_as_its_reason_says(space, take):
         ],
     )
     assert counts(report) == (4, 1, 2)
-    assert threads.counts(space) == {"live": 1, "stale": 0, "expired-watch": 0, "archived": 2, "closed": 3}
-    assert shown(space, "old").answer == "Use cents"
+    assert threads.counts(memory.space) == {"live": 1, "stale": 0, "expired-watch": 0, "archived": 2, "closed": 3}
+    assert shown(memory, "old").answer == "Use cents"
 
 
-def test_only_a_branch_started_on_purpose_keeps_its_saves_apart(space, take):
+def test_only_a_branch_started_on_purpose_keeps_its_saves_apart(memory, take):
     take(
         branches=[
             branch("main", "main"),
@@ -104,20 +104,20 @@ def test_only_a_branch_started_on_purpose_keeps_its_saves_apart(space, take):
         ],
         commits=[save(id, id) for id in ("main", "also", "spike", "given-up", "missing")],
     )
-    assert set(titles(notes.listing(space))) == {"Save main", "Save also", "Save missing"}
-    there = switch_branch(space, "spike")
-    assert "Save spike" in titles(notes.listing(there))
-    assert branches.merge(there).merged == 1
+    assert set(titles(memory.notes())) == {"Save main", "Save also", "Save missing"}
+    there = switch_branch(memory, "spike")
+    assert "Save spike" in titles(there.notes())
+    assert there.merge_branch().merged == 1
 
 
-def test_broken_plan_nodes_still_arrive(space, take):
+def test_broken_plan_nodes_still_arrive(memory, take):
     parents = {"a": "b", "b": "a", "c": "gone"}
     report = take(plan_nodes=[{"id": id, "parent_id": parent, "title": f"Do {id}"} for id, parent in parents.items()])
     assert report.created == 4
     assert set(reasons(report.skipped)) == {"parent link that would make a cycle", "link to a record that is missing"}
 
 
-def test_other_projects_in_the_database_stay_apart(space, take):
+def test_other_projects_in_the_database_stay_apart(memory, take):
     tables = {
         "projects": [{"id": "p", "name": "shop"}, {"id": "q", "name": "blog"}],
         "branches": [branch("main", "main"), branch("theirs", "main", project_id="q")],
@@ -125,26 +125,26 @@ def test_other_projects_in_the_database_stay_apart(space, take):
     }
     take(**tables)
     assert counts(take(**tables)) == (0, 0, 2)
-    blog, _ = projects.listing(space)
+    blog, _ = projects.listing(memory.space)
     assert (blog.name, blog.folders) == ("blog", [])
-    assert [titles(notes.listing(there)) for there in (space, space.fresh(project=blog.uid))] == [
+    assert [titles(there.notes()) for there in (memory, memory.in_project(blog.uid))] == [
         ["Save a"],
         ["Save b"],
     ]
 
 
-def test_the_older_database_in_the_home_folder_is_found(space, repo, folder, tmp_path):
+def test_the_older_database_in_the_home_folder_is_found(memory, repo, folder, tmp_path):
     assert contextgit.discover(repo, tmp_path / "user") == []
     (folder / "context.db").write_bytes(b"")
     write(tmp_path / "user/.contextgit/projects/p.db")
     assert contextgit.discover(repo, tmp_path / "user") == [folder]
-    assert bring(space, "contextgit", folder / "config.json").created == 1
+    assert bring(memory, "contextgit", folder / "config.json").created == 1
 
 
-def test_a_conflicted_config_or_another_tools_database_is_refused(space, folder):
+def test_a_conflicted_config_or_another_tools_database_is_refused(memory, folder):
     (folder / "config.json").write_text('{\n<<<<<<< HEAD\n"projectId": "p"\n=======\n>>>>>>> theirs\n}\n')
     with pytest.raises(BadInput, match="line 2: This is a merge conflict"):
-        bring(space, "contextgit", folder)
+        bring(memory, "contextgit", folder)
     with pytest.raises(BadInput, match="not a ContextGit database"):
-        bring(space, "contextgit", write_database(folder / "other.db", sessions="id name"))
-    assert operations(space) == 0
+        bring(memory, "contextgit", write_database(folder / "other.db", sessions="id name"))
+    assert operations(memory) == 0

@@ -9,18 +9,16 @@ from hypothesis import strategies as st
 
 from contextui.clock import to_moment
 from contextui.compat import devmcp
-from contextui.core import deletion, notes, undo, usage
+from contextui.core import usage
 from contextui.core.devmcp_categories import CATEGORIES
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.store.database import Store
-from contextui.transfer import exporter, importer
+from contextui.transfer import exporter
 from contextui.transfer.formats import devmcp_folder
 from contextui.transfer.formats.devmcp_folder import Entry
-from contextui.transfer.sources import open_source
 from tests.fuzz.oracle import check_usable
 from tests.importing.rows import counts, ids_by_reason, shown
-from tests.support import make_repository, reread, save
+from tests.support import Memory, make_repository, reread
 
 TIMES = "created=2026-01-01T09:00:00+00:00 updated=2026-01-02T09:00:00"
 
@@ -30,12 +28,12 @@ def folder(repo):
     return repo / "ai-context"
 
 
-def bring(space, path=None, **options):
-    return importer.run(space, "devmcp", open_source(str(path or space.root)), **options)
+def bring(memory, path=None, **options):
+    return memory.import_data("devmcp", path or memory.root, **options)
 
 
-def export(space, **options):
-    return exporter.write(space, "devmcp", **options)
+def export(memory, **options):
+    return memory.export("devmcp", **options)
 
 
 def entry(key, value, meta="ttl=never source=agent tags="):
@@ -61,67 +59,67 @@ def texts(folder):
 def test_a_sample_imports_as_expected(shared, home, repo, name):
     sample = shared / "samples" / name
     expected = json.loads((sample / "expected.json").read_text())
-    space = Workspace(Store(home, clock=lambda: to_moment(datetime.fromisoformat(expected["as_of"]))), repo)
+    memory = Memory(Store(home, clock=lambda: to_moment(datetime.fromisoformat(expected["as_of"]))), repo)
     total = expected["counts"]["total"]
-    assert counts(bring(space, sample, dry_run=True)) == (total, 0, 0)
-    assert not space.project
-    report = bring(space, sample)
+    assert counts(bring(memory, sample, dry_run=True)) == (total, 0, 0)
+    assert not memory.project
+    report = bring(memory, sample)
     assert counts(report) == (total, 0, 0)
     log = expected["session_log"]
-    assert report.skipped == [] and usage.read_first(space) == usage.ReadFirst(sum(log), len(log))
+    assert report.skipped == [] and usage.read_first(memory.space) == usage.ReadFirst(sum(log), len(log))
     for wanted in expected["entries"]:
-        note = devmcp.find_entry(space, CATEGORIES[wanted["category"]], wanted["key"])
+        note = devmcp.find_entry(memory.space, CATEGORIES[wanted["category"]], wanted["key"])
         assert {
             "value": note.body,
             "ttl_days": note.expires_at and (note.expires_at - note.saved_at).days,
-            "superseded_by": note.superseded_by and shown(space, note.superseded_by).key,
+            "superseded_by": note.superseded_by and shown(memory, note.superseded_by).key,
             "created_date": str(note.created_at.date()),
             "updated_date": str(note.updated_at.date()),
             **{field: getattr(note, field) for field in ("source", "what_worked", "what_failed", "expired")},
         }.items() <= wanted.items()
         assert sorted(note.tags) == sorted(wanted["tags"])
-    assert counts(bring(space, sample)) == (0, 0, total)
-    undo.undo(space)
-    assert not notes.listing(space)
-    assert counts(bring(space, sample)) == (total, 0, 0)
-    assert len(notes.listing(space)) == expected["counts"]["active"] - expected["counts"]["superseded"]
-    space.store.close()
+    assert counts(bring(memory, sample)) == (0, 0, total)
+    memory.undo()
+    assert not memory.notes()
+    assert counts(bring(memory, sample)) == (total, 0, 0)
+    assert len(memory.notes()) == expected["counts"]["active"] - expected["counts"]["superseded"]
+    memory.store.close()
 
 
 @pytest.mark.parametrize("ending", ["\n", ""])
-def test_an_entry_without_times_comes_back_whole_after_its_import_was_undone(space, folder, ending):
+def test_an_entry_without_times_comes_back_whole_after_its_import_was_undone(memory, folder, ending):
     write(folder, "decisions", f"### by hand\n\nNo comment{ending}")
-    bring(space)
-    undo.undo(space)
-    assert counts(bring(space)) == (1, 0, 0)
-    assert [note.body for note in notes.listing(space)] == ["No comment"]
-    check_usable(space)
+    bring(memory)
+    memory.undo()
+    assert counts(bring(memory)) == (1, 0, 0)
+    assert [note.body for note in memory.notes()] == ["No comment"]
+    check_usable(memory)
 
 
-def test_what_devmcp_misreads_is_recovered(space, folder):
+def test_what_devmcp_misreads_is_recovered(memory, folder):
     value = "  indented\n### Steps\n```\n### in code\n```"
     outcome = "ttl=30d source=agent tags=a b|c what_worked=set ttl=60s --> then\nwait what_failed=x y"
     write(folder, "errors", "Loose words\n\n### by hand\nNo comment\n\n", entry("same", value, outcome))
     write(folder, "project", entry("same", "A", "ttl=9999999d"), entry("Same", "B", "ttl=-1d"), entry("", "No key"))
-    report = bring(space)
+    report = bring(memory)
     assert counts(report) == (5, 0, 0)
-    note = devmcp.find_entry(space, CATEGORIES["errors"], "same")
+    note = devmcp.find_entry(memory.space, CATEGORIES["errors"], "same")
     assert (note.body, note.tags, note.what_failed) == (value, ["a b", "c"], "x y")
     assert note.what_worked == "set ttl=60s --> then\nwait"
-    assert shown(space, "by hand").body == "No comment"
-    assert shown(space, "devmcp/Same").expired
+    assert shown(memory, "by hand").body == "No comment"
+    assert shown(memory, "devmcp/Same").expired
     assert [finding.lines for finding in report.skipped] == [[7]]
-    assert counts(bring(space)) == (0, 0, 5)
-    export(space)
+    assert counts(bring(memory)) == (0, 0, 5)
+    export(memory)
     assert "Loose words" in (folder / "errors.md").read_text()
-    assert counts(bring(space)) == (0, 0, 5)
+    assert counts(bring(memory)) == (0, 0, 5)
 
 
-def test_bad_successors_are_reported_and_hide_nothing(space, folder):
+def test_bad_successors_are_reported_and_hide_nothing(memory, folder):
     pairs = {"a": "b", "b": "a", "self": "self", "lost": "nowhere"}
     write(folder, "decisions", *(entry(key, key, f"tags= superseded_by={to}") for key, to in pairs.items()))
-    assert sum(finding.count for finding in bring(space).skipped) == 3
-    assert {note.key for note in notes.listing(space)} == {"b", "self", "lost"}
+    assert sum(finding.count for finding in bring(memory).skipped) == 3
+    assert {note.key for note in memory.notes()} == {"b", "self", "lost"}
 
 
 @pytest.mark.parametrize(
@@ -133,19 +131,19 @@ def test_bad_successors_are_reported_and_hide_nothing(space, folder):
         ('{"id": 1}', "no file of devmcp's"),
     ],
 )
-def test_a_spoiled_file_changes_nothing(space, folder, text, complaint):
+def test_a_spoiled_file_changes_nothing(memory, folder, text, complaint):
     write(folder, "project", entry("fine", "Fine"))
     (folder / "tasks.md").write_text(text)
     with pytest.raises(BadInput, match=complaint):
-        bring(space)
-    assert not space.project
+        bring(memory)
+    assert not memory.project
 
 
-def test_edits_come_back_onto_the_same_notes(space, folder):
-    changed = save(space, "Port 80", key="port", kind="config", priority="high", tags=["net"], rationale="Habit")
-    keyless, gone = save(space, "No key here"), save(space, "Obsolete", key="old")
-    renamed, moved = save(space, "Renamed", key="before"), save(space, "Moved", key="mover")
-    export(space)
+def test_edits_come_back_onto_the_same_notes(memory, folder):
+    changed = memory.save("Port 80", key="port", kind="config", priority="high", tags=["net"], rationale="Habit")
+    keyless, gone = memory.save("No key here"), memory.save("Obsolete", key="old")
+    renamed, moved = memory.save("Renamed", key="before"), memory.save("Moved", key="mover")
+    export(memory)
     page = folder / "project.md"
     edit(page, "Port 80", "Port 443\n\n### added\nBy hand")
     edit(page, "tags=net", "tags=tls|web")
@@ -157,101 +155,101 @@ def test_edits_come_back_onto_the_same_notes(space, folder):
     edit(folder / "decisions.md", r"\Z", f"\n{block}")
     before = texts(folder)
     with pytest.raises(exporter.WouldOverwrite, match="6 edits not yet imported"):
-        export(space)
-    assert counts(bring(space)) == (1, 5, 0)
+        export(memory)
+    assert counts(bring(memory)) == (1, 5, 0)
     assert texts(folder) == before
-    note = reread(space, changed)
+    note = reread(memory, changed)
     assert (note.body, note.tags, note.kind, note.rationale) == ("Port 443", ["tls", "web"], "config", "Habit")
-    assert (reread(space, keyless).body, reread(space, keyless).key) == ("Still no key", None)
-    assert (reread(space, renamed).key, reread(space, moved).kind) == ("after", "decision")
-    assert reread(space, gone).deleted
-    assert counts(bring(space)) == (0, 0, 5)
-    undo.undo(space)
-    assert (reread(space, changed).body, reread(space, gone).deleted) == ("Port 80", False)
+    assert (reread(memory, keyless).body, reread(memory, keyless).key) == ("Still no key", None)
+    assert (reread(memory, renamed).key, reread(memory, moved).kind) == ("after", "decision")
+    assert reread(memory, gone).deleted
+    assert counts(bring(memory)) == (0, 0, 5)
+    memory.undo()
+    assert (reread(memory, changed).body, reread(memory, gone).deleted) == ("Port 80", False)
     with pytest.raises(exporter.WouldOverwrite):
-        export(space)
-    assert counts(bring(space)) == (1, 5, 0)
-    save(space, "Port 8443", key="port")
-    assert counts(bring(space)) == (0, 0, 5)
-    export(space)
+        export(memory)
+    assert counts(bring(memory)) == (1, 5, 0)
+    memory.save("Port 8443", key="port")
+    assert counts(bring(memory)) == (0, 0, 5)
+    export(memory)
     assert "Port 8443" in page.read_text()
 
 
-def test_exporting_again_changes_only_what_changed(space, folder):
-    first = save(space, "First", key="a")
-    save(space, "Second", key="b")
-    save(space, "Chosen", key="c", kind="decision")
-    export(space)
+def test_exporting_again_changes_only_what_changed(memory, folder):
+    first = memory.save("First", key="a")
+    memory.save("Second", key="b")
+    memory.save("Chosen", key="c", kind="decision")
+    export(memory)
     before = (folder / "project.md").read_text().splitlines()
-    assert export(space).written == []
-    save(space, "Second, amended", key="b")
-    assert counts(bring(space)) == (0, 0, 3)
-    assert export(space).written == [str(folder / "project.md")]
+    assert export(memory).written == []
+    memory.save("Second, amended", key="b")
+    assert counts(bring(memory)) == (0, 0, 3)
+    assert export(memory).written == [str(folder / "project.md")]
     after = (folder / "project.md").read_text().splitlines()
     assert (len(after), after[:-3], after[-1]) == (len(before), before[:-3], "Second, amended")
-    deletion.delete(space, [first.id])
-    assert ids_by_reason(bring(space).skipped) == {"deleted here; it stays deleted": ["project.md: a"]}
-    export(space)
+    memory.delete(first.id)
+    assert ids_by_reason(bring(memory).skipped) == {"deleted here; it stays deleted": ["project.md: a"]}
+    export(memory)
     assert "First" not in (folder / "project.md").read_text()
 
 
-def test_a_lost_file_or_a_note_rewritten_here_deletes_nothing(space, folder):
-    save(space, "Fact", key="a")
-    save(space, "Chosen", key="c", kind="decision")
-    export(space)
+def test_a_lost_file_or_a_note_rewritten_here_deletes_nothing(memory, folder):
+    memory.save("Fact", key="a")
+    memory.save("Chosen", key="c", kind="decision")
+    export(memory)
     (folder / "decisions.md").unlink()
     edit(folder / "project.md", "### a\n.*", "")
-    save(space, "Newer fact", key="a")
-    assert counts(bring(space)) == (0, 0, 0)
-    assert len(notes.listing(space)) == 2
+    memory.save("Newer fact", key="a")
+    assert counts(bring(memory)) == (0, 0, 0)
+    assert len(memory.notes()) == 2
 
 
-def test_a_note_whose_save_was_undone_does_not_come_back(space, folder):
-    save(space, "Kept", key="a")
-    save(space, "Mistake", key="b")
-    export(space)
-    undo.undo(space)
-    assert counts(bring(space)) == (0, 0, 1)
-    export(space)
+def test_a_note_whose_save_was_undone_does_not_come_back(memory, folder):
+    memory.save("Kept", key="a")
+    memory.save("Mistake", key="b")
+    export(memory)
+    memory.undo()
+    assert counts(bring(memory)) == (0, 0, 1)
+    export(memory)
     assert "Mistake" not in (folder / "project.md").read_text()
 
 
 @pytest.mark.parametrize("last", ["> Lasting", "A long"])
-def test_an_export_that_was_cut_off_deletes_nothing(space, folder, last):
-    save(space, "A long text", key="a")
-    save(space, "Later", key="b")
-    export(space)
+def test_an_export_that_was_cut_off_deletes_nothing(memory, folder, last):
+    memory.save("A long text", key="a")
+    memory.save("Later", key="b")
+    export(memory)
     edit(folder / "project.md", f"(?<={last}).*", "")
     with pytest.raises(BadInput, match="Copy it again"):
-        bring(space)
-    export(space, force=True)
-    assert counts(bring(space)) == (0, 0, 2)
+        bring(memory)
+    export(memory, force=True)
+    assert counts(bring(memory)) == (0, 0, 2)
 
 
-def test_an_old_copy_of_the_folder_brings_only_its_edits(space, folder, tmp_path):
-    save(space, "One", key="a")
-    save(space, "Two", key="b")
-    export(space)
+def test_an_old_copy_of_the_folder_brings_only_its_edits(memory, folder, tmp_path):
+    memory.save("One", key="a")
+    memory.save("Two", key="b")
+    export(memory)
     copy = folder.rename(tmp_path / "copy")
-    save(space, "One, newer", key="a")
+    memory.save("One, newer", key="a")
     edit(copy / "project.md", "Two", "Two, by hand")
-    assert counts(bring(space, copy)) == (0, 1, 1)
-    assert [shown(space, key).body for key in "ab"] == ["One, newer", "Two, by hand"]
+    assert counts(bring(memory, copy)) == (0, 1, 1)
+    assert [shown(memory, key).body for key in "ab"] == ["One, newer", "Two, by hand"]
 
 
-def test_two_stores_share_one_folder(space, folder, tmp_path, clock):
+def test_two_stores_share_one_folder(memory, folder, tmp_path, clock):
     store = Store(tmp_path / "other-store", clock=clock, random=Random(2))
-    other = Workspace(store, make_repository(tmp_path / "clone"))
-    save(space, "One", key="a")
-    export(space)
+    other = Memory(store, make_repository(tmp_path / "clone"))
+    memory.save("One", key="a")
+    export(memory)
     bring(other, folder)
-    save(other, "One, from there", key="a")
-    save(other, "Two", key="b")
+    other.save("One, from there", key="a")
+    other.save("Two", key="b")
     export(other, path=str(folder))
     with pytest.raises(exporter.WouldOverwrite):
-        export(space)
-    assert counts(bring(space)) == (1, 1, 0)
-    assert export(space).written == []
+        export(memory)
+    assert counts(bring(memory)) == (1, 1, 0)
+    assert export(memory).written == []
     store.close()
 
 
@@ -266,26 +264,26 @@ def test_any_text_survives_being_written_and_read(value, outcome):
 
 
 @pytest.mark.parametrize("key", ["first", "units"])
-def test_a_comment_that_lost_its_heading_is_refused(space, folder, key):
+def test_a_comment_that_lost_its_heading_is_refused(memory, folder, key):
     write(folder, "project", entry("first", "One"), entry("units", "Metres"))
-    bring(space)
-    export(space)
+    bring(memory)
+    export(memory)
     page = folder / "project.md"
     line = page.read_text().split("\n").index(f"### {key}") + 1
     edit(page, f"### {key}\n", "")
     with pytest.raises(BadInput, match=f"line {line}: This meta comment has no"):
-        bring(space)
-    assert {note.body for note in notes.listing(space)} == {"One", "Metres"}
+        bring(memory)
+    assert {note.body for note in memory.notes()} == {"One", "Metres"}
 
 
-def test_a_lifetime_changed_by_hand_counts_from_the_import(space, folder):
+def test_a_lifetime_changed_by_hand_counts_from_the_import(memory, folder):
     write(folder, "project", entry("units", "Metres").replace("2026", "2020"))
-    bring(space)
-    export(space)
+    bring(memory)
+    export(memory)
     edit(folder / "project.md", "ttl=never", "ttl=2w")
-    before = space.now()
-    assert counts(bring(space)) == (0, 1, 0)
-    (note,) = notes.listing(space)
+    before = memory.store.clock()
+    assert counts(bring(memory)) == (0, 1, 0)
+    (note,) = memory.notes()
     assert to_moment(note.saved_at) >= before
     assert (note.expires_at - note.saved_at).days == 14
-    assert counts(bring(space)) == (0, 0, 1)
+    assert counts(bring(memory)) == (0, 0, 1)

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from contextui.core import deletion, notes, undo
 from contextui.errors import BadInput
 from contextui.store import records
 from contextui.transfer import importer
@@ -21,89 +20,89 @@ def relation(start, kind, end):
 
 
 @pytest.fixture
-def pages(space, tmp_path):
+def pages(memory, tmp_path):
     def bring(files):
         for name, text in files.items():
             (path := tmp_path / "notes" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
-        return importer.run(space, "markdown", open_source(str(tmp_path / "notes")))
+        return memory.import_data("markdown", tmp_path / "notes")
 
     return bring
 
 
-def check_sample(space, format, path, total, relations):
+def check_sample(memory, format, path, total, relations):
     source = open_source(str(path))
-    report = importer.run(space, format, source)
+    report = importer.run(memory.space, format, source)
     assert (counts(report), report.skipped) == ((total, 0, 0), [])
     for start, kind, end in relations:
-        first, second = shown(space, start), shown(space, end)
+        first, second = shown(memory, start), shown(memory, end)
         assert {"type": kind, "to": end} in first.metadata["relations"]
         if kind == "supersedes":
             assert second.superseded_by == first.id
         else:
-            assert second.uid in records.get(space.store, first.uid).members("related")
-    assert counts(importer.run(space, format, source)) == (0, 0, total)
-    undo.undo(space)
-    assert not notes.listing(space)
-    undo.redo(space)
+            assert second.uid in records.get(memory.store, first.uid).members("related")
+    assert counts(importer.run(memory.space, format, source)) == (0, 0, total)
+    memory.undo()
+    assert not memory.notes()
+    memory.redo()
 
 
-def test_the_memory_servers_sample(space, shared):
+def test_the_memory_servers_sample(memory, shared):
     sample = shared / "samples" / "mcp-memory"
     expected = json.loads((sample / "expected.json").read_text())
-    check_sample(space, "mcp-memory", sample, expected["counts"]["entities"], expected["relations"])
+    check_sample(memory, "mcp-memory", sample, expected["counts"]["entities"], expected["relations"])
     for name, observations in expected["spot"].items():
-        assert all(text in shown(space, name).body for text in observations)
-    types = [shown(space, name).metadata["entityType"] for name in expected["spot"]]
+        assert all(text in shown(memory, name).body for text in observations)
+    types = [shown(memory, name).metadata["entityType"] for name in expected["spot"]]
     assert {one: types.count(one) for one in types} == expected["counts"]["by_type"]
-    assert shown(space, "gauge-feed").expires_at is None
+    assert shown(memory, "gauge-feed").expires_at is None
 
 
-def test_basic_memorys_sample(space, shared):
+def test_basic_memorys_sample(memory, shared):
     sample = shared / "samples" / "markdown"
     expected = json.loads((sample / "expected.json").read_text())
-    check_sample(space, "markdown", sample / "notes", expected["counts"]["notes"], expected["relations"])
+    check_sample(memory, "markdown", sample / "notes", expected["counts"]["notes"], expected["relations"])
     for path, matter in expected["spot"].items():
-        note = shown(space, matter.pop("title"))
+        note = shown(memory, matter.pop("title"))
         assert set(matter.pop("tags", [])) <= set(note.tags)
         assert note.source == path
         assert matter.items() <= note.metadata.items()
     for title, category, text in expected["observations"]:
-        assert f"- [{category}] {text}" in shown(space, title).body
-    assert shown(space, "Gauge feed").tags == ["api"]
+        assert f"- [{category}] {text}" in shown(memory, title).body
+    assert shown(memory, "Gauge feed").tags == ["api"]
 
 
-def test_a_messy_graph_loses_nothing_unreported(space, source):
+def test_a_messy_graph_loses_nothing_unreported(memory, source):
     rows = [entity("a", "one"), entity("A"), entity("a", "two"), entity("b", "x"), {"type": "_aim"}]
     rows += [relation("a", "supersedes", "b"), relation("b", "supersedes", "a")]
     rows += [relation("a", "uses", "lost"), relation("lost", "uses", "a")]
-    report = importer.run(space, "mcp-memory", source(*rows))
+    report = importer.run(memory.space, "mcp-memory", source(*rows))
     assert counts(report) == (3, 0, 0)
     assert sorted(line for finding in report.skipped for line in finding.lines) == [5, 8, 9]
-    assert shown(space, "a").body == "a\n\n- one\n- two\n\n- supersedes [[b]]\n- uses [[lost]]"
-    assert (shown(space, "a").superseded_by, shown(space, "mcp-memory/A").body) == (None, "A")
+    assert shown(memory, "a").body == "a\n\n- one\n- two\n\n- supersedes [[b]]\n- uses [[lost]]"
+    assert (shown(memory, "a").superseded_by, shown(memory, "mcp-memory/A").body) == (None, "A")
 
 
-def test_a_successor_that_was_deleted_here_hides_nothing(space, source):
+def test_a_successor_that_was_deleted_here_hides_nothing(memory, source):
     rows = [entity("old", "x"), entity("new", "y")]
-    importer.run(space, "mcp-memory", source(*rows))
-    deletion.delete(space, ["new"])
-    report = importer.run(space, "mcp-memory", source(*rows, relation("new", "supersedes", "old")))
+    importer.run(memory.space, "mcp-memory", source(*rows))
+    memory.delete("new")
+    report = importer.run(memory.space, "mcp-memory", source(*rows, relation("new", "supersedes", "old")))
     assert "link to a note that was deleted here" in ids_by_reason(report.skipped)
-    assert [note.key for note in notes.listing(space)] == ["old"]
+    assert [note.key for note in memory.notes()] == ["old"]
 
 
 @pytest.mark.parametrize(
     ("row", "complaint"),
     [({"id": "x-1", "title": "A bead"}, "no entity"), (b'{"type": "ent', "cut off"), (b"", "no entities")],
 )
-def test_what_is_no_graph_is_refused(space, source, row, complaint):
+def test_what_is_no_graph_is_refused(memory, source, row, complaint):
     with pytest.raises(BadInput, match=complaint):
-        importer.run(space, "mcp-memory", source(row))
-    assert not space.project
+        importer.run(memory.space, "mcp-memory", source(row))
+    assert not memory.project
 
 
-def test_claude_codes_memory_folder(space, pages):
+def test_claude_codes_memory_folder(memory, pages):
     matter = (
         "name: Tests\r\ndescription: Use a real database: always\r\ntype: feedback\r\nmodified: 2026-01-02T03:04:05Z"
     )
@@ -114,7 +113,7 @@ def test_claude_codes_memory_folder(space, pages):
         "a/same.md": "One", "b/same.md": "Two", "logo.png": "", ".obsidian/x.md": "Hidden",
     })  # fmt: skip
     assert counts(report) == (4, 0, 0)
-    note = shown(space, "Tests")
+    note = shown(memory, "Tests")
     assert (note.title, note.kind, note.tags) == ("Use a real database: always", "fact", ["feedback"])
     assert note.updated_at.isoformat() == "2026-01-02T03:04:05+00:00"
     assert {(one.ids[0], one.lines[0]) for one in report.skipped} == {
@@ -122,7 +121,7 @@ def test_claude_codes_memory_folder(space, pages):
         ("logo.png", 0),
         ("tests.md → lost", 7),
     }
-    assert shown(space, "b/same").body == "Two"
+    assert shown(memory, "b/same").body == "Two"
     assert counts(pages({"build.md": "Run just.\n"})) == (0, 1, 3)
 
 
@@ -134,7 +133,7 @@ def test_claude_codes_memory_folder(space, pages):
         ("PK\x03\x04\0\0", "binary"),
     ],
 )
-def test_a_spoiled_page_stops_the_import(space, pages, text, complaint):
+def test_a_spoiled_page_stops_the_import(memory, pages, text, complaint):
     with pytest.raises(BadInput, match=complaint):
         pages({"good.md": "```\n<<<<<<< an example\n```", "spoiled.md": text})
-    assert not space.project
+    assert not memory.project

@@ -2,32 +2,31 @@
 
 import pytest
 
-from contextui.core import integrity, issues, notes, undo
-from contextui.core.workspace import Workspace
+from contextui.core import integrity, issues
 from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.transfer import importer
-from tests.importing.rows import bead, counts, ids_by_reason, memory, shown
-from tests.support import make_repository
+from tests.importing.rows import bead, counts, ids_by_reason, shown
+from tests.support import Memory, make_repository
 
 TOKEN = "ghp_" + "a1B2" * 9
 
 
-def test_a_dry_run_reports_the_same_and_writes_nothing(space, bring, repo):
+def test_a_dry_run_reports_the_same_and_writes_nothing(memory, bring, repo):
     rows = [bead("x-1", ("blocks", "x-2")), bead("x-2", ("blocks", "x-1"), status="hooked"), memory("k", "v")]
     preview = to_json(bring(*rows, dry_run=True))
 
-    assert space.store.value("SELECT count(*) FROM operation") == 0
-    assert (space.project, (repo / ".git" / "contextui-id").exists()) == ("", False)
+    assert memory.store.value("SELECT count(*) FROM operation") == 0
+    assert (memory.project, (repo / ".git" / "contextui-id").exists()) == ("", False)
     assert to_json(bring(*rows)) == preview | {"dry_run": False}
 
 
-def test_an_import_is_one_undo_step(space, bring):
+def test_an_import_is_one_undo_step(memory, bring):
     bring(bead("x-1"), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory("k", "v"))
-    undo.undo(space)
-    assert (len(issues.listing(space)), len(notes.listing(space))) == (0, 0)
+    memory.undo()
+    assert (len(memory.issues()), len(memory.notes())) == (0, 0)
 
 
 def test_progress_runs_to_the_end_of_each_stage(bring):
@@ -36,47 +35,47 @@ def test_progress_runs_to_the_end_of_each_stage(bring):
     assert calls == [(stage, done, 2) for stage in ("Reading", "Checking", "Writing") for done in (0, 2)]
 
 
-def test_an_interruption_leaves_nothing(space, bring):
+def test_an_interruption_leaves_nothing(memory, bring):
     def interrupt(stage, done, total):
         if (stage, done) == ("Writing", total):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         bring(bead("x-1"), progress=interrupt)
-    assert space.store.value("SELECT count(*) FROM record") == 0
+    assert memory.store.value("SELECT count(*) FROM record") == 0
 
 
-def test_an_unknown_format_is_refused(space, source):
+def test_an_unknown_format_is_refused(memory, source):
     with pytest.raises(BadInput, match="Did you mean beads"):
-        importer.run(space, "bead", source(bead("x-1")))
+        importer.run(memory.space, "bead", source(bead("x-1")))
 
 
-def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(space, bring, tmp_path):
-    clone = Workspace(Store(tmp_path / "other-store"), make_repository(tmp_path / "clone"))
-    neighbour = Workspace(space.store, make_repository(tmp_path / "neighbour"))
-    for into in (space, clone, neighbour):
+def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(memory, bring, tmp_path):
+    clone = Memory(Store(tmp_path / "other-store"), make_repository(tmp_path / "clone"))
+    neighbour = Memory(memory.store, make_repository(tmp_path / "neighbour"))
+    for into in (memory, clone, neighbour):
         assert counts(bring(bead("x-1"), bead("x-1.1"), into=into)) == (2, 0, 0)
 
-    assert shown(clone, "x-1").uid == shown(space, "x-1").uid != shown(neighbour, "x-1").uid
+    assert shown(clone, "x-1").uid == shown(memory, "x-1").uid != shown(neighbour, "x-1").uid
     assert shown(neighbour, "x-1.1").parent == "x-1"
     assert counts(bring(bead("x-1"), bead("x-1.1"), into=neighbour)) == (0, 0, 2)
     clone.store.close()
 
 
-def test_an_id_or_key_in_use_stays_with_its_holder(space, bring):
-    local = issues.create_issue(space, "Made here")
-    notes.save(space, "Saved here", key="deploys")
+def test_an_id_or_key_in_use_stays_with_its_holder(memory, bring):
+    local = memory.create_issue("Made here")
+    memory.save("Saved here", key="deploys")
     rows = [bead(local.id.lower()), memory("Deploys", "From beads")]
     report = bring(*rows)
 
-    (imported,) = (issue for issue in issues.listing(space) if issue.external_id)
+    (imported,) = (issue for issue in memory.issues() if issue.external_id)
     assert imported.external_id == local.id.lower() != imported.id.lower()
-    assert (shown(space, "deploys").body, shown(space, "beads/deploys").body) == ("Saved here", "From beads")
+    assert (shown(memory, "deploys").body, shown(memory, "beads/deploys").body) == ("Saved here", "From beads")
     assert len(report.mapped) == 2
     assert counts(bring(*rows)) == (0, 0, 2)
 
 
-def test_links_that_break_a_rule_are_dropped_and_reported(space, bring):
+def test_links_that_break_a_rule_are_dropped_and_reported(memory, bring):
     rows = [
         bead("b-1", ("blocks", "b-2"), ("related", "b-1")),
         bead("b-2", ("blocks", "b-3")),
@@ -95,12 +94,12 @@ def test_links_that_break_a_rule_are_dropped_and_reported(space, bring):
         "parent link that would make a tree over 50 deep": ["d-51 → d-50"],
     }
     assert ids_by_reason(report.mapped) == {"second parent → related": ["p-1 → b-1"]}
-    for state in records.where(space.store, "uid", *issues.listing(space).uids):
-        integrity.check(space.store, state)
+    for state in records.where(memory.store, "uid", *issues.listing(memory.space).uids):
+        integrity.check(memory.store, state)
     assert counts(bring(*rows)) == (0, 0, len(rows))
 
 
-def test_rows_over_the_limits_are_fitted(space, bring):
+def test_rows_over_the_limits_are_fitted(memory, bring):
     title, labels = "long " * 150 + "end", [f"tag{number}" for number in range(103)]
     rows = [
         bead("x-1", title=title, labels=labels),
@@ -110,7 +109,7 @@ def test_rows_over_the_limits_are_fitted(space, bring):
     ]
     report = bring(*rows)
 
-    first, second, third = (shown(space, id) for id in ("x-1", "x-2", "x-3"))
+    first, second, third = (shown(memory, id) for id in ("x-1", "x-2", "x-3"))
     assert (len(first.title), len(first.tags)) == (500, 100)
     assert first.metadata == {"full_title": title, "more_tags": labels[100:]}
     assert (second.description.endswith("when imported.]"), second.metadata) == (True, {"owner": "kept"})
@@ -119,10 +118,10 @@ def test_rows_over_the_limits_are_fitted(space, bring):
     assert counts(bring(*rows)) == (0, 0, 3)
 
 
-def test_secrets_never_reach_the_store(space, bring, home):
+def test_secrets_never_reach_the_store(memory, bring, home):
     everywhere = dict.fromkeys(("description", "design", "created_by", "owner"), TOKEN)
     long_title = "x" * 480 + f" {TOKEN} " + "y" * 50
     bring(bead("x-1", title=long_title, labels=[TOKEN], comments=[{"text": TOKEN}], **everywhere), memory("k", TOKEN))
 
-    assert shown(space, "x-1").description == "[secret]"
+    assert shown(memory, "x-1").description == "[secret]"
     assert not any(TOKEN[:12].encode() in path.read_bytes() for path in home.glob("store.db*"))

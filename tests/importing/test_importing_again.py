@@ -1,90 +1,91 @@
 """A source imported more than once, with edits on either side in between."""
 
-from contextui.core import claims, deletion, edits, history, issue_trees, issues, notes, plans, purges, undo
+from contextui.core import issue_trees, issues
 from contextui.model.items import to_json
 from contextui.store import replay
 from contextui.transfer.pipeline.batch import OVERWRITTEN
-from tests.importing.rows import bead, counts, day, ids_by_reason, memory, shown
+from tests.importing.rows import bead, counts, day, ids_by_reason, shown
+from tests.support import purge
 
 
-def test_the_same_file_journals_nothing(space, bring):
+def test_the_same_file_journals_nothing(memory, bring):
     rows = [bead("x-1", labels=["a"]), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory("k", "v")]
     bring(*rows)
-    edits.edit(space, "x-1", {"title": "Edited here"})
-    edits.edit(space, "k", {"body": "Edited here"})
-    issues.move(space, "x-1.1", parent="x-2")
-    length = history.log_length(space)
+    memory.edit("x-1", title="Edited here")
+    memory.edit("k", body="Edited here")
+    issues.move(memory.space, "x-1.1", parent="x-2")
+    length = len(memory.log())
 
     assert counts(bring(*rows)) == (0, 0, 4)
-    assert history.log_length(space) == length
+    assert len(memory.log()) == length
 
 
-def test_a_newer_file_changes_only_what_changed_in_it(space, bring):
+def test_a_newer_file_changes_only_what_changed_in_it(memory, bring):
     bring(bead("x-1", ("blocks", "x-2"), labels=["old", "kept"], description="Gone soon"), bead("x-2"))
-    edits.edit(space, "x-1", {"title": "Edited here", "tags": ["old", "kept", "mine"]})
+    memory.edit("x-1", title="Edited here", tags=["old", "kept", "mine"])
 
     report = bring(bead("x-1", ("related", "x-2"), updated=2, priority=0, labels=["kept", "new"]), bead("x-2"))
 
-    issue = shown(space, "x-1")
+    issue = shown(memory, "x-1")
     assert (counts(report), report.mapped) == ((0, 1, 1), [])
     assert (issue.title, issue.priority, issue.description) == ("Edited here", "critical", None)
     assert (issue.tags, issue.blocked_by, issue.related) == (["kept", "mine", "new"], [], ["x-2"])
 
 
-def test_the_source_wins_a_field_changed_on_both_sides_and_says_so(space, bring):
+def test_the_source_wins_a_field_changed_on_both_sides_and_says_so(memory, bring):
     bring(bead("x-1"))
-    edits.edit(space, "x-1", {"title": "Ours"})
+    memory.edit("x-1", title="Ours")
     report = bring(bead("x-1", updated=2, title="Theirs"))
 
-    assert shown(space, "x-1").title == "Theirs"
+    assert shown(memory, "x-1").title == "Theirs"
     assert ids_by_reason(report.mapped) == {OVERWRITTEN: ["x-1"]}
 
 
-def test_an_edit_survives_after_both_sides_once_agreed(space, bring):
+def test_an_edit_survives_after_both_sides_once_agreed(memory, bring):
     bring(bead("x-1", labels=["a"]))
-    edits.edit(space, "x-1", {"title": "Agreed", "tags": []})
+    memory.edit("x-1", title="Agreed", tags=[])
     bring(bead("x-1", updated=2, title="Agreed"))
-    edits.edit(space, "x-1", {"title": "Ours", "tags": ["a"]})
+    memory.edit("x-1", title="Ours", tags=["a"])
 
     bring(bead("x-1", updated=3, title="Agreed", priority=1))
 
-    issue = shown(space, "x-1")
+    issue = shown(memory, "x-1")
     assert (issue.title, issue.tags, issue.priority) == ("Ours", ["a"], "high")
 
 
-def test_an_older_file_changes_nothing(space, bring):
+def test_an_older_file_changes_nothing(memory, bring):
     bring(bead("x-1", updated=5, title="New"), bead("x-2", labels=["new"]), memory("k", "New"))
     report = bring(bead("x-1", title="Old"), bead("x-2"), memory("k", "Old"))
 
-    assert (counts(report), history.log_length(space)) == ((0, 0, 3), 1)
+    assert (counts(report), len(memory.log())) == ((0, 0, 3), 1)
     assert ids_by_reason(report.skipped) == {"older than what was imported before": ["x-1", "x-2", "k"]}
 
 
-def test_changes_that_leave_no_time_are_taken_but_not_taken_back(space, bring):
+def test_changes_that_leave_no_time_are_taken_but_not_taken_back(memory, bring):
     before, after = [bead("x-1"), memory("k", "Old")], [bead("x-1", labels=["new"]), memory("k", "New")]
     bring(*before)
     assert counts(bring(*after)) == (0, 2, 0)
     assert counts(bring(*before)) == (0, 0, 2)
-    assert (shown(space, "x-1").tags, shown(space, "k").body) == (["new"], "New")
+    assert (shown(memory, "x-1").tags, shown(memory, "k").body) == (["new"], "New")
 
 
-def test_closing_and_reopening_carry_their_time_and_reason(space, agent, bring):
+def test_closing_and_reopening_carry_their_time_and_reason(memory, agent, bring):
     bring(bead("x-1"), bead("x-2"))
-    claims.claim(agent, "x-1")
-    issues.set_status(space, ["x-2"], "closed", "Done here")
+    agent.claim("x-1")
+    memory.close_issue("x-2", "Done here")
 
     bring(bead("x-1", updated=2, status="closed", closed_at=day(2)), bead("x-2", updated=2, status="in_progress"))
 
-    closed, reopened = shown(space, "x-1"), shown(space, "x-2")
+    closed, reopened = shown(memory, "x-1"), shown(memory, "x-2")
     assert (closed.status, closed.closed_at.day, closed.claimed_by) == ("closed", 2, None)
     assert (reopened.status, reopened.closed_at, reopened.close_reason) == ("in_progress", None, None)
 
 
-def test_what_was_deleted_or_purged_stays_so(space, bring):
+def test_what_was_deleted_or_purged_stays_so(memory, bring):
     rows = [bead("x-1"), bead("x-1.1"), bead("x-2")]
     bring(*rows)
-    deletion.delete(space, ["x-1"])
-    purges.purge(space, "x-2")
+    memory.delete("x-1")
+    purge(memory, "x-2")
 
     report = bring(*(row | {"updated_at": day(2)} for row in rows), bead("x-1.2"))
 
@@ -93,60 +94,60 @@ def test_what_was_deleted_or_purged_stays_so(space, bring):
         "purged here; it stays purged": ["x-2"],
         "parent that was deleted here": ["x-1.2 → x-1"],
     }
-    assert [(issue.id, issue.parent) for issue in issues.listing(space)] == [("x-1.1", None), ("x-1.2", None)]
+    assert [(issue.id, issue.parent) for issue in memory.issues()] == [("x-1.1", None), ("x-1.2", None)]
 
 
-def test_an_undone_import_can_be_made_again(space, bring):
+def test_an_undone_import_can_be_made_again(memory, bring):
     bring(bead("x-1", labels=["stale"], description="Stale"), bead("x-1.1"), memory("k", "v"))
-    undo.undo(space)
+    memory.undo()
     rows = [bead("x-1"), bead("x-1.1"), memory("k", "v")]
 
     assert counts(bring(*rows)) == (3, 0, 0)
-    assert (shown(space, "x-1").tags, shown(space, "x-1").description) == ([], None)
-    assert (shown(space, "x-1.1").parent, shown(space, "k").deleted) == ("x-1", False)
-    edits.edit(space, "x-1", {"title": "Edited here"})
+    assert (shown(memory, "x-1").tags, shown(memory, "x-1").description) == ([], None)
+    assert (shown(memory, "x-1.1").parent, shown(memory, "k").deleted) == ("x-1", False)
+    memory.edit("x-1", title="Edited here")
     assert counts(bring(*rows)) == (0, 0, 3)
-    undo.undo(space)
-    undo.undo(space)
-    assert (len(issues.listing(space)), len(notes.listing(space))) == (0, 0)
+    memory.undo()
+    memory.undo()
+    assert (len(memory.issues()), len(memory.notes())) == (0, 0)
 
 
-def test_an_undone_update_is_made_again_and_a_redone_one_is_not(space, bring):
+def test_an_undone_update_is_made_again_and_a_redone_one_is_not(memory, bring):
     newer = bead("x-1", updated=2, title="New")
     bring(bead("x-1"))
     bring(newer)
-    undo.undo(space)
+    memory.undo()
     assert counts(bring(newer, dry_run=True)) == (0, 1, 0)
-    undo.redo(space)
+    memory.redo()
     assert counts(bring(newer)) == (0, 0, 1)
 
 
-def test_new_links_respect_those_made_here(space, bring):
+def test_new_links_respect_those_made_here(memory, bring):
     bring(bead("x-1"), bead("x-2"))
-    issues.link(space, "x-1", "blocked_by", ["x-2"])
+    memory.link("x-1", blocked_by="x-2")
     report = bring(bead("x-2", ("blocks", "x-1"), ("related", "x-1"), updated=2))
 
     assert ids_by_reason(report.skipped) == {"blocker that would make a cycle": ["x-2 → x-1"]}
-    assert (shown(space, "x-2").blocked_by, shown(space, "x-2").related) == ([], ["x-1"])
+    assert (shown(memory, "x-2").blocked_by, shown(memory, "x-2").related) == ([], ["x-1"])
 
 
-def test_parent_and_child_can_change_places(space, bring):
+def test_parent_and_child_can_change_places(memory, bring):
     bring(bead("top"), bead("a"), bead("b", parent="a"))
     report = bring(bead("a", updated=2, parent="b"), bead("b", updated=2, parent="top"))
-    assert (report.skipped, shown(space, "a").parent, shown(space, "b").parent) == ([], "b", "top")
+    assert (report.skipped, shown(memory, "a").parent, shown(memory, "b").parent) == ([], "b", "top")
 
 
-def test_issues_join_the_plan_of_their_new_parent_and_the_journal_agrees(space, bring):
+def test_issues_join_the_plan_of_their_new_parent_and_the_journal_agrees(memory, bring):
     bring(bead("e"), bead("e.5"), bead("x"), bead("x.1"))
-    plan = plans.create_plan(space, "Release")
-    issues.move(space, "e", plan=plan.id)
+    plan = memory.create_plan("Release")
+    issues.move(memory.space, "e", plan=plan.id)
     rows = [bead("e"), bead("e.5"), bead("e.1"), bead("x", updated=2, parent="e"), bead("x.1")]
 
     bring(*rows)
 
-    assert [node.id for node in issue_trees.roots(space)[0].walk()] == [plan.id, "e", "e.5", "e.1", "x", "x.1"]
-    listed = to_json(list(issues.listing(space)))
+    assert [node.id for node in issue_trees.roots(memory.space)[0].walk()] == [plan.id, "e", "e.5", "e.1", "x", "x.1"]
+    listed = to_json(list(memory.issues()))
     assert {issue["plan"] for issue in listed} == {plan.id}
     assert counts(bring(*rows)) == (0, 0, 5)
-    replay.rebuild(space.store)
-    assert to_json(list(issues.listing(space))) == listed
+    replay.rebuild(memory.store)
+    assert to_json(list(memory.issues())) == listed

@@ -7,8 +7,7 @@ from subprocess import PIPE, Popen
 import pytest
 
 from contextui.compat.savecontext import items
-from contextui.core import checkpoints, deletion, edits, issues, notes, plans, projects, sessions, undo
-from contextui.core.workspace import Workspace
+from contextui.core import checkpoints, projects, sessions
 from contextui.errors import BadInput, Conflict
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import replay
@@ -16,7 +15,7 @@ from contextui.transfer import importer
 from contextui.transfer.formats import savecontext
 from tests.importing.rows import counts, shown
 from tests.importing.stores import START, bring, expected, operations, reasons, snapshot, write_database
-from tests.support import files_holding, make_repository, told
+from tests.support import Memory, files_holding, make_repository, told
 
 SHOP = "/nowhere/shop"
 
@@ -47,78 +46,80 @@ def database(tmp_path):
 
 
 @pytest.fixture
-def take(space, database):
-    return lambda dry_run=False, **tables: bring(space, "savecontext", database(**tables), dry_run=dry_run)
+def take(memory, database):
+    return lambda dry_run=False, **tables: bring(memory, "savecontext", database(**tables), dry_run=dry_run)
 
 
-def test_the_sample_imports_to_what_it_holds(space, shared):
+def test_the_sample_imports_to_what_it_holds(memory, shared):
     folder = shared / "samples/savecontext"
     spot = expected(folder)["spot"]
-    assert bring(space, "savecontext", folder).skipped == []
+    assert bring(memory, "savecontext", folder).skipped == []
 
-    project = projects.current(space)
+    project = projects.current(memory.space)
     assert [(project.name, project.prefix)] == [(one["name"], one["issue_prefix"]) for one in spot["projects"]]
-    assert {(one.name, one.status, one.channel, one.branch) for one in sessions.listing(space)} == {
+    assert {(one.name, one.status, one.channel, one.branch) for one in memory.sessions()} == {
         (one["name"], one["status"], one["channel"], one["branch"]) for one in spot["sessions"]
     }
     for one in spot["items"]:
-        sessions.switch(space, one["session"])
-        note = items.find_keyed(space, "session", one["key"])
+        sessions.switch(memory.space, one["session"])
+        note = items.find_keyed(memory.space, "session", one["key"])
         assert [note.kind, note.priority, note.channel, note.tags] == [
             one[name] for name in ("category", "priority", "channel", "tags")
         ]
         assert note.body == spot["item_values"].get(one["key"], note.body)
         assert note.expires_at is None
-    assert {(note.key, note.body, note.kind) for note in items.list_keyed(space, "project")} == {
+    assert {(note.key, note.body, note.kind) for note in items.list_keyed(memory.space, "project")} == {
         (one["key"], one["value"], one["category"]) for one in spot["memory"]
     }
     for one in spot["checkpoints"]:
-        assert sorted(note.key for note in checkpoints.held_notes(space, one["name"])) == one["linked_keys"]
-        assert checkpoints.show(space, one["name"]).branch == one["git_branch"]
-    assert {(plan.id, plan.title, plan.status, plan.body, plan.success_criteria) for plan in plans.listing(space)} == {
+        assert sorted(note.key for note in checkpoints.held_notes(memory.space, one["name"])) == one["linked_keys"]
+        assert checkpoints.show(memory.space, one["name"]).branch == one["git_branch"]
+    assert {(plan.id, plan.title, plan.status, plan.body, plan.success_criteria) for plan in memory.plans()} == {
         tuple(one.values()) for one in spot["plans"]
     }
     ids = {one["title"]: one["short_id"] for one in spot["issues"] + spot["plans"]}
     for one in spot["issues"]:
-        here = shown(space, one["short_id"])
+        here = shown(memory, one["short_id"])
         assert (here.title, here.status, here.type, here.tags) == tuple(
             one[name] for name in ("title", "status", "issue_type", "labels")
         )
         assert (here.priority, here.plan) == (PRIORITIES[4 - one["priority"]], ids.get(one["plan"]))
         assert (here.actor, here.metadata.get("assigned_to_agent")) == ("claude-code", one["assigned_to_agent"])
-        assert shown(space, here.external_id).id == one["short_id"]
+        assert shown(memory, here.external_id).id == one["short_id"]
     for one in spot["dependencies"]:
-        here = shown(space, ids[one["issue"]])
+        here = shown(memory, ids[one["issue"]])
         name = {"blocks": "blocked_by"}.get(one["type"], one["type"].replace("-", "_"))
         assert ids[one["depends_on"]] in ([here.parent] if name == "parent_child" else getattr(here, name))
 
 
 @pytest.mark.parametrize("format", ["savecontext", "contextgit", "backlog"])
-def test_a_sample_is_previewed_imported_once_and_undone_in_one_step(space, shared, format):
+def test_a_sample_is_previewed_imported_once_and_undone_in_one_step(memory, shared, format):
     def live():
-        return Counter(space.store.column("SELECT record FROM record WHERE deleted_at IS NULL AND record != 'project'"))
+        return Counter(
+            memory.store.column("SELECT record FROM record WHERE deleted_at IS NULL AND record != 'project'")
+        )
 
     folder, stages = shared / "samples" / format, set()
     before = snapshot(folder)
-    preview = bring(space, format, folder, dry_run=True)
-    assert operations(space) == 0
-    report = bring(space, format, folder, progress=lambda stage, *_: stages.add(stage))
+    preview = bring(memory, format, folder, dry_run=True)
+    assert operations(memory) == 0
+    report = bring(memory, format, folder, progress=lambda stage, *_: stages.add(stage))
     assert (counts(report), report.mapped, stages) == (
         counts(preview),
         preview.mapped,
         {"Reading", "Checking", "Writing"},
     )
-    imported, written = live(), operations(space)
-    assert counts(bring(space, format, folder)) == (0, 0, imported.total())
-    assert operations(space) == written
-    undo.undo(space)
+    imported, written = live(), operations(memory)
+    assert counts(bring(memory, format, folder)) == (0, 0, imported.total())
+    assert operations(memory) == written
+    memory.undo()
     assert not live()
-    assert counts(bring(space, format, folder)) == counts(report)
-    assert counts(bring(space, format, folder)) == (0, 0, imported.total())
+    assert counts(bring(memory, format, folder)) == counts(report)
+    assert counts(bring(memory, format, folder)) == (0, 0, imported.total())
     assert (live(), snapshot(folder)) == (imported, before)
 
 
-def test_odd_items_arrive_and_are_reported(space, take, home):
+def test_odd_items_arrive_and_are_reported(memory, take, home):
     token = "ghp_" + "a1B2" * 9
     report = take(
         sessions=[session("s"), session("t", project_path=None)],
@@ -135,21 +136,21 @@ def test_odd_items_arrive_and_are_reported(space, take, home):
     assert counts(report) == (9, 0, 0)
     assert len(report.mapped) == 6
     assert not files_holding(home, token)
-    sessions.start(space, "s")
-    reminder = shown(space, "k")
+    memory.start_session("s")
+    reminder = shown(memory, "k")
     assert (reminder.body, reminder.kind, reminder.expired) == ("In s", "reminder", False)
     assert reminder.updated_at.timestamp() * 1000 == START + 5
-    assert [shown(space, key).body for key in ("savecontext/K", "blank", "bytes")] == [
+    assert [shown(memory, key).body for key in ("savecontext/K", "blank", "bytes")] == [
         "Upper case",
         "(empty)",
         "caf\ufffd",
     ]
-    assert shown(space, "orphan").scope == "project"
-    sessions.switch(space, "t")
-    assert shown(space, "k").metadata == {"category": "whim", "tags": "oops"}
+    assert shown(memory, "orphan").scope == "project"
+    sessions.switch(memory.space, "t")
+    assert shown(memory, "k").metadata == {"category": "whim", "tags": "oops"}
 
 
-def test_repeated_ids_cycles_and_stale_statuses_cost_no_issue(space, take):
+def test_repeated_ids_cycles_and_stale_statuses_cost_no_issue(memory, take):
     tables = {
         "issues": [
             issue("a", status="blocked", priority=4),
@@ -172,20 +173,20 @@ def test_repeated_ids_cycles_and_stale_statuses_cost_no_issue(space, take):
         "link to a record that is missing",
         "row that belongs to a record that is missing",
     }
-    assert [shown(space, id).status for id in ("S-a", "S-b", "S-c")] == ["open", "closed", "blocked"]
-    assert (shown(space, "S-a").priority, shown(space, "S-b").close_reason) == ("critical", "Shipped")
-    assert shown(space, "twin").metadata == {"short_id": "S-a"}
-    assert [note.body for note in notes.listing(space, "tag:time-entry")] == ["1.5 h on 2026-01-05: Tax"]
+    assert [shown(memory, id).status for id in ("S-a", "S-b", "S-c")] == ["open", "closed", "blocked"]
+    assert (shown(memory, "S-a").priority, shown(memory, "S-b").close_reason) == ("critical", "Shipped")
+    assert shown(memory, "twin").metadata == {"short_id": "S-a"}
+    assert [note.body for note in memory.notes("tag:time-entry")] == ["1.5 h on 2026-01-05: Tax"]
     assert counts(take(**tables)) == (0, 0, 6)
 
 
-def test_an_old_file_calls_issues_tasks(space, take):
+def test_an_old_file_calls_issues_tasks(memory, take):
     take(tasks=[issue("a", status="done", task_type="bug")], task_labels=[{"task_id": "a", "label": "old"}])
-    here = shown(space, "S-a")
+    here = shown(memory, "S-a")
     assert (here.status, here.type, here.tags) == ("closed", "bug", ["old"])
 
 
-def test_a_tree_follows_its_top_from_plan_to_plan(space, take):
+def test_a_tree_follows_its_top_from_plan_to_plan(memory, take):
     def with_plan(plan, minute):
         return take(
             plans=[{"id": id, "short_id": f"P-{id}", "title": id, "project_path": SHOP} for id in "pq"],
@@ -195,14 +196,14 @@ def test_a_tree_follows_its_top_from_plan_to_plan(space, take):
 
     for minute, plan in enumerate(("p", "q", None)):
         with_plan(plan, minute)
-        assert [shown(space, id).plan for id in ("S-a", "S-b")] == [plan and f"P-{plan}"] * 2
+        assert [shown(memory, id).plan for id in ("S-a", "S-b")] == [plan and f"P-{plan}"] * 2
         assert counts(with_plan(plan, minute)) == (0, 0, 5)
-    deletion.delete(space, ["P-p"])
+    memory.delete("P-p")
     assert "link to a plan that was deleted here" in reasons(with_plan("p", 9).skipped)
-    assert shown(space, "S-a").plan is None
+    assert shown(memory, "S-a").plan is None
 
 
-def test_a_checkpoint_stays_frozen_as_its_items_change_here_and_in_the_source(space, take):
+def test_a_checkpoint_stays_frozen_as_its_items_change_here_and_in_the_source(memory, take):
     def with_items(items, *held):
         return take(
             context_items=items,
@@ -211,18 +212,18 @@ def test_a_checkpoint_stays_frozen_as_its_items_change_here_and_in_the_source(sp
         )
 
     def bodies(name):
-        return [note.body for note in checkpoints.held_notes(space, name)]
+        return [note.body for note in checkpoints.held_notes(memory.space, name)]
 
     with_items([item("k", "First")], ("one", "s-k"))
     saved_again = [item("k", "Second", id="new", updated_at=START + 1)]
     assert counts(with_items(saved_again, ("one", "s-k"))) == (0, 1, 2)
-    sessions.start(space, "s")
-    edits.edit(space, "k", {"body": "Mine"})
+    memory.start_session("s")
+    memory.edit("k", body="Mine")
     with_items(saved_again, ("one", "s-k"), ("two", "new"))
-    assert (bodies("one"), bodies("two"), shown(space, "k").body) == (["First"], ["Second"], "Mine")
+    assert (bodies("one"), bodies("two"), shown(memory, "k").body) == (["First"], ["Second"], "Mine")
 
 
-def test_several_projects_stay_apart_each_with_its_folder(space, store, repo, take, tmp_path):
+def test_several_projects_stay_apart_each_with_its_folder(memory, store, repo, take, tmp_path):
     other, absent = make_repository(tmp_path / "blog"), tmp_path / "away"
     (repo / "web").mkdir()
     paths = {"here": repo, "inner": repo / "web", "other": other, "absent": absent}
@@ -235,70 +236,75 @@ def test_several_projects_stay_apart_each_with_its_folder(space, store, repo, ta
         "issue_dependencies": [link("here", "other"), link("here", "inner")],
     }
     assert counts(take(dry_run=True, **tables)) == (7, 0, 0)
-    assert operations(space) == 0
+    assert operations(memory) == 0
     assert reasons(take(**tables).skipped) == {"link to a record in another project": 1}
-    assert "4 projects" in told(space)
+    assert "4 projects" in told(memory)
     assert counts(take(**tables)) == (0, 0, 7)
     replay.rebuild(store)
     absent.mkdir()
-    spaces = [space, Workspace(store, other), Workspace(store, absent)]
-    assert [{one.id for one in issues.listing(there)} for there in spaces] == [
+    spaces = [memory, Memory(store, other), Memory(store, absent)]
+    assert [{one.id for one in there.issues()} for there in spaces] == [
         {"S-here", "S-inner"},
         {"S-other"},
         {"S-absent"},
     ]
-    assert [[one.name for one in sessions.listing(there)] for there in spaces] == [["s"], ["s"], []]
-    assert [one.name for one in projects.listing(space)] == ["away", "SaveContext, no project", "shop", "The Blog"]
-    undo.undo(spaces[1])
-    assert [len(issues.listing(there)) for there in spaces] == [0, 0, 0]
-    undo.redo(space)
-    assert [len(issues.listing(there)) for there in spaces] == [2, 1, 1]
-    edits.edit(Workspace(store, other, actor="ana"), "S-other", {"title": "Built on"})
+    assert [[one.name for one in there.sessions()] for there in spaces] == [["s"], ["s"], []]
+    assert [one.name for one in projects.listing(memory.space)] == [
+        "away",
+        "SaveContext, no project",
+        "shop",
+        "The Blog",
+    ]
+    spaces[1].undo()
+    assert [len(there.issues()) for there in spaces] == [0, 0, 0]
+    memory.redo()
+    assert [len(there.issues()) for there in spaces] == [2, 1, 1]
+    Memory(store, other, actor="ana").edit("S-other", title="Built on")
     with pytest.raises(Conflict, match="ana changed"):
-        undo.undo(space)
-    assert [len(issues.listing(there)) for there in spaces] == [2, 1, 1]
+        memory.undo()
+    assert [len(there.issues()) for there in spaces] == [2, 1, 1]
 
 
 @pytest.mark.parametrize("own_notes", [0, 1])
-def test_an_import_into_other_projects_is_undone_where_it_was_run(space, store, take, own_notes):
+def test_an_import_into_other_projects_is_undone_where_it_was_run(memory, store, take, own_notes):
     def live_issues():
         return store.value("SELECT count(*) FROM record WHERE record = 'issue' AND deleted_at IS NULL")
 
     if own_notes:
-        notes.save(space, "Mine")
+        memory.save("Mine")
     take(issues=[issue("a"), issue("b", "/nowhere/blog")])
-    for step, expected_issues in [(undo.undo, 0), (undo.redo, 2), (undo.undo, 0)]:
-        step(space)
-        assert (live_issues(), len(notes.listing(space))) == (expected_issues, own_notes)
-    assert bool(space.project) == bool(own_notes)
+    for step, expected_issues in [(Memory.undo, 0), (Memory.redo, 2), (Memory.undo, 0)]:
+        step(memory)
+        assert (live_issues(), len(memory.notes())) == (expected_issues, own_notes)
+    assert bool(memory.project) == bool(own_notes)
 
 
-def test_a_session_that_was_active_is_resumed_by_its_name(space, take):
+def test_a_session_that_was_active_is_resumed_by_its_name(memory, take):
     take(sessions=[session("s", status="active")], context_items=[item("k")])
-    assert sessions.current(space) is None
-    sessions.start(space, "s")
-    assert (len(sessions.listing(space)), shown(space, "k").body) == (1, "Text")
+    assert sessions.current(memory.space) is None
+    memory.start_session("s")
+    assert (len(memory.sessions()), shown(memory, "k").body) == (1, "Text")
 
 
-def test_a_store_that_gains_a_project_repeats_nothing(space, take):
+def test_a_store_that_gains_a_project_repeats_nothing(memory, take):
     take(issues=[issue("a")])
     assert counts(take(issues=[issue("a"), issue("b", "/nowhere/blog")])) == (1, 0, 2)
-    assert [one.id for one in issues.listing(space)] == ["S-a"]
+    assert [one.id for one in memory.issues()] == ["S-a"]
 
 
-def test_taking_the_sources_name_is_announced(space, take):
+def test_taking_the_sources_name_is_announced(memory, take):
     source = {"projects": [{"id": "1", "project_path": SHOP, "name": "Theirs", "issue_prefix": "TH"}]}
     for dry_run, verb in [(True, "would take"), (False, "took")]:
         take(dry_run, **source, context_items=[item("k")])
-        assert f"{verb} the source's name “Theirs” and issue prefix “TH”" in " ".join(space.notices.take())
+        assert f"{verb} the source's name “Theirs” and issue prefix “TH”" in " ".join(memory.take_notices())
     take(**source, context_items=[item("k"), item("more")])
-    assert space.notices.take() == []
+    assert memory.take_notices() == []
 
 
-def test_a_name_given_here_is_kept(space, take):
-    projects.update(space, name="Mine")
+def test_a_name_given_here_is_kept(memory, take):
+    projects.update(memory.space, name="Mine")
     take(projects=[{"id": "1", "project_path": SHOP, "name": "Theirs", "issue_prefix": "my-a"}])
-    assert (projects.current(space).name, projects.current(space).prefix) == ("Mine", "MYA")
+    assert (projects.current(memory.space).name, projects.current(memory.space).prefix) == ("Mine", "MYA")
 
 
 def test_discovery_finds_a_store_only_for_its_own_projects(database, repo, tmp_path):
@@ -308,12 +314,12 @@ def test_discovery_finds_a_store_only_for_its_own_projects(database, repo, tmp_p
     assert savecontext.discover(tmp_path / "sho", tmp_path / "user") == []
 
 
-def test_a_preview_tells_of_other_projects_and_of_a_store_that_knows_only_those(space, database, repo):
+def test_a_preview_tells_of_other_projects_and_of_a_store_that_knows_only_those(memory, database, repo):
     database()
-    assert importer.offers(space) == [] and f"only for {SHOP}" in told(space)
+    assert importer.offers(memory.space) == [] and f"only for {SHOP}" in told(memory)
     database(issues=[issue("a", repo)])
-    (offer,) = importer.offers(space)
-    assert "This would make 1 project besides this folder's." in offer.notices and not told(space)
+    (offer,) = importer.offers(memory.space)
+    assert "This would make 1 project besides this folder's." in offer.notices and not told(memory)
 
 
 def test_records_that_a_grown_store_sends_to_a_second_project_are_reported(take, tmp_path):
@@ -324,7 +330,7 @@ def test_records_that_a_grown_store_sends_to_a_second_project_are_reported(take,
         assert reasons(report.mapped) == {"imported into the project “shop” before → a second copy": 1}
 
 
-def test_rows_still_in_the_wal_file_are_read_and_no_file_is_touched(space, database):
+def test_rows_still_in_the_wal_file_are_read_and_no_file_is_touched(memory, database):
     path = database()
     with closing(sqlite3.connect(path, isolation_level=None)) as writer:
         writer.execute("PRAGMA journal_mode = WAL")
@@ -332,21 +338,21 @@ def test_rows_still_in_the_wal_file_are_read_and_no_file_is_touched(space, datab
         writer.execute("BEGIN IMMEDIATE")
         writer.execute("INSERT INTO context_items VALUES ('2', 's', 'later', 'Not committed')")
         before = snapshot(path.parent)
-        assert counts(bring(space, "savecontext", path)) == (2, 0, 0)
+        assert counts(bring(memory, "savecontext", path)) == (2, 0, 0)
         assert snapshot(path.parent) == before
-    bring(space, "savecontext", path)
+    bring(memory, "savecontext", path)
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_a_locked_store_is_refused(space, database):
+def test_a_locked_store_is_refused(memory, database):
     path = database()
     script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN EXCLUSIVE'); print(); input()"
     with Popen([sys.executable, "-uc", script, path], stdin=PIPE, stdout=PIPE, text=True) as holder:
         holder.stdout.readline()
         with pytest.raises(BadInput, match="locked by another process"):
-            bring(space, "savecontext", path)
+            bring(memory, "savecontext", path)
         holder.communicate("\n")
-    assert operations(space) == 0
+    assert operations(memory) == 0
 
 
 @pytest.mark.parametrize(
@@ -360,15 +366,15 @@ def test_a_locked_store_is_refused(space, database):
         (lambda data: data.replace(b"context_items", b"context_other"), "not a SaveContext database"),
     ],
 )
-def test_a_spoilt_store_is_refused(space, database, spoil, message):
+def test_a_spoilt_store_is_refused(memory, database, spoil, message):
     path = database(context_items=[item("k")])
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(BadInput, match=message):
-        bring(space, "savecontext", path)
-    assert operations(space) == 0
+        bring(memory, "savecontext", path)
+    assert operations(memory) == 0
 
 
-def test_our_own_store_is_refused(space):
-    notes.save(space, "Mine")
+def test_our_own_store_is_refused(memory):
+    memory.save("Mine")
     with pytest.raises(BadInput, match="own store"):
-        bring(space, "savecontext", space.store.path)
+        bring(memory, "savecontext", memory.store.path)

@@ -2,25 +2,25 @@ import json
 
 import pytest
 
-from contextui.core import history, issue_batches, issues, plans, undo
+from contextui.core import issue_batches, plans
 from contextui.errors import ContextuiError
 from tests.cli.shell import Shell
 from tests.support import titles
 
 
-def test_entries_name_each_other_in_any_order_and_are_one_step(space):
-    plan, old = plans.create_plan(space, "Pay"), issues.create_issue(space, "Old")
+def test_entries_name_each_other_in_any_order_and_are_one_step(memory):
+    plan, old = memory.create_plan("Pay"), memory.create_issue("Old")
     entries = [
         {"title": "Form", "parent": "epic", "blocked_by": ["Hook", old.id], "tags": ["ui"]},
         {"title": "Payments", "ref": "Epic", "type": "epic"},
         {"title": "Hook", "parent": "Payments", "discovered_from": "Old", "priority": "P1"},
     ]
-    form, epic, hook = issue_batches.create_issues(space, entries, plan=plan.id)
+    form, epic, hook = issue_batches.create_issues(memory.space, entries, plan=plan.id)
     assert (sorted(form.blocked_by), form.tags) == (sorted([hook.id, old.id]), ["ui"])
     assert (hook.discovered_from, hook.priority, hook.plan, hook.parent) == ([old.id], "high", plan.id, epic.id)
-    assert titles(plans.tree(space, plan.id).walk()) == ["Pay", "Payments", "Form", "Hook"]
-    undo.undo(space)
-    assert titles(issues.listing(space)) == ["Old"]
+    assert titles(plans.tree(memory.space, plan.id).walk()) == ["Pay", "Payments", "Form", "Hook"]
+    memory.undo()
+    assert titles(memory.issues()) == ["Old"]
 
 
 @pytest.mark.parametrize(
@@ -37,11 +37,11 @@ def test_entries_name_each_other_in_any_order_and_are_one_step(space):
         ([{"title": f"T{n}", "parent": f"T{n - 1}" if n else None} for n in range(60)], "at most 50 deep"),
     ],
 )
-def test_a_bad_batch_makes_nothing(space, entries, told):
+def test_a_bad_batch_makes_nothing(memory, entries, told):
     with pytest.raises(ContextuiError) as error:
-        issue_batches.create_issues(space, entries)
+        issue_batches.create_issues(memory.space, entries)
     assert told in str(error.value)
-    assert history.log_length(space) == 0
+    assert len(memory.log()) == 0
 
 
 def test_the_command_line_reads_a_batch(repo, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextui.core import issues, outline, plans
+from contextui.core import outline, plans
 from contextui.transfer.formats import checkpoints
 from tests.support import titles
 
@@ -172,12 +172,12 @@ def test_a_label_gives_the_success_criteria():
 
 @pytest.mark.parametrize(
     "make",
-    [lambda space: plans.create_plan(space, "Shop", KIRO), lambda space: plans.save_approved(space, KIRO, "a.md")],
+    [lambda memory: memory.create_plan("Shop", KIRO), lambda memory: plans.save_approved(memory.space, KIRO, "a.md")],
 )
-def test_a_plan_offers_only_its_unfinished_tasks_and_keeps_its_text(space, make):
-    plan = make(space)
+def test_a_plan_offers_only_its_unfinished_tasks_and_keeps_its_text(memory, make):
+    plan = make(memory)
     assert (plan.status, plan.body) == ("active", KIRO)
-    assert titles(issues.ready(space)) == ["2.2 Webhook handler", "2.3 Property test"]
+    assert titles(memory.ready()) == ["2.2 Webhook handler", "2.3 Property test"]
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,9 @@ class Agent:
 
 
 @asynccontextmanager
-async def in_memory(space, actor="agent", *, client="test-client", mode="legacy", toolset=TOOLSET):
-    """On the folder, store and clock of `space`."""
-    executors = Executors(Caller(space.directory, actor=actor, clock=space.store.clock))
+async def in_memory(memory, actor="agent", *, client="test-client", mode="legacy", toolset=TOOLSET):
+    """On the folder, store and clock of `memory`."""
+    executors = Executors(Caller(memory.directory, actor=actor, clock=memory.store.clock))
     info = types.Implementation(name=client, version="1")
     try:
         async with Client(protocol.build(toolset, lambda _: executors), mode=mode, client_info=info) as connected:

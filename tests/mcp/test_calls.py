@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 from mcp import MCPError
 
-from contextui.core import actors, checkpoints, claims, edits, history, issues, notes, sessions, undo, usage
+from contextui.core import actors, usage
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import Tool
 from tests.mcp.clients import ERAS, SERVER, Wire, ids, in_memory, over_stdio
-from tests.support import commit, git, make_repository, save
+from tests.support import commit, git, make_repository
 
 
 @pytest.mark.parametrize(
@@ -34,92 +34,92 @@ from tests.support import commit, git, make_repository, save
         ("edit", {"action": "purge", "ids": ["x"]}, "Use one of: update, delete, undelete"),
     ],
 )
-async def test_a_bad_call_writes_nothing_and_says_the_way_out(space, tool, arguments, told):
-    async with in_memory(space) as call:
+async def test_a_bad_call_writes_nothing_and_says_the_way_out(memory, tool, arguments, told):
+    async with in_memory(memory) as call:
         assert told in await call.fails(tool, **arguments)
-    assert history.log_length(space) == 0
+    assert len(memory.log()) == 0
 
 
-async def test_blanks_that_a_model_fills_in_count_as_not_given(space):
-    async with in_memory(space) as call:
+async def test_blanks_that_a_model_fills_in_count_as_not_given(memory):
+    async with in_memory(memory) as call:
         await call("save", body="Kept", key="k", tags=["db"])
         await call("save", body="Still", key="k", kind="", tags=[], caused_by="", ttl=None, pinned="", directory="")
         await call("checkpoint", action="create", name="c", other="", dry_run=False, offset=0, parts=[])
-    assert [(note.body, note.tags) for note in notes.listing(space)] == [("Still", ["db"])]
+    assert [(note.body, note.tags) for note in memory.notes()] == [("Still", ["db"])]
 
 
-async def test_a_fault_in_a_tool_is_told_and_the_server_goes_on(space):
+async def test_a_fault_in_a_tool_is_told_and_the_server_goes_on(memory):
     toolset = replace(TOOLSET, tools=[*TOOLSET.tools, Tool("divide", "Fails.", {}, lambda _: str(1 / 0))])
-    async with in_memory(space, toolset=toolset) as call:
+    async with in_memory(memory, toolset=toolset) as call:
         assert "ZeroDivisionError" in await call.fails("divide")
         assert "Saved" in await call("save", body="Next")
 
 
-async def test_git_is_read_at_each_call_and_a_directory_holds_until_it_is_gone(space, repo, tmp_path):
-    async with in_memory(space) as call:
+async def test_git_is_read_at_each_call_and_a_directory_holds_until_it_is_gone(memory, repo, tmp_path):
+    async with in_memory(memory) as call:
         await call("save", body="One")
         git(repo, "checkout", "-b", "side")
         await call("save", body="Two")
         head = commit(repo)
         await call("save", body="Three")
-        assert notes.listing(space)[0].commit == head
+        assert memory.notes()[0].commit == head
         git(repo, "worktree", "add", "-b", "other", tmp_path / "tree")
         await call("save", body="Four", directory=str(tmp_path / "tree"))
         assert "Still working in" in await call("save", body="Five")
         git(repo, "worktree", "remove", tmp_path / "tree")
         assert "is gone" in await call("save", body="Six")
-    assert [note.branch for note in notes.listing(space)][::-1] == ["main", "side", "side", "other", "other", "side"]
+    assert [note.branch for note in memory.notes()][::-1] == ["main", "side", "side", "other", "other", "side"]
 
 
-def test_the_option_comes_before_the_clients_variable_and_that_before_the_folder(space, repo, tmp_path):
+def test_the_option_comes_before_the_clients_variable_and_that_before_the_folder(memory, repo, tmp_path):
     other = make_repository(tmp_path / "other")
     with Wire(other, CLAUDE_PROJECT_DIR=repo) as first, Wire(repo, "-C", ".", CLAUDE_PROJECT_DIR=other) as second:
         for number, server in enumerate((first, second)):
             server.greet()
             server.call("save", body=f"Note {number}")
-    assert len(notes.listing(space)) == 2
+    assert len(memory.notes()) == 2
 
 
 @pytest.mark.parametrize("mode", ERAS)
-async def test_an_unrecognised_client_is_an_actor_of_its_own_whose_claims_end_with_it(space, monkeypatch, mode):
-    person = space.actor
+async def test_an_unrecognised_client_is_an_actor_of_its_own_whose_claims_end_with_it(memory, monkeypatch, mode):
+    person = memory.actor
     monkeypatch.delenv("CONTEXTUI_ACTOR")
     monkeypatch.setattr(actors, "_AGENT_PROGRAMS", {})  # The tests may themselves be run by an agent.
-    save(space, "The person's")
+    memory.save("The person's")
     async with (
-        in_memory(space, None, client=person.name, mode=mode) as first,
-        in_memory(space, None, client="Some Editor", mode=mode) as second,
+        in_memory(memory, None, client=person.name, mode=mode) as first,
+        in_memory(memory, None, client="Some Editor", mode=mode) as second,
     ):
         assert "nothing to undo" in await first.fails("undo")
         await second("brief")
         await second("save", body="Read first")
-        assert usage.read_first(space) == usage.ReadFirst(1, 1)
+        assert usage.read_first(memory.space) == usage.ReadFirst(1, 1)
         await second("session", action="start", name="morning")
         await second("work", action="claim", ids=["the schema"])
         assert "claimed by Some Editor" in await first.fails("work", action="claim", ids=["the schema"])
-    assert (claims.listing(space), sessions.listing(space)[0].status) == ([], "paused")
+    assert (memory.claims(), memory.sessions()[0].status) == ([], "paused")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="The stand-in is a shell script")
-async def test_an_agents_server_and_shell_are_one_actor(space, repo, tmp_path):
+async def test_an_agents_server_and_shell_are_one_actor(memory, repo, tmp_path):
     client = tmp_path / "codex"
     client.write_text(f'#!/bin/sh\n"{sys.executable}" -m contextui save "From the shell" >/dev/null\n"$@"\ntrue\n')
     client.chmod(0o755)
     async with over_stdio(repo, "", command=[client, *SERVER]) as call:
         assert "Undid: saved note “From the shell”" in await call("undo")
-    assert {operation.actor for operation in history.log(space)} == {"codex"}
+    assert {operation.actor for operation in memory.log()} == {"codex"}
 
 
-async def test_a_reply_tells_once_what_others_claimed_replaced_or_took_back(space):
-    old, issue = save(space, "Cache in SQLite"), issues.create_issue(space, "Invoices")
-    save(space, "Port 80", key="port")
-    async with in_memory(space) as call:
+async def test_a_reply_tells_once_what_others_claimed_replaced_or_took_back(memory):
+    old, issue = memory.save("Cache in SQLite"), memory.create_issue("Invoices")
+    memory.save("Port 80", key="port")
+    async with in_memory(memory) as call:
         assert "Since" not in await call("save", body="Mine")
-        undo.undo(space, history.log(space)[0].id)
-        claims.claim(space, issue.id)
-        new = save(space, "Cache in Postgres", supersedes=[old.id])
-        port = save(space, "Port 443", key="port")
-        edits.tag(space, [new.id], add=["unremarkable"])
+        memory.undo(memory.log()[0].id)
+        memory.claim(issue.id)
+        new = memory.save("Cache in Postgres", supersedes=[old.id])
+        port = memory.save("Port 443", key="port")
+        memory.tag(new.id, add=["unremarkable"])
         assert (await call("list", what="tags")).partition("Since your last call:\n")[2].splitlines() == [
             "- developer undid this of yours: saved note “Mine”.",
             f"- developer claimed {issue.id} “Invoices”.",
@@ -128,15 +128,15 @@ async def test_a_reply_tells_once_what_others_claimed_replaced_or_took_back(spac
         ]
         assert "Since" not in await call("save", body="Port 8080", key="port")
         for number in range(8):
-            claims.claim(space, f"Area {number}")
+            memory.claim(f"Area {number}")
         assert 'And 3 more; `list(what="log")`' in await call("list")
 
 
-async def test_a_read_passes_a_write_that_waits_for_the_lock(space):
-    save(space, "There")
-    async with in_memory(space) as call:
+async def test_a_read_passes_a_write_that_waits_for_the_lock(memory):
+    memory.save("There")
+    async with in_memory(memory) as call:
         await call("list")
-        with space.store.transaction():
+        with memory.store.transaction():
             waiting = asyncio.create_task(call("save", body="Patient"))
             await asyncio.sleep(0.1)
             assert "There" in await call("search", query="there") and not waiting.done()
@@ -144,16 +144,16 @@ async def test_a_read_passes_a_write_that_waits_for_the_lock(space):
 
 
 @pytest.mark.parametrize("mode", ERAS)
-async def test_prompts_and_resources(space, mode):
+async def test_prompts_and_resources(memory, mode):
     async def prompt(name, **arguments):
         return (await call.client.get_prompt(name, arguments)).messages[0].content.text
 
-    note = save(space, "Back off", key="retry/policy", kind="decision")
-    async with in_memory(space, mode=mode) as call:
+    note = memory.save("Back off", key="retry/policy", kind="decision")
+    async with in_memory(memory, mode=mode) as call:
         offered = [one.name for one in (await call.client.list_prompts()).prompts]
         assert offered == ["resume", "wrap-up", "tag-and-checkpoint", "handoff"]
         assert ids(await prompt("resume")) == [note.id]
-        checkpoints.create_checkpoint(space, "base", remaining=["Ship it"])
+        memory.create_checkpoint("base", remaining=["Ship it"])
         assert "Remaining Work\n- Ship it" in await prompt("resume", checkpoint="base")
         assert 'action="wrap_up"' in await prompt("wrap-up") and 'action="handoff"' in await prompt("handoff")
         assert "'tag:auth'" in await prompt("tag-and-checkpoint", tag="auth")

@@ -2,9 +2,9 @@ from tests.mcp.clients import in_memory
 from tests.support import commit
 
 
-async def test_an_agent_sees_the_diff_and_confirms(space, repo):
+async def test_an_agent_sees_the_diff_and_confirms(memory, repo):
     commit(repo, **{"cache.py": "TTL = 900\n"})
-    async with in_memory(space) as call:
+    async with in_memory(memory) as call:
         await call("save", body="The TTL is set in cache.py", key="ttl", kind="fact")
         assert "has changed" not in await call("brief")
         (repo / "cache.py").write_text("TTL = 600\n")

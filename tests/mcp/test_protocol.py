@@ -7,10 +7,9 @@ from mcp import MCPError, types
 
 from contextui import compat
 from contextui.core import branches, projects
-from contextui.core.workspace import Workspace
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.support import git, save
+from tests.support import Memory, git
 
 
 @pytest.fixture(params=[None, *compat.MODULES], ids=lambda name: name or "native")
@@ -32,12 +31,12 @@ def required(tool, word):
     return {name: example(one, word) for name, one in tool.parameters.items() if one.required}
 
 
-def operations(space):
-    return space.store.value("SELECT count(*) FROM operation")
+def operations(memory):
+    return memory.store.value("SELECT count(*) FROM operation")
 
 
-async def test_every_tool_has_all_its_annotations(space, toolset):
-    async with in_memory(space, toolset=toolset) as agent:
+async def test_every_tool_has_all_its_annotations(memory, toolset):
+    async with in_memory(memory, toolset=toolset) as agent:
         listed = {tool.name: tool.annotations for tool in (await agent.client.list_tools()).tools}
     assert {*toolset.destructive, *toolset.merging} < listed.keys()
     for name, hints in listed.items():
@@ -49,27 +48,27 @@ async def test_every_tool_has_all_its_annotations(space, toolset):
             assert not hints.destructive_hint, name
 
 
-async def test_a_tool_marked_read_only_changes_nothing_even_when_a_branch_has_landed(space, repo, toolset):
-    save(space, "Retry five times", key="shop")
+async def test_a_tool_marked_read_only_changes_nothing_even_when_a_branch_has_landed(memory, repo, toolset):
+    memory.save("Retry five times", key="shop")
     git(repo, "switch", "-qc", "trial")
-    branches.start(space.fresh(), "trial")
+    memory.start_branch("trial")
     git(repo, "commit", "--allow-empty", "-qm", "Try it")
-    save(space.fresh(), "The trial works")
+    memory.save("The trial works")
     git(repo, "switch", "-q", "-")
     git(repo, "merge", "-q", "--no-ff", "-m", "Land it", "trial")
-    tools, before = {tool.name: tool for tool in toolset.tools}, operations(space)
-    async with in_memory(space, toolset=toolset) as agent:
+    tools, before = {tool.name: tool for tool in toolset.tools}, operations(memory)
+    async with in_memory(memory, toolset=toolset) as agent:
         for listed in (await agent.client.list_tools()).tools:
             if listed.annotations.read_only_hint:
                 await agent.client.call_tool(listed.name, required(tools[listed.name], "shop"))
-                assert operations(space) == before, listed.name
-    assert len(branches.merge_landed(space.fresh())) == 1, "there was something to merge"
+                assert operations(memory) == before, listed.name
+    assert len(branches.merge_landed(memory.space)) == 1, "there was something to merge"
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_an_unknown_tool_is_a_protocol_error(space, toolset, mode):
+async def test_an_unknown_tool_is_a_protocol_error(memory, toolset, mode):
     name = toolset.tools[0].name
-    async with in_memory(space, toolset=toolset, mode=mode) as agent:
+    async with in_memory(memory, toolset=toolset, mode=mode) as agent:
         with pytest.raises(MCPError, match=f"There is no tool.*{name}") as raised:
             await agent.client.call_tool(f"{name}s", {})
         assert raised.value.code == types.INVALID_PARAMS
@@ -81,28 +80,28 @@ async def test_a_server_started_outside_any_project_makes_none(store, toolset, p
     folder = {"above home": Path.home().parent, "root": Path(Path.home().anchor)}.get(place, Path.home())
     if place == "home in git":
         git(folder, "init", "-q")
-    space = Workspace(store, folder)
-    async with in_memory(space, toolset=toolset) as agent:
+    memory = Memory(store, folder)
+    async with in_memory(memory, toolset=toolset) as agent:
         for tool in toolset.tools:
             arguments = required(tool, ".")
             await agent.client.call_tool(tool.name, arguments)
             if "for_agent_id" in tool.parameters:
                 await agent.client.call_tool(tool.name, arguments | {"for_agent_id": "other"})
-            assert not space.fresh().project, tool.name
+            assert not memory.project, tool.name
 
 
 async def test_from_the_home_folder_an_agent_is_led_to_its_project(store, repo):
-    space = Workspace(store, Path.home())
-    async with in_memory(space) as agent:
+    memory = Memory(store, Path.home())
+    async with in_memory(memory) as agent:
         assert "folder as directory" in await agent("brief")
         assert "folder as directory" in await agent.fails("save", body="Retry five times")
         assert "Saved" in await agent("save", body="Retry five times", directory=str(repo))
-    assert [project.name for project in projects.listing(space)] == ["shop"]
+    assert [project.name for project in projects.listing(memory.space)] == ["shop"]
 
 
 async def test_a_project_that_the_user_made_in_the_home_folder_is_served(store):
     Shell()("-C", str(Path.home()), "save", "Dotfiles are in git")
-    async with in_memory(Workspace(store, Path.home())) as agent:
+    async with in_memory(Memory(store, Path.home())) as agent:
         assert "outside any project" not in await agent("save", body="Use zsh")
 
 

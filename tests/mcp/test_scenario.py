@@ -8,11 +8,10 @@ import sys
 
 import pytest
 
-from contextui.core import checkpoints, claims, history, plans, threads
-from contextui.core.workspace import Workspace
+from contextui.core import checkpoints
 from tests.app.driving import running
 from tests.mcp.clients import ERAS, ids, over_stdio
-from tests.support import git, titles
+from tests.support import Memory, git, titles
 
 
 async def hook(event, folder, **payload):
@@ -32,7 +31,7 @@ async def hook(event, folder, **payload):
 async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, tmp_path, mode):
     tree = tmp_path / "tree"
     git(repo, "worktree", "add", "-b", "invoices", tree)
-    space = Workspace.open(repo)
+    memory = Memory.open(repo)
 
     async def sees(text):
         await ui.until(lambda: text in ui.screen_text)
@@ -40,7 +39,7 @@ async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, t
     async with (
         over_stdio(repo, "agent-a", mode=mode) as a,
         over_stdio(tree, "agent-b", mode=mode) as b,
-        running(space, (160, 50)) as ui,
+        running(memory, (160, 50)) as ui,
     ):
         _, webhook, invoice = ids(await a("work", action="plan", title="Payments", body="- Webhooks\n- Invoice PDF"))
         await sees("Invoice PDF")
@@ -53,7 +52,7 @@ async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, t
 
         await hook("pre-compact", repo, trigger="auto")
         await hook("post-compact", repo, trigger="auto", compact_summary="Halfway through the webhooks")
-        (compacted,) = checkpoints.listing(space.fresh())
+        (compacted,) = memory.checkpoints(all=True)
         assert compacted.automatic and "Halfway through the webhooks" in compacted.summary
         await ui.until(lambda: len(ui.main.checkpoints.cursor.keys) == 1)
         again = await hook("session-start", repo, source="compact")
@@ -76,10 +75,9 @@ async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, t
 
         await ui.press("a")
         assert "agent-a" in ui.screen_text and "agent-b" in ui.screen_text
-        await ui.press(*["j"] * [operation.verb for operation in history.log(space)].index("thread.open"), "u")
+        await ui.press(*["j"] * [operation.verb for operation in memory.log()].index("thread.open"), "u")
         assert "developer undid this of yours: opened thread" in await a("list", what="threads")
 
-    space = space.fresh()
-    assert not threads.listing(space) and titles(claims.listing(space)) == ["Webhooks"]
-    assert (plans.listing(space)[0].done, checkpoints.show(space, "handoff").branch) == (1, "invoices")
-    space.store.close()
+    assert not memory.threads() and titles(memory.claims()) == ["Webhooks"]
+    assert (memory.plans()[0].done, checkpoints.show(memory.space, "handoff").branch) == (1, "invoices")
+    memory.store.close()

@@ -12,14 +12,14 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core import checkpoints, issue_batches, issues, notes
+from contextui.core import checkpoints, issue_batches
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio
-from tests.support import reread, save, titles
+from tests.support import reread, titles
 
 
-async def test_two_servers_lose_no_write(space, repo):
-    issue = issues.create_issue(space, "Shared")
+async def test_two_servers_lose_no_write(memory, repo):
+    issue = memory.create_issue("Shared")
 
     async def write(mode):
         async with over_stdio(repo, mode, mode=mode) as call:
@@ -29,29 +29,29 @@ async def test_two_servers_lose_no_write(space, repo):
             )
 
     await asyncio.gather(*map(write, ERAS))
-    assert len(notes.listing(space)) == 100
-    assert len(set(reread(space, issue).description.splitlines())) == 50
+    assert len(memory.notes()) == 100
+    assert len(set(reread(memory, issue).description.splitlines())) == 50
 
 
 @pytest.mark.parametrize("mode", ERAS)
-async def test_a_running_server_refuses_an_upgraded_store(space, repo, mode):
+async def test_a_running_server_refuses_an_upgraded_store(memory, repo, mode):
     async with over_stdio(repo, mode=mode) as call:
         await call("save", body="Before")
-        space.store.run("PRAGMA user_version = 99")
+        memory.store.run("PRAGMA user_version = 99")
         assert "restart" in await call.fails("save", body="After")
-    assert titles(notes.listing(space)) == ["Before"]
+    assert titles(memory.notes()) == ["Before"]
 
 
-async def test_deleting_needs_ids_and_can_be_undone(space):
-    note = save(space, "Keep")
-    async with in_memory(space) as call:
+async def test_deleting_needs_ids_and_can_be_undone(memory):
+    note = memory.save("Keep")
+    async with in_memory(memory) as call:
         for nothing in ({}, {"ids": []}, {"ids": "[]"}, {"ids": ""}, {"ids": [""]}, {"ids": ["*"]}, {"filter": ""}):
             await call.fails("edit", action="delete", **nothing)
-        assert len(notes.listing(space)) == 1
+        assert len(memory.notes()) == 1
         await call("edit", action="delete", ids=[note.id])
-        assert not notes.listing(space)
+        assert not memory.notes()
         await call("undo")
-    assert titles(notes.listing(space)) == ["Keep"]
+    assert titles(memory.notes()) == ["Keep"]
 
 
 def test_the_tool_list_is_small_and_flat(repo):
@@ -76,10 +76,12 @@ def test_the_tool_list_is_small_and_flat(repo):
         assert " ".join(tools[name]["inputSchema"]["properties"]).startswith(parameters)
 
 
-async def test_replies_are_bounded_and_lead_to_the_rest(space, repo):
-    issue_batches.create_issues(space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
+async def test_replies_are_bounded_and_lead_to_the_rest(memory, repo):
+    issue_batches.create_issues(
+        memory.space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)]
+    )
     body = "\n".join(f"Line {number} of the 長い log" for number in range(8000))
-    note = save(space, body)
+    note = memory.save(body)
     assert len(body.encode()) > 200_000
     async with over_stdio(repo) as call:
         for tool, arguments in [
@@ -129,30 +131,30 @@ def test_whatever_is_wrong_the_server_starts_and_writes_only_json_rpc(repo, home
 
 
 @pytest.mark.parametrize("mode", ERAS)
-async def test_lists_and_numbers_may_come_as_text(space, repo, mode):
+async def test_lists_and_numbers_may_come_as_text(memory, repo, mode):
     async with over_stdio(repo, mode=mode) as call:
         await call("save", body='["x"]', key=7, tags='["db","auth"]', pinned="true")
-        (note,) = notes.listing(space)
+        (note,) = memory.notes()
         assert (note.body, note.key, note.tags, note.pinned) == ('["x"]', "7", ["auth", "db"], True)
         await call("work", action="create", issues=json.dumps([{"title": f"Task {n}", "tags": "db"} for n in range(9)]))
         assert len(ids(await call("search", query="task tag:db", limit="5"))) == 5
         await call("checkpoint", action="create", name="all", ids=note.id)
         await call("checkpoint", action="split", name="all", parts='[{"name":"x","filter":"tag:db"}]')
-    assert checkpoints.show(space, "x").note_count == 1
+    assert checkpoints.show(memory.space, "x").note_count == 1
 
 
-def test_servers_exit_when_their_input_closes(space, repo):
-    save(space, "There")
+def test_servers_exit_when_their_input_closes(memory, repo):
+    memory.save("There")
     with ExitStack() as stack:
         servers = [stack.enter_context(Wire(repo)) for _ in range(20)]
         for server in servers[:-1]:  # The last is hung up on before it was ever spoken to.
             server.greet()
             assert "There" in server.call("list")
-        with space.store.transaction():
+        with memory.store.transaction():
             servers[0].send("tools/call", {"name": "save", "arguments": {"body": "Never"}}, id=1)
             servers[0].ask("ping")
             assert [server.hang_up()[::2] for server in servers] == [(0, "")] * 20
-    assert titles(notes.listing(space)) == ["There"]
+    assert titles(memory.notes()) == ["There"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
@@ -167,20 +169,20 @@ def test_an_interrupt_ends_the_server_without_a_traceback(repo):
 @pytest.mark.parametrize(
     ("zone", "today", "shown"), [("Pacific/Auckland", 1, "11 12:30"), ("America/Los_Angeles", 0, "10 16:30")]
 )
-async def test_today_is_the_local_day(space, clock, monkeypatch, zone, today, shown):
+async def test_today_is_the_local_day(memory, clock, monkeypatch, zone, today, shown):
     monkeypatch.setenv("TZ", zone)
     time.tzset()
     clock.moment = to_moment(datetime(2026, 3, 10, 23, 30, tzinfo=UTC))
-    async with in_memory(space) as call:
+    async with in_memory(memory) as call:
         await call("save", body="Late", key="late")
         clock.advance("9h")
-        assert len(ids(await call("list", filter="since:today"))) == today == len(notes.listing(space, "since:today"))
+        assert len(ids(await call("list", filter="since:today"))) == today == len(memory.notes("since:today"))
         assert len(ids(await call("search", query="late since:today"))) == today
         assert f"2026-03-{shown}" in await call("show", ids=["late"])
 
 
-async def test_what_was_replaced_leads_to_what_replaced_it(space):
-    async with in_memory(space) as call:
+async def test_what_was_replaced_leads_to_what_replaced_it(memory):
+    async with in_memory(memory) as call:
         (old,) = ids(await call("save", body="Cache in SQLite", kind="decision"))
         (new,) = ids(await call("save", body="Cache in Postgres", kind="decision", supersedes=[old]))
         briefing, found = await call("brief"), await call("search", query="sqlite")

@@ -4,25 +4,17 @@ import re
 
 import pytest
 
-from contextui.actions import hooks, wrap_up
+from contextui.actions import hooks
 from contextui.compat import toolset
 from contextui.core import (
-    branches,
     checkpoint_files,
     checkpoints,
-    claims,
     compactions,
-    issues,
-    notes,
-    plans,
-    sessions,
-    threads,
 )
 from contextui.errors import BadInput
-from contextui.transfer import exporter
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.support import commit, save, told
+from tests.support import commit, told
 
 SEPARATORS = ["\n", "\n\n", "\r", "\r\n", "\v", "\f", "\x1c", "\x85", "\u2028", "\u2029"]
 FORGED = re.compile(r" {0,3}(?:#+ Forged|- \[aaaaaa\]|- #+ Forged|Forged$|=+$)")
@@ -39,28 +31,28 @@ def hostile(request):
 
 
 @pytest.fixture
-def planted(space, agent, repo, hostile):
+def planted(memory, agent, repo, hostile):
     """Every record has the text in every field, as it would after a sync with a program that checks nothing."""
     commit(repo, hostile)
     (repo / hostile).write_text("")
-    sessions.start(space, hostile, hostile)
+    memory.start_session(hostile, hostile)
     texts = dict.fromkeys(("rationale", "what_failed", "what_worked"), hostile)
     made = [
-        save(space, f"{hostile} {kind}", kind=kind, tags=[hostile], metadata={"git_commit_sha": hostile}, **texts)
+        memory.save(f"{hostile} {kind}", kind=kind, tags=[hostile], metadata={"git_commit_sha": hostile}, **texts)
         for kind in ("decision", "progress", "fact", "reminder", "note")
     ]
-    made += [save(space, hostile, key=hostile, pinned=True), threads.open_thread(space, hostile)]
-    made += [issues.create_issue(space, hostile), plans.create_plan(space, hostile, "- Step")]
+    made += [memory.save(hostile, key=hostile, pinned=True), memory.open_thread(hostile)]
+    made += [memory.create_issue(hostile), memory.create_plan(hostile, "- Step")]
     sections = dict.fromkeys(("summary", "decisions", "remarks", "status"), hostile)
-    made.append(checkpoints.create_checkpoint(space, hostile, remaining=[hostile, "## Forged"], **sections))
-    branches.start(space, hostile)
-    claims.claim(agent, "[aaaaaa] Push")
-    claims.claim(space, "[aaaaaa] Pull")
-    with space.action("edit") as action:
+    made.append(checkpoints.create_checkpoint(memory.space, hostile, remaining=[hostile, "## Forged"], **sections))
+    memory.start_branch(hostile)
+    agent.claim("[aaaaaa] Push")
+    memory.claim("[aaaaaa] Pull")
+    with memory.action("edit") as action:
         for item in made:
             title = {} if item.record == "note" else {"title": hostile}
             action.update(item.uid, {"actor": hostile, "branch": hostile, "tag:x": hostile, **title})
-    return space.fresh()
+    return memory
 
 
 async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
@@ -73,21 +65,21 @@ async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
         replies += [await call("project_memory_load", format=format) for format in ("agents-md", "text")]
     async with in_memory(planted, toolset=toolset("wakeiqx")) as call:
         replies.append(await call("load_context", project="shop", limit=10))
-    replies += [wrap_up.compact(planted, hostile).text, wrap_up.handoff(planted, hostile).text]
+    replies += [planted.compact(hostile).text, planted.handoff(hostile).text]
     assert [line for reply in replies for line in forged_lines(reply)] == []
 
 
 @pytest.mark.parametrize("repeats", [1, 2000])
-def test_a_compaction_summary_is_quoted_and_fits(space, hostile, repeats):
-    save(space, "A note")
-    compactions.keep_summary(space, "conversation", hostile * repeats)
-    opening = hooks.start_conversation(space, "conversation", 4_000, compacted=True)
+def test_a_compaction_summary_is_quoted_and_fits(memory, hostile, repeats):
+    memory.save("A note")
+    compactions.keep_summary(memory.space, "conversation", hostile * repeats)
+    opening = hooks.start_conversation(memory.space, "conversation", 4_000, compacted=True)
     assert forged_lines(opening) == []
     assert len(opening.encode()) <= 4_000
 
 
-def test_a_title_is_stored_on_one_line(space, hostile):
-    assert len(threads.open_thread(space, hostile).title.splitlines()) == 1
+def test_a_title_is_stored_on_one_line(memory, hostile):
+    assert len(memory.open_thread(hostile).title.splitlines()) == 1
 
 
 @pytest.fixture
@@ -108,41 +100,41 @@ def outside(tmp_path):
         ("contextui", "contextui.jsonl"),
     ],
 )
-def test_an_export_does_not_write_to_a_linked_file(space, repo, outside, format, link, target):
-    save(space, "Use Postgres", kind="decision")
+def test_an_export_does_not_write_to_a_linked_file(memory, repo, outside, format, link, target):
+    memory.save("Use Postgres", kind="decision")
     (repo / link).parent.mkdir(exist_ok=True)
     (repo / link).symlink_to(outside / target)
     with pytest.raises(BadInput, match="symbolic link"):
-        exporter.write(space, format, force=True)
+        memory.export(format, force=True)
 
 
 @pytest.mark.parametrize(
     ("format", "path"),
     [("devmcp", "linked"), ("devmcp", "linked/new"), ("markdown", "linked/"), ("contextui", "linked/new/all.jsonl")],
 )
-def test_an_export_does_not_write_into_a_linked_folder(space, repo, outside, tmp_path, format, path):
-    save(space, "Use Postgres")
+def test_an_export_does_not_write_into_a_linked_folder(memory, repo, outside, tmp_path, format, path):
+    memory.save("Use Postgres")
     (repo / "linked").symlink_to(outside)
     (tmp_path / "alias").symlink_to(repo)
     for root in (repo, tmp_path / "alias"):
         with pytest.raises(BadInput, match="linked is a symbolic link"):
-            exporter.write(space, format, f"{root}/{path}", force=True)
+            memory.export(format, f"{root}/{path}", force=True)
 
 
-def test_the_project_itself_may_be_reached_through_a_link(space, repo, tmp_path):
-    save(space, "Use Postgres")
+def test_the_project_itself_may_be_reached_through_a_link(memory, repo, tmp_path):
+    memory.save("Use Postgres")
     (tmp_path / "alias").symlink_to(repo)
-    exporter.write(space, "markdown", f"{tmp_path}/alias/memory.md")
+    memory.export("markdown", f"{tmp_path}/alias/memory.md")
     assert "Use Postgres" in (repo / "memory.md").read_text()
 
 
 @pytest.mark.parametrize("link", [".autodev", ".autodev/checkpoints"])
-def test_a_checkpoint_file_is_not_written_into_a_linked_folder(space, repo, outside, link):
+def test_a_checkpoint_file_is_not_written_into_a_linked_folder(memory, repo, outside, link):
     (repo / link).parent.mkdir(exist_ok=True)
     (repo / link).symlink_to(outside)
-    space.settings.set("checkpoints.export", "true")
-    notes.save(space, "Use Postgres")
-    made = checkpoints.create_checkpoint(space, "Morning")
-    assert "saved, but has no file" in told(space)
+    memory.settings.set("checkpoints.export", "true")
+    memory.save("Use Postgres")
+    made = memory.create_checkpoint("Morning")
+    assert "saved, but has no file" in told(memory)
     with pytest.raises(BadInput, match="symbolic link"):
-        checkpoint_files.export(space, made)
+        checkpoint_files.export(memory.space, made)

@@ -1,9 +1,9 @@
 import pytest
 
-from contextui.core import checkpoint_split, checkpoints, edits, history, issues, summaries, undo
+from contextui.core import checkpoint_split, summaries
 from contextui.core.summaries import MAX_LENGTH
 from contextui.errors import NotFound
-from tests.support import reread, save, told
+from tests.support import reread, told
 
 LONG = """# Webhook deliveries are lost under load
 
@@ -22,48 +22,48 @@ The webhook queue drops deliveries because the worker acknowledges them before R
 """
 
 
-def suggested(space, body, **options):
-    return summaries.of(space, save(space, body, **options)).tags
+def suggested(memory, body, **options):
+    return summaries.of(memory.space, memory.save(body, **options)).tags
 
 
-def test_a_summary_is_the_opening_and_the_telling_sentence(space):
-    summary = summaries.of(space, save(space, LONG))
+def test_a_summary_is_the_opening_and_the_telling_sentence(memory):
+    summary = summaries.of(memory.space, memory.save(LONG))
     assert summary.text.startswith("Webhook deliveries are lost under load. The webhook queue drops deliveries because")
     assert "queue.put" not in summary.text and summary.saves_reading and summary.model is None
     assert {"webhook", "deliveries"} <= set(summary.tags) and 3 <= len(summary.tags) <= 5
-    assert history.log_length(space) == 1
+    assert len(memory.log()) == 1
 
 
-def test_a_short_note_is_its_own_summary_and_an_edit_changes_it(space):
-    note = save(space, "Use JWT", rationale="No sticky sessions")
-    summary = summaries.of(space, note)
+def test_a_short_note_is_its_own_summary_and_an_edit_changes_it(memory):
+    note = memory.save("Use JWT", rationale="No sticky sessions")
+    summary = summaries.of(memory.space, note)
     assert (summary.text, summary.saves_reading) == ("Use JWT. Rationale: No sticky sessions", False)
-    edited = edits.edit(space, note.id, {"body": "Use cookies"})
-    assert "cookies" in summaries.of(space, edited).tags and "jwt" not in summaries.of(space, edited).tags
+    edited = memory.edit(note.id, body="Use cookies")
+    assert "cookies" in summaries.of(memory.space, edited).tags and "jwt" not in summaries.of(memory.space, edited).tags
 
 
 @pytest.mark.parametrize(
     "body", ["x" * 900_000, "a_b-" * 9000, "[" * 9000, "```\n" + "run it\n" * 99, "🎉", "---", "#:"]
 )
-def test_any_text_gets_a_bounded_summary(space, body):
-    summary = summaries.of(space, save(space, body))
+def test_any_text_gets_a_bounded_summary(memory, body):
+    summary = summaries.of(memory.space, memory.save(body))
     assert len(summary.text) <= MAX_LENGTH and len(summary.tags) <= 5
 
 
-def test_the_projects_own_tags_come_first_in_their_own_spelling(space):
+def test_the_projects_own_tags_come_first_in_their_own_spelling(memory):
     body = "Gateway proxy cluster ingress: the authentication service hits its rate limits"
-    assert not {"Auth", "rate-limit"} & set(suggested(space, body))
-    save(space, "Other", tags=["Auth", "rate-limit", "billing"])
-    tags = suggested(space, body)
+    assert not {"Auth", "rate-limit"} & set(suggested(memory, body))
+    memory.save("Other", tags=["Auth", "rate-limit", "billing"])
+    tags = suggested(memory, body)
     assert set(tags[:2]) == {"Auth", "rate-limit"} and "billing" not in tags
 
 
-def test_a_word_that_every_record_has_ranks_last(space):
+def test_a_word_that_every_record_has_ranks_last(memory):
     body = "shop ledger invoices"
-    assert suggested(space, body)[0] == "shop"
+    assert suggested(memory, body)[0] == "shop"
     for number in range(20):
-        save(space, f"shop {number}")
-    assert suggested(space, body)[-1] == "shop"
+        memory.save(f"shop {number}")
+    assert suggested(memory, body)[-1] == "shop"
 
 
 @pytest.mark.parametrize(
@@ -76,38 +76,38 @@ def test_a_word_that_every_record_has_ranks_last(space):
         ("데이터베이스 연결이 끊어지면 캐시를 비운다", {"데이터베이스", "캐시"}),
     ],
 )
-def test_identifiers_and_unspaced_scripts(space, body, wanted):
-    tags = suggested(space, body)
+def test_identifiers_and_unspaced_scripts(memory, body, wanted):
+    tags = suggested(memory, body)
     assert wanted <= set(tags) and not {"bd-44d0", "9f3ab12c"} & set(tags)
 
 
-def test_a_kept_secret_becomes_no_tag(space):
-    space.keep_secrets = True
-    assert not any("hunter" in tag for tag in suggested(space, "Deploy with ghp_hunterhunterhunterhunter"))
+def test_a_kept_secret_becomes_no_tag(memory):
+    memory.keep_secrets()
+    assert not any("hunter" in tag for tag in suggested(memory, "Deploy with ghp_hunterhunterhunterhunter"))
 
 
-def test_accepting_is_one_undo_step_and_a_second_time_adds_nothing(space):
-    one, two = save(space, "Stripe webhooks retry", tags=["mine"]), save(space, "Redis evicts sessions")
-    summaries.accept_tags(space, [one.id, two.id], add=["seen"], remove=["evicts"])
-    assert [reread(space, note).tags for note in (one, two)] == [
+def test_accepting_is_one_undo_step_and_a_second_time_adds_nothing(memory):
+    one, two = memory.save("Stripe webhooks retry", tags=["mine"]), memory.save("Redis evicts sessions")
+    summaries.accept_tags(memory.space, [one.id, two.id], add=["seen"], remove=["evicts"])
+    assert [reread(memory, note).tags for note in (one, two)] == [
         ["mine", "retry", "seen", "stripe", "webhooks"],
         ["redis", "seen", "sessions"],
     ]
-    summaries.accept_tags(space, [one.id])
-    assert "no suggested tags" in told(space)
-    undo.undo(space)
-    assert [reread(space, note).tags for note in (one, two)] == [["mine"], []]
+    summaries.accept_tags(memory.space, [one.id])
+    assert "no suggested tags" in told(memory)
+    memory.undo()
+    assert [reread(memory, note).tags for note in (one, two)] == [["mine"], []]
     with pytest.raises(NotFound):
-        summaries.accept_tags(space, [issues.create_issue(space, "Work").id])
+        summaries.accept_tags(memory.space, [memory.create_issue("Work").id])
 
 
-def test_a_proposed_split_places_untagged_notes_by_their_suggestions(space):
-    tagged, joining = save(space, "Use JWT", tags=["auth"]), save(space, "Authentication needs a nonce")
-    pair = [save(space, "Redis evicts sessions"), save(space, "Redis listens on 6380")]
-    alone = save(space, "Lunch at noon")
-    checkpoints.create_checkpoint(space, "all")
-    assert [part.notes for part in checkpoint_split.propose(space, "all")] == [[tagged.uid]]
-    auth, redis = parts = checkpoint_split.propose(space, "all", suggested=True)
+def test_a_proposed_split_places_untagged_notes_by_their_suggestions(memory):
+    tagged, joining = memory.save("Use JWT", tags=["auth"]), memory.save("Authentication needs a nonce")
+    pair = [memory.save("Redis evicts sessions"), memory.save("Redis listens on 6380")]
+    alone = memory.save("Lunch at noon")
+    memory.create_checkpoint("all")
+    assert [part.notes for part in checkpoint_split.propose(memory.space, "all")] == [[tagged.uid]]
+    auth, redis = parts = checkpoint_split.propose(memory.space, "all", suggested=True)
     assert (auth.name, auth.notes, auth.guessed) == ("auth", [tagged.uid, joining.uid], [joining.uid])
     assert (redis.name, set(redis.notes)) == ("redis", {note.uid for note in pair})
-    assert checkpoint_split.split(space, "all", parts).unassigned == [alone.id]
+    assert checkpoint_split.split(memory.space, "all", parts).unassigned == [alone.id]

@@ -1,18 +1,17 @@
 """Summaries and suggested tags through each front end."""
 
-from contextui.core import checkpoints
 from tests.app.driving import running
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.notes.test_summaries import LONG
-from tests.support import reread, save
+from tests.support import reread
 
 SHORT, TAGS = "Redis evicts sessions", ["evicts", "redis", "sessions"]
 
 
-def test_the_command_line(space, repo, monkeypatch):
+def test_the_command_line(memory, repo, monkeypatch):
     monkeypatch.chdir(repo)
-    cli, short, long = Shell(), save(space, SHORT), save(space, LONG)
+    cli, short, long = Shell(), memory.save(SHORT), memory.save(LONG)
     shown = cli("show", short.id)
     assert (shown["summary"], sorted(shown["suggested_tags"]), shown["tags"]) == (SHORT, TAGS, [])
     assert cli.text("show", short.id).count(SHORT) == 1 and "#redis" in cli.text("show", short.id)
@@ -22,24 +21,24 @@ def test_the_command_line(space, repo, monkeypatch):
     assert cli("tag --suggested --filter tag:none")["total"] == 0
 
 
-async def test_the_server(space):
-    short, long = save(space, SHORT), save(space, LONG)
-    async with in_memory(space) as call:
+async def test_the_server(memory):
+    short, long = memory.save(SHORT), memory.save(LONG)
+    async with in_memory(memory) as call:
         shown = await call("show", ids=[short.id, long.id])
         assert (shown.count("- summary: "), shown.count("- suggested tags: ")) == (1, 2)
         await call("edit", ids=[short.id], add_suggested_tags=True)
-    assert reread(space, short).tags == TAGS
+    assert reread(memory, short).tags == TAGS
 
 
-async def test_the_app(space):
-    notes = [save(space, "Redis listens on 6380"), save(space, SHORT), save(space, LONG)]
-    checkpoints.create_checkpoint(space, "all")
-    async with running(space) as ui:
+async def test_the_app(memory):
+    notes = [memory.save("Redis listens on 6380"), memory.save(SHORT), memory.save(LONG)]
+    memory.create_checkpoint("all")
+    async with running(memory) as ui:
         await ui.press("4")
         assert "summary Webhook deliveries" in ui.screen_text and "[#] accepts" in ui.main.preview.text
         await ui.press("S")
         assert "#redis?" in ui.screen_text
         await ui.press("escape", "4", "j", "space", "space", "#")
-        assert [bool(reread(space, note).tags) for note in notes] == [True, True, False]
+        assert [bool(reread(memory, note).tags) for note in notes] == [True, True, False]
         await ui.press("u")
-    assert [reread(space, note).tags for note in notes] == [[], [], []]
+    assert [reread(memory, note).tags for note in notes] == [[], [], []]

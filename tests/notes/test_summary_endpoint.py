@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from contextui.actions.search import index
-from contextui.core import edits, history, purges, summaries
+from contextui.core import summaries
 from contextui.errors import BadInput, ContextuiError
 from contextui.recall.meaning.background import Indexer
 from contextui.recall.meaning.index import Index
@@ -20,7 +20,7 @@ from contextui.recall.summarising.endpoint import KEY_VARIABLE
 from contextui.recall.summarising.writing import Summariser
 from contextui.store.backups import back_up
 from tests.cli.shell import Shell
-from tests.support import files_holding, reread, save, told
+from tests.support import files_holding, purge, reread, told
 
 KEY = "opensesame-4711"
 GOOD = json.dumps({"summary": "Zebrawood in brief.", "tags": ["Rate Limits", "#stripe", "queues"]})
@@ -49,22 +49,22 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(space, monkeypatch):
+def server(memory, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.asked, running.over = [], threading.Event()
         running.answer = lambda _: completion(GOOD)
         running.handle_error = lambda *_: None
         threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
-        space.settings.set("summaries.url", f"http://127.0.0.1:{running.server_port}/v1/")
-        space.settings.set("summaries.model", "small")
+        memory.settings.set("summaries.url", f"http://127.0.0.1:{running.server_port}/v1/")
+        memory.settings.set("summaries.model", "small")
         monkeypatch.setenv(KEY_VARIABLE, KEY)
         yield running
         running.over.set()
         running.shutdown()
 
 
-def writer(space, note):
-    return summaries.of(space, reread(space, note)).model
+def writer(memory, note):
+    return summaries.of(memory.space, reread(memory, note)).model
 
 
 def until(condition):
@@ -74,47 +74,47 @@ def until(condition):
         time.sleep(0.02)
 
 
-def test_index_has_the_model_write_outside_the_journal(space, server, home):
-    space.keep_secrets = True
-    note = save(space, "Retry with postgres://u:hunter22@h/db", tags=["rate-limit"])
+def test_index_has_the_model_write_outside_the_journal(memory, server, home):
+    memory.keep_secrets()
+    note = memory.save("Retry with postgres://u:hunter22@h/db", tags=["rate-limit"])
     assert server.asked == []
     cli = Shell()
     assert cli("index")["summaries"] == {"model": "small", "written": 1, "left": 0, "problem": None}
-    summary = summaries.of(space, note)
+    summary = summaries.of(memory.space, note)
     assert (summary.text, summary.tags) == ("Zebrawood in brief.", ["rate-limit", "stripe", "queues"])
     (asked,) = server.asked
     assert (asked["path"], asked["model"], asked["key"]) == ("/v1/chat/completions", "small", f"Bearer {KEY}")
     assert "hunter22" not in str(asked) and files_holding(home, KEY) == []
-    assert history.log_length(space) == 1 and reread(space, note) == note
+    assert len(memory.log()) == 1 and reread(memory, note) == note
 
 
-def test_only_new_text_or_another_model_outdates_it(space, server):
-    note = save(space, "Retry")
-    index(space)
-    edits.tag(space, [note.id], add=["mine"])
-    assert (index(space).summaries.left, len(server.asked), writer(space, note)) == (0, 1, "small")
-    edits.edit(space, note.id, {"rationale": "Timeouts"})
-    assert writer(space, note) is None
-    assert (index(space).summaries.written, writer(space, note)) == (1, "small")
-    space.settings.set("summaries.model", "large")
-    assert writer(space, note) is None
-    assert (index(space).summaries.written, writer(space, note)) == (1, "large")
+def test_only_new_text_or_another_model_outdates_it(memory, server):
+    note = memory.save("Retry")
+    index(memory.space)
+    memory.tag(note.id, add=["mine"])
+    assert (index(memory.space).summaries.left, len(server.asked), writer(memory, note)) == (0, 1, "small")
+    memory.edit(note.id, rationale="Timeouts")
+    assert writer(memory, note) is None
+    assert (index(memory.space).summaries.written, writer(memory, note)) == (1, "small")
+    memory.settings.set("summaries.model", "large")
+    assert writer(memory, note) is None
+    assert (index(memory.space).summaries.written, writer(memory, note)) == (1, "large")
 
 
-def test_a_purge_erases_it_from_the_store_and_backups(space, server, home):
-    note = save(space, "Retry")
-    index(space)
-    back_up(space.store)
+def test_a_purge_erases_it_from_the_store_and_backups(memory, server, home):
+    note = memory.save("Retry")
+    index(memory.space)
+    back_up(memory.store)
     assert len(files_holding(home, "zebrawood")) >= 2
-    purges.purge(space, note.id)
+    purge(memory, note.id)
     assert files_holding(home, "zebrawood") == []
 
 
-def test_a_reply_that_comes_after_a_purge_is_dropped(space, agent, server, home):
-    note = save(space, "Retry")
-    server.answer = lambda _: (purges.purge(agent, note.id), agent.store.close(), completion(GOOD))[-1]
-    assert index(space).summaries.written == 0
-    assert reread(space, note).deleted and files_holding(home, "zebrawood") == []
+def test_a_reply_that_comes_after_a_purge_is_dropped(memory, agent, server, home):
+    note = memory.save("Retry")
+    server.answer = lambda _: (purge(agent, note.id), agent.store.close(), completion(GOOD))[-1]
+    assert index(memory.space).summaries.written == 0
+    assert reread(memory, note).deleted and files_holding(home, "zebrawood") == []
 
 
 @pytest.mark.parametrize(
@@ -137,27 +137,27 @@ def test_a_reply_that_comes_after_a_purge_is_dropped(space, agent, server, home)
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_failure_is_explained_and_leaves_the_extracted_summary(space, server, answer, said):
-    note = save(space, "Retry")
+def test_a_failure_is_explained_and_leaves_the_extracted_summary(memory, server, answer, said):
+    note = memory.save("Retry")
     server.answer = lambda _: answer
     message = Shell().fails(1, "index")
     assert said in message and "stay for 1 note" in message and KEY[:10] not in message
-    assert summaries.of(space, note).text == "Retry"
+    assert summaries.of(memory.space, note).text == "Retry"
     server.answer = lambda _: completion(GOOD)
-    assert index(space).summaries.written == 1
+    assert index(memory.space).summaries.written == 1
 
 
 @pytest.mark.parametrize("trickling", [False, True])
-def test_a_silent_or_trickling_server_times_out(space, server, trickling):
+def test_a_silent_or_trickling_server_times_out(memory, server, trickling):
     def trickle():
         while not server.over.wait(0.1):
             yield " "
 
-    save(space, "One"), save(space, "Two")
-    space.settings.set("summaries.timeout", "1s")
+    memory.save("One"), memory.save("Two")
+    memory.settings.set("summaries.timeout", "1s")
     server.answer = lambda _: (200, trickle()) if trickling else server.over.wait() and None
     with pytest.raises(ContextuiError, match="did not answer in 1 s"):
-        index(space)
+        index(memory.space)
     assert len(server.asked) == 1
 
 
@@ -165,14 +165,14 @@ CUT_OFF = [completion(part, finish_reason="length") for part in ("", None, GOOD[
 
 
 @pytest.mark.parametrize("balk", [(400, "{}"), *CUT_OFF])
-def test_a_server_that_balks_at_the_options_is_asked_plainly_from_then_on(space, server, balk):
-    save(space, "One"), save(space, "Two")
+def test_a_server_that_balks_at_the_options_is_asked_plainly_from_then_on(memory, server, balk):
+    memory.save("One"), memory.save("Two")
     server.answer = lambda asked: balk if "max_tokens" in asked else completion(GOOD)
-    assert (index(space).summaries.written, len(server.asked)) == (2, 3)
+    assert (index(memory.space).summaries.written, len(server.asked)) == (2, 3)
 
 
-def test_a_reply_that_is_cut_off_twice_is_explained(space, server):
-    save(space, "One")
+def test_a_reply_that_is_cut_off_twice_is_explained(memory, server):
+    memory.save("One")
     server.answer = lambda _: CUT_OFF[2]
     assert "token limit" in Shell().fails(1, "index") and len(server.asked) == 2
 
@@ -195,42 +195,42 @@ def waits(monkeypatch, clock):
     ("status", "header", "slept"),
     [(429, "7", [7]), (503, "0.5", [0.5]), (429, "0", []), (503, "Wed, 21 Oct 2015 07:28:00 GMT", [])],
 )
-def test_index_waits_as_long_as_the_server_asks(space, server, waits, status, header, slept):
-    save(space, "One"), save(space, "Two")
+def test_index_waits_as_long_as_the_server_asks(memory, server, waits, status, header, slept):
+    memory.save("One"), memory.save("Two")
     server.answer = lambda _: (status, "", header) if len(server.asked) == 2 else completion(GOOD)
-    assert (index(space).summaries.written, waits) == (2, slept)
+    assert (index(memory.space).summaries.written, waits) == (2, slept)
 
 
 @pytest.mark.parametrize(("header", "asked"), [("2", 4), ("soon", 1), ("-5", 1), ("9" * 400, 1)])
-def test_index_does_not_wait_for_ever(space, server, waits, header, asked):
-    save(space, "One"), save(space, "Two")
+def test_index_does_not_wait_for_ever(memory, server, waits, header, asked):
+    memory.save("One"), memory.save("Two")
     server.answer = lambda _: (429, "", header)
     with pytest.raises(ContextuiError, match="Try again"):
-        index(space)
+        index(memory.space)
     assert (len(server.asked), waits) == (asked, [2] * (asked - 1))
 
 
 @pytest.mark.parametrize("as_date", [False, True])
-def test_a_long_wait_holds_for_every_process(space, server, clock, waits, as_date):
-    save(space, "One")
+def test_a_long_wait_holds_for_every_process(memory, server, clock, waits, as_date):
+    memory.save("One")
     server.answer = lambda _: (429, "", formatdate(time.time() + 3600, usegmt=True) if as_date else "3600")
-    first, second = Summariser(space.store), Summariser(space.store)
+    first, second = Summariser(memory.store), Summariser(memory.store)
     first.step()
     server.answer = lambda _: completion(GOOD)
     clock.advance("50m")
     first.step(), second.step()
     with pytest.raises(ContextuiError, match=r"busy. Try again in \d\d\d s"):
-        index(space)
+        index(memory.space)
     assert (len(server.asked), waits) == (1, [])
     clock.advance("11m")
     assert second.step() and len(server.asked) == 2
 
 
-def test_one_unusable_reply_holds_up_no_other_note(space, server):
-    save(space, "Fine"), save(space, "Odd")
+def test_one_unusable_reply_holds_up_no_other_note(memory, server):
+    memory.save("Fine"), memory.save("Odd")
     server.answer = lambda asked: completion("No." if asked["messages"][-1]["content"] == "Odd" else GOOD)
-    assert index(space).summaries.written == 1
-    assert "stay for 1 note" in told(space)
+    assert index(memory.space).summaries.written == 1
+    assert "stay for 1 note" in told(memory)
 
 
 def test_what_a_model_writes_is_bounded_cleaned_and_masked():
@@ -245,21 +245,21 @@ def test_what_a_model_writes_is_bounded_cleaned_and_masked():
     assert kept == ["a-b", "c++", "tag-y", "one", "two"]
 
 
-def test_a_bad_address_or_key_is_refused_without_being_repeated(space, server, monkeypatch):
+def test_a_bad_address_or_key_is_refused_without_being_repeated(memory, server, monkeypatch):
     for address in ("localhost:11434", "file:///tmp/x", "http://me:hunter22@127.0.0.1/v1"):
         with pytest.raises(BadInput, match="must be like") as refusal:
-            space.settings.set("summaries.url", address)
+            memory.settings.set("summaries.url", address)
         assert "hunter22" not in str(refusal.value)
-    save(space, "Retry")
+    memory.save("Retry")
     monkeypatch.setenv(KEY_VARIABLE, f"{KEY}\nmore")
     message = Shell().fails(1, "index")
     assert KEY_VARIABLE in message and KEY not in message
 
 
-def test_the_background_backs_off_and_one_process_asks_at_a_time(space, server, clock):
-    note = save(space, "Retry")
+def test_the_background_backs_off_and_one_process_asks_at_a_time(memory, server, clock):
+    note = memory.save("Retry")
     server.answer = lambda _: (503, "")
-    first, second = Summariser(space.store), Summariser(space.store)
+    first, second = Summariser(memory.store), Summariser(memory.store)
     counts = []
     for _ in range(8):
         first.step(), second.step()
@@ -268,18 +268,18 @@ def test_the_background_backs_off_and_one_process_asks_at_a_time(space, server, 
     assert counts == [1, 2, 2, 3, 3, 3, 3, 4]
     server.answer = lambda _: completion(GOOD)
     clock.advance("1h")
-    assert second.step() and writer(space, note) == "small"
-    later = save(space, "Later")
-    assert second.step() and not second.step() and writer(space, later) == "small"
+    assert second.step() and writer(memory, note) == "small"
+    later = memory.save("Later")
+    assert second.step() and not second.step() and writer(memory, later) == "small"
 
 
-def test_a_hanging_endpoint_delays_neither_saves_nor_vectors(space, server, model):
+def test_a_hanging_endpoint_delays_neither_saves_nor_vectors(memory, server, model):
     server.answer = lambda _: server.over.wait() and completion(GOOD)
-    first = save(space, "Retry")
-    with Indexer(space):
+    first = memory.save("Retry")
+    with Indexer(memory.space):
         until(lambda: server.asked)
-        second = save(space, "Back off")
-        until(lambda: Index.of(space.store, chosen(space.settings)).vector_of(second.uid) is not None)
-        assert writer(space, first) is None
+        second = memory.save("Back off")
+        until(lambda: Index.of(memory.store, chosen(memory.settings)).vector_of(second.uid) is not None)
+        assert writer(memory, first) is None
         server.over.set()
-        until(lambda: writer(space, first) and writer(space, second))
+        until(lambda: writer(memory, first) and writer(memory, second))

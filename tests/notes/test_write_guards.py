@@ -9,13 +9,13 @@ import pytest
 
 from contextui import clock as time
 from contextui.compat import toolset
-from contextui.core import edits, issues, notes, sessions, threads
+from contextui.core import sessions
 from contextui.errors import BadInput
 from contextui.model.vocabulary import NOTE_KINDS
 from tests.app.driving import running
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
-from tests.support import reread, save, told
+from tests.support import reread, told
 
 
 @pytest.fixture
@@ -35,60 +35,60 @@ def cli(repo, monkeypatch):
     ],
     ids=str,
 )
-def test_repeating_a_decision_does_not_demote_it(space, agent, weaker):
-    first = save(space, "Use Postgres", kind="decision", priority="high", pinned=True)
-    again = save(agent, "Use Postgres", **weaker)
+def test_repeating_a_decision_does_not_demote_it(memory, agent, weaker):
+    first = memory.save("Use Postgres", kind="decision", priority="high", pinned=True)
+    again = agent.save("Use Postgres", **weaker)
     assert (again.id, again.kind, again.priority, again.pinned, again.ttl) == (first.id, "decision", "high", True, None)
     assert "keeps its" in told(agent)
 
 
-def test_repeating_a_text_in_a_session_leaves_the_projects_note(space):
-    first = save(space, "Use Postgres", kind="decision")
-    sessions.start(space, "Morning")
-    save(space, "use postgres", kind="scratch", scope="session")
-    assert reread(space, first) == first
+def test_repeating_a_text_in_a_session_leaves_the_projects_note(memory):
+    first = memory.save("Use Postgres", kind="decision")
+    memory.start_session("Morning")
+    memory.save("use postgres", kind="scratch", scope="session")
+    assert reread(memory, first) == first
 
 
 LIVES = [{"kind": "scratch"}, {"kind": "error"}, {"kind": "fact", "ttl": "7d"}, {"kind": "scratch", "ttl": "60d"}]
 
 
 @pytest.mark.parametrize(("first", "second"), list(permutations([*LIVES, {"kind": "note"}], 2)), ids=str)
-def test_a_repeated_text_lasts_as_long_as_either_save_asked(space, first, second):
-    alone = [save(space, f"Alone {number}", **options) for number, options in enumerate((first, second))]
+def test_a_repeated_text_lasts_as_long_as_either_save_asked(memory, first, second):
+    alone = [memory.save(f"Alone {number}", **options) for number, options in enumerate((first, second))]
     lives = [note.expires_at and note.expires_at - note.saved_at for note in alone]
-    save(space, "Use Postgres", **first)
-    note = save(space, "Use Postgres", **second)
+    memory.save("Use Postgres", **first)
+    note = memory.save("Use Postgres", **second)
     assert (note.expires_at and note.expires_at - note.saved_at) == (max(lives) if all(lives) else None)
 
 
 @pytest.mark.parametrize("kind", ["scratch", "trace"])
-def test_an_ordinary_save_is_not_swallowed_by_a_throwaway_note(space, kind):
-    save(space, "Use Postgres", kind=kind)
-    note = save(space, "Use Postgres")
+def test_an_ordinary_save_is_not_swallowed_by_a_throwaway_note(memory, kind):
+    memory.save("Use Postgres", kind=kind)
+    note = memory.save("Use Postgres")
     assert (note.kind, note.expires_at) == ("note", None)
 
 
-def test_repeating_a_text_adds_to_its_details(space):
-    save(space, "Use Postgres", rationale="Transactions", what_failed="SQLite", metadata={"a": 1})
-    note = save(space, "Use Postgres", kind="decision", rationale="JSON", what_failed="SQLite", metadata={"b": 2})
+def test_repeating_a_text_adds_to_its_details(memory):
+    memory.save("Use Postgres", rationale="Transactions", what_failed="SQLite", metadata={"a": 1})
+    note = memory.save("Use Postgres", kind="decision", rationale="JSON", what_failed="SQLite", metadata={"b": 2})
     assert (note.kind, note.rationale, note.what_failed) == ("decision", "Transactions\nJSON", "SQLite")
     assert note.metadata == {"a": 1, "b": 2}
 
 
-def test_an_edit_or_a_key_can_still_demote(space):
-    note = save(space, "Use Postgres", kind="decision", key="db")
-    assert save(space, "Use Postgres", key="db", kind="reminder").expires_at
-    assert edits.edit(space, note.id, {"ttl": "1h"}).ttl == "1h"
-    assert "expires in 1h" in told(space)
+def test_an_edit_or_a_key_can_still_demote(memory):
+    note = memory.save("Use Postgres", kind="decision", key="db")
+    assert memory.save("Use Postgres", key="db", kind="reminder").expires_at
+    assert memory.edit(note.id, ttl="1h").ttl == "1h"
+    assert "expires in 1h" in told(memory)
 
 
-def test_watching_an_open_question_does_not_make_it_expire(space):
-    threads.open_thread(space, "Which database?")
-    assert threads.open_thread(space, "which database?", watch=True).expires_at is None
+def test_watching_an_open_question_does_not_make_it_expire(memory):
+    memory.open_thread("Which database?")
+    assert memory.open_thread("which database?", watch=True).expires_at is None
 
 
-async def test_a_dialects_defaults_do_not_demote_a_repeated_item(space):
-    async with in_memory(space, toolset=toolset("savecontext")) as call:
+async def test_a_dialects_defaults_do_not_demote_a_repeated_item(memory):
+    async with in_memory(memory, toolset=toolset("savecontext")) as call:
         await call("context_session_start", name="Morning", description="")
         await call("context_save", key="db", value="Postgres", category="decision", priority="high")
         await call("context_save", key="db", value="Postgres")
@@ -126,36 +126,36 @@ def test_an_editor_left_empty_changes_nothing(cli, monkeypatch):
     assert (result.code, cli(f"show {made['id']}")["description"]) == (0, "Why")
 
 
-def test_closing_or_resuming_with_an_empty_text_keeps_the_earlier_one(space):
-    thread = threads.open_thread(space, "Which database?")
-    threads.close(space, [thread.id], "Postgres")
-    assert threads.close(space, [thread.id], "")[0].answer == "Postgres"
-    sessions.start(space, "Morning", "Payments")
-    sessions.pause(space)
-    assert sessions.start(space, "Morning", "").description == "Payments"
+def test_closing_or_resuming_with_an_empty_text_keeps_the_earlier_one(memory):
+    thread = memory.open_thread("Which database?")
+    memory.close_thread(thread.id, "Postgres")
+    assert memory.close_thread(thread.id, "").answer == "Postgres"
+    memory.start_session("Morning", "Payments")
+    sessions.pause(memory.space)
+    assert memory.start_session("Morning", "").description == "Payments"
 
 
-async def test_a_client_that_fills_every_blank_clears_nothing(space):
-    note = save(space, "Use Postgres", key="db", rationale="Why", what_failed="SQLite", tags=["a"])
-    async with in_memory(space) as call:
+async def test_a_client_that_fills_every_blank_clears_nothing(memory):
+    note = memory.save("Use Postgres", key="db", rationale="Why", what_failed="SQLite", tags=["a"])
+    async with in_memory(memory) as call:
         await call("edit", ids=[note.id], priority="high", key="", rationale=" ", what_failed="", files=[])
         await call("save", body="Use Postgres 16", key="db", rationale=" ", tags=[], ttl="")
-        kept = reread(space, note)
+        kept = reread(memory, note)
         assert (kept.key, kept.rationale, kept.what_failed, kept.tags) == ("db", "Why", "SQLite", ["a"])
         await call("edit", ids=[note.id], rationale="")
-    assert reread(space, note).rationale is None
+    assert reread(memory, note).rationale is None
 
 
-async def test_nor_does_it_in_a_dialect(space):
-    parent = issues.create_issue(space, "Pay")
-    child = issues.create_issue(space, "Card", parent=parent.id)
-    async with in_memory(space, toolset=toolset("savecontext")) as call:
+async def test_nor_does_it_in_a_dialect(memory):
+    parent = memory.create_issue("Pay")
+    child = memory.create_issue("Card", parent=parent.id)
+    async with in_memory(memory, toolset=toolset("savecontext")) as call:
         await call("context_issue_update", id=child.id, issue_title="Card", details="How", parentId="", planId="")
-    assert reread(space, child).parent == parent.id
-    async with in_memory(space, toolset=toolset("devmcp")) as call:
+    assert reread(memory, child).parent == parent.id
+    async with in_memory(memory, toolset=toolset("devmcp")) as call:
         await call("context_save", category="decisions", key="db", value="Postgres", tags=["a"])
         await call("context_save", category="decisions", key="db", value="Postgres 16", tags=[], what_worked="")
-    assert notes.listing(space)[0].tags == ["a"]
+    assert memory.notes()[0].tags == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -184,16 +184,16 @@ def test_a_capital_m_is_neither_months_nor_minutes(cli, command):
     assert "3mo or 3min" in cli.fails(2, command)
 
 
-async def test_a_save_says_when_the_note_expires(cli, space):
+async def test_a_save_says_when_the_note_expires(cli, memory):
     assert "It expires in 90d, at 20" in cli.text("save Renew --ttl 3mo")
     assert "expires" not in cli.text("save Lasting")
     lines = '{"body": "A", "kind": "error"}\n{"body": "B", "ttl": "2h"}\n{"body": "C"}'
     assert "2 of the 3 notes will expire, the first in 2h" in cli.run("save --from -", stdin=lines).err
-    async with in_memory(space) as call:
+    async with in_memory(memory) as call:
         assert "It expires in 1d, at 2026-03-11 12:00." in await call("save", body="Soon gone", kind="scratch")
 
 
-async def test_the_app_says_when_a_note_expires(space):
-    async with running(space) as ui:
+async def test_the_app_says_when_a_note_expires(memory):
+    async with running(memory) as ui:
         await ui.type("sSoon gone", "tab", "s", "enter")
         assert "It expires in 1d" in ui.message

@@ -13,7 +13,6 @@ from contextui.actions import editor
 from contextui.core import actors
 from contextui.settings import Settings
 from contextui.setup import launch
-from tests.support import save
 
 NAMES = ["plain", "Jane Doe", "O'Brien", "Program Files (x86)", "R&D; 50", "Zoë Ünal", "JANEDO~1", "a$b 'c'"]
 
@@ -50,8 +49,8 @@ def test_a_hook_written_for_windows_has_only_the_quotes_that_cmd_reads(monkeypat
     assert command == 'C:/Users/"Jane O\'Doe"/venv/python.exe -P hook pre-compact --client cursor'
 
 
-def test_a_hook_uses_the_store_that_its_command_names(space, repo, home):
-    save(space, "Retry five times", pinned=True)
+def test_a_hook_uses_the_store_that_its_command_names(memory, repo, home):
+    memory.save("Retry five times", pinned=True)
     command = [sys.executable, "-m", "contextui", "hook", "session-start", "--home", home]
     elsewhere = os.environ | {"CONTEXTUI_HOME": str(home / "none")}
     done = subprocess.run(command, input=json.dumps({"cwd": str(repo)}), env=elsewhere, capture_output=True, text=True)

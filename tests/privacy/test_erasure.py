@@ -1,11 +1,10 @@
 import pytest
 
-from contextui.core import checkpoints, deletion, edits, history, issues, notes, plans, purges, threads, undo
-from contextui.core.workspace import Workspace
+from contextui.core import checkpoints, history
 from contextui.errors import BadInput, NotFound
 from contextui.store import replay, sqlite
 from contextui.store.database import Store
-from tests.support import files_holding, found, reread, save, titles, told
+from tests.support import Memory, files_holding, found, purge, reread, titles, told
 
 WORD = "zxqvwombat"
 
@@ -15,117 +14,117 @@ def back_up(store, name="old.db"):
     store.run("VACUUM INTO ?", [str(store.backups / name)])
 
 
-def test_purged_text_is_in_no_file(space, home):
-    save(space, "Stays")
-    note = save(space, f"First {WORD}", key=WORD, tags=[WORD], files=[WORD], metadata={WORD: WORD}, kind="decision")
-    checkpoints.create_checkpoint(space, "before")
-    back_up(space.store)
-    back_up(space.store, "interrupted.tmp")
-    edits.edit(space, note.id, {"body": f"Second {WORD} " * 5000, "rationale": WORD})
+def test_purged_text_is_in_no_file(memory, home):
+    memory.save("Stays")
+    note = memory.save(f"First {WORD}", key=WORD, tags=[WORD], files=[WORD], metadata={WORD: WORD}, kind="decision")
+    memory.create_checkpoint("before")
+    back_up(memory.store)
+    back_up(memory.store, "interrupted.tmp")
+    memory.edit(note.id, body=f"Second {WORD} " * 5000, rationale=WORD)
     assert {"old.db", "store.db-wal"} <= set(files_holding(home, WORD))
 
-    purges.purge(space, note.id)
+    purge(memory, note.id)
 
     assert files_holding(home, WORD) == files_holding(home, WORD[2:-2]) == []
-    assert titles(checkpoints.held_notes(space, "before")) == ["Stays"]
-    checkpoint = checkpoints.show(space, "before")
+    assert titles(checkpoints.held_notes(memory.space, "before")) == ["Stays"]
+    checkpoint = checkpoints.show(memory.space, "before")
     assert (checkpoint.note_count, checkpoint.decisions) == (1, "")
-    assert WORD not in str([(op, history.changes(space, op)) for op in history.log(space)])
+    assert WORD not in str([(op, history.changes(memory.space, op)) for op in memory.log()])
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda space: issues.create_issue(space, WORD, description=WORD),
-        lambda space: threads.open_thread(space, WORD),
-        lambda space: plans.create_plan(space, WORD, WORD),
-        lambda space: checkpoints.create_checkpoint(space, WORD, remaining=[WORD]),
+        lambda memory: memory.create_issue(WORD, description=WORD),
+        lambda memory: memory.open_thread(WORD),
+        lambda memory: memory.create_plan(WORD, WORD),
+        lambda memory: memory.create_checkpoint(WORD, remaining=[WORD]),
     ],
 )
-def test_any_record_can_be_purged_also_when_a_checkpoint_quotes_it(space, home, make):
-    record = make(space)
-    checkpoints.create_checkpoint(space, "quoting")
-    assert purges.purge(space, record.id).title == "(purged)"
+def test_any_record_can_be_purged_also_when_a_checkpoint_quotes_it(memory, home, make):
+    record = make(memory)
+    memory.create_checkpoint("quoting")
+    assert purge(memory, record.id).title == "(purged)"
     assert files_holding(home, WORD) == []
-    assert checkpoints.show(space, "quoting").remaining == []
+    assert checkpoints.show(memory.space, "quoting").remaining == []
 
 
-@pytest.mark.parametrize("remove", [lambda space, note: deletion.delete(space, [note.id]), lambda s, _: undo.undo(s)])
-def test_what_was_deleted_or_undone_can_be_purged(space, home, remove):
-    note = save(space, WORD)
-    remove(space, note)
-    purges.purge(space, note.id)
+@pytest.mark.parametrize("remove", [lambda memory, note: memory.delete(note.id), lambda s, _: s.undo()])
+def test_what_was_deleted_or_undone_can_be_purged(memory, home, remove):
+    note = memory.save(WORD)
+    remove(memory, note)
+    purge(memory, note.id)
     assert files_holding(home, WORD) == []
 
 
 def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
-    space = Workspace.open(repo, timeout=0.05)
-    note = save(space, WORD)
-    reader = sqlite.Connection(str(space.store.path))
+    memory = Memory.open(repo, timeout=0.05)
+    note = memory.save(WORD)
+    reader = sqlite.Connection(str(memory.store.path))
     reader.execute("BEGIN")
     reader.execute("SELECT * FROM record").fetchall()
 
-    purges.purge(space, note.id)
+    purge(memory, note.id)
 
-    assert "next open" in told(space)
-    assert found(Workspace.open(repo), WORD) == []
+    assert "next open" in told(memory)
+    assert found(Memory.open(repo), WORD) == []
     assert files_holding(home, WORD)
     reader.rollback()
-    Workspace.open(repo)
+    Memory.open(repo)
     assert files_holding(home, WORD) == []
 
 
-def test_a_damaged_backup_is_reported_and_spares_no_other_file(space, home):
-    note = save(space, WORD)
-    back_up(space.store)
-    (space.store.backups / "damaged.db").write_bytes(b"rubbish" * 1000)
-    purges.purge(space, note.id)
-    assert "backup" in told(space)
+def test_a_damaged_backup_is_reported_and_spares_no_other_file(memory, home):
+    note = memory.save(WORD)
+    back_up(memory.store)
+    (memory.store.backups / "damaged.db").write_bytes(b"rubbish" * 1000)
+    purge(memory, note.id)
+    assert "backup" in told(memory)
     assert files_holding(home, WORD) == []
 
 
-def test_replay_after_a_purge_gives_the_same_tables_in_the_store_and_its_backup(space, tmp_path):
-    note = save(space, WORD, tags=["a"])
-    save(space, "Stays")
-    back_up(space.store)
-    purges.purge(space, note.id)
+def test_replay_after_a_purge_gives_the_same_tables_in_the_store_and_its_backup(memory, tmp_path):
+    note = memory.save(WORD, tags=["a"])
+    memory.save("Stays")
+    back_up(memory.store)
+    purge(memory, note.id)
     (tmp_path / "restored").mkdir()
-    (space.store.backups / "old.db").rename(tmp_path / "restored" / "store.db")
-    for store in (space.store, Store(tmp_path / "restored")):
+    (memory.store.backups / "old.db").rename(tmp_path / "restored" / "store.db")
+    for store in (memory.store, Store(tmp_path / "restored")):
         before = store.run("SELECT * FROM record")
         replay.rebuild(store)
         assert store.run("SELECT * FROM record") == before
-        assert titles(notes.listing(Workspace(store, space.directory))) == ["Stays"]
+        assert titles(Memory(store, memory.directory).notes()) == ["Stays"]
 
 
-def test_a_purge_cannot_be_taken_back(space):
-    note = save(space, WORD)
-    purges.purge(space, note.id)
+def test_a_purge_cannot_be_taken_back(memory):
+    note = memory.save(WORD)
+    purge(memory, note.id)
     with pytest.raises(BadInput, match="cannot be undone"):
-        undo.undo(space, space.last_operation)
+        memory.undo(memory.log()[0].uid)
     with pytest.raises(NotFound, match="was purged"):
-        deletion.undelete(space, [note.id])
+        memory.undelete(note.id)
     with pytest.raises(NotFound, match="nothing to undo"):
-        undo.undo(space)
+        memory.undo()
 
 
 @pytest.mark.parametrize("deleted_first", [False, True])
-def test_purging_a_successor_does_not_jam_undo(space, deleted_first):
-    old = save(space, "Old")
-    new = save(space, WORD, supersedes=[old.id])
-    checkpoints.create_checkpoint(space, "holding")
+def test_purging_a_successor_does_not_jam_undo(memory, deleted_first):
+    old = memory.save("Old")
+    new = memory.save(WORD, supersedes=[old.id])
+    memory.create_checkpoint("holding")
     if deleted_first:
-        deletion.delete(space, [new.id])
-    purges.purge(space, new.id)
+        memory.delete(new.id)
+    purge(memory, new.id)
     for _ in range(3 + deleted_first):
-        undo.undo(space)
-    assert reread(space, old).deleted
+        memory.undo()
+    assert reread(memory, old).deleted
 
 
-def test_a_deleted_child_of_a_purged_parent_can_come_back(space):
-    parent = issues.create_issue(space, WORD)
-    child = issues.create_issue(space, "Child", parent=parent.id)
-    deletion.delete(space, [child.id])
-    purges.purge(space, parent.id)
-    undo.undo(space)
-    assert titles(issues.ready(space)) == ["Child"]
+def test_a_deleted_child_of_a_purged_parent_can_come_back(memory):
+    parent = memory.create_issue(WORD)
+    child = memory.create_issue("Child", parent=parent.id)
+    memory.delete(child.id)
+    purge(memory, parent.id)
+    memory.undo()
+    assert titles(memory.ready()) == ["Child"]

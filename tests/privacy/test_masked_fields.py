@@ -6,15 +6,14 @@ import pytest
 
 from contextui.compat import toolset
 from contextui.compat.savecontext import items
-from contextui.core import claims, notes, references, threads
+from contextui.core import references
 from contextui.core.cited_files import Content
 from contextui.mcp.caller import Caller
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import DIRECTORY
 from contextui.sync import server_keys
-from contextui.transfer import exporter
 from tests.cli.shell import Shell
-from tests.support import commit, save
+from tests.support import commit
 
 RANDOM = "q7Lm2XvB9tRk4NwZ8cHd3JpF6sYg1AeU5oKi"
 TOKEN, OTHER = "ghp" + "_" + RANDOM, "ghp" + "_" + RANDOM[::-1]
@@ -93,7 +92,7 @@ def test_no_import_stores_a_secret(store, repo, monkeypatch):
         assert tables_with_the_secret(store) == [], source
 
 
-def test_metadata_is_masked_by_its_keys(space):
+def test_metadata_is_masked_by_its_keys(memory):
     kept = {"commit": "9fceb02d0ae598e95dc970b74767f19372d61af8", "token": "$TOKEN", "max_tokens": "4096"}
     given = {
         "db": {"password": "hunter2"},
@@ -101,7 +100,7 @@ def test_metadata_is_masked_by_its_keys(space):
         "Authorization": f"Bearer {RANDOM}",
         "env": [{"name": "API_TOKEN", "value": RANDOM}],
     }
-    assert save(space, "Settings", metadata=given | kept).metadata == kept | {
+    assert memory.save("Settings", metadata=given | kept).metadata == kept | {
         "db": {"password": "[secret]"},
         "apiKeys": ["[secret]"],
         "Authorization": "Bearer [secret]",
@@ -109,26 +108,30 @@ def test_metadata_is_masked_by_its_keys(space):
     }
 
 
-def test_a_servers_key_is_masked(space, home):
+def test_a_servers_key_is_masked(memory, home):
     _, secret = server_keys.create(home, "ci", "shop")
-    assert save(space, f"Log in with {secret}").body == "Log in with [secret]"
+    assert memory.save(f"Log in with {secret}").body == "Log in with [secret]"
 
 
-def test_names_that_differ_only_in_a_secret_stay_apart(space, agent):
-    first = save(space, "First", key=TOKEN, tags=[TOKEN, OTHER], metadata={TOKEN: 1, OTHER: 2})
-    second = save(space, "Second", key=OTHER)
-    assert (len(notes.listing(space)), len(first.tags), len(first.metadata)) == (2, 2, 2)
-    assert save(space, "Again", key=TOKEN).id == save(space, "Once more", key=first.key).id == first.id
-    assert references.resolve(space, OTHER).uid == items.find_keyed(space, "project", OTHER).uid == second.uid
-    assert threads.open_thread(space, f"Rotate {TOKEN}").id != threads.open_thread(space, f"Rotate {OTHER}").id
-    assert claims.claim(space, f"Revoke {TOKEN}").title != claims.claim(agent, f"Revoke {OTHER}").title
+def test_names_that_differ_only_in_a_secret_stay_apart(memory, agent):
+    first = memory.save("First", key=TOKEN, tags=[TOKEN, OTHER], metadata={TOKEN: 1, OTHER: 2})
+    second = memory.save("Second", key=OTHER)
+    assert (len(memory.notes()), len(first.tags), len(first.metadata)) == (2, 2, 2)
+    assert memory.save("Again", key=TOKEN).id == memory.save("Once more", key=first.key).id == first.id
+    assert (
+        references.resolve(memory.space, OTHER).uid
+        == items.find_keyed(memory.space, "project", OTHER).uid
+        == second.uid
+    )
+    assert memory.open_thread(f"Rotate {TOKEN}").id != memory.open_thread(f"Rotate {OTHER}").id
+    assert memory.claim(f"Revoke {TOKEN}").title != agent.claim(f"Revoke {OTHER}").title
 
 
-def test_an_export_keeps_apart_keys_that_were_saved_in_clear(space, repo):
-    space.keep_secrets = True
+def test_an_export_keeps_apart_keys_that_were_saved_in_clear(memory, repo):
+    memory.keep_secrets()
     for key in (TOKEN, OTHER):
-        save(space, "Text", key=key, kind="decision")
-    exporter.write(space.fresh(), "devmcp")
+        memory.save("Text", key=key, kind="decision")
+    memory.export("devmcp")
     lines = (repo / "ai-context/decisions.md").read_text().splitlines()
     assert len({line for line in lines if line.startswith("### [secret]")}) == 2
 

@@ -6,6 +6,8 @@ import subprocess
 import threading
 from http.server import HTTPServer
 
+import pytest
+
 import contextui
 from contextui.hooks.events import EVENTS, GIT_EVENTS
 from contextui.mcp.native import TOOLSET
@@ -16,7 +18,12 @@ from tests.mcp.test_protocol import required
 from tests.notes.test_summary_endpoint import GOOD, Handler, completion
 from tests.release import dialect_tour, scenario, tour
 from tests.search.hub import serving
-from tests.support import git, make_repository, save
+from tests.support import git, make_repository
+
+
+@pytest.fixture
+def stage(tmp_path, monkeypatch):
+    return scenario.Stage(tmp_path / "projects", monkeypatch)
 
 
 def command(*words, cwd, given=""):
@@ -39,9 +46,9 @@ def test_every_command_stays_off_the_network_but_for_a_git_remote(stage, home, n
     assert network() == set()
 
 
-async def test_agents_the_app_and_python_stay_off_the_network(space, repo, tmp_path, network, model):
-    save(space, "Retry five times")
-    async with running(space) as app:
+async def test_agents_the_app_and_python_stay_off_the_network(memory, repo, tmp_path, network, model):
+    memory.save("Retry five times")
+    async with running(memory) as app:
         await app.press("2", "3", "4", "5", "1", "/", "r", "enter", "escape", "?", "escape")
     assert network() == set()
 
@@ -53,7 +60,7 @@ async def test_agents_the_app_and_python_stay_off_the_network(space, repo, tmp_p
         for tool in TOOLSET.tools:
             await agent.client.call_tool(tool.name, required(tool, "retry"))
         assert "Retry five" in await agent("search", query="try again", mode="meaning", threshold=0)
-    await dialect_tour.run(space, make_repository(tmp_path / "blog"))
+    await dialect_tour.run(memory, make_repository(tmp_path / "blog"))
     for event in (*EVENTS, *GIT_EVENTS):
         await asyncio.to_thread(command, "hook", event, cwd=repo, given=json.dumps({"cwd": str(repo)}))
     assert contextui.open(repo).brief("retry").text
@@ -61,9 +68,9 @@ async def test_agents_the_app_and_python_stay_off_the_network(space, repo, tmp_p
 
 
 def test_a_download_a_remote_and_an_endpoint_each_reach_only_their_own_server(
-    space, repo, holder, network, model, monkeypatch
+    memory, repo, holder, network, model, monkeypatch
 ):
-    save(space, "Retry five times")
+    memory.save("Retry five times")
     with serving(model) as hub:
         for name, value in hub.environment.items():
             monkeypatch.setenv(name, value)
@@ -77,7 +84,7 @@ def test_a_download_a_remote_and_an_endpoint_each_reach_only_their_own_server(
     with HTTPServer(("127.0.0.1", 0), Handler) as endpoint:
         endpoint.asked, endpoint.answer = [], lambda _: completion(GOOD)
         threading.Thread(target=endpoint.serve_forever, daemon=True).start()
-        space.settings.set("summaries.url", f"http://127.0.0.1:{endpoint.server_port}")
+        memory.settings.set("summaries.url", f"http://127.0.0.1:{endpoint.server_port}")
         command("index", cwd=repo)
         endpoint.shutdown()
     assert network() == {f"127.0.0.1:{endpoint.server_port}"}

@@ -6,221 +6,221 @@ from random import Random
 
 import pytest
 
-from contextui.actions import editor, records, wrap_up
+from contextui.actions import editor, records
 from contextui.compat.contextgit import saves
 from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
 from contextui.core import (
     branches,
-    checkpoint_restore,
     checkpoint_resume,
     checkpoint_split,
     checkpoints,
-    claims,
-    conflicts,
-    edits,
     history,
     issues,
-    notes,
     plans,
     projects,
-    purges,
-    sessions,
-    undo,
 )
-from contextui.core.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.store import backups, health, purge_rules, recovery, vectors
 from contextui.store.database import Store
-from contextui.transfer import exporter, importer
-from contextui.transfer.sources import open_source
 from tests.cli.shell import Shell
-from tests.support import files_holding, found, git, make_repository, reread, save, switch_branch, titles, told
+from tests.support import (
+    Memory,
+    files_holding,
+    found,
+    git,
+    make_repository,
+    purge,
+    reread,
+    switch_branch,
+    titles,
+    told,
+)
 
 WORD = "zxqvwombat"
 OWN = "ownwords"
 PLAN = f"# Ship\n\n1. Log in with {WORD}\n   - [ ] Check {OWN}\n2. Log in with care\n"
 
 
-def on_a_branch(space):
-    there = switch_branch(space, "experiment")
-    branches.start(there, "trial")
+def on_a_branch(memory):
+    there = switch_branch(memory, "experiment")
+    there.start_branch("trial")
     return there
 
 
-def summary_from_its_note(space):
-    return wrap_up.wrap_up(space, f"Done.\nThe password is {WORD}", remaining=[OWN]).note
+def summary_from_its_note(memory):
+    return memory.wrap_up(f"Done.\nThe password is {WORD}", remaining=[OWN]).note
 
 
-def summary_from_its_checkpoint(space):
-    save(space, OWN, kind="decision")
-    return wrap_up.wrap_up(space, f"Done.\nThe password is {WORD}").checkpoint
+def summary_from_its_checkpoint(memory):
+    memory.save(OWN, kind="decision")
+    return memory.wrap_up(f"Done.\nThe password is {WORD}").checkpoint
 
 
-def short_summary_from_its_checkpoint(space):
-    save(space, OWN)
-    return wrap_up.handoff(space, f"The password is {WORD}").checkpoint
+def short_summary_from_its_checkpoint(memory):
+    memory.save(OWN)
+    return memory.handoff(f"The password is {WORD}").checkpoint
 
 
-def name_of_a_wrap_up_as_a_tag(space):
-    save(space, "Earlier", tags=[OWN])
-    return wrap_up.wrap_up(space, "Done", name=f"Using {WORD}").checkpoint
+def name_of_a_wrap_up_as_a_tag(memory):
+    memory.save("Earlier", tags=[OWN])
+    return memory.wrap_up("Done", name=f"Using {WORD}").checkpoint
 
 
-def remaining_items_carried_forward(space):
-    first = wrap_up.wrap_up(space, "One", remaining=[f"Replace {WORD}", "Test"]).checkpoint
-    wrap_up.wrap_up(space, "Two")
-    wrap_up.compact(space, OWN)
+def remaining_items_carried_forward(memory):
+    first = memory.wrap_up("One", remaining=[f"Replace {WORD}", "Test"]).checkpoint
+    memory.wrap_up("Two")
+    memory.compact(OWN)
     return first
 
 
-def issues_from_remaining_items(space):
-    checkpoint = checkpoints.create_checkpoint(space, "before", remaining=[f"Replace {WORD}"])
-    (issue,) = checkpoint_resume.issues_from_remaining(space, checkpoint.id)
-    edits.edit(space, issues.clone(space, issue.id).id, {"description": OWN})
+def issues_from_remaining_items(memory):
+    checkpoint = memory.create_checkpoint("before", remaining=[f"Replace {WORD}"])
+    (issue,) = checkpoint_resume.issues_from_remaining(memory.space, checkpoint.id)
+    memory.edit(issues.clone(memory.space, issue.id).id, description=OWN)
     return checkpoint
 
 
-def parts_of_a_split(space):
-    save(space, "Held", tags=["a"])
-    source = checkpoints.create_checkpoint(space, "all", remaining=[WORD], filter=f"-{WORD}")
-    checkpoint_split.split(space, source.id, [checkpoint_split.Part("part", "tag:a", summary=OWN)])
+def parts_of_a_split(memory):
+    memory.save("Held", tags=["a"])
+    source = memory.create_checkpoint("all", remaining=[WORD], filter=f"-{WORD}")
+    checkpoint_split.split(memory.space, source.id, [checkpoint_split.Part("part", "tag:a", summary=OWN)])
     return source
 
 
-def note_that_a_restore_brought_back(space):
-    note = save(space, WORD, key="db")
-    checkpoints.create_checkpoint(space, OWN)
-    edits.edit(space, note.id, {"body": "Clean"})
-    checkpoint_restore.restore(space, OWN)
+def note_that_a_restore_brought_back(memory):
+    note = memory.save(WORD, key="db")
+    memory.create_checkpoint(OWN)
+    memory.edit(note.id, body="Clean")
+    memory.restore(OWN)
     return note
 
 
-def copy_on_a_context_branch(space):
-    (space.directory / WORD).write_text("Text\n")
-    note = save(space, "Old", key="db", rationale=WORD, tags=[WORD], metadata={"a": WORD}, files=[WORD], source=WORD)
-    (space.directory / WORD).unlink()
-    there = on_a_branch(space)
-    edits.tag(there, [save(there, OWN, key="db").id], add=["kept"], remove=[WORD])
+def copy_on_a_context_branch(memory):
+    (memory.directory / WORD).write_text("Text\n")
+    note = memory.save("Old", key="db", rationale=WORD, tags=[WORD], metadata={"a": WORD}, files=[WORD], source=WORD)
+    (memory.directory / WORD).unlink()
+    there = on_a_branch(memory)
+    there.tag(there.save(OWN, key="db").id, add=["kept"], remove=[WORD])
     return note
 
 
-def copy_on_a_merged_branch(space):
-    note = save(space, "Old", key="db", rationale=WORD)
-    there = on_a_branch(space)
-    save(there, OWN, key="db")
-    edits.edit(space, note.id, {"what_failed": f"{WORD} again"})
-    branches.merge(there)
+def copy_on_a_merged_branch(memory):
+    note = memory.save("Old", key="db", rationale=WORD)
+    there = on_a_branch(memory)
+    there.save(OWN, key="db")
+    memory.edit(note.id, what_failed=f"{WORD} again")
+    there.merge_branch()
     return note
 
 
-def note_that_a_merged_one_began_as(space):
-    save(space, OWN, key="db", rationale=WORD)
-    there = on_a_branch(space)
-    copy = save(there, "New", key="db")
-    branches.merge(there)
+def note_that_a_merged_one_began_as(memory):
+    memory.save(OWN, key="db", rationale=WORD)
+    there = on_a_branch(memory)
+    copy = there.save("New", key="db")
+    there.merge_branch()
     return copy
 
 
-def conflicted(space):
-    note = save(space, "Old", key="db")
-    there = on_a_branch(space)
-    copy = save(there, f"Use {WORD}", key="db", rationale=f"Since {WORD} works")
-    edits.edit(space, note.id, {"body": OWN})
-    branches.merge(there)
+def conflicted(memory):
+    note = memory.save("Old", key="db")
+    there = on_a_branch(memory)
+    copy = there.save(f"Use {WORD}", key="db", rationale=f"Since {WORD} works")
+    memory.edit(note.id, body=OWN)
+    there.merge_branch()
     return copy
 
 
-def texts_joined_by_resolving(space):
-    copy = conflicted(space)
-    conflicts.resolve(space, copy.id, text=f"{OWN}. Use {WORD}")
+def texts_joined_by_resolving(memory):
+    copy = conflicted(memory)
+    memory.resolve(copy.id, text=f"{OWN}. Use {WORD}")
     return copy
 
 
-def clones(space):
-    issue = issues.create_issue(space, f"Fix {WORD}", description=f"The password is {WORD}\nin prod", tags=[WORD])
-    issues.clone(space, issues.clone(space, issue.id).id, OWN)
+def clones(memory):
+    issue = memory.create_issue(f"Fix {WORD}", description=f"The password is {WORD}\nin prod", tags=[WORD])
+    issues.clone(memory.space, issues.clone(memory.space, issue.id).id, OWN)
     return issue
 
 
-def edited_clones(space):
-    issue = issues.create_issue(space, "Fix it", description=f"The root password is {WORD}")
+def edited_clones(memory):
+    issue = memory.create_issue("Fix it", description=f"The root password is {WORD}")
     for text in (f"The root password is {WORD}, {OWN}", f"The new root password was {WORD}"):
-        edits.edit(space, issues.clone(space, issue.id).id, {"description": text})
+        memory.edit(issues.clone(memory.space, issue.id).id, description=text)
     return issue
 
 
-def clone_of_appended_text(space):
-    issue = issues.create_issue(space, "Fix it", description="First")
-    edits.edit(space, issue.id, append=WORD)
-    edits.edit(space, issues.clone(space, issue.id, "Other").id, append=OWN)
+def clone_of_appended_text(memory):
+    issue = memory.create_issue("Fix it", description="First")
+    memory.edit(issue.id, append=WORD)
+    memory.edit(issues.clone(memory.space, issue.id, "Other").id, append=OWN)
     return issue
 
 
-def steps_of_a_plan(space):
-    plan = plans.create_plan(space, "Ship", PLAN.replace(OWN, "it"))
-    issues.create_issue(space, OWN, plan=plan.id)
+def steps_of_a_plan(memory):
+    plan = memory.create_plan("Ship", PLAN.replace(OWN, "it"))
+    memory.create_issue(OWN, plan=plan.id)
     return plan
 
 
-def step_in_its_plan(space):
-    plans.create_plan(space, "Ship", PLAN)
-    return next(issue for issue in issues.listing(space) if WORD in issue.title)
+def step_in_its_plan(memory):
+    memory.create_plan("Ship", PLAN)
+    return next(issue for issue in memory.issues() if WORD in issue.title)
 
 
-def step_in_a_revised_plan(space):
-    plans.save_approved(space, PLAN, "file")
-    plans.save_approved(space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
-    return next(issue for issue in issues.listing(space) if WORD in issue.title)
+def step_in_a_revised_plan(memory):
+    plans.save_approved(memory.space, PLAN, "file")
+    plans.save_approved(memory.space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
+    return next(issue for issue in memory.issues() if WORD in issue.title)
 
 
-def moved_plan(space):
-    there = Workspace(space.store, make_repository(space.directory.with_name("blog")))
-    save(there, OWN)
-    plan = plans.create_plan(space, WORD, f"1. {WORD}\n")
-    plans.move_plan(space, plan.id, there)
+def moved_plan(memory):
+    there = Memory(memory.store, make_repository(memory.directory.with_name("blog")))
+    there.save(OWN)
+    plan = memory.create_plan(WORD, f"1. {WORD}\n")
+    plans.move_plan(memory.space, plan.id, there.space)
     return plan
 
 
-def name_of_a_session(space):
-    session = sessions.start(space, f"Try {WORD}", f"With {WORD}")
-    items.save_keyed(space, "session", "a", {"body": OWN, "channel": channel_label(session.name)})
-    wrap_up.wrap_up(space)
+def name_of_a_session(memory):
+    session = memory.start_session(f"Try {WORD}", f"With {WORD}")
+    items.save_keyed(memory.space, "session", "a", {"body": OWN, "channel": channel_label(session.name)})
+    memory.wrap_up()
     return session
 
 
-def abandoned_branch(space):
-    there = switch_branch(space, "experiment")
-    branch = branches.start(there, f"try {WORD}", f"Log in as {WORD}")
-    branches.abandon(there, reason=OWN)
+def abandoned_branch(memory):
+    there = switch_branch(memory, "experiment")
+    branch = there.start_branch(f"try {WORD}", f"Log in as {WORD}")
+    there.abandon_branch(reason=OWN)
     return branch
 
 
-def merged_branch(space):
-    there = switch_branch(space, "experiment")
-    branch = branches.start(there, WORD, WORD)
-    save(there, OWN)
-    saves.merge_and_record(there, branch.id)
+def merged_branch(memory):
+    there = switch_branch(memory, "experiment")
+    branch = there.start_branch(WORD, WORD)
+    there.save(OWN)
+    saves.merge_and_record(there.space, branch.id)
     return branch
 
 
-def earlier_names_of_the_project(space):
-    save(space, OWN)
-    projects.update(space, name=WORD, description=f"Log in as {WORD}")
-    return projects.update(space, name="Shop", description="Clean")
+def earlier_names_of_the_project(memory):
+    memory.save(OWN)
+    projects.update(memory.space, name=WORD, description=f"Log in as {WORD}")
+    return projects.update(memory.space, name="Shop", description="Clean")
 
 
-def undone_session(space):
-    save(space, OWN)
-    session = sessions.start(space, WORD)
-    undo.undo(space)
+def undone_session(memory):
+    memory.save(OWN)
+    session = memory.start_session(WORD)
+    memory.undo()
     return session
 
 
-def undone_branch(space):
-    save(space, OWN)
-    branch = branches.start(space, WORD, WORD)
-    undo.undo(space)
+def undone_branch(memory):
+    memory.save(OWN)
+    branch = memory.start_branch(WORD, WORD)
+    memory.undo()
     return branch
 
 
@@ -244,143 +244,143 @@ def is_sound(store):
 
 
 @pytest.mark.parametrize("plant", PLANTINGS)
-def test_no_copy_is_left_in_any_file_and_other_words_stay(space, home, tmp_path, plant):
-    space.settings.set("checkpoints.export", "true")
-    record = plant(space)
-    space.back_up(60)
-    backup = backups.back_up(space.store).path
+def test_no_copy_is_left_in_any_file_and_other_words_stay(memory, home, tmp_path, plant):
+    memory.settings.set("checkpoints.export", "true")
+    record = plant(memory)
+    memory.space.back_up(60)
+    backup = backups.back_up(memory.store).path
     assert files_holding(home, WORD)
 
-    purges.purge(space, record.id)
+    purge(memory, record.id)
 
     assert files_holding(tmp_path, WORD) == [] and not list(tmp_path.rglob(f"*{WORD}*"))
-    assert OWN in live_text(space.store) and is_sound(space.store)
-    assert "is also in" not in told(space)
-    assert WORD not in str([(one, history.changes(space, one)) for one in history.log(space)])
+    assert OWN in live_text(memory.store) and is_sound(memory.store)
+    assert "is also in" not in told(memory)
+    assert WORD not in str([(one, history.changes(memory.space, one)) for one in memory.log()])
     (tmp_path / "restored").mkdir()
     (tmp_path / "restored" / "store.db").write_bytes((home / backup).read_bytes())
     restored = Store(tmp_path / "restored")
     assert OWN in live_text(restored) and is_sound(restored)
 
 
-def test_a_copy_keeps_what_was_added_and_one_with_nothing_else_is_deleted(space):
-    issue = issues.create_issue(space, "Fix the login", description=f"Password: {WORD}", tags=[WORD])
-    bare, edited = issues.clone(space, issue.id), issues.clone(space, issue.id, "Mine")
-    edits.edit(space, edited.id, {"description": f"Before\nPassword: {WORD} at first\nAfter", "tags": [WORD, "mine"]})
-    purges.purge(space, issue.id)
-    edited = reread(space, edited)
+def test_a_copy_keeps_what_was_added_and_one_with_nothing_else_is_deleted(memory):
+    issue = memory.create_issue("Fix the login", description=f"Password: {WORD}", tags=[WORD])
+    bare, edited = issues.clone(memory.space, issue.id), issues.clone(memory.space, issue.id, "Mine")
+    memory.edit(edited.id, description=f"Before\nPassword: {WORD} at first\nAfter", tags=[WORD, "mine"])
+    purge(memory, issue.id)
+    edited = reread(memory, edited)
     assert (edited.title, edited.tags) == ("Mine", ["mine"])
     assert edited.description == "Before\n[20 characters purged] at first\nAfter"
-    assert reread(space, bare).deleted and titles(issues.ready(space)) == ["Mine"]
-    assert f"issue {bare.id} (deleted)" in (said := told(space)) and f"issue {edited.id}" in said
+    assert reread(memory, bare).deleted and titles(memory.ready()) == ["Mine"]
+    assert f"issue {bare.id} (deleted)" in (said := told(memory)) and f"issue {edited.id}" in said
 
 
-def test_equal_text_that_is_no_copy_stays_and_is_named(space, agent):
+def test_equal_text_that_is_no_copy_stays_and_is_named(memory, agent):
     text = f"The password is {WORD}"
-    original, typed = issues.create_issue(space, text), save(agent, text)
-    first, second = issues.clone(space, original.id), issues.clone(space, original.id)
-    purges.purge(space, first.id)
-    assert [reread(space, one).title for one in (original, typed, second)] == [text] * 3
-    assert all(one.id in told_of for told_of in [told(space)] for one in (original, typed, second))
+    original, typed = memory.create_issue(text), agent.save(text)
+    first, second = issues.clone(memory.space, original.id), issues.clone(memory.space, original.id)
+    purge(memory, first.id)
+    assert [reread(memory, one).title for one in (original, typed, second)] == [text] * 3
+    assert all(one.id in told_of for told_of in [told(memory)] for one in (original, typed, second))
 
 
-def test_a_step_takes_only_its_own_line_out_of_the_plan(space):
-    plan = plans.create_plan(space, "Ship", "1. Deploy\n2. Deploy the docs\n")
-    purges.purge(space, "Deploy")
-    assert reread(space, plan).body.split("\n")[:2] == ["1. [6 characters purged]", "2. Deploy the docs"]
-    assert titles(issues.listing(space)) == ["Deploy the docs"]
+def test_a_step_takes_only_its_own_line_out_of_the_plan(memory):
+    plan = memory.create_plan("Ship", "1. Deploy\n2. Deploy the docs\n")
+    purge(memory, "Deploy")
+    assert reread(memory, plan).body.split("\n")[:2] == ["1. [6 characters purged]", "2. Deploy the docs"]
+    assert titles(memory.issues()) == ["Deploy the docs"]
 
 
-def test_a_project_and_a_context_branch_live_on(space):
-    there = switch_branch(space, "experiment")
-    branch, note = branches.start(there, WORD, WORD), save(there, "Experimental")
-    projects.update(there, name=f"{WORD} shop", description=WORD)
-    assert (purges.purge(there, f"{WORD} shop").name, projects.current(there).description) == ("shop", None)
-    assert (purges.purge(there, WORD).name, branches.current(there).description) == (branch.id, None)
-    assert titles(notes.listing(there)) == [note.title] and not notes.listing(switch_branch(there, "main"))
+def test_a_project_and_a_context_branch_live_on(memory):
+    there = switch_branch(memory, "experiment")
+    branch, note = there.start_branch(WORD, WORD), there.save("Experimental")
+    projects.update(there.space, name=f"{WORD} shop", description=WORD)
+    assert (purge(there, f"{WORD} shop").name, projects.current(there.space).description) == ("shop", None)
+    assert (purge(there, WORD).name, branches.current(there.space).description) == (branch.id, None)
+    assert titles(there.notes()) == [note.title] and not switch_branch(there, "main").notes()
 
 
-def test_files_keep_what_is_not_purged(space, repo, home, tmp_path):
-    secret = save(space, f"# Use {WORD}", key="db", kind="decision", rationale=f"{WORD} is strong. " * 30)
-    save(space, "Use tabs", key="style", kind="decision")
-    checkpoints.create_checkpoint(space, "before")
+def test_files_keep_what_is_not_purged(memory, repo, home, tmp_path):
+    secret = memory.save(f"# Use {WORD}", key="db", kind="decision", rationale=f"{WORD} is strong. " * 30)
+    memory.save("Use tabs", key="style", kind="decision")
+    memory.create_checkpoint("before")
     git(repo, "worktree", "add", tmp_path / "other")
-    path = tmp_path / checkpoints.export(Workspace(space.store, tmp_path / "other"), "before").path
+    path = tmp_path / checkpoints.export(Memory(memory.store, tmp_path / "other").space, "before").path
     path.write_text(path.read_text() + f"{OWN}\n")
-    exporter.write(space, "devmcp")
+    memory.export("devmcp")
     draft = editor.keep_draft(home, f"{OWN}\n# Use {WORD} or not\nMind the db\n")
 
-    purges.purge(space, secret.id)
+    purge(memory, secret.id)
 
     assert files_holding(tmp_path, WORD) == []
     assert OWN in path.read_text() and "- Use tabs" in path.read_text()
     assert OWN in draft.read_text() and "Mind the db" in draft.read_text()
     assert "Use tabs" in (repo / "ai-context" / "decisions.md").read_text()
-    exporter.write(space, "devmcp")
+    memory.export("devmcp")
 
 
-def test_the_copy_of_a_cited_file_goes_unless_another_note_cites_it(space, repo):
+def test_the_copy_of_a_cited_file_goes_unless_another_note_cites_it(memory, repo):
     (repo / "a.txt").write_text("One\n"), (repo / "b.txt").write_text("Two\n")
-    note, _ = save(space, "First", files=["a.txt", "b.txt"]), save(space, "Second", files=["b.txt"])
-    assert space.store.value("SELECT count(*) FROM original") == 2
-    purges.purge(space, note.id)
-    assert space.store.value("SELECT count(*) FROM original") == 1
+    note, _ = memory.save("First", files=["a.txt", "b.txt"]), memory.save("Second", files=["b.txt"])
+    assert memory.store.value("SELECT count(*) FROM original") == 2
+    purge(memory, note.id)
+    assert memory.store.value("SELECT count(*) FROM original") == 1
 
 
-def test_vectors_go_and_a_copy_is_queued_for_new_ones(space):
-    issue = issues.create_issue(space, "Fix it", description=WORD)
-    clone, other = issues.clone(space, issue.id, OWN), save(space, "Other")
-    file = vectors.VectorFile(space.store, "model")
-    file.follow(space.store)
+def test_vectors_go_and_a_copy_is_queued_for_new_ones(memory):
+    issue = memory.create_issue("Fix it", description=WORD)
+    clone, other = issues.clone(memory.space, issue.id, OWN), memory.save("Other")
+    file = vectors.VectorFile(memory.store, "model")
+    file.follow(memory.store)
     file.put(
-        vectors.RecordVectors(change, uid, space.project, b"vector", [b"sketch"]) for change, uid in file.queued(10)
+        vectors.RecordVectors(change, uid, memory.project, b"vector", [b"sketch"]) for change, uid in file.queued(10)
     )
-    purges.purge(space, issue.id)
+    purge(memory, issue.id)
     assert list(file.of([issue.uid, clone.uid, other.uid])) == [other.uid]
     assert [uid for _, uid in file.queued(10)] == [clone.uid]
 
 
 @pytest.mark.parametrize("is_released", [False, True])
-def test_the_text_of_a_claim_can_be_purged(space, home, is_released):
-    claims.claim(space, f"Rotate {WORD}"), claims.claim(space, OWN)
+def test_the_text_of_a_claim_can_be_purged(memory, home, is_released):
+    memory.claim(f"Rotate {WORD}"), memory.claim(OWN)
     if is_released:
-        claims.release(space, f"Rotate {WORD}")
-    space.back_up(60)
-    backups.back_up(space.store)
-    assert Shell()("purge --yes", f"rotate {WORD}", "-C", space.directory)["record"] == "claim"
-    assert files_holding(home, WORD) == [] and [one.title for one in claims.listing(space)] == [OWN]
+        memory.release(f"Rotate {WORD}")
+    memory.space.back_up(60)
+    backups.back_up(memory.store)
+    assert Shell()("purge --yes", f"rotate {WORD}", "-C", memory.directory)["record"] == "claim"
+    assert files_holding(home, WORD) == [] and [one.title for one in memory.claims()] == [OWN]
     with pytest.raises(NotFound):
-        records.purge(space, f"rotate {WORD}")
+        records.purge(memory.space, f"rotate {WORD}")
 
 
-def test_what_a_recovery_set_aside_goes_only_if_it_has_the_record(space, home, repo):
-    save(space, WORD)
-    space.store.close()
+def test_what_a_recovery_set_aside_goes_only_if_it_has_the_record(memory, home, repo):
+    memory.save(WORD)
+    memory.store.close()
     recovery.recover(home)
-    space = Workspace.open(repo)
-    purges.purge(space, save(space, "Saved since").id)
+    memory = Memory.open(repo)
+    purge(memory, memory.save("Saved since").id)
     assert recovery.replaced_stores(home)
-    purges.purge(space, WORD)
-    assert files_holding(home, WORD) == [] and "damaged" in told(space)
+    purge(memory, WORD)
+    assert files_holding(home, WORD) == [] and "damaged" in told(memory)
 
 
-def test_a_backup_from_elsewhere_brings_no_copy_back(space, home, repo, tmp_path):
-    issue = clones(space)
-    backups.back_up(space.store, tmp_path / "copy.db")
-    purges.purge(space, issue.id)
-    space.store.close()
+def test_a_backup_from_elsewhere_brings_no_copy_back(memory, home, repo, tmp_path):
+    issue = clones(memory)
+    backups.back_up(memory.store, tmp_path / "copy.db")
+    purge(memory, issue.id)
+    memory.store.close()
     recovery.recover(home, [tmp_path / "copy.db"])
-    assert files_holding(home, WORD) == [] and found(Workspace.open(repo), OWN) == [OWN]
+    assert files_holding(home, WORD) == [] and found(Memory.open(repo), OWN) == [OWN]
 
 
-def test_an_export_that_was_imported_and_undone_can_be_purged(space, home, tmp_path):
-    other = Workspace(Store(tmp_path / "other"), make_repository(tmp_path / "blog"))
-    note = save(other, WORD)
-    save(other, OWN), save(space, "Here")
-    exporter.write(other, "contextui", str(tmp_path / "all.jsonl"))
-    importer.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
-    undo.undo(space)
-    purges.purge(space, note.id)
+def test_an_export_that_was_imported_and_undone_can_be_purged(memory, home, tmp_path):
+    other = Memory(Store(tmp_path / "other"), make_repository(tmp_path / "blog"))
+    note = other.save(WORD)
+    other.save(OWN), memory.save("Here")
+    other.export("contextui", str(tmp_path / "all.jsonl"))
+    memory.import_data("contextui", tmp_path / "all.jsonl")
+    memory.undo()
+    purge(memory, note.id)
     assert files_holding(home, WORD) == [] and files_holding(home, OWN)
 
 
@@ -398,7 +398,7 @@ def test_erasing_gives_one_result_in_any_order_and_any_number_of_times():
         assert len(results) == 1, (text, spans)
 
 
-def test_the_journal_names_places_and_no_text(space):
-    purges.purge(space, clones(space).id)
-    (listed,) = space.store.column("SELECT fields -> 'erased' FROM change WHERE fields -> 'erased' IS NOT NULL")
+def test_the_journal_names_places_and_no_text(memory):
+    purge(memory, clones(memory).id)
+    (listed,) = memory.store.column("SELECT fields -> 'erased' FROM change WHERE fields -> 'erased' IS NOT NULL")
     assert {place[2] for place in json.loads(listed)} == {"title", "body", "tag:"}

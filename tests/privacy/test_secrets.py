@@ -1,9 +1,9 @@
 import pytest
 
-from contextui.core import checkpoints, edits, history, issues, threads
+from contextui.core import threads
 from contextui.core.secrets import mask
 from contextui.transfer import exporter
-from tests.support import commit, files_holding, found, save, told
+from tests.support import commit, files_holding, found, told
 
 RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
 TOKEN = "ghp" + "_" + RANDOM
@@ -75,33 +75,33 @@ def test_a_megabyte_of_near_misses_is_got_through(unit):
     assert mask(text) == (text, 0)
 
 
-def test_every_text_of_every_record_is_masked(space, repo):
+def test_every_text_of_every_record_is_masked(memory, repo):
     commit(repo, f"Use {TOKEN}")
     made = [
-        save(space, TOKEN, key=TOKEN, tags=[TOKEN], what_failed=TOKEN, metadata={"a": [TOKEN]}),
-        edits.edit(space, issues.create_issue(space, TOKEN, details=TOKEN).id, append=TOKEN),
-        threads.close(space, [threads.open_thread(space, TOKEN).id], TOKEN),
-        checkpoints.create_checkpoint(space, TOKEN, remaining=[TOKEN]),
+        memory.save(TOKEN, key=TOKEN, tags=[TOKEN], what_failed=TOKEN, metadata={"a": [TOKEN]}),
+        memory.edit(memory.create_issue(TOKEN, details=TOKEN).id, append=TOKEN),
+        threads.close(memory.space, [memory.open_thread(TOKEN).id], TOKEN),
+        memory.create_checkpoint(TOKEN, remaining=[TOKEN]),
     ]
     assert RANDOM not in str(made)
-    assert "Masked 13 secrets" in told(space)
+    assert "Masked 13 secrets" in told(memory)
 
 
-def test_masking_can_be_turned_off(space, agent):
-    space.keep_secrets = True
-    assert save(space, TOKEN).body == TOKEN
+def test_masking_can_be_turned_off(memory, agent):
+    memory.keep_secrets()
+    assert memory.save(TOKEN).body == TOKEN
     agent.settings.set("mask_secrets", "false")
-    assert save(agent, f"Also {TOKEN}").body == f"Also {TOKEN}"
+    assert agent.save(f"Also {TOKEN}").body == f"Also {TOKEN}"
 
 
-def test_secrets_are_not_saved_verbatim(space, home):
+def test_secrets_are_not_saved_verbatim(memory, home):
     token, key, password = "q7" * 18, "MIIE" + "x9" * 30, "hunter" + "2222"
     pem = "\n".join(["-----BEGIN PRIVATE" + " KEY-----", key, "-----END PRIVATE" + " KEY-----"])
-    harmless = f"{space.location.commit} API_KEY=os.environ['API_KEY']"
-    note = save(space, f"ghp{'_'}{token}\n{pem}\npostgres://u:{password}@h/db\n{harmless}")
+    harmless = f"{memory.location.commit} API_KEY=os.environ['API_KEY']"
+    note = memory.save(f"ghp{'_'}{token}\n{pem}\npostgres://u:{password}@h/db\n{harmless}")
     assert note.body == f"[secret]\n[secret]\npostgres://u:[secret]@h/db\n{harmless}"
-    assert "Masked 3 secrets" in told(space)
+    assert "Masked 3 secrets" in told(memory)
     assert files_holding(home, harmless)
     for secret in (token, key, password):
-        assert files_holding(home, secret) == found(space, secret) == []
-        assert secret not in str(history.revisions(space, note.id)) + exporter.text(space, "contextui")
+        assert files_holding(home, secret) == found(memory, secret) == []
+        assert secret not in str(memory.history(note.id)) + exporter.text(memory.space, "contextui")

@@ -4,28 +4,27 @@ import shutil
 
 import pytest
 
-from contextui.core import folders, notes, projects
-from contextui.core.workspace import Workspace
+from contextui.core import folders, projects
 from contextui.sync import addresses
-from tests.support import git, save, titles, told
+from tests.support import Memory, git, titles, told
 
 ORIGIN, OTHER = "https://host.test/acme/shop.git", "https://host.test/acme/other.git"
 
 
 @pytest.fixture
 def at(store):
-    return lambda folder: Workspace(store, folder)
+    return lambda folder: Memory(store, folder)
 
 
 @pytest.fixture
 def memory(at):
-    return lambda folder: sorted(titles(notes.listing(at(folder))))
+    return lambda folder: sorted(titles(at(folder).notes()))
 
 
 @pytest.fixture(params=["current", "format 1"])
 def original(request, repo, store, at):
     git(repo, "remote", "add", "origin", ORIGIN)
-    save(at(repo), "First")
+    at(repo).save("First")
     if request.param == "format 1":
         with store.transaction():
             store.run("DELETE FROM local WHERE name LIKE 'repository:%'")
@@ -48,14 +47,14 @@ def copy(original, tmp_path):
 )
 @pytest.mark.parametrize("was_used", [False, True])
 def test_a_copy_with_another_origin_starts_empty(original, copy, at, memory, tmp_path, commands, was_used):
-    addresses.add(at(original), "backup", f"git+{tmp_path}/backup.git")
+    at(original).add_remote("backup", f"git+{tmp_path}/backup.git")
     if was_used:
-        save(at(copy), "First")
+        at(copy).save("First")
     for command in commands:
         git(copy, "remote", *command.split())
-    assert memory(copy) == [] and addresses.listing(at(copy)) == []
-    save(space := at(copy), "Second")
-    assert "project link" in told(space)
+    assert memory(copy) == [] and addresses.listing(at(copy).space) == []
+    (memory := at(copy)).save("Second")
+    assert "project link" in told(memory)
     moved = copy.rename(tmp_path / "moved")
     assert (memory(original), memory(moved)) == (["First"], ["Second"])
 
@@ -63,12 +62,12 @@ def test_a_copy_with_another_origin_starts_empty(original, copy, at, memory, tmp
 @pytest.mark.parametrize("command", ["rename origin upstream", "set-url origin git@host.test:acme/shop"])
 def test_a_copy_with_the_same_origin_shares_the_memory(original, copy, at, memory, command):
     git(copy, "remote", *command.split())
-    save(at(copy), "Second")
+    at(copy).save("Second")
     assert memory(original) == memory(copy) == ["First", "Second"]
 
 
 def test_the_original_keeps_its_memory_when_its_origin_changes_and_it_moves(original, copy, at, memory, tmp_path):
-    save(at(copy), "Second")
+    at(copy).save("Second")
     git(original, "remote", "set-url", "origin", OTHER)
     assert memory(original) == ["First", "Second"]
     assert memory(original.rename(tmp_path / "moved")) == ["First", "Second"]
@@ -76,16 +75,16 @@ def test_the_original_keeps_its_memory_when_its_origin_changes_and_it_moves(orig
 
 def test_a_move_to_another_file_system_keeps_the_memory(original, at, memory, tmp_path):
     git(original, "remote", "set-url", "origin", OTHER)
-    save(at(original), "Second")
+    at(original).save("Second")
     moved = shutil.copytree(original, tmp_path / "moved")
     shutil.rmtree(original)
-    save(at(moved), "Third")
+    at(moved).save("Third")
     git(moved, "remote", "set-url", "origin", ORIGIN)
     assert memory(moved) == ["First", "Second", "Third"]
 
 
 def test_a_copy_is_told_from_an_original_that_has_moved(original, at, memory, tmp_path):
-    save(at(original), "Second")
+    at(original).save("Second")
     moved = original.rename(tmp_path / "moved")
     git(copy := shutil.copytree(moved, tmp_path / "copy"), "remote", "set-url", "origin", OTHER)
     assert (memory(copy), memory(moved)) == ([], ["First", "Second"])
@@ -93,13 +92,13 @@ def test_a_copy_is_told_from_an_original_that_has_moved(original, at, memory, tm
 
 def test_a_copy_can_be_linked(original, copy, at, memory):
     git(copy, "remote", "set-url", "origin", OTHER)
-    projects.link(at(copy), "shop")
-    save(at(copy), "Second")
+    projects.link(at(copy).space, "shop")
+    at(copy).save("Second")
     assert memory(original) == memory(copy) == ["First", "Second"]
 
 
 def test_a_copy_whose_git_folder_is_read_only_is_known_by_its_path(original, copy, at, memory, monkeypatch):
     git(copy, "remote", "set-url", "origin", OTHER)
     monkeypatch.setattr(folders, "_write_token", lambda anchor, _: folders._read_token(anchor))
-    save(at(copy), "Second"), save(at(copy), "Third")
+    at(copy).save("Second"), at(copy).save("Third")
     assert (memory(original), memory(copy)) == (["First"], ["Second", "Third"])

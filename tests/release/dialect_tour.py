@@ -19,17 +19,17 @@ class Recorder:
         self._replies.append((self._dialect, "<error>", json.loads(await self.agent.fails(tool, **arguments))))
 
 
-async def run(space, other_folder):
+async def run(memory, other_folder):
     """Each reply, after its dialect and tool."""
     replies = []
-    async with in_memory(space, toolset=compat.toolset("savecontext")) as agent:
+    async with in_memory(memory, toolset=compat.toolset("savecontext")) as agent:
         call = Recorder(agent, "savecontext", replies)
         session = await call("context_session_start", name="Payments", description="Take cards")
         for part in (_items, _checkpoints, _issues, _overviews):
             await part(call)
         await _places(call, session["id"], str(other_folder))
     for dialect, part in (("devmcp", _devmcp), ("contextgit", _contextgit)):
-        async with in_memory(space, toolset=compat.toolset(dialect)) as agent:
+        async with in_memory(memory, toolset=compat.toolset(dialect)) as agent:
             await part(Recorder(agent, dialect, replies))
     return replies
 

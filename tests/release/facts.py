@@ -73,9 +73,9 @@ def of_failure(error):
     return _json("json <error> ", error)
 
 
-def of_mcp(space):
+def of_mcp(memory):
     async def listed(dialect):
-        async with in_memory(space, toolset=compat.toolset(dialect)) as agent:
+        async with in_memory(memory, toolset=compat.toolset(dialect)) as agent:
             found = [(await agent.client.list_tools()).tools]
             if dialect is None:
                 found += [(await agent.client.list_prompts()).prompts]

@@ -37,9 +37,9 @@ def test_what_is_pinned_holds_and_all_is_pinned(stage, home, pinning, request, t
     found = [*failures(stage)]
     tour.run(stage)
     found += [*facts.of_replies(stage.replies), *facts.of_the_command_line(), *facts.of_settings(), *facts.of_python()]
-    space = request.getfixturevalue("space")
-    replies = asyncio.run(dialect_tour.run(space, make_repository(tmp_path / "blog")))
-    found += [*facts.of_http(home), *facts.of_mcp(space), *facts.of_tool_replies(replies)]
+    memory = request.getfixturevalue("memory")
+    replies = asyncio.run(dialect_tour.run(memory, make_repository(tmp_path / "blog")))
+    found += [*facts.of_http(home), *facts.of_mcp(memory), *facts.of_tool_replies(replies)]
     lines = {fact.line for fact in found}
     leaves = [path for path, command in facts.commands() if not isinstance(command, click.Group)]
     untoured = {path.removeprefix("contextui ") for path in leaves if f"json {path}: object" not in lines}

@@ -3,23 +3,23 @@ from itertools import accumulate
 
 import pytest
 
-from contextui.core import deletion, edits, issues, notes, plans, sessions
+from contextui.core import edits, notes
 from contextui.core.filter_cache import FilterCache
 from contextui.model import filters
-from tests.support import found, save, switch_branch, titles, told
+from tests.support import found, on_branch, titles, told
 
 
 @pytest.fixture
-def filled(space, agent, clock):
-    save(space, "Alpha retries the webhook", key="web-retry", kind="decision", tags=["api", "Two Words"])
-    save(space, "Gone, superseded")
-    save(space, "Expired", ttl="1h")
-    deletion.delete(space, [save(space, "Deleted").id])
+def filled(memory, agent, clock):
+    memory.save("Alpha retries the webhook", key="web-retry", kind="decision", tags=["api", "Two Words"])
+    memory.save("Gone, superseded")
+    memory.save("Expired", ttl="1h")
+    memory.delete(memory.save("Deleted").id)
     clock.advance("3d")
-    save(agent, "Beta webhook retries in C++", priority="high", tags=["db"], files=["src/a.py:3"], pinned=True)
-    sessions.start(space, "Work")
-    save(switch_branch(space, "feature/x"), "Charlie writes C", key="[odd]", supersedes=["Gone, superseded"])
-    return space
+    agent.save("Beta webhook retries in C++", priority="high", tags=["db"], files=["src/a.py:3"], pinned=True)
+    memory.start_session("Work")
+    on_branch(memory, "feature/x").save("Charlie writes C", key="[odd]", supersedes=["Gone, superseded"])
+    return memory
 
 
 def test_the_grammar(filled):
@@ -56,19 +56,17 @@ def test_the_grammar(filled):
         "is:drifted": "",
         "-is:deleted": "ABC",
     }
-    assert {
-        text: "".join(sorted(title[0] for title in titles(notes.listing(filled, text)))) for text in expected
-    } == expected
-    sieve = FilterCache(filled)
+    assert {text: "".join(sorted(title[0] for title in titles(filled.notes(text)))) for text in expected} == expected
+    sieve = FilterCache(filled.space)
     for text in [*expected, "kind:decision webh -charlie retr", '"webhook retries" C++ b']:
         for typed in accumulate(text):
             listing, keep = sieve.split(typed, notes.listing, "note")
-            assert keep(listing.uids) == notes.listing(filled, typed).uids, typed
+            assert keep(listing.uids) == notes.listing(filled.space, typed).uids, typed
 
 
-def test_issues_are_filtered_by_what_they_show(space):
-    plans.create_plan(space, "Plan", "- Parent\n  - Child\n- [x] Done")
-    issues.create_issue(space, "Bug", type="bug", blocked_by=["Child"])
+def test_issues_are_filtered_by_what_they_show(memory):
+    memory.create_plan("Plan", "- Parent\n  - Child\n- [x] Done")
+    memory.create_issue("Bug", type="bug", blocked_by=["Child"])
     expected = {
         "type:bug": ["Bug"],
         "status:blocked": ["Bug"],
@@ -77,20 +75,20 @@ def test_issues_are_filtered_by_what_they_show(space):
         "parent:parent": ["Child"],
         "is:ready": ["Child"],
     }
-    assert {text: titles(issues.listing(space, text)) for text in expected} == expected
+    assert {text: titles(memory.issues(text)) for text in expected} == expected
 
 
-def test_what_is_no_filter_is_text_with_a_hint_if_it_looks_like_one(space):
-    save(space, "See https://example.com/a and kind:decison")
-    assert (len(notes.listing(space, "https://example.com/a")), told(space)) == (1, "")
-    assert len(notes.listing(space, "kind:decison")) == 1
-    assert "Did you mean decision" in told(space)
+def test_what_is_no_filter_is_text_with_a_hint_if_it_looks_like_one(memory):
+    memory.save("See https://example.com/a and kind:decison")
+    assert (len(memory.notes("https://example.com/a")), told(memory)) == (1, "")
+    assert len(memory.notes("kind:decison")) == 1
+    assert "Did you mean decision" in told(memory)
 
 
-def test_a_filter_of_a_thousand_terms_is_no_error(space):
-    save(space, "Tagged", tags=["t7"])
-    assert len(notes.listing(space, "tag:" + ",".join(f"t{number}" for number in range(1100)))) == 1
-    assert len(notes.listing(space, " ".join(f"-key:k{number}" for number in range(1100)))) == 1
+def test_a_filter_of_a_thousand_terms_is_no_error(memory):
+    memory.save("Tagged", tags=["t7"])
+    assert len(memory.notes("tag:" + ",".join(f"t{number}" for number in range(1100)))) == 1
+    assert len(memory.notes(" ".join(f"-key:k{number}" for number in range(1100)))) == 1
 
 
 @pytest.mark.parametrize("value", ["plain", "two words", "a,b", 'say "hi"', '"', "-x", "a:b"])
@@ -98,21 +96,21 @@ def test_any_value_can_be_written_as_a_filter(value):
     assert filters.parse(filters.either("key", [value, "other"])).terms == (filters.Term("key", (value, "other")),)
 
 
-def test_tags_in_use_are_counted_whatever_their_case(space):
-    save(space, "A", tags=["api", "db"])
-    save(space, "B", tags=["#DB, db"])
-    deletion.delete(space, [save(space, "C", tags=["gone"]).id])
-    assert list(edits.tags_in_use(space).items()) == [("db", 2), ("api", 1)]
+def test_tags_in_use_are_counted_whatever_their_case(memory):
+    memory.save("A", tags=["api", "db"])
+    memory.save("B", tags=["#DB, db"])
+    memory.delete(memory.save("C", tags=["gone"]).id)
+    assert list(edits.tags_in_use(memory.space).items()) == [("db", 2), ("api", 1)]
 
 
 @pytest.mark.parametrize(("zone", "today"), [("NZDT-13", ["Late"]), ("PDT+7", ["Late", "Early"]), ("UTC", [])])
-def test_local_time_and_utc_are_not_mixed_in_filters(space, clock, monkeypatch, zone, today):
+def test_local_time_and_utc_are_not_mixed_in_filters(memory, clock, monkeypatch, zone, today):
     monkeypatch.setenv("TZ", zone)
     time.tzset()
     clock.moment -= 2 * 3600 * 10**6
-    save(space, "Early")
+    memory.save("Early")
     clock.advance("13.5h")
-    late = save(space, "Late")
+    late = memory.save("Late")
     clock.advance("1h")
     assert f"{late.created_at:%H:%M %Z}" == "23:30 UTC"
-    assert titles(notes.listing(space, "since:today")) == found(space, "since:today") == today
+    assert titles(memory.notes("since:today")) == found(memory, "since:today") == today

@@ -7,10 +7,7 @@ import time
 
 import pytest
 
-from contextui.core import checkpoints, deletion, edits, issues, notes, plans, purges, threads, undo
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.recall import briefing
 from contextui.recall.meaning import models, passages
 from contextui.recall.meaning.background import Indexer
 from contextui.recall.meaning.index import Index, index_all
@@ -19,7 +16,7 @@ from contextui.store import backups, vectors
 from contextui.store.database import Store
 from tests.mcp.clients import over_stdio
 from tests.search.hub import serving
-from tests.support import found, make_repository, save
+from tests.support import Memory, found, make_repository, purge, save_all
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -28,14 +25,14 @@ OTHERS = ["Money is whole cents, never a float", "Deploys go out on Tuesdays", "
 
 
 @pytest.fixture
-def shop(space):
+def shop(memory):
     for body in (SIGN_IN, *OTHERS):
-        save(space, body, kind="decision")
-    return space
+        memory.save(body, kind="decision")
+    return memory
 
 
-def index_of(space):
-    return Index.of(space.store, models.required(space.settings))
+def index_of(memory):
+    return Index.of(memory.store, models.required(memory.settings))
 
 
 def run(folder, *arguments, **environment):
@@ -48,28 +45,30 @@ def test_a_question_finds_the_decision_that_shares_no_word_with_it(shop):
     question = "How did we handle authentication?"
     assert found(shop, question, mode="words") == []
     assert found(shop, question) == found(shop, question, mode="meaning") == [SIGN_IN]
-    assert SIGN_IN in briefing.brief(shop, question).text.partition("## Decisions")[0]
+    assert SIGN_IN in shop.brief(question).text.partition("## Decisions")[0]
 
 
 @pytest.mark.parametrize("nonsense", ["xqzzy flurbo wibnat", "asdfghjkl", "8237498234", "volcanic penguin opera"])
 def test_nonsense_finds_nothing(shop, nonsense):
-    save(shop, "Merge: jasper-mjxcarqd 9927351")
+    shop.save("Merge: jasper-mjxcarqd 9927351")
     assert found(shop, nonsense) == []
 
 
 def test_every_sort_of_record_is_found_by_meaning(shop):
-    issue = issues.create_issue(shop, "The page takes ten seconds to load")
-    thread = threads.open_thread(shop, "Should we translate the site into French?")
-    plan = plans.create_plan(shop, "Move off MySQL to Postgres")
-    checkpoint = checkpoints.create_checkpoint(shop, "friday", summary="Invoices are emailed as PDF files")
+    issue = shop.create_issue("The page takes ten seconds to load")
+    thread = shop.open_thread("Should we translate the site into French?")
+    plan = shop.create_plan("Move off MySQL to Postgres")
+    checkpoint = shop.create_checkpoint("friday", summary="Invoices are emailed as PDF files")
     asked = {"slow website": issue, "foreign languages": thread, "database migration": plan, "billing mail": checkpoint}
-    assert [search(shop, text, mode="meaning").hits[0].item.id for text in asked] == [one.id for one in asked.values()]
+    assert [search(shop.space, text, mode="meaning").hits[0].item.id for text in asked] == [
+        one.id for one in asked.values()
+    ]
 
 
 def test_a_long_record_is_found_by_its_end_and_shows_that_passage(shop):
     filler = "The warehouse report lists pallets by aisle and shelf.\n" * 100
-    save(shop, f"Quarterly notes\n\n{filler}\n" + "The dog barked at the postman and bit his ankle. " * 20)
-    (hit, *_) = search(shop, "puppy attacks mailman").hits
+    shop.save(f"Quarterly notes\n\n{filler}\n" + "The dog barked at the postman and bit his ankle. " * 20)
+    (hit, *_) = search(shop.space, "puppy attacks mailman").hits
     assert hit.item.title == "Quarterly notes" and "dog barked" in hit.passage
 
 
@@ -81,62 +80,66 @@ def test_passages_are_short_and_leave_nothing_out(text):
 
 
 def test_only_the_present_text_is_matched_through_edit_delete_and_undo(shop):
-    note = save(shop, "The cat sleeps on the sofa")
+    note = shop.save("The cat sleeps on the sofa")
     assert found(shop, "kitten napping") == [note.title]
-    edits.edit(shop, note.id, {"body": "Interest rates rose again"})
+    shop.edit(note.id, body="Interest rates rose again")
     assert index_of(shop).vector_of(note.uid) is None and found(shop, "kitten napping") == []
-    undo.undo(shop)
+    shop.undo()
     assert found(shop, "kitten napping") == [note.title]
-    edits.tag(shop, [note.id], add=["pets"])
+    shop.tag(note.id, add=["pets"])
     assert index_of(shop).vector_of(note.uid) is not None
-    deletion.delete(shop, [note.id])
+    shop.delete(note.id)
     assert found(shop, "kitten napping") == [] and found(shop, "kitten napping is:deleted") == [note.title]
 
 
-def test_filters_apply_before_the_nearest_are_picked(space):
-    notes.write_drafts(space, [notes.draft(space, {"body": f"Authentication by password {n}"}) for n in range(260)])
-    save(space, SIGN_IN, kind="decision")
-    index_all(space)
-    assert found(space, "authentication kind:decision", mode="meaning", threshold=0.2) == [SIGN_IN]
+def test_filters_apply_before_the_nearest_are_picked(memory):
+    save_all(memory, (f"Authentication by password {n}" for n in range(260)))
+    memory.save(SIGN_IN, kind="decision")
+    index_all(memory.space)
+    assert found(memory, "authentication kind:decision", mode="meaning", threshold=0.2) == [SIGN_IN]
 
 
 def test_the_threshold_and_other_projects_can_be_asked_for(shop, store, tmp_path):
-    other = Workspace(store, make_repository(tmp_path / "blog"))
-    save(other, "Posts are written in Markdown")
+    other = Memory(store, make_repository(tmp_path / "blog"))
+    other.save("Posts are written in Markdown")
     assert found(other, "authentication") == []
-    (hit,) = search(other, "authentication", all_projects=True).hits
+    (hit,) = search(other.space, "authentication", all_projects=True).hits
     assert (hit.item.title, hit.project) == (SIGN_IN, "shop")
     assert found(shop, "authentication", threshold=0.9) == [] and len(found(shop, "authentication", threshold=0)) > 1
     with pytest.raises(BadInput, match="from 0 to 1"):
-        search(shop, "authentication", threshold=30)
+        search(shop.space, "authentication", threshold=30)
 
 
 def test_a_record_without_a_vector_is_found_by_its_words(shop):
-    index_all(shop)
-    notes.write_drafts(shop, [notes.draft(shop, {"body": f"Zebrawood sample {n}"}) for n in range(40)])
-    assert len(found(shop, "zebrawood", limit=None)) == 40
-    assert "40 records can so far be found only by words" in shop.notices.take()[-1]
-    assert (index_all(shop).embedded, index_all(shop).embedded, index_all(shop, anew=True).embedded) == (40, 0, 44)
+    index_all(shop.space)
+    save_all(shop, (f"Zebrawood sample {n}" for n in range(40)))
+    assert len(search(shop.space, "zebrawood", limit=None).hits) == 40
+    assert "40 records can so far be found only by words" in shop.take_notices()[-1]
+    assert (
+        index_all(shop.space).embedded,
+        index_all(shop.space).embedded,
+        index_all(shop.space, anew=True).embedded,
+    ) == (40, 0, 44)
 
 
 def test_a_real_word_is_not_taken_for_a_typo(shop):
-    save(shop, "Invoices break on long addresses")
+    shop.save("Invoices break on long addresses")
     assert found(shop, "banana bread") == [] and found(shop, "invoyces") == ["Invoices break on long addresses"]
 
 
 def test_a_command_first_makes_the_vectors_of_a_small_store(shop, repo):
-    notes.write_drafts(shop, [notes.draft(shop, {"body": f"Zebrawood sample {n}"}) for n in range(40)])
+    save_all(shop, (f"Zebrawood sample {n}" for n in range(40)))
     reply = run(repo, "search", "authentication")
     assert reply["items"][0]["title"] == SIGN_IN and "notices" not in reply
 
 
 def test_a_purge_erases_the_vectors(shop):
-    note = save(shop, "The vault code is behind the painting")
-    index_all(shop)
+    note = shop.save("The vault code is behind the painting")
+    index_all(shop.space)
     file = index_of(shop).file
     stored = file.of([note.uid])[note.uid][4:100]
     assert any(stored in path.read_bytes() for path in file.path.parent.iterdir())
-    purges.purge(shop, note.id)
+    purge(shop, note.id)
     assert not any(stored in path.read_bytes() for path in file.path.parent.iterdir())
     assert found(shop, "safe combination") == []
 
@@ -153,18 +156,18 @@ def test_damaged_vectors_are_made_anew(shop, repo):
 
 def test_vectors_follow_a_store_that_was_put_back_from_a_backup(shop, repo, home):
     copy = backups.back_up(shop.store).path
-    edits.edit(shop, SIGN_IN, {"body": "The cat sleeps on the sofa"})
-    index_all(shop)
+    shop.edit(SIGN_IN, body="The cat sleeps on the sofa")
+    index_all(shop.space)
     shop.store.close()
     shutil.copy(copy, home / "store.db")
-    restored = Workspace(Store(home), repo)
+    restored = Memory(Store(home), repo)
     assert (found(restored, "kitten napping"), found(restored, "authentication")) == ([], [SIGN_IN])
     restored.store.close()
 
 
 def test_the_background_makes_vectors(shop):
     deadline = time.monotonic() + 60
-    with Indexer(shop):
+    with Indexer(shop.space):
         while index_of(shop).file.count() < 4 and time.monotonic() < deadline:
             time.sleep(0.05)
     assert index_of(shop).file.count() == 4
@@ -220,4 +223,4 @@ def test_a_broken_model_folder_is_named_and_words_still_work(shop, tmp_path, mon
     (tmp_path / "broken" / "model.onnx").write_text("no model")
     monkeypatch.setenv("CONTEXTUI_MODEL", str(tmp_path / "broken"))
     assert found(shop, "oauth") == [SIGN_IN]
-    assert f"Cannot load the model in {tmp_path / 'broken'}" in shop.notices.take()[-1]
+    assert f"Cannot load the model in {tmp_path / 'broken'}" in shop.take_notices()[-1]

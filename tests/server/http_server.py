@@ -7,8 +7,6 @@ import subprocess
 
 import httpx2
 import pytest
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 
 from contextui.sync import server_keys
 from tests.cli.shell import PROGRAM
@@ -70,6 +68,9 @@ class Holder:
         return result["content"][0]["text"], result["isError"]
 
     def agent(self, **options):
+        from mcp import Client  # It takes a second to import, and every test run loads this module.
+        from mcp.client.streamable_http import streamable_http_client
+
         http = httpx2.AsyncClient(headers=self.headers, trust_env=False)
         return Client(streamable_http_client(f"{self.url}/mcp", http_client=http), **options)
 

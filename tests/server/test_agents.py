@@ -4,10 +4,7 @@ import jsonschema
 import pytest
 from mcp import MCPError
 
-from contextui.core import notes
-from contextui.sync import addresses
 from tests.server.http_server import refusal
-from tests.support import save
 from tests.sync.contract import sync
 
 
@@ -25,7 +22,7 @@ def test_rest_saves_briefs_and_searches_as_its_document_says(server, holder):
 
 
 @pytest.mark.parametrize(("options", "era"), [({}, "2026"), ({"mode": "legacy"}, "2025")])
-async def test_mcp_in_both_eras(server, holder, space, options, era):
+async def test_mcp_in_both_eras(server, holder, memory, options, era):
     async with holder.agent(**options) as agent:
         assert agent.protocol_version.startswith(era)
         assert not (await agent.call_tool("save", {"body": "Retry five times", "key": "retry"})).is_error
@@ -38,9 +35,9 @@ async def test_mcp_in_both_eras(server, holder, space, options, era):
         for name in writing:
             with pytest.raises(MCPError, match="There is no tool"):
                 await agent.call_tool(name, {"body": "Written"})
-    addresses.add(space, "origin", holder.remote_url)
-    sync(space)
-    assert "save" in writing and [(note.key, note.actor) for note in notes.listing(space)] == [("retry", "tester")]
+    memory.add_remote("origin", holder.remote_url)
+    sync(memory)
+    assert "save" in writing and [(note.key, note.actor) for note in memory.notes()] == [("retry", "tester")]
 
 
 def test_every_tool_works_without_a_folder_and_names_none(server, holder):
@@ -69,7 +66,7 @@ def test_every_tool_works_without_a_folder_and_names_none(server, holder):
         assert not failed and str(server.folder) not in text and "/dev/null" not in text, (tool, text)
 
 
-def test_the_servers_files_are_out_of_reach(server, holder, space, repo):
+def test_the_servers_files_are_out_of_reach(server, holder, memory, repo):
     (server.folder / "private.py").write_text("unspoken = 1\n")
     path = str(server.folder / "private.py")
     for tool, arguments in (
@@ -84,9 +81,9 @@ def test_the_servers_files_are_out_of_reach(server, holder, space, repo):
     assert refusal(holder.ask("POST", "notes", json={"body": "Cites", "files": [path]})) == (400, "bad_input")
     assert holder.post("notes", body=f"See `private.py`, {path} and ../..{path}:1")["files"] == []
     (repo / "private.py").write_text("spoken = 1\n")
-    pushed = save(space, "Cited elsewhere", files=["private.py"])
-    addresses.add(space, "origin", holder.remote_url)
-    sync(space)
+    pushed = memory.save("Cited elsewhere", files=["private.py"])
+    memory.add_remote("origin", holder.remote_url)
+    sync(memory)
     text, failed = holder.call("show", ids=[pushed.id])
     assert not failed and "unspoken" not in text and "drift" not in text
 

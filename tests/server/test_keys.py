@@ -42,56 +42,56 @@ def start():
         yield start
 
 
-def check(space, name):
-    return engine.check(space, addresses.find(space, name)[0])
+def check(memory, name):
+    return engine.check(memory.space, addresses.find(memory.space, name)[0])
 
 
 @pytest.mark.parametrize("variable", ["CONTEXTUI_KEY", "CONTEXTUI_KEY_ORIGIN"])
 @pytest.mark.parametrize(
     "answer", [(404, {}), (200, {}), (307, {"Location": "/elsewhere"}), (401, {server_keys.PROOF_HEADER: "none"})]
 )
-def test_a_server_without_the_key_never_sees_it(space, start, monkeypatch, variable, answer):
+def test_a_server_without_the_key_never_sees_it(memory, start, monkeypatch, variable, answer):
     monkeypatch.setenv(variable, KEY)
     other = start(*answer)
-    addresses.add(space, "origin", other.url)
+    memory.add_remote("origin", other.url)
     with pytest.raises(RemoteError):
-        sync(space)
+        sync(memory)
     assert other.seen and KEY not in other.seen
 
 
-def test_a_key_works_whenever_it_was_set_and_after_it_is_replaced(space, server, holder, monkeypatch):
-    addresses.add(space, "origin", holder.url)
+def test_a_key_works_whenever_it_was_set_and_after_it_is_replaced(memory, server, holder, monkeypatch):
+    memory.add_remote("origin", holder.url)
     monkeypatch.setenv("CONTEXTUI_KEY", holder.secret)
-    assert sync(space).pushed
+    assert sync(memory).pushed
     monkeypatch.setenv("CONTEXTUI_KEY", server.admit("new", holder.project).secret)
-    assert check(space, "origin").ahead == 0
+    assert check(memory, "origin").ahead == 0
     monkeypatch.setenv("CONTEXTUI_KEY", KEY)
     with pytest.raises(RemoteError, match="was not sent"):
-        sync(space)
+        sync(memory)
 
 
-def test_an_older_server_gets_only_the_key_that_was_set_for_it(space, start, monkeypatch):
+def test_an_older_server_gets_only_the_key_that_was_set_for_it(memory, start, monkeypatch):
     earlier, own, later = start(), start(), start()
-    addresses.add(space, "earlier", earlier.url)
+    memory.add_remote("earlier", earlier.url)
     monkeypatch.setenv("CONTEXTUI_KEY", KEY)
     with pytest.raises(RemoteError, match="cannot prove"):
-        check(space, "earlier")
-    addresses.add(space, "own", own.url)
-    addresses.add(space, "later", later.url)
+        check(memory, "earlier")
+    memory.add_remote("own", own.url)
+    memory.add_remote("later", later.url)
     for name in ("earlier", "later"):
         with pytest.raises(RemoteError, match="cannot prove"):
-            check(space, name)
-    check(space, "own")
+            check(memory, name)
+    check(memory, "own")
     assert [KEY in one.seen for one in (earlier, own, later)] == [False, True, False]
 
 
-def test_released_remotes_keep_their_key_until_it_proves_to_be_anothers(space, start, monkeypatch):
+def test_released_remotes_keep_their_key_until_it_proves_to_be_anothers(memory, start, monkeypatch):
     own, other = start(), start()
-    addresses.add(space, "own", own.url)
+    memory.add_remote("own", own.url)
     written = [{"name": "own", "url": own.url, "ref": None}, {"name": "other", "url": other.url, "ref": None}]
-    (space.store.home / "remotes.json").write_text(json.dumps({space.project: written}))
+    (memory.store.home / "remotes.json").write_text(json.dumps({memory.project: written}))
     monkeypatch.setenv("CONTEXTUI_KEY", KEY)
-    check(space, "own"), check(space, "own")
+    check(memory, "own"), check(memory, "own")
     with pytest.raises(RemoteError, match="cannot prove"):
-        check(space, "other")
+        check(memory, "other")
     assert own.seen.count(server_keys.CHALLENGE_HEADER) == 1 and KEY in own.seen and KEY not in other.seen

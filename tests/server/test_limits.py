@@ -12,7 +12,6 @@ from contextui.sync.hosting import Host
 from contextui.sync.remote import RemoteError
 from tests.cli.shell import Shell
 from tests.server.http_server import Server, refusal
-from tests.support import save
 from tests.sync.contract import sync
 
 READING = {
@@ -86,7 +85,7 @@ def test_a_request_over_the_limit_is_refused_whether_or_not_it_says_its_length(h
         assert refusal(holder.ask("POST", path, content=body)) == (413, "bad_input")
 
 
-def test_the_rate_is_limited_for_each_key_and_so_is_a_push(tmp_path, space):
+def test_the_rate_is_limited_for_each_key_and_so_is_a_push(tmp_path, memory):
     with closing(Server(tmp_path / "server", "--rate", 30, "--max-push", 1)) as own:
         busy, calm = own.admit(), own.admit()
         answers = [busy.ask("GET", "positions") for _ in range(60)]
@@ -95,13 +94,13 @@ def test_the_rate_is_limited_for_each_key_and_so_is_a_push(tmp_path, space):
             ((429, "failed"), True)
         }
         assert {own.http.get(busy.url).status_code for _ in range(60)} == {401, 429}
-        addresses.add(space, "origin", busy.remote_url)
-        assert sync(space).pushed == 1  # It waits its turn.
-        save(space, "word " * 150_000), save(space, "more " * 150_000)
-        addresses.remove(space, "origin")
-        addresses.add(space, "origin", calm.remote_url)
+        memory.add_remote("origin", busy.remote_url)
+        assert sync(memory).pushed == 1  # It waits its turn.
+        memory.save("word " * 150_000), memory.save("more " * 150_000)
+        addresses.remove(memory.space, "origin")
+        memory.add_remote("origin", calm.remote_url)
         with pytest.raises(RemoteError, match="larger --max-push"):
-            sync(space)
+            sync(memory)
         assert calm.get("positions") == {"positions": {}}
 
 

@@ -8,19 +8,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.actions import claims
-from contextui.core import issues, notes, purges
 from contextui.errors import BadInput, Conflict
 from contextui.store import operations
-from contextui.sync import addresses, engine, http_remote
+from contextui.sync import engine, http_remote
 from contextui.sync.addresses import Address
 from contextui.sync.remote import Lease, RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
 from tests.server.http_server import Server, refusal
-from tests.support import save, titles
+from tests.support import purge, save_all, titles
 from tests.sync.claims_contract import ClaimsContract, pair
-from tests.sync.contract import Contract, Team, held, sync
+from tests.sync.contract import Contract, held, sync
 from tests.sync.git_server import write_certificate
+from tests.sync.machines import Team
 from tests.sync.test_purge import PurgeContract
 
 
@@ -34,12 +33,12 @@ class TestHttpClaims(ClaimsContract):
 
 def test_agents_on_the_server_and_clones_compete_for_claims(team, holder):
     first, _, shared = pair(team, "Shared")
-    unshared = issues.create_issue(first, "Not yet pushed").id
-    claims.claim(first, unshared)
+    unshared = first.create_issue("Not yet pushed").id
+    first.claim(unshared)
     assert holder.call("list", what="claims") == ("None yet.", False)
     assert shared in holder.call("work", action="next")[0]
     with pytest.raises(Conflict, match="claimed by tester"):
-        claims.claim(first, shared)
+        first.claim(shared)
     sync(first)
     assert "claimed by first" in holder.call("work", action="claim", ids=[unshared])[0]
 
@@ -52,16 +51,16 @@ def test_rest_claims_take_an_issues_id_or_any_text(team, holder):
 
     assert claim(shared.lower(), "script")["issue"] == shared
     with pytest.raises(Conflict, match="claimed by script"):
-        claims.claim(first, shared)
+        first.claim(shared)
     holder.post("release", subject=shared)
-    claims.claim(first, shared)
+    first.claim(shared)
     assert claim("text:Deploy  It", "script")["holder"] == claim("text:deploy it", "other")["holder"] == "script"
     missing = holder.ask("POST", "release", json={"subject": "Deploy it"})
     assert refusal(missing) == (404, "not_found") and "text:TEXT" in missing.text
 
 
-def save_many(space, count, text):
-    notes.write_drafts(space, [notes.draft(space, {"body": f"Note {n} {text}"}) for n in range(count)])
+def save_many(memory, count, text):
+    save_all(memory, (f"Note {n} {text}" for n in range(count)))
 
 
 def test_a_server_killed_in_mid_sync_loses_and_doubles_nothing(tmp_path):
@@ -85,16 +84,16 @@ def test_a_server_killed_in_mid_sync_loses_and_doubles_nothing(tmp_path):
             killer.join()
             own.start()
         sync(first, second, first)
-        assert len(set(titles(notes.listing(second)))) == 4400 and len(held(first)) == 6
+        assert len(set(titles(second.notes()))) == 4400 and len(held(first)) == 6
         assert contents(first) == contents(second)
 
 
-def test_sixteen_clients_racing_for_one_claim_give_one_winner(server, holder, space):
+def test_sixteen_clients_racing_for_one_claim_give_one_winner(server, holder, memory):
     urls = [server.admit(f"agent{number}", holder.project).remote_url for number in range(16)]
     start = threading.Barrier(16)
 
     def race(number):
-        with closing(http_remote.connect(space, Address("origin", urls[number]))) as remote:
+        with closing(http_remote.connect(memory.space, Address("origin", urls[number]))) as remote:
             remote.leases()
             start.wait(30)
             return remote.claim(Lease("text:deploy", "Deploy", f"agent{number}", f"holder{number}", 60_000_000)).holder
@@ -108,8 +107,8 @@ def test_sixteen_clients_racing_for_one_claim_give_one_winner(server, holder, sp
 def test_one_operation_far_over_the_request_limit_travels(team):
     first, second = team.clone("first"), team.clone("second")
     save_many(first, 10_000, "ü" * 100)
-    save(first, "On the next page")
-    assert sync(first).pushed == sync(second).pulled == 3 and len(notes.listing(second)) == 10_001
+    first.save("On the next page")
+    assert sync(first).pushed == sync(second).pulled == 3 and len(second.notes()) == 10_001
     assert max(len(operations.as_line(one).encode()) for one in held(first)) > 4 << 20
 
 
@@ -118,17 +117,17 @@ def test_a_purge_is_erased_on_the_server(team, server, holder):
         return any(b"ebrawood" in path.read_bytes() for path in server.home.glob(f"*/*/{holder.project}/*.*"))
 
     first = team.clone("first")
-    note = save(first, "Zebrawood")
+    note = first.save("Zebrawood")
     sync(first)
     assert holder.get("search", query="zebrawood")["total"] == 1 and is_there()
-    purges.purge(first, note.id)
+    purge(first, note.id)
     sync(first)
     assert not is_there()
 
 
-def test_a_push_with_a_bad_operation_or_a_gap_is_refused_whole(space, holder):
-    save(space, "One"), save(space, "Two")
-    first, second, third = operations.read(space.store, operations.all_numbers(space.store, space.project))
+def test_a_push_with_a_bad_operation_or_a_gap_is_refused_whole(memory, holder):
+    memory.save("One"), memory.save("Two")
+    first, second, third = operations.read(memory.store, operations.all_numbers(memory.store, memory.project))
     for sent, expected in (
         ([first, {**second, "clock": "soon"}], (400, "bad_input")),
         ([first, third], (409, "conflict")),
@@ -138,9 +137,9 @@ def test_a_push_with_a_bad_operation_or_a_gap_is_refused_whole(space, holder):
     assert holder.get("positions") == {"positions": {}}
 
 
-def test_the_key_comes_from_the_url_or_the_environment_and_is_never_shown(space, holder, monkeypatch):
+def test_the_key_comes_from_the_url_or_the_environment_and_is_never_shown(memory, holder, monkeypatch):
     def check(url):
-        return engine.check(space, Address("the-team", url))
+        return engine.check(memory.space, Address("the-team", url))
 
     with pytest.raises(RemoteError, match="CONTEXTUI_KEY"):
         check(holder.url)
@@ -154,18 +153,18 @@ def test_the_key_comes_from_the_url_or_the_environment_and_is_never_shown(space,
     assert check(holder.url).behind == 0
 
 
-def test_a_read_only_key_pulls_and_does_not_push(server, holder, space):
+def test_a_read_only_key_pulls_and_does_not_push(server, holder, memory):
     holder.post("notes", body="From REST")
-    addresses.add(space, "origin", server.admit("reader", holder.project, read_only=True).remote_url)
+    memory.add_remote("origin", server.admit("reader", holder.project, read_only=True).remote_url)
     with pytest.raises(RemoteError, match="read-only"):
-        sync(space)
-    assert [(note.body, note.actor) for note in notes.listing(space)] == [("From REST", "tester")]
+        sync(memory)
+    assert [(note.body, note.actor) for note in memory.notes()] == [("From REST", "tester")]
 
 
 @pytest.mark.parametrize("url", ["http://", "https://ctxui_k@127.0.0.1", "http://ctxui_k@127.0.0.1:x/projects/shop"])
-def test_a_malformed_url_is_explained(space, url):
+def test_a_malformed_url_is_explained(memory, url):
     with pytest.raises(BadInput, match="HOST/projects/NAME"):
-        addresses.add(space, "origin", url)
+        memory.add_remote("origin", url)
 
 
 @contextmanager
@@ -191,24 +190,26 @@ def stand_in(status, content):
     ("status", "content", "told"),
     [(307, b"", "redirects"), (200, b"<html>", "no sense"), (200, b"{}", "no sense"), (502, b"<html>", "status 502")],
 )
-def test_redirects_are_not_followed_and_nonsense_is_explained(space, status, content, told):
+def test_redirects_are_not_followed_and_nonsense_is_explained(memory, status, content, told):
     with stand_in(status, content) as (url, asked), pytest.raises(RemoteError, match=told):
-        engine.check(space, Address("origin", url))
+        engine.check(memory.space, Address("origin", url))
     assert asked == ["/projects/shop/positions"]
 
 
-def test_a_server_that_never_answers_is_given_up(space, monkeypatch):
+def test_a_server_that_never_answers_is_given_up(memory, monkeypatch):
     monkeypatch.setattr(http_remote, "_TRANSFER_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="in time"):
-        engine.check(space, Address("origin", f"http://ctxui_k@127.0.0.1:{silent.getsockname()[1]}/projects/shop"))
+        engine.check(
+            memory.space, Address("origin", f"http://ctxui_k@127.0.0.1:{silent.getsockname()[1]}/projects/shop")
+        )
 
 
-def test_tls_is_served_and_verified(space, tmp_path, monkeypatch):
+def test_tls_is_served_and_verified(memory, tmp_path, monkeypatch):
     certificate, private = tmp_path / "certificate.pem", tmp_path / "key.pem"
     write_certificate(certificate, private)
     with closing(Server(tmp_path / "server", "--tls-cert", certificate, "--tls-key", private)) as own:
-        addresses.add(space, "origin", own.admit().remote_url)
+        memory.add_remote("origin", own.admit().remote_url)
         with pytest.raises(RemoteError, match="Cannot trust https"):
-            sync(space)
+            sync(memory)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert sync(space).pushed == 1
+        assert sync(memory).pushed == 1

@@ -3,13 +3,12 @@ import sys
 
 import pytest
 
-from contextui.actions.demo import sample_project
-from contextui.core import deletion, edits, purges
+from contextui.core import edits
 from contextui.setup import doctor
 from contextui.setup.doctor import servers
 from contextui.store import health
 from tests.setup.stand_in import load, put
-from tests.support import found, save
+from tests.support import found, purge, sample_memory
 
 
 @pytest.fixture
@@ -36,11 +35,11 @@ def test_a_fresh_set_up_is_healthy(cli):
 
 
 @pytest.mark.parametrize("damage", ["rubbish", "pages", "truncated", "newer"])
-def test_a_damaged_store_is_a_finding(cli, space, home, quick, damage):
-    save(space, "Words " * 5000)
+def test_a_damaged_store_is_a_finding(cli, memory, home, quick, damage):
+    memory.save("Words " * 5000)
     if damage == "newer":
-        space.store.run("PRAGMA user_version = 99")
-    space.store.close()
+        memory.store.run("PRAGMA user_version = 99")
+    memory.store.close()
     data = (home / "store.db").read_bytes()
     spoilt = {"rubbish": b"x" * 9000, "pages": data[:8192] + b"\xff" * 20480 + data[28672:], "truncated": data[:9000]}
     (home / "store.db").write_bytes(spoilt.get(damage, data))
@@ -58,21 +57,21 @@ def test_a_damaged_store_is_a_finding(cli, space, home, quick, damage):
         "UPDATE stems_data SET block = x'ffffffffffff' WHERE id > 10",
     ],
 )
-def test_a_wrong_index_is_found_and_mended(cli, space, quick, sql):
-    save(space, "Uses teak")
-    space.store.run(sql)
+def test_a_wrong_index_is_found_and_mended(cli, memory, quick, sql):
+    memory.save("Uses teak")
+    memory.store.run(sql)
     assert "--rebuild" in faults(cli)["index"]
     assert cli("doctor --rebuild")["ok"]
-    assert len(found(space, "uses")) == 1
+    assert len(found(memory, "uses")) == 1
 
 
 def test_everyday_changes_leave_the_index_right(clock):
-    with sample_project(clock) as space:
-        first, second, third = (save(space, body) for body in ("getUserName café", "数据库迁移", "Third"))
-        edits.edit_all(space, [first.uid], {"body": "Changed"})
-        deletion.delete(space, [second.uid])
-        purges.purge(space, third.uid)
-        assert health.index_faults(space.store) == []
+    with sample_memory(clock) as memory:
+        first, second, third = (memory.save(body) for body in ("getUserName café", "数据库迁移", "Third"))
+        edits.edit_all(memory.space, [first.uid], {"body": "Changed"})
+        memory.delete(second.uid)
+        purge(memory, third.uid)
+        assert health.index_faults(memory.store) == []
 
 
 def test_settings_permissions_and_git(cli, home, quick, monkeypatch):

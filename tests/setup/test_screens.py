@@ -1,16 +1,16 @@
 from threading import Event
 
-from contextui.actions.demo import sample_project
 from contextui.setup import doctor
 from contextui.setup.doctor.findings import broken
 from tests.app.driving import NARROW, running
 from tests.setup.stand_in import load, put
+from tests.support import sample_memory
 
 
-async def test_connecting_from_the_empty_screen(space, user, repo):
+async def test_connecting_from_the_empty_screen(memory, user, repo):
     (user / ".claude").mkdir()
     put(repo, {"Makefile": "test:\n"})
-    async with running(space) as app:
+    async with running(memory) as app:
         assert "[ctrl+g] connects a coding agent" in app.screen_text
         await app.press("ctrl+g")
         assert "~/.claude/settings.json" in app.screen_text
@@ -24,22 +24,22 @@ async def test_connecting_from_the_empty_screen(space, user, repo):
     assert not (user / ".claude.json").exists()
 
 
-async def test_a_file_left_alone_stays_on_screen(space, user):
+async def test_a_file_left_alone_stays_on_screen(memory, user):
     put(user, {".cursor/mcp.json": "{"})
-    async with running(space, NARROW) as app:
+    async with running(memory, NARROW) as app:
         await app.press("ctrl+g", "enter")
         assert "left 1 alone" in app.message
         assert '"mcpServers"' in app.app.screen.detail.text
 
 
 async def test_the_sample_project_is_not_connected(clock):
-    with sample_project(clock) as space:
-        async with running(space) as app:
+    with sample_memory(clock) as memory:
+        async with running(memory) as app:
             await app.press("ctrl+g")
             assert "sample project" in app.message
 
 
-async def test_findings_come_in_while_keys_still_work(space, monkeypatch):
+async def test_findings_come_in_while_keys_still_work(memory, monkeypatch):
     go_on = Event()
 
     def slow(_):
@@ -47,7 +47,7 @@ async def test_findings_come_in_while_keys_still_work(space, monkeypatch):
         yield broken("It is [b]late", "Wait less.")
 
     monkeypatch.setattr(doctor, "CHECKS", [doctor.CHECKS[0], ("slow", slow)])
-    async with running(space) as app:
+    async with running(memory) as app:
         await app.run("Check the set-up")
         await app.until(lambda: "is sound" in app.screen_text)
         await app.press("?")

@@ -2,10 +2,9 @@
 
 import pytest
 
-from contextui.core.workspace import Workspace
 from tests.app.driving import running
 from tests.setup.stand_in import EVERY, HOOKS, SERVERS, StandIn
-from tests.support import git, make_repository
+from tests.support import Memory, git, make_repository
 
 
 @pytest.mark.parametrize("name", SERVERS)
@@ -69,6 +68,6 @@ async def test_every_front_end_follows_a_link_to_another_project(cli, store, tmp
         async with client.server() as server:
             await server.call_tool("save", {"body": f"Saved in the {folder.name}"})
         assert f"Saved in the {folder.name}" in cli.each("body", "list -C", tmp_path / "shop")
-        async with running(Workspace(store, folder)) as app:
+        async with running(Memory(store, folder)) as app:
             assert f"Saved in the {folder.name}" in app.screen_text
             assert "that was left" not in app.screen_text

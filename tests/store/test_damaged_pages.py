@@ -6,32 +6,29 @@ from random import Random
 
 import pytest
 
-from contextui.core import checkpoints, conflicts, deletion, edits, issues, notes, purges, undo
-from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.store import health, records, recovery
 from contextui.store.database import Store
-from contextui.transfer import exporter, importer
-from contextui.transfer.sources import open_source
 from tests.store.damage import PAGE, overwrite, pages_holding
-from tests.support import files_holding, git, make_repository, reread, save, titles
-from tests.sync.contract import Team, sync
+from tests.support import Memory, files_holding, git, make_repository, purge, reread, titles
+from tests.sync.contract import sync
+from tests.sync.machines import Team
 
 
-def fill(space, name, count):
+def fill(memory, name, count):
     made = []
     for number in range(count):
-        note = save(space, f"{name} {number}\n\n" + "text " * (1500 if number % 9 == 4 else 60), tags=[f"t{number}"])
+        note = memory.save(f"{name} {number}\n\n" + "text " * (1500 if number % 9 == 4 else 60), tags=[f"t{number}"])
         if number % 3 == 0:
-            edits.edit(space, note.id, append=f"line-{name}-{number}")
+            memory.edit(note.id, append=f"line-{name}-{number}")
         if number % 4 == 0:
-            edits.edit(space, note.id, {"pinned": True, "metadata": {"n": number, "half": 0.5}})
+            memory.edit(note.id, pinned=True, metadata={"n": number, "half": 0.5})
         if number % 10 == 7:
-            deletion.delete(space, [note.id])
+            memory.delete(note.id)
         made.append(note)
-    parent = issues.create_issue(space, f"{name} parent")
-    issues.create_issue(space, f"{name} child", parent=parent.id)
-    checkpoints.create_checkpoint(space, name)
+    parent = memory.create_issue(f"{name} parent")
+    memory.create_issue(f"{name} child", parent=parent.id)
+    memory.create_checkpoint(name)
     return made
 
 
@@ -84,15 +81,15 @@ def assert_sound(store):
     )
 
 
-def test_any_one_damaged_page_loses_no_record_even_without_a_backup(space, home, repo, tmp_path):
-    fill(space, "Note", 30)
-    uids = space.store.column("SELECT uid FROM record")
-    whole, journal = contents(space.store, uids), space.store.run("SELECT * FROM change")
-    pages, random = pages_of(space.store), Random(1)
+def test_any_one_damaged_page_loses_no_record_even_without_a_backup(memory, home, repo, tmp_path):
+    fill(memory, "Note", 30)
+    uids = memory.store.column("SELECT uid FROM record")
+    whole, journal = contents(memory.store, uids), memory.store.run("SELECT * FROM change")
+    pages, random = pages_of(memory.store), Random(1)
     main = ("operation", "change", "record", "link", "local", "sqlite_schema", "change_operation", "change_record")
     chosen = {number: name for name in (*main, *random.sample(sorted(pages), 5)) for number in pages[name][0]}
     chosen |= {number: None for name in ("operation", "change", "sqlite_schema") for number in pages[name][1]}
-    chosen = dict.fromkeys(random.sample(range(1, space.store.path.stat().st_size // PAGE), 12)) | chosen
+    chosen = dict.fromkeys(random.sample(range(1, memory.store.path.stat().st_size // PAGE), 12)) | chosen
     chosen.pop(pages["folder"][0][0], None)
     for number, name in chosen.items():
         shutil.copytree(home, copy := tmp_path / f"copy-{number}")
@@ -100,70 +97,69 @@ def test_any_one_damaged_page_loses_no_record_even_without_a_backup(space, home,
         done = recovery.recover(copy)
         with closing(Store(copy)) as store:
             assert contents(store, uids) == whole, number
-            assert "Note 29" in titles(notes.listing(Workspace(store, repo))), number
+            assert "Note 29" in titles(Memory(store, repo).notes()), number
             assert_sound(store)
             if name:  # The pages that hold the journal itself are intact.
                 assert (store.run("SELECT * FROM change"), done.complete) == (journal, True), name
         shutil.rmtree(copy)
 
 
-def test_the_roots_of_the_journal_and_of_the_records_can_all_be_lost(space, home):
-    fill(space, "Note", 30)
-    whole = contents(space.store, uids := all_uids(space.store))
-    for upper, _ in pages_of(space.store, "operation", "change", "record", "link", "change_record").values():
-        spoil(space.store.path, upper[0])
+def test_the_roots_of_the_journal_and_of_the_records_can_all_be_lost(memory, home):
+    fill(memory, "Note", 30)
+    whole = contents(memory.store, uids := all_uids(memory.store))
+    for upper, _ in pages_of(memory.store, "operation", "change", "record", "link", "change_record").values():
+        spoil(memory.store.path, upper[0])
     recovery.recover(home)
-    assert contents(space.store, uids) == whole
+    assert contents(memory.store, uids) == whole
 
 
-def test_recovering_twice_writes_nothing_more_and_keeps_later_edits(space, home):
-    note = fill(space, "Note", 12)[5]
-    for number in pages_of(space.store, "change")["change"][1]:
-        spoil(space.store.path, number)
+def test_recovering_twice_writes_nothing_more_and_keeps_later_edits(memory, home):
+    note = fill(memory, "Note", 12)[5]
+    for number in pages_of(memory.store, "change")["change"][1]:
+        spoil(memory.store.path, number)
     assert recovery.recover(home).restored
-    edits.edit(space.fresh(), note.id, {"body": "Later"})
+    memory.edit(note.id, body="Later")
     assert recovery.recover(home).restored == 0
-    assert reread(space.fresh(), note).body == "Later"
+    assert reread(memory, note).body == "Later"
 
 
-def test_automatic_backups_go_on_after_operations_were_lost(space, home, repo):
-    fill(space, "Note", 24)
-    spoil(space.store.path, pages_of(space.store, "change")["change"][1][1])
+def test_automatic_backups_go_on_after_operations_were_lost(memory, home, repo):
+    fill(memory, "Note", 24)
+    spoil(memory.store.path, pages_of(memory.store, "change")["change"][1][1])
     assert recovery.recover(home).lost
-    save(space.fresh(), "After")
-    space.back_up(60)
-    space.store.close()
-    space.store.path.unlink()
+    memory.save("After")
+    memory.space.back_up(60)
+    memory.store.close()
+    memory.store.path.unlink()
     shutil.rmtree(home / "damaged")
     recovery.recover(home)
-    assert "After" in titles(notes.listing(space.fresh()))
+    assert "After" in titles(memory.notes())
 
 
-def test_an_import_that_was_undone_stays_undone_and_can_be_redone(space, home, tmp_path):
+def test_an_import_that_was_undone_stays_undone_and_can_be_redone(memory, home, tmp_path):
     with closing(Store(tmp_path / "other")) as store:
-        other = Workspace(store, make_repository(tmp_path / "blog"))
-        save(other, "Imported")
-        exporter.write(other, "contextui", str(tmp_path / "all.jsonl"))
-    save(space, "Here")
-    importer.run(space, "contextui", open_source(str(tmp_path / "all.jsonl")))
-    space.store.copy_to(copy := tmp_path / "copy.db")
-    undo.undo(space)
+        other = Memory(store, make_repository(tmp_path / "blog"))
+        other.save("Imported")
+        other.export("contextui", str(tmp_path / "all.jsonl"))
+    memory.save("Here")
+    memory.import_data("contextui", tmp_path / "all.jsonl")
+    memory.store.copy_to(copy := tmp_path / "copy.db")
+    memory.undo()
     assert recovery.recover(home, [copy]).complete
-    space = space.fresh()
-    assert titles(notes.listing(space)) == ["Here"]
-    assert_sound(space.store)
-    undo.redo(space)
-    assert sorted(titles(notes.listing(space))) == ["Here", "Imported"]
+    assert titles(memory.notes()) == ["Here"]
+    assert_sound(memory.store)
+    memory.redo()
+    assert sorted(titles(memory.notes())) == ["Here", "Imported"]
 
 
-def test_a_purge_whose_change_is_lost_is_not_undone_by_an_older_copy(space, home, tmp_path):
-    secret = save(space, "Zebrawood")
-    space.store.copy_to(copy := tmp_path / "copy.db")
-    fill(space, "Note", 12)
-    purges.purge(space, secret.id)
-    space.store.close()
-    for start in pages_holding(space.store.path, '"gone":"purged"'):
-        overwrite(space.store.path, start, PAGE)
+def test_a_purge_whose_change_is_lost_is_not_undone_by_an_older_copy(memory, home, tmp_path):
+    secret = memory.save("Zebrawood")
+    memory.store.copy_to(copy := tmp_path / "copy.db")
+    fill(memory, "Note", 12)
+    purge(memory, secret.id)
+    memory.store.close()
+    for start in pages_holding(memory.store.path, '"gone":"purged"'):
+        overwrite(memory.store.path, start, PAGE)
     recovery.recover(home, [copy])
     assert files_holding(home, "zebrawood") == []
 
@@ -178,7 +174,7 @@ def test_the_recovered_store_converges_with_a_teammates_and_overwrites_none_of_t
         sync(first, second, first)
         fill(first, "Unpushed", 24)
         for note in shared[::2]:
-            edits.edit(second, note.id, {"priority": "high"}, append="From second")
+            second.edit(note.id, priority="high", append="From second")
         expected = contents(first.store, uids := all_uids(first.store)) | contents(second.store, all_uids(second.store))
         sync(second)
         upper, leaves = pages_of(first.store, table)[table]
@@ -187,13 +183,12 @@ def test_the_recovered_store_converges_with_a_teammates_and_overwrites_none_of_t
             spoil(first.store.path, number)
 
         recovery.recover(first.store.home)
-        first = first.fresh()
-        after = save(first, "After")
+        after = first.save("After")
         sync(first, second, first)
 
         assert reread(second, after).body == "After"
-        for space in (first, second):
-            live = {uid: fields for uid, fields in contents(space.store, uids).items() if "deleted_at" not in fields}
+        for memory in (first, second):
+            live = {uid: fields for uid, fields in contents(memory.store, uids).items() if "deleted_at" not in fields}
             assert live == {uid: fields for uid, fields in expected.items() if "deleted_at" not in fields}
-            assert conflicts.listing(space) == []
-            assert_sound(space.store)
+            assert memory.conflicts() == []
+            assert_sound(memory.store)

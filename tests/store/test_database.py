@@ -6,13 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from peewee import Model
 
-from contextui.core import notes
-from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.store import models, sqlite
 from contextui.store.database import Store
 from contextui.store.migrations import MIGRATIONS
-from tests.support import save, titles
+from tests.support import Memory, save_all, titles
 
 MODELS = [model for model in Model.__subclasses__() if model.__module__ == models.__name__]
 
@@ -35,18 +33,18 @@ def test_commits_are_durable_and_readers_do_not_block(store):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no mode bits")
-def test_only_the_owner_can_read_the_store(space, home):
-    save(space, "Private")
+def test_only_the_owner_can_read_the_store(memory, home):
+    memory.save("Private")
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (home, *home.iterdir())} == {0}
 
 
-def test_a_newer_file_is_refused_also_by_a_running_program(space, home):
-    save(space, "Before")
-    newer = sqlite.Connection(str(space.store.path))
+def test_a_newer_file_is_refused_also_by_a_running_program(memory, home):
+    memory.save("Before")
+    newer = sqlite.Connection(str(memory.store.path))
     newer.execute("PRAGMA user_version = 99")
     newer.close()
     with pytest.raises(StoreError, match="Upgrade contextui and restart"):
-        save(space, "After")
+        memory.save("After")
     with pytest.raises(StoreError, match="newer contextui"):
         Store(home)
 
@@ -64,35 +62,35 @@ def test_a_home_that_cannot_be_made_names_the_way_out(repo):
         Store(repo / "README" / "store")
 
 
-def test_a_full_disk_changes_nothing(space):
-    save(space, "Fits")
-    space.store.run(f"PRAGMA max_page_count = {space.store.value('PRAGMA page_count')}")
+def test_a_full_disk_changes_nothing(memory):
+    memory.save("Fits")
+    memory.store.run(f"PRAGMA max_page_count = {memory.store.value('PRAGMA page_count')}")
     with pytest.raises(StoreError, match="is full"):
-        save(space, "large " * 100_000)
-    assert titles(notes.listing(space)) == ["Fits"]
+        memory.save("large " * 100_000)
+    assert titles(memory.notes()) == ["Fits"]
 
 
 def test_a_writer_gives_up_when_its_patience_ends(store, home, repo):
-    impatient = Workspace.open(repo, timeout=0.01)
+    impatient = Memory.open(repo, timeout=0.01)
     with store.transaction(), pytest.raises(StoreError, match="Nothing was changed"):
-        save(impatient, "Refused")
+        impatient.save("Refused")
 
 
 def test_the_data_version_tells_of_other_writers(store, repo):
     before = store.data_version()
-    save(Workspace.open(repo), "From another connection")
+    Memory.open(repo).save("From another connection")
     assert store.data_version() != before
 
 
 def test_two_stores_in_two_threads_stay_apart(tmp_path, repo):
     stores = {name: Store(tmp_path / name) for name in ("left", "right")}
-    save(Workspace(stores["left"], repo), "left first")
+    Memory(stores["left"], repo).save("left first")
 
     def fill(name):
-        space = Workspace(stores[name], repo)
+        memory = Memory(stores[name], repo)
         for number in range(60):
-            save(space, f"{name} {number}")
-        return {title.split()[0] for title in titles(notes.listing(space))}, len(notes.listing(space))
+            memory.save(f"{name} {number}")
+        return {title.split()[0] for title in titles(memory.notes())}, len(memory.notes())
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(fill, stores)) == [({"left"}, 61), ({"right"}, 60)]
@@ -100,10 +98,10 @@ def test_two_stores_in_two_threads_stay_apart(tmp_path, repo):
 
 def write_in(home, repo, body):
     """Open, save and close; gives the replica id that the save was numbered under."""
-    space = Workspace.open(repo, home=home)
-    save(space, body)
-    replica = space.store.value("SELECT replica FROM operation ORDER BY n DESC")
-    space.store.close()
+    memory = Memory.open(repo, home=home)
+    memory.save(body)
+    replica = memory.store.value("SELECT replica FROM operation ORDER BY n DESC")
+    memory.store.close()
     return replica
 
 
@@ -124,10 +122,10 @@ def test_a_store_restored_in_place_takes_a_new_replica_id(home, repo, tmp_path, 
     assert write_in(home, repo, "Two") != original
 
 
-def test_a_backup_put_in_place_is_in_wal_mode_again(space, tmp_path):
-    save(space, "Kept")
+def test_a_backup_put_in_place_is_in_wal_mode_again(memory, tmp_path):
+    memory.save("Kept")
     (tmp_path / "restored").mkdir()
-    space.store.run("VACUUM INTO ?", [str(tmp_path / "restored" / "store.db")])
+    memory.store.run("VACUUM INTO ?", [str(tmp_path / "restored" / "store.db")])
     assert Store(tmp_path / "restored").value("PRAGMA journal_mode") == "wal"
 
 
@@ -138,17 +136,17 @@ def test_a_sqlite_that_can_lose_writes_is_refused(home, monkeypatch):
     assert not home.exists()
 
 
-def test_a_failed_upgrade_does_not_leave_an_empty_store(space, home, repo, monkeypatch):
-    notes.write_drafts(space, [notes.draft(space, {"body": f"Entry {number}"}) for number in range(40)])
+def test_a_failed_upgrade_does_not_leave_an_empty_store(memory, home, repo, monkeypatch):
+    save_all(memory, (f"Entry {number}" for number in range(40)))
     monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "DELETE FROM record; SELECT nonsense;"])
     for _ in range(2):
         with pytest.raises(StoreError, match=r"Could not upgrade.*It is unchanged"):
             Store(home)
-    assert len(notes.listing(space)) == 40
-    (backup,) = space.store.backups.iterdir()
+    assert len(memory.notes()) == 40
+    (backup,) = memory.store.backups.iterdir()
 
     monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "CREATE TABLE added (n);"])
-    upgraded = Workspace.open(repo)
-    assert (len(notes.listing(upgraded)), upgraded.store.run("SELECT * FROM added")) == (40, [])
+    upgraded = Memory.open(repo)
+    assert (len(upgraded.notes()), upgraded.store.run("SELECT * FROM added")) == (40, [])
     backup.rename(backup.with_name("store.db"))
-    assert len(notes.listing(Workspace.open(repo, home=backup.parent))) == 40
+    assert len(Memory.open(repo, home=backup.parent).notes()) == 40

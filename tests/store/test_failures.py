@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import notes
-from contextui.core.workspace import Workspace
 from contextui.setup import doctor
 from contextui.store import health
 from contextui.store.migrations import MIGRATIONS
@@ -20,7 +18,7 @@ from tests.app.driving import running
 from tests.cli.shell import PROGRAM, Shell
 from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite
-from tests.support import found, make_repository, save, titles
+from tests.support import Memory, found, make_repository, titles
 
 resource = pytest.importorskip("resource")
 
@@ -69,9 +67,9 @@ def quick(monkeypatch):
 
 
 def assert_holds(repo, *expected):
-    space = Workspace.open(repo)
-    assert (sorted(titles(notes.listing(space))), health.integrity_faults(space.store)) == (sorted(expected), [])
-    space.store.close()
+    memory = Memory.open(repo)
+    assert (sorted(titles(memory.notes())), health.integrity_faults(memory.store)) == (sorted(expected), [])
+    memory.store.close()
 
 
 def assert_reads_work_and_writes_are_refused(repo, limit, told):
@@ -158,16 +156,16 @@ def test_recovering_on_a_new_machine_says_how_to_find_the_project(kept, repo, tm
     assert cli.each("body", "list") == ["Kept"]
 
 
-def test_rebuilding_mends_the_tables_and_the_vectors(kept, space, home, model, quick):
+def test_rebuilding_mends_the_tables_and_the_vectors(kept, memory, home, model, quick):
     cli = Shell()
     cli("save 'Retry the payment five times' --tag stripe")
     cli("index")
-    space.store.run("DELETE FROM link")
-    space.store.run("DELETE FROM record WHERE body = 'Kept'")
+    memory.store.run("DELETE FROM link")
+    memory.store.run("DELETE FROM record WHERE body = 'Kept'")
     assert "differ from the journal in 2 records" in cli.run("doctor").out
     report = cli("doctor --rebuild")
     assert (report["ok"], report["rebuilt"]) == (True, {"records": 2, "vectors": 2})
-    assert found(space, "billing attempts tag:stripe", mode="meaning") == ["Retry the payment five times"]
+    assert found(memory, "billing attempts tag:stripe", mode="meaning") == ["Retry the payment five times"]
 
 
 @pytest.mark.parametrize("start", [0, PAGE])
@@ -198,9 +196,9 @@ def test_broken_settings_are_named_by_commands_and_hooks(kept, repo, home, setti
     assert (code, "config.toml" in error) == (0, True)
 
 
-def test_a_newer_store_is_refused_and_left_as_it_is(kept, space):
-    space.store.run("PRAGMA user_version = 99")
-    space.store.close()
+def test_a_newer_store_is_refused_and_left_as_it_is(kept, memory):
+    memory.store.run("PRAGMA user_version = 99")
+    memory.store.close()
     before = kept.read_bytes()
     for words in ("save More", "list", "backup", "doctor --rebuild", "doctor --recover"):
         assert "Upgrade contextui" in Shell().fails(1, words)
@@ -278,8 +276,8 @@ def test_an_interrupt_in_the_middle_of_a_bulk_save_leaves_all_of_it_or_none(kept
     assert Shell()("list --limit 1")["total"] in (1, 2501)
 
 
-def test_a_fault_that_nothing_explains_is_a_sentence_unless_debugging(kept, space):
-    space.store.run("UPDATE record SET extra = 'rubbish'")
+def test_a_fault_that_nothing_explains_is_a_sentence_unless_debugging(kept, memory):
+    memory.store.run("UPDATE record SET extra = 'rubbish'")
     done = subprocess.run([*PROGRAM, "--json", "show", "Kept"], capture_output=True)
     assert (done.returncode, "contextui doctor" in json.loads(done.stderr)["error"]["message"]) == (1, True)
     assert (
@@ -287,40 +285,42 @@ def test_a_fault_that_nothing_explains_is_a_sentence_unless_debugging(kept, spac
     )
 
 
-async def test_the_app_outlasts_a_full_disk_broken_settings_and_a_newer_store(space, home):
+async def test_the_app_outlasts_a_full_disk_broken_settings_and_a_newer_store(memory, home):
     async def refusal(body):
         await app.press("s")
         await app.type(body, "ctrl+s")
         return app.screen_text
 
-    save(space, "Kept")
-    async with running(space) as app:
-        pages = space.store.value("PRAGMA page_count")
-        app.app.write(lambda inner: (inner.store.run(f"PRAGMA max_page_count = {pages}"), save(inner, "x " * 99_999)))
+    memory.save("Kept")
+    async with running(memory) as app:
+        pages = memory.store.value("PRAGMA page_count")
+        app.app.write(
+            lambda inner: (inner.store.run(f"PRAGMA max_page_count = {pages}"), Memory.of(inner).save("x " * 99_999))
+        )
         await app.settle()
         assert "is full" in app.message
         app.app.write(lambda inner: inner.store.run("PRAGMA max_page_count = 1000000"))
         (home / "config.toml").write_text("theme = ")
         assert "Cannot use" in await refusal("Typed")  # The path that follows may wrap anywhere.
         (home / "config.toml").unlink()
-        space.store.run("PRAGMA user_version = 99")
+        memory.store.run("PRAGMA user_version = 99")
         await app.press("ctrl+s")
         assert "newer" in app.screen_text
-        space.store.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        memory.store.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
         await app.press("ctrl+s")
-    assert titles(notes.listing(space)) == ["Typed", "Kept"]
+    assert titles(memory.notes()) == ["Typed", "Kept"]
 
 
-async def test_the_app_recovers_a_store_that_is_damaged_under_it(space, repo, quick):
-    save(space, "Kept")
-    space.back_up(60)
-    space.store.run("PRAGMA wal_checkpoint(TRUNCATE)")
-    async with running(space) as app:
+async def test_the_app_recovers_a_store_that_is_damaged_under_it(memory, repo, quick):
+    memory.save("Kept")
+    memory.space.back_up(60)
+    memory.store.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    async with running(memory) as app:
         spoil = (
             "import sys, pathlib; from tests.store.damage import *; DAMAGE['middle pages'](pathlib.Path(sys.argv[1]))"
         )
-        subprocess.run([sys.executable, "-c", spoil, space.store.path], cwd=Path(__file__).parents[1], check=True)
-        space.store.run("PRAGMA shrink_memory")
+        subprocess.run([sys.executable, "-c", spoil, memory.store.path], cwd=Path(__file__).parents[1], check=True)
+        memory.store.run("PRAGMA shrink_memory")
         app.app.reload()
         await app.press("j", "a", "escape", "b", "escape")
         await app.run("Check the set-up")

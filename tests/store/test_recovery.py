@@ -5,61 +5,58 @@ from random import Random
 
 import pytest
 
-from contextui.actions.demo import sample_project
-from contextui.core import claims, edits, history, notes, purges, undo
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, StoreError
 from contextui.store import backups, health, ingest, operations, recovery, validation
 from contextui.store.database import Store
 from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
-from tests.support import files_holding, found, let_go, save, start_python, titles, told
+from tests.support import Memory, files_holding, found, let_go, purge, sample_memory, start_python, titles, told
 
 TABLES = ("operation", "change", "record", "link", "folder", "claim", "use")
 
 
-def write(space, name, count):
+def write(memory, name, count):
     """Notes that each fill about a third of a page."""
     for number in range(count):
-        save(space, f"{name} {number:02}\n\n" + "text " * 200)
+        memory.save(f"{name} {number:02}\n\n" + "text " * 200)
     return {f"{name} {number:02}" for number in range(count)}
 
 
 def listed(repo):
-    space = Workspace.open(repo)
+    memory = Memory.open(repo)
     assert (
-        health.integrity_faults(space.store),
-        health.count_mismatched_records(space.store),
-        health.index_faults(space.store),
+        health.integrity_faults(memory.store),
+        health.count_mismatched_records(memory.store),
+        health.index_faults(memory.store),
     ) == ([], 0, [])
-    assert [one.summary for one in history.log(space)] or not space.project
-    names = set(titles(notes.listing(space)))
-    space.store.close()
+    assert [one.summary for one in memory.log()] or not memory.project
+    names = set(titles(memory.notes()))
+    memory.store.close()
     return names
 
 
 def test_recovering_a_sound_store_changes_nothing(clock):
-    with sample_project(clock) as space:
-        claims.claim(space, "The parser")
-        save(space, "Taken back")
-        undo.undo(space)
-        before = {table: space.store.run(f"SELECT * FROM {table}") for table in TABLES}
-        assert health.count_mismatched_records(space.store) == 0
-        done = recovery.recover(space.store.home)
+    with sample_memory(clock) as memory:
+        memory.claim("The parser")
+        memory.save("Taken back")
+        memory.undo()
+        before = {table: memory.store.run(f"SELECT * FROM {table}") for table in TABLES}
+        assert health.count_mismatched_records(memory.store) == 0
+        done = recovery.recover(memory.store.home)
         assert (done.complete, done.salvaged, done.lost) == (True, len(before["operation"]), 0)
-        assert {table: space.fresh().store.run(f"SELECT * FROM {table}") for table in TABLES} == before
+        assert {table: memory.store.run(f"SELECT * FROM {table}") for table in TABLES} == before
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(space, home, repo, damage):
-    old = write(space, "Old", 5)
-    space.back_up(60)
-    new = write(space, "New", 25)
-    space.store.close()
-    DAMAGE[damage](space.store.path)
-    spoilt = damage != "deleted" and space.store.path.read_bytes()
+def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(memory, home, repo, damage):
+    old = write(memory, "Old", 5)
+    memory.space.back_up(60)
+    new = write(memory, "New", 25)
+    memory.store.close()
+    DAMAGE[damage](memory.store.path)
+    spoilt = damage != "deleted" and memory.store.path.read_bytes()
     with pytest.raises(StoreError, match="contextui doctor --recover"):
-        notes.listing(Workspace.open(repo))[:]
+        Memory.open(repo).notes()[:]
 
     done = recovery.recover(home)
     back = listed(repo)
@@ -69,27 +66,27 @@ def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(space
     assert back == old | new or not done.complete
     assert len(new - back) - 1 <= done.lost - done.restored <= len(new - back)
     assert spoilt == (done.set_aside is not None and Path(done.set_aside, "store.db").read_bytes())
-    save(Workspace.open(repo), "It works again")
+    Memory.open(repo).save("It works again")
 
 
-def test_a_store_that_a_purge_has_rewritten_is_read_without_its_first_page(space, home, repo):
-    kept = write(space, "Kept", 5)
-    purges.purge(space, save(space, "Purged").id)
-    space.store.close()
-    DAMAGE["first page"](space.store.path)
+def test_a_store_that_a_purge_has_rewritten_is_read_without_its_first_page(memory, home, repo):
+    kept = write(memory, "Kept", 5)
+    purge(memory, memory.save("Purged").id)
+    memory.store.close()
+    DAMAGE["first page"](memory.store.path)
     assert recovery.recover(home).complete
     assert listed(repo) == kept
 
 
-def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(space, home, repo, tmp_path):
-    before = write(space, "Before", 6)
-    with space.action("save"):
-        torn = write(space, "Torn", 12)
-    after = write(space, "After", 6)
-    edits.edit(space, "Torn 00", append="More")
-    project = space.project
-    space.store.close()
-    spoil_pages_holding(space.store.path, '"body":"Torn 06')
+def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(memory, home, repo, tmp_path):
+    before = write(memory, "Before", 6)
+    with memory.action("save"):
+        torn = write(memory, "Torn", 12)
+    after = write(memory, "After", 6)
+    memory.edit("Torn 00", append="More")
+    project = memory.project
+    memory.store.close()
+    spoil_pages_holding(memory.store.path, '"body":"Torn 06')
 
     done = recovery.recover(home)
     assert listed(repo) == before | torn | after
@@ -99,22 +96,22 @@ def test_a_hole_loses_whole_actions_but_not_their_records_and_the_journal_syncs(
     assert len(ingest.apply_operations(other, project, sent).operations) == len(sent)
 
 
-def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(space, home, repo):
-    write(space, "Note", 12)
+def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(memory, home, repo):
+    write(memory, "Note", 12)
     for table in ("operation", "change"):
-        space.store.run(f"DELETE FROM {table} WHERE n = 1")
+        memory.store.run(f"DELETE FROM {table} WHERE n = 1")
     assert recovery.recover(home).lost
     assert "Note 11" in listed(repo)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_damage_at_random_to_the_store_and_to_one_backup_loses_nothing_that_another_has(space, home, repo, seed):
-    everything = write(space, "Note", 20)
-    space.back_up(60)
-    copy = Path(backups.back_up(space.store).path)
-    space.store.close()
+def test_damage_at_random_to_the_store_and_to_one_backup_loses_nothing_that_another_has(memory, home, repo, seed):
+    everything = write(memory, "Note", 20)
+    memory.space.back_up(60)
+    copy = Path(backups.back_up(memory.store).path)
+    memory.store.close()
     random = Random(seed)
-    for path in (space.store.path, copy):
+    for path in (memory.store.path, copy):
         for _ in range(12):
             overwrite(path, random.randrange(path.stat().st_size - PAGE), random.choice((8, 200, PAGE)))
     recovery.recover(home)
@@ -122,7 +119,7 @@ def test_damage_at_random_to_the_store_and_to_one_backup_loses_nothing_that_anot
 
 
 def test_writes_that_are_only_in_the_log_survive_a_ruined_header_and_a_ruined_log_is_told_of(repo, home, tmp_path):
-    script = "for number in range(9): notes.save(space, f'Logged {number}')\nprint(flush=True)\ninput()"
+    script = "for number in range(9): memory.save(f'Logged {number}')\nprint(flush=True)\ninput()"
     writer = start_python(script, repo, "writer")
     let_go(writer)
     writer.stdout.readline()
@@ -138,27 +135,27 @@ def test_writes_that_are_only_in_the_log_survive_a_ruined_header_and_a_ruined_lo
     assert (done.complete, done.salvaged + done.lost) == (False, 9)
 
 
-def test_a_backup_from_elsewhere_fills_an_empty_home_and_revives_no_purged_text(space, home, repo, tmp_path):
-    secret = save(space, "Zebrawood")
-    save(space, "Kept")
-    copy = Path(backups.back_up(space.store, tmp_path / "copy.db").path)
+def test_a_backup_from_elsewhere_fills_an_empty_home_and_revives_no_purged_text(memory, home, repo, tmp_path):
+    secret = memory.save("Zebrawood")
+    memory.save("Kept")
+    copy = Path(backups.back_up(memory.store, tmp_path / "copy.db").path)
     assert recovery.recover(tmp_path / "new", [copy]).from_backups == 3
-    assert found(Workspace.open(repo, home=tmp_path / "new"), "zebrawood") == ["Zebrawood"]
-    purges.purge(space, secret.id)
+    assert found(Memory.open(repo, home=tmp_path / "new"), "zebrawood") == ["Zebrawood"]
+    purge(memory, secret.id)
     recovery.recover(home, [copy])
     assert (listed(repo), files_holding(home, "zebrawood")) == ({"Kept"}, [])
-    purges.purge(space, "Kept")
-    assert "too damaged to erase" in told(space) and files_holding(home, "Kept") == []
+    purge(memory, "Kept")
+    assert "too damaged to erase" in told(memory) and files_holding(home, "Kept") == []
 
 
-def test_what_cannot_be_done_is_refused_and_changes_nothing(space, home, repo, tmp_path):
-    save(space, "Kept")
+def test_what_cannot_be_done_is_refused_and_changes_nothing(memory, home, repo, tmp_path):
+    memory.save("Kept")
     for path in (tmp_path / "absent", repo / "README"):
         with pytest.raises(BadInput, match="backup"):
             recovery.recover(home, [path])
     with pytest.raises(BadInput, match="no store and no backup"):
         recovery.recover(tmp_path / "nowhere")
-    space.store.run("PRAGMA user_version = 99")
+    memory.store.run("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="newer contextui"):
         recovery.recover(home)
     assert {path.name for path in home.iterdir()} == {"store.db", "store.db-wal", "store.db-shm", "store.seal"}
@@ -176,22 +173,22 @@ def test_a_running_server_is_refused_meanwhile_and_then_writes_to_the_new_store(
         server.call("save", body="Before")
         server.call("list")
         recovery.recover(home, progress=meanwhile)
-        save(Workspace.open(repo), "Beside")
+        Memory.open(repo).save("Beside")
         assert "Saved" in server.call("save", body="After")
         assert "Beside" in server.call("list")
         assert server.hang_up() == (0, "", "")
     assert listed(repo) == {"Before", "Beside", "After"}
 
 
-def test_no_write_that_races_with_recoveries_is_acknowledged_and_lost(space, repo, home):
-    save(space, "First")
+def test_no_write_that_races_with_recoveries_is_acknowledged_and_lost(memory, repo, home):
+    memory.save("First")
     script = """
         import json, select
         acknowledged = []
         print(flush=True)
         while not select.select([sys.stdin], [], [], 0.01)[0]:
             try:
-                acknowledged.append(notes.save(space.fresh(), f"{space.actor.name} {len(acknowledged)}").note.title)
+                acknowledged.append(memory.save(f"{actor} {len(acknowledged)}").title)
             except StoreError:
                 pass
         print(json.dumps(acknowledged))
@@ -201,8 +198,8 @@ def test_no_write_that_races_with_recoveries_is_acknowledged_and_lost(space, rep
     for writer in writers:
         writer.stdout.readline()
     for _ in range(4):
-        count = len(notes.listing(space.fresh()))
-        while len(notes.listing(space.fresh())) < count + 3:
+        count = len(memory.notes())
+        while len(memory.notes()) < count + 3:
             assert [writer.poll() for writer in writers] == [None] * 3
         assert recovery.recover(home).complete
     acknowledged = {title for writer in writers for title in json.loads(writer.communicate("\n")[0])}
@@ -214,10 +211,10 @@ def test_a_recovery_that_is_killed_keeps_writers_out_until_it_is_run_again(repo,
     script = f"""
         import os, pathlib
         from contextui.store import recovery
-        notes.save(space, "Only in the log")
+        memory.save("Only in the log")
         rename, left = os.rename, iter(range({renames}))
         pathlib.Path.rename = lambda *paths: os._exit(9) if next(left, None) is None else rename(*paths)
-        recovery.recover(space.store.home)
+        recovery.recover(memory._space.store.home)
     """
     killed = start_python(script, repo, "writer")
     let_go(killed)

@@ -6,12 +6,10 @@ from pathlib import Path
 import pytest
 
 import contextui
-from contextui.core import notes, purges
-from contextui.core.workspace import Workspace
 from contextui.store import backups, recovery, sqlite
 from tests.cli.shell import process
 from tests.mcp.clients import Wire
-from tests.support import files_holding, let_go, save, start_python, titles
+from tests.support import Memory, files_holding, let_go, purge, save_all, start_python, titles
 
 
 def held(store):
@@ -24,59 +22,59 @@ def rows(path, table):
         return connection.execute(f"SELECT * FROM {table}").fetchall()
 
 
-def fill(space, count):
-    notes.write_drafts(space, [notes.draft(space, {"body": f"Entry {number}"}) for number in range(count)])
+def fill(memory, count):
+    save_all(memory, (f"Entry {number}" for number in range(count)))
 
 
-def test_the_copies_take_turns_when_due_and_only_after_a_change(space, clock):
-    assert (space.back_up(), space.store.backups.exists()) == (False, False)
-    fill(space, 20)
+def test_the_copies_take_turns_when_due_and_only_after_a_change(memory, clock):
+    assert (memory.space.back_up(), memory.store.backups.exists()) == (False, False)
+    fill(memory, 20)
     for number in range(4):
-        save(space, f"On the hour {number}")
-        space.back_up(60)
-        save(space, f"Soon after {number}")
-        space.back_up(60)
+        memory.save(f"On the hour {number}")
+        memory.space.back_up(60)
+        memory.save(f"Soon after {number}")
+        memory.space.back_up(60)
         clock.advance("1h")
-    assert held(space.store) == {"automatic-1": 9, "automatic-2": 5, "automatic-3": 7}
+    assert held(memory.store) == {"automatic-1": 9, "automatic-2": 5, "automatic-3": 7}
     for _ in range(3):
-        space.back_up(60)
+        memory.space.back_up(60)
         clock.advance("1h")
-    assert held(space.store) == {"automatic-1": 9, "automatic-2": 10, "automatic-3": 7}
-    assert {path.stat().st_mode & 0o777 for path in space.store.backups.glob("*.journal")} == {0o600}
+    assert held(memory.store) == {"automatic-1": 9, "automatic-2": 10, "automatic-3": 7}
+    assert {path.stat().st_mode & 0o777 for path in memory.store.backups.glob("*.journal")} == {0o600}
 
 
-def test_a_young_store_has_a_turn_whenever_it_has_doubled(space):
+def test_a_young_store_has_a_turn_whenever_it_has_doubled(memory):
     for number in range(40):
-        save(space, f"Entry {number}")
-        space.back_up(60)
-    assert sorted(held(space.store).values()) == [7, 14, 28]
+        memory.save(f"Entry {number}")
+        memory.space.back_up(60)
+    assert sorted(held(memory.store).values()) == [7, 14, 28]
 
 
-def test_settings_turn_them_off_and_say_how_many(space, clock):
-    space.settings.set("backups.automatic", "false")
-    save(space, "Off")
-    space.back_up(60)
-    assert held(space.store) == {}
+def test_settings_turn_them_off_and_say_how_many(memory, clock):
+    memory.settings.set("backups.automatic", "false")
+    memory.save("Off")
+    memory.space.back_up(60)
+    assert held(memory.store) == {}
     for name, value in {"automatic": "true", "keep": "1", "every": "1m"}.items():
-        space.settings.set(f"backups.{name}", value)
+        memory.settings.set(f"backups.{name}", value)
     for body in "AB":
-        save(space, body)
-        space.back_up(60)
+        memory.save(body)
+        memory.space.back_up(60)
         clock.advance("1m")
-    assert held(space.store) == {"automatic-1": 4}
+    assert held(memory.store) == {"automatic-1": 4}
 
 
-def test_a_large_journal_is_copied_in_slices_and_no_operation_is_there_in_part(space, monkeypatch):
+def test_a_large_journal_is_copied_in_slices_and_no_operation_is_there_in_part(memory, monkeypatch):
     monkeypatch.setattr(backups, "_SLICE_SECONDS", 0)
-    fill(space, 1600)
-    assert all(space.back_up() for _ in range(5))  # The first does a slice, and the others rest.
+    fill(memory, 1600)
+    assert all(memory.space.back_up() for _ in range(5))  # The first does a slice, and the others rest.
     slices = 2
-    while backups.run_automatic(space.store, space.settings):
+    while backups.run_automatic(memory.store, memory.settings):
         slices += 1
-        assert held(space.store) == {"automatic-1": 0}
+        assert held(memory.store) == {"automatic-1": 0}
     assert slices == 4
     for table in ("operation", "change", "folder"):
-        assert rows(space.store.backups / "automatic-1.journal", table) == space.store.run(f"SELECT * FROM {table}")
+        assert rows(memory.store.backups / "automatic-1.journal", table) == memory.store.run(f"SELECT * FROM {table}")
 
 
 @pytest.mark.parametrize("front_end", ["command", "server", "library"])
@@ -96,12 +94,12 @@ def test_each_front_end_makes_them_alone(repo, home, front_end):
     assert "automatic-1.journal" in files_holding(home / "backups", "zebrawood")
 
 
-def test_processes_that_back_up_together_and_are_killed_leave_true_copies(space, repo):
-    space.settings.set("backups.every", "0.001s")
+def test_processes_that_back_up_together_and_are_killed_leave_true_copies(memory, repo):
+    memory.settings.set("backups.every", "0.001s")
     script = """
         for number in range(100_000):
-            notes.save(space, f"{space.actor.name} {number}")
-            space.back_up(0.01)
+            memory.save(f"{actor} {number}")
+            memory._space.back_up(0.01)
             print(number, flush=True)
     """
     writers = [start_python(script, repo, f"writer-{number}") for number in range(4)]
@@ -110,59 +108,59 @@ def test_processes_that_back_up_together_and_are_killed_leave_true_copies(space,
         assert [writer.stdout.readline() for _ in range(10)][-1] == "9\n"
         writer.kill()
         writer.communicate()
-    assert list(held(space.store)) == ["automatic-1", "automatic-2", "automatic-3"]
-    for path in space.store.backups.glob("*.journal"):
+    assert list(held(memory.store)) == ["automatic-1", "automatic-2", "automatic-3"]
+    for path in memory.store.backups.glob("*.journal"):
         copied = rows(path, "change")
-        assert copied and copied == space.store.run("SELECT * FROM change LIMIT ?", [len(copied)])
+        assert copied and copied == memory.store.run("SELECT * FROM change LIMIT ?", [len(copied)])
 
 
-def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(space, home, repo, clock):
-    save(space, "Old")
-    older = backups.back_up(space.store, home.parent / "older.db").path
-    save(space, "New")
-    space.back_up(60)
-    space.store.close()
+def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(memory, home, repo, clock):
+    memory.save("Old")
+    older = backups.back_up(memory.store, home.parent / "older.db").path
+    memory.save("New")
+    memory.space.back_up(60)
+    memory.store.close()
     shutil.copy(older, home / "store.db")
     for number in range(8):
         clock.advance("1h")
-        save(space, f"Since {number}")
-        while space.back_up(60):
+        memory.save(f"Since {number}")
+        while memory.space.back_up(60):
             pass
-    (earlier,) = space.store.backups.glob("earlier-*")
-    assert backups.inspect(space.store, earlier) == (3, 1)
+    (earlier,) = memory.store.backups.glob("earlier-*")
+    assert backups.inspect(memory.store, earlier) == (3, 1)
     recovery.recover(home)
-    assert "New" in titles(notes.listing(Workspace.open(repo)))
+    assert "New" in titles(Memory.open(repo).notes())
 
 
-def test_a_spoilt_change_is_not_copied_and_shortens_no_copy(space, clock):
-    save(space, "Good")
-    space.back_up(60)
-    save(space, "Spoilt")
-    space.store.run("UPDATE change SET fields = 'rubbish' WHERE fields LIKE '%Spoilt%'")
+def test_a_spoilt_change_is_not_copied_and_shortens_no_copy(memory, clock):
+    memory.save("Good")
+    memory.space.back_up(60)
+    memory.save("Spoilt")
+    memory.store.run("UPDATE change SET fields = 'rubbish' WHERE fields LIKE '%Spoilt%'")
     for number in range(4):
         clock.advance("1h")
-        save(space, f"Later {number}")
-        assert not space.back_up(60)
-    assert held(space.store) == {"automatic-1": 2, "automatic-2": 0, "automatic-3": 0}
+        memory.save(f"Later {number}")
+        assert not memory.space.back_up(60)
+    assert held(memory.store) == {"automatic-1": 2, "automatic-2": 0, "automatic-3": 0}
 
 
-def test_a_damaged_copy_is_begun_anew(space):
-    save(space, "Good")
-    space.store.backups.mkdir()
-    (space.store.backups / "automatic-1.journal").write_bytes(b"rubbish" * 1000)
-    while space.back_up(60):
+def test_a_damaged_copy_is_begun_anew(memory):
+    memory.save("Good")
+    memory.store.backups.mkdir()
+    (memory.store.backups / "automatic-1.journal").write_bytes(b"rubbish" * 1000)
+    while memory.space.back_up(60):
         pass
-    assert held(space.store) == {"automatic-1": 2}
+    assert held(memory.store) == {"automatic-1": 2}
 
 
-def test_a_purge_reaches_them_and_holds_when_they_are_all_that_is_left(space, home, repo):
-    note = save(space, "The word is zebrawood", tags=["zebrawood"])
-    save(space, "Kept")
-    space.back_up(60)
-    (space.store.backups / "automatic-2.journal").write_bytes(b"zebrawood" * 1000)
-    purges.purge(space, note.id)
+def test_a_purge_reaches_them_and_holds_when_they_are_all_that_is_left(memory, home, repo):
+    note = memory.save("The word is zebrawood", tags=["zebrawood"])
+    memory.save("Kept")
+    memory.space.back_up(60)
+    (memory.store.backups / "automatic-2.journal").write_bytes(b"zebrawood" * 1000)
+    purge(memory, note.id)
     assert files_holding(home, "zebrawood") == []
-    space.store.close()
-    Path(space.store.path).unlink()
+    memory.store.close()
+    Path(memory.store.path).unlink()
     recovery.recover(home)
-    assert titles(notes.listing(Workspace.open(repo))) == ["Kept"]
+    assert titles(Memory.open(repo).notes()) == ["Kept"]

@@ -6,38 +6,37 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from contextui.actions import workspace
+from contextui.actions import notes, workspace
 from contextui.actions.claims import claim, claim_all, claim_next, release
 from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
 from contextui.core import claim_losses, claims, issues, sessions
-from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, NotFound
 from contextui.sync import addresses
 from contextui.sync.remote import Lease, Unreachable
-from tests.support import save
+from tests.support import Memory
 from tests.sync.contract import start, sync
 
 
-def arbiter(space):
-    return closing(addresses.connect(space, addresses.find(space)[0]))
+def arbiter(memory):
+    return closing(addresses.connect(memory.space, addresses.find(memory.space)[0]))
 
 
-def leases(space):
-    with arbiter(space) as remote:
+def leases(memory):
+    with arbiter(memory) as remote:
         return remote.leases()
 
 
-def holders(space):
-    return [(one.title, one.claimed_by, one.mine) for one in claims.listing(space)]
+def holders(memory):
+    return [(one.title, one.claimed_by, one.mine) for one in claims.listing(memory.space)]
 
 
 def pair(team, *titles):
     """Two clones that both know these issues, and the issues' ids."""
     first, second = team.clone("first"), team.clone("second")
-    made = [issues.create_issue(first, title).id for title in titles]
+    made = [issues.create_issue(first.space, title).id for title in titles]
     sync(first, second, first)
-    first.notices.take(), second.notices.take()
+    first.take_notices(), second.take_notices()
     return first, second, *made
 
 
@@ -45,11 +44,11 @@ def race(spaces, work):
     """What each got, or the error that it was refused with."""
     line = threading.Barrier(len(spaces))
 
-    def run(space):
-        with closing(space.store):
+    def run(memory):
+        with closing(memory.store):
             line.wait(60)
             try:
-                return work(space)
+                return work(memory)
             except (Conflict, NotFound) as refusal:
                 return refusal
 
@@ -58,52 +57,52 @@ def race(spaces, work):
 
 
 @contextmanager
-def replaced(space, *methods, by):
-    with arbiter(space) as remote, pytest.MonkeyPatch.context() as patch:
+def replaced(memory, *methods, by):
+    with arbiter(memory) as remote, pytest.MonkeyPatch.context() as patch:
         for name in methods:
             patch.setattr(type(remote), name, by(getattr(type(remote), name)))
         yield
 
 
-def offline(space, methods=("positions", "claim", "release", "leases")):
+def offline(memory, methods=("positions", "claim", "release", "leases")):
     def fail(*_):
         raise Unreachable("No network.")
 
-    return replaced(space, *methods, by=lambda _: fail)
+    return replaced(memory, *methods, by=lambda _: fail)
 
 
-def wait(space, duration):
+def wait(memory, duration):
     """Let time pass for a clone, and for the leases at its remote, whose own clock cannot be set."""
-    now = space.store.clock
-    space.store.clock = lambda: now() + duration
-    with arbiter(space) as remote:
+    now = memory.store.clock
+    memory.store.clock = lambda: now() + duration
+    with arbiter(memory) as remote:
         for lease in remote.leases():
             remote.claim(lease._replace(lasts=max(lease.lasts - duration, 1)))
 
 
-def work(space):
+def work(memory):
     """Write, and return what a front end would then say of lost claims."""
-    save(space, f"Progress at {space.now()}")
-    return " ".join(workspace.finish_call(space))
+    notes.save(memory.space, f"Progress at {memory.store.clock()}")
+    return " ".join(workspace.finish_call(memory.space))
 
 
 class ClaimsContract:
     @pytest.mark.parametrize(("ttl", "pause"), [("2h", 110 * MINUTE), ("10m", 2 * MINUTE), ("1d", 20 * HOUR)])
     def test_working_keeps_a_claim_without_a_sync(self, team, ttl, pause):
         first, second, issue = pair(team, "Long")
-        claim(first, issue, ttl)
-        claim(first, "Tidy the docs", ttl)
+        claim(first.space, issue, ttl)
+        claim(first.space, "Tidy the docs", ttl)
         for _ in range(8):
             wait(first, pause)
             assert work(first) == ""
         for what in (issue, "Tidy the docs"):
             with pytest.raises(Conflict, match="claimed by first"):
-                claim(second, what)
+                claim(second.space, what)
 
     def test_a_run_of_writes_asks_the_remote_once_and_sends_no_memory(self, team):
         first, second, issue = pair(team, "Busy")
-        claim(first, issue)
-        now, asked = first.now(), []
+        claim(first.space, issue)
+        now, asked = first.store.clock(), []
         first.store.clock = lambda: now
         with replaced(first, "leases", by=lambda real: lambda remote: asked.append(1) or real(remote)):
             for _ in range(10):
@@ -112,29 +111,29 @@ class ClaimsContract:
 
     def test_a_forced_release_elsewhere_is_told_once_without_a_sync(self, team):
         first, second, issue = pair(team, "Stuck")
-        claim(first, issue)
-        release(second, issue, force=True)
+        claim(first.space, issue)
+        release(second.space, issue, force=True)
         assert f"Your claim on {issue} is over: someone ended it" in work(first)
         assert work(first) == "" and leases(first) == holders(first) == []
 
     def test_a_claim_that_lapsed_and_was_taken_names_its_new_holder(self, team):
         first, second, issue = pair(team, "Left lying")
-        claim(first, issue)
+        claim(first.space, issue)
         wait(first, 3 * HOUR)
-        claim(second, issue)
+        claim(second.space, issue)
         assert f"Your claim on {issue} is over: it is claimed by second until" in work(first)
         assert holders(first) == [("Left lying", "second", False)]
 
     def test_offline_work_goes_on_and_then_learns_what_became_of_each_claim(self, team):
         first, second, kept, taken, closed = pair(team, "Kept", "Taken", "Closed")
-        claim_all(first, [kept, taken, closed])
+        claim_all(first.space, [kept, taken, closed])
         for _ in range(3):
             wait(first, HOUR)
             with offline(first):
                 assert work(first) == work(first) == ""
-            assert sum("could not be renewed at origin" in one for one in first.notices.take()) == 1
-        claim(second, taken)
-        issues.set_status(second, [closed], "closed")
+            assert sum("could not be renewed at origin" in one for one in first.take_notices()) == 1
+        claim(second.space, taken)
+        issues.set_status(second.space, [closed], "closed")
         sync(second)
         wait(first, 10 * MINUTE)
         told = work(first)
@@ -143,7 +142,7 @@ class ClaimsContract:
 
     def test_a_remote_that_hangs_does_not_hold_up_work(self, team, monkeypatch):
         first, _, issue = pair(team, "Slow")
-        claim(first, issue)
+        claim(first.space, issue)
         monkeypatch.setattr("contextui.sync.arbitration._RENEWAL_TIMEOUT", 0.05)
         answer = threading.Event()
 
@@ -154,7 +153,7 @@ class ClaimsContract:
         with replaced(first, "leases", by=lambda _: hang):
             assert work(first) == ""
             answer.set()
-        assert "could not be renewed" in first.notices.take()[-1]
+        assert "could not be renewed" in first.take_notices()[-1]
 
     def test_a_lease_has_one_holder_who_renews_and_ends_it(self, team):
         mine = Lease("text:odd \x00 库存", "Odd \x00 库存", "first", "one/first", HOUR)
@@ -173,50 +172,50 @@ class ClaimsContract:
         first, _, issue = pair(team, "Contested")
         spaces = [team.clone(f"racer{number}") for number in range(16)]
         sync(*spaces)
-        outcomes = race(spaces, lambda space: claim(space, issue))
+        outcomes = race(spaces, lambda memory: claim(memory.space, issue))
         (winner,) = [one.claimed_by for one in outcomes if not isinstance(one, Conflict)]
         assert sum(f"claimed by {winner} until" in str(one) for one in outcomes) == 15
         assert [one.actor for one in leases(first)] == [winner]
-        assert {holders(space)[0][1] for space in spaces} == {winner}
+        assert {holders(memory)[0][1] for memory in spaces} == {winner}
 
     def test_racing_for_the_next_issue_gives_each_another(self, team):
         _, _, *ids = pair(team, "A", "B", "C", "D")
-        outcomes = race([team.clone(f"racer{number}") for number in range(5)], claim_next)
+        outcomes = race([team.clone(f"racer{number}") for number in range(5)], Memory.claim_next)
         assert sorted(one.id for one in outcomes if not isinstance(one, NotFound)) == sorted(ids)
 
     def test_others_claims_show_after_a_sync_and_go_when_released(self, team):
         first, second, issue = pair(team, "Taken")
-        claim_all(first, [issue, "Tidy the docs"])
-        assert "local" not in str(first.notices.take())
+        claim_all(first.space, [issue, "Tidy the docs"])
+        assert "local" not in str(first.take_notices())
         sync(second)
         assert sorted(holders(second)) == [("Taken", "first", False), ("Tidy the docs", "first", False)]
-        assert not issues.ready(second) and issues.board(second)["in_progress"][0].claimed_by == "first"
+        assert not issues.ready(second.space) and issues.board(second.space)["in_progress"][0].claimed_by == "first"
         with pytest.raises(Conflict, match="claimed by first"):
-            release(second, issue)
-        release(first, issue)
-        assert claim_next(second).id == issue
+            release(second.space, issue)
+        release(first.space, issue)
+        assert claim_next(second.space).id == issue
 
     def test_one_name_on_two_machines_is_two_holders(self, team):
         first, second, issue = pair(team, "Taken")
-        claim(first, issue)
+        claim(first.space, issue)
         with pytest.raises(Conflict, match="claimed by first"):
-            claim(Workspace(second.store, second.directory, actor="first"), issue)
+            claim(Memory(second.store, second.directory, actor="first").space, issue)
 
     def test_several_claims_are_won_together_or_not_at_all(self, team):
         first, second = pair(team)
         stale = [[]]
-        claim(first, "b")
+        claim(first.space, "b")
         with (
             replaced(second, "leases", by=lambda real: lambda remote: stale.pop() if stale else real(remote)),
             pytest.raises(Conflict, match="claimed by first"),
         ):
-            claim_all(second, ["a", "b"])
-        assert claim_losses.take_losses(second) == []
+            claim_all(second.space, ["a", "b"])
+        assert claim_losses.take_losses(second.space) == []
         assert [one.text for one in leases(first)] == ["b"] and holders(second) == [("b", "first", False)]
 
     def test_a_claim_on_an_issue_that_was_not_pushed_troubles_nobody(self, team):
         first, second = pair(team)
-        claim(first, issues.create_issue(first, "Not yet shared").id)
+        claim(first.space, issues.create_issue(first.space, "Not yet shared").id)
         sync(second)
         assert holders(second) == []
         sync(first, second)
@@ -224,58 +223,60 @@ class ClaimsContract:
 
     def test_a_forced_release_ends_anothers_claim_for_good(self, team):
         first, second, issue = pair(team, "Stuck")
-        claim(first, issue)
-        assert release(second, issue, force=True).claimed_by == "first"
+        claim(first.space, issue)
+        assert release(second.space, issue, force=True).claimed_by == "first"
         sync(first)
-        assert holders(first) == leases(first) == [] and "someone ended it" in claim_losses.take_losses(first)[0]
+        assert holders(first) == leases(first) == [] and "someone ended it" in claim_losses.take_losses(first.space)[0]
 
     def test_later_writes_prolong_the_lease_at_the_next_sync(self, team):
         first, _, issue = pair(team, "Long")
-        claim(first, issue)
+        claim(first.space, issue)
         now = first.store.clock
         first.store.clock = lambda: now() + HOUR
         with arbiter(first) as remote:
             remote.claim(remote.leases()[0]._replace(lasts=HOUR))
         sync(first)
         assert leases(first)[0].lasts <= HOUR
-        save(first, "Progress")
+        notes.save(first.space, "Progress")
         sync(first)
         assert leases(first)[0].lasts > 1.9 * HOUR
 
     @pytest.mark.parametrize("closer", [0, 1])
     def test_closing_frees_the_lease_once_the_remote_knows_of_it(self, team, closer):
         *spaces, issue = pair(team, "Done soon")
-        claim(spaces[0], issue)
-        issues.set_status(spaces[closer], [issue], "closed")
+        claim(spaces[0].space, issue)
+        issues.set_status(spaces[closer].space, [issue], "closed")
         sync(spaces[closer], push=False)
         assert len(leases(spaces[0])) == 1
         sync(spaces[closer])
         assert leases(spaces[0]) == []
         with pytest.raises(NotFound):
-            claim_next(spaces[1 - closer])
+            claim_next(spaces[1 - closer].space)
         assert holders(spaces[0]) == holders(spaces[1]) == []
 
     def test_leaving_frees_the_lease_by_the_next_sync(self, team):
         first, _, issue = pair(team, "Left")
-        claim(first, issue)
-        sessions.depart(first)
+        claim(first.space, issue)
+        sessions.depart(first.space)
         sync(first)
         assert leases(first) == []
 
     def test_offline_a_claim_is_local_and_the_next_sync_decides(self, team):
         first, second, won, lost = pair(team, "Won", "Lost")
         with offline(first):
-            claim(first, won)
+            claim(first.space, won)
         with offline(first, ["claim"]):
-            claim(first, lost)
-        assert "claim is local" in first.notices.take()[-1] and leases(first) == []
-        claim(second, lost)
+            claim(first.space, lost)
+        assert "claim is local" in first.take_notices()[-1] and leases(first) == []
+        claim(second.space, lost)
         sync(first)
-        assert f"Your claim on {lost} is over: it is claimed by second until" in claim_losses.take_losses(first)[0]
+        assert (
+            f"Your claim on {lost} is over: it is claimed by second until" in claim_losses.take_losses(first.space)[0]
+        )
         assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
         with offline(first):
-            release(first, won)
-        assert "release is local" in first.notices.take()[-1] and len(leases(first)) == 2
+            release(first.space, won)
+        assert "release is local" in first.take_notices()[-1] and len(leases(first)) == 2
         sync(first)
         assert [one.actor for one in leases(first)] == ["second"]
 
@@ -287,10 +288,10 @@ class ClaimsContract:
             return lambda *arguments: locked.append(first.store.in_transaction) or real(*arguments)
 
         with replaced(first, "positions", "claim", "release", "leases", by=watched):
-            claim_next(first)
+            claim_next(first.space)
             work(first)
-            release(first, issue)
-            tasks.assign(first, issue, None, actor="helper")
+            release(first.space, issue)
+            tasks.assign(first.space, issue, None, actor="helper")
         assert set(locked) == {False} and [one.actor for one in leases(first)] == ["helper"]
 
     def test_the_command_line_asks_the_remote(self, team):

@@ -1,16 +1,19 @@
-"""Several machines that share one repository, each with a store of its own, driven through the command line."""
+"""Several machines, each with a store of its own: driven by command line in an `Office`, or by Python in a `Team`."""
 
 import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from random import Random
 from unittest.mock import patch
 
 import pytest
 
+from contextui.store.database import Store
 from tests.cli.shell import Result, Shell
-from tests.support import git, make_repository
+from tests.support import Memory, git, make_repository
 
 RELEASE = "ac32e18"
 """The commit that wrote format 1."""
@@ -80,3 +83,48 @@ def release(tmp_path_factory, request):
         (pytest.fail if request.config.getoption("--require-shared") else pytest.skip)("The git history is absent")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder
+
+
+@pytest.fixture
+def machine(tmp_path, clock):
+    """Makes a folder with a store of its own, as on another computer."""
+    stores = []
+
+    def make(actor="developer", own_clock=clock):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path), "shop")
+        folder.mkdir()
+        stores.append(Store(folder.with_name("store"), clock=own_clock, random=Random(len(stores) + 100)))
+        stores[-1].run("PRAGMA synchronous = OFF")
+        return Memory(stores[-1], folder, actor=actor)
+
+    yield make
+    for store in stores:
+        store.close()
+
+
+class Team:
+    """Clones with stores of their own, and one remote."""
+
+    def __init__(self, folder, url):
+        self.folder, self.url, self.stores = folder, url, []
+
+    def clone(self, name):
+        self.stores.append(Store(self.folder / f"{name}-store"))
+        if not (self.folder / "upstream").exists():
+            make_repository(self.folder / "upstream")
+        git(self.folder, "clone", "upstream", f"{name}-shop")
+        memory = Memory(self.stores[-1], self.folder / f"{name}-shop", actor=name)
+        memory.add_remote("origin", self.url)
+        return memory
+
+    def close(self):
+        for store in self.stores:
+            store.close()
+
+
+@pytest.fixture
+def team(tmp_path, remote_url):
+    """Each kind of remote supplies `remote_url`: that of a new, empty one."""
+    made = Team(tmp_path, remote_url)
+    yield made
+    made.close()

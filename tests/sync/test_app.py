@@ -1,15 +1,22 @@
-from contextui.core import edits, notes
+import pytest
+
 from tests.app.driving import running
-from tests.support import reread, save, titles
+from tests.support import git, reread, titles
 from tests.sync.contract import sync
+
+
+@pytest.fixture
+def remote_url(tmp_path):
+    git(tmp_path, "init", "--bare", "--initial-branch", "main", "host.git")
+    return f"git+{tmp_path / 'host.git'}"
 
 
 async def test_the_app_shows_where_it_stands_syncs_by_a_key_and_settles_a_conflict(team):
     here, there = team.clone("here"), team.clone("there")
-    note = save(here, "Shared")
+    note = here.save("Shared")
     sync(here, there, here)
-    for space in (here, there):
-        edits.edit(space, note.id, {"body": f"By {space.actor.name}"})
+    for memory in (here, there):
+        memory.edit(note.id, body=f"By {memory.actor.name}")
     sync(there)
     async with running(here) as ui:
         await ui.until(lambda: "↑1 ↓1 synced now" in ui.screen_text)
@@ -24,9 +31,9 @@ async def test_the_app_shows_where_it_stands_syncs_by_a_key_and_settles_a_confli
 
 async def test_it_syncs_in_the_background_when_asked_to(team):
     here, there = team.clone("here"), team.clone("there")
-    save(there, "From afar")
+    there.save("From afar")
     sync(there)
     here.settings.set("sync.automatic", "true")
     async with running(here) as ui:
         await ui.until(lambda: "From afar" in ui.screen_text)
-    assert titles(notes.listing(here)) == ["From afar"]
+    assert titles(here.notes()) == ["From afar"]

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from contextui.core import notes
 from contextui.errors import BadInput
 from contextui.model.records import EDITABLE
 from contextui.store import ingest, journal, operations
@@ -15,7 +14,7 @@ from contextui.sync.hosting import StoredProject
 from contextui.sync.remote import RemoteError
 from tests.history.test_undo_in_teams import tracker
 from tests.importing.test_journal_file import contents
-from tests.support import git, save, titles, told
+from tests.support import git, titles, told
 from tests.sync.machines import Machine, sync
 
 
@@ -27,18 +26,18 @@ from tests.sync.machines import Machine, sync
     ],
     ids=lambda fields: next(iter(fields)),
 )  # fmt: skip
-def test_nothing_is_written_that_a_peer_would_refuse(space, fields):
-    note = save(space, "Whole")
-    with pytest.raises((BadInput, ValueError)), space.action("edit") as action:
+def test_nothing_is_written_that_a_peer_would_refuse(memory, fields):
+    note = memory.save("Whole")
+    with pytest.raises((BadInput, ValueError)), memory.action("edit") as action:
         action.update(note.uid, fields)
-    assert space.store.value("SELECT count(*) FROM operation") == 2
+    assert memory.store.value("SELECT count(*) FROM operation") == 2
 
 
 class Tampering(StoredProject):
     """A remote that gives out the operation which saved `Bad` in another form."""
 
-    def __init__(self, space, tamper):
-        super().__init__(space.store, space.project)
+    def __init__(self, memory, tamper):
+        super().__init__(memory.store, memory.project)
         self.tamper = tamper
 
     def fetch(self, known):
@@ -50,16 +49,16 @@ def with_fields(**fields):
     return lambda one: one | {"changes": [c | {"fields": c["fields"] | fields} for c in one["changes"]]}
 
 
-def exchange(space, remote):
-    return engine.exchange(space, Address("origin", "https://"), remote, join=True)
+def exchange(memory, remote):
+    return engine.exchange(memory.space, Address("origin", "https://"), remote, join=True)
 
 
 @pytest.fixture
 def pair(machine):
     here, there = machine(), machine("teammate")
     for text in ("Before", "Bad", "After"):
-        save(there, text)
-    save(here, "Mine")
+        there.save(text)
+    here.save("Mine")
     return here, there
 
 
@@ -75,10 +74,10 @@ def test_an_operation_that_cannot_be_taken_in_is_set_aside_and_named_once(pair, 
     here, there = pair
     exchange(here, Tampering(there, tamper))
     assert told(here).count("Set aside operation") == 1 and len(ingest.list_quarantined(here.store, here.project)) == 1
-    save(there, "Later")
+    there.save("Later")
     exchange(here, Tampering(there, tamper))
-    assert sorted(titles(notes.listing(here))) == ["After", "Before", "Later", "Mine"] and "Set aside" not in told(here)
-    assert "Mine" in titles(notes.listing(there))
+    assert sorted(titles(here.notes())) == ["After", "Before", "Later", "Mine"] and "Set aside" not in told(here)
+    assert "Mine" in titles(there.notes())
 
 
 def test_it_is_taken_in_once_an_upgrade_understands_it(pair, monkeypatch):
@@ -86,13 +85,13 @@ def test_it_is_taken_in_once_an_upgrade_understands_it(pair, monkeypatch):
     exchange(here, Tampering(there, with_fields(kind="poem")))
     monkeypatch.setattr(EDITABLE["note"]["kind"], "choices", ("note", "poem"))
     assert exchange(here, StoredProject(there.store, there.project)).pulled == 1
-    assert "Bad" in titles(notes.listing(here)) and ingest.list_quarantined(here.store, here.project) == []
+    assert "Bad" in titles(here.notes()) and ingest.list_quarantined(here.store, here.project) == []
 
 
 def test_one_that_cannot_be_identified_holds_up_only_its_own_stream(pair):
     here, there = pair
     exchange(here, Tampering(there, lambda _: "nonsense"))
-    assert "Skipped something" in told(here) and "Mine" in titles(notes.listing(there))
+    assert "Skipped something" in told(here) and "Mine" in titles(there.notes())
     exchange(here, StoredProject(there.store, there.project))
     assert contents(here) == contents(there)
 
@@ -107,7 +106,7 @@ def test_a_huge_checkpoint_of_format_1_arrives_without_its_file_names(pair):
     here, there = pair
     huge = with_fields(git={"changed_files": ["x" * 100] * 100_000})
     exchange(here, Tampering(there, lambda one: huge(one) | {"format": 1}))
-    assert "Bad" in titles(notes.listing(here))
+    assert "Bad" in titles(here.notes())
 
 
 @pytest.mark.parametrize("own_import", [None, "before", "after"])

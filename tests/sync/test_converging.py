@@ -4,18 +4,17 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
-from contextui.core import conflicts, edits, notes, projects, purges, undo
+from contextui.core import conflicts, projects
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
 from contextui.sync import engine
 from contextui.sync.addresses import Address
 from contextui.sync.hosting import StoredProject
 from contextui.sync.remote import Unreachable
-from contextui.transfer import exporter, importer
-from contextui.transfer.sources import open_source
+from contextui.transfer import exporter
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
 from tests.importing.test_journal_file import contents, exchange, exported, imported
-from tests.support import FakeClock, save
+from tests.support import FakeClock, purge
 
 MARKER = re.compile(r"mark\d+x")
 
@@ -29,32 +28,30 @@ class MarkingPlayer(Player):
         return f"{self.word()} mark{next(self.numbers)}x"
 
 
-def import_tracker(space, player):
+def import_tracker(memory, player):
     """Every store reads the same two issues, though not always with the same text."""
     now = player.any("2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z")
     rows = [
         {"id": f"bd-{n}", "title": player.any("Card form", player.text()), "status": "open", "updated_at": now}
         for n in (1, 2)
     ]
-    (path := space.directory.with_name("issues.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
-    importer.run(space, "beads", open_source(str(path)))
+    (path := memory.directory.with_name("issues.jsonl")).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    memory.import_data("beads", path)
 
 
-def settle(space, player):
-    conflicts.resolve(
-        space, player.any("none", *(one.id for one in conflicts.listing(space))), player.any(*conflicts.SIDES)
-    )
+def settle(memory, player):
+    memory.resolve(player.any("none", *(one.id for one in memory.conflicts())), player.any(*conflicts.SIDES))
 
 
 TEAMWORK = ACTIONS | {
-    "append": lambda s, p: edits.edit(s, p.one("note", "issue", "thread"), append=p.text()),
-    "rewrite": lambda s, p: edits.edit(s, p.one("note"), {"body": p.text()}),
-    "save to a key": lambda s, p: notes.save(s, p.any("The same text", p.text()), key=p.word()),
+    "append": lambda s, p: s.edit(p.one("note", "issue", "thread"), append=p.text()),
+    "rewrite": lambda s, p: s.edit(p.one("note"), body=p.text()),
+    "save to a key": lambda s, p: s.save(p.any("The same text", p.text()), key=p.word()),
     "settle": settle,
     "import a tracker": import_tracker,
-    "delete the project here": lambda s, _: projects.delete(s, s.project),
-    "delete the project everywhere": lambda s, _: projects.delete(s, s.project, everywhere=True),
-    "purge": lambda s, p: purges.purge(s, p.one("note", "issue")),
+    "delete the project here": lambda s, _: projects.delete(s.space, s.project),
+    "delete the project everywhere": lambda s, _: projects.delete(s.space, s.project, everywhere=True),
+    "purge": lambda s, p: purge(s, p.one("note", "issue")),
 }
 COMMON = ["append", "rewrite", "save to a key", "undo", "undo", "redo", "import an export", "wait and prune", "delete"]
 RARE = ("purge", "delete the project everywhere")
@@ -81,31 +78,31 @@ class Interrupted(StoredProject):
             raise Unreachable("The connection broke.")
 
 
-def sync(space, hosts, index, limit=None, **directions):
+def sync(memory, hosts, index, limit=None, **directions):
     with suppress(Unreachable):
         remote = Interrupted(hosts[index].store, limit)
-        engine.exchange(space, Address(f"host-{index}", "https://"), remote, join=True, **directions)
+        engine.exchange(memory.space, Address(f"host-{index}", "https://"), remote, join=True, **directions)
 
 
-def is_live(space, state):
+def is_live(memory, state):
     """For the team. A deletion on this machine alone removes no text."""
     if state.live:
         return True
-    history = replay.histories(space.store, [state.uid])[state.uid]
+    history = replay.histories(memory.store, [state.uid])[state.uid]
     return "deleted_at" not in merge.fold([entry for entry in history if entry.replaces != "local"])
 
 
-def markers(space):
+def markers(memory):
     """Those in live records, and those only in open conflicts, each with its record's uid."""
-    states = [state for state in records.where(space.store, "project", space.project) if is_live(space, state)]
+    states = [state for state in records.where(memory.store, "project", memory.project) if is_live(memory, state)]
     live = {(marker, state.uid) for state in states for marker in MARKER.findall(str(state.fields))}
-    disputed = {(marker, one.other.uid) for one in conflicts.listing(space) for marker in MARKER.findall(one.texts[1])}
+    disputed = {(marker, one.other.uid) for one in memory.conflicts() for marker in MARKER.findall(one.texts[1])}
     return live, disputed - live
 
 
-def disputes(space):
-    listed = text_conflicts.list_conflicts(space.store, space.project)
-    return sorted(one._replace(record=one.record.replace(space.project, "")) for one in listed)
+def disputes(memory):
+    listed = text_conflicts.list_conflicts(memory.store, memory.project)
+    return sorted(one._replace(record=one.record.replace(memory.project, "")) for one in listed)
 
 
 def play(make, seed, steps=120):
@@ -118,17 +115,17 @@ def play(make, seed, steps=120):
     spaces, hosts = [make(f"person-{index}", clock) for index, clock in enumerate(clocks)], [make(), make()]
     acknowledged, removed, done = {}, set(), set()
 
-    def act(space, name):
-        live, disputed = markers(space)
-        last = journal.length(space.store)
+    def act(memory, name):
+        live, disputed = markers(memory)
+        last = journal.length(memory.store)
         with suppress(BadInput, Conflict, NotFound):
-            TEAMWORK[name](space, MarkingPlayer(space, random))
+            TEAMWORK[name](memory, MarkingPlayer(memory, random))
             done.add(name)
-        still_live, still_disputed = markers(space)
+        still_live, still_disputed = markers(memory)
         after = still_live | still_disputed
         acknowledged.update(after)
-        if space.store.run("SELECT 1 FROM operation WHERE n > ? AND replica != 'local'", [last]):
-            alive = {one.uid for one in records.where(space.store, "project", space.project) if one.live}
+        if memory.store.run("SELECT 1 FROM operation WHERE n > ? AND replica != 'local'", [last]):
+            alive = {one.uid for one in records.where(memory.store, "project", memory.project) if one.live}
             settled = {(marker, uid) for marker, uid in disputed - after if name == "settle" or uid not in alive}
             removed.update(marker for marker, _ in (live - still_live) | settled)
 
@@ -142,7 +139,7 @@ def play(make, seed, steps=120):
         one, other = random.sample(spaces, 2)
         name = random.choice(random.choice([COMMON, list(TEAMWORK)]))
         if name == "import an export":
-            imported(one, exporter.text(other, "contextui"))
+            imported(one, exporter.text(other.space, "contextui"))
         elif name not in RARE or random.random() < 0.3:
             act(one, name)
         if random.random() < 0.2:
@@ -152,14 +149,14 @@ def play(make, seed, steps=120):
             skews[1] = 0
 
     for _ in range(3):
-        for space in spaces:
-            sync(space, hosts, 0), sync(space, hosts, 1)
+        for memory in spaces:
+            sync(memory, hosts, 0), sync(memory, hosts, 1)
 
     for view in (contents, exported, disputes):
         first, *rest = map(view, spaces)
         assert rest == [first, first]
-    assert [ingest.list_quarantined(space.store, space.project) for space in spaces] == [[]] * 3
-    assert [health.count_mismatched_records(space.store) for space in spaces] == [0] * 3
+    assert [ingest.list_quarantined(memory.store, memory.project) for memory in spaces] == [[]] * 3
+    assert [health.count_mismatched_records(memory.store) for memory in spaces] == [0] * 3
     purged = set(spaces[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
     kept = removed | {marker for marker, _ in set.union(*markers(spaces[0]))}
     assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}
@@ -176,11 +173,11 @@ def test_three_replicas_converge_are_never_refused_and_lose_no_text(machine):
 
 def test_settling_a_key_that_two_stores_used_can_be_undone(machine):
     here, there = machine(), machine()
-    save(here, "80", key="port"), save(there, "443", key="port")
+    here.save("80", key="port"), there.save("443", key="port")
     exchange(here, there)
     for side in conflicts.SIDES:
-        conflicts.resolve(here, "port", side)
-        assert conflicts.listing(here) == []
-        undo.undo(here)
+        here.resolve("port", side)
+        assert here.conflicts() == []
+        here.undo()
         exchange(here, there)
-        assert [one.texts for one in conflicts.listing(here)] == [("80", "443")] and contents(here) == contents(there)
+        assert [one.texts for one in here.conflicts()] == [("80", "443")] and contents(here) == contents(there)

@@ -10,8 +10,6 @@ from contextlib import nullcontext
 import pytest
 
 import contextui
-from contextui.core import notes
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict
 from contextui.git import location, remotes
 from contextui.store.database import Store
@@ -19,7 +17,7 @@ from contextui.sync import addresses, engine, postgres_connection
 from contextui.sync.addresses import Moved
 from contextui.sync.remote import RemoteError, Unreachable
 from tests.cli.shell import Shell
-from tests.support import commit, git, make_repository, save, titles, told
+from tests.support import Memory, commit, git, make_repository, titles, told
 from tests.sync.contract import sync
 from tests.sync.git_server import (
     HELPER,
@@ -53,10 +51,10 @@ def configure(repo, hosts, *commands):
         git(repo, *command.format(hosts=hosts).split())
 
 
-def as_released(space):
+def as_released(memory):
     """Write the remotes as format 1 did."""
-    written = [{"name": one.name, "url": one.url, "ref": one.ref} for one in addresses.listing(space)]
-    (space.store.home / "remotes.json").write_text(json.dumps({space.project: written}))
+    written = [{"name": one.name, "url": one.url, "ref": one.ref} for one in addresses.listing(memory.space)]
+    (memory.store.home / "remotes.json").write_text(json.dumps({memory.project: written}))
 
 
 REDIRECTIONS = [
@@ -69,52 +67,52 @@ REDIRECTIONS = [
 
 @pytest.mark.parametrize("change", REDIRECTIONS)
 @pytest.mark.parametrize("is_released", [False, True])
-def test_a_changed_address_stops_sync_until_the_remote_is_added_again(space, repo, hosts, change, is_released):
-    addresses.add(space, "origin", "git+origin")
-    sync(space)
+def test_a_changed_address_stops_sync_until_the_remote_is_added_again(memory, repo, hosts, change, is_released):
+    memory.add_remote("origin", "git+origin")
+    sync(memory)
     if is_released:
-        as_released(space)
+        as_released(memory)
     configure(repo, hosts, change)
     for directions in ({}, {"pull": False}, {"push": False}, {"join": True}):
         with pytest.raises(Moved, match=r"two\.git.*remote add origin git\+origin"):
-            sync(space, **directions)
+            sync(memory, **directions)
     assert holding_memory(hosts) == ["one"]
-    assert engine.standing(space, addresses.add(space, "origin", "git+origin")).synced_at is None
-    assert sync(space).pushed and holding_memory(hosts) == ["one", "two"]
+    assert engine.standing(memory.space, addresses.add(memory.space, "origin", "git+origin")).synced_at is None
+    assert sync(memory).pushed and holding_memory(hosts) == ["one", "two"]
 
 
 @pytest.mark.parametrize(
     "change", ["config --add remote.origin.url {hosts}/two.git", "remote set-url --push origin no_push"]
 )
-def test_any_change_to_the_push_urls_counts(space, repo, hosts, change):
-    addresses.add(space, "origin", "git+origin")
+def test_any_change_to_the_push_urls_counts(memory, repo, hosts, change):
+    memory.add_remote("origin", "git+origin")
     configure(repo, hosts, change)
     with pytest.raises(Moved):
-        sync(space)
+        sync(memory)
 
 
-def test_a_renamed_git_remote_is_added_again_under_the_same_name(space, repo):
-    addresses.add(space, "origin", "git+origin")
+def test_a_renamed_git_remote_is_added_again_under_the_same_name(memory, repo):
+    memory.add_remote("origin", "git+origin")
     git(repo, "remote", "rename", "origin", "upstream")
     with pytest.raises(Moved, match="no repository"):
-        sync(space)
-    addresses.add(space, "origin", "git+upstream")
-    assert sync(space).pushed
+        sync(memory)
+    memory.add_remote("origin", "git+upstream")
+    assert sync(memory).pushed
 
 
 @pytest.mark.parametrize("has_synced", [False, True])
-def test_a_released_remote_goes_on_and_its_address_is_recorded(space, repo, hosts, has_synced):
-    addresses.add(space, "origin", "git+origin")
+def test_a_released_remote_goes_on_and_its_address_is_recorded(memory, repo, hosts, has_synced):
+    memory.add_remote("origin", "git+origin")
     if has_synced:
-        sync(space)
-    as_released(space)
-    save(space, "After the upgrade")
-    assert sync(space).pushed
-    shutil.rmtree(space.store.home / "remotes")
-    sync(space)
+        sync(memory)
+    as_released(memory)
+    memory.save("After the upgrade")
+    assert sync(memory).pushed
+    shutil.rmtree(memory.store.home / "remotes")
+    sync(memory)
     configure(repo, hosts, REDIRECTIONS[0])
     with pytest.raises(Moved, match=r"instead of .*one\.git"):
-        sync(space)
+        sync(memory)
 
 
 @pytest.mark.parametrize(
@@ -127,63 +125,63 @@ def test_a_released_remote_goes_on_and_its_address_is_recorded(space, repo, host
         ([REDIRECTIONS[2], "config url.{hosts}/absent/.insteadOf {hosts}/"], ["two"]),
     ],
 )
-def test_memory_goes_where_git_push_does(space, repo, hosts, commands, expected):
+def test_memory_goes_where_git_push_does(memory, repo, hosts, commands, expected):
     configure(repo, hosts, *commands)
     pushed_to = git(repo, "remote", "get-url", "--push", "--all", "origin").split()
-    assert addresses.add(space, "origin", "git+origin").resolved == (
+    assert addresses.add(memory.space, "origin", "git+origin").resolved == (
         git(repo, "remote", "get-url", "origin"),
         *pushed_to,
     )
-    sync(space)
-    save(space, "More")
-    assert sync(space).pushed == 1 and holding_memory(hosts) == expected
+    sync(memory)
+    memory.save("More")
+    assert sync(memory).pushed == 1 and holding_memory(hosts) == expected
 
 
 @pytest.mark.parametrize("url", ["no_push", "DISABLED", "/dev/null", ""])
-def test_a_remote_with_pushing_disabled_is_only_pulled_from(space, repo, hosts, tmp_path, url):
-    teammate = Workspace(Store(tmp_path / "teammate"), repo)
-    addresses.add(teammate, "origin", "git+origin")
-    save(teammate, "From the team")
+def test_a_remote_with_pushing_disabled_is_only_pulled_from(memory, repo, hosts, tmp_path, url):
+    teammate = Memory(Store(tmp_path / "teammate"), repo)
+    teammate.add_remote("origin", "git+origin")
+    teammate.save("From the team")
     sync(teammate)
     teammate.store.close()
     before = git(hosts / "one.git", "for-each-ref")
     git(repo, "config", "remote.origin.pushurl", url)
-    addresses.add(space, "origin", "git+origin")
-    assert "only be pulled" in told(space)
+    memory.add_remote("origin", "git+origin")
+    assert "only be pulled" in told(memory)
     with pytest.raises(RemoteError, match="disable pushing"):
-        sync(space)
-    assert titles(notes.listing(space)) == ["From the team"] and git(hosts / "one.git", "for-each-ref") == before
+        sync(memory)
+    assert titles(memory.notes()) == ["From the team"] and git(hosts / "one.git", "for-each-ref") == before
 
 
 @pytest.mark.parametrize("way", ["again", "after removing", "under another name"])
-def test_another_projects_memory_at_the_new_address_is_not_joined(space, repo, hosts, tmp_path, way):
+def test_another_projects_memory_at_the_new_address_is_not_joined(memory, repo, hosts, tmp_path, way):
     commit(unrelated := make_repository(tmp_path / "unrelated"), "Its own history")
-    other = Workspace(Store(tmp_path / "other"), unrelated)
-    addresses.add(other, "origin", f"git+{hosts}/two.git")
-    save(other, "Another project's")
+    other = Memory(Store(tmp_path / "other"), unrelated)
+    other.add_remote("origin", f"git+{hosts}/two.git")
+    other.save("Another project's")
     sync(other)
     other.store.close()
-    addresses.add(space, "origin", "git+origin")
-    sync(space)
+    memory.add_remote("origin", "git+origin")
+    sync(memory)
     configure(repo, hosts, REDIRECTIONS[0])
     if way == "after removing":
-        addresses.remove(space, "origin")
-    address = addresses.add(space, "new" if way == "under another name" else "origin", "git+origin")
+        addresses.remove(memory.space, "origin")
+    address = addresses.add(memory.space, "new" if way == "under another name" else "origin", "git+origin")
     with pytest.raises(Conflict, match="--join"):
-        engine.sync(space, address)
-    assert engine.sync(space, address, join=True).pulled
+        engine.sync(memory.space, address)
+    assert engine.sync(memory.space, address, join=True).pulled
 
 
 @pytest.mark.parametrize("is_released", [False, True])
 @pytest.mark.parametrize("variable", ["PGHOST=127.0.0.2", "PGPORT=5433", "PGDATABASE=other", "PGUSER=other"])
-def test_a_postgresql_address_from_the_environment_is_kept(space, monkeypatch, variable, is_released):
-    save(space, "Shop")
+def test_a_postgresql_address_from_the_environment_is_kept(memory, monkeypatch, variable, is_released):
+    memory.save("Shop")
     address = addresses.Address("team", "postgresql://?project=shop")
     if not is_released:
         address = address._replace(resolved=(postgres_connection.parse_url(address.url).address,))
     monkeypatch.setenv(*variable.split("="))
     with pytest.raises(Moved, match="PGHOST"):
-        addresses.connect(space, address)
+        addresses.connect(memory.space, address)
 
 
 @pytest.fixture
@@ -194,7 +192,7 @@ def web(hosts, repo):
 
 
 @pytest.mark.parametrize("credentials", ["helper", "header", "url", "netrc"])
-def test_the_users_credentials_do_not_make_a_repository_look_public(web, space, repo, hosts, tmp_path, credentials):
+def test_the_users_credentials_do_not_make_a_repository_look_public(web, memory, repo, hosts, tmp_path, credentials):
     if credentials == "helper":
         git(repo, "config", "--global", "credential.helper", HELPER)
     elif credentials == "header":
@@ -203,16 +201,16 @@ def test_the_users_credentials_do_not_make_a_repository_look_public(web, space, 
         git(repo, "remote", "set-url", "origin", f"{web.url}/one.git".replace("://", "://dev:s3cret@"))
     else:
         (tmp_path / "user/.netrc").write_text("machine 127.0.0.1 login dev password s3cret\n")
-    addresses.add(space, "origin", "git+origin")
-    assert web.requests and not any(given for _, given in web.requests) and not told(space)
-    assert sync(space).pushed and "s3cret" not in (space.store.home / "remotes.json").read_text()
+    memory.add_remote("origin", "git+origin")
+    assert web.requests and not any(given for _, given in web.requests) and not told(memory)
+    assert sync(memory).pushed and "s3cret" not in (memory.store.home / "remotes.json").read_text()
 
 
-def test_a_new_password_in_the_url_is_no_new_address(web, space, repo):
+def test_a_new_password_in_the_url_is_no_new_address(web, memory, repo):
     git(repo, "remote", "set-url", "origin", f"{web.url}/one.git".replace("://", "://dev:expired@"))
-    addresses.add(space, "origin", "git+origin")
+    memory.add_remote("origin", "git+origin")
     git(repo, "remote", "set-url", "origin", f"{web.url}/one.git".replace("://", "://dev:s3cret@"))
-    assert sync(space).pushed
+    assert sync(memory).pushed
 
 
 @pytest.mark.parametrize("host_type", [HttpHost, DaemonHost])
@@ -233,28 +231,28 @@ def test_a_public_repository_needs_the_option(repo, hosts, monkeypatch, host_typ
 
 
 @pytest.mark.parametrize("history", ["made public later", "added while down", "released"])
-def test_visibility_is_checked_before_each_push(web, space, repo, hosts, history):
+def test_visibility_is_checked_before_each_push(web, memory, repo, hosts, history):
     git(repo, "config", "credential.helper", HELPER)
     web.anonymous_status = 503 if history == "added while down" else 401
-    addresses.add(space, "origin", "git+origin")
-    assert ("Could not check" in told(space)) == (history == "added while down")
+    memory.add_remote("origin", "git+origin")
+    assert ("Could not check" in told(memory)) == (history == "added while down")
     if history == "released":
-        as_released(space)
+        as_released(memory)
     web.is_public, web.anonymous_status = True, 401
     with pytest.raises(RemoteError, match="Anyone can read"):
-        sync(space)
-    assert holding_memory(hosts) == [] and sync(space, push=False).pulled == 0
-    addresses.add(space, "origin", "git+origin", public=True)
-    assert sync(space).pushed
+        sync(memory)
+    assert holding_memory(hosts) == [] and sync(memory, push=False).pulled == 0
+    memory.add_remote("origin", "git+origin", public=True)
+    assert sync(memory).pushed
 
 
 @pytest.mark.parametrize(("status", "is_private"), [(403, True), (404, True), (429, False), (500, False)])
-def test_nothing_is_pushed_while_the_check_has_no_answer(web, space, repo, hosts, status, is_private):
+def test_nothing_is_pushed_while_the_check_has_no_answer(web, memory, repo, hosts, status, is_private):
     git(repo, "config", "http.extraHeader", f"Authorization: {SIGNED_IN}")
     web.anonymous_status = status
-    addresses.add(space, "origin", "git+origin")
+    memory.add_remote("origin", "git+origin")
     with nullcontext() if is_private else pytest.raises(Unreachable, match="Could not check"):
-        sync(space)
+        sync(memory)
     assert holding_memory(hosts) == ["one"] * is_private
 
 
@@ -282,41 +280,41 @@ def forge(hosts, repo, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "url", ["git@forge.test:one.git", "ssh://git@forge.test:2222/one.git", "work:one", "ssh://ssh.forge.test:443/one"]
 )
-def test_an_ssh_url_is_public_if_the_same_path_is_over_https(forge, space, repo, hosts, url):
+def test_an_ssh_url_is_public_if_the_same_path_is_over_https(forge, memory, repo, hosts, url):
     git(repo, "config", "--global", "url.git@forge.test:.insteadOf", "https://forge.test/")
     forge.is_public = True
     with pytest.raises(BadInput, match="Anyone can read"):
-        addresses.add(space, "origin", f"git+{url}")
+        memory.add_remote("origin", f"git+{url}")
     assert forge.requests[0][0] == "forge.test:443"
     forge.is_public = False
-    addresses.add(space, "origin", f"git+{url}")
-    assert sync(space).pushed and holding_memory(hosts) == ["one"]
+    memory.add_remote("origin", f"git+{url}")
+    assert sync(memory).pushed and holding_memory(hosts) == ["one"]
 
 
-def test_an_ssh_host_without_https_is_private_unless_it_is_known_to_have_it(forge, space, repo, monkeypatch):
-    addresses.add(space, "origin", "git+git@forge.test:one.git")
+def test_an_ssh_host_without_https_is_private_unless_it_is_known_to_have_it(forge, memory, repo, monkeypatch):
+    memory.add_remote("origin", "git+git@forge.test:one.git")
     with refusing_port() as port:
         git(repo, "config", "http.proxy", f"http://127.0.0.1:{port}")
-        assert sync(space).pushed
-        save(space, "More")
+        assert sync(memory).pushed
+        memory.save("More")
         monkeypatch.setattr(remotes, "_ALWAYS_ON_HTTPS", ["forge.test"])
         with pytest.raises(Unreachable, match="Could not check"):
-            sync(space)
+            sync(memory)
 
 
-def test_an_ssh_host_that_ignores_https_is_waited_for_once_a_day(forge, space, repo, clock, monkeypatch):
-    addresses.add(space, "origin", "git+git@forge.test:one.git")
+def test_an_ssh_host_that_ignores_https_is_waited_for_once_a_day(forge, memory, repo, clock, monkeypatch):
+    memory.add_remote("origin", "git+git@forge.test:one.git")
     monkeypatch.setattr(remotes, "_TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         git(repo, "config", "http.proxy", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        assert sync(space).pushed
+        assert sync(memory).pushed
     monkeypatch.setattr(remotes, "_TIMEOUT_SECONDS", 60)
     git(repo, "config", "http.proxy", forge.url)
     for wait, is_asked in (("1h", False), ("1d", True)):
         forge.requests.clear()
         clock.advance(wait)
-        save(space, f"After {wait}")
-        assert sync(space).pushed and bool(forge.requests) == is_asked
+        memory.save(f"After {wait}")
+        assert sync(memory).pushed and bool(forge.requests) == is_asked
 
 
 def test_the_ways_to_write_one_repository():

@@ -2,15 +2,13 @@ import shutil
 
 import pytest
 
-from contextui.core import notes
-from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store.database import Store
 from contextui.sync import addresses, engine
 from contextui.sync.remote import RemoteError, Unreachable
 from tests.cli.shell import Shell
 from tests.importing.test_journal_file import contents, exported
-from tests.support import commit, git, make_repository, save, titles
+from tests.support import Memory, commit, git, make_repository, titles
 from tests.sync.contract import Contract, sync
 
 
@@ -52,29 +50,29 @@ def test_a_fresh_clone_needs_only_remote_add_and_pull_and_no_branch_is_touched(h
     assert cli("remote list")["total"] == 0
 
 
-def test_a_host_that_allows_only_branches_is_explained_and_can_be_used(host, space):
+def test_a_host_that_allows_only_branches_is_explained_and_can_be_used(host, memory):
     hook = host / "hooks" / "update"
     hook.write_text('#!/bin/sh\ncase "$1" in refs/heads/*) ;; *) echo "branches only"; exit 1;; esac\n')
     hook.chmod(0o755)
-    addresses.add(space, "origin", f"git+{host}")
+    memory.add_remote("origin", f"git+{host}")
     with pytest.raises(RemoteError, match=r"branches only.*--ref contextui"):
-        sync(space)
-    addresses.remove(space, "origin")
-    addresses.add(space, "origin", f"git+{host}", "contextui")
-    assert sync(space).pushed == 1 and "contextui" in git(host, "branch")
+        sync(memory)
+    addresses.remove(memory.space, "origin")
+    memory.add_remote("origin", f"git+{host}", ref="contextui")
+    assert sync(memory).pushed == 1 and "contextui" in git(host, "branch")
 
 
-def test_a_branch_that_holds_code_is_never_written_to(host, space, repo):
+def test_a_branch_that_holds_code_is_never_written_to(host, memory, repo):
     git(repo, "push", host, "main")
-    addresses.add(space, "origin", f"git+{host}", "main")
+    memory.add_remote("origin", f"git+{host}", ref="main")
     with pytest.raises(RemoteError, match="something else"):
-        sync(space)
+        sync(memory)
     assert git(host, "rev-parse", "main") == git(repo, "rev-parse", "main")
 
 
 def test_a_remote_that_has_lost_its_ref_is_filled_again(team, host):
     first = team.clone("first")
-    save(first, "Kept")
+    first.save("Kept")
     sync(first)
     git(host, "update-ref", "-d", "refs/contextui/journal")
     assert sync(first).pushed == 2
@@ -82,19 +80,19 @@ def test_a_remote_that_has_lost_its_ref_is_filled_again(team, host):
 
 def test_a_store_copied_to_a_second_machine_corrupts_neither(team):
     first = team.clone("first")
-    save(first, "Before the copy")
+    first.save("Before the copy")
     first.store.close()
     shutil.copytree(first.store.home, team.folder / "copy")
     team.stores.append(Store(team.folder / "copy"))
-    second = Workspace(team.stores[-1], first.directory, actor="first")
-    save(first, "On the original"), save(second, "On the copy")
+    second = Memory(team.stores[-1], first.directory, actor="first")
+    first.save("On the original"), second.save("On the copy")
     sync(first, second, first)
-    assert len(notes.listing(first)) == 3 and contents(first) == contents(second)
+    assert len(first.notes()) == 3 and contents(first) == contents(second)
 
 
 def test_a_tampered_operation_is_set_aside_and_named(team, host):
     first, second = team.clone("first"), team.clone("second")
-    save(first, "Honest")
+    first.save("Honest")
     sync(first)
     git(team.folder, "init", "edit")
     edit = team.folder / "edit"
@@ -103,19 +101,19 @@ def test_a_tampered_operation_is_set_aside_and_named(team, host):
     file.write_text(file.read_text().replace('"priority":2', '"priority":"high"'))
     git(edit, "commit", "--all", "--message", "Tamper")
     git(edit, "push", host, "HEAD:refs/contextui/journal")
-    save(first, "Later")
+    first.save("Later")
     sync(first, second)
-    assert [notice for notice in second.notices.take() if notice.startswith("Set aside") and "priority" in notice]
-    assert titles(notes.listing(second)) == ["Later"]
+    assert [notice for notice in second.take_notices() if notice.startswith("Set aside") and "priority" in notice]
+    assert titles(second.notes()) == ["Later"]
 
 
 def test_the_repositorys_own_remote_is_joined_though_its_commits_were_never_pushed(team, host):
     first, second = team.clone("first"), team.clone("second")
     commit(first.directory, "Only here")
-    save(first.fresh(), "Shop")
+    first.save("Shop")
     sync(first)
     git(second.directory, "remote", "add", "host", host)
-    assert engine.sync(second, addresses.add(second, "own", "git+host")).pulled == 2
+    assert engine.sync(second.space, addresses.add(second.space, "own", "git+host")).pulled == 2
 
 
 def test_a_refused_push_says_what_to_try(team, host):
@@ -130,13 +128,13 @@ def test_a_refused_push_says_what_to_try(team, host):
 def test_a_second_clone_on_this_machine_is_told_to_link(team):
     first = team.clone("first")
     sync(first)
-    beside = Workspace(first.store, make_repository(team.folder / "beside"))
-    addresses.add(beside, "origin", team.url)
+    beside = Memory(first.store, make_repository(team.folder / "beside"))
+    beside.add_remote("origin", team.url)
     with pytest.raises(Conflict, match="project link"):
         sync(beside)
 
 
-def test_credentials_reach_no_message_journal_or_export(space, repo, monkeypatch, tmp_path):
+def test_credentials_reach_no_message_journal_or_export(memory, repo, monkeypatch, tmp_path):
     monkeypatch.chdir(repo)
     cli = Shell()
     url = f"git+file://user:s3cr%40t@{tmp_path}/absent.git"
@@ -146,20 +144,20 @@ def test_credentials_reach_no_message_journal_or_export(space, repo, monkeypatch
         + cli.fails(1, "sync")
         + cli.fails(3, f"sync {url}")
     )
-    assert "s3cr" not in said + exported(space.fresh()) and "***@" in said
-    assert not any(b"s3cr" in path.read_bytes() for path in space.store.home.glob("store.db*"))
-    assert (space.store.home / "remotes.json").stat().st_mode & 0o077 == 0
+    assert "s3cr" not in said + exported(memory) and "***@" in said
+    assert not any(b"s3cr" in path.read_bytes() for path in memory.store.home.glob("store.db*"))
+    assert (memory.store.home / "remotes.json").stat().st_mode & 0o077 == 0
 
 
-def test_mistakes_are_refused(space, host, tmp_path):
+def test_mistakes_are_refused(memory, host, tmp_path):
     for name, url, ref in (("a", "ftp://x", None), ("a", "git+nowhere", None), ("a", "git+--help", None),
                            (f"git+{host}", "a", None), ("a", f"git+{host}", "a b")):  # fmt: skip
         with pytest.raises(BadInput):
-            addresses.add(space, name, url, ref)
-    addresses.add(space, "origin", f"git+{tmp_path}/absent.git")
+            memory.add_remote(name, url, ref=ref)
+    memory.add_remote("origin", f"git+{tmp_path}/absent.git")
     with pytest.raises(Conflict):
-        addresses.add(space, "origin", f"git+{host}")
+        memory.add_remote("origin", f"git+{host}")
     with pytest.raises(NotFound, match="Did you mean origin"):
-        addresses.find(space, "orign")
+        addresses.find(memory.space, "orign")
     with pytest.raises(Unreachable, match="Nothing is lost"):
-        sync(space)
+        sync(memory)

@@ -5,10 +5,7 @@ import subprocess
 import pytest
 
 from tests.server.http_server import Server
-from tests.sync.machines import office, release  # noqa: F401
 from tests.sync.upgrade_contract import SafeRemote
-
-# ruff: noqa: F811
 
 
 class TestGit(SafeRemote):
