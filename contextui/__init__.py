@@ -58,8 +58,7 @@ if TYPE_CHECKING:
     from contextui.actions.history import Operation, RecordChange, Revision
     from contextui.actions.records import Value
     from contextui.actions.search import Hit
-    from contextui.actions.statistics import Statistics
-    from contextui.actions.status import Status
+    from contextui.actions.status import Statistics, Status
     from contextui.actions.sync import Standing, Synced
     from contextui.actions.transfer import Backup, Export, Offer, Report
     from contextui.actions.why import Step, Why
@@ -113,7 +112,7 @@ else:
         "Session": "contextui.model.items",
         "Split": "contextui.actions.checkpoints",
         "Standing": "contextui.actions.sync",
-        "Statistics": "contextui.actions.statistics",
+        "Statistics": "contextui.actions.status",
         "Status": "contextui.actions.status",
         "Step": "contextui.actions.why",
         "StoreError": "contextui.errors",

@@ -21,7 +21,6 @@ from contextui.actions import (
     records,
     search,
     sessions,
-    statistics,
     status,
     sync,
     threads,
@@ -104,7 +103,7 @@ class Memory:
     undelete = _method(records.undelete)
     value = _method(records.note_value)
     confirm = _method(drift.confirm)
-    stats = _method(statistics.gather)
+    stats = _method(status.gather)
     status = _method(status.status)
     open_thread = _method(threads.open_thread)
     claim_next = _method(claims.claim_next)

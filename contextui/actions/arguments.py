@@ -1,7 +1,7 @@
-"""The argument types that actions share: references to records, paths, pages and progress callbacks."""
+"""The argument types that actions share: references to records, paths and pages."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from contextui.errors import BadInput
@@ -13,8 +13,6 @@ Ref = str | Item
 """A record, or its id, key, name or title."""
 Refs = Ref | Sequence[Ref]
 FilePath = str | os.PathLike[str]
-Progress = Callable[[str, int, int], None]
-"""A callback that gets the name of the current stage, the amount done and the total."""
 
 
 class Page(Generic[T]):

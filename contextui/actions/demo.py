@@ -57,7 +57,7 @@ def read_token(token):
 
 @contextmanager
 def sample_project(clock: Clock = system_clock) -> Iterator[Workspace]:
-    """The sample, in a store and a repository that are deleted afterwards. Its ids are the same every time."""
+    """Create the sample in a temporary store and repository, and provide its workspace. Its ids never vary."""
     with tempfile.TemporaryDirectory(prefix="contextui-demo-", ignore_cleanup_errors=True) as folder:
         story = _Story(Path(folder).resolve(), clock())
         try:
@@ -70,6 +70,8 @@ def sample_project(clock: Clock = system_clock) -> Iterator[Workspace]:
 
 
 class _Story:
+    """The sample's store and repository, with a clock that can be set back to write their history."""
+
     def __init__(self, folder: Path, end: int) -> None:
         self.root = folder / "shop-api"
         self._end = self._moment = end
@@ -80,6 +82,7 @@ class _Story:
         return self._moment
 
     def at(self, ago: str, actor: str = _PERSON) -> Workspace:
+        """Set the clock to a time `ago`, such as `3d`, and return a workspace for the actor."""
         self._moment = self._end - parse_duration(ago) - 1_000_000
         run = Actor(actor, f"{actor}/{parse_duration(ago) // DAY}")  # An agent runs once a day.
         return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
@@ -88,6 +91,7 @@ class _Story:
         commits.create_demo_commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
 
     def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
+        """Like `at`, for an actor who first reads the notes with these keys."""
         space = self.at(ago, actor)
         usage.record_read(space, [note.uid for note in references.show(space, keys)])
         return space
@@ -148,7 +152,7 @@ def _backlog(story: _Story) -> None:
 
 def _payments(story: _Story) -> None:
     files = {"shop/webhooks.py": "MAX_TRIES = 5\n", "shop/client.py": 'API_VERSION = "2025-09-30"\n'}
-    files["shop/auth.py"] = "import jwt\n\n" + _AUTH.replace("leeway=30", "leeway=5")  # Under `jwt-leeway`.
+    files["shop/auth.py"] = "import jwt\n\n" + _AUTH.replace("leeway=30", "leeway=5")  # `jwt-leeway` drifts.
     story.commit("7d", "feature/payments", "Add the webhook handler", files)
     you = story.at("6d")
     plans.create_plan(you, "Payments", _PAYMENTS, tags=["stripe"])

@@ -3,11 +3,11 @@
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.actions.arguments import Progress, check_page
+from contextui.actions.arguments import check_page
 from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.model.vocabulary import SEARCH_MODES, choose
+from contextui.model.vocabulary import SEARCH_MODES, Progress, choose
 from contextui.recall import by_meaning, reranking
 from contextui.recall import search as engine
 from contextui.recall.search import DEFAULT_LIMIT, Hit, Results

@@ -1,10 +1,8 @@
-"""How much a project remembers, where its work stands, and whether compacting is due."""
+"""A project in figures: its status, including whether compacting is due, and its statistics."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-
-from peewee import SQL, fn
 
 from contextui.clock import ago, to_datetime
 from contextui.core import checkpoints, claims, loading, projects, scopes, sessions, threads, usage
@@ -14,30 +12,36 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.items import Checkpoint, Project, Session
 from contextui.recall import reports
-from contextui.store import conditions
-from contextui.store.conditions import Sql
-from contextui.store.models import Record
+from contextui.recall.statistics import DAYS, VALUABLE, Statistics, Valuable, gather
+from contextui.store import report_queries
 from contextui.text import counted
 
+__all__ = ["DAYS", "VALUABLE", "Statistics", "Valuable", "gather"]
+
 COMPACT_AFTER = 25
-"""So many notes since the last checkpoint make compacting due."""
+"""Compacting is due once this many notes have been saved since the latest checkpoint."""
+_READ_FIRST = {None: "", True: ", read memory before writing", False: ", wrote before reading memory"}
 
 
 @dataclass(frozen=True)
 class NoteCounts:
+    """How many notes a project has. `by_kind` and `by_tier` count the live ones."""
+
     live: int
     expired: int
     superseded: int
     oldest_at: datetime | None
-    """When the oldest live note was made."""
+    """When the oldest live note was created."""
     by_kind: dict[str, int]
     by_tier: dict[str, int]
     since_checkpoint: int
-    """Live notes saved since the latest checkpoint, traces aside."""
+    """The live notes saved since the latest checkpoint, not counting traces."""
 
 
 @dataclass(frozen=True)
 class Status:
+    """A project's counts, and the caller's session. `text` says the same in Markdown."""
+
     project: Project | None
     branch: str | None
     actor: str
@@ -50,16 +54,16 @@ class Status:
     claims: list[Claim]
     checkpoint_count: int
     checkpoint: Checkpoint | None
-    """The one that resuming would pick."""
+    """The checkpoint that resuming would pick."""
     compact_due: bool
     read_first: ReadFirst
     text: str
 
 
 def status(space: Workspace) -> Status:
-    """Changes nothing."""
+    """Return how much the project remembers, where its work stands, and whether compacting is due."""
     session, latest = sessions.current(space), checkpoints.latest(space)
-    notes = _note_counts(space, latest.get("created_at") if latest else 0)
+    notes = _note_counts(space, latest.created_at if latest else 0)
     found = Status(
         project=projects.current(space),
         branch=space.location.branch,
@@ -68,7 +72,7 @@ def status(space: Workspace) -> Status:
         session_read_first=usage.session_read_first(space, session.uid) if session else None,
         notes=notes,
         threads=threads.counts(space),
-        issues=_tally(space, conditions.issue_status(space), conditions.live(space, "issue")),
+        issues=report_queries.issues_by_status(space),
         claims=claims.listing(space),
         checkpoint_count=len(checkpoints.listing(space)),
         checkpoint=loading.describe(space, Checkpoint, [latest])[0] if latest else None,
@@ -80,57 +84,52 @@ def status(space: Workspace) -> Status:
 
 
 def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
-    undeleted, current = conditions.live(space, "note"), conditions.is_current_note(space, scopes.hidden_rows(space))
-
-    def count(*conditions: Sql) -> int:
-        return int(space.store.value(Record.select(fn.count()).where(*conditions)))
-
-    by_kind = _tally(space, Record.kind, current)
-    oldest = space.store.value(Record.select(fn.min(Record.created_at)).where(current))
+    totals = report_queries.note_totals(space, scopes.hidden_rows(space), since=checkpointed_at)
     return NoteCounts(
-        live=sum(by_kind.values()),
-        expired=count(undeleted, conditions.is_expired(space)),
-        superseded=count(undeleted, Record.superseded_by.is_null(False)),
-        oldest_at=None if oldest is None else to_datetime(oldest),
-        by_kind=by_kind,
+        live=sum(totals.by_kind.values()),
+        expired=totals.expired,
+        superseded=totals.superseded,
+        oldest_at=None if totals.oldest_at is None else to_datetime(totals.oldest_at),
+        by_kind=totals.by_kind,
         by_tier=usage.tier_counts(space),
-        since_checkpoint=count(current, Record.kind != "trace", Record.touched_at > checkpointed_at),
+        since_checkpoint=totals.saved_since,
     )
-
-
-def _tally(space: Workspace, by: Sql, condition: Sql) -> dict[str, int]:
-    query = Record.select(by, fn.count()).where(condition).group_by(SQL("1")).order_by(SQL("2 DESC"), SQL("1"))
-    return dict(space.store.run(query))
 
 
 def _text(found: Status, now: int) -> str:
     if found.project is None:
         return "Nothing is remembered about this folder yet. The first save makes it a project."
-    notes, session, checkpoint, reading = found.notes, found.session, found.checkpoint, found.read_first
-    amounts = _listed({"live": notes.live, "expired": notes.expired, "superseded": notes.superseded})
-    habit = {None: "", True: ", read memory before writing", False: ", wrote before reading memory"}
-    rows = {
-        "Session": session and reports.cited(session.id, session.name) + habit[found.session_read_first],
-        "Notes": (amounts or "none") + (f"; the oldest is from {ago(notes.oldest_at, now)}" if notes.oldest_at else ""),
-        "Kinds": _listed(notes.by_kind),
-        "Tiers": _listed(notes.by_tier),
-        "Threads": _listed(found.threads),
-        "Issues": _listed(found.issues),
-        "Checkpoints": checkpoint
-        and f"{found.checkpoint_count:,}; the latest is {reports.checkpoint_line(checkpoint)}, "
-        f"from {ago(checkpoint.created_at, now)}",
-        "Read before writing": reading.total and f"{reading.count:,} of {reading.total:,} sessions and agent runs",
-    }
-    since = f"{counted(notes.since_checkpoint, 'note')} {'since the latest' if checkpoint else 'and no'} checkpoint"
-    heading = f"# {reports.clipped(found.project.name + (f' on {found.branch}' if found.branch else ''))}"
+    name = f"{found.project.name} on {found.branch}" if found.branch else found.project.name
+    figures = (f"{label}: {text}" for label, text in _figures(found, now) if text)
     held = [f"{reports.cited(one.issue, one.title)} ({reports.clipped(one.claimed_by)})" for one in found.claims]
     return reports.document(
-        "\n- ".join([heading, *(f"{label}: {text}" for label, text in rows.items() if text)]),
-        reports.section("Claims", held),
-        Message(f"Compacting is due: {since}. ", NextStep("{} makes one.", Action("compact")))
-        if found.compact_due
-        else f"Compacting is not due: {since}.",
+        "\n- ".join([f"# {reports.clipped(name)}", *figures]), reports.section("Claims", held), _compacting(found)
     )
+
+
+def _figures(found: Status, now: int) -> Iterator[tuple[str, str]]:
+    notes = found.notes
+    if session := found.session:
+        yield "Session", reports.cited(session.id, session.name) + _READ_FIRST[found.session_read_first]
+    amounts = _listed({"live": notes.live, "expired": notes.expired, "superseded": notes.superseded}) or "none"
+    yield "Notes", f"{amounts}; the oldest is from {ago(notes.oldest_at, now)}" if notes.oldest_at else amounts
+    yield "Kinds", _listed(notes.by_kind)
+    yield "Tiers", _listed(notes.by_tier)
+    yield "Threads", _listed(found.threads)
+    yield "Issues", _listed(found.issues)
+    if checkpoint := found.checkpoint:
+        latest = f"{reports.checkpoint_line(checkpoint)}, from {ago(checkpoint.created_at, now)}"
+        yield "Checkpoints", f"{found.checkpoint_count:,}; the latest is {latest}"
+    if total := found.read_first.total:
+        yield "Read before writing", f"{found.read_first.count:,} of {total:,} sessions and agent runs"
+
+
+def _compacting(found: Status) -> str:
+    notes = counted(found.notes.since_checkpoint, "note")
+    since = f"{notes} since the latest checkpoint" if found.checkpoint else f"{notes} and no checkpoint"
+    if found.compact_due:
+        return Message(f"Compacting is due: {since}. ", NextStep("{} makes one.", Action("compact")))
+    return f"Compacting is not due: {since}."
 
 
 def _listed(counts: Mapping[str, int]) -> str:

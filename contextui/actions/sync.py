@@ -1,8 +1,8 @@
 """Adding and removing remotes, and exchanging operations with them."""
 
-from contextui.actions.arguments import Progress
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError, Message
+from contextui.model.vocabulary import Progress
 from contextui.sync import addresses, engine
 from contextui.sync.engine import Standing, Synced
 from contextui.sync.remote import RemoteError

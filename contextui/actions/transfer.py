@@ -2,8 +2,9 @@
 
 import os
 
-from contextui.actions.arguments import FilePath, Progress
+from contextui.actions.arguments import FilePath
 from contextui.core.workspace import Workspace
+from contextui.model.vocabulary import Progress
 from contextui.store import backups
 from contextui.store.backups import Backup
 from contextui.transfer import exporter, importer

@@ -1,4 +1,7 @@
-"""Closing a stretch of work: wrapping up, handing off and compacting. Each is one action."""
+"""Wrapping up, handing off and compacting. Each creates a checkpoint, as one undo step, and returns a report.
+
+The caller's notes are those of their session or, without one, those that they saved since their last checkpoint.
+"""
 
 import re
 from collections.abc import Sequence
@@ -22,31 +25,36 @@ from contextui.model.items import Checkpoint, Note, Session
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import MAX_TAGS
 from contextui.recall import reports
+from contextui.store.journal import Transaction
 from contextui.text import counted, fold, lead, quoted
 
 _TAG_LENGTH = 40
-_NAMED_ISSUES = 10
+_MAX_NAMED_ISSUES = 10
 
 
 @dataclass(frozen=True)
 class Closing:
+    """What a wrap-up or a handoff did. `text` is the report in Markdown."""
+
     note: Note
     """The progress note."""
     checkpoint: Checkpoint
     tag: str
     session: Session | None
-    """The one that the caller left."""
+    """The session that the caller left."""
     remaining: list[RemainingItem]
     carried: list[str]
-    """The previous checkpoint's unfinished items that no issue tracks, where no remaining work was given."""
+    """The previous checkpoint's unfinished items that no issue tracks. They are kept if no remaining work is given."""
     dropped: list[str]
-    """Those that the remaining work given leaves out."""
+    """Items of that kind that were left out of the remaining work given."""
     released: list[Claim]
     text: str
 
 
 @dataclass(frozen=True)
 class Compaction:
+    """The checkpoint made before a conversation is shortened, and what the agent must keep. `text` is Markdown."""
+
     checkpoint: Checkpoint
     urgent: list[Note]
     decisions: list[Note]
@@ -58,89 +66,109 @@ class Compaction:
 def wrap_up(
     space: Workspace, summary: str | None = None, *, name: str | None = None, remaining: Sequence[str] = ()
 ) -> Closing:
-    """Save a progress note, tag the stretch's notes, checkpoint them and leave the session.
+    """Save a progress note, tag and checkpoint the caller's notes, and pause the session.
 
-    `name`, by default the session's, names the checkpoint and the tag.
+    `name` is for the checkpoint and the tag. The default is the session's name.
     """
     session = space.session()
-    name = (name is not None and cleaning.line(space, "name", name)) or (session.get("title") if session else "wrap-up")
+    name = (name is not None and cleaning.line(space, "name", name)) or (session.title if session else "wrap-up")
     done = _close(space, "wrap-up", name, summary, remaining)
     text = reports.document(
         _opening("Wrapped up", done),
         _work_left(done),
         reports.claims("Still claimed by you", _own_claims(space)),
-        _way_back(done.checkpoint, done.carried),
+        _how_to_resume(done.checkpoint, done.carried),
     )
     return replace(done, text=text)
 
 
 def handoff(space: Workspace, summary: str | None = None, *, remaining: Sequence[str] = ()) -> Closing:
-    """Wrap up under the tag `handoff`, free the caller's claims, and tell what the next agent needs."""
+    """Wrap up under the tag `handoff`, and release the caller's claims. The `text` is for the next agent."""
     done = _close(space, "handoff", "handoff", summary, remaining)
     text = reports.document(
         _opening("Handed off", done),
         reports.summary(done.checkpoint),
         _work_left(done),
         reports.claims("Released, and free to claim", done.released),
-        *reports.note_sections(_essentials(space)),
+        *reports.note_sections(reports.key_notes(space)),
         reports.section("Uncommitted files", [reports.cited(None, file) for file in done.checkpoint.git.changed_files]),
-        _way_back(done.checkpoint, done.carried),
+        _how_to_resume(done.checkpoint, done.carried),
     )
     return replace(done, text=text)
 
 
 def compact(space: Workspace, summary: str | None = None) -> Compaction:
-    """Checkpoint the stretch, and tell what must outlast a shortened conversation. Session and claims go on."""
+    """Checkpoint the caller's notes, and report what an agent must keep. The session and claims continue."""
     given = checkpoints.draft(space, "compact", summary=summary)
     with space.action("checkpoint.create") as action:
         held, carried = checkpoints.period_notes(space), checkpoint_resume.unfinished(space)
         made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
     checkpoint, work = checkpoints.load_and_export(space, made), checkpoint_resume.remaining(space, made)
-    essentials = _essentials(space)
+    key_notes = reports.key_notes(space)
     text = reports.document(
         f"Saved checkpoint {reports.checkpoint_line(checkpoint)}.",
         reports.summary(checkpoint),
         reports.remaining(work),
         reports.claims("Claimed by you", _own_claims(space)),
-        *reports.note_sections(essentials),
-        _way_back(checkpoint),
+        *reports.note_sections(key_notes),
+        _how_to_resume(checkpoint),
     )
-    return Compaction(checkpoint, essentials["Urgent"], essentials["Decisions"], essentials["Dead ends"], work, text)
+    return Compaction(checkpoint, key_notes["Urgent"], key_notes["Decisions"], key_notes["Dead ends"], work, text)
 
 
 def _close(space: Workspace, verb: str, name: str, summary: str | None, remaining: Sequence[str]) -> Closing:
+    """Do the writes of a wrap-up or a handoff as one undo step. The caller adds the text."""
     summary = None if summary is None else cleaning.long_text(space, "summary", summary)
-    # A drafted summary quotes only the note's lead, so a longer one has to be copied.
-    whole = summary if summary and lead(summary) != summary.strip() else None
+    # A drafted summary quotes only the start of the progress note, so a longer summary has to be copied.
+    long_summary = summary if summary and lead(summary) != summary.strip() else None
     status = "handed-off" if verb == "handoff" else "paused"
-    given = checkpoints.draft(space, name, status=status, summary=whole, remaining=remaining)
-    tag = "-".join(re.findall(r"\w+", fold(given["title"])))[:_TAG_LENGTH].rstrip("-") or verb
-    is_told = any(text.strip() for text in cleaning.strings("remaining work", remaining))
+    draft = checkpoints.draft(space, name, status=status, summary=long_summary, remaining=remaining)
+    tag = "-".join(re.findall(r"\w+", fold(draft["title"])))[:_TAG_LENGTH].rstrip("-") or verb
+    names_remaining = any(text.strip() for text in cleaning.strings("remaining work", remaining))
     with space.action(verb) as action:
-        earlier = [note for note in checkpoints.period_notes(space) if not _is_from_manifest(note)]
         unfinished = checkpoint_resume.unfinished(space)
-        progress = notes.draft(space, {"body": summary or _account(space, verb, earlier), "kind": "progress"})
-        ((uid, _),) = notes.write_drafts(space, [progress])
-        changes = {note.uid: _tagging(note, tag) for note in (*earlier, *action.changed)}
-        held = action.update_all(changes)
-        if not summary and (told := [note for note in held if note.get("kind") == "progress" and note.uid != uid]):
-            given["drafted_summary"] = [
-                checkpoint_contents.quote(told[0])
-            ]  # The caller's own words say more than our count.
-        made = checkpoints.write(space, action, given | _selection(space), held, carried=() if is_told else unfinished)
+        progress_uid, held = _save_progress_and_tag(space, action, verb, summary, tag)
+        if not summary:
+            draft |= _summary_from_progress(held, progress_uid)
+        carried = () if names_remaining else unfinished
+        made = checkpoints.write(space, action, draft | _selection(space), held, carried=carried)
         session = sessions.pause(space) if space.session() else None
         released = claims.release_all(space) if verb == "handoff" else []
-    note, checkpoint = loading.load(space, Note, uid), checkpoints.load_and_export(space, made)
-    untracked, kept = [line for line in unfinished if isinstance(line, str)], set(map(fold, checkpoint.remaining))
-    carried, dropped = [] if is_told else untracked, [text for text in untracked if fold(text) not in kept]
+    checkpoint = checkpoints.load_and_export(space, made)
+    untracked = [line for line in unfinished if isinstance(line, str)]
+    kept = {fold(text) for text in checkpoint.remaining}
     return Closing(
-        note, checkpoint, tag, session, checkpoint_resume.remaining(space, made), carried, dropped, released, text=""
+        note=loading.load(space, Note, progress_uid),
+        checkpoint=checkpoint,
+        tag=tag,
+        session=session,
+        remaining=checkpoint_resume.remaining(space, made),
+        carried=[] if names_remaining else untracked,
+        dropped=[text for text in untracked if fold(text) not in kept],
+        released=released,
+        text="",
     )
 
 
-def _is_from_manifest(note: StoredRecord) -> bool:
-    """`init` saves these in the person's name, but they are nobody's work."""
-    return "manifest" in note.members("tag") and bool(note.get("source"))
+def _save_progress_and_tag(
+    space: Workspace, action: Transaction, verb: str, summary: str | None, tag: str
+) -> tuple[str, list[StoredRecord]]:
+    """Save the progress note, and tag it and the caller's other notes. Return its uid, and all of those notes."""
+    earlier = [note for note in StoredNote.among(checkpoints.period_notes(space)) if not _is_from_manifest(note)]
+    progress = notes.draft(space, {"body": summary or _default_progress(space, verb, earlier), "kind": "progress"})
+    ((uid, _),) = notes.write_drafts(space, [progress])
+    return uid, action.update_all({note.uid: _tag_change(note, tag) for note in (*earlier, *action.changed)})
+
+
+def _summary_from_progress(held: Sequence[StoredRecord], generated_uid: str) -> Fields:
+    """Quote the caller's own latest progress note, if there is one. It says more than the generated one."""
+    own = [note for note in StoredNote.among(held) if note.kind == "progress" and note.uid != generated_uid]
+    return {"drafted_summary": [checkpoint_contents.quote(own[0])]} if own else {}
+
+
+def _is_from_manifest(note: StoredNote) -> bool:
+    """Return whether `init` saved this note. It did so in the user's name, but the note is not their work."""
+    return "manifest" in note.members("tag") and bool(note.source)
 
 
 def _work_left(done: Closing) -> str:
@@ -149,27 +177,28 @@ def _work_left(done: Closing) -> str:
     return reports.document(reports.remaining(done.remaining), dropped)
 
 
-def _tagging(note: StoredRecord, tag: str) -> Fields:
+def _tag_change(note: StoredRecord, tag: str) -> Fields:
     return cleaning.retagged(note, add=[tag]) if len(note.members("tag")) < MAX_TAGS else {}
 
 
 def _selection(space: Workspace) -> Fields:
+    """Return the field that records which notes the checkpoint selected, if they were a session's."""
     session = space.session()
     return {"selection": [f"session:{session.handle}"]} if session else {}
 
 
-def _account(space: Workspace, verb: str, saved: list[StoredNote]) -> str:
-    """The progress note of a caller who gave no summary. It copies no note's text, which a purge would miss."""
-    decisions = sum(note.get("kind") == "decision" for note in saved)
-    closed = checkpoints.period_closed_issues(space)
-    more = f" and {len(closed) - _NAMED_ISSUES:,} more" if len(closed) > _NAMED_ISSUES else ""
-    facts = [
-        f"saved {counted(len(saved), 'note')}" + (f", with {counted(decisions, 'decision')}" if decisions else ""),
-        closed and f"closed {', '.join(closed[:_NAMED_ISSUES])}{more}",
-    ]
+def _default_progress(space: Workspace, verb: str, saved: list[StoredNote]) -> str:
+    """Return the progress note for a caller who gave no summary. It quotes no note, since a purge would miss that."""
+    done = f"saved {counted(len(saved), 'note')}"
+    if decisions := sum(note.kind == "decision" for note in saved):
+        done += f", with {counted(decisions, 'decision')}"
+    if closed := checkpoints.period_closed_issues(space):
+        done += f"; closed {', '.join(closed[:_MAX_NAMED_ISSUES])}"
+    if len(closed) > _MAX_NAMED_ISSUES:
+        done += f" and {len(closed) - _MAX_NAMED_ISSUES:,} more"
     session = space.session()
-    what = f" {quoted(session.get('title'))}" if session else ""
-    return f"{'Handed off' if verb == 'handoff' else 'Wrapped up'}{what}: {'; '.join(str(f) for f in facts if f)}."
+    name = f" {quoted(session.title)}" if session else ""
+    return f"{'Handed off' if verb == 'handoff' else 'Wrapped up'}{name}: {done}."
 
 
 def _opening(done_what: str, done: Closing) -> str:
@@ -183,19 +212,11 @@ def _opening(done_what: str, done: Closing) -> str:
     return "\n".join(lines)
 
 
-def _essentials(space: Workspace) -> dict[str, list[Note]]:
-    return {
-        "Urgent": reports.urgent(space),
-        "Decisions": reports.decisions(space),
-        "Dead ends": reports.dead_ends(space),
-    }
-
-
 def _own_claims(space: Workspace) -> list[Claim]:
     return [claim for claim in claims.listing(space) if claim.mine]
 
 
-def _way_back(checkpoint: Checkpoint, carried: Sequence[str] = ()) -> str:
+def _how_to_resume(checkpoint: Checkpoint, carried: Sequence[str] = ()) -> str:
     resume = NextStep(
         "To pick this up: {}, or {} for the whole project.", Action("resume", checkpoint.id), Action("brief")
     )

@@ -1,4 +1,4 @@
-"""What an agent is told about a file that it is about to edit."""
+"""Reminders for an agent about the file that it is about to edit. Each is given once in a conversation."""
 
 import json
 from collections.abc import Sequence
@@ -14,53 +14,59 @@ from contextui.recall.why.places import Place
 from contextui.store import meta_keys
 from contextui.store.handles import derived_uid
 
-MOST_BYTES = 1_500
-_MOST_RECORDS, _MOST_FILES, _MOST_CONVERSATIONS = 4, 10, 30
+MAX_BYTES = 1_500
+_MAX_RECORDS = 4
+_MAX_FILES = 10
+_MAX_CONVERSATIONS = 30
 
 
 def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced: str = "") -> str | None:
-    """What cites the files, and has not been told in this conversation. `replaced` is the text that will change."""
-    name = _name(space, conversation)
-    told = _told(space).get(name, [])
+    """Return a text about the records that cite these files, except those already shown in this conversation.
+
+    `replaced` is the text that the edit will change, which narrows the search to its lines.
+    """
+    name = _conversation_key(space, conversation)
+    shown = _shown_by_conversation(space).get(name, [])
     found: dict[str, tuple[str, Entry]] = {}
-    for path in paths[:_MOST_FILES]:
+    for path in paths[:_MAX_FILES]:
         with suppress(BadInput):
             place = _place(space, places.relative(space, path), replaced)
-            found |= {e.item.uid: (place.path, e) for e in why.cited(space, place) if _is_news(e, told)}
+            found |= {e.item.uid: (place.path, e) for e in why.cited(space, place) if _is_worth_showing(e, shown)}
     text = "contextui remembers this about the code being edited; its `why` tool has more."
-    said: list[str] = []
-    for uid, (path, entry) in list(found.items())[:_MOST_RECORDS]:
-        if len((longer := f"{text}\n{_line(path, entry)}").encode()) <= MOST_BYTES or not said:
-            text = longer.encode()[:MOST_BYTES].decode(errors="ignore")
-            said.append(uid)
-    if not said:
+    included: list[str] = []
+    for uid, (path, entry) in list(found.items())[:_MAX_RECORDS]:
+        if len((longer := f"{text}\n{_line(path, entry)}").encode()) <= MAX_BYTES or not included:
+            text = longer.encode()[:MAX_BYTES].decode(errors="ignore")
+            included.append(uid)
+    if not included:
         return None
-    _keep(space, name, [*told, *said])
-    usage.record_read(space, said)
+    _store_shown(space, name, [*shown, *included])
+    usage.record_read(space, included)
     return text
 
 
 def forget(space: Workspace, conversation: str) -> None:
-    """After a compaction, the agent no longer has what it was told."""
-    if (name := _name(space, conversation)) in _told(space):
-        _keep(space, name, [])
+    """Forget what was shown in a conversation, because a compaction has removed it from the agent's context."""
+    if (name := _conversation_key(space, conversation)) in _shown_by_conversation(space):
+        _store_shown(space, name, [])
 
 
-def _name(space: Workspace, conversation: str) -> str:
+def _conversation_key(space: Workspace, conversation: str) -> str:
     return derived_uid(conversation or space.actor.instance)
 
 
-def _told(space: Workspace) -> dict[str, list[str]]:
+def _shown_by_conversation(space: Workspace) -> dict[str, list[str]]:
     return dict(json.loads(space.store.get_meta(meta_keys.TOLD + space.project) or "[]"))
 
 
-def _keep(space: Workspace, name: str, uids: list[str]) -> None:
+def _store_shown(space: Workspace, name: str, uids: list[str]) -> None:
     with suppress(StoreError), space.store.transaction(timeout=0.1, durable=False):
-        others = [pair for pair in _told(space).items() if pair[0] != name]
-        space.store.set_meta(meta_keys.TOLD + space.project, json.dumps([*others[-_MOST_CONVERSATIONS:], (name, uids)]))
+        others = [pair for pair in _shown_by_conversation(space).items() if pair[0] != name]
+        space.store.set_meta(meta_keys.TOLD + space.project, json.dumps([*others[-_MAX_CONVERSATIONS:], (name, uids)]))
 
 
 def _place(space: Workspace, path: str, replaced: str) -> Place:
+    """Return the lines of the replaced text if it occurs exactly once in the file, and else the whole file."""
     content = (places.read(space, path) or "").replace("\r\n", "\n") if replaced else ""
     if not replaced or content.count(replaced) != 1:
         return Place(path)
@@ -68,15 +74,18 @@ def _place(space: Workspace, path: str, replaced: str) -> Place:
     return Place(path, first, first + replaced.rstrip("\n").count("\n"))
 
 
-def _is_news(entry: Entry, told: list[str]) -> bool:
+def _is_worth_showing(entry: Entry, shown: list[str]) -> bool:
+    """Return whether a record is new to the agent and worth its attention. A dead end is, whatever its kind."""
     item = entry.item
     is_minor = isinstance(item, Note) and (item.expired or item.kind in ("progress", "scratch", "trace"))
-    return item.uid not in told and entry.section != "replaced" and (entry.section == "dead_end" or not is_minor)
+    return item.uid not in shown and entry.section != "replaced" and (entry.section == "dead_end" or not is_minor)
 
 
 def _line(path: str, entry: Entry) -> str:
     item, facts = entry.item, [entry.section.replace("_", " "), f"{path}: {entry.ties[0].text}"]
-    if isinstance(item, Note):
-        facts += ["that code has changed since"] * item.drifted + [f"on unmerged {item.branch}"] * item.unmerged
+    if isinstance(item, Note) and item.drifted:
+        facts.append("that code has changed since")
+    if isinstance(item, Note) and item.unmerged:
+        facts.append(f"on unmerged {item.branch}")
     details = "".join(f" · {label}: {gists.flat(text, 140)}" for label, text in entry.details)
     return f"- [{item.id}] {gists.flat(item.title, 140)}{details} ({gists.flat('; '.join(facts), 200)})"

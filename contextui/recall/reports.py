@@ -1,4 +1,4 @@
-"""The state of the work as Markdown for an agent. Lines and lists are both cut short, so that a reply is bounded."""
+"""The parts of the status, wrap-up and handoff reports, as Markdown. Long lines and lists are cut to limit size."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,30 +9,20 @@ from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
 from contextui.model.items import Checkpoint, Note
-from contextui.model.vocabulary import NORMAL
-from contextui.store import conditions
-from contextui.store.conditions import Sql
-from contextui.store.models import Record
+from contextui.store import report_queries
 from contextui.text import block_quote, counted, lead, shorten, visible_line, with_id
 
-MOST_NOTES = 6
-_MOST_LINES = 12
+_MAX_NOTES = 6
+_MAX_LINES = 12
 _LINE_LENGTH = 140
 _SUMMARY_LENGTH = 1200
 
 
-def urgent(space: Workspace) -> list[Note]:
-    """Pinned notes, then critical and high ones."""
-    pressing = Record.pinned.is_null(False) | (Record.priority < NORMAL)
-    return _current(space, pressing, Record.pinned.is_null(), Record.priority)
-
-
-def decisions(space: Workspace) -> list[Note]:
-    return _current(space, Record.kind == "decision")
-
-
-def dead_ends(space: Workspace) -> list[Note]:
-    return _current(space, Record.dead_end.is_null(False))
+def key_notes(space: Workspace) -> dict[str, list[Note]]:
+    """Return the notes that the next agent most needs, under the headings Urgent, Decisions and Dead ends."""
+    found = report_queries.key_notes(space, scopes.hidden_rows(space), scopes.lookup_order(space), _MAX_NOTES)
+    groups = {"Urgent": found.urgent, "Decisions": found.decisions, "Dead ends": found.dead_ends}
+    return {heading: loading.load_all(space, Note, uids) for heading, uids in groups.items()}
 
 
 def document(*blocks: str) -> str:
@@ -42,19 +32,21 @@ def document(*blocks: str) -> str:
 
 
 def section(heading: str, lines: Sequence[str]) -> str:
-    more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
-    return "\n- ".join([f"## {heading}", *map(visible_line, lines[:_MOST_LINES]), *more]) if lines else ""
+    """Return a heading with a bulleted list, or nothing if there are no lines."""
+    more = [f"and {len(lines) - _MAX_LINES:,} more"] if len(lines) > _MAX_LINES else []
+    return "\n- ".join([f"## {heading}", *map(visible_line, lines[:_MAX_LINES]), *more]) if lines else ""
 
 
 def note_sections(groups: dict[str, list[Note]]) -> Iterable[str]:
-    """A note is shown in the first group that has it."""
+    """Yield a section for each group of notes. A note is listed only in the first group that has it."""
     shown: set[str] = set()
     for heading, notes in groups.items():
-        yield section(heading, [_note(note) for note in notes if note.uid not in shown])
+        yield section(heading, [_note_line(note) for note in notes if note.uid not in shown])
         shown.update(note.uid for note in notes)
 
 
 def cited(id: str | None, text: str) -> str:
+    """Return a shortened text, after its record's id if it has one."""
     return with_id(id, clipped(text))
 
 
@@ -80,19 +72,11 @@ def claims(heading: str, held: Sequence[Claim]) -> str:
     return section(heading, [cited(claim.issue, claim.title) for claim in held])
 
 
-def _current(space: Workspace, condition: Sql, *order: Sql) -> list[Note]:
-    in_scope = Record.scope.is_null() | Record.scope.in_(scopes.lookup_order(space))
-    query = Record.select(Record.uid).where(
-        conditions.is_current_note(space, scopes.hidden_rows(space)), Record.kind != "trace", in_scope, condition
-    )
-    uids = space.store.column(query.order_by(*order, Record.touched_at.desc()).limit(MOST_NOTES))
-    return loading.load_all(space, Note, uids)
-
-
-def _note(note: Note) -> str:
+def _note_line(note: Note) -> str:
     in_body = markdown.dead_end({"body": note.body})
     failed = note.what_failed or (lead(in_body) not in note.title and in_body)
-    told = (("Why", note.rationale), ("Failed", failed), ("Worked", note.what_worked))
-    parts = [cited(note.id, note.title), *(f"{label}: {clipped(lead(text))}" for label, text in told if text)]
-    parts += [f"on unmerged {note.branch}"] * note.unmerged
+    details = (("Why", note.rationale), ("Failed", failed), ("Worked", note.what_worked))
+    parts = [cited(note.id, note.title), *(f"{label}: {clipped(lead(text))}" for label, text in details if text)]
+    if note.unmerged:
+        parts.append(f"on unmerged {note.branch}")
     return " · ".join(parts) + (" (the code that it cites has changed)" if note.drifted else "")

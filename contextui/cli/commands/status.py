@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import click
 
 from contextui import charts
-from contextui.actions.statistics import DAYS, VALUABLE, Statistics, Valuable, gather
-from contextui.actions.status import status
+from contextui.actions.status import DAYS, VALUABLE, Statistics, Valuable, gather, status
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table

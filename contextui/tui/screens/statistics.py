@@ -8,8 +8,8 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from contextui import charts
-from contextui.actions import records, statistics
-from contextui.actions.statistics import Statistics, Valuable
+from contextui.actions import records, status
+from contextui.actions.status import Statistics, Valuable
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
 from contextui.tui.icons import KIND_ROLES
@@ -72,11 +72,11 @@ class StatisticsScreen(Page):
         return [self, self.rows]
 
     def reload(self) -> None:
-        days = 2 * statistics.DAYS  # The extra days fill the chart if it is wide enough.
-        found = self.found = statistics.gather(self.app.space, days=days, top=_TOP)
+        days = 2 * status.DAYS  # The extra days fill the chart if it is wide enough.
+        found = self.found = status.gather(self.app.space, days=days, top=_TOP)
         self._notes = {note.id: note for note in found.most_valuable}
         self.rows.show([*self._notes])
-        lately = list(found.actions_by_day.values())[-statistics.DAYS :]
+        lately = list(found.actions_by_day.values())[-status.DAYS :]
         actions = f"{counted(sum(lately), 'action')} in {len(lately)} days"
         self._top_line.show(
             [
@@ -129,9 +129,9 @@ class StatisticsScreen(Page):
     def _days(self, width: int, height: int) -> list[Row]:
         by_day = self.found.actions_by_day if self.found else {}
         if not any(by_day.values()):
-            return _wrapped(f"Nothing has happened in {statistics.DAYS} days.", width)
+            return _wrapped(f"Nothing has happened in {status.DAYS} days.", width)
         margin = len(f"{max(by_day.values()):,}") + 1
-        step = max((width - margin) // statistics.DAYS, 1)
+        step = max((width - margin) // status.DAYS, 1)
         days = list(by_day)[-max((width - margin) // step, 1) :]
         counts = [by_day[day] for day in days]
         lines = charts.columns(counts, max(height - 2, 1), step)
