@@ -61,8 +61,8 @@ def restore(
 ) -> Restoration:
     """Restore a checkpoint's notes, or the selected ones among them.
 
-    `exact` also deletes the newer notes that the checkpoint's selection covers. `force` also restores notes that were last
-    changed on another git branch.
+    `exact` also deletes the newer notes that the checkpoint's selection covers. `force` also restores notes that were
+    last changed on another git branch.
     """
     selection = checkpoints.selection_filter(space, tags=tags, kinds=kinds, filter=filter)
     if dry_run:

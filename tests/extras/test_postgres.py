@@ -147,6 +147,6 @@ def test_the_session_end_hook_frees_the_lease_at_once(clones, monkeypatch):
     first.claim("Tidy the docs")
     monkeypatch.setenv("CONTEXTUI_HOME", str(first.store.home))
     monkeypatch.setenv("CONTEXTUI_ACTOR", "first")
-    hook = "from contextui.actions import claims as claiming; claiming.PARTING_SECONDS = 60; import contextui.cli as c; c.main()"
+    hook = "from contextui import cli; from contextui.actions import claims; claims.PARTING_SECONDS = 60; cli.main()"
     subprocess.run([sys.executable, "-c", hook, "hook", "session-end"], cwd=first.directory, input=b"{}", check=True)
     assert leases(first) == []
