@@ -8,7 +8,19 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from contextui.core import branches, conflicts, drift, history, issues, notes, plans, projects, scopes, sessions
+from contextui.core import (
+    branches,
+    checkpoints,
+    conflicts,
+    drift,
+    history,
+    issues,
+    notes,
+    plans,
+    projects,
+    scopes,
+    sessions,
+)
 from contextui.core.branches import merge_landed
 from contextui.core.filter_cache import FilterCache
 from contextui.core.history import MOST_UNSEEN
@@ -66,6 +78,14 @@ def filter_nodes(cache: FilterCache, filter: str, uids: Collection[str]) -> set[
     """Return those of these plans and issues that match."""
     allowed, keep = cache.split(filter, plans.matching_nodes, "plan", "issue")
     return allowed.intersection(keep(uids))
+
+
+def filter_checkpoints(space: Workspace, filter: str, *, folded: bool = False) -> list[str]:
+    """Return the uids of the checkpoints that match. `folded` leaves out most automatic ones.
+
+    This is here because `actions.checkpoints` imports more than the app's first frame can wait for.
+    """
+    return checkpoints.listing(space, filter, folded=folded).uids
 
 
 def git_state(directory: Path) -> tuple[Location, int]:

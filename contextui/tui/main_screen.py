@@ -32,16 +32,16 @@ class MainScreen(PaneLayout):
     def do_checkpoint(self) -> None:
         from contextui.tui.dialogs import record_forms
 
-        def made(checkpoint: Item) -> None:
+        def created(checkpoint: Item) -> None:
             self.memory.unmark()
             self.reveal(checkpoint)
 
         marked = list(self.memory.marks)
         filter = self.memory.filter if self.pane is self.memory and not marked else ""
-        self.app.push_screen(record_forms.new_checkpoint(self.app.space, made, marked=marked, filter=filter))
+        self.app.push_screen(record_forms.new_checkpoint(self.app.space, created, marked=marked, filter=filter))
 
     def do_new(self) -> None:
-        self.do_checkpoint()  # Every other pane has its own.
+        self.do_checkpoint()  # Only the checkpoints pane gets here, as the others define `do_new`.
 
     def do_split(self) -> None:
         from contextui.tui.screens.checkpoints import SplitScreen

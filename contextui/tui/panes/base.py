@@ -167,7 +167,7 @@ class Pane(MarkableList, Generic[T]):
         heading = "  ".join(filter(None, (self.heading if self.is_named else "", self._matched)))
         marked = f"● {len(self.marks):,} marked" if self.marks else ""
         subtitle = " · ".join(filter(None, (marked, *self._summary)))
-        if (heading, subtitle) != (self._title, self._subtitle):  # Setting them repaints the whole pane.
+        if (heading, subtitle) != (self._title, self._subtitle):  # Setting a title repaints the pane.
             self._title, self._subtitle = heading, subtitle
             self.border_title, self.border_subtitle = title(heading), title(subtitle)
 

@@ -65,7 +65,7 @@ class FilterBar(Horizontal):
         before, _, last = self._pane.filter.rpartition(" ")
         if not hints:
             self._pane.set_filter(text)
-        elif f"{last}:" in text:  # Until its colon came, the field's name was taken for a word to find.
+        elif f"{last}:" in text:  # The last word has turned out to be a field's name, so stop matching it.
             self._pane.set_filter(before)
 
     def _close(self, text: str) -> None:

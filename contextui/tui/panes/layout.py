@@ -9,7 +9,7 @@ from textual.containers import Container
 
 from contextui.actions import history, issues, records
 from contextui.actions.workspace import Workspace
-from contextui.model.items import Item
+from contextui.model.items import Issue, Item
 from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.panes.base import Pane
 from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
@@ -51,7 +51,7 @@ class PaneLayout(Page):
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
 
     def compose(self) -> ComposeResult:
-        self._lay_out()  # Before they are mounted, so that they are styled once.
+        self._lay_out()  # Doing this before the panes are mounted saves styling them twice.
         yield self.top_bar
         yield self._tabs
         with self._grid:
@@ -99,7 +99,7 @@ class PaneLayout(Page):
         if item.project_uid != self.app.space.project:
             self.switch_project(item.project_uid)
         self._jumps.append((self.pane, self.pane.filter, self.pane.cursor.key))
-        in_tree = self.pane is self.plans or getattr(item, "plan", None) or getattr(item, "type", None) == "epic"
+        in_tree = self.pane is self.plans or (isinstance(item, Issue) and (item.plan or item.type == "epic"))
         homes: dict[str, Pane[Any]] = {
             "note": self.memory,
             "thread": self.threads,
@@ -108,6 +108,13 @@ class PaneLayout(Page):
         }
         self.enter(homes.get(item.record) or (self.plans if in_tree and self.plans.contains(item.uid) else self.board))
         self.pane.reveal(item)
+
+    def switch_project(self, uid: str) -> None:
+        self.app.space = self.app.space.fresh(project=uid)
+        self._jumps.clear()
+        for pane in self.panes:
+            pane.marks, pane.filter, pane.matches = {}, "", None
+        self.app.reload()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         if isinstance(message.rows, Pane):
@@ -224,13 +231,6 @@ class PaneLayout(Page):
     def _go_to_what_changed(self, operation: history.Operation) -> None:
         if any(map(self.pane.select, history.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
-
-    def switch_project(self, uid: str) -> None:
-        self.app.space = self.app.space.fresh(project=uid)
-        self._jumps.clear()
-        for pane in self.panes:
-            pane.marks, pane.filter, pane.matches = {}, "", None
-        self.app.reload()
 
     def _step_pane(self, step: int) -> None:
         self.enter(self.panes[(self.panes.index(self.pane) + step) % len(self.panes)])

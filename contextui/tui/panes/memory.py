@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from contextui.actions import checkpoints, live, notes, records, threads
+from contextui.actions import live, notes, records, threads
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
 from contextui.model.items import Checkpoint, Item, Note, Thread
@@ -88,10 +88,14 @@ class MemoryPane(Pane[Note]):
         self.apply(drift.confirm)
 
     def do_add_to_checkpoint(self) -> None:
+        from contextui.actions import checkpoints
+
         uid = self._selected_checkpoint().uid
         self.apply(lambda space, uids: checkpoints.add(space, uid, uids))
 
     def do_remove_from_checkpoint(self) -> None:
+        from contextui.actions import checkpoints
+
         uid = self._selected_checkpoint().uid
         self.apply(lambda space, uids: checkpoints.remove(space, uid, uids))
 
@@ -193,14 +197,14 @@ class CheckpointsPane(Pane[Checkpoint]):
     _shows_all = False
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        return checkpoints.listing(space, filter, folded=not self._shows_all).uids
+        return live.filter_checkpoints(space, filter, folded=not self._shows_all)
 
     def subtitle(self) -> str:
-        folded = len(checkpoints.listing(self.app.space, self.filter)) - len(self.cursor.keys)
+        folded = len(live.filter_checkpoints(self.app.space, self.filter)) - len(self.cursor.keys)
         return "all" if self._shows_all else f"+{folded} automatic" if folded > 0 else ""
 
     def nearby_uids(self, uid: str) -> list[str]:
-        return []  # Each reads its sections from the journal, so only those in view are loaded.
+        return []  # Loading a checkpoint reads the journal, so load only those in view.
 
     def cells(self, item: Checkpoint) -> Row:
         space = self.app.space
@@ -234,6 +238,8 @@ class CheckpointsPane(Pane[Checkpoint]):
         compare(self.app, *chosen)
 
     def do_export_checkpoint(self) -> None:
+        from contextui.actions import checkpoints
+
         uids = [checkpoint.uid for checkpoint in self.targets()]
 
         def export(space: Workspace) -> None:
@@ -245,5 +251,7 @@ class CheckpointsPane(Pane[Checkpoint]):
         self.app.write(export)
 
     def do_make_issues(self) -> None:
+        from contextui.actions import checkpoints
+
         checkpoint = self.current()
         self.app.write(lambda space: checkpoints.issues_from_remaining(space, checkpoint.uid))

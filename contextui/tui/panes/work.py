@@ -40,7 +40,7 @@ class WorkPane(Pane[Item]):
 
     def do_done(self) -> None:
         items = self.targets()
-        reopen = all(getattr(item, "status", "") in ("closed", "completed", "cancelled") for item in items)
+        reopen = all(_status(item) in ("closed", "completed", "cancelled") for item in items)
         if all(isinstance(item, Plan) for item in items):
             self.apply(lambda space, uids: records.edit(space, uids, {"status": "active" if reopen else "completed"}))
         else:
@@ -48,7 +48,7 @@ class WorkPane(Pane[Item]):
 
     def do_status(self) -> None:
         item = self.current()
-        self.choose("status", PLAN_STATUSES if isinstance(item, Plan) else ISSUE_STATUSES, getattr(item, "status", ""))
+        self.choose("status", PLAN_STATUSES if isinstance(item, Plan) else ISSUE_STATUSES, _status(item))
 
     def do_defer(self) -> None:
         from contextui.tui.dialogs import record_forms
@@ -306,3 +306,7 @@ class BoardPane(WorkPane):
             Cell(f" +{after} › " if after else "", "accent"),
         ]
         return render_row(cells, width, self.app.role_styles)
+
+
+def _status(item: Item) -> str:
+    return item.status if isinstance(item, Issue | Plan) else ""

@@ -80,7 +80,7 @@ class ConflictsScreen(PairedDetails):
 
     def _row(self, key: str) -> Row:
         one = self._found[key]
-        name = getattr(one.current, "key", None)
+        name = one.current.key if isinstance(one.current, Note) else None
         what = Cell(f" {one.current.record} {one.label}", "muted")
         return [Cell(f"{name}  " if name else "", "bold"), Cell(one.current.title, "plain", REST), what]
 

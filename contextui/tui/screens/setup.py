@@ -119,6 +119,11 @@ class DoctorScreen(TextScreen):
     def on_unmount(self) -> None:
         self._has_left.set()
 
+    def reload(self) -> None:
+        state = summary(self.findings) if self.is_finished else "Repairing…" if self._is_repairing else "Checking…"
+        self.top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
+        super().reload()
+
     def do_open(self) -> None:
         if not self.is_finished:
             raise Unavailable("Wait until this has finished.")
@@ -167,11 +172,6 @@ class DoctorScreen(TextScreen):
         except ContextuiError as error:
             return str(error)
         return None
-
-    def reload(self) -> None:
-        state = summary(self.findings) if self.is_finished else "Repairing…" if self._is_repairing else "Checking…"
-        self.top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
-        super().reload()
 
     def _table(self) -> Iterator[RenderableType]:
         styles, table = self.app.role_styles, Table.grid(padding=(0, 2))

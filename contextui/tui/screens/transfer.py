@@ -80,7 +80,7 @@ class ImportScreen(MasterDetail):
         super().do_undo()
 
     def _ask_for_path(self) -> None:
-        def located(space: Workspace, entered: FormValues) -> tuple[str, str]:
+        def resolve(space: Workspace, entered: FormValues) -> tuple[str, str]:
             return entered["format"], transfer.resolve_source(typed_path(space.root, entered["path"]))
 
         def preview(chosen: tuple[str, str]) -> None:
@@ -92,7 +92,7 @@ class ImportScreen(MasterDetail):
             Field("path", hint="a file or folder, from the project's root"),
             Field("format", formats[0], options=formats),
         ]
-        self.app.push_screen(Form("Preview an import", fields, located, preview, verb="preview"))
+        self.app.push_screen(Form("Preview an import", fields, resolve, preview, verb="preview"))
 
     async def _load_offers(self, work: Callable[[Workspace], list[Offer]]) -> None:
         with self.app.showing_errors():
@@ -166,9 +166,8 @@ class ExportForm(Form[None]):
         path = typed_path(space.root, entered["path"]) if entered["path"].strip() else None
         everything, force = entered["projects"] == "all", self._refused == dict(entered)
         try:
-            space.notices.add(
-                transfer.export(space, entered["format"], path, all_projects=everything, force=force).summary
-            )
+            done = transfer.export(space, entered["format"], path, all_projects=everything, force=force)
         except transfer.WouldOverwrite:
             self._refused = dict(entered)
             raise
+        space.notices.add(done.summary)

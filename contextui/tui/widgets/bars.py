@@ -31,7 +31,7 @@ class Canvas(Widget):
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._extent, self._backdrop = self.size, self.rich_style  # Too slow to ask for on every line.
+        self._extent, self._backdrop = self.size, self.rich_style  # These are too slow to read for every line.
         with self.app.showing_errors():  # Rows are loaded as they are drawn, and the store can fail.
             self.fit(*self._extent)
             return super().render_lines(crop)
@@ -118,7 +118,8 @@ class Notice(Static):
         self._timer: Timer | None = None
 
     def show(self, message: str, role: str = "plain") -> None:
-        if message == self.message and (not message or role == "error"):  # An error can recur on every paint.
+        # A failing paint reports its error each time, and showing it again would cause another paint.
+        if message == self.message and (not message or role == "error"):
             return
         self.message = message
         sign = {"success": "✓ ", "error": "✗ ", "warning": "! "}.get(role, "")

@@ -85,7 +85,9 @@ class TextView(ScrollView, can_focus=False):
             heading, parts = "", [paragraph(styles, (str(error), "error"))]
         self._lines = [Strip(line, width) for line in console.render_lines(Group(*parts))]
         self.border_title = title(heading)
-        self.virtual_size = Size(width, len(self._lines))
+        # Assigning the size would lay the whole screen out again, which adds a fifth to the cost of each preview.
+        self.set_reactive(ScrollView.virtual_size, Size(width, len(self._lines)))
+        self.scroll_to(y=min(self.scroll_y, self.max_scroll_y), animate=False)
         self.refresh()
 
     def on_resize(self) -> None:
