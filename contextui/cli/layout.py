@@ -1,7 +1,6 @@
 """Styled lines, and how to clip, wrap and align them by their width in terminal cells."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,8 +56,12 @@ def joined(parts: Iterable[Cell], separator: Cell = " ") -> Line:
 
 
 def cells(text: str) -> int:
-    """Return the width of a text in terminal cells. Rich is not used because it is slow to import."""
-    return len(text) if text.isascii() else sum(_widths(text))
+    """Return the width of a text in terminal cells."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # Most output is ASCII, and need not wait for this import.
+
+    return cell_len(text)
 
 
 def length(spans: Line) -> int:
@@ -70,13 +73,14 @@ def clipped(spans: Line, width: int | None) -> Line:
     spans = [Span(visible_line(text), style) for text, style in spans]
     if width is None or length(spans) <= width:
         return spans
+    from rich.cells import set_cell_size
+
     kept: Line = []
     room = width - 1
     for text, style in spans:
-        for index, taken in enumerate(_widths(text)):
-            room -= taken
-            if room < 0:
-                return [*kept, Span(text[:index] + "…", style)]
+        if cells(text) > room:
+            return [*kept, Span(set_cell_size(text, room).rstrip() + "…", style)]
+        room -= cells(text)
         kept.append(Span(text, style))
     return kept
 
@@ -127,16 +131,3 @@ def spaced(blocks: Iterable[Iterable[Cell]]) -> Iterator[Cell]:
 
 def _may_be_cut(cell: Line) -> bool:
     return cell != [] and cell[0] != handle(cell[0].text)
-
-
-def _widths(text: str) -> Iterator[int]:
-    previous, width = "", 0
-    for character in text:
-        if character == "\ufe0f":  # This selects the emoji form, which is two cells wide.
-            width = int(width == 1)
-        elif previous == "\u200d" or unicodedata.category(character) in ("Mn", "Me", "Cf"):
-            width = 0
-        else:
-            width = 2 if unicodedata.east_asian_width(character) in "WF" else 1
-        previous = character
-        yield width
