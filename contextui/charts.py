@@ -1,4 +1,4 @@
-"""Small charts as text, for the app and the command line. They say everything by length, and nothing by colour."""
+"""Small text charts for the app and the command line. They can be read without colour."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -7,12 +7,12 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def bar(count: int, most: int, width: int) -> str:
-    """Whatever is more than nothing shows."""
+    """Return a horizontal bar that is `width` cells long for `most`. Any count above zero gets at least one cell."""
     return "■" * max(round(width * count / most), 1) if count and width > 0 else ""
 
 
 def columns(counts: Sequence[int], height: int, step: int) -> list[str]:
-    """The lines, from the top, of a column for each count, `step` cells apart."""
+    """Return the lines of a column chart, top first, with one column for each count and `step` cells between them."""
     most = max(counts, default=0)
     levels = [count and max(round(8 * height * count / most), 1) for count in counts]
     return [
@@ -22,7 +22,7 @@ def columns(counts: Sequence[int], height: int, step: int) -> list[str]:
 
 
 def day_axis(days: Sequence[str], step: int) -> tuple[str, str]:
-    """The rule under the columns of ISO dates that end today, and its labels: one for each week that has room."""
+    """Return the axis line and the labels for a column chart of days. `days` are ISO dates, and the last is today."""
     width = len(days) * step - (step > 1)
     labels = "today".rjust(width)
     for index in range(len(days) - 8, -1, -7):

@@ -1,4 +1,4 @@
-"""Time. Moments and durations are whole microseconds; moments count from the Unix epoch."""
+"""Parsing and formatting times. A duration is in microseconds, and a moment is in microseconds since 1970."""
 
 import re
 import time
@@ -16,7 +16,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 NEVER = 0
-"""The lifetime of what does not expire."""
+"""The lifetime of a record that does not expire."""
 
 _UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _UNIT_NAMES = {
@@ -47,12 +47,12 @@ def to_datetime(moment: int) -> datetime:
 
 
 def to_moment(when: datetime) -> int:
-    """A time without a zone is local."""
+    """Convert a datetime to a moment. One without a time zone is taken as local."""
     return (when.astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def parse_duration(text: str) -> int:
-    """Read a number and a unit, such as `90s`, `3mo` or `2 weeks`. A month is 30 days."""
+    """Parse a number and a unit, such as `90s`, `3mo` or `2 weeks`. A month is 30 days."""
     match = re.fullmatch(_DURATION, text.strip())
     if match and match[2] == "M":
         raise BadInput(f"{quoted(text)} could mean months or minutes. Write {match[1]}mo or {match[1]}min.")
@@ -67,7 +67,7 @@ def parse_lifetime(text: str) -> int:
 
 
 def parse_moment(text: str, now: int) -> int:
-    """Read `today`, `yesterday`, a duration ago or an ISO date, all in local time."""
+    """Parse a past time: `today`, `yesterday`, a duration ago or an ISO date, all in local time."""
     days_back = {"today": 0, "yesterday": 1}.get(text.lower())
     if days_back is not None:
         day = local_date(now) - timedelta(days=days_back)
@@ -81,7 +81,7 @@ def parse_moment(text: str, now: int) -> int:
 
 
 def parse_future(text: str, now: int) -> int:
-    """Read `tomorrow`, a duration from now, or an ISO date or time. A day starts at local midnight."""
+    """Parse a future time: `tomorrow`, a duration from now, or an ISO date or time. A day starts at local midnight."""
     if text.lower() == "tomorrow":
         text = (local_date(now) + timedelta(days=1)).isoformat()
     if re.fullmatch(_DURATION, text):
@@ -101,12 +101,12 @@ def local_time(when: datetime) -> str:
 
 
 def expiry(moment: int, now: int) -> str:
-    """When something expires, as part of a sentence."""
+    """Return when something expires, such as `in 3d, at 2027-03-01 09:00`."""
     return f"in {rough_duration(moment - now)}, at {local_time(to_datetime(moment))}"
 
 
 def exact_lifetime(lifetime: int) -> str:
-    """The text that `parse_lifetime` reads back."""
+    """Format a lifetime so that `parse_lifetime` gives the same value back."""
     if lifetime == NEVER:
         return "never"
     unit = next((unit for unit in "dhm" if lifetime % _UNITS[unit] == 0), "s")
@@ -114,7 +114,7 @@ def exact_lifetime(lifetime: int) -> str:
 
 
 def rough_duration(duration: int) -> str:
-    """In its largest unit, such as `3h`."""
+    """Format a duration in its largest unit, rounded down, such as `3h`."""
     unit = next((unit for unit in "ydhm" if duration >= _UNITS[unit]), "s")
     return f"{max(duration, 0) // _UNITS[unit]}{unit}"
 
@@ -125,5 +125,5 @@ def age(when: datetime, now: int) -> str:
 
 
 def ago(when: datetime, now: int) -> str:
-    """The age, as part of a sentence."""
+    """Return an age for use in a sentence, such as `3h ago` or `just now`."""
     return "just now" if (elapsed := age(when, now)) == "now" else f"{elapsed} ago"

@@ -1,4 +1,4 @@
-"""Users' text: comparing it, shortening it, and showing it without obeying it."""
+"""Comparing and shortening users' text, and making it safe to display."""
 
 import re
 import unicodedata
@@ -18,22 +18,22 @@ _ONE_LINE = _CONTROLS | {ord("\n"): " ", ord("\t"): " "}
 
 
 def fold(text: str) -> str:
-    """The form in which two texts are the same: letter case and spacing aside."""
+    """Return the text with letter case and spacing normalised, for comparing it with another."""
     return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
 def is_blank(value: object) -> bool:
-    """Whether a value is only white space, an empty list or an empty object."""
+    """Return whether a value is only white space, an empty list or an empty object."""
     return not value.strip() if isinstance(value, str) else value in ([], {})
 
 
 def is_unicode(text: str) -> bool:
-    """False for the lone surrogates that stand for undecodable bytes in arguments and file names."""
+    """Return whether the text has no lone surrogates, which stand for undecodable bytes in arguments and file names."""
     return text.encode(errors="replace").decode() == text
 
 
 def lead(markdown: str) -> str:
-    """The first line, less its Markdown markers."""
+    """Return the first line of a Markdown text, without its heading, list or quote markers."""
     for match in _LINE.finditer(markdown):
         line = match[0][: 2 * _LEAD_LENGTH].rstrip()
         if not is_fence(line):
@@ -43,21 +43,22 @@ def lead(markdown: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Replace what would command a terminal or reorder a line with a sign for it."""
+    """Replace control characters and bidirectional overrides with visible symbols, so that a terminal ignores them."""
     return text.replace("\r\n", "\n").translate(_CONTROLS)
 
 
 def visible_line(text: str) -> str:
+    """Return the `visible` text on one line."""
     return text if text.isprintable() else text.replace("\r\n", "\n").translate(_ONE_LINE)
 
 
 def block_quote(text: str) -> str:
-    """Stored text as a Markdown quote, in which no line can pass for a heading or a record of the reply around it."""
+    """Return stored text as a Markdown quote, so that none of its lines looks like a part of the reply around it."""
     return "\n".join(f"> {line}".rstrip() for line in visible(text).strip("\n").split("\n"))
 
 
 def with_id(id: str | None, text: str) -> str:
-    """One line of a list of records. A text that has no id cannot begin with one, or with a heading's mark."""
+    """Return `[id] text` on one line. Without an id, escape a leading `[` or `#`, which would look like markup."""
     if id:
         return visible_line(f"[{id}] {text}")
     line = visible_line(text).lstrip()
@@ -77,7 +78,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:
-    """The choices that `word` may be a misspelling of, likeliest first."""
+    """Return the choices that `word` may be a misspelling of, likeliest first."""
     from rapidfuzz import fuzz, process
 
     found = process.extract(word, list(choices), scorer=fuzz.ratio, processor=str.casefold, limit=limit)
@@ -85,5 +86,5 @@ def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing."""
+    """Return a sentence that suggests the nearest choice, for appending to an error, or "" if none is near."""
     return "".join(f" Did you mean {choice}?" for choice in nearest(word, choices))

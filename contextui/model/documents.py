@@ -7,6 +7,7 @@ from contextui.model.records import EDITABLE
 from contextui.model.vocabulary import RECORDS
 from contextui.text import counted
 
+_MAIN_TEXT = {"issue": "description", "plan": "body", "thread": "answer"}
 _TREE_REASONS = {
     "closed": "all its children are complete",
     "dropped": "under a closed issue or a finished plan",
@@ -18,36 +19,48 @@ _TREE_REASONS = {
 
 def facts(item: Item) -> list[str]:
     """Return a record's short facts, such as its kind, status and author, the most important first."""
-    own: list[object] = []
-    match item:
-        case Note():
-            expiry = item.expires_at and f"{'expired' if item.expired else 'expires'} {local_time(item.expires_at)}"
-            own = [item.kind, item.priority != "normal" and item.priority, item.pinned and "pinned"]
-            own += [item.superseded_by and "superseded", item.drifted and "drifted", expiry]
-            own += [item.unmerged and "unmerged"]
-            own += [item.scope == "session" and "session scope", *standing(item)]
-        case Thread():
-            own = ["watch" if item.kind == "watch" else "question", item.state]
-        case Issue():
-            own = [item.type, item.status.replace("_", " "), why_not_ready(item)]
-            own += [item.priority != "normal" and item.priority]
-            own += [item.claimed_by and f"claimed by {item.claimed_by}"]
-        case Plan():
-            own = ["plan", item.status, f"{item.done}/{item.total} done"]
-        case Checkpoint():
-            took = item.duration_seconds and f"{rough_duration(item.duration_seconds * SECOND)} of work"
-            own = [item.status, counted(item.note_count, "note"), took]
     where = "@".join(part for part in (item.branch, (item.commit or "")[:7]) if part)
     when = local_time(item.saved_at if isinstance(item, Note) else item.created_at)
-    everything = [
-        item.deleted and "deleted",
-        *own,
-        *(f"#{tag}" for tag in item.tags),
-        item.actor,
-        where,
-        when,
-    ]
+    tags = [f"#{tag}" for tag in item.tags]
+    everything = [item.deleted and "deleted", *_facts_by_type(item), *tags, item.actor, where, when]
     return [str(fact) for fact in everything if fact]
+
+
+def _facts_by_type(item: Item) -> list[object]:
+    """Return the facts that depend on the record's type. An entry that does not apply is false."""
+    match item:
+        case Note():
+            return _note_facts(item)
+        case Thread():
+            return ["watch" if item.kind == "watch" else "question", item.state]
+        case Issue():
+            return [
+                item.type,
+                item.status.replace("_", " "),
+                why_not_ready(item),
+                item.priority != "normal" and item.priority,
+                item.claimed_by and f"claimed by {item.claimed_by}",
+            ]
+        case Plan():
+            return ["plan", item.status, f"{item.done}/{item.total} done"]
+        case Checkpoint():
+            took = item.duration_seconds and f"{rough_duration(item.duration_seconds * SECOND)} of work"
+            return [item.status, counted(item.note_count, "note"), took]
+    return []
+
+
+def _note_facts(note: Note) -> list[object]:
+    return [
+        note.kind,
+        note.priority != "normal" and note.priority,
+        note.pinned and "pinned",
+        note.superseded_by and "superseded",
+        note.drifted and "drifted",
+        note.expires_at and f"{'expired' if note.expired else 'expires'} {local_time(note.expires_at)}",
+        note.unmerged and "unmerged",
+        note.scope == "session" and "session scope",
+        *branch_and_conflicts(note),
+    ]
 
 
 def why_not_ready(issue: Issue) -> str | None:
@@ -59,7 +72,7 @@ def why_not_ready(issue: Issue) -> str | None:
     return _TREE_REASONS.get(issue.work_state) if issue.work_state != issue.status else None
 
 
-def standing(note: Note) -> list[str]:
+def branch_and_conflicts(note: Note) -> list[str]:
     """Return the facts about a note's context branch and its conflicts."""
     where = "tried on the abandoned" if note.abandoned else "on the"
     branch = [f"{where} context branch {note.context_branch}"] if note.context_branch else []
@@ -114,6 +127,3 @@ def edited_values(item: Item, text: str) -> dict[str, str]:
     values = {"title": title.strip(), _MAIN_TEXT.get(item.record, "summary"): rest.strip("\n")}
     before = dict(zip(values, editable_text(item).strip().partition("\n")[::2], strict=True))
     return {name: value for name, value in values.items() if value != before[name].strip("\n")}
-
-
-_MAIN_TEXT = {"issue": "description", "plan": "body", "thread": "answer"}

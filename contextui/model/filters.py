@@ -1,4 +1,4 @@
-"""The filter grammar. Nothing is a syntax error: what is not a filter is text, with a hint if it looks like one."""
+"""The filter grammar. Parsing never fails: an invalid filter is taken as text, with a hint that says why."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -43,11 +43,11 @@ FIELDS: dict[str, Callable[[str], str]] = {
     "file": str,
     "is": lambda value: words.choose("state", value, FLAGS),
 }
-"""Each field, with what checks a value and gives its one spelling."""
+"""Each filter field, with a function that validates a value and returns its standard spelling."""
 
 
 class Term(NamedTuple):
-    """Holds if any of the values does. Text has no field and one value."""
+    """One condition, such as `kind:fact,error`, which matches if any of its values does. Plain text has no field."""
 
     field: str | None
     values: tuple[str, ...]
@@ -56,12 +56,14 @@ class Term(NamedTuple):
 
 
 class Query(NamedTuple):
+    """A parsed filter. A record must match all of its terms."""
+
     terms: tuple[Term, ...] = ()
     hints: tuple[str, ...] = ()
     """Why something that looks like a filter was taken as text."""
 
     def mentions(self, field: str, value: str | None = None) -> bool:
-        """Whether it asks for the field, or for that value of it."""
+        """Return whether a term uses the field or, if `value` is given, asks for that value of it."""
         return any(
             term.field == field and (value is None or (value in term.values and not term.negated))
             for term in self.terms
@@ -69,7 +71,7 @@ class Query(NamedTuple):
 
     @property
     def size(self) -> int:
-        """How many conditions it takes. Any number of ids takes one."""
+        """The number of SQL conditions that the query needs. A list of ids needs only one."""
         return sum(1 if term.field == "id" else len(term.values) for term in self.terms)
 
     @property
@@ -98,7 +100,7 @@ def parse(text: str) -> Query:
 
 
 def either(field: str, values: Iterable[str]) -> str:
-    """Filter text that asks for any of the values; empty if there are none."""
+    """Return a filter that matches any of the values, or "" if there are none."""
     for_grammar = []
     for value in values:
         FIELDS[field](value)
@@ -107,7 +109,7 @@ def either(field: str, values: Iterable[str]) -> str:
 
 
 def _bounded(terms: list[Term]) -> tuple[Term, ...]:
-    """Drop the words past the limit of a pasted page of text. Filters always stay."""
+    """Drop the text terms after the first `MAX_TERMS`, in case a whole page was pasted. Other terms are all kept."""
     surplus = set([term for term in terms if term.field is None][MAX_TERMS:])
     return tuple(term for term in terms if term not in surplus)
 

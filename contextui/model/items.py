@@ -1,4 +1,4 @@
-"""Records as front ends get them. Other records appear by their `id`, the alias that a person types."""
+"""The records that actions return to front ends. They refer to each other by `id`, the short name that users type."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, FrozenInstanceError, dataclass, field, fields, is_dataclass
@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self, TypedDict, dataclass_transform
 INTERNAL = {"json": False}
 """Field metadata that keeps a field out of `to_json`, and so out of the public interface."""
 SPREAD = {"spread": True}
-"""Field metadata for the record that a result is about: `to_json` gives that record, with the other fields added."""
+"""Field metadata that makes `to_json` put the field's own fields at the top level of the result."""
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 class Frozen:
-    """A frozen dataclass whose methods are written once. Generating them for each took a tenth of a command's time."""
+    """A base for frozen dataclasses that share their methods. Generating them for each class slows start-up."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
@@ -37,12 +37,12 @@ class Frozen:
 
 
 class Item(Frozen):
-    """What every record has."""
+    """The fields that every type of record has."""
 
     id: str
     record: str
     title: str
-    """For a note, its lead."""
+    """For a note, the first line of its body."""
     tags: list[str]
     actor: str
     session: str | None
@@ -54,11 +54,11 @@ class Item(Frozen):
     uid: str = field(repr=False, metadata=INTERNAL)
     project_uid: str = field(repr=False, metadata=INTERNAL)
     version: str = field(repr=False, metadata=INTERNAL)
-    """Names the changes that this is the result of, so that an edit can notice later ones."""
+    """Identifies the record's latest changes, so that an edit can detect newer ones."""
 
 
 class Note(Item):
-    """Something remembered."""
+    """A piece of knowledge, such as a decision, a fact or an error and its fix."""
 
     key: str | None
     body: str
@@ -69,10 +69,10 @@ class Note(Item):
     context_branch: str | None
     """The name of the unmerged context branch that it is on."""
     abandoned: bool
-    """Whether that branch was given up, so that this is only something tried."""
+    """Whether that context branch was abandoned."""
     conflicts_with: str | None
     disputed: bool
-    """Whether one of its texts has another version, from a merge, that nobody has settled."""
+    """Whether a merge left an unresolved second version of one of its texts."""
     what_worked: str | None
     what_failed: str | None
     rationale: str | None
@@ -84,15 +84,15 @@ class Note(Item):
     caused_by: str | None
     superseded_by: str | None
     ttl: str | None
-    """Its own lifetime; None when it has that of its kind."""
+    """Its own lifetime, or None if it has the default for its kind."""
     saved_at: datetime
     expires_at: datetime | None
     expired: bool
     drifted: bool
     unmerged: bool
-    """Whether the work of the git branch that it was saved on is not in HEAD."""
+    """Whether it was saved on a git branch that has not been merged into HEAD."""
     original_commit: str | None
-    """The commit that it was saved at. `commit` is what stands for that now."""
+    """The commit that it was saved at. `commit` is the equivalent commit after any rebase or squash."""
 
 
 class Thread(Item):
@@ -112,7 +112,7 @@ class Issue(Item):
     details: str | None
     type: str
     status: str
-    """As shown: a blocker makes it `blocked`, a claim `in_progress`, and the end of a deferral `open`."""
+    """The status to show: a blocker makes it `blocked`, a claim `in_progress`, and the end of a deferral `open`."""
     deferred_until: datetime | None
     priority: str
     parent: str | None
@@ -129,7 +129,7 @@ class Issue(Item):
     waits_for: list[str] = field(repr=False, metadata=INTERNAL)
     """Its unfinished blockers, with the original in place of a closed duplicate."""
     work_state: str = field(repr=False, metadata=INTERNAL)
-    """Its status once its children, ancestors and plan are counted. See `derived.work_state`."""
+    """Its status once its children, ancestors and plan are taken into account."""
 
 
 class Plan(Item):
@@ -155,7 +155,7 @@ class WorktreeState:
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
-        """From what `read_state` returned, or the part of it that is shared."""
+        """Build it from a checkpoint's stored git state, with or without the parts that stay on this machine."""
         return cls(
             [*stored.get("changed_files", ()), *stored.get("new_files", ())],
             stored.get("staged", ""),
@@ -165,7 +165,7 @@ class WorktreeState:
 
 
 class Checkpoint(Item):
-    """Notes frozen at one moment, with the state of the work."""
+    """A snapshot of notes at one moment, with a summary of where the work stood."""
 
     name: str
     status: str
@@ -183,7 +183,7 @@ class Checkpoint(Item):
 
 
 class Session(Item):
-    """A named stretch of work."""
+    """A named period of work."""
 
     name: str
     description: str | None
@@ -194,7 +194,7 @@ class Session(Item):
 
 
 class ContextBranch(Item):
-    """An experiment's notes. Its `branch` is the git branch on which it is in force."""
+    """A separate set of notes for an experiment. It is active on the git branch named in `branch`."""
 
     name: str
     description: str | None
@@ -204,7 +204,7 @@ class ContextBranch(Item):
 
 
 class Project(Item):
-    """A repository or folder, and all that is remembered about it."""
+    """A repository or folder that has its own memory."""
 
     name: str
     description: str | None
@@ -214,7 +214,7 @@ class Project(Item):
 
 
 def to_json(value: Any) -> Any:
-    """Any result of this package as JSON values, with times in UTC."""
+    """Convert any result of this package to JSON values, with times in UTC."""
     if value is None or isinstance(value, str | int | float):
         return value
     if is_dataclass(value):
@@ -233,7 +233,7 @@ def to_json(value: Any) -> Any:
 
 
 class NoteOptions(TypedDict, total=False):
-    """What a save may give besides the body. None or an empty text means not given, and keeps what the note has."""
+    """The options of a save, besides the body. None or an empty text leaves the note's value unchanged."""
 
     key: str | None
     kind: str | None

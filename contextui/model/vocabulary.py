@@ -50,7 +50,7 @@ MAX_IMPORT_BYTES = 1_000_000_000
 
 
 def choose(what: str, word: str, choices: Collection[str]) -> str:
-    """The choice that `word` names, whatever its letter case and whichever of `-`, `_` and space it uses."""
+    """Return the choice that `word` names, or raise `BadInput`. Case is ignored, and `-`, `_` and space are alike."""
     spelling = word.strip().lower().replace("-", "_").replace(" ", "_")
     for choice in choices:
         if choice.replace("-", "_") == spelling:
@@ -59,7 +59,7 @@ def choose(what: str, word: str, choices: Collection[str]) -> str:
 
 
 def priority_rank(word: str) -> int:
-    """0 for `critical` or `P0`, up to 4 for `lowest` or `P4`."""
+    """Return a priority as a number, from 0 for `critical` or `P0` to 4 for `lowest` or `P4`."""
     numbered = [f"p{rank}" for rank in range(len(PRIORITIES))]
     if word.strip().lower() in numbered:
         return numbered.index(word.strip().lower())

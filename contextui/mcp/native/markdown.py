@@ -107,7 +107,7 @@ def _note_facts(note: Note) -> list[object]:
         note.pinned and "pinned",
         note.expired and "expired",
         note.drifted and "its cited code has changed",
-        *documents.standing(note),
+        *documents.branch_and_conflicts(note),
         note.superseded_by and f"replaced by {note.superseded_by}",
     ]
 
