@@ -13,41 +13,33 @@ from contextui.cli.options import COMPLETION_VARIABLE, PROGRAM
 from contextui.cli.parsing import Command, Group
 from contextui.errors import BadInput, ContextuiError
 
-SECTIONS = {
-    "Notes": ("save", "list", "supersede", "prune", "chain", "dependents"),
-    "Any record": ("search", "show", "links", "edit", "tag", "tags", "delete", "undelete", "purge"),
-    "Work": ("thread", "plan", "issue", "claim", "release", "claims"),
-    "Where things stand": ("brief", "status", "stats"),
-    "Checkpoints and sessions": ("checkpoint", "resume", "session", "wrap-up", "handoff", "compact"),
-    "Code and git": ("why", "drift", "confirm", "branch"),
-    "History": ("log", "history", "undo", "redo", "revert"),
-    "Agents": ("init", "mcp", "hook"),
-    "Sharing": ("remote", "push", "pull", "sync", "conflicts", "resolve", "serve", "keygen", "import", "export"),
-    "Set-up": ("demo", "project", "config", "index", "backup", "doctor", "completion"),
+_COMMANDS = {
+    "Notes": {"notes": "save list supersede prune chain dependents"},
+    "Any record": {"search": "search", "records": "show links edit tag tags delete undelete purge"},
+    "Work": {"threads": "thread", "plans": "plan", "issues": "issue claim release claims"},
+    "Where things stand": {"briefing": "brief", "status": "status stats"},
+    "Checkpoints and sessions": {"checkpoints": "checkpoint resume", "sessions": "session wrap-up handoff compact"},
+    "Code and git": {"code": "why drift confirm", "branches": "branch"},
+    "History": {"history": "log history undo redo revert"},
+    "Agents": {"agents": "init mcp hook"},
+    "Sharing": {
+        "sync": "remote push pull sync serve keygen",
+        "branches": "conflicts resolve",
+        "transfer": "import export",
+    },
+    "Set-up": {
+        "setup": "demo config doctor completion",
+        "projects": "project",
+        "search": "index",
+        "transfer": "backup",
+    },
 }
-"""The headings of the help, each with its commands."""
+"""Every command, by its heading in the help and then by its module in `commands/`."""
 
-_COMMANDS_BY_MODULE = {
-    "agents": ("init", "mcp", "hook"),
-    "branches": ("branch", "conflicts", "resolve"),
-    "briefing": ("brief",),
-    "checkpoints": ("checkpoint", "resume"),
-    "code": ("why", "drift", "confirm"),
-    "history": ("log", "history", "undo", "redo", "revert"),
-    "issues": ("issue", "claim", "release", "claims"),
-    "notes": ("save", "list", "supersede", "prune", "chain", "dependents"),
-    "plans": ("plan",),
-    "projects": ("project",),
-    "records": ("show", "links", "edit", "tag", "tags", "delete", "undelete", "purge"),
-    "search": ("search", "index"),
-    "sessions": ("session", "wrap-up", "handoff", "compact"),
-    "setup": ("demo", "config", "doctor", "completion"),
-    "status": ("status", "stats"),
-    "sync": ("remote", "push", "pull", "sync", "serve", "keygen"),
-    "threads": ("thread",),
-    "transfer": ("import", "export", "backup"),
+SECTIONS = {heading: " ".join(modules.values()).split() for heading, modules in _COMMANDS.items()}
+_MODULES = {
+    name: module for modules in _COMMANDS.values() for module, names in modules.items() for name in names.split()
 }
-_MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names}
 
 _HELP = """A project's memory, for its developers and their coding agents.
 
