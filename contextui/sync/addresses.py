@@ -1,4 +1,4 @@
-"""Each project's remotes. They are kept beside the store, not in it, since their URLs may hold credentials."""
+"""Each project's list of remotes. It is kept in a file beside the store, since URLs may hold credentials."""
 
 import json
 import re
@@ -17,16 +17,16 @@ from contextui.store import meta_keys
 from contextui.sync.remote import Remote, RemoteError
 from contextui.text import did_you_mean, quoted
 
-_KINDS = {
+_MODULES = {
     "git+": "git_remote",
     **dict.fromkeys(("postgresql://", "postgres://"), "postgres_remote"),
     **dict.fromkeys(("https://", "http://"), "http_remote"),
 }
-"""How a URL begins, and the module for it.
+"""The module for each URL prefix. It is imported at first use.
 
-Its `resolve(space, address)` checks a new address and says where it leads, and its `connect` gives the `Remote`.
+Its `resolve(space, address)` checks a new address and returns where it leads. Its `connect` returns the `Remote`.
 """
-_FORMS = "git+origin, git+URL, postgresql://HOST/DATABASE?project=NAME or https://HOST/projects/NAME"
+_URL_FORMS = "git+origin, git+URL, postgresql://HOST/DATABASE?project=NAME or https://HOST/projects/NAME"
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)([^/]*)(?=@)|(?:(?<=password=)|(?<=[?&]key=))([^&]+)")
 
 
@@ -35,21 +35,24 @@ class Moved(RemoteError):
 
 
 class Address(NamedTuple):
+    """A remote as the user added it."""
+
     name: str
     url: str
     ref: str | None = None
-    """For git."""
+    """The ref that holds the operations, for a git remote."""
     public: bool = False
     """Whether the user has accepted that anyone may read it."""
     resolved: tuple[str, ...] = ()
-    """Where it led when it was added, without credentials. Format 1 did not record that."""
+    """Where it led when it was added, without credentials. Empty for a remote that store format 1 added."""
 
     @property
     def shown(self) -> str:
+        """The URL with its credentials hidden."""
         return _CREDENTIALS.sub("***", self.url)
 
     def censored(self, text: str) -> str:
-        """Another program's message, less this URL's credentials in any of their spellings."""
+        """Return a message with this URL's credentials hidden, whether or not they are percent-encoded."""
         found = (match[0].partition(":")[2] or match[0] for match in _CREDENTIALS.finditer(self.url))
         safe = text
         for secret in (spelling for one in found for spelling in (one, unquote(one)) if spelling):
@@ -59,12 +62,13 @@ class Address(NamedTuple):
 
 
 def listing(space: Workspace) -> list[Address]:
+    """Return the project's remotes. A project that was deleted in this store only has none."""
     known = _read(space).get(space.project, [])
     return [] if known and projects.is_disconnected(space) else known
 
 
 def find(space: Workspace, name: str | None = None) -> list[Address]:
-    """The one named, or all of them."""
+    """Return the named remote, or all remotes if there is no name. Raise `NotFound` if there are none."""
     known = listing(space)
     if not known:
         raise NotFound(
@@ -80,7 +84,7 @@ def find(space: Workspace, name: str | None = None) -> list[Address]:
 
 
 def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public: bool = False) -> Address:
-    """Adding a remote again accepts where it leads now."""
+    """Add a remote. Adding an existing one again accepts the place that it now leads to."""
     address = Address(name, url.strip(), ref, public)
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise BadInput("A remote's name is a word, such as origin, and comes before its URL.")
@@ -88,7 +92,7 @@ def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public
         raise BadInput("Only a git remote has a ref. Leave it out.")
     has_moved = any(one.name == name and _has_moved(space, one) for one in listing(space))
     address = address._replace(resolved=_module(address).resolve(space, address))
-    with space.action("remote.add"):  # For the lock, and because a folder needs a project to have remotes.
+    with space.action("remote.add"):  # The action takes the write lock, and creates the project if it is new.
         known = {one.name: one for one in listing(space)}
         if has_moved:
             _forget(space, address)
@@ -108,18 +112,20 @@ def remove(space: Workspace, name: str) -> Address:
 
 
 def connect(space: Workspace, address: Address) -> Remote:
+    """Return the remote at an address. The network is not used until its first request."""
     remote: Remote = _module(address).connect(space, address)
     return remote
 
 
 def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
-    """The error for a remote whose address has changed. Either address may be unknown."""
+    """Return the error for a remote that now leads somewhere else. Either place may be unknown."""
     was, leads = (" and ".join(dict.fromkeys(urls)) for urls in (before, now))
     options = [Option("ref", address.ref)] if address.ref else []
     url = address.url if address.url == address.shown and re.fullmatch(r"[\w+:/@.-]+", address.url) else "URL"
+    instead = f" instead of {was}" if was else ""
     return Moved(
         f"{address.name} has changed since it was added: it leads to {leads or 'no repository'}"
-        f"{f' instead of {was}' * bool(was)}. Nothing was exchanged.",
+        f"{instead}. Nothing was exchanged.",
         NextStep(
             "Change it back, or accept the new address with {}.",
             Action("remote.add", address.name, url if now else "URL", *options),
@@ -128,42 +134,42 @@ def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
 
 
 def record(space: Workspace, address: Address, resolved: tuple[str, ...]) -> None:
-    """Note where a remote from format 1 leads."""
+    """Save where a remote leads. This is for remotes that store format 1 added, which did not save it."""
     with space.store.transaction():
         if address in (known := listing(space)):
             _write(space, [one._replace(resolved=resolved) if one == address else one for one in known])
 
 
 def has_had_another(space: Workspace, address: Address) -> bool:
-    """Whether the project has been in contact with another remote, or has had one that is now gone."""
+    """Return whether the project has synced with another remote, or has had one removed."""
     others = (contact_name(space, one) for one in listing(space) if one.name != address.name)
-    return any(space.store.get_meta(name) for name in (_former_name(space), *others))
+    return any(space.store.get_meta(name) for name in (_former_remote_key(space), *others))
 
 
 def contact_name(space: Workspace, address: Address) -> str:
-    """Under which the store remembers what it last learned from a remote."""
+    """Return the key under which the store keeps a remote's last known positions."""
     return f"{meta_keys.REMOTE}{space.project}/{address.name}"
 
 
-def _former_name(space: Workspace) -> str:
+def _former_remote_key(space: Workspace) -> str:
     return meta_keys.FORMER_REMOTE + space.project
 
 
 def _forget(space: Workspace, address: Address) -> None:
     space.store.set_meta(contact_name(space, address), None)
-    space.store.set_meta(_former_name(space), address.name)
+    space.store.set_meta(_former_remote_key(space), address.name)
 
 
 def _module(address: Address) -> ModuleType:
-    for beginning, module in _KINDS.items():
-        if address.url.startswith(beginning):
+    for prefix, module in _MODULES.items():
+        if address.url.startswith(prefix):
             return import_module(f"{__package__}.{module}")
-    raise BadInput(f"{quoted(address.shown)} is no remote's URL. Write {_FORMS}.")
+    raise BadInput(f"{quoted(address.shown)} is no remote's URL. Write {_URL_FORMS}.")
 
 
 def _has_moved(space: Workspace, address: Address) -> bool:
     try:
-        connect(space, address).close()  # This does not use the network yet.
+        connect(space, address).close()
     except (Moved, BadInput):
         return True
     return False
@@ -180,7 +186,7 @@ def _read(space: Workspace) -> dict[str, list[Address]]:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, TypeError, AttributeError):
-        raise StoreError(f"Cannot read {_path(space)}. Mend it, or delete it and add the remotes again.") from None
+        raise StoreError(f"Cannot read {_path(space)}. Fix it, or delete it and add the remotes again.") from None
 
 
 def _address(written: dict[str, Any]) -> Address:

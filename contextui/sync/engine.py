@@ -1,4 +1,4 @@
-"""Push and pull. Each side says how far it has each stream, and only what lies beyond that travels."""
+"""Pushing and pulling. Each side reports its position in each stream, and only later operations are sent."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from contextui.clock import to_datetime
 from contextui.core import conflicts, projects, purges
 from contextui.core.merge_report import describe_merge
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, Conflict, ContextuiError, NextStep, Option, StoreError
+from contextui.errors import Action, Conflict, ContextuiError, Message, NextStep, Option, StoreError
 from contextui.git.commits import is_shallow
 from contextui.git.location import has_any_commit, remote_urls
 from contextui.model.vocabulary import Progress
@@ -30,7 +30,7 @@ _CHANGES_A_BATCH = 2000
 
 @dataclass(frozen=True)
 class Standing:
-    """How a project stands to a remote, as of the last contact."""
+    """How far a project is ahead of a remote and behind it, as of the last contact."""
 
     name: str
     url: str
@@ -41,15 +41,17 @@ class Standing:
 
 @dataclass
 class Synced:
+    """The result of a sync with one remote."""
+
     remote: str
     pulled: int = 0
     pushed: int = 0
     mended: list[str] = field(default_factory=list)
-    """What the merge had to settle, as sentences."""
+    """A sentence for each conflict that the merge resolved."""
 
 
 def sync_all(space: Workspace, name: str | None, *, progress: Progress | None = None, **options: bool) -> list[Synced]:
-    """With the named remote, or with each. One that fails does not keep the others waiting."""
+    """Sync with the named remote, or with each one. A failure is raised only after all have been tried."""
     done, failures = [], []
     for address in addresses.find(space, name):
         try:
@@ -57,8 +59,8 @@ def sync_all(space: Workspace, name: str | None, *, progress: Progress | None = 
         except ContextuiError as error:
             failures.append(error)
     if failures:
-        others = [f"{one.remote} was done." for one in done]
-        raise type(failures[0])(" ".join([*map(str, failures), *others]))
+        first, *rest = [*(error.message for error in failures), *(f"{one.remote} was done." for one in done)]
+        raise type(failures[0])(Message(first, *(Message(" ", sentence) for sentence in rest)))
     return done
 
 
@@ -71,79 +73,61 @@ def sync(
     join: bool = False,
     progress: Progress | None = None,
 ) -> Synced:
-    """Each batch is whole or not at all, so one that is interrupted goes on from there next time."""
+    """Sync with one remote. Each batch is atomic, so an interrupted sync continues where it stopped."""
     with connected(space, address) as remote:
         return exchange(space, address, remote, pull=pull, push=push, join=join, progress=progress)
 
 
 def exchange(
-    space: Workspace, address: Address, remote: Remote, *, pull: bool = True, push: bool = True,
-    join: bool = False, progress: Progress | None = None,
-) -> Synced:  # fmt: skip
-    """A sync with a remote that is open already."""
-    done, store = Synced(address.name), space.store
-    theirs = _checked_positions(remote.positions())
-    ours = operations.positions(store, space.project)
-    is_joining = bool(theirs) and not theirs.keys() & ours.keys()
-    agreed = operations.agreed_positions(store, space.project, address.name) if _last_contact(space, address)[0] else {}
-    agreed = operations.common_positions(agreed, both := operations.common_positions(ours, theirs))
-    # Beyond that, a copy of a store may have given other operations the same numbers, so those are fetched again.
-    is_doubtful = agreed != both
-    intake = Receiver(store, space.project)
-    unwanted = {} if pull or is_joining else {name: last for name, last in theirs.items() if name not in ours}
-    batches = _checked_batches(address, intake, remote.fetch(agreed | unwanted))
-    if is_joining and not join:
-        batches = _check_same_repository(space, address, batches)
-    projects.rejoin(space, is_known_there=bool(theirs) and not is_joining)
-    if not theirs:
+    space: Workspace,
+    address: Address,
+    remote: Remote,
+    *,
+    pull: bool = True,
+    push: bool = True,
+    join: bool = False,
+    progress: Progress | None = None,
+) -> Synced:
+    """Sync with a remote that is already connected."""
+    transfer = _Transfer(space, address, remote, progress)
+    batches = transfer.fetch(pull=pull, join=join)
+    projects.rejoin(space, is_known_there=bool(transfer.theirs) and not transfer.is_joining)
+    if not transfer.theirs:
         outcome = "so this starts a new project there" if push else "so there was nothing to pull"
         space.notices.add(f"{address.name} held nothing, {outcome}. If you meant to join others, check its URL.")
     synced_at = None
     try:
-        total = operations.distance(ours, theirs) if pull else 0
-        for batch in batches if total or is_doubtful else ():
-            wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream_of(one), 0)]
-            _refuse_if_elsewhere(space, wanted)
-            _record_arrivals(space, intake.take_in(wanted), done)
-            # Others may have pushed since we asked, and what came from there need not go back.
-            theirs |= {name: max(last, theirs.get(name, 0)) for name, last in operations.positions_of(batch).items()}
-            if progress and total:
-                progress(f"Pulling from {address.name}", min(done.pulled, total), total)
-        if pull:
-            _record_arrivals(space, list(ingest.retry_quarantined(store, space.project)), done)
-        agreed = operations.common_positions(operations.positions(store, space.project), theirs)
+        transfer.receive(batches, pull=pull)
         if push:
-            _push(space, remote, theirs, agreed, done, progress)
-            if isinstance(remote, Rewritable):
-                remote.erase_purged()
+            transfer.push()
         synced_at = space.now()
     finally:
-        _save_contact(space, address, theirs, synced_at, agreed)
-        for problem in intake.problems:
+        _save_contact(space, address, transfer.theirs, synced_at, transfer.agreed)
+        for problem in transfer.receiver.problems:
             space.notices.add(problem)
         purge.finish(space.store)
-    if is_joining and done.pulled and (project := records.get(space.store, space.project)):
-        space.notices.add(
-            f"Joined the project {quoted(project.get('title'))}. What was saved here before is part of it."
-        )
+    result = transfer.result
+    if transfer.is_joining and result.pulled and (project := records.get(space.store, space.project)):
+        space.notices.add(f"Joined the project {quoted(project.title)}. What was saved here before is part of it.")
     if isinstance(remote, Arbiter) and address == leases.deciding(space):
         try:
-            leases.Leases(space, remote).settle(has_pushed=push, brought_news=pull and done.pushed > 0)
+            leases.Leases(space, remote).settle(has_pushed=push, brought_news=pull and result.pushed > 0)
         except Unreachable:
             raise
-        except RemoteError as refusal:  # Someone who may only read has pulled all the same.
+        except RemoteError as refusal:  # With read-only access, the pull has still succeeded.
             space.notices.add(f"Claims made here stay local. {address.censored(str(refusal))}")
-    return done
+    return result
 
 
 def check(space: Workspace, address: Address) -> Standing:
-    """Ask the remote how far it is, and exchange nothing."""
+    """Ask a remote for its positions, without exchanging any operations."""
     with connected(space, address) as remote:
         _save_contact(space, address, _checked_positions(remote.positions()))
     return standing(space, address)
 
 
 def standing(space: Workspace, address: Address) -> Standing:
+    """Compare the project with a remote's last known positions, without using the network."""
     theirs, synced_at = _last_contact(space, address)
     ours = operations.positions(space.store, space.project)
     ahead, behind = operations.distance(theirs, ours), operations.distance(ours, theirs)
@@ -152,6 +136,7 @@ def standing(space: Workspace, address: Address) -> Standing:
 
 @contextmanager
 def connected(space: Workspace, address: Address) -> Iterator[Remote]:
+    """Connect to a remote, and hide its credentials in any error that the block raises."""
     try:
         with closing(addresses.connect(space, address)) as remote:
             yield remote
@@ -159,48 +144,97 @@ def connected(space: Workspace, address: Address) -> Iterator[Remote]:
         raise type(error)(address.censored(error.message)) from None
 
 
-def _checked_batches(address: Address, intake: Receiver, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
-    try:
-        yield from map(intake.checked, fetched)
-    except validation.TooNew as fault:
-        raise RemoteError(f"An operation at {address.name} cannot be used yet. {fault} Nothing is lost.") from None
+class _Transfer:
+    """The positions and the result of one sync, which advance with each batch."""
+
+    def __init__(self, space: Workspace, address: Address, remote: Remote, progress: Progress | None) -> None:
+        self._space, self._address, self._remote, self._progress = space, address, remote, progress
+        store, project = space.store, space.project
+        self.theirs = _checked_positions(remote.positions())
+        self._ours = operations.positions(store, project)
+        self.is_joining = bool(self.theirs) and not self.theirs.keys() & self._ours.keys()
+        """Whether the remote has operations, but no stream in common with this project."""
+        shared = operations.common_positions(self._ours, self.theirs)
+        saved = operations.agreed_positions(store, project, address.name) if _last_contact(space, address)[0] else {}
+        self.agreed = operations.common_positions(saved, shared)
+        """The positions up to which both sides are known to hold the same operations."""
+        # After `agreed`, a copy of a store may have given the same numbers to other operations. Those are fetched
+        # and compared even if the sync only pushes.
+        self._may_have_forked = self.agreed != shared
+        self.receiver = Receiver(store, project)
+        self.result = Synced(address.name)
+
+    def fetch(self, *, pull: bool, join: bool) -> Iterator[list[Operation]]:
+        """Return the batches to receive. They are fetched lazily, unless a first sync has to check them."""
+        known = self.agreed.copy()
+        if not (pull or self.is_joining):
+            known |= {stream: last for stream, last in self.theirs.items() if stream not in self._ours}
+        batches = self._validated(self._remote.fetch(known))
+        if self.is_joining and not join:
+            return _check_same_repository(self._space, self._address, batches)
+        return batches
+
+    def receive(self, batches: Iterator[list[Operation]], *, pull: bool) -> None:
+        """Apply the batches. Without `pull`, only operations whose numbers this store has too are applied."""
+        space, ours = self._space, self._ours
+        total = operations.distance(ours, self.theirs) if pull else 0
+        for batch in batches if total or self._may_have_forked else ():
+            wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream_of(one), 0)]
+            _refuse_if_elsewhere(space, wanted)
+            self._finish_merge(self.receiver.take_in(wanted))
+            # Others may have pushed since the positions were read, and their operations need not be pushed back.
+            for stream, last in operations.positions_of(batch).items():
+                self.theirs[stream] = max(last, self.theirs.get(stream, 0))
+            if self._progress and total:
+                self._progress(f"Pulling from {self._address.name}", min(self.result.pulled, total), total)
+        if pull:
+            self._finish_merge(list(ingest.retry_quarantined(space.store, space.project)))
+        self.agreed = operations.common_positions(operations.positions(space.store, space.project), self.theirs)
+
+    def push(self) -> None:
+        space = self._space
+        numbers = operations.numbers_after(space.store, space.project, self.theirs)
+        were_numbers_taken = False
+        for batch in _batches(operations.read(space.store, numbers)):
+            sent, problems = zip(*map(ingest.prepare_to_send, batch), strict=True)
+            were_numbers_taken |= bool(self._remote.send(list(sent)))
+            self.theirs |= operations.positions_of(sent)
+            if not were_numbers_taken:
+                self.agreed |= operations.positions_of(sent)
+            self.result.pushed += len(sent)
+            for problem in filter(None, problems):
+                space.notices.add(problem)
+            if self._progress:
+                self._progress(f"Pushing to {self._address.name}", self.result.pushed, len(numbers))
+        if isinstance(self._remote, Rewritable):
+            self._remote.erase_purged()
+
+    def _validated(self, fetched: Iterator[list[Any]]) -> Iterator[list[Operation]]:
+        try:
+            yield from map(self.receiver.checked, fetched)
+        except validation.TooNew as error:
+            name = self._address.name
+            raise RemoteError(f"An operation at {name} cannot be used yet. {error} Nothing is lost.") from None
+
+    def _finish_merge(self, applied: list[Ingested]) -> None:
+        """Merge duplicate notes, erase purged text from files, and add the operations to the result."""
+        space = self._space
+        purge.journal_copies(space.store)
+        conflicts.merge_duplicates(space)
+        for ingested in applied:
+            purges.erase_from_files(space, ingested.erased)
+            self.result.pulled += len(ingested.operations)
+            self.result.mended += [f"{record.handle}: {reason}." for record, reason in describe_merge(space, ingested)]
 
 
 def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
+    """Raise `Conflict` if another project of this store already has any of the operations."""
     elsewhere = {*ingest.projects_of(space.store, batch).values()} - {space.project}
     for other in records.where(space.store, "uid", *elsewhere):
         raise Conflict(
-            f"This store has that remote's project already, as {quoted(other.get('title'))}.",
+            f"This store has that remote's project already, as {quoted(other.title)}.",
             NextStep("Give this folder to it with {}.", Action("project.link", other.handle)),
         )
-
-
-def _record_arrivals(space: Workspace, some: list[Ingested], done: Synced) -> None:
-    purge.journal_copies(space.store)
-    conflicts.merge_duplicates(space)
-    for arrival in some:
-        purges.erase_from_files(space, arrival.erased)
-        done.pulled += len(arrival.operations)
-        done.mended += [f"{state.handle}: {reason}." for state, reason in describe_merge(space, arrival)]
-
-
-def _push(
-    space: Workspace, remote: Remote, theirs: Positions, agreed: Positions, done: Synced, progress: Progress | None
-) -> None:
-    """`theirs` and `agreed` are moved on as batches are accepted."""
-    numbers = operations.numbers_after(space.store, space.project, theirs)
-    was_overtaken = False
-    for batch in _batches(operations.read(space.store, numbers)):
-        sent, problems = zip(*map(ingest.prepare_to_send, batch), strict=True)
-        was_overtaken |= bool(remote.send(list(sent)))
-        theirs |= operations.positions_of(sent)
-        if not was_overtaken:
-            agreed |= operations.positions_of(sent)
-        done.pushed += len(sent)
-        for problem in filter(None, problems):
-            space.notices.add(problem)
-        if progress:
-            progress(f"Pushing to {done.remote}", done.pushed, len(numbers))
 
 
 def _batches(stream: Iterator[Operation]) -> Iterator[list[Operation]]:
@@ -218,11 +252,12 @@ def _batches(stream: Iterator[Operation]) -> Iterator[list[Operation]]:
 
 def _checked_positions(positions: Positions) -> Positions:
     if not validation.are_positions(positions):
-        raise RemoteError("The remote's account of what it has makes no sense. Check that its URL is right.")
+        raise RemoteError("The remote's list of positions makes no sense. Check that its URL is right.")
     return dict(positions)
 
 
 def _last_contact(space: Workspace, address: Address) -> tuple[Positions, int | None]:
+    """Return the remote's last known positions, and the time of the last complete sync."""
     positions, synced_at = json.loads(space.store.get_meta(addresses.contact_name(space, address)) or "[{}, null]")
     return positions, synced_at
 
@@ -230,6 +265,7 @@ def _last_contact(space: Workspace, address: Address) -> tuple[Positions, int | 
 def _save_contact(
     space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None, agreed: Positions | None = None
 ) -> None:
+    """Save what was learned of a remote. A busy store is skipped, which only makes the next sync fetch more."""
     with suppress(StoreError), space.store.transaction(timeout=1, durable=False):
         earlier, last_synced_at = _last_contact(space, address)
         synced_at = synced_at or last_synced_at
@@ -241,9 +277,11 @@ def _save_contact(
 def _check_same_repository(
     space: Workspace, address: Address, batches: Iterator[list[Operation]]
 ) -> Iterator[list[Operation]]:
-    """The same batches, unless they were made at commits, and at none that this repository has.
+    """Return the batches, or raise `Conflict` if they seem to belong to another repository.
 
-    A shallow clone or a folder outside git cannot tell, so there a project of the same name will do.
+    A first sync merges two projects permanently. It is refused if the remote's operations were made at commits, and
+    this repository has none of them. A shallow clone or a folder outside git cannot check that, so there a project of
+    the same name is accepted.
     """
     here, remotes = space.location, remote_urls(space.directory)
     # A repository's own remote is trusted, unless the project was shared elsewhere: then the remote may have moved.
@@ -270,6 +308,7 @@ def _check_same_repository(
 
 
 def _local_names(space: Workspace, *urls: str) -> set[str]:
+    """Return the names that this project may have elsewhere: its folder's, and those of its git remotes."""
     last_parts = (re.split(r"[/:\\]", url.rstrip("/"))[-1].removesuffix(".git") for url in urls)
     return {fold(name) for name in (space.anchor.name, *last_parts)}
 

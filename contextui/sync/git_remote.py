@@ -1,6 +1,6 @@
 """A remote that is a ref in a git repository.
 
-Its tree has `positions.json` and a file of JSON Lines for each run of operations that was pushed together, at
+Its tree has `positions.json` and a file of JSON Lines for each series of operations that was pushed together, at
 `STREAM/THOUSAND/FIRST-LAST.jsonl`. Files are only ever added, so two pushes never conflict; the loser of a race adds
 its files again on top of the winner's. Only a purge changes files, and it replaces the ref's whole history.
 """
@@ -25,7 +25,7 @@ from contextui.git.location import repository_id
 from contextui.git.mirror import GitFailed, Mirror
 from contextui.git.remotes import Route, visibility, without_credentials
 from contextui.paths import MIRRORS_DIR
-from contextui.store import meta_keys, operations, validation
+from contextui.store import meta_keys, operations, sync_queries, validation
 from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
 from contextui.store.purge_rules import VERB, PurgeSet
@@ -40,13 +40,14 @@ _FOLDER_SIZE = 1000
 _ATTEMPTS = 12
 _FILE = re.compile(r".*/(\d+)-(\d+)\.jsonl")
 _DENIED = re.compile(r"permission|authentication|could not read (username|password)|host key|error: 40[13]", re.I)
-_SIGN_IN = "check your access with `git fetch` and `git push` in a terminal, where git can ask for a password"
+_CHECK_ACCESS = "check your access with `git fetch` and `git push` in a terminal, where git can ask for a password"
 _USE_A_BRANCH = NextStep(
     "if the host allows only branches, remove the remote and add it again with {}", Option("ref", "contextui")
 )
 
 
 def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    """Check a new remote, and return its fetch URL and push URLs."""
     _ref(address)
     return _accept(space, address)
 
@@ -72,6 +73,8 @@ def _ref(address: Address) -> str:
 
 
 class GitRemote:
+    """A git ref as a `Remote`, read and written through a local mirror."""
+
     def __init__(self, space: Workspace, mirror: Mirror, address: Address, check_push: Callable[[], None]) -> None:
         self._space, self._mirror, self._address, self._check_push = space, mirror, address, check_push
         self._tip: str | None = None
@@ -82,17 +85,15 @@ class GitRemote:
             self._tip = self._mirror.fetch()
             content = self._mirror.read(self._tip, [_POSITIONS])[0] if self._tip else b"{}"
         except GitFailed as error:
-            way_out = _SIGN_IN if _DENIED.search(str(error)) else "check its URL, or try later"
-            raise Unreachable(
-                f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; {way_out}."
-            ) from None
+            advice = _CHECK_ACCESS if _DENIED.search(str(error)) else "check its URL, or try later"
+            raise Unreachable(f"Cannot fetch from {self._address.shown}: {error}. Nothing is lost; {advice}.") from None
         try:
             self._positions = json.loads(content or b"")
         except (ValueError, RecursionError):
             self._positions = None
         if self._positions is None or not validation.are_positions(self._positions):
             raise RemoteError(
-                f"{self._mirror.ref} at {self._address.shown} holds something else than contextui's operations.",
+                f"{self._mirror.ref} at {self._address.shown} holds something other than contextui's operations.",
                 NextStep("Add the remote again with a {} that is not in use.", Option("ref")),
             )
         return dict(self._positions)
@@ -109,7 +110,7 @@ class GitRemote:
             return
         try:
             listed = ((path, _FILE.fullmatch(path)) for path in self._mirror.files(self._tip, folders))
-            paths = [path for path, span in listed if span and int(span[2]) > known.get(path.split("/")[0], 0)]
+            paths = [path for path, numbers in listed if numbers and int(numbers[2]) > known.get(path.split("/")[0], 0)]
             yield [
                 json.loads(line)
                 for content in self._mirror.read(self._tip, paths)
@@ -132,15 +133,15 @@ class GitRemote:
                 raise RemoteError(f"{self._address.shown} has lost operations since this began. Push again.")
             reached, tip = theirs | operations.positions_of(new), self._tip
             new = list(map(self._purges().applied_to, new))
-            files = {**_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
+            files = {**_as_files(new), _POSITIONS: json.dumps(reached, indent=0, sort_keys=True).encode()}
             try:
                 self._tip, self._positions = self._mirror.push(tip, files, f"Add {len(new)} operations"), reached
                 return len(sent) - len(new)
             except GitFailed as error:
                 time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
                 theirs = self.positions()
-                if self._tip == tip and attempt:  # Nobody else got in first, so it is us that the host refuses.
-                    step = _SIGN_IN if _DENIED.search(str(error)) else _USE_A_BRANCH
+                if self._tip == tip and attempt:  # Nobody else pushed, so the host refused us.
+                    step = _CHECK_ACCESS if _DENIED.search(str(error)) else _USE_A_BRANCH
                     raise RemoteError(
                         Message(f"Cannot push to {self._address.shown}: {error}. Nothing is lost; ", step, ".")
                     ) from None
@@ -152,7 +153,7 @@ class GitRemote:
             if not (tip := self._tip) or not (purges := self._purges()):
                 return
             try:
-                self._erase(tip, purges)
+                self._rewrite(tip, purges)
                 return
             except GitFailed as error:
                 refusal = error
@@ -173,14 +174,17 @@ class GitRemote:
         """There is no connection to close."""
 
     def _purges(self) -> PurgeSet:
-        """This store's, and those at the remote that it has not pulled."""
+        """Return this store's purges, and those at the remote that it has not pulled."""
         store, project = self._space.store, self._space.project
         unpulled = (one for batch in self.fetch(operations.positions(store, project)) for one in batch)
-        own = store.column("SELECT n FROM operation WHERE project = ? AND verb = ?", [project, VERB])
+        own = sync_queries.operation_numbers(store, project, VERB)
         return PurgeSet().add_operations(operations.read(store, own)).add_operations(unpulled)
 
-    def _erase(self, tip: str, purges: PurgeSet) -> None:
-        """Unless there is a new purge, only the files that were added since the last time are read."""
+    def _rewrite(self, tip: str, purges: PurgeSet) -> None:
+        """Replace the ref's history if any file holds purged text.
+
+        Unless there is a new purge, only the files that were added since the last check are read.
+        """
         store, name = self._space.store, f"{meta_keys.REMOTE_PURGED}{self._space.project}/{self._address.name}"
         digest = derived_uid(*sorted(purges.records), json.dumps(purges.listed_places()))
         last_digest, _, last_tip = (store.get_meta(name) or "").partition(" ")
@@ -189,12 +193,13 @@ class GitRemote:
         if _holds_purged_text(self._read(tip, last_tip if last_digest == digest else None), purges):
             files = _without_purged_text(self._read(tip), purges)
             self._tip = self._mirror.push(tip, files, "Erase purged text", replace=True)
-        if (last_digest, tip) != (digest, self._tip):  # An earlier release may have fetched someone else's rewrite.
+        if (last_digest, tip) != (digest, self._tip):  # An earlier release may have fetched a rewrite without pruning.
             self._mirror.prune(self._tip)
         with suppress(StoreError), store.transaction(timeout=1, durable=False):
             store.set_meta(name, f"{digest} {self._tip}")
 
     def _read(self, tip: str, since: str | None = None) -> dict[str, bytes]:
+        """Return the content of the files at `tip`, or only of those that changed after the commit `since`."""
         paths = self._mirror.changed(tip, since)
         contents = self._mirror.read(tip, paths)
         files = {path: content for path, content in zip(paths, contents, strict=True) if content is not None}
@@ -203,7 +208,9 @@ class GitRemote:
         return files
 
 
-def _files(new: list[Operation]) -> dict[str, bytes]:
+def _as_files(new: list[Operation]) -> dict[str, bytes]:
+    """Return the files that hold these operations, by path."""
+
     def folder(operation: Operation) -> str:
         return f"{operations.stream_of(operation)}/{operation['sequence'] // _FOLDER_SIZE}"
 
@@ -217,19 +224,19 @@ def _files(new: list[Operation]) -> dict[str, bytes]:
 
 
 def _accept(space: Workspace, address: Address) -> tuple[str, ...]:
-    """Check a new remote, and return its fetch URL and push URLs."""
+    """Refuse a remote that is unknown or public, warn of an unusual one, and return its URLs."""
     if not (route := _route(space, address)):
         raise BadInput(
             f"{quoted(address.shown)} names no git remote of this repository, and no URL or folder. "
             "`git remote` lists the names."
         )
-    url, seen = without_credentials(route.url), None if address.public else visibility(route)
-    if seen == "public":
+    url, access = without_credentials(route.url), None if address.public else visibility(route)
+    if access == "public":
         raise BadInput(
             f"Anyone can read {url}, so the memory would be public.",
             NextStep("Use a private repository, or {}.", Option("public")),
         )
-    if seen == "unknown":
+    if access == "unknown":
         space.notices.add(f"Could not check whether {url} is public. Nothing is pushed there until that is known.")
     if not route.push_urls:
         space.notices.add(f"Git's settings disable pushing to {url}, so {address.name} can only be pulled from.")
@@ -241,7 +248,10 @@ def _accept(space: Workspace, address: Address) -> tuple[str, ...]:
 
 
 def _confirmed_route(space: Workspace, address: Address, was_mirrored: Callable[[str], bool]) -> Route:
-    """The route, unless it has changed. For a remote from format 1, its mirror tells where it led."""
+    """Return the remote's route, or raise `Moved` if it has changed since the remote was added.
+
+    Store format 1 did not save the route. For its remotes, an existing mirror shows where they led.
+    """
     if not (route := _route(space, address)):
         raise addresses.moved(address, address.resolved, ())
     if not address.resolved:
@@ -256,30 +266,30 @@ def _confirmed_route(space: Workspace, address: Address, was_mirrored: Callable[
 
 
 def _check_may_push(space: Workspace, address: Address, route: Route) -> None:
-    """Raise unless memory may be pushed now. A repository can be made public at any time."""
+    """Raise unless the repository accepts pushes and is private. It can be made public at any time."""
     url = without_credentials(route.url)
     if not route.push_urls:
         raise RemoteError(
             f"Git's settings disable pushing to {url}, so nothing was pushed.",
             NextStep("Use {}, or another remote.", Action("pull")),
         )
-    silence = meta_keys.SILENT_UNTIL + url
-    if address.public or int(space.store.get_meta(silence) or 0) > space.now():
+    retry_key = meta_keys.SILENT_UNTIL + url
+    if address.public or int(space.store.get_meta(retry_key) or 0) > space.now():
         return
-    seen = visibility(route)
-    if seen == "public":
+    access = visibility(route)
+    if access == "public":
         raise RemoteError(
             f"Anyone can read {url}, so nothing was pushed.",
             NextStep("Make it private, or add {} again with {}.", address.name, Option("public")),
         )
-    if seen == "unknown":
+    if access == "unknown":
         raise Unreachable(
             f"Could not check whether {url} is public, so nothing was pushed.",
             NextStep("Try later, or add {} again with {} to skip the check.", address.name, Option("public")),
         )
-    if seen == "silent":  # Otherwise every push would wait for the timeout.
+    if access == "silent":  # Otherwise every push would wait for the timeout.
         with space.store.transaction(durable=False):
-            space.store.set_meta(silence, str(space.now() + DAY))
+            space.store.set_meta(retry_key, str(space.now() + DAY))
 
 
 def _route(space: Workspace, address: Address) -> Route | None:
@@ -295,7 +305,7 @@ def _holds_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> bool:
 
 
 def _without_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> dict[str, bytes]:
-    """The files without purged text, and without what an earlier release sent although it should stay local."""
+    """Return the files without purged text, and without automatic checkpoints that an earlier release sent."""
     local: set[str] = set()
     for _, one in (line for content in files.values() for line in _lines(content)):
         with suppress(LookupError, TypeError):
@@ -305,12 +315,13 @@ def _without_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> dict[s
 
 def _purged_line(line: bytes, operation: Any, purges: PurgeSet, local: set[str]) -> bytes:
     left = purges.applied_to(operation)
-    with suppress(LookupError, TypeError, AttributeError):  # What is malformed is for its reader to set aside.
+    with suppress(LookupError, TypeError, AttributeError):  # A malformed line stays; its reader sets it aside.
         left = operations.shared_part(left, local)
     return line if left == operation else operations.as_line(left).encode(errors="backslashreplace")
 
 
 def _lines(content: bytes) -> Iterator[tuple[bytes, Any]]:
+    """Yield each line with its parsed JSON, or with None if it is not JSON."""
     for line in content.splitlines(keepends=True):
         try:
             yield line, json.loads(line)

@@ -1,4 +1,4 @@
-"""What a server keeps: its keys, and its projects as remotes."""
+"""The projects that a server hosts. Each has its own store, so no id, link or query can reach another project."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +17,7 @@ from contextui.git.location import Location
 from contextui.model import fields
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.paths import SERVED_PROJECTS_DIR
-from contextui.store import handles, ingest, journal, meta_keys, operations, purge, records, validation
+from contextui.store import handles, ingest, journal, meta_keys, operations, purge, records, sync_queries, validation
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation, Positions
@@ -27,9 +27,19 @@ from contextui.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
 from contextui.sync.server_keys import Key
 from contextui.text import fold, is_unicode
 
+T = TypeVar("T")
+_CHANGES_A_BATCH = 5000
+_CHARACTERS_A_BATCH = 4_000_000
+_PURGE_TIMEOUT = 2
+_STORE_TIMEOUT = 45.0
+_ATTEMPTS = 50
+
 
 class GuestWorkspace(Workspace):
-    """It has no git, and its folder is one that cannot exist, so nothing done in it meets the server's files."""
+    """The workspace of a client on another machine.
+
+    It has no git, and its folder cannot exist, so nothing done in it can touch the server's files.
+    """
 
     def __init__(self, store: Store, uid: str, name: str, actor: actors.Actor) -> None:
         super().__init__(store, Path(os.devnull, name), actor=actor)
@@ -53,7 +63,7 @@ class GuestWorkspace(Workspace):
         return self._match
 
     def _ensure_project(self) -> None:
-        """Only when a write comes before any push, which would have brought the project's own record."""
+        """Create the project's record if a write comes before the first push, which would have brought one."""
         if not self.project:
             name = self.directory.name
             with journal.transaction(self.store, Origin(self._uid, *actors.SYSTEM), "project.create") as transaction:
@@ -62,20 +72,11 @@ class GuestWorkspace(Workspace):
                 transaction.create(self._uid, fields)
 
 
-_CHANGES_A_BATCH = 5000
-_CHARACTERS_A_BATCH = 4_000_000
-_ERASING_SECONDS = 2
-# A lease on an issue that has not arrived is kept aside, where the store's own claims do not come upon it.
-_ASIDE = "?1 || ' ahead'"
-_OURS = f"project IN (?1, {_ASIDE})"
-_LEASES = f"SELECT subject, text, actor, instance, expires_at - ?2 FROM claim WHERE {_OURS} AND expires_at > ?2"
-_ADMIT = f"""
-    UPDATE OR REPLACE claim SET project = ?1 WHERE project = {_ASIDE}
-    AND (text IS NOT NULL OR EXISTS (SELECT 1 FROM record WHERE uid = subject AND record = 'issue'))"""
-
-
 class StoredProject:
-    """Its leases are the store's own claims, so those who work in the store compete with those who ask."""
+    """One project of a store, as a `Remote` and an `Arbiter`.
+
+    Its leases are the store's own claims, so agents that work on the server compete with clients that sync.
+    """
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
@@ -97,25 +98,26 @@ class StoredProject:
             yield batch
 
     def send(self, arriving: Sequence[object]) -> None:
+        """Apply the operations that a client pushed. If any is invalid, none is applied."""
         try:
             checked = [validation.checked(one) for one in arriving]
-        except validation.Invalid as fault:
-            raise BadInput(f"An operation cannot be used. {fault} Nothing was taken in.") from None
+        except validation.Invalid as error:
+            raise BadInput(f"An operation cannot be used. {error} Nothing was taken in.") from None
         with self._store.transaction():
             ingest.apply_operations(self._store, self._project, checked)
-            self._store.run(_ADMIT, [self._project])
-        purge.finish(self._store, _ERASING_SECONDS)
+            sync_queries.admit_pending_leases(self._store, self._project)
+        purge.finish(self._store, _PURGE_TIMEOUT)
 
     def take_in(self, fetched: Sequence[object]) -> None:
-        """Like `send`, for what a database behind this store holds already. What cannot be used is set aside."""
+        """Apply operations from the server's PostgreSQL database. Invalid ones are set aside, not refused."""
         try:
             with self._store.transaction():
-                intake = ingest.Receiver(self._store, self._project)
-                intake.take_in(intake.checked(fetched))
-                self._store.run(_ADMIT, [self._project])
-        except validation.TooNew as fault:
-            raise BadInput(f"The server's database holds an operation that it cannot use. {fault}") from None
-        purge.finish(self._store, _ERASING_SECONDS)
+                receiver = ingest.Receiver(self._store, self._project)
+                receiver.take_in(receiver.checked(fetched))
+                sync_queries.admit_pending_leases(self._store, self._project)
+        except validation.TooNew as error:
+            raise BadInput(f"The server's database holds an operation that it cannot use. {error}") from None
+        purge.finish(self._store, _PURGE_TIMEOUT)
 
     def close(self) -> None:
         self._store.close()
@@ -123,55 +125,51 @@ class StoredProject:
     def claim(self, wanted: Lease) -> Lease:
         with self._store.transaction():
             now = self._store.clock()
-            for row in self._store.run(f"{_LEASES} AND subject = ?3", [self._project, now, wanted.subject]):
-                if (held := Lease(*row)).holder != wanted.holder:
+            for held in self._leases(now, wanted.subject):
+                if held.holder != wanted.holder:
                     return held
-            self._store.run("DELETE FROM claim WHERE expires_at <= ?", [now - LAPSED_KEPT])
-            self._store.run(
-                "REPLACE INTO claim (project, subject, text, actor, instance, ttl, expires_at) "
-                f"VALUES ({_ASIDE}, ?, ?, ?, ?, ?, ?)",
-                [self._project, *wanted, now + wanted.lasts],
-            )
-            self._store.run(_ADMIT, [self._project])
+            sync_queries.delete_expired_leases(self._store, now - LAPSED_KEPT)
+            sync_queries.put_lease(self._store, self._project, (*wanted, now + wanted.lasts))
         return wanted
 
     def release(self, subject: str, holder: str | None) -> None:
         with self._store.transaction():
-            query = f"DELETE FROM claim WHERE {_OURS} AND subject = ? AND instance = coalesce(?, instance)"
-            self._store.run(query, [self._project, subject, holder])
+            sync_queries.delete_lease(self._store, self._project, subject, holder)
         if subject.startswith(claims.TEXT_PREFIX):  # Its holder may be purging the text, which the log would keep.
-            with self._store.busy_timeout(_ERASING_SECONDS):
-                self._store.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            sync_queries.truncate_log(self._store, _PURGE_TIMEOUT)
 
     def leases(self) -> list[Lease]:
-        return [Lease(*row) for row in self._store.run(_LEASES, [self._project, self._store.clock()])]
+        return self._leases(self._store.clock())
 
-
-T = TypeVar("T")
-
-_PATIENCE_SECONDS = 45.0
-_ATTEMPTS = 50
+    def _leases(self, now: int, subject: str | None = None) -> list[Lease]:
+        rows = sync_queries.leases(self._store, self._project, now, subject)
+        return [Lease(*row[:4], lasts=row[5] - now) for row in rows]
 
 
 class Page(NamedTuple):
+    """One batch of a pull: its operations, the positions after them, and whether more follow."""
+
     operations: list[Any]
     reached: Positions
     more: bool
 
 
 class Project:
-    """With a `database`, that holds the operations and decides claims, and the store is a working copy."""
+    """A hosted project.
+
+    With a PostgreSQL `database`, that holds the operations and decides claims, and the store is a working copy.
+    """
 
     def __init__(self, home: Path, name: str, database: str | None = None) -> None:
         self.name = name
-        self.store = Store(home / SERVED_PROJECTS_DIR / name, timeout=_PATIENCE_SECONDS)
+        self.store = Store(home / SERVED_PROJECTS_DIR / name, timeout=_STORE_TIMEOUT)
         with self.store.transaction():
             self._uid = self.store.get_meta(meta_keys.SERVED_PROJECT) or self.store.new_uid()
             self.store.set_meta(meta_keys.SERVED_PROJECT, self._uid)
         self._copy = StoredProject(self.store, self._uid)
         self._database = database
         self._connection: Any = None
-        self._using = RLock()
+        self._connection_lock = RLock()
 
     def workspace(self, key: Key) -> GuestWorkspace:
         return GuestWorkspace(self.store, self._uid, self.name, Actor(key.name, f"{key.name}:key:{key.id}"))
@@ -181,7 +179,7 @@ class Project:
         return self._copy.positions()
 
     def page(self, known: object) -> Page:
-        """The first batch of what lies beyond `known`."""
+        """Return the first batch of the operations after the positions `known`."""
         if not (isinstance(known, dict) and validation.are_positions(known)):
             raise BadInput("known must map streams to sequence numbers, as the positions do.")
         end = self.positions()
@@ -190,7 +188,7 @@ class Project:
         return Page(batch, reached, bool(batch and operations.distance(reached, end)))
 
     def send(self, arriving: Sequence[object]) -> None:
-        """The working copy goes first, so that the database gets nothing that a store would refuse."""
+        """Apply a client's push. The store goes first, so that the database gets nothing that a store would refuse."""
         self.keep_in_step()
         self._copy.send(arriving)
         self.keep_in_step()
@@ -210,7 +208,7 @@ class Project:
             arbiter.release(subject, holder)
 
     def issue_ids(self, some: Sequence[Lease]) -> dict[str, str]:
-        """By subject, for the issues that have arrived."""
+        """Return the id of each leased issue that has been pushed, by subject."""
         return {state.uid: state.handle for state in records.where(self.store, "uid", *(one.subject for one in some))}
 
     def leases(self) -> list[Lease]:
@@ -218,7 +216,7 @@ class Project:
             return arbiter.leases()
 
     def keep_in_step(self) -> None:
-        """Exchange with the database what either lacks, and finish any erasing that a reader held up."""
+        """Finish any purge that a reader delayed, and sync the store with the database."""
         purge.finish(self.store)
         if self._database:
             with self._upstream() as database:
@@ -230,14 +228,14 @@ class Project:
                     database.send(batch)
 
     def settle(self, space: Workspace) -> None:
-        """Keep in step, and the working copy's claims too. For before and after a guest's work."""
+        """Sync the store's operations and claims with the database. Call it before and after a client's work."""
         self.keep_in_step()
         if self._database and space.project:
             with self._upstream() as database:
                 leases.Leases(space, database).settle(has_pushed=True)
 
     def decided(self, space: Workspace, work: Callable[[], T]) -> T:
-        """Do a guest's write. If it claims what the database gives another, do it again, knowing that."""
+        """Run a client's write. If the database refuses a claim that it made, copy the winner's and run it again."""
         if not self._database:
             return work()
         with self._upstream() as database:
@@ -260,7 +258,10 @@ class Project:
         self.store.close()
 
     def _subject(self, key: Key, given: str) -> tuple[str, str | None]:
-        """As leases spell it, and its text if it is no issue. A uid may be of an issue that is still to be pushed."""
+        """Return a lease's subject for an issue reference or free text, and the text if it is one.
+
+        A uid is accepted unchecked, since its issue may not have been pushed yet.
+        """
         if fields.is_uid(given):
             return given, None
         if given.startswith(claims.TEXT_PREFIX) and (text := given.removeprefix(claims.TEXT_PREFIX).strip()):
@@ -282,9 +283,9 @@ class Project:
 
     @contextmanager
     def _upstream(self) -> Iterator[Any]:
-        """One connection, for one thread at a time, and a new one after a failure."""
+        """Use the database's one connection, one thread at a time. It is opened again after a failure."""
         assert self._database
-        with self._using:
+        with self._connection_lock:
             try:
                 if self._connection is None:
                     from contextui.sync.postgres_remote import open_project
@@ -296,14 +297,14 @@ class Project:
                 raise type(error)(Address("", self._database).censored(error.message)) from None
 
     def _disconnect(self) -> None:
-        with self._using, suppress(ContextuiError):
+        with self._connection_lock, suppress(ContextuiError):
             connection, self._connection = self._connection, None
             if connection:
                 connection.close()
 
 
 class Host:
-    """Opens each project when it is first asked for."""
+    """All of a server's projects. Each is opened when it is first requested."""
 
     def __init__(self, home: Path, database: str | None = None) -> None:
         if database and not database.startswith(("postgresql://", "postgres://")):
@@ -311,16 +312,16 @@ class Host:
         self.home = home
         self._database = database
         self._projects: dict[str, Project] = {}
-        self._opening = RLock()
+        self._lock = RLock()
 
     def project(self, name: str) -> Project:
-        with self._opening:
+        with self._lock:
             if name not in self._projects:
                 self._projects[name] = Project(self.home, name, self._database)
             return self._projects[name]
 
     def close(self) -> None:
-        with self._opening:
+        with self._lock:
             for project in self._projects.values():
                 project.close()
 

@@ -1,4 +1,4 @@
-"""A project on a `contextui serve`, as a remote that also decides claims."""
+"""A remote that is a project on a `contextui serve` server. It also decides claims."""
 
 import json
 import os
@@ -26,32 +26,35 @@ if TYPE_CHECKING:
 
 
 _PART_BYTES = 1_000_000
-"""Under the server's limit, and under that which proxies commonly have."""
+"""The size of one part of a push. It is under the server's limit, and under the usual limit of proxies."""
 _CONNECT_SECONDS, _ANSWER_SECONDS, _TRANSFER_SECONDS = 5.0, 15.0, 300.0
-_MOST_WAITS, _LONGEST_WAIT = 5, 10
+_MAX_RETRIES, _MAX_RETRY_SECONDS = 5, 10
 _LEASE_TYPES = (str, str | None, str, str, int)
+_IN_URL, _SHARED_VARIABLE = "the remote's URL", "CONTEXTUI_KEY"
 
 
 def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    """Check a new remote, and return its URL without the key."""
     url = _bare_url(address)
     _warn_if_plain(space, address)
-    ClientKey(space.store, address).reserve()
+    _ClientKey(space.store, address).reserve()
     return (url,)
 
 
 def connect(space: Workspace, address: Address) -> "HttpRemote":
     url = _bare_url(address)
     _warn_if_plain(space, address)
-    return HttpRemote(address.name, url, ClientKey(space.store, address))
+    return HttpRemote(address.name, url, _ClientKey(space.store, address))
 
 
 def _bare_url(address: Address) -> str:
+    """Return the URL without credentials or query, or raise `BadInput` if it names no served project."""
     try:
         url = urlsplit(address.url)
-        is_sound = bool(url.hostname and url.port != 0 and re.search(r"/projects/[\w-]+/?$", url.path, re.ASCII))
+        is_valid = bool(url.hostname and url.port != 0 and re.search(r"/projects/[\w-]+/?$", url.path, re.ASCII))
     except ValueError:
-        is_sound = False
-    if not is_sound or not address.url.isprintable() or " " in address.url:
+        is_valid = False
+    if not is_valid or not address.url.isprintable() or " " in address.url:
         raise BadInput("A server's URL is https://HOST/projects/NAME, or with its key, https://KEY@HOST/projects/NAME.")
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
 
@@ -69,141 +72,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class HttpRemote:
-    def __init__(self, name: str, url: str, key: "ClientKey") -> None:
-        self._name, self._url, self._key = name, url, key
-        self._client: httpx2.Client | None = None
+class _ClientKey:
+    """The access key for a server, from its URL or the environment.
 
-    def positions(self) -> Positions:
-        return self._positions(self._ask("GET", "positions", _TRANSFER_SECONDS).get("positions"))
+    A key from the environment may be meant for another server, so it is sent only after the server has proved that it
+    knows the key.
+    """
 
-    def fetch(self, known: Positions) -> Iterator[list[Any]]:
-        while True:
-            page = self._ask("POST", "pull", _TRANSFER_SECONDS, json={"known": known})
-            reached, batch = self._positions(page.get("reached")), page.get("operations")
-            if not isinstance(batch, list) or (page.get("more") and not operations.distance(known, reached)):
-                raise self._nonsense()
-            if batch:
-                yield batch
-            if not page.get("more"):
-                return
-            known = reached
-
-    def send(self, operations: list[Operation]) -> int:
-        content = json.dumps({"operations": operations}, ensure_ascii=False, separators=(",", ":")).encode()
-        whole = {"upload": secrets.token_hex(16), "size": len(content)}
-        for offset in range(0, len(content), _PART_BYTES):
-            part = content[offset : offset + _PART_BYTES]
-            answer = self._ask("POST", "push", _TRANSFER_SECONDS, params={**whole, "offset": offset}, content=part)
-        if answer.get("complete") is not True:
-            raise self._nonsense()
-        return 0  # The server compares each with the one that it has.
-
-    def claim(self, wanted: Lease) -> Lease:
-        return self._lease(self._ask("POST", "claims", json=wanted._asdict()))
-
-    def release(self, subject: str, holder: str | None) -> None:
-        self._ask("POST", "release", json={"subject": subject, "holder": holder})
-
-    def leases(self) -> list[Lease]:
-        if not isinstance(found := self._ask("GET", "claims").get("items"), list):
-            raise self._nonsense()
-        return [self._lease(one) for one in found]
-
-    def close(self) -> None:
-        if self._client:
-            self._client.close()
-            self._client = None
-
-    def _ask(self, method: str, path: str, seconds: float = _ANSWER_SECONDS, **request: Any) -> dict[str, Any]:
-        if not re.fullmatch(r"[!-~]+", self._key.secret):
-            raise RemoteError(
-                f"{self._name} needs a key, as `keygen` gave it. Set CONTEXTUI_KEY, or put it in the URL."
-            )
-        if not self._key.is_confirmed:
-            response = self._response("GET", "positions", seconds, {"headers": self._key.challenge()})
-            if response.status_code != 401:
-                self._answer(response)
-                raise self._nonsense()
-            self._key.check(response.headers)
-        request["headers"] = {"Authorization": f"Bearer {self._key.secret}"}
-        answer = self._answer(self._response(method, path, seconds, request))
-        self._key.confirm()
-        return answer
-
-    def _response(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
-        for waits_left in reversed(range(_MOST_WAITS + 1)):
-            response = self._request(method, path, seconds, request)
-            wait = response.headers.get("retry-after", "")
-            if response.status_code != 429 or not waits_left or not wait.isdecimal() or int(wait) > _LONGEST_WAIT:
-                break
-            time.sleep(int(wait))
-        return response
-
-    def _answer(self, response: "httpx2.Response") -> dict[str, Any]:
-        if 300 <= response.status_code < 400:
-            raise RemoteError(f"{self._url} redirects, and a key is not sent on. Add the remote by its final URL.")
-        try:
-            answer = response.json()
-        except (ValueError, RecursionError):
-            answer = None
-        if response.is_success:
-            if not isinstance(answer, dict):
-                raise self._nonsense()
-            return answer
-        match answer:
-            case {"error": {"message": str(message)}}:
-                told = shorten(message.replace(self._key.secret, "***"), 500)
-            case _:
-                told = f"HTTP status {response.status_code}. Check that {self._url} is a running contextui server."
-        if "A newer contextui wrote it" in told:
-            told += " It is the server that needs the upgrade."
-        if response.status_code == 401:
-            told += f" The key is read from {self._key.source}."
-        raise (Unreachable if response.status_code in (502, 503, 504) else RemoteError)(
-            f"{self._name} answered: {told}"
-        )
-
-    def _request(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
-        import httpx2
-
-        try:
-            if self._client is None:
-                # A transport of our own passes by any proxy that the environment names.
-                direct = httpx2.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None
-                self._client = httpx2.Client(transport=direct, follow_redirects=False)
-            timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
-            return self._client.request(method, f"{self._url}/{path}", timeout=timeout, **request)
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
-            cause = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else str(error)
-            cause = cause.replace(self._key.secret, "***").rstrip(".") or "the connection was lost"
-            if "certificate" in cause.lower():
-                way_out = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
-                raise RemoteError(f"Cannot trust {self._url}: {cause}. {way_out}.") from None
-            step = NextStep("check the URL and that {} is running, or try later.", Action("serve"))
-            if "WRONG_VERSION" in cause:
-                step = NextStep("it does not speak TLS, so try http://.")
-            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost;", step) from None
-
-    def _positions(self, given: Any) -> Positions:
-        if not validation.are_positions(given):
-            raise self._nonsense()
-        return dict(given)
-
-    def _lease(self, given: Any) -> Lease:
-        values: list[Any] = [given.get(name) if isinstance(given, dict) else None for name in Lease._fields]
-        if not all(map(isinstance, values, _LEASE_TYPES)):
-            raise self._nonsense()
-        return Lease(*values)
-
-    def _nonsense(self) -> RemoteError:
-        return RemoteError(f"The answer from {self._url} makes no sense. Check that it is a contextui server.")
-
-
-_IN_URL, _SHARED_VARIABLE = "the remote's URL", "CONTEXTUI_KEY"
-
-
-class ClientKey:
     def __init__(self, store: Store, address: Address) -> None:
         url = urlsplit(address.url)
         in_url = unquote(url.password or url.username or "") or parse_qs(url.query).get("key", [""])[0]
@@ -213,20 +88,20 @@ class ClientKey:
         self.secret = found[self.source].strip()
         self._store, self._address = store, address
         self._server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}".lower()
-        self._owner_name = meta_keys.KEY_OWNER + server_keys.id_of(self.secret)
-        self._confirmed_name = f"{meta_keys.KEY_CONFIRMED}{server_keys.id_of(self.secret)} {self._server}"
+        self._owner_key = meta_keys.KEY_OWNER + server_keys.id_of(self.secret)
+        self._confirmed_key = f"{meta_keys.KEY_CONFIRMED}{server_keys.id_of(self.secret)} {self._server}"
         self._proof = ""
-        self.is_confirmed = self.source == _IN_URL or bool(store.get_meta(self._confirmed_name))
+        self.is_confirmed = self.source == _IN_URL or bool(store.get_meta(self._confirmed_key))
         """Whether it is known to be this server's."""
 
     def reserve(self) -> None:
-        """A key that is set when a remote is added is meant for it, unless it was for an earlier one."""
+        """Record that the key belongs to this server, unless it already belongs to another."""
         if self.secret:
             with self._store.transaction():
-                self._store.set_meta(self._owner_name, self._store.get_meta(self._owner_name) or self._server)
+                self._store.set_meta(self._owner_key, self._store.get_meta(self._owner_key) or self._server)
 
     def challenge(self) -> dict[str, str]:
-        """The headers that ask the server for proof."""
+        """Return the headers that ask the server to prove that it knows the key."""
         challenge, self._proof = server_keys.challenge_for(self.secret)
         return {server_keys.CHALLENGE_HEADER: challenge}
 
@@ -241,18 +116,164 @@ class ClientKey:
                     NextStep("{} on the server makes one.", Action("keygen.create")),
                 )
             return
-        # A server of format 1 gives no proof, so only the user's own choice counts.
+        # A server with store format 1 gives no proof, so the user must have chosen the key for it.
         is_chosen = self.source != _SHARED_VARIABLE or not self._address.resolved
-        if (self._store.get_meta(self._owner_name) or (is_chosen and self._server)) != self._server:
+        if (self._store.get_meta(self._owner_key) or (is_chosen and self._server)) != self._server:
             raise RemoteError(
                 f"{name} cannot prove that the key in {self.source} is for it, so it was not sent. Upgrade "
                 "contextui there, or remove the remote and add it again as https://KEY@HOST/projects/NAME."
             )
 
     def confirm(self) -> None:
-        """The server has accepted the key."""
+        """Record that the server accepted the key, so that it need not prove itself again."""
         if not self.is_confirmed:
             self.is_confirmed = True
             with suppress(StoreError), self._store.transaction(timeout=1, durable=False):
-                self._store.set_meta(self._owner_name, self._server)
-                self._store.set_meta(self._confirmed_name, "yes")
+                self._store.set_meta(self._owner_key, self._server)
+                self._store.set_meta(self._confirmed_key, "yes")
+
+
+class HttpRemote:
+    """A served project as a `Remote` and an `Arbiter`."""
+
+    def __init__(self, name: str, url: str, key: _ClientKey) -> None:
+        self._name, self._url, self._key = name, url, key
+        self._client: httpx2.Client | None = None
+
+    def positions(self) -> Positions:
+        return self._positions(self._call("GET", "positions", _TRANSFER_SECONDS).get("positions"))
+
+    def fetch(self, known: Positions) -> Iterator[list[Any]]:
+        while True:
+            page = self._call("POST", "pull", _TRANSFER_SECONDS, json={"known": known})
+            reached, batch = self._positions(page.get("reached")), page.get("operations")
+            if not isinstance(batch, list) or (page.get("more") and not operations.distance(known, reached)):
+                raise self._invalid_answer()
+            if batch:
+                yield batch
+            if not page.get("more"):
+                return
+            known = reached
+
+    def send(self, operations: list[Operation]) -> int:
+        content = json.dumps({"operations": operations}, ensure_ascii=False, separators=(",", ":")).encode()
+        whole = {"upload": secrets.token_hex(16), "size": len(content)}
+        for offset in range(0, len(content), _PART_BYTES):
+            part = content[offset : offset + _PART_BYTES]
+            answer = self._call("POST", "push", _TRANSFER_SECONDS, params={**whole, "offset": offset}, content=part)
+        if answer.get("complete") is not True:
+            raise self._invalid_answer()
+        return 0  # The server refuses an operation whose number is taken, so it skips none.
+
+    def claim(self, wanted: Lease) -> Lease:
+        return self._lease(self._call("POST", "claims", json=wanted._asdict()))
+
+    def release(self, subject: str, holder: str | None) -> None:
+        self._call("POST", "release", json={"subject": subject, "holder": holder})
+
+    def leases(self) -> list[Lease]:
+        if not isinstance(found := self._call("GET", "claims").get("items"), list):
+            raise self._invalid_answer()
+        return [self._lease(one) for one in found]
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+    def _call(self, method: str, path: str, seconds: float = _ANSWER_SECONDS, **request: Any) -> dict[str, Any]:
+        """Send an authenticated request and return its JSON answer."""
+        if not re.fullmatch(r"[!-~]+", self._key.secret):
+            raise RemoteError(
+                f"{self._name} needs a key,",
+                NextStep("as {} gave it. Set CONTEXTUI_KEY, or put it in the URL.", Action("keygen.create")),
+            )
+        if not self._key.is_confirmed:
+            response = self._request_with_retries("GET", "positions", seconds, {"headers": self._key.challenge()})
+            if response.status_code != 401:
+                self._parse(response)
+                raise self._invalid_answer()
+            self._key.check(response.headers)
+        request["headers"] = {"Authorization": f"Bearer {self._key.secret}"}
+        answer = self._parse(self._request_with_retries(method, path, seconds, request))
+        self._key.confirm()
+        return answer
+
+    def _request_with_retries(
+        self, method: str, path: str, seconds: float, request: dict[str, Any]
+    ) -> "httpx2.Response":
+        """Send a request, and repeat it while the server's rate limit asks for a short wait."""
+        for retries_left in reversed(range(_MAX_RETRIES + 1)):
+            response = self._request(method, path, seconds, request)
+            wait = response.headers.get("retry-after", "")
+            if (
+                response.status_code != 429
+                or not retries_left
+                or not wait.isdecimal()
+                or int(wait) > _MAX_RETRY_SECONDS
+            ):
+                break
+            time.sleep(int(wait))
+        return response
+
+    def _parse(self, response: "httpx2.Response") -> dict[str, Any]:
+        """Return the JSON object of a successful response, or raise the server's error."""
+        if 300 <= response.status_code < 400:
+            raise RemoteError(f"{self._url} redirects, and a key is not sent on. Add the remote by its final URL.")
+        try:
+            answer = response.json()
+        except (ValueError, RecursionError):
+            answer = None
+        if response.is_success:
+            if not isinstance(answer, dict):
+                raise self._invalid_answer()
+            return answer
+        match answer:
+            case {"error": {"message": str(message)}}:
+                explanation = shorten(message.replace(self._key.secret, "***"), 500)
+            case _:
+                explanation = (
+                    f"HTTP status {response.status_code}. Check that {self._url} is a running contextui server."
+                )
+        if "A newer contextui wrote it" in explanation:
+            explanation += " It is the server that needs the upgrade."
+        if response.status_code == 401:
+            explanation += f" The key is read from {self._key.source}."
+        raise (Unreachable if response.status_code in (502, 503, 504) else RemoteError)(
+            f"{self._name} answered: {explanation}"
+        )
+
+    def _request(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
+        import httpx2
+
+        try:
+            if self._client is None:
+                # An explicit transport bypasses any proxy that the environment names.
+                direct = httpx2.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None
+                self._client = httpx2.Client(transport=direct, follow_redirects=False)
+            timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
+            return self._client.request(method, f"{self._url}/{path}", timeout=timeout, **request)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+            cause = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else str(error)
+            cause = cause.replace(self._key.secret, "***").rstrip(".") or "the connection was lost"
+            if "certificate" in cause.lower():
+                advice = "If it has an authority of its own, name that one's certificate in SSL_CERT_FILE"
+                raise RemoteError(f"Cannot trust {self._url}: {cause}. {advice}.") from None
+            step = NextStep("check the URL and that {} is running, or try later.", Action("serve"))
+            if "WRONG_VERSION" in cause:
+                step = NextStep("it does not speak TLS, so try http://.")
+            raise Unreachable(f"Cannot reach {self._url}: {cause}. Nothing is lost;", step) from None
+
+    def _positions(self, given: Any) -> Positions:
+        if not validation.are_positions(given):
+            raise self._invalid_answer()
+        return dict(given)
+
+    def _lease(self, given: Any) -> Lease:
+        values: list[Any] = [given.get(name) if isinstance(given, dict) else None for name in Lease._fields]
+        if not all(map(isinstance, values, _LEASE_TYPES)):
+            raise self._invalid_answer()
+        return Lease(*values)
+
+    def _invalid_answer(self) -> RemoteError:
+        return RemoteError(f"The answer from {self._url} makes no sense. Check that it is a contextui server.")

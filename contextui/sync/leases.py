@@ -1,30 +1,32 @@
-"""Keeping a project's claims in step with the leases of the remote that decides them.
+"""Keeping a project's claims consistent with the leases at the remote that decides them.
 
-The store's table holds both: this machine's claims, and a copy of the others', whose instance marks them as such.
-A claim is written here before it is asked for there. So a lease of ours that has no claim here was given up.
+The store's claim table holds this machine's claims and copies of other machines' leases. A claim is written here before
+it is requested there, so a lease of ours that has no claim here has been released.
 """
 
 import hashlib
 import json
 import socket
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from contextui.clock import SECOND
 from contextui.core import claims
 from contextui.core.workspace import Workspace
-from contextui.store import meta_keys, records
+from contextui.model.records import StoredIssue
+from contextui.store import meta_keys, records, sync_queries
 from contextui.sync import addresses
 from contextui.sync.addresses import Address
 from contextui.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
 
 _ELSEWHERE = "elsewhere\n"
-"""No actor's name has a line break."""
-_MOST_SLACK = 5 * SECOND
+"""Starts the instance of a claim that was copied from another machine. No actor's name has a line break."""
+_MAX_SLACK = 5 * SECOND
 
 
 class Row(NamedTuple):
+    """A row of the store's claim table."""
+
     subject: str
     text: str | None
     actor: str
@@ -38,27 +40,31 @@ class Row(NamedTuple):
 
     @property
     def slack(self) -> int:
-        """By how much two accounts of the lease's end may differ, for the time that messages take."""
-        return min(_MOST_SLACK, self.ttl // 20)
+        """How much the expiry time here and at the remote may differ, since messages take time."""
+        return min(_MAX_SLACK, self.ttl // 20)
 
 
 def deciding(space: Workspace) -> Address | None:
-    """The first remote that can decide claims, which is any but git."""
+    """Return the remote that decides the project's claims: the first one that is not git."""
     return next((one for one in addresses.listing(space) if not one.url.startswith("git+")), None)
 
 
 def rows(space: Workspace) -> dict[str, Row]:
-    query = f"SELECT {', '.join(Row._fields)} FROM claim WHERE project = ? AND expires_at > ?"
-    return {row[0]: Row(*row) for row in space.store.run(query, [space.project, space.now()])}
+    """Return the project's unexpired claims by subject."""
+    return {row[0]: Row(*row) for row in sync_queries.active_claims(space.store, space.project, space.now())}
 
 
 def lacking(some: dict[str, Row], others: dict[str, Row]) -> list[Row]:
-    """Those of `some` that the same holder does not have in `others`."""
+    """Return the claims in `some` that the same holder does not have in `others`."""
     return [row for subject, row in some.items() if subject not in others or others[subject].instance != row.instance]
 
 
 def holder(space: Workspace, row: Row) -> str:
-    """Two machines' actors of one name are two holders, also if one's store is a copy of the other's."""
+    """Return the name under which the remote knows a claim's holder.
+
+    It identifies the machine and the store's file, so actors of one name differ even if one store is a copy of the
+    other.
+    """
     if not row.is_ours:
         return row.instance.removeprefix(_ELSEWHERE)
     machine = f"{space.project} {socket.gethostname()} {space.store.path.stat().st_ino}"
@@ -66,59 +72,48 @@ def holder(space: Workspace, row: Row) -> str:
 
 
 def note_grants(space: Workspace, changed: dict[str, int]) -> None:
-    """Until when the remote has granted each claim. If its lease is gone sooner, someone ended it."""
+    """Save until when the remote has granted each claim. A lease that disappears earlier was ended by someone."""
     with space.store.transaction(durable=False):
         kept = {subject: until for subject, until in (grants(space) | changed).items() if until > space.now()}
         space.store.set_meta(meta_keys.GRANTED + space.project, json.dumps(kept) if kept else None)
 
 
 def grants(space: Workspace) -> dict[str, int]:
+    """Return until when the remote has granted the claim on each subject."""
     return dict(json.loads(space.store.get_meta(meta_keys.GRANTED + space.project) or "{}"))
 
 
 class Leases:
-    """One conversation with the remote. No method may be called under the write lock."""
+    """The project's leases at a connected remote. Methods use the network, so never call them under the write lock."""
 
     def __init__(self, space: Workspace, arbiter: Arbiter) -> None:
         self._space, self._arbiter = space, arbiter
 
     def settle(self, *, has_pushed: bool = False, brought_news: bool = False) -> None:
-        """Copy others' leases, end those given up here, and ask for those made or prolonged here.
+        """Copy others' leases, end those that were released here, and request those made or extended here.
 
-        The lease on an issue that was closed here stays until the remote knows that: else another would take it.
-        Another's is ended only by a sync that `brought_news`, since its holder may have reopened the issue.
+        The lease on an issue that was closed here is kept until `has_pushed`, or else another machine could claim the
+        issue. Another holder's lease on it is ended only if the push also `brought_news` to the remote, since that
+        holder may have reopened the issue.
         """
-        space = self._space
-        granted = grants(space)
+        granted = grants(self._space)
         leased = {row.subject: row for row in map(self._as_row, self._arbiter.leases())}
-        if not (leased or rows(space)):
+        if not (leased or rows(self._space)):
             return
-        with space.store.transaction(durable=False):
-            here, still_granted = rows(space), grants(space)
-            finished, unknown = self._unworkable({*leased, *here})
-            for row in lacking(here, leased):
-                rival, until = leased.get(row.subject), granted.get(row.subject, 0)
-                is_newer_than_the_list = still_granted.get(row.subject, 0) > until
-                is_lost = not rival.is_ours if rival else still_granted.get(row.subject, 0) > space.now() + row.slack
-                if row.is_ours and is_lost and not is_newer_than_the_list and row.subject not in finished:
-                    del here[row.subject]
-            ours = {key: row for key, row in here.items() if row.is_ours and key not in finished}
-            theirs = {key: row for key, row in leased.items() if not row.is_ours and key not in finished | unknown}
-            space.store.run("DELETE FROM claim WHERE project = ? AND expires_at > ?", [space.project, space.now()])
-            self.put((theirs | ours).values())
+        ours, finished = self._copy_leases(leased, granted)
         for row in lacking(leased, ours):
-            is_known_there = has_pushed and (row.is_ours or brought_news)
-            if is_known_there if row.subject in finished else row.is_ours:
+            is_closed_there = has_pushed and (row.is_ours or brought_news)
+            if is_closed_there if row.subject in finished else row.is_ours:
                 self.give_up(row)
         for row in ours.values():
             there = leased.get(row.subject)
             is_current = there and there.instance == row.instance and row.expires_at <= there.expires_at + row.slack
-            if not is_current and (rival := self.ask_for(row)):
-                with space.store.transaction(durable=False):
-                    self.put([rival])
+            if not is_current and (winner := self.ask_for(row)):
+                with self._space.store.transaction(durable=False):
+                    sync_queries.put_claims(self._space.store, self._space.project, [winner])
 
     def ask_for(self, row: Row) -> Row | None:
-        """Returns the winner, if that is someone else."""
+        """Request a lease for a claim. Return the winner's claim if another holder has it, and else None."""
         lasts = max(row.expires_at - self._space.now(), 1)
         answer = self._arbiter.claim(Lease(row.subject, row.text, row.actor, holder(self._space, row), lasts))
         if (winner := self._as_row(answer)).instance != row.instance:
@@ -129,20 +124,36 @@ class Leases:
     def give_up(self, row: Row) -> None:
         self._arbiter.release(row.subject, holder(self._space, row))
 
-    def put(self, some: Iterable[Row]) -> None:
-        self._space.store.run_many(
-            f"REPLACE INTO claim (project, {', '.join(Row._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            ((self._space.project, *row) for row in some),
-        )
+    def _copy_leases(self, leased: dict[str, Row], granted: dict[str, int]) -> tuple[dict[str, Row], set[str]]:
+        """Replace the store's claims with those that we keep and the leases of others.
+
+        `granted` is from before `leased` was listed. Return our claims, and the subjects that are finished issues.
+        """
+        space = self._space
+        with space.store.transaction(durable=False):
+            here, still_granted = rows(space), grants(space)
+            finished, unknown = self._finished_and_unknown({*leased, *here})
+            for row in lacking(here, leased):
+                rival, until = leased.get(row.subject), still_granted.get(row.subject, 0)
+                was_granted_since = until > granted.get(row.subject, 0)
+                is_lost = not rival.is_ours if rival else until > space.now() + row.slack
+                if row.is_ours and is_lost and not was_granted_since and row.subject not in finished:
+                    del here[row.subject]
+            ours = {key: row for key, row in here.items() if row.is_ours and key not in finished}
+            theirs = {key: row for key, row in leased.items() if not row.is_ours and key not in finished | unknown}
+            sync_queries.delete_active_claims(space.store, space.project, space.now())
+            sync_queries.put_claims(space.store, space.project, (theirs | ours).values())
+        return ours, finished
 
     @cached_property
     def _machine(self) -> str:
+        """The prefix of the holder names of this store."""
         return holder(self._space, Row("", None, "", "", 0, 0))
 
     def _as_row(self, lease: Lease) -> Row:
         texts = (lease.subject, lease.text or "", lease.actor, lease.holder)
         if not all(isinstance(one, str) for one in texts) or not isinstance(lease.lasts, int):
-            raise RemoteError("The remote's account of its claims makes no sense. Check that its URL is right.")
+            raise RemoteError("The remote's list of claims makes no sense. Check that its URL is right.")
         is_ours = lease.holder.startswith(self._machine)
         instance = lease.holder.removeprefix(self._machine) if is_ours else _ELSEWHERE + lease.holder
         lasts = min(max(lease.lasts, 1), LONGEST_LEASE)
@@ -153,10 +164,10 @@ class Leases:
         )
         return Row(lease.subject, text, lease.actor, instance, lasts, self._space.now() + lasts)
 
-    def _unworkable(self, subjects: set[str]) -> tuple[set[str], set[str]]:
-        """The issues that are closed or deleted, and those that have not arrived."""
+    def _finished_and_unknown(self, subjects: set[str]) -> tuple[set[str], set[str]]:
+        """Return the subjects that are closed or deleted issues, and those that are issues not pulled yet."""
         uids = {subject for subject in subjects if not subject.startswith(claims.TEXT_PREFIX)}
-        found = records.where(self._space.store, "uid", *uids)
-        issues = [state for state in found if state.record == "issue" and state.project == self._space.project]
-        finished = {state.uid for state in issues if not state.live or state.get("status") == "closed"}
-        return finished, uids - {state.uid for state in issues}
+        found = StoredIssue.among(records.where(self._space.store, "uid", *uids))
+        issues = [issue for issue in found if issue.project == self._space.project]
+        finished = {issue.uid for issue in issues if not issue.live or issue.status == "closed"}
+        return finished, uids - {issue.uid for issue in issues}

@@ -1,6 +1,8 @@
-"""The PostgreSQL database: connecting, its schema, its transactions, and its failures as sentences.
+"""Connecting to PostgreSQL: URLs, TLS, login, the schema, transactions and error messages.
 
-Nothing outlasts a transaction (no setting, lock or prepared statement), so a pooler may hand each to another backend.
+URLs are read as libpq reads them. No message repeats a value from one, since it might be part of a password.
+
+No setting, lock or prepared statement outlasts a transaction, so a connection pooler may use any backend for each.
 """
 
 import getpass
@@ -20,7 +22,7 @@ from urllib.parse import quote, unquote, urlsplit
 from contextui.errors import BadInput
 from contextui.sync.remote import RemoteError, Unreachable
 
-FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?project=NAME"
+_URL_FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?project=NAME"
 _VARIABLES = {
     "host": "PGHOST",
     "hostaddr": "PGHOSTADDR",
@@ -49,15 +51,19 @@ _CHOICES = {
     "target_session_attrs": ("any",),
 }
 _OPTIONS = {"project", "connect_timeout", "timeout", "fallback_application_name", "sslpassword", *_VARIABLES, *_CHOICES}
-_MALFORMED = f"That is no PostgreSQL URL. Write {FORM}, and any / ? # @ & [ or ] in the password as %2F, %3F and so on."
+_MALFORMED = (
+    f"That is no PostgreSQL URL. Write {_URL_FORM}, and any / ? # @ & [ or ] in the password as %2F, %3F and so on."
+)
 _SEVERAL_HOSTS = "contextui does not support a list of hosts. Name one host, in the URL or in PGHOST."
 
 
 @dataclass(frozen=True)
 class Target:
+    """The server, database and options that a URL and the environment name."""
+
     host: str
-    """A folder, for a Unix socket."""
-    dialled: str
+    """The host name, or the folder of a Unix socket."""
+    peer: str
     """What the socket connects to: `hostaddr` if given, and otherwise the host."""
     port: int
     user: str
@@ -69,16 +75,17 @@ class Target:
 
     @property
     def place(self) -> str:
+        """The server as messages name it."""
         return f"PostgreSQL at {self.host}:{self.port}"
 
     @property
     def address(self) -> str:
-        """Where the data goes, without credentials."""
-        return f"postgresql://{quote(self.dialled, safe='')}:{self.port}/{quote(self.database, safe='')}"
+        """The server and database as a URL, without credentials."""
+        return f"postgresql://{quote(self.peer, safe='')}:{self.port}/{quote(self.database, safe='')}"
 
-    def ways(self) -> list[ssl.SSLContext | bool]:
-        """What to try, in turn: a TLS context, or False for plain text."""
-        if self.sslmode == "disable" or self.dialled.startswith("/"):
+    def tls_attempts(self) -> list[ssl.SSLContext | bool]:
+        """Return the ways to connect, in the order to try them: a TLS context, or False for no TLS."""
+        if self.sslmode == "disable" or self.peer.startswith("/"):
             return [False]
         if self.options.get("channel_binding") == "require":
             return [self._tls()]
@@ -110,6 +117,7 @@ class Target:
         return context
 
     def _file(self, option: str, usual_name: str) -> str | None:
+        """Return the path that an option names, or else libpq's default file if it exists."""
         if given := self.options.get(option):
             return str(Path(given).expanduser())
         folder = Path(os.environ.get("APPDATA", ""), "postgresql") if os.name == "nt" else Path.home() / ".postgresql"
@@ -117,14 +125,14 @@ class Target:
 
 
 def parse_url(url: str, environment: Mapping[str, str] = os.environ) -> Target:
-    """Options override the URL's other parts, which override the PG* variables of `environment`."""
+    """Parse a URL. Its query options override its other parts, which override the PG* variables."""
     given = _url_options(url)
     if "host" not in given and environment.get("PGSERVICE"):
         raise BadInput("PGSERVICE is set, but contextui does not read service files. Name the host in the URL.")
     options = {name: value for name, variable in _VARIABLES.items() if (value := environment.get(variable))} | given
     for name, choices in _CHOICES.items():
         if name in options and options[name] not in choices:
-            raise BadInput(f"{_described(name)} must be {' or '.join(choices)}, or be left out.")
+            raise BadInput(f"{_option_name(name)} must be {' or '.join(choices)}, or be left out.")
     is_public = options.get("sslrootcert") == "system"
     sslmode = options.get("sslmode", "verify-full" if is_public else "prefer")
     if is_public and sslmode != "verify-full":
@@ -135,7 +143,7 @@ def parse_url(url: str, environment: Mapping[str, str] = os.environ) -> Target:
     user = options.get("user") or getpass.getuser()
     return Target(
         host=host,
-        dialled=options.get("hostaddr") or host,
+        peer=options.get("hostaddr") or host,
         port=_number(options, "port", 5432),
         user=user,
         database=options.get("dbname") or user,
@@ -147,7 +155,7 @@ def parse_url(url: str, environment: Mapping[str, str] = os.environ) -> Target:
 
 
 def _url_options(url: str) -> dict[str, str]:
-    """What the URL itself says, by libpq's names."""
+    """Return the options that the URL itself gives, by their names in libpq."""
     try:
         parts = urlsplit(url)
         if "," in parts.netloc.rpartition("@")[2]:
@@ -168,7 +176,7 @@ def _url_options(url: str) -> dict[str, str]:
                 raise BadInput(_MALFORMED)
             option = "that follows the password" if previous.endswith("password") else name
             raise BadInput(f"contextui does not support the option {option}. Remove it from the URL.")
-        given[name] = unquote(value)  # A plus is no space to libpq.
+        given[name] = unquote(value)  # libpq does not read a plus as a space.
         previous = name
     if "ssl" in given:  # JDBC's spelling, which libpq also reads.
         given.setdefault("sslmode", "require")
@@ -178,17 +186,18 @@ def _url_options(url: str) -> dict[str, str]:
 def _number(options: dict[str, str], name: str, default: int) -> int:
     text = options.get(name, str(default))
     if not re.fullmatch("[0-9]{1,5}", text) or not 0 < int(text) < 2**16:
-        raise BadInput(f"{_described(name)} must be a whole number from 1 to 65535.")
+        raise BadInput(f"{_option_name(name)} must be a whole number from 1 to 65535.")
     return int(text)
 
 
-def _described(name: str) -> str:
+def _option_name(name: str) -> str:
     return f"The URL's {name} (or {_VARIABLES[name]})" if name in _VARIABLES else f"The URL's {name}"
 
 
 Run = Callable[..., Any]
+"""Runs SQL with named parameters in the current transaction, and returns the rows."""
 
-# Whatever a user wrote is held as JSON in ASCII: `text` and `jsonb` refuse NUL, and a database may not be in UTF-8.
+# User text is stored as ASCII JSON, since `text` and `jsonb` refuse NUL and a database may not use UTF-8.
 MIGRATIONS = (
     """
     CREATE TABLE contextui.format (version integer NOT NULL);
@@ -219,8 +228,8 @@ _MIGRATION_LOCK = int.from_bytes(b"contextu")
 _HAS_TABLES = "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = 'contextui' AND tablename = 'format'"
 _VERSION = "SELECT version FROM contextui.format"
 # SQLSTATEs: a broken connection, too many of them, a shutdown, a time-out.
-_PASSING = ("08", "53300", "57", "25P03", "55P03")
-_WAYS_OUT = {
+_TEMPORARY_STATES = ("08", "53300", "57", "25P03", "55P03")
+_ADVICE = {
     "28": "Check the user, password and sslmode in the URL.",
     "3D000": "Create that database, or name another in the URL.",
     "42501": "The user needs CREATE on the database at first use, and then rights on the tables of the schema.",
@@ -228,7 +237,7 @@ _WAYS_OUT = {
 
 
 class Database:
-    """It connects at first use, and again after a failure. Threads take turns."""
+    """A connection that opens at first use, and again after a failure. Threads use it one at a time."""
 
     def __init__(self, target: Target) -> None:
         try:
@@ -241,30 +250,32 @@ class Database:
         self.target = target
         self._connection: Any = None
         self._socket: Any = None
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     @contextmanager
     def transaction(self) -> Iterator[Run]:
-        with self._turn:
+        """Run the block in one transaction. Errors of the driver become `RemoteError`."""
+        with self._lock:
             try:
                 self._begin()
                 yield self._connection.run
                 self._connection.run("COMMIT")
             except BaseException as error:
-                self.close()  # Which rolls back.
+                self.close()  # Closing rolls the transaction back.
                 if isinstance(error, self._failures):
                     raise self._explained(error) from None
                 raise
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             for one in filter(None, (self._connection, self._socket)):
                 with suppress(*self._failures):
                     one.close()
             self._connection = self._socket = None
 
     def _begin(self) -> None:
-        # The second limit frees the locks of a client that vanished. Compiling a query takes longer than any here.
+        """Begin a transaction, first connecting and migrating the schema if necessary."""
+        # The idle timeout frees the locks of a client that vanished. JIT compiling takes longer than our queries.
         begin = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '{self.target.timeout}s'; "
             f"SET LOCAL idle_in_transaction_session_timeout = '{self.target.timeout}s'; SET LOCAL jit = off; "
@@ -299,8 +310,8 @@ class Database:
 
     def _connect(self) -> None:
         target, refusals = self.target, []
-        for tls in target.ways():
-            self._dial()
+        for tls in target.tls_attempts():
+            self._open_socket()
             try:
                 self._connection = self._open(target, self._socket, tls)
             except self._failures as error:
@@ -314,21 +325,21 @@ class Database:
                 # pg8000 has one time-out for connecting and for queries, and no public way to change it.
                 self._connection._usock.settimeout(target.timeout + 2)
                 return
-        raise next((error for error in refusals if _report(error)), refusals[-1])
+        raise next((error for error in refusals if _server_error(error)), refusals[-1])
 
-    def _dial(self) -> None:
+    def _open_socket(self) -> None:
         target = self.target
-        if sys.platform != "win32" and target.dialled.startswith("/"):
+        if sys.platform != "win32" and target.peer.startswith("/"):
             self._socket = socket.socket(socket.AF_UNIX)
             self._socket.settimeout(target.connect_timeout)
-            self._socket.connect(f"{target.dialled}/.s.PGSQL.{target.port}")
+            self._socket.connect(f"{target.peer}/.s.PGSQL.{target.port}")
         else:
-            self._socket = socket.create_connection((target.dialled, target.port), target.connect_timeout)
+            self._socket = socket.create_connection((target.peer, target.port), target.connect_timeout)
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
     def _explained(self, error: BaseException) -> RemoteError:
-        place, report, cause = self.target.place, _report(error), error.__cause__ or error
+        place, report, cause = self.target.place, _server_error(error), error.__cause__ or error
         state, reason = report.get("C", ""), report.get("M") or getattr(cause, "strerror", None) or str(cause)
         if isinstance(cause, ssl.SSLCertVerificationError):
             return RemoteError(
@@ -339,14 +350,14 @@ class Database:
             return RemoteError(f"{place} offers no TLS, which the URL asks for. Turn it on at the server.")
         if "authentication failed" in reason:  # A pooler reports this as a broken connection.
             state = "28"
-        if state.startswith(_PASSING) or isinstance(cause, OSError) or reason == "network error":
+        if state.startswith(_TEMPORARY_STATES) or isinstance(cause, OSError) or reason == "network error":
             return Unreachable(f"Cannot reach {place}: {reason}. Nothing is lost; check the URL, or try later.")
-        way_out = next((way for start, way in _WAYS_OUT.items() if state.startswith(start)), "Nothing was changed.")
-        return RemoteError(f"{place} refused: {reason}. {way_out}")
+        advice = next((text for start, text in _ADVICE.items() if state.startswith(start)), "Nothing was changed.")
+        return RemoteError(f"{place} refused: {reason}. {advice}")
 
 
-def _report(error: BaseException) -> dict[str, str]:
-    """The fields of the server's own error, if it is one."""
+def _server_error(error: BaseException) -> dict[str, str]:
+    """Return the fields of an error that the server sent. Any other error has none."""
     return error.args[0] if error.args and isinstance(error.args[0], dict) else {}
 
 
@@ -360,7 +371,7 @@ def _load_driver() -> tuple[Any, tuple[type[Exception], ...]]:
     from scramp import ScramException
 
     class Connection(native.Connection):  # type: ignore[misc]
-        """A connection that is logged in. With channel binding, the login proves that no one relays the TLS session."""
+        """Adds libpq's `channel_binding` option, with which the login proves that nobody relays the TLS session."""
 
         def __init__(self, target: Target, connected: socket.socket, tls: ssl.SSLContext | bool) -> None:
             options = target.options
@@ -380,7 +391,7 @@ def _load_driver() -> tuple[Any, tuple[type[Exception], ...]]:
             )
             if self._binding == "require" and next(self._expected, None) is not None:
                 self.close()
-                raise self._unbound()
+                raise self._binding_error()
 
         def handle_AUTHENTICATION_REQUEST(self, data: bytes, context: Any) -> None:
             request = int.from_bytes(data[:4])
@@ -388,12 +399,12 @@ def _load_driver() -> tuple[Any, tuple[type[Exception], ...]]:
                 self.channel_binding = None
             # Checked before answering, since any other method would give the password or its hash away.
             if self._binding == "require" and request != next(self._expected, None):
-                raise self._unbound()
+                raise self._binding_error()
             super().handle_AUTHENTICATION_REQUEST(data, context)
             if self._binding == "require" and not self.auth.mechanism_name.endswith("-PLUS"):
-                raise self._unbound()
+                raise self._binding_error()
 
-        def _unbound(self) -> RemoteError:
+        def _binding_error(self) -> RemoteError:
             return RemoteError(
                 f"{self._place} did not log in with channel binding, which channel_binding=require asks for. "
                 "It needs TLS and a SCRAM password. Check sslmode in the URL, and the server."

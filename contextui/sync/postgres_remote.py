@@ -1,4 +1,8 @@
-"""A remote that is one project in a PostgreSQL database. It also decides that project's claims."""
+"""A remote that is one project in a PostgreSQL database. It also decides that project's claims.
+
+Big tables are read only by key, through a subquery that the planner cannot flatten (`OFFSET 0`). A small sync is then
+fast whatever the table statistics say.
+"""
 
 import hashlib
 import json
@@ -17,108 +21,8 @@ from contextui.sync.addresses import Address, moved
 from contextui.sync.postgres_connection import Database, Run
 from contextui.sync.remote import Lease, RemoteError
 
-_NOW = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
-_CLAIM = f"""
-    INSERT INTO contextui.lease AS held VALUES (:project, :digest, :holder, :body, {_NOW} + :lasts)
-    ON CONFLICT (project, digest) DO UPDATE
-    SET holder = excluded.holder, body = excluded.body, expires_at = excluded.expires_at
-    WHERE held.holder = excluded.holder OR held.expires_at <= {_NOW}"""
-_LEASES = f"SELECT body, greatest(expires_at - {_NOW}, 1) FROM contextui.lease WHERE project = :project"
-_SWEEP = f"""
-    DELETE FROM contextui.lease WHERE project = :project AND digest IN (
-        SELECT digest FROM contextui.lease WHERE project = :project AND expires_at <= {_NOW} FOR UPDATE SKIP LOCKED
-    )"""
-
-
-def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
-    resolved = (postgres_connection.parse_url(address.url).address,)
-    connect(space, address._replace(resolved=resolved)).close()  # It checks the rest of the URL.
-    return resolved
-
-
-def connect(space: Workspace, address: Address) -> "PostgresRemote":
-    target = postgres_connection.parse_url(address.url)
-    # Format 1 took no part of the address from the environment.
-    before = address.resolved or (postgres_connection.parse_url(address.url, {}).address,)
-    if before != (target.address,):
-        raise moved(address, before, [f"{target.address} (check PGHOST, PGPORT, PGDATABASE and PGUSER)"])
-    if not (project := target.options.get("project")):
-        raise BadInput(
-            "A database holds many projects, so the URL must name this one. "
-            f"End it with {'&' if '?' in address.url else '?'}project=NAME, the same for the whole team."
-        )
-    return PostgresRemote(Database(target), project)
-
-
-def open_project(url: str, project: str) -> "PostgresRemote":
-    """The project of that name, whichever the URL names. The network is not used yet; threads may share the result."""
-    return PostgresRemote(Database(postgres_connection.parse_url(url)), project)
-
-
-class PostgresRemote:
-    def __init__(self, database: Database, project: str) -> None:
-        if not re.fullmatch(r"\w[\w./-]{0,199}", project, re.ASCII):
-            raise BadInput("A project's name in PostgreSQL is a word, such as shop-api or acme/shop.")
-        self._database, self._project = database, project
-
-    def positions(self) -> Positions:
-        with self._database.transaction() as run:
-            return read_positions(run, self._project)
-
-    def fetch(self, known: Positions) -> Iterator[list[Any]]:
-        with self._database.transaction() as run:
-            batches = keys_beyond(run, self._project, known)
-        for batch in batches:
-            with self._database.transaction() as run:  # None stays open while the caller works.
-                found = read_operations(run, batch)
-            yield found
-
-    def send(self, sent: list[Operation]) -> int:
-        with self._database.transaction() as run:
-            _lock_project(run, self._project)
-            return append_operations(run, self._project, sent)
-
-    def claim(self, wanted: Lease) -> Lease:
-        place = {"project": self._project, "digest": _digest(wanted.subject)}
-        with self._database.transaction() as run:
-            # This locks the row also when it loses, so the lease that is read next is the one that won.
-            run(_CLAIM, **place, holder=_digest(wanted.holder), body=json.dumps(wanted[:4]), lasts=wanted.lasts)
-            (row,) = run(f"{_LEASES} AND digest = :digest", **place)
-            run(_SWEEP, project=self._project)
-        return _lease(*row)
-
-    def release(self, subject: str, holder: str | None) -> None:
-        with self._database.transaction() as run:
-            run(
-                "DELETE FROM contextui.lease "
-                "WHERE project = :project AND digest = :digest AND holder = coalesce(:holder, holder)",
-                project=self._project, digest=_digest(subject), holder=None if holder is None else _digest(holder),
-            )  # fmt: skip
-
-    def leases(self) -> list[Lease]:
-        with self._database.transaction() as run:
-            rows = run(f"{_LEASES} AND expires_at > {_NOW} ORDER BY expires_at", project=self._project)
-        return [_lease(*row) for row in rows]
-
-    def close(self) -> None:
-        self._database.close()
-
-
-def _digest(text: str) -> str:
-    """Any text as a key that an index can hold."""
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-
-
-def _lease(body: str, lasts: int) -> Lease:
-    try:
-        return Lease._make([*json.loads(body), lasts])
-    except (ValueError, TypeError):
-        raise RemoteError("A row of contextui.lease is damaged. Delete it.") from None
-
-
 Key = Sequence[int]
 """An operation's stream and sequence number."""
-
 _BYTES_A_BATCH = 2_000_000
 _BEYOND = """
     SELECT id, wanted, size FROM contextui.stream,
@@ -150,13 +54,116 @@ _INDEX = """
     INSERT INTO contextui.change SELECT record, stream, sequence
     FROM json_to_recordset(:rows) AS given (record uuid, stream integer, sequence bigint)"""
 
+_NOW = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+_CLAIM = f"""
+    INSERT INTO contextui.lease AS held VALUES (:project, :digest, :holder, :body, {_NOW} + :lasts)
+    ON CONFLICT (project, digest) DO UPDATE
+    SET holder = excluded.holder, body = excluded.body, expires_at = excluded.expires_at
+    WHERE held.holder = excluded.holder OR held.expires_at <= {_NOW}"""
+_LEASES = f"SELECT body, greatest(expires_at - {_NOW}, 1) FROM contextui.lease WHERE project = :project"
+_SWEEP = f"""
+    DELETE FROM contextui.lease WHERE project = :project AND digest IN (
+        SELECT digest FROM contextui.lease WHERE project = :project AND expires_at <= {_NOW} FOR UPDATE SKIP LOCKED
+    )"""
+
+
+def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
+    """Check a new remote, and return its address without credentials."""
+    resolved = (postgres_connection.parse_url(address.url).address,)
+    connect(space, address._replace(resolved=resolved)).close()  # It checks the rest of the URL.
+    return resolved
+
+
+def connect(space: Workspace, address: Address) -> "PostgresRemote":
+    target = postgres_connection.parse_url(address.url)
+    # Store format 1 saved no address, and ignored the PG* variables.
+    before = address.resolved or (postgres_connection.parse_url(address.url, {}).address,)
+    if before != (target.address,):
+        raise moved(address, before, [f"{target.address} (check PGHOST, PGPORT, PGDATABASE and PGUSER)"])
+    if not (project := target.options.get("project")):
+        raise BadInput(
+            "A database holds many projects, so the URL must name this one. "
+            f"End it with {'&' if '?' in address.url else '?'}project=NAME, the same for the whole team."
+        )
+    return PostgresRemote(Database(target), project)
+
+
+def open_project(url: str, project: str) -> "PostgresRemote":
+    """Return the named project, ignoring any in the URL. It connects at first use, and is thread-safe."""
+    return PostgresRemote(Database(postgres_connection.parse_url(url)), project)
+
+
+class PostgresRemote:
+    """One project in the database, as a `Remote` and an `Arbiter`."""
+
+    def __init__(self, database: Database, project: str) -> None:
+        if not re.fullmatch(r"\w[\w./-]{0,199}", project, re.ASCII):
+            raise BadInput("A project's name in PostgreSQL is a word, such as shop-api or acme/shop.")
+        self._database, self._project = database, project
+
+    def positions(self) -> Positions:
+        with self._database.transaction() as run:
+            return read_positions(run, self._project)
+
+    def fetch(self, known: Positions) -> Iterator[list[Any]]:
+        with self._database.transaction() as run:
+            batches = keys_beyond(run, self._project, known)
+        for batch in batches:
+            with self._database.transaction() as run:  # No transaction stays open while the caller works.
+                found = read_operations(run, batch)
+            yield found
+
+    def send(self, sent: list[Operation]) -> int:
+        with self._database.transaction() as run:
+            _lock_project(run, self._project)
+            return append_operations(run, self._project, sent)
+
+    def claim(self, wanted: Lease) -> Lease:
+        place = {"project": self._project, "digest": _digest(wanted.subject)}
+        with self._database.transaction() as run:
+            # This locks the row also when it loses, so the lease that is read next is the one that won.
+            run(_CLAIM, **place, holder=_digest(wanted.holder), body=json.dumps(wanted[:4]), lasts=wanted.lasts)
+            (row,) = run(f"{_LEASES} AND digest = :digest", **place)
+            run(_SWEEP, project=self._project)
+        return _lease(*row)
+
+    def release(self, subject: str, holder: str | None) -> None:
+        with self._database.transaction() as run:
+            run(
+                "DELETE FROM contextui.lease "
+                "WHERE project = :project AND digest = :digest AND holder = coalesce(:holder, holder)",
+                project=self._project,
+                digest=_digest(subject),
+                holder=None if holder is None else _digest(holder),
+            )
+
+    def leases(self) -> list[Lease]:
+        with self._database.transaction() as run:
+            rows = run(f"{_LEASES} AND expires_at > {_NOW} ORDER BY expires_at", project=self._project)
+        return [_lease(*row) for row in rows]
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _digest(text: str) -> str:
+    """Return a hash of the text, which is short enough for an index key."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def _lease(body: str, lasts: int) -> Lease:
+    try:
+        return Lease._make([*json.loads(body), lasts])
+    except (ValueError, TypeError):
+        raise RemoteError("A row of contextui.lease is damaged. Delete it.") from None
+
 
 def read_positions(run: Run, project: str) -> Positions:
     return dict(run("SELECT name, last FROM contextui.stream WHERE project = :project", project=project))
 
 
 def keys_beyond(run: Run, project: str, known: Positions) -> list[list[Key]]:
-    """In batches, causes first."""
+    """Return the keys of the operations after `known`, in batches. No operation precedes one that it depends on."""
     batches: list[list[Key]] = []
     room = 0
     for stream, sequence, size in run(_BEYOND, project=project, known=json.dumps(known)):
@@ -180,7 +187,7 @@ def _parsed(rows: list[list[str]]) -> list[Any]:
 
 
 def _lock_project(run: Run, project: str) -> None:
-    """Make the project if it is new. Its writers take turns from here until they commit."""
+    """Create the project if it is new, and lock it against other writers until the transaction ends."""
     run(
         "INSERT INTO contextui.project VALUES (:project) ON CONFLICT (name) DO UPDATE SET name = '' WHERE false",
         project=project,
@@ -188,7 +195,10 @@ def _lock_project(run: Run, project: str) -> None:
 
 
 def append_operations(run: Run, project: str, sent: list[Operation]) -> int:
-    """The caller holds the project's `_lock_project`. Returns how many it had numbers for already."""
+    """Store operations, and return how many were skipped because their numbers were taken.
+
+    The caller must hold the project's lock.
+    """
     held = read_positions(run, project)
     by_place = {(operations.stream_of(one), one["sequence"]): one for one in sent}
     if not (new := [one for (stream, sequence), one in by_place.items() if sequence > held.get(stream, 0)]):
@@ -213,18 +223,21 @@ def append_operations(run: Run, project: str, sent: list[Operation]) -> int:
 
 
 def _purge(run: Run, project: str, purges: PurgeSet, origins: list[str]) -> None:
-    """`origins` are the uids that the project's own record goes by."""
+    """Record the purges, and erase their text from stored operations. `origins` are the project's uids in each store."""
     run(
         "INSERT INTO contextui.purged SELECT :project, unnest(:records::uuid[]) ON CONFLICT DO NOTHING",
-        project=project, records=list(purges.records),
-    )  # fmt: skip
+        project=project,
+        records=list(purges.records),
+    )
     copies = {uid for _, record in purges.places for uid in ([record] if record else origins) if is_uid(uid)}
     keys = run(_CHANGING, project=project, records=list(purges.records | copies))
     for (stream, sequence), one in zip(keys, read_operations(run, keys), strict=True):
         run(
             "UPDATE contextui.operation SET body = :body WHERE stream = :id AND sequence = :sequence",
-            body=_body(one, purges), id=stream, sequence=sequence,
-        )  # fmt: skip
+            body=_body(one, purges),
+            id=stream,
+            sequence=sequence,
+        )
 
 
 def _body(operation: Operation, purges: PurgeSet) -> str:

@@ -1,4 +1,4 @@
-"""A server's keys. Each is a file named by its hash, so a running server needs no telling when one comes or goes."""
+"""A server's access keys. Each is a file named by its hash, so a running server sees changes at once."""
 
 import hashlib
 import hmac
@@ -19,14 +19,16 @@ from contextui.text import did_you_mean, quoted
 
 PREFIX = "ctxui_"
 PROJECT_NAME = r"[a-z0-9][a-z0-9_-]{0,59}"
-"""It is part of a URL and of a path, also where case does not count."""
+"""The pattern of a served project's name. It is lower case, since some file systems ignore case."""
 CHALLENGE_HEADER, PROOF_HEADER = "Contextui-Challenge", "Contextui-Proof"
-_LONGEST_NAME = 60
+_MAX_NAME_LENGTH = 60
 _ID_LENGTH = 8
 
 
 @dataclass(frozen=True)
 class Key:
+    """An access key to one project, without its secret."""
+
     id: str
     name: str
     project: str
@@ -36,10 +38,10 @@ class Key:
 
 
 def create(home: Path, name: str, project: str, *, read_only: bool = False) -> tuple[Key, str]:
-    """The key's record and its secret, which is kept nowhere."""
+    """Create a key. Return it and its secret, which is not stored."""
     name, project = " ".join(name.split()), project.lower()
-    if not 0 < len(name) <= _LONGEST_NAME or name == SYSTEM.name or not name.isprintable() or PREFIX in name:
-        raise BadInput(f"Name the key for who will use it, in at most {_LONGEST_NAME} characters, and not “system”.")
+    if not 0 < len(name) <= _MAX_NAME_LENGTH or name == SYSTEM.name or not name.isprintable() or PREFIX in name:
+        raise BadInput(f"Name the key for who will use it, in at most {_MAX_NAME_LENGTH} characters, and not “system”.")
     if not re.fullmatch(PROJECT_NAME, project):
         raise BadInput("A served project's name is up to 60 letters, digits, dashes and underscores, such as shop-api.")
     secret = PREFIX + secrets.token_hex(32)
@@ -55,6 +57,7 @@ def create(home: Path, name: str, project: str, *, read_only: bool = False) -> t
 
 
 def recognise(home: Path, secret: str) -> Key | None:
+    """Return the key that has this secret, if there is one."""
     try:
         return _read(_path(home, _digest(secret)))
     except NotFound:
@@ -66,13 +69,13 @@ def id_of(secret: str) -> str:
 
 
 def challenge_for(secret: str) -> tuple[str, str]:
-    """A question that does not reveal the key, and the proof that only a server that has the key can give."""
+    """Return a challenge that does not reveal the key, and the proof that only a server with the key can give."""
     challenge = id_of(secret) + secrets.token_hex(16)
     return challenge, _proof(_digest(secret), challenge)
 
 
 def prove(home: Path, challenge: str) -> str:
-    """The proof for each key that has the challenge's id; `none` if there is no such key."""
+    """Answer a challenge with a proof for each key that has its id, or with `none`."""
     known = (path.stem for path in _folder(home).glob("*.json"))
     return " ".join(_proof(one, challenge) for one in known if one[:_ID_LENGTH] == challenge[:_ID_LENGTH]) or "none"
 
@@ -86,7 +89,7 @@ def listing(home: Path) -> list[Key]:
 
 
 def revoke(home: Path, reference: str) -> Key:
-    """By its id, its name or its secret."""
+    """Delete the key that has this id, name or secret."""
     known = listing(home)
     found = [key for key in known if reference == key.id or _digest(reference) == key.digest]
     if not (found := found or [key for key in known if key.name == reference]):
@@ -109,7 +112,7 @@ def revoke(home: Path, reference: str) -> Key:
 
 
 def _digest(secret: str) -> str:
-    """A key is 256 random bits, so a slow hash would add nothing."""
+    """Hash a secret. It is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -128,8 +131,8 @@ def _path(home: Path, digest: str) -> Path:
 def _read(path: Path) -> Key:
     try:
         facts = json.loads(path.read_text(encoding="utf-8-sig"))
-        made = to_datetime(facts["created_at"])
-        return Key(path.stem[:_ID_LENGTH], facts["name"], facts["project"], facts["read_only"], made, path.stem)
+        created_at = to_datetime(facts["created_at"])
+        return Key(path.stem[:_ID_LENGTH], facts["name"], facts["project"], facts["read_only"], created_at, path.stem)
     except FileNotFoundError:
         raise NotFound("That key has been revoked.") from None
     except (OSError, ValueError, TypeError, KeyError):

@@ -14,11 +14,10 @@ from contextui.core.folders import refuse_symlink
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import MAX_TITLE_LENGTH, Progress
-from contextui.store import conditions, handles, merge, records, replay, validation
+from contextui.store import conditions, handles, merge, records, replay, transfer_queries, validation
 from contextui.store.journal import Transaction
-from contextui.store.models import Record
 from contextui.text import counted, fold, shorten, visible_line
 from contextui.transfer import output, sources
 from contextui.transfer.formats import devmcp_folder
@@ -70,7 +69,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     if dry_run or not (space.project or any(page.entries for page in found.values())):
         done = _plan(space, batch, Baseline(space, folder.path), checkout, found, progress)
     else:
-        with space.action(changes.VERB) as action:
+        with space.action(transfer_queries.IMPORT_VERB) as action:
             baseline = Baseline(space, folder.path)
             done = _plan(space, batch, baseline, checkout, found, progress)
             _write(space, action, done, progress)
@@ -276,12 +275,9 @@ class _Match:
         return {part for part in parts if self.there.get(part) not in (self.base.get(part), self.here.get(part))}
 
 
-def _project_notes(space: Workspace) -> list[StoredRecord]:
-    """Those of a session or a context branch are not the repository's to keep."""
-    query = Record.select(Record.uid).where(
-        conditions.live(space, "note"), Record.scope.is_null(), Record.kind != "trace"
-    )
-    return records.where(space.store, "uid", *space.store.column(query))
+def _project_notes(space: Workspace) -> list[StoredNote]:
+    """Return the notes that belong in the folder. Those of a session or a context branch do not."""
+    return StoredNote.among(records.where(space.store, "uid", *transfer_queries.project_wide_notes(space)))
 
 
 def _match_entries(

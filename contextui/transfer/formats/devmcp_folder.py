@@ -21,7 +21,6 @@ from contextui.errors import BadInput
 from contextui.git import files
 from contextui.model.records import StoredRecord
 from contextui.store import conditions, meta_keys
-from contextui.store.models import Local
 from contextui.text import fold, quoted
 from contextui.transfer import sources
 from contextui.transfer.formats import markdown_text
@@ -296,7 +295,7 @@ class Baseline:
     def __init__(self, space: Workspace, folder: Path) -> None:
         self._space, self._folder = space, hashed(str(folder.resolve()))
         self.origin = origins.origin_of(space, folder.resolve())
-        stored = space.store.value(Local.select(Local.value).where(Local.name == self._name))
+        stored = space.store.get_meta(self._name)
         self._kept: dict[str, Any] = json.loads(stored) if stored else {"exported": False, "layers": []}
         self.was_exported: bool = self._kept["exported"]
         prints: dict[str, Fingerprint | None] = {}
@@ -319,7 +318,7 @@ class Baseline:
 
     def _keep(self, value: dict[str, Any]) -> None:
         with self._space.store.transaction():
-            self._space.store.run(Local.replace(name=self._name, value=json.dumps(value)))
+            self._space.store.set_meta(self._name, json.dumps(value))
 
 
 def hashed(part: object) -> str:

@@ -10,8 +10,7 @@ from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
 from contextui.model.records import StoredCheckpoint
 from contextui.model.vocabulary import ISSUE_LINKS, NOTE_KINDS
-from contextui.store import checkpoint_queries, conditions, records
-from contextui.store.models import Record
+from contextui.store import records, transfer_queries
 from contextui.text import visible
 from contextui.transfer.formats import markdown_text
 
@@ -35,14 +34,13 @@ def document(caller: Workspace, project: str) -> str:
 def _blocks(space: Workspace) -> Iterator[str | None]:
     project = loading.load(space, Project, space.project)
     yield from (f"# {project.name}", project.description and markdown_text.close_fences(project.description))
-    notes = Listing.of(space, Note, conditions.live(space, "note"), Record.created_at, Record.touched_at, Record.uid)
+    notes = Listing(space, Note, transfer_queries.records_to_export(space, "note"))
     for kind, group in groupby(sorted(notes, key=lambda note: NOTE_KINDS.index(note.kind)), lambda note: note.kind):
         yield f"## Notes: {kind}"
         for note in group:
             yield from _record(space, note)
     for record, heading in _HEADINGS.items():
-        shared = conditions.live(space, record) & ~checkpoint_queries.IS_AUTOMATIC
-        items = Listing.of(space, Item, shared, Record.created_at, Record.handle)
+        items = Listing(space, Item, transfer_queries.records_to_export(space, record))
         yield f"## {heading}" if items else None
         for item in items:
             yield from _record(space, item)

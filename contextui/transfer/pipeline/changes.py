@@ -14,18 +14,14 @@ from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
-from contextui.store import handles, merge, operations, records, replay
-from contextui.store.conditions import Sql
+from contextui.store import handles, merge, operations, records, replay, transfer_queries
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
-from contextui.store.models import Operation
 from contextui.text import fold, quoted
 from contextui.transfer.pipeline import links, origins
 from contextui.transfer.pipeline.batch import OVERWRITTEN, Batch, Identity, Incoming, Step
 from contextui.transfer.pipeline.conversion import Cleaned
 from contextui.transfer.report import tracked
-
-VERB = "import"
 
 _SET_HERE = frozenset(("record", "handle", "position", "plan", origins.ORIGIN, origins.ALIAS))
 """An import writes these unasked, so their absence from the source is no change."""
@@ -70,7 +66,7 @@ def plan_changes(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> 
     _resolve_plans(batch, steps)
     _keep_held_notes(batch, steps)
     file_is_older = any(step.age < 0 for step in steps)
-    commits: dict[str, str | None] = dict(space.store.run(_imports(space).select(Operation.uid, Operation.commit)))
+    commits: dict[str, str | None] = transfer_queries.import_operations(space.store, space.project)
     for step in steps:
         step.change = _differences(step.base, step)
         earlier = imports.get(step.uid, [])
@@ -131,13 +127,13 @@ def derived_uid(batch: Batch, identity: Identity, *salt: str) -> str:
     return handles.derived_uid(batch.format, *(part.encode(errors="replace").decode() for part in identity), *salt)
 
 
-def _imports(space: Workspace) -> Sql:
-    return Operation.select(Operation.uid).where(Operation.project == space.project, Operation.verb == VERB)
-
-
 def _imported_changes(space: Workspace, uids: Iterable[str]) -> dict[str, list[Entry]]:
     """Each record's changes by imports that are not undone."""
-    in_force = {uid for uid in space.store.column(_imports(space)) if not history.latest_reversal(space, uid)[1]}
+    in_force = {
+        uid
+        for uid in transfer_queries.import_operations(space.store, space.project)
+        if not history.latest_reversal(space, uid)[1]
+    }
     histories = replay.histories(space.store, uids)
     return {uid: [entry for entry in history if entry.operation in in_force] for uid, history in histories.items()}
 
@@ -238,10 +234,7 @@ def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> Non
 def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """The source's id where it is free. The others get one when they are written."""
     wishes = [(step, handle) for step in steps if not step.state and (handle := step.wished_handle)]
-    in_use = space.store.column(
-        "SELECT handle FROM record WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ?",
-        [records.encode([handle for _, handle in wishes]), space.project],
-    )
+    in_use = transfer_queries.handles_in_use(space.store, space.project, [handle for _, handle in wishes])
     taken = {handle.lower() for handle in in_use}
     for step, handle in wishes:
         if handle.lower() in taken:

@@ -17,6 +17,7 @@ from contextui.git.location import Location
 from contextui.model.records import Fields
 from contextui.store import merge, records, replay
 from contextui.store.journal import Transaction
+from contextui.store.transfer_queries import IMPORT_VERB
 from contextui.text import counted, is_unicode, quoted
 from contextui.transfer.pipeline import changes
 from contextui.transfer.pipeline.batch import Batch, SourceProject
@@ -88,7 +89,7 @@ def actions(space: Workspace, destinations: Sequence[Destination]) -> Iterator[l
     for one in destinations:
         one.space.preload()
     with space.one_step(), ExitStack() as stack:
-        yield [stack.enter_context(one.space.action(changes.VERB)) for one in destinations]
+        yield [stack.enter_context(one.space.action(IMPORT_VERB)) for one in destinations]
 
 
 def plan_each(batch: Batch, destinations: Sequence[Destination]) -> list[changes.ChangeSet]:

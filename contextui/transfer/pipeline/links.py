@@ -12,8 +12,7 @@ from typing import Any, Generic, TypeVar
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store import conditions, records
-from contextui.store.models import Link, Record
+from contextui.store import records, transfer_queries
 from contextui.store.repairs import in_or_before_cycles
 from contextui.transfer.pipeline.batch import POINTERS, Batch, Identity, Incoming, Step
 
@@ -137,8 +136,7 @@ class _Forest:
         self._plans: dict[str, str | None] = {}
         self._new_plans: dict[str, str | None] = {}
         self._last_position: dict[str | None, float] = defaultdict(float)
-        issues = Record.select(Record.uid, Record.parent, Record.plan, Record.position)
-        for uid, parent, plan, position in space.store.run(issues.where(conditions.live(space, "issue"))):
+        for uid, parent, plan, position in transfer_queries.issue_placements(space):
             self.move(uid, parent)
             self._plans[uid] = plan
             self._last_position[parent or plan] = max(self._last_position[parent or plan], position or 0)
@@ -215,9 +213,7 @@ def _move_all(steps: Sequence[Step], forest: _Forest) -> list[tuple[Step, str]]:
 def _cyclic_blockers(space: Workspace, steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
     """The new blockers that would each close a cycle."""
     blockers: dict[str, set[str]] = defaultdict(set)
-    live = Record.select(Record.uid).where(conditions.live(space, "issue"))
-    stored = Link.select(Link.source, Link.target).where(Link.kind == "blocked_by", Link.source.in_(live))
-    for uid, blocker in space.store.run(stored):
+    for uid, blocker in transfer_queries.blocker_links(space):
         blockers[uid].add(blocker)
     added = []
     for step in steps:

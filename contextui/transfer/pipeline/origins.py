@@ -11,16 +11,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
-from peewee import fn
-
 from contextui.clock import MINUTE, SECOND
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.git import files
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS
-from contextui.store import handles, merge, meta_keys, records, replay
-from contextui.store.models import Operation, Record
+from contextui.store import handles, merge, meta_keys, records, replay, transfer_queries
 from contextui.transfer.pipeline.batch import Batch, Identity, Incoming
 from contextui.transfer.pipeline.conversion import Cleaned
 
@@ -43,18 +40,18 @@ def alias(record: Incoming) -> str:
 
 
 def locate(space: Workspace, batch: Batch) -> None:
-    """Give each record its origin, and find the files that this checkout has in an older version than was imported."""
+    """Set each record's origin, and find the files that are older in this checkout than at an earlier import."""
     resolved, root = cache(Path.resolve), space.root.resolve()
     origin = cache(lambda path: _origin(root, resolved(path.parent) / path.name))
     for record in batch.records.values():
         if path := record.file or batch.path:
             record.origin = origin(path)
-    if space.location.commit and any(one.origin and _is_inside(one.origin) for one in batch.records.values()):
-        imports = Operation.select(Operation.commit).where(
-            Operation.project == space.project, Operation.verb == "import", Operation.commit != space.location.commit
+    head = space.location.commit
+    if head and any(one.origin and _is_inside(one.origin) for one in batch.records.values()):
+        commits = transfer_queries.recent_import_commits(
+            space.store, space.project, other_than=head, limit=_RECENT_COMMITS
         )
-        latest = imports.group_by(Operation.commit).order_by(fn.max(Operation.clock).desc()).limit(_RECENT_COMMITS)
-        batch.behind = {commit: files.files_behind(root, commit) for commit in space.store.column(latest)}
+        batch.behind = {commit: files.files_behind(root, commit) for commit in commits}
 
 
 def is_behind(batch: Batch, record: Incoming, commit: str | None) -> bool:
@@ -135,10 +132,10 @@ class _Pair:
 
     def likeness_of(self, file: Path) -> float:
         """How likely a file is to be the stored note's source."""
-        imported_at = Operation.select(Operation.at).where(Operation.uid == self._history[0].operation)
+        imported_at = transfer_queries.operation_time(self.space.store, self._history[0].operation)
         try:
             text = file.read_text(encoding="utf-8", errors="replace")
-            is_edited = file.stat().st_mtime * SECOND > self.space.store.value(imported_at)
+            is_edited = file.stat().st_mtime * SECOND > imported_at
         except OSError:
             return 0
         bodies = self.earlier_texts("body")
@@ -206,9 +203,7 @@ class Recognizer:
         """The project's records by origin and by alias; and the origin and creation time of each."""
         known: dict[str, list[str]] = defaultdict(list)
         times = {}
-        origins, aliases = (fn.json_extract(Record.extra, f"$.{name}") for name in (ORIGIN, ALIAS))
-        query = Record.select(Record.uid, origins, aliases, Record.created_at)
-        rows = self._space.store.run(query.where(Record.project == self._space.project, origins.is_null(False)))
+        rows = transfer_queries.imported_records(self._space.store, self._space.project)
         for uid, origin, other_name, created_at in rows:
             known[origin].append(uid)
             known[other_name].append(uid)
