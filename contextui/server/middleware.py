@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from contextui.actions import keys
 from contextui.server.api_clients import MEGABYTE, REQUEST_BYTES, HttpError, Unavailable, public_error
-from contextui.sync import server_keys
 
 _STATUSES = {"bad_input": 400, "not_found": 404, "ambiguous": 409, "conflict": 409}
 _BODY_SECONDS = 120
@@ -53,16 +53,16 @@ class AccessMiddleware:
             if not has_answered:
                 await response(scope, receive, send)
 
-    def _authenticate(self, scope: Scope) -> server_keys.Key:
+    def _authenticate(self, scope: Scope) -> keys.Key:
         scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
-        if not (key := server_keys.recognise(self._home, secret.strip()) if scheme.lower() == "bearer" else None):
+        if not (key := keys.recognise(self._home, secret.strip()) if scheme.lower() == "bearer" else None):
             self._rate.spend("no key")
             cause = (
                 "That key is wrong, or was revoked" if secret else "This needs a key, as `Authorization: Bearer KEY`"
             )
             answer = {"WWW-Authenticate": "Bearer"}
-            if challenge := Headers(scope=scope).get(server_keys.CHALLENGE_HEADER):
-                answer[server_keys.PROOF_HEADER] = server_keys.prove(self._home, challenge)
+            if challenge := Headers(scope=scope).get(keys.CHALLENGE_HEADER):
+                answer[keys.PROOF_HEADER] = keys.prove(self._home, challenge)
             raise HttpError(401, f"{cause}. `contextui keygen create` on the server makes one.", answer)
         if (named := re.match(r"/projects/([^/]*)", scope["path"])) and named[1] != key.project:
             raise HttpError(403, f"That key is for another project, at /projects/{key.project}. Check the URL.")
@@ -89,7 +89,7 @@ def _refuse_foreign_origin(headers: Headers) -> None:
 
 def _failure(cause: Exception) -> Response:
     error = public_error(cause)
-    content = {"error": {"code": error.code, "message": re.sub(rf"{server_keys.PREFIX}\w*", "***", str(error))}}
+    content = {"error": {"code": error.code, "message": re.sub(rf"{keys.PREFIX}\w*", "***", str(error))}}
     if isinstance(error, HttpError):
         return json_response(content, error.status, error.headers)
     return json_response(content, 503 if isinstance(error, Unavailable) else _STATUSES.get(error.code, 500))

@@ -223,7 +223,7 @@ def append_operations(run: Run, project: str, sent: list[Operation]) -> int:
 
 
 def _purge(run: Run, project: str, purges: PurgeSet, origins: list[str]) -> None:
-    """Record the purges, and erase their text from stored operations. `origins` are the project's uids in each store."""
+    """Record the purges, and erase their text from stored operations. `origins` are the project's uids."""
     run(
         "INSERT INTO contextui.purged SELECT :project, unnest(:records::uuid[]) ON CONFLICT DO NOTHING",
         project=project,

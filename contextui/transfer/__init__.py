@@ -1,1 +1,1 @@
-"""Moving records in and out: import, export, sync, and what a server keeps."""
+"""Importing other tools' data, and exporting a project."""

@@ -1,4 +1,4 @@
-"""Exporting: as a text, or into a file or folder."""
+"""Exporting projects as text, or into a file or folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,18 +14,18 @@ from contextui.transfer import output
 from contextui.transfer.formats import devmcp, devmcp_folder, journal_file, markdown_export
 from contextui.transfer.output import WouldOverwrite
 
-__all__ = ["FORMATS", "Export", "WouldOverwrite", "text", "write"]
-
 FORMATS = {"contextui": "contextui.jsonl", "markdown": "contextui.md", "devmcp": devmcp_folder.FOLDER}
-"""Each with its usual name."""
+"""Each export format, with the default name of its file or folder."""
 
 
 @dataclass(frozen=True)
 class Export:
+    """The result of an export to a file or folder."""
+
     format: str
     path: str
     written: list[str]
-    """The files that were made or changed."""
+    """The files that were created or changed."""
 
     @property
     def summary(self) -> str:
@@ -37,6 +37,7 @@ class Export:
 
 
 def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
+    """Return the export as a string."""
     if (format := _format(format)) == "devmcp":
         raise BadInput("The format devmcp is a folder. Name one to write it in.")
     space.preload()
@@ -53,7 +54,7 @@ def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
 def write(
     space: Workspace, format: str, path: str | None = None, *, all_projects: bool = False, force: bool = False
 ) -> Export:
-    """Without a path, under the usual name in the project's root. Only `force` overwrites what is the user's."""
+    """Export to `path`, or else under the default name in the project's root. Only `force` overwrites a user's file."""
     format = _format(format)
     target = _target(space, format, path)
     if format == "devmcp":
@@ -79,13 +80,14 @@ def _format(word: str) -> str:
 
 
 def _projects(space: Workspace, *, all_projects: bool) -> list[str]:
-    uids = sorted(projects.listing(space).uids) if all_projects else [space.project] * bool(space.project)
+    uids = sorted(projects.listing(space).uids) if all_projects else list(filter(None, [space.project]))
     if not uids:
         raise NotFound("There is no project here yet, so nothing to export. The first thing you save makes one.")
     return uids
 
 
 def _target(space: Workspace, format: str, path: str | None) -> Path:
+    """Return the file or folder to write. A path to an existing folder gets the default name inside it."""
     usual = FORMATS[format]
     if path is None:
         if not space.is_in_own_folder:

@@ -1,4 +1,4 @@
-"""Importing another tool's data: read it, clean it, work out what is new, and write that as one action."""
+"""Finding other tools' data and importing it: read it, convert it, work out what is new, and write that atomically."""
 
 import gc
 import os
@@ -13,75 +13,63 @@ from typing import NamedTuple
 
 from contextui.core.checkpoint_files import FOLDER
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, ContextuiError
+from contextui.errors import Action, BadInput, ContextuiError, NextStep
 from contextui.model.records import Fields
 from contextui.model.vocabulary import Progress, choose
 from contextui.text import quoted
 from contextui.transfer.pipeline import changes, conversion, destinations, origins
 from contextui.transfer.pipeline.batch import Batch
-from contextui.transfer.report import Finding, Report, tracked
+from contextui.transfer.report import Report, tracked
 from contextui.transfer.sources import Source, open_source
-
-__all__ = ["FORMATS", "Finding", "Progress", "Report", "run", "usual_source"]
 
 
 class Format(NamedTuple):
+    """How to import one format."""
+
     reader: str
-    """A module of `formats`, imported at its first use. Its `read(source, batch, progress)` fills the batch,
-    and knows nothing of the store. Its `discover(root, home)` lists the paths that hold such data."""
+    """The module in `formats`, which is imported at first use.
+
+    Its `read(source, batch, progress)` fills the batch without using the store. Its `discover(root, home)` returns the
+    paths that hold such data. It may also have `explain_absence(root, home)`.
+    """
     usual_path: str
-    """Where a project keeps such data, from its root; empty if it has no such place."""
-    runner: str = ""
-    """For a format that brings more than records, the module of `formats` whose `run` does the whole import."""
+    """Where a project keeps such data, relative to its root. Empty if there is no usual place."""
+    has_own_run: bool = False
+    """Whether the module has a `run`, which does the whole import, instead of a `read`."""
 
 
 FORMATS = {
     "beads": Format("beads", ".beads"),
     "checkpoints": Format("checkpoints", FOLDER),
-    "devmcp": Format("devmcp", "ai-context", runner="devmcp"),
+    "devmcp": Format("devmcp", "ai-context", has_own_run=True),
     "mcp-memory": Format("mcp_memory", "memory.jsonl"),
     "markdown": Format("markdown_notes", ""),
     "savecontext": Format("savecontext", ""),
     "contextgit": Format("contextgit", ".contextgit"),
     "backlog": Format("backlog", "backlog"),
-    "contextui": Format("journal_file", "contextui.jsonl", runner="journal_file"),
+    "contextui": Format("journal_file", "contextui.jsonl", has_own_run=True),
 }
 
 
-def _module(name: str) -> ModuleType:
-    return import_module(f"{__package__}.formats.{name}")
+@dataclass(frozen=True)
+class Offer:
+    """A source that was found for the project, with a preview of importing it."""
 
+    format: str
+    path: str
+    preview: Report | None
+    problem: str | None
+    """Why there is no preview."""
+    notices: list[str] = field(default_factory=list)
+    """What else importing it would do, such as creating other projects."""
 
-def _format(word: str) -> str:
-    try:
-        return choose("format", word, FORMATS)
-    except BadInput:
-        if re.fullmatch(r"basic[-_ ]?memory", word.strip(), re.IGNORECASE):
-            raise BadInput("Basic Memory's notes are Markdown files. Use: contextui import markdown PATH") from None
-        if re.search(r"[./\\]", word) or os.path.exists(word):  # noqa: PTH110 (unlike Path's, it never raises)
-            raise BadInput(
-                f"{quoted(word)} looks like a path, and the format comes first: contextui import FORMAT PATH. "
-                f"FORMAT is one of: {', '.join(FORMATS)}."
-            ) from None
-        raise
-
-
-def _discover(format: str, root: Path, home: Path) -> list[Path]:
-    """Where there is data of that format for the project at `root`, of the user whose folder is `home`."""
-    try:
-        return list(_module(FORMATS[format].reader).discover(root, home))
-    except OSError:  # What cannot be looked at cannot be offered.
-        return []
-
-
-def _explain_absence(format: str, root: Path) -> str | None:
-    """For a tool with one store for all projects, which may know this one by another folder: what that holds."""
-    explain = getattr(_module(FORMATS[format].reader), "explain_absence", None)
-    return explain(root, Path.home()) if explain else None
+    @property
+    def has_news(self) -> bool:
+        return self.preview is not None and bool(self.preview.created or self.preview.updated)
 
 
 def usual_source(space: Workspace, format: str) -> Source:
-    """The project's own data of that format, else the only data of it that is found."""
+    """Return the format's data in its usual place, or else the only data of that format that can be found."""
     usual = FORMATS[format := _format(format)].usual_path
     if usual and os.path.exists(space.root / usual):  # noqa: PTH110 (unlike Path's, it never raises)
         return open_source(str(space.root / usual))
@@ -98,7 +86,7 @@ def usual_source(space: Workspace, format: str) -> Source:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """An import makes many objects and no cycles. Searching them for some takes a tenth of its time."""
+    """Pause the garbage collector. It would take a tenth of an import's time, and find no cycles."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -112,84 +100,113 @@ def _collector_paused() -> Iterator[None]:
 def run(
     space: Workspace, format: str, source: Source, *, dry_run: bool = False, progress: Progress | None = None
 ) -> Report:
-    """Import all of a source or nothing. A dry run gives the same report and writes nothing."""
-    batch = Batch(_format(format))
-    if runner := FORMATS[batch.format].runner:
-        report: Report = _module(runner).run(space, source, dry_run=dry_run, progress=progress)
+    """Import all of a source or nothing. A dry run returns the same report and writes nothing."""
+    format = _format(format)
+    if FORMATS[format].has_own_run:
+        report: Report = _module(format).run(space, source, dry_run=dry_run, progress=progress)
         return report
     if source.path and space.store.path.exists() and source.path.samefile(space.store.path):
         raise BadInput(f"{source.name} is contextui's own store. Name the other tool's data.")
-    _module(FORMATS[batch.format].reader).read(source, batch, progress)
-    origins.locate(space, batch)
-    incoming = tracked(list(batch.records.values()), "Checking", progress)
-    cleaned = [one for record in incoming if (one := conversion.clean(space, batch, record))]
-    places = destinations.choose(space, batch, cleaned)
-    announcement = list(destinations.project_notices(space, batch, places, dry_run=dry_run))
-    taken: list[Fields] = []
-    if dry_run or not cleaned:
-        plans = destinations.plan_each(batch, places)
-        if cleaned:
-            taken = list(map(destinations.adopted_fields, places, plans))
-    else:
-        with destinations.actions(space, places) as actions:
-            plans = destinations.plan_each(batch, places)
-            taken = list(map(destinations.adopted_fields, places, plans))
-            for place, action, plan, description in zip(places, actions, plans, taken, strict=True):
-                action.update(place.space.project, description)
-                changes.write(place.space, action, plan, progress)
-            origins.remember(space, batch)
-    for place, description in zip(places, taken, strict=False):
-        if place.space is space:
-            announcement += destinations.adoption_notices(description, dry_run=dry_run)
-    for sentence in announcement:
-        space.notices.add(sentence)
-    steps = [step for plan in plans for step in plan.steps]
+    batch = Batch(format)
+    _module(format).read(source, batch, progress)
+    change_sets = _import_batch(space, batch, dry_run=dry_run, progress=progress)
+    steps = [step for change_set in change_sets for step in change_set.steps]
     return Report(
-        format=batch.format,
+        format=format,
         source=source.name,
         dry_run=dry_run,
         created=sum(step.is_new for step in steps),
         updated=sum(not step.is_new for step in steps),
-        unchanged=sum(plan.unchanged for plan in plans),
+        unchanged=sum(change_set.unchanged for change_set in change_sets),
         skipped=batch.skipped.commonest_first(),
         mapped=batch.mapped.commonest_first(),
     )
 
 
-@dataclass(frozen=True)
-class Offer:
-    format: str
-    path: str
-    preview: Report | None
-    problem: str | None
-    """Why there is no preview."""
-    notices: list[str] = field(default_factory=list)
-    """What else importing it would do, such as making other projects."""
-
-    @property
-    def has_news(self) -> bool:
-        return self.preview is not None and bool(self.preview.created or self.preview.updated)
+def _import_batch(
+    space: Workspace, batch: Batch, *, dry_run: bool, progress: Progress | None
+) -> list[changes.ChangeSet]:
+    """Run a batch through the pipeline, and return the changes to each project."""
+    origins.locate(space, batch)
+    incoming = tracked(list(batch.records.values()), "Checking", progress)
+    cleaned = [one for record in incoming if (one := conversion.clean(space, batch, record))]
+    targets = destinations.choose(space, batch, cleaned)
+    notices = list(destinations.project_notices(space, batch, targets, dry_run=dry_run))
+    adopted: list[Fields] = []
+    if dry_run or not cleaned:
+        change_sets = destinations.plan_each(batch, targets)
+        if cleaned:
+            adopted = list(map(destinations.adopted_fields, targets, change_sets))
+    else:
+        with destinations.actions(space, targets) as actions:
+            change_sets = destinations.plan_each(batch, targets)
+            adopted = list(map(destinations.adopted_fields, targets, change_sets))
+            for target, action, change_set, fields in zip(targets, actions, change_sets, adopted, strict=True):
+                action.update(target.space.project, fields)
+                changes.write(target.space, action, change_set, progress)
+            origins.remember(space, batch)
+    for target, fields in zip(targets, adopted, strict=False):
+        if target.space is space:
+            notices += destinations.adoption_notices(fields, dry_run=dry_run)
+    for notice in notices:
+        space.notices.add(notice)
+    return change_sets
 
 
 def find_sources(space: Workspace) -> list[tuple[str, str]]:
-    """Formats and paths. It is quick, since it reads no more than it takes to know a source."""
+    """Return the format and path of each source for this project. It reads only enough to recognise them."""
     formats = FORMATS if space.is_in_own_folder else ()
     return [(format, str(path)) for format in formats for path in _discover(format, space.root, Path.home())]
 
 
 def offer(space: Workspace, format: str, path: str, progress: Progress | None = None) -> Offer:
-    """A source that cannot be read is an offer too, so that it hides no other."""
-    apart = space.fresh()
+    """Preview importing a source. One that cannot be read gives an offer with a `problem`, instead of an error."""
+    preview_space = space.fresh()
     try:
-        preview = run(apart, format, open_source(path), dry_run=True, progress=progress)
+        preview = run(preview_space, format, open_source(path), dry_run=True, progress=progress)
     except ContextuiError as error:
         return Offer(format, path, None, str(error))
-    return Offer(format, path, preview, None, apart.notices.take())
+    return Offer(format, path, preview, None, preview_space.notices.take())
 
 
 def offers(space: Workspace, progress: Progress | None = None) -> list[Offer]:
+    """Find the project's sources and preview each."""
     found = find_sources(space)
     for format in FORMATS.keys() - {format for format, _ in found} if space.is_in_own_folder else ():
         if explanation := _explain_absence(format, space.root):
             space.notices.add(explanation)
     return [offer(space, format, path, progress) for format, path in found]
+
+
+def _module(format: str) -> ModuleType:
+    return import_module(f"{__package__}.formats.{FORMATS[format].reader}")
+
+
+def _format(word: str) -> str:
+    try:
+        return choose("format", word, FORMATS)
+    except BadInput:
+        if re.fullmatch(r"basic[-_ ]?memory", word.strip(), re.IGNORECASE):
+            raise BadInput(
+                "Basic Memory's notes are Markdown files.", NextStep("Use {}.", Action("import", "markdown", "PATH"))
+            ) from None
+        if re.search(r"[./\\]", word) or os.path.exists(word):  # noqa: PTH110 (unlike Path's, it never raises)
+            raise BadInput(
+                f"{quoted(word)} looks like a path, and the format comes first:",
+                NextStep("{}. FORMAT is one of: {}.", Action("import", "FORMAT", "PATH"), ", ".join(FORMATS)),
+            ) from None
+        raise
+
+
+def _discover(format: str, root: Path, home: Path) -> list[Path]:
+    """Return the paths that hold data of this format for the project at `root`. `home` is the user's folder."""
+    try:
+        return list(_module(format).discover(root, home))
+    except OSError:  # An unreadable folder is not offered.
+        return []
+
+
+def _explain_absence(format: str, root: Path) -> str | None:
+    """Say which other folders a tool's shared database has data for, when it has none for this one."""
+    explain = getattr(_module(format), "explain_absence", None)
+    return explain(root, Path.home()) if explain else None

@@ -1,4 +1,4 @@
-"""What every export needs: one state of the store, no secrets, and files written whole or not at all."""
+"""Helpers for exports: masking secrets, and writing files atomically."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from contextui.paths import write_atomically
 
 
 class WouldOverwrite(Conflict):
-    """Something of the user's is in the way. Each front end has its own way to insist."""
+    """An export would overwrite the user's work. Each front end offers its own way to force it."""
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def snapshot(space: Workspace) -> Iterator[None]:
 
 
 def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
-    """For files that get shared and committed: also the secrets that were saved on purpose."""
+    """Mask the secrets in text for an export, even those saved on purpose, since exports get shared and committed."""
     if space.keep_secrets or not space.settings["mask_secrets"]:
         return text
     hidden, count = mask(text)
@@ -36,6 +36,7 @@ def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
 
 
 def existing_content(path: Path) -> bytes:
+    """Return a file's bytes, or none if there is no such file."""
     try:
         return path.read_bytes() if path.is_file() else b""
     except OSError as error:
@@ -43,7 +44,7 @@ def existing_content(path: Path) -> bytes:
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are on the disk. Files keep their permissions."""
+    """Write the files, replacing none until all are on disk. Existing files keep their permissions."""
     try:
         for path in files:
             if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):

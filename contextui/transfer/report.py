@@ -1,4 +1,4 @@
-"""What an import tells its user: progress while it runs, and a report at the end."""
+"""The report of an import, and progress updates while it runs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +13,14 @@ _PROGRESS_STEP = 200
 
 
 class Place(NamedTuple):
-    """Where something stands in the source."""
+    """The line and name of something in a source."""
 
     line: int
     name: str
 
 
 class Placed(Protocol):
-    """A place, or a row or record that knows its own."""
+    """Anything that has a line and a name, such as a `Place`, a row or an incoming record."""
 
     @property
     def line(self) -> int: ...
@@ -30,17 +30,19 @@ class Placed(Protocol):
 
 @dataclass
 class Finding:
-    """Everything that was skipped, or mapped, for one reason."""
+    """Everything that was skipped, or converted, for one reason."""
 
     reason: str
     count: int = 0
     lines: list[int] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
-    """For each of `lines`, what the source calls the record; for a link, both its ends."""
+    """For each of `lines`, the record's name in the source. A link is named by both of its ends."""
 
 
 @dataclass
 class Report:
+    """What an import did, or in a dry run would do."""
+
     format: str
     source: str
     dry_run: bool
@@ -50,11 +52,11 @@ class Report:
     skipped: list[Finding]
     """Rows, links and values that were left out."""
     mapped: list[Finding]
-    """What was carried over in another form."""
+    """Values that were imported in another form."""
 
 
 class Findings:
-    """Gathers findings by reason."""
+    """Collects findings, grouped by reason."""
 
     def __init__(self) -> None:
         self._cases: dict[str, list[tuple[int, str]]] = {}
@@ -72,6 +74,7 @@ class Findings:
 
 
 def tracked(items: Sequence[T], stage: str, progress: Progress | None) -> Iterator[T]:
+    """Yield the items, and report progress through them."""
     for done, item in enumerate(items):
         if progress and done % _PROGRESS_STEP == 0:
             progress(stage, done, len(items))
@@ -81,5 +84,5 @@ def tracked(items: Sequence[T], stage: str, progress: Progress | None) -> Iterat
 
 
 def _encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no terminal can be sent."""
+    """Replace lone surrogates, which JSON can contain but a terminal cannot print."""
     return text.encode(errors="replace").decode()

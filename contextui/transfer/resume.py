@@ -1,4 +1,4 @@
-"""Resuming from the store's checkpoints and from files alike. A file is only read, never imported."""
+"""Resuming from a checkpoint in the store or in a checkpoint file. A file is only read, not imported."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,21 +17,26 @@ from contextui.transfer.formats import checkpoint_files
 from contextui.transfer.formats.checkpoint_files import CheckpointFile
 from contextui.transfer.sources import Source
 
-_LISTED = 8
+_MAX_LISTED = 8
 
 
 class _Choice(NamedTuple):
-    state: StoredRecord
+    """A checkpoint that could be resumed, and the file that it was found through."""
+
+    record: StoredRecord
     file: CheckpointFile | None = None
 
 
 def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
-    """Changes nothing. With `cited`, the lines drafted from notes start with their ids."""
+    """Resume from the checkpoint that `reference` names, or else from the latest. Nothing is changed.
+
+    With `cited`, the lines that are drafted from notes start with their ids.
+    """
     if not (found := _files(space)):
         return checkpoint_resume.resume(space, reference, cited=cited)
-    state, file = _latest(space, found) if reference is None else _named(space, found, reference)
-    resumed = checkpoint_resume.resume_from(space, StoredCheckpoint.of(state), cited=cited)
-    if file is None or state.n is not None:
+    record, file = _latest(space, found) if reference is None else _named(space, found, reference)
+    resumed = checkpoint_resume.resume_from(space, StoredCheckpoint.of(record), cited=cited)
+    if file is None or record.n is not None:
         return resumed
     space.notices.add(
         f"Read from {file.source.name}.", NextStep("{} keeps such files in the store.", Action("import", "checkpoints"))
@@ -40,7 +45,7 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
 
 
 def _files(space: Workspace) -> list[CheckpointFile]:
-    """Those of every worktree, newest first. Of several with one name, this worktree's counts."""
+    """Return the checkpoint files of all worktrees, newest first. Where names repeat, this worktree's file wins."""
     by_name: dict[str, CheckpointFile] = {}
     for root in dict.fromkeys([space.root, *worktree.worktrees(space.location)]):
         folder = Source(str(root / FOLDER).encode(errors="replace").decode(), root / FOLDER)
@@ -53,17 +58,19 @@ def _files(space: Workspace) -> list[CheckpointFile]:
 
 
 def _latest(space: Workspace, found: list[CheckpointFile]) -> _Choice:
+    """Return the newest checkpoint, preferring those of the current git branch."""
     best = _Choice(stored) if (stored := checkpoints.latest(space)) else None
     for file in found:
         if best and file.moment and _rank(space, best) > (True, file.moment):
             continue  # It cannot win, so it is not read.
         for choice in _read(space, file):
-            if choice.state.n is None and (best is None or _rank(space, choice) > _rank(space, best)):
+            if choice.record.n is None and (best is None or _rank(space, choice) > _rank(space, best)):
                 best = choice
     return best or _Choice(checkpoints.find(space))
 
 
 def _named(space: Workspace, found: list[CheckpointFile], reference: str) -> _Choice:
+    """Return the checkpoint that an id, a file name or part of a title names."""
     part, failure = fold(reference), None
     choices = []
     try:
@@ -73,52 +80,58 @@ def _named(space: Workspace, found: list[CheckpointFile], reference: str) -> _Ch
     except NotFound as error:
         failure = error
     name = part.replace("\\", "/").rpartition("/")[2] if part.endswith(".md") else part
-    for choice in (choice for file in found for choice in _read(space, file)):
-        assert choice.file
-        if name in (fold(choice.file.name), fold(choice.file.stem)):
-            return choice
-        if part in fold(choice.file.stem) or part in _title(choice):
-            choices.append(choice)
+    for file in found:
+        for choice in _read(space, file):
+            if name in (fold(file.name), fold(file.stem)):
+                return choice
+            if part in fold(file.stem) or part in _title(choice):
+                choices.append(choice)
     exact = [choice for choice in choices if part == _title(choice) or (choice.file and part == fold(choice.file.slug))]
     if failure and not exact and (not choices or isinstance(failure, Ambiguous)):
         raise failure
-    choices = exact or choices
+    return _best_of_one_title(space, exact or choices, reference)
+
+
+def _best_of_one_title(space: Workspace, choices: list[_Choice], reference: str) -> _Choice:
+    """Return the best of the matches, or raise `Ambiguous` if their titles differ."""
     if len(set(map(_title, choices))) > 1:
-        names = list({choice.state.handle: quoted(choice.state.get("title")) for choice in choices}.items())
-        listed = "; ".join(map(" ".join, names[:_LISTED])) + "; and more" * (len(names) > _LISTED)
+        titles = {choice.record.handle: choice.record.title for choice in choices}
+        names = [f"{handle} {quoted(title)}" for handle, title in titles.items()]
+        listed = "; ".join(names if len(names) <= _MAX_LISTED else [*names[:_MAX_LISTED], "and more"])
         raise Ambiguous(f"{quoted(reference)} matches several checkpoints: {listed}. Use an id or a file's name.")
     return max(choices, key=lambda choice: _rank(space, choice))
 
 
 def _read(space: Workspace, file: CheckpointFile) -> Iterator[_Choice]:
-    """What a file stands for, if anything: the store's record of it, or else the one that an import would make."""
+    """Yield the checkpoint that a file stands for: its record in the store, or else what an import would create."""
+    # Imported here, so that a project without checkpoint files does not load the parsers.
     from contextui.transfer.formats.checkpoints import read_file
     from contextui.transfer.pipeline import changes, conversion
     from contextui.transfer.pipeline.batch import Batch
 
     batch, masked = Batch("checkpoints"), space.notices.masked_secrets
     try:
-        record = read_file(file, batch)
+        incoming = read_file(file, batch)
     except BadInput as error:
         space.notices.add(f"Passed over a checkpoint file. {error}")
         return
-    if record is None or record.created_at is None:
+    if incoming is None or incoming.created_at is None:
         return
-    uid = changes.uids_of(space, batch, [record.identity])[record.identity]
-    exported, imported = changes.find_original(space, record), records.get(space.store, uid)
-    if known := exported or (imported if imported and imported.get("gone") != "unmade" else None):
+    uid = changes.uids_of(space, batch, [incoming.identity])[incoming.identity]
+    exported, imported = changes.find_original(space, incoming), records.get(space.store, uid)
+    if known := exported or (imported if imported and imported.gone != "unmade" else None):
         if known.live:  # One that was deleted or purged does not come back through its file.
             yield _Choice(known, file)
-    elif cleaned := conversion.clean(space, batch, record):
-        space.notices.masked_secrets = masked  # Nothing is stored, so there is nothing to tell.
+    elif cleaned := conversion.clean(space, batch, incoming):
+        space.notices.masked_secrets = masked  # Nothing is stored, so masking needs no notice.
         fields = cleaned.fields | {"record": "checkpoint", "handle": file.stem, "actor": "file"}
         yield _Choice(StoredRecord(None, uid, space.project, "", fields), file)
 
 
 def _rank(space: Workspace, choice: _Choice) -> tuple[bool, int]:
-    branch = choice.state.get("branch")
-    return (None if branch == DETACHED else branch) == space.location.branch, choice.state.get("touched_at")
+    branch = choice.record.branch
+    return (None if branch == DETACHED else branch) == space.location.branch, choice.record.touched_at
 
 
 def _title(choice: _Choice) -> str:
-    return fold(choice.state.get("title"))
+    return fold(choice.record.title)

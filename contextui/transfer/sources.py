@@ -1,9 +1,9 @@
-"""The one place that reads users' files: their size, their encoding, and JSON Lines by line number."""
+"""Reading users' files: size limits, text encoding, JSON Lines with line numbers, and other tools' times."""
 
-import codecs
 import json
 import re
 import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -16,14 +16,9 @@ from contextui.model.vocabulary import MAX_BODY_BYTES, MAX_IMPORT_BYTES
 from contextui.text import quoted
 
 MERGE_CONFLICT = "This is a merge conflict marker. Resolve the conflict first."
+PLAUSIBLE_YEARS = range(1971, 9000)
+"""A time outside these years is a placeholder or a mistake."""
 
-# UTF-32's marks come first, since one of them begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _CHUNK_BYTES = 1 << 20
 _GAP = re.compile(r"[\s\ufeff\x1a]*")  # Joining files leaves byte order marks and DOS end marks between lines.
 _CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
@@ -31,18 +26,19 @@ _CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 
 @dataclass(frozen=True)
 class Source:
-    """A file, a folder or, without a path, standard input. Nothing is read until it is asked for."""
+    """A file or folder to read, or standard input if there is no path. Nothing is read until it is needed."""
 
     name: str
     path: Path | None
     is_one_text: bool = False
+    """Whether it holds the text of one field, which has a lower size limit."""
 
     @property
     def is_folder(self) -> bool:
         return self.path is not None and self.path.is_dir()
 
     def inside(self, *candidates: str) -> "Source":
-        """A folder's first file of these; a file is its own answer."""
+        """Return the first of these files that the folder has. A source that is not a folder returns itself."""
         if self.path is None or not self.is_folder:
             return self
         for candidate in candidates:
@@ -54,7 +50,7 @@ class Source:
         raise BadInput(f"The folder {self.name} holds no {candidates[0]}. Name the file itself.")
 
     def folder_inside(self, *candidates: str) -> "Source":
-        """A folder's first subfolder of these, or else the source itself."""
+        """Return the first of these subfolders that the folder has, or else the source itself."""
         if self.path is None or not self.is_folder:
             return self
         try:
@@ -64,20 +60,19 @@ class Source:
             raise _unreadable(self.name, error) from None
 
     def text(self) -> str:
-        """The content, without a byte order mark and with `\\n` for Windows' line ends."""
+        """Read the whole text. See `decode`."""
         data = self._bytes()
-        encoding = _encoding(data)
         try:
-            text = data.decode(encoding)
+            return decode(data)
         except UnicodeDecodeError as error:
-            raise self._undecodable(data, encoding, error) from None
-        return text.removeprefix("\ufeff").replace("\r\n", "\n")
+            raise self._undecodable(error) from None
 
     def json_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each object, after the line that it starts on. Indented objects and arrays of objects are read too."""
+        """Yield each JSON object with the line that it starts on. Indented objects and arrays are read too."""
         return _JsonReader(self, self.text().replace("\r", "\n")).objects()
 
     def error(self, line: int, problem: str) -> BadInput:
+        """Return the error for a problem at a line of this source."""
         return BadInput(Message(f"{self.name}, line {line}: ", problem, " Nothing was changed."))
 
     def _bytes(self) -> bytes:
@@ -93,7 +88,7 @@ class Source:
             raise _unreadable(self.name, error) from None
 
     def _within_limit(self, stream: BinaryIO) -> bytes:
-        """A pipe does not tell its size beforehand."""
+        """Read a stream, checking the size as it grows, since a pipe's size is not known in advance."""
         chunks, size = [], 0
         while chunk := stream.read(_CHUNK_BYTES):
             self._check_size(size := size + len(chunk))
@@ -101,23 +96,24 @@ class Source:
         return b"".join(chunks)
 
     def _check_size(self, size: int) -> None:
-        if self.is_one_text and size > 4 * (MAX_BODY_BYTES + 1):  # As much as it may take in UTF-32.
+        if self.is_one_text and size > 4 * (MAX_BODY_BYTES + 1):  # UTF-32 takes up to four times the room.
             raise BadInput(f"{self.name} is over the limit of 1 MB for a text. Shorten it, or cite it as a file.")
         if size > MAX_IMPORT_BYTES:
             raise BadInput(f"{self.name} is over the limit of 1 GB for a file. Split it into smaller ones.")
 
-    def _undecodable(self, data: bytes, encoding: str, error: UnicodeDecodeError) -> BadInput:
-        if encoding == "utf-8" and b"\0" in data[:1024]:
+    def _undecodable(self, error: UnicodeDecodeError) -> BadInput:
+        data = error.object
+        if b"\0" in data[:1024] and not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE)):
             return BadInput(f"{self.name} is a binary file. Name a text file, unpacked if it is compressed.")
-        line = data[: error.start].decode(encoding).count("\n") + 1
+        line = data[: error.start].decode(error.encoding).count("\n") + 1
         if error.reason in ("unexpected end of data", "truncated data"):
             return self.error(line, "The file ends in the middle of a character. Copy or export it again.")
-        problem = f"The byte 0x{data[error.start]:02X} is not {encoding.upper()}. Save the file as UTF-8."
+        problem = f"The byte 0x{data[error.start]:02X} is not {error.encoding.upper()}. Save the file as UTF-8."
         return self.error(line, problem)
 
 
 def open_source(path: str) -> Source:
-    """A file or folder that exists; `-` is standard input."""
+    """Return the file or folder at a path, which must exist. `-` means standard input."""
     if path == "-":
         return Source("Standard input", None)
     if not path:
@@ -133,24 +129,31 @@ def open_source(path: str) -> Source:
 
 
 def read_text(path: str) -> str:
+    """Read the text for one field from a file, or from standard input for `-`."""
     return replace(open_source(path), is_one_text=True).text()
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Decode UTF-8, UTF-16 or UTF-32. A byte order mark is dropped, and CRLF becomes LF."""
+    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n")
+
+
+def parse_time(written: object) -> datetime | None:
+    """Parse an ISO 8601 time, or return None. The result has a time zone only if the text has one."""
+    try:
+        when = datetime.fromisoformat(written.strip().upper()) if isinstance(written, str) else None
+    except ValueError:
+        return None
+    return when if when and when.year in PLAUSIBLE_YEARS else None
+
+
+def parse_moment(written: object) -> int | None:
+    """Parse an ISO 8601 time into microseconds, or return None. A time without a zone is taken as UTC."""
+    return to_moment(when if when.tzinfo else when.replace(tzinfo=UTC)) if (when := parse_time(written)) else None
 
 
 def _unreadable(name: str, error: OSError) -> BadInput:
     return BadInput(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by the zero in every other byte of its ASCII characters.
-    even, odd = data[0:64:2], data[1:64:2]
-    if len(odd) > 1 and odd.count(0) > len(odd) / 2 and 0 not in even:
-        return "utf-16-le"
-    if len(odd) > 1 and even.count(0) > len(even) / 2 and 0 not in odd:
-        return "utf-16-be"
-    return "utf-8"
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -158,6 +161,8 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 class _JsonReader:
+    """Reads consecutive JSON objects from a text, and keeps track of the line number for errors."""
+
     def __init__(self, source: Source, text: str) -> None:
         self._source = source
         self._text = text
@@ -200,10 +205,10 @@ class _JsonReader:
         opening = self._line_at(self._position)
         if not opening.startswith("{"):
             return self._not_an_object()
-        # An object that lacks its end is only found out on the line after it.
+        # The parser notices a missing `}` only on the next line.
         unfinished = error.lineno > self._line and opening.strip() != "{"
         if unfinished and self._text[error.pos :].strip():
-            return self._source.error(self._line, "The JSON object is not complete. Mend or remove the line.")
+            return self._source.error(self._line, "The JSON object is not complete. Fix or remove the line.")
         if "\n" not in self._text[error.pos :].rstrip() and not self._text.rstrip().endswith(("}", "]")):
             return self._cut_off(self._text.rstrip().count("\n") + 1)
         if not self._text[error.pos :].strip():
@@ -235,21 +240,3 @@ class _JsonReader:
     def _advance(self, position: int) -> None:
         self._line += self._text.count("\n", self._position, position)
         self._position = position
-
-
-PLAUSIBLE_YEARS = range(1971, 9000)
-"""Outside these, a time is a placeholder or a mistake."""
-
-
-def parse_time(written: object) -> datetime | None:
-    """An ISO 8601 time, with a zone only if it has one."""
-    try:
-        when = datetime.fromisoformat(written.strip().upper()) if isinstance(written, str) else None
-    except ValueError:
-        return None
-    return when if when and when.year in PLAUSIBLE_YEARS else None
-
-
-def parse_moment(written: object) -> int | None:
-    """Without a zone, it is in UTC."""
-    return to_moment(when if when.tzinfo else when.replace(tzinfo=UTC)) if (when := parse_time(written)) else None

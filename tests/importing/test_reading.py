@@ -48,6 +48,8 @@ def test_objects_keep_their_line_numbers_in_any_layout(source, content, lines):
         (b'{"a": NaN}\n', "line 1: It holds NaN"),
         (b'{"a": 1}\n{"a": "caf\xe9"}\n', "line 2: The byte 0xE9 is not UTF-8"),
         (gzip.compress(b'{"a": 1}\n', mtime=0), "is a binary file"),
+        (b"\0\0\0\x18ftypmp42", "is a binary file"),
+        ('{"a": 1}\n{"a": 2}'.encode("utf-16")[:-1], "line 2: The file ends in the middle of a character"),
     ],
 )
 def test_a_bad_file_is_refused_by_line(source, content, message):

@@ -232,7 +232,7 @@ def test_the_rewrite_drops_what_should_have_stayed_local_and_keeps_what_it_canno
     first = team.clone("first")
     note = first.save(WORD)
     first.create_checkpoint("automatic one"), first.create_checkpoint("chosen one")
-    files = git_remote._files
+    files = git_remote._as_files
 
     def as_format_1(new):
         *_, automatic, chosen = new
@@ -242,7 +242,7 @@ def test_the_rewrite_drops_what_should_have_stayed_local_and_keeps_what_it_canno
         return files(new) | {"notes.txt": b"\xff not JSON\n" + operations.as_line({"changes": 1}).encode()}
 
     with monkeypatch.context() as patch:
-        patch.setattr(git_remote, "_files", as_format_1)
+        patch.setattr(git_remote, "_as_files", as_format_1)
         sync(first)
     odd = git(host, "rev-parse", f"{REF}:notes.txt")
     purge(first, note.id)

@@ -1,1 +1,1 @@
-"""One module or package a format, and what their readers share."""
+"""One module for each format, and the parsers that formats share. To add a format, list it in `importer.FORMATS`."""

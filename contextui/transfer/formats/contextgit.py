@@ -44,7 +44,7 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
         own = _project_id(_config(folder)) if len(projects) > 1 else None
         for row in projects:
             values = {name: row.text(name) for name in ("name", "description") if row.peek(name)}
-            batch.homes[row.id] = SourceProject(None, values, is_callers=row.id == own)
+            batch.projects[row.id] = SourceProject(None, values, is_callers=row.id == own)
         _Reader(database, batch, progress).read()
 
 
@@ -207,8 +207,8 @@ class _Reader:
         """The columns that have not been taken become the metadata."""
         created = row.time("created_at")
         project = row.text("project_id") or self._branches.get(row.peek("branch_id"), row).peek("project_id")
-        if len(self._batch.homes) > 1:
-            self._batch.homes.setdefault(project, SourceProject(None, {"name": project or "ContextGit, no project"}))
+        if len(self._batch.projects) > 1:
+            self._batch.projects.setdefault(project, SourceProject(None, {"name": project or "ContextGit, no project"}))
         metadata = (row.rest("head_commit_id") or {}) | (extra or {})
         (values if "metadata" in EDITABLE[record] else stored)["metadata"] = metadata or None
         incoming = Incoming(
@@ -222,7 +222,7 @@ class _Reader:
             handle=_handle(row) if record in ("thread", "plan", "issue") else "",
             created_at=created,
             updated_at=max(updated or 0, created or 0) or None,
-            homes=[project],
+            projects=[project],
             **more,
         )
         self._batch.add(incoming)

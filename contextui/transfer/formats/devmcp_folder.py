@@ -367,7 +367,7 @@ class Checkout:
 
 def _versions(category: str, contents: list[bytes]) -> Iterator[set[_Key]]:
     for content in dict.fromkeys(contents):
-        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        text = sources.decode(content, errors="replace")
         with suppress(BadInput):
             yield _keys(parse_page(Source(category, None), category, text))
 

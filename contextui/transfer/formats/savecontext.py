@@ -60,21 +60,21 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
             values = {"name": row.text("name"), "description": row.text("description")}
             values["prefix"] = "".join(filter(str.isalnum, row.text("issue_prefix")))
             path = _folder(row.text("project_path"))
-            batch.homes[path] = SourceProject(path or None, {name: value for name, value in values.items() if value})
+            batch.projects[path] = SourceProject(path or None, {name: value for name, value in values.items() if value})
         _read_context(reading)
         _read_work(reading)
     for record in batch.records.values():
-        for path in record.homes:
+        for path in record.projects:
             if path != _NO_PROJECT:
-                batch.homes.setdefault(path, SourceProject(path, {}))
-    if len(batch.homes) > 1:
+                batch.projects.setdefault(path, SourceProject(path, {}))
+    if len(batch.projects) > 1:
         for record in batch.records.values():
-            if record.homes[0] == _NO_PROJECT:
-                batch.homes[_NO_PROJECT] = SourceProject(None, {"name": "SaveContext, no project"})
+            if record.projects[0] == _NO_PROJECT:
+                batch.projects[_NO_PROJECT] = SourceProject(None, {"name": "SaveContext, no project"})
                 batch.mapped.add("no project → the project “SaveContext, no project”", record)
     else:
         for record in batch.records.values():
-            record.homes = []
+            record.projects = []
 
 
 def _databases(home: Path) -> list[Path]:
@@ -170,7 +170,7 @@ def _read_context(reading: _Reader) -> None:
     for row in reading.each("project_memory"):
         home = _project_paths(row, [])
         values = _note_values(reading, row, row.choice("category", _KINDS, "note"))
-        reading.add(row, "note", ("memory", home[0], row.peek("key")), values, homes=home)
+        reading.add(row, "note", ("memory", home[0], row.peek("key")), values, projects=home)
     reading.report_orphans(paths, links)
 
 
@@ -186,7 +186,7 @@ def _session(reading: _Reader, row: Row, paths: list[Row]) -> None:
             "channel": row.text("channel"),
         },
         stored={"status": status, "branch": row.text("branch") or None},
-        homes=_project_paths(row, paths),
+        projects=_project_paths(row, paths),
     )
 
 
@@ -212,7 +212,7 @@ def _item(reading: _Reader, row: Row) -> Identity:
         tags=_tags(reading, row),
         stored={"branch": session and session.stored["branch"]},
         edges=[Edge(pointer, session.identity) for pointer in ("scope", "session")] if session else [],
-        homes=session.homes[:1] if session else [_NO_PROJECT],
+        projects=session.projects[:1] if session else [_NO_PROJECT],
     )
     return identity
 
@@ -259,7 +259,7 @@ def _checkpoint(reading: _Reader, row: Row, held: list[Identity]) -> None:
         },
         stored={"branch": row.text("git_branch") or None},
         edges=[*([Edge("session", session.identity)] if session else []), *(Edge(HOLDS, item) for item in held)],
-        homes=session.homes[:1] if session else [_NO_PROJECT],
+        projects=session.projects[:1] if session else [_NO_PROJECT],
     )
 
 
@@ -309,7 +309,7 @@ def _plan(reading: _Reader, row: Row) -> None:
         "status": row.choice("status", {word: word for word in PLAN_STATUSES}, "draft"),
     }
     edges, handle = _made_in(reading, row), _short_id(row, is_unique=True)
-    reading.add(row, "plan", ("plan", row.id), values, edges=edges, handle=handle, homes=_project_paths(row, []))
+    reading.add(row, "plan", ("plan", row.id), values, edges=edges, handle=handle, projects=_project_paths(row, []))
 
 
 def _issue(reading: _Reader, row: Row, edges: list[Edge], handle: str, tags: list[str], places: list[str]) -> None:
@@ -339,7 +339,7 @@ def _issue(reading: _Reader, row: Row, edges: list[Edge], handle: str, tags: lis
         actor=row.text("created_by_agent"),
         closed_at=next(filter(None, map(row.time, times)), None) if is_closed else None,
         rank=int(number[1]) if number else None,
-        homes=places,
+        projects=places,
     )
 
 
@@ -368,4 +368,4 @@ def _hours(reading: _Reader, row: Row) -> None:
     body = f"{row.peek('hours')} h on {row.peek('work_date')}: {row.text('description')}"
     values = {"body": body, "kind": "trace", "priority": "normal", "source": "savecontext"}
     actor, places = row.text("actor"), _project_paths(row, [])
-    reading.add(row, "note", ("time", row.id), values, tags=["time-entry"], actor=actor, homes=places)
+    reading.add(row, "note", ("time", row.id), values, tags=["time-entry"], actor=actor, projects=places)

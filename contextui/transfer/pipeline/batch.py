@@ -1,4 +1,4 @@
-"""Records on their way in, as every format hands them over: in our words, but not yet checked."""
+"""The types that an import passes along: a source's records as a format reads them, and the change planned for each."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +13,21 @@ Identity = tuple[str, ...]
 
 POINTERS = ("previous", "plan", "scope", "session", "superseded_by", "caused_by")
 """Fields that name one other record. An issue with a parent is in its parent's plan."""
+OVERWRITTEN = Message(
+    "changed both here and in the source → the source's value; ",
+    NextStep("{} keeps a text of yours", Action("conflicts")),
+)
+_BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan", "imported_from", "imported_as"))
 
 
 class Edge(NamedTuple):
+    """A link from an incoming record to another."""
+
     kind: str
     """`parent`, `holds`, or one of `POINTERS` or `ISSUE_LINKS`. Of several parents, the first that exists counts."""
     target: Identity
     guessed: bool = False
-    """The source only implies it, so a missing target is nothing to report."""
+    """Whether the source only implies the link, in which case a missing target is not reported."""
 
 
 class Original(NamedTuple):
@@ -28,53 +35,55 @@ class Original(NamedTuple):
 
     uid: str
     created_at: int
-    """To the second."""
+    """Accurate only to the second."""
 
 
 class SourceProject(NamedTuple):
-    """One of a source's projects."""
+    """A project as the source has it."""
 
     folder: str | None
     values: dict[str, Any]
     """Its name, description and prefix, as far as the source has them."""
     is_callers: bool = False
-    """It goes into the caller's project, though the source has others."""
+    """Whether it goes into the current project, although the source has others too."""
 
 
 @dataclass(slots=True, kw_only=True)
 class Incoming:
+    """One record from a source, with our field names but not yet validated."""
+
     record: str
     identity: Identity
     line: int
     """0 for a record that is a whole file."""
     name: str
-    """What the report calls it."""
+    """Its name in the report."""
     values: dict[str, Any]
-    """By the names in the field table."""
+    """The fields that users can set, by their names in `EDITABLE`."""
     stored: dict[str, Any] = field(default_factory=dict)
     """Fields that users cannot set, such as `branch`, as they are stored. Secrets in them are masked."""
     original: Original | None = None
-    """If the project has that record, this one is left out."""
+    """The record that it was exported from. If the project has that record, this one is skipped."""
     tags: list[str] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     external_id: str | None = None
-    """Also becomes its id here, if that is free."""
+    """Its id in the source. That also becomes its id here, if it is free."""
     handle: str | None = None
-    """The id to give it instead. Empty for one of our own making."""
+    """An id to use instead of `external_id`. If it is empty, a new id is generated."""
     actor: str | None = None
     created_at: int | None = None
     updated_at: int | None = None
     closed_at: int | None = None
     touched_at: int | None = None
-    """Where that is not when it was last updated."""
-    homes: list[str] = field(default_factory=list)
-    """Keys of `Batch.homes`: its own project, and then those that it spans."""
+    """Set only if it differs from `updated_at`."""
+    projects: list[str] = field(default_factory=list)
+    """Keys of `Batch.projects`: its own project, and then any others that it spans."""
     rank: int | None = None
     """Its place among its siblings. Those without one follow, oldest first."""
     file: Path | None = None
-    """For a record that is a whole file, wherever in its source that is."""
+    """The file, for a record that is a whole file."""
     origin: str | None = None
-    """Set by `origins.locate`."""
+    """The path that it came from. `origins.locate` sets it."""
 
     @property
     def is_known_by_path(self) -> bool:
@@ -83,62 +92,57 @@ class Incoming:
 
 @dataclass
 class Batch:
-    """All that one source holds, and what has been found out about it so far."""
+    """The records of one source, and the findings about them so far."""
 
     format: str
     path: Path | None = None
     """The file or folder that was read, for a format whose ids another source may use too."""
     behind: dict[str, set[str]] = field(default_factory=dict)
-    """For commits that imports were made at, the files that this checkout has in an older version."""
+    """For the commit of each recent import, the files that this checkout has in an older version."""
     records: dict[Identity, Incoming] = field(default_factory=dict)
-    homes: dict[str, SourceProject] = field(default_factory=dict)
-    """The source's projects, if it knows of such. With several, every record names its own."""
+    projects: dict[str, SourceProject] = field(default_factory=dict)
+    """The source's projects, if it has any. If there are several, every record names its own."""
     left_out: set[Identity] = field(default_factory=set)
-    """Rows that were skipped, which tells a link to one from a link to nothing."""
+    """The rows that were skipped, so that the report can tell a link to one from a link to a missing row."""
     skipped: Findings = field(default_factory=Findings)
     mapped: Findings = field(default_factory=Findings)
 
     def add(self, record: Incoming) -> None:
-        """A union merge leaves two rows for one record. The newer counts, else the later."""
-        if rival := self.records.get(record.identity):
-            older, record = sorted((rival, record), key=lambda one: one.updated_at or 0)
+        """Add a record. If it is repeated, as after a union merge in git, keep the newer row, or else the later."""
+        if duplicate := self.records.get(record.identity):
+            older, record = sorted((duplicate, record), key=lambda one: one.updated_at or 0)
             self.skipped.add("repeated row; the newest counts", older)
         self.records[record.identity] = record
 
 
-OVERWRITTEN = Message(
-    "changed both here and in the source → the source's value; ",
-    NextStep("{} keeps a text of yours", Action("conflicts")),
-)
-_BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan", "imported_from", "imported_as"))
-
-
 @dataclass(slots=True)
 class Step:
+    """The planned change to one record, with the three versions that it is worked out from."""
+
     source: Incoming
     uid: str
     state: StoredRecord | None
-    """The record as it is here."""
+    """The record in the store, if it exists."""
     base: Fields
-    """What the imports that are in force have brought."""
+    """The fields that earlier imports wrote, not counting undone ones."""
     wanted: Fields
-    """What the source says now."""
+    """The fields that the source has now."""
     change: Fields = field(default_factory=dict)
     held: dict[str, str | None] = field(default_factory=dict)
-    """Of a checkpoint that gains notes: the version of each, or None for the one that this import writes."""
+    """For a checkpoint that gains notes, the version of each note. None means the one that this import writes."""
 
     @property
     def is_new(self) -> bool:
-        """Also true of a record whose import was undone."""
+        """Whether the record does not exist, or its import was undone."""
         return self.state is None or not self.state.live
 
     @property
-    def wished_handle(self) -> str | None:
+    def preferred_handle(self) -> str | None:
         return self.wanted.get("external_id") if self.source.handle is None else self.source.handle
 
     @property
     def age(self) -> int:
-        """Below zero if the source's row is older than the base, and zero where times do not tell."""
+        """The source's update time minus the base's: negative if the source is older, and 0 if either has no time."""
         if "updated_at" not in self.wanted or "updated_at" not in self.base:
             return 0
         return int(self.wanted["updated_at"] - self.base["updated_at"])
@@ -149,4 +153,6 @@ class Step:
         if self.state is None or self.is_new:
             return []
         names = self.change.keys() - _BOOKKEEPING
-        return sorted(name for name in names if self.state.get(name) not in (self.base.get(name), self.change[name]))
+        return sorted(
+            name for name in names if self.state.fields.get(name) not in (self.base.get(name), self.change[name])
+        )

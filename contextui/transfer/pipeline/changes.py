@@ -1,7 +1,7 @@
-"""What an import would change, worked out without writing.
+"""Working out what an import changes in one project, and writing it.
 
-Three states meet: the source's, the record's, and its base, which is what earlier imports brought.
-Only where source and base differ is the record changed, so local edits survive.
+This is a three-way merge of the source, the stored record, and the base, which is what earlier imports wrote. A field
+changes only if the source differs from the base, so local edits survive.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,14 +24,17 @@ from contextui.transfer.pipeline.conversion import Cleaned
 from contextui.transfer.report import tracked
 
 _SET_HERE = frozenset(("record", "handle", "position", "plan", origins.ORIGIN, origins.ALIAS))
-"""An import writes these unasked, so their absence from the source is no change."""
+"""Fields that an import adds by itself. Their absence from the source is not a change."""
 _TIMES = frozenset(("created_at", "updated_at", "touched_at"))
-"""Filled in where the source has none, so their absence is no change."""
+"""Fields that get a default if the source has none. Their absence from the source is not a change."""
 _CLOSING = ("closed_at", "close_reason", "touched_at")
+_HOLDS = f"{vocabulary.HOLDS}:"
 
 
 @dataclass(frozen=True)
 class ChangeSet:
+    """The planned changes to one project."""
+
     steps: list[Step]
     unchanged: int
     replanned: dict[str, str | None]
@@ -195,14 +198,14 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
     """A note that was saved here keeps its key."""
     given: set[tuple[str | None, ...]] = set()
 
-    def place(key: str, step: Step) -> tuple[str | None, ...]:
+    def slot(key: str, step: Step) -> tuple[str | None, ...]:
         return fold(key), step.wanted.get("scope"), step.wanted.get("namespace")
 
     def is_free(key: str, step: Step) -> bool:
-        rival = integrity.key_rival(
+        holder = integrity.key_rival(
             space.store, StoredRecord(None, step.uid, space.project, "", step.wanted | {"key": key})
         )
-        return rival is None and place(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
+        return holder is None and slot(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
 
     for step in steps:
         if not (key := step.change.get("key")):
@@ -210,7 +213,7 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
         prefixed = f"{batch.format}/{key}"
         chosen = prefixed if step.base.get("key") == prefixed else None
         chosen = step.change["key"] = chosen or next((k for k in (key, prefixed) if is_free(k, step)), None)
-        given.add(place(chosen or "", step))
+        given.add(slot(chosen or "", step))
         if chosen != key:
             batch.mapped.add(f"key in use here → {f'{batch.format}/KEY' if chosen else 'no key'}", step.source)
         if chosen == step.base.get("key") and not step.is_new:
@@ -233,19 +236,16 @@ def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> Non
 
 def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """The source's id where it is free. The others get one when they are written."""
-    wishes = [(step, handle) for step in steps if not step.state and (handle := step.wished_handle)]
-    in_use = transfer_queries.handles_in_use(space.store, space.project, [handle for _, handle in wishes])
+    preferred = [(step, handle) for step in steps if not step.state and (handle := step.preferred_handle)]
+    in_use = transfer_queries.handles_in_use(space.store, space.project, [handle for _, handle in preferred])
     taken = {handle.lower() for handle in in_use}
-    for step, handle in wishes:
+    for step, handle in preferred:
         if handle.lower() in taken:
             kept = "; the old one is the external id" * (step.source.handle is None)
             batch.mapped.add(f"id in use here → a new id{kept}", step.source)
         else:
             step.change["handle"] = handle
             taken.add(handle.lower())
-
-
-_HOLDS = f"{vocabulary.HOLDS}:"
 
 
 def _keep_held_notes(batch: Batch, steps: Sequence[Step]) -> None:

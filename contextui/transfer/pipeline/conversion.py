@@ -1,4 +1,4 @@
-"""Turning an incoming record into stored fields: secrets masked, and everything fitted within the limits."""
+"""Converting an incoming record to stored fields, with secrets masked and values fitted to the limits."""
 
 import json
 import math
@@ -15,18 +15,22 @@ from contextui.store import validation
 from contextui.text import is_unicode, shorten
 from contextui.transfer.pipeline.batch import Batch, Incoming
 
-_LINES = {name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER)}
+_ONE_LINE_FIELDS = {
+    name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER)
+}
 _CUT_NOTICE = "\n\n[Cut at the limit of 1 MB when imported.]"
 
 
 class Cleaned(NamedTuple):
+    """An incoming record and its stored fields."""
+
     source: Incoming
     fields: Fields
-    """All but its links, whose targets are only known under the write lock."""
+    """All fields except links, whose targets are resolved later under the write lock."""
 
 
 def clean(space: Workspace, batch: Batch, record: Incoming) -> Cleaned | None:
-    """None, and a finding, for a record that nothing can make acceptable."""
+    """Convert a record. If it cannot be made valid, report it as skipped and return None."""
     masked = space.notices.masked_secrets
     try:
         return Cleaned(record, _to_fields(space, batch, record, record.values, record.tags))
@@ -64,17 +68,17 @@ def _to_fields(space: Workspace, batch: Batch, record: Incoming, values: dict[st
 
 
 def _checked_stored_fields(space: Workspace, given: Fields) -> Fields:
-    """No cleaner knows these fields, and one that other stores refuse would stop every later sync."""
+    """Mask and validate fields that bypass cleaning. An invalid one would break later syncs."""
     stored: Fields = cleaning.masked_json(space, "field", given)
     try:
         validation.check_fields(stored)
-    except validation.Invalid as fault:
-        raise BadInput(str(fault)) from None
+    except validation.Invalid as error:
+        raise BadInput(str(error)) from None
     return stored
 
 
 def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str, Any], list[str]]:
-    """Values and tags that break no limit. What does not fit goes to the metadata while there is room."""
+    """Return the record's values and tags within the limits. The excess goes to the metadata if it fits."""
     given = [record.values, record.tags, record.actor, record.external_id, record.stored]
     changes: set[str] = set()
     values, tags, actor, record.external_id, record.stored = _storable(given, changes)
@@ -89,12 +93,12 @@ def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[di
         if len(value.encode()) > MAX_BODY_BYTES:
             value = values[name] = _cut(value)
             batch.skipped.add(f"the end of a {name.replace('_', ' ')} over 1 MB", record)
-        if name in _LINES and len(value.strip()) > MAX_TITLE_LENGTH:
-            # Masked first, since half a secret has no shape to be known by.
+        if name in _ONE_LINE_FIELDS and len(value.strip()) > MAX_TITLE_LENGTH:
+            # Mask before shortening, since half a secret would not be recognised.
             values[name] = shorten(cleaning.long_text(space, name, value.strip()) or "", MAX_TITLE_LENGTH)
             overflow[f"full_{name}"] = value
-            whole = "; whole in metadata" * has_metadata
-            batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened{whole}", record)
+            kept_whole = "; whole in metadata" if has_metadata else ""
+            batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened{kept_whole}", record)
     parts = list(dict.fromkeys(part for tag in tags for part in tag.split(",")))
     kept = [tag for tag in parts if len(tag) <= MAX_TITLE_LENGTH][:MAX_TAGS]
     if len(kept) < len(parts):
@@ -106,7 +110,7 @@ def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[di
 
 
 def _storable(value: Any, changes: set[str], depth: int = 0) -> Any:
-    """As JSON and SQLite can hold it. What that took is added to `changes`."""
+    """Return the value in a form that JSON and SQLite can hold, and add to `changes` what had to be changed."""
     if isinstance(value, dict | list | tuple) and depth >= MAX_DEPTH:
         changes.add(f"value nested over {MAX_DEPTH} deep → null")
         return None
@@ -121,12 +125,13 @@ def _storable(value: Any, changes: set[str], depth: int = 0) -> Any:
 
 
 def _cut(text: str) -> str:
-    """At a space if one is near, so as not to split a secret."""
+    """Cut a text to the size limit, at a space if one is near so that no secret is split."""
     start = text.encode()[: MAX_BODY_BYTES - len(_CUT_NOTICE)].decode(errors="ignore")
     return start[:-1000] + re.sub(r"\s\S*$", "", start[-1000:]) + _CUT_NOTICE
 
 
 def _within_size(batch: Batch, record: Incoming, metadata: dict[str, Any]) -> dict[str, Any]:
+    """Drop the largest entries of the metadata until it fits the size limit."""
     sizes = {name: len(json.dumps({name: value})) for name, value in metadata.items()}
     excess = sum(sizes.values()) - MAX_BODY_BYTES
     for name in sorted(sizes, key=sizes.__getitem__, reverse=True):

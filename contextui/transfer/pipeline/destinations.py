@@ -1,6 +1,7 @@
-"""Which project each record of an import goes into.
+"""Choosing the project that each imported record goes into.
 
-A source of one project goes into the caller's. One of several keeps them apart, each attached to its folder.
+A source with one project goes into the current project. A source with several keeps them apart, and each is attached to
+its folder.
 """
 
 from collections import defaultdict
@@ -28,15 +29,18 @@ _NAMES = {"title": "name", "prefix": "issue prefix"}
 
 @dataclass
 class Destination:
+    """A project of the store, and the records that go into it."""
+
     space: Workspace
-    homes: list[str] = field(default_factory=list)
+    projects: list[str] = field(default_factory=list)
+    """The keys of the source's projects that go here."""
     cleaned: list[Cleaned] = field(default_factory=list)
     description: Fields = field(default_factory=dict)
     """The project's own fields, as the source has them."""
 
 
 class _FolderlessWorkspace(Workspace):
-    """A project whose folder is unknown or is not there. Should the folder come back, it is this project's."""
+    """The workspace of a project whose folder is unknown or missing. If the folder reappears, it is the project's."""
 
     def __init__(self, caller: Workspace, folder: str | None) -> None:
         super().__init__(caller.store, Path(folder or "project"), actor=caller.actor)
@@ -62,30 +66,32 @@ class _FolderlessWorkspace(Workspace):
 
 
 def choose(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> list[Destination]:
-    if len(batch.homes) < 2:
-        description = _project_fields(space, next(iter(batch.homes.values()))) if batch.homes else {}
-        return [Destination(space, list(batch.homes), list(cleaned), description)]
-    by_home = defaultdict(list)
+    """Group the records by the project that they go into."""
+    if len(batch.projects) < 2:
+        description = _project_fields(space, next(iter(batch.projects.values()))) if batch.projects else {}
+        return [Destination(space, list(batch.projects), list(cleaned), description)]
+    by_project = defaultdict(list)
     for one in cleaned:
-        by_home[one.source.homes[0]].append(one)
+        by_project[one.source.projects[0]].append(one)
     found: dict[object, Destination] = {}
-    # Outer folders first: of those in one repository, which are one project here, the outermost describes it.
-    for key, home in sorted(batch.homes.items(), key=lambda item: len(item[1].folder or "")):
-        if home.folder and ("\0" in home.folder or not is_unicode(home.folder)):
-            home = batch.homes[key] = home._replace(folder=None)
-        if not (home.folder or home.is_callers or by_home[key]):
-            continue  # Nothing would tell the next import that this one has made it.
-        there = _workspace(space, batch, home, by_home[key])
-        same = there.project or (key if isinstance(there, _FolderlessWorkspace) else there.anchor.path)
-        destination = found.setdefault(same, Destination(there, description=_project_fields(space, home)))
-        destination.homes.append(key)
-        destination.cleaned += by_home[key]
-    # Inner folders are founded first, since one outside git would otherwise count as part of the outer.
+    # Folders of one repository become one project, which the outermost describes, so those come first.
+    for key, source_project in sorted(batch.projects.items(), key=lambda item: len(item[1].folder or "")):
+        if source_project.folder and ("\0" in source_project.folder or not is_unicode(source_project.folder)):
+            source_project = batch.projects[key] = source_project._replace(folder=None)
+        if not (source_project.folder or source_project.is_callers or by_project[key]):
+            continue  # The next import could not recognise the project, and would create it again.
+        target = _workspace(space, batch, source_project, by_project[key])
+        same = target.project or (key if isinstance(target, _FolderlessWorkspace) else target.anchor.path)
+        destination = found.setdefault(same, Destination(target, description=_project_fields(space, source_project)))
+        destination.projects.append(key)
+        destination.cleaned += by_project[key]
+    # Inner folders' projects are created first, or one outside git would count as part of the outer folder.
     return list(found.values())[::-1]
 
 
 @contextmanager
 def actions(space: Workspace, destinations: Sequence[Destination]) -> Iterator[list[Transaction]]:
+    """Open an action in each destination. Together they are one transaction and one undo step."""
     for one in destinations:
         one.space.preload()
     with space.one_step(), ExitStack() as stack:
@@ -93,28 +99,30 @@ def actions(space: Workspace, destinations: Sequence[Destination]) -> Iterator[l
 
 
 def plan_each(batch: Batch, destinations: Sequence[Destination]) -> list[changes.ChangeSet]:
-    places = {key: one for one in destinations for key in one.homes}
+    """Plan the changes to each destination, after linking the records that span several."""
+    targets = {key: one for one in destinations for key in one.projects}
     for one in destinations:
         for source, values in one.cleaned:
-            others = (places[key] for key in source.homes[1:] if key in places)
+            others = (targets[key] for key in source.projects[1:] if key in targets)
             values.update({f"spans:{other.space.project}": True for other in others if other is not one})
     return [changes.plan_changes(one.space, batch, one.cleaned) for one in destinations]
 
 
-def adopted_fields(destination: Destination, plan: changes.ChangeSet) -> Fields:
-    """The source's name, description and prefix for the project, where nobody has set those here."""
+def adopted_fields(destination: Destination, change_set: changes.ChangeSet) -> Fields:
+    """Return the source's name, description and prefix for the project, except those that were set here."""
     space = destination.space
     if not (destination.description and space.project):
         return destination.description
     history = replay.histories(space.store, [space.project])[space.project]
-    if len(history) > 1 and not any(step.is_new for step in plan.steps):
+    if len(history) > 1 and not any(step.is_new for step in change_set.steps):
         return {}
     first, now = history[0].fields, merge.fold(history)
     return {name: value for name, value in destination.description.items() if value != now.get(name) == first.get(name)}
 
 
-def adoption_notices(taken: Fields, *, dry_run: bool) -> Iterator[str]:
-    names = [f"{word} {quoted(taken[name])}" for name, word in _NAMES.items() if name in taken]
+def adoption_notices(adopted: Fields, *, dry_run: bool) -> Iterator[str]:
+    """Yield a notice if the current project takes the source's name or issue prefix."""
+    names = [f"{word} {quoted(adopted[name])}" for name, word in _NAMES.items() if name in adopted]
     if names:
         verb = "would take" if dry_run else "took"
         yield Message(
@@ -123,14 +131,14 @@ def adoption_notices(taken: Fields, *, dry_run: bool) -> Iterator[str]:
         )
 
 
-def project_notices(space: Workspace, batch: Batch, places: Sequence[Destination], *, dry_run: bool) -> Iterator[str]:
-    """Ask before the import, which makes the projects that are new."""
-    if len(batch.homes) < 2:
+def project_notices(space: Workspace, batch: Batch, targets: Sequence[Destination], *, dry_run: bool) -> Iterator[str]:
+    """Yield notices about a source with several projects. Call it before the import creates the new ones."""
+    if len(batch.projects) < 2:
         return
-    yield f"The source keeps {counted(len(places), 'project')} apart: {_names(batch, places[::-1])}."
-    if new := sum(one.space is not space and not one.space.project for one in places):
+    yield f"The source keeps {counted(len(targets), 'project')} apart: {_names(batch, targets[::-1])}."
+    if new := sum(one.space is not space and not one.space.project for one in targets):
         yield f"{'This would make' if dry_run else 'This made'} {counted(new, 'project')} besides this folder's."
-    if absent := [one for one in places[::-1] if isinstance(one.space, _FolderlessWorkspace)]:
+    if absent := [one for one in targets[::-1] if isinstance(one.space, _FolderlessWorkspace)]:
         yield Message(
             f"No folder was found for {_names(batch, absent)}. ",
             NextStep("{} attaches one.", Action("project.link", "NAME")),
@@ -138,33 +146,45 @@ def project_notices(space: Workspace, batch: Batch, places: Sequence[Destination
 
 
 def _names(batch: Batch, destinations: Sequence[Destination]) -> str:
-    homes = (batch.homes[one.homes[0]] for one in destinations)
-    return ", ".join(home.folder or quoted(home.values.get("name") or "unnamed") for home in homes)
+    projects = (batch.projects[one.projects[0]] for one in destinations)
+    return ", ".join(
+        source_project.folder or quoted(source_project.values.get("name") or "unnamed") for source_project in projects
+    )
 
 
-def _workspace(space: Workspace, batch: Batch, home: SourceProject, own: Sequence[Cleaned]) -> Workspace:
-    if home.is_callers:
+def _workspace(space: Workspace, batch: Batch, source_project: SourceProject, own: Sequence[Cleaned]) -> Workspace:
+    """Return the workspace that one of the source's projects goes into."""
+    if source_project.is_callers:
         return space
     try:
-        folder = existing_folder(home.folder) if home.folder and Path(home.folder).is_absolute() else None
+        folder = (
+            existing_folder(source_project.folder)
+            if source_project.folder and Path(source_project.folder).is_absolute()
+            else None
+        )
     except BadInput:
         folder = None
-    there = Workspace(space.store, folder, actor=space.actor) if folder else _FolderlessWorkspace(space, home.folder)
-    if folder and there.anchor == space.anchor and space.is_in_own_folder:
+    target = (
+        Workspace(space.store, folder, actor=space.actor)
+        if folder
+        else _FolderlessWorkspace(space, source_project.folder)
+    )
+    if folder and target.anchor == space.anchor and space.is_in_own_folder:
         return space
-    if not folder and not there.project and (earlier := _imported_into(space, batch, own)):
+    if not folder and not target.project and (earlier := _imported_into(space, batch, own)):
         return space if earlier == space.project else space.fresh(project=earlier)
-    return there
+    return target
 
 
 def _imported_into(space: Workspace, batch: Batch, own: Sequence[Cleaned]) -> str | None:
+    """Return the project that any of these records was imported into before."""
     uids = (changes.derived_uid(batch, one.source.identity) for one in own)
     return next((state.project for state in records.where(space.store, "uid", *uids)), None)
 
 
-def _project_fields(space: Workspace, home: SourceProject) -> Fields:
+def _project_fields(space: Workspace, source_project: SourceProject) -> Fields:
     found: Fields = {}
-    for name, value in home.values.items():
+    for name, value in source_project.values.items():
         try:
             found |= cleaning.clean(space, "project", {name: value})
         except BadInput as error:

@@ -1,7 +1,7 @@
-"""The links of an import: finding their targets, and keeping out cycles and trees that are too deep.
+"""Resolving the links of an import, and dropping those that would make a cycle or too deep a tree.
 
-These are the rules of `memory.integrity`, on a graph in memory, so that a dry run can apply them
-and a bad link costs only itself.
+These are the rules of `core.integrity`, applied to a graph in memory. A dry run can then apply them too, and a bad link
+is dropped without failing the import.
 """
 
 from collections import defaultdict
@@ -17,60 +17,37 @@ from contextui.store.repairs import in_or_before_cycles
 from contextui.transfer.pipeline.batch import POINTERS, Batch, Identity, Incoming, Step
 
 T = TypeVar("T", bound=Hashable)
-
-
-class Chains(Generic[T]):
-    """`loose` are the records that point nowhere yet; `stored` says where any other does."""
-
-    def __init__(self, loose: Iterable[T] = (), stored: Callable[[T], T | None] = lambda _: None) -> None:
-        self._onward: dict[T, T | None] = dict.fromkeys(loose)
-        self._stored = stored
-
-    def join(self, loose: T, target: T) -> bool:
-        """Point one at another, unless that would close a cycle."""
-        if is_sound := self._end(target) != loose:
-            self._onward[loose] = target
-        return is_sound
-
-    def _end(self, start: T) -> T:
-        """It leaves shortcuts behind, so that a long chain is walked only once."""
-        passed, end = set(), start
-        while end not in passed and (step := self._onward[end] if end in self._onward else self._stored(end)):
-            passed.add(end)
-            end = step
-        self._onward |= dict.fromkeys(passed - {end}, end)
-        return end
-
-
-def resolve_note_links(space: Workspace, batch: Batch, steps: Sequence[Step]) -> None:
-    """Drop those that lead to a deleted note, or round in a circle."""
-    arriving = {step.uid for step in steps if step.is_new}
-    for pointer in ("superseded_by", "caused_by"):
-        asking = [step for step in steps if pointer in step.change]
-        chains = stored_chains(space, pointer, [*arriving, *(step.uid for step in asking)])
-        for step in asking:
-            if not (target := step.change[pointer]):
-                continue
-            is_deleted = target not in arriving and _stored_field(space, target, "deleted_at")
-            if is_deleted or not chains.join(step.uid, target):
-                problem = "to a note that was deleted here" if is_deleted else "that would make a cycle"
-                batch.skipped.add(f"link {problem}", step.source)
-                del step.change[pointer]
-
-
-def stored_chains(space: Workspace, pointer: str, loose: Iterable[str]) -> Chains[str]:
-    return Chains(loose, lambda uid: _stored_field(space, uid, pointer))
-
-
-def _stored_field(space: Workspace, uid: str, name: str) -> Any:
-    return (state := records.get(space.store, uid)) and state.get(name)
-
-
 _BLOCKED_BY = "blocked_by:"
 
 
+class Chains(Generic[T]):
+    """Prevents cycles in a field that points to one other record, such as a note's successor.
+
+    `unlinked` are records that point nowhere yet. `stored` returns the target of any other record.
+    """
+
+    def __init__(self, unlinked: Iterable[T] = (), stored: Callable[[T], T | None] = lambda _: None) -> None:
+        self._next: dict[T, T | None] = dict.fromkeys(unlinked)
+        self._stored = stored
+
+    def join(self, unlinked: T, target: T) -> bool:
+        """Point a record at a target unless that would make a cycle. Return whether it was done."""
+        if is_allowed := self._end(target) != unlinked:
+            self._next[unlinked] = target
+        return is_allowed
+
+    def _end(self, start: T) -> T:
+        """Return the last record of a chain, and shorten the path to it so that a long chain is walked only once."""
+        passed, end = set(), start
+        while end not in passed and (step := self._next[end] if end in self._next else self._stored(end)):
+            passed.add(end)
+            end = step
+        self._next |= dict.fromkeys(passed - {end}, end)
+        return end
+
+
 def wanted_links(batch: Batch, source: Incoming, uids: Mapping[Identity, str]) -> Fields:
-    """A record's edges as fields, less those that lead nowhere."""
+    """Return a record's edges as fields. Edges whose target is missing are reported and left out."""
     links: Fields = {}
     for kind, target, guessed in dict.fromkeys(source.edges):
         uid = uids.get(target)
@@ -101,12 +78,37 @@ def _describe_missing(batch: Batch, target: Identity) -> str:
     return "a record in another project" if target in batch.records else "a record that is missing"
 
 
+def resolve_note_links(space: Workspace, batch: Batch, steps: Sequence[Step]) -> None:
+    """Drop the successors and causes that lead to a deleted note or would make a cycle."""
+    arriving = {step.uid for step in steps if step.is_new}
+    for pointer in ("superseded_by", "caused_by"):
+        linking = [step for step in steps if pointer in step.change]
+        chains = stored_chains(space, pointer, [*arriving, *(step.uid for step in linking)])
+        for step in linking:
+            if not (target := step.change[pointer]):
+                continue
+            is_deleted = target not in arriving and _stored_field(space, target, "deleted_at")
+            if is_deleted or not chains.join(step.uid, target):
+                problem = "to a note that was deleted here" if is_deleted else "that would make a cycle"
+                batch.skipped.add(f"link {problem}", step.source)
+                del step.change[pointer]
+
+
+def stored_chains(space: Workspace, pointer: str, unlinked: Iterable[str]) -> Chains[str]:
+    """Return the `Chains` of a field as the store has it, with the `unlinked` records pointing nowhere."""
+    return Chains(unlinked, lambda uid: _stored_field(space, uid, pointer))
+
+
+def _stored_field(space: Workspace, uid: str, name: str) -> Any:
+    return (state := records.get(space.store, uid)) and state.fields.get(name)
+
+
 def resolve_issue_links(
     space: Workspace, batch: Batch, steps: Sequence[Step], names: Mapping[str, str]
 ) -> dict[str, str | None]:
-    """Drop the links that break a rule, and place the issues that move. Returns their descendants' new plans.
+    """Drop the links that break a rule, and give each issue that moves its plan and position.
 
-    `names` has what the source calls each uid.
+    Return the new plan of each descendant of a moved issue. `names` maps uids to their names in the source.
     """
     steps = [step for step in steps if step.source.record == "issue"]
     if not steps:
@@ -115,20 +117,20 @@ def resolve_issue_links(
     for step, blocker in _cyclic_blockers(space, steps):
         batch.skipped.add("blocker that would make a cycle", step.source, names[blocker])
         _drop(step, _BLOCKED_BY + blocker)
-    for step, objection in _move_all(steps, forest):
-        batch.skipped.add(objection, step.source, names[step.change["parent"]])
+    for step, refusal in _move_all(steps, forest):
+        batch.skipped.add(refusal, step.source, names[step.change["parent"]])
         _drop(step, "parent")
     for step in steps:
-        if "plan" in step.change and not forest.enrol(step.uid, step.change["plan"]) and not step.is_new:
+        if "plan" in step.change and not forest.set_plan(step.uid, step.change["plan"]) and not step.is_new:
             del step.change["plan"]
     moved = [step for step in steps if step.change.keys() & {"parent", "plan"}]
     for step in sorted(moved, key=_sibling_order):
         step.change |= forest.place(step.uid)
-    return {uid: plan for step in moved for uid, plan in forest.hand_down_plan(step.uid)}
+    return {uid: plan for step in moved for uid, plan in forest.inherited_plans(step.uid)}
 
 
 class _Forest:
-    """The project's live issues as they will stand."""
+    """The trees of the project's undeleted issues, as they will be after the import."""
 
     def __init__(self, space: Workspace, steps: Sequence[Step]) -> None:
         self.parents: dict[str, str | None] = {step.uid: None for step in steps}
@@ -146,17 +148,17 @@ class _Forest:
         self._children[parent].add(uid)
         self.parents[uid] = parent
 
-    def enrol(self, uid: str, plan: str | None) -> bool:
-        """Put the top of a tree in a plan. False for an issue further down, which has no say in that."""
+    def set_plan(self, uid: str, plan: str | None) -> bool:
+        """Put a root issue in a plan. Return False for a child, which always has its root's plan."""
         if is_top := not self.parents[uid]:
             self._new_plans[uid] = plan
         return is_top
 
-    def objection(self, uid: str, parent: str) -> str | None:
-        """Why the issue cannot go under that parent."""
+    def refusal(self, uid: str, parent: str) -> str | None:
+        """Return why the issue cannot go under that parent, or None if it can."""
         if parent not in self.parents:
             return "parent that was deleted here"
-        above = self._lineage(parent)
+        above = self._ancestry(parent)
         if uid in above:
             return "parent link that would make a cycle"
         if len(above) + sum(1 for _ in self._levels(uid)) > MAX_DEPTH:
@@ -164,27 +166,28 @@ class _Forest:
         return None
 
     def place(self, uid: str) -> Fields:
-        """Last among its siblings, in the plan of its tree."""
+        """Return the fields that put an issue last among its siblings, in the plan of its root."""
         plan = self._plan(uid)
-        if not (holder := self.parents[uid] or plan):
+        if not (container := self.parents[uid] or plan):
             return {"plan": None, "position": None}
-        self._last_position[holder] += 1
-        return {"plan": plan, "position": self._last_position[holder]}
+        self._last_position[container] += 1
+        return {"plan": plan, "position": self._last_position[container]}
 
-    def hand_down_plan(self, uid: str) -> Iterator[tuple[str, str | None]]:
+    def inherited_plans(self, uid: str) -> Iterator[tuple[str, str | None]]:
+        """If an issue's plan changes, yield it and its stored descendants with the new plan."""
         plan = self._plan(uid)
         if self._plans.get(uid) != plan:
             yield from ((below, plan) for level in self._levels(uid) for below in level if below in self._plans)
 
     def _plan(self, uid: str) -> str | None:
-        top = self._lineage(uid)[-1]
+        top = self._ancestry(uid)[-1]
         return self._new_plans.get(top, self._plans.get(top))
 
-    def _lineage(self, uid: str) -> list[str]:
-        lineage = [uid]
-        while len(lineage) <= MAX_DEPTH and (parent := self.parents.get(lineage[-1])):
-            lineage.append(parent)
-        return lineage
+    def _ancestry(self, uid: str) -> list[str]:
+        ancestry = [uid]
+        while len(ancestry) <= MAX_DEPTH and (parent := self.parents.get(ancestry[-1])):
+            ancestry.append(parent)
+        return ancestry
 
     def _levels(self, uid: str) -> Iterator[list[str]]:
         level = [uid]
@@ -195,14 +198,17 @@ class _Forest:
 
 
 def _move_all(steps: Sequence[Step], forest: _Forest) -> list[tuple[Step, str]]:
-    """Returns the moves refused, and why. One move can make way for another, so each gets further tries."""
+    """Apply the new parents, and return the refused moves with their reasons.
+
+    One move can make another possible, so refused moves are retried until none succeeds.
+    """
     waiting = [step for step in steps if "parent" in step.change]
     while True:
         refused = []
         for step in waiting:
             parent = step.change["parent"]
-            if objection := parent and forest.objection(step.uid, parent):
-                refused.append((step, objection))
+            if refusal := parent and forest.refusal(step.uid, parent):
+                refused.append((step, refusal))
             else:
                 forest.move(step.uid, parent)
         if len(refused) == len(waiting):
@@ -211,7 +217,7 @@ def _move_all(steps: Sequence[Step], forest: _Forest) -> list[tuple[Step, str]]:
 
 
 def _cyclic_blockers(space: Workspace, steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
-    """The new blockers that would each close a cycle."""
+    """Yield the new blockers that would each make a cycle."""
     blockers: dict[str, set[str]] = defaultdict(set)
     for uid, blocker in transfer_queries.blocker_links(space):
         blockers[uid].add(blocker)

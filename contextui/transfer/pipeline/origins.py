@@ -1,7 +1,8 @@
-"""Where imported records came from, which tells two sources that use the same names or ids apart.
+"""Recognising records that were imported before, even if two sources use the same ids or a source has moved.
 
-A record's origin is the path of its source in the project, and so is the same in every clone. For a source outside the
-project, a hash stands for the folder, since the journal is shared. Records that the first release imported have none.
+A record's origin is the path of its source within the project, so it is the same in every clone. For a source outside
+the project, a hash replaces the folder, since the journal is shared. Records that release 0.1.0 imported have no
+origin.
 """
 
 import os
@@ -20,10 +21,11 @@ from contextui.model.vocabulary import HOLDS
 from contextui.store import handles, merge, meta_keys, records, replay, transfer_queries
 from contextui.transfer.pipeline.batch import Batch, Identity, Incoming
 from contextui.transfer.pipeline.conversion import Cleaned
+from contextui.transfer.sources import decode
 
 ORIGIN = "imported_from"
 ALIAS = "imported_as"
-"""On a record whose uid does not follow from its identity alone: a hash of that identity."""
+"""The field that holds a hash of the record's identity, if its uid is not derived from that identity alone."""
 
 _OUTSIDE = "//"
 _RECENT_COMMITS = 20
@@ -32,10 +34,12 @@ _COMPARED_LENGTH = 10_000
 
 
 def origin_of(space: Workspace, path: Path) -> str:
+    """Return the origin of the records in a file or folder."""
     return _origin(space.root, path.parent.resolve() / path.name)
 
 
 def alias(record: Incoming) -> str:
+    """Return the value of a record's `ALIAS` field."""
     return handles.derived_uid(*(part.encode(errors="replace").decode() for part in record.identity))
 
 
@@ -55,13 +59,13 @@ def locate(space: Workspace, batch: Batch) -> None:
 
 
 def is_behind(batch: Batch, record: Incoming, commit: str | None) -> bool:
-    """Whether the record's file is older in this checkout than at `commit`."""
+    """Return whether the record's file is older in this checkout than at `commit`."""
     files = batch.behind.get(commit or "", set())
     return bool(record.origin) and not files.isdisjoint((record.origin, f"{record.origin}/{record.name}"))
 
 
 def remember(space: Workspace, batch: Batch) -> None:
-    """Note, in this store alone, the folders that the hashes stand for."""
+    """Save the folder that each hash stands for, in this store only."""
     paths = {record.origin: record.file or batch.path for record in batch.records.values()}
     folders = {
         origin.rpartition("/")[0]: path.parent
@@ -94,7 +98,7 @@ def _similarity(one: str, other: str) -> float:
 
 @dataclass
 class _Pair:
-    """An incoming record, and a stored one that goes by the same identity."""
+    """An incoming record, and a stored record with the same identity that it may or may not be."""
 
     space: Workspace
     source: Incoming
@@ -103,24 +107,27 @@ class _Pair:
 
     @property
     def earlier_origin(self) -> str | None:
-        origin: str | None = self.state.get(ORIGIN)
-        return origin
+        return self.state.imported_from
 
     @property
-    def made_apart(self) -> bool:
-        times = self.fields.get("created_at"), self.state.get("created_at")
+    def created_apart(self) -> bool:
+        """Whether their creation times differ. This is never true of notes."""
+        times = self.fields.get("created_at"), self.state.created_at
         return self.source.record != "note" and times[0] not in (None, times[1])
 
     @property
-    def made_together(self) -> bool:
-        """A date, or a time to the minute, is too easily shared to count. So is a checkpoint's, which is its name."""
+    def created_together(self) -> bool:
+        """Whether they have the same precise creation time.
+
+        A time in whole minutes is too easily shared to count. So is a checkpoint's, which comes from its file name.
+        """
         time = self.fields.get("created_at", 0)
-        return bool(time % MINUTE) and time == self.state.get("created_at") and self.source.record != "checkpoint"
+        return bool(time % MINUTE) and time == self.state.created_at and self.source.record != "checkpoint"
 
     @property
     def has_same_text(self) -> bool:
         name = "title" if self.source.record in ("issue", "plan") else "body"
-        return self.fields.get(name) == self.state.get(name) or self.fields.get(name) in self.earlier_texts(name)
+        return self.fields.get(name) == self.state.fields.get(name) or self.fields.get(name) in self.earlier_texts(name)
 
     @property
     def has_similar_text(self) -> bool:
@@ -131,17 +138,17 @@ class _Pair:
         )
 
     def likeness_of(self, file: Path) -> float:
-        """How likely a file is to be the stored note's source."""
+        """Score from 0 to 100 how likely a file is to be the stored note's source."""
         imported_at = transfer_queries.operation_time(self.space.store, self._history[0].operation)
         try:
-            text = file.read_text(encoding="utf-8", errors="replace")
+            text = decode(file.read_bytes(), errors="replace").replace("\r", "\n")
             is_edited = file.stat().st_mtime * SECOND > imported_at
         except OSError:
             return 0
         bodies = self.earlier_texts("body")
         if any(text.rstrip().endswith(body) for body in bodies):
             return 100
-        # One that has not been edited since the import would have had the same text.
+        # If the source had not been edited since the import, it would have matched exactly.
         return max((_similarity(text, body) for body in bodies), default=0) / (1 if is_edited else 100)
 
     def earlier_texts(self, name: str) -> list[str]:
@@ -153,7 +160,7 @@ class _Pair:
 
 
 class Recognizer:
-    """Finds the stored record that each incoming one updates. When in doubt it finds none, which loses no text."""
+    """Finds the stored record that each incoming one updates. When in doubt it finds none, so no text is lost."""
 
     def __init__(self, space: Workspace, uids_of: Callable[[Iterable[Identity]], dict[Identity, str]]) -> None:
         self._space, self._uids_of = space, uids_of
@@ -162,45 +169,52 @@ class Recognizer:
         self._origins_in_use: Collection[str] = ()
 
     def uids(self, cleaned: Sequence[Cleaned]) -> dict[Identity, str]:
-        """The uid of each record that has an origin: a stored record's, or else a new one."""
+        """Return a uid for each record that has an origin: that of its stored record, or else a new one."""
         cleaned = [one for one in cleaned if one.source.origin]
         self._arriving = {one.source.origin for one in cleaned}
-        plain = self._uids_of(one.source.identity for one in cleaned)
-        own = self._uids_of(_own_identity(one.source) for one in cleaned if one.source.is_known_by_path)
+        by_identity = self._uids_of(one.source.identity for one in cleaned)
+        by_path = self._uids_of(_own_identity(one.source) for one in cleaned if one.source.is_known_by_path)
         known, times = self._known()
         self._origins_in_use = known.keys()
-        # The usual case, of a row that is where it was, needs no comparison.
+        # Most rows are in the same source as before, and need no comparison.
         found = {
             source.identity: uid
             for source, _ in cleaned
-            if not source.file and times.get(uid := plain[source.identity]) == (source.origin, source.created_at)
+            if not source.file and times.get(uid := by_identity[source.identity]) == (source.origin, source.created_at)
         }
-        pairs, in_use = self._pairs([one for one in cleaned if one.source.identity not in found], known, plain, own)
-        doubtful = [pair for pair in pairs if pair.earlier_origin != pair.source.origin]
-        agreeing = {pair.source.identity for pair in doubtful if pair.made_together or pair.has_same_text}
-        is_copy = 2 * len(agreeing) > len({pair.source.identity for pair in doubtful})
+        rest = [one for one in cleaned if one.source.identity not in found]
+        pairs, in_use = self._pairs(rest, known, by_identity, by_path)
+        found |= self._match(pairs)
+        for source, _ in rest:
+            if source.identity not in found:
+                is_portable = source.is_known_by_path and _is_inside(source.origin or "")
+                is_free = by_identity[source.identity] not in in_use and not is_portable
+                found[source.identity] = by_identity[source.identity] if is_free else self._new_uid(source)
+        return found
+
+    def _match(self, pairs: list[_Pair]) -> dict[Identity, str]:
+        """Return the uids of the pairs that are the same record, using each record at most once."""
+        elsewhere = [pair for pair in pairs if pair.earlier_origin != pair.source.origin]
+        agreeing = {pair.source.identity for pair in elsewhere if pair.created_together or pair.has_same_text}
+        is_copy = 2 * len(agreeing) > len({pair.source.identity for pair in elsewhere})
+        found: dict[Identity, str] = {}
         taken: set[str] = set()
-        for pair in sorted(pairs, key=_surest_first):
+        for pair in sorted(pairs, key=_best_first):
             if pair.source.identity not in found and pair.state.uid not in taken and self._is_same(pair, is_copy):
                 found[pair.source.identity] = pair.state.uid
                 taken.add(pair.state.uid)
-        for source, _ in cleaned:
-            if source.identity not in found:
-                is_portable = source.is_known_by_path and _is_inside(source.origin or "")
-                is_free = plain[source.identity] not in in_use and not is_portable
-                found[source.identity] = plain[source.identity] if is_free else self._new_uid(source)
         return found
 
     def _new_uid(self, source: Incoming) -> str:
         identity = _own_identity(source)
         while True:
             uid = self._uids_of([identity])[identity]
-            if (state := records.get(self._space.store, uid)) is None or state.get("gone"):
+            if (state := records.get(self._space.store, uid)) is None or state.gone:
                 return uid
             identity += ("again",)  # The file that had this path has moved.
 
     def _known(self) -> tuple[dict[str, list[str]], dict[str, tuple[str, int]]]:
-        """The project's records by origin and by alias; and the origin and creation time of each."""
+        """Return the uids of imported records by origin and by alias, and each one's origin and creation time."""
         known: dict[str, list[str]] = defaultdict(list)
         times = {}
         rows = transfer_queries.imported_records(self._space.store, self._space.project)
@@ -214,58 +228,66 @@ class Recognizer:
         self,
         cleaned: Sequence[Cleaned],
         known: dict[str, list[str]],
-        plain: dict[Identity, str],
-        own: dict[Identity, str],
+        by_identity: dict[Identity, str],
+        by_path: dict[Identity, str],
     ) -> tuple[list[_Pair], set[str]]:
-        """Also returns the uids of all the stored records that it looked at."""
+        """Pair each record with the stored records that it could be. Also return the uids of all of those."""
         store = self._space.store
         candidates = []
         for one in cleaned:
             source = one.source
-            uids = [plain[source.identity], *known.get(alias(source), ())]
+            uids = [by_identity[source.identity], *known.get(alias(source), ())]
             if source.is_known_by_path:
-                uids += [own[_own_identity(source)], *known.get(source.origin or "", ()), *self._in_first_clone(source)]
+                uids += [
+                    by_path[_own_identity(source)],
+                    *known.get(source.origin or "", ()),
+                    *self._in_first_clone(source),
+                ]
             candidates += [(one, uid) for uid in dict.fromkeys(uids)]
         states = {one.uid: one for one in records.where(store, "uid", *{uid for _, uid in candidates}, without=HOLDS)}
         return [_Pair(self._space, *one, states[uid]) for one, uid in candidates if uid in states], set(states)
 
     def _in_first_clone(self, source: Incoming) -> Iterable[str]:
-        """A file at the project's top has the folder's name in its identity, and the project has the first folder's."""
-        sort, _, name = source.identity
+        """Return the uid that a file in the project's root got in the first clone.
+
+        Such a file's identity includes its folder's name, and the project is named after the first clone's folder.
+        """
+        prefix, _, name = source.identity
         project = records.get(self._space.store, self._space.project) if source.origin == name else None
-        return self._uids_of([(sort, project.get("title"), name)]).values() if project else ()
+        return self._uids_of([(prefix, project.title, name)]).values() if project else ()
 
     def _is_same(self, pair: _Pair, is_copy: bool) -> bool:
-        """`is_copy` says that most of this source's records agree with their namesakes here."""
-        source, earlier = pair.source, pair.earlier_origin
-        if pair.state.get("gone") == "purged":
+        """Return whether a pair is one record. `is_copy` means that most of the source was imported from elsewhere."""
+        if pair.state.gone == "purged":
             return True
-        if earlier == source.origin:
-            return not pair.made_apart or pair.has_same_text or pair.has_similar_text
-        if earlier is None:
+        if pair.earlier_origin is None:
             return self._is_same_without_origin(pair, is_copy)
-        is_still_there = self._exists(earlier)
+        if pair.earlier_origin == pair.source.origin:
+            return not pair.created_apart or pair.has_same_text or pair.has_similar_text
+        return self._is_same_from_elsewhere(pair, pair.earlier_origin, is_copy)
+
+    def _is_same_from_elsewhere(self, pair: _Pair, earlier: str, is_copy: bool) -> bool:
+        source, is_still_there = pair.source, self._exists(earlier)
         if source.is_known_by_path:
             return not is_still_there and (pair.has_same_text or pair.has_similar_text or is_copy)
         if source.file and earlier in self._arriving:  # It was renamed, and another file has its old name.
             return True
-        if pair.made_apart or (
-            source.file and is_still_there and _is_inside(earlier) and _is_inside(source.origin or "")
-        ):
+        are_two_files = source.file and is_still_there and _is_inside(earlier) and _is_inside(source.origin or "")
+        if pair.created_apart or are_two_files:
             return False
-        return pair.made_together or pair.has_same_text or is_copy or (not is_still_there and pair.has_similar_text)
+        return pair.created_together or pair.has_same_text or is_copy or (not is_still_there and pair.has_similar_text)
 
     def _is_same_without_origin(self, pair: _Pair, is_copy: bool) -> bool:
         source = pair.source
         if source.file and _is_inside(source.origin or "") and source.is_known_by_path:
-            return self._is_closest_namesake(pair)
-        if pair.made_together or pair.has_same_text or pair.has_similar_text:
+            return self._is_closest_file(pair)
+        if pair.created_together or pair.has_same_text or pair.has_similar_text:
             return True
         first_lines = {text.partition("\n")[0] for text in pair.earlier_texts("body")} if source.file else ()
-        return not pair.made_apart and (is_copy or pair.fields.get("body", "").partition("\n")[0] in first_lines)
+        return not pair.created_apart and (is_copy or pair.fields.get("body", "").partition("\n")[0] in first_lines)
 
-    def _is_closest_namesake(self, pair: _Pair) -> bool:
-        """Of the project's files with this name in a folder of this name, whether this is most like the note."""
+    def _is_closest_file(self, pair: _Pair) -> bool:
+        """Return whether this file is most like the note, among the files with its name and folder name."""
         assert pair.source.file
         ending = PurePosixPath(*pair.source.identity[1:]).parts
         files = [file for file in self._project_files[ending[-1]] if file.parts[-len(ending) :] == ending]
@@ -291,11 +313,12 @@ class Recognizer:
 
 
 def _own_identity(source: Incoming) -> Identity:
+    """Return an identity that includes the origin, and so is not shared with another source's record."""
     if source.is_known_by_path:
         return ("path", source.origin or "")
     return (*source.identity, source.origin or "", str(source.created_at))
 
 
-def _surest_first(pair: _Pair) -> tuple[bool, ...]:
+def _best_first(pair: _Pair) -> tuple[bool, ...]:
     is_in_place = pair.earlier_origin == pair.source.origin
-    return pair.source.is_known_by_path, pair.made_apart, not is_in_place, not (is_in_place or pair.has_same_text)
+    return pair.source.is_known_by_path, pair.created_apart, not is_in_place, not (is_in_place or pair.has_same_text)
