@@ -121,10 +121,12 @@ class Trace:
             self._load_rewrites(waiting)
             waiting = {new for old in waiting for new in self._rewrites.get(old, ())}
         self._asked |= fresh
+        if tips := fresh - self._inside:
+            self._outside = commits.log(self._root, tips | self._outside.keys(), "--topo-order", without=[self._target])
+        # Read after the log. A commit that `git gc` removed just before it is not listed either, but is not inside.
         present = commits.read(self._root, fresh)
         self._known |= present
-        if tips := present.keys() - self._inside:
-            self._outside = commits.log(self._root, tips | self._outside.keys(), "--topo-order", without=[self._target])
+        if tips := tips & present.keys():
             self._inside |= tips - self._outside.keys()
             if unclassified := self._load_rewrites(self._outside.keys() - self._asked) - self._asked:
                 self._classify(unclassified)

@@ -136,10 +136,10 @@ def _retraced(space: Workspace, last: _Snapshot, unknown: set[str]) -> _Snapshot
     from contextui.git import commits
 
     repository, head = commit_tracing.Repository(space), space.location.commit or ""
+    # A missing commit also has an empty log, and `git gc` can run at any time. So ask whether it exists afterwards.
+    is_left_behind = last.head != head and bool(commits.log(space.root, [last.head or ""], "-1", without=[head]))
     is_readable = last.head == head or bool(commits.read(space.root, [last.head or ""]))
-    has_advanced = last.head == head or (
-        is_readable and not commits.log(space.root, [last.head or ""], "-1", without=[head])
-    )
+    has_advanced = is_readable and not is_left_behind
     settled = {name: found for name, found in last.successors.items() if found is not None and has_advanced}
     wanted = (unknown | last.successors.keys()) - settled.keys()
     tips = repository.tips(last.branches) if last.branches else {}

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from contextui.actions import hooks
 from contextui.core.commits import has_merged, successors, unmerged_branches
 from contextui.store.database import Store
 from tests import support
@@ -187,3 +188,24 @@ def test_each_worktree_has_its_own_answers(memory, store, repo, feature, tmp_pat
     other = Memory(store, tmp_path / "other tree")
     assert (unmerged_branches(other.space), now(other, *feature)) == (set(), feature)
     assert unmerged_branches(memory.space) == {"feature"}
+
+
+@pytest.mark.parametrize("calls_before_gc", range(1, 8))
+def test_git_gc_in_the_middle_of_a_trace_leaves_no_wrong_successor(memory, repo, calls_before_gc, monkeypatch):
+    """Hooks run in the background, so the user's `git gc` can remove a commit between any two of their git calls."""
+    old = support.commit(repo, "Retry", client="retries = 5\n")
+    memory.save("Retry five times")
+    assert now(memory, old) == [old]
+    git(repo, "commit", "--amend", "-m", "Reworded")
+    calls, run = itertools.count(1), subprocess.run
+
+    def run_then_collect(command, **options):
+        done = run(command, **options)
+        if "log" in command and next(calls) == calls_before_gc:
+            collect(repo)
+        return done
+
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "run", run_then_collect)
+        hooks.after_git_change(str(repo), [(old, head(repo))])
+    assert now(memory, old) == [head(repo)]
