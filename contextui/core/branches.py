@@ -29,6 +29,7 @@ _PLACEMENT = ("scope", "based_on", "superseded_by", "settled", scopes.REPLACES, 
 _NOT_MERGED = (*_IDENTITY, *_STAMPS, *_PLACEMENT)
 _KEYLESS = {"key": None, "namespace": None}
 _NAMED_IN_DEAD_END = 3
+"""How many of an abandoned branch's notes are named in the note that records it."""
 _AUTOMATIC_TIMEOUT = 0.1
 _ABSENT = object()
 

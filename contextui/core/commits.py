@@ -17,6 +17,7 @@ from contextui.store import commit_queries
 _ITSELF = ""
 _CAPTURE_TIMEOUT = 5
 _MAX_UNCACHED_OPERATIONS = 500
+"""How many new operations are scanned on each read before an otherwise unchanged snapshot is cached again."""
 
 
 class _Snapshot(NamedTuple):

@@ -27,6 +27,7 @@ from contextui.store.journal import Transaction
 from contextui.text import counted, is_blank, quoted
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
+"""Kinds whose keys are separate on each git branch."""
 _NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
 _REPEATABLE = ("progress", "trace")
 """Kinds whose text can be saved again as a new note, on another day or at another commit."""

@@ -56,9 +56,9 @@ def of_all(space: Workspace, items: Sequence[Item]) -> dict[str, Summary]:
     for note in notes:
         text, lexicon = texts[note.uid], lexicons[note.project_uid]
         passages = _passages(text)
-        keywords = lexicon.keywords(note.key or "", passages)
-        summary, given = by_model.get(note.uid) or (_extract(passages, keywords.weights), [])
-        tags = lexicon.completed(given, keywords.tags) if given else keywords.tags
+        analysis = lexicon.keywords(note.key or "", passages)
+        summary, given = by_model.get(note.uid) or (_extract(passages, analysis.weights), [])
+        tags = lexicon.completed(given, analysis.tags) if given else analysis.tags
         own = set(map(fold, note.tags))
         found[note.uid] = Summary(
             text=summary,
@@ -87,10 +87,10 @@ def accept_tags(
     return loading.load_all(space, Item, uids)
 
 
+# Summaries that a model wrote
+
 _MAX_SOURCE_LENGTH = 6_000
 """How many characters of the body are summarised. The prompt must fit local servers' default 4,096 tokens."""
-
-# Summaries that a model wrote
 
 Reply = tuple[str, list[str]]
 """A model's summary and tags for one note."""
@@ -164,6 +164,7 @@ def _digest(text: str) -> str:
 # Extracted summaries
 
 MAX_LENGTH = 240
+"""The longest summary, in characters."""
 _ITEM = re.compile(r"(?:[-*+>]|\d{1,3}[.)])\s")
 _LABEL = re.compile(r"\**[A-Z][\w -]{1,24}\**:")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?![a-z(])|(?<=[。！？])")
@@ -218,7 +219,8 @@ def _score(passage: Passage, index: int, weights: Mapping[str, float], said: set
     has_cue_word = _CUE_WORDS.search(f"{passage.under} {passage.text}")
     is_fragment = passage.role == "item" or passage.text.endswith(":")
     spaced = passage.text.split()
-    substance *= (sum(word.strip(".,:;()").isalpha() for word in spaced) / len(spaced)) ** 2  # Demotes paths, flags.
+    # A sentence that is full of paths and flags reads badly in a summary.
+    substance *= (sum(word.strip(".,:;()").isalpha() for word in spaced) / len(spaced)) ** 2
     return substance * (1.5 if has_cue_word else 1) * (0.55 if is_fragment else 1) * (1 + 2 / (index + 2))
 
 

@@ -5,6 +5,7 @@ The queries for a checkpoint's notes are SQL text: they are recursive, or run fo
 
 import json
 from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
 
 from peewee import JOIN, SQL, fn
 
@@ -13,8 +14,10 @@ from contextui.model.vocabulary import HOLDS
 from contextui.store import conditions
 from contextui.store.conditions import Sql, View, live, select_uids
 from contextui.store.database import Store
-from contextui.store.filter_queries import Filter
 from contextui.store.models import Change, Operation, Record, each, literal
+
+if TYPE_CHECKING:  # Commands that take no filter should not pay for importing it.
+    from contextui.store.filter_queries import Filter
 
 IS_AUTOMATIC: Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
 
@@ -29,7 +32,7 @@ _SET_MEMBERS = """
     ORDER BY depth DESC"""
 
 
-def matching(wanted: Filter, *, hide_automatic: bool) -> list[str]:
+def matching(wanted: "Filter", *, hide_automatic: bool) -> list[str]:
     """Return the checkpoints that match a filter, newest first. `hide_automatic` spares the newest checkpoint."""
     condition = wanted.matching("checkpoint")
     if hide_automatic:
@@ -107,12 +110,12 @@ def recent_own_sets(store: Store, project: str, limit: int) -> list[str]:
     return store.column(query.order_by(Record.touched_at.desc()).limit(limit))
 
 
-def matching_term(wanted: Filter, term: Term, uids: Iterable[str]) -> set[str]:
+def matching_term(wanted: "Filter", term: Term, uids: Iterable[str]) -> set[str]:
     """Return those of the records for which one term of a filter is true, even if they are deleted or hidden."""
     return set(select_uids(wanted.view.store, Record.uid.in_(each(uids)) & wanted.holds(term)))
 
 
-def notes_created_after(wanted: Filter, time: int) -> list[str]:
+def notes_created_after(wanted: "Filter", time: int) -> list[str]:
     """Return the undeleted notes created after a time that match a filter's terms, even if they are hidden."""
     newer = live(wanted.view, "note") & (Record.created_at > time)
     return select_uids(wanted.view.store, conditions.all_of([newer, *map(wanted.holds, wanted.query.terms)]))

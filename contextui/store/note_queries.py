@@ -5,15 +5,17 @@ Those that run on every read or for every briefing are SQL text, for speed.
 
 import json
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from peewee import SQL, fn
 
 from contextui.store import conditions
 from contextui.store.conditions import View
 from contextui.store.database import Store
-from contextui.store.filter_queries import Filter
 from contextui.store.models import Change, Operation, Record, each, literal
+
+if TYPE_CHECKING:  # Commands that take no filter should not pay for importing it.
+    from contextui.store.filter_queries import Filter
 
 # The starter of a branch is one actor in one store. A person and the agents in that store count as the same starter;
 # an agent is recognised by having an instance that differs from its name.
@@ -51,15 +53,6 @@ _ON_MERGED_BRANCHES = """
         AND note.deleted_at IS NULL"""
 
 
-class BranchRow(NamedTuple):
-    """What decides whether a context branch is in force."""
-
-    uid: str
-    status: str
-    git_branch: str | None
-    is_personal: bool
-
-
 def expired_notes(view: View) -> list[str]:
     return conditions.select_uids(view.store, conditions.live(view, "note") & conditions.is_expired(view))
 
@@ -87,10 +80,10 @@ def all_branches(view: View) -> list[str]:
     return conditions.select_uids(view.store, conditions.live(view, "branch"))
 
 
-def unmerged_branches(store: Store, project: str) -> list[BranchRow]:
-    """Return the project's active and abandoned context branches, oldest first."""
+def unmerged_branches(store: Store, project: str) -> list[tuple[str, str, str | None, bool]]:
+    """Return the uid, status, git branch and personal flag of each active or abandoned branch, oldest first."""
     rows = store.run(_UNMERGED_BRANCHES, [project])
-    return [BranchRow(uid, status, git_branch, bool(personal)) for uid, status, git_branch, personal in rows]
+    return [(uid, status, git_branch, bool(personal)) for uid, status, git_branch, personal in rows]
 
 
 def was_started_by(store: Store, branch: str, project: str, actor: str, instance: str) -> bool:
@@ -128,7 +121,7 @@ def has_remote_saves(store: Store, project: str, git_branch: str | None) -> bool
 # Threads
 
 
-def threads_in_states(wanted: Filter, states: Collection[str] | None) -> list[str]:
+def threads_in_states(wanted: "Filter", states: Collection[str] | None) -> list[str]:
     """Return the threads that match a filter and are in one of the states, or in any if None. Newest first."""
     condition = wanted.matching("thread")
     if states is not None:
