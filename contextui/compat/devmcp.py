@@ -5,16 +5,17 @@ from typing import Any, Unpack
 from contextui.actions import records, search
 from contextui.actions.notes import prune
 from contextui.actions.workspace import Workspace
-from contextui.clock import DAY, to_moment
+from contextui.clock import DAY, local_date, to_datetime, to_moment
 from contextui.core import branches, cleaning, integrity, loading, notes, references, scopes, usage
 from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
 from contextui.core.loading import Listing
 from contextui.core.scopes import Namespace
+from contextui.core.usage import session_read_first
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
 from contextui.model.items import Note, NoteOptions, to_json
 from contextui.model.records import StoredNote
-from contextui.store import compat_queries
+from contextui.store import compat_queries, usage_queries
 from contextui.text import counted, quoted, shorten
 
 _LOADED_AT_START = ("project", "decisions")
@@ -88,13 +89,15 @@ def session_start(space: Workspace) -> Json:
                 for note, successor in zip(notes, _successors(space, notes), strict=True)
             ]
     usage.record_read(space)
-    stretches = usage.recent_periods(space, _PAST_SESSIONS)
+    periods = reversed(usage_queries.recent_periods(space.store, space.project, _PAST_SESSIONS))
     return {
         "project_root": str(space.root),
         "auto_loaded": loaded,
         "compact_index": index,
         "tip": "The index gives first lines only. context_load or context_search gives whole entries.",
-        "recent_session_recall_stats": [{"timestamp": to_json(at), "recall_fired": read} for at, read in stretches],
+        "recent_session_recall_stats": [
+            {"timestamp": to_json(to_datetime(at)), "recall_fired": read} for at, read in periods
+        ],
     } | ({"left_out": left_out} if left_out else {})
 
 
@@ -173,7 +176,7 @@ def purge_expired(space: Workspace) -> Json:
 
 
 def log_session_recall(space: Workspace) -> Json:
-    read = usage.settle_read_first(space)
+    read = _settle_read_first(space)
     message = "Memory was read before anything was saved." if read else "Memory was not read first."
     return {"logged": True, "recall_fired": read, "message": message}
 
@@ -268,3 +271,16 @@ TOOLSET = Toolset(
     merging=("context_session_start",),
     failure=lambda sentence: {"error": sentence},
 )
+
+
+def _settle_read_first(space: Workspace) -> bool:
+    """Begin the caller's period of work, as its first write would, and return whether it read memory first.
+
+    A caller that has neither a session nor an agent's instance gets one period a day.
+    """
+    with space.action("read") as action:
+        origin = action.origin
+        day = f"@{local_date(action.now)}" if origin.instance == origin.actor else ""
+        period = origin.session or origin.instance + day
+        space.begin_stretch(period, action.now)
+        return bool(session_read_first(space, period))

@@ -6,9 +6,7 @@ from itertools import count
 from contextui import markdown
 from contextui.core import checkpoint_resume, checkpoints, cleaning
 from contextui.core.actors import SYSTEM
-from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
-from contextui.model.items import Checkpoint
 from contextui.model.records import Fields, StoredCheckpoint
 from contextui.store import checkpoint_queries, records
 from contextui.store.handles import derived_uid
@@ -50,11 +48,6 @@ def last(space: Workspace, conversation: str) -> StoredCheckpoint | None:
     """Return the newest automatic checkpoint of a conversation."""
     uid = checkpoint_queries.newest_of_conversation(space, _conversation_id(space, conversation))
     return StoredCheckpoint.of(records.get(space.store, uid)) if uid else None
-
-
-def summarised(space: Workspace) -> Listing[Checkpoint]:
-    """Return the automatic checkpoints that have a client's summary, newest first."""
-    return Listing(space, Checkpoint, checkpoint_queries.automatic_with_summary(space))
 
 
 def _conversation_id(space: Workspace, conversation: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from contextui.clock import DAY, HOUR, ago, local_date, to_datetime
+from contextui.clock import DAY, HOUR, ago, to_datetime
 from contextui.core import scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
@@ -85,25 +85,6 @@ def read_first(space: Workspace) -> ReadFirst:
 def session_read_first(space: Workspace, session: str) -> bool | None:
     """Return whether the session with this uid read memory before it wrote, or None if it has not written yet."""
     return usage_queries.period_read_first(space.store, space.project, session)
-
-
-def settle_read_first(space: Workspace) -> bool:
-    """Begin the caller's period of work, as its first write would, and return whether it read memory first.
-
-    A caller that has neither a session nor an agent's instance gets one period a day.
-    """
-    with space.action("read") as action:
-        origin = action.origin
-        day = f"@{local_date(action.now)}" if origin.instance == origin.actor else ""
-        period = origin.session or origin.instance + day
-        space.begin_stretch(period, action.now)
-        return bool(session_read_first(space, period))
-
-
-def recent_periods(space: Workspace, limit: int) -> list[tuple[datetime, bool]]:
-    """Return when each of the latest periods of work began and whether it read first, oldest first."""
-    periods = usage_queries.recent_periods(space.store, space.project, limit)
-    return [(to_datetime(began), read) for began, read in reversed(periods)]
 
 
 def import_periods(space: Workspace, periods: Mapping[int, bool]) -> None:
