@@ -121,7 +121,7 @@ class Settings:
             raise self._broken(error) from None
 
     def _broken(self, error: Exception) -> BadInput:
-        return BadInput(f"Cannot use {self.path}: {str(error).rstrip('.')}. Mend the file or delete it.")
+        return BadInput(f"Cannot use {self.path}: {str(error).rstrip('.')}. Fix the file or delete it.")
 
     def _rewrite(self, name: str, value: Value | None) -> bool:
         """Change one setting, keeping the user's comments. Say whether it was set before."""

@@ -56,7 +56,7 @@ def test_a_bad_value_is_refused_and_not_written(settings, name, value, message):
 @pytest.mark.parametrize("source", [b"theme = ", b"ascii = 1", b"unknown = 1", b"\xff"])
 def test_a_broken_file_is_named(settings, source):
     settings.path.write_bytes(source)
-    with pytest.raises(BadInput, match=r"config\.toml.*Mend the file"):
+    with pytest.raises(BadInput, match=r"config\.toml.*Fix the file"):
         settings["theme"]
 
 

@@ -8,8 +8,8 @@ from benchmarks.stress.actions import KINDS, LOG, Attempt
 from contextui.core import claims
 from contextui.core.workspace import Workspace
 from contextui.store import backups, health, replay
+from contextui.store.backups import backups_in
 from contextui.store.database import Store
-from contextui.store.files import backups_in
 
 MARKER = r"\bm[0-9a-f]{10}\b"
 _MARKED_TEXTS = """

@@ -35,8 +35,8 @@ def describe_merge(space: Workspace, ingested: Ingested) -> Iterator[tuple[Store
         yield project, _REMOVED
     reasons = [
         *_deletion_conflicts(space, ingested),
-        *((uid, _TEXT_CONFLICT) for uid in ingested.clashes),
-        *((one.record, _REPAIRS.get(one.field, _LINK)) for one in ingested.mends if CONFLICTS_WITH not in one.field),
+        *((uid, _TEXT_CONFLICT) for uid in ingested.conflicts),
+        *((one.record, _REPAIRS.get(one.field, _LINK)) for one in ingested.repairs if CONFLICTS_WITH not in one.field),
     ]
     for uid, reason in dict.fromkeys(reasons):
         for record in records.where(space.store, "uid", uid, without="holds"):

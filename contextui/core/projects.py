@@ -78,7 +78,7 @@ def delete_contents(space: Workspace, *, everywhere: bool = False) -> Counter[st
     Returns how many there were of each sort, sessions too.
     """
     with space.action("project.delete") as action:
-        action.is_local = not everywhere
+        action.kind = "edit" if everywhere else "local"
         space.store.set_meta(_disconnection(space.project), None if everywhere else action.uid)
         own_sessions = space.store.column(Record.select(Record.uid).where(project_queries.belonging(space, "session")))
         owner = Record.alias()
@@ -121,7 +121,7 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
             changed = replay.local_changes(store, operation)
             states = records.where(store, "uid", *changed.keys() - {project})
             with space.action("undo", automatic=True) as action:
-                action.is_local, action.reverts = True, operation
+                action.kind, action.reverts = "local", operation
             if not is_shared:
                 with space.action("delete", automatic=True) as action:
                     action.may_break_rules = True

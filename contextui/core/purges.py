@@ -26,7 +26,7 @@ from contextui.model.items import Item
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import DRAFTS_DIR
-from contextui.store import copied_text, files, journal, purge_rules, records, replay
+from contextui.store import backups, copied_text, journal, purge_rules, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.purge import Erased, erase, find_in_undone_import, finish, journal_copies
 from contextui.store.purge_rules import PLACEHOLDER
@@ -170,7 +170,7 @@ def purge(space: Workspace, reference: str) -> Item:
 def finish_purge(space: Workspace) -> None:
     """Erase the text from the files in the store's folder, and say what is left to do."""
     store = space.store
-    kept = [*files.backups_in(store.home), *(store.home / paths.DAMAGED_DIR).glob("*")]
+    kept = [*backups.backups_in(store.home), *(store.home / paths.DAMAGED_DIR).glob("*")]
     if not finish(store, min(store.timeout, _PURGE_PATIENCE_SECONDS)):
         space.notices.add(
             "The store is in use, or a backup cannot be written, so the text is still in a file. "

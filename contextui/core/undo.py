@@ -137,7 +137,7 @@ def _revert(space: Workspace, action: Transaction, uid: str) -> None:
     action.may_break_rules = verb == "resolve"  # That brings the conflict back.
     uids = replay.changed_by(store, uid)
     if replica == LOCAL and (not uids or replay.local_changes(store, uid)):
-        action.is_local = True
+        action.kind = "local"
         _revert_local(space, action, uid, sequence, reverted)
     else:
         _revert_changes(space, action, uids)
@@ -153,7 +153,7 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
         before = journal.length(store)
         if import_undo.restore(store, space.project, uid):
             conflicts.merge_duplicates(space.for_project(space.project))
-        action.arrivals = journal.length(store) - before
+        action.make_undo_step(imported=journal.length(store) - before)
         deletion = replay.local_changes(store, reverted)
         standing = {one.uid for one in records.where(store, "uid", *deletion) if one.get("gone") != "purged"}
         action.update_all({record: change for record, change in deletion.items() if record in standing})

@@ -16,7 +16,7 @@ from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredRecord
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
-from contextui.store import backups, handles, journal, purge, records
+from contextui.store import backups, handles, journal, meta_keys, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.text import fold, quoted
@@ -75,7 +75,10 @@ class Workspace:
     ) -> Self:
         folder = existing_folder(directory)
         store = Store(home or default_home(), **store_options)
-        purge.finish(store)
+        if store.get_meta(meta_keys.PURGE_PENDING):
+            from contextui.store import purge
+
+            purge.finish(store)
         session = session or os.environ.get("CONTEXTUI_SESSION")
         return cls(store, folder, actor=actor, session=session, at_keyboard=at_keyboard)
 

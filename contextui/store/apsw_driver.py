@@ -1,4 +1,4 @@
-"""APSW under cysqlite's names, as far as the store uses them."""
+"""An adapter that gives APSW the part of cysqlite's interface that the store uses."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,9 +6,6 @@ from typing import Any
 import apsw
 
 Error = apsw.Error
-DatabaseCorruptError = apsw.CorruptError
-DatabaseLockedError = apsw.BusyError
-DiskFullError = apsw.FullError
 sqlite_version = apsw.sqlite_lib_version()
 sqlite_version_info = tuple(map(int, sqlite_version.split(".")))
 
@@ -18,7 +15,7 @@ class Connection(apsw.Connection):  # type: ignore[misc]
         flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
         super().__init__(database, flags | apsw.SQLITE_OPEN_URI if uri else flags)
         self.set_busy_timeout(int(timeout * 1000))
-        self.execute("PRAGMA temp_store = MEMORY")  # As cysqlite is built, so that no text reaches a temporary file.
+        self.execute("PRAGMA temp_store = MEMORY")  # As in cysqlite, so that no text reaches a temporary file.
 
     def execute_simple(self, script: str) -> None:
         self.execute(script).fetchall()  # The script stops at each row until that is read.

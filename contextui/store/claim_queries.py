@@ -24,7 +24,7 @@ def steps(store: Store, operation: str) -> list[Step]:
 
 
 def add_step(action: Transaction, step: Step) -> None:
-    action.is_step = True
+    action.make_undo_step()
     action.store.set_meta(KEY + action.uid, json.dumps([*steps(action.store, action.uid), step]))
 
 

@@ -12,9 +12,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from peewee import Case, Node, fn
+
 from contextui.model.records import Fields
 from contextui.store import purge_rules
+from contextui.store.connection import compile_query
 from contextui.store.database import Store
+from contextui.store.models import Change, Operation
 from contextui.store.purge_rules import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, PurgeSet, Span
 from contextui.store.records import encode
 from contextui.text import fold, lead, quoted
@@ -28,17 +32,14 @@ _CLOSING_VERBS = ("wrap-up", "handoff")
 _DISTINCTIVE_LENGTH = 8
 _SHORTEST_CUT = 50
 """Wherever contextui shortens a text, it keeps at least this many characters."""
-_MOST_SEARCHED = 20
+_MAX_SEARCHED = 20
 _CHANNEL_LENGTH = 20
 _STEP_FIELDS = ("title", "body", "details")
-_ACCOUNTS = ("Wrapped up “", "Handed off “")
+_DEFAULT_SUMMARIES = ("Wrapped up “", "Handed off “")
 """How the note of a wrap-up without a summary begins, if it names a session."""
 _WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r"\S+")
 _CODE_LIKE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6}")
-_CHANGES = """
-    SELECT change.operation, iif(change.record = project, '', change.record), project, change.clock, verb, fields
-    FROM change JOIN operation ON uid = change.operation WHERE {} ORDER BY change.clock, change.operation"""
 
 
 class _Change(NamedTuple):
@@ -50,7 +51,7 @@ class _Change(NamedTuple):
     fields: Fields
 
 
-class _Copying(NamedTuple):
+class _Suspect(NamedTuple):
     """A change that may have copied text, how to recognise that text, and the fields to look in."""
 
     change: _Change
@@ -59,39 +60,41 @@ class _Copying(NamedTuple):
 
 
 @dataclass
-class Found:
+class Copies:
+    """The copies of purged text that a search found."""
+
     places: dict[str, PurgeSet] = field(default_factory=dict)
-    """The copies, by the project whose operations hold them."""
+    """Their places, by the project whose operations hold them."""
     texts: set[str] = field(default_factory=set)
     """Each line or part of a line that is erased, in the records and in their copies."""
 
 
-def find(store: Store, project: str, purged: PurgeSet) -> Found:
-    """The copies of whatever these purges erase. They must not have been applied yet."""
+def find(store: Store, project: str, purged: PurgeSet) -> Copies:
+    """Find the copies of whatever these purges erase. The purges must not have been applied yet."""
     search = _Search(store)
     for uid in sorted(purged.records):
         history = search.history(uid)
-        lines = _everything([line for one in history for _, _, line in _lines(one.fields, _ALL_FIELDS)])
+        lines = _whole_lines([line for one in history for _, _, line in _lines(one.fields, _ALL_FIELDS)])
         search.found.texts.update(_values(history, "key"))
         search.follow(history, lines, is_whole=True)
     for record in sorted({record for _, record in purged.places}):
         history = search.history(record or project)
-        lines = search.trace(history, [_Copying(one, _at_places(one, purged)) for one in history])
+        lines = search.trace(history, [_Suspect(one, _at_places(one, purged)) for one in history])
         search.follow(history, lines, is_whole=False)
     return search.found
 
 
 def places_of_fields(store: Store, uid: str, names: Collection[str]) -> PurgeSet:
-    """The places of all that these fields of a record have ever held."""
+    """Return the places of all that these fields of a record have ever held."""
     search = _Search(store)
     history = search.history(uid)
-    search.trace(history, [_Copying(one, _everything, names) for one in history])
+    search.trace(history, [_Suspect(one, _whole_lines, names) for one in history])
     return search.found.places.get(history[0].project, PurgeSet())
 
 
 def records_containing(store: Store, texts: Iterable[str]) -> list[str]:
-    """The uids of the records that have ever held one of the longest of these texts."""
-    longest = sorted((text for text in texts if len(text) >= _DISTINCTIVE_LENGTH), key=len)[-_MOST_SEARCHED:]
+    """Return the uids of the records that have ever held one of the longest of these texts."""
+    longest = sorted((text for text in texts if len(text) >= _DISTINCTIVE_LENGTH), key=len)[-_MAX_SEARCHED:]
     query = """
         SELECT DISTINCT record FROM change
         WHERE EXISTS (SELECT 1 FROM json_each(?) WHERE instr(fields, value)) ORDER BY n"""
@@ -99,35 +102,44 @@ def records_containing(store: Store, texts: Iterable[str]) -> list[str]:
 
 
 def remove_from_document(document: str, texts: Collection[str], *, is_related: bool) -> str:
-    """A file's content without the texts, also where it shows only their start, or without their Markdown markers.
+    """Return a file's content without the texts, even where it has only their start or lacks their Markdown markers.
 
-    In a document that need not be about those texts, a short one counts only as a whole line.
+    Unless the document `is_related` to those texts, a short one is removed only where it is a whole line.
     """
     lines = list(purge_rules.lines(document))
     spans = [(at, at + len(line)) for at, line in lines if line in texts and _WORD.search(line)]
     searched = [text for text in {*texts, *map(lead, texts)} if len(text) >= (1 if is_related else _DISTINCTIVE_LENGTH)]
     for text in filter(_WORD.search, searched):
-        start = text[:_SHORTEST_CUT]
-        pattern = _whole_words(text) if start == text else re.compile(re.escape(start))
-        for at, line in lines if start in document else ():
-            for first in (found.start() for found in pattern.finditer(line)):
-                differing = (n for n, pair in enumerate(zip(text, line[first:], strict=False)) if pair[0] != pair[1])
-                spans.append((at + first, at + first + next(differing, min(len(text), len(line) - first))))
+        if text[:_SHORTEST_CUT] in document:
+            spans += _occurrences(text, lines)
     if not is_related:
         edited = _edited([text for text in searched if text not in document], {line for _, line in lines})
         spans += [(at + start, at + end) for at, line in lines for start, end in edited.get(line, ())]
     return purge_rules.without(document, spans) if spans else document
 
 
+def _occurrences(text: str, lines: list[tuple[int, str]]) -> Iterator[Span]:
+    """Yield the spans in which lines hold a text, or as much of its start as they have."""
+    start = text[:_SHORTEST_CUT]
+    pattern = _whole_words(text) if start == text else re.compile(re.escape(start))
+    for at, line in lines:
+        for first in (found.start() for found in pattern.finditer(line)):
+            rest = line[first:]
+            differing = (n for n, (own, other) in enumerate(zip(text, rest, strict=False)) if own != other)
+            yield at + first, at + first + next(differing, min(len(text), len(rest)))
+
+
 class _Search:
+    """One search through the journal, which collects its results in `found`."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._followed: dict[str, set[str]] = {}
         self._known: dict[tuple[object, ...], list[_Change]] = {}
-        self.found = Found()
+        self.found = Copies()
 
     def history(self, uid: str) -> list[_Change]:
-        return self._changes("change.record = ?", uid)
+        return self._changes(Change.record == uid)
 
     def follow(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> None:
         """Find the copies of these lines of a record, and the copies of those."""
@@ -138,37 +150,31 @@ class _Search:
                 continue
             followed.update(lines)
             self.found.texts.update(_fragments(lines))
-            by_record: dict[str, list[_Copying]] = {}
-            for copying in self._copyings(history, lines, is_whole=is_whole):
-                if copying.change.record not in ("", history[0].record):
-                    by_record.setdefault(copying.change.record, []).append(copying)
-            for uid, copyings in by_record.items():
-                if any(one.match([line for *_, line in _lines(one.change.fields, one.fields)]) for one in copyings):
-                    waiting.append((self.history(uid), self.trace(self.history(uid), copyings), False))
+            by_record: dict[str, list[_Suspect]] = {}
+            for suspect in self._suspects(history, lines, is_whole=is_whole):
+                if suspect.change.record not in ("", history[0].record):
+                    by_record.setdefault(suspect.change.record, []).append(suspect)
+            for uid, suspects in by_record.items():
+                if any(one.match([line for *_, line in _lines(one.change.fields, one.fields)]) for one in suspects):
+                    waiting.append((self.history(uid), self.trace(self.history(uid), suspects), False))
 
-    def trace(self, history: list[_Change], copyings: list[_Copying]) -> Spans:
-        """Note the places of the copied text in each version of a record. Returns the lines that hold any.
+    def trace(self, history: list[_Change], suspects: list[_Suspect]) -> Spans:
+        """Record the places of the copied text in each version of a record. Returns the lines that hold any.
 
         A line is judged when it first appears in a field, so what the record had before the copying stays its own.
         """
         judged: dict[str, Spans] = {name: {} for name in _ALL_FIELDS}
         for change in history:
-            own = [one for one in copyings if one.change.operation == change.operation]
+            own = [one for one in suspects if one.change.operation == change.operation]
             erased = []
             for kind, verdicts in judged.items():
                 lines = list(_lines(change.fields, [kind]))
-                present = {line for _, _, line in lines}
-                found: Spans = {}
-                if (new := present - verdicts.keys()) and kind in TEXT_FIELDS and kind in change.fields:
-                    found = _edited(_fragments({line: verdicts[line] for line in verdicts.keys() - present}), new)
-                for copying in (one for one in own if kind in one.fields):
-                    found |= copying.match(new)
-                verdicts |= {line: found.get(line, []) for line in new}
+                verdicts |= _judge_new_lines(change, kind, {line for _, _, line in lines}, verdicts, own)
                 erased += [(name, at + a, at + b) for name, at, line in lines for a, b in verdicts[line]]
-            self._note(change, erased)
+            self._add_places(change, erased)
         return {line: spans for verdicts in judged.values() for line, spans in verdicts.items() if spans}
 
-    def _note(self, change: _Change, erased: list[tuple[str, int, int]]) -> None:
+    def _add_places(self, change: _Change, erased: list[tuple[str, int, int]]) -> None:
         kept = change.fields.keys() - {name for name, _, _ in erased}
         for name, start, end in erased:
             if name.startswith(NAMED_FIELDS):
@@ -177,57 +183,65 @@ class _Search:
             is_text = name.removeprefix("+") in TEXT_FIELDS
             places.add_place(change.operation, change.record, name, start, end if is_text else start + 1)
 
-    def _copyings(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Copying]:
+    def _suspects(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Suspect]:
+        """Yield the changes that may have copied these lines of a record. `is_whole` says that all of it is purged."""
+        same, embedded = partial(_same_lines, lines), partial(_embedded_lines, lines)
+        match min(_values(history, "record"), default=None):
+            case "note":
+                yield from self._from_note(history, same, embedded, is_whole=is_whole)
+            case "checkpoint":
+                yield from self._from_checkpoint(history, same, is_whole=is_whole)
+            case "issue" | "plan" as record:
+                yield from self._moved_with_plan(history[0], same)
+                if record == "issue":
+                    yield from self._clones(history, lines, is_whole=is_whole)
+                if is_whole:
+                    yield from self._plan_and_steps(history)
+            case "session":
+                yield from self._named_after(history[0].record, lines, embedded)
+            case "branch":
+                for one in self._alongside(history, "branch.abandon", "branch.merge"):
+                    if "record" in one.fields:  # The note that closing the branch created.
+                        yield _Suspect(one, embedded, TEXT_FIELDS)
+
+    def _from_note(self, history: list[_Change], same: Match, embedded: Match, *, is_whole: bool) -> Iterator[_Suspect]:
+        """Yield what may copy a note: its versions on context branches, merges, resolved conflicts and wrap-ups."""
+        yield from (_Suspect(one, same) for one in self._referring_to(history[0].record, "based_on"))
+        identities = _identities(history)
+        for one in self._alongside(history, "branch.merge", "branch.abandon", "edit", "resolve"):
+            if identities & _identities(self.history(one.record)):
+                yield _Suspect(one, embedded, TEXT_FIELDS) if one.verb == "resolve" else _Suspect(one, same)
+        if is_whole:
+            yield from (_Suspect(one, same) for one in self._replaced_by_merging(history))
+            for duplicate in map(self.history, {one.record for one in self._alongside(history, "note.unite")}):
+                if identities & _identities(duplicate):  # The two became one note.
+                    yield from (_Suspect(one, same) for one in duplicate)
+        saves = [one for one in history if "touched_at" in one.fields]
+        yield from (_Suspect(one, same, ["body"]) for one in self._alongside(saves, *_CLOSING_VERBS))
+
+    def _from_checkpoint(self, history: list[_Change], same: Match, *, is_whole: bool) -> Iterator[_Suspect]:
+        """Yield what may copy a checkpoint: the next one, its splits, issues for remaining work, and its wrap-up."""
         first = history[0]
-        uid, record = first.record, min(_values(history, "record"), default=None)
+        yield from (_Suspect(one, same, [REMAINING]) for one in self._referring_to(first.record, "previous"))
+        inherited = (REMAINING, *VALUE_FIELDS)
+        yield from (_Suspect(one, same, inherited) for one in self._referring_to(first.record, "parent"))
+        items = {line for one in history for _, _, line in _lines(one.fields, [REMAINING])}
+        for one in self._created_by("issue.create", first):
+            if one.fields.get("title") in items and not {"body", "parent", "plan"} & _given(one.fields):
+                yield _Suspect(one, same, ["title"])
+        if is_whole:
+            closing = self._alongside(history, *_CLOSING_VERBS)
+            yield from (_Suspect(one, _whole_lines, ["body"]) for one in closing if "record" in one.fields)
+            yield from (_Suspect(one, _closing_tags, ["tag:"]) for one in closing)
 
-        def same(candidates: Collection[str]) -> Spans:
-            return {line: lines[line] for line in candidates if line in lines}
-
-        def embedded(candidates: Collection[str]) -> Spans:
-            texts = _fragments(lines)
-            return _resembling([*texts, *(quoted(text)[1:-1] for text in texts)], candidates)
-
-        if record == "note":
-            yield from (_Copying(one, same) for one in self._pointing("based_on", uid))
-            for one in self._beside(history, "branch.merge", "branch.abandon", "edit", "resolve"):
-                if not _identities(history).isdisjoint(_identities(self.history(one.record))):
-                    yield _Copying(one, embedded, TEXT_FIELDS) if one.verb == "resolve" else _Copying(one, same)
-            if is_whole:
-                yield from (_Copying(one, same) for one in self._replaced_by_merging(history))
-                for twin in map(self.history, {one.record for one in self._beside(history, "note.unite")}):
-                    if not _identities(history).isdisjoint(_identities(twin)):  # The two became one note.
-                        yield from (_Copying(one, same) for one in twin)
-            saves = [one for one in history if "touched_at" in one.fields]
-            yield from (_Copying(one, same, ["body"]) for one in self._beside(saves, *_CLOSING_VERBS))
-        elif record == "checkpoint":
-            yield from (_Copying(one, same, [REMAINING]) for one in self._pointing("previous", uid))
-            inherited = (REMAINING, *VALUE_FIELDS)
-            yield from (_Copying(one, same, inherited) for one in self._pointing("parent", uid))
-            items = {line for one in history for _, _, line in _lines(one.fields, [REMAINING])}
-            for one in self._made_by("issue.create", first):
-                if one.fields.get("title") in items and not {"body", "parent", "plan"} & _given(one.fields):
-                    yield _Copying(one, same, ["title"])
-            if is_whole:
-                closing = self._beside(history, *_CLOSING_VERBS)
-                yield from (_Copying(one, _everything, ["body"]) for one in closing if "record" in one.fields)
-                yield from (_Copying(one, _closing_tags, ["tag:"]) for one in closing)
-        elif record in ("issue", "plan"):
-            for one in self._made_by("plan.arrive", first):
-                if all(one.fields.get(name) == first.fields.get(name) for name in ("handle", "created_at")):
-                    yield _Copying(one, same)
-            if record == "issue":
-                yield from self._clones(history, lines, is_whole=is_whole)
-            if is_whole:
-                yield from self._plan_and_steps(history)
-        elif record == "session":
-            yield from self._named_after(uid, lines, embedded)
-        elif record == "branch":
-            notes = (one for one in self._beside(history, "branch.abandon", "branch.merge") if "record" in one.fields)
-            yield from (_Copying(one, embedded, TEXT_FIELDS) for one in notes)
+    def _moved_with_plan(self, creation: _Change, same: Match) -> Iterator[_Suspect]:
+        """Yield the copies that moving a plan to another project made of the plan or of one of its issues."""
+        for one in self._created_by("plan.arrive", creation):
+            if all(one.fields.get(name) == creation.fields.get(name) for name in ("handle", "created_at")):
+                yield _Suspect(one, same)
 
     def _replaced_by_merging(self, history: list[_Change]) -> Iterator[_Change]:
-        """Once its context branch is merged, a note and the one that it began as are versions of one note."""
+        """Yield the changes of the notes that this one replaced when its context branch was merged."""
         seen = {history[0].record}
         while (base := history[0].fields.get("based_on")) and base[0] not in seen:
             is_merged = any(one.fields.get("scope", True) is None for one in history)
@@ -236,11 +250,11 @@ class _Search:
             seen.add(base[0])
             yield from history
 
-    def _clones(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Copying]:
-        """A clone does not name its original. It stands beside it, and has its title or one of its texts."""
+    def _clones(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Suspect]:
+        """Yield an issue's clones. They do not name it, so they are recognised by their parent and a shared text."""
         first = history[0]
         if is_whole and first.verb == "issue.clone":  # Its original's other clones are not copies of this one.
-            earlier = self._changes("project = ? AND change.clock < ?", first.project, first.clock)
+            earlier = self._changes((Operation.project == first.project) & (Change.clock < first.clock))
             had = {line for one in earlier for _, _, line in _lines(one.fields, _ALL_FIELDS)}
             lines = {line: spans for line, spans in lines.items() if line not in had}
         names = ("title", "body", "details")
@@ -249,63 +263,87 @@ class _Search:
 
         def match(candidates: Collection[str]) -> Spans:
             titles = [line for line in candidates if line.startswith("Copy of ")]
-            return _resembling(_fragments(lines), titles) | {one: lines[one] for one in candidates if one in lines}
+            return _resembling(_fragments(lines), titles) | _same_lines(lines, candidates)
 
-        for clone in self._made_by("issue.clone", first):
+        for clone in self._created_by("issue.clone", first):
             title, body = (clone.fields.get(name) or "" for name in ("title", "body"))
             own = {(name, clone.fields.get(name)) for name in names} | {("title", title.removeprefix("Copy of "))}
             is_appended_to = any(one.fields.get("+body") and one.fields["+body"] in body for one in history)
             if (own & texts or is_appended_to) and clone.fields.get("parent") in parents:
-                yield _Copying(clone, match)
+                yield _Suspect(clone, match)
 
-    def _plan_and_steps(self, history: list[_Change]) -> Iterator[_Copying]:
-        """Steps are read from their plan's text, by the action that writes that text."""
+    def _plan_and_steps(self, history: list[_Change]) -> Iterator[_Suspect]:
+        """Yield a plan's steps or a step's plan, since the action that writes a plan copies its steps from its text."""
         uid, plans = history[0].record, _values(history, "plan")
         for change in (one for one in history if one.verb in ("plan.create", "plan.revise")):
-            for other in self._changes("change.operation = ?", change.operation):
+            for other in self._changes(Change.operation == change.operation):
                 if other.record in plans:
                     texts = _read_from(other, [line for _, _, line in _lines(change.fields, _STEP_FIELDS)])
-                    yield _Copying(other, partial(_resembling, texts), TEXT_FIELDS)
+                    yield _Suspect(other, partial(_resembling, texts), TEXT_FIELDS)
                 elif not plans and uid in _values(self.history(other.record), "plan"):
-                    yield _Copying(other, partial(_read_from, change), _STEP_FIELDS)
+                    yield _Suspect(other, partial(_read_from, change), _STEP_FIELDS)
 
-    def _named_after(self, session: str, lines: Spans, embedded: Match) -> Iterator[_Copying]:
-        """A session's name is the default for its wrap-ups' checkpoint and tag, and for its notes' channel."""
+    def _named_after(self, session: str, lines: Spans, embedded: Match) -> Iterator[_Suspect]:
+        """Yield what takes a session's name by default: its wrap-ups' checkpoint and tag, and its notes' channel."""
         labels = {"-".join(re.findall(r"[^\W_]+", text.lower()))[:_CHANNEL_LENGTH].rstrip("-") for text in lines}
 
         def channels(candidates: Collection[str]) -> Spans:
-            return _everything([one for one in candidates if one in lines or one in labels])
+            return _whole_lines([one for one in candidates if one in lines or one in labels])
 
-        made = self._changes("operation.session = ?", session)
+        made = self._changes(Operation.session == session)
         named = {one.operation for one in made if one.verb in _CLOSING_VERBS and one.fields.get("title") in lines}
         for one in made:
-            yield _Copying(one, channels, ["channel"])
+            yield _Suspect(one, channels, ["channel"])
             if one.operation in named:
-                yield _Copying(one, _everything, ["title"])
-                yield _Copying(one, _closing_tags, ["tag:"])
-            if one.verb in _CLOSING_VERBS and (one.fields.get("body") or "").startswith(_ACCOUNTS):
-                yield _Copying(one, embedded, ["body"])
+                yield _Suspect(one, _whole_lines, ["title"])
+                yield _Suspect(one, _closing_tags, ["tag:"])
+            if one.verb in _CLOSING_VERBS and (one.fields.get("body") or "").startswith(_DEFAULT_SUMMARIES):
+                yield _Suspect(one, embedded, ["body"])
 
-    def _beside(self, history: list[_Change], *verbs: str) -> list[_Change]:
-        """The changes that were made together with those of `history`, by an action with one of these verbs."""
+    def _alongside(self, history: list[_Change], *verbs: str) -> list[_Change]:
+        """Return the changes that were made together with those of `history`, by an action with one of these verbs."""
         operations = (one.operation for one in history if one.verb in verbs)
-        return [change for uid in operations for change in self._changes("change.operation = ?", uid)]
+        return [change for uid in operations for change in self._changes(Change.operation == uid)]
 
-    def _pointing(self, name: str, uid: str) -> list[_Change]:
-        return [one for one in self._changes("fields ->> ? IS NOT NULL", name) if uid in one.fields[name]]
+    def _referring_to(self, uid: str, name: str) -> list[_Change]:
+        """Return the changes whose field of that name refers to a record."""
+        has_field = fn.json_extract(Change.fields, f"$.{name}").is_null(False)
+        return [one for one in self._changes(has_field) if uid in one.fields[name]]
 
-    def _made_by(self, verb: str, since: _Change) -> list[_Change]:
-        return [one for one in self._changes("verb = ? AND replaces = ''", verb) if one.clock > since.clock]
+    def _created_by(self, verb: str, since: _Change) -> list[_Change]:
+        """Return the later changes with which actions of one verb created records."""
+        creations = self._changes((Operation.verb == verb) & (Change.replaces == ""))
+        return [one for one in creations if one.clock > since.clock]
 
-    def _changes(self, condition: str, *parameters: object) -> list[_Change]:
-        if (key := (condition, *parameters)) not in self._known:
-            rows = self._store.run(_CHANGES.format(condition), parameters)
-            self._known[key] = [_Change._make([*row, json.loads(fields)]) for *row, fields in rows]
+    def _changes(self, condition: Node) -> list[_Change]:
+        """Return the changes that meet a condition, oldest first. Each query runs only once in a search."""
+        condition_sql, parameters = compile_query(condition)
+        if (key := (condition_sql, *parameters)) not in self._known:
+            record = Case(None, [(Change.record == Operation.project, "")], Change.record)
+            query = (
+                Change.select(Change.operation, record, Operation.project, Change.clock, Operation.verb, Change.fields)
+                .join(Operation, on=Operation.uid == Change.operation)
+                .where(condition)
+                .order_by(Change.clock, Change.operation)
+            )
+            self._known[key] = [_Change._make([*row, json.loads(fields)]) for *row, fields in self._store.run(query)]
         return self._known[key]
 
 
+def _judge_new_lines(change: _Change, kind: str, present: set[str], known: Spans, suspects: list[_Suspect]) -> Spans:
+    """Return the copied spans, if any, of each line that a change is the first to have in one kind of field."""
+    new = present - known.keys()
+    found: Spans = {}
+    if new and kind in TEXT_FIELDS and kind in change.fields:  # A new line may be an edit of one that has gone.
+        found = _edited(_fragments({line: known[line] for line in known.keys() - present}), new)
+    for suspect in suspects:
+        if kind in suspect.fields:
+            found |= suspect.match(new)
+    return {line: found.get(line, []) for line in new}
+
+
 def _identities(history: list[_Change]) -> set[str]:
-    """What two notes have in common if a merge can take one for the other: a key, or the note that one began as."""
+    """Return what a merge identifies a note by: its uid, its keys and the notes that it began as."""
     bases = (one.fields["based_on"][0] for one in history if one.fields.get("based_on"))
     return {*map(fold, _values(history, "key")), *(one.record for one in history), *bases}
 
@@ -315,9 +353,9 @@ def _values(history: list[_Change], name: str) -> set[str]:
 
 
 def _read_from(plan: _Change, candidates: Collection[str]) -> Spans:
-    """The lines whose words stand in a plan's text, in that order."""
+    """Match the lines whose words stand in a plan's text, in that order."""
     text = _bare_words(plan.fields.get("body") or "")
-    return _everything([line for line in candidates if text and " ".join(_WORD.findall(line)) in text])
+    return _whole_lines([line for line in candidates if text and " ".join(_WORD.findall(line)) in text])
 
 
 @lru_cache(maxsize=1)
@@ -330,7 +368,7 @@ def _given(fields: Fields) -> set[str]:
 
 
 def _lines(fields: Fields, kinds: Collection[str]) -> Iterator[tuple[str, int, str]]:
-    """The field, position and text of each line in the fields of these kinds."""
+    """Yield the field, position and text of each line in the fields of these kinds."""
     for name, value in fields.items():
         kind = "".join(name.removeprefix("+").partition(":")[:2])
         if kind not in kinds:
@@ -349,16 +387,26 @@ def _fragments(lines: Spans) -> list[str]:
     return sorted({line[start:end] for line, spans in lines.items() for start, end in spans})
 
 
-def _everything(candidates: Collection[str]) -> Spans:
+def _whole_lines(candidates: Collection[str]) -> Spans:
     return {line: [(0, len(line))] for line in candidates}
 
 
+def _same_lines(lines: Spans, candidates: Collection[str]) -> Spans:
+    return {line: lines[line] for line in candidates if line in lines}
+
+
+def _embedded_lines(lines: Spans, candidates: Collection[str]) -> Spans:
+    """Match the purged text inside longer lines, also where it was shortened to be quoted."""
+    texts = _fragments(lines)
+    return _resembling([*texts, *(quoted(text)[1:-1] for text in texts)], candidates)
+
+
 def _closing_tags(candidates: Collection[str]) -> Spans:
-    return _everything([name for name in candidates if name.removeprefix("tag:") not in _CLOSING_VERBS])
+    return _whole_lines([name for name in candidates if name.removeprefix("tag:") not in _CLOSING_VERBS])
 
 
 def _at_places(change: _Change, purged: PurgeSet) -> Match:
-    """Recognises what the purges erase of one change."""
+    """Return a matcher for what the purges erase of one change."""
     places = purged.places.get((change.operation, change.record), {})
     left = {line for _, _, line in _lines(purged.left_of(change.operation, change.record, change.fields), _ALL_FIELDS)}
     found: Spans = {}
@@ -372,7 +420,7 @@ def _at_places(change: _Change, purged: PurgeSet) -> Match:
 
 
 def _resembling(texts: Iterable[str], candidates: Collection[str]) -> Spans:
-    """For each text, its place in the lines that are most like it: all of it, or else most of its words."""
+    """Match each text in the lines most like it, which must have all of it or most of its words."""
     words = {line: set(_WORD.findall(line)) for line in candidates}
     found: Spans = {}
     for text in texts:
@@ -388,7 +436,7 @@ def _resembling(texts: Iterable[str], candidates: Collection[str]) -> Spans:
 
 
 def _edited(texts: list[str], candidates: Collection[str]) -> Spans:
-    """What an edit kept of copied lines. A word that looks like a key is erased however much else was rewritten."""
+    """Match what an edit kept of copied lines. A word that looks like a key matches however much else changed."""
     found = _resembling(texts, candidates) if texts else {}
     if keys := {word for text in texts for word in _WORD.findall(text) if _CODE_LIKE.match(word)}:
         found |= {line: sorted({*found.get(line, ()), *_tokens_with(keys, line)}) for line in candidates}

@@ -1,46 +1,66 @@
-"""Reading whatever can still be read in a store or a backup, however damaged."""
+"""Reading whatever can still be read in a store or a backup, however damaged it is.
+
+SQLite is asked first. Where it cannot find its way to the rows, they are read straight from the file's pages, whose
+layout is described at https://www.sqlite.org/fileformat.html. Even a correct statement can fail in any way on such a
+file, for example with "no such table", so this module alone ignores every SQLite error.
+"""
 
 import json
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 from contextui.model.fields import is_uid
 from contextui.model.records import Fields
-from contextui.store import sqlite
-from contextui.store.database import Row
-from contextui.store.files import connected
-from contextui.store.migrations import MIGRATIONS
+from contextui.store import migrations, sqlite
+from contextui.store.connection import Row
+from contextui.store.models import SCHEMA_VERSION, BaseModel, Folder
 
 NamedRow = dict[str, Any]
+"""A row by column name. Its values can be of any type, and a column that is missing reads as None."""
+_PageContents = dict[int, bytes]
+"""The bytes at the start of some pages, by page number."""
 
 _UNREADABLE = (sqlite.Error, UnicodeDecodeError, MemoryError)
-_HEADER_BYTES = 100
-_PAGE_LIST = slice(_HEADER_BYTES, _HEADER_BYTES + 12)
+_MALFORMED = (IndexError, ValueError, struct.error)
+
+_PAGE_BYTES = 4096
+_FILE_HEADER_BYTES = 100
+_PAGE_COUNT = slice(28, 32)
+_FIRST_PAGE_HEADER = slice(_FILE_HEADER_BYTES, _FILE_HEADER_BYTES + 12)
+_FIRST_PAGE_CELLS = slice(_PAGE_BYTES - 32, _PAGE_BYTES)
+_TABLE_LEAF = 13
+_MAX_LOCAL, _MIN_LOCAL = _PAGE_BYTES - 35, (_PAGE_BYTES - 12) * 32 // 255 - 23
+"""How much of a row is kept in its leaf page. The rest is in a chain of overflow pages."""
+_NUMBER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 7: 8}
+_CONSTANTS = {0: None, 8: 0, 9: 1}
 
 
 class DamagedStore:
-    """It may write to the file, so give it a copy."""
+    """A store or a backup that may be damaged. Opening it can write to the file, so give it a copy.
+
+    The columns of the journal, the records and the folders are assumed to be the same in every format.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._connection = _opened(path)
-        self._pages: Pages | None = None
+        self._connection = _open(path)
+        self._pages: _PageReader | None = None
         self.cut_short: set[str] = set()
-        """The tables of which `numbered` cannot tell that it has read the last row."""
+        """The tables of which `numbered_rows` may not have read the last row."""
 
     @property
     def format(self) -> int:
-        return next((version for (version,) in self.rows("PRAGMA user_version")), 0)
+        return next((version for (version,) in self._rows("PRAGMA user_version")), 0)
 
     @cached_property
     def is_sound(self) -> bool:
-        return list(self.rows("PRAGMA quick_check(1)")) == [("ok",)]
+        return list(self._rows("PRAGMA quick_check(1)")) == [("ok",)]
 
     def close(self) -> None:
         if self._connection:
@@ -48,35 +68,32 @@ class DamagedStore:
         if self._pages:
             self._pages.close()
 
-    def rows(self, sql: str, *parameters: object) -> Iterator[Row]:
-        """Up to the first that cannot be read."""
-        with suppress(*_UNREADABLE):
-            yield from self._connection.execute(sql, parameters) if self._connection else ()
+    def rows_of(self, model: type[BaseModel]) -> Iterator[NamedRow]:
+        """Return a table's rows, up to the first that cannot be read."""
+        table = model._meta.table_name
+        columns = [row[1] for row in self._rows(f"PRAGMA table_info({table})")]
+        if model is Folder and not self._is_whole(table):  # Without these rows, no folder would lead to its project.
+            return (row for row in self._from_pages(model) if is_uid(row["project"]))
+        return (_named(columns, row) for row in self._rows(f"SELECT * FROM {table}"))
 
-    def named(self, table: str) -> Iterator[NamedRow]:
-        columns = [row[1] for row in self.rows(f"PRAGMA table_info({table})")]
-        if table == "folder" and not self._is_whole(table):  # Without it, no folder leads to its project.
-            return (row for row in self._from_pages(table) if is_uid(row["project"]))
-        return (_named(columns, row) for row in self.rows(f"SELECT * FROM {table}"))
-
-    def numbered(self, table: str) -> Iterator[NamedRow]:
-        """The rows of a table whose key is `n`, in its order. Those of a damaged table may include strays."""
-        last = None
+    def numbered_rows(self, model: type[BaseModel]) -> Iterator[NamedRow]:
+        """Yield the rows of a table whose key is `n`, in order. From a damaged table, some may be another table's."""
+        table, last = model._meta.table_name, None
         with suppress(*_UNREADABLE):
             if self._connection and self._is_whole(table):
                 for row in self._connection.execute(f"SELECT * FROM {table} ORDER BY n"):
                     last = row[0]
-                    yield _named(_columns(table), row)
+                    yield _named(model._meta.sorted_field_names, row)
                 return
-        for named in self._from_pages(table):
+        for named in self._from_pages(model):
             if last is None or named["n"] > last:
                 last = named["n"]
                 yield named
-        if list(self.rows(f"SELECT n FROM {table} ORDER BY n DESC LIMIT 1")) != [(last,)]:
+        if list(self._rows(f"SELECT n FROM {table} ORDER BY n DESC LIMIT 1")) != [(last,)]:
             self.cut_short.add(table)
 
     def links_of(self, record: str) -> Fields | None:
-        """As the record's fields, or None if they cannot be read."""
+        """Return a record's links as fields, or None if they cannot be read."""
         with suppress(*_UNREADABLE, TypeError, ValueError):
             if self._connection:
                 rows = self._connection.execute("SELECT kind, target, value FROM link WHERE source = ?", [record])
@@ -84,48 +101,46 @@ class DamagedStore:
         return None
 
     def changes_of(self, operation: str) -> set[int] | None:
-        """The numbers of an operation's changes as the index has them, or None if it cannot say."""
+        """Return the row numbers of an operation's changes according to the index, or None if it cannot be read."""
         query = "SELECT n FROM change INDEXED BY change_operation WHERE operation = ?"
         with suppress(*_UNREADABLE):
             return {n for (n,) in self._connection.execute(query, [operation])} if self._connection else None
         return None
 
-    def _is_whole(self, table: str) -> bool:
-        return list(self.rows(f"PRAGMA quick_check({table})")) == [("ok",)]
+    def _rows(self, sql: str) -> Iterator[Row]:
+        with suppress(*_UNREADABLE):
+            yield from self._connection.execute(sql) if self._connection else ()
 
-    def _from_pages(self, table: str) -> Iterator[NamedRow]:
+    def _is_whole(self, table: str) -> bool:
+        return list(self._rows(f"PRAGMA quick_check({table})")) == [("ok",)]
+
+    def _from_pages(self, model: type[BaseModel]) -> Iterator[NamedRow]:
         if self._pages is None:
-            list(self.rows("PRAGMA wal_checkpoint(TRUNCATE)"))  # The newest pages are in the log.
-            self._pages = Pages(self._path)
-        columns = _columns(table)
+            list(self._rows("PRAGMA wal_checkpoint(TRUNCATE)"))  # The newest pages are in the log.
+            self._pages = _PageReader(self._path)
+        columns = model._meta.sorted_field_names
         for rowid, values in self._pages.rows(len(columns)):
             yield _named(columns, (rowid, *values[1:]) if columns[0] == "n" else tuple(values))
 
 
-@cache
-def _columns(table: str) -> list[str]:
-    """Those of the journal, the records and the folders are the same in every format."""
-    with connected(Path(":memory:")) as empty:
-        empty.execute_simple(MIGRATIONS[0])
-        return [row[1] for row in empty.execute(f"PRAGMA table_info({table})")]
-
-
 def _named(columns: list[str], row: Row) -> NamedRow:
-    """The schema may be damaged too. A column that it has lost reads as None."""
     return defaultdict(lambda: None, zip(columns, row, strict=False))
 
 
-def _opened(path: Path) -> sqlite.Connection | None:
-    """As it is; else with the header, or the pages that hold the schema, of an empty store."""
+# Opening a file whose header or schema is damaged
+
+
+def _open(path: Path) -> sqlite.Connection | None:
+    """Open a file as it is, or else with the header or the schema pages of an empty store. None if nothing helps."""
     for patch in _patches(path):
         with path.open("rb+") as file:
             for number, content in patch.items():
-                file.seek((number - 1) * PAGE_BYTES)
+                file.seek((number - 1) * _PAGE_BYTES)
                 file.write(content)
-            file.truncate(max(ceil(file.seek(0, 2) / PAGE_BYTES), 1) * PAGE_BYTES)
+            file.truncate(max(ceil(file.seek(0, 2) / _PAGE_BYTES), 1) * _PAGE_BYTES)
         connection = sqlite.Connection(str(path))
         with suppress(*_UNREADABLE):
-            # With the first, SQLite overlooks a file that is too short and the parts of a schema that it cannot read.
+            # With writable_schema, SQLite overlooks a file that is too short and a schema that it cannot fully read.
             connection.execute_simple("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON")
             if ("change",) in connection.execute("SELECT name FROM sqlite_schema").fetchall():
                 return connection
@@ -133,52 +148,51 @@ def _opened(path: Path) -> sqlite.Connection | None:
     return None
 
 
-def _patches(path: Path) -> Iterator[dict[int, bytes]]:
-    """Each is what to write at the start of some pages, by their numbers."""
+def _patches(path: Path) -> Iterator[_PageContents]:
+    """Yield what to try writing into a file, starting with nothing."""
     yield {}
     with path.open("rb") as file:
-        own = file.read(PAGE_BYTES)
+        own = file.read(_PAGE_BYTES)
     schemas = list(_empty_schemas(path.with_name("empty.db")))
-    # The first page lists the others. If it lists the same as an empty store's, they can be overwritten safely.
-    for schema in schemas:
-        if schema[1][_PAGE_LIST] == own[_PAGE_LIST]:
+    # The first page lists the other schema pages. If it lists the same as an empty store's, they can be overwritten.
+    for schema in sorted(schemas, key=lambda schema: schema[1][_FIRST_PAGE_CELLS] != own[_FIRST_PAGE_CELLS]):
+        if schema[1][_FIRST_PAGE_HEADER] == own[_FIRST_PAGE_HEADER]:
             yield {number: page for number, page in schema.items() if number > 1}
     for schema in schemas:
-        yield {1: schema[1][:_HEADER_BYTES]}
+        yield {1: schema[1][:_FILE_HEADER_BYTES]}
         yield {1: schema[1]}
 
 
-def _empty_schemas(scratch: Path) -> Iterator[dict[int, bytes]]:
-    """The pages that hold an empty store's schema, which are all that are not the root of a table or an index."""
-    for script in (";".join(MIGRATIONS), "VACUUM"):  # A purge vacuums the store, which lays it out otherwise.
-        with connected(scratch) as empty:
-            empty.execute_simple(f"PRAGMA synchronous = OFF; PRAGMA user_version = {len(MIGRATIONS)}; {script}")
-            roots = {root for (root,) in empty.execute("SELECT rootpage FROM sqlite_schema")}
-        data = bytearray(scratch.read_bytes())
-        data[28:32] = bytes(4)  # The number of pages. Without it, SQLite goes by the file's size.
-        pages = enumerate((bytes(data[start : start + PAGE_BYTES]) for start in range(0, len(data), PAGE_BYTES)), 1)
-        yield {number: page for number, page in pages if number not in roots}
+def _empty_schemas(scratch: Path) -> Iterator[_PageContents]:
+    """Yield the schema pages of an empty store, for each way in which a store's pages can be laid out."""
+    upgraded = [script + migrations.upgrade_script(format) for format, script in migrations.released_scripts().items()]
+    for creation in (migrations.creation_script(), *upgraded):
+        scratch.unlink(missing_ok=True)
+        for script in (creation, "VACUUM"):  # A purge vacuums the store, which moves its pages.
+            with sqlite.connected(scratch) as empty:
+                empty.execute_simple(f"PRAGMA synchronous = OFF; PRAGMA user_version = {SCHEMA_VERSION}; {script}")
+                roots = {root for (root,) in empty.execute("SELECT rootpage FROM sqlite_schema")}
+            data = bytearray(scratch.read_bytes())
+            data[_PAGE_COUNT] = bytes(4)  # Without it, SQLite goes by the file's size.
+            pages = (bytes(data[start : start + _PAGE_BYTES]) for start in range(0, len(data), _PAGE_BYTES))
+            yield {number: page for number, page in enumerate(pages, 1) if number not in roots}
 
 
-PAGE_BYTES = 4096
-_TABLE_LEAF = 13
-_MOST_LOCAL, _LEAST_LOCAL = PAGE_BYTES - 35, (PAGE_BYTES - 12) * 32 // 255 - 23
-"""How much of a row is kept in its leaf. The rest is in a chain of overflow pages."""
-_NUMBER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 7: 8}
-_CONSTANTS = {0: None, 8: 0, 9: 1}
-_MALFORMED = (IndexError, ValueError, struct.error)
+# Reading rows from the pages
 
 
-class Pages:
+class _PageReader:
+    """Reads rows from a file's leaf pages. Those do not name their table, so tables are told apart by column count."""
+
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb")
-        self._count = path.stat().st_size // PAGE_BYTES
+        self._count = path.stat().st_size // _PAGE_BYTES
 
     def close(self) -> None:
         self._file.close()
 
     def rows(self, columns: int) -> Iterator[tuple[int, list[Any]]]:
-        """The rowid and values of each readable row with that many columns, in the order of their rowids."""
+        """Yield the rowid and the values of each readable row with that many columns, in the order of the rowids."""
         for rowid, (number, offset) in sorted(self._cells.get(columns, {}).items()):
             with suppress(*_MALFORMED):
                 yield rowid, _values(self._cell(self._page(number), offset)[1])
@@ -187,10 +201,10 @@ class Pages:
     def _cells(self) -> dict[int, dict[int, tuple[int, int]]]:
         """The page and offset of each row, by its number of columns and its rowid."""
         cells: dict[int, dict[int, tuple[int, int]]] = {}
-        for number in sorted({*range(2, self._count + 1)} - self._free()):
+        for number in sorted({*range(2, self._count + 1)} - self._free_pages()):
             page = self._page(number)
             count = int.from_bytes(page[3:5], "big")
-            if page[0] != _TABLE_LEAF or 8 + 2 * count > PAGE_BYTES:
+            if page[0] != _TABLE_LEAF or 8 + 2 * count > _PAGE_BYTES:
                 continue
             for offset in struct.unpack_from(f">{count}H", page, 8):
                 with suppress(*_MALFORMED):
@@ -198,8 +212,8 @@ class Pages:
                     cells.setdefault(len(_header(payload)[0]), {}).setdefault(rowid, (number, offset))
         return cells
 
-    def _free(self) -> set[int]:
-        """The pages that are not in use, and may hold rows that have since been changed or removed."""
+    def _free_pages(self) -> set[int]:
+        """Return the pages that are not in use. They may hold rows that have since been changed or removed."""
         free: set[int] = set()
         with suppress(*_MALFORMED):
             (trunk,) = struct.unpack_from(">I", self._page(1), 32)
@@ -213,16 +227,17 @@ class Pages:
     def _page(self, number: int) -> bytes:
         if not 1 <= number <= self._count:
             raise IndexError(number)
-        self._file.seek((number - 1) * PAGE_BYTES)
-        return self._file.read(PAGE_BYTES)
+        self._file.seek((number - 1) * _PAGE_BYTES)
+        return self._file.read(_PAGE_BYTES)
 
     def _cell(self, page: bytes, offset: int) -> tuple[int, bytes]:
+        """Return the rowid and the whole payload of the row at an offset in a leaf page."""
         size, offset = _varint(page, offset)
         rowid, offset = _varint(page, offset)
-        if size <= _MOST_LOCAL:
+        if size <= _MAX_LOCAL:
             return rowid, page[offset : offset + size]
-        local = _LEAST_LOCAL + (size - _LEAST_LOCAL) % (PAGE_BYTES - 4)
-        local = local if local <= _MOST_LOCAL else _LEAST_LOCAL
+        local = _MIN_LOCAL + (size - _MIN_LOCAL) % (_PAGE_BYTES - 4)
+        local = local if local <= _MAX_LOCAL else _MIN_LOCAL
         payload, seen = bytearray(page[offset : offset + local]), set()
         (following,) = struct.unpack_from(">I", page, offset + local)
         while len(payload) < size and following not in seen:
@@ -234,7 +249,7 @@ class Pages:
 
 
 def _varint(data: bytes, offset: int) -> tuple[int, int]:
-    """The number, and the offset after it. No size or rowid in a store needs the ninth byte that the format allows."""
+    """Return a variable-length integer and the offset after it. No size or rowid in a store needs the ninth byte."""
     value = 0
     for place in range(offset, offset + 8):
         value = value << 7 | data[place] & 0x7F
@@ -244,7 +259,7 @@ def _varint(data: bytes, offset: int) -> tuple[int, int]:
 
 
 def _header(payload: bytes) -> tuple[list[int], int]:
-    """The serial type of each column, and the offset of the first value."""
+    """Return the serial type of each column of a row, and the offset of its first value."""
     end, offset = _varint(payload, 0)
     types = []
     while offset < end:
@@ -263,7 +278,8 @@ def _values(payload: bytes) -> list[Any]:
     types, offset = _header(payload)
     values: list[Any] = []
     for serial_type in types:
-        data = payload[offset : (offset := offset + _size(serial_type))]
+        data = payload[offset : offset + _size(serial_type)]
+        offset += len(data)
         if serial_type in _CONSTANTS:
             values.append(_CONSTANTS[serial_type])
         elif serial_type < 7:

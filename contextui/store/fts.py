@@ -1,19 +1,20 @@
-"""The word index: `stems` ranks and matches inflections, `spellings` completes and corrects.
+"""The full-text index. Its table `stems` ranks and matches inflections, and `spellings` completes and corrects.
 
-SQLite only splits at ASCII punctuation and spaces. All other text is brought into that form here,
-by one function for records and queries, so the two cannot disagree about what a word is.
+SQLite splits text only at ASCII punctuation and spaces. One function brings both records and queries into that form,
+so the two cannot disagree about what a word is. Peewee cannot express FTS5, so the queries are SQL text.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from peewee import SQL, Node
 
 from contextui.model.records import SEARCHED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import RECORDS
-from contextui.store.database import Store
+from contextui.store.connection import Connection
+from contextui.store.models import FTS_TABLES
 from contextui.text import lead
 
 _NAMES = ("key", "title")
@@ -24,11 +25,16 @@ _UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
     "\uf900-\ufaff\U00020000-\U0003ffff]"
 )
-# Marks that writers add or leave out at will: accents, Hebrew and Arabic vowels, joiners, emoji modifiers.
+# Marks that writers add or leave out at will.
 _OPTIONAL = (
-    range(0x00AD, 0x00AE), range(0x0300, 0x0370), range(0x0591, 0x05C8), range(0x064B, 0x0660),
-    range(0x200C, 0x200E), range(0x20D0, 0x2100), range(0xFE00, 0xFE10),
-)  # fmt: skip
+    range(0x00AD, 0x00AE),  # The soft hyphen
+    range(0x0300, 0x0370),  # Accents
+    range(0x0591, 0x05C8),  # Hebrew vowels
+    range(0x064B, 0x0660),  # Arabic vowels
+    range(0x200C, 0x200E),  # Joiners
+    range(0x20D0, 0x2100),  # Marks on symbols
+    range(0xFE00, 0xFE10),  # Variation selectors, as in emoji
+)
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _WORD = re.compile(r"[^\x00-/:-@\[-`{-\x7f]+")
@@ -37,23 +43,41 @@ _REST_OF_WORD = re.compile(r"[^\W_]*")
 
 
 def is_affected(change: Fields) -> bool:
+    """Return whether a change means that its record must be indexed again."""
     return change.get("gone") == "purged" or any(name in _INDEXED or name.startswith(("tag:", "+")) for name in change)
 
 
-def index(store: Store, states: Iterable[StoredRecord]) -> None:
-    # FTS5 writes a new segment whenever a row id is lower than the last.
-    rows = sorted((state.n, *_document(state)) for state in states if state.record in RECORDS)
+def index(store: Connection, records: Iterable[StoredRecord]) -> None:
+    """Add records to the index, replacing what it had for them."""
+    # They are sorted because FTS5 writes a new segment whenever a row id is lower than the last.
+    rows = sorted((record.n, *document(record)) for record in records if record.record in RECORDS)
     store.run_many("REPLACE INTO stems (rowid, title, body) VALUES (?, ?, ?)", rows)
     store.run_many("REPLACE INTO spellings (rowid, text) VALUES (?1, ?2 || ' ' || ?3)", rows)
 
 
+def remove(store: Connection, records: Collection[StoredRecord]) -> None:
+    for table in FTS_TABLES:
+        store.run_many(f"DELETE FROM {table} WHERE rowid = ?", ([record.n] for record in records))
+
+
+def clear(store: Connection) -> None:
+    for table in FTS_TABLES:
+        store.run(f"DELETE FROM {table}")
+
+
+def optimize(store: Connection) -> None:
+    """Merge the index's segments, which drops the words of deleted rows from them."""
+    for table in FTS_TABLES:
+        store.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+
+
 def tokens(text: str) -> list[str]:
-    """The words of a query, as the index would hold them."""
+    """Return the words of a query as the index would hold them."""
     return _WORD.findall(_plain(text)[0].lower())
 
 
 def camel_case_parts(text: str) -> list[str]:
-    """The parts of the camelCase words in `text`."""
+    """Return the parts of the camelCase words in a text."""
     parts: list[str] = []
     end = 0
     while hump := _HUMP.search(text, end):  # Several times faster than a pattern that is tried at every word.
@@ -68,60 +92,64 @@ def camel_case_parts(text: str) -> list[str]:
 
 
 def is_unspaced(token: str) -> bool:
+    """Return whether a token is in a script that puts no spaces between words."""
     return not token.isascii() and re.match(_UNSPACED, token) is not None
 
 
 def phrase(words: Iterable[str]) -> str:
-    """An FTS5 phrase. Tokens hold no quotes, so none of them can become syntax."""
+    """Return tokens as an FTS5 phrase. They hold no quotes, so none of them can become syntax."""
     return f'"{" ".join(words)}"'
 
 
 def with_phrase(words: Iterable[str]) -> Node:
+    """Return a subquery for the row numbers of the records that have these words in this order."""
     return SQL("(SELECT rowid AS n FROM stems WHERE stems MATCH ?)", [phrase(words)])
 
 
 def with_beginnings(words: Iterable[str]) -> Node:
-    """Records that have, for each of `words`, a word that begins with it."""
+    """Return a subquery for the row numbers of the records that have a word beginning with each of these."""
     match = " AND ".join(f"{phrase([word])}*" for word in words)
     return SQL("(SELECT rowid AS n FROM spellings WHERE spellings MATCH ?)", [match])
 
 
-def is_known(store: Store, word: str) -> bool:
+def is_known(store: Connection, word: str) -> bool:
+    """Return whether any record has a word or an inflection of it."""
     return bool(store.run("SELECT 1 FROM stems WHERE stems MATCH ? LIMIT 1", [phrase([word])]))
 
 
-def count_matches(store: Store, word: str, most: int) -> int:
-    """How many records have a word or an inflection of it, counted no further than `most`."""
+def count_matches(store: Connection, word: str, most: int) -> int:
+    """Return how many records have a word or an inflection of it, counted no further than `most`."""
     query = "SELECT count(*) FROM (SELECT 1 FROM stems WHERE stems MATCH ? LIMIT ?)"
     return int(store.value(query, [phrase([word]), most]))
 
 
-def spellings(store: Store, beginning: str) -> list[str]:
-    """The indexed words that begin so, commonest first."""
+def spellings(store: Connection, beginning: str) -> list[str]:
+    """Return the indexed words with this beginning, the most common first."""
     return store.column(
         "SELECT term FROM vocabulary WHERE term >= ? AND term < ? ORDER BY doc DESC",
         [beginning, beginning + "\U0010ffff"],
     )
 
 
-def _document(state: StoredRecord) -> tuple[str, str]:
-    names = [state.get(name, "") for name in _NAMES]
-    if state.record == "note":
-        names.append(lead(state.get("body", ""))[:100])
-    texts = [*filter(None, map(state.fields.get, SEARCHED_TEXTS)), *sorted(state.members("tag"))]
-    texts += [line for line in state.get("remaining", ()) if isinstance(line, str)]
+def document(record: StoredRecord) -> tuple[str, str]:
+    """Return what the index holds of a record: its names, which rank higher, and its other texts."""
+    names = [record.fields.get(name, "") for name in _NAMES]
+    if record.record == "note":
+        names.append(lead(record.body)[:100])
+    texts = [*filter(None, map(record.fields.get, SEARCHED_TEXTS)), *sorted(record.members("tag"))]
+    texts += [line for line in record.fields.get("remaining", ()) if isinstance(line, str)]
     return _searchable(" ".join(names)), _searchable("\n".join(texts))
 
 
 def _searchable(text: str) -> str:
-    """Parts and endings come after the text, so that they interrupt no phrase."""
+    """Return a text as it is indexed. Extra words, such as camelCase parts, come last so that they split no phrase."""
     return " ".join([*_plain(text), _plain(" ".join(camel_case_parts(text)))[0]])
 
 
 def _plain(text: str) -> tuple[str, str]:
-    """The text with bare, lower-case letters for what is not ASCII, and unspaced runs cut into overlapping pairs.
+    """Return the text with non-ASCII letters in lower case and without accents, and unspaced runs cut into pairs.
 
-    Also the last character of each such run: with those, every character of a run begins some word.
+    Also return the last character of each such run. With those, every character of a run begins some word.
     """
     if text.isascii():
         return text, ""
@@ -141,7 +169,7 @@ def _plain(text: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=20_000)
 def _bare(character: str) -> str:
-    """Marks count as letters: in scripts such as Devanagari they are the vowels."""
+    """Return a character without case and optional marks. Other marks stay: in Devanagari, they are the vowels."""
     is_symbol = unicodedata.category(character)[0] == "S"  # Or ™ would become two letters of the word before.
     parts = character if is_symbol else unicodedata.normalize("NFKD", character).casefold().translate(_STROKED)
     kept = (part for part in parts if not any(ord(part) in span for span in _OPTIONAL))

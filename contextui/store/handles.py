@@ -1,4 +1,4 @@
-"""Identities, and the short aliases that people type for them."""
+"""Derived uids, and handles: the short ids that people type for records. Every new record runs its SQL text."""
 
 import hashlib
 from collections.abc import Iterator
@@ -12,11 +12,12 @@ _DIGITS = "23456789"
 
 
 def derived_uid(*source: str) -> str:
-    """The same uid wherever and whenever the same thing is imported."""
+    """Return a uid that depends only on `source`, so that importing the same thing anywhere gives the same record."""
     return hashlib.blake2b("\0".join(source).encode(), digest_size=16).hexdigest()
 
 
 def new_handle(store: Store, uid: str, *, prefix: str = "", length: int = HANDLE_LENGTH) -> str:
+    """Return a handle for a new record that no record in the store has."""
     return next(
         handle
         for code in _codes(uid, length)
@@ -29,7 +30,7 @@ def is_taken(store: Store, project: str, handle: str) -> bool:
 
 
 def _codes(uid: str, length: int) -> Iterator[str]:
-    """A letter, a digit, then either: so never a word or a number. They grow if short ones run out."""
+    """Yield candidates, which slowly get longer. Each starts with a letter and a digit, so it is no word or number."""
     for attempt in count():
         bits = int(derived_uid(uid, str(attempt)), 16)
         code = ""

@@ -1,167 +1,113 @@
-"""Taking in operations that another store made. Whatever their order, the same set gives the same tables."""
+"""Applying operations that another store created. The same set gives the same tables, whatever the order of arrival.
+
+`apply_operations` applies all of them or none. A sync uses `Receiver` instead, which quarantines each operation that
+cannot be applied and goes on with the rest. A placeholder keeps a quarantined operation's place in its stream until a
+later attempt succeeds, as after an upgrade. The statements that run for every batch of a sync are SQL text.
+"""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from peewee import Node
+
 from contextui.errors import Conflict
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store import journal, meta_keys, operations, purge, records, repairs, replay, text_conflicts, validation
+from contextui.store import (
+    journal,
+    meta_keys,
+    models,
+    operations,
+    purge,
+    records,
+    repairs,
+    replay,
+    text_conflicts,
+    validation,
+)
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
 from contextui.store.merge import Entry
-from contextui.store.operations import PLACEHOLDER, Operation, _agreed_key
+from contextui.store.models import Claim, Record, SetAside, each
+from contextui.store.operations import PLACEHOLDER, Operation
 from contextui.text import counted, quoted
 
-NOTHING_TAKEN = "Nothing was taken in."
-_DEEPEST = 2 * MAX_DEPTH
-_REPLACE = f"UPDATE operation SET {', '.join(f'[{name}] = ?' for name in operations.COLUMNS)} WHERE uid = ?"
+_NOTHING_TAKEN = "Nothing was taken in."
+_MAX_MERGED_DEPTH = 2 * MAX_DEPTH
+"""A merge can put one valid tree under another, but no valid history goes deeper."""
+_IDENTITY = ("uid", "origin", "replica", "sequence")
 _UNDOES_THE_FUTURE = """
     SELECT 1 FROM json_each(?) CROSS JOIN operation AS undo ON undo.uid = value
     CROSS JOIN operation AS done ON done.uid = undo.reverts WHERE done.clock >= undo.clock"""
 
 
 class Ingested(NamedTuple):
+    """What applying a batch of operations did."""
+
     operations: list[Operation]
-    """Those that were new."""
+    """Those that were new to this store."""
     before: dict[str, StoredRecord]
     after: dict[str, StoredRecord]
-    """The records that they changed, by uid, before any mending."""
-    clashes: list[str]
-    """The uids of the records in which two people, unknown to each other, changed one text."""
-    mends: list[repairs.Repair]
-    """Those that are new."""
+    """The records that they changed, by uid, before any repair."""
+    conflicts: list[str]
+    """For each new conflict, the uid of the record in which two people changed one text concurrently."""
+    repairs: list[repairs.Repair]
+    """The repairs that are new."""
     erased: purge.Erased
 
 
-def projects_of(store: Store, arriving: Sequence[Operation]) -> dict[str, str]:
-    """For each of these that is here already, the project that it is in."""
+class _ChangeRow(NamedTuple):
+    operation: str
+    record: str
+    clock: int
+    replaces: str
+    fields: Fields
+
+
+def projects_of(store: Store, incoming: Sequence[Operation]) -> dict[str, str]:
+    """Return the project of each of these operations that the store already has, by the operation's uid."""
     query = "SELECT uid, project FROM operation WHERE uid IN (SELECT value FROM json_each(?))"
-    return dict(store.run(query, [json.dumps([operation["uid"] for operation in arriving])]))
+    return dict(store.run(query, [json.dumps([operation["uid"] for operation in incoming])]))
 
 
-def apply_operations(store: Store, project: str, arriving: Sequence[Operation]) -> Ingested:
-    """Add checked operations to a project, in one transaction. After a purge among them, call `erasure.finish`."""
+def apply_operations(store: Store, project: str, incoming: Sequence[Operation]) -> Ingested:
+    """Add validated operations to a project in one transaction, or raise `Conflict`.
+
+    If any of them may be a purge, call `purge.finish` afterwards.
+    """
     with store.transaction():
-        fresh = sorted(_unknown(store, project, arriving), key=lambda one: (one["clock"], one["uid"]))
-        if not operations.are_contiguous(operations.positions(store, project), fresh):
-            raise Conflict(f"Operations are missing from the middle of that. {NOTHING_TAKEN} Get it whole.")
-        new = {one["uid"] for one in fresh}
-        fresh, erased = purge.apply_incoming(store, project, operations.with_local_uids(store, project, fresh))
-        changes = [
-            (
-                one["uid"],
-                project if c["record"] == one["origin"] else c["record"],
-                one["clock"],
-                c["replaces"],
-                c["fields"],
-            )
-            for one in fresh
-            for c in one["changes"]
-        ]
-        uids = list(dict.fromkeys(uid for _, uid, *_ in changes))
-        before = {state.uid: state for state in records.where(store, "uid", *uids)}
-        _refuse_intrusion(project, before, changes)
-        _insert(store, project, fresh)
-        if store.run(_UNDOES_THE_FUTURE, [json.dumps(list(new))]):
-            raise Conflict("An operation in that takes back one that is not before it. Nothing was taken in.")
-        store.run_many(journal.INSERT_CHANGE, ((*row, records.encode(fields)) for *row, fields in changes))
+        new = sorted(_unknown(store, project, incoming), key=lambda one: (one["clock"], one["uid"]))
+        if not operations.are_contiguous(operations.positions(store, project), new):
+            raise Conflict(f"Operations are missing from the middle of that. {_NOTHING_TAKEN} Get it whole.")
+        new, erased = purge.apply_incoming(store, project, operations.with_local_uids(store, project, new))
+        changes = [row for one in new for row in _change_rows(project, one)]
+        uids = list(dict.fromkeys(change.record for change in changes))
+        before = {record.uid: record for record in records.where(store, "uid", *uids)}
+        _check_projects(project, before, changes)
+        _insert(store, project, new, changes)
         histories = replay.histories(store, uids)
-        _refuse_misshapen(store, histories, new)
-        earlier = set(map(_place, repairs.list_repairs(store, project)))
+        _check_types(store, histories, {one["uid"] for one in new})
+
+        earlier = {(one.record, one.field) for one in repairs.list_repairs(store, project)}
         after = replay.write_histories(store, project, {uid: histories[uid] for uid in uids})
-        deleted = [uid for uid, state in after.items() if not state.live]
-        store.run("DELETE FROM claim WHERE subject IN (SELECT value FROM json_each(?))", [json.dumps(deleted)])
-        _refuse_deep_trees(store, [state.uid for state in after.values() if state.live and state.get("parent")])
-        mends = [one for one in repairs.list_repairs(store, project) if _place(one) not in earlier]
-        clashing = text_conflicts.recompute(store, {uid: histories[uid] for uid in after})
-    return Ingested(fresh, before, after, [clash.record for clash in clashing], mends, erased)
+        if deleted := [uid for uid, record in after.items() if not record.live]:
+            store.run(Claim.delete().where(Claim.subject.in_(each(deleted))))
+        _check_depth(store, [uid for uid, record in after.items() if record.live and record.fields.get("parent")])
+        repaired = [one for one in repairs.list_repairs(store, project) if (one.record, one.field) not in earlier]
+        conflicts = text_conflicts.recompute(store, {uid: histories[uid] for uid in after})
+    return Ingested(new, before, after, [conflict.record for conflict in conflicts], repaired, erased)
 
 
-def _unknown(store: Store, project: str, arriving: Sequence[Operation]) -> Iterator[Operation]:
-    """Those that the store lacks, or has only a placeholder for."""
-    known, held = projects_of(store, arriving), operations.occupants(store, project, arriving)
-    for uid, one in {one["uid"]: one for one in arriving}.items():
-        occupant, verb = held.get((operations.stream_of(one), one["sequence"]), (None, None))
-        fills_a_place = verb == PLACEHOLDER != one["verb"] and (uid == occupant or uid not in known)
-        if occupant is None and uid in known:  # It has moved to another stream after a fork.
-            if known[uid] == project:
-                yield operations.placeholder({**one, "uid": derived_uid(uid, operations.stream_of(one))})
-        elif occupant is None or fills_a_place:
-            yield one
-        elif uid not in known and one["verb"] != PLACEHOLDER:
-            raise Conflict(f"A copy of that store has sent other operations meanwhile. {NOTHING_TAKEN} Sync again.")
+def resolve_forks(store: Store, project: str, incoming: Sequence[Operation]) -> int:
+    """Move this store's operations out of the places that incoming ones have. Returns how many it moved.
 
-
-def _insert(store: Store, project: str, fresh: Sequence[Operation]) -> None:
-    placeholders = operations.occupants(store, project, fresh)
-    added = []
-    for one in fresh:
-        row = [*map(one.get, operations.COLUMNS)]
-        if replaced := placeholders.get((operations.stream_of(one), one["sequence"])):
-            store.run(_REPLACE, [*row, replaced[0]])
-        else:
-            added.append([project, *row])
-    store.run_many(journal.INSERT_OPERATION, added)
-
-
-def _refuse_intrusion(
-    project: str, present: dict[str, StoredRecord], changes: list[tuple[str, str, int, str, Fields]]
-) -> None:
-    """Only a session, which may span projects, is changed from outside its own."""
-    for _, uid, _, replaces, fields in changes:
-        state = present.get(uid)
-        if state and state.project != project and (state.record != "session" or not replaces):
-            raise Conflict(f"That would change {state.handle}, which is in another project here. Nothing was taken in.")
-        if not replaces and (fields["record"] == "project") != (uid == project):
-            raise Conflict("That would make a project inside a project. Nothing was taken in.")
-        if not replaces and state and fields["record"] != state.record:
-            raise Conflict(
-                f"That would turn the {state.record} {state.handle} into something else. Nothing was taken in."
-            )
-
-
-def _refuse_misshapen(store: Store, histories: dict[str, list[Entry]], new: Collection[str]) -> None:
-    """A change does not name its record's sort, so this waits until the record's making is here too."""
-    made = {uid: history[0].fields for uid, history in histories.items() if not history[0].replaces}
-    changes = (
-        (uid, first["record"], entry.fields, not entry.replaces)
-        for uid, first in made.items()
-        for entry in histories[uid]
-        if entry.operation in new or histories[uid][0].operation in new
-    )
-    if found := validation.first_fault(store, changes):
-        raise _misshapen(made[found[0]]["handle"], found[1])
-
-
-def _refuse_deep_trees(store: Store, uids: list[str]) -> None:
-    """A merge may put one sound tree under another, but nothing sound goes further."""
-    for step in ("SELECT parent FROM record WHERE uid IN {}", "SELECT uid FROM record WHERE parent IN {}"):
-        query = step.format("(SELECT value FROM json_each(?))") + " AND record = 'issue' AND deleted_at IS NULL"
-        level = uids
-        for _ in range(_DEEPEST):
-            level = level and list(set(store.column(query, [json.dumps(level)])) - {None})
-        if level:
-            raise Conflict(f"That would make a tree of issues over {_DEEPEST} deep. Nothing was taken in.")
-
-
-def _misshapen(handle: str, fault: str) -> Conflict:
-    return Conflict(
-        f"A change to {quoted(handle)} cannot be used: {fault}. Nothing was taken in. "
-        "Upgrade contextui, or get the data from a store where it is sound."
-    )
-
-
-def _place(mend: repairs.Repair) -> tuple[str, str]:
-    return mend.record, mend.field
-
-
-def resolve_forks(store: Store, project: str, arriving: Sequence[Operation]) -> int:
-    """Move this store's operations out of the places that others arrive for. Returns how many it moved."""
-    uids = {one["uid"] for one in arriving}
-    held = operations.occupants(store, project, [one for one in arriving if one["verb"] != PLACEHOLDER])
+    A fork arises when two copies of a store, as from one disk snapshot, give different operations the same number. The
+    incoming operation keeps the number. This store's own moves to a new stream, in which it syncs like any other.
+    """
+    uids = {one["uid"] for one in incoming}
+    held = operations.occupants(store, project, [one for one in incoming if one["verb"] != PLACEHOLDER])
     displaced: dict[str, list[str]] = {}
     for (stream, _), (uid, verb) in sorted(held.items()):
         if uid not in uids and verb != PLACEHOLDER:
@@ -169,33 +115,112 @@ def resolve_forks(store: Store, project: str, arriving: Sequence[Operation]) -> 
     for run in displaced.values():
         # Any store that has to move the same operations puts them in the same stream.
         replica = derived_uid("fork", *run)
-        moves = ((replica, sequence, uid) for sequence, uid in enumerate(run, 1))
-        store.run_many("UPDATE operation SET replica = ?, sequence = ? WHERE uid = ?", moves)
+        for sequence, uid in enumerate(run, 1):
+            store.run(models.Operation.update(replica=replica, sequence=sequence).where(models.Operation.uid == uid))
     if displaced:
         store.set_meta(meta_keys.REPLICA, None)
-        store.run("UPDATE local SET value = '{}' WHERE name LIKE ?", [_agreed_key(project, "%")])
+        operations.reset_agreed_positions(store, project)
     return sum(map(len, displaced.values()))
 
 
-_IDENTITY = ("uid", "origin", "replica", "sequence")
-_REFUSED = "FROM set_aside WHERE project = ? AND undo IS NULL"
+def _unknown(store: Store, project: str, incoming: Sequence[Operation]) -> Iterator[Operation]:
+    """Yield the operations that the store lacks, or has only a placeholder for."""
+    known, held = projects_of(store, incoming), operations.occupants(store, project, incoming)
+    for uid, one in {one["uid"]: one for one in incoming}.items():
+        occupant, verb = held.get((operations.stream_of(one), one["sequence"]), (None, None))
+        is_real = one["verb"] != PLACEHOLDER
+        fills_placeholder = is_real and verb == PLACEHOLDER and (uid == occupant or uid not in known)
+        if occupant is None and uid in known:  # It has moved to another stream after a fork.
+            if known[uid] == project:
+                yield operations.placeholder({**one, "uid": derived_uid(uid, operations.stream_of(one))})
+        elif occupant is None or fills_placeholder:
+            yield one
+        elif is_real and uid not in known:
+            raise Conflict(f"A copy of that store has sent other operations meanwhile. {_NOTHING_TAKEN} Sync again.")
+
+
+def _change_rows(project: str, operation: Operation) -> Iterator[_ChangeRow]:
+    for change in operation["changes"]:
+        uid = project if change["record"] == operation["origin"] else change["record"]
+        yield _ChangeRow(operation["uid"], uid, operation["clock"], change["replaces"], change["fields"])
+
+
+def _insert(store: Store, project: str, new: Sequence[Operation], changes: list[_ChangeRow]) -> None:
+    placeholders = operations.occupants(store, project, new)
+    added = []
+    for one in new:
+        row = [*map(one.get, operations.COLUMNS)]
+        if placeholder := placeholders.get((operations.stream_of(one), one["sequence"])):
+            heading = dict(zip(operations.COLUMNS, row, strict=True))
+            store.run(models.Operation.update(**heading).where(models.Operation.uid == placeholder[0]))
+        else:
+            added.append([project, *row])
+    store.run_many(journal.INSERT_OPERATION, added)
+    if store.run(_UNDOES_THE_FUTURE, [json.dumps([one["uid"] for one in new])]):
+        raise Conflict(f"An operation in that takes back one that is not before it. {_NOTHING_TAKEN}")
+    store.run_many(journal.INSERT_CHANGE, ((*row, records.encode(fields)) for *row, fields in changes))
+
+
+def _check_projects(project: str, present: dict[str, StoredRecord], changes: list[_ChangeRow]) -> None:
+    """Refuse changes to another project's records. Only a session, which can span projects, may get those."""
+    for _, uid, _, replaces, fields in changes:
+        record = present.get(uid)
+        if record and record.project != project and (record.record != "session" or not replaces):
+            raise Conflict(f"That would change {record.handle}, which is in another project here. {_NOTHING_TAKEN}")
+        if not replaces and (fields["record"] == "project") != (uid == project):
+            raise Conflict(f"That would make a project inside a project. {_NOTHING_TAKEN}")
+        if not replaces and record and fields["record"] != record.record:
+            raise Conflict(f"That would turn the {record.record} {record.handle} into something else. {_NOTHING_TAKEN}")
+
+
+def _check_types(store: Store, histories: dict[str, list[Entry]], new: Collection[str]) -> None:
+    """Refuse changes that do not suit their record's type. The type is known only once the creation is here too."""
+    created = {uid: history[0].fields for uid, history in histories.items() if not history[0].replaces}
+    changes = (
+        (uid, first["record"], entry.fields, not entry.replaces)
+        for uid, first in created.items()
+        for entry in histories[uid]
+        if entry.operation in new or histories[uid][0].operation in new
+    )
+    if found := validation.first_fault(store, changes):
+        uid, fault = found
+        raise Conflict(
+            f"A change to {quoted(created[uid]['handle'])} cannot be used: {fault}. {_NOTHING_TAKEN} "
+            "Upgrade contextui, or get the data from a store where it is sound."
+        )
+
+
+def _check_depth(store: Store, uids: list[str]) -> None:
+    """Refuse issues that have too many levels above or below them."""
+    is_live_issue = (Record.record == "issue") & Record.deleted_at.is_null()
+    for source, target in ((Record.uid, Record.parent), (Record.parent, Record.uid)):
+        level = set(uids)
+        for _ in range(_MAX_MERGED_DEPTH):
+            if not level:
+                break
+            level = set(store.column(Record.select(target).where(source.in_(each(level)), is_live_issue))) - {None}
+        if level:
+            raise Conflict(f"That would make a tree of issues over {_MAX_MERGED_DEPTH} deep. {_NOTHING_TAKEN}")
+
+
+# Quarantine
 
 
 class Receiver:
-    """One sync's way into a project."""
+    """Applies what one sync receives to a project, and quarantines the operations that cannot be applied."""
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
         self._refused: dict[str, tuple[Any, str]] = {}
         self.problems: list[str] = []
-        """Sentences on what was newly set aside, could not even be identified, or had forked."""
+        """A sentence for each operation that was newly quarantined or skipped, and for each gap or fork."""
 
     def checked(self, given: Sequence[Any]) -> list[Operation]:
-        """With a placeholder for each that is invalid. One of a newer format raises `validation.TooNew`."""
+        """Validate operations, putting a placeholder for each invalid one. Raises `validation.TooNew`."""
         usable = []
         for one in given:
             try:
-                usable.append(_checked(one))
+                usable.append(_validated(one))
             except validation.TooNew:
                 raise
             except validation.Invalid as fault:
@@ -206,90 +231,103 @@ class Receiver:
         return usable
 
     def take_in(self, checked: Sequence[Operation]) -> list[Ingested]:
+        """Apply what `checked` returned, in one transaction. Operations after a gap wait for a later sync."""
         store, project = self._store, self._project
         with store.transaction():
-            following = operations.contiguous_prefix(operations.positions(store, project), checked)
-            if missing := len(checked) - len(following):
+            usable = operations.contiguous_prefix(operations.positions(store, project), checked)
+            if missing := len(checked) - len(usable):
                 self.problems.append(f"Left {counted(missing, 'operation')} for later: the remote lacks earlier ones.")
-            if moved := resolve_forks(store, project, following):
+            if moved := resolve_forks(store, project, usable):
                 self.problems.append(
                     f"A copy of a store, as from a disk snapshot, reused the numbers of {counted(moved, 'operation')}. "
                     "The work of both is kept."
                 )
-            taken = list(self._halving(following))
-            for one in following:
+            results = list(self._apply_bisecting(usable))
+            for one in usable:
                 if refused := self._refused.pop(one["uid"], None):
-                    self._keep(*refused)
-        return taken
+                    self._quarantine(*refused)
+        return results
 
     def _refuse(self, given: Any, reason: str) -> Operation:
         self._refused[given["uid"]] = given, reason
-        return _placeholder(given)
+        return _placeholder_for(given)
 
-    def _halving(self, some: Sequence[Operation]) -> Iterator[Ingested]:
-        """Take them in, in ever smaller parts until each that is refused stands alone."""
+    def _apply_bisecting(self, batch: Sequence[Operation]) -> Iterator[Ingested]:
+        """Apply a batch. If it is refused, halve it until each operation that is refused stands alone."""
         try:
             with self._store.savepoint():
-                arrival = apply_operations(self._store, self._project, some)
+                result = apply_operations(self._store, self._project, batch)
         except Conflict as refusal:
-            if len(some) == 1:
-                reason = str(refusal).partition(NOTHING_TAKEN)[0].strip()
-                apply_operations(self._store, self._project, [self._refuse(some[0], reason)])
+            if len(batch) == 1:
+                reason = str(refusal).partition(_NOTHING_TAKEN)[0].strip()
+                apply_operations(self._store, self._project, [self._refuse(batch[0], reason)])
             else:
-                yield from self._halving(some[: len(some) // 2])
-                yield from self._halving(some[len(some) // 2 :])
+                yield from self._apply_bisecting(batch[: len(batch) // 2])
+                yield from self._apply_bisecting(batch[len(batch) // 2 :])
         else:
-            yield arrival
+            yield result
 
-    def _keep(self, given: Any, reason: str) -> None:
-        store, row = self._store, [self._project, given["uid"]]
-        is_missing = store.value("SELECT verb FROM operation WHERE uid = ?", row[1:]) == operations.PLACEHOLDER
-        if is_missing and not store.run(f"SELECT 1 {_REFUSED} AND operation = ?", row):
-            insert = "INSERT INTO set_aside (project, operation, reason, line) VALUES (?, ?, ?, ?)"
-            store.run(insert, [*row, reason, json.dumps(purge.known_purges(store).applied_to(given))])
-            self.problems.append(_sentence(given, reason))
+    def _quarantine(self, given: Any, reason: str) -> None:
+        store, uid, table = self._store, given["uid"], models.Operation
+        is_missing = store.exists(table.select(table.n).where(table.uid == uid, table.verb == PLACEHOLDER))
+        known = SetAside.select(SetAside.n).where(_is_quarantined(self._project), SetAside.operation == uid)
+        if is_missing and not store.exists(known):
+            line = json.dumps(purge.known_purges(store).applied_to(given))
+            store.run(SetAside.insert(project=self._project, operation=uid, reason=reason, line=line))
+            self.problems.append(_describe_quarantined(given, reason))
 
 
 def retry_quarantined(store: Store, project: str) -> Iterator[Ingested]:
-    for n, line in store.run(f"SELECT n, line {_REFUSED} ORDER BY n", [project]):
-        arrival = None
+    """Try to apply each quarantined operation again, and yield the results of those that succeed."""
+    for n, line, _ in _quarantined(store, project):
+        result = None
         with suppress(validation.Invalid, Conflict), store.transaction(), store.savepoint():
-            arrival = apply_operations(store, project, [_checked(json.loads(line))])
-            store.run("DELETE FROM set_aside WHERE n = ?", [n])
-        if arrival:
-            yield arrival
+            result = apply_operations(store, project, [_validated(json.loads(line))])
+            store.run(SetAside.delete().where(SetAside.n == n))
+        if result:
+            yield result
 
 
 def list_quarantined(store: Store, project: str) -> list[str]:
-    """A sentence for each."""
-    rows = store.run(f"SELECT line, reason {_REFUSED} ORDER BY n", [project])
-    return [_sentence(json.loads(line), reason) for line, reason in rows]
+    """Return a sentence about each of a project's quarantined operations."""
+    return [_describe_quarantined(json.loads(line), reason) for _, line, reason in _quarantined(store, project)]
 
 
 def prepare_to_send(operation: Operation) -> tuple[Operation, str | None]:
-    """Format 1 could write what others refuse. Such an operation leaves as a placeholder, with a sentence on why."""
+    """Return the operation, or a placeholder and a sentence on why, if format 1 wrote what other stores refuse."""
+    if operation["format"] >= 2:
+        return operation, None
     try:
-        return validation.checked(operation) if operation["format"] < 2 else operation, None
+        return validation.checked(operation), None
     except validation.Invalid as fault:
-        return _placeholder(operation), f"Held back {_named(operation)}, which other stores cannot take in. {fault}"
+        return _placeholder_for(operation), f"Held back {_name(operation)}, which other stores cannot take in. {fault}"
 
 
-def _placeholder(given: Any) -> Operation:
+def _is_quarantined(project: str) -> Node:
+    return (SetAside.project == project) & SetAside.undo.is_null()
+
+
+def _quarantined(store: Store, project: str) -> list[tuple[int, str, str]]:
+    query = SetAside.select(SetAside.n, SetAside.line, SetAside.reason).where(_is_quarantined(project))
+    return store.run(query.order_by(SetAside.n))
+
+
+def _placeholder_for(given: Any) -> Operation:
     times = {name: given[name] if validation.is_sound(name, given.get(name)) else 0 for name in ("clock", "at")}
     return operations.placeholder({name: given[name] for name in _IDENTITY} | times)
 
 
-def _checked(given: Any) -> Operation:
+def _validated(given: Any) -> Operation:
     try:
         return validation.checked(given)
     except validation.TooLarge:  # Format 1 sent the names of all changed files, however many they were.
         return validation.checked(operations.shared_part(given))
 
 
-def _sentence(given: Any, reason: str) -> str:
-    return f"Set aside {_named(given)}, which cannot be taken in. {reason}"
+def _describe_quarantined(given: Any, reason: str) -> str:
+    return f"Set aside {_name(given)}, which cannot be taken in. {reason}"
 
 
-def _named(given: Any) -> str:
+def _name(given: Any) -> str:
     verb, actor = (quoted(str(given.get(name)).encode(errors="replace").decode()) for name in ("verb", "actor"))
     return f"operation {given['uid'][:8]} ({verb} by {actor})"

@@ -1,7 +1,7 @@
-"""What a record's changes add up to. These are pure functions, so stores with the same changes have the same record.
+"""Merging a record's changes into its fields. The functions are pure, so the same changes give the same record.
 
-Each field is merged on its own. A change replaces the values that it follows. Of changes that did not know of each
-other, the one made later by its machine's clock wins.
+Each field is merged on its own. A change replaces the values that it follows. Two changes are concurrent if neither
+follows the other. Of those, the one that was made later by its machine's clock wins.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,14 +9,15 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from contextui.model.records import MERGED_TEXTS, Fields, merged
-from contextui.store.operations import LOCAL
 
+LOCAL_CHANGE = "local"
+"""What a change has as `replaces` if it changes a shared record in this store alone."""
 APPENDED = "+"
 """The field `+body` holds only the line that was added to `body`."""
 SETTLED = "settled"
 """The link `settled:FIELD:OPERATION` ends the conflict over the text that the operation wrote."""
 UNSEEN = "unseen"
-"""The link `unseen:FIELD:TOKEN` says that the change which set it wrote a text without regard to the one before."""
+"""The link `unseen:FIELD:TOKEN` says that its change overwrote a text which the author had not seen."""
 
 _TEXTS = ("title", *MERGED_TEXTS)
 _SAVING = frozenset((*_TEXTS, *(APPENDED + name for name in MERGED_TEXTS), "touched_at", "pinned", "ttl"))
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
 
     operation: str
     replaces: str
-    """Empty if it makes the record. `LOCAL` if it changes a shared record in this store alone."""
+    """The operations of the changes that it follows directly, or `LOCAL_CHANGE`. Empty if it creates the record."""
     fields: Fields
     at: int = 0
     format: int = 0
@@ -41,22 +42,24 @@ class Entry(NamedTuple):
 
 
 def with_line(text: str | None, line: str) -> str:
+    """Return a text with a line appended."""
     return f"{text}\n{line}" if text and not text.endswith("\n") else (text or "") + line
 
 
 def unseen(names: Iterable[str], token: str) -> Fields:
-    """What a change also sets so that the texts which it overwrites stay in view, as conflicts."""
+    """Return the links to add to a change so that the texts which it overwrites are listed as conflicts."""
     return {f"{UNSEEN}:{name}:{token}": True for name in names if name in _TEXTS}
 
 
 def applied(fields: Fields, change: Mapping[str, Any]) -> Fields:
-    """A record after a change that follows all its others."""
+    """Return a record's fields after a change that follows all its others."""
     after = dict(fields)
     _apply(after, change)
     return merged(after, {})
 
 
 def fold(history: Sequence[Entry]) -> Fields:
+    """Return the fields that a history adds up to."""
     if len(history) > 1 and not _is_linear(history):
         return _Graph(history).fold()
     fields: Fields = {}
@@ -66,13 +69,13 @@ def fold(history: Sequence[Entry]) -> Fields:
 
 
 def heads(history: Sequence[Entry]) -> str:
-    """A record's version: the operations of the changes that no other follows."""
+    """Return a record's version: the operations of the changes that no other follows."""
     replaced = {head for entry in history for head in entry.replaces.split()}
-    return " ".join(sorted(e.operation for e in history if e.operation not in replaced and e.replaces != LOCAL))
+    return " ".join(sorted(e.operation for e in history if e.operation not in replaced and e.replaces != LOCAL_CHANGE))
 
 
 def fields_at(history: Sequence[Entry], version: str) -> Fields:
-    """A record as it was at a version. Changes that arrived later play no part."""
+    """Return a record's fields at a version. Changes that arrived later play no part."""
     wanted = set(version.split())
     followed = []
     for entry in reversed(history):
@@ -83,7 +86,7 @@ def fields_at(history: Sequence[Entry], version: str) -> Fields:
 
 
 def losses(history: Sequence[Entry]) -> Iterator[tuple[str, str]]:
-    """The field and operation of each text that lost to a concurrent one, and that nobody has replaced or settled."""
+    """Yield the field and operation of each text that lost to a concurrent one, unless that has been resolved."""
     if _is_linear(history) and not any(name.startswith(UNSEEN) for entry in history for name in entry.fields):
         return
     graph = _Graph(history)
@@ -94,13 +97,13 @@ def losses(history: Sequence[Entry]) -> Iterator[tuple[str, str]]:
 
 
 def winner(history: Sequence[Entry], name: str) -> Entry:
-    """The change whose value of a field stands, apart from any appended lines."""
+    """Return the change whose value of a field is kept, apart from any appended lines."""
     graph = _Graph(history)
     return history[graph.winner(graph.writers[name])]
 
 
 def text_by(history: Sequence[Entry], name: str, operation: str) -> str | None:
-    """What a text would be if that operation's had won."""
+    """Return what a text would be if that operation's change had won."""
     return _Graph(history).text(name, next(i for i, entry in enumerate(history) if entry.operation == operation))
 
 
@@ -117,7 +120,7 @@ def _is_linear(history: Sequence[Entry]) -> bool:
 
 
 class _Graph:
-    """A history in which some changes did not know of each other. Changes are named by their index in it."""
+    """A history with concurrent changes. Changes are identified by their index in it."""
 
     def __init__(self, history: Sequence[Entry]) -> None:
         self._history = history
@@ -125,6 +128,7 @@ class _Graph:
         self._ancestors: list[int] = []
         """For each change, a bit for every change that it follows."""
         self.writers: dict[str, list[int]] = {}
+        """For each field, the changes that set it."""
         indexes: dict[str, int] = {}
         local = 0  # Every later change overrides a local one, without thereby following what that follows.
         for index, entry in enumerate(history):
@@ -138,7 +142,7 @@ class _Graph:
             self._parents.append(parents)
             self._ancestors.append(ancestors)
             indexes[entry.operation] = index
-            if entry.replaces == LOCAL:
+            if entry.replaces == LOCAL_CHANGE:
                 local |= 1 << index
             for name in entry.fields:
                 self.writers.setdefault(name, []).append(index)
@@ -160,7 +164,7 @@ class _Graph:
         return max(self._latest(writers), key=self._rank)
 
     def text(self, name: str, base: int | None) -> str | None:
-        """The text of one change, with the appended lines that neither it nor a concurrent rewrite had seen."""
+        """Return the text of one change, with the appended lines that neither it nor a concurrent rewrite had seen."""
         text: str | None = None if base is None else self._history[base].fields[name]
         seen = 0
         for writer in self.writers.get(name, ()):
@@ -172,6 +176,7 @@ class _Graph:
         return text
 
     def lost(self, name: str, fields: Fields) -> list[int]:
+        """Return the changes whose text is an open conflict. Changes with the same text count once."""
         history, writers = self._history, self.writers.get(name, [])
         if len(writers) < 2:
             return []
@@ -179,24 +184,32 @@ class _Graph:
         seen = {winner, *(old for old, _ in replacements)}
         settled = [index for index in writers if f"{SETTLED}:{name}:{history[index].operation}" in fields]
         lost: dict[str | None, int] = {}
-        for index in (index for index in writers if index not in seen):
-            entry, text = history[index], self.text(name, index)
-            # Each store names a project after its own folder, and format 1 never compared what two imports made.
-            if entry.fields[name] is None or (
-                not entry.replaces and (entry.format < 2 or fields.get("record") == "project")
-            ):
+        for index in writers:
+            if index in seen or index in settled or not self._can_conflict(index, name, fields):
                 continue
-            # An equal text was seen too. What settled this one does not count, or undoing that could not reopen it.
-            others = [winner, *(old for old, new in replacements if new != index and not self._follows(index, new))]
-            equal = (one for one in others if history[one].fields[name] == entry.fields[name])
-            if any(not (self._settles(one) and self._follows(one, index)) for one in equal):
+            if self._was_seen_elsewhere(index, name, winner, replacements):
                 continue
-            if index not in settled and (self._settles(index) or text not in (self.text(name, one) for one in settled)):
+            text = self.text(name, index)
+            if self._settles(index) or text not in (self.text(name, one) for one in settled):
                 lost[text] = index
         return list(lost.values())
 
+    def _can_conflict(self, index: int, name: str, fields: Fields) -> bool:
+        entry = self._history[index]
+        if entry.fields[name] is None:
+            return False
+        # Each store names a project after its own folder, and format 1 never compared what two imports created.
+        return bool(entry.replaces) or (entry.format >= 2 and fields.get("record") != "project")
+
+    def _was_seen_elsewhere(self, index: int, name: str, winner: int, replacements: list[tuple[int, int]]) -> bool:
+        """Return whether another change with the same text has won, or has been knowingly replaced."""
+        others = [winner, *(old for old, new in replacements if new != index and not self._follows(index, new))]
+        equal = (one for one in others if self._history[one].fields[name] == self._history[index].fields[name])
+        # The change that resolved this conflict does not count, or undoing it could not reopen the conflict.
+        return any(not (self._settles(one) and self._follows(one, index)) for one in equal)
+
     def _replacements(self, name: str, fields: Fields) -> list[tuple[int, int]]:
-        """Each change whose text someone had before them when they wrote another, with that other change."""
+        """Return pairs of changes in which the author of the second saw the text of the first and replaced it."""
         replacements: list[tuple[int, int]] = []
         standing: list[list[int]] = []
         for index, entry in enumerate(self._history):
@@ -210,7 +223,7 @@ class _Graph:
         return replacements
 
     def _is_saved_despite(self, deletion: int) -> bool:
-        """Whether there is a save that no deleter had seen. Any change counts if undeleting could not bring it back."""
+        """Return whether a save that no deleter saw keeps the record. Against a final deletion, any change does."""
         is_final = bool(self._history[deletion].fields.get("gone"))
         deletions = [index for index in self.writers["deleted_at"] if self._history[index].fields["deleted_at"]]
         seen = 0
@@ -226,7 +239,7 @@ class _Graph:
         return False
 
     def _latest(self, indexes: Iterable[int]) -> list[int]:
-        """Those that none of the others follows."""
+        """Return those of the changes that none of the others follows."""
         followed, latest = 0, []
         for index in sorted(indexes, reverse=True):
             if not followed >> index & 1:
@@ -235,7 +248,7 @@ class _Graph:
         return latest
 
     def _rank(self, index: int) -> tuple[bool, int, int]:
-        """If two stores made the record, as by importing one source, any edit wins over both."""
+        """Return the key by which the highest of concurrent changes wins. Any edit wins over a second creation."""
         entry = self._history[index]
         return (True, entry.at, index) if entry.replaces else (False, 0, index)
 

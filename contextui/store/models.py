@@ -1,57 +1,124 @@
-"""The tables. Models are bound to no database: a `Store` runs each query against its own."""
+"""The schema: every table, index, constraint and trigger of the store. New stores are created from these models.
+
+The models are bound to no database, since a process can have several stores open. Run their queries with `Store.run`.
+
+`Operation` and `Change` are the journal. `Record`, `Link`, `Repair` and `TextConflict` are derived from it and can be
+rebuilt. The other tables are local to this store, and are never synced or exported.
+"""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
-from peewee import SQL, AutoField, BlobField, CompositeKey, FloatField, IntegerField, Model, Node, TextField
+from peewee import (
+    SQL,
+    AutoField,
+    BlobField,
+    CompositeKey,
+    Field,
+    FloatField,
+    IntegerField,
+    Model,
+    ModelIndex,
+    Node,
+    TextField,
+)
+
+SCHEMA_VERSION = 2
+"""The store's format, which SQLite keeps as `user_version`. `migrations` says how to change it."""
+
+_UNIQUE: list[Node] = [SQL("UNIQUE")]
 
 
-class Operation(Model):
+def each(values: Iterable[object]) -> Node:
+    """Return the right side of an IN that takes any number of values as one parameter."""
+    return SQL("(SELECT value FROM json_each(?))", [json.dumps(list(values))])
+
+
+def literal(value: str | int) -> Node:
+    """Write a constant into the SQL text. SQLite picks a partial index by literals, not by parameters."""
+    return SQL(str(value) if isinstance(value, int) else "'{}'".format(value.replace("'", "''")))
+
+
+class BaseModel(Model):
+    """A table, with the indexes and other statements that are created along with it."""
+
+    extra_schema: ClassVar[Sequence[str]] = ()
+    """Triggers and virtual tables, which Peewee cannot declare."""
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        """Return the table's indexes. It is a method so that only creating a store spends time on building them."""
+        return []
+
+    @classmethod
+    def _index(cls, name: str, *fields: Field, where: Node | None = None) -> ModelIndex:
+        return ModelIndex(cls, fields, name=f"{cls._meta.table_name}_{name}", where=where)
+
+
+class Operation(BaseModel):
     """One action by one actor."""
 
     n = AutoField()  # The order of arrival in this store. It never leaves the store.
-    uid = TextField()
+    uid = TextField(constraints=_UNIQUE)
     project = TextField()
-    replica = TextField()
-    sequence = IntegerField()
-    clock = IntegerField()
+    replica = TextField()  # The store that created it.
+    sequence = IntegerField()  # Its number among that replica's operations in the project.
+    clock = IntegerField()  # A logical clock: later than that of every operation that its replica had.
     at = IntegerField()
     actor = TextField()
-    instance = TextField()
+    instance = TextField()  # Which run of that actor.
     session = TextField(null=True)
     branch = TextField(null=True)
     commit = TextField(null=True)
     verb = TextField()
-    reverts = TextField(null=True)
-    origin = TextField()  # The project's uid in the store that made the operation.
+    reverts = TextField(null=True)  # The operation that it undoes or redoes.
+    origin = TextField()  # The project's uid in the store that created the operation.
     format = IntegerField()
     batch = TextField(null=True)  # Shared by one action's operations in several projects. It never leaves the store.
 
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [
+            cls._index("arrival", cls.project),
+            cls._index("sequence", cls.project, cls.replica, cls.origin, cls.sequence),
+            cls._index("clock", cls.clock),
+            cls._index("instance", cls.project, cls.instance),
+            cls._index("verb", cls.project, cls.verb, cls.at),
+            cls._index("saves", cls.project, cls.branch, cls.at, where=cls.verb == "save"),
+            cls._index("batch", cls.batch, where=cls.batch.is_null(False)),
+            cls._index("reverts", cls.reverts, where=cls.reverts.is_null(False)),
+        ]
 
-class Change(Model):
+
+class Change(BaseModel):
     """What one operation did to one record."""
 
     n = AutoField()
     operation = TextField()
     record = TextField()
     clock = IntegerField()
-    replaces = TextField()  # The record's heads before this change.
-    fields = TextField()
+    replaces = TextField()  # The record's heads before this change. Empty if the change creates the record.
+    fields = TextField()  # JSON.
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [cls._index("operation", cls.operation), cls._index("record", cls.record, cls.clock)]
 
 
-class Record(Model):
-    """The present state of a record of any sort. Fields that no query needs are JSON in `extra`."""
+class Record(BaseModel):
+    """The current state of a record of any type. Fields that no query needs are JSON in `extra`."""
 
     n = AutoField()
-    uid = TextField()
+    uid = TextField(constraints=_UNIQUE)
     project = TextField()
     heads = TextField()  # The operations of the changes that nothing has replaced, joined by spaces.
     name = TextField(null=True)  # The folded key or title.
     digest = TextField(null=True)  # A hash of a note's folded body.
     dead_end = TextField(null=True)  # The start of what a note says was tried and failed.
-    record = TextField()
-    handle = TextField(null=True)
-    external_id = TextField(null=True)
+    record = TextField(null=True)  # The type, such as `note`.
+    handle = TextField(null=True, collation="NOCASE")
+    external_id = TextField(null=True, collation="NOCASE")
     key = TextField(null=True)
     namespace = TextField(null=True)
     scope = TextField(null=True)
@@ -71,28 +138,76 @@ class Record(Model):
     commit = TextField(null=True)
     created_at = IntegerField(null=True)
     updated_at = IntegerField(null=True)
-    touched_at = IntegerField(null=True)  # What lists are ordered by, and lifetimes and decay count from.
+    touched_at = IntegerField(null=True)  # What lists are ordered by, and what lifetimes and decay count from.
     deleted_at = IntegerField(null=True)
-    gone = TextField(null=True)  # Why a deleted record cannot be revived: `purged` or `unmade`.
+    gone = TextField(null=True)  # Why a deleted record cannot be restored: `purged` or `unmade`.
     title = TextField(null=True)
     extra = TextField(null=True)
     body = TextField(null=True)
 
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        """Most of the wide ones cover a query, so that it never reads the rows with their bodies."""
+        live, is_note = cls.deleted_at.is_null(), cls.record == "note"
+        by_type = (cls.project, cls.record, cls.deleted_at)
+        listing = (cls.touched_at, cls.kind, cls.status, cls.priority, cls.pinned, cls.ttl, cls.superseded_by, cls.uid)
+        kinds = (cls.project, cls.kind, cls.touched_at, cls.pinned, cls.ttl, cls.scope, cls.record, cls.deleted_at)
+        open_work = (cls.status, cls.priority, cls.touched_at, cls.n, cls.uid, cls.parent, cls.plan)
+        epics = (cls.kind, cls.plan, cls.created_at, cls.uid, cls.parent, cls.status)
+        is_urgent = is_note & (cls.priority < 2)
+        is_unclosed = (cls.record == "issue") & live & (cls.status != "closed")
+        is_superseded = cls.superseded_by.is_null(False)
+        lookups = (cls.name, cls.digest, cls.external_id, cls.parent, cls.plan, cls.scope)
+        return [
+            cls._index("listing", *by_type, *listing),
+            cls._index("kinds", *kinds, cls.superseded_by, where=is_note & live & cls.superseded_by.is_null()),
+            cls._index("sifting", cls.n, cls.uid, *by_type, cls.kind, cls.pinned, cls.ttl, cls.touched_at),
+            cls._index("pinned", cls.project, cls.touched_at, where=cls.pinned.is_null(False)),
+            cls._index("urgent", cls.project, cls.priority, cls.touched_at, where=is_urgent),
+            cls._index("dead_ends", cls.project, cls.touched_at, where=cls.dead_end.is_null(False)),
+            cls._index("unclosed", cls.project, cls.priority, cls.touched_at, cls.status, where=is_unclosed),
+            cls._index("open", *by_type, *open_work, where=cls.status == "open"),
+            cls._index("epics", *by_type, *epics, where=cls.kind == "epic"),
+            cls._index("projects", cls.record, where=cls.record == "project"),
+            cls._index("purged", cls.gone, where=cls.gone == "purged"),
+            cls._index("handle", cls.handle),
+            *(cls._index(field.name, field, where=field.is_null(False)) for field in lookups),
+            cls._index("superseded_by", cls.superseded_by, cls.deleted_at, cls.uid, cls.handle, where=is_superseded),
+            cls._index("caused_by", cls.caused_by, where=cls.caused_by.is_null(False)),
+        ]
 
-class Link(Model):
-    """A field named `kind:target`: a tag, a cited file, a link to a record, a note in a checkpoint."""
+
+FTS_TABLES = {
+    "stems": "CREATE VIRTUAL TABLE stems USING fts5 "
+    "(title, body, content = '', contentless_delete = 1, tokenize = 'porter ascii')",
+    "spellings": "CREATE VIRTUAL TABLE spellings USING fts5 "
+    "(text, content = '', contentless_delete = 1, detail = none, prefix = 1, tokenize = 'ascii')",
+}
+"""The full-text index, which `fts` fills. A row's id is the `n` of its record."""
+
+
+class Link(BaseModel):
+    """A field named `kind:target`: a tag, a cited file, a link to a record, or a note in a checkpoint."""
 
     source = TextField()
     kind = TextField()
     target = TextField()
-    value = TextField()
+    value = TextField()  # JSON.
+
+    # The full-text index is created after the two tables that it is made from.
+    extra_schema = (*FTS_TABLES.values(), "CREATE VIRTUAL TABLE vocabulary USING fts5vocab (spellings, row)")
 
     class Meta:
         primary_key = CompositeKey("source", "kind", "target")
+        without_rowid = True
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [cls._index("target", cls.kind, cls.target)]
 
 
-class Claim(Model):
-    """A lease on an issue, whose uid is the subject, or on free text. Not journaled."""
+class Claim(BaseModel):
+    """A lease on an issue, whose uid is the subject, or on free text."""
 
     project = TextField()
     subject = TextField()
@@ -104,15 +219,16 @@ class Claim(Model):
 
     class Meta:
         primary_key = CompositeKey("project", "subject")
+        without_rowid = True
 
 
-class Drift(Model):
-    """The last verdict on a citation in a worktree: a cache, whose columns `Verdict` explains. Not journaled."""
+class Drift(BaseModel):
+    """The cached verdict on whether a cited file has changed in one worktree."""
 
     note = TextField()
     citation = TextField()
     worktree = TextField()
-    basis = TextField()  # The citation's value when it was judged.
+    basis = TextField()  # The citation's value when it was checked.
     path = TextField()
     first = IntegerField(null=True)
     last = IntegerField(null=True)
@@ -120,36 +236,73 @@ class Drift(Model):
     watched = TextField()
     stamp = TextField()
 
+    extra_schema = (
+        """CREATE TRIGGER citation_dropped AFTER DELETE ON link WHEN old.kind = 'cites' BEGIN
+            DELETE FROM drift WHERE note = old.source AND citation = old.target;
+        END""",
+    )
+
     class Meta:
         primary_key = CompositeKey("note", "citation", "worktree")
+        without_rowid = True
 
 
-class Original(Model):
-    """A cited file as it was, masked and compressed, for diffs. Not journaled."""
+class Original(BaseModel):
+    """A cited file as it was when cited, masked and compressed, for showing diffs."""
 
     blob = TextField(primary_key=True)
     text = BlobField()
 
 
-class Use(Model):
-    """How often a note has been shown, when last, and how many notes name it as their cause. Not journaled."""
+class Use(BaseModel):
+    """How often a note has been read, when last, and how many notes name it as their cause."""
 
     note = TextField(primary_key=True)
     home = TextField()  # The note's project.
     reads = IntegerField()
     read_at = IntegerField()
-    dependents = IntegerField()  # Triggers keep it.
+    dependents = IntegerField()  # The triggers keep this up to date.
+
+    extra_schema = (
+        """CREATE TRIGGER dependent_made AFTER INSERT ON record
+        WHEN new.caused_by IS NOT NULL AND new.deleted_at IS NULL BEGIN
+            INSERT INTO use VALUES (
+                new.caused_by, coalesce((SELECT project FROM record WHERE uid = new.caused_by), new.project), 0, 0, 1
+            ) ON CONFLICT DO UPDATE SET dependents = dependents + 1;
+        END""",
+        """CREATE TRIGGER dependent_changed AFTER UPDATE OF caused_by, deleted_at ON record BEGIN
+            UPDATE use SET dependents = dependents - 1 WHERE note = old.caused_by AND old.deleted_at IS NULL;
+            INSERT INTO use
+            SELECT new.caused_by, coalesce((SELECT project FROM record WHERE uid = new.caused_by), new.project), 0, 0, 1
+            WHERE new.caused_by IS NOT NULL AND new.deleted_at IS NULL
+            ON CONFLICT DO UPDATE SET dependents = dependents + 1;
+        END""",
+        """CREATE TRIGGER dependent_dropped AFTER DELETE ON record
+        WHEN old.caused_by IS NOT NULL AND old.deleted_at IS NULL BEGIN
+            UPDATE use SET dependents = dependents - 1 WHERE note = old.caused_by;
+        END""",
+    )
+
+    class Meta:
+        without_rowid = True
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [cls._index("reads", cls.home, cls.reads), cls._index("dependents", cls.home, cls.dependents)]
 
 
-class Reader(Model):
-    """When an actor last consulted a project's memory. Not journaled."""
+class Reader(BaseModel):
+    """When an actor last read a project's memory."""
 
-    attendance = TextField(primary_key=True)
+    attendance = TextField(primary_key=True)  # The workspace's `caller_key`.
     read_at = IntegerField()
 
+    class Meta:
+        without_rowid = True
 
-class Stretch(Model):
-    """A session or an agent's run that has written, and whether it had read memory by then. Not journaled."""
+
+class Stretch(BaseModel):
+    """A session or an agent's run that has written, and whether it had read the memory before its first write."""
 
     project = TextField()
     name = TextField()  # The session's uid, or the agent's instance.
@@ -158,10 +311,11 @@ class Stretch(Model):
 
     class Meta:
         primary_key = CompositeKey("project", "name")
+        without_rowid = True
 
 
-class Summary(Model):
-    """What a model wrote about a note. Not journaled."""
+class Summary(BaseModel):
+    """A language model's summary of a note."""
 
     note = TextField(primary_key=True)
     model = TextField()
@@ -170,78 +324,83 @@ class Summary(Model):
     text = TextField(null=True)  # None if the reply was unusable.
     tags = TextField()
 
+    class Meta:
+        without_rowid = True
 
-class Mend(Model):
-    """A field that the tables do not have as the journal says, since that would break a rule. Derived."""
+
+class Repair(BaseModel):
+    """A field whose value in the tables differs from the journal's, because that would break a rule. See `repairs`."""
 
     project = TextField()
     record = TextField()
     field = TextField()
-    value = TextField()  # The journal's, as JSON.
+    value = TextField()  # The journal's value, as JSON.
 
     class Meta:
+        table_name = "mend"
         primary_key = CompositeKey("record", "field")
+        without_rowid = True
 
 
-class Clash(Model):
-    """A change to a text that lost to one made at the same time elsewhere. Derived."""
+class TextConflict(BaseModel):
+    """A change to a text that lost to a concurrent change in another store."""
 
     record = TextField()
     field = TextField()
-    loser = TextField()
+    loser = TextField()  # The operation whose text was not kept.
 
     class Meta:
+        table_name = "clash"
         primary_key = CompositeKey("record", "field", "loser")
+        without_rowid = True
 
 
-class SetAside(Model):
-    """An operation that is kept but not applied, since it cannot be taken in or its import was undone."""
+class Folder(BaseModel):
+    """A folder on this machine that belongs to a project."""
 
-    n = AutoField()
-    project = TextField()
-    operation = TextField()
-    undo = TextField(null=True)  # The operation that undid its import.
-    reason = TextField(null=True)  # Why it was refused, or why only some of its changes are here.
-    line = TextField()  # As it would be exported.
-
-    class Meta:
-        table_name = "set_aside"
-
-
-class Alias(Model):
-    """The uid under which a project keeps a record that another project of this store has too."""
-
-    project = TextField()
-    shared = TextField()
-    local = TextField()
-
-    class Meta:
-        primary_key = CompositeKey("project", "shared")
-
-
-class Folder(Model):
-    """A folder of this machine that belongs to a project. Not journaled."""
-
-    path = TextField(null=True)  # None once another folder has taken the path: the token may turn up elsewhere.
-    token = TextField(null=True)
+    path = TextField(null=True, constraints=_UNIQUE)  # None once another folder has taken the path.
+    token = TextField(null=True)  # Identifies a repository even after it has moved.
     project = TextField()
 
     class Meta:
         primary_key = False
 
 
-class Local(Model):
-    """What this copy of the store remembers for itself. Not journaled."""
+class Local(BaseModel):
+    """A value that this store keeps for itself. `meta_keys` lists the names."""
 
     name = TextField(primary_key=True)
     value = TextField()
 
-
-def each(values: Iterable[object]) -> Node:
-    """The right side of an IN, for any number of values at the price of one parameter."""
-    return SQL("(SELECT value FROM json_each(?))", [json.dumps(list(values))])
+    class Meta:
+        without_rowid = True
 
 
-def literal(value: str | int) -> Node:
-    """Write a constant into the SQL text. SQLite picks a partial index by literals, not by parameters."""
-    return SQL(str(value) if isinstance(value, int) else "'{}'".format(value.replace("'", "''")))
+class SetAside(BaseModel):
+    """An operation that is kept but not applied, because it was refused or its import was undone."""
+
+    n = AutoField()
+    project = TextField()
+    operation = TextField()
+    undo = TextField(null=True)  # The operation that undid its import.
+    reason = TextField(null=True)  # Why it was refused, or why only some of its changes are here.
+    line = TextField()  # The operation as JSON, as it would be exported.
+
+    class Meta:
+        table_name = "set_aside"
+
+
+class Alias(BaseModel):
+    """The uid under which a project keeps a record that another project in this store also has."""
+
+    project = TextField()
+    shared = TextField()  # The uid that other stores know.
+    local = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("project", "shared")
+        without_rowid = True
+
+
+TABLES = BaseModel.__subclasses__()
+"""In the order of their creation. Add new ones last, so that new and upgraded stores lay out their pages alike."""

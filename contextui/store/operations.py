@@ -1,4 +1,12 @@
-"""Operations in the form in which they leave the store and enter another: one JSON object each, with its changes."""
+"""Operations in the form in which they travel between stores: one JSON object each, with its changes.
+
+A stream is the operations that one replica created in one project, numbered without gaps. Positions say how much of
+each stream someone has. The queries that sync runs for each operation or stream are SQL text.
+
+Every operation that leaves the store passes through `read`, which removes what stays on this machine. What someone
+chose to save is shared. What contextui picked up by itself is not: automatic checkpoints with their compaction
+summaries, the names of files that git does not have, unpushed commits and the lines of cited files.
+"""
 
 import json
 import re
@@ -9,24 +17,46 @@ from typing import Any, TypedDict
 
 from contextui.errors import StoreError
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import meta_keys
+from contextui.store import meta_keys, models
+from contextui.store.connection import Connection
 from contextui.store.database import Store
 from contextui.store.handles import derived_uid
+from contextui.store.models import Alias, Local
 
 FORMAT = 2
+"""The version of the operations that this store writes."""
 COLUMNS = (
-    "uid", "origin", "replica", "sequence", "clock", "at", "actor", "instance", "session", "branch", "commit", "verb",
-    "reverts", "format",
-)  # fmt: skip
+    "uid",
+    "origin",
+    "replica",
+    "sequence",
+    "clock",
+    "at",
+    "actor",
+    "instance",
+    "session",
+    "branch",
+    "commit",
+    "verb",
+    "reverts",
+    "format",
+)
+"""The columns of the `operation` table that travel."""
 LOCAL = "local"
 """The replica of operations that never leave this store."""
 PLACEHOLDER = "lost"
-"""The verb of an operation without changes that keeps the place of one which this store cannot have."""
+"""The verb of an operation without changes, which keeps the place of one that this store cannot have."""
 
 Positions = dict[str, int]
-"""For each stream, which is what one replica made in one project, the last sequence number that someone has."""
+"""For each stream, the last sequence number that someone has."""
 
-_BATCH = 500
+_BATCH_SIZE = 500
+_EXPORT_TIMEOUT_SECONDS = 1
+_UID = "[0-9a-f]{32}"
+_GIT_STATISTICS = ("staged", "unstaged")
+"""All that is shared of format 1's git state, which listed new files and unpushed commits among the others."""
+_SHARED_GIT_STATE = (*_GIT_STATISTICS, "changed_files", "recent_commits")
+
 _NEXT_STREAM = """
     SELECT replica, origin, (
         SELECT max(sequence) FROM operation WHERE project = ?1 AND replica = next.replica AND origin = next.origin
@@ -38,11 +68,25 @@ _NEXT_STREAM = """
             SELECT replica, origin FROM operation WHERE project = ?1 AND replica > ?2 ORDER BY replica, origin LIMIT 1
         ) LIMIT 1
     ) AS next"""
+_REST_OF_STREAM = """
+    SELECT clock, sequence, n FROM operation WHERE project = ? AND replica = ? AND origin = ? AND sequence > ?
+    ORDER BY sequence"""
+_OCCUPANTS = """
+    SELECT replica || '-' || origin, sequence, uid, verb FROM json_each(?) CROSS JOIN operation
+    WHERE project = ? AND replica = value ->> 0 AND origin = value ->> 1 AND sequence = value ->> 2"""
+_HEADINGS = f"SELECT project, {', '.join(map(json.dumps, COLUMNS))} FROM json_each(?) CROSS JOIN operation ON n = value"
+_CHANGES = """
+    SELECT operation, record, replaces, fields FROM json_each(?) CROSS JOIN operation ON operation.n = value
+    CROSS JOIN change ON operation = uid ORDER BY operation, change.n"""
+_LOCAL_RECORDS = """
+    SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value
+    WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
+_IN_OTHER_PROJECTS = "SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value WHERE project != ?"
 
 
 class Change(TypedDict):
     record: str
-    """A change to the project's own record names the operation's `origin`."""
+    """The record's uid. A change to the project's own record names the operation's `origin`."""
     replaces: str
     fields: dict[str, Any]
 
@@ -50,7 +94,7 @@ class Change(TypedDict):
 class Operation(TypedDict):
     uid: str
     origin: str
-    """The project as the store that made the operation knew it. Each store keeps its own uid for a shared project."""
+    """The project's uid in the store that created the operation. Each store has its own uid for a shared project."""
     replica: str
     sequence: int
     clock: int
@@ -66,10 +110,33 @@ class Operation(TypedDict):
     changes: list[Change]
 
 
-def all_numbers(store: Store, project: str) -> list[int]:
-    """Of all a project's operations, in an order that is the same in every store and puts causes first."""
-    query = "SELECT n FROM operation WHERE project = ? AND replica != ? ORDER BY clock, uid"
-    return store.column(query, [project, LOCAL])
+def placeholder(heading: Mapping[str, Any]) -> Operation:
+    """Return an operation without changes that has the uid, stream, sequence number and times of `heading`."""
+    return Operation(
+        uid=heading["uid"],
+        origin=heading["origin"],
+        replica=heading["replica"],
+        sequence=heading["sequence"],
+        clock=heading["clock"],
+        at=heading["at"],
+        actor="system",
+        instance="system",
+        session=None,
+        branch=None,
+        commit=None,
+        verb=PLACEHOLDER,
+        reverts=None,
+        format=FORMAT,
+        changes=[],
+    )
+
+
+def as_line(value: object) -> str:
+    """Return a value as one line of a JSON Lines file."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
+
+
+# Streams and positions
 
 
 def stream_of(operation: Operation) -> str:
@@ -77,7 +144,7 @@ def stream_of(operation: Operation) -> str:
 
 
 def positions(store: Store, project: str) -> Positions:
-    """It hops through the index from stream to stream, so it does not slow as the journal grows."""
+    """Return how far this store has each stream. It skips through the index, so a long journal does not slow it."""
     found: Positions = {}
     replica, origin = "", ""
     while row := store.run(_NEXT_STREAM, [project, replica, origin]):
@@ -87,182 +154,143 @@ def positions(store: Store, project: str) -> Positions:
     return found
 
 
-def numbers_after(store: Store, project: str, known: Positions) -> list[int]:
-    """The numbers of the operations that someone at `known` lacks, causes first."""
-    query = (
-        "SELECT clock, sequence, n FROM operation WHERE project = ? AND replica = ? AND origin = ? AND sequence > ? "
-        "ORDER BY sequence"
-    )
-    ordered = []
-    for name in positions(store, project):
-        highest = 0  # A stream stays in order even where its clocks do not, as after a fork.
-        for clock, sequence, n in store.run(query, [project, *name.split("-"), known.get(name, 0)]):
-            ordered.append((highest := max(highest, clock), name, sequence, n))
-    return [n for *_, n in sorted(ordered)]
-
-
-def distance(start: Positions, end: Positions) -> int:
-    return sum(max(last - start.get(name, 0), 0) for name, last in end.items())
+def positions_of(operations: Iterable[Operation]) -> Positions:
+    """Return the highest sequence number in each stream among these operations."""
+    return {stream_of(one): one["sequence"] for one in sorted(operations, key=lambda one: one["sequence"])}
 
 
 def common_positions(one: Positions, other: Positions) -> Positions:
-    return {name: min(one[name], other[name]) for name in one.keys() & other.keys()}
+    """Return how far both have each stream."""
+    return {stream: min(one[stream], other[stream]) for stream in one.keys() & other.keys()}
 
 
-def positions_of(some: Iterable[Operation]) -> Positions:
-    return {stream_of(one): one["sequence"] for one in sorted(some, key=lambda one: one["sequence"])}
+def distance(start: Positions, end: Positions) -> int:
+    """Return how many operations `end` has that `start` lacks."""
+    return sum(max(last - start.get(stream, 0), 0) for stream, last in end.items())
 
 
-def are_contiguous(known: Positions, arriving: Sequence[Operation]) -> bool:
-    """Whether these leave no gap in any stream."""
-    return len(contiguous_prefix(known, arriving)) == len(arriving)
+def are_contiguous(known: Positions, incoming: Sequence[Operation]) -> bool:
+    """Return whether adding these operations to the known ones leaves no gap in any stream."""
+    return len(contiguous_prefix(known, incoming)) == len(incoming)
 
 
-def contiguous_prefix(known: Positions, arriving: Iterable[Operation]) -> list[Operation]:
-    """Those that come before any gap in their stream, causes first."""
-    reached, highest, ordered = dict(known), dict[str, int](), []
-    for one in sorted(arriving, key=lambda one: one["sequence"]):
-        if one["sequence"] <= (last := reached.get(name := stream_of(one), 0)) + 1:
-            reached[name], highest[name] = max(last, one["sequence"]), max(highest.get(name, 0), one["clock"])
-            ordered.append((highest[name], one))
+def contiguous_prefix(known: Positions, incoming: Iterable[Operation]) -> list[Operation]:
+    """Return the operations that come before any gap in their stream, in causal order."""
+    reached = dict(known)
+    highest_clock: dict[str, int] = {}
+    ordered = []
+    for one in sorted(incoming, key=lambda one: one["sequence"]):
+        stream = stream_of(one)
+        last = reached.get(stream, 0)
+        if one["sequence"] <= last + 1:
+            reached[stream] = max(last, one["sequence"])
+            highest_clock[stream] = max(highest_clock.get(stream, 0), one["clock"])
+            ordered.append((highest_clock[stream], one))
     return [one for _, one in sorted(ordered, key=lambda pair: pair[0])]
 
 
-def occupants(store: Store, project: str, some: Iterable[Operation]) -> dict[tuple[str, int], tuple[str, str]]:
-    """The uid and verb of what this store has in the places of these operations, by stream and sequence number."""
+def occupants(store: Store, project: str, operations: Iterable[Operation]) -> dict[tuple[str, int], tuple[str, str]]:
+    """Return the uid and verb of what this store has in these operations' places, by stream and sequence number."""
     last = positions(store, project)
-    places = [
-        [one["replica"], one["origin"], one["sequence"]]
-        for one in some
-        if one["sequence"] <= last.get(stream_of(one), 0)
-    ]
-    rows = store.run(
-        "SELECT replica || '-' || origin, sequence, uid, verb FROM json_each(?) CROSS JOIN operation "
-        "WHERE project = ? AND replica = value ->> 0 AND origin = value ->> 1 AND sequence = value ->> 2",
-        [json.dumps(places), project],
-    )
-    return {(name, sequence): (uid, verb) for name, sequence, uid, verb in rows}
+    taken = (one for one in operations if one["sequence"] <= last.get(stream_of(one), 0))
+    places = [[one["replica"], one["origin"], one["sequence"]] for one in taken]
+    rows = store.run(_OCCUPANTS, [json.dumps(places), project])
+    return {(stream, sequence): (uid, verb) for stream, sequence, uid, verb in rows}
 
 
-def placeholder(heading: Mapping[str, Any]) -> Operation:
-    """With the uid, stream, sequence number and times of the `heading`."""
-    made: Any = dict.fromkeys(COLUMNS) | {"actor": "system", "instance": "system", "verb": PLACEHOLDER, "changes": []}
-    made |= {name: heading[name] for name in ("uid", "origin", "replica", "sequence", "clock", "at")}
-    operation: Operation = made | {"format": FORMAT}
-    return operation
+# What other stores are known to have
 
 
-def as_line(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
+def agreed_positions(store: Store, project: str, remote: str) -> Positions:
+    """Return how far each stream is known to hold the same operations here and at a remote."""
+    return dict(json.loads(store.get_meta(f"{meta_keys.AGREED}{project}/{remote}") or "{}"))
+
+
+def set_agreed_positions(store: Store, project: str, remote: str, positions: Positions) -> None:
+    store.set_meta(f"{meta_keys.AGREED}{project}/{remote}", json.dumps(positions))
+
+
+def reset_agreed_positions(store: Store, project: str | None = None) -> None:
+    """Make the next sync of one project, or of every project, compare the whole journal with the remote's."""
+    prefix = f"{meta_keys.AGREED}{project}/" if project else meta_keys.AGREED
+    store.run(Local.update(value="{}").where(Local.name.startswith(prefix)))
+
+
+def last_contacts(store: Store, project: str) -> list[str]:
+    """Return, as JSON, the positions of each of a project's remotes and the time of the last sync with it."""
+    return _values_under(store, f"{meta_keys.REMOTE}{project}/")
+
+
+def shared_positions(store: Store, project: str, *, exported: bool = False) -> Positions:
+    """Return how far any remote, past or present, is known to have each stream. With `exported`, exports count too."""
+    known = [json.loads(value) for value in _values_under(store, f"{meta_keys.AGREED}{project}/")]
+    known += [json.loads(value)[0] for value in last_contacts(store, project)]
+    if exported:
+        known.append(json.loads(store.get_meta(meta_keys.EXPORTED + project) or "{}"))
+    found: Positions = {}
+    for one in known:
+        found |= {stream: max(last, found.get(stream, 0)) for stream, last in one.items()}
+    return found
+
+
+def record_export(store: Store, project: str) -> None:
+    """Remember that others may now have all of a project's operations. Does nothing if the store is unwritable."""
+    with suppress(StoreError), store.transaction(_EXPORT_TIMEOUT_SECONDS):
+        store.set_meta(meta_keys.EXPORTED + project, json.dumps(positions(store, project)))
+
+
+def _values_under(store: Store, prefix: str) -> list[str]:
+    return store.column(Local.select(Local.value).where(Local.name.startswith(prefix)))
+
+
+# Reading operations for other stores
+
+
+def all_numbers(store: Store, project: str) -> list[int]:
+    """Return the row numbers of a project's shared operations, in a causal order that is the same in every store."""
+    table = models.Operation
+    shared = table.select(table.n).where(table.project == project, table.replica != LOCAL)
+    return store.column(shared.order_by(table.clock, table.uid))
+
+
+def numbers_after(store: Store, project: str, known: Positions) -> list[int]:
+    """Return the row numbers of the operations that someone with the `known` positions lacks, in causal order."""
+    ordered = []
+    for stream in positions(store, project):
+        highest = 0  # A stream stays in order even where its clocks do not, as after a fork.
+        for clock, sequence, n in store.run(_REST_OF_STREAM, [project, *stream.split("-"), known.get(stream, 0)]):
+            highest = max(highest, clock)
+            ordered.append((highest, stream, sequence, n))
+    return [n for *_, n in sorted(ordered)]
 
 
 def read(store: Store, numbers: list[int]) -> Iterator[Operation]:
-    """The operations as other stores may have them."""
-    for batch in _stored(store, numbers):
-        local = local_records(store, {change["record"] for _, one in batch for change in one["changes"]})
-        yield from _without_aliases(store, [(project, shared_part(one, local)) for project, one in batch])
+    """Yield the operations with these row numbers, without the parts that stay on this machine."""
+    for batch in _read_batches(store, numbers):
+        changed = {change["record"] for _, one in batch for change in one["changes"]}
+        local = set(store.column(_LOCAL_RECORDS, [json.dumps(list(changed))]))
+        yield from _with_shared_uids(store, [(project, shared_part(one, local)) for project, one in batch])
 
 
 def read_with_local(store: Store, numbers: list[int]) -> Iterator[Operation]:
-    """Like `read`, with what stays local. For operations that are to be taken in again by this store."""
-    for batch in _stored(store, numbers):
-        yield from _without_aliases(store, batch)
+    """Like `read`, but with the local parts. Use it only for operations that this store will apply again."""
+    for batch in _read_batches(store, numbers):
+        yield from _with_shared_uids(store, batch)
 
 
-def _without_aliases(store: Store, batch: list[tuple[str, Operation]]) -> Iterator[Operation]:
-    shared = {
-        project: {local: uid for uid, local in project_aliases(store, project).items()}
-        for project in {project for project, _ in batch}
-    }
-    return (with_uids_replaced(one, shared[project]) for project, one in batch)
+def is_local_record(record: StoredRecord) -> bool:
+    """Return whether a record never leaves this store."""
+    return record.record == "checkpoint" and "automatic" in record.fields
 
 
-def _stored(store: Store, numbers: list[int]) -> Iterator[list[tuple[str, Operation]]]:
-    """In batches, each operation with its project."""
-    columns = ", ".join(f'"{name}"' for name in COLUMNS)
-    for start in range(0, len(numbers), _BATCH):
-        wanted = [json.dumps(numbers[start : start + _BATCH])]
-        rows = store.run(f"SELECT project, {columns} FROM json_each(?) CROSS JOIN operation ON n = value", wanted)
-        changes = store.run(
-            "SELECT operation, record, replaces, fields FROM json_each(?) CROSS JOIN operation ON operation.n = value "
-            "CROSS JOIN change ON operation = uid ORDER BY operation, change.n",
-            wanted,
-        )
-        by_operation = {uid: list(own) for uid, own in groupby(changes, key=lambda row: row[0])}
-        batch = []
-        for project, *values in rows:
-            operation: Any = dict(zip(COLUMNS, values, strict=True))
-            operation["changes"] = [
-                Change(
-                    record=operation["origin"] if uid == project else uid, replaces=replaces, fields=json.loads(fields)
-                )
-                for _, uid, replaces, fields in by_operation.get(operation["uid"], ())
-            ]
-            batch.append((project, operation))
-        yield batch
-
-
-_UID = "[0-9a-f]{32}"
-_TAKEN = "SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value WHERE project != ?"
-
-
-def project_aliases(store: Store, project: str) -> dict[str, str]:
-    """Each alias, by the uid that other stores know."""
-    return dict(store.run("SELECT shared, local FROM alias WHERE project = ?", [project]))
-
-
-def needed_aliases(store: Store, project: str, uids: Iterable[str]) -> dict[str, str]:
-    """An alias for each of these uids that another project has. It starts as the uid does, which merging goes by."""
-    taken = store.column(_TAKEN, [json.dumps(list(uids)), project])
-    return {uid: uid[:16] + derived_uid(uid, project)[16:] for uid in taken}
-
-
-def add_aliases(store: Store, project: str, aliases: Mapping[str, str]) -> None:
-    store.run_many("INSERT OR IGNORE INTO alias VALUES (?, ?, ?)", ((project, *pair) for pair in aliases.items()))
-
-
-def with_local_uids(store: Store, project: str, arriving: Sequence["Operation"]) -> list["Operation"]:
-    """The operations with this store's uids. The caller holds the write lock."""
-    made = (
-        c["record"] for one in arriving for c in one["changes"] if not c["replaces"] and c["record"] != one["origin"]
-    )
-    add_aliases(store, project, needed_aliases(store, project, made))
-    aliases = project_aliases(store, project)
-    return [with_uids_replaced(one, aliases) for one in arriving]
-
-
-def with_uids_replaced(operation: "Operation", uids: Mapping[str, str]) -> "Operation":
-    """A uid may stand anywhere in a change: as its record, in a field's name or inside a value."""
-    if not uids:
-        return operation
-    translated: Operation = json.loads(re.sub(_UID, lambda found: uids.get(found[0], found[0]), json.dumps(operation)))
-    return translated
-
-
-_STATISTICS = ("staged", "unstaged")
-"""All that is shared of format 1's git state, which listed new files and unpushed commits among the others."""
-_SHARED_GIT_STATE = (*_STATISTICS, "changed_files", "recent_commits")
-_LOCAL_RECORDS = """
-    SELECT uid FROM json_each(?) CROSS JOIN record ON uid = value
-    WHERE record = 'checkpoint' AND extra ->> 'automatic' IS NOT NULL"""
-
-
-def is_local_record(state: StoredRecord) -> bool:
-    return state.record == "checkpoint" and "automatic" in state.fields
-
-
-def local_records(store: Store, uids: Iterable[str]) -> set[str]:
-    return set(store.column(_LOCAL_RECORDS, [json.dumps(list(uids))]))
-
-
-def shared_part(operation: "Operation", local: Collection[str] = ()) -> "Operation":
-    """An operation without its changes to the `local` records, and without the local parts of other changes."""
+def shared_part(operation: Operation, local: Collection[str] = ()) -> Operation:
+    """Return an operation without its changes to the `local` records, and without the local parts of other changes."""
     return {
         **operation,
         "changes": [
             {**change, "fields": _shared_fields(change["fields"], operation["format"])}
             for change in operation["changes"]
-            # Its purge is shared, since format 1 may have sent the record.
+            # The purge of a local record is shared, since format 1 may have sent the record.
             if change["record"] not in local or change["fields"].get("gone") == "purged"
         ],
     }
@@ -272,7 +300,7 @@ def _shared_fields(fields: Fields, format: int) -> Fields:
     shared = dict(fields)
     for name, value in fields.items():
         if name == "git" and isinstance(value, dict):
-            parts = _SHARED_GIT_STATE if format > 1 else _STATISTICS
+            parts = _SHARED_GIT_STATE if format > 1 else _GIT_STATISTICS
             shared[name] = {part: value[part] for part in parts if part in value}
         elif isinstance(value, dict) and name.startswith("cites:") and isinstance(value.get("versions"), list):
             shared[name] = value | {"versions": list(map(_without_excerpt, value["versions"]))}
@@ -280,37 +308,75 @@ def _shared_fields(fields: Fields, format: int) -> Fields:
 
 
 def _without_excerpt(version: Any) -> Any:
-    """Format 1 kept the cited lines of an uncommitted file with the citation."""
+    """Remove the cited lines of an uncommitted file, which format 1 kept with the citation."""
     return {name: part for name, part in version.items() if name != "excerpt"} if isinstance(version, dict) else version
 
 
-_EXPORT_WAIT_SECONDS = 1
+def _read_batches(store: Store, numbers: list[int]) -> Iterator[list[tuple[str, Operation]]]:
+    """Yield the stored operations in batches, each operation with its project."""
+    for start in range(0, len(numbers), _BATCH_SIZE):
+        wanted = [json.dumps(numbers[start : start + _BATCH_SIZE])]
+        headings = store.run(_HEADINGS, wanted)
+        changes = {uid: list(own) for uid, own in groupby(store.run(_CHANGES, wanted), key=lambda row: row[0])}
+        batch = []
+        for project, *values in headings:
+            operation: Any = dict(zip(COLUMNS, values, strict=True))
+            origin = operation["origin"]
+            operation["changes"] = [
+                Change(record=origin if uid == project else uid, replaces=replaces, fields=json.loads(fields))
+                for _, uid, replaces, fields in changes.get(operation["uid"], ())
+            ]
+            batch.append((project, operation))
+        yield batch
 
 
-def agreed_positions(store: Store, project: str, remote: str) -> Positions:
-    """How far each stream is known to hold the same operations here and at a remote."""
-    return dict(json.loads(store.get_meta(_agreed_key(project, remote)) or "{}"))
+# Aliases
+#
+# An imported record's uid is derived from its source, so that teammates who import it get one record. But a store has
+# only one record for each uid. A second project with that record keeps it under an alias, which never leaves the store.
 
 
-def set_agreed_positions(store: Store, project: str, remote: str, positions: Positions) -> None:
-    store.set_meta(_agreed_key(project, remote), json.dumps(positions))
+def project_aliases(store: Connection, project: str) -> dict[str, str]:
+    """Return a project's aliases, by the uid that other stores know."""
+    return dict(store.run("SELECT shared, local FROM alias WHERE project = ?", [project]))
 
 
-def shared_positions(store: Store, project: str, *, exported: bool = False) -> Positions:
-    """How far some remote, past or present, is known to have each stream; if `exported`, or some export."""
-    found: Positions = {}
-    query = "SELECT iif(name LIKE ?2, value -> 0, value) FROM local WHERE name LIKE ?1 OR name LIKE ?2 OR name = ?3"
-    names = [_agreed_key(project, "%"), f"{meta_keys.REMOTE}{project}/%", meta_keys.EXPORTED + project * exported]
-    for positions in store.column(query, names):
-        found |= {stream: max(last, found.get(stream, 0)) for stream, last in json.loads(positions).items()}
-    return found
+def needed_aliases(store: Store, project: str, uids: Iterable[str]) -> dict[str, str]:
+    """Return an alias for each of these uids that another project has."""
+    taken = store.column(_IN_OTHER_PROJECTS, [json.dumps(list(uids)), project])
+    # An alias starts like its uid, since repairs order records by uid and must agree between stores.
+    return {uid: uid[:16] + derived_uid(uid, project)[16:] for uid in taken}
 
 
-def record_export(store: Store, project: str) -> None:
-    """Others may come to have all that the project has now. A store that cannot be written is exported all the same."""
-    with suppress(StoreError), store.transaction(_EXPORT_WAIT_SECONDS):
-        store.set_meta(meta_keys.EXPORTED + project, json.dumps(positions(store, project)))
+def add_aliases(store: Store, project: str, aliases: Mapping[str, str]) -> None:
+    for shared, local in aliases.items():
+        store.run(Alias.insert(project=project, shared=shared, local=local).on_conflict_ignore())
 
 
-def _agreed_key(project: str, remote: str) -> str:
-    return f"{meta_keys.AGREED}{project}/{remote}"
+def with_local_uids(store: Store, project: str, incoming: Sequence[Operation]) -> list[Operation]:
+    """Return operations from another store with this project's aliases, adding any that are needed."""
+    created = (
+        change["record"]
+        for one in incoming
+        for change in one["changes"]
+        if not change["replaces"] and change["record"] != one["origin"]
+    )
+    add_aliases(store, project, needed_aliases(store, project, created))
+    aliases = project_aliases(store, project)
+    return [with_uids_replaced(one, aliases) for one in incoming]
+
+
+def with_uids_replaced(operation: Operation, uids: Mapping[str, str]) -> Operation:
+    """Replace uids wherever they stand in an operation: as a record, in a field's name or inside a value."""
+    if not uids:
+        return operation
+    replaced: Operation = json.loads(re.sub(_UID, lambda found: uids.get(found[0], found[0]), json.dumps(operation)))
+    return replaced
+
+
+def _with_shared_uids(store: Store, batch: list[tuple[str, Operation]]) -> Iterator[Operation]:
+    shared = {
+        project: {local: uid for uid, local in project_aliases(store, project).items()}
+        for project in {project for project, _ in batch}
+    }
+    return (with_uids_replaced(one, shared[project]) for project, one in batch)

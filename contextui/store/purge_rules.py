@@ -1,4 +1,4 @@
-"""What purges leave of a change. The store, its backups and every remote erase by this one pure function.
+"""What purges leave of a change. The store, its backups and every remote all erase by these pure functions.
 
 A record is purged whole by a change that sets `gone`. Copies of its text in other records are erased by position: the
 field `erased` of a change to the project lists the places, and never the text. Erasing keeps every position, so purges
@@ -8,7 +8,6 @@ can be applied in any order and any number of times.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from contextui.model.fields import JSON
@@ -16,7 +15,7 @@ from contextui.model.records import STORED, Fields
 
 VERB = "purge"
 KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at", "touched_at", "deleted_at", "gone"))
-"""What is left of a purged record."""
+"""The fields that a purged record keeps."""
 ERASED = "erased"
 PLACEHOLDER = "(purged)"
 """Stands for a title or a note's body of which nothing is left."""
@@ -24,13 +23,13 @@ PLACEHOLDER = "(purged)"
 TEXT_FIELDS = tuple(
     name for name, field in STORED.items() if field.type.masked and field.type != JSON and name != "key"
 )
-"""These can lose part of their text."""
+"""The fields that can lose part of their text."""
 VALUE_FIELDS = (*(name for name, field in STORED.items() if field.type == JSON), "git", "selection")
-"""These are erased whole."""
+"""The fields that are erased whole."""
 NAMED_FIELDS = ("tag:", "cites:")
-"""These hold text in their names, so a place names one by a `selector`."""
+"""The kinds of link that hold text in their names. A place identifies one by its `selector`."""
 REMAINING = "remaining"
-"""Its positions count items, not characters."""
+"""A checkpoint's list of remaining work, in which positions count items rather than characters."""
 
 Span = tuple[int, int]
 
@@ -39,18 +38,20 @@ _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _NO_ITEM = ["0" * 32, ""]  # It quotes no record, so it is not shown, and the items after it keep their positions.
 
 
-@dataclass
 class PurgeSet:
-    records: set[str] = field(default_factory=set)
-    """The uids of the records that are purged whole."""
-    places: dict[tuple[str, str], dict[str, set[Span]]] = field(default_factory=dict)
-    """The erased spans of each field, by operation and record. The project's own record is the empty string."""
+    """Purges of whole records, and of places. A place is a span of one field in one change."""
+
+    def __init__(self, records: Iterable[str] = ()) -> None:
+        self.records = set(records)
+        """The uids of the records that are purged whole."""
+        self.places: dict[tuple[str, str], dict[str, set[Span]]] = {}
+        """The erased spans of each field, by operation and record. The project's own record is the empty string."""
 
     def __bool__(self) -> bool:
         return bool(self.records or self.places)
 
     def add_operations(self, operations: Iterable[Any]) -> "PurgeSet":
-        """They need not have been checked: what is malformed purges nothing."""
+        """Add the purges among operations, which need not have been validated. A malformed one purges nothing."""
         for operation in operations:
             for change in filter(_is_change, _changes(operation)):
                 self.add_change(operation.get("verb"), change["record"], change.get("replaces", "?"), change["fields"])
@@ -68,37 +69,35 @@ class PurgeSet:
         self.places.setdefault((operation, record), {}).setdefault(name, set()).add((start, end))
 
     def listed_places(self) -> list[list[Any]]:
-        """The places, as the field `erased` lists them."""
+        """Return the places as the field `erased` lists them."""
         return sorted(
             [*change, name, *span] for change, own in self.places.items() for name in own for span in own[name]
         )
 
     def left_of(self, operation: str, record: str, fields: Fields) -> Fields:
-        """What is left of the fields of one change."""
+        """Return what is left of the fields of one change."""
         if record in self.records:
             return {name: value for name, value in fields.items() if name in KEPT_FIELDS}
         if not (places := self.places.get((operation, record))):
             return fields
-        left = {}
+        left: Fields = {}
         for name, value in fields.items():
             spans = places.get(name, set())
-            if name.startswith(NAMED_FIELDS) and any(map(selector(name).startswith, places)):
-                continue
-            if spans and name in VALUE_FIELDS:
+            is_erased_link = name.startswith(NAMED_FIELDS) and any(map(selector(name).startswith, places))
+            if is_erased_link or (spans and name in VALUE_FIELDS):
                 continue
             if spans and name == REMAINING and isinstance(value, list):
-                value = [_NO_ITEM if any(a <= at < b for a, b in spans) else item for at, item in enumerate(value)]
+                left[name] = _without_items(value, spans)
             elif spans and name.removeprefix("+") in TEXT_FIELDS and isinstance(value, str):
-                value = without(value, spans)
-                is_required = "record" in fields and name == ("body" if fields["record"] == "note" else "title")
-                if not value and not is_required:
-                    continue  # The record keeps the text that it had before this change.
-                value = value or PLACEHOLDER
-            left[name] = value
+                # If nothing is left, the record keeps the text that it had before this change.
+                if (text := without(value, spans)) or _is_required(name, fields):
+                    left[name] = text or PLACEHOLDER
+            else:
+                left[name] = value
         return left
 
     def applied_to(self, operation: Any) -> Any:
-        """What is left of an operation. It need not have been checked: what is malformed is left as it is."""
+        """Return what is left of an operation, which need not have been validated. Malformed parts are unchanged."""
         if not self or not _changes(operation):
             return operation
         changes = []
@@ -108,6 +107,15 @@ class PurgeSet:
                 change = change | {"fields": self.left_of(str(operation.get("uid")), record, change["fields"])}
             changes.append(change)
         return operation | {"changes": changes}
+
+
+def _without_items(items: list[Any], spans: set[Span]) -> list[Any]:
+    return [_NO_ITEM if any(start <= at < end for start, end in spans) else item for at, item in enumerate(items)]
+
+
+def _is_required(name: str, fields: Fields) -> bool:
+    """Return whether a change creates a record that cannot do without this text."""
+    return "record" in fields and name == ("body" if fields["record"] == "note" else "title")
 
 
 def _changes(operation: Any) -> list[Any]:
@@ -120,12 +128,12 @@ def _is_change(change: Any) -> bool:
 
 
 def is_purge(replaces: str, fields: Fields) -> bool:
-    """Whether a change purges its record. A first change with no text does too: its purge may arrive much later."""
+    """Return whether a change purges its record. A creation without text does, as its purge may come much later."""
     return fields.get("gone") == "purged" or (not replaces and "record" in fields and fields.keys() <= KEPT_FIELDS)
 
 
 def selector(name: str, kept: Iterable[str] | None = None) -> str:
-    """A field's kind and a hash of its name; with `kept`, only as much of the hash as tells it from those fields."""
+    """Return a link's kind and a hash of its name. With `kept`, the hash is just long enough to tell it from those."""
     kind = name.partition(":")[0]
     whole = f"{kind}:" + hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
     if kept is None:
@@ -136,13 +144,13 @@ def selector(name: str, kept: Iterable[str] | None = None) -> str:
 
 
 def lines(text: str) -> Iterator[tuple[int, str]]:
-    """What is left of each line, stripped, with the position that it had before any purge."""
+    """Yield what is left of each line, stripped, with the position that it had before any purge."""
     for start, part in _parts(text)[0]:
         yield from ((start + line.start(), line[0]) for line in _LINE.finditer(part))
 
 
 def without(text: str, spans: Iterable[Span]) -> str:
-    """The text with a note of its length in the place of each span. Empty if only spaces are left."""
+    """Return a text with each span replaced by a note of its length, or an empty string if only spaces are left."""
     parts, length = _parts(text)
     written, position = [], 0
     for start, part in _outside(parts, sorted(spans)):
@@ -159,7 +167,7 @@ def _gap(length: int) -> str:
 
 
 def _parts(text: str) -> tuple[list[tuple[int, str]], int]:
-    """The texts between the gaps with their original positions, and the original length."""
+    """Return the texts between the gaps with their original positions, and the original length."""
     parts, position = [], 0
     for index, part in enumerate(_GAP.split("" if text == PLACEHOLDER else text)):
         if index % 2 == 0:

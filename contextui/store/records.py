@@ -1,4 +1,7 @@
-"""Records as maps of fields, and how those maps are kept in the `record` and `link` tables."""
+"""Reading and writing whole records in the `record` and `link` tables. Every command does, so it is SQL text.
+
+A field is a column of `record`, a member of its JSON column `extra` or, if it is named `kind:target`, a row of `link`.
+"""
 
 import hashlib
 import json
@@ -7,7 +10,7 @@ from functools import lru_cache
 
 from contextui import markdown
 from contextui.model.records import Fields, StoredRecord
-from contextui.store.database import Row, Store
+from contextui.store.connection import Connection, Row
 from contextui.store.models import Record
 from contextui.text import fold
 
@@ -19,6 +22,7 @@ def _quoted(columns: Iterable[str]) -> str:
 _DEAD_END_LENGTH = 300
 _BOOKKEEPING = ("n", "uid", "project", "heads", "name", "digest", "dead_end", "extra")
 COLUMNS = tuple(name for name in Record._meta.sorted_field_names if name not in _BOOKKEEPING)
+"""The fields that have a column of their own."""
 _COLUMN_SET = frozenset(COLUMNS)
 _SELECT = f"SELECT n, uid, project, heads, extra, {_quoted(COLUMNS)} FROM record"
 # Two ranges rather than `!=`, which would read through the thousands of links that it leaves out.
@@ -31,66 +35,72 @@ encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=T
 
 
 def digest(body: str) -> str:
+    """Return a hash of a note's body that ignores case and spacing, for finding duplicates."""
     return hashlib.blake2b(fold(body).encode(), digest_size=12).hexdigest()
 
 
-def get(store: Store, uid: str) -> StoredRecord | None:
-    states = _states(store, store.run(f"{_SELECT} WHERE uid = ?", [uid]))
-    return states[0] if states else None
+def get(store: Connection, uid: str) -> StoredRecord | None:
+    records = _from_rows(store, store.run(f"{_SELECT} WHERE uid = ?", [uid]))
+    return records[0] if records else None
 
 
-def where(store: Store, column: str, *values: object, without: str = "") -> list[StoredRecord]:
-    """The records, of any project, with one of `values` in an indexed column, less links of kind `without`."""
+def where(store: Connection, column: str, *values: object, without: str = "") -> list[StoredRecord]:
+    """Return the records, in any project, that have one of `values` in an indexed column.
+
+    Links of the kind `without` are not loaded, which saves time on checkpoints that hold many notes.
+    """
     if len(values) == 1:
         rows = store.run(f'{_SELECT} WHERE "{column}" = ?', values)
     else:
         rows = store.run(f'{_SELECT} WHERE "{column}" IN (SELECT value FROM json_each(?))', [json.dumps(values)])
-    return _states(store, rows, without)
+    return _from_rows(store, rows, without)
 
 
-def uids_with(store: Store, column: str, values: Sequence[str]) -> list[str]:
+def uids_with(store: Connection, column: str, values: Sequence[str]) -> list[str]:
+    """Like `where`, but return only the uids."""
     query = f'SELECT uid FROM record WHERE "{column}" IN (SELECT value FROM json_each(?))'
     return store.column(query, [json.dumps(values)])
 
 
-def linking_to(store: Store, kind: str, target: str) -> list[StoredRecord]:
+def linking_to(store: Connection, kind: str, target: str) -> list[StoredRecord]:
+    """Return the records that have a link of this kind to the target."""
     sources = store.column("SELECT source FROM link WHERE kind = ? AND target = ?", [kind, target])
     return where(store, "uid", *sources) if sources else []
 
 
-def write(store: Store, state: StoredRecord, change: Fields) -> StoredRecord:
-    """Store `state`, which differs from what is stored by `change`."""
-    row = _columns(state, change)
-    if state.n is None:
-        row |= {"uid": state.uid, "project": state.project}
+def write(store: Connection, record: StoredRecord, change: Fields) -> StoredRecord:
+    """Write a record to the tables, but not to the journal. `change` is how it differs from the stored one."""
+    row = _columns(record, change)
+    if record.n is None:
+        row |= {"uid": record.uid, "project": record.project}
         store.run(_insert(*row), list(row.values()))
-        state = state._replace(n=store.value("SELECT last_insert_rowid()"))
+        record = record._replace(n=store.value("SELECT last_insert_rowid()"))
     else:
-        store.run(_update(*row), [*row.values(), state.n])
+        store.run(_update(*row), [*row.values(), record.n])
     if links := [(*name.split(":", 1), value) for name, value in change.items() if ":" in name]:
-        if removed := [(state.uid, kind, target) for kind, target, value in links if value is None]:
+        if removed := [(record.uid, kind, target) for kind, target, value in links if value is None]:
             store.run_many("DELETE FROM link WHERE source = ? AND kind = ? AND target = ?", removed)
         store.run_many(
             "REPLACE INTO link VALUES (?, ?, ?, ?)",
-            ((state.uid, kind, target, encode(value)) for kind, target, value in links if value is not None),
+            ((record.uid, kind, target, encode(value)) for kind, target, value in links if value is not None),
         )
-    return state
+    return record
 
 
-def _columns(state: StoredRecord, change: Fields) -> Fields:
-    """Only those that the change touches, so that SQLite leaves the indexes of the others alone."""
-    fields = state.fields
+def _columns(record: StoredRecord, change: Fields) -> Fields:
+    """Return only the columns that the change affects, so that SQLite leaves the indexes of the others alone."""
+    fields = record.fields
     row = {name: value for name, value in change.items() if name in _COLUMN_SET}
     if any(name not in _COLUMN_SET and ":" not in name for name in change):
         extra = {name: value for name, value in fields.items() if name not in _COLUMN_SET and ":" not in name}
         row["extra"] = encode(extra) if extra else None
     if "key" in change or "title" in change:
         row["name"] = fold(fields.get("key") or fields.get("title") or "") or None
-    if "body" in change and state.record == "note":
+    if "body" in change and record.record == "note":
         row["digest"] = change["body"] and digest(change["body"])
-    if ("body" in change or "what_failed" in change) and state.record == "note":
+    if ("body" in change or "what_failed" in change) and record.record == "note":
         row["dead_end"] = markdown.dead_end(fields)[:_DEAD_END_LENGTH] or None
-    row["heads"] = state.heads
+    row["heads"] = record.heads
     return row
 
 
@@ -104,13 +114,13 @@ def _update(*columns: str) -> str:
     return f"UPDATE record SET ({_quoted(columns)}) = ({', '.join('?' * len(columns))}) WHERE n = ?"
 
 
-def _states(store: Store, rows: Sequence[Row], without: str = "") -> list[StoredRecord]:
-    states = {}
+def _from_rows(store: Connection, rows: Sequence[Row], without: str = "") -> list[StoredRecord]:
+    records = {}
     for n, uid, project, heads, extra, *values in rows:
         fields = {name: value for name, value in zip(COLUMNS, values, strict=True) if value is not None}
-        states[uid] = StoredRecord(n, uid, project, heads, fields | json.loads(extra) if extra else fields)
-    if states:
-        links = store.run(_LINKS, [json.dumps(list(states)), without])
+        records[uid] = StoredRecord(n, uid, project, heads, fields | json.loads(extra) if extra else fields)
+    if records:
+        links = store.run(_LINKS, [json.dumps(list(records)), without])
         for source, kind, target, value in links:
-            states[source].fields[f"{kind}:{target}"] = json.loads(value)
-    return list(states.values())
+            records[source].fields[f"{kind}:{target}"] = json.loads(value)
+    return list(records.values())

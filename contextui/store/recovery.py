@@ -1,4 +1,8 @@
-"""Replacing the store with one made of every operation that can be read in it and in its backups."""
+"""Recovery: replacing the store with one made of every operation that can be read in it and in its backups.
+
+It reassembles one journal from all the copies, any of which may have holes. Then it journals again whatever the
+damaged store's tables still show of records whose changes are lost.
+"""
 
 import json
 import os
@@ -12,24 +16,43 @@ from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
+from peewee import AutoField, fn
+
 from contextui.clock import system_clock, to_datetime
 from contextui.errors import BadInput, Conflict, NextStep, Option, StoreError
 from contextui.model.fields import is_uid
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import DAMAGED_DIR, RECOVERY_DIR, RECOVERY_GATE_FILE, STORE_FILE, create_private
-from contextui.store import handles, health, import_undo, journal, operations, purge, records, replay, sqlite
+from contextui.store import handles, health, import_undo, journal, models, operations, purge, records, replay, sqlite
+from contextui.store.backups import backups_in
 from contextui.store.damaged_store import DamagedStore, NamedRow
-from contextui.store.database import TIMEOUT_SECONDS, Store
-from contextui.store.files import backups_in, connected, is_sound, plain_message, too_new_error
+from contextui.store.database import TIMEOUT_SECONDS, Store, too_new_error
 from contextui.store.journal import Origin, Transaction
-from contextui.store.migrations import MIGRATIONS
-from contextui.store.operations import LOCAL
+from contextui.store.merge import LOCAL_CHANGE
+from contextui.store.models import SCHEMA_VERSION, BaseModel, Change, Folder, Operation, SetAside, Use, each
 from contextui.text import lead, shorten
 
 Progress = Callable[[str, int, int], None]
 
-_NO_CHECKPOINT_ON_CLOSE = 1006
+_SYSTEM = "system"
+_SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE = 1006
+_LOCAL_TABLES = (
+    Folder,
+    models.Local,
+    models.Claim,
+    models.Original,
+    models.Summary,
+    Use,
+    models.Reader,
+    models.Stretch,
+    models.Alias,
+)
+_GAPS = """
+    SELECT project, replica, origin, before + 1, sequence, clock, at FROM (
+        SELECT *, lag(sequence, 1, 0) OVER (PARTITION BY project, replica, origin ORDER BY sequence) AS before
+        FROM operation WHERE replica != ?
+    ) WHERE sequence > before + 1"""
 
 # Closing any descriptor of the store drops this process's locks on it, which is safe only once it is replaced.
 _left_open: list[BinaryIO] = []
@@ -43,23 +66,30 @@ class LostRecord:
 
 @dataclass(frozen=True)
 class Recovery:
+    """The outcome of a recovery."""
+
     from_backups: int
+    """The number of operations that were read from backups."""
     salvaged: int
-    """The operations that only the damaged store had."""
+    """The number that only the damaged store had."""
     lost: int
-    """The operations that are known to be lost."""
+    """The number that are known to be lost."""
     restored: int
-    """The records that had lost changes, and were brought back as the damaged store showed them."""
+    """The number of records that had lost changes, and were restored as the damaged store showed them."""
     lost_records: list[LostRecord]
-    """Those that had lost changes and could not be brought back, as far as the damaged store still names them."""
+    """The records that had lost changes and could not be restored, as far as the damaged store still names them."""
     complete: bool
     """Whether the damaged store's journal was read to its end, and nothing is known to be lost."""
     newest_at: datetime | None
     set_aside: str | None
+    """The folder that the replaced store was moved to."""
 
 
 def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None = None) -> Recovery:
-    """The store is replaced in the last step, so a failure leaves it as it was. Writers are refused meanwhile."""
+    """Recover the store in a home folder, from itself, its backups and any `others`. Writers are refused meanwhile.
+
+    The store is replaced in the last step, so a failure leaves it as it was.
+    """
     for path in others:
         if not path.is_file():
             raise BadInput(f"There is no file {path}. Name a backup.")
@@ -76,8 +106,10 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
             finally:
                 shutil.rmtree(work, ignore_errors=True)
     except (OSError, sqlite.Error) as error:
+        if not sqlite.is_failure(error):
+            raise
         raise StoreError(
-            f"Could not recover {home / STORE_FILE}: {getattr(error, 'strerror', None) or plain_message(error)}. "
+            f"Could not recover {home / STORE_FILE}: {sqlite.plain_message(error)}. "
             "Nothing is lost; see that its folder is writable and has room for two more copies, and try again."
         ) from error
     with closing(Store(home)) as store:
@@ -86,117 +118,128 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
 
 
 def replaced_stores(home: Path) -> list[Path]:
+    """Return the stores that earlier recoveries replaced, newest first."""
     return sorted((home / DAMAGED_DIR).glob(f"*/{STORE_FILE}"), reverse=True)
 
 
 def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress) -> Recovery:
-    damaged = home / STORE_FILE
-    # A backup's text was sound when it was copied, so it comes first. An interrupted recovery left its files aside.
-    backups = [*sorted(backups_in(home), key=lambda path: (not is_sound(path, 1), -path.stat().st_mtime)), *others]
-    sources = [*backups, *replaced_stores(home)[::-1], *filter(Path.exists, [damaged])]
+    # A backup's text was sound when it was copied, so it comes first. An interrupted recovery may have moved the store.
+    backups = [
+        *sorted(backups_in(home), key=lambda path: (not sqlite.is_sound(path, 1), -path.stat().st_mtime)),
+        *others,
+    ]
+    own = home / STORE_FILE
+    sources = [*backups, *reversed(replaced_stores(home)), *filter(Path.exists, [own])]
     with closing(Store(work / "new")) as store, ExitStack() as stack:
         with store.transaction():
-            whole, counts, last = Reassembly(store), [], None
+            reassembly, counts = _Reassembly(store), []
             for number, path in enumerate(sources):
                 progress(f"Reading {path.name}", number, len(sources) + 1)
                 stack.close()
-                wreck = stack.enter_context(_wreck_of(path, work / "copy"))
-                if wreck.format > len(MIGRATIONS) and wreck.is_sound:
-                    raise too_new_error(path, wreck.format, len(MIGRATIONS))
-                counts.append(whole.add_operations(wreck))
-                if path in others and "operation" in wreck.cut_short and not counts[-1]:
+                source = stack.enter_context(_copy_of(path, work / "copy"))
+                counts.append(reassembly.add(source, is_own=path == own))
+                if path in others and "operation" in source.cut_short and not counts[-1]:
                     raise BadInput(f"{path} is not a backup of contextui's, or none of it can be read. Name another.")
-                whole.add_local_tables(wreck, prevailing=path == damaged)
-                last = wreck if path == damaged else None
             progress("Rebuilding", len(sources), len(sources) + 1)
-            found = store.value("SELECT coalesce(max(n), 0) FROM operation")
-            newest = store.value("SELECT max(at) FROM operation")
-            before_last = journal.operations_before_last(home)
-            lost = max(whole.finish(), before_last - found)
-            restored, failed = restore(store, wreck) if len(sources) > len(backups) else ([], [])
-            whole.remake_projects()
-        if faults := health.integrity_faults(store):
-            raise StoreError(
-                f"The recovered store failed its check ({faults[0]}). Nothing was changed; check the disk."
-            )
-        lost_records = [_named(state) for state in failed if state.record in RECORDS]
-        has_end = last is not None and ("operation" not in last.cut_short or 0 < before_last < len(whole.in_last_copy))
-        is_complete = has_end and not (lost or restored or failed)
+            newest = store.value(Operation.select(fn.max(Operation.at)))
+            sealed_length = journal.length_from_seal(home)
+            missing_at_end = sealed_length - journal.length(store)
+            lost = max(reassembly.finish(), missing_at_end)
+            restored, failed = _restore_records(store, source) if len(sources) > len(backups) else ([], [])
+            _recreate_projects(store)
+        _verify(store)
+        is_read_to_end = "operation" not in source.cut_short or 0 < sealed_length < len(reassembly.in_last_source)
     while _left_open:
         _left_open.pop().close()
-    aside = _swap(home, store.path)
-    salvaged = sum(counts[len(backups) :])
     return Recovery(
-        from_backups=sum(counts) - salvaged,
-        salvaged=salvaged,
+        from_backups=sum(counts[: len(backups)]),
+        salvaged=sum(counts[len(backups) :]),
         lost=lost,
-        restored=sum(state.record in RECORDS for state in restored),
-        lost_records=lost_records,
-        complete=is_complete,
+        restored=sum(record.record in RECORDS for record in restored),
+        lost_records=[_lost_record(record) for record in failed if record.record in RECORDS],
+        complete=sources[-1] == own and is_read_to_end and not (lost or restored or failed),
         newest_at=newest and to_datetime(newest),
-        set_aside=aside,
+        set_aside=_swap(home, store.path),
     )
 
 
-def _named(state: StoredRecord) -> LostRecord:
-    return LostRecord(state.handle, shorten(str(state.get("title") or lead(str(state.get("body"))))))
+def _verify(store: Store) -> None:
+    if faults := health.integrity_faults(store):
+        raise StoreError(f"The recovered store failed its check ({faults[0]}). Nothing was changed; check the disk.")
+
+
+def _lost_record(record: StoredRecord) -> LostRecord:
+    return LostRecord(record.handle, shorten(str(record.title or lead(str(record.body)))))
+
+
+# The files
 
 
 @contextmanager
 def _gate_closed(home: Path) -> Iterator[None]:
-    """While the gate's file exists, nobody opens the store or begins to write. Its lock keeps other recoveries out."""
+    """Create the file that keeps others from opening or writing the store. Its lock excludes other recoveries."""
     gate = home / RECOVERY_GATE_FILE
     was_interrupted = gate.exists()
     create_private(gate)
     with ExitStack() as stack:
-        lock = stack.enter_context(connected(gate))
-        with suppress(sqlite.DatabaseLockedError):
+        lock = stack.enter_context(sqlite.connected(gate))
+        try:
             lock.execute_simple("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite.Error as error:
+            if not sqlite.is_busy(error):
+                raise
         if not (lock.in_transaction and gate.exists()):
             raise Conflict("Another process is recovering the store. Wait for it to finish.")
         try:
-            _wait_for_the_writer(home / STORE_FILE)
+            _wait_for_writer(home / STORE_FILE)
             yield
             was_interrupted = False
         finally:
-            if os.name == "nt":  # Where an open file cannot be deleted.
+            if os.name == "nt":  # An open file cannot be deleted there.
                 stack.close()
             if not was_interrupted:
                 gate.unlink(missing_ok=True)
 
 
-def _wait_for_the_writer(path: Path) -> None:
-    if not (path.exists() and path.stat().st_size):  # SQLite deletes the log of an empty file.
+def _wait_for_writer(path: Path) -> None:
+    if not (path.exists() and path.stat().st_size):  # SQLite would delete the log of an empty file.
         return
-    with connected(path, TIMEOUT_SECONDS) as connection:
-        connection.db_config(_NO_CHECKPOINT_ON_CLOSE, 1)  # The files stay as they were found.
+    with sqlite.connected(path, TIMEOUT_SECONDS) as connection:
+        connection.db_config(_SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # The files must stay as they were found.
         try:
             connection.execute_simple("BEGIN IMMEDIATE; ROLLBACK")
-        except sqlite.DatabaseLockedError:
-            raise Conflict("Another process kept the store locked. Stop it, and try again.") from None
-        except sqlite.Error:
-            return  # Too damaged for anyone to write to.
+        except sqlite.Error as error:
+            if sqlite.is_busy(error):
+                raise Conflict("Another process kept the store locked. Stop it, and try again.") from None
+            if not sqlite.is_failure(error):  # After any other failure, nobody else can be writing either.
+                raise
 
 
 @contextmanager
-def _wreck_of(path: Path, folder: Path) -> Iterator[DamagedStore]:
-    """The log is copied first: if it is applied to the file meanwhile, applying it again does no harm."""
+def _copy_of(path: Path, folder: Path) -> Iterator[DamagedStore]:
+    """Open a temporary copy of a store or a backup. Raises `StoreError` if a newer contextui wrote it."""
     folder.mkdir(mode=0o700)
     try:
+        # The log is copied first: if it is applied to the file meanwhile, applying it again does no harm.
         for ending in ("-wal", "-journal"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{path}{ending}", folder / f"{STORE_FILE}{ending}")
         with (folder / STORE_FILE).open("wb") as copy:
             _left_open.append(path.open("rb"))
             shutil.copyfileobj(_left_open[-1], copy)
-        with closing(DamagedStore(folder / STORE_FILE)) as wreck:
-            yield wreck
+        with closing(DamagedStore(folder / STORE_FILE)) as source:
+            if source.format > SCHEMA_VERSION and source.is_sound:
+                raise too_new_error(path, source.format)
+            yield source
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def _swap(home: Path, new: Path) -> str | None:
-    """Those who have the old file open notice that it has moved, and SQLite then leaves the new one's log alone."""
+    """Put the new store in place, and return the folder that the old one was moved to.
+
+    Processes that have the old file open notice that it has moved, and SQLite then leaves the new one's log alone.
+    """
     old, aside = home / STORE_FILE, None
     if old.exists():
         aside = home / DAMAGED_DIR / f"{to_datetime(system_clock()).astimezone():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
@@ -211,150 +254,138 @@ def _swap(home: Path, new: Path) -> str | None:
     return str(aside) if aside else None
 
 
-_SYSTEM, _LOST = "system", operations.PLACEHOLDER
-_LOCAL_TABLES = ("folder", "local", "claim", "original", "summary", "use", "reader", "stretch", "alias")
-_GAPS = """
-    SELECT project, replica, origin, before + 1, sequence, clock, at FROM (
-        SELECT *, lag(sequence, 1, 0) OVER (PARTITION BY project, replica, origin ORDER BY sequence) AS before
-        FROM operation WHERE replica != ?
-    ) WHERE sequence > before + 1"""
-_PROJECTS_NEVER_MADE = """
-    SELECT project FROM (SELECT DISTINCT project FROM operation)
-    WHERE NOT EXISTS (SELECT 1 FROM change WHERE record = project AND replaces = '')"""
+# Reassembling the journal
 
 
-class Reassembly:
-    """Fills an empty store, inside one transaction of the caller's."""
+class _Reassembly:
+    """Fills an empty store from several sources, inside one transaction of the caller's."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._seen: set[str] = set()
-        """Operations of which something could be read, in some copy."""
-        self.in_last_copy: set[str] = set()
+        """The operations of which anything could be read, in any source."""
+        self.in_last_source: set[str] = set()
 
-    def add_operations(self, wreck: DamagedStore) -> int:
-        """Those that are new and whole. Returns how many that were."""
-        found = {
-            row["uid"]: row
-            for row in wreck.numbered("operation")
-            if all(is_uid(row[name]) for name in ("uid", "project", "origin"))
-            and all(type(row[name]) is int for name in ("sequence", "clock", "at", "format"))
-            and all(type(row[name]) is str for name in ("replica", "actor", "instance", "verb"))
-        }
-        self.in_last_copy = set(found)
-        wanted = found.keys() - set(self._store.column("SELECT uid FROM operation"))
-        whole, in_part = set(), set()
-        for uid, changes, has_neighbours in _runs_of_changes(wreck):
-            if uid in wanted and uid not in whole and _are_all(wreck, changes, has_neighbours=has_neighbours):
-                self._insert("change", changes)
-                whole.add(uid)
-            elif is_uid(uid):
-                in_part.add(uid)
-        whole |= {uid for uid in wanted - whole - in_part if _changed_nothing(wreck, found[uid])}
-        self._insert("operation", (row for uid, row in found.items() if uid in whole))
-        self._seen |= wanted | in_part
-        return len(whole)
+    def add(self, source: DamagedStore, *, is_own: bool) -> int:
+        """Add a source's local tables, and its operations that are new and whole. Returns how many of those it had.
 
-    def add_local_tables(self, wreck: DamagedStore, *, prevailing: bool) -> None:
-        """Where copies differ, the first to be added stands, unless a later is `prevailing`."""
-        for table in _LOCAL_TABLES:
-            rows = wreck.named(table)
-            if table == "folder":
-                known = set(self._store.run("SELECT token, project FROM folder WHERE path IS NULL"))
+        Where the local tables differ, the damaged store itself (`is_own`) wins, or else the source that came first.
+        """
+        count = self._add_operations(source)
+        for model in _LOCAL_TABLES:
+            rows = source.rows_of(model)
+            if model is Folder:  # Rows without a path have no unique column, so they would be added again.
+                known = set(self._store.run(Folder.select(Folder.token, Folder.project).where(Folder.path.is_null())))
                 rows = (row for row in rows if row["path"] or (row["token"], row["project"]) not in known)
-            self._insert(table, rows, "REPLACE" if prevailing else "IGNORE")
-        if prevailing:  # An older copy's may have been taken in since.
-            self._insert("set_aside", wreck.named("set_aside"))
+            self._insert(model, rows, "REPLACE" if is_own else "IGNORE")
+        if is_own:  # What an older copy had set aside may have been applied since.
+            self._insert(SetAside, source.rows_of(SetAside))
+        return count
 
     def finish(self) -> int:
         """Make the store usable. Returns how many operations are known to be lost."""
         store = self._store
-        torn = store.value(
-            "SELECT count(*) FROM json_each(?) WHERE value NOT IN (SELECT uid FROM operation)",
-            [json.dumps([*self._seen])],
-        )
-        self._drop_withdrawn()
-        lost = max(int(torn), self._fill_gaps())
-        for table in ("operation", "change"):
-            if store.value(f"SELECT max(n) > count(*) FROM {table}"):
+        incomplete = len(self._seen - self._present())
+        self._drop_undone_imports()
+        lost = max(incomplete, self._fill_gaps())
+        for table in (Operation, Change):
+            if store.value(table.select(fn.max(table.n) > fn.count())):
                 import_undo.close_gaps(store, table, 1)
-        store.run("UPDATE use SET dependents = 0")  # The rebuild counts them.
+        store.run(Use.update(dependents=0))  # The rebuild counts them again.
         purge.reapply_all(store)
         replay.rebuild(store)
-        if lost:  # The next sync then compares the whole journal, and so fetches what the remote still has.
-            store.run("UPDATE local SET value = '{}' WHERE name LIKE 'agreed:%'")
+        if lost:  # The next sync then fetches whatever the remote still has.
+            operations.reset_agreed_positions(store)
         return lost
 
-    def remake_projects(self) -> None:
-        """Those of which nothing says what they were. Their records would be out of reach without them."""
-        store = self._store
-        for project in store.column(_PROJECTS_NEVER_MADE):
-            with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
-                fields: Fields = {"record": "project", "title": "recovered", "prefix": "RECO"}
-                transaction.create(project, fields | {"handle": handles.new_handle(store, project)})
-            replay.write_histories(store, project, replay.histories(store, [project]))
+    def _present(self) -> set[str]:
+        return set(self._store.column(Operation.select(Operation.uid)))
 
-    def _drop_withdrawn(self) -> None:
-        """An older copy may still have the operations of an import that was undone since."""
+    def _add_operations(self, source: DamagedStore) -> int:
+        found = {row["uid"]: row for row in source.numbered_rows(Operation) if _is_plausible_operation(row)}
+        self.in_last_source = set(found)
+        wanted = found.keys() - self._present()
+        whole, partial = set(), set()
+        for uid, changes, is_unbroken in _runs_of_changes(source):
+            if uid in wanted and uid not in whole and _are_all_changes(source, changes, is_unbroken=is_unbroken):
+                self._insert(Change, changes)
+                whole.add(uid)
+            elif is_uid(uid):
+                partial.add(uid)
+        whole |= {uid for uid in wanted - whole - partial if _had_no_changes(source, found[uid])}
+        self._insert(Operation, (row for uid, row in found.items() if uid in whole))
+        self._seen |= wanted | partial
+        return len(whole)
+
+    def _drop_undone_imports(self) -> None:
+        """Remove the operations of imports that were undone after an older copy was made."""
         store = self._store
-        withdrawn = {*store.column("SELECT operation FROM set_aside WHERE undo IS NOT NULL")} - self.in_last_copy
-        changed = {uid for operation in withdrawn for uid in replay.changed_by(store, operation)}
+        set_aside = store.column(SetAside.select(SetAside.operation).where(SetAside.undo.is_null(False)))
+        undone = set(set_aside) - self.in_last_source
+        changed = store.column(Change.select(Change.record).distinct().where(Change.operation.in_(each(undone))))
         for uid, history in replay.histories(store, changed).items():
-            dropped = import_undo.with_followers(history, withdrawn)
-            store.run_many("DELETE FROM change WHERE record = ? AND operation = ?", ((uid, one) for one in dropped))
-        store.run_many("DELETE FROM operation WHERE uid = ?", ([uid] for uid in withdrawn))
+            import_undo.delete_changes(store, ((uid, one) for one in import_undo.with_followers(history, undone)))
+        store.run(Operation.delete().where(Operation.uid.in_(each(undone))))
 
-    def _insert(self, table: str, rows: Iterable[NamedRow], on_conflict: str = "IGNORE") -> None:
-        """A row keeps its number unless another has it, so that cursors and automatic backups stay valid."""
-        columns = self._store.run('SELECT name, "notnull" FROM pragma_table_info(?)', [table])
-        names, required = [name for name, _ in columns], [name for name, is_required in columns if is_required]
+    def _fill_gaps(self) -> int:
+        """Put placeholders in the gaps of each stream, since a remote takes nothing after a gap. Returns how many."""
+        rows = []
+        for project, replica, origin, start, end, clock, at in self._store.run(_GAPS, [operations.LOCAL]):
+            for sequence in range(start, end):
+                place = {"uid": self._store.new_uid(), "replica": replica, "origin": origin, "sequence": sequence}
+                times = {"clock": clock - (end - sequence), "at": at}
+                rows.append({"project": project, **operations.placeholder(place | times)})
+        self._insert(Operation, rows)
+        return len(rows)
+
+    def _insert(self, model: type[BaseModel], rows: Iterable[NamedRow], on_conflict: str = "IGNORE") -> None:
+        """Insert the rows that have every required column. It is SQL text, so that damaged values are not converted."""
+        table, fields = model._meta.table_name, model._meta.sorted_fields
+        names = [field.name for field in fields]
+        required = [field.name for field in fields if not field.null and not isinstance(field, AutoField)]
         values = [f"?{place}" for place in range(1, len(names) + 1)]
-        if names[0] == "n":
+        if names[0] == "n":  # A row keeps its number if that is free, so that cursors and automatic backups stay valid.
             values[0] = f"nullif(?1, (SELECT n FROM {table} WHERE n = ?1))"
         self._store.run_many(
             f"INSERT OR {on_conflict} INTO {table} ({', '.join(map(json.dumps, names))}) VALUES ({', '.join(values)})",
             ([row.get(name) for name in names] for row in rows if all(row.get(name) is not None for name in required)),
         )
 
-    def _fill_gaps(self) -> int:
-        """With empty operations, since a remote takes nothing that follows a gap."""
-        blank = {"n": None, "actor": _SYSTEM, "instance": _SYSTEM, "verb": _LOST, "format": operations.FORMAT}
-        rows = [
-            blank
-            | {"uid": self._store.new_uid(), "project": project, "replica": replica, "origin": origin}
-            | {"sequence": sequence, "clock": clock - (end - sequence), "at": at}
-            for project, replica, origin, start, end, clock, at in self._store.run(_GAPS, [operations.LOCAL])
-            for sequence in range(start, end)
-        ]
-        self._insert("operation", rows)
-        return len(rows)
+
+def _is_plausible_operation(row: NamedRow) -> bool:
+    return (
+        all(is_uid(row[name]) for name in ("uid", "project", "origin"))
+        and all(type(row[name]) is int for name in ("sequence", "clock", "at", "format"))
+        and all(type(row[name]) is str for name in ("replica", "actor", "instance", "verb"))
+    )
 
 
-def _runs_of_changes(wreck: DamagedStore) -> Iterator[tuple[str, list[NamedRow], bool]]:
-    """An operation's changes have consecutive numbers. With each run comes whether no hole is in it or touches it."""
-    rows = (row for row in wreck.numbered("change") if type(row["clock"]) is int)
+def _runs_of_changes(source: DamagedStore) -> Iterator[tuple[str, list[NamedRow], bool]]:
+    """Yield each operation's uid and changes, which have consecutive numbers, and whether no hole touches them."""
+    rows = (row for row in source.numbered_rows(Change) if type(row["clock"]) is int)
     runs = (list(run) for _, run in groupby(rows, key=itemgetter("operation")))
     before = 0
     for run, following in pairwise(chain(runs, [[]])):
         last = run[-1]["n"]
-        is_closed = following[0]["n"] == last + 1 if following else "change" not in wreck.cut_short
+        is_closed = following[0]["n"] == last + 1 if following else "change" not in source.cut_short
         yield run[0]["operation"], run, is_closed and last == before + len(run)
         before = last
 
 
-def _are_all(wreck: DamagedStore, changes: list[NamedRow], *, has_neighbours: bool) -> bool:
-    """Damage can hide rows without an error, so the index is asked too."""
+def _are_all_changes(source: DamagedStore, changes: list[NamedRow], *, is_unbroken: bool) -> bool:
+    """Return whether these are all of an operation's changes. Damage can hide rows, so the index is asked too."""
     if not all(is_uid(row["record"]) and type(row["replaces"]) is str and _is_object(row["fields"]) for row in changes):
         return False
-    numbers, indexed = {row["n"] for row in changes}, wreck.changes_of(changes[0]["operation"])
-    return indexed == numbers or (has_neighbours and (indexed or set()) <= numbers)
+    numbers, indexed = {row["n"] for row in changes}, source.changes_of(changes[0]["operation"])
+    return indexed == numbers or (is_unbroken and (indexed or set()) <= numbers)
 
 
-def _changed_nothing(wreck: DamagedStore, operation: NamedRow) -> bool:
-    """As against having lost its changes."""
-    could_be_empty = operation["reverts"] or operation["verb"] == _LOST
-    is_mark = operation["replica"] == operations.LOCAL
-    return is_mark or wreck.is_sound or (could_be_empty and wreck.changes_of(operation["uid"]) == set())
+def _had_no_changes(source: DamagedStore, operation: NamedRow) -> bool:
+    """Return whether an operation without readable changes never had any, rather than having lost them."""
+    if operation["replica"] == operations.LOCAL or source.is_sound:
+        return True
+    could_be_empty = bool(operation["reverts"]) or operation["verb"] == operations.PLACEHOLDER
+    return could_be_empty and source.changes_of(operation["uid"]) == set()
 
 
 def _is_object(fields: object) -> bool:
@@ -363,82 +394,105 @@ def _is_object(fields: object) -> bool:
     return False
 
 
-_SYSTEM_ACTOR = "system"
-_SYNCED_SINCE = "SELECT 1 FROM local WHERE name LIKE ? AND json_valid(value) AND value ->> 1 >= ?"
+# Restoring records whose changes are lost
 
 
-def restore(store: Store, wreck: DamagedStore) -> tuple[list[StoredRecord], list[StoredRecord]]:
-    """Returns the records that it brought back, and those that are too damaged for that."""
+def _restore_records(store: Store, source: DamagedStore) -> tuple[list[StoredRecord], list[StoredRecord]]:
+    """Return the records that were restored from the source's tables, and those that are too damaged for that."""
     restored, failed = [], []
-    for shown in list(_with_lost_changes(store, wreck)):
+    for shown in list(_with_lost_changes(store, source)):
         try:
             with store.savepoint():
-                if _restore(store, shown, has_links=wreck.links_of(shown.uid) is not None):
+                if _restore_record(store, shown, has_links=source.links_of(shown.uid) is not None):
                     restored.append(shown)
         except BadInput:
             failed.append(shown)
-    if any(shown.get("gone") == "purged" for shown in restored):
+    if any(shown.gone == "purged" for shown in restored):
         purge.reapply_all(store)
     return restored, failed
 
 
-def _with_lost_changes(store: Store, wreck: DamagedStore) -> Iterator[StoredRecord]:
-    """As the damaged store shows them."""
-    changes = set(store.run("SELECT record, operation FROM change"))
+def _with_lost_changes(store: Store, source: DamagedStore) -> Iterator[StoredRecord]:
+    """Yield the records whose history has a hole, as the source's tables show them."""
+    rows = store.run(Change.select(Change.record, Change.operation, Change.replaces))
+    changes = {(uid, operation) for uid, operation, _ in rows}
     broken = {
         uid
-        for uid, replaces in store.run("SELECT record, replaces FROM change WHERE replaces != ?", [LOCAL])
-        if any((uid, operation) not in changes for operation in replaces.split())
+        for uid, _, replaces in rows
+        if replaces != LOCAL_CHANGE and any((uid, operation) not in changes for operation in replaces.split())
     }
-    for row in wreck.numbered("record"):
+    for row in source.numbered_rows(models.Record):
         heads = row["heads"].split() if isinstance(row["heads"], str) else [None]
         is_identified = all(map(is_uid, (row["uid"], row["project"], *heads))) and type(row["updated_at"]) is int
         if is_identified and (row["uid"] in broken or any((row["uid"], head) not in changes for head in heads)):
-            yield StoredRecord(None, row["uid"], row["project"], row["heads"], _fields(row, wreck))
+            yield StoredRecord(None, row["uid"], row["project"], row["heads"], _shown_fields(source, row))
 
 
-def _fields(row: NamedRow, wreck: DamagedStore) -> Fields:
+def _shown_fields(source: DamagedStore, row: NamedRow) -> Fields:
     fields = {name: row[name] for name in records.COLUMNS}
     with suppress(TypeError, ValueError):
         fields |= json.loads(row["extra"] or "{}")
-    return merged(fields, wreck.links_of(row["uid"]) or {})
+    return merged(fields, source.links_of(row["uid"]) or {})
 
 
-def _restore(store: Store, shown: StoredRecord, *, has_links: bool) -> bool:
-    """Whether anything had to be written."""
-    origin = Origin(shown.project, _SYSTEM_ACTOR, _SYSTEM_ACTOR)
-    state = records.get(store, shown.uid)
-    if is_missing := state is None:
-        with journal.transaction(store, origin, "recover") as making:
-            _prepare(making, shown)
-            making.create(shown.uid, shown.fields)
-        replay.write_histories(store, shown.project, replay.histories(store, [shown.uid]))
-        state = records.get(store, shown.uid)
-    if state is None or state.get("gone") == "purged":
-        return is_missing
-    if not is_missing and state.get("updated_at") > shown.get("updated_at"):  # A backup has a later version.
+def _restore_record(store: Store, shown: StoredRecord, *, has_links: bool) -> bool:
+    """Journal whatever makes a record as the source shows it. Returns whether anything had to be written."""
+    record = records.get(store, shown.uid)
+    was_missing = record is None
+    if was_missing:
+        with _restoring(store, shown) as creation:
+            creation.create(shown.uid, shown.fields)
+        record = records.get(store, shown.uid)
+    if record is None or record.gone == "purged":
+        return was_missing
+    if not was_missing and record.updated_at > shown.updated_at:  # A backup has a later version.
         return False
-    names = {*shown.fields, *(name for name in state.fields if has_links or ":" not in name)}
-    change = {name: shown.get(name) for name in names if shown.get(name) != state.get(name)}
-    # A remote will bring the lost changes back. Following them keeps their appended lines from being added twice.
-    if (change or is_missing) and store.run(_SYNCED_SINCE, [f"remote:{shown.project}/%", shown.get("updated_at")]):
-        heads = " ".join(sorted({*state.heads.split(), *shown.heads.split()}))
-        records.write(store, state._replace(heads=heads), {})
-        change |= {name: shown.get(name) for name in ("body", "updated_at") if name in shown.fields}
+    names = {*shown.fields, *(name for name in record.fields if has_links or ":" not in name)}
+    change = {name: shown.fields.get(name) for name in names if shown.fields.get(name) != record.fields.get(name)}
+    if (change or was_missing) and _has_synced_since(store, shown):
+        change |= _follow_lost_changes(store, record, shown)
     if change:
-        with journal.transaction(store, origin, "recover") as update:
-            _prepare(update, shown)
-            update.affirm(shown.uid, change | {"updated_at": shown.get("updated_at")})
-            if shown.get("gone") == "purged":
+        with _restoring(store, shown) as update:
+            update.affirm(shown.uid, change | {"updated_at": shown.updated_at})
+            if shown.gone == "purged":
                 update.erase(shown.uid)
-        replay.write_histories(store, shown.project, replay.histories(store, [shown.uid]))
-    return is_missing or bool(change)
+    return was_missing or bool(change)
 
 
-def _prepare(transaction: Transaction, shown: StoredRecord) -> None:
-    """Date it as the lost change was, so that teammates' later changes still win.
+def _has_synced_since(store: Store, shown: StoredRecord) -> bool:
+    for contact in operations.last_contacts(store, shown.project):
+        with suppress(ValueError, TypeError, LookupError):  # It may be damaged too.
+            if json.loads(contact)[1] >= shown.updated_at:
+                return True
+    return False
 
-    A deletion may have been meant for this store alone, so it is not shared.
+
+def _follow_lost_changes(store: Store, record: StoredRecord, shown: StoredRecord) -> Fields:
+    """Make the next change follow the lost ones, and return the fields that it must set.
+
+    A remote will bring the lost changes back. Following them keeps their appended lines from being added twice.
     """
-    transaction.now = shown.get("updated_at")
-    transaction.is_local = not shown.live and shown.get("gone") != "purged"
+    heads = " ".join(sorted({*record.heads.split(), *shown.heads.split()}))
+    records.write(store, record._replace(heads=heads), {})
+    return {name: shown.fields[name] for name in ("body", "updated_at") if name in shown.fields}
+
+
+@contextmanager
+def _restoring(store: Store, shown: StoredRecord) -> Iterator[Transaction]:
+    with journal.transaction(store, Origin(shown.project, _SYSTEM, _SYSTEM), "recover") as transaction:
+        transaction.now = shown.updated_at  # The time of the lost change, so that teammates' later changes still win.
+        if not shown.live and shown.gone != "purged":  # The deletion may have been meant for this store alone.
+            transaction.kind = "local"
+        yield transaction
+    replay.write_histories(store, shown.project, replay.histories(store, [shown.uid]))
+
+
+def _recreate_projects(store: Store) -> None:
+    """Create a record for each project that has lost its own, since its other records could not be reached."""
+    for project in store.column(Operation.select(Operation.project).distinct()):
+        if store.exists(Change.select(Change.n).where(Change.record == project, Change.replaces == "")):
+            continue
+        with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
+            handle = handles.new_handle(store, project)
+            transaction.create(project, {"record": "project", "title": "recovered", "prefix": "RECO", "handle": handle})
+        replay.write_histories(store, project, replay.histories(store, [project]))

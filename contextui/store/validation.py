@@ -73,7 +73,7 @@ def checked(given: Any) -> Operation:
         if not isinstance(change.get("fields"), dict):
             raise Invalid("One of its changes has no fields.")
     for change in given["changes"]:
-        check_change(change["fields"], is_making=not change["replaces"])
+        check_change(change["fields"], creates=not change["replaces"])
     if len({change["record"] for change in given["changes"]}) < len(given["changes"]):
         raise Invalid("It changes one record twice.")
     operation: Any = {name: given.get(name) for name in (*COLUMNS, "changes")}
@@ -96,13 +96,13 @@ def check_heading(given: dict[str, Any]) -> None:
         raise Invalid("It holds text that is not valid Unicode.")
 
 
-def check_change(fields: dict[str, Any], *, is_making: bool) -> str:
+def check_change(fields: dict[str, Any], *, creates: bool) -> str:
     """Check one record's change, and return its fields as JSON."""
     encoded = check_fields(fields)
-    if not is_making and ("record" in fields or "handle" in fields):
+    if not creates and ("record" in fields or "handle" in fields):
         raise Invalid("It changes a record's type or id.")
     needed = _SET_AT_CREATION if fields.get("record") == "project" else (*_SET_AT_CREATION, "touched_at")
-    if is_making and (missing := [name for name in needed if name not in fields]):
+    if creates and (missing := [name for name in needed if name not in fields]):
         raise Invalid(f"A new record has no {missing[0]}.")
     return encoded
 
@@ -127,8 +127,8 @@ def first_fault(store: Store, changes: Iterable[tuple[str, str, Fields, bool]]) 
     """
     known: dict[str, str] = {}
     references: list[tuple[str, str, Collection[str]]] = []
-    for uid, record, fields, is_making in changes:
-        if found := fault(record, fields, is_making=is_making):
+    for uid, record, fields, creates in changes:
+        if found := fault(record, fields, creates=creates):
             return uid, found
         if fields.get("record", record) != record:
             return uid, "it is made twice, as two types of record"
@@ -143,17 +143,17 @@ def first_fault(store: Store, changes: Iterable[tuple[str, str, Fields, bool]]) 
     return None
 
 
-def fault(record: str, change: Fields, *, is_making: bool) -> str | None:
+def fault(record: str, change: Fields, *, creates: bool) -> str | None:
     """Return the reason why a record of this type cannot have the change, if there is one."""
     if record not in FIELDS:
         return f"{quoted(record)} is not a type of record"
-    if record == "project" and (change.get("gone") == "purged" or (is_making and "title" not in change)):
+    if record == "project" and (change.get("gone") == "purged" or (creates and "title" not in change)):
         return "a project cannot be purged whole"
-    if is_making and change.keys() <= KEPT_FIELDS:  # A purge has blanked it.
+    if creates and change.keys() <= KEPT_FIELDS:  # A purge has blanked it.
         return None
     for field in _REQUIRED[record]:
         name = field.stored_as
-        if (is_making or name in change) and not change.get(name):
+        if (creates or name in change) and not change.get(name):
             return f"the {record} would have no {name}"
         if field.choices and name in change and change[name] not in field.choices:
             return f"{quoted(change[name])} is no {record}'s {name}"

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.journal import ROUND, SET_UP, lengthen
 from contextui.core import history
+from contextui.store.connection import compile_query
 from contextui.store.database import Store
 from tests.cli.shell import Shell
 from tests.support import Memory, switch_branch
@@ -31,7 +32,7 @@ def steps(monkeypatch):
 
     def counting(store, query, parameters=()):
         connection = store._connection()
-        sql = query if isinstance(query, str) else store._database.get_sql_context().sql(query).query()[0]
+        sql = query if isinstance(query, str) else compile_query(query)[0]
         connection.progress(lambda: counted.update([sql]) or 0, 1)
         try:
             return run(store, query, parameters)

@@ -117,7 +117,7 @@ def test_whatever_is_wrong_the_server_starts_and_writes_only_json_rpc(repo, home
     files = {"broken settings": "config.toml", "damaged": "store.db", "pending migration": "store.db"}
     if trouble in files:
         (home / files[trouble]).write_text("" if trouble == "pending migration" else "not = = it" * 100)
-    told = {"broken settings": "Mend the file", "newer": "Upgrade contextui", "damaged": "is damaged"}
+    told = {"broken settings": "Fix the file", "newer": "Upgrade contextui", "damaged": "is damaged"}
     with Wire(repo, **({"PATH": ""} if trouble == "no git" else {})) as server:
         server.greet()
         assert server.ask("tools/list")["tools"] and "resources" in server.ask("resources/list")

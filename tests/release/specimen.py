@@ -6,8 +6,8 @@ import json
 import shutil
 from pathlib import Path
 
+from contextui.store import migrations
 from contextui.store.database import Store
-from contextui.store.migrations import MIGRATIONS
 from tests.release import scenario
 
 STORES = Path(__file__).parent / "stores"
@@ -22,7 +22,8 @@ QUESTIONS = [
 
 
 def migration_hashes():
-    return [hashlib.sha256(script.encode()).hexdigest() for script in MIGRATIONS]
+    """Of the scripts with which the releases of older formats created their stores."""
+    return [hashlib.sha256(script.encode()).hexdigest() for script in migrations.released_scripts().values()]
 
 
 def keep(stage, home, target):

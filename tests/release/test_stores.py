@@ -4,15 +4,20 @@ import gzip
 import json
 import re
 import shutil
+from contextlib import closing
 
 import pytest
 
+import contextui
 from contextui.model import vocabulary
-from contextui.store.migrations import MIGRATIONS
+from contextui.store import migrations, recovery, sqlite
+from contextui.store.database import Store
+from contextui.store.models import SCHEMA_VERSION
 from tests.release import specimen
 from tests.release.scenario import PURGED
+from tests.store.damage import DAMAGE
 
-PRESENT = specimen.STORES / f"format-{len(MIGRATIONS)}"
+PRESENT = specimen.STORES / f"format-{SCHEMA_VERSION}"
 
 
 @pytest.fixture(params=sorted(specimen.STORES.glob("format-*")), ids=lambda folder: folder.name)
@@ -52,12 +57,55 @@ def test_a_store_of_the_present_format_is_kept(stage, home, pinning):
     assert PRESENT.exists(), "Run `make pin-store`."
 
 
-def test_its_migrations_have_not_been_edited(kept):
+def test_the_scripts_of_released_formats_have_not_been_edited(kept):
     released = json.loads((kept / "facts.json").read_text())["migrations"]
     assert specimen.migration_hashes()[: len(released)] == released, "Put that one back, and add a new migration."
 
 
-def test_it_holds_every_sort_of_record_in_every_state():
+def schema_of(store):
+    """Each table, index and trigger, without the quoting, spacing and brackets in which two spellings can differ."""
+    found = {}
+    for sort, name, table, sql in store.run("SELECT type, name, tbl_name, sql FROM sqlite_schema"):
+        text = re.sub(r'[\s"()]', "", sql or "")
+        if sort == "table" and not text.startswith("CREATEVIRTUAL"):
+            columns = 'SELECT name, type, "notnull" OR pk, dflt_value, pk FROM pragma_table_info(?)'
+            collations = re.findall(r'(\w+)"? TEXT COLLATE (\w+)', sql)
+            found[name] = (store.run(columns, [name]), collations, text.endswith("WITHOUTROWID"))
+        elif sort == "index":
+            found[name] = (table, text, store.run("SELECT * FROM pragma_index_xinfo(?)", [name]))
+        else:
+            found[name] = text
+    return found
+
+
+def test_once_upgraded_it_has_the_schema_of_a_new_store(cli, home, tmp_path):
+    with closing(Store(home)) as upgraded, closing(Store(tmp_path / "new")) as new:
+        assert schema_of(upgraded) == schema_of(new), "A change to the models needs a migration."
+        assert upgraded.schema_version() == new.schema_version() == SCHEMA_VERSION
+
+
+@pytest.mark.parametrize("is_vacuumed", [False, True])
+@pytest.mark.parametrize("format", [1, SCHEMA_VERSION])
+def test_a_store_that_any_release_created_survives_the_loss_of_its_first_page(home, repo, format, is_vacuumed):
+    if format < SCHEMA_VERSION:
+        home.mkdir()
+        with sqlite.connected(home / "store.db") as old:
+            old.execute_simple(f"{migrations.released_scripts()[format]} PRAGMA user_version = {format}")
+    with contextui.open(repo) as memory:
+        memory.save("Kept", tags=["tagged"])
+    with closing(Store(home)) as store:
+        store.run("REPLACE INTO local VALUES ('only-in-a-table', 'yes')")
+        if is_vacuumed:
+            store.run("VACUUM")
+    shutil.rmtree(home / "backups", ignore_errors=True)
+    DAMAGE["first page"](home / "store.db")
+    assert recovery.recover(home).complete
+    with closing(Store(home)) as store:
+        assert store.get_meta("only-in-a-table") == "yes"
+        assert store.run("SELECT body, target FROM record JOIN link ON source = uid") == [("Kept", "tagged")]
+
+
+def test_it_holds_every_type_of_record_in_every_state():
     found = list(records(json.loads((PRESENT / "answers.json").read_text())))
 
     def values(sort, field):

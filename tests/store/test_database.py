@@ -4,15 +4,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from peewee import Model
 
 from contextui.errors import StoreError
-from contextui.store import models, sqlite
+from contextui.store import backups, models, operations, sqlite, vectors
 from contextui.store.database import Store
 from contextui.store.migrations import MIGRATIONS
 from tests.support import Memory, save_all, titles
 
-MODELS = [model for model in Model.__subclasses__() if model.__module__ == models.__name__]
+MODELS = models.TABLES
 
 
 def test_the_models_match_the_schema(store):
@@ -70,10 +69,52 @@ def test_a_full_disk_changes_nothing(memory):
     assert titles(memory.notes()) == ["Fits"]
 
 
-def test_a_writer_gives_up_when_its_patience_ends(store, home, repo):
+def test_a_writer_gives_up_when_its_timeout_ends(store, home, repo):
     impatient = Memory.open(repo, timeout=0.01)
     with store.transaction(), pytest.raises(StoreError, match="Nothing was changed"):
         impatient.save("Refused")
+
+
+MISTAKES = [
+    "SELECT nonsense FROM record",
+    "SELEC 1",
+    "SELECT ?",
+    "SELECT json('{')",
+    "INSERT INTO local VALUES ('name', NULL)",
+    "SELECT 'file is not a database (code=26, ext=26)', nonsense",
+]
+
+
+@pytest.mark.parametrize("sql", MISTAKES)
+def test_a_mistake_in_sql_is_not_reported_as_a_problem_of_the_store(store, sql):
+    for file in (store, vectors.VectorFile(store, "model")):
+        with pytest.raises(sqlite.Error):
+            file.run(sql)
+        with pytest.raises(sqlite.Error), file.transaction():
+            file.run_many(sql, [()])
+    with pytest.raises(sqlite.Error), sqlite.ignoring_failures():
+        store.run(sql)
+
+
+def test_work_that_ignores_failures_does_not_ignore_a_mistake_in_sql(memory, monkeypatch):
+    memory.save("Not backed up yet")
+    space = memory.space
+    shutil.rmtree(space.store.backups, ignore_errors=True)
+    monkeypatch.setattr(backups, "_WHOLE_TABLES", ("nonsense",))
+    with pytest.raises(sqlite.Error):
+        backups.run_automatic(space.store, space.settings)
+    monkeypatch.setattr(operations, "_NEXT_STREAM", "SELECT nonsense")
+    with pytest.raises(sqlite.Error):
+        operations.record_export(space.store, space.project)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_failure"), [(1, False), (19, False), (21, False), (5, True), (8, True), (10, True), (11, True)]
+)
+def test_errors_are_classified_by_the_result_code_that_apsw_attaches(code, is_failure):
+    error = sqlite.Error("no code in the message")
+    error.result = code
+    assert sqlite.is_failure(error) == is_failure
 
 
 def test_the_data_version_tells_of_other_writers(store, repo):
@@ -138,14 +179,15 @@ def test_a_sqlite_that_can_lose_writes_is_refused(home, monkeypatch):
 
 def test_a_failed_upgrade_does_not_leave_an_empty_store(memory, home, repo, monkeypatch):
     save_all(memory, (f"Entry {number}" for number in range(40)))
-    monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "DELETE FROM record; SELECT nonsense;"])
+    monkeypatch.setattr("contextui.store.database.SCHEMA_VERSION", models.SCHEMA_VERSION + 1)
+    monkeypatch.setitem(MIGRATIONS, models.SCHEMA_VERSION + 1, lambda: "DELETE FROM record; SELECT nonsense;")
     for _ in range(2):
         with pytest.raises(StoreError, match=r"Could not upgrade.*It is unchanged"):
             Store(home)
     assert len(memory.notes()) == 40
     (backup,) = memory.store.backups.iterdir()
 
-    monkeypatch.setattr("contextui.store.database.MIGRATIONS", [*MIGRATIONS, "CREATE TABLE added (n);"])
+    monkeypatch.setitem(MIGRATIONS, models.SCHEMA_VERSION + 1, lambda: "CREATE TABLE added (n);")
     upgraded = Memory.open(repo)
     assert (len(upgraded.notes()), upgraded.store.run("SELECT * FROM added")) == (40, [])
     backup.rename(backup.with_name("store.db"))

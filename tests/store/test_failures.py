@@ -13,7 +13,7 @@ import pytest
 
 from contextui.setup import doctor
 from contextui.store import health
-from contextui.store.migrations import MIGRATIONS
+from contextui.store.models import SCHEMA_VERSION
 from tests.app.driving import running
 from tests.cli.shell import PROGRAM, Shell
 from tests.mcp.clients import Wire
@@ -191,7 +191,7 @@ def test_a_damaged_vector_file_costs_no_search_and_no_save(kept, home, model, st
 def test_broken_settings_are_named_by_commands_and_hooks(kept, repo, home, settings, told):
     (home / "config.toml").write_bytes(settings)
     message = Shell().fails(2, "save Refused")
-    assert told in message and "Mend the file" in message
+    assert told in message and "Fix the file" in message
     code, _, error = run("hook", "session-start")
     assert (code, "config.toml" in error) == (0, True)
 
@@ -306,7 +306,7 @@ async def test_the_app_outlasts_a_full_disk_broken_settings_and_a_newer_store(me
         memory.store.run("PRAGMA user_version = 99")
         await app.press("ctrl+s")
         assert "newer" in app.screen_text
-        memory.store.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        memory.store.run(f"PRAGMA user_version = {SCHEMA_VERSION}")
         await app.press("ctrl+s")
     assert titles(memory.notes()) == ["Typed", "Kept"]
 

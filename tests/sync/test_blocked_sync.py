@@ -134,7 +134,7 @@ def test_two_projects_can_import_one_source(office, tried, own_import):
 
 @pytest.mark.parametrize(("first_writes", "second_writes"), [(1, 1), (1, 3), (3, 1)])
 def test_a_forked_replica_is_noticed_and_both_sides_work_arrives(office, monkeypatch, first_writes, second_writes):
-    monkeypatch.setattr(journal, "_impression", lambda *_: "as a disk snapshot leaves it")
+    monkeypatch.setattr(journal, "_fingerprint", lambda *_: "as a disk snapshot leaves it")
     first, third = office.team("first", "third")
     shutil.copytree(office.folder / "first", office.folder / "second")
     second = Machine(office.folder, "second")

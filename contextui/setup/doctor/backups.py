@@ -9,8 +9,9 @@ from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, ok, warning
 from contextui.setup.files import shown
 from contextui.store import backups, recovery
+from contextui.store.backups import backups_in
+from contextui.store.connection import RECOVER
 from contextui.store.database import Store
-from contextui.store.files import RECOVER, backups_in
 from contextui.text import counted
 
 _SECONDS_FOR_A_DUE_ONE = 30

@@ -11,8 +11,8 @@ from contextui.git.location import Location, locate
 from contextui.setup.clients import Client
 from contextui.setup.connecting import known_clients
 from contextui.store import health
+from contextui.store.connection import damaged_error
 from contextui.store.database import Store
-from contextui.store.files import damaged_error
 from contextui.text import counted
 
 Status = Literal["ok", "warning", "broken"]

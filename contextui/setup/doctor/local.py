@@ -14,7 +14,7 @@ from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, broken, from_error, ok, warning
 from contextui.setup.files import shown
 from contextui.store import health, ingest, records
-from contextui.store.files import RECOVER
+from contextui.store.connection import RECOVER
 from contextui.text import counted
 
 _OLDEST_GIT = (2, 31)  # For `rev-parse --path-format`.
@@ -27,9 +27,7 @@ def store(patient: Patient) -> Iterator[Verdict]:
         yield from_error(patient.store_fault)
         return
     megabytes = patient.store.path.stat().st_size / 1e6
-    yield ok(
-        f"{shown(patient.store.path)} is sound: format {health.schema_version(patient.store)}, {megabytes:.1f} MB."
-    )
+    yield ok(f"{shown(patient.store.path)} is sound: format {patient.store.schema_version()}, {megabytes:.1f} MB.")
 
 
 def permissions(patient: Patient) -> Iterator[Verdict]:

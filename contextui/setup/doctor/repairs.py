@@ -10,9 +10,9 @@ from contextui.clock import local_time
 from contextui.core.workspace import Workspace
 from contextui.recall.meaning import models
 from contextui.recall.meaning.index import index_all
-from contextui.store import health, recovery
+from contextui.store import health, recovery, vectors
+from contextui.store.connection import damaged_error
 from contextui.store.database import Store
-from contextui.store.files import damaged_error
 from contextui.store.recovery import Progress, Recovery
 from contextui.text import counted, quoted
 
@@ -35,7 +35,7 @@ def rebuild(home: Path, progress: Progress | None = None, *, embed: bool = True)
             count = health.rebuild(store)
         except ValueError as error:
             raise damaged_error(store.path, "a change cannot be read") from error
-        health.discard_vectors(store)
+        vectors.discard_all(store)
         space = Workspace(store, home)
         model = models.chosen(space.settings)
         return Rebuilt(count, index_all(space, progress).total if embed and model and model.is_here else None)
