@@ -18,10 +18,10 @@ import numpy
 
 from benchmarks.corpus import Corpus, write_lines
 from contextui.errors import ContextuiError
-from contextui.recall.meaning import models
-from contextui.recall.meaning.downloading import download
-from contextui.recall.meaning.embedder import Embedder, Vectors
-from contextui.recall.meaning.index import Index
+from contextui.recall import models
+from contextui.recall.embedder import Embedder, Vectors
+from contextui.recall.model_download import download
+from contextui.recall.vector_index import Index
 from contextui.settings import DEFAULT_MODEL, Settings
 from contextui.store.database import Store
 

@@ -12,10 +12,10 @@ from benchmarks.bench import Bench, contextui
 from benchmarks.results import Result
 from contextui.core import notes
 from contextui.core.workspace import Workspace
-from contextui.recall.meaning import models
-from contextui.recall.meaning.downloading import download
-from contextui.recall.meaning.index import index_all
+from contextui.recall import models
+from contextui.recall.model_download import download
 from contextui.recall.search import search
+from contextui.recall.vector_index import index_all
 from contextui.settings import DEFAULT_RERANKER
 
 _TARGETS = {"Tracker": (0.86, 0.76), "Questions": (0.80, 0.67)}

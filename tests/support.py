@@ -20,7 +20,7 @@ from contextui.clock import parse_duration, to_moment
 from contextui.core import loading
 from contextui.core.notices import Notices
 from contextui.core.workspace import Workspace
-from contextui.recall.meaning import downloading, models
+from contextui.recall import model_download, models
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -259,5 +259,5 @@ def run_together(count, script, folder):
 def cached_model(name):
     """The folder of a real model, which is downloaded into the checkout at its first use."""
     model = models.Model(name, ROOT / ".cache" / name.replace("/", "--"), is_local=False)
-    downloading.download(model)
+    model_download.download(model)
     return model.folder

@@ -13,7 +13,7 @@ from contextui.core.change_feed import ChangeFeed
 from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import BadInput, ContextuiError, Message, NextStep
 from contextui.git.location import Location
-from contextui.recall.meaning.background import Indexer
+from contextui.recall.indexer import Indexer
 from contextui.text import quoted
 
 _TIMEOUT_SECONDS = 45.0

@@ -1,6 +1,6 @@
 """The projects that the HTTP server hosts, with their sync, their claims and their background indexing."""
 
-from contextui.recall.meaning.background import Indexer
+from contextui.recall.indexer import Indexer
 from contextui.sync.hosting import Host, Project
 from contextui.sync.http_remote import is_loopback
 from contextui.sync.remote import Lease, RemoteError

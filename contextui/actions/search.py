@@ -8,14 +8,14 @@ from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.vocabulary import SEARCH_MODES, Progress, choose
-from contextui.recall import by_meaning, reranking
+from contextui.recall import reranking, semantic_search
 from contextui.recall import search as engine
 from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from contextui.recall.meaning.index import Indexed
-    from contextui.recall.summarising.writing import Summarised
+    from contextui.recall.llm_summaries import Summarised
+    from contextui.recall.vector_index import Indexed
 
 __all__ = ["DEFAULT_LIMIT", "Hit", "Results"]
 
@@ -49,7 +49,7 @@ def search(
     if deep:
         reranking.prepare(space, progress)
     if not has_indexer and choose("mode", mode, SEARCH_MODES) != "words":
-        by_meaning.prepare(space, progress)
+        semantic_search.prepare(space, progress)
     found = engine.search(
         space,
         text,
@@ -67,7 +67,7 @@ def search(
 
 def embed(space: Workspace) -> int:
     """Embed the records that have no vector yet, without summarising, and return how many there were."""
-    from contextui.recall.meaning.index import index_all
+    from contextui.recall.vector_index import index_all
 
     return index_all(space).embedded
 
@@ -77,10 +77,10 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
 
     If one of the two fails, the other is still done. It raises an error if a model could do nothing at all.
     """
-    from contextui.recall.meaning import models
-    from contextui.recall.meaning.index import index_all
-    from contextui.recall.summarising.endpoint import Endpoint
-    from contextui.recall.summarising.writing import summarise_all
+    from contextui.recall import models
+    from contextui.recall.endpoint import Endpoint
+    from contextui.recall.llm_summaries import summarise_all
+    from contextui.recall.vector_index import index_all
 
     if (endpoint := Endpoint.chosen(space.settings)) is None:
         return IndexResult(index_all(space, progress, anew=rebuild), None)
@@ -103,6 +103,6 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
 
 def background_indexer(space: Workspace) -> AbstractContextManager[object]:
     """Return a context in which new records are embedded and summarised on a thread."""
-    from contextui.recall.meaning.background import Indexer
+    from contextui.recall.indexer import Indexer
 
     return Indexer(space)

@@ -14,8 +14,8 @@ from contextui.recall import causes
 from contextui.recall.causes import Step, Tie, start
 from contextui.recall.inference import Inference
 from contextui.recall.neighbourhood import around
+from contextui.recall.places import choices
 from contextui.recall.why import Entry, Why, explain, grouped
-from contextui.recall.why.places import choices
 from contextui.store import records
 
 __all__ = ["Entry", "Step", "Tie", "Why", "around", "choices", "grouped", "start"]

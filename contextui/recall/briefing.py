@@ -12,9 +12,9 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import worktree
 from contextui.model.items import INTERNAL
+from contextui.recall import briefing_candidates as work
 from contextui.recall import fading, sections
-from contextui.recall import work_candidates as work
-from contextui.recall.gists import flat
+from contextui.recall.formatting import flat
 from contextui.recall.note_candidates import Notes
 from contextui.recall.sections import Candidate
 from contextui.store import records
@@ -113,8 +113,8 @@ def tokens(text: str) -> int:
 
 
 def _relevant(space: Workspace, notes: Notes, task: str, pool: int, *, waits: bool) -> Iterator[Candidate]:
-    from contextui.recall.by_meaning import Readiness
     from contextui.recall.search import search
+    from contextui.recall.semantic_search import Readiness
 
     readiness = Readiness.LOAD if waits else Readiness.LOADED
     words = re.sub(r'["]|(?<!\S)-+|(?<=\w):', " ", task[:2000])  # A task is prose; none of it is a filter.

@@ -10,9 +10,9 @@ from contextui.core import loading, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.records import StoredRecord
-from contextui.recall.by_words import STOP_WORD
-from contextui.recall.meaning import models
-from contextui.recall.meaning.embedder import Vectors
+from contextui.recall import models
+from contextui.recall.embedder import Vectors
+from contextui.recall.word_search import STOP_WORD
 from contextui.store import conditions, fts, records
 from contextui.store.models import Record, each
 from contextui.text import quoted
@@ -42,7 +42,7 @@ def for_note(space: Workspace, uid: str) -> list[str]:
     text = _proposal(note)
     near: dict[str, float] = {}
     if model and embed:
-        from contextui.recall.meaning.index import Index
+        from contextui.recall.vector_index import Index
 
         with suppress(StoreError):
             found = Index.of(space.store, model).near(embed(text), [space.project], 5 * _CANDIDATES)

@@ -12,9 +12,9 @@ from contextui.clock import HOUR, MINUTE, rough_duration
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.records import StoredRecord
-from contextui.recall.by_words import STOP_WORD
-from contextui.recall.meaning import models
-from contextui.recall.meaning.index import Index
+from contextui.recall import models
+from contextui.recall.vector_index import Index
+from contextui.recall.word_search import STOP_WORD
 from contextui.store import fts, records
 from contextui.store.vectors import VectorFile
 

@@ -9,7 +9,7 @@ from contextui.core import commits, drift, scopes, usage
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import NORMAL
-from contextui.recall import gists, sections
+from contextui.recall import formatting, sections
 from contextui.recall.sections import Candidate, Section
 from contextui.store import conditions, records, text_conflicts
 
@@ -19,10 +19,10 @@ _MUCH = {"reads": 3, "dependents": 2}
 _FULL_VALUE = 50
 _SHRINKING = (sections.FACTS, sections.RECENT, sections.RELEVANT, sections.VALUED)
 _WORDING: dict[Section, Callable[[StoredRecord], str]] = {
-    sections.PINNED: gists.whole,
-    sections.URGENT: gists.whole,
-    sections.FACTS: gists.reasoned,
-    sections.INDEX: gists.headline,
+    sections.PINNED: formatting.whole,
+    sections.URGENT: formatting.whole,
+    sections.FACTS: formatting.reasoned,
+    sections.INDEX: formatting.headline,
 }
 
 
@@ -108,16 +108,19 @@ class Notes:
         remarks += [f"conflicts with [{self._rivals[note.uid]}]"] if note.uid in self._rivals else []
         remarks += ["has a conflicting version"] if note.uid in self._disputed else []
         if section is sections.RECENT:
-            remarks += [gists.flat(note.get("actor"), 30), ago(to_datetime(note.get("touched_at")), self._space.now())]
+            remarks += [
+                formatting.flat(note.get("actor"), 30),
+                ago(to_datetime(note.get("touched_at")), self._space.now()),
+            ]
         if note.get("branch") in self._unmerged:
-            remarks += [f"on unmerged {gists.flat(note.get('branch'), 40)}"]
+            remarks += [f"on unmerged {formatting.flat(note.get('branch'), 40)}"]
         elif section is sections.RECENT and self._is_elsewhere(note):
-            remarks += [f"on {gists.flat(note.get('branch'), 40)}"]
+            remarks += [f"on {formatting.flat(note.get('branch'), 40)}"]
         aside = f" ({', '.join(remarks)})" if remarks else ""
-        text = _WORDING.get(section, gists.reasoned)(note)
+        text = _WORDING.get(section, formatting.reasoned)(note)
         # A decision without its reason invites undoing it, and half a rule misleads.
         may_shrink = section in _SHRINKING and note.get("kind") != "decision"
-        shorter = gists.headline(note) + aside if may_shrink else None
+        shorter = formatting.headline(note) + aside if may_shrink else None
         return Candidate(section, score, note.handle, _sort(note.get("kind")), text + aside, shorter)
 
     def _is_elsewhere(self, note: StoredRecord) -> bool:

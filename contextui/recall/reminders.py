@@ -8,9 +8,9 @@ from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
 from contextui.model.items import Note
-from contextui.recall import gists, why
-from contextui.recall.why import Entry, places
-from contextui.recall.why.places import Place
+from contextui.recall import formatting, places, why
+from contextui.recall.places import Place
+from contextui.recall.why import Entry
 from contextui.store import meta_keys
 from contextui.store.handles import derived_uid
 
@@ -87,5 +87,5 @@ def _line(path: str, entry: Entry) -> str:
         facts.append("that code has changed since")
     if isinstance(item, Note) and item.unmerged:
         facts.append(f"on unmerged {item.branch}")
-    details = "".join(f" · {label}: {gists.flat(text, 140)}" for label, text in entry.details)
-    return f"- [{item.id}] {gists.flat(item.title, 140)}{details} ({gists.flat('; '.join(facts), 200)})"
+    details = "".join(f" · {label}: {formatting.flat(text, 140)}" for label, text in entry.details)
+    return f"- [{item.id}] {formatting.flat(item.title, 140)}{details} ({formatting.flat('; '.join(facts), 200)})"

@@ -9,13 +9,12 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
 from contextui.model.filters import Query
 from contextui.model.vocabulary import HOLDS
-from contextui.recall import by_meaning
-from contextui.recall.meaning import models, passages
-from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
+from contextui.recall import models, passages, semantic_search
+from contextui.recall.models import Model, ModelUnavailable, Progress
 from contextui.store import records
 
 if TYPE_CHECKING:
-    from contextui.recall.meaning.transformers_runtime import CrossEncoder
+    from contextui.recall.embedders import CrossEncoder
 
 _RERANKED = 20
 _WEIGHT = 0.03
@@ -26,13 +25,13 @@ _loaded: "dict[str, CrossEncoder]" = {}
 
 def prepare(space: Workspace, progress: Progress | None = None) -> None:
     """Download the cross-encoder if it is not here. Deep search was asked for, so a failure is an error."""
-    from contextui.recall.meaning.downloading import download
+    from contextui.recall.model_download import download
 
     download(_chosen(space), progress)
 
 
 def reranked(
-    space: Workspace, wanted: Query, scores: Mapping[str, float], meant: by_meaning.Matches | None
+    space: Workspace, wanted: Query, scores: Mapping[str, float], meant: semantic_search.Matches | None
 ) -> dict[str, float]:
     """New scores for the best records. They stay above the other records', and under those named by their ids."""
     best = [uid for uid in heapq.nlargest(_RERANKED, scores, key=scores.__getitem__) if scores[uid] < 1]
@@ -70,7 +69,7 @@ def _load(model: Model) -> "CrossEncoder":
     with _loading:
         if (identity := model.identity) not in _loaded:
             with models.starting(model):
-                from contextui.recall.meaning.transformers_runtime import CrossEncoder
+                from contextui.recall.embedders import CrossEncoder
 
                 _loaded.clear()
                 _loaded[identity] = CrossEncoder(model.folder)

@@ -10,9 +10,9 @@ from contextui.errors import BadInput
 from contextui.model.filters import Query
 from contextui.model.items import SPREAD, Item
 from contextui.model.vocabulary import RECORDS, SEARCH_MODES, choose
-from contextui.recall import by_meaning, by_words, excerpts, reranking
-from contextui.recall.by_meaning import Readiness
-from contextui.recall.by_words import Matches
+from contextui.recall import excerpts, reranking, semantic_search, word_search
+from contextui.recall.semantic_search import Readiness
+from contextui.recall.word_search import Matches
 from contextui.store import records
 from contextui.store.conditions import Sql, all_of
 from contextui.store.models import Record
@@ -75,11 +75,11 @@ def search(
     scope = _scope(space, wanted, all_projects=all_projects)
     matches, meant = Matches({}, set(), []), None
     if wanted.texts:
-        question = by_meaning.Question(wanted, scope, all_projects, threshold, readiness, mode == "meaning")
-        begun = None if mode == "words" else by_meaning.begin(space, question)
+        question = semantic_search.Question(wanted, scope, all_projects, threshold, readiness, mode == "meaning")
+        begun = None if mode == "words" else semantic_search.begin(space, question)
         if mode != "meaning":
-            matches = by_words.match(space, wanted, scope, begun.knows if begun else lambda _: False)
-        meant = by_meaning.match(space, question, begun, matches.scores) if begun else None
+            matches = word_search.match(space, wanted, scope, begun.knows if begun else lambda _: False)
+        meant = semantic_search.match(space, question, begun, matches.scores) if begun else None
         scores = _fused(matches, meant)
     else:
         newest = Record.select(Record.uid).where(scope).order_by(Record.touched_at.desc())
@@ -111,7 +111,7 @@ def _scope(space: Workspace, wanted: Query, *, all_projects: bool) -> Sql:
     return all_of([*conditions, *(filters.holds(space, term) for term in required)])
 
 
-def _fused(matches: Matches, meant: by_meaning.Matches | None) -> dict[str, float]:
+def _fused(matches: Matches, meant: semantic_search.Matches | None) -> dict[str, float]:
     """Mixing scores ranks better than mixing ranks, which forgets by how much a record won."""
     best = max(matches.scores.values(), default=0.0) or 1.0
     if meant is None:
@@ -136,11 +136,11 @@ def _project(space: Workspace, item: Item) -> str | None:
     return other.get("title") if other else None
 
 
-def _passage(space: Workspace, item: Item, matches: Matches, meant: by_meaning.Matches | None) -> str:
+def _passage(space: Workspace, item: Item, matches: Matches, meant: semantic_search.Matches | None) -> str:
     if found := excerpts.with_words(item, matches.sought):
         return found
     likeness = meant and meant.likeness.get(item.uid)
-    return excerpts.without_title(item, by_meaning.passage(space, item.uid, likeness.passage)) if likeness else ""
+    return excerpts.without_title(item, semantic_search.passage(space, item.uid, likeness.passage)) if likeness else ""
 
 
 def _hand_to_successors(space: Workspace, scores: dict[str, float]) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-from contextui.recall.meaning import models
+from contextui.recall import models
 from tests.app.driving import running
 from tests.support import Memory, make_repository
 

@@ -8,11 +8,10 @@ import numpy
 import pytest
 
 import contextui
-from contextui.recall import reranking
-from contextui.recall.meaning import models
-from contextui.recall.meaning.index import index_all
-from contextui.recall.meaning.models import ModelUnavailable
+from contextui.recall import models, reranking
+from contextui.recall.models import ModelUnavailable
 from contextui.recall.search import search
+from contextui.recall.vector_index import index_all
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER, default_home
 from contextui.store import vectors
 from tests.cli.shell import process

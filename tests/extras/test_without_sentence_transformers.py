@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from contextui.recall.meaning import downloading, models
+from contextui.recall import model_download, models
 from contextui.settings import default_home
 
 INSTALL = 'pip install ".[sentence-transformers]"'
@@ -27,7 +27,7 @@ def test_another_model_says_how_to_install_it_and_words_still_find(cli, monkeypa
     assert INSTALL in cli.fails(1, "index")
     code, out, err = cli.run("search tokens")
     assert (code, "15 minutes" in out, INSTALL in err) == (0, True, True)
-    assert not downloading.has_failed_lately(models.named("intfloat/e5-small-v2", default_home())), (
+    assert not model_download.has_failed_lately(models.named("intfloat/e5-small-v2", default_home())), (
         "installing must work at once"
     )
 
@@ -50,7 +50,9 @@ def test_only_one_form_of_the_weights_is_fetched_and_no_code(tmp_path):
     wanted = ["config.json", "vocab.txt", "model.safetensors", "1_Pooling/config.json", "2_Dense/pytorch_model.bin"]
     others = ["modules.json", "pytorch_model.bin", "tf_model.h5", "modeling.py", "onnx/model.onnx", "onnx/config.json"]
     assert sorted(
-        downloading.needed(models.named("a/b", default_home()), wanted + others, lambda _: modules)
+        model_download.needed(models.named("a/b", default_home()), wanted + others, lambda _: modules)
     ) == sorted(wanted)
     with pytest.raises(models.ModelUnavailable, match="no weights"):
-        downloading.needed(models.named("a/b", default_home()), ["config.json", "onnx/model.onnx"], lambda _: modules)
+        model_download.needed(
+            models.named("a/b", default_home()), ["config.json", "onnx/model.onnx"], lambda _: modules
+        )

@@ -9,7 +9,7 @@ import pytest
 from contextui.compat.savecontext.issues import finish
 from contextui.core import issues, plans, references
 from contextui.errors import BadInput, Conflict, NotFound
-from contextui.recall import work_candidates
+from contextui.recall import briefing_candidates
 from contextui.store.database import Store
 from tests.app.driving import running, stored
 from tests.cli.shell import Shell
@@ -26,7 +26,7 @@ def offered(memory, plan):
     """The titles that are offered, once all the views are seen to agree."""
     ready = titles(memory.ready())
     assert titles(memory.issues("is:ready")) == ready
-    briefed = [line.text for line in work_candidates.issues(memory.space, 100)]
+    briefed = [line.text for line in briefing_candidates.issues(memory.space, 100)]
     assert briefed == [f"Ready: {title}" for title in ready]
     assert [title for title in titles(issues.board(memory.space)["open"]) if title not in ("Epic", "Story")] == ready
     upcoming = reread(memory, plan).next
@@ -76,7 +76,7 @@ def test_a_checkpoint_says_what_has_become_of_its_remaining_work(memory, plan):
     for status, outcome in (("deferred", "deferred"), ("closed", "cancelled"), ("blocked", "open")):
         issues.set_status(memory.space, ["Epic"], status)
         assert [item.outcome for item in memory.resume().remaining] == [outcome]
-    assert [line.text for line in work_candidates.last_checkpoint(memory.space, None, ())][1:] == [
+    assert [line.text for line in briefing_candidates.last_checkpoint(memory.space, None, ())][1:] == [
         "Remaining (blocked): Task"
     ]
 

@@ -1,9 +1,8 @@
 import pytest
 
 from contextui.errors import BadInput, NotFound
-from contextui.recall import causes
-from contextui.recall.meaning import models
-from contextui.recall.meaning.index import index_all
+from contextui.recall import causes, models
+from contextui.recall.vector_index import index_all
 from tests.support import Memory, make_repository, purge
 
 SLOW = "Checkout latency comes from the inventory lookup"

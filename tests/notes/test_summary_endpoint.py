@@ -12,12 +12,12 @@ import pytest
 from contextui.actions.search import index
 from contextui.core import summaries
 from contextui.errors import BadInput, ContextuiError
-from contextui.recall.meaning.background import Indexer
-from contextui.recall.meaning.index import Index
-from contextui.recall.meaning.models import chosen
-from contextui.recall.summarising import replies, writing
-from contextui.recall.summarising.endpoint import KEY_VARIABLE
-from contextui.recall.summarising.writing import Summariser
+from contextui.recall import llm_summaries, replies
+from contextui.recall.endpoint import KEY_VARIABLE
+from contextui.recall.indexer import Indexer
+from contextui.recall.llm_summaries import Summariser
+from contextui.recall.models import chosen
+from contextui.recall.vector_index import Index
 from contextui.store.backups import back_up
 from tests.cli.shell import Shell
 from tests.support import files_holding, purge, reread, told
@@ -187,7 +187,7 @@ def waits(monkeypatch, clock):
             slept.append(round(seconds, 3))
             clock.advance(f"{math.ceil(seconds)}s")
 
-    monkeypatch.setattr(writing, "sleep", sleep)
+    monkeypatch.setattr(llm_summaries, "sleep", sleep)
     return slept
 
 

@@ -17,9 +17,9 @@ FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 DOWNLOAD = """
 import sys
 from pathlib import Path
-from contextui.recall.meaning import downloading, models
-downloading.require_runtime = lambda model: None
-downloading.download(models.named(sys.argv[1], Path("store"), sys.argv[2]))
+from contextui.recall import model_download, models
+model_download.require_runtime = lambda model: None
+model_download.download(models.named(sys.argv[1], Path("store"), sys.argv[2]))
 """
 
 

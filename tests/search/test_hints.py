@@ -1,7 +1,7 @@
 import pytest
 
-from contextui.recall.meaning import models
-from contextui.recall.meaning.index import index_all
+from contextui.recall import models
+from contextui.recall.vector_index import index_all
 
 
 def hints(memory, body, **options):

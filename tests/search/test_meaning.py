@@ -8,10 +8,10 @@ import time
 import pytest
 
 from contextui.errors import BadInput
-from contextui.recall.meaning import models, passages
-from contextui.recall.meaning.background import Indexer
-from contextui.recall.meaning.index import Index, index_all
+from contextui.recall import models, passages
+from contextui.recall.indexer import Indexer
 from contextui.recall.search import search
+from contextui.recall.vector_index import Index, index_all
 from contextui.store import backups, vectors
 from contextui.store.database import Store
 from tests.mcp.clients import over_stdio

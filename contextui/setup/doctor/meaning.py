@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from contextui.errors import BadInput, ContextuiError
-from contextui.recall.meaning import models
-from contextui.recall.meaning.index import Index
+from contextui.recall import models
+from contextui.recall.vector_index import Index
 from contextui.settings import Settings
 from contextui.setup.doctor.findings import Patient, Verdict, from_error, ok, warning
 from contextui.text import counted

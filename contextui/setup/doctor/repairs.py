@@ -8,8 +8,8 @@ from pathlib import Path
 
 from contextui.clock import local_time
 from contextui.core.workspace import Workspace
-from contextui.recall.meaning import models
-from contextui.recall.meaning.index import index_all
+from contextui.recall import models
+from contextui.recall.vector_index import index_all
 from contextui.store import health, recovery, vectors
 from contextui.store.connection import damaged_error
 from contextui.store.database import Store

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from contextui.errors import Action, ContextuiError, NextStep, Option
 from contextui.paths import MODELS_DIR
-from contextui.recall.meaning.embedder import Embedder
+from contextui.recall.embedder import Embedder
 from contextui.settings import DEFAULT_MODEL, Settings
 
 Progress = Callable[[str, int, int], None]
@@ -144,9 +144,9 @@ def starting(model: Model) -> Iterator[None]:
 
 def _start(model: Model) -> Embedder:
     if not model.is_onnx:
-        from contextui.recall.meaning.transformers_runtime import TransformersEmbedder
+        from contextui.recall.embedders import TransformersEmbedder
 
         return TransformersEmbedder(model.folder)
-    from contextui.recall.meaning.onnx_runtime import OnnxEmbedder
+    from contextui.recall.onnx_runtime import OnnxEmbedder
 
     return OnnxEmbedder(model.weights or model.folder / _WEIGHTS[0], model.folder / _TOKENIZER)

@@ -11,7 +11,7 @@ from contextui.core.commits import successors, unmerged_branches
 from contextui.core.workspace import Workspace
 from contextui.git import files
 from contextui.git.commits import Commit
-from contextui.recall.why.places import Place
+from contextui.recall.places import Place
 from contextui.text import shorten
 
 KINDS = ("lines", "towards", "file", "uncommitted", "names", "replaces", "after", "cause", "replaced")

@@ -10,15 +10,15 @@ from weakref import WeakKeyDictionary
 
 from contextui.core.workspace import Workspace
 from contextui.model.vocabulary import HOLDS
-from contextui.recall.meaning import models, passages
-from contextui.recall.meaning.embedder import Embedder, Vectors
-from contextui.recall.meaning.models import Model, Progress
+from contextui.recall import models, passages
+from contextui.recall.embedder import Embedder, Vectors
+from contextui.recall.models import Model, Progress
 from contextui.store import records, vectors
 from contextui.store.database import Store
 from contextui.store.vectors import RecordVectors, VectorFile
 
 if TYPE_CHECKING:
-    from contextui.recall.meaning.nearest import Likeness, Neighbours
+    from contextui.recall.nearest_neighbours import Likeness, Neighbours
 
 _IN_PASSING = 24
 """The most passages that a search embeds before it answers, so that what was just saved is found."""
@@ -56,7 +56,7 @@ class Index:
 
     def vector_of(self, uid: str) -> "Vectors | None":
         """That of the start of a record's text, if it has been made."""
-        from contextui.recall.meaning.nearest import unpacked
+        from contextui.recall.nearest_neighbours import unpacked
 
         data = self.file.of([uid]).get(uid)
         return None if data is None else unpacked(data)[:2][-1]
@@ -87,7 +87,7 @@ class Index:
 
     @cached_property
     def _neighbours(self) -> "Neighbours":
-        from contextui.recall.meaning.nearest import Neighbours
+        from contextui.recall.nearest_neighbours import Neighbours
 
         return Neighbours(self.file)
 
@@ -103,7 +103,7 @@ class Index:
 
 def index_all(space: Workspace, progress: Progress | None = None, *, anew: bool = False) -> Indexed:
     """Download the model if need be, and return once every record of every project has its vectors."""
-    from contextui.recall.meaning.downloading import download
+    from contextui.recall.model_download import download
 
     store, model = space.store, models.required(space.settings)
     download(model, progress)
@@ -124,6 +124,6 @@ def index_all(space: Workspace, progress: Progress | None = None, *, anew: bool 
 
 
 def _made(embedder: Embedder, change: int, uid: str, project: str, texts: list[str]) -> RecordVectors:
-    from contextui.recall.meaning.nearest import packed
+    from contextui.recall.nearest_neighbours import packed
 
     return RecordVectors(change, uid, project, *(packed(embedder.passages(texts)) if texts else (b"", [])))

@@ -15,10 +15,9 @@ from contextui.git import commits, files
 from contextui.model import citations
 from contextui.model.items import SPREAD, Item, Note, Thread
 from contextui.model.records import StoredRecord
-from contextui.recall import gists
-from contextui.recall.why import places, ties
-from contextui.recall.why.places import Place
-from contextui.recall.why.ties import Tie
+from contextui.recall import formatting, places, ties
+from contextui.recall.places import Place
+from contextui.recall.ties import Tie
 from contextui.store import records
 from contextui.store.models import Record, each
 from contextui.text import quoted
@@ -146,7 +145,7 @@ def _entries(space: Workspace, found: Ties) -> list[Entry]:
         own = sorted(found[item.uid], key=lambda tie: ties.KINDS.index(tie.kind))
         fields = states[item.uid].fields
         reason, failed = (
-            gists.flat(part(fields), _DETAIL_LENGTH) or None for part in (markdown.reason, markdown.dead_end)
+            formatting.flat(part(fields), _DETAIL_LENGTH) or None for part in (markdown.reason, markdown.dead_end)
         )
         if section := _section(item, failed, is_cited=any(tie.kind in ("lines", "file") for tie in own)):
             entries.append(Entry(item, section, own, reason, failed))

@@ -10,7 +10,7 @@ import numpy
 import onnxruntime
 from tokenizers import Tokenizer
 
-from contextui.recall.meaning.embedder import Vectors
+from contextui.recall.embedder import Vectors
 
 _MOST_TOKENS = 256
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy
 from numpy.typing import NDArray
 
-from contextui.recall.meaning.embedder import Vectors
+from contextui.recall.embedder import Vectors
 from contextui.store.vectors import VectorFile
 
 _BETTER_SHARE = 0.7

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy
 
-from contextui.recall.meaning import calibration
-from contextui.recall.meaning.embedder import Vectors
+from contextui.recall import calibration
+from contextui.recall.embedder import Vectors
 
 _MOST_TOKENS = 384
 """A passage of prose is about 200 tokens, and one of code up to twice that."""

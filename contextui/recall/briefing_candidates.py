@@ -11,7 +11,7 @@ from contextui.model import vocabulary
 from contextui.model.records import StoredCheckpoint, StoredRecord
 from contextui.model.vocabulary import NORMAL, PRIORITIES
 from contextui.recall import sections
-from contextui.recall.gists import flat, headline
+from contextui.recall.formatting import flat, headline
 from contextui.recall.sections import Candidate, Section
 from contextui.store import checkpoint_queries, models, records
 from contextui.store import conditions as derived

@@ -12,11 +12,11 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, ContextuiError, Message, NextStep, StoreError
 from contextui.model.filters import Query
 from contextui.model.vocabulary import HOLDS
-from contextui.recall.by_words import STOP_WORD
-from contextui.recall.meaning import models, passages
-from contextui.recall.meaning.embedder import Embedder, Vectors
-from contextui.recall.meaning.index import Index
-from contextui.recall.meaning.models import Model, ModelUnavailable, Progress
+from contextui.recall import models, passages
+from contextui.recall.embedder import Embedder, Vectors
+from contextui.recall.models import Model, ModelUnavailable, Progress
+from contextui.recall.vector_index import Index
+from contextui.recall.word_search import STOP_WORD
 from contextui.store import fts, meta_keys, records
 from contextui.store.conditions import Sql
 from contextui.store.models import Record, each
@@ -25,7 +25,7 @@ from contextui.text import counted
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    from contextui.recall.meaning.nearest import Likeness
+    from contextui.recall.nearest_neighbours import Likeness
 
 _NEAREST = 200
 _COMPARED = 100
@@ -84,10 +84,10 @@ def prepare(space: Workspace, progress: Progress | None = None) -> None:
         return
     try:
         if not model.is_here:
-            from contextui.recall.meaning import downloading
+            from contextui.recall import model_download
 
-            if not downloading.has_failed_lately(model):
-                downloading.download(model, progress)
+            if not model_download.has_failed_lately(model):
+                model_download.download(model, progress)
     except ModelUnavailable as error:
         _say_once(space, model, error)
     with suppress(ModelUnavailable):  # The search meets that too, and says so.

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Self
 from contextui.clock import SECOND, system_clock
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.recall.meaning import downloading, models
-from contextui.recall.meaning.index import Index
+from contextui.recall import model_download, models
+from contextui.recall.vector_index import Index
 from contextui.settings import Settings
 from contextui.store import backups
 
 if TYPE_CHECKING:
-    from contextui.recall.summarising.writing import Summariser
+    from contextui.recall.llm_summaries import Summariser
 
 _PAUSE_SECONDS, _PAUSE_AFTER_FAILURE = 1.0, 60.0
 _BATCH = 8
@@ -65,7 +65,7 @@ class Indexer:
 
     def _summarise(self) -> bool:
         if self._summariser is None and Settings(self._store.home)["summaries.url"]:
-            from contextui.recall.summarising.writing import Summariser
+            from contextui.recall.llm_summaries import Summariser
 
             self._summariser = Summariser(self._store)
         return self._summariser is not None and self._summariser.step()
@@ -76,8 +76,8 @@ class Indexer:
         model = models.chosen(Settings(store.home))
         if model is None or not store.run("SELECT 1 FROM record LIMIT 1"):
             return False
-        if not model.is_here and not downloading.has_failed_lately(model):
-            downloading.download(model)
+        if not model.is_here and not model_download.has_failed_lately(model):
+            model_download.download(model)
         with self._working:
             if self._stopping.is_set() or not model.is_here:
                 return False

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from contextui.clock import SECOND
 from contextui.core import summaries
-from contextui.recall.meaning.models import Progress
-from contextui.recall.summarising.endpoint import Busy, Endpoint, EndpointFailed, Unusable
+from contextui.recall.endpoint import Busy, Endpoint, EndpointFailed, Unusable
+from contextui.recall.models import Progress
 from contextui.settings import Settings
 from contextui.store import meta_keys, summary_queries
 from contextui.store.database import Store

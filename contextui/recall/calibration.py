@@ -6,7 +6,7 @@ part away lets one set of thresholds serve all models, and makes the signs in `n
 
 import numpy
 
-from contextui.recall.meaning.embedder import Vectors
+from contextui.recall.embedder import Vectors
 
 # Stored vectors depend on everything here: a change needs a new `_FORMAT` in store/vectors.py.
 UNRELATED = (

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from contextui.clock import SECOND, parse_duration
 from contextui.core import summaries
 from contextui.errors import ContextuiError
-from contextui.recall.summarising import replies
+from contextui.recall import replies
 from contextui.settings import Settings
 from contextui.text import shorten
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from contextui.errors import NextStep
-from contextui.recall.meaning.models import Model, ModelUnavailable, Progress, require_runtime
+from contextui.recall.models import Model, ModelUnavailable, Progress, require_runtime
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER
 
 _REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}

@@ -1,6 +1,0 @@
-"""Search by meaning: the model, the vectors made with it, and finding the nearest."""
-
-import os
-
-# The libraries read these once, as they load. Only modules of this package import them, so this runs first.
-os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")

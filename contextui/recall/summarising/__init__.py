@@ -1,1 +1,0 @@
-"""Having a model at an OpenAI-compatible endpoint write summaries and suggested tags."""
