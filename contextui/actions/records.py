@@ -205,9 +205,9 @@ def tag(
 
 def tags_in_use(space: Workspace) -> dict[str, int]:
     """Return each tag with the number of records that have it, most common first."""
-    from contextui.core import edits
+    from contextui.store import record_queries
 
-    return edits.tags_in_use(space)
+    return record_queries.tag_counts(space)
 
 
 def delete(space: Workspace, refs: Refs) -> list[Item]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from contextui.core import claim_losses
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
+from contextui.store import claim_queries
 
 __all__ = ["Workspace"]
 
@@ -35,7 +36,7 @@ def renew_claims(space: Workspace, *, is_work: bool = False) -> None:
             return
         if is_work:
             with space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
-                space.extend_claims(space.now())
+                claim_queries.extend(space, space.actor.instance, space.now())
         if space.has_remotes:
             from contextui.sync import arbitration
 

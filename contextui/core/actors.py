@@ -1,4 +1,4 @@
-"""Who is acting."""
+"""Identifies who is acting: a named actor, the coding agent that runs this process, or the person."""
 
 import getpass
 import os
@@ -20,14 +20,14 @@ _AGENT_PROGRAMS = {
     "opencode": "opencode",
 }
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
-_LONGEST_OWN_NAME = 60
-_MOST_WORDS = 24
+_MAX_UNVERIFIED_NAME = 60
+_MAX_COMMAND_WORDS = 24
 
 
 class Actor(NamedTuple):
     name: str
     instance: str
-    """What undo, claims and the active session belong to. Two agents of one name differ in it."""
+    """Tells apart two agents of the same name. Undo steps, claims and the active session belong to an instance."""
 
 
 class _Process(NamedTuple):
@@ -40,7 +40,7 @@ SYSTEM = Actor("system", "system")
 
 
 def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = False) -> Actor:
-    """The named actor, else the enclosing agent, else the person. Whoever is at the keyboard is no agent."""
+    """Return the named actor, or else the enclosing agent, or else the person. `at_keyboard` rules out an agent."""
     if known := _named(name) or (None if at_keyboard else _enclosing_agent()):
         return known
     person = user_name(directory) or _login()
@@ -48,13 +48,13 @@ def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = Fa
 
 
 def recognised_agent(name: str | None = None) -> Actor | None:
-    """For a caller that is known not to be the person: the named actor, else the enclosing agent."""
+    """Return the named actor, or else the enclosing agent, for a caller that is known not to be a person."""
     return _named(name) or _enclosing_agent()
 
 
 def unverified_agent(name: str | None) -> Actor:
-    """An agent known only by what it calls itself. Each is an instance of its own, so none passes for another."""
-    name = " ".join(mask_name(name or "")[0].split())[:_LONGEST_OWN_NAME]
+    """Return an agent that is known only by the name it gives. It gets a new instance, so it can pose as no other."""
+    name = " ".join(mask_name(name or "")[0].split())[:_MAX_UNVERIFIED_NAME]
     name = name if name not in ("", SYSTEM.name) else "agent"
     return Actor(name, f"{name}:{os.getpid()}:{os.urandom(4).hex()}")
 
@@ -81,7 +81,7 @@ def _enclosing_agent() -> Actor | None:
 
 
 def _program(arguments: list[str]) -> str:
-    """What a command line runs: for an interpreter, its script. The text after `-c` is no script."""
+    """Return the program that a command line runs. For an interpreter that is its script, unless it has `-c`."""
     program = Path(arguments[0]).stem
     if program not in _INTERPRETERS and not program.lower().startswith("python"):
         return program
@@ -121,8 +121,8 @@ def _ancestors_from_ps() -> Iterator[_Process]:
 
 
 def _arguments(line: str) -> list[str]:
-    """`ps` joins arguments with spaces and quotes none, so words that together name a file are put together again."""
-    words, arguments = line.split(" ")[:_MOST_WORDS], []
+    """Split a command line from `ps`, which quotes nothing. Words that together name a file stay one argument."""
+    words, arguments = line.split(" ")[:_MAX_COMMAND_WORDS], []
     while words:
         ends = range(len(words), 1, -1) if "/" in words[0] else ()
         end = next((end for end in ends if os.path.isfile(" ".join(words[:end]))), 1)  # noqa: PTH113 (never raises)

@@ -1,36 +1,20 @@
-"""What others have claimed, replaced or taken back since a long-running caller last asked."""
+"""Tells a long-running caller what others have claimed, replaced or undone since it last asked."""
 
 from threading import Lock
 
 from contextui.core import history, loading
-from contextui.core.actors import SYSTEM
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
-from contextui.store import records
+from contextui.model.records import StoredNote
+from contextui.store import claim_queries, history_queries, journal, records
 from contextui.text import quoted
 
-_MOST = 5
-_CLAIMS = "SELECT subject, instance, actor, text FROM claim WHERE project = ? AND expires_at > ?"
-_OTHERS = "operation.n > ?1 AND operation.n <= ?2 AND operation.project = ?3 AND operation.instance NOT IN (?4, ?5)"
-_REPLACED = f"""
-SELECT change.record, operation.actor FROM operation
-CROSS JOIN change ON change.operation = operation.uid CROSS JOIN record ON record.uid = change.record
-WHERE {_OTHERS} AND change.replaces != '' AND record.record = 'note' AND record.deleted_at IS NULL
-AND NOT EXISTS (SELECT 1 FROM operation AS own WHERE own.uid = operation.reverts AND own.instance = ?4)
-AND (change.fields ->> 'body' IS NOT NULL OR change.fields ->> 'superseded_by' = record.superseded_by)
-ORDER BY operation.n
-"""
-_TAKEN_BACK = f"""
-SELECT operation.actor, own.uid FROM operation CROSS JOIN operation AS own ON own.uid = operation.reverts
-WHERE {_OTHERS} AND operation.verb = 'undo' AND own.instance = ?4
-AND NOT EXISTS (SELECT 1 FROM operation AS later WHERE later.reverts = operation.uid)
-ORDER BY operation.n
-"""
+_MAX_PER_KIND = 5
 
 
 class ChangeFeed:
-    """Remembers how far one caller has been told. It writes nothing, so asking never waits for a writer."""
+    """Remembers, in memory, what one caller has been told. It writes nothing, so it never waits for the lock."""
 
     def __init__(self) -> None:
         self._lock = Lock()
@@ -38,38 +22,41 @@ class ChangeFeed:
         self._claims: set[tuple[str, str]] = set()
 
     def news(self, space: Workspace) -> list[str]:
-        """A few sentences, each told once. The first call only marks where to start."""
-        store, own = space.store, space.actor.instance
+        """Return a few sentences about what has changed since the last call. The first call returns none."""
+        own = space.actor.instance
         with self._lock:
-            since, self._position = self._position, store.value("SELECT coalesce(max(n), 0) FROM operation")
-            held = store.run(_CLAIMS, [space.project, space.now()])
-            known, self._claims = self._claims, {(subject, instance) for subject, instance, _, _ in held}
-            span = [since, self._position, space.project, own, SYSTEM.instance]
+            since, position = self._position, journal.length(space.store)
+            claims, known = claim_queries.in_force(space), self._claims
+            self._position, self._claims = position, {(claim.subject, claim.instance) for claim in claims}
         if since is None:
             return []
-        claimed = [row for row in held if row[1] != own and row[:2] not in known]
-        has_moved = span[0] != span[1]
-        taken_back = store.run(_TAKEN_BACK, span) if has_moved else []
-        replaced: list[tuple[str, str]] = list(dict(store.run(_REPLACED, span)).items()) if has_moved else []
-        told = [
-            f"{actor} undid this of yours: {history.load(space, uid).summary}." for actor, uid in taken_back[:_MOST]
+        claimed = [claim for claim in claims if claim.instance != own and (claim.subject, claim.instance) not in known]
+        undone, replaced = [], []
+        if position != since:
+            undone = history_queries.undone_by_others(space, own, since, position)
+            replaced = list(history_queries.replaced_notes(space, own, since, position).items())
+        sentences = [
+            *(_undone(space, actor, uid) for actor, uid in undone[:_MAX_PER_KIND]),
+            *(_claimed(space, claim) for claim in claimed[:_MAX_PER_KIND]),
+            *(_replaced(space, actor, uid) for uid, actor in replaced[:_MAX_PER_KIND]),
         ]
-        told += [_claimed(space, actor, subject, text) for subject, _, actor, text in claimed[:_MOST]]
-        told += [_replaced(space, actor, uid) for uid, actor in replaced[:_MOST]]
-        if left := len(taken_back) + len(claimed) + len(replaced) - len(told):
-            told.append(
-                Message(f"And {left:,} more; ", NextStep("{} and {} have them.", Action("log"), Action("claims")))
-            )
-        return told
+        if left := len(undone) + len(claimed) + len(replaced) - len(sentences):
+            step = NextStep("{} and {} have them.", Action("log"), Action("claims"))
+            sentences.append(Message(f"And {left:,} more; ", step))
+        return sentences
 
 
-def _claimed(space: Workspace, actor: str, subject: str, text: str | None) -> str:
-    issue = None if text else records.get(space.store, subject)
-    return f"{actor} claimed {mention(issue) if issue else quoted(text or '')}."
+def _undone(space: Workspace, actor: str, operation: str) -> str:
+    return f"{actor} undid this of yours: {history.load(space, operation).summary}."
+
+
+def _claimed(space: Workspace, claim: claim_queries.ClaimRow) -> str:
+    issue = None if claim.text else records.get(space.store, claim.subject)
+    return f"{claim.actor} claimed {mention(issue) if issue else quoted(claim.text or '')}."
 
 
 def _replaced(space: Workspace, actor: str, uid: str) -> str:
-    (note,) = records.where(space.store, "uid", uid)
-    if note.get("superseded_by") and (successor := records.get(space.store, note.get("superseded_by"))):
+    note = StoredNote.of(records.get(space.store, uid))
+    if note.superseded_by and (successor := records.get(space.store, note.superseded_by)):
         return f"{actor} replaced {mention(note)} with {successor.handle} {quoted(loading.label(successor))}."
-    return f"{actor} rewrote {mention(note)}" + (f", now {quoted(loading.label(note))}." if note.get("key") else ".")
+    return f"{actor} rewrote {mention(note)}" + (f", now {quoted(loading.label(note))}." if note.key else ".")

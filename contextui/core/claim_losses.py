@@ -1,102 +1,90 @@
-"""Holdings: the claims that each actor made and has not given up.
+"""Tells callers about claims that they have lost.
 
-A holding whose claim is no longer in force was lost, in whichever way, and its holder has yet to be told.
-Every command asks, so this module imports little.
+For each caller, the store lists the claims that they took and have not given up. If one of those is no longer in force,
+it was lost, whatever the cause. Every command checks this, so the module imports little.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 
-from contextui.clock import DAY, local_time, to_datetime
+from contextui.clock import local_time, to_datetime
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.store import meta_keys, records
+from contextui.store import claim_queries, meta_keys, records
+from contextui.store.claim_queries import ClaimRow
 from contextui.text import quoted
 
-LAPSED_KEPT = 7 * DAY
-"""How long a lapsed claim stays in its table, so that its holder can be told that it lapsed."""
 LOCK_TIMEOUT = 0.1
-"""How long bookkeeping waits for the write lock. What it misses is done at the next action."""
-UNTOLD = meta_keys.CLAIMS_UNTOLD
-"""Names the project whose claims an undo has changed, until its remote has been told."""
-
-_ANY = "SELECT 1 FROM local WHERE name > 'holdings:' AND name < 'holdings;' LIMIT 1"
-_CLAIMS = "SELECT subject, instance, actor, expires_at FROM claim WHERE project = ?"
-_LAST_TO_FINISH = """
-SELECT operation.actor, operation.instance FROM change CROSS JOIN operation ON operation.uid = change.operation
-WHERE change.record = ? AND (change.fields ->> 'status' = 'closed' OR change.fields ->> 'deleted_at' IS NOT NULL)
-ORDER BY change.clock DESC LIMIT 1
-"""
+"""How many seconds bookkeeping waits for the write lock. What it misses is done at the next action."""
 
 
 def held(space: Workspace) -> dict[str, str | None]:
-    """The caller's holdings: each subject, with its text if it is not an issue."""
-    if not space.store.run(_ANY):  # Identifying the caller can take a call to git.
+    """Return the claims that the caller believes they hold: each subject, with its text if it is not an issue."""
+    if not claim_queries.has_holders(space.store):  # Checked first, since identifying the caller may run git.
         return {}
-    return dict(json.loads(space.store.get_meta(_name(space)) or "{}"))
-
-
-def is_remote_behind(space: Workspace) -> bool:
-    return bool(project := space.store.get_meta(UNTOLD)) and project == space.project
+    return dict(json.loads(space.store.get_meta(meta_keys.HOLDINGS + space.caller_key) or "{}"))
 
 
 def add(space: Workspace, subject: str, text: str | None) -> None:
-    _store(space, held(space) | {subject: text})
+    """Record that the caller has taken a claim."""
+    _set_held(space, held(space) | {subject: text})
 
 
-def remove(space: Workspace, subjects: Iterable[str]) -> None:
+def remove(space: Workspace, subjects: Collection[str]) -> None:
+    """Record that the caller knows that these claims have ended."""
     removed = set(subjects)
-    _store(space, {subject: text for subject, text in held(space).items() if subject not in removed})
+    _set_held(space, {subject: text for subject, text in held(space).items() if subject not in removed})
+
+
+def is_remote_behind(space: Workspace) -> bool:
+    """Return whether an undo has changed the project's claims, and its remote has not been told yet."""
+    return bool(project := space.store.get_meta(meta_keys.CLAIMS_UNTOLD)) and project == space.project
 
 
 def take_losses(space: Workspace) -> list[str]:
-    """A sentence for each claim that the caller has lost. Each is returned once."""
-    with suppress(StoreError):
-        if _lost(space):
+    """Return a sentence for each claim that the caller has lost. Each loss is reported once."""
+    with suppress(StoreError):  # If the store is busy or read-only, a later command reports them.
+        if _losses(space):
             with space.store.transaction(LOCK_TIMEOUT, durable=False):
-                lost = _lost(space)
-                remove(space, lost)
-            return list(filter(None, lost.values()))
+                losses = _losses(space)
+                remove(space, losses)
+            return list(filter(None, losses.values()))
     return []
 
 
-def _lost(space: Workspace) -> dict[str, str | None]:
-    if not (own := held(space)):
-        return {}
-    claims = {subject: claim for subject, *claim in space.store.run(_CLAIMS, [space.project])}
-    lost = {}
-    for subject, text in own.items():
-        instance, actor, expires_at = claims.get(subject, (None, None, 0))
-        is_own, is_in_force = instance == space.actor.instance, expires_at > space.now()
-        if is_own and is_in_force:
-            continue
-        if is_in_force:
-            reason = f"it is claimed by {actor} until {local_time(to_datetime(expires_at))}"
-        elif is_own:
-            reason = f"it lapsed at {local_time(to_datetime(expires_at))}. Claim it again before you go on with it"
-        else:
-            reason = "someone ended it. Claim it again before you go on with it"
-        lost[subject] = _sentence(space, subject, text, reason)
-    return lost
+def _losses(space: Workspace) -> dict[str, str | None]:
+    """Return the subject of each lost claim, with the sentence that reports it."""
+    losses = {}
+    for subject, text in held(space).items():
+        if reason := _why_lost(space, claim_queries.find(space, subject)):
+            losses[subject] = _describe_loss(space, subject, text, reason)
+    return losses
 
 
-def _sentence(space: Workspace, subject: str, text: str | None, reason: str) -> str | None:
-    """None if the caller closed or deleted the issue, and so knows."""
+def _why_lost(space: Workspace, claim: ClaimRow | None) -> str | None:
+    """Return why the caller no longer has a claim, given the present one on its subject; None if they still have it."""
+    is_own = claim is not None and claim.instance == space.actor.instance
+    if claim and claim.expires_at > space.now():
+        return None if is_own else f"it is claimed by {claim.actor} until {local_time(to_datetime(claim.expires_at))}"
+    cause = f"it lapsed at {local_time(to_datetime(claim.expires_at))}" if claim and is_own else "someone ended it"
+    return f"{cause}. Claim it again before you go on with it"
+
+
+def _describe_loss(space: Workspace, subject: str, text: str | None, reason: str) -> str | None:
+    """Return the sentence that reports a loss, or None if the caller closed or deleted the issue themselves."""
     from contextui.core.references import mention
+    from contextui.store import history_queries
 
     issue = None if text else records.get(space.store, subject)
-    if issue and (not issue.live or issue.get("status") == "closed"):
-        for actor, instance in space.store.run(_LAST_TO_FINISH, [subject]):
-            verb = "closed" if issue.live else "deleted"
-            is_own = instance == space.actor.instance
-            return None if is_own else f"{actor} {verb} {mention(issue)}, which you had claimed."
+    is_finished = issue is not None and (not issue.live or issue.status == "closed")
+    if issue and is_finished and (finisher := history_queries.last_to_close_or_delete(space.store, subject)):
+        actor, instance = finisher
+        if instance == space.actor.instance:
+            return None
+        return f"{actor} {'closed' if issue.live else 'deleted'} {mention(issue)}, which you had claimed."
     return f"Your claim on {issue.handle if issue else quoted(text or subject)} is over: {reason}."
 
 
-def _name(space: Workspace) -> str:
-    return meta_keys.HOLDINGS + space.caller_key
-
-
-def _store(space: Workspace, held: dict[str, str | None]) -> None:
-    space.store.set_meta(_name(space), json.dumps(held) if held else None)
+def _set_held(space: Workspace, claims: dict[str, str | None]) -> None:
+    space.store.set_meta(meta_keys.HOLDINGS + space.caller_key, json.dumps(claims) if claims else None)

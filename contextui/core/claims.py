@@ -1,4 +1,4 @@
-"""Claims: leases on issues or on free text, with one winner. They are not journaled."""
+"""Claims: time-limited reservations of an issue or of free text, each with one holder. They are not journaled."""
 
 import re
 from collections.abc import Sequence
@@ -10,21 +10,22 @@ from contextui.core import claim_losses, cleaning, loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Conflict, NextStep, NotFound, Option
 from contextui.model.items import INTERNAL, Issue
-from contextui.store import claim_queries, conditions, records
-from contextui.store.claim_queries import Step
+from contextui.model.records import StoredProject
+from contextui.store import claim_queries, issue_queries, meta_keys, records
+from contextui.store.claim_queries import ClaimRow, Step
 from contextui.store.journal import Transaction
-from contextui.store.models import Claim as Lease
-from contextui.store.models import Record
 from contextui.text import fold, quoted
 
 TEXT_PREFIX = "text:"
-"""How the subject of a claim on free text begins."""
-_VERY_NEAR = 80
+"""The prefix of the subject of a claim on free text. The subject of a claim on an issue is its uid."""
+_MIN_TITLE_SIMILARITY = 80
 _ARTICLES = ("a", "an", "the")
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A claim that is in force."""
+
     title: str
     """The issue's title, or the text."""
     issue: str | None
@@ -35,7 +36,7 @@ class Claim:
 
 
 def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
-    """Claim an issue or, if `what` names none, the text itself. Claiming again renews."""
+    """Claim an issue or, if `what` names none, the text itself. Claiming it again renews the claim."""
     duration = parse_duration(ttl or space.settings["claims.ttl"])
     with space.action("claim") as action:
         subject, text = _subject(space, what)
@@ -43,9 +44,9 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
         if text is None:
             _refuse_if_unworkable(loading.load(space, Issue, subject))
         else:
-            space.notices.add(f"This claim is on free text, not on an issue.{_issue_meant(space, text)}")
-        claim_queries.add_step(action, Step(subject, text, _lifetime(space, subject), duration))
-        _hold(space, action, subject, text, duration)
+            space.notices.add(f"This claim is on free text, not on an issue.{_suggest_issue(space, text)}")
+        claim_queries.add_step(action, Step(subject, text, _own_ttl(space, subject), duration))
+        _take(space, action, subject, text, duration)
         return listing(space, subject)[0]
 
 
@@ -58,7 +59,7 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
             raise NotFound(
                 f"Nobody has claimed {quoted(what)}.", NextStep("{} lists the claims in force.", Action("claims"))
             )
-        claim_queries.add_step(action, Step(subject, text, _lifetime(space, subject), None))
+        claim_queries.add_step(action, Step(subject, text, _own_ttl(space, subject), None))
         end(space, subject, force=force)
         if not held[0].mine:
             space.notices.add(f"That claim was held by {held[0].claimed_by}, who may still be working on it.")
@@ -66,129 +67,123 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
 
 
 def revert(space: Workspace, action: Transaction, operation: str) -> None:
-    """Take back what an operation did to the caller's claims, as far as they have not changed since."""
+    """Undo what an operation did to the caller's claims, unless they have changed since."""
     for subject, text, before, after in reversed(claim_queries.steps(space.store, operation)):
         claim_queries.add_step(action, Step(subject, text, after, before))
         if before is None:
-            withdraw(space, [subject])
+            _withdraw(space, [subject])
         elif after is None:
             _refuse_if_held(space, subject)
             if text is None and not any(state.live for state in records.where(space.store, "uid", subject)):
                 continue
             if text is None:
                 _refuse_if_unworkable(loading.load(space, Issue, subject))
-            _hold(space, action, subject, text, before)
-        space.store.set_meta(claim_losses.UNTOLD, space.project)
+            _take(space, action, subject, text, before)
+        space.store.set_meta(meta_keys.CLAIMS_UNTOLD, space.project)
 
 
 def release_all(space: Workspace) -> list[Claim]:
     """Give up all the caller's claims in this project."""
     with space.action("release"):
         held = [one for one in listing(space) if one.mine]
-        withdraw(space, [one.subject for one in held])
+        _withdraw(space, [one.subject for one in held])
     return held
 
 
-def withdraw(space: Workspace, subjects: Sequence[str]) -> None:
-    """End those of the caller's own claims. They are given up, so the caller is not told of a loss."""
-    with space.store.transaction():
-        own = (Lease.project == space.project) & (Lease.instance == space.actor.instance)
-        space.store.run(Lease.delete().where(own, Lease.subject.in_(subjects)))
-        claim_losses.remove(space, subjects)
-
-
 def drop_refused(space: Workspace, subjects: Sequence[str]) -> None:
-    """End claims that the caller has just made and the remote did not grant."""
+    """End claims that the caller has just taken here, because the remote refused them."""
     with space.store.transaction():
-        withdraw(space, subjects)
+        _withdraw(space, subjects)
         if subjects:
             claim_queries.forget_last_step(space.store, space.project, space.actor.instance)
 
 
 def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
-    """Returns the claim that was in force, if any."""
-    if not space.store.run("SELECT 1 FROM claim WHERE project = ? AND subject = ?", [space.project, subject]):
-        return []  # Asked of every issue in a bulk action, and seldom so.
+    """End the claim on a subject, and return it if it was in force. Only `force` ends someone else's."""
+    if not claim_queries.find(space, subject):  # A bulk action calls this for every issue, and few are claimed.
+        return []
     if not force:
         _refuse_if_held(space, subject)
     ended = listing(space, subject)
-    space.store.run(Lease.delete().where(Lease.project == space.project, Lease.subject == subject))
+    claim_queries.delete(space, [subject])
     claim_losses.remove(space, [subject])
     return ended
 
 
 def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
-    """The claims in force, soonest to end first."""
-    query = Lease.select(Lease.subject, Lease.text, Lease.actor, Lease.instance, Lease.expires_at).where(
-        Lease.project == space.project, Lease.expires_at > space.now()
-    )
-    rows = space.store.run((query.where(Lease.subject == subject) if subject else query).order_by(Lease.expires_at))
-    issues = {state.uid: state for state in records.where(space.store, "uid", *(row[0] for row in rows))}
+    """Return the claims in force, soonest to lapse first; with a subject, only the one on that."""
+    found = [claim_queries.find(space, subject)] if subject else claim_queries.in_force(space)
+    rows = sorted((row for row in found if row and row.expires_at > space.now()), key=lambda row: row.expires_at)
+    issues = {issue.uid: issue for issue in records.where(space.store, "uid", *(row.subject for row in rows))}
     return [
         Claim(
-            title=text or loading.label(issues[uid]),
-            issue=None if text else issues[uid].handle,
-            claimed_by=actor,
-            expires_at=to_datetime(expires_at),
-            mine=instance == space.actor.instance,
-            subject=uid,
+            title=row.text or loading.label(issues[row.subject]),
+            issue=None if row.text else issues[row.subject].handle,
+            claimed_by=row.actor,
+            expires_at=to_datetime(row.expires_at),
+            mine=row.instance == space.actor.instance,
+            subject=row.subject,
         )
-        for uid, text, actor, instance, expires_at in rows
+        for row in rows
     ]
 
 
-def _hold(space: Workspace, action: Transaction, subject: str, text: str | None, lifetime: int) -> None:
-    now, (name, instance) = action.now, space.actor
-    space.store.run(Lease.delete().where(Lease.expires_at <= now - claim_losses.LAPSED_KEPT))
-    space.store.run(
-        Lease.replace(
-            project=space.project, subject=subject, text=text, actor=name, instance=instance,
-            ttl=lifetime, expires_at=now + lifetime,
-        )
-    )  # fmt: skip
+def _take(space: Workspace, action: Transaction, subject: str, text: str | None, ttl: int) -> None:
+    claim_queries.put(space, ClaimRow(subject, text, space.actor.name, space.actor.instance, ttl, action.now + ttl))
     claim_losses.add(space, subject, text)
 
 
-def _lifetime(space: Workspace, subject: str) -> int | None:
-    """That of the caller's claim, if they have one in force."""
-    query = "SELECT ttl FROM claim WHERE project = ? AND subject = ? AND instance = ? AND expires_at > ?"
-    lifetime: int | None = space.store.value(query, [space.project, subject, space.actor.instance, space.now()])
-    return lifetime
+def _withdraw(space: Workspace, subjects: Sequence[str]) -> None:
+    """End the caller's own claims on these subjects, without reporting them as lost."""
+    claim_queries.delete(space, subjects, held_by=space.actor.instance)
+    claim_losses.remove(space, subjects)
+
+
+def _own_ttl(space: Workspace, subject: str) -> int | None:
+    """Return the ttl of the caller's claim on a subject, if they have one in force."""
+    row = claim_queries.find(space, subject)
+    return row.ttl if row and row.instance == space.actor.instance and row.expires_at > space.now() else None
 
 
 def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
-    """The key of the lease, and the text if it is not on an issue."""
+    """Return the subject that `what` names, and the text of the claim if it is not on an issue."""
     try:
         return references.resolve(space, what, "issue").uid, None
     except NotFound as error:
         project = records.get(space.store, space.project)
-        looks_like_an_id = project and re.fullmatch(rf"{project.get('prefix')}-\w{{4}}(\.\d+)*", what.strip())
+        looks_like_an_id = project and re.fullmatch(
+            rf"{StoredProject.of(project).prefix}-\w{{4}}(\.\d+)*", what.strip()
+        )
         if isinstance(error, Ambiguous) or looks_like_an_id or records.where(space.store, "handle", what):
             raise
     text = cleaning.required(cleaning.identifier)(space, "claim", what)
     return TEXT_PREFIX + fold(text), text
 
 
-def _issue_meant(space: Workspace, text: str) -> str:
-    """A sentence on the unclosed issue with nearly this title. If it is another's work in the same words, refuse."""
+def _suggest_issue(space: Workspace, text: str) -> str:
+    """Return a sentence that suggests the unclosed issue with nearly this title, or an empty string.
+
+    Raises `Conflict` if the title has the same words and someone else has claimed that issue.
+    """
     from rapidfuzz import fuzz, process
 
-    unclosed = Record.select(Record.uid, Record.title).where(conditions.live(space, "issue"), Record.status != "closed")
-    titles: dict[str, str] = dict(space.store.run(unclosed))
-    found = process.extractOne(text, titles, scorer=fuzz.ratio, processor=_bare_words, score_cutoff=_VERY_NEAR)
-    if not found or not _bare_words(text):
+    titles = issue_queries.unclosed_titles(space)
+    found = process.extractOne(
+        text, titles, scorer=fuzz.ratio, processor=_sorted_words, score_cutoff=_MIN_TITLE_SIMILARITY
+    )
+    if not found or not _sorted_words(text):
         return ""
     title, _, uid = found
     question = f" Did you mean {references.mention(records.where(space.store, 'uid', uid)[0])}?"
     for held in listing(space, uid):
         holder = "you" if held.mine else held.claimed_by
         question += f" It is claimed by {holder} until {local_time(held.expires_at)}."
-        if not held.mine and _bare_words(title) == _bare_words(text):
+        if not held.mine and _sorted_words(title) == _sorted_words(text):
             raise Conflict(f"Nothing was claimed.{question} Take other work, or describe yours in other words.")
     return question
 
 
-def _bare_words(text: str) -> str:
+def _sorted_words(text: str) -> str:
     return " ".join(sorted(word for word in re.findall(r"\w+", text.casefold()) if word not in _ARTICLES))
 
 

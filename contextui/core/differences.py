@@ -1,4 +1,4 @@
-"""How two states of a record differ, in a person's words."""
+"""Compares two versions of a record, field by field, in the words and formats that users see."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,18 +13,22 @@ from contextui.model.vocabulary import PRIORITIES
 from contextui.store import records
 from contextui.text import counted
 
-_UNSHOWN = frozenset(
-    ("record", "handle", "actor", "session", "branch", "commit", "namespace", "created_at", "updated_at",
-     "touched_at", "closed_at", "gone", "git", "selection", "plans", "previous", "duration_seconds",
-     "drafted_summary", "drafted_decisions", "drafted_remarks", "based_on", "erased", "note_set",
-     "imported_from", "imported_as")
-)  # fmt: skip
+_HIDDEN_FIELDS = {
+    *("record", "handle", "namespace", "gone", "erased", "based_on", "imported_from", "imported_as"),
+    *("actor", "session", "branch", "commit", "created_at", "updated_at", "touched_at", "closed_at"),
+    *("git", "selection", "plans", "previous", "duration_seconds", "note_set"),
+    *("drafted_summary", "drafted_decisions", "drafted_remarks"),
+}
+_HIDDEN_LINKS = ("attended_by", "spans", "settled", "unseen")
 _POINTERS = ("parent", "plan", "superseded_by", "caused_by", "scope")
-_NAMES = {("issue", "body"): "description", ("issue", "kind"): "type", ("checkpoint", "body"): "summary"}
+_NAMES_BY_TYPE = {("issue", "body"): "description", ("issue", "kind"): "type", ("checkpoint", "body"): "summary"}
+_NAMES = {"tag": "tags", "cites": "files", vocabulary.HOLDS: "notes", "deleted_at": "deletion", "touched_at": "time"}
 
 
 @dataclass(frozen=True)
 class FieldChange:
+    """One field's value before and after, as text. None means that it had no value."""
+
     field: str
     before: str | None
     after: str | None
@@ -36,6 +40,8 @@ class FieldChange:
 
 @dataclass(frozen=True)
 class RecordChange:
+    """How one record changed."""
+
     id: str
     record: str
     title: str
@@ -45,16 +51,16 @@ class RecordChange:
 
 
 def difference(space: Workspace, before: Fields, after: Fields) -> RecordChange:
-    """How two states of one record differ, as a person would put it. An absent record has no fields."""
+    """Compare two versions of a record. Pass empty fields for a version in which it does not exist."""
     known = StoredRecord.unsaved(after or before)
-    was, is_now = (bool(fields) and "deleted_at" not in fields for fields in (before, after))
-    old = dict(_readable(space, before)) if was else {}
-    new = dict(_readable(space, after)) if is_now else {}
+    existed, exists = (bool(fields) and "deleted_at" not in fields for fields in (before, after))
+    old = dict(_readable(space, before)) if existed else {}
+    new = dict(_readable(space, after)) if exists else {}
     return RecordChange(
         id=known.handle,
         record=known.record,
         title=loading.label(known) or "(purged)",
-        change="changed" if was == is_now else "added" if is_now else "removed",
+        change="changed" if existed == exists else "added" if exists else "removed",
         fields=[
             FieldChange(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
         ],
@@ -62,24 +68,18 @@ def difference(space: Workspace, before: Fields, after: Fields) -> RecordChange:
 
 
 def field_label(record: str, name: str) -> str:
+    """Return the name of a stored field for use in a sentence."""
     return field_name(record, name).replace("_", " ")
 
 
 def field_name(record: str, name: str) -> str:
-    """What a record's JSON calls a stored field."""
+    """Return the name that a stored field has in a record's JSON."""
     kind = name.partition(":")[0]
-    plural = {
-        "tag": "tags",
-        "cites": "files",
-        vocabulary.HOLDS: "notes",
-        "deleted_at": "deletion",
-        "touched_at": "time",
-    }
-    return _NAMES.get((record, name)) or plural.get(kind, kind)
+    return _NAMES_BY_TYPE.get((record, name)) or _NAMES.get(kind, kind)
 
 
 def diff_lines(change: FieldChange) -> list[tuple[str, str]]:
-    """A field's change line by line, each after a sign: `-`, `+`, a space for context or `…` for a gap."""
+    """Return a field's diff as pairs of a sign and a line. The sign is `-`, `+`, a space, or `…` for a gap."""
     from difflib import unified_diff
 
     before, after = ((text or "").splitlines() for text in (change.before, change.after))
@@ -88,27 +88,31 @@ def diff_lines(change: FieldChange) -> list[tuple[str, str]]:
 
 
 def _readable(space: Workspace, fields: Fields) -> Iterator[tuple[str, str]]:
+    """Yield the name and text of each field that users see: title and key first, then the body, then links."""
     record = fields["record"]
-    sets: dict[str, Fields] = {}
+    links: dict[str, Fields] = {}
     for name in sorted(fields, key=lambda name: (name not in ("title", "key"), name != "body", name)):
         kind, colon, target = name.partition(":")
         if colon:
-            sets.setdefault(kind, {})[target] = fields[name]
-        elif name not in _UNSHOWN:
+            links.setdefault(kind, {})[target] = fields[name]
+        elif name not in _HIDDEN_FIELDS:
             yield field_name(record, name), _value(space, name, fields[name])
-    for kind, members in sets.items():
+    for kind, members in links.items():
         if kind == vocabulary.HOLDS:
             yield "notes", counted(len(members), "note")
         elif kind == "tag":
             yield "tags", ", ".join(members.values())
         elif kind == "cites":
             yield "files", ", ".join(target + _confirmations(value) for target, value in members.items())
-        elif kind not in ("attended_by", "spans", "settled", "unseen"):
+        elif kind not in _HIDDEN_LINKS:
             yield field_name(record, kind), _handles(space, members)
 
 
 def _confirmations(citation: Any) -> str:
-    count = len(citation.get("versions", ())) - 1 + ("absent" in citation) if isinstance(citation, dict) else 0
+    """Return a suffix that says how many changes to cited code were accepted, if there were any."""
+    if not isinstance(citation, dict):
+        return ""
+    count = len(citation.get("versions", ())) - 1 + ("absent" in citation)
     return f" ({counted(count, 'change')} accepted)" if count > 0 else ""
 
 

@@ -1,14 +1,11 @@
-"""What can be done to a record of any sort: editing, tagging and reverting."""
+"""Editing, tagging and reverting records of any type."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from peewee import SQL, fn
-
 from contextui.clock import expiry
-from contextui.core import citations, cleaning, integrity, issues, loading, notes, references
+from contextui.core import citations, cleaning, history, integrity, issues, loading, notes, references
 from contextui.core.differences import field_label
-from contextui.core.history import last_writer, resolve
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace, stamps
 from contextui.errors import Action, BadInput, NextStep, Option, StaleEdit
@@ -16,10 +13,9 @@ from contextui.model.items import Item
 from contextui.model.records import EDITABLE, Fields, StoredNote, StoredRecord, merged
 from contextui.store import conditions, merge, replay
 from contextui.store.journal import Transaction
-from contextui.store.models import Link, Record
 
 Cited = Mapping[str, citations.Reading]
-"""By the uid of the note."""
+"""The code that each edited note will cite, by the uid of the note."""
 
 _FROZEN_SECTIONS = frozenset(("summary", "decisions", "remarks"))
 
@@ -33,10 +29,11 @@ def edit(
     based_on: Item | None = None,
     cited: Cited | None = None,
 ) -> Item:
-    """Set fields, named as in the field table, and `tags` and a note's `files`. An empty text clears one.
+    """Set a record's fields, named as in the field table, its `tags` or a note's `files`. An empty text clears a field.
 
-    `append` adds a line to the record's main text, atomically. With `based_on`, the edit is refused
-    if one of its fields has changed since that item was loaded. Inside a larger action, give `cited`.
+    `append` adds a line to the record's main text, and is safe with concurrent writers. With `based_on`, the edit is
+    refused if one of its fields has changed since that item was loaded. Inside a larger action, pass `cited` from
+    `read_cited`.
     """
     cited = read_cited(space, [reference], values or {}, append) if cited is None else cited
     with space.action("edit") as action:
@@ -44,7 +41,7 @@ def edit(
         line = None if append is None else cleaning.required(cleaning.long_text)(space, "text to append", append)
         change = _change(space, state, values or {}, line, cited)
         if based_on:
-            _refuse_if_overtaken(space, state, based_on.version, change)
+            _refuse_if_changed_since(space, state, based_on.version, change)
         if line and change[name := _main_text(state)] == merge.with_line(state.get(name), line):
             action.append(state.uid, name, line)
         _apply(space, action, state, change)
@@ -54,6 +51,7 @@ def edit(
 def edit_all(
     space: Workspace, targets: Sequence[str], values: Mapping[str, Any], *, cited: Cited | None = None
 ) -> list[Item]:
+    """Make the same edit to several records, in one action."""
     cited = read_cited(space, targets, values) if cited is None else cited
     with space.action("edit") as action:
         states = references.resolve_all(space, targets)
@@ -63,7 +61,7 @@ def edit_all(
 
 
 def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, Any], append: str | None = None) -> Cited:
-    """The code that an edit's notes will cite. Call it before the write lock is taken."""
+    """Read the code that the notes of an edit will cite. Call this before taking the write lock."""
     files, body = values.get("files"), values.get("body")
     texts = [text for text in (body, append) if isinstance(text, str)]
     if files is None and not texts:
@@ -87,32 +85,20 @@ def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), re
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
-def tags_in_use(space: Workspace) -> dict[str, int]:
-    """Each tag with the number of records that have it, commonest first."""
-    tagged = Link.select(fn.min(fn.json_extract(Link.value, "$")), fn.count()).join(Record, "CROSS JOIN", on=None)
-    query = tagged.where(
-        Link.kind == "tag",
-        Record.uid == Link.source,
-        Record.project == space.project,
-        Record.deleted_at.is_null(),
-    )
-    return dict(space.store.run(query.group_by(Link.target).order_by(SQL("2 DESC"), Link.target)))
-
-
 def revert(space: Workspace, reference: str, operation: str) -> Item:
     """Give a record the text, tags and settings that it had right after an operation in its history."""
     with space.action("revert") as action:
         state = references.resolve(space, reference)
-        history = replay.histories(space.store, [state.uid])[state.uid]
-        uid = resolve(space, operation).uid
-        if not any(entry.operation == uid for entry in history):
+        entries = replay.histories(space.store, [state.uid])[state.uid]
+        uid = history.resolve(space, operation).uid
+        if not any(entry.operation == uid for entry in entries):
             raise BadInput(
                 f"{operation} did not change {mention(state)}.", NextStep("{} lists those that did.", Action("history"))
             )
-        then = state._replace(fields=merge.fields_at(history, uid))
+        then = state._replace(fields=merge.fields_at(entries, uid))
         names = [field.stored_as for field in EDITABLE[state.record].values()]
         change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
-        change |= cleaning.with_tags(state, then.members("tag").values())
+        change |= cleaning.with_tags(state, then.tags.values())
         _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
     return loading.load(space, Item, state.uid)
 
@@ -120,6 +106,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
 def _change(
     space: Workspace, state: StoredRecord, given: Mapping[str, Any], append: str | None, cited: Cited
 ) -> Fields:
+    """Return the cleaned change that an edit makes to one record."""
     values = {name: value for name, value in given.items() if value is not None}
     if not values and append is None:
         raise BadInput("There is nothing to change. Give a field, or text to append.")
@@ -130,7 +117,7 @@ def _change(
         change |= cleaning.with_tags(state, cleaning.tags(space, values.pop("tags")))
     if state.record == "note":
         values.pop("files", None)
-    # One pair of names serves every sort of record, whatever that sort calls them.
+    # Callers may say `title` and `body` for any type of record.
     for general, own in {"issue": [("body", "description")], "checkpoint": [("title", "name")]}.get(state.record, []):
         if general in values:
             values[own] = values.pop(general)
@@ -155,24 +142,25 @@ def _appended(state: StoredRecord, change: Fields, text: str) -> Fields:
     return {name: joined}
 
 
-def _refuse_if_overtaken(space: Workspace, state: StoredRecord, version: str, change: Fields) -> None:
+def _refuse_if_changed_since(space: Workspace, state: StoredRecord, version: str, change: Fields) -> None:
     if state.heads == version:
         return
-    history = replay.histories(space.store, [state.uid])[state.uid]
-    then = merge.fields_at(history, version)
+    entries = replay.histories(space.store, [state.uid])[state.uid]
+    then = merge.fields_at(entries, version)
     for name, value in change.items():
         if state.get(name) not in (then.get(name), value):
-            writer = last_writer(space, history, name)
+            writer = history.last_writer(space, entries, name)
             raise StaleEdit(
                 f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
             )
 
 
 def _apply(space: Workspace, action: Transaction, state: StoredRecord, change: Fields) -> None:
+    """Write a change, together with the fields and notices that follow from it."""
     if state.record == "note":
         change["namespace"] = notes.namespace_after(space, state, change)
         if _alters(state, change, "body"):
-            change |= stamps(action) | {"session": action.origin.session or state.get("session")}
+            change |= stamps(action) | {"session": action.origin.session or state.session}
         if _alters(state, change, "ttl", "kind", "pinned"):
             change |= _lifetime_from_now(space, action, state, change)
     if state.record == "plan" and _alters(state, change, "body"):
@@ -189,7 +177,7 @@ def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:
 
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: StoredRecord, change: Fields) -> Fields:
-    """A new lifetime counts from now, so that an old note does not vanish on being unpinned or given one."""
+    """Restart a note's lifetime, so that an old note does not expire the moment that it is unpinned or given one."""
     if not (lifetime := conditions.lifetime(merged(note.fields, change), conditions.lifetimes(space))):
         return {}
     space.notices.add(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")

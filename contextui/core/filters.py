@@ -8,7 +8,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import filters
 from contextui.model.filters import Query, Term
-from contextui.store import conditions, filter_queries, text_conflicts
+from contextui.store import filter_queries, issue_queries, text_conflicts
 from contextui.store.conditions import Sql
 from contextui.store.filter_queries import Filter
 from contextui.text import quoted
@@ -70,5 +70,5 @@ class _Facts:
         return {*scopes.conflicting_ids(self._space), *text_conflicts.conflicted_records(self._space.store)}
 
     def plans_with_status(self, status: str) -> list[str]:
-        uids = conditions.select_uids(self._space.store, conditions.live(self._space, "plan"))
-        return [plan.uid for plan in issue_trees.load(self._space, uids) if plan.status == status]
+        plans = issue_trees.load(self._space, issue_queries.plans(self._space))
+        return [plan.uid for plan in plans if plan.status == status]

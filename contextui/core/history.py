@@ -1,12 +1,10 @@
-"""Reading the journal: who did what, what it changed, and what is new since the caller looked."""
+"""Reads the journal: who did what, what that changed, and what is new since the caller last looked."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-
-from peewee import fn
 
 from contextui import clock
 from contextui.core import loading, references
@@ -18,41 +16,69 @@ from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
 from contextui.model.records import Fields
 from contextui.model.vocabulary import RECORDS
-from contextui.store import claim_queries, merge, meta_keys, operations, records, replay
-from contextui.store.conditions import Sql
+from contextui.store import claim_queries, history_queries, merge, meta_keys, records, replay
+from contextui.store.history_queries import OperationRow
 from contextui.store.merge import Entry
-from contextui.store.models import Operation as Journal
-from contextui.store.models import each
 from contextui.store.operations import LOCAL
-from contextui.store.purge_rules import ERASED
 from contextui.text import counted, quoted
 
-ID_LENGTH = 8
+_ID_LENGTH = 8
 MOST_UNSEEN = 100
 NEWS_REACH = 5_000
-"""Only this many of the newest operations can be new, so that asking costs the same in a long journal."""
+"""Only this many of the newest operations can count as new, so that checking stays fast in a long journal."""
 
-_SHOWN_CHANGES = """FROM change WHERE operation = ?1 AND record NOT IN (
-    SELECT uid FROM record WHERE project = (SELECT project FROM operation WHERE uid = ?1) AND record = 'note_set')"""
-_IS_CLAIM = (Journal.replica == LOCAL) & Journal.verb.in_(claim_queries.STEP_VERBS)
-_DONE = {
-    "save": "saved", "trace": "traced", "edit": "edited", "tag": "tagged", "delete": "deleted",
-    "undelete": "undeleted", "revert": "reverted", "supersede": "superseded", "prune": "pruned",
-    "purge": "purged", "import": "imported", "create": "created", "open": "opened", "close": "closed",
-    "archive": "archived", "restore": "restored", "status": "changed the status of", "link": "linked",
-    "unlink": "unlinked", "duplicate": "closed as a duplicate", "clone": "cloned", "move": "moved",
-    "start": "started", "resume": "switched to", "pause": "paused", "end": "ended", "split": "split off",
+_PAST_TENSES = {
+    "abandon": "abandoned",
+    "add": "added notes to",
+    "archive": "archived",
+    "arrive": "moved here",
+    "claim": "claimed",
+    "clone": "cloned",
+    "close": "closed",
+    "confirm": "confirmed",
+    "create": "created",
+    "delete": "deleted",
+    "duplicate": "closed as a duplicate",
+    "edit": "edited",
+    "end": "ended",
+    "handoff": "handed off",
+    "import": "imported",
+    "leave": "moved away",
+    "link": "linked",
+    "merge": "merged",
+    "move": "moved",
+    "open": "opened",
+    "pause": "paused",
+    "prune": "pruned",
+    "purge": "purged",
+    "release": "released",
+    "remove": "removed notes from",
+    "resolve": "settled the conflict of",
+    "restore": "restored",
+    "resume": "switched to",
+    "revert": "reverted",
+    "revise": "revised",
+    "save": "saved",
+    "split": "split off",
+    "start": "started",
+    "status": "changed the status of",
+    "summarise": "kept the summary in",
+    "supersede": "superseded",
+    "tag": "tagged",
+    "trace": "traced",
+    "undelete": "undeleted",
     "undo": "took back a change to",
-    "merge": "merged", "abandon": "abandoned", "resolve": "settled the conflict of",
-    "add": "added notes to", "remove": "removed notes from",
-    "wrap-up": "wrapped up", "handoff": "handed off", "summarise": "kept the summary in", "revise": "revised",
-    "confirm": "confirmed", "leave": "moved away", "arrive": "moved here",
-    "unite": "united", "claim": "claimed", "release": "released",
-}  # fmt: skip
+    "unite": "united",
+    "unlink": "unlinked",
+    "wrap-up": "wrapped up",
+}
+"""How the log words each verb, by the part after its last dot."""
 
 
 @dataclass(frozen=True)
 class Operation:
+    """One action in the journal."""
+
     id: str
     verb: str
     summary: str
@@ -64,38 +90,35 @@ class Operation:
     reverts: str | None
     undone: bool
     new: bool
-    """Made by someone else since the caller last looked."""
+    """Whether someone else made it since the caller last looked."""
     uid: str = field(repr=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True)
 class Revision:
+    """What one operation did to one record."""
+
     operation: Operation
     change: RecordChange
 
 
 def log(space: Workspace, limit: int | None = None, offset: int = 0, *, new: bool = False) -> list[Operation]:
-    """The project's operations, newest first; if `new`, only what others did since the caller last looked."""
-    return _operations(space, _is_new(space) if new else _visible(space), limit, offset)
+    """Return the project's operations, newest first. With `new`, only what others did since the caller last looked."""
+    if new:
+        return _described(space, history_queries.unseen(space, space.actor.instance, _seen(space), limit, offset))
+    return _described(space, history_queries.log(space, limit, offset))
 
 
 def log_length(space: Workspace, *, new: bool = False) -> int:
-    def count(condition: Sql) -> int:
-        return int(space.store.value(Journal.select(fn.count()).where(Journal.project == space.project, condition)))
-
     if new:
-        return count(_is_new(space))
-    # Streams are numbered without gaps, which spares counting the whole journal.
-    shared = sum(operations.positions(space.store, space.project).values())
-    return shared + count(Journal.replica == LOCAL) - count(Journal.verb == "project.create") - count(_IS_CLAIM)
+        return history_queries.unseen_count(space, space.actor.instance, _seen(space))
+    return history_queries.log_length(space)
 
 
 def resolve(space: Workspace, reference: str) -> Operation:
+    """Return the project's operation whose id begins with at least four given characters."""
     start = reference.strip().lower()
-    uids = space.store.column(
-        "SELECT uid FROM operation WHERE uid >= ?1 AND uid < ?1 || 'g' AND +project = ?2 LIMIT 2",
-        [start, space.project],
-    )
+    uids = history_queries.uids_beginning_with(space, start, limit=2)
     if not uids or len(start) < 4:
         raise NotFound(
             f"There is no operation {quoted(reference)}.", NextStep("{} lists them with their ids.", Action("log"))
@@ -106,131 +129,139 @@ def resolve(space: Workspace, reference: str) -> Operation:
 
 
 def load(space: Workspace, uid: str) -> Operation:
-    return _operations(space, Journal.uid == uid)[0]
+    return _described(space, [_row(space, uid)])[0]
 
 
 def changed_uids(space: Workspace, operation: Operation, limit: int = -1) -> list[str]:
-    return space.store.column(f"SELECT change.record {_SHOWN_CHANGES} ORDER BY n LIMIT ?2", [operation.uid, limit])
+    return history_queries.changed_records(space.store, operation.uid, limit)
 
 
 def changes(space: Workspace, operation: Operation, limit: int = -1) -> list[RecordChange]:
+    """Return how an operation changed each record. A negative limit means all."""
     uids = changed_uids(space, operation, limit)
     histories = replay.histories(space.store, uids)
     return [_change_in(space, histories[uid], operation.uid) for uid in uids]
 
 
 def revisions(space: Workspace, reference: str) -> list[Revision]:
-    """A record's changes, newest first."""
+    """Return a record's changes, newest first."""
     state = references.resolve(space, reference, *RECORDS, "session", fragment=True, deleted=True)
     entries = replay.histories(space.store, [state.uid])[state.uid]
-    by_uid = {op.uid: op for op in _operations(space, Journal.uid.in_(each(e.operation for e in entries)))}
-    revisions = []
+    rows = history_queries.get_all(space.store, [entry.operation for entry in entries])
+    by_uid = {operation.uid: operation for operation in _described(space, rows)}
+    found = []
     before: Fields = {}
     for entry in entries:
         after = merge.applied(before, entry.fields)
-        revisions.append(Revision(by_uid[entry.operation], difference(space, before, after)))
+        found.append(Revision(by_uid[entry.operation], difference(space, before, after)))
         before = after
-    return revisions[::-1]
+    return found[::-1]
 
 
 def last_writer(space: Workspace, entries: Sequence[Entry], name: str) -> Operation:
+    """Return the last operation in a record's history that set a field."""
     return load(space, next(entry.operation for entry in reversed(entries) if entry.sets(name)))
 
 
 def latest_reversal(space: Workspace, uid: str) -> tuple[str, bool]:
-    """Follow an operation's undos and redos to the last. Also says whether it is undone by now."""
+    """Return the last undo or redo of an operation, or else its own uid, and whether it is now undone."""
     undone = False
-    while later := space.store.value("SELECT uid FROM operation WHERE reverts = ? ORDER BY clock", [uid]):
+    while later := history_queries.reverted_by(space.store, uid):
         uid, undone = later, not undone
     return uid, undone
 
 
 def unseen(space: Workspace) -> Counter[str]:
-    """How many operations each other actor has made since the caller last looked, up to `MOST_UNSEEN` in all."""
-    newest = Journal.select(Journal.actor).where(_is_new(space)).order_by(Journal.n.desc()).limit(MOST_UNSEEN)
-    return Counter(space.store.column(newest))
+    """Count the operations of each other actor since the caller last looked, up to `MOST_UNSEEN` in all."""
+    return Counter(row.actor for row in history_queries.unseen(space, space.actor.instance, _seen(space), MOST_UNSEEN))
 
 
 def mark_seen(space: Workspace, operation: Operation) -> None:
-    """The caller has looked at everything up to this. Looking never waits for a writer."""
+    """Record that the caller has seen everything up to an operation. This is skipped if the store is busy."""
     with suppress(StoreError), space.store.transaction(timeout=0.05):
-        n = space.store.value("SELECT n FROM operation WHERE uid = ?", [operation.uid])
-        space.store.set_meta(meta_keys.SEEN + space.caller_key, str(max(n, _seen(space))))
+        newest = max(_row(space, operation.uid).n, _seen(space))
+        space.store.set_meta(meta_keys.SEEN + space.caller_key, str(newest))
 
 
 def _seen(space: Workspace) -> int:
-    query = "SELECT n FROM operation WHERE project = ? ORDER BY n DESC LIMIT 1 OFFSET ?"
-    too_old = space.store.value(query, [space.project, NEWS_REACH]) or 0
+    """Return the number of the last operation that is not new to the caller."""
+    too_old = history_queries.number_before_newest(space, NEWS_REACH)
     return max(int(space.store.get_meta(meta_keys.SEEN + space.caller_key) or 0), too_old)
 
 
-def _is_new(space: Workspace) -> Sql:
-    by_others = Journal.instance.not_in([space.actor.instance, SYSTEM.instance])
-    return _visible(space) & (Journal.n > _seen(space)) & by_others
+def _row(space: Workspace, uid: str) -> OperationRow:
+    row = history_queries.get(space.store, uid)
+    assert row
+    return row
 
 
-def _visible(space: Workspace) -> Sql:
-    return (Journal.project == space.project) & (Journal.verb != "project.create") & ~_IS_CLAIM
-
-
-def _operations(space: Workspace, condition: Sql, limit: int | None = None, offset: int = 0) -> list[Operation]:
-    columns = ("n", "uid", "verb", "actor", "instance", "at", "branch", "commit", "reverts")
-    query = Journal.select(*(getattr(Journal, name) for name in columns)).where(condition)
+def _described(space: Workspace, rows: Iterable[OperationRow]) -> list[Operation]:
     seen = _seen(space)
-    found = []
-    for row in space.store.run(query.order_by(Journal.n.desc()).limit(limit).offset(offset)):
-        n, uid, verb, actor, instance, at, branch, commit, reverts = row
-        count = space.store.value(f"SELECT count(*) {_SHOWN_CHANGES}", [uid])
-        found.append(
-            Operation(
-                id=uid[:ID_LENGTH],
-                verb=verb,
-                summary=_summary(space, uid),
-                actor=actor,
-                at=clock.to_datetime(at),
-                branch=branch,
-                commit=commit,
-                record_count=count,
-                reverts=reverts and reverts[:ID_LENGTH],
-                undone=latest_reversal(space, uid)[1],
-                new=n > seen and instance not in (space.actor.instance, SYSTEM.instance),
-                uid=uid,
-            )
+    return [
+        Operation(
+            id=row.uid[:_ID_LENGTH],
+            verb=row.verb,
+            summary=_summary(space, row),
+            actor=row.actor,
+            at=clock.to_datetime(row.at),
+            branch=row.branch,
+            commit=row.commit,
+            record_count=history_queries.count_changed_records(space.store, row.uid),
+            reverts=row.reverts and row.reverts[:_ID_LENGTH],
+            undone=latest_reversal(space, row.uid)[1],
+            new=row.n > seen and row.instance not in (space.actor.instance, SYSTEM.instance),
+            uid=row.uid,
         )
-    return found
+        for row in rows
+    ]
 
 
-def _summary(space: Workspace, uid: str) -> str:
-    """Worked out when shown, not stored, so that a purge leaves no title behind in the journal."""
-    store = space.store
-    query = "SELECT uid, verb, reverts, replica, sequence, clock FROM operation WHERE uid = ? AND clock <= ?"
-    _, verb, reverts, replica, sequence, moment = store.run(query, [uid, 2**62])[0]
-    opening = {"undo": "undid: ", "redo": "redid: "}.get(verb, "")
-    while reverts and (earlier := store.run(query, [reverts, moment - 1])):  # What it undid may not have come along.
-        ((uid, verb, reverts, replica, sequence, moment),) = earlier
-    if replica == LOCAL and sequence:
-        return f"{opening}imported {counted(sequence, 'operation')}"
-    sorts = store.run(
-        "SELECT record.record, count(*), min(change.n), record.uid FROM change "
-        "JOIN record ON record.uid = change.record WHERE operation = ? AND record.record != 'note_set' "
-        f"AND change.fields -> '{ERASED}' IS NULL "
-        "AND (? OR change.fields ->> 'deleted_at' IS NOT NULL) GROUP BY 1 ORDER BY 3",
-        [uid, verb not in ("delete", "prune")],  # Those also adjust what pointed to the records that they delete.
-    )
-    parts = []
-    for sort, count, _, first in sorts:
-        (state,) = records.where(store, "uid", first, without=vocabulary.HOLDS)
-        name = quoted(state.get("key") or loading.label(state))
-        parts.append(f"{sort} {name}" if count == 1 else counted(count, sort))
-    action = verb.rpartition(".")[2]
-    for step in () if parts else claim_queries.steps(store, uid):
-        issue = None if step.text else records.get(store, step.subject)
-        parts.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(step.text or ""))
-    if verb == "purge" and not parts:
+def _summary(space: Workspace, operation: OperationRow) -> str:
+    """Describe an operation in a line. This is not stored, so that a purge leaves no title behind in the journal."""
+    opening = {"undo": "undid: ", "redo": "redid: "}.get(operation.verb, "")
+    original = _original(space, operation)
+    is_local = original.replica == LOCAL
+    if is_local and original.sequence:
+        return f"{opening}imported {counted(original.sequence, 'operation')}"
+    if subjects := _changed_subjects(space, original) or _claimed_subjects(space, original):
+        verb = original.verb.rpartition(".")[2]
+        return f"{opening}{_PAST_TENSES.get(verb, verb)} {', '.join(subjects)}"
+    if original.verb == "purge":
         return "purged copies of a text"
-    if not parts:
-        return opening + ("changed other projects" if replica == LOCAL else "changed nothing that is shared")
-    return f"{opening}{_DONE.get(action, action)} {', '.join(parts)}"
+    return opening + ("changed other projects" if is_local else "changed nothing that is shared")
+
+
+def _original(space: Workspace, operation: OperationRow) -> OperationRow:
+    """Follow undos and redos back to the operation that they began with, or as far as this store has them."""
+    while operation.reverts:
+        earlier = history_queries.get(space.store, operation.reverts)
+        if earlier is None or earlier.clock >= operation.clock:
+            break
+        operation = earlier
+    return operation
+
+
+def _changed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
+    """Return a phrase for each type of record that an operation changed, such as `note “Retry”` or `3 issues`."""
+    only_deletions = operation.verb in ("delete", "prune")  # These also adjust what referred to the deleted records.
+    phrases = []
+    for record, count, uid in history_queries.changes_by_type(
+        space.store, operation.uid, only_deletions=only_deletions
+    ):
+        if count == 1:
+            (state,) = records.where(space.store, "uid", uid, without=vocabulary.HOLDS)
+            phrases.append(f"{record} {quoted(references.name_of(state))}")
+        else:
+            phrases.append(counted(count, record))
+    return phrases
+
+
+def _claimed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
+    phrases = []
+    for subject, text, _, _ in claim_queries.steps(space.store, operation.uid):
+        issue = None if text else records.get(space.store, subject)
+        phrases.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(text or ""))
+    return phrases
 
 
 def _change_in(space: Workspace, entries: list[Entry], operation: str) -> RecordChange:

@@ -1,80 +1,78 @@
-"""Rules that span records. The write path checks them, since SQL constraints would reject a merge."""
+"""Rules that span records: unique keys, no cycles, limited depth. As SQL constraints they would reject a merge."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from contextui.core.references import mention
 from contextui.errors import BadInput, Conflict
-from contextui.model.records import StoredRecord
+from contextui.model.records import StoredIssue, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS, MAX_DEPTH
-from contextui.store import records
+from contextui.store import issue_queries, records
 from contextui.store.database import Store
 from contextui.text import fold, quoted
 
-_CHILDREN = "SELECT uid FROM record WHERE parent IN (SELECT value FROM json_each(?)) AND deleted_at IS NULL"
-_CYCLES: dict[str, Callable[[StoredRecord], Iterable[str | None]]] = {
+_ACYCLIC: dict[str, Callable[[StoredRecord], Iterable[str | None]]] = {
     "blockers": lambda state: state.members("blocked_by"),
     "parents": lambda state: [state.get("parent")],
     "replacements": lambda state: [state.get("superseded_by")],
     "causes": lambda state: [state.get("caused_by")],
 }
+"""The relations that must have no cycle, each with a function that returns a record's targets."""
 
 
 def check(store: Store, *written: StoredRecord) -> None:
-    """Refuse records, as just written, that break a rule."""
+    """Raise an error if one of these records, as just written, breaks a rule."""
     states = [state for state in written if state.live]
-    for state in states:
-        if rival := key_rival(store, state):
-            raise Conflict(
-                f"The key {quoted(state.get('key'))} is taken by note {rival.handle}. Rename or delete that first."
-            )
-    for what, targets in _CYCLES.items():
+    for note in StoredNote.among(states):
+        if note.key and (rival := key_rival(store, note)):
+            raise Conflict(f"The key {quoted(note.key)} is taken by note {rival.handle}. Rename or delete that first.")
+    for what, targets in _ACYCLIC.items():
         if path := _cycle(store, states, targets):
             raise Conflict(f"That would make a cycle of {what}: {' → '.join(path)}. Remove one of these links.")
-    for state in states:
-        if state.record == "issue" and state.get("parent"):
-            check_depth(store, state, below=_height(store, state))
+    for issue in StoredIssue.among(states):
+        if issue.parent:
+            check_depth(store, issue, below=_height(store, issue))
 
 
 def check_duplicates(store: Store, issue: StoredRecord) -> None:
-    """Issues that were closed as duplicates of each other would leave none to be done."""
+    """Refuse a cycle of duplicates, which would leave none of its issues to be done."""
     if path := _cycle(store, [issue], lambda state: state.members("duplicate_of")):
         raise Conflict(f"That would make a cycle of duplicates: {' → '.join(path)}. Remove one of these links.")
 
 
-def check_depth(store: Store, issue: StoredRecord, below: int = 0) -> None:
-    """All that a new issue can break, since nothing leads back to it yet."""
-    depth, parent = 1 + below, issue.get("parent")
+def check_depth(store: Store, issue: StoredIssue, below: int = 0) -> None:
+    """Refuse an issue that is too deep in its tree, counting the levels `below` it. A new issue needs only this."""
+    depth, parent = 1 + below, issue.parent
     while parent and depth <= MAX_DEPTH:
-        depth, parent = depth + 1, store.value("SELECT parent FROM record WHERE uid = ?", [parent])
+        depth, parent = depth + 1, issue_queries.parent_of(store, parent)
     if depth > MAX_DEPTH:
         raise BadInput(f"Trees are at most {MAX_DEPTH} deep. Put {mention(issue)} higher up.")
 
 
-def key_holders(store: Store, project: str, key: str) -> list[StoredRecord]:
-    """The project's undeleted notes with this key, in any scope, oldest first."""
-    named = records.where(store, "name", fold(key), without=HOLDS)
-    notes = [state for state in named if state.record == "note" and state.project == project and state.live]
-    return sorted(notes, key=lambda note: note.get("created_at"))
+def key_holders(store: Store, project: str, key: str) -> list[StoredNote]:
+    """Return the project's undeleted notes with this key, in any scope, oldest first."""
+    named = StoredNote.among(records.where(store, "name", fold(key), without=HOLDS))
+    return sorted((note for note in named if note.project == project and note.live), key=lambda note: note.created_at)
 
 
-def key_rival(store: Store, note: StoredRecord) -> StoredRecord | None:
-    holders = key_holders(store, note.project, note.get("key")) if note.get("key") else []
-    place = (note.get("scope"), note.get("namespace"))
-    return next((n for n in holders if n.uid != note.uid and (n.get("scope"), n.get("namespace")) == place), None)
+def key_rival(store: Store, note: StoredRecord) -> StoredNote | None:
+    """Return another note that has this note's key in the same scope and namespace."""
+    if not isinstance(note, StoredNote) or not note.key:
+        return None
+    others = (other for other in key_holders(store, note.project, note.key) if other.uid != note.uid)
+    return next((other for other in others if (other.scope, other.namespace) == (note.scope, note.namespace)), None)
 
 
 def pointing_to(store: Store, column: str, *uids: str) -> list[StoredRecord]:
-    """The undeleted records that have one of `uids` in `column`."""
+    """Return the undeleted records that have one of `uids` in `column`."""
     return [state for state in records.where(store, column, *uids) if state.live]
 
 
 def _cycle(
     store: Store, starts: list[StoredRecord], targets: Callable[[StoredRecord], Iterable[str | None]]
 ) -> list[str]:
-    """The shortest way from one of `starts` back to itself, as handles."""
+    """Return the ids along the shortest path from one of `starts` back to itself, or an empty list."""
     graph: dict[str, list[str]] = {}
     handles = {}
     if not (level := [state for state in starts if any(targets(state))]):
@@ -87,12 +85,12 @@ def _cycle(
         level = pointing_to(store, "uid", *unseen) if unseen else []
     try:
         TopologicalSorter({uid: onward for uid, onward in graph.items() if onward}).prepare()
-    except CycleError:  # One that passes through none of them is not theirs to mend.
-        return [handles[uid] for uid in next(filter(None, (_way_back(graph, s.uid) for s in starts)), [])]
+    except CycleError:  # It may be an older cycle that passes through none of `starts`.
+        return [handles[uid] for uid in next(filter(None, (_shortest_loop(graph, start.uid) for start in starts)), [])]
     return []
 
 
-def _way_back(graph: dict[str, list[str]], start: str) -> list[str]:
+def _shortest_loop(graph: dict[str, list[str]], start: str) -> list[str]:
     seen = set()
     paths = deque([[start]])
     while paths:
@@ -107,7 +105,8 @@ def _way_back(graph: dict[str, list[str]], start: str) -> list[str]:
 
 
 def _height(store: Store, issue: StoredRecord) -> int:
+    """Return how many levels of issues there are below an issue."""
     height, level = 0, [issue.uid]
-    while height <= MAX_DEPTH and (level := store.column(_CHILDREN, [json.dumps(level)])):
+    while height <= MAX_DEPTH and (level := issue_queries.children_of(store, level)):
         height += 1
     return height

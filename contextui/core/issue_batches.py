@@ -1,4 +1,4 @@
-"""Making several issues at once, with parents and links among them."""
+"""Creates several issues in one action, with parents and links among them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from contextui.model.records import EDITABLE, Fields
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_DEPTH
 from contextui.text import did_you_mean, fold, quoted
 
-ENTRY_FIELDS = (*EDITABLE["issue"], "ref", "tags", "parent", "plan", *ISSUE_LINKS)
+_ENTRY_FIELDS = (*EDITABLE["issue"], "ref", "tags", "parent", "plan", *ISSUE_LINKS)
 
 
 class _Entry(NamedTuple):
@@ -26,40 +26,40 @@ class _Entry(NamedTuple):
 def create_issues(
     space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
 ) -> list[Issue]:
-    """All or none, as one action. `parent` or `plan` places the entries that have no place of their own.
+    """Create all the issues or none. `parent` or `plan` places the entries that give no place of their own.
 
-    Entries name each other, in any order, by `ref` or title; any other name is a record's.
+    An entry may name another, earlier or later, by its `ref` or title. Any other name must be an existing record's.
     """
     if not entries:
         raise BadInput('There is no issue to make. Give at least one, such as {"title": "Verify signatures"}.')
-    checked = []
+    cleaned = []
     for index, values in enumerate(entries):
-        with _blaming(index, entries):
-            checked.append(_checked(space, values))
-    names = _Names(checked)
-    made: dict[int, str] = {}
+        with _naming_entry_in_errors(index, entries):
+            cleaned.append(_cleaned(space, values))
+    names = _Names(cleaned)
+    created: dict[int, str] = {}
 
     def reference(name: str) -> str:
-        return name if (other := names.find(name)) is None else made[other]
+        return name if (other := names.find(name)) is None else created[other]
 
     with space.action("issue.create") as action:
-        for index in _parents_first(checked, names):
-            entry = checked[index]
-            with _blaming(index, entries):
+        for index in _parents_first(cleaned, names):
+            entry = cleaned[index]
+            with _naming_entry_in_errors(index, entries):
                 above, owner = (entry.parent, entry.plan) if entry.parent or entry.plan else (parent, plan)
                 spot = issues.place(
                     space, action, parent=reference(above) if entry.parent and above else above, plan=owner
                 )
-                made[index] = issues.write_new(space, action, entry.fields | spot).uid
-        for index, entry in enumerate(checked):
-            with _blaming(index, entries):
+                created[index] = issues.write_new(space, action, entry.fields | spot).uid
+        for index, entry in enumerate(cleaned):
+            with _naming_entry_in_errors(index, entries):
                 for kind, targets in entry.links.items():
-                    issues.link(space, made[index], kind, [reference(name) for name in targets])
-    return loading.load_all(space, Issue, (made[index] for index in range(len(checked))))
+                    issues.link(space, created[index], kind, [reference(name) for name in targets])
+    return loading.load_all(space, Issue, (created[index] for index in range(len(cleaned))))
 
 
 class _Names:
-    """Which entry a name means: a ref before a title."""
+    """Finds the entry that a name refers to. A ref takes precedence over a title."""
 
     def __init__(self, entries: Sequence[_Entry]) -> None:
         self._indexes: dict[str, list[int]] = {}
@@ -78,11 +78,11 @@ class _Names:
         return found[0] if found else None
 
 
-def _checked(space: Workspace, values: Mapping[str, Any]) -> _Entry:
+def _cleaned(space: Workspace, values: Mapping[str, Any]) -> _Entry:
     given = {name: value for name, value in values.items() if value is not None}
     for name in given:
-        if name not in ENTRY_FIELDS:
-            hint = did_you_mean(name, ENTRY_FIELDS) or f" It has: {', '.join(ENTRY_FIELDS)}."
+        if name not in _ENTRY_FIELDS:
+            hint = did_you_mean(name, _ENTRY_FIELDS) or f" It has: {', '.join(_ENTRY_FIELDS)}."
             raise BadInput(f"An issue has no field {quoted(name)}.{hint}")
     if "title" not in given:
         raise BadInput("An issue needs a title.")
@@ -93,7 +93,7 @@ def _checked(space: Workspace, values: Mapping[str, Any]) -> _Entry:
 
 
 def _parents_first(entries: Sequence[_Entry], names: _Names) -> list[int]:
-    """Level by level, so that siblings keep the order that they were given in."""
+    """Return the entries' indexes, level by level, so that siblings keep the order in which they were given."""
     above = [names.find(entry.parent) if entry.parent else None for entry in entries]
 
     def depth(index: int) -> int:
@@ -111,7 +111,7 @@ def _parents_first(entries: Sequence[_Entry], names: _Names) -> list[int]:
 
 
 @contextmanager
-def _blaming(index: int, entries: Sequence[object]) -> Iterator[None]:
+def _naming_entry_in_errors(index: int, entries: Sequence[object]) -> Iterator[None]:
     try:
         yield
     except ContextuiError as error:

@@ -1,12 +1,9 @@
-"""Issues: making, closing and linking them, and what is ready to work on."""
+"""Issues: creating, closing, linking and moving them, and listing what is ready to work on."""
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import count, product
 from typing import Any, TypedDict, Unpack
-
-from peewee import SQL, Select
 
 from contextui.core import claims, cleaning, filters, integrity, loading, references
 from contextui.core.loading import Listing
@@ -15,21 +12,20 @@ from contextui.errors import Action, BadInput, Message, NextStep, NotFound
 from contextui.model import documents
 from contextui.model.filters import Query
 from contextui.model.items import Issue
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import Fields, StoredIssue, StoredProject, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, MAX_DEPTH, NORMAL, choose
-from contextui.store import conditions, handles, records
+from contextui.store import handles, issue_queries, records
 from contextui.store.journal import Transaction
-from contextui.store.models import Record
 from contextui.text import counted, quoted
 
-_CODE_LENGTH = 4
-_MOST_URGENT = (Record.priority, Record.touched_at, Record.n)
-_CLOSED_AND_OTHERS = """
-    group_concat(uid) FILTER (WHERE shown = 'closed'),
-    json_group_array(json_array(uid, shown) ORDER BY priority, touched_at, n) FILTER (WHERE shown != 'closed')"""
+_ID_CODE_LENGTH = 4
+_SMALLEST_GAP = 1e-6
+"""Siblings whose positions are closer than this are numbered again."""
 
 
 class IssueOptions(TypedDict, total=False):
+    """The optional fields of a new issue."""
+
     description: str | None
     details: str | None
     type: str | None
@@ -50,20 +46,20 @@ def create_issue(
     blocked_by: Sequence[str] = (),
     **options: Unpack[IssueOptions],
 ) -> Issue:
-    """It goes last under `parent` or in `plan`, or right `after` a sibling."""
+    """Create an issue. It goes last under `parent` or in `plan`, or right `after` a sibling."""
     given = cleaning.clean(space, "issue", {"title": title, **options})
     given |= cleaning.retagged(None, add=cleaning.tags(space, tags))
     with space.action("issue.create") as action:
         given |= place(space, action, parent=parent, plan=plan, after=after)
         given |= {f"blocked_by:{blocker.uid}": True for blocker in references.resolve_all(space, blocked_by, "issue")}
         issue = write_new(space, action, given)
-        if blocked_by and issue.get("parent"):
+        if blocked_by and issue.parent:
             _warn_of_deadlock(space, issue)
     return loading.load(space, Issue, issue.uid)
 
 
-def write_new(space: Workspace, action: Transaction, given: Fields) -> StoredRecord:
-    """Write an issue from checked fields, with the next free id."""
+def write_new(space: Workspace, action: Transaction, given: Fields) -> StoredIssue:
+    """Write a new issue from cleaned fields, and give it the next free id."""
     uid = space.store.new_uid()
     defaults = {
         "kind": "task",
@@ -72,27 +68,26 @@ def write_new(space: Workspace, action: Transaction, given: Fields) -> StoredRec
         "handle": new_id(space, uid, given.get("parent")),
     }
     closed_at = action.now if given.get("status") == "closed" else None
-    issue = create(action, "issue", {**defaults, "closed_at": closed_at, **given}, uid)
+    issue = StoredIssue.of(create(action, "issue", {**defaults, "closed_at": closed_at, **given}, uid))
     integrity.check_depth(space.store, issue)
     return issue
 
 
 def new_id(space: Workspace, uid: str, parent: str | None = None) -> str:
-    """Deleted issues keep their ids, so none is ever given twice."""
+    """Return the id for a new issue: SHOP-a1b2, or SHOP-a1b2.3 for a child. A deleted issue's id is not reused."""
     store = space.store
     if parent and (above := records.get(store, parent)):
-        siblings = store.value("SELECT count(*) FROM record WHERE parent = ?", [parent])
+        siblings = issue_queries.count_children(store, parent)
         numbered = (f"{above.handle}.{number}" for number in count(siblings + 1))
         return next(handle for handle in numbered if not handles.is_taken(store, space.project, handle))
-    project = records.get(store, space.project)
-    assert project
-    return handles.new_handle(store, uid, prefix=f"{project.get('prefix')}-", length=_CODE_LENGTH)
+    project = StoredProject.of(records.get(store, space.project))
+    return handles.new_handle(store, uid, prefix=f"{project.prefix}-", length=_ID_CODE_LENGTH)
 
 
 def set_status(
     space: Workspace, issues: Sequence[str], status: str, reason: str | None = None, *, until: str | date | None = None
 ) -> list[Issue]:
-    """`until` is when deferred issues become open again."""
+    """Set the status of issues. `reason` says why they were closed, and `until` when a deferral ends."""
     if not issues:
         raise BadInput("Name at least one issue.")
     given = cleaning.clean(space, "issue", {"status": status, "close_reason": reason or None, "deferred_until": until})
@@ -115,38 +110,44 @@ def set_status(
 
 def _unclosed_children(space: Workspace, parents: Sequence[StoredRecord]) -> int:
     children = records.where(space.store, "parent", *(parent.uid for parent in parents))
-    return sum(child.live and child.get("status") != "closed" for child in children)
+    return sum(child.live and child.status != "closed" for child in children)
 
 
 def status_change(space: Workspace, action: Transaction, issue: StoredRecord, status: str) -> Fields:
-    """What goes with a new status. Closing ends anyone's claim; stepping back needs it to be one's own."""
+    """Return the fields that change along with an issue's status, and end its claim unless it is in progress.
+
+    Closing an issue ends anyone's claim. Another status is refused while someone else has claimed it.
+    """
     if status != "in_progress":
         for ended in claims.end(space, issue.uid, force=status == "closed"):
             if not ended.mine:
                 space.notices.add(f"{issue.handle} was claimed by {ended.claimed_by}; closing it ended that claim.")
     change: Fields = {"status": status, "deferred_until": None}
-    if (status == "closed") == (issue.get("status") == "closed"):
+    if (status == "closed") == (issue.status == "closed"):
         return change
     if status == "closed":
         return change | {"closed_at": action.now, "touched_at": action.now}
-    return change | {"closed_at": None, "close_reason": None, "touched_at": issue.get("created_at")}
+    return change | {"closed_at": None, "close_reason": None, "touched_at": issue.created_at}
 
 
 def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, remove: bool = False) -> Issue:
     """Add or remove links of one kind, such as `blocked_by`, from `issue` to `targets`."""
     kind = choose("link", kind, ISSUE_LINKS)
     with space.action("issue.unlink" if remove else "issue.link") as action:
-        state = references.resolve(space, issue, "issue")
+        state = _resolve(space, issue)
         others = references.resolve_all(space, targets, "issue", deleted=remove)
         for other in others:
-            if remove and kind == "related" and f"related:{state.uid}" in other.fields:  # It has no direction.
+            if (
+                remove and kind == "related" and f"related:{state.uid}" in other.fields
+            ):  # Either issue may hold the link.
                 action.update(other.uid, {f"related:{state.uid}": None})
             elif remove and f"{kind}:{other.uid}" not in state.fields:
                 raise NotFound(f"{state.handle} has no {kind.replace('_', '-')} link to {other.handle}.")
-            if other.uid == state.uid and kind != "blocked_by":  # That one is reported as the cycle it is.
+            if other.uid == state.uid and kind != "blocked_by":  # Blocking itself is reported as a cycle.
                 raise BadInput(f"{state.handle} cannot be linked to itself. Name another issue.")
         change = {f"{kind}:{other.uid}": None if remove else True for other in others}
-        integrity.check(space.store, state := action.update(state.uid, change))
+        state = StoredIssue.of(action.update(state.uid, change))
+        integrity.check(space.store, state)
         if kind == "duplicate_of" and not remove:
             integrity.check_duplicates(space.store, state)
         if kind == "blocked_by" and not remove:
@@ -157,7 +158,7 @@ def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, rem
 def link_all(
     space: Workspace, issues: Sequence[str], links: Mapping[str, Sequence[str]], *, remove: bool = False
 ) -> list[Issue]:
-    """`links` gives the targets of each kind of link. All or none."""
+    """Add or remove several links in one action. `links` gives the targets for each kind of link."""
     with space.action("issue.unlink" if remove else "issue.link"):
         uids = [state.uid for state in references.resolve_all(space, issues, "issue")]
         for uid, (kind, targets) in product(uids, links.items()):
@@ -166,53 +167,64 @@ def link_all(
 
 
 def mark_duplicate(space: Workspace, issue: str, original: str) -> Issue:
+    """Close an issue as a duplicate. What it blocked now waits for the original."""
     with space.action("issue.duplicate"):
-        kept = references.resolve(space, original, "issue")
+        kept = _resolve(space, original)
         duplicate = link(space, issue, "duplicate_of", [kept.uid])
         (closed,) = set_status(space, [duplicate.uid], "closed", f"Duplicate of {kept.handle}")
-        for waiting in records.linking_to(space.store, "blocked_by", closed.uid):
+        for waiting in StoredIssue.among(records.linking_to(space.store, "blocked_by", closed.uid)):
             _warn_of_deadlock(space, waiting)
         return closed
 
 
+def _warn_of_deadlock(space: Workspace, issue: StoredIssue) -> None:
+    """Warn of each blocker that in turn waits for the issue, through parents and children."""
+    if issue.status == "closed" or not issue.live:
+        return
+    for blocker in records.where(space.store, "uid", *issue.blocked_by):
+        if blocker.live and issue_queries.waits_for(space.store, blocker.uid, issue.uid):
+            space.notices.add(
+                f"{issue.handle} and {blocker.handle} now wait for each other, so neither can become ready: "
+                "a parent waits for its children, and they for whatever blocks it. Remove one of the links."
+            )
+
+
 def clone(space: Workspace, issue: str, title: str | None = None) -> Issue:
-    """An open copy beside the original, with its text and tags but not its links or children."""
+    """Create an open copy next to an issue, with its text and tags but without its links or children."""
     given = cleaning.clean(space, "issue", {"title": title})
     with space.action("issue.clone") as action:
-        original = references.resolve(space, issue, "issue")
+        original = _resolve(space, issue)
         copied = {name: original.get(name) for name in ("title", "body", "details", "kind", "priority")}
-        copied |= cleaning.retagged(None, add=original.members("tag").values())
+        copied |= cleaning.retagged(None, add=original.tags.values())
         copy = write_new(space, action, copied | given | place(space, action, after=original.uid))
     return loading.load(space, Issue, copy.uid)
 
 
 def listing(space: Workspace, filter: str = "", *, closed: bool = False) -> Listing[Issue]:
-    """Most urgent first, then oldest. Closed ones come last, and only if asked for here or in the filter."""
-    wanted = filters.read(space, filter)
-    condition = filters.matching(space, "issue", wanted)
-    uids = Listing.of(space, Issue, condition & (Record.status != "closed"), *_MOST_URGENT).uids
-    if closed or wanted.mentions("status") or wanted.mentions("id") or wanted.mentions("is", "deleted"):
-        uids += Listing.of(space, Issue, condition & (Record.status == "closed")).uids
+    """Return issues, most urgent first and then oldest. Closed ones come last, if `closed` or the filter asks."""
+    wanted = filters.bind(space, filter)
+    uids, query = issue_queries.unclosed(wanted), wanted.query
+    if closed or query.mentions("status") or query.mentions("id") or query.mentions("is", "deleted"):
+        uids += issue_queries.closed(wanted)
     return Listing(space, Issue, uids)
 
 
 def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue]]:
-    """Issues by `derived.work_state`, dropped ones in the backlog: most urgent first, and closed ones newest first."""
-    condition = filters.matching(space, "issue", filters.read(space, filter))
-    shown = conditions.work_state(space).alias("shown")
-    newest = Record.select(Record.uid, shown, *_MOST_URGENT).where(condition).order_by(Record.touched_at.desc())
-    # One pass, so that a filter's words are looked up once; and no row for each of the many closed ones.
-    ((closed, unclosed),) = space.store.run(Select([newest], [SQL(_CLOSED_AND_OTHERS)]))
+    """Return the issues of each board column, most urgent first, except that closed ones are newest first.
+
+    An issue's column is its `conditions.work_state`. Dropped issues go in the backlog.
+    """
+    unclosed, closed = issue_queries.board(filters.bind(space, filter))
     columns: dict[str, list[str]] = {status: [] for status in ISSUE_STATUSES}
-    for uid, status in json.loads(unclosed):
-        columns["backlog" if status == "dropped" else status].append(uid)
-    columns["closed"] = closed.split(",") if closed else []
+    for uid, state in unclosed:
+        columns["backlog" if state == "dropped" else state].append(uid)
+    columns["closed"] = closed
     return {status: Listing(space, Issue, uids) for status, uids in columns.items()}
 
 
 def ready(space: Workspace, filter: str = "") -> Listing[Issue]:
-    condition = filters.matching(space, "issue", filters.read(space, filter))
-    return Listing.of(space, Issue, condition & conditions.is_ready(space), *_MOST_URGENT)
+    """Return the issues that can be started now, most urgent first and then oldest."""
+    return Listing(space, Issue, issue_queries.ready(filters.bind(space, filter)))
 
 
 def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Issue:
@@ -237,13 +249,6 @@ def _why_none_is_ready(space: Workspace, filter: str) -> str:
     )
 
 
-_SMALLEST_GAP = 1e-6
-_STRAYS = """
-SELECT child.uid, above.plan FROM record AS above CROSS JOIN record AS child ON child.parent = above.uid
-WHERE above.uid IN (SELECT value FROM json_each(?)) AND child.deleted_at IS NULL AND child.plan IS NOT above.plan
-"""
-
-
 def move(
     space: Workspace,
     issue: str,
@@ -253,12 +258,12 @@ def move(
     before: str | None = None,
     after: str | None = None,
 ) -> Issue:
-    """Move an issue with everything under it. Given no place, it leaves its parent and plan. Its id stays."""
+    """Move an issue with everything under it, keeping its id. Given no place, it leaves its parent and plan."""
     with space.action("issue.move") as action:
-        state = references.resolve(space, issue, "issue")
+        state = _resolve(space, issue)
         spot = place(space, action, parent=parent, plan=plan, before=before, after=after)
         integrity.check(space.store, action.update(state.uid, spot))
-        settle_plans(space, action)
+        inherit_plans(space, action)
     return loading.load(space, Issue, state.uid)
 
 
@@ -267,41 +272,41 @@ def move_all(space: Workspace, issues: Sequence[str], parent: str) -> list[Issue
         return [move(space, issue, parent=parent) for issue in issues]
 
 
-def settle_plans(space: Workspace, action: Transaction) -> None:
-    """After an action that moved or revived issues: an issue is always in its parent's plan."""
-    store = space.store
-    issues = [state for state in action.changed if state.record == "issue" and state.live]
-    parents = {uid for issue in issues for uid in (issue.uid, issue.get("parent")) if uid}
-    for _ in range(MAX_DEPTH):
-        strays: dict[str, str | None] = dict(store.run(_STRAYS, [json.dumps(list(parents))]))
-        if not strays:
-            return
-        parents = {action.update(uid, {"plan": plan}).uid for uid, plan in strays.items()}
-
-
-def positions_in_place_of(space: Workspace, issue: StoredRecord, count: int) -> list[float]:
-    """For `count` issues that take a deleted one's place among its siblings."""
-    low = issue.get("position", 0)
-    later = (position for _, position in _siblings(space, issue.get("parent"), issue.get("plan")) if position > low)
-    step = (next(later, low + 1) - low) / count
-    return [low + step * number for number in range(count)]
-
-
 def nudge(space: Workspace, issue: str, direction: str) -> Issue:
-    """One step `up` or `down` among its siblings, `in` under the one before it, or `out` beside its parent."""
+    """Move an issue one step: `up` or `down`, `in` under the sibling before it, or `out` next to its parent."""
     direction = choose("direction", direction, ("up", "down", "in", "out"))
     with space.action("issue.move"):
-        state = references.resolve(space, issue, "issue")
+        state = _resolve(space, issue)
         if direction == "out":
-            if not state.get("parent"):
+            if not state.parent:
                 raise BadInput(f"{state.handle} is at the top level already.")
-            return move(space, state.uid, after=state.get("parent"))
-        uids = [uid for uid, _ in _siblings(space, state.get("parent"), state.get("plan"))]
+            return move(space, state.uid, after=state.parent)
+        uids = [uid for uid, _ in issue_queries.siblings(space.store, state.parent, state.plan)]
         index = uids.index(state.uid) + (1 if direction == "down" else -1) if uids else -1
         if not 0 <= index < len(uids):
             raise BadInput(f"{state.handle} has no sibling {'after' if direction == 'down' else 'before'} it.")
         relation = {"up": "before", "down": "after", "in": "parent"}[direction]
         return move(space, state.uid, **{relation: uids[index]})
+
+
+def inherit_plans(space: Workspace, action: Transaction) -> None:
+    """Put each issue in its parent's plan. Call this at the end of an action that moved or restored issues."""
+    issues = [issue for issue in StoredIssue.among(action.changed) if issue.live]
+    parents = {uid for issue in issues for uid in (issue.uid, issue.parent) if uid}
+    for _ in range(MAX_DEPTH):
+        if not (misplaced := issue_queries.children_in_other_plans(space.store, parents)):
+            return
+        parents = {action.update(uid, {"plan": plan}).uid for uid, plan in misplaced.items()}
+
+
+def positions_in_place_of(space: Workspace, issue: StoredIssue, count: int) -> list[float]:
+    """Return the positions for `count` issues that take a deleted issue's place among its siblings."""
+    low = issue.position
+    later = (
+        position for _, position in issue_queries.siblings(space.store, issue.parent, issue.plan) if position > low
+    )
+    step = (next(later, low + 1) - low) / count
+    return [low + step * number for number in range(count)]
 
 
 def place(
@@ -313,33 +318,33 @@ def place(
     before: str | None = None,
     after: str | None = None,
 ) -> Fields:
-    """The fields that put an issue there. A plan may be given as the parent."""
+    """Return the fields that put an issue in the given place. `parent` may also name a plan."""
     neighbour = before or after
     if (before and after) or (neighbour and (parent or plan)):
         raise BadInput("Give one place: a parent or plan, or one sibling to go before or after.")
     if neighbour:
-        return _beside(space, action, references.resolve(space, neighbour, "issue"), later=bool(after))
+        return _next_to(space, action, _resolve(space, neighbour), later=bool(after))
     above = references.resolve(space, parent, "issue", "plan") if parent else None
     owner = references.resolve(space, plan, "plan") if plan else None
-    if above is None or above.record == "plan":
+    if not isinstance(above, StoredIssue):
         top = above or owner
-        return last_in(space, None, top.uid if top else None)
-    if owner and owner.uid != above.get("plan"):
+        return _last_in(space, None, top.uid if top else None)
+    if owner and owner.uid != above.plan:
         raise BadInput(f"{above.handle} is not in the plan {owner.handle}. Give the parent or the plan alone.")
-    return last_in(space, above.uid, above.get("plan"))
+    return _last_in(space, above.uid, above.plan)
 
 
-def last_in(space: Workspace, parent: str | None, plan: str | None) -> Fields:
-    siblings = _siblings(space, parent, plan)
+def _last_in(space: Workspace, parent: str | None, plan: str | None) -> Fields:
+    siblings = issue_queries.siblings(space.store, parent, plan)
     position = (siblings[-1][1] if siblings else 0) + 1.0
     return {"parent": parent, "plan": plan, "position": position if parent or plan else None}
 
 
-def _beside(space: Workspace, action: Transaction, neighbour: StoredRecord, *, later: bool) -> Fields:
-    parent, plan = neighbour.get("parent"), neighbour.get("plan")
-    siblings = _siblings(space, parent, plan)
+def _next_to(space: Workspace, action: Transaction, neighbour: StoredIssue, *, later: bool) -> Fields:
+    parent, plan = neighbour.parent, neighbour.plan
+    siblings = issue_queries.siblings(space.store, parent, plan)
     if not siblings:
-        return last_in(space, None, None)
+        return _last_in(space, None, None)
     gap = [uid for uid, _ in siblings].index(neighbour.uid) + later
     edges = [siblings[0][1] - 2, *(position for _, position in siblings), siblings[-1][1] + 2]
     low, high = edges[gap : gap + 2]
@@ -350,40 +355,5 @@ def _beside(space: Workspace, action: Transaction, neighbour: StoredRecord, *, l
     return {"parent": parent, "plan": plan, "position": (low + high) / 2}
 
 
-def _siblings(space: Workspace, parent: str | None, plan: str | None) -> list[tuple[str, float]]:
-    """Uids and positions, in order. Issues outside any tree have no order, and so no siblings."""
-    place = "parent = ?" if parent else "plan = ? AND parent IS NULL"
-    return space.store.run(
-        f"SELECT uid, coalesce(position, 0) FROM record WHERE {place} AND deleted_at IS NULL "
-        "ORDER BY position, created_at, uid",
-        [parent or plan],
-    )
-
-
-# An issue waits for its children, its blockers, and its ancestors' blockers, but not for those ancestors.
-# A closed duplicate stands for its original.
-_WAITS_FOR = """
-    WITH RECURSIVE reached (uid, is_awaited) AS (
-        SELECT ?1, 1
-        UNION SELECT other.uid, 1 FROM reached CROSS JOIN record AS one USING (uid)
-            CROSS JOIN link ON link.source = reached.uid CROSS JOIN record AS other ON other.uid = link.target
-            WHERE link.kind = iif(one.status = 'closed', 'duplicate_of', 'blocked_by') AND other.deleted_at IS NULL
-                AND (one.status != 'closed' OR (is_awaited AND other.uid != ?2))
-        UNION SELECT child.uid, 1 FROM reached CROSS JOIN record AS one USING (uid)
-            CROSS JOIN record AS child ON child.parent = reached.uid
-            WHERE is_awaited AND one.status != 'closed' AND child.deleted_at IS NULL
-        UNION SELECT parent, 0 FROM reached CROSS JOIN record USING (uid)
-            WHERE parent IS NOT NULL AND status != 'closed'
-    ) SELECT 1 FROM reached WHERE uid = ?2 LIMIT 1"""
-
-
-def _warn_of_deadlock(space: Workspace, issue: StoredRecord) -> None:
-    """Of each blocker that can be finished only after the issue, or something under it."""
-    if issue.get("status") == "closed" or not issue.live:
-        return
-    for blocker in records.where(space.store, "uid", *issue.members("blocked_by")):
-        if blocker.live and space.store.run(_WAITS_FOR, [blocker.uid, issue.uid]):
-            space.notices.add(
-                f"{issue.handle} and {blocker.handle} now wait for each other, so neither can become ready: "
-                "a parent waits for its children, and they for whatever blocks it. Remove one of the links."
-            )
+def _resolve(space: Workspace, reference: str) -> StoredIssue:
+    return StoredIssue.of(references.resolve(space, reference, "issue"))

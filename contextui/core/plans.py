@@ -1,4 +1,4 @@
-"""Plans that a user approved in an agent's client. Approving a revised one changes the plan that is kept."""
+"""Plans: creating them from Markdown, saving those approved in an agent's client, and moving them between projects."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,24 +22,25 @@ from contextui.core.outline import Step
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, Option
 from contextui.model.filters import Query
-from contextui.model.items import Item, Plan
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.items import Plan
+from contextui.model.records import Fields, StoredPlan, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS
-from contextui.store import conditions, records
+from contextui.store import issue_queries, records
 from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
-from contextui.store.models import Record
 from contextui.text import fold, lead, quoted
 
 ORDER_DOES_NOT_BLOCK = Message(
     "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. ",
     NextStep("To make one wait, use {}.", Action("issue.link", "LATER", Option("blocked_by", "EARLIER"))),
 )
+_COMPARED_PLANS = 10
+"""How many recent plans an approved plan may be a revision of."""
 
 
-class _CheckedStep(NamedTuple):
+class _CleanedStep(NamedTuple):
     fields: Fields
-    children: list["_CheckedStep"]
+    children: list["_CleanedStep"]
 
 
 def create_plan(
@@ -52,21 +53,36 @@ def create_plan(
     tags: Sequence[str] = (),
     with_steps: bool = True,
 ) -> Plan:
-    """`with_steps`, those in the Markdown `body` become the plan's issues; ticked items are closed."""
+    """Create a plan. With `with_steps`, the steps in the Markdown `body` become issues; ticked ones are closed."""
     given = cleaning.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
     document = outline.parse(given.get("body") or "")
     given |= cleaning.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
     given |= cleaning.retagged(None, add=cleaning.tags(space, tags))
-    steps = [_checked(space, step) for step in document.steps if with_steps]
+    steps = [_cleaned(space, step) for step in document.steps if with_steps]
     with space.action("plan.create") as action:
-        _warn_of_namesake(space, given["title"])
+        _warn_of_same_title(space, given["title"])
         plan = create(action, "plan", given)
         _write_steps(space, action, steps, plan.uid, None)
     return loading.load(space, Plan, plan.uid)
 
 
+def create_with_issues(
+    space: Workspace,
+    title: str,
+    entries: Sequence[Mapping[str, Any]],
+    status: str | None = None,
+    body: str | None = None,
+) -> Plan:
+    """Create a plan with the steps in its `body` followed by these issues, in one action."""
+    with space.action("plan.create"):
+        plan = create_plan(space, title, body, status=status)
+        if entries:
+            create_issues(space, entries, plan=plan.uid)
+    return loading.load(space, Plan, plan.uid)
+
+
 def advise_on_order(space: Workspace, plan: issue_trees.Node) -> None:
-    """For a new plan whose steps stand in a row, with none waiting for another."""
+    """If a new plan has several steps and none is blocked, explain that order alone blocks nothing."""
     nodes = list(plan.walk())
     if any(node.total > 1 for node in nodes) and not any(node.status == "blocked" for node in nodes):
         space.notices.add(ORDER_DOES_NOT_BLOCK)
@@ -80,25 +96,24 @@ def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan
 
 
 def listing(space: Workspace, filter: str = "") -> Listing[Plan]:
-    return Listing.of(space, Plan, filters.matching(space, "plan", filters.read(space, filter)))
+    return Listing(space, Plan, filters.bind(space, filter).uids("plan"))
 
 
 def tree(space: Workspace, reference: str) -> issue_trees.Node:
-    """A plan or an issue, with everything under it."""
+    """Return a plan or an issue with everything under it."""
     state = references.resolve(space, reference, "plan", "issue", fragment=True, deleted=True)
     return issue_trees.load(space, [state.uid])[0]
 
 
 def matching_nodes(space: Workspace, filter: str | Query) -> set[str]:
-    """The uids of the plans and issues that a filter matches."""
-    wanted = filters.read(space, filter)
-    listings = (Listing.of(space, Item, filters.matching(space, record, wanted)) for record in ("plan", "issue"))
-    return {uid for found in listings for uid in found.uids}
+    """Return the uids of the plans and issues that a filter matches."""
+    wanted = filters.bind(space, filter)
+    return {*wanted.uids("plan"), *wanted.uids("issue")}
 
 
-def _warn_of_namesake(space: Workspace, title: str) -> None:
+def _warn_of_same_title(space: Workspace, title: str) -> None:
     named = records.where(space.store, "name", fold(title))
-    uids = [one.uid for one in named if one.record == "plan" and one.live and one.project == space.project]
+    uids = [plan.uid for plan in StoredPlan.among(named) if plan.live and plan.project == space.project]
     if unfinished := [tree for tree in issue_trees.load(space, uids) if tree.status in ("draft", "active")]:
         other = unfinished[-1]
         space.notices.add(
@@ -107,13 +122,13 @@ def _warn_of_namesake(space: Workspace, title: str) -> None:
         )
 
 
-def _checked(space: Workspace, step: outline.Step) -> _CheckedStep:
+def _cleaned(space: Workspace, step: outline.Step) -> _CleanedStep:
     values = step.as_issue() | {"status": step.status}
-    return _CheckedStep(cleaning.clean(space, "issue", values), [_checked(space, child) for child in step.children])
+    return _CleanedStep(cleaning.clean(space, "issue", values), [_cleaned(space, child) for child in step.children])
 
 
 def _write_steps(
-    space: Workspace, action: Transaction, steps: list[_CheckedStep], plan: str, parent: str | None
+    space: Workspace, action: Transaction, steps: list[_CleanedStep], plan: str, parent: str | None
 ) -> None:
     for position, step in enumerate(steps, 1):
         issue = issues.write_new(
@@ -122,26 +137,11 @@ def _write_steps(
         _write_steps(space, action, step.children, plan, issue.uid)
 
 
-def create_with_issues(
-    space: Workspace,
-    title: str,
-    entries: Sequence[Mapping[str, Any]],
-    status: str | None = None,
-    body: str | None = None,
-) -> Plan:
-    """A plan with the steps in its `body` and then these issues, if any, as one action."""
-    with space.action("plan.create"):
-        plan = create_plan(space, title, body, status=status)
-        if entries:
-            create_issues(space, entries, plan=plan.uid)
-    return loading.load(space, Plan, plan.uid)
-
-
-_COMPARED_PLANS = 10
-
-
 def save_approved(space: Workspace, markdown: str, source: str) -> Plan | None:
-    """`source` names the client's plan file or conversation. None if the user has deleted this very plan."""
+    """Save a plan that the user approved in an agent's client, or update the plan that it revises.
+
+    `source` names the client's plan file or conversation. Returns None if the user has deleted this same plan.
+    """
     body = cleaning.long_text(space, "plan", markdown.removeprefix("\ufeff"))
     if body is None:
         raise BadInput("The input holds no plan, so none was kept.")
@@ -154,49 +154,49 @@ def save_approved(space: Workspace, markdown: str, source: str) -> Plan | None:
         plan = _earlier_version(space, given, document.steps) or records.get(space.store, uid)
         if plan is None:
             plan = create(action, "plan", given | {"status": "active"}, uid)
-            _Steps(space, action, plan.uid, set()).write(document.steps)
-        elif plan.live and plan.get("body") != body:
+            _StepWriter(space, action, plan.uid, set()).write(document.steps)
+        elif plan.live and plan.body != body:
             action.verb = "plan.revise"
             action.update(plan.uid, given | {"status": "active"})
-            _Steps(space, action, plan.uid, _titles_in(plan)).write(document.steps)
+            _StepWriter(space, action, plan.uid, _titles_in(plan)).write(document.steps)
     return loading.load(space, Plan, plan.uid) if plan.live else None
 
 
-def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredRecord | None:
-    """Two signs of three must agree: clients use one file for several plans, and titles such as "Plan" recur."""
-    wanted = set(_titles(steps))
-    unfinished = conditions.live(space, "plan") & Record.status.in_(["draft", "active"])
-    uids = Listing.of(space, Plan, unfinished).uids[:_COMPARED_PLANS]
-    for plan in sorted(records.where(space.store, "uid", *uids), key=lambda plan: uids.index(plan.uid)):
-        had = _titles_in(plan)
-        signs = (
-            given["approved_in"] is not None and plan.get("approved_in") == given["approved_in"],
-            fold(plan.get("title")) == fold(given["title"]),
-            2 * len(had & wanted) >= len(had) > 0,
-        )
-        if plan.get("body") == given["body"] or (signs.count(True) > 1 and _is_open_to(space, plan, signs[0])):
+def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredPlan | None:
+    """Return the unfinished plan that an approved one repeats or revises.
+
+    Two of source, title and steps must agree, since clients reuse a file for many plans and titles like "Plan" recur.
+    """
+    new_titles = set(_titles(steps))
+    uids = issue_queries.unfinished_plans(space)[:_COMPARED_PLANS]
+    for plan in sorted(StoredPlan.among(records.where(space.store, "uid", *uids)), key=lambda one: uids.index(one.uid)):
+        if plan.body == given["body"]:
+            return plan
+        old_titles = _titles_in(plan)
+        same_source = given["approved_in"] is not None and plan.approved_in == given["approved_in"]
+        same_title = fold(plan.title) == fold(given["title"])
+        same_steps = 2 * len(old_titles & new_titles) >= len(old_titles) > 0
+        if [same_source, same_title, same_steps].count(True) < 2:
+            continue
+        # A complete plan that comes up again in another conversation, such as a release, is new work.
+        if same_source or not issue_trees.load(space, [plan.uid])[0].complete:
             return plan
     return None
 
 
-def _is_open_to(space: Workspace, plan: StoredRecord, same_source: bool) -> bool:
-    """A finished plan that comes up again in another conversation, such as a release, is new work."""
-    return same_source or not issue_trees.load(space, [plan.uid])[0].complete
+class _StepWriter:
+    """Updates a plan's issues to match its text. Issues that were started, added or deleted by hand stay so."""
 
-
-class _Steps:
-    """Brings a plan's issues in line with its text, keeping what has been done to them."""
-
-    def __init__(self, space: Workspace, action: Transaction, plan: str, earlier: set[str]) -> None:
-        self._space, self._action, self._plan, self._earlier = space, action, plan, earlier
+    def __init__(self, space: Workspace, action: Transaction, plan: str, earlier_titles: set[str]) -> None:
+        self._space, self._action, self._plan, self._earlier_titles = space, action, plan, earlier_titles
         self._unplaced = list(issue_trees.load(space, [plan])[0].walk())[1:]
-        self._removed_by_hand = earlier - {fold(node.title) for node in self._unplaced}
+        self._removed_by_hand = earlier_titles - {fold(node.title) for node in self._unplaced}
 
     def write(self, steps: Sequence[Step]) -> None:
         self._place(steps, None)
         for node in reversed(self._unplaced):  # Children first.
             is_untouched = node.status == "open" and not integrity.pointing_to(self._space.store, "parent", node.uid)
-            if is_untouched and fold(node.title) in self._earlier:
+            if is_untouched and fold(node.title) in self._earlier_titles:
                 deletion.soft_delete(self._space, self._action, [node.uid])
 
     def _place(self, steps: Sequence[Step], parent: str | None) -> None:
@@ -214,7 +214,7 @@ class _Steps:
 
 
 def _titles_in(plan: StoredRecord) -> set[str]:
-    return set(_titles(outline.parse(plan.get("body", "")).steps))
+    return set(_titles(outline.parse(plan.body).steps))
 
 
 def _titles(steps: Sequence[Step]) -> Iterator[str]:
@@ -224,7 +224,7 @@ def _titles(steps: Sequence[Step]) -> Iterator[str]:
 
 
 def move_to_project(space: Workspace, reference: str, project: str) -> Plan:
-    """`project` is a project's name or id."""
+    """Move a plan to the project with this name or id."""
     target = projects.find(space, project)
     if target.uid == space.project:
         raise BadInput(f"{quoted(target.name)} is this project. Name the one that the plan should go to.")
@@ -233,7 +233,10 @@ def move_to_project(space: Workspace, reference: str, project: str) -> Plan:
 
 
 def move_plan(space: Workspace, reference: str, there: Workspace) -> Plan:
-    """With its issues, all or nothing. The history stays in the old project."""
+    """Move a plan and its issues to the project of `there`, in one undo step.
+
+    A record never changes project, so each is created again there with its old id. Its history stays behind.
+    """
     there.preload()
     with space.one_step(), space.action("plan.leave") as leaving, there.action("plan.arrive") as arriving:
         plan = references.resolve(space, reference, "plan")
@@ -241,11 +244,11 @@ def move_plan(space: Workspace, reference: str, there: Workspace) -> Plan:
             return loading.load(space, Plan, plan.uid)
         new = {node.uid: space.store.new_uid() for node in issue_trees.load(space, [plan.uid])[0].walk()}
         for state in records.where(space.store, "uid", *new):
-            namesakes = records.where(space.store, "handle", state.handle)
-            if any(other.live and other.project == there.project for other in namesakes):
+            same_id = records.where(space.store, "handle", state.handle)
+            if any(other.live and other.project == there.project for other in same_id):
                 raise Conflict(f"That project has a record {state.handle} already, so nothing was moved.")
             claims.end(space, state.uid, force=False)
-            arriving.create(new[state.uid], _repointed(state.fields, new) | {f"spans:{there.project}": None})
+            arriving.create(new[state.uid], _with_new_uids(state.fields, new) | {f"spans:{there.project}": None})
         for kind in ISSUE_LINKS:
             for old, uid in new.items():
                 for other in records.linking_to(space.store, kind, old):
@@ -255,7 +258,8 @@ def move_plan(space: Workspace, reference: str, there: Workspace) -> Plan:
     return loading.load(there, Plan, new[plan.uid])
 
 
-def _repointed(fields: Fields, new: dict[str, str]) -> Fields:
+def _with_new_uids(fields: Fields, new: dict[str, str]) -> Fields:
+    """Return a record's fields with each reference to a moved record replaced by its new uid."""
     moved = {}
     for name, value in fields.items():
         kind, _, target = name.partition(":")

@@ -1,6 +1,7 @@
-"""Deleting a project. It stays on record, for undo, and is listed again once anything is written to it.
+"""Projects: listing, editing, linking and deleting them. `Workspace` creates one at the first write in a folder.
 
-Unless it is deleted everywhere, the deletion stays in this store, and the project's remotes are left alone until one
+A deleted project keeps its record, so that the deletion can be undone, and is listed again once anything is written to
+it. Unless it is deleted everywhere, the deletion is local to this store, and the project stops syncing until a remote
 is added again.
 """
 
@@ -9,17 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from peewee import SQL, fn
-
 from contextui.core import cleaning, deletion, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep, NotFound
 from contextui.model.items import Project
 from contextui.model.vocabulary import RECORDS
-from contextui.store import conditions, meta_keys, operations, project_queries, records, replay
-from contextui.store.conditions import Sql
-from contextui.store.models import Record
+from contextui.store import meta_keys, operations, project_queries, records, replay
 from contextui.text import counted, quoted
 
 
@@ -28,8 +25,7 @@ def current(space: Workspace) -> Project | None:
 
 
 def listing(space: Workspace) -> Listing[Project]:
-    is_project = Record.record == SQL("'project'")  # A literal uses the index.
-    return Listing.of(space, Project, is_project & is_listed(), Record.name)
+    return Listing(space, Project, project_queries.listed_projects(space.store))
 
 
 def find(space: Workspace, reference: str) -> Project:
@@ -39,27 +35,11 @@ def find(space: Workspace, reference: str) -> Project:
 def update(
     space: Workspace, *, name: str | None = None, description: str | None = None, prefix: str | None = None
 ) -> Project:
-    """Existing issues keep their ids when the prefix changes."""
+    """Change the given fields of the project. Existing issues keep their ids when the prefix changes."""
     given = cleaning.clean(space, "project", {"name": name, "description": description, "prefix": prefix})
     with space.action("edit") as action:
         action.update(space.project, given)
     return loading.load(space, Project, space.project)
-
-
-def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Project:
-    """Any project, as an undo step of the caller's own. `project_removal.remove` says what goes."""
-    project = find(space, reference)
-    if project.uid not in listing(space).uids:
-        raise NotFound(f"The project {quoted(project.name)} is deleted already. Name another.")
-    with in_project(space, project.uid) as there, space.one_step():
-        gone = delete_contents(there, everywhere=everywhere)
-        if there.has_remotes and everywhere:
-            space.notices.add("Your teammates lose it too, once you and they have synced.")
-        elif there.has_remotes:
-            space.notices.add("It is deleted on this machine only, and does not sync until you add a remote again.")
-    if counts := [counted(gone[sort], sort) for sort in RECORDS if gone[sort]]:
-        space.notices.add(f"With it went {', '.join(counts)}.", NextStep("{} brings it all back.", Action("undo")))
-    return replace(project, deleted=True)
 
 
 def link(space: Workspace, reference: str) -> Project:
@@ -72,51 +52,75 @@ def link(space: Workspace, reference: str) -> Project:
     return loading.load(space, Project, project.uid)
 
 
-def delete_contents(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
-    """Delete its notes, threads, plans and issues. Sessions stay, with their own notes and the checkpoints.
+@contextmanager
+def in_project(space: Workspace, project: str) -> Iterator[Workspace]:
+    """Yield a workspace for the project with this uid, in which the caller keeps their session."""
+    if project == space.project:
+        yield space
+        return
+    session = space.session()
+    other = Workspace(
+        space.store, space.directory, actor=space.actor, session=session and session.handle, project=project
+    )
+    other.preload()  # An action of `space` may take the write lock before `other` is first used.
+    with space.delegate_to(other):
+        yield other
 
-    Returns how many there were of each sort, sessions too.
+
+def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Project:
+    """Delete any project, as one undo step of the caller's. `delete_contents` says which records go with it."""
+    project = find(space, reference)
+    if project.uid not in project_queries.listed_projects(space.store):
+        raise NotFound(f"The project {quoted(project.name)} is deleted already. Name another.")
+    with in_project(space, project.uid) as there, space.one_step():
+        deleted = delete_contents(there, everywhere=everywhere)
+        if there.has_remotes and everywhere:
+            space.notices.add("Your teammates lose it too, once you and they have synced.")
+        elif there.has_remotes:
+            space.notices.add("It is deleted on this machine only, and does not sync until you add a remote again.")
+    if counts := [counted(deleted[record], record) for record in RECORDS if deleted[record]]:
+        space.notices.add(f"With it went {', '.join(counts)}.", NextStep("{} brings it all back.", Action("undo")))
+    return replace(project, deleted=True)
+
+
+def delete_contents(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
+    """Delete the project's notes, threads, plans and issues, and return how many there were of each type.
+
+    Sessions are counted too, but they are kept, as are their own notes and all checkpoints.
     """
     with space.action("project.delete") as action:
         action.kind = "edit" if everywhere else "local"
-        space.store.set_meta(_disconnection(space.project), None if everywhere else action.uid)
-        own_sessions = space.store.column(Record.select(Record.uid).where(project_queries.belonging(space, "session")))
-        owner = Record.alias()
-        is_a_sessions = fn.EXISTS(owner.select(SQL("1")).where(owner.uid == Record.scope, owner.record == "session"))
-        query = Record.select(Record.uid, Record.record).where(
-            conditions.live(space, "note") & ~is_a_sessions
-            | conditions.live(space, "thread")
-            | conditions.live(space, "plan")
-            | conditions.live(space, "issue")
-        )
-        sorts: dict[str, str] = dict(space.store.run(query))
-        deletion.soft_delete(space, action, list(sorts))
+        space.store.set_meta(meta_keys.DISCONNECTED + space.project, None if everywhere else action.uid)
+        own_sessions = project_queries.sessions(space)
+        types = project_queries.deleted_with_project(space)
+        deletion.soft_delete(space, action, list(types))
         action.update_all({uid: {f"spans:{space.project}": None} for uid in own_sessions})
         action.update(space.project, {"removed_at": action.now})
-    return Counter(sorts.values()) + Counter(session=len(own_sessions))
+    return Counter(types.values()) + Counter(session=len(own_sessions))
 
 
 def is_disconnected(space: Workspace) -> bool:
-    """Whether it has been deleted in this store since its remotes were added."""
-    return bool(space.store.get_meta(_disconnection(space.project)) and _local_deletions(space))
+    """Return whether the project has been deleted in this store since its remotes were added."""
+    return bool(space.store.get_meta(meta_keys.DISCONNECTED + space.project) and _local_deletions(space))
 
 
 def reconnect(space: Workspace) -> None:
-    space.store.set_meta(_disconnection(space.project), None)
+    """Let a project that was deleted in this store sync again."""
+    space.store.set_meta(meta_keys.DISCONNECTED + space.project, None)
 
 
 def rejoin(space: Workspace, *, is_known_there: bool) -> None:
-    """Stores that sync have the same records, so a local deletion ends before a sync.
+    """End any local deletion of the project. Call this before a sync, since stores that sync have the same records.
 
-    What others have too comes back. If nobody else has ever had the project, it becomes an ordinary deletion.
+    If other stores have the project, its records come back. Otherwise the deletion becomes an ordinary, shared one.
     """
     store, project = space.store, space.project
     if not _local_deletions(space):
         return
     space.preload()
     with store.transaction():
-        has_guests = any(not stream.endswith(project) for stream in operations.positions(store, project))
-        is_shared = is_known_there or has_guests or any(operations.shared_positions(store, project).values())
+        has_other_writers = any(not stream.endswith(project) for stream in operations.positions(store, project))
+        is_shared = is_known_there or has_other_writers or any(operations.shared_positions(store, project).values())
         for operation in _local_deletions(space):
             changed = replay.local_changes(store, operation)
             states = records.where(store, "uid", *changed.keys() - {project})
@@ -125,7 +129,7 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
             if not is_shared:
                 with space.action("delete", automatic=True) as action:
                     action.may_break_rules = True
-                    action.update_all({one.uid: {name: one.get(name) for name in changed[one.uid]} for one in states})
+                    action.update_all({old.uid: {name: old.get(name) for name in changed[old.uid]} for old in states})
     if is_shared:
         space.notices.add(
             "The project had been deleted on this machine. Others have it too, so syncing brings it back."
@@ -133,49 +137,12 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
 
 
 def revive(space: Workspace) -> None:
+    """List a deleted project again, without restoring its records."""
     with space.action("edit") as action:
         action.update(space.project, {"removed_at": None})
 
 
-def is_listed() -> Sql:
-    """For projects. Pausing or ending a session is no new use of one."""
-    removed_at, other = fn.json_extract(Record.extra, "$.removed_at"), Record.alias()
-    used_since = other.select(SQL("1")).where(
-        other.project == Record.uid,
-        other.deleted_at.is_null(),
-        (other.touched_at > removed_at) | (other.record != "session") & (other.updated_at > removed_at),
-    )
-    return removed_at.is_null() | fn.EXISTS(used_since)
-
-
 def _local_deletions(space: Workspace) -> list[str]:
-    """The operations of those that are in force, newest first."""
+    """Return the operations that deleted the project in this store and are not undone, newest first."""
     history = replay.histories(space.store, [space.project]).get(space.project, [])
     return [entry.operation for entry in reversed(history) if entry.replaces == operations.LOCAL]
-
-
-def _disconnection(project: str) -> str:
-    return meta_keys.DISCONNECTED + project
-
-
-@contextmanager
-def in_project(space: Workspace, project: str) -> Iterator[Workspace]:
-    """By the project's uid. The caller stays in their session."""
-    other = space
-    if project != space.project:
-        session = space.session()
-        other = Workspace(
-            space.store, space.directory, actor=space.actor, session=session and session.handle, project=project
-        )
-    with _through(space, other) as there:
-        yield there
-
-
-@contextmanager
-def _through(space: Workspace, other: Workspace) -> Iterator[Workspace]:
-    if other is space:
-        yield space
-        return
-    _ = other.location, other.anchor, other.settings.chosen  # Read now, in case an action of `space` takes the lock.
-    with space.delegate_to(other) as there:
-        yield there

@@ -1,4 +1,4 @@
-"""The records that a record is tied to, in both directions."""
+"""Lists the records that a record refers to, and those that refer to it."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,10 @@ from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.items import Item
-from contextui.store import records
-from contextui.store.models import Link, Record
+from contextui.store import record_queries, records
 
-_MOST = 50
+_MAX_INCOMING = 50
+# Each field, with what the relation is called from the record that has the field, and from its target.
 _POINTERS = {
     "parent": ("parent", None),
     "plan": ("plan", None),
@@ -23,15 +23,21 @@ _LINKS = {
     "duplicate_of": ("duplicate_of", "duplicated_by"),
 }
 _LABELS = {
-    "superseded_by": "replaced by", "supersedes": "replaces", "caused_by": "because", "causes": "led to",
-    "discovered_from": "found in", "discovered": "turned up",
-}  # fmt: skip
+    "superseded_by": "replaced by",
+    "supersedes": "replaces",
+    "caused_by": "because",
+    "causes": "led to",
+    "discovered_from": "found in",
+    "discovered": "turned up",
+}
 
 
 @dataclass(frozen=True)
 class Relation:
+    """A related record, and how it is related."""
+
     relation: str
-    """Outwards, the name of the record's own field, such as `blocked_by`."""
+    """The name of the record's own field, such as `blocked_by`, or its opposite, such as `blocks`."""
     id: str
     record: str
     title: str
@@ -43,24 +49,23 @@ class Relation:
 
 
 def relations(space: Workspace, item: Item) -> list[Relation]:
+    """Return the undeleted records that are related to an item, in either direction."""
     store = space.store
     (state,) = records.where(store, "uid", item.uid, without=vocabulary.HOLDS)
-    ties: list[tuple[str, str]] = []
+    related: list[tuple[str, str]] = []
     for pointer, (outward, inward) in _POINTERS.items():
         if state.get(pointer):
-            ties.append(("split_from" if item.record == "checkpoint" else outward, state.get(pointer)))
+            related.append(("split_from" if item.record == "checkpoint" else outward, state.get(pointer)))
         if inward:
-            pointing = Record.select(Record.uid).where(getattr(Record, pointer) == item.uid).limit(_MOST)
-            ties += [(inward, uid) for uid in store.column(pointing)]
+            related += [(inward, uid) for uid in record_queries.pointing_to(store, pointer, item.uid, _MAX_INCOMING)]
     for kind, (outward, inward) in _LINKS.items() if item.record in ("issue", "note") else ():
-        ties += [(outward, uid) for uid in state.members(kind)]
-        linking = Link.select(Link.source).where(Link.kind == kind, Link.target == item.uid).limit(_MOST)
-        ties += [(inward, uid) for uid in store.column(linking)]
+        related += [(outward, uid) for uid in state.members(kind)]
+        related += [(inward, uid) for uid in record_queries.linking_to(store, [kind], [item.uid], _MAX_INCOMING)]
     others = {
-        s.uid: s for s in records.where(store, "uid", *(uid for _, uid in ties), without=vocabulary.HOLDS) if s.live
+        s.uid: s for s in records.where(store, "uid", *(uid for _, uid in related), without=vocabulary.HOLDS) if s.live
     }
     return [
-        Relation(relation, other.handle, other.record, loading.label(other), other.get("status") == "closed")
-        for relation, uid in dict.fromkeys(ties)
+        Relation(relation, other.handle, other.record, loading.label(other), other.status == "closed")
+        for relation, uid in dict.fromkeys(related)
         if (other := others.get(uid))
     ]

@@ -1,52 +1,46 @@
-"""Sessions: named stretches of work. Each caller attends at most one in a project."""
+"""Sessions: named periods of work. A caller is in at most one session in each project."""
 
 from contextui.core import claims, cleaning, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, NextStep, NotFound, Option
 from contextui.model.items import Session
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import Fields, StoredRecord, StoredSession
 from contextui.store import project_queries, records
 from contextui.store.journal import Transaction
 from contextui.text import fold, quoted
 
 
 def start(space: Workspace, name: str, description: str | None = None, *, new: bool = False) -> Session:
-    """Resume the caller's active session, else a paused one of this name, else start one.
+    """Return the caller's active session, or else resume a paused one of this name, or else start one.
 
-    `new` pauses the active one and starts another.
+    With `new`, always start one, and pause the active one.
     """
     given = cleaning.clean(space, "session", {"name": name, "description": description or None})
     with space.action("session.start") as action:
         if not new and (active := space.session()):
-            if fold(active.get("title")) != fold(given["title"]):
+            if fold(active.name) != fold(given["title"]):
                 space.notices.add(
-                    f"You are in the session {quoted(active.get('title'))} already;",
+                    f"You are in the session {quoted(active.name)} already;",
                     NextStep("{} starts another.", Option("new"), for_agents="pause or end it to start another."),
                 )
             return loading.load(space, Session, active.uid)
-        namesakes = [
-            state
-            for state in records.where(space.store, "name", fold(given["title"]))
-            if (state.record, state.project) == ("session", space.project) and state.live and _is_vacant(state)
-        ]
-        if namesakes and not new:
-            newest = max(namesakes, key=lambda state: state.get("touched_at"))
-            session = action.update(newest.uid, {**given, "title": newest.get("title")})
-            space.notices.add(f"Resumed the session {quoted(session.get('title'))}.")
+        if not new and (paused := _resumable(space, given["title"])):
+            session = action.update(paused.uid, {**given, "title": paused.name})
+            space.notices.add(f"Resumed the session {quoted(paused.name)}.")
         else:
             session = create(action, "session", {**given, "session": None})
-        return _attend(space, action, session)
+        return _join(space, action, session)
 
 
 def switch(space: Workspace, reference: str) -> Session:
     """Leave the active session for another, which may be completed or belong to another project."""
     with space.action("session.resume") as action:
-        return _attend(space, action, references.resolve(space, reference, "session", anywhere=True))
+        return _join(space, action, references.resolve(space, reference, "session", anywhere=True))
 
 
 def pause(space: Workspace, reference: str | None = None) -> Session:
-    """Leave a session. It stays active while others attend it, unless it is named."""
+    """Leave the active session, which is paused if nobody else is in it. A named one is paused for everyone."""
     with space.action("session.pause") as action:
         session = _named_or_active(space, reference)
         if reference:
@@ -57,6 +51,7 @@ def pause(space: Workspace, reference: str | None = None) -> Session:
 
 
 def end(space: Workspace, reference: str | None = None) -> Session:
+    """Mark a session, by default the caller's, as completed for everyone."""
     with space.action("session.end") as action:
         session = _named_or_active(space, reference)
         _stop(action, session, "completed")
@@ -64,7 +59,7 @@ def end(space: Workspace, reference: str | None = None) -> Session:
 
 
 def depart(space: Workspace) -> None:
-    """The caller's run is over: take them out of their session, and free their claims."""
+    """Take the caller out of their session and release their claims, because their run is over."""
     if space.session() or any(claim.mine for claim in claims.listing(space)):
         with space.action("session.pause", automatic=True) as action:
             if session := space.session():
@@ -87,7 +82,7 @@ def update(
 
 
 def delete(space: Workspace, reference: str) -> Session:
-    """Its notes and checkpoints stay."""
+    """Delete a session. Its notes and checkpoints are kept."""
     with space.action("delete") as action:
         session = references.resolve(space, reference, "session")
         _stop(action, session, "completed")
@@ -101,20 +96,22 @@ def current(space: Workspace) -> Session | None:
 
 
 def show(space: Workspace, reference: str | None = None) -> Session:
-    """By default, the caller's."""
+    """Return a session, by default the caller's."""
     if reference is None:
         return loading.load(space, Session, _named_or_active(space, None).uid)
     return references.read(space, Session, reference)
 
 
 def listing(space: Workspace) -> Listing[Session]:
-    """This project's sessions and those that span it, last resumed first."""
-    return Listing.of(space, Session, project_queries.belonging(space, "session"))
+    """Return the sessions that belong to this project, last resumed first."""
+    return Listing(space, Session, project_queries.sessions(space))
 
 
-def _is_vacant(session: StoredRecord) -> bool:
-    """Paused, or imported while it was active, and so with nobody here in it."""
-    return session.get("status") != "completed" and not session.members("attended_by")
+def _resumable(space: Workspace, name: str) -> StoredSession | None:
+    """Return the newest unfinished session of this name that nobody is in: a paused one, or an imported active one."""
+    named = StoredSession.among(records.where(space.store, "name", fold(name)))
+    unfinished = [one for one in named if one.project == space.project and one.live and one.status != "completed"]
+    return max((one for one in unfinished if not one.attended_by), key=lambda one: one.touched_at, default=None)
 
 
 def _named_or_active(space: Workspace, reference: str | None) -> StoredRecord:
@@ -124,13 +121,13 @@ def _named_or_active(space: Workspace, reference: str | None) -> StoredRecord:
     return session
 
 
-def _attend(space: Workspace, action: Transaction, session: StoredRecord) -> Session:
+def _join(space: Workspace, action: Transaction, session: StoredRecord) -> Session:
     attended = records.linking_to(space.store, "attended_by", space.caller_key)
     for other in attended:
         if other.uid != session.uid:
             _leave(space, action, other)
     change: Fields = {"status": "active", f"attended_by:{space.caller_key}": True}
-    if session.get("status") != "active":
+    if session.status != "active":
         change["touched_at"] = action.now
     if session.project != space.project:
         change[f"spans:{space.project}"] = True
@@ -138,11 +135,12 @@ def _attend(space: Workspace, action: Transaction, session: StoredRecord) -> Ses
 
 
 def _leave(space: Workspace, action: Transaction, session: StoredRecord) -> None:
-    left = action.update(session.uid, {f"attended_by:{space.caller_key}": None})
-    if not left.members("attended_by") and left.get("status") == "active":
+    left = StoredSession.of(action.update(session.uid, {f"attended_by:{space.caller_key}": None}))
+    if not left.attended_by and left.status == "active":
         action.update(session.uid, {"status": "paused"})
 
 
 def _stop(action: Transaction, session: StoredRecord, status: str) -> None:
-    attendees = {f"attended_by:{attendee}": None for attendee in session.members("attended_by")}
+    """Set a session's status and take everyone out of it."""
+    attendees = {f"attended_by:{attendee}": None for attendee in StoredSession.of(session).attended_by}
     action.update(session.uid, {"status": status, **attendees})

@@ -1,8 +1,7 @@
-"""Time travel: when a commit was last HEAD, and the project as it was then."""
+"""Time travel: the project as it was when a commit was HEAD, and the commits to choose from."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,37 +9,39 @@ from contextui.clock import SECOND, to_datetime
 from contextui.core import commits, folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
-from contextui.git import commits as history
-from contextui.git.commits import LogEntry, log_page
+from contextui.git import commits as git_commits
+from contextui.git.commits import LogEntry
 from contextui.git.location import Location
-from contextui.model.records import StoredRecord
-from contextui.store import conditions
-from contextui.store.models import Record
-from contextui.store.past import PastStore
+from contextui.model.records import StoredSession
+from contextui.store import past, record_queries
+from contextui.store.past import PastStore, Write
 from contextui.text import quoted
+
+COMMITS_PER_PAGE = 100
+_LAST_SECOND = 200_000_000_000  # Git accepts later dates than `datetime` does.
+
+
+class TimelineCommit(NamedTuple):
+    commit: str
+    subject: str
+    author: str
+    at: datetime
 
 
 class Point(NamedTuple):
-    """The end of a commit's time as HEAD."""
+    """The last point at which a commit was HEAD."""
 
     commit: LogEntry
     clock: int
-    """That of the last operation by then; 0 before the project's first."""
+    """The clock of the last operation up to then, or 0 if there was none."""
     moment: int
     branch: str | None
     has_writes: bool
     """Whether anything was saved while it was HEAD."""
 
 
-class _Write(NamedTuple):
-    clock: int
-    at: int
-    branch: str | None
-    commit: str | None
-
-
 class PastWorkspace(Workspace):
-    """For reading. It has no worktree, since the files there are the present's."""
+    """A read-only workspace on the project as it was. It has no worktree, since the files there are today's."""
 
     store: PastStore
 
@@ -56,15 +57,16 @@ class PastWorkspace(Workspace):
     def is_in_own_folder(self) -> bool:
         return False
 
-    def session(self) -> StoredRecord | None:
+    def session(self) -> StoredSession | None:
         try:
             return super().session()
-        except NotFound:  # It was started later.
+        except NotFound:  # The session was started after this point.
             return None
 
 
 @contextmanager
 def at(space: Workspace, revision: str) -> Iterator[PastWorkspace]:
+    """Yield a workspace on the project as it was when a revision was last HEAD."""
     then = PastWorkspace(space, point_of(space, revision))
     try:
         yield then
@@ -72,40 +74,86 @@ def at(space: Workspace, revision: str) -> Iterator[PastWorkspace]:
         then.store.close()
 
 
+def commit_page(space: Workspace, offset: int = 0, limit: int = COMMITS_PER_PAGE) -> list[TimelineCommit]:
+    """Return a page of HEAD's commits, newest first."""
+    here = space.location
+    return [
+        TimelineCommit(
+            commit.id, commit.subject, commit.author, to_datetime(min(commit.authored, _LAST_SECOND) * SECOND)
+        )
+        for commit in (git_commits.log_page(here.directory, here.commit, offset, limit) if here.commit else [])
+    ]
+
+
+def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
+    """Return the uids of the notes saved at each commit, newest first. A rewritten commit counts as its successor."""
+    rows = record_queries.notes_with_commits(space)
+    successors = commits.successors(space, {commit for commit, _ in rows})
+    found: dict[str, list[str]] = {}
+    for commit, uid in rows:
+        found.setdefault(successors.get(commit) or commit, []).append(uid)
+    return found
+
+
 def point_of(space: Workspace, revision: str) -> Point:
-    """The journal says what was saved at each commit. Git's dates, which are coarser, only fill its gaps."""
+    """Return the last point at which a commit was HEAD.
+
+    The journal records the commit of each write. Git's dates are coarser, and only fill the gaps.
+    """
     commit, here, now = _commit(space, revision), space.location, space.now()
-    query = 'SELECT clock, at, branch, "commit" FROM operation WHERE project = ? AND verb != ? ORDER BY clock'
-    writes = [_Write(*row) for row in space.store.run(query, [space.project, "project.create"])]
+    writes = past.writes(space.store, space.project)
     if commit.id == here.commit:
         return Point(commit, writes[-1].clock if writes else 0, now, here.branch, has_writes=True)
-    recorded = {write.commit for write in writes if write.commit}
-    successors = commits.successors(space, recorded)
+    successors = commits.successors(space, {write.commit for write in writes if write.commit})
 
-    def made_at(commits: set[str]) -> set[str | None]:
-        return {one for one in recorded if one in commits or successors.get(one) in commits}
+    def is_among(write: Write, ids: Collection[str]) -> bool:
+        return write.commit is not None and (write.commit in ids or successors.get(write.commit) in ids)
 
-    descendants = history.descendants(here.directory, commit.id, here.commit)
-    own = made_at({commit.id})
-    later = made_at({one.id for one in descendants}) - own
-    # A branch that has no commit of its own yet stands at this one too, but tells of work that came after it.
-    at_it = [write for write in writes if write.commit in own]
-    last = next((write for write in reversed(at_it) if write.branch == here.branch), at_it[-1] if at_it else None)
-    # The first write at a descendant shows that the work had moved on.
-    end = next((w for w in writes if w.commit in later and w.clock > (last.clock if last else 0)), None)
-    writes = [write for write in writes if end is None or write.clock < end.clock]
+    descendants = git_commits.descendants(here.directory, commit.id, here.commit)
+    last = _last_write([write for write in writes if is_among(write, [commit.id])], here.branch)
     has_writes = last is not None
+    # The first write at a descendant shows that the work had moved on.
+    later = {descendant.id for descendant in descendants}
+    following = (write for write in writes if write.clock > (last.clock if last else 0))
+    end = next((write for write in following if is_among(write, later) and not is_among(write, [commit.id])), None)
+    if end:
+        writes = [write for write in writes if write.clock < end.clock]
     if last is None:
-        earlier = made_at(history.ancestors(here.directory, commit.id)) | {None}
-        made = (commit.committed + 1) * SECOND
-        last = next((write for write in reversed(writes) if write.commit in earlier and write.at < made), None)
-    # It was HEAD when it was made, and when a commit was made on top of it.
-    seen = [commit.authored, *(one.authored for one in descendants if one.parents[:1] == [commit.id])]
-    moments = [second * SECOND for second in seen if second * SECOND < (end.at if end else now)]
-    moment = max([*moments, *([last.at] if last else [])], default=min(commit.authored * SECOND, now))
-    clock = max((write.clock for write in writes if write.at < moment or write is last), default=0)
-    is_in_history = bool(descendants) and not has_writes
-    return Point(commit, clock, moment, here.branch if is_in_history else last.branch if last else None, has_writes)
+        ancestors = git_commits.ancestors(here.directory, commit.id)
+        last = _last_before(commit, (write for write in writes if write.commit is None or is_among(write, ancestors)))
+    moment = _last_moment(commit, descendants, last, end, now)
+    branch = last.branch if last else None
+    if descendants and not has_writes:  # The commit is in the history of HEAD.
+        branch = here.branch
+    return Point(commit, _clock_at(writes, moment, last), moment, branch, has_writes)
+
+
+def _last_write(at_commit: list[Write], branch: str | None) -> Write | None:
+    """Return the last write at a commit, preferring the current branch.
+
+    A branch that has no commit of its own yet is at this commit too, but its writes are about later work.
+    """
+    on_branch = [write for write in at_commit if write.branch == branch]
+    return (on_branch or at_commit)[-1] if at_commit else None
+
+
+def _last_before(commit: LogEntry, writes: Iterable[Write]) -> Write | None:
+    earlier = [write for write in writes if write.at < (commit.committed + 1) * SECOND]
+    return earlier[-1] if earlier else None
+
+
+def _last_moment(commit: LogEntry, descendants: list[LogEntry], last: Write | None, end: Write | None, now: int) -> int:
+    """Return the last time at which a commit is known to have been HEAD, before the write that `end`s its time."""
+    # It was HEAD when it was created, and when a commit was created on top of it.
+    seconds = [commit.authored, *(child.authored for child in descendants if child.parents[:1] == [commit.id])]
+    moments = [second * SECOND for second in seconds if second * SECOND < (end.at if end else now)]
+    if last:
+        moments.append(last.at)
+    return max(moments, default=min(commit.authored * SECOND, now))
+
+
+def _clock_at(writes: list[Write], moment: int, last: Write | None) -> int:
+    return max((write.clock for write in writes if write.at < moment or write is last), default=0)
 
 
 def _commit(space: Workspace, revision: str) -> LogEntry:
@@ -117,46 +165,11 @@ def _commit(space: Workspace, revision: str) -> LogEntry:
             "Going back to a commit needs git, and a folder in a repository.",
             NextStep("{} has the past.", Action("log")),
         )
-    if found := history.resolve(here.directory, revision):
+    if found := git_commits.resolve(here.directory, revision):
         return found
-    way_out = "`git log --oneline` lists the commits."
+    advice = "`git log --oneline` lists the commits."
     if not here.commit:
-        way_out = "This branch has no commit yet."
-    elif history.is_shallow(here.directory):
-        way_out = "This clone is shallow; `git fetch --unshallow` gets the older ones."
-    raise NotFound(f"There is no commit {quoted(revision)}. {way_out}")
-
-
-COMMITS_PER_PAGE = 100
-_LAST_SECOND = 200_000_000_000  # Git takes dates that `datetime` does not.
-
-
-@dataclass(frozen=True)
-class TimelineCommit:
-    commit: str
-    subject: str
-    author: str
-    at: datetime
-
-
-def commit_page(space: Workspace, offset: int = 0, limit: int = COMMITS_PER_PAGE) -> list[TimelineCommit]:
-    here = space.location
-    return [
-        TimelineCommit(
-            commit.id, commit.subject, commit.author, to_datetime(min(commit.authored, _LAST_SECOND) * SECOND)
-        )
-        for commit in (log_page(here.directory, here.commit, offset, limit) if here.commit else [])
-    ]
-
-
-def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
-    """Uids, newest first. Those of a rewritten commit are under the one that stands for it."""
-    query = Record.select(Record.commit, Record.uid).where(
-        conditions.live(space, "note"), Record.kind != "trace", Record.commit.is_null(False)
-    )
-    rows = space.store.run(query.order_by(Record.touched_at.desc()))
-    successors = commits.successors(space, {commit for commit, _ in rows})
-    found: dict[str, list[str]] = {}
-    for commit, uid in rows:
-        found.setdefault(successors.get(commit) or commit, []).append(uid)
-    return found
+        advice = "This branch has no commit yet."
+    elif git_commits.is_shallow(here.directory):
+        advice = "This clone is shallow; `git fetch --unshallow` gets the older ones."
+    raise NotFound(f"There is no commit {quoted(revision)}. {advice}")

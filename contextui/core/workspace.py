@@ -1,4 +1,4 @@
-"""One caller's view of the store: a project, an actor, a place in git. Also where every action starts."""
+"""The workspace, in which every action starts, and helpers for writing records inside an action."""
 
 import os
 import re
@@ -13,15 +13,14 @@ from contextui.core import actors, folders
 from contextui.core.notices import Notices
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git.location import Location, locate
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.records import Fields, StoredRecord, StoredSession
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
-from contextui.store import backups, handles, journal, meta_keys, records
+from contextui.store import backups, claim_queries, handles, journal, meta_keys, project_queries, records
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.text import fold, quoted
 
-_RENEW_CLAIMS = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
 _BEGIN_STRETCH = (
     "INSERT OR IGNORE INTO stretch VALUES (?, ?, EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?), ?)"
 )
@@ -30,7 +29,11 @@ _READING_LASTS = 12 * HOUR
 
 
 class Workspace:
-    """For one thread. Git is asked once, so whatever runs for long takes a `fresh` one for each action."""
+    """The store, project, actor and git state that an action runs against.
+
+    It is not thread-safe. Git state and settings are cached, so a long-running process takes a `fresh` workspace for
+    each action.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,7 @@ class Workspace:
         self.directory = directory
         self.keep_secrets = False
         self.may_start_anywhere = True
-        """Whether a write may start a project in the home folder or above it."""
+        """Whether a write may create a project in the home folder or above it."""
         self.notices = Notices()
         self.last_operation: str | None = None
         """The uid of the last operation made through this workspace."""
@@ -73,6 +76,7 @@ class Workspace:
         at_keyboard: bool = False,
         **store_options: Any,
     ) -> Self:
+        """Open the store in `home`, by default the user's, and return a workspace for a folder."""
         folder = existing_folder(directory)
         store = Store(home or default_home(), **store_options)
         if store.get_meta(meta_keys.PURGE_PENDING):
@@ -83,7 +87,7 @@ class Workspace:
         return cls(store, folder, actor=actor, session=session, at_keyboard=at_keyboard)
 
     def fresh(self, *, project: str | None = None) -> "Workspace":
-        """The same caller, with git and settings read anew; in another project if its uid is given."""
+        """Return a workspace for the same caller that reads git and settings again. `project` is another's uid."""
         return Workspace(
             self.store,
             self.directory,
@@ -95,14 +99,14 @@ class Workspace:
         )
 
     def for_project(self, project: str) -> "Workspace":
-        """The same caller in another project, seen from outside git. It asks git nothing, so it suits a held lock."""
+        """Return a workspace for the same caller in a project, without git state. Safe under the write lock."""
         other = Workspace(self.store, self.directory, actor=self.actor, project=project)
         other.location, other.settings, other._match = Location(self.directory), self.settings, self._folder()
         return other
 
     @cached_property
     def location(self) -> Location:
-        """Another project than the folder's own is seen from outside git, so that its records get no branch."""
+        """The git state. It is empty in another project than the folder's, whose records must not get this branch."""
         here = locate(self.directory, self._last_location)
         if self._chosen_project and folders.find(self.store, here).project != self._chosen_project:
             return Location(self.directory)
@@ -120,48 +124,49 @@ class Workspace:
 
     @property
     def root(self) -> Path:
+        """The top folder of the worktree or, outside git, of the project."""
         return self.location.root or self.anchor.path
 
     @property
     def project(self) -> str:
-        """The project's uid. Before its first write it is empty, which no record matches."""
+        """The project's uid. It is empty, and so matches no record, until the first write creates the project."""
         return self._chosen_project or self._folder().project or ""
 
     @property
     def is_in_own_folder(self) -> bool:
-        """False while looking at another project than the folder's, whose files are not under `root`."""
+        """Whether the project is the folder's own, so that its files are under `root`."""
         return self._chosen_project is None or self._chosen_project == self._folder().project
 
     @property
     def caller_key(self) -> str:
-        """How a session names this caller, in this project, as taking part."""
+        """Identifies this actor instance in this project, for sessions, claims and read markers."""
         return f"{self.project}/{self.actor.instance}"
 
     @property
     def has_remotes(self) -> bool:
-        """A glance at the file of remotes, which spares other projects the import of what reads it."""
+        """Whether the project may have a remote. This only scans the file, so that the sync code need not load."""
         try:
             return bool(self.project) and self.project.encode() in (self.store.home / REMOTES_FILE).read_bytes()
         except FileNotFoundError:
             return False
         except OSError:
-            return True  # Reading it properly says what is wrong.
+            return True  # Whoever then reads the file reports the error.
 
     def now(self) -> int:
         return self.store.clock()
 
-    def session(self) -> StoredRecord | None:
-        """The session that was asked for, else the caller's active one."""
+    def session(self) -> StoredSession | None:
+        """Return the session that the caller asked for, or else the active one that they are in."""
         if reference := self._session_reference:
             named = records.where(self.store, "handle", reference) or records.where(self.store, "name", fold(reference))
-            found = [state for state in named if state.record == "session" and state.live]
+            found = [session for session in StoredSession.among(named) if session.live]
             if not found:
                 raise NotFound(
                     f"There is no session {quoted(reference)}.", NextStep("{} shows them.", Action("session.list"))
                 )
-            return max(found, key=lambda state: (state.project == self.project, state.get("touched_at")))
-        attended = records.linking_to(self.store, "attended_by", self.caller_key)
-        return next((state for state in attended if state.live and state.get("status") == "active"), None)
+            return max(found, key=lambda session: (session.project == self.project, session.touched_at))
+        attended = StoredSession.among(records.linking_to(self.store, "attended_by", self.caller_key))
+        return next((session for session in attended if session.live and session.status == "active"), None)
 
     def notice(self, message: str, next_step: NextStep | None = None) -> None:
         self.notices.add(message, next_step)
@@ -171,9 +176,9 @@ class Workspace:
 
     @contextmanager
     def action(self, verb: str, *, automatic: bool = False) -> Iterator[Transaction]:
-        """One transaction and one undo step. An action inside another is part of it.
+        """Run the block as one transaction and one undo step. An action inside another is part of the outer one.
 
-        An `automatic` one is by `system`, and so in nobody's undo stack.
+        An `automatic` action has `system` as its author, so it is in nobody's undo stack.
         """
         if self._transaction:
             yield self._transaction
@@ -188,7 +193,7 @@ class Workspace:
                 origin = Origin(self.project, *author, session and session.uid, location.branch, location.commit)
                 with journal.transaction(self.store, origin, verb) as self._transaction:
                     yield self._transaction
-                self.extend_claims(self._transaction.now)
+                claim_queries.extend(self, actor.instance, self._transaction.now)
                 if not automatic:
                     self._note_first_write(self._transaction)
             if self._transaction.changed or self._transaction.reverts:
@@ -201,7 +206,7 @@ class Workspace:
 
     @contextmanager
     def one_step(self) -> Iterator[None]:
-        """One transaction and one undo step for actions in several projects, which each have their own journal."""
+        """Join actions in several projects, which are journaled separately, into one transaction and undo step."""
         self.preload()
         with journal.single_undo_step(self.store, Origin(self.project, *self.actor)):
             yield
@@ -211,17 +216,13 @@ class Workspace:
         return backups.run_automatic(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
 
     def preload(self) -> None:
-        """Ask git and read the settings now, which must not happen under the write lock."""
+        """Run git and read the settings now, since neither may happen under the write lock."""
         _ = self.location, self.actor, self._folder(), self.settings.chosen
 
     def attach(self, project: str) -> None:
-        """Make this folder one of a project's."""
+        """Make this folder belong to a project."""
         folders.attach(self.store, self.anchor, project)
         self._match = folders.Match(self.anchor, project, recorded=True)
-
-    def extend_claims(self, now: int) -> None:
-        """Restart the lifetime of the caller's claims that are in force."""
-        self.store.run(_RENEW_CLAIMS, [now, self.project, self.actor.instance])
 
     def begin_stretch(self, name: str, now: int) -> None:
         """Unless it has begun, record whether the caller has read memory by now."""
@@ -229,11 +230,11 @@ class Workspace:
 
     @contextmanager
     def delegate_to(self, other: "Workspace") -> Iterator["Workspace"]:
-        """Work in another project or name. What there is to tell of it is told here."""
+        """Yield another workspace with this one's options, and afterwards take over its notices."""
         other.keep_secrets, other.may_start_anywhere = self.keep_secrets, self.may_start_anywhere
         yield other
-        for sentence in other.notices.take():
-            self.notices.add(sentence)
+        for notice in other.notices.take():
+            self.notices.add(notice)
 
     def _note_first_write(self, action: Transaction) -> None:
         """For `usage`. Starting a session is not yet work, and a person outside one has no stretch."""
@@ -245,12 +246,13 @@ class Workspace:
     def _folder(self) -> folders.Match:
         if self._match is None:
             self._match = folders.find(self.store, self.location)
-        elif self._match.project is None and (known := folders.listed(self.store)) != self._known_folders:
-            # Another process may have made the project since.
+        elif self._match.project is None and (known := project_queries.all_folders(self.store)) != self._known_folders:
+            # Another process may have created the project since.
             self._match, self._known_folders = folders.find(self.store, self.location, ask_git=False), known
         return self._match
 
     def _ensure_project(self) -> None:
+        """Record this folder's project before a write, creating the project if there is none."""
         match = self._folder()
         if not self._chosen_project and not match.recorded:
             if not (match.project or self.may_start_anywhere) and folders.holds_home(match.anchor.path):
@@ -261,7 +263,7 @@ class Workspace:
             self.attach(match.project or self._create_project(match.anchor.name))
             if match.copy_of and (original := records.get(self.store, match.copy_of)):
                 self.notices.add(
-                    f"This is a copy of {quoted(original.get('title'))} with another origin, so it is a new project.",
+                    f"This is a copy of {quoted(original.title)} with another origin, so it is a new project.",
                     NextStep("To share that one's memory instead, run {}.", Action("project.link", original.handle)),
                 )
 
@@ -275,11 +277,12 @@ class Workspace:
 
 
 def prefix_for(name: str) -> str:
-    """What a project's issue ids begin with, unless it says otherwise."""
+    """Return the default prefix of issue ids for a project of this name."""
     return re.sub(r"[^A-Z0-9]", "", name.upper())[:4] or "ISS"
 
 
 def existing_folder(directory: Path | str) -> Path:
+    """Return a folder's resolved path, or raise `BadInput` if it does not exist."""
     try:
         folder = Path(directory).expanduser().resolve(strict=True)
     except (OSError, RuntimeError, ValueError):
@@ -290,7 +293,7 @@ def existing_folder(directory: Path | str) -> Path:
 
 
 def stamps(transaction: Transaction) -> Fields:
-    """What is filled in for whoever writes a record."""
+    """Return the fields that say who wrote a record, where and when."""
     origin = transaction.origin
     return {
         "actor": origin.actor,
@@ -302,7 +305,7 @@ def stamps(transaction: Transaction) -> Fields:
 
 
 def create(transaction: Transaction, record: str, fields: Fields, uid: str | None = None) -> StoredRecord:
-    """Make a record, with its stamps and, unless `fields` has one, a handle."""
+    """Create a record with its `stamps` and, unless `fields` has one, a new id."""
     uid = uid or transaction.store.new_uid()
     handle = fields.get("handle") or handles.new_handle(transaction.store, uid)
     return transaction.create(uid, {**stamps(transaction), **fields, "record": record, "handle": handle})

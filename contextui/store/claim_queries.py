@@ -1,34 +1,95 @@
-"""Claims and releases as undo steps. Claims are not journaled, so what each step did is kept beside its operation."""
+"""Queries on the `claim` table, and the record of what each operation did to claims.
+
+Those that run on every command or every write are SQL text.
+"""
 
 import json
+from collections.abc import Collection
 from typing import NamedTuple
 
+from contextui.clock import DAY
 from contextui.store import meta_keys
+from contextui.store.conditions import View
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
+from contextui.store.models import Claim, Operation, each
 
 STEP_VERBS = ("claim", "release")
-KEY = meta_keys.CLAIM_STEP
+"""The verbs of the operations that exist only so that a change to claims can be undone."""
+LAPSED_KEPT = 7 * DAY
+"""How long a lapsed claim stays in the table, so that its holder can be told that it lapsed."""
+
+_SELECT = "SELECT subject, text, actor, instance, ttl, expires_at FROM claim WHERE project = ?"
+
+
+class ClaimRow(NamedTuple):
+    subject: str
+    """The issue's uid, or a key made from the text."""
+    text: str | None
+    actor: str
+    instance: str
+    ttl: int
+    expires_at: int
 
 
 class Step(NamedTuple):
+    """A change to one of the caller's claims. `before` and `after` are its ttl, or None while they did not hold it."""
+
     subject: str
     text: str | None
     before: int | None
     after: int | None
-    """The lifetime of the caller's claim; None where they held none."""
+
+
+def find(view: View, subject: str) -> ClaimRow | None:
+    """Return the claim on a subject, even if it has lapsed."""
+    rows = view.store.run(f"{_SELECT} AND subject = ?", [view.project, subject])
+    return ClaimRow(*rows[0]) if rows else None
+
+
+def in_force(view: View) -> list[ClaimRow]:
+    """Return the project's claims that have not lapsed."""
+    return [ClaimRow(*row) for row in view.store.run(f"{_SELECT} AND expires_at > ?", [view.project, view.now()])]
+
+
+def put(view: View, claim: ClaimRow) -> None:
+    """Write a claim in place of any other on its subject, and delete those that lapsed long ago."""
+    now = claim.expires_at - claim.ttl
+    view.store.run(Claim.delete().where(Claim.expires_at <= now - LAPSED_KEPT))
+    view.store.run(Claim.replace(project=view.project, **claim._asdict()))
+
+
+def delete(view: View, subjects: Collection[str], *, held_by: str | None = None) -> None:
+    """Delete the claims on these subjects; with `held_by`, only those of that instance."""
+    query = Claim.delete().where(Claim.project == view.project, Claim.subject.in_(each(subjects)))
+    view.store.run(query if held_by is None else query.where(Claim.instance == held_by))
+
+
+def extend(view: View, instance: str, now: int) -> None:
+    """Restart the ttl of each claim that an instance has in force."""
+    query = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
+    view.store.run(query, [now, view.project, instance])
+
+
+def has_holders(store: Store) -> bool:
+    """Return whether any caller, in any project, has a `meta_keys.HOLDINGS` entry."""
+    return bool(store.run("SELECT 1 FROM local WHERE name > 'holdings:' AND name < 'holdings;' LIMIT 1"))
 
 
 def steps(store: Store, operation: str) -> list[Step]:
-    return [Step(*step) for step in json.loads(store.get_meta(KEY + operation) or "[]")]
+    """Return what an operation did to claims. They are not journaled, so this is kept beside the journal."""
+    return [Step(*step) for step in json.loads(store.get_meta(meta_keys.CLAIM_STEP + operation) or "[]")]
 
 
 def add_step(action: Transaction, step: Step) -> None:
+    """Record a change to a claim, which makes the action an undo step even if it changes no record."""
     action.make_undo_step()
-    action.store.set_meta(KEY + action.uid, json.dumps([*steps(action.store, action.uid), step]))
+    action.store.set_meta(meta_keys.CLAIM_STEP + action.uid, json.dumps([*steps(action.store, action.uid), step]))
 
 
 def forget_last_step(store: Store, project: str, instance: str) -> None:
-    """The caller's last action was a claim that the remote refused, so there is nothing to undo."""
-    query = "SELECT uid FROM operation WHERE project = ? AND instance = ? AND verb = 'claim' ORDER BY n DESC LIMIT 1"
-    store.set_meta(f"{KEY}{store.value(query, [project, instance])}", None)
+    """Forget what an instance's last claim did, so that it is no longer an undo step."""
+    query = Operation.select(Operation.uid).where(
+        Operation.project == project, Operation.instance == instance, Operation.verb == "claim"
+    )
+    store.set_meta(f"{meta_keys.CLAIM_STEP}{store.value(query.order_by(Operation.n.desc()).limit(1))}", None)

@@ -4,11 +4,12 @@ It is filled by SQL text, since the statements copy between two attached databas
 """
 
 import threading
+from typing import NamedTuple
 
 from contextui.model.records import StoredRecord
 from contextui.store import fts, merge, records, replay, sqlite
 from contextui.store.database import Store
-from contextui.store.models import Record
+from contextui.store.models import Operation, Record
 
 _COPY_OPERATIONS = "INSERT INTO operation SELECT * FROM present.operation WHERE project = ?1 AND clock <= ?2"
 # A record that has not changed since is copied as it is, which is many times faster than replaying its history.
@@ -69,3 +70,20 @@ class PastStore(Store):
 
     def _new_connection(self) -> tuple[sqlite.Connection, bool]:
         return self._connect_to(":memory:", "PRAGMA temp_store = MEMORY"), False
+
+
+class Write(NamedTuple):
+    """When and where in git an operation was made."""
+
+    clock: int
+    at: int
+    branch: str | None
+    commit: str | None
+
+
+def writes(store: Store, project: str) -> list[Write]:
+    """Return all of a project's operations except its creation, oldest first."""
+    query = Operation.select(Operation.clock, Operation.at, Operation.branch, Operation.commit).where(
+        Operation.project == project, Operation.verb != "project.create"
+    )
+    return [Write(*row) for row in store.run(query.order_by(Operation.clock))]

@@ -116,7 +116,7 @@ def _start_renewal(space: Workspace) -> bool:
     if 0 <= space.now() - last < interval and not claim_losses.is_remote_behind(space):
         return False
     with space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
-        space.store.set_meta(claim_losses.UNTOLD, None)
+        space.store.set_meta(meta_keys.CLAIMS_UNTOLD, None)
         space.store.set_meta(_renewal_key(space), json.dumps([space.now(), _RENEWAL_INTERVAL]))
     return True
 

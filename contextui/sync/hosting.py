@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from contextui.core import actors, claims, folders, references
 from contextui.core.actors import Actor
-from contextui.core.claim_losses import LAPSED_KEPT
 from contextui.core.workspace import Workspace, prefix_for
 from contextui.errors import BadInput, Conflict, ContextuiError, NotFound
 from contextui.git.location import Location
@@ -18,6 +17,7 @@ from contextui.model import fields
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.paths import SERVED_PROJECTS_DIR
 from contextui.store import handles, ingest, journal, meta_keys, operations, purge, records, sync_queries, validation
+from contextui.store.claim_queries import LAPSED_KEPT
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation, Positions

@@ -3,9 +3,10 @@ from itertools import accumulate
 
 import pytest
 
-from contextui.core import edits, notes
+from contextui.core import notes
 from contextui.core.filter_cache import FilterCache
 from contextui.model import filters
+from contextui.store import record_queries
 from tests.support import found, on_branch, titles, told
 
 
@@ -100,7 +101,7 @@ def test_tags_in_use_are_counted_whatever_their_case(memory):
     memory.save("A", tags=["api", "db"])
     memory.save("B", tags=["#DB, db"])
     memory.delete(memory.save("C", tags=["gone"]).id)
-    assert list(edits.tags_in_use(memory.space).items()) == [("db", 2), ("api", 1)]
+    assert list(record_queries.tag_counts(memory.space).items()) == [("db", 2), ("api", 1)]
 
 
 @pytest.mark.parametrize(("zone", "today"), [("NZDT-13", ["Late"]), ("PDT+7", ["Late", "Early"]), ("UTC", [])])

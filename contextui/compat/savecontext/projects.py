@@ -13,7 +13,7 @@ from typing import TypeVar
 from contextui.actions import sessions
 from contextui.compat.savecontext import mapping
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
-from contextui.core import folders, loading, projects, references
+from contextui.core import loading, projects, references
 from contextui.core.projects import in_project
 from contextui.core.workspace import Workspace, existing_folder, prefix_for
 from contextui.errors import BadInput, Conflict, NotFound
@@ -21,7 +21,7 @@ from contextui.mcp.tools import Json, count, flag, text
 from contextui.model.items import Item, Project
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import HOLDS
-from contextui.store import compat_queries, records
+from contextui.store import compat_queries, project_queries, records
 from contextui.store.project_queries import LEFT_HOME
 from contextui.text import quoted
 
@@ -137,7 +137,11 @@ def find_anywhere(space: Workspace, item_type: type[T], reference: str) -> T:
 
 def project_paths(space: Workspace, item: Item) -> list[str]:
     """Return the folders of the projects that a record belongs to, those of its own project first."""
-    return [path for project in _projects(_state(space, item)) for path in folders.paths_of(space.store, project)]
+    return [
+        path
+        for project in _projects(_state(space, item))
+        for path in project_queries.folder_paths(space.store, project)
+    ]
 
 
 def add_to_project(space: Workspace, item: Item, there: Workspace) -> None:

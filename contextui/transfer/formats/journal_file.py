@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contextui.core import conflicts, folders, purges
+from contextui.core import conflicts, purges
 from contextui.core.merge_report import describe_merge
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.model import fields
 from contextui.model.records import StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, Progress
-from contextui.store import ingest, journal, operations, purge, records, validation
+from contextui.store import ingest, journal, operations, project_queries, purge, records, validation
 from contextui.store.ingest import Ingested
 from contextui.store.operations import Operation
 from contextui.text import counted, quoted
@@ -132,7 +132,7 @@ def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
     known = set(ingest.projects_of(space.store, section.operations).values())
     wanted = space.project if alone and space.project else min(known, default=section.project)
     # Two folders become one project only when the user says so.
-    is_anothers = alone and not space.project and folders.paths_of(space.store, wanted)
+    is_anothers = alone and not space.project and project_queries.folder_paths(space.store, wanted)
     for other in records.where(space.store, "uid", *known - (set() if is_anothers else {wanted})):
         raise Conflict(
             f"This store has that project already, as {quoted(other.get('title'))}.",

@@ -1,0 +1,217 @@
+"""Queries on the journal, for the log, undo, purges and the change feed.
+
+Those that run for each line of the log or after each MCP call are SQL text.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from peewee import SQL, Value, fn
+
+from contextui.store import meta_keys, operations
+from contextui.store.claim_queries import STEP_VERBS
+from contextui.store.conditions import Sql, View
+from contextui.store.database import Store
+from contextui.store.models import Change, Local, Operation, Record, each
+from contextui.store.operations import LOCAL
+from contextui.store.purge_rules import ERASED
+
+_SYSTEM = "system"
+_IS_CLAIM = (Operation.replica == LOCAL) & Operation.verb.in_(STEP_VERBS)
+# Note sets are how checkpoints are stored, and are never shown.
+_SHOWN_CHANGES = """FROM change WHERE operation = ?1 AND record NOT IN (
+    SELECT uid FROM record WHERE project = (SELECT project FROM operation WHERE uid = ?1) AND record = 'note_set')"""
+_CHANGES_BY_TYPE = f"""
+    SELECT record.record, count(*), min(change.n), record.uid FROM change JOIN record ON record.uid = change.record
+    WHERE operation = ? AND record.record != 'note_set' AND change.fields -> '{ERASED}' IS NULL
+        AND (? OR change.fields ->> 'deleted_at' IS NOT NULL) GROUP BY 1 ORDER BY 3"""
+_LAST_TO_CLOSE_OR_DELETE = """
+    SELECT operation.actor, operation.instance FROM change CROSS JOIN operation ON operation.uid = change.operation
+    WHERE change.record = ? AND (change.fields ->> 'status' = 'closed' OR change.fields ->> 'deleted_at' IS NOT NULL)
+    ORDER BY change.clock DESC LIMIT 1"""
+_BY_OTHERS = f"""operation.n > ?1 AND operation.n <= ?2 AND operation.project = ?3
+    AND operation.instance NOT IN (?4, '{_SYSTEM}')"""
+_REPLACED_NOTES = f"""
+    SELECT change.record, operation.actor FROM operation
+    CROSS JOIN change ON change.operation = operation.uid CROSS JOIN record ON record.uid = change.record
+    WHERE {_BY_OTHERS} AND change.replaces != '' AND record.record = 'note' AND record.deleted_at IS NULL
+    AND NOT EXISTS (SELECT 1 FROM operation AS own WHERE own.uid = operation.reverts AND own.instance = ?4)
+    AND (change.fields ->> 'body' IS NOT NULL OR change.fields ->> 'superseded_by' = record.superseded_by)
+    ORDER BY operation.n"""
+_UNDONE_BY_OTHERS = f"""
+    SELECT operation.actor, own.uid FROM operation CROSS JOIN operation AS own ON own.uid = operation.reverts
+    WHERE {_BY_OTHERS} AND operation.verb = 'undo' AND own.instance = ?4
+    AND NOT EXISTS (SELECT 1 FROM operation AS later WHERE later.reverts = operation.uid)
+    ORDER BY operation.n"""
+
+
+class OperationRow(NamedTuple):
+    n: int
+    uid: str
+    verb: str
+    actor: str
+    instance: str
+    at: int
+    branch: str | None
+    commit: str | None
+    reverts: str | None
+    replica: str
+    sequence: int
+    """For a local operation, how many imported operations it stands for."""
+    clock: int
+
+
+_COLUMNS = [getattr(Operation, name) for name in OperationRow._fields]
+_SELECT = "SELECT {} FROM operation".format(", ".join(f'"{name}"' for name in OperationRow._fields))
+
+
+def get(store: Store, uid: str) -> OperationRow | None:
+    rows = store.run(f"{_SELECT} WHERE uid = ?", [uid])
+    return OperationRow(*rows[0]) if rows else None
+
+
+def get_all(store: Store, uids: Collection[str]) -> list[OperationRow]:
+    return _newest_first(store, Operation.uid.in_(each(uids)))
+
+
+def uids_beginning_with(view: View, prefix: str, limit: int) -> list[str]:
+    """Return the uids of the project's operations that begin with these hexadecimal digits."""
+    # The unary plus keeps SQLite from scanning the project's index instead.
+    query = "SELECT uid FROM operation WHERE uid >= ?1 AND uid < ?1 || 'g' AND +project = ?2 LIMIT ?3"
+    return view.store.column(query, [prefix, view.project, limit])
+
+
+def log(view: View, limit: int | None, offset: int) -> list[OperationRow]:
+    """Return a page of the project's operations, newest first. Its creation and changes to claims are left out."""
+    return _newest_first(view.store, _is_in_log(view), limit, offset)
+
+
+def log_length(view: View) -> int:
+    # Each stream is numbered without gaps, so only the exceptions need counting.
+    shared = sum(operations.positions(view.store, view.project).values())
+    hidden = _count(view, Operation.verb == "project.create") + _count(view, _IS_CLAIM)
+    return shared + _count(view, Operation.replica == LOCAL) - hidden
+
+
+def unseen(view: View, instance: str, seen: int, limit: int | None, offset: int = 0) -> list[OperationRow]:
+    """Return a page of the log with only what others than `instance` did after the operation numbered `seen`."""
+    return _newest_first(view.store, _is_unseen(view, instance, seen), limit, offset)
+
+
+def unseen_count(view: View, instance: str, seen: int) -> int:
+    return _count(view, _is_unseen(view, instance, seen))
+
+
+def number_before_newest(view: View, count: int) -> int:
+    """Return the number of the operation just before the project's newest `count`, or 0 if there are no more."""
+    query = "SELECT n FROM operation WHERE project = ? ORDER BY n DESC LIMIT 1 OFFSET ?"
+    return int(view.store.value(query, [view.project, count]) or 0)
+
+
+def changed_records(store: Store, operation: str, limit: int) -> list[str]:
+    """Return the uids of the records that an operation changed, in order. A negative limit means all."""
+    return store.column(f"SELECT change.record {_SHOWN_CHANGES} ORDER BY n LIMIT ?2", [operation, limit])
+
+
+def count_changed_records(store: Store, operation: str) -> int:
+    return int(store.value(f"SELECT count(*) {_SHOWN_CHANGES}", [operation]))
+
+
+def changes_by_type(store: Store, operation: str, *, only_deletions: bool) -> list[tuple[str, int, str]]:
+    """Return each type of record that an operation changed, with their number and the uid of the first."""
+    rows = store.run(_CHANGES_BY_TYPE, [operation, not only_deletions])
+    return [(record, count, first) for record, count, _, first in rows]
+
+
+def reverted_by(store: Store, operation: str) -> str | None:
+    """Return the uid of the first undo or redo of an operation."""
+    uid: str | None = store.value("SELECT uid FROM operation WHERE reverts = ? ORDER BY clock", [operation])
+    return uid
+
+
+def last_undoable(view: View, instance: str) -> str | None:
+    """Return the uid of an instance's latest operation that an undo can take back."""
+    return _latest(view, instance, Operation.verb.not_in(["undo", "purge"]) & _is_in_force())
+
+
+def last_redoable(view: View, instance: str) -> str | None:
+    """Return the uid of an instance's latest undo that is in force, unless it has done something new since."""
+    uid = _latest(view, instance, (Operation.verb == "undo") & _is_in_force())
+    if uid and _latest(view, instance, (Operation.uid == uid) | Operation.verb.not_in(["undo", "redo"])) == uid:
+        return uid
+    return None
+
+
+def replaced_notes(view: View, instance: str, after: int, up_to: int) -> dict[str, str]:
+    """Return the notes that others rewrote or superseded between two operation numbers, each with who did it last."""
+    return dict(view.store.run(_REPLACED_NOTES, [after, up_to, view.project, instance]))
+
+
+def undone_by_others(view: View, instance: str, after: int, up_to: int) -> list[tuple[str, str]]:
+    """Return who undid which of an instance's operations between two operation numbers."""
+    return view.store.run(_UNDONE_BY_OTHERS, [after, up_to, view.project, instance])
+
+
+def last_to_close_or_delete(store: Store, issue: str) -> tuple[str, str] | None:
+    """Return the actor and instance that last closed or deleted an issue."""
+    return next(iter(store.run(_LAST_TO_CLOSE_OR_DELETE, [issue])), None)
+
+
+def projects_that_changed(store: Store, record: str, *, other_than: str) -> list[str]:
+    """Return the projects whose journals have a change to a record."""
+    query = Change.select(Operation.project).join(Operation, on=Operation.uid == Change.operation).distinct()
+    return store.column(query.where(Change.record == record, Operation.project != other_than))
+
+
+def was_moved_away(store: Store, record: str) -> bool:
+    """Return whether a record was changed by moving a plan out of its project."""
+    query = Change.select().join(Operation, on=Operation.uid == Change.operation)
+    return store.exists(query.where(Change.record == record, Operation.verb == "plan.leave"))
+
+
+def _newest_first(store: Store, condition: Sql, limit: int | None = None, offset: int = 0) -> list[OperationRow]:
+    query = Operation.select(*_COLUMNS).where(condition).order_by(Operation.n.desc())
+    return [OperationRow(*row) for row in store.run(query.limit(limit).offset(offset))]
+
+
+def _count(view: View, condition: Sql) -> int:
+    return int(view.store.value(Operation.select(fn.count()).where(Operation.project == view.project, condition)))
+
+
+def _is_in_log(view: View) -> Sql:
+    return (Operation.project == view.project) & (Operation.verb != "project.create") & ~_IS_CLAIM
+
+
+def _is_unseen(view: View, instance: str, seen: int) -> Sql:
+    return _is_in_log(view) & (Operation.n > seen) & Operation.instance.not_in([instance, _SYSTEM])
+
+
+def _is_in_force() -> Sql:
+    """Match operations that are not undone, not only about purged records, and not a claim that was refused."""
+    later = Operation.alias()
+    is_reverted = fn.EXISTS(later.select(SQL("1")).where(later.reverts == Operation.uid))
+    unpurged = (
+        Change.select(SQL("1"))
+        .join(Record, on=Record.uid == Change.record)
+        .where(Change.operation == Operation.uid, fn.coalesce(Record.gone, "") != "purged")
+    )
+    claim_steps = Local.select(SQL("1")).where(Local.name == Value(meta_keys.CLAIM_STEP).concat(Operation.uid))
+    is_local_step = (Operation.replica == LOCAL) & Operation.verb.not_in(STEP_VERBS)
+    spans_projects = Operation.batch.is_null(False)
+    return ~is_reverted & (fn.EXISTS(unpurged) | is_local_step | spans_projects | fn.EXISTS(claim_steps))
+
+
+def _latest(view: View, instance: str, condition: Sql) -> str | None:
+    """Return the uid of an instance's latest operation that meets a condition.
+
+    Clocks differ between machines. So an operation from another store counts as later than one made here only if it
+    arrived afterwards, and its time is later but not in the future.
+    """
+    own = Operation.select(Operation.uid, Operation.n, Operation.at).where(
+        Operation.project == view.project, Operation.instance == instance, condition
+    )
+    here = view.store.run(own.where(Operation.origin == view.project).order_by(Operation.n.desc()).limit(1))
+    for _, n, at in here:
+        own = own.where(Operation.n > n, Operation.at > min(at, view.now()), Operation.at <= view.now())
+    uid: str | None = view.store.value(own.order_by(Operation.clock.desc()).limit(1))
+    return uid or (here[0][0] if here else None)
