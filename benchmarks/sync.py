@@ -8,7 +8,7 @@ from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
 from contextui.core import notes
 from contextui.core.workspace import Workspace
-from contextui.sync import addresses, engine
+from contextui.sync import engine, remotes
 
 _SHORT = 1_000
 _CHANGES = 10
@@ -40,7 +40,7 @@ def _pair(bench: Bench, length: int) -> tuple[Callable[[], float], float]:
             notes.save(writer, f"Change {next(numbers)}")
         started = time.perf_counter()
         for space in (writer, reader):
-            engine.sync(space, addresses.find(space)[0])
+            engine.sync(space, remotes.find(space)[0])
         return time.perf_counter() - started
 
     return timer, first_pull
@@ -48,5 +48,5 @@ def _pair(bench: Bench, length: int) -> tuple[Callable[[], float], float]:
 
 def _with_remote(site: Site, url: str) -> Workspace:
     space = Workspace.open(site.repository, home=site.home)
-    addresses.add(space, "origin", url)
+    remotes.add(space, "origin", url)
     return space

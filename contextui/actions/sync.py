@@ -3,27 +3,27 @@
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError, Message
 from contextui.model.vocabulary import Progress
-from contextui.sync import addresses, engine
+from contextui.sync import engine, remotes
 from contextui.sync.engine import Standing, Synced
-from contextui.sync.remote import RemoteError
+from contextui.sync.remotes import RemoteError
 
 __all__ = ["Standing", "Synced"]
 
 
 def add_remote(space: Workspace, name: str, url: str, *, ref: str | None = None, public: bool = False) -> Standing:
     """Add a remote, or accept its new address. A git repository that anyone can read is refused unless `public`."""
-    return engine.standing(space, addresses.add(space, name, url, ref, public=public))
+    return engine.standing(space, remotes.add(space, name, url, ref, public=public))
 
 
 def remove_remote(space: Workspace, name: str) -> tuple[str, str]:
     """Remove a remote, and return its name and its URL without credentials. What it holds stays there."""
-    removed = addresses.remove(space, name)
+    removed = remotes.remove(space, name)
     return removed.name, removed.shown
 
 
 def list_remotes(space: Workspace, *, check: bool = False) -> list[Standing]:
     """Return how far the store is ahead of and behind each remote, as of the last contact. `check` asks them now."""
-    known = addresses.listing(space)
+    known = remotes.listing(space)
     for address in known if check else ():
         try:
             engine.check(space, address)
@@ -51,7 +51,7 @@ def contact_each(space: Workspace, *, exchange: bool) -> tuple[list[Synced], lis
     Return what was synced, and a message for each remote that failed.
     """
     synced, failures = [], []
-    for address in addresses.listing(space):
+    for address in remotes.listing(space):
         try:
             if exchange:
                 synced.append(engine.sync(space, address))

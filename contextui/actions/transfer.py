@@ -11,7 +11,7 @@ from contextui.transfer import exporter, importer
 from contextui.transfer.exporter import Export
 from contextui.transfer.importer import Offer, find_sources, offer, offers
 from contextui.transfer.output import WouldOverwrite
-from contextui.transfer.report import Finding, Report
+from contextui.transfer.pipeline.batch import Finding, Report
 from contextui.transfer.sources import open_source
 
 __all__ = ["Backup", "Export", "Finding", "Offer", "Report", "WouldOverwrite", "find_sources", "offer", "offers"]

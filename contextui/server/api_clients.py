@@ -100,7 +100,7 @@ class ApiClient(Caller):
     def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
         try:
             space = self.project.workspace(self.key)
-            self.project.settle(space)
+            self.project.reconcile(space)
         except (StoreError, RemoteError) as error:
             raise public_error(error) from None
         self._on_use(space)
@@ -112,7 +112,7 @@ class ApiClient(Caller):
     def publish(self, space: Workspace) -> None:
         """Send new writes to the server's database. A failure is only a notice, since the write has been made."""
         try:
-            self.project.settle(space)
+            self.project.reconcile(space)
         except ContextuiError as error:
             logging.getLogger(__name__).error("%s", error)
             space.notices.add("This is in the server's working copy, and goes to its database once that answers.")
@@ -122,7 +122,7 @@ class ApiClient(Caller):
         try:
             if tool.read_only:
                 return work()
-            reply = self.project.decided(space, work)
+            reply = self.project.run_write(space, work)
         except Exception as error:
             raise public_error(error) from None
         self.publish(space)

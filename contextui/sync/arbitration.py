@@ -15,29 +15,29 @@ from contextui.core import claim_losses, claims
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep
 from contextui.store import meta_keys, sync_queries
-from contextui.sync import addresses, engine, leases
-from contextui.sync.leases import Leases, Row
-from contextui.sync.remote import Arbiter, RemoteError, Unreachable
+from contextui.sync import engine, leases, remotes
+from contextui.sync.leases import ClaimRow, Leases
+from contextui.sync.remotes import Arbiter, RemoteError, Unreachable
 
 T = TypeVar("T")
 
-_ATTEMPTS = 50
 _RENEWAL_INTERVAL = 15 * SECOND
 _RETRY_INTERVAL = 5 * MINUTE
+"""The wait after a failed renewal, so that an unreachable remote does not slow down every command."""
 _RENEWAL_TIMEOUT = 3.0
 """In seconds. Renewal runs in the hook before an edit, which agent clients stop after five."""
 
 
 def claiming(space: Workspace, work: Callable[[], T]) -> T:
     """Run `work`, which makes claims, until the remote grants them. If it cannot be reached, they stay local."""
-    if not (address := leases.deciding(space)):
+    if not (address := leases.arbiter_address(space)):
         result = work()
         space.notices.add("This claim is local: a git remote cannot tell other machines of it.")
         return result
     with engine.connected(space, address) as remote:
         assert isinstance(remote, Arbiter)
         remote_leases = Leases(space, remote)
-        for _ in range(_ATTEMPTS):
+        for _ in range(leases.MAX_ATTEMPTS):
             try:
                 engine.exchange(space, address, remote, push=False)  # Another machine may have closed the issue.
             except Unreachable:
@@ -50,7 +50,7 @@ def claiming(space: Workspace, work: Callable[[], T]) -> T:
             except Unreachable:
                 break
         else:
-            raise Conflict("Others kept claiming the same work first. Nothing was claimed; try again.")
+            raise Conflict(leases.OUT_OF_ATTEMPTS)
     space.notices.add(f"This claim is local: {address.name} cannot be reached. The next sync asks for it there.")
     return result
 
@@ -58,48 +58,48 @@ def claiming(space: Workspace, work: Callable[[], T]) -> T:
 @contextmanager
 def releasing(space: Workspace, timeout: float | None = None) -> Iterator[None]:
     """End at the remote the claims that the block ends here, waiting at most `timeout` seconds."""
-    address, before = leases.deciding(space), leases.rows(space)
+    address, before = leases.arbiter_address(space), leases.active_claims(space)
     yield
-    if not address or not (ended := leases.lacking(before, leases.rows(space))):
+    if not address or not (ended := leases.missing_from(before, leases.active_claims(space))):
         return
     held = [(row.subject, leases.holder(space, row)) for row in ended]
 
     def release_remotely() -> None:
-        with closing(space.store), closing(addresses.connect(space, address)) as remote:
+        with closing(space.store), closing(remotes.connect(space, address)) as remote:
             assert isinstance(remote, Arbiter)
             for subject, holder in held:
                 remote.release(subject, holder)
 
-    if not _finishes(release_remotely, timeout):
+    if not _succeeds_within(release_remotely, timeout):
         outcome = "The next sync does that" if all(row.is_ours for row in ended) else "Release it again once it can"
         space.notices.add(f"This release is local: {address.name} could not be told. {outcome}.")
 
 
 def refresh(space: Workspace) -> None:
     """Pull and copy the remote's leases. Errors of the remote are ignored."""
-    if address := leases.deciding(space):
+    if address := leases.arbiter_address(space):
         with suppress(RemoteError):
             engine.sync(space, address, push=False)
 
 
 def renew(space: Workspace) -> None:
     """Extend our leases at the remote, and learn which were lost. Does nothing unless a renewal is due."""
-    if not (address := leases.deciding(space)) or not _start_renewal(space):
+    if not (address := leases.arbiter_address(space)) or not _start_renewal(space):
         return
-    own = [row for row in leases.rows(space).values() if row.instance == space.actor.instance]
+    own = [row for row in leases.active_claims(space).values() if row.instance == space.actor.instance]
     granted = leases.grants(space)
     has_lapsed = any(granted.get(row.subject, 0) <= space.now() for row in own)
     thread_space = space.fresh()
 
-    def settle() -> None:
+    def reconcile() -> None:
         with closing(thread_space.store), engine.connected(thread_space, address) as remote:
             assert isinstance(remote, Arbiter)
             if has_lapsed:  # Another may have taken the issue and closed it meanwhile.
                 engine.exchange(thread_space, address, remote, push=False)
             else:
-                Leases(thread_space, remote).settle()
+                Leases(thread_space, remote).reconcile()
 
-    if not _finishes(settle, _RENEWAL_TIMEOUT) and own:
+    if not _succeeds_within(reconcile, _RENEWAL_TIMEOUT) and own:
         space.notices.add(
             f"Your claims could not be renewed at {address.name}, where they may lapse.",
             NextStep("That is tried again as you work; {} shows the cause.", Action("sync")),
@@ -125,31 +125,33 @@ def _renewal_key(space: Workspace) -> str:
     return meta_keys.RENEWED + space.project
 
 
-def _run_locally(space: Workspace, work: Callable[[], T]) -> tuple[T, dict[str, Row], dict[str, Row]]:
+def _run_locally(space: Workspace, work: Callable[[], T]) -> tuple[T, dict[str, ClaimRow], dict[str, ClaimRow]]:
     """Run `work` in one action. Return its result, and the project's claims before and after."""
     with space.action("claim"):
-        before = leases.rows(space)
+        before = leases.active_claims(space)
         result = work()
-        after = leases.rows(space)
-        leases.note_grants(space, {row.subject: 0 for row in leases.lacking(after, before)})
+        after = leases.active_claims(space)
+        leases.save_grants(space, {row.subject: 0 for row in leases.missing_from(after, before)})
     return result, before, after
 
 
-def _is_granted(space: Workspace, remote_leases: Leases, before: dict[str, Row], after: dict[str, Row]) -> bool:
+def _is_granted(
+    space: Workspace, remote_leases: Leases, before: dict[str, ClaimRow], after: dict[str, ClaimRow]
+) -> bool:
     """Request the new and renewed claims. If any is refused, drop all the new ones and return False.
 
     They are requested in sorted order, so that two machines that want the same claims cannot both lose.
     """
-    new = sorted(leases.lacking(after, before))
-    won: list[Row] = []
+    new = sorted(leases.missing_from(after, before))
+    won: list[ClaimRow] = []
     try:
         for row in new:
-            if remote_leases.ask_for(row):
+            if remote_leases.request(row):
                 break
             won.append(row)
         else:
             renewed = (row for row in after.values() if row not in new and row != before[row.subject])
-            if not any(remote_leases.ask_for(row) for row in renewed):
+            if not any(remote_leases.request(row) for row in renewed):
                 return True
     except Unreachable:
         raise
@@ -159,11 +161,11 @@ def _is_granted(space: Workspace, remote_leases: Leases, before: dict[str, Row],
     claims.drop_refused(space, [row.subject for row in new])
     with suppress(Unreachable):  # Then the next attempt is an offline one.
         for row in won:
-            remote_leases.give_up(row)
+            remote_leases.release(row)
     return False
 
 
-def _finishes(work: Callable[[], object], seconds: float | None) -> bool:
+def _succeeds_within(work: Callable[[], object], seconds: float | None) -> bool:
     """Return whether `work` succeeds within the timeout. It runs on a thread, which is abandoned after that."""
     succeeded = threading.Event()
 

@@ -20,12 +20,12 @@ from contextui.model.vocabulary import Progress
 from contextui.store import ingest, operations, purge, records, validation
 from contextui.store.ingest import Ingested, Receiver
 from contextui.store.operations import Operation, Positions
-from contextui.sync import addresses, leases
-from contextui.sync.addresses import Address, has_had_another
-from contextui.sync.remote import Arbiter, Remote, RemoteError, Rewritable, Unreachable
+from contextui.sync import leases, remotes
+from contextui.sync.remotes import Address, Arbiter, Remote, RemoteError, Rewritable, Unreachable
 from contextui.text import fold, quoted
 
 _CHANGES_A_BATCH = 2000
+"""The size of one push. An interrupted sync repeats at most this much."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Synced:
 def sync_all(space: Workspace, name: str | None, *, progress: Progress | None = None, **options: bool) -> list[Synced]:
     """Sync with the named remote, or with each one. A failure is raised only after all have been tried."""
     done, failures = [], []
-    for address in addresses.find(space, name):
+    for address in remotes.find(space, name):
         try:
             done.append(sync(space, address, progress=progress, **options))
         except ContextuiError as error:
@@ -109,9 +109,9 @@ def exchange(
     result = transfer.result
     if transfer.is_joining and result.pulled and (project := records.get(space.store, space.project)):
         space.notices.add(f"Joined the project {quoted(project.title)}. What was saved here before is part of it.")
-    if isinstance(remote, Arbiter) and address == leases.deciding(space):
+    if isinstance(remote, Arbiter) and address == leases.arbiter_address(space):
         try:
-            leases.Leases(space, remote).settle(has_pushed=push, brought_news=pull and result.pushed > 0)
+            leases.Leases(space, remote).reconcile(has_pushed=push, pushed_changes=pull and result.pushed > 0)
         except Unreachable:
             raise
         except RemoteError as refusal:  # With read-only access, the pull has still succeeded.
@@ -138,7 +138,7 @@ def standing(space: Workspace, address: Address) -> Standing:
 def connected(space: Workspace, address: Address) -> Iterator[Remote]:
     """Connect to a remote, and hide its credentials in any error that the block raises."""
     try:
-        with closing(addresses.connect(space, address)) as remote:
+        with closing(remotes.connect(space, address)) as remote:
             yield remote
     except RemoteError as error:
         raise type(error)(address.censored(error.message)) from None
@@ -180,7 +180,7 @@ class _Transfer:
         total = operations.distance(ours, self.theirs) if pull else 0
         for batch in batches if total or self._may_have_forked else ():
             wanted = [one for one in batch if pull or one["sequence"] <= ours.get(operations.stream_of(one), 0)]
-            _refuse_if_elsewhere(space, wanted)
+            _refuse_if_in_other_project(space, wanted)
             self._finish_merge(self.receiver.take_in(wanted))
             # Others may have pushed since the positions were read, and their operations need not be pushed back.
             for stream, last in operations.positions_of(batch).items():
@@ -192,6 +192,7 @@ class _Transfer:
         self.agreed = operations.common_positions(operations.positions(space.store, space.project), self.theirs)
 
     def push(self) -> None:
+        """Send the operations that the remote does not have."""
         space = self._space
         numbers = operations.numbers_after(space.store, space.project, self.theirs)
         were_numbers_taken = False
@@ -227,7 +228,7 @@ class _Transfer:
             self.result.mended += [f"{record.handle}: {reason}." for record, reason in describe_merge(space, ingested)]
 
 
-def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
+def _refuse_if_in_other_project(space: Workspace, batch: list[Operation]) -> None:
     """Raise `Conflict` if another project of this store already has any of the operations."""
     elsewhere = {*ingest.projects_of(space.store, batch).values()} - {space.project}
     for other in records.where(space.store, "uid", *elsewhere):
@@ -238,6 +239,7 @@ def _refuse_if_elsewhere(space: Workspace, batch: list[Operation]) -> None:
 
 
 def _batches(stream: Iterator[Operation]) -> Iterator[list[Operation]]:
+    """Group operations into batches of about `_CHANGES_A_BATCH` changes."""
     batch: list[Operation] = []
     size = 0
     for operation in stream:
@@ -258,7 +260,7 @@ def _checked_positions(positions: Positions) -> Positions:
 
 def _last_contact(space: Workspace, address: Address) -> tuple[Positions, int | None]:
     """Return the remote's last known positions, and the time of the last complete sync."""
-    positions, synced_at = json.loads(space.store.get_meta(addresses.contact_name(space, address)) or "[{}, null]")
+    positions, synced_at = json.loads(space.store.get_meta(remotes.contact_key(space, address)) or "[{}, null]")
     return positions, synced_at
 
 
@@ -271,7 +273,7 @@ def _save_contact(
         synced_at = synced_at or last_synced_at
         if agreed is not None or not earlier:
             operations.set_agreed_positions(space.store, space.project, address.name, agreed or {})
-        space.store.set_meta(addresses.contact_name(space, address), json.dumps([theirs, synced_at]))
+        space.store.set_meta(remotes.contact_key(space, address), json.dumps([theirs, synced_at]))
 
 
 def _check_same_repository(
@@ -283,11 +285,11 @@ def _check_same_repository(
     this repository has none of them. A shallow clone or a folder outside git cannot check that, so there a project of
     the same name is accepted.
     """
-    here, remotes = space.location, remote_urls(space.directory)
+    here, git_remotes = space.location, remote_urls(space.directory)
     # A repository's own remote is trusted, unless the project was shared elsewhere: then the remote may have moved.
-    if address.url in (f"git+{name}" for name in remotes) and not has_had_another(space, address):
+    if address.url in (f"git+{name}" for name in git_remotes) and not remotes.has_used_another_remote(space, address):
         return batches
-    names = set() if here.commit and not is_shallow(here.directory) else _local_names(space, *remotes.values())
+    names = set() if here.commit and not is_shallow(here.directory) else _local_names(space, *git_remotes.values())
     read, has_commits = [], False
     for batch in batches:
         read.append(batch)
@@ -314,6 +316,7 @@ def _local_names(space: Workspace, *urls: str) -> set[str]:
 
 
 def _project_names(batch: list[Operation]) -> Iterator[str]:
+    """Yield each name that the operations give their project."""
     for operation in batch:
         own = (change["fields"] for change in operation["changes"] if change["record"] == operation["origin"])
         yield from (fold(fields["title"]) for fields in own if fields.get("title"))

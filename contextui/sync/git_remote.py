@@ -20,24 +20,25 @@ from typing import Any
 from contextui.clock import DAY
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Message, NextStep, Option, StoreError
-from contextui.git import remotes
 from contextui.git.location import repository_id
 from contextui.git.mirror import GitFailed, Mirror
 from contextui.git.remotes import Route, visibility, without_credentials
+from contextui.git.remotes import resolve as resolve_route
 from contextui.paths import MIRRORS_DIR
 from contextui.store import meta_keys, operations, sync_queries, validation
 from contextui.store.handles import derived_uid
 from contextui.store.operations import Operation, Positions
 from contextui.store.purge_rules import VERB, PurgeSet
-from contextui.sync import addresses
-from contextui.sync.addresses import Address
-from contextui.sync.remote import RemoteError, Unreachable
+from contextui.sync import remotes
+from contextui.sync.remotes import Address, RemoteError, Unreachable
 from contextui.text import quoted
 
 DEFAULT_REF = "refs/contextui/journal"
 _POSITIONS = "positions.json"
 _FOLDER_SIZE = 1000
+"""How many sequence numbers share a folder. This is part of the stored format."""
 _ATTEMPTS = 12
+"""How often a push is tried while other machines keep pushing first."""
 _FILE = re.compile(r".*/(\d+)-(\d+)\.jsonl")
 _DENIED = re.compile(r"permission|authentication|could not read (username|password)|host key|error: 40[13]", re.I)
 _CHECK_ACCESS = "check your access with `git fetch` and `git push` in a terminal, where git can ask for a password"
@@ -65,6 +66,7 @@ def connect(space: Workspace, address: Address) -> "GitRemote":
 
 
 def _ref(address: Address) -> str:
+    """Return the full name of the remote's ref, or raise `BadInput` if it is invalid."""
     ref = address.ref or DEFAULT_REF
     ref = ref if ref.startswith("refs/") else f"refs/heads/{ref}"
     if not re.fullmatch(r"refs(/\w[\w-]*(\.\w[\w-]*)*){2,}", ref) or ref.endswith(".lock"):
@@ -138,7 +140,7 @@ class GitRemote:
                 self._tip, self._positions = self._mirror.push(tip, files, f"Add {len(new)} operations"), reached
                 return len(sent) - len(new)
             except GitFailed as error:
-                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+                _back_off(attempt)
                 theirs = self.positions()
                 if self._tip == tip and attempt:  # Nobody else pushed, so the host refused us.
                     step = _CHECK_ACCESS if _DENIED.search(str(error)) else _USE_A_BRANCH
@@ -157,7 +159,7 @@ class GitRemote:
                 return
             except GitFailed as error:
                 refusal = error
-                time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+                _back_off(attempt)
                 self.positions()
                 if self._tip == tip and attempt:
                     break
@@ -208,6 +210,11 @@ class GitRemote:
         return files
 
 
+def _back_off(attempt: int) -> None:
+    """Wait for a random time that grows with each attempt, so that competing pushes spread out."""
+    time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+
+
 def _as_files(new: list[Operation]) -> dict[str, bytes]:
     """Return the files that hold these operations, by path."""
 
@@ -253,15 +260,15 @@ def _confirmed_route(space: Workspace, address: Address, was_mirrored: Callable[
     Store format 1 did not save the route. For its remotes, an existing mirror shows where they led.
     """
     if not (route := _route(space, address)):
-        raise addresses.moved(address, address.resolved, ())
+        raise remotes.moved_error(address, address.resolved, ())
     if not address.resolved:
-        has_synced = space.store.get_meta(addresses.contact_name(space, address))
+        has_synced = space.store.get_meta(remotes.contact_key(space, address))
         is_same = not has_synced or address.url == f"git+{route.fetch_url}" or was_mirrored(route.fetch_url)
         if not is_same or repository_id(route.url) != repository_id(route.fetch_url):
-            raise addresses.moved(address, (), _urls(route))
-        addresses.record(space, address, _urls(route))
+            raise remotes.moved_error(address, (), _urls(route))
+        remotes.save_resolved(space, address, _urls(route))
     elif address.resolved != _urls(route):
-        raise addresses.moved(address, address.resolved, _urls(route))
+        raise remotes.moved_error(address, address.resolved, _urls(route))
     return route
 
 
@@ -293,7 +300,7 @@ def _check_may_push(space: Workspace, address: Address, route: Route) -> None:
 
 
 def _route(space: Workspace, address: Address) -> Route | None:
-    return remotes.resolve(space.root, address.url.removeprefix("git+"))
+    return resolve_route(space.root, address.url.removeprefix("git+"))
 
 
 def _urls(route: Route) -> tuple[str, ...]:
@@ -314,6 +321,7 @@ def _without_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> dict[s
 
 
 def _purged_line(line: bytes, operation: Any, purges: PurgeSet, local: set[str]) -> bytes:
+    """Return a line without purged text and without the `local` records. An unaffected line keeps its bytes."""
     left = purges.applied_to(operation)
     with suppress(LookupError, TypeError, AttributeError):  # A malformed line stays; its reader sets it aside.
         left = operations.shared_part(left, local)

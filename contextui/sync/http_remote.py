@@ -17,8 +17,7 @@ from contextui.store import meta_keys, operations, validation
 from contextui.store.database import Store
 from contextui.store.operations import Operation, Positions
 from contextui.sync import server_keys
-from contextui.sync.addresses import Address
-from contextui.sync.remote import Lease, RemoteError, Unreachable
+from contextui.sync.remotes import Address, Lease, RemoteError, Unreachable
 from contextui.text import shorten
 
 if TYPE_CHECKING:
@@ -28,7 +27,9 @@ if TYPE_CHECKING:
 _PART_BYTES = 1_000_000
 """The size of one part of a push. It is under the server's limit, and under the usual limit of proxies."""
 _CONNECT_SECONDS, _ANSWER_SECONDS, _TRANSFER_SECONDS = 5.0, 15.0, 300.0
+"""The timeouts for connecting, for a request about claims, and for a request about operations."""
 _MAX_RETRIES, _MAX_RETRY_SECONDS = 5, 10
+"""How often a rate-limited request is repeated, and the longest wait before each retry."""
 _LEASE_TYPES = (str, str | None, str, str, int)
 _IN_URL, _SHARED_VARIABLE = "the remote's URL", "CONTEXTUI_KEY"
 
@@ -36,14 +37,14 @@ _IN_URL, _SHARED_VARIABLE = "the remote's URL", "CONTEXTUI_KEY"
 def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
     """Check a new remote, and return its URL without the key."""
     url = _bare_url(address)
-    _warn_if_plain(space, address)
+    _warn_if_unencrypted(space, address)
     _ClientKey(space.store, address).reserve()
     return (url,)
 
 
 def connect(space: Workspace, address: Address) -> "HttpRemote":
     url = _bare_url(address)
-    _warn_if_plain(space, address)
+    _warn_if_unencrypted(space, address)
     return HttpRemote(address.name, url, _ClientKey(space.store, address))
 
 
@@ -59,7 +60,7 @@ def _bare_url(address: Address) -> str:
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
 
 
-def _warn_if_plain(space: Workspace, address: Address) -> None:
+def _warn_if_unencrypted(space: Workspace, address: Address) -> None:
     url = urlsplit(address.url)
     if url.scheme == "http" and not is_loopback(url.hostname or ""):
         space.notices.add(f"{address.name} is plain HTTP, so its key and the memory travel unencrypted. Prefer https.")

@@ -15,16 +15,18 @@ from contextui.core import claims
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredIssue
 from contextui.store import meta_keys, records, sync_queries
-from contextui.sync import addresses
-from contextui.sync.addresses import Address
-from contextui.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
+from contextui.sync import remotes
+from contextui.sync.remotes import LONGEST_LEASE, Address, Arbiter, Lease, RemoteError
 
 _ELSEWHERE = "elsewhere\n"
 """Starts the instance of a claim that was copied from another machine. No actor's name has a line break."""
 _MAX_SLACK = 5 * SECOND
+MAX_ATTEMPTS = 50
+"""How often work is run again because the remote gave its claim to someone else."""
+OUT_OF_ATTEMPTS = "Others kept claiming the same work first. Nothing was claimed; try again."
 
 
-class Row(NamedTuple):
+class ClaimRow(NamedTuple):
     """A row of the store's claim table."""
 
     subject: str
@@ -44,22 +46,22 @@ class Row(NamedTuple):
         return min(_MAX_SLACK, self.ttl // 20)
 
 
-def deciding(space: Workspace) -> Address | None:
+def arbiter_address(space: Workspace) -> Address | None:
     """Return the remote that decides the project's claims: the first one that is not git."""
-    return next((one for one in addresses.listing(space) if not one.url.startswith("git+")), None)
+    return next((one for one in remotes.listing(space) if not one.url.startswith("git+")), None)
 
 
-def rows(space: Workspace) -> dict[str, Row]:
+def active_claims(space: Workspace) -> dict[str, ClaimRow]:
     """Return the project's unexpired claims by subject."""
-    return {row[0]: Row(*row) for row in sync_queries.active_claims(space.store, space.project, space.now())}
+    return {row[0]: ClaimRow(*row) for row in sync_queries.active_claims(space.store, space.project, space.now())}
 
 
-def lacking(some: dict[str, Row], others: dict[str, Row]) -> list[Row]:
+def missing_from(some: dict[str, ClaimRow], others: dict[str, ClaimRow]) -> list[ClaimRow]:
     """Return the claims in `some` that the same holder does not have in `others`."""
     return [row for subject, row in some.items() if subject not in others or others[subject].instance != row.instance]
 
 
-def holder(space: Workspace, row: Row) -> str:
+def holder(space: Workspace, row: ClaimRow) -> str:
     """Return the name under which the remote knows a claim's holder.
 
     It identifies the machine and the store's file, so actors of one name differ even if one store is a copy of the
@@ -71,7 +73,7 @@ def holder(space: Workspace, row: Row) -> str:
     return f"{hashlib.sha256(machine.encode(errors='replace')).hexdigest()[:16]}/{row.instance}"
 
 
-def note_grants(space: Workspace, changed: dict[str, int]) -> None:
+def save_grants(space: Workspace, changed: dict[str, int]) -> None:
     """Save until when the remote has granted each claim. A lease that disappears earlier was ended by someone."""
     with space.store.transaction(durable=False):
         kept = {subject: until for subject, until in (grants(space) | changed).items() if until > space.now()}
@@ -89,51 +91,53 @@ class Leases:
     def __init__(self, space: Workspace, arbiter: Arbiter) -> None:
         self._space, self._arbiter = space, arbiter
 
-    def settle(self, *, has_pushed: bool = False, brought_news: bool = False) -> None:
+    def reconcile(self, *, has_pushed: bool = False, pushed_changes: bool = False) -> None:
         """Copy others' leases, end those that were released here, and request those made or extended here.
 
         The lease on an issue that was closed here is kept until `has_pushed`, or else another machine could claim the
-        issue. Another holder's lease on it is ended only if the push also `brought_news` to the remote, since that
-        holder may have reopened the issue.
+        issue. Another holder's lease on it is ended only with `pushed_changes`, which means that the push was not
+        empty, since that holder may have reopened the issue.
         """
         granted = grants(self._space)
         leased = {row.subject: row for row in map(self._as_row, self._arbiter.leases())}
-        if not (leased or rows(self._space)):
+        if not (leased or active_claims(self._space)):
             return
         ours, finished = self._copy_leases(leased, granted)
-        for row in lacking(leased, ours):
-            is_closed_there = has_pushed and (row.is_ours or brought_news)
+        for row in missing_from(leased, ours):
+            is_closed_there = has_pushed and (row.is_ours or pushed_changes)
             if is_closed_there if row.subject in finished else row.is_ours:
-                self.give_up(row)
+                self.release(row)
         for row in ours.values():
             there = leased.get(row.subject)
             is_current = there and there.instance == row.instance and row.expires_at <= there.expires_at + row.slack
-            if not is_current and (winner := self.ask_for(row)):
+            if not is_current and (winner := self.request(row)):
                 with self._space.store.transaction(durable=False):
                     sync_queries.put_claims(self._space.store, self._space.project, [winner])
 
-    def ask_for(self, row: Row) -> Row | None:
+    def request(self, row: ClaimRow) -> ClaimRow | None:
         """Request a lease for a claim. Return the winner's claim if another holder has it, and else None."""
         lasts = max(row.expires_at - self._space.now(), 1)
         answer = self._arbiter.claim(Lease(row.subject, row.text, row.actor, holder(self._space, row), lasts))
         if (winner := self._as_row(answer)).instance != row.instance:
             return winner
-        note_grants(self._space, {row.subject: row.expires_at})
+        save_grants(self._space, {row.subject: row.expires_at})
         return None
 
-    def give_up(self, row: Row) -> None:
+    def release(self, row: ClaimRow) -> None:
         self._arbiter.release(row.subject, holder(self._space, row))
 
-    def _copy_leases(self, leased: dict[str, Row], granted: dict[str, int]) -> tuple[dict[str, Row], set[str]]:
+    def _copy_leases(
+        self, leased: dict[str, ClaimRow], granted: dict[str, int]
+    ) -> tuple[dict[str, ClaimRow], set[str]]:
         """Replace the store's claims with those that we keep and the leases of others.
 
         `granted` is from before `leased` was listed. Return our claims, and the subjects that are finished issues.
         """
         space = self._space
         with space.store.transaction(durable=False):
-            here, still_granted = rows(space), grants(space)
+            here, still_granted = active_claims(space), grants(space)
             finished, unknown = self._finished_and_unknown({*leased, *here})
-            for row in lacking(here, leased):
+            for row in missing_from(here, leased):
                 rival, until = leased.get(row.subject), still_granted.get(row.subject, 0)
                 was_granted_since = until > granted.get(row.subject, 0)
                 is_lost = not rival.is_ours if rival else until > space.now() + row.slack
@@ -148,9 +152,9 @@ class Leases:
     @cached_property
     def _machine(self) -> str:
         """The prefix of the holder names of this store."""
-        return holder(self._space, Row("", None, "", "", 0, 0))
+        return holder(self._space, ClaimRow("", None, "", "", 0, 0))
 
-    def _as_row(self, lease: Lease) -> Row:
+    def _as_row(self, lease: Lease) -> ClaimRow:
         texts = (lease.subject, lease.text or "", lease.actor, lease.holder)
         if not all(isinstance(one, str) for one in texts) or not isinstance(lease.lasts, int):
             raise RemoteError("The remote's list of claims makes no sense. Check that its URL is right.")
@@ -162,7 +166,7 @@ class Leases:
             if lease.subject.startswith(claims.TEXT_PREFIX)
             else None
         )
-        return Row(lease.subject, text, lease.actor, instance, lasts, self._space.now() + lasts)
+        return ClaimRow(lease.subject, text, lease.actor, instance, lasts, self._space.now() + lasts)
 
     def _finished_and_unknown(self, subjects: set[str]) -> tuple[set[str], set[str]]:
         """Return the subjects that are closed or deleted issues, and those that are issues not pulled yet."""

@@ -20,7 +20,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from contextui.errors import BadInput
-from contextui.sync.remote import RemoteError, Unreachable
+from contextui.sync.remotes import RemoteError, Unreachable
 
 _URL_FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?project=NAME"
 _VARIABLES = {
@@ -293,6 +293,7 @@ class Database:
             run(f"COMMIT; {begin}")
 
     def _migrate(self, run: Run) -> None:
+        """Create or upgrade the schema, under a lock that makes other clients wait."""
         run(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         # IF NOT EXISTS would need the right to create a schema even where an administrator has made it.
         if not run("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = 'contextui'"):
@@ -301,6 +302,7 @@ class Database:
             run(f"{script}; UPDATE contextui.format SET version = version + 1")
 
     def _refuse_newer(self, version: int) -> int:
+        """Return the schema's version, or raise an error if a newer contextui wrote it."""
         if version > len(MIGRATIONS):
             raise RemoteError(
                 f"{self.target.place} was upgraded by a newer contextui (format {version}; this one knows "
@@ -309,6 +311,7 @@ class Database:
         return version
 
     def _connect(self) -> None:
+        """Connect and log in, trying with and without TLS as `sslmode` allows."""
         target, refusals = self.target, []
         for tls in target.tls_attempts():
             self._open_socket()
@@ -339,6 +342,7 @@ class Database:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
     def _explained(self, error: BaseException) -> RemoteError:
+        """Return a driver's error as a `RemoteError` that says what to do."""
         place, report, cause = self.target.place, _server_error(error), error.__cause__ or error
         state, reason = report.get("C", ""), report.get("M") or getattr(cause, "strerror", None) or str(cause)
         if isinstance(cause, ssl.SSLCertVerificationError):

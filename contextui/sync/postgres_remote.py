@@ -17,14 +17,14 @@ from contextui.store import operations
 from contextui.store.operations import Operation, Positions
 from contextui.store.purge_rules import ERASED, PurgeSet
 from contextui.sync import postgres_connection
-from contextui.sync.addresses import Address, moved
 from contextui.sync.postgres_connection import Database, Run
-from contextui.sync.remote import Lease, RemoteError
+from contextui.sync.remotes import Address, Lease, RemoteError, moved_error
 
 Key = Sequence[int]
 """An operation's stream and sequence number."""
 _BYTES_A_BATCH = 2_000_000
-_BEYOND = """
+"""How much of a pull is read in one transaction."""
+_KEYS_AFTER = """
     SELECT id, wanted, size FROM contextui.stream,
     generate_series(coalesce((:known::jsonb ->> name)::bigint, 0) + 1, last) AS wanted,
     LATERAL (SELECT clock, size FROM contextui.operation WHERE stream = id AND sequence = wanted OFFSET 0) AS found
@@ -79,7 +79,7 @@ def connect(space: Workspace, address: Address) -> "PostgresRemote":
     # Store format 1 saved no address, and ignored the PG* variables.
     before = address.resolved or (postgres_connection.parse_url(address.url, {}).address,)
     if before != (target.address,):
-        raise moved(address, before, [f"{target.address} (check PGHOST, PGPORT, PGDATABASE and PGUSER)"])
+        raise moved_error(address, before, [f"{target.address} (check PGHOST, PGPORT, PGDATABASE and PGUSER)"])
     if not (project := target.options.get("project")):
         raise BadInput(
             "A database holds many projects, so the URL must name this one. "
@@ -107,7 +107,7 @@ class PostgresRemote:
 
     def fetch(self, known: Positions) -> Iterator[list[Any]]:
         with self._database.transaction() as run:
-            batches = keys_beyond(run, self._project, known)
+            batches = keys_after(run, self._project, known)
         for batch in batches:
             with self._database.transaction() as run:  # No transaction stays open while the caller works.
                 found = read_operations(run, batch)
@@ -162,11 +162,11 @@ def read_positions(run: Run, project: str) -> Positions:
     return dict(run("SELECT name, last FROM contextui.stream WHERE project = :project", project=project))
 
 
-def keys_beyond(run: Run, project: str, known: Positions) -> list[list[Key]]:
+def keys_after(run: Run, project: str, known: Positions) -> list[list[Key]]:
     """Return the keys of the operations after `known`, in batches. No operation precedes one that it depends on."""
     batches: list[list[Key]] = []
     room = 0
-    for stream, sequence, size in run(_BEYOND, project=project, known=json.dumps(known)):
+    for stream, sequence, size in run(_KEYS_AFTER, project=project, known=json.dumps(known)):
         if size > room:
             batches.append([])
             room = _BYTES_A_BATCH

@@ -65,6 +65,7 @@ def recognise(home: Path, secret: str) -> Key | None:
 
 
 def id_of(secret: str) -> str:
+    """Return the short id under which a key is listed. It does not reveal the secret."""
     return _digest(secret)[:_ID_LENGTH]
 
 

@@ -41,7 +41,7 @@ def text(space: Workspace, format: str, *, all_projects: bool = False) -> str:
     if (format := _format(format)) == "devmcp":
         raise BadInput("The format devmcp is a folder. Name one to write it in.")
     space.preload()
-    with output.snapshot(space):
+    with space.store.snapshot():
         uids = _projects(space, all_projects=all_projects)
         if format == "markdown":
             return output.masked(space, "\n".join(markdown_export.document(space, uid) for uid in uids))

@@ -18,8 +18,7 @@ from contextui.model.records import Fields
 from contextui.model.vocabulary import Progress, choose
 from contextui.text import quoted
 from contextui.transfer.pipeline import changes, conversion, destinations, origins
-from contextui.transfer.pipeline.batch import Batch
-from contextui.transfer.report import Report, tracked
+from contextui.transfer.pipeline.batch import Batch, Report, tracked
 from contextui.transfer.sources import Source, open_source
 
 
@@ -64,7 +63,7 @@ class Offer:
     """What else importing it would do, such as creating other projects."""
 
     @property
-    def has_news(self) -> bool:
+    def has_changes(self) -> bool:
         return self.preview is not None and bool(self.preview.created or self.preview.updated)
 
 
@@ -165,7 +164,7 @@ def offer(space: Workspace, format: str, path: str, progress: Progress | None = 
     try:
         preview = run(preview_space, format, open_source(path), dry_run=True, progress=progress)
     except ContextuiError as error:
-        return Offer(format, path, None, str(error))
+        return Offer(format, path, None, error.message)
     return Offer(format, path, preview, None, preview_space.notices.take())
 
 

@@ -1,8 +1,7 @@
 """Helpers for exports: masking secrets, and writing files atomically."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from contextui.core import secrets
@@ -14,16 +13,6 @@ from contextui.paths import write_atomically
 
 class WouldOverwrite(Conflict):
     """An export would overwrite the user's work. Each front end offers its own way to force it."""
-
-
-@contextmanager
-def snapshot(space: Workspace) -> Iterator[None]:
-    """The block sees nothing that others write meanwhile, and holds nobody up."""
-    space.store.run("BEGIN")
-    try:
-        yield
-    finally:
-        space.store.run("ROLLBACK")
 
 
 def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:

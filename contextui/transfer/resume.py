@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.core import checkpoint_resume, checkpoints
 from contextui.core.checkpoint_files import DETACHED, FOLDER
 from contextui.core.checkpoint_resume import Resumption
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, Ambiguous, BadInput, NextStep, NotFound
+from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.git import worktree
 from contextui.model.records import StoredCheckpoint, StoredRecord
 from contextui.store import records
 from contextui.text import fold, quoted
-from contextui.transfer.formats import checkpoint_files
-from contextui.transfer.formats.checkpoint_files import CheckpointFile
-from contextui.transfer.sources import Source
+from contextui.transfer.sources import Source, encodable
+
+# The parsers are imported inside functions, so that a project without checkpoint files does not load them.
+if TYPE_CHECKING:
+    from contextui.transfer.formats.checkpoints import CheckpointFile
 
 _MAX_LISTED = 8
 
@@ -24,7 +26,7 @@ class _Choice(NamedTuple):
     """A checkpoint that could be resumed, and the file that it was found through."""
 
     record: StoredRecord
-    file: CheckpointFile | None = None
+    file: "CheckpointFile | None" = None
 
 
 def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
@@ -44,20 +46,23 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     return replace(resumed, file=file.source.name)
 
 
-def _files(space: Workspace) -> list[CheckpointFile]:
+def _files(space: Workspace) -> "list[CheckpointFile]":
     """Return the checkpoint files of all worktrees, newest first. Where names repeat, this worktree's file wins."""
     by_name: dict[str, CheckpointFile] = {}
     for root in dict.fromkeys([space.root, *worktree.worktrees(space.location)]):
-        folder = Source(str(root / FOLDER).encode(errors="replace").decode(), root / FOLDER)
+        folder = Source(encodable(str(root / FOLDER)), root / FOLDER)
         try:
-            for file in checkpoint_files.newest_first(folder) if folder.is_folder else ():
-                by_name.setdefault(file.name, file)
+            if folder.is_folder:
+                from contextui.transfer.formats.checkpoints import newest_first
+
+                for file in newest_first(folder):
+                    by_name.setdefault(file.name, file)
         except (BadInput, OSError):
             space.notices.add(f"Passed over {folder.name}, which cannot be read. Check its permissions.")
     return sorted(by_name.values(), key=lambda file: (file.moment or 0, file.stem), reverse=True)
 
 
-def _latest(space: Workspace, found: list[CheckpointFile]) -> _Choice:
+def _latest(space: Workspace, found: "list[CheckpointFile]") -> _Choice:
     """Return the newest checkpoint, preferring those of the current git branch."""
     best = _Choice(stored) if (stored := checkpoints.latest(space)) else None
     for file in found:
@@ -69,7 +74,7 @@ def _latest(space: Workspace, found: list[CheckpointFile]) -> _Choice:
     return best or _Choice(checkpoints.find(space))
 
 
-def _named(space: Workspace, found: list[CheckpointFile], reference: str) -> _Choice:
+def _named(space: Workspace, found: "list[CheckpointFile]", reference: str) -> _Choice:
     """Return the checkpoint that an id, a file name or part of a title names."""
     part, failure = fold(reference), None
     choices = []
@@ -102,9 +107,8 @@ def _best_of_one_title(space: Workspace, choices: list[_Choice], reference: str)
     return max(choices, key=lambda choice: _rank(space, choice))
 
 
-def _read(space: Workspace, file: CheckpointFile) -> Iterator[_Choice]:
+def _read(space: Workspace, file: "CheckpointFile") -> Iterator[_Choice]:
     """Yield the checkpoint that a file stands for: its record in the store, or else what an import would create."""
-    # Imported here, so that a project without checkpoint files does not load the parsers.
     from contextui.transfer.formats.checkpoints import read_file
     from contextui.transfer.pipeline import changes, conversion
     from contextui.transfer.pipeline.batch import Batch
@@ -113,7 +117,7 @@ def _read(space: Workspace, file: CheckpointFile) -> Iterator[_Choice]:
     try:
         incoming = read_file(file, batch)
     except BadInput as error:
-        space.notices.add(f"Passed over a checkpoint file. {error}")
+        space.notices.add(Message("Passed over a checkpoint file. ", error.message))
         return
     if incoming is None or incoming.created_at is None:
         return

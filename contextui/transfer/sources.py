@@ -1,6 +1,7 @@
 """Reading users' files: size limits, text encoding, JSON Lines with line numbers, and other tools' times."""
 
 import json
+import os
 import re
 import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE
@@ -46,7 +47,7 @@ class Source:
                 if (self.path / candidate).is_file():
                     return Source(str(Path(self.name, candidate)), self.path / candidate)
             except OSError as error:
-                raise _unreadable(self.name, error) from None
+                raise unreadable(self.name, error) from None
         raise BadInput(f"The folder {self.name} holds no {candidates[0]}. Name the file itself.")
 
     def folder_inside(self, *candidates: str) -> "Source":
@@ -57,7 +58,7 @@ class Source:
             inner = (Source(str(Path(self.name, name)), self.path / name) for name in candidates)
             return next((source for source in inner if source.is_folder), self)
         except OSError as error:
-            raise _unreadable(self.name, error) from None
+            raise unreadable(self.name, error) from None
 
     def text(self) -> str:
         """Read the whole text. See `decode`."""
@@ -85,7 +86,7 @@ class Source:
             with self.path.open("rb") as stream:
                 return self._within_limit(stream)
         except OSError as error:
-            raise _unreadable(self.name, error) from None
+            raise unreadable(self.name, error) from None
 
     def _within_limit(self, stream: BinaryIO) -> bytes:
         """Read a stream, checking the size as it grows, since a pipe's size is not known in advance."""
@@ -124,7 +125,7 @@ def open_source(path: str) -> Source:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise BadInput(f"There is no file {path}. Check the path, or give - for standard input.") from None
     except OSError as error:
-        raise _unreadable(path, error) from None
+        raise unreadable(path, error) from None
     return Source(path, found)
 
 
@@ -152,7 +153,24 @@ def parse_moment(written: object) -> int | None:
     return to_moment(when if when.tzinfo else when.replace(tzinfo=UTC)) if (when := parse_time(written)) else None
 
 
-def _unreadable(name: str, error: OSError) -> BadInput:
+def walk(folder: Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Walk a folder like `os.walk`, without hidden files and folders. One that cannot be read raises `BadInput`."""
+
+    def refuse(error: OSError) -> None:
+        raise unreadable(error.filename, error)
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield parent, folders, sorted(name for name in names if not name.startswith("."))
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which JSON and file names can contain but UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def unreadable(name: str, error: OSError) -> BadInput:
+    """Return the error for a file or folder that cannot be read."""
     return BadInput(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.")
 
 

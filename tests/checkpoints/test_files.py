@@ -12,8 +12,7 @@ from contextui.core import checkpoint_files, checkpoints
 from contextui.core.checkpoint_files import FOLDER
 from contextui.errors import Ambiguous, BadInput, NotFound
 from contextui.transfer import importer
-from contextui.transfer.formats.checkpoint_files import newest_first
-from contextui.transfer.formats.checkpoints import parse_body, remaining_items
+from contextui.transfer.formats.checkpoints import newest_first, parse_body, remaining_items
 from contextui.transfer.sources import open_source
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory

@@ -7,7 +7,7 @@ import pytest
 from contextui.store import operations
 from contextui.sync import postgres_remote
 from contextui.sync.postgres_remote import open_project
-from contextui.sync.remote import Arbiter, RemoteError
+from contextui.sync.remotes import Arbiter, RemoteError
 from tests.support import purge, titles
 from tests.sync.claims_contract import ClaimsContract, leases, race
 from tests.sync.contract import Contract, held, sync
@@ -100,7 +100,7 @@ def test_a_small_sync_reads_no_more_rows_of_a_long_journal(postgres, database):
     with closing(postgres.connect(database)) as connection:
         connection.run("BEGIN")
         postgres_remote.append_operations(connection.run, "shop", made_up(range(10_001, 10_011)))
-        (keys,) = postgres_remote.keys_beyond(connection.run, "shop", known)
+        (keys,) = postgres_remote.keys_after(connection.run, "shop", known)
         assert len(postgres_remote.read_operations(connection.run, keys)) == 10
         assert 10 <= connection.run(counted)[0][0] < 200
 

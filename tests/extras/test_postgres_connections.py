@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from contextui.errors import BadInput
-from contextui.sync import addresses, engine, postgres_remote
+from contextui.sync import engine, postgres_remote, remotes
 from contextui.sync.postgres_remote import open_project
-from contextui.sync.remote import RemoteError, Unreachable
+from contextui.sync.remotes import RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
 from tests.sync.contract import held, sync
 from tests.sync.machines import Team
@@ -135,7 +135,7 @@ def test_a_bad_url_is_explained_without_repeating_it(memory, ending, said):
     pytest.importorskip("pg8000")
     with pytest.raises(BadInput, match=said) as raised:
         memory.add_remote("origin", f"postgres://team:s3cret{ending}")
-    assert "s3cret" not in str(raised.value) and addresses.listing(memory.space) == []
+    assert "s3cret" not in str(raised.value) and remotes.listing(memory.space) == []
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(memory, monkeypatch):

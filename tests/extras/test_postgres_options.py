@@ -10,7 +10,7 @@ import pytest
 from contextui.errors import BadInput
 from contextui.sync import postgres_connection
 from contextui.sync.postgres_remote import open_project
-from contextui.sync.remote import RemoteError
+from contextui.sync.remotes import RemoteError
 from tests.extras.postgres_server import PASSWORD, program
 
 

@@ -22,7 +22,7 @@ from contextui.recall import search
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
 from contextui.transfer import importer
-from contextui.transfer.formats import devmcp_folder, markdown_text
+from contextui.transfer.formats import devmcp_folder, markdown_export
 from contextui.transfer.pipeline.batch import Batch
 from contextui.transfer.sources import open_source
 from tests.fuzz import seeds
@@ -66,7 +66,7 @@ def parsers(memory):
     yield "filter", filters.parse, seeds.FILTER
     yield "secrets", secrets.mask, seeds.SECRETS
     yield "jsonc", lambda text: Document(text).set(("servers", "ours"), 1), seeds.JSONC
-    yield "export", lambda text: markdown_text.demote_headings(markdown_text.close_fences(text), 3), seeds.OUTLINE
+    yield "export", lambda text: markdown_export.demote_headings(markdown_export.close_fences(text), 3), seeds.OUTLINE
     for text in (seeds.OUTLINE, seeds.LIST):
         yield "outline", outline.parse, text
     rows = {format: {"rows.jsonl": "\n".join(map(as_json, seed[:3]))} for format, seed in seeds.ROWS.items()}

@@ -1,6 +1,6 @@
 """A small, sound source in each format, which uses every part that its reader knows."""
 
-from tests.importing.rows import bead, day, memory
+from tests.importing.rows import bead, day, memory_row
 from tests.importing.stores import START
 
 SHOP, BLOG = "/nowhere/shop", "/nowhere/blog"
@@ -12,7 +12,7 @@ ROWS = {
         bead("s-2", ("parent-child", "s-1"), status="closed", closed_at=day(2), close_reason="Done", owner="agent"),
         bead("s-3", ("duplicates", "s-2"), parent="s-2", status="hooked", ephemeral=False),
         bead("s-4", status="tombstone", deleted_at=day(3)),
-        memory("retry", "Five tries") | {"updated_at": day(2)},
+        memory_row("retry", "Five tries") | {"updated_at": day(2)},
     ],
     "mcp-memory": [
         {"type": "entity", "name": "Retry", "entityType": "decision", "observations": ["Five"], "relations": 1},

@@ -10,9 +10,9 @@ from contextui.errors import BadInput, Conflict, StoreError
 from contextui.setup.files import Unusable
 from contextui.setup.jsonc import Document
 from contextui.store import ingest, operations, records
-from contextui.sync import addresses
+from contextui.sync import remotes
 from contextui.transfer import exporter
-from contextui.transfer.formats import backlog, markdown_text
+from contextui.transfer.formats import backlog, markdown_export, markdown_text
 from contextui.transfer.pipeline.links import Chains
 from tests.fuzz import seeds
 from tests.fuzz.mutations import Raw
@@ -90,7 +90,7 @@ def test_a_long_run_in_a_line(there, format, name, opening, piece):
 def test_many_comments_or_headings_that_never_end():
     text = "created: today\n---\nx\n" * (LONG // 10) + "!"
     assert backlog._comments(text) == text
-    assert markdown_text.demote_headings("# a\n" * LONG, 1) == "## a\n" * LONG
+    assert markdown_export.demote_headings("# a\n" * LONG, 1) == "## a\n" * LONG
     for piece in ("/* ", '\\"'):
         with pytest.raises(Unusable):
             Document(piece * LONG)
@@ -150,7 +150,7 @@ def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(memor
 def test_a_list_of_remotes_with_a_wrong_type_is_named(there):
     (there.store.home / "remotes.json").write_text('{"project": [{"name": "origin", "url": 1}]}')
     with pytest.raises(StoreError, match=r"remotes\.json"):
-        addresses.listing(there.space)
+        remotes.listing(there.space)
 
 
 def test_a_tiny_lifetime_is_read_back_and_a_long_mistake_is_not_echoed():

@@ -8,7 +8,7 @@ import pytest
 from contextui.git import commits, files, refs, remotes, worktree
 from contextui.git.commits import CommitRange
 from contextui.git.location import locate, user_name
-from contextui.sync.remote import Unreachable
+from contextui.sync.remotes import Unreachable
 from tests.support import Memory, commit, git, make_repository, told
 from tests.sync.contract import sync
 from tests.sync.git_server import HELPER, SIGNED_IN, HttpHost, script, serving

@@ -14,7 +14,7 @@ def bead(id, *links, updated=1, **fields):
     return row | fields
 
 
-def memory(key, value):
+def memory_row(key, value):
     return {"_type": "memory", "key": key, "value": value}
 
 

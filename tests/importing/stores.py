@@ -4,6 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
+from contextui.actions import transfer
+
 START = 1_700_000_000_000
 
 
@@ -22,7 +24,7 @@ def write_database(path, **tables):
 
 
 def bring(memory, format, path, **options):
-    return memory.import_data(format, path, **options)
+    return transfer.import_data(memory.space, format, path, **options)
 
 
 def expected(folder):

@@ -11,7 +11,7 @@ from contextui.model.items import to_json
 from contextui.store import records
 from contextui.transfer import importer
 from contextui.transfer.sources import open_source
-from tests.importing.rows import bead, counts, day, ids_by_reason, shown
+from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
 
 
 def test_every_field_finds_a_place(memory, bring):
@@ -71,10 +71,10 @@ def test_agent_era_has_ephemeral_rows_and_words_of_its_own(memory, bring):
 
 def test_typed_era_has_memories(memory, bring):
     row = json.dumps(bead("lk-1", _type="issue", title="Q&A", started_at=day(2))).replace("&", "\\u0026")
-    report = bring(row.encode() + b"\n", memory("deploys", "Deploys need a tag"), {"_type": "event", "id": "e1"})
+    report = bring(row.encode() + b"\n", memory_row("deploys", "Deploys need a tag"), {"_type": "event", "id": "e1"})
 
     assert counts(report) == (2, 0, 0)
-    assert ids_by_reason(report.skipped) == {"row of the unknown sort “event”": ["e1"]}
+    assert ids_by_reason(report.skipped) == {"row of the unknown type “event”": ["e1"]}
     assert (shown(memory, "lk-1").title, shown(memory, "lk-1").metadata) == ("Q&A", {"started_at": day(2)})
     note = shown(memory, "deploys")
     assert (note.record, note.body, note.source, note.expires_at) == ("note", "Deploys need a tag", "beads", None)

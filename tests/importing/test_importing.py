@@ -8,14 +8,14 @@ from contextui.model.items import to_json
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.transfer import importer
-from tests.importing.rows import bead, counts, ids_by_reason, shown
+from tests.importing.rows import bead, counts, ids_by_reason, memory_row, shown
 from tests.support import Memory, make_repository
 
 TOKEN = "ghp_" + "a1B2" * 9
 
 
 def test_a_dry_run_reports_the_same_and_writes_nothing(memory, bring, repo):
-    rows = [bead("x-1", ("blocks", "x-2")), bead("x-2", ("blocks", "x-1"), status="hooked"), memory("k", "v")]
+    rows = [bead("x-1", ("blocks", "x-2")), bead("x-2", ("blocks", "x-1"), status="hooked"), memory_row("k", "v")]
     preview = to_json(bring(*rows, dry_run=True))
 
     assert memory.store.value("SELECT count(*) FROM operation") == 0
@@ -24,7 +24,7 @@ def test_a_dry_run_reports_the_same_and_writes_nothing(memory, bring, repo):
 
 
 def test_an_import_is_one_undo_step(memory, bring):
-    bring(bead("x-1"), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory("k", "v"))
+    bring(bead("x-1"), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory_row("k", "v"))
     memory.undo()
     assert (len(memory.issues()), len(memory.notes())) == (0, 0)
 
@@ -65,7 +65,7 @@ def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(memory, b
 def test_an_id_or_key_in_use_stays_with_its_holder(memory, bring):
     local = memory.create_issue("Made here")
     memory.save("Saved here", key="deploys")
-    rows = [bead(local.id.lower()), memory("Deploys", "From beads")]
+    rows = [bead(local.id.lower()), memory_row("Deploys", "From beads")]
     report = bring(*rows)
 
     (imported,) = (issue for issue in memory.issues() if issue.external_id)
@@ -121,7 +121,9 @@ def test_rows_over_the_limits_are_fitted(memory, bring):
 def test_secrets_never_reach_the_store(memory, bring, home):
     everywhere = dict.fromkeys(("description", "design", "created_by", "owner"), TOKEN)
     long_title = "x" * 480 + f" {TOKEN} " + "y" * 50
-    bring(bead("x-1", title=long_title, labels=[TOKEN], comments=[{"text": TOKEN}], **everywhere), memory("k", TOKEN))
+    bring(
+        bead("x-1", title=long_title, labels=[TOKEN], comments=[{"text": TOKEN}], **everywhere), memory_row("k", TOKEN)
+    )
 
     assert shown(memory, "x-1").description == "[secret]"
     assert not any(TOKEN[:12].encode() in path.read_bytes() for path in home.glob("store.db*"))

@@ -4,12 +4,12 @@ from contextui.core import issue_trees, issues
 from contextui.model.items import to_json
 from contextui.store import replay
 from contextui.transfer.pipeline.batch import OVERWRITTEN
-from tests.importing.rows import bead, counts, day, ids_by_reason, shown
+from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
 from tests.support import purge
 
 
 def test_the_same_file_journals_nothing(memory, bring):
-    rows = [bead("x-1", labels=["a"]), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory("k", "v")]
+    rows = [bead("x-1", labels=["a"]), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory_row("k", "v")]
     bring(*rows)
     memory.edit("x-1", title="Edited here")
     memory.edit("k", body="Edited here")
@@ -54,15 +54,15 @@ def test_an_edit_survives_after_both_sides_once_agreed(memory, bring):
 
 
 def test_an_older_file_changes_nothing(memory, bring):
-    bring(bead("x-1", updated=5, title="New"), bead("x-2", labels=["new"]), memory("k", "New"))
-    report = bring(bead("x-1", title="Old"), bead("x-2"), memory("k", "Old"))
+    bring(bead("x-1", updated=5, title="New"), bead("x-2", labels=["new"]), memory_row("k", "New"))
+    report = bring(bead("x-1", title="Old"), bead("x-2"), memory_row("k", "Old"))
 
     assert (counts(report), len(memory.log())) == ((0, 0, 3), 1)
     assert ids_by_reason(report.skipped) == {"older than what was imported before": ["x-1", "x-2", "k"]}
 
 
 def test_changes_that_leave_no_time_are_taken_but_not_taken_back(memory, bring):
-    before, after = [bead("x-1"), memory("k", "Old")], [bead("x-1", labels=["new"]), memory("k", "New")]
+    before, after = [bead("x-1"), memory_row("k", "Old")], [bead("x-1", labels=["new"]), memory_row("k", "New")]
     bring(*before)
     assert counts(bring(*after)) == (0, 2, 0)
     assert counts(bring(*before)) == (0, 0, 2)
@@ -98,9 +98,9 @@ def test_what_was_deleted_or_purged_stays_so(memory, bring):
 
 
 def test_an_undone_import_can_be_made_again(memory, bring):
-    bring(bead("x-1", labels=["stale"], description="Stale"), bead("x-1.1"), memory("k", "v"))
+    bring(bead("x-1", labels=["stale"], description="Stale"), bead("x-1.1"), memory_row("k", "v"))
     memory.undo()
-    rows = [bead("x-1"), bead("x-1.1"), memory("k", "v")]
+    rows = [bead("x-1"), bead("x-1.1"), memory_row("k", "v")]
 
     assert counts(bring(*rows)) == (3, 0, 0)
     assert (shown(memory, "x-1").tags, shown(memory, "x-1").description) == ([], None)

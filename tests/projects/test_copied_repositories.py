@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from contextui.core import folders, projects
-from contextui.sync import addresses
+from contextui.sync import remotes
 from tests.support import Memory, git, titles, told
 
 ORIGIN, OTHER = "https://host.test/acme/shop.git", "https://host.test/acme/other.git"
@@ -52,7 +52,7 @@ def test_a_copy_with_another_origin_starts_empty(original, copy, at, memory, tmp
         at(copy).save("First")
     for command in commands:
         git(copy, "remote", *command.split())
-    assert memory(copy) == [] and addresses.listing(at(copy).space) == []
+    assert memory(copy) == [] and remotes.listing(at(copy).space) == []
     (memory := at(copy)).save("Second")
     assert "project link" in told(memory)
     moved = copy.rename(tmp_path / "moved")

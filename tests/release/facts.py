@@ -17,7 +17,7 @@ from contextui.hooks.events import EVENTS, GIT_EVENTS
 from contextui.model import filters, items
 from contextui.server import app, endpoints
 from contextui.settings import SETTINGS
-from contextui.sync.hosting import Host
+from contextui.sync.host import Host
 from contextui.tui.keymap import ACTIONS
 from tests.mcp.clients import in_memory
 

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.sync import addresses, engine, server_keys
-from contextui.sync.remote import RemoteError
+from contextui.sync import engine, remotes, server_keys
+from contextui.sync.remotes import RemoteError
 from tests.sync.contract import sync
 from tests.sync.git_server import serving
 
@@ -43,7 +43,7 @@ def start():
 
 
 def check(memory, name):
-    return engine.check(memory.space, addresses.find(memory.space, name)[0])
+    return engine.check(memory.space, remotes.find(memory.space, name)[0])
 
 
 @pytest.mark.parametrize("variable", ["CONTEXTUI_KEY", "CONTEXTUI_KEY_ORIGIN"])

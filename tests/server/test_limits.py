@@ -7,9 +7,9 @@ import pytest
 from contextui.errors import BadInput
 from contextui.server import app
 from contextui.server.api_clients import REQUEST_BYTES, Uploads
-from contextui.sync import addresses, server_keys
-from contextui.sync.hosting import Host
-from contextui.sync.remote import RemoteError
+from contextui.sync import remotes, server_keys
+from contextui.sync.host import Host
+from contextui.sync.remotes import RemoteError
 from tests.cli.shell import Shell
 from tests.server.http_server import Server, refusal
 from tests.sync.contract import sync
@@ -97,7 +97,7 @@ def test_the_rate_is_limited_for_each_key_and_so_is_a_push(tmp_path, memory):
         memory.add_remote("origin", busy.remote_url)
         assert sync(memory).pushed == 1  # It waits its turn.
         memory.save("word " * 150_000), memory.save("more " * 150_000)
-        addresses.remove(memory.space, "origin")
+        remotes.remove(memory.space, "origin")
         memory.add_remote("origin", calm.remote_url)
         with pytest.raises(RemoteError, match="larger --max-push"):
             sync(memory)

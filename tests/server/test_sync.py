@@ -11,8 +11,7 @@ import pytest
 from contextui.errors import BadInput, Conflict
 from contextui.store import operations
 from contextui.sync import engine, http_remote
-from contextui.sync.addresses import Address
-from contextui.sync.remote import Lease, RemoteError, Unreachable
+from contextui.sync.remotes import Address, Lease, RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
 from tests.server.http_server import Server, refusal
 from tests.support import purge, save_all, titles

@@ -12,14 +12,14 @@ from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
 from contextui.core import claim_losses, claims, issues, sessions
 from contextui.errors import Conflict, NotFound
-from contextui.sync import addresses
-from contextui.sync.remote import Lease, Unreachable
+from contextui.sync import remotes
+from contextui.sync.remotes import Lease, Unreachable
 from tests.support import Memory
 from tests.sync.contract import start, sync
 
 
 def arbiter(memory):
-    return closing(addresses.connect(memory.space, addresses.find(memory.space)[0]))
+    return closing(remotes.connect(memory.space, remotes.find(memory.space)[0]))
 
 
 def leases(memory):

@@ -14,14 +14,14 @@ from contextui.core import checkpoints
 from contextui.errors import Conflict
 from contextui.store import operations
 from contextui.store.database import Store
-from contextui.sync import addresses, engine
+from contextui.sync import engine, remotes
 from contextui.transfer.formats import journal_file
 from tests.importing.test_journal_file import contents, exported
 from tests.support import Memory, commit, git, make_repository, purge, reread, sample_memory, save_all, titles
 
 
 def sync(*spaces, **directions):
-    return [engine.sync(memory.space, addresses.find(memory.space)[0], **directions) for memory in spaces][-1]
+    return [engine.sync(memory.space, remotes.find(memory.space)[0], **directions) for memory in spaces][-1]
 
 
 def start(memory, *arguments):
@@ -32,7 +32,7 @@ def start(memory, *arguments):
 
 def held(memory):
     """All that the remote has."""
-    with closing(addresses.connect(memory.space, addresses.find(memory.space)[0])) as remote:
+    with closing(remotes.connect(memory.space, remotes.find(memory.space)[0])) as remote:
         remote.positions()
         return [one for batch in remote.fetch({}) for one in batch]
 
@@ -83,7 +83,7 @@ class Contract:
             lambda memory: [(one.operation.id, one.change) for one in memory.history("webhook-retry")],
         ):
             assert view(first) == view(second) != []
-        done, standing = sync(second), engine.standing(second.space, addresses.find(second.space)[0])
+        done, standing = sync(second), engine.standing(second.space, remotes.find(second.space)[0])
         assert (done.pulled, done.pushed, standing.ahead, standing.behind) == (0, 0, 0, 0) and standing.synced_at
 
     def test_push_and_pull_go_one_way_and_ahead_and_behind_count(self, team):
@@ -91,7 +91,7 @@ class Contract:
         sync(first, second, first)
         first.save("One"), first.save("Two"), second.save("Three")
         assert sync(first, pull=False).pushed == 2
-        standing = engine.check(second.space, addresses.find(second.space)[0])
+        standing = engine.check(second.space, remotes.find(second.space)[0])
         assert (standing.ahead, standing.behind) == (1, 2)
         assert sync(second, push=False).pulled == 2 and sync(first).pulled == 0
 
@@ -150,7 +150,7 @@ class Contract:
         first.save("Once")
         sync(first)
         everything = list(operations.read(first.store, operations.all_numbers(first.store, first.project)))
-        with closing(addresses.connect(first.space, addresses.find(first.space)[0])) as remote:
+        with closing(remotes.connect(first.space, remotes.find(first.space)[0])) as remote:
             remote.send(everything)
         assert held(first) == everything
 

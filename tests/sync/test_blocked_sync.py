@@ -9,9 +9,8 @@ from contextui.errors import BadInput
 from contextui.model.records import EDITABLE
 from contextui.store import ingest, journal, operations
 from contextui.sync import engine
-from contextui.sync.addresses import Address
-from contextui.sync.hosting import StoredProject
-from contextui.sync.remote import RemoteError
+from contextui.sync.host import StoredProject
+from contextui.sync.remotes import Address, RemoteError
 from tests.history.test_undo_in_teams import tracker
 from tests.importing.test_journal_file import contents
 from tests.support import git, titles, told

@@ -8,9 +8,8 @@ from contextui.core import conflicts, projects
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
 from contextui.sync import engine
-from contextui.sync.addresses import Address
-from contextui.sync.hosting import StoredProject
-from contextui.sync.remote import Unreachable
+from contextui.sync.host import StoredProject
+from contextui.sync.remotes import Address, Unreachable
 from contextui.transfer import exporter
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
 from tests.importing.test_journal_file import contents, exchange, exported, imported

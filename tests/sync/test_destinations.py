@@ -11,11 +11,11 @@ import pytest
 
 import contextui
 from contextui.errors import BadInput, Conflict
-from contextui.git import location, remotes
+from contextui.git import location
+from contextui.git import remotes as git_remotes
 from contextui.store.database import Store
-from contextui.sync import addresses, engine, postgres_connection
-from contextui.sync.addresses import Moved
-from contextui.sync.remote import RemoteError, Unreachable
+from contextui.sync import engine, postgres_connection, remotes
+from contextui.sync.remotes import Moved, RemoteError, Unreachable
 from tests.cli.shell import Shell
 from tests.support import Memory, commit, git, make_repository, titles, told
 from tests.sync.contract import sync
@@ -53,7 +53,7 @@ def configure(repo, hosts, *commands):
 
 def as_released(memory):
     """Write the remotes as format 1 did."""
-    written = [{"name": one.name, "url": one.url, "ref": one.ref} for one in addresses.listing(memory.space)]
+    written = [{"name": one.name, "url": one.url, "ref": one.ref} for one in remotes.listing(memory.space)]
     (memory.store.home / "remotes.json").write_text(json.dumps({memory.project: written}))
 
 
@@ -77,7 +77,7 @@ def test_a_changed_address_stops_sync_until_the_remote_is_added_again(memory, re
         with pytest.raises(Moved, match=r"two\.git.*remote add origin git\+origin"):
             sync(memory, **directions)
     assert holding_memory(hosts) == ["one"]
-    assert engine.standing(memory.space, addresses.add(memory.space, "origin", "git+origin")).synced_at is None
+    assert engine.standing(memory.space, remotes.add(memory.space, "origin", "git+origin")).synced_at is None
     assert sync(memory).pushed and holding_memory(hosts) == ["one", "two"]
 
 
@@ -128,7 +128,7 @@ def test_a_released_remote_goes_on_and_its_address_is_recorded(memory, repo, hos
 def test_memory_goes_where_git_push_does(memory, repo, hosts, commands, expected):
     configure(repo, hosts, *commands)
     pushed_to = git(repo, "remote", "get-url", "--push", "--all", "origin").split()
-    assert addresses.add(memory.space, "origin", "git+origin").resolved == (
+    assert remotes.add(memory.space, "origin", "git+origin").resolved == (
         git(repo, "remote", "get-url", "origin"),
         *pushed_to,
     )
@@ -165,8 +165,8 @@ def test_another_projects_memory_at_the_new_address_is_not_joined(memory, repo, 
     sync(memory)
     configure(repo, hosts, REDIRECTIONS[0])
     if way == "after removing":
-        addresses.remove(memory.space, "origin")
-    address = addresses.add(memory.space, "new" if way == "under another name" else "origin", "git+origin")
+        remotes.remove(memory.space, "origin")
+    address = remotes.add(memory.space, "new" if way == "under another name" else "origin", "git+origin")
     with pytest.raises(Conflict, match="--join"):
         engine.sync(memory.space, address)
     assert engine.sync(memory.space, address, join=True).pulled
@@ -176,12 +176,12 @@ def test_another_projects_memory_at_the_new_address_is_not_joined(memory, repo, 
 @pytest.mark.parametrize("variable", ["PGHOST=127.0.0.2", "PGPORT=5433", "PGDATABASE=other", "PGUSER=other"])
 def test_a_postgresql_address_from_the_environment_is_kept(memory, monkeypatch, variable, is_released):
     memory.save("Shop")
-    address = addresses.Address("team", "postgresql://?project=shop")
+    address = remotes.Address("team", "postgresql://?project=shop")
     if not is_released:
         address = address._replace(resolved=(postgres_connection.parse_url(address.url).address,))
     monkeypatch.setenv(*variable.split("="))
     with pytest.raises(Moved, match="PGHOST"):
-        addresses.connect(memory.space, address)
+        remotes.connect(memory.space, address)
 
 
 @pytest.fixture
@@ -297,18 +297,18 @@ def test_an_ssh_host_without_https_is_private_unless_it_is_known_to_have_it(forg
         git(repo, "config", "http.proxy", f"http://127.0.0.1:{port}")
         assert sync(memory).pushed
         memory.save("More")
-        monkeypatch.setattr(remotes, "_ALWAYS_ON_HTTPS", ["forge.test"])
+        monkeypatch.setattr(git_remotes, "_ALWAYS_ON_HTTPS", ["forge.test"])
         with pytest.raises(Unreachable, match="Could not check"):
             sync(memory)
 
 
 def test_an_ssh_host_that_ignores_https_is_waited_for_once_a_day(forge, memory, repo, clock, monkeypatch):
     memory.add_remote("origin", "git+git@forge.test:one.git")
-    monkeypatch.setattr(remotes, "_TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(git_remotes, "_TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         git(repo, "config", "http.proxy", f"http://127.0.0.1:{silent.getsockname()[1]}")
         assert sync(memory).pushed
-    monkeypatch.setattr(remotes, "_TIMEOUT_SECONDS", 60)
+    monkeypatch.setattr(git_remotes, "_TIMEOUT_SECONDS", 60)
     git(repo, "config", "http.proxy", forge.url)
     for wait, is_asked in (("1h", False), ("1d", True)):
         forge.requests.clear()

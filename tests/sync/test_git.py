@@ -4,8 +4,8 @@ import pytest
 
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.store.database import Store
-from contextui.sync import addresses, engine
-from contextui.sync.remote import RemoteError, Unreachable
+from contextui.sync import engine, remotes
+from contextui.sync.remotes import RemoteError, Unreachable
 from tests.cli.shell import Shell
 from tests.importing.test_journal_file import contents, exported
 from tests.support import Memory, commit, git, make_repository, titles
@@ -57,7 +57,7 @@ def test_a_host_that_allows_only_branches_is_explained_and_can_be_used(host, mem
     memory.add_remote("origin", f"git+{host}")
     with pytest.raises(RemoteError, match=r"branches only.*--ref contextui"):
         sync(memory)
-    addresses.remove(memory.space, "origin")
+    remotes.remove(memory.space, "origin")
     memory.add_remote("origin", f"git+{host}", ref="contextui")
     assert sync(memory).pushed == 1 and "contextui" in git(host, "branch")
 
@@ -113,7 +113,7 @@ def test_the_repositorys_own_remote_is_joined_though_its_commits_were_never_push
     first.save("Shop")
     sync(first)
     git(second.directory, "remote", "add", "host", host)
-    assert engine.sync(second.space, addresses.add(second.space, "own", "git+host")).pulled == 2
+    assert engine.sync(second.space, remotes.add(second.space, "own", "git+host")).pulled == 2
 
 
 def test_a_refused_push_says_what_to_try(team, host):
@@ -158,6 +158,6 @@ def test_mistakes_are_refused(memory, host, tmp_path):
     with pytest.raises(Conflict):
         memory.add_remote("origin", f"git+{host}")
     with pytest.raises(NotFound, match="Did you mean origin"):
-        addresses.find(memory.space, "orign")
+        remotes.find(memory.space, "orign")
     with pytest.raises(Unreachable, match="Nothing is lost"):
         sync(memory)

@@ -168,7 +168,7 @@ def serve(
 
     with closing(hosting.Host(default_home(), database)) as projects:
         for name in names if database else ():  # Report a wrong URL now, not to the first client.
-            projects.project(name).keep_in_step()
+            projects.project(name).sync_database()
         served = app.build(projects, rate=rate, most_push_bytes=max_push * api_clients.MEGABYTE)
         app.serve(served, host, port, tls_cert, tls_key, ready)
 

@@ -50,7 +50,7 @@ def _import(call: Call, format: str, path: str | None, *, dry_run: bool) -> None
 def _offer_imports(call: Call, *, asking: bool) -> None:
     offers = transfer.offers(call.space, call.output.progress)
     call.output.end_progress()
-    new = [offer for offer in offers if offer.has_news]
+    new = [offer for offer in offers if offer.has_changes]
     hint = None
     if new and not asking:
         hint = f"To import one: contextui import {new[0].format} {shlex.quote(new[0].path)}"

@@ -1,6 +1,5 @@
 """Backlog.md's folder of tasks, drafts, milestones, decisions and documents."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,8 +13,7 @@ from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES, 
 from contextui.text import fold, quoted
 from contextui.transfer import sources
 from contextui.transfer.formats import markdown_text
-from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming
-from contextui.transfer.report import tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming, tracked
 from contextui.transfer.sources import MERGE_CONFLICT, Source
 
 _ROOT_CONFIG = "backlog.config.yml"
@@ -24,7 +22,7 @@ _ROOT_CONFIG = "backlog.config.yml"
 def discover(root: Path, home: Path) -> list[Path]:
     with suppress(BadInput, OSError):
         for name in _folder_names(root):
-            if any(next((root / name / sort).glob("*-[0-9]* - *.md"), None) for sort in _FOLDER_TYPES):
+            if any(next((root / name / folder).glob("*-[0-9]* - *.md"), None) for folder in _FOLDER_TYPES):
                 return [root / name]
     return []
 
@@ -35,7 +33,7 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
         source = source.folder_inside(*_folder_names(source.path))
         assert source.path
         top = source.path.resolve()
-        is_part = top.name.lower() in _FOLDER_TYPES  # Only its tasks, say.
+        is_part = top.name.lower() in _FOLDER_TYPES  # One subfolder was named, such as tasks/.
         if not is_part and not any((top / name).is_dir() for name in _FOLDER_TYPES):
             raise BadInput(f"{source.name} is not a Backlog.md folder, which has tasks/ in it. Name that folder.")
         top = top.parent if is_part else top
@@ -47,8 +45,8 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
         found = [(source, Path(Path(source.name).name))]
     statuses = config.get("statuses", [])
     converter = _Converter(batch, statuses[-1] if statuses else None)
-    for one, place in tracked(found, "Reading", progress):
-        if file := _load(one, place, batch):
+    for one, relative_path in tracked(found, "Reading", progress):
+        if file := _load(one, relative_path, batch):
             converter.add(file)
     converter.link()
     if not batch.records:
@@ -57,10 +55,12 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
 
 
 def _folder_names(root: Path) -> list[str]:
+    """Return the names that the backlog's folder may have, starting with the configured one."""
     return [*_config(root / _ROOT_CONFIG).get("backlog_directory", []), "backlog", ".backlog"]
 
 
 def _config(path: Path) -> markdown_text.FrontMatter:
+    """Read a YAML configuration file. A missing one is empty."""
     if not path.is_file():
         return {}
     source = Source(str(path), path)
@@ -87,13 +87,14 @@ _HEADING = re.compile(r"##[ \t]++(.*)")
 
 @dataclass
 class _File:
+    """One Markdown file. The `take` methods remove the front matter that they use, and `rest` returns the rest."""
+
     name: str
-    sort: str
+    type: str
     is_archived: bool
     id: str
     title: str
     matter: markdown_text.FrontMatter
-    """What has not been taken yet."""
     body: str
     line: int = 0
 
@@ -104,7 +105,7 @@ class _File:
         return next((self.matter.pop(key) for key in keys if self.matter.get(key)), [])
 
     def take_time(self, batch: Batch, *keys: str) -> int | None:
-        """Backlog.md writes UTC, without saying so."""
+        """Remove and return a time. Backlog.md writes times in UTC without a zone."""
         if not (key := next((key for key in keys if self.matter.get(key)), None)):
             return None
         if moment := sources.parse_moment(" ".join(self.matter[key])):
@@ -118,7 +119,7 @@ class _File:
         return {key: v if key in lists or len(v) > 1 else v[0] for key, v in self.matter.items() if v} or None
 
     def sections(self) -> list[tuple[str, str]]:
-        """Headings and texts, less the markers. What comes before any heading has an empty one."""
+        """Return each heading with its text, without section markers. Text before the first heading has ""."""
         found: list[tuple[str, list[str]]] = [("", [])]
         inside = None
         for line, is_code in _lines(self.body):
@@ -132,44 +133,42 @@ class _File:
 
 
 def _paths(folder: Path) -> list[Path]:
-    """Archived files come last, so that of two with one id the current one keeps it."""
-
-    def refuse(error: OSError) -> None:
-        raise BadInput(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.")
-
-    found = []
-    for top, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(top, name) for name in names if name.lower().endswith(".md") and not name.startswith(".")]
+    """Return the Markdown files. Archived ones come last, so that a current task keeps an id that both have."""
+    found = [
+        Path(top, name) for top, _, names in sources.walk(folder) for name in names if name.lower().endswith(".md")
+    ]
     return sorted(found, key=lambda path: (path.relative_to(folder).parts[0].lower() == "archive", path))
 
 
-def _load(source: Source, place: Path, batch: Batch) -> _File | None:
-    """`place` is its path from the backlog's folder. None for a file that is no record."""
-    folders = [part.lower() for part in place.parts[:-1]]
+def _load(source: Source, relative_path: Path, batch: Batch) -> _File | None:
+    """Read a file, or return None if it is not a record. `relative_path` starts at the backlog's folder."""
+    folders = [part.lower() for part in relative_path.parts[:-1]]
     text = markdown_text.read_markdown(source)
     matter, body = markdown_text.split_front_matter(text)
     head = text.removesuffix(body)
     if "\x1b" in head or "\xa0" in head:  # Pasted from a terminal or a web page, and they would hide a key.
         matter, _ = markdown_text.split_front_matter(markdown_text.without_paste_artifacts(head))
-    named = _NAME.fullmatch(place.stem)
-    file = _File(str(place), "", folders[:1] == ["archive"], "", "", matter, body)
+    named = _NAME.fullmatch(relative_path.stem)
+    file = _File(str(relative_path), "", folders[:1] == ["archive"], "", "", matter, body)
     file.id = file.take("id").strip() or (named[1] if named else "")
-    file.title = file.take("title").strip() or (named[2] or "" if named else place.stem).replace("-", " ") or file.id
+    file.title = (
+        file.take("title").strip() or (named[2] or "" if named else relative_path.stem).replace("-", " ") or file.id
+    )
     by_id = _BY_PREFIX.get(file.id.partition("-")[0].lower(), "task")
-    file.sort = next((_FOLDER_TYPES[name] for name in folders if name in _FOLDER_TYPES), by_id)
-    if not file.id and (file.sort != "doc" or place.stem.lower() == "readme"):
-        if place.stem.lower() != "readme":
+    file.type = next((_FOLDER_TYPES[name] for name in folders if name in _FOLDER_TYPES), by_id)
+    if not file.id and (file.type != "doc" or relative_path.stem.lower() == "readme"):
+        if relative_path.stem.lower() != "readme":
             batch.skipped.add("file without an id", file)
         return None
-    if file.sort == "doc" and not text.strip():
+    if file.type == "doc" and not text.strip():
         batch.skipped.add("empty file", file)
         return None
-    _check_whole(source, text, needs_matter=file.sort != "doc" and body == text)
+    _check_complete(source, text, lacks_front_matter=file.type != "doc" and body == text)
     return file
 
 
-def _check_whole(source: Source, text: str, *, needs_matter: bool) -> None:
+def _check_complete(source: Source, text: str, *, lacks_front_matter: bool) -> None:
+    """Raise an error if a file has a merge conflict or is cut off."""
     conflict = opened = None
     for number, (line, is_code) in enumerate(_lines(text), 1):
         if line.startswith("<<<<<<<") and not is_code:
@@ -178,17 +177,17 @@ def _check_whole(source: Source, text: str, *, needs_matter: bool) -> None:
             raise source.error(conflict, MERGE_CONFLICT)
         elif marker := _MARKER.fullmatch(line):
             opened = number if marker[2].upper() == "BEGIN" and not is_code else None
-    cut_off = "so the file is cut off. Mend it, or restore it from git."
+    cut_off = "so the file is cut off. Fix it, or restore it from git."
     if re.match(r"\s*---+[ \t]*\nid:", text) and len(re.findall(r"^(?:---+|\.\.\.)[ \t]*$", text, re.MULTILINE)) < 2:
         raise source.error(1, f"The front matter has no end, {cut_off}")
-    if needs_matter:
-        raise source.error(1, "There is no front matter, so the file is cut off or not Backlog.md's. Mend or move it.")
+    if lacks_front_matter:
+        raise source.error(1, "There is no front matter, so the file is cut off or not Backlog.md's. Fix or move it.")
     if opened:
         raise source.error(opened, f"This section has no end, {cut_off}")
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
-    """Each, and whether it is fenced code. A section's end also ends a fence that was left open."""
+    """Yield each line, and whether it is in a code block. A section's end marker also ends an unclosed block."""
     fence = None
     for line in text.split("\n"):
         mark = "" if line.startswith("    ") else fence_marker(line.lstrip(" "))
@@ -220,23 +219,25 @@ _COMMENT_END = re.compile(r"\n---[ \t]*$(?=\s*+(?:author:|created:|\Z))", re.MUL
 
 
 class _Converter:
+    """Converts files into incoming records, and then links them."""
+
     def __init__(self, batch: Batch, last_status: str | None) -> None:
-        """Whatever it is called, the last status of a board means done."""
         self._batch = batch
-        self._statuses = ({_word(last_status): "closed"} if last_status else {}) | _STATUSES
+        # A board's last status means done, whatever it is called.
+        self._statuses = ({_snake_case(last_status): "closed"} if last_status else {}) | _STATUSES
         self._known: dict[str, Identity] = {}
         self._tasks: list[tuple[Incoming, list[str], str, str]] = []
 
     def add(self, file: _File) -> None:
-        if file.sort in ("task", "draft"):
+        if file.type in ("task", "draft"):
             self._task(file)
-        elif file.sort == "milestone":
+        elif file.type == "milestone":
             self._milestone(file)
         else:
             self._note(file)
 
     def link(self) -> None:
-        """Once every file has been added."""
+        """Link each task to its blockers, parent and milestone. Call it after all files are added."""
         for task, blockers, parent, milestone in self._tasks:
             task.edges += [Edge("blocked_by", self._task_named(one, task)) for one in blockers]
             above = parent or (task.external_id or "").rpartition(".")[0]
@@ -257,7 +258,7 @@ class _Converter:
         if file.is_archived and status != "closed":
             status, reason = "closed", reason or "Archived in Backlog.md"
             self._batch.mapped.add("archived → closed", file)
-        elif file.sort == "draft" and status != "closed":
+        elif file.type == "draft" and status != "closed":
             status = "backlog"
         placed = ("", "description", *(["final summary"] if status == "closed" else []))
         details = (
@@ -292,9 +293,9 @@ class _Converter:
 
     def _note(self, file: _File) -> None:
         title, kind, text = file.title, "note", file.body.strip("\n").rstrip()
-        if file.sort == "decision":
+        if file.type == "decision":
             text = "\n\n".join(f"## {heading}\n\n{part}" if heading else part for heading, part in file.sections())
-            status = _word(" ".join(file.matter.get("status", []))) or "accepted"
+            status = _snake_case(" ".join(file.matter.get("status", []))) or "accepted"
             if status != "accepted":
                 title += f" ({status})"
             if status in ("rejected", "superseded", "deprecated"):
@@ -306,12 +307,12 @@ class _Converter:
         self._add(file, "note", {"body": body, "kind": kind, "priority": "normal", "source": "backlog"})
 
     def _add(self, file: _File, record: str, values: dict[str, Any], rank: int | None = None) -> Incoming:
-        """Call it last: the front matter that is left becomes the metadata."""
+        """Add a record. Call it last, since the unused front matter becomes the metadata."""
         created = file.take_time(self._batch, "created_date", "created", "date")
         updated = file.take_time(self._batch, "updated_date", "updated")
         # Two git branches can give out one id, and an archived task's id is given again.
         identity: Identity = (record, str(created) if record == "issue" else "", _normal_id(file.id) or file.name)
-        if (twin := self._batch.records.get(identity)) and _title_of(twin.values) != _title_of(values):
+        if (duplicate := self._batch.records.get(identity)) and _title_of(duplicate.values) != _title_of(values):
             identity = (file.title, *identity)
         incoming = Incoming(
             record=record,
@@ -332,13 +333,13 @@ class _Converter:
         return incoming
 
     def _task_named(self, id: str, by: Incoming) -> Identity:
-        """A bare number has the prefix of the task that gives it, or else the usual one."""
+        """Return the task that an id refers to. A bare number gets the referring task's prefix, or else `task-`."""
         prefixes = ("", (by.external_id or "").rpartition("-")[0] + "-", "task-")
         names = (f"issue {_normal_id(prefix + id)}" for prefix in prefixes)
         return next((self._known[name] for name in names if name in self._known), ("issue", id))
 
     def _plan_named(self, name: str, by: Incoming) -> Identity:
-        """Older versions have no milestone files, only names."""
+        """Return the plan for a milestone. It is created if there is no file for it, as in older versions."""
         for key in (_normal_id(name), fold(name), _normal_id(f"m-{name}")):
             if f"plan {key}" in self._known:
                 return self._known[f"plan {key}"]
@@ -348,14 +349,15 @@ class _Converter:
         self._batch.mapped.add("milestone without a file → a plan of that name", by, name)
         return identity
 
-    def _choice(self, file: _File, key: str, same: Mapping[str, str], nearest: Mapping[str, str], usual: str) -> str:
-        said = " ".join(file.matter.get(key, []))
-        if (word := _word(said)) in same:
+    def _choice(self, file: _File, key: str, same: Mapping[str, str], nearest: Mapping[str, str], default: str) -> str:
+        """Return our word for a value. If there is no exact one, report the nearest, and keep the original."""
+        written = " ".join(file.matter.get(key, []))
+        if (word := _snake_case(written)) in same:
             del file.matter[key]
             return same[word]
-        chosen = nearest.get(word, usual)
-        if said:
-            self._batch.mapped.add(f"{key} {quoted(said)} → {chosen}", file)
+        chosen = nearest.get(word, default)
+        if written:
+            self._batch.mapped.add(f"{key} {quoted(written)} → {chosen}", file)
         return chosen
 
 
@@ -364,6 +366,7 @@ def _description(sections: Sequence[tuple[str, str]]) -> str:
 
 
 def _comments(text: str) -> str:
+    """Rewrite each of Backlog.md's comment blocks as a heading and its text."""
     parts, position = [], 0
     while (opening := _COMMENT_OPENING.search(text, position)) and (end := _COMMENT_END.search(text, opening.end())):
         byline = ", ".join(filter(None, opening.groups()))
@@ -381,9 +384,9 @@ def _title_of(values: Mapping[str, Any]) -> str:
 
 
 def _normal_id(id: str) -> str:
-    """`TASK-007` is `task-7`."""
+    """Return an id in lower case and without leading zeros, so that `TASK-007` becomes `task-7`."""
     return re.sub(r"(?<![0-9])0+(?=[0-9])", "", fold(id))
 
 
-def _word(text: str) -> str:
+def _snake_case(text: str) -> str:
     return re.sub(r"[\s-]+", "_", fold(text))

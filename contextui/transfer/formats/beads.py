@@ -1,4 +1,4 @@
-"""beads' `.beads/issues.jsonl`, from any of its versions."""
+"""The issues and memories in beads' `.beads/issues.jsonl`, from any of its versions."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -10,8 +10,7 @@ from contextui.errors import BadInput
 from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES, Progress
 from contextui.text import fold, lead, quoted
 from contextui.transfer import sources
-from contextui.transfer.pipeline.batch import Batch, Edge, Incoming
-from contextui.transfer.report import tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Incoming, tracked
 from contextui.transfer.sources import Source
 
 FILES = (".beads/issues.jsonl", "issues.jsonl", ".beads/beads.jsonl", "beads.jsonl")
@@ -62,35 +61,41 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
             if row.is_tombstone:
                 deleted.append(row)
         else:
-            batch.add(row.note() if row.sort == "memory" else row.issue())
-    for row in deleted:
-        # A union merge can leave an issue's row beside its tombstone.
-        twin = batch.records.get(("issue", row.name))
-        if twin and (twin.updated_at or 0) <= (row.take_time("deleted_at") or row.take_time("updated_at") or 0):
-            batch.skipped.add("repeated row; the newest counts", batch.records.pop(twin.identity))
+            batch.add(row.note() if row.row_type == "memory" else row.issue())
+    _drop_deleted(batch, deleted)
+
+
+def _drop_deleted(batch: Batch, tombstones: list["_Row"]) -> None:
+    """Drop each issue that has a newer tombstone. A union merge in git can leave both rows in the file."""
+    for row in tombstones:
+        duplicate = batch.records.get(("issue", row.name))
+        if duplicate and (duplicate.updated_at or 0) <= (
+            row.take_time("deleted_at") or row.take_time("updated_at") or 0
+        ):
+            batch.skipped.add("repeated row; the newest counts", batch.records.pop(duplicate.identity))
 
 
 class _Row:
-    """One line. Fields are taken out as they find a place, and those that are left become the metadata."""
+    """One line of the file. The `take` methods remove the fields that they use, and the rest become the metadata."""
 
     def __init__(self, batch: Batch, line: int, values: Mapping[str, Any]) -> None:
         self.line = line
-        self.sort = values.get("_type") or "issue"
-        self.name = _text(values.get("key" if self.sort == "memory" else "id")).strip()
+        self.row_type = values.get("_type") or "issue"
+        self.name = _text(values.get("key" if self.row_type == "memory" else "id")).strip()
         self.is_tombstone = _word(values.get("status")) in ("tombstone", "deleted")
         self._batch = batch
         self._rest = {name: v for name, v in values.items() if (v or v == 0) and name not in _DERIVED}
 
     @property
     def looks_like_beads(self) -> bool:
-        signs = {"title", "status", "issue_type"} & self._rest.keys()
-        return bool(self.name) and (self.sort == "memory" or len(signs) > 1)
+        known = {"title", "status", "issue_type"} & self._rest.keys()
+        return bool(self.name) and (self.row_type == "memory" or len(known) > 1)
 
     def reason_to_skip(self) -> str | None:
-        if self.sort not in ("issue", "memory"):
-            return f"row of the unknown sort {quoted(str(self.sort))}"
+        if self.row_type not in ("issue", "memory"):
+            return f"row of the unknown type {quoted(str(self.row_type))}"
         if not self.name:
-            return "row without a key" if self.sort == "memory" else "row without an id"
+            return "row without a key" if self.row_type == "memory" else "row without an id"
         if self.is_tombstone:
             return "deleted in beads (tombstone)"
         if any(_word(self._rest.get(flag)) in ("true", "1") for flag in ("ephemeral", "wisp")):
@@ -115,26 +120,11 @@ class _Row:
 
     def issue(self) -> Incoming:
         del self._rest["id"]
-        status = self._take_choice(
-            "status", ISSUE_STATUSES, _STATUSES, "closed" if "closed_at" in self._rest else "open"
-        )
+        default_status = "closed" if "closed_at" in self._rest else "open"
+        status = self._take_choice("status", ISSUE_STATUSES, _STATUSES, default_status)
         created, updated = self.take_time("created_at"), self.take_time("updated_at")
         closed = (self.take_time("closed_at") or updated or created) if status == "closed" else None
-        until = self.take_time("defer_until") if status in ("open", "deferred") else None
-        description = self._take_text("description")
-        title = self._take_text("title").strip()
-        if not title:
-            self._batch.mapped.add("no title → the description's first line, or the id", self)
-        values = {
-            "title": title or lead(description) or self.name,
-            "description": description or None,
-            "details": "\n\n".join(self._take_details()) or None,
-            "type": self._take_choice("issue_type", ISSUE_TYPES, _TYPES, "task"),
-            "status": "deferred" if until else status,
-            "deferred_until": to_datetime(until) if until else None,
-            "priority": self._take_priority(),
-            "close_reason": (status == "closed" and self._take_text("close_reason")) or None,
-        }
+        values = self._take_issue_values(status)
         dotted = _DOTTED.fullmatch(self.name)
         tags, edges = self._take_labels(), self._take_edges(dotted[1] if dotted else None)
         actor = self._take_text("created_by")
@@ -153,6 +143,23 @@ class _Row:
             closed_at=closed,
             rank=int(dotted[2]) if dotted else None,
         )
+
+    def _take_issue_values(self, status: str) -> dict[str, Any]:
+        until = self.take_time("defer_until") if status in ("open", "deferred") else None
+        description = self._take_text("description")
+        title = self._take_text("title").strip()
+        if not title:
+            self._batch.mapped.add("no title → the description's first line, or the id", self)
+        return {
+            "title": title or lead(description) or self.name,
+            "description": description or None,
+            "details": "\n\n".join(self._take_details()) or None,
+            "type": self._take_choice("issue_type", ISSUE_TYPES, _TYPES, "task"),
+            "status": "deferred" if until else status,
+            "deferred_until": to_datetime(until) if until else None,
+            "priority": self._take_priority(),
+            "close_reason": (status == "closed" and self._take_text("close_reason")) or None,
+        }
 
     def take_time(self, name: str) -> int | None:
         if name not in self._rest:
@@ -196,6 +203,7 @@ class _Row:
         return found if isinstance(found, list) else [found]
 
     def _keep(self, name: str, entry: Any) -> None:
+        """Put an entry of a list back, so that it ends up in the metadata."""
         self._rest.setdefault(name, []).append(entry)
 
     def _take_labels(self) -> list[str]:
@@ -223,19 +231,20 @@ class _Row:
                 self._keep("comments", entry)
                 self._batch.mapped.add("comment without text → metadata", self)
 
-    def _take_edges(self, named_by_id: str | None) -> list[Edge]:
+    def _take_edges(self, implied_parent: str | None) -> list[Edge]:
+        """Return the issue's links. `implied_parent` is the parent that a dotted id such as `x-1.2` names."""
         stated = self._take_text("parent").strip()
         edges = [edge for entry in self._take_list("dependencies") if (edge := self._edge(entry))]
-        # Of several parents the first counts: the row's own field, else the one in its id.
-        edges.sort(key=lambda edge: edge.target[-1] != named_by_id)
+        # The first parent counts, so the order is the `parent` field, the implied parent, and then any others.
+        edges.sort(key=lambda edge: edge.target[-1] != implied_parent)
         if stated:
             edges.insert(0, Edge("parent", ("issue", stated)))
-        if named_by_id and not any(edge.kind == "parent" for edge in edges):
-            edges.append(Edge("parent", ("issue", named_by_id), guessed=True))
+        if implied_parent and not any(edge.kind == "parent" for edge in edges):
+            edges.append(Edge("parent", ("issue", implied_parent), guessed=True))
         return edges
 
     def _edge(self, entry: Any) -> Edge | None:
-        """`bd show --json` lists the issues depended on, where an export lists the links to them."""
+        """Convert a dependency, which is a link in an export and the target issue in the output of `bd show --json`."""
         link = entry if isinstance(entry, dict) else {}
         target = _text(link.get("depends_on_id") or link.get("id")).strip()
         if not target or _text(link.get("issue_id") or self.name).strip() != self.name:
@@ -251,7 +260,7 @@ class _Row:
 
 
 def _text(value: Any) -> str:
-    """Ids, among other fields, have been numbers in some versions."""
+    """Return a scalar as text, and "" for anything else. Some versions of beads write ids as numbers."""
     return "" if value is None or isinstance(value, _CONTAINERS) else str(value)
 
 

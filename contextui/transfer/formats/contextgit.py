@@ -11,16 +11,16 @@ from contextui.model.records import EDITABLE
 from contextui.model.vocabulary import Progress
 from contextui.transfer.formats import databases
 from contextui.transfer.formats.databases import Database, Row
-from contextui.transfer.pipeline.batch import Batch, Edge, Incoming, SourceProject
-from contextui.transfer.report import tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Incoming, SourceProject, tracked
 from contextui.transfer.sources import Source
 
 FOLDER = ".contextgit"
-_SIGNS = {"branches": ("id", "git_branch"), "commits": ("id", "branch_id", "message", "content")}
+_REQUIRED_COLUMNS = {"branches": ("id", "git_branch"), "commits": ("id", "branch_id", "message", "content")}
 _PLACEHOLDER_BYTES = 8192
+"""A database of at most this size has no data yet."""
 _BRANCH_STATUSES = {word: word for word in ("active", "merged", "abandoned")}
 _NODE_STATUSES = {"pending": "open", "in_progress": "in_progress", "done": "closed"}
-_DECAYED = ("stale-age", "stale-distance", "watch-expired")
+_EXPIRY_REASONS = ("stale-age", "stale-distance", "watch-expired")
 
 
 def discover(root: Path, home: Path) -> list[Path]:
@@ -39,7 +39,7 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     file = _database_in(folder, Path("~").expanduser()) if folder.is_folder else source
     if file is None:
         raise BadInput(f"{folder.name} holds no context.db, nor a config.json that leads to one. Name the database.")
-    with databases.opened(file, batch, "ContextGit", _SIGNS) as database:
+    with databases.opened(file, batch, "ContextGit", _REQUIRED_COLUMNS) as database:
         projects = database.rows("projects")
         own = _project_id(_config(folder)) if len(projects) > 1 else None
         for row in projects:
@@ -59,7 +59,7 @@ def _project_id(config: Source | None) -> str | None:
 
 
 def _database_in(folder: Source, home: Path) -> Source | None:
-    """A new `context.db` is only a placeholder while the older database is in use."""
+    """Return the folder's `context.db` or, if that is only a placeholder, the older database in the home folder."""
     assert folder.path
     local = folder.path / "context.db"
     size = sum(path.stat().st_size for path in (local, Path(f"{local}-wal")) if path.is_file())
@@ -71,18 +71,23 @@ def _database_in(folder: Source, home: Path) -> Source | None:
 
 
 def _handle(row: Row) -> str:
-    """What ContextGit shows for it, and so what saves may mention. One with a leading dash would read as an option."""
+    """Return the short id that ContextGit shows, which its saves may mention.
+
+    An id that starts with a dash would be taken for an option, so it is not used.
+    """
     start = re.match(r"[A-Za-z0-9][\w-]{5}", row.id, re.ASCII)
     return start[0] if start else ""
 
 
 class _Reader:
+    """Converts the rows of one database into incoming records."""
+
     def __init__(self, database: Database, batch: Batch, progress: Progress | None) -> None:
         self._database, self._batch, self._progress = database, batch, progress
         self._branches = {row.id: row for row in database.rows("branches")}
         self._saves = {row.id: row for row in database.rows("commits")}
         self._nodes = {row.id: row for row in database.rows("plan_nodes")}
-        self._sharing = Counter(
+        self._active_branch_counts = Counter(
             (row.peek("project_id"), row.peek("git_branch"))
             for row in self._branches.values()
             if row.peek("status") == "active"
@@ -103,25 +108,27 @@ class _Reader:
             self._batch.skipped.add("claim; claim again what is still being worked on", row, row.text("task"))
 
     def _branch(self, row: Row) -> None:
-        """ContextGit makes a branch for every git branch. Only one that was started on purpose isolates notes."""
+        """Add a context branch, unless it is one that ContextGit created automatically for a git branch."""
         status, git_branch = row.choice("status", _BRANCH_STATUSES, "active"), row.peek("git_branch")
         if status == "active" and (not row.peek("parent_branch_id") or row.peek("name") == f"Context: {git_branch}"):
             self._batch.mapped.add("a git branch's own branch → that git branch, on its records", row)
-        elif status == "active" and self._sharing[row.peek("project_id"), git_branch] > 1:
+        elif status == "active" and self._active_branch_counts[row.peek("project_id"), git_branch] > 1:
             self._batch.mapped.add("branch that shares its git branch → that git branch, on its records", row)
         else:
             stored = {"status": status, "branch": row.text("git_branch") or None}
             self._add(row, "branch", {"name": row.text("name") or git_branch or row.id}, stored, row.time("merged_at"))
 
     def _save(self, row: Row) -> None:
-        sort, message = row.peek("commit_type"), row.text("message")
+        """Add a ContextGit commit as a progress note, or as a trace if it was automatic."""
+        commit_type, message = row.peek("commit_type"), row.text("message")
         row.text("summary")  # It only repeats the bodies before it.
-        if sort == "branch-init":
+        if commit_type == "branch-init":
             row.text("content")
         # A merge's body may have been written by hand, so it stays, in the metadata.
-        content = "" if sort in ("branch-init", "merge") else row.text("content")
-        if is_routine := sort in ("branch-init", "merge", "auto"):
-            self._batch.mapped.add(f"{sort} save → trace" + " of its message" * (sort != "auto"), row)
+        content = "" if commit_type in ("branch-init", "merge") else row.text("content")
+        if is_routine := commit_type in ("branch-init", "merge", "auto"):
+            outcome = "trace" if commit_type == "auto" else "trace of its message"
+            self._batch.mapped.add(f"{commit_type} save → {outcome}", row)
         parts = [content] if content.strip().partition("\n")[0] == message.strip() else [message, content]
         self._note(row, "\n\n".join(filter(str.strip, parts)), "trace" if is_routine else "progress")
 
@@ -142,9 +149,9 @@ class _Reader:
         )
 
     def _thread(self, row: Row) -> None:
-        """An archived thread still says that it is open."""
+        """Add a thread. ContextGit leaves an archived thread's status open, so the reason for archiving decides."""
         reason = row.peek("archived_reason")
-        if row.text("status") == "closed" or (reason and reason not in _DECAYED):
+        if row.text("status") == "closed" or (reason and reason not in _EXPIRY_REASONS):
             status = "closed"
         elif reason:
             status = "archived"
@@ -164,7 +171,7 @@ class _Reader:
         )
 
     def _node(self, row: Row) -> None:
-        """Its `git_commit_sha` is the id of the save that completed it."""
+        """Add a root node as a plan, and any other as an issue. `git_commit_sha` names the save that completed it."""
         status, title = row.choice("status", _NODE_STATUSES, "open"), row.text("title").strip() or row.id
         parent, rank, ended = row.text("parent_id"), row.number("position"), row.time("completed_at")
         row.text("level")
@@ -204,7 +211,7 @@ class _Reader:
         extra: dict[str, str] | None = None,
         **more: Any,
     ) -> None:
-        """The columns that have not been taken become the metadata."""
+        """Add a record. The row's unused columns become its metadata."""
         created = row.time("created_at")
         project = row.text("project_id") or self._branches.get(row.peek("branch_id"), row).peek("project_id")
         if len(self._batch.projects) > 1:

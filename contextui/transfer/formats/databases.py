@@ -1,6 +1,6 @@
-"""Reading another tool's SQLite file.
+"""Reading another tool's SQLite database.
 
-SQLite is only ever given a private copy: even a reader makes and changes files beside a database in WAL mode.
+Only a private copy is opened, because even a reader creates and changes files beside a database in WAL mode.
 """
 
 import os
@@ -23,14 +23,14 @@ from contextui.transfer.pipeline.batch import Batch
 from contextui.transfer.sources import Source
 
 _MAGIC = b"SQLite format 3\0"
-_PARTS = ("", "-wal", "-journal")
-_PENDING_BYTE = 0x40000000  # SQLite locks it for whoever is changing the file itself.
-_ATTEMPTS, _PAUSE_SECONDS = 10, 0.1
+_SUFFIXES = ("", "-wal", "-journal")
+_PENDING_BYTE = 0x40000000  # SQLite locks this byte while it writes to the main file.
+_ATTEMPTS, _PAUSE_SECONDS = 10, 0.1  # For copying a database that is being written to.
 _LAST_MILLISECOND = 200_000_000_000_000
 
 
 class Row:
-    """One row. Values are taken out as they find a place, so that `rest` loses none."""
+    """One row of a table. It tracks which columns have been used, so that `rest` can return the others."""
 
     line = 0
 
@@ -48,9 +48,11 @@ class Row:
             self.name += f" ({label})"
 
     def peek(self, column: str) -> str:
+        """Return a column as text, without marking it as used."""
         return str(self._values.get(column, ""))
 
     def text(self, column: str) -> str:
+        """Return a column as text, and mark it as used."""
         self._taken.add(column)
         return self.peek(column)
 
@@ -61,7 +63,7 @@ class Row:
         return int(match[1]) if match else None
 
     def time(self, column: str) -> int | None:
-        """Both tools count milliseconds."""
+        """Return a column of milliseconds as microseconds. An invalid time is reported, and stays unused."""
         if (count := self.number(column)) and 0 < count < _LAST_MILLISECOND:
             return count * 1000
         if column in self._values:
@@ -70,6 +72,7 @@ class Row:
         return None
 
     def choice(self, column: str, meanings: Mapping[str, str], otherwise: str) -> str:
+        """Return our word for a column's value. An unknown value is reported, and stays unused."""
         word = self.peek(column).strip().lower()
         if word in meanings:
             self._taken.add(column)
@@ -78,10 +81,13 @@ class Row:
         return meanings.get(word, otherwise)
 
     def rest(self, *unwanted: str) -> dict[str, Any] | None:
+        """Return the columns that have not been used, or None if there are none."""
         return {name: v for name, v in self._values.items() if name not in self._taken and name not in unwanted} or None
 
 
 class Database:
+    """An open copy of another tool's database."""
+
     def __init__(self, connection: sqlite3.Connection, batch: Batch) -> None:
         self._connection = connection
         self._batch = batch
@@ -91,7 +97,7 @@ class Database:
         return {name for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
     def rows(self, *names: str) -> list[Row]:
-        """Of a table under any of the names that it has had. One that this version lacks has none."""
+        """Return the rows of the named tables. Tables that do not exist are skipped, since names vary by version."""
         found = []
         for table in (name for name in names if name in self.tables):
             cursor = self._connection.execute(f'SELECT * FROM "{table}"')
@@ -107,8 +113,10 @@ class Database:
 
 
 @contextmanager
-def opened(source: Source, batch: Batch, tool: str, signs: Mapping[str, Collection[str]]) -> Iterator[Database]:
-    """`signs` are tables and columns that every version of the tool's database has."""
+def opened(
+    source: Source, batch: Batch, tool: str, required_columns: Mapping[str, Collection[str]]
+) -> Iterator[Database]:
+    """Open a copy of the database. It is refused unless it has the `required_columns`, given by table."""
     if source.path is None:
         raise BadInput(f"A {tool} database cannot be read from standard input. Name its file.")
     with TemporaryDirectory(prefix="contextui-") as scratch:
@@ -119,7 +127,7 @@ def opened(source: Source, batch: Batch, tool: str, signs: Mapping[str, Collecti
                 connection.text_factory = _decoded
                 _check_length(connection, copy)
                 database = Database(connection, batch)
-                for table, columns in signs.items():
+                for table, columns in required_columns.items():
                     if not database.columns(table).issuperset(columns):
                         raise BadInput(
                             f"{source.name} is not a {tool} database: it lacks that tool's table {table}. "
@@ -136,11 +144,14 @@ def opened(source: Source, batch: Batch, tool: str, signs: Mapping[str, Collecti
 
 
 def _copy(name: str, path: Path, copy: Path, tool: str) -> None:
-    """Files that did not change while they were copied are as a crash would leave them, which SQLite can read."""
+    """Copy a database with its log files, and try again if any of them changed meanwhile.
+
+    An unchanged set of files is like one that a crash left behind, which SQLite can recover.
+    """
     if not path.is_file():
         raise BadInput(f"{name} is not a plain file. Name {tool}'s database.")
     for _ in range(_ATTEMPTS):
-        before = _stamps(path)
+        before = _file_states(path)
         if before.get("", (0,))[0] > MAX_IMPORT_BYTES:
             raise BadInput(f"{name} is over the limit of 1 GB for a file. Import a copy without its embeddings.")
         with path.open("rb", buffering=0) as stream:
@@ -149,22 +160,23 @@ def _copy(name: str, path: Path, copy: Path, tool: str) -> None:
                 raise BadInput(f"{name} {what}. Name {tool}'s database; if git left a conflict there, resolve it.")
             is_locked = _is_locked(stream.fileno())
         if not is_locked:
-            for part in _PARTS:
+            for part in _SUFFIXES:
                 Path(f"{copy}{part}").unlink(missing_ok=True)
             try:
                 for part in before:
                     shutil.copyfile(f"{path}{part}", f"{copy}{part}")
             except FileNotFoundError:
                 continue
-            if _stamps(path) == before:
+            if _file_states(path) == before:
                 return
         time.sleep(_PAUSE_SECONDS)
     raise BadInput(f"{name} is locked by another process. Stop {tool} and try again. Nothing was changed.")
 
 
-def _stamps(path: Path) -> dict[str, tuple[int, int]]:
+def _file_states(path: Path) -> dict[str, tuple[int, int]]:
+    """Return the size and modification time of each of the database's files, by suffix."""
     found = {}
-    for part in _PARTS:
+    for part in _SUFFIXES:
         try:
             status = Path(f"{path}{part}").stat()
         except FileNotFoundError:
@@ -174,7 +186,7 @@ def _stamps(path: Path) -> dict[str, tuple[int, int]]:
 
 
 def _is_locked(descriptor: int) -> bool:
-    """Asks, without taking a lock."""
+    """Return whether another process is writing to the database's main file. No lock is taken."""
     if sys.platform != "win32":
         os.lseek(descriptor, _PENDING_BYTE, os.SEEK_SET)
         try:
@@ -185,11 +197,11 @@ def _is_locked(descriptor: int) -> bool:
 
 
 def _check_length(connection: sqlite3.Connection, copy: Path) -> None:
-    """SQLite notices whole pages that are missing, but reads the lost part of the last one as zeros."""
+    """Refuse a file that ends inside a page. SQLite would read the missing part as zeros."""
     if copy.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
         raise sqlite3.DatabaseError("it ends in the middle of a page")
 
 
 def _decoded(data: bytes) -> str:
-    """What is not UTF-8 is replaced, and reported, when the record is checked."""
+    """Decode UTF-8, keeping invalid bytes as surrogates. Those are replaced and reported when the record is cleaned."""
     return data.decode(errors="surrogateescape")

@@ -1,4 +1,8 @@
-"""devmcp-context's `ai-context/` folder, which is both imported and exported."""
+"""Importing and exporting devmcp-context's `ai-context/` folder.
+
+Both compare three fingerprints of each entry: `there` in the folder, `here` in the store, and `base`, which the store
+last saw in the folder. An export is refused if the folder has edits that were not imported.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
@@ -33,9 +37,8 @@ from contextui.transfer.formats.devmcp_folder import (
 )
 from contextui.transfer.output import WouldOverwrite
 from contextui.transfer.pipeline import changes, conversion, origins
-from contextui.transfer.pipeline.batch import OVERWRITTEN, Batch
+from contextui.transfer.pipeline.batch import OVERWRITTEN, Batch, Place, Report, tracked
 from contextui.transfer.pipeline.links import stored_chains
-from contextui.transfer.report import Place, Report, tracked
 from contextui.transfer.sources import Source
 
 
@@ -44,42 +47,46 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 
 _STORED_AS = {"value": "body", "updated": "touched_at", "category": "kind"}
+"""The note's field for each part of an entry that has another name."""
 
 
 @dataclass
 class _Plan:
+    """What an import of the folder would do."""
+
     matches: "list[_Match]"
     changes: dict[str, Fields] = field(default_factory=dict)
     removed: list[str] = field(default_factory=list)
-    """Uids that the folder had and has no more."""
+    """The uids of the entries that were removed from the folder."""
     deleted: dict[str, str] = field(default_factory=dict)
-    """Those of them whose notes go, with their names."""
+    """The removed entries whose notes will be deleted, as names by uid."""
     left_out: list[Entry] = field(default_factory=list)
-    """Entries whose text no note gets."""
+    """The entries whose text is not imported."""
 
 
 def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress | None) -> Report:
+    """Import the edits, new entries and removals in a folder."""
     folder, batch = devmcp_folder.folder_of(source), Batch("devmcp")
     assert folder.path
-    if not (found := devmcp_folder.read_pages(folder)):
+    if not (pages := devmcp_folder.read_pages(folder)):
         raise BadInput(f"{folder.name} holds none of devmcp's files, such as project.md. Name its ai-context folder.")
-    _report_non_entries(batch, folder, found)
+    _report_non_entries(batch, folder, pages)
     sessions = devmcp_folder.read_session_log(folder, batch)
-    checkout = Checkout(folder.path, Baseline(space, folder.path), found)
-    if dry_run or not (space.project or any(page.entries for page in found.values())):
-        done = _plan(space, batch, Baseline(space, folder.path), checkout, found, progress)
+    checkout = Checkout(folder.path, Baseline(space, folder.path), pages)
+    if dry_run or not (space.project or any(page.entries for page in pages.values())):
+        plan = _plan(space, batch, Baseline(space, folder.path), checkout, pages, progress)
     else:
         with space.action(transfer_queries.IMPORT_VERB) as action:
             baseline = Baseline(space, folder.path)
-            done = _plan(space, batch, baseline, checkout, found, progress)
-            _write(space, action, done, progress)
+            plan = _plan(space, batch, baseline, checkout, pages, progress)
+            _write(space, action, plan, progress)
             usage.import_periods(space, sessions)
-            left_out = {*done.left_out, *(match.entry for match in done.matches if match.is_outdated)}
-            seen = dict.fromkeys(done.removed) | {m.uid: m.there for m in done.matches if m.entry not in left_out}
+            left_out = {*plan.left_out, *(match.entry for match in plan.matches if match.is_outdated)}
+            seen = dict.fromkeys(plan.removed) | {m.uid: m.there for m in plan.matches if m.entry not in left_out}
             baseline.imported(action.uid if action.changed else None, seen)
-    created = sum(match.is_new and match.uid in done.changes for match in done.matches)
-    unchanged = sum(bool(match.here) and match.uid not in done.changes for match in done.matches)
-    updated = len(done.changes) - created + len(done.deleted)
+    created = sum(match.is_new and match.uid in plan.changes for match in plan.matches)
+    unchanged = sum(bool(match.here) and match.uid not in plan.changes for match in plan.matches)
+    updated = len(plan.changes) - created + len(plan.deleted)
     findings = batch.skipped.commonest_first(), batch.mapped.commonest_first()
     return Report(batch.format, folder.name, dry_run, created, updated, unchanged, *findings)
 
@@ -89,39 +96,45 @@ def _plan(
     batch: Batch,
     baseline: Baseline,
     checkout: Checkout,
-    found: dict[str, Page],
+    pages: dict[str, Page],
     progress: Progress | None = None,
 ) -> _Plan:
-    listed = [entry for page in found.values() for entry in page.entries]
-    done = _Plan(_match_entries(space, batch, baseline, checkout, listed))
-    for match in tracked(done.matches, "Checking", progress):
-        _refuse_cut(match, found[match.entry.category])
+    """Match the entries to notes, and work out the change to each."""
+    listed = [entry for page in pages.values() for entry in page.entries]
+    plan = _Plan(_match_entries(space, batch, baseline, checkout, listed))
+    for match in tracked(plan.matches, "Checking", progress):
+        _refuse_truncated(match, pages[match.entry.category])
         if match.is_outdated:
             batch.skipped.add("older than what was imported or exported before", match.entry)
         elif match.is_new or (match.here and match.edited):
             if (change := _change(space, batch, match)) is None:
-                done.left_out.append(match.entry)
+                plan.left_out.append(match.entry)
             else:
-                done.changes[match.uid] = change | ({origins.ORIGIN: baseline.origin} if match.is_new else {})
+                plan.changes[match.uid] = change | ({origins.ORIGIN: baseline.origin} if match.is_new else {})
         elif not match.here:
             batch.skipped.add("deleted here; it stays deleted", match.entry)
             if match.base and match.edited:
-                done.left_out.append(match.entry)
-    _plan_removals(space, batch, baseline, checkout, found, done)
-    _resolve_keys(space, batch, done)
-    _resolve_successors(space, batch, done)
-    for match in done.matches:
-        if match.state and not match.is_new and match.uid in done.changes:
-            change = done.changes.pop(match.uid)
-            if change := {name: value for name, value in change.items() if match.state.get(name) != value}:
-                done.changes[match.uid] = change
-    return done
+                plan.left_out.append(match.entry)
+    _plan_removals(space, batch, baseline, checkout, pages, plan)
+    _resolve_keys(space, batch, plan)
+    _resolve_successors(space, batch, plan)
+    _drop_unchanged_fields(plan)
+    return plan
 
 
-def _report_non_entries(batch: Batch, folder: Source, found: dict[str, Page]) -> None:
+def _drop_unchanged_fields(plan: _Plan) -> None:
+    for match in plan.matches:
+        if match.state and not match.is_new and match.uid in plan.changes:
+            change = plan.changes.pop(match.uid)
+            if change := {name: value for name, value in change.items() if match.state.fields.get(name) != value}:
+                plan.changes[match.uid] = change
+
+
+def _report_non_entries(batch: Batch, folder: Source, pages: dict[str, Page]) -> None:
+    """Report the text and files in the folder that are not imported as entries."""
     assert folder.path
-    for category, page in found.items():
-        if line := page.loose_line:
+    for category, page in pages.items():
+        if line := page.stray_line:
             batch.skipped.add("text above the first entry; give it a `### key` heading", Place(line, f"{category}.md"))
         for entry in () if page.is_ours else page.entries:
             if "\n### " in entry.value:
@@ -131,10 +144,10 @@ def _report_non_entries(batch: Batch, folder: Source, found: dict[str, Page]) ->
             batch.skipped.add("file that is no category", Place(0, path.name))
 
 
-def _refuse_cut(match: "_Match", page: Page) -> None:
-    """A file that stops in the middle of a note would shorten that, and delete those that followed."""
-    entry, body = match.entry, match.state and match.state.get("body", "").strip()
-    is_at_the_end = entry is page.entries[-1] and not page.ends_its_line
+def _refuse_truncated(match: "_Match", page: Page) -> None:
+    """Refuse a file that ends in the middle of a note. Importing it would shorten that and delete later notes."""
+    entry, body = match.entry, match.state and match.state.body.strip()
+    is_at_the_end = entry is page.entries[-1] and not page.ends_with_newline
     is_shortened = body and body != entry.value and body.startswith(entry.value)
     if is_at_the_end and is_shortened and "value" in match.edited:
         problem = "The file stops in the middle of this note. Copy it again or, if you shortened it, end the line."
@@ -142,6 +155,7 @@ def _refuse_cut(match: "_Match", page: Page) -> None:
 
 
 def _change(space: Workspace, batch: Batch, match: "_Match") -> Fields | None:
+    """Return the change that a new or edited entry makes to its note, or None if the entry is skipped."""
     entry, state = match.entry, match.state
     if not entry.value:
         batch.skipped.add("entry without text", entry)
@@ -154,91 +168,99 @@ def _change(space: Workspace, batch: Batch, match: "_Match") -> Fields | None:
             del wanted["ttl"]
         left = dict.fromkeys(state.fields.keys() - validation.NEVER_REMOVED) if state else {}
         return left | {"touched_at": space.now()} | wanted
+    return _merge_edits(space, batch, match, StoredNote.of(state), wanted)
+
+
+def _merge_edits(space: Workspace, batch: Batch, match: "_Match", note: StoredNote, wanted: Fields) -> Fields:
+    """Return the fields that were edited in the folder. Where the note was edited too, the folder wins."""
     edited = match.edited - {"superseded_by"} - ({"updated"} - match.there.keys())
     change: dict[str, Any] = {(name := _STORED_AS.get(part, part)): wanted.get(name) for part in edited - {"tags"}}
     if both := [part for part in edited - {"updated"} if match.here.get(part) != match.base.get(part)]:
-        batch.mapped.add(OVERWRITTEN, entry)
+        batch.mapped.add(OVERWRITTEN, match.entry)
         names = (_STORED_AS.get(part, part) for part in both)
-        change |= merge.unseen((name for name in names if state.get(name) != wanted.get(name)), space.store.new_uid())
+        differing = (name for name in names if note.fields.get(name) != wanted.get(name))
+        change |= merge.unseen(differing, space.store.new_uid())
     if "tags" in edited:
-        change |= with_tags(state, [tag for name, tag in wanted.items() if name.startswith("tag:")])
-    if "updated" not in edited and _restarts_lifetime(space, state, change):
+        change |= with_tags(note, [tag for name, tag in wanted.items() if name.startswith("tag:")])
+    if "updated" not in edited and _restarts_lifetime(space, note, change):
         change["touched_at"] = space.now()
     return change
 
 
-def _restarts_lifetime(space: Workspace, note: StoredRecord, change: Fields) -> bool:
-    """A new text does, as any save. So does a new lifetime, or an old note would expire on being given one."""
+def _restarts_lifetime(space: Workspace, note: StoredNote, change: Fields) -> bool:
+    """Return whether a change has a new text or a new lifetime. Otherwise an old note could expire at once."""
     after = note.changed(change)
-    old, new = (one.get("ttl", conditions.lifetimes(space)[one.get("kind")]) for one in (note, after))
-    return bool(after.get("body") != note.get("body") or new not in (old, NEVER))
+    old, new = (conditions.lifetimes(space)[one.kind] if one.ttl is None else one.ttl for one in (note, after))
+    return after.body != note.body or new not in (old, NEVER)
 
 
 def _plan_removals(
-    space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout, found: dict[str, Page], done: _Plan
+    space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout, pages: dict[str, Page], plan: _Plan
 ) -> None:
-    """Only from a folder that we keep, and from a file that is there: a lost file is no wish to forget.
+    """Plan to delete the notes whose entries were removed.
 
-    Nor is an entry that this checkout never had.
+    This applies only to a folder that was exported to. A missing file deletes nothing, and neither does an entry that
+    this checkout never had.
     """
-    present = {match.uid for match in done.matches}
-    missing = [uid for uid, one in baseline.prints.items() if uid not in present and one["category"] in found]
-    done.removed = [uid for uid in missing if not checkout.is_behind(baseline.prints[uid])]
-    notes = [note for note in records.where(space.store, "uid", *missing) if note.live]
+    present = {match.uid for match in plan.matches}
+    missing = [uid for uid, one in baseline.fingerprints.items() if uid not in present and one["category"] in pages]
+    plan.removed = [uid for uid in missing if not checkout.is_behind(baseline.fingerprints[uid])]
+    notes = [note for note in StoredNote.among(records.where(space.store, "uid", *missing)) if note.live]
     for uid, entry in devmcp_folder.from_notes(space, notes).items() if baseline.was_exported else ():
-        if checkout.is_behind(baseline.prints[uid]):
+        if checkout.is_behind(baseline.fingerprints[uid]):
             batch.skipped.add("never committed in this checkout; the note stays", entry)
-        elif fingerprint(devmcp_folder.round_trip(entry))["value"] != baseline.prints[uid].get("value"):
+        elif fingerprint(devmcp_folder.round_trip(entry))["value"] != baseline.fingerprints[uid].get("value"):
             batch.skipped.add("removed there but rewritten here; the note stays", entry)
         else:
-            done.deleted[uid] = entry.name
+            plan.deleted[uid] = entry.name
             batch.mapped.add("removed from the folder → deleted", entry)
 
 
-def _resolve_keys(space: Workspace, batch: Batch, done: _Plan) -> None:
-    """Within a category, a note that is here keeps its key."""
-    moving = [match for match in done.matches if done.changes.get(match.uid, {}).keys() & {"key", "kind"}]
-    leaving = {match.uid for match in moving} | done.deleted.keys()
+def _resolve_keys(space: Workspace, batch: Batch, plan: _Plan) -> None:
+    """Prefix each imported key that is already in use in its category. The existing note keeps its key."""
+    moving = [match for match in plan.matches if plan.changes.get(match.uid, {}).keys() & {"key", "kind"}]
+    leaving = {match.uid for match in moving} | plan.deleted.keys()
     staying = [note for note in _project_notes(space) if note.uid not in leaving] if moving else []
-    taken = {(category_of(note.get("kind")), fold(note.get("key", ""))) for note in staying}
+    taken = {(category_of(note.kind), fold(note.key or "")) for note in staying}
     tries: Counter[str] = Counter()
     for match in moving:
-        change, category = done.changes[match.uid], match.entry.category
-        if not (wish := change.get("key", match.state and match.state.get("key"))):
+        change, category = plan.changes[match.uid], match.entry.category
+        if not (wanted := change.get("key", match.state and StoredNote.of(match.state).key)):
             continue
-        key = wish
+        key = wanted
         while (category, fold(key)) in taken:
-            tries[stem := shorten(wish, MAX_TITLE_LENGTH - 20)] += 1
-            key = f"devmcp/{stem}{f'-{tries[stem]}' * (tries[stem] > 1)}"
-        if key != wish:
+            tries[stem := shorten(wanted, MAX_TITLE_LENGTH - 20)] += 1
+            key = f"devmcp/{stem}" if tries[stem] == 1 else f"devmcp/{stem}-{tries[stem]}"
+        if key != wanted:
             batch.mapped.add("key in use here → devmcp/KEY", match.entry)
         taken.add((category, fold(key)))
         change |= {"key": key, "namespace": CATEGORIES[category].name}
 
 
-def _resolve_successors(space: Workspace, batch: Batch, done: _Plan) -> None:
-    notes = [match for match in done.matches if match.here or match.uid in done.changes]
+def _resolve_successors(space: Workspace, batch: Batch, plan: _Plan) -> None:
+    """Turn each `superseded_by` key into a link, unless its target is missing or it would make a cycle."""
+    notes = [match for match in plan.matches if match.here or match.uid in plan.changes]
     uids = {f"{match.entry.category}/{match.entry.key}": match.uid for match in notes}
-    asking = [m for m in notes if m.uid in done.changes and (m.is_new or "superseded_by" in m.edited)]
-    chains = stored_chains(space, "superseded_by", (match.uid for match in asking))
-    for match in asking:
-        said = match.entry.meta.get("superseded_by", "")
-        successor = uids.get(f"{match.entry.category}/{said}") or uids.get(said) if said else None
-        if said and not (successor and chains.join(match.uid, successor)):
+    linking = [m for m in notes if m.uid in plan.changes and (m.is_new or "superseded_by" in m.edited)]
+    chains = stored_chains(space, "superseded_by", (match.uid for match in linking))
+    for match in linking:
+        written = match.entry.meta.get("superseded_by", "")
+        successor = uids.get(f"{match.entry.category}/{written}") or uids.get(written) if written else None
+        if written and not (successor and chains.join(match.uid, successor)):
             problem, successor = "would make a cycle" if successor else "is missing", None
-            batch.skipped.add(f"link to a successor that {problem}", match.entry, said)
-        done.changes[match.uid]["superseded_by"] = successor
+            batch.skipped.add(f"link to a successor that {problem}", match.entry, written)
+        plan.changes[match.uid]["superseded_by"] = successor
 
 
-def _write(space: Workspace, action: Transaction, done: _Plan, progress: Progress | None) -> None:
-    for match in tracked([match for match in done.matches if match.uid in done.changes], "Writing", progress):
+def _write(space: Workspace, action: Transaction, plan: _Plan, progress: Progress | None) -> None:
+    for match in tracked([match for match in plan.matches if match.uid in plan.changes], "Writing", progress):
         if match.state:
-            action.update(match.uid, done.changes[match.uid])
+            action.update(match.uid, plan.changes[match.uid])
         else:
             handle = handles.new_handle(space.store, match.uid)
-            action.create(match.uid, {"record": "note", "handle": handle, **done.changes[match.uid]})
-    if done.deleted:
-        deletion.soft_delete(space, action, list(done.deleted))
+            action.create(match.uid, {"record": "note", "handle": handle, **plan.changes[match.uid]})
+    if plan.deleted:
+        deletion.soft_delete(space, action, list(plan.deleted))
 
 
 T = TypeVar("T")
@@ -249,11 +271,13 @@ _MATCH_BY = (
     ("created", "updated", "value"),
     ("created", "updated"),
 )
-"""Surest first. The times find an entry that was renamed or moved to another file."""
+"""The sets of parts that identify an entry, most reliable first. The times find one that was renamed or moved."""
 
 
 @dataclass
 class _Match:
+    """An entry and its note, with their fingerprints in the folder, in the baseline and in the store."""
+
     entry: Entry
     uid: str
     state: StoredRecord | None
@@ -261,16 +285,16 @@ class _Match:
     base: Fingerprint
     here: Fingerprint
     is_outdated: bool = False
-    """The entry is an older version than the one that the store last saw in the folder."""
+    """Whether the entry is an older version than the one that the store last saw in the folder."""
 
     @property
     def is_new(self) -> bool:
-        """Also if its import was undone. A note whose save was undone is as good as deleted."""
-        return self.state is None or (self.state.get("gone") == "unmade" and self.state.get("actor") == "devmcp")
+        """Whether the note does not exist, or its import was undone. A note whose save was undone counts as deleted."""
+        return self.state is None or (self.state.gone == "unmade" and self.state.actor == "devmcp")
 
     @property
     def edited(self) -> set[str]:
-        """The parts that changed in the folder, and that the note does not have so already."""
+        """The parts that changed in the folder and differ from the note."""
         parts = (self.there.keys() | self.base.keys()) - {"created"}
         return {part for part in parts if self.there.get(part) not in (self.base.get(part), self.here.get(part))}
 
@@ -281,39 +305,48 @@ def _project_notes(space: Workspace) -> list[StoredNote]:
 
 
 def _match_entries(
-    space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout, found: list[Entry]
+    space: Workspace, batch: Batch, baseline: Baseline, checkout: Checkout, entries: list[Entry]
 ) -> list[_Match]:
-    there = {entry: fingerprint(entry) for entry in found}
+    """Find the note for each entry, or give the entry a new uid."""
+    there = {entry: fingerprint(entry) for entry in entries}
     ours = devmcp_folder.from_notes(space, _project_notes(space))
     here = {uid: fingerprint(devmcp_folder.round_trip(entry)) for uid, entry in ours.items()}
     uids: dict[Entry, str] = {}
-    for signs in _MATCH_BY:
-        _pair(uids, there, baseline.prints, signs)
-    # In a folder that is new to this store, only the time of its making tells our note from a namesake.
-    for signs in (_MATCH_BY[0], _MATCH_BY[2], ("category", "key", "value"), _MATCH_BY[3]):
-        _pair(uids, there, {uid: one for uid, one in here.items() if uid not in baseline.prints}, signs)
-    derived_uids = changes.uids_of(space, batch, [(entry.category, entry.key) for entry in found])
-    taken = set(uids.values())
-    for entry in found:
-        if entry not in uids:
-            uid = derived_uids[entry.category, entry.key]
-            while uid in taken or _belongs_to_another(space, baseline, uid, entry):
-                uid = handles.derived_uid(uid, "again")  # The key has been another note's.
-            uids[entry] = derived_uids[entry.category, entry.key] = uid
-            taken.add(uids[entry])
+    for parts in _MATCH_BY:
+        _pair(uids, there, baseline.fingerprints, parts)
+    # For a note that was never seen in this folder, the key is not enough: another note may have the same one.
+    unseen = {uid: one for uid, one in here.items() if uid not in baseline.fingerprints}
+    for parts in (_MATCH_BY[0], _MATCH_BY[2], ("category", "key", "value"), _MATCH_BY[3]):
+        _pair(uids, there, unseen, parts)
+    _add_derived_uids(space, batch, baseline, entries, uids)
     states = {state.uid: state for state in records.where(space.store, "uid", *uids.values())}
     matches = []
-    for entry in found:
+    for entry in entries:
         uid = uids[entry]
-        one = _Match(entry, uid, states.get(uid), there[entry], baseline.prints.get(uid, {}), here.get(uid, {}))
+        one = _Match(entry, uid, states.get(uid), there[entry], baseline.fingerprints.get(uid, {}), here.get(uid, {}))
         if one.state and one.here and one.there != one.base:
-            _allow_for_age(space, checkout, one, one.state)
+            _adjust_for_old_checkout(space, checkout, one, StoredNote.of(one.state))
         matches.append(one)
     return matches
 
 
-def _allow_for_age(space: Workspace, checkout: Checkout, one: _Match, note: StoredRecord) -> None:
-    """An entry of an older checkout or copy has only the edits that set it apart from the note as it was then."""
+def _add_derived_uids(
+    space: Workspace, batch: Batch, baseline: Baseline, entries: list[Entry], uids: dict[Entry, str]
+) -> None:
+    """Give each entry that is not in `uids` a uid that is derived from its category and key."""
+    derived = changes.uids_of(space, batch, [(entry.category, entry.key) for entry in entries])
+    taken = set(uids.values())
+    for entry in entries:
+        if entry not in uids:
+            uid = derived[entry.category, entry.key]
+            while uid in taken or _belongs_to_another(space, baseline, uid, entry):
+                uid = handles.derived_uid(uid, "again")  # Another note has had this key.
+            uids[entry] = derived[entry.category, entry.key] = uid
+            taken.add(uid)
+
+
+def _adjust_for_old_checkout(space: Workspace, checkout: Checkout, one: _Match, note: StoredNote) -> None:
+    """Mark an entry from an older checkout or copy as outdated, or set its base to the note as it was then."""
     if one.there == one.here:
         one.base = one.base or one.here
         return
@@ -324,48 +357,49 @@ def _allow_for_age(space: Workspace, checkout: Checkout, one: _Match, note: Stor
     if checkout.is_older(one.there, one.base) or (is_earlier and checkout.is_committed(one.there)):
         one.is_outdated = True
     elif not one.base or is_earlier or checkout.is_behind(one.base):
-        seen, one.base = one.base, _when_written(space, note, history, one.there, one.here)
+        seen, one.base = one.base, _closest_version(space, note, history, one.there, one.here)
         one.is_outdated = bool(seen) and not one.edited
 
 
 def _belongs_to_another(space: Workspace, baseline: Baseline, uid: str, entry: Entry) -> bool:
-    """Whether the uid that an unmatched entry's key gives belongs to another entry, of this folder or another."""
-    if (note := records.get(space.store, uid)) is None or note.get("gone") == "unmade":
+    """Return whether the uid that an entry's key gives belongs to another entry, in this folder or another."""
+    if (note := records.get(space.store, uid)) is None or note.gone == "unmade":
         return False
-    if baseline.was_exported or note.get(origins.ORIGIN, baseline.origin) != baseline.origin:
+    if baseline.was_exported or note.imported_from not in (None, baseline.origin):
         return note.live or baseline.was_exported
     created = sources.parse_moment(entry.meta.get("created"))
-    return origins.ORIGIN not in note.fields and note.live and created not in (None, note.get("created_at"))
+    return note.imported_from is None and note.live and created not in (None, note.created_at)
 
 
 def _pair(
-    uids: dict[Entry, str], there: dict[Entry, Fingerprint], known: dict[str, Fingerprint], signs: tuple[str, ...]
+    uids: dict[Entry, str], there: dict[Entry, Fingerprint], known: dict[str, Fingerprint], parts: tuple[str, ...]
 ) -> None:
-    """Pair those that are alone in having the same signs."""
+    """Add to `uids` each unmatched entry that agrees in these parts with one note, if no other entry or note does."""
 
-    def sign(one: Fingerprint) -> tuple[str, ...] | None:
-        return tuple(one[name] for name in signs) if all(name in one for name in signs) else None
+    def values_of(one: Fingerprint) -> tuple[str, ...] | None:
+        return tuple(one[name] for name in parts) if all(name in one for name in parts) else None
 
     taken = set(uids.values())
-    candidates = _unique_by((uid for uid in known if uid not in taken), lambda uid: sign(known[uid]))
-    for said, entry in _unique_by(
-        (entry for entry in there if entry not in uids), lambda entry: sign(there[entry])
+    candidates = _unique_by((uid for uid in known if uid not in taken), lambda uid: values_of(known[uid]))
+    for written, entry in _unique_by(
+        (entry for entry in there if entry not in uids), lambda entry: values_of(there[entry])
     ).items():
-        if said and said in candidates:
-            uids[entry] = candidates[said]
+        if written and written in candidates:
+            uids[entry] = candidates[written]
 
 
-def _unique_by(things: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, T]:
+def _unique_by(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, T]:
+    """Return the items by key, leaving out any key that several items have."""
     groups: dict[Hashable, list[T]] = {}
-    for thing in things:
-        groups.setdefault(key(thing), []).append(thing)
-    return {said: group[0] for said, group in groups.items() if len(group) == 1}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return {written: group[0] for written, group in groups.items() if len(group) == 1}
 
 
-def _when_written(
-    space: Workspace, note: StoredRecord, history: list[merge.Entry], there: Fingerprint, here: Fingerprint
+def _closest_version(
+    space: Workspace, note: StoredNote, history: list[merge.Entry], there: Fingerprint, here: Fingerprint
 ) -> Fingerprint:
-    """The version of the note that the entry is most like, the newest of equals."""
+    """Return the fingerprint of the note's version that is most like the entry. The newest wins a tie."""
     versions = [note._replace(fields=merge.fold(history[:end])) for end in range(len(history), 0, -1)]
     past = [
         fingerprint(devmcp_folder.round_trip(e))
@@ -388,7 +422,7 @@ _GUIDE = """# _meta
 
 
 def export(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
-    """Returns the files that changed."""
+    """Write the project's notes into a folder, and return the files that changed."""
     source, paths = Source(str(folder), folder), devmcp_folder.category_paths(folder)
     for path in (*paths.values(), folder / "_meta.md"):
         refuse_symlink(space.root, path)
@@ -396,29 +430,29 @@ def export(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
         before = devmcp_folder.read_pages(source)
     except BadInput as error:
         if not force:
-            raise WouldOverwrite(str(error)) from None
+            raise WouldOverwrite(error.message) from None
         before = {}
     checkout = Checkout(folder, Baseline(space, folder), before)
-    with output.snapshot(space):
+    with space.store.snapshot():
         baseline, masked = Baseline(space, folder), space.notices.masked_secrets
         try:
             pending = _plan(space, Batch("devmcp"), baseline, checkout, before)
         except BadInput as error:
             if not force:
-                raise WouldOverwrite(str(error)) from None
+                raise WouldOverwrite(error.message) from None
             pending = _Plan([])
         ours = devmcp_folder.from_notes(space, _project_notes(space))
         space.notices.masked_secrets = masked
     if not force:
         _refuse_to_discard(folder, pending)
     places = {match.uid: place for place, match in enumerate(pending.matches)}
-    ordered = sorted(ours, key=lambda uid: places.get(uid, len(places)))
+    ordered = sorted(ours, key=lambda uid: places.get(uid, len(places)))  # Entries keep their order in the files.
     files: dict[Path, str] = {}
-    prints: dict[str, Fingerprint] = {}
+    fingerprints: dict[str, Fingerprint] = {}
     for category, path in paths.items():
         uids = [uid for uid in ordered if ours[uid].category == category]
         text = devmcp_folder.render_page(category, [_masked(space, ours[uid]) for uid in uids], before.get(category))
-        prints |= dict(
+        fingerprints |= dict(
             zip(uids, map(fingerprint, devmcp_folder.parse_page(source, category, text).entries), strict=True)
         )
         files[path] = text.replace("\n", "\r\n") if b"\r\n" in output.existing_content(path) else text
@@ -426,21 +460,23 @@ def export(space: Workspace, folder: Path, *, force: bool) -> list[Path]:
         files[folder / "_meta.md"] = _GUIDE
     changed = {path: data for path, text in files.items() if (data := text.encode()) != output.existing_content(path)}
     output.write_files(changed)
-    baseline.exported(prints)
+    baseline.exported(fingerprints)
     return list(changed)
 
 
 def _refuse_to_discard(folder: Path, pending: _Plan) -> None:
+    """Raise `WouldOverwrite` if the folder has edits that an export would lose."""
     edited = [match.entry.name for match in pending.matches if match.uid in pending.changes]
     if names := [*edited, *pending.deleted.values()]:
         problem = f"{counted(len(names), 'edit')} not yet imported"
         step = NextStep("Run {} on it first.", Action("import", "devmcp"))
     elif names := [entry.name for entry in pending.left_out]:
         problem = "entries that are empty, or were edited after their notes were deleted"
-        step = NextStep("Mend or remove them.")
+        step = NextStep("Fix or remove them.")
     else:
         return
-    listed = visible_line("; ".join(names[:3])) + "; …" * (len(names) > 3)
+    listed = visible_line("; ".join(names if len(names) <= 3 else [*names[:3], "…"]))
+
     raise WouldOverwrite(f"{folder} has {problem} ({listed}).", step)
 
 
@@ -449,6 +485,6 @@ def _masked(space: Workspace, entry: Entry) -> Entry:
         entry,
         key=output.masked(space, entry.key, mask_name),
         value=output.masked(space, entry.value),
-        meta={name: output.masked(space, said) for name, said in entry.meta.items()},
+        meta={name: output.masked(space, written) for name, written in entry.meta.items()},
         tags=[output.masked(space, tag, mask_name) for tag in entry.tags],
     )

@@ -1,6 +1,7 @@
-"""One category's file, read and written.
+"""The files in devmcp's folder: parsing and rendering them, and tracking which version the store last saw.
 
-devmcp escapes nothing. We do, in files that carry our mark, and so in those a bare `### key` is a new entry.
+Each category has one file, called a page, with an entry for each note. devmcp does not escape an entry's text. Pages
+that contextui writes have a marker comment and are escaped, so in those every `### key` line starts an entry.
 """
 
 import hashlib
@@ -19,18 +20,21 @@ from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import files
-from contextui.model.records import StoredRecord
+from contextui.model.records import StoredNote
 from contextui.store import conditions, meta_keys
 from contextui.text import fold, quoted
 from contextui.transfer import sources
 from contextui.transfer.formats import markdown_text
 from contextui.transfer.pipeline import origins
-from contextui.transfer.pipeline.batch import Batch, Incoming
-from contextui.transfer.report import Place
+from contextui.transfer.pipeline.batch import Batch, Incoming, Place
 from contextui.transfer.sources import Source
 
+FOLDER = "ai-context"
+SESSION_LOG = "_session_log.md"
 META = ("created", "updated", "ttl", "source", "tags", "what_worked", "what_failed", "superseded_by")
+"""The fields of an entry's `<!-- meta: … -->` comment."""
 _ALWAYS = META[:5]
+"""The fields that are written even if they are empty."""
 _MARK = "<!-- contextui: edit, add or remove ### entries, then run `contextui import devmcp` -->"
 _HAS_MARK = re.compile(r"^[ \t]*<!-- contextui:", re.MULTILINE)
 _OPENING = r"[ \t]*<!--[ \t]*meta:"
@@ -47,11 +51,13 @@ _SPECIAL_IN_META = re.compile(rf"[\n\r|]|&(?=#\d+;)|(?<=--)>|{'|'.join(f'(?<={na
 
 @dataclass(eq=False)
 class Entry:
+    """One note as a page holds it."""
+
     category: str
     key: str
     value: str
     meta: dict[str, str] = field(default_factory=dict)
-    """As written, but for the tags."""
+    """The fields of its comment as they are written, except the tags."""
     tags: list[str] = field(default_factory=list)
     line: int = 0
 
@@ -61,15 +67,18 @@ class Entry:
 
 
 class Page(NamedTuple):
+    """One category's file, parsed."""
+
     head: str
-    """All that comes before the first entry."""
+    """The text before the first entry."""
     entries: list[Entry]
     is_ours: bool
-    ends_its_line: bool
+    """Whether it has contextui's marker comment."""
+    ends_with_newline: bool
 
     @property
-    def loose_line(self) -> int | None:
-        """The first line of the head that someone added."""
+    def stray_line(self) -> int | None:
+        """The number of the first line in the head that is not part of the usual heading, if any."""
         lines = enumerate(self.head.split("\n"), 1)
         return next((n for n, text in lines if not re.match(r"\s*(?:$|# |>|---|<!--)", text)), None)
 
@@ -81,16 +90,16 @@ def folder_of(source: Source) -> Source:
 
 
 def category_paths(folder: Path) -> dict[str, Path]:
-    """Each category's file, in whatever letter case it is there."""
+    """Return the path of each category's file. An existing file matches in any letter case."""
     try:
         present = {path.name.lower(): path for path in sorted(folder.iterdir())} if folder.exists() else {}
     except OSError as error:
-        raise BadInput(f"Cannot read {folder}: {error.strerror}. Check the path and its permissions.") from None
+        raise sources.unreadable(str(folder), error) from None
     return {category: present.get(f"{category}.md", folder / f"{category}.md") for category in CATEGORIES}
 
 
 def read_pages(folder: Source) -> dict[str, Page]:
-    """The categories that have a file with something in it."""
+    """Return the page of each category whose file exists and is not blank."""
     assert folder.path
     files = {
         name: Source(str(Path(folder.name, path.name)), path) for name, path in category_paths(folder.path).items()
@@ -100,42 +109,50 @@ def read_pages(folder: Source) -> dict[str, Page]:
 
 
 def parse_page(source: Source, category: str, text: str) -> Page:
+    """Parse a category's file. Raise an error if it is not devmcp's, is cut off, or has a merge conflict."""
     text = text.replace("\r", "\n").rstrip("\x1a")
     markdown_text.refuse_conflict(source, text)
     headings = list(_HEADING.finditer(text))
     is_ours = bool(_HAS_MARK.search(text, 0, headings[0].start() if headings else len(text)))
-    starts = _starts(text, headings, is_ours=is_ours)
+    starts = _entry_headings(text, headings, is_ours=is_ours)
     if not any(start["opening"] for start in starts) and not re.search(rf"(?im)^#\s+{category}\s*$", text):
         raise source.error(1, f"This is no file of devmcp's, which begins with “# {category}”. Check the format.")
     if not (starts or is_ours or text.endswith(("\n", "---"))):
         raise source.error(markdown_text.line_at(text, len(text)), "The file is cut off. Copy it again.")
     if is_ours:
         _refuse_orphans(source, text, starts)
-    entries, line, position = [], 1, 0
+    entries = [_entry(category, *parts, is_escaped=is_ours) for parts in _split_entries(source, text, starts)]
+    return Page(text[: starts[0].start()] if starts else text, entries, is_ours, text.endswith("\n"))
+
+
+def _split_entries(source: Source, text: str, starts: list[re.Match[str]]) -> Iterator[tuple[re.Match[str], str, int]]:
+    """Yield each entry's heading, text and line. Raise an error if one is cut off."""
+    line, position = 1, 0
     for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
         line, position = line + text.count("\n", position, start.start()), start.start()
         value = re.sub(r"\A\s*\n", "", text[start.end() : end]).rstrip()
         is_cut = end == len(text) and not text.endswith("\n") and (not value or "<!-- meta:".startswith(value))
         if is_cut or (start["opening"] and start["meta"] is None):
-            raise source.error(
-                line, "This entry is cut off, or its comment lacks the `-->`. Mend it, or copy it again."
-            )
-        meta = _meta(start["meta"] or "")
-        tags = re.split(r"[|,]", meta.pop("tags", ""))
-        if is_ours:
-            value = re.sub(rf"(?m)^\\(?={_SPECIAL_LINE})", "", value)
-            meta, tags = {name: _unescaped(said) for name, said in meta.items()}, [_unescaped(tag) for tag in tags]
-        key = (start["key"] or "").strip()
-        entries.append(Entry(category, key, value, meta, [tag.strip() for tag in tags if tag.strip()], line))
-    return Page(text[: starts[0].start()] if starts else text, entries, is_ours, text.endswith("\n"))
+            raise source.error(line, "This entry is cut off, or its comment lacks the `-->`. Fix it, or copy it again.")
+        yield start, value, line
+
+
+def _entry(category: str, heading: re.Match[str], value: str, line: int, *, is_escaped: bool) -> Entry:
+    meta = _meta(heading["meta"] or "")
+    tags = re.split(r"[|,]", meta.pop("tags", ""))
+    if is_escaped:
+        value = re.sub(rf"(?m)^\\(?={_SPECIAL_LINE})", "", value)
+        meta, tags = {name: _unescaped(text) for name, text in meta.items()}, [_unescaped(tag) for tag in tags]
+    key = (heading["key"] or "").strip()
+    return Entry(category, key, value, meta, [tag.strip() for tag in tags if tag.strip()], line)
 
 
 def render_page(category: str, entries: list[Entry], before: Page | None = None) -> str:
-    """What stood above the entries stays."""
+    """Return the text of a category's file. It keeps the head of the existing page, `before`."""
     head = before.head.rstrip() if before else f"# {category}\n\n> {DESCRIPTIONS[category]}\n\n---"
     blocks = [head] if before and before.is_ours else [head, _MARK]
     for entry in entries:
-        meta = {name: _escaped(said) for name, said in entry.meta.items()} | {
+        meta = {name: _escaped(written) for name, written in entry.meta.items()} | {
             "tags": "|".join(map(_escaped, entry.tags))
         }
         comment = " ".join(f"{name}={meta.get(name, '')}" for name in META if meta.get(name) or name in _ALWAYS)
@@ -144,8 +161,8 @@ def render_page(category: str, entries: list[Entry], before: Page | None = None)
     return "\n\n".join(blocks) + "\n"
 
 
-def _starts(text: str, headings: list[re.Match[str]], *, is_ours: bool) -> list[re.Match[str]]:
-    """The headings that begin an entry. In devmcp's own files, one without a comment is part of the value above."""
+def _entry_headings(text: str, headings: list[re.Match[str]], *, is_ours: bool) -> list[re.Match[str]]:
+    """Return the headings that start an entry. In devmcp's own files, one without a comment is part of a text."""
     starts: list[re.Match[str]] = []
     begin, prose = 0, None
     for number, heading in enumerate(headings):
@@ -163,7 +180,7 @@ def _starts(text: str, headings: list[re.Match[str]], *, is_ours: bool) -> list[
 
 
 def _refuse_orphans(source: Source, text: str, starts: list[re.Match[str]]) -> None:
-    """We escape such a comment in a note's text, so a bare one has lost its heading."""
+    """Raise an error for a meta comment without a heading. One that is part of a note's text would be escaped."""
     begins, ends = [0, *(start.end() for start in starts)], [*(start.start() for start in starts), len(text)]
     for begin, end in zip(begins, ends, strict=True):
         if orphan := _COMMENT.search(markdown_text.without_code(text[begin:end])):
@@ -174,13 +191,13 @@ def _refuse_orphans(source: Source, text: str, starts: list[re.Match[str]]) -> N
 
 
 def _meta(comment: str) -> dict[str, str]:
-    """Cut at the first use of each name, since an outcome may itself say `ttl=60s`."""
+    """Parse a meta comment. Only the first use of each name starts a field, since a value may contain `ttl=60s`."""
     cuts: dict[str, re.Match[str]] = {}
     for match in _FIELD.finditer(comment):
         cuts.setdefault(match[1].lower(), match)
     ends = [*(match.start() for match in cuts.values()), len(comment)][1:]
     found = {name: comment[match.end() : end].strip() for (name, match), end in zip(cuts.items(), ends, strict=True)}
-    return {name: said for name, said in found.items() if said}
+    return {name: written for name, written in found.items() if written}
 
 
 def _escaped(text: str) -> str:
@@ -191,15 +208,11 @@ def _unescaped(text: str) -> str:
     return re.sub(r"&#(10|13|38|61|62|124);", lambda match: chr(int(match[1])), text)
 
 
-FOLDER = "ai-context"
-
-
-SESSION_LOG = "_session_log.md"
 _SESSION_ROW = re.compile(r"\s*\|([^|]*)\|\s*(true|false)\s*\|", re.IGNORECASE)
 
 
 def read_session_log(folder: Source, batch: Batch) -> dict[int, bool]:
-    """By the moment of each session."""
+    """Return the start time of each session in devmcp's log, with whether it began by reading the memory."""
     assert folder.path
     path, sessions = folder.path / SESSION_LOG, {}
     for line, text in enumerate(Source(str(path), path).text().split("\n") if path.is_file() else (), 1):
@@ -215,7 +228,7 @@ _TEXT_FIELDS = ("source", "what_worked", "what_failed")
 
 
 def to_incoming(batch: Batch, entry: Entry) -> Incoming:
-    """Without its successor, which can only be found among the others."""
+    """Convert an entry. Its successor is left out, since finding that needs the other entries."""
     moments = {name: sources.parse_moment(entry.meta.get(name)) for name in ("created", "updated")}
     for name, moment in moments.items():
         if name in entry.meta and not moment:
@@ -233,28 +246,36 @@ def to_incoming(batch: Batch, entry: Entry) -> Incoming:
     )
 
 
-def from_notes(space: Workspace, notes: Iterable[StoredRecord]) -> dict[str, Entry]:
-    """By uid, oldest first. A note goes by its id if it has no key, or an older one of its category has the same."""
-    ordered = sorted(notes, key=lambda note: (note.get("created_at"), note.get("touched_at"), note.uid))
+def from_notes(space: Workspace, notes: Iterable[StoredNote]) -> dict[str, Entry]:
+    """Return the entry for each note by uid, oldest first.
+
+    A note's id is its entry's key if it has no key, or if an older note in the category has the same one.
+    """
+    ordered = sorted(notes, key=lambda note: (note.created_at, note.touched_at, note.uid))
     lifetimes, entries, taken = conditions.lifetimes(space), {}, set()
     for note in ordered:
-        if category := category_of(note.get("kind")):
-            key = note.get("key") if note.get("key") and (category, fold(note.get("key"))) not in taken else note.handle
+        if category := category_of(note.kind):
+            key = note.key if note.key and (category, fold(note.key)) not in taken else note.handle
             taken.add((category, fold(key)))
-            ttl = NEVER if note.get("pinned") else note.get("ttl", lifetimes[note.get("kind")])
-            meta = {"source": "agent"} | {name: note.get(name) for name in _TEXT_FIELDS if note.get(name)}
-            meta |= {"created": _time(note.get("created_at")), "updated": _time(note.get("touched_at"))}
-            meta["ttl"] = "never" if ttl == NEVER else f"{-(-ttl // DAY)}d"
-            entries[note.uid] = Entry(category, key, note.get("body"), meta, sorted(note.members("tag").values()))
+            meta = _note_meta(note, lifetimes[note.kind])
+            entries[note.uid] = Entry(category, key, note.body, meta, sorted(note.tags.values()))
     for note in ordered:
-        if (entry := entries.get(note.uid)) and (successor := entries.get(note.get("superseded_by"))):
+        if (entry := entries.get(note.uid)) and (successor := entries.get(note.superseded_by or "")):
             elsewhere = f"{successor.category}/" if successor.category != entry.category else ""
             entry.meta["superseded_by"] = elsewhere + successor.key
     return entries
 
 
+def _note_meta(note: StoredNote, default_ttl: int) -> dict[str, str]:
+    """Return the fields of a note's comment. Its lifetime is rounded up to whole days."""
+    ttl = default_ttl if note.ttl is None else note.ttl
+    meta = {"source": "agent"} | {name: text for name in _TEXT_FIELDS if (text := getattr(note, name))}
+    meta |= {"created": _time(note.created_at), "updated": _time(note.touched_at)}
+    return meta | {"ttl": "never" if note.pinned or ttl == NEVER else f"{-(-ttl // DAY)}d"}
+
+
 def round_trip(entry: Entry) -> Entry:
-    """What is left of an entry once it has been written and read again."""
+    """Return an entry as it would be after being written and read again."""
     return parse_page(Source(entry.name, None), entry.category, render_page(entry.category, [entry])).entries[0]
 
 
@@ -263,19 +284,20 @@ def _time(moment: int) -> str:
 
 
 def _ttl(batch: Batch, entry: Entry) -> str | None:
-    if not (said := entry.meta.get("ttl", "")):
+    """Return an entry's lifetime in our notation. One that is invalid or out of range is reported and replaced."""
+    if not (written := entry.meta.get("ttl", "")):
         return None
-    days = re.fullmatch(r"(-?[0-9]{1,30}) ?(?:d|days?)?", said, re.IGNORECASE)
+    days = re.fullmatch(r"(-?[0-9]{1,30}) ?(?:d|days?)?", written, re.IGNORECASE)
     if days and not 0 < int(days[1]) <= 36_500:
         nearest = "1s" if int(days[1]) < 0 else "never"
-        batch.mapped.add(f"ttl {quoted(said)} → {nearest}", entry)
+        batch.mapped.add(f"ttl {quoted(written)} → {nearest}", entry)
         return nearest
     try:
-        parse_lifetime(said := f"{days[1]}d" if days else said)
+        parse_lifetime(written := f"{days[1]}d" if days else written)
     except BadInput:
-        batch.mapped.add(f"ttl {quoted(said)} → never", entry)
+        batch.mapped.add(f"ttl {quoted(written)} → never", entry)
         return "never"
-    return said
+    return written
 
 
 Fingerprint = dict[str, str]
@@ -290,33 +312,38 @@ def fingerprint(entry: Entry) -> Fingerprint:
 
 
 class Baseline:
-    """The last export, under a layer for each import since. An import that was undone does not count."""
+    """The fingerprints of the entries that the store last saw in a folder, by uid. They are the base of a merge.
+
+    They are saved as one layer for the last export and one for each later import, so an undone import can be ignored.
+    """
 
     def __init__(self, space: Workspace, folder: Path) -> None:
         self._space, self._folder = space, hashed(str(folder.resolve()))
         self.origin = origins.origin_of(space, folder.resolve())
         stored = space.store.get_meta(self._name)
-        self._kept: dict[str, Any] = json.loads(stored) if stored else {"exported": False, "layers": []}
-        self.was_exported: bool = self._kept["exported"]
-        prints: dict[str, Fingerprint | None] = {}
-        for operation, layer in self._kept["layers"]:
+        self._saved: dict[str, Any] = json.loads(stored) if stored else {"exported": False, "layers": []}
+        self.was_exported: bool = self._saved["exported"]
+        fingerprints: dict[str, Fingerprint | None] = {}
+        for operation, layer in self._saved["layers"]:
             if not (operation and history.latest_reversal(space, operation)[1]):
-                prints |= layer
-        self.prints: dict[str, Fingerprint] = {uid: one for uid, one in prints.items() if one}
+                fingerprints |= layer
+        self.fingerprints: dict[str, Fingerprint] = {uid: one for uid, one in fingerprints.items() if one}
 
-    def exported(self, prints: dict[str, Fingerprint]) -> None:
-        if prints != self.prints or not self.was_exported or len(self._kept["layers"]) > 1:
-            self._keep({"exported": True, "layers": [[None, prints]]})
+    def exported(self, fingerprints: dict[str, Fingerprint]) -> None:
+        """Replace all layers with the fingerprints of an export."""
+        if fingerprints != self.fingerprints or not self.was_exported or len(self._saved["layers"]) > 1:
+            self._save({"exported": True, "layers": [[None, fingerprints]]})
 
-    def imported(self, operation: str | None, prints: dict[str, Fingerprint | None]) -> None:
-        if layer := {uid: one for uid, one in prints.items() if self.prints.get(uid) != one}:
-            self._keep(self._kept | {"layers": [*self._kept["layers"], [operation, layer]]})
+    def imported(self, operation: str | None, fingerprints: dict[str, Fingerprint | None]) -> None:
+        """Add a layer for an import. A fingerprint of None means that the entry was removed."""
+        if layer := {uid: one for uid, one in fingerprints.items() if self.fingerprints.get(uid) != one}:
+            self._save(self._saved | {"layers": [*self._saved["layers"], [operation, layer]]})
 
     @property
     def _name(self) -> str:
         return f"{meta_keys.DEVMCP}{self._space.project}:{self._folder}"
 
-    def _keep(self, value: dict[str, Any]) -> None:
+    def _save(self, value: dict[str, Any]) -> None:
         with self._space.store.transaction():
             self._space.store.set_meta(self._name, json.dumps(value))
 
@@ -329,31 +356,35 @@ _Key = frozenset[tuple[str, str]]
 
 
 class Checkout:
-    """It runs git when it is made, so make it before taking the write lock."""
+    """Uses git's history to tell an older checkout of the folder from one that was edited.
+
+    Creating one runs git, so do that before taking the write lock.
+    """
 
     def __init__(self, folder: Path, baseline: Baseline, found: dict[str, Page]) -> None:
-        self._unreached: set[_Key] = set()
+        self._never_had: set[_Key] = set()
         self._ages: dict[_Key, int] = {}
         for category, path in category_paths(folder).items():
             if category in found:
                 present = _keys(found[category])
-                missing = {_key(one) for one in baseline.prints.values() if one["category"] == category} - present
+                missing = {_key(one) for one in baseline.fingerprints.values() if one["category"] == category} - present
                 if missing:
                     self._examine(category, path, present, missing)
 
     def is_behind(self, seen: Fingerprint) -> bool:
-        """Whether this checkout never had an entry in the version that the store last saw."""
-        return _key(seen) in self._unreached
+        """Return whether this checkout never had the version of an entry that the store last saw."""
+        return _key(seen) in self._never_had
 
     def is_committed(self, entry: Fingerprint) -> bool:
-        """Known only in a file that is behind."""
+        """Return whether this version of an entry is in any commit. This is only known for a file that is behind."""
         return _key(entry) in self._ages
 
     def is_older(self, entry: Fingerprint, seen: Fingerprint) -> bool:
-        """Whether `entry` was committed before a version that this checkout never had."""
+        """Return whether `entry` was committed before `seen`, a version that this checkout never had."""
         return self.is_behind(seen) and self._ages.get(_key(entry), -1) > self._ages.get(_key(seen), inf)
 
     def _examine(self, category: str, path: Path, present: set[_Key], missing: set[_Key]) -> None:
+        """Search a file's history for the `missing` versions: first on this branch, and then on all branches."""
         is_unedited = False
         for age, keys in enumerate(_versions(category, files.past_versions(path))):
             is_unedited = is_unedited or (age == 0 and keys == present)
@@ -361,11 +392,12 @@ class Checkout:
                 return
         for age, keys in enumerate(_versions(category, files.past_versions(path, everywhere=True))):
             self._ages |= dict.fromkeys(keys, age)
-        # What was exported and then edited, with no commit between, is in no version either.
-        self._unreached |= missing if is_unedited else missing & self._ages.keys()
+        # An entry that was exported and then edited before a commit is not in the history either.
+        self._never_had |= missing if is_unedited else missing & self._ages.keys()
 
 
 def _versions(category: str, contents: list[bytes]) -> Iterator[set[_Key]]:
+    """Yield the fingerprints in each past version of a file. Versions that cannot be parsed are skipped."""
     for content in dict.fromkeys(contents):
         text = sources.decode(content, errors="replace")
         with suppress(BadInput):

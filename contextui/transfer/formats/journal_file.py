@@ -1,4 +1,4 @@
-"""contextui's own format: a project's whole journal as JSON Lines, which loses nothing and can be merged."""
+"""contextui's own format: a project's whole journal as JSON Lines. It is lossless, and imports merge like a sync."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,13 +9,13 @@ from contextui.core.merge_report import describe_merge
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.model import fields
-from contextui.model.records import StoredRecord
-from contextui.model.vocabulary import ISSUE_LINKS, Progress
+from contextui.model.records import StoredNote, StoredRecord
+from contextui.model.vocabulary import HOLDS, ISSUE_LINKS, Progress
 from contextui.store import ingest, journal, operations, project_queries, purge, records, validation
 from contextui.store.ingest import Ingested
 from contextui.store.operations import Operation
 from contextui.text import counted, quoted
-from contextui.transfer.report import Findings, Place, Report, tracked
+from contextui.transfer.pipeline.batch import Findings, Place, Report, tracked
 from contextui.transfer.sources import Source
 
 FORMAT = "contextui"
@@ -24,7 +24,7 @@ _VERSION = 1
 
 @dataclass
 class _Section:
-    """A project's part of the file."""
+    """One project's part of the file: the values of its heading, and its operations."""
 
     line: int
     project: str
@@ -32,11 +32,19 @@ class _Section:
     projects: object
     operations: list[Operation] = field(default_factory=list)
     lines: dict[str, int] = field(default_factory=dict)
-    """Where each record is first changed."""
+    """The line on which each record is first changed."""
+
+    def place(self, record: StoredRecord) -> Place:
+        return Place(self.lines.get(record.uid, 0), record.handle)
+
+    def deletion_times(self) -> dict[str, int | None]:
+        """Return the last `deleted_at` that the file gives each record. None means that it was restored."""
+        changes = (change for operation in self.operations for change in operation["changes"])
+        return {one["record"]: one["fields"]["deleted_at"] for one in changes if "deleted_at" in one["fields"]}
 
 
 class _DryRunOver(Exception):
-    pass
+    """Raised at the end of a dry run, to roll back its transaction."""
 
 
 def discover(root: Path, home: Path) -> list[Path]:
@@ -44,11 +52,11 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 
 def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
-    """The same operations give the same lines, whichever store they are in."""
+    """Yield the lines of an export. The same operations give the same lines in any store."""
     for project in projects:
         numbers, record = operations.all_numbers(space.store, project), records.get(space.store, project)
         first = next(operations.read(space.store, numbers[:1]))
-        name = record and record.get("title")
+        name = record and record.title
         sizes = {"operations": len(numbers), "projects": len(projects)}
         yield operations.as_line({FORMAT: _VERSION, "project": first["origin"], "name": name, **sizes})
         for operation, problem in map(ingest.prepare_to_send, operations.read(space.store, numbers)):
@@ -58,7 +66,7 @@ def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
 
 
 def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress | None) -> Report:
-    """One project goes into the caller's; several stay apart."""
+    """Import a file. A single project is merged into the current one, and several are kept apart."""
     sections = _read(source, progress)
     report, skipped, mapped = Report(FORMAT, source.name, dry_run, 0, 0, 0, [], []), Findings(), Findings()
     store, is_new_here = space.store, not space.project
@@ -66,18 +74,18 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     try:
         with space.one_step():
             for section in sections.values():
-                project = _home(space, section, alone=len(sections) == 1)
+                project = _target_project(space, section, alone=len(sections) == 1)
                 if is_new_here and len(sections) == 1 and not dry_run:
                     space.attach(project)
                 ingest.resolve_forks(store, project, section.operations)
                 before = journal.length(store)
-                arrival = ingest.apply_operations(store, project, section.operations)
-                erased.append(arrival.erased)
-                if arrival.operations:
+                ingested = ingest.apply_operations(store, project, section.operations)
+                erased.append(ingested.erased)
+                if ingested.operations:
                     conflicts.merge_duplicates(space.for_project(project))
                     origin = journal.Origin(project, *space.actor)
                     space.last_operation = journal.mark_import(store, origin, "import", journal.length(store) - before)
-                _account(space, section, arrival, report, skipped, mapped)
+                _report_section(space, section, ingested, report, skipped, mapped)
             if dry_run:
                 raise _DryRunOver
     except _DryRunOver:
@@ -96,6 +104,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
 
 
 def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
+    """Return the file's sections by project. Raise an error if an operation is invalid or the file is cut off."""
     sections: dict[str, _Section] = {}
     section = None
     for line, row in tracked(list(source.json_lines()), "Checking", progress):
@@ -111,8 +120,8 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
             )
         try:
             section.operations.append(operation := validation.checked(row))
-        except validation.Invalid as fault:
-            raise source.error(line, str(fault)) from None
+        except validation.Invalid as error:
+            raise source.error(line, str(error)) from None
         for change in operation["changes"]:
             section.lines.setdefault(change["record"], line)
     if not sections:
@@ -128,14 +137,15 @@ def _read(source: Source, progress: Progress | None) -> dict[str, _Section]:
     return sections
 
 
-def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
+def _target_project(space: Workspace, section: _Section, *, alone: bool) -> str:
+    """Return the project that a section goes into. Raise `Conflict` if another project has its operations."""
     known = set(ingest.projects_of(space.store, section.operations).values())
     wanted = space.project if alone and space.project else min(known, default=section.project)
     # Two folders become one project only when the user says so.
-    is_anothers = alone and not space.project and project_queries.folder_paths(space.store, wanted)
-    for other in records.where(space.store, "uid", *known - (set() if is_anothers else {wanted})):
+    has_other_folder = alone and not space.project and project_queries.folder_paths(space.store, wanted)
+    for other in records.where(space.store, "uid", *known - (set() if has_other_folder else {wanted})):
         raise Conflict(
-            f"This store has that project already, as {quoted(other.get('title'))}.",
+            f"This store has that project already, as {quoted(other.title)}.",
             NextStep(
                 "Import it in that project's folder, or give this folder to it with {}.",
                 Action("project.link", other.handle),
@@ -144,50 +154,45 @@ def _home(space: Workspace, section: _Section, *, alone: bool) -> str:
     return wanted
 
 
-def _account(
-    space: Workspace,
-    section: _Section,
-    arrival: Ingested,
-    report: Report,
-    skipped: Findings,
-    mapped: Findings,
+def _report_section(
+    space: Workspace, section: _Section, ingested: Ingested, report: Report, skipped: Findings, mapped: Findings
 ) -> None:
-    present = {state.uid: state for state in records.where(space.store, "uid", *section.lines, without="holds")}
-    shown = {uid: state for uid, state in present.items() if state.record not in ("project", "note_set")}
-
-    def place(state: StoredRecord) -> Place:
-        return Place(section.lines[state.uid], state.handle)
-
-    deleted_there = {
-        change["record"]: change["fields"]["deleted_at"]
-        for operation in section.operations
-        for change in operation["changes"]
-        if "deleted_at" in change["fields"]
-    }
-    for uid, state in shown.items():
-        if not state.live and not deleted_there.get(uid) and uid in arrival.after and arrival.after[uid].live:
-            mapped.add("The same key and text as a note here, so they became one", place(state))
-        elif not state.live and not deleted_there.get(uid):
-            skipped.add("Deleted here since, and stays deleted", place(state))
-        elif uid not in arrival.after:
+    """Add what happened to each of a section's records to the counts and findings."""
+    present = records.where(space.store, "uid", *section.lines, without=HOLDS)
+    shown = {record.uid: record for record in present if record.record not in ("project", "note_set")}
+    deleted_there = section.deletion_times()
+    for uid, record in shown.items():
+        before, after = ingested.before.get(uid), ingested.after.get(uid)
+        if not record.live and not deleted_there.get(uid):
+            if after and after.live:
+                mapped.add("The same key and text as a note here, so they became one", section.place(record))
+            else:
+                skipped.add("Deleted here since, and stays deleted", section.place(record))
+        elif not after:
             report.unchanged += 1
-        elif uid in arrival.before:
+        elif before:
             report.updated += 1
-            if arrival.before[uid].live and not state.live:
+            if before.live and not record.live:
                 step = NextStep("{} takes this import back", Action("undo"))
-                mapped.add(Message("Deleted there, and so now here; ", step), place(state))
-        elif state.live:
+                mapped.add(Message("Deleted there, and so now here; ", step), section.place(record))
+        elif record.live:
             report.created += 1
-    arrived = [shown[uid] for uid in arrival.after if uid in shown and shown[uid].live]
-    links = [(state, uid) for state in arrived for uid in _links(state)]
+    _report_broken_links(space, section, [shown[uid] for uid in ingested.after if uid in shown], skipped)
+    for record, reason in describe_merge(space, ingested):
+        mapped.add(reason, section.place(record))
+
+
+def _report_broken_links(space: Workspace, section: _Section, changed: list[StoredRecord], skipped: Findings) -> None:
+    links = [(record, uid) for record in changed if record.live for uid in _link_targets(record)]
     targets = {one.uid: one for one in records.where(space.store, "uid", *{uid for _, uid in links})}
-    for state, uid in links:
-        if uid not in targets or targets[uid].get("gone"):
+    for record, uid in links:
+        if uid not in targets or targets[uid].gone:
             name = targets[uid].handle if uid in targets else uid[:8]
-            skipped.add("A link to a record that is purged or not here", place(state), name)
-    for state, reason in describe_merge(space, arrival):
-        mapped.add(reason, Place(section.lines.get(state.uid, 0), state.handle))
+            skipped.add("A link to a record that is purged or not here", section.place(record), name)
 
 
-def _links(state: StoredRecord) -> list[str]:
-    return [*(uid for kind in ISSUE_LINKS for uid in state.members(kind)), *filter(None, [state.get("caused_by")])]
+def _link_targets(record: StoredRecord) -> Iterator[str]:
+    for kind in ISSUE_LINKS:
+        yield from record.members(kind)
+    if isinstance(record, StoredNote) and record.caused_by:
+        yield record.caused_by

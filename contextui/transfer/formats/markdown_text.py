@@ -1,4 +1,4 @@
-"""A file's front matter. Every value is text, and a line that is not valid YAML costs no other."""
+"""Reading other tools' Markdown files: front matter, code fences and merge conflicts."""
 
 import re
 from itertools import accumulate
@@ -8,11 +8,11 @@ from contextui.errors import BadInput
 from contextui.markdown import code_blocks
 from contextui.transfer.sources import MERGE_CONFLICT, Source
 
-_HEADING = re.compile(r"^#{1,6}(?= )", re.MULTILINE)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: .*)?$", re.MULTILINE)
 
 
 def read_markdown(source: Source) -> str:
+    """Read a file's text with LF line ends, and refuse a binary file."""
     text = source.text().replace("\r", "\n")
     if "\0" in text:
         raise BadInput(f"{source.name} is a binary file. Move it away, or save it as text.")
@@ -20,12 +20,12 @@ def read_markdown(source: Source) -> str:
 
 
 def without_paste_artifacts(text: str) -> str:
-    """Without the colour codes and no-break spaces that text brings from a terminal or a web page."""
+    """Remove the colour codes and no-break spaces that come with text pasted from a terminal or a web page."""
     return re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")
 
 
 def without_code(text: str) -> str:
-    """The text with spaces for its closed code fences, so that positions and lines stay."""
+    """Replace closed code blocks with spaces, so that positions and line numbers stay the same."""
     parts, position = [], 0
     for _, start, end in code_blocks(text):
         if end:
@@ -34,28 +34,18 @@ def without_code(text: str) -> str:
     return "".join(parts) + text[position:]
 
 
-def close_fences(text: str) -> str:
-    """With an end to a code fence that would swallow whatever follows."""
-    return text + "".join(f"\n{marker}" for marker, _, end in code_blocks(text) if not end)
-
-
-def demote_headings(text: str, levels: int) -> str:
-    """With its headings lowered, so that it can stand under another."""
-    prose = without_code(text)
-    return _HEADING.sub(lambda one: "#" * min(len(one[0]) + levels, 6) if prose[one.start()] == "#" else one[0], text)
-
-
 def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
 def refuse_conflict(source: Source, text: str) -> None:
-    """Markers inside a code fence are taken for an example."""
+    """Raise an error if the text has merge conflict markers outside its code blocks."""
     if "<<<<<<<" in text and (marker := _CONFLICT.search(without_code(text))):
         raise source.error(line_at(text, marker.start()), MERGE_CONFLICT)
 
 
 FrontMatter = dict[str, list[str]]
+"""The values for each key, all as text. Keys are in lower case, with underscores."""
 
 _FRONT_MATTER = re.compile(r"\A\s*---+[ \t]*\n(.*?)^(?:---+|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"^[\"']?(\w[\w -]{0,60}?)[\"']?[ \t]*[:：]", re.MULTILINE)
@@ -65,7 +55,7 @@ _SECTION = re.compile(r"^#{2,3} +(?:summary|working on)\b", re.IGNORECASE | re.M
 
 
 def split_front_matter(text: str) -> tuple[FrontMatter, str]:
-    """The values by key, in lower case with underscores, and the text after them."""
+    """Return the front matter and the text after it. Each key is parsed alone, so invalid YAML affects no other."""
     block = _FRONT_MATTER.match(text)
     if (block and not _SECTION.search(block[1])) or (block := re.match(r"\s*---+[ \t]*\n((?:[^#\n].*\n)+)", text)):
         matter, body = block[1], text[block.end() :]
@@ -78,7 +68,8 @@ def split_front_matter(text: str) -> tuple[FrontMatter, str]:
 
 
 def _yaml_texts(written: str) -> list[str]:
-    import yaml  # Exports use this module too, and need no YAML.
+    """Parse one key's value as YAML, and return its entries as text."""
+    import yaml  # It is slow to import, and devmcp's files need no YAML.
 
     if max(accumulate(1 if mark in "[{" else -1 for mark in _BRACKET.findall(written)), default=0) > _MAX_YAML_DEPTH:
         return _literal_texts(written)  # PyYAML takes a second to give up on it.
@@ -97,6 +88,7 @@ def _yaml_texts(written: str) -> list[str]:
 
 
 def _literal_texts(written: str) -> list[str]:
+    """Read a value that is not valid YAML as a list of lines or as one text, without comments."""
     lines = [bare for line in written.split("\n") if (bare := re.sub(r"(?:^|\s)#(?:\s.*)?$", "", line).strip())]
     if lines and lines[0].startswith(("- ", "* ")):
         return [line.lstrip("-* \t") for line in lines]

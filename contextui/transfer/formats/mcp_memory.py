@@ -13,9 +13,9 @@ from contextui.errors import BadInput
 from contextui.model.vocabulary import Progress
 from contextui.text import quoted
 from contextui.transfer import sources
-from contextui.transfer.formats import graphs
-from contextui.transfer.pipeline.batch import Batch, Incoming
-from contextui.transfer.report import Place, tracked
+from contextui.transfer.pipeline.batch import Batch, Incoming, Place, tracked
+from contextui.transfer.pipeline.conversion import from_note_type
+from contextui.transfer.pipeline.links import Relations
 from contextui.transfer.sources import Source
 
 FILES = ("memory.jsonl", "memory.json")
@@ -32,11 +32,11 @@ Row = dict[str, Any]
 
 
 def discover(root: Path, home: Path) -> list[Path]:
-    """Beside the project, where a client's settings put it, and in the server's own folder."""
+    """Return the graph files in the project, at the paths that clients' settings name, and in the server's folder."""
     paths = [root / name for name in FILES]
     for settings in (*(root / name for name in _PROJECT_SETTINGS), *(home / name for name in _USER_SETTINGS)):
         with suppress(OSError, ValueError):
-            for written in _SETTING.findall(settings.read_text(encoding="utf-8")):
+            for written in _SETTING.findall(sources.decode(settings.read_bytes())):
                 named = json.loads(written).replace("${workspaceFolder}", str(root))
                 paths.append(home / named[2:] if named.startswith("~/") else root / named)
     return [path for path in dict.fromkeys([*paths, *sorted(home.glob(_INSTALLED))]) if _is_graph(path)]
@@ -48,7 +48,7 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     rows = list(_rows(source))
     if not rows:
         raise BadInput(f"{source.name} holds no entities, so there is nothing to import.")
-    if not any(_sort(row) == "entity" and "name" in row for _, row in rows):
+    if not any(_row_type(row) == "entity" and "name" in row for _, row in rows):
         problem = (
             'There is no entity of the MCP memory server, such as {"type": "entity", "name": …}. Check the format.'
         )
@@ -58,13 +58,13 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     relations: dict[tuple[str, str, str], int] = {}
     for line, row in tracked(rows, "Reading", progress):
         name = _name(row.get("name"))
-        if _sort(row) == "relation":
+        if _row_type(row) == "relation":
             ends = _name(row.get("from")), _text(row.get("relationType")) or "related", _name(row.get("to"))
             relations.setdefault(ends, line)
             if row.keys() - {"type", "from", "to", "relationType"}:
                 batch.skipped.add("further fields of a relation", Place(line, ends[0]), ends[2])
-        elif _sort(row) != "entity":
-            batch.skipped.add(f"row of the unknown type {quoted(_sort(row))}", Place(line, name or "row"))
+        elif _row_type(row) != "entity":
+            batch.skipped.add(f"row of the unknown type {quoted(_row_type(row))}", Place(line, name or "row"))
         elif not name.strip():
             batch.skipped.add("entity without a name", Place(line, "entity"))
         else:
@@ -75,15 +75,16 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     notes = {name: _note(name, line, row, observations[name]) for name, (line, row) in entities.items()}
     for note in notes.values():
         batch.add(note)
-    _relate(batch, notes, relations)
+    _add_relations(batch, notes, relations)
 
 
-def _relate(batch: Batch, notes: dict[str, Incoming], relations: dict[tuple[str, str, str], int]) -> None:
-    graph, listed = graphs.Graph(batch), defaultdict(list)
+def _add_relations(batch: Batch, notes: dict[str, Incoming], relations: dict[tuple[str, str, str], int]) -> None:
+    """Link the notes, and list each note's relations at the end of its text."""
+    graph, listed = Relations(batch), defaultdict(list)
     for (start, relation, end), line in relations.items():
         if start in notes:
             listed[start].append(f"- {relation} [[{end}]]")
-            graph.relate(Place(line, start), notes[start], relation, end, notes.get(end))
+            graph.add_relation(Place(line, start), notes[start], relation, end, notes.get(end))
         else:
             batch.skipped.add("relation from an entity that is missing", Place(line, start), end)
     for name, lines in listed.items():
@@ -99,18 +100,18 @@ def _is_graph(path: Path) -> bool:
 
 
 def _rows(source: Source) -> Iterator[tuple[int, Row]]:
-    """Also from the one object that the server's `read_graph` replies with."""
+    """Yield each entity and relation with its line. The single object that `read_graph` returns is read too."""
     for line, row in source.json_lines():
         if "type" in row or not isinstance(row.get("entities"), list):
             yield line, row
             continue
-        for sort, members in (("entity", row["entities"]), ("relation", row.get("relations") or [])):
+        for row_type, members in (("entity", row["entities"]), ("relation", row.get("relations") or [])):
             if not isinstance(members, list) or not all(isinstance(member, dict) for member in members):
-                raise source.error(line, f"Each {sort} must be a JSON object, in a list.")
-            yield from ((line, member | {"type": sort}) for member in members)
+                raise source.error(line, f"Each {row_type} must be a JSON object, in a list.")
+            yield from ((line, member | {"type": row_type}) for member in members)
 
 
-def _sort(row: Row) -> str:
+def _row_type(row: Row) -> str:
     implied = "entity" if "entityType" in row else "relation" if "relationType" in row else ""
     return _text(row.get("type")).strip().lower() or implied
 
@@ -119,7 +120,7 @@ def _note(name: str, line: int, row: Row, observations: list[str]) -> Incoming:
     seen = list(dict.fromkeys(observations))
     listed = "\n".join("- " + text.replace("\n", "\n  ") for text in seen)
     body = seen[0] if len(seen) == 1 else f"{name}\n\n{listed}" if seen else name
-    values, tags = graphs.typed(_text(row.get("entityType")))
+    values, tags = from_note_type(_text(row.get("entityType")))
     created, updated = sources.parse_moment(row.get("createdAt")), sources.parse_moment(row.get("updatedAt"))
     rest = {field: value for field, value in row.items() if field not in ("type", "observations")}
     return Incoming(

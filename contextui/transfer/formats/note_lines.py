@@ -1,4 +1,4 @@
-"""Notes as JSON Lines, for `save --from`."""
+"""Notes as JSON Lines, one note a line, for saving many at once."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from contextui.core import notes, references
 from contextui.core.notes import Draft
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, NotFound
+from contextui.errors import BadInput, Message, NotFound
 from contextui.model.items import Note, NoteOptions
 from contextui.text import did_you_mean, lead, quoted
 from contextui.transfer.sources import Source
@@ -18,20 +18,20 @@ _KNOWN = _READ_ONLY.union(_SETTABLE)
 
 
 def read_drafts(space: Workspace, source: Source) -> list[Draft]:
-    """Every note in the source, checked; or an error that names the first bad line."""
+    """Return a checked draft of every note in the source, or raise an error that names the first bad line."""
     drafts = []
     for line, item, values in _entries(source):
         try:
             drafts.append(notes.draft(space, _settable(space, values)))
         except BadInput as error:
-            raise source.error(line, f"Item {item}: {error}" if item else str(error)) from None
+            raise source.error(line, Message(f"Item {item}: " if item else "", error.message)) from None
     if not drafts:
         raise BadInput(f'{source.name} holds no notes. Give one a line, such as {{"body": "Deploys need a tag"}}.')
     return drafts
 
 
 def _entries(source: Source) -> Iterator[tuple[int, int | None, Any]]:
-    """Each note after its line and, if it is part of a list as `--json` prints one, its number there."""
+    """Yield each note with its line and, if it is in a list of `items` as contextui prints one, its number there."""
     for line, values in source.json_lines():
         if isinstance(values.get("items"), list) and values.keys() <= {"items", "total"}:
             yield from ((line, number, item) for number, item in enumerate(values["items"], 1))
@@ -40,6 +40,7 @@ def _entries(source: Source) -> Iterator[tuple[int, int | None, Any]]:
 
 
 def _settable(space: Workspace, values: Any) -> dict[str, Any]:
+    """Check a note's field names, and return the values of those that users can set."""
     if not isinstance(values, dict):
         raise BadInput("A note must be a JSON object.")
     if values.get("record") not in (None, "note"):

@@ -1,4 +1,4 @@
-"""SaveContext's one database for all projects, as either of its backends writes it."""
+"""SaveContext's database, which holds all projects. Both of its backends write the same format."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contextui.errors import BadInput
+from contextui.errors import Action, BadInput, NextStep, with_next_step
 from contextui.model.records import EDITABLE
 from contextui.model.vocabulary import (
     GIT_STATUS_LABEL,
@@ -25,44 +25,48 @@ from contextui.model.vocabulary import (
 )
 from contextui.transfer.formats import databases
 from contextui.transfer.formats.databases import Database, Row
-from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming, SourceProject
-from contextui.transfer.report import tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming, SourceProject, tracked
 from contextui.transfer.sources import Source
 
 FILE = ".savecontext/data/savecontext.db"
-_NAMED = 3
-_SIGNS = {"sessions": ("id", "name"), "context_items": ("session_id", "key", "value")}
+_MAX_LISTED = 3
+_REQUIRED_COLUMNS = {"sessions": ("id", "name"), "context_items": ("session_id", "key", "value")}
 _WITH_PATHS = ("sessions", "session_projects", "project_memory", "issues", "tasks", "plans")
 
 
 def discover(root: Path, home: Path) -> list[Path]:
-    """The databases that hold something for this folder, or for one inside it."""
-    return [path for path in _databases(home) if _knows(path, root)]
+    """Return the databases that have data for this folder, or for one inside it."""
+    return [path for path in _databases(home) if _has_data_for(path, root)]
 
 
 def explain_absence(root: Path, home: Path) -> str | None:
-    """What there is instead, when no database knows this folder."""
+    """Return a message that names the folders that a database has data for, when none has any for this one."""
     for path in _databases(home):
         if folders := _folders(path):
-            more = f" and {len(folders) - _NAMED:,} more" if len(folders) > _NAMED else ""
-            return (
-                f"{path} holds nothing for {root}, only for {', '.join(folders[:_NAMED])}{more}. "
-                f"To import it all the same: contextui import savecontext {shlex.quote(str(path))}"
+            more = f" and {len(folders) - _MAX_LISTED:,} more" if len(folders) > _MAX_LISTED else ""
+            return with_next_step(
+                f"{path} holds nothing for {root}, only for {', '.join(folders[:_MAX_LISTED])}{more}.",
+                NextStep("To import it all the same: {}", Action("import", "savecontext", shlex.quote(str(path)))),
             )
     return None
 
 
 def read(source: Source, batch: Batch, progress: Progress | None) -> None:
     source = source.inside("savecontext.db", "data/savecontext.db", FILE)
-    with databases.opened(source, batch, "SaveContext", _SIGNS) as database:
-        reading = _Reader(database, batch, progress)
+    with databases.opened(source, batch, "SaveContext", _REQUIRED_COLUMNS) as database:
+        reader = _Reader(database, batch, progress)
         for row in database.rows("projects"):
             values = {"name": row.text("name"), "description": row.text("description")}
             values["prefix"] = "".join(filter(str.isalnum, row.text("issue_prefix")))
             path = _folder(row.text("project_path"))
             batch.projects[path] = SourceProject(path or None, {name: value for name, value in values.items() if value})
-        _read_context(reading)
-        _read_work(reading)
+        _read_context(reader)
+        _read_work(reader)
+    _add_missing_projects(batch)
+
+
+def _add_missing_projects(batch: Batch) -> None:
+    """Add the projects that records name but the `projects` table lacks, and one for the records that name none."""
     for record in batch.records.values():
         for path in record.projects:
             if path != _NO_PROJECT:
@@ -84,38 +88,44 @@ def _databases(home: Path) -> list[Path]:
 
 def _folders(path: Path) -> list[str]:
     try:
-        with databases.opened(Source(str(path), path), Batch("savecontext"), "SaveContext", _SIGNS) as database:
+        with databases.opened(
+            Source(str(path), path), Batch("savecontext"), "SaveContext", _REQUIRED_COLUMNS
+        ) as database:
             paths = {one for table in _WITH_PATHS for one in database.distinct(table, "project_path")}
     except BadInput:
         return []
     return sorted(one for one in paths if Path(one).is_absolute())
 
 
-def _knows(path: Path, root: Path) -> bool:
+def _has_data_for(path: Path, root: Path) -> bool:
     inside = os.path.realpath(root)
     return any(Path(os.path.realpath(one)).is_relative_to(inside) for one in _folders(path))
 
 
 _NO_PROJECT = ""
-"""The home of records without a project path."""
-_BOOKKEEPING = (
-    "size", "item_count", "total_size", "synced_at", "is_synced", "project_id", "chunk_count", "embedded_at",
-    "embedding_status", "embedding_provider", "embedding_model", "fast_embedding_status", "fast_embedded_at",
-)  # fmt: skip
+"""The project key of records without a project path."""
+_SIZE_COLUMNS = ("size", "item_count", "total_size", "chunk_count")
+_EMBEDDING_COLUMNS = ("embedded_at", "embedding_status", "embedding_provider", "embedding_model")
+_FAST_EMBEDDING_COLUMNS = ("fast_embedded_at", "fast_embedding_status")
+_BOOKKEEPING = ("synced_at", "is_synced", "project_id", *_SIZE_COLUMNS, *_EMBEDDING_COLUMNS, *_FAST_EMBEDDING_COLUMNS)
+"""Columns that only SaveContext needs. They are not kept in the metadata."""
 
 
 @dataclass
 class _Reader:
+    """The database being read, and the batch that its records go into."""
+
     database: Database
     batch: Batch
     progress: Progress | None
 
     def each(self, *tables: str) -> Iterator[Row]:
+        """Yield the rows of these tables, and report progress."""
         rows = self.database.rows(*tables)
         return tracked(rows, "Reading", self.progress if rows else None)
 
     def grouped(self, *tables: str, by: tuple[str, ...]) -> dict[str, list[Row]]:
-        """A table's rows by the record that they belong to. Take them out; `report_orphans` tells of the rest."""
+        """Group rows by the record that they belong to. Pop each group, and pass the rest to `report_orphans`."""
         found = defaultdict(list)
         for row in self.database.rows(*tables):
             found[next(filter(None, map(row.text, by)), "")].append(row)
@@ -126,7 +136,7 @@ class _Reader:
             self.batch.skipped.add("row that belongs to a record that is missing", row)
 
     def add(self, row: Row, record: str, identity: Identity, values: dict[str, Any], **more: Any) -> None:
-        """Call it last: the columns that have not been taken by then become the metadata."""
+        """Add a record. Call it last, since the row's unused columns become the metadata."""
         created, updated = row.time("created_at"), row.time("updated_at")
         incoming = Incoming(
             record=record,
@@ -158,25 +168,26 @@ _NOTE_PRIORITIES = {word: word for word in PRIORITIES}
 _EMPTY = "(empty)"
 
 
-def _read_context(reading: _Reader) -> None:
-    paths = reading.grouped("session_projects", by=("session_id",))
-    for row in reading.each("sessions"):
-        _session(reading, row, paths.pop(row.id, []))
-    items = {row.id: _item(reading, row) for row in reading.each("context_items")}
-    links = reading.grouped("checkpoint_items", by=("checkpoint_id",))
-    for row in reading.each("checkpoints"):
+def _read_context(reader: _Reader) -> None:
+    """Read the sessions, their items and checkpoints, and the project memory."""
+    paths = reader.grouped("session_projects", by=("session_id",))
+    for row in reader.each("sessions"):
+        _session(reader, row, paths.pop(row.id, []))
+    items = {row.id: _item(reader, row) for row in reader.each("context_items")}
+    links = reader.grouped("checkpoint_items", by=("checkpoint_id",))
+    for row in reader.each("checkpoints"):
         held = [link.text("context_item_id") for link in links.pop(row.id, [])]
-        _checkpoint(reading, row, [items.get(item, ("item", item)) for item in held])
-    for row in reading.each("project_memory"):
-        home = _project_paths(row, [])
-        values = _note_values(reading, row, row.choice("category", _KINDS, "note"))
-        reading.add(row, "note", ("memory", home[0], row.peek("key")), values, projects=home)
-    reading.report_orphans(paths, links)
+        _checkpoint(reader, row, [items.get(item, ("item", item)) for item in held])
+    for row in reader.each("project_memory"):
+        projects = _project_paths(row, [])
+        values = _note_values(reader, row, row.choice("category", _KINDS, "note"))
+        reader.add(row, "note", ("memory", projects[0], row.peek("key")), values, projects=projects)
+    reader.report_orphans(paths, links)
 
 
-def _session(reading: _Reader, row: Row, paths: list[Row]) -> None:
+def _session(reader: _Reader, row: Row, paths: list[Row]) -> None:
     status = row.choice("status", {word: word for word in SESSION_STATUSES}, "paused")
-    reading.add(
+    reader.add(
         row,
         "session",
         ("session", row.id),
@@ -190,26 +201,26 @@ def _session(reading: _Reader, row: Row, paths: list[Row]) -> None:
     )
 
 
-def _session_of(reading: _Reader, row: Row) -> Incoming | None:
-    session = reading.batch.records.get(("session", row.peek("session_id")))
+def _session_of(reader: _Reader, row: Row) -> Incoming | None:
+    session = reader.batch.records.get(("session", row.peek("session_id")))
     if session:
         row.text("session_id")
     else:
-        reading.batch.mapped.add("session that is missing → the whole project", row)
+        reader.batch.mapped.add("session that is missing → the whole project", row)
     return session
 
 
-def _item(reading: _Reader, row: Row) -> Identity:
-    """It is known by its key, since saving an item again gives it a new id."""
+def _item(reader: _Reader, row: Row) -> Identity:
+    """Add a session's item as a note, and return its identity. That is its key, since each save changes its id."""
     identity = ("item", row.peek("session_id"), row.peek("key"))
-    session = _session_of(reading, row)
+    session = _session_of(reader, row)
     kind = row.choice("category", _KINDS, "note")
-    reading.add(
+    reader.add(
         row,
         "note",
         identity,
-        _note_values(reading, row, kind) | {"channel": row.text("channel")},
-        tags=_tags(reading, row),
+        _note_values(reader, row, kind) | {"channel": row.text("channel")},
+        tags=_tags(reader, row),
         stored={"branch": session and session.stored["branch"]},
         edges=[Edge(pointer, session.identity) for pointer in ("scope", "session")] if session else [],
         projects=session.projects[:1] if session else [_NO_PROJECT],
@@ -217,9 +228,9 @@ def _item(reading: _Reader, row: Row) -> Identity:
     return identity
 
 
-def _note_values(reading: _Reader, row: Row, kind: str) -> dict[str, str | None]:
+def _note_values(reader: _Reader, row: Row, kind: str) -> dict[str, str | None]:
     if not (body := row.text("value")).strip():
-        reading.batch.mapped.add(f"empty value → {_EMPTY}", row)
+        reader.batch.mapped.add(f"empty value → {_EMPTY}", row)
     return {
         "key": row.text("key"),
         "body": body if body.strip() else _EMPTY,
@@ -230,7 +241,7 @@ def _note_values(reading: _Reader, row: Row, kind: str) -> dict[str, str | None]
     }
 
 
-def _tags(reading: _Reader, row: Row) -> list[str]:
+def _tags(reader: _Reader, row: Row) -> list[str]:
     try:
         tags = json.loads(row.peek("tags") or "[]") or []
     except (ValueError, RecursionError):
@@ -238,16 +249,16 @@ def _tags(reading: _Reader, row: Row) -> list[str]:
     if isinstance(tags, list) and all(isinstance(tag, str) for tag in tags):
         row.text("tags")
         return tags
-    reading.batch.mapped.add("tags that are no list of texts → metadata", row)
+    reader.batch.mapped.add("tags that are no list of texts → metadata", row)
     return []
 
 
-def _checkpoint(reading: _Reader, row: Row, held: list[Identity]) -> None:
-    session = _session_of(reading, row)
+def _checkpoint(reader: _Reader, row: Row, held: list[Identity]) -> None:
+    session = _session_of(reader, row)
     if (row.number("item_count") or 0) > len(held):
-        reading.batch.skipped.add("items that a checkpoint had lost in SaveContext already", row)
+        reader.batch.skipped.add("items that a checkpoint had lost in SaveContext already", row)
     name, git_status = row.text("name").strip() or row.id, row.text("git_status")
-    reading.add(
+    reader.add(
         row,
         "checkpoint",
         ("checkpoint", row.id),
@@ -276,43 +287,44 @@ _LINKS = {
 _OWNER = ("issue_id", "task_id")
 
 
-def _read_work(reading: _Reader) -> None:
+def _read_work(reader: _Reader) -> None:
+    """Read the plans, issues and time entries."""
     plans: dict[str, str] = {}
-    for row in reading.each("plans"):
+    for row in reader.each("plans"):
         plans |= dict.fromkeys((row.peek("short_id"), row.id), row.id)
-        _plan(reading, row)
-    labels = reading.grouped("issue_labels", "task_labels", by=_OWNER)
-    links = reading.grouped("issue_dependencies", "task_dependencies", by=_OWNER)
-    paths = reading.grouped("issue_projects", "task_projects", by=_OWNER)
-    rows = {row.id: row for row in reading.database.rows("tasks", "issues")}
+        _plan(reader, row)
+    labels = reader.grouped("issue_labels", "task_labels", by=_OWNER)
+    links = reader.grouped("issue_dependencies", "task_dependencies", by=_OWNER)
+    paths = reader.grouped("issue_projects", "task_projects", by=_OWNER)
+    rows = {row.id: row for row in reader.database.rows("tasks", "issues")}
     short_ids = Counter(row.peek("short_id").lower() for row in rows.values())
-    for row in reading.each("tasks", "issues"):
+    for row in reader.each("tasks", "issues"):
         edges = [_edge(link) for link in links.pop(row.id, [])]
         parent = next((rows.get(edge.target[-1]) for edge in edges if edge.kind == "parent"), None)
         if parent and row.peek("plan_id") not in ("", parent.peek("plan_id")):
-            reading.batch.mapped.add("another plan than its parent's → its parent's; its own in metadata", row)
+            reader.batch.mapped.add("another plan than its parent's → its parent's; its own in metadata", row)
         elif plan := row.text("plan_id"):
             edges.append(Edge("plan", ("plan", plans.get(plan, plan))))
         handle = _short_id(row, is_unique=short_ids[row.peek("short_id").lower()] == 1)
         tags = [label.text("label") for label in labels.pop(row.id, [])]
-        _issue(reading, row, edges, handle, tags, _project_paths(row, paths.pop(row.id, [])))
-    reading.report_orphans(labels, links, paths)
-    for row in reading.each("time_entries"):
-        _hours(reading, row)
+        _issue(reader, row, edges, handle, tags, _project_paths(row, paths.pop(row.id, [])))
+    reader.report_orphans(labels, links, paths)
+    for row in reader.each("time_entries"):
+        _time_entry(reader, row)
 
 
-def _plan(reading: _Reader, row: Row) -> None:
+def _plan(reader: _Reader, row: Row) -> None:
     values = {
         "title": row.text("title").strip() or row.id,
         "body": row.text("content"),
         "success_criteria": row.text("success_criteria"),
         "status": row.choice("status", {word: word for word in PLAN_STATUSES}, "draft"),
     }
-    edges, handle = _made_in(reading, row), _short_id(row, is_unique=True)
-    reading.add(row, "plan", ("plan", row.id), values, edges=edges, handle=handle, projects=_project_paths(row, []))
+    edges, handle = _session_edges(reader, row), _short_id(row, is_unique=True)
+    reader.add(row, "plan", ("plan", row.id), values, edges=edges, handle=handle, projects=_project_paths(row, []))
 
 
-def _issue(reading: _Reader, row: Row, edges: list[Edge], handle: str, tags: list[str], places: list[str]) -> None:
+def _issue(reader: _Reader, row: Row, edges: list[Edge], handle: str, tags: list[str], projects: list[str]) -> None:
     status = row.choice("status", _STATUSES, "open")
     if status == "blocked" and any(edge.kind == "blocked_by" for edge in edges):
         status = "open"  # It shows as blocked for just as long as a blocker is open.
@@ -328,31 +340,32 @@ def _issue(reading: _Reader, row: Row, edges: list[Edge], handle: str, tags: lis
     }
     times = ("closed_at", "completed_at", "updated_at", "created_at")
     number = re.search(r"\.([0-9]{1,9})$", handle)
-    reading.add(
+    reader.add(
         row,
         "issue",
         ("issue", row.id),
         values,
         tags=tags,
-        edges=edges + _made_in(reading, row),
+        edges=edges + _session_edges(reader, row),
         handle=handle,
         actor=row.text("created_by_agent"),
         closed_at=next(filter(None, map(row.time, times)), None) if is_closed else None,
         rank=int(number[1]) if number else None,
-        projects=places,
+        projects=projects,
     )
 
 
 def _short_id(row: Row, *, is_unique: bool) -> str:
-    """One that cannot be every bearer's id here also stays in the metadata."""
+    """Return the row's short id, if it is usable. One that several rows share also stays in the metadata."""
     if not re.fullmatch(r"\w[\w. -]{0,200}", row.peek("short_id")):
         return ""
     return row.text("short_id") if is_unique else row.peek("short_id")
 
 
-def _made_in(reading: _Reader, row: Row) -> list[Edge]:
+def _session_edges(reader: _Reader, row: Row) -> list[Edge]:
+    """Return the link to the session that a row was created in, if the database has that session."""
     session = ("session", row.peek("created_in_session") or row.peek("session_id"))
-    if session not in reading.batch.records:
+    if session not in reader.batch.records:
         return []
     row.text("created_in_session")
     return [Edge("session", session, guessed=True)]
@@ -363,9 +376,9 @@ def _edge(link: Row) -> Edge:
     return Edge(kind, ("issue", link.text("depends_on_id") or link.text("depends_on_task_id")))
 
 
-def _hours(reading: _Reader, row: Row) -> None:
-    reading.batch.mapped.add("time entry → trace, tagged time-entry", row)
+def _time_entry(reader: _Reader, row: Row) -> None:
+    reader.batch.mapped.add("time entry → trace, tagged time-entry", row)
     body = f"{row.peek('hours')} h on {row.peek('work_date')}: {row.text('description')}"
     values = {"body": body, "kind": "trace", "priority": "normal", "source": "savecontext"}
-    actor, places = row.text("actor"), _project_paths(row, [])
-    reading.add(row, "note", ("time", row.id), values, tags=["time-entry"], actor=actor, projects=places)
+    actor, projects = row.text("actor"), _project_paths(row, [])
+    reader.add(row, "note", ("time", row.id), values, tags=["time-entry"], actor=actor, projects=projects)

@@ -11,24 +11,23 @@ from functools import partial
 from contextui.clock import SECOND
 from contextui.core import checkpoint_contents, checkpoints, claims, history, integrity, issues
 from contextui.core.workspace import Workspace
-from contextui.model import vocabulary
-from contextui.model.records import Fields, StoredRecord, merged
+from contextui.model.records import Fields, StoredIssue, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
 from contextui.store import handles, merge, operations, records, replay, transfer_queries
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
 from contextui.text import fold, quoted
 from contextui.transfer.pipeline import links, origins
-from contextui.transfer.pipeline.batch import OVERWRITTEN, Batch, Identity, Incoming, Step
+from contextui.transfer.pipeline.batch import OVERWRITTEN, Batch, Identity, Incoming, Step, tracked
 from contextui.transfer.pipeline.conversion import Cleaned
-from contextui.transfer.report import tracked
+from contextui.transfer.sources import encodable
 
 _SET_HERE = frozenset(("record", "handle", "position", "plan", origins.ORIGIN, origins.ALIAS))
 """Fields that an import adds by itself. Their absence from the source is not a change."""
 _TIMES = frozenset(("created_at", "updated_at", "touched_at"))
 """Fields that get a default if the source has none. Their absence from the source is not a change."""
 _CLOSING = ("closed_at", "close_reason", "touched_at")
-_HOLDS = f"{vocabulary.HOLDS}:"
+_HOLDS = f"{HOLDS}:"
 
 
 @dataclass(frozen=True)
@@ -42,56 +41,26 @@ class ChangeSet:
 
 
 def plan_changes(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> ChangeSet:
-    exported = {one.source.identity for one in cleaned if find_original(space, one.source)}
-    cleaned = [one for one in cleaned if one.source.identity not in exported]
-    for identity in exported:
-        batch.skipped.add("exported from a record that is here", batch.records[identity])
-    arriving = {one.source.identity for one in cleaned}
-    plain = uids_of(space, batch, arriving | {edge.target for one in cleaned for edge in one.source.edges})
-    uids = plain | origins.Recognizer(space, partial(uids_of, space, batch)).uids(cleaned)
-    states = {state.uid: state for state in records.where(space.store, "uid", *uids.values())}
-    targets = {
-        identity: uid
-        for identity, uid in uids.items()
-        if identity in arriving or (uid in states and states[uid].get("gone") != "unmade")
-    }
-    imports = _imported_changes(space, states)
-    steps = []
-    for source, fields in cleaned:
-        state = states.get(uid := uids[source.identity])
-        if state and state.get("gone") == "purged":
-            batch.skipped.add("purged here; it stays purged", source)
-        elif state and not state.live and not state.get("gone"):
-            batch.skipped.add("deleted here; it stays deleted", source)
-        else:
-            wanted = fields | links.wanted_links(batch, source, targets)
-            steps.append(Step(source, uid, state, merge.fold(imports.get(uid, ())), wanted))
+    """Work out what importing these records would change in the workspace's project."""
+    cleaned = _without_own_exports(space, batch, cleaned)
+    identities = {one.source.identity for one in cleaned}
+    derived = uids_of(space, batch, identities | {edge.target for one in cleaned for edge in one.source.edges})
+    uids = derived | origins.Recognizer(space, partial(uids_of, space, batch)).uids(cleaned)
+    stored = {record.uid: record for record in records.where(space.store, "uid", *uids.values())}
+    imports = _imported_changes(space, stored)
+    steps = _steps(batch, cleaned, uids, stored, imports)
     _resolve_plans(batch, steps)
     _keep_held_notes(batch, steps)
-    file_is_older = any(step.age < 0 for step in steps)
-    commits: dict[str, str | None] = transfer_queries.import_operations(space.store, space.project)
-    for step in steps:
-        step.change = _differences(step.base, step)
-        earlier = imports.get(step.uid, [])
-        is_behind = bool(earlier) and origins.is_behind(batch, step.source, commits[earlier[-1].operation])
-        if step.change and not step.is_new and _is_outdated(step, earlier, file_is_older or is_behind):
-            batch.skipped.add("older than what was imported before", step.source)
-            step.change = {}
-        if step.change:
-            _fit_to_record(batch, step)
+    _merge_fields(space, batch, steps, imports)
     _resolve_keys(space, batch, steps)
     links.resolve_note_links(space, batch, steps)
     names = {uid: identity[-1] for identity, uid in uids.items()}
     replanned = links.resolve_issue_links(space, batch, [step for step in steps if step.change], names)
     changing = [step for step in steps if step.change]
-    for step in changing:
-        if step.source.origin:
-            step.change[origins.ORIGIN] = step.source.origin
-        if step.uid != plain[step.source.identity]:
-            step.change[origins.ALIAS] = origins.alias(step.source)
+    _add_origins(changing, derived)
     _choose_handles(space, batch, changing)
     _report_copies(space, batch, changing)
-    _choose_held_versions(changing, {uid: entries[-1].operation for uid, entries in imports.items() if entries})
+    _choose_held_versions(changing, imports)
     for step in changing:
         if overwritten := step.overwritten:
             batch.mapped.add(OVERWRITTEN, step.source)
@@ -99,20 +68,20 @@ def plan_changes(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> 
     return ChangeSet(changing, len(steps) - len(changing), replanned)
 
 
-def find_original(space: Workspace, record: Incoming) -> StoredRecord | None:
-    """The project's own record that this was exported from, even if it has been deleted since."""
-    if record.original:
-        for state in records.where(space.store, "uid", record.original.uid, without=HOLDS):
-            if (
-                state.project == space.project
-                and state.get("created_at") // SECOND == record.original.created_at // SECOND
-            ):
-                return state
+def find_original(space: Workspace, incoming: Incoming) -> StoredRecord | None:
+    """Return the project's record that a row was exported from, even if it has been deleted since."""
+    if original := incoming.original:
+        for record in records.where(space.store, "uid", original.uid, without=HOLDS):
+            if record.project == space.project and record.created_at // SECOND == original.created_at // SECOND:
+                return record
     return None
 
 
 def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> dict[Identity, str]:
-    """The same in every clone. Where another project of this store has imported the same source, they are aliases."""
+    """Return the uid for each identity, which is the same in every clone.
+
+    If another project of this store has imported the same source, its records have those uids, so aliases are returned.
+    """
     store, project = space.store, space.project
     shared = {identity: derived_uid(batch, identity) for identity in identities}
     needed = operations.needed_aliases(store, project, shared.values())
@@ -127,11 +96,74 @@ def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> d
 
 
 def derived_uid(batch: Batch, identity: Identity, *salt: str) -> str:
-    return handles.derived_uid(batch.format, *(part.encode(errors="replace").decode() for part in identity), *salt)
+    """Return the hash of a record's format and identity."""
+    return handles.derived_uid(batch.format, *map(encodable, identity), *salt)
+
+
+def _without_own_exports(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> list[Cleaned]:
+    """Skip the rows that were exported from this project's records, and return the others."""
+    others = []
+    for one in cleaned:
+        if find_original(space, one.source):
+            batch.skipped.add("exported from a record that is here", one.source)
+        else:
+            others.append(one)
+    return others
+
+
+def _steps(
+    batch: Batch,
+    cleaned: Sequence[Cleaned],
+    uids: Mapping[Identity, str],
+    stored: Mapping[str, StoredRecord],
+    imports: Mapping[str, list[Entry]],
+) -> list[Step]:
+    """Return a step with no change yet for each record, except those that were deleted or purged here."""
+    identities = {one.source.identity for one in cleaned}
+    targets = {
+        identity: uid
+        for identity, uid in uids.items()
+        if identity in identities or (uid in stored and stored[uid].gone != "unmade")
+    }
+    steps = []
+    for source, fields in cleaned:
+        state = stored.get(uid := uids[source.identity])
+        if state and state.gone == "purged":
+            batch.skipped.add("purged here; it stays purged", source)
+        elif state and not state.live and not state.gone:
+            batch.skipped.add("deleted here; it stays deleted", source)
+        else:
+            wanted = fields | links.wanted_links(batch, source, targets)
+            steps.append(Step(source, uid, state, merge.fold(imports.get(uid, ())), wanted))
+    return steps
+
+
+def _merge_fields(space: Workspace, batch: Batch, steps: Sequence[Step], imports: Mapping[str, list[Entry]]) -> None:
+    """Set each step's change to what the source has changed since the last import. Outdated rows change nothing."""
+    file_is_older = any(step.age < 0 for step in steps)
+    commits = transfer_queries.import_operations(space.store, space.project)
+    for step in steps:
+        step.change = _differences(step.base, step)
+        earlier = imports.get(step.uid, [])
+        is_behind = bool(earlier) and origins.is_behind(batch, step.source, commits[earlier[-1].operation])
+        if step.change and not step.is_new and _is_outdated(step, earlier, file_is_older or is_behind):
+            batch.skipped.add("older than what was imported before", step.source)
+            step.change = {}
+        if step.change:
+            _fit_to_record(batch, step)
+
+
+def _add_origins(steps: Iterable[Step], derived: Mapping[Identity, str]) -> None:
+    """Add the fields by which the next import recognises each record."""
+    for step in steps:
+        if step.source.origin:
+            step.change[origins.ORIGIN] = step.source.origin
+        if step.uid != derived[step.source.identity]:
+            step.change[origins.ALIAS] = origins.alias(step.source)
 
 
 def _imported_changes(space: Workspace, uids: Iterable[str]) -> dict[str, list[Entry]]:
-    """Each record's changes by imports that are not undone."""
+    """Return the changes that imports have made to each record, leaving out imports that were undone."""
     in_force = {
         uid
         for uid in transfer_queries.import_operations(space.store, space.project)
@@ -142,7 +174,7 @@ def _imported_changes(space: Workspace, uids: Iterable[str]) -> dict[str, list[E
 
 
 def _resolve_plans(batch: Batch, steps: Sequence[Step]) -> None:
-    """Where the source has plans, it also says which issues are in none."""
+    """Set the plan of each root issue. In a source that has plans, an issue without one leaves its plan."""
     if not any(record.record == "plan" for record in batch.records.values()):
         return
     plans = {step.uid for step in steps if step.source.record == "plan"}
@@ -155,6 +187,7 @@ def _resolve_plans(batch: Batch, steps: Sequence[Step]) -> None:
 
 
 def _differences(base: Fields, step: Step) -> Fields:
+    """Return the change that turns `base` into what the source has now."""
     wanted = step.wanted
     if not base:
         return dict(wanted)
@@ -166,7 +199,10 @@ def _differences(base: Fields, step: Step) -> Fields:
 
 
 def _is_outdated(step: Step, imports: list[Entry], file_is_older: bool) -> bool:
-    """Some rows have no time, and some edits leave it alone. Then the rest of the file and the past decide."""
+    """Return whether a row is an older version than the one that was last imported.
+
+    If its time does not tell, it is outdated when the rest of the file is, or when it equals an earlier import.
+    """
     if step.age:
         return step.age < 0
     earlier = (merge.fold(imports[:count]) for count in range(1, len(imports)))
@@ -174,28 +210,35 @@ def _is_outdated(step: Step, imports: list[Entry], file_is_older: bool) -> bool:
 
 
 def _fit_to_record(batch: Batch, step: Step) -> None:
-    """Keep the record whole where the source's changes meet local ones."""
-    state, change = step.state, step.change
+    """Adjust a change so that the record stays consistent when it is combined with local edits."""
+    state = step.state
     if state is None:
         return
-    if step.is_new:  # Its import was undone, and what that left must not shine through.
+    if step.is_new:  # Its import was undone, so the fields that it left must be cleared.
         step.change = _differences(state.fields, step) | step.wanted
         step.change |= {"parent": step.wanted.get("parent"), "plan": step.wanted.get("plan"), "position": None}
         return
-    if state.record == "issue" and "status" in change:
-        change |= {name: step.wanted.get(name) for name in _CLOSING if name in step.wanted or name not in _TIMES}
-        if "deferred_until" in state.fields or "deferred_until" in step.wanted:
-            change["deferred_until"] = step.wanted.get("deferred_until")
-    elif state.record == "issue" and (state.get("status") == "closed") != (step.wanted.get("status") == "closed"):
-        for name in _CLOSING:
-            change.pop(name, None)
-    if sum(name.startswith("tag:") for name in merged(state.fields, change)) > MAX_TAGS:
-        step.change = {name: value for name, value in change.items() if not (name.startswith("tag:") and value)}
+    if isinstance(state, StoredIssue):
+        _fit_to_status(step, state)
+    if sum(name.startswith("tag:") for name in merged(state.fields, step.change)) > MAX_TAGS:
+        step.change = {name: value for name, value in step.change.items() if not (name.startswith("tag:") and value)}
         batch.skipped.add(f"new tags that would make more than {MAX_TAGS}", step.source)
 
 
+def _fit_to_status(step: Step, issue: StoredIssue) -> None:
+    """Take the fields that depend on an issue's status from the same side as the status."""
+    change, wanted = step.change, step.wanted
+    if "status" in change:
+        change |= {name: wanted.get(name) for name in _CLOSING if name in wanted or name not in _TIMES}
+        if issue.deferred_until is not None or "deferred_until" in wanted:
+            change["deferred_until"] = wanted.get("deferred_until")
+    elif (issue.status == "closed") != (wanted.get("status") == "closed"):
+        for name in _CLOSING:
+            change.pop(name, None)
+
+
 def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
-    """A note that was saved here keeps its key."""
+    """Prefix or drop each imported key that is already in use. A note that was saved here keeps its key."""
     given: set[tuple[str | None, ...]] = set()
 
     def slot(key: str, step: Step) -> tuple[str | None, ...]:
@@ -221,7 +264,10 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
 
 
 def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
-    """A source that has gained projects since may now send a record to another one than it did."""
+    """Report the new records that an earlier import put in another project.
+
+    This happens when a source had one project then, and has several now.
+    """
     copies = {uid: s.source for s in steps if s.is_new and (uid := derived_uid(batch, s.source.identity)) != s.uid}
     earlier = [
         state
@@ -229,19 +275,19 @@ def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> Non
         if state.live and state.project != space.project
     ]
     projects = records.where(space.store, "uid", *{state.project for state in earlier})
-    names = {project.uid: quoted(project.get("title", "")) for project in projects}
+    names = {project.uid: quoted(project.title) for project in projects}
     for state in earlier:
         batch.mapped.add(f"imported into the project {names[state.project]} before → a second copy", copies[state.uid])
 
 
 def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
-    """The source's id where it is free. The others get one when they are written."""
+    """Give each new record its id in the source, if that is free. The others get an id when they are written."""
     preferred = [(step, handle) for step in steps if not step.state and (handle := step.preferred_handle)]
     in_use = transfer_queries.handles_in_use(space.store, space.project, [handle for _, handle in preferred])
     taken = {handle.lower() for handle in in_use}
     for step, handle in preferred:
         if handle.lower() in taken:
-            kept = "; the old one is the external id" * (step.source.handle is None)
+            kept = "; the old one is the external id" if step.source.handle is None else ""
             batch.mapped.add(f"id in use here → a new id{kept}", step.source)
         else:
             step.change["handle"] = handle
@@ -249,7 +295,7 @@ def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> No
 
 
 def _keep_held_notes(batch: Batch, steps: Sequence[Step]) -> None:
-    """What a checkpoint holds already stays, whatever has become of those notes in the source."""
+    """Keep the notes that a checkpoint already holds, and do not add any that were deleted here."""
     notes = {step.uid for step in steps if step.source.record == "note"}
     for step in steps:
         if step.source.record != "checkpoint":
@@ -261,19 +307,20 @@ def _keep_held_notes(batch: Batch, steps: Sequence[Step]) -> None:
         step.wanted |= {name: value for name, value in step.base.items() if name.startswith((_HOLDS, "drafted_"))}
 
 
-def _choose_held_versions(changing: Sequence[Step], last_imported: Mapping[str, str]) -> None:
+def _choose_held_versions(changing: Sequence[Step], imports: Mapping[str, list[Entry]]) -> None:
+    """Set `held` for each checkpoint that gains notes. A new note is held as it was last imported."""
     written = {step.uid for step in changing}
     for step in changing:
         if any(name.startswith(_HOLDS) and value is True for name, value in step.change.items()):
             for name, version in step.wanted.items():
                 if name.startswith(_HOLDS):
                     uid = name.removeprefix(_HOLDS)
-                    newest = None if uid in written else last_imported.get(uid)
+                    newest = imports[uid][-1].operation if uid not in written and imports.get(uid) else None
                     step.held[uid] = newest if version is True else version
 
 
 def _held_fields(space: Workspace, step: Step) -> Fields:
-    """Once the notes are written."""
+    """Return the fields for a checkpoint's notes. Call it after those notes are written."""
     earlier = {uid: version for uid, version in step.held.items() if version}
     present = records.where(space.store, "uid", *step.held.keys() - earlier.keys())
     versions = {_HOLDS + uid: version for uid, version in earlier.items()}
@@ -283,8 +330,9 @@ def _held_fields(space: Workspace, step: Step) -> Fields:
 
 
 def write(space: Workspace, action: Transaction, plan: ChangeSet, progress: Progress | None) -> None:
-    # Those that keep their id go first, so that no id made here can be one of theirs.
-    # Checkpoints go last, since they freeze what is written before them.
+    """Write the planned changes."""
+    # Records that keep their id go first, so that no generated id can take it.
+    # Checkpoints go last, since they refer to the versions of notes that this import writes.
     steps = sorted(plan.steps, key=lambda step: (bool(step.held), "handle" not in step.change))
     for step in tracked(steps, "Writing", progress):
         if step.held:
@@ -294,11 +342,11 @@ def write(space: Workspace, action: Transaction, plan: ChangeSet, progress: Prog
         else:
             _create(space, action, step)
     for state in records.where(space.store, "uid", *plan.replanned):
-        action.update(state.uid, {"plan": plan.replanned[state.uid], "updated_at": state.get("updated_at")})
+        action.update(state.uid, {"plan": plan.replanned[state.uid], "updated_at": state.updated_at})
 
 
 def _create(space: Workspace, action: Transaction, step: Step) -> None:
-    """Without the caller's session, branch and commit, which are not where the record was made."""
+    """Create a record. It does not get the caller's session, branch or commit, since it was made elsewhere."""
     fields = {"record": step.source.record, "touched_at": action.now, **step.change}
     if "handle" not in fields:
         is_issue = step.source.record == "issue"

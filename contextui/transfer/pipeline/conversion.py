@@ -19,6 +19,12 @@ _ONE_LINE_FIELDS = {
     name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER)
 }
 _CUT_NOTICE = "\n\n[Cut at the limit of 1 MB when imported.]"
+_KINDS = {
+    **{kind: kind for kind in ("note", "decision", "fact", "command", "config", "progress", "error")},
+    **dict.fromkeys(("user", "feedback", "reference", "project", "preference", "convention"), "fact"),
+    **dict.fromkeys(("bug", "gotcha", "pitfall"), "error"),
+    "adr": "decision",
+}
 
 
 class Cleaned(NamedTuple):
@@ -27,6 +33,13 @@ class Cleaned(NamedTuple):
     source: Incoming
     fields: Fields
     """All fields except links, whose targets are resolved later under the write lock."""
+
+
+def from_note_type(their_type: str) -> tuple[dict[str, Any], list[str]]:
+    """Return a note's values and tags for another tool's free-form type. As in those tools, the note never expires."""
+    kind = _KINDS.get(word := their_type.strip().lower(), "note")
+    values = {"kind": kind, "priority": "normal", "ttl": "never" if kind == "error" else None}
+    return values, [their_type] if word not in ("", kind) else []
 
 
 def clean(space: Workspace, batch: Batch, record: Incoming) -> Cleaned | None:
@@ -99,14 +112,20 @@ def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[di
             overflow[f"full_{name}"] = value
             kept_whole = "; whole in metadata" if has_metadata else ""
             batch.mapped.add(f"{name} over {MAX_TITLE_LENGTH} characters → shortened{kept_whole}", record)
-    parts = list(dict.fromkeys(part for tag in tags for part in tag.split(",")))
-    kept = [tag for tag in parts if len(tag) <= MAX_TITLE_LENGTH][:MAX_TAGS]
-    if len(kept) < len(parts):
-        overflow["more_tags"] = [tag for tag in parts if tag not in kept]
+    kept, excess = _split_tags(tags)
+    if excess:
+        overflow["more_tags"] = excess
         batch.mapped.add("tags over the limits → metadata", record)
     if has_metadata and (metadata := (values.get("metadata") or {}) | overflow):
         values["metadata"] = _within_size(batch, record, metadata)
     return values, kept
+
+
+def _split_tags(tags: list[str]) -> tuple[list[str], list[str]]:
+    """Return the tags that are within the limits, and the others."""
+    parts = list(dict.fromkeys(part for tag in tags for part in tag.split(",")))
+    kept = [tag for tag in parts if len(tag) <= MAX_TITLE_LENGTH][:MAX_TAGS]
+    return kept, [tag for tag in parts if tag not in kept]
 
 
 def _storable(value: Any, changes: set[str], depth: int = 0) -> Any:

@@ -75,14 +75,14 @@ def choose(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> list[D
         by_project[one.source.projects[0]].append(one)
     found: dict[object, Destination] = {}
     # Folders of one repository become one project, which the outermost describes, so those come first.
-    for key, source_project in sorted(batch.projects.items(), key=lambda item: len(item[1].folder or "")):
-        if source_project.folder and ("\0" in source_project.folder or not is_unicode(source_project.folder)):
-            source_project = batch.projects[key] = source_project._replace(folder=None)
-        if not (source_project.folder or source_project.is_callers or by_project[key]):
+    for key, project in sorted(batch.projects.items(), key=lambda item: len(item[1].folder or "")):
+        if project.folder and ("\0" in project.folder or not is_unicode(project.folder)):
+            project = batch.projects[key] = project._replace(folder=None)
+        if not (project.folder or project.is_callers or by_project[key]):
             continue  # The next import could not recognise the project, and would create it again.
-        target = _workspace(space, batch, source_project, by_project[key])
+        target = _workspace(space, batch, project, by_project[key])
         same = target.project or (key if isinstance(target, _FolderlessWorkspace) else target.anchor.path)
-        destination = found.setdefault(same, Destination(target, description=_project_fields(space, source_project)))
+        destination = found.setdefault(same, Destination(target, description=_project_fields(space, project)))
         destination.projects.append(key)
         destination.cleaned += by_project[key]
     # Inner folders' projects are created first, or one outside git would count as part of the outer folder.
@@ -147,27 +147,19 @@ def project_notices(space: Workspace, batch: Batch, targets: Sequence[Destinatio
 
 def _names(batch: Batch, destinations: Sequence[Destination]) -> str:
     projects = (batch.projects[one.projects[0]] for one in destinations)
-    return ", ".join(
-        source_project.folder or quoted(source_project.values.get("name") or "unnamed") for source_project in projects
-    )
+    return ", ".join(project.folder or quoted(project.values.get("name") or "unnamed") for project in projects)
 
 
-def _workspace(space: Workspace, batch: Batch, source_project: SourceProject, own: Sequence[Cleaned]) -> Workspace:
+def _workspace(space: Workspace, batch: Batch, project: SourceProject, own: Sequence[Cleaned]) -> Workspace:
     """Return the workspace that one of the source's projects goes into."""
-    if source_project.is_callers:
+    if project.is_callers:
         return space
     try:
-        folder = (
-            existing_folder(source_project.folder)
-            if source_project.folder and Path(source_project.folder).is_absolute()
-            else None
-        )
+        folder = existing_folder(project.folder) if project.folder and Path(project.folder).is_absolute() else None
     except BadInput:
         folder = None
     target = (
-        Workspace(space.store, folder, actor=space.actor)
-        if folder
-        else _FolderlessWorkspace(space, source_project.folder)
+        Workspace(space.store, folder, actor=space.actor) if folder else _FolderlessWorkspace(space, project.folder)
     )
     if folder and target.anchor == space.anchor and space.is_in_own_folder:
         return space
@@ -182,9 +174,9 @@ def _imported_into(space: Workspace, batch: Batch, own: Sequence[Cleaned]) -> st
     return next((state.project for state in records.where(space.store, "uid", *uids)), None)
 
 
-def _project_fields(space: Workspace, source_project: SourceProject) -> Fields:
+def _project_fields(space: Workspace, project: SourceProject) -> Fields:
     found: Fields = {}
-    for name, value in source_project.values.items():
+    for name, value in project.values.items():
         try:
             found |= cleaning.clean(space, "project", {name: value})
         except BadInput as error:

@@ -1,9 +1,10 @@
-"""Resolving the links of an import, and dropping those that would make a cycle or too deep a tree.
+"""The links of an import: reading named relations, resolving targets, and dropping links that break a rule.
 
-These are the rules of `core.integrity`, applied to a graph in memory. A dry run can then apply them too, and a bad link
-is dropped without failing the import.
+The rules are those of `core.integrity`, such as no cycles, applied to a graph in memory. A dry run can then apply them
+too, and a bad link is dropped without failing the import.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from math import inf
@@ -14,7 +15,8 @@ from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH
 from contextui.store import records, transfer_queries
 from contextui.store.repairs import in_or_before_cycles
-from contextui.transfer.pipeline.batch import POINTERS, Batch, Identity, Incoming, Step
+from contextui.text import quoted
+from contextui.transfer.pipeline.batch import POINTERS, Batch, Edge, Identity, Incoming, Place, Step
 
 T = TypeVar("T", bound=Hashable)
 _BLOCKED_BY = "blocked_by:"
@@ -251,6 +253,7 @@ def _leads_to(blockers: Mapping[str, set[str]], start: str, goal: str) -> bool:
 
 
 def _drop(step: Step, name: str) -> None:
+    """Leave a link out of a step's change."""
     if step.is_new:
         step.change[name] = None  # An undone import may have left it.
     else:
@@ -260,3 +263,45 @@ def _drop(step: Step, name: str) -> None:
 def _sibling_order(step: Step) -> tuple[float, int, int]:
     source = step.source
     return inf if source.rank is None else source.rank, source.created_at or 0, source.line
+
+
+# The relation names that become a field of the note that they start from, or of the note that they lead to.
+_FORWARD = {"superseded_by": "superseded_by", "replaced_by": "superseded_by", "caused_by": "caused_by"}
+_BACKWARD = {"supersedes": "superseded_by", "replaces": "superseded_by", "causes": "caused_by", "caused": "caused_by"}
+_PLAIN = ("related", "relates_to", "related_to", "links_to")
+
+
+class Relations:
+    """Turns freely named relations between notes, as knowledge graphs and linked Markdown have them, into edges."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._chains = {pointer: Chains[Identity]() for pointer in _FORWARD.values()}
+        self._pointers: dict[tuple[str, Identity], Identity] = {}
+
+    def add_relation(self, place: Place, start: Incoming, relation: str, name: str, end: Incoming | None) -> None:
+        """Add the edge that is nearest to a relation. The relation's own name is kept in the metadata of `start`."""
+        metadata = start.values["metadata"]
+        if not isinstance(listed := metadata.setdefault("relations", []), list):  # The source has such a field too.
+            metadata["relations"] = [listed]
+        metadata["relations"].append({"type": relation, "to": name})
+        word = re.sub(r"[\s-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", relation.strip()).lower())
+        if end is None:
+            self._batch.skipped.add("link to a record that is missing; its text stays", place, name)
+        elif end is start:
+            self._batch.skipped.add("link to itself; its text stays", place)
+        elif not (
+            (word in _FORWARD and self._point(start, _FORWARD[word], end))
+            or (word in _BACKWARD and self._point(end, _BACKWARD[word], start))
+        ):
+            start.edges.append(Edge("related", end.identity))
+            if word not in _PLAIN:
+                self._batch.mapped.add(f"relation {quoted(relation)} → related", place, name)
+
+    def _point(self, note: Incoming, pointer: str, target: Incoming) -> bool:
+        """Set a note's successor or cause. Return False if it already has another, or this would make a cycle."""
+        own = pointer, note.identity
+        if own not in self._pointers and self._chains[pointer].join(note.identity, target.identity):
+            self._pointers[own] = target.identity
+            note.edges.append(Edge(pointer, target.identity))
+        return self._pointers.get(own) == target.identity

@@ -21,7 +21,7 @@ from contextui.model.vocabulary import HOLDS
 from contextui.store import handles, merge, meta_keys, records, replay, transfer_queries
 from contextui.transfer.pipeline.batch import Batch, Identity, Incoming
 from contextui.transfer.pipeline.conversion import Cleaned
-from contextui.transfer.sources import decode
+from contextui.transfer.sources import decode, encodable
 
 ORIGIN = "imported_from"
 ALIAS = "imported_as"
@@ -29,8 +29,11 @@ ALIAS = "imported_as"
 
 _OUTSIDE = "//"
 _RECENT_COMMITS = 20
+"""How many commits of earlier imports this checkout is compared with. Each costs a call to git."""
 _NEARLY_EQUAL = 90
+"""The similarity, out of 100, from which one text counts as an edit of another."""
 _COMPARED_LENGTH = 10_000
+"""How many characters are compared, since the time that it takes grows with the square of the length."""
 
 
 def origin_of(space: Workspace, path: Path) -> str:
@@ -40,7 +43,7 @@ def origin_of(space: Workspace, path: Path) -> str:
 
 def alias(record: Incoming) -> str:
     """Return the value of a record's `ALIAS` field."""
-    return handles.derived_uid(*(part.encode(errors="replace").decode() for part in record.identity))
+    return handles.derived_uid(*map(encodable, record.identity))
 
 
 def locate(space: Workspace, batch: Batch) -> None:
@@ -78,12 +81,12 @@ def remember(space: Workspace, batch: Batch) -> None:
 
 def _origin(root: Path, path: Path) -> str:
     if path.is_relative_to(root):
-        return _text(path.relative_to(root).as_posix())
-    return f"{_OUTSIDE}{handles.derived_uid(_text(str(path.parent)))}/{_text(path.name)}"
+        return _masked_path(path.relative_to(root).as_posix())
+    return f"{_OUTSIDE}{handles.derived_uid(_masked_path(str(path.parent)))}/{_masked_path(path.name)}"
 
 
-def _text(name: str) -> str:
-    return mask_name(name.encode(errors="replace").decode())[0]
+def _masked_path(name: str) -> str:
+    return mask_name(encodable(name))[0]
 
 
 def _is_inside(origin: str) -> bool:

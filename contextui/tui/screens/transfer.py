@@ -121,7 +121,7 @@ class ImportScreen(MasterDetail):
             state = Cell("imported", "success")
         elif offer.preview is None:
             state = Cell("unreadable", "error")
-        elif offer.has_news:
+        elif offer.has_changes:
             state = Cell(f"{offer.preview.created + offer.preview.updated:,} to import", "accent")
         else:
             state = Cell("up to date", "muted")

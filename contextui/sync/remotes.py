@@ -1,21 +1,88 @@
-"""Each project's list of remotes. It is kept in a file beside the store, since URLs may hold credentials."""
+"""Remotes: the interfaces that they implement, their errors, and each project's list of them.
+
+A remote stores one project's operations. Some remotes also decide which machine gets a claim. The list is kept in a
+file beside the store, since URLs may hold credentials.
+"""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 from urllib.parse import unquote
 
+from contextui.clock import DAY
 from contextui.core import projects
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound, Option, StoreError
+from contextui.errors import Action, BadInput, Conflict, ContextuiError, Message, NextStep, NotFound, Option, StoreError
 from contextui.paths import REMOTES_FILE, write_atomically
 from contextui.store import meta_keys
-from contextui.sync.remote import Remote, RemoteError
+from contextui.store.operations import Operation, Positions
 from contextui.text import did_you_mean, quoted
+
+LONGEST_LEASE = 36_500 * DAY  # 100 years.
+
+
+class RemoteError(ContextuiError):
+    """The remote refused a request, or its answer was invalid."""
+
+
+class Unreachable(RemoteError):
+    """The remote cannot be reached. Local work can continue."""
+
+
+class Remote(Protocol):
+    """A place that stores one project's operations.
+
+    A stream is the numbered operations of one store. Streams have no gaps, so the last number of each, its position,
+    says everything that the remote has.
+    """
+
+    def positions(self) -> Positions:
+        """Return the position of each stream."""
+
+    def fetch(self, known: Positions) -> Iterator[list[Any]]:
+        """Yield the operations after `known` in batches, each stream in order. The caller validates them."""
+
+    def send(self, operations: list[Operation]) -> int:
+        """Store all of the operations or none. Return how many were skipped because their numbers were taken."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class Rewritable(Protocol):
+    """A remote that cannot erase purged text by itself, so the client that pushes must do it."""
+
+    def erase_purged(self) -> None: ...
+
+
+class Lease(NamedTuple):
+    """A claim as a remote holds it: it ends unless its holder renews it."""
+
+    subject: str
+    text: str | None
+    actor: str
+    holder: str
+    """An actor's instance on one machine."""
+    lasts: int
+    """Microseconds from now. It is relative because the clocks of machines differ."""
+
+
+@runtime_checkable
+class Arbiter(Protocol):
+    """A remote that decides which machine gets a claim."""
+
+    def claim(self, wanted: Lease) -> Lease:
+        """Take or renew a lease. Return the lease that is then in force, which may be another holder's."""
+
+    def release(self, subject: str, holder: str | None) -> None:
+        """End the holder's lease on a subject, or anyone's if `holder` is None."""
+
+    def leases(self) -> list[Lease]: ...
+
 
 _MODULES = {
     "git+": "git_remote",
@@ -62,7 +129,7 @@ class Address(NamedTuple):
 
 
 def listing(space: Workspace) -> list[Address]:
-    """Return the project's remotes. A project that was deleted in this store only has none."""
+    """Return the project's remotes. The list is empty if the project was deleted in this store only."""
     known = _read(space).get(space.project, [])
     return [] if known and projects.is_disconnected(space) else known
 
@@ -104,6 +171,7 @@ def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public
 
 
 def remove(space: Workspace, name: str) -> Address:
+    """Remove a remote from the list. The operations that it holds stay there."""
     with space.store.transaction():
         (address,) = find(space, name)
         _write(space, [one for one in listing(space) if one != address])
@@ -117,7 +185,7 @@ def connect(space: Workspace, address: Address) -> Remote:
     return remote
 
 
-def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
+def moved_error(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
     """Return the error for a remote that now leads somewhere else. Either place may be unknown."""
     was, leads = (" and ".join(dict.fromkeys(urls)) for urls in (before, now))
     options = [Option("ref", address.ref)] if address.ref else []
@@ -133,20 +201,20 @@ def moved(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
     )
 
 
-def record(space: Workspace, address: Address, resolved: tuple[str, ...]) -> None:
+def save_resolved(space: Workspace, address: Address, resolved: tuple[str, ...]) -> None:
     """Save where a remote leads. This is for remotes that store format 1 added, which did not save it."""
     with space.store.transaction():
         if address in (known := listing(space)):
             _write(space, [one._replace(resolved=resolved) if one == address else one for one in known])
 
 
-def has_had_another(space: Workspace, address: Address) -> bool:
+def has_used_another_remote(space: Workspace, address: Address) -> bool:
     """Return whether the project has synced with another remote, or has had one removed."""
-    others = (contact_name(space, one) for one in listing(space) if one.name != address.name)
+    others = (contact_key(space, one) for one in listing(space) if one.name != address.name)
     return any(space.store.get_meta(name) for name in (_former_remote_key(space), *others))
 
 
-def contact_name(space: Workspace, address: Address) -> str:
+def contact_key(space: Workspace, address: Address) -> str:
     """Return the key under which the store keeps a remote's last known positions."""
     return f"{meta_keys.REMOTE}{space.project}/{address.name}"
 
@@ -156,7 +224,8 @@ def _former_remote_key(space: Workspace) -> str:
 
 
 def _forget(space: Workspace, address: Address) -> None:
-    space.store.set_meta(contact_name(space, address), None)
+    """Drop the remote's last known positions, and record that the project had it."""
+    space.store.set_meta(contact_key(space, address), None)
     space.store.set_meta(_former_remote_key(space), address.name)
 
 
@@ -180,6 +249,7 @@ def _path(space: Workspace) -> Path:
 
 
 def _read(space: Workspace) -> dict[str, list[Address]]:
+    """Return the remotes of every project, by the project's uid."""
     try:
         everything = json.loads(_path(space).read_text(encoding="utf-8-sig"))
         return {project: [_address(one) for one in listed] for project, listed in everything.items()}

@@ -22,17 +22,18 @@ from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.operations import Operation, Positions
 from contextui.sync import leases
-from contextui.sync.addresses import Address
-from contextui.sync.remote import LONGEST_LEASE, Arbiter, Lease, RemoteError
+from contextui.sync.remotes import LONGEST_LEASE, Address, Arbiter, Lease, RemoteError
 from contextui.sync.server_keys import Key
 from contextui.text import fold, is_unicode
 
 T = TypeVar("T")
+# A page of a pull ends when it reaches either size.
 _CHANGES_A_BATCH = 5000
 _CHARACTERS_A_BATCH = 4_000_000
 _PURGE_TIMEOUT = 2
+"""How many seconds a purge waits for readers. A later request finishes one that had to stop."""
 _STORE_TIMEOUT = 45.0
-_ATTEMPTS = 50
+"""How many seconds a request waits for the write lock, which a large push can hold for long."""
 
 
 class GuestWorkspace(Workspace):
@@ -108,7 +109,7 @@ class StoredProject:
             sync_queries.admit_pending_leases(self._store, self._project)
         purge.finish(self._store, _PURGE_TIMEOUT)
 
-    def take_in(self, fetched: Sequence[object]) -> None:
+    def apply_from_database(self, fetched: Sequence[object]) -> None:
         """Apply operations from the server's PostgreSQL database. Invalid ones are set aside, not refused."""
         try:
             with self._store.transaction():
@@ -142,8 +143,8 @@ class StoredProject:
         return self._leases(self._store.clock())
 
     def _leases(self, now: int, subject: str | None = None) -> list[Lease]:
-        rows = sync_queries.leases(self._store, self._project, now, subject)
-        return [Lease(*row[:4], lasts=row[5] - now) for row in rows]
+        active_claims = sync_queries.leases(self._store, self._project, now, subject)
+        return [Lease(*row[:4], lasts=row[5] - now) for row in active_claims]
 
 
 class Page(NamedTuple):
@@ -172,10 +173,11 @@ class Project:
         self._connection_lock = RLock()
 
     def workspace(self, key: Key) -> GuestWorkspace:
+        """Return a workspace in which the key's holder is the actor."""
         return GuestWorkspace(self.store, self._uid, self.name, Actor(key.name, f"{key.name}:key:{key.id}"))
 
     def positions(self) -> Positions:
-        self.keep_in_step()
+        self.sync_database()
         return self._copy.positions()
 
     def page(self, known: object) -> Page:
@@ -189,11 +191,12 @@ class Project:
 
     def send(self, arriving: Sequence[object]) -> None:
         """Apply a client's push. The store goes first, so that the database gets nothing that a store would refuse."""
-        self.keep_in_step()
+        self.sync_database()
         self._copy.send(arriving)
-        self.keep_in_step()
+        self.sync_database()
 
     def claim(self, key: Key, wanted: Lease) -> Lease:
+        """Check a client's request for a lease. Return the lease that is then in force."""
         _check_texts(wanted.subject, wanted.text or "", wanted.actor, wanted.holder)
         if not 0 < wanted.lasts <= LONGEST_LEASE:
             raise BadInput("A claim lasts a number of microseconds, from 1 up to 100 years' worth.")
@@ -215,43 +218,43 @@ class Project:
         with self._arbiter() as arbiter:
             return arbiter.leases()
 
-    def keep_in_step(self) -> None:
+    def sync_database(self) -> None:
         """Finish any purge that a reader delayed, and sync the store with the database."""
         purge.finish(self.store)
         if self._database:
-            with self._upstream() as database:
+            with self._connected() as database:
                 theirs = database.positions()
                 if operations.distance(ours := self._copy.positions(), theirs):
                     for batch in database.fetch(ours):
-                        self._copy.take_in(batch)
+                        self._copy.apply_from_database(batch)
                 for batch in self._copy.fetch(theirs):
                     database.send(batch)
 
-    def settle(self, space: Workspace) -> None:
+    def reconcile(self, space: Workspace) -> None:
         """Sync the store's operations and claims with the database. Call it before and after a client's work."""
-        self.keep_in_step()
+        self.sync_database()
         if self._database and space.project:
-            with self._upstream() as database:
-                leases.Leases(space, database).settle(has_pushed=True)
+            with self._connected() as database:
+                leases.Leases(space, database).reconcile(has_pushed=True)
 
-    def decided(self, space: Workspace, work: Callable[[], T]) -> T:
+    def run_write(self, space: Workspace, work: Callable[[], T]) -> T:
         """Run a client's write. If the database refuses a claim that it made, copy the winner's and run it again."""
         if not self._database:
             return work()
-        with self._upstream() as database:
-            for _ in range(_ATTEMPTS):
-                before = leases.rows(space)
+        with self._connected() as database:
+            for _ in range(leases.MAX_ATTEMPTS):
+                before = leases.active_claims(space)
                 result = work()
-                new, is_granted = sorted(leases.lacking(leases.rows(space), before)), False
+                new, is_granted = sorted(leases.missing_from(leases.active_claims(space), before)), False
                 try:
-                    is_granted = not any(map(leases.Leases(space, database).ask_for, new))
+                    is_granted = not any(map(leases.Leases(space, database).request, new))
                 finally:
                     if not is_granted:
                         claims.drop_refused(space, [row.subject for row in new])
                 if is_granted:
                     return result
-                self.settle(space)
-        raise Conflict("Others kept claiming the same work first. Nothing was claimed; try again.")
+                self.reconcile(space)
+        raise Conflict(leases.OUT_OF_ATTEMPTS)
 
     def close(self) -> None:
         self._disconnect()
@@ -266,7 +269,7 @@ class Project:
             return given, None
         if given.startswith(claims.TEXT_PREFIX) and (text := given.removeprefix(claims.TEXT_PREFIX).strip()):
             return claims.TEXT_PREFIX + fold(text), text
-        self.keep_in_step()
+        self.sync_database()
         try:
             return references.resolve(self.workspace(key), given, "issue").uid, None
         except NotFound as error:
@@ -276,13 +279,13 @@ class Project:
     @contextmanager
     def _arbiter(self) -> Iterator[Arbiter]:
         if self._database:
-            with self._upstream() as database:
+            with self._connected() as database:
                 yield database
         else:
             yield self._copy
 
     @contextmanager
-    def _upstream(self) -> Iterator[Any]:
+    def _connected(self) -> Iterator[Any]:
         """Use the database's one connection, one thread at a time. It is opened again after a failure."""
         assert self._database
         with self._connection_lock:
