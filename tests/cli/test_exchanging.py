@@ -147,7 +147,7 @@ def test_a_savecontext_database_of_another_folder_is_named(cli):
     )
     message = cli.fails(2, "import savecontext")
     assert "only for /old/shop" in message
-    assert cli(message.rpartition(": contextui ")[2])["source"] == str(path)
+    assert cli(message.rpartition(": `contextui ")[2].strip("`\n"))["source"] == str(path)
 
 
 def test_a_word_that_is_no_format_gets_the_way_out(cli):

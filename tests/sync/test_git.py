@@ -65,7 +65,7 @@ def test_a_host_that_allows_only_branches_is_explained_and_can_be_used(host, mem
 def test_a_branch_that_holds_code_is_never_written_to(host, memory, repo):
     git(repo, "push", host, "main")
     memory.add_remote("origin", f"git+{host}", ref="main")
-    with pytest.raises(RemoteError, match="something else"):
+    with pytest.raises(RemoteError, match="something other than"):
         sync(memory)
     assert git(host, "rev-parse", "main") == git(repo, "rev-parse", "main")
 

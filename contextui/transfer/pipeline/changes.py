@@ -245,9 +245,8 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
         return fold(key), step.wanted.get("scope"), step.wanted.get("namespace")
 
     def is_free(key: str, step: Step) -> bool:
-        holder = integrity.key_rival(
-            space.store, StoredRecord(None, step.uid, space.project, "", step.wanted | {"key": key})
-        )
+        note = StoredRecord.unsaved(step.wanted | {"record": "note", "key": key}, step.uid, space.project)
+        holder = integrity.key_rival(space.store, note)
         return holder is None and slot(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
 
     for step in steps:
