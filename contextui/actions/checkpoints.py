@@ -4,12 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 
 from contextui.actions.arguments import Ref, as_optional_reference, as_reference
-from contextui.core import checkpoint_resume, checkpoint_split, checkpoints, cleaning, deletion, usage
+from contextui.core import checkpoint_notes, checkpoints, cleaning, deletion, usage
 from contextui.core.checkpoint_files import FOLDER
-from contextui.core.checkpoint_restore import Restoration, restore
-from contextui.core.checkpoint_resume import RemainingItem, Resumption, issues_from_remaining
-from contextui.core.checkpoint_split import Part, Split, propose
-from contextui.core.checkpoints import add, create_checkpoint, export, held_notes, listing, numbers, remove
+from contextui.core.checkpoint_notes import Part, Restoration, Split, propose, restore
+from contextui.core.checkpoints import (
+    RemainingItem,
+    Resumption,
+    add,
+    create_checkpoint,
+    export,
+    held_notes,
+    issues_from_remaining,
+    listing,
+    numbers,
+    remove,
+)
 from contextui.core.differences import RecordChange
 from contextui.core.workspace import Workspace
 from contextui.model import filters
@@ -37,14 +46,14 @@ __all__ = [
 
 def diff(space: Workspace, ref: Ref, other: Ref | None = None) -> list[RecordChange]:
     """Return how the notes changed from a checkpoint to another, or to the present."""
-    return checkpoints.diff(space, as_reference(ref), as_optional_reference(other))
+    return checkpoint_notes.diff(space, as_reference(ref), as_optional_reference(other))
 
 
 def split(space: Workspace, ref: Ref, parts: Sequence[Part] = (), *, by_tag: bool = False) -> Split:
     """Create a checkpoint from each part of one, which stays. `by_tag` adds a part for each tag."""
     source = as_reference(ref)
-    tagged = checkpoint_split.by_tag(space, source) if by_tag else []
-    return checkpoint_split.split(space, source, [*parts, *tagged])
+    tagged = checkpoint_notes.by_tag(space, source) if by_tag else []
+    return checkpoint_notes.split(space, source, [*parts, *tagged])
 
 
 def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> Resumption:
@@ -66,7 +75,7 @@ def delete(space: Workspace, refs: Sequence[str]) -> list[Item]:
 
 def preview_resume(space: Workspace, ref: Ref) -> Resumption:
     """Return where a checkpoint in the store left off, without counting as consulting memory."""
-    return checkpoint_resume.resume(space, as_reference(ref))
+    return checkpoints.resume(space, as_reference(ref))
 
 
 def note_groups(space: Workspace, ref: Ref) -> dict[str, int]:

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from contextui.core import (
-    checkpoint_contents,
-    checkpoint_resume,
+    checkpoint_storage,
     checkpoints,
     claims,
     cleaning,
@@ -17,7 +16,7 @@ from contextui.core import (
     notes,
     sessions,
 )
-from contextui.core.checkpoint_resume import RemainingItem
+from contextui.core.checkpoints import RemainingItem
 from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, Option
@@ -101,9 +100,9 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
     """Checkpoint the caller's notes, and report what an agent must keep. The session and claims continue."""
     given = checkpoints.draft(space, "compact", summary=summary)
     with space.action("checkpoint.create") as action:
-        held, carried = checkpoints.period_notes(space), checkpoint_resume.unfinished(space)
+        held, carried = checkpoints.period_notes(space), checkpoints.unfinished_work(space)
         made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
-    checkpoint, work = checkpoints.load_and_export(space, made), checkpoint_resume.remaining(space, made)
+    checkpoint, work = checkpoints.load_and_export(space, made), checkpoints.remaining_work(space, made)
     key_notes = reports.key_notes(space)
     text = reports.document(
         f"Saved checkpoint {reports.checkpoint_line(checkpoint)}.",
@@ -126,7 +125,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     tag = "-".join(re.findall(r"\w+", fold(draft["title"])))[:_TAG_LENGTH].rstrip("-") or verb
     names_remaining = any(text.strip() for text in cleaning.strings("remaining work", remaining))
     with space.action(verb) as action:
-        unfinished = checkpoint_resume.unfinished(space)
+        unfinished = checkpoints.unfinished_work(space)
         progress_uid, held = _save_progress_and_tag(space, action, verb, summary, tag)
         if not summary:
             draft |= _summary_from_progress(held, progress_uid)
@@ -142,7 +141,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
         checkpoint=checkpoint,
         tag=tag,
         session=session,
-        remaining=checkpoint_resume.remaining(space, made),
+        remaining=checkpoints.remaining_work(space, made),
         carried=[] if names_remaining else untracked,
         dropped=[text for text in untracked if fold(text) not in kept],
         released=released,
@@ -163,7 +162,7 @@ def _save_progress_and_tag(
 def _summary_from_progress(held: Sequence[StoredRecord], generated_uid: str) -> Fields:
     """Quote the caller's own latest progress note, if there is one. It says more than the generated one."""
     own = [note for note in StoredNote.among(held) if note.kind == "progress" and note.uid != generated_uid]
-    return {"drafted_summary": [checkpoint_contents.quote(own[0])]} if own else {}
+    return {"drafted_summary": [checkpoint_storage.quote(own[0])]} if own else {}
 
 
 def _is_from_manifest(note: StoredNote) -> bool:

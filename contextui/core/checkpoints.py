@@ -1,41 +1,48 @@
-"""Creating, finding and comparing checkpoints.
+"""Creating and finding checkpoints, and resuming work from one.
 
 A checkpoint freezes a set of notes together with the state of git and an account of the work: a summary, the decisions
 made, the remaining work and remarks. Sections that the user does not write are drafted from notes, plans and threads.
+`checkpoint_notes` compares, restores and splits the frozen notes.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from contextui import markdown
 from contextui.clock import SECOND
 from contextui.core import (
-    checkpoint_contents,
     checkpoint_files,
+    checkpoint_storage,
     cleaning,
     drift,
     filters,
     issue_trees,
+    issues,
     loading,
     references,
     scopes,
     threads,
 )
-from contextui.core.checkpoint_contents import Line, quote
-from contextui.core.differences import RecordChange, difference
+from contextui.core.checkpoint_files import DETACHED
+from contextui.core.checkpoint_storage import Line, quote
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import worktree
-from contextui.model.filters import Query, either, parse
-from contextui.model.items import Checkpoint, Note
+from contextui.git.worktree import worktree_of
+from contextui.model.filters import either
+from contextui.model.items import INTERNAL, Checkpoint, Issue, Note
 from contextui.model.records import Fields, StoredCheckpoint, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.store import checkpoint_queries, records
 from contextui.store.journal import Transaction
-from contextui.text import fold, quoted
+from contextui.text import counted, fold, quoted
 
 _MAX_DRAFTED_LINES = 10
+"""How many notes, issues or threads are drafted into one section."""
+_MAX_POSITION_DIGITS = 5
+"""A longer number is taken for an id, not for a position in the list."""
 _ITEM_MARKER = re.compile(r"^[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+(?:\[ \][ \t]+)?", re.MULTILINE)
 _NO_WORK = ("none", "nothing")
 
@@ -72,6 +79,22 @@ def create_checkpoint(
             space.notices.add(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
         checkpoint = write(space, action, given, held.values())
     return load_and_export(space, checkpoint)
+
+
+def selection_filter(
+    space: Workspace,
+    *,
+    tags: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    keys: Sequence[str] = (),
+    filter: str = "",
+) -> str:
+    """Combine the ways of selecting notes into one filter. Several tags, kinds or keys mean any of them."""
+    if "drifted" in filter.lower() or "file:" in filter.lower():
+        drift.check(space)  # The filter runs under the write lock, where only cached verdicts are available.
+    any_kind = [kind for text in kinds for kind in text.split(",")]
+    parts = [either("tag", cleaning.tags(space, tags)), either("kind", any_kind), either("key", keys), filter.strip()]
+    return " ".join(part for part in parts if part)
 
 
 def draft(
@@ -111,7 +134,7 @@ def write(
     drafted = content_fields(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
     if "selection" in given:
         given = given | {"selection": [cleaning.stored_key(space, filter) for filter in given["selection"]]}
-    fields = checkpoint_contents.with_note_set(action, drafted | given | {"remaining": work})
+    fields = checkpoint_storage.with_note_set(action, drafted | given | {"remaining": work})
     return StoredCheckpoint.of(create(action, "checkpoint", fields, uid))
 
 
@@ -131,7 +154,7 @@ def add(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint:
     """Add notes to a checkpoint as they are now. A note that it already holds is updated to its present version."""
     with space.action("checkpoint.add") as action:
         checkpoint = resolve(space, reference)
-        held = {note.uid: note for note in checkpoint_contents.held_notes(space.store, checkpoint)}
+        held = {note.uid: note for note in checkpoint_storage.held_notes(space.store, checkpoint)}
         added = {note.uid: note for note in references.resolve_all(space, notes, "note")}
         versions = {f"{HOLDS}:{uid}": note.heads for uid, note in added.items()}
         action.update(checkpoint.uid, versions | _drafted_sections({**held, **added}.values()))
@@ -142,12 +165,12 @@ def remove(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint
     """Take notes out of a checkpoint."""
     with space.action("checkpoint.remove") as action:
         checkpoint = resolve(space, reference)
-        held = {note.uid: note for note in checkpoint_contents.held_notes(space.store, checkpoint)}
+        held = {note.uid: note for note in checkpoint_storage.held_notes(space.store, checkpoint)}
         dropped: Fields = {}
         for note in references.resolve_all(space, notes, "note", deleted=True):
             if held.pop(note.uid, None) is None:
                 raise BadInput(f"{quoted(checkpoint.name)} does not hold {references.mention(note)}.")
-            dropped[f"{HOLDS}:{note.uid}"] = checkpoint_contents.DROPPED if checkpoint.note_set else None
+            dropped[f"{HOLDS}:{note.uid}"] = checkpoint_storage.DROPPED if checkpoint.note_set else None
         action.update(checkpoint.uid, dropped | _drafted_sections(held.values()))
     return loading.load(space, Checkpoint, checkpoint.uid)
 
@@ -187,7 +210,7 @@ def find(space: Workspace, reference: str | None = None) -> StoredCheckpoint:
         if found := latest(space):
             return found
         raise NotFound("There is no checkpoint yet.", NextStep("{} makes one.", Action("checkpoint.create", "NAME")))
-    if reference.isdecimal() and len(reference) < 6:
+    if reference.isdecimal() and len(reference) <= _MAX_POSITION_DIGITS:
         uids = listing(space).uids
         if checkpoint_queries.name_exists(space, reference) or not 0 < int(reference) <= len(uids):
             return resolve(space, reference)
@@ -207,70 +230,7 @@ def export(space: Workspace, reference: str) -> checkpoint_files.Export:
 def held_notes(space: Workspace, reference: str, limit: int | None = None) -> list[Note]:
     """Return a checkpoint's notes as they were frozen, newest first."""
     checkpoint = resolve(space, reference, fragment=True, deleted=True)
-    return loading.describe(space, Note, checkpoint_contents.held_notes(space.store, checkpoint)[:limit])
-
-
-def diff(space: Workspace, reference: str, other: str | None = None) -> list[RecordChange]:
-    """Return how the notes changed from one checkpoint to another, or to the present.
-
-    The present means the same notes as they are now, and any newer notes that the checkpoint's selection covers.
-    """
-    checkpoint = find(space, reference)
-    before = {note.uid: note.fields for note in checkpoint_contents.held_notes(space.store, checkpoint)}
-    later: Sequence[StoredRecord]
-    if other is None:
-        later = [*records.where(space.store, "uid", *before), *newer_notes(space, checkpoint)]
-    else:
-        later = checkpoint_contents.held_notes(space.store, find(space, other))
-    after = {note.uid: note.fields for note in later}
-    changes = (difference(space, before.get(uid, {}), after.get(uid, {})) for uid in before | after)
-    return [change for change in changes if change.fields]
-
-
-# Selecting notes
-
-
-def selection_filter(
-    space: Workspace,
-    *,
-    tags: Sequence[str] = (),
-    kinds: Sequence[str] = (),
-    keys: Sequence[str] = (),
-    filter: str = "",
-) -> str:
-    """Combine the ways of selecting notes into one filter. Several tags, kinds or keys mean any of them."""
-    if "drifted" in filter.lower() or "file:" in filter.lower():
-        drift.check(space)  # The filter runs under the write lock, where only cached verdicts are available.
-    any_kind = [kind for text in kinds for kind in text.split(",")]
-    parts = [either("tag", cleaning.tags(space, tags)), either("kind", any_kind), either("key", keys), filter.strip()]
-    return " ".join(part for part in parts if part)
-
-
-def matching_notes(space: Workspace, held: Sequence[StoredNote], filter: str) -> list[StoredNote]:
-    """Return the frozen notes that match a filter as they are now. Tags and kinds also match as they were frozen."""
-    chosen, wanted = list(held), filters.bind(space, filter)
-    for term in wanted.query.terms:
-        matches = checkpoint_queries.matching_term(wanted, term._replace(negated=False), (one.uid for one in chosen))
-        values = {fold(value) for value in term.values}
-        if term.field == "tag":
-            matches |= {note.uid for note in chosen if not values.isdisjoint(note.tags)}
-        elif term.field == "kind":
-            matches |= {note.uid for note in chosen if note.kind in values}
-        chosen = [note for note in chosen if (note.uid in matches) != term.negated]
-    return chosen
-
-
-def newer_notes(space: Workspace, checkpoint: StoredCheckpoint, narrowed_by: str = "") -> list[StoredNote]:
-    """Return the notes created since a checkpoint that its selection covers. A checkpoint of picked notes has none.
-
-    Hidden notes count too, since a superseded note would become current if only its successor were deleted.
-    """
-    if checkpoint.selection is None:
-        return []
-    terms = tuple(term for text in (*checkpoint.selection, narrowed_by) for term in parse(text).terms)
-    uids = checkpoint_queries.notes_created_after(filters.bind(space, Query(terms)), checkpoint.created_at)
-    held = checkpoint_contents.held_versions(space.store, checkpoint, uids)
-    return StoredNote.among(records.where(space.store, "uid", *(uid for uid in uids if uid not in held)))
+    return loading.describe(space, Note, checkpoint_storage.held_notes(space.store, checkpoint)[:limit])
 
 
 # The caller's present period of work: its session, or else everything since its last checkpoint
@@ -302,9 +262,8 @@ def _period_start(space: Workspace) -> int:
         return session.created_at - 1
     if (time := checkpoint_queries.last_checkpoint_time(space, space.actor.instance)) is not None:
         return time
-    return (
-        checkpoint_queries.first_operation_time(space.store, space.project, space.actor.instance) or space.now()
-    ) - 1
+    first_write = checkpoint_queries.first_operation_time(space.store, space.project, space.actor.instance)
+    return (first_write or space.now()) - 1
 
 
 # Drafting
@@ -367,3 +326,142 @@ def _continuity(space: Workspace, now: int) -> Fields:
         "previous": previous.uid if previous else None,
         "duration_seconds": (now - start.touched_at) // SECOND if start else None,
     }
+
+
+# Resuming: what was left to do, and what has changed since
+
+_OUTCOMES = {
+    "closed": "done",
+    "dropped": "cancelled",
+    "backlog": "deferred",
+    "deferred": "deferred",
+    "deleted": "deleted",
+}
+"""The outcome of a remaining item, by the state of the issue or thread that tracks it. Any other state is open."""
+_MAX_CARRIED_ISSUES = 20
+"""How many drafted issues one checkpoint passes on to the next."""
+
+
+@dataclass(frozen=True)
+class RemainingItem:
+    """One item of a checkpoint's remaining work."""
+
+    text: str
+    id: str | None
+    """The id of the issue or thread that tracks it, if any."""
+    outcome: str
+    """`open`, or what has become of it since: `done`, `deferred`, `cancelled` or `deleted`."""
+    is_blocked: bool = field(default=False, metadata=INTERNAL)
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """A checkpoint with the present state of its remaining work, and warnings about what has changed."""
+
+    checkpoint: Checkpoint
+    remaining: list[RemainingItem]
+    warnings: list[str]
+    file: str | None = None
+    """The file that the checkpoint was read from, if it is not in the store."""
+
+
+def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
+    """Resume from a stored checkpoint, changing nothing. With `cited`, drafted lines start with their note's id."""
+    return resume_from(space, find(space, reference), cited=cited)
+
+
+def resume_from(space: Workspace, checkpoint: StoredCheckpoint, *, cited: bool = False) -> Resumption:
+    """Like `resume`, for a checkpoint that is already loaded and need not be in the store."""
+    (item,) = loading.describe(space, Checkpoint, [checkpoint])
+    if cited:
+        sections = checkpoint_storage.sections(space.store, checkpoint, cited=True)
+        item = replace(item, decisions=sections.decisions, remarks=sections.remarks)
+    warnings = change_warnings(space, checkpoint) + _files_elsewhere(space, item)
+    return Resumption(item, remaining_work(space, checkpoint), warnings)
+
+
+def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
+    """Create an issue for each remaining item that no issue or thread tracks yet."""
+    with space.action("issue.create"):
+        checkpoint = resolve(space, reference)
+        untracked = {fold(item.text): item.text for item in remaining_work(space, checkpoint) if item.id is None}
+        if not untracked:
+            space.notices.add("Every remaining item is an issue or a thread already.")
+        return [issues.create_issue(space, text) for text in untracked.values()]
+
+
+def remaining_work(space: Workspace, checkpoint: StoredCheckpoint) -> list[RemainingItem]:
+    """Return a checkpoint's remaining work, with what has become of each item."""
+    items = []
+    for text, _, record in _tracked_work(space, checkpoint):
+        state = _work_state(space, record) if record else "open"
+        handle = record.handle if record else None
+        items.append(RemainingItem(text, handle, _OUTCOMES.get(state, "open"), is_blocked=state == "blocked"))
+    return items
+
+
+def unfinished_work(space: Workspace) -> list[Line]:
+    """Return the latest checkpoint's remaining work that is still open, for the next checkpoint to carry forward.
+
+    Threads are left out, because every checkpoint drafts the live ones again.
+    """
+    if (checkpoint := latest(space)) is None:
+        return []
+    written: list[Line] = []
+    drafted: list[Line] = []
+    for text, is_drafted, record in _tracked_work(space, checkpoint):
+        if record is None:
+            written.append(text)
+        elif record.record == "issue" and _work_state(space, record) not in _OUTCOMES:
+            (drafted if is_drafted else written).append(checkpoint_storage.quote(record))
+    return written + drafted[:_MAX_CARRIED_ISSUES]
+
+
+def change_warnings(space: Workspace, checkpoint: StoredCheckpoint) -> list[str]:
+    """Return warnings about what differs from when a checkpoint was created: the git branch, HEAD and its plans."""
+    found = []
+    branch, commit, here = checkpoint.branch, checkpoint.commit, space.location
+    if (None if branch == DETACHED else branch) != here.branch and (branch or commit):
+        found.append(f"It was made on {_branch_label(branch)}, and you are on {_branch_label(here.branch)}.")
+    if commit and here.commit and not here.commit.startswith(commit):  # A checkpoint file may have a short id.
+        found.append(f"HEAD has moved since, from {commit[:7]} to {here.commit[:7]}.")
+    for plan in records.where(space.store, "uid", *checkpoint.plans):
+        if not plan.live or plan.status == "cancelled":
+            outcome = "cancelled" if plan.live else "deleted"
+            found.append(f"The plan {quoted(loading.label(plan))} was {outcome} since, and stays so.")
+    return found
+
+
+def _files_elsewhere(space: Workspace, checkpoint: Checkpoint) -> list[str]:
+    """Return a warning if the checkpoint's uncommitted files are in another worktree."""
+    files, branch, here = checkpoint.git.changed_files, checkpoint.branch, space.location
+    if files and branch and branch != here.branch and here.root and (other := worktree_of(here.root, branch)):
+        return [f"It had {counted(len(files), 'uncommitted file')}; that branch is in the worktree {other}, not here."]
+    return []
+
+
+def _branch_label(branch: str | None) -> str:
+    return f"branch {branch}" if branch and branch != DETACHED else "no branch"
+
+
+def _tracked_work(space: Workspace, checkpoint: StoredCheckpoint) -> Iterator[tuple[str, bool, StoredRecord | None]]:
+    """Yield each remaining item's text, whether it quotes a record, and the issue or thread that tracks it."""
+    for text, uid in checkpoint_storage.sections(space.store, checkpoint).remaining:
+        yield text, uid is not None, records.get(space.store, uid) if uid else _record_titled(space, checkpoint, text)
+
+
+def _record_titled(space: Workspace, checkpoint: StoredCheckpoint, text: str) -> StoredRecord | None:
+    """Return the issue or thread with this title, unless it was closed before the checkpoint was created."""
+    for record in records.where(space.store, "name", fold(text)):
+        if record.record in ("issue", "thread") and record.project == checkpoint.project and record.live:
+            closed_before = record.status == "closed" and record.updated_at < checkpoint.created_at
+            if not closed_before:
+                return record
+    return None
+
+
+def _work_state(space: Workspace, record: StoredRecord) -> str:
+    """Return an issue's work state or a thread's status."""
+    if not record.live:
+        return "deleted"
+    return checkpoint_queries.work_state(space, record.uid) if record.record == "issue" else record.status

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import Any, TypeVar, overload
 
 from contextui import clock
-from contextui.core import checkpoint_contents, commits, drift, issue_trees, scopes
+from contextui.core import checkpoint_storage, commits, drift, issue_trees, scopes
 from contextui.core.workspace import Workspace
 from contextui.model import citations, vocabulary
 from contextui.model import fields as types
@@ -266,7 +266,7 @@ class _Batch:
 
     def checkpoint(self, state: StoredCheckpoint) -> Checkpoint:
         store = self.space.store
-        sections = checkpoint_contents.sections(store, StoredCheckpoint.of(state))
+        sections = checkpoint_storage.sections(store, StoredCheckpoint.of(state))
         drafted: dict[str, Any] = {
             "summary": sections.summary,
             "decisions": sections.decisions,
@@ -277,7 +277,7 @@ class _Batch:
             **self._common(state) | drafted,
             name=label(state),
             remaining=[text for text, _ in sections.remaining],
-            note_count=checkpoint_contents.note_count(store, StoredCheckpoint.of(state)),
+            note_count=checkpoint_storage.note_count(store, StoredCheckpoint.of(state)),
             duration_seconds=state.duration_seconds,
             previous=self._ids.get(state.previous),
             split_from=self._ids.get(state.parent),

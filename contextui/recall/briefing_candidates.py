@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from peewee import SQL, fn
 
 from contextui.clock import ago, local_time, to_datetime
-from contextui.core import checkpoint_resume, claims, issue_trees, loading
+from contextui.core import checkpoints, claims, issue_trees, loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.records import StoredCheckpoint, StoredRecord
@@ -104,7 +104,7 @@ def last_checkpoint(space: Workspace, since: int | None, told: Collection[str | 
     ):
         yield _checkpoint_line(space, deliberate, section.worth - 0.01)
     left = [
-        item for item in checkpoint_resume.remaining(space, StoredCheckpoint.of(checkpoint)) if item.outcome == "open"
+        item for item in checkpoints.remaining_work(space, StoredCheckpoint.of(checkpoint)) if item.outcome == "open"
     ]
     for rank, item in enumerate((item for item in left if item.id not in told), 1):
         text = f"Remaining{' (blocked)' * item.is_blocked}: {flat(item.text, 2 * _TITLE_LENGTH)}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from contextui import markdown
 from contextui.core import loading, scopes
-from contextui.core.checkpoint_resume import RemainingItem
+from contextui.core.checkpoints import RemainingItem
 from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Message

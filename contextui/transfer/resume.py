@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.core import checkpoint_resume, checkpoints
+from contextui.core import checkpoints
 from contextui.core.checkpoint_files import DETACHED, FOLDER
-from contextui.core.checkpoint_resume import Resumption
+from contextui.core.checkpoints import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.git import worktree
@@ -35,9 +35,9 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     With `cited`, the lines that are drafted from notes start with their ids.
     """
     if not (found := _files(space)):
-        return checkpoint_resume.resume(space, reference, cited=cited)
+        return checkpoints.resume(space, reference, cited=cited)
     record, file = _latest(space, found) if reference is None else _named(space, found, reference)
-    resumed = checkpoint_resume.resume_from(space, StoredCheckpoint.of(record), cited=cited)
+    resumed = checkpoints.resume_from(space, StoredCheckpoint.of(record), cited=cited)
     if file is None or record.n is not None:
         return resumed
     space.notices.add(

@@ -1,10 +1,9 @@
 import pytest
 
 from contextui.core import (
-    checkpoint_resume,
     checkpoints,
 )
-from contextui.core.checkpoint_split import Part, propose, split
+from contextui.core.checkpoint_notes import Part, propose, split
 from contextui.core.checkpoints import create_checkpoint
 from contextui.errors import BadInput, NotFound
 from tests.support import commit, on_branch, switch_branch, titles, told
@@ -152,7 +151,7 @@ def test_resume_picks_this_branchs_newest_else_any_or_the_one_named(memory, repo
 
 def test_remaining_items_become_issues_once_and_are_marked_when_finished(memory):
     memory.create_checkpoint("it", remaining=["Write docs", "Ship"])
-    assert titles(checkpoint_resume.issues_from_remaining(memory.space, "it")) == ["Write docs", "Ship"]
-    assert checkpoint_resume.issues_from_remaining(memory.space, "it") == []
+    assert titles(checkpoints.issues_from_remaining(memory.space, "it")) == ["Write docs", "Ship"]
+    assert checkpoints.issues_from_remaining(memory.space, "it") == []
     memory.close_issue("Ship")
     assert [item.outcome for item in memory.resume().remaining] == ["open", "done"]

@@ -3,8 +3,7 @@ import pytest
 from contextui.core import (
     checkpoints,
 )
-from contextui.core.checkpoint_restore import restore
-from contextui.core.checkpoint_split import Part, split
+from contextui.core.checkpoint_notes import Part, restore, split
 from contextui.model.items import to_json
 from tests.support import on_branch, reread, titles
 

@@ -3,7 +3,7 @@
 from random import Random
 
 from contextui.core import (
-    checkpoint_split,
+    checkpoint_notes,
     checkpoints,
 )
 from tests.importing.test_journal_file import exported, imported
@@ -70,7 +70,7 @@ def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
 def test_a_large_checkpoint_splits_and_restores(memory):
     fill(memory, 100)
     memory.create_checkpoint("all")
-    checkpoint_split.split(memory.space, "all", checkpoint_split.by_tag(memory.space, "all"))
+    checkpoint_notes.split(memory.space, "all", checkpoint_notes.by_tag(memory.space, "all"))
     memory.save("Newer", tags=["odd"]), memory.delete(["k1", "k2"])
     memory.restore("odd", exact=True)
     assert sorted(note.body for note in memory.notes("tag:odd")) == held(memory, "odd")

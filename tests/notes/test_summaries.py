@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.core import checkpoint_split, summaries
+from contextui.core import checkpoint_notes, summaries
 from contextui.core.summaries import MAX_LENGTH
 from contextui.errors import NotFound
 from tests.support import reread, told
@@ -106,8 +106,8 @@ def test_a_proposed_split_places_untagged_notes_by_their_suggestions(memory):
     pair = [memory.save("Redis evicts sessions"), memory.save("Redis listens on 6380")]
     alone = memory.save("Lunch at noon")
     memory.create_checkpoint("all")
-    assert [part.notes for part in checkpoint_split.propose(memory.space, "all")] == [[tagged.uid]]
-    auth, redis = parts = checkpoint_split.propose(memory.space, "all", suggested=True)
+    assert [part.notes for part in checkpoint_notes.propose(memory.space, "all")] == [[tagged.uid]]
+    auth, redis = parts = checkpoint_notes.propose(memory.space, "all", suggested=True)
     assert (auth.name, auth.notes, auth.guessed) == ("auth", [tagged.uid, joining.uid], [joining.uid])
     assert (redis.name, set(redis.notes)) == ("redis", {note.uid for note in pair})
-    assert checkpoint_split.split(memory.space, "all", parts).unassigned == [alone.id]
+    assert checkpoint_notes.split(memory.space, "all", parts).unassigned == [alone.id]

@@ -12,8 +12,7 @@ from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
 from contextui.core import (
     branches,
-    checkpoint_resume,
-    checkpoint_split,
+    checkpoint_notes,
     checkpoints,
     history,
     issues,
@@ -76,7 +75,7 @@ def remaining_items_carried_forward(memory):
 
 def issues_from_remaining_items(memory):
     checkpoint = memory.create_checkpoint("before", remaining=[f"Replace {WORD}"])
-    (issue,) = checkpoint_resume.issues_from_remaining(memory.space, checkpoint.id)
+    (issue,) = checkpoints.issues_from_remaining(memory.space, checkpoint.id)
     memory.edit(issues.clone(memory.space, issue.id).id, description=OWN)
     return checkpoint
 
@@ -84,7 +83,7 @@ def issues_from_remaining_items(memory):
 def parts_of_a_split(memory):
     memory.save("Held", tags=["a"])
     source = memory.create_checkpoint("all", remaining=[WORD], filter=f"-{WORD}")
-    checkpoint_split.split(memory.space, source.id, [checkpoint_split.Part("part", "tag:a", summary=OWN)])
+    checkpoint_notes.split(memory.space, source.id, [checkpoint_notes.Part("part", "tag:a", summary=OWN)])
     return source
 
 

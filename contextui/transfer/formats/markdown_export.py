@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from contextui.core import checkpoint_contents, issue_trees, loading
+from contextui.core import checkpoint_storage, issue_trees, loading
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
 from contextui.markdown import code_blocks
@@ -67,7 +67,7 @@ def _record(space: Workspace, item: Item) -> Iterator[str | None]:
     if isinstance(item, Checkpoint) and item.note_count and (state := records.get(space.store, item.uid)):
         held = (
             f"- {loading.label(note)} [{note.handle}]"
-            for note in checkpoint_contents.held_notes(space.store, StoredCheckpoint.of(state))
+            for note in checkpoint_storage.held_notes(space.store, StoredCheckpoint.of(state))
         )
         yield from ("**Holds**", "\n".join(held))
 

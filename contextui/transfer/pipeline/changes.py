@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from contextui.clock import SECOND
-from contextui.core import checkpoint_contents, checkpoints, claims, history, integrity, issues
+from contextui.core import checkpoint_storage, checkpoints, claims, history, integrity, issues
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredIssue, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
@@ -323,7 +323,7 @@ def _held_fields(space: Workspace, step: Step) -> Fields:
     earlier = {uid: version for uid, version in step.held.items() if version}
     present = records.where(space.store, "uid", *step.held.keys() - earlier.keys())
     versions = {_HOLDS + uid: version for uid, version in earlier.items()}
-    held = checkpoints.content_fields(present + checkpoint_contents.records_at(space.store, space.project, earlier))
+    held = checkpoints.content_fields(present + checkpoint_storage.records_at(space.store, space.project, earlier))
     held.pop("drafted_summary", None)  # It would pass for a description that the source never had.
     return versions | held
 
