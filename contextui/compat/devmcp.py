@@ -7,9 +7,8 @@ from contextui.actions.notes import prune
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, local_date, to_datetime, to_moment
 from contextui.core import branches, cleaning, integrity, loading, notes, references, scopes, usage
-from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
 from contextui.core.loading import Listing
-from contextui.core.scopes import Namespace
+from contextui.core.scopes import DEVMCP_CATEGORIES, DEVMCP_DESCRIPTIONS, Namespace, devmcp_category
 from contextui.core.usage import session_read_first
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.tools import Json, Tool, Toolset, choice, flag, number, text, texts
@@ -22,7 +21,7 @@ _LOADED_AT_START = ("project", "decisions")
 _MOST_AT_START, _MOST_LOADED = 100, 200
 _LEAD_LENGTH = 160
 _PAST_SESSIONS = 5
-_CATEGORY = choice(CATEGORIES, required=True)
+_CATEGORY = choice(DEVMCP_CATEGORIES, required=True)
 _KEY = text("Unique within its category", required=True)
 
 
@@ -76,7 +75,7 @@ def list_entries(
 def session_start(space: Workspace) -> Json:
     branches.merge_landed(space)
     loaded, index, left_out = {}, {}, {}
-    for category, namespace in CATEGORIES.items():
+    for category, namespace in DEVMCP_CATEGORIES.items():
         found = list_entries(space, namespace, superseded=category not in _LOADED_AT_START)
         notes = found[:_MOST_AT_START]
         if len(found) > len(notes):
@@ -105,12 +104,12 @@ def status(space: Workspace) -> Json:
     hidden = scopes.hidden_rows(space)
     counts = {
         category: compat_queries.count_notes_of_kinds(space, namespace.kinds, hidden)
-        for category, namespace in CATEGORIES.items()
+        for category, namespace in DEVMCP_CATEGORIES.items()
     }
     categories = [
         {
             "category": category,
-            "description": DESCRIPTIONS[category],
+            "description": DEVMCP_DESCRIPTIONS[category],
             "total_entries": found.unexpired + found.expired,
             "active_entries": found.unexpired,
             "expired_entries": found.expired,
@@ -123,7 +122,7 @@ def status(space: Workspace) -> Json:
 
 
 def load(space: Workspace, category: str, include_expired: bool) -> Json:
-    found = list_entries(space, CATEGORIES[category], expired=include_expired)
+    found = list_entries(space, DEVMCP_CATEGORIES[category], expired=include_expired)
     notes = found[:_MOST_LOADED]
     if len(found) > len(notes):
         space.notices.add(f"These are the {len(notes)} last saved of {len(found):,}. context_search finds the others.")
@@ -138,7 +137,7 @@ def load(space: Workspace, category: str, include_expired: bool) -> Json:
 
 def save(space: Workspace, category: str, value: str, ttl_days: int | None = None, **options: Any) -> Json:
     ttl = None if ttl_days is None else f"{ttl_days}d" if ttl_days else "never"
-    note = save_entry(space, CATEGORIES[category], value, ttl=ttl, **options)
+    note = save_entry(space, DEVMCP_CATEGORIES[category], value, ttl=ttl, **options)
     days = _ttl_days(note)
     return {
         "saved": True,
@@ -152,7 +151,7 @@ def save(space: Workspace, category: str, value: str, ttl_days: int | None = Non
 
 def delete(space: Workspace, category: str, key: str) -> Json:
     message = f"There is no {quoted(key)} in {category}. context_load lists its keys."
-    if note := find_entry(space, CATEGORIES[category], key):
+    if note := find_entry(space, DEVMCP_CATEGORIES[category], key):
         records.delete(space, [note.uid])
         message = f"Deleted. The shell command `contextui undelete {note.id}` brings it back."
     return {"deleted": note is not None, "category": category, "key": key, "message": message}
@@ -165,7 +164,7 @@ def _search(space: Workspace, query: str) -> Json:
     notes = [hit.item for hit in found.hits if isinstance(hit.item, Note)]
     if found.total > len(notes):
         space.notices.add(f"These are the best {len(notes)} of {found.total:,}.")
-    results = [{"category": category_of(note.kind), **_entry(space, note)} for note in notes]
+    results = [{"category": devmcp_category(note.kind), **_entry(space, note)} for note in notes]
     return {"query": query, "results": results, "count": len(results)}
 
 

@@ -27,10 +27,12 @@ _IDENTITY = ("record", "handle", "external_id")
 _STAMPS = ("created_at", "updated_at", "touched_at", "actor", "session", "branch", "commit")
 _PLACEMENT = ("scope", "based_on", "superseded_by", "settled", scopes.REPLACES, CONFLICTS_WITH)
 _NOT_MERGED = (*_IDENTITY, *_STAMPS, *_PLACEMENT)
+"""The fields and links that each of two merged notes keeps as they are."""
 _KEYLESS = {"key": None, "namespace": None}
 _NAMED_IN_DEAD_END = 3
 """How many of an abandoned branch's notes are named in the note that records it."""
 _AUTOMATIC_TIMEOUT = 0.1
+"""How many seconds an automatic merge waits for the write lock."""
 _ABSENT = object()
 
 
@@ -176,7 +178,7 @@ def _resolve_unmerged(space: Workspace, reference: str | None) -> StoredRecord:
     branch = references.resolve(space, reference, "branch")
     if branch.status == "merged":
         raise Conflict(
-            f"{quoted(branch.get('title'))} is merged already.",
+            f"{quoted(branch.title)} is merged already.",
             NextStep("{} starts another.", Action("branch.start", "NAME")),
         )
     return branch

@@ -22,7 +22,10 @@ DROPPED = ""
 Line = str | Quote
 """A line of a section: the user's own text, or the uid and version of the record that it quotes."""
 
+_MAX_QUOTED_LENGTH = 200
+"""How many characters of a note's rationale, or of what worked or failed, a drafted line shows."""
 _MAX_DIRECT_LINKS = 20
+"""A checkpoint with more notes than this uses a note set."""
 _BASE_CANDIDATES = 4
 """How many recent note sets are tried as the base of a new one."""
 
@@ -140,5 +143,5 @@ def _bullets(sentences: list[str]) -> str:
 
 def _sentence(note: StoredNote) -> str:
     labelled = {"Why": note.rationale, "Failed": note.what_failed, "Worked": note.what_worked}
-    parts = [f"{label}: {shorten(lead(text), 200)}" for label, text in labelled.items() if text]
+    parts = [f"{label}: {shorten(lead(text), _MAX_QUOTED_LENGTH)}" for label, text in labelled.items() if text]
     return " · ".join([lead(note.body), *parts])

@@ -15,8 +15,7 @@ from contextui.core import cleaning, drift
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.model import citations
-from contextui.model.citations import Verdict, parse_target
+from contextui.model.citations import Verdict, format_target, parse_target
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.store import drift_queries
 from contextui.text import quoted
@@ -27,7 +26,10 @@ if TYPE_CHECKING:
 _MAY_HAVE_PATH = re.compile(r"[./`]\w")
 _MENTION = r"([^:#]+)(?:(?::|#L)([0-9]{1,9})(?:[-–]L?([0-9]{1,9}))?)?(?:[:#].*)?"
 _SEPARATORS = str.maketrans(dict.fromkeys("()[]{}<>\"'`*,;=|“”‘’", " "))
-_SEARCHED_CHARACTERS, _MAX_FOUND = 20_000, 20
+# Limits on the search for paths in a note's text.
+_SEARCHED_CHARACTERS = 20_000
+_MAX_FOUND = 20
+_MAX_CODE_SPAN = 200
 
 
 class Reading(NamedTuple):
@@ -66,14 +68,14 @@ def read(space: Workspace, files: Any, text: str, rewriting: StoredNote | None =
     return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)))
 
 
-def current_version(space: Workspace, verdict: citations.Verdict, originals: "Originals") -> "Version | None":
+def current_version(space: Workspace, verdict: Verdict, originals: "Originals") -> "Version | None":
     """Return the present version of the code that a verdict is about, or None if it is gone."""
     from contextui.core import cited_files
 
+    if verdict.change in ("removed", "deleted"):
+        return None
     span = (verdict.first, verdict.last) if verdict.first and verdict.last else None
-    return (
-        None if verdict.change in ("removed", "deleted") else cited_files.snapshot(space, verdict.path, span, originals)
-    )
+    return cited_files.snapshot(space, verdict.path, span, originals)
 
 
 def change(
@@ -185,7 +187,7 @@ def _snapshot(space: Workspace, target: str, originals: "Originals") -> tuple[st
     version = cited_files.snapshot(space, path, (first, last) if first and last else None, originals)
     if version is None:
         return target, True
-    return citations.format_target(path, version.first, version.last), {"versions": [version.stored()]}
+    return format_target(path, version.first, version.last), {"versions": [version.stored()]}
 
 
 def _existing_targets(space: Workspace, text: str) -> Iterator[str]:
@@ -207,7 +209,7 @@ def _mentions(text: str) -> Iterator[tuple[str, str]]:
     if not _MAY_HAVE_PATH.search(text):
         return
     words = [word.rstrip(".:!?") for word in text.translate(_SEPARATORS).split() if "." in word or "/" in word]
-    code = [span for span in text.split("`")[1::2] if len(span) < 200]
+    code = [span for span in text.split("`")[1::2] if len(span) < _MAX_CODE_SPAN]
     for word in dict.fromkeys([*code, *(word for word in words if "." in word or "/" in word)]):
         if word.isprintable() and "://" not in word and (match := re.fullmatch(_MENTION, word)):
             name, first, last = match.groups()

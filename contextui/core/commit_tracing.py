@@ -1,4 +1,4 @@
-"""Finds out from git what has become of commits and branches.
+"""Searches of git's history for what commits and branches became after amends, rebases and merges.
 
 This is slow, so `commits` caches the answers and imports this module only when they are out of date.
 """
@@ -15,7 +15,9 @@ from contextui.git.commits import Commit
 from contextui.store import commit_queries
 
 _MAX_CANDIDATES = 10_000
+"""How many commits are compared with those that are searched for."""
 _CLOCK_SKEW = 24 * 60 * 60
+"""How many seconds older than its original a rewritten commit may appear to be."""
 
 
 class Repository:
@@ -68,7 +70,7 @@ class Repository:
 class Trace:
     """A search of the history of `target` for the `wanted` commits, or for what they were rewritten into.
 
-    An earlier trace can save work: its target was `searched`, and it did not find `unfound` there.
+    To skip what an earlier trace has done, give its target as `searched` and the commits that it missed as `unfound`.
     """
 
     def __init__(

@@ -16,6 +16,7 @@ from contextui.store import commit_queries
 
 _ITSELF = ""
 _CAPTURE_TIMEOUT = 5
+"""How many seconds a git hook waits for the write lock."""
 _MAX_UNCACHED_OPERATIONS = 500
 """How many new operations are scanned on each read before an otherwise unchanged snapshot is cached again."""
 

@@ -12,9 +12,12 @@ from contextui.store import checkpoint_queries, records
 from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
 
+# Limits on what an automatic checkpoint holds, since a hook writes one while the agent waits.
 MOST_NOTES = 50
 MOST_FILES = 100
 SUMMARY_LENGTH = 30_000
+_MASKED_LENGTH = 5 * SUMMARY_LENGTH
+"""How much of a summary is searched for secrets before it is cut to `SUMMARY_LENGTH`."""
 _NAME = "before-compaction"
 _ANALYSIS = re.compile(r"\A\s*<analysis>.*?</analysis>|</?summary>", re.DOTALL)
 
@@ -29,7 +32,7 @@ def checkpoint(space: Workspace, conversation: str) -> StoredCheckpoint:
 def keep_summary(space: Workspace, conversation: str, summary: str) -> None:
     """Store the client's summary in the checkpoint made before this compaction, or in a new one if there is none."""
     # Masking comes before the final cut, which could leave half of a secret that is no longer recognised.
-    roughly_cut = markdown.abridged(_ANALYSIS.sub("", summary).strip(), 5 * SUMMARY_LENGTH)
+    roughly_cut = markdown.abridged(_ANALYSIS.sub("", summary).strip(), _MASKED_LENGTH)
     if (masked := cleaning.long_text(space, "summary", roughly_cut)) is None:
         return
     text = markdown.abridged(masked, SUMMARY_LENGTH)

@@ -1,7 +1,7 @@
 """Drift detection: whether the code that a note cites has changed.
 
 Each citation has a verdict for each worktree, cached together with a stamp of the files that it depends on. A check
-therefore costs one `stat` for each cited file, and only files that were touched go to `drift_analysis`.
+therefore costs one `stat` for each cited file, and only files that were touched are read (see `cited_files`).
 """
 
 import json
@@ -16,8 +16,13 @@ from contextui.errors import StoreError
 from contextui.model.citations import Verdict, parse_target
 from contextui.store import drift_queries
 
-_TICK_NS, _COARSE_TICK_NS, _SECOND_NS = 20_000_000, 2_000_000_000, 1_000_000_000
+_SECOND_NS = 1_000_000_000
+_TICK_NS = 20_000_000
+"""The most by which a file's time can lag behind the clock."""
+_COARSE_TICK_NS = 2 * _SECOND_NS
+"""The same, on a file system that stores whole seconds."""
 _TOO_RECENT = "?"
+"""The stamp of a file that was written within the last tick. It never confirms a verdict."""
 
 
 def check(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
@@ -73,11 +78,11 @@ def citing_notes(space: Workspace, path: str) -> list[tuple[str, int | None, int
 
 def _recheck(space: Workspace, outdated: list[tuple[Verdict, str]], stamps: "_Stamps") -> list[Verdict]:
     """Return new verdicts in place of outdated ones, and cache them unless the store is busy."""
-    from contextui.core import drift_analysis
+    from contextui.core import cited_files
 
-    cases = [drift_analysis.Case(json.loads(value), old.path, old.watched, old.searched_at) for old, value in outdated]
+    cases = [cited_files.Case(json.loads(value), old.path, old.watched, old.searched_at) for old, value in outdated]
     fresh = []
-    for (old, value), result in zip(outdated, drift_analysis.analyse(space, cases, stamps.of), strict=True):
+    for (old, value), result in zip(outdated, cited_files.analyse(space, cases, stamps.of), strict=True):
         if result:
             (path, span, change), watched = result
             first, last = span or (None, None)

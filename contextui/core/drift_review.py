@@ -14,7 +14,9 @@ from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote
 from contextui.store import drift_queries, note_queries, records
 
-_MAX_DIFF_LINES, _MAX_LINE_LENGTH = 200, 300
+# A longer diff, or a longer line in it, is cut off.
+_MAX_DIFF_LINES = 200
+_MAX_LINE_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ def _difference(
     """Return the diff for a citation, and a remark if it is missing or incomplete."""
     if version.owner or cited_files.holds_secrets(space.root, verdict.path):
         return [], "The file is ignored by git or may hold secrets, so its text is not kept."
-    content = cited_files.read(space.root, verdict.path) if verdict.change == "changed" else None
+    content = cited_files.read_file(space.root, verdict.path) if verdict.change == "changed" else None
     if not version.blob or (content and not content.is_text):
         return [], "The file is binary, or too large to compare line by line."
     if old is None:

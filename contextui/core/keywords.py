@@ -185,9 +185,14 @@ def _east_asian_candidates(run: str) -> Iterator[tuple[str, float]]:
 
 
 MIN_TAGS, MAX_TAGS = 3, 5
+_RUNNER_UP_SHARE = 0.7
+"""A tag beyond `MIN_TAGS` needs this share of the score of the last one within it."""
 _MAX_LOOKUPS = 24
+"""How many of a note's terms are looked up in the word index."""
+# How much one use of a word counts: by where it is, in the first passage, and if the project has it as a tag.
 _ROLE_WEIGHTS = {"sentence": 1.0, "item": 0.8, "heading": 0.6, "code": 0.25}
-_OPENING_WEIGHT, _EXISTING_TAG_WEIGHT = 3.0, 2.5
+_OPENING_WEIGHT = 3.0
+_EXISTING_TAG_WEIGHT = 2.5
 
 Stems = tuple[str, ...]
 
@@ -310,7 +315,8 @@ def _best(scores: dict[Stems, float]) -> list[Stems]:
     """Return the top terms, no two of which share a word. Beyond `MIN_TAGS`, only close runners-up are added."""
     chosen: list[Stems] = []
     for term in sorted(scores, key=lambda term: -scores[term]):
-        if len(chosen) == MAX_TAGS or (len(chosen) >= MIN_TAGS and scores[term] < 0.7 * scores[chosen[MIN_TAGS - 1]]):
+        is_weak = len(chosen) >= MIN_TAGS and scores[term] < _RUNNER_UP_SHARE * scores[chosen[MIN_TAGS - 1]]
+        if is_weak or len(chosen) == MAX_TAGS:
             break
         if not any(_overlap(term, other) for other in chosen):
             chosen.append(term)

@@ -270,24 +270,27 @@ def _repeated(space: Workspace, note: StoredNote, given: Fields) -> Fields:
     change |= _combined_texts(note, change)
     if "metadata" in change:
         change["metadata"] = (note.metadata or {}) | change["metadata"]
-
-    defaults = conditions.lifetimes(space)
-    had = defaults.get(note.kind, NEVER) if note.ttl is None else note.ttl
-    asked = defaults.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
-    longest = NEVER if NEVER in (had, asked) else max(had, asked)
-    default = defaults.get(change["kind"])
-    if longest != (default if note.ttl is None else note.ttl):
-        change["ttl"] = None if longest == default else longest
-
+    lifetime, is_longer_than_asked = _longer_lifetime(space, note, given, change["kind"])
     ignored = {
         "kind": kind != change["kind"],
         "priority": priority != change["priority"],
-        "lifetime": asked != longest,
+        "lifetime": is_longer_than_asked,
         "pin": note.pinned and not given.get("pinned", True),
     }
     if kept := [name for name, is_ignored in ignored.items() if is_ignored]:
         space.notices.add(f"{mention(note)} keeps its {' and '.join(kept)}; edit it to change that.")
-    return change
+    return change | lifetime
+
+
+def _longer_lifetime(space: Workspace, note: StoredNote, given: Fields, kind: str) -> tuple[Fields, bool]:
+    """Return the change that keeps the longer of a note's lifetime and the given one, and whether its own is longer."""
+    defaults = conditions.lifetimes(space)
+    had = defaults.get(note.kind, NEVER) if note.ttl is None else note.ttl
+    asked = defaults.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
+    longest = NEVER if NEVER in (had, asked) else max(had, asked)
+    default = defaults.get(kind)
+    is_unchanged = longest == (default if note.ttl is None else note.ttl)
+    return {} if is_unchanged else {"ttl": None if longest == default else longest}, longest != asked
 
 
 def _combined_texts(note: StoredNote, given: Fields) -> Fields:

@@ -43,6 +43,29 @@ class Namespace(NamedTuple):
     """The kinds of note that count as being in it, however they were saved. A new note gets the first."""
 
 
+# devmcp-context sorts its entries into five categories, and one key may be in several. Its dialect, importer and
+# exporter therefore give each category a namespace. A note's kind decides its category, and only traces have none.
+DEVMCP_CATEGORIES = {
+    "project": Namespace("devmcp:project", ("fact", "note", "command", "config")),
+    "decisions": Namespace("devmcp:decisions", ("decision",)),
+    "errors": Namespace("devmcp:errors", ("error",)),
+    "tasks": Namespace("devmcp:tasks", ("reminder", "progress")),
+    "ephemeral": Namespace("devmcp:ephemeral", ("scratch",)),
+}
+DEVMCP_DESCRIPTIONS = {
+    "project": "Lasting facts, commands and settings",
+    "decisions": "What was chosen, and why",
+    "errors": "Failures, with what did and did not mend them",
+    "tasks": "Work under way and things to do",
+    "ephemeral": "Scratch notes",
+}
+
+
+def devmcp_category(kind: str) -> str | None:
+    """Return the devmcp-context category of the notes of this kind."""
+    return next((category for category, namespace in DEVMCP_CATEGORIES.items() if kind in namespace.kinds), None)
+
+
 def branches(space: Workspace, *, on: str | None = None) -> Branches:
     """Return the unmerged context branches, as seen from the present git branch or from the one named by `on`.
 

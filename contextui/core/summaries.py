@@ -91,6 +91,10 @@ def accept_tags(
 
 _MAX_SOURCE_LENGTH = 6_000
 """How many characters of the body are summarised. The prompt must fit local servers' default 4,096 tokens."""
+_MAX_EXTRA_LENGTH = 1_000
+"""How many characters of each other text, such as the rationale, are summarised."""
+_MASKING_MARGIN = 4_000
+"""How far past a cut the text is searched for secrets. It is enough for a private key."""
 
 Reply = tuple[str, list[str]]
 """A model's summary and tags for one note."""
@@ -106,7 +110,7 @@ def _source_text(note: Mapping[str, Any]) -> str:
     parts = [_masked_start(note.get("body") or "", _MAX_SOURCE_LENGTH)]
     for field in EXTRA_NOTE_TEXTS:
         if text := note.get(field.name):
-            parts.append(f"{field.label}: {_masked_start(text, _MAX_SOURCE_LENGTH // 6)}")
+            parts.append(f"{field.label}: {_masked_start(text, _MAX_EXTRA_LENGTH)}")
     return "\n\n".join(parts)
 
 
@@ -154,7 +158,7 @@ def save_reply(store: Store, model: str, uid: str, text: str, reply: Reply | Non
 
 def _masked_start(text: str, length: int) -> str:
     """Return the start of a text, masked. Masking comes first, since half of a secret would not be recognised."""
-    return secrets.mask(text[: length + 4_000])[0][:length].strip()
+    return secrets.mask(text[: length + _MASKING_MARGIN])[0][:length].strip()
 
 
 def _digest(text: str) -> str:
@@ -165,6 +169,14 @@ def _digest(text: str) -> str:
 
 MAX_LENGTH = 240
 """The longest summary, in characters."""
+_MAX_SENTENCES = 3
+_MAX_SCORED_PASSAGES = 60
+_MIN_SHORTENED_LENGTH = 100
+"""A second sentence is shortened to fit only if more than this many characters of it remain."""
+_CUE_WORD_WEIGHT, _FRAGMENT_WEIGHT = 1.5, 0.55
+"""Factors on the score of a sentence with a word such as "because", and of a list item or lead-in."""
+_WRAPPED_BEFORE_LOWER_CASE, _WRAPPED_BEFORE_CAPITAL = 55, 68
+"""A paragraph of more characters than this is taken to go on in the next line, by how that line starts."""
 _ITEM = re.compile(r"(?:[-*+>]|\d{1,3}[.)])\s")
 _LABEL = re.compile(r"\**[A-Z][\w -]{1,24}\**:")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?![a-z(])|(?<=[。！？])")
@@ -199,13 +211,13 @@ def _extract(passages: Sequence[Passage], weights: Mapping[str, float]) -> str:
     opening, *rest = prose or passages
     chosen = {-1: shorten(opening.text, MAX_LENGTH)}
     said = set(keywords.stems_of(opening.text))
-    scores = {index: _score(passage, index, weights, said) for index, passage in enumerate(rest[:60])}
+    scores = {index: _score(passage, index, weights, said) for index, passage in enumerate(rest[:_MAX_SCORED_PASSAGES])}
     best = max(scores.values(), default=0)
     for index in sorted(scores, key=lambda index: -scores[index]):
         room = MAX_LENGTH - len(_joined([*chosen.values(), ""])) - 1
-        if scores[index] <= best / 2 or len(chosen) == 3:
+        if scores[index] <= best / 2 or len(chosen) == _MAX_SENTENCES:
             break
-        if len(rest[index].text) <= room or (len(chosen) == 1 and room > 100):
+        if len(rest[index].text) <= room or (len(chosen) == 1 and room > _MIN_SHORTENED_LENGTH):
             chosen[index] = shorten(rest[index].text, room)
     return _joined([chosen[index] for index in sorted(chosen)])
 
@@ -221,7 +233,9 @@ def _score(passage: Passage, index: int, weights: Mapping[str, float], said: set
     spaced = passage.text.split()
     # A sentence that is full of paths and flags reads badly in a summary.
     substance *= (sum(word.strip(".,:;()").isalpha() for word in spaced) / len(spaced)) ** 2
-    return substance * (1.5 if has_cue_word else 1) * (0.55 if is_fragment else 1) * (1 + 2 / (index + 2))
+    substance *= _CUE_WORD_WEIGHT if has_cue_word else 1
+    substance *= _FRAGMENT_WEIGHT if is_fragment else 1
+    return substance * (1 + 2 / (index + 2))  # Earlier sentences are preferred.
 
 
 def _joined(texts: Sequence[str]) -> str:
@@ -257,7 +271,7 @@ def _continues(paragraph: str, line: str) -> bool:
     """Return whether a line looks like the wrapped rest of a paragraph. People also write one thought a line."""
     if not line or is_fence(line) or is_heading(line) or line[0] == "|" or _ITEM.match(line) or _LABEL.match(line):
         return False
-    return len(paragraph) > (55 if line[0].islower() else 68)
+    return len(paragraph) > (_WRAPPED_BEFORE_LOWER_CASE if line[0].islower() else _WRAPPED_BEFORE_CAPITAL)
 
 
 def _block(line: str, in_code: bool) -> Passage:

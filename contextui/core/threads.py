@@ -16,6 +16,7 @@ from contextui.store import note_queries, records
 from contextui.text import fold
 
 DECAYED = ("stale", "expired-watch")
+"""The states that a thread reaches by itself, without being closed."""
 
 
 def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
@@ -34,6 +35,7 @@ def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
 
 
 def close(space: Workspace, threads: Sequence[str], answer: str | None = None) -> list[Thread]:
+    """Close threads, with the answer if there is one."""
     given = cleaning.clean(space, "thread", {"answer": answer or None})
     return _update(space, "thread.close", threads, {"status": "closed", **given})
 

@@ -18,6 +18,7 @@ from contextui.store.usage_queries import NoteUsage
 from contextui.text import counted
 
 _TIER_AGES = {"active": HOUR, "recent": DAY, "archived": 30 * DAY}
+"""A note is in the first tier whose age has not passed since it was last used."""
 TIERS = (*_TIER_AGES, "dormant")
 """The classes of notes by how recently they were saved or read."""
 WEIGHTS = usage_queries.WEIGHTS
@@ -79,6 +80,7 @@ def tier_counts(space: Workspace) -> dict[str, int]:
 
 
 def read_first(space: Workspace) -> ReadFirst:
+    """Return how many of the project's periods of work read memory before they wrote."""
     return ReadFirst(*usage_queries.count_periods(space.store, space.project))
 
 
@@ -88,7 +90,7 @@ def session_read_first(space: Workspace, session: str) -> bool | None:
 
 
 def import_periods(space: Workspace, periods: Mapping[int, bool]) -> None:
-    """Add periods of work that another tool recorded, given as whether each read first by when it began."""
+    """Add periods of work that another tool recorded. `periods` maps each start time to whether it read first."""
     usage_queries.import_periods(space.store, space.project, periods)
 
 

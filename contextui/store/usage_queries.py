@@ -18,11 +18,15 @@ from contextui.store.models import Stretch
 
 WEIGHTS = {"recency": 30.0, "reads": 35.0, "dependants": 35.0}
 """The most that each part of a note's value score can contribute."""
+# Each part reaches half of its weight at these values.
+_HALF_AT_AGE = 7 * DAY
+_HALF_AT_READS = 5
+_HALF_AT_DEPENDENTS = 2
 
 _LAST_USE = "max(touched_at, coalesce(read_at, 0))"
-# Each part reaches half of its weight at a week without use, at five reads and at two dependants.
-_SCORE = f"""{WEIGHTS["recency"]} * {7 * DAY} / ({7 * DAY} + max(? - {_LAST_USE}, 0))
-    + coalesce({WEIGHTS["reads"]} * reads / (reads + 5) + {WEIGHTS["dependants"]} * dependents / (dependents + 2), 0)"""
+_SCORE = f"""{WEIGHTS["recency"]} * {_HALF_AT_AGE} / ({_HALF_AT_AGE} + max(? - {_LAST_USE}, 0))
+    + coalesce({WEIGHTS["reads"]} * reads / (reads + {_HALF_AT_READS})
+        + {WEIGHTS["dependants"]} * dependents / (dependents + {_HALF_AT_DEPENDENTS}), 0)"""
 _USAGE = f"""
     SELECT uid, {_SCORE} AS score, coalesce(reads, 0), coalesce(dependents, 0), {_LAST_USE}, touched_at
     FROM record LEFT JOIN use ON use.note = uid
@@ -119,6 +123,6 @@ def period_read_first(store: Store, project: str, name: str) -> bool | None:
 
 
 def import_periods(store: Store, project: str, periods: Mapping[int, bool]) -> None:
-    """Add periods that another tool recorded, given as whether each read first by when it began."""
+    """Add periods that another tool recorded. `periods` maps each start time to whether it read first."""
     rows = ((project, f"imported:{began}", read, began) for began, read in periods.items())
     store.run_many("INSERT OR IGNORE INTO stretch VALUES (?, ?, ?, ?)", rows)

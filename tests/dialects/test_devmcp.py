@@ -4,7 +4,7 @@ import pytest
 
 from contextui.compat import devmcp, toolset
 from contextui.core import references, usage
-from contextui.core.devmcp_categories import CATEGORIES, category_of
+from contextui.core.scopes import DEVMCP_CATEGORIES, devmcp_category
 from contextui.errors import Ambiguous
 from contextui.model.vocabulary import NOTE_KINDS
 from tests.dialects import lists
@@ -149,13 +149,13 @@ async def test_notes_made_elsewhere_are_entries(memory):
         assert (reread(memory, setting).body, reread(memory, setting).kind) == ("9090", "config")
         assert [one["key"] for one in (await call("load", category="project"))["entries"]] == ["port", keyless.id]
         assert (await call("delete", category="project", key=keyless.id))["deleted"]
-    assert [kind for kind in NOTE_KINDS if category_of(kind) is None] == ["trace"]
+    assert [kind for kind in NOTE_KINDS if devmcp_category(kind) is None] == ["trace"]
 
 
 def test_a_key_in_a_namespace_works_without_it(memory):
-    decision = devmcp.save_entry(memory.space, CATEGORIES["decisions"], "Postgres", key="db")
+    decision = devmcp.save_entry(memory.space, DEVMCP_CATEGORIES["decisions"], "Postgres", key="db")
     assert memory.save("SQLite", key="db").id == decision.id
-    error = devmcp.save_entry(memory.space, CATEGORIES["errors"], "Locked", key="db")
+    error = devmcp.save_entry(memory.space, DEVMCP_CATEGORIES["errors"], "Locked", key="db")
     with pytest.raises(Ambiguous, match=f"error {error.id}"):
         references.resolve(memory.space, "db")
     with pytest.raises(Ambiguous, match="Give the kind"):
@@ -166,9 +166,9 @@ def test_a_key_in_a_namespace_works_without_it(memory):
 
 def test_a_context_branch_shadows_one_namespace_only(memory):
     memory.save("Plain", key="db")
-    devmcp.save_entry(memory.space, CATEGORIES["decisions"], "Postgres", key="db")
+    devmcp.save_entry(memory.space, DEVMCP_CATEGORIES["decisions"], "Postgres", key="db")
     memory.start_branch("trial")
-    devmcp.save_entry(memory.space, CATEGORIES["decisions"], "SQLite", key="db")
+    devmcp.save_entry(memory.space, DEVMCP_CATEGORIES["decisions"], "SQLite", key="db")
     assert titles(memory.notes()) == ["SQLite", "Plain"]
     assert memory.merge_branch().conflicts == []
-    assert devmcp.find_entry(memory.space, CATEGORIES["decisions"], "db").body == "SQLite"
+    assert devmcp.find_entry(memory.space, DEVMCP_CATEGORIES["decisions"], "db").body == "SQLite"

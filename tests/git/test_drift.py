@@ -312,7 +312,7 @@ def test_no_file_or_git_is_read_under_the_lock(memory, store, file, note, monkey
         return call
 
     monkeypatch.setattr(subprocess, "run", guarded(subprocess.run))
-    monkeypatch.setattr(cited_files, "read", guarded(cited_files.read))
+    monkeypatch.setattr(cited_files, "read_file", guarded(cited_files.read_file))
     change(file, "load", "fetch")
     assert memory.create_checkpoint("stale", filter="is:drifted").note_count == 1
     memory.confirm("get")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from contextui.clock import to_moment
 from contextui.compat import devmcp
 from contextui.core import usage
-from contextui.core.devmcp_categories import CATEGORIES
+from contextui.core.scopes import DEVMCP_CATEGORIES
 from contextui.errors import BadInput
 from contextui.store.database import Store
 from contextui.transfer import exporter
@@ -68,7 +68,7 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
     log = expected["session_log"]
     assert report.skipped == [] and usage.read_first(memory.space) == usage.ReadFirst(sum(log), len(log))
     for wanted in expected["entries"]:
-        note = devmcp.find_entry(memory.space, CATEGORIES[wanted["category"]], wanted["key"])
+        note = devmcp.find_entry(memory.space, DEVMCP_CATEGORIES[wanted["category"]], wanted["key"])
         assert {
             "value": note.body,
             "ttl_days": note.expires_at and (note.expires_at - note.saved_at).days,
@@ -103,7 +103,7 @@ def test_what_devmcp_misreads_is_recovered(memory, folder):
     write(folder, "project", entry("same", "A", "ttl=9999999d"), entry("Same", "B", "ttl=-1d"), entry("", "No key"))
     report = bring(memory)
     assert counts(report) == (5, 0, 0)
-    note = devmcp.find_entry(memory.space, CATEGORIES["errors"], "same")
+    note = devmcp.find_entry(memory.space, DEVMCP_CATEGORIES["errors"], "same")
     assert (note.body, note.tags, note.what_failed) == (value, ["a b", "c"], "x y")
     assert note.what_worked == "set ttl=60s --> then\nwait"
     assert shown(memory, "by hand").body == "No comment"

@@ -69,6 +69,12 @@ def test_what_only_resembles_a_secret_is_left_alone(text):
     assert mask(text) == (text, 0)
 
 
+@pytest.mark.parametrize("value", ["foo-bar", "foo_bar_test", "change-me", "some.dummy.value"])
+def test_a_password_made_of_placeholder_words_is_left_alone(value):
+    assert mask(f'password = "{value}"')[1] == 0
+    assert mask(f'password = "{value}-walrus"') == ('password = "[secret]"', 1)
+
+
 @pytest.mark.parametrize("unit", ["://a:", "://a:b@/", "sk-", "-eyJ", "eyJaaaaaaaa.a.", BEGIN + " ", "Bearer ", "a:"])
 def test_a_megabyte_of_near_misses_is_got_through(unit):
     text = "://" + unit * (1_000_000 // len(unit))

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from contextui.clock import NEVER
 from contextui.core import deletion, usage
 from contextui.core.cleaning import with_tags
-from contextui.core.devmcp_categories import CATEGORIES, category_of
 from contextui.core.folders import refuse_symlink
+from contextui.core.scopes import DEVMCP_CATEGORIES, devmcp_category
 from contextui.core.secrets import mask_name
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep
@@ -43,7 +43,7 @@ from contextui.transfer.sources import Source
 
 
 def discover(root: Path, home: Path) -> list[Path]:
-    return [root / FOLDER] if any((root / FOLDER / f"{name}.md").is_file() for name in CATEGORIES) else []
+    return [root / FOLDER] if any((root / FOLDER / f"{name}.md").is_file() for name in DEVMCP_CATEGORIES) else []
 
 
 _STORED_AS = {"value": "body", "updated": "touched_at", "category": "kind"}
@@ -140,7 +140,7 @@ def _report_non_entries(batch: Batch, folder: Source, pages: dict[str, Page]) ->
             if "\n### " in entry.value:
                 batch.mapped.add("heading without a meta comment → part of the entry above", entry)
     for path in sorted(folder.path.glob("*.md")):
-        if path.name != devmcp_folder.SESSION_LOG and path.stem.lower() not in (*CATEGORIES, "_meta"):
+        if path.name != devmcp_folder.SESSION_LOG and path.stem.lower() not in (*DEVMCP_CATEGORIES, "_meta"):
             batch.skipped.add("file that is no category", Place(0, path.name))
 
 
@@ -221,7 +221,7 @@ def _resolve_keys(space: Workspace, batch: Batch, plan: _Plan) -> None:
     moving = [match for match in plan.matches if plan.changes.get(match.uid, {}).keys() & {"key", "kind"}]
     leaving = {match.uid for match in moving} | plan.deleted.keys()
     staying = [note for note in _project_notes(space) if note.uid not in leaving] if moving else []
-    taken = {(category_of(note.kind), fold(note.key or "")) for note in staying}
+    taken = {(devmcp_category(note.kind), fold(note.key or "")) for note in staying}
     tries: Counter[str] = Counter()
     for match in moving:
         change, category = plan.changes[match.uid], match.entry.category
@@ -234,7 +234,7 @@ def _resolve_keys(space: Workspace, batch: Batch, plan: _Plan) -> None:
         if key != wanted:
             batch.mapped.add("key in use here → devmcp/KEY", match.entry)
         taken.add((category, fold(key)))
-        change |= {"key": key, "namespace": CATEGORIES[category].name}
+        change |= {"key": key, "namespace": DEVMCP_CATEGORIES[category].name}
 
 
 def _resolve_successors(space: Workspace, batch: Batch, plan: _Plan) -> None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from contextui.clock import DAY, NEVER, parse_lifetime, to_datetime
 from contextui.core import history
-from contextui.core.devmcp_categories import CATEGORIES, DESCRIPTIONS, category_of
+from contextui.core.scopes import DEVMCP_CATEGORIES, DEVMCP_DESCRIPTIONS, devmcp_category
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import files
@@ -95,7 +95,7 @@ def category_paths(folder: Path) -> dict[str, Path]:
         present = {path.name.lower(): path for path in sorted(folder.iterdir())} if folder.exists() else {}
     except OSError as error:
         raise sources.unreadable(str(folder), error) from None
-    return {category: present.get(f"{category}.md", folder / f"{category}.md") for category in CATEGORIES}
+    return {category: present.get(f"{category}.md", folder / f"{category}.md") for category in DEVMCP_CATEGORIES}
 
 
 def read_pages(folder: Source) -> dict[str, Page]:
@@ -149,7 +149,7 @@ def _entry(category: str, heading: re.Match[str], value: str, line: int, *, is_e
 
 def render_page(category: str, entries: list[Entry], before: Page | None = None) -> str:
     """Return the text of a category's file. It keeps the head of the existing page, `before`."""
-    head = before.head.rstrip() if before else f"# {category}\n\n> {DESCRIPTIONS[category]}\n\n---"
+    head = before.head.rstrip() if before else f"# {category}\n\n> {DEVMCP_DESCRIPTIONS[category]}\n\n---"
     blocks = [head] if before and before.is_ours else [head, _MARK]
     for entry in entries:
         meta = {name: _escaped(written) for name, written in entry.meta.items()} | {
@@ -239,7 +239,8 @@ def to_incoming(batch: Batch, entry: Entry) -> Incoming:
         identity=(entry.category, entry.key),
         line=entry.line,
         name=entry.name,
-        values=values | {"kind": CATEGORIES[entry.category].kinds[0], "priority": "normal", "ttl": _ttl(batch, entry)},
+        values=values
+        | {"kind": DEVMCP_CATEGORIES[entry.category].kinds[0], "priority": "normal", "ttl": _ttl(batch, entry)},
         tags=entry.tags,
         created_at=moments["created"] or moments["updated"],
         updated_at=moments["updated"] or moments["created"],
@@ -254,7 +255,7 @@ def from_notes(space: Workspace, notes: Iterable[StoredNote]) -> dict[str, Entry
     ordered = sorted(notes, key=lambda note: (note.created_at, note.touched_at, note.uid))
     lifetimes, entries, taken = conditions.lifetimes(space), {}, set()
     for note in ordered:
-        if category := category_of(note.kind):
+        if category := devmcp_category(note.kind):
             key = note.key if note.key and (category, fold(note.key)) not in taken else note.handle
             taken.add((category, fold(key)))
             meta = _note_meta(note, lifetimes[note.kind])
