@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from contextui.actions.arguments import Ref, Refs, as_optional_reference, as_reference, as_references
-from contextui.core import cleaning, notes
+from contextui.core import cleaning, loading, notes
 from contextui.core.notes import Saved, listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Note, NoteOptions
@@ -54,6 +54,8 @@ def save(
             space.notices.add(f"Opened thread {thread.id} {quoted(thread.title)}.")
         for claim in claims.release_all(space) if releases_claims else ():
             space.notices.add(f"Released your claim on {quoted(claim.title)}.")
+    if saved.note.files and not saved.created:  # Under the write lock, cited lines that have moved are not looked for.
+        saved = Saved(loading.load(space, Note, saved.note.uid), created=False)
     if saved.created and space.settings["hints"]:
         for hint in hints.for_note(space, saved.note.uid):
             space.notices.add(hint)
