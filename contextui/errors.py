@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Literal, LiteralString, Self
 
 ActionName = Literal[
+    "backup",
     "branch.list",
     "branch.merge",
     "branch.start",
@@ -25,6 +26,7 @@ ActionName = Literal[
     "history",
     "import",
     "index",
+    "init",
     "issue.link",
     "issue.list",
     "issue.next",

@@ -3,41 +3,51 @@
 from collections.abc import Sequence
 
 from contextui.core.workspace import Workspace
-from contextui.setup import connecting, first_facts
-from contextui.setup.connecting import Setup, apply, in_use, known_clients, plan
-from contextui.setup.doctor import examine
-from contextui.setup.doctor.findings import Finding, summary
-from contextui.setup.doctor.repairs import account_of_rebuild, account_of_recovery, rebuild, recover
-from contextui.setup.files import shown
-from contextui.setup.first_facts import Fact, propose
+from contextui.setup import project_facts
+from contextui.setup.clients import clients_in_use, known_clients
+from contextui.setup.config_files import display_path
+from contextui.setup.doctor import (
+    Finding,
+    describe_rebuild,
+    describe_recovery,
+    rebuild,
+    recover,
+    run_checks,
+    summarise_findings,
+)
+from contextui.setup.init import InitPlan, apply_plan, plan_init
+from contextui.setup.project_facts import Fact, propose_facts
 
 __all__ = [
     "Fact",
     "Finding",
-    "Setup",
-    "account_of_rebuild",
-    "account_of_recovery",
-    "apply",
-    "examine",
-    "in_use",
+    "InitPlan",
+    "apply_plan",
+    "clients_in_use",
+    "describe_rebuild",
+    "describe_recovery",
+    "display_path",
     "known_clients",
-    "plan",
-    "propose",
+    "plan_init",
+    "propose_facts",
     "rebuild",
     "recover",
-    "shown",
-    "summary",
+    "run_checks",
+    "summarise_findings",
 ]
 
 
 def start_project(space: Workspace, facts: Sequence[Fact] = ()) -> None:
     """Give the folder a project, without which hooks do nothing, and save the first facts that the user accepted."""
-    connecting.enrol(space)
-    first_facts.save(space, facts)
+    if not space.project:
+        with space.action("init"):
+            space.notices.add(f"Started a project for {display_path(space.anchor.path)}.")
+    project_facts.save_facts(space, facts)
 
 
-def connect(space: Workspace, setup: Setup | None, facts: Sequence[Fact]) -> None:
-    """Apply a planned set-up, leaving its outcome as a notice, and then start the project."""
-    if setup:
-        space.notices.add(apply(space.store.home, setup).outcome)
+def connect(space: Workspace, plan: InitPlan | None, facts: Sequence[Fact]) -> None:
+    """Apply a plan, leaving its outcome as a notice, and then start the project."""
+    if plan:
+        apply_plan(space.store.home, plan)
+        space.notices.add(plan.outcome)
     start_project(space, facts)

@@ -1,1 +1,1 @@
-"""Connecting coding agents: what goes into their settings, and taking it out again."""
+"""Connecting agent clients (`init`), and checking and repairing the installation (`doctor`)."""

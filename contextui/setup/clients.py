@@ -1,13 +1,13 @@
-"""The agent clients, and what each needs.
+"""The supported agent clients: where each keeps its settings, and what `init` adds to them.
 
-Everything goes into the user's own settings. Files in a project would be missing from its new worktrees until they
-were committed, and would then hand this machine's paths to everyone. A post-checkout hook could copy them, but tools
-that add worktrees often skip it, and a relative `core.hooksPath` is itself missing from a new worktree.
+Everything goes into the user's own settings. Files in a project would be missing from new worktrees until they were
+committed, and would then give this machine's paths to everyone. A post-checkout hook could copy them, but tools that
+add worktrees often skip it, and a relative `core.hooksPath` is itself missing from a new worktree.
 """
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +15,20 @@ from typing import Any
 
 import platformdirs
 
-from contextui.setup import files
-from contextui.setup.json_parts import Hook, Hooks, Listed, OptionalHooks, parsed
-from contextui.setup.launch import Launch
-from contextui.setup.parts import Part, Section
-from contextui.setup.servers import JsonServer, Server, TomlServer
+from contextui.setup.client_config import (
+    Command,
+    Hook,
+    Hooks,
+    JsonServer,
+    ListItem,
+    OptionalHooks,
+    Server,
+    TomlServer,
+    parse_json,
+)
+from contextui.setup.config_files import Entry, MarkedBlock, UnusableFile, read_text
 
-INSTRUCTIONS = """\
+_INSTRUCTIONS = """\
 ## Project memory
 
 The `contextui` MCP server holds the current project's memory, shared with its developers and other agents.
@@ -33,7 +40,7 @@ The `contextui` MCP server holds the current project's memory, shared with its d
 _SESSION_START = Hook("SessionStart", "session-start", "startup|resume|clear|compact|fork")
 _PRE_COMPACT = Hook("PreCompact", "pre-compact")
 _POST_COMPACT = Hook("PostCompact", "post-compact")
-HOOKS: dict[str, Sequence[Hook]] = {
+_HOOKS: dict[str, Sequence[Hook]] = {
     "claude-code": [
         _SESSION_START,
         _PRE_COMPACT,
@@ -47,7 +54,7 @@ HOOKS: dict[str, Sequence[Hook]] = {
         Hook("preCompact", "pre-compact"),
         Hook("sessionEnd", "session-end"),
     ],
-    # Gemini's matchers are exact strings, so only none covers every source. It counts in milliseconds.
+    # Gemini's matchers are exact strings, so ours have none, to match every source. Its timeouts are in milliseconds.
     "gemini": [
         Hook("SessionStart", "session-start", timeout=10_000),
         Hook("PreCompress", "pre-compact", timeout=10_000),
@@ -55,128 +62,135 @@ HOOKS: dict[str, Sequence[Hook]] = {
     ],
     "vscode": [Hook("SessionStart", "session-start"), _PRE_COMPACT],
 }
-BEFORE_EDIT = {
+_BEFORE_EDIT = {
     "claude-code": Hook("PreToolUse", "before-edit", "Edit|Write|MultiEdit|NotebookEdit", timeout=5),
     "codex": Hook("PreToolUse", "before-edit", "apply_patch", timeout=5),
 }
 
-WORKSPACE = "${workspaceFolder}"
-"""Editors start a user's servers outside the project, and fill this in."""
+WORKSPACE_FOLDER = "${workspaceFolder}"
+"""A placeholder that editors replace with the project's path. They start the user's servers outside the project."""
 
 
 @dataclass(frozen=True)
 class Client:
+    """An agent client, with the entries that connect it to this installation."""
+
     name: str
     title: str
     program: str
     folder: Path
-    """It exists once the client has been run."""
+    """Its settings folder, which exists once the client has been run."""
     project_file: str
-    """A project's own servers, which override the user's."""
+    """The file in which a project can declare servers that override the user's."""
     server: Server
     hooks: Hooks | None
-    instructions: Sequence[Part]
-    former: Sequence[Part] = ()
-    """Where the instructions would have gone before the user's files changed."""
-    next_step: str = ""
+    instructions: Sequence[Entry]
+    obsolete: Sequence[Entry] = ()
+    """Entries in files that the client no longer reads, because the user's set-up has changed. They are removed."""
+    after_restart: str = ""
+    """What else the user must do once the client is connected."""
 
     @property
-    def parts(self) -> list[Part]:
+    def entries(self) -> list[Entry]:
         return [self.server, *filter(None, [self.hooks]), *self.instructions]
 
     def is_in_use(self, root: Path) -> bool:
         return self.folder.is_dir() or (root / self.project_file).exists() or bool(shutil.which(self.program))
 
     def is_connected(self) -> bool:
-        return any(map(is_present, self.parts))
+        return any(entry.is_installed() for entry in self.entries)
+
+    def before_edit_hook(self, command: Command) -> OptionalHooks | None:
+        """Return the optional hook that runs before an agent edits a file, if the client has such an event."""
+        if not (self.hooks and (hook := _BEFORE_EDIT.get(self.name))):
+            return None
+        return OptionalHooks(self.hooks.path, {hook: command.for_hook(hook.event, self.name)})
+
+    def uses_claude_hooks(self, connected: Collection[str]) -> bool:
+        """Return whether it runs Claude Code's hooks. Cursor reads ~/.claude, so its own hooks would be duplicates."""
+        return self.name == "cursor" and "claude-code" in connected and _claude_folder() == Path.home() / ".claude"
 
 
-def is_present(part: Part) -> bool:
-    try:
-        return part.is_in(files.text_of(part.path))
-    except files.Unusable:
-        return False
+def known_clients(home: Path) -> dict[str, Client]:
+    """Return every supported client by its name."""
+    command = Command.for_this_installation(home)
+    clients = (describe(command) for describe in (_claude_code, _codex, _cursor, _gemini, _vscode, _opencode))
+    return {client.name: client for client in clients}
 
 
-def every(launch: Launch) -> dict[str, Client]:
-    return {client.name: client for client in (make(launch) for make in _CLIENTS)}
+def clients_in_use(home: Path, root: Path) -> list[str]:
+    """Return the names of the clients that are installed, configured in this project, or already connected."""
+    return [name for name, client in known_clients(home).items() if client.is_in_use(root) or client.is_connected()]
 
 
-def before_edit(client: Client, launch: Launch) -> OptionalHooks | None:
-    if not (client.hooks and (hook := BEFORE_EDIT.get(client.name))):
-        return None
-    return OptionalHooks(client.hooks.path, {hook: launch.hook(hook.event, client.name)})
-
-
-def borrows_hooks(client: Client, connected: Collection[str]) -> bool:
-    """Cursor also runs the hooks in ~/.claude, so with its own each would fire twice."""
-    return client.name == "cursor" and "claude-code" in connected and _claude_folder() == Path.home() / ".claude"
-
-
-def _claude_code(launch: Launch) -> Client:
+def _claude_code(command: Command) -> Client:
     folder = _claude_folder()
     state = _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
-    server = JsonServer(state, "mcpServers", {"type": "stdio", **_entry(launch)})
-    hooks = Hooks(folder / "settings.json", _commands(launch, "claude-code"))
-    rule = Section(folder / "rules" / "contextui.md", INSTRUCTIONS)  # A new CLAUDE.md could hide an AGENTS.md.
+    server = JsonServer(state, "mcpServers", {"type": "stdio", **_server_config(command)})
+    hooks = Hooks(folder / "settings.json", _hook_commands(command, "claude-code"))
+    # A new CLAUDE.md could hide the user's AGENTS.md.
+    rule = MarkedBlock(folder / "rules" / "contextui.md", _INSTRUCTIONS)
     return Client("claude-code", "Claude Code", "claude", folder, ".mcp.json", server, hooks, [rule])
 
 
-def _codex(launch: Launch) -> Client:
+def _codex(command: Command) -> Client:
     folder = _folder("CODEX_HOME", Path.home() / ".codex")
-    server = TomlServer(folder / "config.toml", "mcp_servers", {**_entry(launch), "startup_timeout_sec": 30})
-    hooks = Hooks(folder / "hooks.json", _commands(launch, "codex"))
-    read, unread = (Section(folder / name, INSTRUCTIONS) for name in ("AGENTS.md", "AGENTS.override.md"))
-    with suppress(files.Unusable):
-        if files.text_of(unread.path).strip():
+    server = TomlServer(folder / "config.toml", "mcp_servers", {**_server_config(command), "startup_timeout_sec": 30})
+    hooks = Hooks(folder / "hooks.json", _hook_commands(command, "codex"))
+    read, unread = (MarkedBlock(folder / name, _INSTRUCTIONS) for name in ("AGENTS.md", "AGENTS.override.md"))
+    with suppress(UnusableFile):
+        if read_text(unread.path).strip():  # Codex then reads only the override.
             read, unread = unread, read
     step = "In Codex, trust the new hooks under /hooks."
     return Client("codex", "Codex", "codex", folder, ".codex/config.toml", server, hooks, [read], [unread], step)
 
 
-def _cursor(launch: Launch) -> Client:
+def _cursor(command: Command) -> Client:
     folder = Path.home() / ".cursor"
-    server = JsonServer(folder / "mcp.json", "mcpServers", {"type": "stdio", **_entry(launch, "-C", WORKSPACE)})
-    hooks = Hooks(folder / "hooks.json", _commands(launch, "cursor"), nested=False, version=1)
-    rule = Section(folder / "rules" / "contextui.mdc", INSTRUCTIONS, "---\nalwaysApply: true\n---\n")
+    config = {"type": "stdio", **_server_config(command, "-C", WORKSPACE_FOLDER)}
+    server = JsonServer(folder / "mcp.json", "mcpServers", config)
+    hooks = Hooks(folder / "hooks.json", _hook_commands(command, "cursor"), nested=False, version=1)
+    rule = MarkedBlock(folder / "rules" / "contextui.mdc", _INSTRUCTIONS, "---\nalwaysApply: true\n---\n")
     return Client("cursor", "Cursor", "cursor", folder, ".cursor/mcp.json", server, hooks, [rule])
 
 
-def _gemini(launch: Launch) -> Client:
+def _gemini(command: Command) -> Client:
     folder = _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
     settings, name = folder / "settings.json", "GEMINI.md"
-    with suppress(files.Unusable):
-        match parsed(files.text_of(settings)).get("context", "fileName"):
+    with suppress(UnusableFile):
+        match parse_json(read_text(settings)).get("context", "fileName"):
             case [str(chosen), *_] | str(chosen) if chosen:
                 name = chosen
-    server, hooks = JsonServer(settings, "mcpServers", _entry(launch)), Hooks(settings, _commands(launch, "gemini"))
-    read = [Section(folder / name, INSTRUCTIONS)]
-    former = [Section(folder / other, INSTRUCTIONS) for other in ("GEMINI.md", "AGENTS.md") if other != name]
-    return Client("gemini", "Gemini CLI", "gemini", folder, ".gemini/settings.json", server, hooks, read, former)
+    server = JsonServer(settings, "mcpServers", _server_config(command))
+    hooks = Hooks(settings, _hook_commands(command, "gemini"))
+    read = [MarkedBlock(folder / name, _INSTRUCTIONS)]
+    obsolete = [MarkedBlock(folder / other, _INSTRUCTIONS) for other in ("GEMINI.md", "AGENTS.md") if other != name]
+    return Client("gemini", "Gemini CLI", "gemini", folder, ".gemini/settings.json", server, hooks, read, obsolete)
 
 
-def _vscode(launch: Launch) -> Client:
+def _vscode(command: Command) -> Client:
     folder = platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
     copilot = Path.home() / ".copilot"
-    server = JsonServer(folder / "mcp.json", "servers", {"type": "stdio", **_entry(launch, "-C", WORKSPACE)})
-    hooks = Hooks(copilot / "hooks" / "contextui.json", _commands(launch, "vscode"), nested=False)
-    rule = Section(copilot / "instructions" / "contextui.instructions.md", INSTRUCTIONS, '---\napplyTo: "**"\n---\n')
+    config = {"type": "stdio", **_server_config(command, "-C", WORKSPACE_FOLDER)}
+    server = JsonServer(folder / "mcp.json", "servers", config)
+    hooks = Hooks(copilot / "hooks" / "contextui.json", _hook_commands(command, "vscode"), nested=False)
+    header = '---\napplyTo: "**"\n---\n'
+    rule = MarkedBlock(copilot / "instructions" / "contextui.instructions.md", _INSTRUCTIONS, header)
     return Client("vscode", "VS Code", "code", folder, ".vscode/mcp.json", server, hooks, [rule])
 
 
-def _opencode(launch: Launch) -> Client:
+def _opencode(command: Command) -> Client:
     folder = _folder("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
     plain, commented = folder / "opencode.json", folder / "opencode.jsonc"
     settings, other = (commented, plain) if commented.exists() else (plain, commented)
-    entry: dict[str, Any] = {"type": "local", "command": [*launch.words, "mcp"], "timeout": 30_000}
-    entry |= {"environment": launch.environment} if launch.environment else {}
-    rule = Section(folder / "contextui.md", INSTRUCTIONS)  # A new AGENTS.md would hide ~/.claude/CLAUDE.md from it.
-    server, listed = JsonServer(settings, "mcp", entry), Listed(settings, "instructions", str(rule.path))
-    former = [JsonServer(other, "mcp", entry), Listed(other, "instructions", str(rule.path))]
-    return Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], former)
-
-
-_CLIENTS: Sequence[Callable[[Launch], Client]] = (_claude_code, _codex, _cursor, _gemini, _vscode, _opencode)
+    config: dict[str, Any] = {"type": "local", "command": [*command.argv, "mcp"], "timeout": 30_000}
+    if command.environment:
+        config["environment"] = command.environment
+    # A new AGENTS.md would stop OpenCode from reading ~/.claude/CLAUDE.md.
+    rule = MarkedBlock(folder / "contextui.md", _INSTRUCTIONS)
+    server, listed = JsonServer(settings, "mcp", config), ListItem(settings, "instructions", str(rule.path))
+    obsolete = [JsonServer(other, "mcp", config), ListItem(other, "instructions", str(rule.path))]
+    return Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], obsolete)
 
 
 def _claude_folder() -> Path:
@@ -187,10 +201,10 @@ def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().absolute()
 
 
-def _entry(launch: Launch, *options: str) -> dict[str, Any]:
-    entry = {"command": launch.words[0], "args": [*launch.words[1:], "mcp", *options]}
-    return {**entry, "env": launch.environment} if launch.environment else entry
+def _server_config(command: Command, *options: str) -> dict[str, Any]:
+    config = {"command": command.argv[0], "args": [*command.argv[1:], "mcp", *options]}
+    return {**config, "env": command.environment} if command.environment else config
 
 
-def _commands(launch: Launch, client: str) -> dict[Hook, str]:
-    return {hook: launch.hook(hook.event, client) for hook in HOOKS[client]}
+def _hook_commands(command: Command, client: str) -> dict[Hook, str]:
+    return {hook: command.for_hook(hook.event, client) for hook in _HOOKS[client]}

@@ -1,4 +1,4 @@
-"""A marked block in one of a repository's hooks."""
+"""The blocks that `init` adds to a repository's git hooks."""
 
 import os
 import re
@@ -8,12 +8,12 @@ from pathlib import Path
 
 from contextui.errors import BadInput
 from contextui.git import worktree
-from contextui.setup.files import Unusable, line_end
-from contextui.setup.launch import Launch
-from contextui.setup.parts import Memo, Section
+from contextui.setup.client_config import Command
+from contextui.setup.config_files import MarkedBlock, Memo, UnusableFile, line_ending
 
-_SHELL = re.compile(r"#!(?>.*\b(?:ba|da|k|z)?sh\b).*\n")
-_BARE = "(bare)"
+_SHELL_SHEBANG = re.compile(r"#!(?>.*\b(?:ba|da|k|z)?sh\b).*\n")
+_WAS_BARE = "(bare)"  # The key in a memo for a hook that had only a shebang line.
+# Each starts contextui silently in the background, so that it can neither slow git down nor make it fail.
 _BODIES = {
     # A rebase commits many times, and post-rewrite follows it.
     "post-commit": '[ -d "$(git rev-parse --git-path rebase-merge)" ] || ({} &) </dev/null >/dev/null 2>&1',
@@ -29,51 +29,53 @@ CONTEXTUI""",
 
 
 @dataclass(frozen=True)
-class GitHook(Section):
-    """It goes first, since a user's hook may end in `exit` or `exec`. So `body` must neither exit nor use up stdin."""
+class GitHook(MarkedBlock):
+    """Our block in one git hook.
 
-    opening: str = "#!/bin/sh\n"
+    It goes first, since the user's script may end in `exit` or `exec`. So `body` must not exit or consume stdin.
+    """
+
+    header: str = "#!/bin/sh\n"
 
     label = "git hook"
-    marks = ("# contextui:begin", "# contextui:end")
+    markers = ("# contextui:begin", "# contextui:end")
     mode = 0o755
 
     @classmethod
     def of(cls, directory: Path, name: str, body: str) -> "GitHook":
         if (folder := worktree.hooks_folder(directory)) is None:
             raise BadInput(f"{directory} is not in a git repository, so it has no hooks. Run `git init` first.")
-        is_husky = folder.parts[-2:] == (".husky", "_")  # It rewrites that folder, and runs the hooks above it.
+        is_husky = folder.parts[-2:] == (".husky", "_")  # husky rewrites that folder, and runs the hooks above it.
         return cls((folder.parent if is_husky else folder) / name, body)
 
+    def is_ignored(self) -> bool:
+        """Return whether git skips the hook because it is not executable. husky runs its hooks regardless."""
+        return self.path.exists() and not os.access(self.path, os.X_OK) and self.path.parent.name != ".husky"
+
     def add(self, text: str, memo: Memo) -> str:
-        if text == self.opening:
-            memo[_BARE] = text
+        if text == self.header:
+            memo[_WAS_BARE] = text
         return super().add(text, memo)
 
     def remove(self, text: str, memo: Memo) -> str:
-        return super().remove(text, memo) or (text and memo.get(_BARE, ""))
+        return super().remove(text, memo) or (text and memo.get(_WAS_BARE, ""))
 
-    def _placed(self, text: str, block: str) -> str:
-        first = _SHELL.match(text)
-        if text.startswith("#!") and not first:
-            raise Unusable("it is not a shell script")
-        place = first.end() if first else 0
-        return text[:place] + block + line_end(text) + text[place:]
+    def _insert(self, text: str, block: str) -> str:
+        shebang = _SHELL_SHEBANG.match(text)
+        if text.startswith("#!") and not shebang:
+            raise UnusableFile("it is not a shell script")
+        start = shebang.end() if shebang else 0
+        return text[:start] + block + line_ending(text) + text[start:]
 
     def _cut(self, text: str, start: int, end: int) -> str:
-        return text[:start] + text[end:].removeprefix(line_end(text))
+        return text[:start] + text[end:].removeprefix(line_ending(text))
 
 
-def ours(directory: Path, launch: Launch) -> list[GitHook]:
-    """Each starts contextui in the background and in silence, so that it can neither slow git nor fail it."""
-    return [GitHook.of(directory, name, body.format(launch.shell("hook", name))) for name, body in _BODIES.items()]
+def for_repository(directory: Path, command: Command) -> list[GitHook]:
+    """Return the blocks to install in the repository that holds `directory`."""
+    return [GitHook.of(directory, name, body.format(command.for_shell("hook", name))) for name, body in _BODIES.items()]
 
 
-def among(paths: Iterable[Path]) -> list[GitHook]:
-    """Enough to find and remove the blocks in those that are hooks."""
+def to_remove(paths: Iterable[Path]) -> list[GitHook]:
+    """Return a block for each path that is one of our git hooks. Removing a block does not need its body."""
     return [GitHook(path, "") for path in paths if path.name in _BODIES]
-
-
-def is_ignored(hook: GitHook) -> bool:
-    """Git skips a hook that is not executable. husky does not."""
-    return hook.path.exists() and not os.access(hook.path, os.X_OK) and hook.path.parent.name != ".husky"

@@ -1,22 +1,25 @@
-"""Editing JSON, with or without comments, in place: no byte changes but those of the member concerned."""
+"""An editor for JSON with comments and trailing commas, which leaves the rest of the text exactly as it is."""
 
 import json
 import re
 from typing import Any, NamedTuple
 
-from contextui.setup.files import Unusable, line_end
+from contextui.setup.config_files import UnusableFile, line_ending
 
 Keys = tuple[str | int, ...]
+"""The path to a value: object keys and list indexes."""
 
-# What is never closed runs to the end, rather than being tried again from each later mark.
+# An unclosed string or comment matches to the end of the text. Otherwise matching would take quadratic time.
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
 
 class _Member(NamedTuple):
+    """A member of an object or list, with the offsets of its start, its value's start and its end."""
+
     key: str | int
     start: int
     value: int
@@ -24,16 +27,18 @@ class _Member(NamedTuple):
 
 
 class Document:
-    """Empty containers come and go with what is put in them, except those in `hollows`.
+    """A JSON object and its text, edited together.
 
-    That maps each container that was found empty to the spacing inside it. Adding fills it in; removing reads it.
+    Objects and lists are created as needed, and deleted with their last member, except for those in `found_empty`.
+    That maps each container that was already empty to the white space inside it. Adding fills it; deleting reads it.
     """
 
-    def __init__(self, text: str, hollows: dict[str, str] | None = None) -> None:
-        self.hollows = {} if hollows is None else hollows
+    def __init__(self, text: str, found_empty: dict[str, str] | None = None) -> None:
+        self.found_empty = {} if found_empty is None else found_empty
         self._load(text)
 
     def get(self, *keys: str | int) -> Any:
+        """Return the value at these keys, or None if there is none."""
         value = self.data
         for key in keys:
             if isinstance(key, str):
@@ -42,18 +47,23 @@ class Document:
                 value = value[key] if isinstance(value, list) else None
         return value
 
+    def get_list(self, *keys: str | int) -> list[Any]:
+        """Return the list at these keys, or an empty list if the value is missing or of another type."""
+        value = self.get(*keys)
+        return value if isinstance(value, list) else []
+
     def set(self, keys: Keys, value: object) -> None:
         *parent, last = keys
         container = self.get(*parent)
         if container is not None and not isinstance(container, dict):
-            raise Unusable(f"its {_dotted(tuple(parent))} is not an object")
+            raise UnusableFile(f"its {_dotted(tuple(parent))} is not an object")
         if container is None:
             self.set(tuple(parent), {last: value})
         elif isinstance(last, str) and last not in container:
             self._insert(tuple(parent), last, value)
         elif container[last] != value:
             member = self._member(keys)
-            self._splice(member.value, member.end, self._written(value, self._indent_at(member.start)))
+            self._splice(member.value, member.end, self._format(value, self._indent_at(member.start)))
 
     def append(self, keys: Keys, value: object) -> None:
         if self.get(*keys) is None:
@@ -61,109 +71,111 @@ class Document:
         elif isinstance(self.get(*keys), list):
             self._insert(keys, None, value)
         else:
-            raise Unusable(f"its {_dotted(keys)} is not a list")
+            raise UnusableFile(f"its {_dotted(keys)} is not a list")
 
     def delete(self, keys: Keys) -> None:
         parent, member = keys[:-1], self._member(keys)
         start, end = self._end_of_content(member.start), member.end
-        if comma := re.match(r"\s*,", self._bare[end:]):
+        if comma := re.match(r"\s*,", self._uncommented[end:]):
             end += comma.end()
-        after_comment = self._bare[:start].rstrip() != self._bare[: len(self.text[:start].rstrip())]
+        before = len(self._uncommented[:start].rstrip()) - 1
+        after_comment = before + 1 != len(self.text[:start].rstrip())
         if after_comment and self.text[end] not in "\r\n" and "\n" in self.text[start : member.start]:
-            start = member.start  # Or the comment would swallow the rest of this line.
-        before = len(self._bare[:start].rstrip()) - 1
+            start = member.start  # Otherwise the comment would swallow the rest of this line.
         head = self.text[:start]
-        if not comma and self._bare[before] == ",":
+        if not comma and self._uncommented[before] == ",":
             head = head[:before] + head[before + 1 :]
         self._load(head + self.text[end:])
-        self._tidy(parent)
+        self._prune(parent)
 
-    def _tidy(self, keys: Keys) -> None:
+    def _prune(self, keys: Keys) -> None:
+        """Delete a container that has become empty, or restore its spacing if it was found that way."""
         opening, closing, _ = self._container(keys)
         if self.text[opening + 1 : closing].strip():
             return
-        if _dotted(keys) in self.hollows or not keys:
-            self._splice(opening + 1, closing, self.hollows.get(_dotted(keys), ""))
+        if _dotted(keys) in self.found_empty or not keys:
+            self._splice(opening + 1, closing, self.found_empty.get(_dotted(keys), ""))
         else:
             self.delete(keys)
 
     def _insert(self, keys: Keys, key: str | None, value: object) -> None:
         opening, closing, members = self._container(keys)
-        inside, newline = self.text[opening + 1 : closing], line_end(self.text)
-        place = self._end_of_content(closing)
+        inside, newline = self.text[opening + 1 : closing], line_ending(self.text)
+        offset = self._end_of_content(closing)
         label = "" if key is None else f"{json.dumps(key)}: "
         outer = self._indent_at(opening)
-        if inside.strip() and "\n" not in self.text[place:closing]:
+        if inside.strip() and "\n" not in self.text[offset:closing]:
             entry = f" {label}{json.dumps(value)}"
         else:
-            indent = self._indent_at(members[-1].start) if members else outer + self._unit
-            entry = f"{newline}{indent}{label}{self._written(value, indent)}"
+            indent = self._indent_at(members[-1].start) if members else outer + self._indent_unit
+            entry = f"{newline}{indent}{label}{self._format(value, indent)}"
         if not inside.strip():
-            self.hollows.setdefault(_dotted(keys), inside)
+            self.found_empty.setdefault(_dotted(keys), inside)
             self._splice(opening + 1, closing, entry + newline + outer)
         elif not members:
-            self._splice(place, place, entry)
-        elif "," in self._bare[members[-1].end : closing]:
-            self._splice(place, place, entry + ",")
+            self._splice(offset, offset, entry)
+        elif "," in self._uncommented[members[-1].end : closing]:
+            self._splice(offset, offset, entry + ",")
         else:
-            self._splice(members[-1].end, place, f",{self.text[members[-1].end : place]}{entry}")
+            self._splice(members[-1].end, offset, f",{self.text[members[-1].end : offset]}{entry}")
 
     def _member(self, keys: Keys) -> _Member:
-        """Of two with one key, the last counts."""
+        """Find a member. If a key is repeated, the last one counts, as in `json.loads`."""
         return [member for member in self._container(keys[:-1])[2] if member.key == keys[-1]][-1]
 
     def _container(self, keys: Keys) -> tuple[int, int, list[_Member]]:
-        plain, members = self._plain, list[_Member]()
+        """Return the offsets of a container's opening and closing brackets, and its members."""
+        strict, members = self._strict, list[_Member]()
         opening = self._member(keys).value if keys else self._skip(0)
         start = self._skip(opening + 1)
-        while plain[start] not in "]}":
+        while strict[start] not in "]}":
             key, value = len(members), start
-            if plain[opening] == "{":
-                key, end = _DECODER.raw_decode(plain, start)
+            if strict[opening] == "{":
+                key, end = _DECODER.raw_decode(strict, start)
                 value = self._skip(end)
-            members.append(_Member(key, start, value, _DECODER.raw_decode(plain, value)[1]))
+            members.append(_Member(key, start, value, _DECODER.raw_decode(strict, value)[1]))
             start = self._skip(members[-1].end)
         return opening, start, members
 
-    def _skip(self, place: int) -> int:
-        gap = _GAP.match(self._plain, place)
-        return gap.end() if gap else place
+    def _skip(self, offset: int) -> int:
+        gap = _GAP.match(self._strict, offset)
+        return gap.end() if gap else offset
 
-    def _end_of_content(self, place: int) -> int:
-        """Before the spacing that leads up to `place`. Spaces that end a line belong to that line."""
-        end = len(self.text[:place].rstrip())
-        trailing = re.match(r"[ \t]*(?=[\r\n])", self.text[end:place])
+    def _end_of_content(self, offset: int) -> int:
+        """Return where the white space before `offset` begins. Trailing spaces count as part of their line."""
+        end = len(self.text[:offset].rstrip())
+        trailing = re.match(r"[ \t]*(?=[\r\n])", self.text[end:offset])
         return end + trailing.end() if trailing else end
 
-    def _indent_at(self, place: int) -> str:
-        line = self.text[self.text.rfind("\n", 0, place) + 1 : place]
+    def _indent_at(self, offset: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     @property
-    def _unit(self) -> str:
-        first = re.search(r'\n([ \t]+)"', self._plain)
+    def _indent_unit(self) -> str:
+        first = re.search(r'\n([ \t]+)"', self._strict)
         return first[1] if first else "  "
 
-    def _written(self, value: object, indent: str) -> str:
-        return json.dumps(value, indent=self._unit).replace("\n", line_end(self.text) + indent)
+    def _format(self, value: object, indent: str) -> str:
+        return json.dumps(value, indent=self._indent_unit).replace("\n", line_ending(self.text) + indent)
 
     def _splice(self, start: int, end: int, text: str) -> None:
         self._load(self.text[:start] + text + self.text[end:])
 
     def _load(self, text: str) -> None:
-        """Comments, then trailing commas, become spaces, so that a place in one text is the same in all three."""
-        self.text = self._bare = self._plain = text
+        """Parse the text. Comments and trailing commas become spaces, so offsets are the same in all three copies."""
+        self.text = self._uncommented = self._strict = text
         try:
             try:  # Claude Code's state is strict JSON, and can run to megabytes.
                 self.data = json.loads(text)
             except ValueError:
-                self._bare = _COMMENT.sub(_blanked, text)
-                self._plain = _LAST_COMMA.sub(_blanked, self._bare)
-                self.data = json.loads(self._plain)
+                self._uncommented = _COMMENT.sub(_blanked, text)
+                self._strict = _TRAILING_COMMA.sub(_blanked, self._uncommented)
+                self.data = json.loads(self._strict)
         except (ValueError, RecursionError) as error:
-            raise Unusable(f"it is not valid JSON ({error})") from None
+            raise UnusableFile(f"it is not valid JSON ({error})") from None
         if not isinstance(self.data, dict):
-            raise Unusable("it does not hold a JSON object")
+            raise UnusableFile("it does not hold a JSON object")
 
 
 def _blanked(match: re.Match[str]) -> str:

@@ -41,6 +41,10 @@ def index_faults(store: Store) -> list[str]:
     return faults
 
 
+def count_operations(store: Store) -> int:
+    return int(store.value("SELECT count(*) FROM operation"))
+
+
 def count_mismatched_records(store: Store) -> int:
     """Return how many records are missing from the tables, or differ there from what their changes and repairs say."""
     count = 0

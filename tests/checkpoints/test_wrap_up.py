@@ -8,7 +8,7 @@ from contextui.core import checkpoints, usage
 from contextui.core.actors import Actor
 from contextui.errors import BadInput
 from contextui.model.items import to_json
-from contextui.setup import first_facts
+from contextui.setup import project_facts
 from tests.support import Memory, reread, save_all, titles
 
 
@@ -168,7 +168,7 @@ def test_a_key_in_remaining_work_is_masked_before_its_lines_are_parted(memory):
 
 def test_the_facts_from_manifests_are_nobodys_work(memory, repo):
     (repo / "Makefile").write_text("test:\n")
-    first_facts.save(memory.space, first_facts.propose(memory.space))
+    project_facts.save_facts(memory.space, project_facts.propose_facts(memory.space))
     memory.wrap_up()
     assert [note.tags for note in memory.notes("kind:command")] == [["manifest"]]
 

@@ -19,7 +19,7 @@ from contextui.core import outline, secrets, summaries
 from contextui.errors import ContextuiError
 from contextui.model import filters
 from contextui.recall import search
-from contextui.setup.files import Unusable
+from contextui.setup.config_files import UnusableFile
 from contextui.setup.jsonc import Document
 from contextui.transfer import importer
 from contextui.transfer.formats import devmcp_folder, markdown_export
@@ -82,7 +82,7 @@ def seconds(parse, text):
     start = time.process_time()
     signal.setitimer(signal.ITIMER_VIRTUAL, HOPELESS_SECONDS)
     try:
-        with suppress(ContextuiError, Unusable):
+        with suppress(ContextuiError, UnusableFile):
             parse(text)
         return time.process_time() - start
     finally:

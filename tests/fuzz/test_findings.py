@@ -7,7 +7,7 @@ import pytest
 from contextui import clock
 from contextui.core import purges
 from contextui.errors import BadInput, Conflict, StoreError
-from contextui.setup.files import Unusable
+from contextui.setup.config_files import UnusableFile
 from contextui.setup.jsonc import Document
 from contextui.store import ingest, operations, records
 from contextui.sync import remotes
@@ -92,7 +92,7 @@ def test_many_comments_or_headings_that_never_end():
     assert backlog._comments(text) == text
     assert markdown_export.demote_headings("# a\n" * LONG, 1) == "## a\n" * LONG
     for piece in ("/* ", '\\"'):
-        with pytest.raises(Unusable):
+        with pytest.raises(UnusableFile):
             Document(piece * LONG)
 
 

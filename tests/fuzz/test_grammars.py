@@ -10,7 +10,7 @@ from contextui.core import checkpoints, filters, issues, notes, secrets, threads
 from contextui.errors import BadInput
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
 from contextui.recall import search
-from contextui.setup.files import Unusable
+from contextui.setup.config_files import UnusableFile
 from contextui.setup.jsonc import Document
 from contextui.store.models import Record
 from tests.fuzz import seeds
@@ -99,7 +99,7 @@ def test_any_outline_makes_a_plan_or_is_refused(tmp_path):
 @effort(200)
 @given(damaged(seeds.JSONC))
 def test_a_settings_file_is_refused_or_gets_our_entry_and_keeps_the_rest(text):
-    with suppress(Unusable):
+    with suppress(UnusableFile):
         document = Document(text)
         before = json.dumps(document.data)
         document.set(("ours", "entry"), {"args": ["mcp"]})

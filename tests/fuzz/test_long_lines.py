@@ -6,8 +6,8 @@ import pytest
 
 from contextui.core import keywords
 from contextui.core.secrets import mask
-from contextui.setup import first_facts
-from contextui.setup.servers import TomlServer
+from contextui.setup import project_facts
+from contextui.setup.client_config import TomlServer
 
 LENGTH = 300_000
 
@@ -31,7 +31,7 @@ def test_tags_are_found_after_one_long_word():
 @pytest.mark.parametrize("filler", ["\n", "a."])
 def test_a_go_module_is_read_after_blank_or_long_lines(repo, filler):
     (repo / "go.mod").write_text(filler * LENGTH + "x\nmodule shop\nrequire example.com/pay v1.0.0\n")
-    assert any("example.com/pay" in fact.body for fact in first_facts.read(repo, print))
+    assert any("example.com/pay" in fact.body for fact in project_facts.read_facts(repo, print))
 
 
 def test_a_banner_of_comment_marks_after_our_toml_table_is_got_through(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from contextui.actions import editor
 from contextui.core import actors
 from contextui.settings import Settings
-from contextui.setup import launch
+from contextui.setup import client_config
 
 NAMES = ["plain", "Jane Doe", "O'Brien", "Program Files (x86)", "R&D; 50", "Zoë Ünal", "JANEDO~1", "a$b 'c'"]
 
@@ -34,18 +34,18 @@ def test_a_hook_written_for_windows_runs_in_each_shell(tmp_path, monkeypatch, sh
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
     monkeypatch.setenv("POWERSHELL_TELEMETRY_OPTOUT", "1")
-    on_windows(launch, monkeypatch)
+    on_windows(client_config, monkeypatch)
     program = script(tmp_path / name / "python", 'printf "%s\\n" "$@"')
-    ours = launch.Launch((str(program), "-P", "-m", "contextui"), {"CONTEXTUI_HOME": f"D:\\{name}\\store"})
-    command = ours.hook("session-start", "codex")
+    ours = client_config.Command((str(program), "-P", "-m", "contextui"), {"CONTEXTUI_HOME": f"D:\\{name}\\store"})
+    command = ours.for_hook("session-start", "codex")
     given = subprocess.run([shell, "-c", command], capture_output=True, text=True, check=True).stdout.splitlines()
     assert given[3:] == ["hook", "session-start", "--client", "codex", "--home", f"D:/{name}/store"]
-    assert launch.is_our_hook(command) and launch.hook_event(command) == "session-start"
+    assert client_config.is_our_hook(command) and client_config.hook_event(command) == "session-start"
 
 
 def test_a_hook_written_for_windows_has_only_the_quotes_that_cmd_reads(monkeypatch):
-    on_windows(launch, monkeypatch)
-    command = launch.Launch(("C:/Users/Jane O'Doe/venv/python.exe", "-P"), {}).hook("pre-compact", "cursor")
+    on_windows(client_config, monkeypatch)
+    command = client_config.Command(("C:/Users/Jane O'Doe/venv/python.exe", "-P"), {}).for_hook("pre-compact", "cursor")
     assert command == 'C:/Users/"Jane O\'Doe"/venv/python.exe -P hook pre-compact --client cursor'
 
 

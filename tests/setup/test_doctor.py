@@ -4,8 +4,7 @@ import sys
 import pytest
 
 from contextui.core import edits
-from contextui.setup import doctor
-from contextui.setup.doctor import servers
+from contextui.setup import client_checks, doctor
 from contextui.store import health
 from tests.setup.stand_in import load, put
 from tests.support import found, purge, sample_memory
@@ -111,7 +110,7 @@ def test_missing_hooks_unreadable_files_and_overrides(cli, user, repo, quick):
     [("raise SystemExit('No such module')", 30, "No such module"), ("import sys; sys.stdin.read()", 0.5, "not answer")],
 )
 def test_a_server_that_dies_or_hangs(cli, user, monkeypatch, script, seconds, told):
-    monkeypatch.setattr(servers, "TIMEOUT_SECONDS", seconds)
+    monkeypatch.setattr(client_checks, "SERVER_TIMEOUT_SECONDS", seconds)
     entry = {"command": sys.executable, "args": ["-c", script]}
     put(user, {".claude.json": json.dumps({"mcpServers": {"contextui": entry}})})
     assert told in faults(cli)["server"].partition("Run `")[0]

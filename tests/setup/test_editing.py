@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contextui.setup.changes import Editor
+from contextui.setup.config_files import ConfigEditor
 from contextui.setup.git_hooks import GitHook
 from contextui.setup.jsonc import Document
 from tests.setup.stand_in import picture, put
@@ -51,7 +51,7 @@ def test_a_comment_does_not_swallow_the_member_after_a_deleted_one():
 
 
 def change(home, wanted=(), unwanted=()):
-    editor = Editor(home)
+    editor = ConfigEditor(home)
     changes = editor.preview("git", wanted, unwanted)
     for one in changes:
         editor.apply(one)

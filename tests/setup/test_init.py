@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from contextui.actions.setup import apply_plan, known_clients, plan_init
 from contextui.cli.commands.agents import CLIENTS
-from contextui.setup import connecting
 from tests.setup.stand_in import EVERY, SERVERS, VSCODE, load, picture, put
 from tests.support import commit, git
 
@@ -154,7 +154,7 @@ def test_naming_clients(cli, user):
     assert "--client" in cli.fails(3, "init")
     assert "Did you mean cursor?" in cli.fails(2, "init --client curser")
     assert cli("init --dry-run --client Claude --client 'VS Code'")["clients"] == ["claude-code", "vscode"]
-    assert tuple(connecting.known_clients(user)) == CLIENTS == tuple(SERVERS)
+    assert tuple(known_clients(user)) == CLIENTS == tuple(SERVERS)
 
 
 def test_no_new_file_hides_the_users_instructions(cli, user):
@@ -181,10 +181,10 @@ def test_a_file_in_a_dotfiles_repository_is_pointed_out(cli, user):
 
 
 def test_what_a_client_writes_during_the_preview_is_kept(user, home, repo):
-    setup = connecting.plan(home, repo, ["claude-code"])
+    setup = plan_init(home, repo, ["claude-code"])
     put(user, {".claude.json": '{"token": "new"}'})
-    connecting.apply(home, setup)
-    connecting.apply(home, connecting.plan(home, repo, remove=True))
+    apply_plan(home, setup)
+    apply_plan(home, plan_init(home, repo, remove=True))
     assert (user / ".claude.json").read_text() == '{"token": "new"}'
 
 

@@ -1,7 +1,7 @@
 from threading import Event
 
 from contextui.setup import doctor
-from contextui.setup.doctor.findings import broken
+from contextui.setup.checks import broken
 from tests.app.driving import NARROW, running
 from tests.setup.stand_in import load, put
 from tests.support import sample_memory

@@ -21,7 +21,7 @@ from contextui.settings import default_home
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from contextui.actions.setup import Fact, Setup
+    from contextui.actions.setup import Fact, InitPlan
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode", "opencode")
 _COLOURS = {"create": "green", "edit": "cyan", "delete": "red", "skip": "yellow"}
@@ -68,14 +68,14 @@ def init(
     home = default_home()
     # Disconnecting must work even if the store cannot be opened.
     root = Path(call.directory).expanduser().absolute() if remove else call.space.root
-    plan = setup.plan(home, root, names, remove=remove, git=git_hooks, edits=before_edit)
-    facts = [] if remove or no_facts else setup.propose(call.space)
+    plan = setup.plan_init(home, root, names, remove=remove, git=git_hooks, before_edit=before_edit)
+    facts = [] if remove or no_facts else setup.propose_facts(call.space)
     if not call.as_json:
         call.output.stdout.print(_preview(call, plan, facts, with_snippets=dry_run))
     if not dry_run:
         facts = facts if yes else _confirm(call, plan, facts)
         already_skipped = plan.skipped
-        setup.apply(home, plan)
+        setup.apply_plan(home, plan)
         for change in plan.skipped:
             if change not in already_skipped:
                 call.notice(f"Left {change.path} alone: {change.reason}.")
@@ -86,23 +86,23 @@ def init(
         raise click.exceptions.Exit(1)
 
 
-def _confirm(call: Call, plan: "Setup", facts: list["Fact"]) -> list["Fact"]:
+def _confirm(call: Call, plan: "InitPlan", facts: list["Fact"]) -> list["Fact"]:
     """Ask before changing files, and return the facts that the user agrees to save."""
-    if (plan.has_work or facts) and not call.interactive:
+    if (plan.files_to_change or facts) and not call.interactive:
         raise BadInput("Nothing was changed, since there is no terminal to ask in. Add --yes to go ahead.")
-    if plan.has_work and not call.output.confirm("Change these files?"):
+    if plan.files_to_change and not call.output.confirm("Change these files?"):
         raise ContextuiError("Nothing was changed.")
     return facts if facts and call.output.confirm(f"Save {counted(len(facts), 'first fact')}?") else []
 
 
-def _preview(call: Call, plan: "Setup", facts: Sequence["Fact"], *, with_snippets: bool) -> Iterator[Cell]:
-    from contextui.actions.setup import shown
+def _preview(call: Call, plan: "InitPlan", facts: Sequence["Fact"], *, with_snippets: bool) -> Iterator[Cell]:
+    from contextui.actions.setup import display_path
 
     for name, changes in groupby(plan.changes, lambda change: change.client):
         yield bold(plan.titles[name])
         for change in changes:
             action = Span(f"  {change.action:7}", _COLOURS[change.action])
-            yield line(action, shown(Path(change.path)), dim(f"  {change.summary}"))
+            yield line(action, display_path(Path(change.path)), dim(f"  {change.summary}"))
             if change.action == "skip":
                 yield from wrapped(f"    {change.advice}", call.width)
             if change.snippet and (with_snippets or change.action == "skip"):
@@ -119,14 +119,14 @@ def _preview(call: Call, plan: "Setup", facts: Sequence["Fact"], *, with_snippet
         yield ""
 
 
-def _outcome(call: Call, plan: "Setup", facts: Sequence["Fact"], dry_run: bool) -> Iterator[Cell]:
+def _outcome(call: Call, plan: "InitPlan", facts: Sequence["Fact"], dry_run: bool) -> Iterator[Cell]:
     if dry_run and (plan.changes or facts):
         yield line(Span("Nothing was changed.", "yellow"), " Leave out --dry-run to go ahead.")
         return
     yield from wrapped(plan.outcome, call.width)
     if facts:
         yield f"Saved {counted(len(facts), 'first fact')}; `contextui undo` takes that back."
-    if plan.has_work and not plan.removing:
+    if plan.files_to_change and not plan.removing:
         yield "`contextui doctor` tries the connection."
 
 

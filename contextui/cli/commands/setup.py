@@ -177,17 +177,19 @@ def doctor(call: Call, rebuild: bool, recover: bool, others: tuple[str, ...]) ->
     done: dict[str, object] = {"recovered": None, "rebuilt": None}
     if recover:
         done["recovered"] = recovered = setup.recover(default_home(), others, call.output.progress)
-        _print_repair(call, setup.account_of_recovery(recovered))
+        _print_repair(call, setup.describe_recovery(recovered))
     if rebuild:
         done["rebuilt"] = rebuilt = setup.rebuild(default_home(), call.output.progress)
-        _print_repair(call, setup.account_of_rebuild(rebuilt))
+        _print_repair(call, setup.describe_rebuild(rebuilt))
     findings = []
-    for finding in setup.examine(default_home(), Path(call.directory)):
+    for finding in setup.run_checks(default_home(), Path(call.directory)):
         findings.append(finding)
         if not call.as_json:
             call.output.stdout.print(_finding_lines(call, finding))
     is_healthy = all(finding.status != "broken" for finding in findings)
-    call.reply({"ok": is_healthy, "items": findings, "total": len(findings), **done}, ["", setup.summary(findings)])
+    call.reply(
+        {"ok": is_healthy, "items": findings, "total": len(findings), **done}, ["", setup.summarise_findings(findings)]
+    )
     if not is_healthy:
         raise click.exceptions.Exit(1)
 

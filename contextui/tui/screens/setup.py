@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from contextui.actions import setup
-from contextui.actions.setup import Fact, Finding, Setup, shown, summary
+from contextui.actions.setup import Fact, Finding, InitPlan, display_path, summarise_findings
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.settings import default_home
@@ -42,16 +42,16 @@ class ConnectScreen(Checklist):
         self._home, self._root = space.store.home, space.root
         self._labels = {name: client.title for name, client in setup.known_clients(self._home).items()}
         self._labels[_FACTS] = "First facts"
-        self._on = {*setup.in_use(self._home, self._root), _FACTS}
-        self._plan: Setup | None = None
+        self._on = {*setup.clients_in_use(self._home, self._root), _FACTS}
+        self._plan: InitPlan | None = None
         self._facts: list[Fact] = []
 
     def reload(self) -> None:
         names = [name for name in self._labels if name in self._on - {_FACTS}]
-        self._plan = setup.plan(self._home, self._root, names) if names else None
-        self._facts = setup.propose(self.app.space) if _FACTS in self._on else []
+        self._plan = setup.plan_init(self._home, self._root, names) if names else None
+        self._facts = setup.propose_facts(self.app.space) if _FACTS in self._on else []
         self.rows.show(list(self._labels))
-        files = len(self._plan.changes) - len(self._plan.skipped) if self._plan else 0
+        files = self._plan.files_to_change if self._plan else 0
         tally = f"{counted(files, 'file')} to change · {counted(len(self._facts), 'fact')} to save "
         self.top_line.show([Cell(" Connect a coding agent", "bold primary", REST), Cell(tally, "muted")])
         self.detail.show(None, lambda: "What would change", self._changes)
@@ -62,7 +62,7 @@ class ConnectScreen(Checklist):
 
     def do_open(self) -> None:
         plan, facts = self._plan, self._facts
-        if not (facts or (plan and (plan.has_work or not self.app.space.project))):
+        if not (facts or (plan and (plan.files_to_change or not self.app.space.project))):
             raise Unavailable("Nothing would change. {mark} switches a client on, and {back} goes back.")
 
         def connect(space: Workspace) -> bool:
@@ -91,7 +91,9 @@ class ConnectScreen(Checklist):
             yield paragraph(styles, (self._labels[name], "bold"))
             for change in changes:
                 action = (f"  {change.action:7}", _CHANGE_ROLES[change.action])
-                yield paragraph(styles, action, (shown(Path(change.path)), "plain"), (f"  {change.summary}", "muted"))
+                yield paragraph(
+                    styles, action, (display_path(Path(change.path)), "plain"), (f"  {change.summary}", "muted")
+                )
                 if change.action == "skip":
                     yield paragraph(styles, (f"{change.advice}\n", "warning"), (change.snippet or "", "plain"))
             yield Text()
@@ -120,7 +122,13 @@ class DoctorScreen(TextScreen):
         self._has_left.set()
 
     def reload(self) -> None:
-        state = summary(self.findings) if self.is_finished else "Repairing…" if self._is_repairing else "Checking…"
+        state = (
+            summarise_findings(self.findings)
+            if self.is_finished
+            else "Repairing…"
+            if self._is_repairing
+            else "Checking…"
+        )
         self.top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
         super().reload()
 
@@ -128,12 +136,10 @@ class DoctorScreen(TextScreen):
         if not self.is_finished:
             raise Unavailable("Wait until this has finished.")
         choices = {
-            "Rebuild the records and indexes from the journal": lambda home: setup.account_of_rebuild(
+            "Rebuild the records and indexes from the journal": lambda home: setup.describe_rebuild(
                 setup.rebuild(home, embed=False)
             ),
-            "Recover the store from itself and its backups": lambda home: setup.account_of_recovery(
-                setup.recover(home)
-            ),
+            "Recover the store from itself and its backups": lambda home: setup.describe_recovery(setup.recover(home)),
         }
         options = [picker.option(label, partial(self._start, repair)) for label, repair in choices.items()]
         picker.pick(self.app, "Repair", options)
@@ -164,7 +170,7 @@ class DoctorScreen(TextScreen):
     def _collect(self, home: Path, directory: Path) -> str | None:
         """Gather the findings, and return any error. This runs on a thread, since starting servers takes seconds."""
         try:
-            with closing(setup.examine(home, directory)) as findings:
+            with closing(setup.run_checks(home, directory)) as findings:
                 for finding in findings:
                     if self._has_left.is_set():
                         break

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from contextui.actions import transfer
-from contextui.actions.setup import shown
+from contextui.actions.setup import display_path
 from contextui.actions.transfer import Offer, Report
 from contextui.actions.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
@@ -133,7 +133,7 @@ class ImportScreen(MasterDetail):
             nothing = "" if self.offers or self.activity else "No other tool's data was found here. "
             yield paragraph(styles, (nothing + self.app.keymap.fill("{open} asks for a path and its format."), "muted"))
             return
-        yield paragraph(styles, (f"{shown(Path(offer.path))}\n", "muted"))
+        yield paragraph(styles, (f"{display_path(Path(offer.path))}\n", "muted"))
         if (report := self._imported.get(key) or offer.preview) is None:
             yield paragraph(styles, (offer.problem or "", "error"))
             return

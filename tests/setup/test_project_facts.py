@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.setup import first_facts
+from contextui.setup import project_facts
 from tests.setup.stand_in import put
 
 MANIFESTS = {
@@ -17,7 +17,7 @@ MANIFESTS = {
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_what_manifests_say(tmp_path, encoding, newline):
     put(tmp_path, {name: text.replace("\n", newline).encode(encoding) for name, text in MANIFESTS.items()})
-    assert [fact.body for fact in first_facts.read(tmp_path, pytest.fail)] == [
+    assert [fact.body for fact in project_facts.read_facts(tmp_path, pytest.fail)] == [
         "shop is written in Python >=3.12, managed with uv. A café. It depends on flask.",
         "Python commands: `uv run pytest`.",
         "web is written in JavaScript, managed with pnpm.",
@@ -32,7 +32,7 @@ def test_what_manifests_say(tmp_path, encoding, newline):
 def test_a_broken_manifest_gives_a_notice_and_no_facts(tmp_path, content):
     put(tmp_path, dict.fromkeys(MANIFESTS, content))
     told = []
-    assert first_facts.read(tmp_path, told.append) == []
+    assert project_facts.read_facts(tmp_path, told.append) == []
     assert "package.json" in " ".join(told)
 
 

@@ -1,4 +1,4 @@
-"""What a project's manifests say about it, offered as its first notes."""
+"""Facts read from a project's manifest files, which `init` offers as its first notes."""
 
 import json
 import re
@@ -13,36 +13,41 @@ from contextui.core.workspace import Workspace
 from contextui.store import records
 from contextui.text import shorten, visible_line
 
-_TASKS = ("test", "check", "lint", "typecheck", "format", "fmt", "build", "dev", "run", "start")
+# A summary names this many dependencies, and quotes this many characters of the description.
 _NAMED_DEPENDENCIES = 12
+_DESCRIPTION_LENGTH = 300
+_TASKS = ("test", "check", "lint", "typecheck", "format", "fmt", "build", "dev", "run", "start")
 _PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 
 
 @dataclass(frozen=True)
 class Fact:
+    """A proposed note, and the manifest file that it comes from."""
+
     key: str
     kind: str
     body: str
     file: str
 
 
-Found = Iterator[tuple[str, str, str]]
+_Facts = Iterator[tuple[str, str, str]]
+"""The key, kind and body of each fact in one manifest."""
 
 
-def propose(space: Workspace) -> list[Fact]:
-    """Less those that the project has, or had: a fact that was edited or deleted is not offered again."""
+def propose_facts(space: Workspace) -> list[Fact]:
+    """Return the facts that the project has never had. One that was edited or deleted is not offered again."""
     if space.project != (folders.find(space.store, space.location).project or ""):
         return []  # The manifests here are another project's.
     return [
         fact
-        for fact in read(space.root, space.notice)
-        if all(state.project != space.project for state in records.where(space.store, "name", fact.key))
+        for fact in read_facts(space.root, space.notice)
+        if all(note.project != space.project for note in records.where(space.store, "name", fact.key))
     ]
 
 
-def save(space: Workspace, facts: Sequence[Fact]) -> None:
-    """One undo step."""
+def save_facts(space: Workspace, facts: Sequence[Fact]) -> None:
+    """Save the facts as notes, in one undo step."""
     drafts = [
         notes.draft(space, {"key": f.key, "kind": f.kind, "body": f.body, "source": f.file, "tags": ["manifest"]})
         for f in facts
@@ -51,7 +56,8 @@ def save(space: Workspace, facts: Sequence[Fact]) -> None:
         notes.write_drafts(space, drafts)
 
 
-def read(root: Path, tell: Callable[[str], object]) -> list[Fact]:
+def read_facts(root: Path, warn: Callable[[str], object]) -> list[Fact]:
+    """Return the facts from every manifest in a folder. `warn` is called for each file that cannot be read."""
     facts: dict[str, Fact] = {}
     for name, reader in _READERS.items():
         try:
@@ -61,13 +67,13 @@ def read(root: Path, tell: Callable[[str], object]) -> list[Fact]:
         except FileNotFoundError:
             continue
         except (OSError, ValueError, RecursionError) as error:
-            tell(f"Took no facts from {name}, which cannot be read: {error}.")
+            warn(f"Cannot read facts from {name}: {error}.")
         except (TypeError, AttributeError):
-            tell(f"Could not take every fact from {name}: a value in it has the wrong type.")
+            warn(f"Could not read every fact from {name}: a value in it has the wrong type.")
     return list(facts.values())
 
 
-def _python(text: str, root: Path) -> Found:
+def _python(text: str, root: Path) -> _Facts:
     data = tomllib.loads(text)
     tools = data.get("tool", {})
     manager = next((tool for lock, tool in _PYTHON_LOCKS.items() if (root / lock).exists()), None)
@@ -80,7 +86,7 @@ def _python(text: str, root: Path) -> Found:
     yield from _commands("Python", [prefix + command for tool, command in commands.items() if tool in tools])
 
 
-def _node(text: str, root: Path) -> Found:
+def _node(text: str, root: Path) -> _Facts:
     package = json.loads(text)
     locked = next((tool for lock, tool in _NODE_LOCKS.items() if (root / lock).exists()), None)
     manager = package.get("packageManager", "").partition("@")[0] or locked
@@ -90,7 +96,7 @@ def _node(text: str, root: Path) -> Found:
     yield from _commands("Node", [f"{manager or 'npm'} run {task}" for task in _TASKS if task in scripts])
 
 
-def _rust(text: str, root: Path) -> Found:
+def _rust(text: str, root: Path) -> _Facts:
     data = tomllib.loads(text)
     if crate := data.get("package"):
         edition = crate.get("edition")
@@ -100,19 +106,19 @@ def _rust(text: str, root: Path) -> Found:
         yield "rust-workspace", "fact", f"The Cargo workspace has the members {', '.join(members)}."
 
 
-def _go(text: str, root: Path) -> Found:
+def _go(text: str, root: Path) -> _Facts:
     if module := re.search(r'^[ \t]*module\s+"?([^\s"]+)', text, re.M):
         version = re.search(r"^[ \t]*go\s+(\S+)", text, re.M)
         needs = re.findall(r"^[ \t]*(?:require[ \t]+)?([^\s.]+\.\S+) v\S+[ \t\r]*$", text, re.M)
         yield "go-project", "fact", _summary({"name": module[1]}, f"Go {version[1] if version else ''}", None, needs)
 
 
-def _make(text: str, root: Path) -> Found:
+def _make(text: str, root: Path) -> _Facts:
     targets = " ".join(re.findall(r"^(\w[\w .-]*)::?(?![:=])", text, re.M)).split()
     yield from _commands("Make", [f"make {task}" for task in _TASKS if task in targets])
 
 
-_READERS: dict[str, Callable[[str, Path], Found]] = {
+_READERS: dict[str, Callable[[str, Path], _Facts]] = {
     "pyproject.toml": _python,
     "package.json": _node,
     "Cargo.toml": _rust,
@@ -124,16 +130,17 @@ _READERS: dict[str, Callable[[str, Path], Found]] = {
 
 
 def _summary(about: dict[str, Any], language: str, manager: str | None, dependencies: Iterable[str]) -> str:
-    sentences = [f"{about.get('name', 'The project')} is written in {language.strip()}"]
-    sentences[0] += f", managed with {manager}" if manager else ""
+    managed = f", managed with {manager}" if manager else ""
+    sentences = [f"{about.get('name', 'The project')} is written in {language.strip()}{managed}"]
     if isinstance(description := about.get("description"), str) and description.strip():
-        sentences.append(shorten(" ".join(description.split()), 300).rstrip("."))
+        sentences.append(shorten(" ".join(description.split()), _DESCRIPTION_LENGTH).rstrip("."))
     if names := list(dependencies):
-        more = len(names) - _NAMED_DEPENDENCIES
-        sentences.append(f"It depends on {', '.join(names[:_NAMED_DEPENDENCIES])}" + f" and {more} more" * (more > 0))
+        named, others = names[:_NAMED_DEPENDENCIES], names[_NAMED_DEPENDENCIES:]
+        more = f" and {len(others)} more" if others else ""
+        sentences.append(f"It depends on {', '.join(named)}{more}")
     return ". ".join(sentences) + "."
 
 
-def _commands(tool: str, commands: Sequence[str]) -> Found:
+def _commands(tool: str, commands: Sequence[str]) -> _Facts:
     if commands:
         yield f"{tool.lower()}-commands", "command", f"{tool} commands: {', '.join(f'`{one}`' for one in commands)}."

@@ -1,0 +1,209 @@
+"""The doctor's checks of the agent clients: their settings, their hooks, and whether the server starts."""
+
+import asyncio
+import re
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO, cast
+
+from contextui.errors import Action, Message, NextStep, Option
+from contextui.git import worktree
+from contextui.setup import git_hooks
+from contextui.setup.checks import CheckContext, Result, broken, ok, warning
+from contextui.setup.client_config import HOME_VARIABLE, Command, Hook, Hooks, hook_event, parse_json
+from contextui.setup.clients import WORKSPACE_FOLDER, Client
+from contextui.setup.config_files import UnusableFile, display_path, read_text
+from contextui.text import counted, shorten
+
+SERVER_TIMEOUT_SECONDS = 30.0
+_MAX_ERROR_LENGTH = 300  # Of the last line that a failed server printed.
+_REQUIRED_CASES = {"session-start": "startup|resume|clear", "pre-compact": "auto|manual", "post-compact": "auto|manual"}
+"""The cases in which a hook must run, for the hooks that `init` installs without a matcher."""
+
+
+def check_clients(context: CheckContext) -> Iterator[Result]:
+    """Check the server entry and instructions of each client in use."""
+    in_use = [client for client in context.clients if client in context.connected or client.is_in_use(context.root)]
+    if not in_use:
+        step = NextStep("Connect one with {}.", Action("init", Option("client", "NAME")))
+        yield warning("Found no coding agent.", step)
+    for client in in_use:
+        yield _check_entries(context, client)
+        if _is_overridden(client, context.root):
+            yield warning(
+                f"{client.title}: this project's {client.project_file} has its own contextui server, which overrides "
+                "yours and was not tried.",
+                "Delete that entry, unless your team relies on it.",
+            )
+
+
+def check_hooks(context: CheckContext) -> Iterator[Result]:
+    """Check the hooks of each connected client, and the repository's git hooks if any are installed."""
+    names = {client.name for client in context.connected}
+    for client in context.connected:
+        if client.hooks is None:
+            continue
+        try:
+            yield _check_client_hooks(client, client.hooks, client.uses_claude_hooks(names))
+        except UnusableFile as error:
+            yield broken(f"{client.title}: cannot use {display_path(client.hooks.path)}: {error}.", "Fix that file.")
+    if worktree.hooks_folder(context.root):
+        hooks = git_hooks.for_repository(context.root, Command.for_this_installation(context.home))
+        if any(hook.is_installed() for hook in hooks):
+            yield _check_git_hooks(hooks)
+
+
+def check_server(context: CheckContext) -> Iterator[Result]:
+    """Start the server once for each distinct command that clients have, or else as `init` would configure it."""
+    trials: dict[str, tuple[Command, list[Client]]] = {}
+    for client in context.clients:
+        with suppress(UnusableFile):  # `check_clients` reports this.
+            if (command := _server_command(client)).argv:
+                trials.setdefault(repr(command), (command, []))[1].append(client)
+    for command, clients in trials.values():
+        yield _try_server(command, context.root, ", ".join(client.title for client in clients), _reconnect(clients[0]))
+    if not trials:
+        own = Command.for_this_installation(context.home)
+        command = own._replace(argv=(*own.argv, "mcp"))
+        yield _try_server(command, context.root, "This installation", "Reinstall contextui.")
+
+
+def _reconnect(client: Client) -> NextStep:
+    return NextStep("Run {}.", Action("init", Option("client", client.name)))
+
+
+def _server_command(client: Client) -> Command:
+    return Command.from_config(client.server.config_in(read_text(client.server.path)))
+
+
+def _check_entries(context: CheckContext, client: Client) -> Result:
+    title, path, reconnect = client.title, display_path(client.server.path), _reconnect(client)
+    try:
+        command = _server_command(client)
+    except UnusableFile as error:
+        return broken(f"{title}: cannot use {path}: {error}.", Message("Fix that file. ", reconnect))
+    if not command.argv and client not in context.connected:
+        return warning(f"{title} is not connected.", reconnect)
+    if not command.argv:
+        return broken(f"{title}: {path} has no contextui server.", reconnect)
+    if not shutil.which(command.argv[0]):
+        fix = reconnect if command.is_ours else Message(f"Fix or delete that entry in {path}. ", reconnect)
+        return broken(f"{title}: the server's command {command.argv[0]} does not exist.", fix)
+    if (store := command.environment.get(HOME_VARIABLE)) not in (None, str(context.home)):
+        return warning(f"{title} uses the store in {store}, not this one.", reconnect)
+    if missing := [entry.path for entry in client.instructions if not entry.is_installed()]:
+        return warning(f"{title}: the instructions are missing from {display_path(missing[0])}.", reconnect)
+    return ok(f"{title} has the server, in {path}, and the instructions.")
+
+
+def _is_overridden(client: Client, root: Path) -> bool:
+    """Return whether the project declares its own contextui server. It could be any command, so it is never run."""
+    path = root / client.project_file
+    try:
+        return path != client.server.path and bool(client.server.config_in(read_text(path)))
+    except UnusableFile:
+        return False
+
+
+def _check_client_hooks(client: Client, hooks: Hooks, uses_claude_hooks: bool) -> Result:
+    title, path, reconnect = client.title, display_path(hooks.path), _reconnect(client)
+    text = read_text(hooks.path)
+    commands = hooks.commands_in(text)
+    if uses_claude_hooks and commands:
+        return warning(f"{title} runs Claude Code's hooks as well as its own, so each fires twice.", reconnect)
+    if uses_claude_hooks:
+        return ok(f"{title} runs Claude Code's hooks.")
+    events = list(dict.fromkeys(hook.event for hook in hooks.commands))
+    if missing := [event for event in events if event not in map(hook_event, commands)]:
+        return broken(f"{title}: {path} has no hook for {', '.join(missing)}.", reconnect)
+    if not_found := [program for program in map(_program, commands) if not shutil.which(program)]:
+        return broken(f"{title}: the hooks' command {not_found[0]} does not exist.", reconnect)
+    if parse_json(text).get("disableAllHooks"):
+        return warning(f"{title} has all hooks turned off.", f"Remove disableAllHooks from {path}.")
+    for hook in hooks.commands:
+        if problem := _check_matchers(hook, hooks.matchers_in(text, hook), title, path):
+            return problem
+    return ok(f"{title}: {', '.join(events)}.")
+
+
+def _check_matchers(hook: Hook, matchers: list[str], title: str, path: str) -> Result | None:
+    """Report the cases that a hook's matchers leave out. Leaving out the first case counts as broken."""
+    cases = (hook.matcher or _REQUIRED_CASES.get(hook.event, "")).split("|")
+    missed = [case for case in cases if case and not any(_matches(matcher, case) for matcher in matchers)]
+    if not missed:
+        return None
+    fix = f'Set its matcher to "{hook.matcher}"' if hook.matcher else "Remove its matcher"
+    message = f"{title}: the {hook.trigger} hook does not run for {', '.join(missed)}."
+    return Result("broken" if cases[0] in missed else "warning", message, f"{fix} in {path}.")
+
+
+def _matches(matcher: str, case: str) -> bool:
+    try:
+        return matcher in ("", "*") or bool(re.search(matcher, case))
+    except re.error:
+        return False
+
+
+def _program(command: str) -> str:
+    """Return the program that a shell command runs, skipping any variable assignments before it."""
+    try:
+        return next((word for word in shlex.split(command) if not re.match(r"\w+=", word)), command)
+    except ValueError:
+        return command
+
+
+def _check_git_hooks(hooks: list[git_hooks.GitHook]) -> Result:
+    """Report the first problem with the git hooks. They are optional, so it is only a warning."""
+    reinstall = NextStep("Run {}.", Action("init", Option("git_hooks")))
+    for hook in hooks:
+        path = display_path(hook.path)
+        if not hook.is_installed():
+            return warning(f"Git: {path} does not run contextui.", reinstall)
+        if hook.is_ignored():
+            return warning(f"Git ignores {path}.", "Make it executable.")
+        if hook.add(text := read_text(hook.path), {}) != text:
+            return warning(f"Git: {path} names another installation or store.", reinstall)
+    return ok(f"Git: {', '.join(hook.path.name for hook in hooks)}.")
+
+
+def _try_server(command: Command, root: Path, title: str, fix: str | NextStep) -> Result:
+    """Start the server as a client would, and ask it for its tools."""
+    directory = Path.home() if WORKSPACE_FOLDER in command.argv else root
+    command = command._replace(argv=tuple(word.replace(WORKSPACE_FOLDER, str(root)) for word in command.argv))
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        try:
+            # The cast is for Windows, where a temporary file is a wrapper object.
+            tools, seconds = asyncio.run(_list_tools(command, directory, cast(TextIO, log)))
+        except TimeoutError:
+            problem = f"did not answer in {SERVER_TIMEOUT_SECONDS:g} s"
+        except Exception as error:  # The MCP SDK raises exception groups of many types.
+            log.seek(0)
+            cause = log.read().strip().rpartition("\n")[2] or _innermost_message(error)
+            problem = f"did not start ({shorten(cause, _MAX_ERROR_LENGTH)})"
+        else:
+            if "brief" in tools or (tools and "--dialect" in command.argv):
+                return ok(f"{title}: the server listed {counted(len(tools), 'tool')} in {seconds:.1f} s.")
+            problem = "does not offer contextui's tools"
+    advice = Message(fix, f" If it still fails, `{command.for_shell()}` shows why.")
+    return broken(f"{title}: the server {problem}.", advice)
+
+
+async def _list_tools(command: Command, directory: Path, log: TextIO) -> tuple[list[str], float]:
+    """Return the names of a server's tools, and the seconds that it took to start and list them."""
+    import mcp
+    from mcp.client.stdio import stdio_client
+
+    program, *arguments = command.argv
+    server = mcp.StdioServerParameters(command=program, args=arguments, env=command.environment, cwd=directory)
+    started = time.monotonic()
+    async with asyncio.timeout(SERVER_TIMEOUT_SECONDS), mcp.Client(stdio_client(server, log), mode="legacy") as client:
+        return [tool.name for tool in (await client.list_tools()).tools], time.monotonic() - started
+
+
+def _innermost_message(error: BaseException) -> str:
+    return _innermost_message(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error)
