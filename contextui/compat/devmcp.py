@@ -281,5 +281,5 @@ def _settle_read_first(space: Workspace) -> bool:
         origin = action.origin
         day = f"@{local_date(action.now)}" if origin.instance == origin.actor else ""
         period = origin.session or origin.instance + day
-        space.begin_stretch(period, action.now)
+        usage_queries.begin_period(space, period, space.caller_key, action.now)
         return bool(session_read_first(space, period))

@@ -135,7 +135,7 @@ def write(
     if "selection" in given:
         given = given | {"selection": [cleaning.stored_key(space, filter) for filter in given["selection"]]}
     fields = checkpoint_storage.with_note_set(action, drafted | given | {"remaining": work})
-    return StoredCheckpoint.of(create(action, "checkpoint", fields, uid))
+    return create(action, "checkpoint", fields, uid)
 
 
 def content_fields(notes: Collection[StoredRecord]) -> Fields:
@@ -201,7 +201,7 @@ def latest(space: Workspace) -> StoredCheckpoint | None:
 
 def resolve(space: Workspace, reference: str, *, fragment: bool = False, deleted: bool = False) -> StoredCheckpoint:
     """Return the checkpoint with an id or name. The options are those of `references.resolve`."""
-    return StoredCheckpoint.of(references.resolve(space, reference, "checkpoint", fragment=fragment, deleted=deleted))
+    return references.resolve(space, reference, "checkpoint", fragment=fragment, deleted=deleted)
 
 
 def find(space: Workspace, reference: str | None = None) -> StoredCheckpoint:

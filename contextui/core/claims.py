@@ -19,6 +19,7 @@ from contextui.text import fold, quoted
 TEXT_PREFIX = "text:"
 """The prefix of the subject of a claim on free text. The subject of a claim on an issue is its uid."""
 _MIN_TITLE_SIMILARITY = 80
+"""How similar, out of 100, a free text must be to an issue's title for that issue to be suggested."""
 _ARTICLES = ("a", "an", "the")
 
 
@@ -151,9 +152,8 @@ def _subject(space: Workspace, what: str) -> tuple[str, str | None]:
         return references.resolve(space, what, "issue").uid, None
     except NotFound as error:
         project = records.get(space.store, space.project)
-        looks_like_an_id = project and re.fullmatch(
-            rf"{StoredProject.of(project).prefix}-\w{{4}}(\.\d+)*", what.strip()
-        )
+        prefix = project and StoredProject.of(project).prefix
+        looks_like_an_id = prefix and re.fullmatch(rf"{prefix}-\w{{4}}(\.\d+)*", what.strip())
         if isinstance(error, Ambiguous) or looks_like_an_id or records.where(space.store, "handle", what):
             raise
     text = cleaning.required(cleaning.identifier)(space, "claim", what)

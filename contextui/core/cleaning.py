@@ -89,7 +89,7 @@ def tags(space: Workspace, given: Any) -> list[str]:
 
 def retagged(state: StoredRecord | None, add: Iterable[str] = (), remove: Iterable[str] = ()) -> Fields:
     """Return the change that adds and removes tags. A tag keeps the letter case that it was first given in."""
-    present = state.members("tag") if state else {}
+    present = state.tags if state else {}
     change: dict[str, str | None] = dict.fromkeys(map(fold, remove))
     change |= {fold(tag): present.get(fold(tag), tag) for tag in add}
     _check_tag_count(sum(tag is not None for tag in (present | change).values()))
@@ -98,7 +98,7 @@ def retagged(state: StoredRecord | None, add: Iterable[str] = (), remove: Iterab
 
 def with_tags(state: StoredRecord | None, wanted: Iterable[str]) -> Fields:
     """Return the change after which a record has exactly these tags."""
-    return retagged(state, add=wanted, remove=state.members("tag") if state else ())
+    return retagged(state, add=wanted, remove=state.tags if state else ())
 
 
 def clean(space: Workspace, record: str, values: Mapping[str, Any]) -> Fields:

@@ -89,7 +89,7 @@ def pointers_to_restore(space: Workspace, deleted: Sequence[StoredRecord]) -> di
             if entry.operation not in deletions:
                 continue
             before, after = (merge.fold(past[state.uid][:end]) for end in (index, index + 1))
-            unmoved = all(state.get(pointer) == after.get(pointer) for pointer in DETACHED_POINTERS)
+            unmoved = all(state.fields.get(pointer) == after.get(pointer) for pointer in DETACHED_POINTERS)
             for pointer in DETACHED_POINTERS:
                 if unmoved and pointer in entry.fields and before.get(pointer) in histories:
                     changes.setdefault(state.uid, {"position": before.get("position")})[pointer] = before[pointer]
@@ -99,7 +99,7 @@ def pointers_to_restore(space: Workspace, deleted: Sequence[StoredRecord]) -> di
 def nearest_live(space: Workspace, state: StoredRecord, pointer: str) -> str | None:
     """Follow a field such as `parent` past deleted records, and return the uid of the first undeleted one."""
     seen = {state.uid}
-    while (uid := state.get(pointer)) and uid not in seen and (target := records.get(space.store, uid)):
+    while (uid := state.fields.get(pointer)) and uid not in seen and (target := records.get(space.store, uid)):
         if target.live:
             return target.uid
         seen.add(uid)

@@ -42,7 +42,7 @@ def edit(
         change = _change(space, state, values or {}, line, cited)
         if based_on:
             _refuse_if_changed_since(space, state, based_on.version, change)
-        if line and change[name := _main_text(state)] == merge.with_line(state.get(name), line):
+        if line and change[name := _main_text(state)] == merge.with_line(state.fields.get(name), line):
             action.append(state.uid, name, line)
         _apply(space, action, state, change)
     return loading.load(space, Item, state.uid)
@@ -73,6 +73,7 @@ def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, An
 
 
 def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
+    """Add tags to records and remove others, in one action."""
     added, removed = cleaning.tags(space, add), cleaning.tags(space, remove)
     if not added and not removed:
         raise BadInput(
@@ -97,7 +98,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
             )
         then = state._replace(fields=merge.fields_at(entries, uid))
         names = [field.stored_as for field in EDITABLE[state.record].values()]
-        change = {name: then.get(name) for name in names if then.get(name) != state.get(name)}
+        change = {name: then.fields.get(name) for name in names if then.fields.get(name) != state.fields.get(name)}
         change |= cleaning.with_tags(state, then.tags.values())
         _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
     return loading.load(space, Item, state.uid)
@@ -148,7 +149,7 @@ def _refuse_if_changed_since(space: Workspace, state: StoredRecord, version: str
     entries = replay.histories(space.store, [state.uid])[state.uid]
     then = merge.fields_at(entries, version)
     for name, value in change.items():
-        if state.get(name) not in (then.get(name), value):
+        if state.fields.get(name) not in (then.get(name), value):
             writer = history.last_writer(space, entries, name)
             raise StaleEdit(
                 f"{writer.actor} changed the {field_label(state.record, name)} of {mention(state)} meanwhile."
@@ -173,7 +174,7 @@ def _apply(space: Workspace, action: Transaction, state: StoredRecord, change: F
 
 
 def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:
-    return any(name in change and change[name] != state.get(name) for name in names)
+    return any(name in change and change[name] != state.fields.get(name) for name in names)
 
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: StoredRecord, change: Fields) -> Fields:

@@ -14,9 +14,9 @@ from contextui.text import fold, quoted
 
 _ACYCLIC: dict[str, Callable[[StoredRecord], Iterable[str | None]]] = {
     "blockers": lambda state: state.members("blocked_by"),
-    "parents": lambda state: [state.get("parent")],
-    "replacements": lambda state: [state.get("superseded_by")],
-    "causes": lambda state: [state.get("caused_by")],
+    "parents": lambda state: [state.fields.get("parent")],
+    "replacements": lambda state: [state.fields.get("superseded_by")],
+    "causes": lambda state: [state.fields.get("caused_by")],
 }
 """The relations that must have no cycle, each with a function that returns a record's targets."""
 

@@ -68,7 +68,7 @@ def write_new(space: Workspace, action: Transaction, given: Fields) -> StoredIss
         "handle": new_id(space, uid, given.get("parent")),
     }
     closed_at = action.now if given.get("status") == "closed" else None
-    issue = StoredIssue.of(create(action, "issue", {**defaults, "closed_at": closed_at, **given}, uid))
+    issue = create(action, "issue", {**defaults, "closed_at": closed_at, **given}, uid)
     integrity.check_depth(space.store, issue)
     return issue
 
@@ -134,12 +134,11 @@ def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, rem
     """Add or remove links of one kind, such as `blocked_by`, from `issue` to `targets`."""
     kind = choose("link", kind, ISSUE_LINKS)
     with space.action("issue.unlink" if remove else "issue.link") as action:
-        state = _resolve(space, issue)
+        state = references.resolve(space, issue, "issue")
         others = references.resolve_all(space, targets, "issue", deleted=remove)
         for other in others:
-            if (
-                remove and kind == "related" and f"related:{state.uid}" in other.fields
-            ):  # Either issue may hold the link.
+            # A `related` link has no direction, so either issue may hold it.
+            if remove and kind == "related" and f"related:{state.uid}" in other.fields:
                 action.update(other.uid, {f"related:{state.uid}": None})
             elif remove and f"{kind}:{other.uid}" not in state.fields:
                 raise NotFound(f"{state.handle} has no {kind.replace('_', '-')} link to {other.handle}.")
@@ -169,7 +168,7 @@ def link_all(
 def mark_duplicate(space: Workspace, issue: str, original: str) -> Issue:
     """Close an issue as a duplicate. What it blocked now waits for the original."""
     with space.action("issue.duplicate"):
-        kept = _resolve(space, original)
+        kept = references.resolve(space, original, "issue")
         duplicate = link(space, issue, "duplicate_of", [kept.uid])
         (closed,) = set_status(space, [duplicate.uid], "closed", f"Duplicate of {kept.handle}")
         for waiting in StoredIssue.among(records.linking_to(space.store, "blocked_by", closed.uid)):
@@ -193,8 +192,8 @@ def clone(space: Workspace, issue: str, title: str | None = None) -> Issue:
     """Create an open copy next to an issue, with its text and tags but without its links or children."""
     given = cleaning.clean(space, "issue", {"title": title})
     with space.action("issue.clone") as action:
-        original = _resolve(space, issue)
-        copied = {name: original.get(name) for name in ("title", "body", "details", "kind", "priority")}
+        original = references.resolve(space, issue, "issue")
+        copied = {name: original.fields.get(name) for name in ("title", "body", "details", "kind", "priority")}
         copied |= cleaning.retagged(None, add=original.tags.values())
         copy = write_new(space, action, copied | given | place(space, action, after=original.uid))
     return loading.load(space, Issue, copy.uid)
@@ -260,7 +259,7 @@ def move(
 ) -> Issue:
     """Move an issue with everything under it, keeping its id. Given no place, it leaves its parent and plan."""
     with space.action("issue.move") as action:
-        state = _resolve(space, issue)
+        state = references.resolve(space, issue, "issue")
         spot = place(space, action, parent=parent, plan=plan, before=before, after=after)
         integrity.check(space.store, action.update(state.uid, spot))
         inherit_plans(space, action)
@@ -268,6 +267,7 @@ def move(
 
 
 def move_all(space: Workspace, issues: Sequence[str], parent: str) -> list[Issue]:
+    """Move several issues under one parent or plan, in one action."""
     with space.action("issue.move"):
         return [move(space, issue, parent=parent) for issue in issues]
 
@@ -276,7 +276,7 @@ def nudge(space: Workspace, issue: str, direction: str) -> Issue:
     """Move an issue one step: `up` or `down`, `in` under the sibling before it, or `out` next to its parent."""
     direction = choose("direction", direction, ("up", "down", "in", "out"))
     with space.action("issue.move"):
-        state = _resolve(space, issue)
+        state = references.resolve(space, issue, "issue")
         if direction == "out":
             if not state.parent:
                 raise BadInput(f"{state.handle} is at the top level already.")
@@ -302,9 +302,8 @@ def inherit_plans(space: Workspace, action: Transaction) -> None:
 def positions_in_place_of(space: Workspace, issue: StoredIssue, count: int) -> list[float]:
     """Return the positions for `count` issues that take a deleted issue's place among its siblings."""
     low = issue.position
-    later = (
-        position for _, position in issue_queries.siblings(space.store, issue.parent, issue.plan) if position > low
-    )
+    siblings = issue_queries.siblings(space.store, issue.parent, issue.plan)
+    later = (position for _, position in siblings if position > low)
     step = (next(later, low + 1) - low) / count
     return [low + step * number for number in range(count)]
 
@@ -323,7 +322,7 @@ def place(
     if (before and after) or (neighbour and (parent or plan)):
         raise BadInput("Give one place: a parent or plan, or one sibling to go before or after.")
     if neighbour:
-        return _next_to(space, action, _resolve(space, neighbour), later=bool(after))
+        return _next_to(space, action, references.resolve(space, neighbour, "issue"), later=bool(after))
     above = references.resolve(space, parent, "issue", "plan") if parent else None
     owner = references.resolve(space, plan, "plan") if plan else None
     if not isinstance(above, StoredIssue):
@@ -353,7 +352,3 @@ def _next_to(space: Workspace, action: Transaction, neighbour: StoredIssue, *, l
             action.update(uid, {"position": float(number)})
         low, high = gap, gap + 1
     return {"parent": parent, "plan": plan, "position": (low + high) / 2}
-
-
-def _resolve(space: Workspace, reference: str) -> StoredIssue:
-    return StoredIssue.of(references.resolve(space, reference, "issue"))

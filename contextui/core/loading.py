@@ -116,7 +116,7 @@ class _Batch:
     @cached_property
     def _ids(self) -> Mapping[str | None, str]:
         """The ids of the undeleted records that the batch refers to, by uid."""
-        uids = {uid for state in self.states for name in _POINTERS if (uid := state.get(name))}
+        uids = {uid for state in self.states for name in _POINTERS if (uid := state.fields.get(name))}
         for issue in StoredIssue.among(self.states):
             uids.update(uid for kind in ISSUE_LINKS for uid in issue.members(kind))
         return dict(record_queries.handles(self.space.store, uids).items()) if uids else {}
@@ -266,7 +266,7 @@ class _Batch:
 
     def checkpoint(self, state: StoredCheckpoint) -> Checkpoint:
         store = self.space.store
-        sections = checkpoint_storage.sections(store, StoredCheckpoint.of(state))
+        sections = checkpoint_storage.sections(store, state)
         drafted: dict[str, Any] = {
             "summary": sections.summary,
             "decisions": sections.decisions,
@@ -277,7 +277,7 @@ class _Batch:
             **self._common(state) | drafted,
             name=label(state),
             remaining=[text for text, _ in sections.remaining],
-            note_count=checkpoint_storage.note_count(store, StoredCheckpoint.of(state)),
+            note_count=checkpoint_storage.note_count(store, state),
             duration_seconds=state.duration_seconds,
             previous=self._ids.get(state.previous),
             split_from=self._ids.get(state.parent),

@@ -173,7 +173,7 @@ def _write(
         note = StoredNote.of(action.update(old.uid, {**stamps(action), **change, "superseded_by": None}))
         integrity.check(space.store, note)
     else:
-        note = StoredNote.of(create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change}))
+        note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
     for other in replaced:
         if is_on_branch and note.scope != other.scope:
             action.update(note.uid, {f"{scopes.REPLACES}:{other.uid}": True})
@@ -222,7 +222,7 @@ def _copy_to_branch(space: Workspace, action: Transaction, note: StoredNote, bra
     """Copy a project note to a context branch, recording the version copied as the base for a later merge."""
     copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
     space.notices.add(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
-    return StoredNote.of(create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]}))
+    return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
 
 
 def _notes_with_key(space: Workspace, given: Fields, namespace: Namespace | None) -> list[StoredNote]:

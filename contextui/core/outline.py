@@ -1,4 +1,8 @@
-"""Reading a plan's steps from Markdown: its numbered headings and its checkboxes, or else its nested lists."""
+"""Parses a plan's Markdown into steps.
+
+Steps come from numbered headings and from checkboxes or, if there are none, from nested lists. Sections such as
+"Risks" and "Out of scope" are recognised by name, and their lists are not steps.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,13 +20,16 @@ if TYPE_CHECKING:
 
 
 Role = Literal["title", "step", "steps", "criteria", "checks", "prose", "excluded", "other"]
+"""What a section or a list is. `step` is one step, `steps` holds several, and `checks` says how to test the work."""
+_Numbering = Literal["named", "bare"] | None
+"""How a heading is numbered: `named` as in "Step 1: Model", `bare` as in "1. Model"."""
 
 _NUMBER = r"\d{1,2}[a-z]?(?:\.\d{1,2})*"
 _NAMED = re.compile(
     rf"(?:step|phase|stage|task|part|milestone) (?:{_NUMBER}|[a-h]|[ivx]{{1,4}})\b[*_]*[\s:.)–—-]*", re.IGNORECASE
 )
 _NUMBERED = re.compile(rf"(?:{_NUMBER}(?:[.):]|\s[–—-])|\d{{1,2}}(?:\.\d{{1,2}})+)[*_]*\s+")
-_LONGEST_NAME = 200
+_MAX_SECTION_NAME = 200
 _EXCLUDED = (
     r"out[ -]of[ -]scope|not in (the )?scope|non[- ]?(goals?|scope|objectives?)|exclusions|excluded|not included|"
     r"not planned|deferred|postponed|future (work|enhancements|improvements|considerations|ideas)|"
@@ -41,53 +48,63 @@ _SECTIONS: dict[Role, str] = {
     r"roll-?back( plan| strategy| steps| procedure)?|(implementation |completion )?(summary|notes))"
     r"( considered| (and|&) mitigations?| changed| modified| to (change|modify|create))?",
 }
-NO_WORK = ("criteria", "checks", "prose", "excluded")
+_NOT_STEPS = ("criteria", "checks", "prose", "excluded")
+"""The roles of the sections whose lists are not steps."""
 
 
 class _Heading(NamedTuple):
     level: int
     text: str
-    """For a step, less its number, so that it is the same step when a revision renumbers it."""
+    """The text without any step number, so that a step is still recognised when a revision renumbers it."""
     role: Role
 
 
 def _read_headings(headings: Sequence[tuple[int, str, bool]]) -> Iterator[_Heading]:
-    """From each one's level, its text and whether checkboxes follow it, in order."""
+    """Give each heading a role. The input has each one's level, its text, and whether its section has checkboxes."""
     has_title = [level for level, *_ in headings].count(1) == 1
     above: list[_Heading] = []
-    for place, (level, written, has_checkboxes) in enumerate(headings):
+    for index, (level, written, has_checkboxes) in enumerate(headings):
         above = [one for one in above if one.level < level]
-        text = re.sub(r"^[^\w`\[(\"'.]+", "", written).strip("*_ ")  # Less an opening emoji.
-        named = _NAMED.match(text)
-        number = named or _NUMBERED.match(text)
-        rest = (number and text[number.end() :].strip("*_ ")) or text
-        section = _section(rest)
-        inherited = above[-1].role if above and above[-1].role in NO_WORK and above[-1].level > 1 else None
-        role: Role
-        if has_title and place == 0 and level == 1 and section not in NO_WORK:
-            role = "title"
-        elif "excluded" in (section, inherited):
-            role = "excluded"
-        elif inherited == "criteria" and section == "checks":
-            role = "criteria"
-        elif named or (number and (section == "checks" or (section == "prose" and has_checkboxes))):
-            role = "step"
-        elif section:
-            role = section
+        text, numbering = _without_number(written)
+        section = _section(text)
+        if has_title and (index, level) == (0, 1) and section not in _NOT_STEPS:
+            role: Role = "title"
         else:
-            role = inherited or ("step" if number else "other")
-        above.append(_Heading(level, rest, role))
+            inherited = above[-1].role if above and above[-1].role in _NOT_STEPS and above[-1].level > 1 else None
+            role = _heading_role(section, inherited, numbering, has_checkboxes=has_checkboxes)
+        above.append(_Heading(level, text, role))
         yield above[-1]
 
 
+def _without_number(heading: str) -> tuple[str, _Numbering]:
+    """Return a heading's text without a leading emoji or step number, and how it was numbered."""
+    text = re.sub(r"^[^\w`\[(\"'.]+", "", heading).strip("*_ ")
+    named = _NAMED.match(text)
+    if not (number := named or _NUMBERED.match(text)):
+        return text, None
+    return text[number.end() :].strip("*_ ") or text, "named" if named else "bare"
+
+
+def _heading_role(section: Role | None, inherited: Role | None, numbering: _Numbering, *, has_checkboxes: bool) -> Role:
+    """Choose a heading's role from the role of its name (`section`), that of its parent, and its numbering."""
+    if "excluded" in (section, inherited):
+        return "excluded"
+    if inherited == "criteria" and section == "checks":
+        return "criteria"
+    if numbering == "named" or (numbering and (section == "checks" or (section == "prose" and has_checkboxes))):
+        return "step"
+    return section or inherited or ("step" if numbering else "other")
+
+
 def label_role(line: str) -> Role | None:
-    """What a line such as `Out of scope:` or `**Risks**` makes of the list under it."""
+    """Return the role that a line such as `Out of scope:` or `**Risks**` gives to the list under it."""
     role = _section(line)
     return role if role == "excluded" or line.rstrip().endswith((":", "*", "_")) else None
 
 
 def _section(text: str) -> Role | None:
-    if len(text) > _LONGEST_NAME:
+    """Return the role of a well-known section name, such as "Success criteria"."""
+    if len(text) > _MAX_SECTION_NAME:
         return None
     name = " ".join(re.sub(r"^\W+|[^\w)]+$", "", re.sub("[*_]", "", text)).replace("’", "'").lower().split())
     return next((role for role, names in _SECTIONS.items() if re.fullmatch(names, name)), None)
@@ -96,7 +113,7 @@ def _section(text: str) -> Role | None:
 _CHECKBOX = re.compile(r"\\?\[ ?(?P<mark>[ xX✓✔✅/~>!?-]?) ?\\?\](?P<optional>\\?\*(?=\s))?(?![(\[:])\s*")
 _STATUSES = {**dict.fromkeys("xX✓✔✅", "closed"), **dict.fromkeys("-/", "in_progress")}
 _STRUCK_OUT = re.compile(r"~~[^~]+~~(?:\s*[(:–—-].*)?\s*")
-"""A whole task, perhaps with a reason after it."""
+"""A task that is struck out as a whole, perhaps with a reason after it."""
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---$", re.DOTALL | re.MULTILINE)
 _LISTS = ("bullet_list", "ordered_list")
 _ORDERED = ("ordered_list",)
@@ -106,11 +123,11 @@ class Checkbox(NamedTuple):
     status: str
     is_optional: bool
     text: str
-    """What follows it."""
+    """The text after the checkbox."""
 
 
 def checkbox(text: str) -> Checkbox | None:
-    """The box that a list item opens with: `[ ]`, `[x]`, or one such as Kiro's `[-]` and `[ ]*`."""
+    """Parse the checkbox at the start of a list item: `[ ]`, `[x]`, or one such as Kiro's `[-]` and `[ ]*`."""
     if not (box := _CHECKBOX.match(text)):
         return None
     return Checkbox(_STATUSES.get(box["mark"], "open"), bool(box["optional"]), text[box.end() :])
@@ -118,6 +135,8 @@ def checkbox(text: str) -> Checkbox | None:
 
 @dataclass
 class Step:
+    """A step of a plan, which becomes an issue."""
+
     title: str = ""
     paragraphs: list[str] = field(default_factory=list)
     status: str = "open"
@@ -132,16 +151,18 @@ class Step:
         return shorten(self.title, MAX_TITLE_LENGTH)
 
     def as_issue(self) -> Fields:
-        """A title that has to be cut is kept whole in the description."""
+        """Return the fields of the step's issue. A title that is too long is kept whole in the description."""
         whole = [] if self.short_title == self.title else [self.title]
         return {"title": self.short_title, "description": "\n\n".join([*whole, *self.paragraphs]) or None}
 
 
 @dataclass
 class Outline:
+    """The steps and the success criteria of a plan."""
+
     steps: list[Step]
     success_criteria: str
-    """The section under a heading of that name, else under one such as Verification. Its list holds no steps."""
+    """The section of that name or, if there is none, one such as Verification."""
 
 
 class _List(NamedTuple):
@@ -152,6 +173,7 @@ class _List(NamedTuple):
 
 
 def parse(markdown: str) -> Outline:
+    """Return the steps and success criteria of a plan in Markdown."""
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
@@ -163,7 +185,7 @@ def parse(markdown: str) -> Outline:
 
 
 def _sections(blocks: Sequence["Block"]) -> Iterator[tuple[_Heading, list["Block"]]]:
-    """Each heading with its blocks, of which it is the first. What comes before any goes with the title."""
+    """Yield each heading with its section's blocks, starting with its own. Text before any heading counts as title."""
     starts = [index for index, block in enumerate(blocks) if block.type == "heading"]
     parts = [list(blocks[start:end]) for start, end in zip([0, *starts], [*starts, None], strict=True)]
     read = _read_headings([(int(part[0].tag[1]), _opening(part[0]), _has_checkboxes(part)) for part in parts[1:]])
@@ -171,48 +193,65 @@ def _sections(blocks: Sequence["Block"]) -> Iterator[tuple[_Heading, list["Block
 
 
 class _Reader:
+    """Builds the outline from a plan's sections."""
+
     def __init__(self, lines: list[str], sections: list[tuple[_Heading, list["Block"]]]) -> None:
         self._lines, self._sections = lines, sections
-        self._aside: dict[str, list[Block]] = {role: [] for role in NO_WORK}
-        tasks = (task for heading, blocks in sections if heading.role not in NO_WORK for task in self._tasks(blocks))
+        self._aside: dict[str, list[Block]] = {role: [] for role in _NOT_STEPS}
+        tasks = (task for heading, blocks in sections if heading.role not in _NOT_STEPS for task in self._tasks(blocks))
         self._first_checkbox = next(map(_line, tasks), None)
+        self._has_step_headings = any(heading.role == "step" for heading, _ in sections)
 
     def outline(self) -> Outline:
-        by_headings = any(heading.role == "step" for heading, _ in self._sections)
         plan = Step()
-        within: list[tuple[int, Step]] = []
-        for (level, text, role), blocks in self._sections:
-            within = [one for one in within if one[0] < level]
-            has_tasks = any(self._tasks(blocks))
-            if role in NO_WORK and not within:
-                self._aside[role] += blocks[1:]
-            if role == "checks" and has_tasks and self._first_checkbox is not None:
-                role = "other"
-            if role == "step" or (role == "other" and by_headings and has_tasks and not within):
-                step = Step(text)
-                (within[-1][1] if within else plan).children.append(step)
-                within.append((level, step))
-                self._fill(step, blocks[1:], len(within), _ORDERED)
-            elif within and role in NO_WORK:
-                _describe(within[-1][1], self._source(blocks))
-            elif within:
-                self._fill(within[-1][1], blocks, len(within), _ORDERED)
-            elif role not in NO_WORK and not (role == "other" and by_headings):
-                self._fill(plan, blocks, 0, _ORDERED if by_headings else _LISTS, may_lead=role != "other")
-        if not plan.children:  # The plan is about testing.
-            checks = self._aside.pop("checks")
-            labelled = [block for block in checks if block.type == "list_item"]
-            self._fill(plan, [block for block in checks if block.type != "list_item"], 0, _LISTS)
-            plan.children += [step for item in labelled for step in self._steps(item, 1, _LISTS)]
+        enclosing: list[tuple[int, Step]] = []  # The steps that the section is under, with their heading levels.
+        for heading, blocks in self._sections:
+            enclosing = [(level, step) for level, step in enclosing if level < heading.level]
+            parent = enclosing[-1][1] if enclosing else plan
+            if heading.role in _NOT_STEPS and not enclosing:
+                self._aside[heading.role] += blocks[1:]
+            role = self._role_by_content(heading.role, blocks, is_in_step=bool(enclosing))
+            if role == "step":
+                parent.children.append(step := Step(heading.text))
+                enclosing.append((heading.level, step))
+                self._fill(step, blocks[1:], len(enclosing), _ORDERED)
+            elif not enclosing:
+                self._add_top_section(plan, role, blocks)
+            elif role in _NOT_STEPS:
+                _describe(parent, self._source(blocks))
+            else:
+                self._fill(parent, blocks, len(enclosing), _ORDERED)
+        if not plan.children:
+            self._use_checks_as_steps(plan)
         return Outline(plan.children, self._source(self._aside["criteria"] or self._aside.get("checks", [])))
+
+    def _role_by_content(self, role: Role, blocks: Sequence["Block"], *, is_in_step: bool) -> Role:
+        """Return a section's role, given its heading's. Checkboxes can turn a section into work."""
+        if not any(self._tasks(blocks)):
+            return role
+        if role == "checks" and self._first_checkbox is not None:
+            role = "other"
+        return "step" if role == "other" and self._has_step_headings and not is_in_step else role
+
+    def _add_top_section(self, plan: Step, role: Role, blocks: Sequence["Block"]) -> None:
+        """Add the steps in the lists of a section that is not a step and is not under one."""
+        if role not in _NOT_STEPS and not (role == "other" and self._has_step_headings):
+            self._fill(plan, blocks, 0, _ORDERED if self._has_step_headings else _LISTS, may_lead=role != "other")
+
+    def _use_checks_as_steps(self, plan: Step) -> None:
+        """Take the steps from the testing sections. A plan that has no other steps is about testing."""
+        checks = self._aside.pop("checks")
+        labelled = [block for block in checks if block.type == "list_item"]
+        self._fill(plan, [block for block in checks if block.type != "list_item"], 0, _LISTS)
+        plan.children += [step for item in labelled for step in self._steps(item, 1, _LISTS)]
 
     def _fill(
         self, step: Step, blocks: Sequence["Block"], depth: int, plain: Sequence[str], *, may_lead: bool = False
     ) -> None:
-        """`plain` has the types of list whose items may be steps without a checkbox.
+        """Add blocks to a step, as its text and its children.
 
-        Beside a checklist, a list without checkboxes only comments on it. The exception is a numbered list that comes
-        before the plan's first checkbox, where `may_lead` allows it.
+        `plain` has the types of list whose items may be steps without a checkbox. Next to a checklist, such a list is
+        only a comment. With `may_lead`, a numbered list before the plan's first checkbox still counts as steps.
         """
         first = self._first_checkbox
         is_checklist = any(self._tasks(blocks)) if depth else first is not None
@@ -229,13 +268,14 @@ class _Reader:
                 _add_text(step, part.children[0].content if part.children else part.content)
 
     def _add_list(self, parent: Step, found: _List, depth: int, plain: Sequence[str]) -> None:
-        if depth == 0 and found.label in NO_WORK:
+        """Add a list's items to a step: as children if they are steps, and otherwise as text."""
+        if depth == 0 and found.label in _NOT_STEPS:
             self._aside.get(found.label, []).extend(found.items)
         # In a plain list, people tick what is done. An empty box shows that every task has one.
         if any(box.status != "closed" for box in map(_checkbox_of, found.items) if box):
             plain = ()
         boxes_count = found.label != "checks" or self._first_checkbox is not None
-        plain_counts = found.type in plain and found.label not in NO_WORK
+        plain_counts = found.type in plain and found.label not in _NOT_STEPS
         owner, details = parent, list[str]()
         for item in found.items:
             is_step = boxes_count if _has_checkboxes([item]) else plain_counts
@@ -249,6 +289,7 @@ class _Reader:
         _describe(owner, "\n".join(details))
 
     def _steps(self, item: "Block", depth: int, plain: Sequence[str]) -> list[Step]:
+        """Return the step for a list item or, if it has no text, the steps under it."""
         if depth > MAX_DEPTH:
             raise BadInput(f"Trees are at most {MAX_DEPTH} deep. Flatten the list.")
         step = Step()
@@ -259,13 +300,13 @@ class _Reader:
         return [step] if step.title else step.children
 
     def _tasks(self, blocks: Sequence["Block"]) -> Iterator["Block"]:
-        """The list items that have a checkbox, or hold one, and are not labelled as something else."""
+        """Yield the list items that have a checkbox, or hold one, and are not labelled as something else."""
         for part in self._parts(blocks):
             if isinstance(part, _List) and part.label != "checks":
                 yield from (i for i in part.items if _has_checkboxes([i]) and not _is_ruled_out(i, part.label))
 
     def _parts(self, blocks: Sequence["Block"]) -> Iterator["Block | _List"]:
-        """The blocks, without their quote marks, and with each list under its label."""
+        """Yield the blocks, with block quotes unwrapped and each list paired with its label."""
         label: Role | None = None
         for block in blocks:
             if block.type == "blockquote":
@@ -298,7 +339,7 @@ def _line(block: "Block") -> int:
 
 
 def _opening(block: "Block") -> str:
-    """The text of its first paragraph or heading."""
+    """Return the text of a block's first paragraph or heading."""
     return next((node.content for node in block.walk() if node.type == "inline"), "")
 
 
@@ -311,16 +352,19 @@ def _has_checkboxes(blocks: Sequence["Block"]) -> bool:
 
 
 def _is_ruled_out(item: "Block", label: Role | None) -> bool:
-    """Whether it is under a label such as `Out of scope:`, or opens with one."""
+    """Return whether a list item is under a label such as `Out of scope:`, or begins with one."""
     name, colon, _ = _opening(item).partition("\n")[0].partition(":")
     own = None if _checkbox_of(item) else label_role(name + colon)
     return not {label, own}.isdisjoint(("excluded", "criteria"))
 
 
 def _add_text(step: Step, text: str) -> None:
+    """Add a paragraph to a step. The first one also gives the step its title and status."""
     if not step.title:
         if box := checkbox(text):
-            step.status, text = box.status, box.text + "\n\nThis task is optional." * box.is_optional
+            step.status, text = box.status, box.text
+            if box.is_optional:
+                text += "\n\nThis task is optional."
         elif text.startswith("✅"):
             step.status = "closed"
         step.title, _, text = text.partition("\n")

@@ -129,7 +129,9 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
             if not is_shared:
                 with space.action("delete", automatic=True) as action:
                     action.may_break_rules = True
-                    action.update_all({old.uid: {name: old.get(name) for name in changed[old.uid]} for old in states})
+                    action.update_all(
+                        {old.uid: {name: old.fields.get(name) for name in changed[old.uid]} for old in states}
+                    )
     if is_shared:
         space.notices.add(
             "The project had been deleted on this machine. Others have it too, so syncing brings it back."

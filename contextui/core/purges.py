@@ -37,6 +37,7 @@ from contextui.text import fold
 
 _CONTAINERS = ("branch", "project")
 _LOCK_TIMEOUT = 2.0
+"""How many seconds to wait for other processes before the rest of the erasing is left to the next open."""
 _MAX_RECORDS_LISTED = 10
 _CHECKPOINT = re.compile(rf'(?s)(---\r?\n.*?\n{checkpoint_files.ID_KEY}: "?([0-9a-f]{{32}})"?\r?\n---\r?\n)(.*)')
 _PREVIOUS = re.compile(r"(?m)^prev_checkpoint: .*\n")
@@ -157,12 +158,13 @@ def _erase_record(space: Workspace, action: Transaction, uid: str) -> None:
 
 
 def _report_copies(space: Workspace, copies: set[str], holders: set[str]) -> None:
+    """Tell the user whose `copies` of the text were erased too, and which `holders` still contain some of it."""
+
     def listed(uids: set[str]) -> str:
         states = records.where(space.store, "uid", *uids, without=vocabulary.HOLDS)
         names = sorted(f"{state.record} {state.handle}" + ("" if state.live else " (deleted)") for state in states)
-        return ", ".join(names[:_MAX_RECORDS_LISTED]) + (
-            f" and {len(names) - _MAX_RECORDS_LISTED:,} more" if len(names) > _MAX_RECORDS_LISTED else ""
-        )
+        shown, more = ", ".join(names[:_MAX_RECORDS_LISTED]), len(names) - _MAX_RECORDS_LISTED
+        return f"{shown} and {more:,} more" if more > 0 else shown
 
     if copies:
         space.notices.add(f"Also erased the copies of its text in {listed(copies)}.")
@@ -250,7 +252,7 @@ def _erased_devmcp_page(space: Workspace, erased: Erased, name: str, content: st
     """Erase from a devmcp page. An entry is dropped if its heading names a purged note and its text matches too."""
     notes = records.where(space.store, "uid", *erased.records, *erased.copies)
     purged = erased.texts | {note.handle for note in notes if note.uid in erased.records}
-    copying = {note.get("key") or note.handle for note in notes if note.uid in erased.copies}
+    copying = {note.fields.get("key") or note.handle for note in notes if note.uid in erased.copies}
     head, *entries = _ENTRY.split(content)
     for entry in entries:
         heading, _, rest = entry.partition("\n")

@@ -1,13 +1,13 @@
 """Finds the record that a reference names. A reference is an id, a key, a name or a title, as a user typed it."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
+from typing import Literal, TypedDict, TypeVar, Unpack, overload
 
 from contextui.core import loading, scopes, secrets
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ActionName, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.model.items import Item
-from contextui.model.records import StoredNote, StoredRecord
+from contextui.model.records import StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredSession
 from contextui.model.vocabulary import HOLDS, RECORDS
 from contextui.store import fts, record_queries, records
 from contextui.text import fold, nearest, quoted
@@ -16,9 +16,32 @@ T = TypeVar("T", bound=Item)
 _MAX_CANDIDATES_LISTED = 8
 
 
+class _Options(TypedDict, total=False):
+    fragment: bool
+    deleted: bool
+    anywhere: bool
+
+
+@overload
+def resolve(space: Workspace, reference: str, type: Literal["note"], /, **options: Unpack[_Options]) -> StoredNote: ...
+@overload
+def resolve(
+    space: Workspace, reference: str, type: Literal["issue"], /, **options: Unpack[_Options]
+) -> StoredIssue: ...
+@overload
+def resolve(
+    space: Workspace, reference: str, type: Literal["session"], /, **options: Unpack[_Options]
+) -> StoredSession: ...
+@overload
+def resolve(
+    space: Workspace, reference: str, type: Literal["checkpoint"], /, **options: Unpack[_Options]
+) -> StoredCheckpoint: ...
+@overload
+def resolve(space: Workspace, reference: str, /, *types: str, **options: Unpack[_Options]) -> StoredRecord: ...
 def resolve(
     space: Workspace,
     reference: str,
+    /,
     *types: str,
     fragment: bool = False,
     deleted: bool = False,
@@ -71,9 +94,8 @@ def show(space: Workspace, references: Sequence[str]) -> list[Item]:
 
 def read(space: Workspace, item_type: type[T], reference: str) -> T:
     """Return one record of a type, for reading. It may be deleted, and a unique part of its name is enough."""
-    return loading.load(
-        space, item_type, resolve(space, reference, item_type.__name__.lower(), fragment=True, deleted=True).uid
-    )
+    found = resolve(space, reference, item_type.__name__.lower(), fragment=True, deleted=True)
+    return loading.load(space, item_type, found.uid)
 
 
 def mention(state: StoredRecord) -> str:

@@ -54,16 +54,15 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
     (state,) = records.where(store, "uid", item.uid, without=vocabulary.HOLDS)
     related: list[tuple[str, str]] = []
     for pointer, (outward, inward) in _POINTERS.items():
-        if state.get(pointer):
-            related.append(("split_from" if item.record == "checkpoint" else outward, state.get(pointer)))
+        if target := state.fields.get(pointer):
+            related.append(("split_from" if item.record == "checkpoint" else outward, target))
         if inward:
             related += [(inward, uid) for uid in record_queries.pointing_to(store, pointer, item.uid, _MAX_INCOMING)]
     for kind, (outward, inward) in _LINKS.items() if item.record in ("issue", "note") else ():
         related += [(outward, uid) for uid in state.members(kind)]
         related += [(inward, uid) for uid in record_queries.linking_to(store, [kind], [item.uid], _MAX_INCOMING)]
-    others = {
-        s.uid: s for s in records.where(store, "uid", *(uid for _, uid in related), without=vocabulary.HOLDS) if s.live
-    }
+    found = records.where(store, "uid", *(uid for _, uid in related), without=vocabulary.HOLDS)
+    others = {other.uid: other for other in found if other.live}
     return [
         Relation(relation, other.handle, other.record, loading.label(other), other.status == "closed")
         for relation, uid in dict.fromkeys(related)

@@ -26,11 +26,9 @@ def start(space: Workspace, name: str, description: str | None = None, *, new: b
                 )
             return loading.load(space, Session, active.uid)
         if not new and (paused := _resumable(space, given["title"])):
-            session = action.update(paused.uid, {**given, "title": paused.name})
             space.notices.add(f"Resumed the session {quoted(paused.name)}.")
-        else:
-            session = create(action, "session", {**given, "session": None})
-        return _join(space, action, session)
+            return _join(space, action, action.update(paused.uid, {**given, "title": paused.name}))
+        return _join(space, action, create(action, "session", {**given, "session": None}))
 
 
 def switch(space: Workspace, reference: str) -> Session:
@@ -75,6 +73,7 @@ def update(
     description: str | None = None,
     channel: str | None = None,
 ) -> Session:
+    """Change the given fields of a session."""
     given = cleaning.clean(space, "session", {"name": name, "description": description, "channel": channel})
     with space.action("edit") as action:
         session = action.update(references.resolve(space, reference, "session").uid, given)
@@ -114,7 +113,7 @@ def _resumable(space: Workspace, name: str) -> StoredSession | None:
     return max((one for one in unfinished if not one.attended_by), key=lambda one: one.touched_at, default=None)
 
 
-def _named_or_active(space: Workspace, reference: str | None) -> StoredRecord:
+def _named_or_active(space: Workspace, reference: str | None) -> StoredSession:
     session = references.resolve(space, reference, "session") if reference else space.session()
     if session is None:
         raise NotFound("You are in no session.", NextStep("{} starts one.", Action("session.start", "NAME")))
@@ -122,6 +121,7 @@ def _named_or_active(space: Workspace, reference: str | None) -> StoredRecord:
 
 
 def _join(space: Workspace, action: Transaction, session: StoredRecord) -> Session:
+    """Put the caller in a session, and take them out of any other."""
     attended = records.linking_to(space.store, "attended_by", space.caller_key)
     for other in attended:
         if other.uid != session.uid:
@@ -140,7 +140,7 @@ def _leave(space: Workspace, action: Transaction, session: StoredRecord) -> None
         action.update(session.uid, {"status": "paused"})
 
 
-def _stop(action: Transaction, session: StoredRecord, status: str) -> None:
+def _stop(action: Transaction, session: StoredSession, status: str) -> None:
     """Set a session's status and take everyone out of it."""
-    attendees = {f"attended_by:{attendee}": None for attendee in StoredSession.of(session).attended_by}
+    attendees = {f"attended_by:{attendee}": None for attendee in session.attended_by}
     action.update(session.uid, {"status": status, **attendees})

@@ -1,7 +1,8 @@
 """Time travel: the project as it was when a commit was HEAD, and the commits to choose from."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
@@ -21,7 +22,10 @@ COMMITS_PER_PAGE = 100
 _LAST_SECOND = 200_000_000_000  # Git accepts later dates than `datetime` does.
 
 
-class TimelineCommit(NamedTuple):
+@dataclass(frozen=True)
+class TimelineCommit:
+    """A commit, as the timeline lists it."""
+
     commit: str
     subject: str
     author: str
@@ -105,22 +109,17 @@ def point_of(space: Workspace, revision: str) -> Point:
     if commit.id == here.commit:
         return Point(commit, writes[-1].clock if writes else 0, now, here.branch, has_writes=True)
     successors = commits.successors(space, {write.commit for write in writes if write.commit})
-
-    def is_among(write: Write, ids: Collection[str]) -> bool:
-        return write.commit is not None and (write.commit in ids or successors.get(write.commit) in ids)
-
     descendants = git_commits.descendants(here.directory, commit.id, here.commit)
-    last = _last_write([write for write in writes if is_among(write, [commit.id])], here.branch)
+    own = _with_rewritten({commit.id}, successors)
+    last = _last_write_at(own, writes, here.branch)
     has_writes = last is not None
     # The first write at a descendant shows that the work had moved on.
-    later = {descendant.id for descendant in descendants}
-    following = (write for write in writes if write.clock > (last.clock if last else 0))
-    end = next((write for write in following if is_among(write, later) and not is_among(write, [commit.id])), None)
+    end = _first_write_at(_with_rewritten({one.id for one in descendants}, successors) - own, writes, after=last)
     if end:
         writes = [write for write in writes if write.clock < end.clock]
     if last is None:
-        ancestors = git_commits.ancestors(here.directory, commit.id)
-        last = _last_before(commit, (write for write in writes if write.commit is None or is_among(write, ancestors)))
+        ancestors = _with_rewritten(git_commits.ancestors(here.directory, commit.id), successors)
+        last = _last_write_before(commit, ancestors, writes)
     moment = _last_moment(commit, descendants, last, end, now)
     branch = last.branch if last else None
     if descendants and not has_writes:  # The commit is in the history of HEAD.
@@ -128,18 +127,30 @@ def point_of(space: Workspace, revision: str) -> Point:
     return Point(commit, _clock_at(writes, moment, last), moment, branch, has_writes)
 
 
-def _last_write(at_commit: list[Write], branch: str | None) -> Write | None:
-    """Return the last write at a commit, preferring the current branch.
+def _with_rewritten(ids: set[str], successors: Mapping[str, str | None]) -> set[str]:
+    """Return these commits together with the older commits that were rewritten into them."""
+    return ids | {old for old, new in successors.items() if new in ids}
 
-    A branch that has no commit of its own yet is at this commit too, but its writes are about later work.
+
+def _last_write_at(ids: set[str], writes: list[Write], branch: str | None) -> Write | None:
+    """Return the last write at one of these commits, preferring the current branch.
+
+    A branch that has no commit of its own yet is at the same commit, but its writes are about later work.
     """
-    on_branch = [write for write in at_commit if write.branch == branch]
-    return (on_branch or at_commit)[-1] if at_commit else None
+    found = [write for write in writes if write.commit in ids]
+    on_branch = [write for write in found if write.branch == branch]
+    return (on_branch or found)[-1] if found else None
 
 
-def _last_before(commit: LogEntry, writes: Iterable[Write]) -> Write | None:
-    earlier = [write for write in writes if write.at < (commit.committed + 1) * SECOND]
-    return earlier[-1] if earlier else None
+def _first_write_at(ids: set[str], writes: list[Write], *, after: Write | None) -> Write | None:
+    start = after.clock if after else 0
+    return next((write for write in writes if write.commit in ids and write.clock > start), None)
+
+
+def _last_write_before(commit: LogEntry, ancestors: set[str], writes: list[Write]) -> Write | None:
+    """Return the last write before a commit was created that was at one of its ancestors, or outside git."""
+    earlier = (write for write in reversed(writes) if write.at < (commit.committed + 1) * SECOND)
+    return next((write for write in earlier if write.commit is None or write.commit in ancestors), None)
 
 
 def _last_moment(commit: LogEntry, descendants: list[LogEntry], last: Write | None, end: Write | None, now: int) -> int:

@@ -163,8 +163,9 @@ def _revert_changes(space: Workspace, action: Transaction, uids: list[str]) -> N
     if not action.may_break_rules:
         _check_result(space, action.changed)
         # The undo may restore a reference to a record that this store never received.
-        pointed_to = {state.get(name) for state in action.changed for name in ("parent", "plan", "superseded_by")}
-        action.may_break_rules = not pointed_to <= {None, *records.uids_with(store, "uid", list(pointed_to))}
+        pointers = ("parent", "plan", "superseded_by")
+        targets = {uid for state in action.changed for name in pointers if (uid := state.fields.get(name))}
+        action.may_break_rules = not targets <= set(records.uids_with(store, "uid", list(targets)))
     issues.inherit_plans(space, action)
 
 
@@ -190,7 +191,7 @@ def _inverse(
         after = merge.fold(entries[: index + 1])
         inverse = {name: before.get(name) for name in entries[index].names}
     _refuse_if_changed_since(space, state, entries, after, inverse, purged)
-    if state.get("updated_at") != after.get("updated_at"):
+    if state.fields.get("updated_at") != after.get("updated_at"):
         inverse.pop("updated_at", None)
         inverse |= _time_of_version(entries, merged(state.fields, inverse))
     return {name: value for name, value in inverse.items() if not _refers_to(purged, name, value)}
@@ -201,7 +202,7 @@ def _refuse_if_changed_since(
 ) -> None:
     """Refuse if a field that the inverse sets has changed `after` the operation. For a deletion, every field counts."""
     guarded = {*after, *state.fields} if inverse.get("deleted_at") else {*inverse, "deleted_at"}
-    changed = [name for name in guarded - {"updated_at"} if state.get(name) != after.get(name)]
+    changed = [name for name in guarded - {"updated_at"} if state.fields.get(name) != after.get(name)]
     for name in sorted(changed, key=_reporting_order):
         if not _refers_to(purged, name, after.get(name)) and history.last_writer(space, entries, name).verb != "purge":
             raise _changed_since_error(space, state, entries, name)
@@ -280,7 +281,7 @@ def _refuse_if_needed(space: Workspace, changed: list[StoredRecord], despite: Co
 def _refuse_if_dangling(space: Workspace, states: list[StoredRecord]) -> None:
     """Refuse if one of the records would refer to a deleted parent, plan or replacement."""
     pointers = {"issue": ("parent", "plan"), "note": ("superseded_by",)}
-    needs = {uid: state for state in states for uid in map(state.get, pointers.get(state.record, ())) if uid}
+    needs = {uid: state for state in states for uid in map(state.fields.get, pointers.get(state.record, ())) if uid}
     for target in records.where(space.store, "uid", *needs):
         if not target.live:
             raise Conflict(

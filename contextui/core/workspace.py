@@ -6,26 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
-from contextui.clock import HOUR
 from contextui.core import actors, folders
 from contextui.core.notices import Notices
 from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git.location import Location, locate
-from contextui.model.records import Fields, StoredRecord, StoredSession
+from contextui.model.records import Fields, StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredSession
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
-from contextui.store import backups, claim_queries, handles, journal, meta_keys, project_queries, records
+from contextui.store import backups, claim_queries, handles, journal, meta_keys, project_queries, records, usage_queries
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.text import fold, quoted
 
-_BEGIN_STRETCH = (
-    "INSERT OR IGNORE INTO stretch VALUES (?, ?, EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?), ?)"
-)
 _BACKUP_REST_SECONDS = 10  # So that a run of quick commands pays for one slice.
-_READING_LASTS = 12 * HOUR
 
 
 class Workspace:
@@ -168,12 +163,6 @@ class Workspace:
         attended = StoredSession.among(records.linking_to(self.store, "attended_by", self.caller_key))
         return next((session for session in attended if session.live and session.status == "active"), None)
 
-    def notice(self, message: str, next_step: NextStep | None = None) -> None:
-        self.notices.add(message, next_step)
-
-    def take_notices(self) -> list[str]:
-        return self.notices.take()
-
     @contextmanager
     def action(self, verb: str, *, automatic: bool = False) -> Iterator[Transaction]:
         """Run the block as one transaction and one undo step. An action inside another is part of the outer one.
@@ -195,7 +184,7 @@ class Workspace:
                     yield self._transaction
                 claim_queries.extend(self, actor.instance, self._transaction.now)
                 if not automatic:
-                    self._note_first_write(self._transaction)
+                    self._begin_period(self._transaction)
             if self._transaction.changed or self._transaction.reverts:
                 self.last_operation = self._transaction.uid
         except BaseException:
@@ -224,10 +213,6 @@ class Workspace:
         folders.attach(self.store, self.anchor, project)
         self._match = folders.Match(self.anchor, project, recorded=True)
 
-    def begin_stretch(self, name: str, now: int) -> None:
-        """Unless it has begun, record whether the caller has read memory by now."""
-        self.store.run(_BEGIN_STRETCH, [self.project, name, self.caller_key, now - _READING_LASTS, now])
-
     @contextmanager
     def delegate_to(self, other: "Workspace") -> Iterator["Workspace"]:
         """Yield another workspace with this one's options, and afterwards take over its notices."""
@@ -236,12 +221,12 @@ class Workspace:
         for notice in other.notices.take():
             self.notices.add(notice)
 
-    def _note_first_write(self, action: Transaction) -> None:
-        """For `usage`. Starting a session is not yet work, and a person outside one has no stretch."""
+    def _begin_period(self, action: Transaction) -> None:
+        """Begin a period of work for `usage`. Session commands do not count, nor does a person outside a session."""
         origin = action.origin
-        stretch = origin.session or (origin.instance if origin.instance != origin.actor else None)
-        if stretch and action.changed and not action.verb.startswith("session."):
-            self.begin_stretch(stretch, action.now)
+        period = origin.session or (origin.instance if origin.instance != origin.actor else None)
+        if period and action.changed and not action.verb.startswith("session."):
+            usage_queries.begin_period(self, period, self.caller_key, action.now)
 
     def _folder(self) -> folders.Match:
         if self._match is None:
@@ -304,6 +289,22 @@ def stamps(transaction: Transaction) -> Fields:
     }
 
 
+@overload
+def create(transaction: Transaction, record: Literal["note"], fields: Fields, uid: str | None = None) -> StoredNote: ...
+@overload
+def create(
+    transaction: Transaction, record: Literal["issue"], fields: Fields, uid: str | None = None
+) -> StoredIssue: ...
+@overload
+def create(
+    transaction: Transaction, record: Literal["session"], fields: Fields, uid: str | None = None
+) -> StoredSession: ...
+@overload
+def create(
+    transaction: Transaction, record: Literal["checkpoint"], fields: Fields, uid: str | None = None
+) -> StoredCheckpoint: ...
+@overload
+def create(transaction: Transaction, record: str, fields: Fields, uid: str | None = None) -> StoredRecord: ...
 def create(transaction: Transaction, record: str, fields: Fields, uid: str | None = None) -> StoredRecord:
     """Create a record with its `stamps` and, unless `fields` has one, a new id."""
     uid = uid or transaction.store.new_uid()

@@ -41,7 +41,7 @@ def propose_facts(space: Workspace) -> list[Fact]:
         return []  # The manifests here are another project's.
     return [
         fact
-        for fact in read_facts(space.root, space.notice)
+        for fact in read_facts(space.root, space.notices.add)
         if all(note.project != space.project for note in records.where(space.store, "name", fact.key))
     ]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from peewee import fn
 
-from contextui.clock import DAY
+from contextui.clock import DAY, HOUR
 from contextui.store import conditions
 from contextui.store.conditions import View
 from contextui.store.database import Store
@@ -22,6 +22,8 @@ WEIGHTS = {"recency": 30.0, "reads": 35.0, "dependants": 35.0}
 _HALF_AT_AGE = 7 * DAY
 _HALF_AT_READS = 5
 _HALF_AT_DEPENDENTS = 2
+_READ_COUNTS_FOR = 12 * HOUR
+"""How long before its first write a read still counts as a period having read first."""
 
 _LAST_USE = "max(touched_at, coalesce(read_at, 0))"
 _SCORE = f"""{WEIGHTS["recency"]} * {_HALF_AT_AGE} / ({_HALF_AT_AGE} + max(? - {_LAST_USE}, 0))
@@ -101,6 +103,15 @@ def _is_current(view: View, hidden: Collection[int]) -> tuple[str, list[object]]
 
 
 # Periods of work, which the schema calls stretches
+
+
+def begin_period(view: View, name: str, caller: str, now: int) -> None:
+    """Record that a period has begun and whether the caller read memory first, unless it began earlier."""
+    has_read = "EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?)"
+    view.store.run(
+        f"INSERT OR IGNORE INTO stretch VALUES (?, ?, {has_read}, ?)",
+        [view.project, name, caller, now - _READ_COUNTS_FOR, now],
+    )
 
 
 def count_periods(store: Store, project: str) -> tuple[int, int]:

@@ -13,7 +13,6 @@ from contextui.core import issues, loading, references
 from contextui.errors import BadInput, Conflict
 from contextui.mcp.tools import Json, Parameter, choice, count, flag, objects, text, texts
 from contextui.model.items import Issue, Plan
-from contextui.model.records import StoredIssue
 from contextui.model.vocabulary import ISSUE_LINKS, MAX_TITLE_LENGTH
 from contextui.store import compat_queries
 from contextui.text import counted, shorten
@@ -61,7 +60,7 @@ class Finished(NamedTuple):
 def finish(space: Workspace, reference: str) -> Finished:
     """Close an issue as done. Refuse while one of its blockers or children is not closed."""
     with space.action("issue.close"):
-        issue = StoredIssue.of(references.resolve(space, reference, "issue"))
+        issue = references.resolve(space, reference, "issue")
         blockers = loading.load(space, Issue, issue.uid).waits_for
         children = [child.id for child in tree(space, issue.uid).children if not child.complete]
         for what, unclosed in (("blockers", blockers), ("children", children)):
