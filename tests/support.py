@@ -18,8 +18,7 @@ from contextui.actions.demo import sample_project
 from contextui.actions.notes import save_from_file
 from contextui.clock import parse_duration, to_moment
 from contextui.core import loading
-from contextui.core.notices import Notices
-from contextui.core.workspace import Workspace
+from contextui.core.workspace import Notices, Workspace
 from contextui.recall import model_download, models
 
 ROOT = Path(__file__).resolve().parents[1]

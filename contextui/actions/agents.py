@@ -9,7 +9,7 @@ from typing import Any
 from contextui.actions import workspace
 from contextui.actions.claims import PARTING_SECONDS, releasing
 from contextui.core import actors, claims, folders, projects, sessions
-from contextui.core.change_feed import ChangeFeed
+from contextui.core.history import ChangeFeed
 from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import BadInput, ContextuiError, Message, NextStep
 from contextui.git.location import Location
@@ -58,13 +58,13 @@ class Agent:
         self._first: Workspace | None = None
         self._is_unrecognised = False
         self._opening = Lock()
-        self._lookout = ChangeFeed()
+        self._change_feed = ChangeFeed()
 
     def finish_call(self, space: Workspace) -> list[str]:
         """Renew the agent's claims, and return the claims that it lost and what others did since its last call."""
         news = workspace.finish_call(space)
         with suppress(ContextuiError):  # A write that was made must be reported as made.
-            news += self._lookout.news(space)
+            news += self._change_feed.news(space)
         return news
 
     def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from contextui.core import issues
 from contextui.core.issues import (
     IssueOptions,
     board,
@@ -40,9 +41,7 @@ def create_batch(
     space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
 ) -> list[Issue]:
     """Create all these issues or none. `parent` or `plan` places those that have no place of their own."""
-    from contextui.core import issue_batches
-
-    return issue_batches.create_issues(space, entries, parent=parent, plan=plan)
+    return issues.create_issues(space, entries, parent=parent, plan=plan)
 
 
 def create_from_file(space: Workspace, path: str, *, parent: str | None = None, plan: str | None = None) -> list[Issue]:

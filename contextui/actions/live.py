@@ -22,7 +22,7 @@ from contextui.core import (
     sessions,
 )
 from contextui.core.branches import merge_landed
-from contextui.core.filter_cache import FilterCache
+from contextui.core.filters import FilterCache
 from contextui.core.history import MOST_UNSEEN
 from contextui.core.workspace import Workspace
 from contextui.git import worktree

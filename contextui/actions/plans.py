@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from contextui.core import issue_batches, loading, plans
+from contextui.core import loading, plans
 from contextui.core.issue_trees import Node, closed_epics, roots
 from contextui.core.issue_trees import load as load_trees
+from contextui.core.issues import create_issues
 from contextui.core.plans import listing, move_to_project, set_status, tree
 from contextui.core.workspace import Workspace
 from contextui.model.items import Plan
@@ -31,7 +32,7 @@ def create(
     with space.action("plan.create"):
         plan = plans.create_plan(space, title, body, success_criteria=success_criteria, status=status, tags=tags)
         if issues:
-            issue_batches.create_issues(space, issues, plan=plan.uid)
+            create_issues(space, issues, plan=plan.uid)
     if advise:
         plans.advise_on_order(space, tree(space, plan.uid))
     return loading.load(space, Plan, plan.uid)

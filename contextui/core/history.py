@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from threading import Lock
 
 from contextui import clock
 from contextui.core import loading, references
 from contextui.core.actors import SYSTEM
 from contextui.core.differences import RecordChange, difference
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, Ambiguous, NextStep, NotFound, StoreError
+from contextui.errors import Action, Ambiguous, Message, NextStep, NotFound, StoreError
 from contextui.model import vocabulary
 from contextui.model.items import INTERNAL
-from contextui.model.records import Fields
+from contextui.model.records import Fields, StoredNote
 from contextui.model.vocabulary import RECORDS
-from contextui.store import claim_queries, history_queries, merge, meta_keys, records, replay
+from contextui.store import claim_queries, history_queries, journal, merge, meta_keys, records, replay
 from contextui.store.history_queries import OperationRow
 from contextui.store.merge import Entry
 from contextui.store.operations import LOCAL
@@ -24,6 +25,7 @@ from contextui.text import counted, quoted
 
 _ID_LENGTH = 8
 MOST_UNSEEN = 100
+"""Counting new operations stops at this many."""
 NEWS_REACH = 5_000
 """Only this many of the newest operations can count as new, so that checking stays fast in a long journal."""
 
@@ -73,6 +75,7 @@ _PAST_TENSES = {
     "wrap-up": "wrapped up",
 }
 """How the log words each verb, by the part after its last dot."""
+_MAX_NEWS_PER_KIND = 5
 
 
 @dataclass(frozen=True)
@@ -258,9 +261,9 @@ def _changed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
 
 def _claimed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
     phrases = []
-    for subject, text, _, _ in claim_queries.steps(space.store, operation.uid):
-        issue = None if text else records.get(space.store, subject)
-        phrases.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(text or ""))
+    for step in claim_queries.steps(space.store, operation.uid):
+        issue = None if step.text else records.get(space.store, step.subject)
+        phrases.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(step.text or ""))
     return phrases
 
 
@@ -268,3 +271,59 @@ def _change_in(space: Workspace, entries: list[Entry], operation: str) -> Record
     index = next(index for index, entry in enumerate(entries) if entry.operation == operation)
     before = merge.fold(entries[:index])
     return difference(space, before, merge.applied(before, entries[index].fields))
+
+
+class ChangeFeed:
+    """Tells a long-running caller what others have claimed, replaced or undone since it last asked.
+
+    It keeps its position in memory and writes nothing, so it never waits for the lock.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._position: int | None = None
+        self._claims: set[tuple[str, str]] = set()
+
+    def news(self, space: Workspace) -> list[str]:
+        """Return a few sentences about what has changed since the last call. The first call returns none."""
+        own = space.actor.instance
+        with self._lock:
+            since, position = self._position, journal.length(space.store)
+            claims, known = claim_queries.in_force(space), self._claims
+            self._position, self._claims = position, {(claim.subject, claim.instance) for claim in claims}
+        if since is None:
+            return []
+        claimed = [claim for claim in claims if claim.instance != own and (claim.subject, claim.instance) not in known]
+        undone, replaced = [], []
+        if position != since:
+            undone = history_queries.undone_by_others(space, own, since, position)
+            replaced = list(history_queries.replaced_notes(space, own, since, position).items())
+        sentences = [
+            *(_undo_news(space, actor, uid) for actor, uid in undone[:_MAX_NEWS_PER_KIND]),
+            *(_claim_news(space, claim) for claim in claimed[:_MAX_NEWS_PER_KIND]),
+            *(_replacement_news(space, actor, uid) for uid, actor in replaced[:_MAX_NEWS_PER_KIND]),
+        ]
+        if left := len(undone) + len(claimed) + len(replaced) - len(sentences):
+            step = NextStep("{} and {} have them.", Action("log"), Action("claims"))
+            sentences.append(Message(f"And {left:,} more; ", step))
+        return sentences
+
+
+def _undo_news(space: Workspace, actor: str, operation: str) -> str:
+    return f"{actor} undid this of yours: {load(space, operation).summary}."
+
+
+def _claim_news(space: Workspace, claim: claim_queries.ClaimRow) -> str:
+    issue = None if claim.text else records.get(space.store, claim.subject)
+    return f"{claim.actor} claimed {references.mention(issue) if issue else quoted(claim.text or '')}."
+
+
+def _replacement_news(space: Workspace, actor: str, uid: str) -> str:
+    note = StoredNote.of(records.get(space.store, uid))
+    if note.superseded_by and (successor := records.get(space.store, note.superseded_by)):
+        return (
+            f"{actor} replaced {references.mention(note)} with {successor.handle} {quoted(loading.label(successor))}."
+        )
+    return f"{actor} rewrote {references.mention(note)}" + (
+        f", now {quoted(loading.label(note))}." if note.key else "."
+    )

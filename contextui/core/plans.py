@@ -1,7 +1,7 @@
 """Plans: creating them from Markdown, saving those approved in an agent's client, and moving them between projects."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from contextui.core import (
     claims,
@@ -16,7 +16,6 @@ from contextui.core import (
     projects,
     references,
 )
-from contextui.core.issue_batches import create_issues
 from contextui.core.loading import Listing
 from contextui.core.outline import Step
 from contextui.core.workspace import Workspace, create
@@ -63,21 +62,6 @@ def create_plan(
         _warn_of_same_title(space, given["title"])
         plan = create(action, "plan", given)
         _write_steps(space, action, steps, plan.uid, None)
-    return loading.load(space, Plan, plan.uid)
-
-
-def create_with_issues(
-    space: Workspace,
-    title: str,
-    entries: Sequence[Mapping[str, Any]],
-    status: str | None = None,
-    body: str | None = None,
-) -> Plan:
-    """Create a plan with the steps in its `body` followed by these issues, in one action."""
-    with space.action("plan.create"):
-        plan = create_plan(space, title, body, status=status)
-        if entries:
-            create_issues(space, entries, plan=plan.uid)
     return loading.load(space, Plan, plan.uid)
 
 

@@ -1,4 +1,4 @@
-"""The workspace, in which every action starts, and helpers for writing records inside an action."""
+"""The workspace, in which every action starts, with its notices and helpers for creating records."""
 
 import os
 import re
@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 from contextui.core import actors, folders
-from contextui.core.notices import Notices
-from contextui.errors import Action, BadInput, NextStep, NotFound
+from contextui.errors import Action, BadInput, Message, NextStep, NotFound, Option, with_next_step
 from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredSession
 from contextui.paths import REMOTES_FILE
@@ -18,9 +17,41 @@ from contextui.settings import Settings, default_home
 from contextui.store import backups, claim_queries, handles, journal, meta_keys, project_queries, records, usage_queries
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
-from contextui.text import fold, quoted
+from contextui.text import counted, fold, quoted
 
 _BACKUP_REST_SECONDS = 10  # So that a run of quick commands pays for one slice.
+
+
+class Notices:
+    """Remarks about actions that the front end has yet to show beside a result, in order and without duplicates."""
+
+    def __init__(self) -> None:
+        self.masked_secrets = 0
+        """How many secrets have been masked. `take` reports them in one notice."""
+        self._pending: list[str] = []
+
+    def add(self, message: str, next_step: NextStep | None = None) -> None:
+        if (notice := with_next_step(message, next_step)) not in self._pending:
+            self._pending.append(notice)
+
+    def take(self) -> list[str]:
+        """Return the pending notices and forget them."""
+        notices, self._pending = self._pending, []
+        if self.masked_secrets:
+            step = NextStep("; {} stores text as is.", Option("keep_secrets"), for_agents=" before storing.")
+            notices.append(Message(f"Masked {counted(self.masked_secrets, 'secret')}", step))
+            self.masked_secrets = 0
+        return notices
+
+    @contextmanager
+    def discarded_on_error(self) -> Iterator[None]:
+        """If the block fails, drop the notices that it added, since what they describe was rolled back."""
+        before = list(self._pending)
+        try:
+            yield
+        except BaseException:
+            self._pending, self.masked_secrets = before, 0
+            raise
 
 
 class Workspace:

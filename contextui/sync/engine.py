@@ -11,7 +11,7 @@ from typing import Any
 
 from contextui.clock import to_datetime
 from contextui.core import conflicts, projects, purges
-from contextui.core.merge_report import describe_merge
+from contextui.core.conflicts import describe_merge
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, Message, NextStep, Option, StoreError
 from contextui.git.commits import is_shallow

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from contextui.clock import to_moment
-from contextui.core import checkpoints, issue_batches
+from contextui.core import checkpoints, issues
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio
 from tests.support import reread, titles
@@ -77,9 +77,7 @@ def test_the_tool_list_is_small_and_flat(repo):
 
 
 async def test_replies_are_bounded_and_lead_to_the_rest(memory, repo):
-    issue_batches.create_issues(
-        memory.space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)]
-    )
+    issues.create_issues(memory.space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
     body = "\n".join(f"Line {number} of the 長い log" for number in range(8000))
     note = memory.save(body)
     assert len(body.encode()) > 200_000

@@ -4,7 +4,7 @@ from itertools import accumulate
 import pytest
 
 from contextui.core import notes
-from contextui.core.filter_cache import FilterCache
+from contextui.core.filters import FilterCache
 from contextui.model import filters
 from contextui.store import record_queries
 from tests.support import found, on_branch, titles, told

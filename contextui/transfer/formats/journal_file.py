@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextui.core import conflicts, purges
-from contextui.core.merge_report import describe_merge
+from contextui.core.conflicts import describe_merge
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, Message, NextStep
 from contextui.model import fields
