@@ -25,6 +25,8 @@ _MAX_COMMAND_WORDS = 24
 
 
 class Actor(NamedTuple):
+    """Whoever performs an action: a person, an agent or the system."""
+
     name: str
     instance: str
     """Tells apart two agents of the same name. Undo steps, claims and the active session belong to an instance."""

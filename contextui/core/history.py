@@ -113,6 +113,7 @@ def log(space: Workspace, limit: int | None = None, offset: int = 0, *, new: boo
 
 
 def log_length(space: Workspace, *, new: bool = False) -> int:
+    """Return how many operations `log` has in all."""
     if new:
         return history_queries.unseen_count(space, space.actor.instance, _seen(space))
     return history_queries.log_length(space)
@@ -132,10 +133,12 @@ def resolve(space: Workspace, reference: str) -> Operation:
 
 
 def load(space: Workspace, uid: str) -> Operation:
+    """Return the operation with this uid."""
     return _described(space, [_row(space, uid)])[0]
 
 
 def changed_uids(space: Workspace, operation: Operation, limit: int = -1) -> list[str]:
+    """Return the uids of the records that an operation changed, in order. A negative limit means all."""
     return history_queries.changed_records(space.store, operation.uid, limit)
 
 

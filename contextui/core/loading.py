@@ -76,10 +76,12 @@ class Listing(Sequence[T]):
 
 
 def load(space: Workspace, item_type: type[T], uid: str) -> T:
+    """Return the item for the record with this uid."""
     return load_all(space, item_type, [uid])[0]
 
 
 def load_all(space: Workspace, item_type: type[T], uids: Iterable[str]) -> list[T]:
+    """Return the items for the records with these uids, in the same order."""
     uids = list(uids)
     states = {state.uid: state for state in records.where(space.store, "uid", *uids, without=vocabulary.HOLDS)}
     return describe(space, item_type, [states[uid] for uid in uids])

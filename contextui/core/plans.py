@@ -73,6 +73,7 @@ def advise_on_order(space: Workspace, plan: issue_trees.Node) -> None:
 
 
 def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan]:
+    """Set the status of plans, in one action."""
     given = cleaning.clean(space, "plan", {"status": status})
     with space.action("edit") as action:
         uids = [action.update(plan.uid, given).uid for plan in references.resolve_all(space, plans, "plan")]
@@ -80,6 +81,7 @@ def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan
 
 
 def listing(space: Workspace, filter: str = "") -> Listing[Plan]:
+    """Return the plans that match a filter, newest first."""
     return Listing(space, Plan, filters.bind(space, filter).uids("plan"))
 
 

@@ -21,14 +21,17 @@ from contextui.text import counted, quoted
 
 
 def current(space: Workspace) -> Project | None:
+    """Return the workspace's project, or None if nothing has been saved here yet."""
     return loading.load(space, Project, space.project) if space.project else None
 
 
 def listing(space: Workspace) -> Listing[Project]:
+    """Return the store's projects by name, without the deleted ones."""
     return Listing(space, Project, project_queries.listed_projects(space.store))
 
 
 def find(space: Workspace, reference: str) -> Project:
+    """Return the project with this name or id."""
     return loading.load(space, Project, references.resolve(space, reference, "project", anywhere=True).uid)
 
 

@@ -160,6 +160,7 @@ def conflicting_ids(space: Workspace) -> dict[str, str]:
 
 
 def has_named_namespace(record: StoredRecord) -> bool:
+    """Return whether a record is a note in a namespace other than a git branch's."""
     namespace = record.namespace if isinstance(record, StoredNote) else None
     return namespace is not None and not namespace.startswith(GIT_NAMESPACE)
 

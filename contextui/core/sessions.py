@@ -90,6 +90,7 @@ def delete(space: Workspace, reference: str) -> Session:
 
 
 def current(space: Workspace) -> Session | None:
+    """Return the session that the caller is in, if any."""
     session = space.session()
     return loading.load(space, Session, session.uid) if session else None
 

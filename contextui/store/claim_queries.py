@@ -23,6 +23,8 @@ _SELECT = "SELECT subject, text, actor, instance, ttl, expires_at FROM claim WHE
 
 
 class ClaimRow(NamedTuple):
+    """A row of the `claim` table, which may have lapsed."""
+
     subject: str
     """The issue's uid, or a key made from the text."""
     text: str | None

@@ -46,6 +46,8 @@ _UNDONE_BY_OTHERS = f"""
 
 
 class OperationRow(NamedTuple):
+    """A row of the `operation` table."""
+
     n: int
     uid: str
     verb: str
