@@ -16,9 +16,9 @@ import contextui
 from contextui.actions import records
 from contextui.actions.demo import sample_project
 from contextui.actions.notes import save_from_file
+from contextui.actions.workspace import Workspace
 from contextui.clock import parse_duration, to_moment
-from contextui.core import loading
-from contextui.core.workspace import Notices, Workspace
+from contextui.core.workspace import Notices
 from contextui.recall import model_download, models
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -182,7 +182,18 @@ def purge(memory, reference):
 
 def reread(memory, item):
     """Return the record as it is now, deleted or not, without counting a read."""
-    return loading.load(memory.space, contextui.Item, item.uid)
+    return records.load(memory.space, contextui.Item, item.uid)
+
+
+def checkpoint_named(memory, reference):
+    """Return a checkpoint by id, name or position, as `contextui checkpoint show` does, without counting a read."""
+    (checkpoint,) = records.find(memory.space, reference, of_type=contextui.Checkpoint)
+    return checkpoint
+
+
+def summary_of(memory, note):
+    """Return the summary and suggested tags that `contextui show` gives for a note, without counting a read."""
+    return records.details(memory.space, [note])[0].summary
 
 
 def titles(items):

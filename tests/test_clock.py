@@ -2,8 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from contextui import clock
-from contextui.errors import BadInput
+from contextui import BadInput, clock
 
 NOON = clock.to_moment(datetime(2026, 3, 10, 12, tzinfo=UTC))
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.settings import Settings, default_home
 
 

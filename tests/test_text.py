@@ -1,7 +1,6 @@
 import pytest
 
-from contextui import text
-from contextui.errors import BadInput
+from contextui import BadInput, text
 from contextui.model import vocabulary
 
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 from textual import events
 from textual.geometry import Size
 
-from contextui.errors import ContextuiError, StoreError
+from contextui import ContextuiError, StoreError
 from contextui.store.database import Store
 from contextui.tui.dialogs.form import Form
 from contextui.tui.dialogs.picker import Picker

@@ -1,4 +1,3 @@
-from contextui.core import usage
 from tests.app.driving import NARROW, running
 from tests.support import Memory, make_repository, purge
 
@@ -39,7 +38,7 @@ async def test_opening_a_note_is_a_read_and_passing_over_it_is_not(memory):
     older, newer = memory.save("Older"), memory.save("Newer")
     async with running(memory) as ui:
         await ui.press("j", "enter", "escape", "k")
-        assert [worth.reads for worth in usage.note_values(memory.space, [older.uid, newer.uid]).values()] == [1, 0]
+        assert [memory.value(note).reads for note in (older, newer)] == [1, 0]
         await ui.press("%")
         assert "2 live notes" in ui.screen_text and "read once" in ui.screen_text
         await ui.press("enter")

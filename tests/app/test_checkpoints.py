@@ -1,4 +1,4 @@
-from contextui.core import checkpoints, issues
+from contextui.actions import checkpoints, issues
 from tests.app.driving import running, stored, titles
 
 

@@ -1,4 +1,4 @@
-from contextui.core import compactions
+from contextui.actions import hooks
 from tests.app.driving import running, titles
 
 
@@ -26,7 +26,7 @@ async def test_the_workflows_run_from_the_palette(memory):
 
 async def test_automatic_checkpoints_unfold(memory):
     for summary in ("One", "Two", "Three"):
-        compactions.keep_summary(memory.space, "talk", summary)
+        hooks.after_compaction(memory.space, "talk", summary)
     async with running(memory) as ui:
         await ui.press("3")
         assert (len(ui.main.checkpoints.listed()), "+2 automatic" in ui.screen_text) == (1, True)

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from contextui.core import history
-from contextui.errors import StoreError
+from contextui import StoreError
+from contextui.actions import live
 from tests.app.driving import running, stored, titles
 
 HOLD_THE_LOCK = """
@@ -55,7 +55,7 @@ async def test_what_an_agent_did_is_shown_as_new_with_diffs_and_each_can_be_undo
         await ui.press("escape")
         assert "new from" not in ui.screen_text
     assert titles(memory.notes()) == ["Keep this", "Port is 80"]
-    assert not history.unseen(memory.space)
+    assert not live.overview(memory.space).unseen
 
 
 async def test_a_held_write_lock_stops_neither_reading_nor_a_waiting_save(memory, monkeypatch):

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from contextui import BadInput
+from contextui.actions import projects, sessions
 from contextui.clock import to_moment
-from contextui.core import projects, sessions
-from contextui.errors import BadInput
 from contextui.settings import Settings
 from contextui.tui import keymap
 from contextui.tui.app import create_app

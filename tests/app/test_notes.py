@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from contextui.core import projects
+from contextui.actions import projects
 from contextui.tui.app import create_app
 from contextui.tui.widgets.fields import Choice
 from tests.app.driving import NARROW, Driver, running, stored, titles

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.store.database import Store
 from contextui.tui.app import ContextuiApp
 from contextui.tui.screens import transfer

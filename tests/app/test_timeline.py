@@ -1,7 +1,7 @@
 import subprocess
 
-from contextui.core import time_travel
-from contextui.core.checkpoint_files import FOLDER
+from contextui.actions import timeline
+from contextui.actions.checkpoints import FOLDER
 from tests.app.driving import running, stored
 from tests.support import Memory, commit
 
@@ -28,7 +28,7 @@ async def test_commits_are_loaded_a_page_at_a_time(memory, repo):
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=stream.encode(), check=True)
     async with running(memory) as ui:
         await ui.press("@")
-        assert len(ui.app.screen.entries) == time_travel.COMMITS_PER_PAGE
+        assert len(ui.app.screen.entries) == timeline.COMMITS_PER_PAGE
         for _ in range(3):
             await ui.press("G")
         assert len(ui.app.screen.entries) == 251 and "Start" in ui.screen_text

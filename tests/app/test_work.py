@@ -1,4 +1,4 @@
-from contextui.core import plans
+from contextui.actions import plans
 from tests.app.driving import NARROW, running, stored, titles
 
 

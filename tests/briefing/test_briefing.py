@@ -3,8 +3,8 @@ import re
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.core import usage
-from contextui.errors import BadInput
+from contextui import BadInput, to_json
+from contextui.actions import sessions
 from tests.support import Memory, git, save_all
 
 KINDS = ("note", "decision", "fact", "command", "progress", "error")
@@ -174,7 +174,7 @@ def test_sessions_are_measured_by_whether_they_read_before_writing(memory, agent
     agent.save("Too late")
     memory.brief()
     informed = memory.start_session("informed")
-    assert usage.session_read_first(memory.space, informed.uid) is None
+    assert sessions.session_read_first(memory.space, informed.uid) is None
     memory.save("Written after reading")
-    assert [usage.session_read_first(memory.space, one.uid) for one in (blind, informed)] == [False, True]
-    assert usage.read_first(memory.space) == usage.ReadFirst(count=1, total=2)
+    assert [sessions.session_read_first(memory.space, one.uid) for one in (blind, informed)] == [False, True]
+    assert to_json(memory.stats().read_first) == {"count": 1, "total": 2}

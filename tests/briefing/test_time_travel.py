@@ -1,8 +1,8 @@
 import pytest
 
+from contextui import BadInput, NotFound
+from contextui.actions import timeline
 from contextui.clock import SECOND
-from contextui.core import time_travel
-from contextui.errors import BadInput, NotFound
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import Memory, commit, git, purge
@@ -136,15 +136,15 @@ def test_amended_and_rebased_commits_find_their_notes(work):
     assert "Saved at a" in work.at("HEAD~2") and "Saved at b" not in work.at("HEAD~2")
     for revision in ("HEAD~1", old):
         assert "Saved at b" in work.at(revision) and "Saved at c" not in work.at(revision)
-    notes = time_travel.notes_by_commit(work.space.space)
-    assert [len(notes.get(entry.commit, [])) for entry in time_travel.commit_page(work.space.space)] == [1, 1, 1, 0, 0]
+    notes = timeline.notes_by_commit(work.space.space)
+    assert [len(notes.get(entry.commit, [])) for entry in timeline.commit_page(work.space.space)] == [1, 1, 1, 0, 0]
 
 
 def test_unborn_and_detached_head(work):
     work.save("Before any commit")
     with pytest.raises(NotFound, match="no commit yet"):
         work.at("HEAD")
-    assert time_travel.commit_page(work.space.space) == []
+    assert timeline.commit_page(work.space.space) == []
     first = work.commit("a")
     work.git("tag", "-a", "v1", "-m", "One")
     work.commit("b")
@@ -163,7 +163,7 @@ def test_a_shallow_clone(work, tmp_path):
     work.root = tmp_path / "shallow"
     work.save("In the clone")
     work.commit("c")
-    assert "In the clone" in work.at("HEAD~1") and len(time_travel.commit_page(work.space.space)) == 2
+    assert "In the clone" in work.at("HEAD~1") and len(timeline.commit_page(work.space.space)) == 2
     with pytest.raises(NotFound, match="unshallow"):
         work.at(first)
 

@@ -1,12 +1,9 @@
 import pytest
 
-from contextui.core import (
-    checkpoints,
-)
-from contextui.core.checkpoint_notes import Part, propose, split
-from contextui.core.checkpoints import create_checkpoint
-from contextui.errors import BadInput, NotFound
-from tests.support import commit, on_branch, switch_branch, titles, told
+from contextui import BadInput, NotFound
+from contextui.actions import checkpoints
+from contextui.actions.checkpoints import Part, create_checkpoint, propose, split
+from tests.support import checkpoint_named, commit, on_branch, switch_branch, titles, told
 
 
 def held(memory, reference):
@@ -67,7 +64,7 @@ def test_later_edits_and_deletions_never_change_it(memory, abc):
     checkpoint = memory.create_checkpoint("it")
     memory.edit("A", body="Changed", tags=[])
     memory.delete("B")
-    assert checkpoints.show(memory.space, "it") == checkpoint
+    assert checkpoint_named(memory, "it") == checkpoint
     assert checkpoints.held_notes(memory.space, "it") == abc[::-1]
     with pytest.raises(BadInput, match="frozen"):
         memory.edit("it", summary="Rewritten")

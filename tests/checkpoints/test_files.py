@@ -8,9 +8,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.core import checkpoint_files, checkpoints
-from contextui.core.checkpoint_files import FOLDER
-from contextui.errors import Ambiguous, BadInput, NotFound
+from contextui import Ambiguous, BadInput, NotFound
+from contextui.actions import checkpoints
+from contextui.actions.checkpoints import FOLDER
+from contextui.core import checkpoint_files
 from contextui.transfer import importer
 from contextui.transfer.formats.checkpoints import newest_first, parse_body, remaining_items
 from contextui.transfer.sources import open_source

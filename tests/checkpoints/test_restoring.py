@@ -1,10 +1,8 @@
 import pytest
 
-from contextui.core import (
-    checkpoints,
-)
-from contextui.core.checkpoint_notes import Part, restore, split
-from contextui.model.items import to_json
+from contextui import to_json
+from contextui.actions import checkpoints
+from contextui.actions.checkpoints import Part, split
 from tests.support import on_branch, reread, titles
 
 
@@ -15,12 +13,12 @@ def keys(memory):
 def restore_twice(memory, reference="it", **options):
     """Restore, checking on the way that the preview tells the truth and that twice equals once."""
     length = len(memory.log())
-    preview = restore(memory.space, reference, dry_run=True, **options)
+    preview = memory.restore(reference, dry_run=True, **options)
     assert len(memory.log()) == length
-    done = restore(memory.space, reference, **options)
+    done = memory.restore(reference, **options)
     assert (done.changes, done.skipped) == (preview.changes, preview.skipped)
     length = len(memory.log())
-    assert restore(memory.space, reference, **options).changes == []
+    assert memory.restore(reference, **options).changes == []
     assert len(memory.log()) == length
     return done
 

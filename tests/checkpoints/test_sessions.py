@@ -1,7 +1,7 @@
 import pytest
 
-from contextui.core import sessions
-from contextui.errors import NotFound
+from contextui import NotFound
+from contextui.actions import sessions
 from tests.support import Memory, reread, titles
 
 

@@ -2,12 +2,9 @@
 
 from random import Random
 
-from contextui.core import (
-    checkpoint_notes,
-    checkpoints,
-)
+from contextui.actions import checkpoints
 from tests.importing.test_journal_file import exported, imported
-from tests.support import purge, save_all
+from tests.support import checkpoint_named, purge, save_all
 
 
 def fill(memory, count):
@@ -21,7 +18,7 @@ def size(memory):
 
 def held(memory, name):
     bodies = sorted(note.body for note in checkpoints.held_notes(memory.space, name))
-    assert checkpoints.show(memory.space, name).note_count == len(bodies)
+    assert checkpoint_named(memory, name).note_count == len(bodies)
     return bodies
 
 
@@ -57,7 +54,7 @@ def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
                 checkpoints.add(memory.space, name, [memory.save(f"Added {number}").id, other.id])
                 expected[name] = sorted([*expected[name], f"Added {number}"])
             case 2:
-                memory.undo() if number % 2 else purge(memory, checkpoints.show(memory.space, name).id)
+                memory.undo() if number % 2 else purge(memory, checkpoint_named(memory, name).id)
                 del expected[name]
     purged = memory.save("Note 7", key="k7")
     purge(memory, purged.id)
@@ -70,7 +67,7 @@ def test_each_holds_its_own_notes_whatever_befalls_the_others(machine):
 def test_a_large_checkpoint_splits_and_restores(memory):
     fill(memory, 100)
     memory.create_checkpoint("all")
-    checkpoint_notes.split(memory.space, "all", checkpoint_notes.by_tag(memory.space, "all"))
+    checkpoints.split(memory.space, "all", by_tag=True)
     memory.save("Newer", tags=["odd"]), memory.delete(["k1", "k2"])
     memory.restore("odd", exact=True)
     assert sorted(note.body for note in memory.notes("tag:odd")) == held(memory, "odd")

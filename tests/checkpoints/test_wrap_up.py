@@ -3,11 +3,10 @@ import subprocess
 
 import pytest
 
+from contextui import BadInput, to_json
+from contextui.actions import checkpoints
 from contextui.actions.status import COMPACT_AFTER
-from contextui.core import checkpoints, usage
 from contextui.core.actors import Actor
-from contextui.errors import BadInput
-from contextui.model.items import to_json
 from contextui.setup import project_facts
 from tests.support import Memory, reread, save_all, titles
 
@@ -139,7 +138,7 @@ def test_status_shows_who_read_before_writing(memory, agent):
     assert memory.status().session_read_first is None
     memory.save("Unread")
     agent.start_session("careful")
-    usage.record_read(agent.space)
+    agent.brief()
     agent.save("Read")
     assert (memory.status().session_read_first, agent.status().session_read_first) == (False, True)
     assert "1 of 2 sessions" in memory.status().text

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import contextui
-from contextui.core import compactions
+from contextui.actions import hooks
 
 
 def test_the_workflows(cli):
@@ -19,8 +19,8 @@ def test_the_workflows(cli):
 
 
 def test_automatic_checkpoints_are_folded_and_keep_their_numbers(cli, memory):
-    compactions.keep_summary(memory.space, "talk", "Oldest")
-    compactions.keep_summary(memory.space, "talk", "Older")
+    hooks.after_compaction(memory.space, "talk", "Oldest")
+    hooks.after_compaction(memory.space, "talk", "Older")
     cli("checkpoint create mine")
     assert "2 automatic checkpoints folded" in cli.run("checkpoint list").err
     assert (cli.each("number", "checkpoint list"), cli.each("number", "checkpoint list --all")) == ([1], [1, 2, 3])

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
+from contextui import NotFound
+from contextui.actions import plans
 from contextui.compat import toolset
 from contextui.compat.contextgit import saves
-from contextui.core import plans
-from contextui.errors import NotFound
 from tests.dialects import lists
 from tests.mcp.clients import in_memory
 from tests.support import Memory, git, titles

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from contextui import Ambiguous
+from contextui.actions import records
 from contextui.compat import devmcp, toolset
-from contextui.core import references, usage
 from contextui.core.scopes import DEVMCP_CATEGORIES, devmcp_category
-from contextui.errors import Ambiguous
 from contextui.model.vocabulary import NOTE_KINDS
 from tests.dialects import lists
 from tests.mcp.clients import in_memory
@@ -56,7 +56,7 @@ async def test_every_tool_over_stdio(memory, repo):
             "errors": [{"key": "db", "lead_fact": "Login failed", "superseded_by": None}], "tasks": [], "ephemeral": [],
         }  # fmt: skip
         assert (await call("log_session_recall"))["recall_fired"] is True
-        assert usage.read_first(now.space).count == 1
+        assert now.stats().read_first.count == 1
         assert [row["recall_fired"] for row in (await call("session_start"))["recent_session_recall_stats"]] == [True]
 
         assert (await call("load", category="decisions"))["entries"] == [{
@@ -157,7 +157,7 @@ def test_a_key_in_a_namespace_works_without_it(memory):
     assert memory.save("SQLite", key="db").id == decision.id
     error = devmcp.save_entry(memory.space, DEVMCP_CATEGORIES["errors"], "Locked", key="db")
     with pytest.raises(Ambiguous, match=f"error {error.id}"):
-        references.resolve(memory.space, "db")
+        records.find_exact(memory.space, "db")
     with pytest.raises(Ambiguous, match="Give the kind"):
         memory.save("Which?", key="db")
     assert memory.save("Busy", key="db", kind="error").id == error.id

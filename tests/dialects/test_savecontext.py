@@ -5,14 +5,13 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from contextui.actions import search
+from contextui.actions import checkpoints, hooks, plans, projects, search, sessions
 from contextui.clock import DAY, system_clock
 from contextui.compat.savecontext import TOOLSET
-from contextui.core import checkpoints, compactions, plans, projects, sessions
 from contextui.mcp.replies import MOST_BYTES
 from contextui.store.database import Store
 from tests.dialects.lists import assert_lists_match, serving
-from tests.support import Memory, git, make_repository, titles
+from tests.support import Memory, checkpoint_named, git, make_repository, titles
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 
@@ -238,7 +237,7 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, memor
         parts = [{"name": "Auth", "description": "Signing in", "include_tags": ["auth"]}, {"name": "Rest"}]
         split = await call("checkpoint_split", **source, splits=parts)
         assert ([part["item_count"] for part in split["new_checkpoints"]], len(split["warnings"])) == ([2, 3], 1)
-        assert checkpoints.show(memory.space, "Auth").summary == "Signing in"
+        assert checkpoint_named(memory, "Auth").summary == "Signing in"
 
         await call("checkpoint_delete", **partial)
         assert titles(memory.checkpoints(all=True)) == ["All", "Auth", "Rest"]
@@ -249,11 +248,11 @@ async def test_checkpoints_are_snapshots_and_restoring_loses_nothing(repo, memor
         assert (await call("get_checkpoint", checkpoint_id=made["id"]))["items_preview"][0]["key"] == "auth-b"
 
         compacted = await call("prepare_compaction")
-        assert checkpoints.show(memory.space, compacted["checkpoint"]["id"]).name.startswith("pre-compact-")
+        assert checkpoint_named(memory, compacted["checkpoint"]["id"]).name.startswith("pre-compact-")
         assert compacted["critical_context"]["next_steps"][0]["value"] == "Email abandoned carts"
         assert (compacted["stats"]["total_items_saved"], len(await call.keys())) == (4, 4)
 
-        compactions.keep_summary(memory.space, "talk", "We chose JWT.")
+        hooks.after_compaction(memory.space, "talk", "We chose JWT.")
         primed = await call("prime", include_transcript=True)
         assert [primed[name][0]["value"] for name in ("decisions", "memory")] == ["JWT", "make test"]
         assert [one["description"] for one in primed["transcripts"]] == ["We chose JWT."]

@@ -1,7 +1,7 @@
 import re
 
+from contextui.actions import projects
 from contextui.compat import toolset
-from contextui.core import projects, usage
 from tests.dialects import lists
 from tests.mcp.clients import ids, in_memory
 from tests.support import Memory, reread, titles
@@ -44,7 +44,7 @@ async def test_every_tool_over_stdio(memory, repo, model):
         note = now.notes()[0]
         assert (note.id, note.kind, note.caused_by, note.rationale) == (choice, "decision", root, "Cheapest")
         assert (note.source, note.metadata) == ("mcp", {"ticket": 7, "authorType": "human"})
-        billing = now.in_project(projects.find(now.space, "billing").uid)
+        billing = now.in_project(projects.show(now.space, "billing").uid)
         (elsewhere,) = billing.notes()
         assert (elsewhere.id, elsewhere.branch) == (effect, None)
 
@@ -54,7 +54,7 @@ async def test_every_tool_over_stdio(memory, repo, model):
         assert effect not in await call("search_context", query="invoices", project="shop")
         reasoning = await call("reconstruct_reasoning", snapshotId=choice)
         assert all(part in reasoning for part in ("Action type: decision", "Cheapest", f"Caused by: [{root}]"))
-        assert usage.note_values(now.space, [note.uid])[note.uid].reads >= 1
+        assert now.value(note).reads >= 1
 
         assert ids(await call("build_causal_chain", snapshotId=effect)) == [root, choice, effect]
         assert ids(await call("get_cross_project_dependents", snapshotId=root)) == [choice, effect]
@@ -103,7 +103,7 @@ async def test_modes(memory):
         read = await saved(call, "shop", "Cache the catalogue", authorType="ai-agent")
         unread = await saved(call, "shop", "Cache nothing personal")
         newest = await saved(call, "shop", "Cache for a minute", authorType="human")
-        usage.record_read(memory.space, [memory.notes()[2].uid])
+        memory.show(memory.notes()[2])
 
         def load(mode, limit=1):
             return call("load_context", project="shop", personality_mode=mode, limit=limit)

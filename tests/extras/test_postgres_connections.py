@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.sync import engine, postgres_remote, remotes
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remotes import RemoteError, Unreachable

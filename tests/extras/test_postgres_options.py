@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.sync import postgres_connection
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remotes import RemoteError

@@ -15,8 +15,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from contextui.core import outline, secrets, summaries
-from contextui.errors import ContextuiError
+from contextui import ContextuiError
+from contextui.core import outline, secrets
 from contextui.model import filters
 from contextui.recall import search
 from contextui.setup.config_files import UnusableFile
@@ -29,6 +29,7 @@ from tests.fuzz import seeds
 from tests.fuzz.mutations import as_json, tokens
 from tests.fuzz.oracle import scratch
 from tests.fuzz.sources import write_files
+from tests.support import summary_of
 
 LENGTH = 24_000
 PIECES = (" ", "\n", " \n", "a", "0", "-", "#", "`", "[", '"', "\\", "/* ", '\\"')
@@ -55,7 +56,7 @@ def read(format, folder, name, text):
 
 def save_and_recall(memory, text):
     with suppress(Done), memory.store.transaction():
-        summaries.of(memory.space, memory.save(text, kind="decision"))
+        summary_of(memory, memory.save(text, kind="decision"))
         memory.brief()
         search.search(memory.space, "delay")
         raise Done

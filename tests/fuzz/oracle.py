@@ -7,16 +7,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from random import Random
 
-from contextui.core import (
-    history,
-    issue_trees,
-    issues,
-    loading,
-)
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, Item, NotFound, to_json
+from contextui.actions import history, issues, plans, records
 from contextui.model import documents
-from contextui.model.items import Item, to_json
-from contextui.recall import causes
 from contextui.store import ingest, operations, validation
 from contextui.store.database import Store
 from contextui.transfer import exporter
@@ -98,8 +91,8 @@ def check_usable(memory):
 
 def _read_everything(memory):
     uids = memory.store.column("SELECT uid FROM record WHERE project = ? AND gone IS NULL", [memory.project])
-    items = loading.load_all(memory.space, Item, uids)
-    printed([items, [documents.markdown(item) for item in items], issue_trees.roots(memory.space), memory.status()])
+    items = records.load_all(memory.space, Item, uids)
+    printed([items, [documents.markdown(item) for item in items], plans.roots(memory.space), memory.status()])
     printed([memory.notes(), memory.threads(), memory.ready(), issues.board(memory.space)])
     printed([memory.brief(), memory.search("five form pay"), memory.conflicts()])
     for operation in memory.log():
@@ -110,4 +103,4 @@ def _read_everything(memory):
                 printed([memory.resume(item.uid), memory.diff(item.uid)])
                 printed(memory.restore(item.uid, dry_run=True))
             elif item.record == "note" and item.caused_by:
-                printed(causes.chain(memory.space, item))
+                printed(memory.chain(item))

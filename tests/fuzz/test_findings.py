@@ -4,14 +4,12 @@ import json
 
 import pytest
 
-from contextui import clock
-from contextui.core import purges
-from contextui.errors import BadInput, Conflict, StoreError
+from contextui import BadInput, Conflict, StoreError, clock
+from contextui.actions import transfer
 from contextui.setup.config_files import UnusableFile
 from contextui.setup.jsonc import Document
 from contextui.store import ingest, operations, records
 from contextui.sync import remotes
-from contextui.transfer import exporter
 from contextui.transfer.formats import backlog, markdown_export, markdown_text
 from contextui.transfer.pipeline.links import Chains
 from tests.fuzz import seeds
@@ -20,6 +18,7 @@ from tests.fuzz.oracle import check_import, scratch, tables
 from tests.fuzz.sources import write_files, write_rows, write_tables
 from tests.importing.rows import bead, counts
 from tests.importing.stores import bring, reasons
+from tests.support import purge
 
 LONG = 300_000
 
@@ -124,7 +123,7 @@ def test_a_filter_too_large_for_sql_is_refused_by_name(there):
 def test_a_change_that_does_not_suit_its_record_is_refused(memory, there, record, change, complaint):
     uids = {"note": memory.save("Five").uid, "issue": memory.create_issue("Form").uid}
     uids["checkpoint"] = memory.create_checkpoint("start").uid
-    rows = [json.loads(line) for line in exporter.text(memory.space, "contextui").splitlines()]
+    rows = [json.loads(line) for line in transfer.export_text(memory.space, "contextui").splitlines()]
     (fields,) = (one["fields"] for row in rows[1:] for one in row["changes"] if one["record"] == uids[record])
     fields |= change
     if "parent" in change:
@@ -139,7 +138,7 @@ def test_a_change_that_does_not_suit_its_record_is_refused(memory, there, record
 
 def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(memory, there):
     child = memory.create_issue("Card", parent=memory.create_issue("Form").id)
-    rows = [json.loads(line) for line in exporter.text(memory.space, "contextui").splitlines()]
+    rows = [json.loads(line) for line in transfer.export_text(memory.space, "contextui").splitlines()]
     rows[2]["changes"] = []
     bring(there, "contextui", write_rows(there.root, rows))
     there.undo()
@@ -173,9 +172,9 @@ def test_a_tree_too_deep_to_walk_is_refused(memory, there):
 
 
 def test_a_purged_record_is_purged_before_its_purge_arrives(memory, there):
-    purges.purge(memory.space, memory.save("Secret").id)
-    *earlier, purge = operations.read(memory.store, operations.all_numbers(memory.store, memory.project))
+    purge(memory, memory.save("Secret").id)
+    *earlier, last = operations.read(memory.store, operations.all_numbers(memory.store, memory.project))
     there.space.attach(memory.project)
-    for batch in (earlier, [purge]):
+    for batch in (earlier, [last]):
         ingest.apply_operations(there.store, memory.project, batch)
         assert not there.notes() and there.status().notes.live == 0

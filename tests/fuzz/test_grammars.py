@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui import clock
-from contextui.core import checkpoints, filters, issues, notes, secrets, threads
-from contextui.errors import BadInput
+from contextui import BadInput, clock
+from contextui.actions import checkpoints, issues, notes, threads
+from contextui.core import filters, secrets
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
 from contextui.recall import search
 from contextui.setup.config_files import UnusableFile

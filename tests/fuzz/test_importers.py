@@ -4,10 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.core import notes
+from contextui.actions.notes import save_from_file
 from contextui.model import items
-from contextui.transfer.formats import note_lines
-from contextui.transfer.sources import open_source
 from tests.fuzz import seeds
 from tests.fuzz.mutations import CELLS, VALUES, edited_files, edited_tree, effort, text_edits, tree_edits
 from tests.fuzz.oracle import attempt, check_import, check_usable, printed, scratch
@@ -43,8 +41,7 @@ def test_a_damaged_source_is_imported_once_or_refused(case, tmp_path):
 
 
 def save_from(memory, rows):
-    source = open_source(str(write_rows(memory.root, rows)))
-    return notes.save_drafts(memory.space, note_lines.read_drafts(memory.space, source))
+    return save_from_file(memory.space, str(write_rows(memory.root, rows)), with_notes=True).saved
 
 
 def test_damaged_notes_are_all_saved_or_none(tmp_path):

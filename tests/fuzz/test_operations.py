@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from contextui.actions import transfer
 from contextui.store import records, replay
-from contextui.transfer import exporter
 from tests.fuzz.mutations import VALUES, edited_tree, effort, tree_edits
 from tests.fuzz.oracle import check_import, scratch
 from tests.fuzz.sources import write_rows
@@ -35,7 +35,7 @@ def rows(store, repo):
     memory.edit(memory.save("Six tries", key="delay", metadata={"a": 1}).id, append="More")
     memory.delete("Card")
     memory.undo()
-    return [json.loads(line) for line in exporter.text(memory.space, "contextui").splitlines()]
+    return [json.loads(line) for line in transfer.export_text(memory.space, "contextui").splitlines()]
 
 
 def field_edits(rows):

@@ -147,6 +147,7 @@ def test_a_squash_with_conflicts_is_known_by_its_message(memory, repo, feature, 
 
 
 def test_a_rebase_is_followed_after_gc_took_the_originals(memory, repo, feature, monkeypatch):
+    memory.notes()  # Reading notes caches what is needed to recognise their commits. Saving one does not.
     monkeypatch.setenv("GIT_COMMITTER_DATE", "1790000000 +0000")
     git(repo, "rebase", "main", "feature")
     collect(repo)

@@ -6,7 +6,9 @@ import zlib
 
 import pytest
 
-from contextui.core import cited_files, drift, drift_review, edits, notes
+from contextui.actions import notes
+from contextui.actions.drift import show as show_drift
+from contextui.core import cited_files, drift
 from contextui.store import replay
 from contextui.store.database import Store
 from tests.support import Memory, commit, git, make_repository, purge, reread, save_all, switch_branch, told
@@ -25,7 +27,7 @@ def now(memory, note):
 
 
 def changes(memory, note):
-    return drift_review.show(memory.space, note.id).drift
+    return show_drift(memory.space, note.id).drift
 
 
 def journaled(store):
@@ -316,7 +318,7 @@ def test_no_file_or_git_is_read_under_the_lock(memory, store, file, note, monkey
     change(file, "load", "fetch")
     assert memory.create_checkpoint("stale", filter="is:drifted").note_count == 1
     memory.confirm("get")
-    assert len(edits.edit_all(memory.space, ["get"], {"body": "See `README`", "files": ["cache.py:3"]})[0].files) == 2
+    assert len(memory.edit("get", body="See `README`", files=["cache.py:3"]).files) == 2
 
 
 def test_git_is_not_called_for_each_note(memory, repo, monkeypatch):

@@ -7,18 +7,9 @@ from random import Random
 
 from hypothesis import Phase, example, given, settings, strategies
 
-from contextui.core import (
-    branches,
-    checkpoints,
-    edits,
-    integrity,
-    issues,
-    notes,
-    projects,
-    sessions,
-    threads,
-)
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import branches, checkpoints, history, issues, notes, projects, sessions, threads
+from contextui.core import integrity
 from contextui.store import records, replay
 from contextui.store.database import Store
 from tests.support import FakeClock, Memory, found, git
@@ -55,6 +46,14 @@ class Player:
 
 
 ALL = ("note", "thread", "plan", "issue", "checkpoint")
+
+
+def start_or_end_branch(memory, player):
+    if current := branches.current(memory.space):
+        return player.any(memory.merge_branch, memory.abandon_branch)(current.id)
+    return memory.start_branch(player.text())
+
+
 ACTIONS = {
     "save": lambda s, p: s.save(p.text(), **p.note_options()),
     "save, superseding": lambda s, p: s.save(p.text(), supersedes=[p.one("note")], caused_by=p.one("note")),
@@ -64,7 +63,7 @@ ACTIONS = {
     "append": lambda s, p: s.edit(p.one("note", "issue", "plan", "thread"), append=p.word()),
     "retitle": lambda s, p: s.edit(p.one("issue", "thread", "plan"), title=p.text()),
     "tag": lambda s, p: s.tag([p.one(*ALL), p.one("note")], add=[p.word()], remove=[p.word()]),
-    "revert": lambda s, p: edits.revert(s.space, id := p.one("note"), p.any(*s.history(id)).operation.uid),
+    "revert": lambda s, p: history.revert(s.space, id := p.one("note"), p.any(*s.history(id)).operation.uid),
     "delete": lambda s, p: s.delete([p.one(*ALL), p.one("note", "issue")]),
     "undelete": lambda s, p: s.undelete(p.one(*ALL, deleted=True)),
     "wait and prune": lambda s, _: s.store.clock.advance("2d") or s.prune(),
@@ -73,7 +72,7 @@ ACTIONS = {
     "plan": lambda s, p: s.create_plan(p.text(), f"- {p.word()}\n  - {p.word()}\n- [x] {p.word()}"),
     "issue": lambda s, p: s.create_issue(p.text(), parent=p.one("issue", "plan"), blocked_by=p.maybe("issue")),
     "status": lambda s, p: issues.set_status(s.space, [p.one("issue")], p.any("open", "closed", "deferred")),
-    "link": lambda s, p: issues.link(s.space, p.one("issue"), p.any("blocked_by", "related"), [p.one("issue")]),
+    "link": lambda s, p: s.link(p.one("issue"), **{p.any("blocked_by", "related"): p.one("issue")}),
     "duplicate": lambda s, p: issues.mark_duplicate(s.space, p.one("issue"), p.one("issue")),
     "clone": lambda s, p: issues.clone(s.space, p.one("issue")),
     "move": lambda s, p: issues.move(s.space, p.one("issue"), parent=p.any(None, p.one("issue", "plan"))),
@@ -88,9 +87,7 @@ ACTIONS = {
     ),
     "split": lambda s, p: s.split(p.one("checkpoint"), {p.word(): f"-tag:{p.word()}"}),
     "restore": lambda s, p: s.restore(p.one("checkpoint"), exact=p.any(True, False), force=p.any(True, False)),
-    "branch": lambda s, p: (p.any(branches.merge, branches.abandon) if branches.current(s.space) else branches.start)(
-        s.space, branches.current(s.space).id if branches.current(s.space) else p.text()
-    ),
+    "branch": start_or_end_branch,
     "undo": lambda s, _: s.undo(),
     "redo": lambda s, _: s.redo(),
     "undo any": lambda s, p: s.undo(p.any(*s.log(limit=6)).uid),

@@ -1,7 +1,7 @@
 import pytest
 
-from contextui.core import edits, history, sessions
-from contextui.errors import Conflict, NotFound
+from contextui import Conflict, NotFound
+from contextui.actions import history, live, records, sessions
 from tests.support import Memory, reread, titles, told
 
 
@@ -81,7 +81,7 @@ def test_a_later_change_to_another_field_stays(memory, agent):
 
 def test_a_bulk_action_is_undone_whole_or_not_at_all(memory, agent):
     both = [memory.save(body).id for body in "AB"]
-    edits.edit_all(memory.space, both, {"priority": "high"})
+    records.edit(memory.space, both, {"priority": "high"})
     agent.edit("B", priority="low")
     with pytest.raises(Conflict):
         memory.undo()
@@ -166,8 +166,8 @@ def test_an_edit_based_on_an_overtaken_field_is_refused(memory, agent):
     note = memory.save("A")
     agent.edit(note.id, body="B")
     with pytest.raises(Conflict, match="agent changed the body"):
-        edits.edit(memory.space, note.id, {"body": "C"}, based_on=note)
-    assert edits.edit(memory.space, note.id, {"priority": "low"}, based_on=note).body == "B"
+        records.edit(memory.space, note, {"body": "C"}, based_on=note)
+    assert records.edit(memory.space, note, {"priority": "low"}, based_on=note)[0].body == "B"
 
 
 def test_history_gives_each_change_with_its_author_and_revert_goes_back_to_one(memory, agent):
@@ -179,7 +179,7 @@ def test_history_gives_each_change_with_its_author_and_revert_goes_back_to_one(m
         ("body", "A", "B"),
         ("tags", "first", "second"),
     ]
-    reverted = edits.revert(memory.space, note.id, first.operation.id)
+    reverted = history.revert(memory.space, note.id, first.operation.id)
     assert (reverted.body, reverted.tags) == ("A", ["first"])
 
 
@@ -189,4 +189,4 @@ def test_others_operations_are_new_until_they_are_looked_at(memory, agent):
     agent.save("B")
     memory.save("C")
     assert [operation.new for operation in memory.log()] == [False, True, False]
-    assert history.unseen(memory.space) == {"agent": 1}
+    assert live.overview(memory.space).unseen == {"agent": 1}

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from contextui.core import sessions
+from contextui.actions import sessions
 from contextui.hooks.clients import CLIENTS
 from contextui.hooks.events import EVENTS
 from contextui.store.database import Store

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from contextui.core import issues, plans
-from contextui.errors import ContextuiError
+from contextui import ContextuiError
+from contextui.actions import issues, plans
 from tests.cli.shell import Shell
 from tests.support import titles
 
@@ -15,7 +15,7 @@ def test_entries_name_each_other_in_any_order_and_are_one_step(memory):
         {"title": "Payments", "ref": "Epic", "type": "epic"},
         {"title": "Hook", "parent": "Payments", "discovered_from": "Old", "priority": "P1"},
     ]
-    form, epic, hook = issues.create_issues(memory.space, entries, plan=plan.id)
+    form, epic, hook = issues.create_batch(memory.space, entries, plan=plan.id)
     assert (sorted(form.blocked_by), form.tags) == (sorted([hook.id, old.id]), ["ui"])
     assert (hook.discovered_from, hook.priority, hook.plan, hook.parent) == ([old.id], "high", plan.id, epic.id)
     assert titles(plans.tree(memory.space, plan.id).walk()) == ["Pay", "Payments", "Form", "Hook"]
@@ -39,7 +39,7 @@ def test_entries_name_each_other_in_any_order_and_are_one_step(memory):
 )
 def test_a_bad_batch_makes_nothing(memory, entries, told):
     with pytest.raises(ContextuiError) as error:
-        issues.create_issues(memory.space, entries)
+        issues.create_batch(memory.space, entries)
     assert told in str(error.value)
     assert len(memory.log()) == 0
 

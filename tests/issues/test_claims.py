@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from contextui.core import edits, issues
-from contextui.errors import Conflict, NotFound
+from contextui import Conflict, NotFound
+from contextui.actions import history, issues
 from tests.support import Memory, reread, run_together, titles
 
 
@@ -60,7 +60,7 @@ def test_reverting_an_issues_text_leaves_its_claim(memory, agent, issue):
     created = memory.log()[0].uid
     memory.edit(issue.id, title="Renamed")
     agent.claim(issue.id)
-    reverted = edits.revert(memory.space, issue.id, created)
+    reverted = history.revert(memory.space, issue.id, created)
     assert (reverted.title, reverted.claimed_by) == ("Webhook", "agent")
 
 

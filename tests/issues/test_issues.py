@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from contextui.core import issues, plans, relations
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import issues, plans, records
 from contextui.model import documents
 from tests.support import purge, reread, titles
 
@@ -103,10 +103,10 @@ def test_the_board_is_by_urgency_but_closed_is_newest_first(memory):
 def test_links_are_seen_from_both_ends(memory):
     a, b = memory.create_issue("A"), memory.create_issue("B")
     for kind in ("related", "discovered-from"):
-        issues.link(memory.space, a.id, kind, [b.id])
-    assert [tie.label for tie in relations.relations(memory.space, b)] == ["related", "turned up"]
+        memory.link(a, **{kind: b})
+    assert [tie.label for tie in records.links(memory.space, b)] == ["related", "turned up"]
     memory.unlink(b.id, related=a.id)
-    assert [tie.label for tie in relations.relations(memory.space, a)] == ["found in"]
+    assert [tie.label for tie in records.links(memory.space, a)] == ["found in"]
     with pytest.raises(NotFound, match="no related link"):
         memory.unlink(b.id, related=a.id)
 

@@ -8,10 +8,9 @@ import sys
 import pytest
 
 import contextui
-from contextui.actions import workspace
+from contextui.actions import hooks, issues, records, workspace
 from contextui.actions.claims import claim, release
 from contextui.clock import HOUR
-from contextui.core import claim_losses, claims, deletion, issues, sessions
 from tests.app.driving import running
 from tests.mcp.clients import in_memory
 from tests.support import Memory
@@ -93,7 +92,7 @@ async def test_the_app_renews_and_tells_of_a_loss(team):
     async with running(first) as ui:
         ui.app.write(lambda space: issues.create_issue(space, "Found on the way"))
         await ui.until(lambda: leases(first)[0].lasts > 1.9 * HOUR)
-        claims.release(Memory(first.store, first.directory, actor="other").space, issue, force=True)
+        release(Memory(first.store, first.directory, actor="other").space, issue, force=True)
         ui.app.write(lambda space: issues.create_issue(space, "And another"))
         await ui.until(lambda: f"Your claim on {issue} is over" in ui.message)
 
@@ -108,19 +107,19 @@ def test_an_agent_on_the_server_is_told_of_a_clones_forced_release(team, holder)
 @pytest.mark.parametrize(
     ("end", "told"),
     [
-        (lambda other, issue: claims.release(other.space, issue, force=True), "is over: someone ended it"),
+        (lambda other, issue: release(other.space, issue, force=True), "is over: someone ended it"),
         (lambda other, issue: issues.set_status(other.space, [issue], "closed"), "developer closed"),
-        (lambda other, issue: deletion.delete(other.space, [issue]), "developer deleted"),
+        (lambda other, issue: records.delete(other.space, [issue]), "developer deleted"),
         (
-            lambda other, issue: other.store.clock.advance("3h") or claims.claim(other.space, issue),
+            lambda other, issue: other.store.clock.advance("3h") or claim(other.space, issue),
             "claimed by developer",
         ),
-        (lambda other, _: other.store.clock.advance("3h") or claims.claim(other.space, "Other work"), "it lapsed at"),
+        (lambda other, _: other.store.clock.advance("3h") or claim(other.space, "Other work"), "it lapsed at"),
     ],
 )
 def test_each_way_to_lose_a_claim_on_one_machine_is_told_to_its_holder_alone(memory, agent, end, told):
     issue = issues.create_issue(memory.space, "Parse payload").id
-    claims.claim(agent.space, issue)
+    claim(agent.space, issue)
     end(memory, issue)
     assert workspace.finish_call(memory.space) == []
     (sentence,) = workspace.finish_call(agent.space)
@@ -131,15 +130,15 @@ def test_each_way_to_lose_a_claim_on_one_machine_is_told_to_its_holder_alone(mem
 @pytest.mark.parametrize(
     "end",
     [
-        lambda agent, issue: claims.release(agent.space, issue),
-        lambda agent, _: sessions.depart(agent.space),
+        lambda agent, issue: release(agent.space, issue),
+        lambda agent, _: hooks.end_conversation(agent.space),
         lambda agent, issue: issues.set_status(agent.space, [issue], "closed"),
-        lambda agent, issue: deletion.delete(agent.space, [issue]),
-        lambda agent, issue: agent.store.clock.advance("3h") or claims.claim(agent.space, issue),
+        lambda agent, issue: records.delete(agent.space, [issue]),
+        lambda agent, issue: agent.store.clock.advance("3h") or claim(agent.space, issue),
     ],
 )
 def test_a_claim_that_its_holder_gave_up_or_took_again_is_no_loss(agent, end):
     issue = issues.create_issue(agent.space, "Parse payload").id
-    claims.claim(agent.space, issue)
+    claim(agent.space, issue)
     end(agent, issue)
-    assert claim_losses.take_losses(agent.space) == []
+    assert workspace.take_lost_claims(agent.space) == []

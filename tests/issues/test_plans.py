@@ -1,7 +1,7 @@
 import pytest
 
-from contextui.core import issue_trees, issues, plans
-from contextui.errors import BadInput
+from contextui import BadInput
+from contextui.actions import issues, plans
 from tests.support import reread, titles
 
 OUTLINE = """\
@@ -72,7 +72,7 @@ def test_epics_outside_any_plan_are_roots_too(memory, plan):
     epic = memory.create_issue("Loose", type="epic")
     memory.create_issue("Nested", type="epic", parent=epic.id)
     memory.create_issue("Planned", type="epic", plan=plan.id)
-    assert titles(issue_trees.roots(memory.space)) == ["Payments", "Loose"]
+    assert titles(plans.roots(memory.space)) == ["Payments", "Loose"]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from random import Random
 
 import pytest
 
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import issues, plans, records
 from contextui.compat.savecontext.issues import finish
-from contextui.core import issues, plans, references
-from contextui.errors import BadInput, Conflict, NotFound
 from contextui.recall import briefing_candidates
 from contextui.store.database import Store
 from tests.app.driving import running, stored
@@ -183,7 +183,7 @@ def test_duplicates_of_each_other_or_of_the_waiting_issue_block_nothing(memory):
         memory.create_issue(title)
     memory.create_issue("Waiting", blocked_by=["A", "C"])
     for pair in ("AB", "BA", ("C", "Waiting")):
-        duplicate, original = references.show(memory.space, pair)
+        duplicate, original = records.find(memory.space, pair)
         with memory.action("issue.duplicate") as action:  # As two machines may, each without knowing of the other.
             action.update(duplicate.uid, {f"duplicate_of:{original.uid}": True, "status": "closed"})
     assert titles(memory.ready()) == ["Waiting"]

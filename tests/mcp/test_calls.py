@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 from mcp import MCPError
 
-from contextui.core import actors, usage
+from contextui import to_json
+from contextui.core import actors
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import Tool
 from tests.mcp.clients import ERAS, SERVER, Wire, ids, in_memory, over_stdio
@@ -93,7 +94,7 @@ async def test_an_unrecognised_client_is_an_actor_of_its_own_whose_claims_end_wi
         assert "nothing to undo" in await first.fails("undo")
         await second("brief")
         await second("save", body="Read first")
-        assert usage.read_first(memory.space) == usage.ReadFirst(1, 1)
+        assert to_json(memory.stats().read_first) == {"count": 1, "total": 1}
         await second("session", action="start", name="morning")
         await second("work", action="claim", ids=["the schema"])
         assert "claimed by Some Editor" in await first.fails("work", action="claim", ids=["the schema"])

@@ -10,7 +10,8 @@ import pytest
 
 import contextui
 import contextui.core
-from contextui.errors import Action, ActionName, Conflict, Message, NextStep, Option
+from contextui import Conflict
+from contextui.errors import Action, ActionName, Message, NextStep, Option
 from contextui.mcp import tools
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.wording import TOOL_CALLS, for_agent, for_dialect

@@ -6,7 +6,7 @@ import pytest
 from mcp import MCPError, types
 
 from contextui import compat
-from contextui.core import branches, projects
+from contextui.actions import live, projects
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import Memory, git
@@ -62,7 +62,7 @@ async def test_a_tool_marked_read_only_changes_nothing_even_when_a_branch_has_la
             if listed.annotations.read_only_hint:
                 await agent.client.call_tool(listed.name, required(tools[listed.name], "shop"))
                 assert operations(memory) == before, listed.name
-    assert len(branches.merge_landed(memory.space)) == 1, "there was something to merge"
+    assert len(live.merge_landed(memory.space)) == 1, "there was something to merge"
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])

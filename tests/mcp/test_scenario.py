@@ -8,10 +8,9 @@ import sys
 
 import pytest
 
-from contextui.core import checkpoints
 from tests.app.driving import running
 from tests.mcp.clients import ERAS, ids, over_stdio
-from tests.support import Memory, git, titles
+from tests.support import Memory, checkpoint_named, git, titles
 
 
 async def hook(event, folder, **payload):
@@ -79,5 +78,5 @@ async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, t
         assert "developer undid this of yours: opened thread" in await a("list", what="threads")
 
     assert not memory.threads() and titles(memory.claims()) == ["Webhooks"]
-    assert (memory.plans()[0].done, checkpoints.show(memory.space, "handoff").branch) == (1, "invoices")
+    assert (memory.plans()[0].done, checkpoint_named(memory, "handoff").branch) == (1, "invoices")
     memory.store.close()

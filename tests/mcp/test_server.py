@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from contextui.actions import issues
 from contextui.clock import to_moment
-from contextui.core import checkpoints, issues
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio
-from tests.support import reread, titles
+from tests.support import checkpoint_named, reread, titles
 
 
 async def test_two_servers_lose_no_write(memory, repo):
@@ -77,7 +77,7 @@ def test_the_tool_list_is_small_and_flat(repo):
 
 
 async def test_replies_are_bounded_and_lead_to_the_rest(memory, repo):
-    issues.create_issues(memory.space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
+    issues.create_batch(memory.space, [{"title": f"Mend part {number} " + "長" * 100} for number in range(5000)])
     body = "\n".join(f"Line {number} of the 長い log" for number in range(8000))
     note = memory.save(body)
     assert len(body.encode()) > 200_000
@@ -138,7 +138,7 @@ async def test_lists_and_numbers_may_come_as_text(memory, repo, mode):
         assert len(ids(await call("search", query="task tag:db", limit="5"))) == 5
         await call("checkpoint", action="create", name="all", ids=note.id)
         await call("checkpoint", action="split", name="all", parts='[{"name":"x","filter":"tag:db"}]')
-    assert checkpoints.show(memory.space, "x").note_count == 1
+    assert checkpoint_named(memory, "x").note_count == 1
 
 
 def test_servers_exit_when_their_input_closes(memory, repo):

@@ -4,14 +4,9 @@ import re
 
 import pytest
 
-from contextui.actions import hooks
+from contextui import BadInput
+from contextui.actions import checkpoints, hooks
 from contextui.compat import toolset
-from contextui.core import (
-    checkpoint_files,
-    checkpoints,
-    compactions,
-)
-from contextui.errors import BadInput
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
 from tests.support import commit, told
@@ -72,7 +67,7 @@ async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
 @pytest.mark.parametrize("repeats", [1, 2000])
 def test_a_compaction_summary_is_quoted_and_fits(memory, hostile, repeats):
     memory.save("A note")
-    compactions.keep_summary(memory.space, "conversation", hostile * repeats)
+    hooks.after_compaction(memory.space, "conversation", hostile * repeats)
     opening = hooks.start_conversation(memory.space, "conversation", 4_000, compacted=True)
     assert forged_lines(opening) == []
     assert len(opening.encode()) <= 4_000
@@ -137,4 +132,4 @@ def test_a_checkpoint_file_is_not_written_into_a_linked_folder(memory, repo, out
     made = memory.create_checkpoint("Morning")
     assert "saved, but has no file" in told(memory)
     with pytest.raises(BadInput, match="symbolic link"):
-        checkpoint_files.export(memory.space, made)
+        memory.export_checkpoint(made)

@@ -1,6 +1,6 @@
 """What agents are told where they could otherwise lose work or repeat another's."""
 
-from contextui.core import projects
+from contextui.actions import projects
 from tests.mcp.clients import ids, in_memory
 from tests.support import git, make_repository
 

@@ -1,8 +1,8 @@
 """What each tool and action does to the store."""
 
-from contextui.core import checkpoints, sessions
+from contextui.actions import checkpoints, sessions
 from tests.mcp.clients import ids, in_memory
-from tests.support import titles
+from tests.support import checkpoint_named, titles
 
 
 def stored(memory, reference):
@@ -201,8 +201,8 @@ async def test_compacting_wrapping_up_and_handing_off_checkpoint_and_name_tools(
         await call("work", action="claim", ids=["the schema"])
         reply = await call("session", action="compact", summary="Midway")
         assert "Run `contextui log` daily" in reply and 'checkpoint(action="resume"' in reply
-        assert checkpoints.show(memory.space, "compact").summary == "Midway"
+        assert checkpoint_named(memory, "compact").summary == "Midway"
         await call("session", action="wrap_up", summary="Schema drafted", remaining=["Review"], name="schema")
-        assert (checkpoints.show(memory.space, "schema").remaining, len(memory.claims())) == (["Review"], 1)
+        assert (checkpoint_named(memory, "schema").remaining, len(memory.claims())) == (["Review"], 1)
         assert "Migrate" in await call("session", action="handoff", summary="Reviewed", remaining=["Migrate"])
     assert "Reviewed" in titles(memory.notes("tag:handoff")) and not memory.claims()

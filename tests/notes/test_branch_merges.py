@@ -2,7 +2,8 @@
 
 import pytest
 
-from contextui.core import branches, scopes
+from contextui.actions import branches
+from contextui.core import scopes
 from contextui.core.actors import Actor
 from contextui.core.workspace import create
 from tests.support import Memory, commit, git, on_branch, switch_branch, titles, told

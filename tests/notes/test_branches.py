@@ -1,11 +1,7 @@
 import pytest
 
-from contextui.core import (
-    branches,
-    notes,
-    usage,
-)
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import branches, live, notes
 from tests.app.driving import running
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
@@ -131,14 +127,14 @@ def test_it_merges_by_itself_when_its_git_branch_does(memory, side, repo, how):
     (operation,) = memory.log(limit=1)
     assert (operation.verb, operation.actor) == ("branch.merge", "system")
     memory.undo(operation.id)
-    assert branches.merge_landed(memory.space) == [] and seen(memory) == ["Cache in SQLite"]
+    assert live.merge_landed(memory.space) == [] and seen(memory) == ["Cache in SQLite"]
 
 
 def test_a_child_git_branch_or_no_commit_at_all_merges_nothing(memory, side):
-    assert branches.merge_landed(memory.space) == []
+    assert live.merge_landed(memory.space) == []
     commit(side.directory, cache="redis")
     git(side.directory, "switch", "-c", "child")
-    assert branches.merge_landed(side.space) == []
+    assert live.merge_landed(side.space) == []
 
 
 def test_restoring_after_a_merge_does_not_put_a_note_back_on_the_branch(memory, side):
@@ -222,4 +218,4 @@ def test_the_past_of_the_trunk_is_not_told_as_the_experiment_saw_it(memory, side
 
 def test_a_shadow_is_a_new_note_and_hidden_notes_are_in_no_count(memory, side):
     assert notes.save(side.space, "Cache in Redis", key="cache").created and "Replaced" not in str(side.take_notices())
-    assert [sum(usage.tier_counts(where.space).values()) for where in (memory, side)] == [1, 1]
+    assert [sum(where.stats().by_tier.values()) for where in (memory, side)] == [1, 1]

@@ -1,8 +1,8 @@
 import pytest
 
-from contextui.errors import BadInput, NotFound
+from contextui import BadInput, NotFound
+from contextui.actions import search
 from contextui.recall import causes, models
-from contextui.recall.vector_index import index_all
 from tests.support import Memory, make_repository, purge
 
 SLOW = "Checkout latency comes from the inventory lookup"
@@ -127,7 +127,7 @@ def test_stored_vectors_link_by_meaning_without_the_model(memory, model, clock):
     clock.advance("10m")
     effect = memory.save("Persist login sessions so that a reboot does not sign people off")
     assert chain(memory, effect) == []
-    index_all(memory.space)
+    search.embed(memory.space)
     models._loaded.clear()
     (step,) = memory.chain(effect)
     assert step.note.id == cause.id and step.reasons[0].startswith("alike in meaning")

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from contextui.core import edits, notes, references
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import history, notes, records
 from contextui.model import documents
-from tests.support import Memory, commit, found, on_branch, reread, titles, told
+from tests.support import Memory, commit, found, on_branch, reread, save_all, titles, told
 
 
 def test_a_note_is_stamped_with_its_author_session_branch_and_commit(memory):
@@ -93,7 +93,7 @@ def test_progress_and_scratch_keys_are_kept_for_each_branch(memory, kind, on_mai
 def test_another_branchs_key_can_be_read_but_is_changed_only_by_id(memory):
     note = memory.save("Main's", key="state", kind="progress")
     feature = on_branch(memory, "feature")
-    assert references.show(feature.space, ["state"]) == [note]
+    assert records.find(feature.space, ["state"]) == [note]
     with pytest.raises(NotFound, match=note.id):
         feature.edit("state", append="Feature's")
 
@@ -145,13 +145,10 @@ def test_cited_files_are_relative_to_the_root(store, repo):
 
 
 def test_a_bulk_save_is_all_or_nothing_and_one_step(memory):
-    drafts = [notes.draft(memory.space, {"body": body}) for body in ("One", "Two")]
     with pytest.raises(NotFound, match="Note 3"):
-        notes.save_drafts(
-            memory.space, [*drafts, notes.draft(memory.space, {"body": "Three", "supersedes": ["nothing"]})]
-        )
+        save_all(memory, ["One", "Two", {"body": "Three", "supersedes": ["nothing"]}])
     assert len(memory.notes()) == 0
-    notes.save_drafts(memory.space, drafts)
+    save_all(memory, ["One", "Two"])
     assert (titles(memory.notes()), len(memory.log())) == (["Two", "One"], 1)
 
 
@@ -197,7 +194,7 @@ def test_text_comes_back_as_saved(memory, text):
 )
 def test_bad_values_are_refused_by_name(memory, values, message):
     with pytest.raises(BadInput, match=message):
-        notes.draft(memory.space, {"body": "Fine", **values})
+        memory.save(**{"body": "Fine", **values})
 
 
 def test_a_note_at_every_limit_is_kept_and_cannot_grow(memory):
@@ -235,4 +232,4 @@ def test_saving_under_an_existing_name_does_not_destroy_the_old_text(memory):
     memory.save("A", key="daily")
     memory.save("B", key="daily")
     assert "Replaced “A”" in told(memory)
-    assert edits.revert(memory.space, "daily", memory.history("daily")[-1].operation.id).body == "A"
+    assert history.revert(memory.space, "daily", memory.history("daily")[-1].operation.id).body == "A"

@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.errors import NotFound
+from contextui import NotFound
 from tests.support import reread, titles, told
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from contextui.core import checkpoint_notes, summaries
+from contextui import NotFound
+from contextui.actions import checkpoints, records
 from contextui.core.summaries import MAX_LENGTH
-from contextui.errors import NotFound
-from tests.support import reread, told
+from tests.support import reread, summary_of, told
 
 LONG = """# Webhook deliveries are lost under load
 
@@ -23,11 +23,11 @@ The webhook queue drops deliveries because the worker acknowledges them before R
 
 
 def suggested(memory, body, **options):
-    return summaries.of(memory.space, memory.save(body, **options)).tags
+    return summary_of(memory, memory.save(body, **options)).tags
 
 
 def test_a_summary_is_the_opening_and_the_telling_sentence(memory):
-    summary = summaries.of(memory.space, memory.save(LONG))
+    summary = summary_of(memory, memory.save(LONG))
     assert summary.text.startswith("Webhook deliveries are lost under load. The webhook queue drops deliveries because")
     assert "queue.put" not in summary.text and summary.saves_reading and summary.model is None
     assert {"webhook", "deliveries"} <= set(summary.tags) and 3 <= len(summary.tags) <= 5
@@ -36,17 +36,17 @@ def test_a_summary_is_the_opening_and_the_telling_sentence(memory):
 
 def test_a_short_note_is_its_own_summary_and_an_edit_changes_it(memory):
     note = memory.save("Use JWT", rationale="No sticky sessions")
-    summary = summaries.of(memory.space, note)
+    summary = summary_of(memory, note)
     assert (summary.text, summary.saves_reading) == ("Use JWT. Rationale: No sticky sessions", False)
     edited = memory.edit(note.id, body="Use cookies")
-    assert "cookies" in summaries.of(memory.space, edited).tags and "jwt" not in summaries.of(memory.space, edited).tags
+    assert "cookies" in summary_of(memory, edited).tags and "jwt" not in summary_of(memory, edited).tags
 
 
 @pytest.mark.parametrize(
     "body", ["x" * 900_000, "a_b-" * 9000, "[" * 9000, "```\n" + "run it\n" * 99, "🎉", "---", "#:"]
 )
 def test_any_text_gets_a_bounded_summary(memory, body):
-    summary = summaries.of(memory.space, memory.save(body))
+    summary = summary_of(memory, memory.save(body))
     assert len(summary.text) <= MAX_LENGTH and len(summary.tags) <= 5
 
 
@@ -88,17 +88,17 @@ def test_a_kept_secret_becomes_no_tag(memory):
 
 def test_accepting_is_one_undo_step_and_a_second_time_adds_nothing(memory):
     one, two = memory.save("Stripe webhooks retry", tags=["mine"]), memory.save("Redis evicts sessions")
-    summaries.accept_tags(memory.space, [one.id, two.id], add=["seen"], remove=["evicts"])
+    records.tag(memory.space, [one.id, two.id], add=["seen"], remove=["evicts"], suggested=True)
     assert [reread(memory, note).tags for note in (one, two)] == [
         ["mine", "retry", "seen", "stripe", "webhooks"],
         ["redis", "seen", "sessions"],
     ]
-    summaries.accept_tags(memory.space, [one.id])
+    records.tag(memory.space, [one.id], suggested=True)
     assert "no suggested tags" in told(memory)
     memory.undo()
     assert [reread(memory, note).tags for note in (one, two)] == [["mine"], []]
     with pytest.raises(NotFound):
-        summaries.accept_tags(memory.space, [memory.create_issue("Work").id])
+        records.tag(memory.space, [memory.create_issue("Work").id], suggested=True)
 
 
 def test_a_proposed_split_places_untagged_notes_by_their_suggestions(memory):
@@ -106,8 +106,8 @@ def test_a_proposed_split_places_untagged_notes_by_their_suggestions(memory):
     pair = [memory.save("Redis evicts sessions"), memory.save("Redis listens on 6380")]
     alone = memory.save("Lunch at noon")
     memory.create_checkpoint("all")
-    assert [part.notes for part in checkpoint_notes.propose(memory.space, "all")] == [[tagged.uid]]
-    auth, redis = parts = checkpoint_notes.propose(memory.space, "all", suggested=True)
+    assert [part.notes for part in checkpoints.propose(memory.space, "all")] == [[tagged.uid]]
+    auth, redis = parts = checkpoints.propose(memory.space, "all", suggested=True)
     assert (auth.name, auth.notes, auth.guessed) == ("auth", [tagged.uid, joining.uid], [joining.uid])
     assert (redis.name, set(redis.notes)) == ("redis", {note.uid for note in pair})
-    assert checkpoint_notes.split(memory.space, "all", parts).unassigned == [alone.id]
+    assert checkpoints.split(memory.space, "all", parts).unassigned == [alone.id]

@@ -9,9 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from contextui import BadInput, ContextuiError
 from contextui.actions.search import index
-from contextui.core import summaries
-from contextui.errors import BadInput, ContextuiError
 from contextui.recall import llm_summaries, replies
 from contextui.recall.endpoint import KEY_VARIABLE
 from contextui.recall.indexer import Indexer
@@ -20,7 +19,7 @@ from contextui.recall.models import chosen
 from contextui.recall.vector_index import Index
 from contextui.store.backups import back_up
 from tests.cli.shell import Shell
-from tests.support import files_holding, purge, reread, told
+from tests.support import files_holding, purge, reread, summary_of, told
 
 KEY = "opensesame-4711"
 GOOD = json.dumps({"summary": "Zebrawood in brief.", "tags": ["Rate Limits", "#stripe", "queues"]})
@@ -64,7 +63,7 @@ def server(memory, monkeypatch):
 
 
 def writer(memory, note):
-    return summaries.of(memory.space, reread(memory, note)).model
+    return summary_of(memory, reread(memory, note)).model
 
 
 def until(condition):
@@ -80,7 +79,7 @@ def test_index_has_the_model_write_outside_the_journal(memory, server, home):
     assert server.asked == []
     cli = Shell()
     assert cli("index")["summaries"] == {"model": "small", "written": 1, "left": 0, "problem": None}
-    summary = summaries.of(memory.space, note)
+    summary = summary_of(memory, note)
     assert (summary.text, summary.tags) == ("Zebrawood in brief.", ["rate-limit", "stripe", "queues"])
     (asked,) = server.asked
     assert (asked["path"], asked["model"], asked["key"]) == ("/v1/chat/completions", "small", f"Bearer {KEY}")
@@ -142,7 +141,7 @@ def test_a_failure_is_explained_and_leaves_the_extracted_summary(memory, server,
     server.answer = lambda _: answer
     message = Shell().fails(1, "index")
     assert said in message and "stay for 1 note" in message and KEY[:10] not in message
-    assert summaries.of(memory.space, note).text == "Retry"
+    assert summary_of(memory, note).text == "Retry"
     server.answer = lambda _: completion(GOOD)
     assert index(memory.space).summaries.written == 1
 

@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.core import threads
+from contextui.actions import threads
 from tests.support import on_branch, reread, save_all, titles
 
 

@@ -1,49 +1,46 @@
 import pytest
 
-from contextui.core import usage
-from contextui.errors import BadInput
-from contextui.recall import briefing
+from contextui import BadInput
+from contextui.actions import briefing
 from contextui.store import replay
 from tests.support import purge, save_all
 
 
-def worth(memory, note):
-    return usage.note_values(memory.space, [note.uid])[note.uid]
-
-
 def read(memory, note, times=1):
     for _ in range(times):
-        usage.record_read(memory.space, [note.uid])
+        memory.show(note)
 
 
 def test_the_tier_follows_the_last_read_or_save(memory, clock):
     note = memory.save("Use UTC", key="time")
     for wait, tier in [("59m", "active"), ("2m", "recent"), ("1d", "archived"), ("29d", "dormant")]:
         clock.advance(wait)
-        assert worth(memory, note).tier == tier
-        assert memory.status().notes.by_tier == dict.fromkeys(usage.TIERS, 0) | {tier: 1}
+        assert memory.value(note).tier == tier
+        assert memory.status().notes.by_tier == dict.fromkeys(("active", "recent", "archived", "dormant"), 0) | {
+            tier: 1
+        }
     read(memory, note)
     clock.advance("2h")
-    assert usage.tier_counts(memory.space) == {"active": 0, "recent": 1, "archived": 0, "dormant": 0}
+    assert memory.stats().by_tier == {"active": 0, "recent": 1, "archived": 0, "dormant": 0}
     memory.save("Use UTC always", key="time")
-    assert (worth(memory, note).tier, usage.tier_counts(memory.space)["active"]) == ("active", 1)
+    assert (memory.value(note).tier, memory.stats().by_tier["active"]) == ("active", 1)
 
 
 def test_the_score_has_three_parts_and_names_them(memory, clock):
     note = memory.save("Use UTC")
-    assert (worth(memory, note).value, worth(memory, note).value_reasons) == (30, ["saved just now"])
+    assert (memory.value(note).value, memory.value(note).value_reasons) == (30, ["saved just now"])
     read(memory, note, 5)
     for body in ("Convert logs", "Convert reports"):
         memory.save(body, caused_by=note.id)
     clock.advance("7d")
-    assert worth(memory, note).summary == "archived · value 50: 2 notes depend on it, read 5 times, last used 7d ago"
+    assert memory.value(note).summary == "archived · value 50: 2 notes depend on it, read 5 times, last used 7d ago"
 
 
 def test_the_count_of_dependents_follows_every_change(memory):
     first, second = memory.save("First"), memory.save("Second")
 
     def counts():
-        return [worth(memory, note).dependent_count for note in (first, second)]
+        return [memory.value(note).dependent_count for note in (first, second)]
 
     effect = memory.save("Effect", key="effect", caused_by=first.id)
     memory.save("Effect", key="effect", caused_by=second.id)

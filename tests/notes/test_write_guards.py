@@ -7,10 +7,10 @@ from itertools import permutations
 
 import pytest
 
+from contextui import BadInput
 from contextui import clock as time
+from contextui.actions import sessions
 from contextui.compat import toolset
-from contextui.core import sessions
-from contextui.errors import BadInput
 from contextui.model.vocabulary import NOTE_KINDS
 from tests.app.driving import running
 from tests.cli.shell import Shell

@@ -1,10 +1,10 @@
 import pytest
 
-from contextui.core import checkpoints, history
-from contextui.errors import BadInput, NotFound
+from contextui import BadInput, NotFound
+from contextui.actions import checkpoints, history
 from contextui.store import replay, sqlite
 from contextui.store.database import Store
-from tests.support import Memory, files_holding, found, purge, reread, titles, told
+from tests.support import Memory, checkpoint_named, files_holding, found, purge, reread, titles, told
 
 WORD = "zxqvwombat"
 
@@ -27,7 +27,7 @@ def test_purged_text_is_in_no_file(memory, home):
 
     assert files_holding(home, WORD) == files_holding(home, WORD[2:-2]) == []
     assert titles(checkpoints.held_notes(memory.space, "before")) == ["Stays"]
-    checkpoint = checkpoints.show(memory.space, "before")
+    checkpoint = checkpoint_named(memory, "before")
     assert (checkpoint.note_count, checkpoint.decisions) == (1, "")
     assert WORD not in str([(op, history.changes(memory.space, op)) for op in memory.log()])
 
@@ -46,7 +46,7 @@ def test_any_record_can_be_purged_also_when_a_checkpoint_quotes_it(memory, home,
     memory.create_checkpoint("quoting")
     assert purge(memory, record.id).title == "(purged)"
     assert files_holding(home, WORD) == []
-    assert checkpoints.show(memory.space, "quoting").remaining == []
+    assert checkpoint_named(memory, "quoting").remaining == []
 
 
 @pytest.mark.parametrize("remove", [lambda memory, note: memory.delete(note.id), lambda s, _: s.undo()])

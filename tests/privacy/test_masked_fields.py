@@ -4,14 +4,13 @@ import json
 
 import pytest
 
+from contextui.actions import keys, records
 from contextui.compat import toolset
 from contextui.compat.savecontext import items
-from contextui.core import references
 from contextui.core.cited_files import Content
 from contextui.mcp.caller import Caller
 from contextui.mcp.native import TOOLSET
 from contextui.mcp.tools import DIRECTORY
-from contextui.sync import server_keys
 from tests.cli.shell import Shell
 from tests.support import commit
 
@@ -109,7 +108,7 @@ def test_metadata_is_masked_by_its_keys(memory):
 
 
 def test_a_servers_key_is_masked(memory, home):
-    _, secret = server_keys.create(home, "ci", "shop")
+    _, secret = keys.create(home, "ci", "shop")
     assert memory.save(f"Log in with {secret}").body == "Log in with [secret]"
 
 
@@ -119,7 +118,7 @@ def test_names_that_differ_only_in_a_secret_stay_apart(memory, agent):
     assert (len(memory.notes()), len(first.tags), len(first.metadata)) == (2, 2, 2)
     assert memory.save("Again", key=TOKEN).id == memory.save("Once more", key=first.key).id == first.id
     assert (
-        references.resolve(memory.space, OTHER).uid
+        records.find_exact(memory.space, OTHER).uid
         == items.find_keyed(memory.space, "project", OTHER).uid
         == second.uid
     )

@@ -6,20 +6,12 @@ from random import Random
 
 import pytest
 
-from contextui.actions import editor, records
+from contextui import NotFound
+from contextui.actions import branches, checkpoints, editor, history, hooks, issues, projects, records
 from contextui.compat.contextgit import saves
 from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
-from contextui.core import (
-    branches,
-    checkpoint_notes,
-    checkpoints,
-    history,
-    issues,
-    plans,
-    projects,
-)
-from contextui.errors import NotFound
+from contextui.core import plans
 from contextui.store import backups, health, purge_rules, recovery, vectors
 from contextui.store.database import Store
 from tests.cli.shell import Shell
@@ -83,7 +75,7 @@ def issues_from_remaining_items(memory):
 def parts_of_a_split(memory):
     memory.save("Held", tags=["a"])
     source = memory.create_checkpoint("all", remaining=[WORD], filter=f"-{WORD}")
-    checkpoint_notes.split(memory.space, source.id, [checkpoint_notes.Part("part", "tag:a", summary=OWN)])
+    checkpoints.split(memory.space, source.id, [checkpoints.Part("part", "tag:a", summary=OWN)])
     return source
 
 
@@ -168,8 +160,8 @@ def step_in_its_plan(memory):
 
 
 def step_in_a_revised_plan(memory):
-    plans.save_approved(memory.space, PLAN, "file")
-    plans.save_approved(memory.space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
+    hooks.plan_approved(memory.space, PLAN, "file")
+    hooks.plan_approved(memory.space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
     return next(issue for issue in memory.issues() if WORD in issue.title)
 
 

@@ -1,8 +1,7 @@
 import pytest
 
-from contextui.core import threads
+from contextui.actions import threads, transfer
 from contextui.core.secrets import mask
-from contextui.transfer import exporter
 from tests.support import commit, files_holding, found, told
 
 RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
@@ -110,4 +109,4 @@ def test_secrets_are_not_saved_verbatim(memory, home):
     assert files_holding(home, harmless)
     for secret in (token, key, password):
         assert files_holding(home, secret) == found(memory, secret) == []
-        assert secret not in str(memory.history(note.id)) + exporter.text(memory.space, "contextui")
+        assert secret not in str(memory.history(note.id)) + transfer.export_text(memory.space, "contextui")

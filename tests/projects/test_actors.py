@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from contextui import BadInput
 from contextui.core import actors
-from contextui.errors import BadInput
 
 ASK = "from pathlib import Path; from contextui.core.actors import identify; print(*identify(Path()))"
 

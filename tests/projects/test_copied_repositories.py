@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from contextui.core import folders, projects
+from contextui.actions import projects
+from contextui.core import folders
 from contextui.sync import remotes
 from tests.support import Memory, git, titles, told
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextui.core import projects
+from contextui.actions import projects
 from tests.support import Memory, commit, git, make_repository, titles
 
 

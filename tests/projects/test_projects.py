@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import issue_trees, projects
-from contextui.errors import BadInput
+from contextui import BadInput
+from contextui.actions import plans, projects
 from tests.support import Memory, commit, found, git, make_repository, titles, told
 
 
@@ -15,7 +15,7 @@ def seen_from(store):
 
 
 def test_a_project_appears_at_the_first_write_and_leaves_the_tree_alone(memory, repo):
-    assert (list(memory.notes()), found(memory, "x"), issue_trees.roots(memory.space), memory.log()) == (
+    assert (list(memory.notes()), found(memory, "x"), plans.roots(memory.space), memory.log()) == (
         [],
         [],
         [],

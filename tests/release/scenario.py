@@ -7,7 +7,7 @@ from http.server import HTTPServer
 from pathlib import Path
 from random import Random
 
-from contextui.core.workspace import Workspace
+from contextui.actions.workspace import Workspace
 from contextui.hooks import clients
 from contextui.model import vocabulary
 from tests.cli.shell import Shell

@@ -3,10 +3,9 @@ from itertools import accumulate
 
 import pytest
 
-from contextui.core import notes
-from contextui.core.filters import FilterCache
+from contextui.actions import notes, records
+from contextui.actions.live import FilterCache
 from contextui.model import filters
-from contextui.store import record_queries
 from tests.support import found, on_branch, titles, told
 
 
@@ -101,7 +100,7 @@ def test_tags_in_use_are_counted_whatever_their_case(memory):
     memory.save("A", tags=["api", "db"])
     memory.save("B", tags=["#DB, db"])
     memory.delete(memory.save("C", tags=["gone"]).id)
-    assert list(record_queries.tag_counts(memory.space).items()) == [("db", 2), ("api", 1)]
+    assert list(records.tags_in_use(memory.space).items()) == [("db", 2), ("api", 1)]
 
 
 @pytest.mark.parametrize(("zone", "today"), [("NZDT-13", ["Late"]), ("PDT+7", ["Late", "Early"]), ("UTC", [])])

@@ -1,7 +1,7 @@
 import pytest
 
+from contextui.actions import search
 from contextui.recall import models
-from contextui.recall.vector_index import index_all
 
 
 def hints(memory, body, **options):
@@ -25,7 +25,7 @@ def test_repeats_make_one_note_and_a_paraphrase_is_pointed_out(memory):
 def test_with_the_model_in_memory_other_words_are_recognised(memory, model):
     first = memory.save("Access tokens last 15 minutes")
     tried = memory.save("Webhooks get lost", what_failed="Asking the API for new events every minute, which hit 429")
-    index_all(memory.space)
+    search.embed(memory.space)
     assert models.loaded(models.required(memory.settings))
     assert f"much like [{first.id}]" in hints(memory, "The access token expires after fifteen minutes")
     assert f"tried and failed: [{tried.id}]" in hints(memory, "Fetch recent events from the API on a timer")

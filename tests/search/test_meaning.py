@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
+from contextui.actions.search import search
 from contextui.recall import models, passages
 from contextui.recall.indexer import Indexer
-from contextui.recall.search import search
 from contextui.recall.vector_index import Index, index_all
 from contextui.store import backups, vectors
 from contextui.store.database import Store

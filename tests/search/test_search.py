@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, settings, strategies
 
-from contextui.recall.search import search
+from contextui.actions.search import search
 from tests.support import Memory, found, save_all, titles, told
 
 TEXTS = {

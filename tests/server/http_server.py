@@ -8,7 +8,7 @@ import subprocess
 import httpx2
 import pytest
 
-from contextui.sync import server_keys
+from contextui.actions import keys
 from tests.cli.shell import PROGRAM
 
 
@@ -42,7 +42,7 @@ class Server:
 
     def admit(self, name="tester", project=None, **rights):
         """A new key's holder, by default in a new project."""
-        return Holder(self, *server_keys.create(self.home, name, project or f"shop-{secrets.token_hex(4)}", **rights))
+        return Holder(self, *keys.create(self.home, name, project or f"shop-{secrets.token_hex(4)}", **rights))
 
 
 class Holder:
@@ -84,7 +84,7 @@ def server(tmp_path_factory):
     started = Server(tmp_path_factory.mktemp("server"), "--rate", 100_000)
     yield started
     started.close()
-    assert server_keys.PREFIX not in (log := started.log.read_text()) and "Traceback" not in log
+    assert keys.PREFIX not in (log := started.log.read_text()) and "Traceback" not in log
 
 
 @pytest.fixture

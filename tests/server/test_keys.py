@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.sync import engine, remotes, server_keys
+from contextui.actions import keys
+from contextui.sync import engine, remotes
 from contextui.sync.remotes import RemoteError
 from tests.sync.contract import sync
 from tests.sync.git_server import serving
@@ -48,7 +49,7 @@ def check(memory, name):
 
 @pytest.mark.parametrize("variable", ["CONTEXTUI_KEY", "CONTEXTUI_KEY_ORIGIN"])
 @pytest.mark.parametrize(
-    "answer", [(404, {}), (200, {}), (307, {"Location": "/elsewhere"}), (401, {server_keys.PROOF_HEADER: "none"})]
+    "answer", [(404, {}), (200, {}), (307, {"Location": "/elsewhere"}), (401, {keys.PROOF_HEADER: "none"})]
 )
 def test_a_server_without_the_key_never_sees_it(memory, start, monkeypatch, variable, answer):
     monkeypatch.setenv(variable, KEY)
@@ -94,4 +95,4 @@ def test_released_remotes_keep_their_key_until_it_proves_to_be_anothers(memory, 
     check(memory, "own"), check(memory, "own")
     with pytest.raises(RemoteError, match="cannot prove"):
         check(memory, "other")
-    assert own.seen.count(server_keys.CHALLENGE_HEADER) == 1 and KEY in own.seen and KEY not in other.seen
+    assert own.seen.count(keys.CHALLENGE_HEADER) == 1 and KEY in own.seen and KEY not in other.seen

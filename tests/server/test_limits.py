@@ -4,10 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
+from contextui.actions import keys
 from contextui.server import app
 from contextui.server.api_clients import REQUEST_BYTES, Uploads
-from contextui.sync import remotes, server_keys
+from contextui.sync import remotes
 from contextui.sync.host import Host
 from contextui.sync.remotes import RemoteError
 from tests.cli.shell import Shell
@@ -32,7 +33,7 @@ def test_every_route_refuses_the_keys_that_it_should(server, holder, routes):
     reader, revoked = server.admit("reader", holder.project, read_only=True), server.admit("gone", holder.project)
     outsider = server.admit()
     revoked.get("positions"), revoked.call("brief")
-    server_keys.revoke(server.home, revoked.key.id)
+    keys.revoke(server.home, revoked.key.id)
     assert routes > READING
     for method, path in routes:
         url = server.url + path.format(project=holder.project)
@@ -50,7 +51,7 @@ def test_every_route_refuses_the_keys_that_it_should(server, holder, routes):
         expected |= {"outsider": (403, "failed")} if "{project}" in path else {}
         expected |= {} if (method, path) in READING else {"reader": (403, "failed")}
         assert {who: refusal(one) for who, one in answers.items() if one.status_code in (401, 403)} == expected, path
-        assert all(one.status_code < 500 and server_keys.PREFIX not in one.text for one in answers.values())
+        assert all(one.status_code < 500 and keys.PREFIX not in one.text for one in answers.values())
 
 
 def test_the_openapi_document_has_every_json_route(server, holder, routes):
@@ -75,7 +76,7 @@ def test_bad_requests_get_json_errors(holder):
         ("POST", "claims", {"json": lease | {"text": "x" * 100_000}}, (400, "bad_input")),
     ):
         response = holder.ask(method, path, **request)
-        assert refusal(response) == expected and server_keys.PREFIX not in response.text, response.text
+        assert refusal(response) == expected and keys.PREFIX not in response.text, response.text
 
 
 @pytest.mark.parametrize("path", ["notes", "push", "mcp"])
@@ -115,9 +116,7 @@ def test_unfinished_pushes_give_way_to_new_ones():
 def test_keygen_shows_a_key_once_and_keeps_only_its_hash(home):
     cli = Shell()
     made = cli("keygen create ci --project Shop --read-only")
-    assert (made["project"], made["read_only"]) == ("shop", True) and server_keys.recognise(
-        home, made["key"]
-    ).name == "ci"
+    assert (made["project"], made["read_only"]) == ("shop", True) and keys.recognise(home, made["key"]).name == "ci"
     kept = "".join(f"{path}{path.read_text()}" for path in home.rglob("*") if path.is_file())
     assert made["key"][6:] not in kept + cli.text("keygen") + cli.text("keygen list --json")
     second = cli.text("keygen create ci --project shop").strip()

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from contextui.errors import BadInput, Conflict
+from contextui import BadInput, Conflict
 from contextui.store import operations
 from contextui.sync import engine, http_remote
 from contextui.sync.remotes import Address, Lease, RemoteError, Unreachable

@@ -3,7 +3,6 @@ import sys
 
 import pytest
 
-from contextui.core import edits
 from contextui.setup import client_checks, doctor
 from contextui.store import health
 from tests.setup.stand_in import load, put
@@ -67,7 +66,7 @@ def test_a_wrong_index_is_found_and_mended(cli, memory, quick, sql):
 def test_everyday_changes_leave_the_index_right(clock):
     with sample_memory(clock) as memory:
         first, second, third = (memory.save(body) for body in ("getUserName café", "数据库迁移", "Third"))
-        edits.edit_all(memory.space, [first.uid], {"body": "Changed"})
+        memory.edit(first, body="Changed")
         memory.delete(second.uid)
         purge(memory, third.uid)
         assert health.index_faults(memory.store) == []

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from contextui.errors import BadInput, Conflict, StoreError
+from contextui import BadInput, Conflict, StoreError
 from contextui.store.backups import back_up
 from contextui.store.database import Store
 from tests.support import Memory, files_holding, found, purge, titles

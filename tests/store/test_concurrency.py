@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from random import Random
 
-from contextui.core import history
-from contextui.store import record_queries, replay
+from contextui.actions import history, records
+from contextui.store import replay
 from tests.support import Memory, found, let_go, reread, run_together, start_python, titles
 
 
@@ -65,7 +65,7 @@ def test_a_killed_writer_leaves_every_acknowledged_write_and_no_half_action(repo
         acknowledged += [line.strip() for line in writer.stdout if line.endswith("\n")]
         writer.wait()
     memory = Memory.open(repo)
-    batches = record_queries.tag_counts(memory.space)
+    batches = records.tags_in_use(memory.space)
     assert set(acknowledged) <= set(batches)
     assert set(batches.values()) == {9}
     assert len(memory.notes("writer")) == 9 * len(batches) == 9 * len(memory.log())

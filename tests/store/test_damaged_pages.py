@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from contextui.errors import StoreError
+from contextui import StoreError
 from contextui.store import health, records, recovery
 from contextui.store.database import Store
 from tests.store.damage import PAGE, overwrite, pages_holding

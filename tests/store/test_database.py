@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from contextui.errors import StoreError
+from contextui import StoreError
 from contextui.store import backups, models, operations, sqlite, vectors
 from contextui.store.database import Store
 from contextui.store.migrations import MIGRATIONS

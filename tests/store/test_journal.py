@@ -1,6 +1,6 @@
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.store import handles, merge, records, replay, validation
 from contextui.store.merge import Entry
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from contextui.errors import BadInput, Conflict, StoreError
+from contextui import BadInput, Conflict, StoreError
 from contextui.store import backups, health, ingest, operations, recovery, validation
 from contextui.store.database import Store
 from tests.mcp.clients import Wire

@@ -6,12 +6,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from contextui.actions import notes, workspace
-from contextui.actions.claims import claim, claim_all, claim_next, release
+from contextui import Conflict, NotFound
+from contextui.actions import hooks, issues, notes, workspace
+from contextui.actions.claims import claim, claim_all, claim_next, list_claims, release
 from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
-from contextui.core import claim_losses, claims, issues, sessions
-from contextui.errors import Conflict, NotFound
 from contextui.sync import remotes
 from contextui.sync.remotes import Lease, Unreachable
 from tests.support import Memory
@@ -28,7 +27,7 @@ def leases(memory):
 
 
 def holders(memory):
-    return [(one.title, one.claimed_by, one.mine) for one in claims.listing(memory.space)]
+    return [(one.title, one.claimed_by, one.mine) for one in list_claims(memory.space)]
 
 
 def pair(team, *titles):
@@ -210,7 +209,7 @@ class ClaimsContract:
             pytest.raises(Conflict, match="claimed by first"),
         ):
             claim_all(second.space, ["a", "b"])
-        assert claim_losses.take_losses(second.space) == []
+        assert workspace.take_lost_claims(second.space) == []
         assert [one.text for one in leases(first)] == ["b"] and holders(second) == [("b", "first", False)]
 
     def test_a_claim_on_an_issue_that_was_not_pushed_troubles_nobody(self, team):
@@ -226,7 +225,9 @@ class ClaimsContract:
         claim(first.space, issue)
         assert release(second.space, issue, force=True).claimed_by == "first"
         sync(first)
-        assert holders(first) == leases(first) == [] and "someone ended it" in claim_losses.take_losses(first.space)[0]
+        assert (
+            holders(first) == leases(first) == [] and "someone ended it" in workspace.take_lost_claims(first.space)[0]
+        )
 
     def test_later_writes_prolong_the_lease_at_the_next_sync(self, team):
         first, _, issue = pair(team, "Long")
@@ -257,7 +258,7 @@ class ClaimsContract:
     def test_leaving_frees_the_lease_by_the_next_sync(self, team):
         first, _, issue = pair(team, "Left")
         claim(first.space, issue)
-        sessions.depart(first.space)
+        hooks.end_conversation(first.space)
         sync(first)
         assert leases(first) == []
 
@@ -271,7 +272,7 @@ class ClaimsContract:
         claim(second.space, lost)
         sync(first)
         assert (
-            f"Your claim on {lost} is over: it is claimed by second until" in claim_losses.take_losses(first.space)[0]
+            f"Your claim on {lost} is over: it is claimed by second until" in workspace.take_lost_claims(first.space)[0]
         )
         assert sorted(holders(first)) == [("Lost", "second", False), ("Won", "first", True)]
         with offline(first):

@@ -10,8 +10,8 @@ from random import Random
 
 import pytest
 
-from contextui.core import checkpoints
-from contextui.errors import Conflict
+from contextui import Conflict
+from contextui.actions import checkpoints
 from contextui.store import operations
 from contextui.store.database import Store
 from contextui.sync import engine, remotes

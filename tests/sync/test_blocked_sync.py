@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.model.records import EDITABLE
 from contextui.store import ingest, journal, operations
 from contextui.sync import engine

@@ -4,13 +4,12 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
-from contextui.core import conflicts, projects
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import branches, projects, transfer
 from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
 from contextui.sync import engine
 from contextui.sync.host import StoredProject
 from contextui.sync.remotes import Address, Unreachable
-from contextui.transfer import exporter
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
 from tests.importing.test_journal_file import contents, exchange, exported, imported
 from tests.support import FakeClock, purge
@@ -39,7 +38,7 @@ def import_tracker(memory, player):
 
 
 def settle(memory, player):
-    memory.resolve(player.any("none", *(one.id for one in memory.conflicts())), player.any(*conflicts.SIDES))
+    memory.resolve(player.any("none", *(one.id for one in memory.conflicts())), player.any(*branches.SIDES))
 
 
 TEAMWORK = ACTIONS | {
@@ -138,7 +137,7 @@ def play(make, seed, steps=120):
         one, other = random.sample(spaces, 2)
         name = random.choice(random.choice([COMMON, list(TEAMWORK)]))
         if name == "import an export":
-            imported(one, exporter.text(other.space, "contextui"))
+            imported(one, transfer.export_text(other.space, "contextui"))
         elif name not in RARE or random.random() < 0.3:
             act(one, name)
         if random.random() < 0.2:
@@ -174,7 +173,7 @@ def test_settling_a_key_that_two_stores_used_can_be_undone(machine):
     here, there = machine(), machine()
     here.save("80", key="port"), there.save("443", key="port")
     exchange(here, there)
-    for side in conflicts.SIDES:
+    for side in branches.SIDES:
         here.resolve("port", side)
         assert here.conflicts() == []
         here.undo()

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 import pytest
 
 import contextui
-from contextui.errors import BadInput, Conflict
+from contextui import BadInput, Conflict
 from contextui.git import location
 from contextui.git import remotes as git_remotes
 from contextui.store.database import Store

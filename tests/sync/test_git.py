@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
 from contextui.store.database import Store
 from contextui.sync import engine, remotes
 from contextui.sync.remotes import RemoteError, Unreachable

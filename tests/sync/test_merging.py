@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextui.core import checkpoints, conflicts, edits
+from contextui.actions import branches
 from contextui.store import health
 from tests.importing.test_journal_file import contents, exchange, exported, imported
 from tests.mcp.clients import in_memory
@@ -83,7 +83,7 @@ def test_an_append_is_journaled_as_its_line_and_can_be_undone(memory):
         lambda memory: (memory.delete("log"), memory.undelete("log")),
     ],
 )
-@pytest.mark.parametrize("side", conflicts.SIDES)
+@pytest.mark.parametrize("side", branches.SIDES)
 def test_a_conflict_ends_only_when_it_is_settled(pair, carry_on, side):
     here, there = pair
     here.save("First", key="log"), there.save("Second", key="log")
@@ -174,13 +174,13 @@ def test_one_fast_clock_decides_no_later_change(machine, clock, skew, busier):
     exchange(*spaces)
     clock.advance("500d")
     for memory in spaces:
-        assert reread(memory, issue).priority == "critical" and checkpoints.find(memory.space).get("title") == "by beta"
+        assert reread(memory, issue).priority == "critical" and memory.resume().checkpoint.name == "by beta"
         assert titles(memory.checkpoints(all=True)).index("less old") < titles(memory.checkpoints(all=True)).index(
             "old"
         )
 
 
-@pytest.mark.parametrize("edit", [{"values": {"body": "Mine"}}, {"append": "Mine"}])
+@pytest.mark.parametrize("edit", [{"body": "Mine"}, {"append": "Mine"}])
 @pytest.mark.parametrize(
     ("format", "name", "content"),
     [
@@ -199,7 +199,7 @@ def test_an_import_keeps_a_text_that_it_overwrites_as_a_conflict(machine, format
 
     bring("First")
     (item,) = [*memory.notes(), *memory.issues()]
-    edits.edit(memory.space, item.id, **edit)
+    memory.edit(item, **edit)
     bring("Second")
     assert [(current, other[-4:]) for current, other in disputes(memory)] == [("Second", "Mine")]
     memory.undo()

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from contextui.core import checkpoints, issues, projects, sessions
+from contextui.actions import checkpoints, issues, projects, sessions
 from contextui.git.mirror import Mirror
 from contextui.store import operations
 from contextui.sync import git_remote
