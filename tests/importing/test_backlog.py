@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from contextui.core import plans
-from contextui.errors import BadInput
+from contextui import BadInput
+from contextui.actions import plans
 from contextui.transfer.formats import backlog
 from tests.importing.rows import counts, shown
 from tests.importing.stores import bring, expected, operations, reasons

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from contextui.core import integrity, issue_trees, issues
-from contextui.errors import BadInput
-from contextui.model.items import to_json
+from contextui import BadInput, to_json
+from contextui.actions import issues, plans
+from contextui.core import integrity
 from contextui.store import records
 from contextui.transfer import importer
 from contextui.transfer.sources import open_source
@@ -37,7 +37,7 @@ def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(memory, bring
     old = {"content_hash": "ab12", "source_repo": ".", "created_at": "2025-11-26T18:36:24.908588941-05:00"}
     bring(*(bead(id, **old) for id in ("v-2a.10", "v-2a.2", "v-9.1")), bead("v-2a", issue_type="epic", **old))
 
-    (epic,) = issue_trees.roots(memory.space)
+    (epic,) = plans.roots(memory.space)
     assert [child.id for child in epic.children] == ["v-2a.2", "v-2a.10"]
     orphan = to_json(shown(memory, "v-9.1"))
     assert (orphan["parent"], orphan["created_at"]) == (None, "2025-11-26T23:36:24.908588Z")

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from contextui.core import plans, projects, threads
-from contextui.errors import BadInput
+from contextui import BadInput
+from contextui.actions import plans, projects, threads
 from contextui.transfer.formats import contextgit
 from tests.importing.rows import counts, shown
 from tests.importing.stores import START, bring, expected, operations, reasons, write_database

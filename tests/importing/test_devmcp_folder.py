@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from contextui import BadInput
 from contextui.clock import to_moment
 from contextui.compat import devmcp
 from contextui.core import usage
 from contextui.core.scopes import DEVMCP_CATEGORIES
-from contextui.errors import BadInput
 from contextui.store.database import Store
 from contextui.transfer import exporter
 from contextui.transfer.formats import devmcp_folder

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.store import records
 from contextui.transfer import importer
 from contextui.transfer.sources import open_source

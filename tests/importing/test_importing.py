@@ -2,9 +2,9 @@
 
 import pytest
 
-from contextui.core import integrity, issues
-from contextui.errors import BadInput
-from contextui.model.items import to_json
+from contextui import BadInput, to_json
+from contextui.actions import issues
+from contextui.core import integrity
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.transfer import importer

@@ -1,7 +1,7 @@
 """A source imported more than once, with edits on either side in between."""
 
-from contextui.core import issue_trees, issues
-from contextui.model.items import to_json
+from contextui import to_json
+from contextui.actions import issues, plans
 from contextui.store import replay
 from contextui.transfer.pipeline.batch import OVERWRITTEN
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
@@ -145,7 +145,7 @@ def test_issues_join_the_plan_of_their_new_parent_and_the_journal_agrees(memory,
 
     bring(*rows)
 
-    assert [node.id for node in issue_trees.roots(memory.space)[0].walk()] == [plan.id, "e", "e.5", "e.1", "x", "x.1"]
+    assert [node.id for node in plans.roots(memory.space)[0].walk()] == [plan.id, "e", "e.5", "e.1", "x", "x.1"]
     listed = to_json(list(memory.issues()))
     assert {issue["plan"] for issue in listed} == {plan.id}
     assert counts(bring(*rows)) == (0, 0, 5)

@@ -5,8 +5,9 @@ from random import Random
 import pytest
 from hypothesis import Phase, given, settings, strategies
 
-from contextui.core import issues, projects, references
-from contextui.errors import BadInput, Conflict, NotFound
+from contextui import BadInput, Conflict, NotFound
+from contextui.actions import issues
+from contextui.core import projects, references
 from contextui.store import records
 from contextui.transfer.formats import journal_file
 from tests.history.test_random_actions import ACTIONS, OPENING, Player

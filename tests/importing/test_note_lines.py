@@ -1,8 +1,7 @@
 import pytest
 
+from contextui import BadInput, to_json
 from contextui.core import notes
-from contextui.errors import BadInput
-from contextui.model.items import to_json
 from contextui.store.database import Store
 from contextui.transfer.formats.note_lines import read_drafts
 from tests.support import Memory, make_repository

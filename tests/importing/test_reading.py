@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from contextui.errors import BadInput
+from contextui import BadInput
 from contextui.transfer import sources
 from contextui.transfer.sources import open_source, read_text
 

@@ -6,16 +6,15 @@ from subprocess import PIPE, Popen
 
 import pytest
 
+from contextui import BadInput, Conflict
+from contextui.actions import checkpoints, projects, sessions
 from contextui.compat.savecontext import items
-from contextui.core import checkpoints, projects, sessions
-from contextui.errors import BadInput, Conflict
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import replay
-from contextui.transfer import importer
 from contextui.transfer.formats import savecontext
 from tests.importing.rows import counts, shown
 from tests.importing.stores import START, bring, expected, operations, reasons, snapshot, write_database
-from tests.support import Memory, files_holding, make_repository, told
+from tests.support import Memory, checkpoint_named, files_holding, make_repository, told
 
 SHOP = "/nowhere/shop"
 
@@ -73,7 +72,7 @@ def test_the_sample_imports_to_what_it_holds(memory, shared):
     }
     for one in spot["checkpoints"]:
         assert sorted(note.key for note in checkpoints.held_notes(memory.space, one["name"])) == one["linked_keys"]
-        assert checkpoints.show(memory.space, one["name"]).branch == one["git_branch"]
+        assert checkpoint_named(memory, one["name"]).branch == one["git_branch"]
     assert {(plan.id, plan.title, plan.status, plan.body, plan.success_criteria) for plan in memory.plans()} == {
         tuple(one.values()) for one in spot["plans"]
     }
@@ -316,9 +315,9 @@ def test_discovery_finds_a_store_only_for_its_own_projects(database, repo, tmp_p
 
 def test_a_preview_tells_of_other_projects_and_of_a_store_that_knows_only_those(memory, database, repo):
     database()
-    assert importer.offers(memory.space) == [] and f"only for {SHOP}" in told(memory)
+    assert memory.find_imports() == [] and f"only for {SHOP}" in told(memory)
     database(issues=[issue("a", repo)])
-    (offer,) = importer.offers(memory.space)
+    (offer,) = memory.find_imports()
     assert "This would make 1 project besides this folder's." in offer.notices and not told(memory)
 
 
