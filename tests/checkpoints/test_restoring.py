@@ -13,12 +13,12 @@ def keys(memory):
 def restore_twice(memory, reference="it", **options):
     """Restore, checking on the way that the preview tells the truth and that twice equals once."""
     length = len(memory.log())
-    preview = memory.restore(reference, dry_run=True, **options)
+    preview = checkpoints.restore(memory.space, reference, dry_run=True, **options)
     assert len(memory.log()) == length
-    done = memory.restore(reference, **options)
+    done = checkpoints.restore(memory.space, reference, **options)
     assert (done.changes, done.skipped) == (preview.changes, preview.skipped)
     length = len(memory.log())
-    assert memory.restore(reference, **options).changes == []
+    assert checkpoints.restore(memory.space, reference, **options).changes == []
     assert len(memory.log()) == length
     return done
 

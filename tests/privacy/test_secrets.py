@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from contextui.actions import threads, transfer
@@ -89,7 +91,7 @@ def test_every_text_of_every_record_is_masked(memory, repo):
         memory.create_checkpoint(TOKEN, remaining=[TOKEN]),
     ]
     assert RANDOM not in str(made)
-    assert "Masked 13 secrets" in told(memory)
+    assert sum(map(int, re.findall(r"Masked (\d+) secret", told(memory)))) == 13
 
 
 def test_masking_can_be_turned_off(memory, agent):

@@ -40,7 +40,7 @@ def test_the_grammar(filled):
         "key:WEB-*": "A",
         "key:[odd]": "C",
         "-key:web-*": "BC",
-        f"id:{notes.listing(filled)[0].id.upper()}": "C",
+        f"id:{filled.notes()[0].id.upper()}": "C",
         "priority:P1": "B",
         "branch:feature/*": "C",
         "session:work": "C",
