@@ -13,7 +13,7 @@ CONFIG_FILE = "config.toml"
 REMOTES_FILE = "remotes.json"
 """The addresses of each project's remotes. They can hold passwords, so they are not in the store."""
 CONNECTIONS_FILE = "connections.json"
-"""What connecting agent clients changed in their settings, so that it can be taken back."""
+"""What connecting agent clients changed in their settings, so that it can be undone."""
 RECOVERY_GATE_FILE = "recovering"
 """Exists while a recovery runs. Nobody else opens the store or writes to it meanwhile."""
 

@@ -1,4 +1,4 @@
-"""Where contextui keeps its files, and `config.toml`."""
+"""The settings, with their defaults, and reading and writing `config.toml`."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 
 
 def _check_url(text: str) -> None:
-    """The message does not repeat the address, which may hold a password."""
+    """Refuse an invalid URL. The message does not repeat it, since it may hold a password."""
     if text.strip() and not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/\S*)?", text.strip()):
         raise BadInput(
             "summaries.url must be like http://localhost:11434/v1. A key goes in CONTEXTUI_SUMMARIES_KEY, not in it."
@@ -64,6 +64,7 @@ SETTINGS = {
 
 
 def default_home() -> Path:
+    """Return the folder for contextui's files: CONTEXTUI_HOME, or else the platform's data folder."""
     if home := os.environ.get("CONTEXTUI_HOME"):
         return Path(home).expanduser().absolute()
     import platformdirs
@@ -84,7 +85,7 @@ class Settings:
 
     @property
     def chosen(self) -> dict[str, Value]:
-        """What the file sets."""
+        """The settings that the file sets."""
         if self._chosen is None:
             self._chosen = self._load()
         return self._chosen
@@ -99,7 +100,7 @@ class Settings:
 
     def unset(self, name: str) -> None:
         if not self._rewrite(name, None):
-            _setting(name)
+            _setting(name)  # Raises an error if the name is unknown.
 
     def _load(self) -> dict[str, Value]:
         source = self._source()
@@ -124,7 +125,7 @@ class Settings:
         return BadInput(f"Cannot use {self.path}: {str(error).rstrip('.')}. Fix the file or delete it.")
 
     def _rewrite(self, name: str, value: Value | None) -> bool:
-        """Change one setting, keeping the user's comments. Say whether it was set before."""
+        """Change one setting, keeping the user's comments. Returns whether it was set before."""
         import tomlkit
 
         try:

@@ -103,7 +103,7 @@ def draft(
     *,
     status: str | None = None,
     remaining: Sequence[str] = (),
-    most_files: int = worktree.MOST_FILES,
+    most_files: int = worktree.MAX_FILES,
     **sections: str | None,
 ) -> Fields:
     """Check a checkpoint's values and read the state of git. Call this outside the write lock."""

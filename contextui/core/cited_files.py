@@ -279,7 +279,7 @@ def _is_ignored(space: Workspace, path: str) -> bool:
         _committed[space] = files.committed_files(space.root)
     file = _real_file(space.root, path) or space.root / path
     is_committed = path in _committed.get(space, ()) and file == space.root / path
-    return not is_committed and files.standing(file) == "ignored"
+    return not is_committed and files.status(file) == "ignored"
 
 
 # Comparing versions with the files as they are now, following moved lines

@@ -31,7 +31,7 @@ class Repository:
         return refs.branches(self.root)
 
     @cached_property
-    def reflogs(self) -> dict[str, list[refs.Move]]:
+    def reflogs(self) -> dict[str, list[refs.ReflogEntry]]:
         return refs.reflogs(self.root, self.space.location.branch)
 
     def tips(self, recorded: Mapping[str, str | None]) -> dict[str, str]:
@@ -229,7 +229,7 @@ def next_commits(space: Workspace, positions: Iterable[Position]) -> dict[Positi
     return found
 
 
-def _from_reflogs(logs: Iterable[list[refs.Move]]) -> dict[Position, list[NextCommit]]:
+def _from_reflogs(logs: Iterable[list[refs.ReflogEntry]]) -> dict[Position, list[NextCommit]]:
     found: dict[Position, list[NextCommit]] = defaultdict(list)
     for moves in logs:
         waiting: dict[str | None, list[Position]] = defaultdict(list)

@@ -105,7 +105,7 @@ def _stamp(space: Workspace) -> str | None:
     here = space.location
     if not (space.project and here.common_dir and here.commit):
         return None
-    return f"{here.commit} {here.branch} {refs.stamp(here.common_dir)}"
+    return f"{here.commit} {here.branch} {refs.fingerprint(here.common_dir)}"
 
 
 @lru_cache(maxsize=4)

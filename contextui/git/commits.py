@@ -1,4 +1,4 @@
-"""Reading commits and their changes in bulk: one run of git, however many there are."""
+"""Reading commits and their changes. Each function runs git once or twice, however many commits it is given."""
 
 import os
 import re
@@ -11,10 +11,13 @@ from contextui.git.runner import decoded, lines, output, run
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LOG = ("log", "-z", "--format=%H%n%P%n%T%n%ae%n%at%n%ct%n%s%n%b")
+_ENTRY_FORMAT = ("log", "-z", "--format=%H%x00%P%x00%at%x00%ct%x00%an%x00%s")
 _DIFF = ("diff-tree", "--stdin", "--root", "-r", "--no-renames", "--always", "--format=%x00")
 
 
 class Commit(NamedTuple):
+    """A commit, with all that helps to recognise it after a rewrite. `author` is an email address."""
+
     id: str
     parents: list[str]
     tree: str
@@ -26,7 +29,7 @@ class Commit(NamedTuple):
 
 
 class CommitRange(NamedTuple):
-    """What a commit changes from `base` or, without one, from its parent."""
+    """The changes from `base` to a commit, or from its parent if there is no base."""
 
     commit: str
     base: str = ""
@@ -37,13 +40,14 @@ def is_id(text: str | None) -> bool:
 
 
 def read(root: Path, ids: Iterable[str]) -> dict[str, Commit]:
-    """Those that the repository has."""
+    """Return those of the commits that the repository has, by id."""
     wanted = set(filter(is_id, ids))
     found = log(root, wanted, "--no-walk=unsorted") if wanted else {}
     return {name: commit for name, commit in found.items() if name in wanted}
 
 
 def log(root: Path, tips: Iterable[str], *options: str, without: Iterable[str | None] = ()) -> dict[str, Commit]:
+    """Return the commits that are reachable from `tips` but not from `without`, by id and newest first."""
     if not (revisions := list(filter(is_id, tips))):
         return {}
     revisions += [f"^{name}" for name in without if is_id(name)]
@@ -58,7 +62,7 @@ def log(root: Path, tips: Iterable[str], *options: str, without: Iterable[str | 
 
 
 def ancestry(graph: Mapping[str, Commit], *tips: str) -> set[str]:
-    """The tips and their ancestors, as far as the graph has them."""
+    """Return the tips and their ancestors, as far as the graph has them."""
     reached, waiting = set(), list(tips)
     while waiting:
         if (name := waiting.pop()) in graph and name not in reached:
@@ -68,12 +72,12 @@ def ancestry(graph: Mapping[str, Commit], *tips: str) -> set[str]:
 
 
 def changed_paths(root: Path, spans: Sequence[CommitRange]) -> dict[CommitRange, bytes]:
-    """Far cheaper than patches, so it picks those worth comparing. Spans that change nothing are left out."""
+    """Return the list of files that each range changes, if it changes any. This is far cheaper than `patch_ids`."""
     return {span: paths for span, text in _diffs(root, spans, "--name-only").items() if (paths := text.strip())}
 
 
 def patch_ids(root: Path, spans: Sequence[CommitRange]) -> dict[CommitRange, str]:
-    """Without lines of context, so that a change is still itself after its neighbours have changed."""
+    """Return a hash of each range's patch. It ignores context lines, so edits nearby do not change it."""
     patches = _diffs(root, spans, "--patch", "--unified=0", "--full-index")
     ordered = list(patches)
     numbered = b"".join(b"commit %0*x\n%s" % (len(span.commit), n, patches[span]) for n, span in enumerate(ordered, 1))
@@ -86,7 +90,7 @@ def _piped(root: Path, given: bytes, *arguments: str) -> bytes:
 
 
 def _diffs(root: Path, spans: Sequence[CommitRange], *options: str) -> dict[CommitRange, bytes]:
-    # Git keeps a base that it is given as the commit's parent, so those without one go first.
+    # Once git is given a base for a commit, it takes that for the parent. So ranges without a base go first.
     ordered = sorted(set(spans), key=lambda span: bool(span.base))
     printed = _piped(root, _as_input(" ".join(span).strip() for span in ordered), *_DIFF, *options)
     parts = re.split(rb"(?m)^\0$", printed)[1:]
@@ -97,24 +101,26 @@ def _as_input(rows: Iterable[str]) -> bytes:
     return "".join(f"{row}\n" for row in rows).encode()
 
 
-_ENTRY_FORMAT = ("log", "-z", "--format=%H%x00%P%x00%at%x00%ct%x00%an%x00%s")
+# Browsing the history
 
 
 class LogEntry(NamedTuple):
+    """A commit as it is shown to people."""
+
     id: str
     parents: list[str]
     authored: int
-    """Seconds since the epoch. Amending and rebasing leave it alone."""
+    """In seconds since the epoch. Amending and rebasing do not change it."""
     committed: int
     author: str
     subject: str
 
 
 def resolve(directory: Path, revision: str) -> LogEntry | None:
-    """The commit that a revision names; a tag's is the one that it points to."""
+    """Return the commit that a revision names, following a tag to its commit."""
     if "\0" in revision or revision.startswith("-"):
         return None
-    # In two steps, since a revision such as `:/fix` would take the suffix as part of its pattern.
+    # This takes two steps, since a revision such as `:/fix` would take the suffix as part of its pattern.
     name = "".join(lines(directory, "rev-parse", "-q", "--verify", "--end-of-options", revision))
     found = _entries(directory, "-1", f"{name}^{{commit}}") if re.fullmatch(r"[0-9a-f]+", name) else []
     return found[0] if found else None
@@ -129,7 +135,7 @@ def ancestors(directory: Path, commit: str) -> set[str]:
 
 
 def descendants(directory: Path, commit: str, head: str | None) -> list[LogEntry]:
-    """On any local branch, or on the way to `head`."""
+    """Return the descendants of a commit that are on a local branch or lead to `head`."""
     return _entries(directory, "--ancestry-path", "--branches", *filter(None, [head]), f"^{commit}")
 
 

@@ -1,4 +1,4 @@
-"""What became of files: their old contents, their renames and their likely successors. One call serves many files."""
+"""Asking git about files: their status, old contents, renames and blame. Most functions handle many files at once."""
 
 import os
 import re
@@ -9,39 +9,48 @@ from typing import Any, Literal
 
 from contextui.git.runner import batch_objects, decoded, lines, output, read_settings
 
-Standing = Literal["committed", "uncommitted", "ignored"]
+FileStatus = Literal["committed", "uncommitted", "ignored"]
 
-_PATIENCE_SECONDS = 5
+UNCOMMITTED = ""
+"""What `blame` gives as the commit of lines that are not committed."""
+
+_TIMEOUT_SECONDS = 5
 _RECENT_COMMITS = 30
-_MOST_PATHSPECS = 50
-"""Beyond so many, matching them against every commit costs more than it saves."""
+_MAX_VERSIONS = 50
+_MAX_PATHSPECS = 50
+"""With more paths than this, filtering the log by them is slower than reading all of it."""
 _LOG = ("log", "--format=", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+_IGNORED_COMMITS = ".git-blame-ignore-revs"
+_HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
 
 
-def standing(file: Path) -> Standing:
-    """Asked in the file's own folder, which may be in a submodule."""
+def status(file: Path) -> FileStatus:
+    """Return a file's status. Git runs in the file's own folder, since that may be in a submodule."""
     printed = _run(file.parent, *_STATUS, "--ignored=matching", "--", file.name)
-    return "committed" if printed == b"" else "ignored" if printed and printed.startswith(b"!!") else "uncommitted"
+    if printed == b"":
+        return "committed"
+    return "ignored" if printed and printed.startswith(b"!!") else "uncommitted"
 
 
 def committed_files(root: Path) -> set[str]:
-    """Those that are as HEAD has them."""
+    """Return the tracked files that have no uncommitted changes."""
     return set(_names(root, "ls-files", "-z")) - {entry[3:] for entry in _names(root, *_STATUS)}
 
 
 def indexed_blobs(root: Path) -> dict[str, str]:
-    """Each tracked path with its blob's id."""
+    """Return the blob id of each tracked file, by path."""
     entries = (entry.partition("\t") for entry in _names(root, "ls-files", "-z", "--stage"))
     return {path: facts.split()[1] for facts, _, path in entries}
 
 
 def uncommitted_additions(root: Path) -> list[str]:
+    """Return the new files, staged or not."""
     return [entry[3:] for entry in _names(root, *_STATUS) if {"?", "A"} & {*entry[:2]}]
 
 
 def added_since(root: Path, commit: str) -> list[str] | None:
-    """The files that HEAD has and a commit has not. None if git no longer has that commit."""
+    """Return the files that were added between a commit and HEAD, or None if git no longer has that commit."""
     printed = _run(
         root, "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", "--name-only", commit, "HEAD", "--"
     )
@@ -49,20 +58,21 @@ def added_since(root: Path, commit: str) -> list[str] | None:
 
 
 def recent_additions(root: Path) -> list[str]:
+    """Return the files that the latest commits added."""
     since = _names(root, "rev-list", "--first-parent", "-1", f"--skip={_RECENT_COMMITS}", "HEAD", "--")
     span = f"{since[0].strip()}..HEAD" if since else "HEAD"
     return _names(root, *_LOG, "--no-renames", "--diff-filter=A", "--name-only", span, "--")
 
 
 def renames(root: Path, paths: Collection[str]) -> dict[str, str]:
-    """The last new name that HEAD's history gives each of these paths, and perhaps others."""
-    limits = paths if len(paths) <= _MOST_PATHSPECS else ()
+    """Map each of these paths to what it was last renamed to in HEAD's history. Other paths may be included."""
+    limits = paths if len(paths) <= _MAX_PATHSPECS else ()
     found = _names(root, *_LOG, "-M", "--full-diff", "--diff-filter=R", "--name-status", "HEAD", "--", *limits)
     return dict(reversed(list(zip(found[1::3], found[2::3], strict=False))))
 
 
 def blobs(root: Path, names: Sequence[str]) -> dict[str, bytes]:
-    """The contents of those that the repository has. A name is an id, or `COMMIT:PATH`."""
+    """Return the contents of those of the blobs that the repository has. A name is an id, or `COMMIT:PATH`."""
     names = [name for name in dict.fromkeys(names) if "\n" not in name]
     printed = _run(root, "cat-file", "--batch", given="".join(f"{name}\n" for name in names)) if names else None
     objects = zip(names, batch_objects(printed or b""), strict=False)
@@ -74,14 +84,11 @@ def _names(root: Path, *arguments: str) -> list[str]:
 
 
 def _run(folder: Path, *arguments: str, given: str = "") -> bytes | None:
-    return output(folder, *arguments, given=os.fsencode(given), timeout=_PATIENCE_SECONDS)
-
-
-_MOST_VERSIONS = 50
+    return output(folder, *arguments, given=os.fsencode(given), timeout=_TIMEOUT_SECONDS)
 
 
 def files_behind(root: Path, commit: str) -> set[str]:
-    """The files that `commit` has in a later version, and that this checkout has not changed since the two parted."""
+    """Return the files that `commit` has changed since its merge base with HEAD, and this checkout has not."""
     base = "".join(lines(root, "merge-base", "HEAD", commit))
     if base in ("", commit) or not (later := _modified(root, base, commit)):
         return set()
@@ -89,9 +96,9 @@ def files_behind(root: Path, commit: str) -> set[str]:
 
 
 def past_versions(file: Path, *, everywhere: bool = False) -> list[bytes]:
-    """A file's latest versions in the history of HEAD, newest first. `everywhere` adds all refs and reflogs."""
+    """Return a file's latest versions in HEAD's history, newest first. `everywhere` adds all refs and reflogs."""
     revisions = ("--all", "--reflog") if everywhere else ("HEAD",)
-    options = ("--date-order", "--full-history", f"--max-count={_MOST_VERSIONS}")
+    options = ("--date-order", "--full-history", f"--max-count={_MAX_VERSIONS}")
     commits = lines(file.parent, "rev-list", *options, *revisions, "--", file.name)
     wanted = os.fsencode("".join(f"{commit}:./{file.name}\n" for commit in commits if commit))
     printed = output(file.parent, "cat-file", "--batch", given=wanted) if wanted else None
@@ -99,19 +106,14 @@ def past_versions(file: Path, *, everywhere: bool = False) -> list[bytes]:
 
 
 def _modified(root: Path, *commits: str) -> set[str]:
-    """Against the worktree, if one commit is given."""
+    """Return the files that differ between two commits, or between one commit and the worktree."""
     # Unlike the list of names, the line counts leave out a file that was only touched.
     printed = output(root, "diff", "--numstat", "-z", "--no-renames", "--diff-filter=M", *commits, "--") or b""
     return {entry.split("\t", 2)[2] for entry in os.fsdecode(printed).split("\0") if entry}
 
 
-UNCOMMITTED = ""
-_IGNORED_COMMITS = ".git-blame-ignore-revs"
-_HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
-
-
 def blame(root: Path, path: str, first: int | None, last: int | None) -> Counter[str]:
-    """How many of the lines each commit wrote, through renames, moves and changes of white space.
+    """Count how many of the lines each commit wrote, ignoring renames, moves and changes of white space.
 
     Commits listed in the repository's `.git-blame-ignore-revs` are skipped, as on GitHub and GitLab.
     """
@@ -138,10 +140,11 @@ def is_partial_clone(root: Path) -> bool:
 
 
 def is_untracked(root: Path, path: str) -> bool:
-    """Untracked, and not ignored."""
+    """Return whether a file is neither tracked nor ignored."""
     return any(lines(root, "ls-files", "--others", "--exclude-standard", "--", path))
 
 
 def list_files(root: Path) -> list[str]:
+    """Return all files that are not ignored, tracked or not."""
     listed = "\n".join(lines(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     return sorted({decoded(name) for name in listed.split("\0") if name})

@@ -1,4 +1,4 @@
-"""Where a folder is in git."""
+"""Finding a folder's repository, branch and commit, and identifying a repository by its remote's URL."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ from contextui.git.runner import decoded, lines, output
 
 
 class Location(NamedTuple):
+    """A folder and its place in git. Outside a repository, only `directory` is set."""
+
     directory: Path
     root: Path | None = None
     """The top of this worktree."""
@@ -19,8 +21,8 @@ class Location(NamedTuple):
 
 
 def locate(directory: Path, last: Location | None = None) -> Location:
-    """`last` is an earlier answer. Confirming it from git's files takes a thirtieth of the time of running git."""
-    if last and last.directory == directory and _still_holds(last):
+    """Return a folder's location. Pass an earlier one as `last`: confirming it is 30 times faster than running git."""
+    if last and last.directory == directory and _is_current(last):
         return last
     folders = ("rev-parse", "--path-format=absolute", "--git-common-dir")
     match lines(directory, *folders, "--show-toplevel", "HEAD", "--symbolic-full-name", "HEAD", "--"):
@@ -44,7 +46,7 @@ def user_name(directory: Path) -> str | None:
 
 
 def remote_urls(directory: Path) -> dict[str, str]:
-    """By the remote's name."""
+    """Return the URL of each remote, by name."""
     settings = (line.partition(" ") for line in lines(directory, "config", "--get-regexp", r"^remote\..*\.url$"))
     return {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in settings}
 
@@ -54,8 +56,8 @@ def has_any_commit(directory: Path, commits: Iterable[str]) -> bool:
     return bool(ids) and b" commit " in (output(directory, "cat-file", "--batch-check", given=ids.encode()) or b"")
 
 
-def _still_holds(last: Location) -> bool:
-    """False whenever the plainest layout does not say so outright: packed refs and reftable are left to git."""
+def _is_current(last: Location) -> bool:
+    """Check a location against git's files. Returns False for packed refs and reftable, which only git can read."""
     if not (last.root and last.common_dir and last.commit):
         return False
     try:
@@ -79,7 +81,7 @@ def _branch(ref: str) -> str | None:
 
 
 def parse_url(url: str) -> tuple[str, str, str]:
-    """The scheme, host and path. A folder, or a URL of a remote helper, has only a path."""
+    """Return a URL's scheme, host and path. A folder, or a URL of a remote helper, has only a path."""
     if found := re.fullmatch(r"([\w+]+)://(?:[^/]*@)?(\[[^]]*]|[^/:]*)[^/]*/*(.*)", url):
         return found[1].lower(), found[2].lower(), found[3]
     if found := re.fullmatch(r"(?:[^/]*@)?(\[[^]]*]|[^/:]{2,}):(?!:)/*(.*)", url):
@@ -88,13 +90,13 @@ def parse_url(url: str) -> tuple[str, str, str]:
 
 
 def repository_id(url: str) -> str:
-    """The same for each way to write one repository's URL, such as over SSH and over https."""
+    """Return a name that is the same for all forms of a repository's URL, such as SSH and https."""
     _, host, path = parse_url(url)
     return f"{host}/{path.strip('/').removesuffix('.git')}"
 
 
 def origin_id(git_dir: Path) -> str | None:
-    """The `repository_id` of the remote named origin, else of the first. Every command asks, so git is not run."""
+    """Return the `repository_id` of origin, or else of the first remote. For speed, it reads git's config file."""
     try:
         text = (git_dir / "config").read_text("utf-8", errors="replace")
     except OSError:

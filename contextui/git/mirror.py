@@ -22,7 +22,7 @@ _OWN_SETTINGS = [
     ("push.recurseSubmodules", "no"),
 ]
 _NO_DIALOGS = {
-    "GIT_ASKPASS": "",  # Which also overrides core.askPass.
+    "GIT_ASKPASS": "",  # This also overrides core.askPass.
     "GIT_TERMINAL_PROMPT": "0",
     "SSH_ASKPASS": "false",  # For versions of ssh that lack the next one.
     "SSH_ASKPASS_REQUIRE": "never",
@@ -31,16 +31,18 @@ _NO_DIALOGS = {
 
 
 class GitFailed(Exception):
-    """Its message is git's own complaint."""
+    """A git command failed. The message is git's own."""
 
 
 class Mirror:
+    """The mirror of one ref, in a bare repository at `path` that the first fetch creates."""
+
     def __init__(self, path: Path, route: Route, ref: str, user_repository: Path) -> None:
         self.ref = ref
-        self._path, self._route, self._users = path, route, user_repository
+        self._path, self._route, self._user_repository = path, route, user_repository
 
     def fetch(self) -> str | None:
-        """The commit that the remote's ref names, with all its objects here; None if there is no such ref."""
+        """Fetch the remote's ref and return its commit, or None if the remote has no such ref."""
         self._create()
         listed = self._git("ls-remote", "--", ALIAS, self.ref).decode(errors="replace").splitlines()
         tip = next((line.split()[0] for line in listed if line.split()[1:] == [self.ref]), None)
@@ -53,13 +55,14 @@ class Mirror:
         return tip
 
     def files(self, commit: str, folders: Sequence[str]) -> list[str]:
+        """Return the paths of the files in these folders of a commit."""
         listings = (
             self._git("ls-tree", "--name-only", commit, *folders[at : at + 200]) for at in range(0, len(folders), 200)
         )
         return [path for listing in listings for path in listing.decode(errors="replace").splitlines()]
 
     def changed(self, commit: str, since: str | None = None) -> list[str]:
-        """The files of a commit: all, or those that differ from an earlier one's, if that is here."""
+        """Return the files that were added or changed since an earlier commit, or all if the mirror lacks that one."""
         if since and self.read(since, [""])[0]:
             listing = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", since, commit)
         else:
@@ -67,11 +70,12 @@ class Mirror:
         return listing.decode(errors="replace").split("\0")[:-1]
 
     def read(self, commit: str, paths: Sequence[str]) -> list[bytes | None]:
+        """Return the content of each of these files of a commit, or None for one that is missing."""
         printed = self._git("cat-file", "--batch", given="".join(f"{commit}:{path}\n" for path in paths).encode())
         return [found and found[1] for found in batch_objects(printed)]
 
     def push(self, parent: str | None, files: Mapping[str, bytes], message: str, *, replace: bool = False) -> str:
-        """Add a commit on `parent`, or `replace` that and all its history. The remote refuses if its ref has moved."""
+        """Push a commit on top of `parent`, or one that replaces all history. Fails if the remote's ref has moved."""
         draft = f"refs/drafts/{os.urandom(8).hex()}"
         script = [f"commit {draft}\nmark :1\n".encode(), b"committer " + self._committer(), _data(message.encode())]
         script += [f"from {parent}\n".encode()] if parent and not replace else []
@@ -96,8 +100,8 @@ class Mirror:
         self._git("prune", "--expire=now")
 
     def _keep(self, commit: str) -> None:
-        """The ref spares the next fetch what is here. A process that was killed may have left it locked."""
-        with suppress(OSError):
+        """Point a ref at a commit, so that the next fetch does not download it again."""
+        with suppress(OSError):  # A process that was killed may have left the ref locked.
             (self._path / "refs" / "mirror.lock").unlink()
         with suppress(GitFailed):
             self._git("update-ref", "refs/mirror", commit)
@@ -110,7 +114,7 @@ class Mirror:
             draft = Path(tempfile.mkdtemp(dir=self._path.parent))
         except OSError as error:
             raise GitFailed(f"{self._path.parent} cannot be written to ({error.strerror})") from None
-        hashing = "".join(lines(self._users, "rev-parse", "--show-object-format")) or "sha1"
+        hashing = "".join(lines(self._user_repository, "rev-parse", "--show-object-format")) or "sha1"
         lines(draft, "init", "--quiet", "--bare", "--template=", f"--object-format={hashing}")
         try:
             draft.rename(self._path)
@@ -118,17 +122,17 @@ class Mirror:
             shutil.rmtree(draft, ignore_errors=True)
 
     def _committer(self) -> bytes:
-        """The user, with the time and a line break. A host's push rules may accept no one else."""
+        """Return the committer line. It names the user, since a host's push rules may accept no one else."""
         fallback = b"contextui <contextui@localhost> %d +0000\n" % time.time()
-        return output(self._users, "var", "GIT_COMMITTER_IDENT") or fallback
+        return output(self._user_repository, "var", "GIT_COMMITTER_IDENT") or fallback
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         online = arguments[0] in ("ls-remote", "fetch", "push")
-        # A command runs on the main thread. The app syncs on another, where nobody expects a question.
+        # A command runs on the main thread. The app syncs on another, where git must not prompt.
         in_background = threading.current_thread() is not threading.main_thread()
         try:
             done = run(
-                self._users,  # Relative paths in the user's settings start there.
+                self._user_repository,  # Relative paths in the user's settings start there.
                 f"--git-dir={self._path.absolute()}",
                 *arguments,
                 given=given,

@@ -1,4 +1,4 @@
-"""Branches, and where they have been."""
+"""Reading branches and their reflogs."""
 
 import os
 import re
@@ -10,23 +10,25 @@ from typing import NamedTuple
 from contextui.git.runner import decoded, lines
 
 _TRUNKS = ("main", "master", "develop", "trunk")
-_MOST_MOVES = 20_000
-_MOVE = re.compile(r"(?:refs/heads/)?(\S+)@\{(\d+)\} (\w+) ?(.*)")
+_MAX_REFLOG_ENTRIES = 20_000
+_REFLOG_LINE = re.compile(r"(?:refs/heads/)?(\S+)@\{(\d+)\} (\w+) ?(.*)")
 _CHECKOUT = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
 
 class Branches(NamedTuple):
+    """The commit of each branch, and the name of the default branch."""
+
     local: dict[str, str]
     remote: dict[str, list[str]]
-    """By the name that a branch has on its remotes."""
+    """For each branch name, its commit on each remote."""
     trunk: str | None
 
     def tips(self, name: str) -> list[str]:
         return [*filter(None, [self.local.get(name)]), *self.remote.get(name, ())]
 
 
-class Move(NamedTuple):
-    """An entry of a reflog."""
+class ReflogEntry(NamedTuple):
+    """One move of a branch or of HEAD to a commit."""
 
     commit: str
     at: int
@@ -38,8 +40,9 @@ class Move(NamedTuple):
         return self.reason.startswith(("commit:", "commit (initial)", "commit (amend)", "cherry-pick", "revert", "am:"))
 
 
-def stamp(common_dir: Path) -> int:
-    """Changes when a branch does, without running git: it replaces a ref by renaming, which touches the folder."""
+def fingerprint(common_dir: Path) -> int:
+    """Return a number that changes whenever a branch does, without running git."""
+    # Git replaces a ref by renaming a file, which changes the modification time of its folder.
     seen: list[object] = []
     folders = [str(common_dir / name) for name in ("refs/heads", "refs/remotes", "reftable")]
     for folder in folders:
@@ -66,14 +69,14 @@ def branches(root: Path) -> Branches:
     return Branches(local, remote, default or next((name for name in _TRUNKS if name in local or name in remote), None))
 
 
-def reflogs(root: Path, current: str | None) -> dict[str, list[Move]]:
-    """Those of `HEAD` and of each branch, oldest move first. HEAD's outlives the branches that it was on."""
-    options = ("--walk-reflogs", f"-{_MOST_MOVES}", "--date=unix", "--format=%gD %H %gs")
-    logs: dict[str, list[Move]] = {}
+def reflogs(root: Path, current: str | None) -> dict[str, list[ReflogEntry]]:
+    """Return the reflogs of `HEAD` and of each branch, oldest entry first. HEAD's covers deleted branches too."""
+    options = ("--walk-reflogs", f"-{_MAX_REFLOG_ENTRIES}", "--date=unix", "--format=%gD %H %gs")
+    logs: dict[str, list[ReflogEntry]] = {}
     for line in lines(root, "log", *options, "--ignore-missing", "HEAD", "--branches", "--"):
-        if found := _MOVE.fullmatch(decoded(line)):
+        if found := _REFLOG_LINE.fullmatch(decoded(line)):
             ref, at, commit, reason = found.groups()
-            logs.setdefault(ref, []).append(Move(commit, int(at), reason, current if ref == "HEAD" else ref))
+            logs.setdefault(ref, []).append(ReflogEntry(commit, int(at), reason, current if ref == "HEAD" else ref))
             if ref == "HEAD" and (switch := _CHECKOUT.fullmatch(reason)):
                 current = switch[1]
     return {ref: moves[::-1] for ref, moves in logs.items()}

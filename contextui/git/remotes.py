@@ -1,4 +1,4 @@
-"""Where a git remote leads, and the settings with which the user's repository reaches it."""
+"""Resolving a git remote to its URLs and access settings, and checking whether it is public."""
 
 import os
 import re
@@ -13,12 +13,14 @@ from contextui.git.location import parse_url, repository_id
 from contextui.git.runner import ACCESS_SETTINGS, Setting, read_settings, run
 
 ALIAS = "contextui-remote"
-"""What a route's URL is called on a command line. Git then neither rewrites the URL again nor shows its password."""
+"""The name that stands for a URL on git's command line, so that git neither rewrites it nor shows its password."""
 
 _REMOTE_OPTIONS = ("proxy", "proxyauthmethod", "receivepack", "uploadpack")
 
 
 class Route(NamedTuple):
+    """A remote's URLs, and the settings with which the user's repository connects to it."""
+
     fetch_url: str
     push_urls: list[str]
     """Empty if pushing is disabled."""
@@ -26,19 +28,19 @@ class Route(NamedTuple):
 
     @property
     def url(self) -> str:
-        """The one repository that holds the memory: where `git push` goes or, if nowhere, where `git fetch` does."""
+        """The URL to sync with: the push URL, or the fetch URL if pushing is disabled."""
         return self.fetch_url if self.fetch_url in self.push_urls or not self.push_urls else self.push_urls[0]
 
     def access(self) -> list[Setting]:
-        """What another repository needs to reach `url` as `ALIAS`."""
-        # It reads the global settings by itself too, so each list is emptied before it is given again.
+        """Return the settings that another repository needs to reach `url` as `ALIAS`."""
+        # That repository reads the global settings too, so each list is emptied before it is given again.
         lists = dict.fromkeys(key for key, _ in self.settings if key.endswith((".helper", ".extraheader")))
         disabled = [] if self.push_urls else [(f"remote.{ALIAS}.pushurl", os.devnull)]
         return [*((key, "") for key in lists), *self.settings, *disabled, alias_for(self.url)]
 
 
 def resolve(root: Path, target: str) -> Route | None:
-    """Where a remote's name, a URL or a path leads, after `pushurl`, `insteadOf` and `pushInsteadOf`."""
+    """Return the route to a remote's name, a URL or a path, applying `pushurl`, `insteadOf` and `pushInsteadOf`."""
     found = read_settings(root, rf"{ACCESS_SETTINGS}|url\.|remote\.")
 
     def values(option: str) -> list[str]:
@@ -51,13 +53,13 @@ def resolve(root: Path, target: str) -> Route | None:
     fetch_url = _absolute(root, final(urls[0]))
     if not target or target.startswith("-") or fetch_url.startswith(("-", "ext::")):
         return None
-    if not (values("url") or _is_a_place(fetch_url)):
+    if not (values("url") or _is_real_url(fetch_url)):
         return None
     redirected = [pushed for url in urls if (pushed := _rewritten(url, found, "pushinsteadof"))]
     pushed_to = (_absolute(root, url) for url in [*map(final, values("pushurl"))] or redirected or map(final, urls))
     settings = [(key, value) for key, value in found if re.match(ACCESS_SETTINGS, key)]
     settings += [(f"remote.{ALIAS}.{option}", value) for option in _REMOTE_OPTIONS for value in values(option)]
-    return Route(fetch_url, [url for url in pushed_to if url == fetch_url or _is_a_place(url)], settings)
+    return Route(fetch_url, [url for url in pushed_to if url == fetch_url or _is_real_url(url)], settings)
 
 
 def alias_for(url: str) -> Setting:
@@ -65,12 +67,12 @@ def alias_for(url: str) -> Setting:
 
 
 def without_credentials(url: str) -> str:
-    """An SSH user stays, since a path may be relative to that user's home."""
+    """Remove the credentials from a URL. An SSH user is kept, since the path may be relative to their home."""
     return re.sub(r"(?i)(https?://)[^/]*@|(://[^/:]*):[^/]*(?=@)", r"\1\2", url, count=1)
 
 
 def _rewritten(url: str, settings: Sequence[Setting], rule: str) -> str | None:
-    """The longest prefix wins."""
+    """Apply the `insteadOf` or `pushInsteadOf` rule with the longest matching prefix. Returns None if none matches."""
     matches = [
         (prefix, key.removeprefix("url.").removesuffix(f".{rule}"))
         for key, prefix in settings
@@ -87,10 +89,12 @@ def _absolute(root: Path, url: str) -> str:
     return str(folder.resolve()) if url and os.path.exists(folder) else url  # noqa: PTH110 (never raises)
 
 
-def _is_a_place(url: str) -> bool:
-    """False for what people write to disable pushing, such as `no_push` or `/dev/null`."""
+def _is_real_url(url: str) -> bool:
+    """Return False for what people write to disable pushing, such as `no_push` or `/dev/null`."""
     return (":" in url or Path(url).is_absolute()) and url != os.devnull
 
+
+# Whether a remote is public
 
 Visibility = Literal["public", "unknown", "silent", "private"]
 """`silent` is an SSH host that ignores https requests, as one behind a firewall does."""
@@ -109,12 +113,12 @@ _ANONYMOUS = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ASKPASS": "",
     "GIT_TERMINAL_PROMPT": "0",
-    "GIT_SSL_NO_VERIFY": "1",  # Nothing secret is sent, and a stranger would not mind the certificate either.
+    "GIT_SSL_NO_VERIFY": "1",  # Nothing secret is sent, and an anonymous reader could ignore the certificate too.
 }
 
 
 def visibility(route: Route) -> Visibility:
-    """Try to read the repository as a stranger would. A folder, or a URL of a remote helper, is private."""
+    """Check whether a repository can be read anonymously. A folder, or a URL of a remote helper, is private."""
     found: set[Visibility] = {"private"}
     for url in {url for url in (route.url, route.fetch_url) if repository_id(url) == repository_id(route.url)}:
         scheme, host, path = parse_url(url)
@@ -155,7 +159,7 @@ def _try_reading(url: str, route: Route, *, must_answer: bool) -> Visibility:
 
 
 def _web_hosts(host: str) -> set[str]:
-    """Where an SSH host may serve https. Its name may be an alias from `~/.ssh/config`, or `ssh.github.com`."""
+    """Return the names under which an SSH host may serve https. It may be an SSH alias, or like `ssh.github.com`."""
     names = {host}
     with suppress(OSError, subprocess.TimeoutExpired):
         done = subprocess.run(["ssh", "-G", "--", host], input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS)

@@ -1,4 +1,4 @@
-"""Recognising a commit in what amend, rebase, cherry-pick or squash has made of it."""
+"""Finding the commit that replaced another in an amend, rebase, cherry-pick or squash. Each function is one method."""
 
 import re
 from collections import defaultdict
@@ -8,26 +8,32 @@ from pathlib import Path
 
 from contextui.git import commits
 from contextui.git.commits import Commit, CommitRange
-from contextui.git.refs import Move
+from contextui.git.refs import ReflogEntry
 
 Rewrite = tuple[str, str]
-"""An old commit, and one that was made of it."""
+"""The ids of an old commit and of one that replaced it."""
 
 _FOLDING = re.compile(r"commit \(amend\)|[^:]*\((?:fixup|squash)\)")
 _COPYING = re.compile(r"cherry-pick|[^:]*\((?:pick|reword|edit|continue|fixup|squash|amend)\)")
 _NAMED = re.compile(r"^(?:commit|\(cherry picked from commit) ([0-9a-f]{40,64})\)?$", re.MULTILINE)
 _FIXUP = re.compile(r"(?:(?:fixup|squash|amend)! )+")
 _LONGEST_RUN = 6
-_MOST_COMPARED = 500
+_MAX_COMPARED = 500
 
 
-def in_reflogs(logs: Iterable[Sequence[Move]]) -> Iterator[Rewrite]:
+def in_reflogs(logs: Iterable[Sequence[ReflogEntry]]) -> Iterator[Rewrite]:
+    """Find the amends, fixups and squashes that reflogs record."""
     for moves in logs:
         yield from ((old.commit, new.commit) for old, new in pairwise(moves) if _FOLDING.match(new.reason))
 
 
-def by_authorship(lost: Collection[Commit], others: Iterable[Commit], moves: Iterable[Move]) -> Iterator[Rewrite]:
-    """A rewrite keeps its author and their date. Scripts make several commits a second, so that alone is not proof."""
+def by_authorship(
+    lost: Collection[Commit], others: Iterable[Commit], moves: Iterable[ReflogEntry]
+) -> Iterator[Rewrite]:
+    """Find rewrites by their author and author date, which a rewrite keeps.
+
+    Scripts make several commits a second, so the subject, the commit date or the reflog must confirm it.
+    """
     copies = {move.commit for move in moves if _COPYING.match(move.reason)}
     families = defaultdict(list)
     for commit in {one.id: one for one in (*lost, *others)}.values():
@@ -42,7 +48,7 @@ def by_authorship(lost: Collection[Commit], others: Iterable[Commit], moves: Ite
 
 
 def by_message(graph: Mapping[str, Commit], candidates: Iterable[Commit]) -> Iterator[Rewrite]:
-    """Git names the commits that it squashes, and forges list their subjects. That holds through conflicts too."""
+    """Find squashes and cherry-picks by their messages, in which git names the commits and forges list the subjects."""
     subjects = {commit.subject: commit.id for commit in graph.values()}
     for new in candidates:
         yield from ((old, new.id) for old in _NAMED.findall(new.body))
@@ -54,50 +60,61 @@ def by_message(graph: Mapping[str, Commit], candidates: Iterable[Commit]) -> Ite
 
 
 def fixups(graph: Mapping[str, Commit], on_branches: Collection[str]) -> Iterator[Rewrite]:
-    """A `fixup!` that no branch has any more went where the commit that it mends did."""
+    """Map each `fixup!` commit that is no longer on a branch to the commit that it fixes."""
     for old in graph.values():
         if old.id not in on_branches and (prefix := _FIXUP.match(old.subject)):
-            mended = (
+            fixed = (
                 one for one in commits.ancestry(graph, old.id) if graph[one].subject == old.subject[prefix.end() :]
             )
-            yield from ((old.id, one) for one in mended)
+            yield from ((old.id, one) for one in fixed)
 
 
 def by_content(root: Path, graph: Mapping[str, Commit], candidates: Mapping[str, Commit]) -> Iterator[Rewrite]:
-    """A candidate that makes the change of one commit, or of a run of them. `graph` has children before parents."""
-    runs = sorted(_runs(graph), key=lambda run: run[0])
-    spans = [span for _, span in runs]
-    plain = [CommitRange(one.id) for one in reversed(list(candidates.values())) if len(one.parents) < 2]
-    paths = commits.changed_paths(root, [*spans, *plain])
-    shared = {paths.get(span) for span in spans} & {paths.get(span) for span in plain} - {None}
-    patches = commits.patch_ids(root, [span for span in (*spans, *plain) if paths.get(span) in shared])
-    alike = defaultdict(list)
-    for span in plain:
-        if span in paths:
-            for sign in filter(None, (patches.get(span), candidates[span.commit].tree)):
-                alike[sign].append(candidates[span.commit])
+    """Find the candidates that make the same change as a commit, or as a run of commits. `graph` is newest first."""
+    spans = [span for _, span in sorted(_runs(graph), key=lambda run: run[0])]
     taken: set[str] = set()
-    for _, span in runs:
-        last = graph[span.commit]
-        same_tree = alike[last.tree] if span.base and span.base not in graph else []
-        matches = [new for new in (*alike[patches.get(span, "")], *same_tree) if new.committed >= last.authored]
-        if not matches or span not in paths:
+    for span, matches in _with_same_change(root, graph, spans, candidates):
+        run = commits.ancestry(graph, span.commit) - commits.ancestry(graph, span.base)
+        if run <= taken:
             continue
-        run = commits.ancestry(graph, last.id) - commits.ancestry(graph, span.base)
-        # The same change may have been made, and taken back, before the branch began.
-        newer = commits.log(root, [new.id for new in matches], without=[last.id]) if run - taken else {}
-        if new := next((new for new in matches if new.id in newer), None):
-            yield from ((old, new.id) for old in run - taken)
+        # The same change may have been made and reverted before the branch began.
+        newer = commits.log(root, matches, without=[span.commit])
+        if new := next((new for new in matches if new in newer), None):
+            yield from ((old, new) for old in run - taken)
             taken |= run
 
 
+def _with_same_change(
+    root: Path, graph: Mapping[str, Commit], spans: list[CommitRange], candidates: Mapping[str, Commit]
+) -> Iterator[tuple[CommitRange, list[str]]]:
+    """Yield each range with the later candidates that have the same patch or, for a whole branch, the same tree."""
+    singles = [CommitRange(one.id) for one in reversed(list(candidates.values())) if len(one.parents) < 2]
+    paths = commits.changed_paths(root, [*spans, *singles])
+    shared = set(map(paths.get, spans)) & set(map(paths.get, singles)) - {None}
+    patches = commits.patch_ids(root, [span for span in (*spans, *singles) if paths.get(span) in shared])
+    by_hash = defaultdict(list)
+    for single in filter(paths.get, singles):
+        for digest in filter(None, (patches.get(single), candidates[single.commit].tree)):
+            by_hash[digest].append(candidates[single.commit])
+    for span in filter(paths.get, spans):
+        last = graph[span.commit]
+        same_tree = by_hash[last.tree] if span.base and span.base not in graph else []
+        if matches := [
+            new.id for new in (*by_hash[patches.get(span, "")], *same_tree) if new.committed >= last.authored
+        ]:
+            yield span, matches
+
+
 def _runs(graph: Mapping[str, Commit]) -> Iterator[tuple[int, CommitRange]]:
-    """Each with its length: the short runs that end at each commit, and all since its branch last met the target."""
+    """Yield the length and range of each run that may have been squashed.
+
+    Those are the short runs that end at a commit, and the run from where its branch last met the target branch.
+    """
     forks: dict[str, str] = {}
     for commit in reversed(list(graph.values())):
         inside = [parent for parent in commit.parents if parent not in graph]
         forks[commit.id] = inside[-1] if inside else forks.get(commit.parents[0], "") if commit.parents else ""
-    for last in list(graph.values())[:_MOST_COMPARED]:
+    for last in list(graph.values())[:_MAX_COMPARED]:
         if not last.parents:
             yield 1, CommitRange(last.id)
         first: Commit | None = last

@@ -12,7 +12,7 @@ from pathlib import Path
 Setting = tuple[str, str]
 
 ACCESS_SETTINGS = r"(credential|http|ssh|protocol)\.|core\.(sshcommand|askpass|gitproxy)$"
-"""The settings that say how to reach a host and sign in."""
+"""A pattern for the settings that say how to reach a host and sign in."""
 
 _CLEARED = re.compile(
     # Those of `git rev-parse --local-env-vars`, which are set in hooks and would lead to another repository.
@@ -68,13 +68,13 @@ def run(
     """Run git with `given` as its input. Raises `OSError` or `TimeoutExpired`.
 
     `settings` replace those inherited from the environment, and a variable that is None is unset. Git can use the
-    network only if `online`. If `detached`, it has no terminal to ask on.
+    network only if `online`. If `detached`, it has no terminal to prompt on.
     """
     environment: dict[str, str | None] = {
         name: value for name, value in os.environ.items() if not _CLEARED.fullmatch(name)
     }
     environment |= {"LC_ALL": "C", **({} if online else _LOCAL), **(variables or {})}
-    # Not `-c`, since a setting may hold a password, and anyone can see a command line.
+    # A setting may hold a password and anyone can see a command line, so these are not passed with `-c`.
     for index, (key, value) in enumerate(_inherited() if settings is None else settings):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         environment["GIT_CONFIG_COUNT"] = str(index + 1)
@@ -90,7 +90,7 @@ def run(
 
 
 def output(directory: Path, *arguments: str, given: bytes = b"", timeout: float | None = None) -> bytes | None:
-    """What git prints; None if it fails, takes too long or is not installed."""
+    """Return what git prints, or None if it fails, takes too long or is not installed."""
     try:
         done = run(directory, *arguments, given=given, timeout=timeout)
     except (OSError, subprocess.TimeoutExpired):
@@ -99,33 +99,33 @@ def output(directory: Path, *arguments: str, given: bytes = b"", timeout: float 
 
 
 def lines(directory: Path, *arguments: str, timeout: float | None = None) -> list[str]:
-    """Like `output`, but as lines, of which a failure has none."""
+    """Return the lines that git prints, or an empty list if it fails."""
     printed = output(directory, *arguments, timeout=timeout)
     return [] if printed is None else os.fsdecode(printed).removesuffix("\n").split("\n")
 
 
 def read_settings(directory: Path, pattern: str) -> list[Setting]:
-    """The settings in force in a folder whose names begin with a match, in the order in which git applies them."""
+    """Return a folder's git settings whose names start with the pattern, in the order in which git applies them."""
     printed = output(directory, "config", "-z", "--get-regexp", f"^({pattern})") or b""
     entries = (entry.partition("\n") for entry in os.fsdecode(printed).split("\0") if entry)
     return [(key, value if has_value else "true") for key, has_value, value in entries]
 
 
 def batch_objects(printed: bytes) -> Iterator[tuple[bytes, bytes] | None]:
-    """The type and content of each object that `cat-file --batch` was asked for; None for one that is missing."""
+    """Yield the type and content of each object in the output of `cat-file --batch`, or None for a missing one."""
     start = 0
     while (end := printed.find(b"\n", start)) >= 0:
-        *_, sort, size = printed[start:end].split(b" ")
+        *_, object_type, size = printed[start:end].split(b" ")
         start = end + 1
         if size.isdigit():
-            yield sort, printed[start : start + int(size)]
+            yield object_type, printed[start : start + int(size)]
             start += int(size) + 1
         else:
             yield None
 
 
 def decoded(name: str) -> str:
-    """Git allows any bytes in a name; the store only Unicode."""
+    """Replace the undecodable bytes in a name. Git allows any bytes, but the store holds only Unicode."""
     return os.fsencode(name).decode(errors="replace")
 
 

@@ -1,4 +1,4 @@
-"""The state of a working tree, as a checkpoint records it."""
+"""The state of a working tree, the repository's other worktrees, and its hooks folder."""
 
 from pathlib import Path
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from contextui.git.location import Location
 from contextui.git.runner import decoded, lines
 
-RECENT_COMMITS = 10
-MOST_FILES = 1000
+_RECENT_COMMITS = 10
+MAX_FILES = 1000
 _UNPUSHED = ("HEAD", "--not", "--remotes")
 
 
-def read_state(root: Path, most_files: int = MOST_FILES) -> dict[str, Any]:
-    """Files and commits that git, or its remotes, do not have are listed apart so that they can stay local."""
+def read_state(root: Path, most_files: int = MAX_FILES) -> dict[str, Any]:
+    """Return the git state that a checkpoint records. New files and unpushed commits are apart, and never synced."""
     files = list(statuses(root).items())[:most_files]
     commits = _log(root)
     unpushed = _log(root, *_UNPUSHED) if _git(root, "rev-list", "-1", "--remotes") else []
@@ -32,7 +32,7 @@ def read_state(root: Path, most_files: int = MOST_FILES) -> dict[str, Any]:
 
 
 def _log(root: Path, *revisions: str) -> list[str]:
-    return _git(root, "log", f"-{RECENT_COMMITS}", "--format=%h %s", *revisions, "--")
+    return _git(root, "log", f"-{_RECENT_COMMITS}", "--format=%h %s", *revisions, "--")
 
 
 def _git(root: Path, *arguments: str) -> list[str]:
@@ -40,30 +40,31 @@ def _git(root: Path, *arguments: str) -> list[str]:
 
 
 def uncommitted_files(root: Path, timeout: float | None = None) -> list[str]:
-    """None, if git cannot answer in time."""
+    """Return the uncommitted files, or an empty list if git does not answer in time."""
     return list(statuses(root, timeout))
 
 
 def statuses(root: Path, timeout: float | None = None) -> dict[str, str]:
-    """Each uncommitted file with git's two letters for it."""
+    """Return git's two-letter status of each uncommitted file."""
     status = ("status", "--porcelain", "-z", "--no-renames")
     entries = "\n".join(lines(root, *status, timeout=timeout)).split("\0")
     return {decoded(entry[3:]): entry[:2] for entry in entries if entry}
 
 
 def worktrees(location: Location) -> list[Path]:
-    """Their tops, if there are several."""
+    """Return the root of each of the repository's worktrees, or an empty list if it has only one."""
     if not (location.common_dir and (location.common_dir / "worktrees").is_dir()):
         return []
     return [Path(path) for path in _checked_out(location.directory)]
 
 
 def worktree_of(directory: Path, branch: str) -> str | None:
-    """Its path, fit to show."""
+    """Return the path, for display, of the worktree that has a branch checked out."""
     return next((decoded(path) for path, name in _checked_out(directory).items() if name == branch), None)
 
 
 def _checked_out(directory: Path) -> dict[str, str | None]:
+    """Return the branch of each worktree, by path."""
     found: dict[str, str | None] = {}
     for line in lines(directory, "worktree", "list", "--porcelain"):
         if line.startswith("worktree "):
@@ -74,7 +75,7 @@ def _checked_out(directory: Path) -> dict[str, str | None]:
 
 
 def hooks_folder(directory: Path) -> Path | None:
-    """Where git looks for this worktree's hooks, which `core.hooksPath` may have moved."""
+    """Return the folder of this worktree's hooks, which `core.hooksPath` may have moved."""
     found = lines(directory, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
     return Path("\n".join(found)) if found else None
 
@@ -84,5 +85,5 @@ def is_tracked(path: Path) -> bool:
 
 
 def git_version(directory: Path) -> str | None:
-    """None if git cannot be run."""
+    """Return git's version, or None if it cannot be run."""
     return "".join(lines(directory, "--version")).removeprefix("git version ") or None

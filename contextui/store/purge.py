@@ -293,7 +293,7 @@ def _erase_in_backup(path: Path, purges: PurgeSet, projects: list[str]) -> None:
         if not sqlite.is_damage(error.__cause__):
             raise
         path.unlink()
-    except ValueError:  # A change is no longer valid JSON.
+    except (json.JSONDecodeError, UnicodeDecodeError):  # A change is no longer valid JSON.
         path.unlink()
 
 

@@ -94,13 +94,18 @@ def _columns(record: StoredRecord, change: Fields) -> Fields:
     if any(name not in _COLUMN_SET and ":" not in name for name in change):
         extra = {name: value for name, value in fields.items() if name not in _COLUMN_SET and ":" not in name}
         row["extra"] = encode(extra) if extra else None
+    return row | _derived_columns(record, change) | {"heads": record.heads}
+
+
+def _derived_columns(record: StoredRecord, change: Fields) -> Fields:
+    """Return the columns that are computed from the changed fields."""
+    row: Fields = {}
     if "key" in change or "title" in change:
-        row["name"] = fold(fields.get("key") or fields.get("title") or "") or None
+        row["name"] = fold(record.fields.get("key") or record.title or "") or None
     if "body" in change and record.record == "note":
         row["digest"] = change["body"] and digest(change["body"])
     if ("body" in change or "what_failed" in change) and record.record == "note":
-        row["dead_end"] = markdown.dead_end(fields)[:_DEAD_END_LENGTH] or None
-    row["heads"] = record.heads
+        row["dead_end"] = markdown.dead_end(record.fields)[:_DEAD_END_LENGTH] or None
     return row
 
 

@@ -42,7 +42,7 @@ def everything(root):
         "blame": (files.blame(root, "b.py", None, None), files.list_files(root)),
         "renames": files.renames(root, ["a.py"]),
         "added": (files.recent_additions(root), files.uncommitted_additions(root)),
-        "standing": files.standing(root / "README"),
+        "standing": files.status(root / "README"),
         "blobs": files.blobs(root, ["HEAD:b.py"]),
     }
 
