@@ -5,9 +5,12 @@ from contextlib import suppress
 from contextui.core import claim_losses
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.store import claim_queries
+from contextui.store import backups, claim_queries
 
 __all__ = ["Workspace"]
+
+_BACKUP_REST_SECONDS = 10
+"""The pause between slices of the automatic backup, so that a run of quick commands pays for only one."""
 
 
 def finish_call(space: Workspace, *, is_work: bool = False) -> list[str]:
@@ -43,7 +46,12 @@ def renew_claims(space: Workspace, *, is_work: bool = False) -> None:
             arbitration.renew(space)
 
 
+def continue_backup(space: Workspace, seconds: float = 0) -> bool:
+    """Run the automatic backup, if it is due, for one slice or for `seconds`. Return whether it needs more time."""
+    return backups.run_automatic(space.store, space.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
+
+
 def close(space: Workspace, backup_seconds: float = 0) -> None:
     """Let the automatic backup run for a moment if it is due, then close this thread's connection to the store."""
-    space.back_up(backup_seconds)
+    continue_backup(space, backup_seconds)
     space.store.close()

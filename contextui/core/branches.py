@@ -248,8 +248,7 @@ def _merge_notes(
 
 def _counterpart(space: Workspace, note: StoredNote) -> tuple[StoredNote | None, Fields]:
     """Return the project's note that a branch's note shadows, if any, and the fields of their common ancestor."""
-    found = integrity.key_rival(space.store, note.changed({"scope": None}))
-    other = StoredNote.of(found) if found else None
+    other = integrity.key_rival(space.store, note.changed({"scope": None}))
     if note.based_on and isinstance(original := records.get(space.store, note.based_on[0]), StoredNote):
         base = fields_at(replay.histories(space.store, [original.uid])[original.uid], note.based_on[1])
         was_renamed = not other and all(note.fields.get(name) == base.get(name) for name in _KEYLESS)

@@ -8,7 +8,8 @@ from contextui import clock
 from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
-from contextui.model.records import Fields, StoredRecord
+from contextui.model.fields import REFERENCE
+from contextui.model.records import STORED, Fields, StoredRecord
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import records
 from contextui.text import counted
@@ -20,7 +21,7 @@ _HIDDEN_FIELDS = {
     *("drafted_summary", "drafted_decisions", "drafted_remarks"),
 }
 _HIDDEN_LINKS = ("attended_by", "spans", "settled", "unseen")
-_POINTERS = ("parent", "plan", "superseded_by", "caused_by", "scope")
+_POINTERS = {name for name, field in STORED.items() if field.type is REFERENCE}
 _NAMES_BY_TYPE = {("issue", "body"): "description", ("issue", "kind"): "type", ("checkpoint", "body"): "summary"}
 _NAMES = {"tag": "tags", "cites": "files", vocabulary.HOLDS: "notes", "deleted_at": "deletion", "touched_at": "time"}
 

@@ -56,9 +56,9 @@ def key_holders(store: Store, project: str, key: str) -> list[StoredNote]:
     return sorted((note for note in named if note.project == project and note.live), key=lambda note: note.created_at)
 
 
-def key_rival(store: Store, note: StoredRecord) -> StoredNote | None:
+def key_rival(store: Store, note: StoredNote) -> StoredNote | None:
     """Return another note that has this note's key in the same scope and namespace."""
-    if not isinstance(note, StoredNote) or not note.key:
+    if not note.key:
         return None
     others = (other for other in key_holders(store, note.project, note.key) if other.uid != note.uid)
     return next((other for other in others if (other.scope, other.namespace) == (note.scope, note.namespace)), None)

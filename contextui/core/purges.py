@@ -15,8 +15,9 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.git.worktree import worktrees
 from contextui.model import vocabulary
+from contextui.model.fields import LINES_OR_QUOTES, QUOTES
 from contextui.model.items import Item
-from contextui.model.records import StoredRecord
+from contextui.model.records import FIELDS, StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import DRAFTS_DIR
 from contextui.store import (
@@ -42,7 +43,7 @@ _MAX_RECORDS_LISTED = 10
 _CHECKPOINT = re.compile(rf'(?s)(---\r?\n.*?\n{checkpoint_files.ID_KEY}: "?([0-9a-f]{{32}})"?\r?\n---\r?\n)(.*)')
 _PREVIOUS = re.compile(r"(?m)^prev_checkpoint: .*\n")
 _HEADING = re.compile(r"(?m)^(### .*|## Working on: )")
-_QUOTING_FIELDS = ("drafted_summary", "drafted_decisions", "drafted_remarks", "remaining")
+_QUOTING_FIELDS = [field.stored_as for field in FIELDS["checkpoint"] if field.type in (QUOTES, LINES_OR_QUOTES)]
 _ENTRY = re.compile(r"(?m)^(?=### )")
 _TIME_LENGTH = len("20260101-120000")
 

@@ -14,12 +14,10 @@ from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredSession
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
-from contextui.store import backups, claim_queries, handles, journal, meta_keys, project_queries, records, usage_queries
+from contextui.store import claim_queries, handles, journal, meta_keys, project_queries, records, usage_queries
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.text import counted, fold, quoted
-
-_BACKUP_REST_SECONDS = 10  # So that a run of quick commands pays for one slice.
 
 
 class Notices:
@@ -230,10 +228,6 @@ class Workspace:
         self.preload()
         with journal.single_undo_step(self.store, Origin(self.project, *self.actor)):
             yield
-
-    def back_up(self, seconds: float = 0) -> bool:
-        """Give the automatic backup a moment, if it is due. Returns whether it needs more."""
-        return backups.run_automatic(self.store, self.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
 
     def preload(self) -> None:
         """Run git and read the settings now, since neither may happen under the write lock."""

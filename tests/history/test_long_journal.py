@@ -53,7 +53,7 @@ def test_no_command_works_harder_after_a_longer_history(repo, monkeypatch, reque
     writer = switch_branch(Memory.open(repo, actor=actor), "side")
 
     def work_after(operations):
-        lengthen([writer], operations, keys=5)
+        lengthen([writer.space], operations, keys=5)
         steps, found = request.getfixturevalue("steps"), {}
         for line in (*ROUND, *MORE) * 2:  # The first round may catch up.
             steps.clear()

@@ -8,6 +8,7 @@ import pytest
 
 from contextui import NotFound
 from contextui.actions import branches, checkpoints, editor, history, hooks, issues, projects, records
+from contextui.actions.workspace import continue_backup
 from contextui.compat.contextgit import saves
 from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
@@ -238,7 +239,7 @@ def is_sound(store):
 def test_no_copy_is_left_in_any_file_and_other_words_stay(memory, home, tmp_path, plant):
     memory.settings.set("checkpoints.export", "true")
     record = plant(memory)
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     backup = backups.back_up(memory.store).path
     assert files_holding(home, WORD)
 
@@ -336,7 +337,7 @@ def test_the_text_of_a_claim_can_be_purged(memory, home, is_released):
     memory.claim(f"Rotate {WORD}"), memory.claim(OWN)
     if is_released:
         memory.release(f"Rotate {WORD}")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     backups.back_up(memory.store)
     assert Shell()("purge --yes", f"rotate {WORD}", "-C", memory.directory)["record"] == "claim"
     assert files_holding(home, WORD) == [] and [one.title for one in memory.claims()] == [OWN]

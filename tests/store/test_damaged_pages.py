@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from contextui import StoreError
+from contextui.actions.workspace import continue_backup
 from contextui.store import health, records, recovery
 from contextui.store.database import Store
 from tests.store.damage import PAGE, overwrite, pages_holding
@@ -128,7 +129,7 @@ def test_automatic_backups_go_on_after_operations_were_lost(memory, home, repo):
     spoil(memory.store.path, pages_of(memory.store, "change")["change"][1][1])
     assert recovery.recover(home).lost
     memory.save("After")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     memory.store.close()
     memory.store.path.unlink()
     shutil.rmtree(home / "damaged")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from contextui.actions.workspace import continue_backup
 from contextui.setup import doctor
 from contextui.store import health
 from contextui.store.models import SCHEMA_VERSION
@@ -313,7 +314,7 @@ async def test_the_app_outlasts_a_full_disk_broken_settings_and_a_newer_store(me
 
 async def test_the_app_recovers_a_store_that_is_damaged_under_it(memory, repo, quick):
     memory.save("Kept")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     memory.store.run("PRAGMA wal_checkpoint(TRUNCATE)")
     async with running(memory) as app:
         spoil = (

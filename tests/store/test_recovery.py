@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from contextui import BadInput, Conflict, StoreError
+from contextui.actions.workspace import continue_backup
 from contextui.store import backups, health, ingest, operations, recovery, validation
 from contextui.store.database import Store
 from tests.mcp.clients import Wire
@@ -50,7 +51,7 @@ def test_recovering_a_sound_store_changes_nothing(clock):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_what_was_backed_up_comes_back_and_the_rest_is_salvaged_or_told_of(memory, home, repo, damage):
     old = write(memory, "Old", 5)
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     new = write(memory, "New", 25)
     memory.store.close()
     DAMAGE[damage](memory.store.path)
@@ -107,7 +108,7 @@ def test_records_stay_in_reach_when_the_making_of_their_project_is_lost(memory, 
 @pytest.mark.parametrize("seed", range(4))
 def test_damage_at_random_to_the_store_and_to_one_backup_loses_nothing_that_another_has(memory, home, repo, seed):
     everything = write(memory, "Note", 20)
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     copy = Path(backups.back_up(memory.store).path)
     memory.store.close()
     random = Random(seed)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import contextui
+from contextui.actions.workspace import continue_backup
 from contextui.store import backups, recovery, sqlite
 from tests.cli.shell import process
 from tests.mcp.clients import Wire
@@ -27,17 +28,17 @@ def fill(memory, count):
 
 
 def test_the_copies_take_turns_when_due_and_only_after_a_change(memory, clock):
-    assert (memory.space.back_up(), memory.store.backups.exists()) == (False, False)
+    assert (continue_backup(memory.space), memory.store.backups.exists()) == (False, False)
     fill(memory, 20)
     for number in range(4):
         memory.save(f"On the hour {number}")
-        memory.space.back_up(60)
+        continue_backup(memory.space, 60)
         memory.save(f"Soon after {number}")
-        memory.space.back_up(60)
+        continue_backup(memory.space, 60)
         clock.advance("1h")
     assert held(memory.store) == {"automatic-1": 9, "automatic-2": 5, "automatic-3": 7}
     for _ in range(3):
-        memory.space.back_up(60)
+        continue_backup(memory.space, 60)
         clock.advance("1h")
     assert held(memory.store) == {"automatic-1": 9, "automatic-2": 10, "automatic-3": 7}
     assert {path.stat().st_mode & 0o777 for path in memory.store.backups.glob("*.journal")} == {0o600}
@@ -46,20 +47,20 @@ def test_the_copies_take_turns_when_due_and_only_after_a_change(memory, clock):
 def test_a_young_store_has_a_turn_whenever_it_has_doubled(memory):
     for number in range(40):
         memory.save(f"Entry {number}")
-        memory.space.back_up(60)
+        continue_backup(memory.space, 60)
     assert sorted(held(memory.store).values()) == [7, 14, 28]
 
 
 def test_settings_turn_them_off_and_say_how_many(memory, clock):
     memory.settings.set("backups.automatic", "false")
     memory.save("Off")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     assert held(memory.store) == {}
     for name, value in {"automatic": "true", "keep": "1", "every": "1m"}.items():
         memory.settings.set(f"backups.{name}", value)
     for body in "AB":
         memory.save(body)
-        memory.space.back_up(60)
+        continue_backup(memory.space, 60)
         clock.advance("1m")
     assert held(memory.store) == {"automatic-1": 4}
 
@@ -67,7 +68,7 @@ def test_settings_turn_them_off_and_say_how_many(memory, clock):
 def test_a_large_journal_is_copied_in_slices_and_no_operation_is_there_in_part(memory, monkeypatch):
     monkeypatch.setattr(backups, "_SLICE_SECONDS", 0)
     fill(memory, 1600)
-    assert all(memory.space.back_up() for _ in range(5))  # The first does a slice, and the others rest.
+    assert all(continue_backup(memory.space) for _ in range(5))  # The first does a slice, and the others rest.
     slices = 2
     while backups.run_automatic(memory.store, memory.settings):
         slices += 1
@@ -97,9 +98,10 @@ def test_each_front_end_makes_them_alone(repo, home, front_end):
 def test_processes_that_back_up_together_and_are_killed_leave_true_copies(memory, repo):
     memory.settings.set("backups.every", "0.001s")
     script = """
+        from contextui.actions.workspace import continue_backup
         for number in range(100_000):
             memory.save(f"{actor} {number}")
-            memory._space.back_up(0.01)
+            continue_backup(memory._space, 0.01)
             print(number, flush=True)
     """
     writers = [start_python(script, repo, f"writer-{number}") for number in range(4)]
@@ -118,13 +120,13 @@ def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(memory,
     memory.save("Old")
     older = backups.back_up(memory.store, home.parent / "older.db").path
     memory.save("New")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     memory.store.close()
     shutil.copy(older, home / "store.db")
     for number in range(8):
         clock.advance("1h")
         memory.save(f"Since {number}")
-        while memory.space.back_up(60):
+        while continue_backup(memory.space, 60):
             pass
     (earlier,) = memory.store.backups.glob("earlier-*")
     assert backups.inspect(memory.store, earlier) == (3, 1)
@@ -134,13 +136,13 @@ def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(memory,
 
 def test_a_spoilt_change_is_not_copied_and_shortens_no_copy(memory, clock):
     memory.save("Good")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     memory.save("Spoilt")
     memory.store.run("UPDATE change SET fields = 'rubbish' WHERE fields LIKE '%Spoilt%'")
     for number in range(4):
         clock.advance("1h")
         memory.save(f"Later {number}")
-        assert not memory.space.back_up(60)
+        assert not continue_backup(memory.space, 60)
     assert held(memory.store) == {"automatic-1": 2, "automatic-2": 0, "automatic-3": 0}
 
 
@@ -148,7 +150,7 @@ def test_a_damaged_copy_is_begun_anew(memory):
     memory.save("Good")
     memory.store.backups.mkdir()
     (memory.store.backups / "automatic-1.journal").write_bytes(b"rubbish" * 1000)
-    while memory.space.back_up(60):
+    while continue_backup(memory.space, 60):
         pass
     assert held(memory.store) == {"automatic-1": 2}
 
@@ -156,7 +158,7 @@ def test_a_damaged_copy_is_begun_anew(memory):
 def test_a_purge_reaches_them_and_holds_when_they_are_all_that_is_left(memory, home, repo):
     note = memory.save("The word is zebrawood", tags=["zebrawood"])
     memory.save("Kept")
-    memory.space.back_up(60)
+    continue_backup(memory.space, 60)
     (memory.store.backups / "automatic-2.journal").write_bytes(b"zebrawood" * 1000)
     purge(memory, note.id)
     assert files_holding(home, "zebrawood") == []

@@ -11,7 +11,7 @@ from functools import partial
 from contextui.clock import SECOND
 from contextui.core import checkpoint_storage, checkpoints, claims, history, integrity, issues
 from contextui.core.workspace import Workspace
-from contextui.model.records import Fields, StoredIssue, StoredRecord, merged
+from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
 from contextui.store import handles, merge, operations, records, replay, transfer_queries
 from contextui.store.journal import Transaction
@@ -245,7 +245,7 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
         return fold(key), step.wanted.get("scope"), step.wanted.get("namespace")
 
     def is_free(key: str, step: Step) -> bool:
-        note = StoredRecord.unsaved(step.wanted | {"record": "note", "key": key}, step.uid, space.project)
+        note = StoredNote.unsaved(step.wanted | {"record": "note", "key": key}, step.uid, space.project)
         holder = integrity.key_rival(space.store, note)
         return holder is None and slot(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
 
