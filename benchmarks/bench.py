@@ -19,9 +19,9 @@ import numpy
 from benchmarks.corpus import Corpus, write_lines
 from contextui.errors import ContextuiError
 from contextui.recall import models
-from contextui.recall.embedder import Embedder, Vectors
+from contextui.recall.embedders import Embedder, Vectors
 from contextui.recall.model_download import download
-from contextui.recall.vector_index import Index
+from contextui.recall.vector_index import VectorIndex
 from contextui.settings import DEFAULT_MODEL, Settings
 from contextui.store.database import Store
 
@@ -79,7 +79,7 @@ class _Remembering:
     """Embeds each of the tracker's passages once. Its copies differ only by a number, and would take half an hour."""
 
     def __init__(self, embedder: Embedder) -> None:
-        self.query, self.piece_count = cache(embedder.query), embedder.piece_count
+        self.query, self.token_count = cache(embedder.query), embedder.token_count
 
     def passages(self, texts: Sequence[str]) -> Vectors:
         return numpy.stack([self.query(re.sub(r"^note \d+: | \(\d+\)", "", text)) for text in texts])
@@ -142,7 +142,7 @@ class Bench:
     def indexed_site(self) -> Site:
         """The shared project, with a vector for every record."""
         with closing(Store(self.site.home)) as store:
-            index = Index.of(store, models.required(Settings(store.home)))
+            index = VectorIndex.of(store, models.required(Settings(store.home)))
             while index.embed(store, self._embedder, 500, workers=os.cpu_count() or 1):
                 pass
         return self.site

@@ -1,13 +1,13 @@
 """The briefing: what an agent should know first."""
 
-from contextui.recall.briefing import LEAST_BUDGET, MOST_BUDGET, Briefing, Line, brief, compose
-from contextui.recall.sections import CLAIMS, INDEX, RECENT, THREADS
+from contextui.recall.briefing import MAX_BUDGET, MIN_BUDGET, Briefing, Line, brief, compose
+from contextui.recall.briefing_candidates import CLAIMS, INDEX, RECENT, THREADS
 
 __all__ = [
     "CLAIMS",
     "INDEX",
-    "LEAST_BUDGET",
-    "MOST_BUDGET",
+    "MAX_BUDGET",
+    "MIN_BUDGET",
     "RECENT",
     "THREADS",
     "Briefing",

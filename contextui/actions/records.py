@@ -141,7 +141,7 @@ def note_value(space: Workspace, ref: Ref) -> Value:
     """Return a note's tier, and its value score with the reasons. This does not count as a read."""
     from contextui.recall import causes
 
-    uid = causes.start(space, as_reference(ref)).uid
+    uid = causes.find_note(space, as_reference(ref)).uid
     return usage.note_values(space, [uid])[uid]
 
 

@@ -8,8 +8,8 @@ from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.vocabulary import SEARCH_MODES, Progress, choose
-from contextui.recall import reranking, semantic_search
 from contextui.recall import search as engine
+from contextui.recall import semantic_search
 from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
 from contextui.text import counted
 
@@ -47,7 +47,7 @@ def search(
     """
     check_page(limit, offset)
     if deep:
-        reranking.prepare(space, progress)
+        semantic_search.download_reranker(space, progress)
     if not has_indexer and choose("mode", mode, SEARCH_MODES) != "words":
         semantic_search.prepare(space, progress)
     found = engine.search(
@@ -78,15 +78,14 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
     If one of the two fails, the other is still done. It raises an error if a model could do nothing at all.
     """
     from contextui.recall import models
-    from contextui.recall.endpoint import Endpoint
-    from contextui.recall.llm_summaries import summarise_all
+    from contextui.recall.llm_summaries import Endpoint, summarise_all
     from contextui.recall.vector_index import index_all
 
-    if (endpoint := Endpoint.chosen(space.settings)) is None:
-        return IndexResult(index_all(space, progress, anew=rebuild), None)
+    if (endpoint := Endpoint.configured(space.settings)) is None:
+        return IndexResult(index_all(space, progress, rebuild=rebuild), None)
     vectors, failures = None, []
     try:
-        vectors = index_all(space, progress, anew=rebuild) if models.chosen(space.settings) else None
+        vectors = index_all(space, progress, rebuild=rebuild) if models.configured(space.settings) else None
     except models.ModelUnavailable as error:
         failures.append(str(error))
     summaries = summarise_all(space.store, endpoint, progress)

@@ -12,11 +12,11 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep
 from contextui.model.items import Checkpoint, Project, Session
 from contextui.recall import reports
-from contextui.recall.statistics import DAYS, VALUABLE, Statistics, Valuable, gather
+from contextui.recall.statistics import DEFAULT_DAYS, DEFAULT_TOP, Statistics, Valuable, gather
 from contextui.store import report_queries
 from contextui.text import counted
 
-__all__ = ["DAYS", "VALUABLE", "Statistics", "Valuable", "gather"]
+__all__ = ["DEFAULT_DAYS", "DEFAULT_TOP", "Statistics", "Valuable", "gather"]
 
 COMPACT_AFTER = 25
 """Compacting is due once this many notes have been saved since the latest checkpoint."""

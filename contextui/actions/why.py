@@ -11,14 +11,11 @@ from contextui.core.workspace import Workspace
 from contextui.model.items import Note
 from contextui.model.records import StoredNote
 from contextui.recall import causes
-from contextui.recall.causes import Step, Tie, start
-from contextui.recall.inference import Inference
-from contextui.recall.neighbourhood import around
-from contextui.recall.places import choices
-from contextui.recall.why import Entry, Why, explain, grouped
+from contextui.recall.causes import Inference, Link, Step, find_note, graph
+from contextui.recall.why import Entry, Why, citation_counts, explain, grouped
 from contextui.store import records
 
-__all__ = ["Entry", "Step", "Tie", "Why", "around", "choices", "grouped", "start"]
+__all__ = ["Entry", "Link", "Step", "Why", "citation_counts", "find_note", "graph", "grouped"]
 
 
 class Steps(Page[Step]):
@@ -59,13 +56,13 @@ def chain(
     all_projects: bool = False,
     limit: int | None = None,
     offset: int = 0,
-    select: Callable[[Sequence[Tie]], Sequence[Tie]] | None = None,
+    select: Callable[[Sequence[Link]], Sequence[Link]] | None = None,
 ) -> Steps:
     """Return a note's causes, root first. `stated` leaves out the inferred ones.
 
     `select` picks among the links before their notes are loaded.
     """
-    note = causes.start(space, as_reference(ref))
+    note = causes.find_note(space, as_reference(ref))
     links = causes.chain(space, note, stated=stated, all_projects=all_projects)
     return _steps(space, note, select(links) if select else links, limit, offset)
 
@@ -80,7 +77,7 @@ def dependents(
     offset: int = 0,
 ) -> Steps:
     """Return everything that depends on a note, in any project. `stated` leaves out the inferred links."""
-    note = causes.start(space, as_reference(ref))
+    note = causes.find_note(space, as_reference(ref))
     return _steps(space, note, causes.dependents(space, note, stated=stated, all_projects=all_projects), limit, offset)
 
 
@@ -94,7 +91,7 @@ def links_among(space: Workspace, notes: Sequence[Note]) -> list[Edge]:
     return found
 
 
-def _steps(space: Workspace, note: Note, links: Sequence[Tie], limit: int | None, offset: int) -> Steps:
+def _steps(space: Workspace, note: Note, links: Sequence[Link], limit: int | None, offset: int) -> Steps:
     shown = causes.steps(space, page(links, limit, offset))
     usage.record_read(space)
     return Steps(note, shown, len(links))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from contextui.store import fts, summary_queries
+from contextui.store import fts, records, summary_queries
 from contextui.store.database import Store
 
 _FUNCTION_WORDS = """
@@ -253,7 +253,7 @@ class Lexicon:
 
     @cached_property
     def _size(self) -> int:
-        return summary_queries.record_count(self._store) or 1
+        return records.approximate_count(self._store) or 1
 
     def _tags_in(self, weighted: Sequence[tuple[str, float]]) -> dict[Stems, float]:
         """Return the project's tags that occur in the text, in any inflection, with the weight of their uses."""

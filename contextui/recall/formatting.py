@@ -1,70 +1,99 @@
-"""A record in one line of a briefing. On one line, no text can pass for a heading or for another record."""
+"""Records as single lines of a briefing. On one line, no stored text can pass for a heading or for another record."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, wraps
 
 from contextui import markdown
-from contextui.model.records import StoredRecord
+from contextui.model.records import EXTRA_NOTE_TEXTS, StoredNote
 from contextui.text import fold, lead, shorten, visible_line
 
-LEAD_LENGTH = 100
-_TEXTS = ("key", "body", "rationale", "what_worked", "what_failed")
-_READ = 4_000
-_STATEMENT, _REASON, _DEAD_END, _WHOLE = 280, 240, 200, 700
+# The maximum lengths of a line's parts, in characters.
+_KEY_LENGTH = 60
+_HEADLINE_LENGTH = 100
+_STATEMENT_LENGTH = 280
+_REASON_LENGTH = 240
+_OUTCOME_LENGTH = 200
+_FULL_TEXT_LENGTH = 700
+
+_FORMATTED_FIELDS = ("key", "body", *(field.stored_as for field in EXTRA_NOTE_TEXTS))
+_MAX_READ_LENGTH = 4_000
+"""Only this much of each field is read, which bounds the time for a long note and the size of the cache."""
+_CACHED_LINES = 1000
 
 
-def _remembered(wording: Callable[[StoredRecord], str]) -> Callable[[StoredRecord], str]:
-    """A server words much the same notes for every briefing, which took a quarter of its time."""
+def _cached(format_note: Callable[[StoredNote], str]) -> Callable[[StoredNote], str]:
+    """Cache a function's lines by the note's texts. Without this, a server spends a quarter of each briefing here."""
 
-    @lru_cache(maxsize=1000)
-    def word(*texts: str) -> str:
-        return wording(StoredRecord.unsaved({name: text for name, text in zip(_TEXTS, texts, strict=True) if text}))
+    @lru_cache(maxsize=_CACHED_LINES)
+    def from_texts(*texts: str) -> str:
+        fields = {name: text for name, text in zip(_FORMATTED_FIELDS, texts, strict=True) if text}
+        return format_note(StoredNote.unsaved(fields))
 
-    return lambda note: word(*((note.get(name) or "")[:_READ] for name in _TEXTS))
+    @wraps(format_note)
+    def from_note(note: StoredNote) -> str:
+        return from_texts(*((note.fields.get(name) or "")[:_MAX_READ_LENGTH] for name in _FORMATTED_FIELDS))
+
+    return from_note
 
 
-def flat(text: str, length: int) -> str:
+def one_line(text: str, length: int) -> str:
+    """Return a text as one line of at most `length` characters, with control characters made visible."""
     *paragraphs, last = text[: 2 * length].replace("\r\n", "\n").strip().split("\n\n")
-    # A paragraph without a full stop, such as a title, would run into the next.
-    stopped = [f"{one}." if one[-1:].isalnum() or (one[-1:] == "`" != one[-2:-1]) else one for one in paragraphs]
-    line = shorten(" ".join(" ".join([*stopped, last]).split()), length)
+    line = shorten(" ".join(" ".join([*map(_with_full_stop, paragraphs), last]).split()), length)
     return line if line.isprintable() else visible_line(line)
 
 
-def headline(note: StoredRecord, length: int = LEAD_LENGTH) -> str:
-    return _keyed(note, flat(lead(note.get("body", "")), length))
+def headline(note: StoredNote, length: int = _HEADLINE_LENGTH) -> str:
+    """Return a note's key and first line."""
+    return _with_key(note, one_line(lead(note.body), length))
 
 
-@_remembered
-def whole(note: StoredRecord) -> str:
-    """For what must be followed to the letter: a rule, a command."""
-    return _with_parts(note, _keyed(note, flat(_unmarked(note), _WHOLE)), note.get("rationale", ""))
+@_cached
+def full_text(note: StoredNote) -> str:
+    """Return as much of a note as a line holds. This is for rules and commands, which must be followed exactly."""
+    return _with_details(note, _with_key(note, one_line(_plain_body(note), _FULL_TEXT_LENGTH)), note.rationale or "")
 
 
-@_remembered
-def reasoned(note: StoredRecord) -> str:
-    """The lead, why, what failed and what worked. Where no reason is labelled, the text that follows stands for it."""
-    if why := markdown.reason(note.fields):
-        return _with_parts(note, headline(note, _STATEMENT), why)
-    length = min(len(lead(note.get("body", ""))), _STATEMENT) + _REASON
-    return _with_parts(note, _keyed(note, flat(_unmarked(note), length)), "")
+@_cached
+def with_reason(note: StoredNote) -> str:
+    """Return a note's first line with its reason, what failed and what worked.
+
+    If the note labels no reason, the text after its first line is given instead.
+    """
+    if reason := markdown.reason(note.fields):
+        return _with_details(note, headline(note, _STATEMENT_LENGTH), reason)
+    length = min(len(lead(note.body)), _STATEMENT_LENGTH) + _REASON_LENGTH
+    return _with_details(note, _with_key(note, one_line(_plain_body(note), length)), "")
 
 
-def _unmarked(note: StoredRecord) -> str:
-    """The text, with its lead in place of its first line."""
-    body = note.get("body", "")[: 4 * _WHOLE].strip()
+def _with_full_stop(paragraph: str) -> str:
+    """End a paragraph such as a title with a full stop, so that it does not run into the next."""
+    ends_in_inline_code = paragraph.endswith("`") and not paragraph.endswith("``")
+    return f"{paragraph}." if paragraph[-1:].isalnum() or ends_in_inline_code else paragraph
+
+
+def _plain_body(note: StoredNote) -> str:
+    """Return the start of a note's body, with Markdown such as a heading mark removed from its first line."""
+    body = note.body[: 4 * _FULL_TEXT_LENGTH].strip()
     first, _, rest = body.partition("\n")
-    return f"{lead(first)}\n{rest}" if len(first) < _STATEMENT and not markdown.is_fence(first) else body
+    return f"{lead(first)}\n{rest}" if len(first) < _STATEMENT_LENGTH and not markdown.is_fence(first) else body
 
 
-def _keyed(note: StoredRecord, text: str) -> str:
-    key = note.get("key")
-    return f"{flat(key, 60)}: {text}" if key and fold(key) != fold(lead(note.get("body", ""))) else text
+def _with_key(note: StoredNote, text: str) -> str:
+    """Put a note's key before a text, unless the key only repeats the note's first line."""
+    if note.key and fold(note.key) != fold(lead(note.body)):
+        return f"{one_line(note.key, _KEY_LENGTH)}: {text}"
+    return text
 
 
-def _with_parts(note: StoredRecord, text: str, why: str) -> str:
-    failed, worked = flat(markdown.dead_end(note.fields), _DEAD_END), flat(note.get("what_worked", ""), _DEAD_END)
-    for label, part in (("Why", flat(why, _REASON)), ("Failed", failed), ("Worked", worked)):
-        if part.removesuffix("…") not in text:
-            text += f" · {label}: {part}"
+def _with_details(note: StoredNote, text: str, reason: str) -> str:
+    """Append the reason, what failed and what worked, unless the text already has them."""
+    details = {
+        "Why": one_line(reason, _REASON_LENGTH),
+        "Failed": one_line(markdown.dead_end(note.fields), _OUTCOME_LENGTH),
+        "Worked": one_line(note.what_worked or "", _OUTCOME_LENGTH),
+    }
+    for label, detail in details.items():
+        if detail.removesuffix("…") not in text:
+            text += f" · {label}: {detail}"
     return text

@@ -1,120 +1,154 @@
-"""What a save answers back: that a note is much like another, or proposes what was tried and failed."""
+"""Hints about a newly saved note: that it is much like another, or that it proposes something that already failed."""
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from contextui import markdown
 from contextui.core import loading, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.model.records import StoredRecord
+from contextui.model.records import StoredNote, StoredRecord
 from contextui.recall import models
-from contextui.recall.embedder import Vectors
-from contextui.recall.word_search import STOP_WORD
-from contextui.store import conditions, fts, records
-from contextui.store.models import Record, each
+from contextui.recall.word_search import content_words
+from contextui.store import fts, records, search_queries
 from contextui.text import quoted
 
-_READ = 160
-"""Characters of a note. What it is about is said at its start."""
-_RARE, _RAREST = 150, 6
-_CANDIDATES, _DEAD_ENDS = 8, 200
-_SHARED_WORDS, _ALIKE = 0.6, 0.8
-_ATTEMPT_ALIKE = 0.55
+if TYPE_CHECKING:
+    from contextui.recall.embedders import Vectors
+
+_COMPARED_LENGTH = 160
+"""Only this many characters are compared, since a note's start says what it is about."""
+_MAX_CANDIDATES = 8
+_NEAREST_PASSAGES = 40
+"""The candidates by meaning are picked from the records of this many passages."""
+
+# Candidates by words share the note's rarest words. Ranking by common words would take as long as a search.
+_WORDS_COUNTED = 16
+_RAREST_WORDS = 6
+_COMMON_MATCHES = 150
+"""A word that this many records have is not rare."""
+
+_DUPLICATE_COSINE = 0.8
+_DUPLICATE_OVERLAP = 0.6
+"""Without such a cosine, a duplicate needs this share of the stems of both notes in common."""
+_MIN_STEMS = 3
+"""A note with fewer stems is too short to compare by words."""
+
+_MAX_DEAD_ENDS = 200
+"""This many of the newest dead ends are compared by words."""
+_ATTEMPT_OVERLAP = 2 / 3
+"""A note repeats a failed attempt if it has more than this share of the attempt's stems."""
+_ATTEMPT_COSINE = 0.55
+"""It also does if it has this cosine with the attempt."""
+_ATTEMPT_NOTE_COSINE = 0.4
+"""An attempt is embedded only if the whole note that records it has this cosine with the new one."""
+
 _END_OF_ATTEMPT = re.compile(
     r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—]|hits?|fail(?:s|ed)|breaks|broke|"
     r"caus(?:es|ed)|trip(?:s|ped)|gave|gives|le(?:d|ads) to|time[sd] out|is|are|was|were|d(?:id|oes)(?: not|n't))\b"
 )
+"""Matches where a dead end stops saying what was tried and starts saying how it failed."""
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
-_FILLER = frozenset(("use", "using", "used", "try", "tried", "trying", "all", "just", "now"))
+_STEM_LENGTH = 5
+_FILLER_WORDS = frozenset(("use", "using", "used", "try", "tried", "trying", "all", "just", "now"))
+
+
+class _NewNote(NamedTuple):
+    """A new note, and what is known about its meaning."""
+
+    note: StoredNote
+    text: str
+    """The part of it that is compared."""
+    cosines: dict[str, float]
+    """Its cosine with each of the nearest records, by uid."""
+    embed: "Callable[[str], Vectors] | None"
 
 
 def for_note(space: Workspace, uid: str) -> list[str]:
-    """By meaning if the model is in memory already, and by words in any case."""
+    """Return the hints for a note. It is compared by words, and also by meaning if the model is already in memory."""
     note = records.get(space.store, uid)
-    if note is None or note.get("kind") in ("trace", "progress", "scratch"):
+    if not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
         return []
-    model = models.chosen(space.settings)
-    embedder = models.loaded(model) if model else None
-    embed = cache(embedder.query) if embedder else None
-    text = _proposal(note)
-    near: dict[str, float] = {}
-    if model and embed:
-        from contextui.recall.vector_index import Index
-
-        with suppress(StoreError):
-            found = Index.of(space.store, model).near(embed(text), [space.project], 5 * _CANDIDATES)
-            closest = sorted(found, key=lambda other: -found[other].cosine)[:_CANDIDATES]
-            near = {other: found[other].cosine for other in closest}
-    return [*_likenesses(space, note, text, near), *_dead_ends(space, note, text, near, embed)]
+    new = _NewNote(note, _compared_text(note), {}, None)
+    if (model := models.configured(space.settings)) and (embedder := models.loaded(model)):
+        embed = cache(embedder.query)
+        new = new._replace(cosines=_nearest_cosines(space, model, embed(new.text)), embed=embed)
+    return [*_duplicate_hint(space, new), *_dead_end_hint(space, new)]
 
 
-def _likenesses(space: Workspace, note: StoredRecord, text: str, near: dict[str, float]) -> Iterator[str]:
-    own = _stems(text)
-    alike = {uid: cosine for uid, cosine in near.items() if cosine >= _ALIKE}
-    for other in () if alike else records.where(space.store, "n", *_sharing_rare_words(space, text)):
-        theirs = _stems(_proposal(other))
-        if len(own) > 2 and (shared := len(own & theirs) / len(own | theirs)) >= _SHARED_WORDS:
-            alike[other.uid] = max(shared, alike.get(other.uid, 0))
-    if current := _current(space, [uid for uid in alike if uid != note.uid]):
-        (other,) = records.where(space.store, "uid", max(current, key=alike.__getitem__))
+def _nearest_cosines(space: Workspace, model: models.Model, vector: "Vectors") -> dict[str, float]:
+    from contextui.recall.vector_index import VectorIndex
+
+    try:
+        found = VectorIndex.of(space.store, model).nearest(vector, [space.project], _NEAREST_PASSAGES)
+    except StoreError:  # The note is already saved, and words still give hints.
+        return {}
+    return {uid: found[uid].cosine for uid in sorted(found, key=lambda uid: -found[uid].cosine)[:_MAX_CANDIDATES]}
+
+
+def _duplicate_hint(space: Workspace, new: _NewNote) -> Iterator[str]:
+    scores = {uid: cosine for uid, cosine in new.cosines.items() if cosine >= _DUPLICATE_COSINE}
+    scores = scores or _duplicates_by_words(space, new.text)
+    if current := _current_notes(space, [uid for uid in scores if uid != new.note.uid]):
+        (other,) = records.where(space.store, "uid", max(current, key=scores.__getitem__))
         yield f"This is much like [{other.handle}] {quoted(loading.label(other))}; supersede it?"
 
 
-def _dead_ends(
-    space: Workspace, note: StoredRecord, text: str, near: dict[str, float], embed: Callable[[str], Vectors] | None
-) -> Iterator[str]:
-    own = _stems(text)
-    columns = "SELECT uid, handle, dead_end FROM record"
-    rows = space.store.run(
-        f"{columns} INDEXED BY record_dead_ends WHERE project = ? AND dead_end IS NOT NULL AND deleted_at IS NULL "
-        "ORDER BY touched_at DESC LIMIT ?",
-        [space.project, _DEAD_ENDS],
-    )
-    rows += [row for uid in near for row in space.store.run(f"{columns} WHERE uid = ? AND dead_end NOT NULL", [uid])]
-    known = _stems(markdown.dead_end(note.fields))
-    for uid, handle, dead_end in dict.fromkeys(rows):
-        attempt = _END_OF_ATTEMPT.split(dead_end, maxsplit=1)[0]
-        tried = _stems(attempt)
-        if uid == note.uid or not tried or tried <= known:
+def _duplicates_by_words(space: Workspace, text: str) -> dict[str, float]:
+    """Return the records that have most of their stems in common with a text, and that share, by uid."""
+    if len(own := _stems(text)) < _MIN_STEMS:
+        return {}
+    others = records.where(space.store, "n", *_rows_with_rare_words(space, text))
+    stems = {other.uid: _stems(_compared_text(other)) for other in others}
+    overlaps = {uid: len(own & theirs) / len(own | theirs) for uid, theirs in stems.items()}
+    return {uid: overlap for uid, overlap in overlaps.items() if overlap >= _DUPLICATE_OVERLAP}
+
+
+def _rows_with_rare_words(space: Workspace, text: str) -> list[int]:
+    words = list(dict.fromkeys(content_words(text)))[:_WORDS_COUNTED]
+    counts = {word: fts.count_matches(space.store, word, _COMMON_MATCHES) for word in words}
+    rarest = sorted((word for word in words if counts[word] > 1), key=counts.__getitem__)[:_RAREST_WORDS]
+    if rare := [word for word in rarest if counts[word] < _COMMON_MATCHES]:
+        return search_queries.best_rows_with_any(space.store, rare, _MAX_CANDIDATES)
+    return search_queries.newest_rows_with_all(space.store, rarest, _MAX_CANDIDATES) if rarest else []
+
+
+def _dead_end_hint(space: Workspace, new: _NewNote) -> Iterator[str]:
+    dead_ends = search_queries.newest_dead_ends(space.store, space.project, _MAX_DEAD_ENDS)
+    dead_ends += search_queries.dead_ends_among(space.store, new.cosines)
+    known_to_fail = _stems(markdown.dead_end(new.note.fields))
+    for uid, handle, text in dict.fromkeys(dead_ends):
+        attempt = _END_OF_ATTEMPT.split(text, maxsplit=1)[0]
+        if uid == new.note.uid or _stems(attempt) <= known_to_fail:
             continue
-        is_same = len(tried & own) > 2 / 3 * len(tried)
-        if not is_same and embed and near.get(uid, 0) >= _ATTEMPT_ALIKE - 0.15:
-            is_same = float(embed(attempt) @ embed(text)) >= _ATTEMPT_ALIKE
-        if is_same and _current(space, [uid]):
-            yield f"This was tried and failed: [{handle}] {quoted(dead_end)}."
+        if _repeats(new, attempt, uid) and _current_notes(space, [uid]):
+            yield f"This was tried and failed: [{handle}] {quoted(text)}."
             return
 
 
-def _proposal(note: StoredRecord) -> str:
-    """A note's start, less what it says has failed."""
-    body = str(note.get("body", ""))[: 4 * _READ]
-    return body.replace(markdown.dead_end({"body": body}), "")[:_READ]
+def _repeats(new: _NewNote, attempt: str, recorded_in: str) -> bool:
+    """Return whether a new note proposes an attempt that another note, given by its uid, records as failed."""
+    tried = _stems(attempt)
+    if len(tried & _stems(new.text)) > _ATTEMPT_OVERLAP * len(tried):
+        return True
+    if new.embed is None or new.cosines.get(recorded_in, 0) < _ATTEMPT_NOTE_COSINE:
+        return False
+    return float(new.embed(attempt) @ new.embed(new.text)) >= _ATTEMPT_COSINE
+
+
+def _compared_text(record: StoredRecord) -> str:
+    """Return the start of a record's body, without what it says has failed."""
+    body = record.body[: 4 * _COMPARED_LENGTH]
+    return body.replace(markdown.dead_end({"body": body}), "")[:_COMPARED_LENGTH]
 
 
 @lru_cache(maxsize=1000)
 def _stems(text: str) -> frozenset[str]:
-    """Roughly: endings are cut off, and long words cut short."""
-    tokens = (word for word in fts.tokens(text) if not STOP_WORD.fullmatch(word))
-    return frozenset(_ENDING.sub("", word)[:5] for word in tokens if word not in _FILLER)
+    """Return rough stems of a text's words: common endings are removed, and long words are cut short."""
+    return frozenset(_ENDING.sub("", word)[:_STEM_LENGTH] for word in content_words(text) if word not in _FILLER_WORDS)
 
 
-def _sharing_rare_words(space: Workspace, text: str) -> list[int]:
-    """Ranking by common words would take as long as a search."""
-    telling = [word for word in dict.fromkeys(fts.tokens(text)) if not STOP_WORD.fullmatch(word)][:16]
-    uses = {fts.phrase([word]): fts.count_matches(space.store, word, _RARE) for word in telling}
-    rarest = sorted((phrase for phrase in uses if uses[phrase] > 1), key=uses.__getitem__)[:_RAREST]
-    if rare := [phrase for phrase in rarest if uses[phrase] < _RARE]:
-        query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rank LIMIT ?"
-        return space.store.column(query, [" OR ".join(rare), _CANDIDATES])
-    query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rowid DESC LIMIT ?"
-    return space.store.column(query, [" AND ".join(rarest), _CANDIDATES]) if rarest else []
-
-
-def _current(space: Workspace, uids: list[str]) -> list[str]:
-    if not uids:
-        return []
-    query = Record.select(Record.uid, conditions.is_current_note(space, scopes.hidden_rows(space)))
-    return [uid for uid, holds in space.store.run(query.where(Record.uid.in_(each(uids)))) if holds]
+def _current_notes(space: Workspace, uids: list[str]) -> list[str]:
+    return search_queries.current_notes(space, scopes.hidden_rows(space), uids) if uids else []

@@ -1,4 +1,4 @@
-"""Making vectors, and having summaries written, while the app or the server runs."""
+"""The background work of the app and the servers: embedding records, having notes summarised, and backing up."""
 
 import os
 import sys
@@ -11,53 +11,60 @@ from contextui.clock import SECOND, system_clock
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.recall import model_download, models
-from contextui.recall.vector_index import Index
+from contextui.recall.vector_index import VectorIndex
 from contextui.settings import Settings
-from contextui.store import backups
+from contextui.store import backups, records
 
 if TYPE_CHECKING:
     from contextui.recall.llm_summaries import Summariser
 
-_PAUSE_SECONDS, _PAUSE_AFTER_FAILURE = 1.0, 60.0
+_IDLE_PAUSE_SECONDS = 1.0
+_FAILURE_PAUSE_SECONDS = 60.0
+_EXIT_WAIT_SECONDS = 1.5
+"""How long to wait for the model's runtime on exit, since exiting while it runs can abort the process."""
+_NICENESS = 10
 _BATCH = 8
+"""Records are embedded this many at a time, so that the thread can stop soon."""
 _LEASE = 10 * SECOND
+"""Of the processes on one store, only the one that holds the lease embeds."""
 
 
 class Indexer:
-    """A thread that fetches and loads the model once the store has a record, and then keeps the vectors current.
+    """A context manager that runs three low-priority threads.
 
-    A second thread takes notes to the summary endpoint, if there is one, so that no vector waits for the network.
-    A third keeps up the automatic backups.
+    One downloads and loads the model once the store has a record, and keeps the vectors current. One sends notes to
+    the summary endpoint, if there is one, so that no vector waits for the network. One makes the automatic backups.
     """
 
     def __init__(self, space: Workspace) -> None:
         self._store = space.store
         self._stopping = threading.Event()
-        self._working = threading.Lock()
+        self._embedding = threading.Lock()
         self._summariser: Summariser | None = None
 
     def __enter__(self) -> Self:
-        for name, step in (("indexer", self._step), ("summariser", self._summarise), ("backups", self._back_up)):
-            threading.Thread(target=self._run, args=[step], name=name, daemon=True).start()
+        for name, step in (("indexer", self._embed), ("summariser", self._summarise), ("backups", self._back_up)):
+            threading.Thread(target=self._repeat, args=[step], name=name, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Downloads and requests are abandoned. The runtime gets a moment, since exiting inside it can abort."""
+        """Stop the threads. Downloads and requests that are under way are abandoned."""
         self._stopping.set()
-        if self._working.acquire(timeout=1.5):
-            self._working.release()
+        if self._embedding.acquire(timeout=_EXIT_WAIT_SECONDS):
+            self._embedding.release()
 
-    def _run(self, step: Callable[[], bool]) -> None:
-        if sys.platform == "linux":  # Only there is it a thread's own.
+    def _repeat(self, step: Callable[[], bool]) -> None:
+        """Run a step until the indexer stops. The step returns whether it may have more to do at once."""
+        if sys.platform == "linux":  # Elsewhere this would lower the priority of the whole process.
             with suppress(OSError):
-                os.nice(10)
-        pause = _PAUSE_SECONDS
+                os.nice(_NICENESS)
+        pause = _IDLE_PAUSE_SECONDS
         while not self._stopping.wait(pause):
             try:
                 self._store.reopen_if_replaced()
-                pause = 0 if step() else _PAUSE_SECONDS
-            except ContextuiError:  # A search or `index` meets the same trouble, and has someone to tell.
-                pause = _PAUSE_AFTER_FAILURE
+                pause = 0 if step() else _IDLE_PAUSE_SECONDS
+            except ContextuiError:  # The next search or indexing action meets the same error, and reports it.
+                pause = _FAILURE_PAUSE_SECONDS
         self._store.close()
 
     def _back_up(self) -> bool:
@@ -70,20 +77,19 @@ class Indexer:
             self._summariser = Summariser(self._store)
         return self._summariser is not None and self._summariser.step()
 
-    def _step(self) -> bool:
-        """Whether there may be more to do."""
+    def _embed(self) -> bool:
         store = self._store
-        model = models.chosen(Settings(store.home))
-        if model is None or not store.run("SELECT 1 FROM record LIMIT 1"):
+        model = models.configured(Settings(store.home))
+        if model is None or not records.approximate_count(store):
             return False
-        if not model.is_here and not model_download.has_failed_lately(model):
-            model_download.download(model)
-        with self._working:
-            if self._stopping.is_set() or not model.is_here:
+        if not model.exists:
+            model_download.download_unless_failed_lately(model)
+        with self._embedding:
+            if self._stopping.is_set() or not model.exists:
                 return False
-            index = Index.of(store, model)
-            is_ours = bool(index.file.queued(1)) and index.file.lease(f"{os.getpid()}", system_clock(), _LEASE)
-            if is_ours or model.is_onnx:  # The light runtime is worth having ready; PyTorch is not.
-                embedder = models.load(model)
-                return is_ours and index.embed(store, embedder, _BATCH) > 0
+            index = VectorIndex.of(store, model)
+            if index.file.queued(1) and index.file.lease(str(os.getpid()), system_clock(), _LEASE):
+                return index.embed(store, models.load(model), _BATCH) > 0
+            if model.is_onnx:  # This runtime is light enough to keep ready for the first search. PyTorch is not.
+                models.load(model)
             return False

@@ -1,4 +1,4 @@
-"""Fetching a model from the Hugging Face hub, once. Its folder appears whole or not at all."""
+"""Downloading a model from the Hugging Face hub. Its folder appears complete or not at all."""
 
 import json
 import logging
@@ -13,110 +13,129 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from contextui.errors import NextStep
-from contextui.recall.models import Model, ModelUnavailable, Progress, require_runtime
+from contextui.model.vocabulary import Progress
+from contextui.recall.models import Model, ModelUnavailable, require_runtime
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER
 
 _REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 _HEADERS = {"user-agent": "contextui"}
 _ONNX_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja")
-"""Configuration and vocabularies. Code is never fetched."""
+"""The suffixes of configuration files and vocabularies. Code is never downloaded."""
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-"""Repositories often hold the same weights in many forms. The first of these that is there is taken."""
+"""Repositories often hold the same weights in several formats. Only the first of these that exists is downloaded."""
 _RETRY_SECONDS = 24 * 60 * 60
+_MIN_REPORTED_BYTES = 1_000_000
+"""Smaller files get no progress bar."""
 
 
 def has_failed_lately(model: Model) -> bool:
-    """So that offline, one search a day pays for the attempt."""
-    with suppress(OSError):
-        return 0 <= time.time() - _failure_mark(model).stat().st_mtime < _RETRY_SECONDS
-    return False
+    """Return whether a download of the model failed in the last day."""
+    try:
+        return 0 <= time.time() - _failure_marker(model).stat().st_mtime < _RETRY_SECONDS
+    except OSError:
+        return False
+
+
+def download_unless_failed_lately(model: Model, progress: Progress | None = None) -> None:
+    """Download a model that nobody explicitly asked for. Offline, only one search a day waits for the attempt."""
+    if not has_failed_lately(model):
+        download(model, progress)
 
 
 def download(model: Model, progress: Progress | None = None) -> None:
-    if model.is_here or model.is_local:
+    """Download a model unless it exists or is a local folder. Any failure raises `ModelUnavailable`."""
+    if model.exists or model.is_local:
         return
     require_runtime(model)
     logging.getLogger("huggingface_hub").disabled = True
     try:
         model.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _sweep(model.folder.parent)
-        with tempfile.TemporaryDirectory(dir=model.folder.parent, prefix=".part-") as draft:
-            _fetch(model, Path(draft, "model"), progress)
-            shutil.rmtree(Path(draft, "model", ".cache"), ignore_errors=True)
+        _remove_abandoned_downloads(model.folder.parent)
+        with tempfile.TemporaryDirectory(dir=model.folder.parent, prefix=".part-") as temporary:
+            _fetch(model, Path(temporary, "model"), progress)
+            shutil.rmtree(Path(temporary, "model", ".cache"), ignore_errors=True)
             try:
-                Path(draft, "model").rename(model.folder)
+                Path(temporary, "model").rename(model.folder)
             except OSError:
                 if not model.folder.is_dir():  # Otherwise another process was quicker.
                     raise
-        _failure_mark(model).unlink(missing_ok=True)
-    except Exception as error:  # The hub's client lets its HTTP library's errors through, among its own.
+        _failure_marker(model).unlink(missing_ok=True)
+    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         with suppress(OSError):
-            _failure_mark(model).touch()
+            _failure_marker(model).touch()
         if isinstance(error, ModelUnavailable):
             raise
         raise ModelUnavailable(
             f"Could not download the model {model.name}: {_reason(error)}.",
             NextStep(
-                "{} tries again, and the setting {} can name a folder that holds it.", model.fetched_by, model.setting
+                "{} tries again, and the setting {} can name a folder that holds it.",
+                model.download_action,
+                model.setting,
             ),
         ) from error
 
 
 def _fetch(model: Model, folder: Path, progress: Progress | None) -> None:
+    """Download a model's files into a folder, sending the hub as little as possible about the user."""
     import huggingface_hub.constants
     import huggingface_hub.errors
     from tqdm import tqdm
 
-    class Reporting(tqdm):  # type: ignore[misc]
+    class ProgressReporter(tqdm):  # type: ignore[misc]
         def __init__(self, *arguments: Any, **options: Any) -> None:
             self.done = options.get("initial", 0)
             super().__init__(*arguments, total=options.get("total"), disable=True)
 
         def update(self, n: float | None = 1) -> None:
             self.done += n or 0
-            if progress and self.total and self.total > 1_000_000:
+            if progress and self.total and self.total > _MIN_REPORTED_BYTES:
                 progress(f"Downloading {model.name}, once", int(self.done), int(self.total))
 
     def fetch_all(token: str | bool) -> None:
         request: dict[str, Any] = {"revision": _REVISIONS.get(model.name), "token": token}
 
         def fetch(name: str) -> Path:
-            options: dict[str, Any] = request | {"headers": _HEADERS, "local_dir": folder, "tqdm_class": Reporting}
+            options: dict[str, Any] = request | {
+                "headers": _HEADERS,
+                "local_dir": folder,
+                "tqdm_class": ProgressReporter,
+            }
             return Path(huggingface_hub.hf_hub_download(model.name, name, **options))
 
         hub = huggingface_hub.HfApi(headers=_HEADERS)
-        for name in _ONNX_FILES if model.is_onnx else needed(model, hub.list_repo_files(model.name, **request), fetch):
+        names = _ONNX_FILES if model.is_onnx else needed_files(model, hub.list_repo_files(model.name, **request), fetch)
+        for name in names:
             fetch(name)
 
     # Set here, since a program may have imported the library before contextui. With telemetry it asks the hub for a
     # list of coding agents, and Xet is a second client, with servers and log files of its own.
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     huggingface_hub.constants.HF_HUB_DISABLE_XET = True
-    tqdm.set_lock(threading.RLock())  # Its own needs a helper process, which cannot start inside the app.
+    tqdm.set_lock(threading.RLock())  # The default lock needs a helper process, which cannot start inside the app.
     huggingface_hub.logging.set_verbosity(logging.CRITICAL)
     try:
         fetch_all(token=False)
     except huggingface_hub.errors.HfHubHTTPError as error:
-        # Only a model that the user chose, and that the hub will not give anonymously, is worth their token.
+        # The user's token is sent only for a model that they chose, and only if the hub refuses it anonymously.
         token = os.environ.get("HF_TOKEN", "").strip()
         if not token or error.response.status_code != 401 or model.name in (DEFAULT_MODEL, DEFAULT_RERANKER):
             raise
         fetch_all(token)
 
 
-def needed(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> list[str]:
-    """Of a repository's files, those that sentence-transformers reads."""
+def needed_files(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> list[str]:
+    """Return those of a repository's files that sentence-transformers reads."""
     modules = json.loads(fetch("modules.json").read_bytes()) if "modules.json" in offered else []
-    own = {PurePosixPath(module["path"]) for module in modules} - {PurePosixPath()}
-    paths = [path for path in map(PurePosixPath, offered) if len(path.parts) == 1 or own & {*path.parents}]
+    module_folders = {PurePosixPath(module["path"]) for module in modules} - {PurePosixPath()}
+    paths = [path for path in map(PurePosixPath, offered) if len(path.parts) == 1 or module_folders & {*path.parents}]
     weights: list[PurePosixPath] = []
     for parent in dict.fromkeys(path.parent for path in paths):
-        forms = ([path for path in paths if path.parent == parent and path.match(form)] for form in _WEIGHTS)
-        weights += next(filter(None, forms), [])
+        by_format = ([path for path in paths if path.parent == parent and path.match(glob)] for glob in _WEIGHTS)
+        weights += next(filter(None, by_format), [])
     if not weights:
         raise ModelUnavailable(
-            f"The model {model.name} has no weights for sentence-transformers. Mend the setting {model.setting}."
+            f"The model {model.name} has no weights for sentence-transformers. Fix the setting {model.setting}."
         )
     return [
         *(str(path) for path in paths if path.suffix in _SMALL_FILES and path.name != "modules.json"),
@@ -125,6 +144,7 @@ def needed(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> li
 
 
 def _reason(error: Exception) -> str:
+    """Return why a download failed, in words for the user."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
         return "the hub has no such model, or keeps it private (HF_TOKEN gives access)"
@@ -133,13 +153,13 @@ def _reason(error: Exception) -> str:
     return "that is no model's name" if type(error).__name__ == "HFValidationError" else "the hub cannot be reached"
 
 
-def _sweep(folder: Path) -> None:
-    """A process that ended during a download left its draft."""
-    for draft in folder.glob(".part-*"):
+def _remove_abandoned_downloads(folder: Path) -> None:
+    """Delete the temporary folders of processes that ended during a download."""
+    for temporary in folder.glob(".part-*"):
         with suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _RETRY_SECONDS:
-                shutil.rmtree(draft)
+            if time.time() - temporary.stat().st_mtime > _RETRY_SECONDS:
+                shutil.rmtree(temporary)
 
 
-def _failure_mark(model: Model) -> Path:
+def _failure_marker(model: Model) -> Path:
     return model.folder.with_name(f"{model.folder.name}.failed")

@@ -1,152 +1,187 @@
-"""Which model is chosen, and loading it once in a process. Nothing heavy is imported until then."""
+"""The embedding model and the reranker that the settings name, and loading each once per process.
+
+Nothing heavy is imported until a model is loaded.
+"""
 
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.errors import Action, ContextuiError, NextStep, Option
 from contextui.paths import MODELS_DIR
-from contextui.recall.embedder import Embedder
 from contextui.settings import DEFAULT_MODEL, Settings
 
-Progress = Callable[[str, int, int], None]
-"""Takes a stage, and how much of how much is done."""
+if TYPE_CHECKING:
+    from contextui.recall.embedders import CrossEncoder, Embedder
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_TOKENIZER = "tokenizer.json"
-_DECISIVE = re.compile(r".*\.(safetensors|bin|onnx)|config.*\.json")
+_EMBEDDER_SETTING, _RERANKER_SETTING = "search.model", "search.reranker"
+_TURNED_OFF = ("", "none")
+_ONNX_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_AFFECTS_VECTORS = re.compile(r".*\.(safetensors|bin|onnx)|config.*\.json")
+_MAX_REASON_LENGTH = 200
+
+# Each cache holds at most one model, by its identity.
 _loading = threading.Lock()
-_loaded: dict[str, Embedder] = {}
+_loaded: "dict[str, Embedder]" = {}
+_loading_reranker = threading.Lock()
+_loaded_rerankers: "dict[str, CrossEncoder]" = {}
 
 
 class ModelUnavailable(ContextuiError):
-    """Search then goes by words alone."""
+    """A model is turned off, missing or broken. A hybrid search then uses words alone."""
 
 
 class Model(NamedTuple):
+    """A model's name and the folder that holds its files, or will once they are downloaded."""
+
     name: str
-    """As in the settings."""
+    """The name on the hub or the path, as the setting has it."""
     folder: Path
     is_local: bool
-    """Whether the user named the folder, or it is where the download goes."""
-    setting: str = "search.model"
-    """The one that names it."""
+    """Whether the user named a folder, so that there is nothing to download."""
+    setting: str = _EMBEDDER_SETTING
+    """The setting that names it."""
 
     @property
-    def fetched_by(self) -> Action:
-        return Action("index") if self.setting == "search.model" else Action("search", Option("deep"))
+    def exists(self) -> bool:
+        return self.folder.is_dir()
+
+    @property
+    def download_action(self) -> Action:
+        """The action with which a user can download it."""
+        return Action("index") if self.setting == _EMBEDDER_SETTING else Action("search", Option("deep"))
 
     @property
     def identity(self) -> str:
-        """Changes when the vectors would: also when the files in the user's folder are replaced."""
+        """A text that changes whenever the model's vectors would, as when the files in a local folder are replaced."""
         if not self.is_local:
             return self.name
         times = [0]
         for folder in (self.folder, self.folder / "onnx"):
             with suppress(OSError), os.scandir(folder) as entries:
-                times += [entry.stat().st_mtime_ns for entry in entries if _DECISIVE.fullmatch(entry.name)]
+                times += [entry.stat().st_mtime_ns for entry in entries if _AFFECTS_VECTORS.fullmatch(entry.name)]
         return f"{max(times)} {self.folder}"
 
     @property
     def is_onnx(self) -> bool:
-        if self.setting != "search.model":
+        """Whether ONNX Runtime runs it. Any other model needs sentence-transformers."""
+        if self.setting != _EMBEDDER_SETTING:
             return False
         if not self.is_local:
             return self.name == DEFAULT_MODEL
-        return self.weights is not None and not (self.folder / "modules.json").exists()
+        return self.onnx_weights is not None and not (self.folder / "modules.json").exists()
 
     @property
-    def weights(self) -> Path | None:
-        return next((path for name in _WEIGHTS if (path := self.folder / name).is_file()), None)
-
-    @property
-    def is_here(self) -> bool:
-        return self.folder.is_dir()
+    def onnx_weights(self) -> Path | None:
+        return next((path for name in _ONNX_WEIGHTS if (path := self.folder / name).is_file()), None)
 
 
-def chosen(settings: Settings) -> Model | None:
-    """None if search by meaning is turned off."""
-    name = (os.environ.get("CONTEXTUI_MODEL") or settings["search.model"]).strip()
-    return None if name.lower() in ("", "none") else named(name, settings.home)
-
-
-def named(name: str, home: Path, setting: str = "search.model") -> Model:
-    """The model of that name, for the store in the folder `home`."""
+def named(name: str, home: Path, setting: str = _EMBEDDER_SETTING) -> Model:
+    """Return the model with this name or path, for the store in the folder `home`."""
     if name.startswith(("~", ".")) or Path(name).is_absolute():
         return Model(name, home / os.path.expanduser(name), True, setting)  # noqa: PTH111 (never raises)
     return Model(name, home / MODELS_DIR / name.replace("/", "--"), False, setting)
 
 
+def configured(settings: Settings) -> Model | None:
+    """Return the embedding model, or None if search by meaning is turned off."""
+    name = (os.environ.get("CONTEXTUI_MODEL") or settings[_EMBEDDER_SETTING]).strip()
+    return None if name.lower() in _TURNED_OFF else named(name, settings.home)
+
+
 def required(settings: Settings) -> Model:
-    if (model := chosen(settings)) is None:
-        raise ModelUnavailable(
-            "Search by meaning is off.", NextStep("{} turns it on.", Action("config.unset", "search.model"))
-        )
+    """Return the embedding model, or raise `ModelUnavailable` if search by meaning is turned off."""
+    if (model := configured(settings)) is None:
+        raise _turned_off("Search by meaning", _EMBEDDER_SETTING)
     return model
 
 
-def loaded(model: Model) -> Embedder | None:
+def reranker(settings: Settings) -> Model:
+    """Return the cross-encoder, or raise `ModelUnavailable` if deep search is turned off."""
+    name = settings[_RERANKER_SETTING].strip()
+    if name.lower() in _TURNED_OFF:
+        raise _turned_off("Deep search", _RERANKER_SETTING)
+    return named(name, settings.home, _RERANKER_SETTING)
+
+
+def loaded(model: Model) -> "Embedder | None":
+    """Return the model's embedder if it is already in memory."""
     return _loaded.get(model.identity)
 
 
-def load(model: Model) -> Embedder:
-    """From this machine; the network is never asked."""
+def load(model: Model) -> "Embedder":
+    """Return the model's embedder, reading it from disk the first time. This never uses the network."""
     with _loading:
         if (identity := model.identity) not in _loaded:
-            with starting(model):
+            with _explained_failures(model):
+                from contextui.recall.embedders import OnnxEmbedder, TransformersEmbedder
+
                 _loaded.clear()
-                _loaded[identity] = _start(model)
+                if model.is_onnx:
+                    weights = model.onnx_weights or model.folder / _ONNX_WEIGHTS[0]
+                    _loaded[identity] = OnnxEmbedder(weights, model.folder / "tokenizer.json")
+                else:
+                    _loaded[identity] = TransformersEmbedder(model.folder)
         return _loaded[identity]
 
 
+def load_reranker(model: Model) -> "CrossEncoder":
+    """Return the cross-encoder, reading it from disk the first time. This never uses the network."""
+    with _loading_reranker:
+        if (identity := model.identity) not in _loaded_rerankers:
+            with _explained_failures(model):
+                from contextui.recall.embedders import CrossEncoder
+
+                _loaded_rerankers.clear()
+                _loaded_rerankers[identity] = CrossEncoder(model.folder)
+        return _loaded_rerankers[identity]
+
+
 def require_runtime(model: Model) -> None:
+    """Raise `ModelUnavailable` if the library that runs a model is not installed."""
     from importlib.util import find_spec
 
     if model.is_onnx and find_spec("onnxruntime") is None:
         raise ModelUnavailable(
             "Search by meaning needs onnxruntime, which has no build for Alpine or Python 3.15, and on older Macs "
             "none for Python 3.13 or later. Install it beside contextui, or use a system and Python that have one.",
-            NextStep("{} does without.", Action("config.set", "search.model", "none")),
+            NextStep("{} does without.", Action("config.set", _EMBEDDER_SETTING, "none")),
         )
     if not model.is_onnx and find_spec("sentence_transformers") is None:
-        needer = f"The model {model.name}" if model.setting == "search.model" else "Deep search"
+        subject = f"The model {model.name}" if model.setting == _EMBEDDER_SETTING else "Deep search"
         raise ModelUnavailable(
-            f"{needer} needs the extra sentence-transformers. In your clone of contextui, run "
+            f"{subject} needs the extra sentence-transformers. In your clone of contextui, run "
             '`pip install ".[sentence-transformers]"` or `pipx install --force ".[sentence-transformers]"`.'
         )
 
 
+def _turned_off(feature: str, setting: str) -> ModelUnavailable:
+    return ModelUnavailable(f"{feature} is off.", NextStep("{} turns it on.", Action("config.unset", setting)))
+
+
 @contextmanager
-def starting(model: Model) -> Iterator[None]:
-    """Around reading a model from its folder: whatever stands in the way is raised with the way out."""
-    if model.is_local and not model.is_here:
-        raise ModelUnavailable(f"There is no model folder {model.folder}. Mend the setting {model.setting}.")
+def _explained_failures(model: Model) -> Iterator[None]:
+    """Check that a model can be loaded, and turn any failure to load it into `ModelUnavailable` with a next step."""
+    if model.is_local and not model.exists:
+        raise ModelUnavailable(f"There is no model folder {model.folder}. Fix the setting {model.setting}.")
     require_runtime(model)
-    if not model.is_here:
+    if not model.exists:
         raise ModelUnavailable(
-            f"The model {model.name} is not here yet.", NextStep("{} downloads it.", model.fetched_by)
+            f"The model {model.name} is not here yet.", NextStep("{} downloads it.", model.download_action)
         )
     try:
         yield
-    except Exception as error:  # The runtimes raise bare exceptions of many kinds.
-        step = NextStep("Mend the setting {}.", model.setting)
-        reason = (str(error).splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+    except Exception as error:  # The runtimes raise exceptions of many types.
+        step = NextStep("Fix the setting {}.", model.setting)
+        reason = (str(error).splitlines() or [type(error).__name__])[0][:_MAX_REASON_LENGTH].rstrip(".")
         if "trust_remote_code" in str(error):
             reason = "it comes with code of its own, which contextui never runs"
         elif not model.is_local:
-            step = NextStep("Mend the setting {}, or delete that folder and run {}.", model.setting, model.fetched_by)
+            step = NextStep(
+                "Fix the setting {}, or delete that folder and run {}.", model.setting, model.download_action
+            )
         raise ModelUnavailable(f"Cannot load the model in {model.folder}: {reason}.", step) from error
-
-
-def _start(model: Model) -> Embedder:
-    if not model.is_onnx:
-        from contextui.recall.embedders import TransformersEmbedder
-
-        return TransformersEmbedder(model.folder)
-    from contextui.recall.onnx_runtime import OnnxEmbedder
-
-    return OnnxEmbedder(model.weights or model.folder / _WEIGHTS[0], model.folder / _TOKENIZER)

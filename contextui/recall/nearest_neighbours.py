@@ -1,109 +1,130 @@
-"""Finding the records nearest to a vector.
+"""Finding the records whose vectors are nearest to a given one, with NumPy.
 
-Vectors are kept as bytes. Only their signs are held in memory, a bit for each dimension: comparing those picks a
-few hundred candidates, whose vectors are then read and compared exactly.
+Vectors are stored with a byte for each dimension. Only their sketches, a sign bit for each dimension, are kept in
+memory. Comparing sketches picks a few hundred candidates, whose vectors are then read and compared exactly.
 """
 
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy
 from numpy.typing import NDArray
 
-from contextui.recall.embedder import Vectors
 from contextui.store.vectors import VectorFile
 
-_BETTER_SHARE = 0.7
-"""Of the title's likeness and the best passage's, how much the better one counts."""
-_FEW = 50
-"""The mean of this few records is half chance."""
+if TYPE_CHECKING:
+    from contextui.recall.embedders import Vectors
+
+_BETTER_PART_WEIGHT = 0.7
+"""A record's score mixes its title's and its best passage's. The better of the two has this weight."""
+_MEAN_DAMPING = 50
+"""With this many candidates only half of their mean is subtracted, since the mean of a few is mostly chance."""
+_HEADER_BYTES = 4
+"""Packed vectors begin with their number of dimensions."""
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
+    """How close a record is to a vector."""
+
     cosine: float
-    """That of the part that is most alike."""
-    rank: float
-    """For ordering: it also weighs the title, and discounts what all the candidates have in common."""
+    """The cosine of its closest passage, for comparing with thresholds."""
+    score: float
+    """The value to rank by. It also weighs the title, and discounts what all the candidates have in common."""
     passage: int
-    """Which of the record's `passages` is most alike."""
+    """The number of its closest passage."""
 
 
-def packed(vectors: Vectors) -> tuple[bytes, list[bytes]]:
-    """Bytes for the vectors, each scaled to use their whole range, and the sketch of each."""
+def pack(vectors: "Vectors") -> tuple[bytes, list[bytes]]:
+    """Return a record's vectors as bytes, each scaled to fill a byte's range, and the sketch of each."""
     scaled = vectors * (127 / numpy.abs(vectors).max(axis=1, keepdims=True))
-    return len(vectors[0]).to_bytes(4, "little") + scaled.round().astype(numpy.int8).tobytes(), [*map(_sketch, vectors)]
+    header = len(vectors[0]).to_bytes(_HEADER_BYTES, "little")
+    return header + scaled.round().astype(numpy.int8).tobytes(), list(map(_sketch, vectors))
 
 
-def unpacked(data: bytes) -> Vectors:
-    values = numpy.frombuffer(data, numpy.int8, offset=4).reshape(-1, int.from_bytes(data[:4], "little"))
-    return _unit(values.astype(numpy.float32))
+def unpack(data: bytes) -> "Vectors":
+    """Return the vectors that `pack` made these bytes from, scaled to length 1."""
+    dimensions = int.from_bytes(data[:_HEADER_BYTES], "little")
+    rows = numpy.frombuffer(data, numpy.int8, offset=_HEADER_BYTES).reshape(-1, dimensions).astype(numpy.float32)
+    unit: Vectors = rows / numpy.sqrt(numpy.einsum("...i,...i->...", rows, rows))[..., None]
+    return unit
 
 
-class Neighbours:
+class SketchTable:
+    """The sketches of a vector file, which are read into memory one project at a time."""
+
     def __init__(self, file: VectorFile) -> None:
         self._file = file
         self._lock = threading.Lock()
-        self._sketches: dict[str, NDArray[numpy.uint64]] = {}
+        self._by_project: dict[str, NDArray[numpy.uint64]] = {}
 
-    def near(
-        self, vector: Vectors, projects: Iterable[str], count: int, also: Iterable[str] = ()
-    ) -> dict[str, Likeness]:
-        """The records of about `count` nearest passages in these projects, and those of `also` that have vectors."""
+    def nearest(
+        self, vector: "Vectors", projects: Iterable[str], count: int, also: Iterable[str]
+    ) -> dict[str, Similarity]:
+        """Compare a vector with the records of about `count` nearest passages in these projects, and with `also`."""
         sketch = numpy.frombuffer(_sketch(vector), numpy.uint64)
         numbers, distances = [numpy.empty(0, numpy.uint64)], [numpy.empty(0, numpy.uint16)]
         for project in projects if count else ():
             table = self._table(project, len(sketch) + 1)
-            distance = numpy.zeros(table.shape[1], numpy.uint16)
+            hamming = numpy.zeros(table.shape[1], numpy.uint16)
             for row, word in zip(table[1:], sketch, strict=True):
-                distance += numpy.bitwise_count(row ^ word)
+                hamming += numpy.bitwise_count(row ^ word)
             numbers.append(table[0])
-            distances.append(distance)
-        everything, distance = numpy.concatenate(numbers), numpy.concatenate(distances)
-        nearest = everything[numpy.argpartition(distance, count)[:count]] if len(everything) > count else everything
-        return _likenesses(vector, self._file.of(also, nearest.tolist()))
+            distances.append(hamming)
+        candidates = numpy.concatenate(numbers)
+        if len(candidates) > count:
+            candidates = candidates[numpy.argpartition(numpy.concatenate(distances), count)[:count]]
+        stored = self._file.of(also, candidates.tolist())
+        return _similarities(vector, stored) if stored else {}
 
     def _table(self, project: str, height: int) -> NDArray[numpy.uint64]:
-        """A column for each passage. One whose vector has been dropped stays, and leads to nothing."""
+        """Return a project's sketches, with a column for each passage: its vector's number and then its sign bits.
+
+        The columns of dropped vectors stay. Their numbers match nothing in the file.
+        """
         with self._lock:
-            table = self._sketches.get(project, numpy.empty((height, 0), numpy.uint64))
+            table = self._by_project.get(project, numpy.empty((height, 0), numpy.uint64))
             if newer := self._file.sketches(project, after=int(table[0, -1]) if table.size else 0):
                 columns = numpy.frombuffer(newer, "<u8").reshape(-1, height).T
-                table = self._sketches[project] = numpy.ascontiguousarray(numpy.hstack([table, columns]))
+                table = self._by_project[project] = numpy.ascontiguousarray(numpy.hstack([table, columns]))
             return table
 
 
-def _likenesses(vector: Vectors, stored: dict[str, bytes]) -> dict[str, Likeness]:
-    if not stored:
-        return {}
-    size = len(vector)
-    # Not `@`, which wakes a pool of threads; and no copy of the rows, whose memory would take longer than the sums.
-    rows = numpy.frombuffer(b"".join(data[4:] for data in stored.values()), numpy.int8).reshape(-1, size)
-    values = rows.astype(numpy.float32)
-    scales = 1 / numpy.sqrt(numpy.einsum("ij,ij->i", values, values))
-    cosines = numpy.einsum("ij,j->i", values, vector) * scales
-    # Notes of one project share much, such as its name. Taking that away lets their differences decide.
-    common = numpy.einsum("ij,i->j", values, scales) * (len(stored) / (len(stored) + _FEW) / len(rows))
-    shared, own_share, length = numpy.einsum("ij,j->i", values, common) * scales, vector @ common, common @ common
-    centred = (cosines - shared - own_share + length) / numpy.sqrt(
-        (1 - 2 * shared + length) * (1 - 2 * own_share + length)
-    )
-    counts = numpy.array([(len(data) - 4) // size for data in stored.values()])
+def _similarities(vector: "Vectors", stored: dict[str, bytes]) -> dict[str, Similarity]:
+    """Compare a vector exactly with the packed vectors of some records. Each record's first vector is its title's."""
+    dimensions = len(vector)
+    joined = b"".join(data[_HEADER_BYTES:] for data in stored.values())
+    rows = numpy.frombuffer(joined, numpy.int8).reshape(-1, dimensions).astype(numpy.float32)
+    cosines, centred = _cosines(vector, rows, len(stored))
+    counts = numpy.array([(len(data) - _HEADER_BYTES) // dimensions for data in stored.values()])
     starts = numpy.cumsum(counts) - counts
     titles = centred[starts]
-    centred[starts[counts > 1]] = -1  # What is left are the texts; a record of one passage is its own.
-    texts, best = (numpy.maximum.reduceat(values, starts) for values in (centred, cosines))
-    ranks = _BETTER_SHARE * numpy.maximum(titles, texts) + (1 - _BETTER_SHARE) * numpy.minimum(titles, texts)
-    places = numpy.where(cosines == numpy.repeat(best, counts), numpy.arange(len(rows)), len(rows))
-    passages = numpy.minimum.reduceat(places, starts) - starts
-    return dict(zip(stored, map(Likeness, best.tolist(), ranks.tolist(), passages.tolist()), strict=True))
+    centred[starts[counts > 1]] = -1  # This leaves the texts. A record with one passage uses that as both.
+    texts = numpy.maximum.reduceat(centred, starts)
+    better, worse = numpy.maximum(titles, texts), numpy.minimum(titles, texts)
+    scores = _BETTER_PART_WEIGHT * better + (1 - _BETTER_PART_WEIGHT) * worse
+    best = numpy.maximum.reduceat(cosines, starts)
+    best_rows = numpy.where(cosines == numpy.repeat(best, counts), numpy.arange(len(rows)), len(rows))
+    passages = numpy.minimum.reduceat(best_rows, starts) - starts
+    return dict(zip(stored, map(Similarity, best.tolist(), scores.tolist(), passages.tolist()), strict=True))
 
 
-def _sketch(vector: Vectors) -> bytes:
+def _cosines(vector: "Vectors", rows: "Vectors", record_count: int) -> "tuple[Vectors, Vectors]":
+    """Return the cosine of a vector with each row, and that cosine after the rows' mean is subtracted from both.
+
+    The notes of one project have much in common, such as its name. Without that, their differences decide.
+    """
+    # `@` on a matrix would wake a thread pool, and a normalised copy of the rows would take longer than these sums.
+    scales = 1 / numpy.sqrt(numpy.einsum("ij,ij->i", rows, rows))
+    cosines = numpy.einsum("ij,j->i", rows, vector) * scales
+    mean = numpy.einsum("ij,i->j", rows, scales) * (record_count / (record_count + _MEAN_DAMPING) / len(rows))
+    rows_dot_mean = numpy.einsum("ij,j->i", rows, mean) * scales
+    vector_dot_mean, mean_dot_mean = vector @ mean, mean @ mean
+    lengths = numpy.sqrt((1 - 2 * rows_dot_mean + mean_dot_mean) * (1 - 2 * vector_dot_mean + mean_dot_mean))
+    return cosines, (cosines - rows_dot_mean - vector_dot_mean + mean_dot_mean) / lengths
+
+
+def _sketch(vector: "Vectors") -> bytes:
+    """Return a vector's sign bits, padded to whole 64-bit words."""
     bits = numpy.packbits(vector > 0).tobytes()
     return bits + bytes(-len(bits) % 8)
-
-
-def _unit(values: Vectors) -> Vectors:
-    unit: Vectors = values / numpy.sqrt(numpy.einsum("...i,...i->...", values, values))[..., None]
-    return unit

@@ -8,9 +8,9 @@ from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
 from contextui.model.items import Note
-from contextui.recall import formatting, places, why
-from contextui.recall.places import Place
-from contextui.recall.why import Entry
+from contextui.recall import why
+from contextui.recall.formatting import one_line
+from contextui.recall.why import Entry, Place
 from contextui.store import meta_keys
 from contextui.store.handles import derived_uid
 
@@ -18,6 +18,11 @@ MAX_BYTES = 1_500
 _MAX_RECORDS = 4
 _MAX_FILES = 10
 _MAX_CONVERSATIONS = 30
+"""What was shown is remembered for this many other conversations."""
+_TEXT_LENGTH = 140
+_REMARKS_LENGTH = 200
+_LOCK_TIMEOUT_SECONDS = 0.1
+"""The agent is waiting to edit. If the store is busy for longer, a reminder may be repeated."""
 
 
 def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced: str = "") -> str | None:
@@ -30,7 +35,7 @@ def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced
     found: dict[str, tuple[str, Entry]] = {}
     for path in paths[:_MAX_FILES]:
         with suppress(BadInput):
-            place = _place(space, places.relative(space, path), replaced)
+            place = _place(space, why.relative_path(space, path), replaced)
             found |= {e.item.uid: (place.path, e) for e in why.cited(space, place) if _is_worth_showing(e, shown)}
     text = "contextui remembers this about the code being edited; its `why` tool has more."
     included: list[str] = []
@@ -60,14 +65,14 @@ def _shown_by_conversation(space: Workspace) -> dict[str, list[str]]:
 
 
 def _store_shown(space: Workspace, name: str, uids: list[str]) -> None:
-    with suppress(StoreError), space.store.transaction(timeout=0.1, durable=False):
+    with suppress(StoreError), space.store.transaction(timeout=_LOCK_TIMEOUT_SECONDS, durable=False):
         others = [pair for pair in _shown_by_conversation(space).items() if pair[0] != name]
         space.store.set_meta(meta_keys.TOLD + space.project, json.dumps([*others[-_MAX_CONVERSATIONS:], (name, uids)]))
 
 
 def _place(space: Workspace, path: str, replaced: str) -> Place:
     """Return the lines of the replaced text if it occurs exactly once in the file, and else the whole file."""
-    content = (places.read(space, path) or "").replace("\r\n", "\n") if replaced else ""
+    content = (why.read_file(space, path) or "").replace("\r\n", "\n") if replaced else ""
     if not replaced or content.count(replaced) != 1:
         return Place(path)
     first = content.count("\n", 0, content.index(replaced)) + 1
@@ -87,5 +92,7 @@ def _line(path: str, entry: Entry) -> str:
         facts.append("that code has changed since")
     if isinstance(item, Note) and item.unmerged:
         facts.append(f"on unmerged {item.branch}")
-    details = "".join(f" · {label}: {formatting.flat(text, 140)}" for label, text in entry.details)
-    return f"- [{item.id}] {formatting.flat(item.title, 140)}{details} ({formatting.flat('; '.join(facts), 200)})"
+    details = "".join(f" · {label}: {one_line(text, _TEXT_LENGTH)}" for label, text in entry.details)
+    return (
+        f"- [{item.id}] {one_line(item.title, _TEXT_LENGTH)}{details} ({one_line('; '.join(facts), _REMARKS_LENGTH)})"
+    )

@@ -51,6 +51,7 @@ def cited(id: str | None, text: str) -> str:
 
 
 def clipped(text: str) -> str:
+    """Return a text as one short line."""
     return shorten(visible_line(text), _LINE_LENGTH)
 
 
@@ -60,11 +61,13 @@ def checkpoint_line(checkpoint: Checkpoint) -> str:
 
 
 def summary(checkpoint: Checkpoint) -> str:
+    """Return a section that quotes a checkpoint's summary, or nothing if it has none."""
     text = markdown.abridged(checkpoint.summary.strip(), _SUMMARY_LENGTH)
     return text and f"## Summary\n{block_quote(text)}"
 
 
 def remaining(items: Sequence[RemainingItem]) -> str:
+    """Return a section with the items that are still open."""
     return section("Remaining work", [cited(item.id, item.text) for item in items if item.outcome == "open"])
 
 

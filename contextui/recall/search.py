@@ -1,4 +1,4 @@
-"""Search over every sort of record, by words and by meaning together."""
+"""Search over every type of record. It combines the matches by words and by meaning into one ranked list."""
 
 import heapq
 from dataclasses import dataclass, field
@@ -7,48 +7,69 @@ from typing import NamedTuple
 from contextui.core import filters, loading
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.model.filters import Query
+from contextui.model import documents
 from contextui.model.items import SPREAD, Item
-from contextui.model.vocabulary import RECORDS, SEARCH_MODES, choose
-from contextui.recall import excerpts, reranking, semantic_search, word_search
-from contextui.recall.semantic_search import Readiness
-from contextui.recall.word_search import Matches
-from contextui.store import records
-from contextui.store.conditions import Sql, all_of
-from contextui.store.models import Record
+from contextui.model.vocabulary import SEARCH_MODES, choose
+from contextui.recall import semantic_search, word_search
+from contextui.recall.semantic_search import SemanticMatches
+from contextui.recall.word_search import WordMatches
+from contextui.store import records, search_queries
+from contextui.store.search_queries import Scope
+from contextui.text import shorten
 
 DEFAULT_LIMIT = 20
-_COUNTED_AS_READ = 3
-_WORDS_SHARE = 0.5
-_WEAK_MATCH = 20.0
-"""BM25 is scaled by its best score plus this, so that the best of some poor matches does not pass for a good one."""
+_HITS_COUNTED_AS_READ = 3
+
+# The weights were chosen on the queries of the search quality benchmark.
+_WORDS_WEIGHT = 0.5
+"""The share of a score that comes from BM25. The rest comes from the similarity of the vectors."""
+_BM25_DAMPING = 20.0
+"""BM25 is divided by its best score plus this, so that the best of some poor matches does not look like a good one."""
+_BEST_WORDS_ONLY_SCORE = 0.7
+"""Without a model the best match gets this score, which is what a close match gets with one."""
+_ASSUMED_SIMILARITY = 0.6
+"""The similarity that is assumed for the best match by words if none of those matches has a vector."""
+_EXACT_BONUS = 1
+"""This is added for a match by id or by symbols, which puts it above all others."""
+
+_EXCERPT_LENGTH = 160
+_EXCERPT_LEAD_IN = 40
+"""An excerpt of a long line starts about this many characters before the first matching word."""
+_MIN_STEM_LENGTH, _MAX_ENDING_LENGTH = 4, 3
+"""The index keeps no text to take a snippet from, so an excerpt is found by the beginnings of the query's words."""
+_MAX_TITLE_OFFSET = 80
+"""A title that starts this far into a passage, after a note's key, is still its opening."""
 
 
 @dataclass(frozen=True)
 class Hit:
+    """A record that a search found."""
+
     item: Item = field(metadata=SPREAD)
     score: float
-    """Higher is better. A close match is near 0.7, and a record named by its id over 1."""
+    """Higher is better. A close match is near 0.7, and a record named by its id is over 1."""
     passage: str
     """The part of its text that matches best, if any does."""
     replaces: list[str] = field(default_factory=list)
-    """The ids of the superseded notes that matched, and that this stands in for."""
+    """The ids of the superseded notes that matched, and that this one is returned for."""
     project: str | None = None
     """The name of its project, if that is not the caller's."""
 
 
 class Results(NamedTuple):
+    """One page of hits, best first, and the total number of them."""
+
     hits: list[Hit]
     total: int
     words: list[str]
-    """What was looked for, with typos corrected: for highlighting."""
+    """The words that were searched for, with typos corrected, for highlighting."""
     mode: str
-    """`words` when there was no model to go by."""
+    """The mode that was used, which is `words` if no model was available."""
 
     @property
     def best_uids(self) -> list[str]:
-        """The hits that count as read."""
-        return [hit.item.uid for hit in self.hits[:_COUNTED_AS_READ]]
+        """The uids of the hits that count as read."""
+        return [hit.item.uid for hit in self.hits[:_HITS_COUNTED_AS_READ]]
 
 
 def search(
@@ -61,103 +82,122 @@ def search(
     mode: str = "hybrid",
     threshold: float | None = None,
     deep: bool = False,
-    readiness: Readiness = Readiness.LOAD,
+    load_model: bool = True,
 ) -> Results:
-    """Best first. Filters and quoted phrases in `text` must all hold; with no words, the newest come first.
+    """Find records, best first. Filters and quoted phrases must all match; with filters alone, the newest come first.
 
     A record that shares no word with `text` needs a cosine of `threshold`, which by default suits the store's size.
-    `deep` has a cross-encoder reorder the best, once `reranking.prepare` has fetched it.
+    `deep` reranks the best hits, and needs `semantic_search.download_reranker` to have run. Without `load_model`,
+    the model is used only if it is already in memory.
     """
     mode = choose("mode", mode, SEARCH_MODES)
     if threshold is not None and not 0 <= threshold <= 1:
         raise BadInput(f"A threshold is from 0 to 1, not {threshold}.")
-    wanted = filters.read(space, text)
-    scope = _scope(space, wanted, all_projects=all_projects)
-    matches, meant = Matches({}, set(), []), None
-    if wanted.texts:
-        question = semantic_search.Question(wanted, scope, all_projects, threshold, readiness, mode == "meaning")
-        begun = None if mode == "words" else semantic_search.begin(space, question)
-        if mode != "meaning":
-            matches = word_search.match(space, wanted, scope, begun.knows if begun else lambda _: False)
-        meant = semantic_search.match(space, question, begun, matches.scores) if begun else None
-        scores = _fused(matches, meant)
+    wanted = filters.bind(space, text)
+    scope = Scope(wanted, all_projects=all_projects)
+    texts = [term.values[0] for term in wanted.query.texts]
+    if texts:
+        request = semantic_search.Request(" ".join(texts), scope, threshold, load_model, is_required=mode == "meaning")
+        by_words, by_meaning = _match(space, texts, request, mode)
+        scores = _combined_scores(by_words, by_meaning)
     else:
-        newest = Record.select(Record.uid).where(scope).order_by(Record.touched_at.desc())
-        scores = dict.fromkeys(space.store.column(newest) if wanted.terms else (), 0.0)
-    replaced = {} if wanted.mentions("is", "superseded") else _hand_to_successors(space, scores)
+        by_words, by_meaning = WordMatches({}, set(), []), None
+        scores = dict.fromkeys(scope.newest_first() if wanted.query.terms else (), 0.0)
+    replaced = {} if wanted.query.mentions("is", "superseded") else _move_scores_to_successors(space, scores)
     if deep:
-        scores |= reranking.reranked(space, wanted, scores, meant)
+        scores |= semantic_search.rerank(space, " ".join(texts) if texts else None, scores, by_meaning)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     hits = [
         Hit(
             item,
             round(scores[item.uid], 4),
-            _passage(space, item, matches, meant),
+            _excerpt_with_words(item, by_words.words) or _excerpt_by_meaning(space, item, by_meaning),
             replaced.get(item.uid, []),
-            _project(space, item),
+            _other_project_name(space, item),
         )
         for item in loading.load_all(space, Item, ranked[offset:])
     ]
-    return Results(hits, len(scores), matches.sought, "words" if meant is None else mode)
+    return Results(hits, len(scores), by_words.words, "words" if by_meaning is None else mode)
 
 
-def _scope(space: Workspace, wanted: Query, *, all_projects: bool) -> Sql:
-    required = [term for term in wanted.terms if term.field or term.negated or term.is_phrase]
-    bound = filters.bind(space, wanted)
-    conditions = [Record.record.in_(RECORDS), bound.undeleted(), bound.unexpired()]
-    conditions.append(bound.visible(with_abandoned=True))
-    if not all_projects:
-        conditions.append(Record.project == space.project)
-    return all_of([*conditions, *(filters.holds(space, term) for term in required)])
-
-
-def _fused(matches: Matches, meant: semantic_search.Matches | None) -> dict[str, float]:
-    """Mixing scores ranks better than mixing ranks, which forgets by how much a record won."""
-    best = max(matches.scores.values(), default=0.0) or 1.0
-    if meant is None:
-        scores = {uid: 0.7 * score / best for uid, score in matches.scores.items()}
+def _match(
+    space: Workspace, texts: list[str], request: semantic_search.Request, mode: str
+) -> tuple[WordMatches, SemanticMatches | None]:
+    """Match the words while the model embeds the query on another thread, and then match by meaning."""
+    pending = None if mode == "words" else semantic_search.start(space, request)
+    if mode == "meaning":
+        by_words = WordMatches({}, set(), [])
     else:
-        per_point, share = _WORDS_SHARE / (best + _WEAK_MATCH), 1 - _WORDS_SHARE if matches.scores else 1
-        # A record without a vector is taken to mean the query as well as its words suggest.
-        ranks = [likeness.rank for uid, likeness in meant.likeness.items() if uid in matches.scores]
-        supposed = share * max(ranks, default=0.6) / best
-        scores = {uid: per_point * score for uid, score in matches.scores.items()}
-        for uid in meant.unembedded:
-            scores[uid] += max(supposed, 0) * matches.scores[uid]
-        for uid, likeness in meant.likeness.items():
-            scores[uid] = scores.get(uid, 0.0) + share * max(likeness.rank, 0)
-    for uid in matches.exact:
-        scores[uid] = scores.get(uid, 0.0) + 1
+        by_words = word_search.match(space, texts, request.scope, pending.knows if pending else lambda _: False)
+    return by_words, semantic_search.match(space, request, pending, by_words.scores) if pending else None
+
+
+def _combined_scores(by_words: WordMatches, by_meaning: SemanticMatches | None) -> dict[str, float]:
+    """Return each record's score, by uid.
+
+    Mixing scores works better than mixing ranks, which loses the margin by which a record won.
+    """
+    bm25 = by_words.scores
+    best = max(bm25.values(), default=0.0) or 1.0
+    if by_meaning is None:
+        scores = {uid: _BEST_WORDS_ONLY_SCORE * score / best for uid, score in bm25.items()}
+    else:
+        bm25_weight = _WORDS_WEIGHT / (best + _BM25_DAMPING)
+        meaning_weight = 1 - _WORDS_WEIGHT if bm25 else 1
+        scores = {uid: bm25_weight * score for uid, score in bm25.items()}
+        # A record without a vector is assumed to be as similar to the query as its words suggest.
+        known = [similarity.score for uid, similarity in by_meaning.similarities.items() if uid in bm25]
+        assumed = max(meaning_weight * max(known, default=_ASSUMED_SIMILARITY) / best, 0)
+        for uid in by_meaning.unembedded:
+            scores[uid] += assumed * bm25[uid]
+        for uid, similarity in by_meaning.similarities.items():
+            scores[uid] = scores.get(uid, 0.0) + meaning_weight * max(similarity.score, 0)
+    for uid in by_words.exact:
+        scores[uid] = scores.get(uid, 0.0) + _EXACT_BONUS
     return scores
 
 
-def _project(space: Workspace, item: Item) -> str | None:
-    other = None if item.project_uid == space.project else records.get(space.store, item.project_uid)
-    return other.get("title") if other else None
-
-
-def _passage(space: Workspace, item: Item, matches: Matches, meant: semantic_search.Matches | None) -> str:
-    if found := excerpts.with_words(item, matches.sought):
-        return found
-    likeness = meant and meant.likeness.get(item.uid)
-    return excerpts.without_title(item, semantic_search.passage(space, item.uid, likeness.passage)) if likeness else ""
-
-
-def _hand_to_successors(space: Workspace, scores: dict[str, float]) -> dict[str, list[str]]:
-    """Give each superseded note's score to its newest successor. Returns what each successor replaces."""
-    rows = space.store.run(
-        "SELECT uid, superseded_by, handle FROM record INDEXED BY record_superseded_by "
-        "WHERE superseded_by IS NOT NULL AND deleted_at IS NULL"
-    )
-    successors = {uid: successor for uid, successor, _ in rows}
+def _move_scores_to_successors(space: Workspace, scores: dict[str, float]) -> dict[str, list[str]]:
+    """Give each superseded note's score to its newest successor, and return the ids that each successor replaces."""
+    superseded = search_queries.superseded_notes(space.store)
+    successors = {note.uid: note.successor for note in superseded}
     replaced: dict[str, list[str]] = {}
-    for uid, _, handle in rows:
-        if uid in scores:
-            newest, seen = uid, set()
-            while newest in successors and newest not in seen:
-                seen.add(newest)
-                newest = successors[newest]
-            score = scores.pop(uid)
-            scores[newest] = max(scores.get(newest, 0.0), score)
-            replaced.setdefault(newest, []).append(handle)
+    for note in superseded:
+        if note.uid not in scores:
+            continue
+        newest, seen = note.uid, set()
+        while newest in successors and newest not in seen:
+            seen.add(newest)
+            newest = successors[newest]
+        score = scores.pop(note.uid)
+        scores[newest] = max(scores.get(newest, 0.0), score)
+        replaced.setdefault(newest, []).append(note.handle)
     return replaced
+
+
+def _other_project_name(space: Workspace, item: Item) -> str | None:
+    project = None if item.project_uid == space.project else records.get(space.store, item.project_uid)
+    return project.title if project else None
+
+
+def _excerpt_with_words(item: Item, words: list[str]) -> str:
+    """Return the line of a record that has the most of the words, or nothing if no line has any."""
+    if not words:
+        return ""
+    stems = {word[: max(_MIN_STEM_LENGTH, len(word) - _MAX_ENDING_LENGTH)].lower() for word in words}
+    lines = (line.strip() for _, text in documents.sections(item) for line in text.splitlines())
+    best = max(lines, key=lambda line: sum(map(line.lower().__contains__, stems)), default="")
+    positions = [position for position in map(best.lower().find, stems) if position >= 0]
+    if not positions:
+        return ""
+    start = best.rfind(" ", 0, max(min(positions) - _EXCERPT_LEAD_IN, 0)) + 1 if len(best) > _EXCERPT_LENGTH else 0
+    return ("…" if start else "") + shorten(best[start:], _EXCERPT_LENGTH)
+
+
+def _excerpt_by_meaning(space: Workspace, item: Item, by_meaning: SemanticMatches | None) -> str:
+    """Return the start of the passage that is closest to the query, without the title, which a hit already shows."""
+    if by_meaning is None or item.uid not in by_meaning.similarities:
+        return ""
+    passage = semantic_search.passage(space, item.uid, by_meaning.similarities[item.uid].passage)
+    before, title, after = passage.partition(item.title)
+    return shorten((after if title and len(before) < _MAX_TITLE_OFFSET else passage).lstrip(" .:"), _EXCERPT_LENGTH)

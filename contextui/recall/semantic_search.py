@@ -1,196 +1,244 @@
-"""Matching by meaning, and what to do when there is no model to do it with."""
+"""Search by meaning, the fallback to words when there is no model, and the reranking of deep search."""
 
 import heapq
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, ContextuiError, Message, NextStep, StoreError
-from contextui.model.filters import Query
-from contextui.model.vocabulary import HOLDS
-from contextui.recall import models, passages
-from contextui.recall.embedder import Embedder, Vectors
-from contextui.recall.models import Model, ModelUnavailable, Progress
-from contextui.recall.vector_index import Index
-from contextui.recall.word_search import STOP_WORD
+from contextui.model.vocabulary import HOLDS, Progress
+from contextui.recall import models
+from contextui.recall.models import Model, ModelUnavailable
+from contextui.recall.vector_index import VectorIndex, passages
+from contextui.recall.word_search import STOP_WORDS
 from contextui.store import fts, meta_keys, records
-from contextui.store.conditions import Sql
-from contextui.store.models import Record, each
+from contextui.store.search_queries import Scope
 from contextui.text import counted
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    from contextui.recall.nearest_neighbours import Likeness
+    from contextui.recall.embedders import Embedder, Vectors
+    from contextui.recall.nearest_neighbours import Similarity
 
-_NEAREST = 200
-_COMPARED = 100
-"""How many of the best matches by words are also judged by meaning."""
-_BEFORE_A_COMMAND = 200
-_COMPARED_OUTRIGHT = 2000
-"""When a filter leaves this few records, each is compared, so that the filter applies before any limit."""
+_NEAREST_PASSAGES = 200
+"""This many of the passages nearest to the query are candidates."""
+_COMPARED_WORD_MATCHES = 100
+"""This many of the best matches by words are also scored by meaning."""
+_MAX_COMPARED_EXACTLY = 2000
+"""If a filter leaves at most this many records, each is compared, so that the filter applies before any limit."""
+_MAX_PASSAGES_IN_SEARCH = 24
+"""A search first embeds up to this many waiting passages, so that it finds what was just saved."""
+_MAX_PASSAGES_BEFORE_COMMAND = 200
+"""A command has no background indexer, so it embeds more of them before it searches."""
+
+# A record with none of the query's words needs a minimum cosine. The more records there are, the closer the nearest
+# comes by chance, so the minimum grows with the store: 0.22 at ten records and 0.32 at a thousand.
+_BASE_THRESHOLD = 0.17
+_THRESHOLD_PER_TENFOLD = 0.05
+_MAX_THRESHOLD = 0.38
 _GIBBERISH_THRESHOLD = 0.55
+"""The minimum for a query with no real word. To a model, all gibberish resembles the ids and hashes in records."""
+
+# A word is taken to be real if the model's tokenizer cuts it into few pieces.
+_WORDS_CHECKED = 30
+_MIN_TWO_PIECE_LENGTH = 5
+_MIN_LETTERS_PER_PIECE = 3.3
+
+_RERANKED_HITS = 20
+_RERANKER_WEIGHT = 0.03
+"""What one unit of the cross-encoder's log-odds, which span about 20, adds to a hit's score."""
 
 
-class Readiness(Enum):
-    """How long the caller can wait for the model."""
+class Request(NamedTuple):
+    """A query to match by meaning."""
 
-    LOADED = auto()
-    """Not at all: it is used only if it is in memory."""
-    LOAD = auto()
-    """While it is read from disk."""
-
-
-class Question(NamedTuple):
-    wanted: Query
-    scope: Sql
-    all_projects: bool
+    text: str
+    scope: Scope
     threshold: float | None
-    readiness: Readiness
-    is_essential: bool
-    """Whether having no model is an error, there being no words to fall back on."""
-
-    @property
-    def text(self) -> str:
-        return " ".join(term.values[0] for term in self.wanted.texts)
+    load_model: bool
+    """Whether the caller can wait for the model to be read from disk and for new records to be embedded."""
+    is_required: bool
+    """Whether a missing model is an error, because the search does not also match words."""
 
 
-class Begun(NamedTuple):
+class PendingQuery(NamedTuple):
+    """A query that is being embedded on another thread."""
+
     model: Model
-    embedder: Embedder
+    embedder: "Embedder"
     vector: "Future[Vectors]"
 
     def knows(self, word: str) -> bool:
-        """Whether it is a word in its own right, and so no typo of one in the store."""
-        return self.embedder.piece_count(word) == 1
+        """Return whether a word is in the model's vocabulary, and so is not a typo."""
+        return self.embedder.token_count(word) == 1
 
 
-class Matches(NamedTuple):
-    likeness: "dict[str, Likeness]"
+class SemanticMatches(NamedTuple):
+    similarities: "dict[str, Similarity]"
+    """How similar each matching record is to the query, by uid."""
     unembedded: list[str]
-    """Those of the matches by words that have no vector yet."""
+    """The best matches by words that have no vector yet."""
 
 
 def prepare(space: Workspace, progress: Progress | None = None) -> None:
-    """For a command, which has no background: download the model, and make the missing vectors if they are few.
+    """Download the model, and embed the waiting records if they are few. This is for callers without an indexer.
 
-    A failed download is told once, and not tried again for a day.
+    A failed download is reported once, and is not tried again for a day.
     """
-    if (model := models.chosen(space.settings)) is None or not space.project:
+    if (model := models.configured(space.settings)) is None or not space.project:
+        return
+    if not model.exists:
+        from contextui.recall.model_download import download_unless_failed_lately
+
+        try:
+            download_unless_failed_lately(model, progress)
+        except ModelUnavailable as error:
+            _report_fallback(space, model, error)
+    try:
+        embedder = models.load(model)
+    except ModelUnavailable:  # The search meets the same error, and reports it.
         return
     try:
-        if not model.is_here:
-            from contextui.recall import model_download
-
-            if not model_download.has_failed_lately(model):
-                model_download.download(model, progress)
-    except ModelUnavailable as error:
-        _say_once(space, model, error)
-    with suppress(ModelUnavailable):  # The search meets that too, and says so.
-        embedder = models.load(model)
-        try:
-            Index.of(space.store, model).catch_up(space.store, embedder, _BEFORE_A_COMMAND)
-        except StoreError as error:
-            space.notices.add(error.message)
+        VectorIndex.of(space.store, model).catch_up(space.store, embedder, _MAX_PASSAGES_BEFORE_COMMAND)
+    except StoreError as error:
+        space.notices.add(error.message)
 
 
-def begin(space: Workspace, question: Question) -> Begun | None:
-    """Set the model to work on the query, while the caller matches words. None if there is no model to use."""
-    model = models.required(space.settings) if question.is_essential else models.chosen(space.settings)
-    if model is None or not (space.project or question.all_projects):
+def start(space: Workspace, request: Request) -> PendingQuery | None:
+    """Start embedding the query, so that the caller can match words meanwhile. Return None if there is no model."""
+    model = models.required(space.settings) if request.is_required else models.configured(space.settings)
+    if model is None or not (space.project or request.scope.all_projects):
         return None
-    with _falling_back(space, question, model):
-        if embedder := models.loaded(model) if question.readiness is Readiness.LOADED else models.load(model):
-            return Begun(model, embedder, _thinker().submit(embedder.query, question.text))
+    with _fallback_to_words(space, request, model):
+        if embedder := models.load(model) if request.load_model else models.loaded(model):
+            return PendingQuery(model, embedder, _executor().submit(embedder.query, request.text))
     return None
 
 
-def match(space: Workspace, question: Question, begun: Begun, by_words: Mapping[str, float]) -> Matches | None:
-    """None if search must go by words alone after all."""
-    with _falling_back(space, question, begun.model):
-        return _match(space, question, by_words, Index.of(space.store, begun.model), begun)
+def match(
+    space: Workspace, request: Request, pending: PendingQuery, word_scores: Mapping[str, float]
+) -> SemanticMatches | None:
+    """Find the records that are close to the query. Return None if the vectors cannot be used."""
+    with _fallback_to_words(space, request, pending.model):
+        index = VectorIndex.of(space.store, pending.model)
+        if request.load_model and (waiting := index.catch_up(space.store, pending.embedder, _MAX_PASSAGES_IN_SEARCH)):
+            space.notices.add(
+                f"{counted(waiting, 'record')} can so far be found only by words;",
+                NextStep("{} fixes that.", Action("index"), for_agents="the rest follows shortly."),
+            )
+        return _match(space, request, pending, word_scores, index)
     return None
+
+
+def passage(space: Workspace, uid: str, number: int) -> str:
+    """Return one of a record's passages, or nothing if it no longer has that many."""
+    (record,) = records.where(space.store, "uid", uid, without=HOLDS)
+    return "".join(passages(record)[number : number + 1])
+
+
+def download_reranker(space: Workspace, progress: Progress | None = None) -> None:
+    """Download the cross-encoder if it is missing. A failure is an error, since the user asked for deep search."""
+    from contextui.recall.model_download import download
+
+    download(models.reranker(space.settings), progress)
+
+
+def rerank(
+    space: Workspace, query: str | None, scores: Mapping[str, float], matches: SemanticMatches | None
+) -> dict[str, float]:
+    """Return new scores for the best records, from a cross-encoder that reads the query together with each.
+
+    They stay above the scores of the other records, and below 1, where the exact matches begin.
+    """
+    model = models.reranker(space.settings)
+    best = [uid for uid in heapq.nlargest(_RERANKED_HITS, scores, key=scores.__getitem__) if scores[uid] < 1]
+    if len(best) < 2 or query is None:
+        models.require_runtime(model)
+        return {}
+    closest = {uid: similarity.passage for uid, similarity in matches.similarities.items()} if matches else {}
+    texts = {
+        record.uid: _title_and_passage(passages(record), closest.get(record.uid, 0))
+        for record in records.where(space.store, "uid", *best, without=HOLDS)
+    }
+    odds = dict(zip(texts, models.load_reranker(model).scores(query, list(texts.values())), strict=True))
+    lowest_odds, floor = min(odds.values()), scores[best[-1]]
+    margins = {uid: scores[uid] - floor + _RERANKER_WEIGHT * (odds[uid] - lowest_odds) for uid in odds}
+    scale = (1 - floor) / (1 - floor + _RERANKER_WEIGHT * (max(odds.values()) - lowest_odds))
+    return {uid: floor + scale * margin for uid, margin in margins.items()}
+
+
+def _title_and_passage(parts: list[str], closest: int) -> str:
+    """Return what the cross-encoder reads of a record. The passage after the title already begins with the title."""
+    return "\n".join([parts[0], parts[closest]] if 1 < closest < len(parts) else parts[:2][-1:])
+
+
+def _match(
+    space: Workspace, request: Request, pending: PendingQuery, word_scores: Mapping[str, float], index: VectorIndex
+) -> SemanticMatches:
+    stored = records.approximate_count(space.store) or 1
+    best_by_words = heapq.nlargest(_COMPARED_WORD_MATCHES, word_scores, key=word_scores.__getitem__)
+    count, also = _NEAREST_PASSAGES, best_by_words
+    if request.scope.is_filtered:
+        allowed = request.scope.uids()
+        if len(allowed) <= _MAX_COMPARED_EXACTLY:
+            count, also = 0, allowed
+        else:
+            count = _NEAREST_PASSAGES * stored // len(allowed)
+    nearest = index.nearest(pending.vector.result(), request.scope.projects(), count, also)
+    threshold = (
+        _default_threshold(space, pending, request.text, stored) if request.threshold is None else request.threshold
+    )
+    kept = [uid for uid in nearest if uid in word_scores]
+    if close := [uid for uid, found in nearest.items() if found.cosine >= threshold and uid not in word_scores]:
+        kept += request.scope.among(close)
+    return SemanticMatches({uid: nearest[uid] for uid in kept}, [uid for uid in best_by_words if uid not in nearest])
+
+
+def _default_threshold(space: Workspace, pending: PendingQuery, text: str, records_stored: int) -> float:
+    if not any(_is_real_word(space, pending.embedder, word) for word in fts.tokens(text)[:_WORDS_CHECKED]):
+        return _GIBBERISH_THRESHOLD
+    return min(_BASE_THRESHOLD + _THRESHOLD_PER_TENFOLD * math.log10(records_stored), _MAX_THRESHOLD)
+
+
+def _is_real_word(space: Workspace, embedder: "Embedder", word: str) -> bool:
+    """Return whether the model or the word index knows a word. Words that are not ASCII are assumed to be real."""
+    if not word.isalpha() or word in STOP_WORDS:
+        return False
+    pieces = embedder.token_count(word)
+    has_few_pieces = (
+        pieces == 1
+        or (pieces == 2 and len(word) >= _MIN_TWO_PIECE_LENGTH)
+        or len(word) > _MIN_LETTERS_PER_PIECE * pieces
+    )
+    return (has_few_pieces and len(word) > 1) or not word.isascii() or fts.is_known(space.store, word)
 
 
 @cache
-def _thinker() -> "ThreadPoolExecutor":
+def _executor() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(1, "embedding")
 
 
 @contextmanager
-def _falling_back(space: Workspace, question: Question, model: Model) -> Iterator[None]:
+def _fallback_to_words(space: Workspace, request: Request, model: Model) -> Iterator[None]:
+    """Turn a failure of the model or its vectors into a notice, unless the request requires them."""
     try:
         yield
     except (ModelUnavailable, StoreError) as error:
-        if question.is_essential:
+        if request.is_required:
             raise
-        _say_once(space, model, error)
+        _report_fallback(space, model, error)
 
 
-def passage(space: Workspace, uid: str, number: int) -> str:
-    (state,) = records.where(space.store, "uid", uid, without=HOLDS)
-    return "".join(passages.of(state)[number : number + 1])
-
-
-def _match(space: Workspace, question: Question, by_words: Mapping[str, float], index: Index, begun: Begun) -> Matches:
-    store, embedder, text = space.store, begun.embedder, question.text
-    best = heapq.nlargest(_COMPARED, by_words, key=by_words.__getitem__)
-    if question.readiness is Readiness.LOAD and (waiting := index.catch_up(store, embedder)):
-        space.notices.add(
-            f"{counted(waiting, 'record')} can so far be found only by words;",
-            NextStep("{} mends that.", Action("index"), for_agents="the rest follows shortly."),
-        )
-    projects = (
-        store.column("SELECT uid FROM record WHERE record = 'project'") if question.all_projects else [space.project]
-    )
-    everything = store.value("SELECT max(n) FROM record") or 1
-    count, also = _NEAREST, best
-    if any(term.field or term.negated or term.is_phrase for term in question.wanted.terms):
-        allowed = store.column(Record.select(Record.uid).where(question.scope))
-        if len(allowed) <= _COMPARED_OUTRIGHT:
-            count, also = 0, allowed
-        else:
-            count = _NEAREST * everything // len(allowed)
-    near = index.near(begun.vector.result(), projects, count, also)
-    threshold = question.threshold
-    if threshold is None:
-        threshold = _threshold(everything) if _has_a_word(space, embedder, text) else _GIBBERISH_THRESHOLD
-    kept = [uid for uid in near if uid in by_words]
-    if close := [uid for uid, likeness in near.items() if likeness.cosine >= threshold and uid not in by_words]:
-        in_scope = Record.select(Record.uid, question.scope).where(Record.uid.in_(each(close)))
-        kept += [uid for uid, holds in store.run(in_scope) if holds]
-    return Matches({uid: near[uid] for uid in kept}, [uid for uid in best if uid not in near])
-
-
-def _threshold(records_stored: int) -> float:
-    """The more records there are, the closer the nearest comes by chance."""
-    return min(0.17 + 0.05 * math.log10(records_stored), 0.38)
-
-
-def _has_a_word(space: Workspace, embedder: Embedder, text: str) -> bool:
-    """To a model, all gibberish is alike, and like the ids and hashes in real records."""
-    for word in fts.tokens(text)[:30]:
-        if not word.isalpha() or STOP_WORD.fullmatch(word):
-            continue
-        pieces = embedder.piece_count(word)
-        is_common = pieces == 1 or (pieces == 2 and len(word) > 4) or len(word) > 3.3 * pieces
-        if (is_common and len(word) > 1) or not word.isascii() or fts.is_known(space.store, word):
-            return True
-    return False
-
-
-def _say_once(space: Workspace, model: Model, error: ContextuiError) -> None:
-    name = meta_keys.MODEL_NOTICE
-    if space.store.get_meta(name) != model.name or model.is_here or model.is_local:  # Only being offline is normal.
+def _report_fallback(space: Workspace, model: Model, error: ContextuiError) -> None:
+    """Say that search uses only words. For a model that is not downloaded, which is normal offline, say it once."""
+    if space.store.get_meta(meta_keys.MODEL_NOTICE) != model.name or model.exists or model.is_local:
         space.notices.add(Message("Searching by words alone. ", error.message))
-        try:
-            with space.store.transaction(timeout=0, durable=False):
-                space.store.set_meta(name, model.name)
-        except StoreError:
-            return
+        # If the store is busy, the notice is merely repeated.
+        with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
+            space.store.set_meta(meta_keys.MODEL_NOTICE, model.name)

@@ -1,11 +1,7 @@
-"""A project's memory in figures."""
+"""Statistics about a project's notes and activity."""
 
-import json
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from itertools import pairwise
-
-from peewee import SQL, fn
 
 from contextui.clock import local_date, to_moment
 from contextui.core import loading, scopes, usage
@@ -13,27 +9,16 @@ from contextui.core.usage import ReadFirst
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note
-from contextui.store import conditions
-from contextui.store.models import Record
+from contextui.store import report_queries
 
-DAYS, MOST_DAYS, VALUABLE = 30, 366, 10
-# The index of times starts with the verb. Stepping from verb to verb reads only the days in question.
-_BY_DAY = """
-    WITH RECURSIVE verbs (name) AS (
-        SELECT min(verb) FROM operation WHERE project = ?1
-        UNION ALL SELECT (SELECT min(verb) FROM operation WHERE project = ?1 AND verb > name) FROM verbs
-        WHERE name IS NOT NULL
-    )
-    SELECT (
-        SELECT count(*) FROM operation INDEXED BY operation_verb WHERE project = ?1
-        AND verb IN (SELECT name FROM verbs WHERE name NOT IN ('project.create', 'claim', 'release'))
-        AND at >= day.value ->> 0 AND at < day.value ->> 1
-    ) FROM json_each(?2) AS day ORDER BY day.key
-"""
+DEFAULT_DAYS, _MAX_DAYS = 30, 366
+DEFAULT_TOP = 10
 
 
 @dataclass(frozen=True)
 class Valuable:
+    """A note with a high value score, and the reasons for that score."""
+
     id: str
     key: str | None
     kind: str
@@ -45,32 +30,28 @@ class Valuable:
 
 @dataclass(frozen=True)
 class Statistics:
-    """The notes counted are the live ones."""
+    """A project's figures. Deleted, superseded and expired notes are not counted."""
 
     note_count: int
     by_kind: dict[str, int]
     by_tier: dict[str, int]
     actions_by_day: dict[str, int]
-    """By local date, ending today."""
+    """The number of actions on each local date, ending today."""
     most_valuable: list[Valuable]
     read_first: ReadFirst
 
 
-def gather(space: Workspace, *, days: int = DAYS, top: int = VALUABLE) -> Statistics:
-    if not 1 <= days <= MOST_DAYS:
-        raise BadInput(f"Activity is counted for 1 to {MOST_DAYS} days, not {days:,}.")
+def gather(space: Workspace, *, days: int = DEFAULT_DAYS, top: int = DEFAULT_TOP) -> Statistics:
+    """Return the project's statistics, with the activity of `days` days and the `top` most valuable notes."""
+    if not 1 <= days <= _MAX_DAYS:
+        raise BadInput(f"Activity is counted for 1 to {_MAX_DAYS} days, not {days:,}.")
     if top < 0:
         raise BadInput(f"The number of valuable notes to give is 0 or more, not {top:,}.")
-    kinds = (
-        Record.select(Record.kind, fn.count())
-        .where(conditions.is_current_note(space, scopes.hidden_rows(space)))
-        .group_by(Record.kind)
-    )
-    by_kind: dict[str, int] = dict(space.store.run(kinds.order_by(SQL("2 DESC"), Record.kind)))
+    by_kind = report_queries.notes_by_kind(space, scopes.hidden_rows(space))
     best = usage.most_valuable(space, top)
     valuable = [
-        Valuable(note.id, note.key, note.kind, note.title, worth.tier, worth.value, worth.value_reasons)
-        for note, worth in zip(loading.load_all(space, Note, best), best.values(), strict=True)
+        Valuable(note.id, note.key, note.kind, note.title, value.tier, value.value, value.value_reasons)
+        for note, value in zip(loading.load_all(space, Note, best), best.values(), strict=True)
     ]
     tiers, activity = usage.tier_counts(space), _actions_by_day(space, days)
     return Statistics(sum(by_kind.values()), by_kind, tiers, activity, valuable, usage.read_first(space))
@@ -80,5 +61,5 @@ def _actions_by_day(space: Workspace, days: int) -> dict[str, int]:
     today = local_date(space.now())
     dates = [today - timedelta(days=back) for back in range(days - 1, -2, -1)]
     midnights = [to_moment(datetime.combine(day, time.min)) for day in dates]
-    counts = space.store.column(_BY_DAY, [space.project, json.dumps(list(pairwise(midnights)))])
+    counts = report_queries.actions_between(space, midnights)
     return {day.isoformat(): count for day, count in zip(dates, counts, strict=False)}

@@ -1,26 +1,32 @@
-"""Why code is as it is: the decisions behind it, what they replaced, the dead ends and the open threads."""
+"""The records behind a piece of code: its decisions, what they replaced, the dead ends and the open threads.
+
+A *tie* is one reason why a record belongs to the code: it cites the code, names the file, was saved during the work on
+a commit that wrote the code, or is related to a record that has such a tie.
+"""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
 
-from contextui import clock, markdown
-from contextui.core import drift, filters, loading
-from contextui.core.loading import Listing
+from contextui import markdown
+from contextui.clock import SECOND, to_datetime
+from contextui.core import commit_tracing, drift, filters, loading
+from contextui.core.commits import successors, unmerged_branches
 from contextui.core.workspace import Workspace
-from contextui.errors import NotFound
+from contextui.errors import BadInput, NotFound
 from contextui.git import commits, files
+from contextui.git.commits import Commit
 from contextui.model import citations
 from contextui.model.items import SPREAD, Item, Note, Thread
-from contextui.model.records import StoredRecord
-from contextui.recall import formatting, places, ties
-from contextui.recall.places import Place
-from contextui.recall.ties import Tie
-from contextui.store import records
-from contextui.store.models import Record, each
-from contextui.text import quoted
+from contextui.model.records import StoredNote, StoredRecord
+from contextui.recall.formatting import one_line
+from contextui.store import cause_queries, records
+from contextui.text import counted, quoted, shorten
 
 SECTIONS = {
     "decision": "Decisions",
@@ -29,26 +35,65 @@ SECTIONS = {
     "thread": "Open threads",
     "note": "Other notes",
 }
+_TIE_KINDS = ("lines", "towards", "file", "uncommitted", "names", "replaces", "after", "cause", "replaced")
+"""The kinds of tie, strongest first."""
+_MAX_SECONDS_BEFORE_COMMIT = 14 * 24 * 60 * 60
+"""A record saved up to this long before the next commit on its branch belongs to the work on that commit."""
+_MAX_SECONDS_AFTER_COMMIT = 15 * 60
+"""A record saved this soon after a commit, and nearer to it than to the next, is probably about it."""
 _DETAIL_LENGTH = 240
+_SUBJECT_LENGTH = 60
+_MAX_WALKED_FILES = 20_000
+"""Outside a git repository, the list of files stops at about this many."""
+_WITH_LINES = re.compile(r"(.+?):([0-9]{1,9})(?:[-,]([0-9]{1,9})|:[0-9]+)?:?", re.DOTALL)  # Compilers add a column.
 
-Ties = dict[str, list[Tie]]
+
+class Place(NamedTuple):
+    """A file, or a range of its lines."""
+
+    path: str
+    """The path from the project's root."""
+    first: int | None = None
+    last: int | None = None
+
+    def __str__(self) -> str:
+        if not self.first:
+            return self.path
+        return f"{self.path}:{self.first}" if self.first == self.last else f"{self.path}:{self.first}-{self.last}"
+
+
+@dataclass(frozen=True)
+class Tie:
+    """One reason why a record belongs to some code."""
+
+    kind: str
+    text: str
+    commit: str | None = None
+
+
+Ties = defaultdict[str, list[Tie]]
+"""The ties of each record, by uid."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A note or thread that is tied to some code."""
+
     item: Item = field(metadata=SPREAD)
     section: str
+    """One of the keys of `SECTIONS`."""
     ties: list[Tie]
     reason: str | None
     dead_end: str | None
 
     @property
     def how(self) -> str:
+        """How it is tied, in words."""
         return "; ".join(tie.text for tie in self.ties)
 
     @property
     def details(self) -> list[tuple[str, str]]:
-        """What the title does not already say."""
+        """The labelled reason and dead end, unless the title already says them."""
         parts = (("Why", self.reason), ("Failed", self.dead_end))
         return [(label, text) for label, text in parts if text and text.rstrip(".…") not in self.item.title]
 
@@ -65,14 +110,16 @@ class Author:
 
 @dataclass(frozen=True)
 class Why:
+    """The commits and records behind a file or some of its lines."""
+
     path: str
     first_line: int | None
     last_line: int | None
     commits: list[Author]
-    """Newest first."""
+    """The commits, newest first."""
     uncommitted_lines: int
     entries: list[Entry]
-    """The most closely tied first."""
+    """The records, most closely tied first."""
 
     @property
     def place(self) -> Place:
@@ -80,38 +127,104 @@ class Why:
 
 
 def explain(space: Workspace, target: str) -> Why:
-    """For `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
-    place = places.parse(space, target)
-    written = _blame(space, place)
-    authors = commits.read(space.root, written)
-    found = _gathered([*ties.by_citation(space, place), *ties.by_name(space, place)])
-    if not found and not os.path.lexists(space.root / place.path):
+    """Return what is behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
+    place = _parse_place(space, target)
+    line_counts = _blame(space, place)
+    blamed = commits.read(space.root, line_counts)
+    ties = _direct_ties(space, place)
+    if not ties and not os.path.lexists(space.root / place.path):
         raise NotFound(f"There is no file {quoted(place.path)}, and no note cites one. Check its name.")
-    if written and space.project:
-        dated = _gathered(ties.by_commit(space, written, authors))
-        for uid in dated.keys() - _about_other_code(space, place, dated.keys() - found.keys()):
-            found[uid] += dated[uid]
-    newest = sorted(authors.values(), key=lambda commit: -commit.authored)
-    listed = [Author(c.id, c.subject, clock.to_datetime(c.authored * clock.SECOND), written[c.id]) for c in newest]
-    return Why(*place, listed, written[files.UNCOMMITTED], _entries(space, found))
+    if line_counts and space.project:
+        by_time = _grouped_by_uid(_ties_by_commit(space, blamed, has_uncommitted=files.UNCOMMITTED in line_counts))
+        for uid in by_time.keys() - _citing_other_code(space, place, by_time.keys() - ties.keys()):
+            ties[uid] += by_time[uid]
+    authors = [
+        Author(commit.id, commit.subject, to_datetime(commit.authored * SECOND), line_counts[commit.id])
+        for commit in sorted(blamed.values(), key=lambda commit: -commit.authored)
+    ]
+    return Why(*place, authors, line_counts[files.UNCOMMITTED], _entries(space, ties))
 
 
 def cited(space: Workspace, place: Place) -> list[Entry]:
-    """Only what cites or names the code, which needs no blame and is no guess."""
-    return _entries(space, _gathered([*ties.by_citation(space, place), *ties.by_name(space, place)]))
+    """Return the records that cite or name some code, and their relatives. Unlike `explain`, this runs no blame."""
+    return _entries(space, _direct_ties(space, place))
 
 
 def grouped(entries: Sequence[Entry]) -> Iterator[tuple[str, list[Entry]]]:
+    """Yield the heading and the entries of each section that has any."""
     for section, heading in SECTIONS.items():
-        if some := [entry for entry in entries if entry.section == section]:
-            yield heading, some
+        if in_section := [entry for entry in entries if entry.section == section]:
+            yield heading, in_section
+
+
+# Files and places
+
+
+def relative_path(space: Workspace, name: str) -> str:
+    """Return a file's path from the project's root. The name is tried from the caller's folder, then from the root."""
+    here, from_root = (Path(os.path.realpath(base / name)) for base in (space.directory, space.root))
+    path = here if os.path.lexists(here) or not os.path.lexists(from_root) else from_root
+    if not path.is_relative_to(space.root):
+        raise BadInput(f"{quoted(name)} is outside this project. Ask from the folder that it is in.")
+    return path.relative_to(space.root).as_posix()
+
+
+def read_file(space: Workspace, path: str) -> str | None:
+    """Return the text of one of the project's files, or None if it cannot be read."""
+    try:
+        file = space.root / path
+        return file.read_bytes().decode(errors="replace") if file.is_file() else None
+    except OSError:
+        return None
+
+
+def citation_counts(space: Workspace) -> dict[str, int]:
+    """Return every file of the project with the number of its citations, most cited first."""
+    counts = dict.fromkeys(files.list_files(space.root) if space.location.root else _walk_files(space.root), 0)
+    for target in cause_queries.cited_targets(space.store, space.project):
+        with_lines = _WITH_LINES.fullmatch(target)
+        if (path := with_lines[1] if with_lines else target) in counts:
+            counts[path] += 1
+    return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+
+
+def _walk_files(root: Path) -> list[str]:
+    found: list[str] = []
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(folder, name).relative_to(root).as_posix() for name in sorted(names)]
+        if len(found) > _MAX_WALKED_FILES:
+            break
+    return found
+
+
+def _parse_place(space: Workspace, text: str) -> Place:
+    """Parse `PATH[:FIRST[-LAST]]`. The file need not exist, since notes may cite one that was deleted."""
+    if not text.strip() or "\0" in text:
+        raise BadInput("Name a file, such as src/app.py or src/app.py:10-20.")
+    with_lines = None if os.path.lexists(space.directory / text) else _WITH_LINES.fullmatch(text)
+    path = relative_path(space, with_lines[1] if with_lines else text)
+    if os.path.isdir(space.root / path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long.)
+        raise BadInput(f"{quoted(text)} is a folder. Name a file in it.")
+    if not with_lines:
+        return Place(path)
+    first, last = int(with_lines[2]), int(with_lines[3] or with_lines[2])
+    if not 0 < first <= last:
+        raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {path}:10-20.")
+    if (content := read_file(space, path)) is None:
+        return Place(path, first, last)
+    length = content.removesuffix("\n").count("\n") + 1 if content else 0
+    if first > length:
+        raise BadInput(f"{quoted(path)} has {counted(length, 'line')}. Name one of them, or the file alone.")
+    return Place(path, first, min(last, length))
 
 
 def _blame(space: Workspace, place: Place) -> Counter[str]:
-    if not space.location.root or (content := places.read(space, place.path)) is None:
+    """Count a place's lines by the commit that last changed them, or as `files.UNCOMMITTED`."""
+    if not space.location.root or (content := read_file(space, place.path)) is None:
         return Counter()
-    if written := files.blame(space.root, *place):
-        return written
+    if line_counts := files.blame(space.root, *place):
+        return line_counts
     if space.location.commit and not files.is_untracked(space.root, place.path):
         if content and files.is_partial_clone(space.root):
             space.notices.add(
@@ -122,80 +235,171 @@ def _blame(space: Workspace, place: Place) -> Counter[str]:
     return Counter({files.UNCOMMITTED: count})
 
 
-def _gathered(pairs: Iterable[tuple[str, Tie]]) -> Ties:
-    found: Ties = defaultdict(list)
+# Ties
+
+
+def _grouped_by_uid(pairs: Iterable[tuple[str, Tie]]) -> Ties:
+    ties: Ties = defaultdict(list)
     for uid, tie in dict.fromkeys(pairs):
-        found[uid].append(tie)
-    return found
+        ties[uid].append(tie)
+    return ties
 
 
-def _about_other_code(space: Workspace, place: Place, uids: Iterable[str]) -> set[str]:
-    """A commit changes many things. A note that says which code it means is taken at its word."""
-    query = "SELECT source, target FROM link WHERE source IN (SELECT value FROM json_each(?)) AND +kind = 'cites'"
-    citing = space.store.run(query, [records.encode(list(uids))])
-    # Lines that it cited may have been rewritten since, as the ones asked about.
-    unsure = {uid for uid, target in citing if citations.parse_target(target)[0] == place.path} & drift.drifted(space)
-    return {uid for uid, _ in citing} - unsure
+def _direct_ties(space: Workspace, place: Place) -> Ties:
+    return _grouped_by_uid([*_ties_by_citation(space, place), *_ties_by_name(space, place)])
 
 
-def _entries(space: Workspace, found: Ties) -> list[Entry]:
-    states = _with_relatives(space, found)
+def _ties_by_citation(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
+    for uid, first, last in drift.citing_notes(space, place.path):
+        if first is None or last is None:
+            yield uid, Tie("file", "cites the file")
+        elif not (place.first and place.last) or (first <= place.last and place.first <= last):
+            yield uid, Tie("lines", f"cites line {first}" if first == last else f"cites lines {first}-{last}")
+
+
+def _ties_by_name(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
+    """Yield the threads whose title names the file. Threads have no citations."""
+    name = place.path.rpartition("/")[2]
+    pattern = re.compile(rf"(?<![\w./-])[\w./-]*(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
+    for uid, title in cause_queries.thread_titles_containing(space.store, space.project, name).items():
+        mentions = (mention.removeprefix("./") for mention in pattern.findall(title))
+        if any(f"/{place.path}".endswith(f"/{mention}") and _looks_like_file(mention) for mention in mentions):
+            yield uid, Tie("names", "names the file")
+
+
+def _looks_like_file(word: str) -> bool:
+    """Return whether a word is a file name and not prose, as `Makefile` and `bin/test` are but `test` is not."""
+    return "." in word or "/" in word or word != word.lower()
+
+
+def _ties_by_commit(
+    space: Workspace, blamed: Mapping[str, Commit], *, has_uncommitted: bool
+) -> Iterator[tuple[str, Tie]]:
+    """Yield the records that were saved around the time of the commits that wrote the code."""
+    saves = cause_queries.saves_in_git(space.store, space.project)
+    later_commits = commit_tracing.next_commits(space, {(save.branch, save.commit) for save in saves})
+    # Commits may have been amended, rebased or squashed since, so each is mapped to the one that stands for it now.
+    later_ids = [one.commit for some in later_commits.values() for one in some]
+    present = successors(space, [*(save.commit for save in saves if save.commit), *later_ids])
+    unmerged = unmerged_branches(space)
+    by_parent = {commit.parents[0]: commit for commit in blamed.values() if commit.parents}
+    head = (space.location.commit or "", space.location.branch)
+
+    def tie_of(save: cause_queries.Save) -> Tie | None:
+        at, base_id = save.saved_at // SECOND, present.get(save.commit or "", "")
+        base, child = blamed.get(base_id), by_parent.get(base_id)
+        following = next((one for one in later_commits[save.branch, save.commit] if one.at >= at), None)
+        if following and (made := blamed.get(present.get(following.commit, ""))) and _led_to(at, following.at):
+            return _commit_tie("towards", "saved while working towards", made)
+        if base and base_id != save.commit and at < base.authored:  # Its commit was squashed with the later work.
+            return _commit_tie("towards", "saved while working towards", base)
+        if following:
+            return _tie_after(base, at, min(_MAX_SECONDS_AFTER_COMMIT, following.at - at))
+        if child and save.branch not in unmerged and _led_to(at, child.authored):
+            return _commit_tie("towards", "saved at the commit before", child)
+        if has_uncommitted and (base_id, save.branch) == head:
+            return Tie("uncommitted", "saved during this uncommitted work")
+        return _tie_after(base, at, _MAX_SECONDS_AFTER_COMMIT)
+
+    return ((save.uid, tie) for save in saves if (tie := tie_of(save)))
+
+
+def _led_to(saved_at: int, committed_at: int) -> bool:
+    return 0 <= committed_at - saved_at <= _MAX_SECONDS_BEFORE_COMMIT
+
+
+def _tie_after(commit: Commit | None, saved_at: int, seconds: int) -> Tie | None:
+    """Return a tie to a commit, for a record that was saved less than `seconds` after it."""
+    if commit and 0 <= saved_at - commit.authored < seconds:
+        return _commit_tie("after", "saved just after", commit)
+    return None
+
+
+def _commit_tie(kind: str, words: str, commit: Commit) -> Tie:
+    return Tie(kind, f"{words} {commit.id[:7]} “{shorten(commit.subject, _SUBJECT_LENGTH)}”", commit.id)
+
+
+def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) -> set[str]:
+    """Return those of the notes that cite only other code. A commit changes many things, so time does not tie them."""
+    cites = cause_queries.citations_of(space.store, uids)
+    # If lines that a note cited in this file were rewritten, they may have become the lines in question.
+    unsure = {uid for uid, target in cites if citations.parse_target(target)[0] == place.path} & drift.drifted(space)
+    return {uid for uid, _ in cites} - unsure
+
+
+# Entries
+
+
+def _entries(space: Workspace, ties: Ties) -> list[Entry]:
+    """Load the tied records and their relatives, most closely tied first and with other notes last."""
+    found = _add_versions(space, ties)
+    found |= _add_causes(space, ties, found.values())
     entries = []
-    for item in loading.describe(space, Item, list(states.values())):
-        own = sorted(found[item.uid], key=lambda tie: ties.KINDS.index(tie.kind))
-        fields = states[item.uid].fields
-        reason, failed = (
-            formatting.flat(part(fields), _DETAIL_LENGTH) or None for part in (markdown.reason, markdown.dead_end)
-        )
-        if section := _section(item, failed, is_cited=any(tie.kind in ("lines", "file") for tie in own)):
-            entries.append(Entry(item, section, own, reason, failed))
+    for item in loading.describe(space, Item, list(found.values())):
+        own_ties = sorted(ties[item.uid], key=lambda tie: _TIE_KINDS.index(tie.kind))
+        fields = found[item.uid].fields
+        reason = one_line(markdown.reason(fields), _DETAIL_LENGTH) or None
+        dead_end = one_line(markdown.dead_end(fields), _DETAIL_LENGTH) or None
+        if section := _section(item, own_ties, has_dead_end=dead_end is not None):
+            entries.append(Entry(item, section, own_ties, reason, dead_end))
 
     def closeness(entry: Entry) -> tuple[bool, int, int, float]:
-        rank = ties.KINDS.index(entry.ties[0].kind)
+        rank = _TIE_KINDS.index(entry.ties[0].kind)
         return entry.section == "note", rank, -len(entry.ties), -entry.item.updated_at.timestamp()
 
     return sorted(entries, key=closeness)
 
 
-def _section(item: Item, failed: str | None, *, is_cited: bool) -> str | None:
+def _section(item: Item, ties: list[Tie], *, has_dead_end: bool) -> str | None:
+    """Return the section for a record, or None to leave it out. An expired note needs a citation or a dead end."""
     if isinstance(item, Thread):
         return None if item.state in ("closed", "archived") else "thread"
-    if not isinstance(item, Note) or (item.expired and not (is_cited or failed)):
+    is_cited = any(tie.kind in ("lines", "file") for tie in ties)
+    if not isinstance(item, Note) or (item.expired and not (is_cited or has_dead_end)):
         return None
-    return (
-        "replaced"
-        if item.superseded_by
-        else "decision"
-        if item.kind == "decision"
-        else "dead_end"
-        if failed
-        else "note"
-    )
+    if item.superseded_by:
+        return "replaced"
+    if item.kind == "decision":
+        return "decision"
+    return "dead_end" if has_dead_end else "note"
 
 
-def _with_relatives(space: Workspace, found: Ties) -> dict[str, StoredRecord]:
-    """Adds to `found` the notes that replaced those in it or were replaced by them, and its decisions' causes."""
-    states: dict[str, StoredRecord] = {}
-    fresh = _visible(space, found)
-    while fresh:
-        states |= {state.uid: state for state in fresh}
-        related = [(s.get("superseded_by"), Tie("replaces", f"replaces {s.handle}")) for s in fresh]
-        for old in records.where(space.store, "superseded_by", *(state.uid for state in fresh)):
-            related.append((old.uid, Tie("replaced", f"replaced by {states[old.get('superseded_by')].handle}")))
+def _add_versions(space: Workspace, ties: Ties) -> dict[str, StoredRecord]:
+    """Add ties for the notes that supersede or are superseded by tied ones, and return all the records by uid."""
+    found: dict[str, StoredRecord] = {}
+    new = _visible(space, ties)
+    while new:
+        found |= {record.uid: record for record in new}
+        related = [
+            (note.superseded_by, Tie("replaces", f"replaces {note.handle}"))
+            for note in StoredNote.among(new)
+            if note.superseded_by and note.superseded_by not in found
+        ]
+        related += [
+            (old.uid, Tie("replaced", f"replaced by {found[old.superseded_by].handle}"))
+            for old in StoredNote.among(records.where(space.store, "superseded_by", *(record.uid for record in new)))
+            if old.superseded_by
+        ]
         for uid, tie in related:
-            if uid and (uid not in states or tie.kind == "replaced"):
-                found[uid].append(tie)
-        fresh = _visible(space, {uid for uid, _ in related if uid} - states.keys())
-    decisions = [state for state in states.values() if state.get("kind") == "decision" and state.get("caused_by")]
-    for decision in decisions:
-        found[decision.get("caused_by")].append(Tie("cause", f"led to {decision.handle}"))
-    return states | {state.uid: state for state in _visible(space, {one.get("caused_by") for one in decisions})}
+            ties[uid].append(tie)
+        new = _visible(space, {uid for uid, _ in related} - found.keys())
+    return found
+
+
+def _add_causes(space: Workspace, ties: Ties, tied: Iterable[StoredRecord]) -> dict[str, StoredRecord]:
+    """Add ties for the stated causes of the tied decisions, and return those causes by uid."""
+    causes = set()
+    for note in StoredNote.among(tied):
+        if note.kind == "decision" and note.caused_by:
+            ties[note.caused_by].append(Tie("cause", f"led to {note.handle}"))
+            causes.add(note.caused_by)
+    return {record.uid: record for record in _visible(space, causes)}
 
 
 def _visible(space: Workspace, uids: Iterable[str]) -> list[StoredRecord]:
-    """A note of a session or of a context branch is for those who would see it in a list."""
-    states = [s for s in records.where(space.store, "uid", *uids) if s.live and s.project == space.project]
-    if scoped := [state.uid for state in states if state.get("scope")]:
-        listed = filters.matching(space, "note", filters.read(space, "")) & Record.uid.in_(each(scoped))
-        scoped = Listing.of(space, Note, listed).uids
-    return [state for state in states if not state.get("scope") or state.uid in scoped]
+    """Load the project's undeleted records, except notes of a session or context branch that a list would not show."""
+    found = [one for one in records.where(space.store, "uid", *uids) if one.live and one.project == space.project]
+    hidden = {note.uid for note in StoredNote.among(found) if note.scope}
+    if hidden:
+        hidden -= set(cause_queries.listed_notes_among(filters.bind(space), hidden))
+    return [record for record in found if record.uid not in hidden]

@@ -1,124 +1,140 @@
-"""Matching by words, over every sort of record. Any word may match, and no query is an error."""
+"""Search by words, ranked with BM25. A record matches if it has any word of the query."""
 
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from peewee import SQL, NodeList, Select, Table
-
 from contextui.core.workspace import Workspace
-from contextui.model.filters import MAX_TERMS, Query
-from contextui.store import fts, models, records
-from contextui.store.conditions import Sql, any_of, contains, ends_in_signs
-from contextui.store.models import Record
+from contextui.model.filters import MAX_TERMS
+from contextui.model.records import StoredProject
+from contextui.store import fts, records
+from contextui.store.conditions import ends_in_signs
+from contextui.store.search_queries import Scope
 from contextui.text import quoted
 
+_STOP_WORDS = """
+    a about am an and are as at be been being but by can could did do does for from had has have he her hers him his
+    how i in into is it its me my of on or our s she should so some t than that the their them then there these they
+    this those to us was we were what when where which who why will with would you your"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+
 _TITLE_WEIGHT = 3.0
-_MOST_PAIRS = 16
-_COMMON_ONE_IN, _MANY, _ENOUGH = 7, 700, 30
-STOP_WORD = re.compile(
-    "a|about|am|an|and|are|as|at|be|been|being|but|by|can|could|did|do|does|for|from|had|has|have|he|her|hers|him|"
-    "his|how|i|in|into|is|it|its|me|my|of|on|or|our|s|she|should|so|some|t|than|that|the|their|them|then|there|these|"
-    "they|this|those|to|us|was|we|were|what|when|where|which|who|why|will|with|would|you|your"
-)
+"""A word in a title, key or first line counts this many times."""
+_MAX_PAIRED_WORDS = 16
+"""Adjacent pairs among this many of the query's words are also terms, which favours records in the same order."""
+
+# Words that much of a large store has decide little, and ranking all of their records is slow, so they are dropped.
+_COMMON_ONE_IN = 7
+"""A word is common if one record in this many has it."""
+_MIN_COMMON_MATCHES = 700
+"""A common word must also have this many records, so no word is dropped below about 5,000 records."""
+_MIN_MATCHES = 30
+"""If the other words find fewer records than this, the common ones are searched for after all."""
+
+_MIN_COMPLETED_LENGTH = 3
+"""An unknown word this long is taken as the beginning of a known one."""
+_MAX_COMPLETIONS = 5
+_MAX_CHARACTER_COMPLETIONS = 200
+"""Scripts without spaces are indexed as pairs of characters, so one character begins many indexed words."""
+_MIN_CORRECTED_LENGTH = 4
+"""An unknown word this long may have one typo."""
+_TWO_TYPOS_LENGTH = 8
+
+Phrase = tuple[str, ...]
+"""One word, or several that must occur together."""
 
 
-class Matches(NamedTuple):
+class WordMatches(NamedTuple):
     scores: dict[str, float]
-    """BM25, by uid."""
+    """BM25 scores, by uid."""
     exact: set[str]
-    """The records that the query names by id, or whose symbols it has."""
-    sought: list[str]
-    """The words looked for, with typos corrected."""
+    """The records that the query names by id, or that contain its symbols."""
+    words: list[str]
+    """The words that were searched for, with typos corrected."""
 
 
-def match(space: Workspace, wanted: Query, scope: Sql, is_a_word: Callable[[str], bool]) -> Matches:
-    store, terms = space.store, _terms(space, wanted, is_a_word)
-    telling = _telling(space, terms)
-    scores = _scores(space, telling, scope)
-    if len(scores) < _ENOUGH and telling != terms:
-        scores = _scores(space, terms, scope)
-    exact = _exactly(space, wanted, scores)
-    named = set(store.column(Record.select(Record.uid).where(any_of(exact), scope))) if exact else set()
-    return Matches(scores, named, list(dict.fromkeys(word for term in terms for word in term)))
+def match(space: Workspace, texts: list[str], scope: Scope, is_real_word: Callable[[str], bool]) -> WordMatches:
+    """Find the records that match a query's words and phrases. A word that `is_real_word` is never corrected."""
+    phrases = _phrases(space, texts, is_real_word)
+    uncommon = _without_common_words(space, phrases)
+    scores = scope.word_scores(uncommon, _TITLE_WEIGHT) if uncommon else {}
+    if len(scores) < _MIN_MATCHES and uncommon != phrases:
+        scores = scope.word_scores(phrases, _TITLE_WEIGHT)
+    exact = scope.exact_matches(_named_by_id(space, texts), _literal_texts(texts, scores))
+    return WordMatches(scores, exact, list(dict.fromkeys(word for phrase in phrases for word in phrase)))
 
 
-def _scores(space: Workspace, terms: list[tuple[str, ...]], scope: Sql) -> dict[str, float]:
-    if not terms:
-        return {}
-    stems = Table("stems").alias("stems")
-    matching = SQL("stems MATCH ?", [" OR ".join(map(fts.phrase, terms))])
-    columns = [Record.uid.alias("uid"), SQL("round(-1e9 * bm25(stems, ?, 1.0)) AS score", [_TITLE_WEIGHT])]
-    source = NodeList([stems, SQL("CROSS JOIN"), Record, SQL("INDEXED BY record_sifting")])
-    ranked = Select([source], columns).where(matching, Record.n == stems.c.rowid, scope)
-    # As one row: each would hand the interpreter to the model's thread and back.
-    scores = space.store.value(Select([ranked.limit(-1)], [SQL("json_group_object(uid, CAST(score AS INTEGER))")]))
-    return {uid: score / 1e9 for uid, score in json.loads(scores).items()}
+def content_words(text: str) -> list[str]:
+    """Return the words of a text as the index holds them, without stop words."""
+    return [word for word in fts.tokens(text) if word not in STOP_WORDS]
 
 
-def _telling(space: Workspace, terms: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Less the words that much of a large store has: they decide little, and ranking all their records is slow."""
-    common = (space.store.value("SELECT max(n) FROM record") or 0) // _COMMON_ONE_IN
-    if len(terms) < 2 or common < _MANY:
-        return terms
-    return [term for term in terms if len(term) > 1 or fts.count_matches(space.store, term[0], common) < common]
-
-
-def _terms(space: Workspace, wanted: Query, is_a_word: Callable[[str], bool]) -> list[tuple[str, ...]]:
-    """Words and phrases, any of which may match. Words that stand together, as in the query, count again."""
-    singles: list[str] = []
-    phrases = []
-    for term in wanted.texts:
-        tokens = fts.tokens(term.values[0])
-        singles += [*tokens, *fts.tokens(" ".join(fts.camel_case_parts(term.values[0])))]
+def _phrases(space: Workspace, texts: list[str], is_real_word: Callable[[str], bool]) -> list[Phrase]:
+    """Return the query's single words, followed by its phrases and its pairs of adjacent words."""
+    in_order: list[str] = []
+    words: list[str] = []
+    phrases: list[Phrase] = []
+    for text in texts:
+        tokens = fts.tokens(text)
+        in_order += tokens
+        words += [*tokens, *fts.tokens(" ".join(fts.camel_case_parts(text)))]
         if len(tokens) > 1:
             phrases.append(tuple(tokens[:MAX_TERMS]))
-    in_order = [word for term in wanted.texts for word in fts.tokens(term.values[0])][:_MOST_PAIRS]
-    phrases += [pair for pair in pairwise(in_order) if not any(map(STOP_WORD.fullmatch, pair))]
-    singles = list(dict.fromkeys([word for word in singles if not STOP_WORD.fullmatch(word)] or singles))[:MAX_TERMS]
-    return [*((form,) for word in singles for form in _forms(space, word, is_a_word)), *dict.fromkeys(phrases)]
+    phrases += [pair for pair in pairwise(in_order[:_MAX_PAIRED_WORDS]) if STOP_WORDS.isdisjoint(pair)]
+    words = list(dict.fromkeys([word for word in words if word not in STOP_WORDS] or words))[:MAX_TERMS]
+    spellings = [(spelling,) for word in words for spelling in _spellings(space, word, is_real_word)]
+    return [*spellings, *dict.fromkeys(phrases)]
 
 
-def _forms(space: Workspace, word: str, is_a_word: Callable[[str], bool]) -> list[str]:
-    """The word itself if the model or the index knows it; else the words that it begins, or is a typo of."""
+def _without_common_words(space: Workspace, phrases: list[Phrase]) -> list[Phrase]:
+    limit = records.approximate_count(space.store) // _COMMON_ONE_IN
+    if len(phrases) < 2 or limit < _MIN_COMMON_MATCHES:
+        return phrases
+    return [one for one in phrases if len(one) > 1 or fts.count_matches(space.store, one[0], limit) < limit]
+
+
+def _spellings(space: Workspace, word: str, is_real_word: Callable[[str], bool]) -> list[str]:
+    """Return the word itself if it is known, else the indexed words that begin with it, else its correction."""
     if fts.is_unspaced(word):
-        return fts.spellings(space.store, word)[:200] if len(word) == 1 else [word]
-    if len(word) < 3 or is_a_word(word) or fts.is_known(space.store, word):
+        return fts.spellings(space.store, word)[:_MAX_CHARACTER_COMPLETIONS] if len(word) == 1 else [word]
+    if len(word) < _MIN_COMPLETED_LENGTH or is_real_word(word) or fts.is_known(space.store, word):
         return [word]
-    if completions := fts.spellings(space.store, word):
-        return completions[:5]
-    if len(word) < 4 or not word.isalpha():
-        return [word]
+    return fts.spellings(space.store, word)[:_MAX_COMPLETIONS] or [_corrected(space, word)]
+
+
+def _corrected(space: Workspace, word: str) -> str:
+    """Return the indexed word that this is a typo of, and leave a notice. Without one, return the word unchanged."""
+    if len(word) < _MIN_CORRECTED_LENGTH or not word.isalpha():
+        return word
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    for beginning in (word[0], ""):  # The first letter is seldom the wrong one, and narrows the list.
+    typos = 1 if len(word) < _TWO_TYPOS_LENGTH else 2
+    for beginning in (word[0], ""):  # The first letter is seldom wrong, and it shortens the list.
         vocabulary = fts.spellings(space.store, beginning)
-        close = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=1 if len(word) < 8 else 2, limit=1)
-        if close:
-            space.notices.add(f"Nothing has {quoted(word)}; searched for {quoted(close[0][0])}.")
-            return [close[0][0]]
-    return [word]
+        if close := process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=typos, limit=1):
+            correction: str = close[0][0]
+            space.notices.add(f"Nothing has {quoted(word)}; searched for {quoted(correction)}.")
+            return correction
+    return word
 
 
-def _exactly(space: Workspace, wanted: Query, scores: dict[str, float]) -> list[Sql]:
-    """What the index cannot tell: a record's id, and text that is all or mostly punctuation, such as `C++`."""
-    texts = [term.values[0] for term in wanted.texts]
-    conditions = []
+def _literal_texts(texts: list[str], matched: Collection[str]) -> dict[str, Collection[str] | None]:
+    """Return the texts that the word index cannot find, such as `C++` or `***`, and the records to scan for each."""
+    literal: dict[str, Collection[str] | None] = {}
     for text in texts:
         if ends_in_signs(text):
-            conditions.append(Record.uid.in_(models.each(scores)) & contains(text))
+            literal[text] = matched
         elif not fts.tokens(text) and (len(texts) == 1 or not text.isascii()):
-            conditions.append(contains(text))
-    named = records.uids_with(space.store, "handle", [*texts, *_prefixed(space, texts)])
-    named += records.uids_with(space.store, "external_id", texts)
-    return [*conditions, Record.uid.in_(models.each(named))] if named else conditions
+            literal[text] = None
+    return literal
 
 
-def _prefixed(space: Workspace, texts: list[str]) -> list[str]:
-    """People say an issue's id without the project's prefix."""
+def _named_by_id(space: Workspace, texts: list[str]) -> list[str]:
+    """Return the uids of the records whose id is in the query. An issue's id may lack the project's prefix."""
+    ids = list(texts)
     codes = [text for text in texts if re.fullmatch(r"[A-Za-z]\d\w+", text)]
-    project = records.get(space.store, space.project) if codes else None
-    return [f"{project.get('prefix')}-{code}" for code in codes] if project else []
+    if codes and isinstance(project := records.get(space.store, space.project), StoredProject):
+        ids += [f"{project.prefix}-{code}" for code in codes]
+    return records.uids_with(space.store, "handle", ids) + records.uids_with(space.store, "external_id", texts)

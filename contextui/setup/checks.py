@@ -18,7 +18,7 @@ from contextui.git import worktree
 from contextui.git.location import Location, locate
 from contextui.paths import DAMAGED_DIR, JOURNAL_BACKUPS, STORE_FILE
 from contextui.recall import models
-from contextui.recall.vector_index import Index
+from contextui.recall.vector_index import VectorIndex
 from contextui.settings import Settings
 from contextui.setup.clients import Client, known_clients
 from contextui.setup.config_files import display_path
@@ -182,13 +182,13 @@ def check_backups(context: CheckContext) -> Iterator[Result]:
 def check_model(context: CheckContext) -> Iterator[Result]:
     """Run the embedding model once, and count the records without a vector. The model is never downloaded."""
     try:
-        model = models.chosen(Settings(context.home))
+        model = models.configured(Settings(context.home))
     except BadInput:
         yield warning("The model was not checked.", "Fix the settings first.")
         return
     if model is None:
         yield ok("Search by meaning is turned off.")
-    elif model.is_here or model.is_local:
+    elif model.exists or model.is_local:
         yield _try_model(model, context.store)
     else:
         fix: str | NextStep = _INDEX
@@ -277,7 +277,7 @@ def _backup_coverage(store: Store, operations_held: list[int], is_automatic: boo
 def _try_model(model: models.Model, store: Store | None) -> Result:
     try:
         dimensions = len(models.load(model).query("Is this working?"))
-        waiting = Index.of(store, model).file.queue_length() if store else 0
+        waiting = VectorIndex.of(store, model).file.queue_length() if store else 0
     except ContextuiError as error:
         return _from_error(error)
     if waiting:

@@ -88,8 +88,8 @@ def rebuild(home: Path, progress: Progress | None = None, *, embed: bool = True)
             raise damaged_error(store.path, "a change cannot be read") from error
         vectors.discard_all(store)
         space = Workspace(store, home)
-        model = models.chosen(space.settings)
-        return Rebuilt(count, index_all(space, progress).total if embed and model and model.is_here else None)
+        model = models.configured(space.settings)
+        return Rebuilt(count, index_all(space, progress).total if embed and model and model.exists else None)
 
 
 def recover(home: Path, backups: Sequence[str] = (), progress: Progress | None = None) -> Recovery:

@@ -62,6 +62,11 @@ def uids_with(store: Connection, column: str, values: Sequence[str]) -> list[str
     return store.column(query, [json.dumps(values)])
 
 
+def approximate_count(store: Connection) -> int:
+    """Return roughly how many records the store has, in all projects, without reading them."""
+    return store.value("SELECT max(n) FROM record") or 0
+
+
 def linking_to(store: Connection, kind: str, target: str) -> list[StoredRecord]:
     """Return the records that have a link of this kind to the target."""
     sources = store.column("SELECT source FROM link WHERE kind = ? AND target = ?", [kind, target])

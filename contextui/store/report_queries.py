@@ -1,6 +1,11 @@
-"""Queries for the status, wrap-up and handoff reports. `hidden` is the row numbers that context branches hide."""
+"""Queries for the statistics, and for the status, wrap-up and handoff reports.
 
+`hidden` is the row numbers of the notes that context branches hide.
+"""
+
+import json
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from peewee import SQL, fn
@@ -9,6 +14,19 @@ from contextui.model.vocabulary import NORMAL
 from contextui.store import conditions
 from contextui.store.conditions import Sql, View
 from contextui.store.models import Record
+
+# The index of operations by time begins with the verb, so stepping from verb to verb reads only the periods asked for.
+_ACTIONS_BY_PERIOD = """
+    WITH RECURSIVE verbs (name) AS (
+        SELECT min(verb) FROM operation WHERE project = ?1
+        UNION ALL SELECT (SELECT min(verb) FROM operation WHERE project = ?1 AND verb > name) FROM verbs
+        WHERE name IS NOT NULL
+    )
+    SELECT (
+        SELECT count(*) FROM operation INDEXED BY operation_verb WHERE project = ?1
+        AND verb IN (SELECT name FROM verbs WHERE name NOT IN ('project.create', 'claim', 'release'))
+        AND at >= period.value ->> 0 AND at < period.value ->> 1
+    ) FROM json_each(?2) AS period ORDER BY period.key"""
 
 
 class NoteTotals(NamedTuple):
@@ -37,12 +55,22 @@ def note_totals(view: View, hidden: Collection[int], since: int) -> NoteTotals:
         return int(view.store.value(Record.select(fn.count()).where(*where)))
 
     return NoteTotals(
-        by_kind=_count_by(view, Record.kind, current),
+        by_kind=notes_by_kind(view, hidden),
         expired=count(undeleted, conditions.is_expired(view)),
         superseded=count(undeleted, Record.superseded_by.is_null(False)),
         oldest_at=view.store.value(Record.select(fn.min(Record.created_at)).where(current)),
         saved_since=count(current, Record.kind != "trace", Record.touched_at > since),
     )
+
+
+def notes_by_kind(view: View, hidden: Collection[int]) -> dict[str, int]:
+    """Count the project's current notes by kind, most common first."""
+    return _count_by(view, Record.kind, conditions.is_current_note(view, hidden))
+
+
+def actions_between(view: View, times: Sequence[int]) -> list[int]:
+    """Count the project's actions from each of these times to the next. Claims and releases do not count."""
+    return view.store.column(_ACTIONS_BY_PERIOD, [view.project, json.dumps(list(pairwise(times)))])
 
 
 def issues_by_status(view: View) -> dict[str, int]:

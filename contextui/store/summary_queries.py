@@ -41,11 +41,6 @@ def project_tags(store: Store, project: str) -> list[str]:
     return [tag for tag in store.column(_PROJECT_TAGS, [project]) if tag]
 
 
-def record_count(store: Store) -> int:
-    """Return roughly how many records the store has, in all projects."""
-    return store.value("SELECT max(n) FROM record") or 0
-
-
 def records_with_word(store: Store, word: str) -> int:
     """Return how many records have a word, according to the word index."""
     return store.value("SELECT doc FROM vocabulary WHERE term = ?", [word]) or 0

@@ -8,7 +8,7 @@ import numpy
 import pytest
 
 import contextui
-from contextui.recall import models, reranking
+from contextui.recall import models, semantic_search
 from contextui.recall.models import ModelUnavailable
 from contextui.recall.search import search
 from contextui.recall.vector_index import index_all
@@ -153,10 +153,10 @@ def test_an_embedding_model_is_no_reranker(shop):
 
 def test_the_reranker_is_downloaded_once_with_progress(memory):
     reports = []
-    reranking.prepare(memory.space, lambda *report: reports.append(report))
+    semantic_search.download_reranker(memory.space, lambda *report: reports.append(report))
     assert reports[-1][1] == reports[-1][2] > 50_000_000
     reports.clear()
-    reranking.prepare(memory.space, lambda *report: reports.append(report))
+    semantic_search.download_reranker(memory.space, lambda *report: reports.append(report))
     assert reports == []
 
 

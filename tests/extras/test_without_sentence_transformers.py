@@ -50,9 +50,9 @@ def test_only_one_form_of_the_weights_is_fetched_and_no_code(tmp_path):
     wanted = ["config.json", "vocab.txt", "model.safetensors", "1_Pooling/config.json", "2_Dense/pytorch_model.bin"]
     others = ["modules.json", "pytorch_model.bin", "tf_model.h5", "modeling.py", "onnx/model.onnx", "onnx/config.json"]
     assert sorted(
-        model_download.needed(models.named("a/b", default_home()), wanted + others, lambda _: modules)
+        model_download.needed_files(models.named("a/b", default_home()), wanted + others, lambda _: modules)
     ) == sorted(wanted)
     with pytest.raises(models.ModelUnavailable, match="no weights"):
-        model_download.needed(
+        model_download.needed_files(
             models.named("a/b", default_home()), ["config.json", "onnx/model.onnx"], lambda _: modules
         )

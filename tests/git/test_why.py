@@ -143,7 +143,7 @@ def test_without_git(store, tmp_path, monkeypatch):
     memory.save("Keep it short", files=["client.py:2-3"])
     assert asked(memory, "client.py:3") == {"Keep it short": ("note", "lines")}
     assert commits.unmerged_branches(memory.space) == set()
-    assert why.choices(memory.space) == {"client.py": 1}
+    assert why.citation_counts(memory.space) == {"client.py": 1}
 
 
 @pytest.mark.parametrize("place", ["", ".", "client.py:0", "client.py:5-2", "client.py:11", "../outside", "a\0"])

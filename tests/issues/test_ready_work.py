@@ -26,7 +26,7 @@ def offered(memory, plan):
     """The titles that are offered, once all the views are seen to agree."""
     ready = titles(memory.ready())
     assert titles(memory.issues("is:ready")) == ready
-    briefed = [line.text for line in briefing_candidates.issues(memory.space, 100)]
+    briefed = [line.text for line in briefing_candidates.issues(memory.space, 25)]
     assert briefed == [f"Ready: {title}" for title in ready]
     assert [title for title in titles(issues.board(memory.space)["open"]) if title not in ("Epic", "Story")] == ready
     upcoming = reread(memory, plan).next

@@ -53,9 +53,9 @@ def test_only_notes_that_exist_have_causes(memory):
     issue, gone = memory.create_issue("Task"), memory.save("Secret")
     purge(memory, gone.id)
     with pytest.raises(BadInput, match="needs a note"):
-        causes.start(memory.space, issue.id)
+        causes.find_note(memory.space, issue.id)
     with pytest.raises(NotFound, match="purged"):
-        causes.start(memory.space, gone.id)
+        causes.find_note(memory.space, gone.id)
 
 
 def test_a_cycle_as_a_merge_may_leave_it_ends(memory):
@@ -67,11 +67,13 @@ def test_a_cycle_as_a_merge_may_leave_it_ends(memory):
 
 def test_walks_are_bounded_and_say_so(memory, monkeypatch):
     made = line(memory, *"abcdef")
-    monkeypatch.setattr(causes, "MOST_STEPS", 3)
+    monkeypatch.setattr(causes, "MAX_STEPS", 3)
 
     def walk(direction, note):
         space = memory.space
-        return [step.note.id for step in causes.steps(space, direction(space, causes.start(space, note.id), most=3))]
+        return [
+            step.note.id for step in causes.steps(space, direction(space, causes.find_note(space, note.id), limit=3))
+        ]
 
     assert walk(causes.chain, made[-1]) == [note.id for note in made[2:5]]
     assert walk(causes.dependents, made[0]) == [note.id for note in made[1:4]]
@@ -131,4 +133,4 @@ def test_stored_vectors_link_by_meaning_without_the_model(memory, model, clock):
     models._loaded.clear()
     (step,) = memory.chain(effect)
     assert step.note.id == cause.id and step.reasons[0].startswith("alike in meaning")
-    assert not models.loaded(models.chosen(memory.settings))
+    assert not models.loaded(models.configured(memory.settings))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import threading
 import time
 from email.utils import formatdate
@@ -11,12 +12,11 @@ import pytest
 
 from contextui import BadInput, ContextuiError
 from contextui.actions.search import index
-from contextui.recall import llm_summaries, replies
-from contextui.recall.endpoint import KEY_VARIABLE
+from contextui.recall import llm_summaries
 from contextui.recall.indexer import Indexer
-from contextui.recall.llm_summaries import Summariser
-from contextui.recall.models import chosen
-from contextui.recall.vector_index import Index
+from contextui.recall.llm_summaries import KEY_VARIABLE, Summariser
+from contextui.recall.models import configured
+from contextui.recall.vector_index import VectorIndex
 from contextui.store.backups import back_up
 from tests.cli.shell import Shell
 from tests.support import files_holding, purge, reread, summary_of, told
@@ -32,7 +32,8 @@ def completion(content, **choice):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.asked.append(asked | {"path": self.path, "key": self.headers["Authorization"]})
+        headers = {"key": self.headers["Authorization"], "encodings": self.headers["Accept-Encoding"]}
+        self.server.asked.append(asked | headers | {"path": self.path})
         if answer := self.server.answer(asked):
             status, body, *retry_after = answer
             self.send_response(status)
@@ -85,6 +86,35 @@ def test_index_has_the_model_write_outside_the_journal(memory, server, home):
     assert (asked["path"], asked["model"], asked["key"]) == ("/v1/chat/completions", "small", f"Bearer {KEY}")
     assert "hunter22" not in str(asked) and files_holding(home, KEY) == []
     assert len(memory.log()) == 1 and reread(memory, note) == note
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_local", "is_proxied"),
+    [
+        (["http_proxy"], True, False),
+        (["http_proxy"], False, True),
+        (["http_proxy", "no_proxy"], False, False),
+        (["all_proxy"], False, False),
+    ],
+)
+def test_only_a_remote_endpoint_goes_through_the_proxy(memory, server, monkeypatch, variables, is_local, is_proxied):
+    """The server is also the proxy. A request for a proxy has the whole URL as its path."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    for name in variables:
+        monkeypatch.setenv(name, f"127.0.0.1:{server.server_port}")
+    if not is_local:
+        monkeypatch.setattr(llm_summaries, "_LOOPBACK_HOSTS", ())
+    memory.save("Retry")
+    assert index(memory.space).summaries.written == 1
+    assert [asked["path"].startswith("http://") for asked in server.asked] == [is_proxied]
+
+
+def test_a_redirect_is_not_followed_and_no_compression_is_offered(memory, server):
+    memory.save("Retry")
+    server.answer = lambda _: (307, "")
+    Shell().fails(1, "index")
+    assert [(asked["path"], asked["encodings"]) for asked in server.asked] == [("/v1/chat/completions", "identity")]
 
 
 def test_only_new_text_or_another_model_outdates_it(memory, server):
@@ -239,7 +269,7 @@ def test_what_a_model_writes_is_bounded_cleaned_and_masked():
     content = (
         f'<think>{{"summary": "no"}}</think>Sure {{!\n```json\n{json.dumps({"summary": summary, "tags": tags})}```'
     )
-    text, kept = replies.parse(content, KEY)
+    text, kept = llm_summaries.parse_reply(content, KEY)
     assert text.startswith("Use [secret] [secret] on and") and len(text) <= 240
     assert kept == ["a-b", "c++", "tag-y", "one", "two"]
 
@@ -278,7 +308,7 @@ def test_a_hanging_endpoint_delays_neither_saves_nor_vectors(memory, server, mod
     with Indexer(memory.space):
         until(lambda: server.asked)
         second = memory.save("Back off")
-        until(lambda: Index.of(memory.store, chosen(memory.settings)).vector_of(second.uid) is not None)
+        until(lambda: VectorIndex.of(memory.store, configured(memory.settings)).vector_of(second.uid) is not None)
         assert writer(memory, first) is None
         server.over.set()
         until(lambda: writer(memory, first) and writer(memory, second))

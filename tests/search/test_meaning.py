@@ -9,9 +9,9 @@ import pytest
 
 from contextui import BadInput
 from contextui.actions.search import search
-from contextui.recall import models, passages
+from contextui.recall import models
 from contextui.recall.indexer import Indexer
-from contextui.recall.vector_index import Index, index_all
+from contextui.recall.vector_index import VectorIndex, index_all, split_into_passages
 from contextui.store import backups, vectors
 from contextui.store.database import Store
 from tests.mcp.clients import over_stdio
@@ -32,7 +32,7 @@ def shop(memory):
 
 
 def index_of(memory):
-    return Index.of(memory.store, models.required(memory.settings))
+    return VectorIndex.of(memory.store, models.required(memory.settings))
 
 
 def run(folder, *arguments, **environment):
@@ -74,7 +74,7 @@ def test_a_long_record_is_found_by_its_end_and_shows_that_passage(shop):
 
 @pytest.mark.parametrize("text", ["word " * 1000, "字" * 2000, "x" * 5000, "A line.\r\n" * 500], ids=range(4))
 def test_passages_are_short_and_leave_nothing_out(text):
-    parts = passages.split(text)
+    parts = split_into_passages(text)
     assert max(len(part.encode()) for part in parts) <= 800
     assert "".join("".join(parts).split()) == "".join(text.split())
 
@@ -118,7 +118,7 @@ def test_a_record_without_a_vector_is_found_by_its_words(shop):
     assert (
         index_all(shop.space).embedded,
         index_all(shop.space).embedded,
-        index_all(shop.space, anew=True).embedded,
+        index_all(shop.space, rebuild=True).embedded,
     ) == (40, 0, 44)
 
 

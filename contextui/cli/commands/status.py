@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import click
 
 from contextui import charts
-from contextui.actions.status import DAYS, VALUABLE, Statistics, Valuable, gather, status
+from contextui.actions.status import DEFAULT_DAYS, DEFAULT_TOP, Statistics, Valuable, gather, status
 from contextui.cli import options
 from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table
@@ -28,8 +28,8 @@ def show_status(call: Call) -> None:
 
 
 @command()
-@click.option("--days", type=options.Count("n"), help=f"Days of activity to chart (default: {DAYS}).")
-@click.option("--top", type=options.Count("n"), help=f"Number of valuable notes to list (default: {VALUABLE}).")
+@click.option("--days", type=options.Count("n"), help=f"Days of activity to chart (default: {DEFAULT_DAYS}).")
+@click.option("--top", type=options.Count("n"), help=f"Number of valuable notes to list (default: {DEFAULT_TOP}).")
 def stats(call: Call, **counts: int | None) -> None:
     """Chart kinds, tiers and activity, and list the most valuable notes.
 

@@ -243,7 +243,7 @@ def _prime(
         "git": {"branch": space.location.branch, "commit": space.location.commit},
     }
     if smart or query:
-        budget = min(max(budget, briefing.LEAST_BUDGET), _LARGEST_BUDGET)
+        budget = min(max(budget, briefing.MIN_BUDGET), _LARGEST_BUDGET)
         told = briefing.brief(space, query, budget=budget, half_life=int(decay_days * DAY))
         text = _with_own_footer(told.text)
         data |= {"briefing": text, "tokens_used": told.tokens, "budget": budget, "left_out": told.left_out}

@@ -109,7 +109,7 @@ def chain(space: Workspace, snapshotId: str) -> str:
     return "\n".join([f"{counted(length, 'step')}, root first{cut}:", *rows, f"{length}. {row(note)}"])
 
 
-def _root_and_last(links: Sequence[why.Tie]) -> Sequence[why.Tie]:
+def _root_and_last(links: Sequence[why.Link]) -> Sequence[why.Link]:
     # The chain is followed by the note's other likely causes, which this tool leaves out.
     links = links[: next((index + 1 for index, link in enumerate(links) if link.depth == 1), 0)]
     return links if len(links) <= _MOST_STEPS else [links[0], *links[-_MOST_STEPS:]]
@@ -160,10 +160,10 @@ def cause_statistics(space: Workspace) -> str:
 
 
 def _causes(
-    space: Workspace, reference: str, select: Callable[[Sequence[why.Tie]], Sequence[why.Tie]]
+    space: Workspace, reference: str, select: Callable[[Sequence[why.Link]], Sequence[why.Link]]
 ) -> tuple[Note, list[why.Step]]:
     """Return a note, and those of its causes that `select` picks."""
-    note = why.start(space, reference)
+    note = why.find_note(space, reference)
     found = why.chain(space, reference, all_projects=note.metadata.get("crossProject") is True, select=select)
     return note, found.items
 

@@ -55,7 +55,7 @@ class BriefingScreen(MasterDetail):
         return "Briefing"
 
     def reload(self) -> None:
-        composed = self.composed = briefing.compose(self.space, self._subject, budget=self._budget, waits=False)
+        composed = self.composed = briefing.compose(self.space, self._subject, budget=self._budget, load_model=False)
         self._cells, self._lines = {_WHOLE: [Cell("The whole text", "bold")]}, {}
         for line in composed.lines:
             self._cells.setdefault(f"# {line.section}", [Cell(line.section, "bold primary")])
@@ -115,7 +115,7 @@ class BriefingScreen(MasterDetail):
         self._try_budget(self.composed.budget - _BUDGET_STEP)
 
     def _try_budget(self, budget: int) -> None:
-        self._budget = min(max(budget, briefing.LEAST_BUDGET), briefing.MOST_BUDGET)
+        self._budget = min(max(budget, briefing.MIN_BUDGET), briefing.MAX_BUDGET)
         self.reload()
         self.app.show_message(
             f"To give agents this budget: contextui config set briefing.budget {self._budget}", "muted"

@@ -81,7 +81,7 @@ class GraphScreen(MasterDetail):
 
     def reload(self) -> None:
         try:
-            found = why.around(self.app.space, self._trail[-1], all_projects=self._all_projects)
+            found = why.graph(self.app.space, self._trail[-1], all_projects=self._all_projects)
         except NotFound:
             self._shown = {}
             self.rows.show([])
@@ -103,7 +103,7 @@ class GraphScreen(MasterDetail):
                 Cell(" Graph  ", "bold primary"),
                 Cell(found.note.title, "plain", REST),
                 Cell("  all projects" if self._all_projects else "", "accent"),
-                Cell(f"  {counts}{'; walk on for more' if found.is_cut else ''} ", "muted"),
+                Cell(f"  {counts}{'; walk on for more' if found.is_truncated else ''} ", "muted"),
             ]
         )
 

@@ -72,11 +72,11 @@ class StatisticsScreen(Page):
         return [self, self.rows]
 
     def reload(self) -> None:
-        days = 2 * status.DAYS  # The extra days fill the chart if it is wide enough.
+        days = 2 * status.DEFAULT_DAYS  # The extra days fill the chart if it is wide enough.
         found = self.found = status.gather(self.app.space, days=days, top=_TOP)
         self._notes = {note.id: note for note in found.most_valuable}
         self.rows.show([*self._notes])
-        lately = list(found.actions_by_day.values())[-status.DAYS :]
+        lately = list(found.actions_by_day.values())[-status.DEFAULT_DAYS :]
         actions = f"{counted(sum(lately), 'action')} in {len(lately)} days"
         self._top_line.show(
             [
@@ -129,9 +129,9 @@ class StatisticsScreen(Page):
     def _days(self, width: int, height: int) -> list[Row]:
         by_day = self.found.actions_by_day if self.found else {}
         if not any(by_day.values()):
-            return _wrapped(f"Nothing has happened in {status.DAYS} days.", width)
+            return _wrapped(f"Nothing has happened in {status.DEFAULT_DAYS} days.", width)
         margin = len(f"{max(by_day.values()):,}") + 1
-        step = max((width - margin) // status.DAYS, 1)
+        step = max((width - margin) // status.DEFAULT_DAYS, 1)
         days = list(by_day)[-max((width - margin) // step, 1) :]
         counts = [by_day[day] for day in days]
         lines = charts.columns(counts, max(height - 2, 1), step)

@@ -33,7 +33,7 @@ _LABELS = {
 
 def ask_why(app: BaseApp) -> None:
     """Ask for a file, optionally with lines, and open the screen for it."""
-    counts = why.choices(app.space)
+    counts = why.citation_counts(app.space)
     folded = {path: fold(path) for path in counts}
 
     def show(target: str) -> None:

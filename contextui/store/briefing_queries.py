@@ -1,0 +1,181 @@
+"""Queries for the briefing. Each reads only the top of an index, so its cost does not grow with the store.
+
+The queries for notes are SQL text, since they name their indexes and run a dozen times for each briefing.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Literal, LiteralString, NamedTuple
+
+from peewee import SQL, fn
+
+from contextui.store import checkpoint_queries, conditions
+from contextui.store.conditions import Sql, View
+from contextui.store.database import Store
+from contextui.store.models import Record, each
+
+# SQLite uses a partial index only if its condition is written with literals, not with parameters.
+_UNCLOSED_ISSUE = "record = 'issue' AND deleted_at IS NULL AND status != 'closed'"
+_CURRENT_NOTE = "record = 'note' AND deleted_at IS NULL AND superseded_by IS NULL AND kind != 'trace'"
+_CHANGED_SINCE = """
+    SELECT record FROM change JOIN operation ON operation.uid = change.operation
+    WHERE operation.clock >= ? AND +project = ? GROUP BY record ORDER BY max(change.n) DESC"""
+
+
+class IssueRow(NamedTuple):
+    handle: str
+    title: str
+    priority: int
+
+
+class ThreadRow(NamedTuple):
+    handle: str
+    title: str
+    kind: str
+    state: str
+
+
+class EligibleNotes:
+    """The notes that a briefing may include: not deleted, superseded, expired, a trace or private to someone else.
+
+    `scopes` are the caller's session and context branch, and `hidden` is the row numbers that context branches hide.
+    With `since`, only notes that were saved or pinned from then on are eligible. Lists are of uids, newest first.
+    """
+
+    def __init__(self, view: View, scopes: Sequence[str | None], hidden: Sequence[int], since: int | None) -> None:
+        self._store, self._project = view.store, view.project
+        expired = conditions.is_expired(view)
+        self._sql = f"project = ? AND {_CURRENT_NOTE} AND (scope IS NULL OR scope IN (?, ?)) AND NOT {expired.sql}"
+        self._parameters = [view.project, *[*scopes, None][:2], *expired.params]
+        if hidden:
+            self._sql += " AND n NOT IN (SELECT value FROM json_each(?))"
+            self._parameters.append(json.dumps(hidden))
+        if since is not None:
+            self._sql += " AND (touched_at >= ? OR (pinned IS NOT NULL AND updated_at >= ?))"
+            self._parameters += [since, since]
+
+    def count(self) -> tuple[int, int]:
+        """Return the number of decisions and the number of other notes."""
+        query = "SELECT count(*) FILTER (WHERE kind = 'decision'), count(*) FROM record INDEXED BY record_kinds"
+        decisions, total = self._store.run(f"{query} WHERE {self._sql}", self._parameters)[0]
+        return decisions, total - decisions
+
+    def among(self, uids: list[str]) -> set[str]:
+        """Return those of the records that are eligible notes."""
+        query = f"SELECT uid, {self._sql} FROM record WHERE uid IN (SELECT value FROM json_each(?))"
+        rows = self._store.run(query, [*self._parameters, json.dumps(uids)])
+        return {uid for uid, is_eligible in rows if is_eligible}
+
+    def newest(self, limit: int) -> list[str]:
+        return self._newest("record_listing", "1", limit)
+
+    def pinned(self, limit: int) -> list[str]:
+        return self._newest("record_pinned", "pinned IS NOT NULL", limit)
+
+    def urgent(self, limit: int) -> list[str]:
+        """Return up to `limit` critical notes, followed by up to `limit` of high priority."""
+        critical = self._newest("record_urgent", "priority < 2 AND priority = 0", limit)
+        return critical + self._newest("record_urgent", "priority < 2 AND priority = 1", limit)
+
+    def with_dead_end(self, limit: int) -> list[str]:
+        return self._newest("record_dead_ends", "dead_end IS NOT NULL", limit)
+
+    def of_kind(self, kind: LiteralString, limit: int) -> list[str]:
+        return self._newest("record_kinds", f"kind = '{kind}'", limit)
+
+    def most_used(self, measure: Literal["reads", "dependents"], minimum: int, limit: int) -> list[str]:
+        """Return the notes with the most reads or dependents, highest first.
+
+        Progress and scratch notes are left out: once old they mislead, however often they were read.
+        """
+        return self._store.column(
+            f"SELECT uid FROM use INDEXED BY use_{measure} CROSS JOIN record ON uid = note WHERE home = ? "
+            f"AND {measure} >= ? AND {self._sql} AND kind NOT IN ('progress', 'scratch') "
+            f"ORDER BY {measure} DESC LIMIT ?",
+            [self._project, minimum, *self._parameters, limit],
+        )
+
+    def _newest(self, index: str, condition: str, limit: int) -> list[str]:
+        return self._store.column(
+            f"SELECT uid FROM record INDEXED BY {index} WHERE {self._sql} AND {condition} "
+            "ORDER BY touched_at DESC LIMIT ?",
+            [*self._parameters, limit],
+        )
+
+
+def unpinned_note_times(store: Store, handles: Iterable[str | None]) -> dict[str | None, int]:
+    """Return when each unpinned note among these ids was last saved."""
+    query = Record.select(Record.handle, Record.touched_at).where(
+        Record.handle.in_(each(handles)), Record.record == "note", Record.pinned.is_null()
+    )
+    return dict(store.run(query))
+
+
+def active_plans(view: View, limit: int) -> list[str]:
+    """Return the uids of the newest active plans that have an unclosed issue, or no issue yet."""
+    issue = Record.alias()
+    issues = issue.select(SQL("1")).where(issue.plan == Record.uid, issue.deleted_at.is_null())
+    is_unfinished = fn.EXISTS(issues.where(issue.status != "closed")) | ~fn.EXISTS(issues)
+    query = Record.select(Record.uid).where(conditions.live(view, "plan"), Record.status == "active", is_unfinished)
+    return view.store.column(query.order_by(Record.touched_at.desc()).limit(limit))
+
+
+def unclaimed_issues_in_progress(view: View, limit: int) -> list[IssueRow]:
+    is_unclaimed = (Record.status == "in_progress") & ~conditions.is_claimed(view)
+    return _most_urgent(view, is_unclaimed & (conditions.work_state(view) == "in_progress"), limit)
+
+
+def ready_issues(view: View, limit: int) -> list[IssueRow]:
+    return _most_urgent(view, conditions.is_ready(view), limit)
+
+
+def count_unclosed_issues(view: View) -> int:
+    query = f"SELECT count(*) FROM record INDEXED BY record_unclosed WHERE project = ? AND {_UNCLOSED_ISSUE}"
+    return int(view.store.value(query, [view.project]))
+
+
+def open_threads(view: View) -> list[ThreadRow]:
+    """Return the threads that are stored as open, newest first. Some may be stale or expired."""
+    query = (
+        Record.select(Record.handle, Record.title, Record.kind, conditions.thread_state(view))
+        .where(conditions.live(view, "thread"), Record.status == "open")
+        .order_by(Record.touched_at.desc())
+    )
+    return list(map(ThreadRow._make, view.store.run(query)))
+
+
+def newest_checkpoint(view: View, git_branch: str | None, since: int, *, automatic: bool) -> str | None:
+    """Return the newest checkpoint made on a git branch, or else on any. `automatic` says whether those count."""
+    wanted = [Record.touched_at >= since]
+    if not automatic:
+        wanted.append(~checkpoint_queries.IS_AUTOMATIC)
+    on_branch = checkpoint_queries.newest(view, Record.branch >> git_branch, *wanted)
+    return on_branch or checkpoint_queries.newest(view, *wanted)
+
+
+def changed_since(view: View, since: int) -> list[str]:
+    """Return the plans, issues and threads that changed, and the notes that were deleted or superseded, last first.
+
+    A record that was both created and deleted in that time is left out.
+    """
+    uids = view.store.column(_CHANGED_SINCE, [since, view.project])
+    has_ended = Record.deleted_at.is_null(False) | Record.superseded_by.is_null(False)
+    query = Record.select(Record.uid).where(
+        Record.uid.in_(each(uids)),
+        Record.gone.is_null(),
+        Record.record.in_(("plan", "issue", "thread")) | ((Record.record == "note") & has_ended),
+        Record.deleted_at.is_null() | (Record.created_at < since),
+    )
+    wanted = set(view.store.column(query))
+    return [uid for uid in uids if uid in wanted]
+
+
+def _most_urgent(view: View, condition: Sql, limit: int) -> list[IssueRow]:
+    """Return the unclosed issues that meet a condition: most urgent first, then oldest."""
+    query = (
+        Record.select(Record.handle, Record.title, Record.priority)
+        .where(Record.project == view.project, SQL(_UNCLOSED_ISSUE), condition)
+        .order_by(Record.priority, Record.touched_at)
+        .limit(limit)
+    )
+    return list(map(IssueRow._make, view.store.run(query)))
