@@ -1,4 +1,4 @@
-"""What tests of every layer share."""
+"""Helpers shared by all tests."""
 
 import json
 import os
@@ -60,7 +60,7 @@ def isolate(folder, monkeypatch):
 
 
 class FakeClock:
-    """Stands still but for a microsecond a reading, so that later events are later."""
+    """A clock that advances one microsecond each time it is read, so that events stay in order."""
 
     def __init__(self, start=datetime(2026, 3, 10, 12, 0, tzinfo=UTC)):
         self.moment = to_moment(start)
@@ -248,8 +248,8 @@ def start_python(script, *arguments, **options):
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=ROOT, **options)
 
 
-def let_go(*processes):
-    """Have processes from `start_python` open the store at the same moment."""
+def start_together(*processes):
+    """Let processes from `start_python` open the store at the same moment."""
     for process in processes:
         assert process.stdout.readline() == "ready\n"
     for process in processes:
@@ -258,9 +258,9 @@ def let_go(*processes):
 
 
 def run_together(count, script, folder):
-    """What each of `count` processes printed. They are the actors `writer-0` and on, and all must succeed."""
+    """Run a script in `count` processes at once, as the actors `writer-N`, and return what each printed."""
     processes = [start_python(script, folder, f"writer-{number}") for number in range(count)]
-    let_go(*processes)
+    start_together(*processes)
     printed = [process.communicate(timeout=120)[0].strip() for process in processes]
     assert [process.returncode for process in processes] == [0] * count
     return printed

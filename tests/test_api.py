@@ -41,7 +41,7 @@ def test_notes(memory):
     assert len(memory.history(note)) == len(memory.log()) == 5
 
 
-def test_each_call_reads_git_anew(memory, repo):
+def test_each_call_reads_git_again(memory, repo):
     assert memory.save("one").branch == "main"
     git(repo, "switch", "-c", "other")
     assert memory.save("two").branch == "other"
@@ -105,9 +105,12 @@ def test_every_method_is_documented_and_returns_a_public_type():
     for name, method in inspect.getmembers(contextui.Memory, inspect.isfunction):
         if not name.startswith("_"):
             returned = get_type_hints(method)["return"]
-            (sort,) = get_args(returned) or [returned]
+            (result_type,) = get_args(returned) or [returned]
             assert f"`{name}`" in page
-            assert not sort.__module__.startswith("contextui") or getattr(contextui, sort.__name__) is sort
+            assert (
+                not result_type.__module__.startswith("contextui")
+                or getattr(contextui, result_type.__name__) is result_type
+            )
 
 
 def test_results_become_the_json_that_commands_print(memory, repo, monkeypatch):

@@ -11,14 +11,14 @@ from tests.support import FakeClock, Memory, isolate
 
 
 @pytest.fixture(autouse=True)
-def patient_keys(monkeypatch):
-    """On a busy machine any write may be slow enough for the next key to overtake it."""
+def keys_wait_for_writes(monkeypatch):
+    """Make keys wait for the previous write, which can be slow on a busy machine."""
     monkeypatch.setattr("contextui.tui.base_app._WRITE_WAIT_SECONDS", 20)
 
 
 @pytest.fixture(scope="session")
 def saved_demo(tmp_path_factory):
-    """Where the sample project is, a copy of its files, and the state of its random numbers."""
+    """Build the sample project once. Return its path, a copy of its files and the state of its random numbers."""
     copy = tmp_path_factory.mktemp("demo") / "files"
     with pytest.MonkeyPatch.context() as patcher:
         isolate(copy.parent, patcher)

@@ -1,4 +1,4 @@
-"""Driving the app by keyboard, and reading its screen."""
+"""Helpers that drive the app by keyboard and read its screen."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -47,7 +47,7 @@ class Driver:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     def send(self, *keys):
-        """Without waiting between them, as fast typing or a paste into tmux does."""
+        """Send keys without waiting between them, as fast typing or a paste into tmux does."""
         for key in keys:
             character = {"space": " "}.get(key, key if len(key) == 1 else None)
             name = _character_to_key(key) if len(key) == 1 and not key.isalnum() else key
@@ -61,7 +61,7 @@ class Driver:
         await self.press(*({"\n": "enter", " ": "space"}.get(character, character) for character in text), *then)
 
     async def run(self, action):
-        """From the palette, by its description."""
+        """Run an action from the palette, by its description."""
         await self.press("ctrl+p")
         await self.type(action, "enter")
 

@@ -68,7 +68,7 @@ class Monkey:
             assert not {"\x1b", "\u202e", "\0"} & set(self.ui.screen_text)
 
     def act(self):
-        """Something that this screen offers, through the palette if it has no key."""
+        """Run a random action of this screen, through the palette if it has no key."""
         view = self.ui.app.views[-1]
         if isinstance(view, Form | Picker):
             return self.answer()
@@ -78,7 +78,7 @@ class Monkey:
         return self._send(*action.keys[:1] or ["ctrl+p", *action.id, "enter"])
 
     def answer(self):
-        """What gets a dialog filled in and closed."""
+        """Fill in the open dialog and close it."""
         word, move = self.random.choice(WORDS), self.random.choice(["tab", "down", "right", "up"])
         keys = [[*word], [*word, "ctrl+s"], [*word, "enter"], [move, *word], [move, "enter"], ["enter"], ["escape"]]
         is_dialog = isinstance(self.ui.app.views[-1], Form | Picker) or self.ui.app.focused
@@ -108,11 +108,11 @@ class Monkey:
         return size
 
     def break_store(self):
-        """For a few rounds every query fails, as on a disk that has gone away."""
+        """Make every query fail for a few rounds, as on a disk that was removed."""
         self._rounds_broken = 4
 
     def meddle(self):
-        """The agent goes for the very record that the user is looking at."""
+        """Have the agent change the record that the user is looking at."""
         memory, text = self.agent, self.random.choice(PASTES)
         uid, name = self.ui.main.pane.cursor.key or "none", f"name-{self.random.randrange(5)}"
         writes = {

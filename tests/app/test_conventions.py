@@ -1,4 +1,4 @@
-"""What holds on every screen."""
+"""Rules that every screen follows."""
 
 import re
 

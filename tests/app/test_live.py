@@ -1,4 +1,4 @@
-"""The app beside other writers."""
+"""The app while other processes write to the store."""
 
 import subprocess
 import sys

@@ -44,7 +44,7 @@ def put(root, text=PLAIN, name="20260301-100000-coupons.md"):
     return path
 
 
-def bring(memory, path=None, **options):
+def run_import(memory, path=None, **options):
     source = open_source(str(path)) if path else importer.usual_source(memory.space, "checkpoints")
     return importer.run(memory.space, "checkpoints", source, **options)
 
@@ -61,7 +61,7 @@ def expected(shared):
 
 def test_the_samples_are_imported_as_expected(memory, shared, expected):
     folder = shared / "samples/checkpoints"
-    assert bring(memory, folder).created == expected["count"]
+    assert run_import(memory, folder).created == expected["count"]
     found = newest_first(open_source(str(folder)))
     assert [file.name for file in found] == expected["newest_first"]
     for got, file, want in zip(memory.checkpoints(all=True), found, expected["checkpoints"], strict=True):
@@ -77,7 +77,7 @@ def test_the_samples_resume_as_expected(memory, repo, shared, expected, imported
     (repo / FOLDER).parent.mkdir()
     (repo / FOLDER).symlink_to(shared / "samples/checkpoints")
     if imported:
-        bring(memory)
+        run_import(memory)
     summaries = {one["file"]: one["summary"] for one in expected["checkpoints"]}
     for case in expected["restore"]:
         found = switch_branch(memory, case["current_branch"]).resume()
@@ -96,13 +96,13 @@ def test_an_import_is_one_step_and_repeats_without_change(memory, repo):
     )
     put(repo, "# About\n\n## Notes\n\nKept by agents.\n", "README.md")
     put(repo, "{}", "20260303-100000-state.json")
-    assert bring(memory, dry_run=True).created == 2 and not memory.checkpoints(all=True)
-    assert bring(memory).skipped[0].ids == ["README.md"]
+    assert run_import(memory, dry_run=True).created == 2 and not memory.checkpoints(all=True)
+    assert run_import(memory).skipped[0].ids == ["README.md"]
     newer, older = memory.checkpoints(all=True)
     assert newer.previous == older.id
-    assert bring(memory).unchanged == 2 and len(memory.log()) == 1
+    assert run_import(memory).unchanged == 2 and len(memory.log()) == 1
     path.write_text(PLAIN + "3. Log them\n")
-    assert bring(memory).updated == 1
+    assert run_import(memory).updated == 1
     memory.undo()
     memory.undo()
     assert not memory.checkpoints(all=True) and memory.resume().file
@@ -178,7 +178,7 @@ def test_an_unreadable_file_stops_an_import_but_not_resume(memory, repo):
     put(repo)
     put(repo, b"caf\xe9 au lait\n", "20260302-100000-latin.md")
     with pytest.raises(BadInput, match=r"latin\.md, line 1"):
-        bring(memory)
+        run_import(memory)
     assert memory.resume().checkpoint.name == "Coupons" and "latin.md" in told(memory)
 
 
@@ -186,7 +186,7 @@ def test_secrets_and_long_lines_do_not_get_through(memory, repo):
     token = "ghp_" + "a1B2" * 9
     put(repo, PLAIN.replace("Coupons", "long " * 500) + f"3. Use {token}\n4. {'word ' * 500}\n")
     assert token not in str(memory.resume())
-    assert bring(memory).created == 1 and token not in str(memory.checkpoints(all=True)[0])
+    assert run_import(memory).created == 1 and token not in str(memory.checkpoints(all=True)[0])
 
 
 def test_an_export_reads_back_the_same_in_another_project(memory, store, repo, tmp_path):
@@ -203,7 +203,7 @@ def test_an_export_reads_back_the_same_in_another_project(memory, store, repo, t
     assert (matter["status"], matter["branch"], matter["files_modified"]) == ("no", "1.10", ["no: #1"])
     assert text.count("\n### ") == 4 and "```sh\n# run\nmake\n```" in text
     other = Memory(store, make_repository(tmp_path / "other"))
-    bring(other, path)
+    run_import(other, path)
     (got,) = other.checkpoints(all=True)
     names = ("name", "status", "branch", "commit", "summary", "remarks", "remaining")
     assert [getattr(got, name) for name in names] == [getattr(made, name) for name in names]
@@ -233,13 +233,13 @@ def test_files_are_never_overwritten(memory):
 def test_our_own_files_do_not_come_back(memory, repo):
     made = memory.create_checkpoint("ours", summary="A secret plan")
     path = Path(checkpoints.export(memory.space, made.id).path)
-    assert bring(memory).created == 0 and memory.resume().checkpoint.id == made.id
+    assert run_import(memory).created == 0 and memory.resume().checkpoint.id == made.id
     memory.delete(made.id)
-    assert bring(memory).created == 0
+    assert run_import(memory).created == 0
     with pytest.raises(NotFound):
         memory.resume()
     shutil.copy(path, path.with_name("20260311-090000-begun-from-a-copy.md"))
-    assert bring(memory).created == 1
+    assert run_import(memory).created == 1
     assert not checkpoints.export(memory.space, "ours").created
 
 

@@ -11,7 +11,7 @@ def keys(memory):
 
 
 def restore_twice(memory, reference="it", **options):
-    """Restore, checking on the way that the preview tells the truth and that twice equals once."""
+    """Restore, and check that the dry run matched and that restoring again changes nothing."""
     length = len(memory.log())
     preview = checkpoints.restore(memory.space, reference, dry_run=True, **options)
     assert len(memory.log()) == length

@@ -1,4 +1,4 @@
-"""A checkpoint costs what has changed, and still holds exactly its notes."""
+"""A checkpoint stores only what has changed, and still holds exactly its notes."""
 
 from random import Random
 

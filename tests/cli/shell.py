@@ -1,4 +1,4 @@
-"""Running the command line: in this process, or in one of its own."""
+"""Helpers that run the command line, in this process or in a new one."""
 
 import io
 import json
@@ -33,7 +33,7 @@ class Pipe(io.TextIOWrapper):
 
 
 class Shell:
-    """The first argument is split as a shell would; the others are passed as they are."""
+    """Runs commands in this process. The first argument is split as a shell would; the others are passed as is."""
 
     def run(self, words="", *verbatim, stdin=b"", terminal=False):
         given = stdin.encode() if isinstance(stdin, str) else stdin
@@ -43,7 +43,7 @@ class Shell:
         return Result(code, out.text(), err.text())
 
     def __call__(self, words, *verbatim, **options):
-        """The JSON of a command that must succeed."""
+        """Run a command that must succeed, and return its JSON."""
         code, out, err = self.run(f"--json {words}", *verbatim, **options)
         assert (code, err) == (0, "")
         return json.loads(out)
@@ -57,7 +57,7 @@ class Shell:
         return [item[field] for item in self(words, *verbatim)["items"]]
 
     def fails(self, expected, words, *verbatim, **options):
-        """The message of a command that must exit with this code."""
+        """Run a command that must exit with this code, and return its message."""
         code, out, err = self.run(f"--json {words}", *verbatim, **options)
         assert (code, out) == (expected, ""), err
         return json.loads(err)["error"]["message"]

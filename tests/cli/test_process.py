@@ -1,4 +1,4 @@
-"""What only a real process shows."""
+"""Behaviour of the command line that needs a real process to test."""
 
 import json
 import os

@@ -7,7 +7,7 @@ from tests.support import make_repository
 
 @pytest.fixture
 def blog(cli, tmp_path):
-    """Another project than the one that `cli` runs in."""
+    """A second project, which `cli` does not run in."""
     folder = make_repository(tmp_path / "blog")
     cli("save 'Posts are Markdown' -C", folder)
     return folder

@@ -122,7 +122,7 @@ def test_a_link_that_leaves_nothing_ready_says_so(cli):
     assert "neither can become ready" in cli("issue link Epic --blocked-by Child")["notices"][0]
 
 
-def test_a_standstill_by_way_of_another_tree_says_so_too(cli):
+def test_a_deadlock_by_way_of_another_tree_says_so_too(cli):
     for words in ("Design", "Build --blocked-by Design", "Form --parent Build", "Invoice --parent Build"):
         assert "notices" not in cli(f"issue create {words}")
     assert "notices" not in cli("issue link Invoice --blocked-by Form")

@@ -10,7 +10,7 @@ def serving(dialect, folder, actor="agent", **options):
 
 
 async def assert_lists_match(agent, shared, dialect):
-    """The same tools, with the same parameter names, types, enums and requirements, at every depth."""
+    """Assert that tools, parameter names, types, enums and requirements are the same, at every depth."""
     recorded = json.loads((shared / "dialects" / f"{dialect}.json").read_text())["tools"]
     served = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
     assert sorted(served) == sorted(tool["name"] for tool in recorded)
@@ -20,7 +20,7 @@ async def assert_lists_match(agent, shared, dialect):
 
 
 async def defaults(agent):
-    """Those that the served list advertises, by `tool.parameter`."""
+    """Return the defaults in the served tool list, by `tool.parameter`."""
     return {
         f"{tool.name}.{name}": schema["default"]
         for tool in (await agent.client.list_tools()).tools

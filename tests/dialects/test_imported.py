@@ -1,16 +1,16 @@
-"""What an importer brings must look, to the same tool's dialect, like what that writes."""
+"""Data imported from a tool must look, through that tool's dialect, as if the dialect had written it."""
 
 import json
 
 from contextui.compat import toolset
-from tests.importing.stores import bring, expected, write_database
+from tests.importing.stores import expected, run_import, write_database
 from tests.mcp.clients import in_memory
 
 
 async def test_savecontext_carries_on_where_it_stopped(memory, shared):
     folder = shared / "samples/savecontext"
     spot = expected(folder)["spot"]
-    bring(memory, "savecontext", folder)
+    run_import(memory, "savecontext", folder)
     async with in_memory(memory, "agent", toolset=toolset("savecontext")) as agent:
 
         async def call(tool, /, **arguments):
@@ -33,7 +33,7 @@ async def test_savecontext_carries_on_where_it_stopped(memory, shared):
 
 
 async def test_contextgit_carries_on_where_it_stopped(memory, shared):
-    bring(memory, "contextgit", shared / "samples/contextgit")
+    run_import(memory, "contextgit", shared / "samples/contextgit")
     async with in_memory(memory, "agent", toolset=toolset("contextgit")) as call:
         loaded = await call("project_memory_load")
         for text in ("Payments", "Webhook handler", "Pick a webhook retry policy", "card data never reaches us"):
@@ -53,7 +53,7 @@ async def test_savecontext_invents_no_description(memory, tmp_path):
         checkpoints=[{"id": "old-one", "session_id": "s", "name": "early", "git_status": "M app.py"}],
         checkpoint_items=[{"checkpoint_id": "old-one", "context_item_id": "a"}],
     )
-    bring(memory, "savecontext", path)
+    run_import(memory, "savecontext", path)
     async with in_memory(memory, "agent", toolset=toolset("savecontext")) as call:
         await call("context_session_start", name="work", description="Again")
         assert [one["key"] for one in json.loads(await call("context_prime"))["data"]["high_priority"]] == ["login"]
@@ -63,7 +63,7 @@ async def test_savecontext_invents_no_description(memory, tmp_path):
 
 
 async def test_a_merged_branch_has_given_its_saves_to_the_project(memory, shared):
-    bring(memory, "contextgit", shared / "samples/contextgit")
+    run_import(memory, "contextgit", shared / "samples/contextgit")
     assert "Queue works" in memory.brief().text
     async with in_memory(memory, "agent", toolset=toolset("contextgit")) as call:
         assert "Queue works" in await call("project_memory_retrieve", tier="commits")

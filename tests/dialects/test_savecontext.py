@@ -48,7 +48,7 @@ async def calling(folder, actor="agent"):
 
 @pytest.fixture
 def store(home):
-    """On the real clock, as the server's is."""
+    """A store on the real clock, which the server also uses."""
     opened = Store(home)
     yield opened
     opened.close()

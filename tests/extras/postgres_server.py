@@ -18,7 +18,7 @@ _IN_URL = "s3cret%2Fp%40ss"
 
 
 def program(name):
-    """Debian keeps servers off the PATH."""
+    """Return the path of a server program. Debian does not put them on the PATH."""
     folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"))), "/usr/sbin"]
     return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"{name} is not installed")
 
@@ -69,7 +69,7 @@ class Server:
         return port
 
     def crash(self):
-        """No checkpoint and no goodbye: the next start recovers from the log."""
+        """Kill the server without a checkpoint, so that the next start recovers from the log."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait(30)
 

@@ -1,4 +1,4 @@
-"""What needs no extra, and so also runs in `make test`."""
+"""Tests of other models that need no extra, and so also run in `make test`."""
 
 import json
 import sys

@@ -33,15 +33,15 @@ from tests.support import summary_of
 
 LENGTH = 24_000
 PIECES = (" ", "\n", " \n", "a", "0", "-", "#", "`", "[", '"', "\\", "/* ", '\\"')
-SUSPECT_SECONDS, HOPELESS_SECONDS = 0.1, 1.0
+SUSPECT_SECONDS, GIVE_UP_SECONDS = 0.1, 1.0
 
 
-class Hopeless(Exception):
+class TooSlow(Exception):
     pass
 
 
 class Done(Exception):
-    """Takes the trial's writes back."""
+    """Raised to roll back a trial's writes."""
 
 
 def read(format, folder, name, text):
@@ -81,7 +81,7 @@ def parsers(memory):
 def seconds(parse, text):
     gc.disable()  # Its pauses fall on the longer text.
     start = time.process_time()
-    signal.setitimer(signal.ITIMER_VIRTUAL, HOPELESS_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, GIVE_UP_SECONDS)
     try:
         with suppress(ContextuiError, UnusableFile):
             parse(text)
@@ -92,14 +92,14 @@ def seconds(parse, text):
 
 
 def pumped(text):
-    """Each is what comes before, what is repeated, and what follows."""
+    """Yield ways to make the text long, as a prefix, a piece to repeat and a suffix."""
     parts, seen = tokens(text), set()
     for place in range(len(parts)):
         before, after = "".join(parts[:place]), "".join(parts[place:])
         own = ["".join(parts[place : place + length]) for length in (1, 2, 4)] + [after.partition("\n")[0] + "\n"]
         for piece in (*own, *PIECES):
-            if (sort := (before[-4:], piece)) not in seen:
-                seen.add(sort)
+            if (case := (before[-4:], piece)) not in seen:
+                seen.add(case)
                 yield before, piece, ("!" + after, after, "!")[len(seen) % 3]
 
 
@@ -111,13 +111,13 @@ def suspects(parse, text):
                 taken, quarter = (min(seconds(parse, one) for _ in range(3)) for one in (long, short))
                 if taken > max(9 * quarter, SUSPECT_SECONDS):
                     yield f"{taken:.2f} s", before, piece
-        except Hopeless as error:
+        except TooSlow as error:
             frame = traceback.extract_tb(error.__traceback__)[-2]
             yield f"stopped in {Path(frame.filename).name}:{frame.lineno}", before, piece
 
 
 def give_up(*_):
-    raise Hopeless
+    raise TooSlow
 
 
 def main(wanted):

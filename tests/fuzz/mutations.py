@@ -77,7 +77,7 @@ def at(value, path):
 
 
 def tree_edits(seed, values, names=(), most=10):
-    """Lists of edits for `edited_tree`. Values are also taken from the seed, which makes twins and cycles."""
+    """Generate lists of edits for `edited_tree`. Values from the seed are reused, to make duplicates and cycles."""
     places = list(paths(seed))
     leaves = [path for path in places if not isinstance(at(seed, path), dict | list)]
     by_name = {}
@@ -117,7 +117,7 @@ def tokens(text):
 
 
 def text_edits(files):
-    """Lists of edits for `edited_files`: a file, the number of a token in it, how many go, and what comes."""
+    """Generate lists of edits for `edited_files`: a file, a token's index, how many to remove, and the new text."""
     places = [(name, number) for name, text in files.items() for number in range(len(tokens(text)))]
     own = [piece for text in files.values() for piece in (*tokens(text), *text.splitlines(keepends=True))]
     lengths = st.sampled_from([0, 1, 1, 1, 1, 2, 6, 10_000])

@@ -1,4 +1,4 @@
-"""What must hold whatever a parser is given."""
+"""Checks that must pass whatever input a parser is given."""
 
 import json
 import shutil
@@ -36,7 +36,7 @@ def tables(memory):
 
 
 def attempt(memory, work):
-    """The result; or None, if it was refused in printable words and changed nothing."""
+    """Return the result, or None after checking that a refusal is printable and changed nothing."""
     before = tables(memory)
     try:
         result = work()
@@ -75,7 +75,7 @@ def check_import(memory, format, path):
 
 
 def check_usable(memory):
-    """All that is there can be read, exported, accepted by another store, and taken back."""
+    """Check that every record can be read, exported, accepted by another store, and undone."""
     for project in memory.store.column("SELECT DISTINCT project FROM operation"):
         sent = operations.read(memory.store, operations.all_numbers(memory.store, project))
         with scratch(memory.root) as other:

@@ -8,7 +8,7 @@ from tests.importing.stores import START
 
 
 def write_files(folder, files):
-    """A lone surrogate becomes bytes that are not UTF-8."""
+    """Write the files. A lone surrogate becomes bytes that are not UTF-8."""
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode(errors="surrogatepass"))
@@ -20,7 +20,7 @@ def write_rows(folder, rows):
 
 
 def write_tables(folder, tables):
-    """What is no table or no row is left out."""
+    """Write a database, skipping values that are not tables or rows."""
     folder.mkdir(exist_ok=True)
     (path := folder / "source.db").unlink(missing_ok=True)
     with closing(sqlite3.connect(path)) as connection, connection:

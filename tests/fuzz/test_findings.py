@@ -1,4 +1,4 @@
-"""What fuzzing has found. The long inputs took minutes or more when they were found, and now take no time."""
+"""Regression tests for bugs found by fuzzing. The long inputs once took minutes."""
 
 import json
 
@@ -17,7 +17,7 @@ from tests.fuzz.mutations import Raw
 from tests.fuzz.oracle import check_import, scratch, tables
 from tests.fuzz.sources import write_files, write_rows, write_tables
 from tests.importing.rows import bead, counts
-from tests.importing.stores import bring, reasons
+from tests.importing.stores import reasons, run_import
 from tests.support import purge
 
 LONG = 300_000
@@ -46,7 +46,7 @@ def test_an_import_stores_nothing_that_another_store_would_refuse(there, change)
 
 
 @pytest.mark.parametrize("path", ["", "/a\0b"])
-def test_a_project_without_a_folder_or_records_is_not_made_anew_by_each_import(there, path):
+def test_a_project_without_a_folder_or_records_is_not_made_again_by_each_import(there, path):
     source = seeds.TABLES["savecontext"] | {"projects": [{"name": "Empty", "project_path": path}]}
     assert check_import(there, "savecontext", write_tables(there.root, source)).created == 11
 
@@ -83,7 +83,7 @@ def test_front_matter_that_yaml_stumbles_over(written, read):
 )
 def test_a_long_run_in_a_line(there, format, name, opening, piece):
     files = seeds.FILES[format] | {name: opening + piece * LONG + "!\n"}
-    assert bring(there, format, write_files(there.root / "source", files)).created > 1
+    assert run_import(there, format, write_files(there.root / "source", files)).created > 1
 
 
 def test_many_comments_or_headings_that_never_end():
@@ -132,7 +132,7 @@ def test_a_change_that_does_not_suit_its_record_is_refused(memory, there, record
         fields["drafted_decisions"] = [[uids["issue"], ""]]
     before = tables(there)
     with pytest.raises(Conflict, match=complaint):
-        bring(there, "contextui", write_rows(there.root, rows))
+        run_import(there, "contextui", write_rows(there.root, rows))
     assert tables(there) == before
 
 
@@ -140,7 +140,7 @@ def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(memor
     child = memory.create_issue("Card", parent=memory.create_issue("Form").id)
     rows = [json.loads(line) for line in transfer.export_text(memory.space, "contextui").splitlines()]
     rows[2]["changes"] = []
-    bring(there, "contextui", write_rows(there.root, rows))
+    run_import(there, "contextui", write_rows(there.root, rows))
     there.undo()
     there.redo()
     assert records.get(there.store, child.uid).get("parent") is None

@@ -10,7 +10,7 @@ from tests.fuzz import seeds
 from tests.fuzz.mutations import CELLS, VALUES, edited_files, edited_tree, effort, text_edits, tree_edits
 from tests.fuzz.oracle import attempt, check_import, check_usable, printed, scratch
 from tests.fuzz.sources import write_files, write_rows, write_tables
-from tests.importing.stores import bring
+from tests.importing.stores import run_import
 
 CASES = {
     **{
@@ -34,7 +34,7 @@ def test_a_damaged_source_is_imported_once_or_refused(case, tmp_path):
         with scratch(tmp_path) as memory:
             written = partial(write, memory.root / "source")
             if follows_the_sound_one:
-                bring(memory, format, written(seed))
+                run_import(memory, format, written(seed))
             check_import(memory, format, written(edited(seed, edits)))
 
     check()

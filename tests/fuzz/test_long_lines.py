@@ -19,7 +19,7 @@ def test_a_minified_file_can_be_cited(memory, repo):
 
 
 @pytest.mark.parametrize("unit", ["token=", "password ", 'key":"', "pass", "curl ", "://a:1/@", ":5432:", "<key>", " "])
-def test_masking_gets_through_a_line_of_near_misses(unit):
+def test_masking_is_quick_on_a_line_of_near_misses(unit):
     text = "token" + unit * (LENGTH // 4 // len(unit))
     assert mask(text)[1] <= text.count(unit)
 
@@ -34,7 +34,7 @@ def test_a_go_module_is_read_after_blank_or_long_lines(repo, filler):
     assert any("example.com/pay" in fact.body for fact in project_facts.read_facts(repo, print))
 
 
-def test_a_banner_of_comment_marks_after_our_toml_table_is_got_through(tmp_path):
+def test_a_banner_of_comment_marks_after_our_toml_table_is_handled_quickly(tmp_path):
     server = TomlServer(
         tmp_path / "config.toml", "mcp_servers", {"command": "python", "args": ["-P", "-m", "contextui"]}
     )

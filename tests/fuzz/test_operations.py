@@ -21,7 +21,7 @@ SOUND_VALUES = (
 
 @pytest.fixture
 def rows(store, repo):
-    """An export with every sort of record."""
+    """An export with every type of record."""
     memory = Memory(store, repo, actor="agent")
     memory.start_session("Pay")
     old = memory.save("Fixed delay", key="delay", kind="error", tags=["pay"], files=["README:1"], ttl="7d")

@@ -12,7 +12,7 @@ from tests.support import Memory, git
 
 @pytest.fixture(params=["seconds apart", "in one second"])
 def commit(request, monkeypatch):
-    """People's commits have dates of their own; a script's do not."""
+    """Makes commits with separate dates, as a person does, or all in one second, as a script does."""
     dates = itertools.count(1_780_000_000, 60 if request.param == "seconds apart" else 0)
 
     def made(folder, message, **files):

@@ -35,7 +35,7 @@ def journaled(store):
 
 
 def as_a_teammate(store):
-    """With nothing but the journal."""
+    """Rebuild the store from its journal alone, as a teammate's store would be."""
     with store.transaction():
         for table in ("original", "drift"):
             store.run(f"DELETE FROM {table}")
@@ -118,7 +118,7 @@ def test_history_follows_a_chain_of_renames_of_a_file_since_rewritten(memory, re
     assert now(memory, note) == (False, "c.py:6-8")
 
 
-def test_a_deleted_file_is_not_mistaken_for_its_twin(memory, repo, file):
+def test_a_deleted_file_is_not_mistaken_for_its_duplicate(memory, repo, file):
     commit(repo, **{"twin.py": CODE})
     note = memory.save("Cites", files=["cache.py:3"])
     file.unlink()
@@ -173,7 +173,7 @@ def test_confirming_keeps_earlier_versions_and_can_be_undone(memory, file, note)
 
 
 @pytest.mark.parametrize("rewrite", [lambda s, text: s.save(text, key="get"), lambda s, text: s.edit("get", body=text)])
-def test_only_new_text_starts_afresh(memory, file, note, rewrite):
+def test_only_new_text_resets_drift(memory, file, note, rewrite):
     file.write_text("# Moved.\n" + CODE.replace("load", "fetch"))
     rewrite(memory, note.body)
     memory.edit("get", priority="high", append="More.")
@@ -227,7 +227,7 @@ def test_each_worktree_is_judged_by_itself_and_unmerged_notes_not_at_all(memory,
 
 @pytest.mark.parametrize("sort", ["unborn", "sha256", "shallow", "submodule", "no repository", "no git"])
 @pytest.mark.parametrize("name", ["my file.py", "-rf [é].py"])
-def test_in_any_sort_of_repository(store, tmp_path, monkeypatch, sort, name):
+def test_in_any_kind_of_repository(store, tmp_path, monkeypatch, sort, name):
     root = folder = tmp_path / "project"
     if sort in ("shallow", "submodule"):
         commit(origin := make_repository(tmp_path / "origin"), **{name: CODE})

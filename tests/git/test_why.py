@@ -16,7 +16,7 @@ TUNED = CODE.replace("line_3 = 3", "retries = 5")
 
 @pytest.fixture
 def commit(clock, monkeypatch):
-    """On the store's clock, an hour after the last event and an hour before the next."""
+    """Commit at the store's time, an hour after the last event and an hour before the next."""
 
     def made(folder, message, **files):
         clock.advance("1h")
@@ -165,8 +165,8 @@ async def test_every_front_end_answers(memory, repo, tuned, monkeypatch):
         (tuned.id, "decision", reply["commits"][0]["commit"])
     ]
     assert "Why: Three lost events" in Shell().text("why client.py:3")
-    with contextui.open(repo) as memory:
-        assert [entry.item.id for entry in memory.why("client.py:3").entries] == [tuned.id]
+    with contextui.open(repo) as opened:
+        assert [entry.item.id for entry in opened.why("client.py:3").entries] == [tuned.id]
     async with in_memory(memory) as call:
         assert f"## Decisions\n- [{tuned.id}]" in await call("why", path="client.py:3")
     async with running(memory) as ui:

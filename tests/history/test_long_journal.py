@@ -27,7 +27,7 @@ ADDED = 600
 
 @pytest.fixture
 def steps(monkeypatch):
-    """By statement."""
+    """Count SQLite's steps for each statement."""
     counted, run = Counter(), Store.run
 
     def counting(store, query, parameters=()):

@@ -1,4 +1,4 @@
-"""What must hold after any sequence of actions by two actors on two branches."""
+"""Invariants that hold after any sequence of actions by two actors on two branches."""
 
 import tempfile
 from contextlib import suppress
@@ -32,12 +32,15 @@ class Player:
     def text(self):
         return f"{self.word()} {self.word()}"
 
-    def one(self, *sorts, deleted=False):
+    def one(self, *record_types, deleted=False):
         rows = self.memory.store.run("SELECT handle, record, deleted_at FROM record WHERE gone IS NULL ORDER BY n")
-        return self.any(*[id for id, sort, gone in rows if sort in sorts and bool(gone) == deleted] or ["nothing"])
+        return self.any(
+            *[id for id, record_type, gone in rows if record_type in record_types and bool(gone) == deleted]
+            or ["nothing"]
+        )
 
-    def maybe(self, *sorts):
-        return self.any([], [self.one(*sorts)])
+    def maybe(self, *record_types):
+        return self.any([], [self.one(*record_types)])
 
     def note_options(self):
         scopes = ["session", "project", None] if self.memory.space.session() else ["project", None]
@@ -98,7 +101,7 @@ OPENING = ("save", "save", "save", "plan", "open thread", "checkpoint")
 
 
 def everything(store):
-    """Each record that was ever made and not unmade."""
+    """Return every record whose creation has not been undone."""
     return records.where(store, "uid", *store.column("SELECT uid FROM record WHERE gone IS NULL"))
 
 
@@ -109,7 +112,7 @@ def tables(memory):
 
 
 def frozen_contents(memory):
-    """What each checkpoint shows, by the version of the checkpoint itself."""
+    """Return the notes that each version of each checkpoint shows."""
     return {
         (item.uid, item.version): (
             (item.summary, item.decisions, item.remaining, item.remarks, item.note_count),

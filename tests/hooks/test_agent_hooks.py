@@ -21,7 +21,7 @@ PLAN = {
 
 @pytest.fixture
 def store(home):
-    """On the real clock, as the hooks are."""
+    """A store on the real clock, which the hooks also use."""
     opened = Store(home)
     yield opened
     opened.close()
@@ -56,7 +56,7 @@ def test_every_start_is_briefed(memory, repo, source):
     assert "Never log card numbers" in context(reply)
 
 
-def test_a_dead_end_the_remaining_work_and_the_summary_outlast_compaction(memory, repo):
+def test_a_dead_end_the_remaining_work_and_the_summary_survive_compaction(memory, repo):
     memory.start_session("first")
     memory.save("Use webhooks", kind="decision", what_failed="rejected: polling, hits 429")
     memory.create_checkpoint("by hand", remaining=["Rotate the keys"])

@@ -18,7 +18,7 @@ INSTALL = "init --git-hooks --yes --no-facts --client claude-code"
 
 @pytest.fixture
 def store(home):
-    """On the real clock, as git is."""
+    """A store on the real clock, which git also uses."""
     opened = Store(home)
     yield opened
     opened.close()
@@ -31,7 +31,7 @@ def run(repo, monkeypatch):
 
 
 def eventually(condition):
-    """The hooks work in the background."""
+    """Wait until the condition holds, since the hooks run in the background."""
     deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline

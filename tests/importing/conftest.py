@@ -26,6 +26,6 @@ def source(write):
 
 
 @pytest.fixture
-def bring(memory, source):
+def run_import(memory, source):
     """Imports beads rows."""
     return lambda *rows, into=memory, **options: importer.run(into.space, "beads", source(*rows), **options)

@@ -1,4 +1,4 @@
-"""beads rows for tests, and short ways to look at what became of them."""
+"""Builders of beads rows, and helpers that look up what they were imported as."""
 
 
 def day(number):
@@ -6,7 +6,7 @@ def day(number):
 
 
 def bead(id, *links, updated=1, **fields):
-    """Each link is a type and a target."""
+    """Return a beads row. Each link is a type and a target."""
     row = {"id": id, "title": f"Work on {id}", "status": "open", "priority": 2, "issue_type": "task"}
     row |= {"created_at": day(1), "updated_at": day(updated)}
     if links:

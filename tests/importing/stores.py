@@ -23,7 +23,7 @@ def write_database(path, **tables):
     return path
 
 
-def bring(memory, format, path, **options):
+def run_import(memory, format, path, **options):
     return transfer.import_data(memory.space, format, path, **options)
 
 

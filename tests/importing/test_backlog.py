@@ -6,7 +6,7 @@ from contextui import BadInput
 from contextui.actions import plans
 from contextui.transfer.formats import backlog
 from tests.importing.rows import counts, shown
-from tests.importing.stores import bring, expected, operations, reasons
+from tests.importing.stores import expected, operations, reasons, run_import
 
 SECTION = "## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{}\n<!-- SECTION:DESCRIPTION:END -->\n"
 
@@ -23,7 +23,7 @@ def take(memory, repo):
             path = repo / folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return bring(memory, "backlog", repo)
+        return run_import(memory, "backlog", repo)
 
     return run
 
@@ -33,7 +33,7 @@ def test_the_sample_imports_to_what_it_holds(memory, shared, monkeypatch):
     time.tzset()
     folder = shared / "samples/backlog"
     wanted = expected(folder)
-    report = bring(memory, "backlog", folder)
+    report = run_import(memory, "backlog", folder)
     assert (report.created, report.skipped) == (sum(wanted["counts"]["by_folder"].values()), [])
     statuses = {"Done": "closed", "To Do": "open", "In Progress": "in_progress", "Draft": "backlog"}
     for name, one in wanted["spot"].items():

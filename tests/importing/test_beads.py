@@ -14,13 +14,13 @@ from contextui.transfer.sources import open_source
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
 
 
-def test_every_field_finds_a_place(memory, bring):
+def test_every_field_finds_a_place(memory, run_import):
     text = {"description": "What", "design": "How", "notes": "Aside", "acceptance_criteria": "Passes"}
     closing = {"status": "closed", "closed_at": day(3), "close_reason": "Shipped"}
     extra = {"assignee": "worker", "estimated_minutes": 0, "metadata": {"sprint": 4}}
     comment = {"id": 1, "author": "reviewer", "text": "Agreed", "created_at": day(2)}
     basics = {"priority": 0, "issue_type": "bug", "labels": ["Pay", "ui"], "created_by": "planner"}
-    bring(bead("shop-1", updated=4, comments=[comment], comment_count=1, **basics, **text, **closing, **extra))
+    run_import(bead("shop-1", updated=4, comments=[comment], comment_count=1, **basics, **text, **closing, **extra))
 
     issue = shown(memory, "shop-1")
     assert (issue.id, issue.external_id, issue.actor, issue.commit) == ("shop-1", "shop-1", "planner", None)
@@ -33,9 +33,9 @@ def test_every_field_finds_a_place(memory, bring):
     assert issue.metadata == extra
 
 
-def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(memory, bring):
+def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(memory, run_import):
     old = {"content_hash": "ab12", "source_repo": ".", "created_at": "2025-11-26T18:36:24.908588941-05:00"}
-    bring(*(bead(id, **old) for id in ("v-2a.10", "v-2a.2", "v-9.1")), bead("v-2a", issue_type="epic", **old))
+    run_import(*(bead(id, **old) for id in ("v-2a.10", "v-2a.2", "v-9.1")), bead("v-2a", issue_type="epic", **old))
 
     (epic,) = plans.roots(memory.space)
     assert [child.id for child in epic.children] == ["v-2a.2", "v-2a.10"]
@@ -44,8 +44,8 @@ def test_sqlite_era_has_nanoseconds_and_children_known_by_id_alone(memory, bring
     assert orphan["metadata"] == {"source_repo": "."}
 
 
-def test_agent_era_has_ephemeral_rows_and_words_of_its_own(memory, bring):
-    report = bring(
+def test_agent_era_has_ephemeral_rows_and_words_of_its_own(memory, run_import):
+    report = run_import(
         bead("bd-a", ("blocks", "bd-wisp"), ("blocks", "gt-far"), ("tracks", "hq-cv"), parent="hq-cv", status="hooked"),
         bead("bd-wisp", ephemeral=True),
         bead("hq-cv", issue_type="convoy", status="pinned"),
@@ -69,9 +69,11 @@ def test_agent_era_has_ephemeral_rows_and_words_of_its_own(memory, bring):
     assert (issue.metadata["status"], issue.metadata["dependencies"][0]["type"]) == ("hooked", "tracks")
 
 
-def test_typed_era_has_memories(memory, bring):
+def test_typed_era_has_memories(memory, run_import):
     row = json.dumps(bead("lk-1", _type="issue", title="Q&A", started_at=day(2))).replace("&", "\\u0026")
-    report = bring(row.encode() + b"\n", memory_row("deploys", "Deploys need a tag"), {"_type": "event", "id": "e1"})
+    report = run_import(
+        row.encode() + b"\n", memory_row("deploys", "Deploys need a tag"), {"_type": "event", "id": "e1"}
+    )
 
     assert counts(report) == (2, 0, 0)
     assert ids_by_reason(report.skipped) == {"row of the unknown type “event”": ["e1"]}
@@ -80,10 +82,10 @@ def test_typed_era_has_memories(memory, bring):
     assert (note.record, note.body, note.source, note.expires_at) == ("note", "Deploys need a tag", "beads", None)
 
 
-def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(memory, bring):
+def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(memory, run_import):
     comments = [{"id": 7, "text": "By number"}, {"id": "0c9d7e1e-6b1f-4f0a-9d55-3f6a2f1b8c44", "text": "By UUID"}]
     blocked = (bead(f"x-{number}", ("blocks", "x-gate"), priority=0) for number in range(30))
-    bring(*blocked, bead("x-gate", status="in_progress"), bead("x-free", priority=3, comments=comments))
+    run_import(*blocked, bead("x-gate", status="in_progress"), bead("x-free", priority=3, comments=comments))
 
     (first,) = memory.ready()[:1]
     assert first.id == "x-free"
@@ -91,9 +93,11 @@ def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(memory,
     assert "By UUID" in first.details
 
 
-def test_fields_of_an_unexpected_type_cost_nothing_else(memory, bring):
+def test_fields_of_an_unexpected_type_cost_nothing_else(memory, run_import):
     odd = {"priority": "P1", "labels": "solo", "created_at": "last week", "description": {"text": "x"}, "title": 404}
-    report = bring(bead("x-1", dependencies=["x-2"], **odd), bead("x-2", priority=9, title=""), {"title": "Nameless"})
+    report = run_import(
+        bead("x-1", dependencies=["x-2"], **odd), bead("x-2", priority=9, title=""), {"title": "Nameless"}
+    )
 
     first, second = shown(memory, "x-1"), shown(memory, "x-2")
     assert (first.title, first.priority, first.tags) == ("404", "high", ["solo"])
@@ -102,9 +106,9 @@ def test_fields_of_an_unexpected_type_cost_nothing_else(memory, bring):
     assert [(finding.reason, finding.lines) for finding in report.skipped] == [("row without an id", [3])]
 
 
-def test_of_rows_repeated_by_a_merge_the_newest_counts(memory, bring):
+def test_of_rows_repeated_by_a_merge_the_newest_counts(memory, run_import):
     rows = [bead("x-1", updated=3, title="New"), bead("x-1", title="Old")]
-    report = bring(*rows, bead("x-2"), bead("x-2", status="tombstone", deleted_at=day(2)))
+    report = run_import(*rows, bead("x-2"), bead("x-2", status="tombstone", deleted_at=day(2)))
 
     assert [issue.title for issue in memory.issues()] == ["New"]
     assert ids_by_reason(report.skipped)["repeated row; the newest counts"] == ["x-1", "x-2"]
@@ -126,9 +130,9 @@ def test_a_folder_is_searched_for_its_tracker(memory, repo):
         ([], "is empty"),
     ],
 )
-def test_a_file_that_is_refused_changes_nothing(memory, bring, rows, message):
+def test_a_file_that_is_refused_changes_nothing(memory, run_import, rows, message):
     with pytest.raises(BadInput, match=message):
-        bring(*rows)
+        run_import(*rows)
     assert memory.project == ""
 
 

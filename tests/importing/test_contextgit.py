@@ -6,7 +6,7 @@ from contextui import BadInput
 from contextui.actions import plans, projects, threads
 from contextui.transfer.formats import contextgit
 from tests.importing.rows import counts, shown
-from tests.importing.stores import START, bring, expected, operations, reasons, write_database
+from tests.importing.stores import START, expected, operations, reasons, run_import, write_database
 from tests.support import switch_branch, titles
 
 
@@ -38,7 +38,7 @@ def folder(repo):
 def take(memory, repo, folder):
     def run(**tables):
         write(folder / "context.db", **tables)
-        return bring(memory, "contextgit", repo)
+        return run_import(memory, "contextgit", repo)
 
     return run
 
@@ -46,7 +46,7 @@ def take(memory, repo, folder):
 def test_the_sample_imports_to_what_it_holds(memory, shared):
     folder = shared / "samples/contextgit"
     spot = expected(folder)["spot"]
-    (claims,) = bring(memory, "contextgit", folder).skipped
+    (claims,) = run_import(memory, "contextgit", folder).skipped
     assert sorted(id.partition(" → ")[2] for id in claims.ids) == sorted(one["task"] for one in spot["claims"])
 
     assert projects.current(memory.space).name == spot["project"]["name"]
@@ -138,13 +138,13 @@ def test_the_older_database_in_the_home_folder_is_found(memory, repo, folder, tm
     (folder / "context.db").write_bytes(b"")
     write(tmp_path / "user/.contextgit/projects/p.db")
     assert contextgit.discover(repo, tmp_path / "user") == [folder]
-    assert bring(memory, "contextgit", folder / "config.json").created == 1
+    assert run_import(memory, "contextgit", folder / "config.json").created == 1
 
 
 def test_a_conflicted_config_or_another_tools_database_is_refused(memory, folder):
     (folder / "config.json").write_text('{\n<<<<<<< HEAD\n"projectId": "p"\n=======\n>>>>>>> theirs\n}\n')
     with pytest.raises(BadInput, match="line 2: This is a merge conflict"):
-        bring(memory, "contextgit", folder)
+        run_import(memory, "contextgit", folder)
     with pytest.raises(BadInput, match="not a ContextGit database"):
-        bring(memory, "contextgit", write_database(folder / "other.db", sessions="id name"))
+        run_import(memory, "contextgit", write_database(folder / "other.db", sessions="id name"))
     assert operations(memory) == 0

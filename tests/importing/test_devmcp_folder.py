@@ -28,7 +28,7 @@ def folder(repo):
     return repo / "ai-context"
 
 
-def bring(memory, path=None, **options):
+def run_import(memory, path=None, **options):
     return memory.import_data("devmcp", path or memory.root, **options)
 
 
@@ -61,9 +61,9 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
     expected = json.loads((sample / "expected.json").read_text())
     memory = Memory(Store(home, clock=lambda: to_moment(datetime.fromisoformat(expected["as_of"]))), repo)
     total = expected["counts"]["total"]
-    assert counts(bring(memory, sample, dry_run=True)) == (total, 0, 0)
+    assert counts(run_import(memory, sample, dry_run=True)) == (total, 0, 0)
     assert not memory.project
-    report = bring(memory, sample)
+    report = run_import(memory, sample)
     assert counts(report) == (total, 0, 0)
     log = expected["session_log"]
     assert report.skipped == [] and usage.read_first(memory.space) == usage.ReadFirst(sum(log), len(log))
@@ -78,10 +78,10 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
             **{field: getattr(note, field) for field in ("source", "what_worked", "what_failed", "expired")},
         }.items() <= wanted.items()
         assert sorted(note.tags) == sorted(wanted["tags"])
-    assert counts(bring(memory, sample)) == (0, 0, total)
+    assert counts(run_import(memory, sample)) == (0, 0, total)
     memory.undo()
     assert not memory.notes()
-    assert counts(bring(memory, sample)) == (total, 0, 0)
+    assert counts(run_import(memory, sample)) == (total, 0, 0)
     assert len(memory.notes()) == expected["counts"]["active"] - expected["counts"]["superseded"]
     memory.store.close()
 
@@ -89,9 +89,9 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
 @pytest.mark.parametrize("ending", ["\n", ""])
 def test_an_entry_without_times_comes_back_whole_after_its_import_was_undone(memory, folder, ending):
     write(folder, "decisions", f"### by hand\n\nNo comment{ending}")
-    bring(memory)
+    run_import(memory)
     memory.undo()
-    assert counts(bring(memory)) == (1, 0, 0)
+    assert counts(run_import(memory)) == (1, 0, 0)
     assert [note.body for note in memory.notes()] == ["No comment"]
     check_usable(memory)
 
@@ -101,7 +101,7 @@ def test_what_devmcp_misreads_is_recovered(memory, folder):
     outcome = "ttl=30d source=agent tags=a b|c what_worked=set ttl=60s --> then\nwait what_failed=x y"
     write(folder, "errors", "Loose words\n\n### by hand\nNo comment\n\n", entry("same", value, outcome))
     write(folder, "project", entry("same", "A", "ttl=9999999d"), entry("Same", "B", "ttl=-1d"), entry("", "No key"))
-    report = bring(memory)
+    report = run_import(memory)
     assert counts(report) == (5, 0, 0)
     note = devmcp.find_entry(memory.space, DEVMCP_CATEGORIES["errors"], "same")
     assert (note.body, note.tags, note.what_failed) == (value, ["a b", "c"], "x y")
@@ -109,16 +109,16 @@ def test_what_devmcp_misreads_is_recovered(memory, folder):
     assert shown(memory, "by hand").body == "No comment"
     assert shown(memory, "devmcp/Same").expired
     assert [finding.lines for finding in report.skipped] == [[7]]
-    assert counts(bring(memory)) == (0, 0, 5)
+    assert counts(run_import(memory)) == (0, 0, 5)
     export(memory)
     assert "Loose words" in (folder / "errors.md").read_text()
-    assert counts(bring(memory)) == (0, 0, 5)
+    assert counts(run_import(memory)) == (0, 0, 5)
 
 
 def test_bad_successors_are_reported_and_hide_nothing(memory, folder):
     pairs = {"a": "b", "b": "a", "self": "self", "lost": "nowhere"}
     write(folder, "decisions", *(entry(key, key, f"tags= superseded_by={to}") for key, to in pairs.items()))
-    assert sum(finding.count for finding in bring(memory).skipped) == 3
+    assert sum(finding.count for finding in run_import(memory).skipped) == 3
     assert {note.key for note in memory.notes()} == {"b", "self", "lost"}
 
 
@@ -135,7 +135,7 @@ def test_a_spoiled_file_changes_nothing(memory, folder, text, complaint):
     write(folder, "project", entry("fine", "Fine"))
     (folder / "tasks.md").write_text(text)
     with pytest.raises(BadInput, match=complaint):
-        bring(memory)
+        run_import(memory)
     assert not memory.project
 
 
@@ -156,21 +156,21 @@ def test_edits_come_back_onto_the_same_notes(memory, folder):
     before = texts(folder)
     with pytest.raises(exporter.WouldOverwrite, match="6 edits not yet imported"):
         export(memory)
-    assert counts(bring(memory)) == (1, 5, 0)
+    assert counts(run_import(memory)) == (1, 5, 0)
     assert texts(folder) == before
     note = reread(memory, changed)
     assert (note.body, note.tags, note.kind, note.rationale) == ("Port 443", ["tls", "web"], "config", "Habit")
     assert (reread(memory, keyless).body, reread(memory, keyless).key) == ("Still no key", None)
     assert (reread(memory, renamed).key, reread(memory, moved).kind) == ("after", "decision")
     assert reread(memory, gone).deleted
-    assert counts(bring(memory)) == (0, 0, 5)
+    assert counts(run_import(memory)) == (0, 0, 5)
     memory.undo()
     assert (reread(memory, changed).body, reread(memory, gone).deleted) == ("Port 80", False)
     with pytest.raises(exporter.WouldOverwrite):
         export(memory)
-    assert counts(bring(memory)) == (1, 5, 0)
+    assert counts(run_import(memory)) == (1, 5, 0)
     memory.save("Port 8443", key="port")
-    assert counts(bring(memory)) == (0, 0, 5)
+    assert counts(run_import(memory)) == (0, 0, 5)
     export(memory)
     assert "Port 8443" in page.read_text()
 
@@ -183,12 +183,12 @@ def test_exporting_again_changes_only_what_changed(memory, folder):
     before = (folder / "project.md").read_text().splitlines()
     assert export(memory).written == []
     memory.save("Second, amended", key="b")
-    assert counts(bring(memory)) == (0, 0, 3)
+    assert counts(run_import(memory)) == (0, 0, 3)
     assert export(memory).written == [str(folder / "project.md")]
     after = (folder / "project.md").read_text().splitlines()
     assert (len(after), after[:-3], after[-1]) == (len(before), before[:-3], "Second, amended")
     memory.delete(first.id)
-    assert ids_by_reason(bring(memory).skipped) == {"deleted here; it stays deleted": ["project.md: a"]}
+    assert ids_by_reason(run_import(memory).skipped) == {"deleted here; it stays deleted": ["project.md: a"]}
     export(memory)
     assert "First" not in (folder / "project.md").read_text()
 
@@ -200,7 +200,7 @@ def test_a_lost_file_or_a_note_rewritten_here_deletes_nothing(memory, folder):
     (folder / "decisions.md").unlink()
     edit(folder / "project.md", "### a\n.*", "")
     memory.save("Newer fact", key="a")
-    assert counts(bring(memory)) == (0, 0, 0)
+    assert counts(run_import(memory)) == (0, 0, 0)
     assert len(memory.notes()) == 2
 
 
@@ -209,7 +209,7 @@ def test_a_note_whose_save_was_undone_does_not_come_back(memory, folder):
     memory.save("Mistake", key="b")
     export(memory)
     memory.undo()
-    assert counts(bring(memory)) == (0, 0, 1)
+    assert counts(run_import(memory)) == (0, 0, 1)
     export(memory)
     assert "Mistake" not in (folder / "project.md").read_text()
 
@@ -221,9 +221,9 @@ def test_an_export_that_was_cut_off_deletes_nothing(memory, folder, last):
     export(memory)
     edit(folder / "project.md", f"(?<={last}).*", "")
     with pytest.raises(BadInput, match="Copy it again"):
-        bring(memory)
+        run_import(memory)
     export(memory, force=True)
-    assert counts(bring(memory)) == (0, 0, 2)
+    assert counts(run_import(memory)) == (0, 0, 2)
 
 
 def test_an_old_copy_of_the_folder_brings_only_its_edits(memory, folder, tmp_path):
@@ -233,7 +233,7 @@ def test_an_old_copy_of_the_folder_brings_only_its_edits(memory, folder, tmp_pat
     copy = folder.rename(tmp_path / "copy")
     memory.save("One, newer", key="a")
     edit(copy / "project.md", "Two", "Two, by hand")
-    assert counts(bring(memory, copy)) == (0, 1, 1)
+    assert counts(run_import(memory, copy)) == (0, 1, 1)
     assert [shown(memory, key).body for key in "ab"] == ["One, newer", "Two, by hand"]
 
 
@@ -242,13 +242,13 @@ def test_two_stores_share_one_folder(memory, folder, tmp_path, clock):
     other = Memory(store, make_repository(tmp_path / "clone"))
     memory.save("One", key="a")
     export(memory)
-    bring(other, folder)
+    run_import(other, folder)
     other.save("One, from there", key="a")
     other.save("Two", key="b")
     export(other, path=str(folder))
     with pytest.raises(exporter.WouldOverwrite):
         export(memory)
-    assert counts(bring(memory)) == (1, 1, 0)
+    assert counts(run_import(memory)) == (1, 1, 0)
     assert export(memory).written == []
     store.close()
 
@@ -266,24 +266,24 @@ def test_any_text_survives_being_written_and_read(value, outcome):
 @pytest.mark.parametrize("key", ["first", "units"])
 def test_a_comment_that_lost_its_heading_is_refused(memory, folder, key):
     write(folder, "project", entry("first", "One"), entry("units", "Metres"))
-    bring(memory)
+    run_import(memory)
     export(memory)
     page = folder / "project.md"
     line = page.read_text().split("\n").index(f"### {key}") + 1
     edit(page, f"### {key}\n", "")
     with pytest.raises(BadInput, match=f"line {line}: This meta comment has no"):
-        bring(memory)
+        run_import(memory)
     assert {note.body for note in memory.notes()} == {"One", "Metres"}
 
 
 def test_a_lifetime_changed_by_hand_counts_from_the_import(memory, folder):
     write(folder, "project", entry("units", "Metres").replace("2026", "2020"))
-    bring(memory)
+    run_import(memory)
     export(memory)
     edit(folder / "project.md", "ttl=never", "ttl=2w")
     before = memory.store.clock()
-    assert counts(bring(memory)) == (0, 1, 0)
+    assert counts(run_import(memory)) == (0, 1, 0)
     (note,) = memory.notes()
     assert to_moment(note.saved_at) >= before
     assert (note.expires_at - note.saved_at).days == 14
-    assert counts(bring(memory)) == (0, 0, 1)
+    assert counts(run_import(memory)) == (0, 0, 1)

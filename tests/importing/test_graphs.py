@@ -21,13 +21,13 @@ def relation(start, kind, end):
 
 @pytest.fixture
 def pages(memory, tmp_path):
-    def bring(files):
+    def run_import(files):
         for name, text in files.items():
             (path := tmp_path / "notes" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
         return memory.import_data("markdown", tmp_path / "notes")
 
-    return bring
+    return run_import
 
 
 def check_sample(memory, format, path, total, relations):

@@ -20,7 +20,7 @@ def write(path, text):
     return path
 
 
-def bring(memory, format, path):
+def run_import(memory, format, path):
     return counts(memory.import_data(format, path))
 
 
@@ -79,7 +79,7 @@ def without_origins(monkeypatch):
     def run(*arguments):
         with monkeypatch.context() as patch:
             patch.setattr(origins, "locate", lambda *_: None)
-            return bring(*arguments)
+            return run_import(*arguments)
 
     return run
 
@@ -93,7 +93,7 @@ def teammate(memory, repo, tmp_path, clock):
         git(tmp_path, "clone", repo, "elsewhere")
         other = Memory(Store(tmp_path / "other-store", clock=clock, random=Random(2)), tmp_path / "elsewhere")
         memory.export("contextui", str(tmp_path / "journal.jsonl"))
-        bring(other, "contextui", str(tmp_path / "journal.jsonl"))
+        run_import(other, "contextui", str(tmp_path / "journal.jsonl"))
         return other
 
     return make
@@ -104,26 +104,30 @@ def teammate(memory, repo, tmp_path, clock):
 def test_two_sources_with_the_same_names_stay_apart_and_each_updates_its_own(memory, repo, format, make, is_inside):
     top = repo if is_inside else repo.parent / "outside"
     for name in ("API", "Web", "App"):
-        assert bring(memory, format, make(top / name, name, "Listens on 8000")) == (1, 0, 0)
-    assert bring(memory, format, make(top / "Web", "Web", "Served by the proxy")) == (0, 1, 0)
-    assert bring(memory, format, make(top / "API", "API", "Listens on 8000")) == (0, 0, 1)
+        assert run_import(memory, format, make(top / name, name, "Listens on 8000")) == (1, 0, 0)
+    assert run_import(memory, format, make(top / "Web", "Web", "Served by the proxy")) == (0, 1, 0)
+    assert run_import(memory, format, make(top / "API", "API", "Listens on 8000")) == (0, 0, 1)
     assert (texts(memory).count("Listens on 8000"), texts(memory).count("Served by the proxy")) == (2, 1)
 
 
 @SOURCES
 def test_a_teammates_clone_updates_the_same_records(memory, repo, teammate, format, make):
     for name in ("API", "Web"):
-        bring(memory, format, make(repo / name, name, "Listens on 8000"))
+        run_import(memory, format, make(repo / name, name, "Listens on 8000"))
     other = teammate()
-    assert bring(other, format, make(other.root / "Web", "Web", "Served by the proxy")) == (0, 1, 0)
+    assert run_import(other, format, make(other.root / "Web", "Web", "Served by the proxy")) == (0, 1, 0)
     assert re.search(r"API:? Listens on 8000", texts(other))
 
 
 @pytest.mark.parametrize(("format", "make"), SOURCES.args[1][:-1])
 def test_what_the_first_release_imported_is_updated_by_its_own_source_only(memory, repo, without_origins, format, make):
     without_origins(memory, format, make(repo / "API", "API", "Listens on port 8000 of the loopback address"))
-    assert bring(memory, format, make(repo / "Web", "Web", "Served by the proxy")) == (1, 0, 0)
-    assert bring(memory, format, make(repo / "API", "API", "Listens on port 9000 of the loopback address")) == (0, 1, 0)
+    assert run_import(memory, format, make(repo / "Web", "Web", "Served by the proxy")) == (1, 0, 0)
+    assert run_import(memory, format, make(repo / "API", "API", "Listens on port 9000 of the loopback address")) == (
+        0,
+        1,
+        0,
+    )
     assert "Served by the proxy" in texts(memory)
 
 
@@ -134,37 +138,37 @@ def test_an_old_note_follows_its_edited_file_and_not_a_namesake_that_is_more_lik
     os.utime(markdown(repo / "Web", "API", "Listens on 3000") / "setup.md", (0, 0))
     without_origins(memory, "markdown", markdown(repo / "API", "API", "Listens on 8000"))
     markdown(repo / "API", "API", "Listens on 8001 now")
-    made = {name: bring(memory, "markdown", repo / name / "docs") for name in order}
+    made = {name: run_import(memory, "markdown", repo / name / "docs") for name in order}
     assert made == {"API": (0, 1, 0), "Web": (1, 0, 0)}
 
 
 @pytest.mark.parametrize("is_old", [True, False])
 def test_a_file_at_the_top_is_the_same_in_a_clone_of_another_name(memory, repo, teammate, without_origins, is_old):
-    (without_origins if is_old else bring)(memory, "markdown", write(repo / "NOTES.md", "First"))
+    (without_origins if is_old else run_import)(memory, "markdown", write(repo / "NOTES.md", "First"))
     other = teammate()
-    assert bring(other, "markdown", write(other.root / "NOTES.md", "Wholly rewritten")) == (0, 1, 0)
+    assert run_import(other, "markdown", write(other.root / "NOTES.md", "Wholly rewritten")) == (0, 1, 0)
 
 
 def test_equal_files_are_two_notes_and_one_file_is_one_however_it_is_named(memory, repo):
-    assert [bring(memory, "markdown", markdown(repo / name, "Any", "Same")) for name in "ab"] == [(1, 0, 0)] * 2
-    assert bring(memory, "markdown", repo / "a/docs/setup.md") == (0, 0, 1)
-    assert bring(memory, "markdown", repo / "a")[0] == 0
+    assert [run_import(memory, "markdown", markdown(repo / name, "Any", "Same")) for name in "ab"] == [(1, 0, 0)] * 2
+    assert run_import(memory, "markdown", repo / "a/docs/setup.md") == (0, 0, 1)
+    assert run_import(memory, "markdown", repo / "a")[0] == 0
 
 
 @pytest.mark.parametrize(("format", "make"), SOURCES.args[1][:-1])
 def test_a_source_that_has_moved_is_still_the_same(memory, repo, format, make):
-    bring(memory, format, make(repo / "api", "API", "Listens on port 8000 of the loopback address"))
+    run_import(memory, format, make(repo / "api", "API", "Listens on port 8000 of the loopback address"))
     shutil.rmtree(repo / "api")
     moved = make(repo / "services/api", "API", "Listens on port 9000 of the loopback address")
-    assert bring(memory, format, moved) == (0, 1, 0)
-    assert bring(memory, format, make(repo / "services/api", "API", "Rewritten")) == (0, 1, 0)
+    assert run_import(memory, format, moved) == (0, 1, 0)
+    assert run_import(memory, format, make(repo / "services/api", "API", "Rewritten")) == (0, 1, 0)
 
 
 def test_a_tracker_is_known_by_its_times_whatever_file_it_comes_in(memory, tmp_path):
     def export(name, title, created, of=None):
         row = {"id": "bd-1", "title": title, "status": "open", "created_at": created}
         child = {"id": "bd-1.1", "title": f"Part of {of or title}", "status": "open", "created_at": created}
-        return bring(memory, "beads", write(tmp_path / name, f"{json.dumps(row)}\n{json.dumps(child)}\n"))
+        return run_import(memory, "beads", write(tmp_path / name, f"{json.dumps(row)}\n{json.dumps(child)}\n"))
 
     assert export("a.jsonl", "Form", "2026-03-01T09:00:07.25Z") == (2, 0, 0)
     assert export("b.jsonl", "Card form", "2026-03-01T09:00:07.25Z", of="Form") == (0, 1, 1)
@@ -178,19 +182,19 @@ def test_two_checkpoint_files_with_one_name_stay_apart_unless_they_are_copies(me
     def file(folder, summary):
         return write(repo / folder / "20260302-091500-work.md", f"## Summary\n{summary}\n").parent
 
-    made = [bring(memory, "checkpoints", file(*one)) for one in (("a", "Cards"), ("b", "Mail"), ("c", "Cards"))]
+    made = [run_import(memory, "checkpoints", file(*one)) for one in (("a", "Cards"), ("b", "Mail"), ("c", "Cards"))]
     assert made == [(1, 0, 0), (1, 0, 0), (0, 0, 1)]
 
 
 def test_a_purged_file_stays_purged(memory, repo):
     folder = markdown(repo, "API", "Secret")
-    bring(memory, "markdown", folder)
+    run_import(memory, "markdown", folder)
     purge(memory, memory.notes()[0].id)
-    assert bring(memory, "markdown", folder) == (0, 0, 0)
+    assert run_import(memory, "markdown", folder) == (0, 0, 0)
 
 
 def test_the_journal_does_not_name_a_folder_outside_the_project(memory, tmp_path):
-    bring(memory, "markdown", markdown(tmp_path / "private-client", "API", "Listens"))
+    run_import(memory, "markdown", markdown(tmp_path / "private-client", "API", "Listens"))
     assert "private-client" not in str(memory.store.run("SELECT fields FROM change"))
 
 
@@ -200,15 +204,15 @@ def test_an_older_checkout_does_not_overwrite_newer_text(memory, repo, format, m
     source = make(repo, "API", "Old text")
     old = commit(repo)
     if has_seen_the_old:
-        bring(memory, format, source)
+        run_import(memory, format, source)
     make(repo, "API", "New text")
     commit(repo)
-    bring(memory, format, source)
+    run_import(memory, format, source)
     git(repo, "checkout", "-b", "old", old)
-    assert bring(memory, format, source) == (0, 0, 1)
+    assert run_import(memory, format, source) == (0, 0, 1)
     assert "New text" in texts(memory)
     make(repo, "API", "Edited on the old branch")
-    assert bring(memory, format, source) == (0, 1, 0)
+    assert run_import(memory, format, source) == (0, 1, 0)
 
 
 class TestAnExportedFolder:
@@ -231,7 +235,7 @@ class TestAnExportedFolder:
     def test_going_back_in_git_changes_no_note(self, memory, repo, two, way_back):
         for command in way_back:
             git(repo, *command.split())
-        assert bring(memory, "devmcp", repo)[:2] == (0, 0)
+        assert run_import(memory, "devmcp", repo)[:2] == (0, 0)
         assert bodies(memory) == ["First, revised", "Second"]
         memory.export("devmcp")
         assert "Second" in (repo / "ai-context/decisions.md").read_text()
@@ -241,10 +245,10 @@ class TestAnExportedFolder:
         git(repo, "switch", "old")
         page = repo / "ai-context/decisions.md"
         page.write_text(page.read_text().replace("tags=", "tags=api") + "\n### three\n\nThird\n")
-        assert bring(memory, "devmcp", repo)[:2] == (1, 1)
+        assert run_import(memory, "devmcp", repo)[:2] == (1, 1)
         assert bodies(memory) == ["First, revised", "Second", "Third"]
         git(repo, "checkout", "--force", "main")
-        bring(memory, "devmcp", repo)
+        run_import(memory, "devmcp", repo)
         assert reread(memory, two) == two
         assert "First, revised" in bodies(memory)
 
@@ -256,5 +260,5 @@ class TestAnExportedFolder:
         page.write_text(page.read_text().partition("### two")[0])
         if commits > 1:
             commit(repo)
-        bring(memory, "devmcp", repo)
+        run_import(memory, "devmcp", repo)
         assert bodies(memory) == ["First, revised"]

@@ -14,34 +14,34 @@ from tests.support import Memory, make_repository
 TOKEN = "ghp_" + "a1B2" * 9
 
 
-def test_a_dry_run_reports_the_same_and_writes_nothing(memory, bring, repo):
+def test_a_dry_run_reports_the_same_and_writes_nothing(memory, run_import, repo):
     rows = [bead("x-1", ("blocks", "x-2")), bead("x-2", ("blocks", "x-1"), status="hooked"), memory_row("k", "v")]
-    preview = to_json(bring(*rows, dry_run=True))
+    preview = to_json(run_import(*rows, dry_run=True))
 
     assert memory.store.value("SELECT count(*) FROM operation") == 0
     assert (memory.project, (repo / ".git" / "contextui-id").exists()) == ("", False)
-    assert to_json(bring(*rows)) == preview | {"dry_run": False}
+    assert to_json(run_import(*rows)) == preview | {"dry_run": False}
 
 
-def test_an_import_is_one_undo_step(memory, bring):
-    bring(bead("x-1"), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory_row("k", "v"))
+def test_an_import_is_one_undo_step(memory, run_import):
+    run_import(bead("x-1"), bead("x-1.1", ("blocks", "x-2")), bead("x-2"), memory_row("k", "v"))
     memory.undo()
     assert (len(memory.issues()), len(memory.notes())) == (0, 0)
 
 
-def test_progress_runs_to_the_end_of_each_stage(bring):
+def test_progress_runs_to_the_end_of_each_stage(run_import):
     calls = []
-    bring(bead("x-1"), bead("x-2"), progress=lambda *call: calls.append(call))
+    run_import(bead("x-1"), bead("x-2"), progress=lambda *call: calls.append(call))
     assert calls == [(stage, done, 2) for stage in ("Reading", "Checking", "Writing") for done in (0, 2)]
 
 
-def test_an_interruption_leaves_nothing(memory, bring):
+def test_an_interruption_leaves_nothing(memory, run_import):
     def interrupt(stage, done, total):
         if (stage, done) == ("Writing", total):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        bring(bead("x-1"), progress=interrupt)
+        run_import(bead("x-1"), progress=interrupt)
     assert memory.store.value("SELECT count(*) FROM record") == 0
 
 
@@ -50,32 +50,32 @@ def test_an_unknown_format_is_refused(memory, source):
         importer.run(memory.space, "bead", source(bead("x-1")))
 
 
-def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(memory, bring, tmp_path):
+def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(memory, run_import, tmp_path):
     clone = Memory(Store(tmp_path / "other-store"), make_repository(tmp_path / "clone"))
     neighbour = Memory(memory.store, make_repository(tmp_path / "neighbour"))
     for into in (memory, clone, neighbour):
-        assert counts(bring(bead("x-1"), bead("x-1.1"), into=into)) == (2, 0, 0)
+        assert counts(run_import(bead("x-1"), bead("x-1.1"), into=into)) == (2, 0, 0)
 
     assert shown(clone, "x-1").uid == shown(memory, "x-1").uid != shown(neighbour, "x-1").uid
     assert shown(neighbour, "x-1.1").parent == "x-1"
-    assert counts(bring(bead("x-1"), bead("x-1.1"), into=neighbour)) == (0, 0, 2)
+    assert counts(run_import(bead("x-1"), bead("x-1.1"), into=neighbour)) == (0, 0, 2)
     clone.store.close()
 
 
-def test_an_id_or_key_in_use_stays_with_its_holder(memory, bring):
+def test_an_id_or_key_in_use_stays_with_its_holder(memory, run_import):
     local = memory.create_issue("Made here")
     memory.save("Saved here", key="deploys")
     rows = [bead(local.id.lower()), memory_row("Deploys", "From beads")]
-    report = bring(*rows)
+    report = run_import(*rows)
 
     (imported,) = (issue for issue in memory.issues() if issue.external_id)
     assert imported.external_id == local.id.lower() != imported.id.lower()
     assert (shown(memory, "deploys").body, shown(memory, "beads/deploys").body) == ("Saved here", "From beads")
     assert len(report.mapped) == 2
-    assert counts(bring(*rows)) == (0, 0, 2)
+    assert counts(run_import(*rows)) == (0, 0, 2)
 
 
-def test_links_that_break_a_rule_are_dropped_and_reported(memory, bring):
+def test_links_that_break_a_rule_are_dropped_and_reported(memory, run_import):
     rows = [
         bead("b-1", ("blocks", "b-2"), ("related", "b-1")),
         bead("b-2", ("blocks", "b-3")),
@@ -85,7 +85,7 @@ def test_links_that_break_a_rule_are_dropped_and_reported(memory, bring):
         bead("d-1"),
         *(bead(f"d-{depth}", ("parent-child", f"d-{depth - 1}")) for depth in range(2, 53)),
     ]
-    report = bring(*rows)
+    report = run_import(*rows)
 
     assert ids_by_reason(report.skipped) == {
         "link to itself": ["b-1"],
@@ -96,10 +96,10 @@ def test_links_that_break_a_rule_are_dropped_and_reported(memory, bring):
     assert ids_by_reason(report.mapped) == {"second parent → related": ["p-1 → b-1"]}
     for state in records.where(memory.store, "uid", *issues.listing(memory.space).uids):
         integrity.check(memory.store, state)
-    assert counts(bring(*rows)) == (0, 0, len(rows))
+    assert counts(run_import(*rows)) == (0, 0, len(rows))
 
 
-def test_rows_over_the_limits_are_fitted(memory, bring):
+def test_rows_over_the_limits_are_fitted(memory, run_import):
     title, labels = "long " * 150 + "end", [f"tag{number}" for number in range(103)]
     rows = [
         bead("x-1", title=title, labels=labels),
@@ -107,7 +107,7 @@ def test_rows_over_the_limits_are_fitted(memory, bring):
         bead("x-3", title="Half \ud83d a pair"),
         bead("x" * 501),
     ]
-    report = bring(*rows)
+    report = run_import(*rows)
 
     first, second, third = (shown(memory, id) for id in ("x-1", "x-2", "x-3"))
     assert (len(first.title), len(first.tags)) == (500, 100)
@@ -115,13 +115,13 @@ def test_rows_over_the_limits_are_fitted(memory, bring):
     assert (second.description.endswith("when imported.]"), second.metadata) == (True, {"owner": "kept"})
     assert third.title == "Half \ufffd a pair"
     assert sorted(line for finding in report.skipped for line in finding.lines) == [2, 2, 4]
-    assert counts(bring(*rows)) == (0, 0, 3)
+    assert counts(run_import(*rows)) == (0, 0, 3)
 
 
-def test_secrets_never_reach_the_store(memory, bring, home):
+def test_secrets_never_reach_the_store(memory, run_import, home):
     everywhere = dict.fromkeys(("description", "design", "created_by", "owner"), TOKEN)
     long_title = "x" * 480 + f" {TOKEN} " + "y" * 50
-    bring(
+    run_import(
         bead("x-1", title=long_title, labels=[TOKEN], comments=[{"text": TOKEN}], **everywhere), memory_row("k", TOKEN)
     )
 

@@ -144,7 +144,7 @@ def test_importing_again_after_an_undo_brings_the_records_back(machine):
         imported(Memory(there.store, there.directory.with_name("other")), text)
 
 
-def test_what_a_merge_breaks_is_mended_alike_and_reported(machine, clock):
+def test_what_a_merge_breaks_is_repaired_alike_and_reported(machine, clock):
     here, there = machine(), machine()
     a, b = (here.create_issue(title) for title in "AB")
     note = here.save("Shared")

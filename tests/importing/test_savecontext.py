@@ -13,7 +13,7 @@ from contextui.model.vocabulary import PRIORITIES
 from contextui.store import replay
 from contextui.transfer.formats import savecontext
 from tests.importing.rows import counts, shown
-from tests.importing.stores import START, bring, expected, operations, reasons, snapshot, write_database
+from tests.importing.stores import START, expected, operations, reasons, run_import, snapshot, write_database
 from tests.support import Memory, checkpoint_named, files_holding, make_repository, told
 
 SHOP = "/nowhere/shop"
@@ -46,13 +46,13 @@ def database(tmp_path):
 
 @pytest.fixture
 def take(memory, database):
-    return lambda dry_run=False, **tables: bring(memory, "savecontext", database(**tables), dry_run=dry_run)
+    return lambda dry_run=False, **tables: run_import(memory, "savecontext", database(**tables), dry_run=dry_run)
 
 
 def test_the_sample_imports_to_what_it_holds(memory, shared):
     folder = shared / "samples/savecontext"
     spot = expected(folder)["spot"]
-    assert bring(memory, "savecontext", folder).skipped == []
+    assert run_import(memory, "savecontext", folder).skipped == []
 
     project = projects.current(memory.space)
     assert [(project.name, project.prefix)] == [(one["name"], one["issue_prefix"]) for one in spot["projects"]]
@@ -100,21 +100,21 @@ def test_a_sample_is_previewed_imported_once_and_undone_in_one_step(memory, shar
 
     folder, stages = shared / "samples" / format, set()
     before = snapshot(folder)
-    preview = bring(memory, format, folder, dry_run=True)
+    preview = run_import(memory, format, folder, dry_run=True)
     assert operations(memory) == 0
-    report = bring(memory, format, folder, progress=lambda stage, *_: stages.add(stage))
+    report = run_import(memory, format, folder, progress=lambda stage, *_: stages.add(stage))
     assert (counts(report), report.mapped, stages) == (
         counts(preview),
         preview.mapped,
         {"Reading", "Checking", "Writing"},
     )
     imported, written = live(), operations(memory)
-    assert counts(bring(memory, format, folder)) == (0, 0, imported.total())
+    assert counts(run_import(memory, format, folder)) == (0, 0, imported.total())
     assert operations(memory) == written
     memory.undo()
     assert not live()
-    assert counts(bring(memory, format, folder)) == counts(report)
-    assert counts(bring(memory, format, folder)) == (0, 0, imported.total())
+    assert counts(run_import(memory, format, folder)) == counts(report)
+    assert counts(run_import(memory, format, folder)) == (0, 0, imported.total())
     assert (live(), snapshot(folder)) == (imported, before)
 
 
@@ -337,9 +337,9 @@ def test_rows_still_in_the_wal_file_are_read_and_no_file_is_touched(memory, data
         writer.execute("BEGIN IMMEDIATE")
         writer.execute("INSERT INTO context_items VALUES ('2', 's', 'later', 'Not committed')")
         before = snapshot(path.parent)
-        assert counts(bring(memory, "savecontext", path)) == (2, 0, 0)
+        assert counts(run_import(memory, "savecontext", path)) == (2, 0, 0)
         assert snapshot(path.parent) == before
-    bring(memory, "savecontext", path)
+    run_import(memory, "savecontext", path)
     assert list(path.parent.iterdir()) == [path]
 
 
@@ -349,7 +349,7 @@ def test_a_locked_store_is_refused(memory, database):
     with Popen([sys.executable, "-uc", script, path], stdin=PIPE, stdout=PIPE, text=True) as holder:
         holder.stdout.readline()
         with pytest.raises(BadInput, match="locked by another process"):
-            bring(memory, "savecontext", path)
+            run_import(memory, "savecontext", path)
         holder.communicate("\n")
     assert operations(memory) == 0
 
@@ -365,15 +365,15 @@ def test_a_locked_store_is_refused(memory, database):
         (lambda data: data.replace(b"context_items", b"context_other"), "not a SaveContext database"),
     ],
 )
-def test_a_spoilt_store_is_refused(memory, database, spoil, message):
+def test_a_damaged_store_is_refused(memory, database, spoil, message):
     path = database(context_items=[item("k")])
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(BadInput, match=message):
-        bring(memory, "savecontext", path)
+        run_import(memory, "savecontext", path)
     assert operations(memory) == 0
 
 
 def test_our_own_store_is_refused(memory):
     memory.save("Mine")
     with pytest.raises(BadInput, match="own store"):
-        bring(memory, "savecontext", memory.store.path)
+        run_import(memory, "savecontext", memory.store.path)

@@ -1,4 +1,4 @@
-"""Whoever loses a claim is told, and work renews one, in every front end. `claims_contract` has the remotes' part."""
+"""Every front end reports lost claims and renews held ones. `claims_contract` tests this for remotes."""
 
 import json
 import os
@@ -55,7 +55,7 @@ FRONT_ENDS = [command_line, script, hook, python, mcp]
 
 
 @pytest.fixture(autouse=True)
-def patient_renewal(monkeypatch):
+def long_renewal_timeout(monkeypatch):
     monkeypatch.setattr("contextui.sync.arbitration._RENEWAL_TIMEOUT", 60)
 
 

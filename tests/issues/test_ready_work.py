@@ -23,7 +23,7 @@ def plan(memory):
 
 
 def offered(memory, plan):
-    """The titles that are offered, once all the views are seen to agree."""
+    """Return the titles of the ready issues, after checking that every view agrees on them."""
     ready = titles(memory.ready())
     assert titles(memory.issues("is:ready")) == ready
     briefed = [line.text for line in briefing_candidates.issues(memory.space, 25)]

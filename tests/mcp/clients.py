@@ -23,7 +23,7 @@ class Agent:
         self.client = client
 
     async def __call__(self, tool, /, **arguments):
-        """The reply to a call that must succeed."""
+        """Make a call that must succeed, and return its reply."""
         return await self._reply(tool, arguments, failing=False)
 
     async def fails(self, tool, /, **arguments):
@@ -38,7 +38,7 @@ class Agent:
 
 @asynccontextmanager
 async def in_memory(memory, actor="agent", *, client="test-client", mode="legacy", toolset=TOOLSET):
-    """On the folder, store and clock of `memory`."""
+    """Connect to a server in this process that uses the folder, store and clock of `memory`."""
     executors = Executors(Caller(memory.directory, actor=actor, clock=memory.store.clock))
     info = types.Implementation(name=client, version="1")
     try:
@@ -96,7 +96,7 @@ class Wire:
         return self.ask("tools/call", name=tool, arguments=arguments)["content"][0]["text"]
 
     def hang_up(self):
-        """Its exit code, and all that it still wrote."""
+        """Close the server's input, and return its exit code and remaining output."""
         out, err = self.process.communicate(timeout=30)
         return self.process.returncode, out.decode(), err.decode()
 

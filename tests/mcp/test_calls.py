@@ -1,4 +1,4 @@
-"""What holds for every call: arguments, errors, who and where the caller is, and news of others."""
+"""Rules for every call: arguments, errors, who and where the caller is, and reports of others' changes."""
 
 import asyncio
 import sys

@@ -23,7 +23,7 @@ def keyed(memory):
 
 
 def seen(memory):
-    """What lists, search and the briefing agree on."""
+    """Return the notes' titles, after checking that lists, search and the briefing agree on them."""
     listed = sorted(titles(memory.notes()))
     told = memory.brief().text
     assert sorted(found(memory, "cache")) == listed == sorted(line for line in listed if line in told)

@@ -1,4 +1,4 @@
-"""Against a server of the tests' own, on loopback."""
+"""Summaries written by a model, tested against a mock server on loopback."""
 
 import json
 import math

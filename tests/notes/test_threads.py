@@ -70,7 +70,7 @@ def test_touching_restarts_the_clock(memory, stale, touch):
     assert threads.listing(memory.space).uids == threads.listing(memory.space, state="all").uids == [stale.uid]
 
 
-def test_a_closed_subject_is_opened_anew(memory):
+def test_a_closed_subject_is_opened_again(memory):
     first = memory.open_thread("Which queue?")
     assert memory.close_thread("which queue?", "Redis").answer == "Redis"
     second = memory.open_thread("Which queue?")

@@ -1,4 +1,4 @@
-"""No way into the store keeps a secret in clear, and names that hold one stay apart."""
+"""No way of writing to the store keeps a secret unmasked, and names that differ only in a secret stay distinct."""
 
 import json
 
@@ -19,7 +19,7 @@ TOKEN, OTHER = "ghp" + "_" + RANDOM, "ghp" + "_" + RANDOM[::-1]
 
 
 def tables_with_the_secret(store):
-    """Apart from `local`, which caches git's own log."""
+    """Return the tables that hold the secret, except `local`, which caches git's own log."""
     tables = store.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'local'")
     return [name for name in tables if RANDOM[:24].lower() in repr(store.run(f'SELECT * FROM "{name}"')).lower()]
 
@@ -130,6 +130,7 @@ def test_an_export_keeps_apart_keys_that_were_saved_in_clear(memory, repo):
     memory.keep_secrets()
     for key in (TOKEN, OTHER):
         memory.save("Text", key=key, kind="decision")
+    memory.keep_secrets(False)
     memory.export("devmcp")
     lines = (repo / "ai-context/decisions.md").read_text().splitlines()
     assert len({line for line in lines if line.startswith("### [secret]")}) == 2

@@ -77,7 +77,7 @@ def test_a_password_made_of_placeholder_words_is_left_alone(value):
 
 
 @pytest.mark.parametrize("unit", ["://a:", "://a:b@/", "sk-", "-eyJ", "eyJaaaaaaaa.a.", BEGIN + " ", "Bearer ", "a:"])
-def test_a_megabyte_of_near_misses_is_got_through(unit):
+def test_a_megabyte_of_near_misses_is_handled_quickly(unit):
     text = "://" + unit * (1_000_000 // len(unit))
     assert mask(text) == (text, 0)
 

@@ -20,7 +20,7 @@ class Recorder:
 
 
 async def run(memory, other_folder):
-    """Each reply, after its dialect and tool."""
+    """Call the tools, and return each reply with its dialect and tool."""
     replies = []
     async with in_memory(memory, toolset=compat.toolset("savecontext")) as agent:
         call = Recorder(agent, "savecontext", replies)
@@ -137,7 +137,7 @@ async def _devmcp(call):
 
 
 async def _contextgit(call):
-    """Most of its tools answer in Markdown."""
+    """Call ContextGit's tools that answer in JSON. Most of them answer in Markdown."""
     await call.agent("project_memory_plan", create={"title": "Invoices", "children": [{"title": "Draw the PDF"}]})
     await call.agent("project_memory_save", message="Began", content="With PDFs", open_threads=["Fonts?", "Size?"])
     await call.agent("project_memory_threads", close_subject="Size?")

@@ -1,4 +1,4 @@
-"""What others can depend on, a line each, as the program has it now."""
+"""Lists the program's current public interface, one fact on each line."""
 
 import asyncio
 import dataclasses
@@ -128,7 +128,7 @@ def of_settings():
 
 
 def of_python():
-    """Its names, and the fields of all that its functions return, exported or not."""
+    """List the Python API's names, and the fields of everything that its functions return."""
     results = set()
     for name in contextui.__all__:
         member = getattr(contextui, name)
@@ -216,7 +216,7 @@ def _gather(hint, results):
             _gather(part if name in names else None, results)
 
 
-def _fields(sort):
-    if dataclasses.is_dataclass(sort):
-        return {one.name for one in dataclasses.fields(sort) if one.metadata.get("json", True)}
-    return set(getattr(sort, "_fields", ()))
+def _fields(result_type):
+    if dataclasses.is_dataclass(result_type):
+        return {one.name for one in dataclasses.fields(result_type) if one.metadata.get("json", True)}
+    return set(getattr(result_type, "_fields", ()))

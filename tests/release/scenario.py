@@ -1,4 +1,4 @@
-"""Two small repositories, and a story that gives their store every sort of record in every state."""
+"""Two small repositories, and a scenario that fills their store with every type of record in every state."""
 
 import json
 import threading
@@ -186,7 +186,7 @@ def _branches(stage):
 
 
 def _another_machine(stage):
-    """It changes a text and takes a key that this one does too."""
+    """Sync with a machine that changes the same text and uses the same key as this one."""
     stage("save 'Prices are in cents' --key prices")
     there, back = stage.folder / "there.jsonl", stage.folder / "back.jsonl"
     stage("export -o", there)
@@ -207,7 +207,7 @@ def _another_machine(stage):
 
 
 def _summaries(stage, home):
-    """Written by a stand-in for a model, on loopback."""
+    """Have a mock model on loopback write summaries."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked, server.answer = [], lambda _: completion(GOOD)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

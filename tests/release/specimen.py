@@ -1,4 +1,4 @@
-"""Keeping a store of the present format, and opening a kept one."""
+"""Saves a store of the current format as test data, and opens the saved ones."""
 
 import gzip
 import hashlib
@@ -22,7 +22,7 @@ QUESTIONS = [
 
 
 def migration_hashes():
-    """Of the scripts with which the releases of older formats created their stores."""
+    """Return the hashes of the scripts with which older releases created their stores."""
     return [hashlib.sha256(script.encode()).hexdigest() for script in migrations.released_scripts().values()]
 
 
@@ -45,7 +45,7 @@ def keep(stage, home, target):
 
 
 def put_in_place(stage, home, kept):
-    """As if its user had moved their projects to the stage's folders, and then upgraded contextui."""
+    """Install a saved store, as if its user had moved their projects to the stage's folders and upgraded."""
     facts = json.loads((kept / "facts.json").read_text())
     home.mkdir(mode=0o700)
     (home / "store.db").write_bytes(gzip.decompress((kept / "store.db.gz").read_bytes()))
@@ -56,17 +56,17 @@ def put_in_place(stage, home, kept):
     stage.random.seed("Other ids than those in the store")
 
 
-def as_far_as(expected, actual):
-    """`actual`, less the fields that `expected` lacks, since later versions may add some."""
+def limited_to(expected, actual):
+    """Return `actual` without the fields that `expected` lacks, since later versions may add some."""
     if isinstance(expected, dict) and isinstance(actual, dict):
-        return {name: as_far_as(expected[name], value) for name, value in actual.items() if name in expected}
+        return {name: limited_to(expected[name], value) for name, value in actual.items() if name in expected}
     if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
-        return [as_far_as(*pair) for pair in zip(expected, actual, strict=True)]
+        return [limited_to(*pair) for pair in zip(expected, actual, strict=True)]
     return actual
 
 
 def _pinned(value):
-    """Less contextui's own wording, such as an operation's summary, and less paths."""
+    """Return a reply without paths or contextui's own wording, such as an operation's summary."""
     if isinstance(value, dict):
         unpinned = {"notices", "reasons", "remark", "folders", *["summary"] * ("verb" in value)}
         return {name: _pinned(part) for name, part in value.items() if name not in unpinned}

@@ -16,7 +16,7 @@ PINS = Path(__file__).parent / "interface.txt"
 
 
 def compare(pinned, found):
-    """The lines that break the promise, and those that only want pinning."""
+    """Return the lines that break compatibility, and the new lines that only need to be pinned."""
     found = set(found)
     gone = {f"gone: {line}" for line in pinned - {fact.line for fact in found}}
     new = {fact for fact in found if not fact.is_implied and fact.line not in pinned}

@@ -38,7 +38,7 @@ def cli(stage, home, kept):
 
 def assert_shows(cli, answers):
     for question, expected in answers.items():
-        assert specimen.as_far_as(expected, cli(question)) == expected, question
+        assert specimen.limited_to(expected, cli(question)) == expected, question
 
 
 def records(value):
@@ -184,7 +184,7 @@ def test_it_exports_the_operations_that_it_did_less_what_stays_local(cli, kept):
     for operation in (one for one in expected if "changes" in one):
         operation["changes"] = [one for one in operation["changes"] if "automatic" not in one["fields"]]
     exported = [json.loads(line) for line in cli.text("export --all-projects").splitlines()]
-    assert [specimen.as_far_as(*pair) for pair in zip(expected, exported, strict=True)] == expected
+    assert [specimen.limited_to(*pair) for pair in zip(expected, exported, strict=True)] == expected
 
 
 def test_its_export_gives_a_new_store_the_same_records(stage, home, kept, answers):

@@ -1,4 +1,4 @@
-"""Every command that prints JSON, run once at least on the story's store."""
+"""Runs every command that prints JSON at least once, on the scenario's store."""
 
 import json
 import subprocess

@@ -57,10 +57,10 @@ def test_the_grammar(filled):
         "-is:deleted": "ABC",
     }
     assert {text: "".join(sorted(title[0] for title in titles(filled.notes(text)))) for text in expected} == expected
-    sieve = FilterCache(filled.space)
+    cache = FilterCache(filled.space)
     for text in [*expected, "kind:decision webh -charlie retr", '"webhook retries" C++ b']:
         for typed in accumulate(text):
-            listing, keep = sieve.split(typed, notes.listing, "note")
+            listing, keep = cache.split(typed, notes.listing, "note")
             assert keep(listing.uids) == notes.listing(filled.space, typed).uids, typed
 
 

@@ -54,7 +54,7 @@ def test_nonsense_finds_nothing(shop, nonsense):
     assert found(shop, nonsense) == []
 
 
-def test_every_sort_of_record_is_found_by_meaning(shop):
+def test_every_kind_of_record_is_found_by_meaning(shop):
     issue = shop.create_issue("The page takes ten seconds to load")
     thread = shop.open_thread("Should we translate the site into French?")
     plan = shop.create_plan("Move off MySQL to Postgres")
@@ -144,7 +144,7 @@ def test_a_purge_erases_the_vectors(shop):
     assert found(shop, "safe combination") == []
 
 
-def test_damaged_vectors_are_made_anew(shop, repo):
+def test_damaged_vectors_are_made_again(shop, repo):
     run(repo, "index")
     (path,) = (shop.store.home / "vectors").glob("*.db")
     vectors.remove(path)

@@ -39,7 +39,7 @@ def test_only_reading_takes_a_fragment(memory):
         memory.delete("hook-re")
 
 
-def test_a_name_of_another_sort_does_not_hide_a_fragment(memory):
+def test_a_name_of_another_type_does_not_hide_a_fragment(memory):
     memory.save("A note", key="auth")
     checkpoint = memory.create_checkpoint("auth-done")
     assert checkpoint_named(memory, "auth") == checkpoint

@@ -44,7 +44,7 @@ def test_phrases_filters_and_negations_must_hold(memory):
     assert found(memory, "rate -hit") == ["Limit the rate"]
 
 
-def test_every_sort_of_record_is_found_by_any_of_its_texts_or_its_id(memory):
+def test_every_kind_of_record_is_found_by_any_of_its_texts_or_its_id(memory):
     made = [
         memory.save("Note", what_failed="walrus"),
         memory.create_issue("Issue", details="walrus"),

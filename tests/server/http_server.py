@@ -41,7 +41,7 @@ class Server:
         self.kill()
 
     def admit(self, name="tester", project=None, **rights):
-        """A new key's holder, by default in a new project."""
+        """Create a key, by default for a new project, and return a client that holds it."""
         return Holder(self, *keys.create(self.home, name, project or f"shop-{secrets.token_hex(4)}", **rights))
 
 

@@ -168,7 +168,7 @@ def test_a_malformed_url_is_explained(memory, url):
 
 @contextmanager
 def stand_in(status, content):
-    """Another sort of server. It gives its URL, and the paths that it was asked for."""
+    """A mock server that is not contextui. It gives its URL, and the paths that it was asked for."""
     asked = []
 
     class Handler(BaseHTTPRequestHandler):

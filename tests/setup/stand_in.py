@@ -49,8 +49,8 @@ def put(folder, contents):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def picture(folder):
-    """Every name under a folder, with its mode and its bytes or its link's target."""
+def snapshot_of(folder):
+    """Return every name under a folder, with its mode and its bytes or its link's target."""
     return {
         str(path.relative_to(folder)): (
             stat.S_IMODE(path.lstat().st_mode),
@@ -61,7 +61,7 @@ def picture(folder):
 
 
 class StandIn:
-    """Started from a desktop icon, so with none of the shell's variables."""
+    """A mock client. It has none of the shell's variables, as if it were started from a desktop icon."""
 
     def __init__(self, name, folder):
         self.name, self.folder, self.home = name, folder, Path.home()
@@ -93,7 +93,7 @@ class StandIn:
                     yield from (handler["command"] for handler in ([group] if is_flat else group["hooks"]))
 
     def start_session(self, source="startup"):
-        """What each hook gives the model."""
+        """Run the session-start hooks, and return the text that each gives the model."""
         is_cursor = self.name == "cursor"
         place = (
             {"workspace_roots": [str(self.folder)], "cursor_version": "2"} if is_cursor else {"cwd": str(self.folder)}

@@ -82,7 +82,7 @@ def test_settings_permissions_and_git(cli, home, quick, monkeypatch):
     assert list(faults(cli, "warning")) == ["permissions", "git", "clients"]
 
 
-def test_a_moved_installation_is_found_and_init_mends_it(cli, monkeypatch):
+def test_a_moved_installation_is_found_and_init_repairs_it(cli, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(sys, "executable", "/gone/python")
         cli("init --yes --client codex")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from contextui.setup.config_files import ConfigEditor
 from contextui.setup.git_hooks import GitHook
 from contextui.setup.jsonc import Document
-from tests.setup.stand_in import picture, put
+from tests.setup.stand_in import put, snapshot_of
 from tests.support import commit, git
 
 GAPS = st.sampled_from(["", " ", "\n", "\r\n\t", "\n\n  ", " // a, } \n", '/* " ] */', " /* a */ \n"])
@@ -66,12 +66,12 @@ def test_a_block_in_a_git_hook_runs_beside_the_users_and_comes_out_again(repo, h
     if theirs:
         put(repo, {f"{folder}/post-commit": theirs})
         (repo / folder / "post-commit").chmod(0o755)
-    before, hook = picture(repo / folder), GitHook.of(repo, "post-commit", "echo ours >> log")
+    before, hook = snapshot_of(repo / folder), GitHook.of(repo, "post-commit", "echo ours >> log")
     assert [len(change(home, [hook])) for _ in range(2)] == [1, 0]
     commit(repo)
     assert (repo / "log").read_text().split() == ["ours", "theirs"][: 1 + bool(theirs)]
     change(home, unwanted=[hook])
-    assert picture(repo / folder) == before
+    assert snapshot_of(repo / folder) == before
 
 
 def test_a_git_hook_in_another_language_is_left_alone(repo, home):

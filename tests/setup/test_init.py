@@ -5,7 +5,7 @@ import pytest
 
 from contextui.actions.setup import apply_plan, known_clients, plan_init
 from contextui.cli.commands.agents import CLIENTS
-from tests.setup.stand_in import EVERY, SERVERS, VSCODE, load, picture, put
+from tests.setup.stand_in import EVERY, SERVERS, VSCODE, load, put, snapshot_of
 from tests.support import commit, git
 
 OWN_HOOK = {"hooks": [{"type": "command", "command": "say hello"}]}
@@ -38,10 +38,10 @@ def test_installing_twice_and_removing_leaves_every_byte(cli, user, repo, home, 
     (user / ".claude/settings.json").chmod(0o640)
     put(repo, {"AGENTS.md": "Ours.\n", ".claude/settings.json": "{}", ".git/hooks/post-checkout": "#!/bin/sh\n"})
     cli("save", "Makes the project")
-    before, in_repo = picture(user), picture(repo)
+    before, in_repo = snapshot_of(user), snapshot_of(repo)
 
     assert cli("init --yes")["clients"] == list(CLIENTS)
-    installed = picture(user)
+    installed = snapshot_of(user)
     for name, (mode, content) in before.items():
         assert installed[name][0] == mode
         if isinstance(content, bytes) and content != installed[name][1]:
@@ -51,19 +51,19 @@ def test_installing_twice_and_removing_leaves_every_byte(cli, user, repo, home, 
                 assert b"\n" not in installed[name][1].replace(b"\r\n", b""), name
     assert b"contextui:begin" in installed["dotfiles/rules.md"][1]
     assert cli("init --yes")["changes"] == []
-    assert (picture(user), picture(repo)) == (installed, in_repo)
+    assert (snapshot_of(user), snapshot_of(repo)) == (installed, in_repo)
 
     cli("init --remove --yes")
-    assert (picture(user), picture(repo)) == (before, in_repo)
+    assert (snapshot_of(user), snapshot_of(repo)) == (before, in_repo)
     assert not (home / "connections.json").exists()
 
 
 @pytest.mark.parametrize("names", [EVERY, "--client cursor"])
 def test_removing_takes_away_the_files_and_folders_that_were_made(cli, user, names):
-    before = picture(user)
+    before = snapshot_of(user)
     cli(f"init --yes {names}")
     cli("init --yes --remove")
-    assert picture(user) == before
+    assert snapshot_of(user) == before
     assert "nothing to remove" in cli.text("init --remove")
 
 
@@ -95,7 +95,7 @@ def test_a_moved_installation_is_followed_and_the_users_additions_stay(cli, user
     state["mcpServers"]["contextui"]["env"]["CONTEXTUI_ACTOR"] = "mine"
     put(user, {".claude.json": json.dumps(state)})
     cli("init --yes")
-    for _, content in picture(user).values():
+    for _, content in snapshot_of(user).values():
         assert not content or (b"/gone/" not in content and b"/earlier" not in content)
     assert load(user / ".claude.json")["mcpServers"]["contextui"]["env"]["CONTEXTUI_ACTOR"] == "mine"
     assert len(load(user / ".claude/settings.json")["hooks"]["SessionStart"]) == 1
@@ -105,11 +105,11 @@ def test_the_users_own_entries_are_neither_doubled_nor_removed(cli, user):
     own = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "contextui hook session-start"}]}]}}
     put(user, {".claude.json": '{"mcpServers": {"contextui": {"command": "uvx"}}}'})
     put(user, {".claude/settings.json": json.dumps(own)})
-    before = picture(user)
+    before = snapshot_of(user)
     assert "server of your own" in cli.text("init --yes")
     assert load(user / ".claude/settings.json")["hooks"]["SessionStart"] == own["hooks"]["SessionStart"]
     cli("init --yes --remove")
-    assert picture(user) == before
+    assert snapshot_of(user) == before
 
 
 @pytest.mark.parametrize(
@@ -129,9 +129,9 @@ def test_the_users_own_entries_are_neither_doubled_nor_removed(cli, user):
 def test_a_file_that_cannot_be_used_is_left_alone(cli, user, name, content, reason):
     put(user, {name: content})
     (user / name).chmod(0o444 if reason == "read-only" else 0o644)
-    before = picture(user)[name]
+    before = snapshot_of(user)[name]
     code, out, _ = cli.run("init --yes")
-    assert (code, picture(user)[name]) == (1, before)
+    assert (code, snapshot_of(user)[name]) == (1, before)
     assert reason in out
     assert "contextui" in out.partition("by hand:")[2].partition("These are")[0]
     assert "Changed 2 files and left 1 alone" in out
@@ -140,11 +140,11 @@ def test_a_file_that_cannot_be_used_is_left_alone(cli, user, name, content, reas
 def test_it_asks_first_and_only_in_a_terminal(cli, user, repo):
     (user / ".gemini").mkdir()
     put(repo, {"Makefile": "test:\n"})
-    before = picture(user)
+    before = snapshot_of(user)
     assert "--yes" in cli.fails(2, "init")
     assert cli.run("init", stdin="n\n", terminal=True).code == 1
     assert '"SessionStart"' in cli.text("init --dry-run")
-    assert (picture(user), cli("project list")["total"]) == (before, 0)
+    assert (snapshot_of(user), cli("project list")["total"]) == (before, 0)
     assert "teammates" in cli.text("init", stdin="y\nn\n", terminal=True)
     assert "contextui" in load(user / ".gemini/settings.json")["mcpServers"]
     assert cli("list")["total"] == 0
@@ -160,7 +160,7 @@ def test_naming_clients(cli, user):
 def test_no_new_file_hides_the_users_instructions(cli, user):
     put(user, {".codex/AGENTS.override.md": "Mine\n", ".gemini/settings.json": '{"context": {"fileName": ["A.md"]}}'})
     cli(f"init --yes {EVERY}")
-    holding = {name for name, (_, content) in picture(user).items() if content and b"contextui:begin" in content}
+    holding = {name for name, (_, content) in snapshot_of(user).items() if content and b"contextui:begin" in content}
     assert {".codex/AGENTS.override.md", ".gemini/A.md"} <= holding
     assert not [name for name in holding if name.endswith(("CLAUDE.md", "AGENTS.md", "GEMINI.md"))]
 
@@ -169,7 +169,7 @@ def test_clients_own_variables_move_their_files(cli, user, monkeypatch):
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
         monkeypatch.setenv(name, str(user / name))
     cli("init --yes --client claude-code --client codex --client cursor")
-    assert {"CLAUDE_CONFIG_DIR/.claude.json", "CODEX_HOME/config.toml", ".cursor/hooks.json"} <= set(picture(user))
+    assert {"CLAUDE_CONFIG_DIR/.claude.json", "CODEX_HOME/config.toml", ".cursor/hooks.json"} <= set(snapshot_of(user))
 
 
 def test_a_file_in_a_dotfiles_repository_is_pointed_out(cli, user):

@@ -1,4 +1,4 @@
-"""Ways to spoil the files of a store that nobody has open."""
+"""Ways to damage the files of a closed store."""
 
 from random import Random
 

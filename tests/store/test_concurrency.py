@@ -7,7 +7,7 @@ from random import Random
 
 from contextui.actions import history, records
 from contextui.store import replay
-from tests.support import Memory, found, let_go, reread, run_together, start_python, titles
+from tests.support import Memory, found, reread, run_together, start_python, start_together, titles
 
 
 def test_acknowledged_writes_do_not_vanish_when_two_processes_modify_one_store(memory, repo):
@@ -58,7 +58,7 @@ def test_a_killed_writer_leaves_every_acknowledged_write_and_no_half_action(repo
     random = Random(1)
     acknowledged = []
     for writer in [start_python(script, repo, f"writer-{number}") for number in range(8)]:
-        let_go(writer)
+        start_together(writer)
         acknowledged.append(writer.stdout.readline().strip())
         time.sleep(random.uniform(0, 0.05))
         writer.kill()

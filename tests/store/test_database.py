@@ -70,9 +70,9 @@ def test_a_full_disk_changes_nothing(memory):
 
 
 def test_a_writer_gives_up_when_its_timeout_ends(store, home, repo):
-    impatient = Memory.open(repo, timeout=0.01)
+    short_timeout = Memory.open(repo, timeout=0.01)
     with store.transaction(), pytest.raises(StoreError, match="Nothing was changed"):
-        impatient.save("Refused")
+        short_timeout.save("Refused")
 
 
 MISTAKES = [

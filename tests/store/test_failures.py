@@ -31,7 +31,7 @@ def limited(which, most):
 
 
 def obeying_modes():
-    """Root gives up the capabilities with which it ignores them."""
+    """Make a process obey file modes. Root does so by dropping the capabilities that override them."""
     if os.geteuid() == 0:
         for capability in (1, 2):
             assert ctypes.CDLL(None).prctl(24, capability, 0, 0, 0) == 0
@@ -157,7 +157,7 @@ def test_recovering_on_a_new_machine_says_how_to_find_the_project(kept, repo, tm
     assert cli.each("body", "list") == ["Kept"]
 
 
-def test_rebuilding_mends_the_tables_and_the_vectors(kept, memory, home, model, quick):
+def test_rebuilding_repairs_the_tables_and_the_vectors(kept, memory, home, model, quick):
     cli = Shell()
     cli("save 'Retry the payment five times' --tag stripe")
     cli("index")
@@ -286,7 +286,7 @@ def test_a_fault_that_nothing_explains_is_a_sentence_unless_debugging(kept, memo
     )
 
 
-async def test_the_app_outlasts_a_full_disk_broken_settings_and_a_newer_store(memory, home):
+async def test_the_app_survives_a_full_disk_broken_settings_and_a_newer_store(memory, home):
     async def refusal(body):
         await app.press("s")
         await app.type(body, "ctrl+s")

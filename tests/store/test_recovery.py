@@ -11,7 +11,7 @@ from contextui.store import backups, health, ingest, operations, recovery, valid
 from contextui.store.database import Store
 from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
-from tests.support import Memory, files_holding, found, let_go, purge, sample_memory, start_python, titles, told
+from tests.support import Memory, files_holding, found, purge, sample_memory, start_python, start_together, titles, told
 
 TABLES = ("operation", "change", "record", "link", "folder", "claim", "use")
 
@@ -122,17 +122,17 @@ def test_damage_at_random_to_the_store_and_to_one_backup_loses_nothing_that_anot
 def test_writes_that_are_only_in_the_log_survive_a_ruined_header_and_a_ruined_log_is_told_of(repo, home, tmp_path):
     script = "for number in range(9): memory.save(f'Logged {number}')\nprint(flush=True)\ninput()"
     writer = start_python(script, repo, "writer")
-    let_go(writer)
+    start_together(writer)
     writer.stdout.readline()
     writer.kill()
     writer.communicate()
-    shutil.copytree(home, twin := tmp_path / "twin")
+    shutil.copytree(home, second_copy := tmp_path / "twin")
     DAMAGE["emptied"](home / "store.db")
     assert recovery.recover(home).complete
     assert len(listed(repo)) == 9
 
-    overwrite(twin / "store.db-wal", (twin / "store.db-wal").stat().st_size * 3 // 4, 64)
-    done = recovery.recover(twin)
+    overwrite(second_copy / "store.db-wal", (second_copy / "store.db-wal").stat().st_size * 3 // 4, 64)
+    done = recovery.recover(second_copy)
     assert (done.complete, done.salvaged + done.lost) == (False, 9)
 
 
@@ -195,7 +195,7 @@ def test_no_write_that_races_with_recoveries_is_acknowledged_and_lost(memory, re
         print(json.dumps(acknowledged))
     """
     writers = [start_python(script, repo, f"writer-{number}") for number in range(3)]
-    let_go(*writers)
+    start_together(*writers)
     for writer in writers:
         writer.stdout.readline()
     for _ in range(4):
@@ -218,7 +218,7 @@ def test_a_recovery_that_is_killed_keeps_writers_out_until_it_is_run_again(repo,
         recovery.recover(memory._space.store.home)
     """
     killed = start_python(script, repo, "writer")
-    let_go(killed)
+    start_together(killed)
     assert killed.wait(60) == 9
     with pytest.raises(StoreError, match="interrupted, run `contextui doctor --recover`"):
         Store(home)

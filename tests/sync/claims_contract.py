@@ -40,7 +40,7 @@ def pair(team, *titles):
 
 
 def race(spaces, work):
-    """What each got, or the error that it was refused with."""
+    """Run a call on each clone at once, and return each result or error."""
     line = threading.Barrier(len(spaces))
 
     def run(memory):

@@ -31,7 +31,7 @@ def start(memory, *arguments):
 
 
 def held(memory):
-    """All that the remote has."""
+    """Return all the operations that the remote has."""
     with closing(remotes.connect(memory.space, remotes.find(memory.space)[0])) as remote:
         remote.positions()
         return [one for batch in remote.fetch({}) for one in batch]

@@ -146,7 +146,7 @@ def test_equal_texts_become_one_note_with_the_best_of_both(pair):
     assert disputes(here) == disputes(there) == [] and len(here.notes()) == 2
 
 
-def test_a_twin_that_was_edited_meanwhile_is_a_conflict(pair):
+def test_a_duplicate_that_was_edited_meanwhile_is_a_conflict(pair):
     here, there = pair
     here.save("Port 80", key="port"), there.save("Port 80", key="port")
     imported(here, exported(there))
@@ -193,18 +193,18 @@ def test_an_import_keeps_a_text_that_it_overwrites_as_a_conflict(machine, format
     memory = machine()
     (path := memory.directory / name).parent.mkdir(exist_ok=True)
 
-    def bring(text):
+    def run_import(text):
         path.write_text(content.format(text))
         memory.import_data(format, path if format == "beads" else path.parent)
 
-    bring("First")
+    run_import("First")
     (item,) = [*memory.notes(), *memory.issues()]
     memory.edit(item, **edit)
-    bring("Second")
+    run_import("Second")
     assert [(current, other[-4:]) for current, other in disputes(memory)] == [("Second", "Mine")]
     memory.undo()
     assert disputes(memory) == []
-    memory.redo(), bring("Third")
+    memory.redo(), run_import("Third")
     assert [(current, other[-4:]) for current, other in disputes(memory)] == [("Third", "Mine")]
 
 

@@ -15,7 +15,7 @@ class TestGit(SafeRemote):
 
     @pytest.fixture
     def remote_bytes(self, office):
-        """What can be reached from a ref. The host keeps other objects until it collects garbage."""
+        """Return the objects reachable from a ref. The host keeps others until it collects garbage."""
         return lambda: subprocess.check_output(["git", "-C", office.origin, "log", "--all", "--patch", "--text"])
 
     @pytest.fixture

@@ -6,7 +6,7 @@ that returns all that the remote stores.
 
 import json
 
-from tests.release.specimen import as_far_as
+from tests.release.specimen import limited_to
 from tests.support import commit, files_holding, git
 from tests.sync.machines import sync
 
@@ -14,7 +14,7 @@ MARKERS = ("untrackedmarker", "uncommittedmarker", "summarymarker", "purgedmarke
 
 
 def plant(machine):
-    """Each marker where contextui comes upon it, beside something that is meant to be shared."""
+    """Put each marker where contextui will read it, next to something that is meant to be shared."""
     commit(machine.directory, **{"config.yml": "host: db\nname: shop\n"})
     git(machine.directory, "push")
     (machine.directory / "config.yml").write_text("host: db\nname: uncommittedmarker\n")
@@ -89,7 +89,7 @@ class SafeRemote:
         upgrade_remote()
         alpha.release = None
         assert [
-            as_far_as(answer, alpha(question)) for question, answer in zip(questions, before, strict=True)
+            limited_to(answer, alpha(question)) for question, answer in zip(questions, before, strict=True)
         ] == before
         beta("save 'Still on the release'"), sync(beta)
         alpha("edit seed --append Upgraded"), sync(alpha)

@@ -56,7 +56,7 @@ def test_row_41_no_secret_reaches_an_export(cli, tmp_path, format):
     assert not re.search("ghp_|hunter2|MIIEvQ", written)
 
 
-def test_markdown_has_every_sort_of_record(cli):
+def test_markdown_has_every_kind_of_record(cli):
     cli("session start Morning")
     cli("save --kind decision --key db --rationale Simple", "SQLite\n```\nunclosed")
     cli("thread open Why?")

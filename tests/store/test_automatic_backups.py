@@ -10,7 +10,7 @@ from contextui.actions.workspace import continue_backup
 from contextui.store import backups, recovery, sqlite
 from tests.cli.shell import process
 from tests.mcp.clients import Wire
-from tests.support import Memory, files_holding, let_go, purge, save_all, start_python, titles
+from tests.support import Memory, files_holding, purge, save_all, start_python, start_together, titles
 
 
 def held(store):
@@ -105,7 +105,7 @@ def test_processes_that_back_up_together_and_are_killed_leave_true_copies(memory
             print(number, flush=True)
     """
     writers = [start_python(script, repo, f"writer-{number}") for number in range(4)]
-    let_go(*writers)
+    start_together(*writers)
     for writer in writers:
         assert [writer.stdout.readline() for _ in range(10)][-1] == "9\n"
         writer.kill()
@@ -134,7 +134,7 @@ def test_a_store_that_goes_back_in_time_does_not_take_the_copies_with_it(memory,
     assert "New" in titles(Memory.open(repo).notes())
 
 
-def test_a_spoilt_change_is_not_copied_and_shortens_no_copy(memory, clock):
+def test_a_damaged_change_is_not_copied_and_shortens_no_copy(memory, clock):
     memory.save("Good")
     continue_backup(memory.space, 60)
     memory.save("Spoilt")
@@ -146,7 +146,7 @@ def test_a_spoilt_change_is_not_copied_and_shortens_no_copy(memory, clock):
     assert held(memory.store) == {"automatic-1": 2, "automatic-2": 0, "automatic-3": 0}
 
 
-def test_a_damaged_copy_is_begun_anew(memory):
+def test_a_damaged_copy_is_begun_again(memory):
     memory.save("Good")
     memory.store.backups.mkdir()
     (memory.store.backups / "automatic-1.journal").write_bytes(b"rubbish" * 1000)

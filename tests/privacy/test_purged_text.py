@@ -109,7 +109,7 @@ def test_a_purge_cannot_be_taken_back(memory):
 
 
 @pytest.mark.parametrize("deleted_first", [False, True])
-def test_purging_a_successor_does_not_jam_undo(memory, deleted_first):
+def test_purging_a_successor_does_not_block_undo(memory, deleted_first):
     old = memory.save("Old")
     new = memory.save(WORD, supersedes=[old.id])
     memory.create_checkpoint("holding")

@@ -83,7 +83,7 @@ def sync(memory, hosts, index, limit=None, **directions):
 
 
 def is_live(memory, state):
-    """For the team. A deletion on this machine alone removes no text."""
+    """Return whether a record is live for the team. A deletion on this machine alone does not count."""
     if state.live:
         return True
     history = replay.histories(memory.store, [state.uid])[state.uid]
@@ -91,7 +91,7 @@ def is_live(memory, state):
 
 
 def markers(memory):
-    """Those in live records, and those only in open conflicts, each with its record's uid."""
+    """Return the markers in live records, and those only in open conflicts, each with its record's uid."""
     states = [state for state in records.where(memory.store, "project", memory.project) if is_live(memory, state)]
     live = {(marker, state.uid) for state in states for marker in MARKER.findall(str(state.fields))}
     disputed = {(marker, one.other.uid) for one in memory.conflicts() for marker in MARKER.findall(one.texts[1])}

@@ -19,7 +19,7 @@ def test_an_answer_that_still_holds_needs_no_git(folder, monkeypatch):
     assert last.commit and locate(folder, last) == last
 
 
-def test_an_earlier_answer_never_outlasts_a_change(folder):
+def test_an_earlier_answer_never_survives_a_change(folder):
     last = locate(folder)
     for command in (
         "commit --allow-empty -m One", "checkout -b side", "branch -m renamed", "pack-refs --all",
