@@ -13,7 +13,7 @@ from contextui.errors import Action, Message, NextStep
 from contextui.model.items import Checkpoint, Project, Session
 from contextui.recall import reports
 from contextui.recall.statistics import DEFAULT_DAYS, DEFAULT_TOP, Statistics, Valuable, gather
-from contextui.store import report_queries
+from contextui.store import issue_queries, note_queries
 from contextui.text import counted
 
 __all__ = ["DEFAULT_DAYS", "DEFAULT_TOP", "Statistics", "Valuable", "gather"]
@@ -72,7 +72,7 @@ def status(space: Workspace) -> Status:
         session_read_first=usage.session_read_first(space, session.uid) if session else None,
         notes=notes,
         threads=threads.counts(space),
-        issues=report_queries.issues_by_status(space),
+        issues=issue_queries.issues_by_status(space),
         claims=claims.listing(space),
         checkpoint_count=len(checkpoints.listing(space)),
         checkpoint=loading.describe(space, Checkpoint, [latest])[0] if latest else None,
@@ -84,7 +84,7 @@ def status(space: Workspace) -> Status:
 
 
 def _note_counts(space: Workspace, checkpointed_at: int) -> NoteCounts:
-    totals = report_queries.note_totals(space, scopes.hidden_rows(space), since=checkpointed_at)
+    totals = note_queries.note_totals(space, scopes.hidden_rows(space), since=checkpointed_at)
     return NoteCounts(
         live=sum(totals.by_kind.values()),
         expired=totals.expired,

@@ -17,7 +17,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.citations import Verdict, format_target, parse_target
 from contextui.model.records import Fields, StoredNote, StoredRecord
-from contextui.store import drift_queries
+from contextui.store import git_queries
 from contextui.text import quoted
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def change(
         return {}
     body = body or old_body
     rewritten = not appended and body.split() != old_body.split()
-    drift_queries.save_originals(space.store, reading.originals)
+    git_queries.save_originals(space.store, reading.originals)
     own = {target: reading.renewed.get(target, value) for target, value in before.items()} if rewritten else before
     given = _given_after(own, reading, rewritten)
     paths = {parse_target(target)[0] for target in given}

@@ -21,7 +21,7 @@ from contextui.core import secrets
 from contextui.core.workspace import Workspace
 from contextui.git import files
 from contextui.paths import STORE_FILE
-from contextui.store import drift_queries, meta_keys
+from contextui.store import git_queries, meta_keys
 
 _MAX_TEXT_BYTES = 1 << 20
 """A larger file is treated as binary."""
@@ -221,7 +221,7 @@ def snapshot(space: Workspace, path: str, span: Span | None, originals: Original
     cited = content.lines[first - 1 : last] if first else content.lines
     if holds_secrets(space.root, path) or _is_ignored(space, path):
         if not _private_key(space):
-            drift_queries.create_key(space.store)
+            git_queries.create_drift_key(space.store)
         key = _private_key(space)
         return Version(path, digest(cited, key), first, last, owner=_key_owner(key))
     commit = space.location.commit
@@ -242,7 +242,7 @@ def old_files(space: Workspace, versions: Iterable[Version]) -> dict[str | None,
     wanted = {one.blob: one for one in versions if one.blob and _OBJECT_ID.fullmatch(one.blob)}
     found: dict[str | None, list[str]] = {}
     for blob in wanted:
-        if copy := drift_queries.original(space.store, blob):
+        if copy := git_queries.original(space.store, blob):
             found[blob] = zlib.decompress(copy).decode().split("\n")
     # A file that was committed with CRLF or a BOM has a different blob id in git, so it is also asked for by path.
     names = {

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from contextui.core.workspace import Workspace
 from contextui.git import commits, refs, rewrites
 from contextui.git.commits import Commit
-from contextui.store import commit_queries
+from contextui.store import git_queries
 
 _MAX_CANDIDATES = 10_000
 """How many commits are compared with those that are searched for."""
@@ -40,12 +40,12 @@ class Repository:
         `recorded` maps each branch to the last commit that a record was saved at on it.
         """
         keys = {name: f"{self.space.project} {name}" for name in recorded}
-        cached = commit_queries.cached(self.store, "tip", keys.values())
+        cached = git_queries.cached(self.store, "tip", keys.values())
         previous = {name: cached.get(key) for name, key in keys.items()}
         tips = {name: self.branches.local[name] for name in recorded if name in self.branches.local}
         if deleted := {name: commit for name, commit in recorded.items() if name not in tips}:
             tips |= self._deleted_tips(deleted, previous)
-        commit_queries.cache(self.store, tip={keys[name]: tip for name, tip in tips.items() if previous[name] != tip})
+        git_queries.cache(self.store, tip={keys[name]: tip for name, tip in tips.items() if previous[name] != tip})
         return tips
 
     def _deleted_tips(self, recorded: Mapping[str, str | None], previous: Mapping[str, str | None]) -> dict[str, str]:
@@ -93,7 +93,7 @@ class Trace:
         self._cache_metadata(wanted)
         if self.unfound:
             self._search(searched, unfound)
-            commit_queries.cache(self._store, rewrite=self._new_rewrites)
+            git_queries.cache(self._store, rewrite=self._new_rewrites)
 
     @property
     def unfound(self) -> list[str]:
@@ -135,17 +135,17 @@ class Trace:
 
     def _load_rewrites(self, ids: Iterable[str]) -> set[str]:
         """Load the cached rewrites of these commits, and return the commits that they became."""
-        cached = commit_queries.cached(self._store, "rewrite", ids)
+        cached = git_queries.cached(self._store, "rewrite", ids)
         for old, news in cached.items():
             self._rewrites[old] = list(dict.fromkeys([*news, *self._rewrites[old]]))
         return set(chain(*cached.values()))
 
     def _cache_metadata(self, wanted: Collection[str]) -> None:
         """Cache enough about each commit to recognise a rewrite of it after `git gc` has removed it."""
-        cached = commit_queries.cached(self._store, "commit", wanted)
+        cached = git_queries.cached(self._store, "commit", wanted)
         new = {name: self._known[name][1:-1] for name in wanted if name in self._known and name not in cached}
         self._known = {name: Commit(name, *metadata) for name, metadata in cached.items()} | self._known
-        commit_queries.cache(self._store, commit=new)
+        git_queries.cache(self._store, commit=new)
 
     def _add_rewrites(self, found: Iterable[rewrites.Rewrite]) -> None:
         """Record those of the rewrites that lead on from a commit that is still unfound, following chains."""
@@ -217,7 +217,7 @@ def next_commits(space: Workspace, positions: Iterable[Position]) -> dict[Positi
     A record that was saved at HEAD is usually about the commit that follows. The answers are cached, as reflogs expire.
     """
     keys = {f"{space.project} {branch} {commit}": (branch, commit) for branch, commit in positions}
-    cached = commit_queries.cached(space.store, "next", keys)
+    cached = git_queries.cached(space.store, "next", keys)
     logged = _from_reflogs(refs.reflogs(space.root, space.location.branch).values())
     found, new = {}, {}
     for key, position in keys.items():
@@ -225,7 +225,7 @@ def next_commits(space: Workspace, positions: Iterable[Position]) -> dict[Positi
         found[position] = sorted(dict.fromkeys([*known, *logged.get(position, ())]), key=lambda one: one.at)
         if len(found[position]) > len(known):
             new[key] = found[position]
-    commit_queries.cache(space.store, next=new)
+    git_queries.cache(space.store, next=new)
     return found
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from contextui.core.workspace import Workspace
 from contextui.git import refs
-from contextui.store import commit_queries
+from contextui.store import git_queries
 
 _ITSELF = ""
 _CAPTURE_TIMEOUT = 5
@@ -64,7 +64,7 @@ def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:
     if not (stamp := _stamp(space)):
         return False
     key = f"{_worktree_key(space)} {branch}"
-    cached = commit_queries.cached(space.store, "merged", [key]).get(key)
+    cached = git_queries.cached(space.store, "merged", [key]).get(key)
     if cached:
         cached_stamp, cached_since, was_merged = cached
         if cached_since == since_commit and (cached_stamp == stamp or space.store.in_transaction):
@@ -76,7 +76,7 @@ def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:
     repository = commit_tracing.Repository(space)
     tip = repository.tips({branch: _snapshot(space).branches.get(branch)}).get(branch)
     merged = tip is not None and commit_tracing.has_merged(repository, branch, tip, since_commit)
-    commit_queries.cache(space.store, merged={key: [stamp, since_commit, merged]})
+    git_queries.cache(space.store, merged={key: [stamp, since_commit, merged]})
     return merged
 
 
@@ -89,11 +89,11 @@ def capture(space: Workspace, rewritten: Iterable[tuple[str, str]] = ()) -> None
     from contextui.git import commits
 
     pairs = {old: [new] for old, new in rewritten if commits.is_id(old) and commits.is_id(new) and old != new}
-    commit_queries.cache(space.store, rewrite=pairs, timeout=_CAPTURE_TIMEOUT)
-    following = commit_tracing.next_commits(space, commit_queries.positions(space.store, space.project))
+    git_queries.cache(space.store, rewrite=pairs, timeout=_CAPTURE_TIMEOUT)
+    following = commit_tracing.next_commits(space, git_queries.positions(space.store, space.project))
     _snapshot(space, force=True)
     successors(space, (one.commit for some in following.values() for one in some))
-    commit_queries.cache(space.store, timeout=_CAPTURE_TIMEOUT)
+    git_queries.cache(space.store, timeout=_CAPTURE_TIMEOUT)
 
 
 def _worktree_key(space: Workspace) -> str:
@@ -117,10 +117,10 @@ def _snapshot(space: Workspace, wanted: Iterable[str] = (), *, force: bool = Fal
     """Return the worktree's snapshot, updated if refs have moved or it lacks any of the `wanted` commits."""
     if not (stamp := _stamp(space)):
         return _Snapshot()
-    last = _parsed(commit_queries.cached_text(space.store, "survey", _worktree_key(space)))
+    last = _parsed(git_queries.cached_text(space.store, "survey", _worktree_key(space)))
     if space.store.in_transaction:
         return last
-    recorded = commit_queries.positions_since(space.store, space.project, last.operation)
+    recorded = git_queries.positions_since(space.store, space.project, last.operation)
     branches = last.branches | {branch: commit for branch, commit, _ in recorded if branch}
     unknown = {name for name in (*wanted, *(row[1] for row in recorded)) if name and name not in last.successors}
     snapshot = last._replace(operation=recorded[-1][2] if recorded else last.operation, branches=branches)
@@ -128,7 +128,7 @@ def _snapshot(space: Workspace, wanted: Iterable[str] = (), *, force: bool = Fal
         snapshot = _retraced(space, snapshot, unknown)._replace(stamp=stamp)
     elif snapshot.operation - last.operation < _MAX_UNCACHED_OPERATIONS:
         return last
-    commit_queries.cache(space.store, survey={_worktree_key(space): snapshot})
+    git_queries.cache(space.store, survey={_worktree_key(space): snapshot})
     return snapshot
 
 

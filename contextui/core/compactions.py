@@ -9,8 +9,8 @@ from contextui.core.actors import SYSTEM
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredCheckpoint
 from contextui.store import checkpoint_queries, records
-from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
+from contextui.store.records import derived_uid
 
 # Limits on what an automatic checkpoint holds, since a hook writes one while the agent waits.
 MOST_NOTES = 50

@@ -16,11 +16,11 @@ from contextui.model import documents
 from contextui.model.items import Item
 from contextui.model.records import MERGED_TEXTS, Fields, StoredNote, StoredProject, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
-from contextui.store import conditions, merge, records, replay, text_conflicts
+from contextui.store import conditions, merge, records, replay
 from contextui.store.import_undo import DEDUPLICATE_VERB
 from contextui.store.journal import Transaction
 from contextui.store.repairs import CONFLICTS_WITH
-from contextui.store.text_conflicts import TextConflict
+from contextui.store.replay import TextConflict
 
 if TYPE_CHECKING:
     from contextui.store.ingest import Ingested
@@ -77,7 +77,7 @@ def listing(space: Workspace) -> list[Disagreement]:
     pairs = (loading.load_all(space, Item, pair) for pair in scopes.key_conflicts(space))
     keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
     return keys + [
-        _text_disagreement(space, conflict) for conflict in text_conflicts.list_conflicts(space.store, space.project)
+        _text_disagreement(space, conflict) for conflict in replay.list_conflicts(space.store, space.project)
     ]
 
 
@@ -87,7 +87,7 @@ def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
 
 
 def count(space: Workspace) -> int:
-    return len(scopes.key_conflicts(space)) + len(text_conflicts.list_conflicts(space.store, space.project))
+    return len(scopes.key_conflicts(space)) + len(replay.list_conflicts(space.store, space.project))
 
 
 def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
@@ -110,7 +110,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
 
 
 def _text_conflicts_of(space: Workspace, project: str, uid: str) -> list[TextConflict]:
-    return [conflict for conflict in text_conflicts.list_conflicts(space.store, project) if conflict.record == uid]
+    return [conflict for conflict in replay.list_conflicts(space.store, project) if conflict.record == uid]
 
 
 def _resolve_key(space: Workspace, action: Transaction, other: str, current: str, keep: str, text: str | None) -> str:
@@ -179,7 +179,7 @@ def merge_duplicates(space: Workspace) -> set[str]:
 
 def _duplicate_pair(space: Workspace, duplicate_uid: str, note_uid: str) -> tuple[StoredNote, StoredNote] | None:
     """Return the two notes if each text of the first is one that the second has, once had, or lacks altogether."""
-    if duplicate_uid in text_conflicts.conflicted_records(space.store):  # Deleting it would lose its other text.
+    if duplicate_uid in replay.conflicted_records(space.store):  # Deleting it would lose its other text.
         return None
     duplicate, note = (StoredNote.of(records.get(space.store, uid)) for uid in (duplicate_uid, note_uid))
     entries = replay.histories(space.store, [note_uid])[note_uid]

@@ -14,7 +14,7 @@ from contextui.core import commits
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.citations import Verdict, parse_target
-from contextui.store import drift_queries
+from contextui.store import git_queries
 
 _SECOND_NS = 1_000_000_000
 _TICK_NS = 20_000_000
@@ -31,7 +31,7 @@ def check(space: Workspace, among: Collection[str] | None = None, *, thorough: b
     `thorough` searches again for every deleted file. Under the write lock no file is read, and the cached verdicts
     are returned as they are.
     """
-    cached = drift_queries.cached_verdicts(space.store, space.project, _worktree(space), among)
+    cached = git_queries.cached_verdicts(space.store, space.project, _worktree(space), among)
     if not cached or not space.is_in_own_folder:
         return []
     if space.store.in_transaction:
@@ -43,7 +43,7 @@ def check(space: Workspace, among: Collection[str] | None = None, *, thorough: b
             verdict = verdict._replace(stamp="")
         if new_value is None and stamps.confirm(verdict):
             valid.append(verdict)
-        elif value := new_value or drift_queries.citation_value(space.store, verdict.note, verdict.citation):
+        elif value := new_value or git_queries.citation_value(space.store, verdict.note, verdict.citation):
             outdated.append((verdict, value))
     return valid + _recheck(space, outdated, stamps) if outdated else valid
 
@@ -63,13 +63,13 @@ def drifted(space: Workspace, among: Collection[str] | None = None) -> set[str]:
 
 
 def has_citations(space: Workspace) -> bool:
-    return drift_queries.has_citations(space.store, space.project)
+    return git_queries.has_citations(space.store, space.project)
 
 
 def citing_notes(space: Workspace, path: str) -> list[tuple[str, int | None, int | None]]:
     """Return the uid and present line range of each note that cites a file, including superseded notes."""
     found = [(one.note, one.first, one.last) for one in check(space) if one.path == path]
-    for note, target in drift_queries.untracked_citations(space.store, space.project, path):
+    for note, target in git_queries.untracked_citations(space.store, space.project, path):
         cited_path, first, last = parse_target(target)
         if cited_path == path:
             found.append((note, first, last))
@@ -91,7 +91,7 @@ def _recheck(space: Workspace, outdated: list[tuple[Verdict, str]], stamps: "_St
             )
             fresh.append((new, value))
     with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
-        drift_queries.save_verdicts(space.store, _worktree(space), fresh)
+        git_queries.save_verdicts(space.store, _worktree(space), fresh)
     return [verdict for verdict, _ in fresh]
 
 

@@ -12,7 +12,7 @@ from contextui.core.workspace import Workspace
 from contextui.model.citations import Verdict, format_target
 from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote
-from contextui.store import drift_queries, note_queries, records
+from contextui.store import git_queries, note_queries, records
 
 # A longer diff, or a longer line in it, is cut off.
 _MAX_DIFF_LINES = 200
@@ -95,7 +95,7 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
         (verdict.note, verdict.citation): citations.current_version(space, verdict, originals) for verdict in differing
     }
     with space.action("confirm") as action:
-        drift_queries.save_originals(space.store, originals)
+        git_queries.save_originals(space.store, originals)
         for note in StoredNote.among(references.resolve_all(space, uids, "note")):
             change = {
                 f"cites:{target}": _accepting(value, present[note.uid, target])

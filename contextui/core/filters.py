@@ -12,7 +12,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import filters
 from contextui.model.filters import Query, Term
-from contextui.store import filter_queries, issue_queries, text_conflicts
+from contextui.store import filter_queries, issue_queries, replay
 from contextui.store.conditions import Sql
 from contextui.store.filter_queries import Filter
 from contextui.text import quoted
@@ -75,7 +75,7 @@ class _Facts:
         return [verdict.note for verdict in moved if any(fnmatchcase(verdict.place, glob) for glob in globs)]
 
     def conflicted_records(self) -> set[str]:
-        return {*scopes.conflicting_ids(self._space), *text_conflicts.conflicted_records(self._space.store)}
+        return {*scopes.conflicting_ids(self._space), *replay.conflicted_records(self._space.store)}
 
     def plans_with_status(self, status: str) -> list[str]:
         plans = issue_trees.load(self._space, issue_queries.plans(self._space))

@@ -15,7 +15,7 @@ from contextui.model.filters import Query
 from contextui.model.items import Issue
 from contextui.model.records import EDITABLE, Fields, StoredIssue, StoredProject, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, MAX_DEPTH, NORMAL, choose
-from contextui.store import handles, issue_queries, records
+from contextui.store import issue_queries, records
 from contextui.store.journal import Transaction
 from contextui.text import counted, did_you_mean, fold, quoted
 
@@ -81,9 +81,9 @@ def new_id(space: Workspace, uid: str, parent: str | None = None) -> str:
     if parent and (above := records.get(store, parent)):
         siblings = issue_queries.count_children(store, parent)
         numbered = (f"{above.handle}.{number}" for number in count(siblings + 1))
-        return next(handle for handle in numbered if not handles.is_taken(store, space.project, handle))
+        return next(handle for handle in numbered if not records.is_handle_taken(store, space.project, handle))
     project = StoredProject.of(records.get(store, space.project))
-    return handles.new_handle(store, uid, prefix=f"{project.prefix}-", length=_ID_CODE_LENGTH)
+    return records.new_handle(store, uid, prefix=f"{project.prefix}-", length=_ID_CODE_LENGTH)
 
 
 def set_status(

@@ -36,7 +36,7 @@ from contextui.model.records import (
     StoredThread,
 )
 from contextui.model.vocabulary import ISSUE_LINKS, PRIORITIES
-from contextui.store import conditions, issue_queries, project_queries, record_queries, records, text_conflicts
+from contextui.store import conditions, issue_queries, project_queries, record_queries, records, replay
 from contextui.store.conditions import Sql
 from contextui.text import lead
 
@@ -147,7 +147,7 @@ class _Batch:
 
     @cached_property
     def _disputed(self) -> set[str]:
-        return text_conflicts.conflicted_records(self.space.store)
+        return replay.conflicted_records(self.space.store)
 
     @cached_property
     def _key_conflicts(self) -> dict[str, str]:

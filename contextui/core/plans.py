@@ -25,8 +25,8 @@ from contextui.model.items import Plan
 from contextui.model.records import Fields, StoredPlan, StoredRecord
 from contextui.model.vocabulary import ISSUE_LINKS
 from contextui.store import issue_queries, records
-from contextui.store.handles import derived_uid
 from contextui.store.journal import Transaction
+from contextui.store.records import derived_uid
 from contextui.text import fold, lead, quoted
 
 ORDER_DOES_NOT_BLOCK = Message(

@@ -14,8 +14,8 @@ from contextui.git import commits as git_commits
 from contextui.git.commits import LogEntry
 from contextui.git.location import Location
 from contextui.model.records import StoredSession
-from contextui.store import past, record_queries
-from contextui.store.past import PastStore, Write
+from contextui.store import history_queries, record_queries
+from contextui.store.history_queries import PastStore, Write
 from contextui.text import quoted
 
 COMMITS_PER_PAGE = 100
@@ -105,7 +105,7 @@ def point_of(space: Workspace, revision: str) -> Point:
     The journal records the commit of each write. Git's dates are coarser, and only fill the gaps.
     """
     commit, here, now = _commit(space, revision), space.location, space.now()
-    writes = past.writes(space.store, space.project)
+    writes = history_queries.writes(space.store, space.project)
     if commit.id == here.commit:
         return Point(commit, writes[-1].clock if writes else 0, now, here.branch, has_writes=True)
     successors = commits.successors(space, {write.commit for write in writes if write.commit})

@@ -14,7 +14,7 @@ from contextui.git.location import Location, locate
 from contextui.model.records import Fields, StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredSession
 from contextui.paths import REMOTES_FILE
 from contextui.settings import Settings, default_home
-from contextui.store import claim_queries, handles, journal, meta_keys, project_queries, records, usage_queries
+from contextui.store import claim_queries, journal, meta_keys, project_queries, records, usage_queries
 from contextui.store.database import Store
 from contextui.store.journal import Origin, Transaction
 from contextui.text import counted, fold, quoted
@@ -281,7 +281,7 @@ class Workspace:
         uid = self.store.new_uid()
         prefix = prefix_for(name)
         with journal.transaction(self.store, Origin(uid, *actors.SYSTEM), "project.create") as transaction:
-            handle = handles.new_handle(self.store, uid)
+            handle = records.new_handle(self.store, uid)
             transaction.create(uid, {"record": "project", "handle": handle, "title": name, "prefix": prefix})
         return uid
 
@@ -333,5 +333,5 @@ def create(transaction: Transaction, record: str, fields: Fields, uid: str | Non
 def create(transaction: Transaction, record: str, fields: Fields, uid: str | None = None) -> StoredRecord:
     """Create a record with its `stamps` and, unless `fields` has one, a new id."""
     uid = uid or transaction.store.new_uid()
-    handle = fields.get("handle") or handles.new_handle(transaction.store, uid)
+    handle = fields.get("handle") or records.new_handle(transaction.store, uid)
     return transaction.create(uid, {**stamps(transaction), **fields, "record": record, "handle": handle})

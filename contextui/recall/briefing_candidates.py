@@ -12,7 +12,7 @@ from contextui.model.records import StoredCheckpoint, StoredIssue, StoredNote, S
 from contextui.model.vocabulary import HOLDS, NORMAL, PRIORITIES
 from contextui.recall import formatting
 from contextui.recall.formatting import one_line
-from contextui.store import briefing_queries, records, text_conflicts
+from contextui.store import briefing_queries, records, replay
 
 
 class Section(NamedTuple):
@@ -131,7 +131,7 @@ class NoteCandidates:
             space, scopes.lookup_order(space), scopes.hidden_rows(space), since
         )
         self._key_conflicts = scopes.conflicting_ids(space)
-        self._text_conflicts = text_conflicts.conflicted_records(space.store)
+        self._text_conflicts = replay.conflicted_records(space.store)
         self._unmerged_branches = commits.unmerged_branches(space)
         self._drifted: set[str] = set()
 

@@ -12,7 +12,7 @@ from contextui.recall import why
 from contextui.recall.formatting import one_line
 from contextui.recall.why import Entry, Place
 from contextui.store import meta_keys
-from contextui.store.handles import derived_uid
+from contextui.store.records import derived_uid
 
 MAX_BYTES = 1_500
 _MAX_RECORDS = 4

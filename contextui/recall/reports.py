@@ -9,7 +9,7 @@ from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
 from contextui.model.items import Checkpoint, Note
-from contextui.store import report_queries
+from contextui.store import note_queries
 from contextui.text import block_quote, counted, lead, shorten, visible_line, with_id
 
 _MAX_NOTES = 6
@@ -20,7 +20,7 @@ _SUMMARY_LENGTH = 1200
 
 def key_notes(space: Workspace) -> dict[str, list[Note]]:
     """Return the notes that the next agent most needs, under the headings Urgent, Decisions and Dead ends."""
-    found = report_queries.key_notes(space, scopes.hidden_rows(space), scopes.lookup_order(space), _MAX_NOTES)
+    found = note_queries.key_notes(space, scopes.hidden_rows(space), scopes.lookup_order(space), _MAX_NOTES)
     groups = {"Urgent": found.urgent, "Decisions": found.decisions, "Dead ends": found.dead_ends}
     return {heading: loading.load_all(space, Note, uids) for heading, uids in groups.items()}
 

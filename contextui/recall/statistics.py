@@ -9,7 +9,7 @@ from contextui.core.usage import ReadFirst
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note
-from contextui.store import report_queries
+from contextui.store import note_queries
 
 DEFAULT_DAYS, _MAX_DAYS = 30, 366
 DEFAULT_TOP = 10
@@ -47,7 +47,7 @@ def gather(space: Workspace, *, days: int = DEFAULT_DAYS, top: int = DEFAULT_TOP
         raise BadInput(f"Activity is counted for 1 to {_MAX_DAYS} days, not {days:,}.")
     if top < 0:
         raise BadInput(f"The number of valuable notes to give is 0 or more, not {top:,}.")
-    by_kind = report_queries.notes_by_kind(space, scopes.hidden_rows(space))
+    by_kind = note_queries.notes_by_kind(space, scopes.hidden_rows(space))
     best = usage.most_valuable(space, top)
     valuable = [
         Valuable(note.id, note.key, note.kind, note.title, value.tier, value.value, value.value_reasons)
@@ -61,5 +61,5 @@ def _actions_by_day(space: Workspace, days: int) -> dict[str, int]:
     today = local_date(space.now())
     dates = [today - timedelta(days=back) for back in range(days - 1, -2, -1)]
     midnights = [to_moment(datetime.combine(day, time.min)) for day in dates]
-    counts = report_queries.actions_between(space, midnights)
+    counts = note_queries.actions_between(space, midnights)
     return {day.isoformat(): count for day, count in zip(dates, counts, strict=False)}

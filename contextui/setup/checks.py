@@ -23,8 +23,8 @@ from contextui.settings import Settings
 from contextui.setup.clients import Client, known_clients
 from contextui.setup.config_files import display_path
 from contextui.store import backups, health, ingest, records, recovery
-from contextui.store.connection import RECOVER, damaged_error
 from contextui.store.database import Store
+from contextui.store.sqlite import RECOVER, damaged_error
 from contextui.text import counted
 
 Status = Literal["ok", "warning", "broken"]

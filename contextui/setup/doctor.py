@@ -14,9 +14,9 @@ from contextui.recall.vector_index import index_all
 from contextui.setup import checks, client_checks
 from contextui.setup.checks import CheckContext, Result, Status
 from contextui.store import health, recovery, vectors
-from contextui.store.connection import damaged_error
 from contextui.store.database import Store
 from contextui.store.recovery import Progress, Recovery
+from contextui.store.sqlite import damaged_error
 from contextui.text import counted, quoted
 
 CHECKS: Sequence[tuple[str, Callable[[CheckContext], Iterable[Result]]]] = [

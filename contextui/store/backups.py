@@ -17,9 +17,9 @@ from contextui.errors import Action, BadInput, Conflict, ContextuiError, NextSte
 from contextui.paths import BACKUPS_DIR, JOURNAL_BACKUPS, LAST_BACKUP_FILE, create_private
 from contextui.settings import Settings
 from contextui.store import sqlite
-from contextui.store.connection import damaged_error
 from contextui.store.database import Store
 from contextui.store.models import Operation
+from contextui.store.sqlite import damaged_error
 
 _SLICE_SECONDS = 0.01
 """How long an ordinary command works at a backup that is due."""
@@ -243,7 +243,7 @@ def _take_turn(store: Store, path: Path, deadline: float) -> bool:
     return False
 
 
-def _last_rows(copy: sqlite.Connection) -> dict[str, tuple[int, str]]:
+def _last_rows(copy: sqlite.RawConnection) -> dict[str, tuple[int, str]]:
     """Return what identifies the last row of each journal table in a backup, if it has one."""
     present = sqlite.table_names(copy)
     found = {
@@ -254,7 +254,7 @@ def _last_rows(copy: sqlite.Connection) -> dict[str, tuple[int, str]]:
     return {table: rows[0] for table, rows in found.items() if rows}
 
 
-def _create_tables(copy: sqlite.Connection) -> None:
+def _create_tables(copy: sqlite.RawConnection) -> None:
     """Create the backup's tables without indexes, which would double its size and slow each turn."""
     for table in (*_JOURNAL_TABLES, *_WHOLE_TABLES):
         names = [row[1] for row in copy.execute(f"PRAGMA store.table_info({table})").fetchall()]
@@ -263,7 +263,7 @@ def _create_tables(copy: sqlite.Connection) -> None:
     copy.execute(f"PRAGMA main.user_version = {copy.execute_scalar('PRAGMA store.user_version')}")
 
 
-def _can_append(copy: sqlite.Connection) -> bool:
+def _can_append(copy: sqlite.RawConnection) -> bool:
     """Return False if the store has been upgraded, or has lost operations that the backup has."""
     formats = {copy.execute_scalar(f"PRAGMA {name}.user_version") for name in ("main", "store")}
     if len(formats) > 1 or not sqlite.table_names(copy).issuperset((*_JOURNAL_TABLES, *_WHOLE_TABLES)):
@@ -274,7 +274,7 @@ def _can_append(copy: sqlite.Connection) -> bool:
     )
 
 
-def _append(copy: sqlite.Connection, deadline: float) -> bool:
+def _append(copy: sqlite.RawConnection, deadline: float) -> bool:
     """Copy what is new, until the deadline. Returns whether all of it was copied."""
     # Changes go first, so that an operation in the backup always has all its changes.
     if not _append_rows(copy, "change", deadline, size="octet_length(fields)", is_valid="json_valid(fields)"):
@@ -287,7 +287,7 @@ def _append(copy: sqlite.Connection, deadline: float) -> bool:
     return True
 
 
-def _append_rows(copy: sqlite.Connection, table: str, deadline: float, size: str = "0", is_valid: str = "1") -> bool:
+def _append_rows(copy: sqlite.RawConnection, table: str, deadline: float, size: str = "0", is_valid: str = "1") -> bool:
     """Copy a journal table's new rows in steps. `size` and `is_valid` are SQL expressions on a row."""
     last = _last_rows(copy).get(table, (0,))[0]
     ahead = f"SELECT {size} FROM store.{table} WHERE n > ? ORDER BY n LIMIT {_STEP_ROWS}"

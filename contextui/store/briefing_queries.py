@@ -148,7 +148,7 @@ def newest_checkpoint(view: View, git_branch: str | None, since: int, *, automat
     """Return the newest checkpoint made on a git branch, or else on any. `automatic` says whether those count."""
     wanted = [Record.touched_at >= since]
     if not automatic:
-        wanted.append(~checkpoint_queries.IS_AUTOMATIC)
+        wanted.append(~conditions.IS_AUTOMATIC)
     on_branch = checkpoint_queries.newest(view, Record.branch >> git_branch, *wanted)
     return on_branch or checkpoint_queries.newest(view, *wanted)
 

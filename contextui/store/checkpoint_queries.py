@@ -12,14 +12,13 @@ from peewee import JOIN, SQL, fn
 from contextui.model.filters import Term
 from contextui.model.vocabulary import HOLDS
 from contextui.store import conditions
-from contextui.store.conditions import Sql, View, live, select_uids
+from contextui.store.conditions import IS_AUTOMATIC, Sql, View, live, select_uids
 from contextui.store.database import Store
 from contextui.store.models import Change, Operation, Record, each, literal
 
 if TYPE_CHECKING:  # Commands that take no filter should not pay for importing it.
     from contextui.store.filter_queries import Filter
 
-IS_AUTOMATIC: Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
 
 # A split's source and its parts have the same time. The source is listed first.
 _NEWEST_FIRST = (Record.touched_at.desc(), Record.n)

@@ -1,15 +1,15 @@
-"""Queries on the `claim` table, and the record of what each operation did to claims.
+"""Queries for claims, for the leases that a server grants, and for what each operation did to claims.
 
 Those that run on every command or every write are SQL text.
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from contextui.clock import DAY
 from contextui.store import meta_keys
-from contextui.store.conditions import View
+from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
 from contextui.store.models import Claim, Operation, each
@@ -20,6 +20,8 @@ LAPSED_KEPT = 7 * DAY
 """How long a lapsed claim stays in the table, so that its holder can be told that it lapsed."""
 
 _SELECT = "SELECT subject, text, actor, instance, ttl, expires_at FROM claim WHERE project = ?"
+
+_CLAIM_COLUMNS = (Claim.subject, Claim.text, Claim.actor, Claim.instance, Claim.ttl, Claim.expires_at)
 
 
 class ClaimRow(NamedTuple):
@@ -51,7 +53,7 @@ def find(view: View, subject: str) -> ClaimRow | None:
 
 def in_force(view: View) -> list[ClaimRow]:
     """Return the project's claims that have not lapsed."""
-    return [ClaimRow(*row) for row in view.store.run(f"{_SELECT} AND expires_at > ?", [view.project, view.now()])]
+    return active_claims(view.store, view.project, view.now())
 
 
 def put(view: View, claim: ClaimRow) -> None:
@@ -95,3 +97,69 @@ def forget_last_step(store: Store, project: str, instance: str) -> None:
         Operation.project == project, Operation.instance == instance, Operation.verb == "claim"
     )
     store.set_meta(f"{meta_keys.CLAIM_STEP}{store.value(query.order_by(Operation.n.desc()).limit(1))}", None)
+
+
+# Copies of a remote's claims
+
+
+def active_claims(store: Store, project: str, now: int) -> list[ClaimRow]:
+    """Return a project's claims that have not lapsed."""
+    return [ClaimRow(*row) for row in store.run(f"{_SELECT} AND expires_at > ?", [project, now])]
+
+
+def claim_lifetimes(store: Store, project: str, instance: str) -> list[int]:
+    """Return the lifetime of each claim of one actor instance, expired ones included."""
+    return store.column(Claim.select(Claim.ttl).where(Claim.project == project, Claim.instance == instance))
+
+
+def delete_active_claims(store: Store, project: str, now: int) -> None:
+    store.run(Claim.delete().where(Claim.project == project, Claim.expires_at > now))
+
+
+def put_claims(store: Store, project: str, claims: Iterable[ClaimRow]) -> None:
+    """Write the claims, replacing any on the same subjects."""
+    for claim in claims:
+        store.run(Claim.replace_many([(project, *claim)], fields=[Claim.project, *_CLAIM_COLUMNS]))
+
+
+# A server's leases are its store's claims. A lease on an issue that has not been pushed yet is *pending*: it is kept
+# under another project name, where queries for the project's claims do not find it.
+
+
+def leases(store: Store, project: str, now: int, subject: str | None = None) -> list[ClaimRow]:
+    """Return the unexpired leases, pending ones included, or only the one on `subject`."""
+    query = Claim.select(*_CLAIM_COLUMNS).where(_is_lease_of(project), Claim.expires_at > now)
+    return [ClaimRow(*row) for row in store.run(query if subject is None else query.where(Claim.subject == subject))]
+
+
+def put_lease(store: Store, project: str, lease: ClaimRow) -> None:
+    """Write a lease. It stays pending if its issue is not in the store."""
+    put_claims(store, _pending(project), [lease])
+    admit_pending_leases(store, project)
+
+
+def admit_pending_leases(store: Store, project: str) -> None:
+    """Turn the pending leases on free text, and on issues that have arrived, into the project's claims."""
+    store.run(  # Peewee has no UPDATE OR REPLACE.
+        """UPDATE OR REPLACE claim SET project = ? WHERE project = ?
+        AND (text IS NOT NULL OR EXISTS (SELECT 1 FROM record WHERE uid = subject AND record = 'issue'))""",
+        [project, _pending(project)],
+    )
+
+
+def delete_lease(store: Store, project: str, subject: str, holder: str | None) -> None:
+    """Delete the holder's lease on a subject, or anyone's if `holder` is None."""
+    query = Claim.delete().where(_is_lease_of(project), Claim.subject == subject)
+    store.run(query if holder is None else query.where(Claim.instance == holder))
+
+
+def delete_expired_leases(store: Store, before: int) -> None:
+    store.run(Claim.delete().where(Claim.expires_at <= before))
+
+
+def _pending(project: str) -> str:
+    return f"{project} ahead"
+
+
+def _is_lease_of(project: str) -> Sql:
+    return Claim.project.in_([project, _pending(project)])

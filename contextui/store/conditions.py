@@ -19,6 +19,9 @@ from contextui.store.models import Record, each
 Sql = Any
 """A Peewee expression. Peewee's stubs leave most of its operators untyped."""
 
+IS_AUTOMATIC: Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
+"""Matches automatic checkpoints."""
+
 _CLAIMED = "(SELECT subject FROM claim WHERE expires_at > {now})"
 # A save counts if it has been redone as often as it was undone.
 _LATER_SAVES = """
@@ -254,3 +257,9 @@ def _sql(text: str, **values: object) -> Sql:
         for odd, part in enumerate(parts)
     ]
     return NodeList(nodes, glue="", parens=True)
+
+
+def count_by(view: View, group: Sql, condition: Sql) -> dict[str, int]:
+    """Count the records that meet a condition for each value of `group`, most common first."""
+    query = Record.select(group, fn.count()).where(condition).group_by(SQL("1")).order_by(SQL("2 DESC"), SQL("1"))
+    return dict(view.store.run(query))

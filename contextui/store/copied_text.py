@@ -16,11 +16,11 @@ from peewee import Case, Node, fn
 
 from contextui.model.records import Fields
 from contextui.store import purge_rules
-from contextui.store.connection import compile_query
 from contextui.store.database import Store
 from contextui.store.models import Change, Operation
 from contextui.store.purge_rules import NAMED_FIELDS, REMAINING, TEXT_FIELDS, VALUE_FIELDS, PurgeSet, Span
 from contextui.store.records import encode
+from contextui.store.sqlite import compile_query
 from contextui.text import fold, lead, quoted
 
 Spans = dict[str, list[Span]]

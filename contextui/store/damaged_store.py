@@ -18,8 +18,8 @@ from typing import Any
 from contextui.model.fields import is_uid
 from contextui.model.records import Fields
 from contextui.store import migrations, sqlite
-from contextui.store.connection import Row
 from contextui.store.models import SCHEMA_VERSION, BaseModel, Folder
+from contextui.store.sqlite import Row
 
 NamedRow = dict[str, Any]
 """A row by column name. Its values can be of any type, and a column that is missing reads as None."""
@@ -130,7 +130,7 @@ def _named(columns: list[str], row: Row) -> NamedRow:
 # Opening a file whose header or schema is damaged
 
 
-def _open(path: Path) -> sqlite.Connection | None:
+def _open(path: Path) -> sqlite.RawConnection | None:
     """Open a file as it is, or else with the header or the schema pages of an empty store. None if nothing helps."""
     for patch in _patches(path):
         with path.open("rb+") as file:
@@ -138,7 +138,7 @@ def _open(path: Path) -> sqlite.Connection | None:
                 file.seek((number - 1) * _PAGE_BYTES)
                 file.write(content)
             file.truncate(max(ceil(file.seek(0, 2) / _PAGE_BYTES), 1) * _PAGE_BYTES)
-        connection = sqlite.Connection(str(path))
+        connection = sqlite.RawConnection(str(path))
         with suppress(*_UNREADABLE):
             # With writable_schema, SQLite overlooks a file that is too short and a schema that it cannot fully read.
             connection.execute_simple("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON")

@@ -11,8 +11,8 @@ from contextui.clock import Clock, system_clock
 from contextui.errors import NextStep, StoreError
 from contextui.paths import BACKUPS_DIR, JOURNAL_BACKUPS, RECOVERY_GATE_FILE, STORE_FILE, create_private
 from contextui.store import sqlite
-from contextui.store.connection import RECOVER, Connection, damaged_error
 from contextui.store.models import SCHEMA_VERSION
+from contextui.store.sqlite import RECOVER, Connection, damaged_error
 
 TIMEOUT_SECONDS = 60.0
 _SILENT_WAIT_SECONDS = 1.0
@@ -103,6 +103,11 @@ class Store(Connection):
                 "The store is being recovered. Nothing was changed;",
                 NextStep("try again, or if the recovery was interrupted, run {}.", RECOVER),
             )
+
+    def truncate_log(self, timeout: float) -> bool:
+        """Empty the write-ahead log, which still holds deleted rows. Returns False if a reader prevents it."""
+        with self.busy_timeout(timeout):
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def copy_to(self, path: Path) -> None:
         """Write all that is committed to a new, private file, without blocking writers. Raises the driver's errors."""
@@ -215,12 +220,12 @@ class Store(Connection):
         except OSError:
             return 0
 
-    def _connect(self) -> sqlite.Connection:
+    def _connect(self) -> sqlite.RawConnection:
         self._thread.inode = self._inode()
         connection, self._thread.is_read_only = self._new_connection()
         return connection
 
-    def _new_connection(self) -> tuple[sqlite.Connection, bool]:
+    def _new_connection(self) -> tuple[sqlite.RawConnection, bool]:
         """Return a new connection, and whether it had to be opened read-only."""
         try:
             return self._connect_to(str(self.path), _PRAGMAS), False

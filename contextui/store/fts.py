@@ -13,8 +13,8 @@ from peewee import SQL, Node
 
 from contextui.model.records import SEARCHED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import RECORDS
-from contextui.store.connection import Connection
 from contextui.store.models import FTS_TABLES
+from contextui.store.sqlite import Connection
 from contextui.text import lead
 
 _NAMES = ("key", "title")

@@ -1,14 +1,17 @@
-"""Queries on the journal, for the log, undo, purges and the change feed.
+"""Queries on the journal, for the log, undo, purges, imports, the change feed and views of the past.
 
-Those that run for each line of the log or after each MCP call are SQL text.
+Those that run for each line of the log or after each MCP call are SQL text, as are those that copy between two
+attached databases.
 """
 
+import threading
 from collections.abc import Collection
 from typing import NamedTuple
 
 from peewee import SQL, Value, fn
 
-from contextui.store import meta_keys, operations
+from contextui.model.records import StoredRecord
+from contextui.store import fts, merge, meta_keys, operations, records, replay, sqlite
 from contextui.store.claim_queries import STEP_VERBS
 from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
@@ -43,6 +46,20 @@ _UNDONE_BY_OTHERS = f"""
     WHERE {_BY_OTHERS} AND operation.verb = 'undo' AND own.instance = ?4
     AND NOT EXISTS (SELECT 1 FROM operation AS later WHERE later.reverts = operation.uid)
     ORDER BY operation.n"""
+
+_COPY_OPERATIONS = "INSERT INTO operation SELECT * FROM present.operation WHERE project = ?1 AND clock <= ?2"
+# A record that has not changed since is copied as it is, which is many times faster than replaying its history.
+_COPY_UNCHANGED_RECORDS = """
+    INSERT INTO record SELECT * FROM present.record WHERE project = ?1 AND (gone = 'purged' OR uid NOT IN (
+        SELECT DISTINCT change.record FROM present.operation
+        CROSS JOIN present.change ON change.operation = operation.uid
+        WHERE operation.clock > ?2 AND operation.project = ?1
+    ))"""
+_COPY_CHANGES = "INSERT INTO change SELECT * FROM present.change WHERE +operation IN (SELECT uid FROM main.operation)"
+_COPY_LINKS = "INSERT INTO link SELECT * FROM present.link WHERE source IN (SELECT uid FROM main.record)"
+_NOT_COPIED = "SELECT DISTINCT record FROM change WHERE record NOT IN (SELECT uid FROM record)"
+
+IMPORT_VERB = "import"
 
 
 class OperationRow(NamedTuple):
@@ -217,3 +234,100 @@ def _latest(view: View, instance: str, condition: Sql) -> str | None:
         own = own.where(Operation.n > n, Operation.at > min(at, view.now()), Operation.at <= view.now())
     uid: str | None = view.store.value(own.order_by(Operation.clock.desc()).limit(1))
     return uid or (here[0][0] if here else None)
+
+
+# A project as it was at an earlier time
+
+
+class PastStore(Store):
+    """A store with a project's operations up to a logical `clock`, in which the time stands at `moment`.
+
+    It has only what is journaled: no claims, drift, reads or vectors. A record that was purged later is purged here
+    too. Nothing of it is written to a file. Not thread-safe.
+    """
+
+    def __init__(self, present: Store, project: str, clock: int, moment: int) -> None:
+        from contextui.store import migrations
+
+        vars(self).update(vars(present))
+        self.clock = lambda: moment
+        self._thread = threading.local()
+        try:
+            self.run_script(migrations.creation_script())
+            self.run("ATTACH ? AS present", [str(present.path)])
+            self.run("BEGIN")  # So that everything is read from one state of the present.
+            self._fill(project, clock)
+            self.run("COMMIT")
+            self.run("DETACH present")
+        except BaseException:
+            self.close()
+            raise
+
+    def index_words(self) -> None:
+        """Fill the full-text index, which only a search needs."""
+        if self.run("SELECT 1 FROM stems LIMIT 1"):
+            return
+        live = self.column(Record.select(Record.uid).where(Record.deleted_at.is_null()))
+        with self.transaction():
+            fts.index(self, records.where(self, "uid", *live, without="holds"))
+
+    def _fill(self, project: str, clock: int) -> None:
+        self.run(_COPY_OPERATIONS, [project, clock])
+        self.run(_COPY_UNCHANGED_RECORDS, [project, clock])
+        self.run(_COPY_CHANGES)
+        self.run(_COPY_LINKS)
+        for uid, history in replay.histories(self, self.column(_NOT_COPIED)).items():
+            fields = merge.fold(history)
+            records.write(self, StoredRecord(None, uid, project, merge.heads(history), fields), fields)
+
+    def _inode(self) -> int:
+        return 0  # It has no file, so no recovery can replace it.
+
+    def _new_connection(self) -> tuple[sqlite.RawConnection, bool]:
+        return self._connect_to(":memory:", "PRAGMA temp_store = MEMORY"), False
+
+
+class Write(NamedTuple):
+    """When and where in git an operation was made."""
+
+    clock: int
+    at: int
+    branch: str | None
+    commit: str | None
+
+
+def writes(store: Store, project: str) -> list[Write]:
+    """Return all of a project's operations except its creation, oldest first."""
+    query = Operation.select(Operation.clock, Operation.at, Operation.branch, Operation.commit).where(
+        Operation.project == project, Operation.verb != "project.create"
+    )
+    return [Write(*row) for row in store.run(query.order_by(Operation.clock))]
+
+
+# Sync and import
+
+
+def operation_numbers(store: Store, project: str, verb: str) -> list[int]:
+    """Return the row numbers of the project's operations with this verb."""
+    return store.column(Operation.select(Operation.n).where(Operation.project == project, Operation.verb == verb))
+
+
+def import_operations(store: Store, project: str) -> dict[str, str | None]:
+    """Return the uid of each import into the project, with the git commit that it was made at."""
+    query = Operation.select(Operation.uid, Operation.commit)
+    return dict(store.run(query.where(Operation.project == project, Operation.verb == IMPORT_VERB)))
+
+
+def recent_import_commits(store: Store, project: str, *, other_than: str, limit: int) -> list[str]:
+    """Return the git commits that the latest imports were made at, newest first."""
+    return store.column(
+        Operation.select(Operation.commit)
+        .where(Operation.project == project, Operation.verb == IMPORT_VERB, Operation.commit != other_than)
+        .group_by(Operation.commit)
+        .order_by(fn.max(Operation.clock).desc())
+        .limit(limit)
+    )
+
+
+def operation_time(store: Store, uid: str) -> int:
+    return int(store.value(Operation.select(Operation.at).where(Operation.uid == uid)))

@@ -15,23 +15,12 @@ from peewee import Node
 from contextui.errors import Conflict
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store import (
-    journal,
-    meta_keys,
-    models,
-    operations,
-    purge,
-    records,
-    repairs,
-    replay,
-    text_conflicts,
-    validation,
-)
+from contextui.store import journal, meta_keys, models, operations, purge, records, repairs, replay, validation
 from contextui.store.database import Store
-from contextui.store.handles import derived_uid
 from contextui.store.merge import Entry
 from contextui.store.models import Claim, Record, SetAside, each
 from contextui.store.operations import PLACEHOLDER, Operation
+from contextui.store.records import derived_uid
 from contextui.text import counted, quoted
 
 _NOTHING_TAKEN = "Nothing was taken in."
@@ -96,7 +85,7 @@ def apply_operations(store: Store, project: str, incoming: Sequence[Operation]) 
             store.run(Claim.delete().where(Claim.subject.in_(each(deleted))))
         _check_depth(store, [uid for uid, record in after.items() if record.live and record.fields.get("parent")])
         repaired = [one for one in repairs.list_repairs(store, project) if (one.record, one.field) not in earlier]
-        conflicts = text_conflicts.recompute(store, {uid: histories[uid] for uid in after})
+        conflicts = replay.recompute_conflicts(store, {uid: histories[uid] for uid in after})
     return Ingested(new, before, after, [conflict.record for conflict in conflicts], repaired, erased)
 
 

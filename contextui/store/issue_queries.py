@@ -12,7 +12,7 @@ from peewee import SQL, Select
 from contextui.store import conditions
 from contextui.store.conditions import View, select_uids
 from contextui.store.database import Store
-from contextui.store.models import Claim, Record, each
+from contextui.store.models import Claim, Link, Record, each
 
 if TYPE_CHECKING:  # Showing a record needs this module, but no filter.
     from contextui.store.filter_queries import Filter
@@ -191,3 +191,21 @@ def siblings(store: Store, parent: str | None, plan: str | None) -> list[tuple[s
         "ORDER BY position, created_at, uid",
         [parent or plan],
     )
+
+
+def issue_placements(view: View) -> list[tuple[str, str | None, str | None, float | None]]:
+    """Return the uid, parent, plan and position of each undeleted issue."""
+    query = Record.select(Record.uid, Record.parent, Record.plan, Record.position)
+    return view.store.run(query.where(conditions.live(view, "issue")))
+
+
+def blocker_links(view: View) -> list[tuple[str, str]]:
+    """Return the uids of an undeleted issue and of its blocker, for each such link."""
+    issues = Record.select(Record.uid).where(conditions.live(view, "issue"))
+    query = Link.select(Link.source, Link.target).where(Link.kind == "blocked_by", Link.source.in_(issues))
+    return view.store.run(query)
+
+
+def issues_by_status(view: View) -> dict[str, int]:
+    """Count the project's issues by their displayed status, most common first."""
+    return conditions.count_by(view, conditions.issue_status(view), conditions.live(view, "issue"))

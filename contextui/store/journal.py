@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from contextui.errors import BadInput
 from contextui.model.records import Fields, StoredRecord
 from contextui.paths import SEAL_FILE
-from contextui.store import fts, merge, meta_keys, operations, records, repairs, replay, text_conflicts
+from contextui.store import fts, merge, meta_keys, operations, records, repairs, replay
 from contextui.store.database import Store
 from contextui.store.merge import APPENDED, LOCAL_CHANGE
 from contextui.store.models import Operation, each
@@ -161,8 +161,8 @@ class Transaction:
         fts.index(store, (self._after[uid] for uid, change in self._changes.items() if fts.is_affected(change)))
         if self.kind == "local" and self.reverts:
             replay.refresh(store, project, replay.local_changes(store, self.reverts))
-        if disputed := text_conflicts.affected_by(store, self._changes):
-            text_conflicts.recompute(store, replay.histories(store, disputed))
+        if disputed := replay.conflicts_affected_by(store, self._changes):
+            replay.recompute_conflicts(store, replay.histories(store, disputed))
         if has_adopted or self.may_break_rules:
             repairs.repair(store, project, self._changes if self.may_break_rules else ())
 

@@ -13,8 +13,8 @@ from typing import Any
 from peewee import SchemaManager
 
 from contextui.store import replay
-from contextui.store.connection import DIALECT, Connection
 from contextui.store.models import TABLES, Alias, BaseModel, SetAside
+from contextui.store.sqlite import DIALECT, Connection
 
 MIGRATIONS: dict[int, Callable[[], str]] = {
     2: lambda: _script_for(SetAside, Alias),

@@ -4,13 +4,15 @@ Those that run on every read or for every briefing are SQL text, for speed.
 """
 
 import json
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from peewee import SQL, fn
 
+from contextui.model.vocabulary import NORMAL
 from contextui.store import conditions
-from contextui.store.conditions import View
+from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
 from contextui.store.models import Change, Operation, Record, each, literal
 
@@ -51,6 +53,19 @@ _ON_MERGED_BRANCHES = """
     SELECT note.uid FROM record AS owner CROSS JOIN record AS note ON note.scope = owner.uid
     WHERE owner.project = ? AND owner.record = 'branch' AND owner.deleted_at IS NULL AND owner.status = 'merged'
         AND note.deleted_at IS NULL"""
+
+# The index of operations by time begins with the verb, so stepping from verb to verb reads only the periods asked for.
+_ACTIONS_BY_PERIOD = """
+    WITH RECURSIVE verbs (name) AS (
+        SELECT min(verb) FROM operation WHERE project = ?1
+        UNION ALL SELECT (SELECT min(verb) FROM operation WHERE project = ?1 AND verb > name) FROM verbs
+        WHERE name IS NOT NULL
+    )
+    SELECT (
+        SELECT count(*) FROM operation INDEXED BY operation_verb WHERE project = ?1
+        AND verb IN (SELECT name FROM verbs WHERE name NOT IN ('project.create', 'claim', 'release'))
+        AND at >= period.value ->> 0 AND at < period.value ->> 1
+    ) FROM json_each(?2) AS period ORDER BY period.key"""
 
 
 def expired_notes(view: View) -> list[str]:
@@ -133,3 +148,77 @@ def thread_counts(view: View) -> dict[str, int]:
     """Return the number of threads in each state that has any."""
     query = Record.select(conditions.thread_state(view), fn.count()).where(conditions.live(view, "thread"))
     return dict(view.store.run(query.group_by(SQL("1"))))
+
+
+# Import and reports. `hidden` is the row numbers that context branches hide.
+
+
+def project_wide_notes(view: View) -> list[str]:
+    """Return the uids of the undeleted notes, except traces and those limited to a session or context branch."""
+    query = Record.select(Record.uid).where(conditions.live(view, "note"), Record.scope.is_null())
+    return view.store.column(query.where(Record.kind != "trace"))
+
+
+class NoteTotals(NamedTuple):
+    """Counts of a project's undeleted notes. `by_kind`, `oldest_at` and `saved_since` cover only the current ones."""
+
+    by_kind: dict[str, int]
+    expired: int
+    superseded: int
+    oldest_at: int | None
+    saved_since: int
+
+
+class KeyNotes(NamedTuple):
+    """The uids of the notes that the next agent most needs."""
+
+    urgent: list[str]
+    decisions: list[str]
+    dead_ends: list[str]
+
+
+def note_totals(view: View, hidden: Collection[int], since: int) -> NoteTotals:
+    """Count the project's notes. `saved_since` counts those saved after `since`, except traces."""
+    undeleted, current = conditions.live(view, "note"), conditions.is_current_note(view, hidden)
+
+    def count(*where: Sql) -> int:
+        return int(view.store.value(Record.select(fn.count()).where(*where)))
+
+    return NoteTotals(
+        by_kind=notes_by_kind(view, hidden),
+        expired=count(undeleted, conditions.is_expired(view)),
+        superseded=count(undeleted, Record.superseded_by.is_null(False)),
+        oldest_at=view.store.value(Record.select(fn.min(Record.created_at)).where(current)),
+        saved_since=count(current, Record.kind != "trace", Record.touched_at > since),
+    )
+
+
+def notes_by_kind(view: View, hidden: Collection[int]) -> dict[str, int]:
+    """Count the project's current notes by kind, most common first."""
+    return conditions.count_by(view, Record.kind, conditions.is_current_note(view, hidden))
+
+
+def actions_between(view: View, times: Sequence[int]) -> list[int]:
+    """Count the project's actions from each of these times to the next. Claims and releases do not count."""
+    return view.store.column(_ACTIONS_BY_PERIOD, [view.project, json.dumps(list(pairwise(times)))])
+
+
+def key_notes(view: View, hidden: Collection[int], scopes: Sequence[str | None], limit: int) -> KeyNotes:
+    """Return up to `limit` current notes of each group, from the project and these scopes, newest first.
+
+    The urgent ones are the pinned notes, followed by those of critical and high priority.
+    """
+    in_scope = Record.scope.is_null() | Record.scope.in_(scopes)
+    candidates = Record.select(Record.uid).where(
+        conditions.is_current_note(view, hidden), Record.kind != "trace", in_scope
+    )
+
+    def first(condition: Sql, *order: Sql) -> list[str]:
+        return view.store.column(candidates.where(condition).order_by(*order, Record.touched_at.desc()).limit(limit))
+
+    is_urgent = Record.pinned.is_null(False) | (Record.priority < NORMAL)
+    return KeyNotes(
+        urgent=first(is_urgent, Record.pinned.is_null(), Record.priority),
+        decisions=first(Record.kind == "decision"),
+        dead_ends=first(Record.dead_end.is_null(False)),
+    )

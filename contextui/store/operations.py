@@ -18,10 +18,10 @@ from typing import Any, TypedDict
 from contextui.errors import StoreError
 from contextui.model.records import Fields, StoredRecord
 from contextui.store import meta_keys, models
-from contextui.store.connection import Connection
 from contextui.store.database import Store
-from contextui.store.handles import derived_uid
 from contextui.store.models import Alias, Local
+from contextui.store.records import derived_uid
+from contextui.store.sqlite import Connection
 
 FORMAT = 2
 """The version of the operations that this store writes."""

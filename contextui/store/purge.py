@@ -15,12 +15,12 @@ from contextui.errors import StoreError
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.paths import DAMAGED_DIR, MIRRORS_DIR
 from contextui.store import backups, fts, journal, meta_keys, operations, records, replay, sqlite, vectors
-from contextui.store.connection import Connection, Row
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.meta_keys import PURGE_PENDING, PURGE_UNJOURNALED, PURGE_VACUUMED
 from contextui.store.models import Change, Claim, Local, Operation, Record, SetAside, Summary, each
 from contextui.store.purge_rules import ERASED, PLACEHOLDER, VERB, PurgeSet
+from contextui.store.sqlite import Connection, Row
 from contextui.text import fold
 
 _SYSTEM = Origin("", "system", "system")
@@ -167,10 +167,9 @@ def finish(store: Store, timeout: float = 0) -> bool:
                 journal_copies(store)
         if store.get_meta(PURGE_VACUUMED) != pending:  # The slow part is not repeated while a reader blocks the rest.
             _vacuum(store, pending, timeout)
-        with store.busy_timeout(timeout):
-            is_log_in_use = store.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        is_log_empty = store.truncate_log(timeout)
         with store.transaction(timeout):
-            is_erased = _erase_in_files(store, pending.split()) and not is_log_in_use
+            is_erased = _erase_in_files(store, pending.split()) and is_log_empty
             if is_erased and store.get_meta(PURGE_PENDING) == pending:
                 store.set_meta(PURGE_PENDING, None)
                 store.set_meta(PURGE_VACUUMED, None)

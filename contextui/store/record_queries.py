@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from peewee import SQL, fn
 
 from contextui.store import conditions, fts
-from contextui.store.conditions import Sql, View
+from contextui.store.conditions import IS_AUTOMATIC, Sql, View
 from contextui.store.database import Store
 from contextui.store.models import Link, Record, each, literal
 from contextui.text import fold, lead
@@ -121,3 +121,28 @@ def _beginning_with(view: View, among: Sql, name: Sql, folded: Sql, typed: str, 
         .limit(limit)
     )
     return [(found, title or lead(body or "")) for found, title, body in view.store.run(query)]
+
+
+# Import and export
+
+
+def imported_records(store: Store, project: str) -> list[tuple[str, str, str, int]]:
+    """Return the uid, `imported_from`, `imported_as` and creation time of each record that has an `imported_from`."""
+    origin, alias = (fn.json_extract(Record.extra, f"$.{name}") for name in ("imported_from", "imported_as"))
+    query = Record.select(Record.uid, origin, alias, Record.created_at)
+    return store.run(query.where(Record.project == project, origin.is_null(False)))
+
+
+def handles_in_use(store: Store, project: str, handles: Sequence[str]) -> list[str]:
+    """Return those of the ids that the project's records already have."""
+    # The unary plus keeps SQLite from scanning the project's index instead.
+    query = "SELECT handle FROM record WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ?"
+    return store.column(query, [json.dumps(list(handles)), project])
+
+
+def records_to_export(view: View, record: str) -> list[str]:
+    """Return the uids of the undeleted records of one type, oldest first, without automatic checkpoints."""
+    live = conditions.live(view, record)
+    if record == "note":
+        return conditions.select_uids(view.store, live, Record.created_at, Record.touched_at, Record.uid)
+    return conditions.select_uids(view.store, live & ~IS_AUTOMATIC, Record.created_at, Record.handle)

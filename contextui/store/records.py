@@ -1,18 +1,24 @@
-"""Reading and writing whole records in the `record` and `link` tables. Every command does, so it is SQL text.
+"""Reading and writing whole records in the `record` and `link` tables, and choosing their ids.
 
 A field is a column of `record`, a member of its JSON column `extra` or, if it is named `kind:target`, a row of `link`.
+Every command runs these queries, so they are SQL text.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 
 from contextui import markdown
 from contextui.model.records import Fields, StoredRecord
-from contextui.store.connection import Connection, Row
 from contextui.store.models import Record
+from contextui.store.sqlite import Connection, Row
 from contextui.text import fold
+
+HANDLE_LENGTH = 6
+_LETTERS = "abcdefghjkmnpqrstvwxyz"
+_DIGITS = "23456789"
 
 
 def _quoted(columns: Iterable[str]) -> str:
@@ -134,3 +140,36 @@ def _from_rows(store: Connection, rows: Sequence[Row], without: str = "") -> lis
         for source, kind, target, value in links:
             records[source].fields[f"{kind}:{target}"] = json.loads(value)
     return list(records.values())
+
+
+# Derived uids, and handles: the short ids that people type
+
+
+def derived_uid(*source: str) -> str:
+    """Return a uid that depends only on `source`, so that importing the same thing anywhere gives the same record."""
+    return hashlib.blake2b("\0".join(source).encode(), digest_size=16).hexdigest()
+
+
+def new_handle(store: Connection, uid: str, *, prefix: str = "", length: int = HANDLE_LENGTH) -> str:
+    """Return a handle for a new record that no record in the store has."""
+    return next(
+        handle
+        for code in _handle_candidates(uid, length)
+        if not store.run("SELECT 1 FROM record WHERE handle = ?", [handle := prefix + code])
+    )
+
+
+def is_handle_taken(store: Connection, project: str, handle: str) -> bool:
+    """Return whether a record in the project has this handle."""
+    return project in store.column("SELECT project FROM record WHERE handle = ?", [handle])
+
+
+def _handle_candidates(uid: str, length: int) -> Iterator[str]:
+    """Yield candidates, which slowly get longer. Each starts with a letter and a digit, so it is no word or number."""
+    for attempt in count():
+        bits = int(derived_uid(uid, str(attempt)), 16)
+        code = ""
+        for alphabet in (_LETTERS, _DIGITS, *[_LETTERS + _DIGITS] * (length - 2 + attempt // 8)):
+            bits, digit = divmod(bits, len(alphabet))
+            code += alphabet[digit]
+        yield code

@@ -24,7 +24,7 @@ from contextui.model.fields import is_uid
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import DAMAGED_DIR, RECOVERY_DIR, RECOVERY_GATE_FILE, STORE_FILE, create_private
-from contextui.store import handles, health, import_undo, journal, models, operations, purge, records, replay, sqlite
+from contextui.store import health, import_undo, journal, models, operations, purge, records, replay, sqlite
 from contextui.store.backups import backups_in
 from contextui.store.damaged_store import DamagedStore, NamedRow
 from contextui.store.database import TIMEOUT_SECONDS, Store, too_new_error
@@ -493,6 +493,6 @@ def _recreate_projects(store: Store) -> None:
         if store.exists(Change.select(Change.n).where(Change.record == project, Change.replaces == "")):
             continue
         with journal.transaction(store, Origin(project, _SYSTEM, _SYSTEM), "project.create") as transaction:
-            handle = handles.new_handle(store, project)
+            handle = records.new_handle(store, project)
             transaction.create(project, {"record": "project", "title": "recovered", "prefix": "RECO", "handle": handle})
         replay.write_histories(store, project, replay.histories(store, [project]))

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.store import fts, models, records
-from contextui.store.connection import Connection
 from contextui.store.records import encode
+from contextui.store.sqlite import Connection
 from contextui.text import fold
 
 CONFLICTS_WITH = "conflicts_with"

@@ -1,18 +1,20 @@
 """Reading the histories of records from the journal, and deriving the tables from them.
 
-Histories are read with SQL text, since sync and every versioned read depend on that query.
+That includes the text conflicts. When two stores change one text concurrently, `merge` keeps the later change, and the
+other is listed as a conflict. The queries that every write or sync runs are SQL text.
 """
 
 import json
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from peewee import Expression
 
 from contextui.model.records import Fields, StoredRecord
-from contextui.store import fts, merge, purge_rules, records, repairs, text_conflicts
-from contextui.store.connection import Connection
+from contextui.store import fts, merge, models, purge_rules, records, repairs
 from contextui.store.merge import LOCAL_CHANGE, Entry
 from contextui.store.models import Change, Link, Operation, Record, Repair
+from contextui.store.sqlite import Connection
 
 # A change that was made to a shared record in this store alone counts until it is undone.
 _HISTORIES = f"""
@@ -78,7 +80,7 @@ def refresh(store: Connection, project: str, uids: Iterable[str]) -> None:
     """Derive these records and their conflicts from the journal again."""
     by_record = histories(store, uids)
     write_histories(store, project, by_record)
-    text_conflicts.recompute(store, by_record)
+    recompute_conflicts(store, by_record)
 
 
 def remerge_concurrent(store: Connection) -> None:
@@ -112,7 +114,7 @@ def rebuild(store: Connection) -> None:
             record = StoredRecord(None, uid, project, merge.heads(by_record[uid]), fields)
             written.append(records.write(store, record, fields))
         fts.index(store, written)
-        text_conflicts.recompute(store, by_record)
+        recompute_conflicts(store, by_record)
         for project in set(projects.values()):
             repairs.repair_replayed(store, project, [record for record in written if record.project == project])
 
@@ -121,3 +123,53 @@ def _difference(old: Fields, new: Fields) -> Fields:
     if not old:
         return new
     return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
+
+
+# Text conflicts
+
+
+class TextConflict(NamedTuple):
+    """A change to a record's text that lost to a concurrent one."""
+
+    record: str
+    field: str
+    loser: str
+    """The operation whose text was not kept."""
+
+
+def list_conflicts(store: Connection, project: str) -> list[TextConflict]:
+    """Return the conflicts in a project's live records, the most recently changed first."""
+    table = models.TextConflict
+    query = (
+        table.select(table.record, table.field, table.loser)
+        .join(Record, "CROSS JOIN")  # This makes SQLite start from the few conflicts.
+        .where(Record.uid == table.record, Record.project == project, Record.deleted_at.is_null())
+        .order_by(Record.updated_at.desc(), Record.uid, table.field, table.loser)
+    )
+    return [TextConflict(*row) for row in store.run(query)]
+
+
+def conflicted_records(store: Connection) -> set[str]:
+    """Return the uids of the records, in any project, that have a conflict."""
+    return set(store.column("SELECT record FROM clash"))
+
+
+def recompute_conflicts(store: Connection, histories: Mapping[str, list[Entry]]) -> list[TextConflict]:
+    """Replace these records' conflicts with those that their histories show. Returns the new ones."""
+    delete = "DELETE FROM clash WHERE record IN (SELECT value FROM json_each(?)) RETURNING record, field, loser"
+    known = set(store.run(delete, [json.dumps(list(histories))]))
+    found = [
+        TextConflict(uid, field, loser)
+        for uid, history in histories.items()
+        if len(history) > 1 and not any(entry.fields.get("gone") == "purged" for entry in history)
+        for field, loser in merge.losses(history)
+    ]
+    store.run_many("INSERT INTO clash VALUES (?, ?, ?)", found)
+    return [conflict for conflict in found if conflict not in known]
+
+
+def conflicts_affected_by(store: Connection, changes: Mapping[str, Fields]) -> set[str]:
+    """Return the uids of the records whose conflicts may differ after these changes by this store."""
+    edits = ((uid, change) for uid, change in changes.items() if "record" not in change)
+    reopened = {uid for uid, change in edits for name in change if name.startswith((merge.SETTLED, merge.UNSEEN))}
+    return reopened | (changes.keys() & conflicted_records(store))

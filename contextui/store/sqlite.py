@@ -1,4 +1,4 @@
-"""The SQLite driver, and the classification of its errors.
+"""The SQLite driver, the classification of its errors, and `Connection`, which runs queries on one file.
 
 The driver is cysqlite, or APSW on the platforms that cysqlite has no wheel for. Both bundle a recent SQLite, whereas
 Python's own module uses the system's, which may have a bug that loses writes.
@@ -8,18 +8,23 @@ Only failures may be reported to the user or ignored. Bugs must propagate.
 """
 
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from peewee import Node, Select, SqliteDatabase
+
+from contextui.errors import Action, BadInput, NextStep, Option, StoreError
 
 if TYPE_CHECKING or find_spec("cysqlite"):
     import cysqlite as _driver
 else:
     from contextui.store import apsw_driver as _driver
 
-Connection = _driver.Connection
+RawConnection = _driver.Connection
 Error = _driver.Error
 sqlite_version = _driver.sqlite_version
 sqlite_version_info = _driver.sqlite_version_info
@@ -35,6 +40,15 @@ _SIGNS_OF_DAMAGE = (
     "fts5: corruption",
     "invalid fts5 file format",
 )
+
+Row = tuple[Any, ...]
+
+RECOVER = Action("doctor", Option("recover"))
+DIALECT = SqliteDatabase(None)
+"""Turns Peewee queries into SQL. It never connects: importing playhouse's class for cysqlite slows every command."""
+DIALECT.server_version = sqlite_version_info
+
+_ERRORS = (Error, UnicodeError)
 
 
 def is_failure(error: object) -> bool:
@@ -74,9 +88,9 @@ def plain_message(error: object) -> str:
 
 
 @contextmanager
-def connected(path: Path, timeout: float = 0) -> Iterator[Connection]:
+def connected(path: Path, timeout: float = 0) -> Iterator[RawConnection]:
     """Open a file with the bare driver. Whatever the block does not commit is rolled back."""
-    connection = Connection(str(path), timeout=timeout, uri=True)
+    connection = RawConnection(str(path), timeout=timeout, uri=True)
     try:
         yield connection
     finally:
@@ -92,7 +106,7 @@ def is_sound(path: Path, timeout: float = 0) -> bool:
     return False
 
 
-def table_names(connection: Connection) -> set[str]:
+def table_names(connection: RawConnection) -> set[str]:
     return {name for (name,) in connection.execute("SELECT name FROM main.sqlite_schema WHERE type = 'table'")}
 
 
@@ -109,3 +123,164 @@ def _result_code(error: object) -> int | None:
     if found := re.search(r"\(code=(\d+)[^()]*\)$", str(error)):
         return int(found[1]) & 0xFF
     return _CANTOPEN if str(error).startswith("error opening database") else None
+
+
+# Queries and transactions
+
+
+def compile_query(query: Node) -> tuple[str, Sequence[Any]]:
+    """Return the SQL text and the parameters of a Peewee query."""
+    compiled: tuple[str, Sequence[Any]] = DIALECT.get_sql_context().sql(query).query()
+    return compiled
+
+
+def damaged_error(path: Path, sign: object) -> StoreError:
+    return StoreError(f"{path} is damaged ({plain_message(sign)}).", NextStep("Run {}.", RECOVER))
+
+
+class Connection:
+    """A SQLite file that runs Peewee queries or SQL text. Each thread opens it for itself, at its first query.
+
+    A lock, a full disk, an unwritable folder or damage raises `StoreError`. A mistake in SQL raises the driver's error.
+    """
+
+    def __init__(self, path: Path, timeout: float) -> None:
+        self.path = path
+        self.timeout = timeout
+        """How many seconds to wait for another process's lock."""
+        self._thread = threading.local()
+
+    def close(self) -> None:
+        """Close the calling thread's connection."""
+        if connection := vars(self._thread).pop("connection", None):
+            connection.close()
+
+    def run(self, query: Node | str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """Execute a query and return its rows. `parameters` are for SQL text."""
+        if not isinstance(query, str):
+            query, parameters = compile_query(query)
+        try:
+            return self._connection().execute(query, parameters).fetchall()
+        except _ERRORS as error:
+            self._fail(error)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Execute one statement for each row of parameters."""
+        try:
+            if batch := list(rows):
+                self._connection().executemany(sql, batch)
+        except _ERRORS as error:
+            self._fail(error)
+
+    def run_script(self, script: str) -> None:
+        """Execute statements that are separated by semicolons."""
+        try:
+            self._connection().execute_simple(script)
+        except _ERRORS as error:
+            self._fail(error)
+
+    def column(self, query: Node | str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """Return the first value of each row."""
+        return [row[0] for row in self.run(query, parameters)]
+
+    def value(self, query: Node | str, parameters: Sequence[Any] = ()) -> Any:
+        """Return the first value of the first row, or None if there is no row."""
+        rows = self.run(query, parameters)
+        return rows[0][0] if rows else None
+
+    def exists(self, query: Select) -> bool:
+        """Return whether a query has any row."""
+        return bool(self.run(query.limit(1)))
+
+    def table_names(self) -> set[str]:
+        return set(self.column("SELECT name FROM sqlite_schema WHERE type = 'table'"))
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread is in a transaction."""
+        return bool(self._connection().in_transaction)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Hold the write lock, and commit all that the block writes or none of it. Calls can be nested."""
+        if self.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.run("COMMIT")
+        finally:
+            self._roll_back()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Read one consistent state, whatever others commit meanwhile. Anything that the block writes is discarded."""
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self._roll_back()
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Inside a transaction, roll back only what the block wrote if it fails."""
+        self.run("SAVEPOINT part")
+        try:
+            yield
+        except BaseException:
+            if self.in_transaction:
+                self.run("ROLLBACK TO part")
+            raise
+        finally:
+            if self.in_transaction:
+                self.run("RELEASE part")
+
+    @contextmanager
+    def busy_timeout(self, seconds: float) -> Iterator[None]:
+        """Change how long each statement in the block waits for a lock."""
+        self.run(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        try:
+            yield
+        finally:
+            self.run(f"PRAGMA busy_timeout = {int(self.timeout * 1000)}")
+
+    def _roll_back(self) -> None:
+        """End an open transaction. After some failures SQLite has already done so, or the connection is closed."""
+        connection = getattr(self._thread, "connection", None)
+        if connection and connection.in_transaction:
+            self.run("ROLLBACK")
+
+    def _connection(self) -> RawConnection:
+        connection: RawConnection | None = getattr(self._thread, "connection", None)
+        if connection is None:
+            try:
+                connection = self._thread.connection = self._connect()
+            except (*_ERRORS, OSError) as error:
+                self._fail(error)
+        return connection
+
+    def _connect(self) -> RawConnection:
+        return self._connect_to(str(self.path), "PRAGMA synchronous = FULL")
+
+    def _connect_to(self, name: str, pragmas: str) -> RawConnection:
+        connection = RawConnection(name, timeout=self.timeout, uri=True)
+        try:
+            connection.execute_simple(pragmas)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _fail(self, error: Exception) -> NoReturn:
+        if isinstance(error, UnicodeEncodeError):
+            raise BadInput("That text is not valid Unicode. Convert it to UTF-8 and try again.") from error
+        if is_failure(error):
+            raise self._store_error(error) from error
+        raise error
+
+    def _store_error(self, failure: Exception) -> StoreError:
+        """Return the error that tells the user about a failure of the environment."""
+        if is_damage(failure):
+            return damaged_error(self.path, failure)
+        return StoreError(f"Cannot use {self.path}: {plain_message(failure)}.")

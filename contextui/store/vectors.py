@@ -17,8 +17,8 @@ from contextui.model.records import SEARCHED_TEXTS
 from contextui.model.vocabulary import RECORDS
 from contextui.paths import VECTORS_DIR
 from contextui.store import sqlite
-from contextui.store.connection import Connection, Row
 from contextui.store.database import Store
+from contextui.store.sqlite import Connection, Row
 
 _FORMAT = 1
 """Part of the file's name. Raise it when the tables change, or the parts of a record that are embedded."""
@@ -140,7 +140,7 @@ class VectorFile(Connection):
     def _state(self, name: str) -> Any:
         return self.value("SELECT value FROM state WHERE name = ?", [name])
 
-    def _connect(self) -> sqlite.Connection:
+    def _connect(self) -> sqlite.RawConnection:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         connection = self._connect_to(str(self.path), "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
         if not sqlite.table_names(connection) >= _TABLES:

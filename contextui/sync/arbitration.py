@@ -14,7 +14,7 @@ from contextui.clock import MINUTE, SECOND
 from contextui.core import claim_losses, claims
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Conflict, ContextuiError, NextStep
-from contextui.store import meta_keys, sync_queries
+from contextui.store import claim_queries, meta_keys
 from contextui.sync import engine, leases, remotes
 from contextui.sync.leases import ClaimRow, Leases
 from contextui.sync.remotes import Arbiter, RemoteError, Unreachable
@@ -111,7 +111,7 @@ def renew(space: Workspace) -> None:
 def _start_renewal(space: Workspace) -> bool:
     """Return whether a renewal is due. If it is, record the attempt so that other processes skip it."""
     last, interval = json.loads(space.store.get_meta(_renewal_key(space)) or "[0, 0]")
-    lifetimes = sync_queries.claim_lifetimes(space.store, space.project, space.actor.instance)
+    lifetimes = claim_queries.claim_lifetimes(space.store, space.project, space.actor.instance)
     interval = min([interval, *(ttl // 10 for ttl in lifetimes)])
     if 0 <= space.now() - last < interval and not claim_losses.is_remote_behind(space):
         return False

@@ -25,10 +25,10 @@ from contextui.git.mirror import GitFailed, Mirror
 from contextui.git.remotes import Route, visibility, without_credentials
 from contextui.git.remotes import resolve as resolve_route
 from contextui.paths import MIRRORS_DIR
-from contextui.store import meta_keys, operations, sync_queries, validation
-from contextui.store.handles import derived_uid
+from contextui.store import history_queries, meta_keys, operations, validation
 from contextui.store.operations import Operation, Positions
 from contextui.store.purge_rules import VERB, PurgeSet
+from contextui.store.records import derived_uid
 from contextui.sync import remotes
 from contextui.sync.remotes import Address, RemoteError, Unreachable
 from contextui.text import quoted
@@ -179,7 +179,7 @@ class GitRemote:
         """Return this store's purges, and those at the remote that it has not pulled."""
         store, project = self._space.store, self._space.project
         unpulled = (one for batch in self.fetch(operations.positions(store, project)) for one in batch)
-        own = sync_queries.operation_numbers(store, project, VERB)
+        own = history_queries.operation_numbers(store, project, VERB)
         return PurgeSet().add_operations(operations.read(store, own)).add_operations(unpulled)
 
     def _rewrite(self, tip: str, purges: PurgeSet) -> None:

@@ -16,7 +16,7 @@ from contextui.git.location import Location
 from contextui.model import fields
 from contextui.model.vocabulary import MAX_TITLE_LENGTH
 from contextui.paths import SERVED_PROJECTS_DIR
-from contextui.store import handles, ingest, journal, meta_keys, operations, purge, records, sync_queries, validation
+from contextui.store import claim_queries, ingest, journal, meta_keys, operations, purge, records, validation
 from contextui.store.claim_queries import LAPSED_KEPT
 from contextui.store.database import Store
 from contextui.store.journal import Origin
@@ -68,7 +68,7 @@ class GuestWorkspace(Workspace):
         if not self.project:
             name = self.directory.name
             with journal.transaction(self.store, Origin(self._uid, *actors.SYSTEM), "project.create") as transaction:
-                handle = handles.new_handle(self.store, self._uid)
+                handle = records.new_handle(self.store, self._uid)
                 fields = {"record": "project", "handle": handle, "title": name, "prefix": prefix_for(name)}
                 transaction.create(self._uid, fields)
 
@@ -106,7 +106,7 @@ class StoredProject:
             raise BadInput(f"An operation cannot be used. {error} Nothing was taken in.") from None
         with self._store.transaction():
             ingest.apply_operations(self._store, self._project, checked)
-            sync_queries.admit_pending_leases(self._store, self._project)
+            claim_queries.admit_pending_leases(self._store, self._project)
         purge.finish(self._store, _PURGE_TIMEOUT)
 
     def apply_from_database(self, fetched: Sequence[object]) -> None:
@@ -115,7 +115,7 @@ class StoredProject:
             with self._store.transaction():
                 receiver = ingest.Receiver(self._store, self._project)
                 receiver.take_in(receiver.checked(fetched))
-                sync_queries.admit_pending_leases(self._store, self._project)
+                claim_queries.admit_pending_leases(self._store, self._project)
         except validation.TooNew as error:
             raise BadInput(f"The server's database holds an operation that it cannot use. {error}") from None
         purge.finish(self._store, _PURGE_TIMEOUT)
@@ -129,22 +129,22 @@ class StoredProject:
             for held in self._leases(now, wanted.subject):
                 if held.holder != wanted.holder:
                     return held
-            sync_queries.delete_expired_leases(self._store, now - LAPSED_KEPT)
-            sync_queries.put_lease(self._store, self._project, (*wanted, now + wanted.lasts))
+            claim_queries.delete_expired_leases(self._store, now - LAPSED_KEPT)
+            claim_queries.put_lease(self._store, self._project, claim_queries.ClaimRow(*wanted, now + wanted.lasts))
         return wanted
 
     def release(self, subject: str, holder: str | None) -> None:
         with self._store.transaction():
-            sync_queries.delete_lease(self._store, self._project, subject, holder)
+            claim_queries.delete_lease(self._store, self._project, subject, holder)
         if subject.startswith(claims.TEXT_PREFIX):  # Its holder may be purging the text, which the log would keep.
-            sync_queries.truncate_log(self._store, _PURGE_TIMEOUT)
+            self._store.truncate_log(_PURGE_TIMEOUT)
 
     def leases(self) -> list[Lease]:
         return self._leases(self._store.clock())
 
     def _leases(self, now: int, subject: str | None = None) -> list[Lease]:
-        active_claims = sync_queries.leases(self._store, self._project, now, subject)
-        return [Lease(*row[:4], lasts=row[5] - now) for row in active_claims]
+        active_claims = claim_queries.leases(self._store, self._project, now, subject)
+        return [Lease(*row[:4], lasts=row.expires_at - now) for row in active_claims]
 
 
 class Page(NamedTuple):

@@ -8,13 +8,12 @@ import hashlib
 import json
 import socket
 from functools import cached_property
-from typing import NamedTuple
 
 from contextui.clock import SECOND
 from contextui.core import claims
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredIssue
-from contextui.store import meta_keys, records, sync_queries
+from contextui.store import claim_queries, meta_keys, records
 from contextui.sync import remotes
 from contextui.sync.remotes import LONGEST_LEASE, Address, Arbiter, Lease, RemoteError
 
@@ -26,15 +25,8 @@ MAX_ATTEMPTS = 50
 OUT_OF_ATTEMPTS = "Others kept claiming the same work first. Nothing was claimed; try again."
 
 
-class ClaimRow(NamedTuple):
-    """A row of the store's claim table."""
-
-    subject: str
-    text: str | None
-    actor: str
-    instance: str
-    ttl: int
-    expires_at: int
+class ClaimRow(claim_queries.ClaimRow):
+    """A claim in this store, which may be a copy of a teammate's lease."""
 
     @property
     def is_ours(self) -> bool:
@@ -53,7 +45,7 @@ def arbiter_address(space: Workspace) -> Address | None:
 
 def active_claims(space: Workspace) -> dict[str, ClaimRow]:
     """Return the project's unexpired claims by subject."""
-    return {row[0]: ClaimRow(*row) for row in sync_queries.active_claims(space.store, space.project, space.now())}
+    return {row.subject: ClaimRow(*row) for row in claim_queries.active_claims(space.store, space.project, space.now())}
 
 
 def missing_from(some: dict[str, ClaimRow], others: dict[str, ClaimRow]) -> list[ClaimRow]:
@@ -112,7 +104,7 @@ class Leases:
             is_current = there and there.instance == row.instance and row.expires_at <= there.expires_at + row.slack
             if not is_current and (winner := self.request(row)):
                 with self._space.store.transaction(durable=False):
-                    sync_queries.put_claims(self._space.store, self._space.project, [winner])
+                    claim_queries.put_claims(self._space.store, self._space.project, [winner])
 
     def request(self, row: ClaimRow) -> ClaimRow | None:
         """Request a lease for a claim. Return the winner's claim if another holder has it, and else None."""
@@ -145,8 +137,8 @@ class Leases:
                     del here[row.subject]
             ours = {key: row for key, row in here.items() if row.is_ours and key not in finished}
             theirs = {key: row for key, row in leased.items() if not row.is_ours and key not in finished | unknown}
-            sync_queries.delete_active_claims(space.store, space.project, space.now())
-            sync_queries.put_claims(space.store, space.project, (theirs | ours).values())
+            claim_queries.delete_active_claims(space.store, space.project, space.now())
+            claim_queries.put_claims(space.store, space.project, (theirs | ours).values())
         return ours, finished
 
     @cached_property

@@ -10,7 +10,7 @@ from tests.app.driving import running, stored, titles
 HOLD_THE_LOCK = """
 import sys
 from contextui.store import sqlite
-connection = sqlite.Connection(sys.argv[1])
+connection = sqlite.RawConnection(sys.argv[1])
 connection.execute("BEGIN IMMEDIATE")
 print("held", flush=True)
 sys.stdin.read()

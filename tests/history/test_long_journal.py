@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.journal import ROUND, SET_UP, lengthen
 from contextui.core import history
-from contextui.store.connection import compile_query
 from contextui.store.database import Store
+from contextui.store.sqlite import compile_query
 from tests.cli.shell import Shell
 from tests.support import Memory, switch_branch
 

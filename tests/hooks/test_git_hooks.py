@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from contextui.core import commits
-from contextui.store import commit_queries
+from contextui.store import git_queries
 from contextui.store.database import Store
 from tests.cli.shell import Shell, process
 from tests.support import Memory, commit, git
@@ -60,7 +60,7 @@ def test_a_users_hooks_run_as_before_and_come_back_byte_for_byte(run, repo, stor
     git(repo, "commit", "--amend", "-m", "Reworded")
     new = git(repo, "rev-parse", "HEAD")
     assert (repo / ".git/rewritten").read_text() == f"{old} {new}\n"
-    eventually(lambda: commit_queries.cached(store, "rewrite", [old]) == {old: [new]})
+    eventually(lambda: git_queries.cached(store, "rewrite", [old]) == {old: [new]})
     run("init --remove --yes")
     assert contents(repo / folder) == before
 
@@ -71,10 +71,10 @@ def test_what_the_hooks_capture_outlasts_reflogs_and_journals_nothing(run, repo,
     memory.save("Retry five times", kind="decision")
     operations = len(memory.log(limit=100))
     first = commit(repo, "Retry", client="retries = 5\n")
-    eventually(lambda: commit_queries.cached(store, "next", [f"{memory.project} main {start}"]))
+    eventually(lambda: git_queries.cached(store, "next", [f"{memory.project} main {start}"]))
     (repo / "client").write_text("retries = 6\n")
     git(repo, "commit", "-a", "--amend", "--reset-author", "-m", "Quite another message")
-    eventually(lambda: commit_queries.cached(store, "rewrite", [first]))
+    eventually(lambda: git_queries.cached(store, "rewrite", [first]))
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "--prune=now")
     assert commits.successors(memory.space, [first]) == {first: git(repo, "rev-parse", "HEAD")}

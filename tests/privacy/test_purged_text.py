@@ -60,7 +60,7 @@ def test_what_was_deleted_or_undone_can_be_purged(memory, home, remove):
 def test_a_reader_in_the_way_is_reported_and_the_next_open_finishes(home, repo):
     memory = Memory.open(repo, timeout=0.05)
     note = memory.save(WORD)
-    reader = sqlite.Connection(str(memory.store.path))
+    reader = sqlite.RawConnection(str(memory.store.path))
     reader.execute("BEGIN")
     reader.execute("SELECT * FROM record").fetchall()
 

@@ -19,7 +19,7 @@ def held(store):
 
 
 def rows(path, table):
-    with closing(sqlite.Connection(str(path))) as connection:
+    with closing(sqlite.RawConnection(str(path))) as connection:
         return connection.execute(f"SELECT * FROM {table}").fetchall()
 
 

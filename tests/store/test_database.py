@@ -39,7 +39,7 @@ def test_only_the_owner_can_read_the_store(memory, home):
 
 def test_a_newer_file_is_refused_also_by_a_running_program(memory, home):
     memory.save("Before")
-    newer = sqlite.Connection(str(memory.store.path))
+    newer = sqlite.RawConnection(str(memory.store.path))
     newer.execute("PRAGMA user_version = 99")
     newer.close()
     with pytest.raises(StoreError, match="Upgrade contextui and restart"):

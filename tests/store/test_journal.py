@@ -1,7 +1,7 @@
 import pytest
 
 from contextui import BadInput
-from contextui.store import handles, merge, records, replay, validation
+from contextui.store import merge, records, replay, validation
 from contextui.store.merge import Entry
 
 
@@ -63,4 +63,4 @@ def test_a_version_ignores_changes_that_arrived_later_with_earlier_clocks():
 def test_a_handle_that_is_taken_is_not_given_again(memory):
     note = memory.save("Has a handle")
     assert len(note.id) == 6
-    assert handles.new_handle(memory.store, note.uid) != note.id
+    assert records.new_handle(memory.store, note.uid) != note.id

@@ -6,7 +6,7 @@ from random import Random
 
 from contextui import BadInput, Conflict, NotFound
 from contextui.actions import branches, projects, transfer
-from contextui.store import health, ingest, journal, merge, records, replay, text_conflicts
+from contextui.store import health, ingest, journal, merge, records, replay
 from contextui.sync import engine
 from contextui.sync.host import StoredProject
 from contextui.sync.remotes import Address, Unreachable
@@ -99,7 +99,7 @@ def markers(memory):
 
 
 def disputes(memory):
-    listed = text_conflicts.list_conflicts(memory.store, memory.project)
+    listed = replay.list_conflicts(memory.store, memory.project)
     return sorted(one._replace(record=one.record.replace(memory.project, "")) for one in listed)
 
 

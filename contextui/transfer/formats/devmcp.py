@@ -20,7 +20,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import MAX_TITLE_LENGTH, Progress
-from contextui.store import conditions, handles, merge, records, replay, transfer_queries, validation
+from contextui.store import conditions, history_queries, merge, note_queries, records, replay, validation
 from contextui.store.journal import Transaction
 from contextui.text import counted, fold, shorten, visible_line
 from contextui.transfer import output, sources
@@ -76,7 +76,7 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
     if dry_run or not (space.project or any(page.entries for page in pages.values())):
         plan = _plan(space, batch, Baseline(space, folder.path), checkout, pages, progress)
     else:
-        with space.action(transfer_queries.IMPORT_VERB) as action:
+        with space.action(history_queries.IMPORT_VERB) as action:
             baseline = Baseline(space, folder.path)
             plan = _plan(space, batch, baseline, checkout, pages, progress)
             _write(space, action, plan, progress)
@@ -257,7 +257,7 @@ def _write(space: Workspace, action: Transaction, plan: _Plan, progress: Progres
         if match.state:
             action.update(match.uid, plan.changes[match.uid])
         else:
-            handle = handles.new_handle(space.store, match.uid)
+            handle = records.new_handle(space.store, match.uid)
             action.create(match.uid, {"record": "note", "handle": handle, **plan.changes[match.uid]})
     if plan.deleted:
         deletion.soft_delete(space, action, list(plan.deleted))
@@ -301,7 +301,7 @@ class _Match:
 
 def _project_notes(space: Workspace) -> list[StoredNote]:
     """Return the notes that belong in the folder. Those of a session or a context branch do not."""
-    return StoredNote.among(records.where(space.store, "uid", *transfer_queries.project_wide_notes(space)))
+    return StoredNote.among(records.where(space.store, "uid", *note_queries.project_wide_notes(space)))
 
 
 def _match_entries(
@@ -340,7 +340,7 @@ def _add_derived_uids(
         if entry not in uids:
             uid = derived[entry.category, entry.key]
             while uid in taken or _belongs_to_another(space, baseline, uid, entry):
-                uid = handles.derived_uid(uid, "again")  # Another note has had this key.
+                uid = records.derived_uid(uid, "again")  # Another note has had this key.
             uids[entry] = derived[entry.category, entry.key] = uid
             taken.add(uid)
 

@@ -12,7 +12,7 @@ from contextui.model import documents
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Project, Session
 from contextui.model.records import StoredCheckpoint
 from contextui.model.vocabulary import ISSUE_LINKS, NOTE_KINDS
-from contextui.store import records, transfer_queries
+from contextui.store import record_queries, records
 from contextui.text import visible
 from contextui.transfer.formats import markdown_text
 
@@ -38,13 +38,13 @@ def document(caller: Workspace, project: str) -> str:
 def _blocks(space: Workspace) -> Iterator[str | None]:
     project = loading.load(space, Project, space.project)
     yield from (f"# {project.name}", project.description and close_fences(project.description))
-    notes = Listing(space, Note, transfer_queries.records_to_export(space, "note"))
+    notes = Listing(space, Note, record_queries.records_to_export(space, "note"))
     for kind, group in groupby(sorted(notes, key=lambda note: NOTE_KINDS.index(note.kind)), lambda note: note.kind):
         yield f"## Notes: {kind}"
         for note in group:
             yield from _record(space, note)
     for record, heading in _HEADINGS.items():
-        items = Listing(space, Item, transfer_queries.records_to_export(space, record))
+        items = Listing(space, Item, record_queries.records_to_export(space, record))
         yield f"## {heading}" if items else None
         for item in items:
             yield from _record(space, item)

@@ -13,7 +13,7 @@ from contextui.core import checkpoint_storage, checkpoints, claims, history, int
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
-from contextui.store import handles, merge, operations, records, replay, transfer_queries
+from contextui.store import history_queries, merge, operations, record_queries, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
 from contextui.text import fold, quoted
@@ -97,7 +97,7 @@ def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> d
 
 def derived_uid(batch: Batch, identity: Identity, *salt: str) -> str:
     """Return the hash of a record's format and identity."""
-    return handles.derived_uid(batch.format, *map(encodable, identity), *salt)
+    return records.derived_uid(batch.format, *map(encodable, identity), *salt)
 
 
 def _without_own_exports(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> list[Cleaned]:
@@ -141,7 +141,7 @@ def _steps(
 def _merge_fields(space: Workspace, batch: Batch, steps: Sequence[Step], imports: Mapping[str, list[Entry]]) -> None:
     """Set each step's change to what the source has changed since the last import. Outdated rows change nothing."""
     file_is_older = any(step.age < 0 for step in steps)
-    commits = transfer_queries.import_operations(space.store, space.project)
+    commits = history_queries.import_operations(space.store, space.project)
     for step in steps:
         step.change = _differences(step.base, step)
         earlier = imports.get(step.uid, [])
@@ -166,7 +166,7 @@ def _imported_changes(space: Workspace, uids: Iterable[str]) -> dict[str, list[E
     """Return the changes that imports have made to each record, leaving out imports that were undone."""
     in_force = {
         uid
-        for uid in transfer_queries.import_operations(space.store, space.project)
+        for uid in history_queries.import_operations(space.store, space.project)
         if not history.latest_reversal(space, uid)[1]
     }
     histories = replay.histories(space.store, uids)
@@ -282,7 +282,7 @@ def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> Non
 def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """Give each new record its id in the source, if that is free. The others get an id when they are written."""
     preferred = [(step, handle) for step in steps if not step.state and (handle := step.preferred_handle)]
-    in_use = transfer_queries.handles_in_use(space.store, space.project, [handle for _, handle in preferred])
+    in_use = record_queries.handles_in_use(space.store, space.project, [handle for _, handle in preferred])
     taken = {handle.lower() for handle in in_use}
     for step, handle in preferred:
         if handle.lower() in taken:
@@ -349,7 +349,7 @@ def _create(space: Workspace, action: Transaction, step: Step) -> None:
     fields = {"record": step.source.record, "touched_at": action.now, **step.change}
     if "handle" not in fields:
         is_issue = step.source.record == "issue"
-        fields["handle"] = issues.new_id(space, step.uid) if is_issue else handles.new_handle(space.store, step.uid)
+        fields["handle"] = issues.new_id(space, step.uid) if is_issue else records.new_handle(space.store, step.uid)
     action.create(step.uid, fields)
 
 

@@ -17,8 +17,8 @@ from contextui.errors import Action, BadInput, Message, NextStep
 from contextui.git.location import Location
 from contextui.model.records import Fields
 from contextui.store import merge, records, replay
+from contextui.store.history_queries import IMPORT_VERB
 from contextui.store.journal import Transaction
-from contextui.store.transfer_queries import IMPORT_VERB
 from contextui.text import counted, is_unicode, quoted
 from contextui.transfer.pipeline import changes
 from contextui.transfer.pipeline.batch import Batch, SourceProject

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields
 from contextui.model.vocabulary import MAX_DEPTH
-from contextui.store import records, transfer_queries
+from contextui.store import issue_queries, records
 from contextui.store.repairs import in_or_before_cycles
 from contextui.text import quoted
 from contextui.transfer.pipeline.batch import POINTERS, Batch, Edge, Identity, Incoming, Place, Step
@@ -140,7 +140,7 @@ class _Forest:
         self._plans: dict[str, str | None] = {}
         self._new_plans: dict[str, str | None] = {}
         self._last_position: dict[str | None, float] = defaultdict(float)
-        for uid, parent, plan, position in transfer_queries.issue_placements(space):
+        for uid, parent, plan, position in issue_queries.issue_placements(space):
             self.move(uid, parent)
             self._plans[uid] = plan
             self._last_position[parent or plan] = max(self._last_position[parent or plan], position or 0)
@@ -221,7 +221,7 @@ def _move_all(steps: Sequence[Step], forest: _Forest) -> list[tuple[Step, str]]:
 def _cyclic_blockers(space: Workspace, steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
     """Yield the new blockers that would each make a cycle."""
     blockers: dict[str, set[str]] = defaultdict(set)
-    for uid, blocker in transfer_queries.blocker_links(space):
+    for uid, blocker in issue_queries.blocker_links(space):
         blockers[uid].add(blocker)
     added = []
     for step in steps:

@@ -18,7 +18,7 @@ from contextui.core.workspace import Workspace
 from contextui.git import files
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import HOLDS
-from contextui.store import handles, merge, meta_keys, records, replay, transfer_queries
+from contextui.store import history_queries, merge, meta_keys, record_queries, records, replay
 from contextui.transfer.pipeline.batch import Batch, Identity, Incoming
 from contextui.transfer.pipeline.conversion import Cleaned
 from contextui.transfer.sources import decode, encodable
@@ -43,7 +43,7 @@ def origin_of(space: Workspace, path: Path) -> str:
 
 def alias(record: Incoming) -> str:
     """Return the value of a record's `ALIAS` field."""
-    return handles.derived_uid(*map(encodable, record.identity))
+    return records.derived_uid(*map(encodable, record.identity))
 
 
 def locate(space: Workspace, batch: Batch) -> None:
@@ -55,7 +55,7 @@ def locate(space: Workspace, batch: Batch) -> None:
             record.origin = origin(path)
     head = space.location.commit
     if head and any(one.origin and _is_inside(one.origin) for one in batch.records.values()):
-        commits = transfer_queries.recent_import_commits(
+        commits = history_queries.recent_import_commits(
             space.store, space.project, other_than=head, limit=_RECENT_COMMITS
         )
         batch.behind = {commit: files.files_behind(root, commit) for commit in commits}
@@ -82,7 +82,7 @@ def remember(space: Workspace, batch: Batch) -> None:
 def _origin(root: Path, path: Path) -> str:
     if path.is_relative_to(root):
         return _masked_path(path.relative_to(root).as_posix())
-    return f"{_OUTSIDE}{handles.derived_uid(_masked_path(str(path.parent)))}/{_masked_path(path.name)}"
+    return f"{_OUTSIDE}{records.derived_uid(_masked_path(str(path.parent)))}/{_masked_path(path.name)}"
 
 
 def _masked_path(name: str) -> str:
@@ -142,7 +142,7 @@ class _Pair:
 
     def likeness_of(self, file: Path) -> float:
         """Score from 0 to 100 how likely a file is to be the stored note's source."""
-        imported_at = transfer_queries.operation_time(self.space.store, self._history[0].operation)
+        imported_at = history_queries.operation_time(self.space.store, self._history[0].operation)
         try:
             text = decode(file.read_bytes(), errors="replace").replace("\r", "\n")
             is_edited = file.stat().st_mtime * SECOND > imported_at
@@ -220,7 +220,7 @@ class Recognizer:
         """Return the uids of imported records by origin and by alias, and each one's origin and creation time."""
         known: dict[str, list[str]] = defaultdict(list)
         times = {}
-        rows = transfer_queries.imported_records(self._space.store, self._space.project)
+        rows = record_queries.imported_records(self._space.store, self._space.project)
         for uid, origin, other_name, created_at in rows:
             known[origin].append(uid)
             known[other_name].append(uid)
