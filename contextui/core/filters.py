@@ -13,7 +13,6 @@ from contextui.errors import BadInput
 from contextui.model import filters
 from contextui.model.filters import Query, Term
 from contextui.store import filter_queries, issue_queries, replay
-from contextui.store.conditions import Sql
 from contextui.store.filter_queries import Filter
 from contextui.text import quoted
 
@@ -47,14 +46,6 @@ def read(space: Workspace, text: str | Query) -> Query:
 def bind(space: Workspace, text: str | Query = "") -> Filter:
     """Read a filter, and return it in the form that the store's queries take."""
     return Filter(space, read(space, text), _Facts(space))
-
-
-def matching(space: Workspace, record: str, wanted: Query) -> Sql:
-    return bind(space, wanted).matching(record)
-
-
-def holds(space: Workspace, term: Term) -> Sql:
-    return bind(space, Query()).holds(term)
 
 
 class _Facts:

@@ -37,7 +37,6 @@ from contextui.model.records import (
 )
 from contextui.model.vocabulary import ISSUE_LINKS, PRIORITIES
 from contextui.store import conditions, issue_queries, project_queries, record_queries, records, replay
-from contextui.store.conditions import Sql
 from contextui.text import lead
 
 T = TypeVar("T", bound=Item)
@@ -52,11 +51,6 @@ class Listing(Sequence[T]):
         self.uids = uids
         self._space = space
         self._item_type = item_type
-
-    @classmethod
-    def of(cls, space: Workspace, item_type: type[T], condition: Sql, *order: Sql) -> "Listing[T]":
-        """Newest first, unless an order is given."""
-        return cls(space, item_type, conditions.select_uids(space.store, condition, *order))
 
     def __len__(self) -> int:
         return len(self.uids)

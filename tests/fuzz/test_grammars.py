@@ -66,7 +66,7 @@ def test_any_filter_runs(sample):
 
 def test_a_term_and_its_negation_divide_the_records(sample):
     def matching(term):
-        return set(sample.store.column(Record.select(Record.uid).where(filters.holds(sample.space, term))))
+        return set(sample.store.column(Record.select(Record.uid).where(filters.bind(sample.space).holds(term))))
 
     @effort(60)
     @given(TERMS)
