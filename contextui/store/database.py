@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from random import Random, SystemRandom
+from typing import NoReturn
 
 from contextui.clock import Clock, system_clock
 from contextui.errors import NextStep, StoreError
@@ -236,6 +237,13 @@ class Store(Connection):
                 raise
         # Even a reader creates files beside the store. If it cannot, and there is no log, the file alone is the store.
         return self._connect_to(f"{sqlite.read_only_uri(self.path)}&immutable=1", _PRAGMAS), True
+
+    def _fail(self, error: Exception) -> NoReturn:
+        # A thread that connects just as a recovery swaps the files gets a new, empty one. That is no mistake in SQL.
+        if "no such table" in str(error) and not self.table_names():
+            self.check_not_recovering()
+            raise StoreError("The store has just been replaced or removed. Nothing was changed; try again.") from error
+        super()._fail(error)
 
     def _store_error(self, failure: Exception) -> StoreError:
         if sqlite.is_busy(failure):

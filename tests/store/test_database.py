@@ -96,6 +96,23 @@ def test_a_mistake_in_sql_is_not_reported_as_a_problem_of_the_store(store, sql):
         store.run(sql)
 
 
+def test_connecting_while_a_recovery_swaps_the_files_is_not_taken_for_a_mistake_in_sql(memory, home):
+    memory.save("Kept")
+    store = memory.store
+    store.close()
+    (home / "recovering").touch()
+    moved = store.path.rename(home / "moved.db")
+    with pytest.raises(StoreError, match="being recovered"):
+        store.get_meta("replica")
+    moved.replace(store.path)
+    (home / "recovering").unlink()
+    with pytest.raises(StoreError, match="just been replaced"):
+        store.get_meta("replica")
+    assert titles(memory.notes()) == ["Kept"]
+    with pytest.raises(sqlite.Error):
+        store.run("SELECT * FROM nonsense")
+
+
 def test_work_that_ignores_failures_does_not_ignore_a_mistake_in_sql(memory, monkeypatch):
     memory.save("Not backed up yet")
     space = memory.space
