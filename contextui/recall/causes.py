@@ -23,7 +23,7 @@ from contextui.model.records import StoredNote
 from contextui.recall import models
 from contextui.recall.vector_index import VectorIndex
 from contextui.recall.word_search import content_words
-from contextui.store import cause_queries, fts, records, search_queries
+from contextui.store import fts, records, search_queries
 from contextui.store.vectors import VectorFile
 from contextui.text import quoted
 
@@ -207,7 +207,7 @@ def graph(space: Workspace, uid: str, *, all_projects: bool = False) -> Graph:
     note = find_note(space, uid)
     above = chain(space, note, all_projects=all_projects, limit=_MAX_GRAPH_DEPTH)
     below = dependents(space, note, all_projects=all_projects, limit=_MAX_GRAPH_DEPENDENTS)
-    replaced = cause_queries.predecessors(space.store, uid, _MAX_GRAPH_REPLACED)
+    replaced = search_queries.predecessors(space.store, uid, _MAX_GRAPH_REPLACED)
     is_truncated = (
         any(link.depth == _MAX_GRAPH_DEPTH for link in above)
         or len(below) == _MAX_GRAPH_DEPENDENTS
@@ -217,7 +217,7 @@ def graph(space: Workspace, uid: str, *, all_projects: bool = False) -> Graph:
         note,
         causes=steps(space, above),
         replaced=versions(replaced, "superseded by this note"),
-        successors=versions(cause_queries.successors(space.store, uid), "supersedes this note"),
+        successors=versions(search_queries.successors(space.store, uid), "supersedes this note"),
         dependents=steps(space, below),
         is_truncated=is_truncated,
     )
@@ -245,7 +245,7 @@ def _stated_effects(space: Workspace, start: Link, seen: set[str], limit: int) -
     level = {start.uid: start}
     while level and len(found) < limit:
         above, level = level, {}
-        for uid, cause, is_live in cause_queries.effects(space.store, above, MAX_STEPS + 1):
+        for uid, cause, is_live in search_queries.effects(space.store, above, MAX_STEPS + 1):
             if uid in seen or len(found) >= limit:
                 continue
             seen.add(uid)
@@ -331,12 +331,12 @@ class Inference:
         rare_words = {stem: word for stem, word in words if self._records_with(word) < self._rare_limit}
         related: set[str] = set()
         if shared := [word for word in rare_words.values() if self._records_with(word) > 1]:
-            related.update(cause_queries.notes_with_any_word(store, shared, projects, _MAX_CANDIDATES))
+            related.update(search_queries.notes_with_any_word(store, shared, projects, _MAX_CANDIDATES))
         for path in sorted(_cited_files(note))[:_MAX_FILES]:
-            related.update(cause_queries.notes_citing(store, path, note, _MAX_CANDIDATES))
+            related.update(search_queries.notes_citing(store, path, note, _MAX_CANDIDATES))
         cosines = self._cosines(note, projects, related)
         close = sorted((uid for uid in cosines if cosines[uid] >= _MINIMUMS[1].cosine), key=lambda uid: -cosines[uid])
-        uids = cause_queries.notes_among(store, [*close[: 2 * _MAX_CANDIDATES], *related])
+        uids = search_queries.notes_among(store, [*close[: 2 * _MAX_CANDIDATES], *related])
         candidates = list(filter(_may_be_linked, StoredNote.among(records.where(store, "uid", *uids))))
         min_cosine = statistics.median(cosines.values()) + _ABOVE_MEDIAN if len(cosines) >= _MIN_NEIGHBOURS else 0
         return _Profile(rare_words, candidates, cosines, min_cosine)

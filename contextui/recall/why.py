@@ -25,7 +25,7 @@ from contextui.model import citations
 from contextui.model.items import SPREAD, Item, Note, Thread
 from contextui.model.records import StoredNote, StoredRecord
 from contextui.recall.formatting import one_line
-from contextui.store import cause_queries, records
+from contextui.store import records, search_queries
 from contextui.text import counted, quoted, shorten
 
 SECTIONS = {
@@ -181,7 +181,7 @@ def read_file(space: Workspace, path: str) -> str | None:
 def citation_counts(space: Workspace) -> dict[str, int]:
     """Return every file of the project with the number of its citations, most cited first."""
     counts = dict.fromkeys(files.list_files(space.root) if space.location.root else _walk_files(space.root), 0)
-    for target in cause_queries.cited_targets(space.store, space.project):
+    for target in search_queries.cited_targets(space.store, space.project):
         with_lines = _WITH_LINES.fullmatch(target)
         if (path := with_lines[1] if with_lines else target) in counts:
             counts[path] += 1
@@ -261,7 +261,7 @@ def _ties_by_name(space: Workspace, place: Place) -> Iterator[tuple[str, Tie]]:
     """Yield the threads whose title names the file. Threads have no citations."""
     name = place.path.rpartition("/")[2]
     pattern = re.compile(rf"(?<![\w./-])[\w./-]*(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
-    for uid, title in cause_queries.thread_titles_containing(space.store, space.project, name).items():
+    for uid, title in search_queries.thread_titles_containing(space.store, space.project, name).items():
         mentions = (mention.removeprefix("./") for mention in pattern.findall(title))
         if any(f"/{place.path}".endswith(f"/{mention}") and _looks_like_file(mention) for mention in mentions):
             yield uid, Tie("names", "names the file")
@@ -276,7 +276,7 @@ def _ties_by_commit(
     space: Workspace, blamed: Mapping[str, Commit], *, has_uncommitted: bool
 ) -> Iterator[tuple[str, Tie]]:
     """Yield the records that were saved around the time of the commits that wrote the code."""
-    saves = cause_queries.saves_in_git(space.store, space.project)
+    saves = search_queries.saves_in_git(space.store, space.project)
     later_commits = commit_tracing.next_commits(space, {(save.branch, save.commit) for save in saves})
     # Commits may have been amended, rebased or squashed since, so each is mapped to the one that stands for it now.
     later_ids = [one.commit for some in later_commits.values() for one in some]
@@ -285,7 +285,7 @@ def _ties_by_commit(
     by_parent = {commit.parents[0]: commit for commit in blamed.values() if commit.parents}
     head = (space.location.commit or "", space.location.branch)
 
-    def tie_of(save: cause_queries.Save) -> Tie | None:
+    def tie_of(save: search_queries.Save) -> Tie | None:
         at, base_id = save.saved_at // SECOND, present.get(save.commit or "", "")
         base, child = blamed.get(base_id), by_parent.get(base_id)
         following = next((one for one in later_commits[save.branch, save.commit] if one.at >= at), None)
@@ -321,7 +321,7 @@ def _commit_tie(kind: str, words: str, commit: Commit) -> Tie:
 
 def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) -> set[str]:
     """Return those of the notes that cite only other code. A commit changes many things, so time does not tie them."""
-    cites = cause_queries.citations_of(space.store, uids)
+    cites = search_queries.citations_of(space.store, uids)
     # If lines that a note cited in this file were rewritten, they may have become the lines in question.
     unsure = {uid for uid, target in cites if citations.parse_target(target)[0] == place.path} & drift.drifted(space)
     return {uid for uid, _ in cites} - unsure
@@ -401,5 +401,5 @@ def _visible(space: Workspace, uids: Iterable[str]) -> list[StoredRecord]:
     found = [one for one in records.where(space.store, "uid", *uids) if one.live and one.project == space.project]
     hidden = {note.uid for note in StoredNote.among(found) if note.scope}
     if hidden:
-        hidden -= set(cause_queries.listed_notes_among(filters.bind(space), hidden))
+        hidden -= set(search_queries.listed_notes_among(filters.bind(space), hidden))
     return [record for record in found if record.uid not in hidden]

@@ -1,7 +1,7 @@
 """Backups, which are made while the store is in use: full copies on request, and automatic copies of the journal.
 
-There are a few automatic backups, which are brought up to date in turn. The journal only grows, so a turn appends what
-is new and costs nothing for what is old. It works in short transactions, which any process may start, abandon or take
+There are a few automatic backups, which take turns at being brought up to date. The journal only grows, so a turn only
+appends the new rows. It works in short transactions, which any process may start, abandon or take
 over. A backup is never shortened, whatever happens to the store. Statements that span two attached files are SQL text.
 """
 

@@ -27,7 +27,7 @@ def index_faults(store: Store) -> list[str]:
             store.run(f"CREATE VIRTUAL TABLE temp.new_{name} USING fts5 (text, content = '', tokenize = '{tokenizer}')")
             store.run(f"CREATE VIRTUAL TABLE temp.new_{name}_terms USING fts5vocab (temp, new_{name}, row)")
             store.run(f"CREATE VIRTUAL TABLE temp.{name}_terms USING fts5vocab (main, {name}, row)")
-        numbers = [n for n, type in store.run(Record.select(Record.n, Record.record)) if type in RECORDS]
+        numbers = [n for n, record in store.run(Record.select(Record.n, Record.record)) if record in RECORDS]
         numbers.sort()
         for start in range(0, len(numbers), _BATCH_SIZE):
             batch = records.where(store, "n", *numbers[start : start + _BATCH_SIZE])

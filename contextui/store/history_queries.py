@@ -149,7 +149,7 @@ def reverted_by(store: Store, operation: str) -> str | None:
 
 
 def last_undoable(view: View, instance: str) -> str | None:
-    """Return the uid of an instance's latest operation that an undo can take back."""
+    """Return the uid of an instance's latest operation that can be undone."""
     return _latest(view, instance, Operation.verb.not_in(["undo", "purge"]) & _is_in_force())
 
 

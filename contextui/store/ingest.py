@@ -283,7 +283,7 @@ def list_quarantined(store: Store, project: str) -> list[str]:
 
 
 def prepare_to_send(operation: Operation) -> tuple[Operation, str | None]:
-    """Return the operation, or a placeholder and a sentence on why, if format 1 wrote what other stores refuse."""
+    """Return the operation, or a placeholder and a sentence on why, if other stores would refuse it."""
     if operation["format"] >= 2:
         return operation, None
     try:

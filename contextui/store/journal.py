@@ -256,7 +256,7 @@ def single_undo_step(store: Store, origin: Origin) -> Iterator[None]:
 
 
 def last_batch(store: Store, instance: str) -> tuple[str, str, str] | None:
-    """Return the project, uid and verb of an actor's newest operation that stands, if it is part of a batch."""
+    """Return the project, uid and verb of an actor's newest operation that is not undone, if it is part of a batch."""
     return next(iter(store.run(_LAST_BATCH, [instance])), None)
 
 

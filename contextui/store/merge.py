@@ -223,7 +223,7 @@ class _Graph:
         return replacements
 
     def _is_saved_despite(self, deletion: int) -> bool:
-        """Return whether a save that no deleter saw keeps the record. Against a final deletion, any change does."""
+        """Return whether a concurrent save overrides a deletion. If it is final, any concurrent change does."""
         is_final = bool(self._history[deletion].fields.get("gone"))
         deletions = [index for index in self.writers["deleted_at"] if self._history[index].fields["deleted_at"]]
         seen = 0

@@ -1,4 +1,4 @@
-"""Queries for notes, context branches and threads.
+"""Queries for notes, context branches and threads, and the totals that reports show.
 
 Those that run on every read or for every briefing are SQL text, for speed.
 """
@@ -150,7 +150,7 @@ def thread_counts(view: View) -> dict[str, int]:
     return dict(view.store.run(query.group_by(SQL("1"))))
 
 
-# Import and reports. `hidden` is the row numbers that context branches hide.
+# Imports and reports. `hidden` holds the row numbers of the notes that context branches hide.
 
 
 def project_wide_notes(view: View) -> list[str]:

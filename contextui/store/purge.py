@@ -158,7 +158,7 @@ def reapply_all(store: Store) -> None:
 
 
 def finish(store: Store, timeout: float = 0) -> bool:
-    """Erase whatever `erase` left in the files. Returns False if another process is in the way."""
+    """Erase whatever `erase` left in the files. Returns False if it must be tried again, as after a lock."""
     if not (pending := store.get_meta(PURGE_PENDING)):
         return True
     try:

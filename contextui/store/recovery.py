@@ -98,7 +98,7 @@ def recover(home: Path, others: Sequence[Path] = (), progress: Progress | None =
     work = home / RECOVERY_DIR
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _gate_closed(home):
+        with _recovery_lock(home):
             shutil.rmtree(work, ignore_errors=True)
             work.mkdir(mode=0o700)
             try:
@@ -176,7 +176,7 @@ def _lost_record(record: StoredRecord) -> LostRecord:
 
 
 @contextmanager
-def _gate_closed(home: Path) -> Iterator[None]:
+def _recovery_lock(home: Path) -> Iterator[None]:
     """Create the file that keeps others from opening or writing the store. Its lock excludes other recoveries."""
     gate = home / RECOVERY_GATE_FILE
     was_interrupted = gate.exists()

@@ -1,4 +1,4 @@
-"""Repairing the rules that two valid histories break when they meet: a duplicate key or id, a cycle, a dead reference.
+"""Repairing what merging two valid histories can cause: a duplicate key or id, a cycle, or a dangling reference.
 
 A repair writes no operation. The tables get another value than the journal's, and the `Repair` table keeps the
 journal's. The rules depend only on the journal, so every store with the same operations makes the same repairs.

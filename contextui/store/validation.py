@@ -82,6 +82,7 @@ def checked(given: Any) -> Operation:
 
 
 def is_sound(column: str, value: Any) -> bool:
+    """Check the value of one column of an operation."""
     return bool(_OPERATION[column](value))
 
 
