@@ -10,8 +10,8 @@ NEW := .venv-newest/bin
 CORE_TESTS := tests/release tests/store tests/cli/test_script.py tests/mcp/test_scenario.py \
 	tests/app/test_navigation.py tests/test_api.py
 
-.PHONY: run demo check test test-all test-extras test-package test-newest format docs pins pin-store \
-	screenshots benchmarks stress
+.PHONY: run demo check check-types check-windows-types check-imports test test-all test-extras test-package \
+	test-newest format docs pins pin-store screenshots benchmarks stress
 
 run: .venv/.app
 	@$(BIN)/contextui
@@ -19,15 +19,23 @@ run: .venv/.app
 demo: .venv/.app
 	@$(BIN)/contextui demo
 
+# Each run of mypy uses one core, so the two run side by side.
 check: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	@$(MAKE) --no-print-directory -j2 check-types check-windows-types check-imports
+
+check-types: .venv/.dev
 	$(BIN)/mypy
+
+check-windows-types: .venv/.dev
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+
+check-imports: .venv/.dev
 	$(BIN)/lint-imports
 
 test: check
-	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
 
 test-all: test test-extras test-package test-newest
 

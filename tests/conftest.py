@@ -30,9 +30,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Without cached bytecode, every process that a test starts would compile the package, or an older release, again.
     sys.dont_write_bytecode = False
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if not hasattr(config, "workerinput"):
-        # Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the package again.
         compileall.compile_dir(Path(contextui.__file__).parent, quiet=2)
         _use_ram_disk()
 

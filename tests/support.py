@@ -261,7 +261,7 @@ def run_together(count, script, folder):
     """Run a script in `count` processes at once, as the actors `writer-N`, and return what each printed."""
     processes = [start_python(script, folder, f"writer-{number}") for number in range(count)]
     start_together(*processes)
-    printed = [process.communicate(timeout=120)[0].strip() for process in processes]
+    printed = [process.communicate(timeout=TIMEOUT)[0].strip() for process in processes]
     assert [process.returncode for process in processes] == [0] * count
     return printed
 

@@ -8,7 +8,7 @@ import pytest
 
 import contextui
 from tests.cli.shell import Shell
-from tests.support import commit, git
+from tests.support import Memory, commit, git
 
 
 @pytest.fixture
@@ -146,8 +146,8 @@ def test_links_and_claims(memory):
     assert (len(memory.issues()), len(memory.issues(all=True)), memory.reopen_issue(first).status) == (1, 2, "open")
 
 
-def test_superseding_and_pruning(memory, clock):
-    memory = contextui.Memory(memory)
+def test_superseding_and_pruning(store, repo, clock):
+    memory = Memory(store, repo)
     old, new = memory.save("old"), memory.save("new")
     assert memory.supersede(old, new).superseded_by == new.id
     assert memory.supersede(old, None).superseded_by is None

@@ -58,8 +58,12 @@ def looks_as_before(request, snap_compare, monkeypatch):
         monkeypatch.setenv("NO_COLOR", "1")
 
     def compare(memory, keys):
-        app = create_app(memory.space, theme)
-        return snap_compare(app, terminal_size=size, run_before=lambda pilot: Driver(pilot).press(*keys))
+        async def press_keys(pilot):
+            ui = Driver(pilot)
+            await ui.settle()  # Otherwise a dialog may cover the panes before their preview is drawn.
+            await ui.press(*keys)
+
+        return snap_compare(create_app(memory.space, theme), terminal_size=size, run_before=press_keys)
 
     return compare
 

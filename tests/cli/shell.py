@@ -10,6 +10,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from contextui.cli.root import run
+from tests.support import TIMEOUT
 
 PROGRAM = [sys.executable, "-m", "contextui"]
 
@@ -64,7 +65,7 @@ class Shell:
 
 
 def process(*arguments, **options):
-    return subprocess.run([*PROGRAM, *arguments], capture_output=True, timeout=120, **options)
+    return subprocess.run([*PROGRAM, *arguments], capture_output=True, timeout=TIMEOUT, **options)
 
 
 def uncoloured(text):

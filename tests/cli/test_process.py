@@ -13,7 +13,7 @@ import pytest
 from contextui.cli.root import SECTIONS
 from contextui.setup import doctor
 from tests.cli.shell import PROGRAM, process
-from tests.support import git
+from tests.support import TIMEOUT, git
 
 HEAVY = {"rich", "textual", "git", "rapidfuzz", "markdown_it", "tomlkit", "difflib", "asyncio"}
 
@@ -87,8 +87,8 @@ def test_a_waiting_writer_says_why_and_can_be_interrupted(cli, store, interrupt)
         assert b"Waiting for another process" in writer.stderr.readline()
         if interrupt:
             writer.send_signal(signal.SIGINT)
-            writer.wait(60)
-    _, err = writer.communicate(timeout=60)
+            writer.wait(TIMEOUT)
+    _, err = writer.communicate(timeout=TIMEOUT)
     assert b"Traceback" not in err
     assert (writer.returncode, cli("list")["total"]) == ((130, 0) if interrupt else (0, 1))
 

@@ -11,7 +11,7 @@ from contextui.hooks.clients import CLIENTS
 from contextui.hooks.events import EVENTS
 from contextui.store.database import Store
 from tests.cli.shell import PROGRAM, process
-from tests.support import Memory, git, make_repository, save_all, titles
+from tests.support import TIMEOUT, Memory, git, make_repository, save_all, titles
 
 PLAN = {
     "tool_name": "ExitPlanMode",
@@ -103,7 +103,7 @@ def test_firing_at_the_same_moment_writes_once(memory, repo, event, fields):
     for one in running:
         one.stdin.write(sent(repo, **fields))
         one.stdin.close()
-    assert [one.wait(60) for one in running] == [0, 0, 0]
+    assert [one.wait(TIMEOUT) for one in running] == [0, 0, 0]
     hook(event, repo, **fields)
     assert [operation.actor for operation in memory.log()] == ["system", "developer"]
 
@@ -156,7 +156,7 @@ def test_a_locked_store_is_not_waited_for(event, memory, repo):
             [*PROGRAM, "hook", event],
             input=sent(repo, compact_summary="Halfway", **PLAN),
             capture_output=True,
-            timeout=30,
+            timeout=TIMEOUT,
         )
     assert done.returncode == 0
     if event == "before-edit":

@@ -10,7 +10,7 @@ from contextui.core import commits
 from contextui.store import git_queries
 from contextui.store.database import Store
 from tests.cli.shell import Shell, process
-from tests.support import Memory, commit, git
+from tests.support import TIMEOUT, Memory, commit, git
 
 pytestmark = pytest.mark.usefixtures("user")
 INSTALL = "init --git-hooks --yes --no-facts --client claude-code"
@@ -32,7 +32,7 @@ def run(repo, monkeypatch):
 
 def eventually(condition):
     """Wait until the condition holds, since the hooks run in the background."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)

@@ -30,8 +30,9 @@ def exchange(*spaces):
 
 
 def contents(memory):
-    states = records.where(memory.store, "project", memory.project)
-    return {"project" if one.uid == memory.project else one.uid: (one.heads, one.fields) for one in states}
+    project = memory.project
+    states = records.where(memory.store, "project", project)
+    return {"project" if one.uid == project else one.uid: (one.heads, one.fields) for one in states}
 
 
 def reasons(report):

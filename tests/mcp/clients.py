@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters, types
 from contextui.mcp import protocol
 from contextui.mcp.caller import Caller, Executors
 from contextui.mcp.native import TOOLSET
+from tests.support import TIMEOUT
 
 ERAS = ("legacy", "auto")
 SERVER = [sys.executable, "-m", "contextui", "mcp"]
@@ -97,7 +98,7 @@ class Wire:
 
     def hang_up(self):
         """Close the server's input, and return its exit code and remaining output."""
-        out, err = self.process.communicate(timeout=30)
+        out, err = self.process.communicate(timeout=TIMEOUT)
         return self.process.returncode, out.decode(), err.decode()
 
 

@@ -15,7 +15,7 @@ from contextui.actions import issues
 from contextui.clock import to_moment
 from contextui.store.database import Store
 from tests.mcp.clients import ERAS, Wire, ids, in_memory, over_stdio
-from tests.support import checkpoint_named, reread, titles
+from tests.support import TIMEOUT, checkpoint_named, reread, titles
 
 
 async def test_two_servers_lose_no_write(memory, repo):
@@ -160,7 +160,7 @@ def test_an_interrupt_ends_the_server_without_a_traceback(repo):
     with Wire(repo) as server:
         server.greet()
         server.process.send_signal(signal.SIGINT)
-        server.process.wait(30)
+        server.process.wait(TIMEOUT)
         assert server.hang_up() == (-signal.SIGINT, "", "")
 
 

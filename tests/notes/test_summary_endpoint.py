@@ -19,7 +19,7 @@ from contextui.recall.models import configured
 from contextui.recall.vector_index import VectorIndex
 from contextui.store.backups import back_up
 from tests.cli.shell import Shell
-from tests.support import files_holding, purge, reread, summary_of, told
+from tests.support import TIMEOUT, files_holding, purge, reread, summary_of, told
 
 KEY = "opensesame-4711"
 GOOD = json.dumps({"summary": "Zebrawood in brief.", "tags": ["Rate Limits", "#stripe", "queues"]})
@@ -68,7 +68,7 @@ def writer(memory, note):
 
 
 def until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)

@@ -11,6 +11,7 @@ import pytest
 import contextui
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER
 from tests.search.hub import serving
+from tests.support import TIMEOUT
 
 TOKEN = "hf_mine"
 FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
@@ -36,7 +37,7 @@ def hub(model, monkeypatch):
 
 
 def python(*arguments, check=True):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=TIMEOUT)
     assert done.returncode == 0 or not check, done.stderr
     return done
 

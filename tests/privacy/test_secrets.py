@@ -1,8 +1,6 @@
-import re
-
 import pytest
 
-from contextui.actions import threads, transfer
+from contextui.actions import transfer
 from contextui.core.secrets import mask
 from tests.support import commit, files_holding, found, told
 
@@ -84,14 +82,17 @@ def test_a_megabyte_of_near_misses_is_handled_quickly(unit):
 
 def test_every_text_of_every_record_is_masked(memory, repo):
     commit(repo, f"Use {TOKEN}")
-    made = [
-        memory.save(TOKEN, key=TOKEN, tags=[TOKEN], what_failed=TOKEN, metadata={"a": [TOKEN]}),
-        memory.edit(memory.create_issue(TOKEN, details=TOKEN).id, append=TOKEN),
-        threads.close(memory.space, [memory.open_thread(TOKEN).id], TOKEN),
-        memory.create_checkpoint(TOKEN, remaining=[TOKEN]),
+    calls = [
+        lambda: memory.save(TOKEN, key=TOKEN, tags=[TOKEN], what_failed=TOKEN, metadata={"a": [TOKEN]}),
+        lambda: memory.create_issue(TOKEN, details=TOKEN),
+        lambda: memory.edit(memory.issues()[0], append=TOKEN),
+        lambda: memory.open_thread(TOKEN),
+        lambda: memory.close_thread(memory.threads()[0], TOKEN),
+        lambda: memory.create_checkpoint(TOKEN, remaining=[TOKEN]),
     ]
-    assert RANDOM not in str(made)
-    assert sum(map(int, re.findall(r"Masked (\d+) secret", told(memory)))) == 13
+    for call, count in zip(calls, [5, 2, 1, 1, 1, 3], strict=True):
+        assert RANDOM not in str(call())
+        assert f"Masked {count} secret" in told(memory)
 
 
 def test_masking_can_be_turned_off(memory, agent):

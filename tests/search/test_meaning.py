@@ -16,7 +16,7 @@ from contextui.store import backups, vectors
 from contextui.store.database import Store
 from tests.mcp.clients import over_stdio
 from tests.search.hub import serving
-from tests.support import Memory, found, make_repository, purge, save_all
+from tests.support import TIMEOUT, Memory, found, make_repository, purge, save_all
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -37,7 +37,7 @@ def index_of(memory):
 
 def run(folder, *arguments, **environment):
     command = [sys.executable, "-m", "contextui", "--json", *arguments]
-    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, timeout=120)
+    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, timeout=TIMEOUT)
     return json.loads(done.stdout or done.stderr)
 
 
@@ -166,7 +166,7 @@ def test_vectors_follow_a_store_that_was_put_back_from_a_backup(shop, repo, home
 
 
 def test_the_background_makes_vectors(shop):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + TIMEOUT
     with Indexer(shop.space):
         while index_of(shop).file.count() < 4 and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -176,7 +176,7 @@ def test_the_background_makes_vectors(shop):
 async def test_the_server_searches_by_meaning_and_indexes_by_itself(shop, repo):
     async with over_stdio(repo) as agent:
         await agent("save", body="The cat sleeps on the sofa")
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + TIMEOUT
         while index_of(shop).file.count() < 5 and time.monotonic() < deadline:
             time.sleep(0.05)
         assert index_of(shop).file.count() == 5

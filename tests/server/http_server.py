@@ -10,13 +10,14 @@ import pytest
 
 from contextui.actions import keys
 from tests.cli.shell import PROGRAM
+from tests.support import TIMEOUT
 
 
 class Server:
     def __init__(self, folder, *options):
         self.folder, self.home, self.log = folder, folder / "home", folder / "log"
         self.options, self.port = [str(option) for option in options], 0
-        self.http = httpx2.Client(trust_env=False, timeout=60)
+        self.http = httpx2.Client(trust_env=False, timeout=TIMEOUT)
         folder.mkdir(exist_ok=True)
         self.start()
 

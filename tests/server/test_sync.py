@@ -14,7 +14,7 @@ from contextui.sync import engine, http_remote
 from contextui.sync.remotes import Address, Lease, RemoteError, Unreachable
 from tests.importing.test_journal_file import contents
 from tests.server.http_server import Server, refusal
-from tests.support import purge, save_all, titles
+from tests.support import TIMEOUT, purge, save_all, titles
 from tests.sync.claims_contract import ClaimsContract, pair
 from tests.sync.contract import Contract, held, sync
 from tests.sync.git_server import write_certificate
@@ -94,7 +94,7 @@ def test_sixteen_clients_racing_for_one_claim_give_one_winner(server, holder, me
     def race(number):
         with closing(http_remote.connect(memory.space, Address("origin", urls[number]))) as remote:
             remote.leases()
-            start.wait(30)
+            start.wait(TIMEOUT)
             return remote.claim(Lease("text:deploy", "Deploy", f"agent{number}", f"holder{number}", 60_000_000)).holder
 
     with ThreadPoolExecutor(16) as pool:

@@ -4,7 +4,7 @@ from contextui.setup import doctor
 from contextui.setup.checks import broken
 from tests.app.driving import NARROW, running
 from tests.setup.stand_in import load, put
-from tests.support import sample_memory
+from tests.support import TIMEOUT, sample_memory
 
 
 async def test_connecting_from_the_empty_screen(memory, user, repo):
@@ -43,13 +43,13 @@ async def test_findings_come_in_while_keys_still_work(memory, monkeypatch):
     go_on = Event()
 
     def slow(_):
-        go_on.wait(30)
+        go_on.wait(TIMEOUT)
         yield broken("It is [b]late", "Wait less.")
 
     monkeypatch.setattr(doctor, "CHECKS", [doctor.CHECKS[0], ("slow", slow)])
     async with running(memory) as app:
         await app.run("Check the set-up")
-        await app.until(lambda: "is sound" in app.screen_text)
+        await app.until(lambda: "sound:" in app.screen_text)  # One word, since a long path wraps the line.
         await app.press("?")
         assert "Keys" in app.screen_text
         await app.press("escape")

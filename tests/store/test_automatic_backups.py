@@ -10,7 +10,7 @@ from contextui.actions.workspace import continue_backup
 from contextui.store import backups, recovery, sqlite
 from tests.cli.shell import process
 from tests.mcp.clients import Wire
-from tests.support import Memory, files_holding, purge, save_all, start_python, start_together, titles
+from tests.support import TIMEOUT, Memory, files_holding, purge, save_all, start_python, start_together, titles
 
 
 def held(store):
@@ -89,7 +89,7 @@ def test_each_front_end_makes_them_alone(repo, home, front_end):
         with Wire(repo) as server:
             server.greet()
             server.call("save", body="Zebrawood")
-            deadline = time.monotonic() + 60
+            deadline = time.monotonic() + TIMEOUT
             while not (home / "backups" / "last-turn").exists() and time.monotonic() < deadline:
                 time.sleep(0.05)
     assert "automatic-1.journal" in files_holding(home / "backups", "zebrawood")

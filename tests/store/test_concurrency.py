@@ -7,7 +7,7 @@ from random import Random
 
 from contextui.actions import history, records
 from contextui.store import replay
-from tests.support import Memory, found, reread, run_together, start_python, start_together, titles
+from tests.support import TIMEOUT, Memory, found, reread, run_together, start_python, start_together, titles
 
 
 def test_acknowledged_writes_do_not_vanish_when_two_processes_modify_one_store(memory, repo):
@@ -41,8 +41,8 @@ def test_no_database_is_locked_error_while_another_holds_the_lock(memory, repo):
         reader = Memory.open(repo, timeout=0)
         assert titles(reader.notes()) == found(reader, "before") == ["Before"]
         history.mark_seen(reader.space, reader.log()[0])
-        assert waiting.wait(60)
-    writer.join(60)
+        assert waiting.wait(TIMEOUT)
+    writer.join(TIMEOUT)
     assert set(titles(memory.notes())) == {"Before", "Held", "Waited"}
 
 

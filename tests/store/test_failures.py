@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -271,7 +272,7 @@ def test_an_interrupt_in_the_middle_of_a_bulk_save_leaves_all_of_it_or_none(kept
     )
     log = home / "store.db-wal"
     while writer.poll() is None and not (log.exists() and log.stat().st_size):
-        pass
+        time.sleep(0.001)
     writer.send_signal(signal.SIGINT)
     assert (writer.communicate()[1].count(b"\n"), writer.returncode) == (1, 130)
     assert Shell()("list --limit 1")["total"] in (1, 2501)

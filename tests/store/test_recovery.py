@@ -11,7 +11,18 @@ from contextui.store import backups, health, ingest, operations, recovery, valid
 from contextui.store.database import Store
 from tests.mcp.clients import Wire
 from tests.store.damage import DAMAGE, PAGE, overwrite, spoil_pages_holding
-from tests.support import Memory, files_holding, found, purge, sample_memory, start_python, start_together, titles, told
+from tests.support import (
+    TIMEOUT,
+    Memory,
+    files_holding,
+    found,
+    purge,
+    sample_memory,
+    start_python,
+    start_together,
+    titles,
+    told,
+)
 
 TABLES = ("operation", "change", "record", "link", "folder", "claim", "use")
 
@@ -219,7 +230,7 @@ def test_a_recovery_that_is_killed_keeps_writers_out_until_it_is_run_again(repo,
     """
     killed = start_python(script, repo, "writer")
     start_together(killed)
-    assert killed.wait(60) == 9
+    assert killed.wait(TIMEOUT) == 9
     with pytest.raises(StoreError, match="interrupted, run `contextui doctor --recover`"):
         Store(home)
     recovery.recover(home)

@@ -13,7 +13,7 @@ from contextui.clock import HOUR, MINUTE
 from contextui.compat.contextgit import tasks
 from contextui.sync import remotes
 from contextui.sync.remotes import Lease, Unreachable
-from tests.support import Memory
+from tests.support import TIMEOUT, Memory
 from tests.sync.contract import start, sync
 
 
@@ -45,7 +45,7 @@ def race(spaces, work):
 
     def run(memory):
         with closing(memory.store):
-            line.wait(60)
+            line.wait(TIMEOUT)
             try:
                 return work(memory)
             except (Conflict, NotFound) as refusal:
@@ -89,8 +89,8 @@ class ClaimsContract:
     @pytest.mark.parametrize(("ttl", "pause"), [("2h", 110 * MINUTE), ("10m", 2 * MINUTE), ("1d", 20 * HOUR)])
     def test_working_keeps_a_claim_without_a_sync(self, team, ttl, pause):
         first, second, issue = pair(team, "Long")
-        claim(first.space, issue, ttl)
-        claim(first.space, "Tidy the docs", ttl)
+        claim(first.space, issue, ttl=ttl)
+        claim(first.space, "Tidy the docs", ttl=ttl)
         for _ in range(8):
             wait(first, pause)
             assert work(first) == ""
@@ -146,7 +146,7 @@ class ClaimsContract:
         answer = threading.Event()
 
         def hang(_):
-            answer.wait(60)
+            answer.wait(TIMEOUT)
             raise Unreachable("No answer.")
 
         with replaced(first, "leases", by=lambda _: hang):
@@ -303,4 +303,4 @@ class ClaimsContract:
             (first, "release", issue),
             (second, "claim", issue),
         ]
-        assert [start(*step).wait(120) for step in steps] == [0, 4, 0, 0]
+        assert [start(*step).wait(TIMEOUT) for step in steps] == [0, 4, 0, 0]

@@ -17,7 +17,7 @@ from contextui.store.database import Store
 from contextui.sync import engine, remotes
 from contextui.transfer.formats import journal_file
 from tests.importing.test_journal_file import contents, exported
-from tests.support import Memory, commit, git, make_repository, purge, reread, sample_memory, save_all, titles
+from tests.support import TIMEOUT, Memory, commit, git, make_repository, purge, reread, sample_memory, save_all, titles
 
 
 def sync(*spaces, **directions):
@@ -171,7 +171,7 @@ class Contract:
     def test_a_client_killed_in_mid_sync_loses_and_doubles_nothing(self, team):
         first, second, random = team.clone("first"), team.clone("second"), Random(1)
         started = time.monotonic()
-        assert start(first, "sync").wait(120) == 0
+        assert start(first, "sync").wait(TIMEOUT) == 0
         usual = time.monotonic() - started
         for number in range(6):
             writer = (first, second)[number % 2]

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import pytest
 
+from contextui.git.location import Location, locate
 from contextui.store.database import Store
 from tests.cli.shell import Result, Shell
 from tests.support import Memory, git, make_repository
@@ -86,13 +87,21 @@ def release(tmp_path_factory, request):
 
 
 @pytest.fixture
-def machine(tmp_path, clock):
+def machine(tmp_path, clock, monkeypatch):
     """Makes a folder with a store of its own, as on another computer."""
-    stores = []
+    stores, folders = [], set()
+
+    def locate_quickly(directory, last=None):
+        """Skip git for these folders while they are not repositories. It would run twice for each call of the API."""
+        is_plain_folder = directory in folders and not (directory / ".git").exists()
+        return Location(directory) if is_plain_folder else locate(directory, last)
+
+    monkeypatch.setattr("contextui.core.workspace.locate", locate_quickly)
 
     def make(actor="developer", own_clock=clock):
         folder = Path(tempfile.mkdtemp(dir=tmp_path), "shop")
         folder.mkdir()
+        folders.add(folder)
         stores.append(Store(folder.with_name("store"), clock=own_clock, random=Random(len(stores) + 100)))
         stores[-1].run("PRAGMA synchronous = OFF")
         return Memory(stores[-1], folder, actor=actor)

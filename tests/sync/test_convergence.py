@@ -92,15 +92,18 @@ def is_live(memory, state):
 
 def markers(memory):
     """Return the markers in live records, and those only in open conflicts, each with its record's uid."""
-    states = [state for state in records.where(memory.store, "project", memory.project) if is_live(memory, state)]
+    space = memory.space
+    states = [state for state in records.where(memory.store, "project", space.project) if is_live(memory, state)]
     live = {(marker, state.uid) for state in states for marker in MARKER.findall(str(state.fields))}
-    disputed = {(marker, one.other.uid) for one in memory.conflicts() for marker in MARKER.findall(one.texts[1])}
+    conflicts = branches.list_conflicts(space)
+    disputed = {(marker, one.other.uid) for one in conflicts for marker in MARKER.findall(one.texts[1])}
     return live, disputed - live
 
 
 def disputes(memory):
-    listed = replay.list_conflicts(memory.store, memory.project)
-    return sorted(one._replace(record=one.record.replace(memory.project, "")) for one in listed)
+    project = memory.project
+    listed = replay.list_conflicts(memory.store, project)
+    return sorted(one._replace(record=one.record.replace(project, "")) for one in listed)
 
 
 def play(make, seed, steps=120):
@@ -110,7 +113,7 @@ def play(make, seed, steps=120):
     clocks = [lambda index=index: wall() + skews[index] for index in range(3)]
     for clock in clocks:
         clock.advance = wall.advance
-    spaces, hosts = [make(f"person-{index}", clock) for index, clock in enumerate(clocks)], [make(), make()]
+    replicas, hosts = [make(f"person-{index}", clock) for index, clock in enumerate(clocks)], [make(), make()]
     acknowledged, removed, done = {}, set(), set()
 
     def act(memory, name):
@@ -128,13 +131,13 @@ def play(make, seed, steps=120):
             removed.update(marker for marker, _ in (live - still_live) | settled)
 
     for name in OPENING:
-        act(spaces[0], name)
-    sync(spaces[0], hosts, 0)
-    for other in spaces[1:]:
+        act(replicas[0], name)
+    sync(replicas[0], hosts, 0)
+    for other in replicas[1:]:
         act(other, "save to a key"), act(other, "open thread")
         sync(other, hosts, 0)
     for step in range(steps):
-        one, other = random.sample(spaces, 2)
+        one, other = random.sample(replicas, 2)
         name = random.choice(random.choice([COMMON, list(TEAMWORK)]))
         if name == "import an export":
             imported(one, transfer.export_text(other.space, "contextui"))
@@ -147,19 +150,19 @@ def play(make, seed, steps=120):
             skews[1] = 0
 
     for _ in range(3):
-        for memory in spaces:
+        for memory in replicas:
             sync(memory, hosts, 0), sync(memory, hosts, 1)
 
     for view in (contents, exported, disputes):
-        first, *rest = map(view, spaces)
+        first, *rest = map(view, replicas)
         assert rest == [first, first]
-    assert [ingest.list_quarantined(memory.store, memory.project) for memory in spaces] == [[]] * 3
-    assert [health.count_mismatched_records(memory.store) for memory in spaces] == [0] * 3
-    purged = set(spaces[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
-    kept = removed | {marker for marker, _ in set.union(*markers(spaces[0]))}
+    assert [ingest.list_quarantined(memory.store, memory.project) for memory in replicas] == [[]] * 3
+    assert [health.count_mismatched_records(memory.store) for memory in replicas] == [0] * 3
+    purged = set(replicas[0].store.column("SELECT uid FROM record WHERE gone = 'purged'"))
+    kept = removed | {marker for marker, _ in set.union(*markers(replicas[0]))}
     assert {marker: uid for marker, uid in acknowledged.items() if marker not in kept and uid not in purged} == {}
-    replay.rebuild(spaces[0].store)
-    assert (contents(spaces[0]), disputes(spaces[0])) == (contents(spaces[1]), disputes(spaces[1]))
+    replay.rebuild(replicas[0].store)
+    assert (contents(replicas[0]), disputes(replicas[0])) == (contents(replicas[1]), disputes(replicas[1]))
     return done
 
 
