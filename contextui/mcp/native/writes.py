@@ -16,6 +16,7 @@ from contextui.model.vocabulary import SCOPES
 
 _DEAD_END = r"dead[\s_-]*ends?|fail(?:ed|ure)"
 _NOTE_FIELDS = [field for field in EDITABLE["note"].values() if not field.advanced and field.name != "body"]
+_BEFORE_TAGS = ("key", "kind")  # The parameters that agents use most come first.
 
 
 def _parameter(field: Field[Any]) -> Parameter:
@@ -44,8 +45,9 @@ SAVE = Tool(
     "Remember a decision, dead end, fact or finished step.",
     {
         "body": text("The point on line one, then why. Under 1,000 characters", required=True),
-        **{field.name: _parameter(field) for field in _NOTE_FIELDS},
+        **{field.name: _parameter(field) for field in _NOTE_FIELDS if field.name in _BEFORE_TAGS},
         "tags": texts(),
+        **{field.name: _parameter(field) for field in _NOTE_FIELDS if field.name not in _BEFORE_TAGS},
         "files": texts("Cited code: path or path:10-20"),
         "supersedes": texts("Notes that this makes untrue"),
         "caused_by": text("A note"),
