@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import contextui
-from contextui.actions import records
+from contextui.actions import hooks, records
 from contextui.actions.demo import sample_project
 from contextui.actions.notes import save_from_file
 from contextui.actions.workspace import Workspace
@@ -194,6 +195,12 @@ def checkpoint_named(memory, reference):
 def summary_of(memory, note):
     """Return the summary and suggested tags that `contextui show` gives for a note, without counting a read."""
     return records.details(memory.space, [note])[0].summary
+
+
+def approve_plan(memory, text, source):
+    """Report an approved plan as the hook does. Return the plan that its reply names, or None if it has no reply."""
+    reply = hooks.plan_approved(memory.space, text, source)
+    return reply and records.find_exact(memory.space, re.search(r"\[(.+?)]", reply)[1])
 
 
 def titles(items):

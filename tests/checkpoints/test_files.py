@@ -12,7 +12,6 @@ from contextui import Ambiguous, BadInput, NotFound
 from contextui.actions import checkpoints
 from contextui.actions.checkpoints import FOLDER
 from contextui.core import checkpoint_files
-from contextui.transfer import importer
 from contextui.transfer.formats.checkpoints import newest_first, parse_body, remaining_items
 from contextui.transfer.sources import open_source
 from tests.cli.shell import Shell
@@ -45,8 +44,7 @@ def put(root, text=PLAIN, name="20260301-100000-coupons.md"):
 
 
 def run_import(memory, path=None, **options):
-    source = open_source(str(path)) if path else importer.usual_source(memory.space, "checkpoints")
-    return importer.run(memory.space, "checkpoints", source, **options)
+    return memory.import_data("checkpoints", path, **options)
 
 
 def read(memory, *content):

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import contextui
+from contextui.actions import transfer
 from contextui.store.database import Store
-from contextui.transfer import exporter, output
+from contextui.transfer import output
 from contextui.transfer.formats import journal_file
 from tests.importing.stores import write_database
 from tests.support import Memory
@@ -42,7 +43,7 @@ def test_bare_import_offers_each_on_a_terminal(cli, sources):
     assert cli("import markdown")["unchanged"] == 1
 
 
-@pytest.mark.parametrize("format", exporter.FORMATS)
+@pytest.mark.parametrize("format", transfer.EXPORT_FORMATS)
 def test_row_41_no_secret_reaches_an_export(cli, tmp_path, format):
     cli("save --key deploy --kind error --worked", TOKEN, "--tag", TOKEN, f"{SECRETS}\n{HARMLESS}")
     cli("issue create Rotate --description", SECRETS)
@@ -114,7 +115,7 @@ def test_an_export_does_not_see_a_write_made_meanwhile(memory, home, repo, monke
         return lines(*arguments)
 
     monkeypatch.setattr(journal_file, "lines", interrupted)
-    assert "Meanwhile" not in exporter.text(memory.space, "contextui", all_projects=True)
+    assert "Meanwhile" not in transfer.export_text(memory.space, "contextui", all_projects=True)
     other.store.close()
 
 

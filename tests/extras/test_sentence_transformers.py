@@ -8,10 +8,9 @@ import numpy
 import pytest
 
 import contextui
+from contextui.actions.search import embed
 from contextui.recall import models, semantic_search
 from contextui.recall.models import ModelUnavailable
-from contextui.recall.search import search
-from contextui.recall.vector_index import index_all
 from contextui.settings import DEFAULT_MODEL, DEFAULT_RERANKER, default_home
 from contextui.store import vectors
 from tests.cli.shell import process
@@ -85,10 +84,10 @@ def test_a_change_of_model_reindexes_and_never_mixes(shop, use):
         return shop.search(body, mode="meaning")[0].score
 
     use(MINILM)
-    assert index_all(shop.space).embedded == len(ANSWERS)
+    assert embed(shop.space) == len(ANSWERS)
     use(MULTILINGUAL)
     later = shop.save("Invoices are sent by email").body
-    assert index_all(shop.space).embedded == len(ANSWERS) + 1
+    assert embed(shop.space) == len(ANSWERS) + 1
     assert len([*vectors.folder(shop.store).glob("*.db")]) == 1
     for name in (MULTILINGUAL, MINILM):
         use(name)
@@ -132,8 +131,8 @@ def test_deep_search_reorders(memory, reranker):
         memory.save(body)
     plain, deep = found(memory, question), found(memory, question, deep=True)
     assert (plain[0] != answer, deep[0], sorted(deep)) == (True, answer, sorted(plain))
-    with contextui.open(memory.directory) as memory:
-        assert [hit.item.title for hit in memory.search(question, deep=True)] == deep
+    with contextui.open(memory.directory) as opened:
+        assert [hit.item.title for hit in opened.search(question, deep=True)] == deep
 
 
 def test_deep_pages_join_up_and_an_id_still_comes_first(memory, reranker):
@@ -148,7 +147,7 @@ def test_deep_pages_join_up_and_an_id_still_comes_first(memory, reranker):
 def test_an_embedding_model_is_no_reranker(shop):
     shop.settings.set("search.reranker", str(cached_model(MINILM)))
     with pytest.raises(ModelUnavailable, match=r"not a cross-encoder.*search\.reranker"):
-        search(shop.space, "orders releases", deep=True)
+        shop.search("orders releases", deep=True)
 
 
 def test_the_reranker_is_downloaded_once_with_progress(memory):

@@ -18,7 +18,6 @@ from pathlib import Path
 from contextui import ContextuiError
 from contextui.core import outline, secrets
 from contextui.model import filters
-from contextui.recall import search
 from contextui.setup.config_files import UnusableFile
 from contextui.setup.jsonc import Document
 from contextui.transfer import importer
@@ -58,7 +57,7 @@ def save_and_recall(memory, text):
     with suppress(Done), memory.store.transaction():
         summary_of(memory, memory.save(text, kind="decision"))
         memory.brief()
-        search.search(memory.space, "delay")
+        memory.search("delay")
         raise Done
 
 

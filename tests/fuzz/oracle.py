@@ -9,10 +9,10 @@ from random import Random
 
 from contextui import BadInput, Conflict, Item, NotFound, to_json
 from contextui.actions import history, issues, plans, records
+from contextui.actions.transfer import EXPORT_FORMATS
 from contextui.model import documents
 from contextui.store import ingest, operations, validation
 from contextui.store.database import Store
-from contextui.transfer import exporter
 from tests.support import FakeClock, Memory
 
 REFUSALS = (BadInput, Conflict, NotFound)
@@ -82,7 +82,7 @@ def check_usable(memory):
             ingest.apply_operations(other.store, project, [validation.checked(operation) for operation in sent])
         _read_everything(memory if project == memory.project else Memory.of(memory.space.for_project(project)))
     if memory.project:
-        for format in exporter.FORMATS:
+        for format in EXPORT_FORMATS:
             attempt(memory, lambda: memory.export(format, force=True))  # noqa: B023
     if attempt(memory, lambda: memory.undo()):
         printed(memory.brief())

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contextui import BadInput, clock
-from contextui.actions import checkpoints, issues, notes, threads
+from contextui.actions import checkpoints, issues, notes, search, threads
 from contextui.core import filters, secrets
 from contextui.model.filters import FIELDS, FLAGS, Term, either, parse
-from contextui.recall import search
 from contextui.setup.config_files import UnusableFile
 from contextui.setup.jsonc import Document
 from contextui.store.models import Record

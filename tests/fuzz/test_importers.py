@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui.actions.notes import save_from_file
-from contextui.model import items
+from contextui.actions.notes import NoteOptions, save_from_file
 from tests.fuzz import seeds
 from tests.fuzz.mutations import CELLS, VALUES, edited_files, edited_tree, effort, text_edits, tree_edits
 from tests.fuzz.oracle import attempt, check_import, check_usable, printed, scratch
@@ -49,7 +48,7 @@ def test_damaged_notes_are_all_saved_or_none(tmp_path):
         assert len(save_from(memory, seeds.NOTES)) == len(seeds.NOTES)
 
     @effort(25)
-    @given(tree_edits(seeds.NOTES, VALUES, names=items.NoteOptions.__annotations__, most=3))
+    @given(tree_edits(seeds.NOTES, VALUES, names=NoteOptions.__annotations__, most=3))
     def check(edits):
         with scratch(tmp_path) as memory:
             if saved := attempt(memory, lambda: save_from(memory, edited_tree(seeds.NOTES, edits))):

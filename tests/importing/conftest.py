@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from contextui.transfer import importer
+from contextui.actions import transfer
 from contextui.transfer.sources import open_source
 
 
@@ -26,6 +26,6 @@ def source(write):
 
 
 @pytest.fixture
-def run_import(memory, source):
+def run_import(memory, write):
     """Imports beads rows."""
-    return lambda *rows, into=memory, **options: importer.run(into.space, "beads", source(*rows), **options)
+    return lambda *rows, into=memory, **options: transfer.import_data(into.space, "beads", write(*rows), **options)

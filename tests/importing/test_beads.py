@@ -9,8 +9,6 @@ from contextui import BadInput, to_json
 from contextui.actions import issues, plans
 from contextui.core import integrity
 from contextui.store import records
-from contextui.transfer import importer
-from contextui.transfer.sources import open_source
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
 
 
@@ -137,8 +135,8 @@ def test_a_file_that_is_refused_changes_nothing(memory, run_import, rows, messag
 
 
 def test_a_real_tracker(memory, shared):
-    tracker = open_source(str(shared / "data" / "tracker.jsonl"))
-    report = importer.run(memory.space, "beads", tracker)
+    tracker = shared / "data" / "tracker.jsonl"
+    report = memory.import_data("beads", tracker)
 
     assert counts(report) == (2190, 0, 0)
     assert [(finding.reason, finding.count) for finding in report.skipped] == [
@@ -149,5 +147,5 @@ def test_a_real_tracker(memory, shared):
     assert Counter(state.get("status") for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
     for state in states:
         integrity.check(memory.store, state)
-    assert counts(importer.run(memory.space, "beads", tracker)) == (0, 0, 2190)
+    assert counts(memory.import_data("beads", tracker)) == (0, 0, 2190)
     assert [operation.summary for operation in memory.log()] == ["imported 2,190 issues"]

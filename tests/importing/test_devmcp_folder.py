@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextui import BadInput
+from contextui import BadInput, to_json
+from contextui.actions.transfer import WouldOverwrite
 from contextui.clock import to_moment
 from contextui.compat import devmcp
-from contextui.core import usage
 from contextui.core.scopes import DEVMCP_CATEGORIES
 from contextui.store.database import Store
-from contextui.transfer import exporter
 from contextui.transfer.formats import devmcp_folder
 from contextui.transfer.formats.devmcp_folder import Entry
 from tests.fuzz.oracle import check_usable
@@ -66,7 +65,8 @@ def test_a_sample_imports_as_expected(shared, home, repo, name):
     report = run_import(memory, sample)
     assert counts(report) == (total, 0, 0)
     log = expected["session_log"]
-    assert report.skipped == [] and usage.read_first(memory.space) == usage.ReadFirst(sum(log), len(log))
+    assert report.skipped == []
+    assert to_json(memory.stats().read_first) == {"count": sum(log), "total": len(log)}
     for wanted in expected["entries"]:
         note = devmcp.find_entry(memory.space, DEVMCP_CATEGORIES[wanted["category"]], wanted["key"])
         assert {
@@ -154,7 +154,7 @@ def test_edits_come_back_onto_the_same_notes(memory, folder):
     edit(page, re.escape(block), "")
     edit(folder / "decisions.md", r"\Z", f"\n{block}")
     before = texts(folder)
-    with pytest.raises(exporter.WouldOverwrite, match="6 edits not yet imported"):
+    with pytest.raises(WouldOverwrite, match="6 edits not yet imported"):
         export(memory)
     assert counts(run_import(memory)) == (1, 5, 0)
     assert texts(folder) == before
@@ -166,7 +166,7 @@ def test_edits_come_back_onto_the_same_notes(memory, folder):
     assert counts(run_import(memory)) == (0, 0, 5)
     memory.undo()
     assert (reread(memory, changed).body, reread(memory, gone).deleted) == ("Port 80", False)
-    with pytest.raises(exporter.WouldOverwrite):
+    with pytest.raises(WouldOverwrite):
         export(memory)
     assert counts(run_import(memory)) == (1, 5, 0)
     memory.save("Port 8443", key="port")
@@ -246,7 +246,7 @@ def test_two_stores_share_one_folder(memory, folder, tmp_path, clock):
     other.save("One, from there", key="a")
     other.save("Two", key="b")
     export(other, path=str(folder))
-    with pytest.raises(exporter.WouldOverwrite):
+    with pytest.raises(WouldOverwrite):
         export(memory)
     assert counts(run_import(memory)) == (1, 1, 0)
     assert export(memory).written == []

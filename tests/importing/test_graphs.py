@@ -6,8 +6,6 @@ import pytest
 
 from contextui import BadInput
 from contextui.store import records
-from contextui.transfer import importer
-from contextui.transfer.sources import open_source
 from tests.importing.rows import counts, ids_by_reason, shown
 
 
@@ -31,8 +29,7 @@ def pages(memory, tmp_path):
 
 
 def check_sample(memory, format, path, total, relations):
-    source = open_source(str(path))
-    report = importer.run(memory.space, format, source)
+    report = memory.import_data(format, path)
     assert (counts(report), report.skipped) == ((total, 0, 0), [])
     for start, kind, end in relations:
         first, second = shown(memory, start), shown(memory, end)
@@ -41,7 +38,7 @@ def check_sample(memory, format, path, total, relations):
             assert second.superseded_by == first.id
         else:
             assert second.uid in records.get(memory.store, first.uid).members("related")
-    assert counts(importer.run(memory.space, format, source)) == (0, 0, total)
+    assert counts(memory.import_data(format, path)) == (0, 0, total)
     memory.undo()
     assert not memory.notes()
     memory.redo()
@@ -72,22 +69,22 @@ def test_basic_memorys_sample(memory, shared):
     assert shown(memory, "Gauge feed").tags == ["api"]
 
 
-def test_a_messy_graph_loses_nothing_unreported(memory, source):
+def test_a_messy_graph_loses_nothing_unreported(memory, write):
     rows = [entity("a", "one"), entity("A"), entity("a", "two"), entity("b", "x"), {"type": "_aim"}]
     rows += [relation("a", "supersedes", "b"), relation("b", "supersedes", "a")]
     rows += [relation("a", "uses", "lost"), relation("lost", "uses", "a")]
-    report = importer.run(memory.space, "mcp-memory", source(*rows))
+    report = memory.import_data("mcp-memory", write(*rows))
     assert counts(report) == (3, 0, 0)
     assert sorted(line for finding in report.skipped for line in finding.lines) == [5, 8, 9]
     assert shown(memory, "a").body == "a\n\n- one\n- two\n\n- supersedes [[b]]\n- uses [[lost]]"
     assert (shown(memory, "a").superseded_by, shown(memory, "mcp-memory/A").body) == (None, "A")
 
 
-def test_a_successor_that_was_deleted_here_hides_nothing(memory, source):
+def test_a_successor_that_was_deleted_here_hides_nothing(memory, write):
     rows = [entity("old", "x"), entity("new", "y")]
-    importer.run(memory.space, "mcp-memory", source(*rows))
+    memory.import_data("mcp-memory", write(*rows))
     memory.delete("new")
-    report = importer.run(memory.space, "mcp-memory", source(*rows, relation("new", "supersedes", "old")))
+    report = memory.import_data("mcp-memory", write(*rows, relation("new", "supersedes", "old")))
     assert "link to a note that was deleted here" in ids_by_reason(report.skipped)
     assert [note.key for note in memory.notes()] == ["old"]
 
@@ -96,9 +93,9 @@ def test_a_successor_that_was_deleted_here_hides_nothing(memory, source):
     ("row", "complaint"),
     [({"id": "x-1", "title": "A bead"}, "no entity"), (b'{"type": "ent', "cut off"), (b"", "no entities")],
 )
-def test_what_is_no_graph_is_refused(memory, source, row, complaint):
+def test_what_is_no_graph_is_refused(memory, write, row, complaint):
     with pytest.raises(BadInput, match=complaint):
-        importer.run(memory.space, "mcp-memory", source(row))
+        memory.import_data("mcp-memory", write(row))
     assert not memory.project
 
 

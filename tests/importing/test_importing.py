@@ -7,7 +7,6 @@ from contextui.actions import issues
 from contextui.core import integrity
 from contextui.store import records
 from contextui.store.database import Store
-from contextui.transfer import importer
 from tests.importing.rows import bead, counts, ids_by_reason, memory_row, shown
 from tests.support import Memory, make_repository
 
@@ -45,9 +44,9 @@ def test_an_interruption_leaves_nothing(memory, run_import):
     assert memory.store.value("SELECT count(*) FROM record") == 0
 
 
-def test_an_unknown_format_is_refused(memory, source):
+def test_an_unknown_format_is_refused(memory, write):
     with pytest.raises(BadInput, match="Did you mean beads"):
-        importer.run(memory.space, "bead", source(bead("x-1")))
+        memory.import_data("bead", write(bead("x-1")))
 
 
 def test_clones_agree_on_identity_and_projects_of_one_store_stay_apart(memory, run_import, tmp_path):

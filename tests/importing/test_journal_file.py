@@ -7,7 +7,8 @@ from hypothesis import Phase, given, settings, strategies
 
 from contextui import BadInput, Conflict, NotFound
 from contextui.actions import issues
-from contextui.core import projects, references
+from contextui.actions.projects import listing as list_projects
+from contextui.actions.records import find
 from contextui.store import records
 from contextui.transfer.formats import journal_file
 from tests.history.test_random_actions import ACTIONS, OPENING, Player
@@ -77,7 +78,7 @@ def test_issues_made_apart_keep_their_ids_and_links(machine):
     exchange(*spaces)
     for memory in spaces:
         assert {issue.id: issue.blocked_by for issue in memory.issues()} == made and len(made) == 4
-        assert len(projects.listing(memory.space)) == 1
+        assert len(list_projects(memory.space)) == 1
 
 
 def test_one_issue_inherited_twice_stays_one(machine):
@@ -159,7 +160,7 @@ def test_what_a_merge_breaks_is_repaired_alike_and_reported(machine, clock):
         memory.edit(note.id, body=f"Shared {port}")
     (_, report), _ = exchange(here, there)
     assert contents(here) == contents(there) and len(reasons(report)) == 4
-    assert [(one.blocked_by, one.parent) for one in references.show(here.space, [a.id, b.id])] == [
+    assert [(one.blocked_by, one.parent) for one in find(here.space, [a.id, b.id])] == [
         ([b.id], b.id),
         ([], None),
     ]
@@ -181,12 +182,12 @@ def test_several_projects_stay_apart_and_one_is_not_copied_into_its_neighbour(ma
     blog.save("Post", caused_by=shop.save("Cart").id)
     text = exported(shop, blog.project, shop.project)
     assert imported(there, text).created == 2 and not there.project
-    assert exported(there, *(one.uid for one in projects.listing(there.space))) == text
+    assert exported(there, *(one.uid for one in list_projects(there.space))) == text
     with pytest.raises(Conflict, match="project link"):
         imported(blog, exported(shop))
     with pytest.raises(BadInput, match="1 of 2 projects"):
         imported(there, text[: text.rindex('{"contextui"')])
-    homes = [there.in_project(one.uid) for one in projects.listing(there.space)]
+    homes = [there.in_project(one.uid) for one in list_projects(there.space)]
     homes[0].undo()
     assert [len(home.notes()) for home in homes] == [0, 0]
     assert imported(there, text).created == 2

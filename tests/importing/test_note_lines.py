@@ -1,29 +1,33 @@
 import pytest
 
 from contextui import BadInput, to_json
-from contextui.core import notes
+from contextui.actions import notes
 from contextui.store.database import Store
-from contextui.transfer.formats.note_lines import read_drafts
 from tests.support import Memory, make_repository
 
 
-def test_lines_become_notes(memory, source):
+def save_from(memory, path):
+    """Save the notes in a file, as `contextui save --from` does, and return them."""
+    return [saved.note for saved in notes.save_from_file(memory.space, str(path), with_notes=True).saved]
+
+
+def test_lines_become_notes(memory, write):
     rows = [{"body": "Retry five times", "key": "retry", "tags": ["http"]}, {"body": "Why", "caused_by": "retry"}]
-    first, second = (saved.note for saved in notes.save_drafts(memory.space, read_drafts(memory.space, source(*rows))))
+    first, second = save_from(memory, write(*rows))
     assert (first.key, first.tags, second.caused_by) == ("retry", ["http"], first.id)
 
 
 @pytest.mark.parametrize("as_one_list", [False, True])
-def test_printed_notes_can_be_saved_in_another_store(memory, source, tmp_path, as_one_list):
+def test_printed_notes_can_be_saved_in_another_store(memory, write, tmp_path, as_one_list):
     cause = memory.save("Timeouts seen")
     options = {"key": "retry", "kind": "decision", "priority": "high", "ttl": "7d", "pinned": True, "tags": ["http"]}
     options |= {"what_failed": "Polling", "files": ["README:1"], "metadata": {"tries": 5}}
     printed = to_json(memory.save("Retry five times", caused_by=cause.id, **options))
     other = Memory(Store(tmp_path / "other-store"), make_repository(tmp_path / "other"))
 
-    drafts = read_drafts(other.space, source({"items": [printed], "total": 1} if as_one_list else printed))
+    (saved,) = save_from(other, write({"items": [printed], "total": 1} if as_one_list else printed))
 
-    copy = to_json(notes.save_drafts(other.space, drafts)[0].note)
+    copy = to_json(saved)
     other.store.close()
     assert {name: copy[name] for name in options} == options
     assert copy["id"] != printed["id"]
@@ -43,13 +47,13 @@ def test_printed_notes_can_be_saved_in_another_store(memory, source, tmp_path, a
         ({"items": [{"body": "x"}, "y"]}, "Item 2: A note must be a JSON object"),
     ],
 )
-def test_a_bad_note_is_refused_by_line(memory, source, row, message):
+def test_a_bad_note_is_refused_by_line(memory, write, row, message):
     with pytest.raises(BadInput) as refusal:
-        read_drafts(memory.space, source({"body": "Fine"}, b"\n", row))
+        save_from(memory, write({"body": "Fine"}, b"\n", row))
     assert "line 3: " in str(refusal.value)
     assert message in str(refusal.value)
 
 
-def test_a_file_without_notes_is_refused(memory, source):
+def test_a_file_without_notes_is_refused(memory, write):
     with pytest.raises(BadInput, match="holds no notes"):
-        read_drafts(memory.space, source(b"\n"))
+        save_from(memory, write(b"\n"))

@@ -1,5 +1,5 @@
-from contextui.core import plans
-from tests.support import titles
+from contextui.actions import plans
+from tests.support import approve_plan, titles
 
 FIRST = "# Plan: Payments\n- Card form\n- Webhooks\n  - Verify\n  - Retry\n- Polling\n- Invoices\n"
 
@@ -12,13 +12,13 @@ def steps(memory, plan):
 
 
 def test_a_revision_changes_the_plan_and_keeps_what_was_done(memory):
-    plan = plans.save_approved(memory.space, FIRST, "file")
+    plan = approve_plan(memory, FIRST, "file")
     memory.close_issue("Card form")
     memory.claim("Invoices")
     memory.create_issue("Added by hand", plan=plan.id)
     before = steps(memory, plan)
 
-    revised = plans.save_approved(memory.space, "# Payments\n- Card form\n- Verify\n  - Webhooks\n- Refunds\n", "file")
+    revised = approve_plan(memory, "# Payments\n- Card form\n- Verify\n  - Webhooks\n- Refunds\n", "file")
 
     assert (titles(memory.plans()), revised.id, revised.done) == (["Payments"], plan.id, 1)
     assert steps(memory, plan) == {
@@ -31,23 +31,23 @@ def test_a_revision_changes_the_plan_and_keeps_what_was_done(memory):
 
 
 def test_a_revision_is_known_in_another_conversation_or_under_another_title(memory):
-    plan = plans.save_approved(memory.space, FIRST, "file")
-    assert plans.save_approved(memory.space, FIRST + "- Refunds\n", "another file").id == plan.id
-    assert plans.save_approved(memory.space, FIRST.replace("Payments", "Billing"), "another file").id == plan.id
+    plan = approve_plan(memory, FIRST, "file")
+    assert approve_plan(memory, FIRST + "- Refunds\n", "another file").id == plan.id
+    assert approve_plan(memory, FIRST.replace("Payments", "Billing"), "another file").id == plan.id
 
 
 def test_other_work_is_another_plan_even_in_the_same_file_or_under_the_same_title(memory):
-    plans.save_approved(memory.space, FIRST, "file")
-    plans.save_approved(memory.space, "# Search\n- Index\n", "file")
-    plans.save_approved(memory.space, "# Payments\n- Currencies\n", "another file")
+    approve_plan(memory, FIRST, "file")
+    approve_plan(memory, "# Search\n- Index\n", "file")
+    approve_plan(memory, "# Payments\n- Currencies\n", "another file")
     assert titles(memory.plans()) == ["Payments", "Search", "Payments"]
 
 
 def test_what_the_user_deleted_stays_deleted(memory):
-    plan = plans.save_approved(memory.space, FIRST, "file")
+    plan = approve_plan(memory, FIRST, "file")
     memory.delete("Polling")
-    plans.save_approved(memory.space, FIRST + "- Refunds\n", "file")
+    approve_plan(memory, FIRST + "- Refunds\n", "file")
     assert [*steps(memory, plan)] == ["Card form", "Webhooks", "Invoices", "Refunds"]
     memory.delete(plan.id)
-    assert plans.save_approved(memory.space, FIRST, "file") is None
+    assert approve_plan(memory, FIRST, "file") is None
     assert not memory.plans()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from contextui.core import outline, plans
+from contextui.core import outline
 from contextui.transfer.formats import checkpoints
-from tests.support import titles
+from tests.support import approve_plan, titles
 
 MARKS = {"open": "", "in_progress": "~", "closed": "✓"}
 
@@ -172,7 +172,7 @@ def test_a_label_gives_the_success_criteria():
 
 @pytest.mark.parametrize(
     "make",
-    [lambda memory: memory.create_plan("Shop", KIRO), lambda memory: plans.save_approved(memory.space, KIRO, "a.md")],
+    [lambda memory: memory.create_plan("Shop", KIRO), lambda memory: approve_plan(memory, KIRO, "a.md")],
 )
 def test_a_plan_offers_only_its_unfinished_tasks_and_keeps_its_text(memory, make):
     plan = make(memory)

@@ -7,17 +7,17 @@ from random import Random
 import pytest
 
 from contextui import NotFound
-from contextui.actions import branches, checkpoints, editor, history, hooks, issues, projects, records
+from contextui.actions import branches, checkpoints, editor, history, issues, plans, projects, records
 from contextui.actions.workspace import continue_backup
 from contextui.compat.contextgit import saves
 from contextui.compat.savecontext import items
 from contextui.compat.savecontext.sessions import channel_label
-from contextui.core import plans
 from contextui.store import backups, health, purge_rules, recovery, vectors
 from contextui.store.database import Store
 from tests.cli.shell import Shell
 from tests.support import (
     Memory,
+    approve_plan,
     files_holding,
     found,
     git,
@@ -161,8 +161,8 @@ def step_in_its_plan(memory):
 
 
 def step_in_a_revised_plan(memory):
-    hooks.plan_approved(memory.space, PLAN, "file")
-    hooks.plan_approved(memory.space, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
+    approve_plan(memory, PLAN, "file")
+    approve_plan(memory, PLAN.replace("1. ", f"1. Log in with {OWN}\n1. "), "file")
     return next(issue for issue in memory.issues() if WORD in issue.title)
 
 
@@ -170,7 +170,7 @@ def moved_plan(memory):
     there = Memory(memory.store, make_repository(memory.directory.with_name("blog")))
     there.save(OWN)
     plan = memory.create_plan(WORD, f"1. {WORD}\n")
-    plans.move_plan(memory.space, plan.id, there.space)
+    plans.move_to_project(memory.space, plan.id, "blog")
     return plan
 
 

@@ -14,7 +14,7 @@ import contextui
 from contextui import compat
 from contextui.cli import options, output, root
 from contextui.hooks.events import EVENTS, GIT_EVENTS
-from contextui.model import filters, items
+from contextui.model import filters
 from contextui.server import app, endpoints
 from contextui.settings import SETTINGS
 from contextui.sync.host import Host
@@ -26,9 +26,15 @@ _DATA = {"metadata", "by_kind", "by_tier", "actions_by_day", "left_out"}
 """Objects whose keys are data."""
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
 _RECORDS = {
-    "note": items.Note, "thread": items.Thread, "plan": items.Plan, "issue": items.Issue, "branch": items.ContextBranch,
-    "checkpoint": items.Checkpoint, "session": items.Session, "project": items.Project,
-}  # fmt: skip
+    "note": contextui.Note,
+    "thread": contextui.Thread,
+    "plan": contextui.Plan,
+    "issue": contextui.Issue,
+    "branch": contextui.ContextBranch,
+    "checkpoint": contextui.Checkpoint,
+    "session": contextui.Session,
+    "project": contextui.Project,
+}
 
 
 class Fact(NamedTuple):
@@ -144,7 +150,9 @@ def of_python():
             yield Fact(f"python Memory.{name}")
             yield from _function(f"python Memory.{name}", method, results)
     for result in results:
-        inherited = _fields(items.Item) if result is not items.Item and issubclass(result, items.Item) else ()
+        inherited = (
+            _fields(contextui.Item) if result is not contextui.Item and issubclass(result, contextui.Item) else ()
+        )
         yield from (Fact(f"python {result.__name__}.{name}", name in inherited) for name in _fields(result))
 
 
