@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from contextui import BadInput
+from contextui.actions.claims import claim
 from contextui.sync import engine, postgres_remote, remotes
 from contextui.sync.postgres_remote import open_project
 from contextui.sync.remotes import RemoteError, Unreachable
@@ -90,7 +91,7 @@ def test_while_the_server_is_down_claims_are_local_and_an_open_remote_outlives_t
         assert remote.leases() == []
         postgres.crash()
         try:
-            assert first.claim("Tidy").mine and "claim is local" in first.take_notices()[-1]
+            assert claim(first.space, "Tidy").mine and "claim is local" in first.take_notices()[-1]
         finally:
             postgres.start()
         sync(first)
