@@ -28,6 +28,7 @@ from contextui.core.workspace import Workspace
 from contextui.git import worktree
 from contextui.git.location import Location, locate
 from contextui.model.items import ContextBranch, Session
+from contextui.paths import REMOTES_FILE
 
 __all__ = ["MOST_UNSEEN", "FilterCache", "merge_landed"]
 
@@ -97,6 +98,11 @@ def git_state(directory: Path) -> tuple[Location, int]:
 def has_branches_elsewhere(space: Workspace) -> bool:
     """Return whether another git branch has an active context branch, which `merge_landed` might merge."""
     return bool(scopes.branches(space).elsewhere)
+
+
+def any_remotes(space: Workspace) -> bool:
+    """Return whether any project may have a remote, without importing the sync code."""
+    return (space.store.home / REMOTES_FILE).exists()
 
 
 def can_drift(space: Workspace) -> bool:

@@ -11,11 +11,11 @@ from contextui.core.workspace import Workspace
 from contextui.model.items import Note
 from contextui.model.records import StoredNote
 from contextui.recall import causes
-from contextui.recall.causes import Inference, Link, Step, find_note, graph
+from contextui.recall.causes import Graph, Inference, Link, Step, find_note, graph
 from contextui.recall.why import Entry, Why, citation_counts, explain, grouped
 from contextui.store import records
 
-__all__ = ["Entry", "Link", "Step", "Why", "citation_counts", "find_note", "graph", "grouped"]
+__all__ = ["Entry", "Graph", "Link", "Step", "Why", "citation_counts", "find_note", "graph", "grouped"]
 
 
 class Steps(Page[Step]):

@@ -1,14 +1,17 @@
-"""The base classes of the app and its screens: key handling, background writes and messages."""
+"""The base classes of the app and its screens: key handling, background writes, messages, clipboard and editor."""
 
 import asyncio
+import os
+import shutil
+import subprocess
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from threading import Thread
 from typing import Any, TypeVar
 
 from textual.actions import SkipAction
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
@@ -37,6 +40,14 @@ _KEYPAD_NAMES = {
     ".": "decimal",
     ",": "separator",
 }
+# Each clipboard tool, with an environment variable that must be set for it to work.
+_CLIPBOARD_TOOLS = (
+    (["pbcopy"], "PATH"),
+    (["wl-copy"], "WAYLAND_DISPLAY"),
+    (["xclip", "-selection", "clipboard"], "DISPLAY"),
+    (["xsel", "--clipboard", "--input"], "DISPLAY"),
+    (["clip.exe"], "PATH"),
+)
 
 
 def textual_bindings(keymap: Keymap) -> list[BindingType]:
@@ -163,6 +174,27 @@ class BaseApp(App[str], inherit_bindings=False):
         """Put the main screen's cursor on a record."""
         raise NotImplementedError
 
+    def copy_text(self, text: str, what: str) -> None:
+        """Copy text through both the terminal (OSC 52, which works over SSH) and the system's tool, and say so."""
+        self.copy_to_clipboard(text)
+        if not self.is_headless:
+            _run_clipboard_tool(text)
+        self.show_message(f"Copied {what}.", "success")
+
+    def edit_text(self, text: str) -> str | None:
+        """Open text in the user's editor. Return the edited text, or None if it is unchanged."""
+        from contextui.actions import editor
+
+        try:
+            with self.suspend():
+                try:  # Textual does not resume the terminal if an exception leaves the block.
+                    return editor.edit_text(self.space.settings, text)
+                except ContextuiError as error:
+                    failure = error
+        except SuspendNotSupported:  # Without a terminal to hand over, only an editor with a window can work.
+            return editor.edit_text(self.space.settings, text)
+        raise failure
+
     def before_next_key(self, mounting: Awaitable[Any]) -> None:
         """Hold back further keys until a widget has been mounted."""
         self._mounting.append(mounting)
@@ -278,6 +310,15 @@ class BaseApp(App[str], inherit_bindings=False):
             self.call_later(task.result)  # Raise it in the message loop, where it stops the app with a traceback.
 
 
+def _run_clipboard_tool(text: str) -> None:
+    for command, variable in _CLIPBOARD_TOOLS:
+        if os.environ.get(variable) and shutil.which(command[0]):
+            data = text.encode("utf-16-le" if command[0] == "clip.exe" else "utf-8")
+            with suppress(OSError, subprocess.TimeoutExpired):
+                subprocess.run(command, input=data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=1)
+            return
+
+
 async def _wait_for_queue(field: Widget) -> None:
     """Wait, for a second at most, until a field has handled the keys that were sent to it."""
     done = asyncio.Event()
@@ -285,24 +326,25 @@ async def _wait_for_queue(field: Widget) -> None:
         await asyncio.wait([asyncio.create_task(done.wait())], timeout=1)
 
 
+def _run_and_close(space: Workspace, work: Callable[[Workspace], T]) -> T:
+    """Run work, and then close the connection that it opened for this thread."""
+    with closing(space.store):
+        return work(space)
+
+
 async def in_thread(space: Workspace, work: Callable[[Workspace], T]) -> T:
     """Run slow work on a thread with its own connection. Pass a workspace that the screen is not using."""
-
-    def run() -> T:
-        with closing(space.store):
-            return work(space)
-
-    return await asyncio.to_thread(run)
+    return await asyncio.to_thread(_run_and_close, space, work)
 
 
-async def in_daemon_thread(work: Callable[[], T]) -> T:
-    """Run work on a thread that does not delay exit. The work must be safe to abandon at any point."""
+async def in_daemon_thread(space: Workspace, work: Callable[[Workspace], T]) -> T:
+    """Like `in_thread`, but the thread does not delay exit. The work must be safe to abandon at any point."""
     outcome: Future[T] = Future()
 
     def run() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
-                outcome.set_result(work())
+                outcome.set_result(_run_and_close(space, work))
             except Exception as error:
                 outcome.set_exception(error)
 

@@ -40,14 +40,14 @@ _TABLE = {
         ("mark_range", "v", "Mark from the last mark to here"),
         ("mark_up", "shift+up", "Mark upwards"),
         ("mark_down", "shift+down", "Mark downwards"),
-        ("mark_all", "*", "Mark or unmark all that is listed"),
+        ("mark_all", "*", "Mark or unmark every listed row"),
     ],
     "app": [
         ("help", "? f1", "Show the keys"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
         ("undo", "u", "Undo"),
         ("redo", "U", "Redo"),
-        ("suspend", "ctrl+z", "Suspend; the shell's fg comes back"),
+        ("suspend", "ctrl+z", "Suspend; resume with the shell's fg"),
         ("quit", "q ctrl+q ctrl+c", "Quit"),
     ],
     "note": [
@@ -80,7 +80,7 @@ _TABLE = {
     "go": [
         ("find", "f", "Find any record"),
         ("find_anywhere", "F", "Find a record in any project"),
-        ("jump_back", "backspace", "Go back to before the last jump"),
+        ("jump_back", "backspace", "Go back to where you jumped from"),
         ("go_to_plans", "1", "Go to the plans"),
         ("go_to_threads", "2", "Go to the threads"),
         ("go_to_checkpoints", "3", "Go to the checkpoints"),
@@ -94,13 +94,13 @@ _TABLE = {
         ("sessions", "W", "Start, switch or end a session"),
         ("branches", "B", "Start, merge or abandon a context branch"),
         ("sync", "Z", "Sync with the remotes"),
-        ("conflicts", "~", "Settle conflicts"),
+        ("conflicts", "~", "Resolve conflicts"),
         ("claims", "", "List and release claims"),
         ("connect", "ctrl+g", "Connect a coding agent"),
         ("import", "ctrl+l", "Import from another tool"),
         ("export", "", "Export the project"),
         ("doctor", "", "Check the set-up"),
-        ("demo", "D", "Look round the sample project"),
+        ("demo", "D", "Open the sample project"),
     ],
     "record": [
         ("new", "n", "New in this pane"),
@@ -114,13 +114,13 @@ _TABLE = {
         ("history", "H", "Show its history"),
         ("follow", "o", "Go to a linked record"),
         ("priority", "!", "Set the priority"),
-        ("show_all", ".", "Show or hide those left out by default"),
-        ("purge", "", "Purge for good"),
+        ("show_all", ".", "Show or hide the records hidden by default"),
+        ("purge", "", "Purge permanently"),
     ],
     "memory": [
         ("pin", "p", "Pin or unpin"),
         ("accept_tags", "#", "Accept the suggested tags"),
-        ("confirm", "C", "Confirm that it holds for the code as it is"),
+        ("confirm", "C", "Confirm that it is still true of the code"),
         ("supersede", "X", "Supersede with a new note"),
         ("add_to_checkpoint", "+", "Add to the selected checkpoint"),
         ("remove_from_checkpoint", "-", "Remove from the selected checkpoint"),
@@ -205,8 +205,8 @@ class Keymap:
         self._by_key: dict[str, list[Action]] = {}
         for action in self.actions.values():
             for key in action.keys:
-                _check_conflict(key, action, self._by_key.setdefault(key, []))
-                self._by_key[key].append(action)
+                _check_conflict(key, action, self.bound_to(key))
+                self._by_key.setdefault(key, []).append(action)
 
     def bound_to(self, key: str) -> list[Action]:
         return self._by_key.get(key, [])

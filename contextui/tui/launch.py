@@ -26,7 +26,7 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
         app.use_preloaded(filter_cache, data_version)
         outcome = app.run()
         if app.return_code:
-            raise ContextuiError("The app stopped on an error of its own. What it reported as saved is safe.")
+            raise ContextuiError("The app stopped on an internal error. Everything that it reported as saved is safe.")
         if outcome != "demo":
             return
         from contextui.actions.demo import sample_project

@@ -1,13 +1,222 @@
-"""The main screen, with the actions that open other screens and dialogs."""
+"""The main screen: its layout, moving among its panes, and the actions that open other screens and dialogs."""
 
-from contextui.actions import projects
-from contextui.model.items import Item
-from contextui.tui.base_app import Unavailable
-from contextui.tui.panes.layout import PaneLayout
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from contextui.actions import history, issues, projects, records
+from contextui.actions.workspace import Workspace
+from contextui.model.items import Issue, Item
+from contextui.tui.base_app import Unavailable, in_thread
+from contextui.tui.panes.base import Pane
+from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
+from contextui.tui.panes.plans import PlansPane
+from contextui.tui.panes.top_bar import TopBar
+from contextui.tui.panes.work import BoardPane
+from contextui.tui.screens.base import NARROW, Page
+from contextui.tui.text import paragraph
+from contextui.tui.widgets.bars import KeyBar, Notice, Tabs
+from contextui.tui.widgets.rows import RowList
+from contextui.tui.widgets.text_view import TextView
+
+if TYPE_CHECKING:
+    from contextui.tui.panes.filter_bar import FilterBar
+
+_READING_HINTS = [("back", "back"), ("edit", "edit"), ("tag", "tag"), ("copy_markdown", "copy"), ("follow", "links")]
+_NO_PREVIEW = (
+    "The record under the cursor shows here.\n\n{next_pane} changes pane, {find} finds a record, {help} lists the keys."
+)
 
 
-class MainScreen(PaneLayout):
-    """The screen that the app starts on. Each action imports what it opens, to keep the first frame fast."""
+class MainScreen(Page):
+    """The five panes and the preview. `pane` is the active one.
+
+    All show at once in a wide terminal. A narrow or zoomed screen shows one pane, and reading shows only the preview.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.plans, self.threads, self.checkpoints = PlansPane(), ThreadsPane(), CheckpointsPane()
+        self.memory, self.board = MemoryPane(self.checkpoints.current), BoardPane()
+        self.panes: list[Pane[Any]] = [self.plans, self.threads, self.checkpoints, self.memory, self.board]
+        self.pane: Pane[Any] = self.memory
+        self.preview = TextView(id="preview")
+        self.top_bar, self._tabs, self._keys = TopBar(), Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
+        self._grid = Container(id="panes")
+        self._zoomed = self._reading = False
+        self._filter_bar: FilterBar | None = None
+        self._jumps: list[tuple[Pane[Any], str, str | None]] = []
+        """Where the user was before each jump to a record: the pane, its filter and the uid at its cursor."""
+
+    def compose(self) -> ComposeResult:
+        self._lay_out()  # Doing this before the panes are mounted saves styling them twice.
+        yield self.top_bar
+        yield self._tabs
+        with self._grid:
+            yield from (self.plans, self.memory, self.threads, self.preview, self.checkpoints, self.board)
+        yield Notice()
+        yield self._keys
+
+    def on_mount(self) -> None:
+        with self.app.showing_errors():
+            self.reload()
+            if not self.memory.listed() and issues.listing(self.app.space):
+                self.enter(self.board)
+            elif not self.memory.listed():
+                self.call_after_refresh(lambda: self.run_worker(self._offer_imports()))
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def handlers(self) -> list[object]:
+        if self._filter_bar:
+            return [self._filter_bar]
+        return [*([self.preview] if self._reading else []), self.pane, self]
+
+    def unavailable(self) -> Collection[str]:
+        names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
+        return [*names, *self.pane.unavailable(), *([] if self.pane is self.memory else ["graph"])]
+
+    def reload(self) -> None:
+        for pane in self.panes:
+            pane.is_stale = True
+        self.top_bar.reload()
+        self._arrange()
+
+    def enter(self, pane: Pane[Any]) -> None:
+        """Make a pane the active one."""
+        if self._filter_bar:
+            self._filter_bar.do_open()
+        left, self.pane, self._reading = self.pane, pane, False
+        self._arrange()
+        if pane is not left:
+            pane.activated()
+
+    def reveal(self, item: Item) -> None:
+        """Go to a record in its own pane, and in its own project."""
+        if item.project_uid != self.app.space.project:
+            self.switch_project(item.project_uid)
+        self._jumps.append((self.pane, self.pane.filter, self.pane.cursor.key))
+        in_tree = self.pane is self.plans or (isinstance(item, Issue) and (item.plan or item.type == "epic"))
+        homes: dict[str, Pane[Any]] = {
+            "note": self.memory,
+            "thread": self.threads,
+            "plan": self.plans,
+            "checkpoint": self.checkpoints,
+        }
+        self.enter(homes.get(item.record) or (self.plans if in_tree and self.plans.contains(item.uid) else self.board))
+        self.pane.reveal(item)
+
+    def switch_project(self, uid: str) -> None:
+        self.app.space = self.app.space.fresh(project=uid)
+        self._jumps.clear()
+        for pane in self.panes:
+            pane.marks, pane.filter, pane.matches = {}, "", None
+        self.app.reload()
+
+    def on_row_list_clicked(self, message: RowList.Clicked) -> None:
+        if isinstance(message.rows, Pane):
+            self.enter(message.rows)
+            if message.twice and self.pane.cursor.key:
+                with self.app.showing_errors():
+                    self.do_open()
+
+    def on_row_list_moved(self) -> None:
+        self._follow_cursor()
+
+    def do_go_to_plans(self) -> None:
+        self.enter(self.plans)
+
+    def do_go_to_threads(self) -> None:
+        self.enter(self.threads)
+
+    def do_go_to_checkpoints(self) -> None:
+        self.enter(self.checkpoints)
+
+    def do_go_to_memory(self) -> None:
+        self.enter(self.memory)
+
+    def do_go_to_board(self) -> None:
+        self.enter(self.board)
+
+    def do_next_pane(self) -> None:
+        self._step_pane(1)
+
+    def do_previous_pane(self) -> None:
+        self._step_pane(-1)
+
+    def do_zoom(self) -> None:
+        if self.app.size.width < NARROW:
+            raise Unavailable(f"Under {NARROW} columns every pane is zoomed already. {{open}} shows the record.")
+        self._zoomed, self._reading = not self._zoomed, False
+        self._arrange()
+
+    def do_open(self) -> None:
+        item = self.pane.current()
+        self._reading = not self._reading
+        if self._reading:
+            records.mark_read(self.app.space, [item])
+        self._arrange()
+
+    def do_preview_up(self) -> None:
+        self.preview.do_page_up()
+
+    def do_preview_down(self) -> None:
+        self.preview.do_page_down()
+
+    def do_back(self) -> None:
+        """Leave one layer: reading, then the marks, then the filter, then the zoom."""
+        if self._reading:
+            self._reading = False
+        elif self.pane.marks:
+            self.pane.unmark()
+        elif self.pane.filter:
+            self.pane.set_filter("")
+        else:
+            self._zoomed = False
+        self._arrange()
+
+    def do_undo(self) -> None:
+        self.app.write(history.undo, self._select_changed)
+
+    def do_redo(self) -> None:
+        self.app.write(history.redo, self._select_changed)
+
+    def do_filter(self) -> None:
+        from contextui.tui.panes.filter_bar import FilterBar
+
+        def finished() -> None:
+            self._filter_bar = None
+            self._arrange()
+
+        def prepare() -> None:
+            with self.app.showing_errors():
+                self.pane.prepare_filter()
+
+        self._filter_bar = FilterBar(self.pane, step_pane=self._step_pane, closed=finished)
+        self._reading = False
+        self.app.before_next_key(self.mount(self._filter_bar))
+        self.call_after_refresh(prepare)
+        self._arrange()
+
+    def do_palette(self) -> None:
+        from contextui.tui.dialogs import palette
+
+        palette.show_palette(self.app, self, finds_records=True)
+
+    def do_jump_back(self) -> None:
+        if not self._jumps:
+            raise Unavailable("You have not jumped anywhere. {find} finds any record.")
+        pane, filter, uid = self._jumps.pop()
+        self.enter(pane)
+        pane.set_filter(filter)
+        pane.select(uid or "")
+        pane.changed()
+
+    # The actions below import what they open, to keep the first frame fast.
 
     def do_find(self) -> None:
         from contextui.tui.dialogs import palette
@@ -73,7 +282,7 @@ class MainScreen(PaneLayout):
         self.app.push_screen(TimelineScreen())
 
     def do_graph(self) -> None:
-        from contextui.tui.screens.graph import GraphScreen
+        from contextui.tui.screens.causes import GraphScreen
 
         if self.pane is not self.memory:
             raise Unavailable("That is for notes. {go_to_memory} goes to them.")
@@ -85,7 +294,7 @@ class MainScreen(PaneLayout):
         self.app.push_screen(DriftScreen(self.memory.cursor.key))
 
     def do_why(self) -> None:
-        from contextui.tui.screens.why import ask_why
+        from contextui.tui.screens.causes import ask_why
 
         ask_why(self.app)
 
@@ -185,3 +394,72 @@ class MainScreen(PaneLayout):
 
     def do_demo(self) -> None:
         self.app.exit("demo")
+
+    async def _offer_imports(self) -> None:
+        """Mention other tools' data in the empty memory pane, if there is any to import."""
+
+        def find_formats(space: Workspace) -> list[str]:
+            from contextui.actions import transfer  # Importing it is slow too, so that is left to the thread.
+
+            return list(dict.fromkeys(format for format, _ in transfer.find_sources(space)))
+
+        with self.app.showing_errors():
+            if formats := await in_thread(self.app.space.fresh(), find_formats):
+                self.memory.empty += f"\n\nFound data to import: {', '.join(formats)}. {{import}} previews it."
+                self.memory.refresh()
+
+    def _select_changed(self, operation: history.Operation) -> None:
+        if any(map(self.pane.select, history.changed_uids(self.app.space, operation, limit=1))):
+            self.pane.changed()
+
+    def _step_pane(self, step: int) -> None:
+        self.enter(self.panes[(self.panes.index(self.pane) + step) % len(self.panes)])
+
+    def _arrange(self) -> None:
+        """Lay the panes out, and reload those that are stale and in view."""
+        self._lay_out()
+        for pane in self.panes:
+            if pane.is_stale and (pane.display or pane is self.pane):
+                pane.reload()
+        self._follow_cursor()
+
+    def _lay_out(self) -> None:
+        """Show the panes that the mode and the width call for."""
+        is_narrow = self.app.size.width < NARROW
+        is_single = is_narrow or self._zoomed
+        layout = "reading" if self._reading else "single" if is_narrow else "zoomed" if is_single else "all"
+        is_zoomed_board = layout == "zoomed" and self.pane is self.board
+        self._grid.set_classes("-zoomed -board" if is_zoomed_board else f"-{layout}")
+        for pane in self.panes:
+            pane.display = not self._reading and (pane is self.pane or not is_single)
+            pane.set_class(pane is self.pane, "-active")
+            pane.shows_name = not is_single
+            pane.update_border()
+        self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
+        self.preview.display = self._reading or not is_narrow
+        self.preview.set_class(self._reading, "-active")
+        self._tabs.display = is_single
+        self._tabs.set_names([pane.heading for pane in self.panes], self.panes.index(self.pane))
+        self._keys.display = not self._filter_bar
+
+    def _follow_cursor(self) -> None:
+        """Update the border, the key hints and the preview for the record at the cursor."""
+        pane = self.pane
+        pane.update_border()
+        self._keys.show_hints(
+            [*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable()
+        )
+        self.preview.show(pane.cursor.key, self._preview_heading, self._preview)
+
+    def _preview_heading(self) -> str:
+        from contextui.tui import previews
+
+        return previews.heading(self.pane.current()) if self.pane.cursor.key else ""
+
+    def _preview(self) -> Iterable[RenderableType]:
+        from contextui.tui import previews
+
+        app = self.app
+        if self.pane.cursor.key is None:
+            return [paragraph(app.role_styles, (app.keymap.fill(_NO_PREVIEW), "muted"))]
+        return previews.record(app.space, app.role_styles, self.pane.current(), whole=self._reading, keymap=app.keymap)

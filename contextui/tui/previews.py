@@ -18,9 +18,8 @@ from contextui.actions.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible, visible_line
-from contextui.tui.icons import KIND_ROLES
 from contextui.tui.keymap import Keymap
-from contextui.tui.text import paragraph
+from contextui.tui.text import KIND_ROLES, paragraph
 from contextui.tui.themes import RoleStyles
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
 _PREVIEW_CHARACTERS = 3_000
 _MAX_MARKDOWN_CHARACTERS = 30_000
 _MAX_CHANGES, _MAX_LINES, _MAX_NOTES = 100, 200, 200
+_MAX_INLINE_VALUE = 39  # A change to a longer value is shown as a diff.
 _CHANGE_SIGNS = {"added": ("+", "success"), "removed": ("-", "error"), "changed": ("~", "warning")}
 _LINE_ROLES = {"+": "success", "-": "error"}
 
@@ -230,12 +230,10 @@ def _contents(space: Workspace, styles: RoleStyles, checkpoint: Checkpoint, *, w
 
 def _field_change(styles: RoleStyles, change: FieldChange) -> Iterator[RenderableType]:
     sides = [text for text in (change.before, change.after) if text is not None]
-    if change.field not in ("body", "description") and all(len(text) < 40 and "\n" not in text for text in sides):
-        before = [] if change.before is None else [(change.before, "error")]
-        after = [] if change.after is None else [(change.after, "success")]
-        between = [(" → ", "muted")] if before and after else []
-        label = f"  {'-' if not after else '+' if not before else ' '} {change.label}: "
-        yield paragraph(styles, (label, "muted"), *before, *between, *after)
+    if change.field not in ("body", "description") and all(
+        len(text) <= _MAX_INLINE_VALUE and "\n" not in text for text in sides
+    ):
+        yield _short_change(styles, change)
         return
     if change.field != "body":
         yield paragraph(styles, (f"    {change.label}:", "muted"))
@@ -247,6 +245,16 @@ def _field_change(styles: RoleStyles, change: FieldChange) -> Iterator[Renderabl
         role = _LINE_ROLES.get(sign, "muted")
         grid.add_row(paragraph(styles, (f"  {sign} ", role)), paragraph(styles, (text[:_PREVIEW_CHARACTERS], role)))
     yield grid
+
+
+def _short_change(styles: RoleStyles, change: FieldChange) -> Text:
+    """Return a change to a short value as one line: `label: before → after`."""
+    if change.after is None:
+        return paragraph(styles, (f"  - {change.label}: ", "muted"), (change.before or "", "error"))
+    after = (change.after, "success")
+    if change.before is None:
+        return paragraph(styles, (f"  + {change.label}: ", "muted"), after)
+    return paragraph(styles, (f"    {change.label}: ", "muted"), (change.before, "error"), (" → ", "muted"), after)
 
 
 def _diff_grid(margin: int) -> Table:

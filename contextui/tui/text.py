@@ -1,4 +1,7 @@
-"""Rows and paragraphs that show users' text safely: never parsed as markup, and without control characters."""
+"""What the app draws with: cells, rows, paragraphs, and the icons of kinds and states.
+
+Users' text that goes through these is safe to show: it is never parsed as markup, and has no control characters.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,6 +13,7 @@ from rich.text import Text
 from textual.content import Content
 from textual.strip import Strip
 
+from contextui.model.items import Issue, Item, Note, Thread
 from contextui.text import visible, visible_line
 from contextui.tui.themes import RoleStyles
 
@@ -28,6 +32,27 @@ class Cell(NamedTuple):
 REST = -1
 Row = Sequence[Cell]
 
+KIND_ROLES = {
+    "decision": "primary",
+    "fact": "secondary",
+    "command": "secondary",
+    "config": "secondary",
+    "error": "error",
+    "reminder": "warning",
+    "progress": "success",
+}
+# Each state has an icon, so that none is shown by colour alone.
+_STATUSES = {
+    "in_progress": Cell("→ ", "primary"),
+    "blocked": Cell("⊘ ", "error"),
+    "closed": Cell("✓ ", "success"),
+    "completed": Cell("✓ ", "success"),
+    "cancelled": Cell("✗ ", "muted"),
+    "deferred": Cell("◷ ", "muted"),
+}
+_PRIORITIES = {"critical": Cell("!!", "error bold"), "high": Cell("! ", "warning bold")}
+_MAX_KEY_LENGTH = 24  # A longer key is left out of a search result's row.
+
 
 def fit_width(text: str, width: int) -> str:
     """Return the text padded, or cut with an ellipsis, to exactly `width` terminal cells."""
@@ -45,7 +70,7 @@ def render_row(row: Row, width: int, styles: RoleStyles, matches: re.Pattern[str
     for cell, taken in zip(cells, widths, strict=True):
         text, style = fit_width(cell.text, rest if taken == REST else taken), styles[cell.role]
         parts = matches.split(text) if matches and cell.width is not None else [text]
-        segments += [Segment(part, style + styles["match"] if odd % 2 else style) for odd, part in enumerate(parts)]
+        segments += [Segment(part, style + styles["match"] if index % 2 else style) for index, part in enumerate(parts)]
     return Strip(segments).adjust_cell_length(width)
 
 
@@ -68,7 +93,53 @@ def title(text: str) -> Content:
 def restore_controls(edited: str, original: str) -> str:
     """Turn the symbols that stood for control characters in a form's field back into those characters."""
     for character in set(original) - {"\r"}:
-        sign = visible(character)
-        if sign != character and sign not in original:
-            edited = edited.replace(sign, character)
+        symbol = visible(character)
+        if symbol != character and symbol not in original:
+            edited = edited.replace(symbol, character)
     return edited
+
+
+def status_icon(status: str) -> Cell:
+    return _STATUSES.get(status, Cell("○ ", "muted"))
+
+
+def priority_icon(priority: str) -> Cell:
+    return _PRIORITIES.get(priority, Cell("  " if priority == "normal" else "↓ ", "muted"))
+
+
+def is_inactive(note: Note) -> bool:
+    """Return whether a note is deleted, superseded, expired, or on an abandoned context branch."""
+    return bool(note.deleted or note.superseded_by or note.expired or note.abandoned)
+
+
+def checkbox(is_on: bool) -> Cell:
+    return Cell("[x] ", "success") if is_on else Cell("[ ] ", "muted")
+
+
+def note_icon(note: Note) -> Cell:
+    if is_inactive(note):
+        return Cell("✗ ", "muted")
+    if note.drifted:
+        return Cell("≠ ", "warning bold")
+    return Cell("◆ ", "accent") if note.pinned else priority_icon(note.priority)
+
+
+def progress_bar(done: int, total: int, needs: int = 0) -> Row:
+    """Return a five-cell bar and a count. The bar is left out of rows narrower than `needs`."""
+    filled = 5 * done // total if total else 0
+    bar = [Cell(" " + "▰" * filled, "success", needs=needs), Cell("▱" * (5 - filled), "faint", needs=needs)]
+    return [*bar, Cell(f" {done}/{total}", "muted")]
+
+
+def record_row(item: Item) -> Row:
+    """Return the row for a record in a list that mixes types, such as search results."""
+    kind = item.kind if isinstance(item, Note) else item.record
+    state = item.status if isinstance(item, Issue) else item.state if isinstance(item, Thread) else ""
+    key = item.key if isinstance(item, Note) else None
+    return [
+        Cell(kind, KIND_ROLES.get(kind, "muted"), 11),
+        Cell("≠ " if isinstance(item, Note) and item.drifted else "", "warning bold"),
+        Cell(f"{key}  " if key and len(key) <= _MAX_KEY_LENGTH else "", "bold"),
+        Cell(item.title, "muted" if state == "closed" else "plain", REST),
+        Cell(f" {item.id}", "muted"),
+    ]

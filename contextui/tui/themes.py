@@ -74,12 +74,14 @@ class RoleStyles:
             self._styles |= dict.fromkeys(("muted", "faint"), Style(dim=True))
             self._styles |= {"cursor": Style(reverse=True, color="default", dim=False), "resting": Style(bold=True)}
             return
-        ink, paper, tint = (Color.parse(variables[name]) for name in ("foreground", "background", "primary"))
+        foreground, background, primary = (
+            Color.parse(variables[name]) for name in ("foreground", "background", "primary")
+        )
         self._styles |= {
-            "muted": Style(color=ink.blend(paper, 0.31, 1).rich_color),
-            "faint": Style(color=ink.blend(paper, 0.6, 1).rich_color),
-            "cursor": Style(bgcolor=paper.blend(tint, 0.24 if theme.dark else 0.16, 1).rich_color),
-            "resting": Style(bgcolor=paper.blend(ink, 0.07, 1).rich_color),
+            "muted": Style(color=foreground.blend(background, 0.31, 1).rich_color),
+            "faint": Style(color=foreground.blend(background, 0.6, 1).rich_color),
+            "cursor": Style(bgcolor=background.blend(primary, 0.24 if theme.dark else 0.16, 1).rich_color),
+            "resting": Style(bgcolor=background.blend(foreground, 0.07, 1).rich_color),
         }
 
     def __getitem__(self, role: str) -> Style:

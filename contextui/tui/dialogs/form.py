@@ -11,7 +11,6 @@ from contextui.actions import records
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.text import visible, visible_line
-from contextui.tui import terminal
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.dialogs import palette
 from contextui.tui.dialogs.picker import Dialog, confirm
@@ -122,7 +121,7 @@ class Form(Dialog, Generic[T]):
     def do_form_editor(self) -> None:
         if self._long is None:
             raise Unavailable("This form has no long text to write.")
-        if (edited := terminal.edit(self.app, self._long.text)) is not None:
+        if (edited := self.app.edit_text(self._long.text)) is not None:
             self._long.text = visible(edited.removesuffix("\n"))
 
     def do_submit(self) -> None:

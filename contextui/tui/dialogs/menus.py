@@ -35,7 +35,7 @@ def pick_session(app: BaseApp) -> None:
             Form("Session", fields, lambda space, given: sessions.update(space, session.uid, **given.changed))
         )
 
-    def writing(work: Callable[[Workspace, str], object], session: Session) -> Callable[[], None]:
+    def on_session(work: Callable[[Workspace, str], object], session: Session) -> Callable[[], None]:
         return partial(app.write, lambda space: work(space, session.uid))
 
     options = [option("Start a session…", start)]
@@ -43,13 +43,13 @@ def pick_session(app: BaseApp) -> None:
         if session.current:
             options[1:1] = [
                 option(f"Pause {session.name}", partial(app.write, sessions.pause)),
-                option(f"End {session.name}", writing(sessions.end, session)),
+                option(f"End {session.name}", on_session(sessions.end, session)),
                 option(f"Rename {session.name}…", partial(rename, session)),
-                option(f"Delete {session.name}", writing(sessions.delete, session), "its notes stay"),
+                option(f"Delete {session.name}", on_session(sessions.delete, session), "its notes stay"),
             ]
         else:
             detail = f"{session.status} · {age(session.updated_at, app.space.now())}"
-            options.append(option(f"Switch to {session.name}", writing(sessions.switch, session), detail))
+            options.append(option(f"Switch to {session.name}", on_session(sessions.switch, session), detail))
     pick(app, "Sessions", options)
 
 
@@ -61,7 +61,7 @@ def pick_branch(app: BaseApp, show_notes: Callable[[str], object]) -> None:
         app.push_screen(Form("New context branch", fields, lambda space, given: branches.start_branch(space, **given)))
 
     def abandon(uid: str) -> None:
-        field = Field("reason", hint="why it failed; briefings tell of it")
+        field = Field("reason", hint="why it failed; briefings mention it")
         app.push_screen(Form("Abandon", [field], lambda space, given: branches.abandon(space, uid, given["reason"])))
 
     options = [] if branches.current(app.space) else [option("Start a context branch…", start)]

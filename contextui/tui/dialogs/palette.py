@@ -12,9 +12,8 @@ from contextui.model.items import Item
 from contextui.text import fold
 from contextui.tui.base_app import BaseApp, View
 from contextui.tui.dialogs.picker import Option, Picker, filter_options, option
-from contextui.tui.icons import record_row
 from contextui.tui.keymap import EVERYWHERE, Action
-from contextui.tui.text import REST, Cell
+from contextui.tui.text import REST, Cell, record_row
 
 _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
 _COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
@@ -27,6 +26,7 @@ _FILTERS = (
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 _MAX_HITS = 30
 Chosen = Callable[[Item], object]
+"""What to do with the record that the user picks."""
 
 
 def show_help(app: BaseApp, view: View) -> None:
@@ -34,7 +34,7 @@ def show_help(app: BaseApp, view: View) -> None:
     sections: dict[str, list[Option]] = {"Here": [], "Everywhere": [], "Marking": [], "Moving": []}
     for action in app.available(view):
         keys = Cell(app.keymap.label(action.id, all_keys=True), "bold primary", 17)
-        sections[_SECTIONS.get(action.area, "Here")].append(_option(app, view, action, keys, action.description))
+        sections[_SECTIONS.get(action.area, "Here")].append(_action_option(app, view, action, keys))
     if app.handler("filter", view):
         sections["Filters"] = _GRAMMAR
     options = [
@@ -49,7 +49,7 @@ def show_help(app: BaseApp, view: View) -> None:
 
 def show_grammar(app: BaseApp) -> None:
     """Open a summary of the filter syntax."""
-    lines = [*_GRAMMAR, Option([], None), option("Go on typing", lambda: None)]
+    lines = [*_GRAMMAR, Option([], None), option("Continue typing", lambda: None)]
     app.push_screen(Picker("Filters", lambda _: lines, hint=None, height=len(lines)))
 
 
@@ -57,17 +57,7 @@ def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> No
     """Open the command palette for a view. With `finds_records`, it also lists the records that match."""
     actions = sorted(app.available(view), key=lambda action: action.area == "app")
     options = [
-        _named(
-            action,
-            _option(
-                app,
-                view,
-                action,
-                Cell(f"{action.area}:", "muted", 13, needs=64),
-                action.description,
-                app.keymap.label(action.id),
-            ),
-        )
+        _palette_option(app, view, action)
         for action in actions
         if action.area not in ("move", "mark") and action.id != "palette"
     ]
@@ -85,17 +75,20 @@ def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> No
         app.push_screen(Picker("Run an action", source, height=len(options)))
 
 
-def _named(action: Action, one: Option) -> Option:
-    """Add the action's id and command name as a last cell, which is searched but not shown."""
+def _palette_option(app: BaseApp, view: View, action: Action) -> Option:
+    """Return an action's row in the palette. Its last cell has other names for it, which are searched but not shown."""
+    area = Cell(f"{action.area}:", "muted", 13, needs=64)
+    shown = _action_option(app, view, action, area, app.keymap.label(action.id))
     names = f"{action.id} {action.id.replace('_', '-')} {_COMMANDS.get(action.id, '')}"
-    return one._replace(cells=[*one.cells, Cell(names, "plain")])
+    return shown._replace(cells=[*shown.cells, Cell(names, "plain")])
 
 
-def _option(app: BaseApp, view: View, action: Action, first: Cell, description: str, key: str = "") -> Option:
+def _action_option(app: BaseApp, view: View, action: Action, first: Cell, key: str = "") -> Option:
     role = "plain"
     with suppress(StoreError):
         role = "faint" if action.id in view.unavailable() else role
-    return Option([first, Cell(description, role, REST), Cell(f" {key}", "bold primary")], app.handler(action.id, view))
+    cells = [first, Cell(action.description, role, REST), Cell(f" {key}", "bold primary")]
+    return Option(cells, app.handler(action.id, view))
 
 
 def _word_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option]:
@@ -104,7 +97,7 @@ def _word_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool =
         app.space, text, limit=_MAX_HITS, mode="words", all_projects=everywhere, has_indexer=True, count_read=False
     )
     app.space.notices.take()
-    return _options(results, chosen)
+    return _result_options(results, chosen)
 
 
 def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option] | None:
@@ -116,7 +109,7 @@ def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: boo
         space.store.close()
     for notice in space.notices.take():
         app.call_from_thread(app.show_message, notice, "warning")
-    return None if results.mode == "words" else _options(results, chosen)
+    return None if results.mode == "words" else _result_options(results, chosen)
 
 
 def find_record(app: BaseApp, heading: str, chosen: Chosen, *, within: str = "", first: Sequence[Option] = ()) -> None:
@@ -143,11 +136,11 @@ def _find(
     app.push_screen(Picker(heading, source, hint=hint, slow_source=slow_source))
 
 
-def _options(results: Results, chosen: Chosen) -> list[Option]:
-    return [option for hit in results.hits for option in _rows(hit, chosen)]
+def _result_options(results: Results, chosen: Chosen) -> list[Option]:
+    return [option for hit in results.hits for option in _hit_options(hit, chosen)]
 
 
-def _rows(hit: Hit, chosen: Chosen) -> list[Option]:
+def _hit_options(hit: Hit, chosen: Chosen) -> list[Option]:
     remarks = [f"in {hit.project}"] if hit.project else []
     remarks += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
     remarks += [hit.passage] if hit.passage and hit.item.title not in hit.passage else []

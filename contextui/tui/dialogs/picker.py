@@ -17,7 +17,7 @@ from contextui.tui.widgets.bars import KeyBar, Notice
 from contextui.tui.widgets.fields import LineInput
 from contextui.tui.widgets.rows import RowList
 
-_PAUSE_SECONDS = 0.12
+_PAUSE_SECONDS = 0.12  # How long typing must pause before a slow source runs.
 _MAX_HEIGHT = 30
 
 
@@ -55,7 +55,7 @@ def option(label: str, run: Callable[[], object], detail: str = "") -> Option:
 
 
 def filter_options(options: Sequence[Option], typed: str) -> list[Option]:
-    """Return the options that contain every typed word. Those with a word that starts with the first lead."""
+    """Return the options that contain every typed word. Those where the first word starts a word come first."""
     words = fold(typed).split()
     if not words:
         return list(options)
@@ -201,9 +201,8 @@ class Picker(Dialog):
         await asyncio.sleep(_PAUSE_SECONDS)
         with self.app.showing_errors():
             better = await asyncio.to_thread(source, typed)
-            if (
-                better is not None and typed == self._input.value and not self._has_moved
-            ):  # Do not replace a list that is in use.
+            # Do not replace a list that the user is moving through.
+            if better is not None and typed == self._input.value and not self._has_moved:
                 self._show_options(better)
 
     def _show_options(self, options: list[Option]) -> None:
@@ -212,15 +211,15 @@ class Picker(Dialog):
         self.rows.go(0)
         self._step(0, 1)
 
-    def _step(self, distance: int, onwards: int) -> None:
-        """Move by `distance`, then to the nearest option that can be chosen, preferring the direction `onwards`."""
+    def _step(self, distance: int, direction: int) -> None:
+        """Move by `distance`, then to the nearest option that can be chosen, preferring `direction` (1 or -1)."""
         self._refill()
         self._has_moved |= distance != 0
         self.rows.go(self.rows.cursor.index + distance)
         here = self.rows.cursor.index
         runnable = [index for index, one in enumerate(self.options) if one.run]
         if runnable:
-            nearest = min(runnable, key=lambda index: ((index - here) * onwards < 0, abs(index - here)))
+            nearest = min(runnable, key=lambda index: ((index - here) * direction < 0, abs(index - here)))
             self.rows.go(nearest)
             if hover := self.options[nearest].hover:
                 hover()

@@ -13,6 +13,14 @@ from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.widgets.fields import Field
 
 Then = Callable[[Item], object]
+"""What to do with the record once the form has saved it."""
+
+
+def _hint(help: str) -> str:
+    """Turn a field's help into a placeholder. A remark in brackets is dropped, since it would not fit."""
+    text = help.partition(" (")[0].rstrip(".")
+    return text[0].lower() + text[1:]
+
 
 REMAINING = Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True)
 _BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: src/app.py:12"
@@ -27,12 +35,7 @@ _FIELDS = {
         _TAGS,
         _PRIORITY,
         *(
-            Field(
-                field.name,
-                label=field.label,
-                hint=field.help[0].lower() + field.help[1:].rstrip("."),
-                options=list(field.choices),
-            )
+            Field(field.name, label=field.label, hint=_hint(field.help), options=list(field.choices))
             for field in EDITABLE["note"].values()
             if not field.advanced and field.name not in _NOTE_FIELDS_SET_ELSEWHERE
         ),

@@ -11,15 +11,14 @@ from contextui.model import documents, filters
 from contextui.model.items import Item
 from contextui.model.vocabulary import PRIORITIES
 from contextui.text import counted, quoted, shorten
-from contextui.tui import terminal
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.keymap import ACTIONS
 from contextui.tui.text import Row, match_pattern, title
 from contextui.tui.widgets.rows import MarkableList
 
 T = TypeVar("T", bound=Item)
-_READ_AHEAD = 15
-_NEED_NO_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_threads", "prune")
+_READ_AHEAD = 15  # Rows above and below the view that are loaded with it.
+_ACTIONS_WITHOUT_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_threads", "prune")
 
 
 class Pane(MarkableList, Generic[T]):
@@ -37,7 +36,7 @@ class Pane(MarkableList, Generic[T]):
         super().__init__(id=self.NAME, empty=self.EMPTY)
         self.filter = ""
         self.is_stale = True
-        self.is_named = True
+        self.shows_name = True
         """Whether the pane's name is in its border. Otherwise it is in the tabs."""
         self._failure = self._title = self._subtitle = self._matched = ""
         self._summary: list[str] = []
@@ -73,7 +72,10 @@ class Pane(MarkableList, Generic[T]):
         """Return the ids of the actions to dim."""
         if self.cursor.key:
             return []
-        return ["open", *(name for name in ACTIONS if hasattr(self, f"do_{name}") and name not in _NEED_NO_RECORD)]
+        return [
+            "open",
+            *(name for name in ACTIONS if hasattr(self, f"do_{name}") and name not in _ACTIONS_WITHOUT_RECORD),
+        ]
 
     def reload(self) -> None:
         self._items, self._unfiltered_count, self.is_stale = {}, None, False
@@ -164,7 +166,7 @@ class Pane(MarkableList, Generic[T]):
         self.update_border()
 
     def update_border(self) -> None:
-        heading = "  ".join(filter(None, (self.heading if self.is_named else "", self._matched)))
+        heading = "  ".join(filter(None, (self.heading if self.shows_name else "", self._matched)))
         marked = f"● {len(self.marks):,} marked" if self.marks else ""
         subtitle = " · ".join(filter(None, (marked, *self._summary)))
         if (heading, subtitle) != (self._title, self._subtitle):  # Setting a title repaints the pane.
@@ -180,7 +182,7 @@ class Pane(MarkableList, Generic[T]):
         from contextui.tui.dialogs import record_forms
 
         item = self.current()
-        text = terminal.edit(self.app, documents.editable_text(item))
+        text = self.app.edit_text(documents.editable_text(item))
         values = {} if text is None else documents.edited_values(item, text)
         if not values:
             raise Unavailable("The text is unchanged or empty, so nothing was saved.")
@@ -207,7 +209,7 @@ class Pane(MarkableList, Generic[T]):
         item = self.current()
         picker.confirm(
             self.app,
-            "Erase for good? This cannot be undone",
+            "Erase permanently? This cannot be undone",
             "No, keep it",
             "Yes, erase it from history and backups too",
             lambda: self.app.write(lambda space: records.purge(space, item.uid)),
@@ -216,12 +218,12 @@ class Pane(MarkableList, Generic[T]):
 
     def do_copy(self) -> None:
         ids = " ".join(item.id for item in self.targets())
-        terminal.copy(self.app, ids, quoted(ids))
+        self.app.copy_text(ids, quoted(ids))
 
     def do_copy_markdown(self) -> None:
         items = self.targets()
         text = "\n".join(map(documents.markdown, items))
-        terminal.copy(self.app, text, f"{counted(len(items), items[0].record)} as Markdown")
+        self.app.copy_text(text, f"{counted(len(items), items[0].record)} as Markdown")
 
     def do_history(self) -> None:
         from contextui.tui.screens.activity import HistoryScreen
@@ -236,7 +238,7 @@ class Pane(MarkableList, Generic[T]):
 
         links = records.links(self.app.space, self.current())
         if not links:
-            raise Unavailable("This is linked to nothing.")
+            raise Unavailable("This has no links.")
         options = [picker.option(f"{link.label}: {link.title}", partial(go, link.id), link.id) for link in links]
         picker.pick(self.app, "Go to", options)
 

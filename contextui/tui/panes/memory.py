@@ -9,9 +9,8 @@ from contextui.clock import age, rough_duration, to_moment
 from contextui.model.items import Checkpoint, Item, Note, Thread
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
-from contextui.tui.icons import KIND_ROLES, is_inactive, note_icon
 from contextui.tui.panes.base import Pane
-from contextui.tui.text import REST, Cell, Row
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, note_icon
 
 
 class MemoryPane(Pane[Note]):
@@ -135,17 +134,17 @@ class ThreadsPane(Pane[Thread]):
 
     def subtitle(self) -> str:
         counts = threads.counts(self.app.space)
-        decayed = sum(counts[state] for state in threads.DECAYED)
-        return "all" if self._shows_all else f"+{decayed} stale" if decayed else ""
+        stale = sum(counts[state] for state in threads.DECAYED)
+        return "all" if self._shows_all else f"+{stale} stale" if stale else ""
 
     def cells(self, item: Thread) -> Row:
         now = self.app.space.now()
-        sign = Cell("◷ ", "secondary") if item.kind == "watch" else Cell("? ", "warning")
+        icon = Cell("◷ ", "secondary") if item.kind == "watch" else Cell("? ", "warning")
         if item.state != "live":
-            sign = Cell("✓ ", "success") if item.state == "closed" else sign._replace(role="muted")
-            return [sign, Cell(item.title, "muted", REST), Cell(f" {item.state}", "muted")]
+            icon = Cell("✓ ", "success") if item.state == "closed" else icon._replace(role="muted")
+            return [icon, Cell(item.title, "muted", REST), Cell(f" {item.state}", "muted")]
         left = item.expires_at and f"{rough_duration(to_moment(item.expires_at) - now)} left"
-        return [sign, Cell(item.title, "plain", REST), Cell(f" {left or age(item.touched_at, now)}", "muted")]
+        return [icon, Cell(item.title, "plain", REST), Cell(f" {left or age(item.touched_at, now)}", "muted")]
 
     def filter_for(self, item: Item) -> str:
         assert isinstance(item, Thread)

@@ -7,11 +7,11 @@ from contextui.actions import issues, live, plans
 from contextui.actions.plans import Node
 from contextui.actions.workspace import Workspace
 from contextui.model.items import Issue
-from contextui.tui.icons import progress_bar, status_icon
 from contextui.tui.panes.work import WorkPane
-from contextui.tui.text import REST, Cell, Row
+from contextui.tui.text import REST, Cell, Row, progress_bar, status_icon
 
-_FOR_ISSUES = ["claim", "clone", "link", "priority", "reparent", "move_up", "move_down", "move_left", "move_right"]
+_ISSUE_ACTIONS = ["claim", "clone", "link", "priority", "reparent", "move_up", "move_down", "move_left", "move_right"]
+_MAX_INDENT = 8
 
 
 class _Place(NamedTuple):
@@ -58,7 +58,7 @@ class PlansPane(WorkPane):
             unclosed = plans.roots(space, closed=False)
             self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(plans.closed_epics(space))
             self._next = {leaf.uid for root in unclosed if (leaf := root.next_leaf())}
-        self._read(uid for uid in self._roots if self._unfolded.get(uid))
+        self._load_trees(uid for uid in self._roots if self._unfolded.get(uid))
         self._matching = None
         if filter:
             self.prepare_filter()
@@ -66,7 +66,9 @@ class PlansPane(WorkPane):
         return self._flatten()
 
     def prepare_filter(self) -> None:
-        self._root_of = self._root_of or {n.uid: root.uid for root in self._read(self._roots) for n in root.walk()}
+        self._root_of = self._root_of or {
+            n.uid: root.uid for root in self._load_trees(self._roots) for n in root.walk()
+        }
         self.app.filter_cache.prepare("plan", "issue")
 
     def count(self, space: Workspace, filter: str) -> int:
@@ -79,7 +81,7 @@ class PlansPane(WorkPane):
 
     def unavailable(self) -> list[str]:
         place = self._places.get(self.cursor.key or "")
-        return _FOR_ISSUES if place and place.node.record == "plan" else super().unavailable()
+        return _ISSUE_ACTIONS if place and place.node.record == "plan" else super().unavailable()
 
     def contains(self, uid: str) -> bool:
         """Return whether a record is in any of the trees."""
@@ -94,17 +96,9 @@ class PlansPane(WorkPane):
 
     def row(self, key: str) -> Row:
         node, depth, _, is_open = self._place(key)
-        is_over = node.complete or node.status == "cancelled"
         is_context = self._matching is not None and key not in self._matching
-        fold = Cell(("▾ " if is_open else "▸ ") if node.children else "  ", "muted")
-        sign = status_icon("closed" if node.complete and node.status != "cancelled" else node.status)
-        role = "muted" if is_over or is_context else "plain" if depth else "bold"
-        cells = [Cell("  " * min(depth, 8)), fold]
-        if not node.children:
-            cells[1] = sign
-        elif sign != status_icon("open"):
-            cells.append(sign)
-        cells.append(Cell(node.title, role, REST))
+        role = "muted" if _is_finished(node) or is_context else "plain" if depth else "bold"
+        cells = [Cell("  " * min(depth, _MAX_INDENT)), *_node_icons(node, is_open), Cell(node.title, role, REST)]
         if node.claimed_by:
             cells.append(Cell(f" {node.claimed_by[:14]}", "primary", needs=40))
         elif key in self._next and depth:
@@ -171,11 +165,11 @@ class PlansPane(WorkPane):
 
     def _place(self, key: str) -> _Place:
         if key not in self._places:
-            for root in self._read(uid for uid in [key, *super().nearby_uids(key)] if uid not in self._places):
+            for root in self._load_trees(uid for uid in [key, *super().nearby_uids(key)] if uid not in self._places):
                 self._places[root.uid] = next(self._visible(root, 0, None))
         return self._places[key]
 
-    def _read(self, uids: Iterable[str]) -> list[Node]:
+    def _load_trees(self, uids: Iterable[str]) -> list[Node]:
         """Return the trees of these roots, loading those that are not loaded yet."""
         uids = list(uids)
         self._roots |= {
@@ -186,7 +180,7 @@ class PlansPane(WorkPane):
     def _path_to(self, uid: str) -> list[Node] | None:
         """Return a node's ancestors, or None if no tree has it. The loaded trees are searched first."""
         for uids in ([key for key, root in self._roots.items() if root], self._roots):
-            for root in self._read(uids):
+            for root in self._load_trees(uids):
                 if (path := _ancestors(root, uid)) is not None:
                     return path
         return None
@@ -194,12 +188,25 @@ class PlansPane(WorkPane):
     def _visible(self, node: Node, depth: int, parent: str | None) -> Iterator[_Place]:
         """Yield the nodes that are unfolded or, with a filter, the matches and their ancestors."""
         # A fold is decided when the node is first seen, so that finishing its last step does not close it.
-        is_open = self._unfolded.setdefault(node.uid, not node.complete and node.status != "cancelled")
+        is_open = self._unfolded.setdefault(node.uid, not _is_finished(node))
         children = node.children if is_open or self._matching is not None else []
         below = [place for child in children for place in self._visible(child, depth + 1, node.uid)]
         if self._matching is None or below or node.uid in self._matching:
             yield _Place(node, depth, parent, bool(below))
             yield from below
+
+
+def _is_finished(node: Node) -> bool:
+    return node.complete or node.status == "cancelled"
+
+
+def _node_icons(node: Node, is_open: bool) -> list[Cell]:
+    """Return a leaf's status icon, or a parent's fold arrow followed by its status icon unless it is simply open."""
+    icon = status_icon("closed" if node.complete and node.status != "cancelled" else node.status)
+    if not node.children:
+        return [icon]
+    arrow = Cell("▾ " if is_open else "▸ ", "muted")
+    return [arrow] if icon == status_icon("open") else [arrow, icon]
 
 
 def _ancestors(node: Node, uid: str) -> list[Node] | None:

@@ -1,14 +1,13 @@
 """The line at the top of the main screen, and the git and sync checks that feed it."""
 
 import asyncio
-from contextlib import closing, suppress
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from contextui.actions import claims, live, workspace
 from contextui.clock import age, parse_duration
 from contextui.errors import ContextuiError
-from contextui.paths import REMOTES_FILE
 from contextui.text import counted, shorten
 from contextui.tui.base_app import BaseApp, Unavailable, in_daemon_thread, in_thread
 from contextui.tui.text import REST, Cell
@@ -17,7 +16,8 @@ from contextui.tui.widgets.bars import Line
 if TYPE_CHECKING:
     from contextui.actions.sync import Standing, Synced
 
-_GIT_SECONDS = 5
+_CHECK_SECONDS = 5
+_FIRST_CHECK_SECONDS = 0.5  # Running git at once would delay the first keys.
 
 
 class GitWatch:
@@ -67,7 +67,7 @@ class SyncRunner:
             raise Unavailable("This project has no remote. `contextui remote add origin git+origin` adds one.")
         if self._running:
             raise Unavailable("A sync is under way.")
-        self._start(exchanges=True, is_asked=True)
+        self._start(exchange=True, report=True)
 
     def sync_if_due(self) -> None:
         """Renew claims. If a sync is due, run it or, with automatic sync off, only ask how far behind we are."""
@@ -76,7 +76,7 @@ class SyncRunner:
             self._app.run_worker(self._renew())
         is_due = space.now() - self._tried_at >= parse_duration(space.settings["sync.every"])
         if is_due and not self._running and self._remotes():
-            self._start(exchanges=space.settings["sync.automatic"], is_asked=False)
+            self._start(exchange=space.settings["sync.automatic"], report=False)
 
     def _remotes(self) -> "list[Standing]":
         from contextui.actions import sync
@@ -85,33 +85,24 @@ class SyncRunner:
 
     async def _renew(self) -> None:
         space = self._app.space.fresh()
-
-        def renew() -> None:
-            with closing(space.store):
-                workspace.renew_claims(space)
-
-        await in_daemon_thread(renew)
+        await in_daemon_thread(space, workspace.renew_claims)
         if notices := space.notices.take():
             self._app.show_message(" ".join(notices), "warning")
 
-    def _start(self, *, exchanges: bool, is_asked: bool) -> None:
+    def _start(self, *, exchange: bool, report: bool) -> None:
+        """Contact the remotes. Without `exchange`, only count what they have. With `report`, show the outcome."""
         self._tried_at = self._app.space.now()
-        self._running = asyncio.create_task(self._run(exchanges=exchanges, is_asked=is_asked))
+        self._running = asyncio.create_task(self._run(exchange=exchange, report=report))
         self._app.reload()
 
-    async def _run(self, *, exchanges: bool, is_asked: bool) -> None:
+    async def _run(self, *, exchange: bool, report: bool) -> None:
         from contextui.actions import sync
 
         space = self._app.space.fresh()
-
-        def contact() -> "tuple[list[Synced], list[str]]":
-            with closing(space.store):
-                return sync.contact_each(space, exchange=exchanges)
-
-        synced, failures = await in_daemon_thread(contact)
+        synced, failures = await in_daemon_thread(space, partial(sync.contact_each, exchange=exchange))
         self._running, self._has_failed = None, bool(failures)
         self._app.reload()
-        if is_asked:
+        if report:
             sentences = [*failures, *workspace.take_lost_claims(space), *map(_describe, synced), *space.notices.take()]
             self._app.show_message(" ".join(sentences), "error" if failures else "success")
 
@@ -132,16 +123,11 @@ class TopBar(Line):
     def sync_runner(self) -> SyncRunner:
         return SyncRunner(self.app)
 
-    @property
-    def _has_remotes(self) -> bool:
-        """Whether any project has a remote. Until one has, the sync code is not imported."""
-        return (self.app.space.store.home / REMOTES_FILE).exists()
-
     def on_mount(self) -> None:
-        self.set_timer(0.5, self._sync_if_due)
-        self.set_interval(_GIT_SECONDS, self._sync_if_due)
-        self.set_interval(_GIT_SECONDS, self.git.check)
-        self.set_timer(0.5, self.git.check)  # Running git at once would delay the first keys.
+        self.set_timer(_FIRST_CHECK_SECONDS, self._sync_if_due)
+        self.set_interval(_CHECK_SECONDS, self._sync_if_due)
+        self.set_interval(_CHECK_SECONDS, self.git.check)
+        self.set_timer(_FIRST_CHECK_SECONDS, self.git.check)
 
     def reload(self) -> None:
         space = self.app.space
@@ -156,7 +142,8 @@ class TopBar(Line):
         if conflicts:
             cells.append(Cell(f"  ! {counted(conflicts, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
         cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
-        cells += self.sync_runner.cells() if self._has_remotes else []
+        if live.any_remotes(space):
+            cells += self.sync_runner.cells()
         if unseen:
             total = unseen.total()
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
@@ -167,5 +154,5 @@ class TopBar(Line):
 
     def _sync_if_due(self) -> None:
         with suppress(ContextuiError):
-            if self._has_remotes:
+            if live.any_remotes(self.app.space):
                 self.sync_runner.sync_if_due()

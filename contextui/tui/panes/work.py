@@ -10,9 +10,8 @@ from contextui.clock import local_time
 from contextui.model.items import Issue, Item, Plan
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_STATUSES, PLAN_STATUSES
 from contextui.tui.base_app import Unavailable
-from contextui.tui.icons import priority_icon, status_icon
 from contextui.tui.panes.base import Pane
-from contextui.tui.text import REST, Cell, Row, render_row
+from contextui.tui.text import REST, Cell, Row, priority_icon, render_row, status_icon
 from contextui.tui.widgets.rows import Cursor
 
 _COLUMN_WIDTH = 26
@@ -190,10 +189,10 @@ class BoardPane(WorkPane):
 
     def cells(self, item: Item) -> Row:
         assert isinstance(item, Issue)
-        is_closed, sign = item.status == "closed", priority_icon(item.priority)
+        is_closed, icon = item.status == "closed", priority_icon(item.priority)
         return [
             *([Cell(item.id, "muted", self._id_width)] if self._id_width else []),
-            *([] if is_closed or item.priority == "normal" else [sign._replace(text=f"{sign.text.strip()} ")]),
+            *([] if is_closed or item.priority == "normal" else [icon._replace(text=f"{icon.text.strip()} ")]),
             Cell(item.title, "muted" if is_closed else "error" if item.type == "bug" else "plain", REST),
         ]
 

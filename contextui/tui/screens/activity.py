@@ -30,7 +30,7 @@ class _OperationsScreen(MasterDetail):
         """Return the changes to show for an operation, and their total number."""
         raise NotImplementedError
 
-    def list(self, operations: Sequence[Operation]) -> None:
+    def _show(self, operations: Sequence[Operation]) -> None:
         self.operations = {operation.uid: operation for operation in operations}
         self.new |= {operation.uid for operation in operations if operation.new}
         self.rows.show([*self.operations])
@@ -79,7 +79,7 @@ class ActivityScreen(_OperationsScreen):
 
     def reload(self) -> None:
         operations = history.log(self.app.space, limit=self._limit).items
-        self.list(operations)
+        self._show(operations)
         news = Cell(f"   ● {len(self.new)} new since you last looked" if self.new else "", "accent")
         self.top_line.show([Cell(" Activity", "bold primary"), news])
         if any(operation.new for operation in operations):
@@ -113,7 +113,7 @@ class HistoryScreen(_OperationsScreen):
     def reload(self) -> None:
         revisions = history.history(self.app.space, self._item.uid)
         self._changes = {revision.operation.uid: revision.change for revision in revisions}
-        self.list([revision.operation for revision in revisions])
+        self._show([revision.operation for revision in revisions])
 
     def changes(self, operation: Operation) -> tuple[Sequence[RecordChange], int]:
         return [self._changes[operation.uid]], 1

@@ -12,15 +12,14 @@ from contextui.actions.workspace import Workspace
 from contextui.clock import age, local_time
 from contextui.model.items import Item, Note
 from contextui.text import counted, quoted
-from contextui.tui import previews, terminal
+from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
-from contextui.tui.icons import KIND_ROLES
 from contextui.tui.screens.master_detail import MasterDetail
-from contextui.tui.text import REST, Cell, Row, paragraph, title
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, paragraph, title
 from contextui.tui.widgets.rows import RowList
 
-_METER = 20
+_METER_WIDTH = 20
 _BUDGET_STEP = 500
 _WHOLE, _LEFT_OUT = "whole", "left out"
 _MAX_NOTES = 100
@@ -65,12 +64,12 @@ class BriefingScreen(MasterDetail):
         for line in composed.runners_up:
             self._add(line, "muted")
         self.rows.show([*self._cells])
-        filled = round(_METER * composed.tokens / composed.budget)
+        filled = round(_METER_WIDTH * composed.tokens / composed.budget)
         self.top_line.show(
             [
                 Cell(f" {self.heading}  ", "bold primary"),
                 Cell("▰" * filled, "success", needs=70),
-                Cell("▱" * (_METER - filled) + " ", "faint", needs=70),
+                Cell("▱" * (_METER_WIDTH - filled) + " ", "faint", needs=70),
                 Cell(f"{composed.tokens:,} of {composed.budget:,} tokens"),
                 Cell(f"   for {quoted(self._subject)}" if self._subject else "", "accent", REST),
             ]
@@ -93,7 +92,7 @@ class BriefingScreen(MasterDetail):
         self.app.write(lambda space: records.edit(space, [note.uid], {"pinned": not note.pinned}))
 
     def do_copy(self) -> None:
-        terminal.copy(self.app, self.composed.text, "the briefing")
+        self.app.copy_text(self.composed.text, "the briefing")
 
     do_copy_markdown = do_copy
 
@@ -129,7 +128,7 @@ class BriefingScreen(MasterDetail):
     def _current(self) -> Item:
         line = self._lines.get(self.rows.cursor.key or "")
         if line is None or line.id is None:
-            raise Unavailable("This row is no record. {down} moves on to one.")
+            raise Unavailable("This row is not a record. {down} moves on to one.")
         return records.find(self.app.space, [line.id])[0]
 
     def _left_out(self) -> str:
@@ -189,7 +188,7 @@ class PastBriefingScreen(BriefingScreen):
         self.do_next_pane()
 
     def do_pin(self) -> None:
-        raise Unavailable("This is the past, which can only be read. {back} leaves it.")
+        raise Unavailable("A past briefing can only be read. {back} leaves it.")
 
     do_undo = do_redo = do_pin
 
@@ -229,7 +228,7 @@ class TimelineScreen(MasterDetail):
         self.app.push_screen(PastBriefingScreen(self._current().commit))
 
     def do_copy(self) -> None:
-        terminal.copy(self.app, self._current().commit, "the commit's hash")
+        self.app.copy_text(self._current().commit, "the commit's hash")
 
     def _load(self, count: int) -> None:
         found = timeline.commit_page(self.app.space, len(self.entries), count)
@@ -261,8 +260,8 @@ class TimelineScreen(MasterDetail):
             return
         yield paragraph(styles, (f"{counted(len(uids), 'note')} saved at this commit", "bold primary"))
         for note in records.load_all(self.app.space, Note, uids[:_MAX_NOTES]):
-            fate = " (superseded)" if note.superseded_by else " (expired)" if note.expired else ""
+            state = " (superseded)" if note.superseded_by else " (expired)" if note.expired else ""
             kind = (f"{note.kind:<9}", KIND_ROLES.get(note.kind, "secondary"))
-            yield paragraph(styles, (f"{note.id} ", "muted"), kind, (note.title + fate, "muted" if fate else "plain"))
+            yield paragraph(styles, (f"{note.id} ", "muted"), kind, (note.title + state, "muted" if state else "plain"))
         if len(uids) > _MAX_NOTES:
             yield paragraph(styles, (f"… and {len(uids) - _MAX_NOTES:,} more", "muted"))

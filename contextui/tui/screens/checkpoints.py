@@ -23,10 +23,9 @@ from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.dialogs.picker import confirm
 from contextui.tui.dialogs.record_forms import REMAINING
-from contextui.tui.icons import KIND_ROLES, checkbox
 from contextui.tui.screens.base import Page
 from contextui.tui.screens.master_detail import Checklist, ReportScreen, TextScreen
-from contextui.tui.text import REST, Cell, Row, paragraph, title
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, checkbox, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import MarkableList, RowList
@@ -42,8 +41,6 @@ _SPLIT_HINTS = [
     ("back", "back"),
     ("help", "help"),
 ]
-
-
 _RESTORE_OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
 _SUMMARY = Field("summary", hint="what was done; drafted if empty")
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from contextui.tui import terminal
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.previews import Document
 from contextui.tui.screens.base import NARROW, Page
@@ -14,7 +13,7 @@ from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.rows import RowList
 from contextui.tui.widgets.text_view import Source, TextView
 
-_NEED_NO_ROW = ("undo", "redo", "why")
+_ACTIONS_WITHOUT_ROW = ("undo", "redo", "why")
 _MAX_ROWS_ABOVE = 8
 
 
@@ -50,7 +49,7 @@ class MasterDetail(Page):
         return [self, self.side]
 
     def unavailable(self) -> Collection[str]:
-        return [] if self.rows.cursor.keys else [name for name, _ in self.HINTS if name not in _NEED_NO_ROW]
+        return [] if self.rows.cursor.keys else [name for name, _ in self.HINTS if name not in _ACTIONS_WITHOUT_ROW]
 
     def clicked(self, *, twice: bool) -> None:
         """Handle a click on the list. By default, a double click opens the row."""
@@ -177,6 +176,6 @@ class ReportScreen(TextScreen):
         self._text = text
 
     def do_copy(self) -> None:
-        terminal.copy(self.app, self._text(), "as Markdown")
+        self.app.copy_text(self._text(), "as Markdown")
 
     do_copy_markdown = do_copy

@@ -14,9 +14,8 @@ from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import record_forms
 from contextui.tui.dialogs.form import Form
-from contextui.tui.icons import KIND_ROLES
 from contextui.tui.screens.master_detail import PairedDetails
-from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, paragraph
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import RowList
 

@@ -20,9 +20,9 @@ from contextui.settings import default_home
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
-from contextui.tui.icons import checkbox
 from contextui.tui.screens.master_detail import Checklist, TextScreen
-from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.text import REST, Cell, Row, checkbox, paragraph
+from contextui.tui.themes import RoleStyles
 from contextui.tui.widgets.rows import RowList
 
 _FACTS = "facts"
@@ -83,23 +83,27 @@ class ConnectScreen(Checklist):
 
     def _changes(self) -> Iterator[RenderableType]:
         styles, plan = self.app.role_styles, self._plan
-        if not (plan and plan.changes):
-            yield paragraph(styles, (f"{plan.outcome if plan else 'Switch on the clients that you use.'}\n", "muted"))
-        for note in plan.warnings if plan else ():
-            yield paragraph(styles, (f"{note}\n", "muted"))
-        for name, changes in groupby(plan.changes if plan else (), lambda change: change.client):
-            yield paragraph(styles, (self._labels[name], "bold"))
-            for change in changes:
-                action = (f"  {change.action:7}", _CHANGE_ROLES[change.action])
-                yield paragraph(
-                    styles, action, (display_path(Path(change.path)), "plain"), (f"  {change.summary}", "muted")
-                )
-                if change.action == "skip":
-                    yield paragraph(styles, (f"{change.advice}\n", "warning"), (change.snippet or "", "plain"))
-            yield Text()
+        if plan:
+            yield from _plan_preview(styles, plan)
+        else:
+            yield paragraph(styles, ("Switch on the clients that you use.\n", "muted"))
         if self._facts:
             listed = "".join(f"  - {fact.body}\n" for fact in self._facts)
             yield paragraph(styles, ("First facts\n", "bold"), (listed, "plain"))
+
+
+def _plan_preview(styles: RoleStyles, plan: InitPlan) -> Iterator[RenderableType]:
+    for sentence in plan.warnings if plan.changes else [plan.outcome, *plan.warnings]:
+        yield paragraph(styles, (f"{sentence}\n", "muted"))
+    for name, changes in groupby(plan.changes, lambda change: change.client):
+        yield paragraph(styles, (plan.titles[name], "bold"))
+        for change in changes:
+            action = (f"  {change.action:7}", _CHANGE_ROLES[change.action])
+            path = (display_path(Path(change.path)), "plain")
+            yield paragraph(styles, action, path, (f"  {change.summary}", "muted"))
+            if change.action == "skip":
+                yield paragraph(styles, (f"{change.advice}\n", "warning"), (change.snippet or "", "plain"))
+        yield Text()
 
 
 class DoctorScreen(TextScreen):
@@ -122,13 +126,8 @@ class DoctorScreen(TextScreen):
         self._has_left.set()
 
     def reload(self) -> None:
-        state = (
-            summarise_findings(self.findings)
-            if self.is_finished
-            else "Repairing…"
-            if self._is_repairing
-            else "Checking…"
-        )
+        activity = "Repairing…" if self._is_repairing else "Checking…"
+        state = summarise_findings(self.findings) if self.is_finished else activity
         self.top_line.show([Cell(" Check the set-up", "bold primary", REST), Cell(f"{state} ", "muted")])
         super().reload()
 

@@ -12,13 +12,12 @@ from contextui.actions import records, status
 from contextui.actions.status import Statistics, Valuable
 from contextui.text import counted
 from contextui.tui.base_app import Unavailable
-from contextui.tui.icons import KIND_ROLES
 from contextui.tui.screens.base import Page
-from contextui.tui.text import REST, Cell, Row, render_row, title
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, render_row, title
 from contextui.tui.widgets.bars import Canvas, KeyBar, Line, Notice
 from contextui.tui.widgets.rows import RowList
 
-_TOP = 30
+_MAX_NOTES = 30
 _TIER_ROLES = {"active": "success", "recent": "primary", "archived": "secondary", "dormant": "muted"}
 _TIER_SPANS = {"active": "< 1h", "recent": "< 1d", "archived": "< 30d", "dormant": "older"}
 
@@ -73,11 +72,11 @@ class StatisticsScreen(Page):
 
     def reload(self) -> None:
         days = 2 * status.DEFAULT_DAYS  # The extra days fill the chart if it is wide enough.
-        found = self.found = status.gather(self.app.space, days=days, top=_TOP)
+        found = self.found = status.gather(self.app.space, days=days, top=_MAX_NOTES)
         self._notes = {note.id: note for note in found.most_valuable}
         self.rows.show([*self._notes])
-        lately = list(found.actions_by_day.values())[-status.DEFAULT_DAYS :]
-        actions = f"{counted(sum(lately), 'action')} in {len(lately)} days"
+        recent = list(found.actions_by_day.values())[-status.DEFAULT_DAYS :]
+        actions = f"{counted(sum(recent), 'action')} in {len(recent)} days"
         self._top_line.show(
             [
                 Cell(" Statistics  ", "bold primary"),

@@ -1,19 +1,20 @@
 """The import screen and the export form."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from rich.console import RenderableType
 
 from contextui.actions import transfer
 from contextui.actions.setup import display_path
-from contextui.actions.transfer import Offer, Report
+from contextui.actions.transfer import Finding, Offer, Report
 from contextui.actions.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
 from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph
+from contextui.tui.themes import RoleStyles
 from contextui.tui.widgets.fields import Field, typed_path
 from contextui.tui.widgets.rows import RowList
 
@@ -140,14 +141,19 @@ class ImportScreen(MasterDetail):
         counts = f"{report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged"
         yield paragraph(styles, (f"{'Would import' if report.dry_run else 'Imported'} {counts}", "bold"))
         yield from (paragraph(styles, (sentence, "warning")) for sentence in offer.notices if report.dry_run)
-        for heading, findings in (("Skipped", report.skipped), ("Mapped", report.mapped)):
-            if findings:
-                yield paragraph(styles, (f"\n{heading}", "bold"))
-            for one in findings:
-                places = zip(one.ids[:_EXAMPLES], one.lines, strict=False)
-                examples = ", ".join(f"{name} (line {line})" if line else name for name, line in places)
-                more = ", …" if one.count > _EXAMPLES else ""
-                yield paragraph(styles, (f"{one.count:,}  {one.reason}\n", "plain"), (f"   {examples}{more}", "muted"))
+        yield from _report_section(styles, "Skipped", report.skipped)
+        yield from _report_section(styles, "Mapped", report.mapped)
+
+
+def _report_section(styles: RoleStyles, heading: str, findings: Sequence[Finding]) -> Iterator[RenderableType]:
+    """Yield a section of an import's report: each reason with its count and a few examples."""
+    if findings:
+        yield paragraph(styles, (f"\n{heading}", "bold"))
+    for finding in findings:
+        places = zip(finding.ids[:_EXAMPLES], finding.lines, strict=False)
+        examples = ", ".join(f"{name} (line {line})" if line else name for name, line in places)
+        more = ", …" if finding.count > _EXAMPLES else ""
+        yield paragraph(styles, (f"{finding.count:,}  {finding.reason}\n", "plain"), (f"   {examples}{more}", "muted"))
 
 
 class ExportForm(Form[None]):

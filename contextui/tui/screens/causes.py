@@ -1,7 +1,9 @@
-"""The graph screen, which shows a note's causes and effects."""
+"""The screens that explain why: the graph of a note's causes and effects, and the records behind some code."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
+from functools import partial
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from rich.console import RenderableType
@@ -9,21 +11,34 @@ from rich.text import Text
 from textual.strip import Strip
 
 from contextui.actions import why
-from contextui.actions.why import Step
+from contextui.actions.why import Entry, Graph, Step, Why
 from contextui.clock import age
 from contextui.errors import NotFound
 from contextui.model.items import Item, Note
-from contextui.text import counted
+from contextui.text import counted, fold
 from contextui.tui import previews
-from contextui.tui.base_app import Unavailable
-from contextui.tui.icons import KIND_ROLES, is_inactive
+from contextui.tui.base_app import BaseApp, Unavailable
+from contextui.tui.dialogs.picker import Option, Picker, option
 from contextui.tui.screens.master_detail import MasterDetail
-from contextui.tui.text import REST, Cell, Row, paragraph, render_row
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, paragraph, render_row
 from contextui.tui.widgets.rows import RowList
 
 _CENTRE = "centre"
-_MAX_DEPTH, _LABEL = 6, 12
-_ALONE = "No note is linked to this one. `contextui save --caused-by REF` states a note's cause."
+_MAX_DEPTH = 6  # Deeper rows are not indented further.
+_LABEL_WIDTH = 12
+_NO_LINKS = "No note is linked to this one. `contextui save --caused-by REF` states a note's cause."
+
+_MAX_FILES, _MAX_COMMITS = 200, 50
+_FILE_AND_LINES = re.compile(r"(.*?)(?:(:[0-9]+(?:-[0-9]+)?)|:)?-?")
+_TIES_BY_TIME = ("towards", "uncommitted", "after")  # These rest only on when a note was saved.
+_NOTHING = "Nothing is remembered about this code."
+_SECTION_LABELS = {
+    "decision": ("decision", "secondary"),
+    "replaced": ("replaced", "muted"),
+    "dead_end": ("dead end", "error"),
+    "thread": ("thread", "warning"),
+    "note": ("note", "muted"),
+}
 
 
 class Node(NamedTuple):
@@ -60,7 +75,7 @@ class GraphView(RowList):
             return self.draw_line(self.cursor, index, width)
         pairs = zip_longest(self._branch(keys[index]), self._branch(keys[index + 1]), fillvalue=" ")
         rails = "".join("│" if upper in "╭├│" or lower in "╰├│" else " " for upper, lower in pairs)
-        return render_row([Cell("", width=1 + _LABEL), Cell(rails, "muted")], width, self.app.role_styles)
+        return render_row([Cell("", width=1 + _LABEL_WIDTH), Cell(rails, "muted")], width, self.app.role_styles)
 
     def _margin(self) -> int | None:
         """Return the number of blank lines above the spaced-out rows, or None if they do not fit."""
@@ -87,12 +102,7 @@ class GraphScreen(MasterDetail):
             self.rows.show([])
             return
         is_new = self.rows.cursor.key is None
-        # The causes are laid out like the tree of effects, and then turned upside down.
-        line = [step for step in found.causes if step.depth > 1][::-1]
-        direct = [step for step in found.causes if step.depth == 1]
-        above = [*(("replaces", s) for s in found.replaced), *(("cause", s) for s in [*direct[::-1], *line])]
-        below = [*(("replaced by", s) for s in found.successors), *(("led to", s) for s in found.dependents)]
-        nodes = [*reversed(_tree(above, "╭")), Node(found.note, "● ", "this note"), *_tree(below, "╰")]
+        nodes = _nodes(found)
         self._shown = {f"{node.relation} {node.note.uid}" if node.step else _CENTRE: node for node in nodes}
         self.rows.show([*self._shown])
         if is_new:
@@ -103,7 +113,7 @@ class GraphScreen(MasterDetail):
                 Cell(" Graph  ", "bold primary"),
                 Cell(found.note.title, "plain", REST),
                 Cell("  all projects" if self._all_projects else "", "accent"),
-                Cell(f"  {counts}{'; walk on for more' if found.is_truncated else ''} ", "muted"),
+                Cell(f"  {counts}{'; walk further to see more' if found.is_truncated else ''} ", "muted"),
             ]
         )
 
@@ -149,7 +159,7 @@ class GraphScreen(MasterDetail):
         note, branch, relation, step = self._shown[key]
         is_inferred = step is not None and step.is_guess
         return [
-            Cell("inferred" if is_inferred else relation, "warning" if is_inferred else "muted", _LABEL),
+            Cell("inferred" if is_inferred else relation, "warning" if is_inferred else "muted", _LABEL_WIDTH),
             Cell(branch, "muted" if step else "bold primary"),
             Cell(f"{step.project}: " if step and step.project else "", "accent"),
             Cell(note.title, "bold" if step is None else "muted" if is_inactive(note) else "plain", REST),
@@ -163,8 +173,17 @@ class GraphScreen(MasterDetail):
             reasons = f"Linked to {node.step.via}: {'; '.join(node.step.reasons)}."
             yield from (paragraph(styles, ("Inferred  ", "bold warning"), (reasons, "muted")), Text())
         elif len(self._shown) == 1:
-            yield from (paragraph(styles, (_ALONE, "muted")), Text())
+            yield from (paragraph(styles, (_NO_LINKS, "muted")), Text())
         yield from previews.record(self.app.space, styles, node.note, whole=False)
+
+
+def _nodes(graph: Graph) -> list[Node]:
+    """Return the graph's rows from top to bottom. The causes are laid out like the effects, and then flipped."""
+    direct = [step for step in reversed(graph.causes) if step.depth == 1]
+    indirect = [step for step in reversed(graph.causes) if step.depth > 1]
+    above = [("replaces", step) for step in graph.replaced] + [("cause", step) for step in direct + indirect]
+    below = [("replaced by", step) for step in graph.successors] + [("led to", step) for step in graph.dependents]
+    return [*reversed(_tree(above, "╭")), Node(graph.note, "● ", "this note"), *_tree(below, "╰")]
 
 
 def _tree(steps: Sequence[tuple[str, Step]], corner: str) -> list[Node]:
@@ -177,3 +196,104 @@ def _tree(steps: Sequence[tuple[str, Step]], corner: str) -> list[Node]:
         nodes.append(Node(step.note, f"{rails}{'├' if step.depth in continuing else corner}{stroke} ", relation, step))
         continuing = {depth for depth in continuing if depth < step.depth} | {step.depth}
     return nodes[::-1]
+
+
+def ask_why(app: BaseApp) -> None:
+    """Ask for a file, optionally with lines, and open the screen for it."""
+    counts = why.citation_counts(app.space)
+    folded = {path: fold(path) for path in counts}
+
+    def show(target: str) -> None:
+        app.push_screen(WhyScreen(_explain(app, target)))
+
+    def offer(typed: str) -> list[Option]:
+        found = _FILE_AND_LINES.fullmatch(typed.strip())
+        name, span = (found[1], found[2] or "") if found else (typed, "")
+        words = fold(name).split()
+        paths = (path for path in counts if path != name and all(word in folded[path] for word in words))
+        exact = [name] if name in counts else []
+        options = [
+            option(path + span, partial(show, f"{app.space.root / path}{span}"), _cited(counts[path]))
+            for path in [*exact, *islice(paths, _MAX_FILES)]
+        ]
+        return [option(typed, partial(show, typed))] if words and not options else options
+
+    app.push_screen(
+        Picker("Why is this code as it is?", offer, hint="A file; add :LINE or :FIRST-LAST", height=len(counts))
+    )
+
+
+def _explain(app: BaseApp, place: str) -> Why:
+    return why.why(app.space, place, count_read=False)[0]
+
+
+def _cited(count: int) -> str:
+    return counted(count, "citation") if count else ""
+
+
+class WhyScreen(MasterDetail):
+    """The records behind a file or some of its lines. If there are none, it lists the commits."""
+
+    HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll")]
+
+    def __init__(self, found: Why) -> None:
+        super().__init__(RowList(self._row, empty=f"{_NOTHING}\n{{why}} asks about another file."), "Behind this code")
+        self._found = found
+        self._shown: dict[str, Entry] = {}
+        self._is_current = True
+
+    def reload(self) -> None:
+        if not self._is_current:
+            self._found = _explain(self.app, str(self.app.space.root / str(self._found.place)))
+        self._is_current, found = False, self._found
+        self._shown = {entry.item.uid: entry for _, entries in why.grouped(found.entries) for entry in entries}
+        self.rows.show([*self._shown])
+        facts = [counted(len(self._shown), "record"), counted(len(found.commits), "commit")]
+        if found.uncommitted_lines:
+            facts.append(counted(found.uncommitted_lines, "uncommitted line"))
+        title = [Cell(" Why  ", "bold primary"), Cell(str(found.place), "plain", REST)]
+        self.top_line.show([*title, Cell(f"  {', '.join(facts)} ", "muted")])
+
+    def on_row_list_moved(self) -> None:
+        if entry := self._shown.get(self.rows.cursor.key or ""):
+            self.detail.show(entry.item.uid, lambda: previews.heading(entry.item), lambda: self._preview(entry))
+        else:
+            self.detail.show(None, lambda: "Commits", self._commits)
+
+    def shows_nothing(self) -> bool:
+        return not (self._shown or self._found.commits)
+
+    def do_open(self) -> None:
+        if (entry := self._shown.get(self.rows.cursor.key or "")) is None:
+            raise Unavailable(_NOTHING)
+        self.leave_for(entry.item)
+
+    def do_why(self) -> None:
+        self.do_back()
+        ask_why(self.app)
+
+    def _row(self, uid: str) -> Row:
+        entry = self._shown[uid]
+        warning = next((name for name in ("drifted", "unmerged") if getattr(entry.item, name, False)), None)
+        is_by_time = all(tie.kind in _TIES_BY_TIME for tie in entry.ties)
+        return [
+            Cell(*_SECTION_LABELS[entry.section], 10),
+            Cell(entry.item.title, "muted" if entry.section == "replaced" or is_by_time else "plain", REST),
+            Cell(" by time" if is_by_time else "", "muted"),
+            Cell(f" {warning}" if warning else "", "warning"),
+            Cell(f"{age(entry.item.created_at, self.app.space.now()):>5}", "muted"),
+        ]
+
+    def _preview(self, entry: Entry) -> Iterator[RenderableType]:
+        styles = self.app.role_styles
+        for tie in entry.ties:
+            yield paragraph(styles, (tie.text[:1].upper() + tie.text[1:], "accent"))
+        yield Text()
+        yield from previews.record(self.app.space, styles, entry.item, whole=False)
+
+    def _commits(self) -> Iterator[RenderableType]:
+        for one in self._found.commits[:_MAX_COMMITS]:
+            size = f"  {counted(one.lines, 'line')}"
+            yield paragraph(
+                self.app.role_styles, (f"{one.commit[:7]} ", "primary"), (one.subject, "plain"), (size, "muted")
+            )
