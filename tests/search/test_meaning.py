@@ -113,7 +113,7 @@ def test_the_threshold_and_other_projects_can_be_asked_for(shop, store, tmp_path
 def test_a_record_without_a_vector_is_found_by_its_words(shop):
     index_all(shop.space)
     save_all(shop, (f"Zebrawood sample {n}" for n in range(40)))
-    assert len(search(shop.space, "zebrawood", limit=None).hits) == 40
+    assert len(search(shop.space, "zebrawood", limit=None, has_indexer=True).hits) == 40
     assert "40 records can so far be found only by words" in shop.take_notices()[-1]
     assert (
         index_all(shop.space).embedded,
