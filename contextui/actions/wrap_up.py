@@ -167,7 +167,7 @@ def _summary_from_progress(held: Sequence[StoredRecord], generated_uid: str) -> 
 
 def _is_from_manifest(note: StoredNote) -> bool:
     """Return whether `init` saved this note. It did so in the user's name, but the note is not their work."""
-    return "manifest" in note.members("tag") and bool(note.source)
+    return "manifest" in note.tags and bool(note.source)
 
 
 def _work_left(done: Closing) -> str:
@@ -177,7 +177,7 @@ def _work_left(done: Closing) -> str:
 
 
 def _tag_change(note: StoredRecord, tag: str) -> Fields:
-    return cleaning.retagged(note, add=[tag]) if len(note.members("tag")) < MAX_TAGS else {}
+    return cleaning.retagged(note, add=[tag]) if len(note.tags) < MAX_TAGS else {}
 
 
 def _selection(space: Workspace) -> Fields:

@@ -85,9 +85,6 @@ class StoredRecord(_Row):
         """Return the record as it would be after a change."""
         return type(self)(self.n, self.uid, self.project, self.heads, merged(self.fields, change))
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return self.fields.get(name, default)
-
     def members(self, kind: str) -> Fields:
         """Return the targets and values of the links of one kind."""
         return types.links(self.fields, kind)

@@ -136,7 +136,7 @@ def document(record: StoredRecord) -> tuple[str, str]:
     names = [record.fields.get(name, "") for name in _NAMES]
     if record.record == "note":
         names.append(lead(record.body)[:100])
-    texts = [*filter(None, map(record.fields.get, SEARCHED_TEXTS)), *sorted(record.members("tag"))]
+    texts = [*filter(None, map(record.fields.get, SEARCHED_TEXTS)), *sorted(record.tags)]
     texts += [line for line in record.fields.get("remaining", ()) if isinstance(line, str)]
     return _searchable(" ".join(names)), _searchable("\n".join(texts))
 

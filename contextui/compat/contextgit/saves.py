@@ -115,7 +115,7 @@ def merge_and_record(space: Workspace, reference: str) -> tuple[Merge, Note]:
     """
     branch = references.resolve(space, reference, "branch")
     ids = " ".join(f"[{note.id}]" for note in notes.listing(space, either("context", [branch.handle]))[:_NAMED])
-    body = f"Merged the context branch {branch.get('title')}" + (f"\n\nIts notes include: {ids}" if ids else "")
+    body = f"Merged the context branch {branch.title}" + (f"\n\nIts notes include: {ids}" if ids else "")
     draft = notes.draft(space, {"body": body, "kind": "progress", "scope": "project"})
     with space.action("branch.merge"):
         return branches.merge(space, branch.uid), notes.save_drafts(space, [draft])[0].note

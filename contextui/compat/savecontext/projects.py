@@ -169,7 +169,7 @@ def _state(space: Workspace, item: Item) -> StoredRecord:
 
 
 def _projects(state: StoredRecord) -> list[str]:
-    return [*([] if state.get(LEFT_HOME) else [state.project]), *state.members("spans")]
+    return [*([] if state.fields.get(LEFT_HOME) else [state.project]), *state.members("spans")]
 
 
 TOOLS = (

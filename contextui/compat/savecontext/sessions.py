@@ -52,7 +52,7 @@ def channel_of(session: Session) -> str:
 def delete_with_contents(space: Workspace, session: Session) -> Contents:
     """Delete a session with its own notes and its checkpoints, as one undo step."""
     with space.action("delete") as action:
-        if action.update(session.uid, {}).get("status") == "active":
+        if action.update(session.uid, {}).status == "active":
             raise Conflict(f"The session {quoted(session.name)} is active. Pause or end it first.")
         held = contents_of(space, session)
         deletion.soft_delete(space, action, compat_queries.session_notes(space.store, session.uid))
