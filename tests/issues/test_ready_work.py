@@ -183,7 +183,7 @@ def test_duplicates_of_each_other_or_of_the_waiting_issue_block_nothing(memory):
         memory.create_issue(title)
     memory.create_issue("Waiting", blocked_by=["A", "C"])
     for pair in ("AB", "BA", ("C", "Waiting")):
-        duplicate, original = records.find(memory.space, pair)
+        duplicate, original = records.find(memory.space, list(pair))
         with memory.action("issue.duplicate") as action:  # As two machines may, each without knowing of the other.
             action.update(duplicate.uid, {f"duplicate_of:{original.uid}": True, "status": "closed"})
     assert titles(memory.ready()) == ["Waiting"]
