@@ -244,14 +244,24 @@ class HttpRemote:
             f"{self._name} answered: {explanation}"
         )
 
+    def _new_client(self) -> "httpx2.Client":
+        import httpx2
+
+        # An explicit transport bypasses any proxy that the environment names.
+        direct = httpx2.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None
+        try:
+            return httpx2.Client(transport=direct, follow_redirects=False)
+        except (ImportError, ValueError):
+            raise Unreachable(
+                f"Cannot reach {self._url} through the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY. "
+                "Use an http:// proxy, or for SOCKS install the package socksio."
+            ) from None
+
     def _request(self, method: str, path: str, seconds: float, request: dict[str, Any]) -> "httpx2.Response":
         import httpx2
 
         try:
-            if self._client is None:
-                # An explicit transport bypasses any proxy that the environment names.
-                direct = httpx2.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None
-                self._client = httpx2.Client(transport=direct, follow_redirects=False)
+            self._client = self._client or self._new_client()
             timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
             return self._client.request(method, f"{self._url}/{path}", timeout=timeout, **request)
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:

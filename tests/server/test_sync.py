@@ -1,6 +1,7 @@
 """The HTTP remote, against a real server."""
 
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -193,6 +194,17 @@ def test_redirects_are_not_followed_and_nonsense_is_explained(memory, status, co
     with stand_in(status, content) as (url, asked), pytest.raises(RemoteError, match=told):
         engine.check(memory.space, Address("origin", url))
     assert asked == ["/projects/shop/positions"]
+
+
+@pytest.mark.parametrize("proxy", ["socks5://user:hunter2@127.0.0.1:1", "gopher://user:hunter2@127.0.0.1:1"])
+def test_a_proxy_that_cannot_be_used_is_explained(memory, monkeypatch, proxy):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setattr(http_remote, "is_loopback", lambda host: False)
+    monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.setenv("all_proxy", proxy)
+    with pytest.raises(Unreachable, match="ALL_PROXY") as raised:
+        engine.check(memory.space, Address("origin", "https://ctxui_k@127.0.0.1:1/projects/shop"))
+    assert "hunter2" not in str(raised.value)
 
 
 def test_a_server_that_never_answers_is_given_up(memory, monkeypatch):
