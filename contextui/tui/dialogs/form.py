@@ -20,6 +20,8 @@ from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, Tex
 
 T = TypeVar("T")
 
+_MIN_LABEL_WIDTH = 11
+
 
 class FormValues(dict[str, Any]):
     """The values of a submitted form, by field name. `tags` is a list, and `changed` has only what was changed."""
@@ -58,10 +60,18 @@ class Form(Dialog, Generic[T]):
         self._known_tags = records.tags_in_use(self.app.space) if "tags" in self._fields else {}
         self.inputs = {f.name: self._input(f, (draft or {}).get(f.name, f.value)) for f in fields}
         self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextInput)), None)
-        self._labels = {name: Line(classes="label") for name in self.inputs}
-        self._suggestions = Line(classes="suggestions")
+        self._labels = {name: Line() for name in self.inputs}
+        self._suggestions = Line()
         self._notice, self._keys = Notice(), KeyBar()
         self._saving = self._conflicted = False
+        self._captions = {field.name: field.label or field.name.replace("_", " ").capitalize() for field in fields}
+        longest = max(
+            (len(self._captions[name]) for name in self.inputs if self.inputs[name] is not self._long), default=0
+        )
+        width = max(_MIN_LABEL_WIDTH, longest + 1)
+        for label in self._labels.values():
+            label.styles.width = width
+        self._suggestions.styles.padding = (0, 0, 0, width)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes=f"dialog form {'-tall' if self._long else ''}") as box:
@@ -177,9 +187,8 @@ class Form(Dialog, Generic[T]):
 
     def _update_hints(self) -> None:
         focused = self.focused
-        for name, field in self._fields.items():
-            label = field.label or name.replace("_", " ").capitalize()
-            self._labels[name].show([Cell(label, "bold primary" if self.inputs[name] is focused else "muted")])
+        for name, caption in self._captions.items():
+            self._labels[name].show([Cell(caption, "bold primary" if self.inputs[name] is focused else "muted")])
         self._suggestions.show(focused.suggestions() if isinstance(focused, TagInput) else [])
         hints: Hints = [("submit" if focused is self._long or self._enter_advances() else "open", self._verb)]
         if isinstance(focused, TagInput):
