@@ -19,7 +19,7 @@ from contextui.actions.demo import sample_project
 from contextui.actions.notes import save_from_file
 from contextui.actions.workspace import Workspace
 from contextui.clock import parse_duration, to_moment
-from contextui.core.workspace import Notices
+from contextui.core import workspace
 from contextui.recall import model_download, models
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -102,7 +102,7 @@ class Memory(contextui.Memory):
     """
 
     def __init__(self, store, folder, **caller):
-        self._unread = Notices()
+        self._unread = workspace.Notices()
         super().__init__(Workspace(store, folder, **caller))
 
     @classmethod
@@ -165,6 +165,20 @@ def sample_memory(clock):
     """The project that `contextui demo` shows."""
     with sample_project(clock) as space:
         yield Memory.of(space)
+
+
+def skipping_git(folder):
+    """Return a context in which git is not asked where this folder is, for as long as it is not a repository.
+
+    Outside a repository that answer is not cached, so git would run twice for each call of the API.
+    """
+    locate = workspace.locate
+
+    def locate_quickly(directory, last=None):
+        is_plain_folder = directory == folder and not (folder / ".git").exists()
+        return workspace.Location(folder) if is_plain_folder else locate(directory, last)
+
+    return patch.object(workspace, "locate", locate_quickly)
 
 
 def save_all(memory, notes):

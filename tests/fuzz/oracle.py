@@ -13,7 +13,7 @@ from contextui.actions.transfer import EXPORT_FORMATS
 from contextui.model import documents
 from contextui.store import ingest, operations, validation
 from contextui.store.database import Store
-from tests.support import FakeClock, Memory
+from tests.support import FakeClock, Memory, skipping_git
 
 REFUSALS = (BadInput, Conflict, NotFound)
 """A `StoreError` is none: on a sound disk it is bad SQL."""
@@ -27,7 +27,8 @@ def scratch(parent):
     (folder / "README").write_text("A project.\nWith two lines.\n")
     with closing(Store(folder.with_name("store"), clock=FakeClock(), random=Random(2))) as store:
         store.run("PRAGMA synchronous = OFF")
-        yield Memory(store, folder, actor="developer")
+        with skipping_git(folder):
+            yield Memory(store, folder, actor="developer")
     shutil.rmtree(folder.parent)
 
 

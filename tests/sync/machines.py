@@ -5,16 +5,16 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
 import pytest
 
-from contextui.git.location import Location, locate
 from contextui.store.database import Store
 from tests.cli.shell import Result, Shell
-from tests.support import Memory, git, make_repository
+from tests.support import Memory, git, make_repository, skipping_git
 
 RELEASE = "ac32e18"
 """The commit that wrote format 1."""
@@ -87,26 +87,20 @@ def release(tmp_path_factory, request):
 
 
 @pytest.fixture
-def machine(tmp_path, clock, monkeypatch):
+def machine(tmp_path, clock):
     """Makes a folder with a store of its own, as on another computer."""
-    stores, folders = [], set()
-
-    def locate_quickly(directory, last=None):
-        """Skip git for these folders while they are not repositories. It would run twice for each call of the API."""
-        is_plain_folder = directory in folders and not (directory / ".git").exists()
-        return Location(directory) if is_plain_folder else locate(directory, last)
-
-    monkeypatch.setattr("contextui.core.workspace.locate", locate_quickly)
+    stores, stack = [], ExitStack()
 
     def make(actor="developer", own_clock=clock):
         folder = Path(tempfile.mkdtemp(dir=tmp_path), "shop")
         folder.mkdir()
-        folders.add(folder)
+        stack.enter_context(skipping_git(folder))
         stores.append(Store(folder.with_name("store"), clock=own_clock, random=Random(len(stores) + 100)))
         stores[-1].run("PRAGMA synchronous = OFF")
         return Memory(stores[-1], folder, actor=actor)
 
-    yield make
+    with stack:
+        yield make
     for store in stores:
         store.close()
 
