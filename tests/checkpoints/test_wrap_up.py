@@ -63,7 +63,7 @@ def test_bad_input_changes_nothing(memory):
     memory.start_session("work")
     with pytest.raises(BadInput, match="remaining item"):
         memory.wrap_up("Done", remaining=["x" * 501])
-    assert (len(memory.notes()), memory.space.session().get("title")) == (0, "work")
+    assert (len(memory.notes()), memory.space.session().title) == (0, "work")
 
 
 def test_handoff_frees_the_work_and_tells_the_next_agent(memory, agent, repo):

@@ -143,7 +143,7 @@ def test_redoing_an_import_does_not_bring_back_a_parent_that_never_arrived(memor
     run_import(there, "contextui", write_rows(there.root, rows))
     there.undo()
     there.redo()
-    assert records.get(there.store, child.uid).get("parent") is None
+    assert records.get(there.store, child.uid).parent is None
 
 
 def test_a_list_of_remotes_with_a_wrong_type_is_named(there):

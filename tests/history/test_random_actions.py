@@ -127,9 +127,9 @@ def check_rules(store):
     integrity.check(store, *states.values())
     for state in states.values():
         if state.record != "checkpoint":
-            assert {state.get(pointer) for pointer in ("parent", "plan", "superseded_by")} <= {None, *states}
-        if state.record == "issue" and state.get("parent"):
-            assert state.get("plan") == states[state.get("parent")].get("plan")
+            assert {state.fields.get(pointer) for pointer in ("parent", "plan", "superseded_by")} <= {None, *states}
+        if state.record == "issue" and state.parent:
+            assert state.plan == states[state.parent].plan
 
 
 def test_undoing_all_restores_the_first_state_replay_rebuilds_and_checkpoints_stay(repo, tmp_path):

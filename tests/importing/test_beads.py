@@ -144,7 +144,7 @@ def test_a_real_tracker(memory, shared):
         ("link to a row that was skipped", 3),
     ]
     states = records.where(memory.store, "uid", *issues.listing(memory.space, closed=True).uids)
-    assert Counter(state.get("status") for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
+    assert Counter(state.status for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
     for state in states:
         integrity.check(memory.store, state)
     assert counts(memory.import_data("beads", tracker)) == (0, 0, 2190)

@@ -20,7 +20,7 @@ def test_the_logical_clock_goes_on_when_the_wall_clock_goes_back(memory, clock):
     clock.moment -= 10**10
     note = memory.save("Later", key="k")
     replay.rebuild(memory.store)
-    assert records.get(memory.store, note.uid).get("body") == "Later"
+    assert records.get(memory.store, note.uid).body == "Later"
 
 
 def test_an_action_that_changes_nothing_is_not_journaled(memory):
@@ -52,7 +52,7 @@ def test_unknown_fields_survive_edits_and_replay(memory):
     memory.edit(note.id, body="Edited")
     replay.rebuild(memory.store)
     state = records.get(memory.store, note.uid)
-    assert (state.get("mood"), state.members("sees")) == ({"calm": True}, {"other": 3})
+    assert (state.fields["mood"], state.members("sees")) == ({"calm": True}, {"other": 3})
 
 
 def test_a_version_ignores_changes_that_arrived_later_with_earlier_clocks():
