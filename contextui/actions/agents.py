@@ -1,4 +1,4 @@
-"""An agent that stays connected to a server: who it is, where it works, and what it has been told."""
+"""The state of an agent that is connected to a server: its identity, its folder, and the news that it was given."""
 
 import os
 from contextlib import ExitStack, suppress
@@ -27,12 +27,15 @@ NOT_A_PROJECT = NextStep("Omit directory, or give a worktree's path.")
 
 
 def is_outside_projects(space: Workspace) -> bool:
-    """Return whether the workspace is in no project, and in the home folder or above it, where none may start."""
+    """Return whether the workspace has no project and is in or above the home folder, where agents cannot start one."""
     return not space.project and folders.holds_home(space.anchor.path)
 
 
 class Agent:
-    """One connected agent. The store is opened at the first call, so that a server starts even if it is broken."""
+    """One connected agent.
+
+    The store is opened at the first call, so that a broken store does not stop the server from starting.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Agent:
         self._change_feed = ChangeFeed()
 
     def finish_call(self, space: Workspace) -> list[str]:
-        """Renew the agent's claims, and return the claims that it lost and what others did since its last call."""
+        """Renew the agent's claims, and return messages about lost claims and others' changes since its last call."""
         news = workspace.finish_call(space)
         with suppress(ContextuiError):  # A write that was made must be reported as made.
             news += self._change_feed.news(space)
@@ -135,7 +138,7 @@ class Agent:
                 )
 
     def report_project(self, space: Workspace, *, is_new: bool, is_undo: bool) -> None:
-        """After a call, leave a notice if it started a project, or undid something in another than the last write's."""
+        """Add a notice if a call created a project, or ran an undo outside the project of the agent's last write."""
         with suppress(ContextuiError):  # A write that was made must be reported as made.
             if is_new and space.last_operation and (project := projects.current(space)):
                 space.notices.add(f"This started the project {quoted(project.name)}, for {space.anchor.path}.")

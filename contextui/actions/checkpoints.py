@@ -50,14 +50,17 @@ def diff(space: Workspace, ref: Ref, other: Ref | None = None) -> list[RecordCha
 
 
 def split(space: Workspace, ref: Ref, parts: Sequence[Part] = (), *, by_tag: bool = False) -> Split:
-    """Create a checkpoint from each part of one, which stays. `by_tag` adds a part for each tag."""
+    """Split a checkpoint by creating a new checkpoint for each part.
+
+    The original is kept. `by_tag` adds a part for each tag.
+    """
     source = as_reference(ref)
     tagged = checkpoint_notes.by_tag(space, source) if by_tag else []
     return checkpoint_notes.split(space, source, [*parts, *tagged])
 
 
 def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> Resumption:
-    """Return where a checkpoint, in the store or in a file, left off. This counts as consulting memory.
+    """Return a stored checkpoint or a checkpoint file, with its remaining work. This counts as a read in `usage`.
 
     With `cited`, the lines that were drafted from notes start with the notes' ids.
     """
@@ -74,12 +77,12 @@ def delete(space: Workspace, refs: Sequence[str]) -> list[Item]:
 
 
 def preview_resume(space: Workspace, ref: Ref) -> Resumption:
-    """Return where a checkpoint in the store left off, without counting as consulting memory."""
+    """Like `resume`, but only for a stored checkpoint, and without counting as a read."""
     return checkpoints.resume(space, as_reference(ref))
 
 
 def note_groups(space: Workspace, ref: Ref) -> dict[str, int]:
-    """Return a filter for each tag and then each kind among a checkpoint's notes, with the number that it matches."""
+    """Return filters for each tag and then each kind among a checkpoint's notes, with how many notes each matches."""
     source = as_reference(ref)
     by_tag = {part.filter: len(part.notes or ()) for part in propose(space, source)}
     by_kind = Counter(filters.either("kind", [note.kind]) for note in held_notes(space, source))

@@ -34,7 +34,7 @@ def claim(space: Workspace, what: Ref, *, ttl: str | None = None) -> Claim:
 
 
 def claim_all(space: Workspace, several: Sequence[str]) -> list[Claim]:
-    """Claim all of these or none."""
+    """Claim several issues or texts. If any claim fails, none is made."""
 
     def work() -> list[Claim]:
         with space.action("claim"):
@@ -60,13 +60,13 @@ def release(space: Workspace, what: Ref, *, force: bool = False) -> Claim:
 
 
 def release_each(space: Workspace, several: Sequence[str]) -> list[Claim]:
-    """Release all of these or none."""
+    """Release several claims. If any release fails, none is made."""
     with releasing(space), space.action("release"):
         return [claims.release(space, what) for what in several]
 
 
 def releasing(space: Workspace, timeout: float | None = None) -> AbstractContextManager[None]:
-    """Tell the remote about the claims that the block ends. If that fails, the next sync tells it."""
+    """Return a context that tells the remote about the claims that end inside it. If that fails, the next sync does."""
     if not space.has_remotes:
         return nullcontext()
     from contextui.sync import arbitration
@@ -84,7 +84,7 @@ def through_remote(space: Workspace, work: Callable[[], T]) -> T:
 
 
 def holds_any(space: Workspace) -> bool:
-    """Return whether the caller holds a claim."""
+    """Return whether the caller has taken a claim and not given it up. A lost claim counts until it is reported."""
     return bool(claim_losses.held(space))
 
 

@@ -26,7 +26,8 @@ __all__ = [
 def log(space: Workspace, *, limit: int | None = None, offset: int = 0, new: bool = False) -> Page[Operation]:
     """Return a page of the project's operations, newest first.
 
-    `new` returns only what others did since the caller last looked, and marks it as seen if the page has all of it.
+    `new` returns only other actors' operations that the caller has not seen. If they all fit on the page, they are
+    marked as seen.
     """
     check_page(limit, offset)
     shown, total = activity.log(space, limit or None, offset, new=new), activity.log_length(space, new=new)

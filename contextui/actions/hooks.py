@@ -1,4 +1,4 @@
-"""What the hooks of agent clients and of git do, and what they tell the agent."""
+"""The actions that agent clients' hooks and git hooks run. Some return text for the agent."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -24,7 +24,7 @@ def open_for_agent(folder: str, actor: str | None, client: str | None, session: 
 
 
 def start_conversation(space: Workspace, conversation: str, most_bytes: int, *, compacted: bool) -> str:
-    """Return the briefing and, after a compaction, the summary that was kept of it, in at most `most_bytes`."""
+    """Return the briefing and, after a compaction, the saved summary of the conversation, in at most `most_bytes`."""
     from contextui.recall.briefing import BYTES_PER_TOKEN, brief
 
     if compacted:
@@ -60,14 +60,17 @@ def end_conversation(space: Workspace) -> None:
 
 
 def before_edit(space: Workspace, listener: str, paths: Sequence[str], replaced_text: str) -> str | None:
-    """Return a reminder of the notes that cite the files about to be edited, unless this listener has had it."""
+    """Return a reminder of the notes that cite the files about to be edited, or None if there is nothing new to say.
+
+    `listener` identifies the conversation or subagent, so that it does not get the same reminder twice.
+    """
     from contextui.recall import reminders
 
     return reminders.reminder(space, listener, paths, replaced_text)
 
 
 def after_git_change(folder: str, rewritten: list[tuple[str, str]]) -> None:
-    """Bind notes to new commits, follow `rewritten` ones from old id to new, and merge landed context branches.
+    """Record which commits followed notes and which were `rewritten`, and merge context branches that git has merged.
 
     Every git hook does all of this, since a squash merge ends in a plain commit and a pull may be a rebase.
     """
@@ -81,7 +84,10 @@ def after_git_change(folder: str, rewritten: list[tuple[str, str]]) -> None:
 
 
 def plan_approved(space: Workspace, text: str, source: str) -> str | None:
-    """Keep a Markdown plan that the user approved as a plan, and return what to tell the agent about it."""
+    """Save a Markdown plan that the user approved, and return a message about it for the agent.
+
+    Returns None if the user has deleted this same plan.
+    """
     from contextui.core import plans
     from contextui.recall.reports import cited
 

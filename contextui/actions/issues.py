@@ -40,7 +40,7 @@ __all__ = [
 def create_batch(
     space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
 ) -> list[Issue]:
-    """Create all these issues or none. `parent` or `plan` places those that have no place of their own."""
+    """Create all these issues or none. `parent` and `plan` apply to entries that have neither."""
     return issues.create_issues(space, entries, parent=parent, plan=plan)
 
 

@@ -1,6 +1,6 @@
 """Reads for a front end that stays open: cached filtering, a one-line overview, and noticing changes in git.
 
-None of them counts as consulting memory.
+None of them counts as a read in the usage statistics.
 """
 
 from collections import Counter
@@ -45,7 +45,7 @@ class Overview(NamedTuple):
 
 
 def overview(space: Workspace) -> Overview:
-    """Return the overview. A folder that has no project yet goes by its own name."""
+    """Return the `Overview`. If the folder has no project yet, `project_name` is the folder's name."""
     project = projects.current(space)
     return Overview(
         project.name if project else space.anchor.name,
@@ -57,7 +57,7 @@ def overview(space: Workspace) -> Overview:
 
 
 def preload(space: Workspace, cache: FilterCache) -> None:
-    """Ask git where we are, and read the two long lists into the cache."""
+    """Read the git state and the actor, and load the lists of notes and issues into the cache."""
     _ = space.location, space.actor
     filter_notes(cache, "")
     filter_board(cache, "")
@@ -76,7 +76,7 @@ def filter_board(cache: FilterCache, filter: str) -> dict[str, list[str]]:
 
 
 def filter_nodes(cache: FilterCache, filter: str, uids: Collection[str]) -> set[str]:
-    """Return those of these plans and issues that match."""
+    """Return the subset of `uids` whose plans and issues match the filter."""
     allowed, keep = cache.split(filter, plans.matching_nodes, "plan", "issue")
     return allowed.intersection(keep(uids))
 
@@ -111,5 +111,5 @@ def can_drift(space: Workspace) -> bool:
 
 
 def drift_verdicts(space: Workspace) -> set[object]:
-    """Check all cited code, and return a value that changes when any of it does. This may run git."""
+    """Check all cited code, and return a value to compare with an earlier result to detect drift. This may run git."""
     return set(drift.check(space))

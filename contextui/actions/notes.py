@@ -14,7 +14,7 @@ __all__ = ["NoteOptions", "Saved", "listing"]
 
 
 class SavedBatch:
-    """How many notes of a batch were created and updated. `saved` is empty unless the notes were asked for."""
+    """How many notes of a batch were created and updated. `saved` is filled only if `with_notes` was given."""
 
     def __init__(self, are_new: list[bool], saved: Sequence[Saved] = ()) -> None:
         self.total, self.created, self.saved = len(are_new), sum(are_new), saved

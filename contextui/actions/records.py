@@ -32,10 +32,10 @@ class Details:
         self.drift: list[Change] = []
         self.conflicts: list[Disagreement] = []
         self.tree: Node | None = None
-        """What is under a plan, or under an issue that is shown alone."""
+        """The tree of issues under a plan or, if it is the only record shown, under an issue."""
         self.held_notes: list[Note] = []
         self.relations: list[Relation] = []
-        """Loaded only for a record that is shown alone, since they cost several queries."""
+        """The related records. They are loaded only when a single record is shown, since they cost several queries."""
 
 
 def show(
@@ -133,12 +133,12 @@ def mark_read(space: Workspace, items: Iterable[Item] = ()) -> None:
 
 
 def links(space: Workspace, item: Item) -> list[Relation]:
-    """Return what a record is linked to, in both directions."""
+    """Return the records that this record refers to, and the records that refer to it."""
     return relations.relations(space, item)
 
 
 def note_value(space: Workspace, ref: Ref) -> Value:
-    """Return a note's tier, and its value score with the reasons. This does not count as a read."""
+    """Return how much a note is used: its recency tier, and a score with reasons. This does not count as a read."""
     from contextui.recall import causes
 
     uid = causes.find_note(space, as_reference(ref)).uid
@@ -158,7 +158,7 @@ def edit(
 ) -> list[Item]:
     """Set fields, named as on the record, and change tags in the same undo step. An empty text clears a field.
 
-    `based_on` is the version that the user started from. The edit fails if someone has changed those fields since.
+    `based_on` is the version that the user started from. The edit fails if a field in `values` has changed since then.
     """
     from contextui.core import edits
 
@@ -225,7 +225,10 @@ def undelete(space: Workspace, refs: Refs) -> list[Item]:
 
 
 def purge(space: Workspace, reference: str) -> Item | None:
-    """Erase a record's text for good, and return the record. For a claim on free text, return None."""
+    """Erase a record's text for good, and return the record.
+
+    If `reference` is instead the text of a claim, erase that claim and return None.
+    """
     from contextui.actions.claims import release
     from contextui.core import claims, purges
     from contextui.store.purge import erase_claims

@@ -21,7 +21,7 @@ __all__ = ["DEFAULT_LIMIT", "Hit", "Results"]
 
 
 class IndexResult(NamedTuple):
-    """What indexing did. A part is None if it is turned off."""
+    """The results of embedding and of summarising. Each is None if that feature is turned off."""
 
     vectors: "Indexed | None"
     summaries: "Summarised | None"
@@ -43,7 +43,8 @@ def search(
 ) -> Results:
     """Find records, best first, and count the best hits as read unless `count_read` is false.
 
-    It first downloads the model and embeds new records, unless the caller `has_indexer` doing so in the background.
+    This first downloads the search model and embeds new records, unless `has_indexer` says that a background indexer
+    does so.
     """
     check_page(limit, offset)
     if deep:
@@ -75,7 +76,8 @@ def embed(space: Workspace) -> int:
 def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool = False) -> IndexResult:
     """Embed records and have notes summarised now, as the app and the MCP server do in the background.
 
-    If one of the two fails, the other is still done. It raises an error if a model could do nothing at all.
+    If embedding fails, summarising is still done. Raises an error if embedding failed, or if summarising failed before
+    it wrote any summary.
     """
     from contextui.recall import models
     from contextui.recall.llm_summaries import Endpoint, summarise_all

@@ -38,7 +38,7 @@ __all__ = [
 
 
 def start_project(space: Workspace, facts: Sequence[Fact] = ()) -> None:
-    """Give the folder a project, without which hooks do nothing, and save the first facts that the user accepted."""
+    """Create the folder's project if it has none, and save the facts that the user accepted. Hooks need a project."""
     if not space.project:
         with space.action("init"):
             space.notices.add(f"Started a project for {display_path(space.anchor.path)}.")
@@ -46,7 +46,10 @@ def start_project(space: Workspace, facts: Sequence[Fact] = ()) -> None:
 
 
 def connect(space: Workspace, plan: InitPlan | None, facts: Sequence[Fact]) -> None:
-    """Apply a plan, leaving its outcome as a notice, and then start the project."""
+    """Apply the setup changes in an `InitPlan`, if given, and add a notice of the outcome.
+
+    Then call `start_project`.
+    """
     if plan:
         apply_plan(space.store.home, plan)
         space.notices.add(plan.outcome)

@@ -61,7 +61,7 @@ class Status:
 
 
 def status(space: Workspace) -> Status:
-    """Return how much the project remembers, where its work stands, and whether compacting is due."""
+    """Return the project's counts of records, the caller's session, and whether a new checkpoint is due."""
     session, latest = sessions.current(space), checkpoints.latest(space)
     notes = _note_counts(space, latest.created_at if latest else 0)
     found = Status(

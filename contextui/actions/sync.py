@@ -11,12 +11,12 @@ __all__ = ["Standing", "Synced"]
 
 
 def add_remote(space: Workspace, name: str, url: str, *, ref: str | None = None, public: bool = False) -> Standing:
-    """Add a remote, or accept its new address. A git repository that anyone can read is refused unless `public`."""
+    """Add a remote, or accept its new address. A publicly readable git repository is refused unless `public` is set."""
     return engine.standing(space, remotes.add(space, name, url, ref, public=public))
 
 
 def remove_remote(space: Workspace, name: str) -> tuple[str, str]:
-    """Remove a remote, and return its name and its URL without credentials. What it holds stays there."""
+    """Remove a remote, and return its name and its URL without credentials. Its data is not deleted."""
     removed = remotes.remove(space, name)
     return removed.name, removed.shown
 
@@ -41,7 +41,10 @@ def sync(
     join: bool = False,
     progress: Progress | None = None,
 ) -> list[Synced]:
-    """Pull from and push to one remote, or all. `join` accepts one that seems to hold another repository's memory."""
+    """Pull from and push to one remote, or to all of them.
+
+    With `join`, sync even if the remote seems to hold another repository's memory.
+    """
     return engine.sync_all(space, remote, progress=progress, pull=pull, push=push, join=join)
 
 

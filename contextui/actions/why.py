@@ -1,4 +1,4 @@
-"""The reasons behind some code, and the causes and dependents of a note. Each counts as consulting memory."""
+"""Explains code by its related records, and lists a note's causes and dependents. Most of these count as reads."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -37,7 +37,9 @@ class Edge(NamedTuple):
 def why(
     space: Workspace, place: FilePath, *, limit: int | None = None, offset: int = 0, count_read: bool = True
 ) -> tuple[Why, int]:
-    """Return what is behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST` with one page of entries, and their total.
+    """Explain `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`.
+
+    Return the explanation with one page of its entries, and the total number of entries.
 
     The entries on the page count as read, unless `count_read` is false.
     """
@@ -58,7 +60,7 @@ def chain(
     offset: int = 0,
     select: Callable[[Sequence[Link]], Sequence[Link]] | None = None,
 ) -> Steps:
-    """Return a note's causes, root first. `stated` leaves out the inferred ones.
+    """Return a note's causes, root first. `stated` leaves out causes that were inferred rather than given.
 
     `select` picks among the links before their notes are loaded.
     """

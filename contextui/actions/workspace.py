@@ -1,4 +1,4 @@
-"""The workspace that actions run against, and what a front end does with it after each call and before it exits."""
+"""The `Workspace` that actions run against, and the upkeep that front ends run after each call and before exit."""
 
 from contextlib import suppress
 

@@ -33,7 +33,7 @@ _MAX_NAMED_ISSUES = 10
 
 @dataclass(frozen=True)
 class Closing:
-    """What a wrap-up or a handoff did. `text` is the report in Markdown."""
+    """The result of a wrap-up or a handoff. `text` is the report in Markdown."""
 
     note: Note
     """The progress note."""
@@ -45,7 +45,7 @@ class Closing:
     carried: list[str]
     """The previous checkpoint's unfinished items that no issue tracks. They are kept if no remaining work is given."""
     dropped: list[str]
-    """Items of that kind that were left out of the remaining work given."""
+    """The previous checkpoint's unfinished, untracked items that are missing from the new remaining work."""
     released: list[Claim]
     text: str
 
@@ -116,7 +116,7 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
 
 
 def _close(space: Workspace, verb: str, name: str, summary: str | None, remaining: Sequence[str]) -> Closing:
-    """Do the writes of a wrap-up or a handoff as one undo step. The caller adds the text."""
+    """Do the writes of a wrap-up or a handoff as one undo step. The result's `text` is left empty."""
     summary = None if summary is None else cleaning.long_text(space, "summary", summary)
     # A drafted summary quotes only the start of the progress note, so a longer summary has to be copied.
     long_summary = summary if summary and lead(summary) != summary.strip() else None
@@ -160,13 +160,16 @@ def _save_progress_and_tag(
 
 
 def _summary_from_progress(held: Sequence[StoredRecord], generated_uid: str) -> Fields:
-    """Quote the caller's own latest progress note, if there is one. It says more than the generated one."""
+    """Return fields that draft the summary from the caller's own latest progress note, if there is one.
+
+    That note says more than the progress note that the wrap-up generated.
+    """
     own = [note for note in StoredNote.among(held) if note.kind == "progress" and note.uid != generated_uid]
     return {"drafted_summary": [checkpoint_storage.quote(own[0])]} if own else {}
 
 
 def _is_from_manifest(note: StoredNote) -> bool:
-    """Return whether `init` saved this note. It did so in the user's name, but the note is not their work."""
+    """Return whether `init` saved this note from a manifest file. Such a note is not the user's own work."""
     return "manifest" in note.tags and bool(note.source)
 
 

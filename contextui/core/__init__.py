@@ -1,1 +1,1 @@
-"""The rules, one module a noun. Every function takes the `Workspace` that it acts in."""
+"""The application's rules, with one module for each noun. Most functions take the `Workspace` to act in."""

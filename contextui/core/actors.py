@@ -42,7 +42,10 @@ SYSTEM = Actor("system", "system")
 
 
 def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = False) -> Actor:
-    """Return the named actor, or else the enclosing agent, or else the person. `at_keyboard` rules out an agent."""
+    """Return the actor given by `name` or CONTEXTUI_ACTOR, else the agent that runs this process, else the user.
+
+    With `at_keyboard`, the caller is known to be a person, so no agent is looked for.
+    """
     if known := _named(name) or (None if at_keyboard else _enclosing_agent()):
         return known
     person = user_name(directory) or _login()
@@ -50,12 +53,15 @@ def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = Fa
 
 
 def recognised_agent(name: str | None = None) -> Actor | None:
-    """Return the named actor, or else the enclosing agent, for a caller that is known not to be a person."""
+    """Like `identify`, but return None instead of falling back to the user."""
     return _named(name) or _enclosing_agent()
 
 
 def unverified_agent(name: str | None) -> Actor:
-    """Return an agent that is known only by the name it gives. It gets a new instance, so it can pose as no other."""
+    """Return an agent that is known only by the name it gives.
+
+    Its instance is random, so it cannot impersonate another agent.
+    """
     name = " ".join(mask_name(name or "")[0].split())[:_MAX_UNVERIFIED_NAME]
     name = name if name not in ("", SYSTEM.name) else "agent"
     return Actor(name, f"{name}:{os.getpid()}:{os.urandom(4).hex()}")
@@ -83,7 +89,7 @@ def _enclosing_agent() -> Actor | None:
 
 
 def _program(arguments: list[str]) -> str:
-    """Return the program that a command line runs. For an interpreter that is its script, unless it has `-c`."""
+    """Return the name of the program that a command line runs: for an interpreter without `-c`, the script's name."""
     program = Path(arguments[0]).stem
     if program not in _INTERPRETERS and not program.lower().startswith("python"):
         return program

@@ -1,6 +1,7 @@
-"""Context branches, which keep an experiment's notes apart from the project's until it is merged or abandoned.
+"""Context branches, which keep an experiment's notes apart from the project's until they are merged.
 
-A context branch belongs to the git branch that it was started on. `scopes` decides which one is in force.
+A context branch belongs to the git branch that it was started on. `scopes` decides which context branch is in force,
+meaning that new notes are saved on it.
 """
 
 from collections.abc import Collection
@@ -27,10 +28,10 @@ _IDENTITY = ("record", "handle", "external_id")
 _STAMPS = ("created_at", "updated_at", "touched_at", "actor", "session", "branch", "commit")
 _PLACEMENT = ("scope", "based_on", "superseded_by", "settled", scopes.REPLACES, CONFLICTS_WITH)
 _NOT_MERGED = (*_IDENTITY, *_STAMPS, *_PLACEMENT)
-"""The fields and links that each of two merged notes keeps as they are."""
+"""The fields and links that are left out when two notes are merged."""
 _KEYLESS = {"key": None, "namespace": None}
 _NAMED_IN_DEAD_END = 3
-"""How many of an abandoned branch's notes are named in the note that records it."""
+"""How many of an abandoned branch's notes are listed in the note that `abandon` saves."""
 _AUTOMATIC_TIMEOUT = 0.1
 """How many seconds an automatic merge waits for the write lock."""
 _ABSENT = object()
@@ -44,7 +45,7 @@ class Merge:
     merged: int
     """How many notes were moved to the project."""
     conflicts: list[str]
-    """The ids of the branch's notes whose text both sides rewrote."""
+    """The ids of the branch's notes whose text was rewritten both on the branch and in the project."""
 
 
 def start(space: Workspace, name: str, description: str | None = None, *, on: str | None = None) -> ContextBranch:
@@ -103,7 +104,8 @@ def merge(space: Workspace, reference: str | None = None, *, automatic: bool = F
 def abandon(space: Workspace, reference: str | None = None, reason: str | None = None) -> ContextBranch:
     """Abandon a context branch, and save a project note that records the dead end.
 
-    The starter's notes stay on the branch, where search can still find them. Other people's move to the project.
+    The notes of whoever started the branch stay on it, where search can still find them. Other people's notes move to
+    the project.
     """
     with space.action("branch.abandon") as action:
         branch = _resolve_unmerged(space, reference)
@@ -156,7 +158,7 @@ def merge_landed(space: Workspace) -> list[Merge]:
 
 
 def _is_shared(space: Workspace, git_branch: str | None) -> bool:
-    """Return whether others work on a git branch: it is the trunk, is named like one, or has their saves."""
+    """Return whether a git branch is shared: the trunk, named like `main`, or with notes synced from other stores."""
     return (
         scopes.is_shared_by_name(git_branch)
         or note_queries.has_remote_saves(space.store, space.project, git_branch)
@@ -207,7 +209,7 @@ def _move_misplaced(space: Workspace, action: Transaction) -> int:
 
 
 def _move_to_project(space: Workspace, action: Transaction, note: StoredNote, *, may_replace: bool = True) -> bool:
-    """Move a note to the project, merging it with the note that it shadowed. Return False if the two conflict.
+    """Move a branch's note to the project, merging it with the project's version. Return False if the two conflict.
 
     In a conflict both notes stay. Without `may_replace`, the project's notes are not changed, and any difference in
     text is a conflict.
@@ -234,7 +236,10 @@ def _move_to_project(space: Workspace, action: Transaction, note: StoredNote, *,
 def _merge_notes(
     space: Workspace, action: Transaction, note: StoredNote, other: StoredNote, base: Fields
 ) -> tuple[Fields, bool]:
-    """Update the project's note `other` for a merge, and return the change for `note` and whether the two conflict."""
+    """Merge a branch's `note` with the project's note `other`.
+
+    `other` is updated here. Returns the change to make to `note`, and whether the two notes' texts conflict.
+    """
     last_changed = note_queries.last_changed_on(space.store, other.uid, note.uid)
     later_in_project = {name for name, uid in last_changed.items() if uid == other.uid}
     merged, has_conflict = _merge_fields(base, _content(other), _content(note), later_in_project)
@@ -247,7 +252,7 @@ def _merge_notes(
 
 
 def _counterpart(space: Workspace, note: StoredNote) -> tuple[StoredNote | None, Fields]:
-    """Return the project's note that a branch's note shadows, if any, and the fields of their common ancestor."""
+    """Return the project's version of a branch's note, if any, and the fields of the two notes' common ancestor."""
     other = integrity.key_rival(space.store, note.changed({"scope": None}))
     if note.based_on and isinstance(original := records.get(space.store, note.based_on[0]), StoredNote):
         base = fields_at(replay.histories(space.store, [original.uid])[original.uid], note.based_on[1])
@@ -260,7 +265,7 @@ def _counterpart(space: Workspace, note: StoredNote) -> tuple[StoredNote | None,
 
 
 def _successors(space: Workspace, note: StoredRecord | None) -> set[str]:
-    """Return the uids of a note and of the notes that superseded it in turn, as merges of other branches do."""
+    """Return the uids of a note, of the note that superseded it, and so on to the end of the chain."""
     found = set()
     while isinstance(note, StoredNote) and note.uid not in found:
         found.add(note.uid)
@@ -273,7 +278,7 @@ def _content(note: StoredNote) -> Fields:
 
 
 def _without_text(merged: Fields, side: StoredNote) -> Fields:
-    """Return the merged fields that one side of a conflict takes: all but its own key, body and citations."""
+    """Return the merged fields without the body, key and citations that the note `side` keeps in a conflict."""
     kept = {"body", *_KEYLESS, *(f"cites:{target}" for target in side.cites)}
     return {name: value for name, value in merged.items() if name not in kept}
 

@@ -61,7 +61,7 @@ def export(space: Workspace, checkpoint: Checkpoint) -> Export:
 
 
 def export_if_wanted(space: Workspace, checkpoint: Checkpoint) -> None:
-    """Export a new checkpoint if the settings ask for it. A failure is only a notice, as the store has it."""
+    """Export a new checkpoint if `checkpoints.export` is set. A failure adds a notice instead of raising an error."""
     if space.settings["checkpoints.export"]:
         try:
             space.notices.add(f"Wrote {FOLDER}/{Path(export(space, checkpoint).path).name}.")
@@ -145,7 +145,10 @@ def _scalar(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Put a backslash before any line that could start a section or hide the next. Closed code blocks stay code."""
+    """Escape the lines that Markdown could read as a heading, or that could hide the next heading.
+
+    Most lines inside a closed code block are left as they are.
+    """
     text = re.sub(r"\r\n?", "\n", text).strip("\n")
     if not _STRUCTURE.search(text):
         return text

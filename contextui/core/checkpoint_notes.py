@@ -1,4 +1,4 @@
-"""What can be done with the notes that a checkpoint froze: comparing, restoring and splitting them."""
+"""Comparing, restoring and splitting a checkpoint's frozen notes: its notes as they were when it was created."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ from contextui.text import counted, fold, quoted
 def diff(space: Workspace, reference: str, other: str | None = None) -> list[RecordChange]:
     """Return how the notes changed from one checkpoint to another, or to the present.
 
-    The present means the same notes as they are now, and any newer notes that the checkpoint's selection covers.
+    The present means the same notes as they are now, and any newer notes that match the checkpoint's filter.
     """
     checkpoint = checkpoints.find(space, reference)
     before = {note.uid: note.fields for note in checkpoint_storage.held_notes(space.store, checkpoint)}
@@ -47,7 +47,10 @@ def diff(space: Workspace, reference: str, other: str | None = None) -> list[Rec
 
 
 def _matching_notes(space: Workspace, held: Sequence[StoredNote], filter: str) -> list[StoredNote]:
-    """Return the frozen notes that match a filter as they are now. Tags and kinds also match as they were frozen."""
+    """Return the frozen notes whose current versions match a filter.
+
+    A `tag:` or `kind:` term also matches the tags and kind that the note had in the checkpoint.
+    """
     chosen, wanted = list(held), filters.bind(space, filter)
     for term in wanted.query.terms:
         matches = checkpoint_queries.matching_term(wanted, term._replace(negated=False), (one.uid for one in chosen))
@@ -61,7 +64,9 @@ def _matching_notes(space: Workspace, held: Sequence[StoredNote], filter: str) -
 
 
 def _newer_notes(space: Workspace, checkpoint: StoredCheckpoint, narrowed_by: str = "") -> list[StoredNote]:
-    """Return the notes created since a checkpoint that its selection covers. A checkpoint of picked notes has none.
+    """Return the notes that were created after a checkpoint and match the filter that selected its notes.
+
+    The result is empty if the checkpoint's notes were only named one by one.
 
     Hidden notes count too, since a superseded note would become current if only its successor were deleted.
     """
@@ -83,7 +88,7 @@ _KEYLESS: Fields = {"key": None, "namespace": None}
 
 @dataclass(frozen=True)
 class Restoration:
-    """What a restore changed or, in a dry run, would change."""
+    """The changes that a restore made or, in a dry run, would make."""
 
     checkpoint: Checkpoint
     changes: list[RecordChange]
@@ -116,8 +121,8 @@ def restore(
 ) -> Restoration:
     """Restore a checkpoint's notes, or the selected ones among them.
 
-    `exact` also deletes the newer notes that the checkpoint's selection covers. `force` also restores notes that were
-    last changed on another git branch.
+    `exact` also deletes newer notes that match the filter that the checkpoint was created with. `force` also restores
+    notes that were last changed on another git branch.
     """
     selection = checkpoints.selection_filter(space, tags=tags, kinds=kinds, filter=filter)
     if dry_run:
@@ -203,7 +208,10 @@ def _in_present_scopes(space: Workspace, chosen: list[StoredNote]) -> Iterator[S
 
 
 def _changed_elsewhere(space: Workspace, steps: list[_Step]) -> dict[str, str]:
-    """Return the notes to skip, each with the other git branch that last changed it or its key's holder."""
+    """Map the uid of each note that the restore must skip to the git branch that is the reason.
+
+    A note is skipped if it, or the note that now has its key, was last changed on another git branch.
+    """
     rivals = _key_rivals(space, steps)
     heads = {note.uid: note.heads.split()[-1] for note in (*(step.note for step in steps), *rivals.values())}
     branches = checkpoint_queries.operation_branches(space.store, heads.values())
@@ -224,9 +232,9 @@ def _key_rivals(space: Workspace, steps: list[_Step]) -> dict[str, StoredRecord]
 
 
 def _side_effects(space: Workspace, steps: list[_Step], chosen: list[StoredNote], warnings: list[str]) -> list[_Step]:
-    """Return the steps that other notes need, and add a warning for each that loses its key.
+    """Return the steps for other notes that the restore affects, and add a warning for each note that loses its key.
 
-    An undeleted note supersedes again what it superseded before, and a restored note takes its key back.
+    An undeleted note again supersedes the notes that it superseded before, and a restored note takes its key back.
     """
     touched = {step.note.uid for step in steps}
     detached = deletion.pointers_to_restore(space, [step.note for step in steps if not step.note.live])
@@ -247,7 +255,7 @@ _INHERITED = (*_ORIGIN, "status", "git", "duration_seconds", "previous", "remain
 _MAX_LISTED = 10
 """How many of the notes that went into no part are named in the notice."""
 _MAX_NEW_PARTS = 9
-"""How many parts a proposal adds for tags that no note has yet."""
+"""The most parts that `propose` adds for suggested tags that no note has yet."""
 _MAX_GUESSED = 300
 """How many untagged notes get suggested tags in a proposal. Each takes a few milliseconds."""
 
@@ -260,7 +268,7 @@ class Part:
     filter: str = ""
     notes: Sequence[str] | None = None
     guessed: Sequence[str] = ()
-    """In a proposal, those of `notes` that are there only because of a suggested tag."""
+    """In a result of `propose`, the uids in `notes` that are there only because of a suggested tag."""
     summary: str | None = None
 
 

@@ -17,7 +17,7 @@ from contextui.store.journal import Transaction
 from contextui.text import lead, shorten
 
 DROPPED = ""
-"""The version that marks a note as removed from the set that is extended."""
+"""A placeholder version, which marks a note as removed from the underlying note set."""
 
 Line = str | Quote
 """A line of a section: the user's own text, or the uid and version of the record that it quotes."""
@@ -41,7 +41,7 @@ class Sections(NamedTuple):
 
 
 def quote(record: StoredRecord) -> Line:
-    """Return a line that quotes a record as it is now."""
+    """Return a section line that refers to the current version of a record."""
     return [record.uid, record.heads]
 
 
@@ -112,7 +112,10 @@ def with_note_set(action: Transaction, checkpoint: Fields) -> Fields:
 
 
 def _note_set_for(action: Transaction, versions: Mapping[str, str]) -> str:
-    """Return a note set with these notes: a recent one if it matches, else a new one that extends the closest."""
+    """Return the uid of a note set with exactly these note versions.
+
+    A recent set is reused if it matches. Otherwise a new set is created that extends the most similar recent set.
+    """
     store, project = action.store, action.origin.project
     base, difference = None, dict(versions)
     for uid in checkpoint_queries.recent_own_sets(store, project, _BASE_CANDIDATES):

@@ -62,7 +62,10 @@ def create_checkpoint(
     remaining: Sequence[str] = (),
     remarks: str | None = None,
 ) -> Checkpoint:
-    """Create a checkpoint of the named and the selected notes. The default is the session's, or else the project's."""
+    """Create a checkpoint of the named `notes` and of the notes that match the tags, kinds, keys and filter.
+
+    If none of these is given, it holds the active session's notes or, without a session, the project's notes.
+    """
     selection = selection_filter(space, tags=tags, kinds=kinds, keys=keys, filter=filter)
     given = draft(
         space, name, status=status, summary=summary, decisions=decisions, remaining=remaining, remarks=remarks
@@ -106,7 +109,7 @@ def draft(
     most_files: int = worktree.MAX_FILES,
     **sections: str | None,
 ) -> Fields:
-    """Check a checkpoint's values and read the state of git. Call this outside the write lock."""
+    """Return a new checkpoint's validated fields, with the state of git. Call this outside the write lock."""
     given = cleaning.clean(space, "checkpoint", {"name": name, "status": status or "in-progress", **sections})
     items = [item for text in cleaning.strings("remaining work", remaining) for item in _remaining_items(space, text)]
     given["remaining"] = [item for item in items if fold(item).rstrip(".") not in _NO_WORK]
@@ -124,9 +127,10 @@ def write(
     carried: Sequence[Line] = (),
     uid: str | None = None,
 ) -> StoredCheckpoint:
-    """Write a draft as a checkpoint of the `held` notes.
+    """Create a checkpoint of the `held` notes, from the fields that `draft` returned.
 
-    If the draft has no remaining work, it gets the `carried` lines, followed by the work that is open now.
+    If those fields have no remaining work, the checkpoint gets the `carried` lines, followed by the work that is open
+    now.
     """
     plans = [tree for tree in issue_trees.roots(space, closed=False) if tree.status == "active"]
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
@@ -139,7 +143,7 @@ def write(
 
 
 def content_fields(notes: Collection[StoredRecord]) -> Fields:
-    """Return the fields with which a checkpoint holds these notes and drafts its sections from them."""
+    """Return the checkpoint fields that link to these notes, and the sections that are drafted from the notes."""
     return {f"{HOLDS}:{note.uid}": note.heads for note in notes} | _drafted_sections(notes)
 
 
@@ -181,7 +185,8 @@ def remove(space: Workspace, reference: str, notes: Sequence[str]) -> Checkpoint
 def listing(space: Workspace, filter: str = "", *, folded: bool = False) -> Listing[Checkpoint]:
     """Return the checkpoints that match a filter, newest first.
 
-    `folded` hides automatic checkpoints other than the newest checkpoint, unless the filter names ids or actors.
+    `folded` hides automatic checkpoints, except one that is the newest checkpoint of all. It has no effect if the
+    filter has an `id:` or `by:` term.
     """
     wanted = filters.bind(space, filter)
     hide_automatic = folded and not wanted.query.mentions("id") and not wanted.query.mentions("by")
@@ -194,7 +199,7 @@ def numbers(space: Workspace) -> dict[str, int]:
 
 
 def latest(space: Workspace) -> StoredCheckpoint | None:
-    """Return the newest checkpoint of this git branch, or else of any. Its links to notes are not loaded."""
+    """Return the newest checkpoint on this git branch, or else on any branch. Its links to notes are not loaded."""
     uid = checkpoint_queries.newest_on_branch(space, space.location.branch) or checkpoint_queries.newest(space)
     return StoredCheckpoint.of(records.where(space.store, "uid", uid, without=HOLDS)[0]) if uid else None
 
@@ -237,7 +242,10 @@ def held_notes(space: Workspace, reference: str, limit: int | None = None) -> li
 
 
 def period_notes(space: Workspace, limit: int | None = None) -> list[StoredNote]:
-    """Return the current notes that the caller saved in this period of work, newest first."""
+    """Return the current notes that the caller saved in its session, or else since its last checkpoint.
+
+    The newest comes first.
+    """
     session = space.session()
     uids = checkpoint_queries.notes_saved_after(
         space,
@@ -252,12 +260,16 @@ def period_notes(space: Workspace, limit: int | None = None) -> list[StoredNote]
 
 
 def period_closed_issues(space: Workspace) -> list[str]:
-    """Return the ids of the issues that the caller closed in this period of work."""
+    """Return the ids of the issues that the caller closed in its session, or else since its last checkpoint."""
     return checkpoint_queries.issues_closed_after(space, _period_start(space), space.actor.instance)
 
 
 def _period_start(space: Workspace) -> int:
-    """Return the last moment before the period. Two agents with one name have separate periods."""
+    """Return the time after which the caller's work counts as part of the current period.
+
+    That is the start of its session, else its last checkpoint, else just before its first write. Two agents with the
+    same name have separate periods.
+    """
     if session := space.session():
         return session.created_at - 1
     if (time := checkpoint_queries.last_checkpoint_time(space, space.actor.instance)) is not None:
@@ -299,7 +311,7 @@ def _open_work(space: Workspace, plans: list[issue_trees.Node]) -> list[Line]:
 
 
 def _remaining_items(space: Workspace, text: str) -> list[str]:
-    """Split remaining work into items: those of a Markdown list, or else one for each line."""
+    """Split a text of remaining work into items: one for each Markdown list item, or else one for each line."""
     parts, masked = [text], 0
     if "\n" in text.strip():
         # The text is masked before it is split, because a private key is recognised only while it is whole.
@@ -313,13 +325,16 @@ def _remaining_items(space: Workspace, text: str) -> list[str]:
 
 
 def _correct_future_times(space: Workspace, action: Transaction) -> None:
-    """Move checkpoints from a machine whose clock was ahead to just before now, keeping their order."""
+    """Redate checkpoints that a fast clock dated in the future to just before now, keeping their order."""
     for position, uid in enumerate(checkpoint_queries.dated_after(space, action.now), 1):
         action.update(uid, {"touched_at": action.now - position})
 
 
 def _continuity(space: Workspace, now: int) -> Fields:
-    """Return the link to the previous checkpoint, and the time since the session or else that checkpoint began."""
+    """Return a new checkpoint's `previous` and `duration_seconds` fields.
+
+    The duration runs from the start of the session or, without a session, from the previous checkpoint.
+    """
     previous = latest(space)
     start = space.session() or previous
     return {
@@ -339,7 +354,7 @@ _OUTCOMES = {
 }
 """The outcome of a remaining item, by the state of the issue or thread that tracks it. Any other state is open."""
 _MAX_CARRIED_ISSUES = 20
-"""How many drafted issues one checkpoint passes on to the next."""
+"""The most issues that `unfinished_work` carries forward, not counting items that the user wrote."""
 
 
 @dataclass(frozen=True)
@@ -350,7 +365,7 @@ class RemainingItem:
     id: str | None
     """The id of the issue or thread that tracks it, if any."""
     outcome: str
-    """`open`, or what has become of it since: `done`, `deferred`, `cancelled` or `deleted`."""
+    """The item's state now: `open`, `done`, `deferred`, `cancelled` or `deleted`."""
     is_blocked: bool = field(default=False, metadata=INTERNAL)
 
 
@@ -391,7 +406,7 @@ def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:
 
 
 def remaining_work(space: Workspace, checkpoint: StoredCheckpoint) -> list[RemainingItem]:
-    """Return a checkpoint's remaining work, with what has become of each item."""
+    """Return the items of a checkpoint's remaining work, each with its current state."""
     items = []
     for text, _, record in _tracked_work(space, checkpoint):
         state = _work_state(space, record) if record else "open"
@@ -403,7 +418,7 @@ def remaining_work(space: Workspace, checkpoint: StoredCheckpoint) -> list[Remai
 def unfinished_work(space: Workspace) -> list[Line]:
     """Return the latest checkpoint's remaining work that is still open, for the next checkpoint to carry forward.
 
-    Threads are left out, because every checkpoint drafts the live ones again.
+    Threads are left out, because a new checkpoint adds the live threads itself.
     """
     if (checkpoint := latest(space)) is None:
         return []
@@ -418,7 +433,7 @@ def unfinished_work(space: Workspace) -> list[Line]:
 
 
 def change_warnings(space: Workspace, checkpoint: StoredCheckpoint) -> list[str]:
-    """Return warnings about what differs from when a checkpoint was created: the git branch, HEAD and its plans."""
+    """Return a warning for each change since a checkpoint: another git branch, a moved HEAD, or a plan that is gone."""
     found = []
     branch, commit, here = checkpoint.branch, checkpoint.commit, space.location
     if (None if branch == DETACHED else branch) != here.branch and (branch or commit):

@@ -33,14 +33,17 @@ _MAX_CODE_SPAN = 200
 
 
 class Reading(NamedTuple):
-    """The code that one save or edit cites, read before the write lock is taken. The maps go from targets to values."""
+    """The files that one save or edit cites, read before the write lock is taken.
+
+    Each dictionary of citations maps a target (`PATH[:FIRST-LAST]`) to the value to store for it.
+    """
 
     given: Fields | None
-    """The files that the user gave. None keeps those that were given before."""
+    """The files that the user gave. None means that the note keeps the files given earlier."""
     found: Fields
     """The files that the text mentions."""
     renewed: Fields
-    """The note's existing citations at the present code, to be used if its text is rewritten."""
+    """The note's existing citations, updated to the current code. They are used if the note's text is rewritten."""
     originals: "Originals"
     had_drifted: bool = False
 
@@ -49,7 +52,7 @@ NOTHING = Reading(None, {}, {}, {})
 
 
 def read(space: Workspace, files: Any, text: str, rewriting: StoredNote | None = None) -> Reading:
-    """Read the given `files`, the files that `text` mentions, and those cited by a note that may be rewritten.
+    """Read the given `files`, the files that `text` mentions, and the files that the note `rewriting` already cites.
 
     Under the write lock, or for another folder's project, nothing is read and the given files are not tracked.
     """
@@ -69,7 +72,7 @@ def read(space: Workspace, files: Any, text: str, rewriting: StoredNote | None =
 
 
 def current_version(space: Workspace, verdict: Verdict, originals: "Originals") -> "Version | None":
-    """Return the present version of the code that a verdict is about, or None if it is gone."""
+    """Return the current version of the cited code that a drift verdict is about, or None if the code is gone."""
     from contextui.core import cited_files
 
     if verdict.change in ("removed", "deleted"):
@@ -83,7 +86,8 @@ def change(
 ) -> Fields:
     """Return the change to a note's citations when it gets this body, or keeps its own if `body` is None.
 
-    A rewritten text is taken to describe the code as it is now, so its citations start afresh. Appending is no rewrite.
+    A rewritten text is taken to describe the code as it is now, so its citations are reset to the current code.
+    Appending does not count as rewriting.
     """
     before, old_body = (note.cites, note.body) if note else ({}, "")
     if not before and reading is NOTHING:
@@ -132,7 +136,10 @@ def _renewed(space: Workspace, note: StoredNote, verdicts: list[Verdict], origin
 
 
 def _given_after(own: Fields, reading: Reading, rewritten: bool) -> Fields:
-    """Return the explicit citations after a change. One that is given again stays as it is, unless the text is new."""
+    """Return the citations that the user gave, as they will be after a save or edit.
+
+    A file that is given again keeps its accepted versions, unless the note's text was rewritten.
+    """
     given = {target: value for target, value in own.items() if not _is_found(value)}
     if reading.given is None:
         return given
@@ -141,7 +148,7 @@ def _given_after(own: Fields, reading: Reading, rewritten: bool) -> Fields:
 
 
 def _found_after(own: Fields, reading: Reading, body: str) -> Fields:
-    """Return the citations that come from the text: the new ones, and the old ones that it still mentions."""
+    """Return the citations found in the new text, and the earlier ones found in text that `body` still mentions."""
     return reading.found | {
         target: value
         for target, value in own.items()
@@ -170,7 +177,10 @@ def _target(space: Workspace, text: str) -> str:
 
 
 def _relative(space: Workspace, name: str) -> str:
-    """Return a path relative to the root if it is inside. It is tried from the working folder, then from the root."""
+    """Return a path relative to the project's root, or an absolute path if it is outside the project.
+
+    `name` is looked for in the working folder first, then in the root.
+    """
     here, from_root = (Path(os.path.normpath(base / name)) for base in (space.directory, space.root))
     path = from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
     if not path.is_relative_to(space.root):
@@ -180,7 +190,7 @@ def _relative(space: Workspace, name: str) -> str:
 
 
 def _snapshot(space: Workspace, target: str, originals: "Originals") -> tuple[str, Any]:
-    """Return a target, cut down to the lines that its file has, and the value for its citation."""
+    """Return a `PATH[:FIRST-LAST]` with its range clipped to the file's length, and the value to store for it."""
     from contextui.core import cited_files
 
     path, first, last = parse_target(target)
@@ -191,7 +201,7 @@ def _snapshot(space: Workspace, target: str, originals: "Originals") -> tuple[st
 
 
 def _existing_targets(space: Workspace, text: str) -> Iterator[str]:
-    """Yield the targets that a text mentions and whose files exist."""
+    """Yield each `PATH[:FIRST-LAST]` that a text mentions and whose path exists."""
     bases = {str(space.directory), str(space.root)}
     for name, lines in _mentions(text):
         for base in bases:

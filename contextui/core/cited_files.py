@@ -1,7 +1,7 @@
-"""Cited files: reading them, recording the versions that notes accept, and finding those versions again later.
+"""Reading cited files, recording the versions of code that notes describe, and finding that code again later.
 
-The journal holds only hashes of cited code. The text that a diff needs comes from a local copy, or from git.
-This module is imported only when a file is cited or a cited file has been touched.
+The journal holds only hashes of cited code. The text that a diff needs comes from a local copy, or from git. This
+module is imported only when a file is cited or a cited file has been touched.
 """
 
 import hashlib
@@ -122,7 +122,7 @@ def _line_checksum(line: bytes) -> int:
 
 
 def _occurrences(lines: Sequence[bytes], length: int, wanted: str, first: int | None, key: bytes = b"") -> list[int]:
-    """Return the line numbers at which `length` lines have the `wanted` digest.
+    """Return the first line number of each run of `length` lines that has the `wanted` digest.
 
     `first` is the `_line_checksum` of the first of those lines, if it is known.
     """
@@ -178,7 +178,7 @@ _committed: WeakKeyDictionary[Workspace, set[str]] = WeakKeyDictionary()
 
 
 class Version(NamedTuple):
-    """One state of cited code that a note has accepted."""
+    """A version of cited code that a note was written for, or was later confirmed against."""
 
     path: str
     digest: str
@@ -191,7 +191,7 @@ class Version(NamedTuple):
     blob: str | None = None
     commit: str | None = None
     owner: str | None = None
-    """For a private file, identifies the worktree whose key is in the digest. No other worktree can check it."""
+    """For an ignored or secret file, the id of the worktree's key for `digest`. Other worktrees cannot check it."""
 
     @property
     def span(self) -> Span | None:
@@ -238,7 +238,7 @@ def snapshot(space: Workspace, path: str, span: Span | None, originals: Original
 
 
 def old_files(space: Workspace, versions: Iterable[Version]) -> dict[str | None, list[str]]:
-    """Return the masked lines that the versions' files had, by blob id. Those without a local copy come from git."""
+    """Return the masked lines of each version's file, by blob id, from our stored copy or else from git."""
     wanted = {one.blob: one for one in versions if one.blob and _OBJECT_ID.fullmatch(one.blob)}
     found: dict[str | None, list[str]] = {}
     for blob in wanted:
@@ -260,7 +260,7 @@ def _committed_name(version: Version, path: str | None = None) -> str:
 
 
 def _private_key(space: Workspace) -> bytes:
-    """Return the key with which this worktree hashes private files. It is empty until one has been cited."""
+    """Return this worktree's key for hashing ignored or secret files. It is empty until such a file has been cited."""
     secret = space.store.get_meta(meta_keys.DRIFT_KEY)
     return hashlib.blake2b(f"{secret} {space.root!a}".encode()).digest() if secret else b""
 
@@ -288,7 +288,7 @@ Reader = Callable[[str], Content | None]
 
 
 class Case(NamedTuple):
-    """A citation to analyse, with what its last verdict found. Those parts are None if it has had no verdict."""
+    """A citation's stored value, with the results of its last drift check. Those are None if it was never checked."""
 
     value: Any
     last_path: str | None
@@ -308,7 +308,9 @@ class Finding(NamedTuple):
 def analyse(
     space: Workspace, cases: Sequence[Case], stamp: Callable[[str], object]
 ) -> list[tuple[Finding, str] | None]:
-    """Return each citation's finding with the paths that it depends on, or None if it has no version that we can read.
+    """Return a `Finding` for each citation, with the paths to watch for further changes, one on each line.
+
+    The result is None for a citation that has no readable version.
 
     `stamp` is called with each path before that path is read.
     """
@@ -380,7 +382,7 @@ def _conclude(
 
 
 def _compare_hashes(version: Version, path: str, content: Content, key: bytes) -> Finding | None:
-    """Return the finding if hashes alone settle it, and None if the lines must be compared."""
+    """Return a version's `Finding` if hashes are enough to decide it, or None if the lines must be compared."""
     span = version.span
     if span is None:
         is_same = digest(content.lines, key if version.owner else b"") == version.digest
@@ -437,7 +439,8 @@ _MIN_SIMILARITY = 0.5
 def _find_renamed(space: Workspace, lost: Mapping[Version, str | None], read: Reader) -> dict[Version, str]:
     """Return the new paths of missing files, found in git's history or else by content, with a few git calls in all.
 
-    `lost` gives the commit at which each was last searched for, if it was. Only files added since then can match it.
+    `lost` maps each missing version to the commit at which its file was last searched for, or to None. A repeated
+    search looks only at files that were added since that commit.
     """
     commits = sorted(set(filter(None, lost.values())))
     added = {commit: files.added_since(space.root, commit) for commit in commits[:_MAX_DIFFED_COMMITS]}
@@ -514,7 +517,7 @@ def _best_new_names(space: Workspace, ranked: Mapping[Version, list[str]]) -> di
 
 
 class _Similarity:
-    """Scores how likely a file is to be a missing one: 2 if it is identical, else the share of common lines."""
+    """Scores how likely a file is to be a missing file renamed: 2 if identical, else the share of common lines."""
 
     def __init__(self, read: Reader, old: Mapping[str | None, list[str]]) -> None:
         self._read = read

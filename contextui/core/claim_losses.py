@@ -1,7 +1,7 @@
 """Tells callers about claims that they have lost.
 
-For each caller, the store lists the claims that they took and have not given up. If one of those is no longer in force,
-it was lost, whatever the cause. Every command checks this, so the module imports little.
+For each caller, the store lists the claims that they took and have not given up. If a listed claim is no longer in
+force, it was lost, whatever the cause. Every command checks this, so the module imports little.
 """
 
 import json
@@ -16,11 +16,14 @@ from contextui.store.claim_queries import ClaimRow
 from contextui.text import quoted
 
 LOCK_TIMEOUT = 0.1
-"""How many seconds bookkeeping waits for the write lock. What it misses is done at the next action."""
+"""How many seconds updates to claims wait for the write lock. After a timeout, the next action tries again."""
 
 
 def held(space: Workspace) -> dict[str, str | None]:
-    """Return the claims that the caller believes they hold: each subject, with its text if it is not an issue."""
+    """Return the claims that the caller took and has not given up, including losses that are not yet reported.
+
+    The result maps each claim's subject to its free text, or to None for a claim on an issue.
+    """
     if not claim_queries.has_holders(space.store):  # Checked first, since identifying the caller may run git.
         return {}
     return dict(json.loads(space.store.get_meta(meta_keys.HOLDINGS + space.caller_key) or "{}"))
@@ -32,7 +35,7 @@ def add(space: Workspace, subject: str, text: str | None) -> None:
 
 
 def remove(space: Workspace, subjects: Collection[str]) -> None:
-    """Record that the caller knows that these claims have ended."""
+    """Remove claims from the caller's list, so that they are not reported as lost."""
     removed = set(subjects)
     _set_held(space, {subject: text for subject, text in held(space).items() if subject not in removed})
 
@@ -63,7 +66,10 @@ def _losses(space: Workspace) -> dict[str, str | None]:
 
 
 def _why_lost(space: Workspace, claim: ClaimRow | None) -> str | None:
-    """Return why the caller no longer has a claim, given the present one on its subject; None if they still have it."""
+    """Return why the caller lost a claim, or None if they still hold it.
+
+    `claim` is the subject's stored claim, if any.
+    """
     is_own = claim is not None and claim.instance == space.actor.instance
     if claim and claim.expires_at > space.now():
         return None if is_own else f"it is claimed by {claim.actor} until {local_time(to_datetime(claim.expires_at))}"

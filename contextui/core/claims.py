@@ -68,7 +68,10 @@ def release(space: Workspace, what: str, *, force: bool = False) -> Claim:
 
 
 def revert(space: Workspace, action: Transaction, operation: str) -> None:
-    """Undo what an operation did to the caller's claims, unless they have changed since."""
+    """Undo an operation's changes to the caller's claims: release those it took, and retake those it released.
+
+    Raises `Conflict` if someone else has since claimed a released subject, or its issue is now closed or blocked.
+    """
     for subject, text, before, after in reversed(claim_queries.steps(space.store, operation)):
         claim_queries.add_step(action, Step(subject, text, after, before))
         if before is None:
@@ -100,7 +103,10 @@ def drop_refused(space: Workspace, subjects: Sequence[str]) -> None:
 
 
 def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
-    """End the claim on a subject, and return it if it was in force. Only `force` ends someone else's."""
+    """End the claim on an issue or text, and return a list with that claim if it was in force.
+
+    Someone else's claim raises `Conflict`, unless `force` is set.
+    """
     if not claim_queries.find(space, subject):  # A bulk action calls this for every issue, and few are claimed.
         return []
     if not force:
@@ -112,7 +118,7 @@ def end(space: Workspace, subject: str, *, force: bool) -> list[Claim]:
 
 
 def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
-    """Return the claims in force, soonest to lapse first; with a subject, only the one on that."""
+    """Return the unexpired claims, soonest to expire first. With a `subject`, return only the claim on that subject."""
     found = [claim_queries.find(space, subject)] if subject else claim_queries.in_force(space)
     rows = sorted((row for row in found if row and row.expires_at > space.now()), key=lambda row: row.expires_at)
     issues = {issue.uid: issue for issue in records.where(space.store, "uid", *(row.subject for row in rows))}

@@ -1,4 +1,4 @@
-"""Cleaning of input: it checks what users give, masks secrets and returns stored fields. All their text passes here."""
+"""Validates users' input, masks its secrets and converts it to stored fields. All users' text passes through here."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -21,7 +21,7 @@ Masker = Callable[[str], tuple[str, int]]
 
 
 def long_text(space: Workspace, name: str, value: Any, mask: Masker = secrets.mask) -> str | None:
-    """Return a text with its secrets masked, or None if it is blank. `name` is what an error calls it."""
+    """Return a text with its secrets masked, or None if it is blank. `name` labels the text in errors."""
     text = _string(name, value)
     check_size(name, text)
     if not space.keep_secrets and space.settings["mask_secrets"]:
@@ -50,7 +50,7 @@ def line(space: Workspace, name: str, value: Any, mask: Masker = secrets.mask) -
 
 
 def identifier(space: Workspace, name: str, value: Any) -> str | None:
-    """Clean a key or a name. Two that differ only in a secret stay different when masked."""
+    """Clean a key or a name. Names that differ only in a secret are still different after masking."""
     return line(space, name, value, secrets.mask_name)
 
 
@@ -102,7 +102,10 @@ def with_tags(state: StoredRecord | None, wanted: Iterable[str]) -> Fields:
 
 
 def clean(space: Workspace, record: str, values: Mapping[str, Any]) -> Fields:
-    """Return stored fields for the values that were given. None means not given; an empty text clears."""
+    """Validate the values given for a type of record, and return them as stored fields.
+
+    A value of None is skipped, and an empty text clears the field.
+    """
     known = EDITABLE[record]
     cleaned = {}
     for name, value in values.items():

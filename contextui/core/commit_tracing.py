@@ -1,4 +1,4 @@
-"""Searches of git's history for what commits and branches became after amends, rebases and merges.
+"""Searches git's history for the commits that replaced others in amends, rebases and merges.
 
 This is slow, so `commits` caches the answers and imports this module only when they are out of date.
 """
@@ -15,7 +15,7 @@ from contextui.git.commits import Commit
 from contextui.store import git_queries
 
 _MAX_CANDIDATES = 10_000
-"""How many commits are compared with those that are searched for."""
+"""The most commits that one `git log` returns as possible rewrites."""
 _CLOCK_SKEW = 24 * 60 * 60
 """How many seconds older than its original a rewritten commit may appear to be."""
 
@@ -37,7 +37,7 @@ class Repository:
     def tips(self, recorded: Mapping[str, str | None]) -> dict[str, str]:
         """Return the tip of each branch, or its last known tip if it has been deleted.
 
-        `recorded` maps each branch to the last commit that a record was saved at on it.
+        `recorded` maps each branch to the commit that it was at when a record was last saved on it.
         """
         keys = {name: f"{self.space.project} {name}" for name in recorded}
         cached = git_queries.cached(self.store, "tip", keys.values())
@@ -68,9 +68,9 @@ class Repository:
 
 
 class Trace:
-    """A search of the history of `target` for the `wanted` commits, or for what they were rewritten into.
+    """A search of the history of `target` for the `wanted` commits, or for the commits that they were rewritten into.
 
-    To skip what an earlier trace has done, give its target as `searched` and the commits that it missed as `unfound`.
+    To avoid repeating an earlier search, give its target as `searched` and the commits that it missed as `unfound`.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class Trace:
 
     @property
     def unfound(self) -> list[str]:
-        """The commits that have no successor in the target's history."""
+        """The commits that are not in the target's history, either as they are or rewritten."""
         return [name for name in self._asked | self._outside.keys() if not self.successor(name)]
 
     def successor(self, commit: str) -> str | None:
@@ -148,7 +148,7 @@ class Trace:
         git_queries.cache(self._store, commit=new)
 
     def _add_rewrites(self, found: Iterable[rewrites.Rewrite]) -> None:
-        """Record those of the rewrites that lead on from a commit that is still unfound, following chains."""
+        """Record each (old, new) rewrite whose old commit is still unfound, following chains of rewrites."""
         pairs = list(found)
         while due := [(old, new) for old, new in pairs if old in self._asked or old in self._outside]:
             pairs = [(old, new) for old, new in pairs if old not in self._asked and old not in self._outside]

@@ -22,7 +22,7 @@ _MAX_UNCACHED_OPERATIONS = 500
 
 
 class _Snapshot(NamedTuple):
-    """What was last learned from git about one worktree. It is cached as a JSON array, so the order matters."""
+    """The last results from git for one worktree. This is cached as a JSON array, so the order of fields matters."""
 
     stamp: str = ""
     """The state of HEAD and the refs at the time."""
@@ -30,7 +30,7 @@ class _Snapshot(NamedTuple):
     operation: int = 0
     """The number of the last operation that was taken into account."""
     branches: dict[str, str | None] = {}
-    """The git branches that records were saved on, each with the last commit that one was saved at."""
+    """The git branches that records were saved on, each with its commit at the time of the last save."""
     successors: dict[str, str | None] = {}
     """The successor of each commit: `_ITSELF`, another commit, or None if it has none."""
     unmerged: list[str] = []
@@ -47,7 +47,7 @@ def unmerged_branches(space: Workspace) -> set[str]:
 
 
 def successors(space: Workspace, commits: Iterable[str]) -> dict[str, str]:
-    """Map each commit to itself, or to its rewritten form, in the history of HEAD. Those with neither are left out."""
+    """Map each commit to itself, or to its rewritten form, in the history of HEAD. Other commits are left out."""
     return successors_and_unmerged(space, commits)[0]
 
 
@@ -81,7 +81,7 @@ def has_merged(space: Workspace, branch: str, since_commit: str | None) -> bool:
 
 
 def capture(space: Workspace, rewritten: Iterable[tuple[str, str]] = ()) -> None:
-    """Cache what git will forget: rewritten commits, the tips of branches, and the commit that followed each record.
+    """Cache facts that git later discards: rewritten commits, branch tips, and the commit that followed each record.
 
     Git hooks call this. `rewritten` has the old and new ids that the post-rewrite hook was given.
     """

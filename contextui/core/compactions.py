@@ -23,7 +23,10 @@ _ANALYSIS = re.compile(r"\A\s*<analysis>.*?</analysis>|</?summary>", re.DOTALL)
 
 
 def checkpoint(space: Workspace, conversation: str) -> StoredCheckpoint:
-    """Checkpoint the newest notes of the caller's period of work. A repeated call with no change creates nothing."""
+    """Checkpoint the caller's recent notes (see `checkpoints.period_notes`).
+
+    If nothing has changed since the last call, that call's checkpoint is returned, unless it already has a summary.
+    """
     given = _draft(space, conversation)
     with space.action("checkpoint.create", automatic=True) as action:
         return _write(space, action, given)
@@ -63,7 +66,7 @@ def _draft(space: Workspace, conversation: str) -> Fields:
 
 
 def _write(space: Workspace, action: Transaction, given: Fields) -> StoredCheckpoint:
-    """Write an automatic checkpoint, or return the one for the same state if it has no summary yet.
+    """Write an automatic checkpoint, or return an existing one that has no summary and the same git and store state.
 
     The uid is derived from that state, so a hook that fires twice finds the first call's checkpoint.
     """

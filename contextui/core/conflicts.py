@@ -1,4 +1,4 @@
-"""Conflicts: listing and resolving those that a sync or a branch merge leaves, and reporting those that it resolved.
+"""Lists and resolves the conflicts left by a sync or a branch merge, and reports those resolved automatically.
 
 Two types are left to the user: two notes that want the same key, and two concurrent versions of one record's text.
 """
@@ -73,7 +73,7 @@ class Disagreement:
 
 
 def listing(space: Workspace) -> list[Disagreement]:
-    """Return all the project's conflicts, those over keys first."""
+    """Return all the project's conflicts: first the conflicts over keys, then the conflicts over texts."""
     pairs = (loading.load_all(space, Item, pair) for pair in scopes.key_conflicts(space))
     keys = [Disagreement(other.id, "key", current, other) for other, current in pairs]
     return keys + [
@@ -164,7 +164,7 @@ def _parts(note: Item) -> list[str]:
 def merge_duplicates(space: Workspace) -> set[str]:
     """Resolve each conflict over a key whose two notes say the same, and return the uids of the deleted duplicates.
 
-    The note that has the key first takes over whatever only the duplicate had.
+    The note that holds the key is kept, and gains any fields that only the duplicate had.
     """
     if not any(_duplicate_pair(space, *pair) for pair in scopes.key_conflicts(space)):
         return set()
@@ -178,7 +178,10 @@ def merge_duplicates(space: Workspace) -> set[str]:
 
 
 def _duplicate_pair(space: Workspace, duplicate_uid: str, note_uid: str) -> tuple[StoredNote, StoredNote] | None:
-    """Return the two notes if each text of the first is one that the second has, once had, or lacks altogether."""
+    """Return (duplicate, note) if deleting the duplicate would lose no text, and None otherwise.
+
+    Each text field of the duplicate must be empty in the note, or equal a current or earlier value of the note's field.
+    """
     if duplicate_uid in replay.conflicted_records(space.store):  # Deleting it would lose its other text.
         return None
     duplicate, note = (StoredNote.of(records.get(space.store, uid)) for uid in (duplicate_uid, note_uid))
@@ -203,7 +206,7 @@ def _absorb(space: Workspace, action: Transaction, duplicate: StoredNote, note: 
 
 
 def _inherited(space: Workspace, note: StoredNote, duplicate: StoredNote) -> Fields:
-    """Return what a note takes from its duplicate: the fields it lacks, the higher priority and the longer lifetime."""
+    """Return the change that gives a note its duplicate's extra fields, and the higher priority and longer lifetime."""
     change = {
         name: value
         for name, value in duplicate.fields.items()

@@ -52,7 +52,7 @@ def prune(space: Workspace, limit: int | None = None) -> list[Note]:
 
 
 def soft_delete(space: Workspace, action: Transaction, uids: Sequence[str]) -> None:
-    """Mark records as deleted. The issues under them move up, and the notes that they replaced become current again."""
+    """Mark records as deleted. The issues under them move up, and notes that they superseded become current again."""
     deleted = action.update_all({uid: {"deleted_at": action.now} for uid in uids})
     current_again = 0
     for old in integrity.pointing_to(space.store, "superseded_by", *(state.uid for state in deleted)):
@@ -72,7 +72,10 @@ def soft_delete(space: Workspace, action: Transaction, uids: Sequence[str]) -> N
 
 
 def pointers_to_restore(space: Workspace, deleted: Sequence[StoredRecord]) -> dict[str, Fields]:
-    """Return the changes that point other records at these deleted ones again, unless they have moved since."""
+    """Return the changes, by uid, that restore other records' references to these deleted records.
+
+    A record is skipped if its parent, plan or successor has changed since the deletion.
+    """
     store = space.store
     histories = replay.histories(store, (state.uid for state in deleted))
     deletions = {
@@ -122,7 +125,7 @@ def _move_children_up(space: Workspace, action: Transaction, deleted: dict[str, 
 
 
 def _live_pointers(space: Workspace, state: StoredRecord) -> Fields:
-    """Return a restored record's references, adjusted for whatever has been deleted since."""
+    """Return an undeleted record's references to other records, each moved past any record that is now deleted."""
     if state.record == "note":
         return {"superseded_by": nearest_live(space, state, "superseded_by")}
     if state.record != "issue":

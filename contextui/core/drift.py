@@ -1,7 +1,8 @@
 """Drift detection: whether the code that a note cites has changed.
 
-Each citation has a verdict for each worktree, cached together with a stamp of the files that it depends on. A check
-therefore costs one `stat` for each cited file, and only files that were touched are read (see `cited_files`).
+A verdict is the result of checking one citation in one worktree. It is cached together with a stamp: the times, sizes
+and inodes of the files that it depends on. A check therefore costs one `stat` for each cited file, and only files that
+were touched are read (see `cited_files`).
 """
 
 import json
@@ -20,16 +21,16 @@ _SECOND_NS = 1_000_000_000
 _TICK_NS = 20_000_000
 """The most by which a file's time can lag behind the clock."""
 _COARSE_TICK_NS = 2 * _SECOND_NS
-"""The same, on a file system that stores whole seconds."""
+"""The most by which a file's time can lag behind the clock, on a file system that stores whole seconds."""
 _TOO_RECENT = "?"
-"""The stamp of a file that was written within the last tick. It never confirms a verdict."""
+"""The stamp of a file that was written too recently for its time to be trusted. Such a file is always read again."""
 
 
 def check(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
-    """Return a verdict on each citation of the project's notes, or of those with the given uids.
+    """Return a verdict on each citation of the project's notes, or only of the notes whose uids are in `among`.
 
-    `thorough` searches again for every deleted file. Under the write lock no file is read, and the cached verdicts
-    are returned as they are.
+    `thorough` searches again for every deleted file. Under the write lock no file is read, and the cached verdicts are
+    returned as they are.
     """
     cached = git_queries.cached_verdicts(space.store, space.project, _worktree(space), among)
     if not cached or not space.is_in_own_folder:
@@ -116,7 +117,7 @@ class _Stamps:
         return self.of(verdict.watched) == verdict.stamp and _TOO_RECENT not in verdict.stamp
 
     def of(self, watched: str) -> str:
-        """Return the stamp of one or more paths, given one a line."""
+        """Return the combined stamp of the newline-separated paths in `watched`."""
         if (stamp := self._known.get(watched)) is None:
             stamp = " ".join(map(self.of, watched.split("\n"))) if "\n" in watched else self._stat(watched)
             self._known[watched] = stamp

@@ -68,7 +68,7 @@ def with_changes(space: Workspace, notes: Sequence[Note]) -> list[Drifted]:
 
 
 def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
-    """Return the changes for those of the items that are drifted notes, by uid."""
+    """Return the changes to cited code for each drifted note among `items`, by the note's uid."""
     uids = [item.uid for item in items if isinstance(item, Note) and item.drifted]
     values = {note.uid: note.cites for note in StoredNote.among(records.where(space.store, "uid", *uids))}
     cases = [
@@ -87,7 +87,7 @@ def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
 
 
 def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
-    """Accept the code that notes cite as it is now. Earlier versions stay accepted, for other worktrees."""
+    """Mark notes as still true of the code that they cite. Earlier versions stay accepted too, for other worktrees."""
     uids = [note.uid for note in references.resolve_all(space, targets, "note")]
     originals: cited_files.Originals = {}
     differing = [verdict for verdict in check(space, uids, thorough=True) if verdict.change]

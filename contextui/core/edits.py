@@ -29,10 +29,10 @@ def edit(
     based_on: Item | None = None,
     cited: Cited | None = None,
 ) -> Item:
-    """Set a record's fields, named as in the field table, its `tags` or a note's `files`. An empty text clears a field.
+    """Change a record's fields, its `tags` or a note's `files`. An empty text clears a field.
 
     `append` adds a line to the record's main text, and is safe with concurrent writers. With `based_on`, the edit is
-    refused if one of its fields has changed since that item was loaded. Inside a larger action, pass `cited` from
+    refused if a field that it sets has changed since `based_on` was loaded. Inside a larger action, pass `cited` from
     `read_cited`.
     """
     cited = read_cited(space, [reference], values or {}, append) if cited is None else cited
@@ -61,7 +61,7 @@ def edit_all(
 
 
 def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, Any], append: str | None = None) -> Cited:
-    """Read the code that the notes of an edit will cite. Call this before taking the write lock."""
+    """Read the files that the edited notes will cite. Call this before taking the write lock."""
     files, body = values.get("files"), values.get("body")
     texts = [text for text in (body, append) if isinstance(text, str)]
     if files is None and not texts:
@@ -178,7 +178,10 @@ def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:
 
 
 def _lifetime_from_now(space: Workspace, action: Transaction, note: StoredRecord, change: Fields) -> Fields:
-    """Restart a note's lifetime, so that an old note does not expire the moment that it is unpinned or given one."""
+    """Return the change that restarts a note's lifetime, and add a notice of when the note will expire.
+
+    Without this, an old note would expire as soon as it was unpinned or given a lifetime.
+    """
     if not (lifetime := conditions.lifetime(merged(note.fields, change), conditions.lifetimes(space))):
         return {}
     space.notices.add(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")

@@ -90,10 +90,10 @@ class FilterCache:
         self._row_numbers(types)
 
     def split(self, text: str, listing: Callable[[Workspace, Query], T], *types: str) -> tuple[T, Keep]:
-        """Apply a filter in two parts.
+        """Apply a filter's search words separately from its other terms, so that each part can be cached.
 
-        Returns what `listing` gives for the filter without its words, and a function that narrows uids of these
-        record types to the ones that have the words.
+        Returns the result of `listing` for the filter without its search words, and a function that takes uids of these
+        record types and keeps the uids of the records that contain the words.
         """
         terms, cached = read(self._space, text).terms, self._rows_by_word
         rows_by_word = self._rows_by_word = {

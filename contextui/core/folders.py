@@ -24,7 +24,7 @@ _NO_GIT_PREFIX = "folder:"
 
 
 class Anchor(NamedTuple):
-    """The folder that identifies a project. All the worktrees of a repository have the same one."""
+    """The folder that identifies a project. All the worktrees of a repository share one anchor."""
 
     path: Path
     git_dir: Path | None
@@ -36,18 +36,18 @@ class Anchor(NamedTuple):
 
 
 class Match(NamedTuple):
-    """The project that a folder belongs to, which is None if it has none yet."""
+    """The result of looking up a folder's project. `project` is None if the folder has no project yet."""
 
     anchor: Anchor
     project: str | None
     recorded: bool = False
     """Whether the `folder` table already has this path, token and project."""
     copy_of: str | None = None
-    """The project of the repository that this is a copy of, if the copy has another origin and no project yet."""
+    """For a copied repository with a different origin and no project yet, the project of the original."""
 
 
 class _Repository(NamedTuple):
-    """The details that tell the repository for which a token was created from its copies."""
+    """The details that distinguish a repository from its copies, which have the same token."""
 
     path: str
     inode: int | None
@@ -118,8 +118,8 @@ def _anchors(location: Location) -> Iterator[Anchor]:
 def _relation(store: Store, anchor: Anchor, token: str | None) -> Literal["known", "changed", "separate"]:
     """Return how a folder relates to the repository for which its token was created.
 
-    It is `changed` if it is that repository but has moved or has a new origin, and `separate` if it is a copy with
-    another origin. This does not run git, so it is safe under the write lock.
+    The result is `changed` if the folder is that repository but has moved or has a new origin, `separate` if it is a
+    copy with another origin, and otherwise `known`. This does not run git, so it is safe under the write lock.
     """
     if not (anchor.git_dir and token):
         return "known"

@@ -74,7 +74,7 @@ _PAST_TENSES = {
     "unlink": "unlinked",
     "wrap-up": "wrapped up",
 }
-"""How the log words each verb, by the part after its last dot."""
+"""The past tense that the log shows for each verb. For a verb such as `issue.close`, the key is `close`."""
 _MAX_NEWS_PER_KIND = 5
 
 
@@ -93,20 +93,23 @@ class Operation:
     reverts: str | None
     undone: bool
     new: bool
-    """Whether someone else made it since the caller last looked."""
+    """Whether another actor made this operation since the caller last looked at the log."""
     uid: str = field(repr=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True)
 class Revision:
-    """What one operation did to one record."""
+    """The change that one operation made to one record."""
 
     operation: Operation
     change: RecordChange
 
 
 def log(space: Workspace, limit: int | None = None, offset: int = 0, *, new: bool = False) -> list[Operation]:
-    """Return the project's operations, newest first. With `new`, only what others did since the caller last looked."""
+    """Return the project's operations, newest first.
+
+    With `new`, only other actors' operations that are not yet seen.
+    """
     if new:
         return _described(space, history_queries.unseen(space, space.actor.instance, _seen(space), limit, offset))
     return _described(space, history_queries.log(space, limit, offset))
@@ -120,7 +123,7 @@ def log_length(space: Workspace, *, new: bool = False) -> int:
 
 
 def resolve(space: Workspace, reference: str) -> Operation:
-    """Return the project's operation whose id begins with at least four given characters."""
+    """Return the project's operation whose id starts with `reference`, which needs at least four characters."""
     start = reference.strip().lower()
     uids = history_queries.uids_beginning_with(space, start, limit=2)
     if not uids or len(start) < 4:
@@ -170,7 +173,10 @@ def last_writer(space: Workspace, entries: Sequence[Entry], name: str) -> Operat
 
 
 def latest_reversal(space: Workspace, uid: str) -> tuple[str, bool]:
-    """Return the last undo or redo of an operation, or else its own uid, and whether it is now undone."""
+    """Return the uid of an operation's latest undo or redo, and whether the operation is now undone.
+
+    If the operation was never undone, its own uid is returned.
+    """
     undone = False
     while later := history_queries.reverted_by(space.store, uid):
         uid, undone = later, not undone
@@ -190,7 +196,7 @@ def mark_seen(space: Workspace, operation: Operation) -> None:
 
 
 def _seen(space: Workspace) -> int:
-    """Return the number of the last operation that is not new to the caller."""
+    """Return the number of the last operation that the caller has seen, or that is too old to count as new."""
     too_old = history_queries.number_before_newest(space, NEWS_REACH)
     return max(int(space.store.get_meta(meta_keys.SEEN + space.caller_key) or 0), too_old)
 

@@ -1,4 +1,7 @@
-"""Rules that span records: unique keys, no cycles, limited depth. As SQL constraints they would reject a merge."""
+"""Checks rules that span records: unique keys, no cycles and limited depth.
+
+These are not SQL constraints, because a constraint would reject changes that arrive by sync.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -42,7 +45,10 @@ def check_duplicates(store: Store, issue: StoredRecord) -> None:
 
 
 def check_depth(store: Store, issue: StoredIssue, below: int = 0) -> None:
-    """Refuse an issue that is too deep in its tree, counting the levels `below` it. A new issue needs only this."""
+    """Raise an error if an issue is too deep in its tree, counting `below` more levels under it.
+
+    A new issue needs only this check, not the whole of `check`.
+    """
     depth, parent = 1 + below, issue.parent
     while parent and depth <= MAX_DEPTH:
         depth, parent = depth + 1, issue_queries.parent_of(store, parent)

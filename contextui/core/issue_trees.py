@@ -50,7 +50,7 @@ class Node:
 
 
 def roots(space: Workspace, *, closed: bool = True) -> list[Node]:
-    """Return the trees of the plans, then of the top-level epics. Unfinished ones come first, closed epics last."""
+    """Return the trees of the plans, then of the top-level epics. Unfinished trees come first."""
     tops = load(space, issue_queries.plans(space) + issue_queries.top_epics(space, closed=False))[::-1]
     tops.sort(key=lambda tree: (tree.complete or tree.status == "cancelled", tree.record != "plan"))
     return tops + load(space, closed_epics(space))[::-1] if closed else tops

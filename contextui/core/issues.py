@@ -21,7 +21,7 @@ from contextui.text import counted, did_you_mean, fold, quoted
 
 _ID_CODE_LENGTH = 4
 _SMALLEST_GAP = 1e-6
-"""Siblings whose positions are closer than this are numbered again."""
+"""If two siblings' positions are closer than this, all the siblings are renumbered."""
 _ENTRY_FIELDS = (*EDITABLE["issue"], "ref", "tags", "parent", "plan", *ISSUE_LINKS)
 
 
@@ -118,7 +118,8 @@ def _unclosed_children(space: Workspace, parents: Sequence[StoredRecord]) -> int
 def status_change(space: Workspace, action: Transaction, issue: StoredRecord, status: str) -> Fields:
     """Return the fields that change along with an issue's status, and end its claim unless it is in progress.
 
-    Closing an issue ends anyone's claim. Another status is refused while someone else has claimed it.
+    Closing an issue ends anyone's claim. Any other status except `in_progress` is refused while someone else has
+    claimed it.
     """
     if status != "in_progress":
         for ended in claims.end(space, issue.uid, force=status == "closed"):
@@ -168,7 +169,7 @@ def link_all(
 
 
 def mark_duplicate(space: Workspace, issue: str, original: str) -> Issue:
-    """Close an issue as a duplicate. What it blocked now waits for the original."""
+    """Close an issue as a duplicate. The issues that it blocked now wait for the original."""
     with space.action("issue.duplicate"):
         kept = references.resolve(space, original, "issue")
         duplicate = link(space, issue, "duplicate_of", [kept.uid])
@@ -202,7 +203,11 @@ def clone(space: Workspace, issue: str, title: str | None = None) -> Issue:
 
 
 def listing(space: Workspace, filter: str = "", *, closed: bool = False) -> Listing[Issue]:
-    """Return issues, most urgent first and then oldest. Closed ones come last, if `closed` or the filter asks."""
+    """Return the issues that match a filter, most urgent first and then oldest.
+
+    Closed issues come last. They are included only with `closed`, or if the filter has `status:`, `id:` or
+    `is:deleted`.
+    """
     wanted = filters.bind(space, filter)
     uids, query = issue_queries.unclosed(wanted), wanted.query
     if closed or query.mentions("status") or query.mentions("id") or query.mentions("is", "deleted"):
@@ -259,7 +264,7 @@ def move(
     before: str | None = None,
     after: str | None = None,
 ) -> Issue:
-    """Move an issue with everything under it, keeping its id. Given no place, it leaves its parent and plan."""
+    """Move an issue with everything under it, keeping its id. With no destination, it goes to the top level."""
     with space.action("issue.move") as action:
         state = references.resolve(space, issue, "issue")
         spot = place(space, action, parent=parent, plan=plan, before=before, after=after)
@@ -372,9 +377,9 @@ class _Entry(NamedTuple):
 def create_issues(
     space: Workspace, entries: Sequence[Mapping[str, Any]], *, parent: str | None = None, plan: str | None = None
 ) -> list[Issue]:
-    """Create all the issues or none. `parent` or `plan` places the entries that give no place of their own.
+    """Create all the issues or none. `parent` and `plan` apply to entries that have neither.
 
-    An entry may name another, earlier or later, by its `ref` or title. Any other name must be an existing record's.
+    An entry may refer to any other entry by its `ref` or title. Any other name must refer to an existing record.
     """
     if not entries:
         raise BadInput('There is no issue to make. Give at least one, such as {"title": "Verify signatures"}.')

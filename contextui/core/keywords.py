@@ -1,7 +1,7 @@
 """Keyword extraction, which suggests tags for a note.
 
-A word ranks by its shape, by how much the note uses it, by its rarity in the store, and by whether the project already
-uses it as a tag.
+A word ranks by its shape (how much its spelling alone looks like a tag), by how much the note uses it, by its rarity in
+the store, and by whether the project already uses it as a tag.
 """
 
 import math
@@ -186,7 +186,7 @@ def _east_asian_candidates(run: str) -> Iterator[tuple[str, float]]:
 
 MIN_TAGS, MAX_TAGS = 3, 5
 _RUNNER_UP_SHARE = 0.7
-"""A tag beyond `MIN_TAGS` needs this share of the score of the last one within it."""
+"""After the first `MIN_TAGS` tags, a further tag needs this share of the lowest score among them."""
 _MAX_LOOKUPS = 24
 """How many of a note's terms are looked up in the word index."""
 # How much one use of a word counts: by where it is, in the first passage, and if the project has it as a tag.
@@ -215,7 +215,10 @@ class Keywords(NamedTuple):
 
 
 class Lexicon:
-    """The word frequencies of a store and the tags of a project. Look-ups are cached, so use one for a batch."""
+    """The word frequencies of a store and the tags of a project.
+
+    Look-ups are cached, so reuse it for a batch of notes.
+    """
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
@@ -238,7 +241,10 @@ class Lexicon:
         return Keywords([spellings[term] for term in _best(scores)], weights)
 
     def completed(self, given: Sequence[str], extracted: Sequence[str]) -> list[str]:
-        """Return a model's tags in the project's spelling, without repeats, padded with extracted ones."""
+        """Combine the tags `given` by a language model with the `extracted` keywords.
+
+        Tags take the project's spelling, and repeats are dropped. Keywords are added only to reach `MIN_TAGS`.
+        """
         tags: dict[Stems, str] = {}
         for index, tag in enumerate([*given, *extracted]):
             term = _term(tag)

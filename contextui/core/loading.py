@@ -82,7 +82,7 @@ def load_all(space: Workspace, item_type: type[T], uids: Iterable[str]) -> list[
 
 
 def describe(space: Workspace, item_type: type[T], states: Sequence[StoredRecord]) -> list[T]:
-    """Return the items for stored records, which may be past versions. Those of other types are left out."""
+    """Return the items for stored records, which may be past versions. Only items of `item_type` are kept."""
     batch = _Batch(space, states)
     items = [getattr(batch, state.record)(state) for state in states]
     return [item for item in items if isinstance(item, item_type)]
@@ -311,7 +311,7 @@ class _Batch:
 
 @cache
 def _plain_fields(record: str) -> list[Field[Any]]:
-    """Return the optional texts and choices of a type of record, which its item shows just as they are stored."""
+    """Return a record type's optional text and choice fields, which are copied unchanged into its items."""
     plain = (types.TEXT, types.LINE, types.IDENTIFIER, types.CHOICE)
     return [field for field in EDITABLE[record].values() if field.type in plain and not field.required]
 

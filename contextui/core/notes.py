@@ -1,7 +1,7 @@
 """Saving, listing and superseding notes.
 
 A save has two steps: `draft` checks the values and reads cited files, and `save_drafts` then writes under the lock.
-Saving to a key that exists updates that note. So does saving, without a key, a text that a note already has.
+Saving with an existing key updates that note. Saving without a key updates the note that has the same text, if any.
 """
 
 import re
@@ -27,14 +27,14 @@ from contextui.store.journal import Transaction
 from contextui.text import counted, is_blank, quoted
 
 _KEYED_BY_BRANCH = ("progress", "scratch")
-"""Kinds whose keys are separate on each git branch."""
+"""The kinds of note for which each git branch has its own set of keys."""
 _NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
 _REPEATABLE = ("progress", "trace")
 """Kinds whose text can be saved again as a new note, on another day or at another commit."""
 _THROWAWAY = ("trace", "scratch")
 """Kinds that become ordinary notes if their text is saved again without a kind."""
 _KIND_RANKS = {"trace": 0, "scratch": 1, "error": 2, "reminder": 2, "progress": 2, "note": 3, "decision": 5}
-"""Saving a text again changes its note's kind only to one of higher rank."""
+"""When a note's text is saved again with another kind, the note keeps whichever kind ranks higher."""
 _OTHER_KINDS_RANK = 4
 _CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
 
@@ -101,7 +101,7 @@ def save_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[Saved]:
 
 
 def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, bool]]:
-    """Save like `save_drafts`, but skip loading the notes: return each one's uid and whether it is new."""
+    """Save like `save_drafts`, but without loading the notes. Return each note's uid and whether it is new."""
     written = []
     with space.action("save") as action:
         if all(one.fields.get("kind") == "trace" for one in drafts) and action.verb == "save":
@@ -149,9 +149,9 @@ def namespace_after(space: Workspace, note: StoredRecord | None, change: Fields)
 
 
 def note_to_update(space: Workspace, notes: list[StoredNote], scope: str | None) -> StoredNote | None:
-    """Of the notes with one key, return the one that a save to that key updates.
+    """Return the note that a save in `scope` should update, given the `notes` that have the save's key.
 
-    That is the one in this git branch's namespace, else the one in no namespace, else the one in a named namespace.
+    A note in this git branch's namespace is preferred, then a note in no namespace, then a note in a named namespace.
     """
     for namespace in (references.branch_namespace(space), None):
         for note in notes:
@@ -163,7 +163,10 @@ def note_to_update(space: Workspace, notes: list[StoredNote], scope: str | None)
 def _write(
     space: Workspace, action: Transaction, one: Draft, scope: str | None, moment: int, *, alone: bool
 ) -> tuple[StoredNote, bool]:
-    """Write one draft, and return the note and whether it is new. A note that is saved `alone` gets notices."""
+    """Write one draft, and return the note and whether it is new.
+
+    Notices are added only if it is saved `alone`, not in a batch.
+    """
     is_on_branch = scope is not None and one.scope != "session"
     with_key = _notes_with_key(space, one.fields, one.namespace)
     old, is_copy = _existing_note(space, action, one.fields, with_key, scope, is_on_branch)
@@ -205,7 +208,7 @@ def _existing_note(
 
 
 def _change(space: Workspace, one: Draft, old: StoredNote | None) -> Fields:
-    """Return the fields that saving a draft sets, on the note `old` or on a new one."""
+    """Return the fields that saving a draft sets on the note `old`, or on a new note if `old` is None."""
     key = one.fields.get("key")
     change = _repeated(space, old, one.fields) if old and not key else dict(one.fields)
     if one.tags is not None:
@@ -231,7 +234,7 @@ def _notes_with_key(space: Workspace, given: Fields, namespace: Namespace | None
 
 
 def _citing_note(space: Workspace, given: Fields, scope: str | None, namespace: Namespace | None) -> StoredNote | None:
-    """Return the note that a save is about to rewrite, unless no note with its key has citations."""
+    """Return the note that a save is about to rewrite, or None if no note with the save's key cites any file."""
     notes = _notes_with_key(space, given, namespace)
     if not any(note.cites for note in notes):
         return None
@@ -260,7 +263,11 @@ def _differs_as_code(note: StoredNote, given: Fields) -> bool:
 
 
 def _repeated(space: Workspace, note: StoredNote, given: Fields) -> Fields:
-    """Return the change that saving a note's text again makes. It can add to the note, but takes nothing away."""
+    """Return the change to a note when the same text is saved again.
+
+    The save can add details and raise the kind, priority or lifetime, but it never clears a field or lowers those
+    three.
+    """
     if note.kind in _THROWAWAY:
         given = {"kind": "note", **given}
     kind, priority = given.get("kind", note.kind), given.get("priority", note.priority)
@@ -283,7 +290,10 @@ def _repeated(space: Workspace, note: StoredNote, given: Fields) -> Fields:
 
 
 def _longer_lifetime(space: Workspace, note: StoredNote, given: Fields, kind: str) -> tuple[Fields, bool]:
-    """Return the change that keeps the longer of a note's lifetime and the given one, and whether its own is longer."""
+    """Compare a note's current lifetime with the lifetime that a repeated save asks for.
+
+    Returns the change that gives the note the longer lifetime, and whether the current lifetime was the longer.
+    """
     defaults = conditions.lifetimes(space)
     had = defaults.get(note.kind, NEVER) if note.ttl is None else note.ttl
     asked = defaults.get(given.get("kind", ""), had) if given.get("ttl") is None else given["ttl"]
@@ -294,7 +304,10 @@ def _longer_lifetime(space: Workspace, note: StoredNote, given: Fields, kind: st
 
 
 def _combined_texts(note: StoredNote, given: Fields) -> Fields:
-    """Return the note's rationale and similar texts with the given ones appended, unless one contains the other."""
+    """Return each extra text, such as the rationale, that both the note and the save have, with the two joined.
+
+    A text is not repeated if one version contains the other.
+    """
     combined = {}
     for text in EXTRA_NOTE_TEXTS:
         old, new = note.fields.get(text.name), given.get(text.name)
@@ -328,7 +341,7 @@ def _report_update(space: Workspace, old: StoredNote, note: StoredNote, given: C
 
 
 def _leftovers(space: Workspace, note: StoredNote, given: Collection[str]) -> str:
-    """Return a sentence on what a rewritten note keeps from before, which the user may not expect, or ""."""
+    """Return a sentence that lists the kind and extra texts that a rewritten note still has from before, or ""."""
     names = [text.name for text in EXTRA_NOTE_TEXTS if text.name not in given and note.fields.get(text.name)]
     kept = [(name if name.startswith("what_") else f"its {name}").replace("_", " ") for name in names]
     if "kind" not in given and note.kind != "note":

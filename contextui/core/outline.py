@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 Role = Literal["title", "step", "steps", "criteria", "checks", "prose", "excluded", "other"]
-"""What a section or a list is. `step` is one step, `steps` holds several, and `checks` says how to test the work."""
+"""The purpose of a section or list.
+
+`step` is one step, `steps` holds several, and `checks` says how to test the work.
+"""
 _Numbering = Literal["named", "bare"] | None
 """How a heading is numbered: `named` as in "Step 1: Model", `bare` as in "1. Model"."""
 
@@ -60,7 +63,7 @@ class _Heading(NamedTuple):
 
 
 def _read_headings(headings: Sequence[tuple[int, str, bool]]) -> Iterator[_Heading]:
-    """Give each heading a role. The input has each one's level, its text, and whether its section has checkboxes."""
+    """Give each heading a role. Each input is a heading's level, its text, and whether its section has checkboxes."""
     has_title = [level for level, *_ in headings].count(1) == 1
     above: list[_Heading] = []
     for index, (level, written, has_checkboxes) in enumerate(headings):
@@ -86,7 +89,7 @@ def _without_number(heading: str) -> tuple[str, _Numbering]:
 
 
 def _heading_role(section: Role | None, inherited: Role | None, numbering: _Numbering, *, has_checkboxes: bool) -> Role:
-    """Choose a heading's role from the role of its name (`section`), that of its parent, and its numbering."""
+    """Choose a heading's role from the role that its name suggests (`section`), its parent's role and its numbering."""
     if "excluded" in (section, inherited):
         return "excluded"
     if inherited == "criteria" and section == "checks":
@@ -162,14 +165,14 @@ class Outline:
 
     steps: list[Step]
     success_criteria: str
-    """The section of that name or, if there is none, one such as Verification."""
+    """The text of the "Success criteria" section or, if there is none, of a section such as "Verification"."""
 
 
 class _List(NamedTuple):
     type: str
     items: list["Block"]
     label: Role | None
-    """The role of the line that introduces it."""
+    """The role that the line before the list gives it, as `Out of scope:` does."""
 
 
 def parse(markdown: str) -> Outline:
@@ -185,7 +188,10 @@ def parse(markdown: str) -> Outline:
 
 
 def _sections(blocks: Sequence["Block"]) -> Iterator[tuple[_Heading, list["Block"]]]:
-    """Yield each heading with its section's blocks, starting with its own. Text before any heading counts as title."""
+    """Yield each heading with its section's blocks, the first of which is the heading itself.
+
+    Any text before the first heading is yielded under an empty heading with the role `title`.
+    """
     starts = [index for index, block in enumerate(blocks) if block.type == "heading"]
     parts = [list(blocks[start:end]) for start, end in zip([0, *starts], [*starts, None], strict=True)]
     read = _read_headings([(int(part[0].tag[1]), _opening(part[0]), _has_checkboxes(part)) for part in parts[1:]])
@@ -226,7 +232,10 @@ class _Reader:
         return Outline(plan.children, self._source(self._aside["criteria"] or self._aside.get("checks", [])))
 
     def _role_by_content(self, role: Role, blocks: Sequence["Block"], *, is_in_step: bool) -> Role:
-        """Return a section's role, given its heading's. Checkboxes can turn a section into work."""
+        """Return a section's role, given its heading's role.
+
+        A section with checkboxes may become a step or hold steps.
+        """
         if not any(self._tasks(blocks)):
             return role
         if role == "checks" and self._first_checkbox is not None:
@@ -250,8 +259,8 @@ class _Reader:
     ) -> None:
         """Add blocks to a step, as its text and its children.
 
-        `plain` has the types of list whose items may be steps without a checkbox. Next to a checklist, such a list is
-        only a comment. With `may_lead`, a numbered list before the plan's first checkbox still counts as steps.
+        `plain` has the types of list whose items may be steps without a checkbox. Next to a list with checkboxes, such
+        a list is only text. With `may_lead`, a numbered list before the plan's first checkbox still counts as steps.
         """
         first = self._first_checkbox
         is_checklist = any(self._tasks(blocks)) if depth else first is not None
@@ -271,7 +280,7 @@ class _Reader:
         """Add a list's items to a step: as children if they are steps, and otherwise as text."""
         if depth == 0 and found.label in _NOT_STEPS:
             self._aside.get(found.label, []).extend(found.items)
-        # In a plain list, people tick what is done. An empty box shows that every task has one.
+        # A plain list may tick only its finished items. An empty box means that every task has a checkbox.
         if any(box.status != "closed" for box in map(_checkbox_of, found.items) if box):
             plain = ()
         boxes_count = found.label != "checks" or self._first_checkbox is not None
@@ -300,7 +309,7 @@ class _Reader:
         return [step] if step.title else step.children
 
     def _tasks(self, blocks: Sequence["Block"]) -> Iterator["Block"]:
-        """Yield the list items that have a checkbox, or hold one, and are not labelled as something else."""
+        """Yield the list items that have or contain a checkbox, unless labelled as tests, criteria or excluded."""
         for part in self._parts(blocks):
             if isinstance(part, _List) and part.label != "checks":
                 yield from (i for i in part.items if _has_checkboxes([i]) and not _is_ruled_out(i, part.label))

@@ -34,7 +34,7 @@ ORDER_DOES_NOT_BLOCK = Message(
     NextStep("To make one wait, use {}.", Action("issue.link", "LATER", Option("blocked_by", "EARLIER"))),
 )
 _COMPARED_PLANS = 10
-"""How many recent plans an approved plan may be a revision of."""
+"""How many unfinished plans are compared with a newly approved plan, to see whether it revises any of them."""
 
 
 class _CleanedStep(NamedTuple):
@@ -149,9 +149,10 @@ def save_approved(space: Workspace, markdown: str, source: str) -> Plan | None:
 
 
 def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredPlan | None:
-    """Return the unfinished plan that an approved one repeats or revises.
+    """Return the unfinished plan that a newly approved plan repeats or revises, if any.
 
-    Two of source, title and steps must agree, since clients reuse a file for many plans and titles like "Plan" recur.
+    A revision must match in at least two of source, title and steps. One is not enough, since clients reuse a file for
+    many plans, and titles like "Plan" recur.
     """
     new_titles = set(_titles(steps))
     uids = issue_queries.unfinished_plans(space)[:_COMPARED_PLANS]
@@ -171,7 +172,10 @@ def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> 
 
 
 class _StepWriter:
-    """Updates a plan's issues to match its text. Issues that were started, added or deleted by hand stay so."""
+    """Updates a plan's issues to match its text.
+
+    Issues that a user started or added are never deleted, and issues that a user deleted are not created again.
+    """
 
     def __init__(self, space: Workspace, action: Transaction, plan: str, earlier_titles: set[str]) -> None:
         self._space, self._action, self._plan, self._earlier_titles = space, action, plan, earlier_titles

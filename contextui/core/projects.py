@@ -71,7 +71,7 @@ def in_project(space: Workspace, project: str) -> Iterator[Workspace]:
 
 
 def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Project:
-    """Delete any project, as one undo step of the caller's. `delete_contents` says which records go with it."""
+    """Delete the named project as one undo step. `delete_contents` says which of its records are deleted with it."""
     project = find(space, reference)
     if project.uid not in project_queries.listed_projects(space.store):
         raise NotFound(f"The project {quoted(project.name)} is deleted already. Name another.")
@@ -89,7 +89,7 @@ def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Pro
 def delete_contents(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
     """Delete the project's notes, threads, plans and issues, and return how many there were of each type.
 
-    Sessions are counted too, but they are kept, as are their own notes and all checkpoints.
+    Sessions are counted too, but are not deleted. Notes in a session's scope, and all checkpoints, are also kept.
     """
     with space.action("project.delete") as action:
         action.kind = "edit" if everywhere else "local"
@@ -113,7 +113,9 @@ def reconnect(space: Workspace) -> None:
 
 
 def rejoin(space: Workspace, *, is_known_there: bool) -> None:
-    """End any local deletion of the project. Call this before a sync, since stores that sync have the same records.
+    """Resolve any deletion of the project that was local to this store.
+
+    Call this before a sync, since stores that sync must have the same records.
 
     If other stores have the project, its records come back. Otherwise the deletion becomes an ordinary, shared one.
     """
@@ -142,7 +144,7 @@ def rejoin(space: Workspace, *, is_known_there: bool) -> None:
 
 
 def revive(space: Workspace) -> None:
-    """List a deleted project again, without restoring its records."""
+    """Make a deleted project appear in listings again, without restoring its records."""
     with space.action("edit") as action:
         action.update(space.project, {"removed_at": None})
 

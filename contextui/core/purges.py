@@ -1,6 +1,6 @@
 """Purging: erasing a record's text for good, with every copy that contextui made of it.
 
-`store.purge` erases it from the store and its backups. This module decides what to erase, journals the purge, and
+`store.purge` erases the text from the store and its backups. This module decides what to erase, journals the purge, and
 rewrites the files outside the store: drafts, checkpoint files and devmcp's pages.
 """
 
@@ -38,7 +38,7 @@ from contextui.text import fold
 
 _CONTAINERS = ("branch", "project")
 _LOCK_TIMEOUT = 2.0
-"""How many seconds to wait for other processes before the rest of the erasing is left to the next open."""
+"""How many seconds to wait for other processes. After that, erasing is finished when the store is next opened."""
 _MAX_RECORDS_LISTED = 10
 _CHECKPOINT = re.compile(rf'(?s)(---\r?\n.*?\n{checkpoint_files.ID_KEY}: "?([0-9a-f]{{32}})"?\r?\n---\r?\n)(.*)')
 _PREVIOUS = re.compile(r"(?m)^prev_checkpoint: .*\n")
@@ -84,7 +84,10 @@ def finish_purge(space: Workspace) -> None:
 
 
 def _purgeable(space: Workspace, action: Transaction, reference: str) -> StoredRecord:
-    """Return the record to purge. It may also be any project, or a record whose creation was undone."""
+    """Return the record to purge.
+
+    Unlike other lookups, this finds any project, and records whose creation was undone.
+    """
     try:
         return references.resolve(space, reference, *RECORDS, "session", *_CONTAINERS, deleted=True)
     except NotFound:
@@ -128,7 +131,10 @@ def _purge_whole(space: Workspace, action: Transaction, state: StoredRecord) -> 
 
 
 def _moved_originals(space: Workspace, state: StoredRecord) -> list[StoredRecord]:
-    """Return the deleted records that a plan or issue left behind, with its history, when it changed project."""
+    """Return the deleted originals of a plan or issue that was moved between projects.
+
+    They hold its earlier history.
+    """
     same_id = records.where(space.store, "handle", state.handle) if state.record in ("plan", "issue") else []
     return [
         other
@@ -139,7 +145,7 @@ def _moved_originals(space: Workspace, state: StoredRecord) -> list[StoredRecord
 
 
 def _purging_in(space: Workspace, action: Transaction, project: str) -> AbstractContextManager[Transaction]:
-    """Return a transaction in a project's own journal, since a change syncs only with the project that has it."""
+    """Return a transaction in the given project's journal, since a change syncs only to that project's remotes."""
     if project == action.origin.project:
         return nullcontext(action)
     return journal.transaction(space.store, action.origin._replace(project=project), purge_rules.VERB)
@@ -159,7 +165,7 @@ def _erase_record(space: Workspace, action: Transaction, uid: str) -> None:
 
 
 def _report_copies(space: Workspace, copies: set[str], holders: set[str]) -> None:
-    """Tell the user whose `copies` of the text were erased too, and which `holders` still contain some of it."""
+    """Add notices that list the records whose copied text was erased (`copies`) or that still have some (`holders`)."""
 
     def listed(uids: set[str]) -> str:
         states = records.where(space.store, "uid", *uids, without=vocabulary.HOLDS)
@@ -176,7 +182,7 @@ def _report_copies(space: Workspace, copies: set[str], holders: set[str]) -> Non
 
 
 def erase_from_files(space: Workspace, erased: Erased) -> None:
-    """Erase purged text from the files that contextui wrote in known places. Call this after the commit."""
+    """Erase purged text from the files that contextui wrote in known places. Call this after the transaction."""
     if not erased.texts:
         return
     home = space.store.home
@@ -225,7 +231,11 @@ def _erased_draft(space: Workspace, erased: Erased, name: str, content: str) -> 
 
 
 def _erased_checkpoint(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:
-    """Erase from a checkpoint file. Its name is also in the file's name, which the next checkpoint's file repeats."""
+    """Return a checkpoint file's name and content without the purged text.
+
+    The file's name includes the checkpoint's name, so it may change too. The next checkpoint's file repeats that name
+    in `prev_checkpoint`, so that line is removed.
+    """
     if not (parts := _CHECKPOINT.match(content)):
         return name, content
     front, uid, body = parts.groups()
@@ -250,7 +260,10 @@ def _sections_without(erased: Erased, body: str) -> Iterator[str]:
 
 
 def _erased_devmcp_page(space: Workspace, erased: Erased, name: str, content: str) -> tuple[str, str]:
-    """Erase from a devmcp page. An entry is dropped if its heading names a purged note and its text matches too."""
+    """Return a devmcp-context page's name and content without the purged text.
+
+    An entry is dropped if its heading names a purged note and its text matches too.
+    """
     notes = records.where(space.store, "uid", *erased.records, *erased.copies)
     purged = erased.texts | {note.handle for note in notes if note.uid in erased.records}
     copying = {note.fields.get("key") or note.handle for note in notes if note.uid in erased.copies}

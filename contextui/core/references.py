@@ -49,7 +49,8 @@ def resolve(
 ) -> StoredRecord:
     """Return the record, of one of `types`, that has this id, key, name or title.
 
-    `fragment` also accepts a unique part of one, `deleted` a deleted record, and `anywhere` another project's record.
+    With `fragment`, a unique part of an id or name is enough. `deleted` also finds deleted records, and `anywhere` also
+    finds other projects' records.
     """
     if not (reference := reference.strip()):
         raise BadInput("The reference is empty. Give a record's id, key or title.")
@@ -149,7 +150,10 @@ def _last_deleted(states: list[StoredRecord]) -> StoredRecord | None:
 def _by_name(
     space: Workspace, reference: str, named: list[StoredRecord], types: Collection[str], *, any_scope: bool
 ) -> list[StoredRecord]:
-    """Return the best of the records with this name. A title competes with the notes that have it as first line."""
+    """Return the best matches among the records with this name.
+
+    If they match by title, notes whose first line is the name match equally well, and are returned too.
+    """
     best = _preferred(space, named, any_scope=any_scope)
     if best and best[0].record not in ("note", "checkpoint"):
         return [*best, *_by_first_line(space, reference, types)]
@@ -159,7 +163,10 @@ def _by_name(
 def _inexact_matches(
     space: Workspace, reference: str, types: Collection[str], seen: list[StoredRecord], *, fragment: bool
 ) -> list[StoredRecord]:
-    """Return the matches by first line or by fragment, unless an exact match was `seen` but could not be used."""
+    """Return the records that match by first line or, with `fragment`, by part of a name.
+
+    The result is empty if `seen`, the exact matches that could not be used, has a record of a wanted type.
+    """
     if any(state.record in types for state in seen):
         return []
     return _by_first_line(space, reference, types) or (_by_fragment(space, reference, types) if fragment else [])
@@ -168,7 +175,7 @@ def _inexact_matches(
 def _preferred(space: Workspace, named: list[StoredRecord], *, any_scope: bool) -> list[StoredRecord]:
     """Choose among records that share a name: keys in the caller's scopes first, then checkpoints, then titles.
 
-    With `any_scope`, a key of another session or branch comes last. That suits reading, but not changing.
+    With `any_scope`, notes of other sessions and branches are a last resort. Use that for reads, but not for writes.
     """
     notes = StoredNote.among(named)
     if notes and (in_scope := _in_nearest_scope(space, notes)):
@@ -186,7 +193,7 @@ def _preferred(space: Workspace, named: list[StoredRecord], *, any_scope: bool) 
 
 
 def _in_nearest_scope(space: Workspace, notes: list[StoredNote]) -> list[StoredNote]:
-    """Of notes that share a key, return those in the first of the caller's scopes that has any."""
+    """Given notes that share a key, return those in the nearest scope: session, then context branch, then project."""
     for scope in scopes.lookup_order(space):
         in_scope = [note for note in notes if note.scope == scope]
         for namespace in (branch_namespace(space), None):

@@ -9,7 +9,7 @@ from contextui.model.items import Item
 from contextui.store import record_queries, records
 
 _MAX_INCOMING = 50
-# Each field, with what the relation is called from the record that has the field, and from its target.
+# Each field, with the relation's name as seen from the record that has the field, and as seen from its target.
 _POINTERS = {
     "parent": ("parent", None),
     "plan": ("plan", None),

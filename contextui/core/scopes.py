@@ -2,7 +2,7 @@
 
 A note's scope is a session, a context branch or, if it has none, the whole project. Within a scope, namespaces let
 several notes have one key. Progress and scratch notes get the namespace of their git branch. Imported notes can have a
-named namespace, and the key alone still finds such a note as long as only one has it.
+named namespace, and the key alone still finds such a note if no other note has that key.
 """
 
 import re
@@ -27,20 +27,23 @@ class Branches(NamedTuple):
     """The uids of a project's unmerged context branches, as one caller sees them."""
 
     here: str | None
-    """The one in force, which receives the caller's saves."""
+    """The context branch in force, on which the caller's notes are saved."""
     elsewhere: list[str]
-    """The other active ones."""
+    """The other active context branches."""
     abandoned: list[str]
     personal: list[str]
-    """Those of the above that accept saves only from whoever started them."""
+    """The context branches, active or abandoned, that accept notes only from whoever started them."""
 
 
 class Namespace(NamedTuple):
-    """A named namespace."""
+    """A namespace that does not belong to a git branch, such as a category of devmcp-context."""
 
     name: str
     kinds: tuple[str, ...]
-    """The kinds of note that count as being in it, however they were saved. A new note gets the first."""
+    """The kinds of note that belong to the namespace, however they were saved.
+
+    The first is the default for new notes.
+    """
 
 
 # devmcp-context sorts its entries into five categories, and one key may be in several. Its dialect, importer and
@@ -69,8 +72,8 @@ def devmcp_category(kind: str) -> str | None:
 def branches(space: Workspace, *, on: str | None = None) -> Branches:
     """Return the unmerged context branches, as seen from the present git branch or from the one named by `on`.
 
-    An active context branch is in force on the git branch that it was started on. A personal one is in force only for
-    whoever started it.
+    An active context branch is in force on the git branch that it was started on. A personal context branch is in force
+    only for whoever started it.
     """
     found = Branches(None, [], [], [])
     for uid, status, git_branch, is_marked in note_queries.unmerged_branches(space.store, space.project):
@@ -166,7 +169,7 @@ def has_named_namespace(record: StoredRecord) -> bool:
 
 
 def save_candidates(notes: list[StoredNote], namespace: Namespace | None, kind: str | None = None) -> list[StoredNote]:
-    """Return those of the notes with one key that a save may mean, given its namespace or else its kind."""
+    """Given the notes that share a key, return the notes that a save with this namespace or kind could update."""
     if namespace:
         return [note for note in notes if note.kind in namespace.kinds]
     if any(has_named_namespace(note) and note.kind == kind for note in notes):
@@ -175,7 +178,10 @@ def save_candidates(notes: list[StoredNote], namespace: Namespace | None, kind: 
 
 
 def sole_named_note(notes: list[StoredNote], scope: str | None) -> StoredNote | None:
-    """Of the notes with one key, return the only one in this scope that has a named namespace."""
+    """Given notes that share a key, return the note in this scope that has a named namespace, if any.
+
+    Raises `Ambiguous` if there are several.
+    """
     named = [note for note in notes if note.scope == scope and has_named_namespace(note)]
     if len(named) > 1:
         listed = " and ".join(f"the {note.kind} {note.handle}" for note in named)

@@ -1,8 +1,8 @@
 """Detection and masking of secrets in text, by a provider's prefix or by the name and syntax around a value.
 
 Each rule has a trigger: a plain substring that is quick to search for. The rule's pattern is compiled and tried only
-where its trigger occurs. A failing pattern reads a bounded number of characters and a match is skipped over, so the
-cost is linear in the length of the text.
+where its trigger occurs. A pattern that fails reads a bounded number of characters, and the search continues after each
+match, so the cost is linear in the length of the text.
 """
 
 import re
@@ -40,7 +40,7 @@ class Threshold(IntEnum):
 def mask(text: str, *, keep_lines: bool = False) -> tuple[str, int]:
     """Return the text with its secrets masked, and how many there were.
 
-    With `keep_lines`, a secret of several lines gets one mask a line, so that line numbers stay the same.
+    With `keep_lines`, a secret of several lines gets a mask on each line, so that line numbers stay the same.
     """
     spans = _spans(text)
     parts, done = [], 0
@@ -53,7 +53,10 @@ def mask(text: str, *, keep_lines: bool = False) -> tuple[str, int]:
 
 @lru_cache(maxsize=1024)  # A bulk save repeats its tags.
 def mask_name(name: str) -> tuple[str, int]:
-    """Mask the secrets in a key, tag or other name. A fingerprint keeps apart names that differ only in a secret."""
+    """Mask the secrets in a key, tag or other name, and return the result and the number of secrets.
+
+    A hash of the secrets is added, so that names that differ only in a secret stay different.
+    """
     masked, count = mask(name)
     if count:
         from hashlib import pbkdf2_hmac
@@ -91,7 +94,10 @@ def _spans(text: str) -> list[Span]:
 
 
 def _apply_rules(text: str, searched: str, rules: dict[str, Rule]) -> Iterator[Span]:
-    """Yield the spans that the rules find in `text`. Triggers are looked for in `searched`, which is as long."""
+    """Yield the spans that the rules find in `text`.
+
+    Triggers are looked for in `searched`, which is `text` itself or a lower-case copy of the same length.
+    """
     for trigger in filter(searched.__contains__, rules):
         position = searched.find(trigger)
         while position >= 0:
@@ -265,7 +271,7 @@ def _is_word_in_sentence(found: re.Match[str]) -> bool:
 
 
 def _full_name(found: re.Match[str]) -> tuple[str, str]:
-    """Return the whole name that a match of `_AFTER_NAME` begins in the middle of, and the text just before it."""
+    """Return the whole name around a match of `_AFTER_NAME`, which may start mid-name, and the text before the name."""
     text, position = found.string, found.pos
     backwards = text[max(position - _MAX_NAME_LENGTH, 0) : position][::-1]
     start = _match(r" [A-Za-z]+|[\w.-]*" if text[position] in "kK" else r"[\w.-]*", backwards, 0)
@@ -285,7 +291,7 @@ def _unquoted_value(found: re.Match[str], name: str) -> str:
 
 
 def _threshold_in_context(threshold: Threshold, found: re.Match[str], name: str, before: str) -> Threshold:
-    """Adjust a name's threshold: the weaker the syntax that ties the value to the name, the higher it gets."""
+    """Adjust a name's threshold for the syntax between name and value. A space needs more evidence than `=` does."""
     is_quoted = bool(found["quote"] or found["element"])
     if found["scheme"]:
         return min(max(threshold, Threshold.MIXED_WORD), Threshold.RANDOM)
@@ -484,7 +490,7 @@ def _is_generated_secret(value: str, noise: int, threshold: Threshold) -> bool:
 
 
 def _is_passphrase(value: str) -> bool:
-    """Return whether several words are a passphrase. Messages and labels differ in having words such as "the"."""
+    """Return whether several words are a passphrase, rather than a message or label with words such as "the"."""
     words = value.lower().split()
     is_phrase = (len(words) > 2 and value.islower()) or any(_is_secret(word, Threshold.MIXED_WORD) for word in words)
     return is_phrase and value.isascii() and _PLACEHOLDER_WORDS.isdisjoint(words)

@@ -38,7 +38,7 @@ def switch(space: Workspace, reference: str) -> Session:
 
 
 def pause(space: Workspace, reference: str | None = None) -> Session:
-    """Leave the active session, which is paused if nobody else is in it. A named one is paused for everyone."""
+    """Leave the active session, and pause it if nobody else is in it. With `reference`, pause that one for everyone."""
     with space.action("session.pause") as action:
         session = _named_or_active(space, reference)
         if reference:
@@ -108,7 +108,7 @@ def listing(space: Workspace) -> Listing[Session]:
 
 
 def _resumable(space: Workspace, name: str) -> StoredSession | None:
-    """Return the newest unfinished session of this name that nobody is in: a paused one, or an imported active one."""
+    """Return the newest session of this name that is not completed and that nobody is in."""
     named = StoredSession.among(records.where(space.store, "name", fold(name)))
     unfinished = [one for one in named if one.project == space.project and one.live and one.status != "completed"]
     return max((one for one in unfinished if not one.attended_by), key=lambda one: one.touched_at, default=None)

@@ -1,7 +1,7 @@
 """Summaries and suggested tags for notes.
 
-If a model has summarised a note's present text, its reply is used. Replies are stored locally, outside the journal.
-Otherwise the summary is extracted from the note's own sentences when it is asked for.
+If a language model has summarised a note's present text, its reply is used. Replies are stored locally, outside the
+journal. Otherwise the summary is extracted from the note's own sentences when it is asked for.
 """
 
 import hashlib
@@ -31,7 +31,7 @@ class Summary:
 
     text: str
     tags: list[str]
-    """All suggested tags. Those that the note has are included, so that accepting them suggests no new ones."""
+    """All suggested tags, including any that the note already has, so that accepting them does not bring up more."""
     model: str | None
     """The model that wrote the summary, or None if it was extracted."""
     saves_reading: bool
@@ -176,7 +176,7 @@ _MIN_SHORTENED_LENGTH = 100
 _CUE_WORD_WEIGHT, _FRAGMENT_WEIGHT = 1.5, 0.55
 """Factors on the score of a sentence with a word such as "because", and of a list item or lead-in."""
 _WRAPPED_BEFORE_LOWER_CASE, _WRAPPED_BEFORE_CAPITAL = 55, 68
-"""A paragraph of more characters than this is taken to go on in the next line, by how that line starts."""
+"""The length above which a paragraph is taken to continue on the next line, by the case of that line's first letter."""
 _ITEM = re.compile(r"(?:[-*+>]|\d{1,3}[.)])\s")
 _LABEL = re.compile(r"\**[A-Z][\w -]{1,24}\**:")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?![a-z(])|(?<=[。！？])")
@@ -268,7 +268,7 @@ def _blocks(markdown: str) -> Iterator[Passage]:
 
 
 def _continues(paragraph: str, line: str) -> bool:
-    """Return whether a line looks like the wrapped rest of a paragraph. People also write one thought a line."""
+    """Return whether a line continues a wrapped paragraph, rather than starting a new thought on its own line."""
     if not line or is_fence(line) or is_heading(line) or line[0] == "|" or _ITEM.match(line) or _LABEL.match(line):
         return False
     return len(paragraph) > (_WRAPPED_BEFORE_LOWER_CASE if line[0].islower() else _WRAPPED_BEFORE_CAPITAL)

@@ -20,7 +20,7 @@ DECAYED = ("stale", "expired-watch")
 
 
 def open_thread(space: Workspace, title: str, *, watch: bool = False) -> Thread:
-    """Open a thread. If an unclosed one has the same title, restart its clock instead."""
+    """Open a thread. If an unclosed thread has the same title, make that thread live again instead."""
     given = cleaning.clean(space, "thread", {"title": title})
     with space.action("thread.open") as action:
         named = StoredThread.among(records.where(space.store, "name", fold(given["title"])))
@@ -45,7 +45,10 @@ def archive(space: Workspace, threads: Sequence[str]) -> list[Thread]:
 
 
 def restore(space: Workspace, threads: Sequence[str] | None = None) -> list[Thread]:
-    """Make threads live again and restart their clocks. The default is all that are stale or expired."""
+    """Make threads live again, and restart the time until they go stale.
+
+    The default is all stale or expired threads.
+    """
     with space.action("thread.restore") as action:
         if threads is None:
             threads = note_queries.threads_in_states(filters.bind(space), DECAYED)

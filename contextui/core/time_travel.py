@@ -33,15 +33,15 @@ class TimelineCommit:
 
 
 class Point(NamedTuple):
-    """The last point at which a commit was HEAD."""
+    """The point in the journal and in time at which a commit was last HEAD."""
 
     commit: LogEntry
     clock: int
-    """The clock of the last operation up to then, or 0 if there was none."""
+    """The logical clock of the last operation up to this point, or 0 if there was none."""
     moment: int
     branch: str | None
     has_writes: bool
-    """Whether anything was saved while it was HEAD."""
+    """Whether anything was saved while the commit was HEAD."""
 
 
 class PastWorkspace(Workspace):
@@ -102,7 +102,8 @@ def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
 def point_of(space: Workspace, revision: str) -> Point:
     """Return the last point at which a commit was HEAD.
 
-    The journal records the commit of each write. Git's dates are coarser, and only fill the gaps.
+    The journal records the commit of each write. Git's dates are less precise, so they are used only where there was no
+    write.
     """
     commit, here, now = _commit(space, revision), space.location, space.now()
     writes = history_queries.writes(space.store, space.project)
@@ -154,7 +155,10 @@ def _last_write_before(commit: LogEntry, ancestors: set[str], writes: list[Write
 
 
 def _last_moment(commit: LogEntry, descendants: list[LogEntry], last: Write | None, end: Write | None, now: int) -> int:
-    """Return the last time at which a commit is known to have been HEAD, before the write that `end`s its time."""
+    """Return the last time at which a commit is known to have been HEAD.
+
+    `last` is the last write up to then, and `end` is the first write at a later commit.
+    """
     # It was HEAD when it was created, and when a commit was created on top of it.
     seconds = [commit.authored, *(child.authored for child in descendants if child.parents[:1] == [commit.id])]
     moments = [second * SECOND for second in seconds if second * SECOND < (end.at if end else now)]

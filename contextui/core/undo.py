@@ -22,7 +22,7 @@ _REQUIRED_POINTERS = ("parent", "plan", "superseded_by", "scope")
 
 
 def undo(space: Workspace, operation: str | None = None) -> Operation:
-    """Undo anyone's operation, by default the caller's last, and return the new operation."""
+    """Undo an operation by any actor, and return the new undo operation. The default is the caller's last operation."""
     if operation is None and (done := _undo_from_outside(space, "import", "project.delete", "redo")):
         return done
     with space.one_step(), space.action("undo") as action:
@@ -65,7 +65,7 @@ def _undo_from_outside(space: Workspace, *verbs: str) -> Operation | None:
 
 
 def _undoable(space: Workspace, operation: Operation) -> str:
-    """Return the uid to revert in order to undo an operation: its last redo, if it has one."""
+    """Return the uid of the operation to revert in order to undo `operation`: its last redo, or else its own uid."""
     if operation.verb in ("purge", "project.create"):
         raise BadInput(f"Operation {operation.id} ({operation.summary}) cannot be undone.")
     uid, undone = history.latest_reversal(space, operation.uid)
@@ -128,7 +128,7 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
 
 
 def _undo_import(space: Workspace, action: Transaction, mark: str) -> None:
-    """Remove the operations that an import of a journal brought in, unless something was built on them."""
+    """Remove the operations that the journal import `mark` added. Raises `Conflict` if later changes depend on them."""
     planned = import_undo.plan(space.store, space.project, mark)
     for uid, entries in planned.histories.items():
         for name in sorted(planned.later_changes(uid), key=_reporting_order):
@@ -200,7 +200,10 @@ def _inverse(
 def _refuse_if_changed_since(
     space: Workspace, state: StoredRecord, entries: list[Entry], after: Fields, inverse: Fields, purged: set[str]
 ) -> None:
-    """Refuse if a field that the inverse sets has changed `after` the operation. For a deletion, every field counts."""
+    """Raise `Conflict` if a field that the undo would set has changed since the operation.
+
+    `after` has the record's fields right after the operation. If the undo deletes the record, every field is checked.
+    """
     guarded = {*after, *state.fields} if inverse.get("deleted_at") else {*inverse, "deleted_at"}
     changed = [name for name in guarded - {"updated_at"} if state.fields.get(name) != after.get(name)]
     for name in sorted(changed, key=_reporting_order):
@@ -215,7 +218,7 @@ def _is_also_created(space: Workspace, entries: list[Entry], index: int) -> bool
 
 
 def _reporting_order(name: str) -> tuple[bool, str]:
-    """Sort a deletion and the body first, since they explain a conflict best."""
+    """Return a sort key that puts the fields `deleted_at` and `body` first, since they explain a conflict best."""
     return name not in ("deleted_at", "body"), name
 
 
@@ -262,7 +265,7 @@ def _end_claims(space: Workspace, changed: list[StoredRecord]) -> None:
 
 
 def _refuse_if_needed(space: Workspace, changed: list[StoredRecord], despite: Collection[str] = ()) -> None:
-    """Refuse if an undeleted record, other than those in `despite`, depends on one that the undo removes."""
+    """Raise `Conflict` if an undeleted record that is not in `despite` depends on a record that the undo removes."""
     store = space.store
     removed = [state for state in changed if not state.live]
     needed = [state.uid for state in removed if state.gone or state.record in ("issue", "plan", "note")]

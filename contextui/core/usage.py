@@ -18,7 +18,7 @@ from contextui.store.usage_queries import NoteUsage
 from contextui.text import counted
 
 _TIER_AGES = {"active": HOUR, "recent": DAY, "archived": 30 * DAY}
-"""A note is in the first tier whose age has not passed since it was last used."""
+"""The longest time since a note's last use for each tier. A note is in the first tier that it qualifies for."""
 TIERS = (*_TIER_AGES, "dormant")
 """The classes of notes by how recently they were saved or read."""
 WEIGHTS = usage_queries.WEIGHTS
@@ -34,7 +34,7 @@ class Value:
     value_reasons: list[str]
     reads: int
     dependent_count: int
-    """How many undeleted notes, in any project, name it as their cause."""
+    """How many undeleted notes, in any project, name this note as their cause."""
     last_used_at: datetime
 
     @property
@@ -44,7 +44,7 @@ class Value:
 
 @dataclass(frozen=True)
 class ReadFirst:
-    """How many of the `total` periods of work read memory before their first write."""
+    """`count` is how many of the `total` sessions and agent runs read memory before their first write."""
 
     count: int
     total: int
@@ -60,13 +60,13 @@ def record_read(space: Workspace, uids: Iterable[str] = ()) -> None:
 
 
 def note_values(space: Workspace, uids: Iterable[str]) -> dict[str, Value]:
-    """Return the values of those of the records that are notes, by uid, highest first."""
+    """Return the usage `Value` of each note among these records, by uid, highest score first."""
     now = space.now()
     return {usage.uid: _value(usage, now) for usage in usage_queries.note_usage(space.store, uids, now)}
 
 
 def most_valuable(space: Workspace, limit: int) -> dict[str, Value]:
-    """Return the values of the highest-scoring current notes, leaving out traces."""
+    """Return the usage `Value` of each of the highest-scoring current notes, by uid, leaving out traces."""
     candidates = usage_queries.top_candidates(space, scopes.hidden_rows(space), limit)
     return dict(list(note_values(space, candidates).items())[:limit])
 

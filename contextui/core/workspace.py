@@ -1,4 +1,4 @@
-"""The workspace, in which every action starts, with its notices and helpers for creating records."""
+"""The `Workspace` that every action runs against, its `Notices`, and helpers for creating records."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from contextui.text import counted, fold, quoted
 
 
 class Notices:
-    """Remarks about actions that the front end has yet to show beside a result, in order and without duplicates."""
+    """Messages for the front end to show beside an action's result. They are kept in order, without duplicates."""
 
     def __init__(self) -> None:
         self.masked_secrets = 0
@@ -111,7 +111,10 @@ class Workspace:
         return cls(store, folder, actor=actor, session=session, at_keyboard=at_keyboard)
 
     def fresh(self, *, project: str | None = None) -> "Workspace":
-        """Return a workspace for the same caller that reads git and settings again. `project` is another's uid."""
+        """Return a workspace for the same caller that reads git and settings again.
+
+        `project` switches project, by uid.
+        """
         return Workspace(
             self.store,
             self.directory,
@@ -130,7 +133,10 @@ class Workspace:
 
     @cached_property
     def location(self) -> Location:
-        """The git state. It is empty in another project than the folder's, whose records must not get this branch."""
+        """The git state.
+
+        It is empty if the project is not this folder's, so that its records do not get this branch.
+        """
         here = locate(self.directory, self._last_location)
         if self._chosen_project and folders.find(self.store, here).project != self._chosen_project:
             return Location(self.directory)
@@ -168,7 +174,10 @@ class Workspace:
 
     @property
     def has_remotes(self) -> bool:
-        """Whether the project may have a remote. This only scans the file, so that the sync code need not load."""
+        """Whether the project may have a remote.
+
+        This only searches the remotes file for its uid, to avoid importing the sync code.
+        """
         try:
             return bool(self.project) and self.project.encode() in (self.store.home / REMOTES_FILE).read_bytes()
         except FileNotFoundError:
@@ -180,7 +189,7 @@ class Workspace:
         return self.store.clock()
 
     def session(self) -> StoredSession | None:
-        """Return the session that the caller asked for, or else the active one that they are in."""
+        """Return the session that the workspace was opened with, or else the active session that the caller is in."""
         if reference := self._session_reference:
             named = records.where(self.store, "handle", reference) or records.where(self.store, "name", fold(reference))
             found = [session for session in StoredSession.among(named) if session.live]
@@ -240,14 +249,17 @@ class Workspace:
 
     @contextmanager
     def delegate_to(self, other: "Workspace") -> Iterator["Workspace"]:
-        """Yield another workspace with this one's options, and afterwards take over its notices."""
+        """Copy this workspace's options to `other` and yield it. Afterwards, move its notices to this workspace."""
         other.keep_secrets, other.may_start_anywhere = self.keep_secrets, self.may_start_anywhere
         yield other
         for notice in other.notices.take():
             self.notices.add(notice)
 
     def _begin_period(self, action: Transaction) -> None:
-        """Begin a period of work for `usage`. Session commands do not count, nor does a person outside a session."""
+        """Record the start of a session's or agent run's writes, for the statistics in `usage`.
+
+        Session commands do not count, nor do writes by a person outside a session.
+        """
         origin = action.origin
         period = origin.session or (origin.instance if origin.instance != origin.actor else None)
         if period and action.changed and not action.verb.startswith("session."):
