@@ -2,5 +2,6 @@
 
 import os
 
-# The libraries read these once, as they load. Only modules of this package import them, so this runs first.
+# ONNX Runtime and the Hugging Face hub client read these variables once, on import. Only modules of this package import
+# those libraries, so this line runs first.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")

@@ -1,4 +1,7 @@
-"""The briefing, which an agent reads first. It fits a token budget by ranking its lines and taking the best."""
+"""The briefing: the summary of a project's memory that an agent reads first.
+
+Candidate lines are ranked by score, and the best ones that fit the token budget are kept.
+"""
 
 import math
 import re
@@ -32,11 +35,11 @@ MIN_BUDGET, MAX_BUDGET = 200, 200_000
 _FULL_HEADER_BUDGET = 500
 """With fewer tokens than this, the header leaves out descriptions, file names, the context branch and the session."""
 _TOKENS_PER_CANDIDATE, _MIN_CANDIDATES = 100, 12
-"""The number of candidates that each section offers grows with the budget."""
+"""Each section offers about one candidate line per 100 tokens of budget, and at least 12."""
 _MAX_RUNNERS_UP = 200
 _MAX_TASK_LENGTH = 2000
 _RELEVANT_WORK_WEIGHT = 0.8
-"""An issue, thread or plan that matches the task scores this share of what a note would."""
+"""The score of an issue, thread or plan that matches the task is multiplied by this, so that notes come first."""
 
 _MAX_NAMED_FILES = 4
 _GIT_TIMEOUT_SECONDS = 2
@@ -71,7 +74,7 @@ class Briefing:
     left_out: dict[str, int]
     """How many lines of each category, such as `decision`, did not fit."""
     runners_up: list[Line] = field(metadata=INTERNAL)
-    """The best of the lines that did not fit."""
+    """The highest-scoring lines that did not fit."""
 
 
 def brief(
@@ -83,7 +86,10 @@ def brief(
     at: str | None = None,
     half_life: int | None = None,
 ) -> Briefing:
-    """Return the briefing, and count it as a read. With `at`, return it as of that commit, which does not count."""
+    """Return the briefing, and record a read in the usage statistics.
+
+    With `at`, return the briefing as of that commit, and record no read.
+    """
     if at is not None:
         with time_travel.at(space, at) as past:
             return compose(past, task, budget=budget, since=since, half_life=half_life)
@@ -102,10 +108,10 @@ def compose(
     load_model: bool = True,
     half_life: int | None = None,
 ) -> Briefing:
-    """Return the briefing without counting it as a read.
+    """Return the briefing without recording a read in the usage statistics.
 
-    Without `load_model`, a task is matched by meaning only if the model is already in memory. With a `half_life`, the
-    score of an unpinned note halves each time that much time has passed since it was saved.
+    Without `load_model`, `task` is matched by meaning only if the search model is already in memory. With a
+    `half_life`, the score of an unpinned note halves each time that much time has passed since it was saved.
     """
     budget = space.settings["briefing.budget"] if budget is None else budget
     if not MIN_BUDGET <= budget <= MAX_BUDGET:
@@ -140,7 +146,7 @@ def compose(
 def _gather(
     space: Workspace, notes: NoteCandidates, start: int | None, limit: int
 ) -> tuple[list[Candidate], Counter[str], Counter[str]]:
-    """Return the candidates that need no task, the total of each category, and the inactive threads by state."""
+    """Return the candidates that do not depend on a task, the total of each category, and inactive thread counts."""
     totals = notes.counts()
     candidates = [*notes.candidates(limit), *briefing_candidates.held_claims(space)]
     inactive_threads = Counter[str]()
@@ -180,7 +186,10 @@ def _relevant_to(
 
 
 def _relevant_work(item: Issue | Thread | Plan, score: float) -> Iterator[Candidate]:
-    """Yield a line for an issue, thread or plan that matches the task, unless it was given up or has gone stale."""
+    """Yield a line for an issue, thread or plan that matches the task.
+
+    Yield nothing if the record is stale, expired, archived or cancelled.
+    """
     status = (item.state if isinstance(item, Thread) else item.status).replace("_", " ")
     if status in ("stale", "expired-watch", "archived", "cancelled"):
         return
@@ -208,7 +217,10 @@ def _without_duplicates(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _fit(ranked: list[Candidate], room: int) -> tuple[list[Candidate], list[Candidate]]:
-    """Take each candidate, in full or shortened, if it still fits in `room` bytes. Return those and the rest."""
+    """Choose, in order, each candidate whose full or short text still fits in `room` bytes.
+
+    Return the chosen candidates and the rejected ones.
+    """
     chosen, rejected = [], []
     headings: set[str] = set()
     for candidate in ranked:
@@ -276,7 +288,10 @@ def _body(chosen: list[Candidate]) -> str:
 
 
 def _footer(left_out: Counter[str], inactive_threads: Counter[str], empty_message: str | None = None) -> str:
-    """Return the last line, which counts what is not shown. A briefing with no candidates has an `empty_message`."""
+    """Return the last line, which counts the records that are not shown.
+
+    Pass `empty_message` if the briefing has no candidates at all.
+    """
     sentences = [empty_message] if empty_message else []
     if counts := [counted(count, category) for category, count in left_out.items() if count]:
         sentences.append(f"Left out: {', '.join(counts)}; `search` and `list` find them.")

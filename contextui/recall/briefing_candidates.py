@@ -16,15 +16,15 @@ from contextui.store import briefing_queries, records, replay
 
 
 class Section(NamedTuple):
-    """A source of lines. Several sections can share a heading."""
+    """A group of briefing lines that are scored in the same way. Several sections can share a heading."""
 
     heading: str
     weight: float
-    """The score of its first line."""
+    """The score of the section's first line."""
     decay: float
     """Each further line scores this share of the one before, so that a long section cannot crowd out the others."""
     reason: str
-    """Why its lines are included, as the app shows it."""
+    """Why the section's lines are included, as the app shows it."""
 
     def score(self, rank: int) -> float:
         """Return the score of the line that has `rank` others ahead of it."""
@@ -71,22 +71,25 @@ HEADINGS = [
         INDEX,
     )
 ]
-"""The headings in the order in which a briefing has them."""
+"""The headings, in the order in which a briefing shows them."""
 
 ISSUE, _REMAINING = "unclosed issue", "remaining item"
-"""Categories of lines."""
+"""Two values of `Candidate.category`."""
 
 _PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
 """A note's score is multiplied by one of these, for priorities from critical to lowest."""
 _MIN_READS, _MIN_DEPENDENTS = 3, 2
-"""A note with this many of either is a candidate, however old it is."""
+"""A note with at least this many reads or dependents is a candidate, however old it is."""
 _FULL_VALUE = 50
-"""A note with this value score gets the whole score of `MOST_USED`. Below it, the share is the ratio's square root."""
+"""A note with this value score or more gets the full score of `MOST_USED`.
+
+A note with less gets that score times `sqrt(value / _FULL_VALUE)`.
+"""
 _JUST_BELOW = 0.01
-"""This is subtracted from a line's score for the line that must come right after it."""
+"""Subtracting this from a line's score gives the score for a line that must come right after it."""
 _MAX_PLANS = 8
 _MAX_STILL_OPEN = 4
-"""The most remaining items that a checkpoint names although they have lines elsewhere."""
+"""The most items that a checkpoint's "Still open" line names. Those items have their own lines in other sections."""
 
 # The maximum lengths of a line's parts, in characters.
 TITLE_LENGTH = 160
@@ -101,7 +104,7 @@ _NOTE_FORMATS: dict[Section, Callable[[StoredNote], str]] = {
     INDEX: formatting.headline,
 }
 _SHORTENED_SECTIONS = (FACTS, RECENT, RELEVANT, MOST_USED)
-"""Only these notes may be cut to a headline to fit. Half of a rule would mislead."""
+"""Only notes in these sections may be cut to a headline to fit. Elsewhere, half of a rule would mislead."""
 
 
 class Candidate(NamedTuple):
@@ -111,19 +114,22 @@ class Candidate(NamedTuple):
     score: float
     id: str | None
     category: str
-    """What it is counted as when it is left out, such as `decision` or `thread`."""
+    """The noun under which the footer counts this line if it is left out, such as `decision` or `thread`."""
     text: str
     short_text: str | None = None
     """The text to use if `text` does not fit."""
 
     @property
     def key(self) -> str:
-        """Lines with the same key are duplicates. A record has one line, apart from a checkpoint's remaining work."""
+        """The key for finding duplicate lines: the record's id, or the text if there is no id or for remaining work."""
         return self.text if self.id is None or self.category == _REMAINING else self.id
 
 
 class NoteCandidates:
-    """Makes lines of the notes that are current for the caller, or of those saved from `since` on."""
+    """Makes candidate lines from the notes that a briefing could show.
+
+    These are the notes that are current for the caller. With `since`, only notes saved from that time on are used.
+    """
 
     def __init__(self, space: Workspace, since: int | None = None) -> None:
         self._space = space
@@ -136,12 +142,12 @@ class NoteCandidates:
         self._drifted: set[str] = set()
 
     def counts(self) -> Counter[str]:
-        """Count all the eligible notes, by category."""
+        """Count the notes that the briefing could show, as decisions and others."""
         decisions, others = self._eligible.count()
         return Counter(decision=decisions, note=others)
 
     def among(self, uids: list[str]) -> dict[str, StoredNote]:
-        """Return those of the records that are eligible notes, by uid."""
+        """Return the notes among `uids` that the briefing could show, by uid."""
         return self._load(self._eligible.among(uids))
 
     def candidates(self, limit: int) -> Iterator[Candidate]:
@@ -178,7 +184,7 @@ class NoteCandidates:
         return {note.uid: note for note in StoredNote.among(records.where(self._space.store, "uid", *uids))}
 
     def _uids_by_section(self, limit: int, most_used: list[str]) -> dict[Section, list[str]]:
-        """Return each section's notes, with the sections in their order of precedence.
+        """Return the uids of each section's notes, with the sections in their order of precedence.
 
         The limits differ because sections whose scores decay slowly can fill more lines.
         """
@@ -198,7 +204,7 @@ class NoteCandidates:
         }
 
     def _most_used(self, limit: int) -> dict[str, usage.Value]:
-        """Return the most valuable among the notes that are most read and most depended on, best first."""
+        """Return the value scores of up to `limit` often read or often depended-on notes, by uid, highest first."""
         uids = {
             *self._eligible.most_used("reads", _MIN_READS, limit),
             *self._eligible.most_used("dependents", _MIN_DEPENDENTS, limit),
@@ -266,10 +272,10 @@ def held_claims(space: Workspace) -> Iterator[Candidate]:
 
 
 def last_checkpoint(space: Workspace, since: int | None, listed: Collection[str | None]) -> Iterator[Candidate]:
-    """Yield the checkpoint that would be resumed, and its remaining work that is still open.
+    """Yield lines for the checkpoint that would be resumed, and for its remaining work that is still open.
 
-    An automatic checkpoint is followed by the last manual one. Work whose id is in `listed` has a line in another
-    section, so it is only named.
+    If that checkpoint is automatic, the last manual checkpoint follows it. Work whose id is in `listed` already has a
+    line in another section, so it is only named in one "Still open" line.
     """
     if not (checkpoint := _newest_checkpoint(space, since, automatic=True)):
         return
@@ -298,7 +304,7 @@ def changes(space: Workspace, since: int) -> Iterator[Candidate]:
 
 
 def _with_value(candidate: Candidate, value: usage.Value | None) -> Candidate:
-    """Add a much used note's value score to the reason for its line."""
+    """Return the candidate with the note's value score added to its reason, or unchanged if `value` is None."""
     if value is None:
         return candidate
     reason = f"{candidate.section.reason}; its value is {value.value}: {', '.join(value.value_reasons)}"

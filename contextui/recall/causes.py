@@ -1,7 +1,7 @@
 """The causes of a note and the notes that depend on it.
 
 A link is either stated, by a note's `caused_by`, or inferred from how similar two notes are. Inferred links are worked
-out on request and never stored. Their thresholds are strict, since no link is better than a wrong one.
+out on request and never stored. Their thresholds are strict, since a wrong link is worse than a missing one.
 """
 
 import math
@@ -29,7 +29,7 @@ from contextui.text import quoted
 
 MAX_STEPS = 10_000
 _MAX_INFERRED_IN_CHAIN = 3
-"""Each inferred link makes everything beyond it less likely."""
+"""The most inferred links in one chain. Each makes the causes beyond it less likely to be right."""
 _MAX_INFERRED_CAUSES, _MAX_INFERRED_EFFECTS = 3, 10
 _MAX_GRAPH_DEPTH, _MAX_GRAPH_DEPENDENTS, _MAX_GRAPH_REPLACED = 6, 100, 20
 
@@ -47,17 +47,20 @@ class _Minimum(NamedTuple):
 
 
 _MINIMUMS = (_Minimum(0.66, 3, 0.45), _Minimum(0.55, 2, 0.25), _Minimum(0.25, 0, 0.0))
-"""The minimums with none, one and both of two clues: a shared cited file, and closeness in time.
+"""The minimums for a pair of notes with zero, one or two clues.
 
-The cosines were chosen for the default model.
+The clues are a shared cited file and closeness in time.
+
+The cosines were chosen for the default search model.
 """
 _CLOSE_IN_TIME = HOUR
 _CLUE_BONUS = 0.1
 """Each clue adds this to a link's strength."""
 _ABOVE_MEDIAN, _MIN_NEIGHBOURS = 0.15, 30
-"""Without both clues, a cosine must also be this far above the median of a note's neighbours, if it has this many.
+"""Without both clues, a cosine must also be `_ABOVE_MEDIAN` above the median cosine of the note's neighbours.
 
-Where many records are about equally close, being close means nothing.
+This applies from `_MIN_NEIGHBOURS` neighbours on. Where many records are about equally close, being close means
+nothing.
 """
 _NEAREST_PASSAGES = 150
 _MAX_CANDIDATES = 25
@@ -79,7 +82,10 @@ _FILLER_WORD = re.compile(
 
 
 class Link(NamedTuple):
-    """How a walk reached a note, by uids. Only the links that are shown need to be loaded as steps."""
+    """A note that was reached by following causes or dependents.
+
+    This is a `Step` with uids in place of loaded notes, so that only the links that are shown need to be loaded.
+    """
 
     uid: str
     via: str
@@ -94,17 +100,17 @@ class Step:
 
     note: Note = field(metadata=SPREAD)
     via: str
-    """The id of the note that it is linked to, one step nearer the start."""
+    """The id of the note that this note is linked to, one step nearer the starting note."""
     depth: int
     inferred: bool
-    """Whether any link between it and the start is inferred."""
+    """Whether any link between this note and the starting note is inferred."""
     reasons: list[str]
     project: str | None
-    """Its project's name, unless that is the caller's."""
+    """The name of the note's project, or None if that is the caller's project."""
 
     @property
     def is_guess(self) -> bool:
-        """Whether its own link, to `via`, is inferred."""
+        """Whether the direct link between this note and `via` is inferred."""
         return self.inferred and self.reasons != [_BEYOND_INFERRED]
 
 
@@ -199,7 +205,7 @@ def steps(space: Workspace, links: Sequence[Link]) -> list[Step]:
 
 
 def graph(space: Workspace, uid: str, *, all_projects: bool = False) -> Graph:
-    """Return the notes around one note, limited to what the app can draw."""
+    """Return the causes, dependents and other versions of a note, limited to as many as the app can draw."""
 
     def versions(uids: list[str], reason: str) -> list[Step]:
         return steps(space, [Link(other, uid, 1, False, [reason]) for other in uids])
@@ -281,7 +287,7 @@ class InferredLink(NamedTuple):
 
 
 class _Profile(NamedTuple):
-    """What is needed to compare a note with the notes that might be linked to it."""
+    """The data needed to compare a note with the notes that might be linked to it."""
 
     rare_words: dict[str, str]
     """The note's words that few other records have, by stem."""
@@ -293,9 +299,9 @@ class _Profile(NamedTuple):
 
 
 class Inference:
-    """Infers links between notes from their stored vectors and their words, without loading the model.
+    """Infers links between notes from their stored vectors and their words, without loading the search model.
 
-    It caches what it looks up, so use one for a single request.
+    An instance caches its lookups, so create a new one for each request.
     """
 
     def __init__(self, space: Workspace, *, all_projects: bool = False) -> None:
@@ -371,7 +377,7 @@ class Inference:
 
 
 def _compare(note: StoredNote, other: StoredNote, profile: _Profile) -> InferredLink | None:
-    """Return a link from the profile's note to another, if they are similar enough."""
+    """Return an inferred link from `note` to `other` if they are similar enough. `profile` is the profile of `note`."""
     earlier, later = sorted((note, other), key=lambda one: one.created_at)
     if note.superseded_by == other.uid or other.superseded_by == note.uid or earlier.caused_by == later.uid:
         return None

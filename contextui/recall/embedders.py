@@ -23,16 +23,16 @@ from numpy.typing import NDArray
 Vectors: TypeAlias = NDArray[numpy.float32]
 
 _ONNX_MAX_TOKENS = 256
-"""The length that the default model reads."""
+"""The most tokens of a text that the default model reads."""
 _TRANSFORMERS_MAX_TOKENS = 384
-"""A passage of prose is about 200 tokens, and one of code up to twice that."""
+"""The most tokens that other models read. A passage of prose is about 200 tokens, and one of code up to 400."""
 _GPU_BATCH, _CPU_BATCH = 64, 4
-"""A batch is padded to its longest text, which costs nothing only on a GPU."""
+"""Batch sizes. A batch is padded to its longest text, which wastes time on a CPU but not on a GPU."""
 _UNDECLARED_PROMPTS = {
     r"\be5-(small|base|large)\b(?!-instruct)": ("query: ", "passage: "),
     r"\bbge-\w+-en\b": ("Represent this sentence for searching relevant passages: ", ""),
 }
-"""The query and passage prompts of models that were trained with prompts which their files omit, by model name."""
+"""The query and passage prompts, by name pattern, of models whose files omit the prompts used in training."""
 _LIBRARIES = ("sentence_transformers", "transformers", "torch", "huggingface_hub", "sklearn")
 
 # Calibration puts every model on one scale, where unrelated texts have a cosine near 0. To some models, such as e5, any
@@ -40,7 +40,7 @@ _LIBRARIES = ("sentence_transformers", "transformers", "torch", "huggingface_hub
 # thresholds serve all models, and lets the sign bits in `nearest_neighbours` tell vectors apart.
 # Stored vectors depend on these values: a change needs a new `_FORMAT` in store/vectors.py.
 _NO_CORRECTION_COSINE, _FULL_CORRECTION_COSINE = 0.1, 0.3
-"""Between these mean cosines of the unrelated texts, the part that is subtracted grows from none to all."""
+"""As the mean cosine of `_UNRELATED_TEXTS` rises between these values, the correction grows from none to full."""
 _UNRELATED_TEXTS = (
     "The ferry leaves the harbour at dawn.",
     "how long to boil an egg",
@@ -87,7 +87,7 @@ class Embedder(Protocol):
         """Return the vector of a search query."""
 
     def token_count(self, word: str) -> int:
-        """Return how many tokens the model splits a word into. A word that it knows has few."""
+        """Return how many tokens the model splits a word into. Common words have few tokens."""
 
 
 class OnnxEmbedder:
@@ -137,7 +137,10 @@ class TransformersEmbedder:
         self._waiting: list[tuple[Sequence[str], Future[Vectors]]] = []
 
     def passages(self, texts: Sequence[str]) -> Vectors:
-        """Return a row for each text. What other threads ask for while the model is busy is run as one batch."""
+        """Return a row for each text.
+
+        Requests that arrive from other threads while the model is busy run as one batch.
+        """
         result: Future[Vectors] = Future()
         self._waiting.append((texts, result))
         with self._lock:
@@ -209,7 +212,7 @@ def _release_freed_memory() -> None:
 
 
 def _shared_component(unrelated: Vectors) -> Vectors:
-    """Return what to subtract from each of a model's vectors, given its vectors of the unrelated texts."""
+    """Return the component to subtract from all of a model's vectors, given its vectors of `_UNRELATED_TEXTS`."""
     mean, count = unrelated.mean(axis=0), len(unrelated)
     mean_cosine = (count * float(mean @ mean) - 1) / (count - 1)
     share = (mean_cosine - _NO_CORRECTION_COSINE) / (_FULL_CORRECTION_COSINE - _NO_CORRECTION_COSINE)

@@ -1,4 +1,7 @@
-"""Records as single lines of a briefing. On one line, no stored text can pass for a heading or for another record."""
+"""Formatting notes as single lines of a briefing.
+
+Keeping each note on one line stops stored text from looking like a heading or another record.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
@@ -22,7 +25,10 @@ _CACHED_LINES = 1000
 
 
 def _cached(format_note: Callable[[StoredNote], str]) -> Callable[[StoredNote], str]:
-    """Cache a function's lines by the note's texts. Without this, a server spends a quarter of each briefing here."""
+    """Cache a formatting function by the note's text fields.
+
+    Uncached, formatting takes a quarter of a briefing's time.
+    """
 
     @lru_cache(maxsize=_CACHED_LINES)
     def from_texts(*texts: str) -> str:
@@ -50,7 +56,7 @@ def headline(note: StoredNote, length: int = _HEADLINE_LENGTH) -> str:
 
 @_cached
 def full_text(note: StoredNote) -> str:
-    """Return as much of a note as a line holds. This is for rules and commands, which must be followed exactly."""
+    """Return a note's key, body and details as one long line. This is for pinned and urgent notes."""
     return _with_details(note, _with_key(note, one_line(_plain_body(note), _FULL_TEXT_LENGTH)), note.rationale or "")
 
 
@@ -58,7 +64,7 @@ def full_text(note: StoredNote) -> str:
 def with_reason(note: StoredNote) -> str:
     """Return a note's first line with its reason, what failed and what worked.
 
-    If the note labels no reason, the text after its first line is given instead.
+    If the note has no rationale or labelled reason, the text after its first line is given instead.
     """
     if reason := markdown.reason(note.fields):
         return _with_details(note, headline(note, _STATEMENT_LENGTH), reason)

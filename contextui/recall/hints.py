@@ -22,17 +22,17 @@ _COMPARED_LENGTH = 160
 """Only this many characters are compared, since a note's start says what it is about."""
 _MAX_CANDIDATES = 8
 _NEAREST_PASSAGES = 40
-"""The candidates by meaning are picked from the records of this many passages."""
+"""Candidates by meaning come from the records that own this many passages nearest to the new note."""
 
 # Candidates by words share the note's rarest words. Ranking by common words would take as long as a search.
 _WORDS_COUNTED = 16
 _RAREST_WORDS = 6
 _COMMON_MATCHES = 150
-"""A word that this many records have is not rare."""
+"""A word that occurs in this many records is not rare."""
 
 _DUPLICATE_COSINE = 0.8
 _DUPLICATE_OVERLAP = 0.6
-"""Without such a cosine, a duplicate needs this share of the stems of both notes in common."""
+"""If no record reaches `_DUPLICATE_COSINE`, a duplicate must share this fraction of the two notes' word stems."""
 _MIN_STEMS = 3
 """A note with fewer stems is too short to compare by words."""
 
@@ -41,9 +41,9 @@ _MAX_DEAD_ENDS = 200
 _ATTEMPT_OVERLAP = 2 / 3
 """A note repeats a failed attempt if it has more than this share of the attempt's stems."""
 _ATTEMPT_COSINE = 0.55
-"""It also does if it has this cosine with the attempt."""
+"""A note also repeats a failed attempt if their vectors have at least this cosine."""
 _ATTEMPT_NOTE_COSINE = 0.4
-"""An attempt is embedded only if the whole note that records it has this cosine with the new one."""
+"""A failed attempt is embedded only if the note that records it has at least this cosine with the new note."""
 
 _END_OF_ATTEMPT = re.compile(
     r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—]|hits?|fail(?:s|ed)|breaks|broke|"
@@ -56,18 +56,18 @@ _FILLER_WORDS = frozenset(("use", "using", "used", "try", "tried", "trying", "al
 
 
 class _NewNote(NamedTuple):
-    """A new note, and what is known about its meaning."""
+    """A new note, with the data needed to compare it with other notes."""
 
     note: StoredNote
     text: str
-    """The part of it that is compared."""
+    """The part of the note's body that is compared."""
     cosines: dict[str, float]
-    """Its cosine with each of the nearest records, by uid."""
+    """The note's cosine with each of the nearest records, by uid. This is empty if the search model is not loaded."""
     embed: "Callable[[str], Vectors] | None"
 
 
 def for_note(space: Workspace, uid: str) -> list[str]:
-    """Return the hints for a note. It is compared by words, and also by meaning if the model is already in memory."""
+    """Return the hints for a note. Notes are compared by words, and also by meaning if the search model is loaded."""
     note = records.get(space.store, uid)
     if not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
         return []
@@ -97,7 +97,7 @@ def _duplicate_hint(space: Workspace, new: _NewNote) -> Iterator[str]:
 
 
 def _duplicates_by_words(space: Workspace, text: str) -> dict[str, float]:
-    """Return the records that have most of their stems in common with a text, and that share, by uid."""
+    """Return the records that share most of their word stems with a text, as a map from uid to the shared fraction."""
     if len(own := _stems(text)) < _MIN_STEMS:
         return {}
     others = records.where(space.store, "n", *_rows_with_rare_words(space, text))
@@ -129,7 +129,7 @@ def _dead_end_hint(space: Workspace, new: _NewNote) -> Iterator[str]:
 
 
 def _repeats(new: _NewNote, attempt: str, recorded_in: str) -> bool:
-    """Return whether a new note proposes an attempt that another note, given by its uid, records as failed."""
+    """Return whether a new note proposes `attempt`, which the note with the uid `recorded_in` records as failed."""
     tried = _stems(attempt)
     if len(tried & _stems(new.text)) > _ATTEMPT_OVERLAP * len(tried):
         return True
@@ -139,7 +139,7 @@ def _repeats(new: _NewNote, attempt: str, recorded_in: str) -> bool:
 
 
 def _compared_text(record: StoredRecord) -> str:
-    """Return the start of a record's body, without what it says has failed."""
+    """Return the start of a record's body, without any part that describes a failed attempt."""
     body = record.body[: 4 * _COMPARED_LENGTH]
     return body.replace(markdown.dead_end({"body": body}), "")[:_COMPARED_LENGTH]
 

@@ -26,14 +26,15 @@ _NICENESS = 10
 _BATCH = 8
 """Records are embedded this many at a time, so that the thread can stop soon."""
 _LEASE = 10 * SECOND
-"""Of the processes on one store, only the one that holds the lease embeds."""
+"""The length of the embedding lease. Of the processes that use one store, only the lease's holder embeds records."""
 
 
 class Indexer:
     """A context manager that runs three low-priority threads.
 
-    One downloads and loads the model once the store has a record, and keeps the vectors current. One sends notes to
-    the summary endpoint, if there is one, so that no vector waits for the network. One makes the automatic backups.
+    The first downloads and loads the search model once the store has a record, and keeps the vectors current. The
+    second sends notes to the summary endpoint, if one is set; it is separate so that embedding never waits for that
+    endpoint. The third makes the automatic backups.
     """
 
     def __init__(self, space: Workspace) -> None:
@@ -54,7 +55,10 @@ class Indexer:
             self._embedding.release()
 
     def _repeat(self, step: Callable[[], bool]) -> None:
-        """Run a step until the indexer stops. The step returns whether it may have more to do at once."""
+        """Call `step` repeatedly until the indexer stops.
+
+        Pause after each call, unless it returns True for more work.
+        """
         if sys.platform == "linux":  # Elsewhere this would lower the priority of the whole process.
             with suppress(OSError):
                 os.nice(_NICENESS)

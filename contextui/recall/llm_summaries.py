@@ -69,9 +69,12 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*)")
 
 _MAX_UNUSABLE_IN_A_ROW = 5
 _MAX_WAITS, _MAX_WAIT_SECONDS = 3, 60
-"""How often for one note, and how long, `summarise_all` waits for a busy server. A person is waiting for it."""
+"""How many times per note, and for how long each time, `summarise_all` waits for a busy server.
+
+Both are low because a person is waiting for the command.
+"""
 _FIRST_BACKOFF, _MAX_BACKOFF = 5 * SECOND, 900 * SECOND
-"""In the background, the pause after a failure doubles from the first of these to the second."""
+"""In the background, the pause after a failure starts at `_FIRST_BACKOFF` and doubles up to `_MAX_BACKOFF`."""
 
 
 class EndpointFailed(ContextuiError):
@@ -307,7 +310,7 @@ def _is_usable_tag(tag: str) -> bool:
 
 
 def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = None) -> Summarised:
-    """Summarise the notes that need it: newest first, then those that failed before.
+    """Summarise the notes that lack a current summary, newest first, and then the notes that failed before.
 
     It stops early if the endpoint fails, or if several replies in a row are unusable.
     """
@@ -330,8 +333,8 @@ def summarise_all(store: Store, endpoint: Endpoint, progress: Progress | None = 
 class Summariser:
     """Summarises notes one at a time in the background.
 
-    Of the processes on one store, only the one that holds a lease sends requests. It keeps the lease while it backs
-    off after a failure, so the others pause too.
+    Of the processes that use one store, only the holder of a lease sends requests. The holder keeps the lease while it
+    backs off after a failure, so the other processes pause too.
     """
 
     def __init__(self, store: Store) -> None:
@@ -401,7 +404,10 @@ def _unsummarised_notes(store: Store, endpoint: Endpoint) -> list[str]:
 
 
 def _summarise_when_free(store: Store, endpoint: Endpoint, uid: str) -> bool:
-    """Summarise a note, waiting for a busy server as long as it asks unless that is too long or too often."""
+    """Summarise a note, waiting as long as a busy server asks.
+
+    Raise `EndpointBusy` if the server asks for too long a wait, or asks too often.
+    """
     attempts = 0
     while (seconds := _seconds_busy(store, endpoint)) <= _MAX_WAIT_SECONDS:
         sleep(seconds)
@@ -415,7 +421,10 @@ def _summarise_when_free(store: Store, endpoint: Endpoint, uid: str) -> bool:
 
 
 def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bool:
-    """Summarise a note if it needs it, and return whether a summary was stored. `retry` repeats an earlier failure."""
+    """Summarise a note if it needs a summary, and return whether one was stored.
+
+    A note whose last attempt failed is skipped unless `retry` is set.
+    """
     if (text := summaries.text_to_summarise(store, endpoint.model, uid, retry=retry)) is None:
         return False
     try:
@@ -431,7 +440,7 @@ def _summarise(store: Store, endpoint: Endpoint, uid: str, *, retry: bool) -> bo
 
 
 def _seconds_busy(store: Store, endpoint: Endpoint) -> float:
-    """Return what is left of the wait that the server asked for. It applies to every process on the store."""
+    """Return the seconds left of the wait that the server asked for. The wait applies to all processes on the store."""
     return max(int(store.get_meta(_busy_key(endpoint)) or 0) - store.clock(), 0) / SECOND
 
 

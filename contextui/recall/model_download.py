@@ -23,7 +23,7 @@ _ONNX_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja")
 """The suffixes of configuration files and vocabularies. Code is never downloaded."""
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-"""Repositories often hold the same weights in several formats. Only the first of these that exists is downloaded."""
+"""Patterns for weight files. A repository often has several formats, and only the first that matches is downloaded."""
 _RETRY_SECONDS = 24 * 60 * 60
 _MIN_REPORTED_BYTES = 1_000_000
 """Smaller files get no progress bar."""
@@ -38,7 +38,7 @@ def has_failed_lately(model: Model) -> bool:
 
 
 def download_unless_failed_lately(model: Model, progress: Progress | None = None) -> None:
-    """Download a model that nobody explicitly asked for. Offline, only one search a day waits for the attempt."""
+    """Download a model, unless a download failed in the last day. Offline, only one search a day then has to wait."""
     if not has_failed_lately(model):
         download(model, progress)
 
@@ -125,7 +125,7 @@ def _fetch(model: Model, folder: Path, progress: Progress | None) -> None:
 
 
 def needed_files(model: Model, offered: list[str], fetch: Callable[[str], Path]) -> list[str]:
-    """Return those of a repository's files that sentence-transformers reads."""
+    """Return the files to download: those among a repository's `offered` files that sentence-transformers reads."""
     modules = json.loads(fetch("modules.json").read_bytes()) if "modules.json" in offered else []
     module_folders = {PurePosixPath(module["path"]) for module in modules} - {PurePosixPath()}
     paths = [path for path in map(PurePosixPath, offered) if len(path.parts) == 1 or module_folders & {*path.parents}]

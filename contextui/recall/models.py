@@ -44,7 +44,7 @@ class Model(NamedTuple):
     is_local: bool
     """Whether the user named a folder, so that there is nothing to download."""
     setting: str = _EMBEDDER_SETTING
-    """The setting that names it."""
+    """The setting that names this model."""
 
     @property
     def exists(self) -> bool:
@@ -52,7 +52,7 @@ class Model(NamedTuple):
 
     @property
     def download_action(self) -> Action:
-        """The action with which a user can download it."""
+        """The action with which a user can download this model."""
         return Action("index") if self.setting == _EMBEDDER_SETTING else Action("search", Option("deep"))
 
     @property
@@ -68,7 +68,7 @@ class Model(NamedTuple):
 
     @property
     def is_onnx(self) -> bool:
-        """Whether ONNX Runtime runs it. Any other model needs sentence-transformers."""
+        """Whether ONNX Runtime runs this model. Any other model needs sentence-transformers."""
         if self.setting != _EMBEDDER_SETTING:
             return False
         if not self.is_local:

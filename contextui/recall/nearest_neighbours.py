@@ -17,9 +17,12 @@ if TYPE_CHECKING:
     from contextui.recall.embedders import Vectors
 
 _BETTER_PART_WEIGHT = 0.7
-"""A record's score mixes its title's and its best passage's. The better of the two has this weight."""
+"""A record's score mixes the similarities of its title and its best passage. The higher one has this weight."""
 _MEAN_DAMPING = 50
-"""With this many candidates only half of their mean is subtracted, since the mean of a few is mostly chance."""
+"""Damps the subtraction of the candidates' mean vector, since the mean of a few vectors is mostly chance.
+
+With this many candidates, half of the mean is subtracted.
+"""
 _HEADER_BYTES = 4
 """Packed vectors begin with their number of dimensions."""
 
@@ -28,11 +31,11 @@ class Similarity(NamedTuple):
     """How close a record is to a vector."""
 
     cosine: float
-    """The cosine of its closest passage, for comparing with thresholds."""
+    """The cosine of the record's closest passage, for comparing with thresholds."""
     score: float
     """The value to rank by. It also weighs the title, and discounts what all the candidates have in common."""
     passage: int
-    """The number of its closest passage."""
+    """The index of the record's closest passage."""
 
 
 def pack(vectors: "Vectors") -> tuple[bytes, list[bytes]]:
@@ -61,7 +64,10 @@ class SketchTable:
     def nearest(
         self, vector: "Vectors", projects: Iterable[str], count: int, also: Iterable[str]
     ) -> dict[str, Similarity]:
-        """Compare a vector with the records of about `count` nearest passages in these projects, and with `also`."""
+        """Return the similarity to `vector`, by uid, of the records that own about `count` nearest passages.
+
+        Only these projects are searched. The records whose uids are in `also` are compared too.
+        """
         sketch = numpy.frombuffer(_sketch(vector), numpy.uint64)
         numbers, distances = [numpy.empty(0, numpy.uint64)], [numpy.empty(0, numpy.uint16)]
         for project in projects if count else ():
@@ -80,7 +86,7 @@ class SketchTable:
     def _table(self, project: str, height: int) -> NDArray[numpy.uint64]:
         """Return a project's sketches, with a column for each passage: its vector's number and then its sign bits.
 
-        The columns of dropped vectors stay. Their numbers match nothing in the file.
+        The columns of deleted vectors stay in the table, but their numbers no longer match any vector in the file.
         """
         with self._lock:
             table = self._by_project.get(project, numpy.empty((height, 0), numpy.uint64))
@@ -112,7 +118,8 @@ def _similarities(vector: "Vectors", stored: dict[str, bytes]) -> dict[str, Simi
 def _cosines(vector: "Vectors", rows: "Vectors", record_count: int) -> "tuple[Vectors, Vectors]":
     """Return the cosine of a vector with each row, and that cosine after the rows' mean is subtracted from both.
 
-    The notes of one project have much in common, such as its name. Without that, their differences decide.
+    The notes of one project have much in common, such as its name. Subtracting the mean removes that common part, so
+    that their differences decide the ranking.
     """
     # `@` on a matrix would wake a thread pool, and a normalised copy of the rows would take longer than these sums.
     scales = 1 / numpy.sqrt(numpy.einsum("ij,ij->i", rows, rows))

@@ -18,17 +18,17 @@ MAX_BYTES = 1_500
 _MAX_RECORDS = 4
 _MAX_FILES = 10
 _MAX_CONVERSATIONS = 30
-"""What was shown is remembered for this many other conversations."""
+"""Besides the current conversation, the shown reminders are remembered for this many others."""
 _TEXT_LENGTH = 140
 _REMARKS_LENGTH = 200
 _LOCK_TIMEOUT_SECONDS = 0.1
-"""The agent is waiting to edit. If the store is busy for longer, a reminder may be repeated."""
+"""A short wait, since the agent is waiting to edit. If the store is busy for longer, a reminder may be repeated."""
 
 
 def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced: str = "") -> str | None:
     """Return a text about the records that cite these files, except those already shown in this conversation.
 
-    `replaced` is the text that the edit will change, which narrows the search to its lines.
+    `replaced` is the text that the edit will change. If it occurs once in a file, citations of other lines are ignored.
     """
     name = _conversation_key(space, conversation)
     shown = _shown_by_conversation(space).get(name, [])
@@ -51,7 +51,7 @@ def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced
 
 
 def forget(space: Workspace, conversation: str) -> None:
-    """Forget what was shown in a conversation, because a compaction has removed it from the agent's context."""
+    """Forget which reminders a conversation was shown, because compaction has removed them from the agent's context."""
     if (name := _conversation_key(space, conversation)) in _shown_by_conversation(space):
         _store_shown(space, name, [])
 
@@ -80,7 +80,11 @@ def _place(space: Workspace, path: str, replaced: str) -> Place:
 
 
 def _is_worth_showing(entry: Entry, shown: list[str]) -> bool:
-    """Return whether a record is new to the agent and worth its attention. A dead end is, whatever its kind."""
+    """Return whether to remind the agent of a record.
+
+    Records already shown and superseded notes are skipped. So are expired, progress, scratch and trace notes, unless
+    they record a dead end.
+    """
     item = entry.item
     is_minor = isinstance(item, Note) and (item.expired or item.kind in ("progress", "scratch", "trace"))
     return item.uid not in shown and entry.section != "replaced" and (entry.section == "dead_end" or not is_minor)

@@ -32,7 +32,7 @@ def document(*blocks: str) -> str:
 
 
 def section(heading: str, lines: Sequence[str]) -> str:
-    """Return a heading with a bulleted list, or nothing if there are no lines."""
+    """Return a heading with a bulleted list, or an empty string if there are no lines."""
     more = [f"and {len(lines) - _MAX_LINES:,} more"] if len(lines) > _MAX_LINES else []
     return "\n- ".join([f"## {heading}", *map(visible_line, lines[:_MAX_LINES]), *more]) if lines else ""
 
@@ -61,7 +61,7 @@ def checkpoint_line(checkpoint: Checkpoint) -> str:
 
 
 def summary(checkpoint: Checkpoint) -> str:
-    """Return a section that quotes a checkpoint's summary, or nothing if it has none."""
+    """Return a section that quotes a checkpoint's summary, or an empty string if it has no summary."""
     text = markdown.abridged(checkpoint.summary.strip(), _SUMMARY_LENGTH)
     return text and f"## Summary\n{block_quote(text)}"
 

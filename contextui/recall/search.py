@@ -26,19 +26,22 @@ _WORDS_WEIGHT = 0.5
 _BM25_DAMPING = 20.0
 """BM25 is divided by its best score plus this, so that the best of some poor matches does not look like a good one."""
 _BEST_WORDS_ONLY_SCORE = 0.7
-"""Without a model the best match gets this score, which is what a close match gets with one."""
+"""Without a search model, the best match gets this score, which is about what a close match gets with a model."""
 _ASSUMED_SIMILARITY = 0.6
-"""The similarity that is assumed for the best match by words if none of those matches has a vector."""
+"""The similarity assumed for the best match by words, if no match by words has a vector yet."""
 _EXACT_BONUS = 1
-"""This is added for a match by id or by symbols, which puts it above all others."""
+"""This is added for a match by id or by literal text such as `C++`, which puts that match above all others."""
 
 _EXCERPT_LENGTH = 160
 _EXCERPT_LEAD_IN = 40
 """An excerpt of a long line starts about this many characters before the first matching word."""
 _MIN_STEM_LENGTH, _MAX_ENDING_LENGTH = 4, 3
-"""The index keeps no text to take a snippet from, so an excerpt is found by the beginnings of the query's words."""
+"""To find an excerpt, each query word is cut to a stem: up to 3 letters are dropped, but at least 4 are kept.
+
+The word index stores no text, so it cannot supply excerpts itself.
+"""
 _MAX_TITLE_OFFSET = 80
-"""A title that starts this far into a passage, after a note's key, is still its opening."""
+"""An excerpt skips a record's title if it starts within this many characters, which leaves room for a note's key."""
 
 
 @dataclass(frozen=True)
@@ -49,26 +52,26 @@ class Hit:
     score: float
     """Higher is better. A close match is near 0.7, and a record named by its id is over 1."""
     passage: str
-    """The part of its text that matches best, if any does."""
+    """The part of the record's text that matches best, or an empty string."""
     replaces: list[str] = field(default_factory=list)
-    """The ids of the superseded notes that matched, and that this one is returned for."""
+    """The ids of the superseded notes that matched the query, and that this note is returned in place of."""
     project: str | None = None
-    """The name of its project, if that is not the caller's."""
+    """The name of the record's project, or None if that is the caller's project."""
 
 
 class Results(NamedTuple):
-    """One page of hits, best first, and the total number of them."""
+    """One page of hits, best first, and the total number of hits on all pages."""
 
     hits: list[Hit]
     total: int
     words: list[str]
     """The words that were searched for, with typos corrected, for highlighting."""
     mode: str
-    """The mode that was used, which is `words` if no model was available."""
+    """The mode that was used, which is `words` if no search model was available."""
 
     @property
     def best_uids(self) -> list[str]:
-        """The uids of the hits that count as read."""
+        """The uids of the first few hits, which the usage statistics count as read."""
         return [hit.item.uid for hit in self.hits[:_HITS_COUNTED_AS_READ]]
 
 
@@ -86,9 +89,9 @@ def search(
 ) -> Results:
     """Find records, best first. Filters and quoted phrases must all match; with filters alone, the newest come first.
 
-    A record that shares no word with `text` needs a cosine of `threshold`, which by default suits the store's size.
-    `deep` reranks the best hits, and needs `semantic_search.download_reranker` to have run. Without `load_model`,
-    the model is used only if it is already in memory.
+    A record that shares no word with `text` needs a cosine of at least `threshold`, whose default grows with the
+    store's size. `deep` reranks the best hits, and needs `semantic_search.download_reranker` to have run. Without
+    `load_model`, the search model is used only if it is already in memory.
     """
     mode = choose("mode", mode, SEARCH_MODES)
     if threshold is not None and not 0 <= threshold <= 1:
@@ -181,7 +184,7 @@ def _other_project_name(space: Workspace, item: Item) -> str | None:
 
 
 def _excerpt_with_words(item: Item, words: list[str]) -> str:
-    """Return the line of a record that has the most of the words, or nothing if no line has any."""
+    """Return an excerpt of the record's line that has the most of `words`, or an empty string if no line has any."""
     if not words:
         return ""
     stems = {word[: max(_MIN_STEM_LENGTH, len(word) - _MAX_ENDING_LENGTH)].lower() for word in words}

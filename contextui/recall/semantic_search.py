@@ -29,11 +29,11 @@ _NEAREST_PASSAGES = 200
 _COMPARED_WORD_MATCHES = 100
 """This many of the best matches by words are also scored by meaning."""
 _MAX_COMPARED_EXACTLY = 2000
-"""If a filter leaves at most this many records, each is compared, so that the filter applies before any limit."""
+"""If a filter leaves at most this many records, all are compared with the query, not just the nearest passages."""
 _MAX_PASSAGES_IN_SEARCH = 24
 """A search first embeds up to this many waiting passages, so that it finds what was just saved."""
 _MAX_PASSAGES_BEFORE_COMMAND = 200
-"""A command has no background indexer, so it embeds more of them before it searches."""
+"""A command has no background indexer, so it embeds up to this many waiting passages before it searches."""
 
 # A record with none of the query's words needs a minimum cosine. The more records there are, the closer the nearest
 # comes by chance, so the minimum grows with the store: 0.22 at ten records and 0.32 at a thousand.
@@ -41,7 +41,7 @@ _BASE_THRESHOLD = 0.17
 _THRESHOLD_PER_TENFOLD = 0.05
 _MAX_THRESHOLD = 0.38
 _GIBBERISH_THRESHOLD = 0.55
-"""The minimum for a query with no real word. To a model, all gibberish resembles the ids and hashes in records."""
+"""The minimum cosine for a query with no real word. To a model, gibberish resembles the ids and hashes in records."""
 
 # A word is taken to be real if the model's tokenizer cuts it into few pieces.
 _WORDS_CHECKED = 30
@@ -50,7 +50,7 @@ _MIN_LETTERS_PER_PIECE = 3.3
 
 _RERANKED_HITS = 20
 _RERANKER_WEIGHT = 0.03
-"""What one unit of the cross-encoder's log-odds, which span about 20, adds to a hit's score."""
+"""A hit's score rises by this much for each unit of the cross-encoder's log-odds, which span about 20 units."""
 
 
 class Request(NamedTuple):
@@ -85,9 +85,10 @@ class SemanticMatches(NamedTuple):
 
 
 def prepare(space: Workspace, progress: Progress | None = None) -> None:
-    """Download the model, and embed the waiting records if they are few. This is for callers without an indexer.
+    """Download and load the search model, and embed the waiting records if they are few.
 
-    A failed download is reported once, and is not tried again for a day.
+    This is for callers without a background indexer. A failed download is reported once, and is not tried again for a
+    day.
     """
     if (model := models.configured(space.settings)) is None or not space.project:
         return
@@ -135,7 +136,7 @@ def match(
 
 
 def passage(space: Workspace, uid: str, number: int) -> str:
-    """Return one of a record's passages, or nothing if it no longer has that many."""
+    """Return the record's passage with this index, or an empty string if the record no longer has that many."""
     (record,) = records.where(space.store, "uid", uid, without=HOLDS)
     return "".join(passages(record)[number : number + 1])
 
@@ -152,7 +153,7 @@ def rerank(
 ) -> dict[str, float]:
     """Return new scores for the best records, from a cross-encoder that reads the query together with each.
 
-    They stay above the scores of the other records, and below 1, where the exact matches begin.
+    The new scores stay above the scores of the other records, and below 1, where the exact matches begin.
     """
     model = models.reranker(space.settings)
     best = [uid for uid in heapq.nlargest(_RERANKED_HITS, scores, key=scores.__getitem__) if scores[uid] < 1]
@@ -172,7 +173,10 @@ def rerank(
 
 
 def _title_and_passage(parts: list[str], closest: int) -> str:
-    """Return what the cross-encoder reads of a record. The passage after the title already begins with the title."""
+    """Return the text that the cross-encoder reads for a record: its title and its closest passage.
+
+    `parts[0]` is the title. `parts[1]` already begins with the title, so it is used alone.
+    """
     return "\n".join([parts[0], parts[closest]] if 1 < closest < len(parts) else parts[:2][-1:])
 
 
@@ -236,7 +240,10 @@ def _fallback_to_words(space: Workspace, request: Request, model: Model) -> Iter
 
 
 def _report_fallback(space: Workspace, model: Model, error: ContextuiError) -> None:
-    """Say that search uses only words. For a model that is not downloaded, which is normal offline, say it once."""
+    """Add a notice that search uses only words.
+
+    If the model is just not downloaded, as is normal offline, add it once.
+    """
     if space.store.get_meta(meta_keys.MODEL_NOTICE) != model.name or model.exists or model.is_local:
         space.notices.add(Message("Searching by words alone. ", error.message))
         # If the store is busy, the notice is merely repeated.

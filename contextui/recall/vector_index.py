@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 # Stored vectors depend on how records are split: a change needs a new `_FORMAT` in store/vectors.py.
 _PASSAGE_BYTES = 800
-"""Small models read 256 tokens. Bytes track tokens more closely than characters do, whatever the script."""
+"""The most bytes in a passage.
+
+Small models read 256 tokens, and in any script bytes track tokens better than characters do.
+"""
 _MAX_TITLE_LENGTH = 300
 _SENTENCE = re.compile(r"\S.{0,199}?(?:[.!?](?=\s)|[。！？]|$)|\S.{0,199}(?=\s)|\S{1,200}", re.MULTILINE)
 """Matches a sentence or a line, or else as many whole words as fit in 200 characters."""
@@ -57,14 +60,17 @@ class _QueuedRecord(NamedTuple):
 
 
 class VectorIndex:
-    """The vectors that one model has made of a store's records, and the queue of records that lack theirs."""
+    """The vectors that one model has made of a store's records, and the queue of records waiting to be embedded."""
 
     def __init__(self, file: VectorFile) -> None:
         self.file = file
 
     @classmethod
     def of(cls, store: Store, model: Model) -> "VectorIndex":
-        """Return a store's index, after dropping the vectors of records whose text has changed and queueing those."""
+        """Return a store's index.
+
+        Records whose text has changed first lose their vectors, and are queued for embedding.
+        """
         identity = model.identity
         with _opening:
             if store not in _open_indexes or _open_indexes[store][0] != identity:
@@ -76,9 +82,10 @@ class VectorIndex:
     def nearest(
         self, vector: "Vectors", projects: Iterable[str], count: int, also: Iterable[str] = ()
     ) -> "dict[str, Similarity]":
-        """Return the similarity, by uid, of the records of about `count` nearest passages in these projects.
+        """Return the similarity to `vector`, by uid, of the records that own about `count` nearest passages.
 
-        The records in `also` are included if they have vectors, however far away they are.
+        Only these projects are searched. The records in `also` are included if they have vectors, however far away they
+        are.
         """
         return self._sketches.nearest(vector, projects, count, also)
 
@@ -90,7 +97,10 @@ class VectorIndex:
         return None if data is None else unpack(data)[:2][-1]
 
     def catch_up(self, store: Store, embedder: "Embedder", max_passages: int) -> int:
-        """Embed up to `max_passages` passages, unless more records than that are queued. Return how many remain."""
+        """Embed queued records, up to `max_passages` passages in all, and return how many records are still queued.
+
+        If more than `max_passages` records are queued, nothing is embedded.
+        """
         if 0 < len(self.file.queued(max_passages + 1)) <= max_passages:
             room, embedded = max_passages, []
             for record in self._queued(store, max_passages):
@@ -173,7 +183,7 @@ def passages(record: StoredRecord) -> list[str]:
 
 
 def split_into_passages(text: str) -> list[str]:
-    """Split a text, between sentences where possible, into parts that a model reads to the end."""
+    """Split a text, between sentences where possible, into parts short enough for a model to read in full."""
     parts: list[str] = []
     room = 0
     for sentence in _SENTENCE.findall(text):

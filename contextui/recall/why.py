@@ -88,12 +88,12 @@ class Entry:
 
     @property
     def how(self) -> str:
-        """How it is tied, in words."""
+        """The record's ties, as one line of text."""
         return "; ".join(tie.text for tie in self.ties)
 
     @property
     def details(self) -> list[tuple[str, str]]:
-        """The labelled reason and dead end, unless the title already says them."""
+        """The reason and the dead end as (label, text) pairs, leaving out any text that the title already contains."""
         parts = (("Why", self.reason), ("Failed", self.dead_end))
         return [(label, text) for label, text in parts if text and text.rstrip(".…") not in self.item.title]
 
@@ -119,7 +119,7 @@ class Why:
     """The commits, newest first."""
     uncommitted_lines: int
     entries: list[Entry]
-    """The records, most closely tied first."""
+    """The records, most closely tied first, except that the section of other notes comes last."""
 
     @property
     def place(self) -> Place:
@@ -127,7 +127,7 @@ class Why:
 
 
 def explain(space: Workspace, target: str) -> Why:
-    """Return what is behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
+    """Return the commits and records behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
     place = _parse_place(space, target)
     line_counts = _blame(space, place)
     blamed = commits.read(space.root, line_counts)
@@ -146,7 +146,10 @@ def explain(space: Workspace, target: str) -> Why:
 
 
 def cited(space: Workspace, place: Place) -> list[Entry]:
-    """Return the records that cite or name some code, and their relatives. Unlike `explain`, this runs no blame."""
+    """Return the records that cite or name some code, with their other versions and stated causes.
+
+    Unlike `explain`, this does not run `git blame`.
+    """
     return _entries(space, _direct_ties(space, place))
 
 
@@ -320,7 +323,10 @@ def _commit_tie(kind: str, words: str, commit: Commit) -> Tie:
 
 
 def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) -> set[str]:
-    """Return those of the notes that cite only other code. A commit changes many things, so time does not tie them."""
+    """Return the uids, among `uids`, of the notes that cite only other code.
+
+    A commit changes many things, so being saved near a commit does not tie such a note to this code.
+    """
     cites = search_queries.citations_of(space.store, uids)
     # If lines that a note cited in this file were rewritten, they may have become the lines in question.
     unsure = {uid for uid, target in cites if citations.parse_target(target)[0] == place.path} & drift.drifted(space)
@@ -331,7 +337,7 @@ def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) ->
 
 
 def _entries(space: Workspace, ties: Ties) -> list[Entry]:
-    """Load the tied records and their relatives, most closely tied first and with other notes last."""
+    """Load the tied records with their other versions and causes, most closely tied first and with other notes last."""
     found = _add_versions(space, ties)
     found |= _add_causes(space, ties, found.values())
     entries = []

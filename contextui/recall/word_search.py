@@ -22,23 +22,23 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 _TITLE_WEIGHT = 3.0
 """A word in a title, key or first line counts this many times."""
 _MAX_PAIRED_WORDS = 16
-"""Adjacent pairs among this many of the query's words are also terms, which favours records in the same order."""
+"""Adjacent pairs among this many query words are also searched for, which favours records with the same word order."""
 
-# Words that much of a large store has decide little, and ranking all of their records is slow, so they are dropped.
+# A word that occurs in much of a large store says little and is slow to rank, so common words are dropped.
 _COMMON_ONE_IN = 7
 """A word is common if one record in this many has it."""
 _MIN_COMMON_MATCHES = 700
-"""A common word must also have this many records, so no word is dropped below about 5,000 records."""
+"""A common word must also occur in this many records, so no word is dropped below about 5,000 records."""
 _MIN_MATCHES = 30
 """If the other words find fewer records than this, the common ones are searched for after all."""
 
 _MIN_COMPLETED_LENGTH = 3
-"""An unknown word this long is taken as the beginning of a known one."""
+"""An unknown word of at least this length is treated as a prefix of indexed words."""
 _MAX_COMPLETIONS = 5
 _MAX_CHARACTER_COMPLETIONS = 200
 """Scripts without spaces are indexed as pairs of characters, so one character begins many indexed words."""
 _MIN_CORRECTED_LENGTH = 4
-"""An unknown word this long may have one typo."""
+"""An unknown word of at least this length is corrected for one typo, or for two from `_TWO_TYPOS_LENGTH` on."""
 _TWO_TYPOS_LENGTH = 8
 
 Phrase = tuple[str, ...]
@@ -49,7 +49,7 @@ class WordMatches(NamedTuple):
     scores: dict[str, float]
     """BM25 scores, by uid."""
     exact: set[str]
-    """The records that the query names by id, or that contain its symbols."""
+    """The uids of the records that the query names by id, or that contain its literal text such as `C++`."""
     words: list[str]
     """The words that were searched for, with typos corrected."""
 
@@ -104,7 +104,7 @@ def _spellings(space: Workspace, word: str, is_real_word: Callable[[str], bool])
 
 
 def _corrected(space: Workspace, word: str) -> str:
-    """Return the indexed word that this is a typo of, and leave a notice. Without one, return the word unchanged."""
+    """Return the indexed word that `word` is a typo of, and add a notice. If there is none, return `word` unchanged."""
     if len(word) < _MIN_CORRECTED_LENGTH or not word.isalpha():
         return word
     from rapidfuzz import process
@@ -121,7 +121,10 @@ def _corrected(space: Workspace, word: str) -> str:
 
 
 def _literal_texts(texts: list[str], matched: Collection[str]) -> dict[str, Collection[str] | None]:
-    """Return the texts that the word index cannot find, such as `C++` or `***`, and the records to scan for each."""
+    """Return the texts that the word index cannot find, such as `C++` or `***`.
+
+    Each maps to the uids of the records to scan for it, or to None to scan all records.
+    """
     literal: dict[str, Collection[str] | None] = {}
     for text in texts:
         if ends_in_signs(text):

@@ -38,7 +38,7 @@ _INDEX = NextStep("Run {}.", Action("index"))
 
 
 class Result(NamedTuple):
-    """One thing that a check found and, unless it is ok, how to fix it."""
+    """A check's result: a status, a message and, unless the status is ok, how to fix the problem."""
 
     status: Status
     message: str
@@ -58,7 +58,10 @@ def broken(message: str, fix: str | NextStep) -> Result:
 
 
 class CheckContext:
-    """The installation being checked, seen from one folder. Unlike a `Workspace`, it works without a usable store."""
+    """The installation being checked, and the folder that the doctor runs in.
+
+    Unlike a `Workspace`, this works without a usable store.
+    """
 
     def __init__(self, home: Path, directory: Path) -> None:
         self.home, self.directory = home, directory.expanduser().resolve()
@@ -168,7 +171,7 @@ def check_word_index(context: CheckContext) -> Iterator[Result]:
 
 
 def check_backups(context: CheckContext) -> Iterator[Result]:
-    """Make the automatic backup if it is due, read every backup, and point out what recoveries have left behind."""
+    """Make the automatic backup if it is due, check every backup, and report files left over from a recovery."""
     if context.store:
         yield from _inspect_backups(context.store)
     if recovery.replaced_stores(context.home):
@@ -257,7 +260,7 @@ def _inspect_backups(store: Store) -> Iterator[Result]:
 
 
 def _backup_coverage(store: Store, operations_held: list[int], is_automatic: bool) -> Result:
-    """Say how much of the journal is backed up, given how many of its operations each intact backup holds."""
+    """Report how much of the journal is backed up, given the number of its operations in each intact backup."""
     total = health.count_operations(store)
     if operations_held:
         most, intact = max(operations_held), counted(len(operations_held), "intact backup")

@@ -23,7 +23,7 @@ from contextui.text import counted, shorten
 SERVER_TIMEOUT_SECONDS = 30.0
 _MAX_ERROR_LENGTH = 300  # Of the last line that a failed server printed.
 _REQUIRED_CASES = {"session-start": "startup|resume|clear", "pre-compact": "auto|manual", "post-compact": "auto|manual"}
-"""The cases in which a hook must run, for the hooks that `init` installs without a matcher."""
+"""The matcher values for which each hook must run, for the hooks that `init` installs without a matcher."""
 
 
 def check_clients(context: CheckContext) -> Iterator[Result]:
@@ -59,7 +59,10 @@ def check_hooks(context: CheckContext) -> Iterator[Result]:
 
 
 def check_server(context: CheckContext) -> Iterator[Result]:
-    """Start the server once for each distinct command that clients have, or else as `init` would configure it."""
+    """Start the MCP server once with each distinct command in the clients' settings.
+
+    If no client has a command, use the one that `init` would write.
+    """
     trials: dict[str, tuple[Command, list[Client]]] = {}
     for client in context.clients:
         with suppress(UnusableFile):  # `check_clients` reports this.
@@ -102,7 +105,7 @@ def _check_entries(context: CheckContext, client: Client) -> Result:
 
 
 def _is_overridden(client: Client, root: Path) -> bool:
-    """Return whether the project declares its own contextui server. It could be any command, so it is never run."""
+    """Return whether the project declares its own contextui server. That could be any command, so it is never run."""
     path = root / client.project_file
     try:
         return path != client.server.path and bool(client.server.config_in(read_text(path)))
@@ -132,7 +135,10 @@ def _check_client_hooks(client: Client, hooks: Hooks, uses_claude_hooks: bool) -
 
 
 def _check_matchers(hook: Hook, matchers: list[str], title: str, path: str) -> Result | None:
-    """Report the cases that a hook's matchers leave out. Leaving out the first case counts as broken."""
+    """Report the cases, such as `startup` or `resume`, for which a hook should run but that no matcher covers.
+
+    Missing the first case counts as broken, and missing any other is a warning.
+    """
     cases = (hook.matcher or _REQUIRED_CASES.get(hook.event, "")).split("|")
     missed = [case for case in cases if case and not any(_matches(matcher, case) for matcher in matchers)]
     if not missed:
@@ -158,7 +164,7 @@ def _program(command: str) -> str:
 
 
 def _check_git_hooks(hooks: list[git_hooks.GitHook]) -> Result:
-    """Report the first problem with the git hooks. They are optional, so it is only a warning."""
+    """Report the first problem with the git hooks. They are optional, so a problem is only a warning."""
     reinstall = NextStep("Run {}.", Action("init", Option("git_hooks")))
     for hook in hooks:
         path = display_path(hook.path)

@@ -1,6 +1,7 @@
 """The entries in an agent client's JSON or TOML settings, and the command with which they start contextui.
 
-A server or hook that the user wrote is never changed. In one of ours, only the command is kept up to date.
+A server or hook that the user wrote is never changed. In an entry that `init` wrote, only the command and its
+environment variables are kept up to date.
 """
 
 import os
@@ -26,7 +27,7 @@ _SERVER_NAME = "contextui"
 # Without -P, a project's own click.py or contextui/ would be imported in place of ours.
 _PYTHON_ARGUMENTS = ("-P", "-m", "contextui")
 
-# Keys in a memo: the file held only white space; we added its "version".
+# Keys in a `Memo`. They record that the file held only white space, and that `init` added its "version".
 _WAS_BLANK = "(blank)"
 _ADDED_VERSION = "(version)"
 
@@ -41,14 +42,15 @@ class Command(NamedTuple):
     def for_this_installation(cls, home: Path) -> "Command":
         """Return the command that starts this contextui, whatever the client's PATH and working directory.
 
-        If environment variables chose the store, the command names it, because clients do not pass those on.
+        If environment variables chose the store's location, the command sets `CONTEXTUI_HOME`, because clients do not
+        pass the user's environment on.
         """
         is_moved = any(os.environ.get(name) for name in (HOME_VARIABLE, "XDG_DATA_HOME"))
         return cls((python_path().as_posix(), *_PYTHON_ARGUMENTS), {HOME_VARIABLE: str(home)} if is_moved else {})
 
     @classmethod
     def from_config(cls, config: object) -> "Command":
-        """Read the command from a server's settings in any client. `argv` is empty if they name none."""
+        """Read the command from a server's settings, in any client's format. `argv` is empty if there is no command."""
         if not isinstance(config, dict):
             return cls((), {})
         command, arguments = config.get("command"), config.get("args")
@@ -61,7 +63,7 @@ class Command(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        """Whether `init` wrote it, rather than the user."""
+        """Whether `init` wrote this command, rather than the user."""
         return self.argv[1 : 1 + len(_PYTHON_ARGUMENTS)] == _PYTHON_ARGUMENTS
 
     def for_shell(self, *arguments: str) -> str:
@@ -80,7 +82,10 @@ class Command(NamedTuple):
 
 
 def python_path() -> Path:
-    """Return this Python's path, spelt the same however it was started: Codex asks to trust a changed hook again."""
+    """Return this Python's path, spelt the same way however Python was started.
+
+    If a hook's command changes, Codex asks its user to trust the hook again.
+    """
     running = Path(sys.executable)
     plain = running.with_name("python")
     return plain if plain.exists() and plain.samefile(running) else running
@@ -165,15 +170,18 @@ class Hook(NamedTuple):
     trigger: str
     """The client's name for the event."""
     event: str
-    """Our name for it, as in `contextui hook EVENT`."""
+    """contextui's name for the event, as in `contextui hook EVENT`."""
     matcher: str | None = None
     timeout: int = 10
-    """In the client's unit."""
+    """In the client's unit: milliseconds for Gemini CLI, and seconds for the others."""
 
 
 @dataclass(frozen=True)
 class Hooks(JsonEntry):
-    """A client's hooks. Ours are added last, because Codex identifies the hooks that its user trusts by position."""
+    """contextui's hooks in a client's settings.
+
+    They are added after the user's hooks, because Codex identifies the hooks that its user trusts by position.
+    """
 
     commands: dict[Hook, str]
     nested: bool = True
@@ -188,7 +196,7 @@ class Hooks(JsonEntry):
         return [command for _, command in _handlers(parse_json(text)) if hook_event(command)]
 
     def matchers_in(self, text: str, hook: Hook) -> list[str]:
-        """Return the matchers under which a file runs one of these hooks. An empty one matches everything."""
+        """Return the matchers under which a settings file runs `hook`. An empty matcher matches everything."""
         document = parse_json(text)
         return [str(document.get(*keys[:3], "matcher") or "") for keys, _ in _handlers_of(document, hook)]
 
@@ -231,7 +239,7 @@ class OptionalHooks(Hooks):
 
 
 def _handlers(document: Document) -> Iterator[tuple[Keys, str]]:
-    """Yield the keys and command of every handler. The first three keys lead to its group, if it is in one."""
+    """Yield the JSON path and command of every hook handler. A path's first three keys lead to its group, if any."""
     triggers = document.get("hooks")
     for trigger in triggers if isinstance(triggers, dict) else ():
         for position in range(len(document.get_list("hooks", trigger))):
@@ -264,7 +272,10 @@ class Server(Entry):
         return parse_json(text).get(self.table, _SERVER_NAME)
 
     def _updates(self, found: Any) -> Iterator[tuple[str, object]]:
-        """Yield the keys and values that make an entry of ours start this installation."""
+        """Yield the keys and values to set so that the server entry `found` starts this installation.
+
+        Yield nothing unless `init` wrote that entry.
+        """
         present, wanted = Command.from_config(found), Command.from_config(self.config)
         if not present.is_ours:
             return
@@ -290,7 +301,10 @@ class JsonServer(Server, JsonEntry):
 
 @dataclass(frozen=True)
 class TomlServer(Server):
-    """The server as a TOML table. It has no marker comments: Codex inserts its tables before a file's last comment."""
+    """The server's entry as a TOML table.
+
+    It has no marker comments, because Codex inserts its own tables before a file's last comment.
+    """
 
     def config_in(self, text: str) -> Any:
         servers = _parse_toml(text).get(self.table)

@@ -68,7 +68,7 @@ _BEFORE_EDIT = {
 }
 
 WORKSPACE_FOLDER = "${workspaceFolder}"
-"""A placeholder that editors replace with the project's path. They start the user's servers outside the project."""
+"""A placeholder that editors replace with the project's path. They need it, as they start servers in another folder."""
 
 
 @dataclass(frozen=True)
@@ -79,16 +79,16 @@ class Client:
     title: str
     program: str
     folder: Path
-    """Its settings folder, which exists once the client has been run."""
+    """The client's settings folder, which exists once the client has been run."""
     project_file: str
     """The file in which a project can declare servers that override the user's."""
     server: Server
     hooks: Hooks | None
     instructions: Sequence[Entry]
     obsolete: Sequence[Entry] = ()
-    """Entries in files that the client no longer reads, because the user's set-up has changed. They are removed."""
+    """Entries to remove, because the user's set-up has changed and the client no longer reads their files."""
     after_restart: str = ""
-    """What else the user must do once the client is connected."""
+    """An extra instruction to show the user once the client is connected."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -107,7 +107,10 @@ class Client:
         return OptionalHooks(self.hooks.path, {hook: command.for_hook(hook.event, self.name)})
 
     def uses_claude_hooks(self, connected: Collection[str]) -> bool:
-        """Return whether it runs Claude Code's hooks. Cursor reads ~/.claude, so its own hooks would be duplicates."""
+        """Return whether this client also runs Claude Code's hooks, given the names of the connected clients.
+
+        Cursor reads ~/.claude, so hooks of its own would be duplicates.
+        """
         return self.name == "cursor" and "claude-code" in connected and _claude_folder() == Path.home() / ".claude"
 
 

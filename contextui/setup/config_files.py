@@ -1,7 +1,7 @@
 """Adding entries to other programs' configuration files, and removing them so that each file is as it was.
 
-`connections.json` holds a receipt for each changed file. It records what the file itself cannot tell: whether we
-created it, its folders or an empty table in it. It holds none of the file's text.
+`connections.json` holds a receipt for each changed file. A receipt records facts that cannot be read from the file
+itself: whether `init` created the file, its folders or an empty table in it. It holds none of the file's text.
 """
 
 import codecs
@@ -22,7 +22,7 @@ from contextui.model.items import INTERNAL
 from contextui.paths import CONNECTIONS_FILE, write_atomically
 
 Memo = dict[str, str]
-"""What an entry noted about a file when it was added, and needs in order to restore the file when it is removed."""
+"""Facts about a file that an entry saves when it is added, so that removing the entry can restore the file."""
 
 _PRIVATE = 0o600  # Clients keep tokens in their files.
 
@@ -35,8 +35,8 @@ class UnusableFile(Exception):
 class Entry(ABC):
     """Something that `init` puts into a file: the server, hooks or instructions.
 
-    Adding it a second time changes nothing, and removing it restores the text. A missing file counts as empty text.
-    Any method may raise `UnusableFile`.
+    Adding an entry a second time changes nothing, and removing it restores the file's text. A missing file counts as
+    empty text. Any method may raise `UnusableFile`.
     """
 
     path: Path
@@ -67,7 +67,7 @@ class MarkedBlock(Entry):
 
     body: str
     header: str = ""
-    """What a new file must begin with."""
+    """The text that a newly created file must begin with."""
 
     label = "instructions"
     markers = ("<!-- contextui:begin -->", "<!-- contextui:end -->")
@@ -130,7 +130,7 @@ class FileChange:
     reason: str | None = None
     """Why the file is skipped."""
     snippet: str | None = None
-    """Our entries alone, as they would be written to an empty file."""
+    """Only contextui's entries, as they would be written to an empty file."""
     wanted: Sequence[Entry] = field(default=(), metadata=INTERNAL)
     unwanted: Sequence[Entry] = field(default=(), metadata=INTERNAL)
 
@@ -181,7 +181,7 @@ class ConfigEditor:
         return [Path(name) for name in self._receipts]
 
     def preview(self, client: str, wanted: Sequence[Entry], unwanted: Sequence[Entry] = ()) -> list[FileChange]:
-        """Return the changes that would add the wanted entries and remove the unwanted ones. Nothing is written."""
+        """Return the changes that would add the `wanted` entries and remove the `unwanted` ones. Nothing is written."""
         changes = []
         for path in dict.fromkeys(entry.path for entry in (*wanted, *unwanted)):
             change = FileChange(client, str(path))
@@ -236,7 +236,7 @@ class ConfigEditor:
         path = Path(change.path)
         self._receipts[change.path] = receipt
         self._created_folders += [str(folder) for folder in real_path(path).parents if not folder.exists()]
-        self._save_receipts()  # First, so that no change is ever without its receipt.
+        self._save_receipts()  # Saved first, so that a changed file always has a receipt.
         _write(path, content.encoded(), change.wanted[0].mode)
 
     def _uninstall(self, change: FileChange, content: _Content) -> None:

@@ -58,7 +58,7 @@ class Rebuilt:
 
 
 def run_checks(home: Path, directory: Path) -> Generator[Finding, None, None]:
-    """Run every check, and yield each finding when it is made. This opens its own connection, so any thread will do."""
+    """Run every check, yielding each finding as it is made. This opens its own store, so any thread may call it."""
     with closing(CheckContext(home, directory)) as context:
         for name, check in CHECKS:
             try:
@@ -78,7 +78,7 @@ def summarise_findings(findings: Sequence[Finding]) -> str:
 def rebuild(home: Path, progress: Progress | None = None, *, embed: bool = True) -> Rebuilt:
     """Rebuild everything that is derived from the journal.
 
-    Vectors are discarded. With `embed` they are made again at once, if the model has been downloaded.
+    Vectors are discarded. With `embed` they are rebuilt at once, if the search model has been downloaded.
     """
     with closing(Store(home)) as store:
         checks.require_intact(store)
@@ -93,7 +93,7 @@ def rebuild(home: Path, progress: Progress | None = None, *, embed: bool = True)
 
 
 def recover(home: Path, backups: Sequence[str] = (), progress: Progress | None = None) -> Recovery:
-    """Recreate the store from what is readable in it, in its own backups and in the given backup files."""
+    """Recreate the store from its readable data, its own backups and the given backup files."""
     # Unlike Path.expanduser, this does not raise an error for an unknown user.
     return recovery.recover(home, [Path(os.path.expanduser(path)) for path in backups], progress)  # noqa: PTH111
 

@@ -12,8 +12,8 @@ from contextui.setup.client_config import Command
 from contextui.setup.config_files import MarkedBlock, Memo, UnusableFile, line_ending
 
 _SHELL_SHEBANG = re.compile(r"#!(?>.*\b(?:ba|da|k|z)?sh\b).*\n")
-_WAS_BARE = "(bare)"  # The key in a memo for a hook that had only a shebang line.
-# Each starts contextui silently in the background, so that it can neither slow git down nor make it fail.
+_WAS_BARE = "(bare)"  # The `Memo` key for a hook file that had only a shebang line.
+# Each script starts contextui silently in the background, so that it can neither slow git down nor make it fail.
 _BODIES = {
     # A rebase commits many times, and post-rewrite follows it.
     "post-commit": '[ -d "$(git rev-parse --git-path rebase-merge)" ] || ({} &) </dev/null >/dev/null 2>&1',
@@ -30,9 +30,9 @@ CONTEXTUI""",
 
 @dataclass(frozen=True)
 class GitHook(MarkedBlock):
-    """Our block in one git hook.
+    """contextui's block of shell code in one git hook.
 
-    It goes first, since the user's script may end in `exit` or `exec`. So `body` must not exit or consume stdin.
+    The block goes first, since the user's script may end in `exit` or `exec`. So `body` must not exit or consume stdin.
     """
 
     header: str = "#!/bin/sh\n"
@@ -77,5 +77,8 @@ def for_repository(directory: Path, command: Command) -> list[GitHook]:
 
 
 def to_remove(paths: Iterable[Path]) -> list[GitHook]:
-    """Return a block for each path that is one of our git hooks. Removing a block does not need its body."""
+    """Return a `GitHook` to remove for each path that has the name of a hook that `init` installs.
+
+    Their bodies are empty, since removing a block does not need its body.
+    """
     return [GitHook(path, "") for path in paths if path.name in _BODIES]

@@ -27,13 +27,13 @@ _SCOPE = (
 
 @dataclass
 class InitPlan:
-    """The changes that `init` would make, and what to tell the user before and after."""
+    """The changes that `init` would make, and the messages to show before and after making them."""
 
     clients: list[str] = field(default_factory=list)
     removing: bool = False
     changes: list[FileChange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    """What the user should know before agreeing."""
+    """Messages to show before the user agrees to the changes."""
     next_steps: list[str] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict, metadata=INTERNAL)
     """The display name of each client."""
@@ -67,8 +67,8 @@ def plan_init(
 ) -> InitPlan:
     """Plan connecting the named clients, by default those in use. No file is changed.
 
-    `git` adds this repository's git hooks, and `before_edit` the hook that runs before an edit. `remove` plans
-    removing just those hooks if either is set, and otherwise disconnecting the named clients, by default all.
+    `git` adds this repository's git hooks, and `before_edit` adds the hook that runs before an edit. With `remove`, the
+    plan removes just those hooks if either option is set. Otherwise it disconnects the named clients, by default all.
     """
     planner = _Planner(home, root, remove)
     if not remove:
@@ -89,7 +89,7 @@ def plan_init(
 
 
 def apply_plan(home: Path, plan: InitPlan) -> None:
-    """Make the planned changes. Any that turns out to be impossible is marked as skipped."""
+    """Make the planned changes. A change that turns out to be impossible is marked as skipped."""
     editor = ConfigEditor(home)
     for change in plan.changes:
         if change.action != "skip":
@@ -154,7 +154,7 @@ class _Planner:
         ]
 
     def remove_git_hooks(self, *, everywhere: bool) -> None:
-        """Plan removing this repository's git hooks and, with `everywhere`, all others that have a receipt."""
+        """Plan removing this repository's git hooks and, with `everywhere`, those that `init` added to others."""
         paths = []
         if not everywhere or worktree.hooks_folder(self._root):
             paths += [hook.path for hook in git_hooks.for_repository(self._root, self._command)]
@@ -172,9 +172,9 @@ class _Planner:
         return {name for name, client in self._known.items() if client.is_connected()}
 
     def _update_clients(self, connected: set[str], before_edit: bool) -> None:
-        """Plan the changes to the plan's clients, given the names of all that are to be connected afterwards."""
+        """Plan the changes to the plan's clients. `connected` names all the clients that should end up connected."""
         affected = set(self.plan.clients)
-        if "claude-code" in affected and "cursor" in connected:  # Cursor needs hooks only without Claude Code's.
+        if "claude-code" in affected and "cursor" in connected:  # Cursor needs its own hooks only without Claude's.
             affected.add("cursor")
         for name, client in self._known.items():
             if name in affected:

@@ -29,8 +29,9 @@ class _Member(NamedTuple):
 class Document:
     """A JSON object and its text, edited together.
 
-    Objects and lists are created as needed, and deleted with their last member, except for those in `found_empty`.
-    That maps each container that was already empty to the white space inside it. Adding fills it; deleting reads it.
+    Objects and lists are created as needed, and deleted with their last member, unless they are in `found_empty`. That
+    dictionary maps the dotted path of each container that was already empty to the white space inside it. Adding a
+    member records the container there, so that deleting the member can restore it.
     """
 
     def __init__(self, text: str, found_empty: dict[str, str] | None = None) -> None:
@@ -89,7 +90,7 @@ class Document:
         self._prune(parent)
 
     def _prune(self, keys: Keys) -> None:
-        """Delete a container that has become empty, or restore its spacing if it was found that way."""
+        """If a container has become empty, delete it, or restore its white space if it was empty to begin with."""
         opening, closing, _ = self._container(keys)
         if self.text[opening + 1 : closing].strip():
             return
@@ -163,7 +164,10 @@ class Document:
         self._load(self.text[:start] + text + self.text[end:])
 
     def _load(self, text: str) -> None:
-        """Parse the text. Comments and trailing commas become spaces, so offsets are the same in all three copies."""
+        """Parse the text, and keep copies without comments and without trailing commas.
+
+        Those are replaced by spaces, so offsets are the same in the text and in both copies.
+        """
         self.text = self._uncommented = self._strict = text
         try:
             try:  # Claude Code's state is strict JSON, and can run to megabytes.

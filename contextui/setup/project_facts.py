@@ -36,7 +36,7 @@ _Facts = Iterator[tuple[str, str, str]]
 
 
 def propose_facts(space: Workspace) -> list[Fact]:
-    """Return the facts that the project has never had. One that was edited or deleted is not offered again."""
+    """Return the manifests' facts that the project has no note for. An edited or deleted fact is not offered again."""
     if space.project != (folders.find(space.store, space.location).project or ""):
         return []  # The manifests here are another project's.
     return [

@@ -1,7 +1,8 @@
 """Claiming, releasing and renewing in a project that has remotes.
 
-A claim is made in the store first, by the usual rules, and then requested at the remote. If it loses there, the
-winner's claim is copied and the local step runs again, which then fails or picks other work.
+A claim is made in the store first, by the usual rules, and then requested at the remote as a lease. If another machine
+holds the lease, that machine's claim is copied into the store and the local step runs again, which then fails or picks
+other work.
 """
 
 import json
@@ -25,11 +26,14 @@ _RENEWAL_INTERVAL = 15 * SECOND
 _RETRY_INTERVAL = 5 * MINUTE
 """The wait after a failed renewal, so that an unreachable remote does not slow down every command."""
 _RENEWAL_TIMEOUT = 3.0
-"""In seconds. Renewal runs in the hook before an edit, which agent clients stop after five."""
+"""In seconds. Renewal runs in the hook before an edit, which agent clients stop after five seconds."""
 
 
 def claiming(space: Workspace, work: Callable[[], T]) -> T:
-    """Run `work`, which makes claims, until the remote grants them. If it cannot be reached, they stay local."""
+    """Run `work`, which makes claims, and repeat it until the remote grants those claims.
+
+    If the remote cannot be reached, or all remotes are git remotes, the claims stay local and a notice says so.
+    """
     if not (address := leases.arbiter_address(space)):
         result = work()
         space.notices.add("This claim is local: a git remote cannot tell other machines of it.")
@@ -57,7 +61,7 @@ def claiming(space: Workspace, work: Callable[[], T]) -> T:
 
 @contextmanager
 def releasing(space: Workspace, timeout: float | None = None) -> Iterator[None]:
-    """End at the remote the claims that the block ends here, waiting at most `timeout` seconds."""
+    """After the block, tell the remote of the claims that the block ended. Wait at most `timeout` seconds."""
     address, before = leases.arbiter_address(space), leases.active_claims(space)
     yield
     if not address or not (ended := leases.missing_from(before, leases.active_claims(space))):
@@ -76,7 +80,7 @@ def releasing(space: Workspace, timeout: float | None = None) -> Iterator[None]:
 
 
 def refresh(space: Workspace) -> None:
-    """Pull and copy the remote's leases. Errors of the remote are ignored."""
+    """Pull from the remote that decides claims, and update the claims from its leases. Remote errors are ignored."""
     if address := leases.arbiter_address(space):
         with suppress(RemoteError):
             engine.sync(space, address, push=False)
@@ -94,7 +98,7 @@ def renew(space: Workspace) -> None:
     def reconcile() -> None:
         with closing(thread_space.store), engine.connected(thread_space, address) as remote:
             assert isinstance(remote, Arbiter)
-            if has_lapsed:  # Another may have taken the issue and closed it meanwhile.
+            if has_lapsed:  # Someone else may have taken the issue and closed it meanwhile.
                 engine.exchange(thread_space, address, remote, push=False)
             else:
                 Leases(thread_space, remote).reconcile()
@@ -138,9 +142,10 @@ def _run_locally(space: Workspace, work: Callable[[], T]) -> tuple[T, dict[str, 
 def _is_granted(
     space: Workspace, remote_leases: Leases, before: dict[str, ClaimRow], after: dict[str, ClaimRow]
 ) -> bool:
-    """Request the new and renewed claims. If any is refused, drop all the new ones and return False.
+    """Request leases for the new and renewed claims, and return whether the remote granted them all.
 
-    They are requested in sorted order, so that two machines that want the same claims cannot both lose.
+    If any is refused, all the new claims are dropped. New claims are requested in sorted order, so that two machines
+    that want the same claims cannot both lose.
     """
     new = sorted(leases.missing_from(after, before))
     won: list[ClaimRow] = []
@@ -166,7 +171,7 @@ def _is_granted(
 
 
 def _succeeds_within(work: Callable[[], object], seconds: float | None) -> bool:
-    """Return whether `work` succeeds within the timeout. It runs on a thread, which is abandoned after that."""
+    """Run `work` on a thread, and return whether it succeeded within `seconds`. A late thread is abandoned."""
     succeeded = threading.Event()
 
     def run() -> None:

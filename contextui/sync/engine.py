@@ -1,4 +1,8 @@
-"""Pushing and pulling. Each side reports its position in each stream, and only later operations are sent."""
+"""Pushing and pulling operations.
+
+A *stream* is the numbered operations that one store wrote, and a *position* is the last number that a side has of a
+stream. The two sides compare their positions, and only the later operations are sent.
+"""
 
 import json
 import re
@@ -25,12 +29,12 @@ from contextui.sync.remotes import Address, Arbiter, Remote, RemoteError, Rewrit
 from contextui.text import fold, quoted
 
 _CHANGES_A_BATCH = 2000
-"""The size of one push. An interrupted sync repeats at most this much."""
+"""About how many changes one push sends. An interrupted sync repeats at most one such batch."""
 
 
 @dataclass(frozen=True)
 class Standing:
-    """How far a project is ahead of a remote and behind it, as of the last contact."""
+    """How many operations a project is ahead of a remote and behind it, as of the last contact."""
 
     name: str
     url: str
@@ -51,7 +55,7 @@ class Synced:
 
 
 def sync_all(space: Workspace, name: str | None, *, progress: Progress | None = None, **options: bool) -> list[Synced]:
-    """Sync with the named remote, or with each one. A failure is raised only after all have been tried."""
+    """Sync with the named remote, or with every remote. A failure is raised only after all have been tried."""
     done, failures = [], []
     for address in remotes.find(space, name):
         try:
@@ -120,7 +124,7 @@ def exchange(
 
 
 def check(space: Workspace, address: Address) -> Standing:
-    """Ask a remote for its positions, without exchanging any operations."""
+    """Ask a remote for its positions, and return how far ahead and behind the project is. No operations are sent."""
     with connected(space, address) as remote:
         _save_contact(space, address, _checked_positions(remote.positions()))
     return standing(space, address)
@@ -158,14 +162,14 @@ class _Transfer:
         saved = operations.agreed_positions(store, project, address.name) if _last_contact(space, address)[0] else {}
         self.agreed = operations.common_positions(saved, shared)
         """The positions up to which both sides are known to hold the same operations."""
-        # After `agreed`, a copy of a store may have given the same numbers to other operations. Those are fetched
-        # and compared even if the sync only pushes.
+        # Beyond `agreed`, a copy of a store may have used the same sequence numbers for different operations.
+        # Operations in that range are fetched and compared even if the sync only pushes.
         self._may_have_forked = self.agreed != shared
         self.receiver = Receiver(store, project)
         self.result = Synced(address.name)
 
     def fetch(self, *, pull: bool, join: bool) -> Iterator[list[Operation]]:
-        """Return the batches to receive. They are fetched lazily, unless a first sync has to check them."""
+        """Return the batches to receive. They are fetched lazily, except when a first sync checks their repository."""
         known = self.agreed.copy()
         if not (pull or self.is_joining):
             known |= {stream: last for stream, last in self.theirs.items() if stream not in self._ours}
@@ -175,7 +179,10 @@ class _Transfer:
         return batches
 
     def receive(self, batches: Iterator[list[Operation]], *, pull: bool) -> None:
-        """Apply the batches. Without `pull`, only operations whose numbers this store has too are applied."""
+        """Apply the batches.
+
+        Without `pull`, apply only the operations whose sequence numbers this store already has.
+        """
         space, ours = self._space, self._ours
         total = operations.distance(ours, self.theirs) if pull else 0
         for batch in batches if total or self._may_have_forked else ():
@@ -218,7 +225,7 @@ class _Transfer:
             raise RemoteError(f"An operation at {name} cannot be used yet. {error} Nothing is lost.") from None
 
     def _finish_merge(self, applied: list[Ingested]) -> None:
-        """Merge duplicate notes, erase purged text from files, and add the operations to the result."""
+        """Merge duplicate notes, erase purged text from files, and add the pulled count and conflicts to the result."""
         space = self._space
         purge.journal_copies(space.store)
         conflicts.merge_duplicates(space)
@@ -267,7 +274,10 @@ def _last_contact(space: Workspace, address: Address) -> tuple[Positions, int | 
 def _save_contact(
     space: Workspace, address: Address, theirs: Positions, synced_at: int | None = None, agreed: Positions | None = None
 ) -> None:
-    """Save what was learned of a remote. A busy store is skipped, which only makes the next sync fetch more."""
+    """Save a remote's positions and the time of the sync.
+
+    If the store is busy, nothing is saved, which only makes the next sync fetch more.
+    """
     with suppress(StoreError), space.store.transaction(timeout=1, durable=False):
         earlier, last_synced_at = _last_contact(space, address)
         synced_at = synced_at or last_synced_at
@@ -281,12 +291,12 @@ def _check_same_repository(
 ) -> Iterator[list[Operation]]:
     """Return the batches, or raise `Conflict` if they seem to belong to another repository.
 
-    A first sync merges two projects permanently. It is refused if the remote's operations were made at commits, and
-    this repository has none of them. A shallow clone or a folder outside git cannot check that, so there a project of
-    the same name is accepted.
+    A first sync merges two projects permanently. It is refused if the remote's operations record git commits, and this
+    repository has none of those commits. A shallow clone or a folder outside git cannot check commits, so there a
+    remote project of the same name is accepted.
     """
     here, git_remotes = space.location, remote_urls(space.directory)
-    # A repository's own remote is trusted, unless the project was shared elsewhere: then the remote may have moved.
+    # A repository's own git remote is trusted, unless the project has used another remote and may have moved there.
     if address.url in (f"git+{name}" for name in git_remotes) and not remotes.has_used_another_remote(space, address):
         return batches
     names = set() if here.commit and not is_shallow(here.directory) else _local_names(space, *git_remotes.values())

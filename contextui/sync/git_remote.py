@@ -1,8 +1,8 @@
 """A remote that is a ref in a git repository.
 
-Its tree has `positions.json` and a file of JSON Lines for each series of operations that was pushed together, at
-`STREAM/THOUSAND/FIRST-LAST.jsonl`. Files are only ever added, so two pushes never conflict; the loser of a race adds
-its files again on top of the winner's. Only a purge changes files, and it replaces the ref's whole history.
+The ref's tree has `positions.json` and a file of JSON Lines for each series of operations that was pushed together, at
+`STREAM/THOUSAND/FIRST-LAST.jsonl`. These files are only ever added, so two pushes never conflict; the loser of a race
+adds its files again on top of the winner's. Only a purge changes them, and a purge replaces the ref's whole history.
 """
 
 import hashlib
@@ -54,6 +54,7 @@ def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
 
 
 def connect(space: Workspace, address: Address) -> "GitRemote":
+    """Return the git remote, or raise `Moved` if its URLs have changed since it was added."""
     ref = _ref(address)
 
     def folder(url: str) -> Path:
@@ -176,7 +177,7 @@ class GitRemote:
         """There is no connection to close."""
 
     def _purges(self) -> PurgeSet:
-        """Return this store's purges, and those at the remote that it has not pulled."""
+        """Return the purges that this store has, plus the remote's purges that have not been pulled yet."""
         store, project = self._space.store, self._space.project
         unpulled = (one for batch in self.fetch(operations.positions(store, project)) for one in batch)
         own = history_queries.operation_numbers(store, project, VERB)
@@ -201,7 +202,10 @@ class GitRemote:
             store.set_meta(name, f"{digest} {self._tip}")
 
     def _read(self, tip: str, since: str | None = None) -> dict[str, bytes]:
-        """Return the content of the files at `tip`, or only of those that changed after the commit `since`."""
+        """Return the content of the files at `tip`, by path.
+
+        With `since`, read only files changed after that commit.
+        """
         paths = self._mirror.changed(tip, since)
         contents = self._mirror.read(tip, paths)
         files = {path: content for path, content in zip(paths, contents, strict=True) if content is not None}
@@ -231,7 +235,11 @@ def _as_files(new: list[Operation]) -> dict[str, bytes]:
 
 
 def _accept(space: Workspace, address: Address) -> tuple[str, ...]:
-    """Refuse a remote that is unknown or public, warn of an unusual one, and return its URLs."""
+    """Check a new remote and return its URLs.
+
+    Raise `BadInput` if git does not know the remote, or if it is public and the user has not accepted that. Add a
+    notice if its visibility is unknown, pushing is disabled, or its fetch and push URLs name different repositories.
+    """
     if not (route := _route(space, address)):
         raise BadInput(
             f"{quoted(address.shown)} names no git remote of this repository, and no URL or folder. "
@@ -255,9 +263,9 @@ def _accept(space: Workspace, address: Address) -> tuple[str, ...]:
 
 
 def _confirmed_route(space: Workspace, address: Address, was_mirrored: Callable[[str], bool]) -> Route:
-    """Return the remote's route, or raise `Moved` if it has changed since the remote was added.
+    """Return the remote's route (its fetch and push URLs), or raise `Moved` if that has changed since it was added.
 
-    Store format 1 did not save the route. For its remotes, an existing mirror shows where they led.
+    Store format 1 did not save the route. For a remote added then, an existing local mirror shows where it led.
     """
     if not (route := _route(space, address)):
         raise remotes.moved_error(address, address.resolved, ())
@@ -273,7 +281,11 @@ def _confirmed_route(space: Workspace, address: Address, was_mirrored: Callable[
 
 
 def _check_may_push(space: Workspace, address: Address, route: Route) -> None:
-    """Raise unless the repository accepts pushes and is private. It can be made public at any time."""
+    """Raise `RemoteError` if git's settings disable pushing, or if the repository is or may be public.
+
+    This is checked on each sync that pushes, since a repository can be made public at any time. The visibility check is
+    skipped for a remote added as `public`, and for a day after a host did not answer it.
+    """
     url = without_credentials(route.url)
     if not route.push_urls:
         raise RemoteError(
@@ -321,7 +333,10 @@ def _without_purged_text(files: Mapping[str, bytes], purges: PurgeSet) -> dict[s
 
 
 def _purged_line(line: bytes, operation: Any, purges: PurgeSet, local: set[str]) -> bytes:
-    """Return a line without purged text and without the `local` records. An unaffected line keeps its bytes."""
+    """Return a line without purged text, and without changes to the records whose uids are in `local`.
+
+    An unaffected line keeps its exact bytes.
+    """
     left = purges.applied_to(operation)
     with suppress(LookupError, TypeError, AttributeError):  # A malformed line stays; its reader sets it aside.
         left = operations.shared_part(left, local)

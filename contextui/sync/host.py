@@ -27,11 +27,11 @@ from contextui.sync.server_keys import Key
 from contextui.text import fold, is_unicode
 
 T = TypeVar("T")
-# A page of a pull ends when it reaches either size.
+# A page of a pull ends when it reaches either of these sizes.
 _CHANGES_A_BATCH = 5000
 _CHARACTERS_A_BATCH = 4_000_000
 _PURGE_TIMEOUT = 2
-"""How many seconds a purge waits for readers. A later request finishes one that had to stop."""
+"""How many seconds a purge waits for readers of the store. If it times out, a later request finishes it."""
 _STORE_TIMEOUT = 45.0
 """How many seconds a request waits for the write lock, which a large push can hold for long."""
 
@@ -39,7 +39,7 @@ _STORE_TIMEOUT = 45.0
 class GuestWorkspace(Workspace):
     """The workspace of a client on another machine.
 
-    It has no git, and its folder cannot exist, so nothing done in it can touch the server's files.
+    It has no git repository and its folder cannot exist, so no action can touch the server's files.
     """
 
     def __init__(self, store: Store, uid: str, name: str, actor: actors.Actor) -> None:
@@ -64,7 +64,7 @@ class GuestWorkspace(Workspace):
         return self._match
 
     def _ensure_project(self) -> None:
-        """Create the project's record if a write comes before the first push, which would have brought one."""
+        """Create the project's record if a client writes before any push has brought that record."""
         if not self.project:
             name = self.directory.name
             with journal.transaction(self.store, Origin(self._uid, *actors.SYSTEM), "project.create") as transaction:
@@ -148,7 +148,7 @@ class StoredProject:
 
 
 class Page(NamedTuple):
-    """One batch of a pull: its operations, the positions after them, and whether more follow."""
+    """One batch of a pull: its operations, the positions after applying them, and whether more batches follow."""
 
     operations: list[Any]
     reached: Positions
@@ -158,7 +158,8 @@ class Page(NamedTuple):
 class Project:
     """A hosted project.
 
-    With a PostgreSQL `database`, that holds the operations and decides claims, and the store is a working copy.
+    If `database` is a PostgreSQL URL, the database holds the operations and decides claims, and the project's SQLite
+    store is a working copy.
     """
 
     def __init__(self, home: Path, name: str, database: str | None = None) -> None:
@@ -190,13 +191,13 @@ class Project:
         return Page(batch, reached, bool(batch and operations.distance(reached, end)))
 
     def send(self, arriving: Sequence[object]) -> None:
-        """Apply a client's push. The store goes first, so that the database gets nothing that a store would refuse."""
+        """Apply a client's push to the store and then to the database, so that the database gets only valid data."""
         self.sync_database()
         self._copy.send(arriving)
         self.sync_database()
 
     def claim(self, key: Key, wanted: Lease) -> Lease:
-        """Check a client's request for a lease. Return the lease that is then in force."""
+        """Validate and make a client's request for a lease. Return the lease now in force, which may be a rival's."""
         _check_texts(wanted.subject, wanted.text or "", wanted.actor, wanted.holder)
         if not 0 < wanted.lasts <= LONGEST_LEASE:
             raise BadInput("A claim lasts a number of microseconds, from 1 up to 100 years' worth.")
@@ -219,7 +220,7 @@ class Project:
             return arbiter.leases()
 
     def sync_database(self) -> None:
-        """Finish any purge that a reader delayed, and sync the store with the database."""
+        """Finish any purge that a reader delayed, and sync the store with the PostgreSQL database if there is one."""
         purge.finish(self.store)
         if self._database:
             with self._connected() as database:
@@ -238,7 +239,10 @@ class Project:
                 leases.Leases(space, database).reconcile(has_pushed=True)
 
     def run_write(self, space: Workspace, work: Callable[[], T]) -> T:
-        """Run a client's write. If the database refuses a claim that it made, copy the winner's and run it again."""
+        """Run a client's write.
+
+        If the database refuses a claim that the write made, copy the winner's claim and run the write again.
+        """
         if not self._database:
             return work()
         with self._connected() as database:
@@ -261,7 +265,7 @@ class Project:
         self.store.close()
 
     def _subject(self, key: Key, given: str) -> tuple[str, str | None]:
-        """Return a lease's subject for an issue reference or free text, and the text if it is one.
+        """Return the lease subject for an issue reference or a free-text claim, and the free text (None for an issue).
 
         A uid is accepted unchecked, since its issue may not have been pushed yet.
         """
@@ -286,7 +290,7 @@ class Project:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
-        """Use the database's one connection, one thread at a time. It is opened again after a failure."""
+        """Yield the shared database connection to one thread at a time. The connection is reopened after a failure."""
         assert self._database
         with self._connection_lock:
             try:

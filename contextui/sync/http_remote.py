@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 _PART_BYTES = 1_000_000
-"""The size of one part of a push. It is under the server's limit, and under the usual limit of proxies."""
+"""The size of one part of a push. This is under the request size limits of the server and of most proxies."""
 _CONNECT_SECONDS, _ANSWER_SECONDS, _TRANSFER_SECONDS = 5.0, 15.0, 300.0
 """The timeouts for connecting, for a request about claims, and for a request about operations."""
 _MAX_RETRIES, _MAX_RETRY_SECONDS = 5, 10
@@ -93,10 +93,10 @@ class _ClientKey:
         self._confirmed_key = f"{meta_keys.KEY_CONFIRMED}{server_keys.id_of(self.secret)} {self._server}"
         self._proof = ""
         self.is_confirmed = self.source == _IN_URL or bool(store.get_meta(self._confirmed_key))
-        """Whether it is known to be this server's."""
+        """Whether the key is known to belong to this server, so that the server need not prove that it knows it."""
 
     def reserve(self) -> None:
-        """Record that the key belongs to this server, unless it already belongs to another."""
+        """Record that the key belongs to this server, unless it is already recorded for another server."""
         if self.secret:
             with self._store.transaction():
                 self._store.set_meta(self._owner_key, self._store.get_meta(self._owner_key) or self._server)
@@ -126,7 +126,7 @@ class _ClientKey:
             )
 
     def confirm(self) -> None:
-        """Record that the server accepted the key, so that it need not prove itself again."""
+        """Record that the server accepted the key, so that later requests skip the challenge."""
         if not self.is_confirmed:
             self.is_confirmed = True
             with suppress(StoreError), self._store.transaction(timeout=1, durable=False):

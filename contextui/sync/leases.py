@@ -1,7 +1,8 @@
 """Keeping a project's claims consistent with the leases at the remote that decides them.
 
-The store's claim table holds this machine's claims and copies of other machines' leases. A claim is written here before
-it is requested there, so a lease of ours that has no claim here has been released.
+A *lease* is a claim as the remote holds it. The store's claim table holds this machine's claims and copies of other
+machines' leases. A claim is written to the store before its lease is requested, so if this machine has a lease but no
+matching claim, the claim has been released.
 """
 
 import hashlib
@@ -18,10 +19,10 @@ from contextui.sync import remotes
 from contextui.sync.remotes import LONGEST_LEASE, Address, Arbiter, Lease, RemoteError
 
 _ELSEWHERE = "elsewhere\n"
-"""Starts the instance of a claim that was copied from another machine. No actor's name has a line break."""
+"""The prefix of `instance` in a claim that was copied from another machine. No actor's name has a line break."""
 _MAX_SLACK = 5 * SECOND
 MAX_ATTEMPTS = 50
-"""How often work is run again because the remote gave its claim to someone else."""
+"""The most times that a write is run while the remote keeps giving its claims to someone else."""
 OUT_OF_ATTEMPTS = "Others kept claiming the same work first. Nothing was claimed; try again."
 
 
@@ -34,12 +35,12 @@ class ClaimRow(claim_queries.ClaimRow):
 
     @property
     def slack(self) -> int:
-        """How much the expiry time here and at the remote may differ, since messages take time."""
+        """By how many microseconds the local and remote expiry times may differ, since requests take time."""
         return min(_MAX_SLACK, self.ttl // 20)
 
 
 def arbiter_address(space: Workspace) -> Address | None:
-    """Return the remote that decides the project's claims: the first one that is not git."""
+    """Return the remote that decides the project's claims: the first remote that is not a git remote, if any."""
     return next((one for one in remotes.listing(space) if not one.url.startswith("git+")), None)
 
 
@@ -56,8 +57,8 @@ def missing_from(some: dict[str, ClaimRow], others: dict[str, ClaimRow]) -> list
 def holder(space: Workspace, row: ClaimRow) -> str:
     """Return the name under which the remote knows a claim's holder.
 
-    It identifies the machine and the store's file, so actors of one name differ even if one store is a copy of the
-    other.
+    The name includes a hash of the host name and the store's file, so two actors with the same name get different
+    holder names even if one's store is a copy of the other's.
     """
     if not row.is_ours:
         return row.instance.removeprefix(_ELSEWHERE)
@@ -66,14 +67,17 @@ def holder(space: Workspace, row: ClaimRow) -> str:
 
 
 def save_grants(space: Workspace, changed: dict[str, int]) -> None:
-    """Save until when the remote has granted each claim. A lease that disappears earlier was ended by someone."""
+    """Save the time until which the remote has granted each claim, by subject.
+
+    If a lease disappears from the remote before that time, someone must have ended it.
+    """
     with space.store.transaction(durable=False):
         kept = {subject: until for subject, until in (grants(space) | changed).items() if until > space.now()}
         space.store.set_meta(meta_keys.GRANTED + space.project, json.dumps(kept) if kept else None)
 
 
 def grants(space: Workspace) -> dict[str, int]:
-    """Return until when the remote has granted the claim on each subject."""
+    """Return the time until which the remote has granted each claim, by subject."""
     return dict(json.loads(space.store.get_meta(meta_keys.GRANTED + space.project) or "{}"))
 
 
@@ -84,11 +88,11 @@ class Leases:
         self._space, self._arbiter = space, arbiter
 
     def reconcile(self, *, has_pushed: bool = False, pushed_changes: bool = False) -> None:
-        """Copy others' leases, end those that were released here, and request those made or extended here.
+        """Copy other machines' leases, end the leases of released claims, and request leases for new or renewed claims.
 
-        The lease on an issue that was closed here is kept until `has_pushed`, or else another machine could claim the
-        issue. Another holder's lease on it is ended only with `pushed_changes`, which means that the push was not
-        empty, since that holder may have reopened the issue.
+        If an issue was closed here, our lease on it is kept until the close has been pushed (`has_pushed`), or else
+        another machine could claim the issue. Another holder's lease on that issue is ended only if the push was not
+        empty (`pushed_changes`), since that holder may have reopened the issue.
         """
         granted = grants(self._space)
         leased = {row.subject: row for row in map(self._as_row, self._arbiter.leases())}
@@ -107,7 +111,7 @@ class Leases:
                     claim_queries.put_claims(self._space.store, self._space.project, [winner])
 
     def request(self, row: ClaimRow) -> ClaimRow | None:
-        """Request a lease for a claim. Return the winner's claim if another holder has it, and else None."""
+        """Request a lease for a claim. Return None if it is granted, or the rival's claim if it is refused."""
         lasts = max(row.expires_at - self._space.now(), 1)
         answer = self._arbiter.claim(Lease(row.subject, row.text, row.actor, holder(self._space, row), lasts))
         if (winner := self._as_row(answer)).instance != row.instance:
@@ -121,9 +125,10 @@ class Leases:
     def _copy_leases(
         self, leased: dict[str, ClaimRow], granted: dict[str, int]
     ) -> tuple[dict[str, ClaimRow], set[str]]:
-        """Replace the store's claims with those that we keep and the leases of others.
+        """Replace the store's claims with our claims that are still valid, plus copies of other machines' leases.
 
-        `granted` is from before `leased` was listed. Return our claims, and the subjects that are finished issues.
+        `leased` is the remote's leases, and `granted` is the result of `grants` from before they were listed. Return
+        our remaining claims, and the subjects that are closed or deleted issues.
         """
         space = self._space
         with space.store.transaction(durable=False):
@@ -161,7 +166,7 @@ class Leases:
         return ClaimRow(lease.subject, text, lease.actor, instance, lasts, self._space.now() + lasts)
 
     def _finished_and_unknown(self, subjects: set[str]) -> tuple[set[str], set[str]]:
-        """Return the subjects that are closed or deleted issues, and those that are issues not pulled yet."""
+        """Return two sets of subjects: the closed or deleted issues, and the issues that have not been pulled yet."""
         uids = {subject for subject in subjects if not subject.startswith(claims.TEXT_PREFIX)}
         found = StoredIssue.among(records.where(self._space.store, "uid", *uids))
         issues = [issue for issue in found if issue.project == self._space.project]

@@ -1,6 +1,6 @@
 """Connecting to PostgreSQL: URLs, TLS, login, the schema, transactions and error messages.
 
-URLs are read as libpq reads them. No message repeats a value from one, since it might be part of a password.
+URLs are read as libpq reads them. No error about a URL quotes a value from it, which might be part of a password.
 
 No setting, lock or prepared statement outlasts a transaction, so a connection pooler may use any backend for each.
 """
@@ -42,7 +42,7 @@ _CHOICES = {
     "sslmode": ("disable", "allow", "prefer", "require", "verify-ca", "verify-full"),
     "channel_binding": ("disable", "prefer", "require"),
     "ssl": ("true",),
-    # These are accepted with the values that describe what contextui does in any case.
+    # These options are accepted only with the values that match contextui's fixed behaviour.
     "client_encoding": ("utf8", "utf-8", "UTF8", "UTF-8", "auto"),
     "gssencmode": ("disable", "prefer"),
     "keepalives": ("1",),
@@ -64,7 +64,7 @@ class Target:
     host: str
     """The host name, or the folder of a Unix socket."""
     peer: str
-    """What the socket connects to: `hostaddr` if given, and otherwise the host."""
+    """The address that the socket connects to: `hostaddr` if given, and otherwise `host`."""
     port: int
     user: str
     database: str
@@ -75,7 +75,7 @@ class Target:
 
     @property
     def place(self) -> str:
-        """The server as messages name it."""
+        """The server's description in error messages."""
         return f"PostgreSQL at {self.host}:{self.port}"
 
     @property
@@ -227,7 +227,7 @@ MIGRATIONS = (
 _MIGRATION_LOCK = int.from_bytes(b"contextu")
 _HAS_TABLES = "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = 'contextui' AND tablename = 'format'"
 _VERSION = "SELECT version FROM contextui.format"
-# SQLSTATEs: a broken connection, too many of them, a shutdown, a time-out.
+# SQLSTATE prefixes for a broken connection, too many connections, a shutdown and timeouts.
 _TEMPORARY_STATES = ("08", "53300", "57", "25P03", "55P03")
 _ADVICE = {
     "28": "Check the user, password and sslmode in the URL.",
@@ -237,7 +237,7 @@ _ADVICE = {
 
 
 class Database:
-    """A connection that opens at first use, and again after a failure. Threads use it one at a time."""
+    """A connection that opens at first use, and reopens after a failure. Only one thread uses it at a time."""
 
     def __init__(self, target: Target) -> None:
         try:
@@ -302,7 +302,7 @@ class Database:
             run(f"{script}; UPDATE contextui.format SET version = version + 1")
 
     def _refuse_newer(self, version: int) -> int:
-        """Return the schema's version, or raise an error if a newer contextui wrote it."""
+        """Return `version`, or raise `RemoteError` if that schema version is newer than this contextui knows."""
         if version > len(MIGRATIONS):
             raise RemoteError(
                 f"{self.target.place} was upgraded by a newer contextui (format {version}; this one knows "
@@ -361,7 +361,7 @@ class Database:
 
 
 def _server_error(error: BaseException) -> dict[str, str]:
-    """Return the fields of an error that the server sent. Any other error has none."""
+    """Return the fields of an error that the server sent, or an empty dictionary for any other error."""
     return error.args[0] if error.args and isinstance(error.args[0], dict) else {}
 
 

@@ -23,7 +23,7 @@ from contextui.sync.remotes import Address, Lease, RemoteError, moved_error
 Key = Sequence[int]
 """An operation's stream and sequence number."""
 _BYTES_A_BATCH = 2_000_000
-"""How much of a pull is read in one transaction."""
+"""About how many bytes of operations a pull reads in one transaction."""
 _KEYS_AFTER = """
     SELECT id, wanted, size FROM contextui.stream,
     generate_series(coalesce((:known::jsonb ->> name)::bigint, 0) + 1, last) AS wanted,
@@ -75,6 +75,7 @@ def resolve(space: Workspace, address: Address) -> tuple[str, ...]:
 
 
 def connect(space: Workspace, address: Address) -> "PostgresRemote":
+    """Return the remote project, or raise `Moved` if the URL and PG* variables now name another database."""
     target = postgres_connection.parse_url(address.url)
     # Store format 1 saved no address, and ignored the PG* variables.
     before = address.resolved or (postgres_connection.parse_url(address.url, {}).address,)
@@ -89,7 +90,7 @@ def connect(space: Workspace, address: Address) -> "PostgresRemote":
 
 
 def open_project(url: str, project: str) -> "PostgresRemote":
-    """Return the named project, ignoring any in the URL. It connects at first use, and is thread-safe."""
+    """Return the named project as a thread-safe remote that connects at first use. The URL's `project` is ignored."""
     return PostgresRemote(Database(postgres_connection.parse_url(url)), project)
 
 
@@ -121,7 +122,7 @@ class PostgresRemote:
     def claim(self, wanted: Lease) -> Lease:
         place = {"project": self._project, "digest": _digest(wanted.subject)}
         with self._database.transaction() as run:
-            # This locks the row also when it loses, so the lease that is read next is the one that won.
+            # This locks the row even if the claim is refused, so the next query reads the winning lease.
             run(_CLAIM, **place, holder=_digest(wanted.holder), body=json.dumps(wanted[:4]), lasts=wanted.lasts)
             (row,) = run(f"{_LEASES} AND digest = :digest", **place)
             run(_SWEEP, project=self._project)
@@ -163,7 +164,7 @@ def read_positions(run: Run, project: str) -> Positions:
 
 
 def keys_after(run: Run, project: str, known: Positions) -> list[list[Key]]:
-    """Return the keys of the operations after `known`, in batches. No operation precedes one that it depends on."""
+    """Return the keys of the operations after `known`, in batches. Each operation comes after its dependencies."""
     batches: list[list[Key]] = []
     room = 0
     for stream, sequence, size in run(_KEYS_AFTER, project=project, known=json.dumps(known)):
@@ -195,7 +196,7 @@ def _lock_project(run: Run, project: str) -> None:
 
 
 def append_operations(run: Run, project: str, sent: list[Operation]) -> int:
-    """Store operations, and return how many were skipped because their numbers were taken.
+    """Store operations, and return how many were skipped because their sequence numbers were already in use.
 
     The caller must hold the project's lock.
     """

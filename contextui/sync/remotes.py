@@ -1,7 +1,7 @@
 """Remotes: the interfaces that they implement, their errors, and each project's list of them.
 
-A remote stores one project's operations. Some remotes also decide which machine gets a claim. The list is kept in a
-file beside the store, since URLs may hold credentials.
+A remote stores one project's operations. Some remotes also decide which machine gets a claim. The list of remotes is
+kept in a file beside the store, not in it, since URLs may hold credentials.
 """
 
 import json
@@ -36,8 +36,8 @@ class Unreachable(RemoteError):
 class Remote(Protocol):
     """A place that stores one project's operations.
 
-    A stream is the numbered operations of one store. Streams have no gaps, so the last number of each, its position,
-    says everything that the remote has.
+    A stream is the numbered operations that one store wrote. Streams have no gaps, so a stream's last number, called
+    its position, is enough to say which of its operations the remote has.
     """
 
     def positions(self) -> Positions:
@@ -47,7 +47,7 @@ class Remote(Protocol):
         """Yield the operations after `known` in batches, each stream in order. The caller validates them."""
 
     def send(self, operations: list[Operation]) -> int:
-        """Store all of the operations or none. Return how many were skipped because their numbers were taken."""
+        """Store the operations atomically. Return how many were skipped because their sequence numbers were in use."""
 
     def close(self) -> None: ...
 
@@ -60,15 +60,15 @@ class Rewritable(Protocol):
 
 
 class Lease(NamedTuple):
-    """A claim as a remote holds it: it ends unless its holder renews it."""
+    """A claim as a remote holds it. A lease expires unless its holder renews it."""
 
     subject: str
     text: str | None
     actor: str
     holder: str
-    """An actor's instance on one machine."""
+    """The name of one actor instance on one machine, from `leases.holder`."""
     lasts: int
-    """Microseconds from now. It is relative because the clocks of machines differ."""
+    """The time until the lease expires, in microseconds. This is relative because machines' clocks differ."""
 
 
 @runtime_checkable
@@ -89,16 +89,17 @@ _MODULES = {
     **dict.fromkeys(("postgresql://", "postgres://"), "postgres_remote"),
     **dict.fromkeys(("https://", "http://"), "http_remote"),
 }
-"""The module for each URL prefix. It is imported at first use.
+"""The module that implements each type of remote, by URL prefix. Modules are imported at first use.
 
-Its `resolve(space, address)` checks a new address and returns where it leads. Its `connect` returns the `Remote`.
+Each has `resolve(space, address)`, which checks a new address and returns the URLs that it leads to, and
+`connect(space, address)`, which returns the `Remote`.
 """
 _URL_FORMS = "git+origin, git+URL, postgresql://HOST/DATABASE?project=NAME or https://HOST/projects/NAME"
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)([^/]*)(?=@)|(?:(?<=password=)|(?<=[?&]key=))([^&]+)")
 
 
 class Moved(RemoteError):
-    """A remote no longer leads where it did when it was added."""
+    """A remote's address now leads to a different repository or database than when the remote was added."""
 
 
 class Address(NamedTuple):
@@ -109,9 +110,12 @@ class Address(NamedTuple):
     ref: str | None = None
     """The ref that holds the operations, for a git remote."""
     public: bool = False
-    """Whether the user has accepted that anyone may read it."""
+    """Whether the user has accepted that anyone may be able to read the remote."""
     resolved: tuple[str, ...] = ()
-    """Where it led when it was added, without credentials. Empty for a remote that store format 1 added."""
+    """The URLs that `url` led to when the remote was added, without credentials.
+
+    This is empty for a remote that was added under store format 1.
+    """
 
     @property
     def shown(self) -> str:
@@ -151,7 +155,7 @@ def find(space: Workspace, name: str | None = None) -> list[Address]:
 
 
 def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public: bool = False) -> Address:
-    """Add a remote. Adding an existing one again accepts the place that it now leads to."""
+    """Add a remote. Adding a remote again after it has moved accepts its new location."""
     address = Address(name, url.strip(), ref, public)
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise BadInput("A remote's name is a word, such as origin, and comes before its URL.")
@@ -180,13 +184,17 @@ def remove(space: Workspace, name: str) -> Address:
 
 
 def connect(space: Workspace, address: Address) -> Remote:
-    """Return the remote at an address. The network is not used until its first request."""
+    """Return the remote at an address, or raise `Moved` if the address now leads elsewhere than when it was added.
+
+    Each remote's own module makes that check (an HTTP address cannot move, so needs none). The network is not used
+    until the remote's first request.
+    """
     remote: Remote = _module(address).connect(space, address)
     return remote
 
 
 def moved_error(address: Address, before: Sequence[str], now: Sequence[str]) -> Moved:
-    """Return the error for a remote that now leads somewhere else. Either place may be unknown."""
+    """Return the error for a remote whose URLs changed from `before` to `now`. Either may be empty if unknown."""
     was, leads = (" and ".join(dict.fromkeys(urls)) for urls in (before, now))
     options = [Option("ref", address.ref)] if address.ref else []
     url = address.url if address.url == address.shown and re.fullmatch(r"[\w+:/@.-]+", address.url) else "URL"
@@ -202,7 +210,7 @@ def moved_error(address: Address, before: Sequence[str], now: Sequence[str]) -> 
 
 
 def save_resolved(space: Workspace, address: Address, resolved: tuple[str, ...]) -> None:
-    """Save where a remote leads. This is for remotes that store format 1 added, which did not save it."""
+    """Save the URLs that a remote leads to. This is for remotes added under store format 1, which did not save them."""
     with space.store.transaction():
         if address in (known := listing(space)):
             _write(space, [one._replace(resolved=resolved) if one == address else one for one in known])
@@ -224,7 +232,7 @@ def _former_remote_key(space: Workspace) -> str:
 
 
 def _forget(space: Workspace, address: Address) -> None:
-    """Drop the remote's last known positions, and record that the project had it."""
+    """Drop the remote's last known positions, and record that the project once had this remote."""
     space.store.set_meta(contact_key(space, address), None)
     space.store.set_meta(_former_remote_key(space), address.name)
 

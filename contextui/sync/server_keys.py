@@ -1,4 +1,7 @@
-"""A server's access keys. Each is a file named by its hash, so a running server sees changes at once."""
+"""A server's access keys.
+
+Each key is a file named by the hash of its secret, so a running server sees new and revoked keys at once.
+"""
 
 import hashlib
 import hmac
@@ -76,7 +79,7 @@ def challenge_for(secret: str) -> tuple[str, str]:
 
 
 def prove(home: Path, challenge: str) -> str:
-    """Answer a challenge with a proof for each key that has its id, or with `none`."""
+    """Answer a challenge with a proof for each key whose id starts the challenge, or with `none` if no key matches."""
     known = (path.stem for path in _folder(home).glob("*.json"))
     return " ".join(_proof(one, challenge) for one in known if one[:_ID_LENGTH] == challenge[:_ID_LENGTH]) or "none"
 
@@ -113,7 +116,7 @@ def revoke(home: Path, reference: str) -> Key:
 
 
 def _digest(secret: str) -> str:
-    """Hash a secret. It is 256 random bits, so a slow hash would add nothing."""
+    """Hash a secret. Secrets are 256 random bits, so a slow hash would add no protection."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 

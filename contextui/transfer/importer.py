@@ -1,4 +1,7 @@
-"""Finding other tools' data and importing it: read it, convert it, work out what is new, and write that atomically."""
+"""Finding other tools' data and importing it.
+
+An import reads the source, converts its records, works out which are new or changed, and writes those atomically.
+"""
 
 import gc
 import os
@@ -60,7 +63,7 @@ class Offer:
     problem: str | None
     """Why there is no preview."""
     notices: list[str] = field(default_factory=list)
-    """What else importing it would do, such as creating other projects."""
+    """Other effects that the import would have, such as creating more projects."""
 
     @property
     def has_changes(self) -> bool:
@@ -153,13 +156,13 @@ def _import_batch(
 
 
 def find_sources(space: Workspace) -> list[tuple[str, str]]:
-    """Return the format and path of each source for this project. It reads only enough to recognise them."""
+    """Return the format and path of each source for this project, reading only enough to recognise each source."""
     formats = FORMATS if space.is_in_own_folder else ()
     return [(format, str(path)) for format in formats for path in _discover(format, space.root, Path.home())]
 
 
 def offer(space: Workspace, format: str, path: str, progress: Progress | None = None) -> Offer:
-    """Preview importing a source. One that cannot be read gives an offer with a `problem`, instead of an error."""
+    """Preview importing a source. If the source cannot be read, return an offer with a `problem` instead of raising."""
     preview_space = space.fresh()
     try:
         preview = run(preview_space, format, open_source(path), dry_run=True, progress=progress)
@@ -206,6 +209,6 @@ def _discover(format: str, root: Path, home: Path) -> list[Path]:
 
 
 def _explain_absence(format: str, root: Path) -> str | None:
-    """Say which other folders a tool's shared database has data for, when it has none for this one."""
+    """Return a message naming the folders that a tool's shared database has data for, if the format provides one."""
     explain = getattr(_module(format), "explain_absence", None)
     return explain(root, Path.home()) if explain else None

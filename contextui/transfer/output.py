@@ -25,7 +25,7 @@ def masked(space: Workspace, text: str, mask: Masker = secrets.mask) -> str:
 
 
 def existing_content(path: Path) -> bytes:
-    """Return a file's bytes, or none if there is no such file."""
+    """Return a file's bytes, or empty bytes if there is no such file."""
     try:
         return path.read_bytes() if path.is_file() else b""
     except OSError as error:

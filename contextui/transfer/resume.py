@@ -108,7 +108,7 @@ def _best_of_one_title(space: Workspace, choices: list[_Choice], reference: str)
 
 
 def _read(space: Workspace, file: "CheckpointFile") -> Iterator[_Choice]:
-    """Yield the checkpoint that a file stands for: its record in the store, or else what an import would create."""
+    """Yield the checkpoint for a file, if it has one: the stored record, or else the record an import would create."""
     from contextui.transfer.formats.checkpoints import read_file
     from contextui.transfer.pipeline import changes, conversion
     from contextui.transfer.pipeline.batch import Batch
@@ -124,7 +124,7 @@ def _read(space: Workspace, file: "CheckpointFile") -> Iterator[_Choice]:
     uid = changes.uids_of(space, batch, [incoming.identity])[incoming.identity]
     exported, imported = changes.find_original(space, incoming), records.get(space.store, uid)
     if known := exported or (imported if imported and imported.gone != "unmade" else None):
-        if known.live:  # One that was deleted or purged does not come back through its file.
+        if known.live:  # A deleted or purged checkpoint does not come back through its file.
             yield _Choice(known, file)
     elif cleaned := conversion.clean(space, batch, incoming):
         space.notices.masked_secrets = masked  # Nothing is stored, so masking needs no notice.

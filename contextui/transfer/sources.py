@@ -32,7 +32,7 @@ class Source:
     name: str
     path: Path | None
     is_one_text: bool = False
-    """Whether it holds the text of one field, which has a lower size limit."""
+    """Whether the source holds the text of a single field, which has a lower size limit."""
 
     @property
     def is_folder(self) -> bool:
@@ -154,7 +154,7 @@ def parse_moment(written: object) -> int | None:
 
 
 def walk(folder: Path) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Walk a folder like `os.walk`, without hidden files and folders. One that cannot be read raises `BadInput`."""
+    """Walk a folder like `os.walk`, skipping hidden files and folders. An unreadable folder raises `BadInput`."""
 
     def refuse(error: OSError) -> None:
         raise unreadable(error.filename, error)

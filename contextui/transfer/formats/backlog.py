@@ -87,7 +87,10 @@ _HEADING = re.compile(r"##[ \t]++(.*)")
 
 @dataclass
 class _File:
-    """One Markdown file. The `take` methods remove the front matter that they use, and `rest` returns the rest."""
+    """One Markdown file.
+
+    The `take` methods remove the front matter that they read, and `rest` returns the remainder.
+    """
 
     name: str
     type: str
@@ -119,7 +122,7 @@ class _File:
         return {key: v if key in lists or len(v) > 1 else v[0] for key, v in self.matter.items() if v} or None
 
     def sections(self) -> list[tuple[str, str]]:
-        """Return each heading with its text, without section markers. Text before the first heading has ""."""
+        """Return each heading with its text, without section markers. Text before any heading has an empty heading."""
         found: list[tuple[str, list[str]]] = [("", [])]
         inside = None
         for line, is_code in _lines(self.body):
@@ -133,7 +136,7 @@ class _File:
 
 
 def _paths(folder: Path) -> list[Path]:
-    """Return the Markdown files. Archived ones come last, so that a current task keeps an id that both have."""
+    """Return the Markdown files. Archived files come last, so that a current task keeps an id that both have used."""
     found = [
         Path(top, name) for top, _, names in sources.walk(folder) for name in names if name.lower().endswith(".md")
     ]
@@ -146,7 +149,7 @@ def _load(source: Source, relative_path: Path, batch: Batch) -> _File | None:
     text = markdown_text.read_markdown(source)
     matter, body = markdown_text.split_front_matter(text)
     head = text.removesuffix(body)
-    if "\x1b" in head or "\xa0" in head:  # Pasted from a terminal or a web page, and they would hide a key.
+    if "\x1b" in head or "\xa0" in head:  # These come from pasting, and would hide a key.
         matter, _ = markdown_text.split_front_matter(markdown_text.without_paste_artifacts(head))
     named = _NAME.fullmatch(relative_path.stem)
     file = _File(str(relative_path), "", folders[:1] == ["archive"], "", "", matter, body)
@@ -307,7 +310,7 @@ class _Converter:
         self._add(file, "note", {"body": body, "kind": kind, "priority": "normal", "source": "backlog"})
 
     def _add(self, file: _File, record: str, values: dict[str, Any], rank: int | None = None) -> Incoming:
-        """Add a record. Call it last, since the unused front matter becomes the metadata."""
+        """Add a record. Call this after taking the file's other fields, since unused front matter becomes metadata."""
         created = file.take_time(self._batch, "created_date", "created", "date")
         updated = file.take_time(self._batch, "updated_date", "updated")
         # Two git branches can give out one id, and an archived task's id is given again.
@@ -333,13 +336,13 @@ class _Converter:
         return incoming
 
     def _task_named(self, id: str, by: Incoming) -> Identity:
-        """Return the task that an id refers to. A bare number gets the referring task's prefix, or else `task-`."""
+        """Return the identity of the task with this id. A bare number gets the prefix of the task `by`, or `task-`."""
         prefixes = ("", (by.external_id or "").rpartition("-")[0] + "-", "task-")
         names = (f"issue {_normal_id(prefix + id)}" for prefix in prefixes)
         return next((self._known[name] for name in names if name in self._known), ("issue", id))
 
     def _plan_named(self, name: str, by: Incoming) -> Identity:
-        """Return the plan for a milestone. It is created if there is no file for it, as in older versions."""
+        """Return the identity of a milestone's plan. If the milestone has no file, as in older versions, add a plan."""
         for key in (_normal_id(name), fold(name), _normal_id(f"m-{name}")):
             if f"plan {key}" in self._known:
                 return self._known[f"plan {key}"]
@@ -350,7 +353,11 @@ class _Converter:
         return identity
 
     def _choice(self, file: _File, key: str, same: Mapping[str, str], nearest: Mapping[str, str], default: str) -> str:
-        """Return our word for a value. If there is no exact one, report the nearest, and keep the original."""
+        """Translate the value of a front matter key into contextui's term for it.
+
+        A value in `same` is an exact match. Any other value is translated by `nearest` or becomes `default`, is
+        reported, and stays in the front matter so that it ends up in the metadata.
+        """
         written = " ".join(file.matter.get(key, []))
         if (word := _snake_case(written)) in same:
             del file.matter[key]

@@ -66,7 +66,7 @@ def read(source: Source, batch: Batch, progress: Progress | None) -> None:
 
 
 def _drop_deleted(batch: Batch, tombstones: list["_Row"]) -> None:
-    """Drop each issue that has a newer tombstone. A union merge in git can leave both rows in the file."""
+    """Drop each issue that has a deletion row (tombstone) at least as new. A union merge in git can leave both rows."""
     for row in tombstones:
         duplicate = batch.records.get(("issue", row.name))
         if duplicate and (duplicate.updated_at or 0) <= (
@@ -244,7 +244,10 @@ class _Row:
         return edges
 
     def _edge(self, entry: Any) -> Edge | None:
-        """Convert a dependency, which is a link in an export and the target issue in the output of `bd show --json`."""
+        """Convert a dependency to an edge, or return None if it is unusable.
+
+        In an export, a dependency is a link object. In the output of `bd show --json`, it is the target issue itself.
+        """
         link = entry if isinstance(entry, dict) else {}
         target = _text(link.get("depends_on_id") or link.get("id")).strip()
         if not target or _text(link.get("issue_id") or self.name).strip() != self.name:

@@ -39,9 +39,9 @@ class CheckpointFile:
     name: str
     stem: str
     local_time: datetime | None
-    """The time at the start of its name."""
+    """The time at the start of the file's name, if any."""
     slug: str
-    """The rest of its name."""
+    """The part of the file's name after the time."""
 
     @property
     def line(self) -> int:
@@ -50,7 +50,10 @@ class CheckpointFile:
 
     @property
     def moment(self) -> int | None:
-        """The time in its name, in microseconds. Within one second, a name with a suffix such as `-2` is later."""
+        """The time in the file's name, in microseconds.
+
+        The name's length is added, so that within one second a name with a suffix such as `-2` sorts later.
+        """
         return to_moment(self.local_time) + len(self.stem) if self.local_time else None
 
 
@@ -94,7 +97,7 @@ def read_file(file: CheckpointFile, batch: Batch) -> Incoming | None:
 def _to_incoming(
     batch: Batch, file: CheckpointFile, matter: FrontMatter, body: "Body", written_at: datetime | None
 ) -> Incoming:
-    """Convert a parsed file. Whatever has no field of its own is added to the remarks."""
+    """Convert a parsed file. Sections and front matter that match no checkpoint field are added to the remarks."""
     uid = _take(matter, ID_KEY)
     sections = {name: unescaped(text) if uid else text for name, text in body.sections.items()}
     work, is_all = remaining_items(body.sections.get("remaining", ""))
@@ -146,7 +149,7 @@ def _front_matter_section(batch: Batch, file: CheckpointFile, matter: FrontMatte
 
 
 def _original(file: CheckpointFile, uid: str | None, written_at: datetime | None) -> Original | None:
-    """Return the record that a file was exported from. A copy with another time in its name is a new checkpoint."""
+    """Return the record that a file was exported from, if any. A copy with another time in its name counts as new."""
     if uid and written_at and file.local_time in (None, written_at.replace(tzinfo=None)):
         return Original(uid, to_moment(written_at))
     return None
@@ -180,7 +183,7 @@ def _take_commit(matter: FrontMatter) -> str | None:
 
 
 def _take_duration(matter: FrontMatter) -> int | None:
-    """Remove and return the session's length in seconds. A value that is unreadable or has no unit stays."""
+    """Remove and return the session's length in seconds. An unreadable value stays in the front matter."""
     for key in ("session_duration_s", "session_duration"):
         written = " ".join(matter.get(key, [])).lower().lstrip("~ ")
         if key.endswith("_s") and re.fullmatch(r"\d{1,9}(?:\.\d{1,2})?", written):
@@ -264,9 +267,9 @@ def _section_starts(headings: list[_Heading]) -> tuple[_Heading | None, list[_He
 
 
 def remaining_items(text: str) -> tuple[list[str], bool]:
-    """Return the unfinished items of Remaining Work, and whether they cover all of its text.
+    """Return the unfinished items of the Remaining Work section, and whether those items cover all of its text.
 
-    If there are unticked checkboxes, only those count.
+    If there are unticked checkboxes, only they count as items.
     """
     lines = text.split("\n")
     texts = {span: _item(lines[span.start : span.stop]) for span in _item_spans(text)}
@@ -281,8 +284,8 @@ def remaining_items(text: str) -> tuple[list[str], bool]:
 def _item_spans(text: str) -> list[range]:
     """Return the line numbers of each item.
 
-    The items are the top-level list items and numbered steps in bold. If there are none, they are the subheadings, or
-    else the lines.
+    The items are the top-level list items and the numbered steps in bold. If there are none, the subheadings are the
+    items, and failing that, the lines.
     """
     items, headings, lines = list[range](), list[range](), list[range]()
     in_step = False
@@ -303,7 +306,10 @@ def _item_spans(text: str) -> list[range]:
 
 
 def _included_blocks(text: str) -> "Iterator[tuple[Token, Token, range]]":
-    """Yield each block's token, the next token and its lines, except under a label such as `Out of scope:`."""
+    """Yield each Markdown block's token, the next token and the block's line numbers.
+
+    Blocks under a label such as `Out of scope:` are skipped.
+    """
     is_excluded = False
     for token, following in pairwise(_parser().parse(text)):
         if token.type in ("heading_open", "paragraph_open") and not token.level:
@@ -377,7 +383,7 @@ def _checkpoint_file(source: Source) -> CheckpointFile:
 
 
 def newest_first(folder: Source) -> list[CheckpointFile]:
-    """Return a folder's Markdown files, ordered by the time in their names. Those without one come last."""
+    """Return a folder's Markdown files, newest first by the time in their names. Files without a time come last."""
     assert folder.path
     try:
         paths = [path for path in folder.path.iterdir() if _is_markdown(path)]

@@ -71,9 +71,9 @@ def _database_in(folder: Source, home: Path) -> Source | None:
 
 
 def _handle(row: Row) -> str:
-    """Return the short id that ContextGit shows, which its saves may mention.
+    """Return the short id that ContextGit shows for a row, which the text of its commits may mention.
 
-    An id that starts with a dash would be taken for an option, so it is not used.
+    Return an empty string if the id is unusable, such as one that starts with a dash and would be taken for an option.
     """
     start = re.match(r"[A-Za-z0-9][\w-]{5}", row.id, re.ASCII)
     return start[0] if start else ""
@@ -121,7 +121,7 @@ class _Reader:
     def _save(self, row: Row) -> None:
         """Add a ContextGit commit as a progress note, or as a trace if it was automatic."""
         commit_type, message = row.peek("commit_type"), row.text("message")
-        row.text("summary")  # It only repeats the bodies before it.
+        row.text("summary")  # Discard the summary, which only repeats earlier commits' bodies.
         if commit_type == "branch-init":
             row.text("content")
         # A merge's body may have been written by hand, so it stays, in the metadata.
@@ -149,7 +149,7 @@ class _Reader:
         )
 
     def _thread(self, row: Row) -> None:
-        """Add a thread. ContextGit leaves an archived thread's status open, so the reason for archiving decides."""
+        """Add a thread. ContextGit leaves an archived thread's status open, so `archived_reason` decides the status."""
         reason = row.peek("archived_reason")
         if row.text("status") == "closed" or (reason and reason not in _EXPIRY_REASONS):
             status = "closed"
@@ -171,7 +171,10 @@ class _Reader:
         )
 
     def _node(self, row: Row) -> None:
-        """Add a root node as a plan, and any other as an issue. `git_commit_sha` names the save that completed it."""
+        """Add a plan node: a root as a plan, and any other node as an issue.
+
+        Despite its name, the column `git_commit_sha` holds the ContextGit commit that completed the node.
+        """
         status, title = row.choice("status", _NODE_STATUSES, "open"), row.text("title").strip() or row.id
         parent, rank, ended = row.text("parent_id"), row.number("position"), row.time("completed_at")
         row.text("level")

@@ -63,7 +63,7 @@ class Row:
         return int(match[1]) if match else None
 
     def time(self, column: str) -> int | None:
-        """Return a column of milliseconds as microseconds. An invalid time is reported, and stays unused."""
+        """Return a column of milliseconds as microseconds. An invalid time is reported, and left for `rest`."""
         if (count := self.number(column)) and 0 < count < _LAST_MILLISECOND:
             return count * 1000
         if column in self._values:
@@ -72,7 +72,10 @@ class Row:
         return None
 
     def choice(self, column: str, meanings: Mapping[str, str], otherwise: str) -> str:
-        """Return our word for a column's value. An unknown value is reported, and stays unused."""
+        """Translate a column's value with `meanings`.
+
+        An unknown value gives `otherwise`, is reported, and is left for `rest`.
+        """
         word = self.peek(column).strip().lower()
         if word in meanings:
             self._taken.add(column)
@@ -146,7 +149,7 @@ def opened(
 def _copy(name: str, path: Path, copy: Path, tool: str) -> None:
     """Copy a database with its log files, and try again if any of them changed meanwhile.
 
-    An unchanged set of files is like one that a crash left behind, which SQLite can recover.
+    If no file changed during the copy, the copy is like a database after a crash, which SQLite can recover.
     """
     if not path.is_file():
         raise BadInput(f"{name} is not a plain file. Name {tool}'s database.")
@@ -203,5 +206,5 @@ def _check_length(connection: sqlite3.Connection, copy: Path) -> None:
 
 
 def _decoded(data: bytes) -> str:
-    """Decode UTF-8, keeping invalid bytes as surrogates. Those are replaced and reported when the record is cleaned."""
+    """Decode UTF-8, keeping invalid bytes as surrogates. `conversion.clean` later replaces and reports them."""
     return data.decode(errors="surrogateescape")

@@ -1,7 +1,8 @@
 """Importing and exporting devmcp-context's `ai-context/` folder.
 
-Both compare three fingerprints of each entry: `there` in the folder, `here` in the store, and `base`, which the store
-last saw in the folder. An export is refused if the folder has edits that were not imported.
+Import and export both compare three fingerprints (hashes of the parts) of each entry: `there` is the entry in the
+folder, `here` is its note in the store, and `base` is the entry as the store last saw it in the folder. An export is
+refused if the folder has edits that were not imported.
 """
 
 from collections import Counter
@@ -47,19 +48,19 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 
 _STORED_AS = {"value": "body", "updated": "touched_at", "category": "kind"}
-"""The note's field for each part of an entry that has another name."""
+"""The note's field for each part of an entry, where the two names differ."""
 
 
 @dataclass
 class _Plan:
-    """What an import of the folder would do."""
+    """The changes that an import of the folder would make."""
 
     matches: "list[_Match]"
     changes: dict[str, Fields] = field(default_factory=dict)
     removed: list[str] = field(default_factory=list)
     """The uids of the entries that were removed from the folder."""
     deleted: dict[str, str] = field(default_factory=dict)
-    """The removed entries whose notes will be deleted, as names by uid."""
+    """The names of the removed entries whose notes will be deleted, by uid."""
     left_out: list[Entry] = field(default_factory=list)
     """The entries whose text is not imported."""
 
@@ -145,7 +146,7 @@ def _report_non_entries(batch: Batch, folder: Source, pages: dict[str, Page]) ->
 
 
 def _refuse_truncated(match: "_Match", page: Page) -> None:
-    """Refuse a file that ends in the middle of a note. Importing it would shorten that and delete later notes."""
+    """Refuse a file that ends in the middle of a note. Importing it would shorten the note and delete later notes."""
     entry, body = match.entry, match.state and match.state.body.strip()
     is_at_the_end = entry is page.entries[-1] and not page.ends_with_newline
     is_shortened = body and body != entry.value and body.startswith(entry.value)
@@ -188,7 +189,10 @@ def _merge_edits(space: Workspace, batch: Batch, match: "_Match", note: StoredNo
 
 
 def _restarts_lifetime(space: Workspace, note: StoredNote, change: Fields) -> bool:
-    """Return whether a change has a new text or a new lifetime. Otherwise an old note could expire at once."""
+    """Return whether a change should restart the note's lifetime, because it sets a new text or a new finite lifetime.
+
+    Without the restart, an old note could expire as soon as it was edited.
+    """
     after = note.changed(change)
     old, new = (conditions.lifetimes(space)[one.kind] if one.ttl is None else one.ttl for one in (note, after))
     return after.body != note.body or new not in (old, NEVER)
@@ -199,8 +203,8 @@ def _plan_removals(
 ) -> None:
     """Plan to delete the notes whose entries were removed.
 
-    This applies only to a folder that was exported to. A missing file deletes nothing, and neither does an entry that
-    this checkout never had.
+    Notes are deleted only if this store has exported to the folder. A missing file deletes nothing, and neither does an
+    entry that this git checkout never had.
     """
     present = {match.uid for match in plan.matches}
     missing = [uid for uid, one in baseline.fingerprints.items() if uid not in present and one["category"] in pages]
@@ -271,7 +275,10 @@ _MATCH_BY = (
     ("created", "updated", "value"),
     ("created", "updated"),
 )
-"""The sets of parts that identify an entry, most reliable first. The times find one that was renamed or moved."""
+"""The sets of parts by which an entry is matched to a note, most reliable first.
+
+Times match a renamed or moved entry.
+"""
 
 
 @dataclass
@@ -294,7 +301,7 @@ class _Match:
 
     @property
     def edited(self) -> set[str]:
-        """The parts that changed in the folder and differ from the note."""
+        """The names of the parts that were changed in the folder and now differ from the note."""
         parts = (self.there.keys() | self.base.keys()) - {"created"}
         return {part for part in parts if self.there.get(part) not in (self.base.get(part), self.here.get(part))}
 
@@ -346,7 +353,10 @@ def _add_derived_uids(
 
 
 def _adjust_for_old_checkout(space: Workspace, checkout: Checkout, one: _Match, note: StoredNote) -> None:
-    """Mark an entry from an older checkout or copy as outdated, or set its base to the note as it was then."""
+    """Adjust a match whose entry may come from an older git checkout or copy of the folder.
+
+    Either mark the match as outdated, or set its base to the past version of the note that is most like the entry.
+    """
     if one.there == one.here:
         one.base = one.base or one.here
         return
@@ -362,7 +372,7 @@ def _adjust_for_old_checkout(space: Workspace, checkout: Checkout, one: _Match, 
 
 
 def _belongs_to_another(space: Workspace, baseline: Baseline, uid: str, entry: Entry) -> bool:
-    """Return whether the uid that an entry's key gives belongs to another entry, in this folder or another."""
+    """Return whether `uid`, which was derived from the entry's key, already belongs to another entry's note."""
     if (note := records.get(space.store, uid)) is None or note.gone == "unmade":
         return False
     if baseline.was_exported or note.imported_from not in (None, baseline.origin):
@@ -374,7 +384,10 @@ def _belongs_to_another(space: Workspace, baseline: Baseline, uid: str, entry: E
 def _pair(
     uids: dict[Entry, str], there: dict[Entry, Fingerprint], known: dict[str, Fingerprint], parts: tuple[str, ...]
 ) -> None:
-    """Add to `uids` each unmatched entry that agrees in these parts with one note, if no other entry or note does."""
+    """Match the entries that are not in `uids` to the `known` notes by comparing `parts`, and add matches to `uids`.
+
+    A match counts only if exactly one entry and one note have those values.
+    """
 
     def values_of(one: Fingerprint) -> tuple[str, ...] | None:
         return tuple(one[name] for name in parts) if all(name in one for name in parts) else None

@@ -1,7 +1,7 @@
 """The files in devmcp's folder: parsing and rendering them, and tracking which version the store last saw.
 
 Each category has one file, called a page, with an entry for each note. devmcp does not escape an entry's text. Pages
-that contextui writes have a marker comment and are escaped, so in those every `### key` line starts an entry.
+that contextui writes have a marker comment and are escaped, so in such pages every `### key` line starts an entry.
 """
 
 import hashlib
@@ -57,7 +57,7 @@ class Entry:
     key: str
     value: str
     meta: dict[str, str] = field(default_factory=dict)
-    """The fields of its comment as they are written, except the tags."""
+    """The fields of the entry's meta comment as they are written, except the tags."""
     tags: list[str] = field(default_factory=list)
     line: int = 0
 
@@ -73,7 +73,7 @@ class Page(NamedTuple):
     """The text before the first entry."""
     entries: list[Entry]
     is_ours: bool
-    """Whether it has contextui's marker comment."""
+    """Whether the file has contextui's marker comment."""
     ends_with_newline: bool
 
     @property
@@ -148,7 +148,10 @@ def _entry(category: str, heading: re.Match[str], value: str, line: int, *, is_e
 
 
 def render_page(category: str, entries: list[Entry], before: Page | None = None) -> str:
-    """Return the text of a category's file. It keeps the head of the existing page, `before`."""
+    """Return the text of a category's file.
+
+    The text before the first entry is kept from `before`, the existing page.
+    """
     head = before.head.rstrip() if before else f"# {category}\n\n> {DEVMCP_DESCRIPTIONS[category]}\n\n---"
     blocks = [head] if before and before.is_ours else [head, _MARK]
     for entry in entries:
@@ -162,7 +165,10 @@ def render_page(category: str, entries: list[Entry], before: Page | None = None)
 
 
 def _entry_headings(text: str, headings: list[re.Match[str]], *, is_ours: bool) -> list[re.Match[str]]:
-    """Return the headings that start an entry. In devmcp's own files, one without a comment is part of a text."""
+    """Return the headings that start an entry.
+
+    In files that devmcp wrote, a heading without a meta comment is usually part of the previous entry's text.
+    """
     starts: list[re.Match[str]] = []
     begin, prose = 0, None
     for number, heading in enumerate(headings):
@@ -180,7 +186,7 @@ def _entry_headings(text: str, headings: list[re.Match[str]], *, is_ours: bool) 
 
 
 def _refuse_orphans(source: Source, text: str, starts: list[re.Match[str]]) -> None:
-    """Raise an error for a meta comment without a heading. One that is part of a note's text would be escaped."""
+    """Raise an error for a meta comment without a heading. Inside a note's text, such a comment would be escaped."""
     begins, ends = [0, *(start.end() for start in starts)], [*(start.start() for start in starts), len(text)]
     for begin, end in zip(begins, ends, strict=True):
         if orphan := _COMMENT.search(markdown_text.without_code(text[begin:end])):
@@ -250,7 +256,8 @@ def to_incoming(batch: Batch, entry: Entry) -> Incoming:
 def from_notes(space: Workspace, notes: Iterable[StoredNote]) -> dict[str, Entry]:
     """Return the entry for each note by uid, oldest first.
 
-    A note's id is its entry's key if it has no key, or if an older note in the category has the same one.
+    An entry's key is the note's key. The note's id is used instead if the note has no key, or if an older note in the
+    category has the same key.
     """
     ordered = sorted(notes, key=lambda note: (note.created_at, note.touched_at, note.uid))
     lifetimes, entries, taken = conditions.lifetimes(space), {}, set()
@@ -285,7 +292,7 @@ def _time(moment: int) -> str:
 
 
 def _ttl(batch: Batch, entry: Entry) -> str | None:
-    """Return an entry's lifetime in our notation. One that is invalid or out of range is reported and replaced."""
+    """Return an entry's lifetime in contextui's notation. An invalid or out-of-range value is reported and replaced."""
     if not (written := entry.meta.get("ttl", "")):
         return None
     days = re.fullmatch(r"(-?[0-9]{1,30}) ?(?:d|days?)?", written, re.IGNORECASE)
@@ -359,7 +366,7 @@ _Key = frozenset[tuple[str, str]]
 class Checkout:
     """Uses git's history to tell an older checkout of the folder from one that was edited.
 
-    Creating one runs git, so do that before taking the write lock.
+    The constructor runs git, so call it before taking the write lock.
     """
 
     def __init__(self, folder: Path, baseline: Baseline, found: dict[str, Page]) -> None:
@@ -377,11 +384,15 @@ class Checkout:
         return _key(seen) in self._never_had
 
     def is_committed(self, entry: Fingerprint) -> bool:
-        """Return whether this version of an entry is in any commit. This is only known for a file that is behind."""
+        """Return whether this version of an entry is in any commit.
+
+        This is known only for files in which some version that the store last saw is missing from this branch's
+        history.
+        """
         return _key(entry) in self._ages
 
     def is_older(self, entry: Fingerprint, seen: Fingerprint) -> bool:
-        """Return whether `entry` was committed before `seen`, a version that this checkout never had."""
+        """Return whether this checkout never had the version `seen`, and `entry` was committed before `seen`."""
         return self.is_behind(seen) and self._ages.get(_key(entry), -1) > self._ages.get(_key(seen), inf)
 
     def _examine(self, category: str, path: Path, present: set[_Key], missing: set[_Key]) -> None:

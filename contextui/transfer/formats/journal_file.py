@@ -38,7 +38,7 @@ class _Section:
         return Place(self.lines.get(record.uid, 0), record.handle)
 
     def deletion_times(self) -> dict[str, int | None]:
-        """Return the last `deleted_at` that the file gives each record. None means that it was restored."""
+        """Return the last `deleted_at` that the file gives each record, by uid. None means that it was restored."""
         changes = (change for operation in self.operations for change in operation["changes"])
         return {one["record"]: one["fields"]["deleted_at"] for one in changes if "deleted_at" in one["fields"]}
 
@@ -66,7 +66,7 @@ def lines(space: Workspace, projects: list[str]) -> Iterator[str]:
 
 
 def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress | None) -> Report:
-    """Import a file. A single project is merged into the current one, and several are kept apart."""
+    """Import a file. If it holds one project, merge that into the current project. Keep several projects separate."""
     sections = _read(source, progress)
     report, skipped, mapped = Report(FORMAT, source.name, dry_run, 0, 0, 0, [], []), Findings(), Findings()
     store, is_new_here = space.store, not space.project

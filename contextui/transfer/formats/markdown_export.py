@@ -51,7 +51,7 @@ def _blocks(space: Workspace) -> Iterator[str | None]:
 
 
 def _record(space: Workspace, item: Item) -> Iterator[str | None]:
-    """Yield the paragraphs of one record. Empty ones are dropped later."""
+    """Yield the paragraphs of one record. The caller drops any that are empty."""
     yield f"### {(isinstance(item, Note) and item.key) or item.title} [{item.id}]"
     status = [item.status] if isinstance(item, Session | ContextBranch) else []
     yield " · ".join([*status, *documents.facts(item), *_links(item)])
@@ -91,6 +91,6 @@ def close_fences(text: str) -> str:
 
 
 def demote_headings(text: str, levels: int) -> str:
-    """Lower the text's headings, so that it can go under another heading."""
+    """Move the text's headings down by `levels` levels, so that the text can go under another heading."""
     prose = markdown_text.without_code(text)
     return _HEADING.sub(lambda one: "#" * min(len(one[0]) + levels, 6) if prose[one.start()] == "#" else one[0], text)

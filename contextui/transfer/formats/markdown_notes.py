@@ -38,13 +38,13 @@ _INDEX_LINE = re.compile(r"#.*|[-*+] +\[[^\]]*\]\([^)]+\.md\).*|")
 
 
 class _Page(NamedTuple):
-    """A file that has been read, with what is needed to resolve its links."""
+    """A file that has been read, with the data needed to resolve its links."""
 
     note: Incoming
     prose: str
     """The file's text after the front matter, with the same line numbers and no code."""
     names: list[str]
-    """The names by which a link can refer to it, most specific first."""
+    """The names by which a link can refer to this file, most specific first."""
 
 
 def discover(root: Path, home: Path) -> list[Path]:

@@ -55,7 +55,7 @@ _SECTION = re.compile(r"^#{2,3} +(?:summary|working on)\b", re.IGNORECASE | re.M
 
 
 def split_front_matter(text: str) -> tuple[FrontMatter, str]:
-    """Return the front matter and the text after it. Each key is parsed alone, so invalid YAML affects no other."""
+    """Return the front matter and the text after it. Each key is parsed alone, so invalid YAML affects only its key."""
     block = _FRONT_MATTER.match(text)
     if (block and not _SECTION.search(block[1])) or (block := re.match(r"\s*---+[ \t]*\n((?:[^#\n].*\n)+)", text)):
         matter, body = block[1], text[block.end() :]

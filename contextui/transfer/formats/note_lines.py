@@ -31,7 +31,10 @@ def read_drafts(space: Workspace, source: Source) -> list[Draft]:
 
 
 def _entries(source: Source) -> Iterator[tuple[int, int | None, Any]]:
-    """Yield each note with its line and, if it is in a list of `items` as contextui prints one, its number there."""
+    """Yield each note's line, item number and values.
+
+    The item number is the note's position in an `items` list, as contextui prints one, or None outside such a list.
+    """
     for line, values in source.json_lines():
         if isinstance(values.get("items"), list) and values.keys() <= {"items", "total"}:
             yield from ((line, number, item) for number, item in enumerate(values["items"], 1))
@@ -40,7 +43,7 @@ def _entries(source: Source) -> Iterator[tuple[int, int | None, Any]]:
 
 
 def _settable(space: Workspace, values: Any) -> dict[str, Any]:
-    """Check a note's field names, and return the values of those that users can set."""
+    """Check a note's field names, and return the values of the fields that users can set."""
     if not isinstance(values, dict):
         raise BadInput("A note must be a JSON object.")
     if values.get("record") not in (None, "note"):

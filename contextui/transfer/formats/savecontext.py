@@ -40,7 +40,10 @@ def discover(root: Path, home: Path) -> list[Path]:
 
 
 def explain_absence(root: Path, home: Path) -> str | None:
-    """Return a message that names the folders that a database has data for, when none has any for this one."""
+    """Return a message naming the folders that a SaveContext database has data for, or None if there are none.
+
+    This is called when no database has data for `root`.
+    """
     for path in _databases(home):
         if folders := _folders(path):
             more = f" and {len(folders) - _MAX_LISTED:,} more" if len(folders) > _MAX_LISTED else ""
@@ -125,7 +128,10 @@ class _Reader:
         return tracked(rows, "Reading", self.progress if rows else None)
 
     def grouped(self, *tables: str, by: tuple[str, ...]) -> dict[str, list[Row]]:
-        """Group rows by the record that they belong to. Pop each group, and pass the rest to `report_orphans`."""
+        """Group rows by the id of the record that they belong to, which is in one of the columns `by`.
+
+        Callers pop each group that they use, and pass the remaining groups to `report_orphans`.
+        """
         found = defaultdict(list)
         for row in self.database.rows(*tables):
             found[next(filter(None, map(row.text, by)), "")].append(row)
@@ -136,7 +142,7 @@ class _Reader:
             self.batch.skipped.add("row that belongs to a record that is missing", row)
 
     def add(self, row: Row, record: str, identity: Identity, values: dict[str, Any], **more: Any) -> None:
-        """Add a record. Call it last, since the row's unused columns become the metadata."""
+        """Add a record. Call this after reading the row's other columns, since unused columns become the metadata."""
         created, updated = row.time("created_at"), row.time("updated_at")
         incoming = Incoming(
             record=record,
@@ -211,7 +217,10 @@ def _session_of(reader: _Reader, row: Row) -> Incoming | None:
 
 
 def _item(reader: _Reader, row: Row) -> Identity:
-    """Add a session's item as a note, and return its identity. That is its key, since each save changes its id."""
+    """Add a session's item as a note, and return its identity.
+
+    The identity uses the item's key, since SaveContext changes an item's id on each save.
+    """
     identity = ("item", row.peek("session_id"), row.peek("key"))
     session = _session_of(reader, row)
     kind = row.choice("category", _KINDS, "note")
@@ -356,7 +365,7 @@ def _issue(reader: _Reader, row: Row, edges: list[Edge], handle: str, tags: list
 
 
 def _short_id(row: Row, *, is_unique: bool) -> str:
-    """Return the row's short id, if it is usable. One that several rows share also stays in the metadata."""
+    """Return the row's short id, or an empty string if it is unusable. A duplicated id also stays in the metadata."""
     if not re.fullmatch(r"\w[\w. -]{0,200}", row.peek("short_id")):
         return ""
     return row.text("short_id") if is_unique else row.peek("short_id")

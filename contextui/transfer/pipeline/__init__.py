@@ -1,5 +1,6 @@
 """The import steps that all formats share.
 
-A format fills a `batch`. `origins` notes where each record came from, `conversion` turns it into stored fields, and
-`destinations` chooses its project. `changes` then works out what differs, with `links`, and writes it.
+A format's reader fills a `Batch` (in `batch`) with records. `origins` notes where each record came from, `conversion`
+turns it into stored fields, and `destinations` chooses its project. `changes` then works out the differences from the
+store and writes them, using `links` for the links between records.
 """

@@ -35,7 +35,7 @@ class Placed(Protocol):
 
 @dataclass
 class Finding:
-    """Everything that was skipped, or converted, for one reason."""
+    """All the items that an import skipped, or imported in another form, for the same reason."""
 
     reason: str
     count: int = 0
@@ -89,10 +89,13 @@ def tracked(items: Sequence[T], stage: str, progress: Progress | None) -> Iterat
 
 
 Identity = tuple[str, ...]
-"""What makes a record the same one in every copy of its source, such as `("issue", "shop-12")`."""
+"""The key that identifies a record in every copy of its source, such as `("issue", "shop-12")`."""
 
 POINTERS = ("previous", "plan", "scope", "session", "superseded_by", "caused_by")
-"""Fields that name one other record. An issue with a parent is in its parent's plan."""
+"""The fields that point to one other record.
+
+`plan` is ignored for an issue with a parent, which has its parent's plan.
+"""
 OVERWRITTEN = Message(
     "changed both here and in the source → the source's value; ",
     NextStep("{} keeps a text of yours", Action("conflicts")),
@@ -119,13 +122,13 @@ class Original(NamedTuple):
 
 
 class SourceProject(NamedTuple):
-    """A project as the source has it."""
+    """A project as the source describes it."""
 
     folder: str | None
     values: dict[str, Any]
-    """Its name, description and prefix, as far as the source has them."""
+    """The project's name, description and prefix, where the source has them."""
     is_callers: bool = False
-    """Whether it goes into the current project, although the source has others too."""
+    """Whether this project is imported into the current project, although the source has other projects too."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -135,21 +138,21 @@ class Incoming:
     record: str
     identity: Identity
     line: int
-    """0 for a record that is a whole file."""
+    """The record's line in the source, or 0 for a record that is a whole file."""
     name: str
-    """Its name in the report."""
+    """The record's name in the report."""
     values: dict[str, Any]
     """The fields that users can set, by their names in `EDITABLE`."""
     stored: dict[str, Any] = field(default_factory=dict)
     """Fields that users cannot set, such as `branch`, as they are stored. Secrets in them are masked."""
     original: Original | None = None
-    """The record that it was exported from. If the project has that record, this one is skipped."""
+    """The record that contextui exported this one from. If the project has the original, this one is skipped."""
     tags: list[str] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     external_id: str | None = None
-    """Its id in the source. That also becomes its id here, if it is free."""
+    """The record's id in the source. It also becomes the record's id in the store, unless that id is taken."""
     handle: str | None = None
-    """An id to use instead of `external_id`. If it is empty, a new id is generated."""
+    """An id to use in the store instead of `external_id`. An empty string means that a new id is generated."""
     actor: str | None = None
     created_at: int | None = None
     updated_at: int | None = None
@@ -157,13 +160,13 @@ class Incoming:
     touched_at: int | None = None
     """Set only if it differs from `updated_at`."""
     projects: list[str] = field(default_factory=list)
-    """Keys of `Batch.projects`: its own project, and then any others that it spans."""
+    """Keys of `Batch.projects`: the record's own project, and then any other projects that it spans."""
     rank: int | None = None
-    """Its place among its siblings. Those without one follow, oldest first."""
+    """The record's position among its siblings. Records without a rank come last, oldest first."""
     file: Path | None = None
     """The file, for a record that is a whole file."""
     origin: str | None = None
-    """The path that it came from. `origins.locate` sets it."""
+    """The path that the record came from. `origins.locate` sets it."""
 
     @property
     def is_known_by_path(self) -> bool:
@@ -176,19 +179,23 @@ class Batch:
 
     format: str
     path: Path | None = None
-    """The file or folder that was read, for a format whose ids another source may use too."""
+    """The file or folder that was read. Formats set this if two different sources may use the same ids."""
     behind: dict[str, set[str]] = field(default_factory=dict)
     """For the commit of each recent import, the files that this checkout has in an older version."""
     records: dict[Identity, Incoming] = field(default_factory=dict)
     projects: dict[str, SourceProject] = field(default_factory=dict)
-    """The source's projects, if it has any. If there are several, every record names its own."""
+    """The source's projects, if it has any. If there are several, each record names its own in `Incoming.projects`."""
     left_out: set[Identity] = field(default_factory=set)
-    """The rows that were skipped, so that the report can tell a link to one from a link to a missing row."""
+    """The identities of skipped rows, so that the report can tell a link to a skipped row from one to a missing row."""
     skipped: Findings = field(default_factory=Findings)
     mapped: Findings = field(default_factory=Findings)
 
     def add(self, record: Incoming) -> None:
-        """Add a record. If it is repeated, as after a union merge in git, keep the newer row, or else the later."""
+        """Add a record.
+
+        If its identity is repeated, as after a union merge in git, keep the row that was updated last, or else the row
+        that comes later in the source.
+        """
         if duplicate := self.records.get(record.identity):
             older, record = sorted((duplicate, record), key=lambda one: one.updated_at or 0)
             self.skipped.add("repeated row; the newest counts", older)
@@ -197,7 +204,7 @@ class Batch:
 
 @dataclass(slots=True)
 class Step:
-    """The planned change to one record, with the three versions that it is worked out from."""
+    """The planned change to one record, with the three versions that are merged: `state`, `base` and `wanted`."""
 
     source: Incoming
     uid: str
@@ -209,7 +216,7 @@ class Step:
     """The fields that the source has now."""
     change: Fields = field(default_factory=dict)
     held: dict[str, str | None] = field(default_factory=dict)
-    """For a checkpoint that gains notes, the version of each note. None means the one that this import writes."""
+    """For a checkpoint that gains notes, the version of each note by uid. None means the version being imported."""
 
     @property
     def is_new(self) -> bool:
@@ -222,7 +229,7 @@ class Step:
 
     @property
     def age(self) -> int:
-        """The source's update time minus the base's: negative if the source is older, and 0 if either has no time."""
+        """The source's `updated_at` minus the base's: negative if the source is older, and 0 if either is unset."""
         if "updated_at" not in self.wanted or "updated_at" not in self.base:
             return 0
         return int(self.wanted["updated_at"] - self.base["updated_at"])

@@ -78,14 +78,15 @@ def find_original(space: Workspace, incoming: Incoming) -> StoredRecord | None:
 
 
 def uids_of(space: Workspace, batch: Batch, identities: Iterable[Identity]) -> dict[Identity, str]:
-    """Return the uid for each identity, which is the same in every clone.
+    """Return the uid for each identity. Uids are derived from identities, so they are the same in every clone.
 
-    If another project of this store has imported the same source, its records have those uids, so aliases are returned.
+    If another project of this store has imported the same source, its records already have those uids, so this
+    project's aliases for them are returned instead.
     """
     store, project = space.store, space.project
     shared = {identity: derived_uid(batch, identity) for identity in identities}
     needed = operations.needed_aliases(store, project, shared.values())
-    # Format 1 gave such a record a uid of its own.
+    # Store format 1 gave such a record a separate uid instead of an alias.
     separate = {uid: derived_uid(batch, identity, project) for identity, uid in shared.items() if uid in needed}
     present = set(records.uids_with(store, "uid", list(separate.values())))
     separate = {uid: own for uid, own in separate.items() if own in present}
@@ -139,7 +140,10 @@ def _steps(
 
 
 def _merge_fields(space: Workspace, batch: Batch, steps: Sequence[Step], imports: Mapping[str, list[Entry]]) -> None:
-    """Set each step's change to what the source has changed since the last import. Outdated rows change nothing."""
+    """Set each step's change to the fields that the source changed since the last import.
+
+    Outdated rows get no change.
+    """
     file_is_older = any(step.age < 0 for step in steps)
     commits = history_queries.import_operations(space.store, space.project)
     for step in steps:
@@ -201,7 +205,8 @@ def _differences(base: Fields, step: Step) -> Fields:
 def _is_outdated(step: Step, imports: list[Entry], file_is_older: bool) -> bool:
     """Return whether a row is an older version than the one that was last imported.
 
-    If its time does not tell, it is outdated when the rest of the file is, or when it equals an earlier import.
+    If the row's update time does not settle it, the row is outdated when `file_is_older` is set, or when it equals a
+    version from an earlier import.
     """
     if step.age:
         return step.age < 0
@@ -226,7 +231,11 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
 
 
 def _fit_to_status(step: Step, issue: StoredIssue) -> None:
-    """Take the fields that depend on an issue's status from the same side as the status."""
+    """Keep an issue's closing and deferral fields consistent with its status.
+
+    If the import changes the status, those fields come from the source. If the store and the source disagree about
+    whether the issue is closed, the stored closing fields stay.
+    """
     change, wanted = step.change, step.wanted
     if "status" in change:
         change |= {name: wanted.get(name) for name in _CLOSING if name in wanted or name not in _TIMES}
@@ -265,7 +274,7 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
 def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
     """Report the new records that an earlier import put in another project.
 
-    This happens when a source had one project then, and has several now.
+    This happens when a source had one project at the earlier import, and has several now.
     """
     copies = {uid: s.source for s in steps if s.is_new and (uid := derived_uid(batch, s.source.identity)) != s.uid}
     earlier = [
@@ -280,7 +289,10 @@ def _report_copies(space: Workspace, batch: Batch, steps: Iterable[Step]) -> Non
 
 
 def _choose_handles(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None:
-    """Give each new record its id in the source, if that is free. The others get an id when they are written."""
+    """Give each new record the id that it has in the source, unless that id is taken.
+
+    The remaining records get generated ids when they are written.
+    """
     preferred = [(step, handle) for step in steps if not step.state and (handle := step.preferred_handle)]
     in_use = record_queries.handles_in_use(space.store, space.project, [handle for _, handle in preferred])
     taken = {handle.lower() for handle in in_use}
@@ -307,7 +319,7 @@ def _keep_held_notes(batch: Batch, steps: Sequence[Step]) -> None:
 
 
 def _choose_held_versions(changing: Sequence[Step], imports: Mapping[str, list[Entry]]) -> None:
-    """Set `held` for each checkpoint that gains notes. A new note is held as it was last imported."""
+    """Set `held` for each checkpoint that gains notes. For each added note, it holds the last imported version."""
     written = {step.uid for step in changing}
     for step in changing:
         if any(name.startswith(_HOLDS) and value is True for name, value in step.change.items()):
@@ -319,7 +331,7 @@ def _choose_held_versions(changing: Sequence[Step], imports: Mapping[str, list[E
 
 
 def _held_fields(space: Workspace, step: Step) -> Fields:
-    """Return the fields for a checkpoint's notes. Call it after those notes are written."""
+    """Return the fields in which a checkpoint stores its notes. Call this after those notes are written."""
     earlier = {uid: version for uid, version in step.held.items() if version}
     present = records.where(space.store, "uid", *step.held.keys() - earlier.keys())
     versions = {_HOLDS + uid: version for uid, version in earlier.items()}
@@ -354,7 +366,7 @@ def _create(space: Workspace, action: Transaction, step: Step) -> None:
 
 
 def _update(space: Workspace, action: Transaction, step: Step, state: StoredRecord) -> None:
-    # The next import reads the row's time from this one's change, so it must be the source's.
+    # The next import reads the row's last update time from this change, so that time must be the source's.
     change = step.change | {name: step.wanted[name] for name in ("updated_at",) if name in step.wanted}
     if state.record == "note":
         change.setdefault("touched_at", action.now)

@@ -36,7 +36,7 @@ class Cleaned(NamedTuple):
 
 
 def from_note_type(their_type: str) -> tuple[dict[str, Any], list[str]]:
-    """Return a note's values and tags for another tool's free-form type. As in those tools, the note never expires."""
+    """Return a note's values and tags for another tool's free-form note type. The note never expires."""
     kind = _KINDS.get(word := their_type.strip().lower(), "note")
     values = {"kind": kind, "priority": "normal", "ttl": "never" if kind == "error" else None}
     return values, [their_type] if word not in ("", kind) else []
@@ -81,7 +81,7 @@ def _to_fields(space: Workspace, batch: Batch, record: Incoming, values: dict[st
 
 
 def _checked_stored_fields(space: Workspace, given: Fields) -> Fields:
-    """Mask and validate fields that bypass cleaning. An invalid one would break later syncs."""
+    """Mask and validate the fields that skip `cleaning.clean`. An invalid field would break later syncs."""
     stored: Fields = cleaning.masked_json(space, "field", given)
     try:
         validation.check_fields(stored)
@@ -91,7 +91,7 @@ def _checked_stored_fields(space: Workspace, given: Fields) -> Fields:
 
 
 def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str, Any], list[str]]:
-    """Return the record's values and tags within the limits. The excess goes to the metadata if it fits."""
+    """Return the record's values and tags, cut to the size limits. Long titles and excess tags go to the metadata."""
     given = [record.values, record.tags, record.actor, record.external_id, record.stored]
     changes: set[str] = set()
     values, tags, actor, record.external_id, record.stored = _storable(given, changes)
@@ -129,7 +129,7 @@ def _split_tags(tags: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _storable(value: Any, changes: set[str], depth: int = 0) -> Any:
-    """Return the value in a form that JSON and SQLite can hold, and add to `changes` what had to be changed."""
+    """Return the value in a form that JSON and SQLite can hold, and describe each alteration in `changes`."""
     if isinstance(value, dict | list | tuple) and depth >= MAX_DEPTH:
         changes.add(f"value nested over {MAX_DEPTH} deep → null")
         return None

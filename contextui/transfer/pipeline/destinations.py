@@ -40,7 +40,10 @@ class Destination:
 
 
 class _FolderlessWorkspace(Workspace):
-    """The workspace of a project whose folder is unknown or missing. If the folder reappears, it is the project's."""
+    """The workspace of a project whose folder is unknown or missing.
+
+    A missing folder is still attached to the project, so the project is found if the folder reappears.
+    """
 
     def __init__(self, caller: Workspace, folder: str | None) -> None:
         super().__init__(caller.store, Path(folder or "project"), actor=caller.actor)
@@ -109,7 +112,10 @@ def plan_each(batch: Batch, destinations: Sequence[Destination]) -> list[changes
 
 
 def adopted_fields(destination: Destination, change_set: changes.ChangeSet) -> Fields:
-    """Return the source's name, description and prefix for the project, except those that were set here."""
+    """Return the name, description and prefix that the project should take from the source.
+
+    A field that was edited in this store is left out.
+    """
     space = destination.space
     if not (destination.description and space.project):
         return destination.description
@@ -169,7 +175,7 @@ def _workspace(space: Workspace, batch: Batch, project: SourceProject, own: Sequ
 
 
 def _imported_into(space: Workspace, batch: Batch, own: Sequence[Cleaned]) -> str | None:
-    """Return the project that any of these records was imported into before."""
+    """Return the project that an earlier import put any of these records into, or None."""
     uids = (changes.derived_uid(batch, one.source.identity) for one in own)
     return next((state.project for state in records.where(space.store, "uid", *uids)), None)
 

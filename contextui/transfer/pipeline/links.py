@@ -25,7 +25,8 @@ _BLOCKED_BY = "blocked_by:"
 class Chains(Generic[T]):
     """Prevents cycles in a field that points to one other record, such as a note's successor.
 
-    `unlinked` are records that point nowhere yet. `stored` returns the target of any other record.
+    `unlinked` are the records to treat as pointing nowhere. `stored` returns the record that any other record points
+    to.
     """
 
     def __init__(self, unlinked: Iterable[T] = (), stored: Callable[[T], T | None] = lambda _: None) -> None:
@@ -33,7 +34,7 @@ class Chains(Generic[T]):
         self._stored = stored
 
     def join(self, unlinked: T, target: T) -> bool:
-        """Point a record at a target unless that would make a cycle. Return whether it was done."""
+        """Point the record `unlinked` at `target` unless that would make a cycle. Return whether the link was made."""
         if is_allowed := self._end(target) != unlinked:
             self._next[unlinked] = target
         return is_allowed
@@ -176,7 +177,7 @@ class _Forest:
         return {"plan": plan, "position": self._last_position[container]}
 
     def inherited_plans(self, uid: str) -> Iterator[tuple[str, str | None]]:
-        """If an issue's plan changes, yield it and its stored descendants with the new plan."""
+        """If an issue's plan changes, yield (uid, new plan) for the issue and its already stored descendants."""
         plan = self._plan(uid)
         if self._plans.get(uid) != plan:
             yield from ((below, plan) for level in self._levels(uid) for below in level if below in self._plans)
@@ -272,7 +273,7 @@ _PLAIN = ("related", "relates_to", "related_to", "links_to")
 
 
 class Relations:
-    """Turns freely named relations between notes, as knowledge graphs and linked Markdown have them, into edges."""
+    """Converts relations with free-form names, as found in knowledge graphs and linked Markdown, into edges."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
@@ -280,7 +281,10 @@ class Relations:
         self._pointers: dict[tuple[str, Identity], Identity] = {}
 
     def add_relation(self, place: Place, start: Incoming, relation: str, name: str, end: Incoming | None) -> None:
-        """Add the edge that is nearest to a relation. The relation's own name is kept in the metadata of `start`."""
+        """Add the type of edge that best matches a relation from `start` to `end`.
+
+        `name` is the target's name in the source. The relation is also kept as written in the metadata of `start`.
+        """
         metadata = start.values["metadata"]
         if not isinstance(listed := metadata.setdefault("relations", []), list):  # The source has such a field too.
             metadata["relations"] = [listed]

@@ -1,8 +1,8 @@
 """Recognising records that were imported before, even if two sources use the same ids or a source has moved.
 
 A record's origin is the path of its source within the project, so it is the same in every clone. For a source outside
-the project, a hash replaces the folder, since the journal is shared. Records that release 0.1.0 imported have no
-origin.
+the project, a hash replaces the folder's path, since the journal is shared with others. Records that release 0.1.0
+imported have no origin.
 """
 
 import os
@@ -31,7 +31,7 @@ _OUTSIDE = "//"
 _RECENT_COMMITS = 20
 """How many commits of earlier imports this checkout is compared with. Each costs a call to git."""
 _NEARLY_EQUAL = 90
-"""The similarity, out of 100, from which one text counts as an edit of another."""
+"""One text counts as an edit of another if their similarity is at least this, out of 100."""
 _COMPARED_LENGTH = 10_000
 """How many characters are compared, since the time that it takes grows with the square of the length."""
 
@@ -68,7 +68,7 @@ def is_behind(batch: Batch, record: Incoming, commit: str | None) -> bool:
 
 
 def remember(space: Workspace, batch: Batch) -> None:
-    """Save the folder that each hash stands for, in this store only."""
+    """Save the path of each source folder outside the project, under the hash that origins use. This is not synced."""
     paths = {record.origin: record.file or batch.path for record in batch.records.values()}
     folders = {
         origin.rpartition("/")[0]: path.parent
@@ -101,7 +101,7 @@ def _similarity(one: str, other: str) -> float:
 
 @dataclass
 class _Pair:
-    """An incoming record, and a stored record with the same identity that it may or may not be."""
+    """An incoming record, and a stored record that may or may not be an earlier import of it."""
 
     space: Workspace
     source: Incoming
@@ -114,15 +114,16 @@ class _Pair:
 
     @property
     def created_apart(self) -> bool:
-        """Whether their creation times differ. This is never true of notes."""
+        """Whether the two records' creation times differ. This is always False for notes."""
         times = self.fields.get("created_at"), self.state.created_at
         return self.source.record != "note" and times[0] not in (None, times[1])
 
     @property
     def created_together(self) -> bool:
-        """Whether they have the same precise creation time.
+        """Whether the two records have the same precise creation time.
 
-        A time in whole minutes is too easily shared to count. So is a checkpoint's, which comes from its file name.
+        A time in whole minutes does not count, since records could share it by chance. Neither does a checkpoint's
+        time, which comes from its file name.
         """
         time = self.fields.get("created_at", 0)
         return bool(time % MINUTE) and time == self.state.created_at and self.source.record != "checkpoint"
@@ -163,7 +164,10 @@ class _Pair:
 
 
 class Recognizer:
-    """Finds the stored record that each incoming one updates. When in doubt it finds none, so no text is lost."""
+    """Finds the stored record that each incoming record updates.
+
+    When in doubt it finds no match, so that a new record is created and no text is overwritten.
+    """
 
     def __init__(self, space: Workspace, uids_of: Callable[[Iterable[Identity]], dict[Identity, str]]) -> None:
         self._space, self._uids_of = space, uids_of
@@ -172,7 +176,7 @@ class Recognizer:
         self._origins_in_use: Collection[str] = ()
 
     def uids(self, cleaned: Sequence[Cleaned]) -> dict[Identity, str]:
-        """Return a uid for each record that has an origin: that of its stored record, or else a new one."""
+        """Return a uid for each record that has an origin: its matching stored record's uid, or else a new uid."""
         cleaned = [one for one in cleaned if one.source.origin]
         self._arriving = {one.source.origin for one in cleaned}
         by_identity = self._uids_of(one.source.identity for one in cleaned)
@@ -217,7 +221,7 @@ class Recognizer:
             identity += ("again",)  # The file that had this path has moved.
 
     def _known(self) -> tuple[dict[str, list[str]], dict[str, tuple[str, int]]]:
-        """Return the uids of imported records by origin and by alias, and each one's origin and creation time."""
+        """Return the uids of imported records by origin and by alias, and their (origin, creation time) by uid."""
         known: dict[str, list[str]] = defaultdict(list)
         times = {}
         rows = record_queries.imported_records(self._space.store, self._space.project)
@@ -234,7 +238,10 @@ class Recognizer:
         by_identity: dict[Identity, str],
         by_path: dict[Identity, str],
     ) -> tuple[list[_Pair], set[str]]:
-        """Pair each record with the stored records that it could be. Also return the uids of all of those."""
+        """Pair each incoming record with the stored records that it may match.
+
+        Also return those stored records' uids.
+        """
         store = self._space.store
         candidates = []
         for one in cleaned:
@@ -260,7 +267,10 @@ class Recognizer:
         return self._uids_of([(prefix, project.title, name)]).values() if project else ()
 
     def _is_same(self, pair: _Pair, is_copy: bool) -> bool:
-        """Return whether a pair is one record. `is_copy` means that most of the source was imported from elsewhere."""
+        """Return whether a pair's two records are the same record.
+
+        `is_copy` means that this source seems to be a copy of one that was imported from another path.
+        """
         if pair.state.gone == "purged":
             return True
         if pair.earlier_origin is None:
@@ -290,7 +300,10 @@ class Recognizer:
         return not pair.created_apart and (is_copy or pair.fields.get("body", "").partition("\n")[0] in first_lines)
 
     def _is_closest_file(self, pair: _Pair) -> bool:
-        """Return whether this file is most like the note, among the files with its name and folder name."""
+        """Return whether the incoming file is the likeliest source of the stored note.
+
+        It is compared with the project's other files that have the same name and the same folder name.
+        """
         assert pair.source.file
         ending = PurePosixPath(*pair.source.identity[1:]).parts
         files = [file for file in self._project_files[ending[-1]] if file.parts[-len(ending) :] == ending]
